@@ -1,0 +1,14 @@
+# shellcheck shell=bash
+# Sourced by .ci/run and by each suite.
+
+step() { printf '\n== %s\n' "$1"; }
+
+# need PROGRAM PACKAGE...: installs Debian's packages unless the program is there.
+need() {
+    command -v "$1" >/dev/null && return
+    shift
+    local as_root=()
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+}

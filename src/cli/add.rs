@@ -1,0 +1,60 @@
+//! `aos add`.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::page::say;
+use super::{Context, Exit};
+use crate::engine::requests;
+use crate::model::to_json;
+
+/// Add a task to the goal, and print its id
+#[derive(clap::Args, Serialize)]
+#[command(after_help = "Examples:\n  aos add 'Document the coupon API' --depends-on cart --check 'npm run docs'\n  \
+    aos add 'Ship it' --command './deploy.sh' --approval before")]
+pub struct Args {
+    title: String,
+    /// [default: made from the title]
+    #[arg(long)]
+    id: Option<String>,
+    /// The brief
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    description: Option<String>,
+    /// Run this shell command instead of an agent
+    #[arg(long)]
+    command: Option<String>,
+    /// A shell command that must pass; may be repeated
+    #[arg(long = "check", value_name = "COMMAND")]
+    checks: Vec<String>,
+    /// A task that must be done first; may be repeated
+    #[arg(long, value_name = "TASK")]
+    depends_on: Vec<String>,
+    /// When a person must approve it
+    #[arg(long, value_parser = ["before", "after", "both"])]
+    approval: Option<String>,
+    /// A glob that it may write; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    scope: Vec<String>,
+    /// Higher runs first [default: 0]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    priority: Option<i32>,
+    /// Its time limit, such as 30m
+    #[arg(long, value_name = "TIME", value_parser = super::budget::seconds)]
+    timeout: Option<f64>,
+    /// [default: 3]
+    #[arg(long, value_name = "N")]
+    max_attempts: Option<u32>,
+    /// What its agent must have; may be repeated
+    #[arg(long = "capability", value_name = "NAME")]
+    capabilities: Vec<String>,
+    /// The one agent that may take it
+    #[arg(long, value_name = "AGENT")]
+    assignee: Option<String>,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let fields = to_json(&self).as_object().cloned().unwrap_or_default();
+        say(context.session()?.request(|turn, _| requests::add(turn, fields))?.as_str())
+    }
+}

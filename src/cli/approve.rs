@@ -1,0 +1,124 @@
+//! `aos approve` and `aos reject`.
+
+use anyhow::Result;
+
+use super::page::{BOLD, Page, confirm, say};
+use super::steer::say_next;
+use super::{Context, Exit, show};
+use crate::engine::edits;
+use crate::engine::gate::{self, Subject};
+use crate::heartbeat::Session;
+use crate::model::{Digest, Gate, Phase, TaskId};
+
+/// See what a gated task would do, or has done, and approve exactly that
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  aos approve deploy\n  aos approve deploy --hash 3fa91c07b2de     only if it is still what you saw\n  \
+    aos approve --edits                        hand edits made while a job was running"
+)]
+pub struct Approve {
+    #[arg(required_unless_present = "edits")]
+    task: Option<String>,
+    /// Approve the hand edits that wait, instead of a task
+    #[arg(long, conflicts_with = "task")]
+    edits: bool,
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+    /// Do not ask, and refuse unless this is the hash of what waits
+    #[arg(long)]
+    hash: Option<String>,
+}
+
+impl Approve {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let mut session = context.session()?;
+        match self.task.as_deref().map(TaskId::from) {
+            Some(task) => self.approve_task(context, &mut session, &task),
+            None => self.approve_edits(&mut session),
+        }
+    }
+
+    /// Shows the page, and returns the hash that the person agreed to. No lock is held while they think.
+    fn agree(&self, page: &mut Page, hash: &Digest) -> Result<Option<String>> {
+        page.field("Hash", hash.short()).blank().print()?;
+        let otherwise = format!("`--hash {}` to approve exactly this, or `--yes`", hash.short());
+        let agrees = self.yes || self.hash.is_some() || confirm("Approve?", &otherwise)?;
+        Ok(agrees.then(|| self.hash.clone().unwrap_or_else(|| hash.to_string())))
+    }
+
+    fn approve_task(&self, context: &Context, session: &mut Session, task: &TaskId) -> Result<Exit> {
+        session.look_up_commit();
+        // A first turn records what has ended since a heartbeat last looked.
+        session.request(|_, _| Ok(()))?;
+        let subject = session.request(|turn, seen| gate::subject(turn.state(), task, seen.commit.as_ref()))?;
+        let Some(hash) = self.agree(&mut describe(&subject), &subject.hash())? else { return declined() };
+        session.look_up_commit();
+        match session.request(|turn, seen| gate::approve(turn, seen, task, &hash))? {
+            Gate::Before => say_next(context, &format!("{task} may start.")),
+            Gate::After => say_next(context, &format!("{task} is approved, and done.")),
+        }
+    }
+
+    fn approve_edits(&self, session: &mut Session) -> Result<Exit> {
+        let (lines, hash) = session
+            .request(|turn, _| Ok((edits::describe_held(turn.state())?, gate::held_edits_hash(turn.state()))))?;
+        let mut page = Page::default();
+        page.row(&[(BOLD, "These edits were saved while a job was running, so an agent may have made them")]);
+        page.blank().quote("  ", &lines.join("\n")).blank();
+        let Some(hash) = self.agree(&mut page, &hash)? else { return declined() };
+        session.request(|turn, _| edits::approve(turn, &hash))?;
+        say("The edits are in force.")
+    }
+}
+
+fn declined() -> Result<Exit> {
+    say("Not approved. It goes on waiting; `aos reject` turns it down.").map(|_| Exit::NeedsPerson)
+}
+
+fn describe(subject: &Subject) -> Page {
+    let (mut page, task) = (Page::default(), &subject.task);
+    let what = if subject.gate == Gate::Before { "Start" } else { "Accept the work of" };
+    page.row(&[(BOLD, &format!("{what} {}: {}", task.id, task.title))]).blank();
+    show::definition(&mut page, task);
+    if task.command.is_none() {
+        page.field("Runs", &subject.commands.join("\n"));
+    }
+    page.field("Commit", subject.commit.as_deref().unwrap_or_default());
+    for work in subject.dependencies.iter().chain(&subject.work) {
+        let label = if work.task == task.id { "Its work" } else { "Builds on" };
+        page.blank().field(label, &format!("{}, {}", work.task, if work.verified { "verified" } else { "UNVERIFIED" }));
+        show::work(&mut page, work.result.as_ref(), &work.artifacts);
+    }
+    page.blank();
+    page
+}
+
+/// Turn down a gated task, with a reason that reaches its next attempt
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  aos reject cart 'Totals must not go below zero'\n  aos reject --edits")]
+pub struct Reject {
+    #[arg(required_unless_present = "edits")]
+    task: Option<String>,
+    #[arg(required_unless_present = "edits")]
+    reason: Option<String>,
+    /// Drop the hand edits that wait, instead
+    #[arg(long, conflicts_with = "task")]
+    edits: bool,
+}
+
+impl Reject {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let mut session = context.session()?;
+        let (Some(task), Some(reason)) = (self.task.map(TaskId::from), self.reason) else {
+            let kept = session.reject_edits()?.map(|path| format!(" The edited config is kept as {}.", path.display()));
+            return say(&format!("The edits are dropped.{}", kept.unwrap_or_default()));
+        };
+        session.request(|turn, _| gate::reject(turn, &task, &reason))?;
+        if session.state().is_some_and(|state| state.tasks[&task].phase == Phase::Failed { retry_at: None }) {
+            let retry = context.suggest(&crate::model::text::command_for("retry", task.as_str()));
+            return say(&format!("{task} is rejected. `{retry}` gives it another attempt."));
+        }
+        say_next(context, &format!("{task} is rejected, and its next attempt will be told why."))
+    }
+}

@@ -1,0 +1,87 @@
+//! Which root a command means, and how to name that root in the commands that we suggest.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, ensure};
+
+use crate::heartbeat::Session;
+use crate::model::text::shell_word;
+use crate::store::{Root, Snapshot, files};
+
+#[derive(Clone)]
+pub struct Context {
+    named: Option<PathBuf>,
+}
+
+impl Context {
+    pub fn new(named: Option<PathBuf>) -> Self {
+        Self { named: named.filter(|dir| !dir.as_os_str().is_empty()) }
+    }
+
+    fn nearest() -> Option<Root> {
+        Root::find(&std::env::current_dir().ok()?)
+    }
+
+    /// A root that exists.
+    pub fn root(&self) -> Result<Root> {
+        let Some(dir) = &self.named else {
+            return Self::nearest().context(
+                "there is no aos root here or above\nhint: `aos init` makes one, and `aos demo` shows what aos does",
+            );
+        };
+        let root = Root::at(dir)?;
+        ensure!(
+            root.state().is_dir(),
+            "{} is not an aos root: it has no state/\nhint: `aos init` makes one",
+            dir.display()
+        );
+        Ok(root)
+    }
+
+    /// The root that `--root` names, or else this folder's own. It may not exist yet.
+    fn root_here(&self) -> Result<Root> {
+        Root::at(self.named.as_deref().unwrap_or(Path::new(Root::PROJECT_FOLDER)))
+    }
+
+    /// Like `root_here`, but a folder that is a root already does not get a second one inside it.
+    pub fn root_to_initialise(&self) -> Result<Root> {
+        let here = std::env::current_dir()?;
+        Self::nearest().filter(|root| self.named.is_none() && root.dir() == here).map_or_else(|| self.root_here(), Ok)
+    }
+
+    /// The root that a plan goes to. It may not exist yet.
+    pub fn root_for_plan(&self) -> Result<Root> {
+        Self::nearest().filter(|_| self.named.is_none()).map_or_else(|| self.root_here(), Ok)
+    }
+
+    /// Makes `root` exist, and returns it with its links resolved.
+    pub fn create(root: &Root) -> Result<Root> {
+        files::make_folder(root.workdir())?;
+        root.prepare()?;
+        Root::at(root.dir())
+    }
+
+    pub fn session(&self) -> Result<Session> {
+        Session::open(&self.root()?)
+    }
+
+    /// The root as it is now, for a command that only looks.
+    pub fn snapshot(&self) -> Result<(Root, Snapshot)> {
+        let root = self.root()?;
+        let snapshot = Snapshot::load(&root)?;
+        ensure!(snapshot.state().has_goal(), crate::heartbeat::NO_GOAL);
+        Ok((root, snapshot))
+    }
+
+    /// `command`, which starts with `aos`, as it must be typed from here.
+    pub fn suggest(&self, command: &str) -> String {
+        let is_implied = |dir: &&PathBuf| {
+            std::env::var_os("AOS_ROOT").is_some_and(|named| named == dir.as_os_str())
+                || Root::at(dir).ok() == Self::nearest()
+        };
+        match self.named.as_ref().filter(|dir| !is_implied(dir)) {
+            Some(dir) => command.replacen("aos", &format!("aos --root {}", shell_word(&dir.to_string_lossy())), 1),
+            None => command.to_owned(),
+        }
+    }
+}

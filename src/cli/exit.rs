@@ -1,0 +1,31 @@
+//! Exit codes. Usage errors, 2, come from the argument parser.
+
+use std::process::ExitCode;
+
+use crate::model::{GoalStatus, State};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Fine = 0,
+    Error = 1,
+    NeedsPerson = 3,
+    FailedOrCancelled = 4,
+}
+
+impl Exit {
+    pub fn for_goal(state: &State) -> Self {
+        match state.goal.status {
+            GoalStatus::Achieved => Self::Fine,
+            GoalStatus::Failed | GoalStatus::Cancelled => Self::FailedOrCancelled,
+            GoalStatus::Blocked => Self::NeedsPerson,
+            GoalStatus::Draft | GoalStatus::Active if state.paused => Self::NeedsPerson,
+            GoalStatus::Draft | GoalStatus::Active => Self::Fine,
+        }
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}

@@ -1,0 +1,73 @@
+//! `aos init`.
+
+use anyhow::{Context as _, Result, anyhow};
+use serde_json::json;
+
+use super::page::{COMMAND, PLAIN, Page};
+use super::{Context, Exit};
+use crate::heartbeat::refuse_inside_job;
+use crate::model::{Config, InputFile, Unchecked, fields};
+use crate::store::lock::Lock;
+use crate::store::source::Source;
+use crate::store::{Root, files};
+
+const PLAN_NAME: &str = "plan.toml";
+const STARTER_PLAN: &str = include_str!("starter-plan.toml");
+
+/// Set this project up: make .aos/ with a config, and a starter plan
+#[derive(clap::Args)]
+#[command(
+    after_help = "The agent is any shell command. It gets its brief in $AOS_TASK_PROMPT, and exits with 0 when done.\n\n\
+    Examples:\n  aos init\n  aos init --agent './my-agent \"$AOS_TASK_PROMPT\"'"
+)]
+pub struct Args {
+    /// The shell command that works on a task. In a root that exists, only this is changed
+    #[arg(long, value_name = "COMMAND")]
+    agent: Option<String>,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        if let Some(agent) = &self.agent {
+            fields::command(&agent.as_str().into()).map_err(|wanted| anyhow!("the agent must be {wanted}"))?;
+        }
+        let root = context.root_to_initialise()?;
+        refuse_inside_job(&root)?;
+        let is_new = !root.state().exists();
+        let root = Context::create(&root)?;
+        let mut page = Page::default();
+        page.line(&self.write_config(&root)?);
+        let plan = root.workdir().join(PLAN_NAME);
+        if is_new && !plan.exists() {
+            std::fs::write(&plan, STARTER_PLAN).with_context(|| files::cannot("write", &plan))?;
+            page.line(&format!("Wrote {PLAN_NAME}, a starter plan."));
+        }
+        if is_new {
+            let next = context.suggest(&format!("aos run {PLAN_NAME}"));
+            page.blank().row(&[(PLAIN, "Describe your goal in the plan, then: "), (COMMAND, &next)]);
+        }
+        page.print()?;
+        Ok(Exit::Fine)
+    }
+
+    /// Returns what it did.
+    fn write_config(&self, root: &Root) -> Result<String> {
+        let _lock = Lock::for_writing(root)?;
+        let path = root.input(InputFile::Config);
+        let name = root.shown(&path);
+        let (mut config, done) = match (path.exists(), &self.agent) {
+            (true, None) => return Ok(format!("{name} exists already, and was left as it is.")),
+            (true, Some(_)) => (Source::read(&path, &name)?.json()?, format!("Set the agent in {name}.")),
+            (false, _) => {
+                (Config { unchecked: Unchecked::Review, ..Config::default() }.to_document(), format!("Wrote {name}."))
+            }
+        };
+        let settings = config.as_object_mut().with_context(|| format!("{name} must hold an object"))?;
+        settings.insert("dispatch_command".into(), json!(self.agent));
+        files::make_folder(path.parent().unwrap_or(&path))?;
+        files::replace(root, &path, format!("{config:#}\n").as_bytes())?;
+        let no_agent =
+            " It names no agent yet, so only tasks with a `command` can run; `aos init --agent COMMAND` sets one.";
+        Ok(if self.agent.is_some() { done } else { done + no_agent })
+    }
+}

@@ -1,0 +1,124 @@
+//! The `aos` command. Each command reads its arguments, calls the layers above, and prints. None decides anything.
+
+mod add;
+mod apply;
+mod approve;
+mod budget;
+mod completions;
+mod context;
+mod demo;
+mod detach;
+mod events;
+mod exit;
+mod init;
+mod live;
+mod logs;
+mod page;
+mod progress;
+mod repair;
+mod run;
+mod show;
+mod status;
+mod steer;
+mod stop;
+mod tick;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use self::context::Context;
+use self::exit::Exit;
+use crate::job;
+
+const OVERVIEW: &str = "\
+Examples:
+  aos demo                     watch an example goal run
+  aos init --agent 'COMMAND'   set this project up, with any shell command as the agent
+  aos run plan.toml            run a plan until its goal ends
+  aos                          see where things stand, and what needs you
+
+Exit codes: 0 achieved or fine, 1 error, 2 usage, 3 waiting for a person or blocked, 4 failed or cancelled.";
+
+/// Keeps coding agents and shell commands working toward one goal, unattended.
+#[derive(Parser)]
+#[command(name = "aos", version, after_help = OVERVIEW, max_term_width = 110)]
+struct Cli {
+    /// The folder that holds state/ [default: the nearest .aos/, or folder with state/goal.json, upward]
+    #[arg(long, global = true, env = "AOS_ROOT", hide_env_values = true, value_name = "DIR", display_order = 100)]
+    root: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Args),
+    Init(init::Args),
+    Apply(apply::Args),
+    Run(run::Args),
+    Tick(tick::Args),
+    Stop(stop::Args),
+
+    Status(status::Args),
+    Show(show::Args),
+    Logs(logs::Args),
+    Events(events::Args),
+
+    Add(add::Args),
+    Approve(approve::Approve),
+    Reject(approve::Reject),
+    Retry(steer::Retry),
+    Cancel(steer::Cancel),
+    Pause(steer::Pause),
+    Resume(steer::Resume),
+    Note(steer::Note),
+    Budget(budget::Args),
+    Repair(repair::Args),
+
+    Progress(progress::Args),
+    Completions(completions::Args),
+}
+
+impl Command {
+    fn run(self, context: &Context) -> Result<Exit> {
+        match self {
+            Self::Demo(args) => args.run(),
+            Self::Init(args) => args.run(context),
+            Self::Apply(args) => args.run(context),
+            Self::Run(args) => args.run(context),
+            Self::Tick(args) => args.run(context),
+            Self::Stop(args) => args.run(context),
+            Self::Status(args) => args.run(context),
+            Self::Show(args) => args.run(context),
+            Self::Logs(args) => args.run(context),
+            Self::Events(args) => args.run(context),
+            Self::Add(args) => args.run(context),
+            Self::Approve(args) => args.run(context),
+            Self::Reject(args) => args.run(context),
+            Self::Retry(args) => args.run(context),
+            Self::Cancel(args) => args.run(context),
+            Self::Pause(args) => args.run(context),
+            Self::Resume(args) => args.run(context),
+            Self::Note(args) => args.run(context),
+            Self::Budget(args) => args.run(context),
+            Self::Repair(args) => args.run(context),
+            Self::Progress(args) => args.run(context),
+            Self::Completions(args) => args.run(),
+        }
+    }
+}
+
+/// The entry point of the `aos` binary.
+pub fn main() -> ExitCode {
+    // Every job passes here, so it comes before the cost of parsing arguments.
+    let result = if std::env::args_os().nth(1).is_some_and(|first| first == job::SUPERVISE) {
+        job::supervise().map(|()| Exit::Fine)
+    } else {
+        let Cli { root, command } = Cli::parse();
+        command.unwrap_or(Command::Status(status::Args::default())).run(&Context::new(root))
+    };
+    result.unwrap_or_else(|error| page::report_error(&error)).into()
+}

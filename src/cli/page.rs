@@ -1,0 +1,184 @@
+//! All that the commands print passes through here, so that no one's text can steer the terminal.
+//! Data goes to stdout and commentary to stderr.
+
+use std::fmt::Write as _;
+use std::io::{self, BufRead, IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+use anyhow::{Result, ensure};
+use serde::Serialize;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::exit::Exit;
+use crate::model::text::printable;
+use crate::view::{EventLine, Tone};
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const WARN: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+pub const COMMAND: Style = AnsiColor::Cyan.on_default();
+
+#[derive(Default)]
+pub struct Page {
+    text: String,
+    /// Rows are cut to this many columns.
+    width: Option<usize>,
+}
+
+impl Page {
+    /// A page whose rows never wrap on the terminal.
+    pub fn fitted() -> Self {
+        let size = terminal_size::terminal_size().filter(|_| io::stdout().is_terminal());
+        Self { text: String::new(), width: size.map(|(columns, _)| usize::from(columns.0)) }
+    }
+
+    /// One line, whatever its parts hold.
+    pub fn row(&mut self, parts: &[(Style, &str)]) -> &mut Self {
+        self.write_row(parts, self.width)
+    }
+
+    /// A row that is never cut, for what must be read or copied whole.
+    pub fn whole_row(&mut self, parts: &[(Style, &str)]) -> &mut Self {
+        self.write_row(parts, None)
+    }
+
+    fn write_row(&mut self, parts: &[(Style, &str)], width: Option<usize>) -> &mut Self {
+        let mut room = width.unwrap_or(usize::MAX);
+        for (style, text) in parts.iter().filter(|(_, text)| !text.is_empty()) {
+            let text = cut(&printable(text).replace(['\n', '\t'], " "), room);
+            room -= text.width().min(room);
+            let _ = write!(self.text, "{style}{text}{style:#}");
+        }
+        self.text.truncate(self.text.trim_end_matches(' ').len());
+        self.blank()
+    }
+
+    pub fn line(&mut self, text: &str) -> &mut Self {
+        self.whole_row(&[(PLAIN, text)])
+    }
+
+    pub fn blank(&mut self) -> &mut Self {
+        self.text.push('\n');
+        self
+    }
+
+    pub fn heading(&mut self, text: &str) -> &mut Self {
+        self.blank().row(&[(BOLD, text)])
+    }
+
+    /// Text of many lines, each indented so that none can pass for ours.
+    pub fn quote(&mut self, indent: &str, text: &str) -> &mut Self {
+        for line in text.trim_end().lines() {
+            self.whole_row(&[(DIM, indent), (PLAIN, line)]);
+        }
+        self
+    }
+
+    /// A labelled value, which may run over several lines.
+    pub fn field(&mut self, label: &str, value: &str) -> &mut Self {
+        for (n, line) in value.trim_end().lines().enumerate() {
+            self.whole_row(&[(DIM, &format!("{:<12} ", if n == 0 { label } else { "" })), (PLAIN, line)]);
+        }
+        self
+    }
+
+    pub fn event(&mut self, event: &EventLine, task_width: usize) -> &mut Self {
+        let style = match event.tone {
+            Tone::Routine => DIM,
+            Tone::Plain => PLAIN,
+            Tone::Good => GOOD,
+            Tone::Attention => WARN,
+            Tone::Bad => BAD,
+        };
+        let time = format!("{:<8}  ", event.ts.map(|ts| ts.local_time_of_day()).unwrap_or_default());
+        let task = event.task.as_deref().map(|task| padded(task, task_width)).unwrap_or_default();
+        self.whole_row(&[(DIM, &time), (BOLD, &task), (style, &event.text)])
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    pub fn print(&self) -> io::Result<()> {
+        anstream::stdout().lock().write_all(self.text.as_bytes())
+    }
+
+    /// Nothing can be done about a broken stderr.
+    pub fn comment(&self) {
+        let _ = anstream::stderr().lock().write_all(self.text.as_bytes());
+    }
+}
+
+fn cut(text: &str, room: usize) -> String {
+    if text.width() <= room {
+        return text.to_owned();
+    }
+    let mut used = 1;
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used <= room
+    };
+    text.chars().take_while(fits).chain((room > 0).then_some('…')).collect()
+}
+
+/// `text` as a column of `width`, with the gap after it.
+pub fn padded(text: &str, width: usize) -> String {
+    format!("{text}{}", " ".repeat(width.saturating_sub(text.width()) + 2))
+}
+
+/// Wide enough for most of `texts`: one long name must not push every row over.
+pub fn column_width<'a>(texts: impl IntoIterator<Item = &'a str>) -> usize {
+    texts.into_iter().map(UnicodeWidthStr::width).max().unwrap_or(0).min(28)
+}
+
+pub fn say(text: &str) -> Result<Exit> {
+    Page::default().line(text).print()?;
+    Ok(Exit::Fine)
+}
+
+pub fn warn(text: &str) {
+    Page::default().whole_row(&[(WARN, "warning: "), (PLAIN, text)]).comment();
+}
+
+/// JSON may hold some controls as they are. Escaped, they mean the same and a terminal ignores them.
+pub fn print_json_text(json: &str) -> io::Result<()> {
+    let mut safe = String::with_capacity(json.len() + 1);
+    for c in json.chars().chain(['\n']) {
+        if c >= '\x7f' && crate::model::text::steers_terminal(c) {
+            let _ = write!(safe, "\\u{:04x}", u32::from(c));
+        } else {
+            safe.push(c);
+        }
+    }
+    io::stdout().lock().write_all(safe.as_bytes())
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    Ok(print_json_text(&serde_json::to_string_pretty(value)?)?)
+}
+
+/// Asks the person at the terminal. `otherwise` names the flag that answers for a script.
+pub fn confirm(question: &str, otherwise: &str) -> Result<bool> {
+    ensure!(io::stdin().is_terminal(), "there is no terminal to ask on\nhint: add {otherwise}");
+    write!(io::stderr(), "{} [y/N] ", printable(question))?;
+    let answer = io::stdin().lock().lines().next().transpose()?.unwrap_or_default();
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+pub fn report_error(error: &anyhow::Error) -> Exit {
+    // The reader has what it wanted, as with `aos events | head`.
+    if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        return Exit::Fine;
+    }
+    let mut page = Page::default();
+    for line in format!("error: {error:#}").lines() {
+        let labels = [("error:", BAD.bold()), ("hint:", COMMAND), ("  -->", DIM)];
+        let (label, style) = labels.into_iter().find(|(label, _)| line.starts_with(label)).unwrap_or(("", PLAIN));
+        page.whole_row(&[(style, label), (PLAIN, &line[label.len()..])]);
+    }
+    page.comment();
+    Exit::Error
+}

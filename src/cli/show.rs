@@ -1,0 +1,143 @@
+//! `aos show`.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::page::{BAD, BOLD, COMMAND, DIM, GOOD, PLAIN, Page, WARN, print_json};
+use super::{Context, Exit};
+use crate::model::text::{command_for, span, span_of_seconds};
+use crate::model::{Spend, Step, Task, TaskId, TaskSpec, to_json};
+use crate::store::{Root, clock};
+use crate::view::{AttemptView, JobView, TaskDetail};
+
+const FAILURE_LINES: usize = 10;
+
+/// Show one task: its brief, why it waits, and each attempt with its evidence
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  aos show deploy\n  aos show deploy --json | jq '.attempts[-1].jobs'")]
+pub struct Args {
+    task: String,
+    /// Print it as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let (root, snapshot) = context.snapshot()?;
+        let id = TaskId::from(self.task);
+        let detail = TaskDetail::of(&root, snapshot.state(), &id, clock::now())?;
+        if self.json {
+            print_json(&detail)?;
+        } else {
+            page(context, &root, &snapshot.state().tasks[&id], &detail).print()?;
+        }
+        Ok(Exit::Fine)
+    }
+}
+
+fn page(context: &Context, root: &Root, task: &Task, detail: &TaskDetail) -> Page {
+    let mut page = Page::default();
+    let (style, status) = match task {
+        _ if task.is_verified() => (GOOD, "done, verified".into()),
+        _ if task.is_done() => (WARN, "done, unverified".into()),
+        _ => (PLAIN, task.status().to_string()),
+    };
+    let title = if task.spec.title == task.id().as_str() { String::new() } else { format!(": {}", task.spec.title) };
+    page.row(&[(BOLD, task.id().as_str()), (BOLD, &title), (PLAIN, "  "), (style.bold(), &status)]);
+    if let Some(waiting) = &detail.waiting {
+        page.line(&format!("It {}", waiting.reason));
+        if let Some(command) = &waiting.command {
+            page.row(&[(DIM, "  → "), (COMMAND, &context.suggest(command))]);
+        }
+    }
+    definition(page.blank(), &task.spec);
+    page.field("Attempts", &format!("{} of {}", task.attempts_used, task.spec.max_attempts));
+    page.field("Notes", &detail.notes.join("\n"));
+    work(&mut page, task.result.as_ref(), &task.artifacts);
+    detail.attempts.iter().for_each(|each| attempt(&mut page, root, each));
+    if !detail.attempts.is_empty() {
+        page.blank()
+            .row(&[(DIM, "Full output: "), (COMMAND, &context.suggest(&command_for("logs", task.id().as_str())))]);
+    }
+    page
+}
+
+/// Every field that is set, since an approval covers them all.
+pub fn definition(page: &mut Page, spec: &TaskSpec) {
+    let joined = |ids: &[TaskId]| ids.iter().map(TaskId::as_str).collect::<Vec<_>>().join(", ");
+    let json =
+        |fields: &crate::model::Object| if fields.is_empty() { String::new() } else { to_json(fields).to_string() };
+    page.field("Brief", &spec.description)
+        .field("Inputs", &json(&spec.inputs))
+        .field("Contract", &spec.output_contract)
+        .field("Acceptance", &spec.acceptance.join("\n"))
+        .field("Command", spec.command.as_deref().unwrap_or_default())
+        .field("Checks", &spec.checks.join("\n"))
+        .field("Depends on", &joined(&spec.depends_on))
+        .field("Approval", to_json(&spec.approval).as_str().unwrap_or_default())
+        .field("Scope", &spec.scope.0.join(", "))
+        .field("Agent", spec.assignee.as_ref().map_or("", |agent| agent.as_str()))
+        .field("Needs", &spec.capabilities.join(", "))
+        .field("Priority", &if spec.priority == 0 { String::new() } else { spec.priority.to_string() })
+        .field("Time limit", &spec.timeout_s.map(span_of_seconds).unwrap_or_default())
+        .field("Also", &json(&spec.extra));
+}
+
+pub fn work(page: &mut Page, result: Option<&Value>, artifacts: &[Value]) {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    let artifact =
+        |artifact: &Value| match (artifact["path"].as_str(), artifact["sha256"].as_str(), artifact["bytes"].as_u64()) {
+            (Some(path), Some(hash), Some(bytes)) => format!("{path}  {bytes} bytes, sha256 {hash:.12}"),
+            _ => text(artifact),
+        };
+    page.field("Result", &result.map(text).unwrap_or_default());
+    page.field("Artifacts", &artifacts.iter().map(artifact).collect::<Vec<_>>().join("\n"));
+}
+
+fn attempt(page: &mut Page, root: &Root, attempt: &AttemptView) {
+    let has_cost = attempt.agent.is_some() || attempt.spend != Spend::default();
+    let facts = [
+        Some(attempt.started_at.to_string()),
+        attempt.agent.as_ref().map(ToString::to_string),
+        attempt.checks_only.then(|| "checks only".into()),
+        has_cost.then(|| attempt.spend.to_string()),
+    ];
+    let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
+    page.blank().row(&[(BOLD, &format!("Attempt {}", attempt.number)), (DIM, "  "), (DIM, &facts)]);
+    attempt.jobs.iter().for_each(|each| job(page, root, each));
+    if let Some(failure) = attempt.failure.as_ref().filter(|failure| failure.cause == crate::model::Cause::Rejected) {
+        page.row(&[(BAD, "  ✗ "), (PLAIN, &failure.reason)]);
+    }
+}
+
+fn job(page: &mut Page, root: &Root, job: &JobView) {
+    let step = match job.step {
+        Step::Agent => "agent    ",
+        Step::Command => "command  ",
+        Step::Check => "check    ",
+    };
+    let command = crate::model::text::excerpt(&job.command, 100);
+    let Some(outcome) = &job.outcome else {
+        page.row(&[(WARN, "  ▸ "), (DIM, step), (PLAIN, &command), (DIM, "  running")]);
+        return;
+    };
+    let passed = outcome.ending.is_success();
+    page.row(&[if passed { (GOOD, "  ✓ ") } else { (BAD, "  ✗ ") }, (DIM, step), (PLAIN, &command)]);
+    let unchanged = if outcome.changed == Some(false) { ", and changed no file" } else { "" };
+    let took = span(Duration::from_millis(outcome.duration_ms));
+    page.row(&[(
+        DIM,
+        &format!("             {}{unchanged} · {took} · in {}", outcome.ending.describe(), outcome.folder),
+    )]);
+    if let Some(log) = &outcome.log {
+        let path = root.shown(&root.dir().join(&log.path));
+        page.row(&[(DIM, &format!("             log {path}, sha256 {}", log.sha256.short()))]);
+    }
+    if !passed {
+        let lines: Vec<&str> = outcome.tail.trim_end().lines().collect();
+        page.quote("             │ ", &lines[lines.len().saturating_sub(FAILURE_LINES)..].join("\n"));
+    }
+}

@@ -1,0 +1,127 @@
+//! The steering commands that are one request each: `retry`, `cancel`, `pause`, `resume` and `note`.
+
+use std::io::IsTerminal;
+
+use anyhow::Result;
+
+use super::page::{confirm, say};
+use super::{Context, Exit};
+use crate::engine::requests;
+use crate::model::TaskId;
+use crate::store::lock;
+
+/// Says what was done, and that nothing will come of it until a heartbeat runs.
+pub fn say_next(context: &Context, done: &str) -> Result<Exit> {
+    let (root, snapshot) = context.snapshot()?;
+    if lock::heartbeat_is_running(&root) || snapshot.state().has_ended() {
+        return say(done);
+    }
+    say(&format!("{done} No heartbeat is running: start one with `{}`.", context.suggest("aos run")))
+}
+
+/// Give a failed or cancelled task another attempt
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  aos retry cart\n  aos retry cart --attempts 3\n  aos retry cart --checks-only     after fixing it yourself"
+)]
+pub struct Retry {
+    task: String,
+    /// Leave it at least this many attempts
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    attempts: u32,
+    /// Only run its checks, to verify a fix that you made
+    #[arg(long)]
+    checks_only: bool,
+}
+
+impl Retry {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let task = TaskId::from(self.task);
+        context.session()?.request(|turn, _| requests::retry(turn, &task, self.attempts, self.checks_only))?;
+        say_next(
+            context,
+            &format!("{task} will {}.", if self.checks_only { "have its checks run" } else { "run again" }),
+        )
+    }
+}
+
+/// Cancel a task, or the whole goal, and end what it is running
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  aos cancel docs     it stops counting toward the goal; its dependents wait\n  aos cancel          the goal ends"
+)]
+pub struct Cancel {
+    /// [default: the whole goal]
+    task: Option<String>,
+    /// Do not ask before cancelling the whole goal
+    #[arg(short, long)]
+    yes: bool,
+}
+
+impl Cancel {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let (mut session, task) = (context.session()?, self.task.map(TaskId::from));
+        let asks = task.is_none() && !self.yes && std::io::stdin().is_terminal();
+        if asks && !confirm("Cancel the whole goal?", "--yes")? {
+            return say("Nothing was cancelled.");
+        }
+        session.request(|turn, _| match &task {
+            Some(task) => requests::cancel_task(turn, task),
+            None => requests::cancel_goal(turn),
+        })?;
+        session.await_stops()?;
+        say(&task.map_or("The goal is cancelled.".into(), |task| format!("{task} is cancelled.")))
+    }
+}
+
+/// Start nothing new. Attempts under way finish, and the goal's wall clock stands still
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  aos pause\n  aos stop      also ends the attempts under way")]
+pub struct Pause;
+
+impl Pause {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let opening = if context.session()?.request(|turn, _| requests::pause(turn))? {
+            "Paused"
+        } else {
+            "It was paused already"
+        };
+        say(&format!("{opening}. `{}` goes on.", context.suggest("aos resume")))
+    }
+}
+
+/// Go on after a pause, or have a blocked goal's checks run again
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  aos resume")]
+pub struct Resume;
+
+impl Resume {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let mut session = context.session()?;
+        let changed = session.request(|turn, _| requests::resume(turn))?;
+        match session.state().and_then(|state| state.goal.blocked_reason.as_ref()) {
+            Some(reason) => say(&format!("The goal is still blocked: {reason}")).map(|_| Exit::NeedsPerson),
+            None => say_next(context, if changed { "Resumed." } else { "It was not paused." }),
+        }
+    }
+}
+
+/// Leave a note, which goes into the prompt of each attempt that starts after it
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  aos note 'Keep the public API as it is'\n  aos note --task cart 'Round half to even'"
+)]
+pub struct Note {
+    text: String,
+    /// For this task alone
+    #[arg(long)]
+    task: Option<String>,
+}
+
+impl Note {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let task = self.task.map(TaskId::from);
+        context.session()?.request(|turn, _| requests::note(turn, task.as_ref(), &self.text))?;
+        say("Noted.")
+    }
+}

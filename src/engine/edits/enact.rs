@@ -1,0 +1,113 @@
+//! Turns an edit into events, on top of whatever has changed since it was made.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::engine::merge::merge;
+use crate::engine::rules::Draft;
+use crate::engine::{Refusal, Turn, define, requests};
+use crate::model::{
+    Actor, AgentId, AgentSpec, Change, Edit, GoalSpec, Origin, Phase, Record, State, StatusEdit, Task, TaskId, TaskSpec,
+};
+
+pub fn versions<T: DeserializeOwned>(edit: &Edit) -> (Option<T>, Option<T>) {
+    (T::deserialize(&edit.before).ok().filter(|_| !edit.before.is_null()), T::deserialize(&edit.after).ok())
+}
+
+/// `None` if the edit removes the record.
+fn on_top_of<T: Clone + PartialEq + Serialize + DeserializeOwned>(current: Option<&T>, edit: &Edit) -> Option<T> {
+    let (before, after) = versions::<T>(edit);
+    Some(merge(&after?, before.as_ref().into_iter().chain(current)))
+}
+
+fn task_after(state: &State, id: &TaskId, edit: &Edit) -> Option<TaskSpec> {
+    on_top_of(state.tasks.get(id).map(|task| &*task.spec), edit)
+}
+
+/// Whether the edits, made together, would leave the tasks sound.
+pub fn check(state: &State, edits: &[Edit]) -> Result<(), Refusal> {
+    let mut agents: Vec<&AgentId> = state.agents.keys().collect();
+    let mut specs = indexmap::IndexMap::<&TaskId, TaskSpec>::new();
+    for edit in edits {
+        match &edit.record {
+            Record::Task(id) => {
+                let current = specs.get(id).or(state.tasks.get(id).map(|task| &*task.spec));
+                specs.extend(on_top_of(current, edit).map(|spec| (id, spec)));
+            }
+            Record::Agent(id) => agents.push(id),
+            Record::Config | Record::Goal => {}
+        }
+    }
+    let mut draft = Draft::of(state);
+    specs.values().for_each(|spec| draft.put(spec, None));
+    Refusal::unless_empty(draft.check(&agents))
+}
+
+pub fn enact(turn: &mut Turn, actor: Actor, edit: &Edit) {
+    let state = turn.state();
+    match &edit.record {
+        Record::Config => {
+            if let Some(config) = on_top_of(None, edit) {
+                turn.emit_as(actor, None, Change::ConfigChanged { config: Box::new(config) });
+            }
+        }
+        Record::Goal => {
+            let current: &GoalSpec = &state.goal.spec;
+            if let Some(goal) =
+                on_top_of(Some(current), edit).filter(|goal| goal != current && goal.budget.is_bounded())
+            {
+                turn.emit_as(actor, None, Change::GoalEdited { goal: Box::new(goal), as_planned: None });
+            }
+            if edit.status == Some(StatusEdit::Cancel) && !turn.state().has_ended() {
+                requests::end_as_cancelled(turn);
+            }
+        }
+        Record::Agent(id) => {
+            let current: Option<&AgentSpec> = state.agents.get(id).map(|agent| &*agent.spec);
+            match (current.is_some(), on_top_of(current, edit).map(Box::new)) {
+                (false, Some(agent)) => turn.emit_as(actor, None, Change::AgentAdded { agent }),
+                (true, Some(agent)) => turn.emit_as(actor, None, Change::AgentEdited { agent, as_planned: None }),
+                (true, None) => drop(remove_agent(turn, actor, id)),
+                (false, None) => {}
+            }
+        }
+        Record::Task(id) => enact_for_task(turn, actor, id, edit),
+    }
+}
+
+fn enact_for_task(turn: &mut Turn, actor: Actor, id: &TaskId, edit: &Edit) {
+    let Some(spec) = task_after(turn.state(), id, edit) else { return };
+    if turn.state().tasks.contains_key(id) {
+        define::redefine(turn, actor, spec, None);
+    } else {
+        define::create(turn, actor, spec, Origin::File, None);
+    }
+    let task = &turn.state().tasks[id];
+    match edit.status {
+        Some(StatusEdit::MarkDone) if may_be_marked_done(task) => {
+            turn.emit_as(actor, Some(id), Change::TaskCompleted { verified: false });
+        }
+        Some(StatusEdit::Cancel) if task.is_open() => define::cancel(turn, actor, id, false),
+        // A task that has moved on since a held edit was made needs no retry.
+        Some(StatusEdit::Retry) => drop(define::retry(turn, actor, id, 1, false)),
+        Some(StatusEdit::MarkDone | StatusEdit::Cancel) | None => {}
+    }
+}
+
+pub fn may_be_marked_done(task: &Task) -> bool {
+    let is_idle =
+        matches!(task.phase, Phase::Pending | Phase::Ready { .. } | Phase::Failed { .. } | Phase::Cancelled { .. });
+    is_idle && task.spec.approval.is_none()
+}
+
+/// Removes an agent that nothing needs, and says so if something does. Returns whether it went.
+pub fn remove_agent(turn: &mut Turn, actor: Actor, id: &AgentId) -> bool {
+    let state = turn.state();
+    let assigned = state.tasks.values().find(|task| task.spec.assignee.as_ref() == Some(id));
+    let needed_by = state.agents[id].current_task.as_ref().or(assigned.map(Task::id)).cloned();
+    match &needed_by {
+        Some(task) => turn.notice(format!("agent {id} stays, because task {task} needs it")),
+        None => turn.emit_as(actor, None, Change::AgentRemoved { agent: id.clone() }),
+    }
+    needed_by.is_none()
+}

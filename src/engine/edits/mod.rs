@@ -1,0 +1,108 @@
+//! Hand edits: works out what a save changed, and either makes the change or holds it for a person.
+
+mod enact;
+mod loosening;
+mod read;
+
+pub(super) use enact::remove_agent;
+
+use super::{Refusal, Turn, gate};
+use crate::model::saved::Save;
+use crate::model::{Actor, Change, Edit, InputFile, Record, State};
+
+/// Takes in one save. A refusal changes nothing.
+pub fn take_in(turn: &mut Turn, file: InputFile, save: &Save) -> Result<(), Refusal> {
+    let state = turn.state();
+    let reading = read::read(state, save)?;
+    if file != InputFile::Config && !reading.edits.is_empty() {
+        Refusal::if_ended(state)?;
+    }
+    // A job's end is recorded only after the files have been read, so a job on record is one that may have written.
+    let job_has_run = !state.jobs.is_empty() || state.faults.get(&file).is_some_and(|fault| fault.job_has_run);
+    let (mut held, mut free) = (Vec::new(), Vec::new());
+    for edit in reading.edits {
+        let loosens = loosening::loosens(state, &edit);
+        let follows_held_edit = state.held_edits.iter().any(|(held, _)| held.record == edit.record);
+        if !loosens.is_empty() && (job_has_run || follows_held_edit) {
+            held.push((edit, loosens))
+        } else {
+            free.push(edit)
+        }
+    }
+    if !held.is_empty() && enact::check(state, &free).is_err() {
+        held.extend(free.drain(..).map(|edit| (edit, Vec::new())));
+    }
+    let config_is_back = file == InputFile::Config && held.is_empty() && is_held(state, &Record::Config);
+    let is_mended = state.faults.contains_key(&file);
+    held.retain(|(edit, _)| state.held_edits.iter().all(|(known, _)| known != edit));
+
+    if is_mended {
+        turn.emit_as(Actor::File, None, Change::FileMended { file });
+    }
+    if config_is_back {
+        turn.emit_as(Actor::File, None, Change::EditWithdrawn { record: Record::Config });
+    }
+    free.iter().for_each(|edit| enact::enact(turn, Actor::File, edit));
+    for (edit, loosens) in held {
+        let task = if let Record::Task(id) = &edit.record { Some(id.clone()) } else { None };
+        let known_task = task.filter(|id| turn.state().tasks.contains_key(id));
+        turn.emit_as(Actor::File, known_task.as_ref(), Change::EditHeld { edit: Box::new(edit), loosens });
+    }
+    reading.notices.into_iter().for_each(|notice| turn.notice(notice));
+    turn.refresh();
+    Ok(())
+}
+
+/// The rules that a save breaks, for one that cannot be taken in anyway.
+pub fn check(state: &State, save: &Save) -> Result<(), Refusal> {
+    read::read(state, save).map(drop)
+}
+
+pub fn is_held(state: &State, record: &Record) -> bool {
+    state.held_edits.iter().any(|(edit, _)| edit.record == *record)
+}
+
+/// Records that a file cannot be used, unless the log already says the same.
+pub fn refuse(turn: &mut Turn, file: InputFile, errors: Vec<String>) {
+    if turn.state().faults.get(&file).is_none_or(|fault| fault.errors != errors) {
+        turn.emit_as(Actor::File, None, Change::FileRefused { file, errors });
+    }
+}
+
+/// Records that a file is again what the log says, or is about to be rebuilt from it.
+pub fn restore(turn: &mut Turn, file: InputFile) {
+    if turn.state().faults.contains_key(&file) {
+        turn.emit_as(Actor::File, None, Change::FileMended { file });
+    }
+}
+
+fn waiting(state: &State) -> Result<Vec<Edit>, Refusal> {
+    if state.held_edits.is_empty() {
+        return Err(Refusal::new("no edit is waiting", "`aos status` shows what needs you"));
+    }
+    Ok(state.held_edits.iter().map(|(edit, _)| edit.clone()).collect())
+}
+
+/// Each held edit, field by field, for the person who must decide.
+pub fn describe_held(state: &State) -> Result<Vec<String>, Refusal> {
+    Ok(waiting(state)?.iter().flat_map(loosening::differences).collect())
+}
+
+pub fn approve(turn: &mut Turn, shown_hash: &str) -> Result<(), Refusal> {
+    let state = turn.state();
+    let (mut edits, hash) = (waiting(state)?, gate::held_edits_hash(state));
+    gate::refuse_other_hash(&hash, shown_hash, "aos approve --edits")?;
+    // An ended goal no longer changes. The config goes on to the next one.
+    edits.retain(|edit| edit.record == Record::Config || !state.has_ended());
+    enact::check(state, &edits)?;
+    turn.emit_as(Actor::Human, None, Change::EditsApproved { hash });
+    edits.iter().for_each(|edit| enact::enact(turn, Actor::File, edit));
+    turn.refresh();
+    Ok(())
+}
+
+pub fn reject(turn: &mut Turn) -> Result<(), Refusal> {
+    waiting(turn.state())?;
+    turn.emit_as(Actor::Human, None, Change::EditsRejected);
+    Ok(())
+}

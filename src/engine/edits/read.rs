@@ -1,0 +1,189 @@
+//! Compares a save with the versions that its editor opened, and so finds what the person changed.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::engine::Refusal;
+use crate::engine::adopt::{for_another_goal, past_its_attempts};
+use crate::engine::merge::merge;
+use crate::engine::rules::{Draft, repeated_ids};
+use crate::model::saved::{Save, SavedAgent, SavedGoal, SavedTask};
+use crate::model::text::{command_for, listed};
+use crate::model::{
+    Edit, FieldPath, Gate, GoalStatus, Phase, Problem, Record, State, StatusEdit, Task, TaskId, TaskSpec, TaskStatus,
+    to_json,
+};
+
+#[derive(Default)]
+pub struct Reading {
+    pub edits: Vec<Edit>,
+    /// What was asked for and will not happen.
+    pub notices: Vec<String>,
+}
+
+impl Reading {
+    fn add<T: PartialEq + Serialize>(
+        &mut self,
+        record: Record,
+        before: Option<&T>,
+        after: Option<&T>,
+        status: Option<StatusEdit>,
+    ) {
+        if before != after || status.is_some() {
+            let json = |version: Option<&T>| version.map_or(Value::Null, to_json);
+            self.edits.push(Edit { record, before: json(before), after: json(after), status });
+        }
+    }
+}
+
+pub fn read(state: &State, save: &Save) -> Result<Reading, Refusal> {
+    let mut reading = Reading::default();
+    let problems = match save {
+        Save::Config(config) => {
+            reading.add(Record::Config, Some(&state.config), Some(config), None);
+            Vec::new()
+        }
+        Save::Agents(agents) => read_agents(state, agents, &mut reading),
+        Save::Tasks(tasks) => read_tasks(state, tasks, &mut reading),
+        Save::Goal(goal) => read_goal(state, goal, &mut reading),
+    };
+    Refusal::unless_empty(problems).map(|()| reading)
+}
+
+/// Whether the record has had `status` at or since the version opened. If so, the save only repeats it.
+fn has_had<S: PartialEq>(trail: &[(u64, S)], opened: u64, status: &S) -> bool {
+    let in_force_then = trail.iter().rposition(|(seq, _)| *seq <= opened).unwrap_or(0);
+    trail[in_force_then..].iter().any(|(_, had)| had == status)
+}
+
+fn read_goal(state: &State, saved: &SavedGoal, reading: &mut Reading) -> Vec<Problem> {
+    let (goal, top) = (&state.goal, FieldPath::default());
+    if let Some(id) = saved.progress.id.as_ref().filter(|id| **id != goal.id) {
+        let message = format!("this root holds the goal \"{}\", not \"{id}\"", goal.id);
+        return vec![Problem::new(top.key("id"), message, "`aos apply --new FILE` starts another goal")];
+    }
+    let opened = saved.rev.unwrap_or(0);
+    let merged = merge(&saved.spec, goal.spec.since(opened));
+    let mut problems = Draft::of(state).check_goal(&merged, &top.key("success_criteria"));
+    if !merged.budget.is_bounded() {
+        problems.push(Problem::new(top.key("budget"), "the goal would be left with no budget", "keep one limit"));
+    }
+    let status = match saved.progress.status {
+        status if has_had(&goal.trail, opened, &status) => None,
+        GoalStatus::Cancelled => Some(StatusEdit::Cancel),
+        GoalStatus::Draft | GoalStatus::Active | GoalStatus::Blocked => None,
+        GoalStatus::Achieved | GoalStatus::Failed => {
+            reading.notices.push("an edit cannot decide the goal; its criteria do. `aos cancel` ends it".into());
+            None
+        }
+    };
+    reading.add(Record::Goal, Some(&*goal.spec), Some(&merged), status);
+    problems
+}
+
+fn read_agents(state: &State, saved: &[SavedAgent], reading: &mut Reading) -> Vec<Problem> {
+    for agent in saved {
+        let known = state.agents.get(&agent.spec.id);
+        let versions = known.into_iter().flat_map(|known| known.spec.since(agent.rev.unwrap_or(0)));
+        let merged = merge(&agent.spec, versions);
+        reading.add(Record::Agent(merged.id.clone()), known.map(|known| &*known.spec), Some(&merged), None);
+    }
+    // An agent newer than everything in the save is missing because the buffer is old.
+    let newest_seen = saved.iter().filter_map(|agent| agent.rev).max().unwrap_or(u64::MAX);
+    for (id, agent) in &state.agents {
+        if agent.created_seq <= newest_seen && !agent.spec.auto && saved.iter().all(|other| other.spec.id != *id) {
+            reading.add(Record::Agent(id.clone()), Some(&*agent.spec), None, None);
+        }
+    }
+    repeated_ids("agent", saved, |agent| agent.id.as_str())
+}
+
+fn read_tasks(state: &State, saved: &[SavedTask], reading: &mut Reading) -> Vec<Problem> {
+    let mut problems = repeated_ids("task", saved, |task| task.id.as_str());
+    let mut specs = Vec::with_capacity(saved.len());
+    for task in saved {
+        problems.extend(for_another_goal(task, &state.goal.id));
+        let known = state.tasks.get(&task.spec.id);
+        let (spec, status) = match known {
+            Some(known) => {
+                problems.extend(past_its_attempts(task).filter(|_| task.spec.max_attempts < known.attempts_used));
+                let spec = merged_spec(known, task, &mut reading.notices);
+                (spec, status_edit(known, task, &mut reading.notices))
+            }
+            None => (task.spec.clone(), new_task_status(task, &mut reading.notices)),
+        };
+        reading.add(Record::Task(spec.id.clone()), known.map(|known| &*known.spec), Some(&spec), status);
+        specs.push(spec);
+    }
+    let mut draft = Draft::of(state);
+    specs.iter().zip(saved).for_each(|(spec, task)| draft.put(spec, Some(&task.path)));
+    problems.extend(draft.check(&state.agents.keys().collect::<Vec<_>>()));
+
+    let present: HashSet<&TaskId> = saved.iter().map(|task| &task.spec.id).collect();
+    let missing: Vec<&TaskId> = state.tasks.keys().filter(|id| !present.contains(id)).collect();
+    if let Some(first) = missing.first() {
+        let (names, cancel) = (listed(&missing), command_for("cancel", first.as_str()));
+        reading.notices.push(format!("a save of tasks.json left out {names}, now put back; `{cancel}` drops a task"));
+    }
+    problems
+}
+
+fn merged_spec(known: &Task, saved: &SavedTask, notices: &mut Vec<String>) -> TaskSpec {
+    let rev = saved.rev.unwrap_or(0);
+    let opened = known.spec.at(rev);
+    // These fields may show values that we derived. Left as shown, they are no edit.
+    let mut theirs = saved.spec.clone();
+    if theirs.assignee.as_ref() == known.assignee_at(rev) {
+        theirs.assignee.clone_from(&opened.assignee);
+    }
+    if theirs.output_contract == opened.contract() {
+        theirs.output_contract.clone_from(&opened.output_contract);
+    }
+    if !theirs.acceptance.is_empty() && theirs.acceptance == opened.acceptance_lines() {
+        theirs.acceptance.clone_from(&opened.acceptance);
+    }
+    let mut merged = merge(&theirs, known.spec.since(rev));
+    if [Gate::Before, Gate::After].into_iter().any(|gate| known.spec.has_gate(gate) && !merged.has_gate(gate)) {
+        merged.approval = known.spec.approval;
+        notices.push(format!("an edit cannot lift the gate on {}; change the plan and run `aos apply`", merged.id));
+    }
+    merged
+}
+
+fn new_task_status(saved: &SavedTask, notices: &mut Vec<String>) -> Option<StatusEdit> {
+    match saved.progress.inherited.status {
+        TaskStatus::Cancelled => Some(StatusEdit::Cancel),
+        TaskStatus::Done if saved.spec.approval.is_none() => Some(StatusEdit::MarkDone),
+        TaskStatus::Done => {
+            notices.push(format!("an edit cannot complete {}, which is gated", saved.spec.id));
+            None
+        }
+        _ => None,
+    }
+}
+
+fn status_edit(known: &Task, saved: &SavedTask, notices: &mut Vec<String>) -> Option<StatusEdit> {
+    let (id, status, opened) = (known.id(), saved.progress.inherited.status, saved.rev.unwrap_or(0));
+    if has_had(&known.trail, opened, &status) {
+        return None;
+    }
+    let has_moved_on = known.trail.iter().skip(1).any(|(seq, _)| *seq > opened);
+    let refusal = match (status, &known.phase) {
+        (TaskStatus::Pending | TaskStatus::Ready, _) if has_moved_on => return None,
+        (TaskStatus::Pending | TaskStatus::Ready, Phase::Pending | Phase::Ready { .. }) => return None,
+        (TaskStatus::Pending | TaskStatus::Ready, Phase::Failed { .. } | Phase::Cancelled { .. }) => {
+            return Some(StatusEdit::Retry);
+        }
+        (TaskStatus::Cancelled, _) if known.is_open() => return Some(StatusEdit::Cancel),
+        (TaskStatus::Done, _) if super::enact::may_be_marked_done(known) => return Some(StatusEdit::MarkDone),
+        (TaskStatus::Done, Phase::Running) => format!("an edit cannot complete {id} while it runs"),
+        (TaskStatus::Done, _) => {
+            format!("an edit cannot complete {id}, which needs `{}`", command_for("approve", id.as_str()))
+        }
+        _ => format!("an edit cannot make {id} {status}: it is {}", known.status()),
+    };
+    notices.push(refusal);
+    None
+}

@@ -1,0 +1,128 @@
+//! Everything that only a person can move on, each with the command to type.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+
+use super::criteria::{Verdict, verdict};
+use super::wait::raise;
+use super::{Observed, Wait, budget, wait};
+use crate::model::text::{excerpt, listed};
+use crate::model::{Now, State, TaskId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NeedKind {
+    File,
+    Edits,
+    Budget,
+    Approval,
+    Failure,
+    Agent,
+    Dependency,
+    Criterion,
+    Paused,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Need {
+    pub kind: NeedKind,
+    pub task: Option<TaskId>,
+    pub text: String,
+    pub command: Option<String>,
+}
+
+impl Need {
+    fn new(kind: NeedKind, text: String, command: impl Into<String>) -> Self {
+        Self { kind, task: None, text, command: Some(command.into()) }
+    }
+}
+
+/// The most pressing first.
+pub fn needs(state: &State, now: Now) -> Vec<Need> {
+    let mut needs = Vec::new();
+    for (file, fault) in &state.faults {
+        let cause = fault.errors.first().map_or(file.path(), String::as_str);
+        needs.push(Need::new(NeedKind::File, format!("{cause}. Mend the file, or set it aside"), "aos repair"));
+    }
+    if !state.held_edits.is_empty() {
+        let loosened = listed(state.held_edits.iter().flat_map(|(_, loosens)| loosens));
+        let text = format!("an edit made while a job was running waits for you: {loosened}");
+        needs.push(Need::new(NeedKind::Edits, text, "aos approve --edits"));
+    }
+    if state.has_ended() {
+        return needs;
+    }
+    if let Some(limit) = budget::spent_limit(state, now) {
+        needs.push(Need::new(NeedKind::Budget, budget::describe(state, limit, now), raise(state, limit, now)));
+    }
+    needs.extend(task_needs(state, now));
+    if state.open_tasks() == 0 && state.jobs.is_empty() {
+        needs.extend(goal_needs(state));
+    }
+    if state.paused {
+        let reason = state.pause_reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        needs.push(Need::new(NeedKind::Paused, format!("the goal is paused{reason}"), "aos resume"));
+    }
+    needs.sort_by_key(|need| need.kind);
+    needs
+}
+
+fn task_needs(state: &State, now: Now) -> impl Iterator<Item = Need> {
+    let seen = Observed::default();
+    let budget_is_listed = budget::spent_limit(state, now).is_some();
+    let mut causes_listed = HashSet::new();
+    state.tasks.values().filter_map(move |task| {
+        let wait = wait(state, &seen, task, now)?;
+        let kind = match wait {
+            Wait::Approval | Wait::Review { .. } => NeedKind::Approval,
+            Wait::GivenUp { .. } => NeedKind::Failure,
+            Wait::CancelledDependency(_) => NeedKind::Dependency,
+            Wait::NoAgentCommand | Wait::NoSuitedAgent(_) => NeedKind::Agent,
+            Wait::Budget(_) if !budget_is_listed => NeedKind::Budget,
+            _ => return None,
+        };
+        // One cause may hold many tasks back, and one remedy frees them all.
+        let shared = matches!(kind, NeedKind::Dependency | NeedKind::Agent | NeedKind::Budget);
+        if shared && !causes_listed.insert(wait.to_string()) {
+            return None;
+        }
+        let id = task.id();
+        Some(Need { kind, task: Some(id.clone()), text: format!("{id} {wait}"), command: wait.remedy(state, id, now) })
+    })
+}
+
+fn goal_needs(state: &State) -> Vec<Need> {
+    const ADD: &str = "aos add 'WHAT TO DO'";
+    let criteria = &state.goal.spec.success_criteria;
+    if criteria.is_empty() && !state.tasks.values().any(|task| task.is_done()) {
+        return vec![Need::new(NeedKind::Criterion, "the goal has no criteria and no work to do".into(), ADD)];
+    }
+    let need = |criterion: &crate::model::Criterion| {
+        let follow_up = state.goal.criteria.get(&criterion.id).and_then(|progress| progress.follow_up.as_ref());
+        let after = follow_up.map(|task| format!(" after its follow-up task {task}")).unwrap_or_default();
+        let (why, command) = match verdict(state, criterion) {
+            Verdict::FailsCheck(evidence) => {
+                let last_line = evidence.outcome.tail.lines().rfind(|line| !line.trim().is_empty());
+                let words = last_line.map(|line| format!(" ({})", excerpt(line, 120))).unwrap_or_default();
+                (format!("{}{words}. Mend that, then check again", evidence.describe()), "aos resume")
+            }
+            Verdict::Unplanned => ("there is no agent to plan a task for".into(), "aos init --agent 'YOUR COMMAND'"),
+            Verdict::Abandoned => ("every task that could meet it was cancelled".into(), "aos cancel"),
+            Verdict::Met | Verdict::AwaitsTasks | Verdict::AwaitsCheck(_) => return None,
+        };
+        let text = format!("the criterion \"{}\" is unmet{after}: {why}", excerpt(&criterion.text, 80));
+        Some(Need::new(NeedKind::Criterion, text, command))
+    };
+    criteria.iter().filter_map(need).collect()
+}
+
+pub(super) fn blocked_reason(state: &State, now: Now) -> String {
+    let needs = needs(state, now);
+    let mut causes = needs.iter().filter(|need| need.kind != NeedKind::Paused);
+    match (causes.next(), causes.count()) {
+        (None, _) => "nothing can move".into(),
+        (Some(first), 0) => first.text.clone(),
+        (Some(first), more) => format!("{} (and {more} more)", first.text),
+    }
+}

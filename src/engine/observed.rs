@@ -1,0 +1,38 @@
+//! What the engine is told about the world outside the log.
+
+use std::collections::BTreeMap;
+
+use crate::model::{JobId, Outcome, Spend};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Sighting {
+    NotBegun,
+    /// Something of it still runs. It has reported this much.
+    Alive(Spend),
+    Over(Box<Outcome>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Observed {
+    pub jobs: BTreeMap<JobId, Sighting>,
+    /// What a job that starts now records as its `epoch`.
+    pub epoch: String,
+    /// Whether a heartbeat has been there since the last turn.
+    pub attended: bool,
+    /// The project's git commit. Looked up only when an approval depends on it.
+    pub commit: Option<String>,
+}
+
+impl Observed {
+    pub fn spend(&self, job: &JobId) -> Spend {
+        match self.jobs.get(job) {
+            Some(Sighting::Alive(spend)) => *spend,
+            Some(Sighting::Over(outcome)) => outcome.spend,
+            Some(Sighting::NotBegun) | None => Spend::default(),
+        }
+    }
+
+    pub fn any_job_is_alive(&self) -> bool {
+        self.jobs.values().any(|sighting| matches!(sighting, Sighting::Alive(_)))
+    }
+}

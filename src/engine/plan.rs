@@ -1,0 +1,227 @@
+//! Applies a plan: as a new goal, or as the changes that it makes to the one under way.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+
+use super::adopt::new_goal_id;
+use super::merge::merge;
+use super::rules::Draft;
+use super::{Refusal, Turn, define, edits};
+use crate::model::saved::Saved;
+use crate::model::{
+    Actor, AgentId, AgentSpec, Change, FieldPath, GoalSpec, GoalStatus, Inherited, Opening, Origin, Phase, Problem,
+    Record, State, Task, TaskId, TaskSpec, TaskStatus,
+};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Plan {
+    pub goal: GoalSpec,
+    pub tasks: Vec<Saved<TaskSpec>>,
+    /// When not empty, the whole roster.
+    pub agents: Vec<AgentSpec>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Replace a goal that is unfinished.
+    pub new: bool,
+    /// Carry no finished task over.
+    pub fresh: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Course {
+    Begin,
+    Update,
+    /// The present goal is archived, and then a new one begins.
+    Replace,
+    /// The goal was achieved, and the plan asks for nothing more.
+    Nothing,
+}
+
+/// What applying a plan did.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Applied {
+    pub added: Vec<TaskId>,
+    pub changed: Vec<TaskId>,
+    pub cancelled: Vec<TaskId>,
+    /// Done in the goal before, and so not run again.
+    pub carried: Vec<TaskId>,
+    pub goal_changed: bool,
+}
+
+impl Plan {
+    fn draft(&self) -> Draft<'_> {
+        let mut draft = Draft::default();
+        self.tasks.iter().for_each(|task| draft.put(&task.spec, Some(&task.path)));
+        draft
+    }
+
+    fn roster<'a>(&'a self, state: &'a State) -> Vec<&'a AgentSpec> {
+        let existing = state.agents.values().map(|agent| &*agent.spec).filter(|agent| !agent.auto);
+        if self.agents.is_empty() { existing.collect() } else { self.agents.iter().collect() }
+    }
+
+    /// What is wrong with the plan itself. `state` lends its agents.
+    pub fn problems(&self, state: &State) -> Vec<Problem> {
+        let draft = self.draft();
+        let mut problems = draft.check(&self.roster(state).iter().map(|agent| &agent.id).collect::<Vec<_>>());
+        problems.extend(draft.check_goal(&self.goal, &FieldPath::default().key("success_criteria")));
+        problems
+    }
+}
+
+/// The finished task that `spec` repeats unchanged, if any.
+fn finished_as<'a>(state: &'a State, spec: &TaskSpec) -> Option<&'a Task> {
+    state.tasks.get(&spec.id).filter(|task| task.is_done() && task.spec.as_planned() == spec)
+}
+
+pub fn course(state: &State, plan: &Plan, options: Options) -> Result<Course, Refusal> {
+    Refusal::unless_empty(plan.problems(state))?;
+    if !state.has_goal() {
+        return Ok(Course::Begin);
+    }
+    let planned = state.goal.spec.as_planned();
+    let same_title = planned.title == plan.goal.title || state.goal.spec.title == plan.goal.title;
+    if state.has_ended() {
+        let all_done = state.goal.status == GoalStatus::Achieved
+            && planned.success_criteria == plan.goal.success_criteria
+            && plan.tasks.iter().all(|task| finished_as(state, &task.spec).is_some());
+        return Ok(if all_done && !options.fresh && !options.new { Course::Nothing } else { Course::Replace });
+    }
+    match (options.new, same_title && !options.fresh) {
+        (true, _) => Ok(Course::Replace),
+        (false, true) => Ok(Course::Update),
+        (false, false) => Err(Refusal::new(
+            format!("this root holds the unfinished goal \"{}\"", state.goal.spec.title),
+            "add `--new` to stop that goal, move it to archive/ and start this one",
+        )),
+    }
+}
+
+/// Opens a goal in an empty log. `before` is the goal that it replaces, with that goal's folder in the archive.
+pub fn begin(turn: &mut Turn, plan: &Plan, options: Options, before: Option<(&State, &str)>) -> Applied {
+    let opening = Opening {
+        id: new_goal_id(&plan.goal.title, turn.now),
+        goal: plan.goal.clone(),
+        replaces: before.map(|(_, folder)| folder.to_owned()),
+        ..Opening::default()
+    };
+    turn.emit_as(Actor::Human, None, Change::GoalCreated(Box::new(opening)));
+    let nothing = State::default();
+    let before = before.map_or(&nothing, |(state, _)| state);
+    carry_config(turn, before);
+    for agent in plan.roster(before) {
+        turn.emit_as(Actor::Human, None, Change::AgentAdded { agent: Box::new(agent.clone()) });
+    }
+    let mut applied = Applied::default();
+    for Saved { spec, .. } in &plan.tasks {
+        let inherited = finished_as(before, spec).filter(|_| !options.fresh).map(|task| Inherited {
+            status: TaskStatus::Done,
+            verified: task.is_verified(),
+            result: task.result.clone(),
+            artifacts: task.artifacts.clone(),
+            ..Inherited::default()
+        });
+        (if inherited.is_some() { &mut applied.carried } else { &mut applied.added }).push(spec.id.clone());
+        define::create(turn, Actor::Human, spec.clone(), Origin::Plan, inherited);
+    }
+    turn.refresh();
+    applied
+}
+
+/// The config outlives a goal, and so does a doubt about an edit to it.
+fn carry_config(turn: &mut Turn, before: &State) {
+    if before.config != turn.state().config {
+        turn.emit(Change::ConfigChanged { config: Box::new(before.config.clone()) });
+    }
+    for (edit, loosens) in before.held_edits.iter().filter(|(edit, _)| edit.record == Record::Config) {
+        turn.emit(Change::EditHeld { edit: Box::new(edit.clone()), loosens: loosens.clone() });
+    }
+}
+
+/// Changes what the plan has changed since it was last applied, and keeps what was changed elsewhere.
+pub fn update(turn: &mut Turn, plan: &Plan) -> Result<Applied, Refusal> {
+    let state = turn.state();
+    let merged = |planned: &TaskSpec| match state.tasks.get(&planned.id) {
+        Some(task) => merge(planned, [task.spec.as_planned(), &task.spec]),
+        None => planned.clone(),
+    };
+    let specs: Vec<TaskSpec> = plan.tasks.iter().map(|task| merged(&task.spec)).collect();
+    let mut draft = Draft::of(state);
+    specs.iter().zip(&plan.tasks).for_each(|(spec, task)| draft.put(spec, Some(&task.path)));
+    let agents: Vec<&AgentId> = state.agents.keys().chain(plan.agents.iter().map(|agent| &agent.id)).collect();
+    Refusal::unless_empty(draft.check(&agents))?;
+
+    let listed: HashSet<&TaskId> = plan.tasks.iter().map(|task| &task.spec.id).collect();
+    let left_out = |task: &&Task| task.origin == Origin::Plan && task.is_open() && !listed.contains(task.id());
+    let cancelled = state.tasks.values().filter(left_out).map(|task| task.id().clone()).collect();
+    let mut applied = Applied { cancelled, goal_changed: update_goal(turn, plan), ..Applied::default() };
+    applied.goal_changed |= update_agents(turn, plan);
+    for (spec, planned) in specs.into_iter().zip(&plan.tasks) {
+        update_task(turn, spec, &planned.spec, &mut applied);
+    }
+    applied.cancelled.iter().for_each(|task| define::cancel(turn, Actor::Human, task, true));
+    applied.goal_changed |= remove_unlisted_agents(turn, plan);
+    turn.refresh();
+    Ok(applied)
+}
+
+fn update_goal(turn: &mut Turn, plan: &Plan) -> bool {
+    let known = &turn.state().goal.spec;
+    let changed = *known.as_planned() != plan.goal;
+    if changed {
+        let mut goal = Box::new(merge(&plan.goal, [known.as_planned(), known]));
+        if !goal.budget.is_bounded() {
+            goal.budget = plan.goal.budget.clone();
+        }
+        turn.emit_as(Actor::Human, None, Change::GoalEdited { goal, as_planned: Some(Box::new(plan.goal.clone())) });
+    }
+    changed
+}
+
+fn update_agents(turn: &mut Turn, plan: &Plan) -> bool {
+    let mut changed = false;
+    for planned in &plan.agents {
+        let change = match turn.state().agents.get(&planned.id) {
+            None => Change::AgentAdded { agent: Box::new(planned.clone()) },
+            Some(known) if known.spec.as_planned() == planned => continue,
+            Some(known) => Change::AgentEdited {
+                agent: Box::new(merge(planned, [known.spec.as_planned(), &known.spec])),
+                as_planned: Some(Box::new(planned.clone())),
+            },
+        };
+        turn.emit_as(Actor::Human, None, change);
+        changed = true;
+    }
+    changed
+}
+
+fn remove_unlisted_agents(turn: &mut Turn, plan: &Plan) -> bool {
+    let state = turn.state();
+    let is_unlisted = |id: &&AgentId| !plan.agents.is_empty() && plan.agents.iter().all(|agent| agent.id != **id);
+    let unlisted: Vec<AgentId> = state.agents.keys().filter(is_unlisted).cloned().collect();
+    unlisted.iter().filter(|agent| edits::remove_agent(turn, Actor::Human, agent)).count() > 0
+}
+
+fn update_task(turn: &mut Turn, spec: TaskSpec, planned: &TaskSpec, applied: &mut Applied) {
+    let id = &planned.id;
+    let Some(task) = turn.state().tasks.get(id) else {
+        applied.added.push(id.clone());
+        return define::create(turn, Actor::Human, spec, Origin::Plan, None);
+    };
+    let changed = task.spec.as_planned() != planned;
+    if changed {
+        define::redefine(turn, Actor::Human, spec, Some(planned.clone()));
+    }
+    // Whoever rewrites a task that has given up, or lists one again, wants it to run.
+    let phase = &turn.state().tasks[id].phase;
+    let revived = (*phase == Phase::Cancelled { left_out_of_plan: true }
+        || (changed && *phase == Phase::Failed { retry_at: None }))
+        && define::retry(turn, Actor::Human, id, 1, false).is_ok();
+    if changed || revived {
+        applied.changed.push(id.clone());
+    }
+}

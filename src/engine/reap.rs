@@ -1,0 +1,86 @@
+//! Step 3: records jobs that are over, fails or releases their attempts, and brings retries back.
+
+use std::time::Duration;
+
+use super::{Observed, Sighting, Turn};
+use crate::model::{
+    AgentStatus, Cause, Change, Ending, Evidence, Failure, Job, Outcome, Phase, Step, StopReason, TaskId,
+};
+
+/// A check that takes its supervisor down each time must not run for ever.
+pub const MAX_LOST_CHECKS: usize = 3;
+const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(3600);
+
+pub fn record_endings(turn: &mut Turn, seen: &Observed) {
+    for (id, sighting) in &seen.jobs {
+        if let (Sighting::Over(outcome), Some(job)) = (sighting, turn.state().jobs.get(id)) {
+            record_ending(turn, &job.clone(), outcome);
+        }
+    }
+}
+
+fn record_ending(turn: &mut Turn, job: &Job, outcome: &Outcome) {
+    let mut outcome = Box::new(Outcome { ended: None, ..outcome.clone() });
+    if job.step == Step::Check && outcome.ending.is_success() {
+        // Nothing quotes a check that passed, and its log has the output.
+        outcome.tail.clear();
+    }
+    turn.emit_as(crate::model::Actor::Orchestrator, job.task(), Change::JobEnded { job: job.id.clone(), outcome });
+
+    let running = job.task().and_then(|id| turn.state().tasks.get(id)).filter(|task| task.phase == Phase::Running);
+    let Some((id, attempt)) = running.and_then(|task| Some((task.id().clone(), task.attempts.last()?))) else { return };
+    let Some(evidence) = attempt.evidence.last().filter(|evidence| !evidence.passed()) else { return };
+    if job.step == Step::Check && evidence.is_inconclusive() && losses(&attempt.evidence) < MAX_LOST_CHECKS {
+        return;
+    }
+    let cause = match (&evidence.outcome.ending, job.stop) {
+        (Ending::OutOfBudget, _) => return turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Budget }),
+        (Ending::Stopped, stop) => {
+            return turn.emit_for(&id, Change::TaskReleased { reason: stop.unwrap_or(StopReason::Person) });
+        }
+        (Ending::Lost, _) => Cause::Lost,
+        (Ending::Stalled { .. }, _) => Cause::Stall,
+        (Ending::TimedOut { .. }, _) => Cause::Timeout,
+        _ if job.step == Step::Check => Cause::Check,
+        (
+            Ending::Exited { .. } | Ending::Signalled { .. } | Ending::Lingered { .. } | Ending::CouldNotStart { .. },
+            _,
+        ) => Cause::Exit,
+    };
+    let failure = Failure { cause, reason: evidence.describe() };
+    let agent = attempt.agent.clone().filter(|_| job.step == Step::Agent);
+    if cause == Cause::Stall {
+        turn.emit_for(&id, Change::TaskStalled);
+    }
+    fail_attempt(turn, &id, failure);
+    if let Some(agent) = agent {
+        let status = if cause == Cause::Stall { AgentStatus::Stalled } else { AgentStatus::Errored };
+        turn.emit_for(&id, Change::AgentErrored { agent, status });
+    }
+}
+
+/// How many of the latest jobs were lost, in a row.
+pub fn losses(evidence: &[Evidence]) -> usize {
+    evidence.iter().rev().take_while(|evidence| evidence.outcome.ending == Ending::Lost).count()
+}
+
+/// Fails the task, and books its retry if it has attempts left.
+pub fn fail_attempt(turn: &mut Turn, id: &TaskId, failure: Failure) {
+    let state = turn.state();
+    let task = &state.tasks[id];
+    let doublings = task.attempts_used.saturating_sub(1);
+    let first_delay = Duration::from_secs_f64(state.config.retry_delay_s);
+    let delay = first_delay.saturating_mul(2_u32.saturating_pow(doublings)).min(LONGEST_RETRY_DELAY.max(first_delay));
+    let retry_at = (task.attempts_used < task.spec.max_attempts).then(|| turn.now.awake.plus(delay));
+    turn.emit_for(id, Change::TaskFailed { failure, retry_at });
+}
+
+pub fn release_retries(turn: &mut Turn) {
+    let now = turn.now.awake;
+    // Retries are ordered by boot first, and those of other boots are all due.
+    let from_this_boot_on = turn.state().retries().take_while(|(at, _)| at.since(now).is_zero());
+    let later_boots = turn.state().retries().rev().take_while(|(at, _)| at.boot > now.boot);
+    let due: std::collections::BTreeSet<TaskId> =
+        from_this_boot_on.chain(later_boots).map(|(_, task)| task.id().clone()).collect();
+    due.iter().for_each(|task| turn.emit_for(task, Change::TaskRetried { checks_only: false }));
+}

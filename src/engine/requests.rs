@@ -1,0 +1,122 @@
+//! What people ask for. Each request either emits its events or refuses and emits none.
+
+use serde_json::Value;
+
+use super::rules::Draft;
+use super::{Refusal, Turn, budget, criteria, define};
+use crate::model::fields::{self, Fields};
+use crate::model::text::slug;
+use crate::model::{Actor, Budget, Change, FieldPath, GoalSpec, GoalStatus, Object, Origin, StopReason, TaskId, saved};
+
+pub(super) fn checked_text(what: &str, text: &str) -> Result<String, Refusal> {
+    fields::filled_text(&text.into())
+        .map_err(|wanted| Refusal::new(format!("{what} must be {wanted}"), "write it again"))
+}
+
+/// Adds a task, given by the fields of a plan's task. With no `id`, one is made from the title.
+pub fn add(turn: &mut Turn, task: Object) -> Result<TaskId, Refusal> {
+    let state = turn.state();
+    Refusal::if_ended(state)?;
+    let from_title = slug(task.get("title").and_then(Value::as_str).unwrap_or_default(), "task").into();
+    let mut problems = Vec::new();
+    let mut fields = Fields::open("a task", Value::Object(task), FieldPath::default(), &mut problems);
+    let id = fields.take("id", fields::id).unwrap_or_else(|| criteria::unused_id(state, &from_title));
+    let task = saved::task_spec(id.clone(), &mut fields);
+    fields.refuse_rest();
+    if state.tasks.contains_key(&id) {
+        return Err(Refusal::new(format!("there is already a task \"{id}\""), "choose another id, or leave it out"));
+    }
+    let mut draft = Draft::of(state);
+    draft.put(&task, None);
+    problems.extend(draft.check(&state.agents.keys().collect::<Vec<_>>()));
+    Refusal::unless_empty(problems)?;
+    define::create(turn, Actor::Human, task, Origin::Command, None);
+    Ok(id)
+}
+
+pub fn retry(turn: &mut Turn, task: &TaskId, attempts: u32, checks_only: bool) -> Result<(), Refusal> {
+    Refusal::if_ended(turn.state())?;
+    define::retry(turn, Actor::Human, task, attempts.max(1), checks_only)
+}
+
+pub fn cancel_task(turn: &mut Turn, id: &TaskId) -> Result<(), Refusal> {
+    let task = Refusal::unless_known(turn.state(), id)?;
+    Refusal::if_ended(turn.state())?;
+    if !task.is_open() {
+        return Err(Refusal::new(format!("{id} is already {}", task.status()), "only open tasks can be cancelled"));
+    }
+    define::cancel(turn, Actor::Human, id, false);
+    Ok(())
+}
+
+pub fn cancel_goal(turn: &mut Turn) -> Result<(), Refusal> {
+    Refusal::if_ended(turn.state())?;
+    turn.emit_as(Actor::Human, None, Change::CancelRequested);
+    end_as_cancelled(turn);
+    Ok(())
+}
+
+pub(super) fn end_as_cancelled(turn: &mut Turn) {
+    let open = turn.state().tasks.values().filter(|task| task.is_open());
+    for task in open.map(|task| task.id().clone()).collect::<Vec<_>>() {
+        turn.emit_for(&task, Change::TaskCancelled { left_out_of_plan: false });
+    }
+    budget::stop_jobs(turn, Actor::Orchestrator, StopReason::Cancelled, |_| true);
+    turn.emit(Change::GoalCancelled);
+}
+
+/// Ends every job, at no cost in attempts.
+pub fn stop(turn: &mut Turn) {
+    budget::stop_jobs(turn, Actor::Human, StopReason::Person, |_| true);
+}
+
+/// Returns whether it was not paused already.
+pub fn pause(turn: &mut Turn) -> Result<bool, Refusal> {
+    Refusal::if_ended(turn.state())?;
+    let changes = !turn.state().paused;
+    if changes {
+        turn.emit_as(Actor::Human, None, Change::Paused { reason: None });
+    }
+    Ok(changes)
+}
+
+/// Pauses on our own account, because something happened that a person should see first.
+pub fn halt(turn: &mut Turn, reason: &str) {
+    if !turn.state().has_ended() {
+        turn.emit(Change::Paused { reason: Some(reason.to_owned()) });
+    }
+}
+
+/// Ends a pause, and has a blocked goal's checks run again. Returns whether there was either to do.
+pub fn resume(turn: &mut Turn) -> Result<bool, Refusal> {
+    Refusal::if_ended(turn.state())?;
+    let changes = turn.state().paused || turn.state().goal.status == GoalStatus::Blocked;
+    if changes {
+        turn.emit_as(Actor::Human, None, Change::Resumed);
+    }
+    Ok(changes)
+}
+
+pub fn note(turn: &mut Turn, task: Option<&TaskId>, text: &str) -> Result<(), Refusal> {
+    task.map(|id| Refusal::unless_known(turn.state(), id)).transpose()?;
+    turn.emit_as(Actor::Human, task, Change::Note { text: checked_text("a note", text)? });
+    Ok(())
+}
+
+/// Sets each limit that `limits` has, and keeps the others.
+pub fn set_budget(turn: &mut Turn, limits: &Budget) -> Result<(), Refusal> {
+    Refusal::if_ended(turn.state())?;
+    let goal: &GoalSpec = &turn.state().goal.spec;
+    let budget = Budget {
+        max_ticks: limits.max_ticks.or(goal.budget.max_ticks),
+        max_usd: limits.max_usd.or(goal.budget.max_usd),
+        max_wall_clock_s: limits.max_wall_clock_s.or(goal.budget.max_wall_clock_s),
+        max_tokens: limits.max_tokens.or(goal.budget.max_tokens),
+        extra: goal.budget.extra.clone(),
+    };
+    if budget != goal.budget {
+        let goal = Box::new(GoalSpec { budget, ..goal.clone() });
+        turn.emit_as(Actor::Human, None, Change::GoalEdited { goal, as_planned: None });
+    }
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! The order of things: AOS-1's tick, and the parts of it that wake-ups and commands run.
+//!
+//! The store does steps 1 and 2 (beat, observe). The rest are here.
+
+use std::time::Duration;
+
+use super::{Observed, Turn, budget, clock, criteria, dispatch, gate, needs, reap, verify};
+use crate::model::{Beat, BeatStatus, Change, GoalStatus, Liveness, Now, State, TaskId, TaskStatus, TickSummary};
+
+/// Steps 3 to 8. A paused goal has no ticks, though attempts under way still finish.
+pub fn tick(turn: &mut Turn, seen: &Observed) {
+    if turn.state().paused || turn.state().has_ended() {
+        return advance(turn, seen);
+    }
+    begin(turn, seen);
+    let counted = budget::count_tick(turn);
+    go_on(turn, seen);
+    let state = turn.state();
+    let summary = TickSummary {
+        tick: state.ticks + 1,
+        counted,
+        clock: clock::reading(state, turn.now),
+        running: state.count(TaskStatus::Running),
+        done: state.count(TaskStatus::Done),
+        open: state.open_tasks(),
+    };
+    turn.emit(Change::Tick(summary));
+}
+
+/// Steps 3 to 7, for a wake-up between ticks.
+pub fn advance(turn: &mut Turn, seen: &Observed) {
+    begin(turn, seen);
+    go_on(turn, seen);
+}
+
+fn begin(turn: &mut Turn, seen: &Observed) {
+    if turn.state().goal.status == GoalStatus::Draft {
+        turn.emit(Change::GoalActivated);
+    }
+    collect(turn, seen);
+    conclude(turn);
+}
+
+fn go_on(turn: &mut Turn, seen: &Observed) {
+    if !turn.state().has_ended() {
+        verify::start_checks(turn, seen);
+        criteria::start_check(turn, seen);
+        dispatch::start_ready_tasks(turn, seen);
+    }
+    close(turn, seen, true);
+}
+
+/// Step 3. Commands run it too, so that they act on what is true now.
+pub fn collect(turn: &mut Turn, seen: &Observed) {
+    turn.refresh();
+    clock::charge_unattended_time(turn, seen);
+    reap::record_endings(turn, seen);
+    verify::conclude_attempts(turn);
+}
+
+/// Draws every conclusion that starts no job. Each command ends with it.
+pub fn settle(turn: &mut Turn, seen: &Observed) {
+    conclude(turn);
+    close(turn, seen, seen.attended);
+}
+
+/// `settle`, for a heartbeat on its way out.
+pub fn leave(turn: &mut Turn, seen: &Observed) {
+    conclude(turn);
+    close(turn, seen, false);
+}
+
+fn conclude(turn: &mut Turn) {
+    turn.refresh();
+    if turn.state().has_ended() {
+        return;
+    }
+    reap::release_retries(turn);
+    let unlocked: Vec<TaskId> = turn.state().unlocked_tasks().map(|task| task.id().clone()).collect();
+    unlocked.iter().for_each(|task| turn.emit_for(task, Change::TaskReady));
+    gate::void_outdated_approvals(turn, None);
+    criteria::judge(turn);
+    criteria::plan_follow_ups(turn);
+}
+
+fn close(turn: &mut Turn, seen: &Observed, has_heartbeat: bool) {
+    if !turn.state().has_ended() {
+        budget::enforce(turn, seen);
+        update_goal_status(turn, seen);
+    }
+    clock::keep(turn, has_heartbeat || seen.any_job_is_alive());
+}
+
+/// The goal is blocked exactly while nothing can move without a person.
+fn update_goal_status(turn: &mut Turn, seen: &Observed) {
+    let (state, now) = (turn.state(), turn.now);
+    let may_go_on = budget::out_of_time(state, now).is_none();
+    let can_move = !state.jobs.is_empty()
+        || (may_go_on && (state.running_tasks().next().is_some() || criteria::next_check(state).is_some()))
+        || (budget::spent_limit(state, now).is_none() && state.retries().next().is_some())
+        || state.queue_fronts().any(|task| dispatch::seat(state, seen, task, now).is_ok());
+    if state.goal.status == GoalStatus::Draft {
+        return;
+    }
+    if can_move {
+        if state.goal.status == GoalStatus::Blocked {
+            turn.emit(Change::GoalActivated);
+        }
+        return;
+    }
+    let reason = needs::blocked_reason(state, now);
+    if state.goal.blocked_reason.as_ref() != Some(&reason) {
+        turn.emit(Change::GoalBlocked { reason });
+    }
+}
+
+/// How soon the passing of time alone gives the engine something to do.
+pub fn next_deadline(state: &State, now: Now) -> Option<Duration> {
+    if state.has_ended() {
+        return None;
+    }
+    let retry = state.retries().next().map(|(at, _)| at.since(now.awake));
+    let time_is_running = state.clock.running_since.is_some() && budget::out_of_time(state, now).is_none();
+    retry.into_iter().chain(budget::time_left(state, now).filter(|_| time_is_running)).min()
+}
+
+/// AOS-1 §4: the wait after `errors` failed ticks in a row.
+pub fn error_backoff(interval: Duration, errors: u32) -> Duration {
+    const LONGEST: Duration = Duration::from_secs(15 * 60);
+    interval.saturating_mul(2_u32.saturating_pow(errors)).min(LONGEST)
+}
+
+/// Records that beats were missed since `last`, unless the heartbeat had said goodbye.
+pub fn report_gap(turn: &mut Turn, last: &Beat) {
+    let gap_s = last.age_s(turn.now.wall);
+    match last.liveness_at(turn.now.wall) {
+        _ if last.status == BeatStatus::Stopped || turn.state().has_ended() => {}
+        Liveness::Alive => {}
+        Liveness::Late => turn.emit(Change::HeartbeatLate { gap_s }),
+        Liveness::Dead => turn.emit(Change::HeartbeatDead { gap_s }),
+    }
+}
+
+/// Records a tick that met another heartbeat.
+pub fn skip(turn: &mut Turn) {
+    turn.emit(Change::TickSkipped);
+}

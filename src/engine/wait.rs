@@ -1,0 +1,136 @@
+//! Why a task is not running, and what would end the wait.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::{Observed, dispatch};
+use crate::model::text::{command_for, counted, excerpt, listed, span};
+use crate::model::{AgentId, Limit, Now, Phase, State, Task, TaskId};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Wait {
+    GoalEnded,
+    Dependencies(Vec<TaskId>),
+    CancelledDependency(TaskId),
+    FailedDependency(TaskId),
+    Approval,
+    Review { verified: bool },
+    Retry { after: Duration, reason: String },
+    GivenUp { attempts: u32, reason: String },
+    Budget(Limit),
+    Reserved(Limit),
+    NoAgentCommand,
+    NoSuitedAgent(Vec<String>),
+    BusyAgents(Vec<AgentId>),
+    GoalChecks,
+    Scope(TaskId),
+    Slots(u32),
+    Paused,
+    NoHeartbeat,
+}
+
+/// `None` for a task that is over, is running, or is about to start.
+pub fn wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Wait> {
+    let reason = || task.last_failure.as_ref().map_or("it had failed".into(), |failure| excerpt(&failure.reason, 200));
+    match &task.phase {
+        Phase::Done { .. } | Phase::Cancelled { .. } => None,
+        _ if state.has_ended() => Some(Wait::GoalEnded),
+        Phase::Running if state.job_of(task.id()).is_some() => None,
+        Phase::Running => Some(super::budget::out_of_time(state, now).map_or(Wait::NoHeartbeat, Wait::Budget)),
+        Phase::Pending => Some(for_dependencies(state, task)),
+        Phase::NeedsReview { verified } => Some(Wait::Review { verified: *verified }),
+        Phase::Failed { retry_at: Some(at) } => Some(Wait::Retry { after: at.since(now.awake), reason: reason() }),
+        Phase::Failed { retry_at: None } => Some(Wait::GivenUp { attempts: task.attempts_used, reason: reason() }),
+        Phase::Ready { .. } if task.awaits_leave_to_start() && can_run(state, task) => Some(Wait::Approval),
+        Phase::Ready { .. } => match dispatch::seat(state, seen, task, now) {
+            Err(wait) => Some(wait),
+            Ok(_) if state.paused => Some(Wait::Paused),
+            Ok(_) => (!seen.attended).then_some(Wait::NoHeartbeat),
+        },
+    }
+}
+
+fn can_run(state: &State, task: &Task) -> bool {
+    !dispatch::commands_for(state, &task.spec).is_empty()
+}
+
+fn for_dependencies(state: &State, task: &Task) -> Wait {
+    let unmet = || task.spec.depends_on.iter().filter_map(|id| state.tasks.get(id)).filter(|task| !task.is_done());
+    let stuck = unmet().find_map(|dependency| match dependency.phase {
+        Phase::Cancelled { .. } => Some(Wait::CancelledDependency(dependency.id().clone())),
+        Phase::Failed { retry_at: None } => Some(Wait::FailedDependency(dependency.id().clone())),
+        _ => None,
+    });
+    stuck.unwrap_or_else(|| Wait::Dependencies(unmet().map(|dependency| dependency.id().clone()).collect()))
+}
+
+impl Wait {
+    /// The command that ends the wait, where a person can end it.
+    pub fn remedy(&self, state: &State, task: &TaskId, now: Now) -> Option<String> {
+        match self {
+            Self::Approval | Self::Review { .. } => Some(command_for("approve", task.as_str())),
+            Self::GivenUp { .. } => Some(command_for("retry", task.as_str())),
+            Self::CancelledDependency(other) | Self::FailedDependency(other) => {
+                Some(command_for("retry", other.as_str()))
+            }
+            Self::Budget(limit) => Some(raise(state, *limit, now)),
+            Self::NoAgentCommand => Some("aos init --agent 'YOUR COMMAND'".into()),
+            Self::Paused => Some("aos resume".into()),
+            Self::NoHeartbeat => Some("aos run".into()),
+            Self::GoalEnded
+            | Self::Dependencies(_)
+            | Self::Retry { .. }
+            | Self::Reserved(_)
+            | Self::NoSuitedAgent(_)
+            | Self::BusyAgents(_)
+            | Self::GoalChecks
+            | Self::Scope(_)
+            | Self::Slots(_) => None,
+        }
+    }
+}
+
+/// A command that doubles the limit, or what has been used if that is more.
+pub(super) fn raise(state: &State, limit: Limit, now: Now) -> String {
+    let reached = state.goal.spec.budget.limit(limit).max(super::budget::used(state, limit, now)).unwrap_or(0);
+    let doubled = |unit: u64| reached.saturating_mul(2).div_ceil(unit).max(1);
+    match limit {
+        Limit::Usd => format!("aos budget --max-usd {}", doubled(1_000_000)),
+        Limit::Tokens => format!("aos budget --max-tokens {}", doubled(1)),
+        Limit::WallClock => format!("aos budget --max-wall-clock {}m", doubled(60_000)),
+        Limit::Ticks => format!("aos budget --max-ticks {}", doubled(1)),
+    }
+}
+
+/// Each reads on from the task's id: "deploy needs your approval to start".
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::GoalEnded => write!(f, "was left when the goal ended"),
+            Self::Dependencies(tasks) => write!(f, "waits for {}", listed(tasks)),
+            Self::CancelledDependency(task) => write!(f, "waits for {task}, which was cancelled"),
+            Self::FailedDependency(task) => write!(f, "waits for {task}, which failed"),
+            Self::Approval => write!(f, "needs your approval to start"),
+            Self::Review { verified: true } => write!(f, "passed its checks and needs your approval"),
+            Self::Review { verified: false } => write!(f, "needs your review: nothing verified its work"),
+            Self::Retry { after, reason } if after.is_zero() => write!(f, "is due for a retry: {reason}"),
+            Self::Retry { after, reason } => write!(f, "retries in {}: {reason}", span(*after)),
+            Self::GivenUp { attempts: 0, reason } => write!(f, "did not start: {reason}"),
+            Self::GivenUp { attempts, reason } => {
+                write!(f, "failed after {}: {reason}", counted(*attempts as usize, "attempt"))
+            }
+            Self::Budget(limit) => write!(f, "waits because the {limit} budget is spent"),
+            Self::Reserved(limit) => write!(f, "waits because running tasks hold what is left of the {limit} budget"),
+            Self::NoAgentCommand => write!(f, "has nothing to run it: the config names no `dispatch_command`"),
+            Self::NoSuitedAgent(capabilities) => {
+                write!(f, "needs an agent that has {}: add one to the plan or to agents.json", listed(capabilities))
+            }
+            Self::BusyAgents(agents) => write!(f, "waits for a free agent ({})", listed(agents)),
+            Self::GoalChecks => write!(f, "waits for the goal's checks to end"),
+            Self::Scope(task) => write!(f, "waits for {task}, whose scope may overlap its own"),
+            Self::Slots(slots) => write!(f, "waits for a free slot (max_parallel is {slots})"),
+            Self::Paused => write!(f, "waits while the goal is paused"),
+            Self::NoHeartbeat => write!(f, "waits for a heartbeat"),
+        }
+    }
+}

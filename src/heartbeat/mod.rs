@@ -1,0 +1,9 @@
+//! Joins the store, the engine and the jobs: as a loop for the heartbeat, and one turn at a time for commands.
+
+mod beating;
+mod holder;
+mod session;
+mod wake;
+
+pub use beating::{AlreadyRunning, ExitWhen, Heartbeat, Progress};
+pub use session::{NO_GOAL, Repaired, Session, preview_plan, refuse_inside_job, repair, stop};

@@ -1,0 +1,233 @@
+//! How a command changes a root. It works the same with a heartbeat or without, and never starts a job.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use rustix::process::Signal;
+
+use super::holder;
+use crate::engine::plan::{self, Applied, Course, Options, Plan};
+use crate::engine::{self, Observed, Refusal, Turn, edits, requests};
+use crate::job::{self, Jobs};
+use crate::model::{InputFile, Record, State};
+use crate::store::source::BadInput;
+use crate::store::{self, Locked, Look, Root, Store, clock, lock};
+use crate::workspace;
+
+pub const NO_GOAL: &str = "this root has no goal yet\nhint: `aos run plan.toml` starts one";
+/// Longer than a supervisor takes to end the most stubborn job.
+const LONGEST_STOP: Duration = Duration::from_secs(40);
+const POLL: Duration = Duration::from_millis(20);
+
+/// An agent must not approve its own work or raise its own budget.
+pub fn refuse_inside_job(root: &Root) -> Result<()> {
+    if let Some(job) = job::enclosing_job(root) {
+        bail!(
+            "this command is for people, and it was run inside job {job}\nhint: an agent reports with `aos progress`"
+        );
+    }
+    Ok(())
+}
+
+pub struct Session {
+    root: Root,
+    store: Store,
+    jobs: Jobs,
+    commit: Option<String>,
+}
+
+impl Session {
+    pub fn open(root: &Root) -> Result<Self> {
+        refuse_inside_job(root)?;
+        Ok(Self { root: root.clone(), store: Store::open(root)?, jobs: Jobs::new(root, None), commit: None })
+    }
+
+    /// Lets the requests that follow see the project's commit, as approvals must.
+    pub fn look_up_commit(&mut self) {
+        self.commit = workspace::commit(self.root.workdir());
+    }
+
+    /// The state after the last request.
+    pub fn state(&self) -> Option<&State> {
+        self.store.state()
+    }
+
+    /// Carries out one request. When it returns, the log is synced and the JSON files are current.
+    pub fn request<T>(&mut self, decide: impl FnOnce(&mut Turn, &Observed) -> Result<T, Refusal>) -> Result<T> {
+        self.under_lock(|locked, seen| transact(locked, seen, decide))
+    }
+
+    fn under_lock<T>(&mut self, act: impl FnOnce(&mut Locked, &Observed) -> Result<T>) -> Result<T> {
+        let mut locked = self.store.lock()?;
+        let attended = lock::heartbeat_is_running(&self.root);
+        let seen = Observed { attended, commit: self.commit.clone(), ..self.jobs.observe(locked.state())? };
+        let answer = act(&mut locked, &seen);
+        if locked.is_in_step() {
+            self.jobs.steer(locked.state(), &seen)?;
+            locked.publish(|_| ())?;
+            locked.checkpoint();
+        }
+        answer
+    }
+
+    /// Waits until the jobs that were told to stop are over, and records their ends.
+    pub fn await_stops(&mut self) -> Result<()> {
+        let began = Instant::now();
+        while self.state().is_some_and(|state| state.jobs.values().any(|job| job.stop.is_some())) {
+            ensure!(began.elapsed() < LONGEST_STOP, "a job is still ending\nhint: `aos status` shows which");
+            std::thread::sleep(POLL);
+            self.request(|_, _| Ok(()))?;
+        }
+        Ok(())
+    }
+
+    pub fn apply(&mut self, plan: &Plan, options: Options) -> Result<(Course, Applied)> {
+        loop {
+            let applied = self.under_lock(|locked, seen| apply_if_quiet(locked, seen, plan, options))?;
+            match applied {
+                Some(applied) => return Ok(applied),
+                None => self.await_stops()?,
+            }
+        }
+    }
+
+    /// Drops the edits that wait. A config that held one is set aside, since it would only be read again.
+    pub fn reject_edits(&mut self) -> Result<Option<PathBuf>> {
+        self.under_lock(|locked, seen| {
+            transact(locked, seen, |_, _| Ok(()))?;
+            let is_of_config = edits::is_held(locked.state(), &Record::Config);
+            let kept = is_of_config.then(|| locked.set_aside(InputFile::Config)).transpose()?;
+            transact(locked, seen, |turn, _| edits::reject(turn)).map(|()| kept)
+        })
+    }
+}
+
+fn transact<T>(
+    locked: &mut Locked,
+    seen: &Observed,
+    decide: impl FnOnce(&mut Turn, &Observed) -> Result<T, Refusal>,
+) -> Result<T> {
+    let answer = locked.transact(Look::Everything, |turn| {
+        turn.state().has_goal().then(|| {
+            engine::collect(turn, seen);
+            let answer = decide(turn, seen);
+            engine::settle(turn, seen);
+            answer
+        })
+    })?;
+    let Some(answer) = answer else { bail!(NO_GOAL) };
+    Ok(answer?)
+}
+
+/// `None` if the goal that the plan replaces still has jobs to end.
+fn apply_if_quiet(
+    locked: &mut Locked,
+    seen: &Observed,
+    plan: &Plan,
+    options: Options,
+) -> Result<Option<(Course, Applied)>> {
+    let (course, applied) = locked.transact(Look::Everything, |turn| {
+        if turn.state().has_goal() {
+            engine::collect(turn, seen);
+        }
+        let course = plan::course(turn.state(), plan, options)?;
+        let applied = match course {
+            Course::Begin => plan::begin(turn, plan, options, None),
+            Course::Update => plan::update(turn, plan)?,
+            Course::Replace if !turn.state().has_ended() => requests::cancel_goal(turn).map(|()| Applied::default())?,
+            Course::Replace | Course::Nothing => Applied::default(),
+        };
+        Ok::<_, Refusal>((course, applied))
+    })??;
+    if course == Course::Replace && !locked.state().jobs.is_empty() {
+        return Ok(None);
+    }
+    let applied = match course {
+        Course::Replace => {
+            locked.replace_goal(|turn, old, folder| plan::begin(turn, plan, options, Some((old, folder))))?
+        }
+        Course::Begin | Course::Update | Course::Nothing => applied,
+    };
+    // A new goal reads the config only now.
+    transact(locked, seen, |_, _| Ok(Some((course, applied))))
+}
+
+/// What applying the plan to `state` would do, and the state that would result. Nothing is written.
+pub fn preview_plan(mut state: State, plan: &Plan, options: Options) -> Result<(Course, Applied, State), Refusal> {
+    let (course, mut unwritten, now) = (plan::course(&state, plan, options)?, Vec::new(), clock::now());
+    let applied = match course {
+        Course::Nothing => Applied::default(),
+        Course::Update => plan::update(&mut Turn::new(&mut state, &mut unwritten, now), plan)?,
+        Course::Begin | Course::Replace => {
+            let old = std::mem::take(&mut state);
+            plan::begin(&mut Turn::new(&mut state, &mut unwritten, now), plan, options, Some((&old, "")))
+        }
+    };
+    Ok((course, applied, state))
+}
+
+/// Ends the heartbeat and every job. Returns whether there was a heartbeat, and how many jobs there were.
+pub fn stop(root: &Root) -> Result<(bool, usize)> {
+    refuse_inside_job(root)?;
+    let jobs = store::Replay::open(root).map_or(0, |replay| replay.state.jobs.len());
+    let heartbeat = holder::running_heartbeat(root).filter(|process| process.signal(Signal::INT));
+    let began = Instant::now();
+    while heartbeat.is_some() && holder::running_heartbeat(root) == heartbeat {
+        ensure!(began.elapsed() < LONGEST_STOP, "the heartbeat has not stopped\nhint: `aos status` names its process");
+        std::thread::sleep(POLL);
+    }
+    let recorded = Session::open(root).and_then(|mut session| {
+        session.under_lock(|locked, seen| {
+            if locked.state().has_goal() {
+                transact(locked, seen, |turn, _| {
+                    requests::stop(turn);
+                    Ok(())
+                })?;
+                locked.write_beat(|beat| (beat.status, beat.pid) = (crate::model::BeatStatus::Stopped, None))?;
+            }
+            Ok(())
+        })?;
+        session.await_stops()
+    });
+    // A log that cannot be read or written must not keep an agent spending.
+    if recorded.is_err() {
+        job::stop_every_job(root)?;
+    }
+    recorded.map(|()| (heartbeat.is_some(), jobs))
+}
+
+pub enum Repaired {
+    Log { kept_in: PathBuf },
+    File { file: InputFile, kept_as: PathBuf },
+}
+
+/// Sets aside what cannot be read, and rebuilds it from what can.
+pub fn repair(root: &Root) -> Result<Vec<Repaired>> {
+    refuse_inside_job(root)?;
+    let mut repaired = Vec::new();
+    match store::Replay::audit(root) {
+        Err(damage) if damage.is::<BadInput>() => {
+            let _only_writer = holder::take_lock(root)?.ok_or_else(|| {
+                anyhow::anyhow!(
+                    "the log is damaged, and a heartbeat is running\nhint: `aos stop`, then `aos repair` again"
+                )
+            })?;
+            job::stop_every_job(root)?;
+            repaired.push(Repaired::Log { kept_in: store::start_over_from_views(root)? });
+            let reason = "the log was damaged, and the state was taken from the JSON files; look it over";
+            Session::open(root)?.request(|turn, _| {
+                requests::halt(turn, reason);
+                Ok(())
+            })?;
+        }
+        other => other?,
+    }
+    Session::open(root)?.under_lock(|locked, seen| {
+        transact(locked, seen, |_, _| Ok(()))?;
+        for file in locked.state().faults.keys().copied().collect::<Vec<_>>() {
+            repaired.push(Repaired::File { file, kept_as: locked.set_aside(file)? });
+        }
+        transact(locked, seen, |_, _| Ok(repaired))
+    })
+}

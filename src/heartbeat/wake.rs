@@ -1,0 +1,114 @@
+//! What wakes the loop between ticks: signals, ended jobs and changed files. They only make it faster;
+//! the next tick would find the same.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
+
+use anyhow::Result;
+use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::iterator::Signals;
+
+use crate::model::InputFile;
+use crate::store::Root;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wake {
+    /// End the jobs, then exit.
+    Stop,
+    /// Exit, and leave the jobs to the next heartbeat.
+    Leave,
+    ChildExited,
+    /// A job has ended or reported.
+    Job,
+    Log,
+    Input,
+    /// A folder that we watch came or went.
+    Layout,
+}
+
+pub struct Wakes {
+    sender: Sender<Wake>,
+    receiver: Receiver<Wake>,
+    watcher: Option<RecommendedWatcher>,
+    folders: [PathBuf; 4],
+}
+
+impl Wakes {
+    pub fn new(root: &Root) -> Result<Self> {
+        let (sender, receiver) = mpsc::channel();
+        // SIGXFSZ is caught so that a file size limit is a failed write, like a full disk.
+        let hangup = (!is_ignored(SIGHUP)).then_some(SIGHUP);
+        let mut signals = Signals::new([SIGINT, SIGTERM, SIGCHLD, SIGXFSZ].into_iter().chain(hangup))?;
+        let on_signal = sender.clone();
+        std::thread::Builder::new().spawn(move || {
+            let wakes = signals.forever().filter_map(|signal| match signal {
+                SIGINT => Some(Wake::Stop),
+                SIGTERM | SIGHUP => Some(Wake::Leave),
+                SIGCHLD => Some(Wake::ChildExited),
+                _ => None,
+            });
+            wakes.for_each(|wake| send(&on_signal, wake));
+        })?;
+        let folders = [root.dir().to_owned(), root.state(), root.dir().join("heartbeat"), root.run("reports")];
+        Ok(Self { sender, receiver, watcher: None, folders })
+    }
+
+    /// Starts watching the root's files. Without it, ticks find the changes.
+    pub fn watch(&mut self, root: &Root) -> notify::Result<()> {
+        let (sender, root, folders) = (self.sender.clone(), root.clone(), self.folders.clone());
+        let inputs = InputFile::ALL.map(|file| root.input(file));
+        let (log, reports, run) = (root.log(), root.run("reports"), root.dir().join("run"));
+        let classify = move |path: &Path| match path {
+            _ if path == log => Some(Wake::Log),
+            _ if inputs.iter().any(|input| input == path) => Some(Wake::Input),
+            _ if path == run || folders.iter().any(|folder| folder == path) => Some(Wake::Layout),
+            _ => path.starts_with(&reports).then_some(Wake::Job),
+        };
+        let on_change = move |event: notify::Result<notify::Event>| match event {
+            Ok(event) if !event.need_rescan() => {
+                event.paths.iter().filter_map(|path| classify(path)).for_each(|wake| send(&sender, wake));
+            }
+            _ => send(&sender, Wake::Layout),
+        };
+        // By default reading a file raises an event too, and the loop would wake itself.
+        let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+        self.watcher = Some(RecommendedWatcher::new(on_change, config)?);
+        self.rewatch();
+        Ok(())
+    }
+
+    /// A watch follows its folder, so one that was made again needs a new watch. Some may not exist.
+    pub fn rewatch(&mut self) {
+        if let Some(watcher) = &mut self.watcher {
+            self.folders.iter().for_each(|folder| drop(watcher.watch(folder, RecursiveMode::NonRecursive)));
+        }
+    }
+
+    pub fn job_waker(&self) -> Arc<dyn Fn() + Send + Sync> {
+        let sender = self.sender.clone();
+        Arc::new(move || send(&sender, Wake::Job))
+    }
+
+    /// All that have arrived, waiting up to `timeout` for the first.
+    pub fn wait(&self, timeout: Duration) -> Vec<Wake> {
+        self.receiver.recv_timeout(timeout).into_iter().chain(self.receiver.try_iter()).collect()
+    }
+}
+
+/// Once the loop has ended, there is nobody left to wake.
+fn send(sender: &Sender<Wake>, wake: Wake) {
+    let _ = sender.send(wake);
+}
+
+/// True under `nohup`, whose choice we keep.
+fn is_ignored(signal: libc::c_int) -> bool {
+    let mut action = std::mem::MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: with no new action this only fills `action` in, and all zeroes is a valid value for it.
+    unsafe {
+        libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr()) == 0
+            && action.assume_init().sa_sigaction == libc::SIG_IGN
+    }
+}

@@ -1,0 +1,180 @@
+//! A job's files, and what they prove.
+//!
+//! | File | Written by | Holds |
+//! | --- | --- | --- |
+//! | `jobs/ID.job` | whoever claimed the job | the claim, the command's process, and last the outcome |
+//! | `jobs/ID.log`, `.prompt` | the supervisor | the output and the brief |
+//! | `jobs/ID.terms`, `.stop` | the heartbeat or a command | a new allowance; a request to stop |
+//! | `reports/ID` | `aos progress` | running totals |
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::process::Identity;
+use crate::model::{Allowance, Digest, Ending, JobId, Moment, Outcome};
+use crate::store::{Root, clock, files, lock};
+
+/// What a job may use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    pub allowance: Allowance,
+    /// When the goal's wall clock runs out.
+    pub deadline: Option<Moment>,
+}
+
+/// One line of the `.job` file.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    Claim {
+        supervisor: u32,
+        terms: Terms,
+    },
+    /// `root` is recorded because a copy of this folder must not touch the original's processes.
+    Started {
+        process: Identity,
+        root: String,
+    },
+    Ended {
+        outcome: Box<Outcome>,
+        at: Moment,
+    },
+}
+
+pub enum Life {
+    NotBegun,
+    Alive,
+    Over(Box<Outcome>),
+    Lost,
+}
+
+#[derive(Clone)]
+pub struct JobFiles {
+    pub root: Root,
+    pub id: JobId,
+}
+
+impl JobFiles {
+    pub fn new(root: &Root, id: &JobId) -> Self {
+        Self { root: root.clone(), id: id.clone() }
+    }
+
+    pub fn path(&self, extension: &str) -> PathBuf {
+        self.root.jobs().join(format!("{}.{extension}", self.id.file_name()))
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.path("log")
+    }
+
+    pub fn reports(&self) -> PathBuf {
+        self.root.run("reports").join(self.id.file_name())
+    }
+
+    /// Puts an already locked file into place, so that a claim is never seen without its lock.
+    /// `None` if the job was claimed before.
+    pub fn claim(&self, first: &Entry) -> io::Result<Option<File>> {
+        let mut file = tempfile::Builder::new().append(true).tempfile_in(self.root.jobs())?;
+        lock::try_lock(file.as_file())?;
+        append(&mut file, first)?;
+        match file.persist_noclobber(self.path("job")) {
+            Ok(file) => Ok(Some(file)),
+            Err(refused) if refused.error.kind() == ErrorKind::AlreadyExists => Ok(None),
+            Err(failed) => Err(failed.error),
+        }
+    }
+
+    pub fn life(&self) -> io::Result<Life> {
+        let Some(file) = files::optional(File::open(self.path("job")))? else { return Ok(Life::NotBegun) };
+        // Lock first: the supervisor records the outcome before it lets go, so this order cannot miss one.
+        if lock::is_held(&file)? {
+            return Ok(Life::Alive);
+        }
+        let outcome = entries(file)?.into_iter().find_map(|entry| match entry {
+            Entry::Ended { outcome, at } => Some(Box::new(Outcome { ended: Some(at), ..*outcome })),
+            Entry::Claim { .. } | Entry::Started { .. } => None,
+        });
+        Ok(outcome.map_or(Life::Lost, Life::Over))
+    }
+
+    fn recorded(&self) -> impl Iterator<Item = Entry> {
+        File::open(self.path("job")).and_then(entries).unwrap_or_default().into_iter()
+    }
+
+    pub fn process(&self) -> Option<Identity> {
+        self.recorded().find_map(|entry| match entry {
+            Entry::Started { process, root } if root == self.root.dir().to_string_lossy() => Some(process),
+            _ => None,
+        })
+    }
+
+    /// The terms that the job was given after it began, if any.
+    pub fn new_terms(&self) -> Option<Terms> {
+        serde_json::from_slice(&fs::read(self.path("terms")).ok()?).ok()
+    }
+
+    pub fn terms(&self) -> Option<Terms> {
+        self.new_terms().or_else(|| {
+            self.recorded().find_map(|entry| if let Entry::Claim { terms, .. } = entry { Some(terms) } else { None })
+        })
+    }
+
+    /// Needs the write lock.
+    pub fn set_terms(&self, terms: Terms) -> Result<()> {
+        files::replace(&self.root, &self.path("terms"), &serde_json::to_vec(&terms)?)
+    }
+
+    pub fn stop_is_asked(&self) -> bool {
+        self.path("stop").exists()
+    }
+
+    /// Claims a job that has not begun, so that it never will. Any other finds the marker, which is empty
+    /// so that a full disk is no obstacle.
+    pub fn stop(&self) -> Result<()> {
+        let marker = self.path("stop");
+        files::write(&marker, b"").with_context(|| files::cannot("write", &marker))?;
+        if !self.path("job").exists() {
+            let (now, folder) = (clock::now(), self.root.workdir().display().to_string());
+            let outcome =
+                Box::new(Outcome { ending: Ending::Stopped, folder, ended_at: now.wall, ..Outcome::default() });
+            self.claim(&Entry::Ended { outcome, at: now.awake })
+                .with_context(|| files::cannot("write", &self.path("job")))?;
+        }
+        Ok(())
+    }
+}
+
+/// Starts with a newline, so that an entry stays whole after an earlier try that the disk cut short.
+pub fn append(file: &mut impl Write, entry: &Entry) -> io::Result<()> {
+    file.write_all(format!("\n{}\n", serde_json::to_string(entry)?).as_bytes())
+}
+
+fn entries(mut file: File) -> io::Result<Vec<Entry>> {
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect())
+}
+
+fn epoch_path(root: &Root) -> PathBuf {
+    root.jobs().join("epoch")
+}
+
+/// Names this boot and this `run/jobs` folder. A job's files are unsynced, so they prove nothing in any other.
+pub fn epoch(root: &Root) -> Option<String> {
+    Some(format!("{:08x}-{}", clock::boot(), fs::read_to_string(epoch_path(root)).ok()?))
+}
+
+/// Makes the folders for jobs if they are missing, which begins a new epoch. Needs the write lock.
+pub fn ensure_epoch(root: &Root) -> Result<String> {
+    if let Some(epoch) = epoch(root) {
+        return Ok(epoch);
+    }
+    [root.jobs(), root.run("reports")].iter().try_for_each(|folder| files::make_folder(folder))?;
+    let token = Digest::of(format!("{:?} {}", std::time::SystemTime::now(), std::process::id()));
+    files::replace(root, &epoch_path(root), token.short().as_bytes())?;
+    epoch(root).context("run/jobs vanished as it was made")
+}

@@ -1,0 +1,85 @@
+//! Everything that a supervisor is told about its job, and the environment that the command gets.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::files::{JobFiles, Terms};
+use crate::model::{GoalId, Job, JobId, Scope, State, Task, records};
+use crate::runtime;
+use crate::store::Root;
+
+pub const JOB_VARIABLE: &str = "AOS_JOB";
+pub const ROOT_VARIABLE: &str = "AOS_ROOT";
+/// Linux caps one variable at 128 KiB, and the agent may pass it on as an argument beside others.
+const MAX_PROMPT_VARIABLE_BYTES: usize = 64 << 10;
+
+/// The job that this process runs inside, if that job belongs to `root`.
+pub fn enclosing_job(root: &Root) -> Option<JobId> {
+    let job = std::env::var(JOB_VARIABLE).ok().filter(|job| !job.is_empty())?;
+    let of_another_root =
+        std::env::var_os(ROOT_VARIABLE).is_some_and(|dir| Root::at(Path::new(&dir)).is_ok_and(|other| other != *root));
+    (!of_another_root).then(|| job.into())
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Launch {
+    pub job: Job,
+    pub terms: Terms,
+    pub goal: GoalId,
+    pub attempt: Option<u32>,
+    pub scope: Scope,
+    pub prompt: Option<String>,
+    pub stdin: String,
+}
+
+impl Launch {
+    pub fn of(root: &Root, state: &State, job: &Job) -> Self {
+        let task = job.task().and_then(|id| state.tasks.get(id));
+        let goal =
+            json!({"id": state.goal.id, "title": state.goal.spec.title, "description": state.goal.spec.description});
+        let record = task.map(|task| records::task(state, task));
+        let artifacts = |task: &Task| root.artifacts_of(task.id());
+        Self {
+            job: job.clone(),
+            terms: terms_for(state, job),
+            goal: state.goal.id.clone(),
+            attempt: task.map(|task| task.attempts_used),
+            scope: task.map(|task| task.attempt_spec().scope.clone()).unwrap_or_default(),
+            prompt: task.filter(|_| job.step.is_work()).map(|task| runtime::prompt(state, task, &artifacts)),
+            stdin: format!("{}\n", json!({"task": record, "goal": goal, "root": root.dir().to_string_lossy()})),
+        }
+    }
+
+    /// A variable without a value is removed, in case the heartbeat itself runs inside another root's job.
+    pub fn environment(&self, files: &JobFiles) -> [(&'static str, Option<OsString>); 8] {
+        let (root, task, prompt_file) = (&files.root, self.job.task(), files.path("prompt"));
+        let prompt = self.prompt.as_ref().map(|prompt| {
+            let fits = prompt.len() <= MAX_PROMPT_VARIABLE_BYTES && !prompt.contains('\0');
+            if fits {
+                prompt.clone()
+            } else {
+                format!("Your task is in the file {}. Read it all first.", prompt_file.display())
+            }
+        });
+        let inherited = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+        // `aos progress` must work however aos was installed.
+        let path = std::env::join_paths(std::iter::once(root.run("bin")).chain(std::env::split_paths(&inherited)));
+        [
+            ("PATH", Some(path.unwrap_or(inherited))),
+            ("AOS_GOAL_ID", Some(self.goal.as_str().into())),
+            ("AOS_TASK_ID", task.map(|task| task.as_str().into())),
+            ("AOS_ATTEMPT", self.attempt.map(|attempt| attempt.to_string().into())),
+            ("AOS_ARTIFACTS", task.map(|task| root.artifacts_of(task).into())),
+            ("AOS_TASK_PROMPT_FILE", prompt.is_some().then(|| prompt_file.into())),
+            ("AOS_TASK_PROMPT", prompt.map(OsString::from)),
+            ("AOS_BUDGET_USD", self.terms.allowance.usd.map(|usd| f64::from(usd).to_string().into())),
+        ]
+    }
+}
+
+pub fn terms_for(state: &State, job: &Job) -> Terms {
+    Terms { allowance: job.allowance, deadline: crate::engine::budget::deadline(state) }
+}

@@ -1,0 +1,41 @@
+//! Reads `/proc`.
+
+use std::fs;
+use std::time::Duration;
+
+use super::{Identity, Process};
+
+/// Fixed by the kernel's interface, whatever its own tick rate.
+const MS_PER_CLOCK_TICK: u64 = 10;
+
+/// Makes this process the parent of every orphan below it. Returns whether it worked.
+pub fn adopt_orphans() -> bool {
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid())).is_ok()
+}
+
+pub fn one(pid: u32) -> Option<Process> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    // The name, in brackets, may hold anything. The fields after it are numbered from 3 in proc(5).
+    let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
+    let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
+    Some(Process {
+        identity: Identity { pid, started: field(22)? },
+        parent: field(4)? as u32,
+        group: field(5)? as u32,
+        cpu: Duration::from_millis((14..=17).filter_map(field).sum::<u64>() * MS_PER_CLOCK_TICK),
+        // A leader whose other threads live on also shows as a zombie.
+        is_zombie: fields.first() == Some(&"Z") && field(20)? <= 1,
+    })
+}
+
+pub fn all() -> Vec<Process> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| one(entry.file_name().to_str()?.parse().ok()?)).collect()
+}
+
+/// The `NAME=value` entries that the process began with.
+pub fn environment(pid: u32) -> Vec<Vec<u8>> {
+    let bytes = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+    bytes.split(|byte| *byte == 0).map(<[u8]>::to_vec).collect()
+}

@@ -1,0 +1,74 @@
+//! What a job says about itself through `aos progress`.
+
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+
+use super::files::{JobFiles, Life};
+use super::output::read_tail;
+use crate::model::Spend;
+use crate::model::text::excerpt;
+use crate::store::files;
+
+/// Each line repeats the totals, so the last few say all.
+const READ_BYTES: usize = 8 << 10;
+const MAX_TEXT_CHARS: usize = 300;
+/// Longer than a supervisor waits for a top-up, so that the stop arrives first.
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
+const POLL: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub text: Option<String>,
+    /// The attempt's totals so far.
+    pub spend: Spend,
+}
+
+impl Report {
+    fn followed_by(self, later: Self) -> Self {
+        Self { text: later.text.or(self.text), spend: self.spend.at_least(later.spend) }
+    }
+}
+
+impl JobFiles {
+    pub fn latest_report(&self) -> Report {
+        let lines = read_tail(&self.reports(), READ_BYTES);
+        lines.lines().filter_map(|line| serde_json::from_str(line).ok()).fold(Report::default(), Report::followed_by)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    MayGoOn,
+    MustStop,
+}
+
+/// Records a report. At the job's allowance it returns only once there is more, so that an agent
+/// which reports after each model call makes no further call that it cannot pay for.
+pub fn report(job: &JobFiles, report: Report) -> Result<Standing> {
+    let is_alive = || matches!(job.life(), Ok(Life::Alive));
+    if !is_alive() {
+        bail!(
+            "job {} is over, so its report is refused\nhint: the attempt that it belongs to has ended; stop working",
+            job.id
+        );
+    }
+    let text = report.text.map(|text| excerpt(&text, MAX_TEXT_CHARS));
+    let report = job.latest_report().followed_by(Report { text, ..report });
+    let (path, line) = (job.reports(), format!("{}\n", serde_json::to_string(&report)?));
+    files::make_folder(path.parent().unwrap_or(&path))?;
+    let written =
+        files::private().append(true).create(true).open(&path).and_then(|mut file| file.write_all(line.as_bytes()));
+    written.with_context(|| files::cannot("write", &path))?;
+
+    let began = Instant::now();
+    while job.terms().is_some_and(|terms| report.spend.uses_up(terms.allowance)) {
+        if began.elapsed() > LONGEST_WAIT || !is_alive() {
+            return Ok(Standing::MustStop);
+        }
+        std::thread::sleep(POLL);
+    }
+    Ok(Standing::MayGoOn)
+}

@@ -1,0 +1,16 @@
+//! aos keeps coding agents and shell commands working toward one goal, unattended.
+//!
+//! The public interface is the commands and the files. `docs/architecture.md` maps the modules.
+
+mod cli;
+mod engine;
+mod heartbeat;
+mod job;
+mod model;
+mod plan;
+mod runtime;
+mod store;
+mod view;
+mod workspace;
+
+pub use cli::main as aos_main;

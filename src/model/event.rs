@@ -1,0 +1,289 @@
+//! Everything that can happen, as the log records it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    AgentId, AgentSpec, AgentStatus, Allowance, Clock, Config, CriterionId, Digest, Edit, Failure, Gate, GoalId,
+    GoalSpec, GoalStatus, Inherited, InputFile, Job, JobId, Limit, Moment, Origin, Outcome, Record, Spend, StopReason,
+    TaskId, TaskSpec, Timestamp, is_default,
+};
+
+/// The version of the log's format that this build writes, and the newest that it reads.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Actor {
+    Orchestrator,
+    Human,
+    /// Someone saved a file, and we cannot tell who.
+    File,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    pub ts: Timestamp,
+    pub seq: u64,
+    pub actor: Actor,
+    pub task_id: Option<TaskId>,
+    pub change: Change,
+}
+
+/// The first event of ours in any log.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Opening {
+    pub id: GoalId,
+    pub goal: GoalSpec,
+    pub status: GoalStatus,
+    /// The folder under `archive/` that took the goal before this one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub replaces: Option<String>,
+    // The rest is progress found in an adopted root.
+    #[serde(skip_serializing_if = "is_default")]
+    pub created_at: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub met: Vec<CriterionId>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub spent: Spend,
+    #[serde(skip_serializing_if = "is_default")]
+    pub ticks: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TickSummary {
+    pub tick: u64,
+    /// Whether it counts toward `max_ticks`.
+    pub counted: bool,
+    pub clock: Clock,
+    pub running: usize,
+    pub done: usize,
+    pub open: usize,
+}
+
+/// An event's `data`. A change to a task is about the event's `task_id`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Change {
+    GoalCreated(Box<Opening>),
+    GoalEdited {
+        goal: Box<GoalSpec>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        as_planned: Option<Box<GoalSpec>>,
+    },
+    GoalActivated,
+    GoalBlocked {
+        reason: String,
+    },
+    GoalAchieved,
+    CancelRequested,
+    GoalCancelled,
+    CriterionJudged {
+        criterion: CriterionId,
+        met: bool,
+    },
+    Paused {
+        #[serde(default, skip_serializing_if = "is_default")]
+        reason: Option<String>,
+    },
+    Resumed,
+    BudgetExceeded {
+        limit: Limit,
+        reason: String,
+    },
+    ClockSet {
+        clock: Clock,
+    },
+
+    TaskCreated {
+        task: Box<TaskSpec>,
+        origin: Origin,
+        #[serde(default, skip_serializing_if = "is_default")]
+        inherited: Option<Box<Inherited>>,
+    },
+    TaskEdited {
+        task: Box<TaskSpec>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        as_planned: Option<Box<TaskSpec>>,
+    },
+    TaskReady,
+    TaskStarted {
+        attempt: u32,
+        #[serde(default, skip_serializing_if = "is_default")]
+        agent: Option<AgentId>,
+        /// The hash of the approval that this start uses up.
+        #[serde(default, skip_serializing_if = "is_default")]
+        approval: Option<Digest>,
+        /// The attempt's first job. If that is a check, the attempt runs only checks.
+        job: Box<Job>,
+    },
+    /// The attempt was stopped, and does not count.
+    TaskReleased {
+        reason: StopReason,
+    },
+    ReviewNeeded {
+        verified: bool,
+    },
+    TaskCompleted {
+        verified: bool,
+    },
+    TaskStalled,
+    TaskFailed {
+        failure: Failure,
+        #[serde(default, skip_serializing_if = "is_default")]
+        retry_at: Option<Moment>,
+    },
+    TaskRetried {
+        #[serde(default, skip_serializing_if = "is_default")]
+        checks_only: bool,
+    },
+    TaskCancelled {
+        #[serde(default, skip_serializing_if = "is_default")]
+        left_out_of_plan: bool,
+    },
+
+    Approved {
+        gate: Gate,
+        hash: Digest,
+        #[serde(default, skip_serializing_if = "is_default")]
+        commit: Option<String>,
+    },
+    ApprovalVoided,
+    Rejected {
+        gate: Gate,
+        reason: String,
+    },
+
+    JobStarted {
+        job: Box<Job>,
+    },
+    AllowanceSet {
+        job: JobId,
+        allowance: Allowance,
+    },
+    JobStopping {
+        job: JobId,
+        reason: StopReason,
+    },
+    JobEnded {
+        job: JobId,
+        outcome: Box<Outcome>,
+    },
+
+    AgentAdded {
+        agent: Box<AgentSpec>,
+    },
+    AgentEdited {
+        agent: Box<AgentSpec>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        as_planned: Option<Box<AgentSpec>>,
+    },
+    AgentRemoved {
+        agent: AgentId,
+    },
+    AgentErrored {
+        agent: AgentId,
+        status: AgentStatus,
+    },
+
+    ConfigChanged {
+        config: Box<Config>,
+    },
+    EditHeld {
+        edit: Box<Edit>,
+        /// The rules that it would loosen.
+        loosens: Vec<String>,
+    },
+    /// The changes themselves follow, as events of their own.
+    EditsApproved {
+        hash: Digest,
+    },
+    EditsRejected,
+    /// The file went back to what is in force.
+    EditWithdrawn {
+        record: Record,
+    },
+    FileRefused {
+        file: InputFile,
+        errors: Vec<String>,
+    },
+    FileMended {
+        file: InputFile,
+    },
+    Note {
+        text: String,
+    },
+    Notice {
+        text: String,
+    },
+
+    Tick(TickSummary),
+    TickSkipped,
+    HeartbeatLate {
+        gap_s: f64,
+    },
+    HeartbeatDead {
+        gap_s: f64,
+    },
+
+    /// Written by a later build within the same format, which promises that it can be passed over.
+    #[serde(other)]
+    Unknown,
+}
+
+impl Event {
+    pub fn aos1_type(&self) -> &'static str {
+        match &self.change {
+            Change::GoalCreated(_) => "goal.created",
+            Change::GoalBlocked { .. } => "goal.blocked",
+            Change::GoalAchieved => "goal.achieved",
+            Change::GoalCancelled => "goal.cancelled",
+            Change::GoalEdited { .. } | Change::GoalActivated => "goal.updated",
+            Change::TaskCreated { .. } => "task.created",
+            Change::TaskReady | Change::TaskReleased { .. } => "task.ready",
+            Change::TaskStarted { .. } => "task.started",
+            Change::TaskCompleted { .. } => "task.completed",
+            Change::TaskFailed { .. } => "task.failed",
+            Change::TaskStalled => "task.stalled",
+            Change::TaskRetried { .. } => "task.retried",
+            Change::AgentAdded { .. } => "agent.spawned",
+            Change::AgentErrored { .. } => "agent.errored",
+            Change::Tick(_) => "heartbeat.tick",
+            Change::TickSkipped => "heartbeat.skipped",
+            Change::HeartbeatLate { .. } => "heartbeat.late",
+            Change::HeartbeatDead { .. } => "heartbeat.dead",
+            Change::BudgetExceeded { .. } => "budget.exceeded",
+            Change::CancelRequested => "human.cancel",
+            Change::Resumed => "human.resume",
+            Change::Paused { .. } if self.actor == Actor::Human => "human.pause",
+            Change::Paused { .. }
+            | Change::CriterionJudged { .. }
+            | Change::ClockSet { .. }
+            | Change::TaskEdited { .. }
+            | Change::ReviewNeeded { .. }
+            | Change::TaskCancelled { .. }
+            | Change::Approved { .. }
+            | Change::ApprovalVoided
+            | Change::Rejected { .. }
+            | Change::JobStarted { .. }
+            | Change::AllowanceSet { .. }
+            | Change::JobStopping { .. }
+            | Change::JobEnded { .. }
+            | Change::AgentEdited { .. }
+            | Change::AgentRemoved { .. }
+            | Change::ConfigChanged { .. }
+            | Change::EditHeld { .. }
+            | Change::EditsApproved { .. }
+            | Change::EditsRejected
+            | Change::EditWithdrawn { .. }
+            | Change::FileRefused { .. }
+            | Change::FileMended { .. }
+            | Change::Note { .. }
+            | Change::Notice { .. }
+            | Change::Unknown => match self.actor {
+                Actor::Human => "human.note",
+                Actor::Orchestrator | Actor::File => "goal.updated",
+            },
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Walks over the dependency graph. None recurses, since chains get deep.
+
+use std::collections::{HashMap, VecDeque};
+
+use petgraph::algo::{kosaraju_scc, toposort};
+use petgraph::graph::{DiGraph, NodeIndex};
+
+/// Tasks by position, with an edge from each task to each that it depends on.
+pub struct Graph(DiGraph<(), ()>);
+
+impl Graph {
+    /// `edges` are `(task, dependency)` pairs.
+    pub fn new(tasks: usize, edges: impl IntoIterator<Item = (usize, usize)>) -> Self {
+        let mut graph = DiGraph::with_capacity(tasks, tasks);
+        for _ in 0..tasks {
+            graph.add_node(());
+        }
+        for (task, dependency) in edges {
+            graph.add_edge(NodeIndex::new(task), NodeIndex::new(dependency), ());
+        }
+        Self(graph)
+    }
+
+    pub fn dependents(&self, task: usize) -> impl Iterator<Item = usize> {
+        self.0.neighbors_directed(NodeIndex::new(task), petgraph::Incoming).map(NodeIndex::index)
+    }
+
+    fn dependencies(&self, task: usize) -> impl Iterator<Item = usize> {
+        self.0.neighbors(NodeIndex::new(task)).map(NodeIndex::index)
+    }
+
+    /// Every task before those that it depends on. Empty if there is a cycle.
+    fn dependents_first(&self) -> impl DoubleEndedIterator<Item = usize> {
+        toposort(&self.0, None).unwrap_or_default().into_iter().map(NodeIndex::index)
+    }
+
+    /// For each task, how many tasks the longest chain that waits on it holds, itself included.
+    pub fn chain_lengths(&self) -> Vec<u32> {
+        let mut lengths = vec![1; self.0.node_count()];
+        for task in self.dependents_first() {
+            lengths[task] = 1 + self.dependents(task).map(|dependent| lengths[dependent]).max().unwrap_or(0);
+        }
+        lengths
+    }
+
+    /// For each task, the first round, from 0, in which it could run.
+    pub fn waves(&self) -> Vec<usize> {
+        let mut waves = vec![0; self.0.node_count()];
+        for task in self.dependents_first().rev() {
+            waves[task] = self.dependencies(task).map(|dependency| waves[dependency] + 1).max().unwrap_or(0);
+        }
+        waves
+    }
+
+    /// One shortest cycle through the first task of each knot. Each task depends on the next, the last on the first.
+    pub fn cycles(&self) -> Vec<Vec<usize>> {
+        let knots = kosaraju_scc(&self.0);
+        let mut knot_of = vec![0; self.0.node_count()];
+        for (number, knot) in knots.iter().enumerate() {
+            knot.iter().for_each(|task| knot_of[task.index()] = number);
+        }
+        let firsts = knots.iter().filter_map(|knot| knot.iter().min());
+        let mut cycles: Vec<_> = firsts.filter_map(|first| self.cycle_through(first.index(), &knot_of)).collect();
+        cycles.sort();
+        cycles
+    }
+
+    fn cycle_through(&self, first: usize, knot_of: &[usize]) -> Option<Vec<usize>> {
+        let mut reached_from = HashMap::new();
+        let mut queue = VecDeque::from([first]);
+        while let Some(task) = queue.pop_front() {
+            for next in self.dependencies(task).filter(|next| knot_of[*next] == knot_of[first]) {
+                if next == first {
+                    let backwards = std::iter::successors(Some(task), |task| reached_from.get(task).copied());
+                    return Some(backwards.collect::<Vec<_>>().into_iter().rev().collect());
+                }
+                reached_from.entry(next).or_insert_with(|| {
+                    queue.push_back(next);
+                    task
+                });
+            }
+        }
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_knot_gives_its_path() {
+        let graph = Graph::new(6, [(0, 1), (1, 2), (2, 0), (3, 0), (4, 4), (5, 3)]);
+        assert_eq!(graph.cycles(), [vec![0, 1, 2], vec![4]]);
+    }
+
+    #[test]
+    fn chains_and_waves_follow_the_longest_way() {
+        let graph = Graph::new(4, [(1, 0), (2, 1), (2, 0)]);
+        assert_eq!(graph.chain_lengths(), [3, 2, 1, 1]);
+        assert_eq!(graph.waves(), [0, 1, 2, 0]);
+    }
+}

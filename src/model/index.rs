@@ -1,0 +1,188 @@
+//! What the scheduler asks of the tasks, kept up to date so that no event has to visit them all.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::graph::Graph;
+use super::{AgentId, Moment, Phase, Scope, State, Task, TaskStatus};
+
+/// What a task must have before it can start. Tasks with equal needs queue together,
+/// so when the first of them cannot start, the rest need no look.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Needs {
+    pub checks_only: bool,
+    pub agent: bool,
+    pub assignee: Option<AgentId>,
+    pub capabilities: Vec<String>,
+    pub scope: Scope,
+}
+
+impl Needs {
+    pub fn of(task: &Task) -> Self {
+        Self {
+            checks_only: task.checks_only,
+            agent: task.spec.command.is_none() && !task.checks_only,
+            assignee: task.spec.assignee.clone(),
+            capabilities: task.spec.capabilities.clone(),
+            scope: task.spec.scope.clone(),
+        }
+    }
+}
+
+/// Lowest goes first: by priority, then by the chain that waits on it, then by position.
+type Rank = (Reverse<i32>, Reverse<u32>, usize);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Index {
+    /// False once the graph has changed, until `State::refresh`.
+    fresh: bool,
+    dependents: Vec<Vec<usize>>,
+    unmet_dependencies: Vec<usize>,
+    chain_lengths: Vec<u32>,
+    counts: BTreeMap<TaskStatus, usize>,
+    unlocked: BTreeSet<usize>,
+    queues: BTreeMap<Needs, BTreeSet<Rank>>,
+    /// The first of each queue.
+    fronts: BTreeSet<Rank>,
+    granted: BTreeSet<usize>,
+    running: BTreeSet<usize>,
+    retries: BTreeSet<(Moment, usize)>,
+}
+
+fn set_member<T: Ord>(set: &mut BTreeSet<T>, item: T, member: bool) {
+    if member {
+        set.insert(item);
+    } else {
+        set.remove(&item);
+    }
+}
+
+impl Index {
+    pub fn invalidate(&mut self) {
+        self.fresh = false;
+    }
+
+    /// Call with `member` false before a task changes, and with true afterwards.
+    pub fn file(&mut self, position: usize, task: &Task, member: bool) {
+        if !self.fresh {
+            return;
+        }
+        let count = self.counts.entry(task.status()).or_default();
+        *count = if member { *count + 1 } else { *count - 1 };
+        if *count == 0 {
+            self.counts.remove(&task.status());
+        }
+        match &task.phase {
+            Phase::Pending => {
+                set_member(&mut self.unlocked, position, member && self.unmet_dependencies[position] == 0)
+            }
+            Phase::Ready { .. } if task.awaits_leave_to_start() => {}
+            Phase::Ready { grant } => {
+                set_member(&mut self.granted, position, member && grant.is_some());
+                self.queue(position, task, member);
+            }
+            Phase::Running => set_member(&mut self.running, position, member),
+            Phase::Failed { retry_at: Some(at) } => set_member(&mut self.retries, (*at, position), member),
+            Phase::Failed { retry_at: None }
+            | Phase::NeedsReview { .. }
+            | Phase::Done { .. }
+            | Phase::Cancelled { .. } => {}
+        }
+    }
+
+    fn queue(&mut self, position: usize, task: &Task, member: bool) {
+        let needs = Needs::of(task);
+        let mut queue = self.queues.remove(&needs).unwrap_or_default();
+        if let Some(front) = queue.first() {
+            self.fronts.remove(front);
+        }
+        let rank = (Reverse(task.spec.priority), Reverse(self.chain_lengths[position]), position);
+        set_member(&mut queue, rank, member);
+        if let Some(front) = queue.first() {
+            self.fronts.insert(*front);
+            self.queues.insert(needs, queue);
+        }
+    }
+}
+
+impl State {
+    /// Rebuilds the index if the graph has changed. Call it after a run of `apply`.
+    pub fn refresh(&mut self) {
+        if self.index.fresh {
+            return;
+        }
+        let graph = self.graph();
+        let unmet = |task: &Task| task.spec.depends_on.iter().filter(|id| !self.is_done(id)).count();
+        self.index = Index {
+            fresh: true,
+            dependents: (0..self.tasks.len()).map(|position| graph.dependents(position).collect()).collect(),
+            unmet_dependencies: self.tasks.values().map(unmet).collect(),
+            chain_lengths: graph.chain_lengths(),
+            ..Index::default()
+        };
+        for (position, task) in self.tasks.values().enumerate() {
+            self.index.file(position, task, true);
+        }
+    }
+
+    pub fn graph(&self) -> Graph {
+        let edges = self.tasks.values().enumerate().flat_map(|(position, task)| {
+            task.spec.depends_on.iter().filter_map(move |id| Some((position, self.tasks.get_index_of(id)?)))
+        });
+        Graph::new(self.tasks.len(), edges)
+    }
+
+    pub(super) fn unlock_dependents(&mut self, done: usize) {
+        let index = &mut self.index;
+        if !index.fresh {
+            return;
+        }
+        for &dependent in &index.dependents[done] {
+            index.unmet_dependencies[dependent] -= 1;
+            if index.unmet_dependencies[dependent] == 0 && self.tasks[dependent].phase == Phase::Pending {
+                index.unlocked.insert(dependent);
+            }
+        }
+    }
+
+    fn fresh_index(&self) -> &Index {
+        assert!(self.index.fresh, "State::refresh must follow a change to the graph");
+        &self.index
+    }
+
+    fn at<'a>(&'a self, positions: impl IntoIterator<Item = &'a usize>) -> impl Iterator<Item = &'a Task> {
+        positions.into_iter().map(|position| &self.tasks[*position])
+    }
+
+    pub fn count(&self, status: TaskStatus) -> usize {
+        self.fresh_index().counts.get(&status).copied().unwrap_or(0)
+    }
+
+    /// How many tasks are neither done nor cancelled.
+    pub fn open_tasks(&self) -> usize {
+        self.tasks.len() - self.count(TaskStatus::Done) - self.count(TaskStatus::Cancelled)
+    }
+
+    /// Pending tasks whose dependencies are all done.
+    pub fn unlocked_tasks(&self) -> impl Iterator<Item = &Task> {
+        self.at(&self.fresh_index().unlocked)
+    }
+
+    /// For each distinct `Needs`, the ready task that would go first; in dispatch order.
+    pub fn queue_fronts(&self) -> impl Iterator<Item = &Task> {
+        self.at(self.fresh_index().fronts.iter().map(|(_, _, position)| position))
+    }
+
+    pub fn granted_tasks(&self) -> impl Iterator<Item = &Task> {
+        self.at(&self.fresh_index().granted)
+    }
+
+    pub fn running_tasks(&self) -> impl Iterator<Item = &Task> {
+        self.at(&self.fresh_index().running)
+    }
+
+    /// Failed tasks that will be tried again, with the time for each.
+    pub fn retries(&self) -> impl DoubleEndedIterator<Item = (Moment, &Task)> {
+        self.fresh_index().retries.iter().map(|(at, position)| (*at, &self.tasks[*position]))
+    }
+}

@@ -1,0 +1,56 @@
+//! What things are. Nothing here touches a file, a process or a clock.
+
+mod agent;
+mod apply;
+mod beat;
+mod config;
+mod digest;
+mod edit;
+mod event;
+pub mod fields;
+mod goal;
+pub mod graph;
+mod history;
+mod ids;
+mod index;
+mod job;
+pub mod limits;
+mod problem;
+pub mod records;
+pub mod saved;
+mod scope;
+mod spend;
+mod state;
+mod task;
+pub mod text;
+mod time;
+
+pub use agent::{Agent, AgentSpec, AgentStatus};
+pub use beat::{Beat, BeatStatus, Head, Liveness};
+pub use config::{Config, Unchecked};
+pub use digest::{Digest, Hasher};
+pub use edit::{Edit, Fault, InputFile, Record, StatusEdit};
+pub use event::{Actor, Change, Event, FORMAT, Opening, TickSummary};
+pub use goal::{Budget, Criterion, Goal, GoalSpec, GoalStatus, Limit};
+pub use history::History;
+pub use ids::{AgentId, CriterionId, GoalId, JobId, TaskId};
+pub use job::{Ending, Evidence, Job, LogFile, Outcome, Owner, Step, StopReason};
+pub use problem::{FieldPath, Problem, Segment};
+pub use scope::Scope;
+pub use spend::{Allowance, Spend, Usd};
+pub use state::{Clock, Note, Notice, State};
+pub use task::{Attempt, Cause, Failure, Gate, Grant, Inherited, Origin, Phase, Task, TaskSpec, TaskStatus};
+pub use time::{Moment, Now, Timestamp};
+
+/// A JSON object that keeps the order of its keys.
+pub type Object = serde_json::Map<String, serde_json::Value>;
+
+/// For `skip_serializing_if`: defaults are left out of the log.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Our own types have string keys and finite numbers, so this cannot fail.
+pub fn to_json(value: &impl serde::Serialize) -> serde_json::Value {
+    serde_json::to_value(value).expect("our types serialise")
+}

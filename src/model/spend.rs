@@ -1,0 +1,77 @@
+//! Dollars and tokens. What nobody reported is unknown, which is not the same as zero.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::text::grouped;
+
+/// Whole millionths of a dollar, so that sums are exact. Written as dollars.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "f64", into = "f64")]
+pub struct Usd(pub u64);
+
+const MICROS_PER_USD: f64 = 1e6;
+
+impl From<f64> for Usd {
+    fn from(dollars: f64) -> Self {
+        Self((dollars * MICROS_PER_USD).round() as u64)
+    }
+}
+
+impl From<Usd> for f64 {
+    fn from(usd: Usd) -> Self {
+        usd.0 as f64 / MICROS_PER_USD
+    }
+}
+
+impl fmt::Display for Usd {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dollars = f64::from(*self);
+        // A small real cost must not round to $0.00.
+        if (1..10_000).contains(&self.0) { write!(f, "${dollars}") } else { write!(f, "${dollars:.2}") }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spend {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usd: Option<Usd>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<u64>,
+}
+
+/// What a job may spend. `None` is no limit.
+pub type Allowance = Spend;
+
+impl Spend {
+    pub fn plus(self, other: Self) -> Self {
+        fn add(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+            a.into_iter().chain(b).reduce(u64::saturating_add)
+        }
+        Self {
+            usd: add(self.usd.map(|usd| usd.0), other.usd.map(|usd| usd.0)).map(Usd),
+            tokens: add(self.tokens, other.tokens),
+        }
+    }
+
+    /// Reports are running totals, so a lower one takes nothing back.
+    pub fn at_least(self, other: Self) -> Self {
+        Self { usd: self.usd.max(other.usd), tokens: self.tokens.max(other.tokens) }
+    }
+
+    pub fn uses_up(self, allowance: Allowance) -> bool {
+        allowance.usd.is_some_and(|limit| self.usd >= Some(limit))
+            || allowance.tokens.is_some_and(|limit| self.tokens >= Some(limit))
+    }
+}
+
+impl fmt::Display for Spend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.usd {
+            Some(usd) => write!(f, "{usd}")?,
+            None => f.write_str("cost unknown")?,
+        }
+        self.tokens.map_or(Ok(()), |tokens| write!(f, ", {} tokens", grouped(tokens)))
+    }
+}

@@ -1,0 +1,99 @@
+//! All that the log says, folded up.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::index::Index;
+use super::{
+    Agent, AgentId, Config, Edit, Fault, Goal, InputFile, Job, JobId, Limit, Moment, Spend, Task, TaskId, Timestamp,
+    is_default,
+};
+
+/// The goal's own wall clock, which stands still while nothing but a person could move things on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Clock {
+    pub used_ms: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub running_since: Option<Moment>,
+}
+
+impl Clock {
+    pub fn used(self, now: Moment) -> Duration {
+        Duration::from_millis(self.used_ms) + self.running_since.map_or(Duration::ZERO, |since| now.since(since))
+    }
+}
+
+/// A person's words for the agents: for one task, or for all.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    pub ts: Timestamp,
+    pub task: Option<TaskId>,
+    pub text: String,
+}
+
+/// Something that we did, or would not do, that a person should hear about.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Notice {
+    pub ts: Timestamp,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    /// The highest `seq` in the log, other tools' lines included.
+    pub seq: u64,
+    /// Holds nothing until `has_goal`.
+    pub goal: Goal,
+    pub tasks: IndexMap<TaskId, Task>,
+    pub agents: IndexMap<AgentId, Agent>,
+    pub config: Config,
+    pub jobs: BTreeMap<JobId, Job>,
+
+    pub paused: bool,
+    /// Why we paused it, when no person did.
+    pub pause_reason: Option<String>,
+    /// By jobs that are over.
+    pub spent: Spend,
+    /// Agents' jobs that reported no dollars, and so are missing from `spent`.
+    pub unpriced_jobs: u32,
+    pub clock: Clock,
+    pub ticks: u64,
+    pub ticks_counted: u64,
+    /// The limits for which `budget.exceeded` stands.
+    pub exceeded: BTreeSet<Limit>,
+
+    /// Edits that wait for a person, each with the rules that it would loosen.
+    pub held_edits: Vec<(Edit, Vec<String>)>,
+    pub faults: BTreeMap<InputFile, Fault>,
+    pub notes: Vec<Note>,
+    /// The latest few.
+    pub notices: VecDeque<Notice>,
+    /// The `seq` that last changed what `tasks.json` shows.
+    pub tasks_rev: u64,
+    /// The `seq` that last removed an agent.
+    pub roster_rev: u64,
+
+    #[serde(skip)]
+    pub(super) index: Index,
+}
+
+impl State {
+    pub fn has_goal(&self) -> bool {
+        !self.goal.id.as_str().is_empty()
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.goal.status.is_terminal()
+    }
+
+    pub fn job_of(&self, task: &TaskId) -> Option<&Job> {
+        self.jobs.values().find(|job| job.task() == Some(task))
+    }
+
+    pub fn is_done(&self, task: &TaskId) -> bool {
+        self.tasks.get(task).is_some_and(Task::is_done)
+    }
+}

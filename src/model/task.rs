@@ -1,0 +1,294 @@
+//! A task: what was asked, and how each attempt at it went.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    AgentId, CriterionId, Digest, Evidence, History, Moment, Object, Scope, Spend, TaskId, Timestamp, is_default,
+};
+
+/// The part of a task that people write.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TaskSpec {
+    pub id: TaskId,
+    pub title: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub description: String,
+    /// The one agent that may take it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub assignee: Option<AgentId>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub depends_on: Vec<TaskId>,
+    pub max_attempts: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub inputs: Object,
+    /// Empty where nobody wrote one; see `contract`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub output_contract: String,
+    /// Empty where nobody wrote one; see `acceptance_lines`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub acceptance: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub command: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub checks: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub approval: Option<Approval>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub scope: Scope,
+    #[serde(skip_serializing_if = "is_default")]
+    pub priority: i32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub timeout_s: Option<f64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub capabilities: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub planned_for: Option<CriterionId>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub extra: Object,
+}
+
+impl TaskSpec {
+    pub const DEFAULT_MAX_ATTEMPTS: u32 = 3;
+
+    pub fn contract(&self) -> &str {
+        if self.output_contract.is_empty() { &self.title } else { &self.output_contract }
+    }
+
+    pub fn acceptance_lines(&self) -> Vec<String> {
+        if !self.acceptance.is_empty() {
+            return self.acceptance.clone();
+        }
+        let commands = self.command.iter().chain(&self.checks);
+        let lines: Vec<String> = commands.map(|command| format!("`{command}` exits with 0")).collect();
+        if lines.is_empty() { vec![self.title.clone()] } else { lines }
+    }
+
+    pub fn has_gate(&self, gate: Gate) -> bool {
+        matches!(
+            (self.approval, gate),
+            (Some(Approval::Both), _) | (Some(Approval::Before), Gate::Before) | (Some(Approval::After), Gate::After)
+        )
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Approval {
+    Before,
+    After,
+    Both,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gate {
+    Before,
+    After,
+}
+
+/// A person's leave for one start.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Grant {
+    pub hash: Digest,
+    pub commit: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// Only these are cancelled when a plan leaves them out.
+    #[default]
+    Plan,
+    Command,
+    File,
+    FollowUp,
+}
+
+/// AOS-1's names for where a task stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskStatus {
+    #[default]
+    Pending,
+    Ready,
+    Running,
+    NeedsReview,
+    Done,
+    Failed,
+    Cancelled,
+    Stalled,
+}
+
+impl fmt::Display for TaskStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    #[default]
+    Pending,
+    Ready {
+        grant: Option<Grant>,
+    },
+    /// An attempt is under way: one of its jobs is on record, or the next check is due.
+    Running,
+    NeedsReview {
+        verified: bool,
+    },
+    Done {
+        verified: bool,
+    },
+    /// With no `retry_at`, only a person can move it on.
+    Failed {
+        retry_at: Option<Moment>,
+    },
+    Cancelled {
+        /// A plan that lists it again brings it back.
+        left_out_of_plan: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Exit,
+    Check,
+    Timeout,
+    Stall,
+    Lost,
+    Rejected,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub cause: Cause,
+    pub reason: String,
+}
+
+/// Progress that a task brings along: from another tool's files, or from the goal before.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Inherited {
+    pub status: TaskStatus,
+    #[serde(skip_serializing_if = "is_default")]
+    pub attempts: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub verified: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub result: Option<Value>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub artifacts: Vec<Value>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub created_at: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub updated_at: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    /// An attempt that was stopped hands its number on to the next.
+    pub number: u32,
+    /// The `seq` of its start. It is judged by the definition in force then.
+    pub seq: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub agent: Option<AgentId>,
+    /// Verifies a person's own fix, and so runs no work.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checks_only: bool,
+    pub started_at: Timestamp,
+    pub ended_at: Option<Timestamp>,
+    /// Its jobs that are over, oldest first.
+    pub evidence: Vec<Evidence>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failure: Option<Failure>,
+}
+
+impl Attempt {
+    pub fn spend(&self) -> Spend {
+        self.evidence.iter().fold(Spend::default(), |sum, evidence| sum.plus(evidence.outcome.spend))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Task {
+    pub spec: History<TaskSpec>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub origin: Origin,
+    pub phase: Phase,
+    /// Each status that it has had, with the `seq` that set it.
+    pub trail: Vec<(u64, TaskStatus)>,
+    /// The attempts that count against `max_attempts`.
+    pub attempts_used: u32,
+    pub attempts: Vec<Attempt>,
+    /// Its next attempt only runs the checks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub checks_only: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_failure: Option<Failure>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub result: Option<Value>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub artifacts: Vec<Value>,
+    pub created_at: String,
+    pub updated_at: String,
+    pub rev: u64,
+}
+
+impl Task {
+    pub fn id(&self) -> &TaskId {
+        &self.spec.id
+    }
+
+    pub fn status(&self) -> TaskStatus {
+        match self.phase {
+            Phase::Pending => TaskStatus::Pending,
+            Phase::Ready { .. } => TaskStatus::Ready,
+            Phase::Running => TaskStatus::Running,
+            Phase::NeedsReview { .. } => TaskStatus::NeedsReview,
+            Phase::Done { .. } => TaskStatus::Done,
+            Phase::Failed { .. } => TaskStatus::Failed,
+            Phase::Cancelled { .. } => TaskStatus::Cancelled,
+        }
+    }
+
+    pub fn is_done(&self) -> bool {
+        matches!(self.phase, Phase::Done { .. })
+    }
+
+    pub fn is_verified(&self) -> bool {
+        self.phase == Phase::Done { verified: true }
+    }
+
+    /// Whether it still stands between the goal and its end.
+    pub fn is_open(&self) -> bool {
+        !matches!(self.phase, Phase::Done { .. } | Phase::Cancelled { .. })
+    }
+
+    /// Ready, but for a person's leave. Running checks alone needs none.
+    pub fn awaits_leave_to_start(&self) -> bool {
+        self.phase == Phase::Ready { grant: None } && self.spec.has_gate(Gate::Before) && !self.checks_only
+    }
+
+    /// The definition that its latest attempt runs under.
+    pub fn attempt_spec(&self) -> &TaskSpec {
+        self.spec.at(self.attempts.last().map_or(u64::MAX, |attempt| attempt.seq))
+    }
+
+    /// What `assignee` showed just after event `seq`: the chosen agent, or else the latest to work on it.
+    pub fn assignee_at(&self, seq: u64) -> Option<&AgentId> {
+        let mut begun = self.attempts.iter().rev().filter(|attempt| attempt.seq <= seq);
+        self.spec.at(seq).assignee.as_ref().or_else(|| begun.find_map(|attempt| attempt.agent.as_ref()))
+    }
+
+    pub fn spend(&self) -> Spend {
+        self.attempts.iter().fold(Spend::default(), |sum, attempt| sum.plus(attempt.spend()))
+    }
+}

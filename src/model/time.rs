@@ -1,0 +1,132 @@
+//! Two kinds of time: the calendar's, which is only shown, and time awake, which limits count.
+//! The only module that knows chrono.
+
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat, Timelike, Utc};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// A calendar time, to the millisecond.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Timestamp(i64);
+
+impl Timestamp {
+    pub fn from_millis(since_1970: i64) -> Self {
+        Self(since_1970)
+    }
+
+    pub fn millis(self) -> i64 {
+        self.0
+    }
+
+    /// Reads ISO 8601. The seconds may be missing, and so may the zone, which then is UTC.
+    pub fn parse(text: &str) -> Option<Self> {
+        let zoned = DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc());
+        let time = zoned.or_else(|| Self::parse_loosely(&text.replacen(' ', "T", 1)))?;
+        let leap_second = time.nanosecond() >= 1_000_000_000;
+        (!leap_second).then(|| Self(time.timestamp_millis()))
+    }
+
+    fn parse_loosely(text: &str) -> Option<DateTime<Utc>> {
+        ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M"]
+            .iter()
+            .find_map(|shape| match DateTime::parse_from_str(text, &format!("{shape}%#z")) {
+                Ok(time) => Some(time.to_utc()),
+                Err(_) => Some(NaiveDateTime::parse_from_str(text, shape).ok()?.and_utc()),
+            })
+            .or_else(|| Some(text.parse::<NaiveDate>().ok()?.and_hms_opt(0, 0, 0)?.and_utc()))
+    }
+
+    /// Zero when `earlier` lies in the future, as it may after the clock was set back.
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_millis(u64::try_from(self.0 - earlier.0).unwrap_or(0))
+    }
+
+    /// `HH:MM:SS` on the reader's own clock.
+    pub fn local_time_of_day(self) -> String {
+        self.utc().with_timezone(&chrono::Local).format("%H:%M:%S").to_string()
+    }
+
+    fn utc(self) -> DateTime<Utc> {
+        DateTime::from_timestamp_millis(self.0).unwrap_or_default()
+    }
+}
+
+impl From<SystemTime> for Timestamp {
+    fn from(time: SystemTime) -> Self {
+        Self(DateTime::<Utc>::from(time).timestamp_millis())
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.utc().to_rfc3339_opts(SecondsFormat::Millis, true))
+    }
+}
+
+impl Serialize for Timestamp {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Timestamp {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        Self::parse(&text).ok_or_else(|| serde::de::Error::custom(format!("{text:?} is not a time")))
+    }
+}
+
+/// A reading of the clock that stands still during sleep and ignores changes to the date.
+/// Readings compare only within one boot.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Moment {
+    pub boot: u32,
+    pub awake_ms: u64,
+}
+
+impl Moment {
+    pub fn plus(self, span: Duration) -> Self {
+        let span_ms = u64::try_from(span.as_millis()).unwrap_or(u64::MAX);
+        Self { awake_ms: self.awake_ms.saturating_add(span_ms), ..self }
+    }
+
+    /// Zero across boots: a wait from an earlier boot is over, and a span from one is unknown.
+    pub fn since(self, earlier: Self) -> Duration {
+        let comparable = self.boot == earlier.boot;
+        Duration::from_millis(if comparable { self.awake_ms.saturating_sub(earlier.awake_ms) } else { 0 })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Now {
+    pub wall: Timestamp,
+    pub awake: Moment,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn common_spellings_give_the_same_time() {
+        for text in [
+            "2026-03-04T05:06:00Z",
+            "2026-03-04T05:06:00.000",
+            "2026-03-04T05:06Z",
+            "2026-03-04 05:06",
+            "2026-03-04T06:06:00+0100",
+            "2026-03-04T06:06+01:00",
+        ] {
+            assert_eq!(Timestamp::parse(text).unwrap().to_string(), "2026-03-04T05:06:00.000Z", "{text}");
+        }
+    }
+
+    #[test]
+    fn times_that_do_not_exist_are_refused() {
+        for text in ["2026-02-30T00:00:00Z", "2026-03-04T05:06:60Z", "04/03/2026", ""] {
+            assert_eq!(Timestamp::parse(text), None, "{text}");
+        }
+    }
+}

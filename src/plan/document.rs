@@ -1,0 +1,72 @@
+//! TOML as a JSON value, so that plans and state files share their readers, and the way back to a line.
+
+use serde_json::{Number, Value};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use crate::model::{FieldPath, Problem, Segment};
+use crate::store::source::{BadInput, Source};
+
+/// Later syntax errors are mostly echoes of the first few.
+const MAX_SYNTAX_ERRORS: usize = 5;
+
+pub fn parse(source: &Source) -> Result<Value, BadInput> {
+    let (table, errors) = DeTable::parse_recoverable(&source.text);
+    let mut faults = BadInput::default();
+    for error in errors.iter().take(MAX_SYNTAX_ERRORS) {
+        let offset = error.span().map_or(0, |span| span.start);
+        let fault = source.fault_at(offset, error.message(), "a plan is TOML; mend it here");
+        let line = |faults: &BadInput| faults.shown.last().and_then(|fault| Some(fault.place?.0));
+        if line(&fault) != line(&faults) {
+            faults.extend(fault);
+        }
+    }
+    if faults.shown.is_empty() { Ok(to_json(DeValue::Table(table.into_inner()))) } else { Err(faults) }
+}
+
+/// The parser bounds the depth. A number that JSON cannot hold stays text, which no numeric field accepts.
+fn to_json(value: DeValue) -> Value {
+    match value {
+        DeValue::String(text) => text.into_owned().into(),
+        DeValue::Boolean(flag) => flag.into(),
+        DeValue::Datetime(time) => time.to_string().into(),
+        DeValue::Integer(number) => {
+            i64::from_str_radix(number.as_str(), number.radix()).map_or_else(|_| number.as_str().into(), Value::from)
+        }
+        DeValue::Float(number) => number
+            .as_str()
+            .parse()
+            .ok()
+            .and_then(Number::from_f64)
+            .map_or_else(|| number.as_str().into(), Value::Number),
+        DeValue::Array(items) => items.into_iter().map(|item| to_json(item.into_inner())).collect(),
+        DeValue::Table(fields) => {
+            let fields =
+                fields.into_iter().map(|(key, value)| (key.into_inner().into_owned(), to_json(value.into_inner())));
+            Value::Object(fields.collect())
+        }
+    }
+}
+
+pub fn report(source: &Source, problems: Vec<Problem>) -> BadInput {
+    let (table, _) = DeTable::parse_recoverable(&source.text);
+    let top = DeValue::Table(table.into_inner());
+    source.report(problems, |path| offset_of(&top, path))
+}
+
+/// A path that leads nowhere gives the last place on its way.
+fn offset_of(top: &DeValue, path: &FieldPath) -> usize {
+    let (mut value, mut offset) = (top, 0);
+    for segment in &path.0 {
+        let child: Option<(usize, &Spanned<DeValue>)> = match (segment, value) {
+            (Segment::Key(key), DeValue::Table(fields)) => {
+                fields.get_key_value(key.as_str()).map(|(key, child)| (key.span().start, child))
+            }
+            (Segment::Index(n), DeValue::Array(items)) => items.get(*n).map(|child| (child.span().start, child)),
+            _ => None,
+        };
+        let Some((start, child)) = child else { break };
+        (value, offset) = (child.get_ref(), start);
+    }
+    offset
+}

@@ -1,0 +1,105 @@
+//! The keys of a plan. Unlike a state file, a plan may hold no key that we do not know.
+
+use serde_json::Value;
+
+use crate::engine::plan::Plan;
+use crate::model::fields::{self, Fields};
+use crate::model::saved::{self, Saved};
+use crate::model::text::listed;
+use crate::model::{Criterion, FieldPath, GoalSpec, Object, Problem, TaskId, TaskSpec};
+
+/// What makes a task that task, and so cannot have a default.
+const OWN_KEYS: [&str; 3] = ["title", "command", "depends_on"];
+
+pub fn plan(document: Value, problems: &mut Vec<Problem>) -> Plan {
+    let mut fields = Fields::open("a plan", document, FieldPath::default(), problems);
+    let goal = goal(&mut fields);
+    let defaults = defaults(&mut fields);
+    let tasks = named_tables(&mut fields, "tasks", |id, fields| {
+        fill_in(fields, &defaults);
+        Saved { spec: saved::task_spec(id.into(), fields), path: fields.path.clone(), ..Saved::default() }
+    });
+    let agents = named_tables(&mut fields, "agents", |id, fields| saved::agent_spec(id.into(), fields));
+    if tasks.is_empty()
+        && goal.success_criteria.iter().all(|criterion| criterion.all_tasks)
+        && fields.problems.is_empty()
+    {
+        fields.complain("tasks", "the plan has no tasks and no checks", "add a table such as [tasks.first]");
+    }
+    fields.refuse_rest();
+    Plan { goal, tasks, agents }
+}
+
+fn goal(fields: &mut Fields) -> GoalSpec {
+    let title = fields.require("title", fields::filled_text).unwrap_or_default();
+    let description = fields.take("description", fields::text).unwrap_or_default();
+    let (budget, rest) = saved::budget(fields);
+    rest.refuse_rest();
+    let mut success_criteria = Vec::new();
+    for (position, (path, item)) in fields.items("success_criteria").into_iter().flatten().enumerate() {
+        let mut fields = Fields::open("each criterion", item, path, fields.problems);
+        success_criteria.push(saved::criterion(position, &mut fields));
+        fields.refuse_rest();
+    }
+    let checks = fields.list("checks", fields::command).unwrap_or_default();
+    if !checks.is_empty() {
+        let quoted = checks.iter().map(|check| format!("`{}`", crate::model::text::excerpt(check, 60)));
+        let text = format!("{} {}", listed(quoted), if checks.len() == 1 { "passes" } else { "pass" });
+        success_criteria.push(Criterion { id: "checks".into(), text, checks, ..Criterion::default() });
+    } else if success_criteria.is_empty() {
+        let text = "Every task is done".into();
+        success_criteria.push(Criterion { id: "tasks".into(), text, all_tasks: true, ..Criterion::default() });
+    }
+    GoalSpec { title, description, success_criteria, budget, extra: Object::new() }
+}
+
+/// Checked once here, so that a fault in them is not reported again for each task.
+fn defaults(plan: &mut Fields) -> Object {
+    let Some(value) = plan.raw("defaults") else { return Object::new() };
+    let faults_before = plan.problems.len();
+    let mut fields = Fields::open("`defaults`", value.clone(), plan.path.key("defaults"), plan.problems);
+    for key in OWN_KEYS.into_iter().filter(|key| value.get(key).is_some()) {
+        fields.complain(key, format!("`{key}` cannot have a default"), "set it in each task");
+    }
+    let _: TaskSpec = saved::task_spec(TaskId::default(), &mut fields);
+    fields.refuse_rest();
+    value.as_object().filter(|_| plan.problems.len() == faults_before).cloned().unwrap_or_default()
+}
+
+fn fill_in(task: &mut Fields, defaults: &Object) {
+    for (key, value) in defaults {
+        let is_settled = match key.as_str() {
+            // A command's exit code is its check.
+            "checks" => task.has("checks") || task.has("command"),
+            "timeout" | "timeout_s" => task.has("timeout") || task.has("timeout_s"),
+            key => task.has(key),
+        };
+        if !is_settled {
+            task.set(key, value.clone());
+        }
+    }
+}
+
+/// Reads `[key.NAME]` tables, in the order of the file.
+fn named_tables<T>(plan: &mut Fields, key: &'static str, mut read: impl FnMut(String, &mut Fields) -> T) -> Vec<T> {
+    let tables = match plan.raw(key) {
+        None => return Vec::new(),
+        Some(Value::Object(tables)) => tables,
+        Some(_) => {
+            plan.complain(key, format!("`{key}` must be named tables"), format!("write each as [{key}.NAME]"));
+            return Vec::new();
+        }
+    };
+    let mut all = Vec::with_capacity(tables.len());
+    for (name, table) in tables {
+        let path = plan.path.key(key).key(&name);
+        if let Err(wanted) = fields::id::<String>(&name.as_str().into()) {
+            plan.problems.push(Problem::new(path, "this name cannot be an id", format!("it must be {wanted}")));
+            continue;
+        }
+        let mut fields = Fields::open(&format!("`{key}.{name}`"), table, path, plan.problems);
+        all.push(read(name, &mut fields));
+        fields.refuse_rest();
+    }
+    all
+}

@@ -1,0 +1,77 @@
+//! A cache of the folded log, so that starting up does not depend on the log's length.
+//! Whenever it is missing, stale or damaged, the log is simply read from its start.
+
+use std::fs::File;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::log::{self, Chain, Position};
+use super::{Root, files};
+use crate::model::{Digest, State};
+
+/// Another build may fold the same log into other fields.
+const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
+const FILE: &str = "checkpoint";
+/// Replaying less than this is quicker than keeping a checkpoint of it.
+const LEAST_GAP_BYTES: u64 = 64 << 10;
+
+/// The file's first line. The state follows it.
+#[derive(Serialize, Deserialize)]
+struct Header {
+    build: String,
+    position: Position,
+    /// Ties it to one log: the hash of that log's bytes just before `position`.
+    link: Digest,
+    state: Digest,
+}
+
+/// How far the latest checkpoint reaches, and what it cost.
+#[derive(Clone, Copy, Default)]
+pub struct Extent {
+    offset: u64,
+    bytes: u64,
+}
+
+impl Extent {
+    /// A checkpoint is written once per its own size of log, so its cost for each event is constant.
+    pub fn is_due(self, log_length: u64) -> bool {
+        log_length.saturating_sub(self.offset) > self.bytes.max(LEAST_GAP_BYTES)
+    }
+
+    pub fn is_worth_updating(self, log_length: u64) -> bool {
+        log_length.saturating_sub(self.offset) > LEAST_GAP_BYTES
+    }
+}
+
+/// Whether `log` holds all that `chain` has read.
+pub fn continues(chain: &Chain, log: &File) -> bool {
+    resume(chain.position.clone(), &chain.link(), log).is_some()
+}
+
+fn resume(position: Position, link: &Digest, log: &File) -> Option<Chain> {
+    let bytes = log::bytes_from(log, position.link_offset);
+    Chain::resume(position, bytes).ok().filter(|chain| chain.link() == *link)
+}
+
+pub fn load(root: &Root, log: &File) -> Option<(Chain, State, Extent)> {
+    let bytes = std::fs::read(root.run(FILE)).ok()?;
+    let (header, state) = bytes.split_at(bytes.iter().position(|byte| *byte == b'\n')?);
+    let header: Header = serde_json::from_slice(header).ok()?;
+    let chain = resume(header.position, &header.link, log)?;
+    if header.build != BUILD || Digest::of(state) != header.state {
+        return None;
+    }
+    let extent = Extent { offset: chain.position.offset, bytes: bytes.len() as u64 };
+    Some((chain, serde_json::from_str(std::str::from_utf8(state).ok()?).ok()?, extent))
+}
+
+pub fn save(root: &Root, chain: &Chain, state: &State) -> Result<Extent> {
+    let mut body = vec![b'\n'];
+    serde_json::to_writer(&mut body, state)?;
+    let position = chain.position.clone();
+    let header = Header { build: BUILD.into(), position, link: chain.link(), state: Digest::of(&body) };
+    body.splice(..0, serde_json::to_vec(&header)?);
+    files::replace(root, &root.run(FILE), &body)?;
+    Ok(Extent { offset: chain.position.offset, bytes: body.len() as u64 })
+}

@@ -1,0 +1,136 @@
+//! Kernel locks. They end with their process, so none ever needs removing by hand.
+//! The only module that knows fs2.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::FileExt as _;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use fs2::FileExt;
+
+use super::{Root, files};
+
+const LONGEST_WRITE_WAIT: Duration = Duration::from_secs(30);
+const LONGEST_NAP: Duration = Duration::from_millis(10);
+
+fn taken(result: io::Result<()>) -> io::Result<bool> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(false),
+        other => other.map(|()| true),
+    }
+}
+
+/// Holds the lock until the file is closed.
+pub fn try_lock(file: &File) -> io::Result<bool> {
+    taken(FileExt::try_lock_exclusive(file))
+}
+
+/// Looks with a shared lock, so that two who look at once do not mistake each other for the holder.
+pub fn is_held(file: &File) -> io::Result<bool> {
+    let free = taken(FileExt::try_lock_shared(file))?;
+    if free {
+        FileExt::unlock(file)?;
+    }
+    Ok(!free)
+}
+
+pub fn wait_until_free(file: &File) -> io::Result<()> {
+    FileExt::lock_shared(file)?;
+    FileExt::unlock(file)
+}
+
+/// One of a root's two locks, held. Its file says who holds it.
+pub struct Lock {
+    file: File,
+    path: PathBuf,
+}
+
+impl Lock {
+    /// The lock that every writer takes.
+    pub fn for_writing(root: &Root) -> Result<Self> {
+        let (path, began) = (root.run("write.lock"), Instant::now());
+        let mut nap = Duration::from_micros(200);
+        loop {
+            if let Some(lock) = Self::try_take(root, &path)? {
+                lock.sign(&format!("process {} ({})", std::process::id(), command_name()));
+                return Ok(lock);
+            }
+            if began.elapsed() > LONGEST_WRITE_WAIT {
+                bail!(
+                    "waited {} s for the write lock, which {} holds\nhint: if that process is stopped or stuck, end it",
+                    LONGEST_WRITE_WAIT.as_secs(),
+                    signature(&path),
+                );
+            }
+            std::thread::sleep(nap);
+            nap = (nap * 2).min(LONGEST_NAP);
+        }
+    }
+
+    /// The lock that admits one heartbeat, unless another has it.
+    pub fn for_heartbeat(root: &Root) -> Result<Option<Self>> {
+        loop {
+            if let Some(lock) = Self::try_take(root, &heartbeat_path(root))? {
+                return Ok(Some(lock));
+            }
+            // We may only have met someone who was looking.
+            if heartbeat_is_running(root) {
+                return Ok(None);
+            }
+            std::thread::sleep(LONGEST_NAP);
+        }
+    }
+
+    fn try_take(root: &Root, path: &Path) -> Result<Option<Self>> {
+        let open = || files::private().read(true).write(true).create(true).open(path);
+        if !path.exists() {
+            root.prepare()?;
+        }
+        let lock = Self { file: open().with_context(|| files::cannot("open", path))?, path: path.to_owned() };
+        let is_ours = try_lock(&lock.file).with_context(|| files::cannot("lock", path))? && lock.is_in_place();
+        Ok(is_ours.then_some(lock))
+    }
+
+    /// A lock follows its file, and keeps nobody out once that has been removed.
+    pub fn is_in_place(&self) -> bool {
+        files::still_names(&self.path, &self.file).unwrap_or(false)
+    }
+
+    /// The name is a courtesy, so a full disk must not make it an error.
+    pub fn sign(&self, holder: &str) {
+        if signature(&self.path) != holder {
+            let _ = self.file.write_all_at(holder.as_bytes(), 0).and_then(|()| self.file.set_len(holder.len() as u64));
+        }
+    }
+}
+
+impl Drop for Lock {
+    /// Closing is not enough: a child shares the lock between its fork and its exec.
+    fn drop(&mut self) {
+        let _ = FileExt::unlock(&self.file);
+    }
+}
+
+fn heartbeat_path(root: &Root) -> PathBuf {
+    root.run("heartbeat.lock")
+}
+
+fn signature(path: &Path) -> String {
+    std::fs::read_to_string(path).unwrap_or_default()
+}
+
+fn command_name() -> String {
+    let words: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    crate::model::text::excerpt(&format!("aos {}", words.join(" ")), 60)
+}
+
+pub fn heartbeat_is_running(root: &Root) -> bool {
+    File::open(heartbeat_path(root)).and_then(|file| is_held(&file)).unwrap_or(false)
+}
+
+/// What the running heartbeat signed its lock with.
+pub fn heartbeat_signature(root: &Root) -> Option<String> {
+    heartbeat_is_running(root).then(|| signature(&heartbeat_path(root)))
+}

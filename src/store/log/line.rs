@@ -1,0 +1,101 @@
+//! One line of `events.ndjson`.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::{Actor, Change, Digest, Event, FORMAT, GoalId, TaskId, Timestamp, is_default};
+
+pub enum Line {
+    Blank,
+    /// Written by another tool. It counts for its `seq` and changes no state.
+    Foreign {
+        seq: Option<u64>,
+    },
+    Ours {
+        event: Box<Event>,
+        prev: Digest,
+        more: bool,
+    },
+}
+
+/// Why a line cannot be used.
+pub enum Unreadable {
+    NewerFormat(u64),
+    Damaged(String),
+}
+
+#[derive(Serialize)]
+struct Written<'a> {
+    ts: Timestamp,
+    seq: u64,
+    #[serde(rename = "type")]
+    aos1_type: &'static str,
+    actor: Actor,
+    goal_id: &'a GoalId,
+    task_id: &'a Option<TaskId>,
+    data: &'a Change,
+    #[serde(skip_serializing_if = "is_default")]
+    format: Option<u32>,
+    /// The transaction goes on in the next line.
+    #[serde(skip_serializing_if = "is_default")]
+    more: bool,
+    prev: &'a Digest,
+}
+
+#[derive(Deserialize)]
+struct Read {
+    ts: Timestamp,
+    seq: u64,
+    actor: Actor,
+    task_id: Option<TaskId>,
+    data: Change,
+    format: Option<u64>,
+    #[serde(default)]
+    more: bool,
+    prev: Digest,
+}
+
+pub fn encode(into: &mut Vec<u8>, event: &Event, goal_id: &GoalId, prev: &Digest, more: bool) {
+    let line = Written {
+        ts: event.ts,
+        seq: event.seq,
+        aos1_type: event.aos1_type(),
+        actor: event.actor,
+        goal_id,
+        task_id: &event.task_id,
+        data: &event.change,
+        format: matches!(event.change, Change::GoalCreated(_)).then_some(FORMAT),
+        more,
+        prev,
+    };
+    serde_json::to_writer(&mut *into, &line).expect("our types serialise");
+    into.push(b'\n');
+}
+
+/// Until `chain_has_begun`, only a line that names a format is ours.
+pub fn decode(bytes: &[u8], chain_has_begun: bool) -> Result<Line, Unreadable> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    if bytes.trim_ascii().is_empty() {
+        return Ok(Line::Blank);
+    }
+    let not_ours = match serde_json::from_slice::<Read>(bytes) {
+        Ok(Read { format: Some(format), .. }) if format > FORMAT.into() => return Err(Unreadable::NewerFormat(format)),
+        Ok(read) if !chain_has_begun && read.format.is_none() => return Ok(Line::Foreign { seq: Some(read.seq) }),
+        Ok(Read { ts, seq, actor, task_id, data: change, more, prev, .. }) => {
+            return Ok(Line::Ours { event: Box::new(Event { ts, seq, actor, task_id, change }), prev, more });
+        }
+        Err(error) => error,
+    };
+    let damaged = |error: &serde_json::Error| {
+        Unreadable::Damaged(error.to_string().split(" at line ").next().unwrap_or_default().to_owned())
+    };
+    let line: Value = serde_json::from_slice(bytes).map_err(|error| damaged(&error))?;
+    let looks_ours =
+        line["prev"].is_string() && (line["format"].is_u64() || (chain_has_begun && line["data"]["kind"].is_string()));
+    match line["format"].as_u64() {
+        Some(format) if looks_ours && format > FORMAT.into() => Err(Unreadable::NewerFormat(format)),
+        _ if looks_ours => Err(damaged(&not_ours)),
+        _ if !line.is_object() => Err(Unreadable::Damaged("it is not a JSON object".into())),
+        _ => Ok(Line::Foreign { seq: line["seq"].as_f64().filter(|seq| *seq < 9e15).map(|seq| seq as u64) }),
+    }
+}

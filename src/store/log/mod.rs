@@ -1,0 +1,59 @@
+//! `events.ndjson`: append-only, hash-chained, and the source of all state.
+
+mod chain;
+pub mod line;
+mod recent;
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+pub use chain::{Chain, Position, ReadError};
+pub use recent::{Entry, entries_from, recent};
+
+use super::files;
+use super::source::BadInput;
+use crate::model::FORMAT;
+
+/// The log as errors name it.
+pub const NAME: &str = "state/events.ndjson";
+pub const REPAIR_HINT: &str = "put back a good copy, or run `aos repair` to go on from the JSON files";
+
+impl From<ReadError> for anyhow::Error {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::Io(error) => Self::new(error).context(format!("cannot read {NAME}")),
+            ReadError::NewerFormat { line, format } => Self::msg(format!(
+                "{NAME}:{line} is in format {format}, and this aos reads up to format {FORMAT}\nhint: upgrade aos"
+            )),
+            ReadError::Damaged { line, cause } => {
+                BadInput::one(NAME, Some((line, 1)), format!("the log is damaged: {cause}"), REPAIR_HINT).into()
+            }
+        }
+    }
+}
+
+/// Reads a file from `offset` on, leaving the file's own position alone.
+pub fn bytes_from(file: &File, offset: u64) -> impl io::BufRead {
+    struct At<'a>(&'a File, u64);
+    impl Read for At<'_> {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            let length = self.0.read_at(buffer, self.1)?;
+            self.1 += length as u64;
+            Ok(length)
+        }
+    }
+    BufReader::with_capacity(64 << 10, At(file, offset))
+}
+
+/// Appends `bytes` to a log that is `length` long, and syncs. A failure leaves none of them behind.
+pub(super) fn append(path: &Path, length: u64, bytes: &[u8]) -> io::Result<()> {
+    let mut file = files::private().append(true).open(path)?;
+    let written = file.write_all(bytes).and_then(|()| file.sync_data());
+    if written.is_err() {
+        // If even this fails, the next writer finds a torn tail and sets it aside.
+        let _ = file.set_len(length);
+    }
+    written
+}

@@ -1,0 +1,53 @@
+//! The log's lines as they stand, other tools' too, for people to read.
+
+use std::fs::File;
+use std::io::{self, BufRead, Read};
+use std::os::unix::fs::FileExt;
+
+use serde_json::Value;
+
+use super::line::{self, Line};
+use crate::model::Event;
+
+pub struct Entry {
+    pub json: Value,
+    /// Missing for another tool's line.
+    pub event: Option<Box<Event>>,
+}
+
+impl Entry {
+    fn parse(bytes: &[u8]) -> Option<Self> {
+        let json = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)).ok()?;
+        let event = if let Ok(Line::Ours { event, .. }) = line::decode(bytes, true) { Some(event) } else { None };
+        Some(Self { json, event })
+    }
+}
+
+/// The entries between two offsets, oldest first.
+pub fn entries_from(file: &File, start: u64, end: u64) -> impl Iterator<Item = io::Result<Entry>> {
+    let lines = super::bytes_from(file, start).take(end.saturating_sub(start)).split(b'\n');
+    lines.filter_map(|line| line.map(|bytes| Entry::parse(&bytes)).transpose())
+}
+
+/// The last `count` entries before `end` that are `wanted`, oldest first. It reads backwards, and no further than needed.
+pub fn recent(file: &File, end: u64, count: usize, wanted: impl Fn(&Entry) -> bool) -> io::Result<Vec<Entry>> {
+    const BLOCK_BYTES: u64 = 64 << 10;
+    let mut entries = Vec::new();
+    let mut start = end.min(file.metadata()?.len());
+    let mut unfinished = Vec::new();
+    while start > 0 && entries.len() < count {
+        let length = start.min(BLOCK_BYTES.max(unfinished.len() as u64));
+        start -= length;
+        let mut block = vec![0; length as usize];
+        file.read_exact_at(&mut block, start)?;
+        block.append(&mut unfinished);
+        let mut lines = block.split(|byte| *byte == b'\n');
+        if start > 0 {
+            unfinished = lines.next().unwrap_or_default().to_vec();
+        }
+        let room = count - entries.len();
+        entries.extend(lines.rev().filter_map(Entry::parse).filter(&wanted).take(room));
+    }
+    entries.reverse();
+    Ok(entries)
+}

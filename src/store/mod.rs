@@ -1,0 +1,23 @@
+//! The files: the log, its locks and checkpoint, the JSON views, and hand edits to them.
+
+mod archive;
+mod beat;
+mod checkpoint;
+pub mod clock;
+pub mod files;
+mod inputs;
+pub mod lock;
+pub mod log;
+mod repair;
+mod replay;
+mod root;
+mod seen;
+pub mod source;
+mod views;
+mod writer;
+
+pub use beat::{note_in_beat, read_beat};
+pub use repair::start_over_from_views;
+pub use replay::{Replay, Snapshot};
+pub use root::Root;
+pub use writer::{Locked, Look, Store};

@@ -1,0 +1,23 @@
+//! The way on from a damaged log.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::inputs::Inputs;
+use super::lock::Lock;
+use super::{Root, archive, files, log};
+
+/// Moves the log to the archive, so that the JSON files are adopted as they stand. Returns where it went.
+/// Nothing moves unless they can be.
+pub fn start_over_from_views(root: &Root) -> Result<PathBuf> {
+    let _lock = Lock::for_writing(root)?;
+    let found = Inputs::load(root).read_for_adoption()?.context("there is no goal.json to go on from")?;
+    let folder = files::unused_path(
+        &root.archive(),
+        &format!("{}-damaged", found.goal.progress.id.unwrap_or_default().file_name()),
+    );
+    archive::move_into(root, &folder, &["state/heartbeat.json", log::NAME])?;
+    Inputs::forget(root)?;
+    Ok(folder)
+}

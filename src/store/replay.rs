@@ -1,0 +1,142 @@
+//! Reads a root without writing to it or taking a lock.
+
+use std::fs::File;
+
+use anyhow::{Context, Result};
+
+use super::checkpoint::{self, Extent};
+use super::inputs::Inputs;
+use super::log::{self, Chain, Entry, Position};
+use super::source::BadInput;
+use super::{Look, Root, clock, files, read_beat};
+use crate::engine::Turn;
+use crate::model::{Beat, Event, Head, State};
+
+/// A log, folded as far as it has been read.
+#[derive(Default)]
+pub struct Replay {
+    pub state: State,
+    /// Missing until the root has a log.
+    pub(super) file: Option<File>,
+    pub(super) chain: Chain,
+    pub(super) checkpoint: Extent,
+    /// Lines past `chain` that make no whole transaction.
+    torn_lines: usize,
+}
+
+impl Replay {
+    pub fn open(root: &Root) -> Result<Self> {
+        // The head is read first, since the log can then only be ahead of it.
+        let head = read_beat(root).and_then(|beat| beat.head);
+        let next =
+            files::optional(File::open(root.next_log())).with_context(|| files::cannot("open", &root.next_log()))?;
+        if next.is_some() {
+            return Self::of(root, next);
+        }
+        let file = files::optional(File::open(root.log())).with_context(|| files::cannot("open", &root.log()))?;
+        let replay = Self::of(root, file)?;
+        // A new goal may have taken over between the two reads.
+        if head.as_ref().is_some_and(|head| !replay.reaches(head)) && read_beat(root).and_then(|beat| beat.head) == head
+        {
+            let seq = head.map_or(0, |head| head.seq);
+            let message =
+                format!("the log was cut or replaced: heartbeat.json names event {seq}, which it does not hold");
+            let place = Some((replay.position().lines.max(1), 1));
+            return Err(BadInput::one(log::NAME, place, message, log::REPAIR_HINT).into());
+        }
+        Ok(replay)
+    }
+
+    /// Reads the whole log, where `open` trusts the checkpoint for its beginning.
+    pub fn audit(root: &Root) -> Result<()> {
+        if let Some(file) = &Self::open(root)?.file {
+            Chain::default().read_on(log::bytes_from(file, 0), drop)?;
+        }
+        Ok(())
+    }
+
+    fn of(root: &Root, file: Option<File>) -> Result<Self> {
+        let (chain, state, checkpoint) = file.as_ref().and_then(|log| checkpoint::load(root, log)).unwrap_or_default();
+        let mut replay = Self { state, file, chain, checkpoint, torn_lines: 0 };
+        replay.catch_up(drop)?;
+        Ok(replay)
+    }
+
+    fn reaches(&self, head: &Head) -> bool {
+        match &self.position().head {
+            Some(ours) if ours.seq == head.seq => ours == head,
+            Some(ours) if ours.seq > head.seq => true,
+            // The head is in the torn tail, which the next writer sets aside.
+            Some(_) => self.position().seq + self.torn_lines as u64 >= head.seq && self.torn_lines > 0,
+            None => false,
+        }
+    }
+
+    pub fn position(&self) -> &Position {
+        &self.chain.position
+    }
+
+    /// Whether the log that is open is still the root's. It is not once a new goal has taken over.
+    pub fn is_current(&self, root: &Root) -> bool {
+        match &self.file {
+            Some(file) => files::still_names(&root.log(), file).unwrap_or(false),
+            None => !root.log().exists(),
+        }
+    }
+
+    /// Folds in what was appended since the last call, and hands each event over.
+    pub fn catch_up(&mut self, mut take: impl FnMut(Event)) -> Result<()> {
+        let (state, offset) = (&mut self.state, self.chain.position.offset);
+        if let Some(file) = &self.file {
+            let length = file.metadata()?.len();
+            if length + 1 < offset {
+                return Err(BadInput::one(log::NAME, None, "the log has been cut short", log::REPAIR_HINT).into());
+            }
+            self.torn_lines = 0;
+            if length > offset {
+                self.torn_lines = self.chain.read_on(log::bytes_from(file, offset), |event| {
+                    state.apply(&event);
+                    take(event);
+                })?;
+                // Their writer may not have synced them yet. A read-only file system has nothing to sync.
+                let _ = file.sync_data();
+            }
+        }
+        state.seq = state.seq.max(self.chain.position.seq);
+        state.refresh();
+        Ok(())
+    }
+
+    /// The last `count` entries that are `wanted`, oldest first.
+    pub fn recent(&self, count: usize, wanted: impl Fn(&Entry) -> bool) -> Result<Vec<Entry>> {
+        let entries = self.file.as_ref().map(|file| log::recent(file, self.position().offset, count, wanted));
+        Ok(entries.transpose()?.unwrap_or_default())
+    }
+
+    /// The entries from `offset` up to what has been folded.
+    pub fn entries_from(&self, offset: u64) -> impl Iterator<Item = std::io::Result<Entry>> {
+        self.file.iter().flat_map(move |file| log::entries_from(file, offset, self.position().offset))
+    }
+}
+
+/// A root as the next writer will find it: the log, with unread hand edits taken in, in memory only.
+/// That is also how another tool's directory is shown without being changed.
+pub struct Snapshot {
+    pub replay: Replay,
+    pub beat: Option<Beat>,
+}
+
+impl Snapshot {
+    pub fn load(root: &Root) -> Result<Self> {
+        let mut replay = Replay::open(root)?;
+        if !root.next_log().exists() {
+            let mut unwritten = Vec::new();
+            Inputs::load(root).read(&mut Turn::new(&mut replay.state, &mut unwritten, clock::now()), Look::Preview)?;
+        }
+        Ok(Self { replay, beat: read_beat(root) })
+    }
+
+    pub fn state(&self) -> &State {
+        &self.replay.state
+    }
+}

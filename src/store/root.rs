@@ -1,0 +1,106 @@
+//! Where a root is, and the names of everything in it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::files;
+use crate::model::{InputFile, TaskId};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Root {
+    dir: PathBuf,
+}
+
+impl Root {
+    /// The root that `aos init` makes inside a project.
+    pub const PROJECT_FOLDER: &str = ".aos";
+
+    /// `dir` need not exist yet. A project folder stands for the `.aos` inside it.
+    pub fn at(dir: &Path) -> Result<Self> {
+        let dir = dir.canonicalize().or_else(|_| std::path::absolute(dir)).context("the root needs a folder's name")?;
+        let inner = dir.join(Self::PROJECT_FOLDER);
+        Ok(Self { dir: if inner.is_dir() { inner } else { dir } })
+    }
+
+    /// The nearest root at or above `start`.
+    pub fn find(start: &Path) -> Option<Self> {
+        let is_root = |dir: &&Path| {
+            dir.join(Self::PROJECT_FOLDER).is_dir()
+                || dir.join(InputFile::Goal.path()).is_file()
+                || dir.join("run/write.lock").is_file()
+        };
+        Self::at(start.ancestors().find(is_root)?).ok()
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// Where commands run.
+    pub fn workdir(&self) -> &Path {
+        self.dir.parent().filter(|_| self.dir.ends_with(Self::PROJECT_FOLDER)).unwrap_or(&self.dir)
+    }
+
+    pub fn state(&self) -> PathBuf {
+        self.dir.join("state")
+    }
+
+    pub fn input(&self, file: InputFile) -> PathBuf {
+        self.dir.join(file.path())
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.dir.join("state/events.ndjson")
+    }
+
+    /// The log of a goal that is taking over. It exists only during the handover.
+    pub fn next_log(&self) -> PathBuf {
+        self.dir.join("state/events.next")
+    }
+
+    pub fn beat(&self) -> PathBuf {
+        self.dir.join("state/heartbeat.json")
+    }
+
+    pub fn archive(&self) -> PathBuf {
+        self.dir.join("archive")
+    }
+
+    pub fn artifacts(&self) -> PathBuf {
+        self.dir.join("artifacts")
+    }
+
+    pub fn artifacts_of(&self, task: &TaskId) -> PathBuf {
+        self.artifacts().join(task.file_name())
+    }
+
+    /// Something under `run/`.
+    pub fn run(&self, name: &str) -> PathBuf {
+        self.dir.join("run").join(name)
+    }
+
+    pub fn jobs(&self) -> PathBuf {
+        self.run("jobs")
+    }
+
+    /// What is ours, and so never counts as a change to the project.
+    pub fn own_folders(&self) -> [PathBuf; 4] {
+        [self.state(), self.run(""), self.artifacts(), self.archive()]
+    }
+
+    /// Makes the folders that writing needs. It does not bring back a project that has been deleted.
+    pub fn prepare(&self) -> Result<()> {
+        anyhow::ensure!(self.workdir().is_dir(), "{} does not exist", self.workdir().display());
+        if self.dir != self.workdir() {
+            files::make_ignored_folder(&self.dir)?;
+        }
+        files::make_folder(&self.state())?;
+        files::make_ignored_folder(&self.run(""))
+    }
+
+    /// `path` as a person standing in the working folder would write it.
+    pub fn shown(&self, path: &Path) -> String {
+        path.strip_prefix(self.workdir()).unwrap_or(path).display().to_string()
+    }
+}

@@ -1,0 +1,185 @@
+//! A document as a person saved it, and errors that point into it.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::model::limits::MAX_FILE_BYTES;
+use crate::model::text::grouped;
+use crate::model::{FieldPath, Problem, Segment};
+
+/// More faults than this are counted and not shown.
+const MAX_SHOWN: usize = 50;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Diagnostic {
+    pub file: String,
+    /// Line and column, from 1.
+    pub place: Option<(usize, usize)>,
+    pub message: String,
+    pub hint: String,
+}
+
+impl Diagnostic {
+    pub fn location(&self) -> String {
+        self.place.map_or(self.file.clone(), |(line, column)| format!("{}:{line}:{column}", self.file))
+    }
+
+    pub fn one_line(&self) -> String {
+        format!("{}: {} ({})", self.location(), self.message, self.hint)
+    }
+}
+
+/// Everything that is wrong with some input.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BadInput {
+    pub shown: Vec<Diagnostic>,
+    pub not_shown: usize,
+}
+
+impl BadInput {
+    pub fn one(file: &str, place: Option<(usize, usize)>, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        let only = Diagnostic { file: file.to_owned(), place, message: message.into(), hint: hint.into() };
+        Self { shown: vec![only], not_shown: 0 }
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.shown.extend(other.shown);
+        self.not_shown += other.not_shown;
+    }
+}
+
+impl fmt::Display for BadInput {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (n, fault) in self.shown.iter().enumerate() {
+            let opening = if n == 0 { "" } else { "\n\nerror: " };
+            write!(f, "{opening}{}\n  --> {}\nhint: {}", fault.message, fault.location(), fault.hint)?;
+        }
+        if self.not_shown > 0 {
+            write!(f, "\n\nand {} more", grouped(self.not_shown as u64))?;
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for BadInput {}
+
+/// A file's bytes, unless it is past the limit.
+pub fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
+    let too_large = || io::Error::other(format!("it is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20));
+    let file = File::open(path)?;
+    let length = file.metadata()?.len();
+    if length > MAX_FILE_BYTES {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::with_capacity(length as usize + 1);
+    // A pipe has no length to go by.
+    if file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
+        return Err(too_large());
+    }
+    Ok(bytes)
+}
+
+pub fn unreadable(name: &str, error: &io::Error) -> BadInput {
+    BadInput::one(name, None, format!("cannot read the file: {error}"), "check its name, size and permissions")
+}
+
+pub struct Source {
+    /// The file as errors should name it.
+    pub name: String,
+    pub text: String,
+}
+
+impl Source {
+    pub fn read(path: &Path, name: &str) -> Result<Self, BadInput> {
+        Self::decode(name, &read_bounded(path).map_err(|error| unreadable(name, &error))?)
+    }
+
+    pub fn decode(name: &str, bytes: &[u8]) -> Result<Self, BadInput> {
+        let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+        let source = Self { name: name.to_owned(), text: text.into_owned() };
+        if is_damaged {
+            let offset = source.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+            return Err(source.fault_at(offset, "the file is not UTF-8 text", "save it as UTF-8"));
+        }
+        Ok(source)
+    }
+
+    pub fn fault_at(&self, offset: usize, message: impl Into<String>, hint: impl Into<String>) -> BadInput {
+        BadInput::one(&self.name, Some(self.place(offset)), message, hint)
+    }
+
+    pub fn place(&self, offset: usize) -> (usize, usize) {
+        let before = &self.text[..self.text.floor_char_boundary(offset)];
+        let line = before.rsplit('\n').next().unwrap_or_default();
+        (before.bytes().filter(|byte| *byte == b'\n').count() + 1, line.chars().count() + 1)
+    }
+
+    pub fn json(&self) -> Result<Value, BadInput> {
+        serde_json::from_str(&self.text).map_err(|error| {
+            let message = error.to_string();
+            let (message, hint) = match message.split(" at line ").next().unwrap_or_default() {
+                _ if self.text.trim().is_empty() => ("the file is empty", "write JSON in it, or delete it"),
+                "trailing comma" => ("trailing comma", "remove the comma before this bracket"),
+                "recursion limit exceeded" => ("the JSON is nested too deeply", "keep it within 64 levels"),
+                message => (message, "mend the JSON here, or just before"),
+            };
+            BadInput::one(&self.name, Some((error.line().max(1), error.column().max(1))), message, hint)
+        })
+    }
+
+    /// Places `problems` in the text, in the order of the file. `offset_of` finds a path there.
+    pub fn report(&self, problems: Vec<Problem>, mut offset_of: impl FnMut(&FieldPath) -> usize) -> BadInput {
+        let not_shown = problems.len().saturating_sub(MAX_SHOWN);
+        let placed = |Problem { path, message, hint }| Diagnostic {
+            file: self.name.clone(),
+            place: Some(self.place(offset_of(&path))),
+            message,
+            hint,
+        };
+        let mut shown: Vec<Diagnostic> = problems.into_iter().take(MAX_SHOWN).map(placed).collect();
+        shown.sort_by_key(|fault| fault.place);
+        BadInput { shown, not_shown }
+    }
+
+    pub fn report_json(&self, problems: Vec<Problem>) -> BadInput {
+        let mut locator = JsonLocator::new(&self.text);
+        self.report(problems, |path| locator.offset_of(path))
+    }
+}
+
+/// Finds values in JSON text. A path that leads nowhere gives the last value on its way.
+pub struct JsonLocator<'a> {
+    text: &'a str,
+    /// Kept because the top level is the only large one.
+    top: HashMap<Segment, &'a str>,
+}
+
+impl<'a> JsonLocator<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, top: children(text) }
+    }
+
+    pub fn offset_of(&mut self, path: &FieldPath) -> usize {
+        let mut found = self.text.trim_start();
+        for (depth, segment) in path.0.iter().enumerate() {
+            let child = if depth == 0 { self.top.get(segment).copied() } else { children(found).remove(segment) };
+            let Some(child) = child else { break };
+            found = child;
+        }
+        found.as_ptr().addr() - self.text.as_ptr().addr()
+    }
+}
+
+fn children(json: &str) -> HashMap<Segment, &str> {
+    if let Ok(items) = serde_json::from_str::<Vec<&RawValue>>(json) {
+        return items.into_iter().enumerate().map(|(n, item)| (Segment::Index(n), item.get())).collect();
+    }
+    let fields = serde_json::from_str::<HashMap<String, &RawValue>>(json).unwrap_or_default();
+    fields.into_iter().map(|(key, value)| (Segment::Key(key), value.get())).collect()
+}

@@ -1,0 +1,117 @@
+//! The JSON files as output: replaces each in one step, and loses no save that crosses the write.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+use serde::{Serialize, Serializer};
+
+use super::files;
+use super::inputs::Inputs;
+use super::seen::Seen;
+use crate::model::{Config, Digest, GoalId, InputFile, State, records};
+
+/// The version of `file` that the state calls for.
+fn version(state: &State, file: InputFile) -> (GoalId, u64) {
+    let rev = match file {
+        InputFile::Goal => state.goal.rev,
+        InputFile::Tasks => state.tasks_rev,
+        InputFile::Agents | InputFile::Config => {
+            state.agents.values().map(|agent| agent.rev).fold(state.roster_rev, u64::max)
+        }
+    };
+    (state.goal.id.clone(), rev)
+}
+
+fn render(state: &State, file: InputFile) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let mut out = serde_json::Serializer::pretty(&mut bytes);
+    match file {
+        InputFile::Goal => records::goal(state).serialize(&mut out),
+        InputFile::Tasks => out.collect_seq(state.tasks.values().map(|task| records::task(state, task))),
+        InputFile::Agents => out.collect_seq(state.agents.values().map(records::agent)),
+        InputFile::Config => state.config.to_document().serialize(&mut out),
+    }?;
+    bytes.push(b'\n');
+    Ok(bytes)
+}
+
+impl Inputs {
+    /// A file that we could not use is left as it is. The config is the person's, so it is only ever put back.
+    fn is_stale(&mut self, state: &State, file: InputFile) -> bool {
+        let known = self.known(file);
+        match file {
+            _ if state.faults.contains_key(&file) => false,
+            InputFile::Config => known.file.hash.is_none() && state.config != Config::default(),
+            InputFile::Agents | InputFile::Tasks | InputFile::Goal => known.shows != Some(version(state, file)),
+        }
+    }
+
+    pub fn any_is_stale(&mut self, state: &State) -> bool {
+        state.has_goal() && InputFile::ALL.into_iter().any(|file| self.is_stale(state, file))
+    }
+
+    pub fn write_stale(&mut self, state: &State) -> Result<()> {
+        if !self.any_is_stale(state) {
+            return Ok(());
+        }
+        for file in InputFile::ALL {
+            if self.is_stale(state, file) {
+                self.write(state, file).with_context(|| files::cannot("write", &self.root.input(file)))?;
+            }
+        }
+        self.save()
+    }
+
+    fn write(&mut self, state: &State, file: InputFile) -> Result<()> {
+        let bytes = render(state, file)?;
+        let ours = Seen::written(Digest::of(&bytes));
+        let (path, displaced) = (self.root.input(file), self.displaced_path(file));
+        let expected = self.known(file).file.hash.clone();
+        if expected != ours.hash {
+            for folder in [&path, &displaced].map(|path| path.parent().unwrap_or(path)) {
+                files::make_folder(folder)?;
+            }
+            let scratch = self.root.run("scratch");
+            let written = files::write(&scratch, &bytes)?;
+            if let Ok(existing) = fs::metadata(&path) {
+                written.set_permissions(existing.permissions())?;
+            }
+            written.sync_data()?;
+            fs::rename(&scratch, &displaced)?;
+            self.known(file).displaced = ours.clone();
+            if swap(&displaced, &path, &scratch)? {
+                let mut pushed_out = Seen::default();
+                let _ = pushed_out.look(&displaced, true);
+                if pushed_out.hash != expected || expected.is_none() {
+                    // Someone saved after our last read. Theirs goes back, to be read before we write again.
+                    swap(&displaced, &path, &scratch)?;
+                    return Ok(());
+                }
+                self.known(file).displaced = pushed_out;
+            }
+            self.known(file).file = ours;
+        }
+        self.known(file).shows = Some(version(state, file));
+        Ok(())
+    }
+}
+
+/// Puts `new` at `path` in one step. Returns whether there was a file there, which is then at `new`.
+fn swap(new: &Path, path: &Path, scratch: &Path) -> io::Result<bool> {
+    match renameat_with(CWD, new, CWD, path, RenameFlags::EXCHANGE).map_err(io::Error::from) {
+        Ok(()) => return Ok(true),
+        Err(error)
+            if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidInput | ErrorKind::Unsupported) => {}
+        Err(error) => return Err(error),
+    }
+    // There is nothing to exchange with, or the file system cannot. A link keeps what a rename pushes out.
+    let had_file = files::optional(fs::hard_link(path, scratch))?.is_some();
+    fs::rename(new, path)?;
+    if had_file {
+        fs::rename(scratch, new)?;
+    }
+    Ok(had_file)
+}

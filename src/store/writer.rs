@@ -1,0 +1,254 @@
+//! The one way to change a root: lock, read what others added, let the engine decide, append, sync.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::inputs::Inputs;
+use super::lock::Lock;
+use super::seen::Seen;
+use super::{Replay, Root, archive, beat, checkpoint, clock, files, log};
+use crate::engine::{Turn, requests};
+use crate::model::{Beat, Event, InputFile, State};
+
+/// How hard to look for hand edits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Look {
+    /// At files whose size, times or inode have changed.
+    Changed,
+    /// At every byte.
+    Everything,
+    /// For a reader, who must move nothing.
+    Preview,
+}
+
+pub struct Store {
+    root: Root,
+    replay: Replay,
+    inputs: Inputs,
+    /// Set while the state in memory holds events that the log may not.
+    is_ahead_of_log: bool,
+    /// What happened to the log itself, for the next transaction to record.
+    mishaps: Vec<Mishap>,
+    news: Vec<Event>,
+}
+
+enum Mishap {
+    Vanished,
+    TornTail(PathBuf),
+}
+
+impl Store {
+    /// Does the bulk of the reading, before any lock is taken.
+    pub fn open(root: &Root) -> Result<Self> {
+        let (replay, inputs) = (Replay::open(root)?, Inputs::load(root));
+        Ok(Self { root: root.clone(), replay, inputs, is_ahead_of_log: false, mishaps: Vec::new(), news: Vec::new() })
+    }
+
+    /// As of the last transaction. `None` after one that failed, until the next lock.
+    pub fn state(&self) -> Option<&State> {
+        (!self.is_ahead_of_log).then_some(&self.replay.state)
+    }
+
+    pub fn into_state(self) -> Option<State> {
+        (!self.is_ahead_of_log).then_some(self.replay.state)
+    }
+
+    pub fn inputs_have_changed(&mut self) -> bool {
+        self.inputs.have_changed()
+    }
+
+    /// Everyone's events since the last call.
+    pub fn take_news(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.news)
+    }
+
+    pub fn views_are_stale(&mut self) -> bool {
+        !self.is_ahead_of_log && self.inputs.any_is_stale(&self.replay.state)
+    }
+
+    /// Whether someone else has written to the log, or moved it.
+    pub fn log_has_moved(&self) -> bool {
+        let length = self.replay.file.as_ref().and_then(|file| file.metadata().ok()).map_or(0, |file| file.len());
+        length != self.replay.position().offset || !self.replay.is_current(&self.root)
+    }
+
+    pub fn lock(&mut self) -> Result<Locked<'_>> {
+        let lock = Lock::for_writing(&self.root)?;
+        self.catch_up()?;
+        Ok(Locked { store: self, _lock: lock })
+    }
+
+    fn catch_up(&mut self) -> Result<()> {
+        archive::finish_handover(&self.root)?;
+        if !self.replay.is_current(&self.root) {
+            if self.replay.file.as_ref().is_some_and(|log| !archive::holds(&self.root, log)) {
+                self.put_log_back()?;
+            }
+            self.reload()?;
+        } else if self.is_ahead_of_log {
+            self.reload()?;
+        }
+        let before = self.replay.position().offset;
+        self.replay.catch_up(|event| self.news.push(event))?;
+        if self.replay.position().offset != before {
+            // Whoever wrote those events may have rewritten the views too.
+            self.inputs = Inputs::load(&self.root);
+        }
+        self.mend_tail()
+    }
+
+    fn reload(&mut self) -> Result<()> {
+        (self.replay, self.inputs) = (Replay::open(&self.root)?, Inputs::load(&self.root));
+        self.is_ahead_of_log = false;
+        Ok(())
+    }
+
+    /// The path has lost the log that we hold open, as after `git clean -fdx`.
+    fn put_log_back(&mut self) -> Result<()> {
+        let (Some(ours), path) = (&self.replay.file, self.root.log()) else { return Ok(()) };
+        self.root.prepare()?;
+        if let Some(other) = files::optional(File::open(&path))? {
+            if checkpoint::continues(&self.replay.chain, &other) {
+                return Ok(());
+            }
+            files::move_aside(&self.root, &path)?;
+        }
+        files::replace_synced(&self.root, &path, log::bytes_from(ours, 0))?;
+        files::optional(std::fs::remove_file(self.root.beat()))?;
+        self.mishaps.push(Mishap::Vanished);
+        Ok(())
+    }
+
+    fn mend_tail(&mut self) -> Result<()> {
+        let (Some(file), path) = (&self.replay.file, self.root.log()) else { return Ok(()) };
+        let (length, end) = (file.metadata()?.len(), self.replay.position().offset);
+        if length < end {
+            log::append(&path, length, b"\n").with_context(|| files::cannot("append to", &path))?;
+        } else if length > end {
+            let kept = files::aside(&self.root, "torn-events")?;
+            files::replace_synced(&self.root, &kept, log::bytes_from(file, end).take(length - end))?;
+            let cut = files::private().write(true).open(&path).and_then(|log| log.set_len(end).and(log.sync_data()));
+            cut.with_context(|| files::cannot("cut the torn tail off", &path))?;
+            self.mishaps.push(Mishap::TornTail(kept));
+        }
+        Ok(())
+    }
+
+    fn append(&mut self, events: &[Event]) -> Result<()> {
+        let path = self.root.log();
+        if self.replay.file.is_none() {
+            files::make_folder(&self.root.state())?;
+            files::write(&path, b"")?;
+            files::sync_folder_of(&path)?;
+            self.replay.file = Some(File::open(&path)?);
+        }
+        let mut chain = self.replay.chain.clone();
+        let bytes = chain.encode(events, &self.replay.state.goal.id)?;
+        log::append(&path, self.replay.position().offset, &bytes).with_context(|| files::cannot("append to", &path))?;
+        self.replay.chain = chain;
+        Ok(())
+    }
+}
+
+/// A store that holds the write lock and has read all of the log. Nothing may prompt or print meanwhile.
+pub struct Locked<'a> {
+    store: &'a mut Store,
+    _lock: Lock,
+}
+
+impl Locked<'_> {
+    pub fn state(&self) -> &State {
+        &self.store.replay.state
+    }
+
+    /// False after a transaction that failed, when the state in memory must not be acted on.
+    pub fn is_in_step(&self) -> bool {
+        !self.store.is_ahead_of_log
+    }
+
+    /// One transaction: takes in hand edits, then runs `decide`. Its events are on disk when this returns.
+    pub fn transact<T>(&mut self, look: Look, decide: impl FnOnce(&mut Turn) -> T) -> Result<T> {
+        let store = &mut *self.store;
+        anyhow::ensure!(!store.is_ahead_of_log, "an earlier write to the log failed");
+        store.is_ahead_of_log = true;
+        let mut events = Vec::new();
+        let mut turn = Turn::new(&mut store.replay.state, &mut events, clock::now());
+        store.inputs.read(&mut turn, look)?;
+        for mishap in &store.mishaps {
+            match mishap {
+                _ if !turn.state().has_goal() => {}
+                Mishap::Vanished => requests::halt(&mut turn, VANISHED),
+                Mishap::TornTail(kept) => {
+                    turn.notice(format!("the log ended in an unfinished write, now in {}", store.root.shown(kept)));
+                }
+            }
+        }
+        let answer = decide(&mut turn);
+        if !events.is_empty() {
+            store.append(&events)?;
+        }
+        store.replay.state.refresh();
+        store.is_ahead_of_log = false;
+        store.mishaps.clear();
+        store.news.append(&mut events);
+        Ok(answer)
+    }
+
+    /// Archives the goal, and opens the one that `begin` emits. It is given the old state and its folder in the archive.
+    pub fn replace_goal<T>(&mut self, begin: impl FnOnce(&mut Turn, &State, &str) -> T) -> Result<T> {
+        self.publish(|_| ())?;
+        let store = &mut *self.store;
+        let old = &store.replay.state;
+        let (mut new, mut events) = (State::default(), Vec::new());
+        let folder = archive::unused_folder(&store.root, &old.goal.id);
+        let answer = begin(&mut Turn::new(&mut new, &mut events, clock::now()), old, &folder);
+        archive::begin_handover(&store.root, &new.goal.id, &events)?;
+        store.catch_up()?;
+        Ok(answer)
+    }
+
+    /// Brings the JSON files up to date. `beat` may change what `heartbeat.json` says of the heartbeat.
+    pub fn publish(&mut self, beat: impl FnOnce(&mut Beat)) -> Result<()> {
+        // The beat goes first, so that no reader finds an ended goal beside a running heartbeat.
+        self.write_beat(beat)?;
+        let store = &mut *self.store;
+        store.inputs.write_stale(&store.replay.state)?;
+        if store.replay.checkpoint.is_due(store.replay.position().offset) {
+            self.checkpoint();
+        }
+        Ok(())
+    }
+
+    pub fn write_beat(&mut self, change: impl FnOnce(&mut Beat)) -> Result<()> {
+        let (root, replay) = (&self.store.root, &self.store.replay);
+        anyhow::ensure!(!self.store.is_ahead_of_log, "an earlier write to the log failed");
+        if !replay.state.has_goal() {
+            return Ok(());
+        }
+        let mut beat =
+            beat::read_beat(root).unwrap_or_else(|| Beat::stopped(clock::now().wall, replay.state.config.interval_s));
+        change(&mut beat);
+        beat::write_beat(root, beat, &replay.state, replay.position().head.clone())
+    }
+
+    /// It is only a cache, so failing to write it is no error.
+    pub fn checkpoint(&mut self) {
+        let Store { root, replay, is_ahead_of_log, .. } = &mut *self.store;
+        if !*is_ahead_of_log && replay.checkpoint.is_worth_updating(replay.position().offset) {
+            replay.checkpoint = checkpoint::save(root, &replay.chain, &replay.state).unwrap_or(replay.checkpoint);
+        }
+    }
+
+    /// Moves a file out of the way, so that it is rebuilt from the log. Returns where it went.
+    pub fn set_aside(&mut self, file: InputFile) -> Result<PathBuf> {
+        let kept = files::move_aside(&self.store.root, &self.store.root.input(file))?;
+        self.store.inputs.known(file).file = Seen::default();
+        Ok(kept)
+    }
+}
+
+const VANISHED: &str = "the root's files were removed or replaced while it ran, perhaps by `git clean`. \
+    The log was put back, but artifacts and job logs may be gone";

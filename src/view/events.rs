@@ -1,0 +1,169 @@
+//! Events in words.
+
+use serde::Serialize;
+
+use crate::model::text::{excerpt, listed, span_of_seconds};
+use crate::model::{Actor, Change, Event, Gate, Job, Origin, Spend, Step, StopReason, Timestamp};
+use crate::store::log::Entry;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tone {
+    /// Bookkeeping, shown only on request.
+    Routine,
+    Plain,
+    Good,
+    Attention,
+    Bad,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct EventLine {
+    pub seq: Option<u64>,
+    pub ts: Option<Timestamp>,
+    pub task: Option<String>,
+    pub tone: Tone,
+    pub text: String,
+}
+
+impl From<&Entry> for EventLine {
+    fn from(entry: &Entry) -> Self {
+        if let Some(event) = &entry.event {
+            return Self::from(&**event);
+        }
+        let field = |name: &str| entry.json[name].as_str();
+        let data =
+            entry.json["data"].as_object().filter(|data| !data.is_empty()).map(|_| entry.json["data"].to_string());
+        Self {
+            seq: entry.json["seq"].as_u64(),
+            ts: field("ts").and_then(Timestamp::parse),
+            task: field("task_id").map(String::from),
+            tone: if field("type") == Some("heartbeat.tick") { Tone::Routine } else { Tone::Plain },
+            text: excerpt(&format!("{} {}", field("type").unwrap_or("event"), data.unwrap_or_default()), 200),
+        }
+    }
+}
+
+impl From<&Event> for EventLine {
+    fn from(event: &Event) -> Self {
+        let (tone, text) = words(event);
+        let task = event.task_id.as_ref().map(ToString::to_string);
+        Self { seq: Some(event.seq), ts: Some(event.ts), task, tone, text: excerpt(&text, 400) }
+    }
+}
+
+fn words(event: &Event) -> (Tone, String) {
+    use Tone::{Attention, Bad, Good, Plain, Routine};
+    let by_hand = if event.actor == Actor::File { " by a hand edit" } else { "" };
+    match &event.change {
+        Change::GoalCreated(opening) if event.actor == Actor::File => {
+            (Plain, format!("adopted the goal \"{}\"", opening.goal.title))
+        }
+        Change::GoalCreated(opening) => (Plain, format!("began the goal \"{}\"", opening.goal.title)),
+        Change::GoalEdited { .. } => (Plain, format!("the goal was changed{by_hand}")),
+        Change::GoalActivated => (Plain, "the goal is active".into()),
+        Change::GoalBlocked { reason } => (Attention, format!("the goal is blocked: {reason}")),
+        Change::GoalAchieved => (Good, "the goal is achieved".into()),
+        Change::CancelRequested => (Routine, "a person cancelled the goal".into()),
+        Change::GoalCancelled => (Bad, "the goal is cancelled".into()),
+        Change::CriterionJudged { criterion, met: true } => (Good, format!("the criterion \"{criterion}\" is met")),
+        Change::CriterionJudged { criterion, met: false } => {
+            (Plain, format!("the criterion \"{criterion}\" is open again"))
+        }
+        Change::Paused { reason: Some(reason) } => (Attention, format!("paused: {reason}")),
+        Change::Paused { reason: None } => (Attention, "paused".into()),
+        Change::Resumed => (Plain, "resumed".into()),
+        Change::BudgetExceeded { reason, .. } => (Attention, reason.clone()),
+        Change::ClockSet { clock } if clock.running_since.is_some() => (Routine, "the wall clock runs".into()),
+        Change::ClockSet { .. } => (Routine, "the wall clock stands still".into()),
+
+        Change::TaskCreated { task, origin: Origin::Command | Origin::FollowUp, .. } => {
+            (Plain, format!("added: {}", task.title))
+        }
+        Change::TaskCreated { task, .. } => (Routine, format!("added: {}", task.title)),
+        Change::TaskEdited { .. } => (Plain, format!("changed{by_hand}")),
+        Change::TaskReady => (Routine, "ready".into()),
+        Change::TaskStarted { attempt, agent, job, .. } => {
+            let again = if *attempt > 1 { format!(", attempt {attempt}") } else { String::new() };
+            let how = agent.as_ref().map_or_else(|| doing(job), |agent| format!("started by {agent}"));
+            (Plain, format!("{how}{again}"))
+        }
+        Change::TaskReleased { reason } => (Attention, format!("stopped {}, at no cost in attempts", why(*reason))),
+        Change::ReviewNeeded { .. } => (Attention, "waits for your review".into()),
+        Change::TaskCompleted { verified: true } => (Good, "done".into()),
+        Change::TaskCompleted { verified: false } => (Attention, format!("done{by_hand}, unverified")),
+        Change::TaskStalled => (Routine, "stalled".into()),
+        Change::TaskFailed { failure, retry_at: Some(_) } => {
+            (Bad, format!("failed, and will be retried: {}", failure.reason))
+        }
+        Change::TaskFailed { failure, retry_at: None } => (Bad, format!("failed: {}", failure.reason)),
+        Change::TaskRetried { .. } if event.actor == Actor::Orchestrator => (Routine, "back in line".into()),
+        Change::TaskRetried { .. } => (Plain, format!("put back in line{by_hand}")),
+        Change::TaskCancelled { left_out_of_plan: true } => (Attention, "cancelled: the plan leaves it out".into()),
+        Change::TaskCancelled { .. } => (Attention, format!("cancelled{by_hand}")),
+
+        Change::Approved { gate: Gate::Before, hash, .. } => (Good, format!("approved to start ({})", hash.short())),
+        Change::Approved { gate: Gate::After, hash, .. } => (Good, format!("its work was approved ({})", hash.short())),
+        Change::ApprovalVoided => (Attention, "its approval is void: what it covered has changed".into()),
+        Change::Rejected { reason, .. } => (Routine, format!("rejected: {reason}")),
+
+        Change::JobStarted { job } => (if job.task().is_some() { Routine } else { Plain }, doing(job)),
+        Change::AllowanceSet { allowance, .. } => (Routine, format!("its allowance is now {}", amounts(*allowance))),
+        Change::JobStopping { job, reason } => (Routine, format!("job {job} is being stopped {}", why(*reason))),
+        Change::JobEnded { job, outcome } if event.task_id.is_none() && !outcome.ending.is_success() => {
+            (Bad, format!("the goal's check {} (job {job})", outcome.ending.describe()))
+        }
+        Change::JobEnded { job, outcome } => (Routine, format!("job {job} {}", outcome.ending.describe())),
+
+        Change::AgentAdded { agent } => (Routine, format!("agent {} joined", agent.id)),
+        Change::AgentEdited { agent, .. } => (Plain, format!("agent {} was changed{by_hand}", agent.id)),
+        Change::AgentRemoved { agent } => (Plain, format!("agent {agent} was removed{by_hand}")),
+        Change::AgentErrored { agent, .. } => (Routine, format!("agent {agent} did not finish")),
+
+        Change::ConfigChanged { .. } => (Routine, "read the config".into()),
+        Change::EditHeld { edit, loosens } if loosens.is_empty() => {
+            (Attention, format!("an edit to {} is held", edit.record))
+        }
+        Change::EditHeld { loosens, .. } => {
+            (Attention, format!("an edit waits for your approval: {}", listed(loosens)))
+        }
+        Change::EditsApproved { .. } => (Good, "the held edits were approved".into()),
+        Change::EditsRejected => (Plain, "the held edits were rejected".into()),
+        Change::EditWithdrawn { record } => (Plain, format!("the held edit to {record} was undone")),
+        Change::FileRefused { errors, .. } => (Bad, errors.first().cloned().unwrap_or_default()),
+        Change::FileMended { file } => (Good, format!("{} is good again", file.name())),
+        Change::Note { text } => (Plain, format!("note: {text}")),
+        Change::Notice { text } => (Attention, text.clone()),
+
+        Change::Tick(tick) => {
+            (Routine, format!("tick {}: {} running, {} done, {} open", tick.tick, tick.running, tick.done, tick.open))
+        }
+        Change::TickSkipped => (Routine, "a tick was skipped, since another heartbeat is running".into()),
+        Change::HeartbeatLate { gap_s } => {
+            (Attention, format!("the heartbeat was late, after {}", span_of_seconds(*gap_s)))
+        }
+        Change::HeartbeatDead { gap_s } => {
+            (Attention, format!("the heartbeat was away for {}", span_of_seconds(*gap_s)))
+        }
+        Change::Unknown => (Routine, "an event from a later version of aos".into()),
+    }
+}
+
+fn doing(job: &Job) -> String {
+    let verb = if job.step == Step::Check { "checking" } else { "running" };
+    format!("{verb} `{}`", excerpt(&job.command, 60))
+}
+
+fn why(reason: StopReason) -> &'static str {
+    match reason {
+        StopReason::Person => "by a person",
+        StopReason::Budget => "by the budget",
+        StopReason::Cancelled => "by a cancel",
+    }
+}
+
+fn amounts(allowance: Spend) -> String {
+    let tokens = allowance.tokens.map(|tokens| format!("{tokens} tokens"));
+    let parts: Vec<String> = allowance.usd.map(|usd| usd.to_string()).into_iter().chain(tokens).collect();
+    if parts.is_empty() { "unlimited".into() } else { parts.join(" and ") }
+}

@@ -1,0 +1,57 @@
+//! The one read model that every front end shows. Its text is raw: a front end makes it safe for its own medium.
+
+mod detail;
+mod events;
+mod overview;
+
+pub use detail::{AttemptView, JobView, TaskDetail, jobs_of};
+pub use events::{EventLine, Tone};
+pub use overview::{Meter, Overview, Pulse, Running, Waiting};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::engine::{Observed, Sighting};
+use crate::job::{JobFiles, Life};
+use crate::model::{State, records, to_json};
+use crate::store::{Root, Snapshot, lock};
+
+/// AOS-1's `/api/state` gives this many.
+const RECENT_EVENTS: usize = 200;
+
+/// The jobs as their files show them now. Unlike the heartbeat's look, this one touches nothing.
+pub fn peek(root: &Root, state: &State) -> Observed {
+    let sighting = |files: JobFiles| match files.life() {
+        Ok(Life::Over(outcome)) => Sighting::Over(outcome),
+        Ok(Life::Alive) => Sighting::Alive(files.latest_report().spend),
+        Ok(Life::Lost) => {
+            Sighting::Over(Box::new(crate::model::Outcome { spend: files.latest_report().spend, ..Default::default() }))
+        }
+        Ok(Life::NotBegun) | Err(_) => Sighting::NotBegun,
+    };
+    Observed {
+        jobs: state.jobs.keys().map(|id| (id.clone(), sighting(JobFiles::new(root, id)))).collect(),
+        attended: lock::heartbeat_is_running(root),
+        ..Observed::default()
+    }
+}
+
+/// The shape of AOS-1's `GET /api/state`, with the overview beside it.
+pub fn api_state(snapshot: &Snapshot, overview: &Overview) -> Result<Value> {
+    let state = snapshot.state();
+    let mut heartbeat = snapshot.beat.as_ref().map_or_else(|| json!({}), |beat| records::flattened(to_json(beat)));
+    for (key, value) in to_json(&overview.heartbeat).as_object().into_iter().flatten() {
+        heartbeat[key] = value.clone();
+    }
+    let events = snapshot.replay.recent(RECENT_EVENTS, |_| true)?;
+    Ok(json!({
+        "goal": records::goal(state),
+        "tasks": state.tasks.values().map(|task| records::task(state, task)).collect::<Vec<_>>(),
+        "agents": state.agents.values().map(records::agent).collect::<Vec<_>>(),
+        "heartbeat": heartbeat,
+        "events": events.into_iter().map(|entry| entry.json).collect::<Vec<_>>(),
+        "server_time": overview.as_of,
+        "mode": "command",
+        "overview": overview,
+    }))
+}

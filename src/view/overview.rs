@@ -1,0 +1,216 @@
+//! The whole goal at a glance: progress, spend, liveness, what runs, why the rest waits, and what needs a person.
+
+use serde::Serialize;
+
+use crate::engine::{self, Need, Observed, Sighting, budget};
+use crate::job::JobFiles;
+use crate::model::text::{counted, excerpt};
+use crate::model::{
+    AgentId, Beat, BeatStatus, GoalStatus, Job, JobId, Limit, Liveness, Notice, Now, Owner, Spend, State, Step, TaskId,
+    TaskStatus, Timestamp,
+};
+use crate::store::Root;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Overview {
+    pub as_of: Timestamp,
+    pub title: String,
+    pub status: GoalStatus,
+    pub paused: bool,
+    /// Cancelled tasks do not count.
+    pub tasks: usize,
+    pub done: usize,
+    pub unverified: Vec<TaskId>,
+    pub cancelled: usize,
+    pub criteria: Vec<CriterionView>,
+    pub budget: Vec<Meter>,
+    pub heartbeat: Pulse,
+    pub needs: Vec<Need>,
+    pub running: Vec<Running>,
+    pub waiting: Vec<Waiting>,
+    pub notices: Vec<Notice>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CriterionView {
+    pub text: String,
+    pub met: bool,
+}
+
+/// One limit, in dollars, tokens, seconds or ticks.
+#[derive(Clone, Debug, Serialize)]
+pub struct Meter {
+    pub limit: Limit,
+    /// Missing when nothing was reported.
+    pub used: Option<f64>,
+    pub max: Option<f64>,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Pulse {
+    pub seq: u64,
+    pub status: BeatStatus,
+    pub liveness: Liveness,
+    pub age_s: Option<f64>,
+    pub pid: Option<u32>,
+    pub last_error: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Running {
+    pub job: JobId,
+    pub owner: Owner,
+    pub step: Step,
+    pub command: String,
+    pub agent: Option<AgentId>,
+    /// Its number, and `max_attempts`.
+    pub attempt: Option<(u32, u32)>,
+    pub started_at: Timestamp,
+    pub spend: Spend,
+    /// Its own last words, or what is becoming of it.
+    pub activity: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Waiting {
+    pub task: TaskId,
+    pub status: TaskStatus,
+    pub reason: String,
+    pub command: Option<String>,
+}
+
+impl Overview {
+    pub fn of(root: &Root, state: &State, beat: Option<&Beat>, now: Now) -> Self {
+        let seen = super::peek(root, state);
+        let heartbeat = Pulse::of(beat, seen.attended, now);
+        let (cancelled, goal) = (state.count(TaskStatus::Cancelled), &state.goal);
+        let unverified = state.tasks.values().filter(|task| task.is_done() && !task.is_verified());
+        let criteria = goal.spec.success_criteria.iter();
+        Self {
+            as_of: now.wall,
+            title: goal.spec.title.clone(),
+            status: goal.status,
+            paused: state.paused && !state.has_ended(),
+            tasks: state.tasks.len() - cancelled,
+            done: state.count(TaskStatus::Done),
+            unverified: unverified.map(|task| task.id().clone()).collect(),
+            cancelled,
+            criteria: criteria.map(|c| CriterionView { text: c.text.clone(), met: goal.is_met(&c.id) }).collect(),
+            budget: Meter::all(state, &seen, now),
+            heartbeat,
+            needs: engine::needs(state, now),
+            running: Running::all(root, state, &seen),
+            waiting: Waiting::all(state, &seen, now),
+            notices: state.notices.iter().cloned().collect(),
+            warnings: state.config.warnings(),
+        }
+    }
+}
+
+impl Pulse {
+    fn of(beat: Option<&Beat>, lock_is_held: bool, now: Now) -> Self {
+        let status = beat.map_or(BeatStatus::Stopped, |beat| beat.status);
+        let pid = beat.and_then(|beat| beat.pid);
+        let by_age = beat.map_or(Liveness::Dead, |beat| beat.liveness_at(now.wall));
+        Self {
+            seq: beat.map_or(0, |beat| beat.seq),
+            status,
+            // A free lock proves a death long before the beat's age does.
+            liveness: if pid.is_some() && !lock_is_held { Liveness::Dead } else { by_age },
+            age_s: beat.map(|beat| beat.age_s(now.wall)),
+            pid: pid.filter(|_| lock_is_held),
+            last_error: beat.and_then(|beat| beat.last_error.clone()),
+        }
+    }
+}
+
+impl Meter {
+    /// Dollars and time always, and the others when they have a limit or a count.
+    pub fn all(state: &State, seen: &Observed, now: Now) -> Vec<Self> {
+        Limit::ALL.into_iter().filter_map(|limit| Self::of(state, seen, limit, now)).collect()
+    }
+
+    fn of(state: &State, seen: &Observed, limit: Limit, now: Now) -> Option<Self> {
+        let (used, max) = (budget::used_so_far(state, seen, limit, now), state.goal.spec.budget.limit(limit));
+        let (per_unit, unit) = match limit {
+            Limit::Usd => (1e6, ""),
+            Limit::WallClock => (1e3, ""),
+            Limit::Tokens if used.or(max).is_some() => (1.0, " tokens"),
+            Limit::Ticks if max.is_some() => (1.0, " ticks"),
+            Limit::Tokens | Limit::Ticks => return None,
+        };
+        let unpriced = if limit == Limit::Usd { state.unpriced_jobs as usize } else { 0 };
+        let of_max = max.map(|max| format!(" of {}", limit.amount(max))).unwrap_or_default();
+        let cap = max.map(|max| format!(" (cap {})", limit.amount(max))).unwrap_or_default();
+        let text = match used.map(|used| limit.amount(used)) {
+            None if unpriced > 0 => format!("cost unknown{cap}"),
+            None if limit == Limit::Usd => format!("no cost reported{cap}"),
+            None => format!("no tokens reported{cap}"),
+            Some(used) if unpriced > 0 => format!("at least {used}{of_max} ({} unknown)", counted(unpriced, "attempt")),
+            Some(used) => format!("{used}{of_max}{unit}"),
+        };
+        let scaled = |amount: Option<u64>| amount.map(|amount| amount as f64 / per_unit);
+        Some(Self { limit, used: scaled(used), max: scaled(max), text })
+    }
+}
+
+impl Running {
+    pub fn all(root: &Root, state: &State, seen: &Observed) -> Vec<Self> {
+        let mut running: Vec<Self> = state.jobs.values().map(|job| Self::of(root, state, seen, job)).collect();
+        running.sort_by_key(|job| job.started_at);
+        running
+    }
+
+    fn of(root: &Root, state: &State, seen: &Observed, job: &Job) -> Self {
+        let task = job.task().and_then(|id| state.tasks.get(id));
+        let report = JobFiles::new(root, &job.id).latest_report();
+        let activity = match seen.jobs.get(&job.id) {
+            Some(Sighting::Over(outcome)) => {
+                Some(format!("it {}; a heartbeat has yet to record that", outcome.ending.describe()))
+            }
+            _ if job.stop.is_some() => Some("stopping".into()),
+            Some(Sighting::NotBegun) if !seen.attended => Some("waits for a heartbeat to start it".into()),
+            _ if job.step == Step::Check => Some(format!("checking `{}`", excerpt(&job.command, 80))),
+            _ => report.text,
+        };
+        Self {
+            job: job.id.clone(),
+            owner: job.owner.clone(),
+            step: job.step,
+            command: job.command.clone(),
+            agent: task.and_then(|task| task.attempts.last()?.agent.clone()),
+            attempt: task.map(|task| (task.attempts_used, task.spec.max_attempts)),
+            started_at: job.started_at,
+            spend: report.spend,
+            activity,
+        }
+    }
+
+    pub fn name(&self) -> String {
+        match &self.owner {
+            Owner::Task(task) => task.to_string(),
+            Owner::Criterion(_) => "the goal".into(),
+        }
+    }
+}
+
+impl Waiting {
+    pub fn of(state: &State, seen: &Observed, task: &crate::model::Task, now: Now) -> Option<Self> {
+        let (wait, id) = (engine::wait(state, seen, task, now)?, task.id());
+        Some(Self {
+            task: id.clone(),
+            status: task.status(),
+            reason: wait.to_string(),
+            command: wait.remedy(state, id, now),
+        })
+    }
+
+    /// Those nearest to running come first.
+    fn all(state: &State, seen: &Observed, now: Now) -> Vec<Self> {
+        let mut waiting: Vec<Self> = state.tasks.values().filter_map(|task| Self::of(state, seen, task, now)).collect();
+        waiting.sort_by_key(|task| task.status == TaskStatus::Pending);
+        waiting
+    }
+}

@@ -1,0 +1,63 @@
+//! What git can tell us about the folder where commands run.
+
+mod git;
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::model::{Digest, Hasher, Scope};
+
+/// The heartbeat waits for this one, and it reads only a ref.
+const COMMIT_TIMEOUT: Duration = Duration::from_secs(5);
+const LISTING_TIMEOUT: Duration = Duration::from_secs(60);
+/// A larger file is judged by its size and time.
+const MAX_HASHED_BYTES: u64 = 16 << 20;
+
+/// `None` outside a repository, and before its first commit.
+pub fn commit(folder: &Path) -> Option<String> {
+    let output = git::output(folder, &["rev-parse", "--verify", "--quiet", "HEAD"], COMMIT_TIMEOUT)?;
+    Some(String::from_utf8_lossy(&output).trim().to_owned())
+}
+
+/// A hash of the files that git does not ignore, within `scope` if there is one. `None` where git cannot tell.
+pub fn fingerprint(folder: &Path, scope: &Scope, ours: &[PathBuf]) -> Option<Digest> {
+    let git = |arguments: &[&str]| git::output(folder, arguments, LISTING_TIMEOUT);
+    let staged = git(&["ls-files", "-z", "--stage"])?;
+    if staged.is_empty() && git(&["check-ignore", "--quiet", "."]).is_some() {
+        return None;
+    }
+    let unstaged = git(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"])?;
+    let matcher = scope.matcher();
+    let counts = |name: &[u8]| {
+        let name = Path::new(OsStr::from_bytes(name));
+        (scope.is_empty() || matcher.is_match(name)) && !ours.iter().any(|own| folder.join(name).starts_with(own))
+    };
+    let mut hasher = Hasher::default();
+    for entry in staged.split(|byte| *byte == 0) {
+        if entry.splitn(2, |byte| *byte == b'\t').nth(1).is_some_and(counts) {
+            hasher.update(entry);
+        }
+    }
+    for name in unstaged.split(|byte| *byte == 0).filter(|name| !name.is_empty() && counts(name)) {
+        hasher.update(name);
+        // A file that cannot be read, a deleted one included, counts by its name alone.
+        let _ = add_content(&mut hasher, &folder.join(OsStr::from_bytes(name)));
+    }
+    Some(hasher.digest())
+}
+
+fn add_content(hasher: &mut Hasher, path: &Path) -> io::Result<()> {
+    let metadata = fs::symlink_metadata(path)?;
+    hasher.update(&metadata.mode().to_le_bytes());
+    if metadata.is_file() && metadata.len() <= MAX_HASHED_BYTES {
+        io::copy(&mut File::open(path)?, hasher)?;
+    } else {
+        hasher.update(format!("{} {:?}", metadata.len(), metadata.modified()?).as_bytes());
+    }
+    Ok(())
+}

@@ -1,0 +1,5 @@
+//! End-to-end tests: the real binaries, processes and files, each test in a temporary project.
+
+mod support;
+
+mod demo;
