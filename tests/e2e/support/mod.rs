@@ -1,12 +1,22 @@
 //! What the end-to-end tests share.
+//!
+//! A job that must stand still while the test acts runs `hold NAME`; see `Project::await_hold` and `release`.
 
+// Which of these are in use depends on the platform.
+#![allow(dead_code, unused_imports)]
+
+mod process;
 mod project;
 mod running;
+mod setup;
+mod state;
 
 use std::time::{Duration, Instant};
 
+pub use process::Process;
 pub use project::Project;
 pub use running::{Ran, Running};
+pub use rustix::process::Signal;
 
 /// Generous, because it only ever runs out in a test that is failing anyway.
 const DEADLINE: Duration = Duration::from_secs(120);
@@ -20,6 +30,12 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
             return found;
         }
         assert!(began.elapsed() < DEADLINE, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(20));
+        // Looking less often as time passes keeps a long wait cheap.
+        std::thread::sleep((began.elapsed() / 10).clamp(Duration::from_millis(5), Duration::from_millis(200)));
     }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    eventually(what, || holds().then_some(()));
 }

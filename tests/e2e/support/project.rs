@@ -1,5 +1,6 @@
 //! A temporary project, with a home folder of its own.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
@@ -10,6 +11,8 @@ use super::{Ran, Running};
 
 pub struct Project {
     temporary: TempDir,
+    /// Whether its root must be valid AOS-1 when the test ends.
+    must_end_valid: Cell<bool>,
 }
 
 impl Project {
@@ -18,7 +21,18 @@ impl Project {
         for folder in ["project", "home"] {
             std::fs::create_dir(temporary.path().join(folder)).unwrap();
         }
-        Self { temporary }
+        Self { temporary, must_end_valid: Cell::new(true) }
+    }
+
+    /// For a test that ends with a root that is not valid AOS-1.
+    pub fn leaves_its_root_broken_on_purpose(&self) -> &Self {
+        self.must_end_valid.set(false);
+        self
+    }
+
+    /// Outside the project, so git does not see what is here.
+    pub fn home(&self) -> PathBuf {
+        self.temporary.path().canonicalize().unwrap().join("home")
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -35,11 +49,28 @@ impl Project {
         String::from_utf8_lossy(&std::fs::read(self.path(name)).unwrap_or_default()).into_owned()
     }
 
+    pub fn lines(&self, name: &str) -> Vec<String> {
+        self.read(name).lines().map(str::to_owned).collect()
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.path(name).exists()
+    }
+
+    /// Writes in place, and makes the folders on the way.
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> &Self {
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, bytes).unwrap();
+        self
+    }
+
     /// A program to run in the project, with nothing of the tester's environment but its PATH.
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.path("")).stdin(Stdio::null()).env_clear();
-        command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.temporary.path().join("home"));
+        let path = format!("{}/tests/e2e/support/bin:{}", env!("CARGO_MANIFEST_DIR"), std::env::var("PATH").unwrap());
+        command.env("PATH", path).env("HOME", self.home());
         command
     }
 
@@ -58,6 +89,30 @@ impl Project {
         self.start(arguments).finish()
     }
 
+    /// Applies `plan.toml`.
+    #[track_caller]
+    pub fn apply(&self) -> &Self {
+        self.aos(&["apply", "plan.toml"]).exits(0);
+        self
+    }
+
+    /// Runs `plan.toml` until its goal ends or only a person can go on.
+    #[track_caller]
+    pub fn run_plan(&self) -> Ran {
+        self.aos(&["run", "plan.toml", "--exit-when", "idle"])
+    }
+
+    /// Runs the goal that is there until it ends or only a person can go on.
+    #[track_caller]
+    pub fn run(&self) -> Ran {
+        self.aos(&["run", "--exit-when", "idle"])
+    }
+
+    /// Starts a heartbeat on `plan.toml`, which stays until the goal ends.
+    pub fn start_plan(&self) -> Running {
+        self.start(&["run", "plan.toml"])
+    }
+
     /// The log's whole lines.
     pub fn events(&self) -> Vec<Value> {
         let log = std::fs::read(self.root().join("state/events.ndjson")).unwrap_or_default();
@@ -72,6 +127,10 @@ impl Project {
 
 impl Drop for Project {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = self.command(&["events", "--all", "-n", "40"]).output().unwrap();
+            eprintln!("The log ends:\n{}", String::from_utf8_lossy(&log.stdout));
+        }
         if self.root().join("run").is_dir() {
             let _ = self.command(&["stop"]).output();
         }
