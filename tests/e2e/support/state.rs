@@ -28,7 +28,7 @@ impl Project {
 
     pub fn edit_task(&self, id: &str, change: impl FnOnce(&mut Value)) -> &Self {
         self.edit("state/tasks.json", |file| {
-            change(file["tasks"].as_array_mut().unwrap().iter_mut().find(|task| task["id"] == id).unwrap());
+            change(file.as_array_mut().unwrap().iter_mut().find(|task| task["id"] == id).unwrap());
         })
     }
 
@@ -37,7 +37,7 @@ impl Project {
     }
 
     pub fn tasks(&self) -> Vec<Value> {
-        self.json("state/tasks.json")["tasks"].as_array().cloned().unwrap_or_default()
+        self.json("state/tasks.json").as_array().cloned().unwrap_or_default()
     }
 
     /// Its record in `tasks.json`, which may trail the log while a heartbeat runs. Null if there is none.
