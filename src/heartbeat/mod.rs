@@ -3,7 +3,9 @@
 mod beating;
 mod holder;
 mod session;
+mod step;
 mod wake;
 
-pub use beating::{AlreadyRunning, ExitWhen, Heartbeat, Progress};
+pub use beating::{ExitWhen, Heartbeat, Progress};
 pub use session::{NO_GOAL, Repaired, Session, preview_plan, refuse_inside_job, repair, stop};
+pub use step::AlreadyRunning;

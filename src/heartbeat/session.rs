@@ -9,11 +9,10 @@ use rustix::process::Signal;
 use super::holder;
 use crate::engine::plan::{self, Applied, Course, Options, Plan};
 use crate::engine::{self, Observed, Refusal, Turn, edits, requests};
-use crate::job::{self, Jobs};
+use crate::job::{self, Jobs, Runner};
 use crate::model::{InputFile, Record, State};
 use crate::store::source::BadInput;
 use crate::store::{self, Locked, Look, Root, Store, clock, lock};
-use crate::workspace;
 
 pub const NO_GOAL: &str = "this root has no goal yet\nhint: `aos run plan.toml` starts one";
 /// Longer than a supervisor takes to end the most stubborn job.
@@ -30,22 +29,28 @@ pub fn refuse_inside_job(root: &Root) -> Result<()> {
     Ok(())
 }
 
-pub struct Session {
+pub struct Session<R = Jobs> {
     root: Root,
     store: Store,
-    jobs: Jobs,
+    jobs: R,
     commit: Option<String>,
 }
 
 impl Session {
     pub fn open(root: &Root) -> Result<Self> {
+        Self::with(root, Jobs::new(root))
+    }
+}
+
+impl<R: Runner> Session<R> {
+    pub fn with(root: &Root, jobs: R) -> Result<Self> {
         refuse_inside_job(root)?;
-        Ok(Self { root: root.clone(), store: Store::open(root)?, jobs: Jobs::new(root, None), commit: None })
+        Ok(Self { root: root.clone(), store: Store::open(root)?, jobs, commit: None })
     }
 
     /// Lets the requests that follow see the project's commit, as approvals must.
     pub fn look_up_commit(&mut self) {
-        self.commit = workspace::commit(self.root.workdir());
+        self.commit = self.jobs.commit();
     }
 
     /// The state after the last request.
@@ -90,6 +95,18 @@ impl Session {
                 None => self.await_stops()?,
             }
         }
+    }
+
+    /// They are rebuilt from the log.
+    pub fn set_broken_files_aside(&mut self) -> Result<Vec<Repaired>> {
+        self.under_lock(|locked, seen| {
+            transact(locked, seen, |_, _| Ok(()))?;
+            let mut repaired = Vec::new();
+            for file in locked.state().faults.keys().copied().collect::<Vec<_>>() {
+                repaired.push(Repaired::File { file, kept_as: locked.set_aside(file)? });
+            }
+            transact(locked, seen, |_, _| Ok(repaired))
+        })
     }
 
     /// Drops the edits that wait. A config that held one is set aside, since it would only be read again.
@@ -223,11 +240,6 @@ pub fn repair(root: &Root) -> Result<Vec<Repaired>> {
         }
         other => other?,
     }
-    Session::open(root)?.under_lock(|locked, seen| {
-        transact(locked, seen, |_, _| Ok(()))?;
-        for file in locked.state().faults.keys().copied().collect::<Vec<_>>() {
-            repaired.push(Repaired::File { file, kept_as: locked.set_aside(file)? });
-        }
-        transact(locked, seen, |_, _| Ok(repaired))
-    })
+    repaired.extend(Session::open(root)?.set_broken_files_aside()?);
+    Ok(repaired)
 }

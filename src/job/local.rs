@@ -15,10 +15,11 @@ use anyhow::{Context, Result, bail};
 use super::files::{self as job_files, JobFiles, Life, Terms};
 use super::launch::{JOB_VARIABLE, Launch, ROOT_VARIABLE, terms_for};
 use super::tree::Tree;
-use super::{SUPERVISE, output};
+use super::{Runner, SUPERVISE, output};
 use crate::engine::{Observed, Sighting};
-use crate::model::{Ending, Job, JobId, Outcome, State};
+use crate::model::{Ending, Job, JobId, Outcome, Spend, State};
 use crate::store::{Root, clock, files, lock};
+use crate::workspace;
 
 /// Called from another thread when there is something new to observe.
 pub type Waker = Arc<dyn Fn() + Send + Sync>;
@@ -33,6 +34,8 @@ struct Tracked {
     /// The thread that ends what is left of it once it is lost, and whether that is done.
     sweep: Option<(JoinHandle<()>, Arc<AtomicBool>)>,
     terms: Option<Terms>,
+    /// Its latest report, in case the file goes.
+    spend: Spend,
     is_stopping: bool,
 }
 
@@ -42,25 +45,26 @@ pub struct Jobs {
     /// Supervisors whose jobs are recorded as over, and which have yet to exit.
     leaving: Vec<Child>,
     waker: Option<Waker>,
+    /// Where this program was when it started, and the epoch in which jobs were last given a link to it.
+    binary: Option<PathBuf>,
+    offered_in: String,
 }
 
 impl Jobs {
-    pub fn new(root: &Root, waker: Option<Waker>) -> Self {
-        Self { root: root.clone(), tracked: HashMap::new(), leaving: Vec::new(), waker }
+    /// For a command, which is never woken and starts nothing.
+    pub fn new(root: &Root) -> Self {
+        Self {
+            root: root.clone(),
+            tracked: HashMap::new(),
+            leaving: Vec::new(),
+            waker: None,
+            binary: None,
+            offered_in: String::new(),
+        }
     }
 
-    /// Looks at each job on record. Needs the write lock.
-    pub fn observe(&mut self, state: &State) -> Result<Observed> {
-        let mut seen = Observed { epoch: job_files::ensure_epoch(&self.root)?, ..Observed::default() };
-        self.reap();
-        let over = self.tracked.extract_if(|id, _| !state.jobs.contains_key(id));
-        self.leaving.extend(over.filter_map(|(_, job)| job.supervisor));
-        for job in state.jobs.values() {
-            let sighting =
-                self.sight(job, &seen.epoch).with_context(|| format!("cannot read the files of job {}", job.id))?;
-            seen.jobs.insert(job.id.clone(), sighting);
-        }
-        Ok(seen)
+    pub fn for_heartbeat(root: &Root, waker: Waker) -> Result<Self> {
+        Ok(Self { waker: Some(waker), binary: Some(std::env::current_exe()?), ..Self::new(root) })
     }
 
     fn sight(&mut self, job: &Job, epoch: &str) -> Result<Sighting> {
@@ -78,13 +82,16 @@ impl Jobs {
                 }
             }
             Life::NotBegun | Life::Lost => match &tracked.sweep {
-                Some((_, is_done)) if is_done.load(Ordering::Acquire) => return Ok(Sighting::Over(lost(&files))),
+                Some((_, is_done)) if is_done.load(Ordering::Acquire) => {
+                    return Ok(Sighting::Over(lost(&files, tracked.spend)));
+                }
                 Some(_) => {}
                 // A pid from another boot names nothing of ours.
                 None => tracked.sweep = Some(sweep(&files, job.epoch == epoch, self.waker.clone())?),
             },
         }
-        Ok(Sighting::Alive(files.latest_report().spend))
+        tracked.spend = tracked.spend.at_least(files.latest_report().spend);
+        Ok(Sighting::Alive(tracked.spend))
     }
 
     /// Waits until what was left of lost jobs is gone. Returns whether there were any.
@@ -104,8 +111,34 @@ impl Jobs {
         self.tracked.values_mut().filter_map(|job| job.supervisor.take_if(has_exited)).count() > 0
     }
 
-    /// Passes on stops and new terms. Needs the write lock. Returns whether it ended a job that had not begun.
-    pub fn steer(&mut self, state: &State, seen: &Observed) -> Result<bool> {
+    /// Puts this program on the jobs' PATH, as `aos`.
+    fn offer_binary(&self) -> Result<()> {
+        let Some(binary) = &self.binary else { return Ok(()) };
+        let link = self.root.run("bin/aos");
+        if fs::read_link(&link).is_ok_and(|target| target == *binary) {
+            return Ok(());
+        }
+        files::make_folder(&self.root.run("bin"))?;
+        files::optional(fs::remove_file(&link))?;
+        std::os::unix::fs::symlink(binary, &link).with_context(|| files::cannot("create", &link))
+    }
+}
+
+impl Runner for Jobs {
+    fn observe(&mut self, state: &State) -> Result<Observed> {
+        let mut seen = Observed { epoch: job_files::ensure_epoch(&self.root)?, ..Observed::default() };
+        self.reap();
+        let over = self.tracked.extract_if(|id, _| !state.jobs.contains_key(id));
+        self.leaving.extend(over.filter_map(|(_, job)| job.supervisor));
+        for job in state.jobs.values() {
+            let sighting =
+                self.sight(job, &seen.epoch).with_context(|| format!("cannot read the files of job {}", job.id))?;
+            seen.jobs.insert(job.id.clone(), sighting);
+        }
+        Ok(seen)
+    }
+
+    fn steer(&mut self, state: &State, seen: &Observed) -> Result<bool> {
         let mut ended_one = false;
         for job in state.jobs.values() {
             let (files, terms) = (JobFiles::new(&self.root, &job.id), terms_for(state, job));
@@ -125,9 +158,11 @@ impl Jobs {
         Ok(ended_one)
     }
 
-    /// Starts a supervisor for each job that has not begun. Only the heartbeat calls it.
-    /// Starting one twice is harmless, since only one can claim the job.
-    pub fn start(&mut self, state: &State, seen: &Observed) -> Result<()> {
+    fn start(&mut self, state: &State, seen: &Observed) -> Result<()> {
+        if self.offered_in != seen.epoch {
+            self.offer_binary()?;
+            self.offered_in.clone_from(&seen.epoch);
+        }
         let not_begun =
             |job: &&Job| job.stop.is_none() && seen.jobs.get(&job.id).is_none_or(|s| *s == Sighting::NotBegun);
         for job in state.jobs.values().filter(not_begun) {
@@ -145,15 +180,8 @@ impl Jobs {
         Ok(())
     }
 
-    /// Puts this program on the jobs' PATH, as `aos`.
-    pub fn offer_binary(&self, binary: &std::path::Path) -> Result<()> {
-        let link = self.root.run("bin/aos");
-        if fs::read_link(&link).is_ok_and(|target| target == binary) {
-            return Ok(());
-        }
-        files::make_folder(&self.root.run("bin"))?;
-        files::optional(fs::remove_file(&link))?;
-        std::os::unix::fs::symlink(binary, &link).with_context(|| files::cannot("create", &link))
+    fn commit(&self) -> Option<String> {
+        workspace::commit(self.root.workdir())
     }
 }
 
@@ -189,7 +217,7 @@ fn sweep(files: &JobFiles, trust_pid: bool, waker: Option<Waker>) -> Result<(Joi
     Ok((thread, is_done))
 }
 
-fn lost(files: &JobFiles) -> Box<Outcome> {
+fn lost(files: &JobFiles, last_seen: Spend) -> Box<Outcome> {
     let (log, tail) = output::evidence(files);
     Box::new(Outcome {
         ending: Ending::Lost,
@@ -197,7 +225,7 @@ fn lost(files: &JobFiles) -> Box<Outcome> {
         ended_at: clock::now().wall,
         log,
         tail,
-        spend: files.latest_report().spend,
+        spend: last_seen.at_least(files.latest_report().spend),
         ..Outcome::default()
     })
 }

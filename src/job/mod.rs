@@ -16,3 +16,24 @@ pub use launch::enclosing_job;
 pub use local::{Jobs, own_binary, stop_every_job};
 pub use report::{Report, Standing, report};
 pub use supervisor::{SUPERVISE, supervise};
+
+use anyhow::Result;
+
+use crate::engine::Observed;
+use crate::model::State;
+
+/// Where jobs run. The jobs that should be alive follow from the state, and a runner makes the world match.
+pub trait Runner {
+    /// Looks at each job on record. Needs the write lock.
+    fn observe(&mut self, state: &State) -> Result<Observed>;
+
+    /// Passes on stops and new terms. Needs the write lock. Returns whether it ended a job that had not begun.
+    fn steer(&mut self, state: &State, seen: &Observed) -> Result<bool>;
+
+    /// Starts each job that has not begun. Only the heartbeat calls it.
+    /// Starting one twice is harmless, since only one start can claim the job.
+    fn start(&mut self, state: &State, seen: &Observed) -> Result<()>;
+
+    /// The commit that a job would run on if it started now.
+    fn commit(&self) -> Option<String>;
+}

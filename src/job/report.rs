@@ -59,8 +59,11 @@ pub fn report(job: &JobFiles, report: Report) -> Result<Standing> {
     let report = job.latest_report().followed_by(Report { text, ..report });
     let (path, line) = (job.reports(), format!("{}\n", serde_json::to_string(&report)?));
     files::make_folder(path.parent().unwrap_or(&path))?;
-    let written =
-        files::private().append(true).create(true).open(&path).and_then(|mut file| file.write_all(line.as_bytes()));
+    let written = files::private().append(true).create(true).open(&path).and_then(|mut file| {
+        file.write_all(line.as_bytes())?;
+        // Money that was spent must still count after a power cut.
+        if report.spend == Spend::default() { Ok(()) } else { file.sync_data() }
+    });
     written.with_context(|| files::cannot("write", &path))?;
 
     let began = Instant::now();

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 
 use super::inputs::Inputs;
 use super::log::{self, Chain};
-use super::{Root, files};
+use super::{Root, disk, files};
 use crate::model::{Change, Event, GoalId, State};
 
 /// What belongs to one goal, relative to the root.
@@ -48,10 +48,10 @@ pub fn finish_handover(root: &Root) -> Result<()> {
         files::make_ignored_folder(&root.artifacts())?;
         copy_tree(&old.join("artifacts").join(task.id().file_name()), &root.artifacts_of(task.id()))?;
     }
-    files::optional(fs::remove_dir_all(root.run("reports")))?;
+    disk::remove(&root.run("reports"))?;
     Inputs::forget(root)?;
-    fs::rename(root.next_log(), root.log())?;
-    Ok(files::sync_folder_of(&root.log())?)
+    disk::rename(&root.next_log(), &root.log())?;
+    Ok(disk::sync_name(&root.log())?)
 }
 
 /// Moves each of `names` that is not there already to the same place under `folder`.
@@ -61,8 +61,8 @@ pub fn move_into(root: &Root, folder: &Path, names: &[&str]) -> Result<()> {
         let (from, to) = (root.dir().join(name), folder.join(name));
         if from.exists() && !to.exists() {
             files::make_folder(to.parent().unwrap_or(folder))?;
-            fs::rename(&from, &to)
-                .and_then(|()| files::sync_folder_of(&to))
+            disk::rename(&from, &to)
+                .and_then(|()| disk::sync_name(&to))
                 .with_context(|| files::cannot("archive", &from))?;
         }
     }
@@ -77,7 +77,7 @@ fn copy_tree(from: &Path, to: &Path) -> Result<()> {
             files::make_folder(&target)?;
             continue;
         }
-        files::optional(fs::remove_file(&target))?;
+        disk::remove(&target)?;
         if entry.file_type().is_symlink() {
             std::os::unix::fs::symlink(fs::read_link(entry.path())?, &target)?;
         } else if entry.file_type().is_file() {

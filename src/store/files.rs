@@ -1,13 +1,13 @@
 //! Careful file operations. What we create is private to the user.
 
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufRead, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Root;
+use super::{Root, disk};
 
 /// Turns "not found" into `None`.
 pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -42,32 +42,32 @@ pub fn cannot(verb: &str, path: &Path) -> String {
 }
 
 pub fn write(path: &Path, bytes: &[u8]) -> io::Result<File> {
-    let mut file = private().write(true).create(true).truncate(true).open(path)?;
-    file.write_all(bytes)?;
+    let file = private().write(true).create(true).truncate(true).open(path)?;
+    disk::write(&file, bytes)?;
     Ok(file)
 }
 
 /// Replaces `path` in one step. The write lock must be held, since all share one scratch file.
 pub fn replace(root: &Root, path: &Path, bytes: &[u8]) -> Result<()> {
     let scratch = root.run("scratch");
-    write(&scratch, bytes).and_then(|_| fs::rename(&scratch, path)).with_context(|| cannot("write", path))
+    write(&scratch, bytes).and_then(|_| disk::rename(&scratch, path)).with_context(|| cannot("write", path))
 }
 
 /// `replace`, for content that must outlast a power cut.
-pub fn replace_synced(root: &Root, path: &Path, mut content: impl io::Read) -> Result<()> {
+pub fn replace_synced(root: &Root, path: &Path, mut content: impl BufRead) -> Result<()> {
     let scratch = root.run("scratch");
     let mut attempt = || {
-        let mut file = write(&scratch, b"")?;
-        io::copy(&mut content, &mut file)?;
-        file.sync_data()?;
-        fs::rename(&scratch, path)?;
-        sync_folder_of(path)
+        let file = write(&scratch, b"")?;
+        while let chunk @ [_, ..] = content.fill_buf()? {
+            disk::write(&file, chunk)?;
+            let length = chunk.len();
+            content.consume(length);
+        }
+        disk::sync(&file)?;
+        disk::rename(&scratch, path)?;
+        disk::sync_name(path)
     };
     attempt().with_context(|| cannot("write", path))
-}
-
-pub fn sync_folder_of(path: &Path) -> io::Result<()> {
-    File::open(path.parent().unwrap_or(path))?.sync_all()
 }
 
 pub fn is_same_file(a: &Metadata, b: &Metadata) -> bool {
@@ -95,6 +95,6 @@ pub fn aside(root: &Root, name: &str) -> Result<PathBuf> {
 
 pub fn move_aside(root: &Root, path: &Path) -> Result<PathBuf> {
     let kept = aside(root, &path.file_name().unwrap_or_default().to_string_lossy())?;
-    fs::rename(path, &kept).with_context(|| cannot("set aside", path))?;
+    disk::rename(path, &kept).with_context(|| cannot("set aside", path))?;
     Ok(kept)
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::seen::{Found, Seen};
 use super::source::{self, BadInput, Diagnostic, Source};
-use super::{Look, Root, files, read_beat};
+use super::{Look, Root, disk, files, read_beat};
 use crate::engine::{Turn, adopt, edits};
 use crate::model::saved::Save;
 use crate::model::{GoalId, InputFile};
@@ -46,8 +46,8 @@ impl Inputs {
 
     /// For when the log that the files were read into is no longer the root's.
     pub fn forget(root: &Root) -> Result<()> {
-        files::optional(std::fs::remove_file(root.run(CACHE)))?;
-        files::optional(std::fs::remove_dir_all(root.run("displaced")))?;
+        disk::remove(&root.run(CACHE))?;
+        disk::remove(&root.run("displaced"))?;
         Ok(())
     }
 

@@ -4,6 +4,7 @@ mod archive;
 mod beat;
 mod checkpoint;
 pub mod clock;
+mod disk;
 pub mod files;
 mod inputs;
 pub mod lock;

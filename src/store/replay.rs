@@ -8,7 +8,7 @@ use super::checkpoint::{self, Extent};
 use super::inputs::Inputs;
 use super::log::{self, Chain, Entry, Position};
 use super::source::BadInput;
-use super::{Look, Root, clock, files, read_beat};
+use super::{Look, Root, clock, disk, files, read_beat};
 use crate::engine::Turn;
 use crate::model::{Beat, Event, Head, State};
 
@@ -99,7 +99,7 @@ impl Replay {
                     take(event);
                 })?;
                 // Their writer may not have synced them yet. A read-only file system has nothing to sync.
-                let _ = file.sync_data();
+                let _ = disk::sync(file);
             }
         }
         state.seq = state.seq.max(self.chain.position.seq);

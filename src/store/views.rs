@@ -5,12 +5,11 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde::{Serialize, Serializer};
 
-use super::files;
 use super::inputs::Inputs;
 use super::seen::Seen;
+use super::{disk, files};
 use crate::model::{Config, Digest, GoalId, InputFile, State, records};
 
 /// The version of `file` that the state calls for.
@@ -79,8 +78,8 @@ impl Inputs {
             if let Ok(existing) = fs::metadata(&path) {
                 written.set_permissions(existing.permissions())?;
             }
-            written.sync_data()?;
-            fs::rename(&scratch, &displaced)?;
+            disk::sync(&written)?;
+            disk::rename(&scratch, &displaced)?;
             self.known(file).displaced = ours.clone();
             if swap(&displaced, &path, &scratch)? {
                 let mut pushed_out = Seen::default();
@@ -101,17 +100,18 @@ impl Inputs {
 
 /// Puts `new` at `path` in one step. Returns whether there was a file there, which is then at `new`.
 fn swap(new: &Path, path: &Path, scratch: &Path) -> io::Result<bool> {
-    match renameat_with(CWD, new, CWD, path, RenameFlags::EXCHANGE).map_err(io::Error::from) {
+    match disk::exchange(new, path) {
         Ok(()) => return Ok(true),
         Err(error)
             if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidInput | ErrorKind::Unsupported) => {}
         Err(error) => return Err(error),
     }
     // There is nothing to exchange with, or the file system cannot. A link keeps what a rename pushes out.
+    disk::remove(scratch)?;
     let had_file = files::optional(fs::hard_link(path, scratch))?.is_some();
-    fs::rename(new, path)?;
+    disk::rename(new, path)?;
     if had_file {
-        fs::rename(scratch, new)?;
+        disk::rename(scratch, new)?;
     }
     Ok(had_file)
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::inputs::Inputs;
 use super::lock::Lock;
 use super::seen::Seen;
-use super::{Replay, Root, archive, beat, checkpoint, clock, files, log};
+use super::{Replay, Root, archive, beat, checkpoint, clock, disk, files, log};
 use crate::engine::{Turn, requests};
 use crate::model::{Beat, Event, InputFile, State};
 
@@ -117,7 +117,7 @@ impl Store {
             files::move_aside(&self.root, &path)?;
         }
         files::replace_synced(&self.root, &path, log::bytes_from(ours, 0))?;
-        files::optional(std::fs::remove_file(self.root.beat()))?;
+        disk::remove(&self.root.beat())?;
         self.mishaps.push(Mishap::Vanished);
         Ok(())
     }
@@ -130,7 +130,10 @@ impl Store {
         } else if length > end {
             let kept = files::aside(&self.root, "torn-events")?;
             files::replace_synced(&self.root, &kept, log::bytes_from(file, end).take(length - end))?;
-            let cut = files::private().write(true).open(&path).and_then(|log| log.set_len(end).and(log.sync_data()));
+            let cut = files::private()
+                .write(true)
+                .open(&path)
+                .and_then(|log| disk::truncate(&log, end).and_then(|()| disk::sync(&log)));
             cut.with_context(|| files::cannot("cut the torn tail off", &path))?;
             self.mishaps.push(Mishap::TornTail(kept));
         }
@@ -142,7 +145,7 @@ impl Store {
         if self.replay.file.is_none() {
             files::make_folder(&self.root.state())?;
             files::write(&path, b"")?;
-            files::sync_folder_of(&path)?;
+            disk::sync_name(&path)?;
             self.replay.file = Some(File::open(&path)?);
         }
         let mut chain = self.replay.chain.clone();

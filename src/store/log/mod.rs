@@ -5,15 +5,15 @@ pub mod line;
 mod recent;
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, BufReader, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 pub use chain::{Chain, Position, ReadError};
 pub use recent::{Entry, entries_from, recent};
 
-use super::files;
 use super::source::BadInput;
+use super::{disk, files};
 use crate::model::FORMAT;
 
 /// The log as errors name it.
@@ -49,11 +49,11 @@ pub fn bytes_from(file: &File, offset: u64) -> impl io::BufRead {
 
 /// Appends `bytes` to a log that is `length` long, and syncs. A failure leaves none of them behind.
 pub(super) fn append(path: &Path, length: u64, bytes: &[u8]) -> io::Result<()> {
-    let mut file = files::private().append(true).open(path)?;
-    let written = file.write_all(bytes).and_then(|()| file.sync_data());
+    let file = files::private().append(true).open(path)?;
+    let written = disk::write(&file, bytes).and_then(|()| disk::sync(&file));
     if written.is_err() {
         // If even this fails, the next writer finds a torn tail and sets it aside.
-        let _ = file.set_len(length);
+        let _ = disk::truncate(&file, length);
     }
     written
 }

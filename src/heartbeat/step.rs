@@ -1,0 +1,161 @@
+//! One step of a heartbeat. Each makes the world match the state, so starting after a crash is the ordinary start.
+
+use std::fmt;
+use std::time::Instant;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::holder;
+use super::session::{NO_GOAL, refuse_inside_job};
+use crate::engine::{self, Observed, Turn, requests};
+use crate::job::Runner;
+use crate::model::{Beat, BeatStatus, Config, GoalId, InputFile};
+use crate::store::lock::Lock;
+use crate::store::{Look, Root, Store, clock, read_beat};
+
+#[derive(Debug)]
+pub struct AlreadyRunning(Option<u32>);
+
+impl fmt::Display for AlreadyRunning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let which = self.0.map(|pid| format!(" (process {pid})")).unwrap_or_default();
+        write!(
+            f,
+            "a heartbeat is already running here{which}\nhint: `aos status` shows its work, and `aos stop` ends it"
+        )
+    }
+}
+
+impl std::error::Error for AlreadyRunning {}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Tick,
+    /// Between ticks. The JSON files may go on trailing the log unless it is told to `publish`.
+    WakeUp {
+        publish: bool,
+    },
+    /// Ends every job, and starts none.
+    Stop,
+    Leave,
+}
+
+/// What a step leaves for the loop to do.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stepped {
+    /// How long writing the JSON files took, if they were written.
+    pub publishing: Option<std::time::Duration>,
+    /// Another step would find more to do at once.
+    pub has_more: bool,
+}
+
+/// The only heartbeat of its root.
+pub struct Stepper<R> {
+    pub root: Root,
+    pub store: Store,
+    pub jobs: R,
+    /// What the last step saw.
+    pub seen: Observed,
+    /// Written to `heartbeat.json`. `aos tick` has none, since its exit is no death.
+    pub pid: Option<u32>,
+    lock: Lock,
+    goal: GoalId,
+}
+
+impl<R: Runner> Stepper<R> {
+    /// Fails with `AlreadyRunning`, and records `heartbeat.skipped`, if another has the lock.
+    pub fn start(root: &Root, jobs: R) -> Result<Self> {
+        refuse_inside_job(root)?;
+        let mut store = Store::open(root)?;
+        let Some(lock) = holder::take_lock(root)? else {
+            let mut locked = store.lock()?;
+            if locked.state().has_goal() {
+                locked.transact(Look::Changed, engine::skip)?;
+            }
+            return Err(AlreadyRunning(holder::running_heartbeat(root).map(|process| process.pid)).into());
+        };
+        let (seen, goal) = Default::default();
+        Ok(Self { root: root.clone(), store, jobs, seen, pid: Some(std::process::id()), lock, goal })
+    }
+
+    /// With no good state to go on from, a broken file is an error and not a notice.
+    pub fn check_start(&mut self, needs_goal: bool) -> Result<()> {
+        let mut locked = self.store.lock()?;
+        locked.transact(Look::Everything, |_| ())?;
+        let state = locked.state();
+        ensure!(state.has_goal() || !needs_goal, NO_GOAL);
+        let has_run_on_a_config = state.ticks > 0 && state.config != Config::default();
+        let Some(fault) = state.faults.get(&InputFile::Config).filter(|_| !has_run_on_a_config) else { return Ok(()) };
+        let error = anyhow!("the heartbeat cannot start on this config\n{}", fault.errors.join("\n"));
+        locked.publish(|_| ())?;
+        Err(error)
+    }
+
+    pub fn step(&mut self, step: Step) -> Result<Stepped> {
+        let (began, pid) = (Instant::now(), self.pid);
+        let mut locked = self.store.lock()?;
+        if !self.lock.is_in_place() {
+            self.lock = holder::take_lock(&self.root)?.ok_or(AlreadyRunning(None)).context("run/ was removed")?;
+        }
+        // A goal that has just taken over gets its first beat at once.
+        let is_new_goal = locked.state().goal.id != self.goal;
+        let step = if is_new_goal && matches!(step, Step::WakeUp { .. }) { Step::Tick } else { step };
+
+        let last_beat = (step == Step::Tick).then(|| read_beat(&self.root)).flatten();
+        let beat = |beat: &mut Beat| (beat.ts, beat.status, beat.pid) = (clock::now().wall, BeatStatus::Running, pid);
+        if step == Step::Tick && !locked.state().has_ended() {
+            locked.write_beat(beat)?;
+        }
+        let commit = locked.state().granted_tasks().next().and_then(|_| self.jobs.commit());
+        let seen = Observed { attended: self.seen.attended, commit, ..self.jobs.observe(locked.state())? };
+        let look = if step == Step::Tick { Look::Everything } else { Look::Changed };
+        locked.transact(look, |turn| decide(turn, step, &seen, last_beat.as_ref()))?;
+        self.seen = Observed { attended: true, ..seen };
+        let has_more = self.jobs.steer(locked.state(), &self.seen)?;
+
+        let mut publishing = None;
+        if step != (Step::WakeUp { publish: false }) || locked.state().has_ended() {
+            let writing = Instant::now();
+            locked.publish(|file| {
+                (file.status, file.pid, file.consecutive_errors, file.last_error) = (BeatStatus::Running, pid, 0, None);
+                if step == Step::Tick {
+                    beat(file);
+                    file.last_tick_ms = began.elapsed().as_millis() as f64;
+                } else if step == Step::Leave && pid.is_some() {
+                    (file.status, file.pid) = (BeatStatus::Stopped, None);
+                }
+            })?;
+            publishing = Some(writing.elapsed());
+        }
+        if step == Step::Leave {
+            locked.checkpoint();
+        }
+        self.goal = locked.state().goal.id.clone();
+        drop(locked);
+
+        if let (Step::Tick | Step::WakeUp { .. }, Some(state)) = (step, self.store.state()) {
+            self.jobs.start(state, &self.seen)?;
+        }
+        Ok(Stepped { publishing, has_more })
+    }
+}
+
+fn decide(turn: &mut Turn, step: Step, seen: &Observed, last_beat: Option<&Beat>) {
+    match step {
+        _ if !turn.state().has_goal() => {}
+        Step::Tick => {
+            last_beat.inspect(|beat| engine::report_gap(turn, beat));
+            engine::tick(turn, seen);
+        }
+        Step::WakeUp { .. } => engine::advance(turn, seen),
+        Step::Stop => {
+            engine::collect(turn, seen);
+            requests::stop(turn);
+            engine::settle(turn, seen);
+        }
+        Step::Leave => {
+            engine::collect(turn, seen);
+            engine::leave(turn, seen);
+        }
+    }
+}
