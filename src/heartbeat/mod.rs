@@ -3,6 +3,8 @@
 mod beating;
 mod holder;
 mod session;
+#[cfg(test)]
+mod simulation;
 mod step;
 mod wake;
 

@@ -14,7 +14,8 @@ use crate::model::{Digest, State};
 const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
 const FILE: &str = "checkpoint";
 /// Replaying less than this is quicker than keeping a checkpoint of it.
-const LEAST_GAP_BYTES: u64 = 64 << 10;
+/// The simulation's logs are short, and it should meet many checkpoints.
+const LEAST_GAP_BYTES: u64 = if cfg!(test) { 4 << 10 } else { 64 << 10 };
 
 /// The file's first line. The state follows it.
 #[derive(Serialize, Deserialize)]

@@ -6,6 +6,10 @@ use std::time::SystemTime;
 use crate::model::{Digest, Moment, Now};
 
 pub fn now() -> Now {
+    #[cfg(test)]
+    if let Some(now) = super::pretend::now() {
+        return now;
+    }
     Now { wall: SystemTime::now().into(), awake: Moment { boot: boot(), awake_ms: awake_ms() } }
 }
 

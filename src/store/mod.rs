@@ -9,6 +9,8 @@ pub mod files;
 mod inputs;
 pub mod lock;
 pub mod log;
+#[cfg(test)]
+pub mod pretend;
 mod repair;
 mod replay;
 mod root;

@@ -1,0 +1,133 @@
+//! The promises, checked against the pretend machine's own record and a second reading of the log.
+
+use std::collections::HashSet;
+use std::fs::File;
+
+use super::editor::{AGENTS_BUDGET, AGENTS_COMMAND};
+use super::machine::{Machine, ONE_CALL};
+use super::plans::MAX_PARALLEL;
+use crate::engine::{self, Observed};
+use crate::model::{Gate, GoalId, GoalStatus, Limit, Phase, State, Task, TaskId, Usd};
+use crate::store::log::{self, Chain};
+use crate::store::{Replay, Root, clock, files};
+
+#[derive(Default)]
+pub struct Audit {
+    /// The latest goal and `seq` that any process reported.
+    acknowledged: (GoalId, u64),
+    done: HashSet<TaskId>,
+    highest_cap: u64,
+    /// Spend from before this goal, and spend whose record was destroyed.
+    pub forgiven_usd: u64,
+    /// A person has let an agent's edit through.
+    pub edits_were_approved: bool,
+    replayed: Option<(File, Chain, State)>,
+}
+
+impl Audit {
+    /// For when unsynced lines that it has read may be gone.
+    pub fn read_afresh(&mut self) {
+        self.replayed = None;
+    }
+
+    /// The log folded from its first line, with no checkpoint and an index built from nothing.
+    fn replay(&mut self, root: &Root) -> State {
+        self.replayed.take_if(|(file, ..)| !files::still_names(&root.log(), file).unwrap());
+        let fresh = || (File::open(root.log()).unwrap(), Chain::default(), State::default());
+        let (file, chain, state) = self.replayed.get_or_insert_with(fresh);
+        chain.read_on(log::bytes_from(file, chain.position.offset), |event| state.apply(&event)).unwrap();
+        let mut state = state.clone();
+        state.refresh();
+        state
+    }
+
+    /// Holds at every moment, in the middle of a crash too.
+    pub fn check_disk(&mut self, root: &Root, machine: &Machine) -> State {
+        let state = Replay::open(root).expect("the root opens").state;
+        for (goal, seq) in machine.acted_on.iter().chain([&self.acknowledged]) {
+            let is_kept = if *goal == state.goal.id { state.seq >= *seq } else { self.has_moved_on(root, goal) };
+            assert!(is_kept, "event {seq} of {goal} was acknowledged, and is lost");
+        }
+        if state.goal.id == self.acknowledged.0 {
+            let cap = self.highest_cap.max(state.goal.spec.budget.limit(Limit::Usd).unwrap());
+            let spent = machine.spent.usd.unwrap_or_default().0 - self.forgiven_usd;
+            self.highest_cap = cap;
+            assert!(spent <= cap + MAX_PARALLEL * ONE_CALL.usd.unwrap().0, "{} spent of {}", Usd(spent), Usd(cap));
+        }
+        let agents_edit_is_in_force = state.goal.spec.budget.max_usd == Some(AGENTS_BUDGET.into())
+            || state.config.dispatch_command.as_deref() == Some(AGENTS_COMMAND)
+            || state.tasks.values().any(|task| task.spec.checks == [AGENTS_COMMAND]);
+        assert!(!agents_edit_is_in_force || self.edits_were_approved, "an agent loosened a rule by itself");
+        state
+    }
+
+    fn has_moved_on(&self, root: &Root, goal: &GoalId) -> bool {
+        // A vanished root takes its archive along, but never the goal that it holds.
+        let is_archived = root.archive().join(goal.file_name()).join(log::NAME).exists() || root.next_log().exists();
+        goal.as_str().is_empty() || is_archived || *goal != self.acknowledged.0
+    }
+
+    /// Holds for the state of any process whose last act succeeded.
+    pub fn check_live(&mut self, root: &Root, machine: &Machine, state: &State) {
+        assert_same(&self.replay(root), state, "replaying the log");
+        assert_same(&Replay::open(root).unwrap().state, state, "starting from the checkpoint");
+        if state.goal.id != self.acknowledged.0 {
+            let carried = state.tasks.values().filter(|task| task.is_done() && task.attempts.is_empty());
+            self.done = carried.map(|task| task.id().clone()).collect();
+            (self.highest_cap, self.forgiven_usd) = (0, machine.spent.usd.unwrap_or_default().0);
+        }
+        self.acknowledged = (state.goal.id.clone(), state.seq);
+        for task in state.tasks.values() {
+            assert!(task.is_done() || !self.done.contains(task.id()), "{} is no longer done", task.id());
+            assert!(task.attempts_used <= task.spec.max_attempts, "{} is past its attempts", task.id());
+            if task.is_done() && self.done.insert(task.id().clone()) {
+                check_earned(machine, task);
+            }
+        }
+        if state.goal.status == GoalStatus::Achieved {
+            assert_eq!(state.open_tasks(), 0, "achieved with work left");
+            for check in state.goal.spec.success_criteria.iter().flat_map(|criterion| &criterion.checks) {
+                let mut since_any_work = machine.successes.iter().rev().take_while(|(task, ..)| task.is_none());
+                assert!(since_any_work.any(|(.., passed)| passed == check), "achieved without `{check}`");
+            }
+        }
+        if state.goal.status == GoalStatus::Blocked {
+            assert!(!engine::needs(state, clock::now()).is_empty(), "blocked with nothing for a person to do");
+        }
+    }
+}
+
+fn assert_same(other: &State, live: &State, how: &str) {
+    if other != live {
+        let (other, live) = (format!("{other:#?}"), format!("{live:#?}"));
+        let same = other.lines().zip(live.lines()).take_while(|(a, b)| a == b).count();
+        let around = |text: &str| text.lines().skip(same.saturating_sub(3)).take(5).map(str::trim).collect::<String>();
+        panic!("{how} gives {} where the live state has {}", around(&other), around(&live));
+    }
+}
+
+fn check_earned(machine: &Machine, task: &Task) {
+    let (id, spec) = (task.id(), task.attempt_spec());
+    let passed =
+        |command: &String| machine.successes.iter().any(|(of, _, ran)| of.as_ref() == Some(id) && ran == command);
+    if task.is_verified() && !task.attempts.is_empty() {
+        assert!(spec.checks.iter().all(passed), "{id} is verified without its checks");
+        assert!(!spec.checks.is_empty() || spec.command.as_ref().is_some_and(passed), "nothing verified {id}");
+    }
+    if spec.has_gate(Gate::After) && !task.attempts.is_empty() {
+        let mut shown = machine.approvals.iter().filter(|shown| shown.gate == Gate::After && shown.task.id == *id);
+        assert!(shown.any(|shown| shown.attempts_begun == task.attempts.len()), "{id} is done on no approval");
+    }
+}
+
+/// After a heartbeat's step, whatever could start has started, and all else can say why not.
+pub fn check_every_wait_has_a_reason(state: &State, seen: &Observed) {
+    for task in state.tasks.values().filter(|task| task.is_open()) {
+        let is_working = task.phase == Phase::Running && state.job_of(task.id()).is_some();
+        let wait = engine::wait(state, seen, task, clock::now());
+        assert!(
+            is_working || wait.as_ref().is_some_and(|wait| *wait != engine::Wait::NoHeartbeat),
+            "{task:?} waits for nothing"
+        );
+    }
+}

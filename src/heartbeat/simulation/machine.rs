@@ -1,0 +1,198 @@
+//! Pretend jobs. They keep the truth about what ran, and check each start against it.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashSet};
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::plans::MAX_PARALLEL;
+use crate::engine::gate::Subject;
+use crate::engine::{Observed, Sighting, budget};
+use crate::job::Runner;
+use crate::model::{
+    AgentId, Ending, Gate, GoalId, Job, JobId, Moment, Outcome, Scope, Spend, State, Step, TaskId, Usd,
+};
+use crate::store::{clock, pretend};
+
+/// What one model call costs, and so how far a job may overshoot its allowance.
+pub const ONE_CALL: Spend = Spend { usd: Some(Usd(300_000)), tokens: Some(700) };
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Status {
+    /// Its supervisor exists and has yet to claim it.
+    Spawned,
+    Running,
+    /// Its supervisor is dead and its command is not.
+    Orphaned,
+    Lost,
+    Over(Box<Outcome>),
+}
+
+pub struct Process {
+    pub job: Job,
+    pub status: Status,
+    pub spend: Spend,
+    pub deadline: Option<Moment>,
+    agent: Option<AgentId>,
+    scope: Scope,
+}
+
+impl Process {
+    pub fn is_alive(&self) -> bool {
+        matches!(self.status, Status::Running | Status::Orphaned)
+    }
+}
+
+#[derive(Default)]
+pub struct Machine {
+    /// The jobs that have files.
+    pub jobs: BTreeMap<JobId, Process>,
+    pub epoch: u32,
+    pub commit: u32,
+    /// What a person was shown and agreed to, and has not been used up.
+    pub approvals: Vec<Subject>,
+    /// Each command that succeeded, in order.
+    pub successes: Vec<(Option<TaskId>, Step, String)>,
+    pub spent: Spend,
+    /// The goal and `seq` that the latest start acted on.
+    pub acted_on: Option<(GoalId, u64)>,
+    ever_spawned: HashSet<JobId>,
+    ever_ran: HashSet<JobId>,
+}
+
+impl Machine {
+    pub fn with(&self, wanted: impl Fn(&Status) -> bool) -> Vec<JobId> {
+        self.jobs.iter().filter(|(_, process)| wanted(&process.status)).map(|(id, _)| id.clone()).collect()
+    }
+
+    pub fn claim(&mut self, id: &JobId) {
+        assert!(self.ever_ran.insert(id.clone()), "job {id} started twice");
+        let (new, mut alive) = (&self.jobs[id], 1);
+        for other in self.jobs.values().filter(|other| other.is_alive()) {
+            assert_ne!(other.job.owner, new.job.owner, "two jobs of one task are alive");
+            assert!(other.agent.is_none() || other.agent != new.agent, "one agent holds two tasks");
+            assert!(!other.scope.may_overlap(&new.scope), "scopes overlap");
+            assert!(other.job.task().is_some() && new.job.task().is_some(), "the goal is checked beside other work");
+            alive += 1;
+        }
+        assert!(alive <= MAX_PARALLEL, "more jobs than slots");
+        self.jobs.get_mut(id).unwrap().status = Status::Running;
+    }
+
+    /// Like `aos progress`, which does not return while the allowance is used up.
+    pub fn make_call(&mut self, id: &JobId) {
+        let process = self.jobs.get_mut(id).unwrap();
+        if process.job.step.is_work() && !process.spend.uses_up(process.job.allowance) {
+            process.spend = process.spend.plus(ONE_CALL);
+            self.spent = self.spent.plus(ONE_CALL);
+        }
+    }
+
+    pub fn end(&mut self, id: &JobId, ending: Ending) {
+        let (process, now) = (self.jobs.get_mut(id).unwrap(), clock::now());
+        if ending.is_success() {
+            self.successes.push((process.job.task().cloned(), process.job.step, process.job.command.clone()));
+        }
+        let (tail, spend) = (format!("output of {id} é"), process.spend);
+        let outcome = Outcome { ending, tail, spend, ended_at: now.wall, ended: Some(now.awake), ..Outcome::default() };
+        process.status = Status::Over(Box::new(outcome));
+    }
+
+    /// What a supervisor does by itself. Returns whether it ended the job.
+    pub fn supervise(&mut self, id: &JobId, has_heartbeat: bool) -> bool {
+        let process = &self.jobs[id];
+        let is_late = process.deadline.is_some_and(|deadline| deadline.since(clock::now().awake).is_zero());
+        let ending = match process.job.stop {
+            Some(_) => Ending::Stopped,
+            None if !has_heartbeat && (is_late || process.spend.uses_up(process.job.allowance)) => Ending::OutOfBudget,
+            None => return false,
+        };
+        self.end(id, ending);
+        true
+    }
+
+    fn check_approval(&mut self, state: &State, job: &Job, is_this_step: bool) {
+        let Some(task) = job.task().map(|id| state.tasks[id].attempt_spec()) else { return };
+        if job.step.is_work() && task.has_gate(Gate::Before) {
+            let commit = Some(self.commit.to_string());
+            let covers = |shown: &Subject| {
+                let is_as_shown = shown.task == *task && shown.commands.contains(&job.command);
+                shown.gate == Gate::Before && is_as_shown && (shown.commit == commit || !is_this_step)
+            };
+            let used = self.approvals.iter().position(covers);
+            self.approvals.remove(used.unwrap_or_else(|| panic!("{} starts on no approval that covers it", task.id)));
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct PretendJobs(pub Rc<RefCell<Machine>>);
+
+impl Runner for PretendJobs {
+    fn observe(&mut self, state: &State) -> Result<Observed> {
+        let mut machine = self.0.borrow_mut();
+        let mut seen = Observed { epoch: machine.epoch.to_string(), ..Observed::default() };
+        let lost = |spend| Sighting::Over(Box::new(Outcome { ending: Ending::Lost, spend, ..Outcome::default() }));
+        for job in state.jobs.values() {
+            let sighting = match machine.jobs.get_mut(&job.id) {
+                None if job.epoch != seen.epoch => lost(Spend::default()),
+                None | Some(Process { status: Status::Spawned, .. }) => Sighting::NotBegun,
+                Some(Process { status: Status::Running, spend, .. }) => Sighting::Alive(*spend),
+                Some(Process { status: status @ Status::Orphaned, spend, .. }) => {
+                    *status = Status::Lost;
+                    Sighting::Alive(*spend)
+                }
+                Some(Process { status: Status::Lost, spend, .. }) => lost(*spend),
+                Some(Process { status: Status::Over(outcome), .. }) => Sighting::Over(outcome.clone()),
+            };
+            seen.jobs.insert(job.id.clone(), sighting);
+        }
+        Ok(seen)
+    }
+
+    fn steer(&mut self, state: &State, _: &Observed) -> Result<bool> {
+        let (mut machine, mut ended_one) = (self.0.borrow_mut(), false);
+        for job in state.jobs.values() {
+            pretend::before_change()?;
+            if job.stop.is_some() && machine.jobs.get(&job.id).is_none_or(|process| process.status == Status::Spawned) {
+                machine.jobs.insert(job.id.clone(), spawned(state, job));
+                machine.end(&job.id, Ending::Stopped);
+                ended_one = true;
+            } else if let Some(process) = machine.jobs.get_mut(&job.id) {
+                (process.job, process.deadline) = (job.clone(), budget::deadline(state));
+            }
+        }
+        Ok(ended_one)
+    }
+
+    fn start(&mut self, state: &State, seen: &Observed) -> Result<()> {
+        let mut machine = self.0.borrow_mut();
+        let not_begun = |job: &&Job| seen.jobs.get(&job.id).is_none_or(|sighting| *sighting == Sighting::NotBegun);
+        for job in state.jobs.values().filter(|job| job.stop.is_none()).filter(not_begun) {
+            pretend::before_change()?;
+            if machine.ever_spawned.insert(job.id.clone()) {
+                machine.check_approval(state, job, !seen.jobs.contains_key(&job.id));
+            }
+            machine.acted_on = Some((state.goal.id.clone(), state.seq));
+            machine.jobs.entry(job.id.clone()).or_insert_with(|| spawned(state, job));
+        }
+        Ok(())
+    }
+
+    fn commit(&self) -> Option<String> {
+        Some(self.0.borrow().commit.to_string())
+    }
+}
+
+fn spawned(state: &State, job: &Job) -> Process {
+    let task = job.task().map(|id| &state.tasks[id]);
+    Process {
+        job: job.clone(),
+        status: Status::Spawned,
+        spend: Spend::default(),
+        deadline: budget::deadline(state),
+        agent: task.and_then(|task| task.attempts.last()?.agent.clone()),
+        scope: task.map(|task| task.attempt_spec().scope.clone()).unwrap_or_default(),
+    }
+}

@@ -1,0 +1,171 @@
+//! A person's commands, each in a process of its own.
+
+use anyhow::Result;
+
+use super::machine::PretendJobs;
+use super::plans::{self, chance};
+use super::world::World;
+use crate::engine::plan::Options;
+use crate::engine::{self, Need, Observed, Refusal, Turn, edits, gate, requests};
+use crate::heartbeat::Session;
+use crate::model::{Budget, Phase, State, TaskId, Usd, records, to_json};
+use crate::store::clock;
+
+impl World {
+    fn command<T>(&mut self, act: impl FnOnce(&mut Session<PretendJobs>) -> Result<T>) -> Option<T> {
+        let mut session = Session::with(&self.root, self.jobs.clone()).expect("the root opens");
+        let answer = act(&mut session);
+        self.after_process(answer.as_ref().err());
+        if let Some(state) = session.state().filter(|state| answer.is_ok() && state.has_goal()) {
+            self.acknowledge(state, true);
+        }
+        answer.ok()
+    }
+
+    fn request<T>(&mut self, decide: impl FnOnce(&mut Turn, &Observed) -> Result<T, Refusal>) -> Option<T> {
+        self.command(|session| {
+            session.look_up_commit();
+            session.request(decide)
+        })
+    }
+
+    fn any_task(&mut self, wanted: impl Fn(&crate::model::Task) -> bool) -> TaskId {
+        let ids: Vec<&TaskId> = self.state.tasks.values().filter(|task| wanted(task)).map(|task| task.id()).collect();
+        self.rng.choice(ids).cloned().unwrap_or_else(|| "none".into())
+    }
+
+    fn gated_task(&mut self) -> TaskId {
+        self.any_task(|task| task.awaits_leave_to_start() || matches!(task.phase, Phase::NeedsReview { .. }))
+    }
+
+    pub fn look_at_a_gate(&mut self) {
+        let id = self.gated_task();
+        self.look_at(&id);
+    }
+
+    fn look_at(&mut self, id: &TaskId) {
+        self.shown = self.request(|turn, seen| gate::subject(turn.state(), id, seen.commit.as_ref()));
+    }
+
+    /// Perhaps long after looking.
+    pub fn approve_what_was_shown(&mut self) {
+        let Some(shown) = self.shown.take() else { return };
+        self.jobs.0.borrow_mut().approvals.push(shown.clone());
+        self.request(|turn, seen| gate::approve(turn, seen, &shown.task.id, shown.hash().as_str()));
+    }
+
+    pub fn apply(&mut self, options: Options) {
+        let plan = self.plan.clone();
+        if options.new || self.state.has_ended() || self.root.next_log().exists() {
+            self.editor.expect_nothing();
+            // `apply` would wait for them, and pretend jobs end only when they are moved.
+            self.request(|turn, _| requests::cancel_goal(turn));
+            if !self.end_stopped_jobs() {
+                return;
+            }
+        }
+        self.editor.expect_nothing();
+        self.command(|session| session.apply(&plan, options));
+    }
+
+    fn end_stopped_jobs(&mut self) -> bool {
+        for _ in 0..3 {
+            self.run_jobs_to_their_end();
+            self.request(|_, _| Ok(()));
+        }
+        self.state.jobs.is_empty() && self.state.has_ended()
+    }
+
+    pub fn change_the_plan(&mut self) {
+        let chosen = self.rng.usize(..self.plan.tasks.len());
+        let task = &mut self.plan.tasks[chosen].spec;
+        match self.rng.u8(..4) {
+            0 => task.command = Some(format!("run {}", self.moves)),
+            1 => task.max_attempts = self.rng.u32(1..4),
+            2 => task.description = self.moves.to_string(),
+            _ => plans::add_task(&mut self.rng, &mut self.plan, &format!("later-{}", self.moves)),
+        }
+        let options = Options { new: chance(&mut self.rng, 15), fresh: false };
+        self.apply(options);
+    }
+
+    pub fn steer(&mut self) {
+        let (open, gated) = (self.any_task(|task| !task.is_done()), self.gated_task());
+        let (flag, dollars) = (self.rng.bool(), Usd(self.rng.u64(..8_000_000)));
+        match self.rng.u8(..16) {
+            0..=2 => self.request(|turn, _| requests::retry(turn, &open, 1, flag)),
+            3 => self.request(|turn, _| requests::cancel_task(turn, &open)),
+            4 => self.request(|turn, _| requests::pause(turn).map(drop)),
+            5..=7 => self.request(|turn, _| requests::resume(turn).map(drop)),
+            8 => self.request(|turn, _| gate::reject(turn, &gated, "no")),
+            9 => self.request(|turn, _| requests::note(turn, None, "mind this")),
+            10 => self
+                .request(|turn, _| requests::set_budget(turn, &Budget { max_usd: Some(dollars), ..Budget::default() })),
+            11 => {
+                let task = plans::task(&mut self.rng, &format!("added-{}", self.moves), &[open]);
+                let fields = records::flattened(to_json(&task)).as_object().unwrap().clone();
+                self.request(|turn, _| requests::add(turn, fields).map(drop))
+            }
+            12 => self.decide_on_edits(flag),
+            13 => self.repair(),
+            _ => self.request(|turn, _| {
+                requests::stop(turn);
+                Ok(())
+            }),
+        };
+    }
+
+    fn decide_on_edits(&mut self, approves: bool) -> Option<()> {
+        self.editor.expect_nothing();
+        if !approves || chance(&mut self.rng, 70) {
+            return self.command(|session| session.reject_edits().map(drop));
+        }
+        self.audit.edits_were_approved = true;
+        self.request(|turn, _| edits::approve(turn, gate::held_edits_hash(turn.state()).as_str()))
+    }
+
+    fn repair(&mut self) -> Option<()> {
+        self.editor.expect_nothing();
+        self.command(|session| session.set_broken_files_aside().map(drop))
+    }
+
+    /// Types the command that `status` suggests first.
+    pub fn do_as_told(&mut self) {
+        let needs = engine::needs(&self.state, clock::now());
+        let Some(Need { command: Some(command), .. }) = needs.first() else { panic!("no way on from {needs:?}") };
+        let words: Vec<&str> = command.split(' ').collect();
+        let number = |word: &str| word.trim_end_matches('m').parse::<u64>().unwrap();
+        let raise = |limits: Budget| move |turn: &mut Turn, _: &Observed| requests::set_budget(turn, &limits);
+        let none = Budget::default();
+        let done = match words[1..] {
+            ["repair"] => self.repair(),
+            ["approve", "--edits"] => self.decide_on_edits(false),
+            ["approve", task] => {
+                self.look_at(&task.into());
+                self.approve_what_was_shown();
+                Some(())
+            }
+            ["retry", task] => self.request(|turn, _| requests::retry(turn, &task.into(), 1, false)),
+            ["resume"] => self.request(|turn, _| requests::resume(turn).map(drop)),
+            ["cancel"] => self.request(|turn, _| requests::cancel_goal(turn)),
+            ["budget", "--max-usd", n] => {
+                self.request(raise(Budget { max_usd: Some(Usd(number(n) * 1_000_000)), ..none }))
+            }
+            ["budget", "--max-tokens", n] => self.request(raise(Budget { max_tokens: Some(number(n)), ..none })),
+            ["budget", "--max-ticks", n] => self.request(raise(Budget { max_ticks: Some(number(n)), ..none })),
+            ["budget", "--max-wall-clock", n] => {
+                self.request(raise(Budget { max_wall_clock_s: Some(number(n) as f64 * 60.0), ..none }))
+            }
+            ["init", ..] => {
+                self.edit_config();
+                Some(())
+            }
+            _ => panic!("a command that the simulation does not know: {command}"),
+        };
+        assert!(done.is_some() || self.state.has_ended(), "the suggested `{command}` was refused");
+    }
+}
+
+pub fn waits_for_a_person(state: &State) -> bool {
+    state.jobs.is_empty() && (state.paused || state.goal.blocked_reason.is_some())
+}

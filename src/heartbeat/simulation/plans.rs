@@ -1,0 +1,70 @@
+//! Random plans and configs.
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use crate::engine::plan::Plan;
+use crate::model::saved::Saved;
+use crate::model::{AgentSpec, Budget, Criterion, GoalSpec, Scope, TaskId, TaskSpec, Usd};
+
+pub const MAX_PARALLEL: u64 = 3;
+
+pub fn chance(rng: &mut Rng, percent: u32) -> bool {
+    rng.u32(..100) < percent
+}
+
+pub fn config(rng: &mut Rng) -> Value {
+    json!({
+        "dispatch_command": format!("agent {}", rng.u8(..3)),
+        "max_parallel": rng.u64(1..=MAX_PARALLEL),
+        "retry_delay_s": rng.u8(..20),
+        "interval_s": rng.u8(1..100),
+        "unchecked": if chance(rng, 30) { "review" } else { "accept" },
+    })
+}
+
+pub fn task(rng: &mut Rng, id: &str, earlier: &[TaskId]) -> TaskSpec {
+    let gate = rng.choice(["before", "after", "both"]).filter(|_| chance(rng, 30));
+    let scope = rng.choice(["a/**", "a/b/**", "c/**", "**"]).filter(|_| chance(rng, 40));
+    TaskSpec {
+        id: id.into(),
+        title: format!("Task {id} ü"),
+        depends_on: earlier.iter().filter(|_| chance(rng, 25)).cloned().collect(),
+        max_attempts: rng.u32(1..=4),
+        command: chance(rng, 35).then(|| format!("run {id}")),
+        checks: (0..rng.u8(..3)).map(|n| format!("check {id} {n}")).collect(),
+        approval: gate.map(|gate| serde_json::from_value(gate.into()).unwrap()),
+        scope: Scope(scope.map(String::from).into_iter().collect()),
+        priority: rng.i32(0..3),
+        ..TaskSpec::default()
+    }
+}
+
+pub fn add_task(rng: &mut Rng, plan: &mut Plan, id: &str) {
+    let earlier: Vec<TaskId> = plan.tasks.iter().map(|task| task.spec.id.clone()).collect();
+    let position = rng.usize(..=earlier.len());
+    plan.tasks.insert(position, Saved { spec: task(rng, id, &earlier), ..Saved::default() });
+}
+
+pub fn plan(rng: &mut Rng) -> Plan {
+    let budget = Budget {
+        max_usd: Some(Usd(rng.u64(1..12) * 500_000)),
+        max_tokens: chance(rng, 20).then(|| rng.u64(1000..20_000)),
+        max_ticks: chance(rng, 20).then(|| rng.u64(1..30)),
+        max_wall_clock_s: chance(rng, 25).then(|| rng.u32(10..2000).into()),
+        ..Budget::default()
+    };
+    let criterion = match rng.u8(..4) {
+        0 => Criterion { checks: vec!["goal check 0".into(), "goal check 1".into()], ..Criterion::default() },
+        1 => Criterion::default(),
+        _ => Criterion { all_tasks: true, ..Criterion::default() },
+    };
+    let success_criteria = vec![Criterion { id: "c".into(), text: "It works".into(), ..criterion }];
+    let agents = (0..rng.choice([0, 0, 1, 2]).unwrap()).map(|n| AgentSpec::worker(format!("agent-{n}").into()));
+    let goal = GoalSpec { title: "Goal".into(), success_criteria, budget, ..GoalSpec::default() };
+    let mut plan = Plan { goal, tasks: Vec::new(), agents: agents.collect() };
+    for n in 0..rng.u8(1..14) {
+        add_task(rng, &mut plan, &format!("t{n}"));
+    }
+    plan
+}

@@ -1,0 +1,302 @@
+//! One root, the processes around it, and the moves that can befall them.
+
+use std::fs;
+use std::time::Duration;
+
+use fastrand::Rng;
+use tempfile::TempDir;
+
+use super::audit::{Audit, check_every_wait_has_a_reason};
+use super::editor::Editor;
+use super::machine::{PretendJobs, Status};
+use super::person::waits_for_a_person;
+use super::plans::{self, chance};
+use crate::engine::gate::Subject;
+use crate::engine::plan::{Options, Plan};
+use crate::engine::{self, Refusal};
+use crate::heartbeat::step::{Step, Stepper};
+use crate::model::{Ending, InputFile, JobId, Moment, Now, State, Timestamp};
+use crate::store::pretend::{self, Mishap};
+use crate::store::{Root, clock, files};
+
+/// Far more than any goal here needs once the faults have stopped.
+const MAX_CALM_STEPS: u32 = 3000;
+
+pub struct World {
+    pub rng: Rng,
+    pub root: Root,
+    pub jobs: PretendJobs,
+    pub heartbeat: Option<Stepper<PretendJobs>>,
+    pub plan: Plan,
+    /// What the log said after the last move.
+    pub state: State,
+    pub shown: Option<Subject>,
+    pub editor: Editor,
+    pub audit: Audit,
+    pub moves: u64,
+    is_faulty: bool,
+    aloud: bool,
+    _project: TempDir,
+}
+
+type Move = (u32, &'static str, fn(&mut World));
+
+/// Each with its weight.
+const MOVES: [Move; 21] = [
+    (60, "a wake-up", |world| {
+        let publish = world.rng.bool();
+        world.step(Step::WakeUp { publish });
+    }),
+    (14, "a tick", |world| world.step(Step::Tick)),
+    (90, "a job moves", World::move_a_job),
+    (20, "time passes", World::pass_time),
+    (14, "a person steers", World::steer),
+    (10, "a person looks at a gate", World::look_at_a_gate),
+    (10, "a person approves", World::approve_what_was_shown),
+    (3, "the plan changes", World::change_the_plan),
+    (5, "a buffer is opened", World::open_buffer),
+    (6, "a buffer is saved", World::save_buffer),
+    (1, "a file is broken or deleted", World::break_or_delete_a_file),
+    (1, "the config is edited", World::edit_config),
+    (3, "an agent edits", World::edit_as_an_agent),
+    (2, "the commit changes", |world| world.jobs.0.borrow_mut().commit += 1),
+    (2, "the date jumps", World::jump_the_date),
+    (4, "the heartbeat is killed", |world| world.heartbeat = None),
+    (2, "the heartbeat leaves", |world| {
+        world.step(Step::Leave);
+        world.heartbeat = None;
+    }),
+    (2, "the power is cut", World::cut_power),
+    (1, "a cache is damaged", World::damage_a_cache),
+    (1, "the root vanishes", World::remove_the_root),
+    (2, "a supervisor is killed", |world| {
+        if let Some(id) = world.any_job(|status| *status == Status::Running) {
+            world.jobs.0.borrow_mut().jobs.get_mut(&id).unwrap().status = Status::Orphaned;
+        }
+    }),
+];
+
+impl World {
+    pub fn new(seed: u64, aloud: bool) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        // Memory is quicker, where the system offers it as a folder.
+        let mut project = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+        if aloud {
+            project.disable_cleanup(true);
+            println!("its files are kept in {}", project.path().display());
+        }
+        let root = Root::at(&project.path().canonicalize().unwrap().join(Root::PROJECT_FOLDER)).unwrap();
+        pretend::begin(Now { wall: Timestamp::from_millis(1_800_000_000_000), awake: Moment { boot: 5, awake_ms: 0 } });
+        root.prepare().unwrap();
+        files::make_folder(root.input(InputFile::Config).parent().unwrap()).unwrap();
+        let plan = plans::plan(&mut rng);
+        let (jobs, state, editor, audit) = Default::default();
+        let (heartbeat, shown, moves, is_faulty) = (None, None, 0, false);
+        let mut world = Self {
+            rng,
+            root,
+            jobs,
+            heartbeat,
+            plan,
+            state,
+            shown,
+            editor,
+            audit,
+            moves,
+            is_faulty,
+            aloud,
+            _project: project,
+        };
+        world.edit_config();
+        world.apply(Options::default());
+        world
+    }
+
+    pub fn make_any_move(&mut self) {
+        let mut roll = self.rng.u32(..MOVES.iter().map(|(weight, ..)| weight).sum::<u32>());
+        let is_rolled = |(weight, ..): &&Move| roll.checked_sub(*weight).map(|rest| roll = rest).is_none();
+        let (_, name, act) = MOVES.iter().find(is_rolled).unwrap();
+        self.is_faulty = chance(&mut self.rng, 12);
+        if self.is_faulty {
+            let mishap = if self.rng.bool() { Mishap::Crash } else { Mishap::Failures(self.rng.u32(1..4)) };
+            let (after, share) = (self.rng.choice([4, 30]).map(|most| self.rng.u32(..most)), self.any_share());
+            pretend::arm(after.unwrap(), share, mishap);
+        }
+        self.make(name, act);
+    }
+
+    fn make(&mut self, name: &str, act: impl FnOnce(&mut Self)) {
+        self.moves += 1;
+        self.advance(Duration::from_millis(7));
+        if self.aloud {
+            println!(
+                "move {} after event {}: {name}{}",
+                self.moves,
+                self.state.seq,
+                if self.is_faulty { ", armed" } else { "" }
+            );
+        }
+        act(self);
+        pretend::disarm();
+        self.is_faulty = false;
+        self.state = self.audit.check_disk(&self.root, &self.jobs.0.borrow());
+    }
+
+    /// The extremes are where the faults are: nothing, all but a newline, everything.
+    fn any_share(&mut self) -> f64 {
+        [0.0, 0.9999, 1.0, self.rng.f64(), self.rng.f64()][self.rng.usize(..5)]
+    }
+
+    /// Only a mishap or a refusal may make a process fail. Returns whether it crashed.
+    pub fn after_process(&mut self, error: Option<&anyhow::Error>) -> bool {
+        if let Some(error) = error {
+            if self.aloud {
+                println!("  {error:#}");
+            }
+            assert!(self.is_faulty || error.is::<Refusal>(), "failed for no reason: {error:#}");
+        }
+        pretend::disarm()
+    }
+
+    pub fn acknowledge(&mut self, state: &State, has_read_every_file: bool) {
+        self.audit.check_live(&self.root, &self.jobs.0.borrow(), state);
+        if has_read_every_file {
+            self.check_saves(state);
+        }
+        self.state = state.clone();
+    }
+
+    /// Starts a heartbeat if there is none.
+    pub fn step(&mut self, step: Step) {
+        let started = self.heartbeat.take().map_or_else(|| Stepper::start(&self.root, self.jobs.clone()), Ok);
+        let mut heartbeat = started.expect("a heartbeat starts");
+        let stepped = heartbeat.step(step);
+        heartbeat.store.take_news();
+        if self.after_process(stepped.as_ref().err()) {
+            return;
+        }
+        if let Some(state) = heartbeat.store.state().filter(|_| stepped.is_ok()) {
+            self.acknowledge(state, step == Step::Tick);
+            if step != Step::Leave {
+                check_every_wait_has_a_reason(state, &heartbeat.seen);
+            }
+        }
+        self.heartbeat = Some(heartbeat);
+    }
+
+    fn any_job(&mut self, wanted: impl Fn(&Status) -> bool) -> Option<JobId> {
+        self.rng.choice(self.jobs.0.borrow().with(wanted))
+    }
+
+    fn move_a_job(&mut self) {
+        let Some(id) = self.any_job(|status| matches!(status, Status::Spawned | Status::Running)) else { return };
+        let mut machine = self.jobs.0.borrow_mut();
+        if machine.jobs[&id].status == Status::Spawned {
+            return machine.claim(&id);
+        }
+        // A job may well end by itself just as it is told to stop.
+        if chance(&mut self.rng, 80) && machine.supervise(&id, self.heartbeat.is_some()) {
+            return;
+        }
+        match self.rng.u8(..20) {
+            0..=7 => machine.make_call(&id),
+            8..=16 => machine.end(&id, Ending::Exited { code: 0 }),
+            17 | 18 => machine.end(&id, Ending::Exited { code: 1 }),
+            _ => machine.end(&id, Ending::Stalled { after_s: 900.0 }),
+        }
+    }
+
+    pub fn run_jobs_to_their_end(&mut self) {
+        let mut machine = self.jobs.0.borrow_mut();
+        for id in machine.with(|status| *status == Status::Spawned) {
+            machine.claim(&id);
+        }
+        for id in machine.with(|status| *status == Status::Running) {
+            if !machine.supervise(&id, true) {
+                machine.end(&id, Ending::Exited { code: 0 });
+            }
+        }
+    }
+
+    fn advance(&self, span: Duration) {
+        let Now { wall, awake } = clock::now();
+        pretend::set_now(Now {
+            wall: Timestamp::from_millis(wall.millis() + span.as_millis() as i64),
+            awake: awake.plus(span),
+        });
+    }
+
+    fn pass_time(&mut self) {
+        let seconds = self.rng.choice([1, 5, 30, 200]).unwrap();
+        self.advance(Duration::from_secs(seconds));
+    }
+
+    fn jump_the_date(&mut self) {
+        let (now, jump_ms) = (clock::now(), self.rng.i64(-30_000_000..30_000_000));
+        pretend::set_now(Now { wall: Timestamp::from_millis(now.wall.millis() + jump_ms), ..now });
+    }
+
+    fn cut_power(&mut self) {
+        self.heartbeat = None;
+        pretend::cut_power(|| self.any_share());
+        self.audit.read_afresh();
+        pretend::set_now(Now { awake: Moment { boot: self.rng.u32(1..), awake_ms: 0 }, ..clock::now() });
+        let mut machine = self.jobs.0.borrow_mut();
+        machine.epoch += 1;
+        // Only a report of spend is synced. Any other file of a job may be gone.
+        machine.jobs.retain(|_, process| process.spend.usd.is_some() || self.rng.bool());
+        for process in machine.jobs.values_mut() {
+            if !matches!(process.status, Status::Over(_)) || self.rng.bool() {
+                process.status = Status::Lost;
+            }
+        }
+    }
+
+    fn damage_a_cache(&mut self) {
+        let path = self.root.run(self.rng.choice(["checkpoint", "seen.json"]).unwrap());
+        let mut bytes = fs::read(&path).unwrap_or_default();
+        match self.rng.usize(..=bytes.len()) {
+            at if at < bytes.len() && path.ends_with("checkpoint") => bytes[at] ^= 1,
+            at => bytes.truncate(at),
+        }
+        fs::write(path, bytes).unwrap();
+    }
+
+    /// With a heartbeat there to put the log back.
+    fn remove_the_root(&mut self) {
+        pretend::disarm();
+        self.step(Step::Tick);
+        fs::remove_dir_all(self.root.dir()).unwrap();
+        self.editor.expect_nothing();
+        let mut machine = self.jobs.0.borrow_mut();
+        machine.epoch += 1;
+        for (id, process) in std::mem::take(&mut machine.jobs) {
+            self.audit.forgiven_usd +=
+                process.spend.usd.filter(|_| self.state.jobs.contains_key(&id)).unwrap_or_default().0;
+        }
+        drop(machine);
+        self.step(Step::Tick);
+        assert!(self.state.paused || self.state.has_ended(), "the goal goes on as if nothing had happened");
+        files::make_folder(self.root.input(InputFile::Config).parent().unwrap()).unwrap();
+    }
+
+    /// With no more faults the goal must end, or wait for a person; and doing as `status` says must end it.
+    pub fn calm_down(&mut self) {
+        for _ in 0..MAX_CALM_STEPS {
+            self.make("a calm step", |world| {
+                world.run_jobs_to_their_end();
+                world.step(Step::WakeUp { publish: true });
+                if world.state.jobs.is_empty() {
+                    world.advance(engine::next_deadline(&world.state, clock::now()).unwrap_or_default());
+                }
+            });
+            if self.state.has_ended() && self.state.jobs.is_empty() {
+                return;
+            }
+            if waits_for_a_person(&self.state) {
+                self.make("a person does as told", Self::do_as_told);
+            }
+        }
+        panic!("the goal neither ends nor waits for a person: {:#?}", engine::needs(&self.state, clock::now()));
+    }
+}
