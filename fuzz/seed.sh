@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Fills fuzz/corpus/ with first inputs, made by running the example goal and the starter plan.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+[ -n "${AOS:-}" ] || cargo build --quiet --bin aos
+aos=${AOS:-target/debug/aos}
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+mkdir -p fuzz/corpus/{log,files,plan} "$work/starter"
+
+joined() { for file in "$@"; do cat "$file" && printf '\036'; done; }
+unsealed() { sed -E 's/"prev":"[0-9a-f]+"/"prev":"*"/' "$1/state/events.ndjson"; }
+
+sed -E 's/^# (\[|[a-z_]+ = )/\1/' src/cli/starter-plan.toml >"$work/full.toml"
+joined src/cli/starter-plan.toml "$work/full.toml" >fuzz/corpus/plan/grown
+joined "$work/full.toml" src/cli/starter-plan.toml >fuzz/corpus/plan/shrunk
+cat "$work/full.toml" - >fuzz/corpus/plan/every-table <<'PLAN'
+[defaults]
+timeout = "30m"
+inputs = { from = 2026-03-04 }
+[agents.writer]
+command = "cat"
+[[success_criteria]]
+requires = ["fix"]
+PLAN
+
+"$aos" demo "$work/demo" >/dev/null
+"$aos" --root "$work/starter" run --exit-when idle "$work/full.toml" >/dev/null || [ $? = 3 ]
+for request in "note hello" "cancel fix" "retry fix" pause resume; do
+    # shellcheck disable=SC2086
+    "$aos" --root "$work/starter" $request >/dev/null || [ $? = 3 ]
+done
+unsealed "$work/demo" >fuzz/corpus/log/demo
+unsealed "$work/starter" >fuzz/corpus/log/starter
+unsealed "$work/demo" | sed -n '1,2p;/"task.created"/{p;q}' >fuzz/corpus/log/opening
+
+example=(heartbeat/config.json state/{agents,tasks,goal}.json)
+starter=(heartbeat/config.json "$work"/starter/state/{agents,tasks,goal}.json)
+joined "${example[@]}" "${example[@]/#/$work/demo/}" >fuzz/corpus/files/demo
+joined "${starter[@]}" "${starter[@]}" >fuzz/corpus/files/starter
+least='{"title":"t","budget":{"max_usd":1}}'
+printf '{}\036[{"id":"w"}]\036[{"id":"a","command":"x"},{"id":"b","depends_on":["a"]}]\036%s\036' "$least"{,,} >fuzz/corpus/files/least

@@ -1,0 +1,20 @@
+//! What the fuzz targets assert. The product's modules are included by path, since its library exports none of them.
+
+#[allow(dead_code, unused_imports)]
+#[path = "../../src"]
+mod product {
+    pub mod engine;
+    pub mod model;
+    pub mod plan;
+    pub mod store;
+}
+use product::{engine, model, plan, store};
+
+pub mod files;
+pub mod log;
+pub mod mutate;
+pub mod plans;
+mod root;
+
+/// Divides one input into several documents. It is valid in neither JSON nor TOML.
+pub const SEPARATOR: u8 = 0x1e;

@@ -1,0 +1,39 @@
+//! A plan, and then further versions of it.
+
+use crate::SEPARATOR;
+use crate::engine::plan::{self, Course, Options};
+use crate::plan::PlanFile;
+use crate::root::{Scratch, assert_explained};
+
+pub fn check(input: &[u8]) {
+    let mut scratch = Scratch::new();
+    for bytes in input.split(|byte| *byte == SEPARATOR).take(3) {
+        let path = scratch.root.dir().join("plan.toml");
+        std::fs::write(&path, bytes).unwrap();
+        match PlanFile::load(&path, scratch.state()) {
+            Ok(file) => apply(&mut scratch, &file, bytes),
+            Err(faults) => assert_explained(&faults, |_| bytes),
+        }
+    }
+}
+
+fn apply(scratch: &mut Scratch, file: &PlanFile, bytes: &[u8]) {
+    let (plan, options, seq_before) = (&file.plan, Options::default(), scratch.state().seq);
+    let applied = match plan::course(scratch.state(), plan, options) {
+        Ok(Course::Begin) => scratch.transact(|turn| Ok(plan::begin(turn, plan, options, None))),
+        Ok(Course::Update) => scratch.transact(|turn| plan::update(turn, plan)),
+        Ok(Course::Replace | Course::Nothing) | Err(_) => return,
+    };
+    if let Err(refusal) = applied.expect("an accepted plan can be written") {
+        assert_eq!(scratch.state().seq, seq_before, "a refusal changes nothing");
+        return assert_explained(&file.report(refusal.0), |_| bytes);
+    }
+    for task in &plan.tasks {
+        assert_eq!(*scratch.state().tasks[&task.spec.id].spec.as_planned(), task.spec);
+    }
+    let again = scratch.transact(|turn| plan::update(turn, plan)).unwrap().expect("the same plan is accepted again");
+    let changes = [&again.added, &again.changed, &again.cancelled];
+    assert!(changes.iter().all(|tasks| tasks.is_empty()) && !again.goal_changed, "{again:?}");
+    scratch.tick();
+    scratch.assert_reads_back();
+}

@@ -1,0 +1,68 @@
+//! A real root in a temporary folder, and what must hold of it whatever it was given.
+
+use std::fs;
+
+use tempfile::TempDir;
+
+use crate::engine::{self, Observed, Turn};
+use crate::model::{InputFile, State};
+use crate::store::source::BadInput;
+use crate::store::{Look, Root, Snapshot, Store};
+
+pub struct Scratch {
+    pub root: Root,
+    store: Store,
+    _folder: TempDir,
+}
+
+impl Scratch {
+    pub fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        let root = Root::at(folder.path()).unwrap();
+        root.prepare().unwrap();
+        fs::create_dir(root.dir().join("heartbeat")).unwrap();
+        Self { store: Store::open(&root).unwrap(), root, _folder: folder }
+    }
+
+    pub fn state(&self) -> &State {
+        self.store.state().unwrap()
+    }
+
+    pub fn save(&self, file: InputFile, bytes: &[u8]) {
+        fs::write(self.root.input(file), bytes).unwrap();
+    }
+
+    pub fn read(&self, file: InputFile) -> Vec<u8> {
+        fs::read(self.root.input(file)).unwrap()
+    }
+
+    /// Takes in the files, runs `decide`, and writes the log and the views.
+    pub fn transact<T>(&mut self, decide: impl FnOnce(&mut Turn) -> T) -> anyhow::Result<T> {
+        let mut locked = self.store.lock()?;
+        let answer = locked.transact(Look::Everything, decide)?;
+        locked.publish(|_| ())?;
+        Ok(answer)
+    }
+
+    /// Puts jobs on record. No process is started.
+    pub fn tick(&mut self) {
+        self.transact(|turn| engine::tick(turn, &Observed::default())).unwrap();
+    }
+
+    /// The log must replay to the live state, and the files that we wrote must read back as no edit at all.
+    pub fn assert_reads_back(&self) {
+        let _ = fs::remove_file(self.root.run("seen.json"));
+        let snapshot = Snapshot::load(&self.root).expect("what we wrote is accepted");
+        assert_eq!(snapshot.state(), self.state());
+    }
+}
+
+/// Each fault must say what is wrong, what to do, and where: on a line that `bytes_of` its file has.
+pub fn assert_explained<'a>(faults: &BadInput, bytes_of: impl Fn(&str) -> &'a [u8]) {
+    assert!(!faults.shown.is_empty());
+    for fault in &faults.shown {
+        let lines = bytes_of(&fault.file).split(|byte| *byte == b'\n').count();
+        let is_placed = fault.place.is_some_and(|(line, column)| (1..=lines).contains(&line) && column >= 1);
+        assert!(is_placed && !fault.message.is_empty() && !fault.hint.is_empty(), "{fault:?}");
+    }
+}
