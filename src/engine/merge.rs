@@ -44,7 +44,18 @@ fn merge_values(saved: Option<&Value>, versions: &[Option<&Value>]) -> Option<Va
     Some(Value::Object(merged.collect()))
 }
 
+/// An empty map is left out of a definition, but must still merge key by key.
+fn spell_out_maps(definition: &mut Value) {
+    let Value::Object(fields) = definition else { return };
+    for map in ["inputs", "extra"] {
+        fields.entry(map).or_insert_with(|| Object::new().into());
+    }
+    fields.get_mut("budget").map(spell_out_maps);
+    fields.get_mut(KEYED_LIST).and_then(Value::as_array_mut).into_iter().flatten().for_each(spell_out_maps);
+}
+
 fn keyed(mut definition: Value) -> Value {
+    spell_out_maps(&mut definition);
     if let Some(list) = definition.get_mut(KEYED_LIST) {
         let items = list.as_array().into_iter().flatten();
         *list = Value::Object(items.map(|item| (item["id"].to_string(), item.clone())).collect::<Object>());
@@ -58,3 +69,6 @@ fn unkeyed(mut definition: Value) -> Value {
     }
     definition
 }
+
+#[cfg(test)]
+mod properties;
