@@ -51,8 +51,8 @@ fn globs_may_overlap(ours: &str, theirs: &str) -> bool {
         if spans_levels(ours) || spans_levels(theirs) {
             return true;
         }
-        // macOS treats names that differ only by case as one file.
-        if !names_may_match(&ours.to_lowercase(), &theirs.to_lowercase()) {
+        // macOS treats names that differ only by case as one file. Lower case would not do: Σ has two.
+        if !names_may_match(&ours.to_uppercase(), &theirs.to_uppercase()) {
             return false;
         }
     }
@@ -71,6 +71,9 @@ fn names_may_match(ours: &str, theirs: &str) -> bool {
 }
 
 #[cfg(test)]
+mod properties;
+
+#[cfg(test)]
 mod tests {
     use super::*;
 
@@ -83,6 +86,7 @@ mod tests {
             ("src/*.rs", "src/ma*"),
             ("{a,b}/x", "b/x"),
             ("README.md", "readme.md"),
+            ("ΟΔΟΣ*", "ΟΔΟΣΑ"),
             (".", "src"),
         ] {
             assert!(globs_may_overlap(a, b) && globs_may_overlap(b, a), "{a} {b}");
