@@ -72,7 +72,8 @@ pub fn encode(into: &mut Vec<u8>, event: &Event, goal_id: &GoalId, prev: &Digest
     into.push(b'\n');
 }
 
-/// Until `chain_has_begun`, only a line that names a format is ours.
+/// Until `chain_has_begun`, a line is ours only if it names a format or one of our changes.
+/// Without the latter, a log that had lost its first line would pass for another tool's.
 pub fn decode(bytes: &[u8], chain_has_begun: bool) -> Result<Line, Unreadable> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     if bytes.trim_ascii().is_empty() {
@@ -80,7 +81,9 @@ pub fn decode(bytes: &[u8], chain_has_begun: bool) -> Result<Line, Unreadable> {
     }
     let not_ours = match serde_json::from_slice::<Read>(bytes) {
         Ok(Read { format: Some(format), .. }) if format > FORMAT.into() => return Err(Unreadable::NewerFormat(format)),
-        Ok(read) if !chain_has_begun && read.format.is_none() => return Ok(Line::Foreign { seq: Some(read.seq) }),
+        Ok(Read { seq, data: Change::Unknown, format: None, .. }) if !chain_has_begun => {
+            return Ok(Line::Foreign { seq: Some(seq) });
+        }
         Ok(Read { ts, seq, actor, task_id, data: change, more, prev, .. }) => {
             return Ok(Line::Ours { event: Box::new(Event { ts, seq, actor, task_id, change }), prev, more });
         }

@@ -2,6 +2,8 @@
 
 mod chain;
 pub mod line;
+#[cfg(test)]
+mod properties;
 mod recent;
 
 use std::fs::File;
