@@ -32,7 +32,7 @@ for request in "note hello" "cancel fix" "retry fix" pause resume; do
 done
 unsealed "$work/demo" >fuzz/corpus/log/demo
 unsealed "$work/starter" >fuzz/corpus/log/starter
-unsealed "$work/demo" | sed -n '1,2p;/"task.created"/{p;q}' >fuzz/corpus/log/opening
+unsealed "$work/demo" | sed -n '1,/"task.created"/p' >fuzz/corpus/log/opening
 
 example=(heartbeat/config.json state/{agents,tasks,goal}.json)
 starter=(heartbeat/config.json "$work"/starter/state/{agents,tasks,goal}.json)

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 use crate::engine::{self, Observed, Turn};
 use crate::model::{InputFile, State};
 use crate::store::source::BadInput;
-use crate::store::{Look, Root, Snapshot, Store};
+use crate::store::{Look, Root, Store};
 
 pub struct Scratch {
     pub root: Root,
@@ -52,8 +52,10 @@ impl Scratch {
     /// The log must replay to the live state, and the files that we wrote must read back as no edit at all.
     pub fn assert_reads_back(&self) {
         let _ = fs::remove_file(self.root.run("seen.json"));
-        let snapshot = Snapshot::load(&self.root).expect("what we wrote is accepted");
-        assert_eq!(snapshot.state(), self.state());
+        let mut store = Store::open(&self.root).expect("the log that we wrote is accepted");
+        store.lock().unwrap().transact(Look::Everything, |_| ()).unwrap();
+        assert_eq!(store.take_news(), []);
+        assert_eq!(store.state(), Some(self.state()));
     }
 }
 
