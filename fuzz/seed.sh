@@ -1,20 +1,21 @@
 #!/usr/bin/env bash
-# Fills fuzz/corpus/ with first inputs, made by running the example goal and the starter plan.
+# Fills a folder, by default fuzz/corpus, with first inputs, made by running the example goal and the starter plan.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 [ -n "${AOS:-}" ] || cargo build --quiet --bin aos
 aos=${AOS:-target/debug/aos}
+corpus=${1:-"$corpus"}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-mkdir -p fuzz/corpus/{log,files,plan} "$work/starter"
+mkdir -p "$corpus"/{log,files,plan} "$work/starter"
 
 joined() { for file in "$@"; do cat "$file" && printf '\036'; done; }
 unsealed() { sed -E 's/"prev":"[0-9a-f]+"/"prev":"*"/' "$1/state/events.ndjson"; }
 
 sed -E 's/^# (\[|[a-z_]+ = )/\1/' src/cli/starter-plan.toml >"$work/full.toml"
-joined src/cli/starter-plan.toml "$work/full.toml" >fuzz/corpus/plan/grown
-joined "$work/full.toml" src/cli/starter-plan.toml >fuzz/corpus/plan/shrunk
-cat "$work/full.toml" - >fuzz/corpus/plan/every-table <<'PLAN'
+joined src/cli/starter-plan.toml "$work/full.toml" >"$corpus"/plan/grown
+joined "$work/full.toml" src/cli/starter-plan.toml >"$corpus"/plan/shrunk
+cat "$work/full.toml" - >"$corpus"/plan/every-table <<'PLAN'
 [defaults]
 timeout = "30m"
 inputs = { from = 2026-03-04 }
@@ -30,13 +31,13 @@ for request in "note hello" "cancel fix" "retry fix" pause resume; do
     # shellcheck disable=SC2086
     "$aos" --root "$work/starter" $request >/dev/null || [ $? = 3 ]
 done
-unsealed "$work/demo" >fuzz/corpus/log/demo
-unsealed "$work/starter" >fuzz/corpus/log/starter
-unsealed "$work/demo" | sed -n '1,/"task.created"/p' >fuzz/corpus/log/opening
+unsealed "$work/demo" >"$corpus"/log/demo
+unsealed "$work/starter" >"$corpus"/log/starter
+unsealed "$work/demo" | sed -n '1,/"task.created"/p' >"$corpus"/log/opening
 
 example=(heartbeat/config.json state/{agents,tasks,goal}.json)
 starter=(heartbeat/config.json "$work"/starter/state/{agents,tasks,goal}.json)
-joined "${example[@]}" "${example[@]/#/$work/demo/}" >fuzz/corpus/files/demo
-joined "${starter[@]}" "${starter[@]}" >fuzz/corpus/files/starter
+joined "${example[@]}" "${example[@]/#/$work/demo/}" >"$corpus"/files/demo
+joined "${starter[@]}" "${starter[@]}" >"$corpus"/files/starter
 least='{"title":"t","budget":{"max_usd":1}}'
-printf '{}\036[{"id":"w"}]\036[{"id":"a","command":"x"},{"id":"b","depends_on":["a"]}]\036%s\036' "$least"{,,} >fuzz/corpus/files/least
+printf '{}\036[{"id":"w"}]\036[{"id":"a","command":"x"},{"id":"b","depends_on":["a"]}]\036%s\036' "$least"{,,} >"$corpus"/files/least

@@ -66,6 +66,7 @@ fn assert_views_suffice(scratch: &Scratch) {
         acceptance: spec.acceptance_lines(),
         ..spec.clone()
     };
-    let [ours, theirs] = [ours, theirs].map(|state| state.tasks.values().map(|task| shown(&task.spec)).collect::<Vec<_>>());
+    let [ours, theirs] =
+        [ours, theirs].map(|state| state.tasks.values().map(|task| shown(&task.spec)).collect::<Vec<_>>());
     assert_eq!(ours, theirs);
 }

@@ -85,7 +85,9 @@ fn assert_folds(events: &[Event]) {
         }
     }
     state.refresh();
-    assert!(records::goal(&state).is_object() && state.tasks.values().all(|task| records::task(&state, task).is_object()));
+    assert!(
+        records::goal(&state).is_object() && state.tasks.values().all(|task| records::task(&state, task).is_object())
+    );
     let checkpoint = serde_json::to_string(&state).unwrap();
     let mut restored: State = serde_json::from_str(&checkpoint).expect("a checkpoint reads back");
     restored.refresh();
