@@ -50,7 +50,11 @@ impl Scratch {
     }
 
     /// The log must replay to the live state, and the files that we wrote must read back as no edit at all.
-    pub fn assert_reads_back(&self) {
+    pub fn assert_reads_back(&mut self) {
+        if !self.state().faults.is_empty() {
+            // A refused file may fare otherwise after what has happened since.
+            self.transact(|_| ()).unwrap();
+        }
         // Without the cache every file is read in full, and the saves that our writes displaced would be read again.
         let _ = (fs::remove_file(self.root.run("seen.json")), fs::remove_dir_all(self.root.run("displaced")));
         let mut store = Store::open(&self.root).expect("the log that we wrote is accepted");
