@@ -3,6 +3,7 @@
 //! The public interface is the commands and the files. `docs/architecture.md` maps the modules.
 
 mod cli;
+mod conformance;
 mod engine;
 mod heartbeat;
 mod job;
@@ -14,3 +15,4 @@ mod view;
 mod workspace;
 
 pub use cli::main as aos_main;
+pub use cli::validate::main as validate_main;

@@ -18,6 +18,11 @@ impl Context {
         Self { named: named.filter(|dir| !dir.as_os_str().is_empty()) }
     }
 
+    /// What `--root` or `AOS_ROOT` says.
+    pub fn named(&self) -> Option<&Path> {
+        self.named.as_deref()
+    }
+
     fn nearest() -> Option<Root> {
         Root::find(&std::env::current_dir().ok()?)
     }

@@ -8,6 +8,8 @@ use crate::model::{GoalStatus, State};
 pub enum Exit {
     Fine = 0,
     Error = 1,
+    /// Only from `validate`, as the standard's own validator has it.
+    NoSuchFolder = 2,
     NeedsPerson = 3,
     FailedOrCancelled = 4,
 }

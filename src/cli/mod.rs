@@ -22,6 +22,7 @@ mod status;
 mod steer;
 mod stop;
 mod tick;
+pub mod validate;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -66,6 +67,7 @@ enum Command {
     Show(show::Args),
     Logs(logs::Args),
     Events(events::Args),
+    Validate(validate::Args),
 
     Add(add::Args),
     Approve(approve::Approve),
@@ -95,6 +97,7 @@ impl Command {
             Self::Show(args) => args.run(context),
             Self::Logs(args) => args.run(context),
             Self::Events(args) => args.run(context),
+            Self::Validate(args) => args.run(context),
             Self::Add(args) => args.run(context),
             Self::Approve(args) => args.run(context),
             Self::Reject(args) => args.run(context),

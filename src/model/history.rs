@@ -38,6 +38,10 @@ impl<T: Clone + PartialEq> History<T> {
         replaced_later.map(|(_, version)| version).chain([&self.current])
     }
 
+    pub(super) fn forget_past(&mut self) {
+        self.past = Vec::new();
+    }
+
     pub fn as_planned(&self) -> &T {
         self.planned.as_deref().unwrap_or(&self.current)
     }

@@ -8,6 +8,7 @@ mod digest;
 mod edit;
 mod event;
 pub mod fields;
+mod forget;
 mod goal;
 pub mod graph;
 mod history;

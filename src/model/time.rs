@@ -28,6 +28,10 @@ impl Timestamp {
         (!leap_second).then(|| Self(time.timestamp_millis()))
     }
 
+    pub fn is_a_day(year: u32, month: u32, day: u32) -> bool {
+        i32::try_from(year).is_ok_and(|year| NaiveDate::from_ymd_opt(year, month, day).is_some())
+    }
+
     fn parse_loosely(text: &str) -> Option<DateTime<Utc>> {
         ["%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M"]
             .iter()

@@ -7,6 +7,7 @@ pub mod clock;
 mod disk;
 pub mod files;
 mod inputs;
+pub mod json;
 pub mod lock;
 pub mod log;
 #[cfg(test)]

@@ -4,6 +4,7 @@ mod enact;
 mod loosening;
 mod read;
 
+pub use enact::may_be_marked_done;
 pub(super) use enact::remove_agent;
 
 use super::{Refusal, Turn, gate};

@@ -89,6 +89,12 @@ impl Project {
         self.start(arguments).finish()
     }
 
+    /// Runs the `validate` binary.
+    #[track_caller]
+    pub fn validate(&self, arguments: &[&str]) -> Ran {
+        Running::start(self.program(env!("CARGO_BIN_EXE_validate")).args(arguments)).finish()
+    }
+
     /// Applies `plan.toml`.
     #[track_caller]
     pub fn apply(&self) -> &Self {
@@ -133,6 +139,10 @@ impl Drop for Project {
         }
         if self.root().join("run").is_dir() {
             let _ = self.command(&["stop"]).output();
+        }
+        let has_goal = self.root().join("state/goal.json").exists() || !self.events().is_empty();
+        if has_goal && self.must_end_valid.get() && !std::thread::panicking() {
+            self.validate(&["--strict", self.root().to_str().unwrap()]).exits(0);
         }
     }
 }

@@ -1,0 +1,114 @@
+//! A report as text, JSON and JUnit XML.
+
+use serde_json::{Value, json};
+
+use crate::cli::page::{BAD, COMMAND, DIM, GOOD, PLAIN, Page, WARN};
+use crate::conformance::{Finding, Report, Rule, Severity, Tally};
+use crate::model::text::{counted, grouped};
+
+fn label(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Warning => "warn:",
+        Severity::Failure => "FAIL:",
+    }
+}
+
+/// `<file>: <message>`, as the standard's own validator prints it. There only the log's name carries a line.
+fn sentence(Finding { fault, .. }: &Finding) -> String {
+    let (file, message) = (fault.file.name(), &fault.message);
+    match fault.line {
+        Some(line) if fault.file.is_log() => format!("{file}:{line}: {message}"),
+        Some(line) => format!("{file}: {message} (line {line})"),
+        None => format!("{file}: {message}"),
+    }
+}
+
+fn left_out(tally: &Tally) -> Option<String> {
+    let (more, all) = (grouped(tally.not_shown), grouped(tally.count));
+    (tally.not_shown > 0).then(|| format!("... and {more} more of [{}], {all} in all", tally.rule.id()))
+}
+
+pub fn text(report: &Report) -> Page {
+    let mut page = Page::default();
+    for finding in report.findings.shown() {
+        let style = if finding.severity == Severity::Failure { BAD.bold() } else { WARN };
+        let (sentence, rule) = (format!(" {} ", sentence(finding)), format!("[{}]", finding.rule.id()));
+        page.whole_row(&[(style, label(finding.severity)), (PLAIN, &sentence), (DIM, &rule)]);
+        page.whole_row(&[(COMMAND, "  hint: "), (PLAIN, &finding.fault.hint)]);
+    }
+    for line in report.findings.tallies().filter_map(|tally| left_out(&tally)) {
+        page.line(&line);
+    }
+    let count = |severity, noun| counted(report.findings.count(severity) as usize, noun);
+    let (failures, warnings) = (count(Severity::Failure, "failure"), count(Severity::Warning, "warning"));
+    let dir =
+        report.dir.strip_prefix(".").ok().filter(|dir| dir.file_name().is_some()).unwrap_or(&report.dir).display();
+    if !report.conforms() {
+        page.whole_row(&[(BAD.bold(), "NOT CONFORMANT"), (PLAIN, &format!(": {dir} has {failures} and {warnings}"))]);
+        return page;
+    }
+    let sizes =
+        [counted(report.tasks, "task"), counted(report.agents, "agent"), counted(report.events, "event"), warnings];
+    let chain = match &report.head {
+        Some(head) => format!("its hash chain holds up to event {}, head {}", head.seq, head.hash),
+        None => "its log has no hash chain".into(),
+    };
+    page.whole_row(&[
+        (GOOD.bold(), "OK"),
+        (PLAIN, &format!(": {dir} conforms to AOS-1 ({}); {chain}", sizes.join(", "))),
+    ]);
+    page
+}
+
+pub fn json(report: &Report) -> Value {
+    json!({
+        "conformant": report.conforms(),
+        "directory": report.dir.to_string_lossy(),
+        "failures": report.findings.count(Severity::Failure),
+        "warnings": report.findings.count(Severity::Warning),
+        "tasks": report.tasks,
+        "agents": report.agents,
+        "events": report.events,
+        "head": report.head,
+        "findings": report.findings.shown(),
+        "counts": report.findings.tallies().collect::<Vec<_>>(),
+    })
+}
+
+/// One test case a rule. Warnings are its output.
+pub fn junit(report: &Report) -> Page {
+    let (shown, tallies) = (report.findings.shown(), report.findings.tallies().collect::<Vec<_>>());
+    let failed = tallies.iter().filter(|tally| tally.severity == Severity::Failure).count();
+    let totals = format!(r#"tests="{}" failures="{failed}" errors="0""#, Rule::ALL.len());
+    let mut page = Page::default();
+    page.line(r#"<?xml version="1.0" encoding="UTF-8"?>"#).line(&format!(r#"<testsuites name="validate" {totals}>"#));
+    page.line(&format!(r#"  <testsuite name="{}" {totals}>"#, escaped(&report.dir.to_string_lossy())));
+    for rule in Rule::ALL {
+        page.line(&format!(r#"    <testcase classname="aos-1" name="{}">"#, rule.id()));
+        for tally in tallies.iter().rev().filter(|tally| tally.rule == *rule) {
+            let findings: Vec<_> =
+                shown.iter().filter(|found| (found.rule, found.severity) == (*rule, tally.severity)).collect();
+            let first = findings.first().map(|first| escaped(&sentence(first))).unwrap_or_default();
+            let (opening, closing) = match tally.severity {
+                Severity::Failure => (format!(r#"<failure type="{}" message="{first}">"#, rule.id()), "</failure>"),
+                Severity::Warning => ("<system-out>".into(), "</system-out>"),
+            };
+            page.line(&format!("      {opening}"));
+            for finding in findings {
+                page.line(&escaped(&format!("{} {}", label(finding.severity), sentence(finding))));
+                page.line(&escaped(&format!("  hint: {}", finding.fault.hint)));
+            }
+            left_out(tally).map(|line| page.line(&line));
+            page.line(&format!("      {closing}"));
+        }
+        page.line("    </testcase>");
+    }
+    page.line("  </testsuite>").line("</testsuites>");
+    page
+}
+
+/// The page spells out the control characters, which XML cannot hold either.
+fn escaped(text: &str) -> String {
+    let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;");
+    text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}

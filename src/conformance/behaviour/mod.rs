@@ -1,0 +1,7 @@
+//! Checks what a log says was done against what AOS-1 allows.
+
+mod chained;
+mod standard;
+
+pub use chained::Chained;
+pub use standard::Standard;

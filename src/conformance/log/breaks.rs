@@ -1,0 +1,107 @@
+//! Works out what happened where a chain breaks. A hash says only that something did, so each cause is tried against it.
+
+use std::fs::File;
+use std::io::{BufRead, Read};
+
+use super::parse::{BOM, Line, Ours, value_of};
+use crate::model::Digest;
+use crate::model::limits::MAX_LINE_BYTES;
+use crate::store::log::bytes_from;
+
+/// More than this between two chained lines is not searched for the one at fault.
+const MAX_SEARCHED_BYTES: u64 = 2 * MAX_LINE_BYTES as u64;
+const MAX_SEARCHED_LINES: usize = 16;
+
+pub struct Break<'a> {
+    pub log: &'a File,
+    /// The first line that `prev` covers, and where it starts.
+    pub first_number: usize,
+    pub start: u64,
+    /// What `prev` would have to be.
+    pub link: Digest,
+    /// The line whose `prev` is wrong.
+    pub number: usize,
+    pub line: &'a Line<'a>,
+    pub ours: &'a Ours<'a>,
+}
+
+/// The first line at fault, and what became of it.
+pub fn diagnose(found: &Break) -> (usize, String) {
+    let Break { first_number, number, .. } = *found;
+    let mut covered = Vec::new();
+    let length = (found.line.offset - found.start).min(MAX_SEARCHED_BYTES);
+    // Without these bytes the message is only vaguer.
+    let _ = bytes_from(found.log, found.start).take(length).read_to_end(&mut covered);
+    let lines: Vec<&[u8]> = covered.split_inclusive(|byte| *byte == b'\n').take(MAX_SEARCHED_LINES + 1).collect();
+    let before = found.cause_before(&covered, &lines).map(|(index, cause)| (first_number + index, cause.to_owned()));
+    before.or_else(|| found.cause_here(lines.last().copied())).unwrap_or_else(|| match number - first_number {
+        0 => (number, "lines before this one were removed".into()),
+        1 => (first_number, format!("this line was changed: line {number} holds another hash for it")),
+        _ => (first_number, format!("this line, or another before line {number}, was changed, inserted or removed")),
+    })
+}
+
+impl Break<'_> {
+    fn is_prev(&self, bytes: &[u8]) -> bool {
+        Digest::of(bytes).as_str() == self.ours.prev
+    }
+
+    /// A change to the covered lines that, undone, gives `prev`.
+    fn cause_before(&self, covered: &[u8], lines: &[&[u8]]) -> Option<(usize, &'static str)> {
+        let unmarked = covered.strip_prefix(BOM).unwrap_or(covered);
+        if self.is_prev(unmarked) {
+            return Some((0, "this line was changed: an editor put a byte order mark before it"));
+        }
+        if self.is_prev(String::from_utf8_lossy(unmarked).replace("\r\n", "\n").as_bytes()) {
+            return Some((0, "this line was changed: an editor or git gave it a CRLF ending"));
+        }
+        if lines.first().is_some_and(|first| value_of(first)["prev"] == *self.ours.prev && *first != self.line.bytes) {
+            return Some((0, "this line was inserted: the next chained line has the same `prev`"));
+        }
+        let mut runs = (0..lines.len()).flat_map(|from| (from + 1..=lines.len()).map(move |to| (from, to)));
+        let (from, _) = runs.find(|(from, to)| self.is_prev(&[&lines[..*from], &lines[*to..]].concat().concat()))?;
+        // A line and its copy: the second is the stranger.
+        let is_copy = lines[from] == self.line.bytes;
+        Some((if is_copy { self.number - self.first_number } else { from }, "this line was inserted"))
+    }
+
+    /// With the covered lines taken as sound, this line is not the one that followed them.
+    fn cause_here(&self, line_before: Option<&[u8]>) -> Option<(usize, String)> {
+        let seq = self.ours.event.seq;
+        let mended = String::from_utf8_lossy(self.line.bytes).replace(&*self.ours.prev, self.link.as_str());
+        let mended = Digest::of(mended);
+        let later = bytes_from(self.log, self.line.offset + self.line.bytes.len() as u64);
+        let mut later = later.split(b'\n').map_while(Result::ok).zip(self.number + 1..).peekable();
+        let next = later.peek().map(|(line, _)| value_of(line)).unwrap_or_default();
+        if next["prev"] == mended.as_str() {
+            return Some((self.number, "this line was changed: its `prev` is not what it was".into()));
+        }
+        let wanted = memchr::memmem::Finder::new(self.link.as_str());
+        let rightful =
+            later.find(|(line, _)| wanted.find(line).is_some() && value_of(line)["prev"] == self.link.as_str());
+        let seq_before = line_before.and_then(|line| value_of(line)["seq"].as_u64());
+        // Where nothing was lost, the events on either side of the line before are two apart.
+        let was_renumbered = || self.seq_two_before() == seq.checked_sub(2);
+        let message = match (rightful, seq_before) {
+            (Some((line, number)), _) if value_of(&line)["seq"].as_u64() < Some(seq) => {
+                format!("the lines were reordered: line {number} belongs here")
+            }
+            (Some(_), _) => "this line was inserted".into(),
+            (None, _) if was_renumbered() => return None,
+            (None, Some(before)) if seq <= before => "this line was inserted".into(),
+            (None, Some(before)) if seq - before == 2 => {
+                format!("a line was removed before this one: event {}", seq - 1)
+            }
+            (None, Some(before)) if seq - before > 2 => {
+                format!("lines were removed before this one: events {} to {}", before + 1, seq - 1)
+            }
+            (None, _) => return None,
+        };
+        Some((self.number, message))
+    }
+
+    fn seq_two_before(&self) -> Option<u64> {
+        let line = bytes_from(self.log, 0).split(b'\n').nth(self.number.checked_sub(3)?)?.ok()?;
+        value_of(&line)["seq"].as_u64()
+    }
+}

@@ -1,0 +1,145 @@
+//! Follows the hash chain, and holds it against the heads that were saved outside the log.
+
+use std::fs::File;
+use std::io::{self, Read};
+
+use serde::Deserialize;
+use sha2::{Digest as _, Sha256};
+
+use super::breaks::{self, Break};
+use super::parse::{Line, Ours};
+use crate::conformance::documents::Documents;
+use crate::conformance::{Findings, Rule, StateFile};
+use crate::model::{Digest, Hasher, Head};
+use crate::store::log::bytes_from;
+
+/// SHA-256 in hex. Unlike a `Digest`, it costs no allocation.
+pub type Hash = [u8; 64];
+
+/// A last line that lacks its newline is hashed as it will be once it has one.
+pub fn hash_of_line(line: &[u8]) -> Hash {
+    let ending: &[u8] = if line.ends_with(b"\n") { b"" } else { b"\n" };
+    let mut hash = [0; 64];
+    hex::encode_to_slice(Sha256::new().chain_update(line).chain_update(ending).finalize(), &mut hash)
+        .expect("SHA-256 has 64 hex digits");
+    hash
+}
+
+fn digest(hash: &Hash) -> Digest {
+    Digest::deserialize(serde_json::Value::from(String::from_utf8_lossy(hash))).unwrap_or_default()
+}
+
+/// A chained line that has been passed.
+#[derive(Clone, Copy)]
+struct Passed {
+    number: usize,
+    start: u64,
+    end: u64,
+    seq: u64,
+    hash: Hash,
+}
+
+pub struct Chain<'a> {
+    file: StateFile,
+    log: &'a File,
+    last: Option<Passed>,
+    /// After the first break, later ones are mostly its echoes.
+    is_broken: bool,
+    /// The first line that has the shape of ours, though no chain had begun.
+    first_stray: Option<usize>,
+    /// What `heartbeat.json` and `--head` name, until it is met.
+    beat_head: Option<Head>,
+    saved_head: Option<String>,
+}
+
+impl<'a> Chain<'a> {
+    pub fn new(file: StateFile, log: &'a File, documents: &Documents, saved_head: Option<&str>) -> Self {
+        let beat_head =
+            documents.heartbeat.as_ref().and_then(|beat| Head::deserialize(&beat.records[0].1["head"]).ok());
+        Self {
+            file,
+            log,
+            last: None,
+            is_broken: false,
+            first_stray: None,
+            // Another tool may mean something else by `head`.
+            beat_head: beat_head.filter(|head| head.hash.as_str().len() == size_of::<Hash>()),
+            saved_head: saved_head.map(str::to_ascii_lowercase),
+        }
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.last.is_some() || self.is_broken
+    }
+
+    pub fn is_broken(&self) -> bool {
+        self.is_broken
+    }
+
+    /// For a line whose fault has been reported, and past which nothing can be replayed.
+    pub fn give_up(&mut self) {
+        self.is_broken = true;
+    }
+
+    pub fn pass_stray(&mut self, number: usize) {
+        self.first_stray.get_or_insert(number);
+    }
+
+    pub fn pass(&mut self, number: usize, line: &Line, ours: &Ours, findings: &mut Findings) -> io::Result<()> {
+        if self.is_broken {
+            return Ok(());
+        }
+        let follows_at_once =
+            self.last.is_some_and(|last| last.end == line.offset && last.hash == ours.prev.as_bytes());
+        if !follows_at_once {
+            // Other tools' lines lie between. Few logs have any after a chain, so they are hashed only now.
+            let (first_number, start) = self.last.map_or((1, 0), |last| (last.number, last.start));
+            let mut link = Hasher::default();
+            io::copy(&mut bytes_from(self.log, start).take(line.offset - start), &mut link)?;
+            if link.digest().as_str() != ours.prev {
+                let found = Break { log: self.log, first_number, start, link: link.digest(), number, line, ours };
+                let (number, message) = breaks::diagnose(&found);
+                findings.add(Rule::ChainLink, || self.file.fault_at(number, message));
+                self.is_broken = true;
+                return Ok(());
+            }
+        }
+        let (seq, hash) = (ours.event.seq, ours.hash);
+        self.last = Some(Passed { number, start: line.offset, end: line.offset + line.bytes.len() as u64, seq, hash });
+        self.saved_head.take_if(|saved| hash.starts_with(saved.as_bytes()));
+        self.beat_head.take_if(|head| head.seq == seq && head.hash.as_str().as_bytes() == hash);
+        Ok(())
+    }
+
+    /// Returns the head, if the chain holds.
+    pub fn finish(self, lines: usize, findings: &mut Findings) -> Option<Head> {
+        if let Some(saved) = &self.saved_head {
+            let message = match self.last {
+                None if !self.is_broken => format!("the log has no hash chain, so it cannot hold the head {saved}"),
+                _ if self.is_broken => format!("the chain breaks before any line with the hash {saved}"),
+                _ => format!("no line has the hash {saved}: the log was cut or rewritten since that head was saved"),
+            };
+            findings.add(Rule::SavedHead, || self.file.fault(message));
+        }
+        if self.is_broken {
+            return None;
+        }
+        let Some(Head { seq, .. }) = self.beat_head else {
+            return self.last.map(|last| Head { seq: last.seq, hash: digest(&last.hash) });
+        };
+        let (number, what) = match (self.last, self.first_stray) {
+            (None, Some(stray)) => {
+                (stray, "the line that begins the chain was removed or changed, before this one".into())
+            }
+            (None, None) => (lines.max(1), "the log was emptied or replaced: it has no hash chain".into()),
+            (Some(last), _) if last.seq == seq => (last.number, "this line was changed, or the log rewritten".into()),
+            (Some(last), _) if last.seq > seq => (last.number, format!("the log was rewritten up to event {seq}")),
+            (Some(last), _) => {
+                (last.number, format!("the log's tail was cut: its chain ends here, at event {}", last.seq))
+            }
+        };
+        let message = format!("{what}, and heartbeat.json names an event {seq} that it does not hold");
+        findings.add(Rule::ChainHead, || self.file.fault_at(number, message));
+        None
+    }
+}

@@ -1,0 +1,270 @@
+//! Checks the log in one pass, holding no more than a few blocks of it at a time.
+
+mod blocks;
+mod breaks;
+mod chain;
+mod parse;
+
+use std::fs::File;
+use std::io;
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use chain::Chain;
+use parse::{Content, Entry, Line, Link, Ours, Parser};
+
+use super::behaviour::Standard;
+use super::documents::{self, Documents};
+use super::findings::{quoted, shown};
+use super::replay::Replay;
+use super::{Findings, Options, Rule, Severity, StateFile};
+use crate::model::limits::MAX_LINE_BYTES;
+use crate::model::{Change, FORMAT, Head};
+use crate::store::{json, log::bytes_from};
+
+pub struct Summary<'a> {
+    pub events: usize,
+    pub head: Option<Head>,
+    pub replay: Replay<'a>,
+}
+
+pub fn check<'a>(
+    dir: &Path,
+    file: StateFile,
+    documents: &'a Documents,
+    options: &Options,
+    findings: &mut Findings,
+) -> Summary<'a> {
+    read(&dir.join(file.name()), file, documents, options, findings).unwrap_or_else(|error| {
+        findings.add(Rule::FileMissing, || documents::unreadable(file, &error));
+        Summary { events: 0, head: None, replay: Replay::new(file, documents) }
+    })
+}
+
+fn read<'a>(
+    path: &Path,
+    file: StateFile,
+    documents: &'a Documents,
+    options: &Options,
+    findings: &mut Findings,
+) -> io::Result<Summary<'a>> {
+    documents::ensure_file(path)?;
+    let (log, parser) = (File::open(path)?, Parser::new());
+    // What is appended from here on is left for the next check.
+    let length = log.metadata()?.len();
+    let pass = |skipped: Vec<RangeInclusive<usize>>| -> io::Result<Fold> {
+        let mut fold = Fold {
+            file,
+            documents,
+            options,
+            parser: &parser,
+            findings: findings.clone(),
+            lines: 0,
+            events: 0,
+            seq: None,
+            chain: Chain::new(file, &log, documents, options.head.as_deref()),
+            replay: Replay::new(file, documents),
+            standard: Standard::new(file, documents, options.strict),
+            open: None,
+            unfinished: Vec::new(),
+            skipped,
+            error: None,
+        };
+        blocks::for_each(bytes_from(&log, 0), length, &mut fold, |block, ticket| {
+            let (lines, count) = parser.lines(block);
+            ticket.in_turn(|fold| fold.block(&lines, count, block.bytes.len()));
+        })?;
+        fold.unfinished.extend(fold.open.take());
+        fold.error.take().map_or(Ok(fold), Err)
+    };
+    // A transaction may be of any size, so its events are not held back until it closes. In the rare log where
+    // one never does, a second pass leaves it out.
+    let mut fold = pass(Vec::new())?;
+    if !fold.unfinished.is_empty() {
+        let unfinished = std::mem::take(&mut fold.unfinished);
+        drop(fold);
+        fold = pass(unfinished)?;
+    }
+    let Fold { findings: found, chain, mut replay, lines, events, unfinished, .. } = fold;
+    *findings = found;
+    if events == 0 {
+        findings.add(Rule::EmptyLog, || file.fault("the log is empty"));
+    }
+    for lines in unfinished.iter().filter(|_| !chain.is_broken()) {
+        let message =
+            format!("the transaction from here to line {} was never finished, and does not count", lines.end());
+        findings.add(Rule::UnfinishedWrite, || file.fault_at(*lines.start(), message));
+    }
+    let head = chain.finish(lines, findings);
+    // Against a log that is not whole, every view would look wrong.
+    if head.is_some() {
+        replay.finish(findings);
+    }
+    Ok(Summary { events, head, replay })
+}
+
+/// What is carried from line to line.
+struct Fold<'a, 'pass> {
+    file: StateFile,
+    documents: &'a Documents,
+    options: &'pass Options,
+    parser: &'pass Parser,
+    findings: Findings,
+    lines: usize,
+    events: usize,
+    seq: Option<f64>,
+    chain: Chain<'pass>,
+    replay: Replay<'a>,
+    standard: Standard<'a>,
+    /// The lines of the transaction under way.
+    open: Option<RangeInclusive<usize>>,
+    unfinished: Vec<RangeInclusive<usize>>,
+    /// What an earlier pass found to be unfinished.
+    skipped: Vec<RangeInclusive<usize>>,
+    error: Option<io::Error>,
+}
+
+impl Fold<'_, '_> {
+    fn block(&mut self, lines: &[Line], count: usize, bytes: usize) {
+        for line in lines {
+            self.line(self.lines + line.index + 1, line);
+        }
+        self.lines += count;
+        self.replay.has_read(bytes);
+    }
+
+    fn line(&mut self, number: usize, line: &Line) {
+        let file = self.file;
+        let at = |message: String| file.fault_at(number, message);
+        self.events += 1;
+        if line.bytes.starts_with(parse::BOM) {
+            self.findings.add(Rule::ByteOrderMark, || at("the line starts with a UTF-8 byte order mark".into()));
+        }
+        match &line.content {
+            Content::TooLong => self.findings.add(Rule::JsonSyntax, || {
+                at(format!("the line is longer than {} MiB", MAX_LINE_BYTES >> 20))
+                    .hint("keep large output in a file, and name it in the event")
+            }),
+            Content::NotJson(_) if self.chain.has_begun() && parse::is_torn(line.bytes) => {
+                self.events -= 1;
+                self.findings
+                    .add(Rule::UnfinishedWrite, || at("the log ends in a line that is only half written".into()));
+            }
+            Content::NotJson(error) => self.findings.add(Rule::JsonSyntax, || {
+                at(format!("the line is not JSON: {}", json::cause(error)))
+                    .hint("write each event as one JSON object on one line, in UTF-8")
+            }),
+            Content::Json(entry) => {
+                if !line.bytes.ends_with(b"\n") {
+                    self.findings.add(Rule::FinalNewline, || at("the log does not end in a newline".into()));
+                }
+                self.check_envelope(number, line, entry);
+                let is_ours = self.follow_chain(number, line, entry);
+                self.check_task(number, entry, is_ours);
+            }
+        }
+    }
+
+    fn check_envelope(&mut self, number: usize, line: &Line, entry: &Entry) {
+        let (file, findings) = (self.file, &mut self.findings);
+        let at = |message: String| file.fault_at(number, message);
+        if entry.breaks_schema {
+            findings.add(Rule::Schema, || {
+                let problems = self.parser.explain(line.bytes);
+                let messages: Vec<&str> = problems.iter().map(|problem| problem.message.as_str()).collect();
+                at(messages.join("; ")).hint(problems.first().map_or("", |first| &first.hint))
+            });
+        }
+        if entry.has_unknown_type {
+            let describe = || at(format!("{} is not one of AOS-1's event types", quoted(&entry.aos1_type)));
+            if self.options.allow_extensions {
+                findings
+                    .add_as(Severity::Warning, Rule::EventType, || describe().hint("other AOS-1 tools may refuse it"));
+            } else {
+                findings.add(Rule::EventType, describe);
+            }
+        }
+        if entry.names_no_day {
+            findings.add(Rule::RealTime, || {
+                at(format!("`ts` is {}, a day that does not exist", shown(&parse::value_of(line.bytes)["ts"])))
+            });
+        }
+        if entry.repeats_key {
+            findings.add(Rule::DuplicateKey, || {
+                let repeated = parse::parse(line.bytes).ok().and_then(|parsed| parsed.repeated);
+                at(repeated.as_ref().map(json::cause).unwrap_or_default()).hint("readers differ on which counts")
+            });
+        }
+        if let Some(seq) = entry.seq
+            && let Some(before) = self.seq.replace(seq).filter(|before| seq <= *before)
+        {
+            findings.add(Rule::EventOrder, || at(format!("`seq` is {seq}, but the event before has {before}")));
+        }
+    }
+
+    /// Returns whether the line is a chained one.
+    fn follow_chain(&mut self, number: usize, line: &Line, entry: &Entry) -> bool {
+        let file = self.file;
+        let at = |message: String| file.fault_at(number, message);
+        match &entry.link {
+            Link::Ours(ours) if ours.names_format || self.chain.has_begun() => {
+                self.take_ours(number, line, entry, ours)
+            }
+            Link::Damaged { cause, names_format } if *names_format || self.chain.has_begun() => {
+                self.findings.add(Rule::ChainedEvent, || at(format!("this chained line cannot be read: {cause}")));
+                self.chain.give_up();
+            }
+            Link::NewerFormat(format) => {
+                self.findings.add(Rule::FormatVersion, || {
+                    at(format!("the log is in format {format}, and this validator reads up to format {FORMAT}"))
+                });
+                self.chain.give_up();
+            }
+            Link::Ours(_) | Link::Damaged { .. } => {
+                self.chain.pass_stray(number);
+                return false;
+            }
+            Link::Foreign => {
+                self.unfinished.extend(self.open.take());
+                return false;
+            }
+        }
+        true
+    }
+
+    fn take_ours(&mut self, number: usize, line: &Line, entry: &Entry, ours: &Ours) {
+        if let Err(error) = self.chain.pass(number, line, ours, &mut self.findings) {
+            self.error.get_or_insert(error);
+        }
+        let first = self.open.as_ref().map_or(number, |open| *open.start());
+        self.open = ours.more.then_some(first..=number);
+        let next_skipped = self.skipped.partition_point(|lines| *lines.end() < number);
+        if self.chain.is_broken() || self.skipped.get(next_skipped).is_some_and(|lines| lines.contains(&number)) {
+            return;
+        }
+        let expected = ours.event.aos1_type();
+        if entry.aos1_type != expected && !matches!(ours.event.change, Change::Unknown) {
+            self.findings.add(Rule::ChainedEvent, || {
+                let message = format!("`type` is {}, but its kind calls for \"{expected}\"", quoted(&entry.aos1_type));
+                self.file.fault_at(number, message)
+            });
+        }
+        self.replay.take(number, &ours.event, &mut self.findings);
+    }
+
+    fn check_task(&mut self, number: usize, entry: &Entry, is_ours: bool) {
+        let Some(id) = entry.task_id.as_deref() else {
+            return self.standard.take_for_goal(number, &entry.aos1_type, is_ours, &mut self.findings);
+        };
+        let Some(tasks) = &self.documents.tasks else { return };
+        match tasks.positions.get(id) {
+            Some(task) => self.standard.take(number, &entry.aos1_type, *task, is_ours, &mut self.findings),
+            // The views' own rules say that tasks.json trails.
+            None if is_ours => {}
+            None => self.findings.add(Rule::UnknownTask, || {
+                self.file
+                    .fault_at(number, format!("the event names the task {}, which is not in tasks.json", quoted(id)))
+            }),
+        }
+    }
+}

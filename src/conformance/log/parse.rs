@@ -1,0 +1,295 @@
+//! All that can be learnt from one line alone, which is the part of the work that runs on every core.
+//!
+//! A line of the usual shape is read straight into a struct. That reader accepts only what the schema
+//! accepts; the verdict on any other line is the schema's.
+
+use std::borrow::Cow;
+use std::marker::PhantomData;
+
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use super::blocks::Block;
+use super::chain::{self, Hash};
+use crate::conformance::schema::{self, Schema, has_stamp_shape, names_no_day};
+use crate::model::limits::MAX_LINE_BYTES;
+use crate::model::{Actor, Change, Event, FORMAT, Problem, Timestamp};
+use crate::store::json;
+use crate::store::log::line::{self, Unreadable};
+
+pub const BOM: &[u8] = "\u{feff}".as_bytes();
+
+pub struct Line<'a> {
+    /// From 0, within its block.
+    pub index: usize,
+    pub offset: u64,
+    /// With its newline, if it has one.
+    pub bytes: &'a [u8],
+    pub content: Content<'a>,
+}
+
+pub enum Content<'a> {
+    TooLong,
+    NotJson(serde_json::Error),
+    Json(Entry<'a>),
+}
+
+#[derive(Default)]
+pub struct Entry<'a> {
+    pub seq: Option<f64>,
+    pub aos1_type: Cow<'a, str>,
+    pub task_id: Option<Cow<'a, str>>,
+    pub has_unknown_type: bool,
+    pub names_no_day: bool,
+    /// Other than by its type.
+    pub breaks_schema: bool,
+    pub repeats_key: bool,
+    /// What it would be in a chain that has begun.
+    pub link: Link<'a>,
+}
+
+#[derive(Default)]
+pub enum Link<'a> {
+    #[default]
+    Foreign,
+    Ours(Box<Ours<'a>>),
+    Damaged {
+        cause: String,
+        names_format: bool,
+    },
+    NewerFormat(u64),
+}
+
+pub struct Ours<'a> {
+    pub event: Event,
+    pub prev: Cow<'a, str>,
+    pub more: bool,
+    pub names_format: bool,
+    pub hash: Hash,
+}
+
+/// Serde would also fill a struct from a list.
+struct Object<T>(T);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(ObjectVisitor(PhantomData))
+    }
+}
+
+struct ObjectVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for ObjectVisitor<T> {
+    type Value = Object<T>;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(map)).map(Object)
+    }
+}
+
+/// A field that may be missing, but not null.
+fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+#[derive(Deserialize)]
+#[serde(bound(deserialize = "Data: Deserialize<'de>, 'de: 'a"))]
+struct Usual<'a, Data> {
+    ts: &'a str,
+    seq: u64,
+    #[serde(rename = "type")]
+    aos1_type: &'a str,
+    actor: Text<'a>,
+    #[serde(rename = "goal_id")]
+    _goal_id: Option<Text<'a>>,
+    task_id: Option<Text<'a>>,
+    #[serde(default = "Option::default", deserialize_with = "present")]
+    data: Option<Object<Data>>,
+    format: Option<u64>,
+    #[serde(default)]
+    more: bool,
+    prev: Option<&'a str>,
+}
+
+pub struct Parser {
+    schema: Schema,
+    types: Vec<String>,
+}
+
+impl Parser {
+    pub fn new() -> Self {
+        let schema = Schema::of_record(schema::EVENT);
+        Self { types: schema.choices("type").map(str::to_owned).collect(), schema }
+    }
+
+    /// The lines that are not blank, and how many there are in all.
+    pub fn lines<'a>(&self, block: &'a Block) -> (Vec<Line<'a>>, usize) {
+        let (mut lines, mut start, mut index) = (Vec::new(), 0, 0);
+        while start < block.bytes.len() {
+            let rest = &block.bytes[start..];
+            let bytes = memchr::memchr(b'\n', rest).map_or(rest, |end| &rest[..=end]);
+            if !without_bom(bytes).trim_ascii().is_empty() {
+                lines.push(Line { index, offset: block.offset + start as u64, bytes, content: self.content(bytes) });
+            }
+            (start, index) = (start + bytes.len(), index + 1);
+        }
+        (lines, index)
+    }
+
+    fn content<'a>(&self, bytes: &'a [u8]) -> Content<'a> {
+        if bytes.len() > MAX_LINE_BYTES {
+            return Content::TooLong;
+        }
+        match self.usual(bytes) {
+            Some(entry) => Content::Json(entry),
+            None => self.by_schema(bytes).map_or_else(Content::NotJson, Content::Json),
+        }
+    }
+
+    fn usual<'a>(&self, bytes: &'a [u8]) -> Option<Entry<'a>> {
+        const PREV_AT_THE_END: usize = r#""prev":""}"#.len() + size_of::<Hash>();
+        let text = std::str::from_utf8(bytes).ok()?.trim_ascii_end();
+        // Only a guess at which reader will succeed.
+        if !text.get(text.len().saturating_sub(PREV_AT_THE_END)..).is_some_and(|end| end.starts_with(r#""prev""#)) {
+            let Object::<Usual<IgnoredAny>>(line) = serde_json::from_str(text).ok()?;
+            return self.entry(&line).filter(|_| line.prev.is_none());
+        }
+        let Object::<Usual<Change>>(line) = serde_json::from_str(text).ok()?;
+        let entry = self.entry(&line).filter(|_| line.format <= Some(FORMAT.into()))?;
+        let event = Event {
+            ts: Timestamp::parse(line.ts)?,
+            seq: line.seq,
+            actor: Actor::deserialize(serde::de::value::StrDeserializer::<serde::de::value::Error>::new(&line.actor.0))
+                .ok()?,
+            task_id: line.task_id.map(|id| id.0.into()),
+            change: line.data?.0,
+        };
+        let (prev, names_format) = (line.prev?.into(), line.format.is_some());
+        let ours = Ours { event, prev, more: line.more, names_format, hash: chain::hash_of_line(bytes) };
+        Some(Entry { link: Link::Ours(Box::new(ours)), ..entry })
+    }
+
+    fn entry<'a, Data>(&self, line: &Usual<'a, Data>) -> Option<Entry<'a>> {
+        let actor = &line.actor.0;
+        let is_one_line = !actor.is_empty() && !actor.contains(['\n', '\r', '\u{2028}', '\u{2029}']);
+        (has_stamp_shape(line.ts) && is_one_line).then(|| Entry {
+            seq: Some(line.seq as f64),
+            aos1_type: line.aos1_type.into(),
+            task_id: line.task_id.as_ref().map(|id| id.0.clone()),
+            has_unknown_type: !self.types.iter().any(|known| known == line.aos1_type),
+            names_no_day: names_no_day(line.ts),
+            ..Entry::default()
+        })
+    }
+
+    fn by_schema<'a>(&self, bytes: &[u8]) -> serde_json::Result<Entry<'a>> {
+        let json::Parsed { value, repeated } = parse(bytes)?;
+        let text = |key| value[key].as_str().map(|text: &str| Cow::Owned(text.to_owned()));
+        Ok(Entry {
+            seq: value["seq"].as_f64(),
+            aos1_type: text("type").unwrap_or_default(),
+            task_id: text("task_id"),
+            has_unknown_type: value["type"].as_str().is_some_and(|name| !self.types.iter().any(|known| known == name)),
+            names_no_day: value["ts"].as_str().is_some_and(names_no_day),
+            breaks_schema: self.violations(&value).next().is_some(),
+            repeats_key: repeated.is_some(),
+            link: if value["prev"].is_string() { link(bytes, value["format"].is_u64()) } else { Link::Foreign },
+        })
+    }
+
+    /// A type outside the list has a rule of its own.
+    fn violations<'a>(&'a self, line: &'a Value) -> impl Iterator<Item = jsonschema::ValidationError<'a>> {
+        let errors = self.schema.validator.iter_errors(line);
+        errors.filter(|error| error.instance_path().as_str() != "/type" || !line["type"].is_string())
+    }
+
+    /// For a line that `breaks_schema`.
+    pub fn explain(&self, bytes: &[u8]) -> Vec<Problem> {
+        let line = value_of(bytes);
+        self.violations(&line).map(|error| self.schema.explain(&error)).collect()
+    }
+}
+
+/// Asks the reader that aos itself uses.
+fn link<'a>(bytes: &[u8], names_format: bool) -> Link<'a> {
+    match line::decode(bytes, true) {
+        Ok(line::Line::Ours { event, prev, more }) => {
+            let (prev, hash) = (prev.to_string().into(), chain::hash_of_line(bytes));
+            Link::Ours(Box::new(Ours { event: *event, prev, more, names_format, hash }))
+        }
+        Ok(line::Line::Blank | line::Line::Foreign { .. }) => Link::Foreign,
+        Err(Unreadable::NewerFormat(format)) => Link::NewerFormat(format),
+        Err(Unreadable::Damaged(cause)) => Link::Damaged { cause, names_format },
+    }
+}
+
+fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix(BOM).unwrap_or(bytes)
+}
+
+pub fn parse(bytes: &[u8]) -> serde_json::Result<json::Parsed> {
+    let text = std::str::from_utf8(without_bom(bytes)).map_err(|_| serde::de::Error::custom("it is not UTF-8"))?;
+    json::parse(text.trim_ascii_end())
+}
+
+/// Null if it is not JSON.
+pub fn value_of(bytes: &[u8]) -> Value {
+    parse(bytes).map(|parsed| parsed.value).unwrap_or_default()
+}
+
+/// Whether a write that was cut short could have left this. A power cut may leave zeros.
+pub fn is_torn(bytes: &[u8]) -> bool {
+    let written = bytes.split(|byte| *byte == 0).next().unwrap_or_default();
+    !bytes.ends_with(b"\n") && serde_json::from_slice::<IgnoredAny>(written).is_err_and(|error| error.is_eof())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_quick_reader_agrees_with_the_schema_on_whatever_it_accepts() {
+        let foreign = json!({"ts": "2026-01-01T00:00:00Z", "seq": 1, "type": "task.ready", "actor": "orchestrator",
+            "goal_id": "g", "task_id": "t", "data": {"kind": "task_ready"}});
+        let mut ours = foreign.clone();
+        ours["prev"] = "0".repeat(64).into();
+        let odd_values = json!([null, true, -1, 0, 2, 1.5, "", " ", "a\n", "a\u{2028}", "human", "human.note", "2026-01-01",
+            "2026-02-30T00:00:00Z", "2026-01-01Tnoon", "٢٠٢٦-01-01T", [], ["task_ready"], {}, {"kind": "note"}]);
+        let facts = |entry: Entry| {
+            let link = match entry.link {
+                Link::Ours(ours) => Some((ours.event, ours.prev.into_owned(), ours.more, ours.names_format, ours.hash)),
+                Link::Foreign => None,
+                Link::Damaged { .. } | Link::NewerFormat(_) => panic!("only the slow reader may meet such a line"),
+            };
+            let names = (entry.aos1_type.into_owned(), entry.task_id.map(Cow::into_owned));
+            (entry.seq, names, entry.has_unknown_type, entry.names_no_day, entry.breaks_schema, link)
+        };
+        let parser = Parser::new();
+        let keys = serde_json::from_str::<Value>(schema::EVENT).unwrap()["properties"].as_object().unwrap().clone();
+        for usual in [foreign, ours] {
+            assert!(parser.usual(usual.to_string().as_bytes()).is_some());
+            for key in keys.keys().map(String::as_str).chain(["format", "more", "prev"]) {
+                for value in odd_values.as_array().unwrap().iter().map(Some).chain([None]) {
+                    let mut line = usual.as_object().unwrap().clone();
+                    line.shift_remove(key);
+                    value.map(|value| line.shift_insert(0, key.into(), value.clone()));
+                    let line = Value::Object(line).to_string();
+                    if let Some(quick) = parser.usual(line.as_bytes()) {
+                        assert_eq!(facts(quick), facts(parser.by_schema(line.as_bytes()).unwrap()), "{line}");
+                    }
+                }
+            }
+        }
+    }
+}

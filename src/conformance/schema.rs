@@ -1,0 +1,79 @@
+//! The embedded JSON Schemas, and their errors in plain words.
+
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{PatternOptions, ValidationError, Validator};
+use serde_json::Value;
+
+use super::findings::shown;
+use crate::model::{FieldPath, Problem};
+
+pub const GOAL: &str = include_str!("../../schemas/goal.schema.json");
+pub const TASKS: &str = include_str!("../../schemas/tasks.schema.json");
+pub const AGENTS: &str = include_str!("../../schemas/agents.schema.json");
+pub const HEARTBEAT: &str = include_str!("../../schemas/heartbeat.schema.json");
+pub const EVENT: &str = include_str!("../../schemas/event.schema.json");
+
+/// The schema of one record. That of a list stands for its items, so that a long list is checked an item at a time.
+pub(super) struct Schema {
+    document: Value,
+    pub validator: Validator,
+}
+
+impl Schema {
+    pub fn of_record(text: &str) -> Self {
+        let mut document: Value = serde_json::from_str(text).expect("our schemas are JSON");
+        if let Some(items) = document.get_mut("items") {
+            document = items.take();
+        }
+        let options = jsonschema::draft202012::options().with_pattern_options(PatternOptions::regex());
+        Self { validator: options.build(&document).expect("our schemas are valid"), document }
+    }
+
+    /// The names that a top-level field may hold.
+    pub fn choices(&self, field: &str) -> impl Iterator<Item = &str> {
+        self.document["properties"][field]["enum"].as_array().into_iter().flatten().filter_map(Value::as_str)
+    }
+
+    /// The hint is the description of the field at fault.
+    pub fn explain(&self, error: &ValidationError) -> Problem {
+        let (mut path, mut name, mut field) = (FieldPath::default(), String::new(), &self.document);
+        // Our schemas name every key that they constrain, and none of those is a number or needs escaping.
+        for part in error.instance_path().as_str().split('/').skip(1) {
+            (path, name, field) = match part.parse() {
+                Ok(index) => (path.index(index), format!("{name}[{index}]"), &field["items"]),
+                Err(_) => (path.key(part), format!("{name}.{part}"), &field["properties"][part]),
+            };
+        }
+        let message = match error.kind() {
+            ValidationErrorKind::Required { property } => {
+                let key = property.as_str().unwrap_or_default();
+                field = &field["properties"][key];
+                format!("`{}` is missing", &format!("{name}.{key}")[1..])
+            }
+            _ if name.is_empty() => format!("it cannot be {}", shown(error.instance())),
+            _ => format!("`{}` cannot be {}", &name[1..], shown(error.instance())),
+        };
+        let hint = match field["enum"].as_array() {
+            Some(names) => format!("write one of {}", names.iter().map(shown).collect::<Vec<_>>().join(", ")),
+            None => {
+                let description = field["description"].as_str().unwrap_or_default().trim_end_matches('.');
+                description.chars().take(1).flat_map(char::to_lowercase).chain(description.chars().skip(1)).collect()
+            }
+        };
+        Problem::new(path, message, hint)
+    }
+}
+
+/// Whether `text` starts as a stamp must, yet names a day that no calendar has.
+pub(super) fn names_no_day(text: &str) -> bool {
+    let number = |range: std::ops::Range<usize>| text.get(range)?.parse::<u32>().ok();
+    let (Some(year), Some(month), Some(day)) = (number(0..4), number(5..7), number(8..10)) else { return false };
+    has_stamp_shape(text) && !crate::model::Timestamp::is_a_day(year, month, day)
+}
+
+/// The schemas' pattern for a stamp.
+pub(super) fn has_stamp_shape(text: &str) -> bool {
+    const SHAPE: &[u8] = b"0000-00-00T";
+    let fits = |(byte, shape): (u8, &u8)| if *shape == b'0' { byte.is_ascii_digit() } else { byte == *shape };
+    text.len() >= SHAPE.len() && text.bytes().zip(SHAPE).all(fits)
+}

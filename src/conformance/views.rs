@@ -1,0 +1,247 @@
+//! Holds the JSON files against the replayed log.
+//!
+//! Each record is compared with the state just after the event that its `rev` names. So a record that only trails
+//! is told from one that never was true, and no history has to be kept.
+
+use std::collections::HashSet;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::documents::{Document, Documents};
+use super::findings::{quoted, shown};
+use super::{Findings, Rule, StateFile};
+use crate::engine::edits::may_be_marked_done;
+use crate::model::text::{counted, listed};
+use crate::model::{AgentId, FieldPath, Phase, State, Task, TaskId, TaskStatus, records};
+
+/// A record, by its file and its position there.
+type Place = (StateFile, usize);
+
+/// What the log says of a record.
+struct Recorded<'a> {
+    rev: u64,
+    value: Value,
+    task: Option<&'a Task>,
+}
+
+pub struct Views<'a> {
+    documents: &'a Documents,
+    /// By `rev`, the highest first.
+    waiting: Vec<(u64, Place)>,
+    compared: HashSet<Place>,
+}
+
+impl<'a> Views<'a> {
+    pub fn new(documents: &'a Documents) -> Self {
+        fn revs<Facts>(document: &Option<Document<Facts>>) -> impl Iterator<Item = (u64, Place)> {
+            document.iter().flat_map(|document| {
+                let records = document.records.iter().enumerate();
+                records.filter_map(|(position, (record, _))| Some((record.rev?, (document.file, position))))
+            })
+        }
+        let mut waiting: Vec<_> =
+            revs(&documents.goal).chain(revs(&documents.tasks)).chain(revs(&documents.agents)).collect();
+        waiting.sort_unstable_by(|a, b| b.cmp(a));
+        Self { documents, waiting, compared: HashSet::new() }
+    }
+
+    /// `state` has just taken event `seq`.
+    pub fn compare_at(&mut self, seq: u64, state: &State, findings: &mut Findings) {
+        while let Some((rev, (file, position))) = self.waiting.pop_if(|(rev, _)| *rev <= seq) {
+            let Documents { goal, tasks, agents, .. } = self.documents;
+            let was_compared = match file {
+                StateFile::Goal => goal.as_ref().map(|goal| goal.compare(position, rev, state, findings)),
+                StateFile::Tasks => tasks.as_ref().map(|tasks| tasks.compare(position, rev, state, findings)),
+                StateFile::Agents => agents.as_ref().map(|agents| agents.compare(position, rev, state, findings)),
+                StateFile::Heartbeat | StateFile::Log | StateFile::NextLog => None,
+            };
+            if was_compared == Some(true) {
+                self.compared.insert((file, position));
+            }
+        }
+    }
+
+    pub fn finish(&self, state: &State, findings: &mut Findings) {
+        let Documents { goal, tasks, agents, .. } = self.documents;
+        if !state.has_goal() {
+            return;
+        }
+        if let Some(goal) = goal {
+            goal.finish(&self.compared, state, findings);
+            let (record, _) = &goal.records[0];
+            if record.rev.is_some_and(|rev| rev < state.goal.rev) {
+                let message = format!("the file trails the log, where event {} changed the goal", state.goal.rev);
+                findings.add(Rule::ViewTrails, || goal.fault(record, "rev", message));
+            }
+        }
+        if let Some(tasks) = tasks {
+            tasks.finish(&self.compared, state, findings);
+            tasks.report_trailing("task", state.tasks.iter().map(|(id, task)| (id.as_str(), task.rev)), findings);
+        }
+        if let Some(agents) = agents {
+            agents.finish(&self.compared, state, findings);
+            agents.report_trailing("agent", state.agents.iter().map(|(id, agent)| (id.as_str(), agent.rev)), findings);
+        }
+    }
+}
+
+impl<Facts> Document<Facts> {
+    fn recorded<'a>(&self, position: usize, state: &'a State) -> Option<Recorded<'a>> {
+        let id = self.records[position].0.id.as_deref()?;
+        match self.file {
+            StateFile::Goal => Some(Recorded { rev: state.goal.rev, value: records::goal(state), task: None }),
+            StateFile::Tasks => (state.tasks.get(&TaskId::from(id))).map(|task| Recorded {
+                rev: task.rev,
+                value: records::task(state, task),
+                task: Some(task),
+            }),
+            StateFile::Agents => (state.agents.get(&AgentId::from(id))).map(|agent| Recorded {
+                rev: agent.rev,
+                value: records::agent(agent),
+                task: None,
+            }),
+            StateFile::Heartbeat | StateFile::Log | StateFile::NextLog => None,
+        }
+    }
+
+    /// Returns false, and reports nothing, if `rev` is no version of this record.
+    fn compare(&self, position: usize, rev: u64, state: &State, findings: &mut Findings) -> bool {
+        let Some(recorded) = self.recorded(position, state).filter(|recorded| recorded.rev == rev) else {
+            return false;
+        };
+        let record = &self.records[position].0;
+        let (saved, name) = (self.value_of(record), || self.name_of(record, position));
+        let differences = differences(&saved, &recorded);
+        let (edits, forged): (Vec<_>, Vec<_>) =
+            differences.iter().partition(|difference| difference.could_be_an_edit(self.file, recorded.task));
+        for Difference { path, name: field, saved, recorded } in forged {
+            findings.add(Rule::ViewDisagrees, || {
+                let (saved, recorded) = (shown(saved), shown(recorded));
+                self.fault_in(record, path, format!("{}: `{field}` is {saved}, but the log says {recorded}", name()))
+            });
+        }
+        if let Some(first) = edits.first() {
+            findings.add(Rule::UnrecordedEdit, || {
+                let fields = listed(edits.iter().map(|edit| quoted(&edit.name)));
+                self.fault_in(record, &first.path, format!("{} differs from the log in {fields}", name()))
+            });
+        }
+        true
+    }
+
+    /// Judges the records whose `rev` matched no event.
+    fn finish(&self, compared: &HashSet<Place>, state: &State, findings: &mut Findings) {
+        for (position, (record, _)) in self.records.iter().enumerate() {
+            if record.id.is_none() || compared.contains(&(self.file, position)) {
+                continue;
+            }
+            let fault =
+                |key, message: &str| self.fault(record, key, format!("{} {message}", self.name_of(record, position)));
+            if let Some(rev) = record.rev.filter(|rev| *rev > state.seq) {
+                findings.add(Rule::ViewDisagrees, || {
+                    fault("rev", &format!("was changed by event {rev}, but the log ends at event {}", state.seq))
+                        .hint("the log was cut, or the file belongs to another log")
+                });
+                continue;
+            }
+            match self.recorded(position, state) {
+                None => findings.add(Rule::UnrecordedEdit, || fault("id", "is not in the log")),
+                Some(_) => findings.add(Rule::UnrecordedEdit, || fault("rev", "has no `rev` that the log knows it by")),
+            }
+        }
+    }
+
+    fn report_trailing<'a>(&self, noun: &str, revs: impl Iterator<Item = (&'a str, u64)>, findings: &mut Findings) {
+        let trails = |(id, rev): &(&str, u64)| {
+            self.positions
+                .get(*id)
+                .is_none_or(|position| self.records[*position].0.rev.is_some_and(|shown| shown < *rev))
+        };
+        let behind: Vec<&str> = revs.filter(trails).map(|(id, _)| id).collect();
+        if !behind.is_empty() {
+            let (count, ids) = (counted(behind.len(), noun), listed(behind.into_iter().map(quoted)));
+            findings.add(Rule::ViewTrails, || self.file.fault(format!("the file trails the log for {count}: {ids}")));
+        }
+    }
+}
+
+struct Difference<'a> {
+    path: FieldPath,
+    /// The path without its positions in lists, such as `budget.spent_usd`.
+    name: String,
+    saved: &'a Value,
+    recorded: &'a Value,
+}
+
+fn differences<'a>(saved: &'a Value, recorded: &'a Recorded) -> Vec<Difference<'a>> {
+    let mut found = Vec::new();
+    if *saved == recorded.value {
+        return found;
+    }
+    let mut compare = |path: FieldPath, prefix: &str, saved: &'a Value, recorded: &'a Value| {
+        let keys = [recorded, saved].into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys());
+        for key in
+            keys.collect::<indexmap::IndexSet<_>>().into_iter().filter(|key| !is_same(&saved[key], &recorded[key]))
+        {
+            let name = format!("{prefix}{key}");
+            found.push(Difference { path: path.key(key), name, saved: &saved[key], recorded: &recorded[key] });
+        }
+    };
+    let (top, task, recorded) = (FieldPath::default(), recorded.task, &recorded.value);
+    compare(top.clone(), "", saved, recorded);
+    if task.is_none() {
+        compare(top.key("budget"), "budget.", &saved["budget"], &recorded["budget"]);
+        for (n, criterion) in saved["success_criteria"].as_array().into_iter().flatten().enumerate() {
+            let mut known = recorded["success_criteria"].as_array().into_iter().flatten();
+            if let Some(known) = known.find(|known| known["id"] == criterion["id"]) {
+                compare(top.key("success_criteria").index(n), "success_criteria.", criterion, known);
+            }
+        }
+    }
+    // An object whose own fields are named needs no mention.
+    let inner: HashSet<String> = found.iter().filter_map(|found| Some(found.name.split_once('.')?.0.into())).collect();
+    // The last agent to work on a task shows only while it is on the roster, which is no change to the task.
+    let agent_has_left = task.is_some_and(|task| task.spec.assignee.is_none()) && saved["assignee"].is_null();
+    found.retain(|found| !(inner.contains(&found.name) || (agent_has_left && found.name == "assignee")));
+    found
+}
+
+/// Tools that rewrite JSON spell `5` and `5.0` as they like.
+fn is_same(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Number(a), Value::Number(b)) => a.as_f64() == b.as_f64(),
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b)),
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| is_same(a, b)))
+        }
+        _ => a == b,
+    }
+}
+
+impl Difference<'_> {
+    /// Whether a person may change this by saving the file. What happened is not theirs to change.
+    fn could_be_an_edit(&self, file: StateFile, task: Option<&Task>) -> bool {
+        match (file, self.name.as_str()) {
+            // A field that was left out is filled in again, and claims nothing.
+            (StateFile::Goal | StateFile::Tasks, _) if self.saved.is_null() => true,
+            (StateFile::Goal, "status") => self.saved == "cancelled" && self.recorded != "achieved",
+            (StateFile::Goal, "id" | "budget.spent_usd" | "budget.spent_tokens" | "success_criteria.met") => false,
+            (StateFile::Tasks, "status") => task.is_some_and(|task| may_become(task, self.saved)),
+            (StateFile::Tasks, "attempts" | "verified" | "result" | "artifacts") => false,
+            (StateFile::Agents, "status" | "current_task") => false,
+            _ => true,
+        }
+    }
+}
+
+fn may_become(task: &Task, status: &Value) -> bool {
+    match TaskStatus::deserialize(status) {
+        Ok(TaskStatus::Done) => may_be_marked_done(task),
+        Ok(TaskStatus::Cancelled) => task.is_open(),
+        Ok(TaskStatus::Pending | TaskStatus::Ready) => {
+            !matches!(task.phase, Phase::Running | Phase::NeedsReview { .. } | Phase::Done { .. })
+        }
+        Ok(TaskStatus::Running | TaskStatus::NeedsReview | TaskStatus::Failed | TaskStatus::Stalled) | Err(_) => false,
+    }
+}

@@ -1,0 +1,25 @@
+//! Keeps a state from growing with its log, for a reader that needs only the present.
+
+use super::State;
+
+impl State {
+    /// Drops all that the JSON files do not show. Later events fold as before, but no edit can be merged afterwards.
+    pub fn forget_history(&mut self) {
+        self.notes = Vec::new();
+        self.held_edits = Vec::new();
+        self.goal.trail = Vec::new();
+        self.goal.spec.forget_past();
+        self.goal.criteria.values_mut().for_each(|criterion| criterion.evidence = Vec::new());
+        self.agents.values_mut().for_each(|agent| agent.spec.forget_past());
+        for task in self.tasks.values_mut() {
+            task.spec.forget_past();
+            task.trail = Vec::new();
+            // `assignee` shows the latest agent, whose attempt need not be the last.
+            let latest_with_agent = task.attempts.iter().rfind(|attempt| attempt.agent.is_some());
+            let kept = [latest_with_agent, task.attempts.last()].map(|attempt| attempt.map(|attempt| attempt.seq));
+            task.attempts.retain(|attempt| kept.contains(&Some(attempt.seq)));
+            task.attempts.shrink_to_fit();
+            task.attempts.iter_mut().for_each(|attempt| attempt.evidence = Vec::new());
+        }
+    }
+}

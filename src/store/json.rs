@@ -1,0 +1,123 @@
+//! JSON as people and other tools write it, where a plain parser would misread it or refuse it.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{Error as _, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::{Error, Value};
+
+use crate::model::Object;
+use crate::model::text::excerpt;
+
+pub struct Parsed {
+    pub value: Value,
+    /// The first key that an object holds twice. `value` has the later of the two.
+    pub repeated: Option<Error>,
+}
+
+pub fn parse(text: &str) -> Result<Parsed, Error> {
+    let text = with_whole_characters(text);
+    match serde_json::from_str(&text) {
+        Ok(Distinct(value)) => Ok(Parsed { value, repeated: None }),
+        Err(error) if error.is_data() => Ok(Parsed { value: serde_json::from_str(&text)?, repeated: Some(error) }),
+        Err(error) => Err(error),
+    }
+}
+
+/// An error's message, without its place.
+pub fn cause(error: &Error) -> String {
+    let message = error.to_string();
+    message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause).to_owned()
+}
+
+/// JavaScript that cuts a string inside an emoji writes half of it, as `\ud83d`. That reads as U+FFFD.
+fn with_whole_characters(text: &str) -> Cow<'_, str> {
+    const ESCAPE_BYTES: usize = r"\u0000".len();
+    let unit = |at: usize| u16::from_str_radix(text.get(at..at + ESCAPE_BYTES)?.strip_prefix(r"\u")?, 16).ok();
+    let (mut mended, mut from) = (Cow::Borrowed(text), 0);
+    while let Some(at) = text.as_bytes().get(from..).and_then(|rest| memchr::memchr(b'\\', rest)).map(|n| from + n) {
+        from = at + 2;
+        match (unit(at), unit(at + ESCAPE_BYTES)) {
+            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => from = at + 2 * ESCAPE_BYTES,
+            (Some(0xd800..0xe000), _) => mended.to_mut().replace_range(at..at + ESCAPE_BYTES, r"\ufffd"),
+            _ => {}
+        }
+    }
+    mended
+}
+
+/// A value in which no object repeats a key.
+struct Distinct(Value);
+
+impl<'de> Deserialize<'de> for Distinct {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(DistinctVisitor).map(Self)
+    }
+}
+
+struct DistinctVisitor;
+
+macro_rules! visit_scalars {
+    ($($method:ident $scalar:ty),*) => {
+        $(fn $method<E>(self, scalar: $scalar) -> Result<Value, E> {
+            Ok(scalar.into())
+        })*
+    };
+}
+
+impl<'de> Visitor<'de> for DistinctVisitor {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    visit_scalars!(visit_bool bool, visit_i64 i64, visit_u64 u64, visit_f64 f64, visit_str &str);
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(Distinct(item)) = list.next_element()? {
+            items.push(item);
+        }
+        Ok(Value::Array(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
+        let mut fields = Object::new();
+        while let Some(key) = map.next_key::<String>()? {
+            match fields.entry(key) {
+                serde_json::map::Entry::Vacant(field) => drop(field.insert(map.next_value::<Distinct>()?.0)),
+                serde_json::map::Entry::Occupied(field) => {
+                    return Err(A::Error::custom(format!("the key `{}` appears twice", excerpt(field.key(), 60))));
+                }
+            }
+        }
+        Ok(Value::Object(fields))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_repeated_key_is_found_at_any_depth() {
+        let Parsed { value, repeated } = parse("[{\"a\": {\"b\": 1,\n\"b\": 2}}]").unwrap();
+        assert_eq!(value, json!([{"a": {"b": 2}}]));
+        assert_eq!(repeated.map(|error| (error.line(), cause(&error))), Some((2, "the key `b` appears twice".into())));
+        assert!(parse(r#"[{"a": 1}, {"a": {"a": null}}]"#).unwrap().repeated.is_none());
+    }
+
+    #[test]
+    fn half_a_character_reads_as_the_replacement_character() {
+        let value = parse(r#"["\ud83d", "\ud83d\ude00", "\ude00é", "\\ud83d"]"#).unwrap().value;
+        assert_eq!(value, json!(["\u{fffd}", "😀", "\u{fffd}é", "\\ud83d"]));
+    }
+}
