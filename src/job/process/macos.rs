@@ -12,10 +12,10 @@ pub fn adopt_orphans() -> bool {
     false
 }
 
-fn look(which: ProcessesToUpdate, what: ProcessRefreshKind) -> System {
-    let mut system = System::new();
+fn look(which: ProcessesToUpdate, what: ProcessRefreshKind) -> Option<System> {
+    let mut system = System::new().ok()?;
     system.refresh_processes_specifics(which, true, what);
-    system
+    Some(system)
 }
 
 fn list(which: ProcessesToUpdate) -> Vec<Process> {
@@ -30,7 +30,8 @@ fn list(which: ProcessesToUpdate) -> Vec<Process> {
             is_zombie: process.status() == ProcessStatus::Zombie,
         }
     };
-    look(which, ProcessRefreshKind::nothing().with_cpu()).processes().values().map(describe).collect()
+    let system = look(which, ProcessRefreshKind::nothing().with_cpu());
+    system.iter().flat_map(|system| system.processes().values()).map(describe).collect()
 }
 
 pub fn one(pid: u32) -> Option<Process> {
@@ -46,8 +47,8 @@ pub fn environment(pid: u32) -> Vec<Vec<u8>> {
     let pid = Pid::from_u32(pid);
     let system = look(ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing().with_environ(UpdateKind::Always));
     system
-        .process(pid)
-        .into_iter()
+        .iter()
+        .filter_map(|system| system.process(pid))
         .flat_map(|process| process.environ())
         .map(|entry| entry.as_bytes().to_vec())
         .collect()
