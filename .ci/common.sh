@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # Sourced by .ci/run and by each suite.
 
+# Whatever a suite runs finds stand-ins for the machine's service manager, sleep lock and desktop.
+PATH="$(cd "$(dirname "${BASH_SOURCE[0]}")/../tests/e2e/support/bin" && pwd):$PATH"
+
 step() { printf '\n== %s\n' "$1"; }
 
 # need PROGRAM PACKAGE...: installs Debian's packages unless the program is there.

@@ -6,6 +6,7 @@ mod cli;
 mod conformance;
 mod engine;
 mod heartbeat;
+mod host;
 mod job;
 mod model;
 mod plan;

@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context as _, Result};
 use clap::ValueEnum;
 
+use super::attendant::{Attendant, outlook};
 use super::live::Display;
 use super::page::{Page, say};
 use super::{Context, Exit};
@@ -43,10 +44,11 @@ pub fn start(context: &Context, root: &Root, exit_when: ExitWhen) -> Result<Exit
     let first_line = BufReader::new(heartbeat.stdout.take().context("no pipe to the heartbeat")?).lines().next();
     if first_line.transpose()?.as_deref() == Some(BEATING) {
         let (status, stop) = (context.suggest("aos status"), context.suggest("aos stop"));
-        return say(&format!(
+        say(&format!(
             "The heartbeat is running in the background (process {}). `{status}` shows its work, and `{stop}` ends it.",
             heartbeat.id()
-        ));
+        ))?;
+        return say(&outlook(context, true));
     }
     heartbeat.wait()?;
     let logged = std::fs::read(&path)?;
@@ -58,7 +60,7 @@ pub fn start(context: &Context, root: &Root, exit_when: ExitWhen) -> Result<Exit
 pub fn carry_on(root: &Root, exit_when: ExitWhen) -> Result<Exit> {
     rustix::process::setsid()?;
     let heartbeat = Heartbeat::start(root)?;
-    let mut display = Display::on_stderr(root);
+    let mut display = Attendant::new(Display::on_stderr(root));
     let mut has_beaten = false;
     let state = heartbeat.run(exit_when, &mut |progress| {
         if matches!(progress, Progress::Step { .. }) && !std::mem::replace(&mut has_beaten, true) {

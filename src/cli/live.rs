@@ -97,6 +97,16 @@ impl Display {
         }
     }
 
+    /// Prints a warning in its turn, from any thread.
+    pub fn warner(&self) -> impl Fn(&str) + Send + use<> {
+        let updates = self.updates.clone();
+        move |text| {
+            let mut lines = Page::default();
+            lines.whole_row(&[(WARN, "warning: "), (PLAIN, text)]);
+            let _ = updates.try_send(Update { lines, summary: None });
+        }
+    }
+
     fn describe(&mut self, page: &mut Page, state: &State, news: &[Event]) {
         let is_first = self.task_width.is_none();
         let width = *self.task_width.get_or_insert_with(|| column_width(state.tasks.keys().map(|id| id.as_str())));

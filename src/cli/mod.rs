@@ -3,11 +3,13 @@
 mod add;
 mod apply;
 mod approve;
+mod attendant;
 mod budget;
 mod completions;
 mod context;
 mod demo;
 mod detach;
+mod doctor;
 mod events;
 mod exit;
 mod init;
@@ -17,6 +19,7 @@ mod page;
 mod progress;
 mod repair;
 mod run;
+mod service;
 mod show;
 mod status;
 mod steer;
@@ -32,7 +35,7 @@ use clap::{Parser, Subcommand};
 
 use self::context::Context;
 use self::exit::Exit;
-use crate::job;
+use crate::{heartbeat, host, job};
 
 const OVERVIEW: &str = "\
 Examples:
@@ -62,6 +65,8 @@ enum Command {
     Run(run::Args),
     Tick(tick::Args),
     Stop(stop::Args),
+    Doctor(doctor::Args),
+    Service(service::Args),
 
     Status(status::Args),
     Show(show::Args),
@@ -93,6 +98,8 @@ impl Command {
             Self::Run(args) => args.run(context),
             Self::Tick(args) => args.run(context),
             Self::Stop(args) => args.run(context),
+            Self::Doctor(args) => args.run(context),
+            Self::Service(args) => args.run(context),
             Self::Status(args) => args.run(context),
             Self::Show(args) => args.run(context),
             Self::Logs(args) => args.run(context),
@@ -119,7 +126,11 @@ pub fn main() -> ExitCode {
     // Every job passes here, so it comes before the cost of parsing arguments.
     let result = if std::env::args_os().nth(1).is_some_and(|first| first == job::SUPERVISE) {
         job::supervise().map(|()| Exit::Fine)
+    } else if std::env::args_os().nth(1).is_some_and(|first| first == heartbeat::DELIVER) {
+        heartbeat::deliver().map(|()| Exit::Fine)
     } else {
+        // SAFETY: the program has only just begun, and has no other thread.
+        unsafe { host::watchdog::take_from_environment() };
         let Cli { root, command } = Cli::parse();
         command.unwrap_or(Command::Status(status::Args::default())).run(&Context::new(root))
     };

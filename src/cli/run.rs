@@ -5,11 +5,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::attendant::{Attendant, outlook};
 use super::live::Display;
-use super::page::Page;
+use super::page::{DIM, Page};
 use super::{Context, Exit, apply, detach, status};
 use crate::engine::plan::Course;
 use crate::heartbeat::{ExitWhen, Heartbeat};
+use crate::model::InputFile;
 use crate::model::text::counted;
 use crate::store::{Root, clock, lock, read_beat};
 use crate::view::Overview;
@@ -61,13 +63,16 @@ impl Args {
         if self.detached {
             return detach::carry_on(&root, self.exit_when);
         }
+        if root.input(InputFile::Goal).exists() && !lock::heartbeat_is_running(&root) {
+            Page::default().row(&[(DIM, &outlook(context, false))]).comment();
+        }
         in_foreground(context, &root, self.exit_when)
     }
 }
 
 pub fn in_foreground(context: &Context, root: &Root, exit_when: ExitWhen) -> Result<Exit> {
     let heartbeat = Heartbeat::start(root)?;
-    let mut display = Display::for_stdout(context, root);
+    let mut display = Attendant::new(Display::for_stdout(context, root));
     let state = heartbeat.run(exit_when, &mut |progress| display.show(progress));
     display.finish();
     let state = state?;

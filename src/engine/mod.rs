@@ -11,6 +11,7 @@ pub mod edits;
 pub mod gate;
 mod merge;
 mod needs;
+mod notify;
 mod observed;
 pub mod plan;
 mod reap;
@@ -21,7 +22,9 @@ mod turn;
 mod verify;
 mod wait;
 
+pub use dispatch::commands_for;
 pub use needs::{Need, needs};
+pub use notify::{Tidings, has_work, notify};
 pub use observed::{Observed, Sighting};
 pub use tick::{advance, collect, error_backoff, leave, next_deadline, report_gap, settle, skip, tick};
 pub use turn::{Refusal, Turn};

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use super::courier;
 use super::step::{AlreadyRunning, Step, Stepper};
 use super::wake::{Wake, Wakes};
 use crate::engine::{self, Observed};
@@ -100,7 +101,11 @@ impl Heartbeat {
 
     fn step(&mut self, step: Step, report: &mut impl FnMut(Progress)) -> Result<()> {
         let began = Instant::now();
-        let stepped = self.stepper.step(step)?;
+        let stepped = self.stepper.step(step);
+        if let Err(error) = courier::send_from(&mut self.stepper) {
+            report(Progress::Trouble(format!("a notice was not sent: {error:#}")));
+        }
+        let stepped = stepped?;
         let news = self.stepper.store.take_news();
         let state = self.stepper.store.state().context("the state was lost")?;
         report(Progress::Step { state, seen: &self.stepper.seen, news });

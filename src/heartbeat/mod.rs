@@ -1,6 +1,7 @@
 //! Joins the store, the engine and the jobs: as a loop for the heartbeat, and one turn at a time for commands.
 
 mod beating;
+mod courier;
 mod holder;
 mod session;
 #[cfg(test)]
@@ -9,5 +10,7 @@ mod step;
 mod wake;
 
 pub use beating::{ExitWhen, Heartbeat, Progress};
+pub use courier::{DELIVER, deliver};
+pub use holder::running_heartbeat;
 pub use session::{NO_GOAL, Repaired, Session, preview_plan, refuse_inside_job, repair, stop};
 pub use step::AlreadyRunning;

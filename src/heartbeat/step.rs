@@ -58,6 +58,8 @@ pub struct Stepper<R> {
     pub seen: Observed,
     /// Written to `heartbeat.json`. `aos tick` has none, since its exit is no death.
     pub pid: Option<u32>,
+    /// What the log says that a person has been told, until the loop takes it and does so.
+    pub tidings: Option<engine::Tidings>,
     lock: Lock,
     goal: GoalId,
 }
@@ -74,8 +76,8 @@ impl<R: Runner> Stepper<R> {
             }
             return Err(AlreadyRunning(holder::running_heartbeat(root).map(|process| process.pid)).into());
         };
-        let (seen, goal) = Default::default();
-        Ok(Self { root: root.clone(), store, jobs, seen, pid: Some(std::process::id()), lock, goal })
+        let (seen, tidings, goal) = Default::default();
+        Ok(Self { root: root.clone(), store, jobs, seen, pid: Some(std::process::id()), tidings, lock, goal })
     }
 
     /// With no good state to go on from, a broken file is an error and not a notice.
@@ -109,7 +111,10 @@ impl<R: Runner> Stepper<R> {
         let commit = locked.state().granted_tasks().next().and_then(|_| self.jobs.commit());
         let seen = Observed { attended: self.seen.attended, commit, ..self.jobs.observe(locked.state())? };
         let look = if step == Step::Tick { Look::Everything } else { Look::Changed };
-        locked.transact(look, |turn| decide(turn, step, &seen, last_beat.as_ref()))?;
+        self.tidings = locked.transact(look, |turn| {
+            decide(turn, step, &seen, last_beat.as_ref());
+            engine::notify(turn, step == Step::Tick)
+        })?;
         self.seen = Observed { attended: true, ..seen };
         let has_more = self.jobs.steer(locked.state(), &self.seen)?;
 

@@ -4,13 +4,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
+use crate::host::{logout, watchdog};
 use crate::model::InputFile;
 use crate::store::Root;
 
@@ -40,7 +41,7 @@ impl Wakes {
     pub fn new(root: &Root) -> Result<Self> {
         let (sender, receiver) = mpsc::channel();
         // SIGXFSZ is caught so that a file size limit is a failed write, like a full disk.
-        let hangup = (!is_ignored(SIGHUP)).then_some(SIGHUP);
+        let hangup = (!logout::ignores_hangup()).then_some(SIGHUP);
         let mut signals = Signals::new([SIGINT, SIGTERM, SIGCHLD, SIGXFSZ].into_iter().chain(hangup))?;
         let on_signal = sender.clone();
         std::thread::Builder::new().spawn(move || {
@@ -94,21 +95,20 @@ impl Wakes {
 
     /// All that have arrived, waiting up to `timeout` for the first.
     pub fn wait(&self, timeout: Duration) -> Vec<Wake> {
-        self.receiver.recv_timeout(timeout).into_iter().chain(self.receiver.try_iter()).collect()
+        let began = Instant::now();
+        loop {
+            let left = timeout.saturating_sub(began.elapsed());
+            // A loop that gets here is not wedged, however long it means to wait.
+            let nap = watchdog::feed().map_or(left, |period| period.min(left));
+            let first = self.receiver.recv_timeout(nap).ok();
+            if first.is_some() || nap == left {
+                return first.into_iter().chain(self.receiver.try_iter()).collect();
+            }
+        }
     }
 }
 
 /// Once the loop has ended, there is nobody left to wake.
 fn send(sender: &Sender<Wake>, wake: Wake) {
     let _ = sender.send(wake);
-}
-
-/// True under `nohup`, whose choice we keep.
-fn is_ignored(signal: libc::c_int) -> bool {
-    let mut action = std::mem::MaybeUninit::<libc::sigaction>::zeroed();
-    // SAFETY: with no new action this only fills `action` in, and all zeroes is a valid value for it.
-    unsafe {
-        libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr()) == 0
-            && action.assume_init().sa_sigaction == libc::SIG_IGN
-    }
 }

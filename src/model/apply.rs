@@ -110,6 +110,10 @@ impl State {
                 self.notices.push_front(Notice { ts: event.ts, text: text.clone() });
                 self.notices.truncate(MAX_NOTICES);
             }
+            Change::Notified { raised, cleared } => {
+                cleared.iter().for_each(|key| _ = self.notified.remove(key));
+                self.notified.extend(raised.iter().cloned());
+            }
 
             // These are for the record. What they lead to follows in the same transaction.
             Change::CancelRequested

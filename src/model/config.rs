@@ -19,6 +19,10 @@ pub struct Config {
     pub dispatch_command: Option<String>,
     pub retry_delay_s: f64,
     pub unchecked: Unchecked,
+    /// Holds the machine back from idle sleep while there is work.
+    pub keep_awake: bool,
+    pub notify_desktop: bool,
+    pub notify_command: Option<String>,
     /// Keys that mean nothing to us.
     #[serde(skip_serializing_if = "is_default")]
     pub extra: Object,
@@ -43,6 +47,9 @@ impl Default for Config {
             dispatch_command: None,
             retry_delay_s: 5.0,
             unchecked: Unchecked::Accept,
+            keep_awake: true,
+            notify_desktop: true,
+            notify_command: None,
             extra: Object::new(),
         }
     }
@@ -67,6 +74,9 @@ impl Config {
             dispatch_command: fields.take("dispatch_command", command_or_blank).flatten(),
             retry_delay_s: fields.take("retry_delay_s", fields::seconds_or_zero).unwrap_or(usual.retry_delay_s),
             unchecked: fields.take("unchecked", fields::choice).unwrap_or(usual.unchecked),
+            keep_awake: fields.take("keep_awake", fields::flag).unwrap_or(usual.keep_awake),
+            notify_desktop: fields.take("notify_desktop", fields::flag).unwrap_or(usual.notify_desktop),
+            notify_command: fields.take("notify_command", command_or_blank).flatten(),
             extra: fields.keep_rest(),
         }
     }

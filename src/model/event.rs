@@ -216,6 +216,13 @@ pub enum Change {
     Notice {
         text: String,
     },
+    /// A person is being told of what is `raised`. What is `cleared` would be news again.
+    Notified {
+        #[serde(default, skip_serializing_if = "is_default")]
+        raised: Vec<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        cleared: Vec<String>,
+    },
 
     Tick(TickSummary),
     TickSkipped,
@@ -280,6 +287,7 @@ impl Event {
             | Change::FileMended { .. }
             | Change::Note { .. }
             | Change::Notice { .. }
+            | Change::Notified { .. }
             | Change::Unknown => match self.actor {
                 Actor::Human => "human.note",
                 Actor::Orchestrator | Actor::File => "goal.updated",

@@ -71,6 +71,8 @@ pub struct State {
     pub notes: Vec<Note>,
     /// The latest few.
     pub notices: VecDeque<Notice>,
+    /// What a person has been told of, and still holds.
+    pub notified: BTreeSet<String>,
     /// The `seq` that last changed what `tasks.json` shows.
     pub tasks_rev: u64,
     /// The `seq` that last removed an agent.

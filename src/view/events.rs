@@ -134,6 +134,10 @@ fn words(event: &Event) -> (Tone, String) {
         Change::FileMended { file } => (Good, format!("{} is good again", file.name())),
         Change::Note { text } => (Plain, format!("note: {text}")),
         Change::Notice { text } => (Attention, text.clone()),
+        Change::Notified { raised, cleared } if raised.is_empty() => {
+            (Routine, format!("no longer needs you: {}", listed(cleared)))
+        }
+        Change::Notified { raised, .. } => (Routine, format!("sent a notice: {}", listed(raised))),
 
         Change::Tick(tick) => {
             (Routine, format!("tick {}: {} running, {} done, {} open", tick.tick, tick.running, tick.done, tick.open))

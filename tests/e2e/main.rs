@@ -3,3 +3,7 @@
 mod support;
 
 mod demo;
+mod doctor;
+mod notices;
+mod overnight;
+mod service;

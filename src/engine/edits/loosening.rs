@@ -43,6 +43,8 @@ fn those<const N: usize>(fields: [(&'static str, bool); N]) -> Vec<&'static str>
 fn config(before: &Config, after: &Config) -> Vec<&'static str> {
     those([
         ("dispatch_command", before.dispatch_command != after.dispatch_command),
+        ("notify_command", before.notify_command != after.notify_command),
+        ("notify_desktop", before.notify_desktop && !after.notify_desktop),
         // A longer interval stretches `max_ticks`.
         ("interval_s", after.interval_s > before.interval_s),
         ("max_parallel", after.max_parallel > before.max_parallel),

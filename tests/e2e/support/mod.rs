@@ -9,6 +9,7 @@ mod process;
 mod project;
 mod running;
 mod setup;
+mod stand_ins;
 mod state;
 
 use std::time::{Duration, Instant};

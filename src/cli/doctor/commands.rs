@@ -1,0 +1,120 @@
+//! Whether the commands that are still to run can be found, from this shell and from the service.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Level::{Problem, Warning};
+use super::{Findings, Level};
+use crate::engine;
+use crate::host::program;
+use crate::host::service::{Service, secrets};
+use crate::model::text::{counted, listed};
+use crate::model::{Config, State};
+use crate::store::Root;
+
+const LONGEST_SEARCH: Duration = Duration::from_secs(30);
+/// The shell knows its own built-ins and keywords. Some shells call any path found, so those are tested apart.
+const PRINT_MISSING: &str = r#"while IFS= read -r name; do
+    case $name in */*) [ -f "$name" ] && [ -x "$name" ] ;; *) command -v -- "$name" >/dev/null ;; esac ||
+        printf '%s\n' "$name"
+done"#;
+
+/// Each program, with the first thing that uses it and how much its absence matters.
+type Uses = BTreeMap<String, (String, Level)>;
+
+pub fn check(findings: &mut Findings, root: &Root, state: Option<&State>, config: &Config, service: &Service) {
+    let mut open = state.into_iter().flat_map(|state| state.tasks.values().map(move |task| (state, task)));
+    if let Some((_, task)) =
+        open.find(|(state, task)| task.is_open() && engine::commands_for(state, &task.spec).is_empty())
+    {
+        let fix = findings.typed("aos init --agent 'YOUR COMMAND'");
+        findings.add(Problem, "commands", format!("no agent can run task {}", task.id()), fix);
+    }
+    if let Err(error) = search(findings, root, &uses(state, config), service) {
+        findings.error(Problem, "commands", &error, "make sure that /bin/sh runs");
+    }
+}
+
+fn search(findings: &mut Findings, root: &Root, uses: &Uses, service: &Service) -> Result<()> {
+    let absent = missing(root, uses.keys().map(String::as_str), None)?;
+    for (name, (user, level)) in absent.iter().filter_map(|name| uses.get_key_value(name)) {
+        let (what, fix) = match name.contains('/') {
+            true => ("is not an executable file", "check the path, and `chmod +x` the file"),
+            false => ("is not on PATH", "install it, or add its folder to PATH"),
+        };
+        let unless = if *level == Warning { ", unless earlier work makes it" } else { "" };
+        findings.add(*level, "commands", format!("`{name}`, which {user} runs, {what}"), format!("{fix}{unless}"));
+    }
+    let present = || uses.keys().filter(|name| !absent.contains(name)).map(String::as_str);
+    if present().next().is_some() {
+        findings.ok("commands", format!("found {}: {}", counted(present().count(), "program"), listed(present())));
+    }
+    let Some(captured) = service.captured() else { return Ok(()) };
+    let own_path =
+        secrets::read(&service.secrets_file()).unwrap_or_default().into_iter().rfind(|(name, _)| name == "PATH");
+    let path = own_path.map_or(captured.path, |(_, path)| path);
+    for name in missing(root, present(), Some(path.as_ref()))? {
+        let fix = format!("{} again, from this shell", findings.typed("aos service install"));
+        findings.add(Problem, "commands", format!("`{name}` is on this shell's PATH, but not on the service's"), fix);
+    }
+    Ok(())
+}
+
+/// Those of `names` that a job would not find, on `path` or else on our own.
+pub fn missing<'a>(root: &Root, names: impl Iterator<Item = &'a str>, path: Option<&OsStr>) -> Result<Vec<String>> {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", PRINT_MISSING]).current_dir(root.workdir()).envs(path.map(|path| ("PATH", path)));
+    let names: String = names.map(|name| format!("{name}\n")).collect();
+    Ok(program::run(&mut shell, names.as_bytes(), LONGEST_SEARCH)?.lines().map(String::from).collect())
+}
+
+fn uses(state: Option<&State>, config: &Config) -> Uses {
+    let mut uses = Uses::new();
+    let mut note = |command: &String, user: &dyn Fn() -> String, level| {
+        // Every job finds `aos`, wherever it is installed.
+        if let Some(name) = first_program(command).filter(|name| name != "aos") {
+            uses.entry(name).or_insert_with(|| (user(), level));
+        }
+    };
+    config.dispatch_command.iter().for_each(|command| note(command, &|| "`dispatch_command`".into(), Problem));
+    config.notify_command.iter().for_each(|command| note(command, &|| "`notify_command`".into(), Problem));
+    let Some(state) = state.filter(|state| !state.has_ended()) else { return uses };
+    for (id, agent) in &state.agents {
+        agent.spec.command.iter().for_each(|command| note(command, &|| format!("agent {id}"), Problem));
+    }
+    for task in state.tasks.values().filter(|task| task.is_open()) {
+        let commands = task.spec.command.iter().chain(&task.spec.checks);
+        commands.for_each(|command| note(command, &|| format!("task {}", task.id()), Warning));
+    }
+    let checks = state.goal.spec.success_criteria.iter().flat_map(|criterion| &criterion.checks);
+    checks.for_each(|command| note(command, &|| "a check of the goal".into(), Warning));
+    uses
+}
+
+/// The program that a shell command starts with, unless only running the shell could tell.
+fn first_program(command: &str) -> Option<String> {
+    let word = shlex::Shlex::new(command).find(|word| !word.contains('='))?;
+    let name = word.split([';', '|', '&']).next()?;
+    let is_plain = |c: char| c.is_alphanumeric() || "/._+- ".contains(c);
+    let has_substitution = command.split(name).next()?.contains(['(', '`']);
+    (!name.is_empty() && name.chars().all(is_plain) && !has_substitution).then(|| name.to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::first_program;
+
+    #[test]
+    fn the_first_program_is_named_only_when_it_is_certain() {
+        assert_eq!(first_program("CI=1 npm test").unwrap(), "npm");
+        assert_eq!(first_program("'./my agent' \"$AOS_TASK_PROMPT\"").unwrap(), "./my agent");
+        assert_eq!(first_program("# build\nmake; make install").unwrap(), "make");
+        for command in ["$AGENT go", "~/bin/agent", "(cd web && make)", "N=$(wc -l log); echo $N", ">out date"] {
+            assert_eq!(first_program(command), None, "{command}");
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The machine: its disk, the service, sleep and the desktop.
+
+use std::os::unix::fs::PermissionsExt;
+use std::time::Duration;
+
+use super::Level::{Problem, Warning};
+use super::{Findings, commands};
+use crate::host::service::{Manager, Service, secrets};
+use crate::host::{awake, desktop, program};
+use crate::model::Config;
+use crate::model::text::{grouped, shell_word};
+use crate::store::Root;
+
+/// A few jobs' output, at its cap.
+const LEAST_FREE_MIB: u64 = 64;
+const COMFORTABLE_FREE_MIB: u64 = 1024;
+const LONGEST_ANSWER: Duration = Duration::from_secs(10);
+
+pub fn disk(findings: &mut Findings, root: &Root) {
+    let fix = format!("free some space; the output of old jobs is in {}", root.shown(&root.jobs()));
+    match rustix::fs::statvfs(root.dir()).map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >> 20) {
+        Err(error) => findings.add(Warning, "disk", format!("cannot tell what is free: {error}"), "look with `df -h`"),
+        Ok(mib @ ..LEAST_FREE_MIB) => findings.add(Problem, "disk", format!("only {mib} MiB free"), fix),
+        Ok(mib @ ..COMFORTABLE_FREE_MIB) => findings.add(Warning, "disk", format!("only {mib} MiB free"), fix),
+        Ok(mib) => findings.ok("disk", format!("{} GiB free", grouped(mib >> 10))),
+    }
+}
+
+pub fn service(findings: &mut Findings, service: &Service) {
+    let (install, name) = (findings.typed("aos service install"), &service.name);
+    if !service.is_installed() {
+        return findings.ok("service", format!("none; {install} adds one"));
+    }
+    match service.standing() {
+        Err(error) => findings.error(Problem, "service", &error, "log in as the user who installed it"),
+        Ok(standing) if standing.pid.is_none() => {
+            let fix = format!("`{}` says why, and {install} starts it", service.log_command());
+            findings.add(Problem, "service", format!("{name} is not running: {}", standing.state), fix);
+        }
+        Ok(standing) if !standing.starts_at_login => {
+            findings.add(Warning, "service", format!("{name} is running, but will not start at login"), &install);
+        }
+        Ok(_) => findings.ok("service", format!("{name} is running")),
+    }
+    if let Some(program) = service.captured().map(|captured| captured.program).filter(|program| !program.exists()) {
+        findings.add(Problem, "service", format!("it runs {}, which is gone", program.display()), &install);
+    }
+    if service.manager == Manager::Systemd && service.outlives_logout() == Some(false) {
+        findings.add(Warning, "service", "logging out stops it and its jobs", "`loginctl enable-linger`");
+    }
+    let file = service.secrets_file();
+    if let Err(faults) = secrets::read(&file) {
+        findings.error(Problem, "service", &faults.into(), "mend the file");
+    }
+    if file.metadata().is_ok_and(|file| file.permissions().mode() & 0o077 != 0) {
+        let fix = format!("`chmod 600 {}`", shell_word(&file.to_string_lossy()));
+        findings.add(Warning, "service", "its secrets file is open to other users", fix);
+    }
+}
+
+pub fn sleep(findings: &mut Findings, config: &Config) {
+    match config.keep_awake.then(|| program::run(&mut awake::command(), b"", LONGEST_ANSWER)) {
+        None => findings.ok("sleep", "`keep_awake` is off, so the machine may sleep during work"),
+        Some(Ok(_)) => findings.ok("sleep", format!("{} keeps the machine awake during work", awake::PROGRAM)),
+        Some(Err(error)) => findings.add(
+            Warning,
+            "sleep",
+            format!("the machine cannot be kept awake: {error:#}"),
+            "turn automatic sleep off in the system's settings, and set `keep_awake` to false in the config",
+        ),
+    }
+}
+
+pub fn notices(findings: &mut Findings, root: &Root, config: &Config) {
+    let is_found = || commands::missing(root, [desktop::PROGRAM].into_iter(), None).is_ok_and(|names| names.is_empty());
+    match (config.notify_desktop && is_found(), config.notify_command.is_some()) {
+        (true, true) => findings.ok("notices", "to the desktop, and to `notify_command`"),
+        (true, false) => findings.ok("notices", "to the desktop"),
+        (false, true) => findings.ok("notices", "to `notify_command`"),
+        (false, false) if !config.notify_desktop => findings.ok("notices", "turned off"),
+        (false, false) => findings.add(
+            Warning,
+            "notices",
+            format!("none will reach you: `{}` is not on PATH", desktop::PROGRAM),
+            "install it (the package is libnotify-bin or libnotify), or set `notify_command` in the config",
+        ),
+    }
+}

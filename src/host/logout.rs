@@ -1,0 +1,77 @@
+//! Whether closing the terminal, or logging out, will stop this process.
+
+use std::process::Command;
+use std::time::Duration;
+
+use super::program;
+
+const LONGEST_ANSWER: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Stops,
+    Survives,
+    Unknown,
+}
+
+pub fn on_closing_terminal() -> Fate {
+    let has_terminal = std::fs::File::open("/dev/tty").is_ok();
+    let is_multiplexed = ["TMUX", "STY", "ZELLIJ"].iter().any(|name| std::env::var_os(name).is_some());
+    if has_terminal && !is_multiplexed && !ignores_hangup() { Fate::Stops } else { Fate::Survives }
+}
+
+/// For a process that no terminal's hangup reaches.
+pub fn on_logging_out() -> Fate {
+    let Ok(groups) = std::fs::read_to_string("/proc/self/cgroup") else { return Fate::Unknown };
+    fate_in(&groups, lingers, || ask_logind(&["show-session", "--property=KillUserProcesses"]))
+}
+
+/// systemd ends whole control groups, so ours says what becomes of us.
+fn fate_in(groups: &str, lingers: impl Fn() -> Option<bool>, kills_sessions: impl Fn() -> Option<bool>) -> Fate {
+    let survives = if groups.contains("/user@") {
+        lingers()
+    } else if groups.contains("/session-") {
+        kills_sessions().map(|kills| !kills)
+    } else {
+        Some(true)
+    };
+    survives.map_or(Fate::Unknown, |survives| if survives { Fate::Survives } else { Fate::Stops })
+}
+
+/// Whether the user's services run while the user is logged out.
+pub fn lingers() -> Option<bool> {
+    ask_logind(&["show-user", &rustix::process::getuid().as_raw().to_string(), "--property=Linger"])
+}
+
+fn ask_logind(question: &[&str]) -> Option<bool> {
+    match program::run(Command::new("loginctl").args(question).arg("--value"), b"", LONGEST_ANSWER).ok()?.trim() {
+        "yes" => Some(true),
+        "no" => Some(false),
+        _ => None,
+    }
+}
+
+/// True under `nohup`.
+pub fn ignores_hangup() -> bool {
+    let mut action = std::mem::MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: with no new action this only fills `action` in, and all zeroes is a valid value for it.
+    unsafe {
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), action.as_mut_ptr()) == 0
+            && action.assume_init().sa_sigaction == libc::SIG_IGN
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_desktop_terminal_needs_lingering_and_a_login_session_needs_logind_to_spare_it() {
+        let desktop = "0::/user.slice/user-1000.slice/user@1000.service/app.slice/vte-spawn-1.scope\n";
+        let login = "0::/user.slice/user-1000.slice/session-3.scope\n";
+        let fates = |groups| [Some(true), Some(false), None].map(|answer| fate_in(groups, || answer, || answer));
+        assert_eq!(fates(desktop), [Fate::Survives, Fate::Stops, Fate::Unknown]);
+        assert_eq!(fates(login), [Fate::Stops, Fate::Survives, Fate::Unknown]);
+        assert_eq!(fates("0::/system.slice/cron.service\n"), [Fate::Survives; 3]);
+    }
+}

@@ -1,0 +1,8 @@
+//! The machine around the heartbeat: its service manager, its sleep, its logins and its desktop.
+
+pub mod awake;
+pub mod desktop;
+pub mod logout;
+pub mod program;
+pub mod service;
+pub mod watchdog;

@@ -1,0 +1,68 @@
+//! Runs another program to its end, within a time limit.
+
+use std::fs::File;
+use std::io::{Read, Seek, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use crate::model::text::{excerpt, span};
+
+const LONGEST_NAP: Duration = Duration::from_millis(50);
+const MAX_OUTPUT_BYTES: u64 = 1 << 20;
+
+/// Returns what it printed. Any exit but 0 is an error, which quotes its last words.
+pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<String> {
+    let name = command.get_program().to_string_lossy().into_owned();
+    run_as(&name, command, input, limit)
+}
+
+/// `run`, with the name that errors call the program by.
+pub fn run_as(name: &str, command: &mut Command, input: &[u8], limit: Duration) -> Result<String> {
+    // Files, unlike pipes, never fill up and are not held open by what the program leaves behind.
+    let (mut stdin, stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+    stdin.write_all(input)?;
+    stdin.rewind()?;
+    command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).process_group(0);
+    let mut child = command.spawn().with_context(|| format!("cannot run {name}"))?;
+    let (began, mut nap) = (Instant::now(), Duration::from_millis(1));
+    loop {
+        match child.try_wait()? {
+            Some(status) if status.success() => return text_of(stdout),
+            Some(status) => bail!(failure(name, status, &text_of(stderr)?)),
+            None if began.elapsed() < limit => std::thread::sleep(nap),
+            None => break,
+        }
+        nap = (nap * 2).min(LONGEST_NAP);
+    }
+    kill_process_group(Pid::from_child(&child), Signal::KILL)?;
+    child.wait()?;
+    bail!("{name} did not finish within {}", span(limit))
+}
+
+pub fn failure(name: &str, status: ExitStatus, stderr: &str) -> String {
+    let how = status.code().map_or("was ended by a signal".into(), |code| format!("exited with {code}"));
+    let words = excerpt(crate::model::text::ending(stderr, 400), 400);
+    if words.is_empty() { format!("{name} {how}") } else { format!("{name} {how}: {words}") }
+}
+
+fn text_of(mut file: File) -> Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_that_hangs_is_ended_at_the_limit() {
+        let error = run(Command::new("sleep").arg("3600"), b"", Duration::from_millis(100)).unwrap_err();
+        assert_eq!(error.to_string(), "sleep did not finish within 0.1s");
+    }
+}

@@ -1,0 +1,179 @@
+//! One service for each root: a systemd user unit, or a launchd agent.
+
+mod launchd;
+pub mod secrets;
+mod systemd;
+
+use std::env;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::model::Digest;
+use crate::model::text::slug;
+use crate::store::{Root, files};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Manager {
+    Systemd,
+    Launchd,
+}
+
+impl Default for Manager {
+    fn default() -> Self {
+        if cfg!(target_os = "macos") { Self::Launchd } else { Self::Systemd }
+    }
+}
+
+/// All that a service takes from the shell that installs it.
+#[derive(Serialize, Deserialize)]
+pub struct Captured {
+    pub program: PathBuf,
+    pub path: String,
+}
+
+impl Captured {
+    pub fn now() -> Result<Self> {
+        let path =
+            env::var("PATH").context("PATH is unset, or is not UTF-8\nhint: the service needs it to find commands")?;
+        Ok(Self { program: env::current_exe()?, path })
+    }
+}
+
+/// What the manager says of a service.
+#[derive(Debug, Serialize)]
+pub struct Standing {
+    /// In the manager's own words.
+    pub state: String,
+    /// Missing unless it is running.
+    pub pid: Option<u32>,
+    pub starts_at_login: bool,
+}
+
+pub struct Service {
+    pub manager: Manager,
+    pub name: String,
+    root: Root,
+    home: PathBuf,
+    config: PathBuf,
+}
+
+impl Service {
+    /// The root need not exist any more.
+    pub fn of(root: &Root, manager: Manager) -> Result<Self> {
+        let home = env::home_dir().context("there is no home folder\nhint: set HOME")?;
+        let config = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+        // Named for the working folder, which a project and its `.aos` share even after they are deleted.
+        let project = root.workdir();
+        let words = slug(&project.file_name().unwrap_or_default().to_string_lossy(), "root");
+        let name = format!("aos-{words}-{:.8}", Digest::of(project.as_os_str().as_encoded_bytes()).short());
+        Ok(Self { manager, name, root: root.clone(), config: config.unwrap_or_else(|| home.join(".config")), home })
+    }
+
+    pub fn file(&self) -> PathBuf {
+        match self.manager {
+            Manager::Systemd => self.config.join(format!("systemd/user/{}.service", self.name)),
+            Manager::Launchd => self.home.join(format!("Library/LaunchAgents/{}.plist", self.name)),
+        }
+    }
+
+    pub fn is_installed(&self) -> bool {
+        self.file().exists()
+    }
+
+    /// Where the user may put variables for the service. We never write it.
+    pub fn secrets_file(&self) -> PathBuf {
+        self.config.join(format!("aos/{}.env", self.name))
+    }
+
+    fn record(&self) -> PathBuf {
+        self.config.join(format!("aos/{}.json", self.name))
+    }
+
+    /// What the last install captured.
+    pub fn captured(&self) -> Option<Captured> {
+        serde_json::from_slice(&fs::read(self.record()).ok()?).ok()
+    }
+
+    /// The unit, or the property list.
+    pub fn definition(&self, captured: &Captured) -> Result<String> {
+        let secrets = self.secrets_file();
+        let (program, root, secrets) = (text(&captured.program)?, text(self.root.dir())?, text(&secrets)?);
+        let command = [program, "--root", root, "service", "run", "--env-file", secrets];
+        let path = text(Path::new(&captured.path))?;
+        match self.manager {
+            Manager::Systemd => systemd::unit(&self.name, &command, path),
+            Manager::Launchd => Ok(launchd::plist(&self.name, &command, path, text(&launchd::log(self))?)),
+        }
+    }
+
+    /// Writes the definition, and starts the service or starts it again.
+    pub fn install(&self, captured: &Captured) -> Result<()> {
+        let definition = self.definition(captured)?;
+        // Asked first, so that a machine with no manager is left as it was.
+        self.standing()?;
+        write(&self.file(), definition.as_bytes())?;
+        write(&self.record(), &serde_json::to_vec(captured)?)?;
+        match self.manager {
+            Manager::Systemd => systemd::start(self),
+            Manager::Launchd => launchd::start(self),
+        }
+    }
+
+    pub fn uninstall(&self) -> Result<()> {
+        match self.manager {
+            Manager::Systemd => systemd::stop(self)?,
+            Manager::Launchd => launchd::stop(self)?,
+        }
+        for path in [self.file(), self.record()] {
+            files::optional(fs::remove_file(&path)).with_context(|| files::cannot("remove", &path))?;
+        }
+        if self.manager == Manager::Systemd { systemd::reload() } else { Ok(()) }
+    }
+
+    pub fn standing(&self) -> Result<Standing> {
+        match self.manager {
+            Manager::Systemd => systemd::standing(self),
+            Manager::Launchd => launchd::standing(self),
+        }
+    }
+
+    /// `None` if the manager cannot say.
+    pub fn outlives_logout(&self) -> Option<bool> {
+        match self.manager {
+            Manager::Systemd => super::logout::lingers(),
+            Manager::Launchd => Some(false),
+        }
+    }
+
+    /// The command that shows what the service has printed.
+    pub fn log_command(&self) -> String {
+        match self.manager {
+            Manager::Systemd => format!("journalctl --user --unit {}", self.name),
+            Manager::Launchd => {
+                format!("tail {}", crate::model::text::shell_word(&launchd::log(self).to_string_lossy()))
+            }
+        }
+    }
+}
+
+fn text(path: &Path) -> Result<&str> {
+    let text = path.to_str().filter(|text| !text.contains(char::is_control));
+    text.with_context(|| {
+        format!("a service cannot name {path:?}\nhint: its paths must be UTF-8, with no line breaks or other controls")
+    })
+}
+
+fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    files::make_folder(path.parent().unwrap_or(path))?;
+    fs::write(path, bytes).with_context(|| files::cannot("write", path))
+}
+
+/// Fills in each `@KEY@` in one pass, so that a value is never searched for keys.
+fn fill(template: &str, values: &[(&str, &str)]) -> String {
+    let value_of = |part| values.iter().find(|(key, _)| *key == part).map_or(part, |(_, value)| *value);
+    template.split('@').map(value_of).collect()
+}
