@@ -77,7 +77,10 @@ impl World {
     }
 
     pub fn change_the_plan(&mut self) {
-        let chosen = self.rng.usize(..self.plan.tasks.len());
+        // Changing the very task that a person is looking at is the case that matters.
+        let is_shown = |id: &TaskId| self.shown.as_ref().is_some_and(|shown| shown.task.id == *id);
+        let shown = self.plan.tasks.iter().position(|task| is_shown(&task.spec.id));
+        let chosen = shown.unwrap_or(self.rng.usize(..self.plan.tasks.len()));
         let task = &mut self.plan.tasks[chosen].spec;
         match self.rng.u8(..4) {
             0 => task.command = Some(format!("run {}", self.moves)),

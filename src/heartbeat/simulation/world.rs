@@ -34,6 +34,10 @@ pub struct World {
     pub editor: Editor,
     pub audit: Audit,
     pub moves: u64,
+    /// Each move, as often as its weight. Every seed has its own mix, so that no kind of move always drowns another.
+    repertoire: Vec<Move>,
+    /// How often a running job spends, in percent.
+    appetite: u32,
     is_faulty: bool,
     aloud: bool,
     _project: TempDir,
@@ -90,6 +94,11 @@ impl World {
         root.prepare().unwrap();
         files::make_folder(root.input(InputFile::Config).parent().unwrap()).unwrap();
         let plan = plans::plan(&mut rng);
+        let weighted = |each: Move| {
+            let factor = if each.0 > 50 { rng.u32(1..3) } else { rng.choice([0, 0, 1, 1, 4]).unwrap() };
+            std::iter::repeat_n(each, (each.0 * factor) as usize)
+        };
+        let (repertoire, appetite) = (MOVES.into_iter().flat_map(weighted).collect(), rng.u32(..90));
         let (jobs, state, editor, audit) = Default::default();
         let (heartbeat, shown, moves, is_faulty) = (None, None, 0, false);
         let mut world = Self {
@@ -102,10 +111,7 @@ impl World {
             shown,
             editor,
             audit,
-            moves,
-            is_faulty,
-            aloud,
-            _project: project,
+            moves, repertoire, appetite, is_faulty, aloud, _project: project,
         };
         world.edit_config();
         world.apply(Options::default());
@@ -113,9 +119,8 @@ impl World {
     }
 
     pub fn make_any_move(&mut self) {
-        let mut roll = self.rng.u32(..MOVES.iter().map(|(weight, ..)| weight).sum::<u32>());
-        let is_rolled = |(weight, ..): &&Move| roll.checked_sub(*weight).map(|rest| roll = rest).is_none();
-        let (_, name, act) = MOVES.iter().find(is_rolled).unwrap();
+        let roll = self.rng.usize(..self.repertoire.len());
+        let (_, name, act) = self.repertoire[roll];
         self.is_faulty = chance(&mut self.rng, 12);
         if self.is_faulty {
             let mishap = if self.rng.bool() { Mishap::Crash } else { Mishap::Failures(self.rng.u32(1..4)) };
@@ -198,10 +203,10 @@ impl World {
         if chance(&mut self.rng, 80) && machine.supervise(&id, self.heartbeat.is_some()) {
             return;
         }
-        match self.rng.u8(..20) {
-            0..=7 => machine.make_call(&id),
-            8..=16 => machine.end(&id, Ending::Exited { code: 0 }),
-            17 | 18 => machine.end(&id, Ending::Exited { code: 1 }),
+        match self.rng.u8(..12) {
+            _ if chance(&mut self.rng, self.appetite) => machine.make_call(&id),
+            0..=8 => machine.end(&id, Ending::Exited { code: 0 }),
+            9 | 10 => machine.end(&id, Ending::Exited { code: 1 }),
             _ => machine.end(&id, Ending::Stalled { after_s: 900.0 }),
         }
     }
