@@ -54,7 +54,7 @@ impl Launch {
     }
 
     /// A variable without a value is removed, in case the heartbeat itself runs inside another root's job.
-    pub fn environment(&self, files: &JobFiles) -> [(&'static str, Option<OsString>); 8] {
+    pub fn environment(&self, files: &JobFiles) -> [(&'static str, Option<OsString>); 10] {
         let (root, task, prompt_file) = (&files.root, self.job.task(), files.path("prompt"));
         let prompt = self.prompt.as_ref().map(|prompt| {
             let fits = prompt.len() <= MAX_PROMPT_VARIABLE_BYTES && !prompt.contains('\0');
@@ -69,6 +69,8 @@ impl Launch {
         let path = std::env::join_paths(std::iter::once(root.run("bin")).chain(std::env::split_paths(&inherited)));
         [
             ("PATH", Some(path.unwrap_or(inherited))),
+            (JOB_VARIABLE, Some(self.job.id.as_str().into())),
+            (ROOT_VARIABLE, Some(root.dir().into())),
             ("AOS_GOAL_ID", Some(self.goal.as_str().into())),
             ("AOS_TASK_ID", task.map(|task| task.as_str().into())),
             ("AOS_ATTEMPT", self.attempt.map(|attempt| attempt.to_string().into())),

@@ -2,10 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::Write;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
@@ -13,9 +10,10 @@ use std::thread::{self, JoinHandle};
 use anyhow::{Context, Result, bail};
 
 use super::files::{self as job_files, JobFiles, Life, Terms};
-use super::launch::{JOB_VARIABLE, Launch, ROOT_VARIABLE, terms_for};
+use super::launch::{Launch, terms_for};
+use super::pool::{Pool, Supervisor};
 use super::tree::Tree;
-use super::{Runner, SUPERVISE, output};
+use super::{Runner, output};
 use crate::engine::{Observed, Sighting};
 use crate::model::{Ending, Job, JobId, Outcome, Spend, State};
 use crate::store::{Root, clock, files, lock};
@@ -24,11 +22,15 @@ use crate::workspace;
 /// Called from another thread when there is something new to observe.
 pub type Waker = Arc<dyn Fn() + Send + Sync>;
 
+/// A supervisor can die before its claim by chance. If they all do, something is wrong.
+const MAX_LAUNCHES: u32 = 4;
+
 #[derive(Default)]
 struct Tracked {
     /// Its supervisor, if we started it and it has not been seen to exit.
-    supervisor: Option<Child>,
-    was_started: bool,
+    supervisor: Option<Supervisor>,
+    /// How many supervisors were given it in a row.
+    launches: u32,
     /// A thread waits on its lock, since its supervisor is not our child.
     is_awaited: bool,
     /// The thread that ends what is left of it once it is lost, and whether that is done.
@@ -42,8 +44,8 @@ struct Tracked {
 pub struct Jobs {
     root: Root,
     tracked: HashMap<JobId, Tracked>,
-    /// Supervisors whose jobs are recorded as over, and which have yet to exit.
-    leaving: Vec<Child>,
+    /// Only a heartbeat has these.
+    pool: Option<Pool>,
     waker: Option<Waker>,
     /// Where this program was when it started, and the epoch in which jobs were last given a link to it.
     binary: Option<PathBuf>,
@@ -56,7 +58,7 @@ impl Jobs {
         Self {
             root: root.clone(),
             tracked: HashMap::new(),
-            leaving: Vec::new(),
+            pool: None,
             waker: None,
             binary: None,
             offered_in: String::new(),
@@ -64,7 +66,8 @@ impl Jobs {
     }
 
     pub fn for_heartbeat(root: &Root, waker: Waker) -> Result<Self> {
-        Ok(Self { waker: Some(waker), binary: Some(std::env::current_exe()?), ..Self::new(root) })
+        let (pool, binary) = (Some(Pool::new(root, Arc::clone(&waker))?), Some(std::env::current_exe()?));
+        Ok(Self { pool, waker: Some(waker), binary, ..Self::new(root) })
     }
 
     fn sight(&mut self, job: &Job, epoch: &str) -> Result<Sighting> {
@@ -106,9 +109,16 @@ impl Jobs {
 
     /// Collects supervisors that have exited. Returns whether one of them had a job on record.
     pub fn reap(&mut self) -> bool {
-        let has_exited = |child: &mut Child| !matches!(child.try_wait(), Ok(None));
-        self.leaving.retain_mut(|child| !has_exited(child));
-        self.tracked.values_mut().filter_map(|job| job.supervisor.take_if(has_exited)).count() > 0
+        self.pool.iter_mut().for_each(Pool::reap);
+        self.tracked.values_mut().filter_map(|job| job.supervisor.take_if(Supervisor::has_exited)).count() > 0
+    }
+
+    fn forget_jobs_that_are_over(&mut self, state: &State) {
+        for (_, job) in self.tracked.extract_if(|id, _| !state.jobs.contains_key(id)) {
+            if let (Some(pool), Some(supervisor)) = (&mut self.pool, job.supervisor) {
+                pool.take_back(supervisor, job.sweep.is_none() && !job.is_stopping);
+            }
+        }
     }
 
     /// Puts this program on the jobs' PATH, as `aos`.
@@ -128,8 +138,7 @@ impl Runner for Jobs {
     fn observe(&mut self, state: &State) -> Result<Observed> {
         let mut seen = Observed { epoch: job_files::ensure_epoch(&self.root)?, ..Observed::default() };
         self.reap();
-        let over = self.tracked.extract_if(|id, _| !state.jobs.contains_key(id));
-        self.leaving.extend(over.filter_map(|(_, job)| job.supervisor));
+        self.forget_jobs_that_are_over(state);
         for job in state.jobs.values() {
             let sighting =
                 self.sight(job, &seen.epoch).with_context(|| format!("cannot read the files of job {}", job.id))?;
@@ -163,46 +172,31 @@ impl Runner for Jobs {
             self.offer_binary()?;
             self.offered_in.clone_from(&seen.epoch);
         }
+        self.forget_jobs_that_are_over(state);
+        let pool = self.pool.as_mut().context("only a heartbeat starts jobs")?;
         let not_begun =
             |job: &&Job| job.stop.is_none() && seen.jobs.get(&job.id).is_none_or(|s| *s == Sighting::NotBegun);
         for job in state.jobs.values().filter(not_begun) {
+            let busy = self.tracked.values().filter(|job| job.supervisor.is_some()).count();
             let tracked = self.tracked.entry(job.id.clone()).or_default();
             if tracked.supervisor.is_some() {
                 continue;
             }
-            if std::mem::take(&mut tracked.was_started) {
-                bail!("the supervisor of job {} ended before it could claim the job; is the disk full?", job.id);
+            if tracked.launches == MAX_LAUNCHES {
+                tracked.launches = 0;
+                bail!("the supervisors of job {} end before they can claim it; is the disk full?", job.id);
             }
             let launch = Launch::of(&self.root, state, job);
-            tracked.supervisor = Some(spawn(&self.root, &launch).context("cannot start a supervisor")?);
-            (tracked.was_started, tracked.terms) = (true, Some(launch.terms));
+            tracked.supervisor = Some(pool.launch(&launch, busy).context("cannot start a supervisor")?);
+            (tracked.launches, tracked.terms) = (tracked.launches + 1, Some(launch.terms));
         }
+        pool.dismiss_idle();
         Ok(())
     }
 
     fn commit(&self) -> Option<String> {
         workspace::commit(self.root.workdir())
     }
-}
-
-/// This very program, even if its file has since been replaced or removed, where the system allows.
-pub fn own_binary() -> std::io::Result<PathBuf> {
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
-}
-
-fn spawn(root: &Root, launch: &Launch) -> Result<Child> {
-    let mut supervisor = Command::new(own_binary()?)
-        .arg0("aos")
-        .args([SUPERVISE, launch.job.id.as_str()])
-        .env(JOB_VARIABLE, launch.job.id.as_str())
-        .env(ROOT_VARIABLE, root.dir())
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()?;
-    // If this fails the supervisor exits without a claim, which the next look finds.
-    let _ = supervisor.stdin.take().context("no pipe to the supervisor")?.write_all(&serde_json::to_vec(launch)?);
-    Ok(supervisor)
 }
 
 fn sweep(files: &JobFiles, trust_pid: bool, waker: Option<Waker>) -> Result<(JoinHandle<()>, Arc<AtomicBool>)> {

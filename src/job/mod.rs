@@ -6,14 +6,17 @@ mod launch;
 mod limits;
 mod local;
 mod output;
+mod pool;
 pub mod process;
 mod report;
+mod shell;
 mod supervisor;
 mod tree;
 
 pub use files::{JobFiles, Life};
 pub use launch::enclosing_job;
-pub use local::{Jobs, own_binary, stop_every_job};
+pub use local::{Jobs, stop_every_job};
+pub use pool::own_binary;
 pub use report::{Report, Standing, report};
 pub use supervisor::{SUPERVISE, supervise};
 

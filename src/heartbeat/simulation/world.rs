@@ -111,7 +111,12 @@ impl World {
             shown,
             editor,
             audit,
-            moves, repertoire, appetite, is_faulty, aloud, _project: project,
+            moves,
+            repertoire,
+            appetite,
+            is_faulty,
+            aloud,
+            _project: project,
         };
         world.edit_config();
         world.apply(Options::default());

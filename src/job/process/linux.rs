@@ -13,6 +13,11 @@ pub fn adopt_orphans() -> bool {
     rustix::process::set_child_subreaper(Some(rustix::process::getpid())).is_ok()
 }
 
+/// A program started as `/proc/self/exe` would be listed as "exe".
+pub fn take_our_name() {
+    let _ = rustix::thread::set_name(c"aos");
+}
+
 pub fn one(pid: u32) -> Option<Process> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);

@@ -12,6 +12,9 @@ pub fn adopt_orphans() -> bool {
     false
 }
 
+/// It was started under its own name.
+pub fn take_our_name() {}
+
 fn look(which: ProcessesToUpdate, what: ProcessRefreshKind) -> Option<System> {
     let mut system = System::new().ok()?;
     system.refresh_processes_specifics(which, true, what);
