@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::page::{COMMAND, PLAIN, Page};
 use super::{Context, Exit};
+use crate::conformance::schema;
 use crate::heartbeat::refuse_inside_job;
 use crate::model::{Config, InputFile, Unchecked, fields};
 use crate::store::lock::Lock;
@@ -13,6 +14,9 @@ use crate::store::{Root, files};
 
 const PLAN_NAME: &str = "plan.toml";
 const STARTER_PLAN: &str = include_str!("starter-plan.toml");
+/// Under `run/`, which git ignores.
+const PLAN_SCHEMA: &str = "schemas/plan.schema.json";
+const CONFIG_SCHEMA: &str = "schemas/config.schema.json";
 
 /// Set this project up: make .aos/ with a config, and a starter plan
 #[derive(clap::Args)]
@@ -37,9 +41,11 @@ impl Args {
         let root = Context::create(&root)?;
         let mut page = Page::default();
         page.line(&self.write_config(&root)?);
+        write_schemas(&root)?;
         let plan = root.workdir().join(PLAN_NAME);
         if is_new && !plan.exists() {
-            std::fs::write(&plan, STARTER_PLAN).with_context(|| files::cannot("write", &plan))?;
+            let text = format!("#:schema ./{}\n\n{STARTER_PLAN}", root.shown(&root.run(PLAN_SCHEMA)));
+            std::fs::write(&plan, text).with_context(|| files::cannot("write", &plan))?;
             page.line(&format!("Wrote {PLAN_NAME}, a starter plan."));
         }
         if is_new {
@@ -63,6 +69,9 @@ impl Args {
             }
         };
         let settings = config.as_object_mut().with_context(|| format!("{name} must hold an object"))?;
+        if !path.exists() {
+            settings.shift_insert(0, "$schema".into(), json!(format!("../run/{CONFIG_SCHEMA}")));
+        }
         settings.insert("dispatch_command".into(), json!(self.agent));
         files::make_folder(path.parent().unwrap_or(&path))?;
         files::replace(root, &path, format!("{config:#}\n").as_bytes())?;
@@ -70,4 +79,14 @@ impl Args {
             " It names no agent yet, so only tasks with a `command` can run; `aos init --agent COMMAND` sets one.";
         Ok(if self.agent.is_some() { done } else { done + no_agent })
     }
+}
+
+/// Editors complete the plan and the config from these. Each `aos init` brings them up to date.
+fn write_schemas(root: &Root) -> Result<()> {
+    for (name, text) in [(PLAN_SCHEMA, schema::PLAN), (CONFIG_SCHEMA, schema::CONFIG)] {
+        let path = root.run(name);
+        files::make_folder(path.parent().unwrap_or(&path))?;
+        files::write(&path, text.as_bytes()).with_context(|| files::cannot("write", &path))?;
+    }
+    Ok(())
 }

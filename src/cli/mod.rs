@@ -20,6 +20,7 @@ mod progress;
 mod repair;
 mod run;
 mod service;
+mod schema;
 mod show;
 mod status;
 mod steer;
@@ -86,6 +87,7 @@ enum Command {
     Repair(repair::Args),
 
     Progress(progress::Args),
+    Schema(schema::Args),
     Completions(completions::Args),
 }
 
@@ -116,6 +118,7 @@ impl Command {
             Self::Budget(args) => args.run(context),
             Self::Repair(args) => args.run(context),
             Self::Progress(args) => args.run(context),
+            Self::Schema(args) => args.run(),
             Self::Completions(args) => args.run(),
         }
     }

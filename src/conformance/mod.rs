@@ -8,6 +8,7 @@ mod records;
 mod replay;
 mod rules;
 pub mod schema;
+pub mod selftest;
 mod views;
 
 use std::fs::File;

@@ -9,6 +9,7 @@ use std::path::Path;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::json;
 use crate::model::limits::MAX_FILE_BYTES;
 use crate::model::text::grouped;
 use crate::model::{FieldPath, Problem, Segment};
@@ -121,9 +122,11 @@ impl Source {
     }
 
     pub fn json(&self) -> Result<Value, BadInput> {
-        serde_json::from_str(&self.text).map_err(|error| {
-            let message = error.to_string();
-            let (message, hint) = match message.split(" at line ").next().unwrap_or_default() {
+        let parsed = json::parse(&self.text).and_then(|parsed| parsed.repeated.map_or(Ok(parsed.value), Err));
+        parsed.map_err(|error| {
+            let message = json::cause(&error);
+            let (message, hint) = match message.as_str() {
+                message if error.is_data() => (message, "keep the one that you mean"),
                 _ if self.text.trim().is_empty() => ("the file is empty", "write JSON in it, or delete it"),
                 "trailing comma" => ("trailing comma", "remove the comma before this bracket"),
                 "recursion limit exceeded" => ("the JSON is nested too deeply", "keep it within 64 levels"),

@@ -1,8 +1,11 @@
 //! A report as text, JSON and JUnit XML.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::cli::page::{BAD, COMMAND, DIM, GOOD, PLAIN, Page, WARN};
+use crate::conformance::selftest::Trial;
 use crate::conformance::{Finding, Report, Rule, Severity, Tally};
 use crate::model::text::{counted, grouped};
 
@@ -57,6 +60,30 @@ pub fn text(report: &Report) -> Page {
         (GOOD.bold(), "OK"),
         (PLAIN, &format!(": {dir} conforms to AOS-1 ({}); {chain}", sizes.join(", "))),
     ]);
+    page
+}
+
+pub fn trials(trials: &[Trial]) -> Page {
+    let named = |rules: &BTreeSet<(Severity, Rule)>| {
+        let names: Vec<String> = rules.iter().map(|(severity, rule)| match severity {
+            Severity::Warning => format!("warns of [{}]", rule.id()),
+            Severity::Failure => format!("fails [{}]", rule.id()),
+        }).collect();
+        if names.is_empty() { "is clean".into() } else { names.join(", ") }
+    };
+    let mut page = Page::default();
+    for trial @ Trial { folder, expected, found } in trials {
+        if trial.passed() {
+            page.whole_row(&[(GOOD, "ok   "), (PLAIN, &format!(" {folder} {}", named(found)))]);
+        } else {
+            let what = format!(" {folder}: it {}, but a sound validator finds that it {}", named(found), named(expected));
+            page.whole_row(&[(BAD.bold(), "FAIL:"), (PLAIN, &what)]);
+        }
+    }
+    let passed = trials.iter().filter(|trial| trial.passed()).count();
+    let (style, verdict) = if passed == trials.len() { (GOOD, "OK") } else { (BAD, "SELFTEST FAILED") };
+    let summary = format!(": {passed} of {} got the expected verdict", counted(trials.len(), "fixture"));
+    page.whole_row(&[(style.bold(), verdict), (PLAIN, &summary)]);
     page
 }
 

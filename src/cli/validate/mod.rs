@@ -6,10 +6,11 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context as _, Result, anyhow};
 use clap::Parser;
 
 use super::{Context, Exit, page};
+use crate::conformance::selftest::{self, Trial};
 use crate::conformance::{self, Options};
 use crate::model::{Digest, Timestamp};
 
@@ -44,6 +45,9 @@ pub struct Args {
     /// The same as --format json
     #[arg(long, conflicts_with = "format")]
     json: bool,
+    /// Check the validator itself, on built-in fixtures that each break one rule
+    #[arg(long, conflicts_with_all = ["dir", "strict", "allow_extensions", "head", "now", "format", "json"])]
+    selftest: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -65,6 +69,10 @@ fn time(text: &str) -> Result<Timestamp, &'static str> {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
+        if self.selftest {
+            let trials = selftest::run().context("cannot write the fixtures to a temporary folder")?;
+            return verdict(formats::trials(&trials).print(), trials.iter().all(Trial::passed));
+        }
         let dir = match self.state_folder(context) {
             Ok(dir) => dir,
             Err(error) => {
