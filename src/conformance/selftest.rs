@@ -126,7 +126,8 @@ mod tests {
         let top = concat!(env!("CARGO_MANIFEST_DIR"), "/conformance/fixtures/");
         let on_disk = walkdir::WalkDir::new(top).min_depth(3).into_iter();
         let on_disk: BTreeSet<String> = on_disk.map(|file| file.unwrap().path().display().to_string()).collect();
-        let built_in = FIXTURES.iter().flat_map(|at| at.files.iter().map(|(name, _)| format!("{top}{}/{name}", at.folder)));
+        let built_in =
+            FIXTURES.iter().flat_map(|at| at.files.iter().map(|(name, _)| format!("{top}{}/{name}", at.folder)));
         assert_eq!(on_disk, built_in.collect());
     }
 }

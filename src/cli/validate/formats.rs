@@ -65,10 +65,13 @@ pub fn text(report: &Report) -> Page {
 
 pub fn trials(trials: &[Trial]) -> Page {
     let named = |rules: &BTreeSet<(Severity, Rule)>| {
-        let names: Vec<String> = rules.iter().map(|(severity, rule)| match severity {
-            Severity::Warning => format!("warns of [{}]", rule.id()),
-            Severity::Failure => format!("fails [{}]", rule.id()),
-        }).collect();
+        let names: Vec<String> = rules
+            .iter()
+            .map(|(severity, rule)| match severity {
+                Severity::Warning => format!("warns of [{}]", rule.id()),
+                Severity::Failure => format!("fails [{}]", rule.id()),
+            })
+            .collect();
         if names.is_empty() { "is clean".into() } else { names.join(", ") }
     };
     let mut page = Page::default();
@@ -76,7 +79,8 @@ pub fn trials(trials: &[Trial]) -> Page {
         if trial.passed() {
             page.whole_row(&[(GOOD, "ok   "), (PLAIN, &format!(" {folder} {}", named(found)))]);
         } else {
-            let what = format!(" {folder}: it {}, but a sound validator finds that it {}", named(found), named(expected));
+            let what =
+                format!(" {folder}: it {}, but a sound validator finds that it {}", named(found), named(expected));
             page.whole_row(&[(BAD.bold(), "FAIL:"), (PLAIN, &what)]);
         }
     }
