@@ -7,3 +7,5 @@ mod doctor;
 mod notices;
 mod overnight;
 mod service;
+mod tampering;
+mod validate;

@@ -17,6 +17,8 @@ pub struct Break<'a> {
     /// The first line that `prev` covers, and where it starts.
     pub first_number: usize,
     pub start: u64,
+    /// Whether that line is a chained one, and not just the first of the file.
+    pub first_is_chained: bool,
     /// What `prev` would have to be.
     pub link: Digest,
     /// The line whose `prev` is wrong.
@@ -58,7 +60,8 @@ impl Break<'_> {
         if lines.first().is_some_and(|first| value_of(first)["prev"] == *self.ours.prev && *first != self.line.bytes) {
             return Some((0, "this line was inserted: the next chained line has the same `prev`"));
         }
-        let mut runs = (0..lines.len()).flat_map(|from| (from + 1..=lines.len()).map(move |to| (from, to)));
+        let mut runs = (usize::from(self.first_is_chained)..lines.len())
+            .flat_map(|from| (from + 1..=lines.len()).map(move |to| (from, to)));
         let (from, _) = runs.find(|(from, to)| self.is_prev(&[&lines[..*from], &lines[*to..]].concat().concat()))?;
         // A line and its copy: the second is the stranger.
         let is_copy = lines[from] == self.line.bytes;

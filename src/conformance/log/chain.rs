@@ -45,8 +45,6 @@ pub struct Chain<'a> {
     last: Option<Passed>,
     /// After the first break, later ones are mostly its echoes.
     is_broken: bool,
-    /// The first line that has the shape of ours, though no chain had begun.
-    first_stray: Option<usize>,
     /// What `heartbeat.json` and `--head` name, until it is met.
     beat_head: Option<Head>,
     saved_head: Option<String>,
@@ -61,7 +59,6 @@ impl<'a> Chain<'a> {
             log,
             last: None,
             is_broken: false,
-            first_stray: None,
             // Another tool may mean something else by `head`.
             beat_head: beat_head.filter(|head| head.hash.as_str().len() == size_of::<Hash>()),
             saved_head: saved_head.map(str::to_ascii_lowercase),
@@ -81,10 +78,6 @@ impl<'a> Chain<'a> {
         self.is_broken = true;
     }
 
-    pub fn pass_stray(&mut self, number: usize) {
-        self.first_stray.get_or_insert(number);
-    }
-
     pub fn pass(&mut self, number: usize, line: &Line, ours: &Ours, findings: &mut Findings) -> io::Result<()> {
         if self.is_broken {
             return Ok(());
@@ -97,7 +90,16 @@ impl<'a> Chain<'a> {
             let mut link = Hasher::default();
             io::copy(&mut bytes_from(self.log, start).take(line.offset - start), &mut link)?;
             if link.digest().as_str() != ours.prev {
-                let found = Break { log: self.log, first_number, start, link: link.digest(), number, line, ours };
+                let found = Break {
+                    log: self.log,
+                    first_number,
+                    start,
+                    first_is_chained: self.last.is_some(),
+                    link: link.digest(),
+                    number,
+                    line,
+                    ours,
+                };
                 let (number, message) = breaks::diagnose(&found);
                 findings.add(Rule::ChainLink, || self.file.fault_at(number, message));
                 self.is_broken = true;
@@ -127,16 +129,11 @@ impl<'a> Chain<'a> {
         let Some(Head { seq, .. }) = self.beat_head else {
             return self.last.map(|last| Head { seq: last.seq, hash: digest(&last.hash) });
         };
-        let (number, what) = match (self.last, self.first_stray) {
-            (None, Some(stray)) => {
-                (stray, "the line that begins the chain was removed or changed, before this one".into())
-            }
-            (None, None) => (lines.max(1), "the log was emptied or replaced: it has no hash chain".into()),
-            (Some(last), _) if last.seq == seq => (last.number, "this line was changed, or the log rewritten".into()),
-            (Some(last), _) if last.seq > seq => (last.number, format!("the log was rewritten up to event {seq}")),
-            (Some(last), _) => {
-                (last.number, format!("the log's tail was cut: its chain ends here, at event {}", last.seq))
-            }
+        let (number, what) = match self.last {
+            None => (lines.max(1), "the log was emptied or replaced: it has no hash chain".into()),
+            Some(last) if last.seq == seq => (last.number, "this line was changed, or the log rewritten".into()),
+            Some(last) if last.seq > seq => (last.number, format!("the log was rewritten up to event {seq}")),
+            Some(last) => (last.number, format!("the log's tail was cut: its chain ends here, at event {}", last.seq)),
         };
         let message = format!("{what}, and heartbeat.json names an event {seq} that it does not hold");
         findings.add(Rule::ChainHead, || self.file.fault_at(number, message));

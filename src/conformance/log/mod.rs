@@ -19,7 +19,7 @@ use super::findings::{quoted, shown};
 use super::replay::Replay;
 use super::{Findings, Options, Rule, Severity, StateFile};
 use crate::model::limits::MAX_LINE_BYTES;
-use crate::model::{Change, FORMAT, Head};
+use crate::model::{FORMAT, Head};
 use crate::store::{json, log::bytes_from};
 
 pub struct Summary<'a> {
@@ -207,7 +207,7 @@ impl Fold<'_, '_> {
         let file = self.file;
         let at = |message: String| file.fault_at(number, message);
         match &entry.link {
-            Link::Ours(ours) if ours.names_format || self.chain.has_begun() => {
+            Link::Ours(ours) if ours.names_format || ours.is_of_a_known_kind() || self.chain.has_begun() => {
                 self.take_ours(number, line, entry, ours)
             }
             Link::Damaged { cause, names_format } if *names_format || self.chain.has_begun() => {
@@ -220,11 +220,7 @@ impl Fold<'_, '_> {
                 });
                 self.chain.give_up();
             }
-            Link::Ours(_) | Link::Damaged { .. } => {
-                self.chain.pass_stray(number);
-                return false;
-            }
-            Link::Foreign => {
+            Link::Ours(_) | Link::Damaged { .. } | Link::Foreign => {
                 self.unfinished.extend(self.open.take());
                 return false;
             }
@@ -233,6 +229,7 @@ impl Fold<'_, '_> {
     }
 
     fn take_ours(&mut self, number: usize, line: &Line, entry: &Entry, ours: &Ours) {
+        let is_first = !self.chain.has_begun();
         if let Err(error) = self.chain.pass(number, line, ours, &mut self.findings) {
             self.error.get_or_insert(error);
         }
@@ -242,8 +239,12 @@ impl Fold<'_, '_> {
         if self.chain.is_broken() || self.skipped.get(next_skipped).is_some_and(|lines| lines.contains(&number)) {
             return;
         }
+        if is_first && !ours.names_format {
+            self.findings
+                .add(Rule::ChainedEvent, || self.file.fault_at(number, "the first chained line names no `format`"));
+        }
         let expected = ours.event.aos1_type();
-        if entry.aos1_type != expected && !matches!(ours.event.change, Change::Unknown) {
+        if entry.aos1_type != expected && ours.is_of_a_known_kind() {
             self.findings.add(Rule::ChainedEvent, || {
                 let message = format!("`type` is {}, but its kind calls for \"{expected}\"", quoted(&entry.aos1_type));
                 self.file.fault_at(number, message)

@@ -70,6 +70,12 @@ pub struct Ours<'a> {
     pub hash: Hash,
 }
 
+impl Ours<'_> {
+    pub fn is_of_a_known_kind(&self) -> bool {
+        !matches!(self.event.change, Change::Unknown)
+    }
+}
+
 /// Serde would also fill a struct from a list.
 struct Object<T>(T);
 
