@@ -103,7 +103,9 @@ impl Source {
 
     pub fn decode(name: &str, bytes: &[u8]) -> Result<Self, BadInput> {
         let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
-        let source = Self { name: name.to_owned(), text: text.into_owned() };
+        // TOML keeps the CR inside a string of many lines, and a shell would take it for part of a word.
+        let text = if text.contains('\r') { text.replace("\r\n", "\n") } else { text.into_owned() };
+        let source = Self { name: name.to_owned(), text };
         if is_damaged {
             let offset = source.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
             return Err(source.fault_at(offset, "the file is not UTF-8 text", "save it as UTF-8"));
