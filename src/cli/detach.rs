@@ -70,5 +70,5 @@ pub fn carry_on(root: &Root, exit_when: ExitWhen) -> Result<Exit> {
         display.show(progress);
     });
     display.finish();
-    Ok(Exit::for_goal(&state?))
+    Ok(Exit::after_run(&state?, exit_when))
 }

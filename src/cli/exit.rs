@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use crate::heartbeat::ExitWhen;
 use crate::model::{GoalStatus, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +23,16 @@ impl Exit {
             GoalStatus::Blocked => Self::NeedsPerson,
             GoalStatus::Draft | GoalStatus::Active if state.paused => Self::NeedsPerson,
             GoalStatus::Draft | GoalStatus::Active => Self::Fine,
+        }
+    }
+
+    /// A run that was stopped early must not pass for one that succeeded: `aos run && ./release`.
+    /// Being stopped is how a service ends, and its manager would answer any other code with a restart.
+    pub fn after_run(state: &State, exit_when: ExitWhen) -> Self {
+        match Self::for_goal(state) {
+            _ if exit_when == ExitWhen::Never => Self::Fine,
+            Self::Fine if !state.has_ended() => Self::NeedsPerson,
+            exit => exit,
         }
     }
 }

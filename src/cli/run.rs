@@ -23,7 +23,7 @@ const HANDOVER_WAIT: Duration = Duration::from_secs(2);
 #[derive(clap::Args)]
 #[command(
     after_help = "Ctrl-C ends the jobs, at no cost in attempts. After SIGTERM, SIGHUP or a crash they run on, and the \
-    next heartbeat takes them over.\n\nExamples:\n  aos run plan.toml\n  aos run --detach\n  aos run --exit-when idle     \
+    next heartbeat takes them over. Either way an unfinished run exits with 3.\n\nExamples:\n  aos run plan.toml\n  aos run --detach\n  aos run --exit-when idle     \
     for scripts: exits with 3 when only a person can go on"
 )]
 pub struct Args {
@@ -88,5 +88,5 @@ pub fn in_foreground(context: &Context, root: &Root, exit_when: ExitWhen) -> Res
         // The terminal may be gone, which is no reason to change the exit code.
         let _ = (closing.blank().print(), status::screen(context, &overview, &state, false).print());
     }
-    Ok(Exit::for_goal(&state))
+    Ok(Exit::after_run(&state, exit_when))
 }
