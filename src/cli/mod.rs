@@ -30,6 +30,7 @@ pub mod validate;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -126,6 +127,8 @@ impl Command {
 
 /// The entry point of the `aos` binary.
 pub fn main() -> ExitCode {
+    // Caught, so that a limit on file size is a failed write like a full disk, and not a death in mid-line.
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::new(false.into()));
     // Every job passes here, so it comes before the cost of parsing arguments.
     let result = if std::env::args_os().nth(1).is_some_and(|first| first == job::SUPERVISE) {
         job::supervise().map(|()| Exit::Fine)

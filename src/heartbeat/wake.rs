@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use crate::host::{logout, watchdog};
@@ -40,9 +40,8 @@ pub struct Wakes {
 impl Wakes {
     pub fn new(root: &Root) -> Result<Self> {
         let (sender, receiver) = mpsc::channel();
-        // SIGXFSZ is caught so that a file size limit is a failed write, like a full disk.
         let hangup = (!logout::ignores_hangup()).then_some(SIGHUP);
-        let mut signals = Signals::new([SIGINT, SIGTERM, SIGCHLD, SIGXFSZ].into_iter().chain(hangup))?;
+        let mut signals = Signals::new([SIGINT, SIGTERM, SIGCHLD].into_iter().chain(hangup))?;
         let on_signal = sender.clone();
         std::thread::Builder::new().spawn(move || {
             let wakes = signals.forever().filter_map(|signal| match signal {
