@@ -98,9 +98,10 @@ pub struct Resume;
 impl Resume {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let mut session = context.session()?;
-        let changed = session.request(|turn, _| requests::resume(turn))?;
+        let (was_paused, changed) = session.request(|turn, _| Ok((turn.state().paused, requests::resume(turn)?)))?;
+        let opening = if was_paused { "Resumed, but the goal is blocked" } else { "The goal is still blocked" };
         match session.state().and_then(|state| state.goal.blocked_reason.as_ref()) {
-            Some(reason) => say(&format!("The goal is still blocked: {reason}")).map(|_| Exit::NeedsPerson),
+            Some(reason) => say(&format!("{opening}: {reason}")).map(|_| Exit::NeedsPerson),
             None => say_next(context, if changed { "Resumed." } else { "It was not paused." }),
         }
     }
