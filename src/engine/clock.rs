@@ -12,18 +12,25 @@ pub fn reading(state: &State, now: Now) -> Clock {
     Clock { running_since: state.clock.running_since.map(|_| now.awake), ..stopped_at(state.clock, now.awake) }
 }
 
-/// With no heartbeat, the clock ran only for as long as some job did.
-pub fn charge_unattended_time(turn: &mut Turn, seen: &Observed) {
-    let clock = turn.state().clock;
-    let Some(since) = clock.running_since else { return };
-    if seen.attended || seen.any_job_is_alive() {
-        return;
-    }
+/// With no heartbeat, the clock ran only for as long as some job did. The log learns that at the next turn.
+fn ran_only_until(state: &State, seen: &Observed) -> Option<Moment> {
+    let since = state.clock.running_since.filter(|_| !seen.attended && !seen.any_job_is_alive())?;
     let endings = seen.jobs.values().filter_map(|sighting| match sighting {
         Sighting::Over(outcome) => outcome.ended.filter(|ended| ended.boot == since.boot),
         Sighting::NotBegun | Sighting::Alive(_) => None,
     });
-    turn.emit(Change::ClockSet { clock: stopped_at(clock, endings.max().unwrap_or(since)) });
+    Some(endings.max().unwrap_or(since))
+}
+
+pub fn charge_unattended_time(turn: &mut Turn, seen: &Observed) {
+    if let Some(end) = ran_only_until(turn.state(), seen) {
+        turn.emit(Change::ClockSet { clock: stopped_at(turn.state().clock, end) });
+    }
+}
+
+/// The time by which to read the budget, for whoever looks without taking a turn.
+pub fn budget_time(state: &State, seen: &Observed, now: Now) -> Now {
+    Now { awake: ran_only_until(state, seen).unwrap_or(now.awake), ..now }
 }
 
 pub fn keep(turn: &mut Turn, has_heartbeat_or_job: bool) {

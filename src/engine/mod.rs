@@ -22,6 +22,7 @@ mod turn;
 mod verify;
 mod wait;
 
+pub use clock::budget_time;
 pub use dispatch::commands_for;
 pub use needs::{Need, needs};
 pub use notify::{Tidings, has_work, notify};

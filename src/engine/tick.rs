@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use super::{Observed, Turn, budget, clock, criteria, dispatch, gate, needs, reap, verify};
+use super::{Observed, Sighting, Turn, budget, clock, criteria, dispatch, gate, needs, reap, verify};
 use crate::model::{Beat, BeatStatus, Change, GoalStatus, Liveness, Now, State, TaskId, TaskStatus, TickSummary};
 
 /// Steps 3 to 8. A paused goal has no ticks, though attempts under way still finish.
@@ -67,7 +67,8 @@ pub fn settle(turn: &mut Turn, seen: &Observed) {
 /// `settle`, for a heartbeat on its way out.
 pub fn leave(turn: &mut Turn, seen: &Observed) {
     conclude(turn);
-    close(turn, seen, false);
+    // A supervisor that has yet to claim its job needs a deadline too. If it never does, no time is charged.
+    close(turn, seen, seen.jobs.values().any(|job| *job == Sighting::NotBegun));
 }
 
 fn conclude(turn: &mut Turn) {

@@ -100,7 +100,7 @@ impl Overview {
             criteria: criteria.map(|c| CriterionView { text: c.text.clone(), met: goal.is_met(&c.id) }).collect(),
             budget: Meter::all(state, &seen, now),
             heartbeat,
-            needs: engine::needs(state, now),
+            needs: engine::needs(state, engine::budget_time(state, &seen, now)),
             running: Running::all(root, state, &seen),
             waiting: Waiting::all(state, &seen, now),
             notices: state.notices.iter().cloned().collect(),
@@ -129,6 +129,7 @@ impl Pulse {
 impl Meter {
     /// Dollars and time always, and the others when they have a limit or a count.
     pub fn all(state: &State, seen: &Observed, now: Now) -> Vec<Self> {
+        let now = engine::budget_time(state, seen, now);
         Limit::ALL.into_iter().filter_map(|limit| Self::of(state, seen, limit, now)).collect()
     }
 
@@ -198,6 +199,8 @@ impl Running {
 
 impl Waiting {
     pub fn of(state: &State, seen: &Observed, task: &crate::model::Task, now: Now) -> Option<Self> {
+        // The wait before a retry runs on while the goal's clock stands still.
+        let now = if task.status() == TaskStatus::Failed { now } else { engine::budget_time(state, seen, now) };
         let (wait, id) = (engine::wait(state, seen, task, now)?, task.id());
         Some(Self {
             task: id.clone(),
