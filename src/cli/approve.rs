@@ -84,6 +84,7 @@ fn describe(subject: &Subject) -> Page {
     if task.command.is_none() {
         page.field("Runs", &subject.commands.join("\n"));
     }
+    page.field("Ran before", subject.last_attempt.as_deref().unwrap_or_default());
     page.field("Commit", subject.commit.as_deref().unwrap_or_default());
     for work in subject.dependencies.iter().chain(&subject.work) {
         let label = if work.task == task.id { "Its work" } else { "Builds on" };

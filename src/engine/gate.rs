@@ -14,6 +14,8 @@ pub struct Subject {
     pub task: TaskSpec,
     /// How many attempts have begun, since each needs an approval of its own.
     pub attempts_begun: usize,
+    /// How the latest of them ended, if this would be another: part of its work may have been done.
+    pub last_attempt: Option<String>,
     /// Before a start: what would really run, and on top of what.
     pub commands: Vec<String>,
     pub dependencies: Vec<Work>,
@@ -43,6 +45,7 @@ impl Subject {
             gate,
             task: (*task.spec).clone(),
             attempts_begun: task.attempts.len(),
+            last_attempt: None,
             commands: Vec::new(),
             dependencies: Vec::new(),
             commit: None,
@@ -54,6 +57,10 @@ impl Subject {
                 subject.commands = dispatch::commands_for(state, &task.spec).into_iter().map(String::from).collect();
                 subject.dependencies = dependencies.map(Work::of).collect();
                 subject.commit = commit.cloned();
+                subject.last_attempt = task.attempts.last().and_then(|attempt| {
+                    let failure = attempt.failure.as_ref().map(|failure| failure.reason.clone());
+                    failure.or_else(|| Some(attempt.evidence.last()?.describe()))
+                });
             }
             Gate::After => subject.work = Some(Work::of(task)),
         }
