@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::criteria::{Verdict, verdict};
 use super::wait::raise;
 use super::{Observed, Wait, budget, wait};
-use crate::model::text::{excerpt, listed};
+use crate::model::text::{command_for, excerpt, listed};
 use crate::model::{Now, State, TaskId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -105,7 +105,8 @@ fn goal_needs(state: &State) -> Vec<Need> {
             Verdict::FailsCheck(evidence) => {
                 let last_line = evidence.outcome.tail.lines().rfind(|line| !line.trim().is_empty());
                 let words = last_line.map(|line| format!(" ({})", excerpt(line, 120))).unwrap_or_default();
-                (format!("{}{words}. Mend that, then check again", evidence.describe()), "aos resume")
+                let (what, logs) = (evidence.describe(), command_for("logs", criterion.id.as_str()));
+                (format!("{what}{words}. `{logs}` has its output. Mend that, then check again"), "aos resume")
             }
             Verdict::Unplanned => ("there is no agent to plan a task for".into(), "aos init --agent 'YOUR COMMAND'"),
             Verdict::Abandoned => ("every task that could meet it was cancelled".into(), "aos cancel"),
