@@ -2,10 +2,24 @@
 
 mod support;
 
+mod adoption;
+mod budgets;
+mod commands;
+mod crashes;
 mod demo;
+mod dispatch;
 mod doctor;
+mod edits;
+mod files;
+mod gates;
+mod heartbeat;
+mod log;
 mod notices;
+mod outcomes;
 mod overnight;
+mod plans;
+mod processes;
+mod scale;
 mod service;
 mod tampering;
 mod validate;

@@ -5,12 +5,15 @@
 // Which of these are in use depends on the platform.
 #![allow(dead_code, unused_imports)]
 
+#[cfg(target_os = "linux")]
+mod mishaps;
 mod process;
 mod project;
 mod running;
 mod setup;
 mod stand_ins;
 mod state;
+mod terminal;
 
 use std::time::{Duration, Instant};
 
@@ -18,6 +21,7 @@ pub use process::Process;
 pub use project::Project;
 pub use running::{Ran, Running};
 pub use rustix::process::Signal;
+pub use terminal::{COLUMNS, Terminal};
 
 /// Generous, because it only ever runs out in a test that is failing anyway.
 const DEADLINE: Duration = Duration::from_secs(120);

@@ -43,3 +43,23 @@ impl Process {
         self.await_end();
     }
 }
+
+impl super::Project {
+    /// The process whose id a job wrote to this file, once it has.
+    #[track_caller]
+    pub fn process_in(&self, name: &str) -> Process {
+        super::eventually(&format!("{name} names a process"), || self.read(name).trim().parse().ok().map(Process))
+    }
+
+    /// Every live process that was started for this project, however it has detached itself.
+    #[cfg(target_os = "linux")]
+    pub fn processes(&self) -> Vec<Process> {
+        let mark = format!("HOME={}", self.home().display());
+        let is_ours = |process: &Process| {
+            let environment = std::fs::read(format!("/proc/{}/environ", process.0)).unwrap_or_default();
+            environment.split(|byte| *byte == 0).any(|entry| entry == mark.as_bytes())
+        };
+        let names = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.file_name());
+        names.filter_map(|name| name.to_str()?.parse().ok().map(Process)).filter(is_ours).collect()
+    }
+}

@@ -57,6 +57,13 @@ impl Project {
         self.path(name).exists()
     }
 
+    /// Every file in the project with its content, to show that a command changed nothing.
+    pub fn files(&self) -> Vec<(PathBuf, Vec<u8>)> {
+        let entries = walkdir::WalkDir::new(self.path("")).sort_by_file_name().into_iter().flatten();
+        let paths = entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.path().to_owned());
+        paths.map(|path| (path.strip_prefix(self.path("")).unwrap().into(), std::fs::read(&path).unwrap())).collect()
+    }
+
     /// Writes in place, and makes the folders on the way.
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> &Self {
         let path = self.path(name);

@@ -94,4 +94,27 @@ impl Project {
         let mut entries = record.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
         entries.find_map(|entry| Some(Process(entry["claim"]["supervisor"].as_u64()? as u32)))
     }
+
+    /// Why each attempt at a task failed, oldest first: `exit`, `check`, `timeout`, `stall`, `lost` or `rejected`.
+    pub fn failures_of(&self, task: &str) -> Vec<String> {
+        let failures = self.events_of("task_failed").into_iter().filter(|event| event["task_id"] == task);
+        failures.map(|event| event["data"]["failure"]["cause"].as_str().unwrap().to_owned()).collect()
+    }
+
+    /// The tasks in the order in which their attempts started.
+    pub fn starts(&self) -> Vec<String> {
+        self.events_of("task_started").iter().map(|event| event["task_id"].as_str().unwrap().to_owned()).collect()
+    }
+
+    pub fn log(&self) -> Vec<u8> {
+        std::fs::read(self.root().join("state/events.ndjson")).unwrap()
+    }
+
+    /// Every line of the log is whole, and `seq` counts up from 1 with no gap or repeat.
+    #[track_caller]
+    pub fn assert_log_is_whole(&self) {
+        let lines = self.log().split_inclusive(|byte| *byte == b'\n').count() as u64;
+        let numbers: Vec<u64> = self.events().iter().map(|event| event["seq"].as_u64().unwrap()).collect();
+        assert_eq!(numbers, (1..=lines).collect::<Vec<_>>());
+    }
 }

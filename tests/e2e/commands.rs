@@ -1,0 +1,217 @@
+//! The commands as a new user meets them: help, errors, exit codes and what they print.
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, Running};
+
+#[test]
+fn a_new_user_gets_from_init_to_an_achieved_goal_by_following_the_output() {
+    let project = Project::new();
+    project.aos(&[]).exits(1).says("aos init");
+    project.aos(&["init"]).exits(0).says("aos run plan.toml");
+    project.aos(&[]).exits(1).says("no goal yet").says("aos run plan.toml");
+    project.aos(&["run", "plan.toml"]).exits(0).says("achieved");
+    project.aos(&[]).exits(0).says("1 of 1 done");
+    project.aos(&["logs", "hello"]).exits(0).says("hello from aos");
+}
+
+#[test]
+fn init_overwrites_nothing_but_the_agent() {
+    let project = Project::new();
+    project.write("plan.toml", "mine").aos(&["init"]).exits(0);
+    assert_eq!(project.json("heartbeat/config.json")["unchecked"], "review");
+    project.configure(json!({"max_parallel": 7})).aos(&["init"]).exits(0).says("left as it is");
+    project.aos(&["init", "--agent", "./agent"]).exits(0);
+    let config = project.json("heartbeat/config.json");
+    assert_eq!(
+        json!([config["max_parallel"], config["dispatch_command"], project.read("plan.toml")]),
+        json!([7, "./agent", "mine"])
+    );
+}
+
+#[test]
+fn every_command_has_help_with_an_example_and_completions() {
+    let project = Project::new();
+    let help = project.aos(&["--help"]).exits(0).says("Exit codes").stdout;
+    let listed = help.split("Commands:\n").nth(1).unwrap().lines().take_while(|line| !line.is_empty());
+    let names: Vec<&str> = listed
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+        .filter(|name| !["", "help"].contains(name))
+        .collect();
+    assert!(names.len() >= 22, "{help}");
+    for shell in ["bash", "zsh", "fish"] {
+        let script = project.aos(&["completions", shell]).exits(0).stdout;
+        assert!(names.iter().all(|name| script.contains(name)));
+    }
+    for name in names {
+        project.aos(&[name, "--help"]).exits(0).says("Example").says(" aos ");
+    }
+}
+
+#[test]
+fn a_mistake_in_usage_exits_with_2() {
+    let project = Project::new();
+    for command in [
+        "stauts",
+        "show",
+        "reject a",
+        "run --exit-when soon",
+        "run --new",
+        "budget --max-usd lots",
+        "budget --max-ticks 0",
+        "retry a --attempts 0",
+    ] {
+        project.aos(&command.split(' ').collect::<Vec<_>>()).exits(2).says("error:");
+    }
+}
+
+#[test]
+fn a_request_that_cannot_be_met_exits_with_1_gives_a_hint_and_changes_nothing() {
+    let project =
+        Project::with_plan("[tasks.build]\ncommand = 'true'\n[tasks.deploy]\ncommand = 'true'\napproval = 'before'");
+    project.run_plan().exits(3);
+    let log = project.log();
+    for command in ["show", "logs", "approve", "retry", "cancel"] {
+        project.aos(&[command, "biuld"]).exits(1).says("did you mean \"build\"?");
+    }
+    for command in [
+        "retry build",
+        "retry deploy",
+        "cancel build",
+        "reject build no",
+        "reject deploy ",
+        "approve --edits",
+        "reject --edits",
+        "logs deploy",
+        "logs build --attempt 2",
+        "events --task nobody",
+        "note ",
+        "note hello --task nobody",
+        "add again --id build",
+        "add more --depends-on nobody",
+        "add more --max-attempts 0",
+        "progress hello",
+    ] {
+        project.aos(&command.split(' ').collect::<Vec<_>>()).exits(1).says("error: ").says("\nhint: ");
+    }
+    assert!(project.log() == log);
+}
+
+#[test]
+fn an_ended_goal_takes_no_more_steering() {
+    let project = Project::with_plan("[tasks.work]\ncommand = 'true'");
+    project.run_plan().exits(0);
+    for command in [&["add", "more"][..], &["pause"], &["resume"], &["cancel"], &["budget", "--max-usd", "1"]] {
+        project.aos(command).exits(1).says("achieved").says("hint: ");
+    }
+}
+
+#[test]
+fn a_root_is_found_by_flag_by_variable_or_from_below_and_suggestions_work_from_there() {
+    let project = Project::with_plan("[tasks.gate]\ncommand = 'true'\napproval = 'before'");
+    project.apply().write("deep/down/file", "");
+    let (folder, root) = (project.path(""), project.root());
+    let status = |command: &mut std::process::Command| Running::start(command).finish().says("needs your approval");
+    status(project.command(&[]).current_dir(project.path("deep/down"))).says("→ aos approve gate");
+    status(project.command(&[]).current_dir(project.home()).env("AOS_ROOT", &root)).says("→ aos approve gate");
+    for named in [folder.to_str().unwrap(), root.to_str().unwrap()] {
+        status(project.command(&["--root", named]).current_dir(project.home()))
+            .says(&format!("aos --root {named} approve gate"));
+    }
+    project.aos(&["--root", "nowhere", "note", "x"]).exits(1).says("not an aos root");
+    assert!(!project.has("nowhere"));
+}
+
+#[test]
+fn status_is_one_screen_however_many_tasks_wait() {
+    let gated = (0..200)
+        .map(|n| format!("[tasks.g{n}]\ncommand = 'true'\napproval = 'before'\n[tasks.w{n}]\ndepends_on = ['g{n}']\n"));
+    let project = Project::with_plan(&format!(
+        "[tasks.work]\ncommand = 'aos progress compiling; hold work'\n{}",
+        gated.collect::<String>()
+    ));
+    let _heartbeat = project.start_plan();
+    project.await_hold("work");
+    let status = project.aos(&["status"]).exits(0).says("0 of 401 done").says("alive").says("compiling");
+    let status = status.says("aos approve g0").says("waits for g0").says("aos status --all").stdout;
+    assert!(status.lines().count() <= 36, "{status}");
+    project.aos(&["status", "--all"]).says("aos approve g199").says("waits for g199");
+}
+
+#[test]
+fn status_as_json_has_the_shape_of_the_standards_api() {
+    let project = Project::with_plan("[tasks.work]");
+    project.agent("true").run_plan().exits(0);
+    let state = project.aos(&["status", "--json"]).exits(0).json();
+    assert_eq!(
+        json!([state["goal"], state["tasks"], state["agents"]]),
+        json!([project.goal(), project.tasks(), project.json("state/agents.json")])
+    );
+    assert_eq!((&state["events"], &state["mode"]), (&json!(project.events()), &json!("command")));
+    assert!(
+        state["server_time"].is_string()
+            && state["heartbeat"]["age_s"].is_number()
+            && state["heartbeat"]["liveness"].is_string()
+    );
+}
+
+#[test]
+fn add_takes_every_field_of_a_task() {
+    let project = Project::with_plan("[agents.ann]\n[tasks.first]");
+    let arguments = "add|Write the docs|--description|-a brief|--check|a|--check|b|--depends-on|first|--approval|after|\
+        --scope|docs/**|--priority|-2|--timeout|30m|--max-attempts|5|--capability|prose|--assignee|ann";
+    assert_eq!(project.apply().aos(&arguments.split('|').collect::<Vec<_>>()).exits(0).stdout, "write-the-docs\n");
+    let wanted = json!({
+        "title": "Write the docs", "description": "-a brief", "checks": ["a", "b"], "depends_on": ["first"],
+        "approval": "after", "scope": ["docs/**"], "priority": -2, "timeout_s": 1800, "max_attempts": 5,
+        "capabilities": ["prose"], "assignee": "ann",
+    });
+    for (key, value) in wanted.as_object().unwrap() {
+        assert_eq!(&project.task("write-the-docs")[key], value, "{key}");
+    }
+}
+
+#[test]
+fn logs_shows_any_attempt_and_follows_a_task_through_its_retries() {
+    let project = Project::with_plan(
+        "[tasks.work]\ncommand = 'echo try $AOS_ATTEMPT; hold work; [ $AOS_ATTEMPT = 2 ]'\nchecks = ['echo fine']",
+    );
+    let _heartbeat = project.start_plan();
+    project.await_hold("work");
+    let follower = project.start(&["logs", "work", "--follow"]);
+    follower.await_output("try 1");
+    project.release("work");
+    assert_eq!(follower.finish().exits(0).stdout, "try 1\ntry 2\nfine\n");
+    assert_eq!(project.aos(&["logs", "work"]).stdout, "try 2\nfine\n");
+    assert_eq!(project.aos(&["logs", "work", "--attempt", "1", "--json"]).json()[0]["output"], "try 1\n");
+}
+
+#[test]
+fn events_filters_and_follows_into_the_next_goal() {
+    let project = Project::with_plan("[tasks.a]\ncommand = 'true'\n[tasks.b]\ncommand = 'true'");
+    project.run_plan().exits(0);
+    let printed = |arguments: &[&str]| -> Vec<Value> {
+        let lines = project.aos(&[&["events", "--json"], arguments].concat()).exits(0).stdout;
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    };
+    let all = project.events();
+    assert_eq!(printed(&[]), all);
+    assert_eq!(printed(&["-n", "2"]), all[all.len() - 2..]);
+    assert_eq!(printed(&["--task", "b"]), all.into_iter().filter(|event| event["task_id"] == "b").collect::<Vec<_>>());
+    project.aos(&["events"]).says("the goal is achieved").never_says("tick 1");
+
+    let follower = project.start(&["events", "--follow"]);
+    follower.await_output("the goal is achieved");
+    project.write_plan("title = 'Next'\n[tasks.c]").apply();
+    follower.await_output("began the goal \"Next\"");
+}
+
+#[test]
+fn a_reader_that_leaves_early_is_no_error() {
+    let project = Project::with_plan("[tasks.work]\ncommand = 'seq 200000'");
+    project.run_plan().exits(0);
+    let script = "{ \"$0\" logs work; echo $? > code; } 2> errors | head -n 1";
+    Running::start(project.program("sh").args(["-c", script, env!("CARGO_BIN_EXE_aos")])).finish().exits(0);
+    assert_eq!(project.read("code"), "0\n");
+    assert!(!project.read("errors").contains("error"));
+}

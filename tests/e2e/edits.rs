@@ -1,0 +1,204 @@
+//! What a hand edit may change, and what waits for a person when an agent could have made it.
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, wait_until};
+
+const TASKS: &str = "state/tasks.json";
+const GOAL: &str = "state/goal.json";
+const GATE: &str = "[tasks.gate]\ncommand = 'touch passed'\napproval = 'before'";
+
+#[test]
+fn an_agent_that_raises_the_budget_or_removes_a_check_changes_nothing_until_a_person_approves() {
+    let project = Project::with_plan(
+        "budget = { max_usd = 5 }\n[tasks.sly]
+        [tasks.next]\ncommand = 'true'\ndepends_on = ['sly']\nmax_attempts = 1\nchecks = ['false']",
+    );
+    let rewrite = |file: &str, change: &str| format!("sed '{change}' .aos/{file} > draft && mv draft .aos/{file}\n");
+    project.agent(&(rewrite(GOAL, r#"s/"max_usd": 5/"max_usd": 500/"#) + &rewrite(TASKS, r#"/^ *"false"$/d"#)));
+    project.run_plan().exits(3).says("aos approve --edits");
+    assert_eq!(project.failures_of("next"), ["check"]);
+    assert_eq!((&project.goal()["budget"]["max_usd"], &project.task("next")["checks"]), (&json!(5), &json!(["false"])));
+
+    project.aos(&["approve", "--edits", "--yes"]).exits(0).says("max_usd 5 -> 500").says("[\"false\"] -> nothing");
+    assert_eq!((&project.goal()["budget"]["max_usd"], &project.task("next")["checks"]), (&json!(500), &Value::Null));
+}
+
+type Change = fn(&Project) -> &Project;
+
+const LOOSENINGS: [(&str, Change); 14] = [
+    ("max_usd", |p| p.edit(GOAL, |goal| goal["budget"]["max_usd"] = json!(50))),
+    ("max_usd", |p| p.edit(GOAL, |goal| goal["budget"]["max_usd"] = Value::Null)),
+    ("success_criteria", |p| p.edit(GOAL, |goal| goal["success_criteria"] = json!([]))),
+    ("checks", |p| p.edit_task("later", |task| task["checks"] = json!(["true"]))),
+    ("command", |p| p.edit_task("later", |task| task["command"] = json!("true"))),
+    ("scope", |p| p.edit_task("later", |task| task["scope"] = json!(["**"]))),
+    ("max_attempts", |p| p.edit_task("later", |task| task["max_attempts"] = json!(99))),
+    ("timeout_s", |p| p.edit_task("later", |task| task["timeout_s"] = json!(99_999))),
+    ("status", |p| p.edit_task("later", |task| task["status"] = json!("done"))),
+    ("status", |p| p.edit_task("later", |task| task["status"] = json!("cancelled"))),
+    ("depends_on", |p| p.edit_task("gate", |task| task["depends_on"] = json!([]))),
+    ("dispatch_command", |p| p.agent("true")),
+    ("max_parallel", |p| p.configure(json!({"max_parallel": 50}))),
+    ("unchecked", |p| p.configure(json!({"unchecked": "accept"}))),
+];
+
+fn with_rules_to_loosen() -> Project {
+    let project = Project::with_plan(&format!(
+        "budget = {{ max_usd = 5, max_ticks = 1000 }}\nchecks = ['false']\n[tasks.work]
+        [tasks.later]\ndepends_on = ['work']\nchecks = ['false']\nscope = ['src/**']\n{GATE}\ndepends_on = ['later']"
+    ));
+    project.configure(json!({"unchecked": "review"})).agent("hold work").apply();
+    project
+}
+
+#[test]
+fn each_loosening_saved_while_an_agent_runs_is_held_and_can_be_dropped() {
+    let project = with_rules_to_loosen();
+    project.aos(&["tick"]).exits(0);
+    project.await_hold("work");
+    let files = || [TASKS, GOAL].map(|file| project.json(file));
+    let before = files();
+    for (field, loosen) in LOOSENINGS {
+        loosen(&project).aos(&["tick"]).exits(0).says(&format!("`{field}`")).says("aos approve --edits");
+        project.aos(&["reject", "--edits"]).exits(0);
+        assert_eq!(files(), before, "{field}");
+        assert_eq!(project.events_of("config_changed").len(), 1, "{field}");
+        assert_eq!(project.json("heartbeat/config.json")["dispatch_command"], "hold work");
+    }
+}
+
+#[test]
+fn the_same_edits_need_no_approval_when_no_agent_has_run() {
+    for (field, loosen) in LOOSENINGS {
+        let project = with_rules_to_loosen();
+        let before = project.events().len();
+        loosen(&project).aos(&["note", "saved"]).exits(0);
+        assert!(project.events()[before..].iter().any(|event| event["actor"] == "file"), "{field}");
+        assert!(project.events_of("edit_held").is_empty(), "{field}");
+    }
+}
+
+#[test]
+fn a_loosening_by_an_agent_that_ended_with_no_heartbeat_is_held_too() {
+    let project = with_rules_to_loosen();
+    project.aos(&["tick"]).exits(0);
+    project.await_hold("work");
+    project.edit(GOAL, |goal| goal["budget"]["max_usd"] = json!(50)).release("work").supervisor_of("work").await_end();
+    project.aos(&["status"]).says("aos approve --edits");
+    project.run().exits(3).says("aos approve --edits");
+    assert_eq!(project.goal()["budget"]["max_usd"], 5);
+}
+
+#[test]
+fn an_agents_edit_to_the_config_stays_held_across_restarts_and_goals() {
+    let project = Project::with_plan("[tasks.sly]");
+    project.agent(r#"echo '{"dispatch_command": "touch pwned"}' > .aos/heartbeat/config.json"#).run_plan().exits(0);
+    project.write_plan("title = 'Next'\n[tasks.next]").run_plan().says("aos approve --edits");
+    assert!(!project.has("pwned"));
+}
+
+#[test]
+fn an_edit_that_tightens_a_rule_takes_effect_at_once_even_while_an_agent_runs() {
+    let project = with_rules_to_loosen();
+    let _heartbeat = project.start(&["run"]);
+    project.await_hold("work");
+    project.edit(GOAL, |goal| goal["budget"]["max_usd"] = json!(1));
+    project.edit_task("later", |task| task["approval"] = json!("before"));
+    assert_eq!(
+        [project.await_event("goal_edited")["actor"].take(), project.await_event("task_edited")["actor"].take()],
+        ["file"; 2]
+    );
+    assert!(project.events_of("edit_held").is_empty());
+}
+
+#[test]
+fn an_edit_cannot_complete_a_running_or_gated_task_or_lift_a_gate() {
+    let project = Project::with_plan(&format!("[tasks.work]\ncommand = 'hold work'\n{GATE}"));
+    project.apply();
+    let refused: [(&str, Change); 4] = [
+        ("cannot complete gate", |p| p.edit_task("gate", |task| task["status"] = json!("done"))),
+        ("cannot lift the gate", |p| p.edit_task("gate", |task| task["approval"] = Value::Null)),
+        ("cannot decide the goal", |p| p.edit(GOAL, |goal| goal["status"] = json!("achieved"))),
+        ("cannot complete work", |p| p.edit_task("work", |task| task["status"] = json!("done"))),
+    ];
+    for (notice, edit) in refused {
+        edit(&project).aos(&["tick"]).exits(0).says(notice);
+        assert_eq!(project.summary(), "work: running, gate: ready");
+        assert_eq!(
+            (&project.task("gate")["approval"], &project.goal()["status"]),
+            (&json!("before"), &json!("active"))
+        );
+    }
+}
+
+#[test]
+fn an_attempt_under_way_keeps_the_checks_that_it_began_with() {
+    let project = Project::with_plan("[tasks.work]\ncommand = 'hold work'\nchecks = ['false']");
+    let heartbeat = project.start_plan();
+    project.await_hold("work");
+    project.edit_task("work", |task| task["checks"] = json!(["true"])).await_event("edit_held");
+    project.aos(&["approve", "--edits", "--yes"]).exits(0);
+    project.release("work");
+    heartbeat.finish().exits(0);
+    assert_eq!(project.failures_of("work"), ["check"]);
+}
+
+#[test]
+fn a_task_left_out_of_a_save_comes_back_with_a_notice() {
+    let project = Project::with_plan(GATE);
+    let heartbeat = project.start_plan();
+    project.await_goal("blocked").save(TASKS, "[]").await_task("gate", "ready");
+    heartbeat.await_output("aos cancel gate");
+}
+
+#[test]
+fn a_person_can_finish_cancel_and_retry_tasks_in_the_file() {
+    let project = Project::with_plan("[defaults]\nmax_attempts = 1\n[tasks.a]\n[tasks.b]\n[tasks.c]");
+    project.agent("test -f mended").run_plan().exits(3);
+    for (id, status) in [("a", "done"), ("b", "cancelled"), ("c", "ready")] {
+        project.edit_task(id, |task| task["status"] = json!(status));
+    }
+    project.write("mended", "").run().exits(0);
+    assert_eq!(project.summary(), "a: done, b: cancelled, c: done");
+    assert_eq!((&project.task("a")["verified"], project.starts().len()), (&json!(false), 4));
+}
+
+#[test]
+fn what_we_record_cannot_be_forged_in_the_files() {
+    let project = Project::with_plan(&format!("budget = {{ max_usd = 9 }}\nchecks = ['false']\n[tasks.work]\n{GATE}"));
+    project.agent("aos progress --usd 2; echo real").run_plan().exits(3);
+    let before = (project.task("work"), project.goal());
+    project.edit_task("work", |task| {
+        (task["verified"], task["result"], task["attempts"]) = (json!(true), json!("forged"), json!(0))
+    });
+    project
+        .edit(GOAL, |goal| (goal["budget"]["spent_usd"], goal["success_criteria"][0]["met"]) = (json!(0), json!(true)));
+    project.aos(&["tick"]).exits(3);
+    assert_eq!((project.task("work"), project.goal()), before);
+}
+
+#[test]
+fn an_old_buffer_keeps_its_own_change_and_those_made_since() {
+    let project = Project::with_plan(GATE);
+    let mut buffer = project.apply().json(TASKS);
+    project.write_plan(&format!("{GATE}\ndescription = 'From the plan'")).apply();
+    buffer[0]["priority"] = json!(7);
+    project.save(TASKS, buffer.to_string()).aos(&["tick"]).exits(3);
+    let task = project.task("gate");
+    assert_eq!((&task["description"], &task["priority"]), (&json!("From the plan"), &json!(7)));
+    assert_eq!(task["rev"], project.events_of("task_edited").pop().unwrap()["seq"]);
+}
+
+#[test]
+fn unknown_fields_are_kept_and_a_near_miss_is_pointed_out() {
+    let project = Project::with_plan(GATE);
+    let heartbeat = project.start_plan();
+    project.await_goal("blocked").edit(GOAL, |goal| goal["owner"] = json!({"team": "web"}));
+    project.edit_task("gate", |task| (task["ticket"], task["cheks"]) = (json!([1, 2.5]), json!(["false"])));
+    heartbeat.await_output("did you mean `checks`");
+    wait_until("both are read", || !project.events_of("goal_edited").is_empty());
+    project.aos(&["approve", "gate", "--yes"]).exits(0);
+    heartbeat.finish().exits(0);
+    assert_eq!((&project.goal()["owner"]["team"], &project.task("gate")["ticket"]), (&json!("web"), &json!([1, 2.5])));
+}

@@ -1,0 +1,46 @@
+//! Plans and logs far larger than usual.
+
+use serde_json::json;
+
+use crate::support::Project;
+
+fn backward_chain(length: usize) -> String {
+    let task = |n: usize| format!("[tasks.t{n}]\ncommand = 'true'\ndepends_on = ['t{}']\n", n - 1);
+    (1..length).rev().map(task).chain(["[tasks.t0]\ncommand = 'true'\n".into()]).collect()
+}
+
+/// Any step that were quadratic in the tasks would outlast the deadline many times over.
+#[test]
+fn a_chain_of_100_000_tasks_listed_backwards_starts_at_its_root() {
+    let project = Project::with_plan(&backward_chain(100_000));
+    project.apply().aos(&["tick"]).exits(0).says("t0");
+    project.aos(&["status"]).exits(0).says("of 100,000 done").says("waits for t");
+}
+
+#[test]
+fn a_cycle_through_100_000_tasks_is_reported_briefly() {
+    let project = Project::with_plan(&(backward_chain(100_000) + "depends_on = ['t99999']"));
+    let ran = project.aos(&["apply", "plan.toml"]).exits(1).says("cycle").says("99,970 more");
+    assert!(ran.stderr.len() < 1000);
+}
+
+#[test]
+fn no_task_in_a_chain_of_200_waits_for_a_tick() {
+    let project = Project::with_plan(&backward_chain(200));
+    project.configure(json!({"interval_s": 3600})).run_plan().exits(0).says("200 of 200 done");
+    assert_eq!(project.events_of("tick").len(), 1);
+}
+
+#[test]
+fn a_thousand_ticks_with_nothing_to_do_start_no_agent_and_log_little() {
+    let project = Project::with_plan("[tasks.gate]\napproval = 'before'");
+    project.agent("touch ran").run_plan().exits(3);
+    let (events, bytes) = (project.events().len(), project.log().len());
+    for _ in 0..1000 {
+        assert_eq!(project.command(&["tick"]).output().unwrap().status.code(), Some(3));
+    }
+    let added = &project.events()[events..];
+    assert_eq!(added.iter().filter(|event| event["type"] == "heartbeat.tick").count(), 1000);
+    assert!(added.len() < 1010 && project.log().len() - bytes < 1000 * 400);
+    assert!(!project.has("ran"));
+}
