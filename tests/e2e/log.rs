@@ -83,7 +83,8 @@ fn whichever_step_a_command_dies_at_its_transaction_applies_whole_or_not_at_all(
 
 #[test]
 fn damage_further_up_is_refused_with_its_line_until_repair_goes_on_from_the_files() {
-    let damages: [(fn(&mut Vec<String>), &str); 3] = [
+    type Damage = fn(&mut Vec<String>);
+    let damages: [(Damage, &str); 3] = [
         (|lines| lines[2] = "garbage\n".into(), "events.ndjson:3"),
         (|lines| lines[2] = lines[2].replacen("\"ts\":\"2", "\"ts\":\"1", 1), "events.ndjson:4"),
         (|lines| drop(lines.remove(2)), "events.ndjson:3"),
