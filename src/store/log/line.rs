@@ -5,6 +5,11 @@ use serde_json::Value;
 
 use crate::model::{Actor, Change, Digest, Event, FORMAT, GoalId, TaskId, Timestamp, is_default};
 
+/// Past this, a `seq` no longer fits a `rev`.
+const MAX_SEQ: u64 = 9_000_000_000_000_000;
+/// We count on from another tool's `seq` only if that leaves us room.
+const MAX_FOREIGN_SEQ: u64 = MAX_SEQ / 2;
+
 pub enum Line {
     Blank,
     /// Written by another tool. It counts for its `seq` and changes no state.
@@ -82,8 +87,9 @@ pub fn decode(bytes: &[u8], chain_has_begun: bool) -> Result<Line, Unreadable> {
     let not_ours = match serde_json::from_slice::<Read>(bytes) {
         Ok(Read { format: Some(format), .. }) if format > FORMAT.into() => return Err(Unreadable::NewerFormat(format)),
         Ok(Read { seq, data: Change::Unknown, format: None, .. }) if !chain_has_begun => {
-            return Ok(Line::Foreign { seq: Some(seq) });
+            return Ok(Line::Foreign { seq: Some(seq).filter(|seq| *seq < MAX_FOREIGN_SEQ) });
         }
+        Ok(Read { seq: MAX_SEQ.., .. }) => return Err(Unreadable::Damaged("its `seq` is too large".into())),
         Ok(Read { ts, seq, actor, task_id, data: change, more, prev, .. }) => {
             return Ok(Line::Ours { event: Box::new(Event { ts, seq, actor, task_id, change }), prev, more });
         }
@@ -99,6 +105,6 @@ pub fn decode(bytes: &[u8], chain_has_begun: bool) -> Result<Line, Unreadable> {
         Some(format) if looks_ours && format > FORMAT.into() => Err(Unreadable::NewerFormat(format)),
         _ if looks_ours => Err(damaged(&not_ours)),
         _ if !line.is_object() => Err(Unreadable::Damaged("it is not a JSON object".into())),
-        _ => Ok(Line::Foreign { seq: line["seq"].as_f64().filter(|seq| *seq < 9e15).map(|seq| seq as u64) }),
+        _ => Ok(Line::Foreign { seq: line["seq"].as_f64().map(|seq| seq as u64).filter(|seq| *seq < MAX_FOREIGN_SEQ) }),
     }
 }

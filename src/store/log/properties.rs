@@ -186,3 +186,16 @@ fn the_recent_entries_are_the_tail_of_a_forward_read() {
         }
     }
 }
+
+#[test]
+fn a_seq_that_leaves_no_room_is_never_counted_on_from() {
+    let opening = Change::GoalCreated(Box::default());
+    let event = Event { ts: Timestamp::default(), seq: u64::MAX, actor: Actor::File, task_id: None, change: opening };
+    let ours = String::from_utf8(Chain::default().encode(&[event], &"goal".into()).unwrap()).unwrap();
+    assert!(matches!(read(ours.as_bytes()), Err(ReadError::Damaged { line: 1, .. })));
+
+    let mut log = Sample::default();
+    log.add_line(&ours.replace("goal_created", "theirs").replace("format", "other"));
+    log.add_line("{\"seq\":8999999999999999}\n");
+    assert_eq!(log.chain.position.seq, 0);
+}
