@@ -34,6 +34,7 @@ pub fn check(input: &[u8]) {
 fn adopt(saves: &[(InputFile, &[u8])]) -> Option<Scratch> {
     let mut scratch = Scratch::new();
     saves.iter().for_each(|(file, bytes)| scratch.save(*file, bytes));
+    assert!(!scratch.validate().conforms(), "a root with no log and no heartbeat.json is not whole");
     let Err(error) = scratch.transact(|_| ()) else { return scratch.state().has_goal().then_some(scratch) };
     let faults: BadInput = error.downcast().expect("only bad input stops an adoption");
     assert_explained(&faults, |name| saves.iter().find(|(file, _)| file.path() == name).unwrap().1);

@@ -3,12 +3,13 @@
 #[allow(dead_code, unused_imports)]
 #[path = "../../src"]
 mod product {
+    pub mod conformance;
     pub mod engine;
     pub mod model;
     pub mod plan;
     pub mod store;
 }
-use product::{engine, model, plan, store};
+use product::{conformance, engine, model, plan, store};
 
 pub mod files;
 pub mod log;

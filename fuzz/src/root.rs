@@ -4,6 +4,7 @@ use std::fs;
 
 use tempfile::TempDir;
 
+use crate::conformance::{self, Options, Report};
 use crate::engine::{self, Observed, Turn};
 use crate::model::{InputFile, State};
 use crate::store::source::BadInput;
@@ -49,7 +50,7 @@ impl Scratch {
         self.transact(|turn| engine::tick(turn, &Observed::default())).unwrap();
     }
 
-    /// The log must replay to the live state, and the files that we wrote must read back as no edit at all.
+    /// The log must replay to the live state, and the files that we wrote must be valid and read back as no edit.
     pub fn assert_reads_back(&mut self) {
         if !self.state().faults.is_empty() {
             // A refused file may fare otherwise after what has happened since.
@@ -61,6 +62,14 @@ impl Scratch {
         store.lock().unwrap().transact(Look::Everything, |_| ()).unwrap();
         assert_eq!(store.take_news(), []);
         assert_eq!(store.state(), Some(self.state()));
+        if self.state().faults.is_empty() {
+            let report = self.validate();
+            assert!(report.conforms(), "{:?}", report.findings.shown());
+        }
+    }
+
+    pub fn validate(&self) -> Report {
+        conformance::check(&self.root.state(), &Options::default())
     }
 }
 
