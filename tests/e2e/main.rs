@@ -19,6 +19,7 @@ mod outcomes;
 mod overnight;
 mod plans;
 mod processes;
+mod random_kills;
 mod scale;
 mod service;
 mod tampering;
