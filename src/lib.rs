@@ -13,6 +13,7 @@ mod plan;
 mod runtime;
 mod store;
 mod view;
+mod web;
 mod workspace;
 
 pub use cli::main as aos_main;

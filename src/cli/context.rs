@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, ensure};
 
 use crate::heartbeat::Session;
 use crate::model::text::shell_word;
-use crate::store::{Root, Snapshot, files};
+use crate::store::{Root, Snapshot, files, registry};
 
 #[derive(Clone)]
 pub struct Context {
@@ -63,7 +63,10 @@ impl Context {
     pub fn create(root: &Root) -> Result<Root> {
         files::make_folder(root.workdir())?;
         root.prepare()?;
-        Root::at(root.dir())
+        let root = Root::at(root.dir())?;
+        // The overview of projects is a convenience, and a home that cannot be written is no reason to stop.
+        let _ = registry::remember(&root);
+        Ok(root)
     }
 
     pub fn session(&self) -> Result<Session> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, ensure};
 
 use super::page::{BOLD, COMMAND, DIM, PLAIN, Page, padded};
-use super::{Context, Exit, run};
+use super::{Context, Exit, run, serve};
 use crate::heartbeat::ExitWhen;
 use crate::model::text::shell_word;
 use crate::store::{Root, files};
@@ -51,6 +51,7 @@ impl Args {
             .line("The agents are a shell script. One will get it wrong the first time, and one will hang.")
             .blank()
             .print()?;
+        let _dashboard = serve::Companion::start(&root, &serve::Options::default());
         let exit = run::in_foreground(&Context::new(Some(root.dir().into())), &root, ExitWhen::Idle)?;
         what_next(&root).print()?;
         Ok(exit)
@@ -78,6 +79,7 @@ fn what_next(root: &Root) -> Page {
         (format!("cat {}", shell_word(&format!("{dir}/report.md"))), "what it made"),
         (format!("{there} show parse"), "the failed check, and the retry"),
         (format!("{there} events"), "all that happened"),
+        (format!("{there} serve --open"), "the dashboard, where you can replay it"),
         (format!("{program} init"), "set up a project of your own, from its folder"),
     ];
     let width = ideas.iter().map(|(command, _)| command.len()).max().unwrap_or(0);

@@ -20,6 +20,7 @@ mod progress;
 mod repair;
 mod run;
 mod schema;
+mod serve;
 mod service;
 mod show;
 mod status;
@@ -75,6 +76,7 @@ enum Command {
     Logs(logs::Args),
     Events(events::Args),
     Validate(validate::Args),
+    Serve(serve::Args),
 
     Add(add::Args),
     Approve(approve::Approve),
@@ -108,6 +110,7 @@ impl Command {
             Self::Logs(args) => args.run(context),
             Self::Events(args) => args.run(context),
             Self::Validate(args) => args.run(context),
+            Self::Serve(args) => args.run(context),
             Self::Add(args) => args.run(context),
             Self::Approve(args) => args.run(context),
             Self::Reject(args) => args.run(context),

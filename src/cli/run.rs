@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::attendant::{Attendant, outlook};
 use super::live::Display;
 use super::page::{DIM, Page};
-use super::{Context, Exit, apply, detach, status};
+use super::{Context, Exit, apply, detach, serve, status};
 use crate::engine::plan::Course;
 use crate::heartbeat::{ExitWhen, Heartbeat};
 use crate::model::InputFile;
@@ -35,6 +35,11 @@ pub struct Args {
     /// Run in the background, outliving the terminal
     #[arg(long)]
     detach: bool,
+    /// Serve the dashboard for as long as the heartbeat runs
+    #[arg(long, conflicts_with = "detach")]
+    serve: bool,
+    #[command(flatten)]
+    dashboard: serve::Options,
     #[command(flatten)]
     choices: apply::Choices,
     /// This is the process that `--detach` started
@@ -44,6 +49,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
+        let has_server = self.serve || !self.dashboard.any_is_set();
+        anyhow::ensure!(has_server, "--port, --control and --open are for the dashboard\nhint: add `--serve`");
         let root = match &self.file {
             Some(file) => {
                 let (root, course, applied) = apply::apply(context, file, self.choices)?;
@@ -66,6 +73,7 @@ impl Args {
         if root.input(InputFile::Goal).exists() && !lock::heartbeat_is_running(&root) {
             Page::default().row(&[(DIM, &outlook(context, false))]).comment();
         }
+        let _dashboard = self.serve.then(|| serve::Companion::start(&root, &self.dashboard));
         in_foreground(context, &root, self.exit_when)
     }
 }

@@ -16,6 +16,7 @@ mod tree;
 pub use files::{JobFiles, Life};
 pub use launch::enclosing_job;
 pub use local::{Jobs, stop_every_job};
+pub use output::read_tail;
 pub use pool::own_binary;
 pub use report::{Report, Standing, report};
 pub use supervisor::{SUPERVISE, supervise};

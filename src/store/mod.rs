@@ -10,8 +10,10 @@ mod inputs;
 pub mod json;
 pub mod lock;
 pub mod log;
+mod past;
 #[cfg(test)]
 pub mod pretend;
+pub mod registry;
 mod repair;
 mod replay;
 mod root;
@@ -21,6 +23,7 @@ mod views;
 mod writer;
 
 pub use beat::{note_in_beat, read_beat};
+pub use past::{Past, Then};
 pub use repair::start_over_from_views;
 pub use replay::{Replay, Snapshot};
 pub use root::Root;

@@ -4,8 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Waiting;
-use crate::engine::Refusal;
-use crate::job::JobFiles;
+use crate::engine::{Observed, Refusal};
 use crate::model::{
     AgentId, Attempt, CriterionId, Evidence, Failure, Job, JobId, Now, Outcome, Owner, Spend, State, Step, TaskId,
     Timestamp, records,
@@ -41,12 +40,16 @@ pub struct JobView {
     pub started_at: Timestamp,
     /// Missing while it runs.
     pub outcome: Option<Outcome>,
+    pub passed: Option<bool>,
+    /// How it ended, in words.
+    pub verdict: Option<String>,
 }
 
 impl From<&Evidence> for JobView {
     fn from(evidence: &Evidence) -> Self {
         let Evidence { job, step, command, started_at, outcome } = evidence.clone();
-        Self { job, step, command, started_at, outcome: Some(outcome) }
+        let (passed, verdict) = (Some(evidence.passed()), Some(outcome.ending.describe()));
+        Self { job, step, command, started_at, outcome: Some(outcome), passed, verdict }
     }
 }
 
@@ -58,22 +61,28 @@ impl From<&Job> for JobView {
             command: job.command.clone(),
             started_at: job.started_at,
             outcome: None,
+            passed: None,
+            verdict: None,
         }
     }
 }
 
 impl TaskDetail {
     pub fn of(root: &Root, state: &State, id: &TaskId, now: Now) -> Result<Self, Refusal> {
+        Self::given(state, &super::peek(root, state), id, now)
+    }
+
+    pub(super) fn given(state: &State, seen: &Observed, id: &TaskId, now: Now) -> Result<Self, Refusal> {
         let task = Refusal::unless_known(state, id)?;
         let mut attempts: Vec<AttemptView> = task.attempts.iter().map(AttemptView::of).collect();
         if let (Some(attempt), Some(job)) = (attempts.last_mut(), state.job_of(id)) {
-            attempt.spend = attempt.spend.plus(JobFiles::new(root, &job.id).latest_report().spend);
+            attempt.spend = attempt.spend.plus(seen.spend(&job.id));
             attempt.jobs.push(job.into());
         }
         let notes = state.notes.iter().filter(|note| note.task.as_ref() == Some(id));
         Ok(Self {
             task: records::task(state, task),
-            waiting: Waiting::of(state, &super::peek(root, state), task, now),
+            waiting: Waiting::of(state, seen, task, now),
             attempts,
             notes: notes.map(|note| note.text.clone()).collect(),
         })

@@ -1,12 +1,21 @@
 //! The one read model that every front end shows. Its text is raw: a front end makes it safe for its own medium.
 
+mod cards;
 mod detail;
+mod dossier;
 mod events;
+mod follow;
+mod frame;
 mod overview;
+mod search;
 
 pub use detail::{AttemptView, JobView, TaskDetail, jobs_of};
+pub use dossier::{Dossier, Output};
 pub use events::{EventLine, Tone};
+pub use follow::Follower;
+pub use frame::Frame;
 pub use overview::{Meter, Overview, Pulse, Running, Waiting};
+pub use search::EventQuery;
 
 use anyhow::Result;
 use serde_json::{Value, json};

@@ -83,7 +83,10 @@ pub struct Waiting {
 
 impl Overview {
     pub fn of(root: &Root, state: &State, beat: Option<&Beat>, now: Now) -> Self {
-        let seen = super::peek(root, state);
+        Self::given(root, state, &super::peek(root, state), beat, now)
+    }
+
+    pub(super) fn given(root: &Root, state: &State, seen: &Observed, beat: Option<&Beat>, now: Now) -> Self {
         let heartbeat = Pulse::of(beat, seen.attended, now);
         let (cancelled, goal) = (state.count(TaskStatus::Cancelled), &state.goal);
         let unverified = state.tasks.values().filter(|task| task.is_done() && !task.is_verified());
@@ -98,11 +101,11 @@ impl Overview {
             unverified: unverified.map(|task| task.id().clone()).collect(),
             cancelled,
             criteria: criteria.map(|c| CriterionView { text: c.text.clone(), met: goal.is_met(&c.id) }).collect(),
-            budget: Meter::all(state, &seen, now),
+            budget: Meter::all(state, seen, now),
             heartbeat,
-            needs: engine::needs(state, engine::budget_time(state, &seen, now)),
-            running: Running::all(root, state, &seen),
-            waiting: Waiting::all(state, &seen, now),
+            needs: engine::needs(state, engine::budget_time(state, seen, now)),
+            running: Running::all(root, state, seen),
+            waiting: Waiting::all(state, seen, now),
             notices: state.notices.iter().cloned().collect(),
             warnings: state.config.warnings(),
         }

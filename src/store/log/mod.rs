@@ -12,7 +12,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 pub use chain::{Chain, Position, ReadError};
-pub use recent::{Entry, entries_from, recent};
+pub use recent::{Entry, each_line_before, entries_from, recent};
 
 use super::source::BadInput;
 use super::{disk, files};

@@ -16,7 +16,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    fn parse(bytes: &[u8]) -> Option<Self> {
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
         let json = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)).ok()?;
         let event = if let Ok(Line::Ours { event, .. }) = line::decode(bytes, true) { Some(event) } else { None };
         Some(Self { json, event })
@@ -31,11 +31,21 @@ pub fn entries_from(file: &File, start: u64, end: u64) -> impl Iterator<Item = i
 
 /// The last `count` entries before `end` that are `wanted`, oldest first. It reads backwards, and no further than needed.
 pub fn recent(file: &File, end: u64, count: usize, wanted: impl Fn(&Entry) -> bool) -> io::Result<Vec<Entry>> {
-    const BLOCK_BYTES: u64 = 64 << 10;
     let mut entries = Vec::new();
+    each_line_before(file, end, |_, line| {
+        entries.extend(Entry::parse(line).filter(|entry| entries.len() < count && wanted(entry)));
+        entries.len() < count
+    })?;
+    entries.reverse();
+    Ok(entries)
+}
+
+/// Hands over each line before `end` with its offset, newest first, for as long as `take` returns true.
+pub fn each_line_before(file: &File, end: u64, mut take: impl FnMut(u64, &[u8]) -> bool) -> io::Result<()> {
+    const BLOCK_BYTES: u64 = 64 << 10;
     let mut start = end.min(file.metadata()?.len());
     let mut unfinished = Vec::new();
-    while start > 0 && entries.len() < count {
+    while start > 0 {
         let length = start.min(BLOCK_BYTES.max(unfinished.len() as u64));
         start -= length;
         let mut block = vec![0; length as usize];
@@ -45,9 +55,13 @@ pub fn recent(file: &File, end: u64, count: usize, wanted: impl Fn(&Entry) -> bo
         if start > 0 {
             unfinished = lines.next().unwrap_or_default().to_vec();
         }
-        let room = count - entries.len();
-        entries.extend(lines.rev().filter_map(Entry::parse).filter(&wanted).take(room));
+        let mut offset = start + block.len() as u64 + 1;
+        for line in lines.rev() {
+            offset -= line.len() as u64 + 1;
+            if !take(offset, line) {
+                return Ok(());
+            }
+        }
     }
-    entries.reverse();
-    Ok(entries)
+    Ok(())
 }

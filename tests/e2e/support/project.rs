@@ -78,6 +78,8 @@ impl Project {
         command.current_dir(self.path("")).stdin(Stdio::null()).env_clear();
         let path = format!("{}/tests/e2e/support/bin:{}", env!("CARGO_MANIFEST_DIR"), std::env::var("PATH").unwrap());
         command.env("PATH", path).env("HOME", self.home());
+        // No test may take the dashboard's usual port.
+        command.env("PORT", "0");
         command
     }
 

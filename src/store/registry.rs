@@ -1,0 +1,40 @@
+//! The roots that this user has made. Each has a file of its own, so writers need no lock.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::{Root, files};
+use crate::model::Digest;
+
+fn folder() -> Option<PathBuf> {
+    let named = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+    Some(named.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("aos/roots"))
+}
+
+/// Names a root in a file name or an address.
+pub fn id_of(root: &Root) -> String {
+    Digest::of(root.dir().as_os_str().as_bytes()).short().to_owned()
+}
+
+pub fn remember(root: &Root) -> Result<()> {
+    let folder = folder().context("there is no home folder")?;
+    files::make_folder(&folder)?;
+    let path = folder.join(id_of(root));
+    files::write(&path, root.dir().as_os_str().as_bytes()).map(drop).with_context(|| files::cannot("write", &path))
+}
+
+/// Those that are there now, by path. One on a disk that is away stays on record.
+pub fn roots() -> Vec<Root> {
+    let entries = folder().and_then(|folder| std::fs::read_dir(folder).ok()).into_iter().flatten().flatten();
+    let read = |entry: std::fs::DirEntry| {
+        let bytes = std::fs::read(entry.path()).ok()?;
+        Root::at(Path::new(OsStr::from_bytes(&bytes))).ok().filter(|root| root.state().is_dir())
+    };
+    let mut roots: Vec<Root> = entries.filter_map(read).collect();
+    roots.sort_by(|a, b| a.dir().cmp(b.dir()));
+    roots.dedup();
+    roots
+}

@@ -1,0 +1,78 @@
+//! A task as the dashboard's drawer shows it: its detail, what a person can do with it, and its jobs' output.
+
+use serde::Serialize;
+
+use super::TaskDetail;
+use crate::engine::gate::{self, Subject};
+use crate::engine::{Observed, Refusal};
+use crate::job::{JobFiles, read_tail};
+use crate::model::text::{command_for, printable, shell_word};
+use crate::model::{Digest, JobId, Phase, State, Task, TaskId};
+use crate::store::{Root, Then, clock};
+use crate::workspace;
+
+const OUTPUT_BYTES: usize = 64 << 10;
+
+#[derive(Serialize)]
+pub struct Dossier {
+    #[serde(flatten)]
+    detail: TaskDetail,
+    approval: Option<Approval>,
+    /// Each control that applies, with the command that does the same.
+    actions: Vec<(&'static str, String)>,
+}
+
+#[derive(Serialize)]
+struct Approval {
+    subject: Subject,
+    hash: Digest,
+}
+
+impl Dossier {
+    pub fn live(root: &Root, state: &State, id: &TaskId) -> Result<Self, Refusal> {
+        let task = Refusal::unless_known(state, id)?;
+        let at_gate = task.awaits_leave_to_start() || matches!(task.phase, Phase::NeedsReview { .. });
+        let subject = at_gate.then(|| gate::subject(state, id, workspace::commit(root.workdir()).as_ref()).ok());
+        let approval = subject.flatten().map(|subject| Approval { hash: subject.hash(), subject });
+        let actions = actions(state, task, approval.is_some());
+        Ok(Self { detail: TaskDetail::of(root, state, id, clock::now())?, approval, actions })
+    }
+
+    pub fn past(then: &Then, id: &TaskId) -> Result<Self, Refusal> {
+        let seen = Observed { attended: true, ..Observed::default() };
+        Ok(Self { detail: TaskDetail::given(&then.state, &seen, id, then.now())?, approval: None, actions: Vec::new() })
+    }
+}
+
+fn actions(state: &State, task: &Task, at_gate: bool) -> Vec<(&'static str, String)> {
+    let command = |verb| command_for(verb, task.id().as_str());
+    let is_stopped = matches!(task.phase, Phase::Failed { .. } | Phase::Cancelled { .. });
+    let offers = [
+        (at_gate, "approve", command("approve")),
+        (at_gate, "reject", format!("{} 'WHY'", command("reject"))),
+        (is_stopped, "retry", command("retry")),
+        (task.is_open(), "note", format!("aos note --task={} 'TEXT'", shell_word(task.id().as_str()))),
+        (task.is_open(), "cancel", command("cancel")),
+    ];
+    let offered = offers.into_iter().filter(|(applies, ..)| *applies && !state.has_ended());
+    offered.map(|(_, action, command)| (action, command)).collect()
+}
+
+/// The end of what a job has printed, without terminal escapes.
+#[derive(Serialize)]
+pub struct Output {
+    text: String,
+    is_cut: bool,
+}
+
+impl Output {
+    pub fn of(root: &Root, job: &JobId) -> Self {
+        let log = JobFiles::new(root, job).log();
+        let tail = read_tail(&log, OUTPUT_BYTES);
+        // A progress bar redraws its line, and only the last drawing matters.
+        let drawn = tail.lines().map(|line| line.rsplit('\r').find(|part| !part.is_empty()).unwrap_or_default());
+        let lines: Vec<String> = drawn.map(|line| anstream::adapter::strip_str(line).to_string()).collect();
+        let is_cut = log.metadata().is_ok_and(|file| file.len() > OUTPUT_BYTES as u64);
+        Self { text: printable(&lines.join("\n")).into_owned(), is_cut }
+    }
+}

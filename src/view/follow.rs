@@ -1,0 +1,80 @@
+//! Keeps a frame of one root current, at little cost while nothing happens.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::Frame;
+use crate::job::JobFiles;
+use crate::model::InputFile;
+use crate::store::{Replay, Root, Snapshot, lock, read_beat};
+
+/// Clocks and countdowns move on with no change to any file.
+const LONGEST_REUSE: Duration = Duration::from_secs(1);
+
+/// For each file: its inode, length and time of change.
+type Stamps = Vec<Option<(u64, u64, i64, i64)>>;
+
+fn stamps(paths: impl IntoIterator<Item = PathBuf>) -> Stamps {
+    let stamp = |file: std::fs::Metadata| (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
+    paths.into_iter().map(|path| path.metadata().ok().map(stamp)).collect()
+}
+
+pub struct Follower {
+    root: Root,
+    /// An error is kept too, so that a damaged log is not read again until it changes.
+    read: Option<Result<Snapshot, String>>,
+    /// Whether the state is the log's alone, so that new events can be folded onto it.
+    is_pure: bool,
+    read_from: (bool, Stamps),
+    framed: Option<(Arc<Frame>, Stamps, Instant)>,
+}
+
+impl Follower {
+    pub fn new(root: &Root) -> Self {
+        Self { root: root.clone(), read: None, is_pure: false, read_from: Default::default(), framed: None }
+    }
+
+    /// The root as it is now. It may hold no goal.
+    pub fn snapshot(&mut self) -> Result<&Snapshot> {
+        let root = &self.root;
+        let inputs = InputFile::ALL.map(|file| root.input(file));
+        let files = inputs.into_iter().chain([root.log(), root.next_log(), root.beat()]);
+        let sources = (lock::heartbeat_is_running(root), stamps(files));
+        let read = match self.read.take() {
+            Some(read) if sources == self.read_from => read,
+            earlier => {
+                self.framed = None;
+                self.read_again(earlier.and_then(Result::ok), sources.0).map_err(|error| format!("{error:#}"))
+            }
+        };
+        self.read_from = sources;
+        self.read.insert(read).as_ref().map_err(|error| anyhow::anyhow!("{error}"))
+    }
+
+    /// A heartbeat takes hand edits in by itself. Without one, they are shown as the next writer will find them.
+    fn read_again(&mut self, earlier: Option<Snapshot>, attended: bool) -> Result<Snapshot> {
+        let was_pure = std::mem::replace(&mut self.is_pure, attended);
+        if !attended {
+            return Snapshot::load(&self.root);
+        }
+        let kept = earlier.map(|snapshot| snapshot.replay).filter(|replay| was_pure && replay.is_current(&self.root));
+        let mut replay = kept.map_or_else(|| Replay::open(&self.root), Ok)?;
+        replay.catch_up(drop)?;
+        Ok(Snapshot { replay, beat: read_beat(&self.root) })
+    }
+
+    /// The same frame for as long as it holds. `None` while there is no goal.
+    pub fn frame(&mut self) -> Result<Option<Arc<Frame>>> {
+        self.snapshot()?;
+        let Some(snapshot) = self.read.iter().flatten().find(|read| read.state().has_goal()) else { return Ok(None) };
+        let jobs = snapshot.state().jobs.keys().map(|job| JobFiles::new(&self.root, job));
+        let of_jobs = stamps(jobs.flat_map(|job| [job.log(), job.reports(), job.path("job")]));
+        let kept = self.framed.take().filter(|(_, stamps, at)| *stamps == of_jobs && at.elapsed() < LONGEST_REUSE);
+        let framed = kept.unwrap_or_else(|| (Arc::new(Frame::live(&self.root, snapshot)), of_jobs, Instant::now()));
+        Ok(Some(self.framed.insert(framed).0.clone()))
+    }
+}

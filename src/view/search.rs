@@ -1,0 +1,84 @@
+//! Pages through the log's events, newest first, with a bound on the work of each page.
+
+use std::fs::File;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{EventLine, Tone};
+use crate::store::log::{self, Entry};
+use crate::store::{Root, files};
+
+const PAGE_EVENTS: usize = 100;
+/// A page that finds little ends after this much, and says where to go on.
+const MAX_SCANNED_BYTES: u64 = 32 << 20;
+const MAX_PARSED_LINES: usize = 20_000;
+/// How our own ticks begin their type. They are most of a long log, and are passed over unparsed.
+const TICK: &str = r#","type":"heartbeat.tick","#;
+const TICK_WITHIN_BYTES: usize = 100;
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    All,
+    #[default]
+    Notable,
+    Problems,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct EventQuery {
+    level: Level,
+    task: Option<String>,
+    text: String,
+    /// The stretch of the log to search, in bytes.
+    after: u64,
+    before: Option<u64>,
+    /// The highest `seq` wanted.
+    until: Option<u64>,
+}
+
+#[derive(Default, Serialize)]
+pub struct EventPage {
+    events: Vec<EventLine>,
+    /// The `before` of the next page, unless the stretch is at its end.
+    next: Option<u64>,
+}
+
+impl EventQuery {
+    pub fn run(&self, root: &Root) -> Result<EventPage> {
+        let mut page = EventPage::default();
+        let Some(file) = files::optional(File::open(root.log()))? else { return Ok(page) };
+        let end = self.before.unwrap_or(u64::MAX).min(file.metadata()?.len());
+        let (text, mut parsed) = (self.text.to_lowercase(), 0);
+        log::each_line_before(&file, end, |offset, bytes| {
+            if offset < self.after {
+                return false;
+            }
+            let opening = String::from_utf8_lossy(&bytes[..bytes.len().min(TICK_WITHIN_BYTES)]);
+            if (self.level == Level::All && self.task.is_none()) || !opening.contains(TICK) {
+                parsed += 1;
+                let line = Entry::parse(bytes).as_ref().map(EventLine::from);
+                page.events.extend(line.filter(|line| self.wants(line, &text)));
+            }
+            let is_full =
+                page.events.len() >= PAGE_EVENTS || parsed >= MAX_PARSED_LINES || end - offset >= MAX_SCANNED_BYTES;
+            page.next = Some(offset).filter(|offset| is_full && *offset > self.after);
+            !is_full
+        })?;
+        Ok(page)
+    }
+
+    fn wants(&self, line: &EventLine, text: &str) -> bool {
+        let is_of_level = match self.level {
+            Level::All => true,
+            Level::Notable => line.tone != Tone::Routine,
+            Level::Problems => matches!(line.tone, Tone::Attention | Tone::Bad),
+        };
+        is_of_level
+            && self.until.is_none_or(|until| line.seq <= Some(until))
+            && (self.task.is_none() || self.task == line.task)
+            && line.task.iter().chain([&line.text]).any(|words| words.to_lowercase().contains(text))
+    }
+}

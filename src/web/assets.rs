@@ -1,0 +1,66 @@
+//! The page's files, built into the binary.
+
+use axum::Router;
+use axum::http::header::CONTENT_TYPE;
+use axum::routing::get;
+
+macro_rules! embedded {
+    ($($name:literal),* $(,)?) => { [$(($name, include_str!(concat!("../../ui/", $name)))),*] };
+}
+
+const FILES: &[(&str, &str)] = &embedded![
+    "app.js",
+    "css/base.css",
+    "css/drawer.css",
+    "css/shell.css",
+    "css/views.css",
+    "icon-attention.svg",
+    "icon.svg",
+    "index.html",
+    "lib/api.js",
+    "lib/feed.js",
+    "lib/format.js",
+    "lib/hooks.js",
+    "lib/html.js",
+    "lib/layout.js",
+    "lib/looks.js",
+    "lib/route.js",
+    "parts/basics.js",
+    "parts/controls.js",
+    "parts/goal.js",
+    "parts/masthead.js",
+    "parts/needs.js",
+    "parts/scrubber.js",
+    "vendor/hooks.js",
+    "vendor/htm.LICENSE",
+    "vendor/htm.js",
+    "vendor/preact.LICENSE",
+    "vendor/preact.js",
+    "views/agents.js",
+    "views/attempts.js",
+    "views/board.js",
+    "views/drawer.js",
+    "views/events.js",
+    "views/graph.js",
+    "views/paint.js",
+    "views/project.js",
+    "views/projects.js",
+    "views/timeline.js",
+];
+
+fn media_type(name: &str) -> &'static str {
+    match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("js") => "text/javascript; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/plain; charset=utf-8",
+    }
+}
+
+pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
+    FILES.iter().fold(Router::new(), |router, &(name, content)| {
+        let path = format!("/{}", name.trim_end_matches("index.html"));
+        router.route(&path, get(move || async move { ([(CONTENT_TYPE, media_type(name))], content) }))
+    })
+}

@@ -1,0 +1,77 @@
+//! Accepts connections, and bounds what a slow or greedy client can hold.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use anyhow::Result;
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{Sleep, sleep};
+
+/// Further ones wait their turn. It leaves room for our own files under macOS's limit of 256.
+const MAX_CONNECTIONS: usize = 128;
+/// Roomy, because a browser sends the cookies of every other server on this host too.
+const MAX_HEADER_BYTES: usize = 32 << 10;
+/// For a request's headers, for its body, between two requests, and for taking any of an answer.
+pub const PATIENCE: Duration = Duration::from_secs(10);
+const AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
+
+pub async fn serve(listener: std::net::TcpListener, router: Router) -> Result<()> {
+    listener.set_nonblocking(true)?;
+    let (listener, seats) = (TcpListener::from_std(listener)?, Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_HEADER_BYTES);
+    loop {
+        let seat = seats.clone().acquire_owned().await?;
+        let Ok((stream, _)) = listener.accept().await else {
+            sleep(AFTER_FAILED_ACCEPT).await;
+            continue;
+        };
+        let _ = stream.set_nodelay(true);
+        let client = TokioIo::new(Impatient { stream, stalled: None });
+        let connection = http.serve_connection(client, TowerToHyperService::new(router.clone()));
+        tokio::spawn(async move {
+            // A connection that fails concerns only its client.
+            let _ = (connection.await, seat);
+        });
+    }
+}
+
+/// Gives up on a client that has stopped reading.
+struct Impatient {
+    stream: TcpStream,
+    stalled: Option<Pin<Box<Sleep>>>,
+}
+
+impl AsyncRead for Impatient {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(cx, buffer)
+    }
+}
+
+impl AsyncWrite for Impatient {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        if let Poll::Ready(written) = Pin::new(&mut self.stream).poll_write(cx, bytes) {
+            self.stalled = None;
+            return Poll::Ready(written);
+        }
+        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(PATIENCE))).as_mut().poll(cx));
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}

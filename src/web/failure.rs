@@ -1,0 +1,54 @@
+//! Errors in AOS-1's shape: `{"error": "…"}`.
+
+use axum::Json;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+
+use crate::engine::Refusal;
+
+const MAX_REJECTION_BYTES: usize = 64 << 10;
+
+pub struct Failure(pub StatusCode, pub String);
+
+pub type Answer<T = Response> = Result<T, Failure>;
+
+impl Failure {
+    pub fn new(status: StatusCode, message: impl ToString) -> Self {
+        Self(status, message.to_string())
+    }
+
+    pub fn not_found(message: impl ToString) -> Self {
+        Self::new(StatusCode::NOT_FOUND, message)
+    }
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        let status = if error.is::<Refusal>() { StatusCode::CONFLICT } else { StatusCode::INTERNAL_SERVER_ERROR };
+        Self(status, format!("{error:#}"))
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        (self.0, Json(json!({"error": self.1}))).into_response()
+    }
+}
+
+/// Gives the framework's own refusals, which are plain text or empty, the same shape.
+pub async fn as_json(response: Response) -> Response {
+    let (status, json) = (response.status(), HeaderValue::from_static("application/json"));
+    if !status.is_client_error() || response.headers().get(CONTENT_TYPE) == Some(&json) {
+        return response;
+    }
+    let text = axum::body::to_bytes(response.into_body(), MAX_REJECTION_BYTES).await.unwrap_or_default();
+    let message = if text.is_empty() { status.canonical_reason().unwrap_or_default().as_bytes() } else { &text };
+    Failure::new(status, String::from_utf8_lossy(message)).into_response()
+}
+
+/// Runs `work` where it may wait for files. A panic there fails only this request.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Answer<T> + Send + 'static) -> Answer<T> {
+    tokio::task::spawn_blocking(work).await.map_err(anyhow::Error::from)?
+}

@@ -1,0 +1,80 @@
+//! The dashboard's server. It shows `view` and passes requests to `heartbeat`; tokio stays in here.
+
+mod access;
+mod api;
+mod assets;
+mod connections;
+mod control;
+mod failure;
+mod feed;
+mod monitoring;
+mod projects;
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::Arc;
+
+use anyhow::Result;
+use axum::extract::DefaultBodyLimit;
+use axum::routing::{get, post};
+use axum::{Router, middleware};
+
+use self::access::Access;
+use self::projects::Projects;
+use crate::store::Root;
+
+const MAX_BODY_BYTES: usize = 64 << 10;
+/// Reading and folding happen on these, so that a slow one holds up no connection.
+const READING_THREADS: usize = 16;
+
+struct App {
+    access: Access,
+    projects: Projects,
+}
+
+pub struct Server {
+    listener: TcpListener,
+    app: App,
+}
+
+impl Server {
+    /// Port 0 is any free port. With no `home`, there is only the overview of projects.
+    pub fn bind(home: Option<Root>, port: u16) -> std::io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
+        let access = Access::new(listener.local_addr()?.port());
+        Ok(Self { listener, app: App { access, projects: Projects::new(home) } })
+    }
+
+    pub fn address(&self) -> String {
+        self.app.access.address()
+    }
+
+    /// Returns the link that gives control to the first browser that opens it.
+    pub fn offer_control(&self) -> Result<String> {
+        self.app.access.new_link()
+    }
+
+    pub fn run(self) -> Result<()> {
+        let app = Arc::new(self.app);
+        let router = Router::new()
+            .route("/api/state", get(api::state))
+            .route("/api/control", post(control::control))
+            .route("/api/session", get(access::session))
+            .route("/api/feed", get(feed::feed))
+            .route("/api/replay", get(api::replay))
+            .route("/api/task", get(api::task))
+            .route("/api/output", get(api::output))
+            .route("/api/events", get(api::events))
+            .route("/api/summary", get(api::summary))
+            .route("/api/projects", get(api::projects))
+            .route("/login", get(access::login))
+            .route("/healthz", get(monitoring::health))
+            .route("/metrics", get(monitoring::metrics))
+            .merge(assets::routes())
+            .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+            .layer(middleware::from_fn(access::guard))
+            .with_state(app);
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        runtime.enable_all().max_blocking_threads(READING_THREADS);
+        runtime.build()?.block_on(connections::serve(self.listener, router))
+    }
+}

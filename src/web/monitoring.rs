@@ -1,0 +1,85 @@
+//! `/healthz`, and `/metrics` in Prometheus's text format.
+
+use std::fmt::Write;
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use serde_json::json;
+
+use super::failure::{Answer, Failure, blocking};
+use super::projects::Chosen;
+use crate::model::{GoalStatus, Limit, TaskStatus};
+use crate::view::Frame;
+
+pub async fn health(Chosen(project): Chosen) -> Answer {
+    let unavailable = |message| Failure(StatusCode::SERVICE_UNAVAILABLE, message);
+    let frame = blocking(move || project.frame()).await.map_err(|Failure(_, message)| unavailable(message))?;
+    if frame.heartbeat_is_dead() {
+        return Err(unavailable("the heartbeat is dead\nhint: `aos run` starts one".into()));
+    }
+    let overview = &frame.head.overview;
+    Ok(Json(json!({"ok": true, "goal": overview.status, "heartbeat": overview.heartbeat})).into_response())
+}
+
+pub async fn metrics(Chosen(project): Chosen) -> Answer {
+    let text = blocking(move || Ok(exposition(&*project.frame()?))).await?;
+    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
+}
+
+/// Labels are our own words only, so nothing needs escaping and the series are few.
+#[derive(Default)]
+struct Metrics(String);
+
+impl Metrics {
+    fn family(&mut self, name: &str, help: &str, samples: impl IntoIterator<Item = (String, f64)>) {
+        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+        let _ = writeln!(self.0, "# HELP aos_{name} {help}\n# TYPE aos_{name} {kind}");
+        for (labels, value) in samples {
+            let _ = writeln!(self.0, "aos_{name}{labels} {value}");
+        }
+    }
+
+    /// What is unknown has no sample, rather than a zero.
+    fn single(&mut self, name: &str, help: &str, value: impl Into<Option<f64>>) {
+        self.family(name, help, value.into().map(|value| (String::new(), value)));
+    }
+}
+
+fn exposition(frame: &Frame) -> String {
+    use {GoalStatus as G, TaskStatus as T};
+    let (head, overview, mut out) = (&frame.head, &frame.head.overview, Metrics::default());
+    let of_status = |status: &dyn std::fmt::Display, count: usize| (format!("{{status=\"{status}\"}}"), count as f64);
+
+    let goal = [G::Draft, G::Active, G::Blocked, G::Achieved, G::Failed, G::Cancelled];
+    out.family("goal", "1 for the goal's status.", goal.map(|is| of_status(&is, (is == overview.status).into())));
+    out.single("paused", "1 while the goal is paused.", f64::from(overview.paused));
+    out.single("needs_person", "Things that wait for a person.", head.need_count as f64);
+
+    let tasks = [T::Pending, T::Ready, T::Running, T::NeedsReview, T::Done, T::Failed, T::Cancelled, T::Stalled];
+    let count = |status| frame.cards.iter().filter(|card| card.status == status).count();
+    out.family("tasks", "Tasks by status.", tasks.map(|status| of_status(&status, count(status))));
+    out.single("tasks_unverified", "Done tasks that nothing checked.", head.unverified_count as f64);
+    let attempts = || frame.cards.iter().flat_map(|card| &card.spans);
+    out.single("attempts_total", "Attempts begun.", attempts().count() as f64);
+    out.single("attempts_failed_total", "Attempts failed.", attempts().filter(|span| span.failed).count() as f64);
+    out.single("jobs_running", "Jobs under way.", overview.running.len() as f64);
+    out.single("events_total", "The log's highest seq.", head.seq as f64);
+
+    out.single("heartbeat_dead", "1 when /healthz calls the heartbeat dead.", f64::from(frame.heartbeat_is_dead()));
+    out.single("heartbeat_age_seconds", "Time since the last beat.", overview.heartbeat.age_s);
+    out.single("heartbeat_ticks_total", "Ticks so far.", overview.heartbeat.seq as f64);
+
+    for meter in &overview.budget {
+        let unit = match meter.limit {
+            Limit::Usd => "dollars",
+            Limit::Tokens => "tokens",
+            Limit::WallClock => "seconds",
+            Limit::Ticks => "ticks",
+        };
+        out.single(&format!("budget_used_{unit}"), "Used so far, where reported.", meter.used);
+        out.single(&format!("budget_limit_{unit}"), "The limit, where one is set.", meter.max);
+    }
+    out.0
+}

@@ -1,0 +1,24 @@
+// The page's entry point: one project, or the overview of them all.
+
+import { get, useLatest } from "./lib/api.js";
+import { html } from "./lib/html.js";
+import { useRoute } from "./lib/route.js";
+import { Powers } from "./parts/basics.js";
+import { useState } from "./vendor/hooks.js";
+import { render } from "./vendor/preact.js";
+import { Project } from "./views/project.js";
+import { Projects } from "./views/projects.js";
+
+function App() {
+  const { view, project } = useRoute();
+  const [connections, setConnections] = useState(0);
+  const load = () => /** @type {Promise<{ control: boolean, home: string | null }>} */ (get("session"));
+  const session = useLatest(load, [connections]).value;
+  const control = session?.control ?? false;
+  if (view === "projects" || (!project && session?.home === null)) {
+    return html`<${Powers.Provider} value=${{ control, aos: "aos" }}><${Projects} /><//>`;
+  }
+  return html`<${Project} key=${project} control=${control} onConnect=${() => setConnections((count) => count + 1)} />`;
+}
+
+render(html`<${App} />`, /** @type {HTMLElement} */ (document.getElementById("app")));

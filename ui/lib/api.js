@@ -1,0 +1,61 @@
+// Requests to the server, always about the project that is shown.
+
+import { useEffect, useRef, useState } from "../vendor/hooks.js";
+import { route } from "./route.js";
+
+/** @typedef {Record<string, string | number | undefined>} Query */
+
+/** @param {string} name @param {Query} query */
+export function address(name, query = {}) {
+  const given = Object.entries({ project: route.project, ...query }).filter(([, value]) => value !== undefined);
+  return `api/${name}?${new URLSearchParams(given.map(([key, value]) => [key, String(value)]))}`;
+}
+
+/** @param {string} url @param {RequestInit} [options] @returns {Promise<any>} */
+async function request(url, options) {
+  const response = await fetch(url, options).catch(() => {
+    throw new Error("the server does not answer\nhint: `aos serve` starts it");
+  });
+  const body = await response.json();
+  if (!response.ok) throw new Error(body.error);
+  return body;
+}
+
+/** @param {string} name @param {Query} [query] */
+export const get = (name, query) => request(address(name, query));
+
+/** @param {Control} body */
+export const control = (body) =>
+  request(address("control", { state: "false" }), {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify(body),
+  });
+
+/**
+ * Loads again whenever `keys` change. One load runs at a time, and those overtaken while they wait are skipped.
+ * @template T
+ * @param {(earlier: T | undefined) => Promise<T>} load
+ * @param {unknown[]} keys
+ * @returns {{ value?: T, error?: string }}
+ */
+export function useLatest(load, keys) {
+  const [result, setResult] = useState(/** @type {{ value?: T, error?: string }} */ ({}));
+  const queue = useRef({ last: Promise.resolve(), value: /** @type {T | undefined} */ (undefined) }).current;
+  useEffect(() => {
+    let isWanted = true;
+    queue.last = queue.last.then(async () => {
+      if (!isWanted) return;
+      try {
+        queue.value = await load(queue.value);
+        setResult({ value: queue.value });
+      } catch (error) {
+        setResult({ value: queue.value, error: /** @type {Error} */ (error).message });
+      }
+    });
+    return () => {
+      isWanted = false;
+    };
+  }, keys);
+  return result;
+}

@@ -1,0 +1,82 @@
+// Frames from the server: pushed while live, fetched for a replay. Both come as changes to the frame before.
+
+import { useEffect, useState } from "../vendor/hooks.js";
+import { address, get, useLatest } from "./api.js";
+
+/** The server sends something every second or so. */
+const SILENCE_MS = 8000;
+const RECONNECT_MS = 1000;
+
+/** What did not change keeps its identity, so that nothing derived from it is worked out again.
+ * @param {Frame | undefined} earlier @param {Delta} delta @returns {Frame} */
+function applied(earlier, { head, count, cards: changed, critical }) {
+  const before = earlier?.cards ?? [];
+  const sameCount = before.length === count;
+  const cards = sameCount && !changed.length ? before : before.slice(0, count);
+  for (const [position, card] of changed) cards[position] = card;
+  const sameShape = sameCount && changed.every(([n, card]) => String(card.after) === String(before[n].after));
+  return {
+    head,
+    cards,
+    critical: critical ?? earlier?.critical ?? [],
+    shape: sameShape && earlier ? earlier.shape : {},
+  };
+}
+
+/** @typedef {{ frame?: Frame, project?: Project, blank?: { error: string | null }, lostAt?: number }} Feed */
+
+/** @param {boolean} isWanted */
+export function useFeed(isWanted) {
+  const [feed, setFeed] = useState(/** @type {Feed} */ ({}));
+  useEffect(() => {
+    if (!isWanted) return;
+    /** @type {EventSource} */
+    let source;
+    let timer = 0;
+    const later = (/** @type {() => void} */ act, /** @type {number} */ ms) => {
+      clearTimeout(timer);
+      timer = window.setTimeout(act, ms);
+    };
+    const lose = () => {
+      source.close();
+      setFeed((known) => ({ ...known, lostAt: known.lostAt ?? Date.now() }));
+      later(connect, RECONNECT_MS);
+    };
+    /** @param {string} name @param {(known: Feed, data: any) => Feed} change */
+    const on = (name, change) =>
+      source.addEventListener(name, (event) => {
+        later(lose, SILENCE_MS);
+        setFeed((known) => change(known, JSON.parse(event.data)));
+      });
+    function connect() {
+      source = new EventSource(address("feed"));
+      source.onerror = lose;
+      on("hello", (known, project) => ({ ...known, project, lostAt: undefined }));
+      on("blank", ({ project }, blank) => ({ project, blank }));
+      on("frame", ({ project, frame }, delta) => ({
+        project,
+        frame: { ...applied(frame, delta), arrived: Date.now() },
+      }));
+    }
+    connect();
+    return () => {
+      clearTimeout(timer);
+      source.close();
+    };
+  }, [isWanted]);
+  return feed;
+}
+
+/** The frame just after event `at`. @param {string | undefined} at @param {string | undefined} goal */
+export function useReplay(at, goal) {
+  /** @param {Frame | null | undefined} earlier @returns {Promise<Frame | null>} */
+  const load = async (earlier) => {
+    if (at === undefined || goal === undefined) return null;
+    const held = earlier?.head.goal === goal ? earlier : undefined;
+    return applied(held, await get("replay", { at, from: held?.head.seq }));
+  };
+  return useLatest(load, [at, goal]);
+}
+
+/** The time that a frame stands for, by the server's clock. @param {Frame} frame */
+export const nowOf = ({ head, arrived }) => Date.parse(head.as_of) + (arrived ? Date.now() - arrived : 0);

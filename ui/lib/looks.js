@@ -1,0 +1,66 @@
+// The word, colour and symbol for each state. Colour never carries a meaning alone.
+
+/** @typedef {{ label: string, tone: Tone, icon: string, lane: string }} Look */
+
+/** @type {Record<string, Look>} */
+export const LOOKS = {
+  pending: { label: "pending", tone: "routine", icon: "pending", lane: "waiting" },
+  ready: { label: "ready", tone: "plain", icon: "ready", lane: "waiting" },
+  retrying: { label: "will retry", tone: "bad", icon: "retry", lane: "waiting" },
+  stalled: { label: "stalled", tone: "bad", icon: "alert", lane: "running" },
+  running: { label: "running", tone: "busy", icon: "running", lane: "running" },
+  held: { label: "needs you", tone: "attention", icon: "alert", lane: "needs" },
+  needs_review: { label: "review", tone: "attention", icon: "alert", lane: "needs" },
+  failed: { label: "failed", tone: "bad", icon: "failed", lane: "needs" },
+  verified: { label: "verified", tone: "good", icon: "verified", lane: "done" },
+  unverified: { label: "unverified", tone: "attention", icon: "unverified", lane: "done" },
+  cancelled: { label: "cancelled", tone: "routine", icon: "cancelled", lane: "cancelled" },
+};
+
+/** @param {Card} card */
+export function lookOf({ status, verified, needs_person }) {
+  if (status === "done") return verified ? LOOKS.verified : LOOKS.unverified;
+  if (status === "failed") return needs_person ? LOOKS.failed : LOOKS.retrying;
+  return needs_person && status !== "needs_review" ? LOOKS.held : LOOKS[status];
+}
+
+/** @param {Pick<Head, "status">} goal */
+export const hasEnded = ({ status }) => ["achieved", "failed", "cancelled"].includes(status);
+
+/** @param {Pick<Head, "status" | "paused">} goal @returns {{ label: string, tone: Tone }} */
+export function goalLook({ status, paused }) {
+  /** @type {Record<Head["status"], Tone>} */
+  const tones = {
+    draft: "routine",
+    active: "busy",
+    blocked: "attention",
+    achieved: "good",
+    failed: "bad",
+    cancelled: "bad",
+  };
+  return paused ? { label: "paused", tone: "attention" } : { label: status, tone: tones[status] };
+}
+
+/**
+ * AOS-1 §8, from the beat's age, so that it holds with no word from the server.
+ * The server may know of a death sooner, from the heartbeat's lock.
+ * @param {Frame} frame @returns {{ label: string, tone: Tone, ageMs: number | null }}
+ */
+export function pulseOf({ head, arrived = Date.now() }) {
+  const { age_s, status, liveness } = head.heartbeat;
+  const ageMs = age_s === null ? null : age_s * 1000 + Date.now() - arrived;
+  if (hasEnded(head)) return { label: "finished", tone: "routine", ageMs };
+  if (ageMs === null || status === "stopped") return { label: "stopped", tone: "attention", ageMs };
+  const intervals = ageMs / 1000 / head.interval_s;
+  if (intervals >= 3 || liveness === "dead") return { label: "dead", tone: "bad", ageMs };
+  return intervals >= 1.5 ? { label: "late", tone: "attention", ageMs } : { label: "alive", tone: "good", ageMs };
+}
+
+/** @param {string} filter @returns {(card: Card) => boolean} */
+export function matcher(filter) {
+  const words = filter.toLowerCase().split(/\s+/).filter(Boolean);
+  return (card) =>
+    words.every((word) =>
+      `${card.id} ${card.title} ${card.spans?.at(-1)?.agent ?? ""} ${lookOf(card).label}`.toLowerCase().includes(word),
+    );
+}

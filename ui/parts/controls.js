@@ -1,0 +1,99 @@
+// A control is a button for the session that may use it, and the command to type for anyone else.
+
+import { control } from "../lib/api.js";
+import { html } from "../lib/html.js";
+import { useContext, useLayoutEffect, useRef, useState } from "../vendor/hooks.js";
+import { Command, IconButton, Powers, Problem } from "./basics.js";
+
+/** @param {{ title: string, onClose: () => void, children?: Children }} props */
+export function Dialog({ title, onClose, children }) {
+  const ref = useRef(/** @type {HTMLDialogElement | null} */ (null));
+  useLayoutEffect(() => {
+    const dialog = ref.current;
+    dialog?.showModal();
+    dialog?.querySelector("textarea")?.focus();
+    return () => dialog?.close();
+  }, []);
+  return html`<dialog ref=${ref} aria-label=${title} onCancel=${onClose}>
+    <div class="dialog-head"><h2>${title}</h2><${IconButton} icon="close" label="Close" onClick=${onClose} /></div>
+    ${children}
+  </dialog>`;
+}
+
+/**
+ * @typedef {object} ActionProps
+ * @property {string} label
+ * @property {Control} request
+ * @property {string} command What does the same in a terminal.
+ * @property {{ title: string, detail?: string, field?: string, confirm: string }} [ask] A question to put first.
+ * @property {string} [kind] The button's class.
+ * @property {boolean} [folded] Without a session, it stays a button that reveals the command.
+ * @property {() => void} [onRefused]
+ */
+
+/** @param {ActionProps} props */
+export function Action({ label, request, command, ask, kind = "", folded, onRefused }) {
+  const powers = useContext(Powers);
+  const [state, setState] = useState(/** @type {{ open?: boolean, busy?: boolean, error?: string }} */ ({}));
+  if (!powers.control && !folded) return html`<${Command} text=${command} />`;
+
+  const send = async (/** @type {string | undefined} */ text) => {
+    if (state.busy) return;
+    setState({ open: state.open, busy: true });
+    try {
+      await control({ ...request, text });
+      setState({});
+    } catch (error) {
+      setState({ open: true, error: /** @type {Error} */ (error).message });
+      onRefused?.();
+    }
+  };
+  const submit = (/** @type {SubmitEvent} */ event) => {
+    event.preventDefault();
+    send(/** @type {HTMLFormElement} */ (event.target).querySelector("textarea")?.value);
+  };
+  const close = () => setState({});
+  const press = () => (ask || !powers.control ? setState({ open: true }) : send(undefined));
+  const problem = state.error && html`<${Problem} text=${state.error} />`;
+  const question =
+    ask &&
+    html`<form onSubmit=${submit}>
+    ${ask.detail && html`<p class="dim">${ask.detail}</p>`}
+    ${ask.field && html`<label>${ask.field}<textarea rows="3" required /></label>`}
+    ${problem}
+    <div class="buttons">
+      <button type="button" onClick=${close}>Back</button>
+      <button type="submit" class=${kind.includes("danger") ? "danger" : "primary"} aria-busy=${!!state.busy}>
+        ${ask.confirm}
+      </button>
+    </div>
+  </form>`;
+  const readOnly = html`<p class="dim">This page is read-only. In the project's folder, type:</p>
+    <${Command} text=${command} />
+    <p class="dim">To get working buttons here, start the dashboard with <code>aos serve --open</code>.</p>`;
+  return html`<button type="button" class=${kind} aria-busy=${!!state.busy} onClick=${press}>${label}</button>
+    ${
+      state.open &&
+      html`<${Dialog} title=${ask?.title ?? label} onClose=${close}>
+      ${powers.control ? question || problem : readOnly}
+    <//>`
+    }`;
+}
+
+/**
+ * Holds on to what was first shown for approval, so that it cannot change under the pointer.
+ * @template {{ hash: string }} T
+ * @param {{ latest: T, children: (shown: T, isCurrent: boolean) => Children }} props
+ */
+export function Pinned({ latest, children }) {
+  const [shown, setShown] = useState(latest);
+  const isCurrent = shown.hash === latest.hash;
+  return html`${
+    !isCurrent &&
+    html`<p class="problem changed" role="alert">
+      This has changed since it was shown.
+      <button type="button" onClick=${() => setShown(latest)}>Show it as it is now</button>
+    </p>`
+  }
+    ${children(shown, isCurrent)}`;
+}

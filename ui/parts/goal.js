@@ -1,0 +1,101 @@
+// The goal, its criteria, its budgets and its heartbeat.
+
+import { compact, dollars, elapsed, grouped, joined, sentence } from "../lib/format.js";
+import { html } from "../lib/html.js";
+import { goalLook, pulseOf } from "../lib/looks.js";
+import { useState } from "../vendor/hooks.js";
+import { Badge, Bar, Icon } from "./basics.js";
+
+const CRITERIA_SHOWN = 4;
+const NEARLY_SPENT = 0.8;
+
+/** @type {Record<string, [string, (amount: number) => string]>} */
+const LIMITS = {
+  max_usd: ["Spend", dollars],
+  max_tokens: ["Tokens", compact],
+  max_wall_clock_s: ["Time", (seconds) => elapsed(seconds * 1000)],
+  max_ticks: ["Ticks", grouped],
+};
+
+/** @param {{ label: string, value: Children, rest: string, title?: string, children?: Children }} props */
+const Stat = ({ label, value, rest, title, children }) =>
+  html`<div class="stat" title=${title} data-stat=${label}>
+    <span class="label">${label}</span>
+    <p><strong>${value}</strong> <span class="dim">${rest}</span></p>
+    ${children}
+  </div>`;
+
+/** @param {{ meter: Meter }} props */
+function Budget({ meter: { limit, used, max, text } }) {
+  const [label, write] = LIMITS[limit] ?? [limit, grouped];
+  const share = used && max !== null ? used / max : 0;
+  const tone = share >= 1 ? "bad" : share >= NEARLY_SPENT ? "attention" : "routine";
+  // The server's words say when a part of the cost is unknown.
+  const least = text.startsWith("at least") ? "≥ " : "";
+  const value = used !== null ? least + write(used) : text.includes("unknown") ? "Unknown" : "None reported";
+  const rest = max === null ? "no limit" : `${used === null ? "cap" : "of"} ${write(max)}`;
+  return html`<${Stat} label=${label} value=${value} rest=${rest} title=${text}>
+    ${max !== null && html`<${Bar} label=${label} text=${text} max=${max} parts=${[[tone, used ?? 0]]} />`}
+  <//>`;
+}
+
+/** @param {{ head: Head }} props */
+function Progress({ head: { tasks, done, unverified_count: unverified, running } }) {
+  const rest = joined(`of ${grouped(tasks)} done`, unverified && `${grouped(unverified)} unverified`);
+  const parts = [
+    ["good", done - unverified],
+    ["attention hatched", unverified],
+    ["busy", running.filter((job) => job.owner.task).length],
+  ];
+  return html`<${Stat} label="Tasks" value=${grouped(done)} rest=${rest}>
+    <${Bar} label="Tasks" text="${done} ${rest}" max=${tasks} parts=${parts} />
+  <//>`;
+}
+
+/** @param {{ frame: Frame }} props */
+function Pulse({ frame }) {
+  const tick = `tick ${grouped(frame.head.heartbeat.seq)}`;
+  if (!frame.arrived) return html`<${Stat} label="Heartbeat" value=${sentence(tick)} rest="" />`;
+  const { label, tone, ageMs } = pulseOf(frame);
+  const value = html`<span class="pulse ${tone}"><i class="dot" />${sentence(label)}</span>`;
+  const age = ageMs !== null && frame.head.heartbeat.seq > 0 && `${elapsed(ageMs)} ago`;
+  return html`<${Stat} label="Heartbeat" value=${value} rest=${joined(tick, age)} />`;
+}
+
+/** @param {{ criteria: Head["criteria"] }} props */
+function Criteria({ criteria }) {
+  const [showsAll, setShowsAll] = useState(false);
+  const hidden = criteria.length - CRITERIA_SHOWN;
+  return html`<ul class="criteria" aria-label="Criteria">
+    ${(showsAll ? criteria : criteria.slice(0, CRITERIA_SHOWN)).map(
+      ({ text, met }) => html`<li class=${met ? "good" : "routine"}>
+        <${Icon} name=${met ? "verified" : "pending"} />
+        <span class="unseen">${met ? "Met: " : "Not met: "}</span><span class="text" title=${text}>${text}</span>
+      </li>`,
+    )}
+    ${
+      hidden > 0 &&
+      html`<li><button type="button" class="link" onClick=${() => setShowsAll(!showsAll)}>
+      ${showsAll ? "Fewer" : `${grouped(hidden)} more`}
+    </button></li>`
+    }
+  </ul>`;
+}
+
+/** @param {{ frame: Frame }} props */
+export function Goal({ frame }) {
+  const { head } = frame;
+  return html`<section class="goal" aria-label="Goal">
+    <div class="goal-title">
+      <h1 title=${head.title}>${head.title}</h1>
+      <${Badge} look=${goalLook(head)} />
+      <p class="dim" title=${head.description}>${head.description}</p>
+    </div>
+    ${head.criteria.length > 0 && html`<${Criteria} criteria=${head.criteria} />`}
+    <div class="stats">
+      <${Progress} head=${head} />
+      ${head.budget.map((meter) => html`<${Budget} key=${meter.limit} meter=${meter} />`)}
+      <${Pulse} frame=${frame} />
+    </div>
+  </section>`;
+}

@@ -1,0 +1,74 @@
+// The bar at the very top: where we are, the goal's controls, the theme and the keys.
+
+import { useListener } from "../lib/hooks.js";
+import { html } from "../lib/html.js";
+import { hasEnded } from "../lib/looks.js";
+import { href } from "../lib/route.js";
+import { useContext, useState } from "../vendor/hooks.js";
+import { IconButton, Powers } from "./basics.js";
+import { Action, Dialog } from "./controls.js";
+
+const THEME = "aos-theme";
+const KEYS = [
+  ["1 – 5", "Board, graph, timeline, events, agents"],
+  ["/", "Filter"],
+  ["↑ ↓ ← →", "Move among the cards, or pan the graph"],
+  ["+ − 0", "Zoom the graph in, out, or to fit"],
+  ["[ ]", "Replay: one event back, or on"],
+  ["Esc", "Close the task, or return to live"],
+  ["?", "These keys"],
+];
+
+document.documentElement.dataset.theme = localStorage.getItem(THEME) ?? "";
+
+/** Choosing the system's own theme means following the system again. */
+function switchTheme() {
+  const { dataset } = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const next = (dataset.theme || system) === "dark" ? "light" : "dark";
+  dataset.theme = next === system ? "" : next;
+  localStorage.setItem(THEME, dataset.theme);
+  dispatchEvent(new Event("themechange"));
+}
+
+/** Whether a key press is ours, rather than a field's, a dialog's or the browser's. @param {KeyboardEvent} event */
+export const isShortcut = (event) =>
+  !(event.ctrlKey || event.metaKey || event.altKey) &&
+  !(event.target instanceof Element && event.target.closest("input[type=search], textarea, dialog"));
+
+/** @param {{ head: Head }} props */
+function GoalControls({ head }) {
+  const [label, action] = head.paused ? ["Resume", "resume"] : ["Pause", "pause"];
+  const note = { title: "Leave a note", field: "For every attempt that starts from now on", confirm: "Add the note" };
+  const cancel = {
+    title: "Cancel the whole goal?",
+    detail: "Running work is ended, and every open task is cancelled. This cannot be undone.",
+    confirm: "Cancel the goal",
+  };
+  return html`<${Action} folded kind="quiet" label=${label} request=${{ action }} command="aos ${action}" />
+    <${Action} folded kind="quiet" label="Note" request=${{ action: "note" }} command="aos note 'TEXT'" ask=${note} />
+    <${Action} folded kind="quiet danger" label="Cancel" request=${{ action: "cancel" }} command="aos cancel"
+      ask=${cancel} />`;
+}
+
+/** @param {{ project?: Project, head?: Head }} props */
+export function Masthead({ project, head }) {
+  const { control } = useContext(Powers);
+  const [showsKeys, setShowsKeys] = useState(false);
+  useListener(window, "keydown", (event) => event.key === "?" && isShortcut(event) && setShowsKeys(true));
+  return html`<header class="masthead">
+    <a class="brand" href=${href({ view: "projects" }, {})}><img src="icon.svg" alt="" /><span>Projects</span></a>
+    ${project && html`<span class="crumb" title=${project.folder}>${project.name}</span>`}
+    <span class="grow" />
+    ${!control && html`<span class="mode" title="aos serve --open gives the controls">Read-only</span>`}
+    ${head && !hasEnded(head) && html`<${GoalControls} head=${head} />`}
+    <${IconButton} icon="theme" label="Switch between light and dark" onClick=${switchTheme} />
+    <span class="wide-only"><${IconButton} icon="keys" label="Keys" onClick=${() => setShowsKeys(true)} /></span>
+    ${
+      showsKeys &&
+      html`<${Dialog} title="Keys" onClose=${() => setShowsKeys(false)}>
+      <dl class="facts">${KEYS.map(([keys, what]) => html`<dt><kbd>${keys}</kbd></dt><dd>${what}</dd>`)}</dl>
+    <//>`
+    }
+  </header>`;
+}

@@ -1,0 +1,108 @@
+// What waits for a person, each with the way to end the wait.
+
+import { nowOf } from "../lib/feed.js";
+import { clock, grouped, sentence } from "../lib/format.js";
+import { html } from "../lib/html.js";
+import { pulseOf } from "../lib/looks.js";
+import { href } from "../lib/route.js";
+import { useContext, useState } from "../vendor/hooks.js";
+import { Command, Icon, Powers, TaskLink, Words } from "./basics.js";
+import { Action, Dialog, Pinned } from "./controls.js";
+
+const SHOWN = 3;
+const NOTICE_LIFE_MS = 24 * 3600 * 1000;
+
+/** @param {{ edits: NonNullable<Head["held_edits"]> }} props */
+function HeldEdits({ edits }) {
+  const [isOpen, setOpen] = useState(false);
+  /** @param {typeof edits} shown @param {boolean} isCurrent */
+  const show = ({ lines, hash }, isCurrent) => html`<pre tabindex="0">${lines.join("\n")}</pre>
+    ${
+      isCurrent &&
+      html`<div class="buttons">
+      <${Action} label="Drop them" request=${{ action: "reject", edits: true }} command="aos reject --edits" />
+      <${Action} kind="primary" label="Approve" request=${{ action: "approve", edits: true, hash }}
+        command="aos approve --edits --hash ${hash.slice(0, 12)}" />
+    </div>`
+    }`;
+  return html`<button type="button" onClick=${() => setOpen(true)}>Review</button>
+    ${
+      isOpen &&
+      html`<${Dialog} title="Edits that wait for you" onClose=${() => setOpen(false)}>
+      <p class="dim">They were saved while a job was running, so an agent may have made them.</p>
+      <${Pinned} latest=${edits}>${show}<//>
+    <//>`
+    }`;
+}
+
+/** @param {{ need: Need, head: Head }} props */
+function Remedy({ need: { kind, task, command }, head }) {
+  const { control } = useContext(Powers);
+  if (kind === "edits" && head.held_edits) return html`<${HeldEdits} edits=${head.held_edits} />`;
+  if (control && task && kind === "approval") return html`<a class="button" href=${href({ task })}>Review</a>`;
+  if (task && kind === "failure") {
+    return html`<${Action} label="Retry" request=${{ action: "retry", task }} command=${command} />`;
+  }
+  if (command === "aos resume") {
+    const label = kind === "paused" ? "Resume" : "Check again";
+    return html`<${Action} label=${label} request=${{ action: "resume" }} command=${command} />`;
+  }
+  return command && html`<${Command} text=${command} />`;
+}
+
+/** The heartbeat's own troubles, which only the passing of time may show. @param {Frame} frame @returns {Need[]} */
+function ofHeartbeat(frame) {
+  const { label } = pulseOf(frame);
+  const { last_error } = frame.head.heartbeat;
+  const need = { kind: "heartbeat", task: null, command: "aos run" };
+  if (label === "dead") return [{ ...need, text: "the heartbeat is dead, so nothing new will start" }];
+  if (label === "stopped") return [{ ...need, text: "no heartbeat is running, so nothing new will start" }];
+  return last_error ? [{ ...need, text: `the last tick failed: ${last_error}`, command: null }] : [];
+}
+
+/** @param {{ frame: Frame, isLost: boolean }} props */
+export function Needs({ frame, isLost }) {
+  const { head, arrived } = frame;
+  const [showsAll, setShowsAll] = useState(false);
+  const own = arrived && !isLost ? ofHeartbeat(frame) : [];
+  const needs = [...own, ...head.needs];
+  const count = own.length + head.need_count;
+  const row = (/** @type {Need} */ need) => html`<li key=${`${need.kind} ${need.task ?? need.text}`}>
+    <p title=${need.text}>
+      ${need.task && html`<${TaskLink} id=${need.task} />`}
+      <${Words} text=${need.task ? need.text.slice(need.task.length) : sentence(need.text)} />
+    </p>
+    ${arrived && html`<${Remedy} need=${need} head=${head} />`}
+  </li>`;
+  return html`<span class="unseen" role="status">${count > 0 && `Needs you: ${count}`}</span>
+    ${
+      count > 0 &&
+      html`<section class="needs" aria-label="Needs you">
+      <div class="needs-title">
+        <h2 class="attention"><${Icon} name="alert" />${arrived ? "Needs you" : "Needed you"}</h2>
+        ${
+          count > SHOWN &&
+          html`<button type="button" class="link" onClick=${() => setShowsAll(!showsAll)}>
+          ${showsAll ? "Fewer" : `${grouped(count - SHOWN)} more`}
+        </button>`
+        }
+      </div>
+      <ul>
+        ${(showsAll ? needs : needs.slice(0, SHOWN)).map(row)}
+        ${showsAll && count > needs.length && html`<li>The board has the other ${grouped(count - needs.length)}.</li>`}
+      </ul>
+    </section>`
+    }`;
+}
+
+/** What we did, or would not do, that needs no decision. @param {{ frame: Frame }} props */
+export function Notices({ frame }) {
+  const recent = frame.head.notices.filter(({ ts }) => nowOf(frame) - Date.parse(ts) < NOTICE_LIFE_MS);
+  const lines = [...frame.head.warnings, ...recent.map(({ ts, text }) => `${clock(ts)} ${text}`)].slice(0, SHOWN);
+  return (
+    lines.length > 0 &&
+    html`<ul class="notices" aria-label="Notices">
+      ${lines.map((text) => html`<li><${Words} text=${sentence(text)} /></li>`)}
+    </ul>`
+  );
+}

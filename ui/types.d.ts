@@ -1,0 +1,157 @@
+// The shapes that src/view sends, as far as the page reads them.
+
+type Children = import("preact").ComponentChildren;
+type Tone = "routine" | "plain" | "busy" | "good" | "attention" | "bad";
+type Spend = { usd?: number; tokens?: number };
+type Liveness = "alive" | "late" | "dead";
+
+interface Span extends Spend {
+  agent?: string;
+  start: number;
+  end?: number;
+  failed?: boolean;
+}
+
+interface Card {
+  id: string;
+  title: string;
+  status: "pending" | "ready" | "running" | "needs_review" | "done" | "failed" | "cancelled" | "stalled";
+  verified?: boolean;
+  needs_person?: boolean;
+  reason?: string;
+  after?: number[];
+  wave: number;
+  spans?: Span[];
+  rev: number;
+}
+
+type Need = { kind: string; task: string | null; text: string; command: string | null };
+type Meter = { limit: string; used: number | null; max: number | null; text: string };
+type Agent = { id: string; role: string; status: string; current_task: string | null; capabilities: string[] };
+type EventLine = { seq: number | null; ts: string | null; task: string | null; tone: Tone; text: string };
+type EventPage = { events: EventLine[]; next: number | null };
+
+interface Running {
+  job: string;
+  owner: { task?: string; criterion?: string };
+  command: string;
+  activity: string | null;
+}
+
+interface Head {
+  as_of: string;
+  goal: string;
+  title: string;
+  description: string;
+  status: "draft" | "active" | "blocked" | "achieved" | "failed" | "cancelled";
+  paused: boolean;
+  tasks: number;
+  done: number;
+  unverified_count: number;
+  criteria: { text: string; met: boolean }[];
+  budget: Meter[];
+  heartbeat: { seq: number; status: string; liveness: Liveness; age_s: number | null; last_error: string | null };
+  interval_s: number;
+  needs: Need[];
+  need_count: number;
+  running: Running[];
+  notices: { ts: string; text: string }[];
+  warnings: string[];
+  agents: Agent[];
+  seq: number;
+  first_seq: number | null;
+  offset: number;
+  output_bytes: Record<string, number>;
+  held_edits: { lines: string[]; hash: string } | null;
+  event: EventLine | null;
+}
+
+type Delta = { head: Head; count: number; cards: [number, Card][]; critical: number[] | null };
+
+interface Frame {
+  head: Head;
+  cards: Card[];
+  critical: number[];
+  /** The same object for as long as the graph keeps its shape. */
+  shape: object;
+  /** When it arrived, by the page's clock. Missing in a replay, where time stands still. */
+  arrived?: number;
+}
+
+type Project = { id: string; name: string; folder: string; aos: string };
+
+interface Summary extends Project {
+  error?: string;
+  goal?:
+    | (Pick<Head, "title" | "status" | "paused" | "tasks" | "done" | "budget" | "needs" | "need_count"> & {
+        running: number;
+        heartbeat_is_dead: boolean;
+      })
+    | null;
+}
+
+interface Brief {
+  id: string;
+  title: string;
+  description?: string;
+  command?: string;
+  checks?: string[];
+  scope?: string[];
+  acceptance?: string[];
+  output_contract?: string;
+  depends_on?: string[];
+  inputs?: object;
+  max_attempts: number;
+}
+
+interface Job {
+  job: string;
+  step: string;
+  command: string;
+  started_at: string;
+  outcome: {
+    ending: { how: string; code?: number };
+    duration_ms: number;
+    tail?: string;
+    log?: { path: string; sha256: string; bytes: number };
+  } | null;
+  passed: boolean | null;
+  verdict: string | null;
+}
+
+interface Attempt {
+  number: number;
+  agent: string | null;
+  checks_only: boolean;
+  started_at: string;
+  ended_at: string | null;
+  spend: Spend;
+  failure: { reason: string } | null;
+  jobs: Job[];
+}
+
+type Work = { task: string; verified: boolean; result: unknown; artifacts: unknown[] };
+
+interface Approval {
+  hash: string;
+  subject: {
+    gate: "before" | "after";
+    task: Brief;
+    commands: string[];
+    dependencies: Work[];
+    commit: string | null;
+    work: Work | null;
+  };
+}
+
+interface Dossier {
+  task: Brief & { result?: unknown; artifacts: unknown[] };
+  waiting: { reason: string; command: string | null } | null;
+  attempts: Attempt[];
+  notes: string[];
+  approval: Approval | null;
+  actions: [string, string][];
+}
+
+type Route = Partial<Record<"view" | "task" | "at" | "project" | "link", string>>;
+type Control = { action: string; task?: string; text?: string; hash?: string; edits?: boolean; checks_only?: boolean };

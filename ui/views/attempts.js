@@ -1,0 +1,83 @@
+// A task's attempts, each with its cost, its jobs as evidence, and their output.
+
+import { get, useLatest } from "../lib/api.js";
+import { nowOf } from "../lib/feed.js";
+import { clock, compact, cost, counted, day, elapsed, joined, sentence, span } from "../lib/format.js";
+import { html } from "../lib/html.js";
+import { Icon, Words } from "../parts/basics.js";
+import { useLayoutEffect, useRef, useState } from "../vendor/hooks.js";
+
+/** Within this many pixels of its end, output keeps following. */
+const FOLLOW_SLACK = 24;
+
+/** @param {{ job: Job, frame: Frame }} props */
+function Output({ job: { job, outcome }, frame }) {
+  const load = () => /** @type {Promise<{ text: string, is_cut: boolean }>} */ (get("output", { job }));
+  const { value } = useLatest(load, [frame.head.output_bytes[job], !outcome]);
+  const box = useRef(/** @type {HTMLElement | null} */ (null));
+  const follows = useRef(true);
+  // The log keeps the last lines, for when the job's files are gone.
+  const text = value && (value.text || outcome?.tail);
+  useLayoutEffect(() => {
+    if (follows.current) box.current?.scrollTo(0, box.current.scrollHeight);
+  }, [text]);
+  const scrolled = (/** @type {{ target: HTMLElement }} */ { target }) => {
+    follows.current = target.scrollHeight - target.scrollTop - target.clientHeight < FOLLOW_SLACK;
+  };
+  const log = outcome?.log;
+  return html`<pre class="output ${text ? "" : "dim"}" ref=${box} tabindex="0" onScroll=${scrolled}>
+      ${text || (!value ? "…" : outcome ? "It printed nothing." : "No output yet.")}
+    </pre>
+    ${
+      (log || value?.is_cut) &&
+      html`<p class="dim small">
+      ${joined(
+        value?.is_cut && "This is the end of it; aos logs has more",
+        log && joined(log.path, counted(log.bytes, "byte"), `sha256 ${log.sha256.slice(0, 12)}`),
+      )}
+    </p>`
+    }`;
+}
+
+/** @param {{ job: Job, frame: Frame, opens: boolean }} props */
+function Evidence({ job, frame, opens }) {
+  const { step, command, outcome, passed, verdict } = job;
+  const [isOpen, setOpen] = useState(opens || !outcome);
+  const [tone, icon] = !outcome ? ["busy", "running"] : passed ? ["good", "verified"] : ["bad", "failed"];
+  const time = outcome ? span(outcome.duration_ms) : elapsed(nowOf(frame) - Date.parse(job.started_at));
+  const output =
+    outcome || frame.arrived
+      ? html`<${Output} job=${job} frame=${frame} />`
+      : html`<p class="dim small">It was still running at this point of the log.</p>`;
+  return html`<details class="evidence ${tone}" open=${isOpen}
+    onToggle=${(/** @type {{ target: HTMLDetailsElement }} */ { target }) => setOpen(target.open)}>
+    <summary>
+      <${Icon} name=${icon} /><span class="step">${step}</span><code title=${command}>${command}</code>
+      <span class="dim">${joined(verdict ?? "running", time)}</span>
+    </summary>
+    ${isOpen && output}
+  </details>`;
+}
+
+/** The latest first. @param {{ attempts: Attempt[], frame: Frame }} props */
+export function Attempts({ attempts, frame }) {
+  const show = (/** @type {Attempt} */ attempt, /** @type {number} */ n) => {
+    const { number, agent, started_at, ended_at, spend, failure, jobs } = attempt;
+    const price = spend.usd !== undefined || (agent && ended_at) ? cost([spend]) : "";
+    const took = ended_at && span(Date.parse(ended_at) - Date.parse(started_at));
+    return html`<li key=${n} class="attempt">
+      <div class="section-head">
+        <h4>Attempt ${number} <span class="dim">${joined(agent, attempt.checks_only && "checks only")}</span></h4>
+        <span class="dim" title="Began ${day(started_at)}, ${clock(started_at)}">
+          ${joined(clock(started_at), took, price, spend.tokens && `${compact(spend.tokens)} tokens`)}
+        </span>
+      </div>
+      ${failure && html`<p class="failure"><${Words} text=${sentence(failure.reason)} /></p>`}
+      ${jobs.map(
+        (job) => html`<${Evidence} key=${job.job} job=${job} frame=${frame}
+          opens=${n === attempts.length - 1 && job.passed === false} />`,
+      )}
+    </li>`;
+  };
+  return html`<ol class="attempts">${attempts.map(show).reverse()}</ol>`;
+}

@@ -1,0 +1,196 @@
+// One task in full: why it waits, what an approval would cover, its attempts and its brief.
+
+import { get, useLatest } from "../lib/api.js";
+import { costOf, grouped, joined, sentence } from "../lib/format.js";
+import { html } from "../lib/html.js";
+import { LOOKS, lookOf } from "../lib/looks.js";
+import { go } from "../lib/route.js";
+import { Badge, Command, IconButton, Problem, TaskLink, Words } from "../parts/basics.js";
+import { Action, Pinned } from "../parts/controls.js";
+import { useLayoutEffect, useMemo, useRef, useState } from "../vendor/hooks.js";
+import { Attempts } from "./attempts.js";
+import { Events } from "./events.js";
+
+const LINKS_SHOWN = 40;
+
+/** @type {Record<string, Pick<import("../parts/controls.js").ActionProps, "label" | "kind" | "ask">>} */
+const ACTIONS = {
+  retry: { label: "Retry", kind: "primary" },
+  note: {
+    label: "Add a note",
+    ask: { title: "Leave a note", field: "For this task's next attempts", confirm: "Add the note" },
+  },
+  cancel: {
+    label: "Cancel task",
+    kind: "danger",
+    ask: {
+      title: "Cancel this task?",
+      detail: "What it is running is ended, and the tasks that depend on it wait. A retry brings it back.",
+      confirm: "Cancel the task",
+    },
+  },
+};
+const REJECTION = { title: "Reject", field: "Why? The next attempt is told", confirm: "Reject" };
+
+/** @param {unknown} value */
+const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
+
+/** @param {unknown} value */
+const block = (value) => value && html`<pre tabindex="0">${asText(value)}</pre>`;
+
+/** @param {unknown[] | undefined} values */
+const lines = (values) =>
+  values?.length &&
+  block(values.map((value) => (typeof value === "string" ? value : JSON.stringify(value))).join("\n"));
+
+/** @param {string[] | undefined} ids */
+const links = (ids) =>
+  ids?.length &&
+  html`<span class="links">
+    ${ids.slice(0, LINKS_SHOWN).map((id) => html`<${TaskLink} id=${id} />`)}
+    ${ids.length > LINKS_SHOWN && `and ${grouped(ids.length - LINKS_SHOWN)} more`}
+  </span>`;
+
+/** Leaves out those with no value. @param {{ rows: [string, unknown][] }} props */
+const Facts = ({ rows }) =>
+  html`<dl class="facts">${rows.map(([name, value]) => !!value && html`<dt>${name}</dt><dd>${value}</dd>`)}</dl>`;
+
+/** @param {Brief} task @returns {[string, unknown][]} */
+function briefOf(task) {
+  // Where nobody wrote acceptance lines, the files repeat the title or the checks.
+  const derived = [
+    task.title,
+    ...[task.command, ...(task.checks ?? [])].map((command) => `\`${command}\` exits with 0`),
+  ];
+  return [
+    ["Brief", task.description],
+    ["Must give", task.output_contract !== task.title && task.output_contract],
+    ["Accepted if", task.acceptance?.filter((line) => !derived.includes(line)).join("\n")],
+    ["Inputs", Object.keys(task.inputs ?? {}).length && block(task.inputs)],
+    ["Command", block(task.command)],
+    ["Checks", lines(task.checks)],
+    ["Scope", lines(task.scope)],
+  ];
+}
+
+/** @param {Work} work */
+const workOf = ({ task, verified, result, artifacts }) =>
+  html`<div class="work">
+    <p><${TaskLink} id=${task} /> <${Badge} look=${verified ? LOOKS.verified : LOOKS.unverified} /></p>
+    ${block(result) || null}${lines(artifacts) || null}
+  </div>`;
+
+/** @param {{ approval: Approval, commands: Record<string, string>, onRefused: () => void }} props */
+function Gate({ approval, commands, onRefused }) {
+  /** @param {Approval} shown @param {boolean} isCurrent */
+  const show = ({ hash, subject: { gate, task, commands: runs, dependencies, commit, work } }, isCurrent) => {
+    const short = hash.slice(0, 12);
+    const rows = [
+      ...briefOf(task),
+      ["Runs", !task.command && lines(runs)],
+      ["Builds on", dependencies.length && dependencies.map(workOf)],
+      ["Its work", work && workOf(work)],
+      ["Commit", commit && html`<code>${commit.slice(0, 12)}</code>`],
+      ["Hash", html`<code data-hash>${short}</code>`],
+    ];
+    return html`<h3>${gate === "before" ? "May it start?" : "Accept this work?"}</h3>
+      <${Facts} rows=${rows} />
+      <div class="buttons">
+        ${
+          isCurrent &&
+          html`<${Action} kind="primary" label="Approve" onRefused=${onRefused}
+          request=${{ action: "approve", task: task.id, hash }}
+          command=${commands.approve.replace("aos approve", `aos approve --hash ${short}`)} />`
+        }
+        <${Action} label="Reject" request=${{ action: "reject", task: task.id }} command=${commands.reject} ask=${REJECTION} />
+      </div>`;
+  };
+  return html`<div class="gate"><${Pinned} latest=${approval}>${show}<//></div>`;
+}
+
+/** @param {{ dossier: Dossier, card: Card, frame: Frame, reload: () => void }} props */
+function Body({ dossier: { task, waiting, attempts, notes, approval, actions }, card, frame, reload }) {
+  const dependents = useMemo(() => {
+    const position = frame.cards.indexOf(card);
+    return frame.cards.filter(({ after }) => after?.includes(position)).map(({ id }) => id);
+  }, [frame.shape]);
+  const offered = actions.filter(([action]) => ACTIONS[action]);
+  const remedy = frame.arrived && !actions.some(([, command]) => command === waiting?.command) && waiting?.command;
+  const outcome = [
+    ["Result", block(task.result)],
+    ["Artifacts", lines(task.artifacts)],
+  ];
+  const around = [
+    ["After", links(task.depends_on)],
+    ["Before", links(dependents)],
+    ["Notes", notes.join("\n")],
+  ];
+  return html`${
+    card.reason &&
+    !approval &&
+    html`<div class="why ${lookOf(card).tone}">
+      <p><${Words} text=${sentence(card.reason)} /></p>
+      ${remedy && html`<${Command} text=${remedy} />`}
+    </div>`
+  }
+    ${
+      card.status === "done" &&
+      !card.verified &&
+      html`<div class="why attention unverified">
+      <p>Done, but unverified: no check confirmed this work.</p>
+    </div>`
+    }
+    ${approval && html`<${Gate} approval=${approval} commands=${Object.fromEntries(actions)} onRefused=${reload} />`}
+    <${Facts} rows=${approval ? around : [...briefOf(task), ...outcome, ...around]} />
+    ${
+      offered.length > 0 &&
+      html`<div class="buttons">
+      ${offered.map(
+        ([action, command]) => html`<${Action} key=${action} ...${ACTIONS[action]} folded=${action !== "retry"}
+          request=${{ action, task: task.id }} command=${command} />`,
+      )}
+    </div>`
+    }
+    ${
+      attempts.length > 0 &&
+      html`<h3>Attempts <span class="dim">${joined(`up to ${task.max_attempts}`, costOf(card.spans ?? []))}</span></h3>
+      <${Attempts} attempts=${attempts} frame=${frame} />`
+    }
+    <${History} frame=${frame} task=${task.id} />`;
+}
+
+/** Read only on request, since it may mean searching the whole log. @param {{ frame: Frame, task: string }} props */
+function History({ frame, task }) {
+  const [isOpen, setOpen] = useState(false);
+  if (isOpen) return html`<${Events} frame=${frame} task=${task} title="Its events" />`;
+  return html`<button type="button" class="link" onClick=${() => setOpen(true)}>Show its events</button>`;
+}
+
+/** @param {{ id: string, frame: Frame }} props */
+export function Drawer({ id, frame }) {
+  const { head, arrived } = frame;
+  const card = useMemo(() => frame.cards.find((one) => one.id === id), [frame.cards]);
+  const [reloads, setReloads] = useState(0);
+  const { value, error } = useLatest(
+    async () => card && /** @type {Dossier} */ (await get("task", { id, at: arrived ? undefined : head.seq })),
+    [card, head.seq, !arrived, reloads],
+  );
+  const ref = useRef(/** @type {HTMLElement | null} */ (null));
+  useLayoutEffect(() => {
+    const opener = /** @type {HTMLElement | null} */ (document.activeElement);
+    ref.current?.focus();
+    return () => opener?.focus({ preventScroll: true });
+  }, []);
+  const missing = arrived ? "This goal has no such task." : "This task did not exist yet.";
+  return html`<aside class="drawer" ref=${ref} tabindex="-1" aria-label="Task ${id}">
+    <div class="drawer-head">
+      <p>${card && html`<${Badge} look=${lookOf(card)} />`}<code>${id}</code></p>
+      <${IconButton} icon="close" label="Close the task" onClick=${() => go({ task: undefined })} />
+      <h2>${card ? (value?.task.title ?? card.title) : missing}</h2>
+    </div>
+    <div class="drawer-body" tabindex="0" role="group" aria-label="Details">
+      ${card && error && html`<${Problem} text=${error} />`}
+      ${card && value && html`<${Body} dossier=${value} card=${card} frame=${frame} reload=${() => setReloads(reloads + 1)} />`}
+    </div>
+  </aside>`;
+}

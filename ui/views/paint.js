@@ -1,0 +1,132 @@
+// Draws the part of the dependency graph that is in sight, with less detail from further away.
+
+import { NODE } from "../lib/layout.js";
+import { lookOf } from "../lib/looks.js";
+import { ICONS } from "../parts/basics.js";
+
+/** @typedef {{ x: number, y: number, scale: number }} Camera Where the graph's origin is on the screen. */
+/**
+ * @typedef {object} Scene
+ * @property {Card[]} cards
+ * @property {import("../lib/layout.js").Layout} layout
+ * @property {number[]} critical
+ * @property {number} chosen The task whose own edges stand out, or -1.
+ * @property {boolean[] | undefined} matches
+ * @property {Record<string, string>} colours
+ */
+
+const READABLE_SCALE = 0.42;
+/** Past this many in sight, plain edges would be a grey wash, and slow. */
+const MOST_EDGES = 1500;
+const COLOURS = ["routine", "plain", "busy", "good", "attention", "bad", "surface", "line", "edge", "text", "dim"];
+const icons = new Map(Object.entries(ICONS).map(([name, path]) => [name, new Path2D(path)]));
+
+/** The theme's colours and font, as a canvas needs them. @param {HTMLElement} probe */
+export function readColours(probe) {
+  const resolve = (/** @type {string} */ name) => {
+    probe.style.color = `var(--${name})`;
+    return [name, getComputedStyle(probe).color];
+  };
+  return { ...Object.fromEntries(COLOURS.map(resolve)), font: getComputedStyle(probe).fontFamily };
+}
+
+/** @param {CanvasRenderingContext2D} pen @param {string} text @param {number} width */
+function fitted(pen, text, width) {
+  const full = pen.measureText(text).width;
+  if (full <= width) return text;
+  let letters = [...text].slice(0, Math.ceil((text.length * width) / full));
+  while (letters.length && pen.measureText(`${letters.join("")}…`).width > width) letters = letters.slice(0, -1);
+  return `${letters.join("").trimEnd()}…`;
+}
+
+/** @param {CanvasRenderingContext2D} pen @param {Scene} scene @param {number} n @param {boolean} isCritical */
+function paintNode(pen, { cards, layout, colours, chosen }, n, isCritical) {
+  const [card, look] = [cards[n], lookOf(cards[n])];
+  const isCalm = ["routine", "plain", "good"].includes(look.tone);
+  pen.translate(layout.x[n], layout.y[n]);
+  pen.beginPath();
+  pen.roundRect(0, 0, NODE.width, NODE.height, 8);
+  pen.fillStyle = colours.surface;
+  pen.fill();
+  pen.strokeStyle =
+    n === chosen ? colours.text : !isCalm ? colours[look.tone] : isCritical ? colours.dim : colours.line;
+  pen.lineWidth = n === chosen ? 2 : 1.25;
+  pen.setLineDash(look.icon === "unverified" ? [4, 3] : []);
+  pen.stroke();
+  pen.setLineDash([]);
+  pen.font = `500 12.5px ${colours.font}`;
+  pen.fillStyle = colours.text;
+  pen.fillText(fitted(pen, card.title, NODE.width - 40), 32, 21);
+  pen.font = `11px ${colours.font}`;
+  pen.fillStyle = colours.dim;
+  pen.fillText(`${fitted(pen, card.id, NODE.width - 108)} · ${look.label}`, 32, 37);
+  pen.translate(10, 9);
+  pen.strokeStyle = colours[look.tone];
+  pen.lineWidth = 1.5;
+  pen.stroke(/** @type {Path2D} */ (icons.get(look.icon)));
+  pen.translate(-layout.x[n] - 10, -layout.y[n] - 9);
+}
+
+/** @param {HTMLCanvasElement} canvas @param {Scene} scene @param {Camera} camera */
+export function paint(canvas, scene, camera) {
+  const { cards, layout, colours, critical, chosen, matches } = scene;
+  const { x, y } = layout;
+  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  const [ratio, scale] = [devicePixelRatio, camera.scale];
+  pen.reset();
+  pen.setTransform(ratio * scale, 0, 0, ratio * scale, ratio * camera.x, ratio * camera.y);
+  pen.lineCap = "round";
+  const [left, top] = [-camera.x / scale - NODE.width, -camera.y / scale - NODE.height];
+  const [right, bottom] = [(canvas.width / ratio - camera.x) / scale, (canvas.height / ratio - camera.y) / scale];
+  const isInSight = (/** @type {number} */ n) => x[n] > left && x[n] < right && y[n] > top && y[n] < bottom;
+
+  /** @param {number[][]} edges @param {string} colour @param {number} pixels */
+  const strokeAll = (edges, colour, pixels) => {
+    pen.strokeStyle = colour;
+    pen.lineWidth = pixels / scale;
+    for (const [from, to] of edges) {
+      const [x1, y1, x2, y2] = [x[from] + NODE.width, y[from] + NODE.height / 2, x[to], y[to] + NODE.height / 2];
+      pen.beginPath();
+      pen.moveTo(x1, y1);
+      pen.bezierCurveTo((x1 + x2) / 2, y1, (x1 + x2) / 2, y2, x2, y2);
+      pen.stroke();
+    }
+  };
+  const [plain, own, seen] = /** @type {[number[][], number[][], number[]]} */ ([[], [], []]);
+  cards.forEach((card, n) => {
+    const isSeen = isInSight(n);
+    if (isSeen) seen.push(n);
+    for (const other of card.after ?? []) {
+      if (n === chosen || other === chosen) own.push([other, n]);
+      else if (plain.length <= MOST_EDGES && (isSeen || isInSight(other))) plain.push([other, n]);
+    }
+  });
+  const isReadable = scale >= READABLE_SCALE;
+  pen.globalAlpha = isReadable ? 1 : 0.5;
+  if (plain.length <= MOST_EDGES) strokeAll(plain, colours.edge, 1);
+  pen.globalAlpha = 1;
+  const path = critical.slice(1).map((n, step) => [critical[step], n]);
+  const strokeBold = () => {
+    strokeAll(
+      path.filter(([from, to]) => x[to] > left && x[from] < right),
+      colours.text,
+      2,
+    );
+    strokeAll(own.slice(0, MOST_EDGES), colours.busy, 1.75);
+  };
+
+  if (isReadable) strokeBold();
+  const onPath = new Set(critical);
+  for (const n of seen) {
+    const { tone } = lookOf(cards[n]);
+    pen.globalAlpha = matches && !matches[n] ? 0.15 : 1;
+    if (isReadable) {
+      paintNode(pen, scene, n, onPath.has(n));
+    } else {
+      pen.fillStyle = tone === "routine" ? colours.edge : tone === "plain" ? colours.dim : colours[tone];
+      pen.fillRect(x[n], y[n], NODE.width, Math.max(NODE.height, 1 / scale));
+    }
+  }
+  pen.globalAlpha = 1;
+  if (!isReadable) strokeBold();
+}

@@ -1,0 +1,74 @@
+// Every root that this user has made, those that need a person first.
+
+import { get, useLatest } from "../lib/api.js";
+import { grouped, joined, sentence } from "../lib/format.js";
+import { useTicks } from "../lib/hooks.js";
+import { html } from "../lib/html.js";
+import { goalLook, hasEnded } from "../lib/looks.js";
+import { href } from "../lib/route.js";
+import { Badge, Bar, Empty, Icon, Problem, Words } from "../parts/basics.js";
+import { Masthead } from "../parts/masthead.js";
+import { useEffect } from "../vendor/hooks.js";
+
+const REFRESH_MS = 700;
+
+/** What wants a person's attention, in words. @param {Summary} project */
+function troubles({ error, goal }) {
+  if (!goal) return error ? [error] : [];
+  const more = goal.need_count - goal.needs.length;
+  return [
+    ...(goal.heartbeat_is_dead ? ["No heartbeat is running"] : []),
+    ...goal.needs.map((need) => (need.task ? need.text : sentence(need.text))),
+    ...(more > 0 ? [`And ${grouped(more)} more`] : []),
+  ];
+}
+
+/** @param {Summary} project */
+const rank = (project) => (troubles(project).length ? 0 : project.goal && !hasEnded(project.goal) ? 1 : 2);
+
+/** @param {{ project: Summary }} props */
+function ProjectCard({ project }) {
+  const { id, name, folder, goal, error } = project;
+  const done = goal && `${grouped(goal.done)} of ${grouped(goal.tasks)} done`;
+  const lines = troubles(project);
+  return html`<li class="project panel">
+    <div class="section-head">
+      <h2><a href=${href({ project: id }, {})}>${name}</a></h2>
+      <${Badge} look=${goal ? goalLook(goal) : error ? { label: "unreadable", tone: "bad" } : { label: "no goal", tone: "routine" }} />
+    </div>
+    <p class="dim folder">${folder}</p>
+    ${
+      goal &&
+      html`<p class="project-goal">${goal.title}</p>
+      <${Bar} label="Tasks" text=${done} max=${goal.tasks} parts=${[["good", goal.done], ["busy", goal.running]]} />
+      <p class="dim">${joined(done, goal.running && `${goal.running} running`, goal.budget[0]?.text)}</p>`
+    }
+    ${
+      lines.length > 0 &&
+      html`<ul class="troubles attention">
+      ${lines.map((text) => html`<li><${Icon} name="alert" /><p><${Words} text=${text} /></p></li>`)}
+    </ul>`
+    }
+  </li>`;
+}
+
+export function Projects() {
+  const load = () => /** @type {Promise<Summary[]>} */ (get("projects"));
+  const { value, error } = useLatest(load, [useTicks(REFRESH_MS)]);
+  useEffect(() => {
+    document.title = "Projects · aos";
+  }, []);
+  const sorted = value?.toSorted((a, b) => rank(a) - rank(b));
+  return html`<${Masthead} />
+    <main class="projects">
+      <h1>Projects</h1>
+      ${error && html`<${Problem} text=${error} />`}
+      ${
+        sorted?.length === 0 &&
+        html`<${Empty} title="No projects yet">
+        <p>Run <code>aos init</code> in a project's folder, and it appears here.</p>
+      <//>`
+      }
+      <ul class="project-list">${sorted?.map((project) => html`<${ProjectCard} key=${project.id} project=${project} />`)}</ul>
+    </main>`;
+}

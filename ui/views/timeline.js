@@ -1,0 +1,209 @@
+// Attempts by agent, and spend over the same time. Drag across either to look closer.
+
+import { nowOf } from "../lib/feed.js";
+import { clock, costOf, counted, day, dollars, joined, span } from "../lib/format.js";
+import { useSize } from "../lib/hooks.js";
+import { html } from "../lib/html.js";
+import { lookOf, matcher } from "../lib/looks.js";
+import { href } from "../lib/route.js";
+import { Empty } from "../parts/basics.js";
+import { useMemo, useState } from "../vendor/hooks.js";
+
+/** @typedef {{ card: Card, span: Span, tone: string }} Stint */
+/** @typedef {{ from: number, to: number, left: number, right: number, x: (time: number) => number }} Scale */
+
+const ROW = 28;
+const AXIS = 24;
+const SPEND_HEIGHT = 150;
+/** A narrower attempt is drawn with its neighbours, and is no link. */
+const LINK_WIDTH = 8;
+const LETTER_WIDTH = 6.6;
+const STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400];
+const KINDS = [
+  ["good", "passed"],
+  ["attention", "unverified or in review"],
+  ["bad", "failed"],
+  ["busy", "running"],
+  ["routine", "stopped"],
+];
+
+/** @param {Card[]} cards @returns {Stint[]} */
+function stintsOf(cards) {
+  const stints = cards.flatMap((card) =>
+    (card.spans ?? []).map((one, n, all) => {
+      const stands = n === all.length - 1 && ["done", "needs_review"].includes(card.status);
+      const tone = !one.end ? "busy" : one.failed ? "bad" : stands ? lookOf(card).tone : "routine";
+      return { card, span: one, tone };
+    }),
+  );
+  return stints.sort((a, b) => a.span.start - b.span.start);
+}
+
+/** A row for each agent, and as many for commands as ran at once. @param {Stint[]} stints */
+function rowsOf(stints) {
+  /** @type {Map<string, Stint[]>} */
+  const agents = new Map();
+  /** @type {Stint[][]} */
+  const commands = [];
+  for (const stint of stints) {
+    const { agent, start } = stint.span;
+    const row = agent ? agents.get(agent) : commands.find((taken) => (taken.at(-1)?.span.end ?? Infinity) <= start);
+    if (row) row.push(stint);
+    else if (agent) agents.set(agent, [stint]);
+    else commands.push([stint]);
+  }
+  const named = [...agents].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
+  return [...named, ...commands.map((row, n) => /** @type {[string, Stint[]]} */ ([n ? "" : "commands", row]))];
+}
+
+/** @param {{ scale: Scale, height: number }} props */
+function Grid({ scale: { from, to, left, right, x }, height }) {
+  const least = ((to - from) / 1000 / (right - left)) * 90;
+  const step = (STEPS_S.find((seconds) => seconds >= least) ?? Math.ceil(least / 86400) * 86400) * 1000;
+  const zone = new Date(from).getTimezoneOffset() * 60000;
+  const lines = [];
+  for (let time = Math.ceil((from - zone) / step) * step + zone; time <= to; time += step) {
+    const isMidnight = (time - zone) % 86400000 === 0;
+    const label = isMidnight ? day(time) : step < 60000 ? clock(time) : clock(time).slice(0, -3);
+    lines.push(html`<line x1=${x(time)} x2=${x(time)} y1=${AXIS - 6} y2=${height} />
+      ${x(time) < right - 12 && html`<text x=${x(time)} y="12" text-anchor="middle">${label}</text>`}`);
+  }
+  return html`<g class="grid">${lines}</g>`;
+}
+
+/** @param {string} text @param {number} width */
+const clipped = (text, width) => {
+  const room = Math.floor(width / LETTER_WIDTH);
+  return text.length <= room ? text : room > 3 ? `${text.slice(0, room - 1)}…` : "";
+};
+
+/** @param {{ name: string, stints: Stint[], y: number, scale: Scale, now: number }} props */
+function Row({ name, stints, y, scale, now }) {
+  const links = [];
+  /** For each tone, stretches of pixels. @type {Record<string, number[][]>} */
+  const runs = {};
+  for (const { card, span: one, tone } of stints) {
+    const end = one.end ?? now;
+    if (end < scale.from || one.start > scale.to) continue;
+    const x = Math.max(scale.left, scale.x(one.start));
+    const width = Math.max(1.5, Math.min(scale.right, scale.x(end)) - x - 1);
+    if (width >= LINK_WIDTH || stints.length < 50) {
+      const outcome = KINDS.find(([kind]) => kind === tone)?.[1];
+      const about = joined(`${card.id}: ${card.title}`, outcome, span(end - one.start), costOf([one]));
+      links.push(html`<a href=${href({ task: card.id })} class="stint ${tone}" aria-label=${about}>
+        <title>${about}</title>
+        <rect x=${x} y="3" width=${width} height=${ROW - 6} rx="3" />
+        <text x=${x + 6} y="18">${clipped(card.id, width - 8)}</text>
+      </a>`);
+      continue;
+    }
+    runs[tone] ??= [];
+    const last = runs[tone].at(-1);
+    if (last && x <= last[1]) last[1] = Math.max(last[1], x + width);
+    else runs[tone].push([x, x + width]);
+  }
+  const outline = (/** @type {number[]} */ [from, to]) =>
+    `M${from.toFixed(1)} 3H${to.toFixed(1)}v${ROW - 6}H${from.toFixed(1)}z`;
+  return html`<g transform="translate(0 ${y})">
+    <text class="row-name" y="18">${clipped(name, scale.left - 6)}</text>
+    ${KINDS.map(([tone]) => runs[tone] && html`<path class="run ${tone}" d=${runs[tone].map(outline).join("")} />`)}
+    ${links}
+  </g>`;
+}
+
+/** Each attempt's cost counts from its end. @param {{ stints: Stint[], meter: Meter, scale: Scale, now: number }} props */
+function SpendChart({ stints, meter, scale, now }) {
+  const priced = useMemo(() => {
+    const spans = stints.map((stint) => stint.span).filter((one) => one.usd);
+    return spans.sort((a, b) => (a.end ?? Number.MAX_VALUE) - (b.end ?? Number.MAX_VALUE));
+  }, [stints]);
+  const used = meter.used ?? 0;
+  // A far limit would flatten the line.
+  const showsLimit = meter.max !== null && meter.max < used * 4;
+  const top = Math.max(used, showsLimit ? (meter.max ?? 0) : 0);
+  const y = (/** @type {number} */ usd) => SPEND_HEIGHT - 6 - (usd / top) * (SPEND_HEIGHT - AXIS - 14);
+  // What no attempt accounts for was spent before this log began, or by the goal's own checks.
+  let total = Math.max(0, used - priced.reduce((sum, one) => sum + (one.usd ?? 0), 0));
+  const levels = new Map([[scale.left, total]]);
+  for (const { end = now, usd = 0 } of priced) {
+    total += usd;
+    if (end <= scale.to) levels.set(Math.max(scale.left, Math.round(scale.x(end))), total);
+  }
+  const steps = [...levels].map(([x, usd], n) => (n ? `H${x}V${y(usd).toFixed(1)}` : `M${x} ${y(usd)}`));
+  const line = `${steps.join("")}H${scale.right}`;
+  return html`<svg height=${SPEND_HEIGHT} class="spend" role="img" aria-label="Spend over time: ${meter.text}">
+    <${Grid} scale=${scale} height=${y(0)} />
+    ${[0, top / 2, top].map((usd) => html`<text class="row-name" y=${y(usd) + 4}>${dollars(usd)}</text>`)}
+    <path class="area" d="${line}V${y(0)}H${scale.left}z" /><path class="line" d=${line} />
+    ${
+      showsLimit &&
+      html`<path class="limit" d="M${scale.left} ${y(meter.max ?? 0)}H${scale.right}" />
+      <text class="row-name" x=${scale.left + 4} y=${y(meter.max ?? 0) + 14}>limit</text>`
+    }
+  </svg>`;
+}
+
+/** @param {{ frame: Frame, stints: Stint[], filter: string }} props */
+function Charts({ frame, stints, filter }) {
+  const { ref, width } = useSize();
+  const [zoomed, setZoomed] = useState(/** @type {number[] | null} */ (null));
+  const [brush, setBrush] = useState(/** @type {number[] | null} */ (null));
+  const rows = useMemo(() => {
+    const matches = matcher(filter);
+    return rowsOf(stints.filter(({ card }) => matches(card)));
+  }, [stints, filter]);
+  const now = nowOf(frame);
+  const latest = stints.reduce((most, stint) => Math.max(most, stint.span.end ?? now), 0);
+  const [from, to] = zoomed ?? [stints[0].span.start, Math.max(latest, stints[0].span.start + 1000)];
+  const [left, right] = [width < 500 ? 68 : 96, width - 8];
+  /** @type {Scale} */
+  const scale = { from, to, left, right, x: (time) => left + ((time - from) / (to - from)) * (right - left) };
+  const xOf = (/** @type {PointerEvent} */ event) =>
+    Math.min(right, Math.max(left, event.clientX - (ref.current?.getBoundingClientRect().x ?? 0)));
+  const isBrushing = brush && Math.abs(brush[1] - brush[0]) > LINK_WIDTH;
+  const release = () => {
+    const times = brush?.map((x) => from + ((x - left) / (right - left)) * (to - from)).sort((a, b) => a - b);
+    if (isBrushing && times) setZoomed([times[0], Math.max(times[1], times[0] + 100)]);
+    setBrush(null);
+  };
+  const meter = frame.head.budget.find(({ limit }) => limit === "max_usd");
+  const height = AXIS + rows.length * ROW + 4;
+  return html`<div class="timeline panel" tabindex="0" role="group" aria-label="Timeline">
+    <div class="chart-head">
+      <h2>Attempts</h2>
+      <span class="dim">${joined(counted(stints.length, "attempt"), day(from), span(to - from))}</span>
+      <span class="grow" />
+      <button type="button" class="quiet" onClick=${() => setZoomed([to - Math.max(100, (to - from) / 4), to])}>
+        Zoom to the end
+      </button>
+      <button type="button" class="quiet" disabled=${!zoomed} onClick=${() => setZoomed(null)}>Show all</button>
+    </div>
+    <div class="charts" ref=${ref} onPointerUp=${release} onPointerLeave=${release}
+      onPointerCancel=${() => setBrush(null)} onDragStart=${(/** @type {Event} */ event) => event.preventDefault()}
+      onPointerDown=${(/** @type {PointerEvent} */ event) => setBrush([xOf(event), xOf(event)])}
+      onPointerMove=${(/** @type {PointerEvent} */ event) => brush && setBrush([brush[0], xOf(event)])}>
+      ${
+        width > left &&
+        html`<svg height=${height} role="group" aria-label="Attempts by agent">
+          <${Grid} scale=${scale} height=${height} />
+          ${rows.map(([name, row], n) => html`<${Row} name=${name} stints=${row} y=${AXIS + n * ROW} scale=${scale} now=${now} />`)}
+        </svg>
+        <ul class="legend">${KINDS.map(([tone, label]) => html`<li class=${tone}><i class="dot" />${label}</li>`)}</ul>
+        <div class="chart-head"><h2>Spend</h2><span class="dim">${meter?.text}</span></div>
+        ${!!meter?.used && html`<${SpendChart} stints=${stints} meter=${meter} scale=${scale} now=${now} />`}`
+      }
+      ${
+        isBrushing &&
+        html`<div class="brush"
+        style=${{ left: `${Math.min(...brush)}px`, width: `${Math.abs(brush[1] - brush[0])}px` }} />`
+      }
+    </div>
+  </div>`;
+}
+
+/** @param {{ frame: Frame, filter: string }} props */
+export function Timeline({ frame, filter }) {
+  const stints = useMemo(() => stintsOf(frame.cards), [frame.cards]);
+  if (stints.length) return html`<${Charts} frame=${frame} stints=${stints} filter=${filter} />`;
+  return html`<${Empty} title="No attempts on record"><p>Each attempt appears here as a bar, on its agent's row.</p><//>`;
+}
