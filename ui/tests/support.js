@@ -1,0 +1,146 @@
+// A real aos in a temporary home, and a real Chromium to look at it.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { chromium } from "playwright-core";
+
+const AOS = process.env.AOS_BINARY ?? fileURLToPath(new URL("../../target/debug/aos", import.meta.url));
+/** Generous, because it only runs out in a test that is failing anyway. */
+const DEADLINE_MS = 60_000;
+
+export const WIDE = { width: 1440, height: 900 };
+export const PHONE = { width: 390, height: 844 };
+
+export const launch = () =>
+  chromium.launch({
+    executablePath: process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim(),
+    args: [
+      "--disable-gpu",
+      "--disable-quic",
+      "--no-first-run",
+      "--disable-background-networking",
+      "--disable-component-update",
+      "--disable-sync",
+    ],
+  });
+
+/** @param {string} what @param {() => unknown} holds */
+export async function until(what, holds) {
+  for (const began = Date.now(); !(await holds()); await sleep(30)) {
+    assert.ok(Date.now() - began < DEADLINE_MS, `gave up waiting until ${what}`);
+  }
+}
+
+export class Project {
+  /** @type {import("node:child_process").ChildProcess[]} */
+  children = [];
+
+  /** Projects with one `home` are one user's. */
+  constructor(name = "shop", home = mkdtempSync(join(tmpdir(), "aos-ui-"))) {
+    this.home = home;
+    this.folder = join(home, name);
+    this.options = { cwd: this.folder, env: { PATH: process.env.PATH, HOME: home, PORT: "0" } };
+    mkdirSync(this.folder);
+  }
+
+  /** @param {string} name @param {string} text */
+  write(name, text = "") {
+    writeFileSync(join(this.folder, name), text);
+  }
+
+  /** Exit codes 3 and 4 say how the goal stands, and are no errors. @param {string[]} args */
+  aos(...args) {
+    try {
+      return execFileSync(AOS, args, { ...this.options, encoding: "utf8", stdio: "pipe", maxBuffer: 1 << 30 });
+    } catch (/** @type {any} */ error) {
+      if (error.status >= 3) return String(error.stdout);
+      throw error;
+    }
+  }
+
+  /** @param {string} tasks The plan after its title and budget. @param {object} config */
+  plan(tasks, config = {}, title = "A goal", budget = 'max_usd = 20, max_wall_clock = "8h"') {
+    this.aos("init");
+    this.write(".aos/heartbeat/config.json", JSON.stringify({ retry_delay_s: 0, ...config }));
+    this.write("plan.toml", `title = ${JSON.stringify(title)}\nbudget = { ${budget} }\n${tasks}`);
+    this.aos("apply", "plan.toml");
+    return this;
+  }
+
+  /** @returns {any[]} */
+  events() {
+    const log = readFileSync(join(this.folder, ".aos/state/events.ndjson"), "utf8");
+    return log
+      .split("\n")
+      .slice(0, -1)
+      .map((line) => JSON.parse(line));
+  }
+
+  state() {
+    return JSON.parse(this.aos("status", "--json"));
+  }
+
+  /** @param {string[]} args */
+  start(...args) {
+    const child = spawn(AOS, args, { ...this.options, stdio: ["ignore", "pipe", "ignore"] });
+    this.children.push(child);
+    child.stdout.resume();
+    return child;
+  }
+
+  /** `address` is the control link, where there is one. @param {string[]} args */
+  async serve(...args) {
+    const server = this.start("serve", ...args);
+    let address = "";
+    for await (const line of createInterface({ input: server.stdout })) {
+      if (!line) break;
+      address = line.match(/http:\S+/)?.[0] ?? address;
+    }
+    assert.ok(address, "the server printed no address");
+    return { server, address };
+  }
+
+  async close() {
+    try {
+      this.aos("stop");
+    } finally {
+      await Promise.all(this.children.map(end));
+      rmSync(this.folder, { recursive: true });
+    }
+  }
+
+  async closeHome() {
+    await this.close();
+    rmSync(this.home, { recursive: true });
+  }
+}
+
+/** @param {import("node:child_process").ChildProcess} child */
+export async function end(child) {
+  if (child.kill("SIGKILL")) await once(child, "exit");
+}
+
+/**
+ * Opens a page in a browser profile of its own. `faults` gathers script errors, refusals by the content security
+ * policy, and requests to anywhere else.
+ * @param {import("playwright-core").Browser} browser @param {string} address
+ * @param {import("playwright-core").BrowserContextOptions} options
+ */
+export async function open(browser, address, options = {}) {
+  const page = await browser.newPage({ viewport: WIDE, ...options });
+  /** @type {string[]} */
+  const faults = [];
+  page.setDefaultTimeout(DEADLINE_MS);
+  page.on("pageerror", (error) => faults.push(error.stack ?? error.message));
+  page.on("console", (line) => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()));
+  page.on("request", (request) => request.url().startsWith(new URL(address).origin) || faults.push(request.url()));
+  await page.goto(address);
+  return { page, faults };
+}
