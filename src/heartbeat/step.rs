@@ -132,7 +132,7 @@ impl<R: Runner> Stepper<R> {
             })?;
             publishing = Some(writing.elapsed());
         }
-        if step == Step::Leave {
+        if matches!(step, Step::Tick | Step::Leave) {
             locked.checkpoint();
         }
         self.goal = locked.state().goal.id.clone();

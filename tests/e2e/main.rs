@@ -13,6 +13,7 @@ mod edits;
 mod files;
 mod gates;
 mod heartbeat;
+mod layers;
 mod log;
 mod notices;
 mod outcomes;

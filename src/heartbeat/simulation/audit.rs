@@ -6,6 +6,7 @@ use std::fs::File;
 use super::editor::{AGENTS_BUDGET, AGENTS_COMMAND};
 use super::machine::{Machine, ONE_CALL};
 use super::plans::MAX_PARALLEL;
+use crate::conformance;
 use crate::engine::{self, Observed};
 use crate::model::{Gate, GoalId, GoalStatus, Limit, Phase, State, Task, TaskId, Usd};
 use crate::store::log::{self, Chain};
@@ -95,6 +96,13 @@ impl Audit {
             assert!(!engine::needs(state, clock::now()).is_empty(), "blocked with nothing for a person to do");
         }
     }
+}
+
+/// Once the files have been read and written again, they are valid unless a person left one broken.
+pub fn check_conformance(root: &Root, state: &State) {
+    let options = conformance::Options { now: Some(clock::now().wall), strict: true, ..Default::default() };
+    let report = conformance::check(&root.state(), &options);
+    assert!(report.conforms() || !state.faults.is_empty(), "{:?}", report.findings);
 }
 
 fn assert_same(other: &State, live: &State, how: &str) {

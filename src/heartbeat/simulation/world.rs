@@ -6,7 +6,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use tempfile::TempDir;
 
-use super::audit::{Audit, check_every_wait_has_a_reason};
+use super::audit::{Audit, check_conformance, check_every_wait_has_a_reason};
 use super::editor::Editor;
 use super::machine::{PretendJobs, Status};
 use super::person::waits_for_a_person;
@@ -300,7 +300,12 @@ impl World {
                     world.advance(engine::next_deadline(&world.state, clock::now()).unwrap_or_default());
                 }
             });
-            if self.state.has_ended() && self.state.jobs.is_empty() {
+            let is_over = self.state.has_ended() && self.state.jobs.is_empty();
+            if is_over || chance(&mut self.rng, 5) {
+                self.make("a calm tick", |world| world.step(Step::Tick));
+                check_conformance(&self.root, &self.state);
+            }
+            if is_over {
                 return;
             }
             if waits_for_a_person(&self.state) {
