@@ -98,12 +98,14 @@ pub(super) fn enforce(turn: &mut Turn, seen: &Observed) {
     }
     for limit in REPORTED {
         take_back_excess(turn, seen, limit);
+        reclaim_from_idle_commands(turn, seen, limit);
         top_up(turn, seen, limit);
     }
     let (stops_work, stops_all) = (spent_limit(turn.state(), turn.now), out_of_time(turn.state(), turn.now));
+    // A command that reports no spend, such as a deploy, is not cut short because an agent used the money up.
     let must_stop = |job: &Job| {
-        stops_all.is_some()
-            || (job.step.is_work() && (stops_work.is_some() || seen.spend(&job.id).uses_up(job.allowance)))
+        let is_out_of_money = job.step == Step::Agent && stops_work.is_some();
+        stops_all.is_some() || is_out_of_money || seen.spend(&job.id).uses_up(job.allowance)
     };
     stop_jobs(turn, Actor::Orchestrator, StopReason::Budget, must_stop);
 }
@@ -185,6 +187,19 @@ fn take_back_excess(turn: &mut Turn, seen: &Observed, limit: Limit) {
         if promise.is_none() || (promised > unspent && *promise != Some(0)) {
             let kept = u128::from(promise.unwrap_or(ledger.unspent)) * unspent / promised.max(unspent).max(1);
             set_allowance(turn, job, limit, Some(reported + kept as u64));
+        }
+    }
+}
+
+/// Most commands never spend. One must not sit on its share while an agent is stopped for want of it.
+fn reclaim_from_idle_commands(turn: &mut Turn, seen: &Observed, limit: Limit) {
+    let Some(ledger) = Ledger::of(turn.state(), seen, limit) else { return };
+    if ledger.unreserved() == 0 && ledger.jobs.iter().any(|(_, reported, promise)| *reported > 0 && *promise == Some(0))
+    {
+        for (job, ..) in ledger.jobs.iter().filter(|(_, reported, _)| *reported == 0) {
+            if turn.state().jobs[job].step == Step::Command {
+                set_allowance(turn, job, limit, Some(0));
+            }
         }
     }
 }

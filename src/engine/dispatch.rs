@@ -32,12 +32,23 @@ pub fn start_ready_tasks(turn: &mut Turn, seen: &Observed) {
     }
 }
 
-fn next_start(turn: &Turn, seen: &Observed) -> Option<(TaskId, Change)> {
-    let state = turn.state();
+/// The ready task that would start next.
+pub fn first_in_line<'a>(state: &'a State, seen: &Observed, now: Now) -> Option<(&'a Task, Seat<'a>)> {
     if free_slots(state) == 0 {
         return None;
     }
-    let (task, seat) = state.queue_fronts().find_map(|task| Some((task, seat(state, seen, task, turn.now).ok()?)))?;
+    let firsts = state.queues().filter_map(|queue| {
+        // Any other reason holds back the whole queue.
+        let mut tried = queue.map(|(rank, task)| (rank, task, seat(state, seen, task, now)));
+        let (rank, task, seat) = tried.find(|(.., seat)| !matches!(seat, Err(Wait::Scope(_))))?;
+        Some((rank, task, seat.ok()?))
+    });
+    firsts.min_by_key(|(rank, ..)| *rank).map(|(_, task, seat)| (task, seat))
+}
+
+fn next_start(turn: &Turn, seen: &Observed) -> Option<(TaskId, Change)> {
+    let state = turn.state();
+    let (task, seat) = first_in_line(state, seen, turn.now)?;
     let mut job = new_job(turn, seen, Owner::Task(task.id().clone()), seat.step, seat.command, task.spec.timeout_s);
     job.allowance = seat.allowance;
     let approval = match &task.phase {

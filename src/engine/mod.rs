@@ -17,6 +17,8 @@ pub mod plan;
 mod reap;
 pub mod requests;
 mod rules;
+#[cfg(test)]
+mod tests;
 mod tick;
 mod turn;
 mod verify;

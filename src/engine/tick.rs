@@ -99,7 +99,7 @@ fn update_goal_status(turn: &mut Turn, seen: &Observed) {
     let can_move = !state.jobs.is_empty()
         || (may_go_on && (state.running_tasks().next().is_some() || criteria::next_check(state).is_some()))
         || (budget::spent_limit(state, now).is_none() && state.retries().next().is_some())
-        || state.queue_fronts().any(|task| dispatch::seat(state, seen, task, now).is_ok());
+        || dispatch::first_in_line(state, seen, now).is_some();
     if state.goal.status == GoalStatus::Draft {
         return;
     }

@@ -6,31 +6,50 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::graph::Graph;
 use super::{AgentId, Moment, Phase, Scope, State, Task, TaskStatus};
 
-/// What a task must have before it can start. Tasks with equal needs queue together,
-/// so when the first of them cannot start, the rest need no look.
+/// What a task must have before it can start, apart from its scope.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Needs {
-    pub checks_only: bool,
-    pub agent: bool,
-    pub assignee: Option<AgentId>,
-    pub capabilities: Vec<String>,
-    pub scope: Scope,
+struct Needs {
+    checks_only: bool,
+    agent: bool,
+    assignee: Option<AgentId>,
+    capabilities: Vec<String>,
 }
 
 impl Needs {
-    pub fn of(task: &Task) -> Self {
+    fn of(task: &Task) -> Self {
         Self {
             checks_only: task.checks_only,
             agent: task.spec.command.is_none() && !task.checks_only,
             assignee: task.spec.assignee.clone(),
             capabilities: task.spec.capabilities.clone(),
-            scope: task.spec.scope.clone(),
+        }
+    }
+}
+
+/// Ready tasks with equal needs. When the first of a scope cannot start, the rest of that scope need no look.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Queue {
+    by_scope: BTreeMap<Scope, BTreeSet<Rank>>,
+    /// The first of each scope.
+    fronts: BTreeSet<Rank>,
+}
+
+impl Queue {
+    fn set_member(&mut self, scope: &Scope, rank: Rank, member: bool) {
+        let mut ranks = self.by_scope.remove(scope).unwrap_or_default();
+        if let Some(front) = ranks.first() {
+            self.fronts.remove(front);
+        }
+        set_member(&mut ranks, rank, member);
+        if let Some(front) = ranks.first() {
+            self.fronts.insert(*front);
+            self.by_scope.insert(scope.clone(), ranks);
         }
     }
 }
 
 /// Lowest goes first: by priority, then by the chain that waits on it, then by position.
-type Rank = (Reverse<i32>, Reverse<u32>, usize);
+pub type Rank = (Reverse<i32>, Reverse<u32>, usize);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Index {
@@ -41,9 +60,7 @@ pub(super) struct Index {
     chain_lengths: Vec<u32>,
     counts: BTreeMap<TaskStatus, usize>,
     unlocked: BTreeSet<usize>,
-    queues: BTreeMap<Needs, BTreeSet<Rank>>,
-    /// The first of each queue.
-    fronts: BTreeSet<Rank>,
+    queues: BTreeMap<Needs, Queue>,
     granted: BTreeSet<usize>,
     running: BTreeSet<usize>,
     retries: BTreeSet<(Moment, usize)>,
@@ -93,13 +110,9 @@ impl Index {
     fn queue(&mut self, position: usize, task: &Task, member: bool) {
         let needs = Needs::of(task);
         let mut queue = self.queues.remove(&needs).unwrap_or_default();
-        if let Some(front) = queue.first() {
-            self.fronts.remove(front);
-        }
         let rank = (Reverse(task.spec.priority), Reverse(self.chain_lengths[position]), position);
-        set_member(&mut queue, rank, member);
-        if let Some(front) = queue.first() {
-            self.fronts.insert(*front);
+        queue.set_member(&task.spec.scope, rank, member);
+        if !queue.fronts.is_empty() {
             self.queues.insert(needs, queue);
         }
     }
@@ -168,9 +181,10 @@ impl State {
         self.at(&self.fresh_index().unlocked)
     }
 
-    /// For each distinct `Needs`, the ready task that would go first; in dispatch order.
-    pub fn queue_fronts(&self) -> impl Iterator<Item = &Task> {
-        self.at(self.fresh_index().fronts.iter().map(|(_, _, position)| position))
+    /// Ready tasks, in a queue for each set of needs. A queue gives the first task of each scope, in order of rank.
+    pub fn queues(&self) -> impl Iterator<Item = impl Iterator<Item = (Rank, &Task)>> {
+        let queues = self.fresh_index().queues.values();
+        queues.map(|queue| queue.fronts.iter().map(|rank| (*rank, &self.tasks[rank.2])))
     }
 
     pub fn granted_tasks(&self) -> impl Iterator<Item = &Task> {

@@ -1,0 +1,74 @@
+use serde_json::{Value, json};
+
+use super::world::World;
+use crate::engine::requests;
+use crate::model::{Budget, Ending, GoalStatus, StopReason};
+
+fn with_dollars(max_usd: u32, tasks: Value) -> World {
+    World::new(json!({"max_usd": max_usd}), 2, Value::Null, tasks)
+}
+
+#[test]
+fn what_a_job_did_not_spend_goes_to_the_next() {
+    let mut world = with_dollars(10, json!([{"id": "a"}, {"id": "b"}, {"id": "c"}]));
+    assert_eq!([world.allowance("a"), world.allowance("b")], [5.0, 5.0]);
+    world.spend("a", 1.0);
+    world.exit("a", 0);
+    assert_eq!(world.allowance("c"), 4.0);
+}
+
+#[test]
+fn one_agents_overshoot_comes_out_of_the_others_share() {
+    let mut world = with_dollars(10, json!([{"id": "a"}, {"id": "b"}]));
+    world.spend("a", 7.0);
+    assert_eq!(world.job("a").stop, Some(StopReason::Budget));
+    assert_eq!(world.allowance("b"), 3.0);
+}
+
+#[test]
+fn a_lowered_limit_shrinks_the_allowances_under_way() {
+    let mut world = with_dollars(10, json!([{"id": "a"}, {"id": "b"}]));
+    let limits = Budget { max_usd: Some(4.0.into()), ..Budget::default() };
+    world.turn(|turn, _| requests::set_budget(turn, &limits)).unwrap();
+    world.wake();
+    assert_eq!([world.allowance("a"), world.allowance("b")], [2.0, 2.0]);
+}
+
+#[test]
+fn a_command_that_spends_nothing_gives_up_its_share_and_is_not_cut_short() {
+    let mut world = with_dollars(10, json!([{"id": "agent"}, {"id": "deploy", "command": "./deploy"}]));
+    world.spend("agent", 5.0);
+    assert_eq!(world.job("agent").stop, None);
+    world.spend("agent", 10.0);
+    world.end("agent", Ending::Stopped);
+    assert_eq!(world.why("agent"), "waits because the dollar budget is spent");
+    assert_eq!(world.job("deploy").stop, None);
+}
+
+#[test]
+fn the_last_tick_allowed_lasts_until_the_next_is_due() {
+    let mut world = World::new(json!({"max_ticks": 2}), 1, Value::Null, json!([{"id": "a"}]));
+    world.tick();
+    assert_eq!(world.job("a").stop, None);
+    world.tick();
+    world.end("a", Ending::Stopped);
+    assert_eq!(world.state.goal.status, GoalStatus::Blocked);
+    assert_eq!((world.state.ticks_counted, world.state.tasks[0].attempts_used), (2, 0));
+}
+
+#[test]
+fn a_week_of_pause_uses_no_time_and_no_ticks() {
+    let mut world = World::new(json!({"max_wall_clock_s": 60, "max_ticks": 3}), 1, Value::Null, json!([{"id": "a"}]));
+    world.wait(59);
+    world.turn(|turn, _| requests::pause(turn)).unwrap();
+    world.wake();
+    for _ in 0..7 * 24 {
+        world.wait(3600);
+        world.tick();
+    }
+    world.turn(|turn, _| requests::resume(turn)).unwrap();
+    world.wake();
+    assert_eq!(world.job("a").stop, None);
+    world.wait(1);
+    assert_eq!(world.job("a").stop, Some(StopReason::Budget));
+}

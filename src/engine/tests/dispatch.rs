@@ -1,0 +1,64 @@
+use serde_json::{Value, json};
+
+use super::world::World;
+
+fn world(max_parallel: u32, agents: Value, tasks: Value) -> World {
+    World::new(json!({"max_usd": 10}), max_parallel, agents, tasks)
+}
+
+#[test]
+fn priority_goes_first_then_the_longest_chain_then_the_order_of_the_plan() {
+    let tasks = json!([
+        {"id": "first"}, {"id": "second", "command": "true"}, {"id": "chain"},
+        {"id": "link", "depends_on": "chain"}, {"id": "urgent", "priority": 1, "command": "true"},
+    ]);
+    let mut world = world(1, Value::Null, tasks);
+    for task in ["urgent", "chain", "first", "second", "link"] {
+        assert_eq!(world.running(), [task]);
+        world.exit(task, 0);
+    }
+    assert!(world.state.has_ended());
+}
+
+#[test]
+fn a_task_whose_scope_is_taken_lets_the_next_go_ahead() {
+    let tasks = json!([{"id": "a", "scope": "src/**"}, {"id": "b", "scope": "src/b.rs"}, {"id": "c", "scope": "docs"}]);
+    let mut world = world(3, Value::Null, tasks);
+    assert_eq!(world.running(), ["a", "c"]);
+    assert_eq!(world.why("b"), "waits for a, whose scope may overlap its own");
+    world.exit("a", 0);
+    assert_eq!(world.running(), ["b", "c"]);
+}
+
+#[test]
+fn a_busy_specialist_holds_back_only_the_tasks_that_need_it() {
+    let agents = json!([{"id": "dba", "capabilities": ["sql"]}, {"id": "anyone"}]);
+    let tasks = json!([{"id": "a", "capabilities": "sql"}, {"id": "b", "capabilities": "sql"}, {"id": "c"}]);
+    let world = world(3, agents, tasks);
+    assert_eq!(world.running(), ["a", "c"]);
+    assert_eq!(world.why("b"), "waits for a free agent (dba)");
+}
+
+#[test]
+fn the_delay_before_a_retry_doubles() {
+    let mut world = world(1, Value::Null, json!([{"id": "a"}]));
+    for delay in [5, 10] {
+        world.exit("a", 1);
+        world.wait(delay - 1);
+        assert!(world.running().is_empty());
+        world.wait(1);
+        assert_eq!(world.running(), ["a"]);
+    }
+}
+
+#[test]
+fn a_retry_that_was_booked_before_a_reboot_is_due_at_once() {
+    for next_boot in [3, 9] {
+        let mut world = world(1, Value::Null, json!([{"id": "a"}]));
+        (world.now.awake.boot, world.now.awake.awake_ms) = (5, 1_000_000);
+        world.exit("a", 1);
+        (world.now.awake.boot, world.now.awake.awake_ms) = (next_boot, 0);
+        world.wake();
+        assert_eq!(world.running(), ["a"]);
+    }
+}

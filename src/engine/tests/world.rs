@@ -1,0 +1,95 @@
+//! The one fixture: a state, a clock, and jobs that do as the test says.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::engine::adopt::{Found, adopt};
+use crate::engine::{self, Observed, Sighting, Turn, edits};
+use crate::model::saved::Save;
+use crate::model::{Ending, InputFile, Job, Now, Outcome, Spend, State, TaskId};
+
+pub struct World {
+    pub state: State,
+    pub now: Now,
+    seen: Observed,
+}
+
+fn read(file: InputFile, document: Value) -> Save {
+    let mut problems = Vec::new();
+    let save = Save::read(file, document, &mut problems);
+    assert_eq!(problems, []);
+    save
+}
+
+impl World {
+    /// `agents` may be null, for no roster.
+    pub fn new(budget: Value, max_parallel: u32, agents: Value, tasks: Value) -> Self {
+        let Save::Goal(goal) = read(InputFile::Goal, json!({"title": "Goal", "budget": budget})) else {
+            unreachable!()
+        };
+        let Save::Tasks(tasks) = read(InputFile::Tasks, tasks) else { unreachable!() };
+        let agents = agents.is_array().then(|| read(InputFile::Agents, agents));
+        let agents = agents.and_then(|save| if let Save::Agents(agents) = save { Some(agents) } else { None });
+        let config = read(InputFile::Config, json!({"dispatch_command": "agent", "max_parallel": max_parallel}));
+        let seen = Observed { attended: true, ..Observed::default() };
+        let mut world = Self { state: State::default(), now: Now::default(), seen };
+        world.turn(|turn, _| {
+            adopt(turn, Found { goal: *goal, tasks, agents, beat: None });
+            edits::take_in(turn, InputFile::Config, &config).unwrap();
+        });
+        world.tick();
+        world
+    }
+
+    pub fn turn<T>(&mut self, act: impl FnOnce(&mut Turn, &Observed) -> T) -> T {
+        self.seen.jobs.retain(|job, _| self.state.jobs.contains_key(job));
+        act(&mut Turn::new(&mut self.state, &mut Vec::new(), self.now), &self.seen)
+    }
+
+    pub fn tick(&mut self) {
+        self.turn(engine::tick);
+    }
+
+    pub fn wake(&mut self) {
+        self.turn(engine::advance);
+    }
+
+    pub fn wait(&mut self, seconds: u64) {
+        self.now.awake = self.now.awake.plus(Duration::from_secs(seconds));
+        self.wake();
+    }
+
+    pub fn job(&self, task: &str) -> &Job {
+        self.state.job_of(&task.into()).unwrap_or_else(|| panic!("{task} has no job"))
+    }
+
+    pub fn spend(&mut self, task: &str, dollars: f64) {
+        let spend = Spend { usd: Some(dollars.into()), tokens: None };
+        self.seen.jobs.insert(self.job(task).id.clone(), Sighting::Alive(spend));
+        self.wake();
+    }
+
+    pub fn end(&mut self, task: &str, ending: Ending) {
+        let job = self.job(task).id.clone();
+        let outcome = Outcome { ending, spend: self.seen.spend(&job), ..Outcome::default() };
+        self.seen.jobs.insert(job, Sighting::Over(Box::new(outcome)));
+        self.wake();
+    }
+
+    pub fn exit(&mut self, task: &str, code: i32) {
+        self.end(task, Ending::Exited { code });
+    }
+
+    pub fn running(&self) -> Vec<&str> {
+        self.state.running_tasks().map(|task| task.id().as_str()).collect()
+    }
+
+    pub fn allowance(&self, task: &str) -> f64 {
+        self.job(task).allowance.usd.unwrap().into()
+    }
+
+    pub fn why(&self, task: &str) -> String {
+        engine::wait(&self.state, &self.seen, &self.state.tasks[&TaskId::from(task)], self.now).unwrap().to_string()
+    }
+}
