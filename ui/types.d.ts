@@ -63,7 +63,7 @@ interface Head {
   offset: number;
   output_bytes: Record<string, number>;
   held_edits: { lines: string[]; hash: string } | null;
-  event: EventLine | null;
+  step: [number, EventLine] | null;
 }
 
 type Delta = { head: Head; count: number; cards: [number, Card][]; critical: number[] | null };

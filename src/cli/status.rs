@@ -36,7 +36,7 @@ impl Args {
         let (root, snapshot) = context.snapshot()?;
         let overview = Overview::of(&root, snapshot.state(), snapshot.beat.as_ref(), clock::now());
         if self.json {
-            print_json(&view::api_state(&snapshot, &overview)?)?;
+            print_json(&view::api_state(&root, &snapshot, &overview)?)?;
         } else {
             screen(context, &overview, snapshot.state(), self.all).print()?;
         }

@@ -1,7 +1,8 @@
-//! The state as it was after any event: the same fold, resumed from the nearest keyframe.
+//! The state as it was after any transaction: the same fold, resumed from the nearest keyframe.
 
+use std::cell::Cell;
 use std::fs::File;
-use std::io::{BufRead, Read};
+use std::io::{self, BufRead, Read};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -19,25 +20,27 @@ const STRIDE_BYTES_PER_TASK: u64 = 100;
 #[derive(Clone, Default)]
 pub struct Then {
     pub state: State,
-    /// A place in the log at or after that event's end.
+    /// Where in the log that event ends.
     pub offset: u64,
-    pub last: Option<Event>,
+    /// The transaction that it ends.
+    pub step: Vec<Event>,
+    wall: Timestamp,
     /// The log holds readings of the awake clock only where the goal's clock was set.
     reading: (Timestamp, Moment),
 }
 
 impl Then {
-    fn apply(&mut self, event: Event) {
+    fn apply(&mut self, event: &Event) {
         let before = self.state.clock.running_since;
-        self.state.apply(&event);
+        self.state.apply(event);
         if let Some(since) = self.state.clock.running_since.filter(|since| before != Some(*since)) {
             self.reading = (event.ts, since);
         }
-        self.last = Some(event);
+        self.wall = event.ts;
     }
 
     pub fn now(&self) -> Now {
-        let (wall, (read_at, awake)) = (self.last.as_ref().map(|event| event.ts).unwrap_or_default(), self.reading);
+        let (wall, (read_at, awake)) = (self.wall, self.reading);
         Now { wall, awake: awake.plus(wall.since(read_at)) }
     }
 }
@@ -75,15 +78,21 @@ impl Past {
     /// Lays one more keyframe. Returns false once the log has no room for another.
     pub fn advance(&mut self) -> Result<bool> {
         let last = &self.keyframes[self.keyframes.len() - 1];
-        let (mut chain, mut events) = (last.chain.clone(), Vec::new());
+        let mut chain = last.chain.clone();
         let stride = self.stride_bytes.max(last.tasks.len() as u64 * STRIDE_BYTES_PER_TASK);
-        if self.file.metadata()?.len() < chain.position.offset + stride
-            || !read_stride(&self.file, &mut chain, stride, |event| events.push(event))?
-        {
+        let goal = chain.position.offset + stride;
+        if self.file.metadata()?.len() < goal {
             return Ok(false);
         }
-        events.into_iter().for_each(|event| self.front.apply(event));
-        self.front.offset = chain.position.offset;
+        if let Err(damage) = fold(&self.file, &mut chain, &mut self.front, |offset, _| offset >= goal) {
+            // The front has gone part of the way, so it no longer matches any keyframe.
+            (self.keyframes, self.front) = (vec![Keyframe::default()], Then::default());
+            return Err(damage);
+        }
+        if chain.position == last.chain.position {
+            return Ok(false);
+        }
+        self.front.step.clear();
         let all = std::mem::take(&mut self.front.state.tasks);
         let shared = |(position, task): (usize, &Task)| {
             let unchanged = last.tasks.get(position).filter(|kept| kept.rev == task.rev);
@@ -95,36 +104,56 @@ impl Past {
         Ok(true)
     }
 
-    /// The state just after event `seq`.
+    /// The state just after the transaction that holds event `seq`. Within one, there was no state to see.
     pub fn at(&mut self, seq: u64) -> Result<Then> {
         while self.front.state.seq < seq && self.advance()? {}
-        let reached = self.keyframes.partition_point(|keyframe| keyframe.chain.position.seq <= seq);
-        let keyframe = &self.keyframes[reached - 1];
+        let reached = self.keyframes.partition_point(|keyframe| keyframe.chain.position.seq < seq);
+        let keyframe = &self.keyframes[reached.saturating_sub(1)];
         let (mut chain, mut then) = (keyframe.chain.clone(), keyframe.without_tasks.clone());
         then.state.tasks = keyframe.tasks.iter().map(|task| (task.id().clone(), Task::clone(task))).collect();
-        let mut take = |event: Event| {
-            if event.seq <= seq {
-                then.apply(event);
-            }
-        };
-        while chain.position.seq < seq && read_stride(&self.file, &mut chain, self.stride_bytes / 8, &mut take)? {}
-        then.offset = chain.position.offset;
+        fold(&self.file, &mut chain, &mut then, |_, folded| folded >= seq)?;
         then.state.refresh();
         Ok(then)
     }
 }
 
-/// Reads about `bytes` on, or one whole transaction if that is longer. Returns whether there was any to read.
-fn read_stride(file: &File, chain: &mut Chain, mut bytes: u64, mut take: impl FnMut(Event)) -> Result<bool> {
-    let (start, length) = (chain.position.offset, file.metadata()?.len());
-    loop {
-        // Stopping at a line's end keeps the chain from taking a part of one for a torn tail.
-        let to_line_end = bytes + log::bytes_from(file, start + bytes).skip_until(b'\n')? as u64;
-        chain.read_on(log::bytes_from(file, start).take(to_line_end), &mut take)?;
-        if chain.position.offset > start || start + to_line_end >= length {
-            return Ok(chain.position.offset > start);
+/// Folds whole transactions until the offset and `seq` after one are far enough.
+fn fold(file: &File, chain: &mut Chain, then: &mut Then, is_far_enough: impl Fn(u64, u64) -> bool) -> Result<()> {
+    let (offset, has_ended) = (Cell::new(chain.position.offset), Cell::new(false));
+    let log = Stoppable { log: log::bytes_from(file, offset.get()), offset: &offset, has_ended: &has_ended };
+    // The events of a transaction are handed over together, once its last line has been read.
+    let read = chain.read_on(log, |event| {
+        if std::mem::replace(&mut then.offset, offset.get()) != offset.get() {
+            then.step.clear();
         }
-        bytes = to_line_end * 2;
+        then.apply(&event);
+        has_ended.set(is_far_enough(offset.get(), event.seq));
+        then.step.push(event);
+    });
+    Ok(read.map(drop)?)
+}
+
+/// The log, which tells how far it has been read and can be made to end there.
+struct Stoppable<'a, R> {
+    log: R,
+    offset: &'a Cell<u64>,
+    has_ended: &'a Cell<bool>,
+}
+
+impl<R: BufRead> Read for Stoppable<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.fill_buf()?.read(buffer).inspect(|length| self.consume(*length))
+    }
+}
+
+impl<R: BufRead> BufRead for Stoppable<'_, R> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.has_ended.get() { Ok(&[]) } else { self.log.fill_buf() }
+    }
+
+    fn consume(&mut self, length: usize) {
+        self.offset.set(self.offset.get() + length as u64);
+        self.log.consume(length);
     }
 }
 
@@ -165,11 +194,14 @@ mod tests {
         file.write_all(b"{\"torn").unwrap();
 
         let mut past = Past::of(file, 1000);
-        for count in (0..=120).rev().chain(0..=120) {
+        for seq in (0..=120_usize).rev().chain(0..=120) {
+            let count = seq.max(12).next_multiple_of(2);
             let mut folded = State::default();
             events[..count].iter().for_each(|event| folded.apply(event));
             folded.refresh();
-            assert_eq!(past.at(count as u64).unwrap().state, folded, "after event {count}");
+            let then = past.at(seq as u64).unwrap();
+            assert_eq!(then.state, folded, "at event {seq}");
+            assert_eq!(then.step, events[if count == 12 { 0 } else { count - 2 }..count]);
         }
         assert!(past.keyframes.len() > 10);
     }

@@ -6,16 +6,17 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::cards::{self, Card};
-use super::{EventLine, Overview};
-use crate::engine::{Observed, edits, gate};
+use super::theirs::AsWritten;
+use super::{EventLine, Overview, Tone};
+use crate::engine::{Need, Observed, edits, gate};
 use crate::job::JobFiles;
 use crate::model::text::excerpt;
-use crate::model::{BeatStatus, Digest, GoalId, InputFile, JobId, Liveness, Spend, State, TaskStatus, records};
-use crate::store::source::Source;
+use crate::model::{BeatStatus, Digest, GoalId, JobId, Liveness, Spend, State, records};
 use crate::store::{Root, Snapshot, Then, clock};
 
 /// The cards mark every task that needs a person, so the list itself can be cut short.
 const NEEDS_LISTED: usize = 50;
+const STEP_EVENTS_READ: usize = 50;
 const DESCRIPTION_CHARS: usize = 400;
 
 pub struct Frame {
@@ -43,8 +44,8 @@ pub struct Head {
     /// How much each running job has printed, so that the page knows when to fetch more.
     output_bytes: HashMap<JobId, u64>,
     held_edits: Option<HeldEdits>,
-    /// In a replay, the event that led to this frame.
-    event: Option<EventLine>,
+    /// In a replay, the transaction that led to this frame: its first `seq`, and its most telling event.
+    step: Option<(u64, EventLine)>,
 }
 
 #[derive(Serialize)]
@@ -62,8 +63,8 @@ impl Frame {
         (head.seq, head.offset) = (position.seq, position.offset);
         head.interval_s = snapshot.beat.as_ref().map_or(head.interval_s, |beat| beat.interval_s);
         head.output_bytes = state.jobs.keys().map(|job| (job.clone(), printed(job))).collect();
-        if position.head.is_none() {
-            frame.take_at_its_word(root);
+        if let Some(written) = AsWritten::of(root, snapshot) {
+            frame.take_at_its_word(&written);
         }
         frame
     }
@@ -77,7 +78,9 @@ impl Frame {
             (job.spend, job.activity) = (Spend::default(), None);
         }
         let mut frame = Self::of(&then.state, overview);
-        (frame.head.offset, frame.head.event) = (then.offset, then.last.as_ref().map(EventLine::from));
+        let lines = then.step.iter().rev().take(STEP_EVENTS_READ).map(EventLine::from);
+        let telling = lines.min_by_key(|line| line.tone == Tone::Routine);
+        (frame.head.offset, frame.head.step) = (then.offset, then.step.first().map(|event| event.seq).zip(telling));
         frame
     }
 
@@ -100,38 +103,23 @@ impl Frame {
             agents: state.agents.values().map(records::agent).collect(),
             output_bytes: HashMap::new(),
             held_edits: held.map(|lines| HeldEdits { lines, hash: gate::held_edits_hash(state) }),
-            event: None,
+            step: None,
         };
         Self { head, critical: cards::critical_path(&cards), cards }
     }
 
-    /// Adopting another tool's root counts its running attempts as lost. While we only look, they are not.
-    fn take_at_its_word(&mut self, root: &Root) {
-        let list = |file: InputFile| {
-            let document = Source::read(&root.input(file), file.name()).and_then(|source| source.json());
-            if let Ok(Value::Array(records)) = document { records } else { Vec::new() }
-        };
-        let tasks = list(InputFile::Tasks);
-        let written: HashMap<_, _> = tasks.iter().map(|task| (task["id"].as_str(), &task["status"])).collect();
+    fn take_at_its_word(&mut self, written: &AsWritten) {
         for card in &mut self.cards {
-            let status =
-                written.get(&Some(card.id.as_str())).and_then(|status| serde_json::from_value((*status).clone()).ok());
-            if let Some(status @ (TaskStatus::Ready | TaskStatus::Running | TaskStatus::Stalled)) = status {
+            if let Some(status) = written.in_hand(card.id.as_str()) {
                 (card.status, card.reason, card.needs_person) = (status, None, false);
             }
         }
-        let at_work = |id: &_| self.cards.iter().any(|card| card.id == *id && !card.needs_person);
-        let listed = self.head.overview.needs.len();
-        self.head.overview.needs.retain(|need| !need.task.as_ref().is_some_and(at_work));
-        self.head.need_count -= listed - self.head.overview.needs.len();
-        for written in list(InputFile::Agents) {
-            if let Some(agent) = self.head.agents.iter_mut().find(|agent| agent["id"] == written["id"]) {
-                for field in ["status", "current_task"].into_iter().filter(|field| written[field].is_string()) {
-                    agent[field] = written[field].clone();
-                }
-            }
-        }
-        self.head.first_seq = None;
+        let (head, listed) = (&mut self.head, self.cards.iter().filter(|card| card.needs_person).count());
+        let holds = |need: &Need| need.task.as_ref().is_none_or(|task| written.in_hand(task.as_str()).is_none());
+        head.overview.needs.retain(holds);
+        head.need_count = listed + head.overview.needs.iter().filter(|need| need.task.is_none()).count();
+        head.agents.iter_mut().for_each(|agent| written.restore_agent(agent));
+        head.first_seq = None;
     }
 
     /// The head, with the cards that differ from those of `earlier`, each after its position.

@@ -8,6 +8,7 @@ mod follow;
 mod frame;
 mod overview;
 mod search;
+mod theirs;
 
 pub use detail::{AttemptView, JobView, TaskDetail, jobs_of};
 pub use dossier::{Dossier, Output};
@@ -46,17 +47,23 @@ pub fn peek(root: &Root, state: &State) -> Observed {
 }
 
 /// The shape of AOS-1's `GET /api/state`, with the overview beside it.
-pub fn api_state(snapshot: &Snapshot, overview: &Overview) -> Result<Value> {
+pub fn api_state(root: &Root, snapshot: &Snapshot, overview: &Overview) -> Result<Value> {
     let state = snapshot.state();
     let mut heartbeat = snapshot.beat.as_ref().map_or_else(|| json!({}), |beat| records::flattened(to_json(beat)));
     for (key, value) in to_json(&overview.heartbeat).as_object().into_iter().flatten() {
         heartbeat[key] = value.clone();
     }
     let events = snapshot.replay.recent(RECENT_EVENTS, |_| true)?;
+    let mut tasks: Vec<Value> = state.tasks.values().map(|task| records::task(state, task)).collect();
+    let mut agents: Vec<Value> = state.agents.values().map(records::agent).collect();
+    if let Some(written) = theirs::AsWritten::of(root, snapshot) {
+        tasks.iter_mut().for_each(|task| written.restore_task(task));
+        agents.iter_mut().for_each(|agent| written.restore_agent(agent));
+    }
     Ok(json!({
         "goal": records::goal(state),
-        "tasks": state.tasks.values().map(|task| records::task(state, task)).collect::<Vec<_>>(),
-        "agents": state.agents.values().map(records::agent).collect::<Vec<_>>(),
+        "tasks": tasks,
+        "agents": agents,
         "heartbeat": heartbeat,
         "events": events.into_iter().map(|entry| entry.json).collect::<Vec<_>>(),
         "server_time": overview.as_of,

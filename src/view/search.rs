@@ -35,8 +35,6 @@ pub struct EventQuery {
     /// The stretch of the log to search, in bytes.
     after: u64,
     before: Option<u64>,
-    /// The highest `seq` wanted.
-    until: Option<u64>,
 }
 
 #[derive(Default, Serialize)]
@@ -77,7 +75,6 @@ impl EventQuery {
             Level::Problems => matches!(line.tone, Tone::Attention | Tone::Bad),
         };
         is_of_level
-            && self.until.is_none_or(|until| line.seq <= Some(until))
             && (self.task.is_none() || self.task == line.task)
             && line.task.iter().chain([&line.text]).any(|words| words.to_lowercase().contains(text))
     }

@@ -23,7 +23,7 @@ pub fn whole_state(root: &Root) -> Answer<Value> {
     if !snapshot.state().has_goal() {
         return Err(Failure::not_found(NO_GOAL));
     }
-    Ok(view::api_state(&snapshot, &Overview::of(root, snapshot.state(), snapshot.beat.as_ref(), clock::now()))?)
+    Ok(view::api_state(root, &snapshot, &Overview::of(root, snapshot.state(), snapshot.beat.as_ref(), clock::now()))?)
 }
 
 pub async fn state(Chosen(project): Chosen) -> Answer {

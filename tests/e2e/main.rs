@@ -22,6 +22,8 @@ mod plans;
 mod processes;
 mod random_kills;
 mod scale;
+mod serve;
+mod serve_control;
 mod service;
 mod tampering;
 mod validate;

@@ -1,7 +1,7 @@
 // Places the dependency graph in columns, in time that is nearly linear in its size.
 
-export const NODE = { width: 184, height: 48 };
-const STEP = { x: 236, y: 62 };
+export const NODE = { width: 200, height: 48 };
+const STEP = { x: 244, y: 62 };
 /** A wave that is far taller than the graph is long folds into several columns, which stand closer. */
 const FOLD_STEP = NODE.width + 14;
 const SWEEPS = 2;

@@ -4,7 +4,7 @@ import { compact, dollars, elapsed, grouped, joined, sentence } from "../lib/for
 import { html } from "../lib/html.js";
 import { goalLook, pulseOf } from "../lib/looks.js";
 import { useState } from "../vendor/hooks.js";
-import { Badge, Bar, Icon } from "./basics.js";
+import { Badge, Bar, Icon, Words } from "./basics.js";
 
 const CRITERIA_SHOWN = 4;
 const NEARLY_SPENT = 0.8;
@@ -70,7 +70,7 @@ function Criteria({ criteria }) {
     ${(showsAll ? criteria : criteria.slice(0, CRITERIA_SHOWN)).map(
       ({ text, met }) => html`<li class=${met ? "good" : "routine"}>
         <${Icon} name=${met ? "verified" : "pending"} />
-        <span class="unseen">${met ? "Met: " : "Not met: "}</span><span class="text" title=${text}>${text}</span>
+        <span class="unseen">${met ? "Met: " : "Not met: "}</span><span class="text" title=${text}><${Words} text=${text} /></span>
       </li>`,
     )}
     ${

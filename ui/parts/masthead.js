@@ -14,7 +14,7 @@ const KEYS = [
   ["/", "Filter"],
   ["↑ ↓ ← →", "Move among the cards, or pan the graph"],
   ["+ − 0", "Zoom the graph in, out, or to fit"],
-  ["[ ]", "Replay: one event back, or on"],
+  ["[ ]", "Replay: one step back, or on"],
   ["Esc", "Close the task, or return to live"],
   ["?", "These keys"],
 ];

@@ -17,6 +17,10 @@ export function Scrubber({ live, shown, error }) {
   const [first, last] = [live.first_seq ?? 0, live.seq];
   const isPast = route.at !== undefined;
   const at = isPast ? Number(route.at) || first : last;
+  // A transaction applies whole, so a step goes past either end of the one that is shown.
+  const [begins, event] = shown.step ?? [];
+  const holdsAt = begins !== undefined && begins <= at && at <= shown.seq;
+  const [back, on] = holdsAt ? [begins - 1, shown.seq + 1] : [at - 1, at + 1];
   const [plays, setPlays] = useState(false);
   const move = (/** @type {number} */ to) => slide({ at: to >= last ? undefined : String(Math.max(first, to)) });
   const seek = (/** @type {number} */ to) => {
@@ -26,33 +30,32 @@ export function Scrubber({ live, shown, error }) {
   useEffect(() => {
     if (!isPast) return setPlays(false);
     if (!plays) return;
-    const timer = setTimeout(() => move(at + Math.ceil((last - first) / PLAY_STEPS)), PLAY_STEP_MS);
+    const timer = setTimeout(() => move(on + Math.floor((last - first) / PLAY_STEPS)), PLAY_STEP_MS);
     return () => clearTimeout(timer);
-  }, [plays, at, isPast]);
+  }, [plays, on, isPast]);
   useListener(window, "keydown", (event) => {
-    if ("[]".includes(event.key) && isShortcut(event)) seek(at + (event.key === "[" ? -1 : 1));
+    if (["[", "]"].includes(event.key) && isShortcut(event)) seek(event.key === "[" ? back : on);
   });
   const play = () => {
     if (!isPast) move(first);
     setPlays(!plays);
   };
-  const { event } = shown;
   const then = event
-    ? `${day(shown.as_of)}, ${clock(shown.as_of)}  ${event.task ?? ""} ${event.text}`
+    ? `${day(shown.as_of)}, ${clock(shown.as_of)} · ${event.task ?? ""} ${event.text.replaceAll("`", "")}`
     : "Reading the log…";
-  const place = `event ${grouped(at)} of ${grouped(last)}`;
+  const place = `event ${grouped(holdsAt ? shown.seq : at)} of ${grouped(last)}`;
   return html`<footer class="scrubber ${isPast ? "past" : ""}" data-seq=${shown.seq}>
     <${IconButton} icon=${plays ? "pause" : "play"} label=${plays ? "Stop playing" : "Play the log"} onClick=${play} />
-    <${IconButton} icon="back" label="One event back" disabled=${at <= first} onClick=${() => seek(at - 1)} />
-    <${IconButton} icon="forward" label="One event on" disabled=${!isPast} onClick=${() => seek(at + 1)} />
+    <${IconButton} icon="back" label="One step back" disabled=${back < first} onClick=${() => seek(back)} />
+    <${IconButton} icon="forward" label="One step on" disabled=${!isPast} onClick=${() => seek(on)} />
     <input type="range" aria-label="Replay" aria-valuetext=${place} min=${first} max=${last} value=${at}
       onInput=${(/** @type {{ target: HTMLInputElement }} */ { target }) => seek(target.valueAsNumber)} />
     <p class="moment">
       <span>${isPast ? `Replay, ${place}` : `${grouped(last)} events`}</span>
       <span class="dim">${isPast ? (error ?? then) : "Drag back to replay"}</span>
     </p>
-    <button type="button" class=${isPast ? "primary" : ""} disabled=${!isPast} onClick=${() => seek(last)}>
-      Back to now
-    </button>
+    <div class="now">
+      ${isPast ? html`<button type="button" class="primary" onClick=${() => seek(last)}>Back to now</button>` : "Now"}
+    </div>
   </footer>`;
 }

@@ -60,11 +60,11 @@ function Line({ event: { seq, ts, task, tone, text }, earlier, canReplay, showsT
 }
 
 /** @param {{ frame: Frame, filter?: string, task?: string, title?: string }} props */
-export function Events({ frame: { head, arrived }, filter = "", task, title = "Events" }) {
+export function Events({ frame: { head }, filter = "", task, title = "Events" }) {
   const [level, setLevel] = useState("notable");
   const [rows, setRows] = useState(FIRST_ROWS);
   const [steps, setSteps] = useState(0);
-  const query = { level, task, text: filter.trim(), until: arrived ? undefined : head.seq };
+  const query = { level, task, text: filter.trim() };
   const key = JSON.stringify([head.goal, query]);
   const { value, error } = useLatest(
     (/** @type {Held | undefined} */ held) => read(held, query, key, head.offset, rows),

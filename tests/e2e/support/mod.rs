@@ -5,6 +5,7 @@
 // Which of these are in use depends on the platform.
 #![allow(dead_code, unused_imports)]
 
+mod http;
 #[cfg(target_os = "linux")]
 mod mishaps;
 mod process;
@@ -17,6 +18,7 @@ mod terminal;
 
 use std::time::{Duration, Instant};
 
+pub use http::Served;
 pub use process::Process;
 pub use project::Project;
 pub use running::{Ran, Running};

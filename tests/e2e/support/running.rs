@@ -36,7 +36,7 @@ impl Running {
     }
 
     /// Its stdout and stderr so far.
-    fn printed(&self) -> [String; 2] {
+    pub(super) fn printed(&self) -> [String; 2] {
         self.output.each_ref().map(|file| {
             let mut bytes = vec![0; file.metadata().unwrap().len() as usize];
             file.read_exact_at(&mut bytes, 0).unwrap();

@@ -1,0 +1,105 @@
+//! A plain HTTP client for the dashboard's server, which sends exactly what a test says.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use serde_json::Value;
+
+use super::{DEADLINE, Project, Running, eventually};
+
+pub struct Served {
+    pub running: Running,
+    pub port: u16,
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    pub status: u16,
+    head: String,
+    pub body: String,
+}
+
+impl Project {
+    /// Starts a command that prints the dashboard's address.
+    pub fn serve(&self, arguments: &[&str]) -> Served {
+        Served::of(self.start(arguments))
+    }
+}
+
+impl Running {
+    #[track_caller]
+    fn await_text_after(&self, opening: &str, end: char) -> String {
+        let find = || Some(self.printed()[0].split_once(opening)?.1.split_once(end)?.0.to_owned());
+        eventually(&format!("it prints {opening:?}"), find)
+    }
+}
+
+impl Served {
+    pub fn of(running: Running) -> Self {
+        Self { port: running.await_text_after("http://127.0.0.1:", '/').parse().unwrap(), running }
+    }
+
+    pub fn connect(&self) -> TcpStream {
+        let stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
+        stream.set_read_timeout(Some(DEADLINE)).unwrap();
+        stream
+    }
+
+    pub fn origin(&self) -> String {
+        format!("Origin: http://127.0.0.1:{}", self.port)
+    }
+
+    /// `request` is a method and a path. The host and the body's length are filled in unless `headers` has them.
+    pub fn send(&self, request: &str, headers: &[&str], body: &str) -> Reply {
+        let usual = [format!("Host: 127.0.0.1:{}", self.port), format!("Content-Length: {}", body.len())];
+        let lacking = usual
+            .iter()
+            .filter(|usual| !headers.iter().any(|given| given.starts_with(usual.split(' ').next().unwrap())));
+        let lines: Vec<&str> = lacking.map(String::as_str).chain(headers.iter().copied()).collect();
+        let (mut stream, mut bytes) = (self.connect(), Vec::new());
+        // A server that refuses early may close before it has read all of this.
+        let _ = stream.write_all(format!("{request} HTTP/1.0\r\n{}\r\n\r\n{body}", lines.join("\r\n")).as_bytes());
+        let _ = stream.read_to_end(&mut bytes);
+        let text = String::from_utf8(bytes).unwrap();
+        let (head, body) = text.split_once("\r\n\r\n").unwrap_or_else(|| panic!("no answer to {request}: {text:?}"));
+        Reply { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
+    }
+
+    pub fn get(&self, path: &str) -> Reply {
+        self.send(&format!("GET {path}"), &[], "")
+    }
+
+    pub fn token(&self) -> String {
+        self.running.await_text_after("/login?token=", ' ')
+    }
+
+    /// Uses the control link, and returns the `Cookie` header of its session.
+    pub fn log_in(&self) -> String {
+        let reply = self.get(&format!("/login?token={}", self.token()));
+        format!("Cookie: {}", reply.header("set-cookie").unwrap().split(';').next().unwrap())
+    }
+
+    pub fn control(&self, cookie: &str, body: Value) -> Reply {
+        self.send("POST /api/control", &[cookie, &self.origin(), "Content-Type: application/json"], &body.to_string())
+    }
+}
+
+impl Reply {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        assert_eq!(self.status, 200, "{}", self.body);
+        serde_json::from_str(&self.body).unwrap()
+    }
+
+    /// An error in AOS-1's shape.
+    #[track_caller]
+    pub fn refuses(&self, status: u16, saying: &str) {
+        assert_eq!(self.status, status, "{}", self.body);
+        let error = serde_json::from_str::<Value>(&self.body).unwrap()["error"].as_str().unwrap().to_owned();
+        assert!(error.contains(saying), "expected {saying:?} in {error:?}");
+    }
+}

@@ -1,0 +1,95 @@
+// The controls, with a session and without.
+
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { card, press, sees, story } from "./fixture.js";
+
+const GATED = '[tasks.ship]\ncommand = "echo shipping"\napproval = "before"\n';
+
+story("without a session the page shows the commands, and a used link gives none", async (project, visit) => {
+  project.plan(GATED).start("run");
+  const { address } = await project.serve("--control");
+  const first = await visit(address);
+  assert.equal(await first.evaluate(() => document.cookie + location.search), "");
+
+  const page = await visit(address);
+  await sees(page, ".banner", "That link has been used");
+  await sees(page, ".needs .command", "aos approve ship");
+  await press(page, "Pause");
+  await sees(page, "dialog .command", "aos pause");
+  await page.keyboard.press("Escape");
+  await card(page, "ship", "needs").click();
+  const typed = await page.locator(".gate .command code").first().innerText();
+  assert.equal(await page.getByRole("button", { name: "Approve", exact: true }).count(), 0);
+  project.aos(...typed.split(" ").slice(1));
+  await card(page, "ship", "done").waitFor();
+});
+
+story("a session pauses, resumes, notes, rejects, retries and cancels", async (project, visit) => {
+  project.plan(`${GATED}[tasks.slow]\ncommand = "sleep 600"`).start("run");
+  const page = await visit((await project.serve("--control")).address);
+  const dialog = page.getByRole("dialog");
+  await card(page, "slow", "running").waitFor();
+  await sees(page, ".needs .button", "Review");
+  await press(page, "Pause");
+  await sees(page, ".goal .badge", "paused");
+  await press(page.locator(".needs"), "Resume");
+  await sees(page, ".goal .badge", "active");
+
+  await press(page, "Note");
+  await dialog.getByRole("textbox").pressSequentially("Keep 1 [API]?");
+  await press(dialog, "Add the note");
+  await sees(page, ".rail .events", "note: Keep 1 [API]?");
+
+  await page.getByRole("link", { name: "Review" }).click();
+  await press(page, "Reject");
+  await dialog.getByRole("textbox").fill("Not on a Friday");
+  await press(dialog, "Reject");
+  await sees(page, ".drawer .why", "Not on a Friday");
+  await press(page.locator(".drawer"), "Retry");
+  await page.locator(".gate").waitFor();
+
+  await card(page, "slow", "running").click();
+  await press(page, "Cancel task");
+  await press(dialog, "Cancel the task");
+  await sees(page, ".drawer .badge", "cancelled");
+  await press(page.locator(".masthead"), "Cancel");
+  await press(dialog, "Cancel the goal");
+  await sees(page, ".goal .badge", "cancelled");
+  assert.equal(project.state().goal.status, "cancelled");
+});
+
+story("an approval covers only what the page showed", async (project, visit) => {
+  project.plan(GATED).start("run");
+  const page = await visit((await project.serve("--control")).address);
+  await page.getByRole("link", { name: "Review" }).click();
+  await sees(page, ".gate", "echo shipping");
+
+  project.plan(GATED.replace("echo shipping", "echo something else"));
+  await sees(page, ".gate", "This has changed since it was shown");
+  assert.equal(await page.getByRole("button", { name: "Approve", exact: true }).count(), 0);
+  await press(page, "Show it as it is now");
+  await sees(page, ".gate", "echo something else");
+  const shown = await page.locator("[data-hash]").innerText();
+  await press(page, "Approve");
+  await sees(page, ".goal .badge", "achieved");
+  assert.ok(
+    project
+      .events()
+      .find((event) => event.data.kind === "approved")
+      .data.hash.startsWith(shown),
+  );
+});
+
+story("an edit that loosens a rule while an agent runs is shown, and can be approved", async (project, visit) => {
+  project.plan("[tasks.work]", { dispatch_command: "sleep 600" }).start("run");
+  const page = await visit((await project.serve("--control")).address);
+  await card(page, "work", "running").waitFor();
+  const goal = JSON.parse(readFileSync(join(project.folder, ".aos/state/goal.json"), "utf8"));
+  project.write(".aos/state/goal.json", JSON.stringify({ ...goal, budget: { ...goal.budget, max_usd: 900 } }));
+  await press(page, "Review");
+  await sees(page, "dialog pre", "900");
+  await press(page, "Approve");
+  await sees(page, "[data-stat=Spend]", "$900.00");
+});
