@@ -61,7 +61,7 @@ function Lane({ lane, cards, frame, filter }) {
   const fits = Math.ceil(height / ROW);
   const first = Math.max(0, Math.min(Math.floor(top / ROW), cards.length - fits) - SPARE_ROWS);
   const inSight = cards.slice(first, first + fits + 2 * SPARE_ROWS);
-  return html`<section class="lane ${cards.length ? "" : "vacant"}" data-lane=${lane.key} aria-label=${lane.title}>
+  return html`<section class="lane ${cards.length ? "" : "vacant"}" data-lane=${lane.key}>
     <h2>${lane.title} <span class="count">${grouped(cards.length)}</span></h2>
     <div class="lane-cards" ref=${ref} onScroll=${() => setTop(ref.current?.scrollTop ?? 0)}>
       <ul style=${{ height: `${cards.length * ROW}px` }}>
