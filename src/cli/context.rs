@@ -36,6 +36,11 @@ impl Context {
         };
         let root = Root::at(dir)?;
         ensure!(
+            Root::around_state(dir).is_none(),
+            "{} is a state folder, which can only be looked at\nhint: to work on it, name a folder that holds it as state/",
+            dir.display()
+        );
+        ensure!(
             root.state().is_dir(),
             "{} is not an aos root: it has no state/\nhint: `aos init` makes one",
             dir.display()
@@ -75,7 +80,8 @@ impl Context {
 
     /// The root as it is now, for a command that only looks.
     pub fn snapshot(&self) -> Result<(Root, Snapshot)> {
-        let root = self.root()?;
+        let state_folder = || Root::around_state(self.named.as_deref().unwrap_or(Path::new(".")));
+        let root = self.root().or_else(|error| state_folder().ok_or(error))?;
         let snapshot = Snapshot::load(&root)?;
         ensure!(snapshot.state().has_goal(), crate::heartbeat::NO_GOAL);
         Ok((root, snapshot))

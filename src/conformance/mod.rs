@@ -1,5 +1,7 @@
 //! The rules that `validate` checks. Nothing here writes to the directory that it is given.
 
+#[cfg(test)]
+mod agreement;
 mod behaviour;
 mod documents;
 mod findings;

@@ -146,3 +146,14 @@ pub fn report_gap(turn: &mut Turn, last: &Beat) {
 pub fn skip(turn: &mut Turn) {
     turn.emit(Change::TickSkipped);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wait_after_errors_doubles_up_to_15_minutes() {
+        let waits = [1, 2, 3, 4, u32::MAX].map(|errors| error_backoff(Duration::from_secs(60), errors).as_secs());
+        assert_eq!(waits, [120, 240, 480, 900, 900]);
+    }
+}

@@ -10,6 +10,8 @@ use crate::model::{InputFile, TaskId};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Root {
     dir: PathBuf,
+    /// The state files lie in `dir` itself, as some tools keep them. Such a root is only ever looked at.
+    is_bare: bool,
 }
 
 impl Root {
@@ -20,7 +22,16 @@ impl Root {
     pub fn at(dir: &Path) -> Result<Self> {
         let dir = dir.canonicalize().or_else(|_| std::path::absolute(dir)).context("the root needs a folder's name")?;
         let inner = dir.join(Self::PROJECT_FOLDER);
-        Ok(Self { dir: if inner.is_dir() { inner } else { dir } })
+        Ok(Self { dir: if inner.is_dir() { inner } else { dir }, is_bare: false })
+    }
+
+    /// What `dir` stands for if it is a state folder and no root, for a command that only looks.
+    pub fn around_state(dir: &Path) -> Option<Self> {
+        let root = Self::at(dir).ok().filter(|root| !root.state().is_dir() && root.dir.join("goal.json").is_file())?;
+        Some(match root.dir.parent().filter(|_| root.dir.ends_with("state")) {
+            Some(parent) => Self { dir: parent.to_owned(), is_bare: false },
+            None => Self { is_bare: true, ..root },
+        })
     }
 
     /// The nearest root at or above `start`.
@@ -43,24 +54,24 @@ impl Root {
     }
 
     pub fn state(&self) -> PathBuf {
-        self.dir.join("state")
+        if self.is_bare { self.dir.clone() } else { self.dir.join("state") }
     }
 
     pub fn input(&self, file: InputFile) -> PathBuf {
-        self.dir.join(file.path())
+        if file == InputFile::Config { self.dir.join(file.path()) } else { self.state().join(file.name()) }
     }
 
     pub fn log(&self) -> PathBuf {
-        self.dir.join("state/events.ndjson")
+        self.state().join("events.ndjson")
     }
 
     /// The log of a goal that is taking over. It exists only during the handover.
     pub fn next_log(&self) -> PathBuf {
-        self.dir.join("state/events.next")
+        self.state().join("events.next")
     }
 
     pub fn beat(&self) -> PathBuf {
-        self.dir.join("state/heartbeat.json")
+        self.state().join("heartbeat.json")
     }
 
     pub fn archive(&self) -> PathBuf {

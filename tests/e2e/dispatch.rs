@@ -93,7 +93,7 @@ fn the_prompt_holds_all_that_the_agent_needs_and_on_a_retry_the_end_of_the_failu
         "title = 'Goal title'\ndescription = 'Goal description'
         [tasks.before]\ncommand = 'echo earlier\\ result'
         [tasks.work]\ntitle = 'Task title'\ndescription = 'Task brief'\ndepends_on = ['before']
-        inputs = { currency = 'EUR' }\noutput_contract = 'The contract'\nacceptance = ['Reads well']
+        inputs = { currency = 'EUR' }\noutput_contract = 'The contract'\nacceptance = ['Reads well']\nscope = ['prompt-*']
         checks = ['seq 100000; test $AOS_ATTEMPT = 2']",
     );
     project.agent("cp $AOS_TASK_PROMPT_FILE prompt-$AOS_ATTEMPT").apply();
@@ -106,7 +106,7 @@ fn the_prompt_holds_all_that_the_agent_needs_and_on_a_retry_the_end_of_the_failu
 
     let (first, second) = (project.read("prompt-1"), project.read("prompt-2"));
     let wanted = "Goal title|Goal description|Task title|Task brief|EUR|The contract|Reads well|seq 100000;|\
-        earlier result|For all|For this";
+        prompt-*|earlier result|For all|For this";
     for part in wanted.split('|') {
         assert!(first.contains(part) && second.contains(part), "{part} is not in:\n{first}");
     }

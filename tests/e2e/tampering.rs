@@ -251,3 +251,16 @@ fn a_live_root_conforms_at_every_moment_through_one_goal_after_another() {
         2
     );
 }
+
+#[test]
+fn a_kind_from_a_later_build_is_passed_over() {
+    let project = fixture("valid/chained");
+    let mut events = project.events();
+    let mut later = events.last().unwrap().clone();
+    (later["seq"], later["data"]) = (99.into(), json!({"kind": "not_invented_yet", "with": [1]}));
+    events[0]["data"]["a_new_field"] = true.into();
+    events.push(later);
+    forge(&project, events);
+    assert_eq!(findings(&project, &[]), [""; 0]);
+    project.aos(&["status"]).says("achieved");
+}

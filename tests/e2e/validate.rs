@@ -265,3 +265,18 @@ fn aos_refuses_a_repeated_key_that_validate_warns_of() {
     project.aos(&["status"]).exits(1).says("the key `max_ticks` appears twice").says("goal.json:2:");
     assert_eq!(findings(&project, &[]), ["warning duplicate-key goal.json:2"]);
 }
+
+#[test]
+fn a_state_folder_of_any_name_can_be_looked_at_and_is_never_written_to() {
+    let project = fixture("valid/standard");
+    project.aos(&["--root", "state", "status"]).says("Both are done");
+    project.write(LOG, log(&["task.started a", "their.own.type a"]));
+    std::fs::remove_file(project.path("state/agents.json")).unwrap();
+    std::fs::rename(project.path("state"), project.path("theirs")).unwrap();
+    project.aos(&["--root", "theirs", "status"]).says("Both are done");
+    project.aos(&["--root", "theirs", "show", "a"]).exits(0).says("done");
+    project.aos(&["--root", "theirs", "events"]).exits(0).says("their.own.type");
+    project.aos(&["--root", "theirs", "pause"]).exits(1).says("can only be looked at");
+    project.validate(&["theirs"]).exits(1);
+    assert_eq!(std::fs::read_dir(project.path("theirs")).unwrap().count(), 4);
+}

@@ -1,0 +1,250 @@
+//! Holds `SPEC.md`, the schemas and the docs against the code. Each failure says what to add where.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::{Rule, schema};
+use crate::model::{AgentStatus, BeatStatus, Config, GoalStatus, Liveness, State, TaskStatus, Unchecked, fields};
+use crate::plan::PlanFile;
+
+const SPEC: &str = include_str!("../../SPEC.md");
+
+fn sources(folder: &str) -> String {
+    let files = walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).into_iter().flatten();
+    let code = files.filter(|file| file.path().extension().is_some_and(|ending| ending == "rs" || ending == "js"));
+    code.map(|file| std::fs::read_to_string(file.path()).unwrap()).collect()
+}
+
+fn cells(line: &str) -> Vec<&str> {
+    line.strip_prefix("| ").map_or(Vec::new(), |row| row.trim_end_matches('|').split('|').map(str::trim).collect())
+}
+
+/// The row of a table whose first cell is `name`.
+fn row(name: &str) -> Option<Vec<&'static str>> {
+    SPEC.lines().map(cells).find(|cells| cells.first() == Some(&name))
+}
+
+fn code_spans(text: &str) -> BTreeSet<String> {
+    text.split('`').skip(1).step_by(2).map(str::to_owned).collect()
+}
+
+fn parsed(schema: &str) -> Value {
+    serde_json::from_str(schema).unwrap()
+}
+
+fn keys(object: &Value) -> BTreeSet<String> {
+    object.as_object().unwrap().keys().cloned().collect()
+}
+
+#[track_caller]
+fn assert_lists(place: &str, listed: &BTreeSet<String>, actual: &BTreeSet<String>) {
+    let (missing, gone): (Vec<_>, Vec<_>) = (actual.difference(listed).collect(), listed.difference(actual).collect());
+    assert!(listed == actual, "in {place}, add {missing:?} and remove {gone:?}");
+}
+
+/// The lines of a type's definition. Serde cannot list the names of a tagged enum, so the source is read.
+fn definition<'a>(model: &'a str, opening: &str) -> Vec<&'a str> {
+    let (_, rest) =
+        model.split_once(&format!("pub {opening} {{\n")).unwrap_or_else(|| panic!("no {opening} in src/model"));
+    rest.lines().take_while(|line| *line != "}").collect()
+}
+
+fn field_names(lines: &[&str]) -> BTreeSet<String> {
+    let written = lines.iter().enumerate().filter(|(n, _)| *n == 0 || lines[n - 1].trim() != "#[serde(skip)]");
+    let names = written.filter_map(|(_, line)| Some(line.trim().trim_start_matches("pub ").split_once(": ")?.0));
+    names.filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')).map(str::to_owned).collect()
+}
+
+/// Each variant's name, with its fields.
+fn variants<'a>(model: &'a str, name: &str) -> Vec<(&'a str, BTreeSet<String>)> {
+    let lines = definition(model, &format!("enum {name}"));
+    let starts = |line: &str| line.strip_prefix("    ").is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    let variant = |lines: &[&'a str]| {
+        let mut words = lines[0].split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        let fields = if lines[0].contains('(') {
+            field_names(&definition(model, &format!("struct {}", words.clone().next_back().unwrap())))
+        } else {
+            field_names(lines)
+        };
+        (words.next().unwrap(), fields)
+    };
+    lines.chunk_by(|_, next| !starts(next)).filter(|lines| starts(lines[0])).map(variant).collect()
+}
+
+fn snake_case(name: &str) -> String {
+    let words = name.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase()));
+    words.skip(1).collect()
+}
+
+#[test]
+fn every_requirement_has_an_id_and_a_rule_or_a_test_that_exists() {
+    let code = ["src", "tests", "ui/tests"].map(sources).concat();
+    let (mut ids, mut cited) = (BTreeSet::new(), BTreeSet::new());
+    for line in SPEC.lines().filter(|line| line.contains("MUST") || cells(line).concat().contains("SHOULD")) {
+        let [id, _, checks] = cells(line)[..] else { panic!("make this a row of id, requirement and checks: {line}") };
+        assert!(id.starts_with(['A', 'X']) && ids.insert(id), "give this an id of its own in SPEC.md: {line}");
+        assert!(!code_spans(checks).is_empty(), "name a rule or a test for {id} in SPEC.md");
+        for name in code_spans(checks) {
+            let is_test = [format!("fn {name}() {{"), format!("test('{name}'")].iter().any(|test| code.contains(test));
+            let is_rule = Rule::ALL.iter().any(|rule| rule.id() == name);
+            assert!(is_rule || is_test, "{id} in SPEC.md cites `{name}`, which is no rule and no test: update it");
+            cited.insert(name);
+        }
+    }
+    for id in Rule::ALL.iter().map(|rule| rule.id()) {
+        assert!(cited.contains(id), "cite the rule `{id}` from a requirement in SPEC.md");
+        let is_documented = include_str!("../../docs/validate.md").contains(&format!("| `{id}` |"));
+        assert!(is_documented, "add a row for `{id}` to docs/validate.md");
+    }
+}
+
+#[test]
+fn the_spec_gives_every_kind_of_event_with_its_type_and_fields() {
+    let model = sources("src/model");
+    let (_, arms) = model.split_once("fn aos1_type").unwrap();
+    let standard = parsed(schema::EVENT)["properties"]["type"]["enum"].clone();
+    let mut kinds = BTreeSet::new();
+    for (variant, fields) in variants(&model, "Change").into_iter().filter(|(variant, _)| *variant != "Unknown") {
+        let kind = snake_case(variant);
+        let row = row(&format!("`{kind}`")).unwrap_or_else(|| {
+            panic!("add a row to section 11 of SPEC.md: | `{kind}` | its type, or Note | {fields:?} | its effect |")
+        });
+        assert_lists(&format!("the fields of `{kind}` in section 11 of SPEC.md"), &code_spans(row[2]), &fields);
+        let names_it = |arm: &&str| arm.split(|c: char| !c.is_alphanumeric()).any(|word| word == variant);
+        let aos1_type = arms.lines().find(names_it).unwrap().split('"').nth(1);
+        assert!(aos1_type.is_none_or(|name| standard.as_array().unwrap().contains(&name.into())), "{aos1_type:?}");
+        let expected = aos1_type.map_or("Note".into(), |name| format!("`{name}`"));
+        assert!(row[1].starts_with(&expected), "the type of `{kind}` in section 11 of SPEC.md must be {expected}");
+        kinds.insert(kind);
+    }
+    let section = SPEC.split("\n## ").find(|section| section.starts_with("11.")).unwrap();
+    let listed = section.lines().filter_map(|line| code_spans(cells(line).first()?).pop_first());
+    assert_lists("section 11 of SPEC.md", &listed.collect(), &kinds);
+}
+
+#[test]
+fn the_spec_gives_every_object_with_its_fields_and_choices() {
+    let model = sources("src/model");
+    let section = SPEC.split("\n## ").find(|section| section.starts_with("12.")).unwrap();
+    for row in section.lines().map(cells).filter(|row| !row.is_empty()).skip(2) {
+        let fields = if row[0] == "Ending" {
+            let names = variants(&model, "Ending")
+                .into_iter()
+                .flat_map(|(how, fields)| fields.into_iter().chain([snake_case(how)]));
+            names.chain(["how".into()]).collect()
+        } else {
+            field_names(&definition(&model, &format!("struct {}", row[0])))
+        };
+        assert_lists(&format!("the fields of {} in section 12 of SPEC.md", row[0]), &code_spans(row[1]), &fields);
+    }
+    for (name, described_in) in [
+        ("Actor", "`actor`"),
+        ("Origin", "`task_created`"),
+        ("StopReason", "`task_released`"),
+        ("Gate", "`approved`"),
+        ("InputFile", "`file_refused`"),
+        ("Cause", "Failure"),
+        ("Step", "Job"),
+        ("StatusEdit", "Edit"),
+    ] {
+        let said = code_spans(&row(described_in).unwrap().concat());
+        for choice in variants(&model, name).into_iter().map(|(variant, _)| snake_case(variant)) {
+            assert!(said.contains(&choice), "add `{choice}` to the row for {described_in} in SPEC.md");
+        }
+    }
+    let ours = field_names(&definition(&model, "struct Beat"));
+    for field in ours.difference(&keys(&parsed(schema::HEARTBEAT)["properties"])).filter(|field| *field != "extra") {
+        assert!(SPEC.contains(&format!("`{field}`")), "add the beat's `{field}` to section 13 of SPEC.md");
+    }
+}
+
+#[test]
+fn the_schemas_list_the_statuses_of_the_types() {
+    fn names<T: DeserializeOwned>() -> BTreeSet<String> {
+        code_spans(&fields::choice::<T>(&Value::Null).err().unwrap())
+    }
+    for (schema, pointer, names) in [
+        (schema::GOAL, "/properties/status", names::<GoalStatus>()),
+        (schema::TASKS, "/items/properties/status", names::<TaskStatus>()),
+        (schema::AGENTS, "/items/properties/status", names::<AgentStatus>()),
+        (schema::HEARTBEAT, "/properties/status", names::<BeatStatus>()),
+        (schema::HEARTBEAT, "/properties/liveness", names::<Liveness>()),
+        (schema::CONFIG, "/properties/unchecked", names::<Unchecked>()),
+    ] {
+        let schema = parsed(schema);
+        let listed = serde_json::from_value(schema.pointer(pointer).unwrap()["enum"].clone()).unwrap();
+        assert_lists(&format!("{pointer} of the schema {}", schema["title"]), &listed, &names);
+    }
+    for name in parsed(schema::EVENT)["properties"]["type"]["enum"].as_array().unwrap() {
+        assert!(SPEC.contains(&format!("`{}`", name.as_str().unwrap())), "add {name} to section 5 of SPEC.md");
+    }
+}
+
+/// Values of every shape. Text that is no time is left out for times, whose spelling the schemas do not check.
+fn probes(property: &Value) -> Vec<Value> {
+    let is_time = property["type"] == json!(["number", "string"]);
+    let mut probes = json!([true, -1, 0, 0.5, 1, 2.5, [], ["x"], [1], {}]).as_array().unwrap().clone();
+    probes.push(if is_time { "30m" } else { "x" }.into());
+    probes.extend(property["enum"].as_array().into_iter().flatten().cloned());
+    probes
+}
+
+#[test]
+fn the_config_schema_and_the_reader_take_the_same_keys_values_and_defaults() {
+    let schema = parsed(schema::CONFIG);
+    let validator = jsonschema::validator_for(&schema).unwrap();
+    for (key, default) in Config::default().to_document().as_object().unwrap() {
+        let property = &schema["properties"][key];
+        let advice =
+            format!("in schemas/config.schema.json, give `{key}` a description, a type and the default {default}");
+        assert!(property["description"].is_string() && property.get("default") == Some(default), "{advice}");
+    }
+    for (key, property) in schema["properties"].as_object().unwrap().iter().filter(|(key, _)| *key != "$schema") {
+        for value in probes(property) {
+            let (document, mut problems) = (json!({key: value}), Vec::new());
+            let config = Config::read(document.clone(), &mut problems);
+            assert!(config.extra.is_empty(), "remove `{key}` from schemas/config.schema.json");
+            assert_eq!(validator.is_valid(&document), problems.is_empty(), "the schema and aos differ on {document}");
+        }
+    }
+}
+
+#[test]
+fn the_plan_schema_and_the_reader_take_the_same_keys_and_values() {
+    let schema = parsed(schema::PLAN);
+    let validator = jsonschema::validator_for(&schema).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let with = |table: &str, key: &str, value: Value| {
+        let mut plan = json!({"title": "T", "budget": {"max_ticks": 1, "max_usd": 1}, "defaults": {},
+            "success_criteria": [{}], "tasks": {"t": {}, "x": {}}, "agents": {"x": {}}});
+        plan.pointer_mut(table).unwrap()[key] = value;
+        std::fs::write(&file, toml::to_string(&plan).unwrap()).unwrap();
+        (PlanFile::load(file.path(), &State::default()).err(), plan)
+    };
+    for (table, described_at) in [
+        ("", ""),
+        ("/budget", "/$defs/budget"),
+        ("/success_criteria/0", "/$defs/criterion"),
+        ("/tasks/t", "/$defs/task"),
+        ("/agents/x", "/$defs/agent"),
+    ] {
+        let properties = &schema.pointer(described_at).unwrap()["properties"];
+        let hint = with(table, "no key is like this", 1.into()).0.unwrap().shown.remove(0).hint;
+        let known = hint.strip_prefix("the keys here are ").unwrap().split(", ").map(str::to_owned).collect();
+        assert_lists(&format!("{described_at}/properties of schemas/plan.schema.json"), &keys(properties), &known);
+        let is_plain = |key: &&String| !["budget", "success_criteria", "tasks", "agents"].contains(&key.as_str());
+        for key in known.iter().filter(is_plain) {
+            for value in probes(&properties[key]) {
+                let (fault, plan) = with(table, key, value);
+                assert_eq!(
+                    validator.is_valid(&plan),
+                    fault.is_none(),
+                    "the schema and aos differ on {plan}: {fault:?}"
+                );
+            }
+        }
+    }
+}
