@@ -37,6 +37,8 @@ pub fn wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Wai
         _ if state.has_ended() => Some(Wait::GoalEnded),
         Phase::Running if state.job_of(task.id()).is_some() => None,
         Phase::Running => Some(super::budget::out_of_time(state, now).map_or(Wait::NoHeartbeat, Wait::Budget)),
+        // In a root that was only just adopted, nothing has made it ready yet.
+        Phase::Pending if task.spec.depends_on.iter().all(|id| state.is_done(id)) => Some(Wait::NoHeartbeat),
         Phase::Pending => Some(for_dependencies(state, task)),
         Phase::NeedsReview { verified } => Some(Wait::Review { verified: *verified }),
         Phase::Failed { retry_at: Some(at) } => Some(Wait::Retry { after: at.since(now.awake), reason: reason() }),
