@@ -12,6 +12,7 @@ mod model;
 mod plan;
 mod runtime;
 mod store;
+mod tui;
 mod view;
 mod web;
 mod workspace;

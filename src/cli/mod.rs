@@ -12,12 +12,14 @@ mod detach;
 mod doctor;
 mod events;
 mod exit;
+mod graph;
 mod init;
 mod live;
 mod logs;
 mod page;
 mod progress;
 mod repair;
+mod report;
 mod run;
 mod schema;
 mod serve;
@@ -27,6 +29,7 @@ mod status;
 mod steer;
 mod stop;
 mod tick;
+mod top;
 pub mod validate;
 
 use std::path::PathBuf;
@@ -75,6 +78,9 @@ enum Command {
     Show(show::Args),
     Logs(logs::Args),
     Events(events::Args),
+    Graph(graph::Args),
+    Report(report::Args),
+    Top(top::Args),
     Validate(validate::Args),
     Serve(serve::Args),
 
@@ -111,6 +117,9 @@ impl Command {
             Self::Events(args) => args.run(context),
             Self::Validate(args) => args.run(context),
             Self::Serve(args) => args.run(context),
+            Self::Graph(args) => args.run(context),
+            Self::Report(args) => args.run(context),
+            Self::Top(args) => args.run(context),
             Self::Add(args) => args.run(context),
             Self::Approve(args) => args.run(context),
             Self::Reject(args) => args.run(context),

@@ -52,6 +52,13 @@ pub fn ending(text: &str, max_bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(max_bytes))..]
 }
 
+/// A fence longer than any run of backticks inside, so that quoted output cannot close it.
+pub fn fenced(text: &str) -> String {
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("{fence}\n{}\n{fence}\n", text.trim_end())
+}
+
 /// `aos VERB ID`, safe to paste into a shell whatever the id holds.
 pub fn command_for(verb: &str, id: &str) -> String {
     let end_of_options = if id.starts_with('-') { "-- " } else { "" };

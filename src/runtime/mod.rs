@@ -10,3 +10,10 @@ pub fn final_result_is_error(line: &str) -> Option<bool> {
     let record: Value = serde_json::from_str(line).ok()?;
     (record["type"] == "result").then(|| record["is_error"] == true || record["status"] == "error")
 }
+
+/// What an agent said last, given the end of its output: the text of its closing record, or else all of it.
+pub fn closing_words(output: &str) -> String {
+    let record = output.trim_end().lines().last().and_then(|line| serde_json::from_str::<Value>(line).ok());
+    let text = record.as_ref().filter(|record| record["type"] == "result").and_then(|record| record["result"].as_str());
+    anstream::adapter::strip_str(text.unwrap_or(output).trim()).to_string()
+}

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::model::text::{ending, listed};
+use crate::model::text::{ending, fenced, listed};
 use crate::model::{Cause, State, Task, TaskSpec};
 
 /// A task may have thousands of dependencies. Past this many, they are only named.
@@ -47,13 +47,6 @@ impl Prompt {
 
 fn bullets(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     items.into_iter().map(|item| format!("- {}\n", item.as_ref().trim_end().replace('\n', "\n  "))).collect()
-}
-
-/// A fence longer than any run of backticks inside, so that quoted output cannot close it.
-fn fenced(text: &str) -> String {
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest_run.max(2) + 1);
-    format!("{fence}\n{}\n{fence}\n", text.trim_end())
 }
 
 fn contract(spec: &TaskSpec, artifacts: &Path) -> String {

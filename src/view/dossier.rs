@@ -61,7 +61,7 @@ fn actions(state: &State, task: &Task, at_gate: bool) -> Vec<(&'static str, Stri
 /// The end of what a job has printed, without terminal escapes.
 #[derive(Serialize)]
 pub struct Output {
-    text: String,
+    pub text: String,
     is_cut: bool,
 }
 

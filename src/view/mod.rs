@@ -2,20 +2,28 @@
 
 mod cards;
 mod detail;
+mod diagram;
 mod dossier;
 mod events;
 mod follow;
 mod frame;
+mod mark;
 mod overview;
+mod report;
+mod roll;
 mod search;
 mod theirs;
 
 pub use detail::{AttemptView, JobView, TaskDetail, jobs_of};
+pub use diagram::{Diagram, Node};
 pub use dossier::{Dossier, Output};
 pub use events::{EventLine, Tone};
 pub use follow::Follower;
 pub use frame::Frame;
+pub use mark::Mark;
 pub use overview::{Meter, Overview, Pulse, Running, Waiting};
+pub use report::{Proof, Report, TaskReport};
+pub use roll::{Roll, Row, Spotlight};
 pub use search::EventQuery;
 
 use anyhow::Result;

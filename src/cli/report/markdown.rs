@@ -1,0 +1,45 @@
+//! Keeps other people's text as text in GitHub's Markdown.
+
+use crate::model::text::{excerpt, printable};
+
+/// One line, for use after markup of our own. What stands in a simple pair of backticks stays code.
+pub fn inline(text: &str, max_chars: usize) -> String {
+    let line = printable(&excerpt(text, max_chars)).into_owned();
+    let parts: Vec<&str> = line.split('`').collect();
+    if parts.len().is_multiple_of(2) || line.contains("``") {
+        return escape(&line);
+    }
+    parts.iter().enumerate().map(|(n, part)| if n % 2 == 1 { format!("`{part}`") } else { escape(part) }).collect()
+}
+
+fn escape(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if "\\`*_[]<>~&#$".contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+        // A backslash does not stop GitHub from pinging @someone, or from closing #12. A zero-width space does.
+        if c == '@' || c == '#' {
+            escaped.push_str("&#8203;");
+        }
+    }
+    escaped.replace("://", "\\://").replace("www.", "www\\.")
+}
+
+pub fn code(text: &str, max_chars: usize) -> String {
+    whole_code(&excerpt(text, max_chars))
+}
+
+/// For what will be copied, and so must keep its length and its spaces.
+pub fn whole_code(text: &str) -> String {
+    let line = printable(text).replace('\n', " ");
+    let longest_run = line.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let (ticks, pad) = ("`".repeat(longest_run + 1), if longest_run > 0 || line.is_empty() { " " } else { "" });
+    format!("{ticks}{pad}{line}{pad}{ticks}")
+}
+
+/// A bar ends a cell even inside code.
+pub fn row(cells: &[&str]) -> String {
+    format!("| {} |", cells.iter().map(|cell| cell.replace('|', "\\|")).collect::<Vec<_>>().join(" | "))
+}

@@ -1,0 +1,229 @@
+//! Draws one sight: the goal at the top, then the tasks, the selected task's output, and the events.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::style::{Style, Stylize};
+use ratatui::text::{Line, Span, Text};
+use ratatui::widgets::{Block, Borders, Cell, Row, Table, Widget};
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::cursor::{Cursor, KEYS, Pane};
+use super::{Sight, Suggest};
+use crate::model::text::{excerpt, grouped, printable, span_of_seconds};
+use crate::model::{BeatStatus, GoalStatus, Liveness, Step};
+use crate::view::{self, EventLine, Mark, Tone};
+
+const NEED_ROWS: usize = 3;
+const BAR_COLUMNS: usize = 20;
+const MAX_ID_COLUMNS: usize = 24;
+/// Narrower than this, a task's title gives its room to why the task waits.
+const COLUMNS_FOR_TITLES: u16 = 90;
+/// More than any terminal shows of one line.
+const LINE_CHARS: usize = 400;
+
+pub struct Screen<'a> {
+    pub sight: &'a Sight,
+    pub cursor: &'a mut Cursor,
+    pub trouble: Option<&'a str>,
+    pub suggest: Suggest<'a>,
+    pub is_live: bool,
+}
+
+impl Screen<'_> {
+    pub fn draw(&mut self, buffer: &mut Buffer) {
+        let summary = self.summary();
+        let heights = [Length(summary.height() as u16), Fill(1), Length(self.is_live.into())];
+        let [top, body, bottom] = Layout::vertical(heights).areas(buffer.area);
+        summary.render(top, buffer);
+        KEYS.dim().render(bottom, buffer);
+
+        let task_rows = (self.sight.roll.rows.len() + 1).min(usize::from(body.height) * 2 / 5).max(2);
+        let areas: [Rect; 3] = Layout::vertical([Length(task_rows as u16), Fill(3), Fill(2)]).areas(body);
+        for (pane, area) in [Pane::Tasks, Pane::Output, Pane::Events].into_iter().zip(areas) {
+            let area = if self.cursor.is_zoomed { body } else { area };
+            match pane {
+                _ if self.cursor.is_zoomed && pane != self.cursor.focus => {}
+                Pane::Tasks => self.tasks(area, buffer),
+                Pane::Output => self.output(area, buffer),
+                Pane::Events => self.events(area, buffer),
+            }
+        }
+    }
+
+    fn summary(&self) -> Text<'static> {
+        let overview = &self.sight.roll.overview;
+        let status = match overview.status {
+            _ if overview.paused => "paused".yellow(),
+            GoalStatus::Achieved => overview.status.to_string().green(),
+            GoalStatus::Blocked => overview.status.to_string().yellow(),
+            GoalStatus::Failed | GoalStatus::Cancelled => overview.status.to_string().red(),
+            GoalStatus::Draft | GoalStatus::Active => overview.status.to_string().into(),
+        };
+        let filled = (overview.done * BAR_COLUMNS).checked_div(overview.tasks).unwrap_or(0);
+        let mut progress = Line::from(vec![
+            "█".repeat(filled).green(),
+            "░".repeat(BAR_COLUMNS - filled).dim(),
+            format!(" {} of {} done", grouped(overview.done as u64), grouped(overview.tasks as u64)).into(),
+        ]);
+        progress.extend(
+            (!overview.unverified.is_empty()).then(|| format!(", {} unverified", overview.unverified.len()).yellow()),
+        );
+        progress.extend(overview.budget.iter().map(|meter| Span::from(format!(" · {}", meter.text))));
+        let title = text(&excerpt(&overview.title, 60)).bold();
+        let mut lines = vec![Line::from(vec![title, "  ".into(), status.bold(), "  ".into(), self.pulse()]), progress];
+        lines.extend(self.trouble.map(|trouble| text(&format!("Out of date: {trouble}")).red().into()));
+        lines.extend(
+            overview
+                .heartbeat
+                .last_error
+                .iter()
+                .map(|error| text(&format!("The last tick failed: {error}")).red().into()),
+        );
+        for need in overview.needs.iter().take(NEED_ROWS) {
+            // The command comes first, since the end of the line may be cut off.
+            let command =
+                need.command.as_ref().map(|command| text(&(self.suggest)(command)).cyan()).unwrap_or_default();
+            lines.push(Line::from(vec!["Needs you  ".yellow().bold(), command, "  ".into(), text(&need.text)]));
+        }
+        let more = overview.needs.len().saturating_sub(NEED_ROWS);
+        lines.extend((more > 0).then(|| format!("           and {} more", grouped(more as u64)).yellow().into()));
+        lines.into()
+    }
+
+    fn pulse(&self) -> Span<'static> {
+        let overview = &self.sight.roll.overview;
+        let pulse = &overview.heartbeat;
+        let last = format!("tick {}, {} ago", grouped(pulse.seq), span_of_seconds(pulse.age_s.unwrap_or(0.0).round()));
+        let start = (self.suggest)("aos run");
+        match (pulse.status, pulse.liveness) {
+            _ if overview.status.is_terminal() => Span::default(),
+            (BeatStatus::Stopped, _) => text(&format!("no heartbeat: {start}")).yellow(),
+            (_, Liveness::Alive) => format!("heartbeat alive · {last}").dim(),
+            (_, Liveness::Late) => format!("heartbeat late · {last}").yellow(),
+            (_, Liveness::Dead) => text(&format!("heartbeat dead · {last}: {}", (self.suggest)("aos doctor"))).red(),
+        }
+    }
+
+    /// Draws a pane's rule and title, and returns the room below them.
+    fn frame(&self, pane: Pane, name: &str, note: &str, area: Rect, buffer: &mut Buffer) -> Rect {
+        let style = if self.is_live && self.cursor.focus == pane { Style::new().cyan() } else { Style::new().dim() };
+        let mut title = Line::from(vec!["─ ".into(), name.to_owned().bold().not_dim(), " ".into()]);
+        title.extend((!note.is_empty()).then(|| [text(note), " ".into()]).into_iter().flatten());
+        let block = Block::new().borders(Borders::TOP).border_style(style).title(title);
+        let inner = block.inner(area);
+        block.render(area, buffer);
+        inner
+    }
+
+    fn tasks(&mut self, area: Rect, buffer: &mut Buffer) {
+        let rows = &self.sight.roll.rows;
+        let (selected, room) = (self.cursor.selected(rows), usize::from(area.height).saturating_sub(1).max(1));
+        let top = self.cursor.top_row.min(rows.len().saturating_sub(room));
+        let top = top.clamp((selected + 1).saturating_sub(room), selected);
+        self.cursor.top_row = top;
+        let shown = &rows[top..rows.len().min(top + room)];
+        let which = format!("{}–{} of {}", top + 1, top + shown.len(), grouped(rows.len() as u64));
+        let area = self.frame(Pane::Tasks, "Tasks", if shown.len() < rows.len() { &which } else { "" }, area, buffer);
+
+        let widest = |width: fn(&view::Row) -> usize| Length(shown.iter().map(width).max().unwrap_or(0) as u16);
+        let widths = [
+            widest(|row| row.mark.words().len() + 2),
+            widest(|row| row.task.as_str().width().min(MAX_ID_COLUMNS)),
+            if area.width >= COLUMNS_FOR_TITLES { Fill(2) } else { Length(0) },
+            widest(|row| cost(row).len()),
+            Fill(3),
+        ];
+        let row = |(n, row): (usize, &view::Row)| {
+            let cells = [
+                Span::styled(format!("{} {}", row.mark.symbol(), row.mark.words()), colour(row.mark)),
+                text(row.task.as_str()).bold(),
+                text(if row.title == row.task.as_str() { "" } else { &row.title }),
+                cost(row).into(),
+                text(&row.detail).dim(),
+            ];
+            let is_lit = self.is_live && top + n == selected;
+            let lit = |cell: Span<'static>| if is_lit { cell.style(Style::new()) } else { cell };
+            Row::new(cells.map(lit).map(Cell::from)).style(if is_lit { Style::new().reversed() } else { Style::new() })
+        };
+        Table::new(shown.iter().enumerate().map(row), widths).column_spacing(2).render(area, buffer);
+    }
+
+    fn output(&mut self, area: Rect, buffer: &mut Buffer) {
+        let Sight { roll, spotlight, output, .. } = self.sight;
+        let task = roll.rows.get(self.cursor.selected(&roll.rows)).map_or("", |row| row.task.as_str());
+        let note = spotlight.as_ref().map_or(task.into(), |job| match job.step {
+            Step::Agent => format!("{task}, attempt {}", job.attempt),
+            Step::Command | Step::Check => format!("{task}, attempt {}: {}", job.attempt, excerpt(&job.command, 60)),
+        });
+        let printed = output.as_ref().map_or("", |output| &output.text);
+        let mut lines: Vec<Line> = printed.lines().flat_map(|line| wrapped(line, area.width.into())).collect();
+        if lines.is_empty() {
+            lines.push(if spotlight.is_some() { "It has printed nothing." } else { "It has not run." }.dim().into());
+        }
+        let (lines, back) = window(lines, &mut self.cursor.output_back, area);
+        lines.render(self.frame(Pane::Output, "Output", &(note + &back), area, buffer), buffer);
+    }
+
+    fn events(&mut self, area: Rect, buffer: &mut Buffer) {
+        let line = |event: &EventLine| {
+            let style = match event.tone {
+                Tone::Routine | Tone::Plain => Style::new(),
+                Tone::Good => Style::new().green(),
+                Tone::Attention => Style::new().yellow(),
+                Tone::Bad => Style::new().red(),
+            };
+            let mut line =
+                Line::from(format!("{:<8}  ", event.ts.map(|ts| ts.local_time_of_day()).unwrap_or_default()).dim());
+            line.extend(event.task.iter().flat_map(|task| [text(task).bold(), " ".into()]));
+            line + text(&event.text).style(style)
+        };
+        let lines = self.sight.roll.events.iter().map(line).collect();
+        let (lines, back) = window(lines, &mut self.cursor.events_back, area);
+        lines.render(self.frame(Pane::Events, "Events", back.trim_start(), area, buffer), buffer);
+    }
+}
+
+/// Someone's text, as one inert line.
+fn text(raw: &str) -> Span<'static> {
+    let start: String = raw.chars().take(LINE_CHARS).collect();
+    printable(&start).replace(['\n', '\t'], " ").into()
+}
+
+/// A line of output, which is printable already, cut into rows.
+fn wrapped(line: &str, columns: usize) -> Vec<Line<'static>> {
+    let (mut rows, mut row, mut used) = (Vec::new(), String::new(), 0);
+    for c in line.replace('\t', "    ").chars() {
+        let width = c.width().unwrap_or(0);
+        if used + width > columns {
+            rows.push(std::mem::take(&mut row).into());
+            used = 0;
+        }
+        row.push(c);
+        used += width;
+    }
+    rows.push(row.into());
+    rows
+}
+
+/// The lines that fit in a pane and end `back` before the last, and a note for its title if that is not the end.
+fn window(mut lines: Vec<Line<'static>>, back: &mut usize, pane: Rect) -> (Text<'static>, String) {
+    let hidden = lines.len().saturating_sub(usize::from(pane.height).saturating_sub(1));
+    *back = hidden.min(*back);
+    (lines.split_off(hidden - *back).into(), if *back > 0 { format!(" ({back} more below)") } else { String::new() })
+}
+
+fn cost(row: &view::Row) -> String {
+    row.spend.usd.map(|usd| usd.to_string()).unwrap_or_default()
+}
+
+fn colour(mark: Mark) -> Style {
+    match mark {
+        Mark::NeedsApproval | Mark::Unverified | Mark::Retrying => Style::new().yellow(),
+        Mark::Failed => Style::new().red(),
+        Mark::Running => Style::new().cyan(),
+        Mark::Verified => Style::new().green(),
+        Mark::Ready => Style::new(),
+        Mark::Waiting | Mark::Cancelled => Style::new().dim(),
+    }
+}
