@@ -10,6 +10,9 @@ use super::{FieldPath, Object, Problem, Timestamp, Usd};
 /// Turns a value into a `T`, or says what the value must be.
 pub type Parsed<T> = Result<T, String>;
 
+/// The JSON parser gives this key a meaning of its own, so a line of the log that held it would not read back.
+const RESERVED_KEY: &str = "$serde_json::private::RawValue";
+
 pub struct Fields<'a> {
     object: Object,
     pub path: FieldPath,
@@ -94,6 +97,9 @@ impl<'a> Fields<'a> {
         let rest = std::mem::take(&mut self.object);
         for (key, value) in &rest {
             self.parse(key, self.path.key(key), value, &within_limits);
+            if key == RESERVED_KEY {
+                self.complain(key, format!("the key `{key}` is reserved"), "rename it");
+            }
         }
         rest
     }
@@ -221,8 +227,34 @@ fn within_limits(value: &Value) -> Parsed<()> {
             _ => 0,
         }
     }
+    fn has_reserved_key(value: &Value) -> bool {
+        match value {
+            Value::Array(items) => items.iter().any(has_reserved_key),
+            Value::Object(fields) => fields.contains_key(RESERVED_KEY) || fields.values().any(has_reserved_key),
+            _ => false,
+        }
+    }
+    if has_reserved_key(value) {
+        return Err(format!("free of the reserved key `{RESERVED_KEY}`"));
+    }
     if depth(value) > MAX_NESTING || value.to_string().len() > MAX_TEXT_BYTES {
         return Err(format!("at most {MAX_NESTING} levels deep and {} bytes long", grouped(MAX_TEXT_BYTES as u64)));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_key_that_would_not_read_back_is_refused_at_any_depth() {
+        let (reserved, mut problems) = (json!({RESERVED_KEY: "{"}), Vec::new());
+        assert!(serde_json::from_str::<Value>(&reserved.to_string()).is_err());
+        assert!(object(&json!({"list": [reserved]})).is_err());
+        Fields::open("a task", reserved, FieldPath::default(), &mut problems).keep_rest();
+        assert_eq!(problems.len(), 1);
+    }
 }
