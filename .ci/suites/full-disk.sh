@@ -82,6 +82,7 @@ await 'the heartbeat reports the full disk' grep -q 'No space left' "$HOME/print
 ! aos note "$(seq 5000)" 2>"$HOME/refusal" || fail 'a note that cannot fit was acknowledged'
 grep 'No space left' "$HOME/refusal" || fail "the note was refused with: $(cat "$HOME/refusal")"
 aos status >/dev/null || fail 'status needs room'
+grep '✗ disk *only 0 MiB free' <(aos doctor) || fail 'doctor missed the full disk'
 if grep -q second "$HOME/ran"; then
     grep '"task.started"' .aos/state/events.ndjson | grep -q '"second"' || fail 'a task started unrecorded'
 fi

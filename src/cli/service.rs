@@ -94,7 +94,8 @@ fn install(context: &Context, root: &Root, manager: Manager) -> Result<Exit> {
         let (log, doctor) = (service.log_command(), context.suggest("aos doctor"));
         bail!("the service is installed, but did not start: {error:#}\nhint: `{doctor}` or `{log}` says why");
     }
-    let mut page = describe(context, &service, &service.standing()?);
+    let standing = service.standing()?;
+    let mut page = describe(context, &service, &standing);
     let left_behind = secrets::left_behind(&service.secrets_file());
     if !left_behind.is_empty() {
         page.blank().line(&format!(
@@ -103,7 +104,8 @@ fn install(context: &Context, root: &Root, manager: Manager) -> Result<Exit> {
         ));
     }
     page.print()?;
-    Ok(Exit::Fine)
+    // launchd may have started a heartbeat that gave up at once.
+    Ok(if standing.pid.is_some() { Exit::Fine } else { Exit::Error })
 }
 
 fn await_heartbeat(root: &Root) -> Result<()> {

@@ -5,7 +5,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span, Text};
-use ratatui::widgets::{Block, Borders, Cell, Row, Table, Widget};
+use ratatui::widgets::{Block, Borders, Widget};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::cursor::{Cursor, KEYS, Pane};
@@ -35,7 +35,7 @@ impl Screen<'_> {
         let summary = self.summary();
         let heights = [Length(summary.height() as u16), Fill(1), Length(self.is_live.into())];
         let [top, body, bottom] = Layout::vertical(heights).areas(buffer.area);
-        summary.render(top, buffer);
+        put(summary, top, buffer);
         KEYS.dim().render(bottom, buffer);
 
         let task_rows = (self.sight.roll.rows.len() + 1).min(usize::from(body.height) * 2 / 5).max(2);
@@ -134,7 +134,8 @@ impl Screen<'_> {
             widest(|row| cost(row).len()),
             Fill(3),
         ];
-        let row = |(n, row): (usize, &view::Row)| {
+        let columns = Layout::horizontal(widths).spacing(2).split(area);
+        for (n, (row, place)) in shown.iter().zip(area.rows()).enumerate() {
             let cells = [
                 Span::styled(format!("{} {}", row.mark.symbol(), row.mark.words()), colour(row.mark)),
                 text(row.task.as_str()).bold(),
@@ -142,11 +143,13 @@ impl Screen<'_> {
                 cost(row).into(),
                 text(&row.detail).dim(),
             ];
-            let is_lit = self.is_live && top + n == selected;
-            let lit = |cell: Span<'static>| if is_lit { cell.style(Style::new()) } else { cell };
-            Row::new(cells.map(lit).map(Cell::from)).style(if is_lit { Style::new().reversed() } else { Style::new() })
-        };
-        Table::new(shown.iter().enumerate().map(row), widths).column_spacing(2).render(area, buffer);
+            for (cell, column) in cells.into_iter().zip(columns.iter()) {
+                put(cell.into(), column.intersection(place), buffer);
+            }
+            if self.is_live && top + n == selected {
+                buffer.set_style(place, Style::reset().reversed());
+            }
+        }
     }
 
     fn output(&mut self, area: Rect, buffer: &mut Buffer) {
@@ -162,7 +165,7 @@ impl Screen<'_> {
             lines.push(if spotlight.is_some() { "It has printed nothing." } else { "It has not run." }.dim().into());
         }
         let (lines, back) = window(lines, &mut self.cursor.output_back, area);
-        lines.render(self.frame(Pane::Output, "Output", &(note + &back), area, buffer), buffer);
+        put(lines, self.frame(Pane::Output, "Output", &(note + &back), area, buffer), buffer);
     }
 
     fn events(&mut self, area: Rect, buffer: &mut Buffer) {
@@ -180,7 +183,18 @@ impl Screen<'_> {
         };
         let lines = self.sight.roll.events.iter().map(line).collect();
         let (lines, back) = window(lines, &mut self.cursor.events_back, area);
-        lines.render(self.frame(Pane::Events, "Events", back.trim_start(), area, buffer), buffer);
+        put(lines, self.frame(Pane::Events, "Events", back.trim_start(), area, buffer), buffer);
+    }
+}
+
+/// Draws as much as fits, and marks each line that was cut.
+fn put(text: Text, area: Rect, buffer: &mut Buffer) {
+    for (line, row) in text.lines.iter().zip(area.rows().filter(|row| !row.is_empty())) {
+        let is_cut = line.width() > usize::from(row.width);
+        line.render(Rect { width: row.width - u16::from(is_cut), ..row }, buffer);
+        if is_cut {
+            buffer.set_string(row.right() - 1, row.y, "…", Style::new().dim());
+        }
     }
 }
 

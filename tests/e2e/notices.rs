@@ -103,3 +103,12 @@ fn the_desktop_gets_hostile_words_as_text_unless_it_is_turned_off() {
     project.run().exits(3);
     assert_eq!((project.events_of("notified").len(), project.has("x")), (1, false));
 }
+
+#[test]
+fn a_large_plan_tells_of_a_need_at_the_next_tick_while_work_goes_on() {
+    let waiting: String =
+        (0..500).map(|n| format!("[tasks.t{n}]\ncommand = 'true'\ndepends_on = ['slow']\n")).collect();
+    let project = listening(&format!("[tasks.slow]\ncommand = 'hold slow'\n[tasks.bad]\ncommand = 'false'\n{waiting}"));
+    let _heartbeat = project.configure(json!({"interval_s": 1})).start_plan();
+    assert_eq!(notices(&project, 1)[0]["needs"][0]["task"], "bad");
+}

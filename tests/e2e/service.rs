@@ -244,3 +244,19 @@ fn the_watchdog_is_fed_during_a_backoff_and_starves_while_the_loop_is_stuck() {
     assert!(job.is_alive());
     std::fs::write(&log, whole).unwrap();
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_root_with_no_goal_is_ready_too_and_says_so_on_an_abstract_socket() {
+    use std::os::linux::net::SocketAddrExt;
+
+    let project = Project::new();
+    project.aos(&["init"]).exits(0);
+    let name = project.home().display().to_string();
+    let socket = UnixDatagram::bind_addr(&std::os::unix::net::SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+    socket.set_nonblocking(true).unwrap();
+    let service = Running::start(project.command(&["service", "run"]).env("NOTIFY_SOCKET", format!("@{name}")));
+    Listener(socket).await_messages("READY=1\nSTATUS=waiting for a goal", 1);
+    service.signal(Signal::TERM);
+    service.finish().exits(0);
+}

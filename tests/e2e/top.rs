@@ -37,5 +37,6 @@ fn with_no_terminal_and_no_heartbeat_it_draws_once_and_shows_the_check_that_fail
     let project = Project::with_plan("[tasks.work]\ncommand = 'echo built'\nchecks = ['echo 2 tests failed; false']");
     project.aos(&["top"]).exits(1).says("hint:");
     project.run_plan().exits(3);
+    project.aos(&["top"]).says("failed after 3 attempts: the check `echo").says("…\n");
     project.aos(&["top"]).exits(0).says("no heartbeat: aos run").says("✗ failed").says("─\n2 tests failed\n");
 }
