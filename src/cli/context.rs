@@ -78,10 +78,15 @@ impl Context {
         Session::open(&self.root()?)
     }
 
+    /// Like `root`, but a bare state folder will do.
+    pub fn root_to_look_at(&self) -> Result<Root> {
+        let state_folder = || Root::around_state(self.named.as_deref().unwrap_or(Path::new(".")));
+        self.root().or_else(|error| state_folder().ok_or(error))
+    }
+
     /// The root as it is now, for a command that only looks.
     pub fn snapshot(&self) -> Result<(Root, Snapshot)> {
-        let state_folder = || Root::around_state(self.named.as_deref().unwrap_or(Path::new(".")));
-        let root = self.root().or_else(|error| state_folder().ok_or(error))?;
+        let root = self.root_to_look_at()?;
         let snapshot = Snapshot::load(&root)?;
         ensure!(snapshot.state().has_goal(), crate::heartbeat::NO_GOAL);
         Ok((root, snapshot))

@@ -29,7 +29,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let suggest = |command: &str| context.suggest(command);
-        let mut top = Top::open(&context.root()?, &suggest)?;
+        let mut top = Top::open(&context.root_to_look_at()?, &suggest)?;
         let has_terminal = io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
         if self.json {
             print_json(&top.sight())?;

@@ -40,3 +40,13 @@ fn with_no_terminal_and_no_heartbeat_it_draws_once_and_shows_the_check_that_fail
     project.aos(&["top"]).says("failed after 3 attempts: the check `echo").says("…\n");
     project.aos(&["top"]).exits(0).says("no heartbeat: aos run").says("✗ failed").says("─\n2 tests failed\n");
 }
+
+#[test]
+fn it_shows_a_bare_state_folder() {
+    let project = Project::with_plan("[tasks.work]\ncommand = 'true'");
+    project.run_plan().exits(0);
+    for name in ["goal.json", "tasks.json"] {
+        project.write(&format!("copy/{name}"), project.read(&format!(".aos/state/{name}")));
+    }
+    project.aos(&["--root", "copy", "top", "--once"]).exits(0).says("A test  achieved").says("1 of 1 done");
+}
