@@ -17,6 +17,10 @@ export const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 
 /** @param {string} text */
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+/** Spells out the characters that reorder or hide text, so that a command reads as it runs. @param {string} text */
+export const unmasked = (text) =>
+  text.replace(/(?![\n\t]|\r\n)[\p{Cc}\p{Bidi_Control}]/gu, (mask) => `\\u{${mask.charCodeAt(0).toString(16)}}`);
+
 /** A small real cost must not round to $0.00. @param {number} usd */
 export const dollars = (usd) => (usd > 0 && usd < 0.01 ? `$${Number(usd.toPrecision(2))}` : `$${usd.toFixed(2)}`);
 

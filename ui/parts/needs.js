@@ -1,7 +1,7 @@
 // What waits for a person, each with the way to end the wait.
 
 import { nowOf } from "../lib/feed.js";
-import { clock, grouped, sentence } from "../lib/format.js";
+import { clock, grouped, sentence, unmasked } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { pulseOf } from "../lib/looks.js";
 import { href } from "../lib/route.js";
@@ -16,7 +16,7 @@ const NOTICE_LIFE_MS = 24 * 3600 * 1000;
 function HeldEdits({ edits }) {
   const [isOpen, setOpen] = useState(false);
   /** @param {typeof edits} shown @param {boolean} isCurrent */
-  const show = ({ lines, hash }, isCurrent) => html`<pre tabindex="0">${lines.join("\n")}</pre>
+  const show = ({ lines, hash }, isCurrent) => html`<pre tabindex="0">${unmasked(lines.join("\n"))}</pre>
     ${
       isCurrent &&
       html`<div class="buttons">

@@ -66,11 +66,11 @@ story("an approval covers only what the page showed", async (project, visit) => 
   await page.getByRole("link", { name: "Review" }).click();
   await sees(page, ".gate", "echo shipping");
 
-  project.plan(GATED.replace("echo shipping", "echo something else"));
+  project.plan(GATED.replace("echo shipping", "echo something else\\u202e"));
   await sees(page, ".gate", "This has changed since it was shown");
   assert.equal(await page.getByRole("button", { name: "Approve", exact: true }).count(), 0);
   await press(page, "Show it as it is now");
-  await sees(page, ".gate", "echo something else");
+  await sees(page, ".gate", "echo something else\\u{202e}");
   const shown = await page.locator("[data-hash]").innerText();
   await press(page, "Approve");
   await sees(page, ".goal .badge", "achieved");

@@ -11,14 +11,14 @@ const TONES = { running: "busy", errored: "bad", stalled: "bad" };
 
 /** @param {Frame} frame */
 function useAttempts({ cards }) {
-  return useMemo(() => {
-    /** @type {Map<string | undefined, Span[]>} */
-    const byAgent = new Map();
-    for (const one of cards.flatMap((card) => card.spans ?? [])) {
-      if (!byAgent.get(one.agent)?.push(one)) byAgent.set(one.agent, [one]);
-    }
-    return byAgent;
-  }, [cards]);
+  return useMemo(
+    () =>
+      Map.groupBy(
+        cards.flatMap((card) => card.spans ?? []),
+        (one) => one.agent,
+      ),
+    [cards],
+  );
 }
 
 /** @param {{ frame: Frame }} props */

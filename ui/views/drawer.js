@@ -1,7 +1,7 @@
 // One task in full: why it waits, what an approval would cover, its attempts and its brief.
 
 import { get, useLatest } from "../lib/api.js";
-import { costOf, grouped, joined, sentence } from "../lib/format.js";
+import { costOf, grouped, joined, sentence, unmasked } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { LOOKS, lookOf } from "../lib/looks.js";
 import { go } from "../lib/route.js";
@@ -36,7 +36,7 @@ const REJECTION = { title: "Reject", field: "Why? The next attempt is told", con
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 
 /** @param {unknown} value */
-const block = (value) => value && html`<pre tabindex="0">${asText(value)}</pre>`;
+const block = (value) => value && html`<pre tabindex="0">${unmasked(asText(value))}</pre>`;
 
 /** @param {unknown[] | undefined} values */
 const lines = (values) =>
@@ -83,7 +83,8 @@ const workOf = ({ task, verified, result, artifacts }) =>
 /** @param {{ approval: Approval, commands: Record<string, string>, onRefused: () => void }} props */
 function Gate({ approval, commands, onRefused }) {
   /** @param {Approval} shown @param {boolean} isCurrent */
-  const show = ({ hash, subject: { gate, task, commands: runs, dependencies, commit, work } }, isCurrent) => {
+  const show = ({ hash, subject }, isCurrent) => {
+    const { gate, task, commands: runs, dependencies, commit, work } = subject;
     const short = hash.slice(0, 12);
     const rows = [
       ...briefOf(task),
@@ -91,7 +92,12 @@ function Gate({ approval, commands, onRefused }) {
       ["Builds on", dependencies.length && dependencies.map(workOf)],
       ["Its work", work && workOf(work)],
       ["Commit", commit && html`<code>${commit.slice(0, 12)}</code>`],
-      ["Hash", html`<code data-hash>${short}</code>`],
+      [
+        "Hash",
+        html`<details class="covers">
+        <summary><code data-hash>${short}</code> <span class="dim">and all that it covers</span></summary>${block(subject)}
+      </details>`,
+      ],
     ];
     return html`<h3>${gate === "before" ? "May it start?" : "Accept this work?"}</h3>
       <${Facts} rows=${rows} />
@@ -117,7 +123,7 @@ function Body({ dossier: { task, waiting, attempts, notes, approval, actions }, 
   const offered = actions.filter(([action]) => ACTIONS[action]);
   const remedy = frame.arrived && !actions.some(([, command]) => command === waiting?.command) && waiting?.command;
   const outcome = [
-    ["Result", block(task.result)],
+    [card.status === "done" ? "Result" : "It said", block(task.result)],
     ["Artifacts", lines(task.artifacts)],
   ];
   const around = [

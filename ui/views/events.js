@@ -5,7 +5,7 @@ import { clock, day, grouped } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { href } from "../lib/route.js";
 import { Choice, Problem, TaskLink, Words } from "../parts/basics.js";
-import { useEffect, useState } from "../vendor/hooks.js";
+import { useEffect, useMemo, useState } from "../vendor/hooks.js";
 
 const LEVELS = [
   ["notable", "Notable"],
@@ -43,8 +43,8 @@ async function read(held, query, key, offset, rows) {
   return { key, offset, events, next };
 }
 
-/** @param {{ event: EventLine, earlier?: EventLine, canReplay: boolean, showsTask: boolean }} props */
-function Line({ event: { seq, ts, task, tone, text }, earlier, canReplay, showsTask }) {
+/** @param {{ event: EventLine, earlier?: EventLine, canReplay: boolean, showsTask: boolean, title?: string }} props */
+function Line({ event: { seq, ts, task, tone, text }, earlier, canReplay, showsTask, title }) {
   const time = ts ? clock(ts) : "";
   const opensDay = ts && day(ts) !== day(earlier?.ts ?? Date.now());
   return html`${opensDay && html`<li class="day">${day(ts)}</li>`}
@@ -56,15 +56,18 @@ function Line({ event: { seq, ts, task, tone, text }, earlier, canReplay, showsT
       }
       <i class="dot" />
       <p>${showsTask && task && html`<${TaskLink} id=${task} />`} <${Words} text=${text} /></p>
+      ${title && html`<span class="about" title=${title}>${title}</span>`}
     </li>`;
 }
 
 /** @param {{ frame: Frame, filter?: string, task?: string, title?: string }} props */
-export function Events({ frame: { head }, filter = "", task, title = "Events" }) {
+export function Events({ frame: { head, cards, arrived }, filter, task, title = "Events" }) {
+  // Only the view of its own has a filter, and the room for titles.
+  const roomy = filter !== undefined;
   const [level, setLevel] = useState("notable");
   const [rows, setRows] = useState(FIRST_ROWS);
   const [steps, setSteps] = useState(0);
-  const query = { level, task, text: filter.trim() };
+  const query = { level, task, text: filter?.trim() };
   const key = JSON.stringify([head.goal, query]);
   const { value, error } = useLatest(
     (/** @type {Held | undefined} */ held) => read(held, query, key, head.offset, rows),
@@ -75,9 +78,11 @@ export function Events({ frame: { head }, filter = "", task, title = "Events" })
   useEffect(() => {
     if (value && isSearching) setSteps(steps + 1);
   }, [value]);
-  const shown = events.slice(0, rows);
+  // Until the next page comes, a replay must not show what lay ahead.
+  const shown = events.filter(({ seq }) => arrived || (seq ?? 0) <= head.seq).slice(0, rows);
+  const titles = useMemo(() => new Map(roomy ? cards.map(({ id, title }) => [id, title]) : []), [roomy && cards]);
   const list = (/** @type {EventLine} */ event, /** @type {number} */ n) =>
-    html`<${Line} key=${event.seq} event=${event} earlier=${shown[n - 1]} showsTask=${!task}
+    html`<${Line} key=${event.seq} event=${event} earlier=${shown[n - 1]} showsTask=${!task} title=${titles.get(event.task ?? "")}
       canReplay=${head.first_seq !== null && (event.seq ?? 0) >= head.first_seq} />`;
   const hasOlder = value && (events.length > rows || value.next !== null);
   return html`<section class="events" aria-label=${title}>

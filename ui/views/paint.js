@@ -18,6 +18,8 @@ import { ICONS } from "../parts/basics.js";
 const READABLE_SCALE = 0.42;
 /** Past this many in sight, plain edges would be a grey wash, and slow. */
 const MOST_EDGES = 1500;
+/** @type {Record<string, number>} */
+const STRENGTHS = { faded: 0.06, routine: 0.22, plain: 0.42, good: 0.45, attention: 0.8 };
 const COLOURS = ["routine", "plain", "busy", "good", "attention", "bad", "surface", "line", "edge", "text", "dim"];
 const icons = new Map(Object.entries(ICONS).map(([name, path]) => [name, new Path2D(path)]));
 
@@ -117,16 +119,24 @@ export function paint(canvas, scene, camera) {
 
   if (isReadable) strokeBold();
   const onPath = new Set(critical);
-  for (const n of seen) {
-    const { tone } = lookOf(cards[n]);
-    pen.globalAlpha = matches && !matches[n] ? 0.15 : 1;
-    if (isReadable) {
+  const isFaded = (/** @type {number} */ n) => matches !== undefined && !matches[n];
+  if (isReadable) {
+    for (const n of seen) {
+      pen.globalAlpha = isFaded(n) ? 0.15 : 1;
       paintNode(pen, scene, n, onPath.has(n));
-    } else {
-      pen.fillStyle = tone === "routine" ? colours.edge : tone === "plain" ? colours.dim : colours[tone];
-      pen.fillRect(x[n], y[n], NODE.width, Math.max(NODE.height, 1 / scale));
     }
+    return;
+  }
+  // From afar a task is a block of colour. What is settled stays pale, and each colour is set only once.
+  const byTone = Map.groupBy(seen, (n) => (isFaded(n) ? "faded" : lookOf(cards[n]).tone));
+  for (const [tone, tasks] of byTone) {
+    pen.fillStyle = colours[tone] ?? colours.routine;
+    pen.globalAlpha = STRENGTHS[tone] ?? 1;
+    for (const n of tasks) pen.fillRect(x[n], y[n], NODE.width, Math.max(NODE.height, 1 / scale));
   }
   pen.globalAlpha = 1;
-  if (!isReadable) strokeBold();
+  strokeBold();
+  pen.strokeStyle = colours.text;
+  pen.lineWidth = 1.25 / scale;
+  for (const n of seen) if (onPath.has(n) || n === chosen) pen.strokeRect(x[n], y[n], NODE.width, NODE.height);
 }

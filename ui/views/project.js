@@ -29,6 +29,7 @@ const VIEWS = [
 ];
 /** A browser allows a host six connections, so a hidden tab gives up its feed and only keeps its title true. */
 const HIDDEN_REFRESH_S = 5;
+const USUAL_PORT = "4317";
 
 /** The tab says when a person is needed, even from the background.
  * @param {Summary["goal"] | (Head & { heartbeat_is_dead: boolean })} goal @param {boolean} isLost */
@@ -91,6 +92,15 @@ function Blank({ feed: { blank, lostAt } }) {
   <//>`;
 }
 
+/** @param {{ at: number, head: Head }} props */
+function Lost({ at, head }) {
+  const [tone, rest] = hasEnded(head) ? ["routine", "The goal had ended."] : ["bad", "This is the last that it sent."];
+  return html`<div class="banner ${tone}" role="alert">
+    <p><strong>Lost the server at ${clock(at)}.</strong> ${rest} The page reconnects once it runs again.</p>
+    <${Command} text=${location.port === USUAL_PORT ? "aos serve" : `aos serve --port ${location.port}`} />
+  </div>`;
+}
+
 /** @param {{ control: boolean, onConnect: () => void }} props */
 export function Project({ control, onConnect }) {
   const seconds = useTicks(1000);
@@ -113,14 +123,7 @@ export function Project({ control, onConnect }) {
   return html`<${Powers.Provider} value=${{ control: control && !isLost, aos: feed.project?.aos ?? "aos" }}>
     <${Masthead} project=${feed.project} head=${frame?.arrived && frame.head} />
     <main>
-      ${
-        isLost &&
-        live &&
-        html`<p class="banner ${hasEnded(live.head) ? "routine" : "bad"}" role="alert">
-        <strong>Lost the server at ${clock(feed.lostAt ?? 0)}.</strong>${" "}
-        This is the last that it sent. <code>aos serve</code> starts it again, and this page reconnects by itself.
-      </p>`
-      }
+      ${isLost && live && html`<${Lost} at=${feed.lostAt} head=${live.head} />`}
       ${
         route.link === "spent" &&
         html`<p class="banner attention" role="alert">
