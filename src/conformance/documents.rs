@@ -96,7 +96,8 @@ pub fn unreadable(file: StateFile, error: &io::Error) -> Fault {
 fn unparsed(file: StateFile, input: BadInput) -> Fault {
     let Some(first) = input.shown.into_iter().next() else { return file.fault("it is not JSON") };
     let (line, column) = first.place.unwrap_or((1, 1));
-    file.fault_at(line, format!("it is not JSON at column {column}: {}", first.message)).hint(first.hint)
+    let column = if column > 1 { format!(", at column {column}") } else { String::new() };
+    file.fault_at(line, format!("it is not JSON: {}{column}", first.message)).hint(first.hint)
 }
 
 fn read(dir: &Path, file: StateFile, findings: &mut Findings) -> Option<Document<()>> {

@@ -1,6 +1,7 @@
 //! Reads and writes `heartbeat.json`.
 
 use anyhow::Result;
+use serde::Deserialize;
 
 use super::lock::Lock;
 use super::source::Source;
@@ -10,7 +11,12 @@ use crate::model::{Beat, BeatStatus, Head, Liveness, State, records, to_json};
 /// `None` if it is missing or makes no sense. It holds nothing that cannot be written again.
 pub fn read_beat(root: &Root) -> Option<Beat> {
     let beat = Source::read(&root.beat(), "heartbeat.json").and_then(|source| source.json()).ok()?;
-    serde_json::from_value(beat).ok()
+    let mut beat = records::flattened(beat);
+    Beat::deserialize(&beat).ok().or_else(|| {
+        // Another tool may mean something else by a field of ours. Its pause and its count of ticks still hold.
+        beat.as_object_mut()?.retain(|key, _| ["seq", "ts", "interval_s", "status"].contains(&key.as_str()));
+        Beat::deserialize(&beat).ok()
+    })
 }
 
 /// Writes `beat`, with all that follows from the state brought up to date.

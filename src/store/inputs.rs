@@ -81,7 +81,13 @@ impl Inputs {
     pub fn read(&mut self, turn: &mut Turn, look: Look) -> Result<()> {
         if !turn.state().has_goal() {
             let Some(found) = self.read_for_adoption()? else { return Ok(()) };
+            let beat_is_lost = found.beat.is_none() && self.root.beat().exists();
             adopt::adopt(turn, found);
+            if beat_is_lost {
+                turn.notice(
+                    "heartbeat.json could not be read, so no pause or count of ticks in it was taken over".into(),
+                );
+            }
         }
         // A refused file gets another try when anything changes, since it may have named what another file lacked.
         let mut try_again = look != Look::Changed;

@@ -31,6 +31,27 @@ pub fn cause(error: &Error) -> String {
     message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause).to_owned()
 }
 
+/// The cause of an error in `text`, naming the slip where it is a usual one, and a hint.
+pub fn explain(text: &str, error: &Error) -> (String, &'static str) {
+    let line = text.split('\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let rest = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+    let is_at = |words: &[&str]| words.iter().any(|word| rest.starts_with(word));
+    let cause = cause(error);
+    let (cause, hint) = match cause.as_str() {
+        cause if error.is_data() => (cause, "keep the one that you mean"),
+        _ if text.trim().is_empty() => ("the file is empty", "write JSON in it, or delete it"),
+        "trailing comma" => ("trailing comma", "remove the comma before this bracket"),
+        "recursion limit exceeded" => ("the JSON is nested too deeply", "keep it within 64 levels"),
+        _ if is_at(&["<<<<<<<", "=======", ">>>>>>>"]) => ("a merge left its conflict markers", "keep one side"),
+        _ if is_at(&["```"]) => ("a Markdown fence stands around the JSON", "remove the lines with ```"),
+        _ if is_at(&["//", "/*", "#"]) => ("JSON has no comments", "remove the comment"),
+        _ if is_at(&["NaN", "Infinity"]) => ("JSON has no NaN or Infinity", "write a number, or leave the field out"),
+        _ if is_at(&["'", "“", "”"]) => ("JSON text goes in straight double quotes", "write \" here"),
+        cause => (cause, "mend the JSON here, or just before"),
+    };
+    (cause.to_owned(), hint)
+}
+
 /// JavaScript that cuts a string inside an emoji writes half of it, as `\ud83d`. That reads as U+FFFD.
 fn with_whole_characters(text: &str) -> Cow<'_, str> {
     const ESCAPE_BYTES: usize = r"\u0000".len();
@@ -113,6 +134,22 @@ mod tests {
         assert_eq!(value, json!([{"a": {"b": 2}}]));
         assert_eq!(repeated.map(|error| (error.line(), cause(&error))), Some((2, "the key `b` appears twice".into())));
         assert!(parse(r#"[{"a": 1}, {"a": {"a": null}}]"#).unwrap().repeated.is_none());
+    }
+
+    #[test]
+    fn a_usual_slip_is_named() {
+        for (text, word) in [
+            ("```json\n{}\n```", "fence"),
+            ("{\"é\": 1, // why\n}", "comments"),
+            ("{\r\n\"a\": NaN}", "NaN"),
+            ("[-Infinity]", "Infinity"),
+            ("{“a”: 1}", "quotes"),
+            ("[\n<<<<<<< HEAD\n]", "conflict"),
+            ("[1 2]", "expected `,`"),
+        ] {
+            let (cause, _) = explain(text, &parse(text).err().unwrap());
+            assert!(cause.contains(word), "{text}: {cause}");
+        }
     }
 
     #[test]

@@ -126,14 +126,7 @@ impl Source {
     pub fn json(&self) -> Result<Value, BadInput> {
         let parsed = json::parse(&self.text).and_then(|parsed| parsed.repeated.map_or(Ok(parsed.value), Err));
         parsed.map_err(|error| {
-            let message = json::cause(&error);
-            let (message, hint) = match message.as_str() {
-                message if error.is_data() => (message, "keep the one that you mean"),
-                _ if self.text.trim().is_empty() => ("the file is empty", "write JSON in it, or delete it"),
-                "trailing comma" => ("trailing comma", "remove the comma before this bracket"),
-                "recursion limit exceeded" => ("the JSON is nested too deeply", "keep it within 64 levels"),
-                message => (message, "mend the JSON here, or just before"),
-            };
+            let (message, hint) = json::explain(&self.text, &error);
             BadInput::one(&self.name, Some((error.line().max(1), error.column().max(1))), message, hint)
         })
     }

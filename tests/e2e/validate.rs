@@ -280,3 +280,22 @@ fn a_state_folder_of_any_name_can_be_looked_at_and_is_never_written_to() {
     project.validate(&["theirs"]).exits(1);
     assert_eq!(std::fs::read_dir(project.path("theirs")).unwrap().count(), 4);
 }
+
+#[test]
+fn a_pause_in_any_conforming_beat_is_honoured() {
+    for (key, value) in [("seq", json!(1.0)), ("head", json!("main")), ("pid", json!("12@host"))] {
+        let project = fixture("valid/standard");
+        project.edit("state/heartbeat.json", |beat| (beat["status"], beat[key]) = ("paused".into(), value));
+        check(&project).exits(0);
+        project.aos(&["tick"]);
+        assert_eq!(project.events_of("paused").len(), 1, "{key}");
+        assert_eq!(project.events_of("goal_created")[0]["data"]["ticks"], 1, "{key}");
+    }
+}
+
+#[test]
+fn a_beat_that_cannot_be_taken_over_is_pointed_out() {
+    let project = fixture("valid/standard");
+    project.edit("state/heartbeat.json", |beat| beat["status"] = "PAUSED".into());
+    project.aos(&["status"]).says("heartbeat.json could not be read");
+}

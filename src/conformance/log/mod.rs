@@ -151,7 +151,8 @@ impl Fold<'_, '_> {
                     .add(Rule::UnfinishedWrite, || at("the log ends in a line that is only half written".into()));
             }
             Content::NotJson(error) => self.findings.add(Rule::JsonSyntax, || {
-                at(format!("the line is not JSON: {}", json::cause(error)))
+                let (cause, _) = json::explain(&String::from_utf8_lossy(line.bytes), error);
+                at(format!("the line is not JSON: {cause}"))
                     .hint("write each event as one JSON object on one line, in UTF-8")
             }),
             Content::Json(entry) => {
