@@ -14,7 +14,7 @@ const SPEC: &str = include_str!("../../SPEC.md");
 
 fn sources(folder: &str) -> String {
     let files = walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).into_iter().flatten();
-    let code = files.filter(|file| file.path().extension().is_some_and(|ending| ending == "rs" || ending == "js"));
+    let code = files.filter(|file| file.path().extension().is_some_and(|ending| ending == "rs"));
     code.map(|file| std::fs::read_to_string(file.path()).unwrap()).collect()
 }
 
@@ -81,14 +81,14 @@ fn snake_case(name: &str) -> String {
 
 #[test]
 fn every_requirement_has_an_id_and_a_rule_or_a_test_that_exists() {
-    let code = ["src", "tests", "ui/tests"].map(sources).concat();
+    let code = ["src", "tests"].map(sources).concat();
     let (mut ids, mut cited) = (BTreeSet::new(), BTreeSet::new());
     for line in SPEC.lines().filter(|line| line.contains("MUST") || cells(line).concat().contains("SHOULD")) {
         let [id, _, checks] = cells(line)[..] else { panic!("make this a row of id, requirement and checks: {line}") };
         assert!(id.starts_with(['A', 'X']) && ids.insert(id), "give this an id of its own in SPEC.md: {line}");
         assert!(!code_spans(checks).is_empty(), "name a rule or a test for {id} in SPEC.md");
         for name in code_spans(checks) {
-            let is_test = [format!("fn {name}() {{"), format!("test('{name}'")].iter().any(|test| code.contains(test));
+            let is_test = code.contains(&format!("fn {name}() {{"));
             let is_rule = Rule::ALL.iter().any(|rule| rule.id() == name);
             assert!(is_rule || is_test, "{id} in SPEC.md cites `{name}`, which is no rule and no test: update it");
             cited.insert(name);
