@@ -40,7 +40,10 @@ impl Args {
         } else {
             screen(context, &overview, snapshot.state(), self.all).print()?;
         }
-        Ok(Exit::for_goal(snapshot.state()))
+        let exit = Exit::for_goal(snapshot.state());
+        // The process is about to end, and freeing a large state piece by piece takes as long as showing it.
+        std::mem::forget(snapshot);
+        Ok(exit)
     }
 }
 

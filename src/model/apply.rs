@@ -184,7 +184,7 @@ impl State {
             rev: event.seq,
             ..Task::default()
         };
-        task.trail.push((event.seq, task.status()));
+        *task.trail = vec![(event.seq, task.status())];
         if let Some(criterion) = &spec.planned_for {
             self.goal.criteria.entry(criterion.clone()).or_default().follow_up = Some(spec.id.clone());
         }

@@ -13,7 +13,7 @@ impl State {
         self.agents.values_mut().for_each(|agent| agent.spec.forget_past());
         for task in self.tasks.values_mut() {
             task.spec.forget_past();
-            task.trail = Vec::new();
+            *task.trail = Vec::new();
             // `assignee` shows the latest agent, whose attempt need not be the last.
             let latest_with_agent = task.attempts.iter().rfind(|attempt| attempt.agent.is_some());
             let kept = [latest_with_agent, task.attempts.last()].map(|attempt| attempt.map(|attempt| attempt.seq));

@@ -3,6 +3,7 @@
 mod agent;
 mod apply;
 mod beat;
+mod cold;
 mod config;
 mod digest;
 mod edit;

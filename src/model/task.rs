@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::cold::Cold;
 use super::{
     AgentId, CriterionId, Digest, Evidence, History, Moment, Object, Scope, Spend, TaskId, Timestamp, is_default,
 };
@@ -224,10 +225,10 @@ pub struct Task {
     pub origin: Origin,
     pub phase: Phase,
     /// Each status that it has had, with the `seq` that set it.
-    pub trail: Vec<(u64, TaskStatus)>,
+    pub trail: Cold<Vec<(u64, TaskStatus)>>,
     /// The attempts that count against `max_attempts`.
     pub attempts_used: u32,
-    pub attempts: Vec<Attempt>,
+    pub attempts: Cold<Vec<Attempt>>,
     /// Its next attempt only runs the checks.
     #[serde(skip_serializing_if = "is_default")]
     pub checks_only: bool,

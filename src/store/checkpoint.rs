@@ -10,7 +10,7 @@ use super::log::{self, Chain, Position};
 use super::{Root, files};
 use crate::model::{Digest, State};
 
-/// Another build may fold the same log into other fields.
+/// Another build may fold the same log into other fields. Raise the last number when `State` or its fold changes.
 const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "/1");
 const FILE: &str = "checkpoint";
 /// Replaying less than this is quicker than keeping a checkpoint of it.

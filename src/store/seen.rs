@@ -1,6 +1,6 @@
 //! Tells whether a file has changed since we last read or wrote it, usually without reading it.
 
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{files, source};
 use crate::model::Digest;
+
+/// Longer than a kernel's tick, by which file times move.
+const TIME_STEP: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 struct Signature {
@@ -32,10 +35,16 @@ impl Signature {
 
 /// File times move in steps. A second write within one step could leave the signature as it was.
 fn has_settled(metadata: &Metadata) -> bool {
-    let step = if metadata.mtime_nsec() == 0 { Duration::from_secs(2) } else { Duration::from_millis(20) };
+    let step = if metadata.mtime_nsec() == 0 { Duration::from_secs(2) } else { TIME_STEP };
     let age =
         metadata.modified().map(|at| SystemTime::now().duration_since(at).unwrap_or_else(|ahead| ahead.duration()));
     age.is_ok_and(|age| age > step)
+}
+
+/// Dates a file that we have written back by one step, so that any later write must change its time.
+pub fn backdate(file: &File) -> io::Result<Metadata> {
+    file.set_modified(SystemTime::now() - TIME_STEP)?;
+    file.metadata()
 }
 
 /// The default stands for a file that is missing.
@@ -56,6 +65,14 @@ impl Seen {
     /// For a file that we have just given this content.
     pub fn written(hash: Digest) -> Self {
         Self { signature: None, settled: false, hash: Some(hash) }
+    }
+
+    /// Spares the next look a reading, if `path` still is the file that `backdate` described.
+    pub fn vouch_for(&mut self, path: &Path, backdated: &Metadata) {
+        let untouched = |file: &Metadata| Signature { changed: (0, 0), ..Signature::of(file) };
+        if let Some(found) = std::fs::metadata(path).ok().filter(|found| untouched(found) == untouched(backdated)) {
+            (self.signature, self.settled) = (Some(Signature::of(&found)), has_settled(&found));
+        }
     }
 
     /// With `distrust`, the file is read whatever its signature says.

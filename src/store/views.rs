@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use serde::{Serialize, Serializer};
 
 use super::inputs::Inputs;
-use super::seen::Seen;
+use super::seen::{self, Seen};
 use super::{disk, files};
 use crate::model::{Config, Digest, GoalId, InputFile, State, records};
 
@@ -78,6 +78,7 @@ impl Inputs {
             if let Ok(existing) = fs::metadata(&path) {
                 written.set_permissions(existing.permissions())?;
             }
+            let backdated = seen::backdate(&written)?;
             disk::sync(&written)?;
             disk::rename(&scratch, &displaced)?;
             self.known(file).displaced = ours.clone();
@@ -92,6 +93,7 @@ impl Inputs {
                 self.known(file).displaced = pushed_out;
             }
             self.known(file).file = ours;
+            self.known(file).file.vouch_for(&path, &backdated);
         }
         self.known(file).shows = Some(version(state, file));
         Ok(())

@@ -1,0 +1,61 @@
+//! A value that comes out of a checkpoint as text, and is parsed only if someone looks at it.
+//! Most of a large state is the history of finished tasks, which most commands never read.
+
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::sync::OnceLock;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+#[derive(Clone, Default)]
+pub struct Cold<T> {
+    /// Dropped once the value has changed.
+    text: Option<Box<RawValue>>,
+    value: OnceLock<T>,
+}
+
+impl<T: DeserializeOwned + Default> Deref for Cold<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        let parse = |text: &RawValue| serde_json::from_str(text.get()).expect("this build wrote it, and its hash held");
+        self.value.get_or_init(|| self.text.as_deref().map(parse).unwrap_or_default())
+    }
+}
+
+impl<T: DeserializeOwned + Default> DerefMut for Cold<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        let _: &T = self;
+        self.text = None;
+        self.value.get_mut().expect("looking at it has parsed it")
+    }
+}
+
+impl<T: DeserializeOwned + Default + PartialEq> PartialEq for Cold<T> {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl<T: DeserializeOwned + Default + fmt::Debug> fmt::Debug for Cold<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
+}
+
+impl<T: DeserializeOwned + Default + Serialize> Serialize for Cold<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.text {
+            Some(text) => text.serialize(serializer),
+            None => (**self).serialize(serializer),
+        }
+    }
+}
+
+impl<'de, T> Deserialize<'de> for Cold<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self { text: Some(Box::deserialize(deserializer)?), value: OnceLock::new() })
+    }
+}
