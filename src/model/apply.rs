@@ -86,7 +86,8 @@ impl State {
             }),
             Change::AgentRemoved { agent } => {
                 self.agents.shift_remove(agent);
-                (self.tasks_rev, self.roster_rev) = (event.seq, event.seq);
+                self.removed_agents.insert(agent.clone(), event.seq);
+                self.tasks_rev = event.seq;
             }
             Change::AgentErrored { agent, status } => self.change_agent(event, agent, |agent| agent.status = *status),
 

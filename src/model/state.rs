@@ -75,8 +75,8 @@ pub struct State {
     pub notified: BTreeSet<String>,
     /// The `seq` that last changed what `tasks.json` shows.
     pub tasks_rev: u64,
-    /// The `seq` that last removed an agent.
-    pub roster_rev: u64,
+    /// Each agent that was removed, with the `seq` that did it.
+    pub removed_agents: BTreeMap<AgentId, u64>,
 
     #[serde(skip)]
     pub(super) index: Index,

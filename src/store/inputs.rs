@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::seen::{Found, Seen};
 use super::source::{self, BadInput, Diagnostic, Source};
 use super::{Look, Root, disk, files, read_beat};
-use crate::engine::{Turn, adopt, edits};
+use crate::engine::{Refusal, Turn, adopt, edits};
 use crate::model::saved::Save;
 use crate::model::{GoalId, InputFile};
 
@@ -114,12 +114,13 @@ impl Inputs {
                 edits::restore(turn, file);
                 return false;
             }
-            Ok(Found::Changed(bytes)) => take_in(turn, file, &name, &bytes),
+            Ok(Found::Changed(bytes)) => take_in(turn, file, &name, &bytes, edits::take_in),
             Err(error) => Err(source::unreadable(&name, &error)),
         };
         known.shows = None;
-        if let Err(faults) = taken {
-            edits::refuse(turn, file, faults.shown.iter().map(Diagnostic::one_line).collect());
+        match taken {
+            Ok(()) => edits::restore(turn, file),
+            Err(faults) => edits::refuse(turn, file, faults.shown.iter().map(Diagnostic::one_line).collect()),
         }
         true
     }
@@ -128,7 +129,7 @@ impl Inputs {
         let (path, name) = (self.displaced_path(file), self.name(file));
         let Ok(Found::Changed(bytes)) = self.known(file).displaced.look(&path, false) else { return Ok(()) };
         self.known(file).shows = None;
-        if let Err(faults) = take_in(turn, file, &name, &bytes) {
+        if let Err(faults) = take_in(turn, file, &name, &bytes, edits::take_in_stray) {
             let kept = self.root.shown(&files::move_aside(&self.root, &path)?);
             let cause = faults.shown.first().map(Diagnostic::one_line).unwrap_or_default();
             turn.notice(format!("a save crossed our own write and could not be used: {cause}. It is kept as {kept}"));
@@ -177,15 +178,18 @@ impl Inputs {
     }
 }
 
-fn take_in(turn: &mut Turn, file: InputFile, name: &str, bytes: &[u8]) -> Result<(), BadInput> {
+fn take_in(
+    turn: &mut Turn,
+    file: InputFile,
+    name: &str,
+    bytes: &[u8],
+    take: fn(&mut Turn, InputFile, &Save) -> Result<(), Refusal>,
+) -> Result<(), BadInput> {
     let source = Source::decode(name, bytes)?;
     let mut problems = Vec::new();
     let save = Save::read(file, source.json()?, &mut problems);
-    let refusal = if problems.is_empty() {
-        edits::take_in(turn, file, &save).err()
-    } else {
-        edits::check(turn.state(), &save).err()
-    };
+    let refusal =
+        if problems.is_empty() { take(turn, file, &save).err() } else { edits::check(turn.state(), &save).err() };
     problems.extend(refusal.into_iter().flat_map(|refusal| refusal.0));
     if problems.is_empty() { Ok(()) } else { Err(source.report_json(problems)) }
 }

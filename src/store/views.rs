@@ -18,7 +18,7 @@ fn version(state: &State, file: InputFile) -> (GoalId, u64) {
         InputFile::Goal => state.goal.rev,
         InputFile::Tasks => state.tasks_rev,
         InputFile::Agents | InputFile::Config => {
-            state.agents.values().map(|agent| agent.rev).fold(state.roster_rev, u64::max)
+            state.agents.values().map(|agent| &agent.rev).chain(state.removed_agents.values()).fold(0, |a, b| a.max(*b))
         }
     };
     (state.goal.id.clone(), rev)

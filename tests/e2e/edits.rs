@@ -202,3 +202,30 @@ fn unknown_fields_are_kept_and_a_near_miss_is_pointed_out() {
     heartbeat.finish().exits(0);
     assert_eq!((&project.goal()["owner"]["team"], &project.task("gate")["ticket"]), (&json!("web"), &json!([1, 2.5])));
 }
+
+#[test]
+fn an_old_buffer_does_not_bring_back_an_agent_that_was_removed() {
+    let project = Project::with_plan(&format!("[agents.x]\n[agents.y]\n{GATE}"));
+    let old_buffer = project.apply().json("state/agents.json");
+    project.write_plan(&format!("[agents.x]\n{GATE}")).apply();
+    project.edit("state/agents.json", |agents| *agents = old_buffer).aos(&["note", "hello"]).exits(0);
+    assert_eq!(project.json("state/agents.json").as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn losing_the_caches_neither_revives_a_rejected_edit_nor_overwrites_a_broken_file() {
+    let project = with_rules_to_loosen();
+    project.aos(&["tick"]).exits(0);
+    project.await_hold("work");
+    project.edit(GOAL, |goal| goal["budget"]["max_usd"] = json!(500));
+    project.aos(&["reject", "--edits"]).exits(0);
+    project.aos(&["stop"]).exits(0);
+
+    project.write(".aos/state/tasks.json", "[,]");
+    project.aos(&["note", "hello"]).exits(0);
+    std::fs::remove_file(project.path(".aos/run/seen.json")).unwrap();
+    project.aos(&["note", "again"]).exits(0);
+    assert_eq!(project.goal()["budget"]["max_usd"], 5);
+    assert_eq!((project.read(".aos/state/tasks.json").as_str(), project.events_of("file_mended").len()), ("[,]", 0));
+    project.aos(&["repair"]).exits(0);
+}

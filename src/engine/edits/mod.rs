@@ -14,12 +14,22 @@ use crate::model::{Actor, Change, Edit, InputFile, Record, State};
 /// Takes in one save. A refusal changes nothing.
 pub fn take_in(turn: &mut Turn, file: InputFile, save: &Save) -> Result<(), Refusal> {
     let state = turn.state();
+    // A job's end is recorded only after the files have been read, so a job on record is one that may have written.
+    let job_has_run = !state.jobs.is_empty() || state.faults.get(&file).is_some_and(|fault| fault.job_has_run);
+    take(turn, file, save, job_has_run)
+}
+
+/// `take_in`, for a save of unknown age, which may have been made while any job ran.
+pub fn take_in_stray(turn: &mut Turn, file: InputFile, save: &Save) -> Result<(), Refusal> {
+    take(turn, file, save, true)
+}
+
+fn take(turn: &mut Turn, file: InputFile, save: &Save, job_has_run: bool) -> Result<(), Refusal> {
+    let state = turn.state();
     let reading = read::read(state, save)?;
     if file != InputFile::Config && !reading.edits.is_empty() {
         Refusal::if_ended(state)?;
     }
-    // A job's end is recorded only after the files have been read, so a job on record is one that may have written.
-    let job_has_run = !state.jobs.is_empty() || state.faults.get(&file).is_some_and(|fault| fault.job_has_run);
     let (mut held, mut free) = (Vec::new(), Vec::new());
     for edit in reading.edits {
         let loosens = loosening::loosens(state, &edit);
@@ -34,12 +44,8 @@ pub fn take_in(turn: &mut Turn, file: InputFile, save: &Save) -> Result<(), Refu
         held.extend(free.drain(..).map(|edit| (edit, Vec::new())));
     }
     let config_is_back = file == InputFile::Config && held.is_empty() && is_held(state, &Record::Config);
-    let is_mended = state.faults.contains_key(&file);
     held.retain(|(edit, _)| state.held_edits.iter().all(|(known, _)| known != edit));
 
-    if is_mended {
-        turn.emit_as(Actor::File, None, Change::FileMended { file });
-    }
     if config_is_back {
         turn.emit_as(Actor::File, None, Change::EditWithdrawn { record: Record::Config });
     }
@@ -70,7 +76,7 @@ pub fn refuse(turn: &mut Turn, file: InputFile, errors: Vec<String>) {
     }
 }
 
-/// Records that a file is again what the log says, or is about to be rebuilt from it.
+/// Records that a file has been taken in, or is gone and about to be rebuilt.
 pub fn restore(turn: &mut Turn, file: InputFile) {
     if turn.state().faults.contains_key(&file) {
         turn.emit_as(Actor::File, None, Change::FileMended { file });

@@ -84,7 +84,11 @@ fn read_goal(state: &State, saved: &SavedGoal, reading: &mut Reading) -> Vec<Pro
 }
 
 fn read_agents(state: &State, saved: &[SavedAgent], reading: &mut Reading) -> Vec<Problem> {
-    for agent in saved {
+    let was_removed_since = |agent: &&SavedAgent| {
+        let removal = state.removed_agents.get(&agent.spec.id).filter(|_| !state.agents.contains_key(&agent.spec.id));
+        agent.rev.zip(removal).is_some_and(|(opened, removed)| opened < *removed)
+    };
+    for agent in saved.iter().filter(|agent| !was_removed_since(agent)) {
         let known = state.agents.get(&agent.spec.id);
         let versions = known.into_iter().flat_map(|known| known.spec.since(agent.rev.unwrap_or(0)));
         let merged = merge(&agent.spec, versions);
