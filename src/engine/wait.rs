@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Observed, dispatch};
 use crate::model::text::{command_for, counted, excerpt, listed, span};
-use crate::model::{AgentId, Limit, Now, Phase, State, Task, TaskId};
+use crate::model::{AgentId, Gate, Limit, Now, Phase, State, Task, TaskId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Wait {
@@ -37,14 +37,16 @@ pub fn wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Wai
         _ if state.has_ended() => Some(Wait::GoalEnded),
         Phase::Running if state.job_of(task.id()).is_some() => None,
         Phase::Running => Some(super::budget::out_of_time(state, now).map_or(Wait::NoHeartbeat, Wait::Budget)),
-        // In a root that was only just adopted, nothing has made it ready yet.
-        Phase::Pending if task.spec.depends_on.iter().all(|id| state.is_done(id)) => Some(Wait::NoHeartbeat),
-        Phase::Pending => Some(for_dependencies(state, task)),
+        Phase::Pending if !task.spec.depends_on.iter().all(|id| state.is_done(id)) => {
+            Some(for_dependencies(state, task))
+        }
+        // It was read from a file that no turn has taken in yet, and the next will make it ready.
+        Phase::Pending if task.spec.has_gate(Gate::Before) && can_run(state, task) => Some(Wait::Approval),
         Phase::NeedsReview { verified } => Some(Wait::Review { verified: *verified }),
         Phase::Failed { retry_at: Some(at) } => Some(Wait::Retry { after: at.since(now.awake), reason: reason() }),
         Phase::Failed { retry_at: None } => Some(Wait::GivenUp { attempts: task.attempts_used, reason: reason() }),
         Phase::Ready { .. } if task.awaits_leave_to_start() && can_run(state, task) => Some(Wait::Approval),
-        Phase::Ready { .. } => match dispatch::seat(state, seen, task, now) {
+        Phase::Pending | Phase::Ready { .. } => match dispatch::seat(state, seen, task, now) {
             Err(wait) => Some(wait),
             Ok(_) if state.paused => Some(Wait::Paused),
             Ok(_) => (!seen.attended).then_some(Wait::NoHeartbeat),

@@ -121,3 +121,13 @@ fn json_past_the_limits_is_refused() {
         project.leaves_its_root_broken_on_purpose().run().exits(1).says(cause).says("hint:");
     }
 }
+
+#[test]
+fn before_the_first_tick_each_task_already_has_its_reason_to_wait() {
+    let project = by_hand(
+        r#"{"title": "By hand", "budget": {"max_ticks": 10}}"#,
+        r#"[{"id": "a", "command": "true"}, {"id": "b", "command": "true", "approval": "before"}]"#,
+    );
+    project.aos(&["status"]).says("a  waits for a heartbeat").says("b needs your approval");
+    project.aos(&["approve", "b", "--yes"]).exits(0);
+}
