@@ -80,6 +80,11 @@ impl Inputs {
     /// Takes in whatever was saved since the last call. It fails only if there is no good state to go on from.
     pub fn read(&mut self, turn: &mut Turn, look: Look) -> Result<()> {
         if !turn.state().has_goal() {
+            // Whatever is left of the files before was read into a log that is gone.
+            self.known.clear();
+            if look != Look::Preview {
+                Self::forget(&self.root)?;
+            }
             let Some(found) = self.read_for_adoption()? else { return Ok(()) };
             let beat_is_lost = found.beat.is_none() && self.root.beat().exists();
             adopt::adopt(turn, found);

@@ -131,3 +131,14 @@ fn before_the_first_tick_each_task_already_has_its_reason_to_wait() {
     project.aos(&["status"]).says("a  waits for a heartbeat").says("b needs your approval");
     project.aos(&["approve", "b", "--yes"]).exits(0);
 }
+
+#[test]
+fn a_root_of_ours_that_has_lost_its_log_and_beat_is_adopted_as_its_files_stand() {
+    let project = Project::with_plan("[tasks.work]\napproval = 'before'\ncommand = 'true'");
+    project.apply().write_plan("[tasks.work]\napproval = 'before'\ncommand = 'echo second'").apply();
+    for file in ["state/events.ndjson", "state/heartbeat.json"] {
+        std::fs::remove_file(project.root().join(file)).unwrap();
+    }
+    project.run().exits(3);
+    assert_eq!(project.task("work")["command"], "echo second");
+}

@@ -229,3 +229,12 @@ fn whichever_step_a_handover_dies_at_nothing_is_lost() {
         assert!(old.join("artifacts/kept/out").exists());
     }
 }
+
+#[test]
+fn after_the_state_is_removed_by_hand_nothing_of_the_old_goal_comes_back() {
+    let project = Project::with_plan("[tasks.old]\napproval = 'after'");
+    project.agent("true").run_plan().exits(3);
+    std::fs::remove_dir_all(project.root().join("state")).unwrap();
+    project.write_plan("[tasks.new]").run_plan().exits(0).never_says("Notices");
+    assert_eq!(project.summary(), "new: done");
+}
