@@ -86,6 +86,10 @@ impl Seen {
             return Ok(Found::Same);
         }
         let before = std::mem::replace(self, Self { signature, settled: false, hash: None });
+        // Opening a pipe would wait for ever, with the write lock held.
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
         let Some(bytes) = files::optional(source::read_bounded(path))? else { return Ok(Found::Missing) };
         (self.settled, self.hash) = (settled, Some(Digest::of(&bytes)));
         Ok(if self.hash == before.hash { Found::Same } else { Found::Changed(bytes) })

@@ -254,3 +254,12 @@ fn what_we_create_is_private_and_hidden_from_git() {
         assert_eq!(entry.path().metadata().unwrap().permissions().mode() & 0o077, 0, "{}", entry.path().display());
     }
 }
+
+#[test]
+fn a_pipe_in_place_of_a_file_is_refused_and_hangs_nothing() {
+    let project = Project::with_plan(GATED);
+    fs::remove_file(project.apply().root().join(TASKS)).unwrap();
+    Running::start(project.program("mkfifo").arg(project.root().join(TASKS))).finish().exits(0);
+    project.aos(&["tick"]).exits(3).says("not a regular file");
+    project.aos(&["repair"]).exits(0);
+}
