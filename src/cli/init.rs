@@ -74,7 +74,13 @@ impl Args {
         }
         settings.insert("dispatch_command".into(), json!(self.agent));
         files::make_folder(path.parent().unwrap_or(&path))?;
-        files::replace(root, &path, format!("{config:#}\n").as_bytes())?;
+        let text = format!("{config:#}\n");
+        if path.is_symlink() {
+            // A rename would replace the link, and leave the file that it names as it was.
+            files::write(&path, text.as_bytes()).with_context(|| files::cannot("write", &path))?;
+        } else {
+            files::replace(root, &path, text.as_bytes())?;
+        }
         let no_agent =
             " It names no agent yet, so only tasks with a `command` can run; `aos init --agent COMMAND` sets one.";
         Ok(if self.agent.is_some() { done } else { done + no_agent })

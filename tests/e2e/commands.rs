@@ -215,3 +215,12 @@ fn a_reader_that_leaves_early_is_no_error() {
     assert_eq!(project.read("code"), "0\n");
     assert!(!project.read("errors").contains("error"));
 }
+
+#[test]
+fn init_sets_the_agent_in_a_config_that_is_a_link_and_keeps_the_link() {
+    let project = Project::new();
+    project.write("shared.json", "{}").write(".aos/heartbeat/other", "");
+    std::os::unix::fs::symlink(project.path("shared.json"), project.root().join("heartbeat/config.json")).unwrap();
+    project.aos(&["init", "--agent", "./agent"]).exits(0);
+    assert!(project.read("shared.json").contains("./agent"));
+}
