@@ -134,6 +134,7 @@ pub fn summary(course: Course, applied: &Applied) -> Page {
             let changes = [
                 ("Added", &applied.added),
                 ("Changed", &applied.changed),
+                ("Changed, but done already and so not run again (a new id would run)", &applied.changed_when_done),
                 ("Cancelled, since the plan leaves it out", &applied.cancelled),
             ];
             for (what, tasks) in changes.iter().filter(|(_, tasks)| !tasks.is_empty()) {

@@ -46,6 +46,8 @@ pub enum Course {
 pub struct Applied {
     pub added: Vec<TaskId>,
     pub changed: Vec<TaskId>,
+    /// Changed in the plan after they were done, and so not run again.
+    pub changed_when_done: Vec<TaskId>,
     pub cancelled: Vec<TaskId>,
     /// Done in the goal before, and so not run again.
     pub carried: Vec<TaskId>,
@@ -221,7 +223,9 @@ fn update_task(turn: &mut Turn, spec: TaskSpec, planned: &TaskSpec, applied: &mu
     let revived = (*phase == Phase::Cancelled { left_out_of_plan: true }
         || (changed && *phase == Phase::Failed { retry_at: None }))
         && define::retry(turn, Actor::Human, id, 1, false).is_ok();
-    if changed || revived {
+    if changed && turn.state().tasks[id].is_done() {
+        applied.changed_when_done.push(id.clone());
+    } else if changed || revived {
         applied.changed.push(id.clone());
     }
 }

@@ -238,3 +238,12 @@ fn after_the_state_is_removed_by_hand_nothing_of_the_old_goal_comes_back() {
     project.write_plan("[tasks.new]").run_plan().exits(0).never_says("Notices");
     assert_eq!(project.summary(), "new: done");
 }
+
+#[test]
+fn changing_a_task_that_is_done_says_that_it_will_not_run_again() {
+    let project = Project::with_plan("[tasks.left]\n[tasks.work]\ncommand = 'true'");
+    project.run_plan().exits(3);
+    project.write_plan("[tasks.left]\n[tasks.work]\ncommand = 'touch ran'");
+    project.run_plan().exits(3).says("done already and so not run again");
+    assert!(!project.has("ran"));
+}
