@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::page::{BAD, DIM, GOOD, PLAIN, Page, WARN, column_width};
+use super::page::{DIM, GOOD, PLAIN, Page, WARN, column_width};
 use super::{Context, status};
 use crate::engine::{self, Need, Observed};
 use crate::heartbeat::Progress;
@@ -84,7 +84,7 @@ impl Display {
         let mut lines = Page::default();
         let summary = match progress {
             Progress::Trouble(text) => {
-                lines.whole_row(&[(BAD, "error: "), (PLAIN, &text)]);
+                lines.error(&text);
                 None
             }
             Progress::Step { state, seen, news } => {

@@ -98,6 +98,16 @@ impl Page {
         self.whole_row(&[(DIM, &time), (BOLD, &task), (style, &event.text)])
     }
 
+    /// An error, which may go on with lines for its place and a hint.
+    pub fn error(&mut self, text: &str) -> &mut Self {
+        for line in format!("error: {text}").lines() {
+            let labels = [("error:", BAD.bold()), ("hint:", COMMAND), ("  -->", DIM)];
+            let (label, style) = labels.into_iter().find(|(label, _)| line.starts_with(label)).unwrap_or(("", PLAIN));
+            self.whole_row(&[(style, label), (PLAIN, &line[label.len()..])]);
+        }
+        self
+    }
+
     pub fn as_str(&self) -> &str {
         &self.text
     }
@@ -173,12 +183,6 @@ pub fn report_error(error: &anyhow::Error) -> Exit {
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return Exit::Fine;
     }
-    let mut page = Page::default();
-    for line in format!("error: {error:#}").lines() {
-        let labels = [("error:", BAD.bold()), ("hint:", COMMAND), ("  -->", DIM)];
-        let (label, style) = labels.into_iter().find(|(label, _)| line.starts_with(label)).unwrap_or(("", PLAIN));
-        page.whole_row(&[(style, label), (PLAIN, &line[label.len()..])]);
-    }
-    page.comment();
+    Page::default().error(&format!("{error:#}")).comment();
     Exit::Error
 }

@@ -130,7 +130,7 @@ impl Heartbeat {
             self.errors += 1;
             let wait = engine::error_backoff(self.interval, self.errors);
             self.next_tick = Instant::now() + wait;
-            report(Progress::Trouble(format!("{error:#}; the next tick is in {}", span(wait))));
+            report(Progress::Trouble(format!("the next tick is in {}, since this one failed: {error:#}", span(wait))));
         }
         let trouble = (self.errors, Some(format!("{error:#}")));
         // What made the step fail may well make this fail too.

@@ -217,3 +217,22 @@ fn an_append_that_the_file_size_limit_cuts_short_starts_nothing_and_leaves_no_tr
     project.run().exits(0);
     assert_eq!(project.starts(), ["work"]);
 }
+
+#[test]
+fn a_heartbeat_whose_log_is_damaged_under_it_starts_nothing_and_says_what_to_do() {
+    let project =
+        Project::with_plan("[tasks.a]\ncommand = 'hold a'\n[tasks.b]\ncommand = 'touch b'\ndepends_on = ['a']");
+    let heartbeat = project.start_plan();
+    project.await_hold("a");
+    let script = format!("echo garbage >> .aos/{LOG}");
+    Running::start(project.program("sh").args(["-c", &script])).finish().exits(0);
+    project.release("a");
+    heartbeat.await_output("this line is not JSON\n").await_output("\nhint: ");
+    project.aos(&["repair"]).exits(1).says("aos stop");
+    project.aos(&["stop"]);
+    assert!(!project.has("b"));
+
+    project.aos(&["repair"]).exits(0);
+    project.aos(&["resume"]).exits(0);
+    project.run().exits(0);
+}

@@ -98,7 +98,7 @@ pub fn decode(bytes: &[u8], chain_has_begun: bool) -> Result<Line, Unreadable> {
     let damaged = |error: &serde_json::Error| {
         Unreadable::Damaged(error.to_string().split(" at line ").next().unwrap_or_default().to_owned())
     };
-    let line: Value = serde_json::from_slice(bytes).map_err(|error| damaged(&error))?;
+    let line: Value = serde_json::from_slice(bytes).map_err(|_| Unreadable::Damaged("this line is not JSON".into()))?;
     let looks_ours =
         line["prev"].is_string() && (line["format"].is_u64() || (chain_has_begun && line["data"]["kind"].is_string()));
     match line["format"].as_u64() {
