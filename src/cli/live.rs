@@ -40,6 +40,8 @@ pub struct Display {
     root: Root,
     context: Context,
     has_summary: bool,
+    /// The run ends once only a person can go on, and its closing screen lists the needs.
+    pub ends_when_idle: bool,
     task_width: Option<usize>,
     needs_shown: Vec<Need>,
     warnings_shown: Vec<String>,
@@ -72,6 +74,7 @@ impl Display {
             root: root.clone(),
             context,
             has_summary,
+            ends_when_idle: false,
             task_width: None,
             needs_shown,
             warnings_shown,
@@ -130,6 +133,9 @@ impl Display {
             matches!(event.change, Change::GoalBlocked { .. } | Change::Paused { .. } | Change::EditHeld { .. })
                 || is_gated(event)
         };
+        if self.ends_when_idle && state.jobs.is_empty() && (state.paused || state.goal.status == GoalStatus::Blocked) {
+            return;
+        }
         if is_first || news.iter().any(may_need) {
             let needs = engine::needs(state, clock::now());
             let fresh: Vec<Need> =

@@ -80,7 +80,9 @@ impl Args {
 
 pub fn in_foreground(context: &Context, root: &Root, exit_when: ExitWhen) -> Result<Exit> {
     let heartbeat = Heartbeat::start(root)?;
-    let mut display = Attendant::new(Display::for_stdout(context, root));
+    let mut display = Display::for_stdout(context, root);
+    display.ends_when_idle = exit_when == ExitWhen::Idle;
+    let mut display = Attendant::new(display);
     let state = heartbeat.run(exit_when, &mut |progress| display.show(progress));
     display.finish();
     let state = state?;

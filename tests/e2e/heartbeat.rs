@@ -238,3 +238,9 @@ fn off_a_terminal_a_run_prints_plain_lines() {
     let project = Project::with_plan("[tasks.work]\ncommand = 'true'");
     project.run_plan().exits(0).says("work").says("achieved").never_says("\x1b").never_says("\r");
 }
+
+#[test]
+fn a_run_that_ends_at_a_gate_asks_once() {
+    let project = Project::with_plan("[tasks.work]\ncommand = 'true'\napproval = 'before'");
+    assert_eq!(project.run_plan().exits(3).stdout.matches("aos approve work").count(), 1);
+}
