@@ -224,3 +224,12 @@ fn init_sets_the_agent_in_a_config_that_is_a_link_and_keeps_the_link() {
     project.aos(&["init", "--agent", "./agent"]).exits(0);
     assert!(project.read("shared.json").contains("./agent"));
 }
+
+#[test]
+fn a_project_works_in_a_folder_whose_name_a_shell_would_misread() {
+    let (project, name) = (Project::new(), "it's $(a) b\nc");
+    project.write_plan("[tasks.work]\ncommand = 'aos progress --usd 1 && touch \"$AOS_ARTIFACTS/made\"'");
+    project.write(&format!("{name}/file"), "");
+    Running::start(project.command(&["run", "../plan.toml"]).current_dir(project.path(name))).finish().exits(0);
+    assert!(project.has(&format!("{name}/.aos/artifacts/work/made")));
+}

@@ -263,3 +263,21 @@ fn a_pipe_in_place_of_a_file_is_refused_and_hangs_nothing() {
     project.aos(&["tick"]).exits(3).says("not a regular file");
     project.aos(&["repair"]).exits(0);
 }
+
+#[test]
+fn an_editor_that_moves_the_file_away_and_writes_a_new_one_slowly_loses_nothing() {
+    use std::io::Write;
+    let project = Project::with_plan(GATED);
+    let _heartbeat = project.start_plan();
+    let (mut buffer, path) = (project.await_goal("blocked").json(TASKS), project.root().join(TASKS));
+    add_task(&mut buffer, "new");
+    let text = buffer.to_string();
+
+    fs::rename(&path, project.path("tasks.json~")).unwrap();
+    wait_until("the file is rebuilt", || path.exists());
+    let mut file = File::create(&path).unwrap();
+    file.write_all(&text.as_bytes()[..20]).unwrap();
+    project.await_event("file_refused");
+    file.write_all(&text.as_bytes()[20..]).unwrap();
+    project.await_task("new", "done");
+}

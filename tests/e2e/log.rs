@@ -236,3 +236,15 @@ fn a_heartbeat_whose_log_is_damaged_under_it_starts_nothing_and_says_what_to_do(
     project.aos(&["resume"]).exits(0);
     project.run().exits(0);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_wait_for_the_write_lock_is_bounded_names_the_holder_and_never_holds_up_a_reader() {
+    let project = halfway();
+    let holder = project.start_frozen_in_mid_write(&["note", "frozen"]);
+    project.await_event("note");
+    project.aos(&["status"]).exits(3);
+    project.aos(&["pause"]).exits(1).says(&format!("process {} (aos note frozen)", holder.process().0));
+    holder.kill();
+    finish(&project);
+}

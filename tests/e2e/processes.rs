@@ -248,3 +248,13 @@ fn a_job_inherits_no_lock_or_other_open_file() {
     project.run_plan().exits(0);
     assert!(!project.read("open").contains(".aos"), "{}", project.read("open"));
 }
+
+#[test]
+fn a_command_that_signals_its_own_group_or_stops_itself_harms_only_itself() {
+    let project = Project::with_plan(
+        "[defaults]\nmax_attempts = 1
+        [tasks.kills]\ncommand = 'kill 0'\n[tasks.stops]\ncommand = 'kill -STOP $$'\ntimeout = '2s'",
+    );
+    project.run_plan().exits(3);
+    assert_eq!([project.failures_of("kills"), project.failures_of("stops")], [["exit"], ["timeout"]]);
+}

@@ -6,7 +6,7 @@
  *   slow-supervisors  a supervisor waits before it does anything, and says so in slow-supervisors.held
  *
  * With CRASH_AT_STEP=N the process dies at its Nth change to the outside world. As in a power cut, only a part of
- * what it wrote to the log since the last sync survives. */
+ * what it wrote to the log since the last sync survives. With FREEZE_AT_SYNC it stops before it syncs the log. */
 
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -109,6 +109,7 @@ ssize_t write(int fd, const void *bytes, size_t count) {
 int fdatasync(int fd) {
     char path[PATH_MAX];
     step();
+    if (getenv("FREEZE_AT_SYNC") && unsynced_bytes > 0) raise(SIGSTOP);
     if (is_log(fd, path)) unsynced_bytes = 0;
     return REAL(fdatasync)(fd);
 }

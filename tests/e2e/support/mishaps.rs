@@ -37,6 +37,11 @@ impl Project {
         ran.code.is_some().then_some(ran)
     }
 
+    /// Starts a command that freezes once it has written to the log, and so keeps the write lock.
+    pub fn start_frozen_in_mid_write(&self, arguments: &[&str]) -> Running {
+        Running::start(self.exposed(arguments).env("FREEZE_AT_SYNC", "1"))
+    }
+
     pub fn shift_wall_clock(&self, seconds: i64) {
         self.shift("clock-offset", seconds);
     }
