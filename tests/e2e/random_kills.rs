@@ -10,7 +10,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::support::{Process, Project, Running, Signal, wait_until};
+use crate::support::{Process, Project, Running, Signal, eventually, wait_until};
 
 const TASKS: usize = 24;
 
@@ -101,7 +101,10 @@ fn run_under_fire(project: &Project, dice: &mut Dice, wanted: usize, tally: &mut
         acknowledged.heads.extend(project.json("state/heartbeat.json")["head"]["hash"].as_str().map(str::to_owned));
 
         let (blow, victim) = (dice.below(5), dice.below(1 << 16));
-        let alive = supervisors(project);
+        // Without this wait, a busy machine would see only heartbeats killed before they had started anything.
+        let alive = eventually("a supervisor lives, or the goal has ended", || {
+            Some(supervisors(project)).filter(|alive| blow > 2 || !alive.is_empty() || !heartbeat.process().is_alive())
+        });
         if blow <= 2 && !alive.is_empty() && alive[victim % alive.len()].signal(Signal::KILL) {
             tally.supervisors_killed += 1;
         }
