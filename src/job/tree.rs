@@ -63,7 +63,11 @@ impl Tree {
 
     fn living(&mut self) -> Vec<Identity> {
         let others = self.members().into_iter().filter(|process| process.identity.pid != std::process::id());
-        others.filter(|process| !process.is_zombie).map(|process| process.identity).collect()
+        let mut living: Vec<Identity> =
+            others.filter(|process| !process.is_zombie).map(|process| process.identity).collect();
+        // Parents first: a script whose child ended before it did would go on to its next, perhaps costly, line.
+        living.sort_by_key(|process| (process.started, process.pid));
+        living
     }
 
     /// `pause` waits about as long as it is told, and may do other work meanwhile.

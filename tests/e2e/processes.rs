@@ -258,3 +258,16 @@ fn a_command_that_signals_its_own_group_or_stops_itself_harms_only_itself() {
     project.run_plan().exits(3);
     assert_eq!([project.failures_of("kills"), project.failures_of("stops")], [["exit"], ["timeout"]]);
 }
+
+#[test]
+fn a_script_that_is_stopped_never_gets_to_its_next_line() {
+    let tasks: Vec<String> = (0..12).map(|n| format!("t{n}")).collect();
+    let table = |task: &String| format!("[tasks.{task}]\ncommand = 'hold {task}; echo {task} >> went-on'\n");
+    let project = Project::with_plan(&tasks.iter().map(table).collect::<String>());
+    project.configure(serde_json::json!({"max_parallel": tasks.len()})).apply().aos(&["tick"]).exits(0);
+    for task in &tasks {
+        project.await_hold(task);
+    }
+    project.aos(&["stop"]).exits(0);
+    assert_eq!(project.read("went-on"), "");
+}
