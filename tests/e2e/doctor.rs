@@ -1,11 +1,8 @@
 //! `aos doctor`.
 
-use std::os::unix::fs::PermissionsExt;
-
 use serde_json::json;
 
-use crate::service::{with_managers, write_secrets};
-use crate::support::{Project, Running};
+use crate::support::Project;
 
 const PLAN: &str = "[tasks.work]\ncommand = 'hold work'";
 
@@ -76,6 +73,11 @@ fn a_broken_file_and_a_damaged_log_are_named_with_their_lines() {
 #[cfg(target_os = "linux")]
 #[test]
 fn the_service_is_checked_with_its_own_path() {
+    use std::os::unix::fs::PermissionsExt;
+
+    use crate::service::{with_managers, write_secrets};
+    use crate::support::Running;
+
     let project = with_managers("[tasks.work]\ncommand = 'hold work'\nchecks = ['new-tool']");
     project.aos(&["service", "install"]).exits(0);
     project.await_hold("work");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Process, Project, Running};
+use crate::support::{Process, Project};
 
 const KEEPER: &str = if cfg!(target_os = "macos") { "caffeinate" } else { "systemd-inhibit" };
 /// Like the real ones, it runs its last argument and lasts as long as that does.
@@ -72,6 +72,8 @@ fn a_detached_heartbeat_says_that_it_outlives_the_terminal() {
 #[cfg(target_os = "linux")]
 #[test]
 fn on_a_terminal_run_says_whether_closing_it_stops_the_heartbeat() {
+    use crate::support::Running;
+
     let project = Project::with_plan("[tasks.work]\ncommand = 'true'");
     let on_terminal = |prefix: &str| {
         let line = format!("{prefix} \"$AOS\" run plan.toml");
