@@ -17,14 +17,13 @@ const FILE: &str = "checkpoint";
 /// The simulation's logs are short, and it should meet many checkpoints.
 const LEAST_GAP_BYTES: u64 = if cfg!(test) { 4 << 10 } else { 64 << 10 };
 
-/// The file's first line. The state follows it.
+/// The file holds three lines: the hash of the other two, this, and the state.
 #[derive(Serialize, Deserialize)]
 struct Header {
     build: String,
     position: Position,
     /// Ties it to one log: the hash of that log's bytes just before `position`.
     link: Digest,
-    state: Digest,
 }
 
 /// How far the latest checkpoint reaches, and what it cost.
@@ -56,23 +55,21 @@ fn resume(position: Position, link: &Digest, log: &File) -> Option<Chain> {
 }
 
 pub fn load(root: &Root, log: &File) -> Option<(Chain, State, Extent)> {
-    let bytes = std::fs::read(root.run(FILE)).ok()?;
-    let (header, state) = bytes.split_at(bytes.iter().position(|byte| *byte == b'\n')?);
-    let header: Header = serde_json::from_slice(header).ok()?;
+    let text = std::fs::read_to_string(root.run(FILE)).ok()?;
+    let (_, body) = text.split_once('\n').filter(|(hash, body)| Digest::of(body).as_str() == *hash)?;
+    let (header, state) = body.split_once('\n')?;
+    let header = serde_json::from_str(header).ok().filter(|header: &Header| header.build == BUILD)?;
     let chain = resume(header.position, &header.link, log)?;
-    if header.build != BUILD || Digest::of(state) != header.state {
-        return None;
-    }
-    let extent = Extent { offset: chain.position.offset, bytes: bytes.len() as u64 };
-    Some((chain, serde_json::from_str(std::str::from_utf8(state).ok()?).ok()?, extent))
+    let extent = Extent { offset: chain.position.offset, bytes: text.len() as u64 };
+    Some((chain, serde_json::from_str(state).ok()?, extent))
 }
 
 pub fn save(root: &Root, chain: &Chain, state: &State) -> Result<Extent> {
-    let mut body = vec![b'\n'];
+    let mut body =
+        serde_json::to_vec(&Header { build: BUILD.into(), position: chain.position.clone(), link: chain.link() })?;
+    body.push(b'\n');
     serde_json::to_writer(&mut body, state)?;
-    let position = chain.position.clone();
-    let header = Header { build: BUILD.into(), position, link: chain.link(), state: Digest::of(&body) };
-    body.splice(..0, serde_json::to_vec(&header)?);
+    body.splice(..0, format!("{}\n", Digest::of(&body)).into_bytes());
     files::replace(root, &root.run(FILE), &body)?;
     Ok(Extent { offset: chain.position.offset, bytes: body.len() as u64 })
 }

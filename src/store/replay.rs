@@ -22,6 +22,7 @@ pub struct Replay {
     pub(super) checkpoint: Extent,
     /// Lines past `chain` that make no whole transaction.
     torn_lines: usize,
+    pub(super) may_be_unsynced: bool,
 }
 
 impl Replay {
@@ -57,7 +58,7 @@ impl Replay {
 
     fn of(root: &Root, file: Option<File>) -> Result<Self> {
         let (chain, state, checkpoint) = file.as_ref().and_then(|log| checkpoint::load(root, log)).unwrap_or_default();
-        let mut replay = Self { state, file, chain, checkpoint, torn_lines: 0 };
+        let mut replay = Self { state, file, chain, checkpoint, torn_lines: 0, may_be_unsynced: false };
         replay.catch_up(drop)?;
         Ok(replay)
     }
@@ -98,8 +99,8 @@ impl Replay {
                     state.apply(&event);
                     take(event);
                 })?;
-                // Their writer may not have synced them yet. A read-only file system has nothing to sync.
-                let _ = disk::sync(file);
+                // Their writer may not have synced them yet. A reader goes on regardless, as on a read-only file system.
+                self.may_be_unsynced = disk::sync(file).is_err();
             }
         }
         state.seq = state.seq.max(self.chain.position.seq);

@@ -97,6 +97,10 @@ impl Store {
             // Whoever wrote those events may have rewritten the views too.
             self.inputs = Inputs::load(&self.root);
         }
+        if let Some(log) = self.replay.file.as_ref().filter(|_| self.replay.may_be_unsynced) {
+            disk::sync(log).with_context(|| files::cannot("sync", &self.root.log()))?;
+            self.replay.may_be_unsynced = false;
+        }
         self.mend_tail()
     }
 

@@ -134,6 +134,11 @@ impl World {
 
     /// Types the command that `status` suggests first.
     pub fn do_as_told(&mut self) {
+        // Like `status`, a new process reads the files afresh.
+        self.request(|_, _| Ok(()));
+        if !waits_for_a_person(&self.state) || self.state.has_ended() {
+            return;
+        }
         let needs = engine::needs(&self.state, clock::now());
         let Some(Need { command: Some(command), .. }) = needs.first() else { panic!("no way on from {needs:?}") };
         let words: Vec<&str> = command.split(' ').collect();
