@@ -64,13 +64,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let home = match context.root() {
+        let home = match context.root_to_look_at() {
             Err(_) if context.named().is_none() && !registry::roots().is_empty() => None,
             root => Some(root?),
         };
         let wants_control = self.options.control || self.options.open;
-        if let Some(root) = home.as_ref().filter(|_| wants_control) {
-            refuse_inside_job(root)?;
+        if wants_control && home.is_some() {
+            // The controls write, so a bare state folder will not do for them.
+            refuse_inside_job(&context.root()?)?;
         }
         let server = self.bind(home)?;
         let link = wants_control.then(|| server.offer_control()).transpose()?;

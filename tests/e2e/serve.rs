@@ -159,6 +159,22 @@ fn another_tools_directory_is_shown_as_it_stands_and_left_alone() {
 }
 
 #[test]
+fn a_bare_state_folder_is_shown_and_gets_no_controls() {
+    let project = Project::with_plan("[tasks.work]\ncommand = 'true'");
+    project.run_plan().exits(0);
+    for name in ["goal.json", "tasks.json", "events.ndjson"] {
+        project.write(&format!("copy/{name}"), project.read(&format!(".aos/state/{name}")));
+    }
+    let before = project.files();
+    let served = project.serve(&["--root", "copy", "serve"]);
+
+    assert_eq!(statuses(&frames(&served).next().unwrap()), ["done"]);
+    assert_eq!(served.get("/api/state").json()["goal"]["status"], "achieved");
+    project.aos(&["--root", "copy", "serve", "--control"]).exits(1).says("can only be looked at");
+    assert_eq!(project.files(), before);
+}
+
+#[test]
 fn a_root_with_no_goal_or_a_damaged_log_is_an_error_that_passes() {
     let project = Project::with_plan(CHAIN);
     project.aos(&["init"]).exits(0);
