@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use super::attendant::{Attendant, outlook};
 use super::live::Display;
-use super::page::{DIM, Page};
-use super::{Context, Exit, apply, detach, serve, status};
+use super::page::{DIM, Page, warn};
+use super::{Context, Exit, apply, detach, doctor, serve, status};
 use crate::engine::plan::Course;
 use crate::heartbeat::{ExitWhen, Heartbeat};
 use crate::model::InputFile;
@@ -64,6 +64,9 @@ impl Args {
             }
             None => context.root()?,
         };
+        if let Err(error) = doctor::jobs_find_aos(&root) {
+            warn(&format!("{error:#}"));
+        }
         if self.detach {
             return detach::start(context, &root, self.exit_when);
         }

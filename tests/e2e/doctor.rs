@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::Project;
+use crate::support::{Project, Running};
 
 const PLAN: &str = "[tasks.work]\ncommand = 'hold work'";
 
@@ -98,4 +98,19 @@ fn the_service_is_checked_with_its_own_path() {
     project.aos(&["stop"]).exits(0);
     project.await_lines("exit", 1);
     project.aos(&["doctor"]).exits(1).says("is not running: inactive (dead)");
+}
+
+#[test]
+fn a_colon_in_the_path_is_warned_of_unless_jobs_find_aos_anyway() {
+    let project = Project::with_plan("[tasks.work]\ncommand = 'aos progress --usd 1'\nmax_attempts = 1");
+    let ours = std::path::Path::new(env!("CARGO_BIN_EXE_aos")).parent().unwrap().display();
+    let stand_ins = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/support/bin");
+    for (root, path, finds_it) in [("a:b", stand_ins.into(), false), ("c:d", format!("{stand_ins}:{ours}"), true)] {
+        let aos = |arguments: &[&str]| {
+            Running::start(project.command(&["--root", root]).args(arguments).env("PATH", &path)).finish()
+        };
+        let ran = aos(&["run", "plan.toml", "--exit-when", "idle"]).exits(if finds_it { 0 } else { 3 });
+        assert_eq!(ran.stderr.contains("jobs will not find `aos`"), !finds_it, "{}", ran.stderr);
+        assert_eq!(aos(&["doctor"]).stdout.contains("jobs will not find `aos`"), !finds_it);
+    }
 }

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::Level::{Problem, Warning};
 use super::{Findings, Level};
@@ -34,9 +34,22 @@ pub fn check(findings: &mut Findings, root: &Root, state: Option<&State>, config
         let fix = findings.typed("aos init --agent 'YOUR COMMAND'");
         findings.add(Problem, "commands", format!("no agent can run task {}", task.id()), fix);
     }
+    if let Err(error) = jobs_find_aos(root) {
+        findings.error(Warning, "commands", &error, "make sure that /bin/sh runs");
+    }
     if let Err(error) = search(findings, root, &uses(state, config), service) {
         findings.error(Problem, "commands", &error, "make sure that /bin/sh runs");
     }
+}
+
+/// Jobs get `aos` from a folder in the root, and PATH has no way to name a folder with a colon.
+pub fn jobs_find_aos(root: &Root) -> Result<()> {
+    ensure!(
+        !root.dir().to_string_lossy().contains(':') || missing(root, ["aos"].into_iter(), None)?.is_empty(),
+        "jobs will not find `aos` to report their spend, since this project's path has a `:`\n\
+         hint: add the folder that holds `aos` to your PATH, or rename the project's folder"
+    );
+    Ok(())
 }
 
 fn search(findings: &mut Findings, root: &Root, uses: &Uses, service: &Service) -> Result<()> {
@@ -75,7 +88,7 @@ pub fn missing<'a>(root: &Root, names: impl Iterator<Item = &'a str>, path: Opti
 fn uses(state: Option<&State>, config: &Config) -> Uses {
     let mut uses = Uses::new();
     let mut note = |command: &String, user: &dyn Fn() -> String, level| {
-        // Every job finds `aos`, wherever it is installed.
+        // Jobs are given `aos`, wherever it is installed.
         if let Some(name) = first_program(command).filter(|name| name != "aos") {
             uses.entry(name).or_insert_with(|| (user(), level));
         }

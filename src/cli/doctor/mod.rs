@@ -8,6 +8,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
+pub use self::commands::jobs_find_aos;
 use super::page::{BAD, BOLD, COMMAND, DIM, GOOD, PLAIN, Page, WARN, print_json};
 use super::{Context, Exit};
 use crate::host::service::{Manager, Service};
