@@ -84,6 +84,7 @@ interface Summary extends Project {
   error?: string;
   goal?:
     | (Pick<Head, "title" | "status" | "paused" | "tasks" | "done" | "budget" | "needs" | "need_count"> & {
+        unverified_count: number;
         running: number;
         heartbeat_is_dead: boolean;
       })

@@ -156,6 +156,7 @@ impl Frame {
             "paused": overview.paused,
             "tasks": overview.tasks,
             "done": overview.done,
+            "unverified_count": self.head.unverified_count,
             "running": overview.running.len(),
             "budget": overview.budget,
             "need_count": self.head.need_count,

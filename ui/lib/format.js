@@ -17,6 +17,9 @@ export const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 
 /** @param {string} text */
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+/** Our messages mark commands with backticks, which a tooltip or a single line does without. @param {string} text */
+export const plain = (text) => text.replace(/`([^`]+)`/g, "$1");
+
 /** Spells out the characters that reorder or hide text, so that a command reads as it runs. @param {string} text */
 export const unmasked = (text) =>
   text.replace(/(?![\n\t]|\r\n)[\p{Cc}\p{Bidi_Control}]/gu, (mask) => `\\u{${mask.charCodeAt(0).toString(16)}}`);

@@ -55,7 +55,7 @@ export const TaskLink = ({ id }) => html`<a class="task-link" href=${href({ task
 
 /** Our own messages mark commands with backticks. @param {{ text: string }} props */
 export const Words = ({ text }) =>
-  text.split(/`([^`]+)`/).map((part, n) => (n % 2 ? html`<code>${part}</code>` : part));
+  text.split(/`([^`]+)`/).map((part, n) => (n % 2 ? html`<code class="quoted">${part}</code>` : part));
 
 /** A command to type in the project's folder. The copy names the root, and so works anywhere.
  * @param {{ text: string }} props */

@@ -1,6 +1,6 @@
 // The goal, its criteria, its budgets and its heartbeat.
 
-import { compact, dollars, elapsed, grouped, joined, sentence } from "../lib/format.js";
+import { compact, dollars, elapsed, grouped, joined, plain, sentence } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { goalLook, pulseOf } from "../lib/looks.js";
 import { useState } from "../vendor/hooks.js";
@@ -67,10 +67,11 @@ function Criteria({ criteria }) {
   const [showsAll, setShowsAll] = useState(false);
   const hidden = criteria.length - CRITERIA_SHOWN;
   return html`<ul class="criteria" aria-label="Criteria">
+    <li class="dim">Achieved when</li>
     ${(showsAll ? criteria : criteria.slice(0, CRITERIA_SHOWN)).map(
       ({ text, met }) => html`<li class=${met ? "good" : "routine"}>
         <${Icon} name=${met ? "verified" : "pending"} />
-        <span class="unseen">${met ? "Met: " : "Not met: "}</span><span class="text" title=${text}><${Words} text=${text} /></span>
+        <span class="unseen">${met ? "Met: " : "Not met: "}</span><span class="text" title=${plain(text)}><${Words} text=${text} /></span>
       </li>`,
     )}
     ${

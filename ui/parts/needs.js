@@ -1,7 +1,7 @@
 // What waits for a person, each with the way to end the wait.
 
 import { nowOf } from "../lib/feed.js";
-import { clock, grouped, sentence, unmasked } from "../lib/format.js";
+import { clock, grouped, plain, sentence, unmasked } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { pulseOf } from "../lib/looks.js";
 import { href } from "../lib/route.js";
@@ -68,7 +68,7 @@ export function Needs({ frame, isLost }) {
   const needs = [...own, ...head.needs];
   const count = own.length + head.need_count;
   const row = (/** @type {Need} */ need) => html`<li key=${`${need.kind} ${need.task ?? need.text}`}>
-    <p title=${need.text}>
+    <p title=${plain(need.text)}>
       ${need.task && html`<${TaskLink} id=${need.task} />`}
       <${Words} text=${need.task ? need.text.slice(need.task.length) : sentence(need.text)} />
     </p>

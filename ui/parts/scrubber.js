@@ -1,6 +1,6 @@
 // Replay: a slider over the log's events.
 
-import { clock, day, grouped } from "../lib/format.js";
+import { clock, day, grouped, plain } from "../lib/format.js";
 import { useListener } from "../lib/hooks.js";
 import { html } from "../lib/html.js";
 import { route, slide } from "../lib/route.js";
@@ -41,7 +41,7 @@ export function Scrubber({ live, shown, error }) {
     setPlays(!plays);
   };
   const then = event
-    ? `${day(shown.as_of)}, ${clock(shown.as_of)} · ${event.task ?? ""} ${event.text.replaceAll("`", "")}`
+    ? `${day(shown.as_of)}, ${clock(shown.as_of)} · ${event.task ?? ""} ${plain(event.text)}`
     : "Reading the log…";
   const place = `event ${grouped(holdsAt ? shown.seq : at)} of ${grouped(last)}`;
   return html`<footer class="scrubber ${isPast ? "past" : ""}" data-seq=${shown.seq}>

@@ -167,8 +167,10 @@ story("the overview puts the project that needs a person first, and leads to it"
   const page = await visit((await project.serve()).address);
   await sees(page, ".empty", "No goal yet");
   await page.getByRole("link", { name: "Projects" }).click();
-  other.plan('[tasks.ship]\ncommand = "true"\napproval = "before"', {}, "Restock").aos("run", "--exit-when", "idle");
+  const tasks = '[tasks.count]\n[tasks.ship]\ncommand = "true"\napproval = "before"';
+  other.plan(tasks, { dispatch_command: "true" }, "Restock").aos("run", "--exit-when", "idle");
   await sees(page, ".project:first-child", "ship needs your approval");
+  await sees(page, ".project:first-child", "1 of 2 done · 1 unverified");
   await page.getByRole("link", { name: "warehouse" }).click();
   await card(page, "ship", "needs").waitFor();
 

@@ -1,7 +1,7 @@
 // The tasks by status. Each lane draws only the cards that are in sight.
 
 import { nowOf } from "../lib/feed.js";
-import { costOf, elapsed, grouped, joined, sentence, span } from "../lib/format.js";
+import { costOf, elapsed, grouped, joined, plain, sentence, span } from "../lib/format.js";
 import { useSize } from "../lib/hooks.js";
 import { html } from "../lib/html.js";
 import { lookOf, matcher } from "../lib/looks.js";
@@ -40,14 +40,14 @@ function TaskCard({ card, frame }) {
   const time = last && (last.end ? span(took) : elapsed(nowOf(frame) - last.start));
   const job = frame.head.running.find(({ owner }) => owner.task === card.id);
   const line = card.reason
-    ? sentence(card.reason)
+    ? plain(sentence(card.reason))
     : joined(last && (last.agent ?? "command"), spans.length > 1 && `attempt ${spans.length}`, job?.activity);
   return html`<a class="card ${tone} ${icon}" href=${href({ task: card.id })} data-task=${card.id}
     aria-current=${route.task === card.id ? "true" : undefined}>
     <span class="card-top">
       <${Icon} name=${icon} /><span class="title" title=${card.title}>${card.title}</span>
     </span>
-    <span class="card-line" title=${line}>${line.replaceAll("`", "")}</span>
+    <span class="card-line" title=${line}>${line}</span>
     <span class="card-foot">
       <span class="state">${label}</span><span class="id">${card.id}</span><span>${joined(time, costOf(spans))}</span>
     </span>

@@ -30,6 +30,7 @@ const rank = (project) => (troubles(project).length ? 0 : project.goal && !hasEn
 function ProjectCard({ project }) {
   const { id, name, folder, goal, error } = project;
   const done = goal && `${grouped(goal.done)} of ${grouped(goal.tasks)} done`;
+  const unverified = goal?.unverified_count ?? 0;
   const lines = troubles(project);
   return html`<li class="project panel">
     <div class="section-head">
@@ -40,8 +41,11 @@ function ProjectCard({ project }) {
     ${
       goal &&
       html`<p class="project-goal">${goal.title}</p>
-      <${Bar} label="Tasks" text=${done} max=${goal.tasks} parts=${[["good", goal.done], ["busy", goal.running]]} />
-      <p class="dim">${joined(done, goal.running && `${goal.running} running`, goal.budget[0]?.text)}</p>`
+      <${Bar} label="Tasks" text=${done} max=${goal.tasks}
+        parts=${[["good", goal.done - unverified], ["attention hatched", unverified], ["busy", goal.running]]} />
+      <p class="dim">
+        ${joined(done, unverified && `${grouped(unverified)} unverified`, goal.running && `${goal.running} running`, goal.budget[0]?.text)}
+      </p>`
     }
     ${
       lines.length > 0 &&

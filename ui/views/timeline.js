@@ -65,8 +65,9 @@ function Grid({ scale: { from, to, left, right, x }, height }) {
   for (let time = Math.ceil((from - zone) / step) * step + zone; time <= to; time += step) {
     const isMidnight = (time - zone) % 86400000 === 0;
     const label = isMidnight ? day(time) : step < 60000 ? clock(time) : clock(time).slice(0, -3);
+    const fits = x(time) + (label.length * LETTER_WIDTH) / 2 < right;
     lines.push(html`<line x1=${x(time)} x2=${x(time)} y1=${AXIS - 6} y2=${height} />
-      ${x(time) < right - 12 && html`<text x=${x(time)} y="12" text-anchor="middle">${label}</text>`}`);
+      ${fits && html`<text x=${x(time)} y="12" text-anchor="middle">${label}</text>`}`);
   }
   return html`<g class="grid">${lines}</g>`;
 }
