@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::machine::Status;
 use super::plans::{self, chance};
 use super::world::World;
+use crate::heartbeat::step::Step;
 use crate::model::{InputFile, Record, State, TaskId};
 use crate::store::pretend::{self, Mishap};
 
@@ -53,6 +54,10 @@ impl World {
 
     pub fn open_buffer(&mut self) {
         let file = self.rng.choice([InputFile::Tasks, InputFile::Tasks, InputFile::Goal]).unwrap();
+        self.open(file);
+    }
+
+    fn open(&mut self, file: InputFile) {
         // Saving an agent's edit again would make it the person's own.
         let is_clean = |text: String| !text.contains(AGENTS_COMMAND) && !text.contains("777777");
         self.editor.buffer = self.read(file).filter(|value| is_clean(value.to_string())).map(|value| (file, value));
@@ -77,6 +82,17 @@ impl World {
         self.editor.added = added.map(|id| (id, text));
     }
 
+    /// Only an added task shows that a save was lost, and `save_buffer` seldom adds one at the right moment.
+    pub fn race_a_write(&mut self) {
+        self.open(InputFile::Tasks);
+        let Some((file, Value::Array(mut tasks))) = self.editor.buffer.take() else { return };
+        let id = self.add_task(&mut tasks);
+        let text = format!("{:#}", Value::Array(tasks));
+        self.save_during_a_write(file, &text);
+        self.editor.added = Some((id, text));
+        self.step(Step::Tick);
+    }
+
     fn save_during_a_write(&mut self, file: InputFile, text: &str) {
         let (path, copy, by_rename) = (self.root.input(file), text.to_owned(), self.rng.bool());
         let is_saved = std::rc::Rc::new(std::cell::Cell::new(false));
@@ -88,7 +104,7 @@ impl World {
             saved.set(true);
         };
         pretend::arm(self.rng.u32(..24), 0.0, Mishap::Meanwhile(Box::new(meanwhile)));
-        self.step(crate::heartbeat::step::Step::Tick);
+        self.step(Step::Tick);
         if !is_saved.get() {
             self.save(file, text);
         }
@@ -103,13 +119,15 @@ impl World {
             (3, Some(task)) => task["depends_on"] = json!([format!("t{}", self.rng.u8(..4))]),
             (4, Some(task)) => task[self.rng.choice(["approval", "command"]).unwrap()] = Value::Null,
             (5, Some(_)) => drop(tasks.remove(chosen)),
-            _ => {
-                let id = format!("by-hand-{}", self.moves);
-                tasks.push(json!({"id": id, "command": "run it"}));
-                return Some(id.into());
-            }
+            _ => return Some(self.add_task(tasks)),
         }
         None
+    }
+
+    fn add_task(&self, tasks: &mut Vec<Value>) -> TaskId {
+        let id = format!("by-hand-{}", self.moves);
+        tasks.push(json!({"id": id, "command": "run it"}));
+        id.into()
     }
 
     pub fn break_or_delete_a_file(&mut self) {

@@ -51,7 +51,26 @@ impl World {
     pub fn approve_what_was_shown(&mut self) {
         let Some(shown) = self.shown.take() else { return };
         self.jobs.0.borrow_mut().approvals.push(shown.clone());
-        self.request(|turn, seen| gate::approve(turn, seen, &shown.task.id, shown.hash().as_str()));
+        self.request(|turn, seen| {
+            let waiting = gate::subject(turn.state(), &shown.task.id, seen.commit.as_ref())?;
+            gate::approve(turn, seen, &shown.task.id, shown.hash().as_str())?;
+            assert_eq!(to_json(&waiting), to_json(&shown), "what was approved is not what was shown");
+            Ok(())
+        });
+    }
+
+    /// Left to chance, these three seldom come in a row.
+    pub fn approve_too_late(&mut self) {
+        self.look_at_a_gate();
+        if self.shown.is_none() {
+            return;
+        }
+        if self.rng.bool() {
+            self.change_the_plan();
+        } else {
+            self.jobs.0.borrow_mut().commit += 1;
+        }
+        self.approve_what_was_shown();
     }
 
     pub fn apply(&mut self, options: Options) {

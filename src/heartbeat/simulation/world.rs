@@ -46,7 +46,7 @@ pub struct World {
 type Move = (u32, &'static str, fn(&mut World));
 
 /// Each with its weight.
-const MOVES: [Move; 21] = [
+const MOVES: [Move; 23] = [
     (60, "a wake-up", |world| {
         let publish = world.rng.bool();
         world.step(Step::WakeUp { publish });
@@ -57,9 +57,11 @@ const MOVES: [Move; 21] = [
     (14, "a person steers", World::steer),
     (10, "a person looks at a gate", World::look_at_a_gate),
     (10, "a person approves", World::approve_what_was_shown),
+    (4, "a person approves too late", World::approve_too_late),
     (3, "the plan changes", World::change_the_plan),
     (5, "a buffer is opened", World::open_buffer),
     (6, "a buffer is saved", World::save_buffer),
+    (4, "a new task is saved during a write", World::race_a_write),
     (1, "a file is broken or deleted", World::break_or_delete_a_file),
     (1, "the config is edited", World::edit_config),
     (3, "an agent edits", World::edit_as_an_agent),
