@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 [ -n "${AOS:-}" ] || cargo build --quiet --bin aos
 aos=${AOS:-target/debug/aos}
-corpus=${1:-"$corpus"}
+corpus=${1:-fuzz/corpus}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir -p "$corpus"/{log,files,plan} "$work/starter"
