@@ -54,6 +54,7 @@ impl Server {
     }
 
     pub fn run(self) -> Result<()> {
+        self.app.projects.read_ahead();
         let app = Arc::new(self.app);
         let router = Router::new()
             .route("/api/state", get(api::state))

@@ -47,6 +47,13 @@ impl Projects {
         self.home.as_ref().map(registry::id_of)
     }
 
+    /// Reads the home project while the browser is still on its way. An error is kept for the first request.
+    pub fn read_ahead(&self) {
+        if let Some(home) = self.find(None) {
+            std::thread::spawn(move || drop(home.frame()));
+        }
+    }
+
     fn open(&self, root: &Root) -> Arc<Project> {
         let new = || Project {
             root: root.clone(),
