@@ -15,3 +15,13 @@ need() {
     "${as_root[@]}" apt-get update -qq
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
 }
+
+# lint_python FOLDER: checks its format, its style and its types.
+lint_python() {
+    local tools=target/python-tools
+    need python3 python3 python3-venv
+    [ -x $tools/bin/mypy ] || { python3 -m venv $tools && $tools/bin/pip install --quiet 'ruff==0.17.8' 'mypy==2.5.0'; }
+    $tools/bin/ruff format --no-cache --check "$1"
+    $tools/bin/ruff check --no-cache "$1"
+    $tools/bin/mypy --strict --cache-dir target/mypy --exclude node_modules "$1"
+}

@@ -2,7 +2,8 @@
 
 type Children = import("preact").ComponentChildren;
 type Tone = "routine" | "plain" | "busy" | "good" | "attention" | "bad";
-type Spend = { usd?: number; tokens?: number };
+type Spend = { usd?: number; tokens?: number; estimated?: boolean };
+type Account = { model?: string; session?: string; denied?: string[] };
 type Liveness = "alive" | "late" | "dead";
 
 interface Span extends Spend {
@@ -26,7 +27,7 @@ interface Card {
 }
 
 type Need = { kind: string; task: string | null; text: string; command: string | null };
-type Meter = { limit: string; used: number | null; max: number | null; text: string };
+type Meter = { limit: string; used: number | null; max: number | null; estimated: boolean; text: string };
 type Agent = { id: string; role: string; status: string; current_task: string | null; capabilities: string[] };
 type EventLine = { seq: number | null; ts: string | null; task: string | null; tone: Tone; text: string };
 type EventPage = { events: EventLine[]; next: number | null };
@@ -36,6 +37,7 @@ interface Running {
   owner: { task?: string; criterion?: string };
   command: string;
   activity: string | null;
+  account: Account | null;
 }
 
 interface Head {
@@ -63,6 +65,8 @@ interface Head {
   offset: number;
   output_bytes: Record<string, number>;
   held_edits: { lines: string[]; hash: string } | null;
+  proposed_plan: { lines: string[]; hash: string } | null;
+  holds: { runtime: string; until?: string; text: string }[];
   step: [number, EventLine] | null;
 }
 
@@ -114,10 +118,13 @@ interface Job {
     ending: { how: string; code?: number };
     duration_ms: number;
     tail?: string;
+    spend?: Spend;
+    account?: Account;
     log?: { path: string; sha256: string; bytes: number };
   } | null;
   passed: boolean | null;
   verdict: string | null;
+  remarks: string[];
 }
 
 interface Attempt {
@@ -142,6 +149,7 @@ interface Approval {
     dependencies: Work[];
     commit: string | null;
     work: Work | null;
+    objections: string[];
   };
 }
 
@@ -155,4 +163,4 @@ interface Dossier {
 }
 
 type Route = Partial<Record<"view" | "task" | "at" | "project" | "link", string>>;
-type Control = { action: string; task?: string; text?: string; hash?: string; edits?: boolean; checks_only?: boolean };
+type Control = { action: string; task?: string; text?: string; hash?: string; edits?: boolean; plan?: boolean; checks_only?: boolean };

@@ -24,6 +24,7 @@ const MAX_WAVES_SHOWN: usize = 30;
 )]
 pub struct Args {
     /// The plan, in TOML
+    #[arg(group = "source")]
     file: PathBuf,
     /// Check the plan and show what would run, in which order, and change nothing
     #[arg(long)]
@@ -36,7 +37,7 @@ pub struct Args {
 }
 
 #[derive(clap::Args, Clone, Copy, Default)]
-#[group(requires = "file")]
+#[group(requires = "source")]
 pub struct Choices {
     /// Stop an unfinished goal, move it to archive/, and start this one
     #[arg(long)]

@@ -5,20 +5,25 @@ use anyhow::Result;
 use super::page::{BOLD, Page, confirm, say};
 use super::steer::say_next;
 use super::{Context, Exit, show};
-use crate::engine::edits;
 use crate::engine::gate::{self, Subject};
+use crate::engine::{edits, proposals};
 use crate::heartbeat::Session;
 use crate::model::{Digest, Gate, Phase, TaskId};
+use crate::view;
 
 /// See what a gated task would do, or has done, and approve exactly that
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  aos approve deploy\n  aos approve deploy --hash 3fa91c07b2de     only if it is still what you saw\n  \
-    aos approve --edits                        hand edits made while a job was running"
+    aos approve --edits                        hand edits made while a job was running\n  \
+    aos approve --plan                         tasks that an agent has proposed"
 )]
 pub struct Approve {
-    #[arg(required_unless_present = "edits")]
+    #[arg(required_unless_present_any = ["edits", "plan"])]
     task: Option<String>,
+    /// Approve the tasks that an agent has proposed, instead of a task
+    #[arg(long, conflicts_with_all = ["task", "edits"])]
+    plan: bool,
     /// Approve the hand edits that wait, instead of a task
     #[arg(long, conflicts_with = "task")]
     edits: bool,
@@ -35,6 +40,7 @@ impl Approve {
         let mut session = context.session()?;
         match self.task.as_deref().map(TaskId::from) {
             Some(task) => self.approve_task(context, &mut session, &task),
+            None if self.plan => self.approve_plan(context, &mut session),
             None => self.approve_edits(&mut session),
         }
     }
@@ -58,6 +64,19 @@ impl Approve {
             Gate::Before => say_next(context, &format!("{task} may start.")),
             Gate::After => say_next(context, &format!("{task} is approved, and done.")),
         }
+    }
+
+    fn approve_plan(&self, context: &Context, session: &mut Session) -> Result<Exit> {
+        let (text, hash) = session.request(|turn, _| {
+            proposals::refuse_if_none(turn.state())?;
+            Ok((view::proposed_plan(turn.state()).unwrap_or_default(), proposals::hash(turn.state())))
+        })?;
+        let mut page = Page::default();
+        page.row(&[(BOLD, "Add these tasks to the goal. Their commands and checks will run as you")]);
+        page.blank().quote("  ", &text).blank();
+        let Some(hash) = self.agree(&mut page, &hash)? else { return declined() };
+        session.request(|turn, _| proposals::approve(turn, &hash))?;
+        say_next(context, "The tasks are added.")
     }
 
     fn approve_edits(&self, session: &mut Session) -> Result<Exit> {
@@ -91,18 +110,23 @@ fn describe(subject: &Subject) -> Page {
         page.blank().field(label, &format!("{}, {}", work.task, if work.verified { "verified" } else { "UNVERIFIED" }));
         show::work(&mut page, work.result.as_ref(), &work.artifacts);
     }
-    page.blank();
+    page.field("Objections", &subject.objections.join("\n")).blank();
     page
 }
 
 /// Turn down a gated task, with a reason that reaches its next attempt
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  aos reject cart 'Totals must not go below zero'\n  aos reject --edits")]
+#[command(
+    after_help = "Examples:\n  aos reject cart 'Totals must not go below zero'\n  aos reject --plan 'Leave the API alone'\n  aos reject --edits"
+)]
 pub struct Reject {
-    #[arg(required_unless_present = "edits")]
+    #[arg(required_unless_present_any = ["edits", "plan"])]
     task: Option<String>,
-    #[arg(required_unless_present = "edits")]
+    #[arg(required_unless_present_any = ["edits", "plan"])]
     reason: Option<String>,
+    /// Drop the tasks that an agent has proposed, instead. The planner is told why, and tries again
+    #[arg(long, value_name = "REASON", conflicts_with_all = ["task", "edits"])]
+    plan: Option<String>,
     /// Drop the hand edits that wait, instead
     #[arg(long, conflicts_with = "task")]
     edits: bool,
@@ -111,6 +135,10 @@ pub struct Reject {
 impl Reject {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let mut session = context.session()?;
+        if let Some(reason) = &self.plan {
+            session.request(|turn, _| proposals::reject(turn, reason))?;
+            return say_next(context, "The plan is dropped.");
+        }
         let (Some(task), Some(reason)) = (self.task.map(TaskId::from), self.reason) else {
             let kept = session.reject_edits()?.map(|path| format!(" The edited config is kept as {}.", path.display()));
             return say(&format!("The edits are dropped.{}", kept.unwrap_or_default()));

@@ -1,32 +1,36 @@
 //! `aos init`.
 
 use anyhow::{Context as _, Result, anyhow};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::page::{COMMAND, PLAIN, Page};
-use super::{Context, Exit};
+use super::{Context, Exit, plan};
 use crate::conformance::schema;
 use crate::heartbeat::refuse_inside_job;
-use crate::model::{Config, InputFile, Unchecked, fields};
+use crate::host::agents;
+
+use crate::model::{Config, Driver, InputFile, Runtime, fields};
+use crate::runtime::{self, Login};
 use crate::store::lock::Lock;
 use crate::store::source::Source;
-use crate::store::{Root, files};
+use crate::store::{Root, Snapshot, files};
+use crate::workspace;
 
-const PLAN_NAME: &str = "plan.toml";
-const STARTER_PLAN: &str = include_str!("starter-plan.toml");
+pub const PLAN_NAME: &str = "plan.toml";
 /// Under `run/`, which git ignores.
 const PLAN_SCHEMA: &str = "schemas/plan.schema.json";
 const CONFIG_SCHEMA: &str = "schemas/config.schema.json";
 
-/// Set this project up: make .aos/ with a config, and a starter plan
-#[derive(clap::Args)]
-#[command(
-    after_help = "The agent is any shell command. It gets its brief in $AOS_TASK_PROMPT, and exits with 0 when done.\n\n\
-    Examples:\n  aos init\n  aos init --agent './my-agent \"$AOS_TASK_PROMPT\"'"
-)]
+/// Set this project up: find its agent and its tests, and write .aos/ with a config, and a starter plan
+#[derive(clap::Args, Default)]
+#[command(after_help = "In a root that exists, only the agent is changed.\n\n\
+    Examples:\n  aos init\n  aos init --runtime codex\n  aos init --agent './my-agent \"$AOS_TASK_PROMPT\"'")]
 pub struct Args {
-    /// The shell command that works on a task. In a root that exists, only this is changed
-    #[arg(long, value_name = "COMMAND")]
+    /// The agent CLI to use [default: the first that is installed and logged in]
+    #[arg(long, value_name = "NAME", value_parser = ["claude", "codex", "gemini", "opencode"])]
+    runtime: Option<String>,
+    /// A shell command as the agent. It gets its brief in $AOS_TASK_PROMPT, and exits with 0 when done
+    #[arg(long, value_name = "COMMAND", conflicts_with = "runtime")]
     agent: Option<String>,
 }
 
@@ -36,55 +40,138 @@ impl Args {
             fields::command(&agent.as_str().into()).map_err(|wanted| anyhow!("the agent must be {wanted}"))?;
         }
         let root = context.root_to_initialise()?;
-        refuse_inside_job(&root)?;
-        let is_new = !root.state().exists();
-        let root = Context::create(&root)?;
-        let mut page = Page::default();
-        page.line(&self.write_config(&root)?);
-        write_schemas(&root)?;
+        let (is_new, mut page) = (!root.state().exists(), Page::default());
+        let root = self.set_up(&root, &mut page)?;
         let plan = root.workdir().join(PLAN_NAME);
         if is_new && !plan.exists() {
-            let text = format!("#:schema ./{}\n\n{STARTER_PLAN}", root.shown(&root.run(PLAN_SCHEMA)));
-            std::fs::write(&plan, text).with_context(|| files::cannot("write", &plan))?;
+            std::fs::write(&plan, starter_plan(&root, &config_of(&root)?))
+                .with_context(|| files::cannot("write", &plan))?;
             page.line(&format!("Wrote {PLAN_NAME}, a starter plan."));
         }
         if is_new {
             let next = context.suggest(&format!("aos run {PLAN_NAME}"));
-            page.blank().row(&[(PLAIN, "Describe your goal in the plan, then: "), (COMMAND, &next)]);
+            page.blank().row(&[(PLAIN, "Try the plan as it is, or describe your goal in it: "), (COMMAND, &next)]);
         }
         page.print()?;
         Ok(Exit::Fine)
     }
 
-    /// Returns what it did.
-    fn write_config(&self, root: &Root) -> Result<String> {
-        let _lock = Lock::for_writing(root)?;
+    fn set_up(&self, root: &Root, page: &mut Page) -> Result<Root> {
+        refuse_inside_job(root)?;
+        let root = Context::create(root)?;
+        write_schemas(&root)?;
         let path = root.input(InputFile::Config);
-        let name = root.shown(&path);
-        let (mut config, done) = match (path.exists(), &self.agent) {
-            (true, None) => return Ok(format!("{name} exists already, and was left as it is.")),
-            (true, Some(_)) => (Source::read(&path, &name)?.json()?, format!("Set the agent in {name}.")),
-            (false, _) => {
-                (Config { unchecked: Unchecked::Review, ..Config::default() }.to_document(), format!("Wrote {name}."))
-            }
-        };
+        let (name, is_new) = (root.shown(&path), !path.exists());
+        let mut config = if is_new { new_config(&root, page) } else { Source::read(&path, &name)?.json()? };
         let settings = config.as_object_mut().with_context(|| format!("{name} must hold an object"))?;
-        if !path.exists() {
-            settings.shift_insert(0, "$schema".into(), json!(format!("../run/{CONFIG_SCHEMA}")));
+        let has_agent = ["runtime", "dispatch_command"]
+            .iter()
+            .any(|key| settings.get(*key).is_some_and(|value| value.as_str().is_some_and(|text| !text.is_empty())));
+        let chosen = match (&self.agent, &self.runtime) {
+            (Some(command), _) => Some(("dispatch_command", json!(command))),
+            (_, Some(runtime)) => Some(("runtime", json!(runtime))),
+            _ if has_agent => None,
+            _ => find_runtime(page).map(|runtime| ("runtime", json!(runtime))),
+        };
+        if let Some((key, value)) = &chosen {
+            // Another CLI's model and flags would only fail.
+            let stale = ["runtime", "dispatch_command", "model", "escalation", "args"];
+            if settings.get(*key) != Some(value) {
+                settings.retain(|other, _| !stale.contains(&other.as_str()));
+            }
+            settings.insert((*key).into(), value.clone());
         }
-        settings.insert("dispatch_command".into(), json!(self.agent));
-        files::make_folder(path.parent().unwrap_or(&path))?;
-        let text = format!("{config:#}\n");
-        if path.is_symlink() {
-            // A rename would replace the link, and leave the file that it names as it was.
-            files::write(&path, text.as_bytes()).with_context(|| files::cannot("write", &path))?;
-        } else {
-            files::replace(root, &path, text.as_bytes())?;
+        if is_new || chosen.is_some() {
+            write_config(&root, &config)?;
         }
-        let no_agent =
-            " It names no agent yet, so only tasks with a `command` can run; `aos init --agent COMMAND` sets one.";
-        Ok(if self.agent.is_some() { done } else { done + no_agent })
+        page.line(&match (is_new, chosen) {
+            (true, _) => format!("Wrote {name}."),
+            (false, Some(_)) => format!("Set the agent in {name}."),
+            (false, None) => format!("{name} exists already, and was left as it is."),
+        });
+        Ok(root)
     }
+}
+
+/// The root for a command that needs an agent and no plan, and its config. It is set up first if it has none.
+pub fn ensure(context: &Context) -> Result<(Root, Config)> {
+    let mut root = context.root_for_plan()?;
+    if !root.input(InputFile::Config).exists() {
+        let mut page = Page::default();
+        root = Args::default().set_up(&root, &mut page)?;
+        page.comment();
+    }
+    let root = Context::create(&root)?;
+    config_of(&root).map(|config| (root, config))
+}
+
+/// The config in force, or before there is a goal, the file.
+pub fn config_of(root: &Root) -> Result<Config> {
+    let (state, path) = (Snapshot::load(root)?.replay.state, root.input(InputFile::Config));
+    if state.has_goal() || !path.exists() {
+        return Ok(state.config);
+    }
+    let (source, mut problems) = (Source::read(&path, &root.shown(&path))?, Vec::new());
+    let config = Config::read(source.json()?, &mut problems);
+    if problems.is_empty() { Ok(config) } else { Err(source.report_json(problems).into()) }
+}
+
+/// Only what differs from the defaults, and what people most often change. The schema has the rest.
+fn new_config(root: &Root, page: &mut Page) -> Value {
+    let (usual, tests) = (Config::default(), workspace::test_command(root.workdir()));
+    page.line(&match &tests {
+        Some(command) => format!("Found the tests: {command}"),
+        None => "Found no test command. Name yours under `defaults.checks` in the config.".into(),
+    });
+    json!({
+        "$schema": format!("../run/{CONFIG_SCHEMA}"),
+        "max_parallel": usual.max_parallel,
+        "unchecked": "review",
+        "defaults": {"checks": Vec::from_iter(tests), "max_usd": usual.defaults.max_usd, "max_wall_clock_s": usual.defaults.max_wall_clock_s as u64},
+    })
+}
+
+fn find_runtime(page: &mut Page) -> Option<Runtime> {
+    let found: Vec<_> =
+        agents::probe(&Runtime::ALL).into_iter().filter_map(|(runtime, probe)| Some((runtime, probe.ok()?))).collect();
+    let Some((chosen, installed)) = found.iter().min_by_key(|(_, installed)| installed.login) else {
+        let (names, other) = ("claude, codex, gemini or opencode", "`aos init --agent COMMAND` names any other");
+        page.line(&format!("Found no {names}, so only tasks with a `command` can run. {other}."));
+        return None;
+    };
+    let all = found.iter().map(|(runtime, installed)| format!("{runtime} {}", installed.version)).collect::<Vec<_>>();
+    let choice = if found.len() > 1 {
+        format!(" Using {chosen}; `aos init --runtime NAME` picks another.")
+    } else {
+        String::new()
+    };
+    page.line(&format!("Found {}.{choice}", all.join(", ")));
+    if installed.login == Login::Missing {
+        page.line(&format!("{chosen} is not logged in yet: `{}`.", runtime::adapter(*chosen).traits().login_command));
+    }
+    Some(*chosen)
+}
+
+fn write_config(root: &Root, config: &Value) -> Result<()> {
+    let _lock = Lock::for_writing(root)?;
+    let (path, text) = (root.input(InputFile::Config), format!("{config:#}\n"));
+    files::make_folder(path.parent().unwrap_or(&path))?;
+    if path.is_symlink() {
+        // A rename would replace the link, and leave the file that it names as it was.
+        return files::write(&path, text.as_bytes()).map(drop).with_context(|| files::cannot("write", &path));
+    }
+    files::replace(root, &path, text.as_bytes())
+}
+
+pub fn schema_line(root: &Root) -> String {
+    format!("#:schema ./{}\n\n", root.shown(&root.run(PLAN_SCHEMA)))
+}
+
+pub fn starter_plan(root: &Root, config: &Config) -> String {
+    let has_agent = Driver::usual(config, 0).is_some();
+    let first = if has_agent { include_str!("starter/agent.toml") } else { include_str!("starter/command.toml") };
+    let head = plan::head("My first goal", &config.defaults);
+    format!("{}{head}\n{first}\n{}", schema_line(root), include_str!("starter/more.toml"))
 }
 
 /// Editors complete the plan and the config from these. Each `aos init` brings them up to date.

@@ -17,13 +17,13 @@ use crate::view::{JobView, jobs_of};
 
 const POLL: Duration = Duration::from_millis(100);
 
-/// Print the output of a task's latest attempt, or of a criterion's checks
+/// Print the output of a task's latest attempt, of a criterion's checks, or of the planner
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  aos logs cart -f\n  aos logs cart --attempt 1\n  aos logs checks        the plan's own checks"
 )]
 pub struct Args {
-    /// A task's id, or a criterion's
+    /// A task's id, a criterion's, or `planner`
     task: String,
     /// Keep printing, through retries, until the task is over or needs a person
     #[arg(short, long, conflicts_with_all = ["attempt", "json"])]
@@ -31,7 +31,7 @@ pub struct Args {
     /// An earlier attempt
     #[arg(long, value_name = "N")]
     attempt: Option<u32>,
-    /// Print the bytes as they are, terminal escapes included
+    /// Print the bytes as they are, terminal escapes included, and an agent CLI's own stream in place of the transcript
     #[arg(long, conflicts_with = "json")]
     raw: bool,
     /// Print each job with its output, as JSON
@@ -111,7 +111,9 @@ struct Reader {
 
 impl Reader {
     fn print_more(&mut self, root: &Root, is_complete: bool) -> Result<()> {
-        let Some(mut file) = files::optional(File::open(JobFiles::new(root, &self.job).log()))? else { return Ok(()) };
+        let job = JobFiles::new(root, &self.job);
+        let path = Some(job.stream()).filter(|stream| self.raw && stream.exists()).unwrap_or_else(|| job.log());
+        let Some(mut file) = files::optional(File::open(path))? else { return Ok(()) };
         // The file shrinks when its middle is cut out.
         self.offset = self.offset.min(file.metadata()?.len());
         file.seek(SeekFrom::Start(self.offset))?;

@@ -4,6 +4,7 @@ mod add;
 mod apply;
 mod approve;
 mod attendant;
+mod briefing;
 mod budget;
 mod completions;
 mod context;
@@ -17,6 +18,7 @@ mod init;
 mod live;
 mod logs;
 mod page;
+mod plan;
 mod progress;
 mod repair;
 mod report;
@@ -28,6 +30,7 @@ mod show;
 mod status;
 mod steer;
 mod stop;
+mod terms;
 mod tick;
 mod top;
 pub mod validate;
@@ -46,7 +49,8 @@ use crate::{heartbeat, host, job};
 const OVERVIEW: &str = "\
 Examples:
   aos demo                     watch an example goal run
-  aos init --agent 'COMMAND'   set this project up, with any shell command as the agent
+  aos init                     set this project up, with the agent and the tests that it finds
+  aos run --goal 'WHAT TO DO'  have the agent do one thing, guarded by those tests
   aos run plan.toml            run a plan until its goal ends
   aos                          see where things stand, and what needs you
 
@@ -67,6 +71,7 @@ struct Cli {
 enum Command {
     Demo(demo::Args),
     Init(init::Args),
+    Plan(plan::Args),
     Apply(apply::Args),
     Run(run::Args),
     Tick(tick::Args),
@@ -105,6 +110,7 @@ impl Command {
         match self {
             Self::Demo(args) => args.run(),
             Self::Init(args) => args.run(context),
+            Self::Plan(args) => args.run(context),
             Self::Apply(args) => args.run(context),
             Self::Run(args) => args.run(context),
             Self::Tick(args) => args.run(context),

@@ -31,7 +31,8 @@ impl Args {
             "this command is for agents, and works only inside a job\nhint: a person leaves a note with `aos note`";
         let root = context.root()?;
         let job = JobFiles::new(&root, &job::enclosing_job(&root).context(OUTSIDE)?);
-        match job::report(&job, Report { text: self.text, spend: Spend { usd: self.usd, tokens: self.tokens } })? {
+        let spend = Spend { usd: self.usd, tokens: self.tokens, estimated: false };
+        match job::report(&job, Report { text: self.text, spend, account: None })? {
             Standing::MayGoOn => Ok(Exit::Fine),
             Standing::MustStop => {
                 warn("this attempt's allowance is used up; stop working");

@@ -8,13 +8,14 @@ use anyhow::Result;
 use super::attendant::{Attendant, outlook};
 use super::live::Display;
 use super::page::{DIM, Page, warn};
-use super::{Context, Exit, apply, detach, doctor, serve, status};
-use crate::engine::plan::Course;
-use crate::heartbeat::{ExitWhen, Heartbeat};
+use super::terms::{self, Terms};
+use super::{Context, Exit, apply, briefing, detach, doctor, init, serve, status};
+use crate::engine::plan::{Applied, Course, Plan};
+use crate::heartbeat::{ExitWhen, Heartbeat, Session};
 use crate::model::InputFile;
-use crate::model::text::counted;
-use crate::store::{Root, clock, lock, read_beat};
-use crate::view::Overview;
+use crate::model::text::{counted, listed};
+use crate::store::{Root, Snapshot, clock, lock, read_beat};
+use crate::view::{Briefing, Overview};
 
 /// How long the heartbeat of a replaced goal gets to notice, and leave.
 const HANDOVER_WAIT: Duration = Duration::from_secs(2);
@@ -23,12 +24,18 @@ const HANDOVER_WAIT: Duration = Duration::from_secs(2);
 #[derive(clap::Args)]
 #[command(
     after_help = "Ctrl-C ends the jobs, at no cost in attempts. After SIGTERM, SIGHUP or a crash they run on, and the \
-    next heartbeat takes them over. Either way an unfinished run exits with 3.\n\nExamples:\n  aos run plan.toml\n  aos run --detach\n  aos run --exit-when idle     \
+    next heartbeat takes them over. Either way an unfinished run exits with 3.\n\nExamples:\n  aos run plan.toml\n  aos run --goal 'fix the flaky test'\n  aos run --detach\n  aos run --exit-when idle     \
     for scripts: exits with 3 when only a person can go on"
 )]
 pub struct Args {
     /// A plan to apply first
+    #[arg(group = "source")]
     file: Option<PathBuf>,
+    /// In place of a plan: one task for the agent, guarded by the project's tests
+    #[arg(long, value_name = "TEXT", group = "source", value_parser = terms::wish)]
+    goal: Option<String>,
+    #[command(flatten)]
+    terms: Terms,
     /// When to return
     #[arg(long, value_enum, default_value_t, value_name = "WHEN")]
     exit_when: ExitWhen,
@@ -51,9 +58,17 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let has_server = self.serve || !self.dashboard.any_is_set();
         anyhow::ensure!(has_server, "--port, --control and --open are for the dashboard\nhint: add `--serve`");
-        let root = match &self.file {
-            Some(file) => {
-                let (root, course, applied) = apply::apply(context, file, self.choices)?;
+        anyhow::ensure!(
+            self.goal.is_some() || self.terms == Terms::default(),
+            "--max-usd, --max-wall-clock and --check are for `--goal`\nhint: a plan has its own, and `aos budget` changes a limit"
+        );
+        let applied = match (&self.file, &self.goal) {
+            (Some(file), _) => Some(apply::apply(context, file, self.choices)?),
+            (_, Some(wish)) => Some(self.apply_wish(context, wish)?),
+            (None, None) => None,
+        };
+        let root = match applied {
+            Some((root, course, applied)) => {
                 apply::summary(course, &applied).print()?;
                 let began = Instant::now();
                 while course == Course::Replace && lock::heartbeat_is_running(&root) && began.elapsed() < HANDOVER_WAIT
@@ -67,6 +82,9 @@ impl Args {
         if let Err(error) = doctor::jobs_find_aos(&root) {
             warn(&format!("{error:#}"));
         }
+        if !self.detached && !lock::heartbeat_is_running(&root) {
+            brief(&root);
+        }
         if self.detach {
             return detach::start(context, &root, self.exit_when);
         }
@@ -78,6 +96,26 @@ impl Args {
         }
         let _dashboard = self.serve.then(|| serve::Companion::start(&root, &self.dashboard));
         in_foreground(context, &root, self.exit_when)
+    }
+
+    fn apply_wish(&self, context: &Context, wish: &str) -> Result<(Root, Course, Applied)> {
+        let (root, config) = init::ensure(context)?;
+        let terms = self.terms.or(&config.defaults);
+        let plan = Plan::for_wish(wish, terms.checks.clone(), terms.budget());
+        let (course, applied) = Session::open(&root)?.apply(&plan, self.choices.into())?;
+        let guard = match listed(terms.checks.iter().map(|check| format!("`{check}`"))) {
+            none if none.is_empty() => "Nothing will check the work; `--check COMMAND` names a test.".into(),
+            checks => format!("The work must pass {checks}."),
+        };
+        Page::default().line(&guard).comment();
+        Ok((root, course, applied))
+    }
+}
+
+/// A root that cannot be read is the heartbeat's to report.
+fn brief(root: &Root) {
+    if let Some(now) = Snapshot::load(root).ok().filter(|now| now.state().has_goal() && !now.state().has_ended()) {
+        briefing::page(&Briefing::of(now.state())).comment();
     }
 }
 

@@ -118,25 +118,43 @@ fn job(page: &mut Page, root: &Root, job: &JobView) {
         Step::Agent => "agent    ",
         Step::Command => "command  ",
         Step::Check => "check    ",
+        Step::Review => "review   ",
+        Step::Plan => "plan     ",
     };
     let command = crate::model::text::excerpt(&job.command, 100);
     let Some(outcome) = &job.outcome else {
         page.row(&[(WARN, "  ▸ "), (DIM, step), (PLAIN, &command), (DIM, "  running")]);
         return;
     };
-    let passed = outcome.ending.is_success();
+    let passed = job.passed == Some(true);
     page.row(&[if passed { (GOOD, "  ✓ ") } else { (BAD, "  ✗ ") }, (DIM, step), (PLAIN, &command)]);
     let unchanged = if outcome.changed == Some(false) { ", and changed no file" } else { "" };
     let took = span(Duration::from_millis(outcome.duration_ms));
     page.row(&[(
         DIM,
-        &format!("             {}{unchanged} · {took} · in {}", outcome.ending.describe(), outcome.folder),
+        &format!(
+            "             {}{unchanged} · {took} · in {}",
+            job.verdict.as_deref().unwrap_or_default(),
+            outcome.folder
+        ),
     )]);
     if let Some(log) = &outcome.log {
         let path = root.shown(&root.dir().join(&log.path));
         page.row(&[(DIM, &format!("             log {path}, sha256 {}", log.sha256.short()))]);
     }
-    if !passed {
+    if let Some(account) = &outcome.account {
+        let facts = [
+            Some(outcome.spend.to_string()),
+            account.model.clone(),
+            account.session.as_ref().map(|session| format!("session {session}")),
+        ];
+        page.row(&[(DIM, "             "), (DIM, &facts.into_iter().flatten().collect::<Vec<_>>().join(" · "))]);
+        if !account.denied.is_empty() {
+            page.row(&[(WARN, &format!("             it was denied {}", account.denied.join(", ")))]);
+        }
+    }
+    page.quote("             │ ", &job.remarks.join("\n"));
+    if !passed && job.remarks.is_empty() {
         let lines: Vec<&str> = outcome.tail.trim_end().lines().collect();
         page.quote("             │ ", &lines[lines.len().saturating_sub(FAILURE_LINES)..].join("\n"));
     }

@@ -54,6 +54,9 @@ pub fn screen(context: &Context, overview: &Overview, state: &State, all: bool) 
     if !overview.status.is_terminal() {
         pulse(&mut page, context, &overview.heartbeat);
     }
+    for held in overview.holds.iter().filter(|held| held.obstacle.until.is_some()) {
+        page.whole_row(&[(DIM, "Held       "), (WARN, &held.text)]);
+    }
     needs(&mut page, context, &overview.needs, rows);
     if !overview.running.is_empty() {
         running(page.heading("Running"), &overview.running, overview.as_of, rows);
@@ -148,8 +151,16 @@ pub fn running(page: &mut Page, running: &[Running], now: Timestamp, rows: usize
         let facts = [
             Some(span(Duration::from_secs(now.since(job.started_at).as_secs()))),
             job.agent.as_ref().map(ToString::to_string),
+            job.account
+                .as_ref()
+                .and_then(|account| account.model.clone())
+                .or(job.runtime.map(|runtime| runtime.to_string())),
             job.attempt.filter(|(number, _)| *number > 1).map(|(number, max)| format!("attempt {number} of {max}")),
             (job.spend != Spend::default()).then(|| job.spend.to_string()),
+            job.account
+                .as_ref()
+                .filter(|account| !account.denied.is_empty())
+                .map(|account| format!("denied {}", listed(&account.denied))),
             job.activity.clone(),
         ];
         let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");

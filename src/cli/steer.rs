@@ -90,7 +90,7 @@ impl Pause {
     }
 }
 
-/// Go on after a pause, or have a blocked goal's checks run again
+/// Go on after a pause, try a held runtime again, or have a blocked goal's checks run again
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  aos resume")]
 pub struct Resume;

@@ -53,7 +53,8 @@ fn definition<'a>(model: &'a str, opening: &str) -> Vec<&'a str> {
 }
 
 fn field_names(lines: &[&str]) -> BTreeSet<String> {
-    let written = lines.iter().enumerate().filter(|(n, _)| *n == 0 || lines[n - 1].trim() != "#[serde(skip)]");
+    let is_unnamed = |attribute: &str| attribute == "#[serde(skip)]" || attribute == "#[serde(flatten)]";
+    let written = lines.iter().enumerate().filter(|(n, _)| *n == 0 || !is_unnamed(lines[n - 1].trim()));
     let names = written.filter_map(|(_, line)| Some(line.trim().trim_start_matches("pub ").split_once(": ")?.0));
     names.filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')).map(str::to_owned).collect()
 }
@@ -148,6 +149,8 @@ fn the_spec_gives_every_object_with_its_fields_and_choices() {
         ("InputFile", "`file_refused`"),
         ("Cause", "Failure"),
         ("Step", "Job"),
+        ("Hindrance", "Obstacle"),
+        ("Severity", "Finding"),
         ("StatusEdit", "Edit"),
     ] {
         let said = code_spans(&row(described_in).unwrap().concat());

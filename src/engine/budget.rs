@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use super::{Observed, Turn, Wait, dispatch};
+use super::{Observed, Turn, Wait};
 use crate::model::{
-    Actor, Allowance, Change, GoalStatus, Job, JobId, Limit, Moment, Now, Spend, State, Step, StopReason, TaskStatus,
-    Usd,
+    Actor, Allowance, Change, GoalStatus, Job, JobId, Limit, Moment, Now, Spend, State, Step, StopReason, Usd,
 };
 
 /// The limits that jobs report against.
 const REPORTED: [Limit; 2] = [Limit::Usd, Limit::Tokens];
 /// A job's allowance grows once it has used this much of it, so that it seldom has to wait.
 const TOP_UP_AT_PERCENT: u128 = 80;
+const WARN_AT_PERCENT: u128 = 80;
 
 fn part(spend: Spend, limit: Limit) -> Option<u64> {
     match limit {
@@ -60,6 +60,11 @@ pub fn out_of_time(state: &State, now: Now) -> Option<Limit> {
     [Limit::WallClock, Limit::Ticks].into_iter().find(|limit| is_spent(state, *limit, now))
 }
 
+pub(super) fn allows(state: &State, step: Step, now: Now) -> Result<(), Wait> {
+    let spent = if step.may_spend() { spent_limit(state, now) } else { out_of_time(state, now) };
+    spent.map_or(Ok(()), |limit| Err(Wait::Budget(limit)))
+}
+
 pub fn time_left(state: &State, now: Now) -> Option<Duration> {
     let max = Duration::from_millis(state.goal.spec.budget.limit(Limit::WallClock)?);
     Some(max.saturating_sub(state.clock.used(now.awake)))
@@ -90,11 +95,25 @@ fn announce(turn: &mut Turn, limit: Limit) {
     }
 }
 
+fn warn_if_nearly_spent(turn: &mut Turn, seen: &Observed, limit: Limit) {
+    let state = turn.state();
+    let (Some(used), Some(max)) = (used_so_far(state, seen, limit, turn.now), state.goal.spec.budget.limit(limit))
+    else {
+        return;
+    };
+    if used < max && u128::from(used) * 100 >= u128::from(max) * WARN_AT_PERCENT && !state.warned.contains_key(&limit) {
+        let (used, max) = (limit.amount(used), limit.amount(max));
+        let reason = format!("the {limit} budget has passed {WARN_AT_PERCENT}% ({used} of {max})");
+        turn.emit(Change::BudgetWarned { limit, reason });
+    }
+}
+
 pub(super) fn enforce(turn: &mut Turn, seen: &Observed) {
     for limit in Limit::ALL {
         if is_spent(turn.state(), limit, turn.now) {
             announce(turn, limit);
         }
+        warn_if_nearly_spent(turn, seen, limit);
     }
     for limit in REPORTED {
         take_back_excess(turn, seen, limit);
@@ -104,7 +123,7 @@ pub(super) fn enforce(turn: &mut Turn, seen: &Observed) {
     let (stops_work, stops_all) = (spent_limit(turn.state(), turn.now), out_of_time(turn.state(), turn.now));
     // A command that reports no spend, such as a deploy, is not cut short because an agent used the money up.
     let must_stop = |job: &Job| {
-        let is_out_of_money = job.step == Step::Agent && stops_work.is_some();
+        let is_out_of_money = job.step.is_by_an_agent() && stops_work.is_some();
         stops_all.is_some() || is_out_of_money || seen.spend(&job.id).uses_up(job.allowance)
     };
     stop_jobs(turn, Actor::Orchestrator, StopReason::Budget, must_stop);
@@ -129,7 +148,7 @@ impl Ledger {
     fn of(state: &State, seen: &Observed, limit: Limit) -> Option<Self> {
         let mut unspent = state.goal.spec.budget.limit(limit)?.saturating_sub(part(state.spent, limit).unwrap_or(0));
         let mut jobs = Vec::new();
-        for job in state.jobs.values().filter(|job| job.step.is_work()) {
+        for job in state.jobs.values().filter(|job| job.step.may_spend()) {
             let reported = part(seen.spend(&job.id), limit).unwrap_or(0);
             unspent = unspent.saturating_sub(reported);
             jobs.push((job.id.clone(), reported, part(job.allowance, limit).map(|all| all.saturating_sub(reported))));
@@ -146,15 +165,16 @@ impl Ledger {
     }
 }
 
-/// The free slots that some task could still fill.
+/// The slots that hold no allowance, and that some task could still fill. One that runs a check will soon need its share.
 fn slots_to_fund(state: &State) -> u64 {
-    dispatch::free_slots(state).min(state.open_tasks() - state.count(TaskStatus::Running)) as u64
+    let funded = state.jobs.values().filter(|job| job.step.may_spend()).count();
+    (state.config.max_parallel as usize).min(state.open_tasks()).saturating_sub(funded) as u64
 }
 
 /// What is neither spent nor reserved, divided by the free slots.
 pub(super) fn first_allowance(state: &State, seen: &Observed, step: Step) -> Result<Allowance, Wait> {
     let mut allowance = Allowance::default();
-    for limit in REPORTED.into_iter().filter(|_| step.is_work()) {
+    for limit in REPORTED.into_iter().filter(|_| step.may_spend()) {
         let Some(ledger) = Ledger::of(state, seen, limit) else { continue };
         let share = ledger.unreserved().div_ceil(slots_to_fund(state).max(1));
         // A limit of zero means "spend nothing", which a plain command can do.

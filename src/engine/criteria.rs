@@ -2,11 +2,12 @@
 //!
 //! A criterion's checks run only once no task is open. Earlier, other work could still undo what they saw.
 
+use super::dispatch::Order;
 use super::reap::{MAX_LOST_CHECKS, losses};
-use super::{Observed, Turn, budget, dispatch};
+use super::{Observed, Turn, budget, planner, seats};
 use crate::model::text::{excerpt, slug};
 use crate::model::{
-    Change, Criterion, CriterionId, Evidence, GoalStatus, Origin, Owner, State, Step, TaskId, TaskSpec, TaskStatus,
+    Change, Criterion, CriterionId, Evidence, GoalStatus, Origin, Owner, State, TaskId, TaskSpec, TaskStatus,
 };
 
 pub enum Verdict<'a> {
@@ -73,8 +74,11 @@ pub fn judge(turn: &mut Turn) {
     }
 }
 
-fn is_quiet(state: &State) -> bool {
-    state.open_tasks() == 0 && state.jobs.is_empty() && state.goal.status != GoalStatus::Draft
+pub fn is_quiet(state: &State) -> bool {
+    state.open_tasks() == 0
+        && state.jobs.is_empty()
+        && state.proposals.is_empty()
+        && state.goal.status != GoalStatus::Draft
 }
 
 pub fn next_check(state: &State) -> Option<(&Criterion, &str)> {
@@ -90,15 +94,15 @@ pub fn start_check(turn: &mut Turn, seen: &Observed) {
         return;
     }
     if let Some((criterion, check)) = next_check(state) {
-        let job = dispatch::new_job(turn, seen, Owner::Criterion(criterion.id.clone()), Step::Check, check, None);
+        let job = Order::check(check).into_job(turn, seen, Owner::Criterion(criterion.id.clone()), None);
         turn.emit(Change::JobStarted { job });
     }
 }
 
-/// Step 5. With no agent to take a follow-up, the goal blocks on the failure itself, which says more.
+/// Step 5, unless there is a planner. With no agent to take a follow-up, the goal blocks on the failure itself, which says more.
 pub fn plan_follow_ups(turn: &mut Turn) {
     let state = turn.state();
-    if state.has_ended() || !is_quiet(state) || next_check(state).is_some() {
+    if state.has_ended() || !is_quiet(state) || next_check(state).is_some() || planner::exists(state) {
         return;
     }
     let unplanned =
@@ -106,7 +110,7 @@ pub fn plan_follow_ups(turn: &mut Turn) {
     let criteria = state.goal.spec.success_criteria.iter().filter(unplanned);
     let follow_ups: Vec<TaskSpec> = criteria
         .filter_map(|criterion| follow_up(state, criterion))
-        .filter(|task| !dispatch::commands_for(state, task).is_empty())
+        .filter(|task| !seats::drivers_for(state, task).is_empty())
         .collect();
     for mut task in follow_ups {
         let id = unused_id(turn.state(), &task.id);

@@ -1,18 +1,48 @@
 //! Step 6: starts ready tasks. The function that holds a task back also says why.
 
-use std::collections::HashSet;
-
-use super::{Observed, Turn, Wait, budget, gate};
+use super::{Observed, Turn, Wait, budget, gate, seats};
 use crate::model::{
-    AgentId, AgentSpec, Allowance, Change, Job, Now, Owner, Phase, State, Step, Task, TaskId, TaskSpec,
+    AgentId, AgentSpec, Allowance, Change, Driver, Job, Now, Owner, Phase, Scope, State, Step, Task, TaskId,
 };
 
+/// A job that can start now.
+pub struct Order {
+    pub step: Step,
+    pub driver: Driver,
+    pub session: Option<String>,
+    pub allowance: Allowance,
+}
+
+impl Order {
+    pub fn check(command: &str) -> Self {
+        let driver = Driver::Command(command.to_owned());
+        Self { step: Step::Check, driver, session: None, allowance: Allowance::default() }
+    }
+
+    /// For the next event to start.
+    pub fn into_job(self, turn: &Turn, seen: &Observed, owner: Owner, timeout_s: Option<f64>) -> Box<Job> {
+        let config = &turn.state().config;
+        Box::new(Job {
+            id: turn.next_job_id(),
+            owner,
+            step: self.step,
+            command: self.driver.to_string(),
+            cli: self.driver.cli().cloned().map(Box::new),
+            session: self.session,
+            epoch: seen.epoch.clone(),
+            started_at: turn.now.wall,
+            timeout_s: timeout_s.unwrap_or(config.dispatch_timeout_s),
+            stall_after_s: config.stall_after_s,
+            allowance: self.allowance,
+            stop: None,
+        })
+    }
+}
+
 /// All that a task needs in order to start.
-pub struct Seat<'a> {
-    step: Step,
-    command: &'a str,
+pub struct Seat {
+    order: Order,
     agent: Option<AgentId>,
-    allowance: Allowance,
 }
 
 pub fn start_ready_tasks(turn: &mut Turn, seen: &Observed) {
@@ -33,7 +63,7 @@ pub fn start_ready_tasks(turn: &mut Turn, seen: &Observed) {
 }
 
 /// The ready task that would start next.
-pub fn first_in_line<'a>(state: &'a State, seen: &Observed, now: Now) -> Option<(&'a Task, Seat<'a>)> {
+fn first_in_line<'a>(state: &'a State, seen: &Observed, now: Now) -> Option<(&'a Task, Seat)> {
     if free_slots(state) == 0 {
         return None;
     }
@@ -46,11 +76,16 @@ pub fn first_in_line<'a>(state: &'a State, seen: &Observed, now: Now) -> Option<
     firsts.min_by_key(|(rank, ..)| *rank).map(|(_, task, seat)| (task, seat))
 }
 
+/// Whether some ready task can start, or will once a hold has run out.
+pub fn can_move(state: &State, seen: &Observed, now: Now) -> bool {
+    let mut firsts = state.queues().filter_map(|mut queue| queue.next());
+    first_in_line(state, seen, now).is_some()
+        || firsts.any(|(_, task)| seat(state, seen, task, now).is_err_and(|wait| wait.ends_at().is_some()))
+}
+
 fn next_start(turn: &Turn, seen: &Observed) -> Option<(TaskId, Change)> {
-    let state = turn.state();
-    let (task, seat) = first_in_line(state, seen, turn.now)?;
-    let mut job = new_job(turn, seen, Owner::Task(task.id().clone()), seat.step, seat.command, task.spec.timeout_s);
-    job.allowance = seat.allowance;
+    let (task, seat) = first_in_line(turn.state(), seen, turn.now)?;
+    let job = seat.order.into_job(turn, seen, Owner::Task(task.id().clone()), task.spec.timeout_s);
     let approval = match &task.phase {
         Phase::Ready { grant: Some(grant) } => Some(grant.hash.clone()),
         _ => None,
@@ -59,117 +94,54 @@ fn next_start(turn: &Turn, seen: &Observed) -> Option<(TaskId, Change)> {
     Some((task.id().clone(), start))
 }
 
-/// A job for the next event to start.
-pub fn new_job(
-    turn: &Turn,
-    seen: &Observed,
-    owner: Owner,
-    step: Step,
-    command: &str,
-    timeout_s: Option<f64>,
-) -> Box<Job> {
-    let config = &turn.state().config;
-    Box::new(Job {
-        id: turn.next_job_id(),
-        owner,
-        step,
-        command: command.to_owned(),
-        epoch: seen.epoch.clone(),
-        started_at: turn.now.wall,
-        timeout_s: timeout_s.unwrap_or(config.dispatch_timeout_s),
-        stall_after_s: config.stall_after_s,
-        allowance: Allowance::default(),
-        stop: None,
-    })
-}
-
-/// Tasks that hold a slot, an agent and a scope. A cancelled one does until its job is over.
-fn occupants(state: &State) -> impl Iterator<Item = &Task> {
+/// Tasks that hold an agent and a scope. A cancelled one does until its job is over.
+pub fn occupants(state: &State) -> impl Iterator<Item = &Task> {
     let stopping = state.jobs.values().filter(|job| job.stop.is_some()).filter_map(|job| state.tasks.get(job.task()?));
     state.running_tasks().chain(stopping.filter(|task| task.phase != Phase::Running))
 }
 
+/// A job holds a slot. An attempt that waits between two jobs does not, though it is first in line for one.
 pub fn free_slots(state: &State) -> usize {
-    (state.config.max_parallel as usize).saturating_sub(occupants(state).count())
+    (state.config.max_parallel as usize).saturating_sub(state.jobs.len())
 }
 
 /// For a ready task that needs no more approval. Waits that only a person can end are named first.
-pub fn seat<'a>(state: &'a State, seen: &Observed, task: &'a Task, now: Now) -> Result<Seat<'a>, Wait> {
+pub fn seat(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<Seat, Wait> {
     let (step, command) = match (&task.spec.command, task.spec.checks.first().filter(|_| task.checks_only)) {
-        (_, Some(check)) => (Step::Check, Some(check.as_str())),
-        (Some(command), None) => (Step::Command, Some(command.as_str())),
+        (_, Some(check)) => (Step::Check, Some(check)),
+        (Some(command), None) => (Step::Command, Some(command)),
         (None, None) => (Step::Agent, None),
     };
-    let spent = if step.is_work() { budget::spent_limit(state, now) } else { budget::out_of_time(state, now) };
-    if let Some(limit) = spent {
-        return Err(Wait::Budget(limit));
-    }
-    let (agent, command) = match command {
-        Some(command) => (None, command),
-        None => free_agent(state, &task.spec).map(|(agent, command)| (Some(agent), command))?,
+    budget::allows(state, step, now)?;
+    let (agent, driver) = match command {
+        Some(command) => (None, Driver::Command(command.clone())),
+        None => seats::free_agent(state, task).map(|(agent, driver)| (Some(agent), driver))?,
     };
-    if state.jobs.values().any(|job| job.task().is_none()) {
-        return Err(Wait::GoalChecks);
+    match state.jobs.values().map(|job| &job.owner).find(|owner| !matches!(owner, Owner::Task(_))) {
+        Some(Owner::Planner) => return Err(Wait::Planner),
+        Some(_) => return Err(Wait::GoalChecks),
+        None => {}
     }
-    let in_the_way =
-        |other: &&Task| other.id() == task.id() || other.attempt_spec().scope.may_overlap(&task.spec.scope);
-    if let Some(other) = occupants(state).find(in_the_way) {
+    let scope = if driver.cli().is_some() && task.spec.scope.is_empty() { Scope::all() } else { &task.spec.scope };
+    if let Some(other) =
+        occupants(state).find(|other| other.id() == task.id() || other.attempt_scope().may_overlap(scope))
+    {
         return Err(Wait::Scope(other.id().clone()));
     }
+    let session = seats::session_to_resume(task, &driver);
+    Ok(Seat { order: fund(state, seen, step, driver, session)?, agent })
+}
+
+/// Finds a job its slot and its allowance.
+pub fn fund(
+    state: &State,
+    seen: &Observed,
+    step: Step,
+    driver: Driver,
+    session: Option<String>,
+) -> Result<Order, Wait> {
     if free_slots(state) == 0 {
         return Err(Wait::Slots(state.config.max_parallel));
     }
-    Ok(Seat { step, command, agent, allowance: budget::first_allowance(state, seen, step)? })
-}
-
-/// The agents that could take `task`, busy or not, each with its command if it has one.
-fn suited_agents<'a>(state: &'a State, task: &'a TaskSpec) -> impl Iterator<Item = (&'a AgentId, Option<&'a str>)> {
-    let has_roster = has_roster(state);
-    let suits = move |agent: &&AgentSpec| {
-        task.assignee.as_ref().map_or(!(has_roster && agent.auto), |chosen| *chosen == agent.id)
-            && task.capabilities.iter().all(|needed| agent.capabilities.contains(needed))
-    };
-    let agents = state.agents.values().map(|agent| &*agent.spec).filter(suits);
-    agents.map(|agent| (&agent.id, agent.command.as_deref().or(state.config.dispatch_command.as_deref())))
-}
-
-fn has_roster(state: &State) -> bool {
-    state.agents.values().any(|agent| !agent.spec.auto)
-}
-
-fn may_add_worker(state: &State, task: &TaskSpec) -> bool {
-    !has_roster(state) && task.assignee.is_none() && task.capabilities.is_empty()
-}
-
-/// Every command that could come to run as this task's work.
-pub fn commands_for<'a>(state: &'a State, task: &'a TaskSpec) -> Vec<&'a str> {
-    if let Some(command) = &task.command {
-        return vec![command];
-    }
-    let for_new_worker = state.config.dispatch_command.as_deref().filter(|_| may_add_worker(state, task));
-    let mut commands: Vec<&str> = suited_agents(state, task).filter_map(|(_, command)| command).collect();
-    commands.extend(for_new_worker);
-    commands.sort_unstable();
-    commands.dedup();
-    commands
-}
-
-fn free_agent<'a>(state: &'a State, task: &'a TaskSpec) -> Result<(AgentId, &'a str), Wait> {
-    let busy: HashSet<&AgentId> = occupants(state).filter_map(|task| task.attempts.last()?.agent.as_ref()).collect();
-    let able: Vec<(&AgentId, &str)> =
-        suited_agents(state, task).filter_map(|(id, command)| Some((id, command?))).collect();
-    if let Some((agent, command)) = able.iter().find(|(agent, _)| !busy.contains(agent)) {
-        return Ok(((*agent).clone(), command));
-    }
-    if let Some(command) = state.config.dispatch_command.as_deref().filter(|_| may_add_worker(state, task)) {
-        let mut names = (1..).map(|number| AgentId::from(format!("worker-{number}")));
-        return Ok((names.find(|name| !state.agents.contains_key(name)).unwrap_or_default(), command));
-    }
-    Err(if !able.is_empty() {
-        Wait::BusyAgents(able.into_iter().map(|(agent, _)| agent.clone()).collect())
-    } else if !task.capabilities.is_empty() && suited_agents(state, task).next().is_none() {
-        Wait::NoSuitedAgent(task.capabilities.clone())
-    } else {
-        Wait::NoAgentCommand
-    })
+    Ok(Order { step, driver, session, allowance: budget::first_allowance(state, seen, step)? })
 }

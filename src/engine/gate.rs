@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Observed, Refusal, Turn, dispatch, reap};
+use super::{Observed, Refusal, Turn, reap, review, seats, verify};
 use crate::model::text::{command_for, excerpt};
 use crate::model::{Actor, Cause, Change, Digest, Failure, Gate, Phase, State, Task, TaskId, TaskSpec, to_json};
 
@@ -22,6 +22,8 @@ pub struct Subject {
     pub commit: Option<String>,
     /// After the checks: the task's own work.
     pub work: Option<Work>,
+    /// What its reviewers hold against that.
+    pub objections: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -50,11 +52,12 @@ impl Subject {
             dependencies: Vec::new(),
             commit: None,
             work: None,
+            objections: Vec::new(),
         };
         match gate {
             Gate::Before => {
                 let dependencies = task.spec.depends_on.iter().filter_map(|id| state.tasks.get(id));
-                subject.commands = dispatch::commands_for(state, &task.spec).into_iter().map(String::from).collect();
+                subject.commands = seats::drivers_for(state, &task.spec).iter().map(ToString::to_string).collect();
                 subject.dependencies = dependencies.map(Work::of).collect();
                 subject.commit = commit.cloned();
                 subject.last_attempt = task.attempts.last().and_then(|attempt| {
@@ -62,7 +65,13 @@ impl Subject {
                     failure.or_else(|| Some(attempt.evidence.last()?.describe()))
                 });
             }
-            Gate::After => subject.work = Some(Work::of(task)),
+            Gate::After => {
+                subject.work = Some(Work::of(task));
+                subject.objections = review::objections(task.evidence())
+                    .flat_map(|job| [vec![job.describe()], job.remarks()])
+                    .flatten()
+                    .collect();
+            }
         }
         subject
     }
@@ -109,7 +118,7 @@ pub fn approve(turn: &mut Turn, seen: &Observed, id: &TaskId, shown_hash: &str) 
     refuse_other_hash(&hash, shown_hash, &command_for("approve", id.as_str()))?;
     turn.emit_as(Actor::Human, Some(id), Change::Approved { gate, hash, commit: subject.commit });
     if let Some(work) = subject.work {
-        turn.emit_for(id, Change::TaskCompleted { verified: work.verified });
+        verify::complete(turn, id, work.verified);
     }
     Ok(gate)
 }

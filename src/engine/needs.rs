@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::criteria::{Verdict, verdict};
 use super::wait::raise;
-use super::{Observed, Wait, budget, wait};
-use crate::model::text::{command_for, excerpt, listed};
-use crate::model::{Now, State, TaskId};
+use super::{Observed, Wait, budget, holds, planner, wait};
+use crate::model::text::{command_for, counted, excerpt, listed};
+use crate::model::{Hindrance, Now, Obstacle, Runtime, State, TaskId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -16,6 +16,8 @@ pub enum NeedKind {
     File,
     Edits,
     Budget,
+    Runtime,
+    Plan,
     Approval,
     Failure,
     Agent,
@@ -56,9 +58,26 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
     if let Some(limit) = budget::spent_limit(state, now) {
         needs.push(Need::new(NeedKind::Budget, budget::describe(state, limit, now), raise(state, limit, now)));
     }
+    needs.extend(state.holds.iter().filter_map(|(runtime, obstacle)| runtime_need(*runtime, obstacle)));
     needs.extend(task_needs(state, now));
-    if state.open_tasks() == 0 && state.jobs.is_empty() {
-        needs.extend(goal_needs(state));
+    if !state.proposals.is_empty() {
+        let by =
+            listed(state.proposals.iter().map(|proposal| proposal.by.as_ref().map_or("the planner", TaskId::as_str)));
+        let tasks = counted(state.proposals.iter().map(|proposal| proposal.tasks.len()).sum(), "task");
+        needs.push(Need::new(
+            NeedKind::Plan,
+            format!("a plan of {tasks}, from {by}, needs your approval"),
+            "aos approve --plan",
+        ));
+    } else if state.open_tasks() == 0 && state.jobs.is_empty() {
+        needs.extend(match planner::next_job(state, &Observed::default(), now) {
+            None => goal_needs(state),
+            Some(Err(wait @ Wait::OutOfRounds(_))) => {
+                planner_need(state, &wait, now).into_iter().chain(goal_needs(state)).collect()
+            }
+            Some(Err(wait)) => planner_need(state, &wait, now).into_iter().collect(),
+            Some(Ok(_)) => Vec::new(),
+        });
     }
     if state.paused {
         let reason = state.pause_reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
@@ -68,6 +87,26 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
     needs
 }
 
+fn runtime_need(runtime: Runtime, obstacle: &Obstacle) -> Option<Need> {
+    let remedy = match obstacle.cause {
+        Hindrance::RateLimit | Hindrance::Outage => return None,
+        Hindrance::Login => "Log it in",
+        Hindrance::Credit => "Add credit",
+        Hindrance::Program => "`aos doctor` checks it. Mend that",
+    };
+    let text = format!("{}. {remedy}, then go on; no attempt was used", holds::describe(runtime, obstacle));
+    Some(Need::new(NeedKind::Runtime, text, "aos resume"))
+}
+
+fn planner_need(state: &State, wait: &Wait, now: Now) -> Option<Need> {
+    let kind = match wait {
+        Wait::OutOfRounds(_) | Wait::NoUsablePlan(_) => NeedKind::Criterion,
+        Wait::Budget(_) if budget::spent_limit(state, now).is_none() => NeedKind::Budget,
+        _ => return None,
+    };
+    Some(Need::new(kind, format!("the planner {wait}"), wait.remedy(state, &TaskId::default(), now)?))
+}
+
 fn task_needs(state: &State, now: Now) -> impl Iterator<Item = Need> {
     let seen = Observed::default();
     let budget_is_listed = budget::spent_limit(state, now).is_some();
@@ -75,7 +114,7 @@ fn task_needs(state: &State, now: Now) -> impl Iterator<Item = Need> {
     state.tasks.values().filter_map(move |task| {
         let wait = wait(state, &seen, task, now)?;
         let kind = match wait {
-            Wait::Approval | Wait::Review { .. } => NeedKind::Approval,
+            Wait::Approval | Wait::Review { .. } | Wait::Disputed { .. } => NeedKind::Approval,
             Wait::GivenUp { .. } => NeedKind::Failure,
             Wait::CancelledDependency(_) => NeedKind::Dependency,
             Wait::NoAgentCommand | Wait::NoSuitedAgent(_) => NeedKind::Agent,
@@ -108,7 +147,8 @@ fn goal_needs(state: &State) -> Vec<Need> {
                 let (what, logs) = (evidence.describe(), command_for("logs", criterion.id.as_str()));
                 (format!("{what}{words}. `{logs}` has its output. Mend that, then check again"), "aos resume")
             }
-            Verdict::Unplanned => ("there is no agent to plan a task for".into(), "aos init --agent 'YOUR COMMAND'"),
+            Verdict::Unplanned if planner::exists(state) => return None,
+            Verdict::Unplanned => ("there is no agent to plan a task for".into(), "aos init"),
             Verdict::Abandoned => ("every task that could meet it was cancelled".into(), "aos cancel"),
             Verdict::Met | Verdict::AwaitsTasks | Verdict::AwaitsCheck(_) => return None,
         };

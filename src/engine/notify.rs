@@ -17,6 +17,7 @@ pub struct Tidings {
     pub has_ended: bool,
     /// Only those that are new.
     pub needs: Vec<Need>,
+    pub warnings: Vec<String>,
 }
 
 /// Only a heartbeat calls it: whoever types a command is there already.
@@ -29,14 +30,23 @@ pub fn notify(turn: &mut Turn, is_tick: bool) -> Option<Tidings> {
     }
     let keyed = needs(state, turn.now).into_iter().filter_map(|need| Some((key(state, &need)?, need)));
     let (keys, needs): (Vec<String>, Vec<Need>) = keyed.unzip();
-    let standing: BTreeSet<String> = keys.iter().cloned().chain(state.has_ended().then(|| ENDED.into())).collect();
+    let warned = || {
+        state
+            .warned
+            .values()
+            .filter(|_| !state.has_ended())
+            .map(|text| (format!("warning:{}", Digest::of(text).short()), text))
+    };
+    let others = warned().map(|(key, _)| key).chain(state.has_ended().then(|| ENDED.into()));
+    let standing: BTreeSet<String> = keys.iter().cloned().chain(others).collect();
     if standing == state.notified {
         return None;
     }
     let raised: Vec<String> = standing.difference(&state.notified).cloned().collect();
     let cleared = state.notified.difference(&standing).cloned().collect();
     let fresh = keys.iter().zip(needs).filter(|(key, _)| !state.notified.contains(*key)).map(|(_, need)| need);
-    let tidings = Tidings { has_ended: raised.iter().any(|key| key == ENDED), needs: fresh.collect() };
+    let warnings = warned().filter(|(key, _)| raised.contains(key)).map(|(_, text)| text.clone()).collect();
+    let tidings = Tidings { has_ended: raised.iter().any(|key| key == ENDED), needs: fresh.collect(), warnings };
     let tidings = (!raised.is_empty()).then_some(tidings);
     turn.emit(Change::Notified { raised, cleared });
     tidings
@@ -56,6 +66,8 @@ fn key(state: &State, need: &Need) -> Option<String> {
         NeedKind::Edits => Some("edits".into()),
         NeedKind::Budget => Some("budget".into()),
         NeedKind::Agent => Some("agent".into()),
+        NeedKind::Runtime => of_words("runtime", &need.text),
+        NeedKind::Plan => Some(format!("plan:{}", super::proposals::hash(state).short())),
         NeedKind::Dependency => of_words("dependency", need.command.as_ref()?),
         NeedKind::Criterion => of_words("criterion", &need.text),
         NeedKind::Paused => of_words("paused", state.pause_reason.as_ref()?),

@@ -9,9 +9,10 @@ use super::merge::merge;
 use super::rules::Draft;
 use super::{Refusal, Turn, define, edits};
 use crate::model::saved::Saved;
+use crate::model::text::excerpt;
 use crate::model::{
-    Actor, AgentId, AgentSpec, Change, FieldPath, GoalSpec, GoalStatus, Inherited, Opening, Origin, Phase, Problem,
-    Record, State, Task, TaskId, TaskSpec, TaskStatus,
+    Actor, AgentId, AgentSpec, Budget, Change, Criterion, FieldPath, GoalSpec, GoalStatus, Inherited, Opening, Origin,
+    Phase, Problem, Record, State, Task, TaskId, TaskSpec, TaskStatus,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -55,6 +56,21 @@ pub struct Applied {
 }
 
 impl Plan {
+    /// One task that does what `wish` says, guarded by `checks`.
+    pub fn for_wish(wish: &str, checks: Vec<String>, budget: Budget) -> Self {
+        let title = excerpt(wish, 80);
+        let task = TaskSpec {
+            id: "goal".into(),
+            description: if title == wish { String::new() } else { wish.to_owned() },
+            title: title.clone(),
+            max_attempts: TaskSpec::DEFAULT_MAX_ATTEMPTS,
+            checks,
+            ..TaskSpec::default()
+        };
+        let goal = GoalSpec { title, success_criteria: vec![Criterion::every_task()], budget, ..GoalSpec::default() };
+        Self { goal, tasks: vec![Saved { spec: task, ..Saved::default() }], agents: Vec::new() }
+    }
+
     fn draft(&self) -> Draft<'_> {
         let mut draft = Draft::default();
         self.tasks.iter().for_each(|task| draft.put(&task.spec, Some(&task.path)));

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Observed, Sighting, Turn};
+use super::{Observed, Sighting, Turn, holds, planner};
 use crate::model::{
-    AgentStatus, Cause, Change, Ending, Evidence, Failure, Job, Outcome, Phase, Step, StopReason, TaskId,
+    AgentStatus, Cause, Change, Ending, Evidence, Failure, Job, Outcome, Owner, Phase, Step, StopReason, TaskId,
 };
 
 /// A check that takes its supervisor down each time must not run for ever.
@@ -25,17 +25,32 @@ fn record_ending(turn: &mut Turn, job: &Job, outcome: &Outcome) {
         // Nothing quotes a check that passed, and its log has the output.
         outcome.tail.clear();
     }
+    let ending = outcome.ending.clone();
     turn.emit_as(crate::model::Actor::Orchestrator, job.task(), Change::JobEnded { job: job.id.clone(), outcome });
+    if let (Ending::Hindered { obstacle }, Some(cli)) = (&ending, &job.cli) {
+        holds::place(turn, cli.runtime, obstacle);
+    }
+    if job.owner == Owner::Planner {
+        return planner::take_answer(turn);
+    }
 
     let running = job.task().and_then(|id| turn.state().tasks.get(id)).filter(|task| task.phase == Phase::Running);
     let Some((id, attempt)) = running.and_then(|task| Some((task.id().clone(), task.attempts.last()?))) else { return };
     let Some(evidence) = attempt.evidence.last().filter(|evidence| !evidence.passed()) else { return };
+    // What a review leads to depends on the other reviewers.
+    if job.step == Step::Review {
+        return;
+    }
     if job.step == Step::Check && evidence.is_inconclusive() && losses(&attempt.evidence) < MAX_LOST_CHECKS {
         return;
     }
     let cause = match (&evidence.outcome.ending, job.stop) {
+        (Ending::Capped | Ending::SessionGone, None) => return,
+        (Ending::Hindered { .. }, _) => {
+            return turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Runtime });
+        }
         (Ending::OutOfBudget, _) => return turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Budget }),
-        (Ending::Stopped, stop) => {
+        (Ending::Stopped | Ending::Capped | Ending::SessionGone, stop) => {
             return turn.emit_for(&id, Change::TaskReleased { reason: stop.unwrap_or(StopReason::Person) });
         }
         (Ending::Lost, _) => Cause::Lost,
@@ -43,7 +58,11 @@ fn record_ending(turn: &mut Turn, job: &Job, outcome: &Outcome) {
         (Ending::TimedOut { .. }, _) => Cause::Timeout,
         _ if job.step == Step::Check => Cause::Check,
         (
-            Ending::Exited { .. } | Ending::Signalled { .. } | Ending::Lingered { .. } | Ending::CouldNotStart { .. },
+            Ending::Exited { .. }
+            | Ending::Signalled { .. }
+            | Ending::Lingered { .. }
+            | Ending::CouldNotStart { .. }
+            | Ending::Erred { .. },
             _,
         ) => Cause::Exit,
     };

@@ -87,10 +87,11 @@ pub fn halt(turn: &mut Turn, reason: &str) {
     }
 }
 
-/// Ends a pause, and has a blocked goal's checks run again. Returns whether there was either to do.
+/// Ends a pause and every hold, and has a blocked goal's checks run again. Returns whether there was any of that to do.
 pub fn resume(turn: &mut Turn) -> Result<bool, Refusal> {
     Refusal::if_ended(turn.state())?;
-    let changes = turn.state().paused || turn.state().goal.status == GoalStatus::Blocked;
+    let state = turn.state();
+    let changes = state.paused || !state.holds.is_empty() || state.goal.status == GoalStatus::Blocked;
     if changes {
         turn.emit_as(Actor::Human, None, Change::Resumed);
     }

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use super::{Observed, Sighting, Turn, budget, clock, criteria, dispatch, gate, needs, reap, verify};
+use super::{Observed, Sighting, Turn, budget, clock, criteria, dispatch, gate, holds, needs, planner, reap, verify};
 use crate::model::{Beat, BeatStatus, Change, GoalStatus, Liveness, Now, State, TaskId, TaskStatus, TickSummary};
 
 /// Steps 3 to 8. A paused goal has no ticks, though attempts under way still finish.
@@ -43,8 +43,9 @@ fn begin(turn: &mut Turn, seen: &Observed) {
 
 fn go_on(turn: &mut Turn, seen: &Observed) {
     if !turn.state().has_ended() {
-        verify::start_checks(turn, seen);
+        verify::start_next_jobs(turn, seen);
         criteria::start_check(turn, seen);
+        planner::start(turn, seen);
         dispatch::start_ready_tasks(turn, seen);
     }
     close(turn, seen, true);
@@ -77,6 +78,7 @@ fn conclude(turn: &mut Turn) {
         return;
     }
     reap::release_retries(turn);
+    holds::release_those_due(turn);
     let unlocked: Vec<TaskId> = turn.state().unlocked_tasks().map(|task| task.id().clone()).collect();
     unlocked.iter().for_each(|task| turn.emit_for(task, Change::TaskReady));
     gate::void_outdated_approvals(turn, None);
@@ -97,9 +99,11 @@ fn update_goal_status(turn: &mut Turn, seen: &Observed) {
     let (state, now) = (turn.state(), turn.now);
     let may_go_on = budget::out_of_time(state, now).is_none();
     let can_move = !state.jobs.is_empty()
-        || (may_go_on && (state.running_tasks().next().is_some() || criteria::next_check(state).is_some()))
+        || verify::can_move(state, seen, now)
+        || (may_go_on && criteria::is_quiet(state) && criteria::next_check(state).is_some())
         || (budget::spent_limit(state, now).is_none() && state.retries().next().is_some())
-        || dispatch::first_in_line(state, seen, now).is_some();
+        || dispatch::can_move(state, seen, now)
+        || planner::can_move(state, seen, now);
     if state.goal.status == GoalStatus::Draft {
         return;
     }
@@ -122,7 +126,11 @@ pub fn next_deadline(state: &State, now: Now) -> Option<Duration> {
     }
     let retry = state.retries().next().map(|(at, _)| at.since(now.awake));
     let time_is_running = state.clock.running_since.is_some() && budget::out_of_time(state, now).is_none();
-    retry.into_iter().chain(budget::time_left(state, now).filter(|_| time_is_running)).min()
+    retry
+        .into_iter()
+        .chain(holds::next_release(state, now))
+        .chain(budget::time_left(state, now).filter(|_| time_is_running))
+        .min()
 }
 
 /// AOS-1 §4: the wait after `errors` failed ticks in a row.

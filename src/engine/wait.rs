@@ -3,9 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::{Observed, dispatch};
+use super::{Observed, dispatch, holds, review, seats, verify};
 use crate::model::text::{command_for, counted, excerpt, listed, span};
-use crate::model::{AgentId, Gate, Limit, Now, Phase, State, Task, TaskId};
+use crate::model::{AgentId, Gate, Limit, Now, Obstacle, Phase, Runtime, State, Task, TaskId, Timestamp};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Wait {
@@ -14,15 +14,32 @@ pub enum Wait {
     CancelledDependency(TaskId),
     FailedDependency(TaskId),
     Approval,
-    Review { verified: bool },
-    Retry { after: Duration, reason: String },
-    GivenUp { attempts: u32, reason: String },
+    Review {
+        verified: bool,
+    },
+    Disputed {
+        round: usize,
+        objection: String,
+    },
+    Retry {
+        after: Duration,
+        reason: String,
+    },
+    GivenUp {
+        attempts: u32,
+        reason: String,
+    },
     Budget(Limit),
     Reserved(Limit),
     NoAgentCommand,
     NoSuitedAgent(Vec<String>),
     BusyAgents(Vec<AgentId>),
+    Held(Runtime, Obstacle),
     GoalChecks,
+    Planner,
+    /// These two hold back the planner, and no task.
+    OutOfRounds(u32),
+    NoUsablePlan(Vec<String>),
     Scope(TaskId),
     Slots(u32),
     Paused,
@@ -36,13 +53,18 @@ pub fn wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Wai
         Phase::Done { .. } | Phase::Cancelled { .. } => None,
         _ if state.has_ended() => Some(Wait::GoalEnded),
         Phase::Running if state.job_of(task.id()).is_some() => None,
-        Phase::Running => Some(super::budget::out_of_time(state, now).map_or(Wait::NoHeartbeat, Wait::Budget)),
+        Phase::Running => {
+            Some(verify::next_job(state, seen, task, now).and_then(Result::err).unwrap_or(Wait::NoHeartbeat))
+        }
         Phase::Pending if !task.spec.depends_on.iter().all(|id| state.is_done(id)) => {
             Some(for_dependencies(state, task))
         }
         // It was read from a file that no turn has taken in yet, and the next will make it ready.
         Phase::Pending if task.spec.has_gate(Gate::Before) && can_run(state, task) => Some(Wait::Approval),
-        Phase::NeedsReview { verified } => Some(Wait::Review { verified: *verified }),
+        Phase::NeedsReview { verified } => Some(match review::objections(task.evidence()).next() {
+            Some(job) => Wait::Disputed { round: review::round(task), objection: job.describe() },
+            None => Wait::Review { verified: *verified },
+        }),
         Phase::Failed { retry_at: Some(at) } => Some(Wait::Retry { after: at.since(now.awake), reason: reason() }),
         Phase::Failed { retry_at: None } => Some(Wait::GivenUp { attempts: task.attempts_used, reason: reason() }),
         Phase::Ready { .. } if task.awaits_leave_to_start() && can_run(state, task) => Some(Wait::Approval),
@@ -55,7 +77,7 @@ pub fn wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Wai
 }
 
 fn can_run(state: &State, task: &Task) -> bool {
-    !dispatch::commands_for(state, &task.spec).is_empty()
+    !seats::drivers_for(state, &task.spec).is_empty()
 }
 
 fn for_dependencies(state: &State, task: &Task) -> Wait {
@@ -69,17 +91,24 @@ fn for_dependencies(state: &State, task: &Task) -> Wait {
 }
 
 impl Wait {
+    /// When it ends by itself, though nothing is running.
+    pub fn ends_at(&self) -> Option<Timestamp> {
+        if let Self::Held(_, obstacle) = self { obstacle.until } else { None }
+    }
+
     /// The command that ends the wait, where a person can end it.
     pub fn remedy(&self, state: &State, task: &TaskId, now: Now) -> Option<String> {
         match self {
-            Self::Approval | Self::Review { .. } => Some(command_for("approve", task.as_str())),
+            Self::Approval | Self::Review { .. } | Self::Disputed { .. } => Some(command_for("approve", task.as_str())),
             Self::GivenUp { .. } => Some(command_for("retry", task.as_str())),
             Self::CancelledDependency(other) | Self::FailedDependency(other) => {
                 Some(command_for("retry", other.as_str()))
             }
             Self::Budget(limit) => Some(raise(state, *limit, now)),
-            Self::NoAgentCommand => Some("aos init --agent 'YOUR COMMAND'".into()),
-            Self::Paused => Some("aos resume".into()),
+            Self::NoAgentCommand => Some("aos init".into()),
+            Self::Held(..) => self.ends_at().is_none().then(|| "aos resume".into()),
+            Self::OutOfRounds(_) => Some("aos add 'WHAT TO DO'".into()),
+            Self::Paused | Self::NoUsablePlan(_) => Some("aos resume".into()),
             Self::NoHeartbeat => Some("aos run".into()),
             Self::GoalEnded
             | Self::Dependencies(_)
@@ -88,6 +117,7 @@ impl Wait {
             | Self::NoSuitedAgent(_)
             | Self::BusyAgents(_)
             | Self::GoalChecks
+            | Self::Planner
             | Self::Scope(_)
             | Self::Slots(_) => None,
         }
@@ -125,11 +155,22 @@ impl fmt::Display for Wait {
             }
             Self::Budget(limit) => write!(f, "waits because the {limit} budget is spent"),
             Self::Reserved(limit) => write!(f, "waits because running tasks hold what is left of the {limit} budget"),
-            Self::NoAgentCommand => write!(f, "has nothing to run it: the config names no `dispatch_command`"),
+            Self::NoAgentCommand => {
+                write!(f, "has nothing to run it: the config names no `runtime` or `dispatch_command`")
+            }
             Self::NoSuitedAgent(capabilities) => {
                 write!(f, "needs an agent that has {}: add one to the plan or to agents.json", listed(capabilities))
             }
             Self::BusyAgents(agents) => write!(f, "waits for a free agent ({})", listed(agents)),
+            Self::Disputed { round, objection } => {
+                write!(f, "needs your decision after {} of review: {objection}", counted(*round, "round"))
+            }
+            Self::Held(runtime, obstacle) => write!(f, "waits because {}", holds::describe(*runtime, obstacle)),
+            Self::Planner => write!(f, "waits for the planner to finish"),
+            Self::OutOfRounds(rounds) => {
+                write!(f, "has had its {} (`plan_rounds`)", counted(*rounds as usize, "round"))
+            }
+            Self::NoUsablePlan(errors) => write!(f, "gave no usable plan, twice: {}", excerpt(&listed(errors), 300)),
             Self::GoalChecks => write!(f, "waits for the goal's checks to end"),
             Self::Scope(task) => write!(f, "waits for {task}, whose scope may overlap its own"),
             Self::Slots(slots) => write!(f, "waits for a free slot (max_parallel is {slots})"),

@@ -38,10 +38,13 @@ impl Letter {
         let (goal, needs) = (&state.goal, &tidings.needs);
         let (event, outcome) = if tidings.has_ended {
             ("goal_ended", goal.status.to_string())
+        } else if needs.is_empty() {
+            ("budget_warning", "its budget is running out".into())
         } else {
             ("needs_person", "needs you".into())
         };
         let mut lines: Vec<String> = tidings.has_ended.then(|| tally(state)).into_iter().collect();
+        lines.extend(tidings.warnings.iter().cloned());
         lines.extend(needs.iter().take(NEEDS_IN_TEXT).map(|need| {
             let command = need.command.as_ref().map(|command| format!(" → {command}")).unwrap_or_default();
             excerpt(&need.text, 300) + &command

@@ -2,6 +2,8 @@
 
 mod beating;
 mod courier;
+mod drafting;
+pub use drafting::draft;
 mod holder;
 mod session;
 #[cfg(test)]

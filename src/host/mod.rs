@@ -1,5 +1,6 @@
 //! The machine around the heartbeat: its service manager, its sleep, its logins and its desktop.
 
+pub mod agents;
 pub mod awake;
 pub mod desktop;
 pub mod logout;

@@ -4,8 +4,9 @@
 //! | --- | --- | --- |
 //! | `jobs/ID.job` | whoever claimed the job | the claim, the command's process, and last the outcome |
 //! | `jobs/ID.log`, `.prompt` | the supervisor | the output and the brief |
+//! | `jobs/ID.stream`, `.diff` | the supervisor | an agent CLI's own output; what a reviewer is shown |
 //! | `jobs/ID.terms`, `.stop` | the heartbeat or a command | a new allowance; a request to stop |
-//! | `reports/ID` | `aos progress` | running totals |
+//! | `reports/ID` | `aos progress`, the supervisor | running totals |
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
@@ -69,6 +70,10 @@ impl JobFiles {
 
     pub fn log(&self) -> PathBuf {
         self.path("log")
+    }
+
+    pub fn stream(&self) -> PathBuf {
+        self.path("stream")
     }
 
     pub fn reports(&self) -> PathBuf {

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::files::{JobFiles, Terms};
-use crate::model::{GoalId, Job, JobId, Scope, State, Task, records};
+use crate::engine::proposals;
+use crate::model::{GoalId, Job, JobId, Prices, Scope, State, Step, Task, records};
 use crate::runtime;
 use crate::store::Root;
 
@@ -24,6 +25,14 @@ pub fn enclosing_job(root: &Root) -> Option<JobId> {
     (!of_another_root).then(|| job.into())
 }
 
+/// What a job's last words must hold.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Question {
+    Verdict,
+    Tasks,
+    TasksIfAny,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Launch {
     pub job: Job,
@@ -33,6 +42,12 @@ pub struct Launch {
     pub scope: Scope,
     pub prompt: Option<String>,
     pub stdin: String,
+    pub question: Option<Question>,
+    pub prices: Prices,
+    /// Whether reviewers will want to know how the agent found the project.
+    pub takes_snapshot: bool,
+    /// For a review: how the task's first agent found it.
+    pub base: Option<String>,
 }
 
 impl Launch {
@@ -42,13 +57,30 @@ impl Launch {
             json!({"id": state.goal.id, "title": state.goal.spec.title, "description": state.goal.spec.description});
         let record = task.map(|task| records::task(state, task));
         let artifacts = |task: &Task| root.artifacts_of(task.id());
+        let (prompt, question) = match (job.step, task) {
+            (Step::Agent | Step::Command, Some(task)) => {
+                let question = proposals::may_delegate(state, task).then_some(Question::TasksIfAny);
+                (Some(runtime::for_worker(state, task, job, &artifacts)), question)
+            }
+            (Step::Review, Some(task)) => {
+                (Some(runtime::for_reviewer(state, task, &artifacts(task))), Some(Question::Verdict))
+            }
+            (Step::Plan, _) => (Some(runtime::for_planner(state)), Some(Question::Tasks)),
+            (Step::Check, _) | (_, None) => (None, None),
+        };
+        let mut earlier = task.into_iter().flat_map(|task| task.attempts.iter()).flat_map(|attempt| &attempt.evidence);
+        let base = earlier.find_map(|earlier| earlier.outcome.base.clone());
         Self {
             job: job.clone(),
             terms: terms_for(state, job),
             goal: state.goal.id.clone(),
             attempt: task.map(|task| task.attempts_used),
             scope: task.map(|task| task.attempt_spec().scope.clone()).unwrap_or_default(),
-            prompt: task.filter(|_| job.step.is_work()).map(|task| runtime::prompt(state, task, &artifacts)),
+            prompt,
+            question,
+            prices: job.cli.as_ref().map(|_| state.config.prices.clone()).unwrap_or_default(),
+            takes_snapshot: job.step == Step::Agent && !state.config.review.is_empty() && base.is_none(),
+            base,
             stdin: format!("{}\n", json!({"task": record, "goal": goal, "root": root.dir().to_string_lossy()})),
         }
     }

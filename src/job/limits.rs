@@ -2,18 +2,19 @@
 
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process_group};
+
 use super::files::{JobFiles, Terms};
-use super::output::read_tail;
+use super::shell::Shell;
 use super::tree::Tree;
-use crate::model::{Ending, Job, Spend, Step};
-use crate::runtime;
+use crate::model::{Ending, Job, Spend};
 use crate::store::{clock, lock};
 
 /// How long a job at its limit waits for a running heartbeat to give it more, or to stop it.
 const TOP_UP_WAIT: Duration = Duration::from_secs(5);
 /// How long an agent may stay silent after its final result before we end it.
 const LINGER: Duration = Duration::from_secs(5);
-const MAX_RESULT_LINE_BYTES: usize = 256 << 10;
+
 /// An idle runtime's timers use less of a core than this, and real work uses more.
 const BUSY_SHARE_OF_A_CORE: f64 = 0.03;
 /// Listing processes is slow, so a silent job's CPU is sampled only this many times before it counts as stalled.
@@ -32,6 +33,7 @@ pub struct Limits<'a> {
     report_bytes: u64,
     spend: Spend,
     over_budget_since: Option<Instant>,
+    is_frozen: bool,
 }
 
 impl<'a> Limits<'a> {
@@ -49,10 +51,14 @@ impl<'a> Limits<'a> {
             report_bytes: 0,
             spend: Spend::default(),
             over_budget_since: None,
+            is_frozen: false,
         }
     }
 
-    pub fn saw_output(&mut self) {
+    pub fn saw_output(&mut self, shell: &Shell) {
+        if shell.listener.reader().is_some() {
+            self.watch_spend(shell);
+        }
         self.last_output = Instant::now();
         self.saw_life();
     }
@@ -62,13 +68,17 @@ impl<'a> Limits<'a> {
     }
 
     /// Why the job must end now, if it must.
-    pub fn verdict(&mut self, tree: &mut Tree) -> Option<Ending> {
+    pub fn verdict(&mut self, shell: &mut Shell, tree: &mut Tree) -> Option<Ending> {
+        shell.listener.follow_session();
         self.read_reports();
+        self.watch_spend(shell);
         if self.files.stop_is_asked() {
             Some(Ending::Stopped)
         } else if self.is_out_of_budget() {
             Some(Ending::OutOfBudget)
-        } else if let Some(is_error) = self.lingering_result() {
+        } else if let Some(obstacle) = shell.listener.reader().and_then(|reader| reader.stuck_at()) {
+            Some(Ending::Hindered { obstacle: obstacle.clone() })
+        } else if let Some(is_error) = self.lingering_result(shell) {
             Some(Ending::Lingered { is_error })
         } else if self.began.elapsed().as_secs_f64() >= self.job.timeout_s {
             Some(Ending::TimedOut { after_s: self.job.timeout_s })
@@ -90,8 +100,21 @@ impl<'a> Limits<'a> {
         self.spend.at_least(self.files.latest_report().spend)
     }
 
-    fn is_out_of_budget(&mut self) -> bool {
+    /// A CLI does not wait to be told that there is more, as `aos progress` does. So at its allowance it is frozen.
+    fn watch_spend(&mut self, shell: &Shell) {
         self.terms = self.files.new_terms().unwrap_or(self.terms);
+        let Some(reader) = shell.listener.reader() else { return };
+        self.spend = self.spend.at_least(reader.spend());
+        let must_wait = self.spend.uses_up(self.terms.allowance) && reader.result_is_error().is_none();
+        if let Some(group) =
+            Pid::from_raw(shell.pid as i32).filter(|_| must_wait != self.is_frozen && shell.ending.is_none())
+        {
+            let _ = kill_process_group(group, if must_wait { Signal::STOP } else { Signal::CONT });
+            self.is_frozen = must_wait;
+        }
+    }
+
+    fn is_out_of_budget(&mut self) -> bool {
         let is_late = self.terms.deadline.is_some_and(|deadline| deadline.since(clock::now().awake).is_zero());
         if !is_late && !self.spend.uses_up(self.terms.allowance) {
             self.over_budget_since = None;
@@ -102,15 +125,13 @@ impl<'a> Limits<'a> {
         waited >= TOP_UP_WAIT || !lock::heartbeat_is_running(&self.files.root)
     }
 
-    fn lingering_result(&mut self) -> Option<bool> {
+    fn lingering_result(&mut self, shell: &Shell) -> Option<bool> {
         let is_due = self.last_output.elapsed() >= LINGER.min(self.stall_after().mul_f64(0.9));
-        if self.job.step != Step::Agent || !is_due || self.result_sought_after == Some(self.last_output) {
+        if !self.job.step.is_by_an_agent() || !is_due || self.result_sought_after == Some(self.last_output) {
             return None;
         }
         self.result_sought_after = Some(self.last_output);
-        runtime::final_result_is_error(
-            read_tail(&self.files.log(), MAX_RESULT_LINE_BYTES).trim_end().lines().next_back()?,
-        )
+        shell.listener.result_is_error()
     }
 
     fn stall_after(&self) -> Duration {

@@ -13,9 +13,9 @@ use super::files::{self as job_files, JobFiles, Life, Terms};
 use super::launch::{Launch, terms_for};
 use super::pool::{Pool, Supervisor};
 use super::tree::Tree;
-use super::{Runner, output};
+use super::{Runner, listener, output};
 use crate::engine::{Observed, Sighting};
-use crate::model::{Ending, Job, JobId, Outcome, Spend, State};
+use crate::model::{Ending, Job, JobId, Outcome, Prices, Spend, State};
 use crate::store::{Root, clock, files, lock};
 use crate::workspace;
 
@@ -70,7 +70,7 @@ impl Jobs {
         Ok(Self { pool, waker: Some(waker), binary, ..Self::new(root) })
     }
 
-    fn sight(&mut self, job: &Job, epoch: &str) -> Result<Sighting> {
+    fn sight(&mut self, job: &Job, epoch: &str, prices: &Prices) -> Result<Sighting> {
         let files = JobFiles::new(&self.root, &job.id);
         let tracked = self.tracked.entry(job.id.clone()).or_default();
         match files.life()? {
@@ -90,7 +90,7 @@ impl Jobs {
                 }
                 Some(_) => {}
                 // A pid from another boot names nothing of ours.
-                None => tracked.sweep = Some(sweep(&files, job.epoch == epoch, self.waker.clone())?),
+                None => tracked.sweep = Some(sweep(&files, job, prices, job.epoch == epoch, self.waker.clone())?),
             },
         }
         tracked.spend = tracked.spend.at_least(files.latest_report().spend);
@@ -140,8 +140,9 @@ impl Runner for Jobs {
         self.reap();
         self.forget_jobs_that_are_over(state);
         for job in state.jobs.values() {
-            let sighting =
-                self.sight(job, &seen.epoch).with_context(|| format!("cannot read the files of job {}", job.id))?;
+            let sighting = self
+                .sight(job, &seen.epoch, &state.config.prices)
+                .with_context(|| format!("cannot read the files of job {}", job.id))?;
             seen.jobs.insert(job.id.clone(), sighting);
         }
         Ok(seen)
@@ -199,12 +200,20 @@ impl Runner for Jobs {
     }
 }
 
-fn sweep(files: &JobFiles, trust_pid: bool, waker: Option<Waker>) -> Result<(JoinHandle<()>, Arc<AtomicBool>)> {
+fn sweep(
+    files: &JobFiles,
+    job: &Job,
+    prices: &Prices,
+    trust_pid: bool,
+    waker: Option<Waker>,
+) -> Result<(JoinHandle<()>, Arc<AtomicBool>)> {
     let mut tree = Tree::new(files, files.process().filter(|_| trust_pid), false);
     let is_done = Arc::new(AtomicBool::new(false));
     let done = Arc::clone(&is_done);
+    let (files, job, prices) = (files.clone(), job.clone(), prices.clone());
     let thread = thread::Builder::new().spawn(move || {
         tree.end(thread::sleep);
+        listener::recover(&files, &job, prices);
         done.store(true, Ordering::Release);
         waker.inspect(|wake| wake());
     })?;
@@ -212,14 +221,15 @@ fn sweep(files: &JobFiles, trust_pid: bool, waker: Option<Waker>) -> Result<(Joi
 }
 
 fn lost(files: &JobFiles, last_seen: Spend) -> Box<Outcome> {
-    let (log, tail) = output::evidence(files);
+    let ((log, tail), report) = (output::evidence(files), files.latest_report());
     Box::new(Outcome {
         ending: Ending::Lost,
         folder: files.root.workdir().display().to_string(),
         ended_at: clock::now().wall,
         log,
         tail,
-        spend: last_seen.at_least(files.latest_report().spend),
+        spend: last_seen.at_least(report.spend),
+        account: report.account.map(Box::new),
         ..Outcome::default()
     })
 }

@@ -15,7 +15,7 @@ const TAIL_BYTES: u64 = 2 << 20;
 /// While the job runs, the middle is cut out each time the file reaches this size.
 const MAX_BYTES: u64 = 8 << 20;
 /// How much of the end goes into the log, as the result or as the cause of a failure.
-const QUOTED_BYTES: usize = 4000;
+pub const QUOTED_BYTES: usize = 4000;
 
 pub struct Output {
     path: PathBuf,

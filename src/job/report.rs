@@ -1,4 +1,4 @@
-//! What a job says about itself through `aos progress`.
+//! What a job says about itself through `aos progress`, and what its supervisor reads in an agent CLI's stream.
 
 use std::io::Write;
 use std::time::{Duration, Instant};
@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::files::{JobFiles, Life};
 use super::output::read_tail;
-use crate::model::Spend;
 use crate::model::text::excerpt;
+use crate::model::{Account, Spend};
 use crate::store::files;
 
 /// Each line repeats the totals, so the last few say all.
-const READ_BYTES: usize = 8 << 10;
+const READ_BYTES: usize = 16 << 10;
 const MAX_TEXT_CHARS: usize = 300;
 /// Longer than a supervisor waits for a top-up, so that the stop arrives first.
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
@@ -24,11 +24,17 @@ pub struct Report {
     pub text: Option<String>,
     /// The attempt's totals so far.
     pub spend: Spend,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<Account>,
 }
 
 impl Report {
     fn followed_by(self, later: Self) -> Self {
-        Self { text: later.text.or(self.text), spend: self.spend.at_least(later.spend) }
+        Self {
+            text: later.text.or(self.text),
+            spend: self.spend.at_least(later.spend),
+            account: later.account.or(self.account),
+        }
     }
 }
 
@@ -36,6 +42,20 @@ impl JobFiles {
     pub fn latest_report(&self) -> Report {
         let lines = read_tail(&self.reports(), READ_BYTES);
         lines.lines().filter_map(|line| serde_json::from_str(line).ok()).fold(Report::default(), Report::followed_by)
+    }
+
+    /// Returns the totals with it.
+    pub(super) fn add_report(&self, report: Report) -> Result<Report> {
+        let (text, before) = (report.text.map(|text| excerpt(&text, MAX_TEXT_CHARS)), self.latest_report());
+        let report = before.clone().followed_by(Report { text, ..report });
+        let (path, line) = (self.reports(), format!("{}\n", serde_json::to_string(&report)?));
+        files::make_folder(path.parent().unwrap_or(&path))?;
+        let written = files::private().append(true).create(true).open(&path).and_then(|mut file| {
+            file.write_all(line.as_bytes())?;
+            // Money that was spent must still count after a power cut.
+            if report.spend == before.spend { Ok(()) } else { file.sync_data() }
+        });
+        written.with_context(|| files::cannot("write", &path)).map(|()| report)
     }
 }
 
@@ -55,17 +75,7 @@ pub fn report(job: &JobFiles, report: Report) -> Result<Standing> {
             job.id
         );
     }
-    let text = report.text.map(|text| excerpt(&text, MAX_TEXT_CHARS));
-    let report = job.latest_report().followed_by(Report { text, ..report });
-    let (path, line) = (job.reports(), format!("{}\n", serde_json::to_string(&report)?));
-    files::make_folder(path.parent().unwrap_or(&path))?;
-    let written = files::private().append(true).create(true).open(&path).and_then(|mut file| {
-        file.write_all(line.as_bytes())?;
-        // Money that was spent must still count after a power cut.
-        if report.spend == Spend::default() { Ok(()) } else { file.sync_data() }
-    });
-    written.with_context(|| files::cannot("write", &path))?;
-
+    let report = job.add_report(report)?;
     let began = Instant::now();
     while job.terms().is_some_and(|terms| report.spend.uses_up(terms.allowance)) {
         if began.elapsed() > LONGEST_WAIT || !is_alive() {

@@ -1,4 +1,4 @@
-//! A job's `sh`, and the pipes to it.
+//! A job's first process, and the pipes to it.
 
 use std::io::{self, ErrorKind, PipeReader, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -13,25 +13,46 @@ use rustix::process::WaitOptions;
 
 use super::files::JobFiles;
 use super::launch::Launch;
-use super::output::Output;
+use super::listener::Listener;
 use crate::model::Ending;
+use crate::runtime::{self, Call};
 use crate::store::files;
 
 pub struct Shell<'a> {
     pub pid: u32,
     pub ending: Option<Ending>,
     pub has_children: bool,
+    pub listener: Listener<'a>,
     /// Closed once all is written, or the command has shown that it will not read.
     stdin: Option<(ChildStdin, &'a [u8])>,
-    /// Both stdout and stderr, until their end.
-    printed: Option<PipeReader>,
-    output: Output,
+    /// Stdout, and stderr if that has a pipe of its own, each until its end.
+    printed: [Option<PipeReader>; 2],
     /// Readable when a child has ended.
     exits: &'a UnixStream,
 }
 
+/// The command, and what it gets on stdin.
+fn command_for<'a>(launch: &'a Launch, job: &JobFiles) -> (Command, &'a str) {
+    let mut command = Command::new("/bin/sh");
+    let Some(cli) = &launch.job.cli else {
+        command.args(["-c", "--", &launch.job.command]);
+        return (command, &launch.stdin);
+    };
+    let artifacts = launch.job.task().map(|task| job.root.artifacts_of(task));
+    let folders: Vec<_> = artifacts.into_iter().chain([job.root.run("reports")]).collect();
+    let call =
+        Call { cli, session: launch.job.session.as_deref(), allowance: launch.terms.allowance.usd, folders: &folders };
+    let invocation = runtime::adapter(cli.runtime).invocation(&call);
+    // The shell only finds the program, on the job's own PATH, and says so if it cannot.
+    command
+        .args(["-c", r#"exec "$@""#, "sh", &cli.runtime.to_string()])
+        .args(invocation.arguments)
+        .envs(invocation.variables);
+    (command, launch.prompt.as_deref().unwrap_or_default())
+}
+
 impl<'a> Shell<'a> {
-    pub fn start(launch: &'a Launch, job: &JobFiles, exits: &'a UnixStream) -> Result<Self> {
+    pub fn start(launch: &'a Launch, job: &'a JobFiles, exits: &'a UnixStream) -> Result<Self> {
         if let Some(task) = launch.job.task() {
             files::make_ignored_folder(&job.root.artifacts())?;
             files::make_folder(&job.root.artifacts_of(task))?;
@@ -39,13 +60,19 @@ impl<'a> Shell<'a> {
         if let Some(prompt) = &launch.prompt {
             files::write(&job.path("prompt"), prompt.as_bytes()).context("cannot write the prompt")?;
         }
-        let (printed, prints) = io::pipe()?;
-        ioctl_fionbio(&printed, true)?;
+        let listener = Listener::new(launch, job);
+        let (stdout, prints) = io::pipe()?;
+        let (stderr, complains) = match listener.tells_stderr_apart() {
+            true => io::pipe().map(|(stderr, complains)| (Some(stderr), complains))?,
+            false => (None, prints.try_clone()?),
+        };
+        let printed = [Some(stdout), stderr];
+        printed.iter().flatten().try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
 
-        let mut command = Command::new("/bin/sh");
-        command.args(["-c", "--", &launch.job.command]).current_dir(job.root.workdir()).process_group(0);
-        command.stdin(Stdio::piped()).stdout(prints.try_clone()?).stderr(prints);
-        for (name, value) in launch.environment(job) {
+        let (mut command, input) = command_for(launch, job);
+        command.current_dir(job.root.workdir()).process_group(0).stdin(Stdio::piped()).stdout(prints).stderr(complains);
+        let unset = runtime::NESTING_VARIABLES.map(|name| (name, None));
+        for (name, value) in launch.environment(job).into_iter().chain(unset) {
             match value {
                 Some(value) => command.env(name, value),
                 None => command.env_remove(name),
@@ -53,22 +80,15 @@ impl<'a> Shell<'a> {
         }
         let mut child = command.spawn().with_context(|| files::cannot("run /bin/sh in", job.root.workdir()))?;
         let stdin = child.stdin.take().filter(|stdin| ioctl_fionbio(stdin, true).is_ok());
-        Ok(Self {
-            pid: child.id(),
-            ending: None,
-            has_children: true,
-            stdin: stdin.map(|stdin| (stdin, launch.stdin.as_bytes())),
-            printed: Some(printed),
-            output: Output::new(job.log()),
-            exits,
-        })
+        let stdin = stdin.map(|stdin| (stdin, input.as_bytes()));
+        Ok(Self { pid: child.id(), ending: None, has_children: true, listener, stdin, printed, exits })
     }
 
     /// Waits up to `timeout` for something to happen, and deals with it. Returns whether there was output.
     pub fn attend(&mut self, timeout: Duration) -> bool {
         self.feed();
         let mut waits = vec![PollFd::new(self.exits, PollFlags::IN)];
-        waits.extend(self.printed.iter().map(|printed| PollFd::new(printed, PollFlags::IN)));
+        waits.extend(self.printed.iter().flatten().map(|printed| PollFd::new(printed, PollFlags::IN)));
         waits.extend(self.stdin.iter().map(|(stdin, _)| PollFd::new(stdin, PollFlags::OUT)));
         // Being interrupted by a signal is as good as being woken.
         let _ = poll(&mut waits, Timespec::try_from(timeout).ok().as_ref());
@@ -101,22 +121,24 @@ impl<'a> Shell<'a> {
     }
 
     fn keep_output(&mut self) -> bool {
-        let mut buffer = [0; 32 << 10];
-        match self.printed.as_mut().map(|printed| printed.read(&mut buffer)) {
-            Some(Ok(0)) => self.printed = None,
-            Some(Ok(length)) => {
-                self.output.push(&buffer[..length]);
-                return true;
+        let (mut buffer, mut any) = ([0; 32 << 10], false);
+        for (pipe, is_stderr) in self.printed.iter_mut().zip([false, true]) {
+            match pipe.as_mut().map(|pipe| pipe.read(&mut buffer)) {
+                Some(Ok(0)) => *pipe = None,
+                Some(Ok(length)) => {
+                    self.listener.take(&buffer[..length], is_stderr);
+                    any = true;
+                }
+                Some(Err(_)) | None => {}
             }
-            Some(Err(_)) | None => {}
         }
-        false
+        any
     }
 
-    /// Keeps what is still in the pipe. The bound is for a writer that escaped us and never stops.
-    pub fn finish(mut self) {
+    /// Keeps what is still in the pipes. The bound is for a writer that escaped us and never stops.
+    pub fn finish(mut self) -> Listener<'a> {
         const MAX_READS: usize = 64;
         (0..MAX_READS).take_while(|_| self.keep_output()).count();
-        self.output.finish();
+        self.listener
     }
 }

@@ -13,15 +13,18 @@ use anyhow::{Context, Result};
 use signal_hook::consts::{SIGCHLD, SIGTERM};
 
 use super::files::{self as job_files, Entry, JobFiles};
-use super::launch::Launch;
+use super::launch::{Launch, Question};
 use super::limits::Limits;
+use super::listener::Heard;
 use super::process::{self, Identity};
 use super::shell::Shell;
 use super::tree::Tree;
 use super::{artifacts, output};
-use crate::model::{Ending, Outcome, Spend, Step};
+use crate::model::text::ending;
+use crate::model::{Answer, Ending, Outcome, Step};
 use crate::store::{Root, clock, files};
-use crate::workspace;
+use crate::workspace::{self, Snapshots};
+use crate::{plan, runtime};
 
 /// The first argument that makes `aos` a supervisor. The root is the second, and launches come on stdin.
 pub const SUPERVISE: &str = "__supervise";
@@ -35,9 +38,10 @@ pub fn supervise() -> Result<()> {
     let root = Root::at(Path::new(&std::env::args_os().nth(2).context("no root was named")?))?;
     let mut supervisor = Supervisor::new()?;
     for line in io::stdin().lines() {
-        let launch: Launch = serde_json::from_str(&line?)?;
+        let mut launch: Launch = serde_json::from_str(&line?)?;
         supervisor.is_idle.store(false, Ordering::SeqCst);
-        let was_ours = supervisor.take_on(&launch, &JobFiles::new(&root, &launch.job.id))?;
+        let job = JobFiles::new(&root, &launch.job.id);
+        let was_ours = supervisor.take_on(&mut launch, &job)?;
         supervisor.is_idle.store(true, Ordering::SeqCst);
         // Exiting tells the heartbeat as much as ringing does.
         if !was_ours || supervisor.has_children || supervisor.is_terminated.load(Ordering::SeqCst) {
@@ -73,7 +77,7 @@ impl Supervisor {
     }
 
     /// Returns whether the job was ours to run.
-    fn take_on(&mut self, launch: &Launch, job: &JobFiles) -> Result<bool> {
+    fn take_on(&mut self, launch: &mut Launch, job: &JobFiles) -> Result<bool> {
         let claim = job.claim(&Entry::Claim { supervisor: std::process::id(), terms: launch.terms })?;
         // If `run/` was replaced since the start was recorded, the job already counts as lost.
         let is_current = job_files::epoch(&job.root).as_ref() == Some(&launch.job.epoch);
@@ -87,34 +91,43 @@ impl Supervisor {
         Ok(true)
     }
 
-    fn carry_out(&mut self, launch: &Launch, job: &JobFiles, claim: &mut File) -> Outcome {
+    fn carry_out(&mut self, launch: &mut Launch, job: &JobFiles, claim: &mut File) -> Outcome {
         let (root, began) = (&job.root, Instant::now());
+        if launch.job.step == Step::Review {
+            show_changes(launch, job);
+        }
+        let base = launch.takes_snapshot.then(|| Snapshots::of(root).take().ok()).flatten();
         let fingerprint = || workspace::fingerprint(root.workdir(), &launch.scope, &root.own_folders());
-        let before = (launch.job.step == Step::Agent).then(fingerprint).flatten();
-        let (ending, spend) = self
-            .run(launch, job, claim)
-            .unwrap_or_else(|error| (Ending::CouldNotStart { error: format!("{error:#}") }, Spend::default()));
-        let (log, tail) = output::evidence(job);
+        let before = matches!(launch.job.step, Step::Agent | Step::Review).then(fingerprint).flatten();
+        let heard = self.run(launch, job, claim).unwrap_or_else(|error| Heard {
+            ending: Ending::CouldNotStart { error: format!("{error:#}") },
+            ..Heard::default()
+        });
+        let (log, end_of_log) = output::evidence(job);
+        let words = heard.words.filter(|_| heard.ending.is_success());
         Outcome {
-            ending,
+            ending: heard.ending,
             folder: root.workdir().display().to_string(),
             duration_ms: began.elapsed().as_millis() as u64,
             ended_at: clock::now().wall,
             log,
-            tail,
-            spend,
+            tail: words.as_ref().map_or(end_of_log, |words| ending(words, output::QUOTED_BYTES).to_owned()),
+            spend: heard.spend,
             changed: before.and_then(|before| Some(fingerprint()? != before)),
             artifacts: launch.job.task().map(|task| artifacts::list(root, task)).unwrap_or_default(),
+            account: heard.account.map(Box::new),
+            answer: launch.question.zip(words).and_then(|(question, words)| answer(question, &words)).map(Box::new),
+            base,
             ended: None,
         }
     }
 
     /// Fails only before the command has started.
-    fn run(&mut self, launch: &Launch, job: &JobFiles, claim: &mut File) -> Result<(Ending, Spend)> {
+    fn run(&mut self, launch: &Launch, job: &JobFiles, claim: &mut File) -> Result<Heard> {
         // Nobody could see a job whose files are gone, so it must not run.
         let is_lost = |claim: &File| self.is_terminated.load(Ordering::SeqCst) || !is_in_place(job, claim);
         if job.stop_is_asked() || is_lost(claim) {
-            return Ok((Ending::Stopped, Spend::default()));
+            return Ok(Heard { ending: Ending::Stopped, ..Heard::default() });
         }
         let mut shell = Shell::start(launch, job, &self.exits)?;
         if let Some(process) = Identity::of(shell.pid) {
@@ -127,14 +140,16 @@ impl Supervisor {
         let mut next_look = Instant::now() + POLL;
         let ending = loop {
             if shell.attend(next_look.saturating_duration_since(Instant::now())) {
-                limits.saw_output();
+                limits.saw_output(&shell);
             }
             if let Some(ending) = shell.ending.take() {
                 break ending;
             }
             if Instant::now() >= next_look {
                 next_look = Instant::now() + POLL;
-                if let Some(ending) = if is_lost(claim) { Some(Ending::Lost) } else { limits.verdict(&mut tree) } {
+                if let Some(ending) =
+                    if is_lost(claim) { Some(Ending::Lost) } else { limits.verdict(&mut shell, &mut tree) }
+                {
                     break ending;
                 }
             }
@@ -149,8 +164,23 @@ impl Supervisor {
             });
         }
         self.has_children = shell.has_children;
-        shell.finish();
-        Ok((ending, limits.spend()))
+        let heard = shell.finish().finish(ending);
+        Ok(Heard { spend: limits.spend().at_least(heard.spend), ..heard })
+    }
+}
+
+fn show_changes(launch: &mut Launch, job: &JobFiles) {
+    let diff = launch.base.as_ref().and_then(|base| Snapshots::of(&job.root).diff_since(base, &launch.scope).ok());
+    let file = job.path("diff");
+    let diff = diff.filter(|diff| files::write(&file, diff.as_bytes()).is_ok());
+    launch.prompt = launch.prompt.as_ref().map(|prompt| runtime::with_changes(prompt, diff.as_deref(), &file));
+}
+
+fn answer(question: Question, words: &str) -> Option<Answer> {
+    match question {
+        Question::Verdict => Some(runtime::verdict(words)),
+        Question::Tasks => Some(plan::proposed_tasks(plan::proposed_text(words).as_deref().unwrap_or(words))),
+        Question::TasksIfAny => plan::proposed_text(words).map(|text| plan::proposed_tasks(&text)),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, History, Object, TaskId, is_default};
+use super::{AgentId, History, Object, TaskId, Tuning, is_default};
 
 /// The part of an agent that people write.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,9 +14,11 @@ pub struct AgentSpec {
     pub capabilities: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub can_delegate: bool,
-    /// Takes the place of the config's `dispatch_command`.
+    /// Takes the place of the config's agent.
     #[serde(skip_serializing_if = "is_default")]
     pub command: Option<String>,
+    #[serde(flatten)]
+    pub tuning: Tuning,
     /// Added by us because there was no roster.
     #[serde(skip_serializing_if = "is_default")]
     pub auto: bool,

@@ -3,9 +3,9 @@
 //! It decides nothing, and it never panics on an event that fits nothing: logs can be edited.
 
 use super::{
-    Agent, AgentId, AgentStatus, Attempt, Change, Ending, Event, Evidence, Fault, Gate, Goal, GoalStatus, Grant,
-    History, Inherited, Job, JobId, Limit, Moment, Note, Notice, Opening, Origin, Outcome, Owner, Phase, Record, State,
-    Step, Task, TaskId, TaskSpec, TaskStatus,
+    Agent, AgentId, AgentStatus, Attempt, Change, Event, Evidence, Fault, Gate, Goal, GoalStatus, Grant, History,
+    Inherited, Job, JobId, Limit, Moment, Note, Notice, Opening, Origin, Outcome, Owner, Phase, Proposal, Record,
+    State, Task, TaskId, TaskSpec, TaskStatus,
 };
 
 const MAX_NOTICES: usize = 10;
@@ -18,7 +18,9 @@ impl State {
             Change::GoalCreated(opening) => self.open_goal(event, opening),
             Change::GoalEdited { goal, as_planned } => {
                 let before = &self.goal.spec.budget;
-                self.exceeded.retain(|limit: &Limit| before.limit(*limit) == goal.budget.limit(*limit));
+                let stands = |limit: &Limit| before.limit(*limit) == goal.budget.limit(*limit);
+                self.exceeded.retain(stands);
+                self.warned.retain(|limit, _| stands(limit));
                 self.goal_mut(event).spec.replace(event.seq, (**goal).clone(), as_planned.as_deref());
             }
             Change::GoalActivated => self.set_goal_status(event, GoalStatus::Active, None),
@@ -31,9 +33,12 @@ impl State {
             Change::Paused { reason } => (self.paused, self.pause_reason) = (true, reason.clone()),
             Change::Resumed => {
                 (self.paused, self.pause_reason) = (false, None);
+                self.holds.clear();
+                self.planning.refusals = 0;
                 self.expire_goal_checks();
             }
             Change::BudgetExceeded { limit, .. } => drop(self.exceeded.insert(*limit)),
+            Change::BudgetWarned { limit, reason } => drop(self.warned.insert(*limit, reason.clone())),
             Change::ClockSet { clock } => self.clock = *clock,
             Change::Tick(summary) => {
                 self.ticks = summary.tick;
@@ -69,6 +74,26 @@ impl State {
             Change::TaskCancelled { left_out_of_plan } => {
                 self.set_phase(event, Phase::Cancelled { left_out_of_plan: *left_out_of_plan });
             }
+
+            Change::TasksProposed { tasks } => {
+                self.propose(Proposal { by: event.task_id.clone(), tasks: tasks.clone() })
+            }
+            Change::ProposalsApproved { .. } => self.proposals.clear(),
+            Change::ProposalsRejected { reason } => {
+                if self.proposals.drain(..).any(|proposal| proposal.by.is_none()) {
+                    self.planning.rejection = Some(reason.clone());
+                }
+            }
+            Change::PlanRefused { errors } => {
+                self.planning.refusals = self.planning.refusals.saturating_add(1);
+                self.planning.errors.clone_from(errors);
+            }
+
+            Change::RuntimeHeld { runtime, obstacle } => {
+                let is_new = self.holds.insert(*runtime, obstacle.clone()).is_none();
+                *self.setbacks.entry(*runtime).or_default() += u32::from(is_new);
+            }
+            Change::RuntimeReleased { runtime } => drop(self.holds.remove(runtime)),
 
             Change::JobStarted { job } => self.start_job(job),
             Change::AllowanceSet { job, allowance } => self.change_job(job, |job| job.allowance = *allowance),
@@ -156,6 +181,16 @@ impl State {
 
     fn expire_goal_checks(&mut self) {
         self.goal.criteria.values_mut().for_each(|criterion| criterion.fresh_from = criterion.evidence.len());
+    }
+
+    fn propose(&mut self, proposal: Proposal) {
+        if proposal.by.is_none() {
+            let planning = &mut self.planning;
+            (planning.rounds, planning.refusals) = (planning.rounds.saturating_add(1), 0);
+            (planning.errors, planning.rejection) = (Vec::new(), None);
+        }
+        self.proposals.retain(|earlier| earlier.by != proposal.by);
+        self.proposals.push(proposal);
     }
 
     fn create_task(&mut self, event: &Event, spec: &TaskSpec, origin: Origin, inherited: Option<&Inherited>) {
@@ -266,6 +301,7 @@ impl State {
                 number,
                 seq: event.seq,
                 agent: agent.cloned(),
+                takes_all: job.cli.is_some() && task.spec.scope.is_empty(),
                 checks_only: !job.step.is_work(),
                 started_at: event.ts,
                 ended_at: None,
@@ -293,16 +329,25 @@ impl State {
     fn end_job(&mut self, event: &Event, id: &JobId, outcome: &Outcome) {
         let Some(job) = self.jobs.remove(id) else { return };
         self.spent = self.spent.plus(outcome.spend);
-        let ran = !matches!(outcome.ending, Ending::CouldNotStart { .. });
-        self.unpriced_jobs += u32::from(job.step == Step::Agent && ran && outcome.spend.usd.is_none());
+        if let Some(cli) = job.cli.as_ref().filter(|_| outcome.ending.is_success() || outcome.spend.tokens.is_some()) {
+            self.setbacks.remove(&cli.runtime);
+        }
         if outcome.spend != super::Spend::default() {
             self.goal_mut(event);
         }
         let outcome = Outcome { ended: None, ..outcome.clone() };
-        let evidence =
-            Evidence { job: job.id, step: job.step, command: job.command, started_at: job.started_at, outcome };
+        let evidence = Evidence {
+            job: job.id,
+            step: job.step,
+            command: job.command,
+            cli: job.cli,
+            started_at: job.started_at,
+            outcome,
+        };
+        self.unpriced_jobs += u32::from(evidence.is_unpriced());
         match job.owner {
             Owner::Criterion(id) => self.goal.criteria.entry(id).or_default().evidence.push(evidence),
+            Owner::Planner => self.planning.evidence.push(evidence),
             Owner::Task(_) => self.change_task(event, |task| {
                 if evidence.step.is_work() {
                     task.result = evidence.passed().then(|| evidence.outcome.tail.trim().into());

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::fields::{self, Fields};
 use super::text::nearest;
-use super::{FieldPath, Object, Problem, is_default, to_json};
+use super::{Budget, FieldPath, Object, Prices, Problem, Role, Tuning, Usd, is_default, to_json};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -17,6 +17,18 @@ pub struct Config {
     pub stall_after_s: f64,
     pub dispatch_timeout_s: f64,
     pub dispatch_command: Option<String>,
+    #[serde(flatten)]
+    pub tuning: Tuning,
+    /// Takes over from a runtime that is held.
+    pub fallback: Option<Role>,
+    pub prices: Prices,
+    pub review: Vec<Role>,
+    /// How many reviewers must approve, if not all.
+    pub review_quorum: Option<u32>,
+    pub planner: Option<Role>,
+    pub plan_rounds: u32,
+    pub plan_approval: bool,
+    pub defaults: Defaults,
     pub retry_delay_s: f64,
     pub unchecked: Unchecked,
     /// Holds the machine back from idle sleep while there is work.
@@ -26,6 +38,40 @@ pub struct Config {
     /// Keys that mean nothing to us.
     #[serde(skip_serializing_if = "is_default")]
     pub extra: Object,
+}
+
+/// What a goal gets when it comes with no plan of ours, and so with no checks or budget.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Defaults {
+    pub checks: Vec<String>,
+    pub max_usd: Usd,
+    pub max_wall_clock_s: f64,
+}
+
+impl Default for Defaults {
+    fn default() -> Self {
+        Self { checks: Vec::new(), max_usd: Usd::from(5.0), max_wall_clock_s: 3600.0 }
+    }
+}
+
+impl Defaults {
+    fn read(config: &mut Fields) -> Self {
+        let (usual, path) = (Self::default(), config.path.key("defaults"));
+        let Some(value) = config.raw("defaults") else { return usual };
+        let mut fields = Fields::open("`defaults`", value, path, config.problems);
+        let defaults = Self {
+            checks: fields.list("checks", fields::command).unwrap_or_default(),
+            max_usd: fields.take("max_usd", fields::dollars).unwrap_or(usual.max_usd),
+            max_wall_clock_s: fields.time("max_wall_clock_s", "max_wall_clock").unwrap_or(usual.max_wall_clock_s),
+        };
+        fields.refuse_rest();
+        defaults
+    }
+
+    pub fn budget(&self) -> Budget {
+        Budget { max_usd: Some(self.max_usd), max_wall_clock_s: Some(self.max_wall_clock_s), ..Budget::default() }
+    }
 }
 
 /// What becomes of an agent's work when nothing shows that it was done.
@@ -45,6 +91,15 @@ impl Default for Config {
             stall_after_s: 900.0,
             dispatch_timeout_s: 3600.0,
             dispatch_command: None,
+            tuning: Tuning::default(),
+            fallback: None,
+            prices: Prices::default(),
+            review: Vec::new(),
+            review_quorum: None,
+            planner: None,
+            plan_rounds: 3,
+            plan_approval: true,
+            defaults: Defaults::default(),
             retry_delay_s: 5.0,
             unchecked: Unchecked::Accept,
             keep_awake: true,
@@ -61,9 +116,25 @@ impl Config {
 
     pub fn read(value: Value, problems: &mut Vec<Problem>) -> Self {
         let mut fields = Fields::open("the config", value, FieldPath::default(), problems);
+        let config = Self::read_fields(&mut fields);
+        Self { extra: fields.keep_rest(), ..config }
+    }
+
+    fn read_fields(fields: &mut Fields) -> Self {
         fields.ignore(&Self::IGNORED_KEYS);
         let usual = Self::default();
         let command_or_blank = |value: &Value| if value == "" { Ok(None) } else { fields::command(value).map(Some) };
+        let dispatch_command = fields.take("dispatch_command", command_or_blank).flatten();
+        let role = |fields: &mut Fields, key| Role::read(key, fields.raw(key)?, fields.path.key(key), fields.problems);
+        let reviewers = fields.items("review").into_iter().flatten();
+        let review: Vec<Role> =
+            reviewers.filter_map(|(path, value)| Role::read("review", value, path, fields.problems)).collect();
+        let review_quorum: Option<u32> = fields.take("review_quorum", fields::whole(1));
+        if !review.is_empty() && review_quorum.is_some_and(|quorum| quorum as usize > review.len()) {
+            let message =
+                format!("`review_quorum` cannot be met by {}", super::text::counted(review.len(), "reviewer"));
+            fields.complain("review_quorum", message, "lower it, or name more reviewers in `review`");
+        }
         Self {
             interval_s: fields.time("interval_s", "interval").unwrap_or(usual.interval_s),
             max_parallel: fields.take("max_parallel", fields::whole(1)).unwrap_or(usual.max_parallel),
@@ -71,13 +142,22 @@ impl Config {
             dispatch_timeout_s: fields
                 .time("dispatch_timeout_s", "dispatch_timeout")
                 .unwrap_or(usual.dispatch_timeout_s),
-            dispatch_command: fields.take("dispatch_command", command_or_blank).flatten(),
+            tuning: Tuning::read(fields, "dispatch_command", dispatch_command.is_some()),
+            dispatch_command,
+            fallback: role(fields, "fallback"),
+            prices: Prices::read(fields),
+            review,
+            review_quorum,
+            planner: role(fields, "planner"),
+            plan_rounds: fields.take("plan_rounds", fields::whole(1)).unwrap_or(usual.plan_rounds),
+            plan_approval: fields.take("plan_approval", fields::flag).unwrap_or(usual.plan_approval),
+            defaults: Defaults::read(fields),
             retry_delay_s: fields.take("retry_delay_s", fields::seconds_or_zero).unwrap_or(usual.retry_delay_s),
             unchecked: fields.take("unchecked", fields::choice).unwrap_or(usual.unchecked),
             keep_awake: fields.take("keep_awake", fields::flag).unwrap_or(usual.keep_awake),
             notify_desktop: fields.take("notify_desktop", fields::flag).unwrap_or(usual.notify_desktop),
             notify_command: fields.take("notify_command", command_or_blank).flatten(),
-            extra: fields.keep_rest(),
+            extra: Object::new(),
         }
     }
 
@@ -91,10 +171,9 @@ impl Config {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        let known = to_json(&Self::default());
-        let known = || known.as_object().into_iter().flat_map(|keys| keys.keys().map(String::as_str));
+        let known = Fields::keys_of(Self::read_fields);
         let warning = |key: &String| {
-            let meant = nearest(key, known()).map(|meant| format!("; did you mean `{meant}`?"));
+            let meant = nearest(key, known.iter().copied()).map(|meant| format!("; did you mean `{meant}`?"));
             format!("heartbeat/config.json has an unknown key `{key}`{}", meant.unwrap_or_default())
         };
         self.extra.keys().map(warning).collect()

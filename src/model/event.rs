@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AgentId, AgentSpec, AgentStatus, Allowance, Clock, Config, CriterionId, Digest, Edit, Failure, Gate, GoalId,
-    GoalSpec, GoalStatus, Inherited, InputFile, Job, JobId, Limit, Moment, Origin, Outcome, Record, Spend, StopReason,
-    TaskId, TaskSpec, Timestamp, is_default,
+    GoalSpec, GoalStatus, Inherited, InputFile, Job, JobId, Limit, Moment, Obstacle, Origin, Outcome, Record, Runtime,
+    Spend, StopReason, TaskId, TaskSpec, Timestamp, is_default,
 };
 
 /// The version of the log's format that this build writes, and the newest that it reads.
@@ -91,6 +91,10 @@ pub enum Change {
         limit: Limit,
         reason: String,
     },
+    BudgetWarned {
+        limit: Limit,
+        reason: String,
+    },
     ClockSet {
         clock: Clock,
     },
@@ -152,6 +156,29 @@ pub enum Change {
     Rejected {
         gate: Gate,
         reason: String,
+    },
+
+    /// By the agent of the event's task, or with none by the planner.
+    TasksProposed {
+        tasks: Vec<TaskSpec>,
+    },
+    /// The tasks themselves follow, as events of their own.
+    ProposalsApproved {
+        hash: Digest,
+    },
+    ProposalsRejected {
+        reason: String,
+    },
+    PlanRefused {
+        errors: Vec<String>,
+    },
+
+    RuntimeHeld {
+        runtime: Runtime,
+        obstacle: Obstacle,
+    },
+    RuntimeReleased {
+        runtime: Runtime,
     },
 
     JobStarted {
@@ -272,6 +299,13 @@ impl Event {
             | Change::Approved { .. }
             | Change::ApprovalVoided
             | Change::Rejected { .. }
+            | Change::BudgetWarned { .. }
+            | Change::TasksProposed { .. }
+            | Change::ProposalsApproved { .. }
+            | Change::ProposalsRejected { .. }
+            | Change::PlanRefused { .. }
+            | Change::RuntimeHeld { .. }
+            | Change::RuntimeReleased { .. }
             | Change::JobStarted { .. }
             | Change::AllowanceSet { .. }
             | Change::JobStopping { .. }

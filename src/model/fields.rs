@@ -34,6 +34,14 @@ impl<'a> Fields<'a> {
         Self { object, path, known: Vec::new(), problems }
     }
 
+    /// The keys that `read` asks for.
+    pub fn keys_of<T>(read: impl FnOnce(&mut Fields) -> T) -> Vec<&'static str> {
+        let mut problems = Vec::new();
+        let mut fields = Fields::open("", Value::Object(Object::new()), FieldPath::default(), &mut problems);
+        read(&mut fields);
+        fields.known
+    }
+
     pub fn has(&self, key: &str) -> bool {
         self.object.get(key).is_some_and(|value| !value.is_null())
     }
@@ -164,6 +172,16 @@ pub fn command(value: &Value) -> Parsed<String> {
         return Err("a shell command, with no NUL in it".into());
     }
     Ok(command.to_owned())
+}
+
+/// It goes on a command line, where it must not pass for an option.
+pub fn model(value: &Value) -> Parsed<String> {
+    Some(id::<String>(value)?).filter(|name| !name.starts_with('-')).ok_or_else(|| "the name of a model".into())
+}
+
+pub fn argument(value: &Value) -> Parsed<String> {
+    let argument = bounded_text(value, MAX_COMMAND_BYTES)?;
+    if argument.contains('\0') { Err("text with no NUL in it".into()) } else { Ok(argument.to_owned()) }
 }
 
 pub fn flag(value: &Value) -> Parsed<bool> {

@@ -7,6 +7,7 @@ impl State {
     pub fn forget_history(&mut self) {
         self.notes = Vec::new();
         self.held_edits = Vec::new();
+        self.planning.evidence = Vec::new();
         self.goal.trail = Vec::new();
         self.goal.spec.forget_past();
         self.goal.criteria.values_mut().for_each(|criterion| criterion.evidence = Vec::new());

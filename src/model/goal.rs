@@ -37,6 +37,9 @@ pub struct Criterion {
 }
 
 impl Criterion {
+    pub fn every_task() -> Self {
+        Self { id: "tasks".into(), text: "Every task is done".into(), all_tasks: true, ..Self::default() }
+    }
     /// Nothing but a task planned for it can meet such a criterion.
     pub fn is_prose_only(&self) -> bool {
         !self.all_tasks && self.requires.is_empty() && self.checks.is_empty()

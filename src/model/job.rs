@@ -3,14 +3,18 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::text::span_of_seconds;
-use super::{Allowance, CriterionId, Digest, JobId, Moment, Spend, TaskId, Timestamp, is_default};
+use super::text::{counted, span_of_seconds};
+use super::{
+    Account, Allowance, Answer, Cli, CriterionId, Digest, Driver, JobId, Moment, Obstacle, Spend, TaskId, Timestamp,
+    is_default,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Owner {
     Task(TaskId),
     Criterion(CriterionId),
+    Planner,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,12 +23,22 @@ pub enum Step {
     Agent,
     Command,
     Check,
+    Review,
+    Plan,
 }
 
 impl Step {
-    /// Work may spend, and never runs twice. A check may.
+    /// Work is what an attempt is for. The other steps only judge it or prepare for it, and so may run again.
     pub fn is_work(self) -> bool {
-        self != Self::Check
+        matches!(self, Self::Agent | Self::Command)
+    }
+
+    pub fn is_by_an_agent(self) -> bool {
+        matches!(self, Self::Agent | Self::Review | Self::Plan)
+    }
+
+    pub fn may_spend(self) -> bool {
+        self.is_work() || self.is_by_an_agent()
     }
 }
 
@@ -34,6 +48,8 @@ pub enum StopReason {
     Person,
     Budget,
     Cancelled,
+    /// Its runtime is held.
+    Runtime,
 }
 
 /// A job whose start is on record and whose end is not. Its process may not exist yet.
@@ -42,7 +58,13 @@ pub struct Job {
     pub id: JobId,
     pub owner: Owner,
     pub step: Step,
+    /// With a `cli`, it only describes that.
     pub command: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cli: Option<Box<Cli>>,
+    /// The CLI's session to take up again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub session: Option<String>,
     /// Names the boot and the `run/` folder. In any other, the job's files prove nothing.
     pub epoch: String,
     pub started_at: Timestamp,
@@ -58,7 +80,7 @@ impl Job {
     pub fn task(&self) -> Option<&TaskId> {
         match &self.owner {
             Owner::Task(task) => Some(task),
-            Owner::Criterion(_) => None,
+            Owner::Criterion(_) | Owner::Planner => None,
         }
     }
 }
@@ -88,6 +110,17 @@ pub enum Ending {
     CouldNotStart {
         error: String,
     },
+    /// The CLI said that it had failed.
+    Erred {
+        error: String,
+    },
+    /// The CLI stopped at its own spending flag, and can go on from there.
+    Capped,
+    /// The CLI no longer has the session that it was to take up.
+    SessionGone,
+    Hindered {
+        obstacle: Obstacle,
+    },
     /// Its supervisor died, so nobody knows how it went.
     #[default]
     Lost,
@@ -96,6 +129,11 @@ pub enum Ending {
 impl Ending {
     pub fn is_success(&self) -> bool {
         matches!(self, Self::Exited { code: 0 } | Self::Lingered { is_error: false })
+    }
+
+    /// The job is simply run again, if it can be.
+    pub fn is_a_pause(&self) -> bool {
+        matches!(self, Self::Capped | Self::SessionGone)
     }
 
     /// Completes "the command …".
@@ -111,6 +149,10 @@ impl Ending {
             Self::OutOfBudget => "was stopped by the budget".into(),
             Self::Stopped => "was stopped".into(),
             Self::CouldNotStart { error } => format!("could not start: {error}"),
+            Self::Erred { error } => format!("reported an error: {error}"),
+            Self::Capped => "reached its allowance".into(),
+            Self::SessionGone => "could not take up its earlier session".into(),
+            Self::Hindered { obstacle } => format!("{}: {}", obstacle.cause.describe(), obstacle.reason),
             Self::Lost => "was lost with its supervisor".into(),
         }
     }
@@ -135,7 +177,7 @@ pub struct Outcome {
     /// Missing when the job printed nothing.
     #[serde(skip_serializing_if = "is_default")]
     pub log: Option<LogFile>,
-    /// The end of its output.
+    /// The end of its output, or an agent CLI's final words.
     #[serde(skip_serializing_if = "is_default")]
     pub tail: String,
     #[serde(skip_serializing_if = "is_default")]
@@ -146,6 +188,13 @@ pub struct Outcome {
     /// What the task's artifact folder held afterwards.
     #[serde(skip_serializing_if = "is_default")]
     pub artifacts: Vec<Value>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub account: Option<Box<Account>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub answer: Option<Box<Answer>>,
+    /// Names the project's files as an agent found them, for its reviewers.
+    #[serde(skip_serializing_if = "is_default")]
+    pub base: Option<String>,
     /// Lets a later heartbeat charge the time that the job ran without one.
     #[serde(skip)]
     pub ended: Option<Moment>,
@@ -156,27 +205,76 @@ pub struct Evidence {
     pub job: JobId,
     pub step: Step,
     pub command: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cli: Option<Box<Cli>>,
     pub started_at: Timestamp,
     pub outcome: Outcome,
 }
 
 impl Evidence {
     pub fn passed(&self) -> bool {
-        self.outcome.ending.is_success()
+        let approves = matches!(self.outcome.answer.as_deref(), Some(Answer::Verdict { approves: true, .. }));
+        self.outcome.ending.is_success() && (self.step != Step::Review || approves)
     }
 
-    /// Cut short by us or by a crash, so it says nothing about the work.
+    /// Cut short by us, by its service or by a crash, so it says nothing about the work.
     pub fn is_inconclusive(&self) -> bool {
-        matches!(self.outcome.ending, Ending::Lost | Ending::Stopped | Ending::OutOfBudget)
+        let ending = &self.outcome.ending;
+        ending.is_a_pause()
+            || matches!(ending, Ending::Lost | Ending::Stopped | Ending::OutOfBudget | Ending::Hindered { .. })
+    }
+
+    /// An agent ran, and nobody knows what that cost.
+    pub fn is_unpriced(&self) -> bool {
+        let got_through = match &self.outcome.ending {
+            Ending::CouldNotStart { .. } | Ending::SessionGone => false,
+            Ending::Hindered { .. } => self.outcome.spend.tokens.is_some(),
+            _ => true,
+        };
+        self.step.is_by_an_agent() && got_through && self.outcome.spend.usd.is_none()
+    }
+
+    pub fn driver(&self) -> Driver {
+        self.cli.as_deref().cloned().map_or_else(|| Driver::Command(self.command.clone()), Driver::Cli)
+    }
+
+    /// Its session, if `driver` can take that up.
+    pub fn session_for(&self, driver: &Driver) -> Option<String> {
+        let is_same = self.cli.as_ref().map(|cli| cli.runtime) == driver.runtime();
+        self.outcome.account.as_ref().filter(|_| is_same)?.session.clone()
+    }
+
+    /// Completes "the command …".
+    pub fn verdict(&self) -> String {
+        match self.outcome.answer.as_deref().filter(|_| self.step == Step::Review && self.outcome.ending.is_success()) {
+            Some(Answer::Verdict { approves: true, .. }) => "approved the work".into(),
+            Some(Answer::Verdict { findings, .. }) => {
+                let first = findings.first().map(|first| format!(": {}", super::text::excerpt(&first.problem, 120)));
+                format!("rejected the work with {}{}", counted(findings.len(), "finding"), first.unwrap_or_default())
+            }
+            Some(Answer::Unusable { errors, .. }) => format!("gave no verdict ({})", errors.join("; ")),
+            Some(Answer::Tasks { .. }) | None => self.outcome.ending.describe(),
+        }
     }
 
     pub fn describe(&self) -> String {
-        let command = super::text::excerpt(&self.command, 80);
-        let ending = self.outcome.ending.describe();
+        let (command, verdict) = (super::text::excerpt(&self.command, 80), self.verdict());
         match self.step {
-            Step::Agent => format!("the agent {ending}"),
-            Step::Command => format!("`{command}` {ending}"),
-            Step::Check => format!("the check `{command}` {ending}"),
+            Step::Agent => format!("the agent {verdict}"),
+            Step::Command => format!("`{command}` {verdict}"),
+            Step::Check => format!("the check `{command}` {verdict}"),
+            Step::Review => format!("the reviewer {verdict}"),
+            Step::Plan => format!("the planner {verdict}"),
+        }
+    }
+
+    /// A reviewer's findings in full, or its words where it gave no verdict.
+    pub fn remarks(&self) -> Vec<String> {
+        match self.outcome.answer.as_deref() {
+            _ if self.step != Step::Review || self.is_inconclusive() => Vec::new(),
+            Some(Answer::Verdict { findings, .. }) => findings.iter().map(ToString::to_string).collect(),
+            Some(Answer::Unusable { words, .. }) => vec![words.clone()],
+            Some(Answer::Tasks { .. }) | None => vec![self.outcome.tail.clone()],
         }
     }
 }

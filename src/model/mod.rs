@@ -1,11 +1,13 @@
 //! What things are. Nothing here touches a file, a process or a clock.
 
 mod agent;
+mod answer;
 mod apply;
 mod beat;
 mod cold;
 mod config;
 mod digest;
+mod driver;
 mod edit;
 mod event;
 pub mod fields;
@@ -13,6 +15,7 @@ mod forget;
 mod goal;
 pub mod graph;
 mod history;
+mod hold;
 mod ids;
 mod index;
 mod job;
@@ -26,15 +29,19 @@ mod state;
 mod task;
 pub mod text;
 mod time;
+mod usage;
 
 pub use agent::{Agent, AgentSpec, AgentStatus};
+pub use answer::{Answer, Finding, Planning, Proposal, Severity};
 pub use beat::{Beat, BeatStatus, Head, Liveness};
-pub use config::{Config, Unchecked};
+pub use config::{Config, Defaults, Unchecked};
 pub use digest::{Digest, Hasher};
+pub use driver::{Access, Cli, Driver, Role, Runtime, Tuning};
 pub use edit::{Edit, Fault, InputFile, Record, StatusEdit};
 pub use event::{Actor, Change, Event, FORMAT, Opening, TickSummary};
 pub use goal::{Budget, Criterion, Goal, GoalSpec, GoalStatus, Limit};
 pub use history::History;
+pub use hold::{Hindrance, Obstacle};
 pub use ids::{AgentId, CriterionId, GoalId, JobId, TaskId};
 pub use job::{Ending, Evidence, Job, LogFile, Outcome, Owner, Step, StopReason};
 pub use problem::{FieldPath, Problem, Segment};
@@ -43,6 +50,7 @@ pub use spend::{Allowance, Spend, Usd};
 pub use state::{Clock, Note, Notice, State};
 pub use task::{Attempt, Cause, Failure, Gate, Grant, Inherited, Origin, Phase, Task, TaskSpec, TaskStatus};
 pub use time::{Moment, Now, Timestamp};
+pub use usage::{Account, Prices, Tokens};
 
 /// A JSON object that keeps the order of its keys.
 pub type Object = serde_json::Map<String, serde_json::Value>;

@@ -10,7 +10,7 @@ use super::limits::MAX_TASKS;
 use super::text::grouped;
 use super::{
     AgentId, AgentSpec, Budget, Config, Criterion, CriterionId, FieldPath, GoalId, GoalSpec, GoalStatus, Inherited,
-    InputFile, Problem, Scope, Spend, TaskId, TaskSpec,
+    InputFile, Problem, Scope, Spend, TaskId, TaskSpec, Tuning,
 };
 
 /// A record's definition, and what else its file said.
@@ -143,12 +143,13 @@ fn read_task(mut fields: Fields) -> Option<SavedTask> {
 }
 
 pub fn agent_spec(id: AgentId, fields: &mut Fields) -> AgentSpec {
-    let worker = AgentSpec::worker(id);
+    let (worker, command) = (AgentSpec::worker(id), fields.take("command", fields::command));
     AgentSpec {
         role: fields.take("role", fields::text).unwrap_or(worker.role.clone()),
         capabilities: fields.list("capabilities", fields::text).unwrap_or_default(),
         can_delegate: fields.take("can_delegate", fields::flag).unwrap_or_default(),
-        command: fields.take("command", fields::command),
+        tuning: Tuning::read(fields, "command", command.is_some()),
+        command,
         ..worker
     }
 }
@@ -217,8 +218,11 @@ fn read_goal(document: Value, problems: &mut Vec<Problem>) -> SavedGoal {
         spec.success_criteria.push(Criterion { extra: fields.keep_rest(), ..read });
     }
     let (limits, mut rest) = budget(&mut fields);
-    progress.spent =
-        Spend { usd: rest.take("spent_usd", fields::dollars), tokens: rest.take("spent_tokens", fields::whole(0)) };
+    progress.spent = Spend {
+        usd: rest.take("spent_usd", fields::dollars),
+        tokens: rest.take("spent_tokens", fields::whole(0)),
+        estimated: false,
+    };
     spec.budget = Budget { extra: rest.keep_rest(), ..limits };
     fields.ignore(&["updated_at", "blocked_reason"]);
     let rev = fields.take("rev", fields::whole(0));

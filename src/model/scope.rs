@@ -21,6 +21,11 @@ impl Scope {
         Ok(glob)
     }
 
+    pub fn all() -> &'static Self {
+        static ALL: std::sync::LazyLock<Scope> = std::sync::LazyLock::new(|| Scope(vec!["**".into()]));
+        &ALL
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -39,6 +39,9 @@ pub struct Spend {
     pub usd: Option<Usd>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tokens: Option<u64>,
+    /// The dollars are not all the agent's own figure: some were worked out from prices, or are missing.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub estimated: bool,
 }
 
 /// What a job may spend. `None` is no limit.
@@ -52,12 +55,15 @@ impl Spend {
         Self {
             usd: add(self.usd.map(|usd| usd.0), other.usd.map(|usd| usd.0)).map(Usd),
             tokens: add(self.tokens, other.tokens),
+            estimated: self.estimated || other.estimated,
         }
     }
 
-    /// Reports are running totals, so a lower one takes nothing back.
-    pub fn at_least(self, other: Self) -> Self {
-        Self { usd: self.usd.max(other.usd), tokens: self.tokens.max(other.tokens) }
+    /// Reports are running totals, so a lower one takes nothing back. Only an estimate gives way to a later figure.
+    pub fn at_least(self, later: Self) -> Self {
+        let is_settled = self.estimated && !later.estimated && later.usd.is_some() && later.tokens >= self.tokens;
+        let dollars = if is_settled || later.usd > self.usd { later } else { self };
+        Self { tokens: self.tokens.max(later.tokens), ..dollars }
     }
 
     pub fn uses_up(self, allowance: Allowance) -> bool {
@@ -69,6 +75,7 @@ impl Spend {
 impl fmt::Display for Spend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.usd {
+            Some(usd) if self.estimated => write!(f, "about {usd}")?,
             Some(usd) => write!(f, "{usd}")?,
             None => f.write_str("cost unknown")?,
         }

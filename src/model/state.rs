@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::index::Index;
 use super::{
-    Agent, AgentId, Config, Edit, Fault, Goal, InputFile, Job, JobId, Limit, Moment, Spend, Task, TaskId, Timestamp,
-    is_default,
+    Agent, AgentId, Config, Edit, Fault, Goal, InputFile, Job, JobId, Limit, Moment, Obstacle, Planning, Proposal,
+    Runtime, Spend, Task, TaskId, Timestamp, is_default,
 };
 
 /// The goal's own wall clock, which stands still while nothing but a person could move things on.
@@ -64,6 +64,15 @@ pub struct State {
     pub ticks_counted: u64,
     /// The limits for which `budget.exceeded` stands.
     pub exceeded: BTreeSet<Limit>,
+    /// Those that are nearly spent, each with the warning that was given.
+    pub warned: BTreeMap<Limit, String>,
+
+    /// Runtimes that get no work for now.
+    pub holds: BTreeMap<Runtime, Obstacle>,
+    /// How often each has been held since it last worked.
+    pub setbacks: BTreeMap<Runtime, u32>,
+    pub planning: Planning,
+    pub proposals: Vec<Proposal>,
 
     /// Edits that wait for a person, each with the rules that it would loosen.
     pub held_edits: Vec<(Edit, Vec<String>)>,

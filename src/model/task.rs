@@ -107,6 +107,9 @@ pub enum Origin {
     Command,
     File,
     FollowUp,
+    Planner,
+    /// Proposed by another task's agent. Its own agent may not propose more.
+    Delegated,
 }
 
 /// AOS-1's names for where a task stands.
@@ -165,6 +168,7 @@ pub enum Cause {
     Stall,
     Lost,
     Rejected,
+    Review,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -200,6 +204,9 @@ pub struct Attempt {
     pub seq: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     pub agent: Option<AgentId>,
+    /// Its agent may write anywhere in a folder that others share, so nothing with a scope runs beside it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub takes_all: bool,
     /// Verifies a person's own fix, and so runs no work.
     #[serde(default, skip_serializing_if = "is_default")]
     pub checks_only: bool,
@@ -281,6 +288,20 @@ impl Task {
     /// The definition that its latest attempt runs under.
     pub fn attempt_spec(&self) -> &TaskSpec {
         self.spec.at(self.attempts.last().map_or(u64::MAX, |attempt| attempt.seq))
+    }
+
+    /// What its latest attempt may write.
+    pub fn attempt_scope(&self) -> &Scope {
+        if self.attempts.last().is_some_and(|attempt| attempt.takes_all) {
+            Scope::all()
+        } else {
+            &self.attempt_spec().scope
+        }
+    }
+
+    /// The jobs of its latest attempt that are over.
+    pub fn evidence(&self) -> &[Evidence] {
+        self.attempts.last().map_or(&[], |attempt| &attempt.evidence)
     }
 
     /// What `assignee` showed just after event `seq`: the chosen agent, or else the latest to work on it.

@@ -47,6 +47,30 @@ impl Timestamp {
         Duration::from_millis(u64::try_from(self.0 - earlier.0).unwrap_or(0))
     }
 
+    pub fn plus(self, span: Duration) -> Self {
+        Self(self.0.saturating_add(i64::try_from(span.as_millis()).unwrap_or(i64::MAX)))
+    }
+
+    /// Reads `7:31 PM`, as the next such time, or `Dec 28th, 2026 2:57 PM`, on this machine's clock.
+    pub fn parse_local(text: &str, now: Self) -> Option<Self> {
+        let now = now.utc().with_timezone(&chrono::Local).naive_local();
+        let time = match chrono::NaiveTime::parse_from_str(text, "%I:%M %p") {
+            Ok(time) if now - now.date().and_time(time) < chrono::TimeDelta::hours(1) => now.date().and_time(time),
+            Ok(time) => now.date().succ_opt()?.and_time(time),
+            Err(_) => {
+                let plain =
+                    ["st,", "nd,", "rd,", "th,"].iter().fold(text.to_owned(), |text, end| text.replace(end, ","));
+                NaiveDateTime::parse_from_str(&plain, "%b %d, %Y %I:%M %p").ok()?
+            }
+        };
+        Some(Self(time.and_local_timezone(chrono::Local).latest()?.timestamp_millis()))
+    }
+
+    /// `Dec 28 14:57` on the reader's own clock.
+    pub fn local_day_and_time(self) -> String {
+        self.utc().with_timezone(&chrono::Local).format("%b %-d %H:%M").to_string()
+    }
+
     /// `HH:MM:SS` on the reader's own clock.
     pub fn local_time_of_day(self) -> String {
         self.utc().with_timezone(&chrono::Local).format("%H:%M:%S").to_string()

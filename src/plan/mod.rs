@@ -1,9 +1,14 @@
 //! Reads a plan, which is what people write in place of the JSON files.
 
 mod document;
+mod proposal;
 mod read;
+mod write;
+pub use write::{quoted, tasks_as_toml};
 
 use std::path::Path;
+
+pub use proposal::{proposed_tasks, proposed_text};
 
 use crate::engine::plan::Plan;
 use crate::model::{Problem, State};

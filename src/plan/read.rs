@@ -30,6 +30,18 @@ pub fn plan(document: Value, problems: &mut Vec<Problem>) -> Plan {
     Plan { goal, tasks, agents }
 }
 
+/// The tasks that an agent proposes. They are a plan's, but cannot touch the goal, its budget or the roster.
+pub fn tasks_alone(document: Value, problems: &mut Vec<Problem>) -> Vec<TaskSpec> {
+    let mut fields = Fields::open("a plan", document, FieldPath::default(), problems);
+    let defaults = defaults(&mut fields);
+    let tasks = named_tables(&mut fields, "tasks", |id, fields| {
+        fill_in(fields, &defaults);
+        TaskSpec { planned_for: fields.take("planned_for", fields::id), ..saved::task_spec(id.into(), fields) }
+    });
+    fields.refuse_rest();
+    tasks
+}
+
 fn goal(fields: &mut Fields) -> GoalSpec {
     let title = fields.require("title", fields::filled_text).unwrap_or_default();
     let description = fields.take("description", fields::text).unwrap_or_default();
@@ -47,8 +59,7 @@ fn goal(fields: &mut Fields) -> GoalSpec {
         let text = format!("{} {}", listed(quoted), if checks.len() == 1 { "passes" } else { "pass" });
         success_criteria.push(Criterion { id: "checks".into(), text, checks, ..Criterion::default() });
     } else if success_criteria.is_empty() {
-        let text = "Every task is done".into();
-        success_criteria.push(Criterion { id: "tasks".into(), text, all_tasks: true, ..Criterion::default() });
+        success_criteria.push(Criterion::every_task());
     }
     GoalSpec { title, description, success_criteria, budget, extra: Object::new() }
 }

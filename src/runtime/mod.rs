@@ -1,9 +1,22 @@
 //! What an agent is told, and what we understand of what it prints.
 
+mod adapter;
+mod claude;
+mod codex;
+mod gemini;
+mod opencode;
 mod prompt;
+mod reader;
+mod run;
+mod session;
+mod tally;
+mod verdict;
 
-pub use prompt::prompt;
+pub use adapter::{Call, Dollars, Login, NESTING_VARIABLES, adapter};
+pub use prompt::{for_planner, for_reviewer, for_worker, with_changes};
+pub use reader::Reader;
 use serde_json::Value;
+pub use verdict::verdict;
 
 /// Whether `line` is an agent's closing `{"type": "result"}` record, and if so whether that reports an error.
 pub fn final_result_is_error(line: &str) -> Option<bool> {
@@ -17,3 +30,6 @@ pub fn closing_words(output: &str) -> String {
     let text = record.as_ref().filter(|record| record["type"] == "result").and_then(|record| record["result"].as_str());
     anstream::adapter::strip_str(text.unwrap_or(output).trim()).to_string()
 }
+
+#[cfg(test)]
+mod tests;

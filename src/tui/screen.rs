@@ -157,7 +157,9 @@ impl Screen<'_> {
         let task = roll.rows.get(self.cursor.selected(&roll.rows)).map_or("", |row| row.task.as_str());
         let note = spotlight.as_ref().map_or(task.into(), |job| match job.step {
             Step::Agent => format!("{task}, attempt {}", job.attempt),
-            Step::Command | Step::Check => format!("{task}, attempt {}: {}", job.attempt, excerpt(&job.command, 60)),
+            Step::Command | Step::Check | Step::Review | Step::Plan => {
+                format!("{task}, attempt {}: {}", job.attempt, excerpt(&job.command, 60))
+            }
         });
         let printed = output.as_ref().map_or("", |output| &output.text);
         let mut lines: Vec<Line> = printed.lines().flat_map(|line| wrapped(line, area.width.into())).collect();

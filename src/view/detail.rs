@@ -43,13 +43,15 @@ pub struct JobView {
     pub passed: Option<bool>,
     /// How it ended, in words.
     pub verdict: Option<String>,
+    /// What a reviewer found.
+    pub remarks: Vec<String>,
 }
 
 impl From<&Evidence> for JobView {
     fn from(evidence: &Evidence) -> Self {
-        let Evidence { job, step, command, started_at, outcome } = evidence.clone();
-        let (passed, verdict) = (Some(evidence.passed()), Some(outcome.ending.describe()));
-        Self { job, step, command, started_at, outcome: Some(outcome), passed, verdict }
+        let Evidence { job, step, command, started_at, outcome, .. } = evidence.clone();
+        let (passed, verdict) = (Some(evidence.passed()), Some(evidence.verdict()));
+        Self { job, step, command, started_at, outcome: Some(outcome), passed, verdict, remarks: evidence.remarks() }
     }
 }
 
@@ -63,6 +65,7 @@ impl From<&Job> for JobView {
             outcome: None,
             passed: None,
             verdict: None,
+            remarks: Vec::new(),
         }
     }
 }
@@ -104,7 +107,7 @@ impl AttemptView {
     }
 }
 
-/// Every job of the task, or else the criterion, called `name`: oldest first, each with its attempt's number.
+/// Every job of the task, or else the criterion or the `planner`, called `name`: oldest first, each with its attempt's number.
 pub fn jobs_of(state: &State, name: &str) -> Result<Vec<(u32, JobView)>, Refusal> {
     let (task, criterion) = (TaskId::from(name), CriterionId::from(name));
     let is_criterion =
@@ -113,6 +116,8 @@ pub fn jobs_of(state: &State, name: &str) -> Result<Vec<(u32, JobView)>, Refusal
         let evidence = state.goal.criteria.get(&criterion).into_iter().flat_map(|progress| &progress.evidence);
         let jobs = evidence.map(|evidence| (1, evidence.into())).collect();
         (Owner::Criterion(criterion), jobs)
+    } else if name == "planner" && !state.tasks.contains_key(&task) {
+        (Owner::Planner, state.planning.evidence.iter().map(|evidence| (1, evidence.into())).collect())
     } else {
         let attempts = Refusal::unless_known(state, &task)?.attempts.iter();
         let jobs =

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::model::text::{excerpt, listed, span_of_seconds};
+use crate::engine::holds;
+use crate::model::text::{counted, excerpt, listed, span_of_seconds};
 use crate::model::{Actor, Change, Event, Gate, Job, Origin, Spend, Step, StopReason, Timestamp};
 use crate::store::log::Entry;
 
@@ -73,19 +74,28 @@ fn words(event: &Event) -> (Tone, String) {
         Change::Paused { reason: Some(reason) } => (Attention, format!("paused: {reason}")),
         Change::Paused { reason: None } => (Attention, "paused".into()),
         Change::Resumed => (Plain, "resumed".into()),
-        Change::BudgetExceeded { reason, .. } => (Attention, reason.clone()),
+        Change::BudgetExceeded { reason, .. } | Change::BudgetWarned { reason, .. } => (Attention, reason.clone()),
         Change::ClockSet { clock } if clock.running_since.is_some() => (Routine, "the wall clock runs".into()),
         Change::ClockSet { .. } => (Routine, "the wall clock stands still".into()),
 
-        Change::TaskCreated { task, origin: Origin::Command | Origin::FollowUp, .. } => {
-            (Plain, format!("added: {}", task.title))
-        }
+        Change::TaskCreated {
+            task,
+            origin: Origin::Command | Origin::FollowUp | Origin::Planner | Origin::Delegated,
+            ..
+        } => (Plain, format!("added: {}", task.title)),
         Change::TaskCreated { task, .. } => (Routine, format!("added: {}", task.title)),
         Change::TaskEdited { .. } => (Plain, format!("changed{by_hand}")),
         Change::TaskReady => (Routine, "ready".into()),
         Change::TaskStarted { attempt, agent, job, .. } => {
             let again = if *attempt > 1 { format!(", attempt {attempt}") } else { String::new() };
-            let how = agent.as_ref().map_or_else(|| doing(job), |agent| format!("started by {agent}"));
+            let how = agent.as_ref().map_or_else(
+                || doing(job),
+                |agent| match (&job.cli, &job.session) {
+                    (None, _) => format!("started by {agent}"),
+                    (Some(_), None) => format!("started by {agent} with {}", job.command),
+                    (Some(_), Some(_)) => format!("resumed by {agent} with {}", job.command),
+                },
+            );
             (Plain, format!("{how}{again}"))
         }
         Change::TaskReleased { reason } => (Attention, format!("stopped {}, at no cost in attempts", why(*reason))),
@@ -107,11 +117,27 @@ fn words(event: &Event) -> (Tone, String) {
         Change::ApprovalVoided => (Attention, "its approval is void: what it covered has changed".into()),
         Change::Rejected { reason, .. } => (Routine, format!("rejected: {reason}")),
 
-        Change::JobStarted { job } => (if job.task().is_some() { Routine } else { Plain }, doing(job)),
+        Change::TasksProposed { tasks } => (
+            Attention,
+            format!("proposed {}: {}", counted(tasks.len(), "task"), listed(tasks.iter().map(|task| &task.id))),
+        ),
+        Change::ProposalsApproved { hash } if event.actor == Actor::Human => {
+            (Good, format!("the plan was approved ({})", hash.short()))
+        }
+        Change::ProposalsApproved { .. } => (Plain, "the plan was taken with no approval, as the config allows".into()),
+        Change::ProposalsRejected { reason } => (Plain, format!("the plan was rejected: {reason}")),
+        Change::PlanRefused { errors } => (Bad, format!("the planner's answer cannot be used: {}", listed(errors))),
+
+        Change::RuntimeHeld { runtime, obstacle } => (Attention, holds::describe(*runtime, obstacle)),
+        Change::RuntimeReleased { runtime } => (Plain, format!("{runtime} may be tried again")),
+
+        Change::JobStarted { job } => {
+            (if job.task().is_some() && job.step == Step::Check { Routine } else { Plain }, doing(job))
+        }
         Change::AllowanceSet { allowance, .. } => (Routine, format!("its allowance is now {}", amounts(*allowance))),
         Change::JobStopping { job, reason } => (Routine, format!("job {job} is being stopped {}", why(*reason))),
         Change::JobEnded { job, outcome } if event.task_id.is_none() && !outcome.ending.is_success() => {
-            (Bad, format!("the goal's check {} (job {job})", outcome.ending.describe()))
+            (Bad, format!("the goal's job {job} {}", outcome.ending.describe()))
         }
         Change::JobEnded { job, outcome } => (Routine, format!("job {job} {}", outcome.ending.describe())),
 
@@ -154,7 +180,13 @@ fn words(event: &Event) -> (Tone, String) {
 }
 
 fn doing(job: &Job) -> String {
-    let verb = if job.step == Step::Check { "checking" } else { "running" };
+    let verb = match job.step {
+        Step::Agent => "going on with",
+        Step::Command => "running",
+        Step::Check => "checking",
+        Step::Review => "reviewing with",
+        Step::Plan => "planning with",
+    };
     format!("{verb} `{}`", excerpt(&job.command, 60))
 }
 
@@ -163,6 +195,7 @@ fn why(reason: StopReason) -> &'static str {
         StopReason::Person => "by a person",
         StopReason::Budget => "by the budget",
         StopReason::Cancelled => "by a cancel",
+        StopReason::Runtime => "by a hold on its runtime",
     }
 }
 

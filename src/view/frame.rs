@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::cards::{self, Card};
 use super::theirs::AsWritten;
 use super::{EventLine, Overview, Tone};
-use crate::engine::{Need, Observed, edits, gate};
+use crate::engine::{Need, Observed, edits, gate, proposals};
 use crate::job::JobFiles;
 use crate::model::text::excerpt;
 use crate::model::{BeatStatus, Digest, GoalId, JobId, Liveness, Spend, State, records};
@@ -43,13 +43,15 @@ pub struct Head {
     agents: Vec<Value>,
     /// How much each running job has printed, so that the page knows when to fetch more.
     output_bytes: HashMap<JobId, u64>,
-    held_edits: Option<HeldEdits>,
+    held_edits: Option<Pending>,
+    /// The tasks that wait for approval, as a plan would hold them.
+    proposed_plan: Option<Pending>,
     /// In a replay, the transaction that led to this frame: its first `seq`, and its most telling event.
     step: Option<(u64, EventLine)>,
 }
 
 #[derive(Serialize)]
-struct HeldEdits {
+struct Pending {
     lines: Vec<String>,
     hash: Digest,
 }
@@ -75,7 +77,7 @@ impl Frame {
         let mut overview = Overview::given(root, &then.state, &seen, None, then.now());
         overview.heartbeat.seq = then.state.ticks;
         for job in &mut overview.running {
-            (job.spend, job.activity) = (Spend::default(), None);
+            (job.spend, job.activity, job.account) = (Spend::default(), None, None);
         }
         let mut frame = Self::of(&then.state, overview);
         let lines = then.step.iter().rev().take(STEP_EVENTS_READ).map(EventLine::from);
@@ -102,7 +104,9 @@ impl Frame {
             interval_s: state.config.interval_s,
             agents: state.agents.values().map(records::agent).collect(),
             output_bytes: HashMap::new(),
-            held_edits: held.map(|lines| HeldEdits { lines, hash: gate::held_edits_hash(state) }),
+            held_edits: held.map(|lines| Pending { lines, hash: gate::held_edits_hash(state) }),
+            proposed_plan: super::proposed_plan(state)
+                .map(|text| Pending { lines: text.lines().map(String::from).collect(), hash: proposals::hash(state) }),
             step: None,
         };
         Self { head, critical: cards::critical_path(&cards), cards }

@@ -1,5 +1,6 @@
 //! The one read model that every front end shows. Its text is raw: a front end makes it safe for its own medium.
 
+mod briefing;
 mod cards;
 mod detail;
 mod diagram;
@@ -14,6 +15,7 @@ mod roll;
 mod search;
 mod theirs;
 
+pub use briefing::{Briefing, inherited_keys};
 pub use detail::{AttemptView, JobView, TaskDetail, jobs_of};
 pub use diagram::{Diagram, Node};
 pub use dossier::{Dossier, Output};
@@ -31,7 +33,8 @@ use serde_json::{Value, json};
 
 use crate::engine::{Observed, Sighting};
 use crate::job::{JobFiles, Life};
-use crate::model::{State, records, to_json};
+use crate::model::{Proposal, State, records, to_json};
+use crate::plan;
 use crate::store::{Root, Snapshot, lock};
 
 /// AOS-1's `/api/state` gives this many.
@@ -52,6 +55,19 @@ pub fn peek(root: &Root, state: &State) -> Observed {
         attended: lock::heartbeat_is_running(root),
         ..Observed::default()
     }
+}
+
+/// The tasks that wait for approval, with every key that they set.
+pub fn proposed_plan(state: &State) -> Option<String> {
+    let text = |proposal: &Proposal| {
+        let by = proposal.by.as_ref().map_or("the planner".into(), |task| format!("the agent of {task}"));
+        let meets = proposal
+            .tasks
+            .iter()
+            .filter_map(|task| Some(format!("# {} meets the criterion {}\n", task.id, task.planned_for.as_ref()?)));
+        format!("# From {by}\n{}{}", meets.collect::<String>(), plan::tasks_as_toml(&proposal.tasks))
+    };
+    state.proposals.iter().filter(|_| !state.has_ended()).map(text).reduce(|all, next| format!("{all}\n{next}"))
 }
 
 /// The shape of AOS-1's `GET /api/state`, with the overview beside it.

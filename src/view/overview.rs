@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 
-use crate::engine::{self, Need, Observed, Sighting, budget};
+use crate::engine::{self, Need, Observed, Sighting, budget, holds};
 use crate::job::JobFiles;
 use crate::model::text::{counted, excerpt};
 use crate::model::{
-    AgentId, Beat, BeatStatus, GoalStatus, Job, JobId, Limit, Liveness, Notice, Now, Owner, Spend, State, Step, TaskId,
-    TaskStatus, Timestamp,
+    Account, AgentId, Beat, BeatStatus, GoalStatus, Job, JobId, Limit, Liveness, Notice, Now, Obstacle, Owner, Runtime,
+    Spend, State, Step, TaskId, TaskStatus, Timestamp,
 };
 use crate::store::Root;
 
@@ -26,6 +26,7 @@ pub struct Overview {
     pub budget: Vec<Meter>,
     pub heartbeat: Pulse,
     pub needs: Vec<Need>,
+    pub holds: Vec<Held>,
     pub running: Vec<Running>,
     pub waiting: Vec<Waiting>,
     pub notices: Vec<Notice>,
@@ -38,6 +39,15 @@ pub struct CriterionView {
     pub met: bool,
 }
 
+/// A runtime that gets no work for now.
+#[derive(Clone, Debug, Serialize)]
+pub struct Held {
+    pub runtime: Runtime,
+    #[serde(flatten)]
+    pub obstacle: Obstacle,
+    pub text: String,
+}
+
 /// One limit, in dollars, tokens, seconds or ticks.
 #[derive(Clone, Debug, Serialize)]
 pub struct Meter {
@@ -45,6 +55,7 @@ pub struct Meter {
     /// Missing when nothing was reported.
     pub used: Option<f64>,
     pub max: Option<f64>,
+    pub estimated: bool,
     pub text: String,
 }
 
@@ -71,6 +82,8 @@ pub struct Running {
     pub spend: Spend,
     /// Its own last words, or what is becoming of it.
     pub activity: Option<String>,
+    pub runtime: Option<Runtime>,
+    pub account: Option<Account>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -90,6 +103,13 @@ impl Overview {
         let heartbeat = Pulse::of(beat, seen.attended, now);
         let (cancelled, goal) = (state.count(TaskStatus::Cancelled), &state.goal);
         let unverified = state.tasks.values().filter(|task| task.is_done() && !task.is_verified());
+        let held = |(runtime, obstacle): (&Runtime, &Obstacle)| Held {
+            runtime: *runtime,
+            obstacle: obstacle.clone(),
+            text: holds::describe(*runtime, obstacle),
+        };
+        let nearly_spent =
+            state.warned.iter().filter(|(limit, _)| !state.has_ended() && !state.exceeded.contains(limit));
         let criteria = goal.spec.success_criteria.iter();
         Self {
             as_of: now.wall,
@@ -104,10 +124,11 @@ impl Overview {
             budget: Meter::all(state, seen, now),
             heartbeat,
             needs: engine::needs(state, engine::budget_time(state, seen, now)),
+            holds: state.holds.iter().filter(|_| !state.has_ended()).map(held).collect(),
             running: Running::all(root, state, seen),
             waiting: Waiting::all(state, seen, now),
             notices: state.notices.iter().cloned().collect(),
-            warnings: state.config.warnings(),
+            warnings: nearly_spent.map(|(_, warning)| warning.clone()).chain(state.config.warnings()).collect(),
         }
     }
 }
@@ -146,6 +167,8 @@ impl Meter {
             Limit::Tokens | Limit::Ticks => return None,
         };
         let unpriced = if limit == Limit::Usd { state.unpriced_jobs as usize } else { 0 };
+        let estimated = limit == Limit::Usd
+            && state.jobs.keys().map(|job| seen.spend(job)).chain([state.spent]).any(|spend| spend.estimated);
         let of_max = max.map(|max| format!(" of {}", limit.amount(max))).unwrap_or_default();
         let cap = max.map(|max| format!(" (cap {})", limit.amount(max))).unwrap_or_default();
         let text = match used.map(|used| limit.amount(used)) {
@@ -153,10 +176,11 @@ impl Meter {
             None if limit == Limit::Usd => format!("no cost reported{cap}"),
             None => format!("no tokens reported{cap}"),
             Some(used) if unpriced > 0 => format!("at least {used}{of_max} ({} unknown)", counted(unpriced, "attempt")),
+            Some(used) if estimated => format!("about {used}{of_max}"),
             Some(used) => format!("{used}{of_max}{unit}"),
         };
         let scaled = |amount: Option<u64>| amount.map(|amount| amount as f64 / per_unit);
-        Some(Self { limit, used: scaled(used), max: scaled(max), text })
+        Some(Self { limit, used: scaled(used), max: scaled(max), estimated, text })
     }
 }
 
@@ -177,7 +201,17 @@ impl Running {
             _ if job.stop.is_some() => Some("stopping".into()),
             Some(Sighting::NotBegun) if !seen.attended => Some("waits for a heartbeat to start it".into()),
             _ if job.step == Step::Check => Some(format!("checking `{}`", excerpt(&job.command, 80))),
-            _ => report.text,
+            _ => {
+                let doing = [(Step::Review, "in review"), (Step::Plan, "planning")]
+                    .into_iter()
+                    .find(|(step, _)| *step == job.step);
+                let words = report.text.filter(|text| !text.is_empty());
+                doing
+                    .map(|(_, doing)| doing.to_owned())
+                    .into_iter()
+                    .chain(words)
+                    .reduce(|doing, words| format!("{doing}: {words}"))
+            }
         };
         Self {
             job: job.id.clone(),
@@ -189,13 +223,15 @@ impl Running {
             started_at: job.started_at,
             spend: report.spend,
             activity,
+            runtime: job.cli.as_ref().map(|cli| cli.runtime),
+            account: report.account,
         }
     }
 
     pub fn name(&self) -> String {
         match &self.owner {
             Owner::Task(task) => task.to_string(),
-            Owner::Criterion(_) => "the goal".into(),
+            Owner::Criterion(_) | Owner::Planner => "the goal".into(),
         }
     }
 }

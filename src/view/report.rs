@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Mark, Overview};
 use crate::model::text::excerpt;
-use crate::model::{Attempt, Digest, Ending, Evidence, Spend, State, Step, Task, TaskId};
+use crate::model::{Attempt, Digest, Evidence, Spend, State, Step, Task, TaskId};
 use crate::runtime;
 
 /// A line of an agent's closing words that has one of these is likely to admit something.
@@ -89,8 +89,6 @@ impl TaskReport {
     fn of(state: &State, task: &Task) -> Self {
         let jobs = || task.attempts.iter().flat_map(|attempt| &attempt.evidence);
         let agents = || jobs().filter(|job| job.step == Step::Agent).map(|job| &job.outcome);
-        let unpriced =
-            agents().filter(|job| job.spend.usd.is_none() && !matches!(job.ending, Ending::CouldNotStart { .. }));
         // Work that came from another tool, or from the goal before, has only its result.
         let inherited = || task.result.as_ref().filter(|_| task.spec.command.is_none()).map(text_of);
         let said = agents().next_back().map(|job| job.tail.clone()).or_else(inherited);
@@ -105,7 +103,7 @@ impl TaskReport {
             attempts: task.attempts_used,
             duration_ms: jobs().map(|job| job.outcome.duration_ms).sum(),
             spend: task.spend(),
-            unpriced_jobs: unpriced.count(),
+            unpriced_jobs: jobs().filter(|job| job.is_unpriced()).count(),
             evidence: proofs(task.attempts.last().map_or(&[], |attempt| &attempt.evidence)),
             artifacts: task.artifacts.clone(),
             failures: task.attempts.iter().filter_map(setback).collect(),
@@ -124,7 +122,7 @@ fn proofs(jobs: &[Evidence]) -> Vec<Proof> {
     let proof = |job: &Evidence| Proof {
         command: job.command.clone(),
         passed: job.passed(),
-        ending: job.outcome.ending.describe(),
+        ending: job.verdict(),
         output_sha256: job.outcome.log.as_ref().map(|log| log.sha256.clone()),
     };
     jobs.iter().filter(|job| job.step != Step::Agent && !job.is_inconclusive()).map(proof).collect()

@@ -15,7 +15,7 @@ use super::api::whole_state;
 use super::connections::PATIENCE;
 use super::failure::{Answer, Failure, blocking};
 use super::projects::Chosen;
-use crate::engine::{edits, gate, requests};
+use crate::engine::{edits, gate, proposals, requests};
 use crate::heartbeat::{NO_GOAL, Session};
 use crate::model::{TaskId, fields};
 
@@ -30,6 +30,8 @@ struct Body {
     #[serde(default)]
     edits: bool,
     #[serde(default)]
+    plan: bool,
+    #[serde(default)]
     checks_only: bool,
 }
 
@@ -42,17 +44,22 @@ enum Action {
     Approve { task: TaskId, hash: String },
     ApproveEdits { hash: String },
     Reject { task: TaskId, reason: String },
+    ApprovePlan { hash: String },
+    RejectPlan { reason: String },
     RejectEdits,
     Retry { task: TaskId, checks_only: bool },
 }
 
 impl Action {
-    fn read(Body { action, task, text, hash, edits, checks_only }: Body) -> Result<Self, String> {
+    fn read(Body { action, task, text, hash, edits, plan, checks_only }: Body) -> Result<Self, String> {
         let text = || {
             fields::filled_text(&text.unwrap_or_default().into()).map_err(|wanted| format!("`text` must be {wanted}"))
         };
         let hash = hash.ok_or("an approval must name the `hash` of what was shown");
         Ok(match (action.as_str(), task, edits) {
+            ("approve", None, false) if plan => Self::ApprovePlan { hash: hash? },
+            ("reject", None, false) if plan => Self::RejectPlan { reason: text()? },
+            _ if plan => return Err("`plan` goes with approve or reject, and with no `task` or `edits`".into()),
             ("pause", None, false) => Self::Pause,
             ("resume", None, false) => Self::Resume,
             ("cancel", None, false) => Self::CancelGoal,
@@ -88,6 +95,8 @@ impl Action {
             }
             Self::ApproveEdits { hash } => session.request(|turn, _| edits::approve(turn, &hash)),
             Self::Reject { task, reason } => session.request(|turn, _| gate::reject(turn, &task, &reason)),
+            Self::ApprovePlan { hash } => session.request(|turn, _| proposals::approve(turn, &hash)),
+            Self::RejectPlan { reason } => session.request(|turn, _| proposals::reject(turn, &reason)),
             Self::RejectEdits => session.reject_edits().map(drop),
             Self::Retry { task, checks_only } => {
                 session.request(|turn, _| requests::retry(turn, &task, 1, checks_only))

@@ -1,6 +1,8 @@
 //! What git can tell us about the folder where commands run.
 
 mod git;
+mod project;
+mod snapshot;
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -10,6 +12,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use self::git::Git;
+pub use self::project::test_command;
+pub use self::snapshot::Snapshots;
 use crate::model::{Digest, Hasher, Scope};
 
 /// The heartbeat waits for this one, and it reads only a ref.
@@ -20,13 +25,12 @@ const MAX_HASHED_BYTES: u64 = 16 << 20;
 
 /// `None` outside a repository, and before its first commit.
 pub fn commit(folder: &Path) -> Option<String> {
-    let output = git::output(folder, &["rev-parse", "--verify", "--quiet", "HEAD"], COMMIT_TIMEOUT)?;
-    Some(String::from_utf8_lossy(&output).trim().to_owned())
+    Git::at(folder).within(COMMIT_TIMEOUT).text(&["rev-parse", "--verify", "--quiet", "HEAD"]).ok()
 }
 
 /// A hash of the files that git does not ignore, within `scope` if there is one. `None` where git cannot tell.
 pub fn fingerprint(folder: &Path, scope: &Scope, ours: &[PathBuf]) -> Option<Digest> {
-    let git = |arguments: &[&str]| git::output(folder, arguments, LISTING_TIMEOUT);
+    let git = |arguments: &[&str]| Git::at(folder).within(LISTING_TIMEOUT).bytes(arguments).ok();
     let staged = git(&["ls-files", "-z", "--stage"])?;
     if staged.is_empty() && git(&["check-ignore", "--quiet", "."]).is_some() {
         return None;

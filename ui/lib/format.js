@@ -50,7 +50,8 @@ export const day = (time) => ofYear.format(new Date(time));
 /** What nobody reported is unknown, never $0. @param {Spend[]} spends */
 export function cost(spends) {
   const known = spends.filter((spend) => spend.usd !== undefined);
-  return known.length ? dollars(known.reduce((sum, spend) => sum + (spend.usd ?? 0), 0)) : "cost unknown";
+  const about = known.some((spend) => spend.estimated) ? "≈ " : "";
+  return known.length ? about + dollars(known.reduce((sum, spend) => sum + (spend.usd ?? 0), 0)) : "cost unknown";
 }
 
 /** The cost of agents' attempts, marked where some is missing. Commands that report none have none.

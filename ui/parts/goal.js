@@ -26,12 +26,12 @@ const Stat = ({ label, value, rest, title, children }) =>
   </div>`;
 
 /** @param {{ meter: Meter }} props */
-function Budget({ meter: { limit, used, max, text } }) {
+function Budget({ meter: { limit, used, max, estimated, text } }) {
   const [label, write] = LIMITS[limit] ?? [limit, grouped];
   const share = used && max !== null ? used / max : 0;
   const tone = share >= 1 ? "bad" : share >= NEARLY_SPENT ? "attention" : "routine";
   // The server's words say when a part of the cost is unknown.
-  const least = text.startsWith("at least") ? "≥ " : "";
+  const least = text.startsWith("at least") ? "≥ " : estimated ? "≈ " : "";
   const value = used !== null ? least + write(used) : text.includes("unknown") ? "Unknown" : "None reported";
   const rest = max === null ? "no limit" : `${used === null ? "cap" : "of"} ${write(max)}`;
   return html`<${Stat} label=${label} value=${value} rest=${rest} title=${text}>

@@ -35,16 +35,41 @@ function HeldEdits({ edits }) {
     }`;
 }
 
+/** @param {{ plan: NonNullable<Head["proposed_plan"]> }} props */
+function ProposedPlan({ plan }) {
+  const [isOpen, setOpen] = useState(false);
+  const ask = { title: "Turn the plan down", field: "Why? The planner is told.", confirm: "Reject" };
+  /** @param {typeof plan} shown @param {boolean} isCurrent */
+  const show = ({ lines, hash }, isCurrent) => html`<pre tabindex="0">${unmasked(lines.join("\n"))}</pre>
+    ${
+      isCurrent &&
+      html`<div class="buttons">
+      <${Action} label="Reject" request=${{ action: "reject", plan: true }} ask=${ask} command="aos reject --plan 'WHY'" />
+      <${Action} kind="primary" label="Approve" request=${{ action: "approve", plan: true, hash }}
+        command="aos approve --plan --hash ${hash.slice(0, 12)}" />
+    </div>`
+    }`;
+  return html`<button type="button" onClick=${() => setOpen(true)}>Review</button>
+    ${
+      isOpen &&
+      html`<${Dialog} title="A plan that waits for you" onClose=${() => setOpen(false)}>
+      <p class="dim">An agent wrote it. Its commands and checks will run as you.</p>
+      <${Pinned} latest=${plan}>${show}<//>
+    <//>`
+    }`;
+}
+
 /** @param {{ need: Need, head: Head }} props */
 function Remedy({ need: { kind, task, command }, head }) {
   const { control } = useContext(Powers);
   if (kind === "edits" && head.held_edits) return html`<${HeldEdits} edits=${head.held_edits} />`;
+  if (kind === "plan" && head.proposed_plan) return html`<${ProposedPlan} plan=${head.proposed_plan} />`;
   if (control && task && kind === "approval") return html`<a class="button" href=${href({ task })}>Review</a>`;
   if (task && kind === "failure") {
     return html`<${Action} label="Retry" request=${{ action: "retry", task }} command=${command} />`;
   }
   if (command === "aos resume") {
-    const label = kind === "paused" ? "Resume" : "Check again";
+    const label = kind === "paused" ? "Resume" : kind === "runtime" ? "Try again" : "Check again";
     return html`<${Action} label=${label} request=${{ action: "resume" }} command=${command} />`;
   }
   return command && html`<${Command} text=${command} />`;
@@ -98,7 +123,8 @@ export function Needs({ frame, isLost }) {
 /** What we did, or would not do, that needs no decision. @param {{ frame: Frame }} props */
 export function Notices({ frame }) {
   const recent = frame.head.notices.filter(({ ts }) => nowOf(frame) - Date.parse(ts) < NOTICE_LIFE_MS);
-  const lines = [...frame.head.warnings, ...recent.map(({ ts, text }) => `${clock(ts)} ${text}`)].slice(0, SHOWN);
+  const holds = frame.head.holds.filter(({ until }) => until).map(({ text }) => `Held: ${text}`);
+  const lines = [...holds, ...frame.head.warnings, ...recent.map(({ ts, text }) => `${clock(ts)} ${text}`)].slice(0, SHOWN);
   return (
     lines.length > 0 &&
     html`<ul class="notices" aria-label="Notices">

@@ -41,7 +41,8 @@ function Output({ job: { job, outcome }, frame }) {
 
 /** @param {{ job: Job, frame: Frame, opens: boolean }} props */
 function Evidence({ job, frame, opens }) {
-  const { step, command, outcome, passed, verdict } = job;
+  const { step, command, outcome, passed, verdict, remarks } = job;
+  const { model, session, denied } = outcome?.account ?? frame.head.running.find((live) => live.job === job.job)?.account ?? {};
   const [isOpen, setOpen] = useState(opens || !outcome);
   const [tone, icon] = !outcome ? ["busy", "running"] : passed ? ["good", "verified"] : ["bad", "failed"];
   const time = outcome ? span(outcome.duration_ms) : elapsed(nowOf(frame) - Date.parse(job.started_at));
@@ -55,7 +56,13 @@ function Evidence({ job, frame, opens }) {
       <${Icon} name=${icon} /><span class="step">${step}</span><code title=${command}>${command}</code>
       <span class="dim">${joined(verdict ?? "running", time)}</span>
     </summary>
-    ${isOpen && output}
+    ${
+      isOpen &&
+      html`${session && html`<p class="dim small">${joined(model, outcome && cost([outcome.spend ?? {}]), `session ${session}`)}</p>`}
+      ${denied && html`<p class="attention small">It was denied ${denied.join(", ")}.</p>`}
+      ${remarks.map((remark) => html`<pre class="finding" tabindex="0">${remark}</pre>`)}
+      ${output}`
+    }
   </details>`;
 }
 

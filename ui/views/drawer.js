@@ -84,9 +84,10 @@ const workOf = ({ task, verified, result, artifacts }) =>
 function Gate({ approval, commands, onRefused }) {
   /** @param {Approval} shown @param {boolean} isCurrent */
   const show = ({ hash, subject }, isCurrent) => {
-    const { gate, task, commands: runs, dependencies, commit, work } = subject;
+    const { gate, task, commands: runs, dependencies, commit, work, objections } = subject;
     const short = hash.slice(0, 12);
     const rows = [
+      ["Objections", objections.length > 0 && block(objections.join("\n"))],
       ...briefOf(task),
       ["Runs", !task.command && lines(runs)],
       ["Builds on", dependencies.length && dependencies.map(workOf)],

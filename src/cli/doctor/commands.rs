@@ -29,9 +29,9 @@ type Uses = BTreeMap<String, (String, Level)>;
 pub fn check(findings: &mut Findings, root: &Root, state: Option<&State>, config: &Config, service: &Service) {
     let mut open = state.into_iter().flat_map(|state| state.tasks.values().map(move |task| (state, task)));
     if let Some((_, task)) =
-        open.find(|(state, task)| task.is_open() && engine::commands_for(state, &task.spec).is_empty())
+        open.find(|(state, task)| task.is_open() && engine::drivers_for(state, &task.spec).is_empty())
     {
-        let fix = findings.typed("aos init --agent 'YOUR COMMAND'");
+        let fix = findings.typed("aos init");
         findings.add(Problem, "commands", format!("no agent can run task {}", task.id()), fix);
     }
     if let Err(error) = jobs_find_aos(root) {
@@ -94,11 +94,12 @@ fn uses(state: Option<&State>, config: &Config) -> Uses {
         }
     };
     config.dispatch_command.iter().for_each(|command| note(command, &|| "`dispatch_command`".into(), Problem));
+    for (part, driver) in super::agents::cast(state, config) {
+        let program = driver.runtime().map_or_else(|| driver.to_string(), |runtime| runtime.to_string());
+        note(&program, &|| format!("the {part}"), Problem);
+    }
     config.notify_command.iter().for_each(|command| note(command, &|| "`notify_command`".into(), Problem));
     let Some(state) = state.filter(|state| !state.has_ended()) else { return uses };
-    for (id, agent) in &state.agents {
-        agent.spec.command.iter().for_each(|command| note(command, &|| format!("agent {id}"), Problem));
-    }
     for task in state.tasks.values().filter(|task| task.is_open()) {
         let commands = task.spec.command.iter().chain(&task.spec.checks);
         commands.for_each(|command| note(command, &|| format!("task {}", task.id()), Warning));

@@ -1,5 +1,6 @@
 //! `aos doctor`. It only looks.
 
+mod agents;
 mod commands;
 mod machine;
 mod root;
@@ -14,7 +15,7 @@ use super::{Context, Exit};
 use crate::host::service::{Manager, Service};
 use crate::model::text::counted;
 
-/// Check the root, config, commands, disk, heartbeat and service, and say how to mend what is wrong
+/// Check the root, config, commands, agents, disk, heartbeat and service, and say how to mend what is wrong
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  aos doctor\n  aos doctor --json | jq '.findings[] | select(.level != \"ok\")'\n\n\
@@ -98,6 +99,7 @@ fn examine(findings: &mut Findings) -> Result<()> {
     let state = snapshot.as_ref().map(|snapshot| snapshot.state()).filter(|state| state.has_goal());
     let config = root::config(findings, &root, state);
     commands::check(findings, &root, state, &config, &service);
+    agents::check(findings, state, &config);
     machine::disk(findings, &root);
     root::heartbeat(findings, &root, snapshot.as_ref());
     machine::service(findings, &service);

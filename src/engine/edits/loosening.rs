@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::enact::versions;
 use crate::model::records::flattened;
-use crate::model::{AgentSpec, Config, Edit, GoalSpec, Limit, Record, State, StatusEdit, TaskSpec, Unchecked};
+use crate::model::{AgentSpec, Config, Edit, GoalSpec, Limit, Record, State, StatusEdit, TaskSpec, Tuning, Unchecked};
 
 /// The rules that `edit` would loosen, in words.
 pub fn loosens(state: &State, edit: &Edit) -> Vec<String> {
@@ -41,8 +41,18 @@ fn those<const N: usize>(fields: [(&'static str, bool); N]) -> Vec<&'static str>
 }
 
 fn config(before: &Config, after: &Config) -> Vec<&'static str> {
-    those([
+    let quorum = |config: &Config| config.review_quorum.unwrap_or(u32::MAX);
+    let mut fields = tuning(&before.tuning, &after.tuning);
+    fields.extend(those([
         ("dispatch_command", before.dispatch_command != after.dispatch_command),
+        ("fallback", before.fallback != after.fallback),
+        ("prices", before.prices != after.prices),
+        ("review", before.review != after.review),
+        ("review_quorum", quorum(after) < quorum(before)),
+        ("planner", before.planner != after.planner),
+        ("plan_rounds", after.plan_rounds > before.plan_rounds),
+        ("plan_approval", before.plan_approval && !after.plan_approval),
+        ("defaults", before.defaults != after.defaults),
         ("notify_command", before.notify_command != after.notify_command),
         ("notify_desktop", before.notify_desktop && !after.notify_desktop),
         // A longer interval stretches `max_ticks`.
@@ -51,6 +61,18 @@ fn config(before: &Config, after: &Config) -> Vec<&'static str> {
         ("stall_after_s", after.stall_after_s > before.stall_after_s),
         ("dispatch_timeout_s", after.dispatch_timeout_s > before.dispatch_timeout_s),
         ("unchecked", before.unchecked == Unchecked::Review && after.unchecked == Unchecked::Accept),
+    ]));
+    fields
+}
+
+fn tuning(before: &Tuning, after: &Tuning) -> Vec<&'static str> {
+    those([
+        ("runtime", before.runtime != after.runtime),
+        ("model", before.model != after.model),
+        ("escalation", before.escalation != after.escalation),
+        ("args", before.args != after.args),
+        ("access", before.access != after.access),
+        ("network", before.network != after.network),
     ])
 }
 
@@ -86,11 +108,13 @@ fn task(config: &Config, before: &TaskSpec, after: &TaskSpec) -> Vec<&'static st
 }
 
 fn agent(before: &AgentSpec, after: &AgentSpec) -> Vec<&'static str> {
-    those([
+    let mut fields = tuning(&before.tuning, &after.tuning);
+    fields.extend(those([
         ("command", before.command != after.command),
         ("capabilities", after.capabilities.iter().any(|capability| !before.capabilities.contains(capability))),
         ("can_delegate", after.can_delegate && !before.can_delegate),
-    ])
+    ]));
+    fields
 }
 
 /// One line for each field that the edit changes, with both values in full.

@@ -65,7 +65,7 @@ impl World {
     }
 
     pub fn spend(&mut self, task: &str, dollars: f64) {
-        let spend = Spend { usd: Some(dollars.into()), tokens: None };
+        let spend = Spend { usd: Some(dollars.into()), ..Spend::default() };
         self.seen.jobs.insert(self.job(task).id.clone(), Sighting::Alive(spend));
         self.wake();
     }

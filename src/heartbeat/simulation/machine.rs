@@ -16,7 +16,7 @@ use crate::model::{
 use crate::store::{clock, pretend};
 
 /// What one model call costs, and so how far a job may overshoot its allowance.
-pub const ONE_CALL: Spend = Spend { usd: Some(Usd(300_000)), tokens: Some(700) };
+pub const ONE_CALL: Spend = Spend { usd: Some(Usd(300_000)), tokens: Some(700), estimated: false };
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Status {

@@ -16,6 +16,11 @@ impl Project {
         calls.unwrap_or_default().lines().map(String::from).collect()
     }
 
+    /// What the stand-in for an agent CLI was told at its `call`th run.
+    pub fn prompt(&self, program: &str, call: usize) -> String {
+        std::fs::read_to_string(self.home().join(format!("stand-ins/{program}.{call}.prompt"))).unwrap()
+    }
+
     /// Waits until a file in the home folder has this many whole lines, and returns all that it has.
     #[track_caller]
     pub fn await_lines(&self, name: &str, count: usize) -> Vec<String> {

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Runs the real agent CLIs, pinned, against a scripted model service.
+set -euo pipefail
+source .ci/common.sh
+need npm nodejs npm
+need ip iproute2
+need unshare util-linux
+lint_python tests/agents
+
+cargo build --locked --bins
+tests/agents/run.sh

@@ -1,0 +1,70 @@
+//! A runtime that meets a limit, an outage or a missing login gets no work until that has passed.
+
+use std::time::Duration;
+
+use super::{Turn, Wait};
+use crate::model::{Change, Driver, Now, Obstacle, Runtime, State};
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(15 * 60);
+/// A later reset is taken to be a mistake, and is tried again then.
+const LONGEST_HOLD: Duration = Duration::from_secs(8 * 24 * 3600);
+
+pub fn place(turn: &mut Turn, runtime: Runtime, met: &Obstacle) {
+    let (state, now) = (turn.state(), turn.now.wall);
+    let setbacks = state.setbacks.get(&runtime).copied().unwrap_or(0);
+    let first_delay = Duration::from_secs_f64(state.config.retry_delay_s.max(1.0));
+    let backoff = first_delay.saturating_mul(2_u32.saturating_pow(setbacks)).min(LONGEST_BACKOFF);
+    let reset = met.until.filter(|reset| *reset > now).map(|reset| reset.min(now.plus(LONGEST_HOLD)));
+    let until = met.cause.passes_by_itself().then(|| reset.unwrap_or(now.plus(backoff)));
+    // Jobs that run side by side meet the same obstacle. Only one that lasts longer is news.
+    let is_news =
+        state.holds.get(&runtime).is_none_or(|held| held.until.is_some() && (until.is_none() || reset > held.until));
+    if is_news && !state.has_ended() {
+        turn.emit(Change::RuntimeHeld { runtime, obstacle: Obstacle { until, ..met.clone() } });
+    }
+}
+
+pub fn release_those_due(turn: &mut Turn) {
+    let is_due = |obstacle: &Obstacle| obstacle.until.is_some_and(|until| until <= turn.now.wall);
+    let due: Vec<Runtime> =
+        turn.state().holds.iter().filter(|(_, held)| is_due(held)).map(|(runtime, _)| *runtime).collect();
+    due.into_iter().for_each(|runtime| turn.emit(Change::RuntimeReleased { runtime }));
+}
+
+pub fn next_release(state: &State, now: Now) -> Option<Duration> {
+    state.holds.values().filter_map(|obstacle| obstacle.until).min().map(|until| until.since(now.wall))
+}
+
+pub fn unless_held(state: &State, driver: Driver) -> Result<Driver, Wait> {
+    let held = driver.runtime().and_then(|runtime| state.holds.get_key_value(&runtime));
+    held.map_or(Ok(driver), |(runtime, obstacle)| Err(Wait::Held(*runtime, obstacle.clone())))
+}
+
+/// What takes over if `driver` is held. A shell command never is.
+pub fn fallback(state: &State, driver: &Driver, failures: u32) -> Option<Driver> {
+    let fallback = state.config.fallback.as_ref()?.driver(&state.config, failures)?;
+    (driver.runtime().is_some() && fallback.runtime() != driver.runtime()).then_some(fallback)
+}
+
+/// `driver`, or the fallback while that is held.
+pub fn available(state: &State, driver: Driver, failures: u32) -> Result<Driver, Wait> {
+    let fallback = fallback(state, &driver, failures);
+    unless_held(state, driver).or_else(|wait| match fallback {
+        Some(fallback) => unless_held(state, fallback).map_err(|other| sooner(wait, other)),
+        None => Err(wait),
+    })
+}
+
+/// Of two holds, the one that ends first.
+pub fn sooner(one: Wait, other: Wait) -> Wait {
+    match (one.ends_at(), other.ends_at()) {
+        (Some(first), Some(second)) if second < first => other,
+        (None, Some(_)) => other,
+        _ => one,
+    }
+}
+
+pub fn describe(runtime: Runtime, obstacle: &Obstacle) -> String {
+    let until = obstacle.until.map(|until| format!(", and is held until {}", until.local_day_and_time()));
+    format!("{runtime} {} ({}){}", obstacle.cause.describe(), obstacle.reason, until.unwrap_or_default())
+}

@@ -1,0 +1,108 @@
+//! Which agent takes a task, and what it runs.
+
+use std::collections::HashSet;
+
+use super::{Wait, dispatch, holds};
+use crate::model::{AgentId, AgentSpec, Driver, State, Task, TaskSpec};
+
+/// Each failed attempt is a step up the ladder of models.
+fn failures(state: &State, task: &TaskSpec) -> u32 {
+    state.tasks.get(&task.id).map_or(0, |task| task.attempts_used)
+}
+
+fn has_roster(state: &State) -> bool {
+    state.agents.values().any(|agent| !agent.spec.auto)
+}
+
+/// The agents that could take `task`, busy or not.
+fn suited<'a>(state: &'a State, task: &'a TaskSpec) -> impl Iterator<Item = &'a AgentSpec> {
+    let has_roster = has_roster(state);
+    state.agents.values().map(|agent| &*agent.spec).filter(move |agent| {
+        task.assignee.as_ref().map_or(!(has_roster && agent.auto), |chosen| *chosen == agent.id)
+            && task.capabilities.iter().all(|needed| agent.capabilities.contains(needed))
+    })
+}
+
+/// Each suited agent that has something to run. With no roster, the last is a worker that has yet to be added.
+fn candidates<'a>(state: &'a State, task: &'a TaskSpec) -> Vec<(Option<&'a AgentId>, Driver)> {
+    let (config, failures) = (&state.config, failures(state, task));
+    let able = suited(state, task).filter_map(|agent| {
+        Some((Some(&agent.id), Driver::chosen(config, agent.command.as_ref(), &agent.tuning, failures)?))
+    });
+    let may_add = !has_roster(state) && task.assignee.is_none() && task.capabilities.is_empty();
+    able.chain(Driver::usual(config, failures).filter(|_| may_add).map(|driver| (None, driver))).collect()
+}
+
+/// Everything that could come to run as the work of this task's next attempt.
+pub fn drivers_for(state: &State, task: &TaskSpec) -> Vec<Driver> {
+    if let Some(command) = &task.command {
+        return vec![Driver::Command(command.clone())];
+    }
+    let mut drivers: Vec<Driver> = candidates(state, task).into_iter().map(|(_, driver)| driver).collect();
+    drivers.extend(drivers.iter().find_map(|driver| holds::fallback(state, driver, failures(state, task))));
+    drivers.sort_unstable();
+    drivers.dedup();
+    drivers
+}
+
+/// Whoever may come to run for this goal, each with its part in it.
+pub fn cast(state: &State) -> Vec<(&'static str, Driver)> {
+    let config = &state.config;
+    let roster = state.agents.values().map(|agent| &agent.spec).filter(|agent| !agent.auto);
+    let of_roster = roster.filter_map(|agent| Driver::chosen(config, agent.command.as_ref(), &agent.tuning, 0));
+    let workers = of_roster.chain(Driver::usual(config, 0).filter(|_| !has_roster(state)));
+    let mut cast = Vec::new();
+    let mut add = |part, driver| {
+        if !cast.contains(&(part, Driver::clone(&driver))) {
+            cast.push((part, driver));
+        }
+    };
+    workers.for_each(|driver| add("agent", driver));
+    config.fallback.iter().filter_map(|role| role.driver(config, 0)).for_each(|driver| add("fallback", driver));
+    config.review.iter().filter_map(|role| role.driver(config, 0)).for_each(|driver| add("reviewer", driver));
+    config
+        .planner
+        .iter()
+        .filter_map(|role| role.driver(config, 0))
+        .for_each(|driver| add("planner", driver.read_only()));
+    cast
+}
+
+/// The session of an attempt that was cut short, if `driver` can take it up. A failed attempt is begun afresh.
+pub fn session_to_resume(task: &Task, driver: &Driver) -> Option<String> {
+    let cut_short = task.attempts.iter().rev().take_while(|attempt| attempt.failure.is_none());
+    let work = cut_short.flat_map(|attempt| attempt.evidence.iter().rev()).filter(|job| job.step.is_work());
+    work.take_while(|job| job.outcome.ending != crate::model::Ending::SessionGone)
+        .find_map(|job| job.session_for(driver))
+}
+
+pub fn free_agent(state: &State, task: &Task) -> Result<(AgentId, Driver), Wait> {
+    let busy: HashSet<&AgentId> =
+        dispatch::occupants(state).filter_map(|task| task.attempts.last()?.agent.as_ref()).collect();
+    let (mut free, mut taken, mut held) = (Vec::new(), Vec::new(), None);
+    for (agent, own) in candidates(state, &task.spec) {
+        match (holds::available(state, own.clone(), task.attempts_used), agent) {
+            (Err(wait), _) => held = held.into_iter().chain([wait]).reduce(holds::sooner),
+            (Ok(_), Some(agent)) if busy.contains(agent) => taken.push(agent.clone()),
+            (Ok(driver), _) => free.push((driver != own, agent, driver)),
+        }
+    }
+    let best =
+        free.into_iter().min_by_key(|(falls_back, _, driver)| (*falls_back, session_to_resume(task, driver).is_none()));
+    if let Some((_, agent, driver)) = best {
+        return Ok((agent.cloned().unwrap_or_else(|| new_worker(state)), driver));
+    }
+    Err(match held {
+        _ if !taken.is_empty() => Wait::BusyAgents(taken),
+        Some(wait) => wait,
+        None if !task.spec.capabilities.is_empty() && suited(state, &task.spec).next().is_none() => {
+            Wait::NoSuitedAgent(task.spec.capabilities.clone())
+        }
+        None => Wait::NoAgentCommand,
+    })
+}
+
+fn new_worker(state: &State) -> AgentId {
+    let mut names = (1..).map(|number| AgentId::from(format!("worker-{number}")));
+    names.find(|name| !state.agents.contains_key(name)).unwrap_or_default()
+}

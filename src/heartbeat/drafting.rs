@@ -1,0 +1,51 @@
+//! Has the planner draft a plan for a file. The engine runs it as it would for a goal, but nothing is recorded.
+
+use anyhow::{Result, bail, ensure};
+
+use super::refuse_inside_job;
+use crate::engine::{self, Observed, Sighting, Turn, holds, planner};
+use crate::job::{self, JobFiles};
+use crate::model::{Budget, Config, Spend};
+use crate::plan;
+use crate::store::{Root, clock};
+
+pub struct Draft {
+    /// The tasks, as a plan's tables.
+    pub text: String,
+    pub tasks: usize,
+    pub spend: Spend,
+}
+
+pub fn draft(
+    root: &Root,
+    config: &Config,
+    wish: &str,
+    budget: Budget,
+    mut watch: impl FnMut(&JobFiles),
+) -> Result<Draft> {
+    refuse_inside_job(root)?;
+    let mut state = planner::rehearsal(config, wish, budget, clock::now());
+    ensure!(planner::exists(&state), "there is no agent to plan with\nhint: `aos init` finds those that are installed");
+    let mut seen = Observed { attended: true, ..Observed::default() };
+    loop {
+        engine::advance(&mut Turn::new(&mut state, &mut Vec::new(), clock::now()), &seen);
+        if let Some(proposal) = state.proposals.first() {
+            return Ok(Draft {
+                text: plan::tasks_as_toml(&proposal.tasks),
+                tasks: proposal.tasks.len(),
+                spend: state.spent,
+            });
+        }
+        let Some(job) = state.jobs.values().next() else {
+            let held = state.holds.iter().next().map(|(runtime, obstacle)| holds::describe(*runtime, obstacle));
+            bail!("{} (spent: {})", held.or(state.goal.blocked_reason).unwrap_or_default(), state.spent);
+        };
+        let outcome = job::run_once(root, &state, job, &mut watch)?;
+        ensure!(
+            outcome.ending != crate::model::Ending::Stopped,
+            "the planner was stopped ({})",
+            state.spent.plus(outcome.spend)
+        );
+        seen.jobs = [(job.id.clone(), Sighting::Over(Box::new(outcome)))].into();
+    }
+}

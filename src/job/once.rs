@@ -1,0 +1,41 @@
+//! Runs one job that no log records, for a command that needs an agent's answer and has no goal.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::files::{self as job_files, JobFiles, Life};
+use super::launch::Launch;
+use super::pool::Pool;
+use super::tree::Tree;
+use crate::model::{Job, Outcome, State};
+use crate::store::Root;
+use crate::store::lock::Lock;
+
+const POLL: Duration = Duration::from_millis(50);
+
+/// `watch` is called again and again while it runs. Ctrl-C stops it.
+pub fn run_once(root: &Root, state: &State, job: &Job, mut watch: impl FnMut(&JobFiles)) -> Result<Outcome> {
+    let epoch = Lock::for_writing(root).and_then(|_lock| job_files::ensure_epoch(root))?;
+    let is_interrupted = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register(signal, Arc::clone(&is_interrupted))?;
+    }
+    let (files, launch) = (JobFiles::new(root, &job.id), Launch::of(root, state, &Job { epoch, ..job.clone() }));
+    let mut supervisor = Pool::new(root, Arc::new(|| ()))?.launch(&launch, usize::MAX)?;
+    while !supervisor.has_exited() {
+        if is_interrupted.swap(false, Ordering::SeqCst) {
+            files.stop()?;
+        }
+        watch(&files);
+        std::thread::sleep(POLL);
+    }
+    if let Life::Over(outcome) = files.life()? {
+        return Ok(*outcome);
+    }
+    Tree::new(&files, files.process(), false).end(std::thread::sleep);
+    bail!("the job was lost with its supervisor")
+}

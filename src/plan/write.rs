@@ -1,0 +1,22 @@
+//! Tasks as a plan would hold them.
+
+use crate::model::{Object, TaskSpec, records, to_json};
+
+/// A table for each task, with only the keys that say something.
+pub fn tasks_as_toml<'a>(tasks: impl IntoIterator<Item = &'a TaskSpec>) -> String {
+    let table = |task: &TaskSpec| {
+        let mut fields = records::flattened(to_json(task)).as_object().cloned().unwrap_or_default();
+        let has_usual_attempts = task.max_attempts == TaskSpec::DEFAULT_MAX_ATTEMPTS;
+        fields.retain(|key, _| {
+            !["id", "planned_for"].contains(&key.as_str()) && !(key == "max_attempts" && has_usual_attempts)
+        });
+        (task.id.to_string(), fields.into())
+    };
+    let tasks: Object = tasks.into_iter().map(table).collect();
+    toml::to_string(&serde_json::json!({"tasks": tasks})).unwrap_or_default()
+}
+
+/// `text` as a TOML string.
+pub fn quoted(text: &str) -> String {
+    toml::Value::from(text).to_string()
+}

@@ -1,0 +1,172 @@
+//! Claude Code: `claude -p`.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::adapter::{self, Adapter, Call, Dollars, Invocation, Login, Traits, count, items, text};
+use super::run::{Finish, Run};
+use super::tally::{Tally, Usage};
+use crate::model::{Access, Cli, Hindrance, Obstacle, Timestamp, Tokens, Usd};
+
+pub struct Claude;
+
+const WEB_TOOLS: [&str; 2] = ["WebFetch", "WebSearch"];
+
+impl Adapter for Claude {
+    fn traits(&self) -> &'static Traits {
+        &Traits {
+            title: "Claude Code",
+            tested_version: "2.1.358",
+            dollars: Dollars::AtTheEnd,
+            api_keys: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
+            login_command: "claude auth login",
+            login_probe: &["auth", "status"],
+        }
+    }
+
+    fn caveats(&self, cli: &Cli) -> Vec<&'static str> {
+        let is_open = cli.access == Access::Full && !cli.network;
+        is_open.then_some("its web tools are off, but its commands can still reach the network").into_iter().collect()
+    }
+
+    fn login(&self, probe: Option<&str>) -> Login {
+        if probe.is_some() { Login::Present } else { Login::Missing }
+    }
+
+    /// Tools are allowed by name, since skipping permissions is refused to root.
+    fn invocation(&self, call: &Call) -> Invocation {
+        let (mut allowed, mut denied) = match call.cli.access {
+            Access::Full => (vec!["Read", "Bash"], vec![]),
+            Access::Edit => (vec!["Read"], vec!["Bash"]),
+            Access::Read => (vec!["Read"], vec!["Bash", "Edit", "Write", "NotebookEdit"]),
+        };
+        (if call.cli.network { &mut allowed } else { &mut denied }).extend(WEB_TOOLS);
+        let mut line = Invocation::default();
+        line.add(["-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "acceptEdits"])
+            .each("--allowedTools", [allowed.join(",")])
+            .each("--disallowedTools", (!denied.is_empty()).then(|| denied.join(",")))
+            .each("--add-dir", call.folders)
+            .each("--model", &call.cli.model)
+            .each("--max-budget-usd", call.allowance.map(|usd| f64::from(usd).to_string()))
+            .each("--resume", call.session)
+            .add(&call.cli.args);
+        line
+    }
+
+    fn read(&self, record: &Value, run: &mut Run) {
+        match (text(&record["type"]), text(&record["subtype"])) {
+            ("system", "init") => run.begins(text(&record["session_id"]), record["model"].as_str()),
+            ("system", "permission_denied") => run.is_denied(text(&record["tool_name"])),
+            ("system", "api_retry") => read_retry(record, run),
+            // A healthy run prints these too, as `allowed`.
+            ("rate_limit_event", _) if record["rate_limit_info"]["status"] == "rejected" => {
+                let reset = record["rate_limit_info"]["resetsAt"].as_i64();
+                let until = reset.map(|seconds| Timestamp::from_millis(seconds.saturating_mul(1000)));
+                run.obstacle = Some(Obstacle { until, ..Obstacle::new(Hindrance::RateLimit, "its plan's limit") });
+            }
+            ("assistant", _) if record["message"]["model"] != "<synthetic>" => read_message(record, run),
+            ("user", _) => {
+                for block in items(&record["message"]["content"]).iter().filter(|block| block["type"] == "tool_result")
+                {
+                    let parts = || items(&block["content"]).iter().map(|part| text(&part["text"])).collect::<String>();
+                    run.tool_gives(
+                        &block["content"].as_str().map_or_else(parts, String::from),
+                        block["is_error"] == true,
+                    );
+                }
+            }
+            ("result", _) => read_result(record, run),
+            _ => {}
+        }
+    }
+
+    fn session_file(&self, session: &str) -> Option<(PathBuf, Option<PathBuf>)> {
+        let mut projects = adapter::entries(&adapter::home_folder("CLAUDE_CONFIG_DIR", ".claude").join("projects"));
+        let project = projects.find(|project| project.join(format!("{session}.jsonl")).is_file())?;
+        Some((project.join(format!("{session}.jsonl")), Some(project.join(session).join("subagents"))))
+    }
+
+    /// The stream gives only a call's opening count and leaves out some of a subagent's calls.
+    /// After SIGTERM it has no result, but this file has the cost.
+    fn read_session(&self, record: &Value, is_earlier: bool, run: &mut Run) {
+        match text(&record["type"]) {
+            "assistant" if !is_earlier => count_call(&record["message"], run),
+            "cost-state" => run.tally.state(by_model(&record["modelUsage"]), is_earlier),
+            _ => {}
+        }
+    }
+}
+
+fn count_call(message: &Value, run: &mut Run) {
+    let usage = &message["usage"];
+    let tokens = Tokens {
+        input: count(&usage["input_tokens"]),
+        cache_read: count(&usage["cache_read_input_tokens"]),
+        cache_write: count(&usage["cache_creation_input_tokens"]),
+        output: count(&usage["output_tokens"]),
+    };
+    run.tally
+        .call(text(&message["id"]), Usage { model: message["model"].as_str().map(String::from), tokens, usd: None });
+}
+
+fn by_model(models: &Value) -> Vec<Usage> {
+    let usage = |(model, usage): (&String, &Value)| Usage {
+        model: Some(model.clone()),
+        tokens: Tokens {
+            input: count(&usage["inputTokens"]),
+            cache_read: count(&usage["cacheReadInputTokens"]),
+            cache_write: count(&usage["cacheCreationInputTokens"]),
+            output: count(&usage["outputTokens"]),
+        },
+        usd: usage["costUSD"].as_f64().map(Usd::from),
+    };
+    models.as_object().into_iter().flatten().map(usage).collect()
+}
+
+fn read_message(record: &Value, run: &mut Run) {
+    count_call(&record["message"], run);
+    let whose = if record["parent_tool_use_id"].is_string() { "subagent: " } else { "" };
+    for block in items(&record["message"]["content"]) {
+        match text(&block["type"]) {
+            "text" if whose.is_empty() => run.says(text(&block["text"])),
+            "tool_use" => run.uses_tool(&format!("{whose}{}", text(&block["name"])), &block["input"]),
+            _ => {}
+        }
+    }
+}
+
+fn read_retry(record: &Value, run: &mut Run) {
+    let status = record["error_status"].as_u64();
+    let cause = status.and_then(adapter::hindrance_of_status).unwrap_or(Hindrance::Outage);
+    let reason = status.map_or("no connection".into(), |status| format!("{} ({status})", text(&record["error"])));
+    run.retries(Obstacle::new(cause, &reason), cause == Hindrance::Login || status.is_none());
+}
+
+/// Its totals cover the whole session, subagents included, which `usage` does not. An API error has the subtype `success`.
+fn read_result(record: &Value, run: &mut Run) {
+    let totals = by_model(&record["modelUsage"]);
+    let own_share = &record["model_usage_since_last_result"];
+    if own_share.is_object() && count(&record["result_index"]) == 0 {
+        run.tally.state(Tally::less(&totals, &by_model(own_share)), true);
+    }
+    run.tally.state(totals, false);
+    items(&record["permission_denials"]).iter().for_each(|denial| run.is_denied(text(&denial["tool_name"])));
+    let words = record["result"].as_str().unwrap_or(text(&record["errors"][0]));
+    if record["is_error"] != true {
+        run.is_done();
+        words.clone_into(&mut run.words);
+    } else if record["subtype"] == "error_max_budget_usd" {
+        run.note(words);
+        run.finish = Some(Finish::Capped);
+    } else {
+        let cause = match (text(&record["api_error"]), record["api_error_status"].as_u64()) {
+            ("no_credential", _) => Some(Hindrance::Login),
+            (_, Some(400)) if words.contains("Credit balance") => Some(Hindrance::Credit),
+            (_, Some(status)) => adapter::hindrance_of_status(status),
+            (_, None) => (record["terminal_reason"] == "api_error").then_some(Hindrance::Outage),
+        };
+        let until = run.obstacle.as_ref().and_then(|announced| announced.until);
+        run.fails(words, cause.map(|cause| Obstacle { until, ..Obstacle::new(cause, words) }));
+    }
+}

@@ -1,0 +1,154 @@
+//! Codex: `codex exec`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::adapter::{self, Adapter, Call, Dollars, Invocation, Login, Traits, count, items, text};
+use super::run::Run;
+use super::tally::Usage;
+use crate::model::{Access, Cli, Hindrance, Obstacle, Timestamp, Tokens};
+use crate::store::clock;
+
+pub struct Codex;
+
+impl Adapter for Codex {
+    fn traits(&self) -> &'static Traits {
+        &Traits {
+            title: "Codex",
+            tested_version: "0.177.3",
+            dollars: Dollars::Never,
+            api_keys: &["CODEX_API_KEY", "OPENAI_API_KEY"],
+            login_command: "codex login",
+            login_probe: &["login", "status"],
+        }
+    }
+
+    fn caveats(&self, cli: &Cli) -> Vec<&'static str> {
+        let sandbox = match cli.access {
+            Access::Full => "its own sandbox keeps its writes to the workspace, its artifacts and temporary files",
+            Access::Edit => "it reads files by running commands, so those stay on, inside its own sandbox",
+            Access::Read => "it can still run commands, inside its own read-only sandbox",
+        };
+        vec![sandbox, "its subagents are off, since their usage is not reported"]
+    }
+
+    fn login(&self, probe: Option<&str>) -> Login {
+        let config = std::fs::read_to_string(home().join("config.toml")).unwrap_or_default();
+        match config.parse::<toml::Table>().is_ok_and(|config| config.contains_key("model_provider")) {
+            _ if probe.is_some() || adapter::is_set("CODEX_API_KEY") => Login::Present,
+            true => Login::Unknown,
+            false => Login::Missing,
+        }
+    }
+
+    fn invocation(&self, call: &Call) -> Invocation {
+        let writes = call.cli.access > Access::Read;
+        let network = format!("sandbox_workspace_write.network_access={}", call.cli.network);
+        let mut line = Invocation::default();
+        line.add(["exec", "--json", "--skip-git-repo-check"])
+            .each("--sandbox", [if writes { "workspace-write" } else { "read-only" }])
+            // A login shell would reset PATH, and lose `aos`.
+            .each(
+                "--config",
+                ["approval_policy=\"never\"", "allow_login_shell=false", "agents.enabled=false", &network],
+            )
+            .each("--config", (!call.cli.network).then_some("web_search=\"disabled\""))
+            .each("--add-dir", call.folders.iter().filter(|_| writes))
+            .each("--model", &call.cli.model)
+            .add(&call.cli.args)
+            .each("resume", call.session)
+            .add(["-"]);
+        line
+    }
+
+    fn read(&self, record: &Value, run: &mut Run) {
+        let item = &record["item"];
+        match (text(&record["type"]), text(&item["type"])) {
+            ("thread.started", _) => run.begins(text(&record["thread_id"]), None),
+            ("item.started", "command_execution") => run.uses_tool("shell", item),
+            ("item.started", "mcp_tool_call") => run.uses_tool(text(&item["tool"]), &item["arguments"]),
+            ("item.completed", "web_search") => run.uses_tool("search", item),
+            ("item.completed", "file_change") => {
+                items(&item["changes"]).iter().for_each(|change| run.uses_tool(text(&change["kind"]), change));
+            }
+            ("item.completed", "command_execution") if item["status"] == "declined" => run.is_denied("shell"),
+            ("item.completed", "command_execution") => {
+                run.tool_gives(text(&item["aggregated_output"]), item["status"] == "failed");
+            }
+            ("item.completed", "agent_message") => run.says(text(&item["text"])),
+            ("turn.completed", _) => {
+                run.tally.state(totals(&record["usage"]), false);
+                run.is_done();
+            }
+            ("turn.failed", _) => {
+                let message = text(&record["error"]["message"]);
+                run.fails(message, obstacle(message));
+            }
+            ("error", _) if text(&record["message"]).starts_with("Reconnecting") => {
+                let message = text(&record["message"]);
+                let met = obstacle(message).unwrap_or_else(|| Obstacle::new(Hindrance::Outage, message));
+                run.retries(met, message.contains("waiting for network"));
+            }
+            _ => {}
+        }
+    }
+
+    fn session_file(&self, session: &str) -> Option<(PathBuf, Option<PathBuf>)> {
+        let newest_first =
+            walkdir::WalkDir::new(home().join("sessions")).sort_by(|a, b| b.file_name().cmp(a.file_name()));
+        let ending = format!("-{session}.jsonl");
+        let file =
+            newest_first.into_iter().flatten().find(|file| file.file_name().to_string_lossy().ends_with(&ending))?;
+        Some((file.into_path(), None))
+    }
+
+    /// The stream names no model, and gives usage only at the end of a run that succeeds.
+    fn read_session(&self, record: &Value, is_earlier: bool, run: &mut Run) {
+        let payload = &record["payload"];
+        if let (Some("turn_context"), Some(model)) = (record["type"].as_str(), payload["model"].as_str()) {
+            run.uses_model(model);
+        } else if payload["type"] == "token_count" {
+            run.tally.state(totals(&payload["info"]["total_token_usage"]), is_earlier);
+        }
+    }
+}
+
+fn home() -> PathBuf {
+    adapter::home_folder("CODEX_HOME", ".codex")
+}
+
+/// They cover the whole session, and the input includes what was cached.
+fn totals(usage: &Value) -> Vec<Usage> {
+    let (cache_read, cache_write) = (count(&usage["cached_input_tokens"]), count(&usage["cache_write_input_tokens"]));
+    let input = count(&usage["input_tokens"]).saturating_sub(cache_read).saturating_sub(cache_write);
+    vec![Usage {
+        tokens: Tokens { input, cache_read, cache_write, output: count(&usage["output_tokens"]) },
+        ..Usage::default()
+    }]
+}
+
+/// A failure comes as words alone.
+fn obstacle(message: &str) -> Option<Obstacle> {
+    const SIGNS: [(&str, Hindrance); 9] = [
+        ("hit your usage limit", Hindrance::RateLimit),
+        ("Quota exceeded", Hindrance::Credit),
+        ("Missing environment variable", Hindrance::Login),
+        ("sign in again", Hindrance::Login),
+        ("at capacity", Hindrance::Outage),
+        ("high demand", Hindrance::Outage),
+        ("stream disconnected", Hindrance::Outage),
+        ("Connection failed", Hindrance::Outage),
+        ("timed out", Hindrance::Outage),
+    ];
+    let status = || message.split_once("status")?.1.trim_start_matches([':', ' ']).get(..3)?.parse().ok();
+    let by_words = SIGNS.iter().find(|(sign, _)| message.contains(sign)).map(|(_, cause)| *cause);
+    let cause = by_words.or_else(|| adapter::hindrance_of_status(status()?))?;
+    let reset = message.rsplit_once("ry again at ").map(|(_, time)| time.trim_end_matches('.'));
+    // The seconds are left off.
+    let until = reset
+        .and_then(|time| Timestamp::parse_local(time, clock::now().wall))
+        .map(|at| at.plus(Duration::from_secs(60)));
+    Some(Obstacle { until, ..Obstacle::new(cause, message) })
+}

@@ -1,0 +1,132 @@
+//! Gemini CLI.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::adapter::{self, Adapter, Call, Dollars, Invocation, Login, Traits, count, text};
+use super::run::Run;
+use super::tally::Usage;
+use crate::model::{Access, Cli, Hindrance, Obstacle, Tokens};
+
+pub struct Gemini;
+
+impl Adapter for Gemini {
+    fn traits(&self) -> &'static Traits {
+        &Traits {
+            title: "Gemini CLI",
+            tested_version: "0.72.0",
+            dollars: Dollars::Never,
+            api_keys: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+            login_command: "gemini",
+            login_probe: &[],
+        }
+    }
+
+    fn caveats(&self, cli: &Cli) -> Vec<&'static str> {
+        (!cli.network).then_some("nothing keeps it off the network").into_iter().collect()
+    }
+
+    /// It may also keep a key in the system's keychain, or in a `.env`.
+    fn login(&self, _: Option<&str>) -> Login {
+        let has_key = self.traits().api_keys.iter().any(|key| adapter::is_set(key));
+        match home().join("settings.json").exists() {
+            _ if has_key || home().join("oauth_creds.json").exists() => Login::Present,
+            true => Login::Unknown,
+            false => Login::Missing,
+        }
+    }
+
+    /// With nobody to ask, it drops each tool that its mode does not approve.
+    fn invocation(&self, call: &Call) -> Invocation {
+        let mode = match call.cli.access {
+            Access::Full => "yolo",
+            Access::Edit => "auto_edit",
+            Access::Read => "default",
+        };
+        let mut line = Invocation::default();
+        line.add(["--output-format", "stream-json", "--skip-trust", "--approval-mode", mode])
+            .each("--include-directories", call.folders)
+            .each("--model", &call.cli.model)
+            .each("--resume", call.session)
+            .add(&call.cli.args);
+        line
+    }
+
+    fn read(&self, record: &Value, run: &mut Run) {
+        match text(&record["type"]) {
+            "init" => run.begins(text(&record["session_id"]), record["model"].as_str()),
+            "message" if record["role"] == "assistant" => run.goes_on_saying(text(&record["content"])),
+            "tool_use" => run.uses_tool(text(&record["tool_name"]), &record["parameters"]),
+            "tool_result" if record["error"]["type"] == "tool_not_registered" => {
+                run.is_denied(text(&record["tool_id"]).split("__").next().unwrap_or_default());
+            }
+            "tool_result" => run.tool_gives(text(&record["output"]), record["status"] == "error"),
+            "error" => run.note(text(&record["message"])),
+            "result" => read_result(record, run),
+            _ => {}
+        }
+    }
+
+    /// It exits with the HTTP status, modulo 256. 41 is its own code for a missing login.
+    fn hindrance_of_exit(&self, code: i32) -> Option<Hindrance> {
+        match code {
+            41 => Some(Hindrance::Login),
+            145..=148 | 152 | 173 | 244..=248 => adapter::hindrance_of_status(code as u64 + 256),
+            _ => None,
+        }
+    }
+
+    fn session_file(&self, session: &str) -> Option<(PathBuf, Option<PathBuf>)> {
+        let ending = format!("-{}.jsonl", session.get(..8)?);
+        let mut chats =
+            adapter::entries(&home().join("tmp")).flat_map(|project| adapter::entries(&project.join("chats")));
+        let file = chats.find(|file| file.to_string_lossy().ends_with(&ending))?;
+        Some((file.clone(), Some(file.with_file_name(session))))
+    }
+
+    /// The stream gives usage only at the end.
+    fn read_session(&self, record: &Value, is_earlier: bool, run: &mut Run) {
+        let tokens = &record["tokens"];
+        if tokens.is_object() && !is_earlier {
+            run.tally.call(
+                text(&record["id"]),
+                usage(text(&record["model"]), &tokens["input"], &tokens["cached"], &tokens["total"]),
+            );
+        }
+    }
+}
+
+fn home() -> PathBuf {
+    adapter::home_folder("GEMINI_CLI_HOME", "").join(".gemini")
+}
+
+/// The input includes what was cached, and all the rest, thinking included, is billed as output.
+fn usage(model: &str, input: &Value, cached: &Value, total: &Value) -> Usage {
+    let (input, cache_read) = (count(input), count(cached));
+    let tokens = Tokens {
+        input: input.saturating_sub(cache_read),
+        cache_read,
+        cache_write: 0,
+        output: count(total).saturating_sub(input),
+    };
+    Usage { model: Some(model.to_owned()), tokens, usd: None }
+}
+
+/// Its totals cover this run alone.
+fn read_result(record: &Value, run: &mut Run) {
+    let models = record["stats"]["models"].as_object().into_iter().flatten();
+    let totals =
+        models.map(|(model, stats)| usage(model, &stats["input_tokens"], &stats["cached"], &stats["total_tokens"]));
+    run.tally.state(totals.collect(), false);
+    if record["status"] == "success" {
+        return run.is_done();
+    }
+    let message = text(&record["error"]["message"]);
+    let cause = match text(&record["error"]["type"]) {
+        kind if kind.ends_with("QuotaError") => Some(Hindrance::RateLimit),
+        _ if message.contains("API key not valid") => Some(Hindrance::Login),
+        _ => message.contains("fetch failed").then_some(Hindrance::Outage),
+    };
+    run.fails(message, cause.map(|cause| Obstacle::new(cause, message)));
+}

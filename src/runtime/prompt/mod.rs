@@ -1,0 +1,40 @@
+//! What agents are told, in Markdown.
+
+mod planner;
+mod reviewer;
+mod worker;
+
+pub use planner::for_planner;
+use planner::planning_rules;
+pub use reviewer::{for_reviewer, with_changes};
+pub use worker::for_worker;
+
+use crate::model::{State, TaskId};
+
+#[derive(Default)]
+struct Prompt(String);
+
+impl Prompt {
+    fn section(&mut self, heading: &str, body: &str) {
+        for part in [heading, body.trim_end()].into_iter().filter(|part| !part.is_empty()) {
+            self.0 += if self.0.is_empty() { "" } else { "\n" };
+            self.0 += part;
+            self.0 += "\n";
+        }
+    }
+
+    fn notes(&mut self, state: &State, task: Option<&TaskId>) {
+        let notes = state.notes.iter().filter(|note| note.task.is_none() || note.task.as_ref() == task);
+        self.optional("## Notes from the person", &bullets(notes.map(|note| &note.text)));
+    }
+
+    fn optional(&mut self, heading: &str, body: &str) {
+        if !body.is_empty() {
+            self.section(heading, body);
+        }
+    }
+}
+
+fn bullets(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    items.into_iter().map(|item| format!("- {}\n", item.as_ref().trim_end().replace('\n', "\n  "))).collect()
+}

@@ -1,0 +1,138 @@
+//! The brief for one attempt.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::{Prompt, bullets, planning_rules};
+use crate::engine::{proposals, review};
+use crate::model::text::{ending, fenced, listed};
+use crate::model::{Cause, Job, State, Task, TaskSpec};
+
+/// A task may have thousands of dependencies. Past this many, they are only named.
+const MAX_DEPENDENCIES: usize = 20;
+const MAX_RESULT_BYTES: usize = 2000;
+
+pub fn for_worker(state: &State, task: &Task, job: &Job, artifacts: &dyn Fn(&Task) -> std::path::PathBuf) -> String {
+    let (spec, mut prompt) = (task.attempt_spec(), Prompt::default());
+    prompt.brief(state, spec, "# Task");
+    prompt.section("## When you have finished", &closing(&artifacts(task)));
+    prompt.optional("## Work that this builds on", &dependencies(state, spec, artifacts));
+    prompt.notes(state, Some(&spec.id));
+    if proposals::may_delegate(state, task) {
+        let offer = "If you find work that belongs in tasks of its own, you may end your summary by proposing them.";
+        prompt.section("## Proposing further tasks", &format!("{offer}\n\n{}", planning_rules()));
+    }
+    prompt.optional("## Earlier attempts", &earlier_attempts(task));
+    prompt.optional("## What the reviewers found", &findings(task));
+    prompt.optional("## Where you are now", &present(state, task, job));
+    prompt.0
+}
+
+impl Prompt {
+    /// What was asked, as its worker and its reviewers are both told.
+    pub(super) fn brief(&mut self, state: &State, spec: &TaskSpec, heading: &str) {
+        let goal = &state.goal.spec;
+        self.section(&format!("{heading} {}: {}", spec.id, spec.title), &spec.description);
+        self.section(&format!("## The goal that it serves: {}", goal.title), &goal.description);
+        if !spec.inputs.is_empty() {
+            self.section("## Inputs", &fenced(&format!("{:#}", Value::Object(spec.inputs.clone()))));
+        }
+        self.section("## What to deliver", &contract(spec));
+    }
+}
+
+fn closing(artifacts: &Path) -> String {
+    format!(
+        "Put outputs that are not part of the project in {}. Nobody is there to answer a question. \
+         End with a short summary of what you did.",
+        artifacts.display()
+    )
+}
+
+fn findings(task: &Task) -> String {
+    let mut failed = task.attempts.iter().rev().filter(|attempt| attempt.failure.is_some());
+    let objected = failed.find(|attempt| review::objections(&attempt.evidence).next().is_some());
+    let objections = objected.into_iter().flat_map(|attempt| review::objections(&attempt.evidence));
+    objections.flat_map(|job| job.remarks()).map(|remark| fenced(&remark)).collect()
+}
+
+fn present(state: &State, task: &Task, job: &Job) -> String {
+    match task.evidence().last().map(|work| proposals::tasks_in(state, work)) {
+        Some(Err(errors)) => format!(
+            "Your work is in place, but the tasks that you proposed cannot be used:\n{}\n\
+             Give your summary again, with them mended or left out.",
+            bullets(errors)
+        ),
+        _ if job.session.is_some() || !task.evidence().is_empty() => {
+            "You were interrupted. What you changed is still in place: carry on from there.".into()
+        }
+        _ => String::new(),
+    }
+}
+
+fn contract(spec: &TaskSpec) -> String {
+    let mut text = format!("{}\n\nIt is accepted when:\n{}", spec.contract(), bullets(spec.acceptance_lines()));
+    if !spec.checks.is_empty() {
+        text +=
+            &format!("\nThese checks run after you finish, and all must pass:\n{}", fenced(&spec.checks.join("\n")));
+    }
+    if !spec.scope.is_empty() {
+        text += &format!("\nChange only files that match:\n{}", bullets(&spec.scope.0));
+    }
+    text
+}
+
+fn dependencies(state: &State, spec: &TaskSpec, artifacts: &dyn Fn(&Task) -> std::path::PathBuf) -> String {
+    let mut text = String::new();
+    for task in spec.depends_on.iter().take(MAX_DEPENDENCIES).filter_map(|id| state.tasks.get(id)) {
+        text += &format!(
+            "### {}: {}{}\n",
+            task.id(),
+            task.spec.title,
+            if task.is_verified() { "" } else { " (unverified)" }
+        );
+        let result =
+            task.result.as_ref().map(|result| result.as_str().map_or_else(|| result.to_string(), String::from));
+        if let Some(result) = result.filter(|result| !result.is_empty()) {
+            text += &fenced(ending(&result, MAX_RESULT_BYTES));
+        }
+        if !task.artifacts.is_empty() {
+            text += &format!("Its artifacts are in {}.\n", artifacts(task).display());
+        }
+        text += "\n";
+    }
+    if spec.depends_on.len() > MAX_DEPENDENCIES {
+        text += &format!(
+            "Also done: {}. `aos show ID` gives each one's result.",
+            listed(&spec.depends_on[MAX_DEPENDENCIES..])
+        );
+    }
+    text
+}
+
+fn earlier_attempts(task: &Task) -> String {
+    let earlier = &task.attempts[..task.attempts.len().saturating_sub(1)];
+    let mut text = String::new();
+    if let Some(failure) = &task.last_failure {
+        text += &format!("The last try failed: {}\n", failure.reason);
+        let failed = earlier
+            .iter()
+            .rfind(|attempt| attempt.failure.is_some())
+            .filter(|_| ![Cause::Rejected, Cause::Review].contains(&failure.cause));
+        let output = failed.and_then(|attempt| attempt.evidence.last()).map(|evidence| &evidence.outcome.tail);
+        if let Some(output) = output.filter(|output| !output.trim().is_empty()) {
+            text += &format!("\nIts output ended:\n{}", fenced(output));
+        }
+    }
+    if earlier.last().is_some_and(|attempt| attempt.failure.is_none()) {
+        text += "\nThe last try was stopped before it ended.\n";
+    }
+    if !earlier.is_empty() {
+        text += &format!(
+            "\nWhat earlier tries changed is still in place. This is attempt {} of {}.",
+            task.attempts_used, task.spec.max_attempts
+        );
+    }
+    text.trim_start().to_owned()
+}

@@ -1,0 +1,136 @@
+//! Reads what an agent CLI prints, as it prints it, and says in the end how the run went.
+
+use serde_json::Value;
+
+use super::adapter::{Adapter, adapter};
+use super::run::{Finish, Run};
+use super::session::SessionFiles;
+use crate::model::limits::MAX_LINE_BYTES;
+use crate::model::text::ending;
+use crate::model::{Account, Cli, Ending, Hindrance, Job, Obstacle, Prices, Spend};
+
+const STDERR_BYTES_KEPT: usize = 300;
+
+pub struct Reader {
+    adapter: &'static dyn Adapter,
+    prices: Prices,
+    run: Run,
+    files: SessionFiles,
+    /// The unfinished last line of stdout, and of stderr.
+    pending: [Vec<u8>; 2],
+    last_complaint: String,
+}
+
+impl Reader {
+    pub fn new(job: &Job, cli: &Cli, prices: Prices) -> Self {
+        let (mut run, mut files) = (Run::default(), SessionFiles::default());
+        run.account.model.clone_from(&cli.model);
+        files.resumed_at = job.session.as_ref().map(|_| job.started_at);
+        Self {
+            adapter: adapter(cli.runtime),
+            prices,
+            run,
+            files,
+            pending: Default::default(),
+            last_complaint: String::new(),
+        }
+    }
+
+    pub fn take(&mut self, bytes: &[u8], is_stderr: bool) {
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            let pending = &mut self.pending[usize::from(is_stderr)];
+            // Cut, a record no longer parses, and shows as the text that it is.
+            pending.extend(&piece[..piece.len().min(MAX_LINE_BYTES - pending.len())]);
+            if piece.ends_with(b"\n") {
+                let line = std::mem::take(pending);
+                self.take_line(&line, is_stderr);
+            }
+        }
+    }
+
+    fn take_line(&mut self, line: &[u8], is_stderr: bool) {
+        if let (false, Ok(record @ Value::Object(_))) = (is_stderr, serde_json::from_slice(line)) {
+            return self.adapter.read(&record, &mut self.run);
+        }
+        let line = anstream::adapter::strip_str(&String::from_utf8_lossy(line)).to_string();
+        if !line.trim().is_empty() {
+            self.run.note(&line);
+            self.last_complaint =
+                ending(&format!("{} {}", self.last_complaint, line.trim()), STDERR_BYTES_KEPT).to_owned();
+        }
+    }
+
+    pub fn follow_session(&mut self) {
+        self.files.follow(self.adapter, &mut self.run);
+    }
+
+    /// For when it has exited.
+    pub fn take_the_rest(&mut self) {
+        [false, true].into_iter().for_each(|is_stderr| self.take(b"\n", is_stderr));
+        self.follow_session();
+        let account = &self.run.account;
+        let model = account.model.as_ref().map(|model| format!(", model {model}")).unwrap_or_default();
+        if self.spend() != Spend::default() {
+            self.run.note(&format!("{}{model}", self.spend()));
+        }
+    }
+
+    pub fn new_transcript(&mut self) -> String {
+        std::mem::take(&mut self.run.transcript)
+    }
+
+    pub fn spend(&self) -> Spend {
+        self.run.tally.spend(&self.prices, self.run.account.model.as_deref())
+    }
+
+    pub fn account(&self) -> &Account {
+        &self.run.account
+    }
+
+    pub fn activity(&self) -> Option<&String> {
+        self.run.obstacle.as_ref().map(|obstacle| &obstacle.reason).or(self.run.activity.as_ref())
+    }
+
+    pub fn words(&self) -> &str {
+        &self.run.words
+    }
+
+    /// `Some` once it has printed its result, with whether that is an error.
+    pub fn result_is_error(&self) -> Option<bool> {
+        self.run.finish.as_ref().map(|finish| *finish != Finish::Done)
+    }
+
+    /// What it keeps running into, if waiting for it to give up is pointless.
+    pub fn stuck_at(&self) -> Option<&Obstacle> {
+        self.run.obstacle.as_ref().filter(|_| self.run.is_stuck())
+    }
+
+    /// What the run's own account makes of the way that its process ended.
+    pub fn interpret(&self, ending: Ending) -> Ending {
+        let hindered = |obstacle| Ending::Hindered { obstacle };
+        let has_begun = self.run.account.session.is_some();
+        match (&self.run.finish, &self.run.obstacle, ending) {
+            (_, _, ending @ (Ending::Lost | Ending::CouldNotStart { .. } | Ending::Hindered { .. })) => ending,
+            // Work that is finished and paid for is not thrown away because a stop came a moment later.
+            (Some(Finish::Done), _, Ending::Stopped | Ending::OutOfBudget) => Ending::Lingered { is_error: false },
+            (_, _, ending @ (Ending::Stopped | Ending::OutOfBudget)) => ending,
+            (Some(Finish::Capped), ..) => Ending::Capped,
+            (_, Some(obstacle), _) => hindered(obstacle.clone()),
+            (finish, None, Ending::Exited { code }) if code != 0 => {
+                let error = if let Some(Finish::Failed(error)) = finish { Some(error) } else { None };
+                let reason = error.unwrap_or(&self.last_complaint);
+                match (self.adapter.hindrance_of_exit(code), error) {
+                    (Some(cause), _) => hindered(Obstacle::new(cause, reason)),
+                    _ if !has_begun && self.files.resumed_at.is_some() => Ending::SessionGone,
+                    _ if !has_begun => {
+                        hindered(Obstacle::new(Hindrance::Program, &format!("it exited with {code}: {reason}")))
+                    }
+                    (None, Some(error)) => Ending::Erred { error: error.clone() },
+                    (None, None) => Ending::Exited { code },
+                }
+            }
+            (Some(Finish::Failed(error)), ..) => Ending::Erred { error: error.clone() },
+            (Some(Finish::Done) | None, None, ending) => ending,
+        }
+    }
+}

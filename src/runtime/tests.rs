@@ -1,0 +1,159 @@
+//! The readers, on trimmed lines of each CLI's real output.
+
+use serde_json::{Value, json};
+
+use super::Reader;
+use crate::model::{Ending, Hindrance, Job, Timestamp};
+
+fn read(runtime: &str, prices: Value, lines: &[Value]) -> Reader {
+    let job = json!({"id": "1", "owner": "planner", "step": "agent", "command": "", "epoch": "", "timeout_s": 1,
+        "started_at": Timestamp::default(), "stall_after_s": 1, "cli": {"runtime": runtime, "access": "full", "network": true}});
+    let job: Job = serde_json::from_value(job).unwrap();
+    let mut reader = Reader::new(&job, job.cli.as_ref().unwrap(), serde_json::from_value(prices).unwrap());
+    let stream: String = lines.iter().map(|line| format!("{line}\n")).collect();
+    stream.as_bytes().chunks(7).for_each(|piece| reader.take(piece, false));
+    reader
+}
+
+fn cause(reader: &Reader, code: i32) -> Option<Hindrance> {
+    if let Ending::Hindered { obstacle } = reader.interpret(Ending::Exited { code }) {
+        Some(obstacle.cause)
+    } else {
+        None
+    }
+}
+
+fn init() -> Value {
+    json!({"type": "system", "subtype": "init", "session_id": "s-1", "model": "opus"})
+}
+
+fn message(id: &str, block: Value) -> Value {
+    let usage = json!({"input_tokens": 1000, "cache_read_input_tokens": 500, "output_tokens": 1});
+    json!({"type": "assistant", "message": {"id": id, "model": "opus", "usage": usage, "content": [block]}})
+}
+
+fn totals(calls: u64) -> Value {
+    json!({"opus": {"inputTokens": 1000 * calls, "cacheReadInputTokens": 500 * calls, "outputTokens": 50 * calls, "costUSD": 0.5 * calls as f64}})
+}
+
+fn result(index: u64, of_session: u64, since_last: u64) -> Value {
+    json!({"type": "result", "subtype": "success", "is_error": false, "result": "All done.", "result_index": index,
+        "modelUsage": totals(of_session), "model_usage_since_last_result": totals(since_last)})
+}
+
+#[test]
+fn a_call_counts_once_however_many_blocks_and_results_repeat_it() {
+    let blocks = [
+        json!({"type": "text", "text": "Writing."}),
+        json!({"type": "tool_use", "name": "Write", "input": {"file_path": "a"}}),
+    ];
+    let mut lines = vec![init(), message("m1", blocks[0].clone()), message("m1", blocks[1].clone())];
+    let mut under_way = read("claude", json!({}), &lines);
+    assert_eq!(under_way.spend().to_string(), "cost unknown, 1,501 tokens");
+    assert_eq!(under_way.activity().unwrap(), "Write a");
+    assert_eq!(under_way.new_transcript(), "· session s-1, model opus\nWriting.\n▸ Write a\n");
+
+    // A subagent's calls are in the totals, and a background one brings a second result.
+    lines.extend([init(), result(0, 3, 3), result(1, 3, 0)]);
+    let over = read("claude", json!({}), &lines);
+    assert_eq!((over.spend().to_string().as_str(), over.words()), ("$1.50, 4,650 tokens", "All done."));
+}
+
+#[test]
+fn a_resumed_run_is_charged_only_its_own_share() {
+    assert_eq!(read("claude", json!({}), &[init(), result(0, 7, 2)]).spend().to_string(), "$1.00, 3,100 tokens");
+}
+
+#[test]
+fn an_estimate_stands_until_the_clis_own_figure_replaces_it() {
+    let (prices, call) = (json!({"op*": {"input": 1000, "output": 0, "cache_read": 0}}), message("m1", json!({})));
+    let estimate = read("claude", prices.clone(), &[init(), call.clone()]).spend();
+    assert_eq!(estimate.to_string(), "about $1.00, 1,501 tokens");
+    let own = read("claude", prices, &[init(), call, result(0, 1, 1)]).spend();
+    assert_eq!(estimate.at_least(own).to_string(), "$0.50, 1,550 tokens");
+}
+
+#[test]
+fn codex_prices_its_cached_tokens_apart_and_is_unknown_with_no_price() {
+    let usage = json!({"input_tokens": 4000, "cached_input_tokens": 1000, "output_tokens": 200});
+    let lines =
+        [json!({"type": "thread.started", "thread_id": "t"}), json!({"type": "turn.completed", "usage": usage})];
+    assert_eq!(read("codex", json!({}), &lines).spend().to_string(), "cost unknown, 4,200 tokens");
+    let prices = json!({"*": {"input": 100, "cache_read": 10, "output": 1000}});
+    assert_eq!(read("codex", prices, &lines).spend().to_string(), "about $0.51, 4,200 tokens");
+}
+
+#[test]
+fn opencodes_zero_is_no_price() {
+    let step = |id: &str, cost: f64| json!({"type": "step_finish", "sessionID": "s", "part": {"id": id, "cost": cost, "tokens": {"input": 10}}});
+    assert_eq!(read("opencode", json!({}), &[step("a", 0.0)]).spend().to_string(), "cost unknown, 10 tokens");
+    assert_eq!(read("opencode", json!({}), &[step("a", 0.25), step("b", 0.5)]).spend().to_string(), "$0.75, 20 tokens");
+}
+
+#[test]
+fn each_clis_errors_are_told_apart() {
+    use Hindrance::{Credit, Login, Outage, RateLimit};
+    let claude = |status: Value, words: &str, kind: &str| {
+        json!({"type": "result", "subtype": "success", "is_error": true,
+        "terminal_reason": "api_error", "api_error_status": status, "api_error": kind, "result": words})
+    };
+    let codex = |message: &str| json!({"type": "turn.failed", "error": {"message": message}});
+    let gemini = json!({"type": "result", "status": "error", "error": {"type": "Error", "message": "[API Error: …]"}});
+    let opencode = |status: u16| json!({"type": "error", "sessionID": "s", "error": {"data": {"statusCode": status, "message": "…"}}});
+    let begins =
+        [init(), json!({"type": "thread.started", "thread_id": "t"}), json!({"type": "init", "session_id": "s"})];
+    for (runtime, line, code, expected) in [
+        ("claude", claude(json!(429), "Request rejected", ""), 1, Some(RateLimit)),
+        ("claude", claude(json!(401), "Invalid API key", ""), 1, Some(Login)),
+        ("claude", claude(Value::Null, "Not logged in", "no_credential"), 1, Some(Login)),
+        ("claude", claude(json!(400), "Credit balance is too low", ""), 1, Some(Credit)),
+        ("claude", claude(json!(400), "Prompt is too long", ""), 1, None),
+        ("claude", claude(json!(529), "Overloaded", ""), 1, Some(Outage)),
+        ("claude", claude(Value::Null, "Connection refused", "connection_failed"), 1, Some(Outage)),
+        ("codex", codex("exceeded retry limit, last status: 429 Too Many Requests"), 1, Some(RateLimit)),
+        ("codex", codex("unexpected status 401 Unauthorized: Incorrect API key"), 1, Some(Login)),
+        ("codex", codex("Quota exceeded. Check your plan and billing details."), 1, Some(Credit)),
+        ("codex", codex("Selected model is at capacity."), 1, Some(Outage)),
+        ("codex", codex("unexpected status 400 Bad Request"), 1, None),
+        ("gemini", gemini.clone(), 173, Some(RateLimit)),
+        ("gemini", gemini.clone(), 145, Some(Login)),
+        ("gemini", gemini.clone(), 247, Some(Outage)),
+        ("gemini", gemini, 144, None),
+        ("opencode", opencode(429), 1, Some(RateLimit)),
+        ("opencode", opencode(401), 1, Some(Login)),
+        ("opencode", opencode(529), 1, Some(Outage)),
+    ] {
+        let lines: Vec<Value> = begins.iter().cloned().chain([line.clone()]).collect();
+        assert_eq!(cause(&read(runtime, json!({}), &lines), code), expected, "{runtime}: {line}");
+    }
+}
+
+#[test]
+fn codex_names_its_reset_on_the_local_clock() {
+    let now = Timestamp::parse("2026-12-26T12:00:00Z").unwrap();
+    let dated = Timestamp::parse_local("Dec 28th, 2026 2:57 PM", now).unwrap();
+    assert_eq!(dated.local_day_and_time(), "Dec 28 14:57");
+    let soon = Timestamp::parse_local("7:31 PM", now).unwrap();
+    assert!(
+        soon.local_day_and_time().ends_with("19:31")
+            && soon.since(now).as_secs() < 86_400
+            && now.since(soon).as_secs() < 3600
+    );
+}
+
+#[test]
+fn a_retry_that_gets_through_is_forgotten_and_a_hopeless_one_is_not_waited_out() {
+    let retry = |status: u16| json!({"type": "system", "subtype": "api_retry", "error_status": status, "error": "e"});
+    let reader = |lines: &[Value]| read("claude", json!({}), lines);
+    assert!(reader(&[init(), retry(401), retry(401), retry(401)]).stuck_at().is_some());
+    assert!(reader(&[init(), retry(429), retry(429), retry(429)]).stuck_at().is_none());
+    assert_eq!(cause(&reader(&[init(), retry(429), result(0, 1, 1)]), 0), None);
+}
+
+#[test]
+fn a_session_id_that_could_pass_for_an_option_or_a_path_is_not_kept() {
+    for id in ["--dangerously-skip-permissions", "../x", "a b", ""] {
+        let reader = read("claude", json!({}), &[json!({"type": "system", "subtype": "init", "session_id": id})]);
+        assert_eq!(reader.account().session, None);
+    }
+}

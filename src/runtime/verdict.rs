@@ -1,0 +1,86 @@
+//! A reviewer's verdict. It is read strictly, since a misread one would wave broken work through.
+
+use serde::Deserialize;
+
+use crate::model::{Answer, Finding, Severity};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Written {
+    verdict: Word,
+    findings: Vec<Finding>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Word {
+    Approve,
+    Reject,
+}
+
+pub fn verdict(words: &str) -> Answer {
+    read(words).unwrap_or_else(|error| Answer::Unusable { errors: vec![error], words: words.to_owned() })
+}
+
+/// The answer must end with one JSON object, which begins a line and may be fenced.
+fn read(words: &str) -> Result<Answer, String> {
+    let text = words.trim_end().trim_end_matches('`');
+    let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1));
+    let mut objects = line_starts.filter(|at| text[*at..].starts_with('{'));
+    let start = objects.find(|at| serde_json::from_str::<serde::de::IgnoredAny>(&text[*at..]).is_ok());
+    let (before, object) = text.split_at(start.ok_or("its answer does not end with a JSON object")?);
+    if before.contains("\"verdict\"") {
+        return Err("its answer holds more than one verdict".into());
+    }
+    let Written { verdict, findings } = serde_json::from_str(object).map_err(|error| error.to_string())?;
+    let is_grave = |finding: &Finding| finding.severity != Severity::Minor;
+    match verdict {
+        Word::Reject if findings.is_empty() => Err("it rejects with no finding".into()),
+        verdict => {
+            Ok(Answer::Verdict { approves: verdict == Word::Approve && !findings.iter().any(is_grave), findings })
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const YES: &str = r#"{"verdict": "approve", "findings": []}"#;
+
+    fn approves(words: &str) -> bool {
+        matches!(verdict(words), Answer::Verdict { approves: true, .. })
+    }
+
+    fn with_finding(severity: &str) -> String {
+        let finding = format!(r#"{{"severity": "{severity}", "place": "a.js:1", "problem": "p", "reproduce": "r"}}"#);
+        YES.replace("[]", &format!("[\n{finding}\n]"))
+    }
+
+    #[test]
+    fn an_approval_may_follow_prose_be_fenced_and_carry_minor_findings() {
+        for words in [YES.into(), format!("I tried it.\r\n```json\r\n{YES}\r\n```\r\n"), with_finding("minor")] {
+            assert!(approves(&words), "{words}");
+        }
+    }
+
+    #[test]
+    fn anything_else_is_no_approval() {
+        for words in [
+            String::new(),
+            "APPROVE".into(),
+            "I cannot APPROVE this, so REJECT".into(),
+            format!("I will not say {YES}"),
+            format!("{YES}\nOn second thoughts, no."),
+            format!("{}\n{YES}", YES.replace("approve", "reject")),
+            YES.replace("approve", "APPROVE"),
+            YES.replace("[]", r#"[], "but": "no""#),
+            YES.replace("{", r#"{"verdict": "reject", "#),
+            r#"{"verdict": "approve"}"#.into(),
+            with_finding("major"),
+            with_finding("tiny"),
+        ] {
+            assert!(!approves(&words), "{words}");
+        }
+    }
+}

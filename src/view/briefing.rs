@@ -1,0 +1,130 @@
+//! What a person should know before money is spent: who will work, what they may do, and what will stop them.
+
+use crate::engine;
+use crate::model::text::{counted, excerpt, listed};
+use crate::model::{Access, Cli, Driver, Gate, Limit, Runtime, State, Unchecked};
+use crate::runtime::{self, Dollars};
+
+#[derive(Default)]
+pub struct Briefing {
+    /// Each with its label.
+    pub facts: Vec<(&'static str, String)>,
+    /// Where a limit or a narrowing will not hold, or the bill may surprise.
+    pub cautions: Vec<String>,
+}
+
+impl Briefing {
+    pub fn of(state: &State) -> Self {
+        let mut briefing = Self::default();
+        let has_agent_work = state.tasks.values().any(|task| task.is_open() && task.spec.command.is_none());
+        let may_plan = state.goal.spec.success_criteria.iter().any(|criterion| !criterion.all_tasks);
+        for (part, driver) in engine::cast(state).into_iter().filter(|_| has_agent_work || may_plan) {
+            briefing.introduce(state, part, &driver);
+        }
+        briefing.facts.push(("cap", cap(state)));
+        briefing.facts.push(("gates", gates(state)));
+        briefing
+    }
+
+    pub fn introduce(&mut self, state: &State, part: &'static str, driver: &Driver) {
+        let Some(cli) = driver.cli() else {
+            self.facts.push((part, format!("`{}`, which runs as you", excerpt(&driver.to_string(), 100))));
+            if state.goal.spec.budget.max_usd.is_some() || state.goal.spec.budget.max_tokens.is_some() {
+                self.caution(
+                    "a shell command is held to the cap only if it reports its spend with `aos progress`".into(),
+                );
+            }
+            return;
+        };
+        let ladder = &state.config.tuning.escalation;
+        let escalates =
+            part == "agent" && !ladder.is_empty() && Driver::usual(&state.config, 0).as_ref() == Some(driver);
+        let steps = if escalates { format!(", stepping up through {}", ladder.join(", ")) } else { String::new() };
+        let name = Driver::Cli(Cli { access: Access::Full, network: true, ..cli.clone() });
+        self.facts.push((part, format!("{name}{steps}: it may {}", powers(cli))));
+        let adapter = runtime::adapter(cli.runtime);
+        let all = adapter
+            .caveats(cli)
+            .into_iter()
+            .map(String::from)
+            .chain(money(state, cli))
+            .chain(inherited_keys(cli.runtime));
+        all.for_each(|caution| self.caution(format!("{}: {caution}", cli.runtime)));
+    }
+
+    fn caution(&mut self, text: String) {
+        if !self.cautions.contains(&text) {
+            self.cautions.push(text);
+        }
+    }
+}
+
+fn powers(cli: &Cli) -> String {
+    let files = match cli.access {
+        Access::Full => "run any command as you and write files",
+        Access::Edit => "read and edit files",
+        Access::Read => "read files",
+    };
+    format!("{files}, {} the network", if cli.network { "and use" } else { "but not use" })
+}
+
+/// Why `max_usd` cannot stop this CLI in mid-run, if it cannot.
+fn money(state: &State, cli: &Cli) -> Option<String> {
+    state.goal.spec.budget.max_usd?;
+    let prices = &state.config.prices;
+    let has_price = prices.for_model(cli.model.as_deref().unwrap_or_default()).is_some();
+    let otherwise = "set `prices` in the config, or a `max_tokens`";
+    Some(match (runtime::adapter(cli.runtime).traits().dollars, &cli.model) {
+        (Dollars::Never, _) if has_price => "its dollars are estimates, from the config's `prices`".into(),
+        _ if has_price => return None,
+        (Dollars::AtTheEnd, _) => "its own flag holds it to the cap; it gives its dollars only when a run ends, so a \
+            cap that is lowered meanwhile waits until then"
+            .into(),
+        (Dollars::AfterEachCall, _) => {
+            format!("the dollar cap cannot stop a model that it has no price for; then {otherwise}")
+        }
+        (Dollars::Never, None) if !prices.is_empty() => {
+            "it reports no dollars, so the dollar cap holds only if `prices` has the model that it picks".into()
+        }
+        (Dollars::Never, _) => format!("it reports no dollars, so the dollar cap CANNOT stop it; {otherwise}"),
+    })
+}
+
+/// Names only: a key's value is never read out.
+pub fn inherited_keys(runtime: Runtime) -> Option<String> {
+    let keys = runtime::adapter(runtime).traits().api_keys.iter();
+    let set: Vec<_> = keys.filter(|key| std::env::var_os(key).is_some_and(|value| !value.is_empty())).collect();
+    (!set.is_empty())
+        .then(|| format!("it inherits {} from this shell, and may bill that key and not a subscription", listed(set)))
+}
+
+fn cap(state: &State) -> String {
+    let one = |limit: Limit| {
+        let amount = limit.amount(state.goal.spec.budget.limit(limit)?);
+        Some(if matches!(limit, Limit::Tokens | Limit::Ticks) { format!("{amount} {limit}s") } else { amount })
+    };
+    Limit::ALL.into_iter().filter_map(one).collect::<Vec<_>>().join(" · ")
+}
+
+fn gates(state: &State) -> String {
+    let (config, mut gates) = (&state.config, Vec::new());
+    for (gate, when) in [(Gate::Before, "before the start of"), (Gate::After, "after the work of")] {
+        let gated = state.tasks.values().filter(|task| task.is_open() && task.spec.has_gate(gate));
+        let names = listed(gated.map(|task| task.id()));
+        gates.extend((!names.is_empty()).then(|| format!("{when} {names}")));
+    }
+    let unchecked = state
+        .tasks
+        .values()
+        .filter(|task| task.is_open() && task.spec.command.is_none() && task.spec.checks.is_empty());
+    let unchecked = unchecked.count();
+    if config.unchecked == Unchecked::Review && unchecked > 0 {
+        gates.push(format!("after {} with no checks", counted(unchecked, "task")));
+    }
+    let proposes = config.planner.is_some() || state.agents.values().any(|agent| agent.spec.can_delegate);
+    if proposes && config.plan_approval {
+        gates.push("before any plan of an agent's".into());
+    }
+    let asks = if gates.is_empty() { "none".into() } else { format!("you are asked {}", gates.join("; ")) };
+    if proposes && !config.plan_approval { format!("{asks}; an agent's plans run unseen") } else { asks }
+}

@@ -1,0 +1,105 @@
+//! Rate limits, outages and missing logins hold a runtime, and cost no attempt.
+
+use serde_json::json;
+
+use crate::support::Project;
+
+fn limit_event(status: &str) -> String {
+    format!(
+        r#"printf '{{"type":"rate_limit_event","rate_limit_info":{{"status":"{status}","resetsAt":%s}}}}\n' $(($(date +%s) + 7200))"#
+    )
+}
+
+#[test]
+fn a_limit_holds_its_runtime_across_restarts_while_other_work_goes_on() {
+    let plan = "[agents.one]\nruntime = 'claude'\n[agents.two]\ncommand = 'true'\n\
+        [tasks.a]\nassignee = 'one'\nmax_attempts = 1\n[tasks.b]\nassignee = 'two'\ndepends_on = ['c']\n[tasks.c]\ncommand = 'hold c'";
+    let project = Project::with_plan(plan);
+    project.stand_in(
+        "claude",
+        &format!("begin; if [ $call = 1 ]; then {}; refuse 429 'Limit hit'; fi; finish 0.1", limit_event("rejected")),
+    );
+    let heartbeat = project.start_plan();
+    project.await_event("runtime_held");
+    project.release("c").await_task("b", "done");
+    heartbeat.kill();
+
+    project.aos(&["tick"]).exits(0);
+    project
+        .aos(&["status"])
+        .exits(0)
+        .says("Held")
+        .says("claude has reached a rate limit (Limit hit), and is held until");
+    assert_eq!((project.calls("claude").len(), &project.task("a")["attempts"]), (1, &json!(0)));
+    project.aos(&["resume"]).exits(0);
+    project.run().exits(0);
+    assert!(project.calls("claude")[1].contains("--resume session-1"));
+}
+
+#[test]
+fn a_limit_is_waited_out_until_its_reset() {
+    let project = Project::with_plan("[tasks.a]\nmax_attempts = 1");
+    let event = limit_event("rejected").replace("7200", "3");
+    project.configure(json!({"runtime": "claude"}));
+    project
+        .stand_in("claude", &format!("begin; if [ $call = 1 ]; then {event}; refuse 429 Limit; fi; finish 0.1"))
+        .run_plan()
+        .exits(0);
+    let until = project.await_event("runtime_held")["data"]["obstacle"]["until"].clone();
+    assert!(project.events_of("task_started")[1]["ts"].as_str() >= until.as_str());
+}
+
+#[test]
+fn an_allowed_event_or_the_same_words_in_a_tools_output_hold_nothing() {
+    let quoted = json!({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"}}).to_string();
+    let result = json!({"type": "user", "message": {"content": [{"type": "tool_result", "content": format!("hit your limit 429 {quoted}")}]}});
+    let project = Project::with_plan("[tasks.a]\nmax_attempts = 1");
+    project.configure(json!({"runtime": "claude"}));
+    project
+        .stand_in("claude", &format!("begin; {}; printf '%s\\n' '{result}'; exit 1", limit_event("allowed")))
+        .run_plan()
+        .exits(3);
+    assert_eq!((project.failures_of("a"), project.events_of("runtime_held").len()), (vec!["exit".into()], 0));
+}
+
+#[test]
+fn an_outage_is_retried_with_a_growing_wait() {
+    let project = Project::with_plan("[tasks.a]\nmax_attempts = 1");
+    project.configure(json!({"runtime": "claude"}));
+    project.stand_in("claude", "begin; [ $call = 3 ] || refuse 529 Overloaded; finish 0.1").run_plan().exits(0);
+    let time = |stamp: &serde_json::Value| humantime::parse_rfc3339(stamp.as_str().unwrap()).unwrap();
+    let wait = |held: &serde_json::Value| {
+        time(&held["data"]["obstacle"]["until"]).duration_since(time(&held["ts"])).unwrap().as_secs()
+    };
+    assert_eq!(project.events_of("runtime_held").iter().map(wait).collect::<Vec<_>>(), [1, 2]);
+}
+
+#[test]
+fn a_missing_program_login_or_credit_asks_a_person_once_and_keeps_every_attempt() {
+    for (script, words) in [
+        (None, "claude cannot run"),
+        (Some("begin; refuse 401 'Invalid API key'"), "claude is not logged in (Invalid API key)"),
+        (Some("begin; refuse 400 'Credit balance is too low'"), "claude is out of credit"),
+    ] {
+        let project =
+            Project::with_plan("[tasks.a]\nscope = ['a']\n[tasks.b]\nscope = ['b']\n[tasks.c]\nscope = ['c']");
+        project.configure(json!({"runtime": "claude", "notify_command": "echo \"$AOS_NOTICE_TEXT\" >>\"$HOME/told\""}));
+        script.map(|script| project.stand_in("claude", script));
+        project.run_plan().exits(3).says(words).says("aos resume").says("no cost reported");
+        project.run().exits(3);
+        assert!(project.await_lines("told", 1)[0].contains(words));
+        assert_eq!((project.events_of("runtime_held").len(), project.events_of("notified").len()), (1, 1));
+        assert!(project.tasks().iter().all(|task| task["attempts"] == 0));
+
+        project.stand_in("claude", "begin; finish 0.1").aos(&["resume"]).exits(0);
+        project.run().exits(0);
+    }
+}
+
+#[test]
+fn the_fallback_takes_over_while_a_runtime_is_held() {
+    let project = Project::with_plan("[tasks.a]\nmax_attempts = 1\n[tasks.b]\ndepends_on = ['a']");
+    project.configure(json!({"runtime": "claude", "fallback": {"command": "echo $AOS_TASK_ID >>fell-back"}}));
+    project.stand_in("claude", &format!("begin; {}; refuse 429 Limit", limit_event("rejected"))).run_plan().exits(0);
+    assert_eq!((project.lines("fell-back"), project.calls("claude").len()), (vec!["a".into(), "b".into()], 1));
+}
