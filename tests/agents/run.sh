@@ -3,7 +3,8 @@
 # Arguments go to Python's unittest, as in `run.sh -k codex`.
 set -euo pipefail
 cd "$(dirname "$0")"
-[ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --no-audit --no-fund
+# Each version is exact, and names its own builds for each platform exactly.
+[ node_modules/.installed -nt package.json ] || { npm install --no-package-lock --no-audit --no-fund && touch node_modules/.installed; }
 
 private=(unshare --net --pid --fork --mount-proc --kill-child)
 [ "$(id -u)" = 0 ] || private+=(--map-root-user)

@@ -52,7 +52,7 @@ fn commands_are_looked_for_and_never_run() {
     let project = Project::with_plan(tasks);
     project.write("check.sh", "").apply();
     let found = complaints(&project);
-    assert_eq!(found[0], "problem commands: no agent can run task b → `aos init --agent 'YOUR COMMAND'`");
+    assert_eq!(found[0], "problem commands: no agent can run task b → `aos init`");
     assert!(
         found[1].starts_with("warning commands: `./check.sh`, which task a runs, is not an executable"),
         "{found:?}"

@@ -99,7 +99,7 @@ fn three_agents_that_stream_past_the_cap_are_stopped_within_a_call_each() {
 fn with_no_dollars_and_no_heartbeat_the_token_limit_still_stops_it() {
     let project = with_claude("budget = { max_usd = 10, max_tokens = 2500 }\n[tasks.a]", SPENDS_FOR_EVER);
     project.apply().aos(&["tick"]);
-    project.supervisor_of("a").await_exit();
+    project.supervisor_of("a").await_end();
     project.run().exits(3).says("cost unknown (cap $10.00)").says("3,000 of 2,500 tokens");
     assert_eq!(project.await_lines("paid", 1).len(), 3);
 }

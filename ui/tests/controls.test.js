@@ -93,3 +93,27 @@ story("an edit that loosens a rule while an agent runs is shown, and can be appr
   await press(page, "Approve");
   await sees(page, "[data-stat=Spend]", "$900.00");
 });
+
+story("a plan, a missing login and a reviewer's findings each reach the person", async (project, visit) => {
+  const finding = { severity: "major", place: "<b>a.js", problem: "Off by one", reproduce: "Pass 0" };
+  const config = {
+    runtime: "claude",
+    planner: { command: String.raw`printf '[tasks.make]\nmax_attempts = 1\nchecks = ["test -e made"]\n'` },
+    review: { command: `echo '${JSON.stringify({ verdict: "reject", findings: [finding] })}'` },
+  };
+  project.plan('checks = ["test -e made"]', config).start("run");
+  const page = await visit((await project.serve("--control")).address);
+  await sees(page, ".needs", "A plan of 1 task, from the planner");
+  await press(page.locator(".needs"), "Review");
+  await sees(page, "dialog pre", 'checks = ["test -e made"]');
+  await press(page.getByRole("dialog"), "Approve");
+
+  await sees(page, ".needs", "Claude cannot run");
+  project.standIn("claude", "begin; touch made; finish 0.25");
+  await press(page.locator(".needs"), "Try again");
+  await page.getByRole("link", { name: "Review" }).click();
+  await sees(page, ".gate", "To reproduce: Pass 0");
+  await sees(page, ".finding", "major, at <b>a.js: Off by one");
+  await page.locator(".evidence.good", { hasText: "claude" }).locator("summary").click();
+  await sees(page, ".attempts", "small · $0.25 · session session-1");
+});

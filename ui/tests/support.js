@@ -12,6 +12,8 @@ import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
 const AOS = process.env.AOS_BINARY ?? fileURLToPath(new URL("../../target/debug/aos", import.meta.url));
+/** They keep these tests away from the machine's own agents and desktop. */
+const STAND_INS = fileURLToPath(new URL("../../tests/e2e/support/bin", import.meta.url));
 /** Generous, because it only runs out in a test that is failing anyway. */
 const DEADLINE_MS = 60_000;
 
@@ -46,13 +48,19 @@ export class Project {
   constructor(name = "shop", home = mkdtempSync(join(tmpdir(), "aos-ui-"))) {
     this.home = home;
     this.folder = join(home, name);
-    this.options = { cwd: this.folder, env: { PATH: process.env.PATH, HOME: home, PORT: "0" } };
+    this.options = { cwd: this.folder, env: { PATH: `${STAND_INS}:${process.env.PATH}`, HOME: home, PORT: "0" } };
     mkdirSync(this.folder);
   }
 
   /** @param {string} name @param {string} text */
   write(name, text = "") {
     writeFileSync(join(this.folder, name), text);
+  }
+
+  /** @param {string} program @param {string} script */
+  standIn(program, script) {
+    mkdirSync(join(this.home, "stand-ins"), { recursive: true });
+    writeFileSync(join(this.home, "stand-ins", `${program}.sh`), script);
   }
 
   /** Exit codes 3 and 4 say how the goal stands, and are no errors. @param {string[]} args */

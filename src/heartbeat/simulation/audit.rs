@@ -8,7 +8,7 @@ use super::machine::{Machine, ONE_CALL};
 use super::plans::MAX_PARALLEL;
 use crate::conformance;
 use crate::engine::{self, Observed};
-use crate::model::{Gate, GoalId, GoalStatus, Limit, Phase, State, Task, TaskId, Usd};
+use crate::model::{Attempt, Ending, Gate, GoalId, GoalStatus, Limit, Origin, Phase, State, Task, TaskId, Usd};
 use crate::store::log::{self, Chain};
 use crate::store::{Replay, Root, clock, files};
 
@@ -81,6 +81,19 @@ impl Audit {
         for task in state.tasks.values() {
             assert!(task.is_done() || !self.done.contains(task.id()), "{} is no longer done", task.id());
             assert!(task.attempts_used <= task.spec.max_attempts, "{} is past its attempts", task.id());
+            let is_proposed = matches!(task.origin, Origin::Planner | Origin::Delegated);
+            assert!(!is_proposed || machine.approved_tasks.contains(task.id()), "{} joined the goal unseen", task.id());
+            let was_hindered = |attempt: &&Attempt| {
+                attempt.evidence.last().is_some_and(|job| matches!(job.outcome.ending, Ending::Hindered { .. }))
+            };
+            assert!(
+                task.attempts
+                    .iter()
+                    .filter(was_hindered)
+                    .all(|attempt| attempt.failure.is_none() || attempt.evidence.len() > 1),
+                "a hold cost {} an attempt",
+                task.id()
+            );
             if task.is_done() && self.done.insert(task.id().clone()) {
                 check_earned(machine, task);
             }

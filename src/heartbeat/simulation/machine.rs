@@ -5,13 +5,15 @@ use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
 use anyhow::Result;
+use fastrand::Rng;
 
+use super::agents;
 use super::plans::MAX_PARALLEL;
 use crate::engine::gate::Subject;
-use crate::engine::{Observed, Sighting, budget};
+use crate::engine::{Observed, Sighting, budget, proposals};
 use crate::job::Runner;
 use crate::model::{
-    AgentId, Ending, Gate, GoalId, Job, JobId, Moment, Outcome, Scope, Spend, State, Step, TaskId, Usd,
+    Account, AgentId, Answer, Ending, Gate, GoalId, Job, JobId, Moment, Outcome, Scope, Spend, State, Step, TaskId, Usd,
 };
 use crate::store::{clock, pretend};
 
@@ -36,6 +38,7 @@ pub struct Process {
     pub deadline: Option<Moment>,
     agent: Option<AgentId>,
     scope: Scope,
+    may_delegate: bool,
 }
 
 impl Process {
@@ -52,6 +55,7 @@ pub struct Machine {
     pub commit: u32,
     /// What a person was shown and agreed to, and has not been used up.
     pub approvals: Vec<Subject>,
+    pub approved_tasks: HashSet<TaskId>,
     /// Each command that succeeded, in order.
     pub successes: Vec<(Option<TaskId>, Step, String)>,
     pub spent: Spend,
@@ -83,19 +87,37 @@ impl Machine {
     /// Like `aos progress`, which does not return while the allowance is used up.
     pub fn make_call(&mut self, id: &JobId) {
         let process = self.jobs.get_mut(id).unwrap();
-        if process.job.step.is_work() && !process.spend.uses_up(process.job.allowance) {
+        if process.job.step.may_spend() && !process.spend.uses_up(process.job.allowance) {
             process.spend = process.spend.plus(ONE_CALL);
             self.spent = self.spent.plus(ONE_CALL);
         }
     }
 
     pub fn end(&mut self, id: &JobId, ending: Ending) {
+        self.end_as_it_may(id, ending, None);
+    }
+
+    pub fn end_as_it_may(&mut self, id: &JobId, ending: Ending, rng: Option<&mut Rng>) {
         let (process, now) = (self.jobs.get_mut(id).unwrap(), clock::now());
-        if ending.is_success() {
+        let answer = agents::answer(&process.job, process.may_delegate, rng).filter(|_| ending.is_success());
+        let objects =
+            process.job.step == Step::Review && !matches!(answer, Some(Answer::Verdict { approves: true, .. }));
+        if ending.is_success() && !objects {
             self.successes.push((process.job.task().cloned(), process.job.step, process.job.command.clone()));
         }
         let (tail, spend) = (format!("output of {id} é"), process.spend);
-        let outcome = Outcome { ending, tail, spend, ended_at: now.wall, ended: Some(now.awake), ..Outcome::default() };
+        let has_session = process.job.cli.is_some() && ending != Ending::SessionGone;
+        let account = has_session.then(|| Box::new(Account { session: Some(id.to_string()), ..Account::default() }));
+        let outcome = Outcome {
+            ending,
+            tail,
+            spend,
+            account,
+            answer: answer.map(Box::new),
+            ended_at: now.wall,
+            ended: Some(now.awake),
+            ..Outcome::default()
+        };
         process.status = Status::Over(Box::new(outcome));
     }
 
@@ -114,7 +136,9 @@ impl Machine {
 
     fn check_approval(&mut self, state: &State, job: &Job, is_this_step: bool) {
         let Some(task) = job.task().map(|id| state.tasks[id].attempt_spec()) else { return };
-        if job.step.is_work() && task.has_gate(Gate::Before) {
+        if let Some(first) = state.tasks[&task.id].evidence().first().filter(|_| job.step.is_work()) {
+            assert_eq!(first.command, job.command, "{} goes on with other work than it began", task.id);
+        } else if job.step.is_work() && task.has_gate(Gate::Before) {
             let commit = Some(self.commit.to_string());
             let covers = |shown: &Subject| {
                 let is_as_shown = shown.task == *task && shown.commands.contains(&job.command);
@@ -172,7 +196,10 @@ impl Runner for PretendJobs {
         for job in state.jobs.values().filter(|job| job.stop.is_none()).filter(not_begun) {
             pretend::before_change()?;
             if machine.ever_spawned.insert(job.id.clone()) {
-                machine.check_approval(state, job, !seen.jobs.contains_key(&job.id));
+                let is_this_step = !seen.jobs.contains_key(&job.id);
+                let is_held = job.cli.as_ref().is_some_and(|cli| state.holds.contains_key(&cli.runtime));
+                assert!(!(is_held && is_this_step), "job {} starts on a runtime that is held", job.id);
+                machine.check_approval(state, job, is_this_step);
             }
             machine.acted_on = Some((state.goal.id.clone(), state.seq));
             machine.jobs.entry(job.id.clone()).or_insert_with(|| spawned(state, job));
@@ -193,6 +220,7 @@ fn spawned(state: &State, job: &Job) -> Process {
         spend: Spend::default(),
         deadline: budget::deadline(state),
         agent: task.and_then(|task| task.attempts.last()?.agent.clone()),
-        scope: task.map(|task| task.attempt_spec().scope.clone()).unwrap_or_default(),
+        scope: task.map(|task| task.attempt_scope().clone()).unwrap_or_default(),
+        may_delegate: task.is_some_and(|task| proposals::may_delegate(state, task)),
     }
 }

@@ -3,6 +3,7 @@
 //!
 //! `AOS_SIM_SECONDS=60` runs new seeds for that long, from `AOS_SIM_FROM`. `AOS_SIM_SEED=N` replays one, aloud.
 
+mod agents;
 mod audit;
 mod editor;
 mod machine;

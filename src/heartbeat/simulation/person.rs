@@ -6,7 +6,7 @@ use super::machine::PretendJobs;
 use super::plans::{self, chance};
 use super::world::World;
 use crate::engine::plan::Options;
-use crate::engine::{self, Need, Observed, Refusal, Turn, edits, gate, requests};
+use crate::engine::{self, Need, Observed, Refusal, Turn, edits, gate, proposals, requests};
 use crate::heartbeat::Session;
 use crate::model::{Budget, Phase, State, TaskId, Usd, records, to_json};
 use crate::store::clock;
@@ -114,7 +114,7 @@ impl World {
     pub fn steer(&mut self) {
         let (open, gated) = (self.any_task(|task| !task.is_done()), self.gated_task());
         let (flag, dollars) = (self.rng.bool(), Usd(self.rng.u64(..8_000_000)));
-        match self.rng.u8(..16) {
+        match self.rng.u8(..19) {
             0..=2 => self.request(|turn, _| requests::retry(turn, &open, 1, flag)),
             3 => self.request(|turn, _| requests::cancel_task(turn, &open)),
             4 => self.request(|turn, _| requests::pause(turn).map(drop)),
@@ -130,6 +130,8 @@ impl World {
             }
             12 => self.decide_on_edits(flag),
             13 => self.repair(),
+            14 | 15 => self.approve_plan(),
+            16 => self.request(|turn, _| proposals::reject(turn, "no")),
             _ => self.request(|turn, _| {
                 requests::stop(turn);
                 Ok(())
@@ -144,6 +146,13 @@ impl World {
         }
         self.audit.edits_were_approved = true;
         self.request(|turn, _| edits::approve(turn, gate::held_edits_hash(turn.state()).as_str()))
+    }
+
+    fn approve_plan(&mut self) -> Option<()> {
+        let (shown, hash) =
+            (self.state.proposals.iter().flat_map(|proposal| &proposal.tasks), proposals::hash(&self.state));
+        self.jobs.0.borrow_mut().approved_tasks.extend(shown.map(|task| task.id.clone()));
+        self.request(|turn, _| proposals::approve(turn, hash.as_str()))
     }
 
     fn repair(&mut self) -> Option<()> {
@@ -167,6 +176,8 @@ impl World {
         let done = match words[1..] {
             ["repair"] => self.repair(),
             ["approve", "--edits"] => self.decide_on_edits(false),
+            ["approve", "--plan"] => self.approve_plan(),
+            ["add", ..] => self.request(|turn, _| requests::cancel_goal(turn)),
             ["approve", task] => {
                 self.look_at(&task.into());
                 self.approve_what_was_shown();

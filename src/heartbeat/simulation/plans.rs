@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::engine::plan::Plan;
 use crate::model::saved::Saved;
-use crate::model::{AgentSpec, Budget, Criterion, GoalSpec, Scope, TaskId, TaskSpec, Usd};
+use crate::model::{AgentSpec, Budget, Criterion, GoalSpec, Runtime, Scope, TaskId, TaskSpec, Tuning, Usd};
 
 pub const MAX_PARALLEL: u64 = 3;
 
@@ -14,11 +14,19 @@ pub fn chance(rng: &mut Rng, percent: u32) -> bool {
 }
 
 pub fn config(rng: &mut Rng) -> Value {
+    let role = |rng: &mut Rng, percent| {
+        rng.choice([json!(true), json!("claude"), json!("codex")]).filter(|_| chance(rng, percent))
+    };
+    let review: Vec<Value> = (0..3).filter_map(|_| role(rng, 15)).collect();
     json!({
         "dispatch_command": format!("agent {}", rng.u8(..3)),
         "max_parallel": rng.u64(1..=MAX_PARALLEL),
         "retry_delay_s": rng.u8(..20),
         "interval_s": rng.u8(1..100),
+        "review_quorum": rng.bool().then_some(1),
+        "review": review,
+        "fallback": role(rng, 30),
+        "planner": role(rng, 40),
         "unchecked": if chance(rng, 30) { "review" } else { "accept" },
     })
 }
@@ -46,6 +54,12 @@ pub fn add_task(rng: &mut Rng, plan: &mut Plan, id: &str) {
     plan.tasks.insert(position, Saved { spec: task(rng, id, &earlier), ..Saved::default() });
 }
 
+fn agent(rng: &mut Rng, number: u8) -> AgentSpec {
+    let runtime = rng.choice([Runtime::Claude, Runtime::Codex]).filter(|_| chance(rng, 70));
+    let tuning = Tuning { runtime, escalation: vec!["small".into(), "large".into()], ..Tuning::default() };
+    AgentSpec { tuning, can_delegate: chance(rng, 30), ..AgentSpec::worker(format!("agent-{number}").into()) }
+}
+
 pub fn plan(rng: &mut Rng) -> Plan {
     let budget = Budget {
         max_usd: Some(Usd(rng.u64(1..12) * 500_000)),
@@ -60,9 +74,9 @@ pub fn plan(rng: &mut Rng) -> Plan {
         _ => Criterion { all_tasks: true, ..Criterion::default() },
     };
     let success_criteria = vec![Criterion { id: "c".into(), text: "It works".into(), ..criterion }];
-    let agents = (0..rng.choice([0, 0, 1, 2]).unwrap()).map(|n| AgentSpec::worker(format!("agent-{n}").into()));
+    let agents: Vec<AgentSpec> = (0..rng.choice([0, 0, 1, 2, 3]).unwrap()).map(|n| agent(rng, n)).collect();
     let goal = GoalSpec { title: "Goal".into(), success_criteria, budget, ..GoalSpec::default() };
-    let mut plan = Plan { goal, tasks: Vec::new(), agents: agents.collect() };
+    let mut plan = Plan { goal, tasks: Vec::new(), agents };
     for n in 0..rng.u8(1..14) {
         add_task(rng, &mut plan, &format!("t{n}"));
     }

@@ -212,7 +212,8 @@ impl World {
         }
         match self.rng.u8(..12) {
             _ if chance(&mut self.rng, self.appetite) => machine.make_call(&id),
-            0..=8 => machine.end(&id, Ending::Exited { code: 0 }),
+            0..=2 if machine.jobs[&id].job.cli.is_some() => machine.end(&id, super::agents::mishap(&mut self.rng)),
+            0..=8 => machine.end_as_it_may(&id, Ending::Exited { code: 0 }, Some(&mut self.rng)),
             9 | 10 => machine.end(&id, Ending::Exited { code: 1 }),
             _ => machine.end(&id, Ending::Stalled { after_s: 900.0 }),
         }
