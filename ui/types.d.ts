@@ -163,4 +163,12 @@ interface Dossier {
 }
 
 type Route = Partial<Record<"view" | "task" | "at" | "project" | "link", string>>;
-type Control = { action: string; task?: string; text?: string; hash?: string; edits?: boolean; plan?: boolean; checks_only?: boolean };
+type Control = {
+  action: string;
+  task?: string;
+  text?: string;
+  hash?: string;
+  edits?: boolean;
+  plan?: boolean;
+  checks_only?: boolean;
+};

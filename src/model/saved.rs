@@ -45,7 +45,7 @@ pub type SavedAgent = Saved<AgentSpec>;
 /// The content of one input file.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Save {
-    Config(Config),
+    Config(Box<Config>),
     Agents(Vec<SavedAgent>),
     Tasks(Vec<SavedTask>),
     Goal(Box<SavedGoal>),
@@ -55,7 +55,7 @@ impl Save {
     /// What could be read. If `problems` grew, it serves only to look for more.
     pub fn read(file: InputFile, document: Value, problems: &mut Vec<Problem>) -> Self {
         match file {
-            InputFile::Config => Self::Config(Config::read(document, problems)),
+            InputFile::Config => Self::Config(Box::new(Config::read(document, problems))),
             InputFile::Agents => Self::Agents(read_list("agent", document, problems, read_agent)),
             InputFile::Tasks => Self::Tasks(read_list("task", document, problems, read_task)),
             InputFile::Goal => Self::Goal(Box::new(read_goal(document, problems))),

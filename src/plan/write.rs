@@ -7,8 +7,10 @@ pub fn tasks_as_toml<'a>(tasks: impl IntoIterator<Item = &'a TaskSpec>) -> Strin
     let table = |task: &TaskSpec| {
         let mut fields = records::flattened(to_json(task)).as_object().cloned().unwrap_or_default();
         let has_usual_attempts = task.max_attempts == TaskSpec::DEFAULT_MAX_ATTEMPTS;
-        fields.retain(|key, _| {
-            !["id", "planned_for"].contains(&key.as_str()) && !(key == "max_attempts" && has_usual_attempts)
+        fields.retain(|key, _| match key.as_str() {
+            "id" | "planned_for" => false,
+            "max_attempts" => !has_usual_attempts,
+            _ => true,
         });
         (task.id.to_string(), fields.into())
     };

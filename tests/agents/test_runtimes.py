@@ -76,7 +76,7 @@ class Runtimes(Rig):
         self.assertEqual(self.api.requests, [])
 
     def is_narrowed(self, runtime: str, access: str) -> None:
-        self.api.script = in_turn(shell(runtime, "python3 -c 'open(\"made\", \"w\")'"), DONE)
+        self.api.script = in_turn(shell(runtime, 'python3 -c \'open("made", "w")\''), DONE)
         self.use(runtime, access=access, network=False)
         self.plan("[tasks.a]")
         self.run_plan()

@@ -124,7 +124,10 @@ export function Needs({ frame, isLost }) {
 export function Notices({ frame }) {
   const recent = frame.head.notices.filter(({ ts }) => nowOf(frame) - Date.parse(ts) < NOTICE_LIFE_MS);
   const holds = frame.head.holds.filter(({ until }) => until).map(({ text }) => `Held: ${text}`);
-  const lines = [...holds, ...frame.head.warnings, ...recent.map(({ ts, text }) => `${clock(ts)} ${text}`)].slice(0, SHOWN);
+  const lines = [...holds, ...frame.head.warnings, ...recent.map(({ ts, text }) => `${clock(ts)} ${text}`)].slice(
+    0,
+    SHOWN,
+  );
   return (
     lines.length > 0 &&
     html`<ul class="notices" aria-label="Notices">

@@ -42,7 +42,8 @@ function Output({ job: { job, outcome }, frame }) {
 /** @param {{ job: Job, frame: Frame, opens: boolean }} props */
 function Evidence({ job, frame, opens }) {
   const { step, command, outcome, passed, verdict, remarks } = job;
-  const { model, session, denied } = outcome?.account ?? frame.head.running.find((live) => live.job === job.job)?.account ?? {};
+  const { model, session, denied } =
+    outcome?.account ?? frame.head.running.find((live) => live.job === job.job)?.account ?? {};
   const [isOpen, setOpen] = useState(opens || !outcome);
   const [tone, icon] = !outcome ? ["busy", "running"] : passed ? ["good", "verified"] : ["bad", "failed"];
   const time = outcome ? span(outcome.duration_ms) : elapsed(nowOf(frame) - Date.parse(job.started_at));
