@@ -1,5 +1,6 @@
-//! The log reader, and the fold of whatever it accepts.
+//! Both log readers, the store's and `validate`'s, and the fold of whatever they accept.
 
+use crate::conformance::{self, Options, Rule, StateFile};
 use crate::model::{Actor, Change, Digest, Event, State, Timestamp, records};
 use crate::store::log::{Chain, ReadError};
 
@@ -8,7 +9,9 @@ const ANY_LINK: &[u8] = br#""prev":"*""#;
 
 pub fn check(input: &[u8]) {
     let log = sealed(input);
-    let (chain, events) = match read(&log) {
+    let outcome = read(&log);
+    assert_validate_agrees(&log, outcome.is_ok());
+    let (chain, events) = match outcome {
         Ok(read) => read,
         Err(ReadError::Damaged { line, .. } | ReadError::NewerFormat { line, .. }) => {
             let before: Vec<&[u8]> = lines(&log).take(line - 1).collect();
@@ -45,6 +48,18 @@ fn read(log: &[u8]) -> Result<(Chain, Vec<Event>), ReadError> {
     let (mut chain, mut events) = (Chain::default(), Vec::new());
     chain.read_on(log, |event| events.push(event))?;
     Ok((chain, events))
+}
+
+/// `validate` is the stricter of the two, except about the chain itself.
+fn assert_validate_agrees(log: &[u8], is_accepted: bool) {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join(StateFile::Log.name()), log).unwrap();
+    let report = conformance::check(folder.path(), &Options::default());
+    for finding in report.findings.shown().into_iter().filter(|finding| finding.fault.file.is_log()) {
+        let is_placed = finding.fault.line.is_none_or(|line| (1..=lines(log).count()).contains(&line));
+        assert!(is_placed && !finding.fault.message.is_empty(), "{finding:?}");
+        assert!(!is_accepted || finding.rule != Rule::ChainLink, "the store accepts this chain: {finding:?}");
+    }
 }
 
 /// As a reader does that looks while a line is being written, and takes up again from its checkpoint.
