@@ -62,6 +62,10 @@ pub fn start_ready_tasks(turn: &mut Turn, seen: &Observed) {
     }
 }
 
+pub fn has_a_start(turn: &Turn, seen: &Observed) -> bool {
+    !turn.state().paused && first_in_line(turn.state(), seen, turn.now).is_some()
+}
+
 /// The ready task that would start next.
 fn first_in_line<'a>(state: &'a State, seen: &Observed, now: Now) -> Option<(&'a Task, Seat)> {
     if free_slots(state) == 0 {

@@ -49,6 +49,11 @@ fn go_on(turn: &mut Turn, seen: &Observed) {
         dispatch::start_ready_tasks(turn, seen);
     }
     close(turn, seen, true);
+    // Closing may take an idle command's share back, which funds a task that had to wait for it.
+    while !turn.state().has_ended() && dispatch::has_a_start(turn, seen) {
+        dispatch::start_ready_tasks(turn, seen);
+        close(turn, seen, true);
+    }
 }
 
 /// Step 3. Commands run it too, so that they act on what is true now.

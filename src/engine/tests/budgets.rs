@@ -46,6 +46,18 @@ fn a_command_that_spends_nothing_gives_up_its_share_and_is_not_cut_short() {
 }
 
 #[test]
+fn what_a_command_gives_up_starts_a_waiting_task_at_once() {
+    let tasks = json!([{"id": "agent"}, {"id": "deploy", "command": "./deploy"}]);
+    let mut world = World::new(json!({"max_usd": 12}), 3, Value::Null, tasks);
+    let fields = json!({"id": "late", "title": "Late"}).as_object().unwrap().clone();
+    world.turn(|turn, _| requests::add(turn, fields)).unwrap();
+    world.wake();
+    assert_eq!(world.why("late"), "waits because running tasks hold what is left of the dollar budget");
+    world.spend("agent", 6.0);
+    assert_eq!([world.allowance("agent"), world.allowance("late")], [8.0, 4.0]);
+}
+
+#[test]
 fn the_last_tick_allowed_lasts_until_the_next_is_due() {
     let mut world = World::new(json!({"max_ticks": 2}), 1, Value::Null, json!([{"id": "a"}]));
     world.tick();
