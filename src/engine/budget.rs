@@ -202,10 +202,13 @@ fn take_back_excess(turn: &mut Turn, seen: &Observed, limit: Limit) {
         let bounded: Vec<JobId> = bounded.map(|job| job.id.clone()).collect();
         return bounded.iter().for_each(|job| set_allowance(turn, job, limit, None));
     };
-    let (promised, unspent) = (ledger.promised(), u128::from(ledger.unspent));
+    let (mut promised, mut unspent) = (ledger.promised(), u128::from(ledger.unspent));
     for (job, reported, promise) in &ledger.jobs {
         if promise.is_none() || (promised > unspent && *promise != Some(0)) {
-            let kept = u128::from(promise.unwrap_or(ledger.unspent)) * unspent / promised.max(unspent).max(1);
+            let held = u128::from(promise.unwrap_or(ledger.unspent));
+            let kept = held * unspent / promised.max(unspent).max(1);
+            // What rounding leaves goes to the next job. Unreserved, it would start an agent on a millionth of a dollar.
+            (promised, unspent) = (promised - held, unspent - kept);
             set_allowance(turn, job, limit, Some(reported + kept as u64));
         }
     }

@@ -35,6 +35,15 @@ fn a_lowered_limit_shrinks_the_allowances_under_way() {
 }
 
 #[test]
+fn shrinking_the_allowances_leaves_no_crumb_to_start_another_agent_on() {
+    let mut world = World::new(json!({"max_usd": 9}), 3, Value::Null, json!([{"id": "a"}, {"id": "b"}, {"id": "c"}]));
+    let limits = Budget { max_usd: Some(1.0.into()), ..Budget::default() };
+    world.turn(|turn, _| requests::set_budget(turn, &limits)).unwrap();
+    world.wake();
+    assert_eq!(["a", "b", "c"].map(|task| world.allowance(task)), [0.333333, 0.333333, 0.333334]);
+}
+
+#[test]
 fn a_command_that_spends_nothing_gives_up_its_share_and_is_not_cut_short() {
     let mut world = with_dollars(10, json!([{"id": "agent"}, {"id": "deploy", "command": "./deploy"}]));
     world.spend("agent", 5.0);
