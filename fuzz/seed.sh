@@ -25,6 +25,11 @@ command = "cat"
 requires = ["fix"]
 PLAN
 
+for sample in tests/plans/*.{json,jsonl,md}; do
+    sed -E 's/\[ \]/[x]/; s/pending|open/deferred/; s/false/true/' "$sample" >"$work/changed"
+    joined "$sample" "$work/changed" "$sample" >"$corpus/plan/${sample##*/}"
+done
+
 "$aos" demo "$work/demo" >/dev/null
 "$aos" --root "$work/starter" run --exit-when idle "$work/full.toml" >/dev/null || [ $? = 3 ]
 for request in "note hello" "cancel fix" "retry fix" pause resume; do

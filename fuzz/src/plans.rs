@@ -1,20 +1,31 @@
-//! A plan, and then further versions of it.
+//! A plan in any of the formats, and then further versions of it.
 
 use crate::SEPARATOR;
 use crate::engine::plan::{self, Course, Options};
+use crate::model::Format;
 use crate::plan::PlanFile;
+use crate::plan::import::{self, Import};
+use crate::store::source::{BadInput, Source};
 use crate::root::{Scratch, assert_explained};
 
 pub fn check(input: &[u8]) {
     let mut scratch = Scratch::new();
     for bytes in input.split(|byte| *byte == SEPARATOR).take(3) {
-        let path = scratch.root.dir().join("plan.toml");
-        std::fs::write(&path, bytes).unwrap();
-        match PlanFile::load(&path, scratch.state()) {
+        match load(&scratch, bytes) {
             Ok(file) => apply(&mut scratch, &file, bytes),
             Err(faults) => assert_explained(&faults, |_| bytes),
         }
     }
+}
+
+fn load(scratch: &Scratch, bytes: &[u8]) -> Result<PlanFile, BadInput> {
+    let (source, state) = (Source::decode("plan", bytes)?, scratch.state());
+    let origin = match import::detect(&source)? {
+        Format::Plan => return PlanFile::parse(source, state),
+        format => serde_json::from_value(serde_json::json!({"file": "plan", "format": format})).unwrap(),
+    };
+    let import = Import::read(&source, origin, &state.config.defaults, &scratch.root, state)?;
+    PlanFile::imported(source, import, state)
 }
 
 fn apply(scratch: &mut Scratch, file: &PlanFile, bytes: &[u8]) {
@@ -32,7 +43,7 @@ fn apply(scratch: &mut Scratch, file: &PlanFile, bytes: &[u8]) {
         assert_eq!(*scratch.state().tasks[&task.spec.id].spec.as_planned(), task.spec);
     }
     let again = scratch.transact(|turn| plan::update(turn, plan)).unwrap().expect("the same plan is accepted again");
-    let changes = [&again.added, &again.changed, &again.cancelled];
+    let changes = [&again.added, &again.changed, &again.cancelled, &again.marked_done, &again.reopened];
     assert!(changes.iter().all(|tasks| tasks.is_empty()) && !again.goal_changed, "{again:?}");
     scratch.tick();
     scratch.assert_reads_back();

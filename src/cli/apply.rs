@@ -1,29 +1,30 @@
 //! `aos apply`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::json;
 
-use super::page::{DIM, PLAIN, Page, print_json};
-use super::{Context, Exit};
+use super::import::{self, Request};
+use super::page::{Page, print_json, warn};
+use super::terms::Terms;
+use super::{Context, Exit, init, preview};
 use crate::engine::Refusal;
 use crate::engine::plan::{Applied, Course, Options};
-use crate::heartbeat::{Session, preview_plan};
+use crate::heartbeat::Session;
 use crate::model::text::{counted, listed};
 use crate::model::{State, TaskId};
 use crate::plan::PlanFile;
-use crate::store::{Root, Snapshot, lock};
-
-const MAX_WAVES_SHOWN: usize = 30;
+use crate::plan::import::write_back;
+use crate::store::{Root, lock};
 
 /// Make a plan the goal, without running it. Applying it again changes only what differs
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  aos apply plan.toml --dry-run\n  aos apply plan.toml\n  aos apply other.toml --new"
+    after_help = "Examples:\n  aos apply plan.toml --dry-run\n  aos apply plan.toml\n  aos apply other.toml --new\n  aos apply TODO.md --check 'npm test' --write-back\n  aos apply prd.json --to-plan"
 )]
 pub struct Args {
-    /// The plan, in TOML
+    /// The plan: TOML, or a Taskmaster, beads, Spec Kit, Ralph or Markdown checklist file
     #[arg(group = "source")]
     file: PathBuf,
     /// Check the plan and show what would run, in which order, and change nothing
@@ -34,6 +35,16 @@ pub struct Args {
     /// Print what changed as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    import: import::Options,
+    #[command(flatten)]
+    terms: Terms,
+    /// Write it as a plan of ours to edit, and apply nothing
+    #[arg(long, conflicts_with_all = ["dry_run", "json", "write_back", "new", "fresh"])]
+    to_plan: bool,
+    /// Where `--to-plan` writes. An existing file is kept, unless it is the untouched starter plan
+    #[arg(short, long, value_name = "FILE", default_value = init::PLAN_NAME, requires = "to_plan")]
+    output: PathBuf,
 }
 
 #[derive(clap::Args, Clone, Copy, Default)]
@@ -55,65 +66,67 @@ impl From<Choices> for Options {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
+        let request = Request::read(&self.file, &self.import, &self.terms)?;
+        if self.to_plan {
+            return import::write_plan(context, &request, &self.output);
+        }
         if self.dry_run {
-            return self.preview(context);
+            return preview::show(context, &request, self.choices.into(), self.json);
         }
-        let (root, course, applied) = apply(context, &self.file, self.choices)?;
+        let done = apply(context, &request, self.choices)?;
         if self.json {
-            return print_json(&json!({"course": course, "changes": applied})).map(|()| Exit::Fine);
+            let import = import::as_json(&done.file);
+            print_json(
+                &json!({"course": done.course, "changes": done.applied, "import": import, "ticked": done.ticked}),
+            )?;
+            return Ok(done.exit);
         }
-        let mut page = summary(course, &applied);
-        if course != Course::Nothing && !lock::heartbeat_is_running(&root) {
-            page.line(&format!("`{}` starts the work.", context.suggest("aos run")));
+        done.print()?;
+        if !done.state.has_ended() && !lock::heartbeat_is_running(&done.root) {
+            Page::default().line(&format!("`{}` starts the work.", context.suggest("aos run"))).print()?;
         }
-        page.print()?;
-        Ok(Exit::Fine)
-    }
-
-    fn preview(&self, context: &Context) -> Result<Exit> {
-        let state = Snapshot::load(&context.root_for_plan()?)?.replay.state;
-        let file = PlanFile::load(&self.file, &state)?;
-        let (course, applied, state) =
-            preview_plan(state, &file.plan, self.choices.into()).map_err(|refusal| placed(&file, refusal.into()))?;
-        let waves = waves(&state);
-        if self.json {
-            return print_json(&json!({"course": course, "changes": applied, "waves": waves})).map(|()| Exit::Fine);
-        }
-        let mut page = summary(course, &applied);
-        for (n, wave) in waves.iter().enumerate().take(MAX_WAVES_SHOWN) {
-            let names: Vec<&str> = wave.iter().map(|id| id.as_str()).collect();
-            let names = crate::model::text::excerpt(&names.join(", "), 400);
-            page.row(&[(DIM, &format!("  wave {:<3} ", n + 1)), (PLAIN, &names)]);
-        }
-        if waves.len() > MAX_WAVES_SHOWN {
-            page.row(&[(DIM, &format!("  and {}", counted(waves.len() - MAX_WAVES_SHOWN, "more wave")))]);
-        }
-        page.line("This was a dry run, so nothing was changed.").print()?;
-        Ok(Exit::Fine)
+        Ok(done.exit)
     }
 }
 
-/// The open tasks, grouped by the earliest round in which each could run.
-fn waves(state: &State) -> Vec<Vec<&TaskId>> {
-    let mut waves = std::collections::BTreeMap::<usize, Vec<&TaskId>>::new();
-    for (task, wave) in state.tasks.values().zip(state.graph().waves()).filter(|(task, _)| task.is_open()) {
-        waves.entry(wave).or_default().push(task.id());
+pub struct Done {
+    pub root: Root,
+    pub course: Course,
+    applied: Applied,
+    file: PlanFile,
+    state: State,
+    /// What `--write-back` found finished already.
+    ticked: Vec<TaskId>,
+    exit: Exit,
+}
+
+impl Done {
+    pub fn print(&self) -> Result<()> {
+        import::account(&self.file, &self.state.goal.spec.budget, false).print()?;
+        let mut page = summary(self.course, &self.applied);
+        if let Some(origin) = self.file.plan.imported.as_ref().filter(|_| !self.ticked.is_empty()) {
+            page.line(&format!("Ticked off in {}: {}.", origin.file, listed(&self.ticked)));
+        }
+        Ok(page.print()?)
     }
-    waves.into_values().collect()
 }
 
 /// A bad plan changes nothing, and makes no root.
-pub fn apply(context: &Context, path: &Path, choices: Choices) -> Result<(Root, Course, Applied)> {
+pub fn apply(context: &Context, request: &Request, choices: Choices) -> Result<Done> {
     let root = context.root_for_plan()?;
-    let file = PlanFile::load(path, Snapshot::load(&root)?.state())?;
+    let (file, _) = request.load(&root)?;
     let root = Context::create(&root)?;
-    let (course, applied) =
-        Session::open(&root)?.apply(&file.plan, choices.into()).map_err(|error| placed(&file, error))?;
-    Ok((root, course, applied))
+    let mut session = Session::open(&root)?;
+    let (course, applied) = session.apply(&file.plan, choices.into()).map_err(|error| placed(&file, error))?;
+    let state = session.into_state()?;
+    let origin = file.plan.imported.as_ref().filter(|origin| origin.writes_back());
+    let ticked = origin.map_or(Ok(Vec::new()), |origin| write_back(&root, origin, &state));
+    let exit = ticked.as_ref().inspect_err(|error| warn(&format!("{error:#}"))).map_or(Exit::Error, |_| Exit::Fine);
+    Ok(Done { root, course, applied, file, state, ticked: ticked.unwrap_or_default(), exit })
 }
 
 /// Gives a refusal its lines in the plan, if it is about any.
-fn placed(file: &PlanFile, error: anyhow::Error) -> anyhow::Error {
+pub fn placed(file: &PlanFile, error: anyhow::Error) -> anyhow::Error {
     match error.downcast_ref::<Refusal>() {
         Some(Refusal(problems)) if problems.iter().any(|problem| !problem.path.0.is_empty()) => {
             file.report(problems.clone()).into()
@@ -136,6 +149,9 @@ pub fn summary(course: Course, applied: &Applied) -> Page {
                 ("Added", &applied.added),
                 ("Changed", &applied.changed),
                 ("Changed, but done already and so not run again (a new id would run)", &applied.changed_when_done),
+                ("Done, as the file says (unverified)", &applied.marked_done),
+                ("Open again, as the file says", &applied.reopened),
+                ("Done in the file, but under way or gated here", &applied.not_marked_done),
                 ("Cancelled, since the plan leaves it out", &applied.cancelled),
             ];
             for (what, tasks) in changes.iter().filter(|(_, tasks)| !tasks.is_empty()) {

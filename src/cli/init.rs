@@ -1,5 +1,7 @@
 //! `aos init`.
 
+use std::path::Path;
+
 use anyhow::{Context as _, Result, anyhow};
 use serde_json::{Value, json};
 
@@ -161,6 +163,14 @@ fn write_config(root: &Root, config: &Value) -> Result<()> {
         return files::write(&path, text.as_bytes()).map(drop).with_context(|| files::cannot("write", &path));
     }
     files::replace(root, &path, text.as_bytes())
+}
+
+/// A plan may take the place only of the untouched starter plan.
+pub fn refuse_to_overwrite(path: &Path, root: &Root) -> Result<()> {
+    let starter = starter_plan(root, &config_of(root)?);
+    let is_free = !path.exists() || std::fs::read_to_string(path).is_ok_and(|text| text == starter);
+    anyhow::ensure!(is_free, "{} exists already\nhint: name another file with `--output`", path.display());
+    Ok(())
 }
 
 pub fn schema_line(root: &Root) -> String {

@@ -14,11 +14,13 @@ mod doctor;
 mod events;
 mod exit;
 mod graph;
+mod import;
 mod init;
 mod live;
 mod logs;
 mod page;
 mod plan;
+mod preview;
 mod progress;
 mod repair;
 mod report;
@@ -93,6 +95,7 @@ enum Command {
     Approve(approve::Approve),
     Reject(approve::Reject),
     Retry(steer::Retry),
+    Release(steer::Release),
     Cancel(steer::Cancel),
     Pause(steer::Pause),
     Resume(steer::Resume),
@@ -130,6 +133,7 @@ impl Command {
             Self::Approve(args) => args.run(context),
             Self::Reject(args) => args.run(context),
             Self::Retry(args) => args.run(context),
+            Self::Release(args) => args.run(context),
             Self::Cancel(args) => args.run(context),
             Self::Pause(args) => args.run(context),
             Self::Resume(args) => args.run(context),

@@ -37,9 +37,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (root, config) = init::ensure(context)?;
         let name = self.output.to_string_lossy();
-        let is_free = !self.output.exists()
-            || std::fs::read_to_string(&self.output).is_ok_and(|text| text == init::starter_plan(&root, &config));
-        ensure!(is_free, "{name} exists already\nhint: name another file with `--output`");
+        init::refuse_to_overwrite(&self.output, &root)?;
         let folder = self.output.parent().filter(|folder| !folder.as_os_str().is_empty());
         ensure!(folder.is_none_or(|folder| folder.is_dir()), "the folder of {name} does not exist");
 

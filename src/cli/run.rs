@@ -1,6 +1,6 @@
 //! `aos run`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -9,8 +9,8 @@ use super::attendant::{Attendant, outlook};
 use super::live::Display;
 use super::page::{DIM, Page, warn};
 use super::terms::{self, Terms};
-use super::{Context, Exit, apply, briefing, detach, doctor, init, serve, status};
-use crate::engine::plan::{Applied, Course, Plan};
+use super::{Context, Exit, apply, briefing, detach, doctor, import, init, serve, status};
+use crate::engine::plan::{Course, Plan};
 use crate::heartbeat::{ExitWhen, Heartbeat, Session};
 use crate::model::InputFile;
 use crate::model::text::{counted, listed};
@@ -28,7 +28,7 @@ const HANDOVER_WAIT: Duration = Duration::from_secs(2);
     for scripts: exits with 3 when only a person can go on"
 )]
 pub struct Args {
-    /// A plan to apply first
+    /// A plan to apply first: TOML, or a Taskmaster, beads, Spec Kit, Ralph or Markdown checklist file
     #[arg(group = "source")]
     file: Option<PathBuf>,
     /// In place of a plan: one task for the agent, guarded by the project's tests
@@ -52,6 +52,8 @@ pub struct Args {
     /// This is the process that `--detach` started
     #[arg(long, hide = true)]
     detached: bool,
+    #[command(flatten)]
+    import: import::Options,
 }
 
 impl Args {
@@ -59,17 +61,16 @@ impl Args {
         let has_server = self.serve || !self.dashboard.any_is_set();
         anyhow::ensure!(has_server, "--port, --control and --open are for the dashboard\nhint: add `--serve`");
         anyhow::ensure!(
-            self.goal.is_some() || self.terms == Terms::default(),
-            "--max-usd, --max-wall-clock and --check are for `--goal`\nhint: a plan has its own, and `aos budget` changes a limit"
+            self.goal.is_some() || self.file.is_some() || self.terms == Terms::default(),
+            "--max-usd, --max-wall-clock and --check are for `--goal` and imported plans\nhint: a plan has its own, and `aos budget` changes a limit"
         );
         let applied = match (&self.file, &self.goal) {
-            (Some(file), _) => Some(apply::apply(context, file, self.choices)?),
+            (Some(file), _) => Some(self.apply_file(context, file)?),
             (_, Some(wish)) => Some(self.apply_wish(context, wish)?),
             (None, None) => None,
         };
         let root = match applied {
-            Some((root, course, applied)) => {
-                apply::summary(course, &applied).print()?;
+            Some((root, course)) => {
                 let began = Instant::now();
                 while course == Course::Replace && lock::heartbeat_is_running(&root) && began.elapsed() < HANDOVER_WAIT
                 {
@@ -98,7 +99,20 @@ impl Args {
         in_foreground(context, &root, self.exit_when)
     }
 
-    fn apply_wish(&self, context: &Context, wish: &str) -> Result<(Root, Course, Applied)> {
+    fn apply_file(&self, context: &Context, file: &Path) -> Result<(Root, Course)> {
+        let request = import::Request::read(file, &self.import, &self.terms)?;
+        let root = context.root_for_plan()?;
+        // Such a plan has only work for an agent. A bad one still makes no root.
+        if request.is_foreign() && !root.input(InputFile::Config).exists() {
+            request.load(&root)?;
+            init::ensure(context)?;
+        }
+        let done = apply::apply(context, &request, self.choices)?;
+        done.print()?;
+        Ok((done.root, done.course))
+    }
+
+    fn apply_wish(&self, context: &Context, wish: &str) -> Result<(Root, Course)> {
         let (root, config) = init::ensure(context)?;
         let terms = self.terms.or(&config.defaults);
         let plan = Plan::for_wish(wish, terms.checks.clone(), terms.budget());
@@ -108,7 +122,8 @@ impl Args {
             checks => format!("The work must pass {checks}."),
         };
         Page::default().line(&guard).comment();
-        Ok((root, course, applied))
+        apply::summary(course, &applied).print()?;
+        Ok((root, course))
     }
 }
 

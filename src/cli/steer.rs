@@ -1,4 +1,4 @@
-//! The steering commands that are one request each: `retry`, `cancel`, `pause`, `resume` and `note`.
+//! The steering commands that are one request each: `retry`, `release`, `cancel`, `pause`, `resume` and `note`.
 
 use std::io::IsTerminal;
 
@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use super::page::{confirm, say};
 use super::{Context, Exit};
-use crate::engine::requests;
+use crate::engine::{held, requests};
 use crate::model::TaskId;
+use crate::model::text::{counted, listed};
 use crate::store::lock;
 
 /// Says what was done, and that nothing will come of it until a heartbeat runs.
@@ -45,6 +46,25 @@ impl Retry {
     }
 }
 
+/// Let a held task run, such as one that an imported plan has as deferred or blocked
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  aos release 7\n  aos release --all")]
+pub struct Release {
+    #[arg(value_name = "TASK", required_unless_present = "all")]
+    tasks: Vec<String>,
+    /// Every held task
+    #[arg(long, conflicts_with = "tasks")]
+    all: bool,
+}
+
+impl Release {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let tasks: Vec<TaskId> = self.tasks.into_iter().map(TaskId::from).collect();
+        let released = context.session()?.request(|turn, _| held::release(turn, &tasks))?;
+        say_next(context, &format!("Released {}.", listed(released)))
+    }
+}
+
 /// Cancel a task, or the whole goal, and end what it is running
 #[derive(clap::Args)]
 #[command(
@@ -53,6 +73,9 @@ impl Retry {
 pub struct Cancel {
     /// [default: the whole goal]
     task: Option<String>,
+    /// Every held task, and those that wait for one, so that the goal can end without them
+    #[arg(long, conflicts_with = "task")]
+    held: bool,
     /// Do not ask before cancelling the whole goal
     #[arg(short, long)]
     yes: bool,
@@ -61,6 +84,14 @@ pub struct Cancel {
 impl Cancel {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (mut session, task) = (context.session()?, self.task.map(TaskId::from));
+        if self.held {
+            let cancelled = session.request(|turn, _| held::cancel(turn))?;
+            session.await_stops()?;
+            return say_next(
+                context,
+                &format!("Cancelled {}: {}.", counted(cancelled.len(), "task"), listed(&cancelled)),
+            );
+        }
         let asks = task.is_none() && !self.yes && std::io::stdin().is_terminal();
         if asks && !confirm("Cancel the whole goal?", "--yes")? {
             return say("Nothing was cancelled.");

@@ -7,13 +7,13 @@ use crate::model::{Defaults, Usd, fields};
 pub struct Terms {
     /// The most dollars to spend [default: the config's `defaults`, or 5]
     #[arg(long, value_name = "DOLLARS", value_parser = dollars)]
-    max_usd: Option<Usd>,
+    pub max_usd: Option<Usd>,
     /// The most time at work, such as 8h [default: the config's `defaults`, or 1h]
     #[arg(long, value_name = "TIME", value_parser = seconds)]
-    max_wall_clock: Option<f64>,
+    pub max_wall_clock: Option<f64>,
     /// A shell command that must pass. It may be repeated [default: the config's `defaults`]
     #[arg(long = "check", value_name = "COMMAND", value_parser = command)]
-    checks: Vec<String>,
+    pub checks: Vec<String>,
 }
 
 fn command(text: &str) -> Result<String, String> {

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::{Rule, schema};
 use crate::model::{AgentStatus, BeatStatus, Config, GoalStatus, Liveness, State, TaskStatus, Unchecked, fields};
 use crate::plan::PlanFile;
+use crate::store::source::Source;
 
 const SPEC: &str = include_str!("../../SPEC.md");
 
@@ -225,7 +226,7 @@ fn the_plan_schema_and_the_reader_take_the_same_keys_and_values() {
             "success_criteria": [{}], "tasks": {"t": {}, "x": {}}, "agents": {"x": {}}});
         plan.pointer_mut(table).unwrap()[key] = value;
         std::fs::write(&file, toml::to_string(&plan).unwrap()).unwrap();
-        (PlanFile::load(file.path(), &State::default()).err(), plan)
+        (PlanFile::parse(Source::read(file.path(), "plan.toml").unwrap(), &State::default()).err(), plan)
     };
     for (table, described_at) in [
         ("", ""),

@@ -9,6 +9,7 @@ mod define;
 mod dispatch;
 pub mod edits;
 pub mod gate;
+pub mod held;
 pub mod holds;
 mod merge;
 mod needs;

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 
 use super::criteria::{Verdict, verdict};
+use super::held::held;
 use super::wait::raise;
 use super::{Observed, Wait, budget, holds, planner, wait};
 use crate::model::text::{command_for, counted, excerpt, listed};
@@ -22,6 +23,7 @@ pub enum NeedKind {
     Failure,
     Agent,
     Dependency,
+    Held,
     Criterion,
     Paused,
 }
@@ -59,7 +61,7 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
         needs.push(Need::new(NeedKind::Budget, budget::describe(state, limit, now), raise(state, limit, now)));
     }
     needs.extend(state.holds.iter().filter_map(|(runtime, obstacle)| runtime_need(*runtime, obstacle)));
-    needs.extend(task_needs(state, now));
+    needs.extend(task_needs(state, now).chain(held_need(state, now)));
     if !state.proposals.is_empty() {
         let by =
             listed(state.proposals.iter().map(|proposal| proposal.by.as_ref().map_or("the planner", TaskId::as_str)));
@@ -128,6 +130,23 @@ fn task_needs(state: &State, now: Now) -> impl Iterator<Item = Need> {
         }
         let id = task.id();
         Some(Need { kind, task: Some(id.clone()), text: format!("{id} {wait}"), command: wait.remedy(state, id, now) })
+    })
+}
+
+/// One for them all, since a tracker may hold dozens.
+fn held_need(state: &State, now: Now) -> Option<Need> {
+    let waits = held(state).filter_map(|task| Some((task, wait(state, &Observed::default(), task, now)?)));
+    let waits: Vec<_> = waits.filter(|(_, wait)| matches!(wait, Wait::OnHold(_))).collect();
+    // A task comes after its parts, and releasing it releases them.
+    let (task, wait) = waits.iter().rfind(|(_, wait)| *wait == waits[0].1)?;
+    let others = listed(waits.iter().map(|(other, _)| other.id()).filter(|other| *other != task.id()));
+    let others = if others.is_empty() { others } else { format!(" (also held: {others})") };
+    let text = format!("{} {wait}{others}. `aos cancel --held` lets the goal end without held work", task.id());
+    Some(Need {
+        kind: NeedKind::Held,
+        task: Some(task.id().clone()),
+        text,
+        command: wait.remedy(state, task.id(), now),
     })
 }
 

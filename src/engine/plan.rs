@@ -9,10 +9,10 @@ use super::merge::merge;
 use super::rules::Draft;
 use super::{Refusal, Turn, define, edits};
 use crate::model::saved::Saved;
-use crate::model::text::excerpt;
+use crate::model::text::{excerpt, same_words};
 use crate::model::{
-    Actor, AgentId, AgentSpec, Budget, Change, Criterion, FieldPath, GoalSpec, GoalStatus, Inherited, Opening, Origin,
-    Phase, Problem, Record, State, Task, TaskId, TaskSpec, TaskStatus,
+    Actor, AgentId, AgentSpec, Budget, Change, Criterion, FieldPath, GoalSpec, GoalStatus, Imported, Inherited,
+    Opening, Origin, Phase, Problem, Record, State, Task, TaskId, TaskSpec, TaskStatus,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,6 +21,11 @@ pub struct Plan {
     pub tasks: Vec<Saved<TaskSpec>>,
     /// When not empty, the whole roster.
     pub agents: Vec<AgentSpec>,
+    /// The tasks that it says are done already.
+    pub done: HashSet<TaskId>,
+    pub imported: Option<Imported>,
+    /// For an imported plan: whether the root's goal came from the same list.
+    pub continues: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -53,6 +58,11 @@ pub struct Applied {
     /// Done in the goal before, and so not run again.
     pub carried: Vec<TaskId>,
     pub goal_changed: bool,
+    /// Done on the plan's word, and open again on it.
+    pub marked_done: Vec<TaskId>,
+    pub reopened: Vec<TaskId>,
+    /// The plan says that they are done, but only their attempt or their gate can.
+    pub not_marked_done: Vec<TaskId>,
 }
 
 impl Plan {
@@ -68,7 +78,7 @@ impl Plan {
             ..TaskSpec::default()
         };
         let goal = GoalSpec { title, success_criteria: vec![Criterion::every_task()], budget, ..GoalSpec::default() };
-        Self { goal, tasks: vec![Saved { spec: task, ..Saved::default() }], agents: Vec::new() }
+        Self { goal, tasks: vec![Saved { spec: task, ..Saved::default() }], ..Self::default() }
     }
 
     fn draft(&self) -> Draft<'_> {
@@ -91,9 +101,13 @@ impl Plan {
     }
 }
 
-/// The finished task that `spec` repeats unchanged, if any.
-fn finished_as<'a>(state: &'a State, spec: &TaskSpec) -> Option<&'a Task> {
-    state.tasks.get(&spec.id).filter(|task| task.is_done() && task.spec.as_planned() == spec)
+/// The task, finished here, that `spec` repeats. In an imported list its neighbours and notes may have changed.
+fn finished_as<'a>(state: &'a State, plan: &Plan, spec: &TaskSpec) -> Option<&'a Task> {
+    let is_same = |known: &TaskSpec| match plan.imported {
+        Some(_) => plan.continues && same_words(&known.title) == same_words(&spec.title),
+        None => known == spec,
+    };
+    state.tasks.get(&spec.id).filter(|task| task.is_done_here() && is_same(task.spec.as_planned()))
 }
 
 pub fn course(state: &State, plan: &Plan, options: Options) -> Result<Course, Refusal> {
@@ -103,13 +117,16 @@ pub fn course(state: &State, plan: &Plan, options: Options) -> Result<Course, Re
     }
     let planned = state.goal.spec.as_planned();
     let same_title = planned.title == plan.goal.title || state.goal.spec.title == plan.goal.title;
+    let same_goal = if plan.imported.is_some() { plan.continues } else { same_title };
+    let is_done =
+        |spec: &TaskSpec| (same_goal && plan.done.contains(&spec.id)) || finished_as(state, plan, spec).is_some();
     if state.has_ended() {
         let all_done = state.goal.status == GoalStatus::Achieved
             && planned.success_criteria == plan.goal.success_criteria
-            && plan.tasks.iter().all(|task| finished_as(state, &task.spec).is_some());
+            && plan.tasks.iter().all(|task| is_done(&task.spec));
         return Ok(if all_done && !options.fresh && !options.new { Course::Nothing } else { Course::Replace });
     }
-    match (options.new, same_title && !options.fresh) {
+    match (options.new, same_goal && !options.fresh) {
         (true, _) => Ok(Course::Replace),
         (false, true) => Ok(Course::Update),
         (false, false) => Err(Refusal::new(
@@ -131,23 +148,41 @@ pub fn begin(turn: &mut Turn, plan: &Plan, options: Options, before: Option<(&St
     let nothing = State::default();
     let before = before.map_or(&nothing, |(state, _)| state);
     carry_config(turn, before);
+    record_origin(turn, plan);
     for agent in plan.roster(before) {
         turn.emit_as(Actor::Human, None, Change::AgentAdded { agent: Box::new(agent.clone()) });
     }
     let mut applied = Applied::default();
     for Saved { spec, .. } in &plan.tasks {
-        let inherited = finished_as(before, spec).filter(|_| !options.fresh).map(|task| Inherited {
+        let inherited = finished_as(before, plan, spec).filter(|_| !options.fresh).map(|task| Inherited {
             status: TaskStatus::Done,
             verified: task.is_verified(),
             result: task.result.clone(),
             artifacts: task.artifacts.clone(),
             ..Inherited::default()
         });
-        (if inherited.is_some() { &mut applied.carried } else { &mut applied.added }).push(spec.id.clone());
+        if inherited.is_none() {
+            add(turn, plan, spec.clone(), &mut applied);
+            continue;
+        }
+        applied.carried.push(spec.id.clone());
         define::create(turn, Actor::Human, spec.clone(), Origin::Plan, inherited);
     }
     turn.refresh();
     applied
+}
+
+fn add(turn: &mut Turn, plan: &Plan, spec: TaskSpec, applied: &mut Applied) {
+    let is_done = plan.done.contains(&spec.id);
+    (if is_done { &mut applied.marked_done } else { &mut applied.added }).push(spec.id.clone());
+    let inherited = is_done.then(|| Inherited { status: TaskStatus::Done, done_in_plan: true, ..Inherited::default() });
+    define::create(turn, Actor::Human, spec, Origin::Plan, inherited);
+}
+
+pub fn record_origin(turn: &mut Turn, plan: &Plan) {
+    if turn.state().imported != plan.imported {
+        turn.emit_as(Actor::Human, None, Change::OriginSet { imported: plan.imported.clone().map(Box::new) });
+    }
 }
 
 /// The config outlives a goal, and so does a doubt about an edit to it.
@@ -179,8 +214,10 @@ pub fn update(turn: &mut Turn, plan: &Plan) -> Result<Applied, Refusal> {
     let mut applied = Applied { cancelled, goal_changed: update_goal(turn, plan), ..Applied::default() };
     applied.goal_changed |= update_agents(turn, plan);
     for (spec, planned) in specs.into_iter().zip(&plan.tasks) {
-        update_task(turn, spec, &planned.spec, &mut applied);
+        update_task(turn, plan, spec, &planned.spec, &mut applied);
     }
+    wait_again(turn);
+    record_origin(turn, plan);
     applied.cancelled.iter().for_each(|task| define::cancel(turn, Actor::Human, task, true));
     applied.goal_changed |= remove_unlisted_agents(turn, plan);
     turn.refresh();
@@ -224,15 +261,19 @@ fn remove_unlisted_agents(turn: &mut Turn, plan: &Plan) -> bool {
     unlisted.iter().filter(|agent| edits::remove_agent(turn, Actor::Human, agent)).count() > 0
 }
 
-fn update_task(turn: &mut Turn, spec: TaskSpec, planned: &TaskSpec, applied: &mut Applied) {
+fn update_task(turn: &mut Turn, plan: &Plan, spec: TaskSpec, planned: &TaskSpec, applied: &mut Applied) {
     let id = &planned.id;
     let Some(task) = turn.state().tasks.get(id) else {
-        applied.added.push(id.clone());
-        return define::create(turn, Actor::Human, spec, Origin::Plan, None);
+        return add(turn, plan, spec, applied);
     };
     let changed = task.spec.as_planned() != planned;
+    // Each tick in an imported list shifts the order around it, which is no news about finished work.
+    let is_reworded = plan.imported.is_none() || task.spec.as_planned().title != planned.title;
     if changed {
         define::redefine(turn, Actor::Human, spec, Some(planned.clone()));
+    }
+    if follow_mark(turn, id, plan.done.contains(id), applied) {
+        return;
     }
     // Whoever rewrites a task that has given up, or lists one again, wants it to run.
     let phase = &turn.state().tasks[id].phase;
@@ -240,8 +281,40 @@ fn update_task(turn: &mut Turn, spec: TaskSpec, planned: &TaskSpec, applied: &mu
         || (changed && *phase == Phase::Failed { retry_at: None }))
         && define::retry(turn, Actor::Human, id, 1, false).is_ok();
     if changed && turn.state().tasks[id].is_done() {
-        applied.changed_when_done.push(id.clone());
+        applied.changed_when_done.extend(is_reworded.then(|| id.clone()));
     } else if changed || revived {
         applied.changed.push(id.clone());
     }
+}
+
+/// A plan can say that a task is done, and take back what it said. Returns whether it did either.
+fn follow_mark(turn: &mut Turn, id: &TaskId, is_marked: bool, applied: &mut Applied) -> bool {
+    let task = &turn.state().tasks[id];
+    if is_marked && !task.is_done() {
+        if !edits::may_be_marked_done(task) {
+            applied.not_marked_done.push(id.clone());
+            return false;
+        }
+        turn.emit_as(Actor::Human, Some(id), Change::DoneInPlan);
+        applied.marked_done.push(id.clone());
+    } else if !is_marked && task.done_in_plan {
+        let max_attempts = task.spec.max_attempts.max(task.attempts_used + 1);
+        define::redefine(turn, Actor::Human, TaskSpec { max_attempts, ..(*task.spec).clone() }, None);
+        turn.emit_as(Actor::Human, Some(id), Change::ReopenedInPlan);
+        applied.reopened.push(id.clone());
+    } else {
+        return false;
+    }
+    true
+}
+
+/// Tasks that were ready on the strength of one that is open again go back to waiting.
+fn wait_again(turn: &mut Turn) {
+    let state = turn.state();
+    let is_early = |task: &&Task| {
+        matches!(task.phase, Phase::Ready { .. }) && !task.spec.depends_on.iter().all(|id| state.is_done(id))
+    };
+    let early: Vec<_> =
+        state.tasks.values().filter(is_early).map(|task| (task.id().clone(), task.checks_only)).collect();
+    early.into_iter().for_each(|(id, checks_only)| turn.emit_for(&id, Change::TaskRetried { checks_only }));
 }

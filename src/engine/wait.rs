@@ -13,6 +13,7 @@ pub enum Wait {
     Dependencies(Vec<TaskId>),
     CancelledDependency(TaskId),
     FailedDependency(TaskId),
+    OnHold(String),
     Approval,
     Review {
         verified: bool,
@@ -56,6 +57,7 @@ pub fn wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Wai
         Phase::Running => {
             Some(verify::next_job(state, seen, task, now).and_then(Result::err).unwrap_or(Wait::NoHeartbeat))
         }
+        Phase::Pending if task.is_held() => task.spec.hold.as_ref().map(|reason| Wait::OnHold(excerpt(reason, 200))),
         Phase::Pending if !task.spec.depends_on.iter().all(|id| state.is_done(id)) => {
             Some(for_dependencies(state, task))
         }
@@ -100,6 +102,7 @@ impl Wait {
     pub fn remedy(&self, state: &State, task: &TaskId, now: Now) -> Option<String> {
         match self {
             Self::Approval | Self::Review { .. } | Self::Disputed { .. } => Some(command_for("approve", task.as_str())),
+            Self::OnHold(_) => Some(command_for("release", task.as_str())),
             Self::GivenUp { .. } => Some(command_for("retry", task.as_str())),
             Self::CancelledDependency(other) | Self::FailedDependency(other) => {
                 Some(command_for("retry", other.as_str()))
@@ -144,6 +147,7 @@ impl fmt::Display for Wait {
             Self::Dependencies(tasks) => write!(f, "waits for {}", listed(tasks)),
             Self::CancelledDependency(task) => write!(f, "waits for {task}, which was cancelled"),
             Self::FailedDependency(task) => write!(f, "waits for {task}, which failed"),
+            Self::OnHold(reason) => write!(f, "is held: {reason}"),
             Self::Approval => write!(f, "needs your approval to start"),
             Self::Review { verified: true } => write!(f, "passed its checks and needs your approval"),
             Self::Review { verified: false } => write!(f, "needs your review: nothing verified its work"),

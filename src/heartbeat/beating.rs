@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::courier;
+use super::scribe::Scribe;
 use super::step::{AlreadyRunning, Step, Stepper};
 use super::wake::{Wake, Wakes};
 use crate::engine::{self, Observed};
@@ -40,6 +41,7 @@ pub enum Progress<'a> {
 pub struct Heartbeat {
     stepper: Stepper<Jobs>,
     wakes: Wakes,
+    scribe: Scribe,
     interval: Duration,
     errors: u32,
     next_tick: Instant,
@@ -53,7 +55,16 @@ impl Heartbeat {
         let wakes = Wakes::new(root)?;
         let stepper = Stepper::start(root, Jobs::for_heartbeat(root, wakes.job_waker())?)?;
         let (interval, now) = (Config::default().interval(), Instant::now());
-        Ok(Self { stepper, wakes, interval, errors: 0, next_tick: now, views_due: now, has_more: false })
+        Ok(Self {
+            stepper,
+            wakes,
+            scribe: Scribe::default(),
+            interval,
+            errors: 0,
+            next_tick: now,
+            views_due: now,
+            has_more: false,
+        })
     }
 
     /// One tick, as from cron. The jobs that it starts run on.
@@ -110,6 +121,13 @@ impl Heartbeat {
         let state = self.stepper.store.state().context("the state was lost")?;
         report(Progress::Step { state, seen: &self.stepper.seen, news });
 
+        // At the pace of the views, since each write reads the whole file.
+        let may_retry = matches!(step, Step::Tick | Step::Leave);
+        if (may_retry || stepped.publishing.is_some())
+            && let Err(error) = self.scribe.keep_up(&self.stepper.root, state, may_retry)
+        {
+            report(Progress::Trouble(format!("{error:#}")));
+        }
         self.interval = state.config.interval();
         // A shorter interval, or the end of a backoff, brings the next tick forward.
         self.next_tick = self.next_tick.min(began + self.interval);

@@ -5,6 +5,7 @@ mod courier;
 mod drafting;
 pub use drafting::draft;
 mod holder;
+mod scribe;
 mod session;
 #[cfg(test)]
 mod simulation;

@@ -7,10 +7,11 @@ use anyhow::{Result, bail, ensure};
 use rustix::process::Signal;
 
 use super::holder;
+use super::scribe::Scribe;
 use crate::engine::plan::{self, Applied, Course, Options, Plan};
 use crate::engine::{self, Observed, Refusal, Turn, edits, requests};
 use crate::job::{self, Jobs, Runner};
-use crate::model::{InputFile, Record, State};
+use crate::model::{InputFile, Record, State, TaskStatus};
 use crate::store::source::BadInput;
 use crate::store::{self, Locked, Look, Root, Store, clock, lock};
 
@@ -58,9 +59,25 @@ impl<R: Runner> Session<R> {
         self.store.state()
     }
 
+    pub fn into_state(self) -> Result<State> {
+        self.store.into_state().ok_or_else(|| anyhow::anyhow!("the state was lost"))
+    }
+
     /// Carries out one request. When it returns, the log is synced and the JSON files are current.
     pub fn request<T>(&mut self, decide: impl FnOnce(&mut Turn, &Observed) -> Result<T, Refusal>) -> Result<T> {
-        self.under_lock(|locked, seen| transact(locked, seen, decide))
+        let mut done_before = 0;
+        let answer = self.under_lock(|locked, seen| {
+            done_before = locked.state().count(TaskStatus::Done);
+            transact(locked, seen, decide)
+        });
+        // An approval can finish the last task, and then no heartbeat would come to tick it off.
+        if let Some(state) = self.state().filter(|state| state.count(TaskStatus::Done) > done_before)
+            && let Err(error) = Scribe::default().keep_up(&self.root, state, true)
+        {
+            let tell = |turn: &mut Turn| turn.notice(format!("{error:#}"));
+            self.under_lock(|locked, _| locked.transact(Look::Changed, tell))?;
+        }
+        answer
     }
 
     fn under_lock<T>(&mut self, act: impl FnOnce(&mut Locked, &Observed) -> Result<T>) -> Result<T> {
@@ -153,6 +170,10 @@ fn apply_if_quiet(
             Course::Begin => plan::begin(turn, plan, options, None),
             Course::Update => plan::update(turn, plan)?,
             Course::Replace if !turn.state().has_ended() => requests::cancel_goal(turn).map(|()| Applied::default())?,
+            Course::Nothing if plan.continues => {
+                plan::record_origin(turn, plan);
+                Applied::default()
+            }
             Course::Replace | Course::Nothing => Applied::default(),
         };
         Ok::<_, Refusal>((course, applied))

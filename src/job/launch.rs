@@ -40,6 +40,9 @@ pub struct Launch {
     pub goal: GoalId,
     pub attempt: Option<u32>,
     pub scope: Scope,
+    /// An imported plan. A tick in it, ours or the agent's, is not work.
+    #[serde(default)]
+    pub plan_file: Option<String>,
     pub prompt: Option<String>,
     pub stdin: String,
     pub question: Option<Question>,
@@ -76,6 +79,7 @@ impl Launch {
             goal: state.goal.id.clone(),
             attempt: task.map(|task| task.attempts_used),
             scope: task.map(|task| task.attempt_spec().scope.clone()).unwrap_or_default(),
+            plan_file: state.imported.as_ref().map(|origin| origin.file.clone()),
             prompt,
             question,
             prices: job.cli.as_ref().map(|_| state.config.prices.clone()).unwrap_or_default(),

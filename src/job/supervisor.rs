@@ -97,7 +97,9 @@ impl Supervisor {
             show_changes(launch, job);
         }
         let base = launch.takes_snapshot.then(|| Snapshots::of(root).take().ok()).flatten();
-        let fingerprint = || workspace::fingerprint(root.workdir(), &launch.scope, &root.own_folders());
+        let plan_file = launch.plan_file.iter().map(|file| root.workdir().join(file));
+        let ours: Vec<_> = root.own_folders().into_iter().chain(plan_file).collect();
+        let fingerprint = || workspace::fingerprint(root.workdir(), &launch.scope, &ours);
         let before = matches!(launch.job.step, Step::Agent | Step::Review).then(fingerprint).flatten();
         let heard = self.run(launch, job, claim).unwrap_or_else(|error| Heard {
             ending: Ending::CouldNotStart { error: format!("{error:#}") },

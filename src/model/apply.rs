@@ -23,6 +23,7 @@ impl State {
                 self.warned.retain(|limit, _| stands(limit));
                 self.goal_mut(event).spec.replace(event.seq, (**goal).clone(), as_planned.as_deref());
             }
+            Change::OriginSet { imported } => self.imported = imported.as_deref().cloned(),
             Change::GoalActivated => self.set_goal_status(event, GoalStatus::Active, None),
             Change::GoalBlocked { reason } => self.set_goal_status(event, GoalStatus::Blocked, Some(reason)),
             Change::GoalAchieved => self.set_goal_status(event, GoalStatus::Achieved, None),
@@ -62,6 +63,12 @@ impl State {
             }
             Change::ReviewNeeded { verified } => self.set_phase(event, Phase::NeedsReview { verified: *verified }),
             Change::TaskCompleted { verified } => self.set_phase(event, Phase::Done { verified: *verified }),
+            Change::DoneInPlan => self.change_task(event, |task| {
+                (task.phase, task.done_in_plan) = (Phase::Done { verified: false }, true);
+            }),
+            Change::ReopenedInPlan => {
+                self.change_task(event, |task| (task.phase, task.done_in_plan) = (Phase::Pending, false))
+            }
             Change::TaskFailed { failure, retry_at } => self.change_task(event, |task| {
                 let judged = matches!(task.phase, Phase::Running | Phase::NeedsReview { .. });
                 if let Some(attempt) = task.attempts.last_mut().filter(|_| judged) {
@@ -212,6 +219,7 @@ impl State {
             spec: History::new(spec.clone()),
             origin,
             phase,
+            done_in_plan: past.done_in_plan,
             attempts_used: past.attempts,
             result: past.result,
             artifacts: past.artifacts,
@@ -263,13 +271,13 @@ impl State {
         self.change_task(event, |task| task.phase = phase);
     }
 
-    fn dependencies_are_done(&self, spec: &TaskSpec) -> bool {
-        spec.depends_on.iter().all(|dependency| self.is_done(dependency))
+    fn may_be_ready(&self, spec: &TaskSpec) -> bool {
+        spec.hold.is_none() && spec.depends_on.iter().all(|dependency| self.is_done(dependency))
     }
 
     fn requeue(&mut self, event: &Event, checks_only: bool) {
         let task = event.task_id.as_ref().and_then(|id| self.tasks.get(id));
-        let ready = task.is_some_and(|task| self.dependencies_are_done(&task.spec));
+        let ready = task.is_some_and(|task| self.may_be_ready(&task.spec));
         self.change_task(event, |task| {
             task.phase = if ready { Phase::Ready { grant: None } } else { Phase::Pending };
             task.checks_only = checks_only;
@@ -280,7 +288,7 @@ impl State {
         if self.tasks.get(&spec.id).is_some_and(|task| task.spec.depends_on != spec.depends_on) {
             self.index.invalidate();
         }
-        let ready = self.dependencies_are_done(spec);
+        let ready = self.may_be_ready(spec);
         self.change_task(event, |task| {
             let same_proof = task.spec.checks == spec.checks && task.spec.command == spec.command;
             match &mut task.phase {

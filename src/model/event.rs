@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AgentId, AgentSpec, AgentStatus, Allowance, Clock, Config, CriterionId, Digest, Edit, Failure, Gate, GoalId,
-    GoalSpec, GoalStatus, Inherited, InputFile, Job, JobId, Limit, Moment, Obstacle, Origin, Outcome, Record, Runtime,
-    Spend, StopReason, TaskId, TaskSpec, Timestamp, is_default,
+    GoalSpec, GoalStatus, Imported, Inherited, InputFile, Job, JobId, Limit, Moment, Obstacle, Origin, Outcome, Record,
+    Runtime, Spend, StopReason, TaskId, TaskSpec, Timestamp, is_default,
 };
 
 /// The version of the log's format that this build writes, and the newest that it reads.
@@ -71,6 +71,10 @@ pub enum Change {
         #[serde(default, skip_serializing_if = "is_default")]
         as_planned: Option<Box<GoalSpec>>,
     },
+    OriginSet {
+        #[serde(default, skip_serializing_if = "is_default")]
+        imported: Option<Box<Imported>>,
+    },
     GoalActivated,
     GoalBlocked {
         reason: String,
@@ -131,6 +135,8 @@ pub enum Change {
     TaskCompleted {
         verified: bool,
     },
+    DoneInPlan,
+    ReopenedInPlan,
     TaskStalled,
     TaskFailed {
         failure: Failure,
@@ -276,10 +282,10 @@ impl Event {
             Change::TaskCreated { .. } => "task.created",
             Change::TaskReady | Change::TaskReleased { .. } => "task.ready",
             Change::TaskStarted { .. } => "task.started",
-            Change::TaskCompleted { .. } => "task.completed",
+            Change::TaskCompleted { .. } | Change::DoneInPlan => "task.completed",
             Change::TaskFailed { .. } => "task.failed",
             Change::TaskStalled => "task.stalled",
-            Change::TaskRetried { .. } => "task.retried",
+            Change::TaskRetried { .. } | Change::ReopenedInPlan => "task.retried",
             Change::AgentAdded { .. } => "agent.spawned",
             Change::AgentErrored { .. } => "agent.errored",
             Change::Tick(_) => "heartbeat.tick",
@@ -292,6 +298,7 @@ impl Event {
             Change::Paused { .. } if self.actor == Actor::Human => "human.pause",
             Change::Paused { .. }
             | Change::CriterionJudged { .. }
+            | Change::OriginSet { .. }
             | Change::ClockSet { .. }
             | Change::TaskEdited { .. }
             | Change::ReviewNeeded { .. }

@@ -176,9 +176,9 @@ impl State {
         self.tasks.len() - self.count(TaskStatus::Done) - self.count(TaskStatus::Cancelled)
     }
 
-    /// Pending tasks whose dependencies are all done.
+    /// Pending tasks whose dependencies are all done, and which are not held.
     pub fn unlocked_tasks(&self) -> impl Iterator<Item = &Task> {
-        self.at(&self.fresh_index().unlocked)
+        self.at(&self.fresh_index().unlocked).filter(|task| !task.is_held())
     }
 
     /// Ready tasks, in a queue for each set of needs. A queue gives the first task of each scope, in order of rank.

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::index::Index;
 use super::{
-    Agent, AgentId, Config, Edit, Fault, Goal, InputFile, Job, JobId, Limit, Moment, Obstacle, Planning, Proposal,
-    Runtime, Spend, Task, TaskId, Timestamp, is_default,
+    Agent, AgentId, Config, Edit, Fault, Goal, Imported, InputFile, Job, JobId, Limit, Moment, Obstacle, Planning,
+    Proposal, Runtime, Spend, Task, TaskId, Timestamp, is_default,
 };
 
 /// The goal's own wall clock, which stands still while nothing but a person could move things on.
@@ -50,6 +50,8 @@ pub struct State {
     pub tasks: IndexMap<TaskId, Task>,
     pub agents: IndexMap<AgentId, Agent>,
     pub config: Config,
+    /// Set while the last plan applied is another tool's.
+    pub imported: Option<Imported>,
     pub jobs: BTreeMap<JobId, Job>,
 
     pub paused: bool,

@@ -38,6 +38,9 @@ pub struct TaskSpec {
     pub checks: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub approval: Option<Approval>,
+    /// Why it must not start until a person releases it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hold: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub scope: Scope,
     #[serde(skip_serializing_if = "is_default")]
@@ -187,6 +190,8 @@ pub struct Inherited {
     #[serde(skip_serializing_if = "is_default")]
     pub verified: bool,
     #[serde(skip_serializing_if = "is_default")]
+    pub done_in_plan: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub result: Option<Value>,
     #[serde(skip_serializing_if = "is_default")]
     pub artifacts: Vec<Value>,
@@ -231,6 +236,9 @@ pub struct Task {
     #[serde(skip_serializing_if = "is_default")]
     pub origin: Origin,
     pub phase: Phase,
+    /// It is done only because its plan says so, and the plan can take that back.
+    #[serde(skip_serializing_if = "is_default")]
+    pub done_in_plan: bool,
     /// Each status that it has had, with the `seq` that set it.
     pub trail: Cold<Vec<(u64, TaskStatus)>>,
     /// The attempts that count against `max_attempts`.
@@ -269,6 +277,14 @@ impl Task {
 
     pub fn is_done(&self) -> bool {
         matches!(self.phase, Phase::Done { .. })
+    }
+
+    pub fn is_done_here(&self) -> bool {
+        self.is_done() && !self.done_in_plan
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.is_open() && self.spec.hold.is_some()
     }
 
     pub fn is_verified(&self) -> bool {

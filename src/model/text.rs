@@ -47,6 +47,11 @@ pub fn excerpt(text: &str, max_chars: usize) -> String {
     chars.into_iter().collect()
 }
 
+/// What two texts share if they differ only in case and spacing.
+pub fn same_words(text: &str) -> String {
+    excerpt(text, text.len()).to_lowercase()
+}
+
 /// At most the last `max_bytes` of `text`.
 pub fn ending(text: &str, max_bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(max_bytes))..]

@@ -1,37 +1,51 @@
 //! Reads a plan, which is what people write in place of the JSON files.
 
 mod document;
+pub mod import;
 mod proposal;
 mod read;
 mod write;
-pub use write::{quoted, tasks_as_toml};
-
-use std::path::Path;
+pub use write::{document_as_toml, quoted, tasks_as_toml};
 
 pub use proposal::{proposed_tasks, proposed_text};
 
+use self::import::Import;
 use crate::engine::plan::Plan;
 use crate::model::{Problem, State};
 use crate::store::source::{BadInput, Source};
 
 pub struct PlanFile {
     pub plan: Plan,
+    /// How it was read, if it is another tool's.
+    pub import: Option<Import>,
     source: Source,
 }
 
 impl PlanFile {
     /// Reports every fault at once. `state` lends the agents that the plan may name.
-    pub fn load(path: &Path, state: &State) -> Result<Self, BadInput> {
-        let source = Source::read(path, &path.display().to_string())?;
+    pub fn parse(source: Source, state: &State) -> Result<Self, BadInput> {
         let mut problems = Vec::new();
         let plan = read::plan(document::parse(&source)?, &mut problems);
-        problems.extend(plan.problems(state));
-        let file = Self { plan, source };
-        if problems.is_empty() { Ok(file) } else { Err(file.report(problems)) }
+        Self { plan, import: None, source }.checked(problems, state)
+    }
+
+    pub fn imported(source: Source, import: Import, state: &State) -> Result<Self, BadInput> {
+        let mut problems = Vec::new();
+        let plan = read::plan(import.document.clone(), &mut problems);
+        let plan = Plan { imported: Some(import.origin.clone()), continues: import.continues, ..plan };
+        Self { plan, import: Some(import), source }.checked(problems, state)
+    }
+
+    fn checked(self, mut problems: Vec<Problem>, state: &State) -> Result<Self, BadInput> {
+        problems.extend(self.plan.problems(state));
+        if problems.is_empty() { Ok(self) } else { Err(self.report(problems)) }
     }
 
     /// Gives each problem its line in the file.
     pub fn report(&self, problems: Vec<Problem>) -> BadInput {
-        document::report(&self.source, problems)
+        match &self.import {
+            Some(import) => self.source.report(problems, |path| import.offset_of(path)),
+            None => document::report(&self.source, problems),
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! The keys of a plan. Unlike a state file, a plan may hold no key that we do not know.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use crate::engine::plan::Plan;
@@ -9,14 +11,18 @@ use crate::model::text::listed;
 use crate::model::{Criterion, FieldPath, GoalSpec, Object, Problem, TaskId, TaskSpec};
 
 /// What makes a task that task, and so cannot have a default.
-const OWN_KEYS: [&str; 3] = ["title", "command", "depends_on"];
+const OWN_KEYS: [&str; 4] = ["title", "command", "depends_on", "done"];
 
 pub fn plan(document: Value, problems: &mut Vec<Problem>) -> Plan {
     let mut fields = Fields::open("a plan", document, FieldPath::default(), problems);
     let goal = goal(&mut fields);
     let defaults = defaults(&mut fields);
+    let mut done = HashSet::new();
     let tasks = named_tables(&mut fields, "tasks", |id, fields| {
         fill_in(fields, &defaults);
+        if fields.take("done", fields::flag) == Some(true) {
+            done.insert(id.as_str().into());
+        }
         Saved { spec: saved::task_spec(id.into(), fields), path: fields.path.clone(), ..Saved::default() }
     });
     let agents = named_tables(&mut fields, "agents", |id, fields| saved::agent_spec(id.into(), fields));
@@ -27,7 +33,7 @@ pub fn plan(document: Value, problems: &mut Vec<Problem>) -> Plan {
         fields.complain("tasks", "the plan has no tasks and no checks", "add a table such as [tasks.first]");
     }
     fields.refuse_rest();
-    Plan { goal, tasks, agents }
+    Plan { goal, tasks, agents, done, ..Plan::default() }
 }
 
 /// The tasks that an agent proposes. They are a plan's, but cannot touch the goal, its budget or the roster.
@@ -72,6 +78,7 @@ fn defaults(plan: &mut Fields) -> Object {
     for key in OWN_KEYS.into_iter().filter(|key| value.get(key).is_some()) {
         fields.complain(key, format!("`{key}` cannot have a default"), "set it in each task");
     }
+    fields.ignore(&["done"]);
     let _: TaskSpec = saved::task_spec(TaskId::default(), &mut fields);
     fields.refuse_rest();
     value.as_object().filter(|_| plan.problems.len() == faults_before).cloned().unwrap_or_default()

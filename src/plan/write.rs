@@ -22,3 +22,7 @@ pub fn tasks_as_toml<'a>(tasks: impl IntoIterator<Item = &'a TaskSpec>) -> Strin
 pub fn quoted(text: &str) -> String {
     toml::Value::from(text).to_string()
 }
+
+pub fn document_as_toml(document: &serde_json::Value) -> String {
+    toml::to_string_pretty(document).unwrap_or_default()
+}

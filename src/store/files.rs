@@ -98,3 +98,21 @@ pub fn move_aside(root: &Root, path: &Path) -> Result<PathBuf> {
     disk::rename(path, &kept).with_context(|| cannot("set aside", path))?;
     Ok(kept)
 }
+
+/// Puts `new` at `path` in one step. Returns whether there was a file there, which is then at `new`.
+pub fn swap(new: &Path, path: &Path, scratch: &Path) -> io::Result<bool> {
+    match disk::exchange(new, path) {
+        Ok(()) => return Ok(true),
+        Err(error)
+            if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidInput | ErrorKind::Unsupported) => {}
+        Err(error) => return Err(error),
+    }
+    // There is nothing to exchange with, or the file system cannot. A link keeps what a rename pushes out.
+    disk::remove(scratch)?;
+    let had_file = optional(fs::hard_link(path, scratch))?.is_some();
+    disk::rename(new, path)?;
+    if had_file {
+        disk::rename(scratch, new)?;
+    }
+    Ok(had_file)
+}

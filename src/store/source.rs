@@ -90,6 +90,7 @@ pub fn unreadable(name: &str, error: &io::Error) -> BadInput {
     BadInput::one(name, None, format!("cannot read the file: {error}"), "check its name, size and permissions")
 }
 
+#[derive(Clone)]
 pub struct Source {
     /// The file as errors should name it.
     pub name: String,

@@ -1,8 +1,6 @@
 //! The JSON files as output: replaces each in one step, and loses no save that crosses the write.
 
 use std::fs;
-use std::io::{self, ErrorKind};
-use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::{Serialize, Serializer};
@@ -82,12 +80,12 @@ impl Inputs {
             disk::sync(&written)?;
             disk::rename(&scratch, &displaced)?;
             self.known(file).displaced = ours.clone();
-            if swap(&displaced, &path, &scratch)? {
+            if files::swap(&displaced, &path, &scratch)? {
                 let mut pushed_out = Seen::default();
                 let _ = pushed_out.look(&displaced, true);
                 if pushed_out.hash != expected || expected.is_none() {
                     // Someone saved after our last read. Theirs goes back, to be read before we write again.
-                    swap(&displaced, &path, &scratch)?;
+                    files::swap(&displaced, &path, &scratch)?;
                     return Ok(());
                 }
                 self.known(file).displaced = pushed_out;
@@ -98,22 +96,4 @@ impl Inputs {
         self.known(file).shows = Some(version(state, file));
         Ok(())
     }
-}
-
-/// Puts `new` at `path` in one step. Returns whether there was a file there, which is then at `new`.
-fn swap(new: &Path, path: &Path, scratch: &Path) -> io::Result<bool> {
-    match disk::exchange(new, path) {
-        Ok(()) => return Ok(true),
-        Err(error)
-            if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidInput | ErrorKind::Unsupported) => {}
-        Err(error) => return Err(error),
-    }
-    // There is nothing to exchange with, or the file system cannot. A link keeps what a rename pushes out.
-    disk::remove(scratch)?;
-    let had_file = files::optional(fs::hard_link(path, scratch))?.is_some();
-    disk::rename(new, path)?;
-    if had_file {
-        disk::rename(scratch, new)?;
-    }
-    Ok(had_file)
 }

@@ -100,6 +100,12 @@ fn words(event: &Event) -> (Tone, String) {
         }
         Change::TaskReleased { reason } => (Attention, format!("stopped {}, at no cost in attempts", why(*reason))),
         Change::ReviewNeeded { .. } => (Attention, "waits for your review".into()),
+        Change::OriginSet { imported: Some(origin) } => {
+            (Routine, format!("the plan is {}, read as {}", origin.file, origin.format))
+        }
+        Change::OriginSet { imported: None } => (Routine, "the plan is no longer an imported one".into()),
+        Change::DoneInPlan => (Attention, "done as the plan says, unverified".into()),
+        Change::ReopenedInPlan => (Plain, "open again, as the plan says".into()),
         Change::TaskCompleted { verified: true } => (Good, "done".into()),
         Change::TaskCompleted { verified: false } => (Attention, format!("done{by_hand}, unverified")),
         Change::TaskStalled => (Routine, "stalled".into()),

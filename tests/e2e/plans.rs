@@ -127,7 +127,8 @@ fn defaults_fill_in_what_a_task_leaves_out() {
 fn a_dry_run_shows_the_waves_and_changes_nothing() {
     let project = Project::new();
     project.write_plan("[tasks.c]\ndepends_on = ['a', 'b']\n[tasks.a]\n[tasks.b]");
-    project.aos(&["apply", "plan.toml", "--dry-run"]).exits(0).says("a, b").says("nothing was changed");
+    let shown = project.aos(&["apply", "plan.toml", "--dry-run"]).exits(0);
+    shown.says("wave 1   a").says("\n           b").says("wave 2   c").says("nothing was changed");
     assert_eq!(project.aos(&["apply", "plan.toml", "--dry-run", "--json"]).json()["waves"], json!([["a", "b"], ["c"]]));
     assert!(!project.has(".aos"));
 

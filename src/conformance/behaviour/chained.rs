@@ -69,7 +69,7 @@ impl Chained {
                 report(Rule::UnapprovedStep, "is approved, but not by a person".into());
             }
             Change::Approved { gate: Gate::After, .. } => drop(self.accepted.insert(id.clone())),
-            Change::TaskCompleted { .. } => {
+            Change::TaskCompleted { .. } | Change::DoneInPlan => {
                 let needs_approval = task.spec.has_gate(Gate::After) || matches!(task.phase, Phase::NeedsReview { .. });
                 if needs_approval && !self.accepted.remove(id) {
                     report(Rule::UnapprovedStep, "is completed with no approval of its work".into());

@@ -100,6 +100,7 @@ fn task(config: &Config, before: &TaskSpec, after: &TaskSpec) -> Vec<&'static st
     those([
         ("command", before.command != after.command),
         ("checks", before.checks != after.checks),
+        ("hold", before.hold.is_some() && after.hold.is_none()),
         ("scope", before.scope != after.scope),
         ("max_attempts", after.max_attempts > before.max_attempts),
         ("timeout_s", timeout_s(after) > timeout_s(before)),

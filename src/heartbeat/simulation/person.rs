@@ -6,7 +6,7 @@ use super::machine::PretendJobs;
 use super::plans::{self, chance};
 use super::world::World;
 use crate::engine::plan::Options;
-use crate::engine::{self, Need, Observed, Refusal, Turn, edits, gate, proposals, requests};
+use crate::engine::{self, Need, Observed, Refusal, Turn, edits, gate, held, proposals, requests};
 use crate::heartbeat::Session;
 use crate::model::{Budget, Phase, State, TaskId, Usd, records, to_json};
 use crate::store::clock;
@@ -101,10 +101,13 @@ impl World {
         let shown = self.plan.tasks.iter().position(|task| is_shown(&task.spec.id));
         let chosen = shown.unwrap_or(self.rng.usize(..self.plan.tasks.len()));
         let task = &mut self.plan.tasks[chosen].spec;
-        match self.rng.u8(..4) {
+        match self.rng.u8(..6) {
             0 => task.command = Some(format!("run {}", self.moves)),
             1 => task.max_attempts = self.rng.u32(1..4),
             2 => task.description = self.moves.to_string(),
+            3 => task.hold = task.hold.is_none().then(|| "later".into()),
+            4 if self.plan.done.remove(&task.id) => {}
+            4 => drop(self.plan.done.insert(task.id.clone())),
             _ => plans::add_task(&mut self.rng, &mut self.plan, &format!("later-{}", self.moves)),
         }
         let options = Options { new: chance(&mut self.rng, 15), fresh: false };
@@ -184,6 +187,7 @@ impl World {
                 Some(())
             }
             ["retry", task] => self.request(|turn, _| requests::retry(turn, &task.into(), 1, false)),
+            ["release", task] => self.request(|turn, _| held::release(turn, &[task.into()]).map(drop)),
             ["resume"] => self.request(|turn, _| requests::resume(turn).map(drop)),
             ["cancel"] => self.request(|turn, _| requests::cancel_goal(turn)),
             ["budget", "--max-usd", n] => {

@@ -76,7 +76,7 @@ pub fn plan(rng: &mut Rng) -> Plan {
     let success_criteria = vec![Criterion { id: "c".into(), text: "It works".into(), ..criterion }];
     let agents: Vec<AgentSpec> = (0..rng.choice([0, 0, 1, 2, 3]).unwrap()).map(|n| agent(rng, n)).collect();
     let goal = GoalSpec { title: "Goal".into(), success_criteria, budget, ..GoalSpec::default() };
-    let mut plan = Plan { goal, tasks: Vec::new(), agents };
+    let mut plan = Plan { goal, tasks: Vec::new(), agents, ..Plan::default() };
     for n in 0..rng.u8(1..14) {
         add_task(rng, &mut plan, &format!("t{n}"));
     }

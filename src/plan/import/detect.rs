@@ -1,0 +1,60 @@
+//! Tells the formats apart by their content.
+
+use serde_json::Value;
+
+use super::markdown::Markdown;
+use super::speckit;
+use crate::model::Format;
+use crate::plan::document;
+use crate::store::json;
+use crate::store::source::{BadInput, Source};
+
+pub fn detect(source: &Source) -> Result<Format, BadInput> {
+    let text = source.text.trim_start();
+    if text.strip_prefix('[').unwrap_or(text).trim_start().starts_with('{') {
+        return of_json(source);
+    }
+    let has_extension = |extension| source.name.to_lowercase().ends_with(extension);
+    let is_markdown = has_extension(".md") || has_extension(".markdown");
+    // A plan with a typo is still a plan, though a description in it holds a checklist.
+    let is_toml = !is_markdown && text.lines().any(|line| line.starts_with("[tasks."));
+    if is_toml || document::parse(source).is_ok_and(|plan| !is_markdown || plan.get("title").is_some()) {
+        return Ok(Format::Plan);
+    }
+    let page = Markdown::parse(&source.text);
+    match page.boxes.is_empty() {
+        true if has_extension(".json") || has_extension(".jsonl") => of_json(source),
+        true if !is_markdown => Ok(Format::Plan),
+        _ if speckit::is_one(&page) => Ok(Format::Speckit),
+        _ => Ok(Format::Checklist),
+    }
+}
+
+fn of_json(source: &Source) -> Result<Format, BadInput> {
+    let is_issue = |record: &Value| {
+        let has = |key| record.get(key).is_some();
+        has("_type") || (has("id") && (has("issue_type") || (has("title") && has("created_at") && !has("goal_id"))))
+    };
+    let is_a_line_of_many = |line: &str| {
+        json::parse(line).is_ok_and(|first| {
+            is_issue(&first.value) || (first.value.get("id").is_some() && line != source.text.trim())
+        })
+    };
+    let has_tasks = |value: &Value| value["tasks"].is_array();
+    match source.json() {
+        Ok(top) if top.get("userStories").is_some() => Ok(Format::Ralph),
+        Ok(top) if has_tasks(&top) || top.as_object().is_some_and(|tags| tags.values().any(has_tasks)) => {
+            Ok(Format::Taskmaster)
+        }
+        Ok(top) if is_issue(&top) || is_issue(&top[0]) => Ok(Format::Beads),
+        Ok(_) => Err(source.fault_at(
+            0,
+            "this JSON is not from Taskmaster, beads or Ralph",
+            "their files hold `tasks`, issues with an `issue_type`, or `userStories`; `--format` names one",
+        )),
+        Err(_) if source.text.trim_start().split(['\n', '\r']).next().is_some_and(is_a_line_of_many) => {
+            Ok(Format::Beads)
+        }
+        Err(fault) => Err(fault),
+    }
+}

@@ -1,0 +1,162 @@
+//! Reads other tools' plans. Each becomes the document of a plan of ours, in which its text is only ever prose.
+
+mod beads;
+mod checklist;
+mod detect;
+mod identity;
+mod markdown;
+mod outline;
+mod ralph;
+mod record;
+mod speckit;
+mod taskmaster;
+mod write_back;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+pub use detect::detect;
+pub use outline::Remark;
+use serde_json::{Value, json};
+pub use write_back::write_back;
+
+use self::markdown::Markdown;
+use self::outline::{Item, MAX_EDGES, Outline, Standing, paragraphs};
+use crate::model::text::{excerpt, grouped};
+use crate::model::{Defaults, FieldPath, Format, Imported, Object, Segment, State, Task, TaskId, to_json};
+use crate::store::source::{BadInput, Source};
+use crate::store::{Root, clock};
+
+pub struct Import {
+    pub origin: Imported,
+    /// Whether the root's goal came from this list before.
+    pub continues: bool,
+    pub remarks: Vec<Remark>,
+    /// What `plan.toml` would hold.
+    pub document: Value,
+    offsets: HashMap<TaskId, usize>,
+}
+
+fn outline(source: &Source, format: Format, tag: Option<&str>, usual_tag: Option<&str>) -> Result<Outline, BadInput> {
+    match format {
+        Format::Taskmaster => taskmaster::read(source, tag, usual_tag),
+        Format::Beads => beads::read(source, clock::now().wall),
+        Format::Ralph => ralph::read(source),
+        Format::Speckit => Ok(speckit::read(source, &Markdown::parse(&source.text))),
+        Format::Checklist => Ok(checklist::read(source, &Markdown::parse(&source.text))),
+        Format::Plan => Ok(Outline::default()),
+    }
+}
+
+/// The tag that Taskmaster itself is on, from the `state.json` beside its `tasks/` folder.
+fn current_tag(file: &Path) -> Option<String> {
+    let path = file.parent()?.parent().filter(|folder| folder.ends_with(".taskmaster"))?.join("state.json");
+    Some(Source::read(&path, "").ok()?.json().ok()?["currentTag"].as_str()?.to_owned())
+}
+
+impl Import {
+    /// `origin` holds what the person asked for. What it leaves open is as it was for this file before, or else `usual`.
+    pub fn read(
+        source: &Source,
+        mut origin: Imported,
+        usual: &Defaults,
+        root: &Root,
+        state: &State,
+    ) -> Result<Self, BadInput> {
+        let last_tag =
+            state.imported.as_ref().filter(|last| last.file == origin.file).and_then(|last| last.tag.clone());
+        let usual_tag = last_tag.or_else(|| current_tag(&std::path::absolute(&source.name).ok()?));
+        let mut outline = outline(source, origin.format, origin.tag.as_deref(), usual_tag.as_deref())?;
+        origin.tag.clone_from(&outline.tag);
+        outline.title = excerpt(&outline.title, 200);
+        let continues = continues(root, state, &origin, &outline.title);
+        if let Some(last) = state.imported.as_ref().filter(|last| continues || last.file == origin.file) {
+            origin.keep_choices_of(last);
+        }
+        let ids = identity::ids(&mut outline, origin.format, continues.then_some(state));
+        let is_finished = |n: usize| continues && state.tasks.get(&ids[n]).is_some_and(Task::is_done_here);
+        outline.run_in_order(is_finished);
+        refuse_unusable(source, &outline, origin.format)?;
+        outline.cut_finished_cycles();
+        Ok(Self {
+            document: document(&outline, &ids, &origin.terms(usual), &origin.file),
+            remarks: outline.remarks(),
+            offsets: ids.into_iter().zip(outline.items.iter().map(|item| item.offset)).collect(),
+            origin,
+            continues,
+        })
+    }
+
+    /// Where in the source a part of `document` came from.
+    pub fn offset_of(&self, path: &FieldPath) -> usize {
+        let Some(Segment::Key(id)) = path.0.get(1) else { return 0 };
+        self.offsets.get(&id.as_str().into()).copied().unwrap_or(0)
+    }
+}
+
+/// Ids and titles such as "T001 Set up" recur from list to list, so progress carries over only within one.
+fn continues(root: &Root, state: &State, origin: &Imported, title: &str) -> bool {
+    let same_title = state.has_goal() && state.goal.spec.as_planned().title == title;
+    match &state.imported {
+        None => same_title,
+        Some(last) if last.tag != origin.tag => false,
+        Some(last) if last.file == origin.file => same_title || origin.format != Format::Ralph,
+        // The file has been moved.
+        Some(last) => same_title && !root.workdir().join(&last.file).exists(),
+    }
+}
+
+fn refuse_unusable(source: &Source, outline: &Outline, format: Format) -> Result<(), BadInput> {
+    if outline.has_too_many_edges() {
+        let message = format!("the tasks have more than {} dependencies", grouped(MAX_EDGES as u64));
+        return Err(source.fault_at(0, message, "split the work over several files"));
+    }
+    if !outline.items.is_empty() {
+        return Ok(());
+    }
+    let usual = match format {
+        Format::Speckit => "a task is a line such as `- [ ] T001 Add the cart`",
+        Format::Checklist => "a task is a line such as `- [ ] Add the cart`",
+        Format::Plan | Format::Taskmaster | Format::Beads | Format::Ralph => "add one, or name another `--format`",
+    };
+    let remarks = outline
+        .remarks()
+        .into_iter()
+        .map(|remark| format!("{}: {}", remark.what, excerpt(&remark.about.join(", "), 400)));
+    let hint = std::iter::once(usual.to_owned()).chain(remarks).collect::<Vec<_>>().join(". ");
+    let tag = outline.tag.as_ref().map(|tag| format!(" under the tag \"{tag}\"")).unwrap_or_default();
+    Err(source.fault_at(0, format!("read as {format}, the file has no tasks{tag}"), hint))
+}
+
+fn document(outline: &Outline, ids: &[TaskId], terms: &Defaults, file: &str) -> Value {
+    let task = |(id, item): (&TaskId, &Item)| {
+        let task = json!({
+            "title": item.title,
+            "done": item.is_done(),
+            "hold": if let Standing::Held(reason) = &item.standing { reason } else { "" },
+            "depends_on": item.after.iter().map(|other| &ids[*other]).collect::<Vec<_>>(),
+            "priority": item.priority,
+            "description": item.brief,
+            "acceptance": item.acceptance,
+        });
+        (id.to_string(), without_blanks(task))
+    };
+    let origin = format!("The tasks come from {file}. Do only your own, and leave that file as it is.");
+    let time = humantime::format_duration(std::time::Duration::from_secs_f64(terms.max_wall_clock_s));
+    without_blanks(json!({
+        "title": outline.title,
+        "description": paragraphs([("", outline.description.as_str()), ("", &origin)]),
+        "checks": terms.checks,
+        "budget": {"max_usd": to_json(&terms.max_usd), "max_wall_clock": time.to_string()},
+        "defaults": without_blanks(json!({"checks": terms.checks})),
+        "tasks": ids.iter().zip(&outline.items).map(task).collect::<Object>(),
+    }))
+}
+
+fn without_blanks(mut table: Value) -> Value {
+    let blanks = [json!(""), json!(false), json!(0), json!([]), json!({})];
+    if let Value::Object(fields) = &mut table {
+        fields.retain(|_, value| !blanks.contains(value));
+    }
+    table
+}

@@ -1,0 +1,172 @@
+//! What every format is read into: items in the file's order, and all that was left out or guessed on the way.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
+
+use crate::model::graph::Graph;
+use crate::model::text::excerpt;
+
+/// Two groups in a row need an edge for each pair, so a short file can ask for very many.
+pub const MAX_EDGES: usize = 2_000_000;
+
+/// Text to put in place of a range of the source.
+pub type Splice = (Range<usize>, String);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Standing {
+    #[default]
+    Open,
+    Held(String),
+    Done,
+}
+
+#[derive(Debug, Default)]
+pub struct Item {
+    /// The file's own id, or one made from the title.
+    pub name: String,
+    pub title: String,
+    pub brief: String,
+    pub acceptance: Vec<String>,
+    pub priority: i32,
+    pub standing: Standing,
+    /// The positions of the items that it waits for.
+    pub after: IndexSet<usize>,
+    pub offset: usize,
+    /// What would mark it as done in the file.
+    pub tick: Vec<Splice>,
+}
+
+impl Item {
+    pub fn is_done(&self) -> bool {
+        self.standing == Standing::Done
+    }
+
+    /// The first reason stands, and finished work needs none.
+    pub fn hold(&mut self, reason: String) {
+        if self.standing == Standing::Open {
+            self.standing = Standing::Held(reason);
+        }
+    }
+}
+
+/// One kind of omission or guess, and everything that it applies to.
+#[derive(Clone, Debug, Serialize)]
+pub struct Remark {
+    pub what: String,
+    pub about: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Outline {
+    pub title: String,
+    pub description: String,
+    pub tag: Option<String>,
+    pub items: Vec<Item>,
+    /// Where the file has an order in place of dependencies: groups of items, one after another.
+    pub stages: Vec<Vec<usize>>,
+    edges: usize,
+    remarks: IndexMap<String, IndexSet<String>>,
+}
+
+impl Outline {
+    pub fn remark(&mut self, what: impl Into<String>, about: impl AsRef<str>) {
+        self.remarks.entry(what.into()).or_default().insert(excerpt(about.as_ref(), 300));
+    }
+
+    pub fn remarks(&self) -> Vec<Remark> {
+        let remark = |(what, about): (&String, &IndexSet<String>)| Remark {
+            what: what.clone(),
+            about: about.iter().cloned().collect(),
+        };
+        self.remarks.iter().map(remark).collect()
+    }
+
+    /// Each name's first item.
+    pub fn positions(&self) -> HashMap<String, usize> {
+        self.items.iter().enumerate().rev().map(|(n, item)| (item.name.clone(), n)).collect()
+    }
+
+    pub fn link(&mut self, item: usize, after: &[usize]) {
+        self.edges += after.len();
+        if !self.has_too_many_edges() {
+            self.items[item].after.extend(after);
+        }
+    }
+
+    pub fn has_too_many_edges(&self) -> bool {
+        self.edges > MAX_EDGES
+    }
+
+    /// We cannot tell whether a missing dependency is done, so a person decides.
+    pub fn dangle(&mut self, item: usize, missing: &str) {
+        self.remark("Dependencies that are not in the file", format!("{} -> {missing}", self.items[item].name));
+        self.items[item].hold(format!("it depends on {}, which is not in the file", excerpt(missing, 80)));
+    }
+
+    /// Each stage waits for the one before. Open work also waits, past finished stages, for the last that is not.
+    pub fn run_in_order(&mut self, is_finished: impl Fn(usize) -> bool) {
+        let stages = std::mem::take(&mut self.stages);
+        let (mut previous, mut unfinished): (&[usize], Vec<usize>) = (&[], Vec::new());
+        for stage in &stages {
+            let open: Vec<usize> =
+                stage.iter().copied().filter(|n| !self.items[*n].is_done() && !is_finished(*n)).collect();
+            open.iter().for_each(|item| self.link(*item, &unfinished));
+            stage.iter().for_each(|item| self.link(*item, previous));
+            previous = stage;
+            if !open.is_empty() {
+                unfinished = open;
+            }
+        }
+    }
+
+    /// A cycle through finished work holds nothing up, so it is no reason to refuse the file.
+    pub fn cut_finished_cycles(&mut self) {
+        loop {
+            let edges = self.items.iter().enumerate().flat_map(|(n, item)| item.after.iter().map(move |on| (n, *on)));
+            let mut has_cut = false;
+            for cycle in Graph::new(self.items.len(), edges).cycles() {
+                let Some(done) = cycle.iter().copied().find(|n| self.items[*n].is_done()) else { continue };
+                let names: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(|n| self.items[*n].name.as_str()).collect();
+                self.remark("Cycles, cut at a finished task", names.join(" -> "));
+                self.items[done].after.clear();
+                has_cut = true;
+            }
+            if !has_cut {
+                return;
+            }
+        }
+    }
+
+    /// Reads the words that trackers use for a status. `None` for work that was called off.
+    pub fn standing(&mut self, name: &str, status: &str) -> Option<Standing> {
+        let held = || Standing::Held(format!("the file marks {name} as {}", excerpt(status, 40)));
+        Some(match status.to_lowercase().replace(['_', ' '], "-").as_str() {
+            "" | "pending" | "open" | "todo" => Standing::Open,
+            "in-progress" => {
+                self.remark("Marked as in progress, and so still to run", name);
+                Standing::Open
+            }
+            "done" | "completed" | "closed" => Standing::Done,
+            "deferred" | "blocked" | "review" | "hooked" => held(),
+            "cancelled" | "canceled" => {
+                self.remark("Left out as cancelled, and nothing waits for them", name);
+                return None;
+            }
+            _ => {
+                self.remark(format!("The status \"{}\" is unknown, and so taken as a hold", excerpt(status, 40)), name);
+                held()
+            }
+        })
+    }
+}
+
+/// The parts that are not empty, as paragraphs, each after its label if it has one.
+pub fn paragraphs<'a>(parts: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let filled = parts.into_iter().filter(|(_, text)| !text.trim().is_empty());
+    let labelled =
+        filled.map(|(label, text)| format!("{label}\n{}", text.trim_end()).trim_start_matches('\n').to_owned());
+    labelled.collect::<Vec<_>>().join("\n\n")
+}

@@ -1,0 +1,87 @@
+//! Ralph's `prd.json`.
+
+use super::outline::{Item, Outline, Standing, paragraphs};
+use super::record::{Reader, Record};
+use crate::model::text::excerpt;
+use crate::store::source::{BadInput, Source};
+
+/// Ralph's own files have no dependencies, and those who add them spell the key in several ways.
+const DEPENDENCY_KEYS: [&str; 3] = ["dependsOn", "depends_on", "dependencies"];
+
+struct Story {
+    /// Lowest first.
+    rank: Option<f64>,
+    dependencies: Option<Vec<String>>,
+}
+
+pub fn read(source: &Source) -> Result<Outline, BadInput> {
+    source.json()?;
+    let (reader, mut outline) = (Reader::new(source), Outline::default());
+    let Some(mut top) = reader.record(&source.text) else { return reader.finish(outline) };
+    // One project's prd.json is written anew for each feature, and the branch is what tells them apart.
+    let (names, branch) = ([top.text("project"), top.text("name")], top.text("branchName"));
+    let project = names.into_iter().find(|name| !name.is_empty()).unwrap_or("Ralph stories".into());
+    outline.title = if branch.is_empty() { project } else { format!("{project}: {branch}") };
+    outline.description = top.text("description");
+    if !branch.is_empty() {
+        outline.remark("aos does not switch to the file's branch", branch);
+    }
+    let mut cancelled = Vec::new();
+    let records = top.records("userStories").into_iter();
+    let stories: Vec<Story> = records.filter_map(|record| story(&mut outline, record, &mut cancelled)).collect();
+    top.close(&[]);
+
+    if stories.iter().all(|story| story.dependencies.is_none()) {
+        let rank = |n: &usize| stories[*n].rank.unwrap_or(f64::INFINITY);
+        let mut order: Vec<usize> = (0..stories.len()).collect();
+        order.sort_by(|a, b| rank(a).total_cmp(&rank(b)));
+        outline.stages = order.into_iter().map(|n| vec![n]).collect();
+        return reader.finish(outline);
+    }
+    let positions = outline.positions();
+    for (position, story) in stories.iter().enumerate() {
+        if story.dependencies.is_none() {
+            let name = outline.items[position].name.clone();
+            outline.remark("Other stories have `dependsOn`, so those with none wait for nothing", name);
+        }
+        for name in story.dependencies.iter().flatten().filter(|name| !cancelled.contains(name)) {
+            match positions.get(name) {
+                Some(other) => outline.link(position, &[*other]),
+                None => outline.dangle(position, name),
+            }
+        }
+    }
+    reader.finish(outline)
+}
+
+fn story(outline: &mut Outline, mut record: Record, cancelled: &mut Vec<String>) -> Option<Story> {
+    let name = record.id("id")?;
+    let standing = match record.flag("passes") {
+        Some(true) => Some(Standing::Done),
+        Some(false) | None => outline.standing(&name, &record.text("status")),
+    };
+    let Some(standing) = standing else {
+        cancelled.push(name);
+        return None;
+    };
+    let priority = record.text("priority");
+    let rank = priority.trim_start_matches(['P', 'p']).parse().ok().filter(|rank: &f64| rank.is_finite());
+    if rank.is_none() {
+        outline.remark(format!("The priority \"{}\" is no number, so these go last", excerpt(&priority, 40)), &name);
+    }
+    let keys: Vec<_> = DEPENDENCY_KEYS.into_iter().filter(|key| record.raw(key).is_some()).collect();
+    let dependencies = (!keys.is_empty()).then(|| keys.into_iter().flat_map(|key| record.list(key)).collect());
+    outline.items.push(Item {
+        name,
+        title: record.text("title"),
+        brief: paragraphs([("", record.text("description").as_str()), ("Notes:", &record.text("notes"))]),
+        acceptance: record.list("acceptanceCriteria"),
+        priority: rank.map_or(i32::MIN, |rank| -rank as i32),
+        standing,
+        offset: record.offset(),
+        tick: vec![record.set("passes", "true")],
+        ..Item::default()
+    });
+    record.close(&["status"]);
+    Some(Story { rank, dependencies })
+}

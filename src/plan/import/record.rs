@@ -1,0 +1,157 @@
+//! JSON objects read where they stand in the text, so that a fault has a line and a tick has a place.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::outline::{Outline, Splice};
+use crate::model::text::excerpt;
+use crate::model::{FieldPath, Problem, Segment};
+use crate::store::json;
+use crate::store::source::{BadInput, Source};
+
+pub struct Reader<'a> {
+    source: &'a Source,
+    /// The path of each is just its offset.
+    problems: RefCell<Vec<Problem>>,
+    unread: RefCell<IndexSet<String>>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(source: &'a Source) -> Self {
+        Self { source, problems: RefCell::default(), unread: RefCell::default() }
+    }
+
+    /// `json` is valid, and a part of the source.
+    pub fn record(&'a self, json: &'a str) -> Option<Record<'a>> {
+        let json = json.trim();
+        let Ok(fields) = serde_json::from_str::<IndexMap<String, &RawValue>>(json) else {
+            self.fault(json, format!("{} is not an object", excerpt(json, 40)), "write named fields between { and }");
+            return None;
+        };
+        let fields = fields.into_iter().map(|(key, value)| (key, value.get())).collect();
+        Some(Record { reader: self, json, fields, read: HashSet::new() })
+    }
+
+    pub fn offset_of(&self, part: &str) -> usize {
+        part.as_ptr().addr() - self.source.text.as_ptr().addr()
+    }
+
+    pub fn fault(&self, part: &str, message: impl Into<String>, hint: impl Into<String>) {
+        self.fault_at(self.offset_of(part), message, hint);
+    }
+
+    pub fn fault_at(&self, offset: usize, message: impl Into<String>, hint: impl Into<String>) {
+        self.problems.borrow_mut().push(Problem::new(FieldPath::default().index(offset), message, hint));
+    }
+
+    pub fn finish(&self, mut outline: Outline) -> Result<Outline, BadInput> {
+        let mut names = HashSet::new();
+        for item in outline.items.iter().filter(|item| !names.insert(&item.name)) {
+            self.fault_at(
+                item.offset,
+                format!("another task already has the id \"{}\"", item.name),
+                "give each its own id",
+            );
+        }
+        self.unread.take().iter().for_each(|key| outline.remark("Fields that are not carried over", key));
+        let offset = |path: &FieldPath| if let [Segment::Index(offset)] = path.0[..] { offset } else { 0 };
+        let problems = self.problems.take();
+        if problems.is_empty() { Ok(outline) } else { Err(self.source.report(problems, offset)) }
+    }
+}
+
+pub struct Record<'a> {
+    reader: &'a Reader<'a>,
+    json: &'a str,
+    fields: IndexMap<String, &'a str>,
+    read: HashSet<&'static str>,
+}
+
+/// The items of a list. One item may stand without its brackets.
+pub fn items(json: &str) -> Vec<&str> {
+    serde_json::from_str::<Vec<&RawValue>>(json)
+        .map_or(vec![json], |items| items.into_iter().map(RawValue::get).collect())
+}
+
+fn value(json: &str) -> Value {
+    json::parse(json).map(|parsed| parsed.value).unwrap_or_default()
+}
+
+impl<'a> Record<'a> {
+    pub fn offset(&self) -> usize {
+        self.reader.offset_of(self.json)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &'a str)> {
+        self.fields.iter().map(|(key, json)| (key.as_str(), *json))
+    }
+
+    /// `null` counts as missing.
+    pub fn raw(&mut self, key: &'static str) -> Option<&'a str> {
+        self.read.insert(key);
+        self.fields.get(key).copied().filter(|json| *json != "null")
+    }
+
+    /// Text, or a number as it is written: the id 3.10 is not 3.1.
+    fn scalar(&self, key: &str, json: &str) -> Option<String> {
+        match value(json) {
+            Value::String(text) => Some(text.trim().replace("\r\n", "\n")),
+            Value::Number(_) => Some(json.strip_suffix(".0").unwrap_or(json).to_owned()),
+            Value::Null => None,
+            _ => self.refuse(key, json, "text, in quotes"),
+        }
+    }
+
+    fn refuse<T>(&self, key: &str, json: &str, wanted: &str) -> Option<T> {
+        self.reader.fault(json, format!("`{key}` cannot be {}", excerpt(json, 60)), format!("it must be {wanted}"));
+        None
+    }
+
+    pub fn list(&mut self, key: &'static str) -> Vec<String> {
+        let items = self.raw(key).map(items).unwrap_or_default();
+        items.into_iter().filter_map(|json| self.scalar(key, json)).filter(|text| !text.is_empty()).collect()
+    }
+
+    /// Empty if it is missing. A list reads as lines.
+    pub fn text(&mut self, key: &'static str) -> String {
+        self.list(key).join("\n")
+    }
+
+    pub fn id(&mut self, key: &'static str) -> Option<String> {
+        let id = Some(self.text(key)).filter(|id| !id.is_empty());
+        if id.is_none() {
+            self.reader.fault(self.json, format!("`{key}` is missing"), format!("add `{key}`"));
+        }
+        id
+    }
+
+    pub fn flag(&mut self, key: &'static str) -> Option<bool> {
+        let json = self.raw(key)?;
+        value(json).as_bool().or_else(|| self.refuse(key, json, "true or false"))
+    }
+
+    pub fn records(&mut self, key: &'static str) -> Vec<Record<'a>> {
+        self.raw(key).map(items).into_iter().flatten().filter_map(|json| self.reader.record(json)).collect()
+    }
+
+    /// What would give `key` this value, and change nothing else.
+    pub fn set(&self, key: &str, json: &str) -> Splice {
+        match self.fields.get(key) {
+            Some(old) => (self.reader.offset_of(old)..self.reader.offset_of(old) + old.len(), json.to_owned()),
+            None => (self.offset() + 1..self.offset() + 1, format!("\"{key}\":{json},")),
+        }
+    }
+
+    /// Notes each field that says something and was not read, unless it is `bookkeeping`.
+    pub fn close(self, bookkeeping: &[&str]) {
+        let is_blank = |json: &str| ["null", "false", "\"\"", "[]", "{}"].contains(&json);
+        let unread = self
+            .entries()
+            .filter(|(key, json)| !self.read.contains(key) && !bookkeeping.contains(key) && !is_blank(json));
+        self.reader.unread.borrow_mut().extend(unread.map(|(key, _)| key.to_owned()));
+    }
+}

@@ -1,0 +1,125 @@
+//! Spec Kit's `tasks.md`: `- [ ] T014 [P] [US1] text (depends on T012, T013)`.
+
+use std::collections::{HashMap, HashSet};
+
+use super::markdown::{Checkbox, Markdown};
+use super::outline::{Item, Outline, paragraphs};
+use crate::store::source::Source;
+
+/// An id such as `T014`, `T014a` or `T014.1` at the start of `text`, and what follows it.
+fn split_id(text: &str) -> Option<(&str, &str)> {
+    let digits = text.strip_prefix('T')?.bytes().take_while(u8::is_ascii_digit).count();
+    let end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '.').unwrap_or(text.len());
+    let id = text[..end].trim_end_matches('.');
+    (digits >= 2).then(|| (id, &text[id.len()..]))
+}
+
+struct Line<'a> {
+    id: &'a str,
+    is_parallel: bool,
+    stories: Vec<&'a str>,
+    title: &'a str,
+}
+
+/// Models dress the id up in many ways: `**T001**`, `[T001]`, `T001:`, or after the `[P]`.
+fn line(checkbox: &Checkbox) -> Option<Line<'_>> {
+    let mut line = Line { id: "", is_parallel: false, stories: Vec::new(), title: &checkbox.words };
+    loop {
+        let rest = line.title.trim_start_matches(['*', '`', '_', '~', ' ']);
+        let label = rest.strip_prefix('[').and_then(|rest| rest.split_once(']'));
+        let rest = match (split_id(rest.trim_start_matches('[')), label) {
+            (Some((id, rest)), _) if line.id.is_empty() => {
+                line.id = id;
+                rest.trim_start_matches([']', '.'])
+            }
+            (_, Some(("P" | "p", rest))) => {
+                line.is_parallel = true;
+                rest
+            }
+            (_, Some((story, rest))) if story.starts_with("US") && !rest.starts_with('(') => {
+                line.stories.push(story);
+                rest
+            }
+            _ => return Some(line).filter(|line| !line.id.is_empty()),
+        };
+        let rest = rest.trim_start_matches(['*', '`', '_', ':']).trim_start();
+        line.title = ["- ", "– ", "— "].into_iter().find_map(|dash| rest.strip_prefix(dash)).unwrap_or(rest);
+    }
+}
+
+/// One item that happens to begin with "T20" does not make a checklist Spec Kit's.
+pub fn is_one(page: &Markdown) -> bool {
+    let outer = page.boxes.iter().filter(|checkbox| checkbox.parent.is_none()).count();
+    let numbered = page.boxes.iter().filter_map(line).count();
+    numbered > 0 && (numbered * 2 > outer || page.boxes.iter().filter_map(line).any(|line| line.id == "T001"))
+}
+
+pub fn read(source: &Source, page: &Markdown) -> Outline {
+    let mut outline = page.outline(source);
+    if let Some(feature) = outline.title.strip_prefix("Tasks:").map(str::trim).filter(|name| !name.is_empty()) {
+        outline.title = feature.to_owned();
+    }
+    let (mut stages, mut joinable) = (Vec::<Vec<usize>>::new(), None);
+    let (mut ids, mut texts) = (HashSet::new(), Vec::new());
+    for checkbox in &page.boxes {
+        let Some(line) = line(checkbox) else {
+            let what = if checkbox.parent.is_some() {
+                "Nested boxes, kept as steps in their item's brief"
+            } else {
+                "Left out, as boxes with no id such as T001 (`--format checklist` takes every box)"
+            };
+            outline.remark(what, format!("line {}", checkbox.line));
+            continue;
+        };
+        let title = if checkbox.words.starts_with("~~") { &checkbox.words } else { line.title };
+        let Some(item) = page.item(checkbox, title, "X", &mut outline) else { continue };
+        if !ids.insert(line.id) {
+            outline.remark("Ids that are used again, and so get a suffix", line.id);
+        }
+        // Neighbours marked [P] run side by side, but never across a heading: tests come before their code.
+        match stages.last_mut().filter(|_| line.is_parallel && joinable == Some(checkbox.section)) {
+            Some(stage) => stage.push(outline.items.len()),
+            None => stages.push(vec![outline.items.len()]),
+        }
+        joinable = line.is_parallel.then_some(checkbox.section);
+        let brief = paragraphs([("", item.brief.as_str()), ("User story:", &line.stories.join(", "))]);
+        outline.items.push(Item { name: line.id.into(), brief, ..item });
+        // The lines of a nested task speak for that task.
+        let own =
+            checkbox.details.lines().take_while(|line| !line.contains("[ ]") && !line.to_lowercase().contains("[x]"));
+        texts.push(std::iter::once(line.title).chain(own).collect::<Vec<_>>().join("\n"));
+    }
+    outline.stages = stages;
+    let positions = outline.positions();
+    for (position, text) in texts.iter().enumerate() {
+        link_named(&mut outline, position, text, &positions);
+    }
+    outline
+}
+
+/// Reads the ids after each "depends on", for as long as they form a list. `T012-T015` is a range.
+fn link_named(outline: &mut Outline, item: usize, text: &str, positions: &HashMap<String, usize>) {
+    const OPENINGS: [&str; 4] = ["depends on", "depends:", "dependencies", "blocked by"];
+    const RANGES: [&str; 6] = ["-", "–", "..", "~", "to", "through"];
+    let lower = text.to_ascii_lowercase();
+    for (start, opening) in OPENINGS.into_iter().flat_map(|opening| lower.match_indices(opening)) {
+        let (mut rest, mut previous) = (&text[start + opening.len()..], None);
+        while let Some((gap, (id, after))) = rest.find('T').and_then(|at| Some((&rest[..at], split_id(&rest[at..])?))) {
+            let (id, after) =
+                id.split_once("..").map_or((id, after), |(first, _)| (first, &rest[gap.len() + first.len()..]));
+            let gap = gap.trim_matches(|c: char| c.is_whitespace() || ",:*`&+/".contains(c));
+            let is_range = RANGES.contains(&gap);
+            if !is_range && !["", "and", "task", "tasks"].contains(&gap) {
+                break;
+            }
+            match (positions.get(id).copied(), previous.filter(|_| is_range)) {
+                (Some(last), Some(first)) if first < last => {
+                    outline.link(item, &(first..=last).filter(|other| *other != item).collect::<Vec<_>>());
+                }
+                (Some(other), _) => outline.link(item, &[other]),
+                (None, _) => outline.dangle(item, id),
+            }
+            (rest, previous) = (after, positions.get(id).copied());
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Taskmaster's `tasks.json`. A subtask is a task of its own, and its parent comes last to finish the whole.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+
+use super::outline::{Item, Outline, Standing, paragraphs};
+use super::record::{Reader, Record};
+use crate::model::text::{excerpt, nearest};
+use crate::store::source::{BadInput, Source};
+
+pub const USUAL_TAG: &str = "master";
+const BOOKKEEPING: [&str; 4] = ["parentId", "parentTaskId", "createdAt", "updatedAt"];
+const LAST_OF_ITS_PARTS: &str = "Its subtasks are done. Check the whole against this brief and finish what is missing. \
+    Leave a short record of what you checked among your outputs.";
+
+/// `tag` must exist. Without one, `current` is taken if it does.
+pub fn read(source: &Source, tag: Option<&str>, current: Option<&str>) -> Result<Outline, BadInput> {
+    source.json()?;
+    let (reader, mut tasks) = (Reader::new(source), Tasks::default());
+    let Some(top) = reader.record(&source.text) else { return reader.finish(tasks.outline) };
+    let mut tags = tags(&reader, top);
+    let chosen = choose(&tags, tag, current).map_err(|(message, hint)| source.fault_at(0, message, hint))?;
+    let mut list = tags.shift_remove(&chosen).expect("a chosen tag exists");
+    tags.keys().for_each(|other| tasks.outline.remark("Other tags, which `--tag` picks", other));
+
+    let mut about = list.records("metadata").pop().or_else(|| list.records("meta").pop());
+    let project = about.as_mut().map(|about| about.text("projectName")).filter(|name| !name.is_empty());
+    let project = project.unwrap_or("Taskmaster tasks".into());
+    tasks.outline.title = if chosen == USUAL_TAG { project } else { format!("{project}: {chosen}") };
+    tasks.outline.description = about.map(|mut about| about.text("description")).unwrap_or_default();
+    tasks.outline.tag = Some(chosen);
+    list.records("tasks").into_iter().for_each(|task| _ = tasks.add(task));
+    reader.finish(tasks.linked())
+}
+
+/// The older form has no tags, and counts as `master`.
+fn tags<'a>(reader: &'a Reader<'a>, top: Record<'a>) -> IndexMap<String, Record<'a>> {
+    let has_tasks = |record: &Record| record.entries().any(|(key, json)| key == "tasks" && json.starts_with('['));
+    let objects = top.entries().filter(|(_, json)| json.starts_with('{'));
+    let mut tags: IndexMap<_, _> =
+        objects.filter_map(|(tag, json)| Some((tag.to_owned(), reader.record(json)?))).collect();
+    tags.retain(|_, record| has_tasks(record));
+    if has_tasks(&top) {
+        let name = if tags.contains_key(USUAL_TAG) { "untagged" } else { USUAL_TAG };
+        tags.insert(name.into(), top);
+    }
+    tags
+}
+
+fn choose(
+    tags: &IndexMap<String, Record>,
+    tag: Option<&str>,
+    current: Option<&str>,
+) -> Result<String, (String, String)> {
+    let names: Vec<&str> = tags.keys().map(String::as_str).collect();
+    let pick = format!("pick one with `--tag`: {}", excerpt(&names.join(", "), 1000));
+    let usual = current.into_iter().chain([USUAL_TAG]).find(|tag| names.contains(tag));
+    match (tag.or(usual), &names[..]) {
+        (_, []) => Err(("the file has no list of `tasks`".into(), "is it Taskmaster's tasks.json?".into())),
+        (Some(tag), _) if names.contains(&tag) => Ok(tag.into()),
+        (Some(tag), _) => {
+            let hint = nearest(tag, names).map_or(pick, |meant| format!("did you mean `--tag {meant}`?"));
+            Err((format!("the file has no tag \"{tag}\""), hint))
+        }
+        (None, [only]) => Ok((*only).into()),
+        (None, _) => Err((format!("the file has several tags, and none is {USUAL_TAG}"), pick)),
+    }
+}
+
+#[derive(Default)]
+struct Tasks {
+    outline: Outline,
+    /// For each item, the dependencies that it names, and its parent.
+    relations: Vec<(Vec<String>, Option<usize>)>,
+    cancelled: HashSet<String>,
+}
+
+impl Tasks {
+    fn add(&mut self, mut record: Record) -> Option<()> {
+        let (name, parts) = (record.id("id")?, record.records("subtasks"));
+        let Some((mut whole, dependencies)) = self.item(record, name.clone(), 0) else {
+            self.cancelled.extend(parts.into_iter().filter_map(|mut part| Some(format!("{name}.{}", part.id("id")?))));
+            return None;
+        };
+        let first = self.outline.items.len();
+        parts.into_iter().for_each(|part| _ = self.add_part(part, &whole));
+        let position = self.outline.items.len();
+        for (_, parent) in &mut self.relations[first..] {
+            *parent = Some(position);
+        }
+        if position > first {
+            whole.brief = paragraphs([("", LAST_OF_ITS_PARTS), ("", &whole.brief)]);
+        }
+        self.outline.items.push(whole);
+        self.relations.push((dependencies, None));
+        Some(())
+    }
+
+    fn add_part(&mut self, mut record: Record, whole: &Item) -> Option<()> {
+        let (id, prefix) = (record.id("id")?, format!("{}.", whole.name));
+        let name = if id.starts_with(&prefix) { id } else { prefix + &id };
+        let (mut part, dependencies) = self.item(record, name, whole.priority)?;
+        let context = format!("This is one part of task {}, whose other parts are tasks of their own:", whole.name);
+        part.brief = paragraphs([("", part.brief.as_str()), (&context, &whole.title), ("", &whole.brief)]);
+        match &whole.standing {
+            Standing::Done if !part.is_done() => {
+                self.outline.remark("Open subtasks of a finished task, taken as done", &part.name);
+                part.standing = Standing::Done;
+            }
+            Standing::Held(reason) => part.hold(reason.clone()),
+            Standing::Done | Standing::Open => {}
+        }
+        self.outline.items.push(part);
+        self.relations.push((dependencies, None));
+        Some(())
+    }
+
+    fn item(&mut self, mut record: Record, name: String, usual_priority: i32) -> Option<(Item, Vec<String>)> {
+        let Some(standing) = self.outline.standing(&name, &record.text("status")) else {
+            self.cancelled.insert(name);
+            return None;
+        };
+        let priority = match record.text("priority").to_lowercase().as_str() {
+            "" => usual_priority,
+            "critical" => 2,
+            "high" => 1,
+            "medium" => 0,
+            "low" => -1,
+            other => {
+                self.outline.remark(format!("The priority \"{}\" is taken as medium", excerpt(other, 40)), &name);
+                0
+            }
+        };
+        let acceptance = [record.list("acceptanceCriteria"), record.list("testStrategy")].concat();
+        let item = Item {
+            title: record.text("title"),
+            brief: paragraphs([("", record.text("description").as_str()), ("Details:", &record.text("details"))]),
+            offset: record.offset(),
+            tick: vec![record.set("status", "\"done\"")],
+            name,
+            acceptance,
+            priority,
+            standing,
+            ..Item::default()
+        };
+        let dependencies = record.list("dependencies");
+        record.close(&BOOKKEEPING);
+        Some((item, dependencies))
+    }
+
+    fn linked(mut self) -> Outline {
+        let (positions, relations) = (self.outline.positions(), std::mem::take(&mut self.relations));
+        for (position, (dependencies, parent)) in relations.iter().enumerate() {
+            for written in dependencies {
+                let name = parent
+                    .map_or(Some(written.clone()), |whole| self.meant_by_part(position, whole, written, &positions));
+                name.inspect(|name| self.link(position, name, &positions));
+            }
+            if let Some(whole) = *parent {
+                relations[whole].0.iter().for_each(|name| self.inherit(position, whole, name, &positions));
+                self.outline.link(whole, &[position]);
+            }
+        }
+        self.outline
+    }
+
+    fn link(&mut self, position: usize, name: &str, positions: &HashMap<String, usize>) {
+        match positions.get(name) {
+            Some(other) => self.outline.link(position, &[*other]),
+            None if self.cancelled.contains(name) => {}
+            None => self.outline.dangle(position, name),
+        }
+    }
+
+    /// A part waits for what the whole waits for, unless that is a part too.
+    fn inherit(&mut self, part: usize, whole: usize, name: &str, positions: &HashMap<String, usize>) {
+        if !name.starts_with(&format!("{}.", self.outline.items[whole].name)) {
+            self.link(part, name, positions);
+        }
+    }
+
+    /// A bare number names a sibling. Where there is none, the model that wrote it most likely meant a task.
+    fn meant_by_part(
+        &mut self,
+        part: usize,
+        whole: usize,
+        written: &str,
+        positions: &HashMap<String, usize>,
+    ) -> Option<String> {
+        let (own, parent) = (&self.outline.items[part].name, &self.outline.items[whole].name);
+        let exists = |name: &str| positions.contains_key(name) || self.cancelled.contains(name);
+        let (sibling, edge) = (format!("{parent}.{written}"), format!("{own} -> {written}"));
+        if written.contains('.') {
+            Some(written.into())
+        } else if exists(&sibling) && sibling != *own {
+            Some(sibling)
+        } else if written == parent {
+            self.outline.remark("Left out, since a subtask cannot wait for its own task", edge);
+            None
+        } else if exists(written) {
+            self.outline.remark("No sibling has this number, so it is taken to name a task", edge);
+            Some(written.into())
+        } else {
+            Some(sibling)
+        }
+    }
+}
