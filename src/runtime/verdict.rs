@@ -22,11 +22,11 @@ pub fn verdict(words: &str) -> Answer {
     read(words).unwrap_or_else(|error| Answer::Unusable { errors: vec![error], words: words.to_owned() })
 }
 
-/// The answer must end with one JSON object, which begins a line and may be fenced.
+/// The answer must end with one JSON object, which begins a line and may be indented, as the brief's example is, or fenced.
 fn read(words: &str) -> Result<Answer, String> {
     let text = words.trim_end().trim_end_matches('`');
     let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1));
-    let mut objects = line_starts.filter(|at| text[*at..].starts_with('{'));
+    let mut objects = line_starts.filter(|at| text[*at..].trim_start_matches([' ', '\t']).starts_with('{'));
     let start = objects.find(|at| serde_json::from_str::<serde::de::IgnoredAny>(&text[*at..]).is_ok());
     let (before, object) = text.split_at(start.ok_or("its answer does not end with a JSON object")?);
     if before.contains("\"verdict\"") {
@@ -58,8 +58,13 @@ mod tests {
     }
 
     #[test]
-    fn an_approval_may_follow_prose_be_fenced_and_carry_minor_findings() {
-        for words in [YES.into(), format!("I tried it.\r\n```json\r\n{YES}\r\n```\r\n"), with_finding("minor")] {
+    fn an_approval_may_follow_prose_be_indented_or_fenced_and_carry_minor_findings() {
+        for words in [
+            YES.into(),
+            format!("It holds.\n\n    {YES}"),
+            format!("I tried it.\r\n```json\r\n{YES}\r\n```\r\n"),
+            with_finding("minor"),
+        ] {
             assert!(approves(&words), "{words}");
         }
     }
