@@ -97,6 +97,11 @@ pub trait Adapter: Sync {
     /// Takes in one line of its output. Unknown ones are passed over, since these CLIs change often.
     fn read(&self, record: &Value, run: &mut Run);
 
+    /// Takes in one line that is no record, as on stderr. Returns whether that has dealt with it, so it is not shown.
+    fn read_complaint(&self, _line: &str, _run: &mut Run) -> bool {
+        false
+    }
+
     /// What a failed run's exit code shows, where its output does not.
     fn hindrance_of_exit(&self, _code: i32) -> Option<Hindrance> {
         None

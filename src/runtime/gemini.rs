@@ -62,10 +62,33 @@ impl Adapter for Gemini {
                 run.is_denied(text(&record["tool_id"]).split("__").next().unwrap_or_default());
             }
             "tool_result" => run.tool_gives(text(&record["output"]), record["status"] == "error"),
+            "error" if record["severity"] == "error" || text(&record["message"]).starts_with("Loop detected") => {
+                run.fails(text(&record["message"]), None);
+            }
             "error" => run.note(text(&record["message"])),
             "result" => read_result(record, run),
             _ => {}
         }
+    }
+
+    /// It retries for minutes, and says so only here, each time with a stack trace.
+    fn read_complaint(&self, line: &str, run: &mut Run) -> bool {
+        const CHATTER: [&str; 5] =
+            ["    at ", "  status: ", "Warning: 256-color", "Ripgrep is not available", "YOLO mode is enabled"];
+        if !line.starts_with("Attempt ") || !line.contains(". Retrying ") {
+            return line == "}" || CHATTER.iter().any(|start| line.starts_with(start));
+        }
+        if run.finish.is_none() {
+            let status = line.split_once(" failed with status ").and_then(|(_, rest)| rest.get(..3)?.parse().ok());
+            let is_over_quota = line.contains(". Retrying after ") || line.contains(" failed with 429 ");
+            let otherwise = if is_over_quota { Hindrance::RateLimit } else { Hindrance::Outage };
+            let cause = status.and_then(adapter::hindrance_of_status).unwrap_or(otherwise);
+            run.retries(
+                Obstacle::new(cause, &line.replacen(" Retrying with backoff...", "", 1)),
+                cause == Hindrance::Outage,
+            );
+        }
+        true
     }
 
     /// It exits with the HTTP status, modulo 256. 41 is its own code for a missing login.
@@ -119,11 +142,17 @@ fn read_result(record: &Value, run: &mut Run) {
     let totals =
         models.map(|(model, stats)| usage(model, &stats["input_tokens"], &stats["cached"], &stats["total_tokens"]));
     run.tally.state(totals.collect(), false);
+    // Having given up, it still says `success`, or gives an error with no words.
+    if run.finish.is_some() && record["error"].is_null() {
+        return;
+    }
     if record["status"] == "success" {
         return run.is_done();
     }
     let message = text(&record["error"]["message"]);
     let cause = match text(&record["error"]["type"]) {
+        // It was ended, so whatever it was up against still stands.
+        "FatalCancellationError" => return run.fails(message, run.obstacle.clone()),
         kind if kind.ends_with("QuotaError") => Some(Hindrance::RateLimit),
         _ if message.contains("API key not valid") => Some(Hindrance::Login),
         _ => message.contains("fetch failed").then_some(Hindrance::Outage),

@@ -1,5 +1,7 @@
 //! opencode: `opencode run`.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::adapter::{self, Adapter, Call, Dollars, Invocation, Login, Traits, count, text};
@@ -8,6 +10,9 @@ use super::tally::Usage;
 use crate::model::{Access, Cli, Hindrance, Obstacle, Tokens, Usd};
 
 pub struct Opencode;
+
+/// It sleeps through a service's `retry-after` in silence, however long that is.
+const RETRY_PATIENCE: Duration = Duration::from_secs(30);
 
 impl Adapter for Opencode {
     fn traits(&self) -> &'static Traits {
@@ -24,7 +29,11 @@ impl Adapter for Opencode {
     fn caveats(&self, cli: &Cli) -> Vec<&'static str> {
         let is_open = cli.access == Access::Full && !cli.network;
         let network = is_open.then_some("its web tools are off, but its commands can still reach the network");
-        network.into_iter().chain(["its subagents are off, since their usage is not reported"]).collect()
+        let unreported = [
+            "its subagents are off, since their usage is not reported",
+            "it reports a call only once that call's tool has ended, so a run stopped in a tool is counted one call short",
+        ];
+        network.into_iter().chain(unreported).collect()
     }
 
     /// Its config may hold a key too, and some of its models need none.
@@ -47,7 +56,7 @@ impl Adapter for Opencode {
         let mut line =
             Invocation { variables: vec![("OPENCODE_PERMISSION", permissions.to_string())], ..Invocation::default() };
         // Without a title it pays a model for one, and does not report that.
-        line.add(["run", "--format", "json", "--title", "aos"])
+        line.add(["run", "--format", "json", "--title", "aos", "--print-logs", "--log-level", "ERROR"])
             .each("--model", &call.cli.model)
             .each("--session", call.session)
             .add(&call.cli.args);
@@ -58,7 +67,7 @@ impl Adapter for Opencode {
         run.begins(text(&record["sessionID"]), None);
         let (part, error) = (&record["part"], &record["error"]);
         match text(&record["type"]) {
-            "step_start" => run.finish = None,
+            "step_start" => run.gets_through(),
             "text" => run.says(text(&part["text"])),
             "tool_use" => read_tool(text(&part["tool"]), &part["state"], run),
             "step_finish" => read_step(part, run),
@@ -66,6 +75,8 @@ impl Adapter for Opencode {
                 let message = error["data"]["message"].as_str().unwrap_or(text(&error["name"]));
                 let cause = match (text(&error["name"]), error["data"]["statusCode"].as_u64()) {
                     ("ProviderAuthError", _) => Some(Hindrance::Login),
+                    // Only its log names the cause.
+                    ("UnknownError", _) if has_no_model(run) => return,
                     _ if message.contains("credit balance") => Some(Hindrance::Credit),
                     (_, Some(status)) => adapter::hindrance_of_status(status),
                     (_, None) => (error["data"]["isRetryable"] == true).then_some(Hindrance::Outage),
@@ -74,6 +85,44 @@ impl Adapter for Opencode {
             }
             _ => {}
         }
+    }
+
+    /// Its log is all that tells of a retry, or of a model that it does not know.
+    fn read_complaint(&self, line: &str, run: &mut Run) -> bool {
+        if !line.starts_with("timestamp=") {
+            return false;
+        }
+        if let Some(error) = logged(line, "error").filter(|error| error.starts_with("ProviderModelNotFoundError")) {
+            run.fails(&error, Some(Obstacle::new(Hindrance::Program, &error)));
+        } else if let Some(error) = logged(line, "error.error") {
+            // A small model's errands hold nothing up. Stdout is read apart, and may have given the last word on this error already.
+            if line.contains(" message=\"stream error\" ") && !line.contains(" small=true ") && run.finish.is_none() {
+                let error = error.trim_start_matches("AI_APICallError: ");
+                let is_limit = ["limit", "quota", "too many"].iter().any(|sign| error.to_lowercase().contains(sign));
+                run.begins(&logged(line, "session.id").unwrap_or_default(), None);
+                run.retries(
+                    Obstacle::new(if is_limit { Hindrance::RateLimit } else { Hindrance::Outage }, error),
+                    true,
+                );
+                run.must_retry_within(RETRY_PATIENCE);
+            }
+        } else if let Some(error) = logged(line, "error").or_else(|| logged(line, "message")) {
+            run.note(&error);
+        }
+        true
+    }
+}
+
+fn has_no_model(run: &Run) -> bool {
+    run.obstacle.as_ref().is_some_and(|obstacle| obstacle.cause == Hindrance::Program)
+}
+
+/// A field of a line of its log: `key=word`, or `key="a JSON string"`.
+fn logged(line: &str, key: &str) -> Option<String> {
+    let (_, value) = line.split_once(&format!(" {key}="))?;
+    match value.starts_with('"') {
+        true => serde_json::Deserializer::from_str(value).into_iter().next()?.ok(),
+        false => value.split(' ').next().map(String::from),
     }
 }
 

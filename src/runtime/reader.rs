@@ -1,5 +1,7 @@
 //! Reads what an agent CLI prints, as it prints it, and says in the end how the run went.
 
+use std::time::Instant;
+
 use serde_json::Value;
 
 use super::adapter::{Adapter, adapter};
@@ -10,6 +12,8 @@ use crate::model::text::ending;
 use crate::model::{Account, Cli, Ending, Hindrance, Job, Obstacle, Prices, Spend};
 
 const STDERR_BYTES_KEPT: usize = 300;
+/// The shell's exit codes for a program that it cannot run, or find.
+const CANNOT_RUN: [i32; 2] = [126, 127];
 
 pub struct Reader {
     adapter: &'static dyn Adapter,
@@ -53,7 +57,7 @@ impl Reader {
             return self.adapter.read(&record, &mut self.run);
         }
         let line = anstream::adapter::strip_str(&String::from_utf8_lossy(line)).to_string();
-        if !line.trim().is_empty() {
+        if !line.trim().is_empty() && !self.adapter.read_complaint(line.trim_end(), &mut self.run) {
             self.run.note(&line);
             self.last_complaint =
                 ending(&format!("{} {}", self.last_complaint, line.trim()), STDERR_BYTES_KEPT).to_owned();
@@ -102,7 +106,7 @@ impl Reader {
 
     /// What it keeps running into, if waiting for it to give up is pointless.
     pub fn stuck_at(&self) -> Option<&Obstacle> {
-        self.run.obstacle.as_ref().filter(|_| self.run.is_stuck())
+        self.run.obstacle.as_ref().filter(|_| self.run.is_stuck(Instant::now()))
     }
 
     /// What the run's own account makes of the way that its process ended.
@@ -112,16 +116,22 @@ impl Reader {
         match (&self.run.finish, &self.run.obstacle, ending) {
             (_, _, ending @ (Ending::Lost | Ending::CouldNotStart { .. } | Ending::Hindered { .. })) => ending,
             // Work that is finished and paid for is not thrown away because a stop came a moment later.
-            (Some(Finish::Done), _, Ending::Stopped | Ending::OutOfBudget) => Ending::Lingered { is_error: false },
+            (Some(Finish::Done), _, Ending::Stopped | Ending::OutOfBudget | Ending::TimedOut { .. }) => {
+                Ending::Lingered { is_error: false }
+            }
             (_, _, ending @ (Ending::Stopped | Ending::OutOfBudget)) => ending,
             (Some(Finish::Capped), ..) => Ending::Capped,
             (_, Some(obstacle), _) => hindered(obstacle.clone()),
+            // The error that it prints on being ended is not why it was.
+            (_, None, ending @ (Ending::TimedOut { .. } | Ending::Stalled { .. })) => ending,
             (finish, None, Ending::Exited { code }) if code != 0 => {
                 let error = if let Some(Finish::Failed(error)) = finish { Some(error) } else { None };
                 let reason = error.unwrap_or(&self.last_complaint);
                 match (self.adapter.hindrance_of_exit(code), error) {
                     (Some(cause), _) => hindered(Obstacle::new(cause, reason)),
-                    _ if !has_begun && self.files.resumed_at.is_some() => Ending::SessionGone,
+                    _ if !has_begun && self.files.resumed_at.is_some() && !CANNOT_RUN.contains(&code) => {
+                        Ending::SessionGone
+                    }
                     _ if !has_begun => {
                         hindered(Obstacle::new(Hindrance::Program, &format!("it exited with {code}: {reason}")))
                     }

@@ -1,5 +1,7 @@
 //! What is known of one run of an agent CLI, in terms that are the same for all of them.
 
+use std::time::{Duration, Instant};
+
 use serde_json::Value;
 
 use super::tally::Tally;
@@ -32,6 +34,8 @@ pub struct Run {
     /// What it ran into, if it has not got through since.
     pub obstacle: Option<Obstacle>,
     hopeless_retries: u32,
+    /// When we stop waiting for its next try.
+    patience_ends: Option<Instant>,
     /// What has been added to the transcript since this was last taken.
     pub transcript: String,
     is_in_mid_line: bool,
@@ -109,12 +113,17 @@ impl Run {
         self.obstacle = Some(obstacle);
     }
 
-    pub fn is_stuck(&self) -> bool {
-        self.hopeless_retries >= RETRIES_ALLOWED
+    /// For a CLI that may sleep for hours before that retry, and does not say for how long.
+    pub fn must_retry_within(&mut self, patience: Duration) {
+        self.patience_ends = Some(Instant::now() + patience);
     }
 
-    fn gets_through(&mut self) {
-        (self.obstacle, self.hopeless_retries, self.finish) = (None, 0, None);
+    pub fn is_stuck(&self, now: Instant) -> bool {
+        self.hopeless_retries >= RETRIES_ALLOWED || self.patience_ends.is_some_and(|end| end <= now)
+    }
+
+    pub fn gets_through(&mut self) {
+        (self.obstacle, self.hopeless_retries, self.patience_ends, self.finish) = (None, 0, None, None);
     }
 
     pub fn fails(&mut self, error: &str, obstacle: Option<Obstacle>) {

@@ -1,9 +1,11 @@
 //! The readers, on trimmed lines of each CLI's real output.
 
+use std::time::{Duration, Instant};
+
 use serde_json::{Value, json};
 
 use super::Reader;
-use crate::model::{Ending, Hindrance, Job, Timestamp};
+use crate::model::{Ending, Hindrance, Job, Obstacle, Runtime, Timestamp};
 
 fn read(runtime: &str, prices: Value, lines: &[Value]) -> Reader {
     let job = json!({"id": "1", "owner": "planner", "step": "agent", "command": "", "epoch": "", "timeout_s": 1,
@@ -156,4 +158,76 @@ fn a_session_id_that_could_pass_for_an_option_or_a_path_is_not_kept() {
         let reader = read("claude", json!({}), &[json!({"type": "system", "subtype": "init", "session_id": id})]);
         assert_eq!(reader.account().session, None);
     }
+}
+
+fn complains(reader: &mut Reader, line: &str) {
+    reader.take(format!("{line}\n").as_bytes(), true);
+}
+
+#[test]
+fn geminis_retries_are_read_from_stderr_and_stand_when_it_is_ended() {
+    let begins = json!({"type": "init", "session_id": "s"});
+    for (complaint, expected, is_given_up) in [
+        ("Attempt 1 failed with status 503. Retrying with backoff... _ApiError: {}", Hindrance::Outage, true),
+        (
+            "Attempt 1 failed. Retrying with backoff... Error: exception TypeError: fetch failed",
+            Hindrance::Outage,
+            true,
+        ),
+        ("Attempt 1 failed with status 429. Retrying with backoff... _ApiError: {}", Hindrance::RateLimit, false),
+        ("Attempt 1 failed: You exceeded your quota. Retrying after 31000ms...", Hindrance::RateLimit, false),
+    ] {
+        let mut reader = read("gemini", json!({}), std::slice::from_ref(&begins));
+        (0..3).for_each(|_| complains(&mut reader, &format!("{complaint}\n    at retry (chunk.js:1:2) {{\n}}")));
+        assert_eq!(reader.stuck_at().is_some(), is_given_up, "{complaint}");
+        assert!(!reader.new_transcript().contains("chunk.js"));
+        reader.take(format!("{}\n", cancelled()).as_bytes(), false);
+        let ending = reader.interpret(Ending::TimedOut { after_s: 9.0 });
+        assert!(matches!(&ending, Ending::Hindered { obstacle } if obstacle.cause == expected), "{ending:?}");
+    }
+}
+
+fn cancelled() -> Value {
+    json!({"type": "result", "status": "error", "error": {"type": "FatalCancellationError", "message": "Operation cancelled."}})
+}
+
+#[test]
+fn a_time_limit_is_not_taken_for_the_error_that_it_causes_and_keeps_finished_work() {
+    for ending in [Ending::TimedOut { after_s: 9.0 }, Ending::Stalled { after_s: 9.0 }] {
+        assert_eq!(read("gemini", json!({}), &[cancelled()]).interpret(ending.clone()), ending);
+    }
+    assert!(read("claude", json!({}), &[result(0, 1, 1)]).interpret(Ending::TimedOut { after_s: 9.0 }).is_success());
+}
+
+#[test]
+fn opencodes_log_and_its_stream_agree_in_whichever_order_they_are_read() {
+    let no_model = r#"message=failed error="ProviderModelNotFoundError: Model not found: a/b." cause="…""#;
+    let too_long = r#"message="stream error" session.id=ses_1 small=false error.error="AI_APICallError: too long""#;
+    for (logged, error, expected) in [
+        (no_model, json!({"name": "UnknownError", "data": {"message": "Check logs"}}), Some(Hindrance::Program)),
+        (too_long, json!({"name": "APIError", "data": {"message": "too long", "statusCode": 400}}), None),
+    ] {
+        let record = json!({"type": "error", "sessionID": "ses_1", "error": error});
+        let lines = [(format!("timestamp=1 level=ERROR {logged}\n"), true), (format!("{record}\n"), false)];
+        for order in [[0, 1], [1, 0]] {
+            let mut reader = read("opencode", json!({}), &[]);
+            order.into_iter().for_each(|n| reader.take(lines[n].0.as_bytes(), lines[n].1));
+            assert_eq!(cause(&reader, 1), expected, "{logged}, {order:?}");
+        }
+    }
+}
+
+#[test]
+fn opencode_is_not_left_to_sleep_through_a_limit() {
+    let (opencode, mut run) = (super::adapter(Runtime::Opencode), super::run::Run::default());
+    let later = Instant::now() + Duration::from_secs(3600);
+    let line = r#"timestamp=1 message="stream error" session.id=ses_1 small=false error.error="AI_APICallError: Rate \"limit\"""#;
+    opencode.read_complaint(&line.replace("small=false", "small=true"), &mut run);
+    assert!(!run.is_stuck(later));
+    let before = Instant::now();
+    opencode.read_complaint(line, &mut run);
+    assert_eq!(run.obstacle, Some(Obstacle::new(Hindrance::RateLimit, "Rate \"limit\"")));
+    assert!(!run.is_stuck(before) && run.is_stuck(later) && run.account.session.as_deref() == Some("ses_1"));
+    opencode.read(&json!({"type": "step_start"}), &mut run);
+    assert!(!run.is_stuck(later));
 }

@@ -23,7 +23,7 @@ def refusal(status: int, error: Step, **headers: Any) -> Step:
 
 class Runtimes(Rig):
     def use(self, runtime: str, **settings: Any) -> None:
-        self.configure(runtime=runtime, model=MODELS.get(runtime), **settings)
+        self.configure(**{"runtime": runtime, "model": MODELS.get(runtime)} | settings)
 
     def spent(self) -> tuple[float | None, int | None]:
         budget = self.state("goal")["budget"]
@@ -57,6 +57,12 @@ class Runtimes(Rig):
     def test_opencode_completes_a_task(self) -> None:
         self.completes_a_task("opencode")
         self.assertEqual(self.spent()[0], 0.00918)
+
+    def test_gemini_gives_up_in_a_loop(self) -> None:
+        self.api.script = in_turn(shell("gemini", "true"))
+        self.use("gemini")
+        self.plan("[tasks.a]\nmax_attempts = 1")
+        self.assertIn("the agent reported an error: Loop detected", self.run_plan(exits=3))
 
     def test_claude_runs_the_starter_plan_that_init_writes(self) -> None:
         self.assertRegex(self.aos("init"), "Found claude 2.*, codex 0.*, gemini 0.*, opencode 1.* Using claude")
@@ -123,8 +129,45 @@ class Runtimes(Rig):
         error = {"type": "usage_limit_reached", "message": "Limit", "plan_type": "plus", "resets_at": reset}
         self.meets_a_limit("codex", refusal(429, error), reset)
 
-    def asks_a_person(self, runtime: str, words: str) -> None:
-        self.use(runtime)
+    def gives_way_to_the_fallback(self, runtime: str, words: str) -> None:
+        self.use(runtime, fallback={"command": "true"}, retry_delay_s=600)
+        self.plan("[tasks.a]\nmax_attempts = 1")
+        self.assertIn(f"{runtime} {words}", self.run_plan())
+
+    def test_codex_meets_an_overloaded_service(self) -> None:
+        self.api.script = in_turn(refusal(503, {"code": "server_is_overloaded", "message": "Overloaded"}))
+        self.gives_way_to_the_fallback("codex", "cannot reach its service")
+
+    def test_gemini_meets_an_overloaded_service(self) -> None:
+        self.api.script = in_turn(refusal(503, {"code": 503, "message": "Overloaded", "status": "UNAVAILABLE"}))
+        self.gives_way_to_the_fallback("gemini", "cannot reach its service")
+        self.assertLess(len(self.api.requests), 5)
+
+    def test_opencode_meets_an_overloaded_service(self) -> None:
+        self.api.script = in_turn(refusal(529, {"type": "overloaded_error", "message": "Overloaded"}))
+        self.gives_way_to_the_fallback("opencode", "cannot reach its service")
+
+    def test_opencode_is_not_left_to_sleep_through_a_limit(self) -> None:
+        error = {"type": "rate_limit_error", "message": "This request would exceed your rate limit."}
+        self.api.script = in_turn(refusal(429, error, **{"retry-after": 7200}))
+        self.gives_way_to_the_fallback("opencode", "has reached a rate limit")
+
+    def has_no_network(self, runtime: str) -> None:
+        self.api.shutdown()
+        self.api.server_close()
+        self.gives_way_to_the_fallback(runtime, "cannot reach its service")
+
+    def test_codex_has_no_network(self) -> None:
+        self.has_no_network("codex")
+
+    def test_gemini_has_no_network(self) -> None:
+        self.has_no_network("gemini")
+
+    def test_opencode_has_no_network(self) -> None:
+        self.has_no_network("opencode")
+
+    def asks_a_person(self, runtime: str, words: str, **settings: Any) -> None:
+        self.use(runtime, **settings)
         self.plan("[tasks.a]\n[tasks.b]")
         self.assertIn(f"{runtime} {words}", self.run_plan(exits=3))
         self.assertEqual([task["attempts"] for task in self.state("tasks")], [0, 0])
@@ -150,6 +193,32 @@ class Runtimes(Rig):
     def test_gemini_has_no_login(self) -> None:
         del self.environment["GEMINI_API_KEY"]
         self.asks_a_person("gemini", "is not logged in")
+
+    def test_gemini_meets_a_bad_login(self) -> None:
+        error = {
+            "code": 400,
+            "message": "API key not valid. Please pass a valid API key.",
+            "status": "INVALID_ARGUMENT",
+        }
+        self.api.script = in_turn(refusal(400, error))
+        self.asks_a_person("gemini", "is not logged in")
+
+    def test_opencode_meets_a_bad_login(self) -> None:
+        self.api.script = in_turn(refusal(401, {"type": "authentication_error", "message": "invalid x-api-key"}))
+        self.asks_a_person("opencode", "is not logged in")
+
+    def test_opencode_does_not_know_the_model(self) -> None:
+        self.asks_a_person("opencode", "cannot run", model="anthropic/no-such-model")
+
+    def test_three_claudes_share_one_cap(self) -> None:
+        self.api.script = in_turn(shell("claude", "true"))
+        self.use("claude", max_parallel=3)
+        self.plan("".join(f"[tasks.{name}]\nscope = ['{name}']\n" for name in "abc"), budget="max_usd = 0.1")
+        self.assertIn("the dollar budget is spent", self.run_plan(exits=3))
+        paid = len(self.api.requests) * CLAUDE_USD
+        self.assertAlmostEqual(self.spent()[0] or 0, paid)
+        self.assertLessEqual(paid, 0.1 + 3 * CLAUDE_USD)
+        self.assertEqual([task["attempts"] for task in self.state("tasks")], [0, 0, 0])
 
     def test_claude_is_resumed_at_its_flag_and_stops_at_the_cap(self) -> None:
         self.api.script = in_turn(shell("claude", "true"))
