@@ -40,10 +40,10 @@ pub fn unless_held(state: &State, driver: Driver) -> Result<Driver, Wait> {
     held.map_or(Ok(driver), |(runtime, obstacle)| Err(Wait::Held(*runtime, obstacle.clone())))
 }
 
-/// What takes over if `driver` is held. A shell command never is.
+/// What takes over if `driver` is held, narrowed as that is. A shell command is never held.
 pub fn fallback(state: &State, driver: &Driver, failures: u32) -> Option<Driver> {
-    let fallback = state.config.fallback.as_ref()?.driver(&state.config, failures)?;
-    (driver.runtime().is_some() && fallback.runtime() != driver.runtime()).then_some(fallback)
+    let (held, fallback) = (driver.cli()?, state.config.fallback.as_ref()?.driver(&state.config, failures)?);
+    (fallback.runtime() != Some(held.runtime)).then(|| fallback.no_wider_than(held))
 }
 
 /// `driver`, or the fallback while that is held.

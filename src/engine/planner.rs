@@ -3,14 +3,16 @@
 use super::criteria::{self, Verdict, verdict};
 use super::dispatch::{self, Order};
 use super::plan::Plan;
-use super::{Observed, Turn, Wait, budget, holds, proposals};
+use super::{Observed, Turn, Wait, budget, holds, proposals, seats};
 use crate::model::{Budget, Change, Config, Criterion, Driver, Evidence, Now, Owner, Role, State, Step, TaskSpec};
 
 /// An unusable answer goes back once.
 const MAX_REFUSALS: u32 = 2;
 
-fn driver(state: &State) -> Option<Driver> {
-    state.config.planner.as_ref()?.driver(&state.config, 0)
+/// Where only the roster names agents, the first of them plans.
+pub fn driver(state: &State) -> Option<Driver> {
+    let own = state.config.planner.as_ref()?.driver(&state.config, 0);
+    own.or_else(|| seats::workers(state, 0).next()).map(Driver::read_only)
 }
 
 pub fn exists(state: &State) -> bool {
@@ -39,7 +41,7 @@ pub fn next_job(state: &State, seen: &Observed, now: Now) -> Option<Result<Order
             return Err(Wait::NoUsablePlan(planning.errors.clone()));
         }
         budget::allows(state, Step::Plan, now)?;
-        let driver = holds::available(state, driver, 0)?.read_only();
+        let driver = holds::available(state, driver, 0)?;
         let unfinished = planning.evidence.last().filter(|job| job.is_inconclusive() || planning.refusals > 0);
         let session = unfinished.and_then(|job| job.session_for(&driver));
         dispatch::fund(state, seen, Step::Plan, driver, session)

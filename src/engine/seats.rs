@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Wait, dispatch, holds};
+use super::{Wait, dispatch, holds, planner};
 use crate::model::{AgentId, AgentSpec, Driver, State, Task, TaskSpec};
 
 /// Each failed attempt is a step up the ladder of models.
@@ -39,32 +39,42 @@ pub fn drivers_for(state: &State, task: &TaskSpec) -> Vec<Driver> {
         return vec![Driver::Command(command.clone())];
     }
     let mut drivers: Vec<Driver> = candidates(state, task).into_iter().map(|(_, driver)| driver).collect();
-    drivers.extend(drivers.iter().find_map(|driver| holds::fallback(state, driver, failures(state, task))));
+    let fallbacks = drivers.iter().filter_map(|driver| holds::fallback(state, driver, failures(state, task)));
+    drivers.extend(fallbacks.collect::<Vec<_>>());
     drivers.sort_unstable();
     drivers.dedup();
     drivers
 }
 
+/// What each agent of the roster runs, or else the config's own.
+pub fn workers(state: &State, failures: u32) -> impl Iterator<Item = Driver> {
+    let (config, roster) = (&state.config, state.agents.values().map(|agent| &agent.spec).filter(|agent| !agent.auto));
+    let of_roster =
+        roster.filter_map(move |agent| Driver::chosen(config, agent.command.as_ref(), &agent.tuning, failures));
+    of_roster.chain(Driver::usual(config, failures).filter(|_| !has_roster(state)))
+}
+
 /// Whoever may come to run for this goal, each with its part in it.
 pub fn cast(state: &State) -> Vec<(&'static str, Driver)> {
     let config = &state.config;
-    let roster = state.agents.values().map(|agent| &agent.spec).filter(|agent| !agent.auto);
-    let of_roster = roster.filter_map(|agent| Driver::chosen(config, agent.command.as_ref(), &agent.tuning, 0));
-    let workers = of_roster.chain(Driver::usual(config, 0).filter(|_| !has_roster(state)));
     let mut cast = Vec::new();
     let mut add = |part, driver| {
         if !cast.contains(&(part, Driver::clone(&driver))) {
             cast.push((part, driver));
         }
     };
-    workers.for_each(|driver| add("agent", driver));
-    config.fallback.iter().filter_map(|role| role.driver(config, 0)).for_each(|driver| add("fallback", driver));
+    workers(state, 0).for_each(|driver| add("agent", driver));
+    let fallback = |failures| config.fallback.as_ref().and_then(|role| role.driver(config, failures));
+    fallback(0).into_iter().for_each(|driver| add("fallback", driver));
+    // A later model may have no price, though the first has.
+    let of_roles = config.fallback.iter().map(|role| &role.tuning).chain([&config.tuning]);
+    let tunings = state.agents.values().map(|agent| &agent.spec.tuning).chain(of_roles);
+    let steps = tunings.map(|tuning| tuning.escalation.len() as u32).max().unwrap_or(0);
+    let at = |failures| workers(state, failures).chain(fallback(failures));
+    let later = (1..=steps).flat_map(at).filter(|driver| at(0).all(|first| first != *driver));
+    later.for_each(|driver| add("escalation", driver));
     config.review.iter().filter_map(|role| role.driver(config, 0)).for_each(|driver| add("reviewer", driver));
-    config
-        .planner
-        .iter()
-        .filter_map(|role| role.driver(config, 0))
-        .for_each(|driver| add("planner", driver.read_only()));
+    planner::driver(state).into_iter().for_each(|driver| add("planner", driver));
     cast
 }
 

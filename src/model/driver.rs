@@ -144,12 +144,14 @@ impl Driver {
         };
         // One CLI's models and flags mean nothing to another, but a narrowing holds for all.
         let kin = if usual.runtime == Some(runtime) { usual } else { own };
-        let models = if own.model.is_some() || !own.escalation.is_empty() { own } else { kin };
-        let mut ladder: Vec<&String> = models.model.iter().chain(&models.escalation).collect();
+        let steps = if own.model.is_some() || !own.escalation.is_empty() { &own.escalation } else { &kin.escalation };
+        // With no `model`, the first step is the CLI's own choice.
+        let first = own.model.as_ref().or(kin.model.as_ref());
+        let mut ladder: Vec<Option<&String>> = std::iter::once(first).chain(steps.iter().map(Some)).collect();
         ladder.dedup();
         Some(Self::Cli(Cli {
             runtime,
-            model: ladder.get(failures as usize).or(ladder.last()).map(|model| (*model).clone()),
+            model: ladder[(failures as usize).min(ladder.len() - 1)].cloned(),
             args: if own.args.is_empty() { &kin.args } else { &own.args }.clone(),
             access: own.access.or(usual.access).unwrap_or_default(),
             network: own.network.or(usual.network).unwrap_or(true),
@@ -165,6 +167,16 @@ impl Driver {
 
     pub fn runtime(&self) -> Option<Runtime> {
         self.cli().map(|cli| cli.runtime)
+    }
+
+    /// Allowed nothing that `other` is not. Nothing narrows a shell command.
+    pub fn no_wider_than(self, other: &Cli) -> Self {
+        match self {
+            Self::Command(_) => self,
+            Self::Cli(cli) => {
+                Self::Cli(Cli { access: cli.access.min(other.access), network: cli.network && other.network, ..cli })
+            }
+        }
     }
 
     pub fn read_only(self) -> Self {
@@ -215,6 +227,16 @@ mod tests {
     fn each_failure_is_one_step_up_until_the_top() {
         let models = [0, 1, 2, 9].map(|failures| chosen(json!(true), failures));
         assert_eq!(models, ["small", "mid", "big", "big"].map(|m| format!("claude --model {m} '--x y' (no network)")));
+    }
+
+    #[test]
+    fn escalation_begins_only_after_a_failure() {
+        let models = |role: Value| [0, 1].map(|failures| chosen(role.clone(), failures).replace(" (no network)", ""));
+        assert_eq!(models(json!({"runtime": "codex", "escalation": ["big"]})), ["codex", "codex --model big"]);
+        assert_eq!(
+            models(json!({"escalation": ["big"], "args": "-x"})),
+            ["claude --model small -x", "claude --model big -x"]
+        );
     }
 
     #[test]

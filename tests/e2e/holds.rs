@@ -103,3 +103,22 @@ fn the_fallback_takes_over_while_a_runtime_is_held() {
     project.stand_in("claude", &format!("begin; {}; refuse 429 Limit", limit_event("rejected"))).run_plan().exits(0);
     assert_eq!((project.lines("fell-back"), project.calls("claude").len()), (vec!["a".into(), "b".into()], 1));
 }
+
+#[test]
+fn the_fallback_is_allowed_no_more_than_the_agent_that_it_stands_in_for() {
+    let project = Project::with_plan("[agents.one]\nruntime = 'claude'\naccess = 'read'\nnetwork = false\n[tasks.a]");
+    project.configure(json!({"fallback": "codex"})).stand_in("codex", "true").run_plan().exits(0);
+    let call = &project.calls("codex")[0];
+    assert!(call.contains("--sandbox read-only") && call.contains("network_access=false"), "{call}");
+}
+
+#[test]
+fn a_program_that_goes_missing_does_not_lose_the_session() {
+    let project = Project::with_plan("[tasks.a]\nmax_attempts = 1");
+    let script = "case $call in 1) begin; refuse 529 Overloaded ;; 2) exit 127 ;; esac; begin; finish 0.1";
+    project.configure(json!({"runtime": "claude"})).stand_in("claude", script);
+    project.run_plan().exits(3).says("claude cannot run");
+    project.aos(&["resume"]).exits(0);
+    project.run().exits(0);
+    assert!(project.calls("claude")[2].contains("--resume session-1"));
+}
