@@ -64,6 +64,8 @@ impl Args {
             head(&self.goal, &self.terms.or(&config.defaults)),
             draft.text
         );
+        let is_free = init::refuse_to_overwrite(&self.output, &root).is_ok();
+        ensure!(is_free, "{name} was saved while the agent planned, and is kept. It would have held:\n{text}");
         std::fs::write(&self.output, &text)
             .with_context(|| format!("{}, which would have held:\n{text}", files::cannot("write", &self.output)))?;
         let mut page = Page::default();

@@ -2,7 +2,7 @@
 
 use super::rules::Draft;
 use super::{Refusal, Turn, define, gate, requests};
-use crate::model::text::listed;
+use crate::model::text::{listed, steers_terminal};
 use crate::model::{Actor, Answer, Change, Digest, Evidence, Origin, State, Task, TaskId, TaskSpec, to_json};
 
 pub const MAX_TASKS: usize = 100;
@@ -26,6 +26,11 @@ pub fn faults(state: &State, tasks: &[&TaskSpec]) -> Vec<String> {
                 "there is no criterion \"{unknown}\" for `planned_for`; there is {}",
                 listed(criteria())
             ));
+        }
+        // `aos plan` leaves commands to be read in an editor, which would show them in another order than they run.
+        let reorders = |c: char| steers_terminal(c) && !c.is_control();
+        if task.command.iter().chain(&task.checks).any(|command| command.contains(reorders)) {
+            faults.push(format!("a command of \"{}\" holds a character that reorders text: leave it out", task.id));
         }
         draft.put(task, None);
     }

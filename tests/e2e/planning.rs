@@ -95,3 +95,30 @@ fn aos_plan_writes_a_file_that_runs_and_overwrites_none_but_the_starter() {
     project.aos(&["plan", "Another"]).exits(1).says("plan.toml exists already");
     project.run_plan().exits(0).says("Make \"it\"").says("$7.00");
 }
+
+#[test]
+fn aos_plan_keeps_a_file_that_was_saved_while_it_planned() {
+    let project = Project::new();
+    let agent = format!("echo '# mine' >plan.toml; {}", answering(&project, &[GOOD]));
+    project.aos(&["init", "--agent", &agent]).exits(0);
+    project.aos(&["plan", "Make it"]).exits(1).says("plan.toml was saved while").says("touch made");
+    assert_eq!(project.lines("plan.toml"), ["# mine"]);
+}
+
+#[test]
+fn where_only_the_roster_names_an_agent_that_one_plans() {
+    let project = Project::with_plan("checks = ['ls made']\n[agents.one]\nruntime = 'claude'");
+    std::fs::write(project.home().join("answer"), format!("\"result\":{}", json!(GOOD))).unwrap();
+    project.stand_in("claude", r#"begin; finish 0.1 "$(cat ~/answer)""#).configure(json!({"planner": true}));
+    project.run_plan().exits(3).says("it may read files").says("a plan of 1 task, from the planner");
+}
+
+#[test]
+fn a_command_that_would_read_otherwise_than_it_runs_goes_back() {
+    let project = Project::new();
+    let reordered = GOOD.replace("touch made", "touch \u{202e}made");
+    project.aos(&["init", "--agent", &answering(&project, &[&reordered, GOOD])]).exits(0);
+    project.aos(&["plan", "Make it"]).exits(0);
+    assert!(told(&project, 2).contains("a character that reorders text"));
+    assert!(!project.lines("plan.toml").concat().contains('\u{202e}'));
+}
