@@ -66,7 +66,7 @@ impl Args {
     fn open(&self, attempt: u32, job: &JobView) -> Reader {
         let heading = format!("── attempt {attempt}, job {}: {}", job.job, excerpt(&job.command, 80));
         Page::default().row(&[(DIM, &heading)]).comment();
-        Reader { job: job.job.clone(), offset: 0, raw: self.raw }
+        Reader { job: job.job.clone(), offset: 0, raw: self.raw, is_in_stream: false }
     }
 
     fn follow(&self, root: &Root, mut next: usize) -> Result<()> {
@@ -107,12 +107,17 @@ struct Reader {
     job: JobId,
     offset: u64,
     raw: bool,
+    is_in_stream: bool,
 }
 
 impl Reader {
     fn print_more(&mut self, root: &Root, is_complete: bool) -> Result<()> {
         let job = JobFiles::new(root, &self.job);
-        let path = Some(job.stream()).filter(|stream| self.raw && stream.exists()).unwrap_or_else(|| job.log());
+        // Until a CLI's stream begins, its log holds what it has put on stderr.
+        if self.raw && !self.is_in_stream && job.stream().exists() {
+            (self.is_in_stream, self.offset) = (true, 0);
+        }
+        let path = if self.is_in_stream { job.stream() } else { job.log() };
         let Some(mut file) = files::optional(File::open(path))? else { return Ok(()) };
         // The file shrinks when its middle is cut out.
         self.offset = self.offset.min(file.metadata()?.len());

@@ -156,6 +156,14 @@ fn a_cap_that_cannot_bind_is_named_before_the_start() {
 }
 
 #[test]
+fn a_later_model_with_no_price_is_named_before_the_start() {
+    let agent = "[agents.one]\nruntime = 'codex'\nmodel = 'small'\nescalation = ['large']";
+    let project = Project::with_plan(&format!("budget = {{ max_usd = 5 }}\n{agent}\n[tasks.a]\napproval = 'before'"));
+    project.configure(json!({"prices": {"small": {"input": 1, "output": 2}}}));
+    project.run_plan().exits(3).says("Escalation codex --model large").says("CANNOT stop");
+}
+
+#[test]
 fn init_finds_the_agent_that_is_logged_in_and_the_tests_and_its_plan_runs_as_it_is() {
     let project = Project::new();
     project.write("Makefile", "test:\n\ttrue\n").stand_in("claude", "exit 1");
@@ -184,4 +192,16 @@ fn doctor_points_out_a_command_that_will_be_silent() {
     let project = Project::with_plan("[tasks.a]");
     project.agent(r#"claude -p "$AOS_TASK_PROMPT""#).apply();
     project.aos(&["doctor"]).says("prints nothing until it ends").says("aos init --runtime claude");
+}
+
+#[test]
+fn the_raw_stream_is_followed_from_its_start_though_a_warning_came_first() {
+    let project = with_claude("[tasks.a]", "echo 'An early warning' >&2; hold warned; begin; finish 0.1");
+    let heartbeat = project.start_plan();
+    project.await_hold("warned");
+    let follower = Running::start(&mut project.command(&["logs", "a", "--raw", "--follow"]));
+    follower.await_output("An early warning");
+    project.release("warned");
+    heartbeat.finish().exits(0);
+    follower.finish().exits(0).says(r#"{"type":"system","subtype":"init""#);
 }
