@@ -111,7 +111,7 @@ story("a plan, a missing login and a reviewer's findings each reach the person",
   await sees(page, ".needs", "Claude cannot run");
   project.standIn("claude", "begin; touch made; finish 0.25");
   await press(page.locator(".needs"), "Try again");
-  await page.getByRole("link", { name: "Review" }).click();
+  await page.getByRole("link", { name: "Review", exact: true }).click();
   await sees(page, ".gate", "To reproduce: Pass 0");
   await sees(page, ".finding", "major, at <b>a.js: Off by one");
   await page.locator(".evidence.good", { hasText: "claude" }).locator("summary").click();
