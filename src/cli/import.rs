@@ -9,11 +9,12 @@ use super::page::{COMMAND, DIM, PLAIN, Page};
 use super::terms::Terms;
 use super::{Context, Exit, init};
 use crate::model::text::{counted, grouped, shell_word, span_of_seconds};
-use crate::model::{Budget, Format, Imported, State, fields};
+use crate::model::{Budget, Defaults, Format, Imported, InputFile, State, fields};
 use crate::plan::import::{self, Import};
 use crate::plan::{self, PlanFile};
 use crate::store::source::Source;
 use crate::store::{Root, Snapshot, files};
+use crate::workspace;
 
 /// A dry run lists them all.
 const MAX_NAMED: usize = 12;
@@ -22,7 +23,7 @@ const MAX_NAMED: usize = 12;
 #[group(id = "importing", requires = "file")]
 #[command(next_help_heading = "Other tools' plans")]
 pub struct Options {
-    /// What the file is [default: told from its content]
+    /// What the file is [default: told from its content, or for Markdown as last time]
     #[arg(long, value_parser = ["plan", "taskmaster", "beads", "speckit", "ralph", "checklist"])]
     format: Option<String>,
     /// Which of Taskmaster's lists to take [default: as last time, or its current one, or master]
@@ -79,18 +80,36 @@ impl<'a> Request<'a> {
         // A pipe has no path that lasts.
         let path = self.path.canonicalize().ok().filter(|path| path.is_file()).unwrap_or(self.path.into());
         let Options { tag, write_back, no_write_back, .. } = self.options.clone();
+        let file = root.shown(&path);
         let origin = Imported {
-            file: root.shown(&path),
-            format: self.format,
+            format: self.format_of(&file, &state),
+            file,
             tag,
             write_back: (write_back || no_write_back).then_some(write_back),
             checks: self.terms.checks.clone(),
             max_usd: self.terms.max_usd,
             max_wall_clock_s: self.terms.max_wall_clock,
         };
-        let import = Import::read(&self.source, origin, &init::config_of(root)?.defaults, root, &state)?;
+        let import = Import::read(&self.source, origin, &defaults(root)?, root, &state)?;
         Ok((PlanFile::imported(self.source.clone(), import, &state)?, state))
     }
+
+    /// A Markdown file can be read in two ways, and a change of mind would cancel every task.
+    fn format_of(&self, file: &str, state: &State) -> Format {
+        let is_markdown = |format| matches!(format, Format::Speckit | Format::Checklist);
+        let last = state.imported.as_ref().filter(|last| last.file == file && is_markdown(last.format));
+        last.filter(|_| self.options.format.is_none() && is_markdown(self.format))
+            .map_or(self.format, |last| last.format)
+    }
+}
+
+/// Before `aos init`, what it would write.
+fn defaults(root: &Root) -> Result<Defaults> {
+    let mut defaults = init::config_of(root)?.defaults;
+    if !root.input(InputFile::Config).exists() && defaults.checks.is_empty() {
+        defaults.checks.extend(workspace::test_command(root.workdir()));
+    }
+    Ok(defaults)
 }
 
 pub fn as_json(file: &PlanFile) -> Value {

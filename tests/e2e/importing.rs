@@ -191,8 +191,10 @@ fn a_checklist_keeps_its_order_past_a_ticked_box() {
 
 #[test]
 fn what_only_looks_like_a_box_is_listed() {
-    let project =
-        project_with("list", "- [ ] One\n- [] Two\n-[ ] Three\n- [~] Four\n- [a](link)\n\n---\n- [ ] Five\n---\n");
+    let project = project_with(
+        "list",
+        "- [ ] One\n- ☐ Two\n-[ ] Three\n- **[ ]** Four\n- [P] is a legend\n\n---\n- [ ] Five\n---\n",
+    );
     project.aos(&["apply", "list"]).exits(0).says("text`): line 2, line 3, line 4\n");
     assert_eq!(graph(&project), ["one", "five < one"]);
     project
@@ -201,6 +203,106 @@ fn what_only_looks_like_a_box_is_listed() {
         .exits(1)
         .says("no tasks")
         .says("line 3");
+}
+
+#[test]
+fn front_matter_may_open_with_a_blank_line_and_a_rule_is_none() {
+    let project = project_with("a.md", "---\n\nabout: beds\n---\n\n# Tasks: Garden\n- [ ] T001 Dig\n");
+    project.aos(&["apply", "a.md"]).exits(0).never_says("about");
+    assert_eq!(project.goal()["title"], "Garden");
+    project.write("b.md", "---\n- [ ] Dig: north\n---\n- [ ] Sow\n").aos(&["apply", "b.md", "--new"]).exits(0);
+    assert_eq!(graph(&project), ["dig-north", "sow < dig-north"]);
+}
+
+#[test]
+fn a_box_with_another_mark_is_a_task_too() {
+    let file =
+        "- [] A\n- [DEFERRED] B\n- [✔️] C\n- [N/A] D\n1.\u{a0}[\u{a0}]\u{a0}E\n\n- [~] F\n- [ ] G\n- [done](link)\n";
+    let project = project_with("list.md", file);
+    (project.aos(&["apply", "list.md", "--write-back"]).exits(0))
+        .says("nothing waits for them: d")
+        .says("\"[~]\" is unknown")
+        .says("do not wait: b")
+        .says("no task's brief: line 9");
+    assert_eq!(graph(&project), ["a", "b held < a", "c done < a", "e < a c", "f held < e", "g < f"]);
+    project.run().exits(3);
+    assert_eq!(project.lines("ran"), ["a", "e"]);
+    project.aos(&["release", "--all"]).exits(0);
+    project.run().exits(0);
+    let ticked = "- [x] A\n- [x] B\n- [✔️] C\n- [N/A] D\n1.\u{a0}[x]\u{a0}E\n\n- [x] F\n- [x] G\n- [done](link)\n";
+    assert_eq!(project.read("list.md"), ticked);
+}
+
+#[test]
+fn a_title_or_a_heading_can_hold_an_item() {
+    let file = "- [ ] T001 Test `(deferred)` and wait(deferred) on blocked users\n- [ ] T002 Dig (Deferred to May)\n\
+        - [x] T003 Mow [BLOCKED]\n- [ ] T004 Sow (blocked by T003)\n## Blocked\n- [ ] T005 Paint\n## Last\n- [ ] T006 Rest\n";
+    let project = project_with("tasks.md", file);
+    project.aos(&["apply", "tasks.md"]).exits(0).says("\"deferred\": T002\n").says("\"blocked\": T005\n");
+    let expected =
+        ["T001", "T002 held < T001", "T003 done < T001", "T004 < T001 T003", "T005 held < T004", "T006 < T005"];
+    assert_eq!(graph(&project), expected);
+}
+
+#[test]
+fn markdown_text_is_in_a_brief_or_listed() {
+    let file = "# Garden\n## Beds\nNorth first.\n- Roses\n  - [ ] Pre\u{301}pare\n- Tulips\n\nThen rest.\n## Notes\n### Soil\nClay.\n";
+    let project = project_with("list.md", file);
+    project.aos(&["apply", "list.md"]).exits(0).says("no task's brief: line 6, line 8\n").says("not read: Notes\n");
+    assert_eq!(project.task("prepare")["description"], "Listed under: Beds\n\nNorth first.\n\nListed under: Roses");
+}
+
+#[test]
+fn a_dependency_that_spec_kit_names_counts_for_more_than_the_order() {
+    let file = "- [ ] T001 A (after T003)\n- [ ] T002 [P] B\n- [ ] T003 [P] C（依赖T002）\n- [ ] ~~T004 D~~\n\
+        - [ ] T005 E (depends on T004)\n- [ ] T006 [P] F\n- [ ] T007 [P] G (depends on T002 (its form), T009)\n";
+    let project = project_with("tasks.md", file);
+    (project.aos(&["apply", "tasks.md"]).exits(0))
+        .says("that they depend on: T001\n")
+        .says("that they mention: T003 -> T002\n")
+        .says("not in the file: T007 -> T009\n");
+    let expected = ["T001 < T002 T003", "T002", "T003 < T002", "T005 < T001", "T006 < T005", "T007 held < T002 T005"];
+    assert_eq!(graph(&project), expected);
+    project.write("loop.md", "- [ ] T001 A (depends on T002)\n- [ ] T002 B (depends on T001)\n");
+    project.aos(&["apply", "loop.md", "--new"]).exits(1).says("T001 -> T002 -> T001");
+}
+
+#[test]
+fn a_ralph_story_is_done_only_if_it_passes() {
+    let stories = json!([
+        {"id": "a", "priority": 1, "passes": false, "status": "done"},
+        {"id": "b", "priority": "high", "passes": false},
+        {"id": "c", "priority": 2, "passes": false, "blocked": true},
+    ]);
+    let project = project_with("prd.json", json!({"userStories": stories}).to_string());
+    project.aos(&["apply", "prd.json"]).exits(0).says("so these run: a").says("go last: b");
+    assert_eq!(graph(&project), ["a", "b < c", "c held < a"]);
+    assert_eq!(project.task("b")["priority"], -3);
+}
+
+#[test]
+fn a_gap_in_a_record_is_listed() {
+    let tasks = json!([{"id": 1, "title": "Dig", "dependencies": [null]}, {"id": 2, "depends_on": [1]}]);
+    let project = project_with("t.json", json!({"tasks": tasks}).to_string());
+    project.aos(&["apply", "t.json"]).exits(0).says("a null in dependencies").says("stands for one: 2\n");
+    assert_eq!(graph(&project), ["1", "2 < 1"]);
+
+    let epic = json!({"issue_type": "epic", "acceptance_criteria": "Nothing wilts."});
+    let child: Issue = ("a", json!({"priority": null}), &[("parent-child", "beds")]);
+    project.write("issues.jsonl", issues(&[("idea", epic.clone(), &[]), ("beds", epic, &[]), child]));
+    project
+        .aos(&["apply", "issues.jsonl", "--new"])
+        .exits(0)
+        .says("will do it (epic): idea\n")
+        .says("the highest: a\n");
+    assert!(project.task("a")["description"].as_str().unwrap().ends_with("accepted when:\nNothing wilts."));
+}
+
+#[test]
+fn before_init_the_checks_are_those_that_it_would_find() {
+    let project = Project::new();
+    project.write("package.json", r#"{"scripts": {"test": "true"}}"#).write("list.md", "- [ ] Dig\n");
+    project.aos(&["apply", "list.md", "--dry-run"]).exits(0).says("`npm test` (default)");
 }
 
 #[test]
@@ -246,6 +348,7 @@ fn a_faulty_file_is_refused_with_its_line() {
         ("{\"tasks\": [{\"id\": 1},\n{\"id\": \"1\"}]}", "f:2:1", "already has the id"),
         ("{\"userStories\": [{\"id\": 1,\n\"passes\": \"no\"}]}", "f:2:11", "true or false"),
         ("{\"id\": \"a\", \"issue_type\": \"task\"}\n<<<<<<< HEAD\n", "f:2:1", "conflict markers"),
+        (" \n", "f:1:1", "is empty"),
         ("{\"name\": \"a-package\"}", "f:1:1", "not from Taskmaster"),
         ("title = 'x\n[tasks.a]\ndescription = '''\n- [ ] step\n'''", "f:1:", "TOML"),
     ] {

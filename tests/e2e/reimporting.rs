@@ -89,6 +89,44 @@ fn a_task_that_the_file_numbers_anew_is_still_the_same_task() {
     assert_eq!(project.task("T002-2")["title"], "Rake");
 }
 
+/// Taskmaster's tasks, numbered in order. The one called Wait is blocked, which keeps the goal open.
+fn numbered(titles: &[&str]) -> String {
+    let status = |title: &str| if title == "Wait" { "blocked" } else { "pending" };
+    let task = |(&title, id): (&&str, u32)| json!({"id": id, "title": title, "status": status(title)});
+    json!({"tasks": titles.iter().zip(1..).map(task).collect::<Vec<_>>()}).to_string()
+}
+
+#[test]
+fn other_work_under_a_finished_tasks_number_is_run_and_not_ticked_off() {
+    let project = project_with(FILE, numbered(&["Wait", "Dig", "Sow teh seeds", "Mow"]));
+    run(&project, &[]).exits(3);
+    project.write(FILE, numbered(&["Wait", "Paint", "Sow the seeds", "Rake", "Mow"])).write("ran", "");
+    let applied = project.aos(&["apply", FILE, "--write-back"]).exits(0);
+    applied.says("2 is 2-2, 4 is 4-2, 5 is 4\n").says("Ticked off in TODO.md: 3, 4.");
+    let file: Value = serde_json::from_str(&project.read(FILE)).unwrap();
+    let statuses = [1, 2, 3, 4].map(|n| file["tasks"][n]["status"].clone());
+    assert_eq!(statuses, ["pending", "done", "pending", "done"]);
+    project.run().exits(3);
+    assert_eq!(project.lines("ran"), ["2-2", "4-2"]);
+}
+
+#[test]
+fn a_list_written_anew_after_the_goal_has_ended_has_its_own_ids() {
+    let project = project_with(FILE, numbered(&["Dig"]));
+    run(&project, &["--write-back"]).exits(0);
+    project.write(FILE, numbered(&["Paint"]));
+    run(&project, &[]).exits(0).never_says("1-2");
+    assert_eq!(project.lines("ran"), ["1", "1"]);
+}
+
+#[test]
+fn a_markdown_file_is_read_as_it_was_last_time() {
+    let project = project_with(FILE, "- [ ] T001 Dig\n- [ ] Sow\n");
+    project.aos(&["apply", FILE, "--format", "checklist"]).exits(0);
+    project.aos(&["apply", FILE]).exits(0).says("has not changed");
+    project.aos(&["apply", FILE, "--format", "speckit"]).exits(0).says("Added: T001");
+}
+
 #[test]
 fn another_file_with_the_same_ids_is_other_work() {
     let project = project_with(FILE, "# One\n- [ ] T001 Set up\n");

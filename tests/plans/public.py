@@ -12,13 +12,17 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 BINARIES, PLANS = (Path(argument).resolve() for argument in sys.argv[1:])
 
+Reading = dict[str, tuple[bool, set[str]]]
 
-def taskmaster(tasks):
-    reading = {}
+
+def taskmaster(tasks: list[Any]) -> Reading:
+    reading: Reading = {}
     for task in tasks:
         own, done = str(task["id"]), task["status"] == "done"
         outer = {str(other) for other in task["dependencies"]}
@@ -30,7 +34,7 @@ def taskmaster(tasks):
     return reading
 
 
-def beads(text):
+def beads(text: str) -> Reading:
     return {
         issue["id"]: (
             issue["status"] == "closed",
@@ -41,13 +45,14 @@ def beads(text):
     }
 
 
-def ralph(stories):
+def ralph(stories: list[Any]) -> Reading:
     stories = sorted(stories, key=lambda story: story["priority"])
     return {story["id"]: (story["passes"], {stories[n - 1]["id"]} if n else set()) for n, story in enumerate(stories)}
 
 
-def spec_kit(text):
-    reading, before, group, joins = {}, set(), set(), False
+def spec_kit(text: str) -> Reading:
+    reading: Reading = {}
+    before, group, joins = set[str](), set[str](), False
     for line in text.splitlines():
         joins = joins and not line.startswith("#")
         if task := re.match(r"- \[(.)\] (T\d+) (\[P\])?", line):
@@ -58,7 +63,7 @@ def spec_kit(text):
     return reading
 
 
-def readings(path):
+def readings(path: Path) -> list[tuple[list[str], Reading]]:
     """Each list in the file, with the arguments that pick it."""
     text = path.read_text(encoding="utf-8")
     if path.suffix != ".json":
@@ -71,25 +76,63 @@ def readings(path):
     return [([] if tag == "master" else ["--tag", tag], taskmaster(top[tag]["tasks"])) for tag in top]
 
 
-def reopened(text):
+def records(path: Path, arguments: list[str]) -> Iterator[tuple[str, Any]]:
+    """Each task's id, with its fields as the file has them."""
+    text = path.read_text(encoding="utf-8")
+    if path.suffix == ".md":
+        lines = re.findall(r"^- \[.\] (T\d+) (?:\[(?:P|US\d+)\] )*(.*)", text, re.MULTILINE)
+        yield from ((name, {"title": title}) for name, title in lines)
+    elif path.suffix == ".jsonl":
+        issues = map(json.loads, text.splitlines())
+        yield from ((issue["id"], issue) for issue in issues if issue["issue_type"] != "epic")
+    else:
+        top = json.loads(text)
+        top = top.get(arguments[-1] if arguments else "master", top)
+        for task in top.get("tasks") or top["userStories"]:
+            yield str(task["id"]), task
+            yield from ((f"{task['id']}.{part['id']}", part) for part in task.get("subtasks", []))
+
+
+def check_words(task: Any, record: Any) -> None:
+    assert task["title"] == record["title"].strip(), f"{task['id']} has another title"
+    brief, acceptance = task.get("description", ""), "\n".join(task["acceptance"])
+    places = dict.fromkeys(["description", "details", "design", "notes"], brief)
+    places |= dict.fromkeys(["testStrategy", "acceptance_criteria", "acceptanceCriteria"], acceptance)
+    for key, place in places.items():
+        texts = record.get(key) or []
+        for text in [texts] if isinstance(texts, str) else texts:
+            assert text.strip() in place, f"{task['id']} has lost its {key}"
+
+
+def reopened(text: str) -> str:
     """Most of these files are finished, which would leave the agent nothing to do."""
-    for done, undone in [('"done"', '"pending"'), ('"closed"', '"open"'), ('"passes": true', '"passes": false'), ("- [X]", "- [ ]")]:
+    for done, undone in [
+        ('"done"', '"pending"'),
+        ('"closed"', '"open"'),
+        ('"passes": true', '"passes": false'),
+        ("- [X]", "- [ ]"),
+    ]:
         text = text.replace(done, undone)
     return text
 
 
-def check(path, arguments, reading):
+def check(path: Path, arguments: list[str], reading: Reading) -> int:
     with tempfile.TemporaryDirectory() as folder:
         project = Path(folder)
 
-        def run(program, *words):
+        def run(program: str, *words: str) -> None:
             environment = {"HOME": folder, "PATH": "/usr/bin:/bin"}
-            ran = subprocess.run([BINARIES / program, *words], cwd=project, env=environment, capture_output=True, text=True, timeout=600)
+            ran = subprocess.run(
+                [BINARIES / program, *words], cwd=project, env=environment, capture_output=True, text=True, timeout=600
+            )
             assert ran.returncode == 0, f"{path.name}: {words} exited with {ran.returncode}\n{ran.stdout}{ran.stderr}"
 
-        def imported():
+        def imported() -> Reading:
             tasks = json.loads((project / ".aos/state/tasks.json").read_text(encoding="utf-8"))
             assert not any(task.get("verified") or task.get("command") or task.get("hold") for task in tasks)
+            written = dict(records(path, arguments))
+            for task in tasks:
+                check_words(task, written[task["id"]])
             return {task["id"]: (task["status"] == "done", set(task["depends_on"])) for task in tasks}
 
         shutil.copyfile(path, project / path.name)
@@ -99,7 +142,8 @@ def check(path, arguments, reading):
         (project / ".aos/heartbeat/config.json").write_text(json.dumps(config))
         run("aos", "apply", path.name, "--check", "test -f ran", *arguments)
         found = imported()
-        assert found == reading, f"{path.name}: {[name for name in found | reading if found.get(name) != reading.get(name)]} differ"
+        differing = [name for name in found | reading if found.get(name) != reading.get(name)]
+        assert not differing, f"{path.name}: {differing} differ"
 
         run("aos", "run", path.name, "--write-back", "--exit-when", "idle", *arguments)
         run("validate", "--strict", ".aos")

@@ -32,7 +32,8 @@ const BOOKKEEPING: [&str; 12] = [
 enum Kind {
     /// With its position among the items.
     Work(usize),
-    Group,
+    /// With its type.
+    Group(String),
     /// Whether it still blocks others is its `standing`.
     Other,
 }
@@ -78,6 +79,7 @@ pub fn read(source: &Source, now: Timestamp) -> Result<Outline, BadInput> {
         }
     }
     issues.find_families();
+    issues.list_groups();
     (0..issues.all.len()).for_each(|issue| issues.link(issue));
     reader.finish(issues.outline)
 }
@@ -108,7 +110,12 @@ impl Issues {
         let mut issue = Issue {
             kind: Kind::Other,
             standing: Standing::Done,
-            summary: paragraphs([("", title.as_str()), ("", &description)]),
+            summary: paragraphs([
+                ("", title.as_str()),
+                ("", &description),
+                ("Design:", &record.text("design")),
+                ("The whole is accepted when:", &record.text("acceptance_criteria")),
+            ]),
             dependencies: record.records("dependencies").into_iter().filter_map(dependency).collect(),
             parents: Vec::new(),
             children: Vec::new(),
@@ -135,8 +142,7 @@ impl Issues {
         if NOT_WORK.contains(&kind.as_str()) {
             self.outline.remark(format!("Left out as not work ({kind})"), name);
         } else if GROUPS.contains(&kind.as_str()) {
-            self.outline.remark(format!("Not a task, but context for its children ({kind})"), name);
-            issue.kind = Kind::Group;
+            issue.kind = Kind::Group(kind);
         } else {
             issue.kind = Kind::Work(self.outline.items.len());
             let item = Item { name: name.into(), title, standing: issue.standing.clone(), ..Item::default() };
@@ -147,9 +153,10 @@ impl Issues {
 
     fn add_work(&mut self, item: Item, description: &str, mut record: Record, now: Timestamp) {
         let priority = record.text("priority");
-        // beads reads a missing priority as 0, the highest. Its usual one, 2, becomes our 0.
         let level = if priority.is_empty() { Ok(0) } else { priority.trim_start_matches(['P', 'p']).parse::<u8>() };
-        if level.is_err() {
+        if priority.is_empty() {
+            self.outline.remark("No priority, which beads reads as 0, the highest", &item.name);
+        } else if level.is_err() {
             self.outline.remark(format!("The priority \"{}\" is taken as 2", excerpt(&priority, 40)), &item.name);
         }
         let comments: Vec<String> = record.records("comments").iter_mut().map(|comment| comment.text("text")).collect();
@@ -162,6 +169,7 @@ impl Issues {
                 ("Comments:", &comments.join("\n\n")),
             ]),
             acceptance: record.list("acceptance_criteria"),
+            // Its usual priority, 2, becomes our 0.
             priority: 2 - i32::from(level.unwrap_or(2)),
             offset: record.offset(),
             // beads refuses a closed issue with no `closed_at`, and imports only what is newer than its own copy.
@@ -189,11 +197,23 @@ impl Issues {
                         self.all[parent].children.push(child);
                     }
                     ("parent-child", None) => self.outline.remark("Parents that are not in the file", edge),
-                    ("" | "blocks" | "conditional-blocks", _) => {}
+                    ("" | "blocks", _) => {}
+                    ("conditional-blocks", _) => self.outline.remark("`conditional-blocks` is taken as a hold", edge),
                     ("waits-for", _) => self.outline.remark("`waits-for` is taken as waiting for every child", edge),
                     _ => self.outline.remark(format!("Links that order nothing ({})", excerpt(&kind, 40)), edge),
                 }
             }
+        }
+    }
+
+    fn list_groups(&mut self) {
+        for (name, issue) in &self.all {
+            let Kind::Group(kind) = &issue.kind else { continue };
+            let what = match issue.children.is_empty() && issue.standing != Standing::Done {
+                true => "Not a task and has no children, so nothing will do it",
+                false => "Not a task, but context for its children",
+            };
+            self.outline.remark(format!("{what} ({kind})"), name);
         }
     }
 
@@ -221,8 +241,8 @@ impl Issues {
         }
         let mut awaited: Vec<usize> = self.all[issue].children.clone();
         for member in &lineage {
-            if let Standing::Held(reason) = &self.all[*member].standing {
-                self.outline.items[item].hold(reason.clone());
+            if let Some(reason) = self.all[*member].standing.hold() {
+                self.outline.items[item].hold(reason.to_owned());
             }
             awaited.extend(self.blockers(*member, item));
         }
@@ -267,10 +287,10 @@ impl Issues {
             match self.all[other].kind {
                 Kind::Work(position) if is_closed || !is_settled => self.outline.link(item, &[position]),
                 Kind::Work(_) => {}
-                Kind::Group if is_closed || is_settled => {
+                Kind::Group(_) if is_closed || is_settled => {
                     awaited.extend(members.into_iter().rev().map(|issue| (issue, true)))
                 }
-                Kind::Group => {
+                Kind::Group(_) => {
                     members.extend(self.blockers(other, item));
                     if members.is_empty() {
                         self.await_a_person(item, other);

@@ -1,7 +1,7 @@
 //! A Markdown checklist: one item after another.
 
 use super::markdown::Markdown;
-use super::outline::{Item, Outline};
+use super::outline::Outline;
 use crate::store::source::Source;
 
 const MAX_NAME_CHARS: usize = 32;
@@ -10,15 +10,15 @@ pub fn read(source: &Source, page: &Markdown) -> Outline {
     let mut outline = page.outline(source);
     for checkbox in &page.boxes {
         match checkbox.parent.map(|parent| &page.boxes[parent]) {
-            Some(parent) if parent.is_ticked && !checkbox.is_ticked => {
+            Some(parent) if parent.is_ticked() && !checkbox.is_ticked() => {
                 outline.remark("Open boxes inside a ticked item, taken as done", format!("line {}", checkbox.line));
             }
             Some(_) => {
                 outline.remark("Nested boxes, kept as steps in their item's brief", format!("line {}", checkbox.line))
             }
             None => {
-                let item = page.item(checkbox, &checkbox.words, "x", &mut outline);
-                outline.items.extend(item.map(|item| Item { name: name_for(&item.title), ..item }));
+                let item = page.item(checkbox, &name_for(&checkbox.words), &checkbox.words, "x", &mut outline);
+                outline.items.extend(item);
             }
         }
     }
@@ -28,8 +28,9 @@ pub fn read(source: &Source, page: &Markdown) -> Outline {
 
 /// The first few words, in any script.
 fn name_for(title: &str) -> String {
-    let mut name = String::new();
-    for word in title.to_lowercase().split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
+    // An accent that is written apart from its letter does not end the word.
+    let (title, mut name) = (title.to_lowercase().replace(|c| matches!(c, '\u{300}'..='\u{36f}'), ""), String::new());
+    for word in title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
         if !name.is_empty() {
             if name.chars().count() + word.chars().count() >= MAX_NAME_CHARS {
                 break;

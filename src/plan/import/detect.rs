@@ -16,6 +16,9 @@ pub fn detect(source: &Source) -> Result<Format, BadInput> {
     }
     let has_extension = |extension| source.name.to_lowercase().ends_with(extension);
     let is_markdown = has_extension(".md") || has_extension(".markdown");
+    if text.is_empty() && !has_extension(".toml") {
+        return Err(source.fault_at(0, "the file is empty", "name a file that holds tasks"));
+    }
     // A plan with a typo is still a plan, though a description in it holds a checklist.
     let is_toml = !is_markdown && text.lines().any(|line| line.starts_with("[tasks."));
     if is_toml || document::parse(source).is_ok_and(|plan| !is_markdown || plan.get("title").is_some()) {

@@ -4,6 +4,7 @@ mod beads;
 mod checklist;
 mod detect;
 mod identity;
+mod mark;
 mod markdown;
 mod outline;
 mod ralph;
@@ -21,9 +22,9 @@ use serde_json::{Value, json};
 pub use write_back::write_back;
 
 use self::markdown::Markdown;
-use self::outline::{Item, MAX_EDGES, Outline, Standing, paragraphs};
+use self::outline::{Item, MAX_EDGES, Outline, paragraphs};
 use crate::model::text::{excerpt, grouped};
-use crate::model::{Defaults, FieldPath, Format, Imported, Object, Segment, State, Task, TaskId, to_json};
+use crate::model::{Defaults, FieldPath, Format, Imported, Object, Segment, State, TaskId, to_json};
 use crate::store::source::{BadInput, Source};
 use crate::store::{Root, clock};
 
@@ -38,14 +39,22 @@ pub struct Import {
 }
 
 fn outline(source: &Source, format: Format, tag: Option<&str>, usual_tag: Option<&str>) -> Result<Outline, BadInput> {
-    match format {
-        Format::Taskmaster => taskmaster::read(source, tag, usual_tag),
-        Format::Beads => beads::read(source, clock::now().wall),
-        Format::Ralph => ralph::read(source),
-        Format::Speckit => Ok(speckit::read(source, &Markdown::parse(&source.text))),
-        Format::Checklist => Ok(checklist::read(source, &Markdown::parse(&source.text))),
-        Format::Plan => Ok(Outline::default()),
+    let mut outline = match format {
+        Format::Taskmaster => taskmaster::read(source, tag, usual_tag)?,
+        Format::Beads => beads::read(source, clock::now().wall)?,
+        Format::Ralph => ralph::read(source)?,
+        Format::Speckit => speckit::read(source, &Markdown::parse(&source.text)),
+        Format::Checklist => checklist::read(source, &Markdown::parse(&source.text)),
+        Format::Plan => Outline::default(),
+    };
+    for n in 0..outline.items.len() {
+        if outline.items[n].title.is_empty() {
+            let name = outline.items[n].name.clone();
+            outline.remark("No title, so the id stands for one", &name);
+            outline.items[n].title = name;
+        }
     }
+    Ok(outline)
 }
 
 /// The tag that Taskmaster itself is on, from the `state.json` beside its `tasks/` folder.
@@ -74,8 +83,8 @@ impl Import {
             origin.keep_choices_of(last);
         }
         let ids = identity::ids(&mut outline, origin.format, continues.then_some(state));
-        let is_finished = |n: usize| continues && state.tasks.get(&ids[n]).is_some_and(Task::is_done_here);
-        outline.run_in_order(is_finished);
+        let is_finished = |(id, item)| continues && identity::is_finished(state, id, item);
+        outline.run_in_order(&ids.iter().zip(&outline.items).map(is_finished).collect::<Vec<_>>());
         refuse_unusable(source, &outline, origin.format)?;
         outline.cut_finished_cycles();
         Ok(Self {
@@ -133,7 +142,7 @@ fn document(outline: &Outline, ids: &[TaskId], terms: &Defaults, file: &str) -> 
         let task = json!({
             "title": item.title,
             "done": item.is_done(),
-            "hold": if let Standing::Held(reason) = &item.standing { reason } else { "" },
+            "hold": item.standing.hold().unwrap_or_default(),
             "depends_on": item.after.iter().map(|other| &ids[*other]).collect::<Vec<_>>(),
             "priority": item.priority,
             "description": item.brief,

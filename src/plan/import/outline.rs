@@ -20,7 +20,18 @@ pub enum Standing {
     #[default]
     Open,
     Held(String),
+    /// Held, and a list's order goes on without it.
+    Deferred(String),
     Done,
+}
+
+impl Standing {
+    pub fn hold(&self) -> Option<&str> {
+        match self {
+            Self::Held(reason) | Self::Deferred(reason) => Some(reason),
+            Self::Open | Self::Done => None,
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -107,27 +118,64 @@ impl Outline {
     }
 
     /// Each stage waits for the one before. Open work also waits, past finished stages, for the last that is not.
-    pub fn run_in_order(&mut self, is_finished: impl Fn(usize) -> bool) {
-        let stages = std::mem::take(&mut self.stages);
-        let (mut previous, mut unfinished): (&[usize], Vec<usize>) = (&[], Vec::new());
-        for stage in &stages {
-            let open: Vec<usize> =
-                stage.iter().copied().filter(|n| !self.items[*n].is_done() && !is_finished(*n)).collect();
-            open.iter().for_each(|item| self.link(*item, &unfinished));
-            stage.iter().for_each(|item| self.link(*item, previous));
-            previous = stage;
+    pub fn run_in_order(&mut self, is_finished: &[bool]) {
+        let (mut previous, mut unfinished) = (Vec::new(), Vec::new());
+        for mut stage in self.stages_after_named_dependencies() {
+            let is_open = |items: &[Item], n: usize| !items[n].is_done() && !is_finished[n];
+            for item in stage.iter().copied() {
+                if is_open(&self.items, item) {
+                    self.link(item, &unfinished);
+                }
+                self.link(item, &previous);
+            }
+            let deferred = stage.extract_if(.., |n| matches!(self.items[*n].standing, Standing::Deferred(_)));
+            for name in deferred.map(|n| self.items[n].name.clone()).collect::<Vec<_>>() {
+                self.remark("Deferred, so the items after them do not wait", name);
+            }
+            let open: Vec<usize> = stage.iter().copied().filter(|n| is_open(&self.items, *n)).collect();
             if !open.is_empty() {
                 unfinished = open;
             }
+            if !stage.is_empty() {
+                previous = stage;
+            }
         }
+    }
+
+    /// A dependency that an item names counts for more than its place, so the item moves down behind it.
+    fn stages_after_named_dependencies(&mut self) -> Vec<Vec<usize>> {
+        if self.stages.is_empty() {
+            return Vec::new();
+        }
+        // Odd places are for items that moved.
+        let (mut places, mut stages) = (vec![0; self.items.len()], vec![Vec::new(); self.stages.len() * 2]);
+        for (place, stage) in (0..).step_by(2).zip(&self.stages) {
+            stage.iter().for_each(|item| places[*item] = place);
+        }
+        let (waves, mut order) = (self.graph().waves(), Vec::from_iter(0..self.items.len()));
+        order.sort_by_key(|item| waves[*item]);
+        for item in order {
+            let latest = self.items[item].after.iter().map(|other| places[*other]).max();
+            if let Some(latest) = latest.filter(|latest| *latest > places[item]) {
+                places[item] = latest | 1;
+                let name = self.items[item].name.clone();
+                self.remark("Moved down, behind a later task that they depend on", name);
+            }
+        }
+        places.into_iter().enumerate().for_each(|(item, place)| stages[place].push(item));
+        stages
+    }
+
+    fn graph(&self) -> Graph {
+        let edges = self.items.iter().enumerate().flat_map(|(n, item)| item.after.iter().map(move |on| (n, *on)));
+        Graph::new(self.items.len(), edges)
     }
 
     /// A cycle through finished work holds nothing up, so it is no reason to refuse the file.
     pub fn cut_finished_cycles(&mut self) {
         loop {
-            let edges = self.items.iter().enumerate().flat_map(|(n, item)| item.after.iter().map(move |on| (n, *on)));
             let mut has_cut = false;
-            for cycle in Graph::new(self.items.len(), edges).cycles() {
+            for cycle in self.graph().cycles() {
                 let Some(done) = cycle.iter().copied().find(|n| self.items[*n].is_done()) else { continue };
                 let names: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(|n| self.items[*n].name.as_str()).collect();
                 self.remark("Cycles, cut at a finished task", names.join(" -> "));
@@ -142,7 +190,7 @@ impl Outline {
 
     /// Reads the words that trackers use for a status. `None` for work that was called off.
     pub fn standing(&mut self, name: &str, status: &str) -> Option<Standing> {
-        let held = || Standing::Held(format!("the file marks {name} as {}", excerpt(status, 40)));
+        let reason = || format!("the file marks {name} as {}", excerpt(status, 40));
         Some(match status.to_lowercase().replace(['_', ' '], "-").as_str() {
             "" | "pending" | "open" | "todo" => Standing::Open,
             "in-progress" => {
@@ -150,14 +198,15 @@ impl Outline {
                 Standing::Open
             }
             "done" | "completed" | "closed" => Standing::Done,
-            "deferred" | "blocked" | "review" | "hooked" => held(),
+            "deferred" => Standing::Deferred(reason()),
+            "blocked" | "review" | "hooked" => Standing::Held(reason()),
             "cancelled" | "canceled" => {
                 self.remark("Left out as cancelled, and nothing waits for them", name);
                 return None;
             }
             _ => {
                 self.remark(format!("The status \"{}\" is unknown, and so taken as a hold", excerpt(status, 40)), name);
-                held()
+                Standing::Held(reason())
             }
         })
     }

@@ -5,12 +5,10 @@ use super::record::{Reader, Record};
 use crate::model::text::excerpt;
 use crate::store::source::{BadInput, Source};
 
-/// Ralph's own files have no dependencies, and those who add them spell the key in several ways.
-const DEPENDENCY_KEYS: [&str; 3] = ["dependsOn", "depends_on", "dependencies"];
-
 struct Story {
     /// Lowest first.
     rank: Option<f64>,
+    /// Ralph's own files have none.
     dependencies: Option<Vec<String>>,
 }
 
@@ -31,6 +29,10 @@ pub fn read(source: &Source) -> Result<Outline, BadInput> {
     let stories: Vec<Story> = records.filter_map(|record| story(&mut outline, record, &mut cancelled)).collect();
     top.close(&[]);
 
+    let last = outline.items.iter().map(|item| item.priority).min().unwrap_or(0).saturating_sub(1);
+    for (item, _) in outline.items.iter_mut().zip(&stories).filter(|(_, story)| story.rank.is_none()) {
+        item.priority = last;
+    }
     if stories.iter().all(|story| story.dependencies.is_none()) {
         let rank = |n: &usize| stories[*n].rank.unwrap_or(f64::INFINITY);
         let mut order: Vec<usize> = (0..stories.len()).collect();
@@ -56,10 +58,15 @@ pub fn read(source: &Source) -> Result<Outline, BadInput> {
 
 fn story(outline: &mut Outline, mut record: Record, cancelled: &mut Vec<String>) -> Option<Story> {
     let name = record.id("id")?;
-    let standing = match record.flag("passes") {
-        Some(true) => Some(Standing::Done),
-        Some(false) | None => outline.standing(&name, &record.text("status")),
-    };
+    let is_blocked = record.raw("blocked").is_some_and(|json| !["false", "\"\"", "[]"].contains(&json));
+    let status = if is_blocked { "blocked".into() } else { record.text("status") };
+    let passes = record.flag("passes");
+    let mut standing = if passes == Some(true) { Some(Standing::Done) } else { outline.standing(&name, &status) };
+    // Ralph itself reads only `passes`.
+    if passes == Some(false) && standing == Some(Standing::Done) {
+        outline.remark("`status` says done and `passes` does not, so these run", &name);
+        standing = Some(Standing::Open);
+    }
     let Some(standing) = standing else {
         cancelled.push(name);
         return None;
@@ -69,14 +76,13 @@ fn story(outline: &mut Outline, mut record: Record, cancelled: &mut Vec<String>)
     if rank.is_none() {
         outline.remark(format!("The priority \"{}\" is no number, so these go last", excerpt(&priority, 40)), &name);
     }
-    let keys: Vec<_> = DEPENDENCY_KEYS.into_iter().filter(|key| record.raw(key).is_some()).collect();
-    let dependencies = (!keys.is_empty()).then(|| keys.into_iter().flat_map(|key| record.list(key)).collect());
+    let dependencies = record.dependencies();
     outline.items.push(Item {
         name,
         title: record.text("title"),
         brief: paragraphs([("", record.text("description").as_str()), ("Notes:", &record.text("notes"))]),
         acceptance: record.list("acceptanceCriteria"),
-        priority: rank.map_or(i32::MIN, |rank| -rank as i32),
+        priority: rank.map_or(0, |rank| -rank as i32),
         standing,
         offset: record.offset(),
         tick: vec![record.set("passes", "true")],

@@ -13,6 +13,9 @@ use crate::model::{FieldPath, Problem, Segment};
 use crate::store::json;
 use crate::store::source::{BadInput, Source};
 
+/// Models that write these files spell the key in several ways.
+const DEPENDENCY_KEYS: [&str; 3] = ["dependencies", "dependsOn", "depends_on"];
+
 pub struct Reader<'a> {
     source: &'a Source,
     /// The path of each is just its offset.
@@ -101,7 +104,10 @@ impl<'a> Record<'a> {
         match value(json) {
             Value::String(text) => Some(text.trim().replace("\r\n", "\n")),
             Value::Number(_) => Some(json.strip_suffix(".0").unwrap_or(json).to_owned()),
-            Value::Null => None,
+            Value::Null => {
+                self.reader.unread.borrow_mut().insert(format!("a null in {key}"));
+                None
+            }
             _ => self.refuse(key, json, "text, in quotes"),
         }
     }
@@ -114,6 +120,12 @@ impl<'a> Record<'a> {
     pub fn list(&mut self, key: &'static str) -> Vec<String> {
         let items = self.raw(key).map(items).unwrap_or_default();
         items.into_iter().filter_map(|json| self.scalar(key, json)).filter(|text| !text.is_empty()).collect()
+    }
+
+    /// `None` if it has no such list, which is not the same as an empty one.
+    pub fn dependencies(&mut self) -> Option<Vec<String>> {
+        let keys: Vec<_> = DEPENDENCY_KEYS.into_iter().filter(|key| self.raw(key).is_some()).collect();
+        (!keys.is_empty()).then(|| keys.into_iter().flat_map(|key| self.list(key)).collect())
     }
 
     /// Empty if it is missing. A list reads as lines.

@@ -1,6 +1,7 @@
 //! Spec Kit's `tasks.md`: `- [ ] T014 [P] [US1] text (depends on T012, T013)`.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use super::markdown::{Checkbox, Markdown};
 use super::outline::{Item, Outline, paragraphs};
@@ -60,7 +61,7 @@ pub fn read(source: &Source, page: &Markdown) -> Outline {
         outline.title = feature.to_owned();
     }
     let (mut stages, mut joinable) = (Vec::<Vec<usize>>::new(), None);
-    let (mut ids, mut texts) = (HashSet::new(), Vec::new());
+    let (mut ids, mut called_off, mut texts) = (HashSet::new(), HashSet::new(), Vec::new());
     for checkbox in &page.boxes {
         let Some(line) = line(checkbox) else {
             let what = if checkbox.parent.is_some() {
@@ -72,7 +73,10 @@ pub fn read(source: &Source, page: &Markdown) -> Outline {
             continue;
         };
         let title = if checkbox.words.starts_with("~~") { &checkbox.words } else { line.title };
-        let Some(item) = page.item(checkbox, title, "X", &mut outline) else { continue };
+        let Some(item) = page.item(checkbox, line.id, title, "X", &mut outline) else {
+            called_off.insert(line.id);
+            continue;
+        };
         if !ids.insert(line.id) {
             outline.remark("Ids that are used again, and so get a suffix", line.id);
         }
@@ -83,30 +87,62 @@ pub fn read(source: &Source, page: &Markdown) -> Outline {
         }
         joinable = line.is_parallel.then_some(checkbox.section);
         let brief = paragraphs([("", item.brief.as_str()), ("User story:", &line.stories.join(", "))]);
-        outline.items.push(Item { name: line.id.into(), brief, ..item });
+        outline.items.push(Item { brief, ..item });
         // The lines of a nested task speak for that task.
         let own =
             checkbox.details.lines().take_while(|line| !line.contains("[ ]") && !line.to_lowercase().contains("[x]"));
         texts.push(std::iter::once(line.title).chain(own).collect::<Vec<_>>().join("\n"));
     }
-    outline.stages = stages;
     let positions = outline.positions();
-    for (position, text) in texts.iter().enumerate() {
-        link_named(&mut outline, position, text, &positions);
+    for stage in &stages {
+        for position in stage.iter().copied() {
+            for missing in link_named(&mut outline, position, &texts[position], &positions) {
+                if !called_off.contains(missing) {
+                    outline.dangle(position, missing);
+                }
+            }
+            link_mentioned(&mut outline, stage[0]..position, &texts[position], &positions);
+        }
     }
+    outline.stages = stages;
     outline
 }
 
+/// A dependency can be worded in any language, so a task does not run beside an earlier one that it mentions.
+/// `neighbours` ends at the task itself.
+fn link_mentioned(outline: &mut Outline, neighbours: Range<usize>, text: &str, positions: &HashMap<String, usize>) {
+    let item = neighbours.end;
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '.');
+    for (id, _) in words.filter_map(split_id) {
+        let Some(other) = positions.get(id).copied().filter(|other| neighbours.contains(other)) else { continue };
+        // One that it is said to come before keeps its word.
+        if !outline.items[item].after.contains(&other) && !outline.items[other].after.contains(&item) {
+            let edge = format!("{} -> {id}", outline.items[item].name);
+            outline.remark("Marked [P], but taken to wait for a neighbour that they mention", edge);
+            outline.link(item, &[other]);
+        }
+    }
+}
+
 /// Reads the ids after each "depends on", for as long as they form a list. `T012-T015` is a range.
-fn link_named(outline: &mut Outline, item: usize, text: &str, positions: &HashMap<String, usize>) {
-    const OPENINGS: [&str; 4] = ["depends on", "depends:", "dependencies", "blocked by"];
+/// Returns those that are no task.
+fn link_named<'a>(
+    outline: &mut Outline,
+    item: usize,
+    text: &'a str,
+    positions: &HashMap<String, usize>,
+) -> Vec<&'a str> {
+    const OPENINGS: [&str; 6] = ["depends on", "depends:", "dependencies", "blocked by", "(after", "(requires"];
     const RANGES: [&str; 6] = ["-", "–", "..", "~", "to", "through"];
-    let lower = text.to_ascii_lowercase();
+    let (lower, mut missing) = (text.to_ascii_lowercase(), Vec::new());
     for (start, opening) in OPENINGS.into_iter().flat_map(|opening| lower.match_indices(opening)) {
         let (mut rest, mut previous) = (&text[start + opening.len()..], None);
         while let Some((gap, (id, after))) = rest.find('T').and_then(|at| Some((&rest[..at], split_id(&rest[at..])?))) {
             let (id, after) =
                 id.split_once("..").map_or((id, after), |(first, _)| (first, &rest[gap.len() + first.len()..]));
+            // As in "T012 (the model), T013".
+            let aside = gap.trim_start().strip_prefix('(').and_then(|gap| gap.split_once(')'));
+            let gap = aside.filter(|_| previous.is_some()).map_or(gap, |(_, rest)| rest);
             let gap = gap.trim_matches(|c: char| c.is_whitespace() || ",:*`&+/".contains(c));
             let is_range = RANGES.contains(&gap);
             if !is_range && !["", "and", "task", "tasks"].contains(&gap) {
@@ -117,9 +153,10 @@ fn link_named(outline: &mut Outline, item: usize, text: &str, positions: &HashMa
                     outline.link(item, &(first..=last).filter(|other| *other != item).collect::<Vec<_>>());
                 }
                 (Some(other), _) => outline.link(item, &[other]),
-                (None, _) => outline.dangle(item, id),
+                (None, _) => missing.push(id),
             }
             (rest, previous) = (after, positions.get(id).copied());
         }
     }
+    missing
 }

@@ -11,6 +11,8 @@ use crate::store::source::{BadInput, Source};
 
 pub const USUAL_TAG: &str = "master";
 const BOOKKEEPING: [&str; 4] = ["parentId", "parentTaskId", "createdAt", "updatedAt"];
+/// It names no id, so that a subtask is still known when its task moves.
+const PART_OF: &str = "This is one part of a larger task, whose other parts are tasks of their own:";
 const LAST_OF_ITS_PARTS: &str = "Its subtasks are done. Check the whole against this brief and finish what is missing. \
     Leave a short record of what you checked among your outputs.";
 
@@ -101,14 +103,13 @@ impl Tasks {
         let (id, prefix) = (record.id("id")?, format!("{}.", whole.name));
         let name = if id.starts_with(&prefix) { id } else { prefix + &id };
         let (mut part, dependencies) = self.item(record, name, whole.priority)?;
-        let context = format!("This is one part of task {}, whose other parts are tasks of their own:", whole.name);
-        part.brief = paragraphs([("", part.brief.as_str()), (&context, &whole.title), ("", &whole.brief)]);
+        part.brief = paragraphs([("", part.brief.as_str()), (PART_OF, &whole.title), ("", &whole.brief)]);
         match &whole.standing {
             Standing::Done if !part.is_done() => {
                 self.outline.remark("Open subtasks of a finished task, taken as done", &part.name);
                 part.standing = Standing::Done;
             }
-            Standing::Held(reason) => part.hold(reason.clone()),
+            Standing::Held(reason) | Standing::Deferred(reason) => part.hold(reason.clone()),
             Standing::Done | Standing::Open => {}
         }
         self.outline.items.push(part);
@@ -144,7 +145,7 @@ impl Tasks {
             standing,
             ..Item::default()
         };
-        let dependencies = record.list("dependencies");
+        let dependencies = record.dependencies().unwrap_or_default();
         record.close(&BOOKKEEPING);
         Some((item, dependencies))
     }

@@ -9,7 +9,6 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::identity;
 use super::outline::Splice;
-use crate::model::text::same_words;
 use crate::model::{Imported, State, TaskId};
 use crate::store::lock::Lock;
 use crate::store::source::{BadInput, Source, read_bounded};
@@ -44,10 +43,7 @@ fn ticked(bytes: &[u8], origin: &Imported, state: &State) -> Result<(Vec<u8>, Ve
     let ids = identity::ids(&mut outline, origin.format, Some(state));
     let (mut splices, mut tasks) = (Vec::new(), Vec::new());
     for (id, item) in ids.into_iter().zip(outline.items).filter(|(_, item)| !item.is_done()) {
-        // What was done only on the file's word has been reopened there, and another title is other work.
-        let title = same_words(if item.title.is_empty() { id.as_str() } else { &item.title });
-        let task = state.tasks.get(&id).filter(|task| task.is_done_here());
-        if task.is_some_and(|task| same_words(&task.spec.as_planned().title) == title) {
+        if identity::is_finished(state, &id, &item) {
             splices.extend(item.tick);
             tasks.push(id);
         }
