@@ -5,8 +5,8 @@ use crate::engine::plan::{self, Course, Options};
 use crate::model::Format;
 use crate::plan::PlanFile;
 use crate::plan::import::{self, Import};
-use crate::store::source::{BadInput, Source};
 use crate::root::{Scratch, assert_explained};
+use crate::store::source::{BadInput, Source};
 
 pub fn check(input: &[u8]) {
     let mut scratch = Scratch::new();
