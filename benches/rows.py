@@ -13,6 +13,7 @@ from pathlib import Path
 import peers
 import tools
 from bench import Bench
+from hook import hook
 from measure import (
     MIB,
     Command,
@@ -237,4 +238,5 @@ ROWS: dict[str, Callable[[Bench], None]] = {
     "idle": idle,
     "crowd": crowd,
     "slow-sync": slow_sync,
+    "hook": hook,
 }

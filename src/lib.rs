@@ -9,6 +9,7 @@ mod heartbeat;
 mod host;
 mod job;
 mod model;
+mod monitor;
 mod plan;
 mod runtime;
 mod store;

@@ -1,4 +1,4 @@
-// The page's entry point: one project, or the overview of them all.
+// The page's entry point: one project, the overview of them all, or every agent's session.
 
 import { get, useLatest } from "./lib/api.js";
 import { html } from "./lib/html.js";
@@ -8,6 +8,7 @@ import { useState } from "./vendor/hooks.js";
 import { render } from "./vendor/preact.js";
 import { Project } from "./views/project.js";
 import { Projects } from "./views/projects.js";
+import { Monitor } from "./views/sessions.js";
 
 function App() {
   const { view, project } = useRoute();
@@ -15,6 +16,7 @@ function App() {
   const load = () => /** @type {Promise<{ control: boolean, home: string | null }>} */ (get("session"));
   const session = useLatest(load, [connections]).value;
   const control = session?.control ?? false;
+  if (view === "monitor") return html`<${Powers.Provider} value=${{ control, aos: "aos" }}><${Monitor} /><//>`;
   if (view === "projects" || (!project && session?.home === null)) {
     return html`<${Powers.Provider} value=${{ control, aos: "aos" }}><${Projects} /><//>`;
   }

@@ -162,7 +162,37 @@ interface Dossier {
   actions: [string, string][];
 }
 
-type Route = Partial<Record<"view" | "task" | "at" | "project" | "link", string>>;
+type Flag = { kind: string; session: string; agent: string | null; since: string; text: string };
+type ToolUse = { name: string; subject: string | null; outcome: "running" | "done" | "failed" | "denied" };
+
+interface AgentNode {
+  kind: "attempt" | "session" | "subagent";
+  id: string;
+  name: string;
+  task: string | null;
+  title: string | null;
+  state: "errored" | "stuck" | "waiting" | "working" | "idle" | "ended";
+  model: string | null;
+  tokens: number | null;
+  run_s: number;
+  tool_count: number;
+  tools: ToolUse[];
+  activity: string | null;
+  flags: Flag[];
+  children: AgentNode[];
+}
+
+type ProjectSessions = { folder: string; name: string; root: string | null; goal: string | null; agents: AgentNode[] };
+
+interface SessionTree {
+  as_of: string;
+  projects: ProjectSessions[];
+  span: [string, string] | null;
+  steps: [string | null, string | null];
+  problems: string[];
+}
+
+type Route = Partial<Record<"view" | "task" | "at" | "when" | "project" | "link", string>>;
 type Control = {
   action: string;
   task?: string;

@@ -14,8 +14,10 @@ mod doctor;
 mod events;
 mod exit;
 mod graph;
+mod hook;
 mod import;
 mod init;
+mod integrate;
 mod live;
 mod logs;
 mod page;
@@ -28,6 +30,7 @@ mod run;
 mod schema;
 mod serve;
 mod service;
+mod sessions;
 mod show;
 mod status;
 mod steer;
@@ -36,6 +39,7 @@ mod terms;
 mod tick;
 mod top;
 pub mod validate;
+mod warden;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -80,6 +84,7 @@ enum Command {
     Stop(stop::Args),
     Doctor(doctor::Args),
     Service(service::Args),
+    Integrate(integrate::Args),
 
     Status(status::Args),
     Show(show::Args),
@@ -88,6 +93,7 @@ enum Command {
     Graph(graph::Args),
     Report(report::Args),
     Top(top::Args),
+    Sessions(sessions::Sessions),
     Validate(validate::Args),
     Serve(serve::Args),
 
@@ -104,6 +110,8 @@ enum Command {
     Repair(repair::Args),
 
     Progress(progress::Args),
+    Hook(hook::Args),
+    Statusline(sessions::Statusline),
     Schema(schema::Args),
     Completions(completions::Args),
 }
@@ -120,6 +128,7 @@ impl Command {
             Self::Stop(args) => args.run(context),
             Self::Doctor(args) => args.run(context),
             Self::Service(args) => args.run(context),
+            Self::Integrate(args) => args.run(),
             Self::Status(args) => args.run(context),
             Self::Show(args) => args.run(context),
             Self::Logs(args) => args.run(context),
@@ -129,6 +138,7 @@ impl Command {
             Self::Graph(args) => args.run(context),
             Self::Report(args) => args.run(context),
             Self::Top(args) => args.run(context),
+            Self::Sessions(args) => args.run(context),
             Self::Add(args) => args.run(context),
             Self::Approve(args) => args.run(context),
             Self::Reject(args) => args.run(context),
@@ -141,6 +151,8 @@ impl Command {
             Self::Budget(args) => args.run(context),
             Self::Repair(args) => args.run(context),
             Self::Progress(args) => args.run(context),
+            Self::Hook(args) => args.run(),
+            Self::Statusline(args) => args.run(context),
             Self::Schema(args) => args.run(),
             Self::Completions(args) => args.run(),
         }
@@ -156,6 +168,8 @@ pub fn main() -> ExitCode {
         job::supervise().map(|()| Exit::Fine)
     } else if std::env::args_os().nth(1).is_some_and(|first| first == heartbeat::DELIVER) {
         heartbeat::deliver().map(|()| Exit::Fine)
+    } else if hook::is_called() {
+        hook::Args {}.run()
     } else {
         // SAFETY: the program has only just begun, and has no other thread.
         unsafe { host::watchdog::take_from_environment() };

@@ -54,7 +54,7 @@ fn record_ending(turn: &mut Turn, job: &Job, outcome: &Outcome) {
             return turn.emit_for(&id, Change::TaskReleased { reason: stop.unwrap_or(StopReason::Person) });
         }
         (Ending::Lost, _) => Cause::Lost,
-        (Ending::Stalled { .. }, _) => Cause::Stall,
+        (Ending::Stalled { .. } | Ending::Looped { .. }, _) => Cause::Stall,
         (Ending::TimedOut { .. }, _) => Cause::Timeout,
         _ if job.step == Step::Check => Cause::Check,
         (

@@ -1,9 +1,12 @@
 //! The machine around the heartbeat: its service manager, its sleep, its logins and its desktop.
 
 pub mod agents;
+pub mod alerts;
 pub mod awake;
 pub mod desktop;
+pub mod integrate;
 pub mod logout;
+pub mod presence;
 pub mod program;
 pub mod service;
 pub mod watchdog;

@@ -70,10 +70,12 @@ impl<'a> Limits<'a> {
     /// Why the job must end now, if it must.
     pub fn verdict(&mut self, shell: &mut Shell, tree: &mut Tree) -> Option<Ending> {
         shell.listener.follow_session();
-        self.read_reports();
+        self.read_reports(shell);
         self.watch_spend(shell);
         if self.files.stop_is_asked() {
             Some(Ending::Stopped)
+        } else if let Some(looped) = shell.listener.looped() {
+            Some(looped)
         } else if self.is_out_of_budget() {
             Some(Ending::OutOfBudget)
         } else if let Some(obstacle) = shell.listener.reader().and_then(|reader| reader.stuck_at()) {
@@ -87,10 +89,11 @@ impl<'a> Limits<'a> {
         }
     }
 
-    fn read_reports(&mut self) {
+    fn read_reports(&mut self, shell: &mut Shell) {
         let bytes = std::fs::metadata(self.files.reports()).map_or(0, |file| file.len());
         if bytes != self.report_bytes {
             (self.report_bytes, self.spend) = (bytes, self.spend.at_least(self.files.latest_report().spend));
+            shell.listener.look_for_a_blocker();
             self.saw_life();
         }
     }

@@ -8,6 +8,7 @@ use super::output::{Output, read_tail};
 use super::report::Report;
 use crate::model::text::ending;
 use crate::model::{Account, Ending, Job, Prices, Spend};
+use crate::monitor::watchdog::Blocker;
 use crate::runtime::{self, Reader};
 
 /// An answer is read from this much of the end.
@@ -19,6 +20,8 @@ pub struct Listener<'a> {
     /// The end of stdout alone, for a command that owes an answer.
     answer: Option<Vec<u8>>,
     stream: Option<Box<Stream>>,
+    /// What the watchdog has reported.
+    blocker: Option<Blocker>,
 }
 
 struct Stream {
@@ -44,7 +47,7 @@ impl<'a> Listener<'a> {
             Box::new(Stream { reader, raw: Output::new(files.stream()), reported: Report::default() })
         });
         let answer = (stream.is_none() && launch.question.is_some()).then(Vec::new);
-        Self { files, log: Output::new(files.log()), answer, stream }
+        Self { files, log: Output::new(files.log()), answer, stream, blocker: None }
     }
 
     /// Otherwise both go down one pipe, which keeps their order.
@@ -99,9 +102,27 @@ impl<'a> Listener<'a> {
         self.reader().map_or_else(of_any_command, Reader::result_is_error)
     }
 
+    pub fn look_for_a_blocker(&mut self) {
+        self.blocker = self.blocker.take().or_else(|| self.files.blocker());
+    }
+
+    pub fn looped(&self) -> Option<Ending> {
+        self.blocker.as_ref().map(|blocker| Ending::Looped { call: blocker.call.clone(), times: blocker.times })
+    }
+
+    /// An agent that the watchdog has stopped may exit before we end it, and as if all were well.
     pub fn finish(mut self, how: Ending) -> Heard {
+        self.look_for_a_blocker();
+        let looped = self.looped().filter(|_| !matches!(how, Ending::Stopped | Ending::Lost));
+        let heard = self.conclude(how);
+        Heard { ending: looped.unwrap_or(heard.ending), ..heard }
+    }
+
+    fn conclude(mut self, how: Ending) -> Heard {
         self.stream.iter_mut().for_each(|stream| stream.reader.take_the_rest());
         self.pass_on();
+        // The end of the log is what the retry is told, and what a person is shown.
+        self.blocker.iter().for_each(|blocker| self.log.push(format!("\n{blocker}").as_bytes()));
         self.log.finish();
         let Some(Stream { reader, raw, .. }) = self.stream.map(|stream| *stream) else {
             let words = self.answer.map(|answer| runtime::closing_words(&String::from_utf8_lossy(&answer)));

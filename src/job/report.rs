@@ -10,6 +10,7 @@ use super::files::{JobFiles, Life};
 use super::output::read_tail;
 use crate::model::text::excerpt;
 use crate::model::{Account, Spend};
+use crate::monitor::watchdog::Blocker;
 use crate::store::files;
 
 /// Each line repeats the totals, so the last few say all.
@@ -28,6 +29,13 @@ pub struct Report {
     pub account: Option<Account>,
 }
 
+#[derive(Serialize, Deserialize)]
+struct BlockerLine {
+    #[serde(flatten)]
+    report: Report,
+    blocker: Blocker,
+}
+
 impl Report {
     fn followed_by(self, later: Self) -> Self {
         Self {
@@ -42,6 +50,18 @@ impl JobFiles {
     pub fn latest_report(&self) -> Report {
         let lines = read_tail(&self.reports(), READ_BYTES);
         lines.lines().filter_map(|line| serde_json::from_str(line).ok()).fold(Report::default(), Report::followed_by)
+    }
+
+    /// Has the supervisor end the job. The line repeats the totals, like any other.
+    pub fn report_blocker(&self, blocker: &Blocker) -> Result<()> {
+        let line = BlockerLine { report: self.latest_report(), blocker: blocker.clone() };
+        let mut file = files::private().append(true).create(true).open(self.reports())?;
+        Ok(file.write_all(format!("{}\n", serde_json::to_string(&line)?).as_bytes())?)
+    }
+
+    pub fn blocker(&self) -> Option<Blocker> {
+        let lines = read_tail(&self.reports(), READ_BYTES);
+        lines.lines().find_map(|line| serde_json::from_str::<BlockerLine>(line).ok()).map(|line| line.blocker)
     }
 
     /// Returns the totals with it.

@@ -35,6 +35,7 @@ pub struct Config {
     pub keep_awake: bool,
     pub notify_desktop: bool,
     pub notify_command: Option<String>,
+    pub watchdog: Watchdog,
     /// Keys that mean nothing to us.
     #[serde(skip_serializing_if = "is_default")]
     pub extra: Object,
@@ -74,6 +75,45 @@ impl Defaults {
     }
 }
 
+/// When an attempt counts as going in circles. Zero turns a limit off.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Watchdog {
+    /// Failures of one call, with nothing changed in between.
+    pub max_repeats: u32,
+    /// Failures of one call with the same error, whatever was changed in between.
+    pub max_same_errors: u32,
+}
+
+impl Default for Watchdog {
+    fn default() -> Self {
+        Self { max_repeats: 5, max_same_errors: 12 }
+    }
+}
+
+impl Watchdog {
+    fn read(config: &mut Fields) -> Self {
+        let (usual, path) = (Self::default(), config.path.key("watchdog"));
+        let Some(value) = config.raw("watchdog") else { return usual };
+        let mut fields = Fields::open("`watchdog`", value, path, config.problems);
+        let limit = |value: &Value| {
+            let limit = fields::whole(0)(value).ok().filter(|limit| *limit != 1 && *limit <= 100);
+            limit.ok_or_else(|| "a whole number from 2 to 100, or 0 for no limit".into())
+        };
+        let watchdog = Self {
+            max_repeats: fields.take("max_repeats", limit).unwrap_or(usual.max_repeats),
+            max_same_errors: fields.take("max_same_errors", limit).unwrap_or(usual.max_same_errors),
+        };
+        fields.refuse_rest();
+        watchdog
+    }
+
+    pub fn is_looser_than(self, other: Self) -> bool {
+        let rises = |from: u32, to: u32| from != 0 && (to == 0 || to > from);
+        rises(other.max_repeats, self.max_repeats) || rises(other.max_same_errors, self.max_same_errors)
+    }
+}
+
 /// What becomes of an agent's work when nothing shows that it was done.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -105,6 +145,7 @@ impl Default for Config {
             keep_awake: true,
             notify_desktop: true,
             notify_command: None,
+            watchdog: Watchdog::default(),
             extra: Object::new(),
         }
     }
@@ -157,6 +198,7 @@ impl Config {
             keep_awake: fields.take("keep_awake", fields::flag).unwrap_or(usual.keep_awake),
             notify_desktop: fields.take("notify_desktop", fields::flag).unwrap_or(usual.notify_desktop),
             notify_command: fields.take("notify_command", command_or_blank).flatten(),
+            watchdog: Watchdog::read(fields),
             extra: Object::new(),
         }
     }

@@ -104,6 +104,11 @@ pub enum Ending {
     Stalled {
         after_s: f64,
     },
+    /// The watchdog stopped it, when one call had failed this often.
+    Looped {
+        call: String,
+        times: u32,
+    },
     /// It reached its allowance, or the goal's time.
     OutOfBudget,
     Stopped,
@@ -146,6 +151,7 @@ impl Ending {
             Self::Lingered { is_error: true } => "printed an error as its result and did not exit".into(),
             Self::TimedOut { after_s } => format!("reached its time limit of {}", span_of_seconds(*after_s)),
             Self::Stalled { after_s } => format!("showed no sign of life for {}", span_of_seconds(*after_s)),
+            Self::Looped { call, times } => format!("was stopped in a loop: `{call}` failed {times} times"),
             Self::OutOfBudget => "was stopped by the budget".into(),
             Self::Stopped => "was stopped".into(),
             Self::CouldNotStart { error } => format!("could not start: {error}"),

@@ -35,7 +35,7 @@ mod usage;
 pub use agent::{Agent, AgentSpec, AgentStatus};
 pub use answer::{Answer, Finding, Planning, Proposal, Severity};
 pub use beat::{Beat, BeatStatus, Head, Liveness};
-pub use config::{Config, Defaults, Unchecked};
+pub use config::{Config, Defaults, Unchecked, Watchdog};
 pub use digest::{Digest, Hasher};
 pub use driver::{Access, Cli, Driver, Role, Runtime, Tuning};
 pub use edit::{Edit, Fault, InputFile, Record, StatusEdit};

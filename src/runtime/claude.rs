@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::adapter::{self, Adapter, Call, Dollars, Invocation, Login, Traits, count, items, text};
 use super::run::{Finish, Run};
@@ -12,6 +12,30 @@ use crate::model::{Access, Cli, Hindrance, Obstacle, Timestamp, Tokens, Usd};
 pub struct Claude;
 
 const WEB_TOOLS: [&str; 2] = ["WebFetch", "WebSearch"];
+
+const HOOK_EVENTS: [&str; 14] = [
+    "SessionStart",
+    "SessionEnd",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "PostToolBatch",
+    "PermissionRequest",
+    "Notification",
+    "SubagentStart",
+    "SubagentStop",
+    "Stop",
+    "StopFailure",
+    "Interrupt",
+];
+const HOOK_TIMEOUT_S: u32 = 10;
+
+/// The settings that have it run `aos hook`. With `args`, it starts no shell.
+pub fn hook_settings(aos: &str) -> Value {
+    let hook = json!([{"hooks": [{"type": "command", "command": aos, "args": ["hook"], "timeout": HOOK_TIMEOUT_S}]}]);
+    json!({"hooks": Value::from_iter(HOOK_EVENTS.map(|event| (event, hook.clone())))})
+}
 
 impl Adapter for Claude {
     fn traits(&self) -> &'static Traits {
@@ -27,7 +51,13 @@ impl Adapter for Claude {
 
     fn caveats(&self, cli: &Cli) -> Vec<&'static str> {
         let is_open = cli.access == Access::Full && !cli.network;
-        is_open.then_some("its web tools are off, but its commands can still reach the network").into_iter().collect()
+        let has = |flag: &str| cli.args.iter().any(|word| word.split('=').next() == Some(flag));
+        let caveats = [
+            (is_open, "its web tools are off, but its commands can still reach the network"),
+            (has("--settings"), "your `--settings` replaces ours, so the watchdog needs `aos integrate claude`"),
+            (has("--bare"), "`--bare` turns hooks off, and with them the watchdog"),
+        ];
+        caveats.into_iter().filter(|(applies, _)| *applies).map(|(_, caveat)| caveat).collect()
     }
 
     fn login(&self, probe: Option<&str>) -> Login {
@@ -44,6 +74,8 @@ impl Adapter for Claude {
         (if call.cli.network { &mut allowed } else { &mut denied }).extend(WEB_TOOLS);
         let mut line = Invocation::default();
         line.add(["-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "acceptEdits"])
+            // A job finds this very `aos` first on its PATH.
+            .add(["--settings", &hook_settings("aos").to_string()])
             .each("--allowedTools", [allowed.join(",")])
             .each("--disallowedTools", (!denied.is_empty()).then(|| denied.join(",")))
             .each("--add-dir", call.folders)

@@ -12,7 +12,8 @@ mod session;
 mod tally;
 mod verdict;
 
-pub use adapter::{Call, Dollars, Login, NESTING_VARIABLES, adapter};
+pub use adapter::{Call, Dollars, Login, NESTING_VARIABLES, adapter, home_folder};
+pub use claude::hook_settings;
 pub use prompt::{for_planner, for_reviewer, for_worker, with_changes};
 pub use reader::Reader;
 use serde_json::Value;

@@ -12,6 +12,7 @@ const PAGE: isize = 10;
 pub enum Pane {
     #[default]
     Tasks,
+    Sessions,
     Output,
     Events,
 }
@@ -28,9 +29,12 @@ pub struct Cursor {
     /// By id, since rows move as their tasks do. With none, the selection follows the work.
     chosen: Option<TaskId>,
     pub focus: Pane,
+    /// Those that there are, from the top.
+    pub panes: Vec<Pane>,
     pub is_zoomed: bool,
     /// The first row on the screen.
     pub top_row: usize,
+    pub top_session: usize,
     /// Lines back from the newest. Drawing brings these within what there is.
     pub output_back: usize,
     pub events_back: usize,
@@ -52,11 +56,12 @@ impl Cursor {
             KeyCode::PageDown => return self.step(PAGE, rows),
             KeyCode::Home | KeyCode::Char('g') => return self.step(-isize::MAX, rows),
             KeyCode::End | KeyCode::Char('G') => return self.step(isize::MAX, rows),
-            KeyCode::Tab => self.focus = self.focus.next(),
-            KeyCode::BackTab => self.focus = self.focus.next().next(),
+            KeyCode::Tab => self.turn(1),
+            KeyCode::BackTab => self.turn(-1),
             KeyCode::Enter => self.is_zoomed = !self.is_zoomed,
             KeyCode::Esc => {
-                *self = Self::default();
+                let panes = std::mem::take(self).panes;
+                self.offer(panes);
                 return Flow::Read;
             }
             _ => {}
@@ -64,8 +69,20 @@ impl Cursor {
         Flow::Draw
     }
 
+    pub fn offer(&mut self, panes: Vec<Pane>) {
+        self.panes = panes;
+        self.turn(0);
+    }
+
+    /// Moves the focus by so many panes. From one that has gone, it counts from the first.
+    fn turn(&mut self, by: isize) {
+        let place = self.panes.iter().position(|pane| *pane == self.focus).unwrap_or(0) + self.panes.len();
+        self.focus = self.panes.iter().cycle().nth(place.saturating_add_signed(by)).copied().unwrap_or_default();
+    }
+
     fn step(&mut self, down: isize, rows: &[Row]) -> Flow {
         match self.focus {
+            Pane::Sessions => self.top_session = self.top_session.saturating_add_signed(down),
             Pane::Output => self.output_back = self.output_back.saturating_add_signed(-down),
             Pane::Events => self.events_back = self.events_back.saturating_add_signed(-down),
             Pane::Tasks => {
@@ -75,15 +92,5 @@ impl Cursor {
             }
         }
         Flow::Draw
-    }
-}
-
-impl Pane {
-    fn next(self) -> Self {
-        match self {
-            Self::Tasks => Self::Output,
-            Self::Output => Self::Events,
-            Self::Events => Self::Tasks,
-        }
     }
 }

@@ -16,12 +16,13 @@ use serde::Serialize;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use unicode_width::UnicodeWidthStr;
 
-use self::cursor::{Cursor, Flow};
+use self::cursor::{Cursor, Flow, Pane};
 use self::screen::Screen;
 use crate::heartbeat::NO_GOAL;
+use crate::host::alerts;
 use crate::model::GoalId;
 use crate::store::Root;
-use crate::view::{Follower, Output, Roll, Spotlight};
+use crate::view::{Follower, Observer, Output, Roll, Sessions, Spotlight};
 
 const REFRESH: Duration = Duration::from_millis(250);
 /// A huge plan is read less often, so that reading takes no more than a tenth of the time.
@@ -30,9 +31,17 @@ const READING_COST_FACTOR: u32 = 10;
 /// Turns a command that starts with `aos` into what must be typed from here.
 pub type Suggest<'a> = &'a dyn Fn(&str) -> String;
 
-/// All that one drawing shows.
-#[derive(Serialize)]
+/// All that one drawing shows. It has at least one of the two.
+#[derive(Default, Serialize)]
 pub struct Sight {
+    #[serde(flatten)]
+    goal: Option<GoalSight>,
+    /// Missing until a hook has reported.
+    sessions: Option<Sessions>,
+}
+
+#[derive(Serialize)]
+struct GoalSight {
     #[serde(flatten)]
     roll: Roll,
     /// Of the selected task.
@@ -43,47 +52,68 @@ pub struct Sight {
     read_to: (GoalId, u64),
 }
 
+impl Sight {
+    /// Beside a goal, the sessions get room only while there are some.
+    fn panes(&self) -> Vec<Pane> {
+        let has_sessions = self.sessions.as_ref().is_some_and(|it| !it.projects.is_empty() || !it.problems.is_empty());
+        match (&self.goal, has_sessions) {
+            (None, _) => vec![Pane::Sessions],
+            (Some(_), true) => vec![Pane::Tasks, Pane::Sessions, Pane::Output, Pane::Events],
+            (Some(_), false) => vec![Pane::Tasks, Pane::Output, Pane::Events],
+        }
+    }
+}
+
 pub struct Top<'a> {
-    root: Root,
-    follower: Follower,
+    root: Option<(Root, Follower)>,
+    observer: Observer,
     suggest: Suggest<'a>,
     cursor: Cursor,
-    sight: Option<Sight>,
+    sight: Sight,
     /// Why the last reading failed. The one before stays on the screen.
     trouble: Option<String>,
 }
 
 impl<'a> Top<'a> {
-    /// Fails if the root cannot be read even once.
-    pub fn open(root: &Root, suggest: Suggest<'a>) -> Result<Self> {
-        let (follower, cursor) = (Follower::new(root), Cursor::default());
-        let mut top = Self { root: root.clone(), follower, suggest, cursor, sight: None, trouble: None };
+    /// Fails if the root cannot be read even once, or if there is neither a goal nor any session to show.
+    pub fn open<'r>(root: impl Into<Option<&'r Root>>, suggest: Suggest<'a>) -> Result<Self> {
+        let (root, cursor, sight) = (root.into(), Cursor::default(), Sight::default());
+        let (observer, root) = (Observer::new(root), root.map(|root| (root.clone(), Follower::new(root))));
+        let mut top = Self { root, observer, suggest, cursor, sight, trouble: None };
         top.read()?;
         Ok(top)
     }
 
-    pub fn sight(&self) -> Option<&Sight> {
-        self.sight.as_ref()
+    pub fn sight(&self) -> &Sight {
+        &self.sight
     }
 
     fn read(&mut self) -> Result<()> {
-        let snapshot = Some(self.follower.snapshot()?).filter(|it| it.state().has_goal()).context(NO_GOAL)?;
-        let read_to = (snapshot.state().goal.id.clone(), snapshot.replay.position().offset);
-        let earlier = self.sight.as_ref().filter(|sight| sight.read_to.0 == read_to.0 && sight.read_to.1 <= read_to.1);
-        let events = Roll::events(snapshot, earlier.map(|sight| (sight.read_to.1, sight.roll.events.clone())))?;
-        let roll = Roll::of(&self.root, snapshot, events);
-        let selected = roll.rows.get(self.cursor.selected(&roll.rows));
-        let spotlight = selected.and_then(|row| Spotlight::on(snapshot.state(), &row.task));
-        let output = spotlight.as_ref().map(|spotlight| Output::of(&self.root, &spotlight.job));
-        self.sight = Some(Sight { roll, spotlight, output, read_to });
+        self.sight.sessions = self.observer.has_records().then(|| self.observer.look(None));
+        let goal = self.read_goal()?;
+        anyhow::ensure!(goal.is_some() || self.sight.sessions.is_some(), NO_GOAL);
+        self.sight.goal = goal;
+        self.cursor.offer(self.sight.panes());
         Ok(())
     }
 
+    fn read_goal(&mut self) -> Result<Option<GoalSight>> {
+        let Some((root, follower)) = &mut self.root else { return Ok(None) };
+        let Some(snapshot) = Some(follower.snapshot()?).filter(|it| it.state().has_goal()) else { return Ok(None) };
+        let read_to = (snapshot.state().goal.id.clone(), snapshot.replay.position().offset);
+        let earlier =
+            self.sight.goal.as_ref().filter(|goal| goal.read_to.0 == read_to.0 && goal.read_to.1 <= read_to.1);
+        let events = Roll::events(snapshot, earlier.map(|goal| (goal.read_to.1, goal.roll.events.clone())))?;
+        let roll = Roll::of(root, snapshot, events);
+        let selected = roll.rows.get(self.cursor.selected(&roll.rows));
+        let spotlight = selected.and_then(|row| Spotlight::on(snapshot.state(), &row.task));
+        let output = spotlight.as_ref().map(|spotlight| Output::of(root, &spotlight.job));
+        Ok(Some(GoalSight { roll, spotlight, output, read_to }))
+    }
+
     fn draw(&mut self, buffer: &mut Buffer, is_live: bool) {
-        if let Some(sight) = &self.sight {
-            let (cursor, trouble, suggest) = (&mut self.cursor, self.trouble.as_deref(), self.suggest);
-            Screen { sight, cursor, trouble, suggest, is_live }.draw(buffer);
-        }
+        let (sight, cursor, trouble, suggest) = (&self.sight, &mut self.cursor, self.trouble.as_deref(), self.suggest);
+        Screen { sight, cursor, trouble, suggest, is_live }.draw(buffer);
     }
 
     /// One drawing, as lines of plain text.
@@ -111,6 +141,7 @@ impl<'a> Top<'a> {
         }
         let mut terminal =
             ratatui::try_init().context("cannot take the terminal over\nhint: `aos top --once` needs none")?;
+        alerts::keep_watch();
         let ended = self.attend(&mut terminal, &is_ended);
         ratatui::restore();
         ended
@@ -123,8 +154,8 @@ impl<'a> Top<'a> {
             // Every key that is waiting is taken before the next drawing, so that a held key does not lag.
             let mut wait = next_reading.saturating_duration_since(Instant::now());
             while event::poll(std::mem::take(&mut wait))? {
-                let (Event::Key(key), Some(sight)) = (event::read()?, &self.sight) else { continue };
-                match self.cursor.press(key, &sight.roll.rows) {
+                let Event::Key(key) = event::read()? else { continue };
+                match self.cursor.press(key, self.sight.goal.as_ref().map_or(&[], |goal| &goal.roll.rows)) {
                     Flow::Leave => return Ok(()),
                     Flow::Read => next_reading = Instant::now(),
                     Flow::Draw => {}

@@ -1,4 +1,4 @@
-//! Draws one sight: the goal at the top, then the tasks, the selected task's output, and the events.
+//! Draws one sight: the goal at the top, then the tasks, the sessions, the selected task's output, and the events.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -9,10 +9,10 @@ use ratatui::widgets::{Block, Borders, Widget};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::cursor::{Cursor, KEYS, Pane};
-use super::{Sight, Suggest};
+use super::{GoalSight, Sight, Suggest};
 use crate::model::text::{excerpt, grouped, printable, span_of_seconds};
 use crate::model::{BeatStatus, GoalStatus, Liveness, Step};
-use crate::view::{self, EventLine, Mark, Tone};
+use crate::view::{self, EventLine, Mark, OutlineLine, Sessions, Tone};
 
 const NEED_ROWS: usize = 3;
 const BAR_COLUMNS: usize = 20;
@@ -32,27 +32,58 @@ pub struct Screen<'a> {
 
 impl Screen<'_> {
     pub fn draw(&mut self, buffer: &mut Buffer) {
-        let summary = self.summary();
+        let goal = self.sight.goal.as_ref();
+        let trouble = || self.trouble.iter().map(|trouble| Line::from(text(trouble).red())).collect();
+        let summary = goal.map_or_else(trouble, |goal| self.summary(goal));
         let heights = [Length(summary.height() as u16), Fill(1), Length(self.is_live.into())];
         let [top, body, bottom] = Layout::vertical(heights).areas(buffer.area);
         put(summary, top, buffer);
         KEYS.dim().render(bottom, buffer);
 
-        let task_rows = (self.sight.roll.rows.len() + 1).min(usize::from(body.height) * 2 / 5).max(2);
-        let areas: [Rect; 3] = Layout::vertical([Length(task_rows as u16), Fill(3), Fill(2)]).areas(body);
-        for (pane, area) in [Pane::Tasks, Pane::Output, Pane::Events].into_iter().zip(areas) {
+        let outline = self.sight.sessions.as_ref().map(Sessions::outline).unwrap_or_default();
+        let up_to =
+            |rows: usize, tenths: usize| Length((rows + 1).min(usize::from(body.height) * tenths / 10).max(2) as u16);
+        let panes = self.cursor.panes.clone();
+        let heights = panes.iter().map(|pane| match (pane, goal) {
+            (_, None) => Fill(1),
+            (Pane::Tasks, Some(goal)) => up_to(goal.roll.rows.len(), if outline.is_empty() { 4 } else { 3 }),
+            (Pane::Sessions, _) => up_to(outline.len(), 3),
+            (Pane::Output, _) => Fill(3),
+            (Pane::Events, _) => Fill(2),
+        });
+        for (&pane, &area) in panes.iter().zip(Layout::vertical(heights).split(body).iter()) {
             let area = if self.cursor.is_zoomed { body } else { area };
-            match pane {
+            match (pane, goal) {
                 _ if self.cursor.is_zoomed && pane != self.cursor.focus => {}
-                Pane::Tasks => self.tasks(area, buffer),
-                Pane::Output => self.output(area, buffer),
-                Pane::Events => self.events(area, buffer),
+                (Pane::Sessions, _) | (_, None) => self.sessions(&outline, area, buffer),
+                (Pane::Tasks, Some(goal)) => self.tasks(goal, area, buffer),
+                (Pane::Output, Some(goal)) => self.output(goal, area, buffer),
+                (Pane::Events, Some(goal)) => self.events(goal, area, buffer),
             }
         }
     }
 
-    fn summary(&self) -> Text<'static> {
-        let overview = &self.sight.roll.overview;
+    fn sessions(&mut self, outline: &[OutlineLine], area: Rect, buffer: &mut Buffer) {
+        let room = usize::from(area.height).saturating_sub(1);
+        let top = self.cursor.top_session.min(outline.len().saturating_sub(room));
+        self.cursor.top_session = top;
+        let line = |line: &OutlineLine| {
+            let piece = |(tone, words): &(Tone, String)| match tone {
+                Tone::Routine => text(words).dim(),
+                Tone::Plain if line.is_heading => text(words).bold(),
+                _ => text(words).style(style_of(*tone)),
+            };
+            line.pieces.iter().map(piece).collect::<Line>()
+        };
+        let mut lines: Text = outline.iter().skip(top).take(room).map(line).collect();
+        let below = outline.len() - top - lines.height();
+        let note = if below > 0 { format!("({below} more below)") } else { String::new() };
+        lines.extend(outline.is_empty().then(|| "No agent is at work.".dim()));
+        put(lines, self.frame(Pane::Sessions, "Sessions", &note, area, buffer), buffer);
+    }
+
+    fn summary(&self, goal: &GoalSight) -> Text<'static> {
+        let overview = &goal.roll.overview;
         let status = match overview.status {
             _ if overview.paused => "paused".yellow(),
             GoalStatus::Achieved => overview.status.to_string().green(),
@@ -71,7 +102,8 @@ impl Screen<'_> {
         );
         progress.extend(overview.budget.iter().map(|meter| Span::from(format!(" · {}", meter.text))));
         let title = text(&excerpt(&overview.title, 60)).bold();
-        let mut lines = vec![Line::from(vec![title, "  ".into(), status.bold(), "  ".into(), self.pulse()]), progress];
+        let mut lines =
+            vec![Line::from(vec![title, "  ".into(), status.bold(), "  ".into(), self.pulse(goal)]), progress];
         lines.extend(self.trouble.map(|trouble| text(&format!("Out of date: {trouble}")).red().into()));
         lines.extend(
             overview
@@ -91,8 +123,8 @@ impl Screen<'_> {
         lines.into()
     }
 
-    fn pulse(&self) -> Span<'static> {
-        let overview = &self.sight.roll.overview;
+    fn pulse(&self, goal: &GoalSight) -> Span<'static> {
+        let overview = &goal.roll.overview;
         let pulse = &overview.heartbeat;
         let last = format!("tick {}, {} ago", grouped(pulse.seq), span_of_seconds(pulse.age_s.unwrap_or(0.0).round()));
         let start = (self.suggest)("aos run");
@@ -116,8 +148,8 @@ impl Screen<'_> {
         inner
     }
 
-    fn tasks(&mut self, area: Rect, buffer: &mut Buffer) {
-        let rows = &self.sight.roll.rows;
+    fn tasks(&mut self, goal: &GoalSight, area: Rect, buffer: &mut Buffer) {
+        let rows = &goal.roll.rows;
         let (selected, room) = (self.cursor.selected(rows), usize::from(area.height).saturating_sub(1).max(1));
         let top = self.cursor.top_row.min(rows.len().saturating_sub(room));
         let top = top.clamp((selected + 1).saturating_sub(room), selected);
@@ -152,8 +184,8 @@ impl Screen<'_> {
         }
     }
 
-    fn output(&mut self, area: Rect, buffer: &mut Buffer) {
-        let Sight { roll, spotlight, output, .. } = self.sight;
+    fn output(&mut self, goal: &GoalSight, area: Rect, buffer: &mut Buffer) {
+        let GoalSight { roll, spotlight, output, .. } = goal;
         let task = roll.rows.get(self.cursor.selected(&roll.rows)).map_or("", |row| row.task.as_str());
         let note = spotlight.as_ref().map_or(task.into(), |job| match job.step {
             Step::Agent => format!("{task}, attempt {}", job.attempt),
@@ -170,20 +202,14 @@ impl Screen<'_> {
         put(lines, self.frame(Pane::Output, "Output", &(note + &back), area, buffer), buffer);
     }
 
-    fn events(&mut self, area: Rect, buffer: &mut Buffer) {
+    fn events(&mut self, goal: &GoalSight, area: Rect, buffer: &mut Buffer) {
         let line = |event: &EventLine| {
-            let style = match event.tone {
-                Tone::Routine | Tone::Plain => Style::new(),
-                Tone::Good => Style::new().green(),
-                Tone::Attention => Style::new().yellow(),
-                Tone::Bad => Style::new().red(),
-            };
             let mut line =
                 Line::from(format!("{:<8}  ", event.ts.map(|ts| ts.local_time_of_day()).unwrap_or_default()).dim());
             line.extend(event.task.iter().flat_map(|task| [text(task).bold(), " ".into()]));
-            line + text(&event.text).style(style)
+            line + text(&event.text).style(style_of(event.tone))
         };
-        let lines = self.sight.roll.events.iter().map(line).collect();
+        let lines = goal.roll.events.iter().map(line).collect();
         let (lines, back) = window(lines, &mut self.cursor.events_back, area);
         put(lines, self.frame(Pane::Events, "Events", back.trim_start(), area, buffer), buffer);
     }
@@ -231,6 +257,15 @@ fn window(mut lines: Vec<Line<'static>>, back: &mut usize, pane: Rect) -> (Text<
 
 fn cost(row: &view::Row) -> String {
     row.spend.usd.map(|usd| usd.to_string()).unwrap_or_default()
+}
+
+fn style_of(tone: Tone) -> Style {
+    match tone {
+        Tone::Routine | Tone::Plain => Style::new(),
+        Tone::Good => Style::new().green(),
+        Tone::Attention => Style::new().yellow(),
+        Tone::Bad => Style::new().red(),
+    }
 }
 
 fn colour(mark: Mark) -> Style {

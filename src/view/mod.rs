@@ -9,10 +9,12 @@ mod events;
 mod follow;
 mod frame;
 mod mark;
+mod outline;
 mod overview;
 mod report;
 mod roll;
 mod search;
+mod sessions;
 mod theirs;
 
 pub use briefing::{Briefing, inherited_keys};
@@ -23,10 +25,12 @@ pub use events::{EventLine, Tone};
 pub use follow::Follower;
 pub use frame::Frame;
 pub use mark::Mark;
+pub use outline::OutlineLine;
 pub use overview::{Meter, Overview, Pulse, Running, Waiting};
 pub use report::{Proof, Report, TaskReport};
 pub use roll::{Roll, Row, Spotlight};
 pub use search::EventQuery;
+pub use sessions::{AgentNode, NodeState, Observer, Sessions, sessions};
 
 use anyhow::Result;
 use serde_json::{Value, json};

@@ -12,6 +12,7 @@ const FILES: &[(&str, &str)] = &embedded![
     "app.js",
     "css/base.css",
     "css/drawer.css",
+    "css/sessions.css",
     "css/shell.css",
     "css/views.css",
     "icon-attention.svg",
@@ -30,6 +31,7 @@ const FILES: &[(&str, &str)] = &embedded![
     "parts/goal.js",
     "parts/masthead.js",
     "parts/needs.js",
+    "parts/rewinder.js",
     "parts/scrubber.js",
     "vendor/hooks.js",
     "vendor/htm.LICENSE",
@@ -45,6 +47,7 @@ const FILES: &[(&str, &str)] = &embedded![
     "views/paint.js",
     "views/project.js",
     "views/projects.js",
+    "views/sessions.js",
     "views/timeline.js",
 ];
 

@@ -9,9 +9,10 @@ mod failure;
 mod feed;
 mod monitoring;
 mod projects;
+mod sessions;
 
 use std::net::{Ipv4Addr, TcpListener};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use axum::extract::DefaultBodyLimit;
@@ -20,7 +21,9 @@ use axum::{Router, middleware};
 
 use self::access::Access;
 use self::projects::Projects;
+use crate::host::alerts;
 use crate::store::Root;
+use crate::view::Observer;
 
 const MAX_BODY_BYTES: usize = 64 << 10;
 /// Reading and folding happen on these, so that a slow one holds up no connection.
@@ -29,6 +32,7 @@ const READING_THREADS: usize = 16;
 struct App {
     access: Access,
     projects: Projects,
+    observer: Mutex<Option<Observer>>,
 }
 
 pub struct Server {
@@ -41,7 +45,7 @@ impl Server {
     pub fn bind(home: Option<Root>, port: u16) -> std::io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
         let access = Access::new(listener.local_addr()?.port());
-        Ok(Self { listener, app: App { access, projects: Projects::new(home) } })
+        Ok(Self { listener, app: App { access, projects: Projects::new(home), observer: Mutex::default() } })
     }
 
     pub fn address(&self) -> String {
@@ -55,6 +59,7 @@ impl Server {
 
     pub fn run(self) -> Result<()> {
         self.app.projects.read_ahead();
+        alerts::keep_watch();
         let app = Arc::new(self.app);
         let router = Router::new()
             .route("/api/state", get(api::state))
@@ -67,6 +72,8 @@ impl Server {
             .route("/api/events", get(api::events))
             .route("/api/summary", get(api::summary))
             .route("/api/projects", get(api::projects))
+            .route("/api/sessions", get(sessions::tree))
+            .route("/api/flags", get(sessions::flags))
             .route("/login", get(access::login))
             .route("/healthz", get(monitoring::health))
             .route("/metrics", get(monitoring::metrics))

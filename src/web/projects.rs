@@ -24,12 +24,12 @@ const BEFORE_KEYFRAMES: Duration = Duration::from_secs(2);
 const BETWEEN_KEYFRAMES: Duration = Duration::from_millis(1);
 
 pub struct Projects {
-    home: Option<Root>,
+    pub home: Option<Root>,
     opened: Mutex<Option<HashMap<String, Arc<Project>>>>,
 }
 
 /// These hold only caches, so one that a panic left half-changed is dropped.
-fn cache<T>(mutex: &Mutex<Option<T>>) -> MutexGuard<'_, Option<T>> {
+pub fn cache<T>(mutex: &Mutex<Option<T>>) -> MutexGuard<'_, Option<T>> {
     mutex.lock().unwrap_or_else(|poisoned| {
         let mut guard = poisoned.into_inner();
         *guard = None;

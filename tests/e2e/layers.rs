@@ -3,7 +3,7 @@
 use std::path::Path;
 
 /// A module may import only those before it.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 15] = [
     "model",
     "engine",
     "store",
@@ -11,6 +11,7 @@ const LAYERS: [&str; 14] = [
     "conformance",
     "runtime",
     "workspace",
+    "monitor",
     "job",
     "host",
     "view",

@@ -6,8 +6,10 @@ import { href } from "../lib/route.js";
 import { useContext, useState } from "../vendor/hooks.js";
 import { createContext } from "../vendor/preact.js";
 
-/** Whether this browser has the control session, and how a command names the project from any folder. */
-export const Powers = createContext({ control: false, aos: "aos" });
+/** Whether this browser has the control session, how a command names the project from any folder, and its id. */
+export const Powers = createContext(
+  /** @type {{ control: boolean, aos: string, root?: string }} */ ({ control: false, aos: "aos" }),
+);
 
 const RING = "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2";
 const DOTTED_RING =

@@ -1,6 +1,7 @@
 // The bar at the very top: where we are, the goal's controls, the theme and the keys.
 
-import { useListener } from "../lib/hooks.js";
+import { get, useLatest } from "../lib/api.js";
+import { useListener, useTicks } from "../lib/hooks.js";
 import { html } from "../lib/html.js";
 import { hasEnded } from "../lib/looks.js";
 import { href } from "../lib/route.js";
@@ -9,8 +10,9 @@ import { IconButton, Powers } from "./basics.js";
 import { Action, Dialog } from "./controls.js";
 
 const THEME = "aos-theme";
+const FLAGS_REFRESH_MS = 2000;
 const KEYS = [
-  ["1 – 5", "Board, graph, timeline, events, agents"],
+  ["1 – 6", "Board, graph, timeline, events, agents, sessions"],
   ["/", "Filter"],
   ["↑ ↓ ← →", "Move among the cards, or pan the graph"],
   ["+ − 0", "Zoom the graph in, out, or to fit"],
@@ -51,6 +53,16 @@ function GoalControls({ head }) {
       ask=${cancel} />`;
 }
 
+/** Leads to every project's sessions, and counts the agents there that are flagged. */
+function ToSessions() {
+  const { value, error } = useLatest(() => /** @type {Promise<Flag[]>} */ (get("flags")), [useTicks(FLAGS_REFRESH_MS)]);
+  const flagged = error ? 0 : new Set(value?.map((flag) => `${flag.session} ${flag.agent}`)).size;
+  return html`<a class="to-sessions" href=${href({ view: "monitor" }, {})}>
+    <span class="label">All sessions</span>
+    ${flagged > 0 && html`<span class="badge attention">${flagged}<span class="unseen"> flagged</span></span>`}
+  </a>`;
+}
+
 /** @param {{ project?: Project, head?: Head }} props */
 export function Masthead({ project, head }) {
   const { control } = useContext(Powers);
@@ -60,6 +72,7 @@ export function Masthead({ project, head }) {
     <a class="brand" href=${href({ view: "projects" }, {})}><img src="icon.svg" alt="" /><span>Projects</span></a>
     ${project && html`<span class="crumb" title=${project.folder}>${project.name}</span>`}
     <span class="grow" />
+    <${ToSessions} />
     ${!control && html`<span class="mode" title="aos serve --open gives the controls">Read-only</span>`}
     ${head && !hasEnded(head) && html`<${GoalControls} head=${head} />`}
     <${IconButton} icon="theme" label="Switch between light and dark" onClick=${switchTheme} />

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import axe from "axe-core";
 import { press, story } from "./fixture.js";
-import { small } from "./scenes.js";
+import { sessions, small } from "./scenes.js";
 import { PHONE, WIDE } from "./support.js";
 
 /** Each address, with something that shows that it has been drawn. */
@@ -12,6 +12,8 @@ const PLACES = {
   "view=timeline": ".spend",
   "view=events": ".stage .event",
   "view=agents": "tbody",
+  "view=sessions": ".stage .flag",
+  "view=monitor": ".monitor .flag",
   "view=projects": ".project",
   "task=migrate": ".gate",
   "task=cart": ".failure",
@@ -22,6 +24,7 @@ const PLACES = {
 
 story("no view breaks an accessibility rule or overflows its width", async (project, visit) => {
   await small(project);
+  sessions(project);
   const page = await visit((await project.serve("--control")).address);
   await page.evaluate(axe.source);
   /** @type {string[]} */

@@ -83,3 +83,30 @@ export async function large(project, count = 500, done = 150) {
     () => project.events().filter((event) => event.type === "task.completed").length >= done,
   );
 }
+
+/** Sessions that people drive, one in each state, in this project and another. @param {import("./support.js").Project} project */
+export function sessions(project) {
+  const [first, second, third, fourth] = ["8be83306-e5d2", "1179b29f-676e", "6af5cac4-c679", "d13c67a1-19c3"];
+  let calls = 0;
+  /** @param {string} id @param {string} tool_name @param {string} subject @param {string} end @param {object} more */
+  const use = (id, tool_name, subject, end = "PostToolUse", more = {}) => {
+    const tool_input = { command: subject, file_path: `${project.folder}/${subject}` };
+    project.hook(id, end, { model: "claude-opus-5-6", tool_name, tool_input, tool_use_id: `t${calls++}`, ...more });
+  };
+  project.monitorSettings({ stuck_after: { sonnet: 1 } });
+  for (const tool of ["Read", "Grep", "Read", "Edit"]) use(first, tool, "src/cart/total.js");
+  use(first, "Bash", "npm test", "PostToolUseFailure");
+  use(first, "Agent", "", "PreToolUse");
+  const explorer = { agent_id: "af7bc669ae1d", agent_type: "Explore", model: "claude-haiku-5" };
+  use(first, "Grep", "", "PostToolUse", explorer);
+  use(first, "Read", "", "PreToolUse", explorer);
+  use(second, "Edit", "src/cart/total.js");
+  use(second, "Bash", "git push", "PreToolUse");
+  project.hook(second, "PermissionRequest");
+  const cwd = `${project.home}/billing-api`;
+  use(third, "mcp__plugin_aos_aos__claim", "", "PostToolUse", { cwd, model: "claude-sonnet-5" });
+  project.hook(fourth, "StopFailure", { cwd, error: "rate_limit" });
+  project.transcript(first, 2_431_000);
+  project.transcript(`${first}/subagents/agent-${explorer.agent_id}`, 48_200);
+  project.transcript(second, 312_400);
+}

@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { large, small } from "./scenes.js";
+import { large, sessions, small } from "./scenes.js";
 import { launch, open, PHONE, Project, WIDE } from "./support.js";
 
 const [folder, scene = "small"] = process.argv.slice(2);
@@ -13,6 +13,8 @@ const PLACES = {
   timeline: "view=timeline",
   events: "view=events",
   agents: "view=agents",
+  sessions: "view=sessions",
+  monitor: "view=monitor",
   gate: `task=${gated}`,
   task: `task=${retried}`,
   replay: `at=${scene === "small" ? 30 : 900}`,
@@ -22,6 +24,7 @@ const PLACES = {
 const [project, browser] = [new Project(), await launch()];
 try {
   await (scene === "small" ? small(project, 0.05) : large(project));
+  sessions(project);
   const { page, faults } = await open(browser, (await project.serve("--control")).address);
   for (const [width, viewport] of Object.entries({ wide: WIDE, phone: PHONE })) {
     await page.setViewportSize(viewport);

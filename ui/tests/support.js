@@ -5,7 +5,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
@@ -80,6 +80,30 @@ export class Project {
     this.write("plan.toml", `title = ${JSON.stringify(title)}\nbudget = { ${budget} }\n${tasks}`);
     this.aos("apply", "plan.toml");
     return this;
+  }
+
+  /** One hook event of a Claude Code session in this project.
+   * @param {string} session_id @param {string} hook_event_name @param {object} fields */
+  hook(session_id, hook_event_name, fields = {}) {
+    const input = JSON.stringify({ session_id, hook_event_name, cwd: this.folder, ...fields });
+    execFileSync(AOS, ["hook"], { ...this.options, input });
+  }
+
+  /** @param {string} name @param {object} content */
+  #atHome(name, content) {
+    mkdirSync(dirname(join(this.home, name)), { recursive: true });
+    writeFileSync(join(this.home, name), `${JSON.stringify(content)}\n`);
+  }
+
+  /** @param {string} name A session's id, or `ID/subagents/agent-ID`. @param {number} input_tokens */
+  transcript(name, input_tokens) {
+    const message = { id: "m", model: "claude-opus-5", usage: { input_tokens } };
+    this.#atHome(`.claude/projects/p/${name}.jsonl`, { timestamp: new Date(), message });
+  }
+
+  /** @param {object} settings */
+  monitorSettings(settings) {
+    this.#atHome(".config/aos/monitor.json", settings);
   }
 
   /** @returns {any[]} */

@@ -18,6 +18,7 @@ import { Board } from "./board.js";
 import { Drawer } from "./drawer.js";
 import { Events } from "./events.js";
 import { Graph } from "./graph.js";
+import { Sessions } from "./sessions.js";
 import { Timeline } from "./timeline.js";
 
 const VIEWS = [
@@ -26,6 +27,7 @@ const VIEWS = [
   { key: "timeline", title: "Timeline", of: "tasks", View: Timeline },
   { key: "events", title: "Events", of: "events", View: Events },
   { key: "agents", title: "Agents", of: "agents", View: Agents },
+  { key: "sessions", title: "Sessions", of: "sessions", View: Sessions },
 ];
 /** A browser allows a host six connections, so a hidden tab gives up its feed and only keeps its title true. */
 const HIDDEN_REFRESH_S = 5;
@@ -89,7 +91,7 @@ function Blank({ feed: { blank, lostAt } }) {
   if (!blank) return html`<p class="none">Reading the files…</p>`;
   return html`<${Empty} title="No goal yet">
     <p>Describe a goal in a plan and run it. This page follows by itself.</p><${Command} text="aos run plan.toml" />
-  <//>`;
+  <//><${Sessions} />`;
 }
 
 /** @param {{ at: number, head: Head }} props */
@@ -120,7 +122,7 @@ export function Project({ control, onConnect }) {
   const own = live && { ...live.head, heartbeat_is_dead: ["dead", "stopped"].includes(pulseOf(live).label) };
   useTab(glance.value ?? own, isVisible ? isLost : !!glance.error);
 
-  return html`<${Powers.Provider} value=${{ control: control && !isLost, aos: feed.project?.aos ?? "aos" }}>
+  return html`<${Powers.Provider} value=${{ control: control && !isLost, aos: feed.project?.aos ?? "aos", root: feed.project?.id }}>
     <${Masthead} project=${feed.project} head=${frame?.arrived && frame.head} />
     <main>
       ${isLost && live && html`<${Lost} at=${feed.lostAt} head=${live.head} />`}

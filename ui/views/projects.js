@@ -71,6 +71,7 @@ export function Projects() {
         sorted?.length === 0 &&
         html`<${Empty} title="No projects yet">
         <p>Run <code>aos init</code> in a project's folder, and it appears here.</p>
+        <p><a class="link" href=${href({ view: "monitor" }, {})}>Your agents' sessions</a> show with or without one.</p>
       <//>`
       }
       <ul class="project-list">${sorted?.map((project) => html`<${ProjectCard} key=${project.id} project=${project} />`)}</ul>

@@ -53,6 +53,7 @@ fn config(before: &Config, after: &Config) -> Vec<&'static str> {
         ("plan_rounds", after.plan_rounds > before.plan_rounds),
         ("plan_approval", before.plan_approval && !after.plan_approval),
         ("defaults", before.defaults != after.defaults),
+        ("watchdog", after.watchdog.is_looser_than(before.watchdog)),
         ("notify_command", before.notify_command != after.notify_command),
         ("notify_desktop", before.notify_desktop && !after.notify_desktop),
         // A longer interval stretches `max_ticks`.

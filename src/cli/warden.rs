@@ -1,0 +1,107 @@
+//! The part of `aos hook` that works only inside a job: it joins the watchdog's rules to the job's files.
+
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::job::{self, JobFiles};
+use crate::model::{Digest, Scope, TaskId, Watchdog};
+use crate::monitor::watchdog::{Blocker, Bounds, Try};
+use crate::monitor::{Attempt, Event, Payload};
+use crate::store::{Replay, Root, files};
+
+/// Some two thousand calls.
+const TRIES_READ_BYTES: usize = 256 << 10;
+
+pub struct Warden {
+    job: JobFiles,
+}
+
+#[derive(Default)]
+pub struct Verdict {
+    pub denial: Option<String>,
+    stop: Option<Blocker>,
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+impl Warden {
+    pub fn of_this_job() -> Option<Self> {
+        let root = Root::at(Path::new(&variable("AOS_JOB").and(variable("AOS_ROOT"))?)).ok()?;
+        Some(Self { job: JobFiles::new(&root, &job::enclosing_job(&root)?) })
+    }
+
+    pub fn project(&self) -> String {
+        self.job.root.workdir().to_string_lossy().into()
+    }
+
+    pub fn attempt(&self) -> Attempt {
+        Attempt { job: self.job.id.clone(), task: variable("AOS_TASK_ID").map(TaskId::from) }
+    }
+
+    pub fn judge(&self, payload: &Payload) -> Verdict {
+        // Claude Code takes no "stop" from a failed call, but it does here, before it asks the model again.
+        if payload.event == Event::PostToolBatch {
+            return Verdict { denial: None, stop: self.job.blocker() };
+        }
+        let written = payload.written_file().filter(|_| payload.event == Event::PreToolUse);
+        let denial = written
+            .and_then(|file| self.bounds()?.objection(&Path::new(&payload.text("cwd").unwrap_or_default()).join(file)));
+        let failed = payload.event == Event::PostToolUseFailure && !payload.is_interrupt();
+        let error = denial.clone().or_else(|| failed.then(|| payload.text("error").unwrap_or_default()));
+        Verdict { stop: self.look_for_a_loop(payload, error.as_deref()), denial }
+    }
+
+    fn bounds(&self) -> Option<Bounds> {
+        Some(Bounds {
+            scope: serde_json::from_str::<Scope>(&variable("AOS_SCOPE")?).ok()?,
+            workspace: variable("AOS_WORKSPACE")?.into(),
+            artifacts: variable("AOS_ARTIFACTS").map(PathBuf::from),
+            project: self.job.root.workdir().into(),
+        })
+    }
+
+    fn look_for_a_loop(&self, payload: &Payload, error: Option<&str>) -> Option<Blocker> {
+        let this = Try::of(payload, error)?;
+        let tries = self.note(&this)?;
+        let (error, lines) = (error?, job::read_tail(&tries, TRIES_READ_BYTES));
+        let all: Vec<Try> = lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        let repeats = Some(this.repeats(&all)).filter(|repeats| repeats.unchanged.max(repeats.same_error) > 1)?;
+        // The log has the limits that are in force. The config file may hold an agent's edit that waits for approval.
+        let limits = Replay::open(&self.job.root).map_or(Watchdog::default(), |replay| replay.state.config.watchdog);
+        let blocker = Blocker::of(payload, error, repeats, limits)?;
+        self.job.report_blocker(&blocker).ok().map(|()| blocker)
+    }
+
+    /// Returns the file that has the job's calls. A sandbox keeps us from the job's folder, and has its own for temporary files.
+    fn note(&self, call: &Try) -> Option<PathBuf> {
+        let line = format!("{}\n", serde_json::to_string(call).ok()?);
+        let add = |path: PathBuf| {
+            let mut file =
+                files::private().append(true).create(true).custom_flags(libc::O_NOFOLLOW).open(&path).ok()?;
+            file.write_all(line.as_bytes()).ok().map(|()| path)
+        };
+        let own = self.job.path("tries");
+        let temporary = || format!("aos-{}.tries", Digest::of(own.as_os_str().as_encoded_bytes()).short());
+        add(own.clone()).or_else(|| add(std::env::temp_dir().join(temporary())))
+    }
+}
+
+impl Verdict {
+    /// With no objection there is none, since an "allow" would grant what Claude Code's own rules refuse.
+    pub fn answer(&self) -> Option<Value> {
+        let mut answer = Value::Null;
+        if let Some(reason) = &self.denial {
+            answer["hookSpecificOutput"] = json!({"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason});
+        }
+        if let Some(blocker) = &self.stop {
+            answer["continue"] = false.into();
+            answer["stopReason"] = blocker.to_string().into();
+        }
+        Some(answer).filter(|answer| !answer.is_null())
+    }
+}

@@ -1,0 +1,109 @@
+//! Notices about agents' sessions. There is no daemon: whichever process first sees a flag claims it and sends it.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{desktop, presence, program};
+use crate::model::text::printable;
+use crate::monitor::{self, Flag, FlagKind, Monitor, Scene, Settings};
+use crate::store::{clock, files};
+
+const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
+const LONGEST_DELIVERY: Duration = Duration::from_secs(60);
+/// A dashboard that is started in the morning does not announce the night.
+const NEWS_FOR: Duration = Duration::from_secs(10 * 60);
+const CLAIMS_KEPT: usize = 500;
+
+/// For as long as this process lives. It finds what no hook can: a silence, or a conflict.
+pub fn keep_watch() {
+    std::thread::spawn(|| {
+        let mut monitor = Monitor::default();
+        loop {
+            // The views show what is wrong with the log or the settings.
+            let _ = send_due(&mut monitor);
+            std::thread::sleep(BETWEEN_LOOKS);
+        }
+    });
+}
+
+/// Returns once they are delivered.
+pub fn send_due(monitor: &mut Monitor) -> Result<()> {
+    monitor.catch_up()?;
+    // With a typo in the settings, it is unknown whether notices are wanted.
+    let (settings, now) = (Settings::load()?, clock::now().wall);
+    let scene = monitor.scene(now, &settings, presence::is_gone);
+    let due = scene.flags.iter().filter(|flag| flag.notice.is_some() && now.since(flag.since) < NEWS_FOR);
+    for flag in claim(due.collect())? {
+        let _ = deliver(flag, &scene, &settings);
+    }
+    Ok(())
+}
+
+/// Those that nobody has sent. They are on record before they go, so a crash loses a notice and never repeats one.
+fn claim(mut flags: Vec<&Flag>) -> Result<Vec<&Flag>> {
+    if flags.is_empty() {
+        return Ok(flags);
+    }
+    let path = monitor::folder()?.join("told.json");
+    let lock = files::private().append(true).create(true).open(path.with_extension("lock"))?;
+    lock.lock()?;
+    let mut told: Vec<String> = serde_json::from_slice(&std::fs::read(&path).unwrap_or_default()).unwrap_or_default();
+    flags.retain(|flag| flag.notice.clone().filter(|key| !told.contains(key)).map(|key| told.push(key)).is_some());
+    if !flags.is_empty() {
+        let draft = path.with_extension("new");
+        files::write(&draft, &serde_json::to_vec(&told[told.len().saturating_sub(CLAIMS_KEPT)..])?)?;
+        std::fs::rename(draft, path)?;
+    }
+    Ok(flags)
+}
+
+fn deliver(flag: &Flag, scene: &Scene, settings: &Settings) -> Result<()> {
+    let session = &scene.sessions[&flag.session];
+    let (event, headline) = match flag.kind {
+        FlagKind::Errored => ("session_errored", "a session has errored"),
+        FlagKind::Conflict => ("session_conflict", "two agents edit one file"),
+        FlagKind::Stuck => ("session_stuck", "a session seems stuck"),
+        FlagKind::Waiting => ("session_waiting", "a session waits for you"),
+    };
+    let project = Path::new(&session.project).file_name().unwrap_or_default().to_string_lossy();
+    let title = format!("{project}: {headline}");
+    let text = format!("{} {}", session.name(&flag.session, flag.agent.as_ref()), flag.text);
+    let notice = json!({
+        "event": event,
+        "ts": flag.since,
+        "title": title,
+        "text": text,
+        "project": session.project,
+        "session": flag.session,
+        "agent": flag.agent,
+        "task": session.attempt.as_ref().and_then(|attempt| attempt.task.as_ref()),
+    });
+    if settings.notify_desktop {
+        // A desktop that cannot be reached is usual on a server.
+        let _ = program::run(&mut desktop::command(&title, &text), b"", LONGEST_DELIVERY);
+    }
+    let Some(line) = &settings.notify_command else { return Ok(()) };
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", "--", line]).current_dir(std::env::home_dir().unwrap_or("/".into()));
+    command.env("AOS_NOTICE_TITLE", &*printable(&title)).env("AOS_NOTICE_TEXT", &*printable(&text));
+    let sent = program::run_as("`notify_command`", &mut command, format!("{notice}\n").as_bytes(), LONGEST_DELIVERY);
+    let complaint = monitor::folder()?.join(COMPLAINT);
+    match sent {
+        Ok(_) => files::optional(std::fs::remove_file(complaint)).map(drop)?,
+        Err(error) => {
+            files::write(&complaint, format!("a notice was not delivered: {error:#}").as_bytes()).map(drop)?
+        }
+    }
+    Ok(())
+}
+
+const COMPLAINT: &str = "undelivered";
+
+/// Why the last notice did not arrive, if it did not.
+pub fn complaint() -> Option<String> {
+    std::fs::read_to_string(monitor::folder().ok()?.join(COMPLAINT)).ok()
+}

@@ -1,0 +1,86 @@
+//! One file as it is, and as it should be.
+
+use std::fs;
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use crate::store::{files, source};
+
+const BOM: &str = "\u{feff}";
+
+/// `None` is a file that does not exist.
+pub struct Change {
+    pub path: PathBuf,
+    pub before: Option<String>,
+    pub after: Option<String>,
+    /// The folder that is wholly ours, if the file lies in one. Otherwise it is the user's file.
+    pub own_folder: Option<PathBuf>,
+}
+
+pub fn read(path: &std::path::Path) -> Result<Option<String>> {
+    let bytes = files::optional(source::read_bounded(path)).with_context(|| files::cannot("read", path))?;
+    let not_text = |_| anyhow!("{} is not UTF-8 text\nhint: save it as UTF-8", path.display());
+    bytes.map(String::from_utf8).transpose().map_err(not_text)
+}
+
+impl Change {
+    /// A change to the user's file, which keeps its byte order mark and its line ends. `edit` gets and gives plain
+    /// text, and a file of which it leaves nothing is removed.
+    pub fn edit(path: PathBuf, edit: impl FnOnce(&str) -> Result<Option<String>>) -> Result<Self> {
+        let before = read(&path)?;
+        let saved = before.as_deref().unwrap_or_default();
+        let plain = saved.trim_start_matches(BOM).replace("\r\n", "\n");
+        let after = match edit(&plain).with_context(|| format!("{} was left as it is", path.display()))? {
+            None => before.clone(),
+            Some(edited) if edited == plain => before.clone(),
+            Some(edited) if matches!(edited.trim(), "" | "{}") && !path.is_symlink() => None,
+            Some(edited) => {
+                let edited = if saved.contains("\r\n") { edited.replace('\n', "\r\n") } else { edited };
+                Some(format!("{}{edited}", if saved.starts_with(BOM) { BOM } else { "" }))
+            }
+        };
+        Ok(Self { path, before, after, own_folder: None })
+    }
+
+    /// The lines that go and those that come, between what the two versions have in common at either end.
+    pub fn lines(&self) -> [Vec<&str>; 2] {
+        let [before, after] = [&self.before, &self.after].map(|text| text.iter().flat_map(|text| text.lines()));
+        let (before, after): (Vec<&str>, Vec<&str>) = (before.collect(), after.collect());
+        let head = before.iter().zip(&after).take_while(|(old, new)| old == new).count();
+        let from_the_end = before[head..].iter().rev().zip(after[head..].iter().rev());
+        let tail = from_the_end.take_while(|(old, new)| old == new).count();
+        [before, after].map(|lines| lines[head..lines.len() - tail].to_vec())
+    }
+
+    pub fn make(&self) -> Result<()> {
+        let shown = self.path.display();
+        ensure!(read(&self.path)? == self.before, "{shown} has changed since it was shown\nhint: run this again");
+        let made = self.after.as_ref().map_or_else(|| self.delete(), |text| self.replace(text));
+        made.with_context(|| files::cannot("write", &self.path))
+    }
+
+    /// In one step, through a link as dotfile managers make them, and with the permissions that it had.
+    fn replace(&self, text: &str) -> Result<()> {
+        let target = if self.path.is_symlink() { self.path.canonicalize()? } else { self.path.clone() };
+        let folder = target.parent().context("it is in no folder")?;
+        files::make_folder(folder)?;
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        if let Ok(old) = target.metadata() {
+            ensure!(!old.permissions().readonly(), "it is read-only");
+            draft.as_file().set_permissions(old.permissions())?;
+        }
+        draft.write_all(text.as_bytes())?;
+        draft.as_file().sync_all()?;
+        Ok(draft.persist(&target).map(drop)?)
+    }
+
+    fn delete(&self) -> Result<()> {
+        fs::remove_file(&self.path)?;
+        let is_ours = |folder: &&std::path::Path| self.own_folder.as_ref().is_some_and(|own| folder.starts_with(own));
+        // A folder that still holds something stays.
+        let _ = self.path.ancestors().skip(1).take_while(is_ours).try_for_each(fs::remove_dir);
+        Ok(())
+    }
+}

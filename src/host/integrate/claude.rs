@@ -1,0 +1,84 @@
+//! Claude Code: a plugin in the user's skills folder, which it loads with no entry in any settings, and a status line.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use jsonc_parser::json;
+use serde_json::Value;
+
+use super::{Change, Integration, NAME, Program, change, is_aos, jsonc};
+use crate::runtime::{home_folder, hook_settings};
+
+const MANIFEST: &str = ".claude-plugin/plugin.json";
+/// By this we know a plugin for ours.
+const DESCRIPTION: &str = "Plan, work on and review the tasks of an aos goal, and show this session in its monitor";
+const TEXTS: [(&str, &str); 4] = [
+    ("README.md", include_str!("plugin/README.md")),
+    ("skills/plan/SKILL.md", include_str!("plugin/plan.md")),
+    ("skills/work/SKILL.md", include_str!("plugin/work.md")),
+    ("skills/review/SKILL.md", include_str!("plugin/review.md")),
+];
+const STATUS_LINE: &str = "statusLine";
+
+pub fn integration(program: Program) -> Result<Integration> {
+    let (home, mut notes) = (home_folder("CLAUDE_CONFIG_DIR", ".claude"), Vec::new());
+    let mut changes = plugin(&home.join("skills").join(NAME), program)?;
+    changes.push(Change::edit(home.join("settings.json"), |text| status_line(text, program, &mut notes))?);
+    Ok(Integration { changes, notes })
+}
+
+fn plugin(folder: &Path, program: Program) -> Result<Vec<Change>> {
+    let is_ours = change::read(&folder.join(MANIFEST))?.is_some_and(|manifest| manifest.contains(DESCRIPTION));
+    let mut files = walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| !entry.path().is_dir());
+    if !is_ours && files.next().is_some() {
+        ensure!(program.is_none(), "{} holds something that is not our plugin\nhint: rename it", folder.display());
+        return Ok(Vec::new());
+    }
+    let aos = program.unwrap_or(NAME);
+    let manifest = serde_json::json!({
+        "name": NAME,
+        "version": env!("CARGO_PKG_VERSION"),
+        "description": DESCRIPTION,
+        "author": {"name": NAME},
+        "license": env!("CARGO_PKG_LICENSE"),
+    });
+    let servers = serde_json::json!({"mcpServers": {NAME: {"command": aos, "args": ["mcp"]}}});
+    let documents: [(&str, Value); 3] =
+        [(MANIFEST, manifest), (".mcp.json", servers), ("hooks/hooks.json", hook_settings(aos))];
+    let documents = documents.map(|(name, document)| (name, format!("{document:#}\n")));
+    let mut changes = Vec::new();
+    for (name, text) in documents.into_iter().chain(TEXTS.map(|(name, text)| (name, text.into()))) {
+        let (path, own_folder) = (folder.join(name), Some(folder.to_owned()));
+        changes.push(Change { before: change::read(&path)?, after: program.map(|_| text), path, own_folder });
+    }
+    // The manifest comes first and goes last, so that work which was cut short is still known for ours.
+    if program.is_none() {
+        changes.reverse();
+    }
+    Ok(changes)
+}
+
+fn status_line(settings: &str, program: Program, notes: &mut Vec<String>) -> Result<Option<String>> {
+    jsonc::edit(settings, |top| {
+        let Some(entry) = top.get(STATUS_LINE) else {
+            let Some(program) = program else { return Ok(false) };
+            let command = shlex::try_join([program, "statusline"])?;
+            top.append(STATUS_LINE, json!({"type": "command", "command": command, "refreshInterval": 5}));
+            return Ok(true);
+        };
+        let command = jsonc::command_of(&entry).unwrap_or_default();
+        let words = shlex::split(&command).unwrap_or_default();
+        let is_ours = matches!(&words[..], [aos, verb] if is_aos(aos, program) && verb == "statusline");
+        match program {
+            _ if !is_ours && command.contains("aos statusline") == program.is_none() => {
+                let what = if program.is_some() { "It can call" } else { "It still calls" };
+                notes.push(format!("Your own status line stays. {what} `aos statusline`."));
+                return Ok(false);
+            }
+            _ if !is_ours => return Ok(false),
+            Some(program) => jsonc::set_command(&entry, &shlex::try_join([program, "statusline"])?),
+            None => entry.remove(),
+        }
+        Ok(true)
+    })
+}

@@ -1,0 +1,155 @@
+//! What about a session should catch a person's eye.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::fold::{Activity, Agent, EDIT_COUNTS_FOR, Session, Want};
+use super::settings::Settings;
+use crate::model::Timestamp;
+use crate::model::text::{listed, span};
+
+/// A request that is settled sooner, by a rule or by a person who is there, is worth no notice.
+const WAIT_BEFORE_NOTICE: Duration = Duration::from_secs(6);
+const SHORT_ID_CHARS: usize = 8;
+
+/// The most pressing first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FlagKind {
+    Errored,
+    Conflict,
+    Stuck,
+    Waiting,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Flag {
+    pub kind: FlagKind,
+    pub session: String,
+    pub agent: Option<String>,
+    pub since: Timestamp,
+    /// Follows the agent's name.
+    pub text: String,
+    /// The same for as long as the cause lasts, and on both sides of a conflict. Missing while it is worth no notice.
+    #[serde(skip)]
+    pub notice: Option<String>,
+}
+
+impl Session {
+    /// What people call the session with this id, or its subagent.
+    pub fn name(&self, id: &str, agent: Option<&String>) -> String {
+        let short = |id: &str| id.chars().take(SHORT_ID_CHARS).collect::<String>();
+        match agent {
+            None => format!("session {}", short(id)),
+            Some(agent) => {
+                let kind = self.subagents.get(agent).and_then(|agent| agent.kind.as_deref());
+                format!("{} {}", kind.unwrap_or("subagent"), short(agent))
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Member<'a> {
+    session_id: &'a String,
+    session: &'a Session,
+    agent_id: Option<&'a String>,
+    agent: &'a Agent,
+}
+
+pub fn raise(sessions: &BTreeMap<String, Session>, settings: &Settings, now: Timestamp) -> Vec<Flag> {
+    let mut members = Vec::new();
+    for (session_id, session) in sessions {
+        members.extend(session.agents().map(|(agent_id, agent)| Member { session_id, session, agent_id, agent }));
+    }
+    let own = |member: &Member| member.errored().or_else(|| member.waiting(now)).or(member.stuck(settings, now));
+    let mut flags: Vec<Flag> = members.iter().filter_map(own).chain(conflicts(&members, now)).collect();
+    flags.sort_by_key(|flag| (flag.kind, flag.since));
+    flags
+}
+
+impl Member<'_> {
+    fn flag(&self, kind: FlagKind, since: Timestamp, text: String, is_worth_notice: bool) -> Flag {
+        let (session, agent) = (self.session_id.clone(), self.agent_id.cloned());
+        let notice = format!("{kind:?} {session} {} {}", agent.as_deref().unwrap_or_default(), since.millis());
+        Flag { kind, session, agent, since, text, notice: is_worth_notice.then_some(notice) }
+    }
+
+    /// Nobody sits at an attempt of ours: its goal retries it, and has notices of its own.
+    fn is_driven_by_a_person(&self) -> bool {
+        self.session.attempt.is_none()
+    }
+
+    fn errored(&self) -> Option<Flag> {
+        let (label, since) = self.agent.error.as_ref()?;
+        let text = format!("stopped on an error: {}", label.replace('_', " "));
+        Some(self.flag(FlagKind::Errored, *since, text, self.is_driven_by_a_person()))
+    }
+
+    fn waiting(&self, now: Timestamp) -> Option<Flag> {
+        let Activity::Waiting { wants, is_announced } = self.agent.activity else { return None };
+        let text = match (wants, self.agent.running_tool()) {
+            (Want::Permission, Some(tool)) => format!("waits for permission to use {tool}"),
+            (Want::Permission, None) => "waits for permission".into(),
+            (Want::Answer, _) => "waits for an answer".into(),
+            (Want::Prompt, _) => "waits for a prompt".into(),
+        };
+        let has_lasted = is_announced || now.since(self.agent.since) >= WAIT_BEFORE_NOTICE;
+        Some(self.flag(FlagKind::Waiting, self.agent.since, text, has_lasted && self.is_driven_by_a_person()))
+    }
+
+    fn stuck(&self, settings: &Settings, now: Timestamp) -> Option<Flag> {
+        let (is_main, tool) = (self.agent_id.is_none(), self.agent.running_tool());
+        // While it waits for a subagent, that one is the one to judge.
+        let has_help = self.session.subagents.values().any(|agent| !agent.has_ended());
+        if self.agent.activity != Activity::Working || (is_main && has_help) {
+            return None;
+        }
+        let last_at = if is_main { self.session.last_at() } else { self.agent.last_at };
+        let patience = settings.patience(self.agent.model.as_deref(), tool.is_some());
+        let text = match tool {
+            Some(tool) => format!("seems stuck: {tool} has run for over {}", span(patience)),
+            None => format!("seems stuck: no sign of life for over {}", span(patience)),
+        };
+        (now.since(last_at) >= patience).then(|| self.flag(FlagKind::Stuck, last_at.plus(patience), text, true))
+    }
+
+    /// Whether it wrote the file at `edited` and only then started `other`, which is handing the work over.
+    fn handed_over(&self, edited: Timestamp, other: &Self) -> bool {
+        self.session_id == other.session_id && self.agent_id.is_none() && edited <= other.agent.started_at
+    }
+
+    fn name(&self) -> String {
+        self.session.name(self.session_id, self.agent_id)
+    }
+}
+
+fn conflicts(members: &[Member], now: Timestamp) -> Vec<Flag> {
+    let mut editors: BTreeMap<&String, Vec<(&Member, Timestamp)>> = BTreeMap::new();
+    for member in members.iter().filter(|member| !member.agent.has_ended()) {
+        for (file, edited) in member.agent.edits.iter().filter(|(_, edited)| now.since(**edited) < EDIT_COUNTS_FOR) {
+            editors.entry(file).or_default().push((member, *edited));
+        }
+    }
+    let mut flags = Vec::new();
+    for (file, editors) in editors.into_iter().filter(|(_, editors)| editors.len() > 1) {
+        let everyone: Vec<String> = editors.iter().map(|(member, _)| member.name()).collect();
+        for &(member, edited) in &editors {
+            let is_rival = |(other, theirs): &&(&Member, Timestamp)| {
+                !std::ptr::eq(member, *other)
+                    && !member.handed_over(edited, other)
+                    && !other.handed_over(*theirs, member)
+            };
+            let rivals = || editors.iter().filter(is_rival);
+            let Some(latest) = rivals().map(|(_, theirs)| *theirs).max() else { continue };
+            let shown = Path::new(file).strip_prefix(&member.session.project).unwrap_or(Path::new(file)).display();
+            let text = format!("edits {shown}, as does {}", listed(rivals().map(|(other, _)| other.name())));
+            let flag = member.flag(FlagKind::Conflict, latest.max(edited), text, true);
+            flags.push(Flag { notice: Some(format!("Conflict {file} {everyone:?}")), ..flag });
+        }
+    }
+    flags
+}

@@ -1,0 +1,97 @@
+//! One line of the log. Every field is a name, an id, a label from a fixed list, or a path: never free text.
+
+use serde::{Deserialize, Serialize};
+
+use super::payload::{Event, Payload};
+use super::program;
+use crate::model::{JobId, TaskId, Timestamp};
+
+const MAX_NAME_BYTES: usize = 100;
+const MAX_PATH_BYTES: usize = 1024;
+const NOTIFICATIONS: [&str; 3] = ["permission_prompt", "idle_prompt", "elicitation_dialog"];
+const ERRORS: [&str; 9] = [
+    "rate_limit",
+    "overloaded",
+    "authentication_failed",
+    "oauth_org_not_allowed",
+    "billing_error",
+    "invalid_request",
+    "model_not_found",
+    "server_error",
+    "max_output_tokens",
+];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub ts: Timestamp,
+    pub event: Event,
+    pub session: String,
+    pub project: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<String>,
+    /// Only a file that is written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// The kind of a notification or an error, or `denied` for a call that the watchdog refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// Names the session's process, so that a reader can tell a killed session from a stuck one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub process: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<Attempt>,
+}
+
+/// The job of ours that a session runs in.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub job: JobId,
+    pub task: Option<TaskId>,
+}
+
+impl Record {
+    pub const DENIED: &str = "denied";
+
+    /// `project` is the folder that the session belongs to, where that is known better than by its working folder.
+    pub fn of(payload: &Payload, project: Option<String>, ts: Timestamp) -> Option<Self> {
+        let word = |key: &str, signs: &str| {
+            let is_plain = |text: &String| text.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c));
+            payload.text(key).filter(|text| (1..=MAX_NAME_BYTES).contains(&text.len())).filter(is_plain)
+        };
+        // An id goes into the path of a transcript.
+        let (id, name) = (|key| word(key, "-_"), |key| word(key, "-_.:@/[]"));
+        let one_of = |key: &str, known: &[&str]| payload.text(key).filter(|text| known.contains(&text.as_str()));
+        let path = |text: Option<String>| text.filter(|text| text.starts_with('/') && text.len() <= MAX_PATH_BYTES);
+        let event = if payload.is_interrupt() { Event::Interrupt } else { payload.event };
+        Some(Self {
+            ts,
+            event,
+            session: id("session_id")?,
+            project: path(project).or_else(|| path(payload.text("cwd")))?,
+            agent: id("agent_id"),
+            agent_type: name("agent_type"),
+            model: name("model"),
+            tool: name("tool_name"),
+            call: id("tool_use_id"),
+            program: payload.command().and_then(|command| program::name_in(&command)),
+            file: path(payload.written_file()),
+            label: match event {
+                Event::Notification => Some(one_of("notification_type", &NOTIFICATIONS)?),
+                Event::StopFailure => one_of("error", &ERRORS),
+                _ => None,
+            },
+            process: None,
+            attempt: None,
+        })
+    }
+}

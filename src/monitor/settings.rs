@@ -1,0 +1,71 @@
+//! The user's `monitor.json`. Sessions belong to no goal, so no root's config can speak for them.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::model::FieldPath;
+use crate::model::fields::{self, Fields};
+use crate::store::source::{BadInput, Source};
+
+const ANY_MODEL: &str = "*";
+/// Larger models think for longer between two tools.
+const USUAL_PATIENCE_S: [(&str, f64); 4] = [(ANY_MODEL, 600.0), ("haiku", 120.0), ("sonnet", 300.0), ("opus", 600.0)];
+
+pub struct Settings {
+    /// By a part of the model's name. Of two that match equally well, the later counts.
+    stuck_after_s: Vec<(String, f64)>,
+    tool_stuck_after_s: f64,
+    pub notify_desktop: bool,
+    pub notify_command: Option<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            stuck_after_s: USUAL_PATIENCE_S.map(|(model, seconds)| (model.into(), seconds)).into(),
+            tool_stuck_after_s: 900.0,
+            notify_desktop: true,
+            notify_command: None,
+        }
+    }
+}
+
+impl Settings {
+    fn path() -> Option<PathBuf> {
+        let named = std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+        Some(named.or_else(|| Some(std::env::home_dir()?.join(".config")))?.join("aos/monitor.json"))
+    }
+
+    pub fn load() -> Result<Self, BadInput> {
+        let Some(path) = Self::path().filter(|path| path.exists()) else { return Ok(Self::default()) };
+        let (source, mut problems) = (Source::read(&path, &path.to_string_lossy())?, Vec::new());
+        let settings = Self::read(Fields::open("the settings", source.json()?, FieldPath::default(), &mut problems));
+        if problems.is_empty() { Ok(settings) } else { Err(source.report_json(problems)) }
+    }
+
+    fn read(mut fields: Fields) -> Self {
+        let usual = Self::default();
+        let by_model = |value: &Value| {
+            let times = fields::object(value).map_err(|_| r#"times by model, such as {"opus": "15m"}"#)?;
+            times.iter().map(|(model, time)| Ok((model.to_lowercase(), fields::seconds(time)?))).collect()
+        };
+        let settings = Self {
+            stuck_after_s: [usual.stuck_after_s, fields.take("stuck_after", by_model).unwrap_or_default()].concat(),
+            tool_stuck_after_s: fields.take("tool_stuck_after", fields::seconds).unwrap_or(usual.tool_stuck_after_s),
+            notify_desktop: fields.take("notify_desktop", fields::flag).unwrap_or(usual.notify_desktop),
+            notify_command: fields.take("notify_command", fields::command),
+        };
+        fields.refuse_rest();
+        settings
+    }
+
+    /// How long a working agent may be silent before it seems stuck.
+    pub fn patience(&self, model: Option<&str>, is_in_a_tool: bool) -> Duration {
+        let model = model.unwrap_or_default().to_lowercase();
+        let matching = self.stuck_after_s.iter().filter(|(part, _)| part == ANY_MODEL || model.contains(part));
+        let of_model = matching.max_by_key(|(part, _)| (part != ANY_MODEL, part.len())).map(|(_, seconds)| *seconds);
+        Duration::from_secs_f64(of_model.filter(|_| !is_in_a_tool).unwrap_or(self.tool_stuck_after_s))
+    }
+}

@@ -1,0 +1,110 @@
+//! Hooks carry no token counts, so a reader takes them from Claude Code's own transcripts, and takes nothing else.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::Scene;
+use crate::model::limits::MAX_LINE_BYTES;
+use crate::model::{Runtime, Timestamp};
+use crate::runtime;
+
+#[derive(Default)]
+pub struct Transcripts {
+    sessions: HashMap<String, OfSession>,
+}
+
+#[derive(Default)]
+struct OfSession {
+    /// The session's own file, and the folder of its subagents'.
+    found: Option<(PathBuf, Option<PathBuf>)>,
+    agents: HashMap<Option<String>, Transcript>,
+}
+
+#[derive(Default)]
+pub struct Transcript {
+    read: u64,
+    /// By id, since a call has a line for each block of its answer.
+    calls: HashMap<String, (Timestamp, u64)>,
+    pub model: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Line {
+    timestamp: Timestamp,
+    message: Message,
+}
+
+#[derive(Deserialize)]
+struct Message {
+    id: String,
+    model: String,
+    usage: Usage,
+}
+
+#[derive(Deserialize)]
+struct Usage {
+    input_tokens: Option<u64>,
+    cache_read_input_tokens: Option<u64>,
+    cache_creation_input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+}
+
+impl Transcripts {
+    pub fn keep_only(&mut self, scene: &Scene) {
+        self.sessions.retain(|id, _| scene.sessions.contains_key(id));
+    }
+
+    /// That of a session or of its subagent, read up to its end.
+    pub fn of(&mut self, session: &str, agent: Option<&String>) -> Option<&Transcript> {
+        let known = self.sessions.entry(session.to_owned()).or_default();
+        if known.found.is_none() {
+            known.found = runtime::adapter(Runtime::Claude).session_file(session);
+        }
+        let (own, subagents) = known.found.as_ref()?;
+        let path = agent.map_or(Some(own.clone()), |id| Some(subagents.as_ref()?.join(format!("agent-{id}.jsonl"))))?;
+        let transcript = known.agents.entry(agent.cloned()).or_default();
+        // What was read before still stands.
+        let _ = transcript.read_on(&path);
+        Some(transcript)
+    }
+}
+
+impl Transcript {
+    /// All that went in or out up to `at`, cached tokens included.
+    pub fn tokens_until(&self, at: Timestamp) -> Option<u64> {
+        self.calls.values().filter(|(made, _)| *made <= at).map(|(_, tokens)| *tokens).reduce(u64::saturating_add)
+    }
+
+    fn read_on(&mut self, path: &Path) -> io::Result<()> {
+        if path.metadata()?.len() <= self.read {
+            return Ok(());
+        }
+        let (mut file, mut line) = (BufReader::with_capacity(64 << 10, File::open(path)?), Vec::new());
+        let has_usage = memchr::memmem::Finder::new(br#""usage""#);
+        file.seek(SeekFrom::Start(self.read))?;
+        loop {
+            line.clear();
+            let length = file.by_ref().take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut line)?;
+            if !line.ends_with(b"\n") && length < MAX_LINE_BYTES {
+                return Ok(());
+            }
+            self.read += length as u64;
+            if let Some(Ok(call)) = has_usage.find(&line).map(|_| serde_json::from_slice(&line)) {
+                self.count(call);
+            }
+        }
+    }
+
+    fn count(&mut self, Line { timestamp, message: Message { id, model, usage } }: Line) {
+        if model != "<synthetic>" {
+            let input = [usage.input_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens];
+            let tokens = input.into_iter().chain([usage.output_tokens]).flatten().fold(0, u64::saturating_add);
+            self.calls.insert(id, (timestamp, tokens));
+            self.model = Some(model);
+        }
+    }
+}

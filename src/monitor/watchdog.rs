@@ -1,0 +1,156 @@
+//! What the hook judges inside an attempt: where a write would land, and whether the agent is going in circles.
+
+use std::path::{Component, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::payload::{Event, Payload};
+use crate::model::text::{ending, excerpt};
+use crate::model::{Digest, Scope, Watchdog};
+
+/// The kernel's own limit.
+const MAX_LINKS: usize = 40;
+const CALL_CHARS: usize = 200;
+const ERROR_BYTES: usize = 1500;
+const CHANGING_TOOLS: [&str; 5] = ["Bash", "Write", "Edit", "MultiEdit", "NotebookEdit"];
+
+/// Where an attempt may write.
+pub struct Bounds {
+    pub scope: Scope,
+    /// What the scope is relative to: the project, or a worktree of it.
+    pub workspace: PathBuf,
+    pub project: PathBuf,
+    pub artifacts: Option<PathBuf>,
+}
+
+impl Bounds {
+    /// What to tell an agent that is about to write `file`. Files outside the project are for its own rules to judge.
+    pub fn objection(&self, file: &Path) -> Option<String> {
+        let file = destination(file);
+        let within = |folder: &PathBuf| file.strip_prefix(destination(folder)).ok();
+        if self.artifacts.as_ref().and_then(within).is_some() {
+            return None;
+        }
+        let Some(relative) = within(&self.workspace) else {
+            let (file, workspace) = (file.display(), self.workspace.display());
+            return within(&self.project).map(|_| format!("aos: {file} is outside this task's folder, {workspace}."));
+        };
+        (!self.scope.matcher().is_match(relative)).then(|| {
+            format!(
+                "aos: {} is outside this task's scope, which is {}. Leave it as it is, and do not change it another way. \
+                 If the task cannot be done without it, say so.",
+                relative.display(),
+                serde_json::json!(self.scope)
+            )
+        })
+    }
+}
+
+/// The file that a write to `path` would reach. It need not exist, and a link to it may dangle.
+fn destination(path: &Path) -> PathBuf {
+    let (mut reached, mut links) = (PathBuf::new(), 0);
+    let parts = |path: &Path| path.components().rev().map(|part| PathBuf::from(&part)).collect::<Vec<_>>();
+    let mut ahead = parts(path);
+    while let Some(part) = ahead.pop() {
+        match part.components().next() {
+            Some(Component::ParentDir) => drop(reached.pop()),
+            Some(Component::CurDir) => {}
+            _ => reached.push(part),
+        }
+        if let Some(target) = std::fs::read_link(&reached).ok().filter(|_| links < MAX_LINKS) {
+            links += 1;
+            reached.pop();
+            ahead.extend(parts(&target));
+        }
+    }
+    reached
+}
+
+/// One call that is over. It holds digests, and none of the call's text.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Try {
+    id: Option<String>,
+    agent: Option<String>,
+    call: String,
+    error: Option<String>,
+    may_have_changed: bool,
+}
+
+/// Why an attempt was stopped, for its retry or a person.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Blocker {
+    pub call: String,
+    pub times: u32,
+    pub has_tried_changes: bool,
+    pub error: String,
+}
+
+impl Try {
+    /// `error` is the call's own, or our reason for denying it.
+    pub fn of(payload: &Payload, error: Option<&str>) -> Option<Self> {
+        let tool = payload.text("tool_name")?;
+        let digest = |text: &str| Digest::of(text).short().to_owned();
+        let subject = payload.command().or_else(|| payload.written_file());
+        (error.is_some() || payload.event == Event::PostToolUse).then(|| Self {
+            id: payload.text("tool_use_id"),
+            agent: payload.text("agent_id"),
+            call: digest(&format!("{tool} {}", subject.as_deref().unwrap_or(payload.input()).trim())),
+            error: error.map(digest),
+            may_have_changed: error.is_none() && CHANGING_TOOLS.contains(&tool.as_str()),
+        })
+    }
+
+    /// How often it has now failed with nothing changed in between, and how often with this very error.
+    /// `all` ends with it, but for what other hooks have added since.
+    pub fn repeats(&self, all: &[Self]) -> Repeats {
+        // A hook that is registered twice sees each call twice.
+        let mut seen = std::collections::HashSet::new();
+        let once = all.iter().rev().filter(|other| other.id.as_ref().is_none_or(|id| seen.insert(id)));
+        let (mut repeats, mut is_unchanged, mut is_same_error) = (Repeats::default(), true, true);
+        for other in once {
+            is_unchanged &= !other.may_have_changed;
+            if (&other.agent, &other.call) == (&self.agent, &self.call) {
+                if other.error.is_none() {
+                    break;
+                }
+                is_same_error &= other.error == self.error;
+                repeats.unchanged += u32::from(is_unchanged);
+                repeats.same_error += u32::from(is_same_error);
+            }
+        }
+        repeats
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Repeats {
+    pub unchanged: u32,
+    pub same_error: u32,
+}
+
+impl Blocker {
+    pub fn of(payload: &Payload, error: &str, repeats: Repeats, limits: Watchdog) -> Option<Self> {
+        let reaches = |count: u32, limit: u32| (limit > 0 && count >= limit).then_some(count);
+        let unchanged = reaches(repeats.unchanged, limits.max_repeats);
+        let times = unchanged.or(reaches(repeats.same_error, limits.max_same_errors))?;
+        let other_tool = || {
+            let subject = payload.written_file().unwrap_or_else(|| payload.input().into());
+            format!("{} {subject}", payload.text("tool_name").unwrap_or_default())
+        };
+        let call = excerpt(&payload.command().unwrap_or_else(other_tool), CALL_CHARS);
+        Some(Self { call, times, has_tried_changes: unchanged.is_none(), error: ending(error, ERROR_BYTES).into() })
+    }
+}
+
+impl std::fmt::Display for Blocker {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let how = match self.has_tried_changes {
+            true => "with the same error, whatever was changed in between",
+            false => "in a row, with nothing changed in between",
+        };
+        writeln!(f, "Blocker report: aos stopped this attempt, since it was going in circles.")?;
+        writeln!(f, "What it ran: {}\nIt failed {} times {how}. Its last error:", self.call, self.times)?;
+        self.error.lines().try_for_each(|line| writeln!(f, "    {line}"))?;
+        writeln!(f, "Trying that again will not help. Find the cause, take another way, or ask a person.")
+    }
+}

@@ -1,0 +1,332 @@
+//! Every agent at work for this user, as one tree: projects, our tasks, sessions and their subagents.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::{Follower, Frame, Running};
+use crate::host::{alerts, presence};
+use crate::model::text::{excerpt, grouped, span_of_seconds};
+use crate::model::{JobId, Step, TaskId, Timestamp};
+use crate::monitor::{Activity, Agent, Flag, FlagKind, Monitor, Scene, Session, Settings, ToolUse, Transcripts};
+use crate::store::{Root, clock, lock, registry};
+
+/// Past this many subagents of one session, those that have ended are left out.
+const MAX_SUBAGENTS: usize = 12;
+
+#[derive(Serialize)]
+pub struct Sessions {
+    pub as_of: Timestamp,
+    /// Those with a flag come first.
+    pub projects: Vec<ProjectSessions>,
+    /// The times of the log's first and last records, between which it can be replayed.
+    pub span: Option<(Timestamp, Timestamp)>,
+    /// In a replay, the times of the records before and after.
+    pub steps: (Option<Timestamp>, Option<Timestamp>),
+    /// What is wrong with the log, the settings or the notices.
+    pub problems: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct ProjectSessions {
+    pub folder: String,
+    pub name: String,
+    /// The id of its root, if it has one.
+    pub root: Option<String>,
+    /// How its goal stands.
+    pub goal: Option<String>,
+    pub agents: Vec<AgentNode>,
+}
+
+#[derive(Serialize)]
+pub struct AgentNode {
+    pub kind: NodeKind,
+    /// A job's, a session's or a subagent's.
+    pub id: String,
+    pub name: String,
+    pub task: Option<TaskId>,
+    pub title: Option<String>,
+    pub state: NodeState,
+    pub model: Option<String>,
+    /// Its own, cached ones included. An attempt's are those of all its agents.
+    pub tokens: Option<u64>,
+    pub started_at: Timestamp,
+    pub run_s: u64,
+    pub tool_count: u64,
+    /// The latest first.
+    pub tools: Vec<ToolUse>,
+    /// What an attempt with no hooks says of itself.
+    pub activity: Option<String>,
+    pub flags: Vec<Flag>,
+    pub children: Vec<AgentNode>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NodeKind {
+    Attempt,
+    Session,
+    Subagent,
+}
+
+/// Those that matter most to a reader come first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NodeState {
+    Errored,
+    Stuck,
+    Waiting,
+    Working,
+    Idle,
+    Ended,
+}
+
+/// The tree as it is now. `home` is a root to include even if it is not registered.
+pub fn sessions(home: Option<&Root>) -> Sessions {
+    Observer::new(home).look(None)
+}
+
+/// Keeps what it has read, so that looking again costs little.
+#[derive(Default)]
+pub struct Observer {
+    home: Option<Root>,
+    monitor: Monitor,
+    transcripts: Transcripts,
+    goals: BTreeMap<PathBuf, Follower>,
+}
+
+impl Observer {
+    pub fn new(home: Option<&Root>) -> Self {
+        Self { home: home.cloned(), ..Self::default() }
+    }
+
+    /// Whether any hook has ever reported.
+    pub fn has_records(&mut self) -> bool {
+        self.monitor.catch_up().is_ok() && self.monitor.span().is_some()
+    }
+
+    /// Cheaper than the tree, since it reads no transcript and no goal.
+    pub fn flags(&mut self) -> Vec<Flag> {
+        self.scene(None, &mut Vec::new()).1.flags
+    }
+
+    fn scene(&mut self, at: Option<Timestamp>, problems: &mut Vec<String>) -> (Timestamp, Scene) {
+        problems.extend(self.monitor.catch_up().err().map(|error| format!("{error:#}")));
+        let settings = Settings::load().unwrap_or_else(|bad| {
+            problems.extend(bad.shown.iter().map(|fault| fault.one_line()));
+            Settings::default()
+        });
+        let at = at.unwrap_or_else(|| clock::now().wall);
+        (at, self.monitor.scene(at, &settings, presence::is_gone))
+    }
+
+    /// With `at`, it is the tree as it was then, from the hooks' records alone.
+    pub fn look(&mut self, at: Option<Timestamp>) -> Sessions {
+        let mut problems = Vec::from_iter(alerts::complaint());
+        let (as_of, scene) = self.scene(at, &mut problems);
+        let roots: Vec<Root> = self.home.iter().cloned().chain(registry::roots()).collect();
+        let mut projects: BTreeMap<PathBuf, Vec<AgentNode>> = BTreeMap::new();
+        for (id, session) in &scene.sessions {
+            let node = self.session_node(id, session, &scene.flags, as_of);
+            let agents = projects.entry(project_around(Path::new(&session.project), &roots)).or_default();
+            match &session.attempt {
+                Some(attempt) => attempt_in(agents, &attempt.job, attempt.task.as_ref(), node.started_at).adopt(node),
+                None => agents.push(node),
+            }
+        }
+
+        if at.is_none() {
+            self.transcripts.keep_only(&scene);
+            for root in roots.iter().filter(|root| lock::heartbeat_is_running(root)) {
+                projects.entry(root.workdir().into()).or_default();
+            }
+            self.goals.retain(|folder, _| projects.contains_key(folder));
+        }
+        let project = |(folder, agents): (PathBuf, Vec<AgentNode>)| {
+            let root = roots.iter().find(|root| root.workdir() == folder);
+            let follower = root
+                .filter(|_| at.is_none())
+                .map(|root| self.goals.entry(folder.clone()).or_insert_with(|| Follower::new(root)));
+            let frame = follower.and_then(|follower| follower.frame().ok().flatten());
+            ProjectSessions::of(&folder, root, frame.as_deref(), agents, as_of)
+        };
+        let mut projects: Vec<_> = projects.into_iter().map(project).filter(|it| !it.agents.is_empty()).collect();
+        projects.sort_by_key(|project| project.agents[0].rank());
+        let steps = at.map(|at| self.monitor.steps_from(at)).unwrap_or_default();
+        Sessions { as_of, projects, span: self.monitor.span(), steps, problems }
+    }
+
+    fn session_node(&mut self, id: &str, session: &Session, flags: &[Flag], at: Timestamp) -> AgentNode {
+        let mut node = |agent_id: Option<&String>, agent: &Agent| {
+            let is_its_own = |flag: &&Flag| flag.session == id && flag.agent.as_ref() == agent_id;
+            let flags: Vec<Flag> = flags.iter().filter(is_its_own).cloned().collect();
+            let transcript = self.transcripts.of(id, agent_id);
+            let kind = if agent_id.is_some() { NodeKind::Subagent } else { NodeKind::Session };
+            AgentNode {
+                state: NodeState::of(agent, &flags),
+                model: agent.model.clone().or_else(|| transcript?.model.clone()),
+                tokens: transcript.and_then(|transcript| transcript.tokens_until(at)),
+                run_s: (if agent.has_ended() { agent.since } else { at }).since(agent.started_at).as_secs(),
+                tool_count: agent.tool_count,
+                tools: agent.tools.iter().rev().cloned().collect(),
+                flags,
+                ..AgentNode::new(kind, agent_id.map_or(id, |id| id), session.name(id, agent_id), agent.started_at)
+            }
+        };
+        let mut subagents: Vec<_> = session.subagents.iter().collect();
+        subagents.sort_by_key(|(_, agent)| (agent.has_ended(), std::cmp::Reverse(agent.started_at)));
+        subagents.truncate(subagents.iter().filter(|(_, agent)| !agent.has_ended()).count().max(MAX_SUBAGENTS));
+        let children = subagents.into_iter().map(|(id, agent)| node(Some(id), agent)).collect();
+        AgentNode { children, ..node(None, &session.main) }
+    }
+}
+
+/// A session that was started in a subfolder, or in one of our worktrees, belongs to the project around it.
+fn project_around(folder: &Path, roots: &[Root]) -> PathBuf {
+    let (folder, home) = (folder.canonicalize().unwrap_or_else(|_| folder.into()), std::env::home_dir());
+    let is_project = |dir: &&Path| roots.iter().any(|root| root.workdir() == *dir) || dir.join(".git").is_dir();
+    let project = folder.ancestors().take_while(|dir| Some(*dir) != home.as_deref()).find(is_project);
+    project.unwrap_or(&folder).into()
+}
+
+fn attempt_in<'a>(
+    agents: &'a mut Vec<AgentNode>,
+    job: &JobId,
+    task: Option<&TaskId>,
+    at: Timestamp,
+) -> &'a mut AgentNode {
+    let known = agents.iter().position(|node| node.kind == NodeKind::Attempt && node.id == job.as_str());
+    let place = known.unwrap_or(agents.len());
+    if known.is_none() {
+        let name = task.map_or("the planner".into(), |task| format!("task {task}"));
+        agents.push(AgentNode { task: task.cloned(), ..AgentNode::new(NodeKind::Attempt, job.as_str(), name, at) });
+    }
+    &mut agents[place]
+}
+
+impl ProjectSessions {
+    fn of(
+        folder: &Path,
+        root: Option<&Root>,
+        frame: Option<&Frame>,
+        mut agents: Vec<AgentNode>,
+        at: Timestamp,
+    ) -> Self {
+        let running = frame.iter().flat_map(|frame| &frame.head.overview.running);
+        for job in running.filter(|job| job.step.is_by_an_agent()) {
+            let task = if let crate::model::Owner::Task(task) = &job.owner { Some(task) } else { None };
+            attempt_in(&mut agents, &job.job, task, job.started_at).run_as(job, at);
+        }
+        for node in agents.iter_mut().filter(|node| node.task.is_some()) {
+            let card = frame.and_then(|frame| frame.cards.iter().find(|card| Some(&card.id) == node.task.as_ref()));
+            node.title = card.filter(|card| card.title != card.id.as_str()).map(|card| excerpt(&card.title, 80));
+        }
+        sort(&mut agents);
+        let goal = frame.map(|frame| {
+            let overview = &frame.head.overview;
+            let needs = if frame.head.need_count > 0 { ", needs you" } else { "" };
+            format!("{}: {} of {} done{needs}", excerpt(&overview.title, 60), overview.done, overview.tasks)
+        });
+        Self {
+            folder: folder.to_string_lossy().into(),
+            name: folder.file_name().unwrap_or(folder.as_os_str()).to_string_lossy().into(),
+            root: root.map(registry::id_of),
+            goal,
+            agents,
+        }
+    }
+}
+
+fn sort(nodes: &mut [AgentNode]) {
+    nodes.iter_mut().for_each(|node| sort(&mut node.children));
+    nodes.sort_by_cached_key(|node| (node.rank(), node.started_at));
+}
+
+impl AgentNode {
+    fn new(kind: NodeKind, id: &str, name: String, started_at: Timestamp) -> Self {
+        Self {
+            kind,
+            id: id.into(),
+            name,
+            task: None,
+            title: None,
+            state: NodeState::Ended,
+            model: None,
+            tokens: None,
+            started_at,
+            run_s: 0,
+            tool_count: 0,
+            tools: Vec::new(),
+            activity: None,
+            flags: Vec::new(),
+            children: Vec::new(),
+        }
+    }
+
+    fn adopt(&mut self, session: Self) {
+        let tokens = std::iter::once(&session).chain(&session.children).map(|agent| agent.tokens);
+        self.tokens = tokens.chain([self.tokens]).flatten().reduce(u64::saturating_add);
+        self.run_s = self.run_s.max(session.run_s);
+        if !matches!(session.state, NodeState::Ended | NodeState::Errored) {
+            self.state = NodeState::Working;
+        }
+        self.children.push(session);
+    }
+
+    /// The goal knows more of a running job than its hooks do, and knows those that have none.
+    fn run_as(&mut self, job: &Running, at: Timestamp) {
+        match (job.step, job.attempt) {
+            (Step::Review, _) => self.name += ", review",
+            (_, Some((number, _))) => self.name += &format!(", attempt {number}"),
+            (_, None) => {}
+        }
+        (self.state, self.started_at) = (NodeState::Working, job.started_at);
+        (self.tokens, self.run_s) = (job.spend.tokens.or(self.tokens), at.since(job.started_at).as_secs());
+        if self.children.is_empty() {
+            let model = job.account.as_ref().and_then(|account| account.model.clone());
+            self.model = model.or(job.runtime.map(|runtime| runtime.to_string()));
+            self.activity.clone_from(&job.activity);
+        }
+    }
+
+    /// Flagged, then at work, then idle, then ended. Finer steps would make the rows jump with every call.
+    fn rank(&self) -> u8 {
+        let own = match self.state {
+            _ if !self.flags.is_empty() => 0,
+            NodeState::Idle => 2,
+            NodeState::Ended => 3,
+            NodeState::Errored | NodeState::Stuck | NodeState::Waiting | NodeState::Working => 1,
+        };
+        self.children.iter().map(Self::rank).fold(own, u8::min)
+    }
+
+    /// Its model, tokens and run time, as far as they are known.
+    pub fn facts(&self) -> String {
+        let tokens = self.tokens.map(|tokens| format!("{} tokens", grouped(tokens)));
+        let model = self.model.as_deref().map(|model| model.trim_start_matches("claude-").to_owned());
+        let known = [model, tokens, Some(span_of_seconds(self.run_s as f64))].into_iter().flatten();
+        known.collect::<Vec<_>>().join(" · ")
+    }
+
+    /// Its flags, or else what it has been doing.
+    pub fn remark(&self) -> String {
+        const TOOLS_NAMED: usize = 3;
+        let flags = self.flags.iter().map(|flag| flag.text.clone()).reduce(|all, next| format!("{all}; {next}"));
+        let tools = self.tools.iter().take(TOOLS_NAMED).map(ToString::to_string).reduce(|all, next| all + ", " + &next);
+        flags.or(tools).or(self.activity.clone()).or(self.title.clone()).unwrap_or_default()
+    }
+}
+
+impl NodeState {
+    fn of(agent: &Agent, flags: &[Flag]) -> Self {
+        match agent.activity {
+            _ if agent.error.is_some() => Self::Errored,
+            Activity::Working if flags.iter().any(|flag| flag.kind == FlagKind::Stuck) => Self::Stuck,
+            Activity::Working => Self::Working,
+            Activity::Waiting { .. } => Self::Waiting,
+            Activity::Idle => Self::Idle,
+            Activity::Ended => Self::Ended,
+        }
+    }
+}

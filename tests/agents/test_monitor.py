@@ -1,0 +1,153 @@
+"""The real Claude Code feeds the monitor and obeys the watchdog, and each real client reads what `integrate` wrote."""
+
+import contextlib
+import json
+import os
+import pty
+import subprocess
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from model_api import Request, Step, in_turn
+from rig import Rig, shell, write
+
+DONE = {"text": "All done."}
+SECRET = "MARKER"
+TOKENS_A_CALL = 1550
+
+
+class Sessions(Rig):
+    def agents(self) -> list[Any]:
+        projects = json.loads(self.aos("sessions", "--json"))["projects"]
+        return [agent for project in projects for agent in project["agents"]]
+
+    def monitor_log(self) -> str:
+        return (self.home / ".local/state/aos/monitor/hooks.ndjson").read_text()
+
+    def writes(self, name: str, content: str = "hi") -> Step:
+        return {"tool": "Write", "input": {"file_path": str(self.project / name), "content": content}}
+
+    def await_state(self, state: str) -> Any:
+        self.wait_until(f"the session is {state}", lambda: [agent["state"] for agent in self.agents()] == [state])
+        return self.agents()[0]
+
+    @contextlib.contextmanager
+    def at_a_terminal(self, *arguments: str) -> Iterator[tuple[Callable[[bytes], object], bytearray]]:
+        """Claude Code as a person has it: gives a way to type, and all that it draws. It is killed afterwards."""
+        known = {"hasCompletedOnboarding": True, "theme": "dark", "customApiKeyResponses": {"approved": ["dummy"]}}
+        trusted = {"projects": {str(self.project): {"hasTrustDialogAccepted": True}}}
+        write(self.home / ".claude.json", json.dumps(known | trusted))
+        (ours, theirs), drawn = pty.openpty(), bytearray()
+        environment = self.environment | {"TERM": "xterm-256color", "COLUMNS": "160", "LINES": "50"}
+        claude = subprocess.Popen(
+            ["claude", *arguments], cwd=self.project, env=environment, stdin=theirs, stdout=theirs, stderr=theirs
+        )
+        os.close(theirs)
+
+        def read() -> None:
+            with contextlib.suppress(OSError):
+                while piece := os.read(ours, 1 << 16):
+                    drawn.extend(piece)
+
+        threading.Thread(target=read, daemon=True).start()
+        try:
+            yield (lambda keys: os.write(ours, keys)), drawn
+        finally:
+            claude.kill()
+            claude.wait()
+            os.close(ours)
+
+    def test_the_plugin_is_valid_and_loads_with_its_skills_until_it_is_removed(self) -> None:
+        self.aos("integrate", "claude", "--yes")
+        said = self.call("claude", "plugin", "validate", "--strict", str(self.home / ".claude/skills/aos"))
+        self.assertIn("Validation passed", said)
+        self.call("claude", "-p", "/aos:work cart")
+        self.assertIn("The task that the user named, if any: cart", self.api.requests[0].text)
+        for skill in "aos:plan", "aos:review":
+            self.assertIn(skill, json.dumps(self.api.requests[0].body))
+        self.assertRegex(self.call("claude", "mcp", "list"), r"plugin:aos:aos: \S+/aos mcp")
+        self.aos("integrate", "claude", "--remove", "--yes")
+        self.assertNotIn("aos", self.call("claude", "plugin", "list"))
+
+    def test_codex_and_gemini_find_the_server_and_keep_their_settings(self) -> None:
+        self.environment["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
+        for client, name in ("codex", ".codex/config.toml"), ("gemini", ".gemini/settings.json"):
+            before = (self.home / name).read_text()
+            self.aos("integrate", client, "--yes")
+            self.assertRegex(self.call(client, "mcp", "list"), r"aos:? +\S+/aos +mcp")
+            self.aos("integrate", client, "--remove", "--yes")
+            self.assertRegex(self.call(client, "mcp", "list"), "No MCP servers")
+            after = (self.home / name).read_text()
+            self.assertEqual(*(map(json.loads, (before, after)) if client == "gemini" else (before, after)))
+
+    def test_hooks_feed_the_monitor_with_no_goal_and_nothing_private(self) -> None:
+        helper = {"description": SECRET, "prompt": f"SUBTASK {SECRET}", "subagent_type": "general-purpose"}
+        own = in_turn(
+            self.writes("hello.txt", SECRET),
+            shell("claude", f"TOKEN={SECRET} cat hello.txt missing-{SECRET}"),
+            {"tool": "Agent", "input": helper | {"run_in_background": False, "model": "haiku"}},
+            {"text": SECRET},
+        )
+        theirs = in_turn({"tool": "Read", "input": {"file_path": str(self.project / "hello.txt")}}, {"text": SECRET})
+
+        def script(request: Request) -> Step:
+            return (theirs if "SUBTASK" in json.dumps(request.body["messages"][0]) else own)(request)
+
+        self.api.script = script
+        self.aos("integrate", "claude", "--yes")
+        self.call("claude", "-p", f"Do {SECRET}", "--permission-mode", "acceptEdits", "--allowedTools", "Bash")
+        (session,) = self.agents()
+        (subagent,) = session["children"]
+        used = [(tool["name"], tool["subject"], tool["outcome"]) for tool in session["tools"]]
+        self.assertEqual(used, [("Agent", None, "done"), ("Bash", "cat", "failed"), ("Write", "hello.txt", "done")])
+        self.assertEqual((session["state"], session["tokens"]), ("ended", 4 * TOKENS_A_CALL))
+        self.assertEqual((subagent["tools"][0]["name"], subagent["tokens"]), ("Read", 2 * TOKENS_A_CALL))
+        self.assertEqual(("opus" in session["model"], "haiku" in subagent["model"]), (True, True))
+        self.assertNotIn(SECRET, self.monitor_log())
+
+    def test_a_refused_call_flags_the_session_and_sends_a_notice(self) -> None:
+        self.environment["CLAUDE_CODE_MAX_RETRIES"] = "0"
+        settings = {"notify_desktop": False, "notify_command": "cat >notice.new && mv notice.new notice"}
+        write(self.home / ".config/aos/monitor.json", json.dumps(settings))
+        error = {"type": "error", "error": {"type": "rate_limit_error", "message": SECRET}}
+        self.api.script = in_turn({"status": 429, "body": error})
+        self.aos("integrate", "claude", "--yes")
+        self.call("claude", "-p", "go", exits=1)
+        self.assertEqual(self.await_state("errored")["flags"][0]["text"], "stopped on an error: rate limit")
+        self.wait_until("the notice has come", (self.home / "notice").exists)
+        self.assertNotIn(SECRET, self.monitor_log())
+
+    def test_a_person_s_session_waits_is_interrupted_has_a_status_line_and_is_killed(self) -> None:
+        self.api.script = in_turn(self.writes("hello.txt"), DONE)
+        self.aos("integrate", "claude", "--yes")
+        with self.at_a_terminal("--permission-mode", "default", "go") as (press, drawn):
+            flag = self.await_state("waiting")["flags"][0]
+            self.assertEqual(flag["text"], "waits for permission to use Write hello.txt")
+            self.wait_until("it has called for the person", lambda: "permission_prompt" in self.monitor_log())
+            press(b"\x1b")
+            self.assertEqual(self.await_state("idle")["tools"][0]["outcome"], "denied")
+            self.wait_until("the status line is drawn", lambda: flag["session"][:8].encode() in drawn)
+        self.await_state("ended")
+        self.assertNotIn("SessionEnd", self.monitor_log())
+
+    def test_an_attempt_that_loops_is_stopped_with_nothing_integrated(self) -> None:
+        loop = shell("claude", "cat missing.txt")
+        self.api.script = lambda request: DONE if "Blocker report" in request.text else loop
+        self.configure(runtime="claude")
+        self.plan("[tasks.a]")
+        self.run_plan()
+        (failed,) = self.events("task_failed")
+        self.assertIn("stopped in a loop: `cat missing.txt` failed 5 times", failed["failure"]["reason"])
+        self.assertEqual(len(self.api.requests), 6)
+        self.assertIn("No such file", self.api.requests[-1].text)
+        self.assertEqual(self.state("goal")["budget"]["spent_tokens"], 6 * TOKENS_A_CALL)
+        self.assertEqual([(agent["task"], len(agent["children"])) for agent in self.agents()], [("a", 1), ("a", 1)])
+
+    def test_with_the_plugin_too_each_call_counts_once(self) -> None:
+        self.api.script = in_turn(*[shell("claude", "cat missing.txt")] * 4, DONE)
+        self.aos("integrate", "claude", "--yes")
+        self.configure(runtime="claude")
+        self.plan("[tasks.a]\nmax_attempts = 1")
+        self.run_plan()
+        self.assertEqual(self.agents()[0]["children"][0]["tool_count"], 4)
