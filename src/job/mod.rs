@@ -11,6 +11,7 @@ mod output;
 mod pool;
 pub mod process;
 mod report;
+pub mod sandbox;
 mod shell;
 mod supervisor;
 mod tree;

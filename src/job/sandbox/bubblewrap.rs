@@ -1,0 +1,74 @@
+//! The sandbox on Linux.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::{Access, Confinement, Host, Rules, access, pinned};
+
+/// Two usual options are left out. `--die-with-parent` would turn a SIGTERM to `bwrap` into a SIGKILL for the
+/// command, and `--new-session` would take the command out of the process group that we freeze.
+const ISOLATION: &str = "bwrap --unshare-user-try --unshare-pid --unshare-ipc --cap-drop ALL";
+/// Root may write these without any capability, and `--proc` does not cover them all.
+const KERNEL_CONTROLS: [&str; 4] = ["/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus"];
+
+pub(super) fn arguments(confinement: &Confinement, host: &Host) -> Vec<OsString> {
+    let mut arguments: Vec<OsString> = ISOLATION.split(' ').map(OsString::from).collect();
+    if !confinement.network {
+        arguments.push("--unshare-net".into());
+    }
+    let mut add = |option: &str, values: &[&Path]| {
+        arguments.push(option.into());
+        arguments.extend(values.iter().map(OsString::from));
+    };
+    let (mut mounts, root) = (mounts(confinement, host), Path::new("/"));
+    add(if mounts.remove(root) == Some(Access::Write) { "--bind" } else { "--ro-bind" }, &[root, root]);
+    add("--dev", &[Path::new("/dev")]);
+    add("--proc", &[Path::new("/proc")]);
+    for path in KERNEL_CONTROLS.map(Path::new) {
+        add("--ro-bind-try", &[path, path]);
+    }
+    for (path, access) in &mounts {
+        match access {
+            Access::Read => add("--ro-bind", &[path, path]),
+            Access::Write => add("--bind", &[path, path]),
+            Access::Temporary => add("--tmpfs", &[path]),
+        }
+    }
+    for socket in host.sockets.iter().filter(|socket| access(&mounts, socket) != Access::Temporary) {
+        add("--ro-bind", &[Path::new("/dev/null"), socket]);
+    }
+    add("--setenv", &[Path::new("TMPDIR"), Path::new("/tmp")]);
+    add("--chdir", &[&confinement.folder.canonicalize().unwrap_or_else(|_| confinement.folder.clone())]);
+    add("--", &[]);
+    arguments
+}
+
+fn mounts(confinement: &Confinement, host: &Host) -> Rules {
+    let mut mounts = confinement.rules(host);
+    for folder in &host.services {
+        mounts.entry(folder.clone()).or_insert(Access::Temporary);
+    }
+    let mut in_sight = confinement.in_sight(host);
+    in_sight.extend(host.resolver.iter().filter(|_| confinement.network).cloned());
+    in_sight.sort();
+    // Among sockets, only the very path comes back, without its neighbours.
+    for path in in_sight {
+        if access(&mounts, &path) == Access::Temporary {
+            mounts.entry(path).or_insert(Access::Read);
+        }
+    }
+    // A mount point cannot be renamed.
+    mounts.extend(pinned(&mounts).into_iter().map(|folder| (folder, Access::Write)));
+    mounts
+}
+
+pub(super) fn hint(complaint: Option<&str>) -> &'static str {
+    match complaint {
+        None => "install bubblewrap, as with `apt install bubblewrap` or `dnf install bubblewrap`",
+        Some(complaint) if complaint.contains("Unknown option") => "install a newer bubblewrap",
+        Some(_) => {
+            "bubblewrap must be allowed to make user namespaces: see the sysctl user.max_user_namespaces, \
+             on Ubuntu an AppArmor profile for bwrap, and in a container its security options"
+        }
+    }
+}

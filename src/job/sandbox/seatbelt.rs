@@ -1,0 +1,61 @@
+//! The sandbox on macOS. In a profile the last rule that matches wins.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::{Access, Confinement, Host, pinned};
+
+/// Apple events, `open` and launchd would each start a program outside the sandbox.
+const BASE: &str = r#"(version 1)
+(allow default)
+(deny file-write* network* signal appleevent-send lsopen job-creation)
+(allow signal (target same-sandbox))
+(allow file-write* (literal "/dev/null") (literal "/dev/zero") (literal "/dev/dtracehelper") (literal "/dev/ptmx")
+  (subpath "/dev/fd") (regex #"^/dev/ttys[0-9]+$"))
+"#;
+
+/// Host names are looked up through a socket.
+const NETWORK: &str = r#"(allow network-bind network-inbound (local ip "*:*"))
+(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
+"#;
+
+pub(super) fn arguments(confinement: &Confinement, host: &Host) -> Vec<OsString> {
+    let mut profile = [BASE, if confinement.network { NETWORK } else { "" }].concat();
+    let mut parameters = Vec::new();
+    // A path is passed as a parameter, so that nothing in it can be read as a rule.
+    let mut add = |rule: &str, filter: &str, path: &Path| {
+        let name = format!("PATH_{}", parameters.len());
+        profile.push_str(&format!("({rule} ({filter} (param \"{name}\")))\n"));
+        let mut parameter = OsString::from(format!("{name}="));
+        parameter.push(path);
+        parameters.push(parameter);
+    };
+    let rules = confinement.rules(host);
+    for (path, access) in &rules {
+        match access {
+            Access::Read => add("deny file-write* network*", "subpath", path),
+            Access::Write => add("allow file-write* network*", "subpath", path),
+            // These folders are shared with other programs, whose sockets must stay out of reach.
+            Access::Temporary => add("allow file-write*", "subpath", path),
+        }
+    }
+    for folder in pinned(&rules) {
+        add("deny file-write-unlink", "literal", &folder);
+    }
+    for socket in &host.sockets {
+        add("deny network-outbound", "literal", socket);
+    }
+    let mut arguments = vec!["/usr/bin/sandbox-exec".into(), "-p".into(), profile.into()];
+    arguments.extend(parameters.into_iter().flat_map(|parameter| ["-D".into(), parameter]));
+    // `sandbox-exec` has no option for the folder.
+    arguments.extend(["--", "/bin/sh", "-c", r#"cd -- "$0" && exec "$@""#].map(OsString::from));
+    arguments.push(confinement.folder.clone().into());
+    arguments
+}
+
+pub(super) fn hint(complaint: Option<&str>) -> &'static str {
+    match complaint {
+        None => "this macOS lacks sandbox-exec; run without the sandbox, or in a Linux virtual machine",
+        Some(_) => "macOS allows no sandbox inside another; start aos from an ordinary terminal",
+    }
+}
