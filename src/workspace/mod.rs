@@ -1,8 +1,11 @@
 //! What git can tell us about the folder where commands run.
 
 mod git;
+mod git;
+pub mod guard;
 mod project;
 mod snapshot;
+
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
