@@ -30,6 +30,7 @@ from measure import (
 )
 from report import duration
 from roots import WAITS_FOR_A_PERSON, Root
+from worktrees import worktrees
 
 HERE = Path(__file__).resolve().parent
 # Commands that take milliseconds are run this many times as often.
@@ -239,4 +240,5 @@ ROWS: dict[str, Callable[[Bench], None]] = {
     "crowd": crowd,
     "slow-sync": slow_sync,
     "hook": hook,
+    "worktrees": worktrees,
 }

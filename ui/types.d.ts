@@ -52,6 +52,7 @@ interface Head {
   unverified_count: number;
   criteria: { text: string; met: boolean }[];
   budget: Meter[];
+  branch: Branch | null;
   heartbeat: { seq: number; status: string; liveness: Liveness; age_s: number | null; last_error: string | null };
   interval_s: number;
   needs: Need[];
@@ -117,6 +118,7 @@ interface Job {
   outcome: {
     ending: { how: string; code?: number };
     duration_ms: number;
+    commit?: string;
     tail?: string;
     spend?: Spend;
     account?: Account;
@@ -140,8 +142,19 @@ interface Attempt {
 
 type Work = { task: string; verified: boolean; result: unknown; artifacts: unknown[] };
 
+type Diff = { text: string; rest: string | null };
+type Candidate = { commit: string; suspicions?: { path: string; line?: number; detail: string }[] };
+
+interface Branch {
+  name: string;
+  merged: number;
+  merge_command: string | null;
+  flagged: { task: string; text: string }[];
+}
+
 interface Approval {
   hash: string;
+  diff: Diff | null;
   subject: {
     gate: "before" | "after";
     task: Brief;
@@ -150,6 +163,7 @@ interface Approval {
     commit: string | null;
     work: Work | null;
     objections: string[];
+    candidate?: Candidate;
   };
 }
 
@@ -159,6 +173,8 @@ interface Dossier {
   attempts: Attempt[];
   notes: string[];
   approval: Approval | null;
+  merged: Candidate | null;
+  branch: string | null;
   actions: [string, string][];
 }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::json;
 
+use super::base::Base;
 use super::import::{self, Request};
 use super::page::{Page, print_json, warn};
 use super::terms::Terms;
@@ -32,6 +33,8 @@ pub struct Args {
     dry_run: bool,
     #[command(flatten)]
     choices: Choices,
+    #[command(flatten)]
+    base: Base,
     /// Print what changed as JSON
     #[arg(long)]
     json: bool,
@@ -73,7 +76,7 @@ impl Args {
         if self.dry_run {
             return preview::show(context, &request, self.choices.into(), self.json);
         }
-        let done = apply(context, &request, self.choices)?;
+        let done = apply(context, &request, self.choices, &self.base)?;
         if self.json {
             let import = import::as_json(&done.file);
             print_json(
@@ -112,12 +115,14 @@ impl Done {
 }
 
 /// A bad plan changes nothing, and makes no root.
-pub fn apply(context: &Context, request: &Request, choices: Choices) -> Result<Done> {
+pub fn apply(context: &Context, request: &Request, choices: Choices, base: &Base) -> Result<Done> {
     let root = context.root_for_plan()?;
-    let (file, _) = request.load(&root)?;
+    let (mut file, _) = request.load(&root)?;
+    file.plan.base = base.commit(&root)?;
     let root = Context::create(&root)?;
     let mut session = Session::open(&root)?;
     let (course, applied) = session.apply(&file.plan, choices.into()).map_err(|error| placed(&file, error))?;
+    session.warnings.iter().for_each(|warning| warn(warning));
     let state = session.into_state()?;
     let origin = file.plan.imported.as_ref().filter(|origin| origin.writes_back());
     let ticked = origin.map_or(Ok(Vec::new()), |origin| write_back(&root, origin, &state));

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::page::{BOLD, Page, confirm, say};
 use super::steer::say_next;
-use super::{Context, Exit, show};
+use super::{Context, Exit, diff, show};
 use crate::engine::gate::{self, Subject};
 use crate::engine::{edits, proposals};
 use crate::heartbeat::Session;
@@ -58,11 +58,26 @@ impl Approve {
         // A first turn records what has ended since a heartbeat last looked.
         session.request(|_, _| Ok(()))?;
         let subject = session.request(|turn, seen| gate::subject(turn.state(), task, seen.commit.as_ref()))?;
-        let Some(hash) = self.agree(&mut describe(&subject), &subject.hash())? else { return declined() };
+        let mut page = describe(&subject);
+        if let (Some(work), Some(state)) = (&subject.candidate, session.state()) {
+            let patch = view::worktrees(&context.root()?, state)?.patch(&work.onto, &work.commit)?;
+            let found: Vec<String> = work.suspicions.iter().map(ToString::to_string).collect();
+            diff::write(&mut page, &patch)
+                .blank()
+                .field("Changes", &work.size())
+                .field("Commit", &work.commit)
+                .field("Test guard", &found.join("\n"));
+        }
+        let Some(hash) = self.agree(&mut page, &subject.hash())? else { return declined() };
         session.look_up_commit();
         match session.request(|turn, seen| gate::approve(turn, seen, task, &hash))? {
             Gate::Before => say_next(context, &format!("{task} may start.")),
-            Gate::After => say_next(context, &format!("{task} is approved, and done.")),
+            Gate::After if session.state().is_some_and(|state| state.is_done(task)) => {
+                say_next(context, &format!("{task} is approved, and done."))
+            }
+            Gate::After => {
+                say_next(context, &format!("{task} is approved. It merges once its checks pass on the new tip."))
+            }
         }
     }
 

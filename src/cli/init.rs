@@ -16,9 +16,9 @@ use crate::runtime::{self, Login};
 use crate::store::lock::Lock;
 use crate::store::source::Source;
 use crate::store::{Root, Snapshot, files};
-use crate::workspace;
+use crate::workspace::{self, Preparation, Repository};
 
-pub const PLAN_NAME: &str = "plan.toml";
+pub const PLAN_NAME: &str = crate::plan::USUAL_NAME;
 /// Under `run/`, which git ignores.
 const PLAN_SCHEMA: &str = "schemas/plan.schema.json";
 const CONFIG_SCHEMA: &str = "schemas/config.schema.json";
@@ -125,12 +125,41 @@ fn new_config(root: &Root, page: &mut Page) -> Value {
         Some(command) => format!("Found the tests: {command}"),
         None => "Found no test command. Name yours under `defaults.checks` in the config.".into(),
     });
-    json!({
+    let mut config = json!({
         "$schema": format!("../run/{CONFIG_SCHEMA}"),
         "max_parallel": usual.max_parallel,
         "unchecked": "review",
         "defaults": {"checks": Vec::from_iter(tests), "max_usd": usual.defaults.max_usd, "max_wall_clock_s": usual.defaults.max_wall_clock_s as u64},
-    })
+    });
+    match workspace::check_git(root.workdir())
+        .and_then(|()| Repository::around(root.workdir(), Vec::new())?.check_folder())
+    {
+        Ok(()) => add_worktrees(&mut config, Preparation::of(root.workdir()), page),
+        Err(_) if workspace::commit(root.workdir()).is_none() => {
+            _ = page.line("This is no git repository, so agents will share this folder.")
+        }
+        Err(error) => _ = page.line(&format!("Agents will share this folder: {error:#}.")),
+    }
+    config
+}
+
+fn add_worktrees(config: &mut Value, Preparation { setup, copy, cache }: Preparation, page: &mut Page) {
+    page.line("Each task will work in a git worktree of its own, and checked work goes to one branch.");
+    let steps = [
+        setup.as_ref().map(|setup| format!("runs `{setup}`")),
+        (!copy.is_empty()).then(|| format!("gets a copy of {}", copy.join(", "))),
+    ];
+    if let Some(steps) = steps.into_iter().flatten().reduce(|one, other| format!("{one}, and {other}")) {
+        page.line(&format!("Each worktree first {steps}."));
+    }
+    for (key, value) in [
+        ("workspace", json!("worktree")),
+        ("setup", json!(setup.unwrap_or_default())),
+        ("copy", json!(copy)),
+        ("cache", json!(cache)),
+    ] {
+        config[key] = value;
+    }
 }
 
 fn find_runtime(page: &mut Page) -> Option<Runtime> {

@@ -4,12 +4,15 @@ mod add;
 mod apply;
 mod approve;
 mod attendant;
+mod base;
 mod briefing;
 mod budget;
+mod clean;
 mod completions;
 mod context;
 mod demo;
 mod detach;
+mod diff;
 mod doctor;
 mod events;
 mod exit;
@@ -89,6 +92,7 @@ enum Command {
     Status(status::Args),
     Show(show::Args),
     Logs(logs::Args),
+    Diff(diff::Args),
     Events(events::Args),
     Graph(graph::Args),
     Report(report::Args),
@@ -108,6 +112,7 @@ enum Command {
     Note(steer::Note),
     Budget(budget::Args),
     Repair(repair::Args),
+    Clean(clean::Args),
 
     Progress(progress::Args),
     Hook(hook::Args),
@@ -132,6 +137,7 @@ impl Command {
             Self::Status(args) => args.run(context),
             Self::Show(args) => args.run(context),
             Self::Logs(args) => args.run(context),
+            Self::Diff(args) => args.run(context),
             Self::Events(args) => args.run(context),
             Self::Validate(args) => args.run(context),
             Self::Serve(args) => args.run(context),
@@ -150,6 +156,7 @@ impl Command {
             Self::Note(args) => args.run(context),
             Self::Budget(args) => args.run(context),
             Self::Repair(args) => args.run(context),
+            Self::Clean(args) => args.run(context),
             Self::Progress(args) => args.run(context),
             Self::Hook(args) => args.run(),
             Self::Statusline(args) => args.run(context),

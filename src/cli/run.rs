@@ -6,16 +6,19 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::attendant::{Attendant, outlook};
+use super::base::Base;
 use super::live::Display;
 use super::page::{DIM, Page, warn};
 use super::terms::{self, Terms};
 use super::{Context, Exit, apply, briefing, detach, doctor, import, init, serve, status};
+use crate::engine::branch;
 use crate::engine::plan::{Course, Plan};
 use crate::heartbeat::{ExitWhen, Heartbeat, Session};
+use crate::job;
 use crate::model::InputFile;
 use crate::model::text::{counted, listed};
 use crate::store::{Root, Snapshot, clock, lock, read_beat};
-use crate::view::{Briefing, Overview};
+use crate::view::{self, Briefing, Overview};
 
 /// How long the heartbeat of a replaced goal gets to notice, and leave.
 const HANDOVER_WAIT: Duration = Duration::from_secs(2);
@@ -49,6 +52,8 @@ pub struct Args {
     dashboard: serve::Options,
     #[command(flatten)]
     choices: apply::Choices,
+    #[command(flatten)]
+    base: Base,
     /// This is the process that `--detach` started
     #[arg(long, hide = true)]
     detached: bool,
@@ -78,13 +83,19 @@ impl Args {
                 }
                 root
             }
-            None => context.root()?,
+            None => {
+                let root = context.root()?;
+                if let Some(base) = self.base.commit(&root)? {
+                    Session::open(&root)?.request(|turn, _| branch::choose_base(turn, &base))?;
+                }
+                root
+            }
         };
         if let Err(error) = doctor::jobs_find_aos(&root) {
             warn(&format!("{error:#}"));
         }
         if !self.detached && !lock::heartbeat_is_running(&root) {
-            brief(&root);
+            brief(&root, self.detach)?;
         }
         if self.detach {
             return detach::start(context, &root, self.exit_when);
@@ -107,7 +118,7 @@ impl Args {
             request.load(&root)?;
             init::ensure(context)?;
         }
-        let done = apply::apply(context, &request, self.choices)?;
+        let done = apply::apply(context, &request, self.choices, &self.base)?;
         done.print()?;
         Ok((done.root, done.course))
     }
@@ -115,7 +126,8 @@ impl Args {
     fn apply_wish(&self, context: &Context, wish: &str) -> Result<(Root, Course)> {
         let (root, config) = init::ensure(context)?;
         let terms = self.terms.or(&config.defaults);
-        let plan = Plan::for_wish(wish, terms.checks.clone(), terms.budget());
+        let plan =
+            Plan { base: self.base.commit(&root)?, ..Plan::for_wish(wish, terms.checks.clone(), terms.budget()) };
         let (course, applied) = Session::open(&root)?.apply(&plan, self.choices.into())?;
         let guard = match listed(terms.checks.iter().map(|check| format!("`{check}`"))) {
             none if none.is_empty() => "Nothing will check the work; `--check COMMAND` names a test.".into(),
@@ -127,11 +139,20 @@ impl Args {
     }
 }
 
-/// A root that cannot be read is the heartbeat's to report.
-fn brief(root: &Root) {
-    if let Some(now) = Snapshot::load(root).ok().filter(|now| now.state().has_goal() && !now.state().has_ended()) {
-        briefing::page(&Briefing::of(now.state())).comment();
+/// Fails if the sandbox cannot start. A root that cannot be read is the heartbeat's to report.
+fn brief(root: &Root, will_detach: bool) -> Result<()> {
+    let Some(now) = Snapshot::load(root).ok().filter(|now| now.state().has_goal() && !now.state().has_ended()) else {
+        return Ok(());
+    };
+    let (state, mut briefing) = (now.state(), Briefing::of(now.state()));
+    state.config.isolation.sandbox.iter().try_for_each(|sandbox| job::probe_sandbox(sandbox.network))?;
+    // Opening the branch says this too, but to a log that nobody will be watching.
+    if will_detach && branch::is_used(state) && state.branch.tip.is_none() {
+        let ours = [root.own_files(), vec![root.workdir().join(init::PLAN_NAME)]].concat();
+        briefing.cautions.extend(view::worktrees(root, state).and_then(|all| all.uncommitted(&ours)).ok().flatten());
     }
+    briefing::page(&briefing).comment();
+    Ok(())
 }
 
 pub fn in_foreground(context: &Context, root: &Root, exit_when: ExitWhen) -> Result<Exit> {

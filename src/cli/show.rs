@@ -1,5 +1,6 @@
 //! `aos show`.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -8,9 +9,9 @@ use serde_json::Value;
 use super::page::{BAD, BOLD, COMMAND, DIM, GOOD, PLAIN, Page, WARN, print_json};
 use super::{Context, Exit};
 use crate::model::text::{command_for, span, span_of_seconds};
-use crate::model::{Spend, Step, Task, TaskId, TaskSpec, to_json};
+use crate::model::{Spend, Step, Task, TaskId, TaskSpec, short_commit, to_json};
 use crate::store::{Root, clock};
-use crate::view::{AttemptView, JobView, TaskDetail};
+use crate::view::{self, AttemptView, JobView, TaskDetail};
 
 const FAILURE_LINES: usize = 10;
 
@@ -32,13 +33,15 @@ impl Args {
         if self.json {
             print_json(&detail)?;
         } else {
-            page(context, &root, &snapshot.state().tasks[&id], &detail).print()?;
+            let worktree =
+                detail.branch.as_ref().and_then(|_| view::worktrees(&root, snapshot.state()).ok()?.workdir_of(&id));
+            page(context, &root, &snapshot.state().tasks[&id], &detail, worktree).print()?;
         }
         Ok(Exit::Fine)
     }
 }
 
-fn page(context: &Context, root: &Root, task: &Task, detail: &TaskDetail) -> Page {
+fn page(context: &Context, root: &Root, task: &Task, detail: &TaskDetail, worktree: Option<PathBuf>) -> Page {
     let mut page = Page::default();
     let (style, status) = match task {
         _ if task.is_verified() => (GOOD, "done, verified".into()),
@@ -56,6 +59,11 @@ fn page(context: &Context, root: &Root, task: &Task, detail: &TaskDetail) -> Pag
     definition(page.blank(), &task.spec);
     page.field("Attempts", &format!("{} of {}", task.attempts_used, task.spec.max_attempts));
     page.field("Notes", &detail.notes.join("\n"));
+    let merged = detail.merged.as_ref().map(|merge| {
+        format!("{} on {} ({})", short_commit(&merge.work.commit), merge.goal.branch(), merge.work.size())
+    });
+    page.field("Merged as", &merged.unwrap_or_default()).field("Branch", detail.branch.as_deref().unwrap_or_default());
+    page.field("Worktree", &worktree.map(|folder| folder.display().to_string()).unwrap_or_default());
     work(&mut page, task.result.as_ref(), &task.artifacts);
     detail.attempts.iter().for_each(|each| attempt(&mut page, root, each));
     if !detail.attempts.is_empty() {
@@ -78,7 +86,8 @@ pub fn definition(page: &mut Page, spec: &TaskSpec) {
         .field("Checks", &spec.checks.join("\n"))
         .field("Depends on", &joined(&spec.depends_on))
         .field("Approval", to_json(&spec.approval).as_str().unwrap_or_default())
-        .field("Scope", &spec.scope.0.join(", "))
+        .field("Scope", &if spec.scope.is_read_only() { "read-only".into() } else { spec.scope.0.join(", ") })
+        .field("May change", &spec.may_change_tests.0.join(", "))
         .field("Agent", spec.assignee.as_ref().map_or("", |agent| agent.as_str()))
         .field("Needs", &spec.capabilities.join(", "))
         .field("Priority", &if spec.priority == 0 { String::new() } else { spec.priority.to_string() })
@@ -120,6 +129,9 @@ fn job(page: &mut Page, root: &Root, job: &JobView) {
         Step::Check => "check    ",
         Step::Review => "review   ",
         Step::Plan => "plan     ",
+        Step::Merge => "merge    ",
+        Step::Open => "open     ",
+        Step::Tidy => "tidy     ",
     };
     let command = crate::model::text::excerpt(&job.command, 100);
     let Some(outcome) = &job.outcome else {
@@ -133,11 +145,17 @@ fn job(page: &mut Page, root: &Root, job: &JobView) {
     page.row(&[(
         DIM,
         &format!(
-            "             {}{unchanged} · {took} · in {}",
+            "             {}{unchanged} · {took} · {}",
             job.verdict.as_deref().unwrap_or_default(),
-            outcome.folder
+            outcome.commit.as_ref().map_or_else(
+                || format!("in {}", outcome.folder),
+                |commit| format!("on commit {}", short_commit(commit))
+            )
         ),
     )]);
+    for found in outcome.candidate.iter().flat_map(|work| &work.suspicions) {
+        page.whole_row(&[(WARN, &format!("             {found}"))]);
+    }
     if let Some(log) = &outcome.log {
         let path = root.shown(&root.dir().join(&log.path));
         page.row(&[(DIM, &format!("             log {path}, sha256 {}", log.sha256.short()))]);

@@ -7,10 +7,10 @@ use anyhow::Result;
 use super::page::{BAD, BOLD, COMMAND, DIM, GOOD, PLAIN, Page, WARN, column_width, padded, print_json};
 use super::{Context, Exit};
 use crate::engine::Need;
-use crate::model::text::{counted, grouped, listed, span, span_of_seconds};
+use crate::model::text::{command_for, counted, grouped, listed, span, span_of_seconds};
 use crate::model::{BeatStatus, GoalStatus, Liveness, Spend, State, Timestamp};
 use crate::store::clock;
-use crate::view::{self, Meter, Overview, Pulse, Running};
+use crate::view::{self, BranchView, Meter, Overview, Pulse, Running};
 
 /// The rows of each list that fit on one screen beside the others.
 const ROWS: usize = 6;
@@ -54,6 +54,7 @@ pub fn screen(context: &Context, overview: &Overview, state: &State, all: bool) 
     if !overview.status.is_terminal() {
         pulse(&mut page, context, &overview.heartbeat);
     }
+    overview.branch.iter().for_each(|view| branch(&mut page, view));
     for held in overview.holds.iter().filter(|held| held.obstacle.until.is_some()) {
         page.whole_row(&[(DIM, "Held       "), (WARN, &held.text)]);
     }
@@ -62,6 +63,7 @@ pub fn screen(context: &Context, overview: &Overview, state: &State, all: bool) 
         running(page.heading("Running"), &overview.running, overview.as_of, rows);
     }
     waiting(&mut page, overview, rows);
+    flagged(&mut page, context, overview, rows);
     if all {
         finished(&mut page, state);
     }
@@ -128,6 +130,25 @@ fn pulse(page: &mut Page, context: &Context, pulse: &Pulse) {
     if let Some(error) = &pulse.last_error {
         page.whole_row(&[(BAD, "           its last tick failed: "), (PLAIN, error)]);
     }
+}
+
+fn branch(page: &mut Page, branch: &BranchView) {
+    let merged = format!(" · {} merged", counted(branch.merged, "task"));
+    let (lead, command) = branch.merge_command.as_deref().map_or(("", ""), |command| (" · take it with ", command));
+    page.whole_row(&[(DIM, "Branch     "), (PLAIN, &branch.name), (PLAIN, &merged), (PLAIN, lead), (COMMAND, command)]);
+}
+
+fn flagged(page: &mut Page, context: &Context, overview: &Overview, rows: usize) {
+    let Some(flags) = overview.branch.as_ref().map(|branch| &branch.flagged).filter(|flags| !flags.is_empty()) else {
+        return;
+    };
+    let look = context.suggest(&command_for("diff", flags[0].task.as_str()));
+    page.blank().row(&[(BOLD, "Merged with changes to tests"), (DIM, " → "), (COMMAND, &look)]);
+    let width = column_width(flags.iter().take(rows).map(|flag| flag.task.as_str()));
+    for flag in flags.iter().take(rows) {
+        page.row(&[(PLAIN, "  "), (BOLD, &padded(flag.task.as_str(), width)), (WARN, &flag.text)]);
+    }
+    more(page, flags.len(), rows);
 }
 
 pub fn needs(page: &mut Page, context: &Context, needs: &[Need], rows: usize) {

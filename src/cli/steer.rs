@@ -101,6 +101,7 @@ impl Cancel {
             None => requests::cancel_goal(turn),
         })?;
         session.await_stops()?;
+        session.warnings.iter().for_each(|warning| super::page::warn(warning));
         say(&task.map_or("The goal is cancelled.".into(), |task| format!("{task} is cancelled.")))
     }
 }

@@ -58,7 +58,7 @@ impl Warden {
 
     fn bounds(&self) -> Option<Bounds> {
         Some(Bounds {
-            scope: serde_json::from_str::<Scope>(&variable("AOS_SCOPE")?).ok()?,
+            scope: variable("AOS_SCOPE").map_or(Ok(Scope::default()), |scope| serde_json::from_str(&scope)).ok()?,
             workspace: variable("AOS_WORKSPACE")?.into(),
             artifacts: variable("AOS_ARTIFACTS").map(PathBuf::from),
             project: self.job.root.workdir().into(),

@@ -152,6 +152,8 @@ fn the_spec_gives_every_object_with_its_fields_and_choices() {
         ("Step", "Job"),
         ("Hindrance", "Obstacle"),
         ("Severity", "Finding"),
+        ("SuspicionKind", "Suspicion"),
+        ("Site", "Job"),
         ("StatusEdit", "Edit"),
     ] {
         let said = code_spans(&row(described_in).unwrap().concat());

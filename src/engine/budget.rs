@@ -124,7 +124,7 @@ pub(super) fn enforce(turn: &mut Turn, seen: &Observed) {
     // A command that reports no spend, such as a deploy, is not cut short because an agent used the money up.
     let must_stop = |job: &Job| {
         let is_out_of_money = job.step.is_by_an_agent() && stops_work.is_some();
-        stops_all.is_some() || is_out_of_money || seen.spend(&job.id).uses_up(job.allowance)
+        (stops_all.is_some() && job.step != Step::Tidy) || is_out_of_money || seen.spend(&job.id).uses_up(job.allowance)
     };
     stop_jobs(turn, Actor::Orchestrator, StopReason::Budget, must_stop);
 }

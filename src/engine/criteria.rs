@@ -4,10 +4,10 @@
 
 use super::dispatch::Order;
 use super::reap::{MAX_LOST_CHECKS, losses};
-use super::{Observed, Turn, budget, planner, seats};
+use super::{Observed, Turn, branch, budget, planner, seats};
 use crate::model::text::{excerpt, slug};
 use crate::model::{
-    Change, Criterion, CriterionId, Evidence, GoalStatus, Origin, Owner, State, TaskId, TaskSpec, TaskStatus,
+    Change, Criterion, CriterionId, Evidence, GoalStatus, Origin, Owner, State, Step, TaskId, TaskSpec, TaskStatus,
 };
 
 pub enum Verdict<'a> {
@@ -64,14 +64,18 @@ pub fn judge(turn: &mut Turn) {
         verdicts.filter(|(id, met)| state.goal.is_met(id) != *met).map(|(id, met)| (id.clone(), met)).collect();
     changed.into_iter().for_each(|(criterion, met)| turn.emit(Change::CriterionJudged { criterion, met }));
 
-    let state = turn.state();
+    if is_earned(turn.state()) && !turn.state().branch.has_lane {
+        turn.emit(Change::GoalAchieved);
+    }
+}
+
+/// Nothing is left to do but to put the worktrees away.
+pub fn is_earned(state: &State) -> bool {
     let criteria = &state.goal.spec.success_criteria;
     let something_was_earned = !criteria.is_empty() || state.count(TaskStatus::Done) > 0;
     let all_met = criteria.iter().all(|criterion| state.goal.is_met(&criterion.id));
     // A file that we cannot read may hold more work.
-    if is_quiet(state) && something_was_earned && all_met && state.faults.is_empty() {
-        turn.emit(Change::GoalAchieved);
-    }
+    is_quiet(state) && something_was_earned && all_met && state.faults.is_empty()
 }
 
 pub fn is_quiet(state: &State) -> bool {
@@ -79,6 +83,7 @@ pub fn is_quiet(state: &State) -> bool {
         && state.jobs.is_empty()
         && state.proposals.is_empty()
         && state.goal.status != GoalStatus::Draft
+        && branch::is_in_step(state)
 }
 
 pub fn next_check(state: &State) -> Option<(&Criterion, &str)> {
@@ -94,7 +99,12 @@ pub fn start_check(turn: &mut Turn, seen: &Observed) {
         return;
     }
     if let Some((criterion, check)) = next_check(state) {
-        let job = Order::check(check).into_job(turn, seen, Owner::Criterion(criterion.id.clone()), None);
+        let job = Order::chore(Step::Check, check).at(branch::at_tip(state)).into_job(
+            turn,
+            seen,
+            Owner::Criterion(criterion.id.clone()),
+            None,
+        );
         turn.emit(Change::JobStarted { job });
     }
 }

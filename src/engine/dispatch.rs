@@ -1,8 +1,8 @@
 //! Step 6: starts ready tasks. The function that holds a task back also says why.
 
-use super::{Observed, Turn, Wait, budget, gate, seats};
+use super::{Observed, Turn, Wait, branch, budget, gate, merging, seats, verify};
 use crate::model::{
-    AgentId, AgentSpec, Allowance, Change, Driver, Job, Now, Owner, Phase, Scope, State, Step, Task, TaskId,
+    AgentId, AgentSpec, Allowance, Change, Driver, Job, Now, Owner, Phase, Scope, Site, State, Step, Task, TaskId,
 };
 
 /// A job that can start now.
@@ -11,12 +11,18 @@ pub struct Order {
     pub driver: Driver,
     pub session: Option<String>,
     pub allowance: Allowance,
+    pub site: Option<Site>,
 }
 
 impl Order {
-    pub fn check(command: &str) -> Self {
+    /// A job that spends nothing. For a step of our own, `command` only describes it.
+    pub fn chore(step: Step, command: &str) -> Self {
         let driver = Driver::Command(command.to_owned());
-        Self { step: Step::Check, driver, session: None, allowance: Allowance::default() }
+        Self { step, driver, session: None, allowance: Allowance::default(), site: None }
+    }
+
+    pub fn at(self, site: Option<Site>) -> Self {
+        Self { site, ..self }
     }
 
     /// For the next event to start.
@@ -29,6 +35,7 @@ impl Order {
             command: self.driver.to_string(),
             cli: self.driver.cli().cloned().map(Box::new),
             session: self.session,
+            site: self.site.map(Box::new),
             epoch: seen.epoch.clone(),
             started_at: turn.now.wall,
             timeout_s: timeout_s.unwrap_or(config.dispatch_timeout_s),
@@ -104,36 +111,42 @@ pub fn occupants(state: &State) -> impl Iterator<Item = &Task> {
     state.running_tasks().chain(stopping.filter(|task| task.phase != Phase::Running))
 }
 
-/// A job holds a slot. An attempt that waits between two jobs does not, though it is first in line for one.
+/// A job holds a slot, unless it only tidies. An attempt that waits between two jobs does not, though it is first in line for one.
 pub fn free_slots(state: &State) -> usize {
-    (state.config.max_parallel as usize).saturating_sub(state.jobs.len())
+    (state.config.max_parallel as usize)
+        .saturating_sub(state.jobs.values().filter(|job| job.step != Step::Tidy).count())
 }
 
 /// For a ready task that needs no more approval. Waits that only a person can end are named first.
 pub fn seat(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<Seat, Wait> {
     let (step, command) = match (&task.spec.command, task.spec.checks.first().filter(|_| task.checks_only)) {
-        (_, Some(check)) => (Step::Check, Some(check)),
-        (Some(command), None) => (Step::Command, Some(command)),
+        (_, Some(_)) if branch::is_used(state) => (Step::Merge, Some(state.goal.id.branch())),
+        (_, Some(check)) => (Step::Check, Some(check.clone())),
+        (Some(command), None) => (Step::Command, Some(command.clone())),
         (None, None) => (Step::Agent, None),
     };
     budget::allows(state, step, now)?;
     let (agent, driver) = match command {
-        Some(command) => (None, Driver::Command(command.clone())),
+        Some(command) => (None, Driver::Command(command)),
         None => seats::free_agent(state, task).map(|(agent, driver)| (Some(agent), driver))?,
     };
-    match state.jobs.values().map(|job| &job.owner).find(|owner| !matches!(owner, Owner::Task(_))) {
+    branch::admits(state, task.id())?;
+    match state.jobs.values().map(|job| &job.owner).find(|owner| !matches!(owner, Owner::Task(_) | Owner::Branch)) {
         Some(Owner::Planner) => return Err(Wait::Planner),
         Some(_) => return Err(Wait::GoalChecks),
         None => {}
     }
-    let scope = if driver.cli().is_some() && task.spec.scope.is_empty() { Scope::all() } else { &task.spec.scope };
+    let site = merging::first_site(state, task, step);
+    verify::enter(state, task, site.as_ref())?;
+    let takes_all = driver.cli().is_some() && task.spec.scope.is_empty() && site.is_none();
+    let scope = if takes_all { Scope::all() } else { &task.spec.scope };
     if let Some(other) =
         occupants(state).find(|other| other.id() == task.id() || other.attempt_scope().may_overlap(scope))
     {
         return Err(Wait::Scope(other.id().clone()));
     }
     let session = seats::session_to_resume(task, &driver);
-    Ok(Seat { order: fund(state, seen, step, driver, session)?, agent })
+    Ok(Seat { order: fund(state, seen, step, driver, session)?.at(site), agent })
 }
 
 /// Finds a job its slot and its allowance.
@@ -147,5 +160,5 @@ pub fn fund(
     if free_slots(state) == 0 {
         return Err(Wait::Slots(state.config.max_parallel));
     }
-    Ok(Order { step, driver, session, allowance: budget::first_allowance(state, seen, step)? })
+    Ok(Order { step, driver, session, allowance: budget::first_allowance(state, seen, step)?, site: None })
 }

@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 
 use super::{Observed, Refusal, Turn, reap, review, seats, verify};
 use crate::model::text::{command_for, excerpt};
-use crate::model::{Actor, Cause, Change, Digest, Failure, Gate, Phase, State, Task, TaskId, TaskSpec, to_json};
+use crate::model::{
+    Actor, Candidate, Cause, Change, Digest, Failure, Gate, Phase, State, Task, TaskId, TaskSpec, to_json,
+};
 
 /// What an approval covers.
 #[derive(Clone, Debug, Serialize)]
@@ -24,6 +26,9 @@ pub struct Subject {
     pub work: Option<Work>,
     /// What its reviewers hold against that.
     pub objections: Vec<String>,
+    /// Its changes, in a worktree. The commit's id covers them all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub candidate: Option<Candidate>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -53,6 +58,7 @@ impl Subject {
             commit: None,
             work: None,
             objections: Vec::new(),
+            candidate: None,
         };
         match gate {
             Gate::Before => {
@@ -67,6 +73,7 @@ impl Subject {
             }
             Gate::After => {
                 subject.work = Some(Work::of(task));
+                subject.candidate = task.candidate().cloned();
                 subject.objections = review::objections(task.evidence())
                     .flat_map(|job| [vec![job.describe()], job.remarks()])
                     .flatten()
@@ -99,8 +106,9 @@ fn open_gate<'a>(state: &'a State, id: &TaskId) -> Result<(&'a Task, Gate), Refu
     Err(Refusal::new(message, format!("`{}` says where it stands", command_for("show", id.as_str()))))
 }
 
-/// What a person would be approving now.
-pub fn subject(state: &State, id: &TaskId, commit: Option<&String>) -> Result<Subject, Refusal> {
+/// What a person would be approving now. `head` is the commit of the user's own checkout.
+pub fn subject(state: &State, id: &TaskId, head: Option<&String>) -> Result<Subject, Refusal> {
+    let commit = state.branch.tip.as_ref().or(state.branch.base.as_ref()).or(head);
     open_gate(state, id).map(|(task, gate)| Subject::of(state, task, gate, commit))
 }
 
@@ -118,7 +126,7 @@ pub fn approve(turn: &mut Turn, seen: &Observed, id: &TaskId, shown_hash: &str) 
     refuse_other_hash(&hash, shown_hash, &command_for("approve", id.as_str()))?;
     turn.emit_as(Actor::Human, Some(id), Change::Approved { gate, hash, commit: subject.commit });
     if let Some(work) = subject.work {
-        verify::complete(turn, id, work.verified);
+        verify::accept(turn, id, work.verified);
     }
     Ok(gate)
 }
@@ -136,12 +144,22 @@ pub fn reject(turn: &mut Turn, id: &TaskId, reason: &str) -> Result<(), Refusal>
     Ok(())
 }
 
-/// Without `seen`, the commit is taken to be the approved one.
+/// Without `seen`, the commit is taken to be the approved one. So it is in a worktree, which can be made at any commit.
 pub(super) fn void_outdated_approvals(turn: &mut Turn, seen: Option<&Observed>) {
+    let seen = seen.filter(|_| !super::branch::is_used(turn.state()));
+    void_unless_for(turn, seen.map(|seen| seen.commit.clone()));
+}
+
+/// For a branch that has just been opened, since those approvals could only guess at its base.
+pub(super) fn void_approvals_of_other_commits(turn: &mut Turn) {
+    void_unless_for(turn, Some(turn.state().branch.tip.clone()));
+}
+
+fn void_unless_for(turn: &mut Turn, commit: Option<Option<String>>) {
     let state = turn.state();
     let is_outdated = |task: &&Task| {
         let Phase::Ready { grant: Some(grant) } = &task.phase else { return false };
-        let commit = seen.map_or(&grant.commit, |seen| &seen.commit);
+        let commit = commit.as_ref().unwrap_or(&grant.commit);
         Subject::of(state, task, Gate::Before, commit.as_ref()).hash() != grant.hash
     };
     let outdated: Vec<TaskId> = state.granted_tasks().filter(is_outdated).map(|task| task.id().clone()).collect();

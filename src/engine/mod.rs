@@ -2,6 +2,7 @@
 //! It touches no file, process or clock.
 
 pub mod adopt;
+pub mod branch;
 pub mod budget;
 mod clock;
 mod criteria;
@@ -12,6 +13,7 @@ pub mod gate;
 pub mod held;
 pub mod holds;
 mod merge;
+mod merging;
 mod needs;
 mod notify;
 mod observed;

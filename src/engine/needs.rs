@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::criteria::{Verdict, verdict};
 use super::held::held;
 use super::wait::raise;
-use super::{Observed, Wait, budget, holds, planner, wait};
+use super::{Observed, Wait, branch, budget, holds, planner, wait};
 use crate::model::text::{command_for, counted, excerpt, listed};
 use crate::model::{Hindrance, Now, Obstacle, Runtime, State, TaskId};
 
@@ -18,6 +18,7 @@ pub enum NeedKind {
     Edits,
     Budget,
     Runtime,
+    Branch,
     Plan,
     Approval,
     Failure,
@@ -61,6 +62,10 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
         needs.push(Need::new(NeedKind::Budget, budget::describe(state, limit, now), raise(state, limit, now)));
     }
     needs.extend(state.holds.iter().filter_map(|(runtime, obstacle)| runtime_need(*runtime, obstacle)));
+    needs.extend(
+        branch::trouble(state)
+            .map(|trouble| Need::new(NeedKind::Branch, format!("{trouble}. Mend that, then go on"), "aos resume")),
+    );
     needs.extend(task_needs(state, now).chain(held_need(state, now)));
     if !state.proposals.is_empty() {
         let by =
@@ -71,7 +76,7 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
             format!("a plan of {tasks}, from {by}, needs your approval"),
             "aos approve --plan",
         ));
-    } else if state.open_tasks() == 0 && state.jobs.is_empty() {
+    } else if state.open_tasks() == 0 && state.jobs.is_empty() && branch::is_in_step(state) {
         needs.extend(match planner::next_job(state, &Observed::default(), now) {
             None => goal_needs(state),
             Some(Err(wait @ Wait::OutOfRounds(_))) => {
@@ -116,7 +121,7 @@ fn task_needs(state: &State, now: Now) -> impl Iterator<Item = Need> {
     state.tasks.values().filter_map(move |task| {
         let wait = wait(state, &seen, task, now)?;
         let kind = match wait {
-            Wait::Approval | Wait::Review { .. } | Wait::Disputed { .. } => NeedKind::Approval,
+            Wait::Approval | Wait::Review { .. } | Wait::Disputed { .. } | Wait::Suspected(..) => NeedKind::Approval,
             Wait::GivenUp { .. } => NeedKind::Failure,
             Wait::CancelledDependency(_) => NeedKind::Dependency,
             Wait::NoAgentCommand | Wait::NoSuitedAgent(_) => NeedKind::Agent,

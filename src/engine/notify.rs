@@ -67,6 +67,7 @@ fn key(state: &State, need: &Need) -> Option<String> {
         NeedKind::Budget => Some("budget".into()),
         NeedKind::Agent => Some("agent".into()),
         NeedKind::Runtime => of_words("runtime", &need.text),
+        NeedKind::Branch => of_words("branch", &need.text),
         NeedKind::Plan => Some(format!("plan:{}", super::proposals::hash(state).short())),
         NeedKind::Dependency => of_words("dependency", need.command.as_ref()?),
         NeedKind::Held => (!has_work(state)).then(|| "held".into()),

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::adopt::new_goal_id;
 use super::merge::merge;
 use super::rules::Draft;
-use super::{Refusal, Turn, define, edits};
+use super::{Refusal, Turn, branch, define, edits};
 use crate::model::saved::Saved;
 use crate::model::text::{excerpt, same_words};
 use crate::model::{
@@ -26,6 +26,8 @@ pub struct Plan {
     pub imported: Option<Imported>,
     /// For an imported plan: whether the root's goal came from the same list.
     pub continues: bool,
+    /// The commit for the goal's branch to begin at, if not the user's HEAD.
+    pub base: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -128,7 +130,9 @@ pub fn course(state: &State, plan: &Plan, options: Options) -> Result<Course, Re
     }
     match (options.new, same_goal && !options.fresh) {
         (true, _) => Ok(Course::Replace),
-        (false, true) => Ok(Course::Update),
+        (false, true) => {
+            plan.base.iter().try_for_each(|base| branch::refuse_other_base(state, base)).map(|()| Course::Update)
+        }
         (false, false) => Err(Refusal::new(
             format!("this root holds the unfinished goal \"{}\"", state.goal.spec.title),
             "add `--new` to stop that goal, move it to archive/ and start this one",
@@ -148,6 +152,7 @@ pub fn begin(turn: &mut Turn, plan: &Plan, options: Options, before: Option<(&St
     let nothing = State::default();
     let before = before.map_or(&nothing, |(state, _)| state);
     carry_config(turn, before);
+    plan.base.iter().for_each(|base| branch::record_base(turn, base));
     record_origin(turn, plan);
     for agent in plan.roster(before) {
         turn.emit_as(Actor::Human, None, Change::AgentAdded { agent: Box::new(agent.clone()) });
@@ -159,6 +164,7 @@ pub fn begin(turn: &mut Turn, plan: &Plan, options: Options, before: Option<(&St
             verified: task.is_verified(),
             result: task.result.clone(),
             artifacts: task.artifacts.clone(),
+            merged: task.merged.clone(),
             ..Inherited::default()
         });
         if inherited.is_none() {
@@ -217,6 +223,7 @@ pub fn update(turn: &mut Turn, plan: &Plan) -> Result<Applied, Refusal> {
         update_task(turn, plan, spec, &planned.spec, &mut applied);
     }
     wait_again(turn);
+    plan.base.iter().for_each(|base| branch::record_base(turn, base));
     record_origin(turn, plan);
     applied.cancelled.iter().for_each(|task| define::cancel(turn, Actor::Human, task, true));
     applied.goal_changed |= remove_unlisted_agents(turn, plan);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Observed, Sighting, Turn, holds, planner};
+use super::{Observed, Sighting, Turn, branch, holds, planner, requests};
 use crate::model::{
     AgentStatus, Cause, Change, Ending, Evidence, Failure, Job, Outcome, Owner, Phase, Step, StopReason, TaskId,
 };
@@ -25,23 +25,35 @@ fn record_ending(turn: &mut Turn, job: &Job, outcome: &Outcome) {
         // Nothing quotes a check that passed, and its log has the output.
         outcome.tail.clear();
     }
-    let ending = outcome.ending.clone();
-    turn.emit_as(crate::model::Actor::Orchestrator, job.task(), Change::JobEnded { job: job.id.clone(), outcome });
-    if let (Ending::Hindered { obstacle }, Some(cli)) = (&ending, &job.cli) {
-        holds::place(turn, cli.runtime, obstacle);
+    let ended = Change::JobEnded { job: job.id.clone(), outcome: outcome.clone() };
+    turn.emit_as(crate::model::Actor::Orchestrator, job.task(), ended);
+    for warning in &outcome.warnings {
+        if turn.state().notices.iter().all(|notice| notice.text != *warning) {
+            turn.notice(warning.clone());
+        }
     }
-    if job.owner == Owner::Planner {
-        return planner::take_answer(turn);
+    match (&outcome.ending, &job.cli) {
+        (Ending::Hindered { obstacle }, Some(cli)) => holds::place(turn, cli.runtime, obstacle),
+        (Ending::NoSandbox { error }, _) if !turn.state().paused => requests::halt(turn, error),
+        _ => {}
+    }
+    match job.owner {
+        Owner::Planner => return planner::take_answer(turn),
+        Owner::Branch => return branch::take_outcome(turn, job, &outcome),
+        Owner::Task(_) | Owner::Criterion(_) => {}
     }
 
     let running = job.task().and_then(|id| turn.state().tasks.get(id)).filter(|task| task.phase == Phase::Running);
     let Some((id, attempt)) = running.and_then(|task| Some((task.id().clone(), task.attempts.last()?))) else { return };
     let Some(evidence) = attempt.evidence.last().filter(|evidence| !evidence.passed()) else { return };
+    if matches!(outcome.ending, Ending::NoSandbox { .. }) {
+        return turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Sandbox });
+    }
     // What a review leads to depends on the other reviewers.
     if job.step == Step::Review {
         return;
     }
-    if job.step == Step::Check && evidence.is_inconclusive() && losses(&attempt.evidence) < MAX_LOST_CHECKS {
+    if !job.step.is_work() && evidence.is_inconclusive() && losses(&attempt.evidence) < MAX_LOST_CHECKS {
         return;
     }
     let cause = match (&evidence.outcome.ending, job.stop) {
@@ -56,12 +68,17 @@ fn record_ending(turn: &mut Turn, job: &Job, outcome: &Outcome) {
         (Ending::Lost, _) => Cause::Lost,
         (Ending::Stalled { .. } | Ending::Looped { .. }, _) => Cause::Stall,
         (Ending::TimedOut { .. }, _) => Cause::Timeout,
+        (Ending::SetupFailed { .. }, _) => Cause::Setup,
+        (Ending::Conflict { .. }, _) => Cause::Conflict,
+        (Ending::OutOfScope { .. }, _) => Cause::Scope,
+        (Ending::Refused { .. }, _) => Cause::Merge,
         _ if job.step == Step::Check => Cause::Check,
         (
             Ending::Exited { .. }
             | Ending::Signalled { .. }
             | Ending::Lingered { .. }
             | Ending::CouldNotStart { .. }
+            | Ending::NoSandbox { .. }
             | Ending::Erred { .. },
             _,
         ) => Cause::Exit,

@@ -91,7 +91,10 @@ pub fn halt(turn: &mut Turn, reason: &str) {
 pub fn resume(turn: &mut Turn) -> Result<bool, Refusal> {
     Refusal::if_ended(turn.state())?;
     let state = turn.state();
-    let changes = state.paused || !state.holds.is_empty() || state.goal.status == GoalStatus::Blocked;
+    let changes = state.paused
+        || !state.holds.is_empty()
+        || state.branch.trouble.is_some()
+        || state.goal.status == GoalStatus::Blocked;
     if changes {
         turn.emit_as(Actor::Human, None, Change::Resumed);
     }

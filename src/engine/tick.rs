@@ -4,8 +4,10 @@
 
 use std::time::Duration;
 
-use super::{Observed, Sighting, Turn, budget, clock, criteria, dispatch, gate, holds, needs, planner, reap, verify};
-use crate::model::{Beat, BeatStatus, Change, GoalStatus, Liveness, Now, State, TaskId, TaskStatus, TickSummary};
+use super::{
+    Observed, Sighting, Turn, branch, budget, clock, criteria, dispatch, gate, holds, needs, planner, reap, verify,
+};
+use crate::model::{Beat, BeatStatus, Change, GoalStatus, Liveness, Now, State, Step, TaskId, TaskStatus, TickSummary};
 
 /// Steps 3 to 8. A paused goal has no ticks, though attempts under way still finish.
 pub fn tick(turn: &mut Turn, seen: &Observed) {
@@ -37,6 +39,7 @@ fn begin(turn: &mut Turn, seen: &Observed) {
     if turn.state().goal.status == GoalStatus::Draft {
         turn.emit(Change::GoalActivated);
     }
+    branch::retry_for_new_heartbeat(turn, seen);
     collect(turn, seen);
     conclude(turn);
 }
@@ -44,6 +47,7 @@ fn begin(turn: &mut Turn, seen: &Observed) {
 fn go_on(turn: &mut Turn, seen: &Observed) {
     if !turn.state().has_ended() {
         verify::start_next_jobs(turn, seen);
+        branch::start(turn, seen);
         criteria::start_check(turn, seen);
         planner::start(turn, seen);
         dispatch::start_ready_tasks(turn, seen);
@@ -105,6 +109,7 @@ fn update_goal_status(turn: &mut Turn, seen: &Observed) {
     let may_go_on = budget::out_of_time(state, now).is_none();
     let can_move = !state.jobs.is_empty()
         || verify::can_move(state, seen, now)
+        || branch::next_job(state).is_some_and(|order| may_go_on || order.step == Step::Tidy)
         || (may_go_on && criteria::is_quiet(state) && criteria::next_check(state).is_some())
         || (budget::spent_limit(state, now).is_none() && state.retries().next().is_some())
         || dispatch::can_move(state, seen, now)

@@ -4,13 +4,16 @@ use std::collections::HashSet;
 
 use super::dispatch::{self, Order};
 use super::review::{self, Standing};
-use super::{Observed, Turn, Wait, budget, holds, proposals, reap};
-use crate::model::{Change, Driver, Evidence, Gate, Job, Now, Owner, State, Step, StopReason, Task, TaskId, Unchecked};
+use super::{Observed, Turn, Wait, budget, holds, merging, proposals, reap};
+use crate::model::{
+    Change, Driver, Evidence, Gate, Job, Now, Owner, Site, State, Step, StopReason, Task, TaskId, Unchecked,
+};
 
 /// What an attempt needs when its latest job is over.
 enum Next<'a> {
     /// This work is not finished, or its proposal must be mended.
     MoreWork(&'a Evidence),
+    Merge,
     Check(&'a str),
     Review(Driver),
     Conclusion,
@@ -29,13 +32,36 @@ fn next<'a>(state: &State, task: &'a Task) -> Next<'a> {
         return Next::MoreWork(work);
     }
     // A reviewer should change nothing. If one did, the checks no longer speak for the files.
-    let since_a_change = evidence.iter().rev().take_while(|job| job.outcome.changed != Some(true));
+    let since_a_change =
+        evidence.iter().rev().take_while(|job| job.outcome.changed != Some(true) && job.step != Step::Merge);
     let passed = since_a_change.filter(|job| job.step == Step::Check && job.passed()).count();
-    match (task.attempt_spec().checks.get(passed), review::standing(state, task)) {
+    let (check, is_behind) = (task.attempt_spec().checks.get(passed), merging::is_behind(state, task));
+    if is_behind && (check.is_some() || task.candidate().is_none()) {
+        return Next::Merge;
+    }
+    match (check, review::standing(state, task)) {
         (Some(check), _) => Next::Check(check),
+        _ if is_approved(task) && is_behind => Next::Merge,
+        _ if is_approved(task) => Next::Conclusion,
         (None, Standing::Due(reviewer)) => Next::Review(reviewer),
+        (None, Standing::Passed) if is_behind && !needs_a_person(state, task) => Next::Merge,
         (None, Standing::Passed | Standing::Failed(_)) => Next::Conclusion,
     }
+}
+
+fn is_approved(task: &Task) -> bool {
+    task.attempts.last().is_some_and(|attempt| attempt.is_approved)
+}
+
+fn needs_a_person(state: &State, task: &Task) -> bool {
+    let gated = task.attempt_spec().has_gate(Gate::After) || task.spec.has_gate(Gate::After);
+    let is_unchecked = state.config.unchecked == Unchecked::Review && !is_verified(task);
+    gated || is_unchecked || merging::grave_suspicions(state, task).next().is_some()
+}
+
+/// Why a job of `task` cannot have `site` now.
+pub fn enter(state: &State, task: &Task, site: Option<&Site>) -> Result<(), Wait> {
+    merging::admits(state, task, site, |other| matches!(next(state, other), Next::Check(_)))
 }
 
 /// The next job of a running task that has none. `None` if the attempt needs no more.
@@ -44,11 +70,14 @@ pub fn next_job(state: &State, seen: &Observed, task: &Task, now: Now) -> Option
         budget::allows(state, step, now)?;
         let driver = driver?;
         let session = resumes.and_then(|job| job.session_for(&driver));
-        dispatch::fund(state, seen, step, driver, session)
+        let site = merging::site(state, task, step);
+        enter(state, task, site.as_ref())?;
+        Ok(dispatch::fund(state, seen, step, driver, session)?.at(site))
     };
     Some(match next(state, task) {
         // The same driver, since that is what an approval covered.
         Next::MoreWork(work) => order(work.step, holds::unless_held(state, work.driver()), Some(work)),
+        Next::Merge => order(Step::Merge, Ok(Driver::Command(state.goal.id.branch())), None),
         Next::Check(check) => order(Step::Check, Ok(Driver::Command(check.to_owned())), None),
         Next::Review(reviewer) => {
             let cut_short = task.evidence().last().filter(|job| job.step == Step::Review && job.is_inconclusive());
@@ -75,34 +104,44 @@ pub fn conclude_attempts(turn: &mut Turn) {
 fn conclude(turn: &mut Turn, id: &TaskId) {
     let (state, task) = (turn.state(), &turn.state().tasks[id]);
     let is_disputed = match review::standing(state, task) {
+        _ if is_approved(task) => false,
         Standing::Failed(failure) if review::may_go_back(task) => return reap::fail_attempt(turn, id, failure),
         Standing::Failed(_) => true,
         Standing::Due(_) | Standing::Passed => false,
     };
     let verified = is_verified(task);
-    let gated = task.attempt_spec().has_gate(Gate::After) || task.spec.has_gate(Gate::After);
-    if gated || is_disputed || (!verified && state.config.unchecked == Unchecked::Review) {
+    if is_disputed || (needs_a_person(state, task) && !is_approved(task)) {
         turn.emit_for(id, Change::ReviewNeeded { verified });
     } else {
-        complete(turn, id, verified);
+        accept(turn, id, verified);
     }
 }
 
-/// What its agent proposed counts only now that its own work does.
-pub fn complete(turn: &mut Turn, id: &TaskId, verified: bool) {
+/// Work that has passed everything is done, once it is on the tip. What its agent proposed counts only then.
+pub fn accept(turn: &mut Turn, id: &TaskId, verified: bool) {
+    let (state, task) = (turn.state(), &turn.state().tasks[id]);
+    if merging::is_behind(state, task) {
+        return turn.emit_for(id, Change::MergeResumed);
+    }
+    if let Some(work) = task.candidate().filter(|work| !work.is_empty()) {
+        turn.emit_for(id, Change::Merged { work: Box::new(work.clone()) });
+    }
     turn.emit_for(id, Change::TaskCompleted { verified });
     proposals::take_from(turn, id);
 }
 
 /// A command answers for itself with its exit code. An agent's word is not enough,
-/// and neither are checks that would have passed without it.
+/// and neither are checks that would have passed without it, or without the part that it lost in a conflict.
 fn is_verified(task: &Task) -> bool {
     let by_agent = |job: &&Evidence| job.step == Step::Agent;
     let Some(latest) = task.evidence().iter().rfind(by_agent).map(|job| &job.outcome) else { return true };
     let mut all = task.attempts.iter().flat_map(|attempt| &attempt.evidence).filter(by_agent);
-    let changed_earlier = all.any(|job| job.outcome.changed == Some(true));
-    let left_nothing = latest.changed == Some(false) && !changed_earlier && latest.artifacts.is_empty();
-    !task.attempt_spec().checks.is_empty() && !left_nothing
+    let changed_nothing = match task.evidence().iter().find_map(Evidence::candidate) {
+        Some(work) => work.is_empty(),
+        None => latest.changed == Some(false) && !all.any(|job| job.outcome.changed == Some(true)),
+    };
+    let left_nothing = changed_nothing && latest.artifacts.is_empty();
+    !task.attempt_spec().checks.is_empty() && !left_nothing && latest.not_redone.is_empty()
 }
 
 pub fn start_next_jobs(turn: &mut Turn, seen: &Observed) {

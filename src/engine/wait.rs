@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::{Observed, dispatch, holds, review, seats, verify};
+use super::{Observed, dispatch, holds, merging, review, seats, verify};
 use crate::model::text::{command_for, counted, excerpt, listed, span};
 use crate::model::{AgentId, Gate, Limit, Now, Obstacle, Phase, Runtime, State, Task, TaskId, Timestamp};
 
@@ -22,6 +22,8 @@ pub enum Wait {
         round: usize,
         objection: String,
     },
+    /// The test guard's first finding, and how many more it has.
+    Suspected(String, usize),
     Retry {
         after: Duration,
         reason: String,
@@ -36,6 +38,9 @@ pub enum Wait {
     NoSuitedAgent(Vec<String>),
     BusyAgents(Vec<AgentId>),
     Held(Runtime, Obstacle),
+    Branch,
+    /// Another task is being merged.
+    Lane(TaskId),
     GoalChecks,
     Planner,
     /// These two hold back the planner, and no task.
@@ -65,7 +70,12 @@ pub fn wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Wai
         Phase::Pending if task.spec.has_gate(Gate::Before) && can_run(state, task) => Some(Wait::Approval),
         Phase::NeedsReview { verified } => Some(match review::objections(task.evidence()).next() {
             Some(job) => Wait::Disputed { round: review::round(task), objection: job.describe() },
-            None => Wait::Review { verified: *verified },
+            None => {
+                let mut found = merging::grave_suspicions(state, task);
+                found.next().map_or(Wait::Review { verified: *verified }, |first| {
+                    Wait::Suspected(first.to_string(), found.count())
+                })
+            }
         }),
         Phase::Failed { retry_at: Some(at) } => Some(Wait::Retry { after: at.since(now.awake), reason: reason() }),
         Phase::Failed { retry_at: None } => Some(Wait::GivenUp { attempts: task.attempts_used, reason: reason() }),
@@ -101,7 +111,9 @@ impl Wait {
     /// The command that ends the wait, where a person can end it.
     pub fn remedy(&self, state: &State, task: &TaskId, now: Now) -> Option<String> {
         match self {
-            Self::Approval | Self::Review { .. } | Self::Disputed { .. } => Some(command_for("approve", task.as_str())),
+            Self::Approval | Self::Review { .. } | Self::Disputed { .. } | Self::Suspected(..) => {
+                Some(command_for("approve", task.as_str()))
+            }
             Self::OnHold(_) => Some(command_for("release", task.as_str())),
             Self::GivenUp { .. } => Some(command_for("retry", task.as_str())),
             Self::CancelledDependency(other) | Self::FailedDependency(other) => {
@@ -119,6 +131,8 @@ impl Wait {
             | Self::Reserved(_)
             | Self::NoSuitedAgent(_)
             | Self::BusyAgents(_)
+            | Self::Branch
+            | Self::Lane(_)
             | Self::GoalChecks
             | Self::Planner
             | Self::Scope(_)
@@ -169,6 +183,12 @@ impl fmt::Display for Wait {
             Self::Disputed { round, objection } => {
                 write!(f, "needs your decision after {} of review: {objection}", counted(*round, "round"))
             }
+            Self::Suspected(first, 0) => write!(f, "passed its checks, but may have weakened them: {first}"),
+            Self::Suspected(first, more) => {
+                write!(f, "passed its checks, but may have weakened them: {first} (and {more} more)")
+            }
+            Self::Branch => write!(f, "waits for the goal's branch to be ready"),
+            Self::Lane(task) => write!(f, "waits its turn to merge, after {task}"),
             Self::Held(runtime, obstacle) => write!(f, "waits because {}", holds::describe(*runtime, obstacle)),
             Self::Planner => write!(f, "waits for the planner to finish"),
             Self::OutOfRounds(rounds) => {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::courier;
+use super::leftovers::Leftovers;
 use super::scribe::Scribe;
 use super::step::{AlreadyRunning, Step, Stepper};
 use super::wake::{Wake, Wakes};
@@ -119,7 +120,11 @@ impl Heartbeat {
         let stepped = stepped?;
         let news = self.stepper.store.take_news();
         let state = self.stepper.store.state().context("the state was lost")?;
+        let has_news = !news.is_empty();
         report(Progress::Step { state, seen: &self.stepper.seen, news });
+        if let Some(leftovers) = Leftovers::of(state).filter(|_| has_news) {
+            leftovers.put_away(&self.stepper.root).into_iter().for_each(|warning| report(Progress::Trouble(warning)));
+        }
 
         // At the pace of the views, since each write reads the whole file.
         let may_retry = matches!(step, Step::Tick | Step::Leave);
@@ -203,7 +208,7 @@ impl Heartbeat {
 fn is_over(state: &State, exit_when: ExitWhen, is_stopping: bool) -> bool {
     let is_idle = state.paused || state.goal.status == GoalStatus::Blocked;
     let has_reason = match exit_when {
-        ExitWhen::Finished => state.has_ended(),
+        ExitWhen::Finished => state.has_ended() || engine::branch::cannot_open(state),
         ExitWhen::Idle => state.has_ended() || is_idle,
         ExitWhen::Never => false,
     };

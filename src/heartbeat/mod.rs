@@ -1,10 +1,12 @@
 //! Joins the store, the engine and the jobs: as a loop for the heartbeat, and one turn at a time for commands.
 
 mod beating;
+mod cleaning;
 mod courier;
 mod drafting;
 pub use drafting::draft;
 mod holder;
+mod leftovers;
 mod scribe;
 mod session;
 #[cfg(test)]
@@ -13,6 +15,7 @@ mod step;
 mod wake;
 
 pub use beating::{ExitWhen, Heartbeat, Progress};
+pub use cleaning::Cleaning;
 pub use courier::{DELIVER, deliver};
 pub use holder::running_heartbeat;
 pub use session::{NO_GOAL, Repaired, Session, preview_plan, refuse_inside_job, repair, stop};

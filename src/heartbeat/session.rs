@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use rustix::process::Signal;
 
 use super::holder;
+use super::leftovers::Leftovers;
 use super::scribe::Scribe;
 use crate::engine::plan::{self, Applied, Course, Options, Plan};
 use crate::engine::{self, Observed, Refusal, Turn, edits, requests};
@@ -35,6 +36,8 @@ pub struct Session<R = Jobs> {
     store: Store,
     jobs: R,
     commit: Option<String>,
+    /// What went amiss in putting a cancelled goal's worktrees away.
+    pub warnings: Vec<String>,
 }
 
 impl Session {
@@ -46,7 +49,7 @@ impl Session {
 impl<R: Runner> Session<R> {
     pub fn with(root: &Root, jobs: R) -> Result<Self> {
         refuse_inside_job(root)?;
-        Ok(Self { root: root.clone(), store: Store::open(root)?, jobs, commit: None })
+        Ok(Self { root: root.clone(), store: Store::open(root)?, jobs, commit: None, warnings: Vec::new() })
     }
 
     /// Lets the requests that follow see the project's commit, as approvals must.
@@ -101,12 +104,20 @@ impl<R: Runner> Session<R> {
             std::thread::sleep(POLL);
             self.request(|_, _| Ok(()))?;
         }
+        self.put_away(self.state().and_then(Leftovers::of));
         Ok(())
+    }
+
+    fn put_away(&mut self, leftovers: Option<Leftovers>) {
+        self.warnings.extend(leftovers.iter().flat_map(|leftovers| leftovers.put_away(&self.root)));
     }
 
     pub fn apply(&mut self, plan: &Plan, options: Options) -> Result<(Course, Applied)> {
         loop {
-            let applied = self.under_lock(|locked, seen| apply_if_quiet(locked, seen, plan, options))?;
+            let mut leftovers = None;
+            let applied =
+                self.under_lock(|locked, seen| apply_if_quiet(locked, seen, plan, options, &mut leftovers))?;
+            self.put_away(leftovers);
             match applied {
                 Some(applied) => return Ok(applied),
                 None => self.await_stops()?,
@@ -160,6 +171,7 @@ fn apply_if_quiet(
     seen: &Observed,
     plan: &Plan,
     options: Options,
+    leftovers: &mut Option<Leftovers>,
 ) -> Result<Option<(Course, Applied)>> {
     let (course, applied) = locked.transact(Look::Everything, |turn| {
         if turn.state().has_goal() {
@@ -183,6 +195,7 @@ fn apply_if_quiet(
     }
     let applied = match course {
         Course::Replace => {
+            *leftovers = Leftovers::of(locked.state());
             locked.replace_goal(|turn, old, folder| plan::begin(turn, plan, options, Some((old, folder))))?
         }
         Course::Begin | Course::Update | Course::Nothing => applied,

@@ -3,7 +3,7 @@
 //! | File | Written by | Holds |
 //! | --- | --- | --- |
 //! | `jobs/ID.job` | whoever claimed the job | the claim, the command's process, and last the outcome |
-//! | `jobs/ID.log`, `.prompt` | the supervisor | the output and the brief |
+//! | `jobs/ID.log`, `.prompt`, `.setup` | the supervisor | the output, the brief, and the output of `setup` |
 //! | `jobs/ID.stream`, `.diff` | the supervisor | an agent CLI's own output; what a reviewer is shown |
 //! | `jobs/ID.terms`, `.stop` | the heartbeat or a command | a new allowance; a request to stop |
 //! | `reports/ID` | `aos progress`, the supervisor | running totals |
@@ -57,11 +57,17 @@ pub enum Life {
 pub struct JobFiles {
     pub root: Root,
     pub id: JobId,
+    is_of_setup: bool,
 }
 
 impl JobFiles {
     pub fn new(root: &Root, id: &JobId) -> Self {
-        Self { root: root.clone(), id: id.clone() }
+        Self { root: root.clone(), id: id.clone(), is_of_setup: false }
+    }
+
+    /// The same job while `setup` runs for it, which has a log of its own.
+    pub fn during_setup(&self) -> Self {
+        Self { is_of_setup: true, ..self.clone() }
     }
 
     pub fn path(&self, extension: &str) -> PathBuf {
@@ -69,7 +75,7 @@ impl JobFiles {
     }
 
     pub fn log(&self) -> PathBuf {
-        self.path("log")
+        self.path(if self.is_of_setup { "setup" } else { "log" })
     }
 
     pub fn stream(&self) -> PathBuf {
@@ -106,12 +112,12 @@ impl JobFiles {
         Ok(outcome.map_or(Life::Lost, Life::Over))
     }
 
-    fn recorded(&self) -> impl Iterator<Item = Entry> {
+    fn recorded(&self) -> impl DoubleEndedIterator<Item = Entry> {
         File::open(self.path("job")).and_then(entries).unwrap_or_default().into_iter()
     }
 
     pub fn process(&self) -> Option<Identity> {
-        self.recorded().find_map(|entry| match entry {
+        self.recorded().rev().find_map(|entry| match entry {
             Entry::Started { process, root } if root == self.root.dir().to_string_lossy() => Some(process),
             _ => None,
         })

@@ -1,14 +1,15 @@
 //! Everything that a supervisor is told about its job, and the environment that the command gets.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::files::{JobFiles, Terms};
+use super::site::Survey;
 use crate::engine::proposals;
-use crate::model::{GoalId, Job, JobId, Prices, Scope, State, Step, Task, records};
+use crate::model::{GoalId, Job, JobId, Prices, Sandbox, Scope, State, Step, Task, records};
 use crate::runtime;
 use crate::store::Root;
 
@@ -33,7 +34,7 @@ pub enum Question {
     TasksIfAny,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Launch {
     pub job: Job,
     pub terms: Terms,
@@ -51,6 +52,14 @@ pub struct Launch {
     pub takes_snapshot: bool,
     /// For a review: how the task's first agent found it.
     pub base: Option<String>,
+    /// For a job with a site.
+    pub survey: Option<Box<Survey>>,
+    pub sandbox: Option<Sandbox>,
+    /// The top of its worktree and the folder in it, once the supervisor has made them.
+    #[serde(skip)]
+    pub worktree: Option<PathBuf>,
+    #[serde(skip)]
+    pub workdir: Option<PathBuf>,
 }
 
 impl Launch {
@@ -69,7 +78,7 @@ impl Launch {
                 (Some(runtime::for_reviewer(state, task, &artifacts(task))), Some(Question::Verdict))
             }
             (Step::Plan, _) => (Some(runtime::for_planner(state)), Some(Question::Tasks)),
-            (Step::Check, _) | (_, None) => (None, None),
+            (Step::Check | Step::Merge | Step::Open | Step::Tidy, _) | (_, None) => (None, None),
         };
         let mut earlier = task.into_iter().flat_map(|task| task.attempts.iter()).flat_map(|attempt| &attempt.evidence);
         let base = earlier.find_map(|earlier| earlier.outcome.base.clone());
@@ -83,14 +92,37 @@ impl Launch {
             prompt,
             question,
             prices: job.cli.as_ref().map(|_| state.config.prices.clone()).unwrap_or_default(),
-            takes_snapshot: job.step == Step::Agent && !state.config.review.is_empty() && base.is_none(),
+            takes_snapshot: job.step == Step::Agent
+                && !state.config.review.is_empty()
+                && base.is_none()
+                && job.site.is_none(),
+            survey: job.site.as_ref().map(|_| Box::new(Survey::of(state, job, task))),
+            sandbox: state.config.isolation.sandbox.clone(),
+            worktree: None,
+            workdir: None,
             base,
             stdin: format!("{}\n", json!({"task": record, "goal": goal, "root": root.dir().to_string_lossy()})),
         }
     }
 
+    /// Where its command runs.
+    pub fn folder<'a>(&'a self, files: &'a JobFiles) -> &'a Path {
+        self.workdir.as_deref().unwrap_or(files.root.workdir())
+    }
+
+    /// The same job with `setup` as its command, which may fetch what it installs.
+    pub fn for_setup(&self, setup: &str) -> Self {
+        Self {
+            job: Job { step: Step::Check, command: setup.to_owned(), cli: None, session: None, ..self.job.clone() },
+            sandbox: self.sandbox.clone().map(|sandbox| Sandbox { network: true, ..sandbox }),
+            prompt: None,
+            question: None,
+            ..self.clone()
+        }
+    }
+
     /// A variable without a value is removed, in case the heartbeat itself runs inside another root's job.
-    pub fn environment(&self, files: &JobFiles) -> [(&'static str, Option<OsString>); 10] {
+    pub fn environment(&self, files: &JobFiles) -> [(&'static str, Option<OsString>); 12] {
         let (root, task, prompt_file) = (&files.root, self.job.task(), files.path("prompt"));
         let prompt = self.prompt.as_ref().map(|prompt| {
             let fits = prompt.len() <= MAX_PROMPT_VARIABLE_BYTES && !prompt.contains('\0');
@@ -108,6 +140,8 @@ impl Launch {
             (JOB_VARIABLE, Some(self.job.id.as_str().into())),
             (ROOT_VARIABLE, Some(root.dir().into())),
             ("AOS_GOAL_ID", Some(self.goal.as_str().into())),
+            ("AOS_WORKSPACE", Some(self.folder(files).into())),
+            ("AOS_SCOPE", (!self.scope.is_empty()).then(|| json!(self.scope).to_string().into())),
             ("AOS_TASK_ID", task.map(|task| task.as_str().into())),
             ("AOS_ATTEMPT", self.attempt.map(|attempt| attempt.to_string().into())),
             ("AOS_ARTIFACTS", task.map(|task| root.artifacts_of(task).into())),

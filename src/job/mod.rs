@@ -1,6 +1,8 @@
 //! Supervised commands. Each job runs under its own detached supervisor, and all else goes through the job's files.
 
 mod artifacts;
+mod confine;
+mod errand;
 mod files;
 mod launch;
 mod limits;
@@ -13,6 +15,7 @@ pub mod process;
 mod report;
 pub mod sandbox;
 mod shell;
+mod site;
 mod supervisor;
 mod tree;
 
@@ -23,6 +26,8 @@ pub use once::run_once;
 pub use output::read_tail;
 pub use pool::own_binary;
 pub use report::{Report, Standing, report};
+pub use sandbox::probe as probe_sandbox;
+
 pub use supervisor::{SUPERVISE, supervise};
 
 use anyhow::Result;

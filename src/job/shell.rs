@@ -1,5 +1,6 @@
 //! A job's first process, and the pipes to it.
 
+use std::ffi::OsString;
 use std::io::{self, ErrorKind, PipeReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -11,12 +12,14 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::ioctl_fionbio;
 use rustix::process::WaitOptions;
 
+use super::confine;
 use super::files::JobFiles;
 use super::launch::Launch;
 use super::listener::Listener;
 use crate::model::Ending;
 use crate::runtime::{self, Call};
 use crate::store::files;
+use crate::workspace;
 
 pub struct Shell<'a> {
     pub pid: u32,
@@ -32,8 +35,10 @@ pub struct Shell<'a> {
 }
 
 /// The command, and what it gets on stdin.
-fn command_for<'a>(launch: &'a Launch, job: &JobFiles) -> (Command, &'a str) {
-    let mut command = Command::new("/bin/sh");
+fn command_for<'a>(launch: &'a Launch, job: &JobFiles, wrapper: &[OsString]) -> (Command, &'a str) {
+    let mut words = wrapper.iter().map(OsString::as_os_str).chain(["/bin/sh".as_ref()]);
+    let mut command = Command::new(words.next().unwrap_or_default());
+    command.args(words);
     let Some(cli) = &launch.job.cli else {
         command.args(["-c", "--", &launch.job.command]);
         return (command, &launch.stdin);
@@ -69,16 +74,17 @@ impl<'a> Shell<'a> {
         let printed = [Some(stdout), stderr];
         printed.iter().flatten().try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
 
-        let (mut command, input) = command_for(launch, job);
-        command.current_dir(job.root.workdir()).process_group(0).stdin(Stdio::piped()).stdout(prints).stderr(complains);
-        let unset = runtime::NESTING_VARIABLES.map(|name| (name, None));
+        let (mut command, input) = command_for(launch, job, &confine::wrapper(launch, job)?);
+        command.current_dir(launch.folder(job)).process_group(0).stdin(Stdio::piped()).stdout(prints).stderr(complains);
+        let misleading = workspace::LOCATING_VARIABLES.into_iter().filter(|_| launch.worktree.is_some());
+        let unset = runtime::NESTING_VARIABLES.into_iter().chain(misleading).map(|name| (name, None));
         for (name, value) in launch.environment(job).into_iter().chain(unset) {
             match value {
                 Some(value) => command.env(name, value),
                 None => command.env_remove(name),
             };
         }
-        let mut child = command.spawn().with_context(|| files::cannot("run /bin/sh in", job.root.workdir()))?;
+        let mut child = command.spawn().with_context(|| files::cannot("run /bin/sh in", launch.folder(job)))?;
         let stdin = child.stdin.take().filter(|stdin| ioctl_fionbio(stdin, true).is_ok());
         let stdin = stdin.map(|stdin| (stdin, input.as_bytes()));
         Ok(Self { pid: child.id(), ending: None, has_children: true, listener, stdin, printed, exits })

@@ -12,19 +12,16 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use signal_hook::consts::{SIGCHLD, SIGTERM};
 
+use super::errand;
 use super::files::{self as job_files, Entry, JobFiles};
-use super::launch::{Launch, Question};
+use super::launch::Launch;
 use super::limits::Limits;
 use super::listener::Heard;
 use super::process::{self, Identity};
 use super::shell::Shell;
 use super::tree::Tree;
-use super::{artifacts, output};
-use crate::model::text::ending;
-use crate::model::{Answer, Ending, Outcome, Step};
+use crate::model::{Ending, Outcome};
 use crate::store::{Root, clock, files};
-use crate::workspace::{self, Snapshots};
-use crate::{plan, runtime};
 
 /// The first argument that makes `aos` a supervisor. The root is the second, and launches come on stdin.
 pub const SUPERVISE: &str = "__supervise";
@@ -92,36 +89,14 @@ impl Supervisor {
     }
 
     fn carry_out(&mut self, launch: &mut Launch, job: &JobFiles, claim: &mut File) -> Outcome {
-        let (root, began) = (&job.root, Instant::now());
-        if launch.job.step == Step::Review {
-            show_changes(launch, job);
-        }
-        let base = launch.takes_snapshot.then(|| Snapshots::of(root).take().ok()).flatten();
-        let plan_file = launch.plan_file.iter().map(|file| root.workdir().join(file));
-        let ours: Vec<_> = root.own_folders().into_iter().chain(plan_file).collect();
-        let fingerprint = || workspace::fingerprint(root.workdir(), &launch.scope, &ours);
-        let before = matches!(launch.job.step, Step::Agent | Step::Review).then(fingerprint).flatten();
-        let heard = self.run(launch, job, claim).unwrap_or_else(|error| Heard {
-            ending: Ending::CouldNotStart { error: format!("{error:#}") },
-            ..Heard::default()
+        let began = Instant::now();
+        let mut outcome = errand::carry_out(launch, job, &mut |launch, job| {
+            let could_not_start = |error| Ending::CouldNotStart { error: format!("{error:#}") };
+            self.run(launch, job, claim)
+                .unwrap_or_else(|error| Heard { ending: could_not_start(error), ..Heard::default() })
         });
-        let (log, end_of_log) = output::evidence(job);
-        let words = heard.words.filter(|_| heard.ending.is_success());
-        Outcome {
-            ending: heard.ending,
-            folder: root.workdir().display().to_string(),
-            duration_ms: began.elapsed().as_millis() as u64,
-            ended_at: clock::now().wall,
-            log,
-            tail: words.as_ref().map_or(end_of_log, |words| ending(words, output::QUOTED_BYTES).to_owned()),
-            spend: heard.spend,
-            changed: before.and_then(|before| Some(fingerprint()? != before)),
-            artifacts: launch.job.task().map(|task| artifacts::list(root, task)).unwrap_or_default(),
-            account: heard.account.map(Box::new),
-            answer: launch.question.zip(words).and_then(|(question, words)| answer(question, &words)).map(Box::new),
-            base,
-            ended: None,
-        }
+        (outcome.duration_ms, outcome.ended_at) = (began.elapsed().as_millis() as u64, clock::now().wall);
+        outcome
     }
 
     /// Fails only before the command has started.
@@ -168,21 +143,6 @@ impl Supervisor {
         self.has_children = shell.has_children;
         let heard = shell.finish().finish(ending);
         Ok(Heard { spend: limits.spend().at_least(heard.spend), ..heard })
-    }
-}
-
-fn show_changes(launch: &mut Launch, job: &JobFiles) {
-    let diff = launch.base.as_ref().and_then(|base| Snapshots::of(&job.root).diff_since(base, &launch.scope).ok());
-    let file = job.path("diff");
-    let diff = diff.filter(|diff| files::write(&file, diff.as_bytes()).is_ok());
-    launch.prompt = launch.prompt.as_ref().map(|prompt| runtime::with_changes(prompt, diff.as_deref(), &file));
-}
-
-fn answer(question: Question, words: &str) -> Option<Answer> {
-    match question {
-        Question::Verdict => Some(runtime::verdict(words)),
-        Question::Tasks => Some(plan::proposed_tasks(plan::proposed_text(words).as_deref().unwrap_or(words))),
-        Question::TasksIfAny => plan::proposed_text(words).map(|text| plan::proposed_tasks(&text)),
     }
 }
 

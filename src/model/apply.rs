@@ -4,8 +4,8 @@
 
 use super::{
     Agent, AgentId, AgentStatus, Attempt, Change, Event, Evidence, Fault, Gate, Goal, GoalStatus, Grant, History,
-    Inherited, Job, JobId, Limit, Moment, Note, Notice, Opening, Origin, Outcome, Owner, Phase, Proposal, Record,
-    State, Task, TaskId, TaskSpec, TaskStatus,
+    Inherited, Job, JobId, Limit, Merge, Moment, Note, Notice, Opening, Origin, Outcome, Owner, Phase, Proposal,
+    Record, Site, State, Task, TaskId, TaskSpec, TaskStatus,
 };
 
 const MAX_NOTICES: usize = 10;
@@ -36,6 +36,7 @@ impl State {
                 (self.paused, self.pause_reason) = (false, None);
                 self.holds.clear();
                 self.planning.refusals = 0;
+                (self.branch.trouble, self.branch.may_adopt) = (None, self.branch.tip.is_some());
                 self.expire_goal_checks();
             }
             Change::BudgetExceeded { limit, .. } => drop(self.exceeded.insert(*limit)),
@@ -82,6 +83,29 @@ impl State {
                 self.set_phase(event, Phase::Cancelled { left_out_of_plan: *left_out_of_plan });
             }
 
+            Change::BaseChosen { base } => (self.branch.base, self.branch.trouble) = (Some(base.clone()), None),
+            Change::BranchOpened { base, tip } => {
+                (self.branch.base, self.branch.tip) = (Some(base.clone()), Some(tip.clone()))
+            }
+            Change::MergeResumed => self.change_task(event, |task| {
+                task.phase = Phase::Running;
+                task.attempts
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|attempt| (attempt.is_approved, attempt.ended_at) = (true, None));
+            }),
+            Change::Merged { work } => {
+                let merge = Box::new(Merge { goal: self.goal.id.clone(), work: (**work).clone() });
+                self.change_task(event, |task| task.merged = Some(merge));
+                self.branch.tip = Some(work.commit.clone());
+            }
+            Change::TipAdopted { tip } => {
+                self.branch.tip = Some(tip.clone());
+                self.expire_goal_checks();
+            }
+            Change::BranchTroubled { reason } => self.branch.trouble = Some(reason.clone()),
+            Change::BranchRetried => self.branch.trouble = None,
+
             Change::TasksProposed { tasks } => {
                 self.propose(Proposal { by: event.task_id.clone(), tasks: tasks.clone() })
             }
@@ -123,7 +147,7 @@ impl State {
             }
             Change::AgentErrored { agent, status } => self.change_agent(event, agent, |agent| agent.status = *status),
 
-            Change::ConfigChanged { config } => self.config = (**config).clone(),
+            Change::ConfigChanged { config } => (self.config, self.branch.trouble) = ((**config).clone(), None),
             Change::EditHeld { edit, loosens } => {
                 // The config file is never rewritten, so its latest save holds all of its edits.
                 self.held_edits.retain(|(held, _)| held.record != Record::Config || edit.record != Record::Config);
@@ -223,6 +247,7 @@ impl State {
             attempts_used: past.attempts,
             result: past.result,
             artifacts: past.artifacts,
+            merged: past.merged,
             created_at: past.created_at.unwrap_or_else(|| event.ts.to_string()),
             updated_at: past.updated_at.unwrap_or_else(|| event.ts.to_string()),
             rev: event.seq,
@@ -257,7 +282,10 @@ impl State {
             attempt.ended_at = Some(event.ts);
             freed = attempt.agent.clone();
         }
-        if let Some(agent) = freed {
+        // An attempt that went on after its approval gave its agent up before.
+        let holds_it =
+            |agent: &AgentId| self.agents.get(agent).is_some_and(|agent| agent.current_task == event.task_id);
+        if let Some(agent) = freed.filter(holds_it) {
             self.change_agent(event, &agent, |agent| (agent.status, agent.current_task) = (AgentStatus::Idle, None));
         }
         if after == TaskStatus::Done {
@@ -309,7 +337,9 @@ impl State {
                 number,
                 seq: event.seq,
                 agent: agent.cloned(),
-                takes_all: job.cli.is_some() && task.spec.scope.is_empty(),
+                takes_all: job.cli.is_some() && task.spec.scope.is_empty() && job.site.is_none(),
+                is_isolated: job.site.is_some(),
+                is_approved: false,
                 checks_only: !job.step.is_work(),
                 started_at: event.ts,
                 ended_at: None,
@@ -327,6 +357,10 @@ impl State {
 
     fn start_job(&mut self, job: &Job) {
         self.faults.values_mut().for_each(|fault| fault.job_has_run = true);
+        if let Some(site) = &job.site {
+            self.branch.worktrees.extend(job.task().cloned());
+            self.branch.has_lane |= site.is_in_lane();
+        }
         self.jobs.insert(job.id.clone(), job.clone());
     }
 
@@ -343,6 +377,17 @@ impl State {
         if outcome.spend != super::Spend::default() {
             self.goal_mut(event);
         }
+        if let Some(Site::Tidy(tidy)) = job.site.as_deref() {
+            let branch = &mut self.branch;
+            if outcome.ending.is_success() {
+                tidy.tasks.iter().for_each(|task| _ = branch.worktrees.remove(task));
+                branch.published.clone_from(&outcome.commit);
+                branch.evidence.retain(|earlier| earlier.step != job.step);
+                (branch.has_lane, branch.may_adopt) =
+                    (branch.has_lane && !tidy.closes, branch.may_adopt && !tidy.adopts);
+                return;
+            }
+        }
         let outcome = Outcome { ended: None, ..outcome.clone() };
         let evidence = Evidence {
             job: job.id,
@@ -356,6 +401,7 @@ impl State {
         match job.owner {
             Owner::Criterion(id) => self.goal.criteria.entry(id).or_default().evidence.push(evidence),
             Owner::Planner => self.planning.evidence.push(evidence),
+            Owner::Branch => self.branch.evidence.push(evidence),
             Owner::Task(_) => self.change_task(event, |task| {
                 if evidence.step.is_work() {
                     task.result = evidence.passed().then(|| evidence.outcome.tail.trim().into());

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::fields::{self, Fields};
 use super::text::nearest;
-use super::{Budget, FieldPath, Object, Prices, Problem, Role, Tuning, Usd, is_default, to_json};
+use super::{Budget, FieldPath, Isolation, Object, Prices, Problem, Role, Tuning, Usd, is_default, to_json};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -31,6 +31,8 @@ pub struct Config {
     pub defaults: Defaults,
     pub retry_delay_s: f64,
     pub unchecked: Unchecked,
+    #[serde(flatten)]
+    pub isolation: Isolation,
     /// Holds the machine back from idle sleep while there is work.
     pub keep_awake: bool,
     pub notify_desktop: bool,
@@ -142,6 +144,7 @@ impl Default for Config {
             defaults: Defaults::default(),
             retry_delay_s: 5.0,
             unchecked: Unchecked::Accept,
+            isolation: Isolation::default(),
             keep_awake: true,
             notify_desktop: true,
             notify_command: None,
@@ -164,8 +167,8 @@ impl Config {
     fn read_fields(fields: &mut Fields) -> Self {
         fields.ignore(&Self::IGNORED_KEYS);
         let usual = Self::default();
-        let command_or_blank = |value: &Value| if value == "" { Ok(None) } else { fields::command(value).map(Some) };
-        let dispatch_command = fields.take("dispatch_command", command_or_blank).flatten();
+
+        let dispatch_command = fields.take("dispatch_command", fields::command_or_blank).flatten();
         let role = |fields: &mut Fields, key| Role::read(key, fields.raw(key)?, fields.path.key(key), fields.problems);
         let reviewers = fields.items("review").into_iter().flatten();
         let review: Vec<Role> =
@@ -195,9 +198,10 @@ impl Config {
             defaults: Defaults::read(fields),
             retry_delay_s: fields.take("retry_delay_s", fields::seconds_or_zero).unwrap_or(usual.retry_delay_s),
             unchecked: fields.take("unchecked", fields::choice).unwrap_or(usual.unchecked),
+            isolation: Isolation::read(fields),
             keep_awake: fields.take("keep_awake", fields::flag).unwrap_or(usual.keep_awake),
             notify_desktop: fields.take("notify_desktop", fields::flag).unwrap_or(usual.notify_desktop),
-            notify_command: fields.take("notify_command", command_or_blank).flatten(),
+            notify_command: fields.take("notify_command", fields::command_or_blank).flatten(),
             watchdog: Watchdog::read(fields),
             extra: Object::new(),
         }

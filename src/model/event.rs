@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentId, AgentSpec, AgentStatus, Allowance, Clock, Config, CriterionId, Digest, Edit, Failure, Gate, GoalId,
-    GoalSpec, GoalStatus, Imported, Inherited, InputFile, Job, JobId, Limit, Moment, Obstacle, Origin, Outcome, Record,
-    Runtime, Spend, StopReason, TaskId, TaskSpec, Timestamp, is_default,
+    AgentId, AgentSpec, AgentStatus, Allowance, Candidate, Clock, Config, CriterionId, Digest, Edit, Failure, Gate,
+    GoalId, GoalSpec, GoalStatus, Imported, Inherited, InputFile, Job, JobId, Limit, Moment, Obstacle, Origin, Outcome,
+    Record, Runtime, Spend, StopReason, TaskId, TaskSpec, Timestamp, is_default,
 };
 
 /// The version of the log's format that this build writes, and the newest that it reads.
@@ -164,6 +164,29 @@ pub enum Change {
         reason: String,
     },
 
+    BaseChosen {
+        base: String,
+    },
+    /// `tip` is `base`, unless the branch holds work from before this log.
+    BranchOpened {
+        base: String,
+        tip: String,
+    },
+    /// The approved attempt goes on, to be put on the tip again.
+    MergeResumed,
+    /// The tip is now this work's commit.
+    Merged {
+        work: Box<Candidate>,
+    },
+    /// A person's own commits on the branch became its tip.
+    TipAdopted {
+        tip: String,
+    },
+    BranchTroubled {
+        reason: String,
+    },
+    BranchRetried,
+
     /// By the agent of the event's task, or with none by the planner.
     TasksProposed {
         tasks: Vec<TaskSpec>,
@@ -307,6 +330,13 @@ impl Event {
             | Change::ApprovalVoided
             | Change::Rejected { .. }
             | Change::BudgetWarned { .. }
+            | Change::BaseChosen { .. }
+            | Change::BranchOpened { .. }
+            | Change::MergeResumed
+            | Change::Merged { .. }
+            | Change::TipAdopted { .. }
+            | Change::BranchTroubled { .. }
+            | Change::BranchRetried
             | Change::TasksProposed { .. }
             | Change::ProposalsApproved { .. }
             | Change::ProposalsRejected { .. }

@@ -46,6 +46,10 @@ impl<'a> Fields<'a> {
         self.object.get(key).is_some_and(|value| !value.is_null())
     }
 
+    pub fn says(&self, key: &str, word: &str) -> bool {
+        self.object.get(key).is_some_and(|value| value == word)
+    }
+
     pub fn set(&mut self, key: &str, value: Value) {
         self.object.insert(key.to_owned(), value);
     }
@@ -175,6 +179,10 @@ pub fn command(value: &Value) -> Parsed<String> {
 }
 
 /// It goes on a command line, where it must not pass for an option.
+pub fn command_or_blank(value: &Value) -> Parsed<Option<String>> {
+    if value == "" { Ok(None) } else { command(value).map(Some) }
+}
+
 pub fn model(value: &Value) -> Parsed<String> {
     Some(id::<String>(value)?).filter(|name| !name.starts_with('-')).ok_or_else(|| "the name of a model".into())
 }

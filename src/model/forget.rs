@@ -8,6 +8,7 @@ impl State {
         self.notes = Vec::new();
         self.held_edits = Vec::new();
         self.planning.evidence = Vec::new();
+        self.branch.evidence = Vec::new();
         self.goal.trail = Vec::new();
         self.goal.spec.forget_past();
         self.goal.criteria.values_mut().for_each(|criterion| criterion.evidence = Vec::new());

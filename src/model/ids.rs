@@ -1,4 +1,4 @@
-//! Identifiers. An id is text: it becomes a file name only through `file_name`.
+//! Identifiers. An id is text: it becomes a file name only through `file_name`, and part of a git ref through `ref_name`.
 
 use std::fmt;
 
@@ -43,12 +43,20 @@ id!(
 );
 
 impl GoalId {
+    pub fn ref_name(&self) -> String {
+        ref_name(&self.0)
+    }
+
     pub fn file_name(&self) -> String {
         file_name(&self.0)
     }
 }
 
 impl TaskId {
+    pub fn ref_name(&self) -> String {
+        ref_name(&self.0)
+    }
+
     pub fn file_name(&self) -> String {
         file_name(&self.0)
     }
@@ -70,6 +78,14 @@ fn file_name(id: &str) -> String {
         return id.to_owned();
     }
     format!("{}~{}", super::text::slug(id, "id"), Digest::of(id).short())
+}
+
+/// As `file_name`, less what git forbids.
+fn ref_name(id: &str) -> String {
+    if file_name(id) == id && !id.contains("..") && !id.ends_with('.') && !id.ends_with(".lock") {
+        return id.to_owned();
+    }
+    format!("{}+{}", super::text::slug(id, "id"), Digest::of(id).short())
 }
 
 #[cfg(test)]

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::text::{counted, span_of_seconds};
+use super::text::{counted, listed, span_of_seconds};
 use super::{
-    Account, Allowance, Answer, Cli, CriterionId, Digest, Driver, JobId, Moment, Obstacle, Spend, TaskId, Timestamp,
-    is_default,
+    Account, Allowance, Answer, Candidate, Cli, CriterionId, Digest, Driver, JobId, Moment, Obstacle, Site, Spend,
+    TaskId, Timestamp, is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,6 +15,7 @@ pub enum Owner {
     Task(TaskId),
     Criterion(CriterionId),
     Planner,
+    Branch,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +26,9 @@ pub enum Step {
     Check,
     Review,
     Plan,
+    Merge,
+    Open,
+    Tidy,
 }
 
 impl Step {
@@ -50,6 +54,8 @@ pub enum StopReason {
     Cancelled,
     /// Its runtime is held.
     Runtime,
+    /// The sandbox cannot start.
+    Sandbox,
 }
 
 /// A job whose start is on record and whose end is not. Its process may not exist yet.
@@ -65,6 +71,9 @@ pub struct Job {
     /// The CLI's session to take up again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub session: Option<String>,
+    /// Missing in a shared workspace.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub site: Option<Box<Site>>,
     /// Names the boot and the `run/` folder. In any other, the job's files prove nothing.
     pub epoch: String,
     pub started_at: Timestamp,
@@ -80,7 +89,7 @@ impl Job {
     pub fn task(&self) -> Option<&TaskId> {
         match &self.owner {
             Owner::Task(task) => Some(task),
-            Owner::Criterion(_) | Owner::Planner => None,
+            Owner::Criterion(_) | Owner::Planner | Owner::Branch => None,
         }
     }
 }
@@ -126,6 +135,25 @@ pub enum Ending {
     Hindered {
         obstacle: Obstacle,
     },
+    /// The config's `setup` ended in this way, so the job itself did not run.
+    SetupFailed {
+        ending: Box<Ending>,
+    },
+    /// The sandbox could not start, so the job did not run.
+    NoSandbox {
+        error: String,
+    },
+    /// The work and the tip have both changed these.
+    Conflict {
+        files: Vec<String>,
+    },
+    OutOfScope {
+        files: Vec<String>,
+    },
+    /// The repository is not fit for this step, or git failed.
+    Refused {
+        error: String,
+    },
     /// Its supervisor died, so nobody knows how it went.
     #[default]
     Lost,
@@ -159,6 +187,11 @@ impl Ending {
             Self::Capped => "reached its allowance".into(),
             Self::SessionGone => "could not take up its earlier session".into(),
             Self::Hindered { obstacle } => format!("{}: {}", obstacle.cause.describe(), obstacle.reason),
+            Self::SetupFailed { ending } => format!("was stopped by `setup`, which {}", ending.describe()),
+            Self::NoSandbox { error } => format!("did not run: {error}"),
+            Self::Conflict { files } => format!("met a conflict in {}", listed(files)),
+            Self::OutOfScope { files } => format!("found changes outside the task's scope: {}", listed(files)),
+            Self::Refused { error } => format!("failed: {error}"),
             Self::Lost => "was lost with its supervisor".into(),
         }
     }
@@ -201,6 +234,18 @@ pub struct Outcome {
     /// Names the project's files as an agent found them, for its reviewers.
     #[serde(skip_serializing_if = "is_default")]
     pub base: Option<String>,
+    /// The commit that it ran on, in a worktree. For a tidy, where it left the ref.
+    #[serde(skip_serializing_if = "is_default")]
+    pub commit: Option<String>,
+    /// What a merge made.
+    #[serde(skip_serializing_if = "is_default")]
+    pub candidate: Option<Box<Candidate>>,
+    /// Conflicting files whose earlier work was left out of the agent's worktree, and which it did not change again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub not_redone: Vec<String>,
+    /// What a person should hear of, though the job went on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub warnings: Vec<String>,
     /// Lets a later heartbeat charge the time that the job ran without one.
     #[serde(skip)]
     pub ended: Option<Moment>,
@@ -227,17 +272,33 @@ impl Evidence {
     pub fn is_inconclusive(&self) -> bool {
         let ending = &self.outcome.ending;
         ending.is_a_pause()
-            || matches!(ending, Ending::Lost | Ending::Stopped | Ending::OutOfBudget | Ending::Hindered { .. })
+            || matches!(
+                ending,
+                Ending::Lost
+                    | Ending::Stopped
+                    | Ending::OutOfBudget
+                    | Ending::Hindered { .. }
+                    | Ending::NoSandbox { .. }
+            )
     }
 
     /// An agent ran, and nobody knows what that cost.
     pub fn is_unpriced(&self) -> bool {
         let got_through = match &self.outcome.ending {
-            Ending::CouldNotStart { .. } | Ending::SessionGone => false,
+            Ending::CouldNotStart { .. }
+            | Ending::SessionGone
+            | Ending::SetupFailed { .. }
+            | Ending::NoSandbox { .. }
+            | Ending::Refused { .. } => false,
             Ending::Hindered { .. } => self.outcome.spend.tokens.is_some(),
             _ => true,
         };
         self.step.is_by_an_agent() && got_through && self.outcome.spend.usd.is_none()
+    }
+
+    /// What it made, if it is a merge that passed.
+    pub fn candidate(&self) -> Option<&Candidate> {
+        self.outcome.candidate.as_deref().filter(|_| self.outcome.ending.is_success())
     }
 
     pub fn driver(&self) -> Driver {
@@ -259,7 +320,11 @@ impl Evidence {
                 format!("rejected the work with {}{}", counted(findings.len(), "finding"), first.unwrap_or_default())
             }
             Some(Answer::Unusable { errors, .. }) => format!("gave no verdict ({})", errors.join("; ")),
-            Some(Answer::Tasks { .. }) | None => self.outcome.ending.describe(),
+            Some(Answer::Tasks { .. }) | None => match self.candidate() {
+                Some(work) if work.is_empty() => "found no change".into(),
+                Some(work) => format!("put the work on the tip ({})", work.size()),
+                None => self.outcome.ending.describe(),
+            },
         }
     }
 
@@ -271,6 +336,9 @@ impl Evidence {
             Step::Check => format!("the check `{command}` {verdict}"),
             Step::Review => format!("the reviewer {verdict}"),
             Step::Plan => format!("the planner {verdict}"),
+            Step::Merge => format!("the merge {verdict}"),
+            Step::Open => format!("opening the branch {verdict}"),
+            Step::Tidy => format!("moving the branch {verdict}"),
         }
     }
 

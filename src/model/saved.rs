@@ -92,8 +92,19 @@ fn distinct<T: Clone + Eq + Hash>(mut items: Vec<T>) -> Vec<T> {
 }
 
 /// The keys of `task_spec`, for spotting a slip in a file that may hold any key.
-pub const TASK_KEYS: [&str; 9] =
-    ["description", "depends_on", "max_attempts", "command", "checks", "approval", "scope", "priority", "timeout_s"];
+pub const TASK_KEYS: [&str; 11] = [
+    "description",
+    "depends_on",
+    "max_attempts",
+    "command",
+    "checks",
+    "approval",
+    "scope",
+    "profile",
+    "may_change_tests",
+    "priority",
+    "timeout_s",
+];
 
 pub fn task_spec(id: TaskId, fields: &mut Fields) -> TaskSpec {
     let named_or_blank = |value: &Value| if value == "" { Ok(None) } else { fields::id(value).map(Some) };
@@ -109,7 +120,8 @@ pub fn task_spec(id: TaskId, fields: &mut Fields) -> TaskSpec {
         checks: fields.list("checks", fields::command).unwrap_or_default(),
         approval: fields.take("approval", fields::choice),
         hold: fields.take("hold", fields::filled_text),
-        scope: Scope(fields.list("scope", Scope::parse_glob).unwrap_or_default()),
+        scope: Scope::read(fields),
+        may_change_tests: Scope(fields.list("may_change_tests", Scope::parse_glob).unwrap_or_default()),
         priority: fields.take("priority", fields::whole(i32::MIN.into())).unwrap_or_default(),
         timeout_s: fields.time("timeout_s", "timeout"),
         capabilities: fields.list("capabilities", fields::id).unwrap_or_default(),
@@ -133,6 +145,7 @@ fn read_task(mut fields: Fields) -> Option<SavedTask> {
         attempts: fields.take("attempts", fields::whole(0)).unwrap_or_default(),
         verified: false,
         done_in_plan: false,
+        merged: None,
         result: fields.take("result", fields::anything),
         artifacts: fields.list("artifacts", fields::anything).unwrap_or_default(),
         created_at: fields.take("created_at", fields::text),

@@ -1,12 +1,15 @@
 //! The paths that a task may write, and whether two tasks could write the same one.
 
+use std::path::Path;
+
 use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::fields::{self, Parsed};
+use super::fields::{self, Fields, Parsed};
 
-/// Globs, relative to the folder where commands run. A glob that names a folder covers all inside it.
+/// Globs, relative to the folder where commands run. A glob that names a folder covers all inside it,
+/// and one that starts with `!` leaves out what it matches.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Scope(pub Vec<String>);
@@ -14,7 +17,8 @@ pub struct Scope(pub Vec<String>);
 impl Scope {
     pub fn parse_glob(value: &Value) -> Parsed<String> {
         let glob = fields::id::<String>(value)?;
-        if glob.starts_with('/') || glob.split('/').any(|part| part == "..") {
+        let paths = glob.strip_prefix('!').unwrap_or(&glob);
+        if paths.starts_with('/') || paths.split('/').any(|part| part == "..") {
             return Err("a path inside the project, such as \"src/**\"".into());
         }
         GlobBuilder::new(&glob).build().map_err(|error| format!("a glob ({})", error.kind()))?;
@@ -30,19 +34,84 @@ impl Scope {
         self.0.is_empty()
     }
 
-    /// Errs toward yes: a needless wait costs time, and a missed overlap costs work.
-    pub fn may_overlap(&self, other: &Self) -> bool {
-        self.0.iter().any(|ours| other.0.iter().any(|theirs| globs_may_overlap(ours, theirs)))
+    /// What it takes in, before anything is left out.
+    pub fn included(&self) -> Vec<&str> {
+        let included: Vec<&str> = self.0.iter().map(String::as_str).filter(|glob| !glob.starts_with('!')).collect();
+        match self.excluded().next() {
+            _ if self.excluded().any(|glob| glob == "**") => Vec::new(),
+            Some(_) if included.is_empty() => vec!["**"],
+            _ => included,
+        }
     }
 
-    pub fn matcher(&self) -> GlobSet {
-        let patterns =
-            self.0.iter().map(|glob| parts(glob).collect::<Vec<_>>().join("/")).flat_map(|glob| {
-                if glob.is_empty() { vec!["**".to_owned()] } else { vec![format!("{glob}/**"), glob] }
-            });
-        let globs = patterns.filter_map(|glob| GlobBuilder::new(&glob).literal_separator(true).build().ok());
-        GlobSet::new(globs).unwrap_or_default()
+    pub fn excluded(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|glob| glob.strip_prefix('!'))
     }
+
+    pub fn is_read_only(&self) -> bool {
+        !self.is_empty() && self.included().is_empty()
+    }
+
+    /// Errs toward yes: a needless wait costs time, and a missed overlap costs work.
+    pub fn may_overlap(&self, other: &Self) -> bool {
+        let theirs = other.included();
+        self.included().iter().any(|ours| theirs.iter().any(|theirs| globs_may_overlap(ours, theirs)))
+    }
+
+    /// Says whether a path is within it. An empty scope matches nothing.
+    pub fn matcher(&self) -> impl Fn(&Path) -> bool + use<> {
+        let (included, excluded) = (glob_set(self.included()), glob_set(self.excluded()));
+        move |path| !path.starts_with("..") && included.is_match(path) && !excluded.is_match(path)
+    }
+
+    /// Whether a task with this scope may write `path`. With none, it may write anywhere.
+    pub fn allows(&self, path: &Path) -> bool {
+        self.is_empty() || self.matcher()(path)
+    }
+}
+
+/// A scope in a word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Profile {
+    ReadOnly,
+    DocsOnly,
+    Scoped,
+}
+
+const DOCS: [&str; 6] = ["docs", "doc", "**/*.md", "**/*.mdx", "**/*.rst", "**/*.adoc"];
+
+impl Scope {
+    /// A task's `scope`, or what its `profile` stands for.
+    pub(super) fn read(fields: &mut Fields) -> Self {
+        let written = Self(fields.list("scope", Self::parse_glob).unwrap_or_default());
+        let globs: &[&str] = match fields.take("profile", fields::choice) {
+            Some(Profile::ReadOnly) => &["!**"],
+            Some(Profile::DocsOnly) => &DOCS,
+            Some(Profile::Scoped) if written.is_empty() => {
+                fields.complain("profile", "the profile `scoped` needs a `scope`", "add one, such as [\"src/cart\"]");
+                return written;
+            }
+            Some(Profile::Scoped) | None => return written,
+        };
+        if written.0.iter().any(|glob| !glob.starts_with('!')) {
+            fields.complain(
+                "profile",
+                "this profile sets the scope itself",
+                "leave out `scope`, or use the profile `scoped`",
+            );
+        }
+        Self(globs.iter().map(|glob| (*glob).to_owned()).chain(written.0).collect())
+    }
+}
+
+fn glob_set<'a>(globs: impl IntoIterator<Item = &'a str>) -> GlobSet {
+    let patterns = globs
+        .into_iter()
+        .map(|glob| parts(glob).collect::<Vec<_>>().join("/"))
+        .flat_map(|glob| if glob.is_empty() { vec!["**".to_owned()] } else { vec![format!("{glob}/**"), glob] });
+    let globs = patterns.filter_map(|glob| GlobBuilder::new(&glob).literal_separator(true).build().ok());
+    GlobSet::new(globs).unwrap_or_default()
 }
 
 fn parts(glob: &str) -> impl Iterator<Item = &str> {

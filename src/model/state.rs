@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::index::Index;
 use super::{
-    Agent, AgentId, Config, Edit, Fault, Goal, Imported, InputFile, Job, JobId, Limit, Moment, Obstacle, Planning,
-    Proposal, Runtime, Spend, Task, TaskId, Timestamp, is_default,
+    Agent, AgentId, Branch, Config, Edit, Fault, Goal, Imported, InputFile, Job, JobId, Limit, Moment, Obstacle,
+    Planning, Proposal, Runtime, Spend, Task, TaskId, Timestamp, is_default,
 };
 
 /// The goal's own wall clock, which stands still while nothing but a person could move things on.
@@ -53,6 +53,7 @@ pub struct State {
     /// Set while the last plan applied is another tool's.
     pub imported: Option<Imported>,
     pub jobs: BTreeMap<JobId, Job>,
+    pub branch: Branch,
 
     pub paused: bool,
     /// Why we paused it, when no person did.

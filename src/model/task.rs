@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::cold::Cold;
 use super::{
-    AgentId, CriterionId, Digest, Evidence, History, Moment, Object, Scope, Spend, TaskId, Timestamp, is_default,
+    AgentId, Candidate, CriterionId, Digest, Evidence, History, Merge, Moment, Object, Scope, Spend, TaskId, Timestamp,
+    is_default,
 };
 
 /// The part of a task that people write.
@@ -43,6 +44,9 @@ pub struct TaskSpec {
     pub hold: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub scope: Scope,
+    /// Where the test guard lets anything pass.
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_change_tests: Scope,
     #[serde(skip_serializing_if = "is_default")]
     pub priority: i32,
     #[serde(skip_serializing_if = "is_default")]
@@ -172,6 +176,10 @@ pub enum Cause {
     Lost,
     Rejected,
     Review,
+    Setup,
+    Conflict,
+    Scope,
+    Merge,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -196,6 +204,8 @@ pub struct Inherited {
     #[serde(skip_serializing_if = "is_default")]
     pub artifacts: Vec<Value>,
     #[serde(skip_serializing_if = "is_default")]
+    pub merged: Option<Box<Merge>>,
+    #[serde(skip_serializing_if = "is_default")]
     pub created_at: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub updated_at: Option<String>,
@@ -212,6 +222,12 @@ pub struct Attempt {
     /// Its agent may write anywhere in a folder that others share, so nothing with a scope runs beside it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub takes_all: bool,
+    /// It works in a worktree, and its work must be merged.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_isolated: bool,
+    /// A person has accepted its work, which has yet to be merged.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_approved: bool,
     /// Verifies a person's own fix, and so runs no work.
     #[serde(default, skip_serializing_if = "is_default")]
     pub checks_only: bool,
@@ -253,6 +269,8 @@ pub struct Task {
     pub result: Option<Value>,
     #[serde(skip_serializing_if = "is_default")]
     pub artifacts: Vec<Value>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub merged: Option<Box<Merge>>,
     pub created_at: String,
     pub updated_at: String,
     pub rev: u64,
@@ -318,6 +336,15 @@ impl Task {
     /// The jobs of its latest attempt that are over.
     pub fn evidence(&self) -> &[Evidence] {
         self.attempts.last().map_or(&[], |attempt| &attempt.evidence)
+    }
+
+    pub fn is_isolated(&self) -> bool {
+        self.attempts.last().is_some_and(|attempt| attempt.is_isolated)
+    }
+
+    /// Its latest attempt's work, as last put on a tip.
+    pub fn candidate(&self) -> Option<&Candidate> {
+        self.evidence().iter().rev().find_map(Evidence::candidate)
     }
 
     /// What `assignee` showed just after event `seq`: the chosen agent, or else the latest to work on it.

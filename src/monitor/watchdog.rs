@@ -35,7 +35,7 @@ impl Bounds {
             let (file, workspace) = (file.display(), self.workspace.display());
             return within(&self.project).map(|_| format!("aos: {file} is outside this task's folder, {workspace}."));
         };
-        (!self.scope.matcher().is_match(relative)).then(|| {
+        (!self.scope.allows(relative)).then(|| {
             format!(
                 "aos: {} is outside this task's scope, which is {}. Leave it as it is, and do not change it another way. \
                  If the task cannot be done without it, say so.",

@@ -14,6 +14,8 @@ use crate::engine::plan::Plan;
 use crate::model::{Problem, State};
 use crate::store::source::{BadInput, Source};
 
+pub const USUAL_NAME: &str = "plan.toml";
+
 pub struct PlanFile {
     pub plan: Plan,
     /// How it was read, if it is another tool's.

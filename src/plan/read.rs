@@ -79,6 +79,10 @@ fn defaults(plan: &mut Fields) -> Object {
         fields.complain(key, format!("`{key}` cannot have a default"), "set it in each task");
     }
     fields.ignore(&["done"]);
+    // Here it means that each task must have a scope.
+    if fields.says("profile", "scoped") {
+        fields.ignore(&["profile"]);
+    }
     let _: TaskSpec = saved::task_spec(TaskId::default(), &mut fields);
     fields.refuse_rest();
     value.as_object().filter(|_| plan.problems.len() == faults_before).cloned().unwrap_or_default()
@@ -90,6 +94,8 @@ fn fill_in(task: &mut Fields, defaults: &Object) {
             // A command's exit code is its check.
             "checks" => task.has("checks") || task.has("command"),
             "timeout" | "timeout_s" => task.has("timeout") || task.has("timeout_s"),
+            "scope" if task.says("profile", "scoped") => task.has("scope"),
+            "scope" | "profile" => task.has("scope") || task.has("profile"),
             key => task.has(key),
         };
         if !is_settled {

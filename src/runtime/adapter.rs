@@ -74,6 +74,25 @@ pub struct Traits {
     pub login_probe: &'static [&'static str],
 }
 
+/// What a CLI keeps in the user's home, and so must write even in a sandbox.
+#[derive(Default)]
+pub struct Home {
+    pub folders: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
+    /// Inside those folders, but read-only: they can name commands that the user's own next session would run.
+    pub settings: Vec<PathBuf>,
+}
+
+impl Home {
+    pub fn in_one(folder: PathBuf, settings: &[&str]) -> Self {
+        Self {
+            settings: settings.iter().map(|name| folder.join(name)).collect(),
+            folders: vec![folder],
+            files: Vec::new(),
+        }
+    }
+}
+
 /// The most promising first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Login {
@@ -91,6 +110,8 @@ pub trait Adapter: Sync {
 
     /// `probe` is what `login_probe` printed, if that succeeded.
     fn login(&self, probe: Option<&str>) -> Login;
+
+    fn home(&self) -> Home;
 
     fn invocation(&self, call: &Call) -> Invocation;
 

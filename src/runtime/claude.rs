@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::adapter::{self, Adapter, Call, Dollars, Invocation, Login, Traits, count, items, text};
+use super::adapter::{self, Adapter, Call, Dollars, Home, Invocation, Login, Traits, count, items, text};
 use super::run::{Finish, Run};
 use super::tally::{Tally, Usage};
 use crate::model::{Access, Cli, Hindrance, Obstacle, Timestamp, Tokens, Usd};
@@ -65,6 +65,12 @@ impl Adapter for Claude {
     }
 
     /// Tools are allowed by name, since skipping permissions is refused to root.
+    fn home(&self) -> Home {
+        let home =
+            Home::in_one(adapter::home_folder("CLAUDE_CONFIG_DIR", ".claude"), &["settings.json", "plugins", "hooks"]);
+        Home { files: vec![adapter::home_folder("CLAUDE_CONFIG_DIR", "").join(".claude.json")], ..home }
+    }
+
     fn invocation(&self, call: &Call) -> Invocation {
         let (mut allowed, mut denied) = match call.cli.access {
             Access::Full => (vec!["Read", "Bash"], vec![]),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::adapter::{self, Adapter, Call, Dollars, Invocation, Login, Traits, count, items, text};
+use super::adapter::{self, Adapter, Call, Dollars, Home, Invocation, Login, Traits, count, items, text};
 use super::run::Run;
 use super::tally::Usage;
 use crate::model::{Access, Cli, Hindrance, Obstacle, Timestamp, Tokens};
@@ -41,6 +41,10 @@ impl Adapter for Codex {
             true => Login::Unknown,
             false => Login::Missing,
         }
+    }
+
+    fn home(&self) -> Home {
+        Home::in_one(adapter::home_folder("CODEX_HOME", ".codex"), &["config.toml"])
     }
 
     fn invocation(&self, call: &Call) -> Invocation {

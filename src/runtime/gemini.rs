@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::adapter::{self, Adapter, Call, Dollars, Invocation, Login, Traits, count, text};
+use super::adapter::{self, Adapter, Call, Dollars, Home, Invocation, Login, Traits, count, text};
 use super::run::Run;
 use super::tally::Usage;
 use crate::model::{Access, Cli, Hindrance, Obstacle, Tokens};
@@ -38,6 +38,10 @@ impl Adapter for Gemini {
     }
 
     /// With nobody to ask, it drops each tool that its mode does not approve.
+    fn home(&self) -> Home {
+        Home::in_one(adapter::home_folder("GEMINI_CLI_HOME", "").join(".gemini"), &["settings.json", "extensions"])
+    }
+
     fn invocation(&self, call: &Call) -> Invocation {
         let mode = match call.cli.access {
             Access::Full => "yolo",

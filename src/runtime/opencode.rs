@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::adapter::{self, Adapter, Call, Dollars, Invocation, Login, Traits, count, text};
+use super::adapter::{self, Adapter, Call, Dollars, Home, Invocation, Login, Traits, count, text};
 use super::run::Run;
 use super::tally::Usage;
 use crate::model::{Access, Cli, Hindrance, Obstacle, Tokens, Usd};
@@ -42,6 +42,15 @@ impl Adapter for Opencode {
     }
 
     /// No permission is left at "ask", since a question that nobody answers ends the run in silence.
+    fn home(&self) -> Home {
+        let places =
+            [("XDG_DATA_HOME", ".local/share"), ("XDG_STATE_HOME", ".local/state"), ("XDG_CACHE_HOME", ".cache")];
+        let config = adapter::home_folder("XDG_CONFIG_HOME", ".config").join("opencode");
+        let mut home = Home::in_one(config, &["opencode.json", "opencode.jsonc", "plugin", "plugins"]);
+        home.folders.extend(places.map(|(variable, usual)| adapter::home_folder(variable, usual).join("opencode")));
+        home
+    }
+
     fn invocation(&self, call: &Call) -> Invocation {
         let rule = |is_allowed| if is_allowed { "allow" } else { "deny" };
         let (access, web) = (call.cli.access, rule(call.cli.network));

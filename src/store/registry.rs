@@ -9,9 +9,14 @@ use anyhow::{Context, Result};
 use super::{Root, files};
 use crate::model::Digest;
 
-fn folder() -> Option<PathBuf> {
+/// What aos keeps for this user, outside any root.
+pub fn user_folder() -> Option<PathBuf> {
     let named = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
-    Some(named.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("aos/roots"))
+    Some(named.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("aos"))
+}
+
+fn folder() -> Option<PathBuf> {
+    Some(user_folder()?.join("roots"))
 }
 
 /// Names a root in a file name or an address.

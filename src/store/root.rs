@@ -100,6 +100,12 @@ impl Root {
         [self.state(), self.run(""), self.artifacts(), self.archive()]
     }
 
+    /// `own_folders`, with the config and whatever else lies in a root that has a folder to itself.
+    pub fn own_files(&self) -> Vec<PathBuf> {
+        let rest = if self.dir == self.workdir() { self.dir.join("heartbeat") } else { self.dir.clone() };
+        self.own_folders().into_iter().chain([rest]).collect()
+    }
+
     /// Makes the folders that writing needs. It does not bring back a project that has been deleted.
     pub fn prepare(&self) -> Result<()> {
         anyhow::ensure!(self.workdir().is_dir(), "{} does not exist", self.workdir().display());

@@ -2,8 +2,10 @@
 
 use crate::engine;
 use crate::model::text::{counted, excerpt, listed};
-use crate::model::{Access, Cli, Driver, Gate, Limit, Runtime, State, Unchecked};
+use crate::model::{Access, Cli, Driver, Gate, Limit, Runtime, Sandbox, State, Unchecked};
 use crate::runtime::{self, Dollars};
+
+const KEEPS_NETWORK: &str = "it must reach its model, so the sandbox leaves its network on";
 
 #[derive(Default)]
 pub struct Briefing {
@@ -21,6 +23,16 @@ impl Briefing {
         for (part, driver) in engine::cast(state).into_iter().filter(|_| has_agent_work || may_plan) {
             briefing.introduce(state, part, &driver);
         }
+        if engine::branch::is_used(state) {
+            briefing.facts.push((
+                "branch",
+                format!(
+                    "{}, by way of worktrees; your checkout is left alone, and nothing is pushed",
+                    state.goal.id.branch()
+                ),
+            ));
+        }
+        briefing.facts.extend(state.config.isolation.sandbox.as_ref().map(|settings| ("sandbox", sandbox(settings))));
         briefing.facts.push(("cap", cap(state)));
         briefing.facts.push(("gates", gates(state)));
         briefing
@@ -48,6 +60,9 @@ impl Briefing {
             .into_iter()
             .map(String::from)
             .chain(money(state, cli))
+            .chain(
+                state.config.isolation.sandbox.iter().filter(|sandbox| !sandbox.network).map(|_| KEEPS_NETWORK.into()),
+            )
             .chain(inherited_keys(cli.runtime));
         all.for_each(|caution| self.caution(format!("{}: {caution}", cli.runtime)));
     }
@@ -57,6 +72,12 @@ impl Briefing {
             self.cautions.push(text);
         }
     }
+}
+
+fn sandbox(settings: &Sandbox) -> String {
+    let also: String = settings.writable.iter().map(|path| format!(", {path}")).collect();
+    let network = if settings.network { "" } else { "; commands and checks have no network" };
+    format!("jobs write only their workspace, artifacts{also} and temporary files{network}")
 }
 
 fn powers(cli: &Cli) -> String {

@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::Waiting;
 use crate::engine::{Observed, Refusal};
 use crate::model::{
-    AgentId, Attempt, CriterionId, Evidence, Failure, Job, JobId, Now, Outcome, Owner, Spend, State, Step, TaskId,
-    Timestamp, records,
+    AgentId, Attempt, CriterionId, Evidence, Failure, Job, JobId, Merge, Now, Outcome, Owner, Spend, State, Step,
+    TaskId, Timestamp, records,
 };
 use crate::store::Root;
 
@@ -18,6 +18,10 @@ pub struct TaskDetail {
     pub waiting: Option<Waiting>,
     pub attempts: Vec<AttemptView>,
     pub notes: Vec<String>,
+    /// Its commit on the branch.
+    pub merged: Option<Box<Merge>>,
+    /// Its own branch, while its work is there alone.
+    pub branch: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -88,6 +92,8 @@ impl TaskDetail {
             waiting: Waiting::of(state, seen, task, now),
             attempts,
             notes: notes.map(|note| note.text.clone()).collect(),
+            merged: task.merged.clone(),
+            branch: (task.is_isolated() && !task.is_done()).then(|| state.goal.id.work_branch(id)),
         })
     }
 }
@@ -107,7 +113,7 @@ impl AttemptView {
     }
 }
 
-/// Every job of the task, or else the criterion or the `planner`, called `name`: oldest first, each with its attempt's number.
+/// Every job of the task, or else the criterion, the `planner` or the `branch`, called `name`: oldest first, each with its attempt's number.
 pub fn jobs_of(state: &State, name: &str) -> Result<Vec<(u32, JobView)>, Refusal> {
     let (task, criterion) = (TaskId::from(name), CriterionId::from(name));
     let is_criterion =
@@ -118,6 +124,8 @@ pub fn jobs_of(state: &State, name: &str) -> Result<Vec<(u32, JobView)>, Refusal
         (Owner::Criterion(criterion), jobs)
     } else if name == "planner" && !state.tasks.contains_key(&task) {
         (Owner::Planner, state.planning.evidence.iter().map(|evidence| (1, evidence.into())).collect())
+    } else if name == "branch" && !state.tasks.contains_key(&task) {
+        (Owner::Branch, state.branch.evidence.iter().map(|evidence| (1, evidence.into())).collect())
     } else {
         let attempts = Refusal::unless_known(state, &task)?.attempts.iter();
         let jobs =

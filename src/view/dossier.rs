@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::TaskDetail;
+use super::{Diff, TaskDetail};
 use crate::engine::gate::{self, Subject};
 use crate::engine::{Observed, Refusal};
 use crate::job::{JobFiles, read_tail};
@@ -26,6 +26,8 @@ pub struct Dossier {
 struct Approval {
     subject: Subject,
     hash: Digest,
+    /// Of the commit that `subject` names.
+    diff: Option<Diff>,
 }
 
 impl Dossier {
@@ -33,7 +35,10 @@ impl Dossier {
         let task = Refusal::unless_known(state, id)?;
         let at_gate = task.awaits_leave_to_start() || matches!(task.phase, Phase::NeedsReview { .. });
         let subject = at_gate.then(|| gate::subject(state, id, workspace::commit(root.workdir()).as_ref()).ok());
-        let approval = subject.flatten().map(|subject| Approval { hash: subject.hash(), subject });
+        let approval = subject.flatten().map(|subject| {
+            let diff = subject.candidate.as_ref().and_then(|_| Diff::of(root, state, id).ok());
+            Approval { hash: subject.hash(), subject, diff }
+        });
         let actions = actions(state, task, approval.is_some());
         Ok(Self { detail: TaskDetail::of(root, state, id, clock::now())?, approval, actions })
     }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::engine::holds;
 use crate::model::text::{counted, excerpt, listed, span_of_seconds};
-use crate::model::{Actor, Change, Event, Gate, Job, Origin, Spend, Step, StopReason, Timestamp};
+use crate::model::{Actor, Change, Ending, Event, Gate, Job, Origin, Spend, Step, StopReason, Timestamp, short_commit};
 use crate::store::log::Entry;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -123,6 +123,21 @@ fn words(event: &Event) -> (Tone, String) {
         Change::ApprovalVoided => (Attention, "its approval is void: what it covered has changed".into()),
         Change::Rejected { reason, .. } => (Routine, format!("rejected: {reason}")),
 
+        Change::BaseChosen { base } => (Routine, format!("the branch is to begin at {}", short_commit(base))),
+        Change::BranchOpened { tip, .. } => (Plain, format!("the goal's branch begins at {}", short_commit(tip))),
+        Change::MergeResumed => (Plain, "the tip has moved since its checks, so they run again".into()),
+        Change::Merged { work } => match work.suspicions.first() {
+            Some(flagged) => {
+                (Attention, format!("merged as {} ({}), flagged: {flagged}", short_commit(&work.commit), work.size()))
+            }
+            None => (Good, format!("merged as {} ({})", short_commit(&work.commit), work.size())),
+        },
+        Change::TipAdopted { tip } => {
+            (Plain, format!("your own commits, up to {}, are now part of the branch", short_commit(tip)))
+        }
+        Change::BranchTroubled { reason } => (Bad, reason.clone()),
+        Change::BranchRetried => (Routine, "the branch is tried again".into()),
+
         Change::TasksProposed { tasks } => (
             Attention,
             format!("proposed {}: {}", counted(tasks.len(), "task"), listed(tasks.iter().map(|task| &task.id))),
@@ -138,11 +153,17 @@ fn words(event: &Event) -> (Tone, String) {
         Change::RuntimeReleased { runtime } => (Plain, format!("{runtime} may be tried again")),
 
         Change::JobStarted { job } => {
-            (if job.task().is_some() && job.step == Step::Check { Routine } else { Plain }, doing(job))
+            let is_routine =
+                job.step == Step::Tidy || (job.task().is_some() && matches!(job.step, Step::Check | Step::Merge));
+            (if is_routine { Routine } else { Plain }, doing(job))
         }
         Change::AllowanceSet { allowance, .. } => (Routine, format!("its allowance is now {}", amounts(*allowance))),
         Change::JobStopping { job, reason } => (Routine, format!("job {job} is being stopped {}", why(*reason))),
-        Change::JobEnded { job, outcome } if event.task_id.is_none() && !outcome.ending.is_success() => {
+        Change::JobEnded { job, outcome }
+            if event.task_id.is_none()
+                && !outcome.ending.is_success()
+                && !matches!(outcome.ending, Ending::Refused { .. }) =>
+        {
             (Bad, format!("the goal's job {job} {}", outcome.ending.describe()))
         }
         Change::JobEnded { job, outcome } => (Routine, format!("job {job} {}", outcome.ending.describe())),
@@ -192,6 +213,9 @@ fn doing(job: &Job) -> String {
         Step::Check => "checking",
         Step::Review => "reviewing with",
         Step::Plan => "planning with",
+        Step::Merge => "putting its work on",
+        Step::Open => "opening",
+        Step::Tidy => "moving",
     };
     format!("{verb} `{}`", excerpt(&job.command, 60))
 }
@@ -202,6 +226,7 @@ fn why(reason: StopReason) -> &'static str {
         StopReason::Budget => "by the budget",
         StopReason::Cancelled => "by a cancel",
         StopReason::Runtime => "by a hold on its runtime",
+        StopReason::Sandbox => "for want of a sandbox",
     }
 }
 

@@ -1,5 +1,6 @@
 //! The one read model that every front end shows. Its text is raw: a front end makes it safe for its own medium.
 
+mod branch;
 mod briefing;
 mod cards;
 mod detail;
@@ -17,6 +18,7 @@ mod search;
 mod sessions;
 mod theirs;
 
+pub use branch::{BranchView, Diff, patch, worktrees};
 pub use briefing::{Briefing, inherited_keys};
 pub use detail::{AttemptView, JobView, TaskDetail, jobs_of};
 pub use diagram::{Diagram, Node};

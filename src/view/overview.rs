@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::BranchView;
 use crate::engine::{self, Need, Observed, Sighting, budget, holds};
 use crate::job::JobFiles;
 use crate::model::text::{counted, excerpt};
@@ -25,6 +26,7 @@ pub struct Overview {
     pub criteria: Vec<CriterionView>,
     pub budget: Vec<Meter>,
     pub heartbeat: Pulse,
+    pub branch: Option<BranchView>,
     pub needs: Vec<Need>,
     pub holds: Vec<Held>,
     pub running: Vec<Running>,
@@ -123,6 +125,7 @@ impl Overview {
             criteria: criteria.map(|c| CriterionView { text: c.text.clone(), met: goal.is_met(&c.id) }).collect(),
             budget: Meter::all(state, seen, now),
             heartbeat,
+            branch: BranchView::of(state),
             needs: engine::needs(state, engine::budget_time(state, seen, now)),
             holds: state.holds.iter().filter(|_| !state.has_ended()).map(held).collect(),
             running: Running::all(root, state, seen),
@@ -202,9 +205,15 @@ impl Running {
             Some(Sighting::NotBegun) if !seen.attended => Some("waits for a heartbeat to start it".into()),
             _ if job.step == Step::Check => Some(format!("checking `{}`", excerpt(&job.command, 80))),
             _ => {
-                let doing = [(Step::Review, "in review"), (Step::Plan, "planning")]
-                    .into_iter()
-                    .find(|(step, _)| *step == job.step);
+                let doing = [
+                    (Step::Review, "in review"),
+                    (Step::Plan, "planning"),
+                    (Step::Merge, "merging"),
+                    (Step::Open, "opening its branch"),
+                    (Step::Tidy, "moving its branch"),
+                ]
+                .into_iter()
+                .find(|(step, _)| *step == job.step);
                 let words = report.text.filter(|text| !text.is_empty());
                 doing
                     .map(|(_, doing)| doing.to_owned())
@@ -231,7 +240,7 @@ impl Running {
     pub fn name(&self) -> String {
         match &self.owner {
             Owner::Task(task) => task.to_string(),
-            Owner::Criterion(_) | Owner::Planner => "the goal".into(),
+            Owner::Criterion(_) | Owner::Planner | Owner::Branch => "the goal".into(),
         }
     }
 }

@@ -47,6 +47,8 @@ pub struct TaskReport {
     /// The command and checks of its latest attempt.
     pub evidence: Vec<Proof>,
     pub artifacts: Vec<Value>,
+    /// On the branch.
+    pub commit: Option<String>,
     pub failures: Vec<Setback>,
     /// The end of what its agent last printed.
     pub closing_words: Option<String>,
@@ -60,6 +62,8 @@ pub struct Proof {
     pub passed: bool,
     pub ending: String,
     pub output_sha256: Option<Digest>,
+    /// What it ran on, in a worktree.
+    pub commit: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -104,6 +108,7 @@ impl TaskReport {
             duration_ms: jobs().map(|job| job.outcome.duration_ms).sum(),
             spend: task.spend(),
             unpriced_jobs: jobs().filter(|job| job.is_unpriced()).count(),
+            commit: task.merged.as_ref().map(|merge| merge.work.commit.clone()),
             evidence: proofs(task.attempts.last().map_or(&[], |attempt| &attempt.evidence)),
             artifacts: task.artifacts.clone(),
             failures: task.attempts.iter().filter_map(setback).collect(),
@@ -123,9 +128,13 @@ fn proofs(jobs: &[Evidence]) -> Vec<Proof> {
         command: job.command.clone(),
         passed: job.passed(),
         ending: job.verdict(),
+        commit: job.outcome.commit.clone(),
         output_sha256: job.outcome.log.as_ref().map(|log| log.sha256.clone()),
     };
-    jobs.iter().filter(|job| job.step != Step::Agent && !job.is_inconclusive()).map(proof).collect()
+    jobs.iter()
+        .filter(|job| !matches!(job.step, Step::Agent | Step::Merge) && !job.is_inconclusive())
+        .map(proof)
+        .collect()
 }
 
 /// The lines with a sign in them, and the items of a list whose heading has one.

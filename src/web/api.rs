@@ -15,7 +15,7 @@ use super::projects::Chosen;
 use crate::heartbeat::NO_GOAL;
 use crate::model::{JobId, TaskId};
 use crate::store::{Root, Snapshot, clock};
-use crate::view::{self, Dossier, EventQuery, Frame, Output, Overview};
+use crate::view::{self, Diff, Dossier, EventQuery, Frame, Output, Overview};
 
 /// The document that `aos status --json` prints, read the same way.
 pub fn whole_state(root: &Root) -> Answer<Value> {
@@ -62,6 +62,13 @@ pub async fn task(Chosen(project): Chosen, Query(Task { id, at }): Query<Task>) 
             None => project.follow(|root| root.snapshot().map(|now| Dossier::live(&project.root, now.state(), &id)))?,
         };
         dossier.map(Json).map_err(Failure::not_found)
+    })
+    .await
+}
+
+pub async fn diff(Chosen(project): Chosen, Query(Task { id, .. }): Query<Task>) -> Answer<Json<Diff>> {
+    blocking(move || {
+        Diff::of(&project.root, Snapshot::load(&project.root)?.state(), &id).map(Json).map_err(Failure::not_found)
     })
     .await
 }

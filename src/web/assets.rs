@@ -41,6 +41,7 @@ const FILES: &[(&str, &str)] = &embedded![
     "views/agents.js",
     "views/attempts.js",
     "views/board.js",
+    "views/diff.js",
     "views/drawer.js",
     "views/events.js",
     "views/graph.js",

@@ -68,6 +68,7 @@ impl Server {
             .route("/api/feed", get(feed::feed))
             .route("/api/replay", get(api::replay))
             .route("/api/task", get(api::task))
+            .route("/api/diff", get(api::diff))
             .route("/api/output", get(api::output))
             .route("/api/events", get(api::events))
             .route("/api/summary", get(api::summary))

@@ -1,8 +1,9 @@
 //! Runs the `git` program.
 
 use std::ffi::OsStr;
-use std::io::{Read, Seek};
-use std::path::Path;
+use std::io::{Read, Seek, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
@@ -39,6 +40,29 @@ impl Git {
         self
     }
 
+    pub fn setting(mut self, setting: &str) -> Self {
+        self.command.args(["-c", setting]);
+        self
+    }
+
+    pub fn fed(mut self, input: &[u8]) -> Result<Self> {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(input)?;
+        file.rewind()?;
+        self.command.stdin(file);
+        Ok(self)
+    }
+
+    pub fn succeeds(self, arguments: &[impl AsRef<OsStr>]) -> Result<bool> {
+        Ok(self.attempt(arguments)?.0)
+    }
+
+    /// For a question that git answers by failing when there is no such thing.
+    pub fn answer(self, arguments: &[impl AsRef<OsStr>]) -> Result<Option<String>> {
+        let (succeeded, printed, _) = self.attempt(arguments)?;
+        Ok(succeeded.then(|| String::from_utf8_lossy(&printed).trim_end_matches('\n').to_owned()))
+    }
+
     /// Whether it succeeded, and what it printed on stdout and on stderr.
     pub fn attempt(mut self, arguments: &[impl AsRef<OsStr>]) -> Result<(bool, Vec<u8>, String)> {
         let mut complaints = tempfile::tempfile()?;
@@ -70,4 +94,18 @@ impl Git {
     pub fn text(self, arguments: &[impl AsRef<OsStr>]) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes(arguments)?).trim_end_matches('\n').to_owned())
     }
+}
+
+/// The fields of what git prints under `-z`.
+pub fn fields(printed: &[u8]) -> impl Iterator<Item = &[u8]> {
+    printed.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+}
+
+pub fn path(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+/// Paths as git reads them under `-z`.
+pub fn path_list<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {
+    paths.into_iter().flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0])).collect()
 }

@@ -1,11 +1,19 @@
-//! What git can tell us about the folder where commands run.
+//! All that goes through git: what it can tell us about a shared folder, and a goal's worktrees and branch.
 
+mod changes;
+mod furnish;
 mod git;
-mod git;
-pub mod guard;
+mod guard;
+mod merge;
+mod opening;
 mod project;
+mod repository;
 mod snapshot;
-
+mod submodules;
+mod tidy;
+mod unmerged;
+mod worktree;
+mod worktrees;
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -16,8 +24,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use self::git::Git;
-pub use self::project::test_command;
+pub use self::git::LOCATING_VARIABLES;
+pub use self::merge::Rules;
+pub use self::opening::{Past, check_git};
+pub use self::project::{Preparation, test_command};
+pub use self::repository::Repository;
 pub use self::snapshot::Snapshots;
+pub use self::tidy::Remnant;
+pub use self::worktrees::{Readied, Worktrees, expand_home};
 use crate::model::{Digest, Hasher, Scope};
 
 /// The heartbeat waits for this one, and it reads only a ref.
@@ -42,7 +56,7 @@ pub fn fingerprint(folder: &Path, scope: &Scope, ours: &[PathBuf]) -> Option<Dig
     let matcher = scope.matcher();
     let counts = |name: &[u8]| {
         let name = Path::new(OsStr::from_bytes(name));
-        (scope.is_empty() || matcher.is_match(name)) && !ours.iter().any(|own| folder.join(name).starts_with(own))
+        (scope.is_empty() || matcher(name)) && !ours.iter().any(|own| folder.join(name).starts_with(own))
     };
     let mut hasher = Hasher::default();
     for entry in staged.split(|byte| *byte == 0) {

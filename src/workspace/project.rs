@@ -1,9 +1,10 @@
-//! What a project's own files say about how it is tested.
+//! What a project's own files say about how it is set up and tested.
 
 use std::path::Path;
 
 use serde_json::Value;
 
+use super::git::Git;
 use crate::store::source::Source;
 
 struct Project<'a>(&'a Path);
@@ -66,4 +67,50 @@ pub fn test_command(folder: &Path) -> Option<String> {
         .map(|(_, command)| command.to_owned())
         .or_else(|| project.node_tests())
         .or_else(|| project.python_tests())
+}
+
+/// What a new worktree of this project needs before its tests can run.
+#[derive(Default)]
+pub struct Preparation {
+    pub setup: Option<String>,
+    pub copy: Vec<String>,
+    pub cache: Vec<String>,
+}
+
+impl Preparation {
+    pub fn of(folder: &Path) -> Self {
+        // Each installs exactly what its lock file says, and so changes no tracked file.
+        const BY_FILE: [(&str, &str, Option<&str>); 11] = [
+            ("pnpm-lock.yaml", "pnpm install --frozen-lockfile", Some("node_modules")),
+            ("yarn.lock", "yarn install --frozen-lockfile", Some("node_modules")),
+            ("bun.lock", "bun install --frozen-lockfile", Some("node_modules")),
+            ("bun.lockb", "bun install --frozen-lockfile", Some("node_modules")),
+            ("package-lock.json", "npm ci --prefer-offline --no-audit", None),
+            ("uv.lock", "uv sync --frozen", None),
+            ("poetry.lock", "poetry install", None),
+            ("Cargo.toml", "cargo fetch", Some("target")),
+            ("go.mod", "go mod download", None),
+            ("Gemfile.lock", "bundle install", None),
+            ("mix.lock", "mix deps.get", Some("deps")),
+        ];
+        let project = Project(folder);
+        let mut steps: Vec<_> = BY_FILE
+            .into_iter()
+            .filter(|(file, ..)| project.has(file))
+            .map(|(_, setup, cache)| (setup, cache))
+            .collect();
+        if project.has("node_modules") && !BY_FILE[..5].iter().any(|(file, ..)| project.has(file)) {
+            steps.push(("npm install --no-package-lock --no-audit", Some("node_modules")));
+        }
+        let is_untracked =
+            |name: &&str| Git::at(folder).bytes(&["ls-files", "--", name]).is_ok_and(|listed| listed.is_empty());
+        let secrets = [".env", ".env.local", ".env.test", ".npmrc"].into_iter().filter(|name| project.has(name));
+        let mut cache: Vec<String> = steps.iter().filter_map(|(_, cache)| cache.map(String::from)).collect();
+        cache.dedup();
+        Self {
+            setup: steps.iter().map(|(setup, _)| (*setup).to_owned()).reduce(|all, next| format!("{all} && {next}")),
+            copy: secrets.filter(is_untracked).map(String::from).collect(),
+            cache,
+        }
+    }
 }

@@ -52,7 +52,11 @@ impl<'a> Snapshots<'a> {
         let options = ["diff-tree", "--patch", "--find-renames", "--relative", "--end-of-options", earlier, &now, "--"];
         let mut arguments = options.map(OsString::from).to_vec();
         arguments.extend(
-            scope.0.iter().flat_map(|glob| [format!(":(glob){glob}"), format!(":(glob){glob}/**")]).map(OsString::from),
+            scope
+                .included()
+                .iter()
+                .flat_map(|glob| [format!(":(glob){glob}"), format!(":(glob){glob}/**")])
+                .map(OsString::from),
         );
         let ours = |folder: &Path| format!(":(exclude,literal){}", self.root.shown(folder)).into();
         arguments.extend(self.root.own_folders().iter().map(|folder| -> OsString { ours(folder) }));

@@ -15,11 +15,14 @@ use crate::support::{Process, Project, Running, Signal, eventually, wait_until};
 const TASKS: usize = 24;
 
 /// Every process of an attempt holds its task's lock, so that a second attempt finds any that are left.
-const TAKE_LOCK: &str = r#"exec 9> "$AOS_TASK_ID.lock"; flock -n 9 || echo "$AOS_TASK_ID $AOS_JOB" >> overlaps"#;
+const TAKE_LOCK: &str =
+    r#"exec 9> "$HOME/$AOS_TASK_ID.lock"; flock -n 9 || echo "$AOS_TASK_ID $AOS_JOB" >> "$HOME/overlaps""#;
+
+const NOTE_COMMIT: &str = r#"echo "$(git rev-parse HEAD)" >> "$HOME/checked""#;
 
 /// Adds its own number to what its dependencies made, and leaves a process behind in another session.
 const WORK: &str = r#"
-    echo "$AOS_TASK_ID $AOS_ATTEMPT $AOS_JOB" >> runs
+    echo "$AOS_TASK_ID $AOS_ATTEMPT $AOS_JOB" >> "$HOME/runs"
     (setsid sleep 600 &)
     aos progress --tokens 1
     sleep 0.15
@@ -40,6 +43,8 @@ struct Tally {
     goals: usize,
     heartbeats_killed: usize,
     supervisors_killed: usize,
+    gits_killed: usize,
+    merges_lost: usize,
     attempts: usize,
     attempts_lost: usize,
     acknowledged: usize,
@@ -53,9 +58,11 @@ impl Tally {
 }
 
 /// A random graph, and the sum that each task must come to.
-fn random_project(dice: &mut Dice) -> (Project, Vec<usize>) {
+fn random_project(dice: &mut Dice, in_worktrees: bool) -> (Project, Vec<usize>) {
     let project = Project::new();
-    let mut plan = format!("[defaults]\nmax_attempts = 1000\nchecks = ['{TAKE_LOCK}; test -s $AOS_TASK_ID.out']\n");
+    let mut plan = format!(
+        "[defaults]\nmax_attempts = 1000\nchecks = ['{TAKE_LOCK}; test -s $AOS_TASK_ID.out && {NOTE_COMMIT}']\n"
+    );
     let mut sums: Vec<usize> = Vec::new();
     for n in 0..TASKS {
         let parents: BTreeSet<usize> = (0..dice.below(3).min(n)).map(|_| dice.below(n)).collect();
@@ -67,6 +74,9 @@ fn random_project(dice: &mut Dice) -> (Project, Vec<usize>) {
         project.write(&format!("t{n}.own"), format!("{own}\n")).write(&format!("t{n}.inputs"), inputs);
     }
     project.configure(json!({"max_parallel": 3, "retry_delay_s": 0, "interval_s": 1}));
+    if in_worktrees {
+        project.use_worktrees().configure(json!({"setup": "touch made"})).write_plan(&plan).init_git();
+    }
     project.agent(&format!("{TAKE_LOCK}{WORK}")).write_plan(&plan).apply();
     (project, sums)
 }
@@ -77,6 +87,20 @@ fn supervisors(project: &Project) -> Vec<Process> {
         std::fs::read(format!("/proc/{}/cmdline", process.0)).is_ok_and(|line| line.starts_with(b"aos\0__supervise"))
     };
     project.processes().into_iter().filter(is_supervisor).collect()
+}
+
+/// Killed along with their supervisor, they leave locks and half-made checkouts, as a power cut would.
+fn gits_of(supervisor: &Process) -> Vec<Process> {
+    let children = std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", supervisor.0)).unwrap_or_default();
+    let is_git = |child: &Process| std::fs::read(format!("/proc/{}/comm", child.0)).is_ok_and(|name| name == b"git\n");
+    children.split_whitespace().map(|pid| Process(pid.parse().unwrap())).filter(is_git).collect()
+}
+
+/// A step of the branch's that is lost three times in a row waits for a person.
+fn resume_if_blocked(project: &Project) {
+    if project.goal()["status"] == "blocked" {
+        project.aos(&["resume"]);
+    }
 }
 
 /// What the product has said is on disk: heads that `heartbeat.json` named, and notes that `aos note` confirmed.
@@ -103,10 +127,13 @@ fn run_under_fire(project: &Project, dice: &mut Dice, wanted: usize, tally: &mut
         let (blow, victim) = (dice.below(5), dice.below(1 << 16));
         // Without this wait, a busy machine would see only heartbeats killed before they had started anything.
         let alive = eventually("a supervisor lives, or the goal has ended", || {
+            resume_if_blocked(project);
             Some(supervisors(project)).filter(|alive| blow > 2 || !alive.is_empty() || !heartbeat.process().is_alive())
         });
-        if blow <= 2 && !alive.is_empty() && alive[victim % alive.len()].signal(Signal::KILL) {
-            tally.supervisors_killed += 1;
+        if blow <= 2 && !alive.is_empty() {
+            let (supervisor, gits) = (&alive[victim % alive.len()], gits_of(&alive[victim % alive.len()]));
+            tally.supervisors_killed += usize::from(supervisor.signal(Signal::KILL));
+            tally.gits_killed += gits.iter().filter(|git| blow > 0 && git.signal(Signal::KILL)).count();
         }
         if blow >= 2 && tally.kills() < wanted {
             heartbeat.signal(Signal::KILL);
@@ -117,6 +144,12 @@ fn run_under_fire(project: &Project, dice: &mut Dice, wanted: usize, tally: &mut
             heartbeat = project.start(&["run"]);
         }
     }
+    for done in 1..=TASKS {
+        wait_until("another task is done", || {
+            resume_if_blocked(project);
+            project.events_of("task_completed").len() >= done
+        });
+    }
     heartbeat.finish().exits(0);
     for (text, note) in notes {
         note.finish().exits(0);
@@ -125,11 +158,26 @@ fn run_under_fire(project: &Project, dice: &mut Dice, wanted: usize, tally: &mut
     acknowledged
 }
 
+/// Each task is merged exactly once, as a commit that passed its check and holds nothing but its result.
+fn check_branch(project: &Project) {
+    let commits = project.git(&["rev-list", &format!("HEAD..{}", project.branch())]);
+    assert!(commits.lines().all(|commit| project.read_home("checked").contains(commit)), "a commit was not checked");
+    let changes = project.git(&["log", "--format=", "--name-status", &format!("HEAD..{}", project.branch())]);
+    let wanted: BTreeSet<String> = (0..TASKS).map(|n| format!("A\tt{n}.out")).collect();
+    assert_eq!((changes.lines().map(String::from).collect::<BTreeSet<_>>(), commits.lines().count()), (wanted, TASKS));
+    assert_eq!((project.worktrees(), project.branches().len()), (0, 2));
+    let troubles = project.events_of("branch_troubled");
+    assert!(troubles.iter().all(|event| event.to_string().contains("lost with its supervisor")), "{troubles:?}");
+    assert!((0..TASKS).flat_map(|n| project.failures_of(&format!("t{n}"))).all(|cause| cause == "lost"));
+    project.git(&["fsck", "--no-dangling"]);
+    project.git(&["merge", "--quiet", "--ff-only", &project.branch()]);
+}
+
 fn check_promises(project: &Project, sums: &[usize], acknowledged: &Acknowledged) {
     for (n, sum) in sums.iter().enumerate() {
         assert_eq!(project.read(&format!("t{n}.out")), format!("{sum}\n"), "the result of t{n}");
     }
-    assert_eq!(project.read("overlaps"), "", "these jobs ran beside an earlier one");
+    assert_eq!(project.read_home("overlaps"), "", "these jobs ran beside an earlier one");
 
     let describe = |start: &Value| {
         let (task, data) = (start["task_id"].as_str().unwrap(), &start["data"]);
@@ -137,8 +185,8 @@ fn check_promises(project: &Project, sums: &[usize], acknowledged: &Acknowledged
     };
     let mut on_record: HashSet<String> = project.events_of("task_started").iter().map(describe).collect();
     let mut attempts = HashSet::new();
-    for run in project.lines("runs") {
-        assert!(on_record.remove(&run), "{run} ran twice, or with no start on record");
+    for run in project.read_home("runs").lines() {
+        assert!(on_record.remove(run), "{run} ran twice, or with no start on record");
         assert!(attempts.insert(run.rsplit_once(' ').unwrap().0.to_owned()), "{run} repeats an attempt");
     }
     assert_eq!(project.events_of("task_completed").len(), TASKS);
@@ -156,13 +204,34 @@ fn check_promises(project: &Project, sums: &[usize], acknowledged: &Acknowledged
 
 #[test]
 fn random_kills_break_no_promise() {
+    kill_at_random(false);
+}
+
+#[test]
+fn random_kills_neither_lose_nor_repeat_a_merge() {
+    kill_at_random(true);
+}
+
+fn kill_at_random(in_worktrees: bool) {
     let setting = |name: &str, usual: u64| std::env::var(name).map_or(usual, |text| text.parse().unwrap());
     let (wanted, seed) = (setting("AOS_TEST_KILLS", 40) as usize, setting("AOS_TEST_SEED", 1));
     println!("AOS_TEST_SEED={seed} AOS_TEST_KILLS={wanted}");
     let (mut dice, mut tally) = (Dice(seed), Tally::default());
     while tally.kills() < wanted {
-        let (project, sums) = random_project(&mut dice);
+        let (project, sums) = random_project(&mut dice, in_worktrees);
         let acknowledged = run_under_fire(&project, &mut dice, wanted, &mut tally);
+        if in_worktrees {
+            check_branch(&project);
+        }
+        let (started, ended) = (project.events_of("job_started"), project.events_of("job_ended"));
+        let is_lost = |job: &Value| {
+            ended.iter().any(|end| end["data"]["job"] == job["id"] && end["data"]["outcome"]["ending"]["how"] == "lost")
+        };
+        let merges = started
+            .iter()
+            .map(|event| &event["data"]["job"])
+            .filter(|job| job["step"] == "merge" || job["step"] == "tidy");
+        tally.merges_lost += merges.filter(|job| is_lost(job)).count();
         check_promises(&project, &sums, &acknowledged);
         tally.goals += 1;
         tally.attempts += project.starts().len();

@@ -1,12 +1,13 @@
 // The goal, its criteria, its budgets and its heartbeat.
 
-import { compact, dollars, elapsed, grouped, joined, plain, sentence } from "../lib/format.js";
+import { compact, counted, dollars, elapsed, grouped, joined, plain, sentence } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { goalLook, pulseOf } from "../lib/looks.js";
 import { useState } from "../vendor/hooks.js";
-import { Badge, Bar, Icon, Words } from "./basics.js";
+import { Badge, Bar, Command, Icon, TaskLink, Words } from "./basics.js";
 
 const CRITERIA_SHOWN = 4;
+const FLAGS_SHOWN = 6;
 const NEARLY_SPENT = 0.8;
 
 /** @type {Record<string, [string, (amount: number) => string]>} */
@@ -83,6 +84,21 @@ function Criteria({ criteria }) {
   </ul>`;
 }
 
+/** @param {{ branch: Branch }} props */
+function BranchLine({ branch: { name, merged, merge_command, flagged } }) {
+  const tasks = [...new Set(flagged.map(({ task }) => task))];
+  const links = tasks.slice(0, FLAGS_SHOWN).map((id) => html`<${TaskLink} id=${id} />`);
+  return html`<div class="branch">
+    <span><span class="dim">${counted(merged, "task")} merged on</span> <code>${name}</code></span>
+    ${
+      tasks.length > 0 &&
+      html`<span class="links"><span class="attention">Changed tests:</span>
+      ${links}${tasks.length > FLAGS_SHOWN && `and ${grouped(tasks.length - FLAGS_SHOWN)} more`}</span>`
+    }
+    ${merge_command && html`<${Command} text=${merge_command} />`}
+  </div>`;
+}
+
 /** @param {{ frame: Frame }} props */
 export function Goal({ frame }) {
   const { head } = frame;
@@ -93,6 +109,7 @@ export function Goal({ frame }) {
       <p class="dim" title=${head.description}>${head.description}</p>
     </div>
     ${head.criteria.length > 0 && html`<${Criteria} criteria=${head.criteria} />`}
+    ${head.branch && html`<${BranchLine} branch=${head.branch} />`}
     <div class="stats">
       <${Progress} head=${head} />
       ${head.budget.map((meter) => html`<${Budget} key=${meter.limit} meter=${meter} />`)}

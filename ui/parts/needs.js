@@ -69,7 +69,7 @@ function Remedy({ need: { kind, task, command }, head }) {
     return html`<${Action} label="Retry" request=${{ action: "retry", task }} command=${command} />`;
   }
   if (command === "aos resume") {
-    const label = kind === "paused" ? "Resume" : kind === "runtime" ? "Try again" : "Check again";
+    const label = kind === "paused" ? "Resume" : ["runtime", "branch"].includes(kind) ? "Try again" : "Check again";
     return html`<${Action} label=${label} request=${{ action: "resume" }} command=${command} />`;
   }
   return command && html`<${Command} text=${command} />`;

@@ -60,9 +60,10 @@ function Evidence({ job, frame, opens }) {
     ${
       isOpen &&
       html`${session && html`<p class="dim small">${joined(model, outcome && cost([outcome.spend ?? {}]), `session ${session}`)}</p>`}
+      ${outcome?.commit && html`<p class="dim small">On commit <code>${outcome.commit.slice(0, 10)}</code></p>`}
       ${denied && html`<p class="attention small">It was denied ${denied.join(", ")}.</p>`}
       ${remarks.map((remark) => html`<pre class="finding" tabindex="0">${remark}</pre>`)}
-      ${output}`
+      ${(step !== "merge" || outcome?.tail) && output}`
     }
   </details>`;
 }

@@ -9,6 +9,7 @@ import { Badge, Command, IconButton, Problem, TaskLink, Words } from "../parts/b
 import { Action, Pinned } from "../parts/controls.js";
 import { useLayoutEffect, useMemo, useRef, useState } from "../vendor/hooks.js";
 import { Attempts } from "./attempts.js";
+import { Changes, Patch } from "./diff.js";
 import { Events } from "./events.js";
 
 const LINKS_SHOWN = 40;
@@ -73,6 +74,10 @@ function briefOf(task) {
   ];
 }
 
+/** @param {Candidate | null | undefined} work */
+const suspicionsOf = (work) =>
+  lines(work?.suspicions?.map(({ path, line, detail }) => `${path}${line ? `:${line}` : ""}: ${detail}`));
+
 /** @param {Work} work */
 const workOf = ({ task, verified, result, artifacts }) =>
   html`<div class="work">
@@ -83,10 +88,12 @@ const workOf = ({ task, verified, result, artifacts }) =>
 /** @param {{ approval: Approval, commands: Record<string, string>, onRefused: () => void }} props */
 function Gate({ approval, commands, onRefused }) {
   /** @param {Approval} shown @param {boolean} isCurrent */
-  const show = ({ hash, subject }, isCurrent) => {
-    const { gate, task, commands: runs, dependencies, commit, work, objections } = subject;
+  const show = ({ hash, subject, diff }, isCurrent) => {
+    const { gate, task, commands: runs, dependencies, work, objections, candidate } = subject;
+    const commit = subject.commit ?? candidate?.commit;
     const short = hash.slice(0, 12);
     const rows = [
+      ["Test guard", suspicionsOf(candidate)],
       ["Objections", objections.length > 0 && block(objections.join("\n"))],
       ...briefOf(task),
       ["Runs", !task.command && lines(runs)],
@@ -102,6 +109,7 @@ function Gate({ approval, commands, onRefused }) {
     ];
     return html`<h3>${gate === "before" ? "May it start?" : "Accept this work?"}</h3>
       <${Facts} rows=${rows} />
+      ${diff && html`<${Patch} diff=${diff} />`}
       <div class="buttons">
         ${
           isCurrent &&
@@ -116,7 +124,8 @@ function Gate({ approval, commands, onRefused }) {
 }
 
 /** @param {{ dossier: Dossier, card: Card, frame: Frame, reload: () => void }} props */
-function Body({ dossier: { task, waiting, attempts, notes, approval, actions }, card, frame, reload }) {
+function Body({ dossier, card, frame, reload }) {
+  const { task, waiting, attempts, notes, approval, actions, merged, branch } = dossier;
   const dependents = useMemo(() => {
     const position = frame.cards.indexOf(card);
     return frame.cards.filter(({ after }) => after?.includes(position)).map(({ id }) => id);
@@ -126,6 +135,9 @@ function Body({ dossier: { task, waiting, attempts, notes, approval, actions }, 
   const outcome = [
     [card.status === "done" ? "Result" : "It said", block(task.result)],
     ["Artifacts", lines(task.artifacts)],
+    ["Merged as", merged && html`<code>${merged.commit.slice(0, 10)}</code>`],
+    ["Flagged", suspicionsOf(merged)],
+    ["Branch", branch && html`<code>${branch}</code>`],
   ];
   const around = [
     ["After", links(task.depends_on)],
@@ -158,6 +170,7 @@ function Body({ dossier: { task, waiting, attempts, notes, approval, actions }, 
       )}
     </div>`
     }
+    ${frame.arrived && (merged || branch) && !approval?.diff && html`<${Changes} key=${task.id} task=${task.id} rev=${card.rev} />`}
     ${
       attempts.length > 0 &&
       html`<h3>Attempts <span class="dim">${joined(`up to ${task.max_attempts}`, costOf(card.spans ?? []))}</span></h3>

@@ -2,6 +2,7 @@
 
 mod agents;
 mod commands;
+mod isolation;
 mod machine;
 mod root;
 
@@ -100,6 +101,7 @@ fn examine(findings: &mut Findings) -> Result<()> {
     let config = root::config(findings, &root, state);
     commands::check(findings, &root, state, &config, &service);
     agents::check(findings, state, &config);
+    isolation::check(findings, &root, &config);
     machine::disk(findings, &root);
     root::heartbeat(findings, &root, snapshot.as_ref());
     machine::service(findings, &service);

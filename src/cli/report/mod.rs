@@ -10,7 +10,7 @@ use self::markdown::{code, inline, row, whole_code};
 use super::page::{Page, print_json};
 use super::{Context, Exit};
 use crate::model::text::{counted, ending, fenced, grouped, listed, printable, span};
-use crate::model::{GoalStatus, Spend};
+use crate::model::{GoalStatus, Spend, short_commit};
 use crate::store::clock;
 use crate::view::{Mark, Overview, Proof, Report, TaskReport};
 
@@ -61,6 +61,19 @@ impl Writer {
         if !report.description.is_empty() {
             self.page.blank().line(&format!("Goal: {}", inline(&report.description, PARAGRAPH_CHARS)));
         }
+        if let Some(branch) = &overview.branch {
+            let (name, merged) = (whole_code(&branch.name), counted(branch.merged, "task"));
+            let take = branch
+                .merge_command
+                .as_ref()
+                .map(|command| format!(" Take it with {}.", whole_code(command)))
+                .unwrap_or_default();
+            self.page.blank().line(&format!(
+                "Branch {name}: {merged} merged, from {} to {}.{take}",
+                short_commit(&branch.base),
+                short_commit(&branch.tip)
+            ));
+        }
         let needs = overview.needs.iter().map(|need| {
             let command = need.command.as_ref().map(|command| whole_code(&context.suggest(command)));
             format!(
@@ -70,11 +83,20 @@ impl Writer {
             )
         });
         self.section("Needs you", "", needs);
+        let flags = overview.branch.iter().flat_map(|branch| &branch.flagged);
+        let flags = flags
+            .map(|flag| format!("- {}: {}", code(flag.task.as_str(), NAME_CHARS), inline(&flag.text, SENTENCE_CHARS)));
+        self.section("Merged with changes to tests", "", flags);
         let criteria = report.criteria.iter().map(|criterion| {
             let evidence = if criterion.evidence.is_empty() {
                 String::new()
             } else {
-                format!(" ({})", proofs(&criterion.evidence))
+                let commit = criterion.evidence.last().and_then(|proof| proof.commit.as_deref());
+                format!(
+                    " ({}{})",
+                    proofs(&criterion.evidence),
+                    commit.map(|commit| format!(" on {}", short_commit(commit))).unwrap_or_default()
+                )
             };
             format!(
                 "- {}: {}{evidence}",
@@ -180,7 +202,12 @@ fn task_row(task: &TaskReport) -> String {
     row(&[
         &(name(task) + &title),
         &format!("{} {}", task.mark.symbol(), task.mark.words()),
-        &checked.into_iter().chain(artifacts).collect::<Vec<_>>().join("; "),
+        &checked
+            .into_iter()
+            .chain(artifacts)
+            .chain(task.commit.as_ref().map(|commit| format!("commit {}", short_commit(commit))))
+            .collect::<Vec<_>>()
+            .join("; "),
         &task.attempts.to_string(),
         &if task.duration_ms > 0 { span(Duration::from_millis(task.duration_ms)) } else { String::new() },
         &inline(&cost, NAME_CHARS),

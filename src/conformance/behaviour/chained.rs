@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use crate::conformance::Rule;
 use crate::conformance::findings::quoted;
-use crate::model::{Actor, AgentId, Change, Digest, Event, Gate, Job, JobId, Phase, Scope, State, Step, Task, TaskId};
+use crate::model::{Actor, AgentId, Change, Digest, Event, Gate, Job, JobId, Phase, Scope, State, Task, TaskId};
 
 #[derive(Default)]
 pub struct Chained {
@@ -121,7 +121,7 @@ fn check_readiness(state: &State, task: &Task, attempt: u32, report: &mut impl F
 
 /// An attempt that only runs checks needs none.
 fn check_leave(task: &Task, approval: Option<&Digest>, job: &Job, report: &mut impl FnMut(Rule, String)) {
-    if !task.spec.has_gate(Gate::Before) || job.step == Step::Check {
+    if !task.spec.has_gate(Gate::Before) || !job.step.is_work() {
         return;
     }
     match &task.phase {

@@ -42,9 +42,17 @@ fn those<const N: usize>(fields: [(&'static str, bool); N]) -> Vec<&'static str>
 
 fn config(before: &Config, after: &Config) -> Vec<&'static str> {
     let quorum = |config: &Config| config.review_quorum.unwrap_or(u32::MAX);
+    let (was, is) = (&before.isolation, &after.isolation);
     let mut fields = tuning(&before.tuning, &after.tuning);
     fields.extend(those([
         ("dispatch_command", before.dispatch_command != after.dispatch_command),
+        ("workspace", was.workspace != is.workspace),
+        ("setup", was.setup != is.setup),
+        ("copy", was.copy != is.copy),
+        ("cache", was.cache != is.cache),
+        ("worktree_folder", was.worktree_folder != is.worktree_folder),
+        ("test_guard", is.test_guard < was.test_guard),
+        ("sandbox", was.sandbox.is_some() && was.sandbox != is.sandbox),
         ("fallback", before.fallback != after.fallback),
         ("prices", before.prices != after.prices),
         ("review", before.review != after.review),
@@ -103,6 +111,7 @@ fn task(config: &Config, before: &TaskSpec, after: &TaskSpec) -> Vec<&'static st
         ("checks", before.checks != after.checks),
         ("hold", before.hold.is_some() && after.hold.is_none()),
         ("scope", before.scope != after.scope),
+        ("may_change_tests", before.may_change_tests != after.may_change_tests),
         ("max_attempts", after.max_attempts > before.max_attempts),
         ("timeout_s", timeout_s(after) > timeout_s(before)),
         ("depends_on", before.approval.is_some() && before.depends_on != after.depends_on),

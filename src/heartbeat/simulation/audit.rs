@@ -6,6 +6,7 @@ use std::fs::File;
 use super::editor::{AGENTS_BUDGET, AGENTS_COMMAND};
 use super::machine::{Machine, ONE_CALL};
 use super::plans::MAX_PARALLEL;
+use super::repository;
 use crate::conformance;
 use crate::engine::{self, Observed};
 use crate::model::{Attempt, Ending, Gate, GoalId, GoalStatus, Limit, Origin, Phase, State, Task, TaskId, Usd};
@@ -73,7 +74,7 @@ impl Audit {
         assert_same(&self.replay(root), state, "replaying the log");
         assert_same(&Replay::open(root).unwrap().state, state, "starting from the checkpoint");
         if state.goal.id != self.acknowledged.0 {
-            let carried = state.tasks.values().filter(|task| task.is_done() && task.attempts.is_empty());
+            let carried = state.tasks.values().filter(|task| task.is_done_here() && task.attempts.is_empty());
             self.done = carried.map(|task| task.id().clone()).collect();
             (self.highest_cap, self.forgiven_usd) = (0, machine.spent.usd.unwrap_or_default().0);
         }
@@ -94,10 +95,12 @@ impl Audit {
                 "a hold cost {} an attempt",
                 task.id()
             );
-            if task.is_done() && self.done.insert(task.id().clone()) {
+            if task.is_done_here() && self.done.insert(task.id().clone()) {
                 check_earned(machine, task);
+                repository::check_merge(machine, task);
             }
         }
+        repository::check_branch(machine, state);
         if state.goal.status == GoalStatus::Achieved {
             assert_eq!(state.open_tasks(), 0, "achieved with work left");
             for check in state.goal.spec.success_criteria.iter().flat_map(|criterion| &criterion.checks) {

@@ -9,11 +9,13 @@ use fastrand::Rng;
 
 use super::agents;
 use super::plans::MAX_PARALLEL;
+use super::repository::Repository;
 use crate::engine::gate::Subject;
 use crate::engine::{Observed, Sighting, budget, proposals};
 use crate::job::Runner;
 use crate::model::{
-    Account, AgentId, Answer, Ending, Gate, GoalId, Job, JobId, Moment, Outcome, Scope, Spend, State, Step, TaskId, Usd,
+    Account, AgentId, Answer, Ending, Gate, GoalId, Job, JobId, Moment, Outcome, Scope, Site, Spend, State, Step, Task,
+    TaskId, Usd,
 };
 use crate::store::{clock, pretend};
 
@@ -53,6 +55,7 @@ pub struct Machine {
     pub jobs: BTreeMap<JobId, Process>,
     pub epoch: u32,
     pub commit: u32,
+    pub repository: Repository,
     /// What a person was shown and agreed to, and has not been used up.
     pub approvals: Vec<Subject>,
     pub approved_tasks: HashSet<TaskId>,
@@ -73,8 +76,18 @@ impl Machine {
     pub fn claim(&mut self, id: &JobId) {
         assert!(self.ever_ran.insert(id.clone()), "job {id} started twice");
         let (new, mut alive) = (&self.jobs[id], 1);
+        let is_in_lane = |process: &Process| process.job.site.as_deref().is_some_and(Site::is_in_lane);
+        let tidies = |process: &Process, other: &Process| {
+            matches!(process.job.site.as_deref(), Some(Site::Tidy(tidy))
+                if other.job.task().is_some_and(|task| tidy.tasks.contains(task)) || (tidy.closes && is_in_lane(other)))
+        };
         for other in self.jobs.values().filter(|other| other.is_alive()) {
             assert_ne!(other.job.owner, new.job.owner, "two jobs of one task are alive");
+            assert!(!is_in_lane(other) || !is_in_lane(new), "two jobs share the lane");
+            assert!(!tidies(new, other) && !tidies(other, new), "a worktree is removed under its job");
+            if [other, new].iter().any(|process| process.job.step == Step::Tidy) {
+                continue;
+            }
             assert!(other.agent.is_none() || other.agent != new.agent, "one agent holds two tasks");
             assert!(!other.scope.may_overlap(&new.scope), "scopes overlap");
             assert!(other.job.task().is_some() && new.job.task().is_some(), "the goal is checked beside other work");
@@ -97,9 +110,10 @@ impl Machine {
         self.end_as_it_may(id, ending, None);
     }
 
-    pub fn end_as_it_may(&mut self, id: &JobId, ending: Ending, rng: Option<&mut Rng>) {
+    pub fn end_as_it_may(&mut self, id: &JobId, ending: Ending, mut rng: Option<&mut Rng>) {
         let (process, now) = (self.jobs.get_mut(id).unwrap(), clock::now());
-        let answer = agents::answer(&process.job, process.may_delegate, rng).filter(|_| ending.is_success());
+        let answer =
+            agents::answer(&process.job, process.may_delegate, rng.as_deref_mut()).filter(|_| ending.is_success());
         let objects =
             process.job.step == Step::Review && !matches!(answer, Some(Answer::Verdict { approves: true, .. }));
         if ending.is_success() && !objects {
@@ -108,7 +122,7 @@ impl Machine {
         let (tail, spend) = (format!("output of {id} é"), process.spend);
         let has_session = process.job.cli.is_some() && ending != Ending::SessionGone;
         let account = has_session.then(|| Box::new(Account { session: Some(id.to_string()), ..Account::default() }));
-        let outcome = Outcome {
+        let mut outcome = Outcome {
             ending,
             tail,
             spend,
@@ -118,6 +132,7 @@ impl Machine {
             ended: Some(now.awake),
             ..Outcome::default()
         };
+        self.repository.finish(&process.job, self.commit, &mut outcome, rng);
         process.status = Status::Over(Box::new(outcome));
     }
 
@@ -139,10 +154,13 @@ impl Machine {
         if let Some(first) = state.tasks[&task.id].evidence().first().filter(|_| job.step.is_work()) {
             assert_eq!(first.command, job.command, "{} goes on with other work than it began", task.id);
         } else if job.step.is_work() && task.has_gate(Gate::Before) {
-            let commit = Some(self.commit.to_string());
+            let (commit, is_fixed) = match job.site.as_deref() {
+                Some(Site::Fresh { commit } | Site::Carried { commit }) => (Some(commit.clone()), true),
+                _ => (Some(self.commit.to_string()), is_this_step),
+            };
             let covers = |shown: &Subject| {
                 let is_as_shown = shown.task == *task && shown.commands.contains(&job.command);
-                shown.gate == Gate::Before && is_as_shown && (shown.commit == commit || !is_this_step)
+                shown.gate == Gate::Before && is_as_shown && (shown.commit == commit || !is_fixed)
             };
             let used = self.approvals.iter().position(covers);
             self.approvals.remove(used.unwrap_or_else(|| panic!("{} starts on no approval that covers it", task.id)));
@@ -213,7 +231,9 @@ impl Runner for PretendJobs {
 }
 
 fn spawned(state: &State, job: &Job) -> Process {
-    let task = job.task().map(|id| &state.tasks[id]);
+    // Approved work that is merged again has given up its agent and its scope.
+    let is_at_work = |task: &&Task| task.attempts.last().is_some_and(|attempt| !attempt.is_approved);
+    let task = job.task().map(|id| &state.tasks[id]).filter(is_at_work);
     Process {
         job: job.clone(),
         status: Status::Spawned,

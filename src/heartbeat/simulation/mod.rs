@@ -9,6 +9,7 @@ mod editor;
 mod machine;
 mod person;
 mod plans;
+mod repository;
 mod world;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -27,6 +27,7 @@ pub fn config(rng: &mut Rng) -> Value {
         "review": review,
         "fallback": role(rng, 30),
         "planner": role(rng, 40),
+        "workspace": if chance(rng, 40) { "worktree" } else { "shared" },
         "unchecked": if chance(rng, 30) { "review" } else { "accept" },
     })
 }

@@ -23,7 +23,7 @@ fn scopes(pieces: &[&str], count: usize) -> Vec<(Scope, Vec<bool>)> {
     };
     let with_matches = |scope: Scope| {
         let matcher = scope.matcher();
-        (scope, paths.iter().map(|path| matcher.is_match(path)).collect())
+        (scope, paths.iter().map(|path| matcher(path.as_ref())).collect())
     };
     std::iter::repeat_with(|| globs(&mut rng)).flatten().map(Scope).take(count).map(with_matches).collect()
 }

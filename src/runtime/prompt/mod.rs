@@ -7,7 +7,7 @@ mod worker;
 pub use planner::for_planner;
 use planner::planning_rules;
 pub use reviewer::{for_reviewer, with_changes};
-pub use worker::for_worker;
+pub use worker::{for_worker, with_conflicts};
 
 use crate::model::{State, TaskId};
 

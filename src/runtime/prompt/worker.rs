@@ -13,9 +13,36 @@ use crate::model::{Cause, Job, State, Task, TaskSpec};
 const MAX_DEPENDENCIES: usize = 20;
 const MAX_RESULT_BYTES: usize = 2000;
 
+const MAX_PATCH_BYTES: usize = 40 << 10;
+
+const WORKTREE: &str = "This folder is a git worktree of your own, and other agents work in others. Whatever you leave \
+here is committed for you, put on top of their work and checked in a clean checkout, which lacks the files that git \
+ignores. Do not switch branches, stash or push. Deleting, skipping or weakening a test sends the work to a person.";
+
+/// Adds the agent's earlier changes to each file that others have changed since.
+pub fn with_conflicts(prompt: &str, patches: &[(&str, &str)]) -> String {
+    let mut prompt = Prompt(prompt.to_owned());
+    if !patches.is_empty() {
+        let all: String = patches.iter().map(|(_, patch)| *patch).collect();
+        let shown = &all[..all.floor_char_boundary(MAX_PATCH_BYTES)];
+        let rest = if shown.len() < all.len() { "The rest of it is in `git log -p`." } else { "" };
+        let files = bullets(patches.iter().map(|(file, _)| file));
+        let text = format!(
+            "Other work was merged meanwhile, and conflicts with yours in:\n{files}\nThose files now hold that work and none of \
+             yours. Make your changes to them again, and keep what the others did. This is what you had changed:\n{}{rest}",
+            fenced(shown)
+        );
+        prompt.section("## Conflicts", &text);
+    }
+    prompt.0
+}
+
 pub fn for_worker(state: &State, task: &Task, job: &Job, artifacts: &dyn Fn(&Task) -> std::path::PathBuf) -> String {
     let (spec, mut prompt) = (task.attempt_spec(), Prompt::default());
     prompt.brief(state, spec, "# Task");
+    if job.site.is_some() {
+        prompt.section("## Where you work", WORKTREE);
+    }
     prompt.section("## When you have finished", &closing(&artifacts(task)));
     prompt.optional("## Work that this builds on", &dependencies(state, spec, artifacts));
     prompt.notes(state, Some(&spec.id));
@@ -77,8 +104,15 @@ fn contract(spec: &TaskSpec) -> String {
         text +=
             &format!("\nThese checks run after you finish, and all must pass:\n{}", fenced(&spec.checks.join("\n")));
     }
-    if !spec.scope.is_empty() {
-        text += &format!("\nChange only files that match:\n{}", bullets(&spec.scope.0));
+    let excluded = bullets(spec.scope.excluded());
+    if spec.scope.is_read_only() {
+        text += "\nChange no file of the project.\n";
+    } else if !spec.scope.is_empty() {
+        text += &format!("\nChange only files that match:\n{}", bullets(spec.scope.included()));
+        text += &if excluded.is_empty() { excluded } else { format!("and none that match:\n{excluded}") };
+    }
+    if !spec.may_change_tests.is_empty() {
+        text += &format!("\nYou may change or remove the tests in:\n{}", bullets(&spec.may_change_tests.0));
     }
     text
 }

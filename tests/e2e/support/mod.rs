@@ -5,6 +5,7 @@
 // Which of these are in use depends on the platform.
 #![allow(dead_code, unused_imports)]
 
+mod branch;
 mod http;
 #[cfg(target_os = "linux")]
 mod mishaps;

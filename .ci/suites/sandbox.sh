@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# The tests that need a real sandbox.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+source .ci/common.sh
+
+need bwrap bubblewrap
+if ! refusal=$(bwrap --ro-bind / / --unshare-pid --proc /proc true 2>&1); then
+    printf '\n!!! SKIPPED: the sandbox was NOT tested. bubblewrap cannot start here: %s\n\n' "$refusal" >&2
+    exit 0
+fi
+cargo test --locked --test e2e sandbox:: -- --ignored

@@ -1,0 +1,52 @@
+//! `aos clean`.
+
+use anyhow::Result;
+
+use super::page::{DIM, PLAIN, Page, WARN, confirm, say};
+use super::{Context, Exit};
+use crate::heartbeat::Cleaning;
+use crate::model::text::counted;
+
+/// Delete the branches and worktrees of failed and cancelled tasks, and of earlier goals' tasks
+#[derive(clap::Args)]
+#[command(
+    after_help = "A goal's own branch, aos/GOAL, is never deleted. Once the goal has ended, the build caches go too.\n\n\
+    Examples:\n  aos clean --dry-run\n  aos clean --yes"
+)]
+pub struct Args {
+    /// List what would go, and delete nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask before deleting work that was never merged
+    #[arg(short, long)]
+    yes: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let (root, snapshot) = context.snapshot()?;
+        let (cleaning, mut page) = (Cleaning::of(&root, snapshot.state())?, Page::default());
+        for remnant in cleaning.remnants() {
+            page.whole_row(&[
+                if remnant.is_merged { (DIM, "merged    ") } else { (WARN, "unmerged  ") },
+                (PLAIN, &remnant.name),
+            ]);
+        }
+        page.print()?;
+        let (all, unmerged) =
+            (cleaning.remnants().count(), cleaning.remnants().filter(|remnant| !remnant.is_merged).count());
+        if self.dry_run {
+            return say(if all == 0 { "There is no leftover work." } else { "Nothing was deleted." });
+        }
+        if unmerged > 0 && !self.yes && !confirm("Delete these, with their unmerged work?", "--yes")? {
+            return say("Nothing was deleted.");
+        }
+        say(&match (all, cleaning.carry_out()?) {
+            (0, false) => "There is nothing to clean.".into(),
+            (0, true) => "Deleted the build caches.".into(),
+            (_, caches) => {
+                format!("Deleted {}{}.", counted(all, "leftover"), if caches { ", and the build caches" } else { "" })
+            }
+        })
+    }
+}

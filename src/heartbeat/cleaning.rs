@@ -1,0 +1,44 @@
+//! Finds the worktrees and task branches that no task will go on with.
+
+use anyhow::Result;
+
+use super::refuse_inside_job;
+use crate::engine::branch;
+use crate::model::{GoalId, State};
+use crate::store::{Root, archived_goals};
+use crate::workspace::{Remnant, Worktrees};
+
+pub struct Cleaning {
+    goals: Vec<(Worktrees, Vec<Remnant>)>,
+    /// The caches go once no goal is under way.
+    takes_caches: bool,
+}
+
+impl Cleaning {
+    pub fn of(root: &Root, state: &State) -> Result<Self> {
+        refuse_inside_job(root)?;
+        let worktrees_of = |goal: &GoalId| Worktrees::of(root, goal, &state.config.isolation, Vec::new());
+        let (present, is_over) = (worktrees_of(&state.goal.id)?, state.has_ended() && state.jobs.is_empty());
+        let mut remnants = present.remnants()?;
+        let given_up: Vec<_> = branch::given_up(state).collect();
+        remnants.retain(|remnant| is_over || given_up.iter().any(|task| present.is_of(remnant, task)));
+        let mut goals = vec![(present, remnants)];
+        for goal in archived_goals(root).iter().filter(|goal| **goal != state.goal.id) {
+            let earlier = worktrees_of(goal)?;
+            goals.push(earlier.remnants().map(|remnants| (earlier, remnants))?);
+        }
+        Ok(Self { goals, takes_caches: is_over })
+    }
+
+    pub fn remnants(&self) -> impl Iterator<Item = &Remnant> {
+        self.goals.iter().flat_map(|(_, remnants)| remnants)
+    }
+
+    /// Returns whether caches went too.
+    pub fn carry_out(&self) -> Result<bool> {
+        for (worktrees, remnants) in &self.goals {
+            remnants.iter().try_for_each(|remnant| worktrees.discard(remnant))?;
+        }
+        Ok(self.takes_caches && self.goals[0].0.discard_caches()?)
+    }
+}

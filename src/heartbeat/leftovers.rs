@@ -1,0 +1,32 @@
+//! The worktrees of a goal that was cancelled. No job starts after a goal's end, so whoever ended it puts them away.
+
+use crate::engine::branch;
+use crate::model::{GoalId, Isolation, State, Tidy};
+use crate::store::Root;
+use crate::workspace::Worktrees;
+
+pub struct Leftovers {
+    goal: GoalId,
+    settings: Isolation,
+    tidy: Tidy,
+}
+
+impl Leftovers {
+    pub fn of(state: &State) -> Option<Self> {
+        Some(Self {
+            tidy: branch::last_tidy(state)?,
+            goal: state.goal.id.clone(),
+            settings: state.config.isolation.clone(),
+        })
+    }
+
+    /// Never under the write lock. Returns what a person should hear of.
+    pub fn put_away(&self, root: &Root) -> Vec<String> {
+        let mut warnings = Vec::new();
+        let worktrees = Worktrees::of(root, &self.goal, &self.settings, Vec::new());
+        // Once they are gone, a branch that the person has deleted must not come back.
+        let tidied = worktrees.and_then(|all| all.are_left().then(|| all.tidy(&self.tidy, &mut warnings)).transpose());
+        warnings.extend(tidied.err().map(|error| format!("{error:#}")));
+        warnings
+    }
+}

@@ -1,0 +1,133 @@
+//! One job from its claim to its outcome: what is done around its command, in a shared folder or in a worktree.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::files::JobFiles;
+use super::launch::{Launch, Question};
+use super::listener::Heard;
+use super::report::Report;
+use super::site::{Survey, Works};
+use super::{artifacts, confine, output, sandbox};
+use crate::model::text::{ending, excerpt};
+use crate::model::{Answer, Ending, Job, Outcome, Site, Step};
+use crate::store::files;
+use crate::workspace::{self, Snapshots};
+use crate::{plan, runtime};
+
+/// Runs a command under the job's limits, and ends all that it leaves running.
+pub type Run<'a> = dyn FnMut(&Launch, &JobFiles) -> Heard + 'a;
+
+/// The supervisor adds the times.
+pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome {
+    let mut outcome = Outcome { folder: job.root.workdir().display().to_string(), ..Outcome::default() };
+    let needs_sandbox = launch.sandbox.is_some() && launch.job.step != Step::Tidy;
+    if let Some(Err(error)) = needs_sandbox.then(|| sandbox::probe(confine::has_network(launch))) {
+        outcome.ending = Ending::NoSandbox { error: format!("{error:#}").replace("\nhint: ", "; ") };
+    } else if let (Some(site), Some(survey)) = (launch.job.site.clone(), launch.survey.take()) {
+        if let Err(error) = in_worktree(&site, &survey, launch, job, run, &mut outcome) {
+            outcome.ending = Ending::Refused { error: excerpt(&format!("{error:#}"), output::QUOTED_BYTES) };
+        }
+    } else {
+        in_shared_folder(launch, job, run, &mut outcome);
+    }
+    outcome.artifacts = launch.job.task().map(|task| artifacts::list(&job.root, task)).unwrap_or_default();
+    outcome
+}
+
+fn plan_files(launch: &Launch, job: &JobFiles) -> Vec<PathBuf> {
+    launch.plan_file.iter().map(|file| job.root.workdir().join(file)).collect()
+}
+
+fn in_shared_folder(launch: &mut Launch, job: &JobFiles, run: &mut Run, outcome: &mut Outcome) {
+    let root = &job.root;
+    if launch.job.step == Step::Review {
+        let diff = launch.base.as_ref().and_then(|base| Snapshots::of(root).diff_since(base, &launch.scope).ok());
+        show_changes(launch, job, diff);
+    }
+    outcome.base = launch.takes_snapshot.then(|| Snapshots::of(root).take().ok()).flatten();
+    let ours = [&root.own_folders()[..], &plan_files(launch, job)].concat();
+    let fingerprint = || workspace::fingerprint(root.workdir(), &launch.scope, &ours);
+    let before = matches!(launch.job.step, Step::Agent | Step::Review).then(fingerprint).flatten();
+    record(run(launch, job), launch, job, outcome);
+    outcome.changed = before.and_then(|before| Some(fingerprint()? != before));
+}
+
+fn in_worktree(
+    site: &Site,
+    survey: &Survey,
+    launch: &mut Launch,
+    job: &JobFiles,
+    run: &mut Run,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    let record_of_job: Job = launch.job.clone();
+    let works = Works::at(site, survey, &launch.goal, &record_of_job, job)?;
+    let plans = [plan_files(launch, job), vec![job.root.workdir().join(plan::USUAL_NAME)]].concat();
+    let Some(readied) = works.begin(&plans, outcome)? else { return Ok(()) };
+    (launch.worktree, launch.workdir) = (Some(readied.top.clone()), Some(readied.workdir.clone()));
+    if readied.needs_setup {
+        let ending = works.setup().map(|setup| set_up(setup, launch, job, run));
+        match ending.filter(|ending| !ending.is_success()) {
+            Some(ending @ (Ending::Stopped | Ending::OutOfBudget | Ending::Lost)) => {
+                outcome.ending = ending;
+                return Ok(());
+            }
+            Some(ending) if !works.forgives_setup(&readied) => {
+                let _ = std::fs::rename(job.during_setup().log(), job.log());
+                let ending = Ending::SetupFailed { ending: Box::new(ending) };
+                record(Heard { ending, ..Heard::default() }, launch, job, outcome);
+                return Ok(());
+            }
+            Some(_) | None => works.finish_setup(&readied)?,
+        }
+    }
+    match (launch.job.step, launch.job.task()) {
+        (Step::Merge | Step::Open, _) => {
+            outcome.ending = Ending::Exited { code: 0 };
+            return Ok(());
+        }
+        (Step::Review, _) => show_changes(launch, job, works.changes(&readied)),
+        (Step::Agent, Some(task)) => {
+            let set_aside = works.worktrees.set_aside(task);
+            let patches: Vec<_> = set_aside.iter().map(|file| (file.file.as_str(), file.patch.as_str())).collect();
+            launch.prompt = launch.prompt.as_ref().map(|prompt| runtime::with_conflicts(prompt, &patches));
+        }
+        _ => {}
+    }
+    record(run(launch, job), launch, job, outcome);
+    let _ = works.end(&readied, outcome);
+    Ok(())
+}
+
+fn set_up(setup: &str, launch: &Launch, job: &JobFiles, run: &mut Run) -> Ending {
+    let say = |text: &str| drop(job.add_report(Report { text: Some(text.into()), ..Report::default() }));
+    say("setting up its worktree");
+    let ending = run(&launch.for_setup(setup), &job.during_setup()).ending;
+    say("");
+    ending
+}
+
+fn record(heard: Heard, launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
+    let (log, end_of_log) = output::evidence(job);
+    let words = heard.words.filter(|_| heard.ending.is_success());
+    outcome.tail = words.as_ref().map_or(end_of_log, |words| ending(words, output::QUOTED_BYTES).to_owned());
+    outcome.answer = launch.question.zip(words).and_then(|(question, words)| answer(question, &words)).map(Box::new);
+    (outcome.ending, outcome.log, outcome.spend, outcome.account) =
+        (heard.ending, log, heard.spend, heard.account.map(Box::new));
+}
+
+fn show_changes(launch: &mut Launch, job: &JobFiles, diff: Option<String>) {
+    let file = job.path("diff");
+    let diff = diff.filter(|diff| files::write(&file, diff.as_bytes()).is_ok());
+    launch.prompt = launch.prompt.as_ref().map(|prompt| runtime::with_changes(prompt, diff.as_deref(), &file));
+}
+
+fn answer(question: Question, words: &str) -> Option<Answer> {
+    match question {
+        Question::Verdict => Some(runtime::verdict(words)),
+        Question::Tasks => Some(plan::proposed_tasks(plan::proposed_text(words).as_deref().unwrap_or(words))),
+        Question::TasksIfAny => plan::proposed_text(words).map(|text| plan::proposed_tasks(&text)),
+    }
+}

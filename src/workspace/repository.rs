@@ -1,0 +1,177 @@
+//! The user's repository, reached through plumbing alone: no hook runs, and their checkout and index are never written.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use super::git::{self, Git};
+use crate::model::text::excerpt;
+use crate::store::files;
+
+/// Long enough to touch a hardware key. At night nobody does.
+const SIGNING_TIMEOUT: Duration = Duration::from_secs(30);
+const SETTINGS: [&str; 6] = [
+    "core.hooksPath=/dev/null",
+    "submodule.recurse=false",
+    "maintenance.auto=false",
+    "diff.ignoreSubmodules=none",
+    // The log will name these commits, so they must outlast a power cut as it does.
+    "core.fsync=objects,reference",
+    "core.fsyncMethod=batch",
+];
+
+/// Variables that mark our git processes as a job's, so that they are found if that job is lost.
+pub type Marks = Vec<(&'static str, OsString)>;
+
+pub struct Repository {
+    /// Of the user's checkout.
+    pub top: PathBuf,
+    /// The `.git` that all of its worktrees share.
+    pub common: PathBuf,
+    /// From `top` to the folder where commands run.
+    pub prefix: PathBuf,
+    marks: Marks,
+}
+
+pub struct BranchRef {
+    pub name: String,
+    pub commit: String,
+    pub checked_out_in: Option<PathBuf>,
+}
+
+impl Repository {
+    pub fn around(folder: &Path, marks: Marks) -> Result<Self> {
+        let question = ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir", "--show-prefix"];
+        let (found, printed, words) = Git::at(folder).attempt(&question)?;
+        ensure!(found, "worktrees need a git repository, and git says: {}", excerpt(&words, 300));
+        let lines: Vec<PathBuf> = printed.split(|byte| *byte == b'\n').map(git::path).collect();
+        let [top, common, prefix, _] = lines.try_into().ok().context("the repository's path has a line break in it")?;
+        Ok(Self { top, common, prefix, marks })
+    }
+
+    pub fn git(&self) -> Git {
+        self.git_at(&self.top)
+    }
+
+    pub fn git_at(&self, folder: &Path) -> Git {
+        let git = SETTINGS.iter().fold(Git::at(folder), |git, setting| git.setting(setting));
+        let git = git.with("GIT_LITERAL_PATHSPECS", "1").with("GIT_TERMINAL_PROMPT", "0");
+        self.marks.iter().fold(git, |git, (name, value)| git.with(name, value))
+    }
+
+    /// `path`, which is from the top, as a person in the working folder would write it.
+    pub fn seen_from_workdir(&self, path: &Path) -> PathBuf {
+        let shared = self.prefix.iter().zip(path).take_while(|(ours, theirs)| ours == theirs).count();
+        self.prefix.iter().skip(shared).map(|_| "..".as_ref()).chain(path.iter().skip(shared)).collect()
+    }
+
+    pub fn resolve(&self, name: &str) -> Result<Option<String>> {
+        self.git().answer(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")])
+    }
+
+    pub fn tree_of(&self, commit: &str) -> Result<String> {
+        self.git().text(&["rev-parse", "--verify", "--end-of-options", &format!("{commit}^{{tree}}")])
+    }
+
+    pub fn is_ancestor(&self, earlier: &str, later: &str) -> Result<bool> {
+        Ok(earlier == later
+            || self.git().succeeds(&["merge-base", "--is-ancestor", "--end-of-options", earlier, later])?)
+    }
+
+    pub fn merge_base(&self, one: &str, other: &str) -> Result<Option<String>> {
+        self.git().answer(&["merge-base", "--end-of-options", one, other])
+    }
+
+    /// The branch of this name, and those below it.
+    pub fn branches(&self, name: &str) -> Result<Vec<BranchRef>> {
+        let format = "--format=%(refname:lstrip=2) %(objectname) %(worktreepath)";
+        let listed = self.git().text(&["for-each-ref", format, &format!("refs/heads/{name}")])?;
+        let read = |line: &str| {
+            let mut words = line.splitn(3, ' ');
+            let (name, commit) = (words.next()?.to_owned(), words.next()?.to_owned());
+            let checked_out_in = words.next().map(PathBuf::from).filter(|folder| folder.is_dir());
+            Some(BranchRef { name, commit, checked_out_in })
+        };
+        Ok(listed.lines().filter_map(read).collect())
+    }
+
+    pub fn branch(&self, name: &str) -> Result<Option<BranchRef>> {
+        Ok(self.branches(name)?.into_iter().find(|branch| branch.name == name))
+    }
+
+    /// With `from`, only if it is still there; an empty one means that it must not exist.
+    pub fn move_branch(&self, name: &str, to: &str, from: Option<&str>) -> Result<()> {
+        // We alone write these refs, so a lock on one was left by a git that was killed.
+        files::optional(std::fs::remove_file(self.common.join(format!("refs/heads/{name}.lock")))).ok();
+        let name = format!("refs/heads/{name}");
+        let arguments: Vec<&str> = ["update-ref", "-m", "aos", &name, to].into_iter().chain(from).collect();
+        self.git().bytes(&arguments).map(drop)
+    }
+
+    pub fn delete_branch(&self, branch: &BranchRef) -> Result<()> {
+        self.git().bytes(&["update-ref", "-d", &format!("refs/heads/{}", branch.name), &branch.commit]).map(drop)
+    }
+
+    /// The merged tree, and the paths that conflict in it.
+    pub fn merge(&self, ours: &str, theirs: &str) -> Result<(String, Vec<PathBuf>)> {
+        let options =
+            ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories"];
+        let (is_clean, printed, words) = self.git().attempt(&[&options[..], &[ours, theirs]].concat())?;
+        let mut fields = git::fields(&printed);
+        let tree = fields.next().with_context(|| format!("`git merge-tree` failed: {}", excerpt(&words, 600)))?;
+        let mut conflicts: Vec<PathBuf> = fields.map(git::path).collect();
+        // A folder that both sides renamed conflicts in no one file.
+        conflicts.extend((!is_clean && conflicts.is_empty()).then(|| ".".into()));
+        Ok((String::from_utf8_lossy(tree).into_owned(), conflicts))
+    }
+
+    /// `tree`, with `paths` as they are in `commit`.
+    pub fn restore(&self, tree: &str, paths: &[PathBuf], commit: &str) -> Result<String> {
+        if paths.is_empty() {
+            return Ok(tree.to_owned());
+        }
+        let scratch = tempfile::tempdir()?;
+        let git = || self.git().setting("core.splitIndex=false").with("GIT_INDEX_FILE", scratch.path().join("index"));
+        git().bytes(&["read-tree", tree])?;
+        let reset = ["reset", "--quiet", "--no-refresh", "--pathspec-from-file=-", "--pathspec-file-nul", commit];
+        git().fed(&git::path_list(paths))?.bytes(&reset)?;
+        git().text(&["write-tree"])
+    }
+
+    fn committer(&self) -> Result<Git> {
+        let is_known = self.git().setting("user.useConfigOnly=true").succeeds(&["var", "GIT_COMMITTER_IDENT"])?;
+        let git = self.git();
+        Ok(if is_known { git } else { git.setting("user.name=aos").setting("user.email=aos@localhost") })
+    }
+
+    fn commit_with(git: Git, signing: &str, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+        let parents = parents.iter().flat_map(|parent| ["-p", parent]);
+        let arguments: Vec<&str> = ["commit-tree", signing].into_iter().chain(parents).chain([tree]).collect();
+        git.fed(message.as_bytes())?.text(&arguments)
+    }
+
+    pub fn commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
+        Self::commit_with(self.committer()?, "--no-gpg-sign", tree, parents, message)
+    }
+
+    /// Signed if the user signs theirs. A key that will not sign costs a warning, and not the night's work.
+    pub fn commit_for_keeps(
+        &self,
+        tree: &str,
+        parents: &[&str],
+        message: &str,
+        warnings: &mut Vec<String>,
+    ) -> Result<String> {
+        if self.git().answer(&["config", "--type=bool", "commit.gpgSign"])?.is_some_and(|signs| signs == "true") {
+            match Self::commit_with(self.committer()?.within(SIGNING_TIMEOUT), "--gpg-sign", tree, parents, message) {
+                Ok(commit) => return Ok(commit),
+                Err(_) => {
+                    warnings.push("git could not sign unattended, so commits on the goal's branch go unsigned".into())
+                }
+            }
+        }
+        self.commit(tree, parents, message)
+    }
+}

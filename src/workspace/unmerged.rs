@@ -1,0 +1,53 @@
+//! The changes of a task that is still at work, read without disturbing it.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::changes;
+use super::git;
+use super::worktrees::Worktrees;
+use crate::model::TaskId;
+
+impl Worktrees {
+    pub fn patch(&self, before: &str, after: &str) -> Result<Vec<u8>> {
+        changes::patch(&self.repository, before, after, &[])
+    }
+
+    /// Where the task's worktree is, if it has one.
+    pub fn workdir_of(&self, task: &TaskId) -> Option<PathBuf> {
+        self.find(Some(task)).map(|worktree| worktree.workdir()).filter(|folder| folder.is_dir())
+    }
+
+    /// What the task has that `tip` lacks, committed or not. `None` if it has no branch.
+    pub fn unmerged_patch(&self, task: &TaskId, tip: &str) -> Result<Option<Vec<u8>>> {
+        let Some(work) = self.repository.resolve(&format!("refs/heads/{}", self.goal.work_branch(task)))? else {
+            return Ok(None);
+        };
+        let began_on = self.repository.merge_base(tip, &work)?.unwrap_or_else(|| tip.to_owned());
+        let Some(worktree) = self.find(Some(task)).filter(|worktree| worktree.whole_for().is_some()) else {
+            return self.patch(&began_on, &work).map(Some);
+        };
+        // New files show only once an index knows of them, so a copy of the agent's is told.
+        let (scratch, is_litter) = (tempfile::tempdir()?, worktree.litter());
+        let index = scratch.path().join("index");
+        fs::copy(worktree.records.join("index"), &index)?;
+        fs::File::open(&index)?.set_modified(worktree.records.join("index").metadata()?.modified()?)?;
+        let git = || worktree.git().with("GIT_INDEX_FILE", &index);
+        let is_new_work = |(path, is_untracked): &(PathBuf, bool)| {
+            *is_untracked && !self.is_furnished(path) && !is_litter(path) && !worktree.folder.join(path).is_dir()
+        };
+        let new: Vec<PathBuf> = worktree.changes()?.into_iter().filter(is_new_work).map(|(path, _)| path).collect();
+        if !new.is_empty() {
+            // One that the agent has removed meanwhile fails this, and the rest is still worth showing.
+            git().fed(&git::path_list(&new))?.succeeds(&[
+                "add",
+                "--intent-to-add",
+                "--pathspec-from-file=-",
+                "--pathspec-file-nul",
+            ])?;
+        }
+        git().bytes(&["diff-index", "--patch", "--find-renames", "--ignore-submodules=dirty", &began_on]).map(Some)
+    }
+}

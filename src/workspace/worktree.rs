@@ -1,0 +1,217 @@
+//! One worktree of ours. Whatever an agent did to its `.git` file, git is told where its own records are.
+//!
+//! Those records also hold two notes of ours. One says that the files are whole: without it a checkout was cut short,
+//! and what is missing from the folder is no work of anyone's. The other lists files that are there and are not work.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::git::{self, Git};
+use super::repository::Repository;
+use super::submodules;
+use crate::model::text::listed;
+use crate::store::files;
+
+const WHOLE: &str = "aos-whole";
+const LITTER: &str = "aos-litter";
+/// What git leaves when it is killed, or stopped in the middle of a merge.
+const UNFINISHED: [&str; 9] = [
+    "index.lock",
+    "HEAD.lock",
+    "ORIG_HEAD.lock",
+    "MERGE_HEAD",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+    "rebase-merge",
+    "rebase-apply",
+    "sequencer",
+];
+
+/// Each file by its size and time, so that one which an agent goes on to edit is work again.
+type Litter = BTreeMap<String, (u64, i64, i64)>;
+
+pub struct Worktree<'a> {
+    pub repository: &'a Repository,
+    pub folder: PathBuf,
+    /// Its folder under `.git/worktrees`.
+    pub records: PathBuf,
+}
+
+fn records_of(repository: &Repository, folder: &Path) -> Option<PathBuf> {
+    let points_here = |records: &PathBuf| {
+        let named = fs::read(records.join("gitdir")).unwrap_or_default();
+        // Newer versions of git can be set to write it relative.
+        let link = records.join(git::path(named.trim_ascii_end()));
+        link.parent().is_some_and(|theirs| theirs == folder || theirs.canonicalize().is_ok_and(|real| real == folder))
+    };
+    fs::read_dir(repository.common.join("worktrees")).ok()?.flatten().map(|entry| entry.path()).find(points_here)
+}
+
+fn remove(path: &Path) -> Result<()> {
+    let removed = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+    files::optional(removed).map(drop).with_context(|| files::cannot("remove", path))
+}
+
+impl<'a> Worktree<'a> {
+    pub fn find(repository: &'a Repository, folder: &Path) -> Option<Self> {
+        Some(Self { repository, records: records_of(repository, folder)?, folder: folder.to_owned() })
+    }
+
+    /// It has no files until `put`.
+    pub fn add(repository: &'a Repository, folder: &Path, commit: &str) -> Result<Self> {
+        records_of(repository, folder).map(|records| remove(&records)).transpose()?;
+        if let (true, Some(above), Some(name)) = (folder.exists(), folder.parent(), folder.file_name()) {
+            // Git no longer knows it, so what it holds may be nowhere else.
+            let aside = files::unused_path(above, &format!("_lost-{}", name.to_string_lossy()));
+            fs::rename(folder, aside).with_context(|| files::cannot("move", folder))?;
+        }
+        let add = ["worktree", "add", "--quiet", "--detach", "--no-checkout"].map(AsRef::as_ref);
+        repository.git().bytes(&[&add[..], &[folder.as_os_str(), commit.as_ref()]].concat())?;
+        Self::find(repository, folder).context("git did not record the new worktree")
+    }
+
+    pub fn git(&self) -> Git {
+        self.repository.git_at(&self.folder).with("GIT_DIR", &self.records).with("GIT_WORK_TREE", &self.folder)
+    }
+
+    /// Where commands run.
+    pub fn workdir(&self) -> PathBuf {
+        self.folder.join(&self.repository.prefix).components().collect()
+    }
+
+    pub fn note<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_slice(&fs::read(self.records.join(name)).ok()?).ok()
+    }
+
+    pub fn keep_note(&self, name: &str, note: &impl Serialize) -> Result<()> {
+        let path = self.records.join(name);
+        files::write(&path, &serde_json::to_vec(note)?).map(drop).with_context(|| files::cannot("write", &path))
+    }
+
+    /// What it was last made whole for.
+    pub fn whole_for(&self) -> Option<String> {
+        self.note(WHOLE).filter(|_| self.folder.is_dir())
+    }
+
+    pub fn mark_whole(&self, purpose: &str) -> Result<()> {
+        self.keep_note(WHOLE, &purpose)
+    }
+
+    fn clear_unfinished(&self) -> Result<()> {
+        UNFINISHED.iter().try_for_each(|name| remove(&self.records.join(name)))
+    }
+
+    fn attach(&self, branch: Option<&str>, commit: &str) -> Result<()> {
+        let Some(branch) = branch else {
+            return self.git().bytes(&["update-ref", "--no-deref", "HEAD", commit]).map(drop);
+        };
+        self.repository.move_branch(branch, commit, None)?;
+        self.git().bytes(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")]).map(drop)
+    }
+
+    /// Makes the tracked files those of `commit`. It is not whole again until it is marked so.
+    pub fn put(&self, branch: Option<&str>, commit: &str) -> Result<()> {
+        remove(&self.records.join(WHOLE))?;
+        self.clear_unfinished()?;
+        let link = self.folder.join(".git");
+        remove(&link)?;
+        files::write(&link, &[b"gitdir: ", self.records.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
+        self.attach(branch, commit)?;
+        self.git().setting("checkout.workers=0").bytes(&["reset", "--quiet", "--hard"])?;
+        submodules::check_out(self)?;
+        files::make_folder(&self.workdir())
+    }
+
+    /// Each path that differs from HEAD, and whether git has yet to track it.
+    pub fn changes(&self) -> Result<Vec<(PathBuf, bool)>> {
+        let status =
+            ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty"];
+        let printed = self.git().bytes(&status)?;
+        Ok(git::fields(&printed).filter_map(|entry| Some((git::path(entry.get(3..)?), entry[0] == b'?'))).collect())
+    }
+
+    fn stamp(&self, path: &Path) -> Option<(u64, i64, i64)> {
+        let file = self.folder.join(path).symlink_metadata().ok()?;
+        Some(if file.is_dir() { (0, 0, 0) } else { (file.len(), file.mtime(), file.mtime_nsec()) })
+    }
+
+    /// Says whether a path is litter that nobody has touched since.
+    pub fn litter(&self) -> impl Fn(&Path) -> bool {
+        let litter: Litter = self.note(LITTER).unwrap_or_default();
+        move |path| litter.get(&*path.to_string_lossy()).is_some_and(|stamp| self.stamp(path) == Some(*stamp))
+    }
+
+    /// After a job that is not the work: tracked files are put back, and new ones will never be committed.
+    pub fn disown_changes(&self, branch: &str, commit: &str) -> Result<()> {
+        let changes = self.changes()?;
+        let untracked = changes.iter().filter(|(_, is_untracked)| *is_untracked);
+        let litter = untracked.filter_map(|(path, _)| Some((path.to_string_lossy().into_owned(), self.stamp(path)?)));
+        self.keep_note(LITTER, &litter.collect::<Litter>())?;
+        if changes.iter().any(|(_, is_untracked)| !is_untracked) || self.git().text(&["rev-parse", "HEAD"])? != commit {
+            self.put(Some(branch), commit)?;
+        }
+        self.mark_whole(branch)
+    }
+
+    /// Commits whatever it holds to `branch`, on top of any commits of the agent's. `is_ours` picks new files to leave out.
+    pub fn save(&self, branch: &str, is_ours: impl Fn(&Path) -> bool) -> Result<String> {
+        self.clear_unfinished()?;
+        let (changes, is_litter) = (self.changes()?, self.litter());
+        let work =
+            changes.into_iter().filter(|(path, is_untracked)| !(*is_untracked && (is_ours(path) || is_litter(path))));
+        // Git lists a whole folder only where that is a repository.
+        let (nested, paths): (Vec<PathBuf>, Vec<PathBuf>) =
+            work.map(|(path, _)| path).partition(|path| path.as_os_str().as_encoded_bytes().ends_with(b"/"));
+        let head = match self.git().answer(&["rev-parse", "--verify", "--quiet", "HEAD"])? {
+            Some(head) => head,
+            None => self.repository.resolve(branch)?.context("the worktree's branch is gone")?,
+        };
+        let mut saved = head.clone();
+        if !paths.is_empty() {
+            self.git().fed(&git::path_list(&paths))?.bytes(&[
+                "update-index",
+                "--add",
+                "--remove",
+                "--replace",
+                "-z",
+                "--stdin",
+            ])?;
+            let tree = self.git().text(&["write-tree"])?;
+            if tree != self.repository.tree_of(&head)? {
+                saved = self.repository.commit(&tree, &[&head], "Work so far\n")?;
+            }
+        }
+        self.attach(Some(branch), &saved)?;
+        let shown = |path: &PathBuf| self.repository.seen_from_workdir(path).display().to_string();
+        ensure!(
+            nested.is_empty(),
+            "{} is a git repository of its own, so its files cannot be committed; remove its .git",
+            listed(nested.iter().map(shown))
+        );
+        submodules::refuse_changes(self)?;
+        Ok(saved)
+    }
+
+    pub fn remove_files(&self) -> Result<()> {
+        remove(&self.records.join(WHOLE))?;
+        remove(&self.folder)
+    }
+
+    /// Git's own `prune` would also drop the user's worktrees that are on a disk which is away.
+    pub fn remove_records(self) -> Result<()> {
+        remove(&self.records)
+    }
+
+    /// `path` below the top, unless a link on the way would lead a write of ours elsewhere.
+    pub fn inside(&self, path: &Path) -> Result<PathBuf> {
+        let link = path.ancestors().skip(1).find(|above| self.folder.join(above).is_symlink());
+        ensure!(link.is_none(), "{} lies behind a symbolic link in the worktree", path.display());
+        Ok(self.folder.join(path))
+    }
+}

@@ -1,0 +1,271 @@
+//! A goal's worktrees: one for each task under way, and the lane, where merged work is checked.
+//! Each step can be cut short anywhere and run again.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use fs2::FileExt;
+use serde::{Deserialize, Serialize};
+
+use super::changes;
+use super::furnish::{self, Pool};
+use super::repository::{Marks, Repository};
+use super::worktree::Worktree;
+use crate::model::text::slug;
+use crate::model::{GoalId, Isolation, TaskId};
+use crate::store::{Root, files, registry};
+
+/// No id's name starts with `_`.
+const LANE: &str = "_lane";
+const SET_ASIDE: &str = "aos-set-aside";
+
+pub struct Worktrees {
+    pub repository: Repository,
+    pub goal: GoalId,
+    pub settings: Isolation,
+    /// Holds a folder for each goal of this root, and their caches.
+    pub home: PathBuf,
+}
+
+/// A worktree that is in place.
+pub struct Readied {
+    /// Its top, and where commands run in it.
+    pub top: PathBuf,
+    pub workdir: PathBuf,
+    pub commit: String,
+    /// Then `finish_setup` must follow.
+    pub needs_setup: bool,
+}
+
+/// Earlier work on a file that conflicts with the tip. Conflict markers would break `setup`, so the file is the tip's.
+#[derive(Serialize, Deserialize)]
+pub struct SetAside {
+    pub file: String,
+    pub patch: String,
+    path: String,
+    tip: String,
+}
+
+pub fn expand_home(path: &str) -> PathBuf {
+    path.strip_prefix("~/").map_or_else(|| path.into(), |rest| std::env::home_dir().unwrap_or_default().join(rest))
+}
+
+/// Resolves the links in the part that exists, since git records a worktree by its real path.
+fn real(path: &Path) -> PathBuf {
+    let resolved =
+        |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?).components().collect());
+    path.ancestors().find_map(resolved).unwrap_or_else(|| path.to_owned())
+}
+
+impl Worktrees {
+    pub fn of(root: &Root, goal: &GoalId, settings: &Isolation, marks: Marks) -> Result<Self> {
+        let usual = || Some(registry::user_folder()?.join("worktrees"));
+        let folder = settings.worktree_folder.as_deref().map(expand_home).or_else(usual);
+        let folder = folder.context("there is no home folder for worktrees; set `worktree_folder` in the config")?;
+        let project = slug(&root.workdir().file_name().unwrap_or_default().to_string_lossy(), "project");
+        let home = real(&folder.join(format!("{project}-{}", registry::id_of(root))));
+        Ok(Self {
+            repository: Repository::around(root.workdir(), marks)?,
+            goal: goal.clone(),
+            settings: settings.clone(),
+            home,
+        })
+    }
+
+    pub(super) fn goal_folder(&self) -> PathBuf {
+        self.home.join(self.goal.ref_name())
+    }
+
+    /// With no task, the lane's.
+    pub(super) fn folder(&self, task: Option<&TaskId>) -> PathBuf {
+        self.goal_folder().join(task.map_or(LANE.into(), TaskId::ref_name))
+    }
+
+    /// The lane has its own, so that nothing an agent left in a cache takes part in a check.
+    pub(super) fn pool(&self, is_lane: bool) -> Pool {
+        Pool(self.home.join("_cache").join(if is_lane { "lane" } else { "tasks" }))
+    }
+
+    /// Git stumbles over a worktree that is half made or half removed, so whatever lists them takes turns with those.
+    pub(super) fn in_turn<T>(&self, act: impl FnOnce() -> Result<T>) -> Result<T> {
+        files::make_folder(&self.home)?;
+        let lock = File::open(&self.home)?;
+        FileExt::lock_exclusive(&lock)?;
+        act()
+    }
+
+    pub(super) fn find(&self, task: Option<&TaskId>) -> Option<Worktree<'_>> {
+        Worktree::find(&self.repository, &self.folder(task))
+    }
+
+    fn find_or_add(&self, task: Option<&TaskId>, commit: &str) -> Result<Worktree<'_>> {
+        if let Some(found) =
+            self.find(task).filter(|found| found.folder.is_dir() && found.records.join("index").exists())
+        {
+            return Ok(found);
+        }
+        self.in_turn(|| {
+            if let Some(never_filled) = self.find(task) {
+                never_filled.remove_files()?;
+            }
+            let branch = task.map(|task| self.repository.branch(&self.goal.work_branch(task))).transpose()?.flatten();
+            if let Some((folder, name)) = branch.and_then(|branch| Some((branch.checked_out_in?, branch.name))) {
+                bail!("{name} is checked out in {}; leave it there with `git switch --detach`", folder.display());
+            }
+            files::make_folder(&self.goal_folder())?;
+            Worktree::add(&self.repository, &self.folder(task), commit)
+        })
+    }
+
+    /// Whether a path from the top is one that we bring into a worktree, and so is never committed.
+    pub(super) fn is_furnished(&self, path: &Path) -> bool {
+        self.settings
+            .copy
+            .iter()
+            .chain(&self.settings.cache)
+            .any(|name| path.starts_with(self.repository.prefix.join(name)))
+    }
+
+    /// Commits what the task's worktree holds. Returns where its branch is then, if it has one.
+    pub fn save(&self, task: &TaskId) -> Result<Option<String>> {
+        let branch = self.goal.work_branch(task);
+        match self.find(Some(task)).filter(|worktree| worktree.whole_for().is_some()) {
+            Some(worktree) => worktree.save(&branch, |path| self.is_furnished(path)).map(Some),
+            None => self.repository.resolve(&format!("refs/heads/{branch}")),
+        }
+    }
+
+    fn furnish(&self, worktree: &Worktree, is_lane: bool, commit: &str) -> Result<Readied> {
+        furnish::copy(worktree, &self.settings.copy)?;
+        self.pool(is_lane).lend(worktree, &self.settings.cache);
+        Ok(Readied { needs_setup: true, ..in_place(worktree, commit) })
+    }
+
+    fn put(&self, task: &TaskId, commit: &str) -> Result<Readied> {
+        let worktree = self.find_or_add(Some(task), commit)?;
+        let was_used = worktree.records.join("index").exists();
+        worktree.put(Some(&self.goal.work_branch(task)), commit)?;
+        if was_used {
+            self.clean(&worktree, &[])?;
+        }
+        self.furnish(&worktree, false, commit)
+    }
+
+    fn clean(&self, worktree: &Worktree, options: &[&str]) -> Result<()> {
+        let spared = self
+            .settings
+            .cache
+            .iter()
+            .map(|name| format!("--exclude=/{}", self.repository.prefix.join(name).display()));
+        let usual = ["clean", "--quiet", "--force", "-d"].iter().chain(options).map(ToString::to_string);
+        worktree.git().bytes(&usual.chain(spared).collect::<Vec<_>>())?;
+        files::make_folder(&worktree.workdir())
+    }
+
+    /// The task's worktree at exactly `commit`.
+    pub fn fresh(&self, task: &TaskId, commit: &str) -> Result<Readied> {
+        self.put(task, commit)
+    }
+
+    /// The task's worktree, with its work so far on top of `tip`.
+    pub fn carried(&self, task: &TaskId, tip: &str) -> Result<Readied> {
+        let (repository, saved) = (&self.repository, self.save(task));
+        // What could not be committed is the agent's to mend, so it finds things as it left them.
+        let Ok(saved) = saved else { return self.as_left(task, tip) };
+        let mut set_aside = self.set_aside(task);
+        let commit = match saved {
+            Some(work) if repository.is_ancestor(tip, &work)? => work,
+            Some(work) if !repository.is_ancestor(&work, tip)? => {
+                let (tree, conflicts) = repository.merge(tip, &work)?;
+                let began_on = repository.merge_base(tip, &work)?.unwrap_or_else(|| tip.to_owned());
+                for path in &conflicts {
+                    let patch = changes::patch(repository, &began_on, &work, std::slice::from_ref(path))?;
+                    set_aside.push(SetAside {
+                        file: repository.seen_from_workdir(path).display().to_string(),
+                        patch: String::from_utf8_lossy(&patch).into_owned(),
+                        path: path.to_string_lossy().into_owned(),
+                        tip: tip.to_owned(),
+                    });
+                }
+                self.find_or_add(Some(task), &work)?.keep_note(SET_ASIDE, &set_aside)?;
+                let message = format!("Take in {}\n", self.goal.branch());
+                repository.commit(&repository.restore(&tree, &conflicts, tip)?, &[&work, tip], &message)?
+            }
+            _ => tip.to_owned(),
+        };
+        let readied = self.put(task, &commit)?;
+        self.find(Some(task)).context("the worktree is gone")?.keep_note(SET_ASIDE, &set_aside)?;
+        Ok(readied)
+    }
+
+    /// If the worktree is gone, it is made again from the task's branch, or else from `commit`.
+    pub fn as_left(&self, task: &TaskId, commit: &str) -> Result<Readied> {
+        let commit =
+            self.repository.resolve(&format!("refs/heads/{}", self.goal.work_branch(task)))?.unwrap_or(commit.into());
+        match self.find(Some(task)).filter(|worktree| worktree.whole_for().is_some()) {
+            Some(worktree) => Ok(in_place(&worktree, &commit)),
+            None => self.put(task, &commit),
+        }
+    }
+
+    fn lane_purpose(&self, commit: &str) -> String {
+        format!("{commit} {:?} {}", self.settings.setup, furnish::stamp(&self.repository, &self.settings.copy))
+    }
+
+    /// The lane at exactly `commit`. Nothing is left of any other commit's checks, apart from the caches.
+    pub fn lane(&self, commit: &str) -> Result<Readied> {
+        let (lane, purpose) = (self.find_or_add(None, commit)?, self.lane_purpose(commit));
+        let is_set_up = lane.whole_for().as_ref() == Some(&purpose);
+        lane.put(None, commit)?;
+        if is_set_up {
+            return lane.mark_whole(&purpose).map(|()| in_place(&lane, commit));
+        }
+        self.clean(&lane, &["--force", "-x"])?;
+        self.furnish(&lane, true, commit)
+    }
+
+    /// What `setup` wrote is not the task's work. With no task, it is the lane that was set up.
+    pub fn finish_setup(&self, task: Option<&TaskId>, commit: &str) -> Result<()> {
+        let worktree = self.find(task).context("the worktree is gone")?;
+        match task {
+            Some(task) if self.settings.setup.is_none() => worktree.mark_whole(&self.goal.work_branch(task)),
+            Some(task) => self.disown_changes(task, commit),
+            None => worktree.mark_whole(&self.lane_purpose(commit)),
+        }
+    }
+
+    pub fn disown_changes(&self, task: &TaskId, commit: &str) -> Result<()> {
+        let worktree = self.find(Some(task)).context("the worktree is gone")?;
+        ensure!(worktree.folder.is_dir(), "the worktree was removed");
+        worktree.disown_changes(&self.goal.work_branch(task), commit)
+    }
+
+    pub fn set_aside(&self, task: &TaskId) -> Vec<SetAside> {
+        self.find(Some(task)).and_then(|worktree| worktree.note(SET_ASIDE)).unwrap_or_default()
+    }
+
+    /// The files that were set aside, and that `work` still has as the tip had them.
+    pub fn not_redone(&self, task: &TaskId, work: &str) -> Result<Vec<String>> {
+        let mut left = self.set_aside(task);
+        if let Some(worktree) = self.find(Some(task)).filter(|_| !left.is_empty()) {
+            let is_same = |file: &SetAside| {
+                self.repository.git().succeeds(&["diff-tree", "-r", "--quiet", &file.tip, work, "--", &file.path])
+            };
+            left.retain(|file| is_same(file).unwrap_or(true));
+            worktree.keep_note(SET_ASIDE, &left)?;
+        }
+        Ok(left.into_iter().map(|file| file.file).collect())
+    }
+
+    pub(super) fn remove(&self, worktree: Worktree) -> Result<()> {
+        self.pool(worktree.folder.ends_with(LANE)).take_back(&worktree, &self.settings.cache);
+        worktree.remove_files()?;
+        self.in_turn(|| worktree.remove_records())?;
+        Ok(())
+    }
+}
+
+fn in_place(worktree: &Worktree, commit: &str) -> Readied {
+    Readied { top: worktree.folder.clone(), workdir: worktree.workdir(), commit: commit.to_owned(), needs_setup: false }
+}

@@ -1,0 +1,140 @@
+//! Worktrees in the repositories that people really have. Where they cannot work, the reason comes before any agent starts.
+
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+
+use crate::support::{Project, Running};
+
+const ONE: &str = "[tasks.a]\ndescription = 'echo 1 >a'\nchecks = ['test -e a']";
+
+fn script(project: &Project, name: &str, text: &str) {
+    project.write(name, format!("#!/bin/sh\n{text}\n"));
+    std::fs::set_permissions(project.path(name), std::fs::Permissions::from_mode(0o755)).unwrap();
+}
+
+/// Runs `ONE` from a root in `folder`, and returns its branch.
+fn run_in(project: &Project, folder: &str, plan: &str) -> String {
+    let config = std::fs::read(project.root().join("heartbeat/config.json")).unwrap();
+    project.write(&format!("{folder}/.aos/heartbeat/config.json"), config);
+    project.write_plan(plan);
+    let mut run = project.command(&["run", "--exit-when", "idle", project.path("plan.toml").to_str().unwrap()]);
+    Running::start(run.current_dir(project.path(folder))).finish().exits(0);
+    project.branches().into_iter().find(|name| name.starts_with("aos/")).unwrap()
+}
+
+#[test]
+fn a_repository_with_no_commits_and_no_user_name_works() {
+    let project = Project::with_plan(ONE);
+    project.use_worktrees().git(&["init", "--quiet", "--initial-branch=main"]);
+    project.run_plan().exits(0);
+    project.git(&["merge", "--quiet", &project.branch()]);
+    assert_eq!((project.read("a"), project.git(&["log", "-1", "--format=%an"])), ("1\n".into(), "aos\n".into()));
+}
+
+#[test]
+fn a_detached_head_works_and_commits_are_the_users() {
+    let project = Project::in_worktrees(ONE, &[]);
+    project.git(&["switch", "--quiet", "--detach"]);
+    project.write("detached", "").commit_all().run_plan().exits(0);
+    assert_eq!(project.commit_of(&format!("{}^", project.branch())), project.commit_of("HEAD"));
+    assert_eq!(project.git(&["log", "-1", "--format=%an", &project.branch()]), "Test\n");
+}
+
+#[test]
+fn no_hook_runs_and_a_hooks_variables_mislead_nothing() {
+    let project = Project::in_worktrees("[tasks.a]\ndescription = 'echo 1 >a; git add a'", &[]);
+    for hook in ["pre-commit", "commit-msg", "post-commit", "post-checkout", "reference-transaction"] {
+        script(&project, &format!(".git/hooks/{hook}"), "touch $HOME/hooked; exit 1");
+    }
+    let mut run = project.command(&["run", "plan.toml"]);
+    Running::start(run.env("GIT_DIR", project.path(".git")).env("GIT_INDEX_FILE", project.path(".git/index")))
+        .finish()
+        .exits(0);
+    assert_eq!((project.home().join("hooked").exists(), project.git(&["status", "--short"])), (false, String::new()));
+    assert_eq!(project.merged(), ["a"]);
+}
+
+#[test]
+fn commits_are_signed_where_the_user_signs_and_a_key_that_refuses_costs_a_notice() {
+    let signs = r#"cat >/dev/null; printf '\n[GNUPG:] SIG_CREATED \n' >&2; printf -- '-----BEGIN PGP SIGNATURE-----\nx\n-----END PGP SIGNATURE-----\n'"#;
+    for (program, is_signed) in [(signs, true), ("exit 2", false)] {
+        let project = Project::in_worktrees(ONE, &[]);
+        script(&project, ".git/signer", program);
+        project.git(&["config", "commit.gpgsign", "true"]);
+        project.git(&["config", "gpg.program", project.path(".git/signer").to_str().unwrap()]);
+        let ran = project.run_plan().exits(0);
+        assert_eq!(project.git(&["cat-file", "commit", &project.branch()]).contains("gpgsig"), is_signed);
+        assert_eq!(ran.stdout.contains("could not sign"), !is_signed);
+    }
+}
+
+#[test]
+fn submodules_are_filled_from_the_users_own_and_a_change_inside_one_is_refused() {
+    let plan = r#"
+        [tasks.reads]
+        description = "cp 'the lib/code' seen"
+        checks = ["test -e 'the lib/code'"]
+        [tasks.writes]
+        description = "echo changed >'the lib/code'"
+        max_attempts = 1"#;
+    let (project, library) = (Project::in_worktrees(plan, &[]), Project::new());
+    library.write("code", "shared\n").init_git();
+    project.git(&[
+        "-c",
+        "protocol.file.allow=always",
+        "submodule",
+        "--quiet",
+        "add",
+        library.path("").to_str().unwrap(),
+        "the lib",
+    ]);
+    project.commit_all();
+    drop(library);
+    let settings = project.read(".git/config");
+    project.run_plan().exits(3).says("the submodule the lib was changed");
+    assert_eq!((project.on_branch("seen"), project.merged().len()), ("shared\n".into(), 1));
+    assert_eq!((project.read(".git/config"), project.read("the lib/code")), (settings, "shared\n".into()));
+}
+
+#[test]
+fn a_root_in_a_folder_with_spaces_of_a_linked_worktree_works_from_there() {
+    let project = Project::in_worktrees(ONE, &[("my app/code", "")]);
+    project.git(&["worktree", "add", "--quiet", "-b", "side", "../linked tree"]);
+    project.write("../linked tree/my app/side", "").git(&["-C", "../linked tree", "add", "--all"]);
+    project.git(&["-C", "../linked tree", "commit", "--quiet", "--message=Side"]);
+    let plan = "[tasks.a]\ndescription = 'cp side \"a b\"'\nscope = ['a b']\nchecks = ['test -e \"a b\"']";
+    let branch = run_in(&project, "../linked tree/my app", plan);
+    assert_eq!(project.git(&["diff", "--name-only", "side", &branch]), "my app/a b\n");
+}
+
+#[test]
+fn ids_and_titles_stay_text_in_refs_folders_and_messages() {
+    let ids = ["../x", "-f", "a.lock", "a..b", "@{1}", "ü ~^:?*["];
+    let plan: String = ids
+        .iter()
+        .enumerate()
+        .map(|(n, id)| format!("[tasks.{}]\ntitle = '--$(x) {n}'\ndescription = 'touch f{n}'\n", json!(id)))
+        .collect();
+    let project = Project::in_worktrees(&plan, &[]);
+    project.agent("touch $AOS_JOB").run_plan().exits(0);
+    assert_eq!((project.merged().len(), project.branches().len(), project.worktrees()), (6, 2, 0));
+    assert!(project.merged().iter().all(|subject| subject.starts_with("--$(x) ")));
+}
+
+#[test]
+fn what_cannot_work_is_said_before_any_agent_starts() {
+    let refused = |project: &Project, reason: &str| {
+        project.aos(&["run", "plan.toml"]).exits(3).says(reason);
+        assert!(project.starts().is_empty());
+        project.aos(&["doctor"]).exits(1).says(reason);
+    };
+    refused(Project::with_plan(ONE).use_worktrees(), "worktrees need a git repository");
+
+    let project = Project::in_worktrees(ONE, &[]);
+    project.git(&["branch", "aos"]);
+    refused(&project, "while there is a branch aos");
+
+    let project = Project::in_worktrees(ONE, &[]);
+    refused(project.configure(json!({"worktree_folder": project.path("trees")})), "would lie inside the project");
+}

@@ -1,0 +1,48 @@
+// A task's changes, as a patch.
+
+import { get, useLatest } from "../lib/api.js";
+import { unmasked } from "../lib/format.js";
+import { html } from "../lib/html.js";
+import { Command, Problem } from "../parts/basics.js";
+import { useState } from "../vendor/hooks.js";
+
+/** @type {Record<string, string>} */
+const LINE_KINDS = { "+": "added", "-": "removed", "@": "hunk" };
+/** The file's name says all that these do. */
+const REDUNDANT = /^(diff --git|index|---|\+\+\+) /;
+
+/** @param {string} text One file's part of a patch. */
+function file(text) {
+  const lines = text.replace(/\n$/, "").split("\n");
+  const firstHunk = lines.findIndex((line) => line.startsWith("@@"));
+  const hunks = firstHunk < 0 ? [] : lines.splice(firstHunk);
+  const name = lines[0].match(/^diff --git a\/(.*) b\/\1$/)?.[1] ?? lines[0].replace("diff --git ", "");
+  const facts = lines.filter((line) => !REDUNDANT.test(line));
+  return html`<details class="patch" open>
+    <summary><code>${unmasked(name)}</code> <span class="dim">${unmasked(facts.join(" · "))}</span></summary>
+    ${
+      hunks.length > 0 &&
+      html`<pre tabindex="0">${hunks.map((line) => html`<span class=${LINE_KINDS[line[0]]}>${`${unmasked(line)}\n`}</span>`)}</pre>`
+    }
+  </details>`;
+}
+
+/** @param {{ diff: Diff }} props */
+export function Patch({ diff: { text, rest } }) {
+  if (!text) return html`<p class="dim">No changes.</p>`;
+  return html`${text.split(/^(?=diff --git )/m).map(file)}
+    ${rest && html`<p class="attention small">This is only the beginning. For all of it:</p><${Command} text=${rest} />`}`;
+}
+
+/** @param {{ task: string, rev: number }} props */
+function Loaded({ task, rev }) {
+  const { value, error } = useLatest(() => /** @type {Promise<Diff>} */ (get("diff", { id: task })), [task, rev]);
+  return html`<h3>Its changes</h3>${error ? html`<${Problem} text=${error} />` : value && html`<${Patch} diff=${value} />`}`;
+}
+
+/** Read only on request, since it runs git. @param {{ task: string, rev: number }} props */
+export function Changes(props) {
+  const [isOpen, setOpen] = useState(false);
+  if (isOpen) return html`<${Loaded} ...${props} />`;
+  return html`<button type="button" class="link" onClick=${() => setOpen(true)}>Show its changes</button>`;
+}
