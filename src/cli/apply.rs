@@ -85,7 +85,9 @@ impl Args {
             return Ok(done.exit);
         }
         done.print()?;
-        if !done.state.has_ended() && !lock::heartbeat_is_running(&done.root) {
+        if lock::heartbeat_is_running(&done.root) {
+            super::run::brief(&done.root, true)?;
+        } else if !done.state.has_ended() {
             Page::default().line(&format!("`{}` starts the work.", context.suggest("aos run"))).print()?;
         }
         Ok(done.exit)

@@ -74,6 +74,7 @@ impl Args {
             (_, Some(wish)) => Some(self.apply_wish(context, wish)?),
             (None, None) => None,
         };
+        let has_new_work = applied.is_some();
         let root = match applied {
             Some((root, course)) => {
                 let began = Instant::now();
@@ -94,7 +95,7 @@ impl Args {
         if let Err(error) = doctor::jobs_find_aos(&root) {
             warn(&format!("{error:#}"));
         }
-        if !self.detached && !lock::heartbeat_is_running(&root) {
+        if !self.detached && (has_new_work || !lock::heartbeat_is_running(&root)) {
             brief(&root, self.detach)?;
         }
         if self.detach {
@@ -140,14 +141,14 @@ impl Args {
 }
 
 /// Fails if the sandbox cannot start. A root that cannot be read is the heartbeat's to report.
-fn brief(root: &Root, will_detach: bool) -> Result<()> {
+pub fn brief(root: &Root, is_unwatched: bool) -> Result<()> {
     let Some(now) = Snapshot::load(root).ok().filter(|now| now.state().has_goal() && !now.state().has_ended()) else {
         return Ok(());
     };
     let (state, mut briefing) = (now.state(), Briefing::of(now.state()));
     state.config.isolation.sandbox.iter().try_for_each(|sandbox| job::probe_sandbox(sandbox.network))?;
     // Opening the branch says this too, but to a log that nobody will be watching.
-    if will_detach && branch::is_used(state) && state.branch.tip.is_none() {
+    if is_unwatched && branch::is_used(state) && state.branch.tip.is_none() {
         let ours = [root.own_files(), vec![root.workdir().join(init::PLAN_NAME)]].concat();
         briefing.cautions.extend(view::worktrees(root, state).and_then(|all| all.uncommitted(&ours)).ok().flatten());
     }

@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use super::refuse_inside_job;
 use crate::engine::{self, Observed, Sighting, Turn, holds, planner};
 use crate::job::{self, JobFiles};
-use crate::model::{Budget, Config, Spend};
+use crate::model::{Budget, Config, Obstacle, Spend};
 use crate::plan;
 use crate::store::{Root, clock};
 
@@ -37,8 +37,13 @@ pub fn draft(
             });
         }
         let Some(job) = state.jobs.values().next() else {
-            let held = state.holds.iter().next().map(|(runtime, obstacle)| holds::describe(*runtime, obstacle));
-            bail!("{} (spent: {})", held.or(state.goal.blocked_reason).unwrap_or_default(), state.spent);
+            // Nothing here is recorded, so there is no hold to wait out.
+            let held =
+                state.holds.iter().next().map(|(runtime, obstacle)| {
+                    holds::describe(*runtime, &Obstacle { until: None, ..obstacle.clone() })
+                });
+            let hint = if state.exceeded.is_empty() { "" } else { "\nhint: `--planning-usd` allows more" };
+            bail!("{} (spent: {}){hint}", held.or(state.goal.blocked_reason).unwrap_or_default(), state.spent);
         };
         let outcome = job::run_once(root, &state, job, &mut watch)?;
         ensure!(

@@ -127,6 +127,10 @@ fn show_changes(launch: &mut Launch, job: &JobFiles, diff: Option<String>) {
 fn answer(question: Question, words: &str) -> Option<Answer> {
     match question {
         Question::Verdict => Some(runtime::verdict(words)),
+        Question::Tasks if !words.contains("[tasks.") => Some(Answer::Unusable {
+            errors: vec!["the answer has no block of TOML with `[tasks.NAME]` tables".into()],
+            words: words.into(),
+        }),
         Question::Tasks => Some(plan::proposed_tasks(plan::proposed_text(words).as_deref().unwrap_or(words))),
         Question::TasksIfAny => plan::proposed_text(words).map(|text| plan::proposed_tasks(&text)),
     }

@@ -48,12 +48,8 @@ impl Briefing {
             }
             return;
         };
-        let ladder = &state.config.tuning.escalation;
-        let escalates =
-            part == "agent" && !ladder.is_empty() && Driver::usual(&state.config, 0).as_ref() == Some(driver);
-        let steps = if escalates { format!(", stepping up through {}", ladder.join(", ")) } else { String::new() };
         let name = Driver::Cli(Cli { access: Access::Full, network: true, ..cli.clone() });
-        self.facts.push((part, format!("{name}{steps}: it may {}", powers(cli))));
+        self.facts.push((part, format!("{name}: it may {}", powers(cli))));
         let adapter = runtime::adapter(cli.runtime);
         let all = adapter
             .caveats(cli)
@@ -107,7 +103,12 @@ fn money(state: &State, cli: &Cli) -> Option<String> {
         (Dollars::Never, None) if !prices.is_empty() => {
             "it reports no dollars, so the dollar cap holds only if `prices` has the model that it picks".into()
         }
-        (Dollars::Never, _) => format!("it reports no dollars, so the dollar cap CANNOT stop it; {otherwise}"),
+        (Dollars::Never, model) => {
+            format!(
+                "it reports no dollars, so the dollar cap CANNOT stop {}; {otherwise}",
+                model.as_deref().unwrap_or("it")
+            )
+        }
     })
 }
 

@@ -205,3 +205,11 @@ fn the_raw_stream_is_followed_from_its_start_though_a_warning_came_first() {
     heartbeat.finish().exits(0);
     follower.finish().exits(0).says(r#"{"type":"system","subtype":"init""#);
 }
+
+#[test]
+fn a_goal_that_is_applied_beside_a_waiting_heartbeat_is_briefed_too() {
+    let project = Project::with_plan("budget = { max_usd = 3 }\n[tasks.a]\napproval = 'before'");
+    project.configure(json!({"runtime": "codex", "model": "large"})).apply();
+    let _service = project.start(&["run", "--exit-when", "never"]);
+    project.await_goal("blocked").aos(&["apply", "plan.toml", "--new"]).exits(0).says("CANNOT stop large");
+}
