@@ -151,3 +151,12 @@ class Sessions(Rig):
         self.plan("[tasks.a]\nmax_attempts = 1")
         self.run_plan()
         self.assertEqual(self.agents()[0]["children"][0]["tool_count"], 4)
+
+    def test_a_write_outside_the_scope_never_happens(self) -> None:
+        self.api.script = in_turn(self.writes("outside.txt"), self.writes("src/inside.txt"), DONE)
+        self.configure(runtime="claude")
+        self.plan("[tasks.a]\nmax_attempts = 1\nscope = ['src/**']")
+        self.run_plan()
+        self.assertEqual([(self.project / name).exists() for name in ("outside.txt", "src/inside.txt")], [False, True])
+        self.assertIn("outside.txt is outside this task's scope", self.api.requests[1].text)
+        self.assertEqual([tool["outcome"] for tool in self.agents()[0]["children"][0]["tools"]], ["done", "denied"])

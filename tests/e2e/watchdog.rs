@@ -81,3 +81,34 @@ fn a_limit_can_be_turned_off_and_a_senseless_one_is_refused() {
     project.run_plan().exits(1).says("from 2 to 100, or 0");
     project.configure(json!({"watchdog": {"max_repeats": 0}})).run_plan().exits(0);
 }
+
+#[test]
+fn it_counts_in_the_temporary_folder_where_the_job_s_own_is_closed_to_it() {
+    let script = r#"export TMPDIR=$HOME; mkdir "$AOS_ROOT/run/jobs/$AOS_JOB.tries"; for _ in 1 2 3 4 5; do fails make; done"#;
+    claude("max_attempts = 1", script).run_plan().exits(3).says("`make` failed 5 times");
+}
+
+#[test]
+fn a_write_outside_the_scope_is_denied_by_whichever_path_it_goes() {
+    let script = r#"mkdir -p src; ln -s .. src/up; ln -s ../new.txt src/dangling; ln -s src door
+for file in src/new/a.js door/b.js "$AOS_ARTIFACTS/notes.md" "$HOME/scratch"; do write "$file"; done
+for file in "$PWD/README.md" src/../a.txt src/up/b.txt src/dangling src/vendor/c.js srcs/d.js; do write "$file"; done
+tell '"hook_event_name":"PreToolUse","tool_name":"Read","tool_input":{"file_path":"README.md"}'
+tell '"hook_event_name":"PreToolUse","tool_name":"NotebookEdit","tool_input":{"notebook_path":"e.ipynb","new_source":"\ud800"}'
+rm src/up src/dangling door"#;
+    let project = claude("scope = ['src/**', '!src/vendor']", script);
+    project.run_plan().exits(0);
+    let denied = answers(&project).into_iter().map(|answer| {
+        let decision = &answer["hookSpecificOutput"];
+        assert_eq!((&decision["permissionDecision"], &answer["continue"]), (&json!("deny"), &Value::Null));
+        decision["permissionDecisionReason"].as_str().unwrap().split(' ').nth(1).unwrap().to_owned()
+    });
+    let expected = ["README.md", "a.txt", "b.txt", "new.txt", "src/vendor/c.js", "srcs/d.js", "e.ipynb"];
+    assert_eq!(denied.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn insisting_on_a_denied_write_is_a_loop() {
+    let project = claude("max_attempts = 1\nscope = ['src']", "for _ in 1 2 3 4 5; do write README.md; done");
+    project.run_plan().exits(3).says("`Write README.md` failed 5 times");
+}
