@@ -11,6 +11,7 @@ from typing import Any
 
 from model_api import Request, Step, in_turn
 from rig import Rig, shell, write
+from test_isolation import HAS_SANDBOX
 
 DONE = {"text": "All done."}
 SECRET = "MARKER"
@@ -160,3 +161,14 @@ class Sessions(Rig):
         self.assertEqual([(self.project / name).exists() for name in ("outside.txt", "src/inside.txt")], [False, True])
         self.assertIn("outside.txt is outside this task's scope", self.api.requests[1].text)
         self.assertEqual([tool["outcome"] for tool in self.agents()[0]["children"][0]["tools"]], ["done", "denied"])
+
+    def test_in_the_sandbox_a_write_is_denied_and_a_loop_is_stopped(self) -> None:
+        if not HAS_SANDBOX:
+            self.skipTest("!!! the sandbox was NOT tested: bubblewrap cannot start here")
+        outside = {"tool": "Write", "input": {"file_path": "outside.txt", "content": "hi"}}
+        self.api.script = in_turn(outside, shell("claude", "cat outside.txt"))
+        self.configure(runtime="claude", workspace="worktree", sandbox=True, watchdog={"max_repeats": 3})
+        self.plan("[tasks.a]\nmax_attempts = 1\nscope = ['src/**']")
+        self.assertIn("stopped in a loop: `cat outside.txt` failed 3 times", self.run_plan(exits=3))
+        self.assertIn("outside.txt is outside this task's scope", self.api.requests[1].text)
+        self.assertEqual(len(self.api.requests), 4)
