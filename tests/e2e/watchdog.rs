@@ -84,7 +84,8 @@ fn a_limit_can_be_turned_off_and_a_senseless_one_is_refused() {
 
 #[test]
 fn it_counts_in_the_temporary_folder_where_the_job_s_own_is_closed_to_it() {
-    let script = r#"export TMPDIR=$HOME; mkdir "$AOS_ROOT/run/jobs/$AOS_JOB.tries"; for _ in 1 2 3 4 5; do fails make; done"#;
+    let script =
+        r#"export TMPDIR=$HOME; mkdir "$AOS_ROOT/run/jobs/$AOS_JOB.tries"; for _ in 1 2 3 4 5; do fails make; done"#;
     claude("max_attempts = 1", script).run_plan().exits(3).says("`make` failed 5 times");
 }
 
