@@ -45,8 +45,13 @@ fn command_for<'a>(launch: &'a Launch, job: &JobFiles, wrapper: &[OsString]) -> 
     };
     let artifacts = launch.job.task().map(|task| job.root.artifacts_of(task));
     let folders: Vec<_> = artifacts.into_iter().chain([job.root.run("reports")]).collect();
-    let call =
-        Call { cli, session: launch.job.session.as_deref(), allowance: launch.terms.allowance.usd, folders: &folders };
+    let call = Call {
+        cli,
+        session: launch.job.session.as_deref(),
+        allowance: launch.terms.allowance.usd,
+        folders: &folders,
+        is_confined: !wrapper.is_empty(),
+    };
     let invocation = runtime::adapter(cli.runtime).invocation(&call);
     // The shell only finds the program, on the job's own PATH, and says so if it cannot.
     command

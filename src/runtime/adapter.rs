@@ -34,6 +34,8 @@ pub struct Call<'a> {
     pub allowance: Option<Usd>,
     /// What it may write besides the folder that it runs in.
     pub folders: &'a [PathBuf],
+    /// It runs inside our sandbox.
+    pub is_confined: bool,
 }
 
 #[derive(Default)]

@@ -50,9 +50,15 @@ impl Adapter for Codex {
     fn invocation(&self, call: &Call) -> Invocation {
         let writes = call.cli.access > Access::Read;
         let network = format!("sandbox_workspace_write.network_access={}", call.cli.network);
+        let sandbox = match writes {
+            // Its own cannot always start inside ours, so it is kept only where it forbids more.
+            true if call.is_confined && call.cli.network => "danger-full-access",
+            true => "workspace-write",
+            false => "read-only",
+        };
         let mut line = Invocation::default();
         line.add(["exec", "--json", "--skip-git-repo-check"])
-            .each("--sandbox", [if writes { "workspace-write" } else { "read-only" }])
+            .each("--sandbox", [sandbox])
             // A login shell would reset PATH, and lose `aos`.
             .each(
                 "--config",

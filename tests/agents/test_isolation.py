@@ -17,7 +17,7 @@ class Isolation(Rig):
         if sandbox and not HAS_SANDBOX:
             raise unittest.SkipTest("!!! the sandbox was NOT tested: bubblewrap cannot start here")
         work = 'echo hi > hello.txt; echo 1 > "$AOS_ARTIFACTS/note"; aos progress halfway && echo reported'
-        self.api.script = in_turn(shell(runtime, f'{work}; touch "$HOME/escaped"' if sandbox else work), DONE)
+        self.api.script = in_turn(shell(runtime, f'{work}; touch "$HOME/escaped" || true' if sandbox else work), DONE)
         self.configure(runtime=runtime, model=MODELS.get(runtime), workspace="worktree", sandbox=sandbox)
         self.plan("[tasks.a]\nmax_attempts = 1\nchecks = ['grep hi hello.txt']")
         self.run_plan()
