@@ -9,12 +9,13 @@ const TASKS = `
 [tasks.retune]
 command = "sed -i 's/== 3/== 4/' test_cart.py"
 [tasks.cheat]
-command = "sed -i '/tax/d' test_cart.py; echo '<img src=x onerror=alert(1)>' >page.html"
+command = "sed -i '/tax/d' test_cart.py; echo '<img src=x onerror=alert(1)>' >page.html; mv old new"
 depends_on = ["retune"]
 `;
 
 story("a weakened test shows its diff beside Approve, and the branch its merge command", async (project, visit) => {
   project.plan(TASKS, { workspace: "worktree" }).write("test_cart.py", TEST);
+  project.write("old", "The same\n");
   const commit = "git init -q && git add -A && git -c user.name=T -c user.email=t@example.com commit -qm Start";
   execFileSync("sh", ["-c", commit], project.options);
   project.start("run");
@@ -31,6 +32,7 @@ story("a weakened test shows its diff beside Approve, and the branch its merge c
   await sees(page, ".gate .facts", "test_tax");
   await sees(page, ".gate .patch .removed", "assert tax() == 1");
   await sees(page, ".gate .patch .added", "<img src=x onerror=alert(1)>");
+  await sees(page, ".gate .patch", "new renamed from old");
   assert.equal(await page.locator(".gate img").count(), 0);
   await press(page, "Approve");
   await sees(page, ".goal .badge", "achieved");

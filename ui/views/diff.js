@@ -8,29 +8,46 @@ import { useState } from "../vendor/hooks.js";
 
 /** @type {Record<string, string>} */
 const LINE_KINDS = { "+": "added", "-": "removed", "@": "hunk" };
-/** The file's name says all that these do. */
-const REDUNDANT = /^(diff --git|index|---|\+\+\+) /;
+/** What the lines of git's header come to, beside the file's name. The first that fits counts.
+ * @type {[RegExp, string][]} */
+const FACTS = [
+  [/^(diff --git|index|---|\+\+\+|similarity index|rename to|old mode) .*/s, ""],
+  [/^new file mode 100644$/, "new"],
+  [/^new file mode 100755$/, "new, executable"],
+  [/^new file mode 120000$/, "new symbolic link"],
+  [/^deleted file .*/, "deleted"],
+  [/^new mode 100755$/, "now executable"],
+  [/^new mode 100644$/, "no longer executable"],
+  [/^rename from /, "renamed from "],
+  [/^Binary files .*/s, "binary"],
+];
+
+/** @param {string} line */
+function fact(line) {
+  const found = FACTS.find(([pattern]) => pattern.test(line));
+  return found ? line.replace(...found) : line;
+}
 
 /** @param {string} text One file's part of a patch. */
 function file(text) {
   const lines = text.replace(/\n$/, "").split("\n");
   const firstHunk = lines.findIndex((line) => line.startsWith("@@"));
   const hunks = firstHunk < 0 ? [] : lines.splice(firstHunk);
-  const name = lines[0].match(/^diff --git a\/(.*) b\/\1$/)?.[1] ?? lines[0].replace("diff --git ", "");
-  const facts = lines.filter((line) => !REDUNDANT.test(line));
+  const renamed = lines.find((line) => line.startsWith("rename to "))?.replace("rename to ", "");
+  const name = renamed ?? lines[0].match(/^diff --git a\/(.*) b\/\1$/)?.[1] ?? lines[0].replace("diff --git ", "");
+  const facts = lines.map(fact).filter(Boolean);
+  const heading = html`<code>${unmasked(name)}</code> <span class="dim">${unmasked(facts.join(" · "))}</span>`;
+  if (hunks.length === 0) return html`<p class="patch">${heading}</p>`;
   return html`<details class="patch" open>
-    <summary><code>${unmasked(name)}</code> <span class="dim">${unmasked(facts.join(" · "))}</span></summary>
-    ${
-      hunks.length > 0 &&
-      html`<pre tabindex="0">${hunks.map((line) => html`<span class=${LINE_KINDS[line[0]]}>${`${unmasked(line)}\n`}</span>`)}</pre>`
-    }
+    <summary>${heading}</summary>
+    <pre tabindex="0">${hunks.map((line) => html`<span class=${LINE_KINDS[line[0]]}>${`${unmasked(line)}\n`}</span>`)}</pre>
   </details>`;
 }
 
 /** @param {{ diff: Diff }} props */
 export function Patch({ diff: { text, rest } }) {
   if (!text) return html`<p class="dim">No changes.</p>`;
-  return html`${text.split(/^(?=diff --git )/m).map(file)}
+  return html`${text.split(/(?<=\n)(?=diff --git )/).map(file)}
     ${rest && html`<p class="attention small">This is only the beginning. For all of it:</p><${Command} text=${rest} />`}`;
 }
 
