@@ -41,10 +41,11 @@ impl Args {
         if unmerged > 0 && !self.yes && !confirm("Delete these, with their unmerged work?", "--yes")? {
             return say("Nothing was deleted.");
         }
-        say(&match (all, cleaning.carry_out()?) {
+        let cleaning = Cleaning::of(&root, context.snapshot()?.1.state())?.within(&cleaning);
+        say(&match (cleaning.remnants().count(), cleaning.carry_out()?) {
             (0, false) => "There is nothing to clean.".into(),
             (0, true) => "Deleted the build caches.".into(),
-            (_, caches) => {
+            (all, caches) => {
                 format!("Deleted {}{}.", counted(all, "leftover"), if caches { ", and the build caches" } else { "" })
             }
         })

@@ -34,6 +34,14 @@ impl Cleaning {
         self.goals.iter().flat_map(|(_, remnants)| remnants)
     }
 
+    /// A task may have been retried while a person thought it over, and another may have failed.
+    pub fn within(mut self, shown: &Self) -> Self {
+        for (_, remnants) in &mut self.goals {
+            remnants.retain(|remnant| shown.remnants().any(|seen| seen.name == remnant.name));
+        }
+        self
+    }
+
     /// Returns whether caches went too.
     pub fn carry_out(&self) -> Result<bool> {
         for (worktrees, remnants) in &self.goals {
