@@ -1,8 +1,10 @@
 //! How an attempt in a worktree reaches the branch. One at a time, work enters the lane: it is put on the tip and
 //! checked there. Reviewers and people judge it outside the lane, so it enters again if the tip has moved meanwhile.
 
-use super::Wait;
-use crate::model::{Candidate, Job, Phase, Site, State, Step, Suspicion, Task, TestGuard};
+use super::{Refusal, Turn, Wait, branch, define};
+use crate::model::{
+    Actor, Candidate, Cause, Change, Failure, Job, Phase, Site, State, Step, Suspicion, Task, TestGuard,
+};
 
 /// The site of an attempt's first job, or `None` in a shared workspace.
 pub fn first_site(state: &State, task: &Task, step: Step) -> Option<Site> {
@@ -69,4 +71,20 @@ pub fn grave_suspicions<'a>(state: &State, task: &'a Task) -> impl Iterator<Item
         .into_iter()
         .flat_map(|work| &work.suspicions)
         .filter(move |found| is_strict || !found.kind.is_mild())
+}
+
+/// A log that was rebuilt no longer says which commit waited for review, so an approval would merge nothing.
+/// The work is still on the task's branch, and goes through the lane again.
+pub fn resubmit_after_repair(turn: &mut Turn) -> Result<(), Refusal> {
+    let state = turn.state();
+    let waits = |task: &&Task| branch::is_used(state) && matches!(task.phase, Phase::NeedsReview { .. });
+    let waiting = state.tasks.values().filter(waits).map(|task| (task.id().clone(), !task.spec.checks.is_empty()));
+    for (id, has_checks) in waiting.collect::<Vec<_>>() {
+        let reason = "the record of its work was lost with the log, and the work is still on its branch".into();
+        turn.emit_for(&id, Change::TaskFailed { failure: Failure { cause: Cause::Lost, reason }, retry_at: None });
+        if has_checks {
+            define::retry(turn, Actor::Orchestrator, &id, 1, true)?;
+        }
+    }
+    Ok(())
 }

@@ -13,7 +13,7 @@ pub mod gate;
 pub mod held;
 pub mod holds;
 mod merge;
-mod merging;
+pub mod merging;
 mod needs;
 mod notify;
 mod observed;

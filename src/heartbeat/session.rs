@@ -10,7 +10,7 @@ use super::holder;
 use super::leftovers::Leftovers;
 use super::scribe::Scribe;
 use crate::engine::plan::{self, Applied, Course, Options, Plan};
-use crate::engine::{self, Observed, Refusal, Turn, edits, requests};
+use crate::engine::{self, Observed, Refusal, Turn, edits, merging, requests};
 use crate::job::{self, Jobs, Runner};
 use crate::model::{InputFile, Record, State, TaskStatus};
 use crate::store::source::BadInput;
@@ -269,7 +269,7 @@ pub fn repair(root: &Root) -> Result<Vec<Repaired>> {
             let reason = "the log was damaged, and the state was taken from the JSON files; look it over";
             Session::open(root)?.request(|turn, _| {
                 requests::halt(turn, reason);
-                Ok(())
+                merging::resubmit_after_repair(turn)
             })?;
         }
         other => other?,
