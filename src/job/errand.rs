@@ -97,7 +97,7 @@ fn in_worktree(
         _ => {}
     }
     record(run(launch, job), launch, job, outcome);
-    let _ = works.end(&readied, outcome);
+    let _ = works.end(&readied, launch.plan_file.as_deref(), outcome);
     Ok(())
 }
 

@@ -42,7 +42,12 @@ impl Survey {
                 .values()
                 .filter_map(|task| Some((task.id().clone(), (**task.merged.as_ref()?).clone())))
                 .collect(),
-            has_done_tasks: state.tasks.values().any(|task| task.is_done_here() && task.merged.is_none()),
+            done: state
+                .tasks
+                .values()
+                .filter(|task| task.is_done_here() && task.merged.is_none())
+                .map(|task| task.id().clone())
+                .collect(),
         });
         Self {
             settings: state.config.isolation.clone(),
@@ -134,13 +139,14 @@ impl<'a> Works<'a> {
     }
 
     /// However the command ended. What fails here is tried again, and reported, by the merge.
-    pub fn end(&self, readied: &Readied, outcome: &mut Outcome) -> Result<()> {
-        let (worktrees, repository) = (&self.worktrees, &self.worktrees.repository);
+    pub fn end(&self, readied: &Readied, imported: Option<&str>, outcome: &mut Outcome) -> Result<()> {
+        let worktrees = &self.worktrees;
         match self.job.task().filter(|_| !self.site.is_in_lane()) {
             Some(task) if self.job.step.is_work() => {
                 let work = worktrees.save(task)?.context("the task's branch is gone")?;
-                outcome.changed =
-                    Some(work != readied.commit && repository.tree_of(&work)? != repository.tree_of(&readied.commit)?);
+                // An agent that ticks its task off has not done it thereby.
+                let ignored = imported.filter(|_| self.job.step == Step::Agent);
+                outcome.changed = Some(worktrees.repository.differs(&readied.commit, &work, ignored)?);
                 outcome.not_redone = worktrees.not_redone(task, &work)?;
                 Ok(())
             }

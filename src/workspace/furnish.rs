@@ -1,5 +1,6 @@
 //! What a worktree gets besides its tracked files: copies of the user's, and caches that earlier worktrees left.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -9,8 +10,35 @@ use walkdir::{DirEntry, WalkDir};
 use super::git;
 use super::repository::Repository;
 use super::worktree::Worktree;
+use super::worktrees::Worktrees;
 use crate::model::{Digest, Hasher};
 use crate::store::files;
+
+/// A worktree's note of the files that were copied into it, which outlasts the originals and the setting.
+const COPIED: &str = "aos-copied";
+
+impl Worktrees {
+    /// Says whether a path from the top is one that we bring into a worktree, and so is never committed.
+    pub(super) fn furnished(&self, worktree: Option<&Worktree>) -> Result<impl Fn(&Path) -> bool + use<>> {
+        let repository = &self.repository;
+        let copied: BTreeSet<String> = worktree.and_then(|worktree| worktree.note(COPIED)).unwrap_or_default();
+        let mut whole: Vec<PathBuf> = self.settings.cache.iter().map(|name| repository.prefix.join(name)).collect();
+        // In a folder that also holds tracked files, a new one of the agent's is work like any other.
+        let mut in_part = Vec::new();
+        for path in self.settings.copy.iter().map(|name| repository.prefix.join(name)) {
+            let listing = ["ls-files".as_ref(), "--".as_ref(), path.as_os_str()];
+            let is_shared = repository.top.join(&path).is_dir() && !repository.git().bytes(&listing)?.is_empty();
+            if is_shared { &mut in_part } else { &mut whole }.push(path);
+        }
+        let top = repository.top.clone();
+        Ok(move |path: &Path| {
+            let is_in = |names: &[PathBuf]| names.iter().any(|name| path.starts_with(name));
+            is_in(&whole)
+                || copied.contains(&*path.to_string_lossy())
+                || (is_in(&in_part) && top.join(path).symlink_metadata().is_ok())
+        })
+    }
+}
 
 /// The files that `names` stand for in the user's checkout. One that is missing is passed over.
 fn originals(repository: &Repository, names: &[String]) -> impl Iterator<Item = DirEntry> {
@@ -37,13 +65,19 @@ pub fn copy(worktree: &Worktree, names: &[String]) -> Result<()> {
     let (repository, mut listing) = (worktree.repository, vec!["ls-files".into(), "-z".into(), "--".into()]);
     listing.extend(names.iter().map(|name| repository.prefix.join(name)));
     let tracked: Vec<PathBuf> = git::fields(&worktree.git().bytes(&listing)?).map(git::path).collect();
+    let mut copied: BTreeSet<String> = worktree.note(COPIED).unwrap_or_default();
+    let mut wanted = Vec::new();
     for entry in originals(repository, names) {
         let path = entry.path().strip_prefix(&repository.top)?;
         if !tracked.iter().any(|tracked| tracked == path) {
-            copy_one(&entry, &worktree.inside(path)?).with_context(|| files::cannot("copy", entry.path()))?;
+            copied.insert(path.to_string_lossy().into_owned());
+            wanted.push((worktree.inside(path)?, entry));
         }
     }
-    Ok(())
+    worktree.keep_note(COPIED, &copied)?;
+    wanted
+        .iter()
+        .try_for_each(|(copy, entry)| copy_one(entry, copy).with_context(|| files::cannot("copy", entry.path())))
 }
 
 fn copy_one(original: &DirEntry, copy: &Path) -> Result<()> {

@@ -78,14 +78,14 @@ impl Worktrees {
     fn without_what_we_brought(&self, task: &TaskId, onto: &str, tree: String) -> Result<(String, Changes<'_>)> {
         let (changes, worktree) = (Changes::between(&self.repository, onto, &tree)?, self.find(Some(task)));
         let is_litter = worktree.as_ref().map(|worktree| worktree.litter());
-        let added = changes
-            .files
-            .iter()
-            .filter(|file| file.before.is_none())
-            .flat_map(|file| &file.after)
-            .map(|file| &file.path);
+        let is_furnished = self.furnished(worktree.as_ref())?;
+        // Git takes a new `.env` for a deleted `.env.example` under another name.
+        let added = changes.files.iter().filter_map(|file| {
+            let path = &file.after.as_ref()?.path;
+            file.before.as_ref().is_none_or(|before| before.path != *path).then_some(path)
+        });
         let is_ours =
-            |path: &&PathBuf| self.is_furnished(path) || is_litter.as_ref().is_some_and(|is_litter| is_litter(path));
+            |path: &&PathBuf| is_furnished(path) || is_litter.as_ref().is_some_and(|is_litter| is_litter(path));
         let ours: Vec<PathBuf> = added.filter(is_ours).cloned().collect();
         if ours.is_empty() {
             return Ok((tree, changes));

@@ -1,6 +1,7 @@
 //! All that goes through git: what it can tell us about a shared folder, and a goal's worktrees and branch.
 
 mod changes;
+mod conflicts;
 mod furnish;
 mod git;
 mod guard;
@@ -9,6 +10,7 @@ mod opening;
 mod project;
 mod repository;
 mod snapshot;
+mod strays;
 mod submodules;
 mod tidy;
 mod unmerged;

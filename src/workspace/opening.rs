@@ -20,7 +20,8 @@ const OLDEST_GIT: (u32, u32) = (2, 38);
 pub struct Past {
     /// Tasks from an earlier goal, whose work the base must hold.
     pub carried: Vec<(TaskId, Merge)>,
-    pub has_done_tasks: bool,
+    /// Done, with no merge on record.
+    pub done: Vec<TaskId>,
 }
 
 pub fn check_git(folder: &Path) -> Result<()> {
@@ -73,14 +74,23 @@ impl Worktrees {
         repository.commit_for_keeps(&repository.tree_of(&base)?, &[], "Try signing\n", warnings)?;
         warnings.dedup();
         warnings.extend(self.uncommitted(ours)?);
+        if repository.is_partial()? && repository.is_set("core.sparseCheckout")? {
+            warnings.push("in this partial clone, agents and checks see only what your sparse checkout holds".into());
+        }
         let Some(found) = repository.branch(&name)? else {
             return self.check_carried(&base, past).map(|()| (base.clone(), base));
         };
         // Only a log that was rebuilt from the JSON files knows of done work and not of its branch.
         ensure!(
-            past.has_done_tasks || found.commit == base,
+            !past.done.is_empty() || found.commit == base,
             "the branch {name} exists already; rename it with `git branch -m`"
         );
+        for task in &past.done {
+            let work = self.goal.work_branch(task);
+            if repository.resolve(&work)?.is_some() && !repository.is_ancestor(&work, &found.commit)? {
+                warnings.push(format!("{task} is done, but {name} lacks work of its own branch, {work}"));
+            }
+        }
         Ok((repository.merge_base(&base, &found.commit)?.unwrap_or(base), found.commit))
     }
 
@@ -104,8 +114,9 @@ impl Worktrees {
         let repository = &self.repository;
         let printed =
             repository.git().bytes(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"])?;
+        let is_furnished = self.furnished(None)?;
         let is_theirs = |(path, is_untracked): &(PathBuf, bool)| {
-            let is_copied = *is_untracked && self.is_furnished(path);
+            let is_copied = *is_untracked && is_furnished(path);
             !is_copied && !ours.iter().any(|own| repository.top.join(path).starts_with(own))
         };
         let changes = git::fields(&printed).filter_map(|entry| Some((git::path(entry.get(3..)?), entry[0] == b'?')));

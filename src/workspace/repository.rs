@@ -41,6 +41,19 @@ pub struct BranchRef {
     pub checked_out_in: Option<PathBuf>,
 }
 
+/// Where one side has a file and the other a folder, git's merge leaves the file under a name made of its side's.
+pub struct Stranded<'a>(pub &'a str);
+
+impl Stranded<'_> {
+    pub fn name_for(&self, path: &Path) -> PathBuf {
+        git::path(&[path.as_os_str().as_encoded_bytes(), b"~", self.0.as_bytes()].concat())
+    }
+
+    fn real_name<'n>(&self, name: &'n [u8]) -> &'n [u8] {
+        name.strip_suffix(self.0.as_bytes()).and_then(|rest| rest.strip_suffix(b"~")).unwrap_or(name)
+    }
+}
+
 impl Repository {
     pub fn around(folder: &Path, marks: Marks) -> Result<Self> {
         let question = ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir", "--show-prefix"];
@@ -84,6 +97,26 @@ impl Repository {
         self.git().answer(&["merge-base", "--end-of-options", one, other])
     }
 
+    /// Whether two commits differ in any file but `ignored`, which is named from the working folder.
+    pub fn differs(&self, one: &str, other: &str, ignored: Option<&str>) -> Result<bool> {
+        if one == other {
+            return Ok(false);
+        }
+        let changed = self.git().bytes(&["diff-tree", "-r", "-z", "--name-only", "--end-of-options", one, other])?;
+        let counts =
+            |name| ignored.is_none_or(|ignored| self.seen_from_workdir(&git::path(name)) != Path::new(ignored));
+        Ok(git::fields(&changed).any(counts))
+    }
+
+    pub fn is_set(&self, setting: &str) -> Result<bool> {
+        Ok(self.git().answer(&["config", "--type=bool", setting])?.is_some_and(|value| value == "true"))
+    }
+
+    /// Whether it fetches a file's contents only when they are needed.
+    pub fn is_partial(&self) -> Result<bool> {
+        self.git().succeeds(&["config", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"])
+    }
+
     /// The branch of this name, and those below it.
     pub fn branches(&self, name: &str) -> Result<Vec<BranchRef>> {
         let format = "--format=%(refname:lstrip=2) %(objectname) %(worktreepath)";
@@ -121,7 +154,9 @@ impl Repository {
         let (is_clean, printed, words) = self.git().attempt(&[&options[..], &[ours, theirs]].concat())?;
         let mut fields = git::fields(&printed);
         let tree = fields.next().with_context(|| format!("`git merge-tree` failed: {}", excerpt(&words, 600)))?;
-        let mut conflicts: Vec<PathBuf> = fields.map(git::path).collect();
+        let real_name = |name| git::path(Stranded(ours).real_name(Stranded(theirs).real_name(name)));
+        let mut conflicts: Vec<PathBuf> = fields.map(real_name).collect();
+        conflicts.dedup();
         // A folder that both sides renamed conflicts in no one file.
         conflicts.extend((!is_clean && conflicts.is_empty()).then(|| ".".into()));
         Ok((String::from_utf8_lossy(tree).into_owned(), conflicts))
@@ -164,7 +199,7 @@ impl Repository {
         message: &str,
         warnings: &mut Vec<String>,
     ) -> Result<String> {
-        if self.git().answer(&["config", "--type=bool", "commit.gpgSign"])?.is_some_and(|signs| signs == "true") {
+        if self.is_set("commit.gpgSign")? {
             match Self::commit_with(self.committer()?.within(SIGNING_TIMEOUT), "--gpg-sign", tree, parents, message) {
                 Ok(commit) => return Ok(commit),
                 Err(_) => {

@@ -26,6 +26,7 @@ impl Worktrees {
 
     /// Returns where the branch is afterwards.
     pub fn tidy(&self, tidy: &Tidy, warnings: &mut Vec<String>) -> Result<String> {
+        self.in_turn(|| self.forget_strays())?;
         let published = self.publish(tidy);
         for task in &tidy.tasks {
             if let Err(error) = self.put_away(task, published.as_deref().ok()) {

@@ -35,8 +35,9 @@ impl Worktrees {
         fs::copy(worktree.records.join("index"), &index)?;
         fs::File::open(&index)?.set_modified(worktree.records.join("index").metadata()?.modified()?)?;
         let git = || worktree.git().with("GIT_INDEX_FILE", &index);
+        let is_furnished = self.furnished(Some(&worktree))?;
         let is_new_work = |(path, is_untracked): &(PathBuf, bool)| {
-            *is_untracked && !self.is_furnished(path) && !is_litter(path) && !worktree.folder.join(path).is_dir()
+            *is_untracked && !is_furnished(path) && !is_litter(path) && !worktree.folder.join(path).is_dir()
         };
         let new: Vec<PathBuf> = worktree.changes()?.into_iter().filter(is_new_work).map(|(path, _)| path).collect();
         if !new.is_empty() {

@@ -20,6 +20,7 @@ use crate::store::files;
 
 const WHOLE: &str = "aos-whole";
 const LITTER: &str = "aos-litter";
+const MAX_TEXT_BYTES: u64 = 16 << 20;
 /// What git leaves when it is killed, or stopped in the middle of a merge.
 const UNFINISHED: [&str; 9] = [
     "index.lock",
@@ -43,14 +44,11 @@ pub struct Worktree<'a> {
     pub records: PathBuf,
 }
 
-fn records_of(repository: &Repository, folder: &Path) -> Option<PathBuf> {
-    let points_here = |records: &PathBuf| {
-        let named = fs::read(records.join("gitdir")).unwrap_or_default();
-        // Newer versions of git can be set to write it relative.
-        let link = records.join(git::path(named.trim_ascii_end()));
-        link.parent().is_some_and(|theirs| theirs == folder || theirs.canonicalize().is_ok_and(|real| real == folder))
-    };
-    fs::read_dir(repository.common.join("worktrees")).ok()?.flatten().map(|entry| entry.path()).find(points_here)
+fn folder_of(records: &Path) -> Option<PathBuf> {
+    let link = git::path(fs::read(records.join("gitdir")).ok()?.trim_ascii_end());
+    // Newer versions of git can be set to write it relative.
+    let folder = records.join(link).parent()?.to_owned();
+    Some(folder.canonicalize().unwrap_or(folder))
 }
 
 fn remove(path: &Path) -> Result<()> {
@@ -59,13 +57,20 @@ fn remove(path: &Path) -> Result<()> {
 }
 
 impl<'a> Worktree<'a> {
+    /// All that git knows of, the user's own included.
+    pub fn all(repository: &'a Repository) -> impl Iterator<Item = Self> {
+        let all = fs::read_dir(repository.common.join("worktrees")).into_iter().flatten().flatten();
+        all.map(|entry| entry.path())
+            .filter_map(move |records| Some(Self { repository, folder: folder_of(&records)?, records }))
+    }
+
     pub fn find(repository: &'a Repository, folder: &Path) -> Option<Self> {
-        Some(Self { repository, records: records_of(repository, folder)?, folder: folder.to_owned() })
+        Self::all(repository).find(|worktree| worktree.folder == folder)
     }
 
     /// It has no files until `put`.
     pub fn add(repository: &'a Repository, folder: &Path, commit: &str) -> Result<Self> {
-        records_of(repository, folder).map(|records| remove(&records)).transpose()?;
+        Self::find(repository, folder).map(Self::remove_records).transpose()?;
         if let (true, Some(above), Some(name)) = (folder.exists(), folder.parent(), folder.file_name()) {
             // Git no longer knows it, so what it holds may be nowhere else.
             let aside = files::unused_path(above, &format!("_lost-{}", name.to_string_lossy()));
@@ -73,7 +78,13 @@ impl<'a> Worktree<'a> {
         }
         let add = ["worktree", "add", "--quiet", "--detach", "--no-checkout"].map(AsRef::as_ref);
         repository.git().bytes(&[&add[..], &[folder.as_os_str(), commit.as_ref()]].concat())?;
-        Self::find(repository, folder).context("git did not record the new worktree")
+        let worktree = Self::find(repository, folder).context("git did not record the new worktree")?;
+        // Git hands on the user's sparse checkout, and then the checks would see only a part of each commit.
+        let patterns = worktree.records.join("info/sparse-checkout");
+        if patterns.exists() && !repository.is_partial()? {
+            remove(&patterns)?;
+        }
+        Ok(worktree)
     }
 
     pub fn git(&self) -> Git {
@@ -115,13 +126,19 @@ impl<'a> Worktree<'a> {
         self.git().bytes(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")]).map(drop)
     }
 
+    /// Tells the job's own git where the records are, which changes when the project is moved.
+    pub fn link(&self) -> Result<()> {
+        let link = self.folder.join(".git");
+        remove(&link)?;
+        files::write(&link, &[b"gitdir: ", self.records.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
+        Ok(())
+    }
+
     /// Makes the tracked files those of `commit`. It is not whole again until it is marked so.
     pub fn put(&self, branch: Option<&str>, commit: &str) -> Result<()> {
         remove(&self.records.join(WHOLE))?;
         self.clear_unfinished()?;
-        let link = self.folder.join(".git");
-        remove(&link)?;
-        files::write(&link, &[b"gitdir: ", self.records.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
+        self.link()?;
         self.attach(branch, commit)?;
         self.git().setting("checkout.workers=0").bytes(&["reset", "--quiet", "--hard"])?;
         submodules::check_out(self)?;
@@ -131,9 +148,33 @@ impl<'a> Worktree<'a> {
     /// Each path that differs from HEAD, and whether git has yet to track it.
     pub fn changes(&self) -> Result<Vec<(PathBuf, bool)>> {
         let status =
-            ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty"];
+            ["status", "--porcelain=v2", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty"];
         let printed = self.git().bytes(&status)?;
-        Ok(git::fields(&printed).filter_map(|entry| Some((git::path(entry.get(3..)?), entry[0] == b'?'))).collect())
+        let change = |entry: &[u8]| {
+            let words = |count| entry.splitn(count, |byte| *byte == b' ').collect::<Vec<_>>();
+            let (path, is_untracked) = match entry[0] {
+                b'?' => (entry.get(2..)?, true),
+                b'u' => (*words(11).last()?, false),
+                _ => match words(9)[..] {
+                    [_, b".M", _, _, before, now, _, id, path] if before == now && self.is_as_checked_out(path, id) => {
+                        return None;
+                    }
+                    [b"1", .., path] => (path, false),
+                    _ => return None,
+                },
+            };
+            Some((git::path(path), is_untracked))
+        };
+        Ok(git::fields(&printed).filter_map(change).collect())
+    }
+
+    /// Git calls a file changed that nobody has touched, if it was committed with CRLF before it was declared text.
+    fn is_as_checked_out(&self, path: &[u8], id: &[u8]) -> bool {
+        let file = self.folder.join(git::path(path));
+        let is_small = file.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_TEXT_BYTES);
+        let Some(text) = is_small.then(|| fs::read(&file).ok()).flatten() else { return false };
+        let checkout = [b"cat-file", &b"--filters"[..], &[b"--path=", path].concat(), id].map(git::path);
+        text.windows(2).any(|pair| pair == b"\r\n") && self.git().bytes(&checkout).is_ok_and(|fresh| fresh == text)
     }
 
     fn stamp(&self, path: &Path) -> Option<(u64, i64, i64)> {

@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use fs2::FileExt;
-use serde::{Deserialize, Serialize};
 
-use super::changes;
+use super::conflicts::{self, SetAside};
 use super::furnish::{self, Pool};
 use super::repository::{Marks, Repository};
+use super::strays;
 use super::worktree::Worktree;
 use crate::model::text::slug;
 use crate::model::{GoalId, Isolation, TaskId};
 use crate::store::{Root, files, registry};
 
 /// No id's name starts with `_`.
-const LANE: &str = "_lane";
+pub(super) const LANE: &str = "_lane";
 const SET_ASIDE: &str = "aos-set-aside";
 
 pub struct Worktrees {
@@ -38,15 +38,6 @@ pub struct Readied {
     pub needs_setup: bool,
 }
 
-/// Earlier work on a file that conflicts with the tip. Conflict markers would break `setup`, so the file is the tip's.
-#[derive(Serialize, Deserialize)]
-pub struct SetAside {
-    pub file: String,
-    pub patch: String,
-    path: String,
-    tip: String,
-}
-
 pub fn expand_home(path: &str) -> PathBuf {
     path.strip_prefix("~/").map_or_else(|| path.into(), |rest| std::env::home_dir().unwrap_or_default().join(rest))
 }
@@ -65,12 +56,9 @@ impl Worktrees {
         let folder = folder.context("there is no home folder for worktrees; set `worktree_folder` in the config")?;
         let project = slug(&root.workdir().file_name().unwrap_or_default().to_string_lossy(), "project");
         let home = real(&folder.join(format!("{project}-{}", registry::id_of(root))));
-        Ok(Self {
-            repository: Repository::around(root.workdir(), marks)?,
-            goal: goal.clone(),
-            settings: settings.clone(),
-            home,
-        })
+        let repository = Repository::around(root.workdir(), marks)?;
+        let earlier = (!home.join(goal.ref_name()).exists()).then(|| strays::earlier_home(&repository, goal)).flatten();
+        Ok(Self { repository, goal: goal.clone(), settings: settings.clone(), home: earlier.unwrap_or(home) })
     }
 
     pub(super) fn goal_folder(&self) -> PathBuf {
@@ -106,6 +94,7 @@ impl Worktrees {
             return Ok(found);
         }
         self.in_turn(|| {
+            self.forget_strays()?;
             if let Some(never_filled) = self.find(task) {
                 never_filled.remove_files()?;
             }
@@ -118,20 +107,11 @@ impl Worktrees {
         })
     }
 
-    /// Whether a path from the top is one that we bring into a worktree, and so is never committed.
-    pub(super) fn is_furnished(&self, path: &Path) -> bool {
-        self.settings
-            .copy
-            .iter()
-            .chain(&self.settings.cache)
-            .any(|name| path.starts_with(self.repository.prefix.join(name)))
-    }
-
     /// Commits what the task's worktree holds. Returns where its branch is then, if it has one.
     pub fn save(&self, task: &TaskId) -> Result<Option<String>> {
         let branch = self.goal.work_branch(task);
         match self.find(Some(task)).filter(|worktree| worktree.whole_for().is_some()) {
-            Some(worktree) => worktree.save(&branch, |path| self.is_furnished(path)).map(Some),
+            Some(worktree) => worktree.save(&branch, self.furnished(Some(&worktree))?).map(Some),
             None => self.repository.resolve(&format!("refs/heads/{branch}")),
         }
     }
@@ -177,20 +157,11 @@ impl Worktrees {
         let commit = match saved {
             Some(work) if repository.is_ancestor(tip, &work)? => work,
             Some(work) if !repository.is_ancestor(&work, tip)? => {
-                let (tree, conflicts) = repository.merge(tip, &work)?;
-                let began_on = repository.merge_base(tip, &work)?.unwrap_or_else(|| tip.to_owned());
-                for path in &conflicts {
-                    let patch = changes::patch(repository, &began_on, &work, std::slice::from_ref(path))?;
-                    set_aside.push(SetAside {
-                        file: repository.seen_from_workdir(path).display().to_string(),
-                        patch: String::from_utf8_lossy(&patch).into_owned(),
-                        path: path.to_string_lossy().into_owned(),
-                        tip: tip.to_owned(),
-                    });
-                }
+                let (tree, left_out) = conflicts::put_on(repository, tip, &work)?;
+                set_aside.extend(left_out);
                 self.find_or_add(Some(task), &work)?.keep_note(SET_ASIDE, &set_aside)?;
                 let message = format!("Take in {}\n", self.goal.branch());
-                repository.commit(&repository.restore(&tree, &conflicts, tip)?, &[&work, tip], &message)?
+                repository.commit(&tree, &[&work, tip], &message)?
             }
             _ => tip.to_owned(),
         };
@@ -204,7 +175,7 @@ impl Worktrees {
         let commit =
             self.repository.resolve(&format!("refs/heads/{}", self.goal.work_branch(task)))?.unwrap_or(commit.into());
         match self.find(Some(task)).filter(|worktree| worktree.whole_for().is_some()) {
-            Some(worktree) => Ok(in_place(&worktree, &commit)),
+            Some(worktree) => worktree.link().map(|()| in_place(&worktree, &commit)),
             None => self.put(task, &commit),
         }
     }
@@ -249,10 +220,7 @@ impl Worktrees {
     pub fn not_redone(&self, task: &TaskId, work: &str) -> Result<Vec<String>> {
         let mut left = self.set_aside(task);
         if let Some(worktree) = self.find(Some(task)).filter(|_| !left.is_empty()) {
-            let is_same = |file: &SetAside| {
-                self.repository.git().succeeds(&["diff-tree", "-r", "--quiet", &file.tip, work, "--", &file.path])
-            };
-            left.retain(|file| is_same(file).unwrap_or(true));
+            left.retain(|file| file.is_left_in(&self.repository, work));
             worktree.keep_note(SET_ASIDE, &left)?;
         }
         Ok(left.into_iter().map(|file| file.file).collect())

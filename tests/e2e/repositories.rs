@@ -109,6 +109,52 @@ fn a_root_in_a_folder_with_spaces_of_a_linked_worktree_works_from_there() {
 }
 
 #[test]
+fn a_file_that_git_would_renormalise_is_no_work_of_the_agents() {
+    let plan =
+        "[tasks.a]\ndescription = 'touch a same; chmod +x mode; echo 2 >>edited'\nscope = ['a', 'mode', 'edited']";
+    let project = Project::in_worktrees(plan, &[("same", "1\r\n"), ("mode", "1\r\n"), ("edited", "1\r\n")]);
+    project.write(".gitattributes", "* text\n").git(&["add", ".gitattributes"]);
+    project.git(&["commit", "--quiet", "--message=Declare"]);
+    project.run_plan().exits(0);
+    assert_eq!(project.git(&["diff", "--name-only", "HEAD", &project.branch()]), "a\nedited\nmode\n");
+}
+
+#[test]
+fn agents_and_checks_see_the_whole_commit_though_the_users_checkout_is_sparse() {
+    let plan = "[tasks.a]\ndescription = 'cp out/b out/c && git add out/c'\nchecks = ['test -e out/c']";
+    let project = Project::in_worktrees(plan, &[("in/a", ""), ("out/b", "b")]);
+    project.git(&["sparse-checkout", "set", "--sparse-index", "in"]);
+    project.run_plan().exits(0);
+    assert_eq!((project.on_branch("out/c"), project.has("out")), ("b".into(), false));
+}
+
+#[test]
+fn a_goal_goes_on_in_a_project_that_was_copied_or_moved() {
+    let plan = "[tasks.a]\ndescription = 'echo $AOS_ATTEMPT >>a; git status && [ $AOS_ATTEMPT = 2 ]'\nmax_attempts = 1";
+    let project = Project::in_worktrees(plan, &[]);
+    project.run_plan().exits(3);
+    let (branch, here) = (project.branch(), project.path("").components().collect::<std::path::PathBuf>());
+    let (copy, moved) = (here.with_file_name("copy"), here.with_file_name("moved"));
+    let finish_in = |folder: &std::path::Path| {
+        for arguments in [&["retry", "a"][..], &["run", "--exit-when", "idle"]] {
+            Running::start(project.command(arguments).current_dir(folder)).finish().exits(0);
+        }
+        let git = |arguments: &[&str]| {
+            Running::start(project.program("git").args(arguments).current_dir(folder)).finish().stdout
+        };
+        assert_eq!(git(&["show", &format!("{branch}:a")]), "1\n2\n");
+        assert_eq!((git(&["worktree", "list"]).lines().count(), git(&["branch"]).lines().count()), (1, 2));
+    };
+    Running::start(project.program("cp").arg("-a").args([&here, &copy])).finish().exits(0);
+    finish_in(&copy);
+    assert!(project.git(&["worktree", "list"]).lines().filter(|line| !line.contains("prunable")).count() == 3);
+    std::fs::rename(&here, &moved).unwrap();
+    finish_in(&moved);
+    std::fs::rename(&moved, &here).unwrap();
+    assert_eq!(std::fs::read_dir(project.home().join(".local/state/aos/worktrees")).unwrap().count(), 0);
+}
+
+#[test]
 fn ids_and_titles_stay_text_in_refs_folders_and_messages() {
     let ids = ["../x", "-f", "a.lock", "a..b", "@{1}", "ü ~^:?*["];
     let plan: String = ids

@@ -234,3 +234,30 @@ fn init_sets_a_repository_up_for_worktrees() {
     plain.aos(&["init", "--agent", "true"]).exits(0).says("no git repository");
     assert!(plain.json("heartbeat/config.json")["workspace"].is_null());
 }
+
+#[test]
+fn a_copied_secret_is_not_merged_as_a_renamed_file_nor_after_the_user_has_removed_theirs() {
+    let plan = r#"
+        [tasks.a]
+        description = "hold a; rm example; touch config/new; git add .env; git commit -qam All""#;
+    let settings = "A=1\nB=2\nC=3\nD=4\n";
+    let project = Project::in_worktrees(plan, &[("example", settings), ("config/tracked", "")]);
+    project.write(".env", format!("{settings}KEY\n")).write("config/key", "KEY").write("config/gone", "KEY");
+    let heartbeat = project.configure(json!({"copy": [".env", "config"]})).start_plan();
+    project.await_hold("a");
+    std::fs::remove_file(project.path("config/gone")).unwrap();
+    project.release("a");
+    heartbeat.finish().exits(0);
+    assert_eq!(project.files_on_branch(), [".gitignore", "config/new", "config/tracked", "plan.toml"]);
+}
+
+#[test]
+fn clean_spares_a_task_that_was_retried_while_it_asked() {
+    let project = Project::in_worktrees("[tasks.a]\ndescription = 'touch half; false'\nmax_attempts = 1", &[]);
+    project.run_plan().exits(3);
+    let mut terminal = project.start_on_terminal(&["clean"]);
+    terminal.await_text("Delete these");
+    project.aos(&["retry", "a"]).exits(0);
+    terminal.press("y\n").exits(0);
+    project.aos(&["diff", "a"]).says("b/half");
+}

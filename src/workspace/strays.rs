@@ -1,0 +1,48 @@
+//! A goal's worktrees that are not where they would be made now: the project was moved or copied in the middle of the
+//! goal, or `worktree_folder` was changed. Git's records still say where they are.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::git;
+use super::repository::Repository;
+use super::worktree::Worktree;
+use super::worktrees::{LANE, Worktrees};
+use crate::model::GoalId;
+
+/// A lane lasts as long as its goal, and no worktree of the user's has its name.
+fn lanes<'a>(repository: &'a Repository, goal: &GoalId) -> impl Iterator<Item = Worktree<'a>> + use<'a> {
+    let name = Path::new(&goal.ref_name()).join(LANE);
+    Worktree::all(repository).filter(move |worktree| worktree.folder.ends_with(&name))
+}
+
+/// A copy of a project has the records of the original's worktrees, but those still lead to the original.
+fn is_ours(worktree: &Worktree) -> bool {
+    let link = fs::read(worktree.folder.join(".git")).unwrap_or_default();
+    link.strip_prefix(b"gitdir: ").is_some_and(|named| {
+        let real = |path: &Path| path.canonicalize().ok();
+        let theirs = real(&worktree.folder.join(git::path(named.trim_ascii_end())));
+        theirs.is_none() || theirs == real(&worktree.records)
+    })
+}
+
+/// A goal keeps its worktrees where it began them, since what is installed in one may hold its path.
+pub fn earlier_home(repository: &Repository, goal: &GoalId) -> Option<PathBuf> {
+    Some(lanes(repository, goal).find(is_ours)?.folder.parent()?.parent()?.to_owned())
+}
+
+impl Worktrees {
+    /// Drops this repository's records of another copy's worktrees, which would keep the tasks' branches checked out.
+    pub(super) fn forget_strays(&self) -> Result<()> {
+        let is_foreign = |lane: &Worktree| lane.folder != self.folder(None) && !is_ours(lane);
+        for lane in lanes(&self.repository, &self.goal).filter(is_foreign).collect::<Vec<_>>() {
+            let is_beside =
+                |other: &Worktree| other.folder != lane.folder && other.folder.parent() == lane.folder.parent();
+            Worktree::all(&self.repository).filter(is_beside).try_for_each(Worktree::remove_records)?;
+            lane.remove_records()?;
+        }
+        Ok(())
+    }
+}
