@@ -137,7 +137,8 @@ fn is_verified(task: &Task) -> bool {
     let Some(latest) = task.evidence().iter().rfind(by_agent).map(|job| &job.outcome) else { return true };
     let mut all = task.attempts.iter().flat_map(|attempt| &attempt.evidence).filter(by_agent);
     let changed_nothing = match task.evidence().iter().find_map(Evidence::candidate) {
-        Some(work) => work.is_empty(),
+        // What it did change is then the imported file alone.
+        Some(work) => work.is_empty() || all.all(|job| job.outcome.changed == Some(false)),
         None => latest.changed == Some(false) && !all.any(|job| job.outcome.changed == Some(true)),
     };
     let left_nothing = changed_nothing && latest.artifacts.is_empty();

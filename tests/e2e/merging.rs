@@ -301,3 +301,67 @@ fn eight_tasks_on_three_agents_with_a_conflict_and_an_emptied_test_end_in_the_ri
     assert_eq!((commits.lines().count(), project.worktrees(), project.branches().len()), (8, 0, 2));
     project.aos(&["report"]).says(&format!("Take it with `git merge {}`", project.branch()));
 }
+
+/// Runs `theirs` and then merges `ours`, which began beside it. The second attempt only lists what it finds.
+fn after_a_conflict(theirs: &str, ours: &str) -> Project {
+    let plan = format!(
+        "[tasks.a]\ndescription = 'hold a; {theirs}'\n[tasks.b]\nchecks = ['true']\n\
+         description = 'hold b; if [ $AOS_ATTEMPT = 1 ]; then {ours}; else touch other; fi'"
+    );
+    let lines: String = (1..40).map(|n| format!("{n}\n")).collect();
+    let project = Project::in_worktrees(&plan, &[("old", &lines)]);
+    let heartbeat = project.start_plan();
+    project.await_hold("b");
+    await_merge(project.release("a"), "a");
+    project.release("b");
+    heartbeat.finish().exits(0);
+    let second = project.git(&["show", "--name-only", "--format=", &project.branch()]);
+    assert_eq!((second.as_str(), project.failures_of("b")), ("other\n", vec!["conflict".into()]), "{theirs} | {ours}");
+    assert_eq!(project.task("b")["verified"], false);
+    project
+}
+
+#[test]
+fn a_conflict_of_any_kind_undoes_none_of_the_tip_and_shows_the_agent_what_it_had_done() {
+    for (theirs, ours, shown) in [
+        ("sed s/^5/theirs/ old >new; rm old", "sed s/^5/ours/ old >x; mv x old", "+ours"),
+        ("sed s/^5/theirs/ old >x; mv x old", "sed s/^5/ours/ old >new; rm old", "+ours"),
+        ("mv old theirs", "mv old ours", "rename to ours"),
+        ("mkdir thing; echo theirs >thing/f", "echo ours >thing", "+ours"),
+        ("echo theirs >thing", "mkdir thing; echo ours >thing/f", "+ours"),
+        ("head -c 1 /dev/zero >pic", "head -c 2 /dev/zero >pic", "Your own version is in commit"),
+    ] {
+        let prompt = after_a_conflict(theirs, ours).read_home("b.2");
+        assert!(prompt.contains(shown) && !prompt.contains("thing~"), "{prompt}");
+    }
+}
+
+#[test]
+fn ticking_a_task_off_in_the_imported_file_does_not_verify_it() {
+    let project = Project::in_worktrees("", &[("TODO.md", "- [ ] one\n")]);
+    project.agent("echo '- [x] one' >TODO.md").aos(&["run", "TODO.md", "--check", "true"]).exits(0);
+    assert_eq!(project.task("one")["verified"], false);
+}
+
+#[test]
+fn work_that_waited_for_review_when_the_log_was_lost_still_reaches_the_branch() {
+    let plan = "[tasks.a]\ndescription = 'echo once >>a'\nchecks = ['test -e a']\napproval = 'after'\nmax_attempts = 1";
+    let project = Project::in_worktrees(plan, &[]);
+    project.run_plan().exits(3);
+    project.save("state/events.ndjson", "damage\nmore\n").aos(&["repair"]).exits(0);
+    project.aos(&["resume"]).exits(0);
+    project.run().exits(3);
+    project.aos(&["approve", "a", "--yes"]).exits(0).says("+once");
+    project.run().exits(0);
+    assert_eq!((project.on_branch("a"), project.worktrees()), ("once\n".into(), 0));
+}
+
+#[test]
+fn done_work_that_the_branch_had_yet_to_get_when_the_log_was_lost_is_pointed_out() {
+    let project = Project::in_worktrees("[tasks.a]\ndescription = 'touch a'\napproval = 'after'", &[]);
+    project.run_plan().exits(3);
+    project.aos(&["approve", "a", "--yes"]).exits(0);
+    project.save("state/events.ndjson", "damage\nmore\n").aos(&["repair"]).exits(0);
+    project.aos(&["resume"]).exits(0);
+    project.run().says(&format!("lacks work of its own branch, {}", project.work_branch("a")));
+}
