@@ -8,6 +8,7 @@ mod engine;
 mod heartbeat;
 mod host;
 mod job;
+mod mcp;
 mod model;
 mod monitor;
 mod plan;

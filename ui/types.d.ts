@@ -27,6 +27,7 @@ interface Card {
 }
 
 type Need = { kind: string; task: string | null; text: string; command: string | null };
+type Asked = { task: string; text: string; recommended?: string };
 type Meter = { limit: string; used: number | null; max: number | null; estimated: boolean; text: string };
 type Agent = { id: string; role: string; status: string; current_task: string | null; capabilities: string[] };
 type EventLine = { seq: number | null; ts: string | null; task: string | null; tone: Tone; text: string };
@@ -57,6 +58,7 @@ interface Head {
   interval_s: number;
   needs: Need[];
   need_count: number;
+  questions: Asked[];
   running: Running[];
   notices: { ts: string; text: string }[];
   warnings: string[];
@@ -172,6 +174,7 @@ interface Dossier {
   waiting: { reason: string; command: string | null } | null;
   attempts: Attempt[];
   notes: string[];
+  decisions: { question: string; answer: string }[];
   approval: Approval | null;
   merged: Candidate | null;
   branch: string | null;

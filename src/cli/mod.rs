@@ -1,12 +1,14 @@
 //! The `aos` command. Each command reads its arguments, calls the layers above, and prints. None decides anything.
 
 mod add;
+mod answer;
 mod apply;
 mod approve;
 mod attendant;
 mod base;
 mod briefing;
 mod budget;
+mod claim;
 mod clean;
 mod completions;
 mod context;
@@ -23,6 +25,8 @@ mod init;
 mod integrate;
 mod live;
 mod logs;
+mod mcp;
+mod memory;
 mod page;
 mod plan;
 mod preview;
@@ -94,6 +98,7 @@ enum Command {
     Logs(logs::Args),
     Diff(diff::Args),
     Events(events::Args),
+    Search(memory::Search),
     Graph(graph::Args),
     Report(report::Args),
     Top(top::Args),
@@ -104,17 +109,23 @@ enum Command {
     Add(add::Args),
     Approve(approve::Approve),
     Reject(approve::Reject),
+    Answer(answer::Args),
     Retry(steer::Retry),
     Release(steer::Release),
     Cancel(steer::Cancel),
     Pause(steer::Pause),
     Resume(steer::Resume),
-    Note(steer::Note),
+    Note(memory::Note),
     Budget(budget::Args),
     Repair(repair::Args),
     Clean(clean::Args),
 
+    Brief(memory::Brief),
+    Claim(claim::Claim),
     Progress(progress::Args),
+    Ask(claim::Ask),
+    Submit(claim::Submit),
+    Mcp(mcp::Args),
     Hook(hook::Args),
     Statusline(sessions::Statusline),
     Schema(schema::Args),
@@ -158,6 +169,13 @@ impl Command {
             Self::Repair(args) => args.run(context),
             Self::Clean(args) => args.run(context),
             Self::Progress(args) => args.run(context),
+            Self::Answer(args) => args.run(context),
+            Self::Search(args) => args.run(context),
+            Self::Brief(args) => args.run(context),
+            Self::Claim(args) => args.run(context),
+            Self::Ask(args) => args.run(context),
+            Self::Submit(args) => args.run(context),
+            Self::Mcp(args) => args.run(context),
             Self::Hook(args) => args.run(),
             Self::Statusline(args) => args.run(context),
             Self::Schema(args) => args.run(),

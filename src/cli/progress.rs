@@ -1,11 +1,13 @@
 //! `aos progress`.
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 
 use super::budget::{count, dollars};
+use super::claim::Holding;
 use super::page::warn;
 use super::{Context, Exit};
-use crate::job::{self, JobFiles, Report, Standing};
+use crate::heartbeat::verbs;
+use crate::job::Standing;
 use crate::model::{Spend, Usd};
 
 /// For agents: report a sign of life, and what this attempt has spent so far
@@ -23,16 +25,14 @@ pub struct Args {
     /// Tokens so far
     #[arg(long, value_name = "N", value_parser = count(0))]
     tokens: Option<u64>,
+    #[command(flatten)]
+    holding: Holding,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        const OUTSIDE: &str =
-            "this command is for agents, and works only inside a job\nhint: a person leaves a note with `aos note`";
-        let root = context.root()?;
-        let job = JobFiles::new(&root, &job::enclosing_job(&root).context(OUTSIDE)?);
         let spend = Spend { usd: self.usd, tokens: self.tokens, estimated: false };
-        match job::report(&job, Report { text: self.text, spend, account: None })? {
+        match verbs::progress(&context.root()?, self.holding.lease().as_ref(), self.text, spend)? {
             Standing::MayGoOn => Ok(Exit::Fine),
             Standing::MustStop => {
                 warn("this attempt's allowance is used up; stop working");

@@ -59,6 +59,10 @@ fn page(context: &Context, root: &Root, task: &Task, detail: &TaskDetail, worktr
     definition(page.blank(), &task.spec);
     page.field("Attempts", &format!("{} of {}", task.attempts_used, task.spec.max_attempts));
     page.field("Notes", &detail.notes.join("\n"));
+    detail
+        .decisions
+        .iter()
+        .for_each(|decision| _ = page.field("Asked", &decision.question).field("Answer", &decision.answer));
     let merged = detail.merged.as_ref().map(|merge| {
         format!("{} on {} ({})", short_commit(&merge.work.commit), merge.goal.branch(), merge.work.size())
     });
@@ -79,6 +83,7 @@ pub fn definition(page: &mut Page, spec: &TaskSpec) {
     let json =
         |fields: &crate::model::Object| if fields.is_empty() { String::new() } else { to_json(fields).to_string() };
     page.field("Brief", &spec.description)
+        .field("Recommended", spec.recommended.as_deref().unwrap_or_default())
         .field("Inputs", &json(&spec.inputs))
         .field("Contract", &spec.output_contract)
         .field("Acceptance", &spec.acceptance.join("\n"))

@@ -1,12 +1,14 @@
-//! The steering commands that are one request each: `retry`, `release`, `cancel`, `pause`, `resume` and `note`.
+//! The steering commands that are one request each: `retry`, `release`, `cancel`, `pause` and `resume`.
 
 use std::io::IsTerminal;
 
 use anyhow::Result;
 
+use super::claim::Holding;
 use super::page::{confirm, say};
 use super::{Context, Exit};
 use crate::engine::{held, requests};
+use crate::heartbeat::verbs;
 use crate::model::TaskId;
 use crate::model::text::{counted, listed};
 use crate::store::lock;
@@ -46,19 +48,30 @@ impl Retry {
     }
 }
 
-/// Let a held task run, such as one that an imported plan has as deferred or blocked
+/// Let a held task run; or, with a lease, give a claimed task back at no cost in attempts
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  aos release 7\n  aos release --all")]
+#[command(
+    after_help = "Examples:\n  aos release 7\n  aos release --all\n  aos release --task cart --lease 1798243200000 --reason 'Needs the database'"
+)]
 pub struct Release {
-    #[arg(value_name = "TASK", required_unless_present = "all")]
+    #[arg(value_name = "TASK", required_unless_present_any = ["all", "lease"], conflicts_with = "lease")]
     tasks: Vec<String>,
     /// Every held task
-    #[arg(long, conflicts_with = "tasks")]
+    #[arg(long, conflicts_with_all = ["tasks", "lease"])]
     all: bool,
+    #[command(flatten)]
+    holding: Holding,
+    /// Why the claim is given back, for whoever takes it next
+    #[arg(long, requires = "lease")]
+    reason: Option<String>,
 }
 
 impl Release {
     pub fn run(self, context: &Context) -> Result<Exit> {
+        if let Some(lease) = self.holding.lease() {
+            verbs::release(&context.root()?, &lease, self.reason.as_deref())?;
+            return say(&format!("{} is free again. Its work so far is kept.", lease.task));
+        }
         let tasks: Vec<TaskId> = self.tasks.into_iter().map(TaskId::from).collect();
         let released = context.session()?.request(|turn, _| held::release(turn, &tasks))?;
         say_next(context, &format!("Released {}.", listed(released)))
@@ -136,25 +149,5 @@ impl Resume {
             Some(reason) => say(&format!("{opening}: {reason}")).map(|_| Exit::NeedsPerson),
             None => say_next(context, if changed { "Resumed." } else { "It was not paused." }),
         }
-    }
-}
-
-/// Leave a note, which goes into the prompt of each attempt that starts after it
-#[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  aos note 'Keep the public API as it is'\n  aos note --task cart 'Round half to even'"
-)]
-pub struct Note {
-    text: String,
-    /// For this task alone
-    #[arg(long)]
-    task: Option<String>,
-}
-
-impl Note {
-    pub fn run(self, context: &Context) -> Result<Exit> {
-        let task = self.task.map(TaskId::from);
-        context.session()?.request(|turn, _| requests::note(turn, task.as_ref(), &self.text))?;
-        say("Noted.")
     }
 }

@@ -38,7 +38,7 @@ fn checks_to_try(state: &State) -> Vec<&String> {
     if !of_goal.is_empty() {
         return of_goal;
     }
-    let mut lists = state.tasks.values().filter(|task| task.spec.command.is_none()).map(|task| &task.spec.checks);
+    let mut lists = state.tasks.values().filter(|task| task.spec.is_for_an_agent()).map(|task| &task.spec.checks);
     let mut shared: Vec<_> = lists.next().into_iter().flatten().collect();
     lists.for_each(|checks| shared.retain(|check| checks.contains(check)));
     shared

@@ -65,6 +65,16 @@ pub(super) fn allows(state: &State, step: Step, now: Now) -> Result<(), Wait> {
     spent.map_or(Ok(()), |limit| Err(Wait::Budget(limit)))
 }
 
+/// Claims have no allowance, so what they have reported is held against the limit itself.
+pub(super) fn allows_a_claim(state: &State, seen: &Observed, now: Now) -> Result<(), Wait> {
+    allows(state, Step::Agent, now)?;
+    let is_reached = |limit: &Limit| {
+        let (used, max) = (used_so_far(state, seen, *limit, now), state.goal.spec.budget.limit(*limit));
+        max.is_some_and(|max| used.unwrap_or(0) >= max)
+    };
+    REPORTED.into_iter().find(is_reached).map_or(Ok(()), |limit| Err(Wait::Budget(limit)))
+}
+
 pub fn time_left(state: &State, now: Now) -> Option<Duration> {
     let max = Duration::from_millis(state.goal.spec.budget.limit(Limit::WallClock)?);
     Some(max.saturating_sub(state.clock.used(now.awake)))
@@ -121,9 +131,11 @@ pub(super) fn enforce(turn: &mut Turn, seen: &Observed) {
         top_up(turn, seen, limit);
     }
     let (stops_work, stops_all) = (spent_limit(turn.state(), turn.now), out_of_time(turn.state(), turn.now));
+    let stops_claims = allows_a_claim(turn.state(), seen, turn.now).is_err();
     // A command that reports no spend, such as a deploy, is not cut short because an agent used the money up.
     let must_stop = |job: &Job| {
-        let is_out_of_money = job.step.is_by_an_agent() && stops_work.is_some();
+        let is_out_of_money =
+            (job.step.is_by_an_agent() && stops_work.is_some()) || (job.lease.is_some() && stops_claims);
         (stops_all.is_some() && job.step != Step::Tidy) || is_out_of_money || seen.spend(&job.id).uses_up(job.allowance)
     };
     stop_jobs(turn, Actor::Orchestrator, StopReason::Budget, must_stop);
@@ -151,6 +163,10 @@ impl Ledger {
         for job in state.jobs.values().filter(|job| job.step.may_spend()) {
             let reported = part(seen.spend(&job.id), limit).unwrap_or(0);
             unspent = unspent.saturating_sub(reported);
+            // Nothing can hold a person's session to a promise, so it gets none, and keeps no money from others.
+            if job.lease.is_some() {
+                continue;
+            }
             jobs.push((job.id.clone(), reported, part(job.allowance, limit).map(|all| all.saturating_sub(reported))));
         }
         Some(Self { unspent, jobs })
@@ -167,7 +183,7 @@ impl Ledger {
 
 /// The slots that hold no allowance, and that some task could still fill. One that runs a check will soon need its share.
 fn slots_to_fund(state: &State) -> u64 {
-    let funded = state.jobs.values().filter(|job| job.step.may_spend()).count();
+    let funded = state.jobs.values().filter(|job| job.step.may_spend() && job.lease.is_none()).count();
     (state.config.max_parallel as usize).min(state.open_tasks()).saturating_sub(funded) as u64
 }
 

@@ -35,6 +35,7 @@ impl Order {
             command: self.driver.to_string(),
             cli: self.driver.cli().cloned().map(Box::new),
             session: self.session,
+            lease: None,
             site: self.site.map(Box::new),
             epoch: seen.epoch.clone(),
             started_at: turn.now.wall,
@@ -97,12 +98,12 @@ pub fn can_move(state: &State, seen: &Observed, now: Now) -> bool {
 fn next_start(turn: &Turn, seen: &Observed) -> Option<(TaskId, Change)> {
     let (task, seat) = first_in_line(turn.state(), seen, turn.now)?;
     let job = seat.order.into_job(turn, seen, Owner::Task(task.id().clone()), task.spec.timeout_s);
-    let approval = match &task.phase {
-        Phase::Ready { grant: Some(grant) } => Some(grant.hash.clone()),
-        _ => None,
-    };
-    let start = Change::TaskStarted { attempt: task.attempts_used + 1, agent: seat.agent, approval, job };
-    Some((task.id().clone(), start))
+    Some((task.id().clone(), start_of(task, seat.agent, job)))
+}
+
+pub fn start_of(task: &Task, agent: Option<AgentId>, job: Box<Job>) -> Change {
+    let approval = if let Phase::Ready { grant: Some(grant) } = &task.phase { Some(grant.hash.clone()) } else { None };
+    Change::TaskStarted { attempt: task.attempts_used + 1, agent, approval, job }
 }
 
 /// Tasks that hold an agent and a scope. A cancelled one does until its job is over.
@@ -111,10 +112,11 @@ pub fn occupants(state: &State) -> impl Iterator<Item = &Task> {
     state.running_tasks().chain(stopping.filter(|task| task.phase != Phase::Running))
 }
 
-/// A job holds a slot, unless it only tidies. An attempt that waits between two jobs does not, though it is first in line for one.
+/// A job holds a slot, unless it only tidies or is a claim.
+/// An attempt that waits between two jobs does not, though it is first in line for one.
 pub fn free_slots(state: &State) -> usize {
     (state.config.max_parallel as usize)
-        .saturating_sub(state.jobs.values().filter(|job| job.step != Step::Tidy).count())
+        .saturating_sub(state.jobs.values().filter(|job| job.step != Step::Tidy && job.lease.is_none()).count())
 }
 
 /// For a ready task that needs no more approval. Waits that only a person can end are named first.
@@ -130,6 +132,13 @@ pub fn seat(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<Sea
         Some(command) => (None, Driver::Command(command)),
         None => seats::free_agent(state, task).map(|(agent, driver)| (Some(agent), driver))?,
     };
+    let site = clearance(state, task, step, driver.cli().is_some())?;
+    let session = seats::session_to_resume(task, &driver);
+    Ok(Seat { order: fund(state, seen, step, driver, session)?.at(site), agent })
+}
+
+/// Where the task's first job would work, unless other work is in its way. `roams` is for an agent that may write anywhere.
+pub fn clearance(state: &State, task: &Task, step: Step, roams: bool) -> Result<Option<Site>, Wait> {
     branch::admits(state, task.id())?;
     match state.jobs.values().map(|job| &job.owner).find(|owner| !matches!(owner, Owner::Task(_) | Owner::Branch)) {
         Some(Owner::Planner) => return Err(Wait::Planner),
@@ -138,15 +147,14 @@ pub fn seat(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<Sea
     }
     let site = merging::first_site(state, task, step);
     verify::enter(state, task, site.as_ref())?;
-    let takes_all = driver.cli().is_some() && task.spec.scope.is_empty() && site.is_none();
+    let takes_all = roams && task.spec.scope.is_empty() && site.is_none();
     let scope = if takes_all { Scope::all() } else { &task.spec.scope };
     if let Some(other) =
         occupants(state).find(|other| other.id() == task.id() || other.attempt_scope().may_overlap(scope))
     {
         return Err(Wait::Scope(other.id().clone()));
     }
-    let session = seats::session_to_resume(task, &driver);
-    Ok(Seat { order: fund(state, seen, step, driver, session)?.at(site), agent })
+    Ok(site)
 }
 
 /// Finds a job its slot and its allowance.

@@ -20,6 +20,7 @@ pub enum NeedKind {
     Runtime,
     Branch,
     Plan,
+    Question,
     Approval,
     Failure,
     Agent,
@@ -122,9 +123,10 @@ fn task_needs(state: &State, now: Now) -> impl Iterator<Item = Need> {
         let wait = wait(state, &seen, task, now)?;
         let kind = match wait {
             Wait::Approval | Wait::Review { .. } | Wait::Disputed { .. } | Wait::Suspected(..) => NeedKind::Approval,
+            Wait::Answer(_) => NeedKind::Question,
             Wait::GivenUp { .. } => NeedKind::Failure,
             Wait::CancelledDependency(_) => NeedKind::Dependency,
-            Wait::NoAgentCommand | Wait::NoSuitedAgent(_) => NeedKind::Agent,
+            Wait::NoAgentCommand | Wait::NoSuitedAgent(_) | Wait::Claim(_) => NeedKind::Agent,
             Wait::Budget(_) if !budget_is_listed => NeedKind::Budget,
             _ => return None,
         };

@@ -61,6 +61,7 @@ fn key(state: &State, need: &Need) -> Option<String> {
     let of_words = |kind: &str, words: &str| Some(format!("{kind}:{}", Digest::of(words).short()));
     match need.kind {
         NeedKind::Approval => of_attempt("approval"),
+        NeedKind::Question => of_attempt("question"),
         NeedKind::Failure => of_attempt("failure"),
         NeedKind::File => Some("file".into()),
         NeedKind::Edits => Some("edits".into()),

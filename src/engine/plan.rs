@@ -152,6 +152,7 @@ pub fn begin(turn: &mut Turn, plan: &Plan, options: Options, before: Option<(&St
     let nothing = State::default();
     let before = before.map_or(&nothing, |(state, _)| state);
     carry_config(turn, before);
+    super::notes::carry_pinned(turn, before);
     plan.base.iter().for_each(|base| branch::record_base(turn, base));
     record_origin(turn, plan);
     for agent in plan.roster(before) {

@@ -10,7 +10,8 @@ pub const MAX_TASKS: usize = 100;
 /// Whether the agent of the task's latest attempt may propose further tasks.
 pub fn may_delegate(state: &State, task: &Task) -> bool {
     let agent = task.attempts.last().and_then(|attempt| state.agents.get(attempt.agent.as_ref()?));
-    agent.is_some_and(|agent| agent.spec.can_delegate) && task.origin != Origin::Delegated
+    let is_claimed = task.attempts.last().is_some_and(|attempt| attempt.lease.is_some());
+    agent.is_some_and(|agent| agent.spec.can_delegate) && !is_claimed && task.origin != Origin::Delegated
 }
 
 /// What is wrong with `tasks` as additions to the goal.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Observed, Sighting, Turn, branch, holds, planner, requests};
+use super::{Observed, Sighting, Turn, branch, holds, notes, planner, questions, requests};
 use crate::model::{
     AgentStatus, Cause, Change, Ending, Evidence, Failure, Job, Outcome, Owner, Phase, Step, StopReason, TaskId,
 };
@@ -21,12 +21,18 @@ pub fn record_endings(turn: &mut Turn, seen: &Observed) {
 
 fn record_ending(turn: &mut Turn, job: &Job, outcome: &Outcome) {
     let mut outcome = Box::new(Outcome { ended: None, ..outcome.clone() });
+    let written = std::mem::take(&mut outcome.notes);
     if job.step == Step::Check && outcome.ending.is_success() {
         // Nothing quotes a check that passed, and its log has the output.
         outcome.tail.clear();
     }
     let ended = Change::JobEnded { job: job.id.clone(), outcome: outcome.clone() };
     turn.emit_as(crate::model::Actor::Orchestrator, job.task(), ended);
+    let task = job.task().and_then(|id| turn.state().tasks.get(id));
+    let agent = task.and_then(|task| task.attempts.last()?.agent.clone()).filter(|_| job.step == Step::Agent);
+    let author = agent.unwrap_or_else(|| format!("job {}", job.id).into());
+    // One that breaks a note's rules is no reason to lose the job's end.
+    written.iter().for_each(|text| _ = notes::add(turn, job.task(), text, Some(author.clone())));
     for warning in &outcome.warnings {
         if turn.state().notices.iter().all(|notice| notice.text != *warning) {
             turn.notice(warning.clone());
@@ -58,6 +64,8 @@ fn record_ending(turn: &mut Turn, job: &Job, outcome: &Outcome) {
     }
     let cause = match (&evidence.outcome.ending, job.stop) {
         (Ending::Capped | Ending::SessionGone, None) => return,
+        (Ending::Asked { question }, _) => return questions::park(turn, &id, question.clone()),
+        (Ending::Released, _) => return turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Claimant }),
         (Ending::Hindered { .. }, _) => {
             return turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Runtime });
         }
@@ -66,7 +74,7 @@ fn record_ending(turn: &mut Turn, job: &Job, outcome: &Outcome) {
             return turn.emit_for(&id, Change::TaskReleased { reason: stop.unwrap_or(StopReason::Person) });
         }
         (Ending::Lost, _) => Cause::Lost,
-        (Ending::Stalled { .. } | Ending::Looped { .. }, _) => Cause::Stall,
+        (Ending::Stalled { .. } | Ending::Looped { .. } | Ending::Expired { .. }, _) => Cause::Stall,
         (Ending::TimedOut { .. }, _) => Cause::Timeout,
         (Ending::SetupFailed { .. }, _) => Cause::Setup,
         (Ending::Conflict { .. }, _) => Cause::Conflict,
@@ -78,6 +86,7 @@ fn record_ending(turn: &mut Turn, job: &Job, outcome: &Outcome) {
             | Ending::Signalled { .. }
             | Ending::Lingered { .. }
             | Ending::CouldNotStart { .. }
+            | Ending::Submitted
             | Ending::NoSandbox { .. }
             | Ending::Erred { .. },
             _,

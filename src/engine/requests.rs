@@ -101,12 +101,6 @@ pub fn resume(turn: &mut Turn) -> Result<bool, Refusal> {
     Ok(changes)
 }
 
-pub fn note(turn: &mut Turn, task: Option<&TaskId>, text: &str) -> Result<(), Refusal> {
-    task.map(|id| Refusal::unless_known(turn.state(), id)).transpose()?;
-    turn.emit_as(Actor::Human, task, Change::Note { text: checked_text("a note", text)? });
-    Ok(())
-}
-
 /// Sets each limit that `limits` has, and keeps the others.
 pub fn set_budget(turn: &mut Turn, limits: &Budget) -> Result<(), Refusal> {
     Refusal::if_ended(turn.state())?;

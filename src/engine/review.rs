@@ -11,6 +11,8 @@ pub enum Standing {
     /// Enough have approved, or none need to.
     Passed,
     Failed(Failure),
+    /// The reviewer was to be another run of the worker, and that is a person's session.
+    Unstaffed,
 }
 
 /// The reviews among `evidence` that count. One that keeps taking its supervisor down approves nothing.
@@ -37,7 +39,11 @@ pub fn standing(state: &State, task: &Task) -> Standing {
             Standing::Failed(Failure { cause: Cause::Review, reason: first.describe() })
         }
         // Where only the roster names an agent, another run of the worker's own is the reviewer.
-        _ => Standing::Due(config.review[asked].driver(config, 0).unwrap_or_else(|| work.driver())),
+        _ => {
+            let is_claimed = task.attempts.last().is_some_and(|attempt| attempt.lease.is_some());
+            let own = || if is_claimed { super::seats::workers(state, 0).next() } else { Some(work.driver()) };
+            config.review[asked].driver(config, 0).or_else(own).map_or(Standing::Unstaffed, Standing::Due)
+        }
     }
 }
 

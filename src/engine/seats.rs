@@ -11,16 +11,41 @@ fn failures(state: &State, task: &TaskSpec) -> u32 {
 }
 
 fn has_roster(state: &State) -> bool {
-    state.agents.values().any(|agent| !agent.spec.auto)
+    state.agents.values().any(|agent| !agent.spec.auto && !agent.spec.guest)
 }
 
-/// The agents that could take `task`, busy or not.
+pub fn suits(agent: &AgentSpec, task: &TaskSpec) -> bool {
+    task.assignee.as_ref().is_none_or(|chosen| *chosen == agent.id)
+        && task.capabilities.iter().all(|needed| agent.capabilities.contains(needed))
+}
+
+/// The agents of ours that could take `task`, busy or not.
 fn suited<'a>(state: &'a State, task: &'a TaskSpec) -> impl Iterator<Item = &'a AgentSpec> {
-    let has_roster = has_roster(state);
-    state.agents.values().map(|agent| &*agent.spec).filter(move |agent| {
-        task.assignee.as_ref().map_or(!(has_roster && agent.auto), |chosen| *chosen == agent.id)
-            && task.capabilities.iter().all(|needed| agent.capabilities.contains(needed))
-    })
+    let is_spare = has_roster(state) && task.assignee.is_none();
+    state
+        .agents
+        .values()
+        .map(|agent| &*agent.spec)
+        .filter(move |agent| !(agent.guest || (is_spare && agent.auto)) && suits(agent, task))
+}
+
+/// The guest that the roster keeps `task` for.
+fn guest_for<'a>(state: &'a State, task: &TaskSpec) -> Option<&'a AgentId> {
+    let is_kept = |agent: &&AgentSpec| agent.guest && (!agent.auto || task.assignee.is_some()) && suits(agent, task);
+    state.agents.values().map(|agent| &*agent.spec).find(is_kept).map(|agent| &agent.id)
+}
+
+/// Whether there is anyone to do it, now or once a guest claims it.
+pub fn has_a_taker(state: &State, task: &TaskSpec) -> bool {
+    !drivers_for(state, task).is_empty() || guest_for(state, task).is_some()
+}
+
+fn busy(state: &State) -> impl Iterator<Item = &AgentId> {
+    dispatch::occupants(state).filter_map(|task| task.attempts.last()?.agent.as_ref())
+}
+
+pub fn is_busy(state: &State, agent: &AgentId) -> bool {
+    busy(state).any(|other| other == agent)
 }
 
 /// Each suited agent that has something to run. With no roster, the last is a worker that has yet to be added.
@@ -48,7 +73,8 @@ pub fn drivers_for(state: &State, task: &TaskSpec) -> Vec<Driver> {
 
 /// What each agent of the roster runs, or else the config's own.
 pub fn workers(state: &State, failures: u32) -> impl Iterator<Item = Driver> {
-    let (config, roster) = (&state.config, state.agents.values().map(|agent| &agent.spec).filter(|agent| !agent.auto));
+    let (config, roster) =
+        (&state.config, state.agents.values().map(|agent| &agent.spec).filter(|agent| !agent.auto && !agent.guest));
     let of_roster =
         roster.filter_map(move |agent| Driver::chosen(config, agent.command.as_ref(), &agent.tuning, failures));
     of_roster.chain(Driver::usual(config, failures).filter(|_| !has_roster(state)))
@@ -87,8 +113,7 @@ pub fn session_to_resume(task: &Task, driver: &Driver) -> Option<String> {
 }
 
 pub fn free_agent(state: &State, task: &Task) -> Result<(AgentId, Driver), Wait> {
-    let busy: HashSet<&AgentId> =
-        dispatch::occupants(state).filter_map(|task| task.attempts.last()?.agent.as_ref()).collect();
+    let busy: HashSet<&AgentId> = busy(state).collect();
     let (mut free, mut taken, mut held) = (Vec::new(), Vec::new(), None);
     for (agent, own) in candidates(state, &task.spec) {
         match (holds::available(state, own.clone(), task.attempts_used), agent) {
@@ -105,6 +130,7 @@ pub fn free_agent(state: &State, task: &Task) -> Result<(AgentId, Driver), Wait>
     Err(match held {
         _ if !taken.is_empty() => Wait::BusyAgents(taken),
         Some(wait) => wait,
+        None if let Some(guest) = guest_for(state, &task.spec) => Wait::Claim(guest.clone()),
         None if !task.spec.capabilities.is_empty() && suited(state, &task.spec).next().is_none() => {
             Wait::NoSuitedAgent(task.spec.capabilities.clone())
         }

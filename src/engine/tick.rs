@@ -36,11 +36,21 @@ pub fn advance(turn: &mut Turn, seen: &Observed) {
 }
 
 fn begin(turn: &mut Turn, seen: &Observed) {
+    activate(turn);
+    branch::retry_for_new_heartbeat(turn, seen);
+    collect(turn, seen);
+    conclude(turn);
+}
+
+fn activate(turn: &mut Turn) {
     if turn.state().goal.status == GoalStatus::Draft {
         turn.emit(Change::GoalActivated);
     }
-    branch::retry_for_new_heartbeat(turn, seen);
-    collect(turn, seen);
+}
+
+/// For a claim, which may come before any heartbeat has.
+pub(super) fn make_ready(turn: &mut Turn) {
+    activate(turn);
     conclude(turn);
 }
 

@@ -45,7 +45,7 @@ fn next<'a>(state: &State, task: &'a Task) -> Next<'a> {
         _ if is_approved(task) => Next::Conclusion,
         (None, Standing::Due(reviewer)) => Next::Review(reviewer),
         (None, Standing::Passed) if is_behind && !needs_a_person(state, task) => Next::Merge,
-        (None, Standing::Passed | Standing::Failed(_)) => Next::Conclusion,
+        (None, Standing::Passed | Standing::Failed(_) | Standing::Unstaffed) => Next::Conclusion,
     }
 }
 
@@ -106,7 +106,7 @@ fn conclude(turn: &mut Turn, id: &TaskId) {
     let is_disputed = match review::standing(state, task) {
         _ if is_approved(task) => false,
         Standing::Failed(failure) if review::may_go_back(task) => return reap::fail_attempt(turn, id, failure),
-        Standing::Failed(_) => true,
+        Standing::Failed(_) | Standing::Unstaffed => true,
         Standing::Due(_) | Standing::Passed => false,
     };
     let verified = is_verified(task);

@@ -3,9 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::{Observed, dispatch, holds, merging, review, seats, verify};
-use crate::model::text::{command_for, counted, excerpt, listed, span};
-use crate::model::{AgentId, Gate, Limit, Now, Obstacle, Phase, Runtime, State, Task, TaskId, Timestamp};
+use super::{Observed, dispatch, holds, merging, questions, review, seats, verify};
+use crate::model::text::{command_for, counted, excerpt, listed, shell_word, span};
+use crate::model::{AgentId, Gate, Limit, Now, Obstacle, Phase, Question, Runtime, State, Task, TaskId, Timestamp};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Wait {
@@ -14,6 +14,9 @@ pub enum Wait {
     CancelledDependency(TaskId),
     FailedDependency(TaskId),
     OnHold(String),
+    Answer(Question),
+    /// It is kept for this guest.
+    Claim(AgentId),
     Approval,
     Review {
         verified: bool,
@@ -63,11 +66,14 @@ pub fn wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Wai
             Some(verify::next_job(state, seen, task, now).and_then(Result::err).unwrap_or(Wait::NoHeartbeat))
         }
         Phase::Pending if task.is_held() => task.spec.hold.as_ref().map(|reason| Wait::OnHold(excerpt(reason, 200))),
+        Phase::Pending if let Some(question) = questions::of(state, task) => Some(Wait::Answer(question)),
         Phase::Pending if !task.spec.depends_on.iter().all(|id| state.is_done(id)) => {
             Some(for_dependencies(state, task))
         }
         // It was read from a file that no turn has taken in yet, and the next will make it ready.
-        Phase::Pending if task.spec.has_gate(Gate::Before) && can_run(state, task) => Some(Wait::Approval),
+        Phase::Pending if task.spec.has_gate(Gate::Before) && seats::has_a_taker(state, &task.spec) => {
+            Some(Wait::Approval)
+        }
         Phase::NeedsReview { verified } => Some(match review::objections(task.evidence()).next() {
             Some(job) => Wait::Disputed { round: review::round(task), objection: job.describe() },
             None => {
@@ -79,17 +85,15 @@ pub fn wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Wai
         }),
         Phase::Failed { retry_at: Some(at) } => Some(Wait::Retry { after: at.since(now.awake), reason: reason() }),
         Phase::Failed { retry_at: None } => Some(Wait::GivenUp { attempts: task.attempts_used, reason: reason() }),
-        Phase::Ready { .. } if task.awaits_leave_to_start() && can_run(state, task) => Some(Wait::Approval),
+        Phase::Ready { .. } if task.awaits_leave_to_start() && seats::has_a_taker(state, &task.spec) => {
+            Some(Wait::Approval)
+        }
         Phase::Pending | Phase::Ready { .. } => match dispatch::seat(state, seen, task, now) {
             Err(wait) => Some(wait),
             Ok(_) if state.paused => Some(Wait::Paused),
             Ok(_) => (!seen.attended).then_some(Wait::NoHeartbeat),
         },
     }
-}
-
-fn can_run(state: &State, task: &Task) -> bool {
-    !seats::drivers_for(state, &task.spec).is_empty()
 }
 
 fn for_dependencies(state: &State, task: &Task) -> Wait {
@@ -113,6 +117,10 @@ impl Wait {
         match self {
             Self::Approval | Self::Review { .. } | Self::Disputed { .. } | Self::Suspected(..) => {
                 Some(command_for("approve", task.as_str()))
+            }
+            Self::Answer(_) => Some(command_for("answer", task.as_str())),
+            Self::Claim(guest) => {
+                Some(command_for(&format!("claim --agent={}", shell_word(guest.as_str())), task.as_str()))
             }
             Self::OnHold(_) => Some(command_for("release", task.as_str())),
             Self::GivenUp { .. } => Some(command_for("retry", task.as_str())),
@@ -162,6 +170,11 @@ impl fmt::Display for Wait {
             Self::CancelledDependency(task) => write!(f, "waits for {task}, which was cancelled"),
             Self::FailedDependency(task) => write!(f, "waits for {task}, which failed"),
             Self::OnHold(reason) => write!(f, "is held: {reason}"),
+            Self::Answer(Question { text, recommended: None }) => write!(f, "asks: {}", excerpt(text, 300)),
+            Self::Answer(Question { text, recommended: Some(answer) }) => {
+                write!(f, "asks: {} (recommended: {})", excerpt(text, 300), excerpt(answer, 200))
+            }
+            Self::Claim(guest) => write!(f, "waits to be claimed by {guest}"),
             Self::Approval => write!(f, "needs your approval to start"),
             Self::Review { verified: true } => write!(f, "passed its checks and needs your approval"),
             Self::Review { verified: false } => write!(f, "needs your review: nothing verified its work"),
@@ -174,7 +187,10 @@ impl fmt::Display for Wait {
             Self::Budget(limit) => write!(f, "waits because the {limit} budget is spent"),
             Self::Reserved(limit) => write!(f, "waits because running tasks hold what is left of the {limit} budget"),
             Self::NoAgentCommand => {
-                write!(f, "has nothing to run it: the config names no `runtime` or `dispatch_command`")
+                write!(
+                    f,
+                    "has nothing to run it: the config names no `runtime` or `dispatch_command`, and no session has claimed it"
+                )
             }
             Self::NoSuitedAgent(capabilities) => {
                 write!(f, "needs an agent that has {}: add one to the plan or to agents.json", listed(capabilities))

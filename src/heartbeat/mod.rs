@@ -12,6 +12,7 @@ mod session;
 #[cfg(test)]
 mod simulation;
 mod step;
+pub mod verbs;
 mod wake;
 
 pub use beating::{ExitWhen, Heartbeat, Progress};

@@ -32,6 +32,12 @@ pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome 
     } else {
         in_shared_folder(launch, job, run, &mut outcome);
     }
+    // An agent that has asked may exit as it likes, or be ended. Either way it waits for the answer.
+    let may_ask = launch.job.step.is_work() && launch.job.lease.is_none();
+    if let Some(question) = may_ask.then(|| job.question()).flatten() {
+        (outcome.ending, outcome.answer) = (Ending::Asked { question }, None);
+    }
+    outcome.notes = job.notes();
     outcome.artifacts = launch.job.task().map(|task| artifacts::list(&job.root, task)).unwrap_or_default();
     outcome
 }

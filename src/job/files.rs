@@ -5,8 +5,9 @@
 //! | `jobs/ID.job` | whoever claimed the job | the claim, the command's process, and last the outcome |
 //! | `jobs/ID.log`, `.prompt`, `.setup` | the supervisor | the output, the brief, and the output of `setup` |
 //! | `jobs/ID.stream`, `.diff` | the supervisor | an agent CLI's own output; what a reviewer is shown |
+//! | `jobs/ID.welcome` | the supervisor | where a claimant is to work, and its brief |
 //! | `jobs/ID.terms`, `.stop` | the heartbeat or a command | a new allowance; a request to stop |
-//! | `reports/ID` | `aos progress`, the supervisor | running totals |
+//! | `reports/ID` | `aos progress`, the supervisor | running totals, and the agent's messages |
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};

@@ -113,7 +113,14 @@ impl Launch {
     /// The same job with `setup` as its command, which may fetch what it installs.
     pub fn for_setup(&self, setup: &str) -> Self {
         Self {
-            job: Job { step: Step::Check, command: setup.to_owned(), cli: None, session: None, ..self.job.clone() },
+            job: Job {
+                step: Step::Check,
+                command: setup.to_owned(),
+                cli: None,
+                session: None,
+                lease: None,
+                ..self.job.clone()
+            },
             sandbox: self.sandbox.clone().map(|sandbox| Sandbox { network: true, ..sandbox }),
             prompt: None,
             question: None,

@@ -14,6 +14,8 @@ use crate::store::{clock, lock};
 const TOP_UP_WAIT: Duration = Duration::from_secs(5);
 /// How long an agent may stay silent after its final result before we end it.
 const LINGER: Duration = Duration::from_secs(5);
+/// How long an agent that has asked a question gets to end by itself, and so to say what it spent.
+const PARTING: Duration = Duration::from_secs(10);
 
 /// An idle runtime's timers use less of a core than this, and real work uses more.
 const BUSY_SHARE_OF_A_CORE: f64 = 0.03;
@@ -34,6 +36,7 @@ pub struct Limits<'a> {
     spend: Spend,
     over_budget_since: Option<Instant>,
     is_frozen: bool,
+    asked_at: Option<Instant>,
 }
 
 impl<'a> Limits<'a> {
@@ -52,6 +55,7 @@ impl<'a> Limits<'a> {
             spend: Spend::default(),
             over_budget_since: None,
             is_frozen: false,
+            asked_at: None,
         }
     }
 
@@ -72,7 +76,7 @@ impl<'a> Limits<'a> {
         shell.listener.follow_session();
         self.read_reports(shell);
         self.watch_spend(shell);
-        if self.files.stop_is_asked() {
+        if self.files.stop_is_asked() || self.asked_at.is_some_and(|at| at.elapsed() >= PARTING) {
             Some(Ending::Stopped)
         } else if let Some(looped) = shell.listener.looped() {
             Some(looped)
@@ -94,6 +98,9 @@ impl<'a> Limits<'a> {
         if bytes != self.report_bytes {
             (self.report_bytes, self.spend) = (bytes, self.spend.at_least(self.files.latest_report().spend));
             shell.listener.look_for_a_blocker();
+            self.asked_at = self
+                .asked_at
+                .or_else(|| self.job.step.is_work().then(|| self.files.question().map(|_| Instant::now()))?);
             self.saw_life();
         }
     }

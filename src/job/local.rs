@@ -230,6 +230,7 @@ fn lost(files: &JobFiles, last_seen: Spend) -> Box<Outcome> {
         tail,
         spend: last_seen.at_least(report.spend),
         account: report.account.map(Box::new),
+        notes: files.notes(),
         ..Outcome::default()
     })
 }

@@ -25,6 +25,10 @@ pub fn own_binary() -> io::Result<PathBuf> {
 pub struct Supervisor(Child);
 
 impl Supervisor {
+    pub fn wait(mut self) {
+        let _ = self.0.wait();
+    }
+
     pub fn has_exited(&mut self) -> bool {
         !matches!(self.0.try_wait(), Ok(None))
     }

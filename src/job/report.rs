@@ -85,16 +85,21 @@ pub enum Standing {
     MustStop,
 }
 
-/// Records a report. At the job's allowance it returns only once there is more, so that an agent
-/// which reports after each model call makes no further call that it cannot pay for.
-pub fn report(job: &JobFiles, report: Report) -> Result<Standing> {
-    let is_alive = || matches!(job.life(), Ok(Life::Alive));
-    if !is_alive() {
+pub(super) fn refuse_if_over(job: &JobFiles) -> Result<()> {
+    if !matches!(job.life(), Ok(Life::Alive)) {
         bail!(
             "job {} is over, so its report is refused\nhint: the attempt that it belongs to has ended; stop working",
             job.id
         );
     }
+    Ok(())
+}
+
+/// Records a report. At the job's allowance it returns only once there is more, so that an agent
+/// which reports after each model call makes no further call that it cannot pay for.
+pub fn report(job: &JobFiles, report: Report) -> Result<Standing> {
+    let is_alive = || matches!(job.life(), Ok(Life::Alive));
+    refuse_if_over(job)?;
     let report = job.add_report(report)?;
     let began = Instant::now();
     while job.terms().is_some_and(|terms| report.spend.uses_up(terms.allowance)) {

@@ -73,7 +73,9 @@ impl<'a> Works<'a> {
             workspace::check_git(root.workdir())?;
         }
         let marks = vec![(JOB_VARIABLE, job.id.as_str().into()), (ROOT_VARIABLE, root.dir().into())];
-        Ok(Self { worktrees: Worktrees::of(root, goal, &survey.settings, marks)?, survey, site, job, root })
+        let mut worktrees = Worktrees::of(root, goal, &survey.settings, marks)?;
+        worktrees.lease = job.lease;
+        Ok(Self { worktrees, survey, site, job, root })
     }
 
     fn task(&self) -> Result<&'a TaskId> {
@@ -148,7 +150,7 @@ impl<'a> Works<'a> {
                 let ignored = imported.filter(|_| self.job.step == Step::Agent);
                 outcome.changed = Some(worktrees.repository.differs(&readied.commit, &work, ignored)?);
                 outcome.not_redone = worktrees.not_redone(task, &work)?;
-                Ok(())
+                self.job.lease.map_or(Ok(()), |_| worktrees.evict(task))
             }
             Some(task) => worktrees.disown_changes(task, &readied.commit),
             None => Ok(()),

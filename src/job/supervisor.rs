@@ -12,7 +12,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use signal_hook::consts::{SIGCHLD, SIGTERM};
 
-use super::errand;
 use super::files::{self as job_files, Entry, JobFiles};
 use super::launch::Launch;
 use super::limits::Limits;
@@ -20,6 +19,7 @@ use super::listener::Heard;
 use super::process::{self, Identity};
 use super::shell::Shell;
 use super::tree::Tree;
+use super::{errand, lease};
 use crate::model::{Ending, Outcome};
 use crate::store::{Root, clock, files};
 
@@ -105,6 +105,9 @@ impl Supervisor {
         let is_lost = |claim: &File| self.is_terminated.load(Ordering::SeqCst) || !is_in_place(job, claim);
         if job.stop_is_asked() || is_lost(claim) {
             return Ok(Heard { ending: Ending::Stopped, ..Heard::default() });
+        }
+        if launch.job.lease.is_some() {
+            return lease::hold(launch, job, || is_lost(claim));
         }
         let mut shell = Shell::start(launch, job, &self.exits)?;
         if let Some(process) = Identity::of(shell.pid) {

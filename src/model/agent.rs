@@ -19,7 +19,10 @@ pub struct AgentSpec {
     pub command: Option<String>,
     #[serde(flatten)]
     pub tuning: Tuning,
-    /// Added by us because there was no roster.
+    /// A session that a person drives. It claims its tasks, and is never started by us.
+    #[serde(skip_serializing_if = "is_default")]
+    pub guest: bool,
+    /// Added by us because there was no roster, or for a claim.
     #[serde(skip_serializing_if = "is_default")]
     pub auto: bool,
     #[serde(skip_serializing_if = "is_default")]

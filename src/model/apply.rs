@@ -3,9 +3,9 @@
 //! It decides nothing, and it never panics on an event that fits nothing: logs can be edited.
 
 use super::{
-    Agent, AgentId, AgentStatus, Attempt, Change, Event, Evidence, Fault, Gate, Goal, GoalStatus, Grant, History,
-    Inherited, Job, JobId, Limit, Merge, Moment, Note, Notice, Opening, Origin, Outcome, Owner, Phase, Proposal,
-    Record, Site, State, Task, TaskId, TaskSpec, TaskStatus,
+    Agent, AgentId, AgentStatus, Attempt, Change, Decision, Event, Evidence, Fault, Gate, Goal, GoalStatus, Grant,
+    History, Inherited, Job, JobId, Kind, Limit, Merge, Moment, Note, Notice, Opening, Origin, Outcome, Owner, Phase,
+    Proposal, Record, Site, State, Task, TaskId, TaskSpec, TaskStatus,
 };
 
 const MAX_NOTICES: usize = 10;
@@ -160,9 +160,19 @@ impl State {
                 self.faults.insert(*file, Fault { errors: errors.clone(), job_has_run });
             }
             Change::FileMended { file } => drop(self.faults.remove(file)),
-            Change::Note { text } => {
-                self.notes.push(Note { ts: event.ts, task: event.task_id.clone(), text: text.clone() });
-            }
+            Change::Note { text, author, pinned, written_at } => self.notes.push(Note {
+                id: event.seq,
+                ts: written_at.unwrap_or(event.ts),
+                task: event.task_id.clone(),
+                text: text.clone(),
+                author: author.clone(),
+                pinned: *pinned,
+            }),
+            Change::NoteUnpinned { note } => self.notes.iter_mut().for_each(|known| known.pinned &= known.id != *note),
+            Change::QuestionAsked { question } => self.change_task(event, |task| {
+                (task.phase, task.question) = (Phase::Pending, Some(Box::new(question.clone())));
+            }),
+            Change::Answered { question, answer } => self.take_answer(event, question, answer),
             Change::Notice { text } => {
                 self.notices.push_front(Notice { ts: event.ts, text: text.clone() });
                 self.notices.truncate(MAX_NOTICES);
@@ -222,6 +232,17 @@ impl State {
         }
         self.proposals.retain(|earlier| earlier.by != proposal.by);
         self.proposals.push(proposal);
+    }
+
+    fn take_answer(&mut self, event: &Event, question: &str, answer: &str) {
+        let decision = |task| Decision { ts: event.ts, task, question: question.to_owned(), answer: answer.to_owned() };
+        self.decisions.extend(event.task_id.clone().map(decision));
+        self.change_task(event, |task| {
+            task.question = None;
+            if task.spec.kind == Kind::Decision {
+                task.result = Some(answer.into());
+            }
+        });
     }
 
     fn create_task(&mut self, event: &Event, spec: &TaskSpec, origin: Origin, inherited: Option<&Inherited>) {
@@ -300,12 +321,14 @@ impl State {
     }
 
     fn may_be_ready(&self, spec: &TaskSpec) -> bool {
-        spec.hold.is_none() && spec.depends_on.iter().all(|dependency| self.is_done(dependency))
+        spec.hold.is_none()
+            && spec.kind == Kind::Work
+            && spec.depends_on.iter().all(|dependency| self.is_done(dependency))
     }
 
     fn requeue(&mut self, event: &Event, checks_only: bool) {
         let task = event.task_id.as_ref().and_then(|id| self.tasks.get(id));
-        let ready = task.is_some_and(|task| self.may_be_ready(&task.spec));
+        let ready = task.is_some_and(|task| task.question.is_none() && self.may_be_ready(&task.spec));
         self.change_task(event, |task| {
             task.phase = if ready { Phase::Ready { grant: None } } else { Phase::Pending };
             task.checks_only = checks_only;
@@ -340,6 +363,7 @@ impl State {
                 takes_all: job.cli.is_some() && task.spec.scope.is_empty() && job.site.is_none(),
                 is_isolated: job.site.is_some(),
                 is_approved: false,
+                lease: job.lease,
                 checks_only: !job.step.is_work(),
                 started_at: event.ts,
                 ended_at: None,
@@ -361,6 +385,7 @@ impl State {
             self.branch.worktrees.extend(job.task().cloned());
             self.branch.has_lane |= site.is_in_lane();
         }
+        self.last_lease = self.last_lease.max(job.lease.unwrap_or(0));
         self.jobs.insert(job.id.clone(), job.clone());
     }
 

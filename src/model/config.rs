@@ -15,6 +15,8 @@ pub struct Config {
     pub interval_s: f64,
     pub max_parallel: u32,
     pub stall_after_s: f64,
+    /// How long a claim lasts without a word from its holder.
+    pub lease_s: f64,
     pub dispatch_timeout_s: f64,
     pub dispatch_command: Option<String>,
     #[serde(flatten)]
@@ -131,6 +133,7 @@ impl Default for Config {
             interval_s: 60.0,
             max_parallel: 2,
             stall_after_s: 900.0,
+            lease_s: 1800.0,
             dispatch_timeout_s: 3600.0,
             dispatch_command: None,
             tuning: Tuning::default(),
@@ -183,6 +186,7 @@ impl Config {
             interval_s: fields.time("interval_s", "interval").unwrap_or(usual.interval_s),
             max_parallel: fields.take("max_parallel", fields::whole(1)).unwrap_or(usual.max_parallel),
             stall_after_s: fields.time("stall_after_s", "stall_after").unwrap_or(usual.stall_after_s),
+            lease_s: fields.time("lease_s", "lease").unwrap_or(usual.lease_s),
             dispatch_timeout_s: fields
                 .time("dispatch_timeout_s", "dispatch_timeout")
                 .unwrap_or(usual.dispatch_timeout_s),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     AgentId, AgentSpec, AgentStatus, Allowance, Candidate, Clock, Config, CriterionId, Digest, Edit, Failure, Gate,
     GoalId, GoalSpec, GoalStatus, Imported, Inherited, InputFile, Job, JobId, Limit, Moment, Obstacle, Origin, Outcome,
-    Record, Runtime, Spend, StopReason, TaskId, TaskSpec, Timestamp, is_default,
+    Question, Record, Runtime, Spend, StopReason, TaskId, TaskSpec, Timestamp, is_default,
 };
 
 /// The version of the log's format that this build writes, and the newest that it reads.
@@ -268,6 +268,24 @@ pub enum Change {
     },
     Note {
         text: String,
+        /// Missing for a person's.
+        #[serde(default, skip_serializing_if = "is_default")]
+        author: Option<AgentId>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        pinned: bool,
+        /// For a pinned note from the goal before.
+        #[serde(default, skip_serializing_if = "is_default")]
+        written_at: Option<Timestamp>,
+    },
+    NoteUnpinned {
+        note: u64,
+    },
+    QuestionAsked {
+        question: Question,
+    },
+    Answered {
+        question: String,
+        answer: String,
     },
     Notice {
         text: String,
@@ -357,6 +375,9 @@ impl Event {
             | Change::FileRefused { .. }
             | Change::FileMended { .. }
             | Change::Note { .. }
+            | Change::NoteUnpinned { .. }
+            | Change::QuestionAsked { .. }
+            | Change::Answered { .. }
             | Change::Notice { .. }
             | Change::Notified { .. }
             | Change::Unknown => match self.actor {

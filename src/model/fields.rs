@@ -46,6 +46,11 @@ impl<'a> Fields<'a> {
         self.object.get(key).is_some_and(|value| !value.is_null())
     }
 
+    /// Takes a value out unread, unless it is this word.
+    pub fn set_aside_unless(&mut self, key: &str, word: &str) -> Option<Value> {
+        if self.says(key, word) { None } else { self.object.shift_remove(key) }
+    }
+
     pub fn says(&self, key: &str, word: &str) -> bool {
         self.object.get(key).is_some_and(|value| value == word)
     }

@@ -6,6 +6,7 @@ impl State {
     /// Drops all that the JSON files do not show. Later events fold as before, but no edit can be merged afterwards.
     pub fn forget_history(&mut self) {
         self.notes = Vec::new();
+        self.decisions = Vec::new();
         self.held_edits = Vec::new();
         self.planning.evidence = Vec::new();
         self.branch.evidence = Vec::new();

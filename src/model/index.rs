@@ -176,9 +176,9 @@ impl State {
         self.tasks.len() - self.count(TaskStatus::Done) - self.count(TaskStatus::Cancelled)
     }
 
-    /// Pending tasks whose dependencies are all done, and which are not held.
+    /// Pending tasks whose dependencies are all done, and which are neither held nor parked.
     pub fn unlocked_tasks(&self) -> impl Iterator<Item = &Task> {
-        self.at(&self.fresh_index().unlocked).filter(|task| !task.is_held())
+        self.at(&self.fresh_index().unlocked).filter(|task| !task.is_held() && !task.is_parked())
     }
 
     /// Ready tasks, in a queue for each set of needs. A queue gives the first task of each scope, in order of rank.

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::text::{counted, listed, span_of_seconds};
 use super::{
-    Account, Allowance, Answer, Candidate, Cli, CriterionId, Digest, Driver, JobId, Moment, Obstacle, Site, Spend,
-    TaskId, Timestamp, is_default,
+    Account, Allowance, Answer, Candidate, Cli, CriterionId, Digest, Driver, JobId, Moment, Obstacle, Question, Site,
+    Spend, TaskId, Timestamp, is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,6 +56,8 @@ pub enum StopReason {
     Runtime,
     /// The sandbox cannot start.
     Sandbox,
+    Question,
+    Claimant,
 }
 
 /// A job whose start is on record and whose end is not. Its process may not exist yet.
@@ -71,6 +73,9 @@ pub struct Job {
     /// The CLI's session to take up again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub session: Option<String>,
+    /// The fencing number of a claim. Its supervisor runs no command, and waits for the claimant's reports.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lease: Option<u64>,
     /// Missing in a shared workspace.
     #[serde(default, skip_serializing_if = "is_default")]
     pub site: Option<Box<Site>>,
@@ -135,6 +140,16 @@ pub enum Ending {
     Hindered {
         obstacle: Obstacle,
     },
+    Asked {
+        question: Question,
+    },
+    /// Its claimant handed it in, or handed it back.
+    Submitted,
+    Released,
+    /// Its claimant was silent for this long.
+    Expired {
+        after_s: f64,
+    },
     /// The config's `setup` ended in this way, so the job itself did not run.
     SetupFailed {
         ending: Box<Ending>,
@@ -161,7 +176,7 @@ pub enum Ending {
 
 impl Ending {
     pub fn is_success(&self) -> bool {
-        matches!(self, Self::Exited { code: 0 } | Self::Lingered { is_error: false })
+        matches!(self, Self::Exited { code: 0 } | Self::Lingered { is_error: false } | Self::Submitted)
     }
 
     /// The job is simply run again, if it can be.
@@ -187,6 +202,12 @@ impl Ending {
             Self::Capped => "reached its allowance".into(),
             Self::SessionGone => "could not take up its earlier session".into(),
             Self::Hindered { obstacle } => format!("{}: {}", obstacle.cause.describe(), obstacle.reason),
+            Self::Asked { question } => format!("asked: {}", super::text::excerpt(&question.text, 200)),
+            Self::Submitted => "submitted its work".into(),
+            Self::Released => "gave the task back".into(),
+            Self::Expired { after_s } => {
+                format!("let its lease run out, after {} of silence", span_of_seconds(*after_s))
+            }
             Self::SetupFailed { ending } => format!("was stopped by `setup`, which {}", ending.describe()),
             Self::NoSandbox { error } => format!("did not run: {error}"),
             Self::Conflict { files } => format!("met a conflict in {}", listed(files)),
@@ -243,6 +264,9 @@ pub struct Outcome {
     /// Conflicting files whose earlier work was left out of the agent's worktree, and which it did not change again.
     #[serde(skip_serializing_if = "is_default")]
     pub not_redone: Vec<String>,
+    /// What its agent wrote down. Each follows as an event of its own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub notes: Vec<String>,
     /// What a person should hear of, though the job went on.
     #[serde(skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,

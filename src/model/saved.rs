@@ -10,7 +10,7 @@ use super::limits::MAX_TASKS;
 use super::text::grouped;
 use super::{
     AgentId, AgentSpec, Budget, Config, Criterion, CriterionId, FieldPath, GoalId, GoalSpec, GoalStatus, Inherited,
-    InputFile, Problem, Scope, Spend, TaskId, TaskSpec, Tuning,
+    InputFile, Kind, Problem, Scope, Spend, TaskId, TaskSpec, Tuning,
 };
 
 /// A record's definition, and what else its file said.
@@ -112,6 +112,8 @@ pub fn task_spec(id: TaskId, fields: &mut Fields) -> TaskSpec {
         title: fields.take("title", fields::text).filter(|text| !text.trim().is_empty()).unwrap_or(id.to_string()),
         id,
         description: fields.take("description", fields::text).unwrap_or_default(),
+        kind: fields.take("kind", fields::choice).unwrap_or_default(),
+        recommended: fields.take("recommended", fields::filled_text),
         assignee: fields.take("assignee", named_or_blank).flatten(),
         depends_on: distinct(fields.list("depends_on", fields::id).unwrap_or_default()),
         max_attempts: fields.take("max_attempts", fields::whole(1)).unwrap_or(TaskSpec::DEFAULT_MAX_ATTEMPTS),
@@ -127,6 +129,10 @@ pub fn task_spec(id: TaskId, fields: &mut Fields) -> TaskSpec {
         capabilities: fields.list("capabilities", fields::id).unwrap_or_default(),
         ..TaskSpec::default()
     };
+    if spec.kind == Kind::Decision && (spec.command.is_some() || !spec.checks.is_empty() || spec.approval.is_some()) {
+        let message = "a decision is only answered, so it takes no `command`, `checks` or `approval`";
+        fields.complain("kind", message, "put those in a task that depends on it");
+    }
     // A default that we wrote out reads back as the default, and so goes on following the title and checks.
     let contract = fields.take("output_contract", fields::filled_text);
     spec.output_contract = contract.filter(|contract| contract != spec.contract()).unwrap_or_default();
@@ -137,6 +143,8 @@ pub fn task_spec(id: TaskId, fields: &mut Fields) -> TaskSpec {
 
 fn read_task(mut fields: Fields) -> Option<SavedTask> {
     let id = fields.require("id", fields::id);
+    // Other tools have a `kind` of their own, which is theirs to keep.
+    let their_kind = fields.set_aside_unless("kind", "decision");
     let mut spec = task_spec(id.clone().unwrap_or_default(), &mut fields);
     spec.planned_for = fields.take("planned_for", fields::id);
     fields.ignore(&["verified"]);
@@ -154,6 +162,7 @@ fn read_task(mut fields: Fields) -> Option<SavedTask> {
     let progress = TaskProgress { goal_id: fields.take("goal_id", fields::id), inherited };
     let (rev, path) = (fields.take("rev", fields::whole(0)), fields.path.clone());
     spec.extra = fields.keep_rest();
+    spec.extra.extend(their_kind.map(|kind| ("kind".into(), kind)));
     id.map(|_| Saved { spec, progress, rev, path })
 }
 
@@ -163,6 +172,7 @@ pub fn agent_spec(id: AgentId, fields: &mut Fields) -> AgentSpec {
         role: fields.take("role", fields::text).unwrap_or(worker.role.clone()),
         capabilities: fields.list("capabilities", fields::text).unwrap_or_default(),
         can_delegate: fields.take("can_delegate", fields::flag).unwrap_or_default(),
+        guest: fields.take("guest", fields::flag).unwrap_or_default(),
         tuning: Tuning::read(fields, "command", command.is_some()),
         command,
         ..worker

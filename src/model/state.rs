@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::index::Index;
 use super::{
-    Agent, AgentId, Branch, Config, Edit, Fault, Goal, Imported, InputFile, Job, JobId, Limit, Moment, Obstacle,
-    Planning, Proposal, Runtime, Spend, Task, TaskId, Timestamp, is_default,
+    Agent, AgentId, Branch, Config, Decision, Edit, Fault, Goal, Imported, InputFile, Job, JobId, Limit, Moment, Note,
+    Obstacle, Planning, Proposal, Runtime, Spend, Task, TaskId, Timestamp, is_default,
 };
 
 /// The goal's own wall clock, which stands still while nothing but a person could move things on.
@@ -24,14 +24,6 @@ impl Clock {
     pub fn used(self, now: Moment) -> Duration {
         Duration::from_millis(self.used_ms) + self.running_since.map_or(Duration::ZERO, |since| now.since(since))
     }
-}
-
-/// A person's words for the agents: for one task, or for all.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Note {
-    pub ts: Timestamp,
-    pub task: Option<TaskId>,
-    pub text: String,
 }
 
 /// Something that we did, or would not do, that a person should hear about.
@@ -81,6 +73,10 @@ pub struct State {
     pub held_edits: Vec<(Edit, Vec<String>)>,
     pub faults: BTreeMap<InputFile, Fault>,
     pub notes: Vec<Note>,
+    /// Oldest first.
+    pub decisions: Vec<Decision>,
+    /// The highest fencing number so far.
+    pub last_lease: u64,
     /// The latest few.
     pub notices: VecDeque<Notice>,
     /// What a person has been told of, and still holds.

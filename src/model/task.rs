@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::cold::Cold;
 use super::{
-    AgentId, Candidate, CriterionId, Digest, Evidence, History, Merge, Moment, Object, Scope, Spend, TaskId, Timestamp,
-    is_default,
+    AgentId, Candidate, CriterionId, Digest, Evidence, History, Merge, Moment, Object, Question, Scope, Spend, TaskId,
+    Timestamp, is_default,
 };
 
 /// The part of a task that people write.
@@ -19,6 +19,11 @@ pub struct TaskSpec {
     pub title: String,
     #[serde(skip_serializing_if = "is_default")]
     pub description: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub kind: Kind,
+    /// The answer that a decision proposes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recommended: Option<String>,
     /// The one agent that may take it.
     #[serde(skip_serializing_if = "is_default")]
     pub assignee: Option<AgentId>,
@@ -75,12 +80,26 @@ impl TaskSpec {
         if lines.is_empty() { vec![self.title.clone()] } else { lines }
     }
 
+    /// Neither for a person to decide, nor a command.
+    pub fn is_for_an_agent(&self) -> bool {
+        self.command.is_none() && self.kind == Kind::Work
+    }
+
     pub fn has_gate(&self, gate: Gate) -> bool {
         matches!(
             (self.approval, gate),
             (Some(Approval::Both), _) | (Some(Approval::Before), Gate::Before) | (Some(Approval::After), Gate::After)
         )
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    #[default]
+    Work,
+    /// A question for a person, whose answer is its result.
+    Decision,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -222,6 +241,9 @@ pub struct Attempt {
     /// Its agent may write anywhere in a folder that others share, so nothing with a scope runs beside it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub takes_all: bool,
+    /// The fencing number, if a session that we did not start has claimed it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lease: Option<u64>,
     /// It works in a worktree, and its work must be merged.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_isolated: bool,
@@ -260,6 +282,9 @@ pub struct Task {
     /// The attempts that count against `max_attempts`.
     pub attempts_used: u32,
     pub attempts: Cold<Vec<Attempt>>,
+    /// What its agent has asked, and waits to hear.
+    #[serde(skip_serializing_if = "is_default")]
+    pub question: Option<Box<Question>>,
     /// Its next attempt only runs the checks.
     #[serde(skip_serializing_if = "is_default")]
     pub checks_only: bool,
@@ -303,6 +328,11 @@ impl Task {
 
     pub fn is_held(&self) -> bool {
         self.is_open() && self.spec.hold.is_some()
+    }
+
+    /// Only a person's answer moves it on.
+    pub fn is_parked(&self) -> bool {
+        self.question.is_some() || self.spec.kind == Kind::Decision
     }
 
     pub fn is_verified(&self) -> bool {

@@ -91,6 +91,7 @@ fn defaults(plan: &mut Fields) -> Object {
 fn fill_in(task: &mut Fields, defaults: &Object) {
     for (key, value) in defaults {
         let is_settled = match key.as_str() {
+            "checks" | "approval" | "profile" if task.says("kind", "decision") => true,
             // A command's exit code is its check.
             "checks" => task.has("checks") || task.has("command"),
             "timeout" | "timeout_s" => task.has("timeout") || task.has("timeout_s"),

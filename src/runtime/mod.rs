@@ -14,7 +14,7 @@ mod verdict;
 
 pub use adapter::{Call, Dollars, Login, NESTING_VARIABLES, adapter, home_folder};
 pub use claude::hook_settings;
-pub use prompt::{for_planner, for_reviewer, for_worker, with_changes, with_conflicts};
+pub use prompt::{for_newcomer, for_planner, for_reviewer, for_worker, with_changes, with_conflicts};
 pub use reader::Reader;
 use serde_json::Value;
 pub use verdict::verdict;

@@ -102,3 +102,16 @@ pub fn archived_goals(root: &Root) -> Vec<GoalId> {
     };
     fs::read_dir(root.archive()).into_iter().flatten().flatten().filter_map(id_in).collect()
 }
+
+/// The goals in the archive, as their logs have them. An error names a log that cannot be read.
+pub fn archived_states(root: &Root) -> impl Iterator<Item = Result<State>> {
+    let logs = fs::read_dir(root.archive()).into_iter().flatten().flatten().map(|goal| goal.path().join(log::NAME));
+    logs.filter(|path| path.exists()).map(|path| {
+        let (mut state, file) = (State::default(), File::open(&path)?);
+        Chain::default()
+            .read_on(log::bytes_from(&file, 0), |event| state.apply(&event))
+            .map_err(anyhow::Error::from)
+            .with_context(|| files::cannot("read", &path))?;
+        Ok(state)
+    })
+}

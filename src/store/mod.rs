@@ -22,7 +22,7 @@ pub mod source;
 mod views;
 mod writer;
 
-pub use archive::archived_goals;
+pub use archive::{archived_goals, archived_states};
 pub use beat::{note_in_beat, read_beat};
 pub use past::{Past, Then};
 pub use repair::start_over_from_views;

@@ -176,7 +176,9 @@ mod tests {
             0 => Change::GoalCreated(Box::new(Opening { id: "goal".into(), ..Opening::default() })),
             1..10 => created(n),
             _ if n.is_multiple_of(4) => Change::TaskCompleted { verified: true },
-            _ if n.is_multiple_of(5) => Change::Note { text: n.to_string() },
+            _ if n.is_multiple_of(5) => {
+                Change::Note { text: n.to_string(), author: None, pinned: false, written_at: None }
+            }
             _ => Change::TaskReady,
         };
         let event = |n: usize| Event {

@@ -270,7 +270,7 @@ fn style_of(tone: Tone) -> Style {
 
 fn colour(mark: Mark) -> Style {
     match mark {
-        Mark::NeedsApproval | Mark::Unverified | Mark::Retrying => Style::new().yellow(),
+        Mark::NeedsApproval | Mark::NeedsAnswer | Mark::Unverified | Mark::Retrying => Style::new().yellow(),
         Mark::Failed => Style::new().red(),
         Mark::Running => Style::new().cyan(),
         Mark::Verified => Style::new().green(),

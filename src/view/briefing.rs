@@ -18,7 +18,7 @@ pub struct Briefing {
 impl Briefing {
     pub fn of(state: &State) -> Self {
         let mut briefing = Self::default();
-        let has_agent_work = state.tasks.values().any(|task| task.is_open() && task.spec.command.is_none());
+        let has_agent_work = state.tasks.values().any(|task| task.is_open() && task.spec.is_for_an_agent());
         let may_plan = state.goal.spec.success_criteria.iter().any(|criterion| !criterion.all_tasks);
         for (part, driver) in engine::cast(state).into_iter().filter(|_| has_agent_work || may_plan) {
             briefing.introduce(state, part, &driver);
@@ -138,7 +138,7 @@ fn gates(state: &State) -> String {
     let unchecked = state
         .tasks
         .values()
-        .filter(|task| task.is_open() && task.spec.command.is_none() && task.spec.checks.is_empty());
+        .filter(|task| task.is_open() && task.spec.is_for_an_agent() && task.spec.checks.is_empty());
     let unchecked = unchecked.count();
     if config.unchecked == Unchecked::Review && unchecked > 0 {
         gates.push(format!("after {} with no checks", counted(unchecked, "task")));

@@ -6,8 +6,8 @@ use serde_json::Value;
 use super::Waiting;
 use crate::engine::{Observed, Refusal};
 use crate::model::{
-    AgentId, Attempt, CriterionId, Evidence, Failure, Job, JobId, Merge, Now, Outcome, Owner, Spend, State, Step,
-    TaskId, Timestamp, records,
+    AgentId, Attempt, CriterionId, Decision, Evidence, Failure, Job, JobId, Merge, Now, Outcome, Owner, Spend, State,
+    Step, TaskId, Timestamp, records,
 };
 use crate::store::Root;
 
@@ -18,6 +18,7 @@ pub struct TaskDetail {
     pub waiting: Option<Waiting>,
     pub attempts: Vec<AttemptView>,
     pub notes: Vec<String>,
+    pub decisions: Vec<Decision>,
     /// Its commit on the branch.
     pub merged: Option<Box<Merge>>,
     /// Its own branch, while its work is there alone.
@@ -91,7 +92,10 @@ impl TaskDetail {
             task: records::task(state, task),
             waiting: Waiting::of(state, seen, task, now),
             attempts,
-            notes: notes.map(|note| note.text.clone()).collect(),
+            notes: notes
+                .map(|note| note.author.as_ref().map_or(note.text.clone(), |author| format!("{author}: {}", note.text)))
+                .collect(),
+            decisions: state.decisions.iter().filter(|decision| decision.task == *id).cloned().collect(),
             merged: task.merged.clone(),
             branch: (task.is_isolated() && !task.is_done()).then(|| state.goal.id.work_branch(id)),
         })

@@ -91,6 +91,7 @@ fn words(event: &Event) -> (Tone, String) {
             let how = agent.as_ref().map_or_else(
                 || doing(job),
                 |agent| match (&job.cli, &job.session) {
+                    (None, _) if job.lease.is_some() => format!("claimed by {agent}"),
                     (None, _) => format!("started by {agent}"),
                     (Some(_), None) => format!("started by {agent} with {}", job.command),
                     (Some(_), Some(_)) => format!("resumed by {agent} with {}", job.command),
@@ -98,6 +99,7 @@ fn words(event: &Event) -> (Tone, String) {
             );
             (Plain, format!("{how}{again}"))
         }
+        Change::TaskReleased { reason: StopReason::Question } => (Routine, "parked, at no cost in attempts".into()),
         Change::TaskReleased { reason } => (Attention, format!("stopped {}, at no cost in attempts", why(*reason))),
         Change::ReviewNeeded { .. } => (Attention, "waits for your review".into()),
         Change::OriginSet { imported: Some(origin) } => {
@@ -185,7 +187,12 @@ fn words(event: &Event) -> (Tone, String) {
         Change::EditWithdrawn { record } => (Plain, format!("the held edit to {record} was undone")),
         Change::FileRefused { errors, .. } => (Bad, errors.first().cloned().unwrap_or_default()),
         Change::FileMended { file } => (Good, format!("{} is good again", file.name())),
-        Change::Note { text } => (Plain, format!("note: {text}")),
+        Change::Note { written_at: Some(_), text, .. } => (Routine, format!("pinned note: {text}")),
+        Change::Note { text, author: Some(author), .. } => (Plain, format!("note from {author}: {text}")),
+        Change::Note { text, .. } => (Plain, format!("note: {text}")),
+        Change::NoteUnpinned { note } => (Plain, format!("note {note} is no longer pinned")),
+        Change::QuestionAsked { question } => (Attention, format!("asks: {}", question.text)),
+        Change::Answered { answer, .. } => (Good, format!("answered: {answer}")),
         Change::Notice { text } => (Attention, text.clone()),
         Change::Notified { raised, cleared } if raised.is_empty() => {
             (Routine, format!("no longer needs you: {}", listed(cleared)))
@@ -227,6 +234,8 @@ fn why(reason: StopReason) -> &'static str {
         StopReason::Cancelled => "by a cancel",
         StopReason::Runtime => "by a hold on its runtime",
         StopReason::Sandbox => "for want of a sandbox",
+        StopReason::Question => "by a question",
+        StopReason::Claimant => "by its claimant",
     }
 }
 

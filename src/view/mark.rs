@@ -9,6 +9,7 @@ use crate::model::{Phase, State, Task};
 #[serde(rename_all = "snake_case")]
 pub enum Mark {
     NeedsApproval,
+    NeedsAnswer,
     Failed,
     Running,
     Retrying,
@@ -32,6 +33,7 @@ impl Mark {
             Phase::NeedsReview { .. } => Self::NeedsApproval,
             Phase::Ready { .. } if task.awaits_leave_to_start() => Self::NeedsApproval,
             Phase::Ready { .. } => Self::Ready,
+            Phase::Pending if crate::engine::questions::of(state, task).is_some() => Self::NeedsAnswer,
             Phase::Pending => Self::Waiting,
         }
     }
@@ -47,6 +49,7 @@ impl Mark {
     fn signs(self) -> (&'static str, &'static str) {
         match self {
             Self::NeedsApproval => ("◆", "needs approval"),
+            Self::NeedsAnswer => ("?", "needs an answer"),
             Self::Failed => ("✗", "failed"),
             Self::Running => ("▸", "running"),
             Self::Retrying => ("↻", "to be retried"),

@@ -1,6 +1,7 @@
 //! The one read model that every front end shows. Its text is raw: a front end makes it safe for its own medium.
 
 mod branch;
+mod brief;
 mod briefing;
 mod cards;
 mod detail;
@@ -12,6 +13,7 @@ mod frame;
 mod mark;
 mod outline;
 mod overview;
+mod recall;
 mod report;
 mod roll;
 mod search;
@@ -19,6 +21,7 @@ mod sessions;
 mod theirs;
 
 pub use branch::{BranchView, Diff, patch, worktrees};
+pub use brief::{USUAL_BRIEF_BYTES, brief, ready_tasks};
 pub use briefing::{Briefing, inherited_keys};
 pub use detail::{AttemptView, JobView, TaskDetail, jobs_of};
 pub use diagram::{Diagram, Node};
@@ -29,6 +32,7 @@ pub use frame::Frame;
 pub use mark::Mark;
 pub use outline::OutlineLine;
 pub use overview::{Meter, Overview, Pulse, Running, Waiting};
+pub use recall::{Memory, Recall, Source};
 pub use report::{Proof, Report, TaskReport};
 pub use roll::{Roll, Row, Spotlight};
 pub use search::EventQuery;

@@ -7,8 +7,8 @@ use crate::engine::{self, Need, Observed, Sighting, budget, holds};
 use crate::job::JobFiles;
 use crate::model::text::{counted, excerpt};
 use crate::model::{
-    Account, AgentId, Beat, BeatStatus, GoalStatus, Job, JobId, Limit, Liveness, Notice, Now, Obstacle, Owner, Runtime,
-    Spend, State, Step, TaskId, TaskStatus, Timestamp,
+    Account, AgentId, Beat, BeatStatus, GoalStatus, Job, JobId, Limit, Liveness, Notice, Now, Obstacle, Owner,
+    Question, Runtime, Spend, State, Step, TaskId, TaskStatus, Timestamp,
 };
 use crate::store::Root;
 
@@ -28,6 +28,8 @@ pub struct Overview {
     pub heartbeat: Pulse,
     pub branch: Option<BranchView>,
     pub needs: Vec<Need>,
+    /// In full. Each is among the needs too.
+    pub questions: Vec<Asked>,
     pub holds: Vec<Held>,
     pub running: Vec<Running>,
     pub waiting: Vec<Waiting>,
@@ -39,6 +41,13 @@ pub struct Overview {
 pub struct CriterionView {
     pub text: String,
     pub met: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Asked {
+    pub task: TaskId,
+    #[serde(flatten)]
+    pub question: Question,
 }
 
 /// A runtime that gets no work for now.
@@ -127,6 +136,9 @@ impl Overview {
             heartbeat,
             branch: BranchView::of(state),
             needs: engine::needs(state, engine::budget_time(state, seen, now)),
+            questions: engine::questions::open(state)
+                .map(|(task, question)| Asked { task: task.clone(), question })
+                .collect(),
             holds: state.holds.iter().filter(|_| !state.has_ended()).map(held).collect(),
             running: Running::all(root, state, seen),
             waiting: Waiting::all(state, seen, now),
@@ -203,6 +215,9 @@ impl Running {
             }
             _ if job.stop.is_some() => Some("stopping".into()),
             Some(Sighting::NotBegun) if !seen.attended => Some("waits for a heartbeat to start it".into()),
+            _ if job.lease.is_some() => Some(
+                report.text.filter(|text| !text.is_empty()).map_or("claimed".into(), |text| format!("claimed: {text}")),
+            ),
             _ if job.step == Step::Check => Some(format!("checking `{}`", excerpt(&job.command, 80))),
             _ => {
                 let doing = [

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{Mark, Overview};
 use crate::model::text::excerpt;
-use crate::model::{Attempt, Digest, Evidence, Spend, State, Step, Task, TaskId};
+use crate::model::{Attempt, Digest, Evidence, Kind, Spend, State, Step, Task, TaskId};
 use crate::runtime;
 
 /// A line of an agent's closing words that has one of these is likely to admit something.
@@ -50,6 +50,8 @@ pub struct TaskReport {
     /// On the branch.
     pub commit: Option<String>,
     pub failures: Vec<Setback>,
+    /// For a decision.
+    pub answer: Option<String>,
     /// The end of what its agent last printed.
     pub closing_words: Option<String>,
     /// Lines of those, picked by their wording.
@@ -94,7 +96,7 @@ impl TaskReport {
         let jobs = || task.attempts.iter().flat_map(|attempt| &attempt.evidence);
         let agents = || jobs().filter(|job| job.step == Step::Agent).map(|job| &job.outcome);
         // Work that came from another tool, or from the goal before, has only its result.
-        let inherited = || task.result.as_ref().filter(|_| task.spec.command.is_none()).map(text_of);
+        let inherited = || task.result.as_ref().filter(|_| task.spec.is_for_an_agent()).map(text_of);
         let said = agents().next_back().map(|job| job.tail.clone()).or_else(inherited);
         let closing_words = said.map(|said| runtime::closing_words(&said)).filter(|words| !words.is_empty());
         let setback = |attempt: &Attempt| {
@@ -104,6 +106,7 @@ impl TaskReport {
             id: task.id().clone(),
             title: task.spec.title.clone(),
             mark: Mark::of(state, task),
+            answer: task.result.as_ref().filter(|_| task.spec.kind == Kind::Decision).map(text_of),
             attempts: task.attempts_used,
             duration_ms: jobs().map(|job| job.outcome.duration_ms).sum(),
             spend: task.spend(),

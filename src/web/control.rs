@@ -15,7 +15,7 @@ use super::api::whole_state;
 use super::connections::PATIENCE;
 use super::failure::{Answer, Failure, blocking};
 use super::projects::Chosen;
-use crate::engine::{edits, gate, proposals, requests};
+use crate::engine::{edits, gate, notes, proposals, questions, requests};
 use crate::heartbeat::{NO_GOAL, Session};
 use crate::model::{TaskId, fields};
 
@@ -41,6 +41,7 @@ enum Action {
     CancelGoal,
     CancelTask(TaskId),
     Note { task: Option<TaskId>, text: String },
+    Answer { task: TaskId, text: String },
     Approve { task: TaskId, hash: String },
     ApproveEdits { hash: String },
     Reject { task: TaskId, reason: String },
@@ -65,16 +66,17 @@ impl Action {
             ("cancel", None, false) => Self::CancelGoal,
             ("cancel", Some(task), false) => Self::CancelTask(task),
             ("note", task, false) => Self::Note { task, text: text()? },
+            ("answer", Some(task), false) => Self::Answer { task, text: text()? },
             ("approve", Some(task), false) => Self::Approve { task, hash: hash? },
             ("approve", None, true) => Self::ApproveEdits { hash: hash? },
             ("reject", Some(task), false) => Self::Reject { task, reason: text()? },
             ("reject", None, true) => Self::RejectEdits,
             ("retry", Some(task), false) => Self::Retry { task, checks_only },
-            ("approve" | "reject" | "retry", None, false) => return Err(format!("{action} needs a `task`")),
-            ("pause" | "resume" | "cancel" | "note" | "approve" | "reject" | "retry", ..) => {
+            ("approve" | "reject" | "retry" | "answer", None, false) => return Err(format!("{action} needs a `task`")),
+            ("pause" | "resume" | "cancel" | "note" | "approve" | "reject" | "retry" | "answer", ..) => {
                 return Err(format!("{action} does not take that `task` or `edits`"));
             }
-            _ => return Err("`action` must be pause, resume, cancel, note, approve, reject or retry".into()),
+            _ => return Err("`action` must be pause, resume, cancel, note, answer, approve, reject or retry".into()),
         })
     }
 
@@ -88,7 +90,12 @@ impl Action {
             Self::CancelTask(task) => {
                 session.request(|turn, _| requests::cancel_task(turn, &task)).and_then(|()| session.await_stops())
             }
-            Self::Note { task, text } => session.request(|turn, _| requests::note(turn, task.as_ref(), &text)),
+            Self::Note { task, text } => {
+                session.request(|turn, _| notes::add(turn, task.as_ref(), &text, None).map(drop))
+            }
+            Self::Answer { task, text } => {
+                session.request(|turn, _| questions::answer(turn, &task, Some(&text))).map(drop)
+            }
             Self::Approve { task, hash } => {
                 session.look_up_commit();
                 session.request(|turn, seen| gate::approve(turn, seen, &task, &hash)).map(drop)

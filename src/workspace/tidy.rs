@@ -75,7 +75,7 @@ impl Worktrees {
     /// Its branch goes too, if `published` holds all of it.
     fn put_away(&self, task: &TaskId, published: Option<&str>) -> Result<()> {
         self.save(task)?;
-        self.find(Some(task)).map(|worktree| self.remove(worktree)).transpose()?;
+        self.evict(task)?;
         let branch = self.in_turn(|| self.repository.branch(&self.goal.work_branch(task)))?;
         match branch.filter(|branch| branch.checked_out_in.is_none()).zip(published) {
             Some((branch, published)) if self.repository.is_ancestor(&branch.commit, published)? => {
@@ -90,7 +90,7 @@ impl Worktrees {
         let (prefix, goal_branch) = (self.goal.work_branches(), format!("refs/heads/{}", self.goal.branch()));
         let mut remnants = Vec::new();
         for branch in self.repository.branches(&prefix)? {
-            let folder = self.goal_folder().join(branch.name.strip_prefix(&prefix).unwrap_or_default());
+            let folder = self.folder_named(branch.name.strip_prefix(&prefix).unwrap_or_default());
             if branch.checked_out_in.as_ref().is_none_or(|place| *place == folder) {
                 let is_merged = !folder.exists() && self.repository.is_ancestor(&branch.commit, &goal_branch)?;
                 remnants.push(Remnant { name: branch.name.clone(), is_merged, branch: Some(branch), folder });

@@ -26,6 +26,8 @@ pub struct Worktrees {
     pub settings: Isolation,
     /// Holds a folder for each goal of this root, and their caches.
     pub home: PathBuf,
+    /// A claimant cannot be stopped, so each lease has a folder to itself, which goes when the lease does.
+    pub lease: Option<u64>,
 }
 
 /// A worktree that is in place.
@@ -58,16 +60,41 @@ impl Worktrees {
         let home = real(&folder.join(format!("{project}-{}", registry::id_of(root))));
         let repository = Repository::around(root.workdir(), marks)?;
         let earlier = (!home.join(goal.ref_name()).exists()).then(|| strays::earlier_home(&repository, goal)).flatten();
-        Ok(Self { repository, goal: goal.clone(), settings: settings.clone(), home: earlier.unwrap_or(home) })
+        Ok(Self {
+            repository,
+            goal: goal.clone(),
+            settings: settings.clone(),
+            home: earlier.unwrap_or(home),
+            lease: None,
+        })
     }
 
     pub(super) fn goal_folder(&self) -> PathBuf {
         self.home.join(self.goal.ref_name())
     }
 
-    /// With no task, the lane's.
+    /// Where the task's worktree is, or would be. With no task, the lane's.
     pub(super) fn folder(&self, task: Option<&TaskId>) -> PathBuf {
-        self.goal_folder().join(task.map_or(LANE.into(), TaskId::ref_name))
+        task.map_or_else(|| self.goal_folder().join(LANE), |task| self.folder_named(&task.ref_name()))
+    }
+
+    pub(super) fn folder_named(&self, name: &str) -> PathBuf {
+        let folders = std::fs::read_dir(self.goal_folder()).into_iter().flatten().flatten();
+        let leased = folders
+            .filter(|folder| folder.file_name().to_string_lossy().split_once('@').is_some_and(|(of, _)| of == name));
+        // A late claimant may have made its folder again, with no worktree in it.
+        let is_ours = |folder: &PathBuf| Worktree::find(&self.repository, folder).is_some();
+        leased.map(|folder| folder.path()).find(is_ours).unwrap_or_else(|| self.goal_folder().join(name))
+    }
+
+    fn own_folder(&self, task: Option<&TaskId>) -> PathBuf {
+        let lease = self.lease.map(|lease| format!("@{lease}")).unwrap_or_default();
+        self.goal_folder().join(task.map_or(LANE.into(), |task| task.ref_name() + &lease))
+    }
+
+    /// Removes a worktree whose work is saved.
+    pub fn evict(&self, task: &TaskId) -> Result<()> {
+        self.find(Some(task)).map_or(Ok(()), |worktree| self.remove(worktree))
     }
 
     /// The lane has its own, so that nothing an agent left in a cache takes part in a check.
@@ -103,7 +130,7 @@ impl Worktrees {
                 bail!("{name} is checked out in {}; leave it there with `git switch --detach`", folder.display());
             }
             files::make_folder(&self.goal_folder())?;
-            Worktree::add(&self.repository, &self.folder(task), commit)
+            Worktree::add(&self.repository, &self.own_folder(task), commit)
         })
     }
 
@@ -123,6 +150,9 @@ impl Worktrees {
     }
 
     fn put(&self, task: &TaskId, commit: &str) -> Result<Readied> {
+        if self.folder(Some(task)) != self.own_folder(Some(task)) {
+            self.evict(task)?;
+        }
         let worktree = self.find_or_add(Some(task), commit)?;
         let was_used = worktree.records.join("index").exists();
         worktree.put(Some(&self.goal.work_branch(task)), commit)?;

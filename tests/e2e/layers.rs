@@ -3,7 +3,7 @@
 use std::path::Path;
 
 /// A module may import only those before it.
-const LAYERS: [&str; 15] = [
+const LAYERS: [&str; 16] = [
     "model",
     "engine",
     "store",
@@ -18,6 +18,7 @@ const LAYERS: [&str; 15] = [
     "heartbeat",
     "web",
     "tui",
+    "mcp",
     "cli",
 ];
 

@@ -41,7 +41,7 @@ export function Action({ label, request, command, ask, kind = "", folded, onRefu
     if (state.busy) return;
     setState({ open: state.open, busy: true });
     try {
-      await control({ ...request, text });
+      await control({ ...request, text: text ?? request.text });
       setState({});
     } catch (error) {
       setState({ open: true, error: /** @type {Error} */ (error).message });
@@ -58,7 +58,7 @@ export function Action({ label, request, command, ask, kind = "", folded, onRefu
   const question =
     ask &&
     html`<form onSubmit=${submit}>
-    ${ask.detail && html`<p class="dim">${ask.detail}</p>`}
+    ${ask.detail && html`<p class="dim detail">${ask.detail}</p>`}
     ${ask.field && html`<label>${ask.field}<textarea rows="3" required /></label>`}
     ${problem}
     <div class="buttons">

@@ -59,12 +59,30 @@ function ProposedPlan({ plan }) {
     }`;
 }
 
+/** @param {{ asked: Asked, command: string }} props */
+function Answers({ asked: { task, text, recommended }, command }) {
+  const { control } = useContext(Powers);
+  const ask = { title: `${task} asks`, detail: text, field: "Your answer", confirm: "Answer" };
+  const taking = { ...ask, detail: `${text}\n\nRecommended: ${recommended}`, field: undefined, confirm: "Take it" };
+  return html`<span class="buttons">
+    ${
+      control &&
+      recommended &&
+      html`<${Action} label="Take the recommendation" ask=${taking}
+        request=${{ action: "answer", task, text: recommended }} command=${command} />`
+    }
+    <${Action} label="Answer" ask=${ask} request=${{ action: "answer", task }} command=${command} />
+  </span>`;
+}
+
 /** @param {{ need: Need, head: Head }} props */
 function Remedy({ need: { kind, task, command }, head }) {
   const { control } = useContext(Powers);
   if (kind === "edits" && head.held_edits) return html`<${HeldEdits} edits=${head.held_edits} />`;
   if (kind === "plan" && head.proposed_plan) return html`<${ProposedPlan} plan=${head.proposed_plan} />`;
   if (control && task && kind === "approval") return html`<a class="button" href=${href({ task })}>Review</a>`;
+  const asked = kind === "question" && head.questions.find((one) => one.task === task);
+  if (asked) return html`<${Answers} asked=${asked} command=${command} />`;
   if (task && kind === "failure") {
     return html`<${Action} label="Retry" request=${{ action: "retry", task }} command=${command} />`;
   }

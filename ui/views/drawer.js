@@ -125,7 +125,7 @@ function Gate({ approval, commands, onRefused }) {
 
 /** @param {{ dossier: Dossier, card: Card, frame: Frame, reload: () => void }} props */
 function Body({ dossier, card, frame, reload }) {
-  const { task, waiting, attempts, notes, approval, actions, merged, branch } = dossier;
+  const { task, waiting, attempts, notes, decisions, approval, actions, merged, branch } = dossier;
   const dependents = useMemo(() => {
     const position = frame.cards.indexOf(card);
     return frame.cards.filter(({ after }) => after?.includes(position)).map(({ id }) => id);
@@ -143,6 +143,7 @@ function Body({ dossier, card, frame, reload }) {
     ["After", links(task.depends_on)],
     ["Before", links(dependents)],
     ["Notes", notes.join("\n")],
+    ["Decided", decisions.map(({ question, answer }) => `${question}\n→ ${answer}`).join("\n")],
   ];
   return html`${
     card.reason &&

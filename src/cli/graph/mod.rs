@@ -71,7 +71,7 @@ fn one_line(text: &str, max_chars: usize) -> String {
 /// The fill and the outline. Text is always dark, so that it reads the same on a dark page.
 fn colours(mark: Mark) -> (&'static str, &'static str) {
     match mark {
-        Mark::NeedsApproval => ("#ffe2b8", "#b45309"),
+        Mark::NeedsApproval | Mark::NeedsAnswer => ("#ffe2b8", "#b45309"),
         Mark::Failed => ("#ffd6d6", "#b91c1c"),
         Mark::Running => ("#d6e6ff", "#1d4ed8"),
         Mark::Retrying => ("#fff0f0", "#b91c1c"),

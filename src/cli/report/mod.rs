@@ -190,6 +190,7 @@ fn task_row(task: &TaskReport) -> String {
     let artifacts = (!task.artifacts.is_empty()).then(|| counted(task.artifacts.len(), "artifact"));
     let checked = match task.mark {
         _ if !task.evidence.is_empty() => Some(proofs(&task.evidence)),
+        _ if let Some(answer) = &task.answer => Some(format!("answered: {}", inline(answer, SENTENCE_CHARS))),
         Mark::Verified => Some("checked before this goal".into()),
         Mark::Unverified => Some("nothing checked it".into()),
         _ => None,

@@ -68,6 +68,7 @@ fn config(before: &Config, after: &Config) -> Vec<&'static str> {
         ("interval_s", after.interval_s > before.interval_s),
         ("max_parallel", after.max_parallel > before.max_parallel),
         ("stall_after_s", after.stall_after_s > before.stall_after_s),
+        ("lease_s", after.lease_s > before.lease_s),
         ("dispatch_timeout_s", after.dispatch_timeout_s > before.dispatch_timeout_s),
         ("unchecked", before.unchecked == Unchecked::Review && after.unchecked == Unchecked::Accept),
     ]));
@@ -109,6 +110,8 @@ fn task(config: &Config, before: &TaskSpec, after: &TaskSpec) -> Vec<&'static st
     those([
         ("command", before.command != after.command),
         ("checks", before.checks != after.checks),
+        ("kind", before.kind != after.kind),
+        ("recommended", before.recommended != after.recommended),
         ("hold", before.hold.is_some() && after.hold.is_none()),
         ("scope", before.scope != after.scope),
         ("may_change_tests", before.may_change_tests != after.may_change_tests),
@@ -124,6 +127,7 @@ fn agent(before: &AgentSpec, after: &AgentSpec) -> Vec<&'static str> {
         ("command", before.command != after.command),
         ("capabilities", after.capabilities.iter().any(|capability| !before.capabilities.contains(capability))),
         ("can_delegate", after.can_delegate && !before.can_delegate),
+        ("guest", before.guest && !after.guest),
     ]));
     fields
 }

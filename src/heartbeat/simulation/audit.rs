@@ -9,7 +9,7 @@ use super::plans::MAX_PARALLEL;
 use super::repository;
 use crate::conformance;
 use crate::engine::{self, Observed};
-use crate::model::{Attempt, Ending, Gate, GoalId, GoalStatus, Limit, Origin, Phase, State, Task, TaskId, Usd};
+use crate::model::{Attempt, Ending, Gate, GoalId, GoalStatus, Kind, Limit, Origin, Phase, State, Task, TaskId, Usd};
 use crate::store::log::{self, Chain};
 use crate::store::{Replay, Root, clock, files};
 
@@ -82,6 +82,17 @@ impl Audit {
         for task in state.tasks.values() {
             assert!(task.is_done() || !self.done.contains(task.id()), "{} is no longer done", task.id());
             assert!(task.attempts_used <= task.spec.max_attempts, "{} is past its attempts", task.id());
+            let mut ended =
+                task.attempts.iter().filter_map(|attempt| Some((attempt, &attempt.evidence.last()?.outcome.ending)));
+            let was_charged = |(attempt, ending): (&Attempt, &Ending)| {
+                attempt.failure.is_some() && matches!(ending, Ending::Asked { .. } | Ending::Released)
+            };
+            assert!(!ended.any(was_charged), "a question or a release cost {} an attempt", task.id());
+            assert!(
+                task.question.is_none() || state.job_of(task.id()).is_none(),
+                "{} runs with its question open",
+                task.id()
+            );
             let is_proposed = matches!(task.origin, Origin::Planner | Origin::Delegated);
             assert!(!is_proposed || machine.approved_tasks.contains(task.id()), "{} joined the goal unseen", task.id());
             let was_hindered = |attempt: &&Attempt| {
@@ -134,7 +145,7 @@ fn check_earned(machine: &Machine, task: &Task) {
     let (id, spec) = (task.id(), task.attempt_spec());
     let passed =
         |command: &String| machine.successes.iter().any(|(of, _, ran)| of.as_ref() == Some(id) && ran == command);
-    if task.is_verified() && !task.attempts.is_empty() {
+    if task.is_verified() && !task.attempts.is_empty() && task.spec.kind == Kind::Work {
         assert!(spec.checks.iter().all(passed), "{id} is verified without its checks");
         assert!(!spec.checks.is_empty() || spec.command.as_ref().is_some_and(passed), "nothing verified {id}");
     }

@@ -91,16 +91,18 @@ impl Machine {
             assert!(other.agent.is_none() || other.agent != new.agent, "one agent holds two tasks");
             assert!(!other.scope.may_overlap(&new.scope), "scopes overlap");
             assert!(other.job.task().is_some() && new.job.task().is_some(), "the goal is checked beside other work");
-            alive += 1;
+            alive += u64::from(other.job.lease.is_none());
         }
-        assert!(alive <= MAX_PARALLEL, "more jobs than slots");
+        assert!(new.job.lease.is_some() || alive <= MAX_PARALLEL, "more jobs than slots");
         self.jobs.get_mut(id).unwrap().status = Status::Running;
     }
 
     /// Like `aos progress`, which does not return while the allowance is used up.
     pub fn make_call(&mut self, id: &JobId) {
         let process = self.jobs.get_mut(id).unwrap();
-        if process.job.step.may_spend() && !process.spend.uses_up(process.job.allowance) {
+        // A claim has no allowance, so the cap's promise is not about it.
+        if process.job.step.may_spend() && process.job.lease.is_none() && !process.spend.uses_up(process.job.allowance)
+        {
             process.spend = process.spend.plus(ONE_CALL);
             self.spent = self.spent.plus(ONE_CALL);
         }
@@ -159,7 +161,8 @@ impl Machine {
                 _ => (Some(self.commit.to_string()), is_this_step),
             };
             let covers = |shown: &Subject| {
-                let is_as_shown = shown.task == *task && shown.commands.contains(&job.command);
+                let is_as_shown = shown.task == *task
+                    && (shown.commands.contains(&job.command) || (job.lease.is_some() && shown.commands.is_empty()));
                 shown.gate == Gate::Before && is_as_shown && (shown.commit == commit || !is_fixed)
             };
             let used = self.approvals.iter().position(covers);

@@ -5,10 +5,11 @@ use anyhow::Result;
 use super::machine::PretendJobs;
 use super::plans::{self, chance};
 use super::world::World;
+use crate::engine::claims::{self, Claimant};
 use crate::engine::plan::Options;
-use crate::engine::{self, Need, Observed, Refusal, Turn, edits, gate, held, proposals, requests};
+use crate::engine::{self, Need, Observed, Refusal, Turn, edits, gate, held, notes, proposals, questions, requests};
 use crate::heartbeat::Session;
-use crate::model::{Budget, Phase, State, TaskId, Usd, records, to_json};
+use crate::model::{Budget, Kind, Phase, State, TaskId, Usd, records, to_json};
 use crate::store::clock;
 
 impl World {
@@ -102,7 +103,7 @@ impl World {
         let chosen = shown.unwrap_or(self.rng.usize(..self.plan.tasks.len()));
         let task = &mut self.plan.tasks[chosen].spec;
         match self.rng.u8(..6) {
-            0 => task.command = Some(format!("run {}", self.moves)),
+            0 => (task.command, task.kind) = (Some(format!("run {}", self.moves)), Kind::Work),
             1 => task.max_attempts = self.rng.u32(1..4),
             2 => task.description = self.moves.to_string(),
             3 => task.hold = task.hold.is_none().then(|| "later".into()),
@@ -123,7 +124,7 @@ impl World {
             4 => self.request(|turn, _| requests::pause(turn).map(drop)),
             5..=7 => self.request(|turn, _| requests::resume(turn).map(drop)),
             8 => self.request(|turn, _| gate::reject(turn, &gated, "no")),
-            9 => self.request(|turn, _| requests::note(turn, None, "mind this")),
+            9 => self.request(|turn, _| notes::add(turn, None, "mind this", None).map(drop)),
             10 => self
                 .request(|turn, _| requests::set_budget(turn, &Budget { max_usd: Some(dollars), ..Budget::default() })),
             11 => {
@@ -140,6 +141,18 @@ impl World {
                 Ok(())
             }),
         };
+    }
+
+    /// Its job waits for the next heartbeat to start it, as when the claim's own command dies.
+    pub fn claim(&mut self) {
+        let claimant = Claimant { name: "guest".into(), is_exact: self.rng.bool() };
+        let task = Some(self.any_task(|task| task.is_open())).filter(|_| self.rng.bool());
+        self.request(|turn, seen| claims::claim(turn, seen, task.as_ref(), &claimant));
+    }
+
+    pub fn answer(&mut self) {
+        let task = self.any_task(|task| task.is_parked());
+        self.request(|turn, _| questions::answer(turn, &task, Some("yes")));
     }
 
     fn decide_on_edits(&mut self, approves: bool) -> Option<()> {
@@ -186,6 +199,7 @@ impl World {
                 self.approve_what_was_shown();
                 Some(())
             }
+            ["answer", task] => self.request(|turn, _| questions::answer(turn, &task.into(), Some("yes")).map(drop)),
             ["retry", task] => self.request(|turn, _| requests::retry(turn, &task.into(), 1, false)),
             ["release", task] => self.request(|turn, _| held::release(turn, &[task.into()]).map(drop)),
             ["resume"] => self.request(|turn, _| requests::resume(turn).map(drop)),

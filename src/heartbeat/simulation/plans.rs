@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::engine::plan::Plan;
 use crate::model::saved::Saved;
-use crate::model::{AgentSpec, Budget, Criterion, GoalSpec, Runtime, Scope, TaskId, TaskSpec, Tuning, Usd};
+use crate::model::{AgentSpec, Budget, Criterion, GoalSpec, Kind, Runtime, Scope, TaskId, TaskSpec, Tuning, Usd};
 
 pub const MAX_PARALLEL: u64 = 3;
 
@@ -35,17 +35,23 @@ pub fn config(rng: &mut Rng) -> Value {
 pub fn task(rng: &mut Rng, id: &str, earlier: &[TaskId]) -> TaskSpec {
     let gate = rng.choice(["before", "after", "both"]).filter(|_| chance(rng, 30));
     let scope = rng.choice(["a/**", "a/b/**", "c/**", "**"]).filter(|_| chance(rng, 40));
-    TaskSpec {
+    let plain = TaskSpec {
         id: id.into(),
         title: format!("Task {id} ü"),
         depends_on: earlier.iter().filter(|_| chance(rng, 25)).cloned().collect(),
         max_attempts: rng.u32(1..=4),
+        ..TaskSpec::default()
+    };
+    if chance(rng, 6) {
+        return TaskSpec { kind: Kind::Decision, ..plain };
+    }
+    TaskSpec {
         command: chance(rng, 35).then(|| format!("run {id}")),
         checks: (0..rng.u8(..3)).map(|n| format!("check {id} {n}")).collect(),
         approval: gate.map(|gate| serde_json::from_value(gate.into()).unwrap()),
         scope: Scope(scope.map(String::from).into_iter().collect()),
         priority: rng.i32(0..3),
-        ..TaskSpec::default()
+        ..plain
     }
 }
 

@@ -15,7 +15,7 @@ use crate::engine::gate::Subject;
 use crate::engine::plan::{Options, Plan};
 use crate::engine::{self, Refusal};
 use crate::heartbeat::step::{Step, Stepper};
-use crate::model::{Ending, InputFile, JobId, Moment, Now, State, Timestamp};
+use crate::model::{Ending, InputFile, JobId, Moment, Now, Question, State, Timestamp};
 use crate::store::pretend::{self, Mishap};
 use crate::store::{Root, clock, files};
 
@@ -46,7 +46,7 @@ pub struct World {
 type Move = (u32, &'static str, fn(&mut World));
 
 /// Each with its weight.
-const MOVES: [Move; 23] = [
+const MOVES: [Move; 25] = [
     (60, "a wake-up", |world| {
         let publish = world.rng.bool();
         world.step(Step::WakeUp { publish });
@@ -58,6 +58,8 @@ const MOVES: [Move; 23] = [
     (10, "a person looks at a gate", World::look_at_a_gate),
     (10, "a person approves", World::approve_what_was_shown),
     (4, "a person approves too late", World::approve_too_late),
+    (8, "a session claims a task", World::claim),
+    (4, "a person answers", World::answer),
     (3, "the plan changes", World::change_the_plan),
     (5, "a buffer is opened", World::open_buffer),
     (6, "a buffer is saved", World::save_buffer),
@@ -212,6 +214,11 @@ impl World {
         }
         match self.rng.u8(..12) {
             _ if chance(&mut self.rng, self.appetite) => machine.make_call(&id),
+            0 if machine.jobs[&id].job.step.is_work() => {
+                machine.end(&id, Ending::Asked { question: Question { text: "Why?".into(), recommended: None } })
+            }
+            1 if machine.jobs[&id].job.lease.is_some() => machine.end(&id, Ending::Released),
+            2 if machine.jobs[&id].job.lease.is_some() => machine.end(&id, Ending::Expired { after_s: 1800.0 }),
             0..=2 if machine.jobs[&id].job.cli.is_some() => machine.end(&id, super::agents::mishap(&mut self.rng)),
             0..=8 => machine.end_as_it_may(&id, Ending::Exited { code: 0 }, Some(&mut self.rng)),
             9 | 10 => machine.end(&id, Ending::Exited { code: 1 }),

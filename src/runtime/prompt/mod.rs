@@ -1,15 +1,18 @@
 //! What agents are told, in Markdown.
 
+mod memory;
+mod newcomer;
 mod planner;
 mod reviewer;
 mod worker;
 
+pub use newcomer::for_newcomer;
 pub use planner::for_planner;
 use planner::planning_rules;
 pub use reviewer::{for_reviewer, with_changes};
 pub use worker::{for_worker, with_conflicts};
 
-use crate::model::{State, TaskId};
+use crate::model::{State, TaskSpec};
 
 #[derive(Default)]
 struct Prompt(String);
@@ -23,9 +26,8 @@ impl Prompt {
         }
     }
 
-    fn notes(&mut self, state: &State, task: Option<&TaskId>) {
-        let notes = state.notes.iter().filter(|note| note.task.is_none() || note.task.as_ref() == task);
-        self.optional("## Notes from the person", &bullets(notes.map(|note| &note.text)));
+    fn notes(&mut self, state: &State, task: Option<&TaskSpec>) {
+        self.memory(state, task, memory::USUAL_ROOM, true);
     }
 
     fn optional(&mut self, heading: &str, body: &str) {

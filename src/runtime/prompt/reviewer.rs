@@ -24,7 +24,7 @@ pub fn for_reviewer(state: &State, task: &Task, artifacts: &Path) -> String {
     let mut prompt = Prompt::default();
     prompt.section("# Review", CHARGE);
     prompt.brief(state, task.attempt_spec(), "## Task");
-    prompt.notes(state, Some(task.id()));
+    prompt.notes(state, Some(task.attempt_spec()));
     let summary = task.result.as_ref().and_then(|result| result.as_str()).filter(|result| !result.is_empty());
     prompt.optional("## The agent's summary", &summary.map(fenced).unwrap_or_default());
     let checks = task.evidence().iter().filter(|job| job.step == Step::Check && job.passed()).map(|job| {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Prompt, bullets, planning_rules};
 use crate::engine::{proposals, review};
 use crate::model::text::{ending, fenced, listed};
-use crate::model::{Cause, Job, State, Task, TaskSpec};
+use crate::model::{Cause, Ending, Job, State, Task, TaskSpec};
 
 /// A task may have thousands of dependencies. Past this many, they are only named.
 const MAX_DEPENDENCIES: usize = 20;
@@ -43,9 +43,9 @@ pub fn for_worker(state: &State, task: &Task, job: &Job, artifacts: &dyn Fn(&Tas
     if job.site.is_some() {
         prompt.section("## Where you work", WORKTREE);
     }
-    prompt.section("## When you have finished", &closing(&artifacts(task)));
-    prompt.optional("## Work that this builds on", &dependencies(state, spec, artifacts));
-    prompt.notes(state, Some(&spec.id));
+    prompt.section("## When you have finished", &closing(job, &artifacts(task)));
+    prompt.dependencies(state, spec, artifacts);
+    prompt.notes(state, Some(spec));
     if proposals::may_delegate(state, task) {
         let offer = "If you find work that belongs in tasks of its own, you may end your summary by proposing them.";
         prompt.section("## Proposing further tasks", &format!("{offer}\n\n{}", planning_rules()));
@@ -57,6 +57,15 @@ pub fn for_worker(state: &State, task: &Task, job: &Job, artifacts: &dyn Fn(&Tas
 }
 
 impl Prompt {
+    pub(super) fn dependencies(
+        &mut self,
+        state: &State,
+        spec: &TaskSpec,
+        artifacts: &dyn Fn(&Task) -> std::path::PathBuf,
+    ) {
+        self.optional("## Work that this builds on", &dependencies(state, spec, artifacts));
+    }
+
     /// What was asked, as its worker and its reviewers are both told.
     pub(super) fn brief(&mut self, state: &State, spec: &TaskSpec, heading: &str) {
         let goal = &state.goal.spec;
@@ -69,12 +78,16 @@ impl Prompt {
     }
 }
 
-fn closing(artifacts: &Path) -> String {
-    format!(
-        "Put outputs that are not part of the project in {}. Nobody is there to answer a question. \
-         End with a short summary of what you did.",
-        artifacts.display()
-    )
+fn closing(job: &Job, artifacts: &Path) -> String {
+    let end = match job.lease {
+        Some(_) => "Then submit the task, with a short summary of what you did.",
+        None => {
+            "Nobody is watching, so decide what you can yourself. If only a person can decide something, run \
+            `aos ask 'QUESTION' --recommend 'ANSWER'` and end there: you are started again with the answer. `aos note 'TEXT'` \
+            keeps what a later agent could not tell from the code. End with a short summary of what you did."
+        }
+    };
+    format!("Put outputs that are not part of the project in {}. {end}", artifacts.display())
 }
 
 fn findings(task: &Task) -> String {
@@ -159,8 +172,11 @@ fn earlier_attempts(task: &Task) -> String {
             text += &format!("\nIts output ended:\n{}", fenced(output));
         }
     }
-    if earlier.last().is_some_and(|attempt| attempt.failure.is_none()) {
-        text += "\nThe last try was stopped before it ended.\n";
+    if let Some(stopped) = earlier.last().filter(|attempt| attempt.failure.is_none()) {
+        text += match stopped.evidence.last().map(|job| &job.outcome.ending) {
+            Some(Ending::Asked { .. }) => "\nThe last try ended with a question. Its answer is among the decisions.\n",
+            _ => "\nThe last try was stopped before it ended.\n",
+        };
     }
     if !earlier.is_empty() {
         text += &format!(

@@ -34,7 +34,7 @@ impl Sample {
             let text = (0..rng.usize(..longest_note)).flat_map(|_| rng.choice(['a', '\n', '"', '}', 'é', '𝄞']));
             let change = match n {
                 0 if self.transactions.is_empty() => Change::GoalCreated(Box::default()),
-                _ => Change::Note { text: text.collect() },
+                _ => Change::Note { text: text.collect(), author: None, pinned: false, written_at: None },
             };
             let ts = Timestamp::from_millis(rng.i64(0..1 << 42));
             Event { ts, seq: self.chain.position.seq + 1 + n, actor: Actor::Human, task_id: None, change }

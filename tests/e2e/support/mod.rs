@@ -7,6 +7,7 @@
 
 mod branch;
 mod http;
+mod mcp;
 #[cfg(target_os = "linux")]
 mod mishaps;
 mod process;

@@ -1,0 +1,80 @@
+//! What an agent says to us besides its progress. It goes in the job's report file, which even a sandboxed job can write.
+
+use std::io::Write;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::files::JobFiles;
+use super::output::read_tail;
+use super::report::{self, Report};
+use crate::model::Question;
+use crate::model::text::{grouped, printable};
+use crate::store::files;
+
+/// So that a line with one in it still leaves the totals within a reader's reach.
+const MAX_TEXT_BYTES: usize = 4000;
+const MAX_NOTES: usize = 50;
+const READ_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Message {
+    Note(String),
+    Ask(Question),
+    /// With its summary.
+    Submit(String),
+    Release,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    /// Each line of the file repeats the totals.
+    #[serde(flatten)]
+    report: Report,
+    message: Message,
+}
+
+/// Text that an agent wants kept.
+pub fn checked(what: &str, text: &str) -> Result<String> {
+    let text = printable(text.replace("\r\n", "\n").trim()).into_owned();
+    ensure!(!text.is_empty(), "{what} is empty");
+    ensure!(
+        text.len() <= MAX_TEXT_BYTES,
+        "{what} is longer than {} bytes\nhint: put the detail in a file, and name that",
+        grouped(MAX_TEXT_BYTES as u64)
+    );
+    Ok(text)
+}
+
+impl JobFiles {
+    pub fn send(&self, message: Message) -> Result<()> {
+        report::refuse_if_over(self)?;
+        let is_too_many = matches!(message, Message::Note(_)) && self.notes().len() >= MAX_NOTES;
+        ensure!(!is_too_many, "this job has left {MAX_NOTES} notes, which is the most");
+        let line = format!("{}\n", serde_json::to_string(&Line { report: self.latest_report(), message })?);
+        let file = files::private().append(true).create(true).open(self.reports());
+        file.and_then(|mut file| file.write_all(line.as_bytes()))
+            .with_context(|| files::cannot("write", &self.reports()))
+    }
+
+    fn messages(&self) -> Vec<Message> {
+        let lines = read_tail(&self.reports(), READ_BYTES);
+        let with_one = lines.lines().filter(|line| line.contains("\"message\":"));
+        with_one.filter_map(|line| serde_json::from_str::<Line>(line).ok()).map(|line| line.message).collect()
+    }
+
+    pub(super) fn notes(&self) -> Vec<String> {
+        let text = |message| if let Message::Note(text) = message { Some(text) } else { None };
+        self.messages().into_iter().filter_map(text).take(MAX_NOTES).collect()
+    }
+
+    /// The first message that ends the job.
+    pub(super) fn last_word(&self) -> Option<Message> {
+        self.messages().into_iter().find(|message| !matches!(message, Message::Note(_)))
+    }
+
+    pub(super) fn question(&self) -> Option<Question> {
+        if let Some(Message::Ask(question)) = self.last_word() { Some(question) } else { None }
+    }
+}

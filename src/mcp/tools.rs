@@ -1,0 +1,320 @@
+//! The tools. Their arguments' comments are what the model reads.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use rmcp::model::{self, ToolAnnotations};
+use rmcp::schemars::{self, JsonSchema};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Locator;
+use crate::engine::claims::Claimant;
+use crate::heartbeat::NO_GOAL;
+use crate::heartbeat::verbs::{self, Lease};
+use crate::job::{self, Standing};
+use crate::model::{Object, Spend, TaskId, fields};
+use crate::store::{Root, Snapshot, clock};
+use crate::view::{self, Overview, Recall, TaskDetail};
+
+/// Codex gives up on a call after a minute.
+const PATIENCE: Duration = Duration::from_secs(45);
+/// Of each list, since a model pays for every row.
+const MAX_ROWS: usize = 50;
+
+pub struct Caller {
+    pub locate: Locator,
+    pub client: String,
+}
+
+type Call = dyn Fn(&Caller, Object) -> Result<String> + Send + Sync;
+
+pub struct Tool {
+    pub listing: model::Tool,
+    pub only_reads: bool,
+    pub call: Arc<Call>,
+}
+
+fn tool<A: DeserializeOwned + JsonSchema + 'static>(
+    name: &'static str,
+    only_reads: bool,
+    description: &'static str,
+    act: fn(&Caller, A) -> Result<String>,
+) -> Tool {
+    let hints = ToolAnnotations::new().read_only(only_reads).destructive(false).open_world(false);
+    let listing = model::Tool::new(name, description, Object::new()).with_input_schema::<A>().with_annotations(hints);
+    let call = move |caller: &Caller, arguments: Object| {
+        act(
+            caller,
+            serde_json::from_value(arguments.into())
+                .map_err(|error| anyhow!("the arguments do not fit {name}: {error}"))?,
+        )
+    };
+    Tool { listing, only_reads, call: Arc::new(call) }
+}
+
+pub fn all() -> Vec<Tool> {
+    vec![
+        tool(
+            "status",
+            true,
+            "Where the goal stands: progress, spend, what runs, what waits and why. Or one task, with its attempts.",
+            status,
+        ),
+        tool("ready_tasks", true, "The tasks that you could claim now, the most urgent first.", ready_tasks),
+        tool(
+            "brief",
+            true,
+            "What a fresh agent needs: the goal or one task, pinned notes, the decisions so far, and what is ready.",
+            brief,
+        ),
+        tool("search", true, "Search the notes, decisions and results of this goal and of earlier ones.", search),
+        tool(
+            "sessions",
+            true,
+            "This user's agent sessions in every project, with those that are stuck or edit the same file.",
+            sessions,
+        ),
+        tool(
+            "claim",
+            false,
+            "Take a task. Returns its lease, the folder to work in and its brief. If the folder is still being set up, call again with the task and lease.",
+            claim,
+        ),
+        tool("progress", false, "Say what you are doing. It renews your lease, so call it after each step.", progress),
+        tool(
+            "submit",
+            false,
+            "Hand your work in. aos runs the checks, and this waits a while for their result. The lease ends.",
+            submit,
+        ),
+        tool(
+            "release",
+            false,
+            "Give a task back unfinished, at no cost in attempts. Your work so far is kept.",
+            release,
+        ),
+        tool(
+            "ask",
+            false,
+            "Ask the person what only they can decide. The task is parked until they answer, so stop working on it.",
+            ask,
+        ),
+        tool("note", false, "Record what a later agent could not tell from the code.", note),
+    ]
+}
+
+impl Caller {
+    fn goal(&self) -> Result<(Root, Snapshot)> {
+        let root = (self.locate)()?;
+        let snapshot = Snapshot::load(&root)?;
+        ensure!(snapshot.state().has_goal(), NO_GOAL);
+        Ok((root, snapshot))
+    }
+
+    fn claimant(&self, agent: Option<String>) -> Result<Claimant> {
+        let name = fields::id(&agent.as_deref().unwrap_or(&self.client).into())
+            .map_err(|wanted| anyhow!("`agent` must be {wanted}"))?;
+        Ok(Claimant { name, is_exact: agent.is_some() })
+    }
+}
+
+fn as_json(value: impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string(&value)?)
+}
+
+/// Inside an attempt that aos started, neither is needed.
+fn lease_of(task: Option<String>, lease: Option<u64>) -> Result<Option<Lease>> {
+    match (task, lease) {
+        (Some(task), Some(number)) => Ok(Some(Lease { task: task.into(), number })),
+        (None, Some(_)) => bail!("give the `task` with the `lease`"),
+        (_, None) => Ok(None),
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Status {
+    /// A task's id, for that task alone.
+    task: Option<String>,
+}
+
+fn status(caller: &Caller, Status { task }: Status) -> Result<String> {
+    let (root, snapshot) = caller.goal()?;
+    if let Some(task) = task {
+        return as_json(TaskDetail::of(&root, snapshot.state(), &task.into(), clock::now())?);
+    }
+    let mut overview = Overview::of(&root, snapshot.state(), snapshot.beat.as_ref(), clock::now());
+    overview.waiting.truncate(MAX_ROWS);
+    overview.needs.truncate(MAX_ROWS);
+    overview.unverified.truncate(MAX_ROWS);
+    as_json(overview)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ReadyTasks {
+    /// Your name in the plan's roster, if you have one.
+    agent: Option<String>,
+}
+
+fn ready_tasks(caller: &Caller, ReadyTasks { agent }: ReadyTasks) -> Result<String> {
+    let (root, snapshot) = caller.goal()?;
+    let tasks = view::ready_tasks(&root, snapshot.state(), &caller.claimant(agent)?);
+    as_json(json!({"tasks": tasks[..tasks.len().min(MAX_ROWS)], "more": tasks.len().saturating_sub(MAX_ROWS)}))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Brief {
+    /// A task's id. Leave it out for the goal as a whole.
+    task: Option<String>,
+    /// The most that you want to read. Usually 32768.
+    max_bytes: Option<usize>,
+}
+
+fn brief(caller: &Caller, Brief { task, max_bytes }: Brief) -> Result<String> {
+    let ((root, snapshot), task) = (caller.goal()?, task.map(TaskId::from));
+    view::brief(
+        &root,
+        snapshot.state(),
+        task.as_ref(),
+        &caller.claimant(None)?,
+        max_bytes.unwrap_or(view::USUAL_BRIEF_BYTES),
+    )
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Search {
+    /// Words that must all occur, in any case.
+    query: String,
+}
+
+fn search(caller: &Caller, Search { query }: Search) -> Result<String> {
+    let (root, snapshot) = caller.goal()?;
+    as_json(Recall::of(&root, snapshot.state(), &query, false, MAX_ROWS / 2))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Nothing {}
+
+fn sessions(caller: &Caller, Nothing {}: Nothing) -> Result<String> {
+    as_json(view::sessions((caller.locate)().ok().as_ref()))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Claim {
+    /// A task's id. Leave it out for the most urgent.
+    task: Option<String>,
+    /// Your name in the plan's roster, if you have one.
+    agent: Option<String>,
+    /// A lease that you hold, to get its details again.
+    lease: Option<u64>,
+}
+
+fn claim(caller: &Caller, Claim { task, agent, lease }: Claim) -> Result<String> {
+    let root = (caller.locate)()?;
+    as_json(match lease_of(task.clone(), lease)? {
+        Some(lease) => verbs::await_welcome(&root, &lease, PATIENCE)?,
+        None => verbs::claim(&root, task.map(TaskId::from).as_ref(), &caller.claimant(agent)?, PATIENCE)?,
+    })
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Progress {
+    /// The task and the lease that `claim` returned.
+    task: Option<String>,
+    lease: Option<u64>,
+    /// What you are doing now.
+    text: Option<String>,
+    /// Dollars spent on this task so far, only if you know them.
+    usd: Option<f64>,
+    /// Tokens spent on this task so far, only if you know them.
+    tokens: Option<u64>,
+}
+
+fn progress(caller: &Caller, Progress { task, lease, text, usd, tokens }: Progress) -> Result<String> {
+    let usd =
+        usd.map(|usd| fields::dollars(&usd.into()).map_err(|wanted| anyhow!("`usd` must be {wanted}"))).transpose()?;
+    match verbs::progress(
+        &(caller.locate)()?,
+        lease_of(task, lease)?.as_ref(),
+        text,
+        Spend { usd, tokens, estimated: false },
+    )? {
+        Standing::MayGoOn => Ok("Noted. Go on.".into()),
+        Standing::MustStop => bail!("the budget is used up; stop working"),
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Submit {
+    /// The task and the lease that `claim` returned.
+    task: String,
+    lease: u64,
+    /// What you did, and what you did not do or could not test.
+    summary: String,
+}
+
+fn submit(caller: &Caller, Submit { task, lease, summary }: Submit) -> Result<String> {
+    as_json(verbs::submit(&(caller.locate)()?, &Lease { task: task.into(), number: lease }, &summary, PATIENCE)?)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Release {
+    /// The task and the lease that `claim` returned.
+    task: String,
+    lease: u64,
+    /// Why, for whoever takes it next.
+    reason: Option<String>,
+}
+
+fn release(caller: &Caller, Release { task, lease, reason }: Release) -> Result<String> {
+    verbs::release(&(caller.locate)()?, &Lease { task: task.into(), number: lease }, reason.as_deref())?;
+    Ok("It is free again.".into())
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Ask {
+    /// The task and the lease that `claim` returned.
+    task: Option<String>,
+    lease: Option<u64>,
+    /// With all that the person needs in order to decide.
+    question: String,
+    /// The answer that you would give.
+    recommended: String,
+}
+
+fn ask(caller: &Caller, Ask { task, lease, question, recommended }: Ask) -> Result<String> {
+    verbs::ask(&(caller.locate)()?, lease_of(task, lease)?.as_ref(), &question, &recommended)?;
+    Ok(verbs::ASKED.into())
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Note {
+    text: String,
+    /// The task that it is about, if any.
+    task: Option<String>,
+    /// Your lease on that task, if you hold one.
+    lease: Option<u64>,
+}
+
+fn note(caller: &Caller, Note { text, task, lease }: Note) -> Result<String> {
+    let (root, lease) = ((caller.locate)()?, lease_of(task.clone(), lease)?);
+    if lease.is_some() || job::enclosing_job(&root).is_some() {
+        verbs::note(&root, lease.as_ref(), &text)?;
+    } else {
+        verbs::note_as(&root, caller.client.as_str().into(), task.map(TaskId::from).as_ref(), &text)?;
+    }
+    Ok("Noted.".into())
+}

@@ -1,0 +1,59 @@
+//! What a session that joins the work is shown.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::engine::claims::{self, Claimant};
+use crate::engine::{self, Refusal, Turn};
+use crate::model::{Scope, State, TaskId};
+use crate::runtime;
+use crate::store::{Root, clock};
+
+pub const USUAL_BRIEF_BYTES: usize = 32 << 10;
+pub const SMALLEST_BRIEF_BYTES: usize = 1000;
+
+#[derive(Serialize)]
+pub struct ReadyTask {
+    id: TaskId,
+    title: String,
+    priority: i32,
+    scope: Scope,
+    /// Why its last attempt failed, if it had one.
+    last_failure: Option<String>,
+}
+
+/// The state as a claim would find it, which has drawn the conclusions that no turn has yet.
+fn settled(root: &Root, state: &State) -> (State, engine::Observed) {
+    let (mut state, seen) = (state.clone(), super::peek(root, state));
+    let mut unwritten = Vec::new();
+    let mut turn = Turn::new(&mut state, &mut unwritten, clock::now());
+    engine::collect(&mut turn, &seen);
+    engine::settle(&mut turn, &seen);
+    (state, seen)
+}
+
+pub fn ready_tasks(root: &Root, state: &State, claimant: &Claimant) -> Vec<ReadyTask> {
+    let (state, seen) = settled(root, state);
+    let describe = |task: &crate::model::Task| ReadyTask {
+        id: task.id().clone(),
+        title: task.spec.title.clone(),
+        priority: task.spec.priority,
+        scope: task.spec.scope.clone(),
+        last_failure: task.last_failure.as_ref().map(|failure| failure.reason.clone()),
+    };
+    claims::claimable(&state, &seen, claimant, clock::now()).into_iter().map(describe).collect()
+}
+
+pub fn brief(
+    root: &Root,
+    state: &State,
+    task: Option<&TaskId>,
+    claimant: &Claimant,
+    max_bytes: usize,
+) -> Result<String> {
+    anyhow::ensure!(max_bytes >= SMALLEST_BRIEF_BYTES, "a brief needs at least {SMALLEST_BRIEF_BYTES} bytes");
+    let (state, seen) = settled(root, state);
+    let task = task.map(|id| Refusal::unless_known(&state, id)).transpose()?;
+    let ready = claims::claimable(&state, &seen, claimant, clock::now());
+    Ok(runtime::for_newcomer(&state, task, &ready, &|task| root.artifacts_of(task.id()), max_bytes))
+}

@@ -1,0 +1,91 @@
+//! Searches the notes, decisions and results of this goal and of those before it.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+
+use crate::model::{AgentId, State, TaskId, Timestamp};
+use crate::store::{Root, archived_states};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Note,
+    Decision,
+    Result,
+}
+
+#[derive(Serialize)]
+pub struct Memory {
+    pub source: Source,
+    pub ts: Option<Timestamp>,
+    /// The title of its goal.
+    pub goal: String,
+    pub task: Option<TaskId>,
+    /// Missing for a person's words, and for a command's result.
+    pub author: Option<AgentId>,
+    /// The number of a note that is pinned now.
+    pub pinned: Option<u64>,
+    pub text: String,
+}
+
+#[derive(Serialize)]
+pub struct Recall {
+    /// The latest first.
+    pub found: Vec<Memory>,
+    pub more: usize,
+    /// Archived goals that could not be searched.
+    pub warnings: Vec<String>,
+}
+
+fn memories(state: &State, is_present: bool) -> Vec<Memory> {
+    let memory = |source, ts, task: Option<&TaskId>, author: Option<&AgentId>, text| Memory {
+        source,
+        ts,
+        goal: state.goal.spec.title.clone(),
+        task: task.cloned(),
+        author: author.cloned(),
+        pinned: None,
+        text,
+    };
+    let notes = state.notes.iter().map(|note| Memory {
+        pinned: (note.pinned && is_present).then_some(note.id),
+        ..memory(Source::Note, Some(note.ts), note.task.as_ref(), note.author.as_ref(), note.text.clone())
+    });
+    let decisions = state.decisions.iter().map(|made| {
+        memory(Source::Decision, Some(made.ts), Some(&made.task), None, format!("{}\n→ {}", made.question, made.answer))
+    });
+    let results =
+        state.tasks.values().filter(|task| task.is_done() && task.spec.kind == crate::model::Kind::Work).map(|task| {
+            let result =
+                task.result.as_ref().map(|result| result.as_str().map_or_else(|| result.to_string(), String::from));
+            let text = format!("{}\n{}", task.spec.title, result.unwrap_or_default()).trim_end().to_owned();
+            let author = task.attempts.last().and_then(|attempt| attempt.agent.as_ref());
+            memory(Source::Result, Timestamp::parse(&task.updated_at), Some(task.id()), author, text)
+        });
+    notes.chain(decisions).chain(results).collect()
+}
+
+impl Recall {
+    /// What holds every one of the words, in any case, in its text, task or author.
+    pub fn of(root: &Root, state: &State, words: &str, only_pinned: bool, limit: usize) -> Self {
+        let (words, mut warnings) = (words.to_lowercase(), Vec::new());
+        let is_wanted = |memory: &Memory| {
+            let (task, author) =
+                (memory.task.as_ref().map_or("", TaskId::as_str), memory.author.as_ref().map_or("", AgentId::as_str));
+            let text = format!("{task} {author} {}", memory.text).to_lowercase();
+            (memory.pinned.is_some() || !only_pinned) && words.split_whitespace().all(|word| text.contains(word))
+        };
+        let earlier =
+            archived_states(root).filter_map(|state| state.map_err(|error| warnings.push(format!("{error:#}"))).ok());
+        let earlier = earlier.flat_map(|state| memories(&state, false));
+        let mut found: Vec<Memory> = memories(state, true).into_iter().chain(earlier).filter(is_wanted).collect();
+        // A pinned note or a done task that was carried over stands in each goal.
+        let mut seen = HashSet::new();
+        found.retain(|memory| seen.insert((memory.source, memory.task.clone(), memory.text.clone())));
+        found.sort_by_key(|memory| std::cmp::Reverse(memory.ts));
+        let more = found.len().saturating_sub(limit);
+        found.truncate(limit);
+        Self { found, more, warnings }
+    }
+}
