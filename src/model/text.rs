@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use unicode_normalization::UnicodeNormalization;
+
 /// Lower-case letters, digits and dashes, for building an id from a title.
 pub fn slug(text: &str, if_empty: &str) -> String {
     const MAX_BYTES: usize = 32;
@@ -47,9 +49,9 @@ pub fn excerpt(text: &str, max_chars: usize) -> String {
     chars.into_iter().collect()
 }
 
-/// What two texts share if they differ only in case and spacing.
+/// What two texts share if they differ only in case, spacing and how their accents are encoded.
 pub fn same_words(text: &str) -> String {
-    excerpt(text, text.len()).to_lowercase()
+    excerpt(text, text.len()).to_lowercase().nfc().collect()
 }
 
 /// At most the last `max_bytes` of `text`.

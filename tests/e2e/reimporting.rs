@@ -261,3 +261,11 @@ fn a_tick_in_the_file_is_not_work_that_checks_can_verify() {
     run(&project, &["--check", "true"]).exits(0);
     assert_eq!(project.task("dig")["verified"], false);
 }
+
+#[test]
+fn a_title_that_is_saved_again_with_its_accents_apart_is_the_same_task() {
+    let project = project_with(FILE, "- [ ] Caf\u{e9} menu\n");
+    run(&project, &[]).exits(0);
+    apply(&project, "- [ ] Cafe\u{301} menu\n- [ ] The\u{301}\n");
+    assert_eq!(project.summary(), "caf\u{e9}-menu: done, th\u{e9}: ready");
+}

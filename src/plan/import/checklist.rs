@@ -28,8 +28,7 @@ pub fn read(source: &Source, page: &Markdown) -> Outline {
 
 /// The first few words, in any script.
 fn name_for(title: &str) -> String {
-    // An accent that is written apart from its letter does not end the word.
-    let (title, mut name) = (title.to_lowercase().replace(|c| matches!(c, '\u{300}'..='\u{36f}'), ""), String::new());
+    let (title, mut name) = (crate::model::text::same_words(title), String::new());
     for word in title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
         if !name.is_empty() {
             if name.chars().count() + word.chars().count() >= MAX_NAME_CHARS {
