@@ -12,6 +12,7 @@ use super::{Context, Exit};
 use crate::heartbeat::refuse_inside_job;
 use crate::job::own_binary;
 use crate::store::{Root, registry};
+use crate::view::Observer;
 use crate::web::Server;
 
 const DEFAULT_PORT: u16 = 4317;
@@ -65,7 +66,12 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let home = match context.root_to_look_at() {
-            Err(_) if context.named().is_none() && !registry::roots().is_empty() => None,
+            Err(_)
+                if context.named().is_none()
+                    && (!registry::roots().is_empty() || Observer::default().has_records()) =>
+            {
+                None
+            }
             root => Some(root?),
         };
         let wants_control = self.options.control || self.options.open;

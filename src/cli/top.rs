@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::page::{Page, print_json};
 use super::{Context, Exit};
 use crate::tui::Top;
+use crate::view::Observer;
 
 /// Columns and rows, where no terminal gives them.
 const USUAL_SIZE: (u16, u16) = (100, 36);
@@ -29,7 +30,11 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let suggest = |command: &str| context.suggest(command);
-        let mut top = Top::open(&context.root_to_look_at()?, &suggest)?;
+        let root = match context.root_to_look_at() {
+            Err(_) if context.named().is_none() && Observer::default().has_records() => None,
+            root => Some(root?),
+        };
+        let mut top = Top::open(root.as_ref(), &suggest)?;
         let has_terminal = io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
         if self.json {
             print_json(&top.sight())?;

@@ -76,8 +76,8 @@ pub struct Top<'a> {
 
 impl<'a> Top<'a> {
     /// Fails if the root cannot be read even once, or if there is neither a goal nor any session to show.
-    pub fn open<'r>(root: impl Into<Option<&'r Root>>, suggest: Suggest<'a>) -> Result<Self> {
-        let (root, cursor, sight) = (root.into(), Cursor::default(), Sight::default());
+    pub fn open(root: Option<&Root>, suggest: Suggest<'a>) -> Result<Self> {
+        let (cursor, sight) = (Cursor::default(), Sight::default());
         let (observer, root) = (Observer::new(root), root.map(|root| (root.clone(), Follower::new(root))));
         let mut top = Self { root, observer, suggest, cursor, sight, trouble: None };
         top.read()?;

@@ -76,7 +76,6 @@ fn with_no_goal_a_session_shows_with_its_subagent_model_tokens_and_tools() {
     assert_eq!((&tree["projects"][0]["name"], &session["tool_count"]), (&json!("project"), &json!(2)));
     assert_eq!(session["tools"][1], json!({"name": "Bash", "subject": "npm", "outcome": "failed"}));
     assert_eq!(project.states_after(0), ["s1 working", "a1 working"]);
-    project.aos(&["init"]).exits(0);
     for front_end in [&["sessions"][..], &["top", "--once"], &["statusline"]] {
         let mut command = project.command(front_end);
         let shown = Running::start(command.env("NO_COLOR", "1")).finish().exits(0).never_says("private");
