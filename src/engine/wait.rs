@@ -199,9 +199,9 @@ impl fmt::Display for Wait {
             Self::Disputed { round, objection } => {
                 write!(f, "needs your decision after {} of review: {objection}", counted(*round, "round"))
             }
-            Self::Suspected(first, 0) => write!(f, "passed its checks, but may have weakened them: {first}"),
+            Self::Suspected(first, 0) => write!(f, "may have weakened the tests: {first}"),
             Self::Suspected(first, more) => {
-                write!(f, "passed its checks, but may have weakened them: {first} (and {more} more)")
+                write!(f, "may have weakened the tests: {first} (and {more} more)")
             }
             Self::Branch => write!(f, "waits for the goal's branch to be ready"),
             Self::Lane(task) => write!(f, "waits its turn to merge, after {task}"),

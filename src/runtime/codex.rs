@@ -27,7 +27,7 @@ impl Adapter for Codex {
 
     fn caveats(&self, cli: &Cli) -> Vec<&'static str> {
         let sandbox = match cli.access {
-            Access::Full => "its own sandbox keeps its writes to the workspace, its artifacts and temporary files",
+            Access::Full => "a sandbox keeps its writes to the workspace, its artifacts and temporary files",
             Access::Edit => "it reads files by running commands, so those stay on, inside its own sandbox",
             Access::Read => "it can still run commands, inside its own read-only sandbox",
         };

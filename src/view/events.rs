@@ -164,7 +164,7 @@ fn words(event: &Event) -> (Tone, String) {
         Change::JobEnded { job, outcome }
             if event.task_id.is_none()
                 && !outcome.ending.is_success()
-                && !matches!(outcome.ending, Ending::Refused { .. }) =>
+                && !matches!(outcome.ending, Ending::Refused { .. } | Ending::SetupFailed { .. }) =>
         {
             (Bad, format!("the goal's job {job} {}", outcome.ending.describe()))
         }

@@ -146,7 +146,7 @@ fn submitted_work_meets_the_scope_the_guard_the_reviewers_and_the_gate() {
     let (project, _heartbeat) = attended(plan, &[("test_a.py", "def test_a():\n    assert a()\n")]);
     let submit = |task, file| Claim::of(&project, &[task]).write(file, "").does(&project, &["submit", "Done"]);
     submit("scoped", "elsewhere").exits(4).says("outside the task's scope: elsewhere");
-    submit("cheats", "test_a.py").exits(3).says("may have weakened them");
+    submit("cheats", "test_a.py").exits(3).says("may have weakened the tests");
     submit("gated", "gated").exits(3).says("needs your approval");
     let rejects = r#"echo '{"verdict": "reject", "findings": [{"severity": "major", "place": "r", "problem": "Empty", "reproduce": "Look"}]}'"#;
     project.configure(json!({"review": {"command": rejects}})).aos(&["approve", "--edits", "--yes"]);

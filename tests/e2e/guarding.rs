@@ -57,7 +57,7 @@ fn an_emptied_skipped_or_deleted_test_goes_to_a_person_with_the_diff_while_other
         ("mv tests/test_cart.py tests/cart.txt", "rename to tests/cart.txt"),
     ] {
         let project = task(script, "[tasks.other]\ndescription = 'touch other'");
-        project.run_plan().exits(3).says("a passed its checks, but may have weakened them: tests/");
+        project.run_plan().exits(3).says("a may have weakened the tests: tests/");
         assert_eq!(project.merged(), ["other"]);
         project.aos(&["approve", "a", "--yes"]).exits(0).says(shown).says("Test guard");
         project.run().exits(0).says("Merged with changes to tests");
@@ -73,7 +73,7 @@ fn a_changed_expectation_merges_flagged_unless_the_guard_is_strict() {
     project.aos(&["status"]).says("Merged with changes to tests → aos diff a").says("tests/test_cart.py:2");
     project.aos(&["report"]).says("## Merged with changes to tests");
     project.aos(&["diff", "a"]).says("+    assert total() == 4");
-    task(script, "").configure(json!({"test_guard": "strict"})).run_plan().exits(3).says("may have weakened them");
+    task(script, "").configure(json!({"test_guard": "strict"})).run_plan().exits(3).says("may have weakened the tests");
 }
 
 #[test]
@@ -90,5 +90,8 @@ fn new_tests_and_those_that_a_task_may_change_pass_unremarked() {
 #[test]
 fn a_changed_script_of_the_goals_checks_goes_to_a_person() {
     let plan = "checks = ['sh verify.sh']\n[tasks.a]\ndescription = 'echo true >verify.sh'";
-    Project::in_worktrees(plan, &[("verify.sh", "test -e done")]).run_plan().exits(3).says("weakened them: verify.sh");
+    Project::in_worktrees(plan, &[("verify.sh", "test -e done")])
+        .run_plan()
+        .exits(3)
+        .says("weakened the tests: verify.sh");
 }

@@ -249,7 +249,10 @@ fn markdown_text_is_in_a_brief_or_listed() {
     let file = "# Garden\n## Beds\nNorth first.\n- Roses\n  - [ ] Pre\u{301}pare\n- Tulips\n\nThen rest.\n## Notes\n### Soil\nClay.\n";
     let project = project_with("list.md", file);
     project.aos(&["apply", "list.md"]).exits(0).says("no task's brief: line 6, line 8\n").says("not read: Notes\n");
-    assert_eq!(project.task("prepare")["description"], "Listed under: Beds\n\nNorth first.\n\nListed under: Roses");
+    assert_eq!(
+        project.task("pr\u{e9}pare")["description"],
+        "Listed under: Beds\n\nNorth first.\n\nListed under: Roses"
+    );
 }
 
 #[test]

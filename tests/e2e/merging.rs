@@ -286,7 +286,7 @@ fn eight_tasks_on_three_agents_with_a_conflict_and_an_emptied_test_end_in_the_ri
     project.await_hold("t2");
     await_merge(project.release("t1"), "t1");
     project.release("t2");
-    heartbeat.finish().exits(3).says("t3 passed its checks, but may have weakened them");
+    heartbeat.finish().exits(3).says("t3 may have weakened the tests");
     assert_eq!(project.merged().len(), 5);
 
     project.aos(&["reject", "t3", "Put the test back"]).exits(0);
