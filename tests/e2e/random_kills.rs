@@ -144,10 +144,10 @@ fn run_under_fire(project: &Project, dice: &mut Dice, wanted: usize, tally: &mut
             heartbeat = project.start(&["run"]);
         }
     }
-    for done in 1..=TASKS {
-        wait_until("another task is done", || {
+    for done in 1..=TASKS + 1 {
+        wait_until("another task is done, or the goal", || {
             resume_if_blocked(project);
-            project.events_of("task_completed").len() >= done
+            project.events_of("task_completed").len() + project.events_of("goal_achieved").len() >= done
         });
     }
     heartbeat.finish().exits(0);
