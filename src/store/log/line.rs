@@ -84,7 +84,9 @@ pub fn decode(bytes: &[u8], chain_has_begun: bool) -> Result<Line, Unreadable> {
     if bytes.trim_ascii().is_empty() {
         return Ok(Line::Blank);
     }
-    let not_ours = match serde_json::from_slice::<Read>(bytes) {
+    // The parser does not look inside the fields that we skip.
+    let text = str::from_utf8(bytes).map_err(|_| Unreadable::Damaged("this line is not JSON".into()))?;
+    let not_ours = match serde_json::from_str::<Read>(text) {
         Ok(Read { format: Some(format), .. }) if format > FORMAT.into() => return Err(Unreadable::NewerFormat(format)),
         Ok(Read { seq, data: Change::Unknown, format: None, .. }) if !chain_has_begun => {
             return Ok(Line::Foreign { seq: Some(seq).filter(|seq| *seq < MAX_FOREIGN_SEQ) });
@@ -106,5 +108,21 @@ pub fn decode(bytes: &[u8], chain_has_begun: bool) -> Result<Line, Unreadable> {
         _ if looks_ours => Err(damaged(&not_ours)),
         _ if !line.is_object() => Err(Unreadable::Damaged("it is not a JSON object".into())),
         _ => Ok(Line::Foreign { seq: line["seq"].as_f64().map(|seq| seq as u64).filter(|seq| *seq < MAX_FOREIGN_SEQ) }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_byte_that_is_not_text_damages_a_line_even_in_a_field_that_is_not_read() {
+        let event =
+            Event { ts: Timestamp::default(), seq: 2, actor: Actor::Human, task_id: None, change: Change::Resumed };
+        let mut line = Vec::new();
+        encode(&mut line, &event, &"#".into(), &Digest::of(""), false);
+        assert!(matches!(decode(&line, true), Ok(Line::Ours { .. })));
+        line.iter_mut().filter(|byte| **byte == b'#').for_each(|byte| *byte = 0x81);
+        assert!(matches!(decode(&line, true), Err(Unreadable::Damaged(_))));
     }
 }
