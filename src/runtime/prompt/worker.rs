@@ -15,8 +15,8 @@ const MAX_RESULT_BYTES: usize = 2000;
 
 const MAX_PATCH_BYTES: usize = 40 << 10;
 
-const WORKTREE: &str = "This folder is a git worktree of your own, and other agents work in others. Whatever you leave \
-here is committed for you, put on top of their work and checked in a clean checkout, which lacks the files that git \
+const WORKTREE: &str = "Your folder is a git worktree of your own, and other agents work in others. Whatever you leave \
+there is committed for you, put on top of their work and checked in a clean checkout, which lacks the files that git \
 ignores. Do not switch branches, stash or push. Deleting, skipping or weakening a test sends the work to a person.";
 
 /// Adds the agent's earlier changes to each file that others have changed since.
