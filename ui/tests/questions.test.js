@@ -15,7 +15,10 @@ command = """grep -q 'answered: Two' "$AOS_TASK_PROMPT_FILE" || aos ask 'Do coup
 story("a decision and an agent's question are both answered from the page", async (project, visit) => {
   project.plan(TASKS).start("run");
   const page = await visit((await project.serve("--control")).address);
-  const [dialog, row] = [page.getByRole("dialog"), (/** @type {string} */ text) => page.locator(".needs li", { hasText: text })];
+  const [dialog, row] = [
+    page.getByRole("dialog"),
+    (/** @type {string} */ text) => page.locator(".needs li", { hasText: text }),
+  ];
   await sees(page, ".needs", "asks: Which <b>store</b>? (recommended: SQLite)");
   await sees(page, ".needs", "asks: Do coupons stack?");
 
