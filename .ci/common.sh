@@ -6,22 +6,27 @@ PATH="$(cd "$(dirname "${BASH_SOURCE[0]}")/../tests/e2e/support/bin" && pwd):$PA
 
 step() { printf '\n== %s\n' "$1"; }
 
+# in_turn COMMAND...: suites run side by side, and installers must not.
+installing=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+in_turn() { flock --close "$installing" "$@"; }
+
 # need PROGRAM PACKAGE...: installs Debian's packages unless the program is there.
 need() {
-    command -v "$1" >/dev/null && return
+    # Another suite may be halfway through installing it.
+    command -v "$1" >/dev/null && in_turn true && return
     shift
     local as_root=()
     [ "$(id -u)" = 0 ] || as_root=(sudo)
-    "${as_root[@]}" apt-get update -qq
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+    in_turn "${as_root[@]}" apt-get update -qq
+    in_turn "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
 }
 
 # lint_python FOLDER: checks its format, its style and its types.
 lint_python() {
     local tools=target/python-tools
     need python3 python3 python3-venv
-    [ -x $tools/bin/mypy ] || { python3 -m venv $tools && $tools/bin/pip install --quiet 'ruff==0.17.8' 'mypy==2.5.0'; }
+    in_turn sh -c "[ -x $tools/bin/mypy ] || { python3 -m venv $tools && $tools/bin/pip install --quiet ruff==0.17.8 mypy==2.5.0; }"
     $tools/bin/ruff format --no-cache --check "$1"
     $tools/bin/ruff check --no-cache "$1"
-    $tools/bin/mypy --strict --cache-dir target/mypy --exclude node_modules "$1"
+    $tools/bin/mypy --strict --cache-dir "target/mypy/$1" --exclude node_modules "$1"
 }

@@ -5,6 +5,7 @@ source .ci/common.sh
 need npm nodejs npm
 need ip iproute2
 need unshare util-linux
+need bwrap bubblewrap
 lint_python tests/agents
 
 cargo build --locked --bins
