@@ -1,13 +1,16 @@
 //! The goal's branch: opening it, trying its base before money is spent, and keeping git in step with the log.
 
 use super::dispatch::Order;
-use super::reap::{MAX_LOST_CHECKS, losses};
+use super::reap::losses;
 use super::{Observed, Refusal, Turn, Wait, criteria, gate};
 use crate::model::text::excerpt;
 use crate::model::{
     Actor, Change, Ending, Evidence, GoalStatus, Job, Outcome, Owner, Phase, Site, State, Step, Task, TaskId, Tidy,
     Workspace, short_commit,
 };
+
+/// These cost nothing to run again, and giving up would hold the whole goal.
+const MAX_LOST_STEPS: usize = 20;
 
 /// Once it is open, a goal keeps its branch to the end, whatever the config comes to say.
 pub fn is_used(state: &State) -> bool {
@@ -82,6 +85,11 @@ pub fn is_in_step(state: &State) -> bool {
     is_ready(state) && branch.published == branch.tip && !branch.may_adopt && finished_worktrees(state).next().is_none()
 }
 
+/// A branch that never opened, and was then given up for a shared folder, has no tidy to wait for.
+pub fn is_put_away(state: &State) -> bool {
+    !state.branch.has_lane || state.branch.tip.is_none()
+}
+
 fn tidy(state: &State) -> Option<Tidy> {
     let closes = state.branch.has_lane && criteria::is_earned(state);
     let tip = state.branch.tip.clone().filter(|_| closes || !is_in_step(state))?;
@@ -146,7 +154,7 @@ pub fn take_outcome(turn: &mut Turn, job: &Job, outcome: &Outcome) {
         return;
     };
     let change = match (site, failed, &outcome.commit) {
-        (_, Some(job), _) if job.is_inconclusive() && losses(&state.branch.evidence) < MAX_LOST_CHECKS => return,
+        (_, Some(job), _) if job.is_inconclusive() && losses(&state.branch.evidence) < MAX_LOST_STEPS => return,
         (Site::Lane { .. }, Some(job), _) => {
             Change::Notice { text: format!("before any work, {}", with_last_words(job)) }
         }

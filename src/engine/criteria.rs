@@ -64,7 +64,7 @@ pub fn judge(turn: &mut Turn) {
         verdicts.filter(|(id, met)| state.goal.is_met(id) != *met).map(|(id, met)| (id.clone(), met)).collect();
     changed.into_iter().for_each(|(criterion, met)| turn.emit(Change::CriterionJudged { criterion, met }));
 
-    if is_earned(turn.state()) && !turn.state().branch.has_lane {
+    if is_earned(turn.state()) && branch::is_put_away(turn.state()) {
         turn.emit(Change::GoalAchieved);
     }
 }

@@ -96,13 +96,6 @@ fn gits_of(supervisor: &Process) -> Vec<Process> {
     children.split_whitespace().map(|pid| Process(pid.parse().unwrap())).filter(is_git).collect()
 }
 
-/// A step of the branch's that is lost three times in a row waits for a person.
-fn resume_if_blocked(project: &Project) {
-    if project.goal()["status"] == "blocked" {
-        project.aos(&["resume"]);
-    }
-}
-
 /// What the product has said is on disk: heads that `heartbeat.json` named, and notes that `aos note` confirmed.
 #[derive(Default)]
 struct Acknowledged {
@@ -127,7 +120,6 @@ fn run_under_fire(project: &Project, dice: &mut Dice, wanted: usize, tally: &mut
         let (blow, victim) = (dice.below(5), dice.below(1 << 16));
         // Without this wait, a busy machine would see only heartbeats killed before they had started anything.
         let alive = eventually("a supervisor lives, or the goal has ended", || {
-            resume_if_blocked(project);
             Some(supervisors(project)).filter(|alive| blow > 2 || !alive.is_empty() || !heartbeat.process().is_alive())
         });
         if blow <= 2 && !alive.is_empty() {
@@ -146,7 +138,6 @@ fn run_under_fire(project: &Project, dice: &mut Dice, wanted: usize, tally: &mut
     }
     for done in 1..=TASKS + 1 {
         wait_until("another task is done, or the goal", || {
-            resume_if_blocked(project);
             project.events_of("task_completed").len() + project.events_of("goal_achieved").len() >= done
         });
     }
@@ -166,8 +157,7 @@ fn check_branch(project: &Project) {
     let wanted: BTreeSet<String> = (0..TASKS).map(|n| format!("A\tt{n}.out")).collect();
     assert_eq!((changes.lines().map(String::from).collect::<BTreeSet<_>>(), commits.lines().count()), (wanted, TASKS));
     assert_eq!((project.worktrees(), project.branches().len()), (0, 2));
-    let troubles = project.events_of("branch_troubled");
-    assert!(troubles.iter().all(|event| event.to_string().contains("lost with its supervisor")), "{troubles:?}");
+    assert_eq!(project.events_of("branch_troubled"), Vec::<Value>::new());
     assert!((0..TASKS).flat_map(|n| project.failures_of(&format!("t{n}"))).all(|cause| cause == "lost"));
     project.git(&["fsck", "--no-dangling"]);
     project.git(&["merge", "--quiet", "--ff-only", &project.branch()]);

@@ -184,3 +184,10 @@ fn what_cannot_work_is_said_before_any_agent_starts() {
     let project = Project::in_worktrees(ONE, &[]);
     refused(project.configure(json!({"worktree_folder": project.path("trees")})), "would lie inside the project");
 }
+
+#[test]
+fn a_goal_whose_branch_could_not_begin_ends_once_it_is_given_a_shared_folder() {
+    let project = Project::with_plan(ONE);
+    project.use_worktrees().run_plan().exits(3);
+    project.configure(json!({"workspace": "shared"})).run().exits(0);
+}
