@@ -97,7 +97,9 @@ impl Worktrees {
     /// Reviewers then see the very commit that is checked, and git keeps it for as long as it waits.
     fn follow(&self, task: &TaskId, commit: &str) -> Result<()> {
         let branch = self.goal.work_branch(task);
-        match self.find(Some(task)).filter(|worktree| worktree.whole_for().is_some()) {
+        match self.find(Some(task)) {
+            // A merge that was cut short left it so, and it is made again from the branch.
+            Some(worktree) if worktree.whole_for().is_none() => self.repository.move_branch(&branch, commit, None),
             Some(worktree) => worktree.put(Some(&branch), commit).and_then(|()| worktree.mark_whole(&branch)),
             None if self
                 .in_turn(|| self.repository.branch(&branch))?

@@ -8,7 +8,6 @@ use anyhow::{Context, Result, ensure};
 
 use super::git::{self, Git};
 use crate::model::text::excerpt;
-use crate::store::files;
 
 /// Long enough to touch a hardware key. At night nobody does.
 const SIGNING_TIMEOUT: Duration = Duration::from_secs(30);
@@ -134,16 +133,21 @@ impl Repository {
         Ok(self.branches(name)?.into_iter().find(|branch| branch.name == name))
     }
 
+    /// We alone write these refs, so a lock on one was left by a git that was killed.
+    fn unlock(&self, branch: &str) {
+        let _ = std::fs::remove_file(self.common.join(format!("refs/heads/{branch}.lock")));
+    }
+
     /// With `from`, only if it is still there; an empty one means that it must not exist.
     pub fn move_branch(&self, name: &str, to: &str, from: Option<&str>) -> Result<()> {
-        // We alone write these refs, so a lock on one was left by a git that was killed.
-        files::optional(std::fs::remove_file(self.common.join(format!("refs/heads/{name}.lock")))).ok();
+        self.unlock(name);
         let name = format!("refs/heads/{name}");
         let arguments: Vec<&str> = ["update-ref", "-m", "aos", &name, to].into_iter().chain(from).collect();
         self.git().bytes(&arguments).map(drop)
     }
 
     pub fn delete_branch(&self, branch: &BranchRef) -> Result<()> {
+        self.unlock(&branch.name);
         self.git().bytes(&["update-ref", "-d", &format!("refs/heads/{}", branch.name), &branch.commit]).map(drop)
     }
 

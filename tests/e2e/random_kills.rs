@@ -156,7 +156,12 @@ fn check_branch(project: &Project) {
     let changes = project.git(&["log", "--format=", "--name-status", &format!("HEAD..{}", project.branch())]);
     let wanted: BTreeSet<String> = (0..TASKS).map(|n| format!("A\tt{n}.out")).collect();
     assert_eq!((changes.lines().map(String::from).collect::<BTreeSet<_>>(), commits.lines().count()), (wanted, TASKS));
-    assert_eq!((project.worktrees(), project.branches().len()), (0, 2));
+    assert_eq!(
+        (project.worktrees(), project.branches()),
+        (0, vec![project.branch(), "main".into()]),
+        "{:?}",
+        project.events_of("notice")
+    );
     assert_eq!(project.events_of("branch_troubled"), Vec::<Value>::new());
     assert!((0..TASKS).flat_map(|n| project.failures_of(&format!("t{n}"))).all(|cause| cause == "lost"));
     project.git(&["fsck", "--no-dangling"]);
