@@ -86,7 +86,14 @@ fn supervisors(project: &Project) -> Vec<Process> {
     let is_supervisor = |process: &Process| {
         std::fs::read(format!("/proc/{}/cmdline", process.0)).is_ok_and(|line| line.starts_with(b"aos\0__supervise"))
     };
-    project.processes().into_iter().filter(is_supervisor).collect()
+    // A supervisor's child looks like it until it has become git or a shell.
+    let parent = |process: &Process| {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", process.0)).ok()?;
+        status.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok()).map(Process)
+    };
+    let is_own =
+        |process: &Process| is_supervisor(process) && parent(process).is_some_and(|parent| !is_supervisor(&parent));
+    project.processes().into_iter().filter(is_own).collect()
 }
 
 /// Killed along with their supervisor, they leave locks and half-made checkouts, as a power cut would.
@@ -163,7 +170,9 @@ fn check_branch(project: &Project) {
         project.events_of("notice")
     );
     assert_eq!(project.events_of("branch_troubled"), Vec::<Value>::new());
-    assert!((0..TASKS).flat_map(|n| project.failures_of(&format!("t{n}"))).all(|cause| cause == "lost"));
+    for event in project.events_of("task_failed") {
+        assert_eq!(event["data"]["failure"]["cause"], "lost", "{event}");
+    }
     project.git(&["fsck", "--no-dangling"]);
     project.git(&["merge", "--quiet", "--ff-only", &project.branch()]);
 }
