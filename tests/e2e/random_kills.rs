@@ -163,6 +163,12 @@ fn check_branch(project: &Project) {
     let changes = project.git(&["log", "--format=", "--name-status", &format!("HEAD..{}", project.branch())]);
     let wanted: BTreeSet<String> = (0..TASKS).map(|n| format!("A\tt{n}.out")).collect();
     assert_eq!((changes.lines().map(String::from).collect::<BTreeSet<_>>(), commits.lines().count()), (wanted, TASKS));
+    // This lock is the whole repository's, so only a person may remove it. Without `--yes`, only merged work is cleaned.
+    if std::fs::remove_file(project.path(".git/packed-refs.lock")).is_ok() {
+        let _ = std::fs::remove_file(project.path(".git/packed-refs.new"));
+        assert!(project.events_of("notice").iter().any(|notice| notice.to_string().contains("packed-refs.lock")));
+        project.aos(&["clean"]).exits(0);
+    }
     assert_eq!(
         (project.worktrees(), project.branches()),
         (0, vec![project.branch(), "main".into()]),
