@@ -196,7 +196,10 @@ pub fn main() -> ExitCode {
         hook::Args {}.run()
     } else {
         // SAFETY: the program has only just begun, and has no other thread.
-        unsafe { host::watchdog::take_from_environment() };
+        unsafe {
+            host::watchdog::take_from_environment();
+            job::environment::forget_calling_git();
+        }
         match Cli::try_parse() {
             Ok(Cli { root, command }) => {
                 command.unwrap_or(Command::Status(status::Args::default())).run(&Context::new(root))

@@ -3,6 +3,7 @@
 mod artifacts;
 pub mod cluster;
 mod confine;
+pub mod environment;
 mod errand;
 mod files;
 mod launch;

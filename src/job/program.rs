@@ -1,12 +1,15 @@
-//! Runs another program to its end, within a time limit.
+//! Finds another program, and runs it to its end within a time limit.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use rustix::fs::{Access, access};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::model::text::{excerpt, span};
@@ -63,6 +66,21 @@ fn bytes_of(mut file: File) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// The executable file that `name` stands for in the absolute folders of `search_path`.
+pub fn find(name: impl AsRef<Path>, search_path: &OsStr) -> Option<PathBuf> {
+    let candidates = std::env::split_paths(search_path).map(|folder| folder.join(&name));
+    candidates.filter(|file| file.is_absolute()).find(|file| file.is_file() && access(file, Access::EXEC_OK).is_ok())
+}
+
+/// The program that a shell command starts with, unless only running the shell could tell.
+pub fn first_in(command: &str) -> Option<String> {
+    let word = shlex::Shlex::new(command).find(|word| !word.contains('='))?;
+    let name = word.split([';', '|', '&']).next()?;
+    let is_plain = |c: char| c.is_alphanumeric() || "/._+- ".contains(c);
+    let has_substitution = command.split(name).next()?.contains(['(', '`']);
+    (!name.is_empty() && name.chars().all(is_plain) && !has_substitution).then(|| name.to_owned())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -71,5 +89,15 @@ mod tests {
     fn a_program_that_hangs_is_ended_at_the_limit() {
         let error = run(Command::new("sleep").arg("3600"), b"", Duration::from_millis(100)).unwrap_err();
         assert_eq!(error.to_string(), "sleep did not finish within 0.1s");
+    }
+
+    #[test]
+    fn the_first_program_is_named_only_when_it_is_certain() {
+        assert_eq!(first_in("CI=1 npm test").unwrap(), "npm");
+        assert_eq!(first_in("'./my agent' \"$AOS_TASK_PROMPT\"").unwrap(), "./my agent");
+        assert_eq!(first_in("# build\nmake; make install").unwrap(), "make");
+        for command in ["$AGENT go", "~/bin/agent", "(cd web && make)", "N=$(wc -l log); echo $N", ">out date"] {
+            assert_eq!(first_in(command), None, "{command}");
+        }
     }
 }

@@ -13,14 +13,13 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::ioctl_fionbio;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group};
 
-use super::confine;
 use super::files::JobFiles;
 use super::launch::Launch;
 use super::listener::Listener;
+use super::{confine, environment, program};
 use crate::model::Ending;
 use crate::runtime::{self, Call, Invocation};
 use crate::store::files;
-use crate::workspace;
 
 pub struct Shell<'a> {
     pub pid: u32,
@@ -50,14 +49,17 @@ pub fn call_for(launch: &Launch, folders: &[PathBuf], is_confined: bool) -> Invo
     Invocation { variables: call.variables, ..shell }
 }
 
-fn command_for(launch: &Launch, job: &JobFiles, wrapper: &[OsString]) -> Command {
+fn command_for(launch: &Launch, job: &JobFiles, wrapper: &[OsString]) -> Result<Command> {
     let mut words = wrapper.iter().map(OsString::as_os_str).chain(["/bin/sh".as_ref()]);
-    let mut command = Command::new(words.next().unwrap_or_default());
+    let first = words.next().unwrap_or_default();
+    // The sandbox's program is looked for on our own PATH, since the job's may have lost its folder.
+    let found = program::find(first, &std::env::var_os("PATH").unwrap_or_default());
+    let mut command = Command::new(found.unwrap_or_else(|| first.into()));
     let artifacts = launch.job.task().map(|task| job.root.artifacts_of(task));
     let folders: Vec<_> = artifacts.into_iter().chain([job.root.run("reports")]).collect();
     let call = call_for(launch, &folders, !wrapper.is_empty());
-    command.args(words).args(call.arguments).envs(call.variables);
-    command
+    command.args(words).args(call.arguments).env_clear().envs(environment::of(launch, job)?).envs(call.variables);
+    Ok(command)
 }
 
 impl<'a> Shell<'a> {
@@ -78,16 +80,8 @@ impl<'a> Shell<'a> {
         let printed = [Some(stdout), stderr];
         printed.iter().flatten().try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
 
-        let mut command = command_for(launch, job, &confine::wrapper(launch, job)?);
+        let mut command = command_for(launch, job, &confine::wrapper(launch, job)?)?;
         command.current_dir(launch.folder(job)).process_group(0).stdin(Stdio::piped()).stdout(prints).stderr(complains);
-        let misleading = workspace::LOCATING_VARIABLES.into_iter().filter(|_| launch.worktree.is_some());
-        let unset = runtime::NESTING_VARIABLES.into_iter().chain(misleading).map(|name| (name, None));
-        for (name, value) in launch.environment(job).chain(unset) {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
         let mut child = command.spawn().with_context(|| files::cannot("run /bin/sh in", launch.folder(job)))?;
         let stdin = child.stdin.take().filter(|stdin| ioctl_fionbio(stdin, true).is_ok());
         let stdin = stdin.map(|stdin| (stdin, launch.input().as_bytes()));

@@ -1,5 +1,8 @@
 //! Which task starts when, on which agent, and what it is told.
 
+mod environment;
+mod pushing;
+
 use serde_json::json;
 
 use crate::support::Project;

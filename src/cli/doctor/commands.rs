@@ -12,10 +12,11 @@ use super::{Findings, Level};
 use crate::engine;
 use crate::host::program;
 use crate::host::service::{Service, secrets};
+use crate::job::environment::active::UserFolders;
 use crate::model::text::{counted, listed};
-use crate::model::{Config, State, Step};
+use crate::model::{Config, State, Step, Workspace};
 use crate::store::Root;
-use crate::workspace::Worktrees;
+use crate::workspace::{Repository, Worktrees};
 
 /// It runs in the user's own checkout.
 const NOTIFY_COMMAND: &str = "`notify_command`";
@@ -48,7 +49,25 @@ pub fn check(findings: &mut Findings, root: &Root, state: Option<&State>, config
         findings.error(Problem, "commands", &error, "make sure that /bin/sh runs");
     }
     // What is wrong with git is listed with the worktrees.
+    if config.isolation.workspace == Workspace::Worktree {
+        let _ = search_worktree_path(findings, root, &uses);
+    }
     let _ = state.map(|state| search_branch(findings, root, state, &uses));
+}
+
+/// A worktree's jobs keep the agent's own program, and no other from the user's checkout or active environment.
+fn search_worktree_path(findings: &mut Findings, root: &Root, uses: &Uses) -> Result<()> {
+    let checkout = Repository::around(root.workdir(), Vec::new())?.top;
+    let users_path = std::env::var_os("PATH").unwrap_or_default();
+    let jobs_path = UserFolders::find(&checkout, root, &std::env::vars_os().collect()).other_entries(&users_path);
+    for (name, (user, level)) in uses {
+        let is_lost = program::find(name, &users_path).is_some() && program::find(name, &jobs_path).is_none();
+        if *level == Warning && is_lost && !name.contains('/') {
+            let text = format!("`{name}`, which {user} runs, is only in your checkout or active environment");
+            findings.add(Warning, "commands", text, "have `setup` install it in each worktree, and run it from there");
+        }
+    }
+    Ok(())
 }
 
 /// A script in the user's checkout is of no use to a job in a worktree.
@@ -115,7 +134,7 @@ fn uses(state: Option<&State>, config: &Config) -> Uses {
     let mut uses = Uses::new();
     let mut note = |command: &String, user: &dyn Fn() -> String, level| {
         // Jobs are given `aos`, wherever it is installed.
-        if let Some(name) = first_program(command).filter(|name| name != "aos") {
+        if let Some(name) = program::first_in(command).filter(|name| name != "aos") {
             uses.entry(name).or_insert_with(|| (user(), level));
         }
     };
@@ -136,28 +155,4 @@ fn uses(state: Option<&State>, config: &Config) -> Uses {
     let checks = state.goal.spec.success_criteria.iter().flat_map(|criterion| &criterion.checks);
     checks.for_each(|command| note(command, &|| "a check of the goal".into(), Warning));
     uses
-}
-
-/// The program that a shell command starts with, unless only running the shell could tell.
-fn first_program(command: &str) -> Option<String> {
-    let word = shlex::Shlex::new(command).find(|word| !word.contains('='))?;
-    let name = word.split([';', '|', '&']).next()?;
-    let is_plain = |c: char| c.is_alphanumeric() || "/._+- ".contains(c);
-    let has_substitution = command.split(name).next()?.contains(['(', '`']);
-    (!name.is_empty() && name.chars().all(is_plain) && !has_substitution).then(|| name.to_owned())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::first_program;
-
-    #[test]
-    fn the_first_program_is_named_only_when_it_is_certain() {
-        assert_eq!(first_program("CI=1 npm test").unwrap(), "npm");
-        assert_eq!(first_program("'./my agent' \"$AOS_TASK_PROMPT\"").unwrap(), "./my agent");
-        assert_eq!(first_program("# build\nmake; make install").unwrap(), "make");
-        for command in ["$AGENT go", "~/bin/agent", "(cd web && make)", "N=$(wc -l log); echo $N", ">out date"] {
-            assert_eq!(first_program(command), None, "{command}");
-        }
-    }
 }

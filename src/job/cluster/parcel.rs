@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::job::environment::push;
 use crate::job::files::Terms;
 use crate::job::launch::{Launch, Places};
 use crate::job::shell;
@@ -65,16 +66,25 @@ pub fn texts(launch: &Launch, name: &str, start: &Start, tells_stderr_apart: boo
         .filter_map(|(name, value)| Some((name, value?.to_string_lossy().into_owned())));
     let exports = facts.chain(call.variables).map(|(name, value)| format!("export {name}={}\n", quoted(&value)));
     let caches = start.caches.iter().map(|name| format!("/{}\n", start.prefix.join(name).display()));
-    vec![
+    let mut environment: String = exports.chain(["export PATH=\"/aos/job/bin:$PATH\"\n".into()]).collect();
+    let mut git_files = Vec::new();
+    if launch.job.step.is_by_an_agent() {
+        environment += &format!("export {}=\"'include.path=/aos/job/gitconfig'\"\n", push::SETTINGS_VARIABLE);
+        let settings = push::settings(Path::new("/aos/work/.git"), &[], Path::new("/aos/job/no-push"));
+        git_files = vec![("gitconfig", String::from_utf8_lossy(&settings).into()), ("no-push", push::REFUSAL.into())];
+    }
+    let mut texts = vec![
         ("run", include_str!("pod/run.sh").into()),
         ("relay", include_str!("pod/relay.sh").into()),
         ("bin/aos", include_str!("pod/aos.sh").into()),
         ("settings", settings.join("\n") + "\n"),
-        ("environment", exports.chain(["export PATH=\"/aos/job/bin:$PATH\"\n".into()]).collect()),
+        ("environment", environment),
         ("exclude", caches.collect()),
         ("prompt", launch.prompt.clone().unwrap_or_default()),
         ("stdin", launch.input().to_owned()),
-    ]
+    ];
+    texts.extend(git_files);
+    texts
 }
 
 /// How long a pod keeps trying the remote. Less than we wait, so that it is the pod that says what went wrong.

@@ -27,6 +27,13 @@ unpack() {
         cat /aos/job/exclude >>.git/info/exclude && chmod +x /aos/job/bin/aos
 }
 
+# An agent may not push. This git brings the settings that stop it, even if the agent's CLI passes on only PATH.
+wrap_git() {
+    [ -e /aos/job/gitconfig ] || return 0
+    printf '#!/bin/sh\nexec %s -c include.path=/aos/job/gitconfig "$@"\n' "$(command -v git)" >/aos/job/bin/git &&
+        chmod +x /aos/job/bin/git
+}
+
 # Whoever swaps the parcel for a ticket has the job. That keeps out a second pod, and one that comes after the ref was
 # withdrawn or cleared away.
 claim() {
@@ -111,7 +118,7 @@ pack() {
     commit -p "$head" -p "$ticket" -m "What $HOSTNAME made" "$(carrier write-tree)"
 }
 
-unpack 2>/aos/complaint || give_up
+{ unpack && wrap_git; } 2>/aos/complaint || give_up
 # shellcheck disable=SC1091
 . /aos/job/settings
 # shellcheck source=src/job/cluster/pod/relay.sh

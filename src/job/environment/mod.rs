@@ -1,0 +1,147 @@
+//! The variables that a job's first process gets on this machine.
+
+pub mod active;
+pub mod push;
+mod wrappers;
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use self::active::UserFolders;
+use super::files::JobFiles;
+use super::launch::Launch;
+use super::program;
+use crate::model::Runtime;
+use crate::{runtime, workspace};
+
+pub type Variables = BTreeMap<OsString, OsString>;
+
+/// A job must find these even if they were installed only in the user's environment. None of them depends on it.
+const ESSENTIAL_PROGRAMS: [&str; 4] = ["aos", "git", "git-lfs", "git-crypt"];
+
+/// Git sets these for its hooks and aliases, to describe the one command that is under way.
+const GIT_COMMAND_VARIABLES: [&str; 17] = [
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_AUTHOR_DATE",
+    "GIT_COMMITTER_DATE",
+    "GIT_CONFIG",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_GRAFT_FILE",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_LITERAL_PATHSPECS",
+    "GIT_NAMESPACE",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_NO_REPLACE_OBJECTS",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REFLOG_ACTION",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+];
+
+/// Keeps the state of the git command that started us away from our own git calls and from every job.
+///
+/// # Safety
+/// No other thread may be running.
+pub unsafe fn forget_calling_git() {
+    for name in GIT_COMMAND_VARIABLES {
+        // SAFETY: the caller has no other thread.
+        unsafe { env::remove_var(name) };
+    }
+}
+
+pub fn of(launch: &Launch, job: &JobFiles) -> Result<Variables> {
+    let mut variables: Variables = env::vars_os().collect();
+    for name in runtime::NESTING_VARIABLES {
+        variables.remove(OsStr::new(name));
+    }
+    for (name, value) in launch.environment(job) {
+        match value {
+            Some(value) => variables.insert(name.into(), value),
+            None => variables.remove(OsStr::new(name)),
+        };
+    }
+    if let Some(worktree) = &launch.worktree {
+        leave_out_the_users(launch, job, worktree, &mut variables)?;
+    }
+    if launch.job.step.is_by_an_agent() {
+        push::forbid(&job.root, &mut variables)?;
+    }
+    Ok(variables)
+}
+
+fn leave_out_the_users(launch: &Launch, job: &JobFiles, worktree: &Path, variables: &mut Variables) -> Result<()> {
+    let is_an_agent = launch.job.step.is_by_an_agent();
+    let users_path = search_path(variables);
+    let depth = launch.folder(job).strip_prefix(worktree).map_or(0, |subfolder| subfolder.components().count());
+    let checkout = job.root.workdir().ancestors().nth(depth).unwrap_or(job.root.workdir());
+    let mut folders = UserFolders::find(checkout, &job.root, variables);
+    folders.allow(worktree);
+    folders.remove_from(variables, |name| is_an_agent && configures_an_agent(name));
+    for name in workspace::LOCATING_VARIABLES {
+        variables.remove(OsStr::new(name));
+    }
+
+    let jobs_path = search_path(variables);
+    let own_cli = launch.job.cli.as_ref().map(|cli| cli.runtime.to_string());
+    let mut needed = Vec::from(ESSENTIAL_PROGRAMS.map(String::from));
+    if is_an_agent {
+        needed.extend(Runtime::ALL.map(|runtime| runtime.to_string()));
+        needed.extend(agent_program(launch));
+    }
+    for name in needed {
+        let Some(users) = program::find(&name, &users_path) else { continue };
+        // The job's own CLI must be the version that the user runs, even if another is installed.
+        if own_cli.as_ref() != Some(&name) && program::find(&name, &jobs_path).is_some_and(|found| found != users) {
+            continue;
+        }
+        let interpreter = wrappers::interpreter_of(&users).and_then(|interpreter| {
+            program::find(&interpreter, &users_path).filter(|interpreter| folders.hold(interpreter))
+        });
+        if interpreter.is_some() || program::find(&name, &jobs_path).as_ref() != Some(&users) {
+            let words: Vec<OsString> = interpreter.into_iter().chain([users]).map(PathBuf::into_os_string).collect();
+            wrappers::put_on_path(&job.root, &name, &words, variables)?;
+        }
+    }
+    Ok(())
+}
+
+/// The program of an agent that is a shell command. Python and pip are left out, since they are the environment.
+fn agent_program(launch: &Launch) -> Option<String> {
+    if launch.job.cli.is_some() {
+        return None;
+    }
+    let name = program::first_in(&launch.job.command)?;
+    let is_python = ["python", "pip"].contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
+    if is_python || name.contains('/') { None } else { Some(name) }
+}
+
+fn search_path(variables: &Variables) -> OsString {
+    variables.get(OsStr::new("PATH")).cloned().unwrap_or_default()
+}
+
+/// Whether an agent CLI reads this variable to find its settings, its login or its provider.
+pub fn configures_an_agent(name: &str) -> bool {
+    const PREFIXES: [&str; 12] = [
+        "ANTHROPIC_",
+        "AWS_",
+        "AZURE_",
+        "CLAUDE_",
+        "CLOUDSDK_",
+        "CLOUD_ML_",
+        "CODEX_",
+        "GEMINI_",
+        "GOOGLE_",
+        "OPENAI_",
+        "OPENCODE_",
+        "VERTEX_",
+    ];
+    const CERTIFICATES: [&str; 3] = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_DIR", "SSL_CERT_FILE"];
+    let is_known = PREFIXES.iter().any(|prefix| name.starts_with(prefix)) || CERTIFICATES.contains(&name);
+    is_known && !runtime::NESTING_VARIABLES.contains(&name)
+}
