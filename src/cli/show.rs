@@ -105,6 +105,9 @@ pub fn work(page: &mut Page, result: Option<&Value>, artifacts: &[Value]) {
     let artifact =
         |artifact: &Value| match (artifact["path"].as_str(), artifact["sha256"].as_str(), artifact["bytes"].as_u64()) {
             (Some(path), Some(hash), Some(bytes)) => format!("{path}  {bytes} bytes, sha256 {hash:.12}"),
+            (Some(path), ..) if let Some(reason) = artifact["unreadable"].as_str() => {
+                format!("{path}  cannot be read: {reason}")
+            }
             _ => text_of(artifact),
         };
     page.field("Result", &result.map(text_of).unwrap_or_default());

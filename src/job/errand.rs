@@ -24,6 +24,8 @@ pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome 
     let needs_sandbox = launch.sandbox.is_some() && launch.job.step != Step::Tidy && launch.cluster.is_none();
     if let Some(Err(error)) = needs_sandbox.then(|| sandbox::probe(confine::has_network(launch))) {
         outcome.ending = Ending::NoSandbox { error: format!("{error:#}").replace("\nhint: ", "; ") };
+    } else if let Some(Err(error)) = launch.job.task().map(|task| job.root.prepare_artifacts(task)) {
+        outcome.ending = Ending::CouldNotStart { error: format!("{error:#}") };
     } else if let (Some(site), Some(survey)) = (launch.job.site.clone(), launch.survey.take()) {
         if let Err(error) = in_worktree(&site, &survey, launch, job, run, &mut outcome) {
             outcome.ending = Ending::Refused { error: excerpt(&format!("{error:#}"), output::QUOTED_BYTES) };
@@ -37,7 +39,10 @@ pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome 
         (outcome.ending, outcome.answer) = (Ending::Asked { question }, None);
     }
     outcome.notes = job.notes();
-    outcome.artifacts = launch.job.task().map(|task| artifacts::list(&job.root, task)).unwrap_or_default();
+    if let Some(task) = launch.job.task() {
+        outcome.artifacts = artifacts::list(&job.root, task);
+        outcome.warnings.extend(artifacts::warning(task, &outcome.artifacts));
+    }
     outcome
 }
 
@@ -95,7 +100,7 @@ fn in_worktree(
         }
         (Step::Review, _) => show_changes(launch, job, works.changes(&readied)),
         (Step::Agent, Some(task)) => {
-            let set_aside = works.worktrees.set_aside(task);
+            let set_aside = works.worktrees.set_aside(task)?;
             let patches: Vec<_> = set_aside.iter().map(|file| (file.file.as_str(), file.patch.as_str())).collect();
             launch.prompt = launch.prompt.as_ref().map(|prompt| runtime::with_conflicts(prompt, &patches));
         }
@@ -115,8 +120,11 @@ fn in_worktree(
         }
     };
     record(heard, launch, job, outcome);
-    let _ = works.end(&readied, launch.plan_file.as_deref(), outcome);
-    Ok(())
+    match works.end(&readied, launch.plan_file.as_deref(), outcome) {
+        Err(error) if outcome.ending.is_success() && launch.job.step.is_work() => Err(error),
+        // How the command itself ended says more.
+        _ => Ok(()),
+    }
 }
 
 fn set_up(setup: &str, launch: &Launch, job: &JobFiles, run: &mut Run) -> Ending {

@@ -154,7 +154,7 @@ impl<'a> Works<'a> {
         Some(String::from_utf8_lossy(&patch).into_owned())
     }
 
-    /// However the command ended. What fails here is tried again, and reported, by the merge.
+    /// Saves the work or puts the files back, however the command ended.
     pub fn end(&self, readied: &Readied, imported: Option<&str>, outcome: &mut Outcome) -> Result<()> {
         let worktrees = &self.worktrees;
         match self.job.task().filter(|_| !self.site.is_in_lane()) {

@@ -3,7 +3,9 @@
 //! Writing `state/events.next` decides the handover. Every later step can be repeated,
 //! so whoever next takes the write lock finishes one that was cut short.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -46,8 +48,9 @@ pub fn finish_handover(root: &Root) -> Result<()> {
     move_into(root, &old, &OF_THE_GOAL)?;
     for task in state.tasks.values().filter(|task| task.is_done()) {
         files::make_ignored_folder(&root.artifacts())?;
-        copy_tree(&old.join("artifacts").join(task.id().file_name()), &root.artifacts_of(task.id()))?;
+        copy_artifacts(root, &old.join("artifacts").join(task.id().file_name()), &root.artifacts_of(task.id()))?;
     }
+    files::grant_to_folders(&root.run("reports"), files::READ_WRITE);
     disk::remove(&root.run("reports"))?;
     Inputs::forget(root)?;
     disk::rename(&root.next_log(), &root.log())?;
@@ -59,8 +62,12 @@ pub fn move_into(root: &Root, folder: &Path, names: &[&str]) -> Result<()> {
     files::make_ignored_folder(&root.archive())?;
     for name in names {
         let (from, to) = (root.dir().join(name), folder.join(name));
-        if from.exists() && !to.exists() {
+        if from.symlink_metadata().is_ok() && to.symlink_metadata().is_err() {
             files::make_folder(to.parent().unwrap_or(folder))?;
+            // Moving a folder changes it, which a job may have forbidden.
+            if from.is_dir() {
+                files::grant(&from, files::READ_WRITE);
+            }
             disk::rename(&from, &to)
                 .and_then(|()| disk::sync_name(&to))
                 .with_context(|| files::cannot("archive", &from))?;
@@ -69,22 +76,41 @@ pub fn move_into(root: &Root, folder: &Path, names: &[&str]) -> Result<()> {
     Ok(())
 }
 
-fn copy_tree(from: &Path, to: &Path) -> Result<()> {
-    for entry in walkdir::WalkDir::new(from).into_iter().filter(|_| from.is_dir()) {
-        let entry = entry?;
-        let target = to.join(entry.path().strip_prefix(from)?);
-        if entry.file_type().is_dir() {
-            files::make_folder(&target)?;
+/// What cannot be copied, such as a pipe or an unreadable file, becomes a link into the archive.
+/// An error here would stop every command, since each one first finishes the handover.
+fn copy_artifacts(root: &Root, from: &Path, to: &Path) -> Result<()> {
+    let mut pending = vec![(from.to_owned(), to.to_owned())];
+    while let Some((from, to)) = pending.pop() {
+        let Ok(found) = from.symlink_metadata() else { continue };
+        if let Some(entries) = found.is_dir().then(|| entries_of(&from)).flatten() {
+            files::make_folder(&to)?;
+            pending.extend(entries.iter().map(|name| (from.join(name), to.join(name))));
             continue;
         }
-        disk::remove(&target)?;
-        if entry.file_type().is_symlink() {
-            std::os::unix::fs::symlink(fs::read_link(entry.path())?, &target)?;
-        } else if entry.file_type().is_file() {
-            fs::copy(entry.path(), &target).with_context(|| files::cannot("copy", entry.path()))?;
+        disk::remove(&to)?;
+        if found.is_file() && fs::copy(&from, &to).is_ok() {
+            continue;
+        }
+        disk::remove(&to)?;
+        let up: PathBuf = to.strip_prefix(root.dir())?.iter().skip(1).map(|_| "..").collect();
+        let target = if found.is_symlink() { fs::read_link(&from)? } else { up.join(from.strip_prefix(root.dir())?) };
+        match std::os::unix::fs::symlink(target, &to) {
+            // The path is longer than a link can hold.
+            Err(error) if error.kind() == ErrorKind::InvalidFilename => {}
+            linked => linked.with_context(|| files::cannot("create", &to))?,
         }
     }
     Ok(())
+}
+
+/// `None` unless the folder can be listed and each entry in it reached.
+fn entries_of(folder: &Path) -> Option<Vec<OsString>> {
+    let mut names = Vec::new();
+    for path in files::entries(folder).ok()? {
+        path.symlink_metadata().ok()?;
+        names.push(path.file_name()?.to_owned());
+    }
+    Some(names)
 }
 
 /// Whether `log` is the log of a goal in the archive.

@@ -1,8 +1,8 @@
 //! Careful file operations. What we create is private to the user.
 
-use std::fs::{self, DirBuilder, File, Metadata, OpenOptions};
+use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, BufRead, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -31,10 +31,65 @@ pub fn make_folder(path: &Path) -> Result<()> {
 pub fn make_ignored_folder(path: &Path) -> Result<()> {
     if !path.is_dir() {
         make_folder(path)?;
-        let ignore = path.join(".gitignore");
+        hide_from_git(path)?;
+    }
+    Ok(())
+}
+
+/// Gives a folder a `.gitignore` for all that it holds, unless it has one.
+pub fn hide_from_git(folder: &Path) -> Result<()> {
+    let ignore = folder.join(".gitignore");
+    if !ignore.exists() {
         write(&ignore, b"*\n").with_context(|| cannot("write", &ignore))?;
     }
     Ok(())
+}
+
+/// What a folder holds, which is nothing if it is missing.
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let list = || optional(fs::read_dir(folder))?.into_iter().flatten().map(|entry| Ok(entry?.path())).collect();
+    let listed: io::Result<Vec<PathBuf>> = list();
+    listed.with_context(|| cannot("read", folder))
+}
+
+/// The owner's permission to look into a folder.
+pub const READ: u32 = 0o500;
+/// The owner's permission to change a folder.
+pub const READ_WRITE: u32 = 0o700;
+
+/// Adds permission bits, but never through a link. If that fails, so does what needed them, with a better message.
+pub fn grant(path: &Path, bits: u32) {
+    if let Ok(found) = path.symlink_metadata()
+        && !found.is_symlink()
+        && found.mode() & bits != bits
+    {
+        let _ = fs::set_permissions(path, Permissions::from_mode(found.mode() | bits));
+    }
+}
+
+/// `grant`, for a folder and each folder below it. Jobs leave read-only ones, as Go does in its module cache.
+pub fn grant_to_folders(top: &Path, bits: u32) {
+    let mut folders = Vec::new();
+    if top.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        folders.push(top.to_owned());
+    }
+    while let Some(folder) = folders.pop() {
+        grant(&folder, bits);
+        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+        let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        folders.extend(inner.map(|entry| entry.path()));
+    }
+}
+
+/// Removes a file or a folder, whatever permissions a job left in it. Returns whether there was one.
+pub fn remove(path: &Path) -> Result<bool> {
+    let attempt = || optional(if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) });
+    let mut removed = attempt();
+    if removed.as_ref().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
+        grant_to_folders(path, READ_WRITE);
+        removed = attempt();
+    }
+    Ok(removed.with_context(|| cannot("remove", path))?.is_some())
 }
 
 pub fn cannot(verb: &str, path: &Path) -> String {
@@ -83,7 +138,7 @@ pub fn still_names(path: &Path, file: &File) -> io::Result<bool> {
 /// `folder/name`, or the first of `name-2`, `name-3`, … that is free.
 pub fn unused_path(folder: &Path, name: &str) -> PathBuf {
     let numbered = (2..).map(|number| folder.join(format!("{name}-{number}")));
-    std::iter::once(folder.join(name)).chain(numbered).find(|path| !path.exists()).unwrap_or_default()
+    std::iter::once(folder.join(name)).chain(numbered).find(|path| path.symlink_metadata().is_err()).unwrap_or_default()
 }
 
 /// A new place under `run/set-aside/` for something that we cannot use and must not destroy.

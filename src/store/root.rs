@@ -109,11 +109,28 @@ impl Root {
     /// Makes the folders that writing needs. It does not bring back a project that has been deleted.
     pub fn prepare(&self) -> Result<()> {
         anyhow::ensure!(self.workdir().is_dir(), "{} does not exist", self.workdir().display());
-        if self.dir != self.workdir() {
+        let has_own_folder = self.dir != self.workdir();
+        if has_own_folder {
             files::make_ignored_folder(&self.dir)?;
         }
-        files::make_folder(&self.state())?;
+        files::make_ignored_folder(&self.state())?;
+        // A clone with a committed config has the root's folder already, and no `.gitignore` in it.
+        if has_own_folder && !self.dir.join(".gitignore").exists() {
+            files::hide_from_git(&self.state())?;
+        }
         files::make_ignored_folder(&self.run(""))
+    }
+
+    /// Makes the task's artifact folder usable, whatever an earlier job did to it or to the folder above.
+    pub fn prepare_artifacts(&self, task: &TaskId) -> Result<()> {
+        for folder in [self.artifacts(), self.artifacts_of(task)] {
+            if folder.symlink_metadata().is_ok() && !folder.is_dir() {
+                files::move_aside(self, &folder)?;
+            }
+            files::make_ignored_folder(&self.artifacts())?;
+            files::grant(&folder, files::READ_WRITE);
+        }
+        Ok(())
     }
 
     /// `path` as a person standing in the working folder would write it.

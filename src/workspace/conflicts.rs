@@ -23,9 +23,9 @@ pub struct SetAside {
 
 impl SetAside {
     /// Whether `work` still has it as the tip had it.
-    pub fn is_left_in(&self, repository: &Repository, work: &str) -> bool {
+    pub fn is_left_in(&self, repository: &Repository, work: &str) -> Result<bool> {
         let comparison = ["diff-tree", "-r", "--quiet", &self.tip, work, "--"].map(OsString::from);
-        repository.git().succeeds(&[&comparison, &self.names[..]].concat()).unwrap_or(true)
+        repository.git().succeeds(&[&comparison, &self.names[..]].concat())
     }
 }
 

@@ -21,7 +21,10 @@ impl Worktrees {
     /// Says whether a path from the top is one that we bring into a worktree, and so is never committed.
     pub(super) fn furnished(&self, worktree: Option<&Worktree>) -> Result<impl Fn(&Path) -> bool + use<>> {
         let repository = &self.repository;
-        let copied: BTreeSet<String> = worktree.and_then(|worktree| worktree.note(COPIED)).unwrap_or_default();
+        let copied: BTreeSet<String> = match worktree {
+            Some(worktree) => worktree.note(COPIED)?.unwrap_or_default(),
+            None => BTreeSet::new(),
+        };
         let mut whole: Vec<PathBuf> = self.settings.cache.iter().map(|name| repository.prefix.join(name)).collect();
         // In a folder that also holds tracked files, a new one of the agent's is work like any other.
         let mut in_part = Vec::new();
@@ -65,7 +68,7 @@ pub fn copy(worktree: &Worktree, names: &[String]) -> Result<()> {
     let (repository, mut listing) = (worktree.repository, vec!["ls-files".into(), "-z".into(), "--".into()]);
     listing.extend(names.iter().map(|name| repository.prefix.join(name)));
     let tracked: Vec<PathBuf> = git::fields(&worktree.git().bytes(&listing)?).map(git::path).collect();
-    let mut copied: BTreeSet<String> = worktree.note(COPIED).unwrap_or_default();
+    let mut copied: BTreeSet<String> = worktree.note(COPIED)?.unwrap_or_default();
     let mut wanted = Vec::new();
     for entry in originals(repository, names) {
         let path = entry.path().strip_prefix(&repository.top)?;
@@ -118,6 +121,8 @@ impl Pool {
             if place.symlink_metadata().is_ok_and(|found| found.is_dir())
                 && files::make_folder(&self.shelf(name)).is_ok()
             {
+                // Moving a folder changes it, and the next job must be able to write in it.
+                files::grant_to_folders(&place, files::READ_WRITE);
                 let _ = fs::rename(place, files::unused_path(&self.shelf(name), "spare"));
             }
         }

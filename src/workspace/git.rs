@@ -4,11 +4,11 @@ use std::ffi::OsStr;
 use std::io::{Read, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Error, Result, anyhow, bail};
 
 use crate::model::text::{excerpt, span};
 
@@ -53,18 +53,33 @@ impl Git {
         Ok(self)
     }
 
+    /// Asks a yes-or-no question. Any other exit, or a "no" that comes with an error, is a failure of git.
     pub fn succeeds(self, arguments: &[impl AsRef<OsStr>]) -> Result<bool> {
-        Ok(self.attempt(arguments)?.0)
+        Ok(self.answer(arguments)?.is_some())
     }
 
-    /// For a question that git answers by failing when there is no such thing.
+    /// For a question that git answers with the exit code 1 when there is no such thing.
     pub fn answer(self, arguments: &[impl AsRef<OsStr>]) -> Result<Option<String>> {
-        let (succeeded, printed, _) = self.attempt(arguments)?;
-        Ok(succeeded.then(|| String::from_utf8_lossy(&printed).trim_end_matches('\n').to_owned()))
+        let (is_yes, printed, _) = self.attempt(arguments)?;
+        Ok(is_yes.then(|| String::from_utf8_lossy(&printed).trim_end_matches('\n').to_owned()))
     }
 
-    /// Whether it succeeded, and what it printed on stdout and on stderr.
-    pub fn attempt(mut self, arguments: &[impl AsRef<OsStr>]) -> Result<(bool, Vec<u8>, String)> {
+    /// As `succeeds`, with what it printed on stdout and on stderr.
+    pub fn attempt(self, arguments: &[impl AsRef<OsStr>]) -> Result<(bool, Vec<u8>, String)> {
+        // Git also exits with 1 after some errors, so its messages are read, and must not be translated.
+        const ERRORS: [&str; 3] = ["error:", "fatal:", "warning: ignoring broken ref"];
+        let output = self.with("LC_ALL", "C").output(arguments)?;
+        let messages = String::from_utf8_lossy(&output.stderr).into_owned();
+        let is_error = |line: &str| ERRORS.iter().any(|start| line.starts_with(start));
+        match output.status.code() {
+            Some(0) => Ok((true, output.stdout, messages)),
+            Some(1) if !messages.lines().any(is_error) => Ok((false, output.stdout, messages)),
+            _ => Err(failure(arguments, &output)),
+        }
+    }
+
+    /// Runs it, and leaves its exit status for the caller to judge.
+    pub fn output(mut self, arguments: &[impl AsRef<OsStr>]) -> Result<Output> {
         let mut complaints = tempfile::tempfile()?;
         let mut git = self.command.args(arguments).stderr(complaints.try_clone()?).spawn().context("cannot run git")?;
         let mut stdout = git.stdout.take().context("no pipe to git")?;
@@ -77,23 +92,34 @@ impl Git {
             let _ = (git.kill(), git.wait());
             bail!("git did not finish within {}", span(self.timeout));
         };
-        let (succeeded, mut words) = (git.wait()?.success(), Vec::new());
+        let (status, mut stderr) = (git.wait()?, Vec::new());
         complaints.rewind()?;
-        complaints.read_to_end(&mut words)?;
-        Ok((succeeded, printed?, String::from_utf8_lossy(&words).into_owned()))
+        complaints.read_to_end(&mut stderr)?;
+        Ok(Output { status, stdout: printed?, stderr })
     }
 
     pub fn bytes(self, arguments: &[impl AsRef<OsStr>]) -> Result<Vec<u8>> {
-        let (succeeded, printed, words) = self.attempt(arguments)?;
-        let verb = arguments.first().map(|verb| verb.as_ref().to_string_lossy()).unwrap_or_default();
-        ensure!(succeeded, "`git {verb}` failed: {}", excerpt(&words, 600));
-        Ok(printed)
+        let output = self.output(arguments)?;
+        if output.status.success() { Ok(output.stdout) } else { Err(failure(arguments, &output)) }
+    }
+
+    /// As `bytes`, for a command that looks at files. Git passes over one that it cannot read, and still exits with 0.
+    pub fn bytes_of_all_files(self, arguments: &[impl AsRef<OsStr>]) -> Result<Vec<u8>> {
+        let output = self.with("LC_ALL", "C").output(arguments)?;
+        let is_incomplete = String::from_utf8_lossy(&output.stderr).contains("could not open directory");
+        if output.status.success() && !is_incomplete { Ok(output.stdout) } else { Err(failure(arguments, &output)) }
     }
 
     /// What it printed, less the last newline.
     pub fn text(self, arguments: &[impl AsRef<OsStr>]) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes(arguments)?).trim_end_matches('\n').to_owned())
     }
+}
+
+pub fn failure(arguments: &[impl AsRef<OsStr>], output: &Output) -> Error {
+    let verb = arguments.first().map(|verb| verb.as_ref().to_string_lossy()).unwrap_or_default();
+    let words = excerpt(&String::from_utf8_lossy(&output.stderr), 600);
+    anyhow!("`git {verb}` failed: {}", if words.is_empty() { output.status.to_string() } else { words })
 }
 
 /// The fields of what git prints under `-z`.

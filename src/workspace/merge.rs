@@ -76,8 +76,8 @@ impl Worktrees {
 
     /// An agent's own `git add -A` takes in the user's `.env`, and what `setup` wrote.
     fn without_what_we_brought(&self, task: &TaskId, onto: &str, tree: String) -> Result<(String, Changes<'_>)> {
-        let (changes, worktree) = (Changes::between(&self.repository, onto, &tree)?, self.find(Some(task)));
-        let is_litter = worktree.as_ref().map(|worktree| worktree.litter());
+        let (changes, worktree) = (Changes::between(&self.repository, onto, &tree)?, self.find(Some(task))?);
+        let is_litter = worktree.as_ref().map(|worktree| worktree.litter()).transpose()?;
         let is_furnished = self.furnished(worktree.as_ref())?;
         // Git takes a new `.env` for a deleted `.env.example` under another name.
         let added = changes.files.iter().filter_map(|file| {
@@ -97,9 +97,9 @@ impl Worktrees {
     /// Reviewers then see the very commit that is checked, and git keeps it for as long as it waits.
     fn follow(&self, task: &TaskId, commit: &str) -> Result<()> {
         let branch = self.goal.work_branch(task);
-        match self.find(Some(task)) {
+        match self.find(Some(task))? {
             // A merge that was cut short left it so, and it is made again from the branch.
-            Some(worktree) if worktree.whole_for().is_none() => self.repository.move_branch(&branch, commit, None),
+            Some(worktree) if worktree.whole_for()?.is_none() => self.repository.move_branch(&branch, commit, None),
             Some(worktree) => worktree.put(Some(&branch), commit).and_then(|()| worktree.mark_whole(&branch)),
             None if self
                 .in_turn(|| self.repository.branch(&branch))?

@@ -53,7 +53,7 @@ pub fn commit(folder: &Path) -> Option<String> {
 pub fn fingerprint(folder: &Path, scope: &Scope, ours: &[PathBuf]) -> Option<Digest> {
     let git = |arguments: &[&str]| Git::at(folder).within(LISTING_TIMEOUT).bytes(arguments).ok();
     let staged = git(&["ls-files", "-z", "--stage"])?;
-    if staged.is_empty() && git(&["check-ignore", "--quiet", "."]).is_some() {
+    if staged.is_empty() && Git::at(folder).within(LISTING_TIMEOUT).succeeds(&["check-ignore", "--quiet", "."]).ok()? {
         return None;
     }
     let unstaged = git(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"])?;

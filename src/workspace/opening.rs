@@ -133,28 +133,39 @@ impl Worktrees {
     pub fn lacks(&self, commit: &str, path: &str) -> Result<bool> {
         let (repository, path) = (&self.repository, self.repository.prefix.join(path));
         let path: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
-        let is_there = repository.git().succeeds(&["cat-file", "-e", &format!("{commit}:{}", path.display())])?;
+        let listing = ["ls-tree".as_ref(), commit.as_ref(), "--".as_ref(), path.as_os_str()];
+        let is_there = !repository.git().bytes(&listing)?.is_empty();
+        // Git cannot be asked about a path in a submodule or behind a link.
+        let is_elsewhere = |above: &Path| {
+            let folder = repository.top.join(above);
+            !above.as_os_str().is_empty() && (folder.is_symlink() || folder.join(".git").exists())
+        };
+        if is_there || path.ancestors().skip(1).any(is_elsewhere) {
+            return Ok(false);
+        }
         // This command refuses literal pathspecs.
         let git = repository.git().with("GIT_LITERAL_PATHSPECS", "0");
         let is_ignored = || git.succeeds(&["check-ignore", "--quiet", "--", &path.to_string_lossy()]);
-        Ok(!is_there && !self.furnished(None)?(&path) && !is_ignored()?)
+        Ok(!self.furnished(None)?(&path) && !is_ignored()?)
     }
 
     fn check_carried(&self, base: &str, past: &Past) -> Result<()> {
-        let mut lacking: Vec<&(TaskId, Merge)> = Vec::new();
+        let mut unmatched: Vec<&(TaskId, Merge)> = Vec::new();
         let mut holders = vec![base.to_owned()];
         // After a squash, only a goal's last commit still matches the base. Those below it are in that one.
         for carried @ (task, merge) in &past.carried {
             if self.holds(base, task, merge)? {
                 holders.push(merge.work.commit.clone());
             } else {
+                unmatched.push(carried);
+            }
+        }
+        let mut lacking = Vec::new();
+        for carried @ (_, merge) in unmatched {
+            if !self.is_below_any(&merge.work.commit, &holders)? {
                 lacking.push(carried);
             }
         }
-        let is_below = |merge: &Merge| {
-            holders.iter().any(|holder| self.repository.is_ancestor(&merge.work.commit, holder).unwrap_or(false))
-        };
-        lacking.retain(|(_, merge)| !is_below(merge));
         let Some((_, merge)) = lacking.last() else { return Ok(()) };
         let (tasks, branch) = (listed(lacking.iter().map(|(task, _)| task)), merge.goal.branch());
         bail!(
@@ -164,14 +175,29 @@ impl Worktrees {
         )
     }
 
+    /// Git collects an earlier goal's commits some time after its branch is deleted, so any of these may be gone.
+    fn is_below_any(&self, commit: &str, holders: &[String]) -> Result<bool> {
+        if self.repository.resolve(commit)?.is_none() {
+            return Ok(false);
+        }
+        for holder in holders {
+            if self.repository.resolve(holder)?.is_some() && self.repository.is_ancestor(commit, holder)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn holds(&self, base: &str, task: &TaskId, merge: &Merge) -> Result<bool> {
         let (repository, commit) = (&self.repository, &merge.work.commit);
-        if repository.is_ancestor(commit, base)? {
-            return Ok(true);
-        }
-        let base_tree = repository.tree_of(base)?;
-        if repository.merge(base, commit).is_ok_and(|(tree, conflicts)| conflicts.is_empty() && tree == base_tree) {
-            return Ok(true);
+        if repository.resolve(commit)?.is_some() {
+            if repository.is_ancestor(commit, base)? {
+                return Ok(true);
+            }
+            let (tree, conflicts) = repository.merge(base, commit)?;
+            if conflicts.is_empty() && tree == repository.tree_of(base)? {
+                return Ok(true);
+            }
         }
         let wanted = trailer(&merge.goal, task);
         let messages = repository.git().text(&[

@@ -63,9 +63,10 @@ impl Stranded<'_> {
 impl Repository {
     pub fn around(folder: &Path, marks: Marks) -> Result<Self> {
         let question = ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir", "--show-prefix"];
-        let (found, printed, words) = Git::at(folder).attempt(&question)?;
-        ensure!(found, "worktrees need a git repository, and git says: {}", excerpt(&words, 300));
-        let lines: Vec<PathBuf> = printed.split(|byte| *byte == b'\n').map(git::path).collect();
+        let output = Git::at(folder).output(&question)?;
+        let words = excerpt(&String::from_utf8_lossy(&output.stderr), 300);
+        ensure!(output.status.success(), "worktrees need a git repository, and git says: {words}");
+        let lines: Vec<PathBuf> = output.stdout.split(|byte| *byte == b'\n').map(git::path).collect();
         let [top, common, prefix, _] = lines.try_into().ok().context("the repository's path has a line break in it")?;
         Ok(Self { top, common, prefix, marks })
     }
@@ -94,7 +95,13 @@ impl Repository {
     }
 
     pub fn resolve(&self, name: &str) -> Result<Option<String>> {
-        self.git().answer(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")])
+        let look_up = |name: &str| self.git().answer(&["rev-parse", "--verify", "--quiet", "--end-of-options", name]);
+        let commit = look_up(&format!("{name}^{{commit}}"))?;
+        // Git gives the same answer for a ref that is missing and for one whose commit is missing.
+        if commit.is_none() && (name == "HEAD" || name.starts_with("refs/")) {
+            ensure!(look_up(name)?.is_none(), "the commit of {name} is missing from the repository; try `git fsck`");
+        }
+        Ok(commit)
     }
 
     pub fn tree_of(&self, commit: &str) -> Result<String> {
@@ -169,9 +176,13 @@ impl Repository {
     pub fn merge(&self, ours: &str, theirs: &str) -> Result<(String, Vec<PathBuf>)> {
         let options =
             ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories"];
-        let (is_clean, printed, words) = self.git().attempt(&[&options[..], &[ours, theirs]].concat())?;
-        let mut fields = git::fields(&printed);
-        let tree = fields.next().with_context(|| format!("`git merge-tree` failed: {}", excerpt(&words, 600)))?;
+        let output = self.git().output(&[&options[..], &[ours, theirs]].concat())?;
+        let mut fields = git::fields(&output.stdout);
+        let (is_clean, tree) = match (output.status.code(), fields.next()) {
+            (Some(0), Some(tree)) => (true, tree),
+            (Some(1), Some(tree)) => (false, tree),
+            _ => return Err(git::failure(&options, &output)),
+        };
         let real_name = |name| git::path(Stranded(ours).real_name(Stranded(theirs).real_name(name)));
         let mut conflicts: Vec<PathBuf> = fields.map(real_name).collect();
         conflicts.dedup();
@@ -194,9 +205,14 @@ impl Repository {
     }
 
     fn committer(&self) -> Result<Git> {
-        let is_known = self.git().setting("user.useConfigOnly=true").succeeds(&["var", "GIT_COMMITTER_IDENT"])?;
-        let git = self.git();
-        Ok(if is_known { git } else { git.setting("user.name=aos").setting("user.email=aos@localhost") })
+        let given = self.git().answer(&["config", "--get-regexp", r"^user\.(name|email)$", "."])?.unwrap_or_default();
+        let mut git = self.git();
+        for (key, fallback) in [("user.name", "aos"), ("user.email", "aos@localhost")] {
+            if !given.lines().any(|line| line.starts_with(key)) {
+                git = git.setting(&format!("{key}={fallback}"));
+            }
+        }
+        Ok(git)
     }
 
     fn commit_with(git: Git, signing: &str, tree: &str, parents: &[&str], message: &str) -> Result<String> {

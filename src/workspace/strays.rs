@@ -13,9 +13,9 @@ use super::worktrees::{LANE, Worktrees};
 use crate::model::GoalId;
 
 /// A lane lasts as long as its goal, and no worktree of the user's has its name.
-fn lanes<'a>(repository: &'a Repository, goal: &GoalId) -> impl Iterator<Item = Worktree<'a>> + use<'a> {
+fn lanes<'a>(repository: &'a Repository, goal: &GoalId) -> Result<Vec<Worktree<'a>>> {
     let name = Path::new(&goal.ref_name()).join(LANE);
-    Worktree::all(repository).filter(move |worktree| worktree.folder.ends_with(&name))
+    Ok(Worktree::all(repository)?.into_iter().filter(|worktree| worktree.folder.ends_with(&name)).collect())
 }
 
 /// A copy of a project has the records of the original's worktrees, but those still lead to the original.
@@ -29,18 +29,19 @@ fn is_ours(worktree: &Worktree) -> bool {
 }
 
 /// A goal keeps its worktrees where it began them, since what is installed in one may hold its path.
-pub fn earlier_home(repository: &Repository, goal: &GoalId) -> Option<PathBuf> {
-    Some(lanes(repository, goal).find(is_ours)?.folder.parent()?.parent()?.to_owned())
+pub fn earlier_home(repository: &Repository, goal: &GoalId) -> Result<Option<PathBuf>> {
+    let lane = lanes(repository, goal)?.into_iter().find(is_ours);
+    Ok(lane.and_then(|lane| Some(lane.folder.parent()?.parent()?.to_owned())))
 }
 
 impl Worktrees {
     /// Drops this repository's records of another copy's worktrees, which would keep the tasks' branches checked out.
     pub(super) fn forget_strays(&self) -> Result<()> {
-        let is_foreign = |lane: &Worktree| lane.folder != self.folder(None) && !is_ours(lane);
-        for lane in lanes(&self.repository, &self.goal).filter(is_foreign).collect::<Vec<_>>() {
+        let is_foreign = |lane: &Worktree| lane.folder != self.lane_folder() && !is_ours(lane);
+        for lane in lanes(&self.repository, &self.goal)?.into_iter().filter(is_foreign) {
             let is_beside =
                 |other: &Worktree| other.folder != lane.folder && other.folder.parent() == lane.folder.parent();
-            Worktree::all(&self.repository).filter(is_beside).try_for_each(Worktree::remove_records)?;
+            Worktree::all(&self.repository)?.into_iter().filter(is_beside).try_for_each(Worktree::remove_records)?;
             lane.remove_records()?;
         }
         Ok(())

@@ -57,7 +57,7 @@ pub fn check_out(worktree: &Worktree) -> Result<()> {
         let (records, folder) = (submodule.records(worktree), worktree.inside(&submodule.path.join(".git"))?);
         if !records.exists() {
             let (theirs, new) = (worktree.repository.top.join(&submodule.path), records.with_extension("new"));
-            files::optional(std::fs::remove_dir_all(&new))?;
+            files::remove(&new)?;
             let clone = ["clone", "--quiet", "--bare", "--shared", "--"].map(AsRef::as_ref);
             let git = || worktree.repository.git().setting("protocol.file.allow=always");
             git().bytes(&[&clone[..], &[theirs.as_os_str(), new.as_os_str()]].concat())?;
@@ -80,7 +80,8 @@ pub fn refuse_changes(worktree: &Worktree) -> Result<()> {
         if !submodule.records(worktree).exists() {
             return Ok(());
         }
-        let changes = submodule.git(worktree).bytes(&["status", "--porcelain", "--ignore-submodules=dirty"])?;
+        let changes =
+            submodule.git(worktree).bytes_of_all_files(&["status", "--porcelain", "--ignore-submodules=dirty"])?;
         let name = submodule.path.display();
         ensure!(changes.is_empty(), "the submodule {name} was changed, and only its own repository can take that");
         Ok(())

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 use super::repository::BranchRef;
 use super::worktree::Worktree;
@@ -30,14 +30,14 @@ impl Worktrees {
         let published = self.publish(tidy);
         for task in &tidy.tasks {
             if let Err(error) = self.put_away(task, published.as_deref().ok()) {
-                warnings
-                    .push(format!("the worktree of {task} stays in {}: {error:#}", self.folder(Some(task)).display()));
+                let folder = self.folder(Some(task))?;
+                warnings.push(format!("the worktree of {task} stays in {}: {error:#}", folder.display()));
             }
         }
         // While the ref trails, it is the lane that keeps git from collecting the tip.
         let published = published?;
         if tidy.closes {
-            let removed = self.find(None).map_or(Ok(()), |lane| self.remove(lane));
+            let removed = self.find(None)?.map_or(Ok(()), |lane| self.remove(lane));
             warnings.extend(removed.err().map(|error| format!("a worktree stays: {error:#}")));
             let _ = (fs::remove_dir(self.goal_folder()), fs::remove_dir(&self.home));
         }
@@ -46,7 +46,7 @@ impl Worktrees {
 
     /// Leaves nothing of a goal that has only looked at `tip`. A branch that has moved since is someone else's.
     pub fn abandon(&self, tip: Option<&str>) -> Result<()> {
-        self.find(None).map_or(Ok(()), |lane| self.remove(lane))?;
+        self.find(None)?.map_or(Ok(()), |lane| self.remove(lane))?;
         let _ = (fs::remove_dir(self.goal_folder()), fs::remove_dir(&self.home));
         let branch = self.in_turn(|| self.repository.branch(&self.goal.branch()))?;
         let untouched = branch.filter(|branch| Some(&*branch.commit) == tip && branch.checked_out_in.is_none());
@@ -97,15 +97,20 @@ impl Worktrees {
     /// What the goal has left, apart from its own branch. One that a person has checked out is theirs.
     pub fn remnants(&self) -> Result<Vec<Remnant>> {
         let (prefix, goal_branch) = (self.goal.work_branches(), format!("refs/heads/{}", self.goal.branch()));
+        // The person may have merged the goal's branch, and deleted it.
+        let tip = self.repository.resolve(&goal_branch)?;
         let mut remnants = Vec::new();
         for branch in self.repository.branches(&prefix)? {
-            let folder = self.folder_named(branch.name.strip_prefix(&prefix).unwrap_or_default());
+            let folder = self.folder_named(branch.name.strip_prefix(&prefix).unwrap_or_default())?;
             if branch.checked_out_in.as_ref().is_none_or(|place| *place == folder) {
-                let is_merged = !folder.exists() && self.repository.is_ancestor(&branch.commit, &goal_branch)?;
+                let is_merged = match &tip {
+                    Some(tip) if !folder.exists() => self.repository.is_ancestor(&branch.commit, tip)?,
+                    _ => false,
+                };
                 remnants.push(Remnant { name: branch.name.clone(), is_merged, branch: Some(branch), folder });
             }
         }
-        for folder in fs::read_dir(self.goal_folder()).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        for folder in files::entries(&self.goal_folder())? {
             if remnants.iter().all(|known| known.folder != folder) {
                 remnants.push(Remnant { name: folder.display().to_string(), is_merged: false, branch: None, folder });
             }
@@ -114,16 +119,13 @@ impl Worktrees {
     }
 
     pub fn is_of(&self, remnant: &Remnant, task: &TaskId) -> bool {
-        remnant.folder == self.folder(Some(task))
+        self.folder(Some(task)).is_ok_and(|folder| folder == remnant.folder)
     }
 
     pub fn discard(&self, remnant: &Remnant) -> Result<()> {
-        match Worktree::find(&self.repository, &remnant.folder) {
+        match Worktree::find(&self.repository, &remnant.folder)? {
             Some(worktree) => self.remove(worktree)?,
-            None => drop(
-                files::optional(fs::remove_dir_all(&remnant.folder))
-                    .with_context(|| files::cannot("remove", &remnant.folder))?,
-            ),
+            None => drop(files::remove(&remnant.folder)?),
         }
         let _ = fs::remove_dir(self.goal_folder());
         remnant.branch.iter().try_for_each(|branch| self.repository.delete_branch(branch))
@@ -131,9 +133,8 @@ impl Worktrees {
 
     /// Returns whether there were any.
     pub fn discard_caches(&self) -> Result<bool> {
-        let caches = self.home.join("_cache");
-        let removed = files::optional(fs::remove_dir_all(&caches)).with_context(|| files::cannot("remove", &caches))?;
+        let removed = files::remove(&self.home.join("_cache"))?;
         let _ = fs::remove_dir(&self.home);
-        Ok(removed.is_some())
+        Ok(removed)
     }
 }

@@ -139,7 +139,7 @@ impl Transit {
         carrier.git(arrived.path()).bytes(&["checkout-index", "--all"])?;
         // They went out with the parcel, so the pod's folder stands for all of them.
         if fs::read_dir(arrived.path())?.next().is_some() {
-            files::optional(fs::remove_dir_all(artifacts))?;
+            files::remove(artifacts)?;
             fs::rename(arrived.keep(), artifacts).with_context(|| files::cannot("write", artifacts))?;
         }
         Ok(work)
@@ -205,7 +205,7 @@ impl<'a> Carrier<'a> {
 
     fn tree_of(&self, folder: &Path, paths: &[&str]) -> Result<String> {
         files::optional(fs::remove_file(self.records().join("index")))?;
-        self.git(folder).bytes(&[&["add", "--force", "--"], paths].concat())?;
+        self.git(folder).bytes_of_all_files(&[&["add", "--force", "--"], paths].concat())?;
         self.git(folder).text(&["write-tree"])
     }
 }

@@ -17,7 +17,7 @@ impl Worktrees {
 
     /// Where the task's worktree is, if it has one.
     pub fn workdir_of(&self, task: &TaskId) -> Option<PathBuf> {
-        self.find(Some(task)).map(|worktree| worktree.workdir()).filter(|folder| folder.is_dir())
+        self.find(Some(task)).ok()?.map(|worktree| worktree.workdir()).filter(|folder| folder.is_dir())
     }
 
     /// What the task has that `tip` lacks, committed or not. `None` if it has no branch.
@@ -26,11 +26,11 @@ impl Worktrees {
             return Ok(None);
         };
         let began_on = self.repository.merge_base(tip, &work)?.unwrap_or_else(|| tip.to_owned());
-        let Some(worktree) = self.find(Some(task)).filter(|worktree| worktree.whole_for().is_some()) else {
+        let Some(worktree) = self.find_whole(task)? else {
             return self.patch(&began_on, &work).map(Some);
         };
         // New files show only once an index knows of them, so a copy of the agent's is told.
-        let (scratch, is_litter) = (tempfile::tempdir()?, worktree.litter());
+        let (scratch, is_litter) = (tempfile::tempdir()?, worktree.litter()?);
         let index = scratch.path().join("index");
         fs::copy(worktree.records.join("index"), &index)?;
         fs::File::open(&index)?.set_modified(worktree.records.join("index").metadata()?.modified()?)?;
@@ -39,15 +39,16 @@ impl Worktrees {
         let is_new_work = |(path, is_untracked): &(PathBuf, bool)| {
             *is_untracked && !is_furnished(path) && !is_litter(path) && !worktree.folder.join(path).is_dir()
         };
-        let new: Vec<PathBuf> = worktree.changes()?.into_iter().filter(is_new_work).map(|(path, _)| path).collect();
-        if !new.is_empty() {
-            // One that the agent has removed meanwhile fails this, and the rest is still worth showing.
-            git().fed(&git::path_list(&new))?.succeeds(&[
-                "add",
-                "--intent-to-add",
-                "--pathspec-from-file=-",
-                "--pathspec-file-nul",
-            ])?;
+        let mut new: Vec<PathBuf> = worktree.changes()?.into_iter().filter(is_new_work).map(|(path, _)| path).collect();
+        let add = ["add", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul"];
+        while !new.is_empty() {
+            let Err(error) = git().fed(&git::path_list(&new))?.bytes(&add) else { break };
+            // A file that the agent has removed meanwhile fails this, and the rest is still worth showing.
+            let before = new.len();
+            new.retain(|path| worktree.folder.join(path).symlink_metadata().is_ok());
+            if new.len() == before {
+                return Err(error);
+            }
         }
         git().bytes(&["diff-index", "--patch", "--find-renames", "--ignore-submodules=dirty", &began_on]).map(Some)
     }

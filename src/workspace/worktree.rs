@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -44,33 +45,39 @@ pub struct Worktree<'a> {
     pub records: PathBuf,
 }
 
-fn folder_of(records: &Path) -> Option<PathBuf> {
-    let link = git::path(fs::read(records.join("gitdir")).ok()?.trim_ascii_end());
+/// `None` if these are not, or not yet, the records of a worktree.
+fn folder_of(records: &Path) -> Result<Option<PathBuf>> {
+    let file = records.join("gitdir");
+    let link = match fs::read(&file) {
+        Ok(link) => git::path(link.trim_ascii_end()),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
+        Err(error) => return Err(error).with_context(|| files::cannot("read", &file)),
+    };
     // Newer versions of git can be set to write it relative.
-    let folder = records.join(link).parent()?.to_owned();
-    Some(folder.canonicalize().unwrap_or(folder))
+    Ok(records.join(link).parent().map(|folder| folder.canonicalize().unwrap_or(folder.to_owned())))
 }
 
 fn remove(path: &Path) -> Result<()> {
-    let removed = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
-    files::optional(removed).map(drop).with_context(|| files::cannot("remove", path))
+    files::remove(path).map(drop)
 }
 
 impl<'a> Worktree<'a> {
     /// All that git knows of, the user's own included.
-    pub fn all(repository: &'a Repository) -> impl Iterator<Item = Self> {
-        let all = fs::read_dir(repository.common.join("worktrees")).into_iter().flatten().flatten();
-        all.map(|entry| entry.path())
-            .filter_map(move |records| Some(Self { repository, folder: folder_of(&records)?, records }))
+    pub fn all(repository: &'a Repository) -> Result<Vec<Self>> {
+        let mut all = Vec::new();
+        for records in files::entries(&repository.common.join("worktrees"))? {
+            all.extend(folder_of(&records)?.map(|folder| Self { repository, folder, records }));
+        }
+        Ok(all)
     }
 
-    pub fn find(repository: &'a Repository, folder: &Path) -> Option<Self> {
-        Self::all(repository).find(|worktree| worktree.folder == folder)
+    pub fn find(repository: &'a Repository, folder: &Path) -> Result<Option<Self>> {
+        Ok(Self::all(repository)?.into_iter().find(|worktree| worktree.folder == folder))
     }
 
     /// It has no files until `put`.
     pub fn add(repository: &'a Repository, folder: &Path, commit: &str) -> Result<Self> {
-        Self::find(repository, folder).map(Self::remove_records).transpose()?;
+        Self::find(repository, folder)?.map(Self::remove_records).transpose()?;
         if let (true, Some(above), Some(name)) = (folder.exists(), folder.parent(), folder.file_name()) {
             // Git no longer knows it, so what it holds may be nowhere else.
             let aside = files::unused_path(above, &format!("_lost-{}", name.to_string_lossy()));
@@ -78,7 +85,7 @@ impl<'a> Worktree<'a> {
         }
         let add = ["worktree", "add", "--quiet", "--detach", "--no-checkout"].map(AsRef::as_ref);
         repository.git().bytes(&[&add[..], &[folder.as_os_str(), commit.as_ref()]].concat())?;
-        let worktree = Self::find(repository, folder).context("git did not record the new worktree")?;
+        let worktree = Self::find(repository, folder)?.context("git did not record the new worktree")?;
         // Git hands on the user's sparse checkout, and then the checks would see only a part of each commit.
         let patterns = worktree.records.join("info/sparse-checkout");
         if patterns.exists() && !repository.is_partial()? {
@@ -96,8 +103,11 @@ impl<'a> Worktree<'a> {
         self.folder.join(&self.repository.prefix).components().collect()
     }
 
-    pub fn note<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        serde_json::from_slice(&fs::read(self.records.join(name)).ok()?).ok()
+    /// A note that a crash has cut short counts as missing.
+    pub fn note<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let path = self.records.join(name);
+        let bytes = files::optional(fs::read(&path)).with_context(|| files::cannot("read", &path))?;
+        Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
     }
 
     pub fn keep_note(&self, name: &str, note: &impl Serialize) -> Result<()> {
@@ -106,8 +116,8 @@ impl<'a> Worktree<'a> {
     }
 
     /// What it was last made whole for.
-    pub fn whole_for(&self) -> Option<String> {
-        self.note(WHOLE).filter(|_| self.folder.is_dir())
+    pub fn whole_for(&self) -> Result<Option<String>> {
+        if self.folder.is_dir() { self.note(WHOLE) } else { Ok(None) }
     }
 
     pub fn mark_whole(&self, purpose: &str) -> Result<()> {
@@ -129,6 +139,7 @@ impl<'a> Worktree<'a> {
     /// Tells the job's own git where the records are, which changes when the project is moved.
     pub fn link(&self) -> Result<()> {
         let link = self.folder.join(".git");
+        files::grant(&self.folder, files::READ_WRITE);
         remove(&link)?;
         files::write(&link, &[b"gitdir: ", self.records.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
         Ok(())
@@ -138,6 +149,7 @@ impl<'a> Worktree<'a> {
     pub fn put(&self, branch: Option<&str>, commit: &str) -> Result<()> {
         remove(&self.records.join(WHOLE))?;
         self.clear_unfinished()?;
+        files::grant_to_folders(&self.folder, files::READ_WRITE);
         self.link()?;
         self.attach(branch, commit)?;
         self.git().setting("checkout.workers=0").bytes(&["reset", "--quiet", "--hard"])?;
@@ -162,7 +174,7 @@ impl<'a> Worktree<'a> {
     pub fn changes(&self) -> Result<Vec<(PathBuf, bool)>> {
         let status =
             ["status", "--porcelain=v2", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty"];
-        let printed = self.git().bytes(&status)?;
+        let printed = self.git().bytes_of_all_files(&status)?;
         let change = |entry: &[u8]| {
             let words = |count| entry.splitn(count, |byte| *byte == b' ').collect::<Vec<_>>();
             let (path, is_untracked) = match entry[0] {
@@ -196,13 +208,16 @@ impl<'a> Worktree<'a> {
     }
 
     /// Says whether a path is litter that nobody has touched since.
-    pub fn litter(&self) -> impl Fn(&Path) -> bool {
-        let litter: Litter = self.note(LITTER).unwrap_or_default();
-        move |path| litter.get(&*path.to_string_lossy()).is_some_and(|stamp| self.stamp(path) == Some(*stamp))
+    pub fn litter(&self) -> Result<impl Fn(&Path) -> bool> {
+        let litter: Litter = self.note(LITTER)?.unwrap_or_default();
+        Ok(move |path: &Path| {
+            litter.get(&*path.to_string_lossy()).is_some_and(|stamp| self.stamp(path) == Some(*stamp))
+        })
     }
 
     /// After a job that is not the work: tracked files are put back, and new ones will never be committed.
     pub fn disown_changes(&self, branch: &str, commit: &str) -> Result<()> {
+        files::grant_to_folders(&self.folder, files::READ);
         let changes = self.changes()?;
         let untracked = changes.iter().filter(|(_, is_untracked)| *is_untracked);
         let litter = untracked.filter_map(|(path, _)| Some((path.to_string_lossy().into_owned(), self.stamp(path)?)));
@@ -216,7 +231,8 @@ impl<'a> Worktree<'a> {
     /// Commits whatever it holds to `branch`, on top of any commits of the agent's. `is_ours` picks new files to leave out.
     pub fn save(&self, branch: &str, is_ours: impl Fn(&Path) -> bool) -> Result<String> {
         self.clear_unfinished()?;
-        let (changes, is_litter) = (self.changes()?, self.litter());
+        files::grant_to_folders(&self.folder, files::READ);
+        let (changes, is_litter) = (self.changes()?, self.litter()?);
         let work =
             changes.into_iter().filter(|(path, is_untracked)| !(*is_untracked && (is_ours(path) || is_litter(path))));
         // Git lists a whole folder only where that is a repository.
@@ -254,6 +270,7 @@ impl<'a> Worktree<'a> {
 
     /// Git's own `move` refuses a worktree with submodules.
     pub fn move_to(self, folder: &Path) -> Result<()> {
+        files::grant(&self.folder, files::READ_WRITE);
         fs::rename(&self.folder, folder).with_context(|| files::cannot("move", &self.folder))?;
         files::write(&self.records.join("gitdir"), &[folder.as_os_str().as_encoded_bytes(), b"/.git\n"].concat())?;
         Ok(())

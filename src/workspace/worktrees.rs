@@ -60,7 +60,7 @@ impl Worktrees {
         let project = slug(&root.workdir().file_name().unwrap_or_default().to_string_lossy(), "project");
         let home = real(&folder.join(format!("{project}-{}", registry::id_of(root))));
         let repository = Repository::around(root.workdir(), marks)?;
-        let earlier = (!home.join(goal.ref_name()).exists()).then(|| strays::earlier_home(&repository, goal)).flatten();
+        let earlier = if home.join(goal.ref_name()).exists() { None } else { strays::earlier_home(&repository, goal)? };
         Ok(Self {
             repository,
             goal: goal.clone(),
@@ -75,18 +75,25 @@ impl Worktrees {
         self.home.join(self.goal.ref_name())
     }
 
-    /// Where the task's worktree is, or would be. With no task, the lane's.
-    pub(super) fn folder(&self, task: Option<&TaskId>) -> PathBuf {
-        task.map_or_else(|| self.goal_folder().join(LANE), |task| self.folder_named(&task.ref_name()))
+    pub(super) fn lane_folder(&self) -> PathBuf {
+        self.goal_folder().join(LANE)
     }
 
-    pub(super) fn folder_named(&self, name: &str) -> PathBuf {
-        let folders = std::fs::read_dir(self.goal_folder()).into_iter().flatten().flatten();
-        let leased = folders
-            .filter(|folder| folder.file_name().to_string_lossy().split_once('@').is_some_and(|(of, _)| of == name));
-        // A late claimant may have made its folder again, with no worktree in it.
-        let is_ours = |folder: &PathBuf| Worktree::find(&self.repository, folder).is_some();
-        leased.map(|folder| folder.path()).find(is_ours).unwrap_or_else(|| self.goal_folder().join(name))
+    /// Where the task's worktree is, or would be. With no task, the lane's.
+    pub(super) fn folder(&self, task: Option<&TaskId>) -> Result<PathBuf> {
+        task.map_or_else(|| Ok(self.lane_folder()), |task| self.folder_named(&task.ref_name()))
+    }
+
+    pub(super) fn folder_named(&self, name: &str) -> Result<PathBuf> {
+        for folder in files::entries(&self.goal_folder())? {
+            let own_name = folder.file_name().unwrap_or_default().to_string_lossy();
+            let is_leased = own_name.split_once('@').is_some_and(|(of, _)| of == name);
+            // A late claimant may have made its folder again, with no worktree in it.
+            if is_leased && Worktree::find(&self.repository, &folder)?.is_some() {
+                return Ok(folder);
+            }
+        }
+        Ok(self.goal_folder().join(name))
     }
 
     fn own_folder(&self, task: Option<&TaskId>) -> PathBuf {
@@ -96,13 +103,13 @@ impl Worktrees {
 
     /// Removes a worktree whose work is saved.
     pub fn evict(&self, task: &TaskId) -> Result<()> {
-        self.find(Some(task)).map_or(Ok(()), |worktree| self.remove(worktree))
+        self.find(Some(task))?.map_or(Ok(()), |worktree| self.remove(worktree))
     }
 
     /// Moves a worktree whose work cannot be saved to our own folder, out of an earlier claimant's reach.
     fn take_over(&self, task: &TaskId) -> Result<()> {
         let own = self.own_folder(Some(task));
-        let theirs = self.find(Some(task)).filter(|worktree| worktree.folder != own);
+        let theirs = self.find(Some(task))?.filter(|worktree| worktree.folder != own);
         theirs.map_or(Ok(()), |worktree| self.in_turn(|| worktree.move_to(&own)))
     }
 
@@ -119,19 +126,25 @@ impl Worktrees {
         act()
     }
 
-    pub(super) fn find(&self, task: Option<&TaskId>) -> Option<Worktree<'_>> {
-        Worktree::find(&self.repository, &self.folder(task))
+    pub(super) fn find(&self, task: Option<&TaskId>) -> Result<Option<Worktree<'_>>> {
+        Worktree::find(&self.repository, &self.folder(task)?)
+    }
+
+    /// The task's worktree, unless its checkout or `setup` was cut short.
+    pub(super) fn find_whole(&self, task: &TaskId) -> Result<Option<Worktree<'_>>> {
+        let Some(worktree) = self.find(Some(task))? else { return Ok(None) };
+        Ok(worktree.whole_for()?.map(|_| worktree))
     }
 
     fn find_or_add(&self, task: Option<&TaskId>, commit: &str) -> Result<Worktree<'_>> {
         if let Some(found) =
-            self.find(task).filter(|found| found.folder.is_dir() && found.records.join("index").exists())
+            self.find(task)?.filter(|found| found.folder.is_dir() && found.records.join("index").exists())
         {
             return Ok(found);
         }
         self.in_turn(|| {
             self.forget_strays()?;
-            if let Some(never_filled) = self.find(task) {
+            if let Some(never_filled) = self.find(task)? {
                 never_filled.remove_files()?;
             }
             let branch = task.map(|task| self.repository.branch(&self.goal.work_branch(task))).transpose()?.flatten();
@@ -146,7 +159,7 @@ impl Worktrees {
     /// Commits what the task's worktree holds. Returns where its branch is then, if it has one.
     pub fn save(&self, task: &TaskId) -> Result<Option<String>> {
         let branch = self.goal.work_branch(task);
-        match self.find(Some(task)).filter(|worktree| worktree.whole_for().is_some()) {
+        match self.find_whole(task)? {
             Some(worktree) => worktree.save(&branch, self.furnished(Some(&worktree))?).map(Some),
             None => self.repository.resolve(&format!("refs/heads/{branch}")),
         }
@@ -159,7 +172,7 @@ impl Worktrees {
     }
 
     fn put(&self, task: &TaskId, commit: &str) -> Result<Readied> {
-        if self.folder(Some(task)) != self.own_folder(Some(task)) {
+        if self.folder(Some(task))? != self.own_folder(Some(task)) {
             self.evict(task)?;
         }
         let worktree = self.find_or_add(Some(task), commit)?;
@@ -195,7 +208,7 @@ impl Worktrees {
         let (repository, saved) = (&self.repository, self.save(task));
         // What could not be committed is the agent's to mend, so it finds things as it left them.
         let Ok(saved) = saved else { return self.take_over(task).and_then(|()| self.as_left(task, tip)) };
-        let mut set_aside = self.set_aside(task);
+        let mut set_aside = self.set_aside(task)?;
         let commit = match saved {
             Some(work) if repository.is_ancestor(tip, &work)? => work,
             Some(work) if !repository.is_ancestor(&work, tip)? => {
@@ -208,7 +221,7 @@ impl Worktrees {
             _ => tip.to_owned(),
         };
         let readied = self.put(task, &commit)?;
-        self.find(Some(task)).context("the worktree is gone")?.keep_note(SET_ASIDE, &set_aside)?;
+        self.find(Some(task))?.context("the worktree is gone")?.keep_note(SET_ASIDE, &set_aside)?;
         Ok(readied)
     }
 
@@ -216,9 +229,9 @@ impl Worktrees {
     pub fn as_left(&self, task: &TaskId, commit: &str) -> Result<Readied> {
         let commit =
             self.repository.resolve(&format!("refs/heads/{}", self.goal.work_branch(task)))?.unwrap_or(commit.into());
-        match self.find(Some(task)).filter(|worktree| worktree.whole_for().is_some() && !self.is_hollow) {
-            Some(worktree) => worktree.link().map(|()| in_place(&worktree, &commit)),
-            None => self.put(task, &commit),
+        match self.find_whole(task)? {
+            Some(worktree) if !self.is_hollow => worktree.link().map(|()| in_place(&worktree, &commit)),
+            _ => self.put(task, &commit),
         }
     }
 
@@ -228,8 +241,28 @@ impl Worktrees {
 
     /// The lane at exactly `commit`. Nothing is left of any other commit's checks, apart from the caches.
     pub fn lane(&self, commit: &str) -> Result<Readied> {
+        let was_used = self.lane_folder().exists();
+        match self.ready_lane(commit) {
+            // A check can leave what we may not delete, such as files that a container wrote as root.
+            Err(_) if was_used => self.discard_lane().and_then(|()| self.ready_lane(commit)),
+            readied => readied,
+        }
+    }
+
+    /// The lane holds no work. What cannot be deleted is moved out of the way, where `aos clean` names it.
+    fn discard_lane(&self) -> Result<()> {
+        let Some(lane) = self.find(None)? else { return Ok(()) };
+        if self.remove(lane).is_ok() {
+            return Ok(());
+        }
+        let folder = self.lane_folder();
+        std::fs::rename(&folder, files::unused_path(&self.goal_folder(), "_undeletable"))
+            .with_context(|| files::cannot("move", &folder))
+    }
+
+    fn ready_lane(&self, commit: &str) -> Result<Readied> {
         let (lane, purpose) = (self.find_or_add(None, commit)?, self.lane_purpose(commit));
-        let is_set_up = lane.whole_for().as_ref() == Some(&purpose);
+        let is_set_up = lane.whole_for()?.as_ref() == Some(&purpose);
         lane.put(None, commit)?;
         if is_set_up {
             return lane.mark_whole(&purpose).map(|()| in_place(&lane, commit));
@@ -240,7 +273,7 @@ impl Worktrees {
 
     /// What `setup` wrote is not the task's work. With no task, it is the lane that was set up.
     pub fn finish_setup(&self, task: Option<&TaskId>, commit: &str) -> Result<()> {
-        let worktree = self.find(task).context("the worktree is gone")?;
+        let worktree = self.find(task)?.context("the worktree is gone")?;
         match task {
             Some(task) if self.settings.setup.is_none() => worktree.mark_whole(&self.goal.work_branch(task)),
             Some(task) => self.disown_changes(task, commit),
@@ -249,22 +282,29 @@ impl Worktrees {
     }
 
     pub fn disown_changes(&self, task: &TaskId, commit: &str) -> Result<()> {
-        let worktree = self.find(Some(task)).context("the worktree is gone")?;
+        let worktree = self.find(Some(task))?.context("the worktree is gone")?;
         ensure!(worktree.folder.is_dir(), "the worktree was removed");
         worktree.disown_changes(&self.goal.work_branch(task), commit)
     }
 
-    pub fn set_aside(&self, task: &TaskId) -> Vec<SetAside> {
-        self.find(Some(task)).and_then(|worktree| worktree.note(SET_ASIDE)).unwrap_or_default()
+    pub fn set_aside(&self, task: &TaskId) -> Result<Vec<SetAside>> {
+        let Some(worktree) = self.find(Some(task))? else { return Ok(Vec::new()) };
+        Ok(worktree.note(SET_ASIDE)?.unwrap_or_default())
     }
 
     /// The files that were set aside, and that `work` still has as the tip had them.
     pub fn not_redone(&self, task: &TaskId, work: &str) -> Result<Vec<String>> {
-        let mut left = self.set_aside(task);
-        if let Some(worktree) = self.find(Some(task)).filter(|_| !left.is_empty()) {
-            left.retain(|file| file.is_left_in(&self.repository, work));
-            worktree.keep_note(SET_ASIDE, &left)?;
+        let set_aside = self.set_aside(task)?;
+        if set_aside.is_empty() {
+            return Ok(Vec::new());
         }
+        let mut left = Vec::new();
+        for file in set_aside {
+            if file.is_left_in(&self.repository, work)? {
+                left.push(file);
+            }
+        }
+        self.find(Some(task))?.context("the worktree is gone")?.keep_note(SET_ASIDE, &left)?;
         Ok(left.into_iter().map(|file| file.file).collect())
     }
 

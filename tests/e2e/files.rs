@@ -281,3 +281,19 @@ fn an_editor_that_moves_the_file_away_and_writes_a_new_one_slowly_loses_nothing(
     file.write_all(&text.as_bytes()[20..]).unwrap();
     project.await_task("new", "done");
 }
+
+#[test]
+fn the_state_of_a_clone_with_a_committed_config_is_ignored_by_git() {
+    let (original, clone) = (Project::with_plan("[tasks.a]\ncommand = 'touch $AOS_ARTIFACTS/a'"), Project::new());
+    original.init_git().write(".gitignore", "").commit_all();
+    clone.git(&["clone", "--quiet", original.path("").to_str().unwrap(), "."]);
+    assert!(clone.has(".aos/heartbeat/config.json"));
+    clone.run_plan().exits(0);
+    clone.aos(&["run", "plan.toml", "--new", "--fresh"]).exits(0);
+    assert_eq!(clone.git(&["status", "--short"]), "");
+
+    // A root that is in use already, and that git can see.
+    std::fs::remove_file(clone.path(".aos/state/.gitignore")).unwrap();
+    clone.aos(&["run", "plan.toml", "--new", "--fresh"]).exits(0);
+    assert_eq!(clone.git(&["status", "--short"]), "");
+}

@@ -85,7 +85,7 @@ fn each_job_leaves_evidence_and_each_artifact_its_hash() {
 fn a_pipe_or_a_link_among_the_artifacts_is_listed_and_not_followed() {
     let project = Project::with_plan("[tasks.work]\ncommand = 'cd $AOS_ARTIFACTS; mkfifo pipe; ln -s /dev/zero link'");
     project.run_plan().exits(0).says("achieved");
-    let listed = json!([{"path": "artifacts/work/link", "link": "/dev/zero"}, {"path": "artifacts/work/pipe"}]);
+    let listed = json!([{"path": "artifacts/work/link", "link": "/dev/zero"}, {"path": "artifacts/work/pipe", "unreadable": "not a regular file"}]);
     assert_eq!(project.task("work")["artifacts"], listed);
 }
 
