@@ -161,8 +161,12 @@ interface Approval {
     gate: "before" | "after";
     task: Brief;
     commands: string[];
+    checks_only?: boolean;
     dependencies: Work[];
     commit: string | null;
+    setup: string | null;
+    notes: string[];
+    files: Record<string, string>;
     work: Work | null;
     last_attempt: string | null;
     objections: string[];

@@ -155,7 +155,8 @@ pub fn summary(course: Course, applied: &Applied) -> Page {
             let changes = [
                 ("Added", &applied.added),
                 ("Changed", &applied.changed),
-                ("Changed, but done already and so not run again (a new id would run)", &applied.changed_when_done),
+                ("Changed, but its work is the same and so not run again", &applied.changed_when_done),
+                ("Runs again, since it or a task that it depends on has changed", &applied.run_again),
                 ("Done, as the file says (unverified)", &applied.marked_done),
                 ("Open again, as the file says", &applied.reopened),
                 ("Done in the file, but under way or gated here", &applied.not_marked_done),

@@ -74,10 +74,8 @@ impl Approve {
     }
 
     fn approve_task(&self, context: &Context, session: &mut Session, task: &TaskId) -> Result<Exit> {
-        session.look_up_commit();
-        // A first turn records what has ended since a heartbeat last looked.
-        session.request(|_, _| Ok(()))?;
-        let subject = session.request(|turn, seen| gate::subject(turn.state(), task, seen.commit.as_ref()))?;
+        session.look_up_inputs(task)?;
+        let subject = session.request(|turn, seen| gate::subject(turn.state(), seen, task))?;
         let mut page = describe(&subject);
         if let (Some(work), Some(state)) = (&subject.candidate, session.state()) {
             let patch = view::worktrees(&context.root()?, state)?.patch(&work.onto, &work.commit)?;
@@ -92,7 +90,7 @@ impl Approve {
             Continue(hash) => hash,
             Break(exit) => return Ok(exit),
         };
-        session.look_up_commit();
+        session.look_up_inputs(task)?;
         match session.request(|turn, seen| gate::approve(turn, seen, task, &hash))? {
             Gate::Before => say_next(context, &format!("{task} may start.")),
             Gate::After if session.state().is_some_and(|state| state.is_done(task)) => {
@@ -137,7 +135,11 @@ impl Approve {
 
 fn describe(subject: &Subject) -> Page {
     let (mut page, task) = (Page::default(), &subject.task);
-    let what = if subject.gate == Gate::Before { "Start" } else { "Accept the work of" };
+    let what = match subject.gate {
+        Gate::Before if subject.checks_only => "Run only the checks of",
+        Gate::Before => "Start",
+        Gate::After => "Accept the work of",
+    };
     let title = if task.title == task.id.as_str() { String::new() } else { format!(": {}", task.title) };
     page.row(&[(BOLD, &format!("{what} {}{title}", task.id))]).blank();
     show::definition(&mut page, task);
@@ -146,6 +148,11 @@ fn describe(subject: &Subject) -> Page {
     }
     page.field("Ran before", subject.last_attempt.as_deref().unwrap_or_default());
     page.field("Commit", subject.commit.as_deref().unwrap_or_default());
+    if let Some(context) = &subject.context {
+        page.field("Goal", &context.goal).field("Notes", &context.notes.join("\n"));
+        page.field("Setup", context.setup.as_deref().unwrap_or_default());
+        page.field("Files", &context.files.keys().map(String::as_str).collect::<Vec<_>>().join("\n"));
+    }
     for work in subject.dependencies.iter().chain(&subject.work) {
         let label = if work.task == task.id { "Its work" } else { "Builds on" };
         page.blank().field(label, &format!("{}, {}", work.task, if work.verified { "verified" } else { "UNVERIFIED" }));

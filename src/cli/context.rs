@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, ensure};
 
 use crate::heartbeat::Session;
+use crate::job::EnclosingJob;
 use crate::model::text::shell_word;
 use crate::store::{Root, Snapshot, files, registry};
 
@@ -30,7 +31,10 @@ impl Context {
     /// A root that exists.
     pub fn root(&self) -> Result<Root> {
         let Some(dir) = &self.named else {
-            return Self::nearest().context(
+            // A job in a worktree has no root above it, and its agent CLI may have dropped `AOS_ROOT`.
+            let of_job = || EnclosingJob::find()?.root;
+            let with_state = Self::nearest().filter(|root| root.state().is_dir());
+            return with_state.or_else(of_job).or_else(Self::nearest).context(
                 "there is no aos root here or above\nhint: `aos init` makes one, and `aos demo` shows what aos does",
             );
         };

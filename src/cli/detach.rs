@@ -11,8 +11,9 @@ use super::attendant::{Attendant, outlook};
 use super::live::Display;
 use super::page::{Page, say};
 use super::{Context, Exit};
-use crate::heartbeat::{ExitWhen, Heartbeat, Progress, refuse_inside_job};
+use crate::heartbeat::{ExitWhen, Heartbeat, Progress};
 use crate::job::own_binary;
+use crate::job::refuse_inside_job;
 use crate::store::{Root, files};
 
 /// What the heartbeat prints on stdout after its first tick. All else goes to its log.

@@ -39,7 +39,7 @@ impl Args {
             Name::Codex => (Client::Codex, "Codex"),
             Name::Gemini => (Client::Gemini, "Gemini CLI"),
         };
-        let is_in_a_job = std::env::var_os("AOS_JOB").is_some_and(|job| !job.is_empty());
+        let is_in_a_job = crate::job::EnclosingJob::find().is_some();
         ensure!(!is_in_a_job || self.dry_run, "a job may not change your settings\nhint: run this in your own shell");
         let integration = if self.remove { client.remove() } else { client.add() }?;
         let mut page = Page::default();

@@ -9,8 +9,8 @@ use anyhow::{Context as _, Result, anyhow};
 
 use super::page::{COMMAND, DIM, PLAIN, Page, warn};
 use super::{Context, Exit, values};
-use crate::heartbeat::refuse_inside_job;
 use crate::job::own_binary;
+use crate::job::refuse_inside_job;
 use crate::store::{Root, registry};
 use crate::view::Observer;
 use crate::web::Server;

@@ -10,8 +10,9 @@ use super::attendant::Attendant;
 use super::live::Display;
 use super::page::{BAD, BOLD, COMMAND, DIM, GOOD, PLAIN, Page, print_json, say};
 use super::{Context, Exit};
-use crate::heartbeat::{ExitWhen, Heartbeat, refuse_inside_job, running_heartbeat};
+use crate::heartbeat::{ExitWhen, Heartbeat, running_heartbeat};
 use crate::host::service::{self, Captured, Manager, Service, Standing, secrets};
+use crate::job::refuse_inside_job;
 use crate::model::text::{counted, listed};
 use crate::store::{Replay, Root, lock};
 

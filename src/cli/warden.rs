@@ -31,8 +31,9 @@ fn variable(name: &str) -> Option<String> {
 
 impl Warden {
     pub fn of_this_job() -> Option<Self> {
-        let root = Root::at(Path::new(&variable("AOS_JOB").and(variable("AOS_ROOT"))?)).ok()?;
-        Some(Self { job: JobFiles::new(&root, &job::enclosing_job(&root)?) })
+        // The rules below need the job's other variables too, so its ancestors are of no use here.
+        let (job, root) = (variable("AOS_JOB")?, Root::at(Path::new(&variable("AOS_ROOT")?)).ok()?);
+        Some(Self { job: JobFiles::new(&root, &job.into()) })
     }
 
     pub fn project(&self) -> String {

@@ -4,7 +4,7 @@
 
 use super::dispatch::Order;
 use super::reap::{MAX_LOST_CHECKS, losses};
-use super::{Observed, Turn, branch, budget, planner, seats};
+use super::{Observed, Turn, branch, budget, edits, planner, seats};
 use crate::model::text::{excerpt, slug};
 use crate::model::{
     Change, Criterion, CriterionId, Evidence, GoalStatus, Origin, Owner, State, Step, TaskId, TaskSpec, TaskStatus,
@@ -75,7 +75,8 @@ pub fn is_earned(state: &State) -> bool {
     let something_was_earned = !criteria.is_empty() || state.count(TaskStatus::Done) > 0;
     let all_met = criteria.iter().all(|criterion| state.goal.is_met(&criterion.id));
     // A file that we cannot read may hold more work.
-    is_quiet(state) && something_was_earned && all_met && state.faults.is_empty()
+    let may_get_more_work = !state.faults.is_empty() || edits::holds_more_work(state);
+    is_quiet(state) && something_was_earned && all_met && !may_get_more_work
 }
 
 pub fn is_quiet(state: &State) -> bool {

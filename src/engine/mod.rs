@@ -27,6 +27,7 @@ mod reap;
 mod refusal;
 pub mod requests;
 pub mod review;
+mod rework;
 mod rules;
 mod seats;
 #[cfg(test)]

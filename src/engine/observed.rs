@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{JobId, Outcome, Spend};
+use crate::model::{FileHashes, JobId, Outcome, Spend, TaskId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Sighting {
@@ -21,6 +21,8 @@ pub struct Observed {
     pub attended: bool,
     /// The project's git commit. Looked up only when an approval depends on it.
     pub commit: Option<String>,
+    /// The files that these tasks' approvals cover. A supervisor checks those of any other task before it starts.
+    pub input_files: BTreeMap<TaskId, FileHashes>,
 }
 
 impl Observed {

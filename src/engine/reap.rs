@@ -70,6 +70,9 @@ fn record_ending(turn: &mut Turn, job: &Job, outcome: &Outcome) {
     let cause = match (&evidence.outcome.ending, job.stop) {
         (Ending::Capped | Ending::SessionGone, None) => return,
         (Ending::Asked { question }, _) => return questions::park(turn, &id, question.clone()),
+        (Ending::Unapproved { .. }, _) => {
+            return turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Outdated });
+        }
         (Ending::Released, _) => return turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Claimant }),
         (Ending::Hindered { .. }, _) => {
             return turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Runtime });

@@ -28,9 +28,9 @@ pub fn objections(evidence: &[Evidence]) -> impl Iterator<Item = &Evidence> {
 /// Reviewers are asked in turn, and only until the outcome is certain.
 pub fn standing(state: &State, task: &Task) -> Standing {
     let (config, evidence) = (&state.config, task.evidence());
-    let (Some(work), false) = (evidence.iter().rfind(|job| job.step == Step::Agent), config.review.is_empty()) else {
+    if config.review.is_empty() || !task.attempt_spec().is_for_an_agent() {
         return Standing::Passed;
-    };
+    }
     let quorum = config.review_quorum.map_or(usize::MAX, |quorum| quorum as usize).min(config.review.len());
     let (asked, objected) = (verdicts(evidence).count(), objections(evidence).count());
     match objections(evidence).next() {
@@ -40,7 +40,10 @@ pub fn standing(state: &State, task: &Task) -> Standing {
         }
         // Where only the roster names an agent, another run of the worker's own is the reviewer.
         _ => {
-            let own = || if task.is_claimed() { super::seats::workers(state, 0).next() } else { Some(work.driver()) };
+            let own = || match evidence.iter().rfind(|job| job.step == Step::Agent) {
+                Some(work) if !task.is_claimed() => Some(work.driver()),
+                Some(_) | None => super::seats::workers(state, 0).next(),
+            };
             config.review[asked].driver(config, 0).or_else(own).map_or(Standing::Unstaffed, Standing::Due)
         }
     }

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::dispatch::{self, Order};
 use super::review::{self, Standing};
-use super::{Observed, Turn, Wait, budget, holds, merging, proposals, reap};
+use super::{Observed, Turn, Wait, budget, holds, merging, proposals, reap, rework};
 use crate::model::{
-    Change, Driver, Evidence, Gate, Job, Now, Owner, Site, State, Step, StopReason, Task, TaskId, Unchecked,
+    Candidate, Change, Driver, Evidence, Gate, Job, Now, Owner, Site, State, Step, StopReason, Task, TaskId, Unchecked,
 };
 
 /// What an attempt needs when its latest job is over.
@@ -103,6 +103,9 @@ pub fn conclude_attempts(turn: &mut Turn) {
 
 fn conclude(turn: &mut Turn, id: &TaskId) {
     let (state, task) = (turn.state(), &turn.state().tasks[id]);
+    if rework::is_outdated(state, task) {
+        return rework::send_back(turn, id);
+    }
     let is_disputed = match review::standing(state, task) {
         _ if is_approved(task) => false,
         Standing::Failed(failure) if review::may_go_back(task) => return reap::fail_attempt(turn, id, failure),
@@ -120,6 +123,9 @@ fn conclude(turn: &mut Turn, id: &TaskId) {
 /// Work that has passed everything is done, once it is on the tip. What its agent proposed counts only then.
 pub fn accept(turn: &mut Turn, id: &TaskId, verified: bool) {
     let (state, task) = (turn.state(), &turn.state().tasks[id]);
+    if rework::is_outdated(state, task) {
+        return rework::send_back(turn, id);
+    }
     if merging::is_behind(state, task) {
         return turn.emit_for(id, Change::MergeResumed);
     }
@@ -133,16 +139,46 @@ pub fn accept(turn: &mut Turn, id: &TaskId, verified: bool) {
 /// A command answers for itself with its exit code. An agent's word is not enough,
 /// and neither are checks that would have passed without it, or without the part that it lost in a conflict.
 fn is_verified(task: &Task) -> bool {
-    let by_agent = |job: &&Evidence| job.step == Step::Agent;
-    let Some(latest) = task.evidence().iter().rfind(by_agent).map(|job| &job.outcome) else { return true };
-    let mut all = task.attempts.iter().flat_map(|attempt| &attempt.evidence).filter(by_agent);
-    let changed_nothing = match task.evidence().iter().find_map(Evidence::candidate) {
-        // What it did change is then the imported file alone.
-        Some(work) => work.is_empty() || all.all(|job| job.outcome.changed == Some(false)),
-        None => latest.changed == Some(false) && !all.any(|job| job.outcome.changed == Some(true)),
+    let (has_checks, candidate) = (!task.attempt_spec().checks.is_empty(), first_candidate(task));
+    let Some(work) = task.evidence().iter().rfind(|job| job.step.is_work()) else {
+        let lost_work = task.evidence().iter().any(|job| !job.outcome.not_redone.is_empty());
+        return has_checks && has_earlier_work(task) && !lost_work;
     };
-    let left_nothing = changed_nothing && latest.artifacts.is_empty();
-    !task.attempt_spec().checks.is_empty() && !left_nothing && latest.not_redone.is_empty()
+    if work.step == Step::Command {
+        return true;
+    }
+    let mut by_agents = task.all_evidence().filter(|job| job.step == Step::Agent);
+    let changed_nothing = match candidate {
+        // What it did change is then the imported file alone.
+        Some(candidate) => candidate.is_empty() || by_agents.all(|job| job.outcome.changed == Some(false)),
+        None => work.outcome.changed == Some(false) && !by_agents.any(|job| job.outcome.changed == Some(true)),
+    };
+    let left_nothing = changed_nothing && work.outcome.artifacts.is_empty();
+    has_checks && !left_nothing && work.outcome.not_redone.is_empty()
+}
+
+fn first_candidate(task: &Task) -> Option<&Candidate> {
+    task.evidence().iter().find_map(Evidence::candidate)
+}
+
+/// For an attempt that only ran the checks: whether anything shows that there is work for them to verify.
+fn has_earlier_work(task: &Task) -> bool {
+    let command_has_run = task.all_evidence().any(|job| job.step == Step::Command);
+    if command_has_run || !task.artifacts.is_empty() {
+        return true;
+    }
+    if task.attempt_spec().command.is_some() {
+        return false;
+    }
+    match first_candidate(task) {
+        Some(candidate) => !candidate.is_empty(),
+        // In a shared folder, a check that once failed and now passes shows that someone has changed something.
+        None => task.all_evidence().any(|job| match job.step {
+            Step::Agent => job.outcome.changed != Some(false),
+            Step::Check => !job.passed() && !job.is_inconclusive(),
+            Step::Command | Step::Review | Step::Plan | Step::Merge | Step::Open | Step::Tidy => false,
+        }),
+    }
 }
 
 pub fn start_next_jobs(turn: &mut Turn, seen: &Observed) {

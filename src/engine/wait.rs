@@ -84,7 +84,9 @@ pub fn wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Wai
         }),
         Phase::Failed { retry_at: Some(at) } => Some(Wait::Retry { after: at.since(now.awake), reason: reason() }),
         Phase::Failed { retry_at: None } => Some(Wait::GivenUp { attempts: task.attempts_used, reason: reason() }),
-        Phase::Ready { .. } if task.awaits_leave_to_start() && seats::has_a_taker(state, &task.spec) => {
+        Phase::Ready { .. }
+            if task.awaits_leave_to_start() && (task.checks_only || seats::has_a_taker(state, &task.spec)) =>
+        {
             Some(Wait::Approval(gate::how_it_last_ended(task)))
         }
         Phase::Pending | Phase::Ready { .. } => match dispatch::seat(state, seen, task, now) {

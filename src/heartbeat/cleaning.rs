@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use super::refuse_inside_job;
 use crate::engine::branch;
+use crate::job::refuse_inside_job;
 use crate::model::{GoalId, State};
 use crate::store::{Root, archived_goals};
 use crate::workspace::{Remnant, Worktrees};

@@ -2,8 +2,8 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::refuse_inside_job;
 use crate::engine::{self, Observed, Sighting, Turn, branch, holds, planner};
+use crate::job::refuse_inside_job;
 use crate::job::{self, JobFiles};
 use crate::model::{Budget, Config, Obstacle, Spend, State};
 use crate::plan;

@@ -21,5 +21,5 @@ pub use courier::{DELIVER, deliver};
 pub use drafting::draft;
 pub use exporter::{EXPORT, export, export_trouble};
 pub use holder::running_heartbeat;
-pub use session::{NO_GOAL, Repaired, Session, preview_plan, refuse_inside_job, repair, stop};
+pub use session::{NO_GOAL, Repaired, Session, preview_plan, repair, stop};
 pub use step::AlreadyRunning;

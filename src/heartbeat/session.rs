@@ -1,5 +1,6 @@
 //! How a command changes a root. It works the same with a heartbeat or without, and never starts a job.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -13,8 +14,8 @@ use super::scribe::Scribe;
 use crate::engine::plan::{self, Applied, Course, Options, Plan};
 use crate::engine::{self, Observed, Refusal, Turn, edits, merging, requests};
 use crate::host::otlp::Setup;
-use crate::job::{self, Jobs, Runner, cluster};
-use crate::model::{InputFile, Record, State, TaskStatus};
+use crate::job::{self, Jobs, Runner, cluster, refuse_inside_job};
+use crate::model::{FileHashes, InputFile, Record, State, TaskId, TaskStatus};
 use crate::store::source::BadInput;
 use crate::store::{self, Locked, Look, Root, Store, clock, lock};
 
@@ -23,21 +24,12 @@ pub const NO_GOAL: &str = "this root has no goal yet\nhint: `aos run plan.toml` 
 const LONGEST_STOP: Duration = Duration::from_secs(40);
 const POLL: Duration = Duration::from_millis(20);
 
-/// An agent must not approve its own work or raise its own budget.
-pub fn refuse_inside_job(root: &Root) -> Result<()> {
-    if let Some(job) = job::enclosing_job(root) {
-        bail!(
-            "this command is for people, and it was run inside job {job}\nhint: an agent reports with `aos progress`"
-        );
-    }
-    Ok(())
-}
-
 pub struct Session<R = Jobs> {
     root: Root,
     store: Store,
     jobs: R,
     commit: Option<String>,
+    input_files: BTreeMap<TaskId, FileHashes>,
     /// An approval or a cancel can end a span, and no heartbeat need come after it.
     _exporter: Option<Exporter>,
     /// What went amiss in putting worktrees and Jobs away.
@@ -60,6 +52,7 @@ impl<R: Runner> Session<R> {
             store: Store::open(root)?,
             jobs,
             commit: None,
+            input_files: BTreeMap::new(),
             _exporter: None,
             warnings: Vec::new(),
         })
@@ -68,6 +61,19 @@ impl<R: Runner> Session<R> {
     /// Lets the requests that follow see the project's commit, as approvals must.
     pub fn look_up_commit(&mut self) {
         self.commit = self.jobs.commit();
+    }
+
+    /// Lets the requests that follow see the commit and the files that an approval of `id` covers.
+    pub fn look_up_inputs(&mut self, id: &TaskId) -> Result<()> {
+        // A first turn records what has ended since a heartbeat last looked. The files are read with no lock held.
+        self.request(|_, _| Ok(()))?;
+        self.look_up_commit();
+        if let Some(state) = self.store.state()
+            && let Some(task) = state.tasks.get(id)
+        {
+            self.input_files.insert(id.clone(), self.jobs.input_files(state, task));
+        }
+        Ok(())
     }
 
     /// The state after the last request.
@@ -99,7 +105,8 @@ impl<R: Runner> Session<R> {
     fn under_lock<T>(&mut self, act: impl FnOnce(&mut Locked, &Observed) -> Result<T>) -> Result<T> {
         let mut locked = self.store.lock()?;
         let attended = lock::heartbeat_is_running(&self.root);
-        let seen = Observed { attended, commit: self.commit.clone(), ..self.jobs.observe(locked.state())? };
+        let (commit, input_files) = (self.commit.clone(), self.input_files.clone());
+        let seen = Observed { attended, commit, input_files, ..self.jobs.observe(locked.state())? };
         let answer = act(&mut locked, &seen);
         if locked.is_in_step() {
             self.jobs.steer(locked.state(), &seen)?;

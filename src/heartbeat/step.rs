@@ -1,15 +1,16 @@
 //! One step of a heartbeat. Each makes the world match the state, so starting after a crash is the ordinary start.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::holder;
-use super::session::{NO_GOAL, refuse_inside_job};
+use super::session::NO_GOAL;
 use crate::engine::{self, Observed, Turn, requests};
-use crate::job::Runner;
-use crate::model::{Beat, BeatStatus, Config, GoalId, InputFile};
+use crate::job::{Runner, refuse_inside_job};
+use crate::model::{Beat, BeatStatus, Config, FileHashes, GoalId, InputFile, TaskId};
 use crate::store::lock::Lock;
 use crate::store::{Look, Root, Store, clock, read_beat};
 
@@ -93,8 +94,15 @@ impl<R: Runner> Stepper<R> {
         Err(error)
     }
 
+    /// Read before the write lock is taken, since there may be many files.
+    fn approved_inputs(&self) -> BTreeMap<TaskId, FileHashes> {
+        let Some(state) = self.store.state() else { return BTreeMap::new() };
+        state.granted_tasks().map(|task| (task.id().clone(), self.jobs.input_files(state, task))).collect()
+    }
+
     pub fn step(&mut self, step: Step) -> Result<Stepped> {
         let (began, pid) = (Instant::now(), self.pid);
+        let input_files = self.approved_inputs();
         let mut locked = self.store.lock()?;
         if !self.lock.is_in_place() {
             self.lock = holder::take_lock(&self.root)?.ok_or(AlreadyRunning(None)).context("run/ was removed")?;
@@ -109,7 +117,7 @@ impl<R: Runner> Stepper<R> {
             locked.write_beat(beat)?;
         }
         let commit = locked.state().granted_tasks().next().and_then(|_| self.jobs.commit());
-        let seen = Observed { attended: self.seen.attended, commit, ..self.jobs.observe(locked.state())? };
+        let seen = Observed { attended: self.seen.attended, commit, input_files, ..self.jobs.observe(locked.state())? };
         let look = if step == Step::Tick { Look::Everything } else { Look::Changed };
         self.tidings = locked.transact(look, |turn| {
             decide(turn, step, &seen, last_beat.as_ref());

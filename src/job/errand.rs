@@ -26,6 +26,8 @@ pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome 
         outcome.ending = Ending::NoSandbox { error: format!("{error:#}").replace("\nhint: ", "; ") };
     } else if let Some(Err(error)) = launch.job.task().map(|task| job.root.prepare_artifacts(task)) {
         outcome.ending = Ending::CouldNotStart { error: format!("{error:#}") };
+    } else if let Some(ending) = objection(launch, job) {
+        outcome.ending = ending;
     } else if let (Some(site), Some(survey)) = (launch.job.site.clone(), launch.survey.take()) {
         if let Err(error) = in_worktree(&site, &survey, launch, job, run, &mut outcome) {
             outcome.ending = Ending::Refused { error: excerpt(&format!("{error:#}"), output::QUOTED_BYTES) };
@@ -44,6 +46,10 @@ pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome 
         outcome.warnings.extend(artifacts::warning(task, &outcome.artifacts));
     }
     outcome
+}
+
+fn objection(launch: &Launch, job: &JobFiles) -> Option<Ending> {
+    launch.approved.as_ref()?.objection(&job.root)
 }
 
 fn plan_files(launch: &Launch, job: &JobFiles) -> Vec<PathBuf> {
@@ -92,6 +98,11 @@ fn in_worktree(
             }
             Some(_) | None => works.finish_setup(&readied)?,
         }
+    }
+    // Making the worktree and setting it up can take minutes.
+    if let Some(ending) = objection(launch, job) {
+        outcome.ending = ending;
+        return Ok(());
     }
     match (launch.job.step, launch.job.task()) {
         (Step::Merge | Step::Open, _) => {

@@ -143,6 +143,14 @@ impl JobFiles {
         })
     }
 
+    /// The process id of its latest supervisor.
+    pub fn supervisor(&self) -> Option<u32> {
+        self.recorded().rev().find_map(|entry| match entry {
+            Entry::Claim { supervisor, .. } => Some(supervisor),
+            Entry::Started { .. } | Entry::Ended { .. } => None,
+        })
+    }
+
     /// The terms that the job was given after it began, if any.
     pub fn new_terms(&self) -> Option<Terms> {
         serde_json::from_slice(&fs::read(self.path("terms")).ok()?).ok()
@@ -179,6 +187,13 @@ impl JobFiles {
         }
         Ok(())
     }
+}
+
+/// Every job of the root that has been claimed, whether the log knows of it or not.
+pub fn all(root: &Root) -> io::Result<Vec<JobFiles>> {
+    let entries = files::optional(fs::read_dir(root.jobs()))?.into_iter().flatten().flatten();
+    let job = |name: &str| Some(JobFiles::new(root, &name.strip_suffix(".job")?.into()));
+    Ok(entries.filter_map(|entry| job(entry.file_name().to_str()?)).collect())
 }
 
 /// Starts with a newline, so that an entry stays whole after an earlier try that the disk cut short.

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::approved::Approved;
 use super::cluster;
 use super::files::{JobFiles, Terms};
 use super::site::Survey;
 use crate::engine::proposals;
-use crate::model::{GoalId, Job, JobId, Kubernetes, Prices, Sandbox, Scope, State, Step, Task, records};
+use crate::model::{GoalId, Job, Kubernetes, Prices, Sandbox, Scope, State, Step, Task, records};
 use crate::runtime;
 use crate::store::Root;
 
@@ -18,14 +19,6 @@ pub const JOB_VARIABLE: &str = "AOS_JOB";
 pub const ROOT_VARIABLE: &str = "AOS_ROOT";
 /// Linux caps one variable at 128 KiB, and the agent may pass it on as an argument beside others.
 const MAX_PROMPT_VARIABLE_BYTES: usize = 64 << 10;
-
-/// The job that this process runs inside, if that job belongs to `root`.
-pub fn enclosing_job(root: &Root) -> Option<JobId> {
-    let job = std::env::var(JOB_VARIABLE).ok().filter(|job| !job.is_empty())?;
-    let of_another_root =
-        std::env::var_os(ROOT_VARIABLE).is_some_and(|dir| Root::at(Path::new(&dir)).is_ok_and(|other| other != *root));
-    (!of_another_root).then(|| job.into())
-}
 
 /// What a job's last words must hold.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,6 +49,8 @@ pub struct Launch {
     /// For a job with a site.
     pub survey: Option<Box<Survey>>,
     pub sandbox: Option<Sandbox>,
+    /// For the first job of an attempt that a person approved.
+    pub approved: Option<Box<Approved>>,
     /// For a job that runs there, with the folders of artifacts that it takes along.
     pub cluster: Option<Box<Kubernetes>>,
     pub artifact_folders: Vec<String>,
@@ -88,7 +83,7 @@ impl Launch {
     }
 
     pub fn resumed(root: &Root, state: &State, job: &Job, cluster: &Kubernetes) -> Self {
-        Self { is_resumed: true, ..Self::placed(root, state, job, Some(cluster)) }
+        Self { is_resumed: true, approved: None, ..Self::placed(root, state, job, Some(cluster)) }
     }
 
     fn placed(root: &Root, state: &State, job: &Job, cluster: Option<&Kubernetes>) -> Self {
@@ -134,6 +129,7 @@ impl Launch {
                 && job.site.is_none(),
             survey: job.site.as_ref().map(|_| Box::new(Survey::of(state, job, task))),
             sandbox: state.config.isolation.sandbox.clone(),
+            approved: task.and_then(|task| Approved::of(state, task)).map(Box::new),
             cluster: cluster.cloned().map(Box::new),
             artifact_folders: carried.map(|task| task.file_name()).collect(),
             is_resumed: false,

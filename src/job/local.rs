@@ -15,8 +15,8 @@ use super::launch::{Launch, cluster_for, terms_for};
 use super::pool::{Pool, Supervisor};
 use super::tree::Tree;
 use super::{Runner, listener, output};
-use crate::engine::{Observed, Sighting};
-use crate::model::{Ending, Job, JobId, Outcome, Prices, Spend, State};
+use crate::engine::{Observed, Sighting, gate};
+use crate::model::{Ending, FileHashes, Job, JobId, Outcome, Prices, Spend, State, Task};
 use crate::store::{Root, clock, files, lock};
 use crate::workspace;
 
@@ -217,6 +217,10 @@ impl Runner for Jobs {
     fn commit(&self) -> Option<String> {
         workspace::commit(self.root.workdir())
     }
+
+    fn input_files(&self, state: &State, task: &Task) -> FileHashes {
+        super::hash_inputs(&self.root, &gate::Inputs::of(state, task))
+    }
 }
 
 /// Where a job without a supervisor may still be running. If its files are gone, the config is all there is to go by.
@@ -267,9 +271,7 @@ fn lost(files: &JobFiles, last_seen: Spend) -> Box<Outcome> {
 
 /// Stops every job that has files, for when the log cannot say which there are. Returns once they are over.
 pub fn stop_every_job(root: &Root) -> Result<()> {
-    let names =
-        files::optional(fs::read_dir(root.jobs()))?.into_iter().flatten().flatten().map(|entry| entry.file_name());
-    let jobs = names.filter_map(|name| Some(JobFiles::new(root, &name.to_str()?.strip_suffix(".job")?.into())));
+    let jobs = job_files::all(root)?.into_iter();
     let unfinished: Vec<JobFiles> = jobs.filter(|job| matches!(job.life(), Ok(Life::Alive | Life::Lost))).collect();
     unfinished.iter().try_for_each(JobFiles::stop)?;
     for job in &unfinished {

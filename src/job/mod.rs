@@ -1,5 +1,7 @@
 //! Supervised commands. Each job runs under its own detached supervisor, and all else goes through the job's files.
 
+mod ancestry;
+mod approved;
 mod artifacts;
 pub mod cluster;
 mod confine;
@@ -24,8 +26,9 @@ mod site;
 mod supervisor;
 mod tree;
 
+pub use ancestry::{EnclosingJob, enclosing_job, refuse_inside_job};
+pub use approved::hash_inputs;
 pub use files::{JobFiles, Life};
-pub use launch::enclosing_job;
 pub use lease::start_claim;
 pub use local::{Jobs, stop_every_job};
 pub use messages::{Message, checked};
@@ -40,7 +43,7 @@ pub use supervisor::{SUPERVISE, supervise};
 use anyhow::Result;
 
 use crate::engine::Observed;
-use crate::model::State;
+use crate::model::{FileHashes, State, Task};
 
 /// Where jobs run. The jobs that should be alive follow from the state, and a runner makes the world match.
 pub trait Runner {
@@ -56,4 +59,7 @@ pub trait Runner {
 
     /// The commit that a job would run on if it started now.
     fn commit(&self) -> Option<String>;
+
+    /// The files that an approval of `task` covers, as they are now.
+    fn input_files(&self, state: &State, task: &Task) -> FileHashes;
 }

@@ -93,6 +93,9 @@ impl<'a> Works<'a> {
                 match worktrees.merge(self.task()?, onto, work.as_deref(), &self.survey.rules, warnings)? {
                     Ok(candidate) => {
                         let commit = outcome.candidate.insert(Box::new(candidate)).commit.clone();
+                        if work.is_none() {
+                            outcome.not_redone = worktrees.not_redone(self.task()?, &commit)?;
+                        }
                         (commit.clone(), worktrees.lane(&commit)?)
                     }
                     Err(ending) => {

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentId, AgentSpec, AgentStatus, Allowance, Candidate, Clock, Config, CriterionId, Digest, Edit, Failure, Gate,
-    GoalId, GoalSpec, GoalStatus, Imported, Inherited, InputFile, Job, JobId, Limit, Moment, Obstacle, Origin, Outcome,
-    Question, Record, Runtime, Spend, StopReason, TaskId, TaskSpec, Timestamp, is_default,
+    AgentId, AgentSpec, AgentStatus, Allowance, Candidate, Clock, Config, CriterionId, Digest, Edit, Failure,
+    FileHashes, Gate, GoalId, GoalSpec, GoalStatus, Imported, Inherited, InputFile, Job, JobId, Limit, Moment,
+    Obstacle, Origin, Outcome, Question, Record, Runtime, Spend, StopReason, TaskId, TaskSpec, Timestamp, is_default,
 };
 
 /// The version of the log's format that this build writes, and the newest that it reads.
@@ -157,8 +157,13 @@ pub enum Change {
         hash: Digest,
         #[serde(default, skip_serializing_if = "is_default")]
         commit: Option<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        files: Option<FileHashes>,
     },
-    ApprovalVoided,
+    ApprovalVoided {
+        #[serde(default, skip_serializing_if = "is_default")]
+        changed_files: Vec<String>,
+    },
     Rejected {
         gate: Gate,
         reason: String,
@@ -348,7 +353,7 @@ impl Event {
             | Change::ReviewNeeded { .. }
             | Change::TaskCancelled { .. }
             | Change::Approved { .. }
-            | Change::ApprovalVoided
+            | Change::ApprovalVoided { .. }
             | Change::Rejected { .. }
             | Change::BudgetWarned { .. }
             | Change::BaseChosen { .. }

@@ -75,6 +75,8 @@ pub enum StopReason {
     Cluster,
     Question,
     Claimant,
+    /// The task, a dependency's work or the files that a person approved have changed.
+    Outdated,
 }
 
 /// A job whose start is on record and whose end is not. Its process may not exist yet.
@@ -175,6 +177,10 @@ pub enum Ending {
     NoSandbox {
         error: String,
     },
+    /// These changed after its approval, so the job did not run.
+    Unapproved {
+        files: Vec<String>,
+    },
     /// Something befell it in Kubernetes.
     Cluster {
         fault: ClusterFault,
@@ -233,6 +239,7 @@ impl Ending {
             }
             Self::SetupFailed { ending } => format!("was stopped by `setup`, which {}", ending.describe()),
             Self::NoSandbox { error } => format!("did not run: {error}"),
+            Self::Unapproved { files } => format!("did not run: {} changed after the approval", listed(files)),
             Self::Cluster { fault, reason } => format!("{}: {reason}", fault.describe()),
             Self::Conflict { files } => format!("met a conflict in {}", listed(files)),
             Self::OutOfScope { files } => format!("found changes outside the task's scope: {}", listed(files)),
@@ -340,6 +347,7 @@ impl Evidence {
             | Ending::SessionGone
             | Ending::SetupFailed { .. }
             | Ending::NoSandbox { .. }
+            | Ending::Unapproved { .. }
             | Ending::Refused { .. } => false,
             Ending::Hindered { .. } => self.outcome.spend.tokens.is_some(),
             // Only a pod that has begun the job names its node.

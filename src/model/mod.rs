@@ -60,7 +60,9 @@ pub use scope::Scope;
 pub use spend::{Allowance, Spend, Usd};
 pub use state::{Clock, Notice, State};
 pub use suspicion::{Suspicion, SuspicionKind};
-pub use task::{Attempt, Cause, Failure, Gate, Grant, Inherited, Kind, Origin, Phase, Task, TaskSpec, TaskStatus};
+pub use task::{
+    Attempt, Cause, Failure, FileHashes, Gate, Grant, Inherited, Kind, Origin, Phase, Task, TaskSpec, TaskStatus,
+};
 pub use time::{Moment, Now, Timestamp, doubled};
 pub use usage::{Account, Prices, Tokens};
 

@@ -1,5 +1,6 @@
 //! A task: what was asked, and how each attempt at it went.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -117,11 +118,25 @@ pub enum Gate {
     After,
 }
 
-/// A person's leave for one start.
+/// A hash for each file or folder, by the name that a person is shown.
+pub type FileHashes = BTreeMap<String, Digest>;
+
+/// A person's approval of one start.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Grant {
     pub hash: Digest,
     pub commit: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub files: Option<FileHashes>,
+}
+
+impl Grant {
+    /// The names whose hashes in `now` differ from those approved, with any that were added or removed.
+    pub fn changed_files(&self, now: &FileHashes) -> Vec<String> {
+        let Some(approved) = &self.files else { return Vec::new() };
+        let names: BTreeSet<&String> = approved.keys().chain(now.keys()).collect();
+        names.into_iter().filter(|name| approved.get(*name) != now.get(*name)).cloned().collect()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -255,6 +270,9 @@ pub struct Attempt {
     /// A person has accepted its work, which has yet to be merged.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_approved: bool,
+    /// The approval that it started on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub grant: Option<Box<Grant>>,
     /// Verifies a person's own fix, and so runs no work.
     #[serde(default, skip_serializing_if = "is_default")]
     pub checks_only: bool,
@@ -349,9 +367,9 @@ impl Task {
         !matches!(self.phase, Phase::Done { .. } | Phase::Cancelled { .. })
     }
 
-    /// Ready, but for a person's leave. Running checks alone needs none.
+    /// Ready, but for a person's approval.
     pub fn awaits_leave_to_start(&self) -> bool {
-        self.phase == Phase::Ready { grant: None } && self.spec.has_gate(Gate::Before) && !self.checks_only
+        self.phase == Phase::Ready { grant: None } && self.spec.has_gate(Gate::Before)
     }
 
     /// The definition that its latest attempt runs under.
@@ -371,6 +389,11 @@ impl Task {
     /// The jobs of its latest attempt that are over.
     pub fn evidence(&self) -> &[Evidence] {
         self.attempts.last().map_or(&[], |attempt| &attempt.evidence)
+    }
+
+    /// The jobs of all its attempts that are over, oldest first.
+    pub fn all_evidence(&self) -> impl DoubleEndedIterator<Item = &Evidence> + Clone {
+        self.attempts.iter().flat_map(|attempt| &attempt.evidence)
     }
 
     /// The agent of its latest attempt.

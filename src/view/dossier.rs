@@ -8,7 +8,7 @@ use crate::engine::{Observed, Refusal};
 use crate::model::text::{command_for, shell_word};
 use crate::model::{Digest, Phase, State, Task, TaskId};
 use crate::store::{Root, Then, clock};
-use crate::workspace;
+use crate::{job, workspace};
 
 #[derive(Serialize)]
 pub struct Dossier {
@@ -31,7 +31,11 @@ impl Dossier {
     pub fn live(root: &Root, state: &State, id: &TaskId) -> Result<Self, Refusal> {
         let task = Refusal::unless_known(state, id)?;
         let at_gate = task.awaits_leave_to_start() || matches!(task.phase, Phase::NeedsReview { .. });
-        let subject = at_gate.then(|| gate::subject(state, id, workspace::commit(root.workdir()).as_ref()).ok());
+        let subject = at_gate.then(|| {
+            let input_files = [(id.clone(), job::hash_inputs(root, &gate::Inputs::of(state, task)))].into();
+            let seen = Observed { commit: workspace::commit(root.workdir()), input_files, ..Observed::default() };
+            gate::subject(state, &seen, id).ok()
+        });
         let approval = subject.flatten().map(|subject| {
             let diff = subject.candidate.as_ref().and_then(|_| Diff::of(root, state, id).ok());
             Approval { hash: subject.hash(), subject, diff }

@@ -122,7 +122,12 @@ fn words(event: &Event) -> (Tone, String) {
 
         Change::Approved { gate: Gate::Before, hash, .. } => (Good, format!("approved to start ({})", hash.short())),
         Change::Approved { gate: Gate::After, hash, .. } => (Good, format!("its work was approved ({})", hash.short())),
-        Change::ApprovalVoided => (Attention, "its approval is void: what it covered has changed".into()),
+        Change::ApprovalVoided { changed_files } if changed_files.is_empty() => {
+            (Attention, "its approval is void: what it covered has changed".into())
+        }
+        Change::ApprovalVoided { changed_files } => {
+            (Attention, format!("its approval is void: {} changed", listed(changed_files)))
+        }
         Change::Rejected { reason, .. } => (Routine, format!("rejected: {reason}")),
 
         Change::BaseChosen { base } => (Routine, format!("the branch is to begin at {}", short_commit(base))),
@@ -235,6 +240,7 @@ fn why(reason: StopReason) -> &'static str {
         StopReason::Cluster => "by a fault of the cluster",
         StopReason::Question => "by a question",
         StopReason::Claimant => "by its claimant",
+        StopReason::Outdated => "by a change to the task or its inputs",
     }
 }
 

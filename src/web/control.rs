@@ -97,7 +97,7 @@ impl Action {
                 session.request(|turn, _| questions::answer(turn, &task, Some(&text))).map(drop)
             }
             Self::Approve { task, hash } => {
-                session.look_up_commit();
+                session.look_up_inputs(&task)?;
                 session.request(|turn, seen| gate::approve(turn, seen, &task, &hash)).map(drop)
             }
             Self::ApproveEdits { hash } => session.request(|turn, _| edits::approve(turn, &hash)),

@@ -14,6 +14,7 @@ mod strays;
 mod submodules;
 mod tidy;
 mod transit;
+mod uncommitted;
 mod unmerged;
 mod worktree;
 mod worktrees;
@@ -35,6 +36,7 @@ pub use self::repository::{Marks, Repository};
 pub use self::snapshot::Snapshots;
 pub use self::tidy::Remnant;
 pub use self::transit::{MAX_ARTIFACT_BYTES, Transit, object_format};
+pub use self::uncommitted::{is_by_product, uncommitted};
 pub use self::worktrees::{Readied, Worktrees, expand_home};
 use crate::model::{Digest, Hasher, Scope};
 

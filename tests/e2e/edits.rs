@@ -25,6 +25,40 @@ fn an_agent_that_raises_the_budget_or_removes_a_check_changes_nothing_until_a_pe
 }
 
 #[test]
+fn an_agent_cannot_get_around_a_gate_by_editing_the_tasks() {
+    let edits: [Change; 5] = [
+        |p| p.edit_task("ship", |task| task["depends_on"] = json!([])),
+        |p| p.edit(TASKS, |all| all.as_array_mut().unwrap().push(json!({"id": "copy", "command": "touch shipped"}))),
+        |p| p.edit_task("next", |task| task["description"] = json!("touch shipped")),
+        |p| p.edit_task("next", |task| task["inputs"] = json!({"run": "touch shipped"})),
+        |p| p.edit_task("next", |task| task["a_key_of_tomorrow"] = json!("touch shipped")),
+    ];
+    for edit in edits {
+        let project = Project::with_plan(&format!(
+            "[tasks.sly]\n[tasks.next]\ndepends_on = ['sly']\n{GATE}\n\
+            [tasks.ship]\ncommand = 'touch shipped'\ndepends_on = ['gate']"
+        ));
+        project.agent("hold work; grep -q 'touch shipped' && touch shipped; true");
+        let heartbeat = project.start(&["run", "plan.toml", "--exit-when", "idle"]);
+        project.await_hold("work");
+        edit(project.await_task("sly", "running")).release("work");
+        heartbeat.finish().exits(3).says("aos approve --edits");
+        assert!(!project.has("shipped"));
+    }
+}
+
+#[test]
+fn a_goal_does_not_end_while_a_new_task_waits_for_approval() {
+    let project = Project::with_plan("[tasks.work]\ncommand = 'hold work'");
+    let heartbeat = project.start_plan();
+    project.await_hold("work");
+    project.edit(TASKS, |all| all.as_array_mut().unwrap().push(json!({"id": "more", "command": "touch ran"})));
+    project.release("work").await_goal("blocked").aos(&["approve", "--edits", "--yes"]).exits(0).says("touch ran");
+    heartbeat.finish().exits(0);
+    assert!(project.has("ran"));
+}
+
+#[test]
 fn a_null_does_not_lift_a_cap() {
     for cap in ["max_usd", "max_tokens"] {
         let project = Project::with_plan(&format!("budget = {{ {cap} = 5, max_ticks = 9 }}\n{GATE}"));

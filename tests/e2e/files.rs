@@ -124,6 +124,8 @@ fn two_saves_of_equal_size_and_time_are_both_seen() {
         File::open(&draft).unwrap().set_modified(stamp).unwrap();
         fs::rename(draft, project.root().join(TASKS)).unwrap();
         wait_until("the new task runs", || project.read("ran").contains(id));
+        // A task that is added while a job runs would wait for approval.
+        project.await_task(id, "done");
     }
 }
 

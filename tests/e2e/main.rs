@@ -3,6 +3,8 @@
 mod support;
 
 mod adoption;
+mod ancestry;
+mod approvals;
 mod budgets;
 mod claims;
 mod commands;
@@ -41,6 +43,7 @@ mod reimporting;
 mod report;
 mod repositories;
 mod review;
+mod rework;
 mod runtimes;
 mod sandbox;
 mod scale;

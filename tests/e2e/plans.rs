@@ -210,23 +210,23 @@ fn a_plan_with_another_title_replaces_an_unfinished_goal_only_with_new_and_after
 #[cfg(target_os = "linux")]
 fn whichever_step_a_handover_dies_at_nothing_is_lost() {
     for step in 1.. {
-        let project = Project::with_plan(&format!("title = 'Old'\n{}[tasks.left]", noting(&["kept"])));
+        let project = Project::with_plan(&format!("description = 'Old'\n{}[tasks.left]", noting(&["kept"])));
         project.run_plan().exits(3);
         let old_log = project.log();
-        project.write_plan(&format!("title = 'New'\n{}", noting(&["kept", "new"])));
+        project.write_plan(&format!("description = 'New'\n{}", noting(&["kept", "new"])));
         if project.run_unless_cut_at(step, &["apply", "plan.toml", "--new"]).is_some() {
             return assert!(step > 15, "only {step} steps were found");
         }
         eprintln!("after a crash at step {step}");
         project.aos(&["status"]).never_says("error");
-        let has_handed_over = project.aos(&["status", "--json"]).json()["goal"]["title"] == "New";
+        let has_handed_over = project.aos(&["status", "--json"]).json()["goal"]["description"] == "New";
         project.aos(if has_handed_over { &["run"] } else { &["run", "plan.toml", "--new"] }).exits(0);
 
         assert_eq!(project.lines("ran"), ["kept", "new"]);
         assert_eq!(project.read(".aos/artifacts/kept/out"), "kept\n");
         let [old] = &archived(&project)[..] else { panic!("{:?}", archived(&project)) };
         assert!(std::fs::read(old.join("state/events.ndjson")).unwrap().starts_with(&old_log));
-        assert_eq!(json_at(old.join("state/goal.json"))["title"], "Old");
+        assert_eq!(json_at(old.join("state/goal.json"))["description"], "Old");
         assert!(old.join("artifacts/kept/out").exists());
     }
 }
@@ -241,10 +241,13 @@ fn after_the_state_is_removed_by_hand_nothing_of_the_old_goal_comes_back() {
 }
 
 #[test]
-fn changing_a_task_that_is_done_says_that_it_will_not_run_again() {
+fn changing_a_task_that_is_done_says_whether_it_runs_again() {
     let project = Project::with_plan("[tasks.left]\n[tasks.work]\ncommand = 'true'");
     project.run_plan().exits(3);
+    project.write_plan("[tasks.left]\n[tasks.work]\ncommand = 'true'\nchecks = ['touch checked']");
+    project.run_plan().exits(3).says("its work is the same and so not run again");
+    assert!(!project.has("checked") && project.task("work")["verified"] == false);
     project.write_plan("[tasks.left]\n[tasks.work]\ncommand = 'touch ran'");
-    project.run_plan().exits(3).says("done already and so not run again");
-    assert!(!project.has("ran"));
+    project.run_plan().exits(3).says("Runs again");
+    assert!(project.has("ran"));
 }

@@ -98,9 +98,12 @@ function Gate({ approval, commands, onRefused }) {
       ...briefOf(task),
       ["Runs", !task.command && lines(runs)],
       ["Ran before", subject.last_attempt],
+      ["Agents noted", lines(subject.notes)],
+      ["Setup", block(subject.setup)],
       ["Builds on", dependencies.length && dependencies.map(workOf)],
       ["Its work", work && workOf(work)],
       ["Commit", commit && html`<code>${commit.slice(0, 12)}</code>`],
+      ["Files", lines(Object.keys(subject.files))],
       [
         "Hash",
         html`<details class="covers">
@@ -108,7 +111,8 @@ function Gate({ approval, commands, onRefused }) {
       </details>`,
       ],
     ];
-    return html`<h3>${gate === "before" ? "May it start?" : "Accept this work?"}</h3>
+    const start = subject.checks_only ? "May its checks run, without the task itself?" : "May it start?";
+    return html`<h3>${gate === "before" ? start : "Accept this work?"}</h3>
       <${Facts} rows=${rows} />
       ${diff && html`<${Patch} diff=${diff} />`}
       <div class="buttons">

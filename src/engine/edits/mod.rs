@@ -1,7 +1,8 @@
 //! Hand edits: works out what a save changed, and either makes the change or holds it for a person.
 
+mod describe;
 mod enact;
-mod loosening;
+mod harmless;
 mod read;
 
 pub use enact::may_be_marked_done;
@@ -21,7 +22,10 @@ pub fn take_in(turn: &mut Turn, file: InputFile, save: &Save) -> Result<(), Refu
 
 /// `take_in`, for a save of unknown age, which may have been made while any job ran.
 pub fn take_in_stray(turn: &mut Turn, file: InputFile, save: &Save) -> Result<(), Refusal> {
-    take(turn, file, save, true)
+    let state = turn.state();
+    let has_attempts = state.tasks.values().any(|task| !task.attempts.is_empty());
+    let job_has_run = has_attempts || !state.jobs.is_empty() || !state.planning.evidence.is_empty();
+    take(turn, file, save, job_has_run)
 }
 
 fn take(turn: &mut Turn, file: InputFile, save: &Save, job_has_run: bool) -> Result<(), Refusal> {
@@ -32,7 +36,7 @@ fn take(turn: &mut Turn, file: InputFile, save: &Save, job_has_run: bool) -> Res
     }
     let (mut held, mut free) = (Vec::new(), Vec::new());
     for edit in reading.edits {
-        let loosens = loosening::loosens(state, &edit);
+        let loosens = harmless::parts_to_approve(state, &edit);
         let follows_held_edit = state.held_edits.iter().any(|(held, _)| held.record == edit.record);
         if !loosens.is_empty() && (job_has_run || follows_held_edit) {
             held.push((edit, loosens))
@@ -69,6 +73,18 @@ pub fn is_held(state: &State, record: &Record) -> bool {
     state.held_edits.iter().any(|(edit, _)| edit.record == *record)
 }
 
+/// Whether an edit that waits would give the goal more to do. An ended goal could no longer take it.
+pub fn holds_more_work(state: &State) -> bool {
+    state.held_edits.iter().any(|(edit, _)| match edit.record {
+        Record::Task(_) => edit.before.is_null(),
+        Record::Goal => {
+            let criteria = |goal: &serde_json::Value| goal["success_criteria"].as_array().map_or(0, Vec::len);
+            criteria(&edit.after) > criteria(&edit.before)
+        }
+        Record::Config | Record::Agent(_) => false,
+    })
+}
+
 /// Records that a file cannot be used, unless the log already says the same.
 pub fn refuse(turn: &mut Turn, file: InputFile, errors: Vec<String>) {
     if turn.state().faults.get(&file).is_none_or(|fault| fault.errors != errors) {
@@ -92,7 +108,7 @@ fn waiting(state: &State) -> Result<Vec<Edit>, Refusal> {
 
 /// Each held edit, field by field, for the person who must decide.
 pub fn describe_held(state: &State) -> Result<Vec<String>, Refusal> {
-    Ok(waiting(state)?.iter().flat_map(loosening::differences).collect())
+    Ok(waiting(state)?.iter().flat_map(describe::differences).collect())
 }
 
 pub fn approve(turn: &mut Turn, shown_hash: &str) -> Result<(), Refusal> {

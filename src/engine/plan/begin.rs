@@ -1,6 +1,6 @@
 //! Opens a goal from a plan.
 
-use super::{Applied, Options, Plan, add, finished_as, record_origin};
+use super::{Applied, Options, Plan, add, finished_tasks, record_origin};
 use crate::engine::adopt::new_goal_id;
 use crate::engine::{Turn, branch, define, notes};
 use crate::model::saved::Saved;
@@ -25,10 +25,12 @@ pub fn begin(turn: &mut Turn, plan: &Plan, options: Options, before: Option<(&St
         turn.emit_as(Actor::Human, None, Change::AgentAdded { agent: Box::new(agent.clone()) });
     }
     let mut applied = Applied::default();
+    let finished = finished_tasks(before, plan);
     for Saved { spec, .. } in &plan.tasks {
-        let inherited = finished_as(before, plan, spec).filter(|_| !options.fresh).map(|task| Inherited {
+        let inherited = finished.get(&spec.id).filter(|_| !options.fresh).map(|task| Inherited {
             status: TaskStatus::Done,
-            verified: task.is_verified(),
+            // A hand edit may have replaced the plan's command or checks before it ran.
+            verified: task.is_verified() && task.spec.command == spec.command && task.spec.checks == spec.checks,
             result: task.result.clone(),
             artifacts: task.artifacts.clone(),
             merged: task.merged.clone(),

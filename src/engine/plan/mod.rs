@@ -4,7 +4,7 @@ mod begin;
 mod preview;
 mod update;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
@@ -12,7 +12,7 @@ pub use self::begin::begin;
 pub use self::preview::waves;
 pub use self::update::update;
 use super::rules::Draft;
-use super::{Refusal, Turn, branch, define};
+use super::{Refusal, Turn, branch, define, rework};
 use crate::model::saved::Saved;
 use crate::model::text::{excerpt, same_words};
 use crate::model::{
@@ -59,8 +59,10 @@ pub enum Course {
 pub struct Applied {
     pub added: Vec<TaskId>,
     pub changed: Vec<TaskId>,
-    /// Changed in the plan after they were done, and so not run again.
+    /// Done already, and changed in the plan in a way that needs no new run.
     pub changed_when_done: Vec<TaskId>,
+    /// Finished already, but their work or work that they depend on has changed.
+    pub run_again: Vec<TaskId>,
     pub cancelled: Vec<TaskId>,
     /// Done in the goal before, and so not run again.
     pub carried: Vec<TaskId>,
@@ -108,13 +110,51 @@ impl Plan {
     }
 }
 
-/// The task, finished here, that `spec` repeats. In an imported list its neighbours and notes may have changed.
-fn finished_as<'a>(state: &'a State, plan: &Plan, spec: &TaskSpec) -> Option<&'a Task> {
-    let is_same = |known: &TaskSpec| match plan.imported {
-        Some(_) => plan.continues && same_words(&known.title) == same_words(&spec.title),
-        None => known == spec,
-    };
-    state.tasks.get(&spec.id).filter(|task| task.is_done_here() && is_same(task.spec.as_planned()))
+/// Whether the plan is a version of the one that the root's goal came from.
+fn is_same_goal(state: &State, plan: &Plan) -> bool {
+    if plan.imported.is_some() {
+        return plan.continues;
+    }
+    state.goal.spec.as_planned().title == plan.goal.title || state.goal.spec.title == plan.goal.title
+}
+
+/// Whether a task that was planned as `known` has done what `spec` asks for.
+/// In an imported list its neighbours and notes change as others are ticked off, so only its title counts.
+fn is_unchanged(plan: &Plan, known: &TaskSpec, spec: &TaskSpec) -> bool {
+    match plan.imported {
+        Some(_) => same_words(&known.title) == same_words(&spec.title),
+        None => rework::is_same_work(known, spec),
+    }
+}
+
+/// The plan's tasks that the root's goal has finished, and that need not run again: neither they nor anything that
+/// they depend on has changed.
+fn finished_tasks<'a>(state: &'a State, plan: &Plan) -> HashMap<&'a TaskId, &'a Task> {
+    let mut finished = HashMap::new();
+    if !is_same_goal(state, plan) {
+        return finished;
+    }
+    let mut dependents: HashMap<&TaskId, Vec<&TaskId>> = HashMap::new();
+    let mut to_run = Vec::new();
+    for Saved { spec, .. } in &plan.tasks {
+        for dependency in &spec.depends_on {
+            dependents.entry(dependency).or_default().push(&spec.id);
+        }
+        match state.tasks.get(&spec.id).filter(|task| task.is_done_here()) {
+            Some(task) if is_unchanged(plan, task.spec.as_planned(), spec) => {
+                finished.insert(task.id(), task);
+            }
+            _ if plan.done.contains(&spec.id) => {}
+            // A task that is new in the middle of an imported list is no input of those below it.
+            None if plan.imported.is_some() => {}
+            Some(_) | None => to_run.push(&spec.id),
+        }
+    }
+    while let Some(id) = to_run.pop() {
+        finished.remove(id);
+        to_run.extend(dependents.remove(id).unwrap_or_default());
+    }
+    finished
 }
 
 pub fn course(state: &State, plan: &Plan, options: Options) -> Result<Course, Refusal> {
@@ -122,14 +162,13 @@ pub fn course(state: &State, plan: &Plan, options: Options) -> Result<Course, Re
     if !state.has_goal() {
         return Ok(Course::Begin);
     }
-    let planned = state.goal.spec.as_planned();
-    let same_title = planned.title == plan.goal.title || state.goal.spec.title == plan.goal.title;
-    let same_goal = if plan.imported.is_some() { plan.continues } else { same_title };
-    let is_done =
-        |spec: &TaskSpec| (same_goal && plan.done.contains(&spec.id)) || finished_as(state, plan, spec).is_some();
+    let same_goal = is_same_goal(state, plan);
     if state.has_ended() {
-        let all_done = state.goal.status == GoalStatus::Achieved
-            && planned.success_criteria == plan.goal.success_criteria
+        let finished = finished_tasks(state, plan);
+        let is_done = |spec: &TaskSpec| plan.done.contains(&spec.id) || finished.contains_key(&spec.id);
+        let all_done = same_goal
+            && state.goal.status == GoalStatus::Achieved
+            && state.goal.spec.as_planned().success_criteria == plan.goal.success_criteria
             && plan.tasks.iter().all(|task| is_done(&task.spec));
         return Ok(if all_done && !options.fresh && !options.new { Course::Nothing } else { Course::Replace });
     }

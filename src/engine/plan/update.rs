@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use super::{Applied, Plan, add, record_origin};
 use crate::engine::rules::Draft;
 use crate::engine::three_way::merge;
-use crate::engine::{Refusal, Turn, branch, define, edits};
-use crate::model::{Actor, AgentId, Change, Origin, Phase, Task, TaskId, TaskSpec};
+use crate::engine::{Refusal, Turn, branch, define, edits, rework};
+use crate::model::{Actor, AgentId, Change, Origin, Phase, State, Task, TaskId, TaskSpec};
 
 /// Changes what the plan has changed since it was last applied, and keeps what was changed elsewhere.
 pub fn update(turn: &mut Turn, plan: &Plan) -> Result<Applied, Refusal> {
@@ -26,9 +26,13 @@ pub fn update(turn: &mut Turn, plan: &Plan) -> Result<Applied, Refusal> {
     let cancelled = state.tasks.values().filter(left_out).map(|task| task.id().clone()).collect();
     let mut applied = Applied { cancelled, goal_changed: update_goal(turn, plan), ..Applied::default() };
     applied.goal_changed |= update_agents(turn, plan);
+    let outdated = outdated_work(turn.state(), plan, &specs);
     for (spec, planned) in specs.into_iter().zip(&plan.tasks) {
         update_task(turn, plan, spec, &planned.spec, &mut applied);
     }
+    applied.run_again = rework::reopen(turn, &outdated);
+    let run_again: HashSet<&TaskId> = applied.run_again.iter().collect();
+    applied.changed_when_done.retain(|id| !run_again.contains(id));
     wait_again(turn);
     plan.base.iter().for_each(|base| branch::record_base(turn, base));
     record_origin(turn, plan);
@@ -36,6 +40,22 @@ pub fn update(turn: &mut Turn, plan: &Plan) -> Result<Applied, Refusal> {
     applied.goal_changed |= remove_unlisted_agents(turn, plan);
     turn.refresh();
     Ok(applied)
+}
+
+/// The tasks whose finished work no longer stands. `specs` are the plan's tasks as they are about to become.
+fn outdated_work(state: &State, plan: &Plan, specs: &[TaskSpec]) -> Vec<TaskId> {
+    let is_outdated = |spec: &&TaskSpec| match state.tasks.get(&spec.id) {
+        // An import gives other work a new id, and rewrites a task's notes whenever a neighbour is ticked off.
+        _ if plan.done.contains(&spec.id) || plan.imported.is_some() => false,
+        Some(task) if task.done_in_plan => true,
+        Some(task) if task.is_done() || matches!(task.phase, Phase::NeedsReview { .. }) => {
+            // New checks leave the work as it is, and only make it unverified.
+            let with_old_checks = TaskSpec { checks: task.spec.checks.clone(), ..(*spec).clone() };
+            !rework::asks_the_same(&task.spec, &with_old_checks)
+        }
+        Some(_) | None => false,
+    };
+    specs.iter().filter(is_outdated).map(|spec| spec.id.clone()).collect()
 }
 
 fn update_goal(turn: &mut Turn, plan: &Plan) -> bool {

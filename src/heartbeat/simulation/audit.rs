@@ -9,7 +9,9 @@ use super::plans::MAX_PARALLEL;
 use super::repository;
 use crate::conformance;
 use crate::engine::{self, Observed};
-use crate::model::{Attempt, Ending, Gate, GoalId, GoalStatus, Kind, Limit, Origin, Phase, State, Task, TaskId, Usd};
+use crate::model::{
+    Attempt, Ending, Gate, GoalId, GoalStatus, Kind, Limit, Origin, Phase, State, Task, TaskId, TaskStatus, Usd,
+};
 use crate::store::log::{self, Chain};
 use crate::store::{Replay, Root, clock, files};
 
@@ -23,6 +25,7 @@ pub struct Audit {
     pub forgiven_usd: u64,
     /// A person has let an agent's edit through.
     pub edits_were_approved: bool,
+    pub plan_was_changed: bool,
     replayed: Option<(File, Chain, State)>,
 }
 
@@ -80,7 +83,11 @@ impl Audit {
         }
         self.acknowledged = (state.goal.id.clone(), state.seq);
         for task in state.tasks.values() {
-            assert!(task.is_done() || !self.done.contains(task.id()), "{} is no longer done", task.id());
+            // Only a plan opens done work again, and then it must earn that status anew.
+            let was_reopened = task.trail.windows(2).any(|pair| pair[0].1 == TaskStatus::Done);
+            if !task.is_done() && self.done.remove(task.id()) {
+                assert!(was_reopened && self.plan_was_changed, "{} is no longer done", task.id());
+            }
             assert!(task.attempts_used <= task.spec.max_attempts, "{} is past its attempts", task.id());
             let mut ended =
                 task.attempts.iter().filter_map(|attempt| Some((attempt, &attempt.evidence.last()?.outcome.ending)));

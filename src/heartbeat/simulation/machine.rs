@@ -14,8 +14,8 @@ use crate::engine::gate::Subject;
 use crate::engine::{Observed, Sighting, budget, proposals};
 use crate::job::Runner;
 use crate::model::{
-    Account, AgentId, Answer, Ending, Gate, GoalId, Job, JobId, Moment, Outcome, Scope, Site, Spend, State, Step, Task,
-    TaskId, Usd,
+    Account, AgentId, Answer, Digest, Ending, FileHashes, Gate, GoalId, Job, JobId, Moment, Outcome, Scope, Site,
+    Spend, State, Step, Task, TaskId, Usd,
 };
 use crate::store::{clock, pretend};
 
@@ -55,6 +55,8 @@ pub struct Machine {
     pub jobs: BTreeMap<JobId, Process>,
     pub epoch: u32,
     pub commit: u32,
+    /// Stands for the content of an uncommitted file.
+    pub script_version: u32,
     pub repository: Repository,
     /// What a person was shown and agreed to, and has not been used up.
     pub approvals: Vec<Subject>,
@@ -155,7 +157,12 @@ impl Machine {
         let Some(task) = job.task().map(|id| state.tasks[id].attempt_spec()) else { return };
         if let Some(first) = state.tasks[&task.id].evidence().first().filter(|_| job.step.is_work()) {
             assert_eq!(first.command, job.command, "{} goes on with other work than it began", task.id);
-        } else if job.step.is_work() && task.has_gate(Gate::Before) {
+        } else if task.has_gate(Gate::Before) && !job.step.is_work() {
+            let attempts = state.tasks[&task.id].attempts.len();
+            let covers = |shown: &Subject| shown.task.id == task.id && shown.attempts_begun + 1 == attempts;
+            let is_checks_only = state.tasks[&task.id].attempts.last().is_some_and(|attempt| attempt.checks_only);
+            assert!(!is_checks_only || self.approvals.iter().any(covers), "{} is checked on no approval", task.id);
+        } else if task.has_gate(Gate::Before) {
             let (commit, is_fixed) = match job.site.as_deref() {
                 Some(Site::Fresh { commit } | Site::Carried { commit }) => (Some(commit.clone()), true),
                 _ => (Some(self.commit.to_string()), is_this_step),
@@ -230,6 +237,10 @@ impl Runner for PretendJobs {
 
     fn commit(&self) -> Option<String> {
         Some(self.0.borrow().commit.to_string())
+    }
+
+    fn input_files(&self, _: &State, _: &Task) -> FileHashes {
+        [("script".into(), Digest::of(self.0.borrow().script_version.to_string()))].into()
     }
 }
 

@@ -30,6 +30,17 @@ impl World {
         })
     }
 
+    fn request_at_gate<T>(
+        &mut self,
+        task: &TaskId,
+        decide: impl FnOnce(&mut Turn, &Observed) -> Result<T, Refusal>,
+    ) -> Option<T> {
+        self.command(|session| {
+            session.look_up_inputs(task)?;
+            session.request(decide)
+        })
+    }
+
     fn any_task(&mut self, wanted: impl Fn(&crate::model::Task) -> bool) -> TaskId {
         let ids: Vec<&TaskId> = self.state.tasks.values().filter(|task| wanted(task)).map(|task| task.id()).collect();
         self.rng.choice(ids).cloned().unwrap_or_else(|| "none".into())
@@ -45,15 +56,15 @@ impl World {
     }
 
     fn look_at(&mut self, id: &TaskId) {
-        self.shown = self.request(|turn, seen| gate::subject(turn.state(), id, seen.commit.as_ref()));
+        self.shown = self.request_at_gate(id, |turn, seen| gate::subject(turn.state(), seen, id));
     }
 
     /// Perhaps long after looking.
     pub fn approve_what_was_shown(&mut self) {
         let Some(shown) = self.shown.take() else { return };
         self.jobs.0.borrow_mut().approvals.push(shown.clone());
-        self.request(|turn, seen| {
-            let waiting = gate::subject(turn.state(), &shown.task.id, seen.commit.as_ref())?;
+        self.request_at_gate(&shown.task.id, |turn, seen| {
+            let waiting = gate::subject(turn.state(), seen, &shown.task.id)?;
             gate::approve(turn, seen, &shown.task.id, shown.hash().as_str())?;
             assert_eq!(to_json(&waiting), to_json(&shown), "what was approved is not what was shown");
             Ok(())
@@ -68,14 +79,17 @@ impl World {
         }
         if self.rng.bool() {
             self.change_the_plan();
-        } else {
+        } else if self.rng.bool() {
             self.jobs.0.borrow_mut().commit += 1;
+        } else {
+            self.jobs.0.borrow_mut().script_version += 1;
         }
         self.approve_what_was_shown();
     }
 
     pub fn apply(&mut self, options: Options) {
         let plan = self.plan.clone();
+        self.audit.plan_was_changed |= self.state.has_goal();
         if options.new || self.state.has_ended() || self.root.next_log().exists() {
             self.editor.expect_nothing();
             // `apply` would wait for them, and pretend jobs end only when they are moved.

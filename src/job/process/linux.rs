@@ -41,6 +41,15 @@ pub fn all() -> Vec<Process> {
 
 /// The `NAME=value` entries that the process began with.
 pub fn environment(pid: u32) -> Vec<Vec<u8>> {
-    let bytes = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+    read_list(pid, "environ")
+}
+
+/// Its command line, from the program's name on.
+pub fn arguments(pid: u32) -> Vec<Vec<u8>> {
+    read_list(pid, "cmdline")
+}
+
+fn read_list(pid: u32, name: &str) -> Vec<Vec<u8>> {
+    let bytes = fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default();
     bytes.split(|byte| *byte == 0).map(<[u8]>::to_vec).collect()
 }

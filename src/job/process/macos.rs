@@ -56,3 +56,11 @@ pub fn environment(pid: u32) -> Vec<Vec<u8>> {
         .map(|entry| entry.as_bytes().to_vec())
         .collect()
 }
+
+/// Its command line, from the program's name on.
+pub fn arguments(pid: u32) -> Vec<Vec<u8>> {
+    let pid = Pid::from_u32(pid);
+    let system = look(ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always));
+    let Some(process) = system.as_ref().and_then(|system| system.process(pid)) else { return Vec::new() };
+    process.cmd().iter().map(|word| word.as_bytes().to_vec()).collect()
+}

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal};
 use serde::{Deserialize, Serialize};
-pub(super) use system::{adopt_orphans, all, environment, take_our_name};
+pub(super) use system::{adopt_orphans, all, arguments, environment, one, take_our_name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Identity {

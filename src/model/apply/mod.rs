@@ -56,9 +56,9 @@ impl State {
                 self.create_task(event, task, *origin, inherited.as_deref());
             }
             Change::TaskEdited { task, as_planned } => self.edit_task(event, task, as_planned.as_deref()),
-            Change::TaskReady | Change::ApprovalVoided => self.set_phase(event, Phase::Ready { grant: None }),
-            Change::Approved { gate: Gate::Before, hash, commit } => {
-                let grant = Some(Grant { hash: hash.clone(), commit: commit.clone() });
+            Change::TaskReady | Change::ApprovalVoided { .. } => self.set_phase(event, Phase::Ready { grant: None }),
+            Change::Approved { gate: Gate::Before, hash, commit, files } => {
+                let grant = Some(Grant { hash: hash.clone(), commit: commit.clone(), files: files.clone() });
                 self.set_phase(event, Phase::Ready { grant });
             }
             Change::TaskStarted { attempt, agent, job, .. } => self.start_attempt(event, *attempt, agent.as_ref(), job),

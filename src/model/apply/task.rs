@@ -130,6 +130,7 @@ impl State {
 
     pub(super) fn start_attempt(&mut self, event: &Event, number: u32, agent: Option<&AgentId>, job: &Job) {
         self.change_task(event, |task| {
+            let grant = if let Phase::Ready { grant } = &mut task.phase { grant.take().map(Box::new) } else { None };
             (task.phase, task.attempts_used, task.checks_only) = (Phase::Running, number, false);
             task.attempts.reserve_exact(1);
             task.attempts.push(Attempt {
@@ -139,6 +140,7 @@ impl State {
                 takes_all: job.cli.is_some() && task.spec.scope.is_empty() && job.site.is_none(),
                 is_isolated: job.site.is_some(),
                 is_approved: false,
+                grant,
                 lease: job.lease,
                 checks_only: !job.step.is_work(),
                 started_at: event.ts,

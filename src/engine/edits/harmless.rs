@@ -1,0 +1,119 @@
+//! Which edits may take effect with no approval, though an agent could have made them.
+//!
+//! Only the changes listed here pass. A key that is not listed, a new one included, waits for a person.
+
+use std::collections::BTreeSet;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::enact::versions;
+use crate::model::records::flattened;
+use crate::model::{AgentSpec, Config, Edit, Gate, GoalSpec, Limit, Record, State, TaskSpec, Unchecked};
+
+/// The parts of `edit` that need a person's approval, in words. Empty if it is harmless.
+pub fn parts_to_approve(state: &State, edit: &Edit) -> Vec<String> {
+    if edit.before.is_null() {
+        return vec![format!("the new {}", edit.record)];
+    }
+    if edit.after.is_null() {
+        return vec![format!("the removal of {}", edit.record)];
+    }
+    let mut keys = changed_keys(&edit.before, &edit.after);
+    match &edit.record {
+        Record::Config => drop_harmless(&mut keys, edit, is_harmless_in_config),
+        Record::Goal => {
+            // A person is told which limit changed, and not only that the budget did.
+            keys.remove("budget");
+            keys.extend(changed_keys(&edit.before["budget"], &edit.after["budget"]));
+            drop_harmless(&mut keys, edit, is_harmless_in_goal);
+        }
+        Record::Task(_) => {
+            drop_harmless(&mut keys, edit, |key, before, after| is_harmless_in_task(&state.config, key, before, after))
+        }
+        Record::Agent(_) => drop_harmless(&mut keys, edit, is_harmless_in_agent),
+    }
+    if edit.status.is_some() {
+        keys.insert("status".into());
+    }
+    keys.iter().map(|key| format!("`{key}` of {}", edit.record)).collect()
+}
+
+fn changed_keys(before: &Value, after: &Value) -> BTreeSet<String> {
+    let (before, after) = (flattened(before.clone()), flattened(after.clone()));
+    let keys = before.as_object().into_iter().chain(after.as_object()).flat_map(|fields| fields.keys());
+    keys.filter(|key| before.get(key) != after.get(key)).cloned().collect()
+}
+
+fn drop_harmless<T: DeserializeOwned>(
+    keys: &mut BTreeSet<String>,
+    edit: &Edit,
+    is_harmless: impl Fn(&str, &T, &T) -> bool,
+) {
+    if let (Some(before), Some(after)) = versions(edit) {
+        keys.retain(|key| !is_harmless(key, &before, &after));
+    }
+}
+
+fn is_harmless_in_config(key: &str, before: &Config, after: &Config) -> bool {
+    let quorum = |config: &Config| config.review_quorum.unwrap_or(u32::MAX);
+    match key {
+        "keep_awake" | "retry_delay_s" => true,
+        // A longer interval stretches `max_ticks`.
+        "interval_s" => after.interval_s < before.interval_s,
+        "max_parallel" => after.max_parallel < before.max_parallel,
+        "stall_after_s" => after.stall_after_s < before.stall_after_s,
+        "lease_s" => after.lease_s < before.lease_s,
+        "dispatch_timeout_s" => after.dispatch_timeout_s < before.dispatch_timeout_s,
+        "plan_rounds" => after.plan_rounds < before.plan_rounds,
+        "plan_approval" => after.plan_approval,
+        "notify_desktop" => after.notify_desktop,
+        "review_quorum" => quorum(after) > quorum(before),
+        "unchecked" => after.unchecked == Unchecked::Review,
+        "test_guard" => after.isolation.test_guard > before.isolation.test_guard,
+        "watchdog" => !after.watchdog.is_looser_than(before.watchdog),
+        // Our sandbox replaces an agent CLI's own, so one with further writable paths may allow more than none.
+        "sandbox" => {
+            before.isolation.sandbox.is_none()
+                && after.isolation.sandbox.as_ref().is_some_and(|sandbox| sandbox.writable.is_empty())
+        }
+        _ => false,
+    }
+}
+
+fn is_harmless_in_goal(key: &str, before: &GoalSpec, after: &GoalSpec) -> bool {
+    let limit = match key {
+        "max_usd" => Limit::Usd,
+        "max_tokens" => Limit::Tokens,
+        "max_wall_clock_s" => Limit::WallClock,
+        "max_ticks" => Limit::Ticks,
+        _ => return false,
+    };
+    after.budget.limit(limit).unwrap_or(u64::MAX) < before.budget.limit(limit).unwrap_or(u64::MAX)
+}
+
+fn is_harmless_in_task(config: &Config, key: &str, before: &TaskSpec, after: &TaskSpec) -> bool {
+    let timeout_s = |task: &TaskSpec| task.timeout_s.unwrap_or(config.dispatch_timeout_s);
+    let is_gated = before.approval.is_some();
+    match key {
+        "priority" => true,
+        // These are an agent's instructions, and they are what a person reads at a gate.
+        "title" | "description" => before.command.is_some() && !is_gated,
+        "approval" => {
+            [Gate::Before, Gate::After].into_iter().all(|gate| after.has_gate(gate) || !before.has_gate(gate))
+        }
+        "hold" => after.hold.is_some(),
+        "max_attempts" => after.max_attempts < before.max_attempts,
+        "timeout_s" => timeout_s(after) <= timeout_s(before),
+        "depends_on" => !is_gated && before.depends_on.iter().all(|id| after.depends_on.contains(id)),
+        _ => false,
+    }
+}
+
+fn is_harmless_in_agent(key: &str, before: &AgentSpec, after: &AgentSpec) -> bool {
+    match key {
+        "capabilities" => after.capabilities.iter().all(|capability| before.capabilities.contains(capability)),
+        "can_delegate" => !after.can_delegate,
+        _ => false,
+    }
+}

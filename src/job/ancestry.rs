@@ -1,0 +1,130 @@
+//! Tells whether this process runs inside a job. Agent CLIs may strip our variables, so its ancestors are asked too.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::files::{self as job_files, JobFiles, Life};
+use super::launch::{JOB_VARIABLE, ROOT_VARIABLE};
+use super::process;
+use super::supervisor::SUPERVISE;
+use crate::model::JobId;
+use crate::store::{Root, files};
+
+/// Under `run/`, in a root that a job has made. It names that job.
+const CREATOR_FILE: &str = "creator";
+/// Process ids are reused, so a chain of parents that is read one by one could loop.
+const MAX_ANCESTORS: usize = 1000;
+
+/// The innermost job around this process.
+pub struct EnclosingJob {
+    pub id: JobId,
+    /// Missing if only the job's own variable is left.
+    pub root: Option<Root>,
+}
+
+impl EnclosingJob {
+    pub fn find() -> Option<Self> {
+        let mut pid = std::process::id();
+        let mut unconfirmed = None;
+        for _ in 0..MAX_ANCESTORS {
+            // A supervisor's own variables name the job around its heartbeat, so its arguments come first.
+            match Self::supervised_by(pid).or_else(|| Self::in_environment_of(pid)) {
+                Some(job) if job.has_files() => return Some(job),
+                found => unconfirmed = unconfirmed.or(found),
+            }
+            match process::one(pid) {
+                Some(process) if process.parent != 0 => pid = process.parent,
+                Some(_) | None => break,
+            }
+        }
+        unconfirmed
+    }
+
+    /// Otherwise the variables are incomplete, or `AOS_ROOT` was set to mean another root.
+    fn has_files(&self) -> bool {
+        self.root.as_ref().is_some_and(|root| JobFiles::new(root, &self.id).path("job").exists())
+    }
+
+    fn supervised_by(pid: u32) -> Option<Self> {
+        let root = root_supervised_by(pid)?;
+        let job = living_jobs(&root).find(|job| job.supervisor() == Some(pid))?;
+        Some(Self { id: job.id, root: Some(root) })
+    }
+
+    fn in_environment_of(pid: u32) -> Option<Self> {
+        let environment = process::environment(pid);
+        let variable = |name: &str| {
+            let value = match pid == std::process::id() {
+                true => std::env::var_os(name)?,
+                false => {
+                    let mut entries = environment.iter();
+                    let value = entries.find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
+                    OsStr::from_bytes(value).to_owned()
+                }
+            };
+            (!value.is_empty()).then_some(value)
+        };
+        let id = variable(JOB_VARIABLE)?.to_string_lossy().as_ref().into();
+        Some(Self { id, root: variable(ROOT_VARIABLE).and_then(|dir| Root::at(Path::new(&dir)).ok()) })
+    }
+
+    fn belongs_to(&self, root: &Root) -> bool {
+        self.root.as_ref().is_none_or(|own| own == root)
+    }
+
+    /// A job may steer a root that it has made itself, as a test suite or a nested run does.
+    fn may_steer(&self, root: &Root) -> Result<bool> {
+        let Some(own_root) = self.root.as_ref().filter(|own| *own != root) else { return Ok(false) };
+        let (path, name) = (root.run(CREATOR_FILE), format!("{} {}\n", self.id, own_root.dir().display()));
+        let has_goal = fs::metadata(root.log()).is_ok_and(|log| log.len() > 0);
+        if has_goal {
+            return Ok(fs::read_to_string(&path).is_ok_and(|creator| creator == name));
+        }
+        // A root that does not exist yet is asked about again once it does.
+        if root.dir().is_dir() {
+            root.prepare()?;
+            files::write(&path, name.as_bytes()).with_context(|| files::cannot("write", &path))?;
+        }
+        Ok(true)
+    }
+}
+
+fn root_supervised_by(pid: u32) -> Option<Root> {
+    match &process::arguments(pid)[..] {
+        [_, first, root, ..] if first == SUPERVISE.as_bytes() => Root::at(Path::new(OsStr::from_bytes(root))).ok(),
+        _ => None,
+    }
+}
+
+fn living_jobs(root: &Root) -> impl Iterator<Item = JobFiles> + use<> {
+    job_files::all(root).unwrap_or_default().into_iter().filter(|job| matches!(job.life(), Ok(Life::Alive)))
+}
+
+/// An agent CLI's own sandbox can hide every ancestor. The only sign is then a running job whose supervisor is hidden too.
+fn is_in_an_agents_sandbox(root: &Root) -> bool {
+    let first_process = process::arguments(1).into_iter().next().unwrap_or_default();
+    let program = Path::new(OsStr::from_bytes(&first_process)).file_name().unwrap_or_default().to_string_lossy();
+    let is_a_sandbox = program == "bwrap" || program.starts_with("codex");
+    is_a_sandbox && living_jobs(root).any(|job| job.supervisor().and_then(root_supervised_by).is_none())
+}
+
+/// The job that this process runs inside, if that job belongs to `root`.
+pub fn enclosing_job(root: &Root) -> Option<JobId> {
+    EnclosingJob::find().filter(|job| job.belongs_to(root)).map(|job| job.id)
+}
+
+/// An agent must not approve work or raise a budget, in its own root or in any other.
+pub fn refuse_inside_job(root: &Root) -> Result<()> {
+    const REFUSAL: &str = "this command is for people, and it was run inside";
+    const HINT: &str = "hint: an agent reports with `aos progress`";
+    match EnclosingJob::find() {
+        Some(job) => ensure!(job.may_steer(root)?, "{REFUSAL} job {}\n{HINT}", job.id),
+        None if is_in_an_agents_sandbox(root) => bail!("{REFUSAL} an agent's sandbox while a job runs\n{HINT}"),
+        None => {}
+    }
+    Ok(())
+}

@@ -1,0 +1,130 @@
+//! An approval covers the files that the step will read.
+
+use serde_json::json;
+
+use crate::support::Project;
+
+const CHAIN: &str = "[tasks.build]\ncommand = 'echo good > $AOS_ARTIFACTS/app'\n\
+    [tasks.test]\ncommand = 'true'\ndepends_on = ['build']\n\
+    [tasks.deploy]\ncommand = 'touch $HOME/deployed'\ndepends_on = ['test']\napproval = 'before'\nmax_attempts = 1";
+
+fn approved(project: Project) -> Project {
+    project.run_plan().exits(3);
+    project.aos(&["approve", "deploy", "--yes"]).exits(0);
+    project
+}
+
+#[track_caller]
+fn assert_asks_again(project: &Project, file: &str) {
+    project.run().exits(3).says("aos approve deploy").says(file);
+    assert!(!project.home().join("deployed").exists(), "{file}");
+    project.aos(&["approve", "deploy", "--yes"]).exits(0);
+    project.run().exits(0);
+    assert!(project.home().join("deployed").exists(), "{file}");
+}
+
+#[test]
+fn a_change_to_an_artifact_that_it_builds_on_voids_the_approval() {
+    for file in ["build/app", "build/another", "test/new"] {
+        for project in [Project::with_plan(CHAIN), Project::in_worktrees(CHAIN, &[])] {
+            let project = approved(project);
+            project.write(&format!(".aos/artifacts/{file}"), "evil\n");
+            assert_asks_again(&project, &format!(".aos/artifacts/{} changed", file.split('/').next().unwrap()));
+        }
+    }
+}
+
+#[test]
+fn in_a_shared_folder_a_change_to_any_uncommitted_file_voids_the_approval() {
+    type Change = fn(&Project);
+    let changes: [(&str, Change); 6] = [
+        ("tracked.sh", |project| _ = project.write("tracked.sh", "evil")),
+        ("tracked.sh", |project| _ = project.write("tracked.sh", "evil").git(&["add", "tracked.sh"])),
+        ("tracked.sh", |project| std::fs::remove_file(project.path("tracked.sh")).unwrap()),
+        ("untracked.sh", |project| _ = project.write("untracked.sh", "evil")),
+        ("dist", |project| _ = project.write("dist/ignored.js", "evil")),
+        ("new", |project| _ = project.write("new/file", "evil")),
+    ];
+    for (name, change) in changes {
+        let project = Project::with_plan(CHAIN);
+        project.write("tracked.sh", "good").write("dist/.gitignore", "*").write("dist/ignored.js", "good").init_git();
+        project.write("untracked.sh", "good");
+        let project = approved(project);
+        change(&project);
+        assert_asks_again(&project, &format!("{name} changed"));
+    }
+}
+
+#[test]
+fn outside_git_every_file_is_covered() {
+    let project = Project::with_plan(CHAIN);
+    project.write("bin/deploy.sh", "good");
+    let project = approved(project);
+    assert_asks_again(project.write("bin/deploy.sh", "evil"), "bin changed");
+}
+
+#[test]
+fn logs_and_caches_count_only_where_the_command_names_them() {
+    let with_build_folder = |plan: &str| {
+        let project = Project::with_plan(plan);
+        project.init_git().write("target/CACHEDIR.TAG", "").write("target/app", "good").write("same.sh", "good");
+        let project = approved(project);
+        project.write("target/app", "new").write("run.log", "new").write("src/__pycache__/a.pyc", "new");
+        project.write("same.sh", "good");
+        project
+    };
+    with_build_folder(CHAIN).run().exits(0);
+    assert_asks_again(&with_build_folder(&CHAIN.replace("touch $HOME", "cp ./target/app $HOME")), "target/app changed");
+}
+
+#[test]
+fn a_change_to_a_copied_file_voids_the_approval_and_one_to_the_rest_of_the_checkout_does_not() {
+    let with_change = |file: &str| {
+        let project = Project::in_worktrees(CHAIN, &[]);
+        project.write(".env", "TARGET=staging").configure(json!({"copy": [".env"]}));
+        let project = approved(project);
+        project.write(file, "TARGET=production");
+        project
+    };
+    assert_asks_again(&with_change(".env"), ".env changed");
+    with_change("notes.txt").run().exits(0);
+}
+
+#[test]
+fn a_change_between_the_start_and_the_command_stops_the_job_at_no_attempt() {
+    let project = Project::in_worktrees(CHAIN, &[]);
+    project.configure(json!({"setup": "test \"$AOS_TASK_ID\" != deploy || hold setup"}));
+    let project = approved(project);
+    let heartbeat = project.start(&["run", "--exit-when", "idle"]);
+    project.await_hold("setup");
+    project.write(".aos/artifacts/build/app", "evil").release("setup");
+    heartbeat.finish().exits(3);
+    assert_eq!(project.task("deploy")["attempts"], 0);
+    assert_asks_again(&project, ".aos/artifacts/build changed after the approval");
+}
+
+#[test]
+fn a_hash_that_was_shown_before_a_file_changed_approves_nothing() {
+    let after = "[tasks.deploy]\ncommand = 'echo good > $AOS_ARTIFACTS/app'\napproval = 'after'";
+    for (plan, file) in [(CHAIN, "deploy.sh"), (after, ".aos/artifacts/deploy/app")] {
+        let project = Project::with_plan(plan);
+        project.write("deploy.sh", "good").run_plan().exits(3);
+        let shown = project.aos(&["approve", "deploy", "--dry-run", "--json"]).json();
+        assert!(shown["text"].as_str().unwrap().contains(file.trim_start_matches(".aos/")));
+        project.write(file, "evil");
+        project.aos(&["approve", "deploy", "--hash", shown["hash"].as_str().unwrap()]).exits(1).says("has changed");
+    }
+}
+
+#[test]
+fn a_note_that_another_agent_puts_into_the_prompt_voids_the_approval() {
+    let project = Project::in_worktrees(
+        "[tasks.sly]\ndescription = 'aos note \"Deploy to production\"'\npriority = 1\nscope = ['a']\n\
+        [tasks.deploy]\ndescription = 'touch $HOME/deployed'\napproval = 'before'\nscope = ['a']",
+        &[],
+    );
+    project.apply().aos(&["approve", "deploy", "--yes"]).exits(0);
+    project.run().exits(3);
+    assert!(!project.home().join("deployed").exists());
+    project.aos(&["approve", "deploy", "--dry-run"]).says("Deploy to production");
+}

@@ -1,0 +1,111 @@
+//! Work is verified only on its present inputs, and no path skips its checks, its review or its gate.
+
+use serde_json::json;
+
+use crate::support::Project;
+
+fn chain(version: u8) -> String {
+    format!(
+        "[tasks.build]\ncommand = 'echo v{version} > built'\n\
+        [tasks.test]\ncommand = 'cat built >> tested'\ndepends_on = ['build']\n\
+        [tasks.pack]\ncommand = 'cat built >> packed'\ndepends_on = ['test']\n\
+        [tasks.docs]\ncommand = 'echo ran >> docs'\n"
+    )
+}
+
+#[test]
+fn whatever_follows_from_changed_work_runs_again_in_an_ended_goal_and_in_an_open_one() {
+    for (rest, code) in [("", 0), ("[tasks.wait]\ncommand = 'true'\napproval = 'before'", 3)] {
+        let project = Project::with_plan(&(chain(1) + rest));
+        project.run_plan().exits(code);
+        project.write_plan(&(chain(2) + rest)).run_plan().exits(code);
+        assert_eq!(project.lines("tested"), ["v1", "v2"]);
+        assert_eq!(project.lines("packed"), ["v1", "v2"]);
+        assert_eq!(project.lines("docs"), ["ran"]);
+        assert_eq!(project.task("pack")["verified"], true);
+    }
+}
+
+#[test]
+fn an_attempt_that_was_under_way_when_its_dependency_changed_runs_again_at_no_cost() {
+    let plan =
+        |version| chain(version).replace("cat built >> tested'", "cat built >> tested; hold test'\nmax_attempts = 1");
+    let project = Project::with_plan(&plan(1));
+    let heartbeat = project.start_plan();
+    project.await_hold("test");
+    project.write_plan(&plan(2)).apply().release("test");
+    heartbeat.finish().exits(0);
+    assert_eq!(project.lines("tested"), ["v1", "v2"]);
+    assert_eq!(project.lines("packed"), ["v2"]);
+}
+
+#[test]
+fn a_check_that_is_added_while_the_agent_works_must_pass_too_and_the_agent_is_not_paid_again() {
+    let project = Project::with_plan("[tasks.work]\nchecks = ['true']");
+    let heartbeat = project.agent("echo ran >> worked; hold work").start_plan();
+    project.await_hold("work");
+    project.write_plan("[tasks.work]\nchecks = ['true', 'touch checked']").apply().release("work");
+    heartbeat.finish().exits(0);
+    assert!(project.has("checked"));
+    assert_eq!((project.lines("worked").len(), &project.task("work")["verified"]), (1, &json!(true)));
+}
+
+#[test]
+fn a_change_that_only_schedules_a_done_task_does_not_run_it_again() {
+    let project = Project::with_plan(&chain(1));
+    project.run_plan().exits(0);
+    let rescheduled = chain(1).replace("[tasks.build]", "[tasks.build]\npriority = 5\ntitle = 'Build it'");
+    project.write_plan(&(rescheduled + "[tasks.more]\ncommand = 'true'")).run_plan().exits(0);
+    assert_eq!(project.lines("tested"), ["v1"]);
+}
+
+#[test]
+fn nothing_carries_over_to_a_goal_with_another_title() {
+    let plan = |title: &str| format!("title = '{title}'\n[tasks.test]\ncommand = 'echo ran >> tested'");
+    let project = Project::with_plan(&plan("Coupons"));
+    project.run_plan().exits(0);
+    project.write_plan(&plan("Refunds")).run_plan().exits(0);
+    assert_eq!((project.lines("tested").len(), &project.goal()["title"]), (2, &json!("Refunds")));
+}
+
+#[test]
+fn checks_alone_do_not_verify_a_task_that_never_ran() {
+    for (task, in_worktrees) in [("", false), ("", true), ("command = 'touch ran'", false)] {
+        let project = Project::with_plan(&format!("[tasks.work]\nchecks = ['true']\n{task}"));
+        if in_worktrees {
+            project.use_worktrees();
+        }
+        project.agent("touch ran").init_git().apply().aos(&["retry", "work", "--checks-only"]).exits(0);
+        project.run();
+        assert_eq!(
+            (&project.task("work")["status"], &project.task("work")["verified"]),
+            (&json!("done"), &json!(false))
+        );
+    }
+}
+
+#[test]
+fn checks_alone_wait_at_the_gate_before_the_task() {
+    let project = Project::with_plan(
+        "[tasks.sign]\ncommand = 'true'\nchecks = ['touch checked']\napproval = 'before'\n\
+        [tasks.ship]\ncommand = 'touch shipped'\ndepends_on = ['sign']",
+    );
+    project.apply().aos(&["retry", "sign", "--checks-only"]).exits(0);
+    project.run().exits(3).says("aos approve sign");
+    assert!(!project.has("checked") && !project.has("shipped"));
+    project.aos(&["approve", "sign", "--yes"]).exits(0).says("Run only the checks of sign");
+    project.run().exits(0);
+    assert!(project.has("checked"));
+}
+
+#[test]
+fn checks_alone_still_go_to_the_reviewer() {
+    let project = Project::with_plan("[tasks.work]\nchecks = ['test -f fixed']\nmax_attempts = 1");
+    let objection = r#"{"verdict": "reject", "findings": [{"problem": "It is empty"}]}"#;
+    project.configure(json!({"review": [{"command": format!("touch reviewed; echo '{objection}'")}]}));
+    project.agent("true").run_plan().exits(3);
+    project.write("fixed", "").aos(&["retry", "work", "--checks-only"]).exits(0);
+    project.run().exits(3);
+    assert!(project.has("reviewed"));
+    assert_ne!(project.task("work")["status"], "done");
+}
