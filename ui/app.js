@@ -1,6 +1,6 @@
 // The page's entry point: one project, the overview of them all, or every agent's session.
 
-import { get, useLatest } from "./lib/api.js";
+import { get, takeKey, useLatest } from "./lib/api.js";
 import { html } from "./lib/html.js";
 import { useRoute } from "./lib/route.js";
 import { Powers } from "./parts/basics.js";
@@ -23,4 +23,5 @@ function App() {
   return html`<${Project} key=${project} control=${control} onConnect=${() => setConnections((count) => count + 1)} />`;
 }
 
+await takeKey();
 render(html`<${App} />`, /** @type {HTMLElement} */ (document.getElementById("app")));

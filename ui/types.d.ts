@@ -216,7 +216,7 @@ interface SessionTree {
   problems: string[];
 }
 
-type Route = Partial<Record<"view" | "task" | "at" | "when" | "project" | "link", string>>;
+type Route = Partial<Record<"view" | "task" | "at" | "when" | "project" | "link" | "key", string>>;
 type Control = {
   action: string;
   task?: string;

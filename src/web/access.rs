@@ -1,20 +1,25 @@
-//! Who may ask: only this machine's own pages and programs, and for a control only the one session.
+//! Who may ask: only the owner's own pages and programs, and for a control only the one session.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, anyhow};
-use axum::Json;
 use axum::extract::{Query, Request, State};
 use axum::http::header::{COOKIE, HOST, ORIGIN, SET_COOKIE};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
+use axum::{Extension, Json};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::App;
 use super::failure::{self, Answer, Failure};
+use super::peer::Peer;
 use crate::model::Digest;
+
+/// A monitor usually has an account of its own. These give it only figures and states.
+const OPEN_TO_ALL_ACCOUNTS: [&str; 2] = ["/healthz", "/metrics"];
+const KEY_HEADER: &str = "x-aos-key";
 
 const HEADERS: [(&str, &str); 7] = [
     (
@@ -34,8 +39,14 @@ const HEADERS: [(&str, &str); 7] = [
 #[derive(PartialEq)]
 enum Control {
     Off,
-    Offered { link: Digest },
-    Taken { session: Digest },
+    Offered {
+        link: Digest,
+    },
+    /// A browser sends the cookie to every port of the host, so the page also keeps a key, which only our origin can read.
+    Taken {
+        cookie: Digest,
+        key: Digest,
+    },
 }
 
 pub struct Access {
@@ -77,13 +88,20 @@ impl Access {
         format!("aos-session-{}", self.port)
     }
 
-    fn has_session(&self, headers: &HeaderMap) -> bool {
+    fn has_cookie(&self, headers: &HeaderMap) -> bool {
         let (name, control) = (self.cookie_name(), self.control());
+        let Control::Taken { cookie: wanted, .. } = &*control else { return false };
         let lines = headers.get_all(COOKIE).iter().map(HeaderValue::as_bytes);
         let cookies = lines.flat_map(|line| line.split(|byte| *byte == b';'));
         let mut ours =
             cookies.filter_map(|cookie| cookie.trim_ascii().strip_prefix(name.as_bytes())?.strip_prefix(b"="));
-        ours.any(|value| *control == Control::Taken { session: Digest::of(value) })
+        ours.any(|value| Digest::of(value) == *wanted)
+    }
+
+    fn has_session(&self, headers: &HeaderMap) -> bool {
+        let Some(given) = headers.get(KEY_HEADER) else { return false };
+        let has_key = matches!(&*self.control(), Control::Taken { key, .. } if *key == Digest::of(given.as_bytes()));
+        has_key && self.has_cookie(headers)
     }
 
     /// `guard` has already refused any origin but ours.
@@ -103,7 +121,10 @@ fn is_loopback(host: &str) -> bool {
     ["127.0.0.1", "localhost", "[::1]"].iter().any(|ours| name.eq_ignore_ascii_case(ours))
 }
 
-fn admit(request: &Request) -> Answer<()> {
+fn admit(peer: Peer, request: &Request) -> Answer<()> {
+    if peer == Peer::Other && !OPEN_TO_ALL_ACCOUNTS.contains(&request.uri().path()) {
+        return Err(forbidden("this dashboard answers only to the account that started it"));
+    }
     let headers = request.headers();
     let hosts: Vec<_> = headers.get_all(HOST).iter().map(HeaderValue::to_str).collect();
     let host = match hosts[..] {
@@ -120,9 +141,18 @@ fn admit(request: &Request) -> Answer<()> {
     Ok(())
 }
 
-pub async fn guard(request: Request, next: Next) -> Response {
-    let mut response = match admit(&request) {
-        Ok(()) => failure::as_json(next.run(request).await).await,
+pub async fn guard(Extension(peer): Extension<Peer>, request: Request, next: Next) -> Response {
+    let mut response = match admit(peer, &request) {
+        Ok(()) => {
+            let response = next.run(request).await;
+            let status = response.status();
+            if peer == Peer::Other && !status.is_success() {
+                // An error may quote the owner's files.
+                Failure::new(status, status.canonical_reason().unwrap_or_default()).into_response()
+            } else {
+                failure::as_json(response).await
+            }
+        }
         Err(refused) => refused.into_response(),
     };
     for (name, value) in HEADERS {
@@ -137,17 +167,17 @@ pub struct Link {
 }
 
 pub async fn login(State(app): State<Arc<App>>, method: Method, headers: HeaderMap, link: Query<Link>) -> Answer {
-    if app.access.has_session(&headers) {
+    if app.access.has_cookie(&headers) {
         return Ok(Redirect::to("/").into_response());
     }
     let mut control = app.access.control();
     if method != Method::GET || *control != (Control::Offered { link: Digest::of(&link.token) }) {
         return Ok(Redirect::to("/#link=spent").into_response());
     }
-    let session = secret()?;
-    *control = Control::Taken { session: Digest::of(&session) };
-    let cookie = format!("{}={session}; Path=/; HttpOnly; SameSite=Strict", app.access.cookie_name());
-    Ok(([(SET_COOKIE, cookie)], Redirect::to("/")).into_response())
+    let (cookie, key) = (secret()?, secret()?);
+    *control = Control::Taken { cookie: Digest::of(&cookie), key: Digest::of(&key) };
+    let cookie = format!("{}={cookie}; Path=/; HttpOnly; SameSite=Strict", app.access.cookie_name());
+    Ok(([(SET_COOKIE, cookie)], Redirect::to(&format!("/#key={key}"))).into_response())
 }
 
 pub async fn standing(State(app): State<Arc<App>>, headers: HeaderMap) -> Json<Value> {

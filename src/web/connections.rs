@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use anyhow::Result;
-use axum::Router;
+use axum::{Extension, Router};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -15,6 +15,8 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{Sleep, sleep};
+
+use super::peer::Peer;
 
 /// Further ones wait their turn. It leaves room for our own files under macOS's limit of 256.
 const MAX_CONNECTIONS: usize = 128;
@@ -26,19 +28,24 @@ const AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
 pub async fn serve(listener: std::net::TcpListener, router: Router) -> Result<()> {
     listener.set_nonblocking(true)?;
+    let server = listener.local_addr()?;
     let (listener, seats) = (TcpListener::from_std(listener)?, Arc::new(Semaphore::new(MAX_CONNECTIONS)));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_HEADER_BYTES);
     loop {
         let seat = seats.clone().acquire_owned().await?;
-        let Ok((stream, _)) = listener.accept().await else {
+        let Ok((stream, client)) = listener.accept().await else {
             sleep(AFTER_FAILED_ACCEPT).await;
             continue;
         };
         let _ = stream.set_nodelay(true);
-        let client = TokioIo::new(Impatient { stream, stalled: None });
-        let connection = http.serve_connection(client, TowerToHyperService::new(router.clone()));
+        let (mut http, router) = (http.clone(), router.clone());
         tokio::spawn(async move {
+            let peer = tokio::task::spawn_blocking(move || Peer::of(client, server)).await.unwrap_or(Peer::Other);
+            // Another account gets one answer for each connection, so that it cannot keep the owner's places.
+            http.keep_alive(peer == Peer::Owner);
+            let service = TowerToHyperService::new(Router::new().fallback_service(router).layer(Extension(peer)));
+            let connection = http.serve_connection(TokioIo::new(Impatient { stream, stalled: None }), service);
             // A connection that fails concerns only its client.
             let _ = (connection.await, seat);
         });

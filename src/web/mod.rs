@@ -8,6 +8,7 @@ mod control;
 mod failure;
 mod feed;
 mod monitoring;
+mod peer;
 mod projects;
 mod sessions;
 

@@ -2,25 +2,30 @@
 
 use std::fmt::Write;
 
-use axum::Json;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
+use axum::{Extension, Json};
 use serde_json::json;
 
 use super::failure::{Answer, Failure, blocking};
+use super::peer::Peer;
 use super::projects::Chosen;
 use crate::model::{GoalStatus, Limit, TaskStatus};
 use crate::view::Frame;
 
-pub async fn health(Chosen(project): Chosen) -> Answer {
+pub async fn health(Extension(peer): Extension<Peer>, Chosen(project): Chosen) -> Answer {
     let unavailable = |message| Failure(StatusCode::SERVICE_UNAVAILABLE, message);
     let frame = blocking(move || project.frame()).await.map_err(|Failure(_, message)| unavailable(message))?;
     if frame.heartbeat_is_dead() {
         return Err(unavailable("the heartbeat is dead\nhint: `aos run` starts one".into()));
     }
     let overview = &frame.head.overview;
-    Ok(Json(json!({"ok": true, "goal": overview.status, "heartbeat": overview.heartbeat})).into_response())
+    let mut heartbeat = overview.heartbeat.clone();
+    if peer == Peer::Other {
+        heartbeat.last_error = None;
+    }
+    Ok(Json(json!({"ok": true, "goal": overview.status, "heartbeat": heartbeat})).into_response())
 }
 
 pub async fn metrics(Chosen(project): Chosen) -> Answer {

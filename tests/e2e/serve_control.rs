@@ -1,5 +1,7 @@
 //! The dashboard's controls, and the guards and limits around them.
 
+mod accounts;
+
 use std::io::{Read, Write};
 
 use serde_json::{Value, json};
@@ -43,6 +45,21 @@ fn the_link_works_once_and_is_no_session_itself() {
     assert_eq!((again.header("set-cookie"), again.header("location")), (None, Some("/#link=spent")));
     let forged = format!("Cookie: aos-session-{}={}", served.port, served.token());
     served.control(&forged, json!({"action": "pause"})).refuses(403, "control session");
+}
+
+#[test]
+fn neither_the_cookie_nor_the_key_steers_alone() {
+    let (project, served, session) = in_control(GATED);
+    let (cookie, key) = session.split_once("\r\n").unwrap();
+    let cookie_as_key = format!("{cookie}\r\nX-Aos-Key: {}", cookie.split_once('=').unwrap().1);
+    for part in [cookie, key, &cookie_as_key] {
+        served.control(part, json!({"action": "pause"})).refuses(403, "control session");
+        assert_eq!(served.send("GET /api/access", &[part], "").json()["control"], false);
+    }
+    let again = served.send(&format!("GET /login?token={}", served.token()), &[cookie], "");
+    assert_eq!(again.header("location"), Some("/"));
+    assert!(project.events_of("paused").is_empty());
+    served.control(&session, json!({"action": "pause"})).json();
 }
 
 #[test]

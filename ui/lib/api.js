@@ -1,9 +1,23 @@
 // Requests to the server, always about the project that is shown.
 
 import { useEffect, useRef, useState } from "../vendor/hooks.js";
-import { route } from "./route.js";
+import { href, route } from "./route.js";
 
 /** @typedef {Record<string, string | number | undefined>} Query */
+
+/** The cookie reaches every port of this host. Storage is this port's alone, so it holds the session's other half. */
+const KEY = "aos-key";
+/** @param {string | null} key */
+const keyHeader = (key = localStorage.getItem(KEY)) => ({ "x-aos-key": key ?? "" });
+
+/** Keeps the key that the control link has led to. Any site can link here, so a wrong key replaces nothing. */
+export async function takeKey() {
+  const { key } = route;
+  if (!key) return;
+  history.replaceState(null, "", href({}));
+  const access = await request(address("access"), { headers: keyHeader(encodeURIComponent(key)) }).catch(() => null);
+  if (access?.control) localStorage.setItem(KEY, key);
+}
 
 /** @param {string} name @param {Query} query */
 export function address(name, query = {}) {
@@ -22,13 +36,13 @@ async function request(url, options) {
 }
 
 /** @param {string} name @param {Query} [query] */
-export const get = (name, query) => request(address(name, query));
+export const get = (name, query) => request(address(name, query), { headers: keyHeader() });
 
 /** @param {Control} body */
 export const control = (body) =>
   request(address("control", { state: "false" }), {
     method: "POST",
-    headers: { "content-type": "application/json" },
+    headers: { "content-type": "application/json", ...keyHeader() },
     body: JSON.stringify(body),
   });
 

@@ -3,6 +3,8 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { card, press, sees, story } from "./fixture.js";
 
 const GATED = '[tasks.ship]\ncommand = "echo shipping"\napproval = "before"\n';
@@ -11,7 +13,8 @@ story("without a session the page shows the commands, and a used link gives none
   project.plan(GATED).start("run");
   const { address } = await project.serve("--control");
   const first = await visit(address);
-  assert.equal(await first.evaluate(() => document.cookie + location.search), "");
+  await sees(first, ".needs", "ship");
+  assert.equal(await first.evaluate(() => document.cookie + location.search + location.hash), "");
 
   const page = await visit(address);
   await sees(page, ".banner", "That link has been used");
@@ -125,4 +128,37 @@ story("a plan, a missing login and a reviewer's findings each reach the person",
   await sees(page, ".finding", "major, at <b>a.js: Off by one");
   await page.locator(".evidence.good", { hasText: "claude" }).locator("summary").click();
   await sees(page, ".attempts", "small · $0.25 · session session-1");
+});
+
+story("what another server on this host gets from the browser does not steer", async (project, visit) => {
+  project.plan(GATED).start("run");
+  const { address } = await project.serve("--control");
+  const { origin } = new URL(address);
+  const page = await visit(address);
+  await sees(page, ".needs", "ship");
+
+  /** @type {import("node:http").IncomingHttpHeaders} */
+  let received = {};
+  const other = createServer((request, response) => {
+    received = request.headers;
+    response.setHeader("content-type", "text/html").end("<title>Another server</title>");
+  });
+  await once(other.listen(0, "127.0.0.1"), "listening");
+  try {
+    // The visit is meant, so it is no fault of the page.
+    page.removeAllListeners("request");
+    await page.goto(`http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (other.address()).port}/`);
+    assert.equal(await page.evaluate(() => localStorage.length + sessionStorage.length), 0);
+  } finally {
+    other.close().closeAllConnections();
+  }
+  assert.match(received.cookie ?? "", /aos-session/);
+  const headers = { cookie: received.cookie ?? "", origin, "content-type": "application/json" };
+  const replayed = await fetch(`${origin}/api/control`, { method: "POST", headers, body: '{"action":"pause"}' });
+  assert.equal(replayed.status, 403);
+
+  // The session outlasts the visit, and a link that brings a wrong key.
+  await page.goto(`${origin}/#key=wrong`);
+  await press(page, "Pause");
+  await page.getByRole("button", { name: "Resume", exact: true }).first().waitFor();
 });

@@ -51,12 +51,16 @@ impl Served {
 
     /// `request` is a method and a path. The host and the body's length are filled in unless `headers` has them.
     pub fn send(&self, request: &str, headers: &[&str], body: &str) -> Reply {
+        self.send_on(self.connect(), request, headers, body)
+    }
+
+    pub fn send_on(&self, mut stream: TcpStream, request: &str, headers: &[&str], body: &str) -> Reply {
         let usual = [format!("Host: 127.0.0.1:{}", self.port), format!("Content-Length: {}", body.len())];
         let lacking = usual
             .iter()
             .filter(|usual| !headers.iter().any(|given| given.starts_with(usual.split(' ').next().unwrap())));
         let lines: Vec<&str> = lacking.map(String::as_str).chain(headers.iter().copied()).collect();
-        let (mut stream, mut bytes) = (self.connect(), Vec::new());
+        let mut bytes = Vec::new();
         // A server that refuses early may close before it has read all of this.
         let _ = stream.write_all(format!("{request} HTTP/1.0\r\n{}\r\n\r\n{body}", lines.join("\r\n")).as_bytes());
         let _ = stream.read_to_end(&mut bytes);
@@ -73,10 +77,12 @@ impl Served {
         self.running.await_text_after("/login?token=", ' ')
     }
 
-    /// Uses the control link, and returns the `Cookie` header of its session.
+    /// Uses the control link, and returns the two header lines of its session: the cookie, then the key.
     pub fn log_in(&self) -> String {
         let reply = self.get(&format!("/login?token={}", self.token()));
-        format!("Cookie: {}", reply.header("set-cookie").unwrap().split(';').next().unwrap())
+        let cookie = reply.header("set-cookie").unwrap().split(';').next().unwrap();
+        let key = reply.header("location").unwrap().strip_prefix("/#key=").unwrap();
+        format!("Cookie: {cookie}\r\nX-Aos-Key: {key}")
     }
 
     pub fn control(&self, cookie: &str, body: Value) -> Reply {

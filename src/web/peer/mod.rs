@@ -1,0 +1,35 @@
+//! Asks the kernel which account has the other end of a connection, so that the owner needs no password.
+
+#[cfg(any(target_os = "linux", test))]
+mod linux;
+#[cfg(any(target_os = "macos", test))]
+mod macos;
+
+use std::net::SocketAddr;
+
+#[cfg(target_os = "linux")]
+use self::linux::account_of;
+#[cfg(target_os = "macos")]
+use self::macos::account_of;
+
+/// The list of sockets is not read in one step, so an entry can be missed while others come and go.
+const LOOKUPS: usize = 3;
+const ROOT_ACCOUNT: u32 = 0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Peer {
+    /// The account that runs the server, or root, which can read its files anyway.
+    Owner,
+    /// Another account, or one that the kernel does not name.
+    Other,
+}
+
+impl Peer {
+    pub fn of(client: SocketAddr, server: SocketAddr) -> Self {
+        let account = (0..LOOKUPS).find_map(|_| account_of(client, server));
+        match account {
+            Some(account) if account == rustix::process::geteuid().as_raw() || account == ROOT_ACCOUNT => Self::Owner,
+            Some(_) | None => Self::Other,
+        }
+    }
+}
