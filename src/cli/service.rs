@@ -8,12 +8,12 @@ use serde_json::json;
 
 use super::attendant::Attendant;
 use super::live::Display;
-use super::page::{BAD, BOLD, COMMAND, DIM, GOOD, PLAIN, Page, print_json, say};
+use super::page::{BAD, BOLD, COMMAND, DIM, GOOD, PLAIN, Page, print_json, say, warn};
 use super::{Context, Exit};
 use crate::heartbeat::{ExitWhen, Heartbeat, running_heartbeat};
 use crate::host::service::{self, Captured, Manager, Service, Standing, secrets};
 use crate::job::refuse_inside_job;
-use crate::model::text::{counted, listed};
+use crate::model::text::counted;
 use crate::store::{Replay, Root, lock};
 
 /// launchd returns from a start without waiting for it.
@@ -36,7 +36,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Install the service with this shell's PATH and OTEL_ variables, and start it or start it again
+    /// Install the service with this shell's PATH and its provider, proxy, certificate and OTEL_ variables, and start it or start it again
     Install,
     /// Stop the service and remove it. Jobs under way run on
     Uninstall,
@@ -87,21 +87,27 @@ fn install(context: &Context, root: &Root, manager: Manager) -> Result<Exit> {
              running, for the service to take over"
         );
     }
-    let started = service.install(&Captured::now()?).and_then(|()| await_heartbeat(root));
+    let captured = Captured::now()?;
+    let privacy_advice = service.privacy_advice(&captured.program);
+    // It comes first, since macOS may ask while we wait for the heartbeat.
+    privacy_advice.iter().for_each(|advice| warn(advice));
+    let started = service.install(&captured).and_then(|()| await_heartbeat(root));
     if let Err(error) = started {
         if !service.is_installed() {
             return Err(error);
         }
         let (log, doctor) = (service.log_command(), context.suggest("aos doctor"));
-        bail!("the service is installed, but did not start: {error:#}\nhint: `{doctor}` or `{log}` says why");
+        let hint = privacy_advice.unwrap_or_else(|| format!("`{doctor}` or `{log}` says why"));
+        bail!("the service is installed, but did not start: {error:#}\nhint: {hint}");
     }
     let standing = service.standing()?;
     let mut page = describe(context, &service, &standing);
-    let left_behind = secrets::left_behind(&service.secrets_file());
+    let left_behind = service.left_behind();
     if !left_behind.is_empty() {
         page.blank().line(&format!(
-            "The service does not get this shell's {}. Put what your agents need in the secrets file, and install again.",
-            listed(left_behind)
+            "The service does not get this shell's {}. Put what your agents need in {}, and install again.",
+            left_behind.join(", "),
+            service.secrets_file().display()
         ));
     }
     page.print()?;
@@ -191,6 +197,9 @@ fn describe(context: &Context, service: &Service, standing: &Standing) -> Page {
         .field("File", &service.file().to_string_lossy())
         .field("Secrets", &format!("{}{}", secrets.display(), if secrets.exists() { "" } else { " (none yet)" }))
         .field("Output", &service.log_command());
+    let carried: Vec<String> =
+        service.captured().into_iter().flat_map(|captured| captured.settings.into_keys()).collect();
+    page.field("Variables", &carried.join(", "));
     let tracing = service.tracing();
     for text in tracing.collector.map(|collector| format!("go to {}", collector.origin)).iter().chain(&tracing.warnings)
     {

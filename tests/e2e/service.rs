@@ -142,6 +142,68 @@ fn secrets_reach_jobs_from_their_file_and_never_the_definition() {
 }
 
 #[test]
+fn provider_proxy_and_certificate_variables_are_carried_over_and_their_secrets_are_named() {
+    for manager in ["systemd", "launchd"] {
+        let project = with_managers(PLAN);
+        let file = project.write("account.json", "{}").path("account.json").display().to_string();
+        let carried = [
+            ("CLAUDE_CODE_USE_BEDROCK", "1"),
+            ("CLAUDE_CODE_MAX_OUTPUT_TOKENS", "32000"),
+            ("ANTHROPIC_VERTEX_MODEL", "model@2026"),
+            ("AWS_PROFILE", "night shift"),
+            ("OPENAI_BASE_URL", "https://gateway.example/v1"),
+            ("GOOGLE_APPLICATION_CREDENTIALS", &file),
+            ("https_proxy", "http://proxy.example:3128"),
+            ("NO_PROXY", "localhost"),
+            ("NODE_EXTRA_CA_CERTS", "/etc/company.pem"),
+            ("REQUESTS_CA_BUNDLE", "/etc/company.pem"),
+        ];
+        let secrets = [
+            ("ALL_PROXY", "me:hush@proxy.example:1080"),
+            ("ANTHROPIC_CUSTOM_HEADERS", "Authorization: hush"),
+            ("AWS_ACCESS_KEY_ID", "hush"),
+            ("AWS_BEARER_TOKEN_BEDROCK", "hush"),
+            ("AWS_SECRET_ACCESS_KEY", "/hush"),
+            ("AZURE_OPENAI_ENDPOINT", "https://gateway.example/?code=hush"),
+            ("HTTP_PROXY", "http://me:hush@proxy.example"),
+        ];
+        write_secrets(&project, "NO_PROXY=from-file\n");
+        let mut install = project.command(&["service", "--manager", manager, "install"]);
+        install.envs(carried).envs(secrets).env("COLOUR", "blue").env("CLAUDECODE", "1");
+        let names = secrets.map(|(name, _)| name).join(", ");
+        let advice = format!("{names}. Put what your agents need in {}", named(&project, "secrets_file"));
+        Running::start(&mut install).finish().exits(0).says(&advice).says("AWS_PROFILE").never_says("hush");
+
+        project.release("work").await_goal("achieved");
+        let seen = project.lines("env.txt");
+        for (name, value) in carried {
+            let value = if name == "NO_PROXY" { "from-file" } else { value };
+            assert!(seen.contains(&format!("{name}={value}")), "{name} is not in {seen:?}");
+        }
+        assert!(!seen.iter().any(|line| line.starts_with("COLOUR=")));
+        for entry in walkdir::WalkDir::new(project.home()).into_iter().flatten() {
+            let text = std::fs::read_to_string(entry.path()).unwrap_or_default();
+            assert!(!text.contains("hush"), "{} holds a secret", entry.path().display());
+        }
+    }
+}
+
+#[test]
+fn launchd_names_the_privacy_setting_for_a_project_in_a_protected_folder() {
+    let project = with_managers(PLAN);
+    project.stand_in("launchctl", "[ $1 != bootstrap ]");
+    let install = |folder: &str, manager| {
+        let root = project.home().join(folder).display().to_string();
+        project.aos(&["--root", &root, "init"]).exits(0);
+        project.aos(&["--root", &root, "service", "--manager", manager, "install"]).exits(1).says("did not start")
+    };
+    install("Documents/shop", "launchd").says("hint: macOS keeps a service out of").says("Full Disk Access");
+    install("Documents-old/shop", "launchd").never_says("Full Disk Access");
+    project.stand_in("systemctl", "[ $2 != restart ]");
+    install("Documents/shop", "systemd").never_says("Full Disk Access");
+}
+
+#[test]
 fn awkward_paths_are_quoted_for_each_manager_and_each_root_has_its_own_name() {
     let project = Project::new();
     let print = |root: &str, manager| {

@@ -37,7 +37,13 @@ pub fn service(findings: &mut Findings, service: &Service) {
         Err(error) => findings.error(Problem, "service", &error, "log in as the user who installed it"),
         Ok(standing) if standing.pid.is_none() => {
             let fix = format!("`{}` says why, and {install} starts it", service.log_command());
-            findings.add(Problem, "service", format!("{name} is not running: {}", standing.state), fix);
+            let advice = service.captured().and_then(|captured| service.privacy_advice(&captured.program));
+            findings.add(
+                Problem,
+                "service",
+                format!("{name} is not running: {}", standing.state),
+                advice.unwrap_or(fix),
+            );
         }
         Ok(standing) if !standing.starts_at_login => {
             findings.add(Warning, "service", format!("{name} is running, but will not start at login"), &install);

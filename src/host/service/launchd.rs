@@ -1,6 +1,6 @@
 //! A launchd agent, and the calls to `launchctl`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -13,6 +13,20 @@ use crate::store::files;
 const TEMPLATE: &str = include_str!("../../../heartbeat/aos.plist");
 const LONGEST_ANSWER: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(100);
+/// macOS lets a program into these only with the user's consent. A terminal's does not extend to a launchd agent.
+const PROTECTED_FOLDERS: [&str; 6] =
+    ["Desktop", "Documents", "Downloads", "Library/CloudStorage", "Library/Mobile Documents", "/Volumes"];
+
+pub fn privacy_advice(home: &Path, project: &Path, program: &Path) -> Option<String> {
+    let mut folders = PROTECTED_FOLDERS.iter().filter_map(|name| home.join(name).canonicalize().ok());
+    let folder = folders.find(|folder| project.starts_with(folder))?;
+    Some(format!(
+        "macOS keeps a service out of {} until you allow it. Allow it if macOS asks, or add {} under System Settings > \
+         Privacy & Security > Full Disk Access, or move the project out of that folder",
+        folder.display(),
+        program.display()
+    ))
+}
 
 pub fn plist(name: &str, command: &[&str], path: &str, log: &str) -> String {
     let command = command.iter().copied().map(string).collect::<Vec<_>>().join("\n    ");

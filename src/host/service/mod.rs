@@ -3,6 +3,7 @@
 mod launchd;
 pub mod secrets;
 mod systemd;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::env;
@@ -12,7 +13,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::otlp::{self, Setup};
+use super::otlp::Setup;
 use crate::model::Digest;
 use crate::model::text::slug;
 use crate::store::{Root, files, registry};
@@ -38,16 +39,17 @@ pub struct Captured {
     /// OpenTelemetry's variables. Headers hold keys, so these stay out of the definition.
     #[serde(default)]
     pub telemetry: BTreeMap<String, String>,
+    /// Those of providers, proxies and certificates that hold no secret.
+    #[serde(default)]
+    pub settings: BTreeMap<String, String>,
 }
 
 impl Captured {
     pub fn now() -> Result<Self> {
         let path =
             env::var("PATH").context("PATH is unset, or is not UTF-8\nhint: the service needs it to find commands")?;
-        let variables =
-            env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let telemetry = variables.filter(|(name, _)| name.starts_with(otlp::PREFIX)).collect();
-        Ok(Self { program: env::current_exe()?, path, telemetry })
+        let variables::Sorted { telemetry, settings, .. } = variables::of_this_shell();
+        Ok(Self { program: env::current_exe()?, path, telemetry, settings })
     }
 
     /// It is kept beside the secrets file.
@@ -62,7 +64,11 @@ impl Captured {
 
 /// What a service adds to its environment. The user's own file has the last word.
 pub fn variables(secrets_file: &Path) -> Result<BTreeMap<String, String>> {
-    let mut variables = Captured::load(secrets_file).map(|captured| captured.telemetry).unwrap_or_default();
+    let mut variables = BTreeMap::new();
+    if let Some(captured) = Captured::load(secrets_file) {
+        variables.extend(captured.telemetry);
+        variables.extend(captured.settings);
+    }
     variables.extend(secrets::read(secrets_file)?);
     Ok(variables)
 }
@@ -120,6 +126,22 @@ impl Service {
     /// What the last install captured.
     pub fn captured(&self) -> Option<Captured> {
         Captured::load(&self.secrets_file())
+    }
+
+    /// The variables of this shell that agents may need, and that the service would not get.
+    pub fn left_behind(&self) -> Vec<String> {
+        let kept = secrets::read(&self.secrets_file()).unwrap_or_default();
+        let mut names = variables::of_this_shell().withheld;
+        names.retain(|name| kept.iter().all(|(known, _)| known != name));
+        names
+    }
+
+    /// What to do if macOS keeps the service out of the project's folder. `None` where it has no reason to.
+    pub fn privacy_advice(&self, program: &Path) -> Option<String> {
+        match self.manager {
+            Manager::Systemd => None,
+            Manager::Launchd => launchd::privacy_advice(&self.home, self.root.workdir(), program),
+        }
     }
 
     /// Where it exports spans to, from its next start on.

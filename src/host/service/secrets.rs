@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use crate::host::otlp;
 use crate::store::source::{BadInput, Source};
 
 /// A missing file holds none. An error never quotes a line, since that may be a key.
@@ -30,15 +29,4 @@ fn assignment(words: &[String]) -> Option<(String, String)> {
     let (name, value) = word.split_once('=')?;
     let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     (is_name && !value.contains('\0')).then(|| (name.into(), value.into()))
-}
-
-/// The variables of this shell that look like credentials or lead to them, and that the service would not get.
-pub fn left_behind(path: &Path) -> Vec<String> {
-    let kept = read(path).unwrap_or_default();
-    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let is_credential = |name: &String| {
-        name == "KUBECONFIG"
-            || !name.starts_with(otlp::PREFIX) && ["_KEY", "_TOKEN"].iter().any(|ending| name.ends_with(ending))
-    };
-    names.filter(is_credential).filter(|name| kept.iter().all(|(known, _)| known != name)).collect()
 }

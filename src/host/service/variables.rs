@@ -1,0 +1,109 @@
+//! Which of the installing shell's variables an agent needs to reach its provider, and which of those are secrets.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::host::otlp;
+use crate::job::environment::configures_an_agent;
+
+/// In either case, since some programs read only the lower-case names.
+const PROXIES: [&str; 6] = ["ALL_PROXY", "FTP_PROXY", "GRPC_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"];
+/// These too are matched in either case, as npm reads its own.
+const OTHER_SETTINGS: [&str; 23] = [
+    "CARGO_HTTP_CAINFO",
+    "CARGO_HTTP_PROXY",
+    "CURL_CA_BUNDLE",
+    "DENO_CERT",
+    "GCLOUD_PROJECT",
+    "GIT_PROXY_COMMAND",
+    "GIT_SSL_CAINFO",
+    "GIT_SSL_CAPATH",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+    "KUBECONFIG",
+    "NIX_SSL_CERT_FILE",
+    "NODE_USE_ENV_PROXY",
+    "NODE_USE_SYSTEM_CA",
+    "NPM_CONFIG_CAFILE",
+    "NPM_CONFIG_HTTPS_PROXY",
+    "NPM_CONFIG_PROXY",
+    "OLLAMA_HOST",
+    "PIP_CERT",
+    "PIP_PROXY",
+    "REQUESTS_CA_BUNDLE",
+    "UV_NATIVE_TLS",
+    // Agent CLIs keep their settings and logins below these.
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+];
+/// How other providers name their endpoints.
+const ENDPOINT_ENDINGS: [&str; 2] = ["_API_BASE", "_BASE_URL"];
+/// A name with one of these words may hold a credential. `CONTENT` is a whole config file.
+const SECRET_WORDS: [&str; 14] = [
+    "APIKEY",
+    "AUTH",
+    "AUTHORIZATION",
+    "CONTENT",
+    "COOKIE",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "HEADERS",
+    "KEY",
+    "PASSPHRASE",
+    "PASSWORD",
+    "PAT",
+    "SECRET",
+    "TOKEN",
+];
+/// Outside a provider's own variables, only these endings mark a credential that is worth naming.
+const SECRET_ENDINGS: [&str; 4] = ["_KEY", "_PASSWORD", "_SECRET", "_TOKEN"];
+/// Each turns a check of certificates off. That is not made permanent unless the user writes it down.
+const UNSAFE_SETTINGS: [&str; 2] = ["GIT_SSL_NO_VERIFY", "NODE_TLS_REJECT_UNAUTHORIZED"];
+
+#[derive(Default)]
+pub struct Sorted {
+    pub telemetry: BTreeMap<String, String>,
+    /// The service gets these.
+    pub settings: BTreeMap<String, String>,
+    /// The service gets these only from the user's secrets file. We store their values nowhere.
+    pub withheld: Vec<String>,
+}
+
+pub fn of_this_shell() -> Sorted {
+    let mut sorted = Sorted::default();
+    for (name, value) in std::env::vars_os() {
+        let Ok(name) = name.into_string() else { continue };
+        match value.into_string() {
+            Ok(value) if name.starts_with(otlp::PREFIX) => _ = sorted.telemetry.insert(name, value),
+            Ok(value) if is_a_setting(&name) && !may_be_secret(&name, &value) => {
+                sorted.settings.insert(name, value);
+            }
+            _ if is_a_setting(&name) || is_worth_naming(&name) => sorted.withheld.push(name),
+            _ => {}
+        }
+    }
+    sorted.withheld.sort();
+    sorted
+}
+
+fn is_a_setting(name: &str) -> bool {
+    let capitals = name.to_ascii_uppercase();
+    configures_an_agent(name)
+        || PROXIES.contains(&capitals.as_str())
+        || OTHER_SETTINGS.contains(&capitals.as_str())
+        || ENDPOINT_ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+fn is_worth_naming(name: &str) -> bool {
+    SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending)) || UNSAFE_SETTINGS.contains(&name)
+}
+
+fn may_be_secret(name: &str, value: &str) -> bool {
+    // As in `GOOGLE_APPLICATION_CREDENTIALS=/a/file` and `CLAUDE_CODE_SKIP_BEDROCK_AUTH=1`.
+    let is_a_path = Path::new(value).is_absolute() && Path::new(value).exists();
+    if is_a_path || ["", "0", "1", "true", "false"].contains(&value) {
+        return false;
+    }
+    // A URL can have a password before its host, or a key in its query. A proxy's needs no scheme.
+    let is_a_url = value.contains("://") || name.to_ascii_uppercase().ends_with("_PROXY");
+    (is_a_url && value.contains(['@', '?'])) || name.split('_').any(|word| SECRET_WORDS.contains(&word))
+}
