@@ -5,6 +5,7 @@
 //! | `jobs/ID.job` | whoever claimed the job | the claim, the command's process, and last the outcome |
 //! | `jobs/ID.log`, `.prompt`, `.setup` | the supervisor | the output, the brief, and the output of `setup` |
 //! | `jobs/ID.stream`, `.diff` | the supervisor | an agent CLI's own output; what a reviewer is shown |
+//! | `jobs/ID.processes` | the supervisor, on macOS | the processes that it last saw |
 //! | `jobs/ID.welcome` | the supervisor | where a claimant is to work, and its brief |
 //! | `jobs/ID.terms`, `.stop` | the heartbeat or a command | a new allowance; a request to stop |
 //! | `reports/ID` | `aos progress`, the supervisor | running totals, and the agent's messages |
@@ -136,7 +137,7 @@ impl JobFiles {
         File::open(self.path("job")).and_then(entries).unwrap_or_default().into_iter()
     }
 
-    pub fn process(&self) -> Option<Identity> {
+    fn process(&self) -> Option<Identity> {
         self.recorded().rev().find_map(|entry| match entry {
             Entry::Started { process, root } if root == self.root.dir().to_string_lossy() => Some(process),
             _ => None,
@@ -149,6 +150,15 @@ impl JobFiles {
             Entry::Claim { supervisor, .. } => Some(supervisor),
             Entry::Started { .. } | Entry::Ended { .. } => None,
         })
+    }
+
+    /// Its first process, and any others that its supervisor last saw.
+    pub fn processes(&self) -> Vec<Identity> {
+        let Some(first) = self.process() else { return Vec::new() };
+        let tracked = fs::read(self.path("processes")).unwrap_or_default();
+        let mut processes: Vec<Identity> = serde_json::from_slice(&tracked).unwrap_or_default();
+        processes.push(first);
+        processes
     }
 
     /// The terms that the job was given after it began, if any.

@@ -241,7 +241,7 @@ fn sweep(
     trust_pid: bool,
     waker: Option<Waker>,
 ) -> Result<(JoinHandle<()>, Arc<AtomicBool>)> {
-    let mut tree = Tree::new(files, files.process().filter(|_| trust_pid), false);
+    let mut tree = Tree::new(files, if trust_pid { files.processes() } else { Vec::new() }, false);
     let is_done = Arc::new(AtomicBool::new(false));
     let done = Arc::clone(&is_done);
     let (files, job, prices) = (files.clone(), job.clone(), prices.clone());

@@ -13,6 +13,7 @@ mod lease;
 mod limits;
 mod listener;
 mod local;
+mod macos;
 mod messages;
 mod once;
 mod output;

@@ -36,6 +36,6 @@ pub fn run_once(root: &Root, state: &State, job: &Job, mut watch: impl FnMut(&Jo
     if let Life::Over(outcome) = files.life()? {
         return Ok(*outcome);
     }
-    Tree::new(&files, files.process(), false).end(std::thread::sleep);
+    Tree::new(&files, files.processes(), false).end(std::thread::sleep);
     bail!("the job was lost with its supervisor")
 }

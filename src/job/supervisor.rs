@@ -19,13 +19,15 @@ use super::listener::Heard;
 use super::process::{self, Identity};
 use super::shell::Shell;
 use super::tree::Tree;
-use super::{errand, lease};
+use super::{errand, lease, macos};
 use crate::model::{Ending, Outcome};
 use crate::store::{Root, clock, files};
 
 /// The first argument that makes `aos` a supervisor. The root is the second, and launches come on stdin.
 pub const SUPERVISE: &str = "__supervise";
 const POLL: Duration = Duration::from_millis(100);
+/// How often a job's processes are listed where its orphans do not come to us.
+const TRACKING: Duration = Duration::from_secs(1);
 const FULL_DISK_RETRY: Duration = Duration::from_secs(1);
 
 pub fn supervise() -> Result<()> {
@@ -111,6 +113,19 @@ impl Supervisor {
         if launch.job.lease.is_some() {
             return lease::hold(launch, job, || is_lost(claim));
         }
+        let adapted;
+        let launch = match (&launch.job.cli, &launch.sandbox) {
+            (Some(cli), Some(asked)) if cfg!(target_os = "macos") => {
+                match macos::sandbox_for(cli, asked, launch.worktree.is_some(), &std::env::temp_dir()) {
+                    Ok(sandbox) => adapted = Launch { sandbox, ..launch.clone() },
+                    Err(error) => {
+                        return Ok(Heard { ending: Ending::NoSandbox { error: error.into() }, ..Heard::default() });
+                    }
+                }
+                &adapted
+            }
+            _ => launch,
+        };
         let mut shell = Shell::start(launch, job, &self.exits)?;
         if let Some(process) = Identity::of(shell.pid) {
             // Without this line a lost job's processes are still found by their environment.
@@ -120,6 +135,7 @@ impl Supervisor {
         let mut tree = Tree::new(job, self.identity, self.holds_orphans);
         let mut limits = Limits::new(&launch.job, job, launch.terms);
         let mut next_look = Instant::now() + POLL;
+        let mut next_tracking = next_look;
         let ending = loop {
             if shell.attend(next_look.saturating_duration_since(Instant::now())) {
                 limits.saw_output(&shell.listener);
@@ -132,6 +148,14 @@ impl Supervisor {
                 next_look = Instant::now() + POLL;
                 if is_lost(claim) {
                     break Ending::Lost;
+                }
+                if !self.holds_orphans && Instant::now() >= next_tracking {
+                    next_tracking = Instant::now() + TRACKING;
+                    if let Some(processes) = tree.track() {
+                        // It is read only if we are killed, so the job goes on without it.
+                        let _ =
+                            files::write(&job.path("processes"), &serde_json::to_vec(&processes).unwrap_or_default());
+                    }
                 }
                 shell.listener.follow_session();
                 let verdict = limits.verdict(&mut shell.listener, || tree.cpu());

@@ -22,7 +22,13 @@ pub fn sync(file: &File) -> io::Result<()> {
     if let Some(result) = super::pretend::sync(file) {
         return result;
     }
-    file.sync_data()
+    match file.sync_data() {
+        // On macOS that is `F_FULLFSYNC`, which SMB, WebDAV and others refuse, each with an error of its own.
+        Err(error) if matches!(error.raw_os_error(), Some(libc::ENOTSUP | libc::EINVAL | libc::ENOTTY)) => {
+            Ok(rustix::fs::fsync(file)?)
+        }
+        result => result,
+    }
 }
 
 /// Makes the name that `path` has in its folder outlast a power cut.
@@ -37,7 +43,11 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
 
 pub fn exchange(a: &Path, b: &Path) -> io::Result<()> {
     before_change()?;
-    Ok(renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE)?)
+    match renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE) {
+        // On macOS this differs from `EOPNOTSUPP`, and callers would not know it as unsupported.
+        Err(rustix::io::Errno::NOTSUP) => Err(io::ErrorKind::Unsupported.into()),
+        result => Ok(result?),
+    }
 }
 
 /// Removes a file or a folder, if it is there.

@@ -1,5 +1,8 @@
 //! What a job's processes may do, and what is left of them afterwards.
 
+#[cfg(target_os = "linux")]
+mod other_systems;
+
 use serde_json::json;
 
 use crate::support::{Project, Running, wait_until};

@@ -1,10 +1,10 @@
 // The controls, with a session and without.
 
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { join } from "node:path";
 import { card, press, sees, story } from "./fixture.js";
 
 const GATED = '[tasks.ship]\ncommand = "echo shipping"\napproval = "before"\n';

@@ -72,7 +72,7 @@ impl Change {
             draft.as_file().set_permissions(old.permissions())?;
         }
         draft.write_all(text.as_bytes())?;
-        draft.as_file().sync_all()?;
+        crate::store::sync(draft.as_file())?;
         Ok(draft.persist(&target).map(drop)?)
     }
 

@@ -75,9 +75,9 @@ impl Placement {
             files::make_folder(&folder(root))?;
             let mut file = tempfile::NamedTempFile::new_in(folder(root))?;
             file.write_all(&serde_json::to_vec(self)?)?;
-            file.as_file().sync_data()?;
+            crate::store::sync(file.as_file())?;
             file.persist(&path)?;
-            Ok(fs::File::open(folder(root))?.sync_all()?)
+            Ok(crate::store::sync(&fs::File::open(folder(root))?)?)
         };
         write().with_context(|| files::cannot("write", &path))
     }

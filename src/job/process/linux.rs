@@ -28,6 +28,7 @@ pub fn one(pid: u32) -> Option<Process> {
         identity: Identity { pid, started: field(22)? },
         parent: field(4)? as u32,
         group: field(5)? as u32,
+        session: field(6)? as u32,
         cpu: Duration::from_millis((14..=17).filter_map(field).sum::<u64>() * MS_PER_CLOCK_TICK),
         // A leader whose other threads live on also shows as a zombie.
         is_zombie: fields.first() == Some(&"Z") && field(20)? <= 1,

@@ -3,11 +3,12 @@
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
+use rustix::process::{getpgid, getsid};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use super::{Identity, Process};
 
-/// macOS hands orphans to launchd, so they are found by their environment alone.
+/// macOS hands orphans to launchd, so a job's supervisor has to keep track of them.
 pub fn adopt_orphans() -> bool {
     false
 }
@@ -21,19 +22,35 @@ fn look(which: ProcessesToUpdate, what: ProcessRefreshKind) -> Option<System> {
     Some(system)
 }
 
+/// With that of the children which it has waited for. A build is mostly those, and sysinfo leaves them out.
+#[allow(deprecated, reason = "libc points to another crate for the Mach time base")]
+fn cpu_of(pid: u32) -> Option<Duration> {
+    // SAFETY: both are plain numbers, for which zeros are valid, and each call writes only the struct that it is given.
+    let (usage, base) = unsafe {
+        let (mut usage, mut base): (libc::rusage_info_v1, libc::mach_timebase_info) = std::mem::zeroed();
+        let has_usage = libc::proc_pid_rusage(pid as i32, libc::RUSAGE_INFO_V1, (&raw mut usage).cast()) == 0;
+        (has_usage && libc::mach_timebase_info(&mut base) == 0).then_some((usage, base))?
+    };
+    // These are in Mach's ticks, which on Apple silicon are not nanoseconds.
+    let ticks = usage.ri_user_time + usage.ri_system_time + usage.ri_child_user_time + usage.ri_child_system_time;
+    Duration::from_nanos(ticks).checked_mul(base.numer)?.checked_div(base.denom)
+}
+
 fn list(which: ProcessesToUpdate) -> Vec<Process> {
     let describe = |process: &sysinfo::Process| {
         let pid = process.pid().as_u32();
-        let group = rustix::process::Pid::from_raw(pid as i32).and_then(|pid| rustix::process::getpgid(Some(pid)).ok());
+        let own = rustix::process::Pid::from_raw(pid as i32);
+        let number = |id: Option<rustix::process::Pid>| id.map_or(0, |id| id.as_raw_nonzero().get() as u32);
         Process {
             identity: Identity { pid, started: process.start_time() },
             parent: process.parent().map_or(0, Pid::as_u32),
-            group: group.map_or(0, |group| group.as_raw_nonzero().get() as u32),
-            cpu: Duration::from_millis(process.accumulated_cpu_time()),
+            group: number(own.and_then(|pid| getpgid(Some(pid)).ok())),
+            session: number(own.and_then(|pid| getsid(Some(pid)).ok())),
+            cpu: cpu_of(pid).unwrap_or_default(),
             is_zombie: process.status() == ProcessStatus::Zombie,
         }
     };
-    let system = look(which, ProcessRefreshKind::nothing().with_cpu());
+    let system = look(which, ProcessRefreshKind::nothing());
     system.iter().flat_map(|system| system.processes().values()).map(describe).collect()
 }
 
@@ -45,7 +62,7 @@ pub fn all() -> Vec<Process> {
     list(ProcessesToUpdate::All)
 }
 
-/// The `NAME=value` entries that the process began with.
+/// The `NAME=value` entries that the process began with. The kernel hides them for Apple's own programs.
 pub fn environment(pid: u32) -> Vec<Vec<u8>> {
     let pid = Pid::from_u32(pid);
     let system = look(ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing().with_environ(UpdateKind::Always));

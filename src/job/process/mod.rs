@@ -22,6 +22,8 @@ pub(super) struct Process {
     pub identity: Identity,
     pub parent: u32,
     pub group: u32,
+    /// 0 if the system does not say.
+    pub session: u32,
     /// Its own, and that of the children it has waited for.
     pub cpu: Duration,
     pub is_zombie: bool,

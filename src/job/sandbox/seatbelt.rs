@@ -1,9 +1,12 @@
 //! The sandbox on macOS. In a profile the last rule that matches wins.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{Access, Confinement, Host, pinned};
+use walkdir::WalkDir;
+use walkdir::os::unix::FileTypeExt;
+
+use super::{Access, Confinement, Host, access, pinned};
 
 /// Apple events, `open` and launchd would each start a program outside the sandbox.
 const BASE: &str = r#"(version 1)
@@ -19,8 +22,27 @@ const NETWORK: &str = r#"(allow network-bind network-inbound (local ip "*:*"))
 (allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
 "#;
 
+/// Tests start servers and connect to them. A server may bind every address, and is reached only from this machine.
+const LOOPBACK: &str = r#"(allow network-bind (local ip "*:*"))
+(allow network-inbound (local ip "localhost:*"))
+(allow network-outbound (remote ip "localhost:*"))
+"#;
+
+/// Sockets of launchd, tmux and SSH agents. These may appear after the command has started.
+const LATER_SOCKETS: &str = r#"(deny network-outbound (regex #"^/private/tmp/(com\.apple\.launchd\.|tmux-|ssh-)"))
+"#;
+
+/// Deep enough for an editor's `nvim.USER/ID/nvim.PID`.
+const SOCKET_SEARCH_DEPTH: usize = 3;
+
+/// A temporary folder is shared with other programs, which would act for the command outside the sandbox.
+fn sockets_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = WalkDir::new(folder).max_depth(SOCKET_SEARCH_DEPTH).into_iter().flatten();
+    entries.filter(|entry| entry.file_type().is_socket()).map(|entry| entry.path().to_owned())
+}
+
 pub(super) fn arguments(confinement: &Confinement, host: &Host) -> Vec<OsString> {
-    let mut profile = [BASE, if confinement.network { NETWORK } else { "" }].concat();
+    let mut profile = [BASE, if confinement.network { NETWORK } else { LOOPBACK }].concat();
     let mut parameters = Vec::new();
     // A path is passed as a parameter, so that nothing in it can be read as a rule.
     let mut add = |rule: &str, filter: &str, path: &Path| {
@@ -34,9 +56,7 @@ pub(super) fn arguments(confinement: &Confinement, host: &Host) -> Vec<OsString>
     for (path, access) in &rules {
         match access {
             Access::Read => add("deny file-write* network*", "subpath", path),
-            Access::Write => add("allow file-write* network*", "subpath", path),
-            // These folders are shared with other programs, whose sockets must stay out of reach.
-            Access::Temporary => add("allow file-write*", "subpath", path),
+            Access::Write | Access::Temporary => add("allow file-write* network*", "subpath", path),
         }
     }
     for folder in pinned(&rules) {
@@ -45,6 +65,13 @@ pub(super) fn arguments(confinement: &Confinement, host: &Host) -> Vec<OsString>
     for socket in &host.sockets {
         add("deny network-outbound", "literal", socket);
     }
+    for socket in host.temporary.iter().flat_map(|folder| sockets_in(folder)) {
+        if access(&rules, &socket) == Access::Temporary {
+            // Without the second operation, it could be renamed and reached by its new name.
+            add("deny network-outbound file-write-unlink", "literal", &socket);
+        }
+    }
+    profile.push_str(LATER_SOCKETS);
     let mut arguments = vec!["/usr/bin/sandbox-exec".into(), "-p".into(), profile.into()];
     arguments.extend(parameters.into_iter().flat_map(|parameter| ["-D".into(), parameter]));
     // `sandbox-exec` has no option for the folder.

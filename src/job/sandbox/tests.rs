@@ -88,8 +88,27 @@ fn the_network_is_there_only_when_asked_for() {
         let confinement = Confinement { network, ..machine.confine(&[], &[]) };
         let linux = machine.shown(&bubblewrap::arguments(&confinement, &machine.host));
         assert_eq!(linux.contains("--unshare-net"), !network);
-        assert_eq!(machine.shown(&seatbelt::arguments(&confinement, &machine.host)).contains("remote ip"), network);
+        let macos = machine.shown(&seatbelt::arguments(&confinement, &machine.host));
+        assert_eq!(macos.contains(r#"(remote ip "*:*")"#), network);
+        assert_eq!(macos.contains(r#"(allow network-outbound (remote ip "localhost:*"))"#), !network);
     }
+}
+
+#[test]
+fn on_macos_a_temporary_folder_takes_new_sockets_and_other_programs_stay_out_of_reach() {
+    let machine = Machine::with(&["tmp/a"]);
+    let _editor = std::os::unix::net::UnixListener::bind(machine.top.join("tmp/a/s")).unwrap();
+    fs::write(machine.top.join("tmp/a/file"), "").unwrap();
+    let arguments = seatbelt::arguments(&machine.confine(&[], &[]), &machine.host);
+    let rules: Vec<_> = arguments[2].to_str().unwrap().lines().filter(|line| line.contains("param")).collect();
+    assert_eq!(
+        rules,
+        [
+            r#"(allow file-write* network* (subpath (param "PATH_0")))"#,
+            r#"(deny network-outbound file-write-unlink (literal (param "PATH_1")))"#,
+        ]
+    );
+    assert_eq!(machine.shown(&arguments[3..7]), "-D PATH_0=tmp -D PATH_1=tmp/a/s");
 }
 
 #[test]
@@ -104,7 +123,7 @@ fn a_profile_names_paths_only_by_parameter() {
         [
             r#"(allow file-write* network* (subpath (param "PATH_0")))"#,
             r#"(deny file-write* network* (subpath (param "PATH_1")))"#,
-            r#"(allow file-write* (subpath (param "PATH_2")))"#,
+            r#"(allow file-write* network* (subpath (param "PATH_2")))"#,
             r#"(deny file-write* network* (subpath (param "PATH_3")))"#,
             r#"(deny file-write-unlink (literal (param "PATH_4")))"#,
         ]

@@ -3,6 +3,7 @@
  *   clock-offset      seconds to add to the wall clock
  *   awake-offset      seconds to add to the monotonic clock
  *   disk-full         writes to files fail, the log's after half their bytes
+ *   no-full-sync      the full sync is refused, as on an SMB share under macOS
  *   slow-supervisors  a supervisor waits before it does anything, and says so in slow-supervisors.held
  *
  * With CRASH_AT_STEP=N the process dies at its Nth change to the outside world. As in a power cut, only a part of
@@ -108,6 +109,7 @@ ssize_t write(int fd, const void *bytes, size_t count) {
 
 int fdatasync(int fd) {
     char path[PATH_MAX];
+    if (is_on("no-full-sync")) return errno = ENOTSUP, -1;
     step();
     if (getenv("FREEZE_AT_SYNC") && unsynced_bytes > 0) raise(SIGSTOP);
     if (is_log(fd, path)) unsynced_bytes = 0;

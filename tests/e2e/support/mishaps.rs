@@ -61,6 +61,10 @@ impl Project {
         self.switch("disk-full", is_full);
     }
 
+    pub fn refuse_full_syncs(&self) {
+        self.switch("no-full-sync", true);
+    }
+
     /// Holds each new supervisor before its claim; `await_hold("slow-supervisors")` finds it.
     pub fn delay_supervisors(&self, is_delayed: bool) {
         self.switch("slow-supervisors", is_delayed);
