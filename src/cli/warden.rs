@@ -10,6 +10,7 @@ use crate::job::{self, JobFiles};
 use crate::model::{Digest, Scope, TaskId, Watchdog};
 use crate::monitor::watchdog::{Blocker, Bounds, Try};
 use crate::monitor::{Attempt, Event, Payload};
+use crate::runtime;
 use crate::store::{Replay, Root, files};
 
 /// Some two thousand calls.
@@ -23,6 +24,8 @@ pub struct Warden {
 pub struct Verdict {
     pub denial: Option<String>,
     stop: Option<Blocker>,
+    /// Answers a question that Claude Code would have put to a person.
+    is_granted: bool,
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -47,14 +50,23 @@ impl Warden {
     pub fn judge(&self, payload: &Payload) -> Verdict {
         // Claude Code takes no "stop" from a failed call, but it does here, before it asks the model again.
         if payload.event == Event::PostToolBatch {
-            return Verdict { denial: None, stop: self.job.blocker() };
+            return Verdict { stop: self.job.blocker(), ..Verdict::default() };
+        }
+        if payload.event == Event::PermissionRequest {
+            return Verdict { is_granted: self.grants(payload).unwrap_or(false), ..Verdict::default() };
         }
         let written = payload.written_file().filter(|_| payload.event == Event::PreToolUse);
         let denial = written
             .and_then(|file| self.bounds()?.objection(&Path::new(&payload.text("cwd").unwrap_or_default()).join(file)));
         let failed = payload.event == Event::PostToolUseFailure && !payload.is_interrupt();
         let error = denial.clone().or_else(|| failed.then(|| payload.text("error").unwrap_or_default()));
-        Verdict { stop: self.look_for_a_loop(payload, error.as_deref()), denial }
+        Verdict { stop: self.look_for_a_loop(payload, error.as_deref()), denial, is_granted: false }
+    }
+
+    /// An agent with full access could write the same file with a command, so this gives it no more power.
+    fn grants(&self, payload: &Payload) -> Option<bool> {
+        let file = Path::new(&payload.text("cwd")?).join(payload.written_file()?);
+        Some(variable(runtime::ACCESS_VARIABLE)? == "full" && self.bounds()?.grants(&file))
     }
 
     fn bounds(&self) -> Option<Bounds> {
@@ -93,11 +105,15 @@ impl Warden {
 }
 
 impl Verdict {
-    /// With no objection there is none, since an "allow" would grant what Claude Code's own rules refuse.
+    /// With no objection there is usually none, since an "allow" would grant what Claude Code's own rules refuse.
     pub fn answer(&self) -> Option<Value> {
         let mut answer = Value::Null;
         if let Some(reason) = &self.denial {
             answer["hookSpecificOutput"] = json!({"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason});
+        }
+        if self.is_granted {
+            answer["hookSpecificOutput"] =
+                json!({"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}});
         }
         if let Some(blocker) = &self.stop {
             answer["continue"] = false.into();

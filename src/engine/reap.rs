@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::{Observed, Sighting, Turn, branch, holds, notes, planner, questions, requests};
+use crate::model::text::listed;
 use crate::model::{
     AgentStatus, Cause, Change, Ending, Evidence, Failure, Job, Outcome, Owner, Phase, Step, StopReason, TaskId,
     doubled,
@@ -100,11 +101,12 @@ fn record_ending(turn: &mut Turn, job: &Job, outcome: &Outcome) {
             | Ending::CouldNotStart { .. }
             | Ending::Submitted
             | Ending::NoSandbox { .. }
+            | Ending::Unfinished { .. }
             | Ending::Erred { .. },
             _,
         ) => Cause::Exit,
     };
-    let failure = Failure { cause, reason: evidence.describe() };
+    let failure = Failure { cause, reason: evidence.describe() + &denials(&attempt.evidence) };
     let agent = attempt.agent.clone().filter(|_| job.step == Step::Agent);
     if cause == Cause::Stall {
         turn.emit_for(&id, Change::TaskStalled);
@@ -114,6 +116,13 @@ fn record_ending(turn: &mut Turn, job: &Job, outcome: &Outcome) {
         let status = if cause == Cause::Stall { AgentStatus::Stalled } else { AgentStatus::Errored };
         turn.emit_for(&id, Change::AgentErrored { agent, status });
     }
+}
+
+/// Ends the reason for a failure with what the attempt's agent was refused, which may well be the cause.
+fn denials(evidence: &[Evidence]) -> String {
+    let work = evidence.iter().filter(|job| job.step == Step::Agent);
+    let denied = listed(work.filter_map(|job| job.outcome.account.as_ref()).flat_map(|account| &account.denied));
+    if denied.is_empty() { denied } else { format!("; the agent was denied {denied}") }
 }
 
 /// How many of the latest jobs were lost, in a row.

@@ -6,6 +6,7 @@
 //! | `jobs/ID.log`, `.prompt`, `.setup` | the supervisor | the output, the brief, and the output of `setup` |
 //! | `jobs/ID.stream`, `.diff` | the supervisor | an agent CLI's own output; what a reviewer is shown |
 //! | `jobs/ID.processes` | the supervisor, on macOS | the processes that it last saw |
+//! | `jobs/ID.policy.toml` | the supervisor | rules for an agent CLI's tools |
 //! | `jobs/ID.welcome` | the supervisor | where a claimant is to work, and its brief |
 //! | `jobs/ID.terms`, `.stop` | the heartbeat or a command | a new allowance; a request to stop |
 //! | `reports/ID` | `aos progress`, the supervisor | running totals, and the agent's messages |

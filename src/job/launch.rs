@@ -163,6 +163,11 @@ impl Launch {
         }
     }
 
+    /// The rules that its agent CLI is given in a file.
+    pub fn policy(&self) -> Option<&'static str> {
+        runtime::adapter(self.job.cli.as_ref()?.runtime).policy()
+    }
+
     /// What its command gets on stdin.
     pub fn input(&self) -> &str {
         if self.job.cli.is_some() { self.prompt.as_deref().unwrap_or_default() } else { &self.stdin }

@@ -99,11 +99,7 @@ impl<'a> Listener<'a> {
 
     /// `Some` once an agent has printed its final result, with whether that is an error.
     pub fn result_is_error(&self) -> Option<bool> {
-        let of_any_command = || {
-            runtime::final_result_is_error(
-                read_tail(&self.files.log(), MAX_ANSWER_BYTES).trim_end().lines().next_back()?,
-            )
-        };
+        let of_any_command = || runtime::final_result_is_error(&read_tail(&self.files.log(), MAX_ANSWER_BYTES));
         self.reader().map_or_else(of_any_command, Reader::result_is_error)
     }
 

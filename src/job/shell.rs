@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, ErrorKind, PipeReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{ChildStdin, Command, Stdio};
 use std::time::Duration;
 
@@ -36,14 +36,15 @@ pub struct Shell<'a> {
 }
 
 /// What `/bin/sh` is given, wherever the job runs. An agent CLI may write `folders` too.
-pub fn call_for(launch: &Launch, folders: &[PathBuf], is_confined: bool) -> Invocation {
+pub fn call_for(launch: &Launch, folders: &[PathBuf], policy_file: &Path, is_confined: bool) -> Invocation {
     let mut shell = Invocation::default();
     let Some(cli) = &launch.job.cli else {
         shell.add(["-c", "--", &launch.job.command]);
         return shell;
     };
     let (session, allowance) = (launch.job.session.as_deref(), launch.terms.allowance.usd);
-    let call = runtime::adapter(cli.runtime).invocation(&Call { cli, session, allowance, folders, is_confined });
+    let call =
+        runtime::adapter(cli.runtime).invocation(&Call { cli, session, allowance, folders, policy_file, is_confined });
     // The shell only finds the program, on the job's own PATH, and says so if it cannot.
     shell.add(["-c", r#"exec "$@""#, "sh", &cli.runtime.to_string()]).add(call.arguments);
     Invocation { variables: call.variables, ..shell }
@@ -57,7 +58,7 @@ fn command_for(launch: &Launch, job: &JobFiles, wrapper: &[OsString]) -> Result<
     let mut command = Command::new(found.unwrap_or_else(|| first.into()));
     let artifacts = launch.job.task().map(|task| job.root.artifacts_of(task));
     let folders: Vec<_> = artifacts.into_iter().chain([job.root.run("reports")]).collect();
-    let call = call_for(launch, &folders, !wrapper.is_empty());
+    let call = call_for(launch, &folders, &job.path("policy.toml"), !wrapper.is_empty());
     command.args(words).args(call.arguments).env_clear().envs(environment::of(launch, job)?).envs(call.variables);
     Ok(command)
 }
@@ -70,6 +71,9 @@ impl<'a> Shell<'a> {
         }
         if let Some(prompt) = &launch.prompt {
             files::write(&job.path("prompt"), prompt.as_bytes()).context("cannot write the prompt")?;
+        }
+        if let Some(policy) = launch.policy() {
+            files::write(&job.path("policy.toml"), policy.as_bytes()).context("cannot write the agent's policy")?;
         }
         let listener = Listener::new(launch, job);
         let (stdout, prints) = io::pipe()?;

@@ -152,6 +152,10 @@ pub enum Ending {
     Erred {
         error: String,
     },
+    /// The CLI gave no error, but ended before its work did.
+    Unfinished {
+        reason: String,
+    },
     /// The CLI stopped at its own spending flag, and can go on from there.
     Capped,
     /// The CLI no longer has the session that it was to take up.
@@ -228,6 +232,7 @@ impl Ending {
             Self::Stopped => "was stopped".into(),
             Self::CouldNotStart { error } => format!("could not start: {error}"),
             Self::Erred { error } => format!("reported an error: {error}"),
+            Self::Unfinished { reason } => format!("did not finish: {reason}"),
             Self::Capped => "reached its allowance".into(),
             Self::SessionGone => "could not take up its earlier session".into(),
             Self::Hindered { obstacle } => format!("{}: {}", obstacle.cause.describe(), obstacle.reason),

@@ -44,7 +44,51 @@ impl Bounds {
             )
         })
     }
+
+    /// Whether `file` is a tool's settings that the task may change in its worktree, though Claude Code asks about it.
+    /// Nothing of the user's reads a worktree, so the change has no effect until the user has merged it.
+    pub fn grants(&self, file: &Path) -> bool {
+        let (file, workspace) = (destination(file), destination(&self.workspace));
+        let Ok(relative) = file.strip_prefix(&workspace) else { return false };
+        let has = |names: &[&str]| relative.iter().any(|part| names.iter().any(|name| part == *name));
+        let is_worktree = workspace != destination(&self.project);
+        is_worktree && self.scope.allows(relative) && has(TOOL_SETTINGS) && !has(&[".git", ".claude"])
+    }
 }
+
+/// The files and folders that Claude Code protects, less those of git, of shells and of Claude Code itself.
+const TOOL_SETTINGS: &[&str] = &[
+    ".bazeliskrc",
+    ".bazelrc",
+    ".bazelversion",
+    ".bunfig.toml",
+    ".cargo",
+    ".devcontainer",
+    ".devcontainer.json",
+    ".envrc",
+    ".husky",
+    ".idea",
+    ".lefthook.yaml",
+    ".lefthook.yml",
+    ".mvn",
+    ".npmrc",
+    ".pnp.cjs",
+    ".pnp.loader.mjs",
+    ".pnpmfile.cjs",
+    ".pre-commit-config.yaml",
+    ".ripgreprc",
+    ".vscode",
+    ".yarn",
+    ".yarnrc",
+    ".yarnrc.yml",
+    "bunfig.toml",
+    "gradle-wrapper.properties",
+    "lefthook.yaml",
+    "lefthook.yml",
+    "maven-wrapper.properties",
+    "prek.toml",
+    "pyrightconfig.json",
+];
 
 /// The file that a write to `path` would reach. It need not exist, and a link to it may dangle.
 fn destination(path: &Path) -> PathBuf {

@@ -34,6 +34,8 @@ pub struct Call<'a> {
     pub allowance: Option<Usd>,
     /// What it may write besides the folder that it runs in.
     pub folders: &'a [PathBuf],
+    /// Holds the adapter's `policy`, if it has one.
+    pub policy_file: &'a Path,
     /// It runs inside our sandbox.
     pub is_confined: bool,
 }
@@ -116,6 +118,11 @@ pub trait Adapter: Sync {
     fn login(&self, probe: Option<&str>) -> Login;
 
     fn home(&self) -> Home;
+
+    /// Rules for its tools, for a CLI that takes them only from a file.
+    fn policy(&self) -> Option<&'static str> {
+        None
+    }
 
     fn invocation(&self, call: &Call) -> Invocation;
 

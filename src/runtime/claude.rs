@@ -1,5 +1,6 @@
 //! Claude Code: `claude -p`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
@@ -7,6 +8,7 @@ use serde_json::{Value, json};
 use super::adapter::{self, Adapter, Call, Dollars, Home, Invocation, Login, Traits, count, items, text};
 use super::run::{Finish, Run};
 use super::tally::{Tally, Usage};
+use crate::model::text::{ending, excerpt};
 use crate::model::{Access, Cli, Hindrance, Obstacle, Timestamp, Tokens, Usd};
 
 pub struct Claude;
@@ -15,6 +17,9 @@ pub struct Claude;
 const COMMAND_TOOLS: [&str; 3] = ["Bash", "PowerShell", "Monitor"];
 const EDIT_TOOLS: [&str; 3] = ["Edit", "Write", "NotebookEdit"];
 const WEB_TOOLS: [&str; 2] = ["WebFetch", "WebSearch"];
+
+/// Tells `aos hook` the run's `access`.
+pub const ACCESS_VARIABLE: &str = "AOS_ACCESS";
 
 const HOOK_EVENTS: [&str; 14] = [
     "SessionStart",
@@ -84,7 +89,12 @@ impl Adapter for Claude {
             Access::Read => (vec!["Read"], [COMMAND_TOOLS, EDIT_TOOLS].concat()),
         };
         (if call.cli.network { &mut allowed } else { &mut denied }).extend(WEB_TOOLS);
-        let mut line = Invocation::default();
+        // By default it ends its background subagents after a while. The task's own limits bound that wait.
+        let mut line = Invocation {
+            variables: vec![("CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS", "0".into())],
+            ..Invocation::default()
+        };
+        line.variables.push((ACCESS_VARIABLE, text(&json!(call.cli.access)).into()));
         line.add(["-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "acceptEdits"])
             // A job finds this very `aos` first on its PATH.
             .add(["--settings", &hook_settings("aos").to_string()])
@@ -100,8 +110,18 @@ impl Adapter for Claude {
 
     fn read(&self, record: &Value, run: &mut Run) {
         match (text(&record["type"]), text(&record["subtype"])) {
-            ("system", "init") => run.begins(text(&record["session_id"]), record["model"].as_str()),
-            ("system", "permission_denied") => run.is_denied(text(&record["tool_name"])),
+            ("system", "init") => {
+                run.begins(text(&record["session_id"]), record["model"].as_str());
+                // The end of a background task begins another turn, which has a result of its own.
+                run.finish.take_if(|finish| *finish == Finish::Done);
+            }
+            ("system", "background_tasks_changed") => run.still_running = background_tasks(record),
+            ("system", "task_notification") if record["status"] == "stopped" && run.finish == Some(Finish::Done) => {
+                if let Some(name) = run.still_running.get(text(&record["task_id"])) {
+                    run.stops_short(&format!("`{name}` was ended while it ran in the background"));
+                }
+            }
+            ("system", "permission_denied") => read_denial(record, run),
             ("system", "api_retry") => read_retry(record, run),
             // A healthy run prints these too, as `allowed`.
             ("rate_limit_event", _) if record["rate_limit_info"]["status"] == "rejected" => {
@@ -144,6 +164,25 @@ impl Adapter for Claude {
 
 fn home() -> PathBuf {
     adapter::home_folder("CLAUDE_CONFIG_DIR", ".claude")
+}
+
+/// Those of a `background_tasks_changed` record, by id. An ambient task only watches, and is no part of the work.
+pub fn background_tasks(record: &Value) -> BTreeMap<String, String> {
+    let work = items(&record["tasks"]).iter().filter(|task| task["ambient"] != true);
+    work.map(|task| (text(&task["task_id"]).to_owned(), text(&task["description"]).to_owned())).collect()
+}
+
+/// A tool that is allowed can still be denied one file or command, and then the tool's name alone explains nothing.
+fn read_denial(record: &Value, run: &mut Run) {
+    let (tool, message) = (text(&record["tool_name"]), text(&record["message"]));
+    let file = message.strip_suffix(" which is a sensitive file.").and_then(|start| start.split_once(" to edit "));
+    if let Some((_, file)) = file {
+        run.is_denied(&format!("{tool} on {}, which Claude Code protects", ending(file, 80)));
+    } else if let Some((_, commands)) = message.split_once("require approval: ") {
+        run.is_denied(&format!("{tool} for `{}`, which Claude Code asks a person about", excerpt(commands, 80)));
+    } else {
+        run.is_denied(tool);
+    }
 }
 
 fn count_call(message: &Value, run: &mut Run) {
@@ -191,6 +230,14 @@ fn read_retry(record: &Value, run: &mut Run) {
     run.retries(Obstacle::new(cause, &reason), cause == Hindrance::Login || status.is_none());
 }
 
+/// Why the turn of a result that is no error ended before the model had finished, if it did.
+pub fn early_stop(result: &Value) -> Option<&str> {
+    const FINISHED: [&str; 2] = ["completed", "stop_hook_prevented"];
+    const CUT_OFF: [&str; 3] = ["max_tokens", "refusal", "model_context_window_exceeded"];
+    let of_turn = result["terminal_reason"].as_str().filter(|reason| !FINISHED.contains(reason));
+    of_turn.or(result["stop_reason"].as_str().filter(|reason| CUT_OFF.contains(reason)))
+}
+
 /// Its totals cover the whole session, subagents included, which `usage` does not. An API error has the subtype `success`.
 fn read_result(record: &Value, run: &mut Run) {
     let totals = by_model(&record["modelUsage"]);
@@ -199,11 +246,21 @@ fn read_result(record: &Value, run: &mut Run) {
         run.tally.state(Tally::less(&totals, &by_model(own_share)), true);
     }
     run.tally.state(totals, false);
-    items(&record["permission_denials"]).iter().for_each(|denial| run.is_denied(text(&denial["tool_name"])));
+    for tool in items(&record["permission_denials"]).iter().map(|denial| text(&denial["tool_name"])) {
+        if !run.account.denied.iter().any(|denial| denial.split(' ').next() == Some(tool)) {
+            run.is_denied(tool);
+        }
+    }
     let words = record["result"].as_str().unwrap_or(text(&record["errors"][0]));
     if record["is_error"] != true {
-        run.is_done();
+        match early_stop(record) {
+            Some(reason) => run.stops_short(&format!("its turn ended with `{reason}`")),
+            None => run.is_done(),
+        }
         words.clone_into(&mut run.words);
+        if let Some(name) = run.still_running.values().next() {
+            run.activity = Some(format!("waiting for {name}"));
+        }
     } else if record["subtype"] == "error_max_budget_usd" {
         run.note(words);
         run.finish = Some(Finish::Capped);

@@ -76,9 +76,16 @@ impl Adapter for Codex {
 
     fn read(&self, record: &Value, run: &mut Run) {
         let item = &record["item"];
+        if record["type"] == "item.completed" {
+            run.still_running.remove(text(&item["id"]));
+        }
         match (text(&record["type"]), text(&item["type"])) {
             ("thread.started", _) => run.begins(text(&record["thread_id"]), None),
-            ("item.started", "command_execution") => run.uses_tool("shell", item),
+            ("item.started", "command_execution") => {
+                run.uses_tool("shell", item);
+                // A slow command goes on while the model does, and Codex ends it with the turn.
+                run.still_running.insert(text(&item["id"]).into(), text(&item["command"]).into());
+            }
             ("item.started", "mcp_tool_call") => run.uses_tool(text(&item["tool"]), &item["arguments"]),
             ("item.completed", "web_search") => run.uses_tool("search", item),
             ("item.completed", "file_change") => {

@@ -11,6 +11,15 @@ use crate::model::{Access, Cli, Hindrance, Obstacle, Tokens};
 
 pub struct Gemini;
 
+/// It ends its background commands when it exits, and does not say whether they had finished.
+const POLICY: &str = r#"[[rule]]
+toolName = "run_shell_command"
+argsPattern = '"is_background":true'
+decision = "deny"
+priority = 999
+denyMessage = "Run it in the foreground. If you need a server, start it, use it and stop it within one command."
+"#;
+
 impl Adapter for Gemini {
     fn traits(&self) -> &'static Traits {
         &Traits {
@@ -44,6 +53,10 @@ impl Adapter for Gemini {
         Home::in_one(home(), &[&files[..], &folders].concat())
     }
 
+    fn policy(&self) -> Option<&'static str> {
+        Some(POLICY)
+    }
+
     /// With nobody to ask, it drops each tool that its mode does not approve.
     fn invocation(&self, call: &Call) -> Invocation {
         let mode = match call.cli.access {
@@ -55,6 +68,8 @@ impl Adapter for Gemini {
         line.add(["--output-format", "stream-json", "--skip-trust", "--approval-mode", mode])
             // It splits a path at each comma, and would be given the folder that the first part names.
             .each("--include-directories", call.folders.iter().filter(|folder| !folder.to_string_lossy().contains(',')))
+            // `--policy` would take the place of the user's own policies.
+            .each("--admin-policy", Some(call.policy_file).filter(|file| !file.to_string_lossy().contains(',')))
             .each("--model", &call.cli.model)
             .each("--resume", call.session)
             .add(&call.cli.args);
@@ -153,6 +168,9 @@ fn read_result(record: &Value, run: &mut Run) {
     // Having given up, it still says `success`, or gives an error with no words.
     if run.finish.is_some() && record["error"].is_null() {
         return;
+    }
+    if record["status"] == "success" && record["stats"]["total_tokens"] == 0 && run.words.is_empty() {
+        return run.stops_short("it never called its model, as when the prompt is too long or a hook stops it");
     }
     if record["status"] == "success" {
         return run.is_done();

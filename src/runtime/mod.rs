@@ -15,16 +15,23 @@ mod verdict;
 use serde_json::Value;
 
 pub use adapter::{Call, Dollars, Invocation, Login, NESTING_VARIABLES, adapter, home_folder};
-pub use claude::hook_settings;
+pub use claude::{ACCESS_VARIABLE, hook_settings};
 pub use prompt::{MAX_DEPENDENCIES, for_newcomer, for_planner, for_reviewer, for_worker, with_changes, with_conflicts};
 pub use reader::Reader;
 pub use session::read_new_lines;
 pub use verdict::verdict;
 
-/// Whether `line` is an agent's closing `{"type": "result"}` record, and if so whether that reports an error.
-pub fn final_result_is_error(line: &str) -> Option<bool> {
-    let record: Value = serde_json::from_str(line).ok()?;
-    (record["type"] == "result").then(|| record["is_error"] == true || record["status"] == "error")
+/// `Some` if `output` ends with an agent's closing `{"type": "result"}` record, with whether that reports an error.
+/// A result is not the closing one while the agent has background tasks.
+pub fn final_result_is_error(output: &str) -> Option<bool> {
+    let parse = |line: &str| serde_json::from_str::<Value>(line).ok();
+    let mut lines = output.trim_end().lines().rev();
+    let result = parse(lines.next()?).filter(|record| record["type"] == "result")?;
+    if result["is_error"] == true || result["status"] == "error" || claude::early_stop(&result).is_some() {
+        return Some(true);
+    }
+    let tasks = lines.filter_map(parse).find(|record| record["subtype"] == "background_tasks_changed");
+    tasks.is_none_or(|record| claude::background_tasks(&record).is_empty()).then_some(false)
 }
 
 /// What an agent said last, given the end of its output: the text of its closing record, or else all of it.

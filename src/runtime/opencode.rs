@@ -166,7 +166,13 @@ fn read_step(step: &Value, run: &mut Run) {
     // It says 0 where it knows no price.
     let usd = step["cost"].as_f64().filter(|cost| *cost > 0.0).map(Usd::from);
     run.tally.call(text(&step["id"]), Usage { model: None, tokens, usd });
-    if step["reason"] == "stop" {
-        run.is_done();
+    match text(&step["reason"]) {
+        "stop" => run.is_done(),
+        // Another step follows these, and a run that ends without one has given no result.
+        "tool-calls" | "unknown" | "" => {}
+        // Its error may have been read first, and says more.
+        _ if run.finish.is_some() => {}
+        "length" => run.stops_short("the model's answer was cut off at its length limit"),
+        reason => run.stops_short(&format!("the model's answer ended with `{reason}`")),
     }
 }

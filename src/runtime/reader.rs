@@ -18,6 +18,7 @@ const CANNOT_RUN: [i32; 2] = [126, 127];
 pub struct Reader {
     adapter: &'static dyn Adapter,
     prices: Prices,
+    is_work: bool,
     run: Run,
     files: SessionFiles,
     /// The unfinished last line of stdout, and of stderr.
@@ -33,6 +34,7 @@ impl Reader {
         Self {
             adapter: adapter(cli.runtime),
             prices,
+            is_work: job.step.is_work(),
             run,
             files,
             pending: Default::default(),
@@ -79,6 +81,9 @@ impl Reader {
     pub fn take_the_rest(&mut self) {
         [false, true].into_iter().for_each(|is_stderr| self.take(b"\n", is_stderr));
         self.follow_session();
+        if let Some(left) = self.run.left_running() {
+            self.run.note(&format!("{left} when the run ended"));
+        }
         let account = &self.run.account;
         let model = account.model.as_ref().map(|model| format!(", model {model}")).unwrap_or_default();
         if self.spend() != Spend::default() {
@@ -106,9 +111,14 @@ impl Reader {
         &self.run.words
     }
 
-    /// `Some` once it has printed its result, with whether that is an error.
+    /// `Some` once it has printed its final result, with whether that is an error.
+    /// A result is not final while the CLI waits for something that it runs in the background.
     pub fn result_is_error(&self) -> Option<bool> {
-        self.run.finish.as_ref().map(|finish| *finish != Finish::Done)
+        match self.run.finish.as_ref()? {
+            Finish::Done if !self.run.still_running.is_empty() => None,
+            Finish::Done => Some(false),
+            Finish::Failed(_) | Finish::Unfinished(_) | Finish::Capped => Some(true),
+        }
     }
 
     /// What it keeps running into, if waiting for it to give up is pointless.
@@ -120,6 +130,8 @@ impl Reader {
     pub fn interpret(&self, ending: Ending) -> Ending {
         let hindered = |obstacle| Ending::Hindered { obstacle };
         let has_begun = self.run.account.session.is_some();
+        // A reviewer's or planner's answer stands, whatever command it has left behind.
+        let left_running = self.run.left_running().filter(|_| self.is_work);
         match (&self.run.finish, &self.run.obstacle, ending) {
             (
                 _,
@@ -130,7 +142,9 @@ impl Reader {
                 | Ending::Cluster { .. }),
             ) => ending,
             // Work that is finished and paid for is not thrown away because a stop came a moment later.
-            (Some(Finish::Done), _, Ending::Stopped | Ending::OutOfBudget | Ending::TimedOut { .. }) => {
+            (Some(Finish::Done), _, Ending::Stopped | Ending::OutOfBudget | Ending::TimedOut { .. })
+                if left_running.is_none() =>
+            {
                 Ending::Lingered { is_error: false }
             }
             (_, _, ending @ (Ending::Stopped | Ending::OutOfBudget)) => ending,
@@ -154,7 +168,14 @@ impl Reader {
                 }
             }
             (Some(Finish::Failed(error)), ..) => Ending::Erred { error: error.clone() },
-            (Some(Finish::Done) | None, None, ending) => ending,
+            (Some(Finish::Unfinished(reason)), ..) => Ending::Unfinished { reason: reason.clone() },
+            (_, None, ending) if !ending.is_success() => ending,
+            (Some(Finish::Done), None, ending) => match left_running {
+                Some(reason) => Ending::Unfinished { reason },
+                None => ending,
+            },
+            (None, None, _) if has_begun => Ending::Unfinished { reason: "it exited before it gave a result".into() },
+            (None, None, ending) => ending,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What is known of one run of an agent CLI, in terms that are the same for all of them.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -18,6 +19,8 @@ const RETRIES_ALLOWED: u32 = 3;
 pub enum Finish {
     Done,
     Failed(String),
+    /// It gave no error, but stopped short of the end of its work, for this reason.
+    Unfinished(String),
     /// At its own spending flag.
     Capped,
 }
@@ -31,6 +34,8 @@ pub struct Run {
     /// What it said last.
     pub words: String,
     pub finish: Option<Finish>,
+    /// The commands and subagents that it has started and that have not ended, by the CLI's ids.
+    pub still_running: BTreeMap<String, String>,
     /// What it ran into, if it has not got through since.
     pub obstacle: Option<Obstacle>,
     hopeless_retries: u32,
@@ -100,7 +105,7 @@ impl Run {
     }
 
     pub fn is_denied(&mut self, tool: &str) {
-        let tool = excerpt(tool, 60);
+        let tool = excerpt(tool, LINE_CHARS);
         if !self.account.denied.contains(&tool) && self.account.denied.len() < MAX_DENIED {
             self.note(&format!("{tool} was denied"));
             self.account.denied.push(tool);
@@ -134,6 +139,17 @@ impl Run {
     pub fn is_done(&mut self) {
         self.gets_through();
         (self.finish, self.activity) = (Some(Finish::Done), None);
+    }
+
+    pub fn stops_short(&mut self, reason: &str) {
+        self.gets_through();
+        self.note(&format!("unfinished: {reason}"));
+        (self.finish, self.activity) = (Some(Finish::Unfinished(excerpt(reason, 300))), None);
+    }
+
+    /// Names something that it started and has not seen the end of.
+    pub fn left_running(&self) -> Option<String> {
+        self.still_running.values().next().map(|name| format!("`{}` was still running", excerpt(name, 120)))
     }
 
     /// A line of ours in the transcript.

@@ -236,7 +236,14 @@ fn opencode_is_not_left_to_sleep_through_a_limit() {
 fn gemini_is_not_given_a_folder_that_it_would_split_at_a_comma() {
     let cli = serde_json::from_value(json!({"runtime": "gemini", "access": "edit", "network": true})).unwrap();
     let folders = ["/home/a, b/artifacts".into(), "/plain".into()];
-    let call = super::Call { cli: &cli, session: None, allowance: None, folders: &folders, is_confined: false };
+    let call = super::Call {
+        cli: &cli,
+        session: None,
+        allowance: None,
+        folders: &folders,
+        policy_file: "p".as_ref(),
+        is_confined: false,
+    };
     let arguments = super::adapter(Runtime::Gemini).invocation(&call).arguments;
     let included: Vec<_> =
         arguments.windows(2).filter(|pair| pair[0] == "--include-directories").map(|pair| &pair[1]).collect();
@@ -247,9 +254,81 @@ fn gemini_is_not_given_a_folder_that_it_would_split_at_a_comma() {
 fn a_narrowed_claude_is_denied_each_tool_that_runs_commands() {
     for access in ["read", "edit"] {
         let cli = serde_json::from_value(json!({"runtime": "claude", "access": access, "network": true})).unwrap();
-        let call = super::Call { cli: &cli, session: None, allowance: None, folders: &[], is_confined: false };
+        let call = super::Call {
+            cli: &cli,
+            session: None,
+            allowance: None,
+            folders: &[],
+            policy_file: "p".as_ref(),
+            is_confined: false,
+        };
         let arguments = super::adapter(Runtime::Claude).invocation(&call).arguments;
         let denied = &arguments.windows(2).find(|pair| pair[0] == "--disallowedTools").unwrap()[1];
         assert!(denied.to_string_lossy().starts_with("Bash,PowerShell,Monitor"), "{denied:?}");
+    }
+}
+
+fn is_unfinished(reader: &Reader) -> bool {
+    matches!(reader.interpret(Ending::Exited { code: 0 }), Ending::Unfinished { .. })
+}
+
+fn in_background(tasks: Value) -> Value {
+    json!({"type": "system", "subtype": "background_tasks_changed", "tasks": tasks})
+}
+
+#[test]
+fn claudes_result_is_not_final_until_its_background_work_has_had_its_turn() {
+    let build = in_background(json!([{"task_id": "b1", "description": "make"}]));
+    let mut lines = vec![init(), build, result(0, 1, 1)];
+    let waiting = read("claude", json!({}), &lines);
+    assert_eq!((waiting.result_is_error(), waiting.activity().unwrap().as_str()), (None, "waiting for make"));
+    assert!(is_unfinished(&waiting));
+    for cut_short in [Ending::Stopped, Ending::OutOfBudget, Ending::TimedOut { after_s: 9.0 }] {
+        assert_eq!(waiting.interpret(cut_short.clone()), cut_short);
+    }
+
+    let stopped = json!({"type": "system", "subtype": "task_notification", "task_id": "b1", "status": "stopped"});
+    assert!(is_unfinished(&read("claude", json!({}), &[&lines[..], &[stopped, in_background(json!([]))]].concat())));
+
+    lines.extend([in_background(json!([])), init()]);
+    assert_eq!(read("claude", json!({}), &lines).result_is_error(), None);
+    lines.extend([in_background(json!([{"task_id": "w", "ambient": true}])), result(1, 2, 1)]);
+    assert_eq!(read("claude", json!({}), &lines).result_is_error(), Some(false));
+}
+
+#[test]
+fn a_shell_agents_result_is_not_final_while_it_has_background_work() {
+    let (busy, idle) = (in_background(json!([{"task_id": "b1"}])), in_background(json!([])));
+    let done = result(0, 1, 1);
+    assert_eq!(super::final_result_is_error(&format!("{busy}\n{done}\n")), None);
+    assert_eq!(super::final_result_is_error(&format!("{busy}\n{idle}\n{done}\n")), Some(false));
+}
+
+#[test]
+fn a_run_that_stops_short_is_unfinished_though_it_exits_with_0() {
+    let claude = |key: &str, reason: &str| vec![init(), json!({"type": "result", "is_error": false, key: reason})];
+    let opencode = |reason: &str| vec![json!({"type": "step_finish", "sessionID": "s", "part": {"reason": reason}})];
+    let thread = json!({"type": "thread.started", "thread_id": "t"});
+    let command =
+        |kind: &str| json!({"type": kind, "item": {"id": "1", "type": "command_execution", "command": "make"}});
+    let turn = json!({"type": "turn.completed"});
+    let gemini = |tokens: u64| vec![json!({"type": "result", "status": "success", "stats": {"total_tokens": tokens}})];
+    for (runtime, lines, expected) in [
+        ("claude", claude("terminal_reason", "completed"), false),
+        ("claude", claude("terminal_reason", "hook_stopped"), true),
+        ("claude", claude("terminal_reason", "tool_deferred"), true),
+        ("claude", claude("stop_reason", "max_tokens"), true),
+        ("claude", vec![init()], true),
+        ("codex", vec![thread.clone(), command("item.started"), command("item.completed"), turn.clone()], false),
+        ("codex", vec![thread.clone(), command("item.started"), turn], true),
+        ("codex", vec![thread], true),
+        ("gemini", gemini(10), false),
+        ("gemini", gemini(0), true),
+        ("opencode", opencode("stop"), false),
+        ("opencode", opencode("length"), true),
+        ("opencode", opencode("tool-calls"), true),
+        ("opencode", opencode("other"), true),
+    ] {
+        assert_eq!(is_unfinished(&read(runtime, json!({}), &lines)), expected, "{runtime}: {lines:?}");
     }
 }

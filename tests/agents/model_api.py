@@ -2,7 +2,8 @@
 
 A script is a function from a request to a step. A step is `{"text": …}`, `{"tool": …, "input": …}` or both, or an
 error `{"status": …, "body": …}`. Either may have `headers` and a `delay`. Every answer counts 1,000 tokens in and 50
-out, and the Anthropic ones 500 more from the cache.
+out, and the Anthropic ones 500 more from the cache. An answer's `stop` is its protocol's own word for why it ended
+early. `{"failure": …}` is an error inside an OpenAI stream.
 """
 
 import contextlib
@@ -52,11 +53,14 @@ def anthropic(step: Step, number: int, model: str) -> list[Step]:
         events.append({"type": "content_block_start", "index": index, "content_block": block})
         events.append({"type": "content_block_delta", "index": index, "delta": delta})
         events.append({"type": "content_block_stop", "index": index})
-    stop = {"stop_reason": "tool_use" if "tool" in step else "end_turn", "stop_sequence": None}
+    stop = {"stop_reason": step.get("stop", "tool_use" if "tool" in step else "end_turn"), "stop_sequence": None}
     return [*events, {"type": "message_delta", "delta": stop, "usage": {"output_tokens": 50}}, {"type": "message_stop"}]
 
 
 def openai(step: Step, number: int) -> list[Step]:
+    created = {"type": "response.created", "response": {"id": f"resp_{number}"}}
+    if "failure" in step:
+        return [created, {"type": "response.failed", "response": {"id": f"resp_{number}", "error": step["failure"]}}]
     item: Step
     if "item" in step:
         item = step["item"] | {"call_id": f"call_{number}"}
@@ -68,17 +72,17 @@ def openai(step: Step, number: int) -> list[Step]:
         item["content"] = [{"type": "output_text", "text": step["text"]}]
     usage = {"input_tokens": 1000, "input_tokens_details": {"cached_tokens": 300}, "total_tokens": 1050}
     usage |= {"output_tokens": 50, "output_tokens_details": {"reasoning_tokens": 10}}
-    return [
-        {"type": "response.created", "response": {"id": f"resp_{number}"}},
-        {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {"id": f"resp_{number}", "usage": usage}},
-    ]
+    response: Step = {"id": f"resp_{number}", "usage": usage}
+    if "stop" in step:
+        response["incomplete_details"] = {"reason": step["stop"]}
+    ending = {"type": "response.incomplete" if "stop" in step else "response.completed", "response": response}
+    return [created, {"type": "response.output_item.done", "item": item}, ending]
 
 
 def gemini(step: Step) -> Step:
     part = {"functionCall": {"name": step["tool"], "args": step["input"]}} if "tool" in step else {"text": step["text"]}
     usage = {"promptTokenCount": 1000, "cachedContentTokenCount": 300, "candidatesTokenCount": 50}
-    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": step.get("stop", "STOP")}
     return {"candidates": [candidate], "usageMetadata": usage | {"totalTokenCount": 1050}}
 
 

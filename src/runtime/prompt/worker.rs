@@ -84,7 +84,8 @@ fn closing(job: &Job, artifacts: &Path) -> String {
         None => {
             "Nobody is watching, so decide what you can yourself. If only a person can decide something, run \
             `aos ask 'QUESTION' --recommended 'ANSWER'` and end there: you are started again with the answer. `aos note 'TEXT'` \
-            keeps what a later agent could not tell from the code. End with a short summary of what you did."
+            keeps what a later agent could not tell from the code. Wait for each command that you start, or stop it: \
+            work with one still running is not finished. End with a short summary of what you did."
         }
     };
     format!("Put outputs that are not part of the project in {}. {end}", artifacts.display())
