@@ -164,6 +164,9 @@ fn job(page: &mut Page, root: &Root, job: &JobView) {
     for found in outcome.candidate.iter().flat_map(|work| &work.suspicions) {
         page.whole_row(&[(WARN, &format!("             {found}"))]);
     }
+    for warning in &outcome.warnings {
+        page.whole_row(&[(WARN, &format!("             {warning}"))]);
+    }
     if let Some(log) = &outcome.log {
         let path = root.shown(&root.dir().join(&log.path));
         page.row(&[(DIM, &format!("             log {path}, sha256 {}", log.sha256.short()))]);

@@ -9,10 +9,10 @@ use super::launch::{Launch, Question};
 use super::listener::Heard;
 use super::site::{Survey, Works};
 use super::{artifacts, cluster, confine, output, sandbox};
-use crate::model::text::{ending, excerpt};
+use crate::model::text::{ending, excerpt, fenced};
 use crate::model::{Answer, Ending, Job, Outcome, Site, Step};
 use crate::store::files;
-use crate::workspace::{self, Snapshots};
+use crate::workspace::{self, LeftOut, Snapshots};
 use crate::{plan, runtime};
 
 /// Runs a command under the job's limits, and ends all that it leaves running.
@@ -40,6 +40,7 @@ pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome 
     if let Some(question) = may_ask.then(|| job.question()).flatten() {
         (outcome.ending, outcome.answer) = (Ending::Asked { question }, None);
     }
+    confine::clean_up(launch, job);
     outcome.notes = job.notes();
     if let Some(task) = launch.job.task() {
         outcome.artifacts = artifacts::list(&job.root, task);
@@ -104,6 +105,10 @@ fn in_worktree(
         outcome.ending = ending;
         return Ok(());
     }
+    let is_briefed = matches!(launch.job.step, Step::Agent | Step::Review);
+    if let Some(files) = launch.job.task().filter(|_| is_briefed).and_then(|task| works.worktrees.left_out(task)) {
+        launch.prompt = launch.prompt.as_ref().map(|prompt| with_left_out(prompt, &files, launch.job.step));
+    }
     match (launch.job.step, launch.job.task()) {
         (Step::Merge | Step::Open, _) => {
             outcome.ending = Ending::Exited { code: 0 };
@@ -111,6 +116,7 @@ fn in_worktree(
         }
         (Step::Review, _) => show_changes(launch, job, works.changes(&readied)),
         (Step::Agent, Some(task)) => {
+            works.worktrees.note_files_before_agent(task)?;
             let set_aside = works.worktrees.set_aside(task)?;
             let patches: Vec<_> = set_aside.iter().map(|file| (file.file.as_str(), file.patch.as_str())).collect();
             launch.prompt = launch.prompt.as_ref().map(|prompt| runtime::with_conflicts(prompt, &patches));
@@ -161,6 +167,25 @@ fn show_changes(launch: &mut Launch, job: &JobFiles, diff: Option<String>) {
     let file = job.path("diff");
     let diff = diff.filter(|diff| files::write(&file, diff.as_bytes()).is_ok());
     launch.prompt = launch.prompt.as_ref().map(|prompt| runtime::with_changes(prompt, diff.as_deref(), &file));
+}
+
+/// Tells an agent or a reviewer of the files that are missing from the task's commit.
+fn with_left_out(prompt: &str, left_out: &LeftOut, step: Step) -> String {
+    const MAX_NAMED: usize = 50;
+    let mut names: Vec<String> = left_out.files.iter().take(MAX_NAMED).cloned().collect();
+    if left_out.files.len() > MAX_NAMED {
+        names.push(format!("and {} more", left_out.files.len() - MAX_NAMED));
+    }
+    let advice = match step {
+        Step::Review => "If the work needs one of them, it is incomplete.",
+        _ => "If the work needs one, move it, change `.gitignore` or add it with `git add -f`. Never commit secrets.",
+    };
+    format!(
+        "{prompt}\n## Files that are not in the commit\nThese files were written for this task, and git ignores them or cannot \
+         commit them. The checks do not see them, and they will not be merged:\n{}They are kept in {}. {advice}\n",
+        fenced(&names.join("\n")),
+        left_out.folder.display()
+    )
 }
 
 fn answer(question: Question, words: &str) -> Option<Answer> {

@@ -1,6 +1,6 @@
 //! What a supervisor does in git before and after a job's command, as the job's site asks.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::cluster::Start;
@@ -144,7 +144,7 @@ impl<'a> Works<'a> {
 
     /// Makes what came back from a pod the task's work so far.
     pub fn take_in(&self, work: &str) -> Result<()> {
-        self.worktrees.repository.move_branch(&self.worktrees.goal.work_branch(self.task()?), work, None)
+        self.worktrees.repository.move_branch(&self.worktrees.work_branch(self.task()?), work, None)
     }
 
     pub fn finish_setup(&self, readied: &Readied) -> Result<()> {
@@ -162,11 +162,17 @@ impl<'a> Works<'a> {
         let worktrees = &self.worktrees;
         match self.job.task().filter(|_| !self.site.is_in_lane()) {
             Some(task) if self.job.step.is_work() => {
-                let work = worktrees.save(task)?.context("the task's branch is gone")?;
+                ensure!(worktrees.is_hollow || worktrees.is_whole(task)?, "its worktree was removed or replaced");
+                let work = match worktrees.save(task) {
+                    // A submission stands. The merge saves again, and reports the fault as the attempt's.
+                    Err(_) if self.job.lease.is_some() => return Ok(()),
+                    saved => saved?.context("the task's branch is gone")?,
+                };
                 // An agent that ticks its task off has not done it thereby.
                 let ignored = imported.filter(|_| self.job.step == Step::Agent);
                 outcome.changed = Some(worktrees.repository.differs(&readied.commit, &work, ignored)?);
                 outcome.not_redone = worktrees.not_redone(task, &work)?;
+                outcome.warnings.extend(worktrees.left_out(task).map(|files| files.warning()));
                 self.job.lease.map_or(Ok(()), |_| worktrees.evict(task))
             }
             Some(task) => worktrees.disown_changes(task, &readied.commit),

@@ -53,6 +53,11 @@ impl GoalId {
 }
 
 impl TaskId {
+    /// An id whose names are this one's with a hash, even if this one is plain.
+    pub fn hashed(&self) -> Self {
+        Self(format!("{}\0", self.0))
+    }
+
     pub fn ref_name(&self) -> String {
         ref_name(&self.0)
     }

@@ -48,7 +48,11 @@ pub fn finish_handover(root: &Root) -> Result<()> {
     move_into(root, &old, &OF_THE_GOAL)?;
     for task in state.tasks.values().filter(|task| task.is_done()) {
         files::make_ignored_folder(&root.artifacts())?;
-        copy_artifacts(root, &old.join("artifacts").join(task.id().file_name()), &root.artifacts_of(task.id()))?;
+        copy_artifacts(
+            root,
+            &old.join("artifacts").join(root.id_on_disk(task.id()).file_name()),
+            &root.artifacts_of(task.id()),
+        )?;
     }
     files::grant_to_folders(&root.run("reports"), files::READ_WRITE);
     disk::remove(&root.run("reports"))?;

@@ -3,6 +3,7 @@
 mod archive;
 mod beat;
 mod checkpoint;
+mod clashes;
 pub mod clock;
 mod disk;
 pub mod files;

@@ -83,7 +83,7 @@ impl Root {
     }
 
     pub fn artifacts_of(&self, task: &TaskId) -> PathBuf {
-        self.artifacts().join(task.file_name())
+        self.artifacts().join(self.id_on_disk(task).file_name())
     }
 
     /// Something under `run/`.

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::inputs::Inputs;
 use super::lock::Lock;
 use super::seen::Seen;
-use super::{Replay, Root, archive, beat, checkpoint, clock, disk, files, log};
+use super::{Replay, Root, archive, beat, checkpoint, clashes, clock, disk, files, log};
 use crate::engine::{Turn, requests};
 use crate::model::{Beat, Event, InputFile, State};
 
@@ -195,6 +195,7 @@ impl Locked<'_> {
         }
         let answer = decide(&mut turn);
         if !events.is_empty() {
+            clashes::record(&store.root, &store.replay.state, &events)?;
             store.append(&events)?;
         }
         store.replay.state.refresh();
@@ -212,6 +213,7 @@ impl Locked<'_> {
         let (mut new, mut events) = (State::default(), Vec::new());
         let folder = archive::unused_folder(&store.root, &old.goal.id);
         let answer = begin(&mut Turn::new(&mut new, &mut events, clock::now()), old, &folder);
+        clashes::record(&store.root, &new, &events)?;
         archive::begin_handover(&store.root, &new.goal.id, &events)?;
         store.catch_up()?;
         Ok(answer)

@@ -74,7 +74,7 @@ impl Worktrees {
         Ok(Ok(candidate))
     }
 
-    /// An agent's own `git add -A` takes in the user's `.env`, and what `setup` wrote.
+    /// An agent's own commits may hold caches, and what `setup` wrote.
     fn without_what_we_brought(&self, task: &TaskId, onto: &str, tree: String) -> Result<(String, Changes<'_>)> {
         let (changes, worktree) = (Changes::between(&self.repository, onto, &tree)?, self.find(Some(task))?);
         let is_litter = worktree.as_ref().map(|worktree| worktree.litter()).transpose()?;
@@ -96,7 +96,7 @@ impl Worktrees {
 
     /// Reviewers then see the very commit that is checked, and git keeps it for as long as it waits.
     fn follow(&self, task: &TaskId, commit: &str) -> Result<()> {
-        let branch = self.goal.work_branch(task);
+        let branch = self.work_branch(task);
         match self.find(Some(task))? {
             // A merge that was cut short left it so, and it is made again from the branch.
             Some(worktree) if worktree.whole_for()?.is_none() => self.repository.move_branch(&branch, commit, None),

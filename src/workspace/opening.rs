@@ -86,7 +86,7 @@ impl Worktrees {
             "the branch {name} exists already; rename it with `git branch -m`"
         );
         for task in &past.done {
-            let work = self.goal.work_branch(task);
+            let work = self.work_branch(task);
             if repository.resolve(&work)?.is_some() && !repository.is_ancestor(&work, &found.commit)? {
                 warnings.push(format!("{task} is done, but {name} lacks work of its own branch, {work}"));
             }

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -36,9 +37,12 @@ pub struct Repository {
     pub top: PathBuf,
     /// The `.git` that all of its worktrees share.
     pub common: PathBuf,
+    /// The checkout's own records. It is `common`, unless the checkout is itself a linked worktree.
+    pub records: PathBuf,
     /// From `top` to the folder where commands run.
     pub prefix: PathBuf,
     marks: Marks,
+    ignores_case: OnceLock<bool>,
 }
 
 pub struct BranchRef {
@@ -62,13 +66,21 @@ impl Stranded<'_> {
 
 impl Repository {
     pub fn around(folder: &Path, marks: Marks) -> Result<Self> {
-        let question = ["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir", "--show-prefix"];
+        let question = [
+            "rev-parse",
+            "--path-format=absolute",
+            "--show-toplevel",
+            "--git-common-dir",
+            "--git-dir",
+            "--show-prefix",
+        ];
         let output = Git::at(folder).output(&question)?;
         let words = excerpt(&String::from_utf8_lossy(&output.stderr), 300);
         ensure!(output.status.success(), "worktrees need a git repository, and git says: {words}");
         let lines: Vec<PathBuf> = output.stdout.split(|byte| *byte == b'\n').map(git::path).collect();
-        let [top, common, prefix, _] = lines.try_into().ok().context("the repository's path has a line break in it")?;
-        Ok(Self { top, common, prefix, marks })
+        let [top, common, records, prefix, _] =
+            lines.try_into().ok().context("the repository's path has a line break in it")?;
+        Ok(Self { top, common, records, prefix, marks, ignores_case: OnceLock::new() })
     }
 
     pub fn git(&self) -> Git {
@@ -130,6 +142,13 @@ impl Repository {
 
     pub fn is_set(&self, setting: &str) -> Result<bool> {
         Ok(self.git().answer(&["config", "--type=bool", setting])?.is_some_and(|value| value == "true"))
+    }
+
+    pub fn ignores_case(&self) -> Result<bool> {
+        if let Some(known) = self.ignores_case.get() {
+            return Ok(*known);
+        }
+        self.is_set("core.ignoreCase").map(|answer| *self.ignores_case.get_or_init(|| answer))
     }
 
     /// Whether it fetches a file's contents only when they are needed.

@@ -11,7 +11,7 @@ use super::worktrees::Worktrees;
 use crate::model::{TaskId, Tidy, short_commit};
 use crate::store::files;
 
-/// A task's branch, or worktree, or both.
+/// A task's branch, or worktree, or both, or the files of its agent that git ignored.
 pub struct Remnant {
     pub name: String,
     pub is_merged: bool,
@@ -33,6 +33,8 @@ impl Worktrees {
                 let folder = self.folder(Some(task))?;
                 warnings.push(format!("the worktree of {task} stays in {}: {error:#}", folder.display()));
             }
+            // An agent that was lost with its supervisor has had its work saved only now.
+            warnings.extend(self.left_out(task).map(|files| files.warning()));
         }
         // While the ref trails, it is the lane that keeps git from collecting the tip.
         let published = published?;
@@ -85,7 +87,7 @@ impl Worktrees {
     fn put_away(&self, task: &TaskId, published: Option<&str>) -> Result<()> {
         self.save(task)?;
         self.evict(task)?;
-        let branch = self.in_turn(|| self.repository.branch(&self.goal.work_branch(task)))?;
+        let branch = self.in_turn(|| self.repository.branch(&self.work_branch(task)))?;
         match branch.filter(|branch| branch.checked_out_in.is_none()).zip(published) {
             Some((branch, published)) if self.repository.is_ancestor(&branch.commit, published)? => {
                 self.repository.delete_branch(&branch)
@@ -110,7 +112,7 @@ impl Worktrees {
                 remnants.push(Remnant { name: branch.name.clone(), is_merged, branch: Some(branch), folder });
             }
         }
-        for folder in files::entries(&self.goal_folder())? {
+        for folder in [files::entries(&self.goal_folder())?, files::entries(&self.left_out_of_goal())?].concat() {
             if remnants.iter().all(|known| known.folder != folder) {
                 remnants.push(Remnant { name: folder.display().to_string(), is_merged: false, branch: None, folder });
             }
@@ -119,7 +121,7 @@ impl Worktrees {
     }
 
     pub fn is_of(&self, remnant: &Remnant, task: &TaskId) -> bool {
-        self.folder(Some(task)).is_ok_and(|folder| folder == remnant.folder)
+        remnant.folder == self.left_out_of(task) || self.folder(Some(task)).is_ok_and(|folder| folder == remnant.folder)
     }
 
     pub fn discard(&self, remnant: &Remnant) -> Result<()> {
@@ -127,7 +129,7 @@ impl Worktrees {
             Some(worktree) => self.remove(worktree)?,
             None => drop(files::remove(&remnant.folder)?),
         }
-        let _ = fs::remove_dir(self.goal_folder());
+        self.remove_empty_folders_above(&remnant.folder);
         remnant.branch.iter().try_for_each(|branch| self.repository.delete_branch(branch))
     }
 

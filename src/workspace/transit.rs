@@ -17,8 +17,8 @@ use walkdir::WalkDir;
 
 use super::git::Git;
 use super::repository::{Marks, Repository};
-use crate::model::holds_a_credential;
 use crate::model::text::excerpt;
+use crate::model::{TaskId, holds_a_credential};
 use crate::store::{Root, files};
 
 /// For each way.
@@ -33,6 +33,7 @@ pub struct Transit {
     /// As it is written, and so as pods use it. Here `url.BASE.insteadOf` may lead elsewhere.
     pub url: String,
     prefix: String,
+    root: Root,
 }
 
 impl Transit {
@@ -45,7 +46,7 @@ impl Transit {
             !holds_a_credential(&url),
             "the URL of the remote `{remote}` has a password or token in it, which would be in every manifest"
         );
-        Ok(Self { repository, url, prefix: format!("refs/aos/{project}") })
+        Ok(Self { repository, url, prefix: format!("refs/aos/{project}"), root: root.clone() })
     }
 
     pub fn refs_of(&self, job: &str) -> String {
@@ -64,6 +65,13 @@ impl Transit {
         Ok(listed.lines().filter_map(|line| line.split_once('\t')).map(|(id, name)| (name.into(), id.into())).collect())
     }
 
+    /// A pod's disk tells upper case from lower, so an artifact folder that has a hash here may have none there.
+    fn local_name(&self, name_in_pod: &str) -> String {
+        let task = TaskId::from(name_in_pod);
+        let on_disk = self.root.id_on_disk(&task);
+        if on_disk == task { name_in_pod.to_owned() } else { on_disk.file_name() }
+    }
+
     /// Makes a parcel of `texts`, under `job/`, and of the `folders` that exist in `artifacts`.
     pub fn pack(&self, base: &str, texts: &[(&str, String)], artifacts: &Path, folders: &[String]) -> Result<String> {
         let carrier = Carrier::new(&self.repository, base)?;
@@ -74,6 +82,9 @@ impl Transit {
             files::write(&path, text.as_bytes())?;
         }
         let mut entries = format!("040000 tree {}\tjob\n", carrier.tree_of(&job, &["."])?);
+        let names_in_pod: BTreeMap<String, &String> =
+            folders.iter().map(|name| (self.local_name(name), name)).collect();
+        let folders: Vec<&String> = names_in_pod.keys().collect();
         let walk = |folder: &str| WalkDir::new(artifacts.join(folder)).follow_root_links(false).into_iter().flatten();
         // Git would carry a pointer to it, and none of its files.
         if let Some(nested) = folders.iter().flat_map(|folder| walk(folder)).find(|entry| entry.file_name() == ".git") {
@@ -93,7 +104,13 @@ impl Transit {
             MAX_ARTIFACT_BYTES >> 20
         );
         if !filled.is_empty() {
-            entries += &format!("040000 tree {}\tartifacts\n", carrier.tree_of(artifacts, &filled)?);
+            let listing = self.repository.git().text(&["ls-tree", &carrier.tree_of(artifacts, &filled)?])?;
+            let mut renamed = String::new();
+            for (entry, name) in listing.lines().filter_map(|line| line.split_once('\t')) {
+                renamed += &format!("{entry}\t{}\n", names_in_pod.get(name).map_or(name, |name| name.as_str()));
+            }
+            let tree = self.repository.git().fed(renamed.as_bytes())?.text(&["mktree"])?;
+            entries += &format!("040000 tree {tree}\tartifacts\n");
         }
         let tree = self.repository.git().fed(entries.as_bytes())?.text(&["mktree"])?;
         self.repository.commit(&tree, &[base], "A job for a pod\n")

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::changes;
 use super::git;
+use super::worktree::OnDisk;
 use super::worktrees::Worktrees;
 use crate::model::TaskId;
 
@@ -22,7 +23,7 @@ impl Worktrees {
 
     /// What the task has that `tip` lacks, committed or not. `None` if it has no branch.
     pub fn unmerged_patch(&self, task: &TaskId, tip: &str) -> Result<Option<Vec<u8>>> {
-        let Some(work) = self.repository.resolve(&format!("refs/heads/{}", self.goal.work_branch(task)))? else {
+        let Some(work) = self.repository.resolve(&format!("refs/heads/{}", self.work_branch(task)))? else {
             return Ok(None);
         };
         let began_on = self.repository.merge_base(tip, &work)?.unwrap_or_else(|| tip.to_owned());
@@ -36,10 +37,9 @@ impl Worktrees {
         fs::File::open(&index)?.set_modified(worktree.records.join("index").metadata()?.modified()?)?;
         let git = || worktree.git().with("GIT_INDEX_FILE", &index);
         let is_furnished = self.furnished(Some(&worktree))?;
-        let is_new_work = |(path, is_untracked): &(PathBuf, bool)| {
-            *is_untracked && !is_furnished(path) && !is_litter(path) && !worktree.folder.join(path).is_dir()
-        };
-        let mut new: Vec<PathBuf> = worktree.changes()?.into_iter().filter(is_new_work).map(|(path, _)| path).collect();
+        let is_work = |path: &PathBuf| !is_furnished(path) && !is_litter(path) && !worktree.folder.join(path).is_dir();
+        let untracked = worktree.changes()?.into_iter().filter(|change| change.on_disk == OnDisk::Untracked);
+        let mut new: Vec<PathBuf> = untracked.map(|change| change.path).filter(is_work).collect();
         let add = ["add", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul"];
         while !new.is_empty() {
             let Err(error) = git().fed(&git::path_list(&new))?.bytes(&add) else { break };
@@ -50,6 +50,10 @@ impl Worktrees {
                 return Err(error);
             }
         }
+        // The agent may have staged a file that was copied in, such as `.env`.
+        let added = git().bytes(&["diff-index", "--cached", "-z", "--name-only", "--diff-filter=A", &began_on])?;
+        let copied: Vec<PathBuf> = git::fields(&added).map(git::path).filter(|path| is_furnished(path)).collect();
+        git().fed(&git::path_list(&copied))?.bytes(&["update-index", "--force-remove", "-z", "--stdin"])?;
         git().bytes(&["diff-index", "--patch", "--find-renames", "--ignore-submodules=dirty", &began_on]).map(Some)
     }
 }

@@ -15,8 +15,7 @@ use serde::de::DeserializeOwned;
 
 use super::git::{self, Git};
 use super::repository::Repository;
-use super::submodules;
-use crate::model::text::listed;
+use super::{spelling, submodules};
 use crate::store::files;
 
 const WHOLE: &str = "aos-whole";
@@ -35,8 +34,27 @@ const UNFINISHED: [&str; 9] = [
     "sequencer",
 ];
 
-/// Each file by its size and time, so that one which an agent goes on to edit is work again.
-type Litter = BTreeMap<String, (u64, i64, i64)>;
+/// A file's size and time.
+pub type Stamp = (u64, i64, i64);
+/// Each file has its stamp, so that one which an agent goes on to edit is work again.
+type Litter = BTreeMap<String, Stamp>;
+
+/// A path that differs from HEAD.
+pub struct Change {
+    pub path: PathBuf,
+    pub on_disk: OnDisk,
+    /// HEAD does not have it.
+    pub is_new: bool,
+}
+
+/// How a file compares with the index.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnDisk {
+    Untracked,
+    Modified,
+    Deleted,
+    AsStaged,
+}
 
 pub struct Worktree<'a> {
     pub repository: &'a Repository,
@@ -53,8 +71,10 @@ fn folder_of(records: &Path) -> Result<Option<PathBuf>> {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
         Err(error) => return Err(error).with_context(|| files::cannot("read", &file)),
     };
-    // Newer versions of git can be set to write it relative.
-    Ok(records.join(link).parent().map(|folder| folder.canonicalize().unwrap_or(folder.to_owned())))
+    // Newer versions of git can be set to write it relative. The folder itself is not resolved: a job may have made it a link.
+    let link = records.join(link);
+    let real = |folder: &Path| Some(folder.parent()?.canonicalize().ok()?.join(folder.file_name()?));
+    Ok(link.parent().map(|folder| real(folder).unwrap_or(folder.to_owned())))
 }
 
 fn remove(path: &Path) -> Result<()> {
@@ -78,7 +98,9 @@ impl<'a> Worktree<'a> {
     /// It has no files until `put`.
     pub fn add(repository: &'a Repository, folder: &Path, commit: &str) -> Result<Self> {
         Self::find(repository, folder)?.map(Self::remove_records).transpose()?;
-        if let (true, Some(above), Some(name)) = (folder.exists(), folder.parent(), folder.file_name()) {
+        if let (true, Some(above), Some(name)) =
+            (folder.symlink_metadata().is_ok(), folder.parent(), folder.file_name())
+        {
             // Git no longer knows it, so what it holds may be nowhere else.
             let aside = files::unused_path(above, &format!("_lost-{}", name.to_string_lossy()));
             fs::rename(folder, aside).with_context(|| files::cannot("move", folder))?;
@@ -98,6 +120,11 @@ impl<'a> Worktree<'a> {
         self.repository.git_at(&self.folder).with("GIT_DIR", &self.records).with("GIT_WORK_TREE", &self.folder)
     }
 
+    /// False if a job has removed the folder, or has put a link in its place.
+    pub fn has_folder(&self) -> bool {
+        self.folder.symlink_metadata().is_ok_and(|found| found.is_dir())
+    }
+
     /// Where commands run.
     pub fn workdir(&self) -> PathBuf {
         self.folder.join(&self.repository.prefix).components().collect()
@@ -115,20 +142,24 @@ impl<'a> Worktree<'a> {
         files::write(&path, &serde_json::to_vec(note)?).map(drop).with_context(|| files::cannot("write", &path))
     }
 
+    pub fn drop_note(&self, name: &str) -> Result<()> {
+        remove(&self.records.join(name))
+    }
+
     /// What it was last made whole for.
     pub fn whole_for(&self) -> Result<Option<String>> {
-        if self.folder.is_dir() { self.note(WHOLE) } else { Ok(None) }
+        if self.has_folder() { self.note(WHOLE) } else { Ok(None) }
     }
 
     pub fn mark_whole(&self, purpose: &str) -> Result<()> {
         self.keep_note(WHOLE, &purpose)
     }
 
-    fn clear_unfinished(&self) -> Result<()> {
+    pub fn clear_unfinished(&self) -> Result<()> {
         UNFINISHED.iter().try_for_each(|name| remove(&self.records.join(name)))
     }
 
-    fn attach(&self, branch: Option<&str>, commit: &str) -> Result<()> {
+    pub fn attach(&self, branch: Option<&str>, commit: &str) -> Result<()> {
         let Some(branch) = branch else {
             return self.git().bytes(&["update-ref", "--no-deref", "HEAD", commit]).map(drop);
         };
@@ -142,7 +173,16 @@ impl<'a> Worktree<'a> {
         files::grant(&self.folder, files::READ_WRITE);
         remove(&link)?;
         files::write(&link, &[b"gitdir: ", self.records.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
-        Ok(())
+        self.link_encryption_keys()
+    }
+
+    /// git-crypt looks for its keys in each worktree's own records. A link gives it the user's, and copies no secret.
+    fn link_encryption_keys(&self) -> Result<()> {
+        let places = [&self.repository.records, &self.repository.common].map(|records| records.join("git-crypt"));
+        let Some(keys) = places.iter().find(|keys| keys.is_dir()) else { return Ok(()) };
+        let link = self.records.join("git-crypt");
+        remove(&link)?;
+        std::os::unix::fs::symlink(keys, &link).with_context(|| files::cannot("create", &link))
     }
 
     /// Makes the tracked files those of `commit`. It is not whole again until it is marked so.
@@ -153,6 +193,7 @@ impl<'a> Worktree<'a> {
         self.link()?;
         self.attach(branch, commit)?;
         self.git().setting("checkout.workers=0").bytes(&["reset", "--quiet", "--hard"])?;
+        spelling::follow_index(self, commit)?;
         submodules::check_out(self)?;
         files::make_folder(&self.workdir())
     }
@@ -170,25 +211,31 @@ impl<'a> Worktree<'a> {
         Ok(())
     }
 
-    /// Each path that differs from HEAD, and whether git has yet to track it.
-    pub fn changes(&self) -> Result<Vec<(PathBuf, bool)>> {
+    pub fn changes(&self) -> Result<Vec<Change>> {
         let status =
             ["status", "--porcelain=v2", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty"];
         let printed = self.git().bytes_of_all_files(&status)?;
         let change = |entry: &[u8]| {
             let words = |count| entry.splitn(count, |byte| *byte == b' ').collect::<Vec<_>>();
-            let (path, is_untracked) = match entry[0] {
-                b'?' => (entry.get(2..)?, true),
-                b'u' => (*words(11).last()?, false),
+            let (path, on_disk, is_new) = match entry[0] {
+                b'?' => (entry.get(2..)?, OnDisk::Untracked, true),
+                b'u' => (*words(11).last()?, OnDisk::Modified, false),
                 _ => match words(9)[..] {
                     [_, b".M", _, _, before, now, _, id, path] if before == now && self.is_as_checked_out(path, id) => {
                         return None;
                     }
-                    [b"1", .., path] => (path, false),
+                    [b"1", [_, against_index], _, mode_in_head, .., path] => {
+                        let on_disk = match against_index {
+                            b'.' => OnDisk::AsStaged,
+                            b'D' => OnDisk::Deleted,
+                            _ => OnDisk::Modified,
+                        };
+                        (path, on_disk, mode_in_head == b"000000")
+                    }
                     _ => return None,
                 },
             };
-            Some((git::path(path), is_untracked))
+            Some(Change { path: git::path(path), on_disk, is_new })
         };
         Ok(git::fields(&printed).filter_map(change).collect())
     }
@@ -202,7 +249,7 @@ impl<'a> Worktree<'a> {
         text.windows(2).any(|pair| pair == b"\r\n") && self.git().bytes(&checkout).is_ok_and(|fresh| fresh == text)
     }
 
-    fn stamp(&self, path: &Path) -> Option<(u64, i64, i64)> {
+    pub fn stamp(&self, path: &Path) -> Option<Stamp> {
         let file = self.folder.join(path).symlink_metadata().ok()?;
         Some(if file.is_dir() { (0, 0, 0) } else { (file.len(), file.mtime(), file.mtime_nsec()) })
     }
@@ -218,54 +265,15 @@ impl<'a> Worktree<'a> {
     /// After a job that is not the work: tracked files are put back, and new ones will never be committed.
     pub fn disown_changes(&self, branch: &str, commit: &str) -> Result<()> {
         files::grant_to_folders(&self.folder, files::READ);
-        let changes = self.changes()?;
-        let untracked = changes.iter().filter(|(_, is_untracked)| *is_untracked);
-        let litter = untracked.filter_map(|(path, _)| Some((path.to_string_lossy().into_owned(), self.stamp(path)?)));
+        let (untracked, tracked): (Vec<Change>, Vec<Change>) =
+            self.changes()?.into_iter().partition(|change| change.on_disk == OnDisk::Untracked);
+        let litter =
+            untracked.iter().filter_map(|new| Some((new.path.to_string_lossy().into_owned(), self.stamp(&new.path)?)));
         self.keep_note(LITTER, &litter.collect::<Litter>())?;
-        if changes.iter().any(|(_, is_untracked)| !is_untracked) || self.git().text(&["rev-parse", "HEAD"])? != commit {
+        if !tracked.is_empty() || self.git().text(&["rev-parse", "HEAD"])? != commit {
             self.put(Some(branch), commit)?;
         }
         self.mark_whole(branch)
-    }
-
-    /// Commits whatever it holds to `branch`, on top of any commits of the agent's. `is_ours` picks new files to leave out.
-    pub fn save(&self, branch: &str, is_ours: impl Fn(&Path) -> bool) -> Result<String> {
-        self.clear_unfinished()?;
-        files::grant_to_folders(&self.folder, files::READ);
-        let (changes, is_litter) = (self.changes()?, self.litter()?);
-        let work =
-            changes.into_iter().filter(|(path, is_untracked)| !(*is_untracked && (is_ours(path) || is_litter(path))));
-        // Git lists a whole folder only where that is a repository.
-        let (nested, paths): (Vec<PathBuf>, Vec<PathBuf>) =
-            work.map(|(path, _)| path).partition(|path| path.as_os_str().as_encoded_bytes().ends_with(b"/"));
-        let head = match self.git().answer(&["rev-parse", "--verify", "--quiet", "HEAD"])? {
-            Some(head) => head,
-            None => self.repository.resolve(branch)?.context("the worktree's branch is gone")?,
-        };
-        let mut saved = head.clone();
-        if !paths.is_empty() {
-            self.git().fed(&git::path_list(&paths))?.bytes(&[
-                "update-index",
-                "--add",
-                "--remove",
-                "--replace",
-                "-z",
-                "--stdin",
-            ])?;
-            let tree = self.git().text(&["write-tree"])?;
-            if tree != self.repository.tree_of(&head)? {
-                saved = self.repository.commit(&tree, &[&head], "Work so far\n")?;
-            }
-        }
-        self.attach(Some(branch), &saved)?;
-        let shown = |path: &PathBuf| self.repository.seen_from_workdir(path).display().to_string();
-        ensure!(
-            nested.is_empty(),
-            "{} is a git repository of its own, so its files cannot be committed; remove its .git",
-            listed(nested.iter().map(shown))
-        );
-        submodules::refuse_changes(self)?;
-        Ok(saved)
     }
 
     /// Git's own `move` refuses a worktree with submodules.

@@ -1,6 +1,7 @@
 //! A goal's worktrees: one for each task under way, and the lane, where merged work is checked.
 //! Each step can be cut short anywhere and run again.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -9,8 +10,8 @@ use anyhow::{Context, Result, bail, ensure};
 use super::conflicts::{self, SetAside};
 use super::furnish::{self, Pool};
 use super::repository::{Marks, Repository};
-use super::strays;
 use super::worktree::Worktree;
+use super::{git, strays};
 use crate::model::text::slug;
 use crate::model::{GoalId, Isolation, TaskId};
 use crate::store::{Root, files, registry};
@@ -20,6 +21,7 @@ pub(super) const LANE: &str = "_lane";
 const SET_ASIDE: &str = "aos-set-aside";
 
 pub struct Worktrees {
+    root: Root,
     pub repository: Repository,
     pub goal: GoalId,
     pub settings: Isolation,
@@ -62,6 +64,7 @@ impl Worktrees {
         let repository = Repository::around(root.workdir(), marks)?;
         let earlier = if home.join(goal.ref_name()).exists() { None } else { strays::earlier_home(&repository, goal)? };
         Ok(Self {
+            root: root.clone(),
             repository,
             goal: goal.clone(),
             settings: settings.clone(),
@@ -69,6 +72,15 @@ impl Worktrees {
             lease: None,
             is_hollow: false,
         })
+    }
+
+    /// What the task's folders are called.
+    pub(super) fn name_of(&self, task: &TaskId) -> String {
+        self.root.id_on_disk(task).ref_name()
+    }
+
+    pub fn work_branch(&self, task: &TaskId) -> String {
+        self.goal.work_branch(&self.root.id_on_disk(task))
     }
 
     pub(super) fn goal_folder(&self) -> PathBuf {
@@ -81,7 +93,7 @@ impl Worktrees {
 
     /// Where the task's worktree is, or would be. With no task, the lane's.
     pub(super) fn folder(&self, task: Option<&TaskId>) -> Result<PathBuf> {
-        task.map_or_else(|| Ok(self.lane_folder()), |task| self.folder_named(&task.ref_name()))
+        task.map_or_else(|| Ok(self.lane_folder()), |task| self.folder_named(&self.name_of(task)))
     }
 
     pub(super) fn folder_named(&self, name: &str) -> Result<PathBuf> {
@@ -98,7 +110,7 @@ impl Worktrees {
 
     fn own_folder(&self, task: Option<&TaskId>) -> PathBuf {
         let lease = self.lease.map(|lease| format!("@{lease}")).unwrap_or_default();
-        self.goal_folder().join(task.map_or(LANE.into(), |task| task.ref_name() + &lease))
+        self.goal_folder().join(task.map_or(LANE.into(), |task| self.name_of(task) + &lease))
     }
 
     /// Removes a worktree whose work is saved.
@@ -136,9 +148,12 @@ impl Worktrees {
         Ok(worktree.whole_for()?.map(|_| worktree))
     }
 
+    pub fn is_whole(&self, task: &TaskId) -> Result<bool> {
+        Ok(self.find_whole(task)?.is_some())
+    }
+
     fn find_or_add(&self, task: Option<&TaskId>, commit: &str) -> Result<Worktree<'_>> {
-        if let Some(found) =
-            self.find(task)?.filter(|found| found.folder.is_dir() && found.records.join("index").exists())
+        if let Some(found) = self.find(task)?.filter(|found| found.has_folder() && found.records.join("index").exists())
         {
             return Ok(found);
         }
@@ -147,22 +162,13 @@ impl Worktrees {
             if let Some(never_filled) = self.find(task)? {
                 never_filled.remove_files()?;
             }
-            let branch = task.map(|task| self.repository.branch(&self.goal.work_branch(task))).transpose()?.flatten();
+            let branch = task.map(|task| self.repository.branch(&self.work_branch(task))).transpose()?.flatten();
             if let Some((folder, name)) = branch.and_then(|branch| Some((branch.checked_out_in?, branch.name))) {
                 bail!("{name} is checked out in {}; leave it there with `git switch --detach`", folder.display());
             }
             files::make_folder(&self.goal_folder())?;
             Worktree::add(&self.repository, &self.own_folder(task), commit)
         })
-    }
-
-    /// Commits what the task's worktree holds. Returns where its branch is then, if it has one.
-    pub fn save(&self, task: &TaskId) -> Result<Option<String>> {
-        let branch = self.goal.work_branch(task);
-        match self.find_whole(task)? {
-            Some(worktree) => worktree.save(&branch, self.furnished(Some(&worktree))?).map(Some),
-            None => self.repository.resolve(&format!("refs/heads/{branch}")),
-        }
     }
 
     fn furnish(&self, worktree: &Worktree, is_lane: bool, commit: &str) -> Result<Readied> {
@@ -177,10 +183,10 @@ impl Worktrees {
         }
         let worktree = self.find_or_add(Some(task), commit)?;
         if self.is_hollow {
-            return worktree.put_hollow(&self.goal.work_branch(task), commit).map(|()| in_place(&worktree, commit));
+            return worktree.put_hollow(&self.work_branch(task), commit).map(|()| in_place(&worktree, commit));
         }
         let was_used = worktree.records.join("index").exists();
-        worktree.put(Some(&self.goal.work_branch(task)), commit)?;
+        worktree.put(Some(&self.work_branch(task)), commit)?;
         if was_used {
             self.clean(&worktree, &[])?;
         }
@@ -228,7 +234,7 @@ impl Worktrees {
     /// If the worktree is gone, it is made again from the task's branch, or else from `commit`.
     pub fn as_left(&self, task: &TaskId, commit: &str) -> Result<Readied> {
         let commit =
-            self.repository.resolve(&format!("refs/heads/{}", self.goal.work_branch(task)))?.unwrap_or(commit.into());
+            self.repository.resolve(&format!("refs/heads/{}", self.work_branch(task)))?.unwrap_or(commit.into());
         match self.find_whole(task)? {
             Some(worktree) if !self.is_hollow => worktree.link().map(|()| in_place(&worktree, &commit)),
             _ => self.put(task, &commit),
@@ -242,11 +248,28 @@ impl Worktrees {
     /// The lane at exactly `commit`. Nothing is left of any other commit's checks, apart from the caches.
     pub fn lane(&self, commit: &str) -> Result<Readied> {
         let was_used = self.lane_folder().exists();
-        match self.ready_lane(commit) {
-            // A check can leave what we may not delete, such as files that a container wrote as root.
-            Err(_) if was_used => self.discard_lane().and_then(|()| self.ready_lane(commit)),
-            readied => readied,
+        let readied = self.ready_lane(commit);
+        // A check can leave what we may not delete, such as files that a container wrote as root.
+        if was_used && (readied.is_err() || self.is_lane_damaged()?) {
+            self.discard_lane()?;
+            return self.ready_lane(commit);
         }
+        readied
+    }
+
+    /// Whether a check has left what neither a checkout nor `git clean` undoes:
+    /// files that git is told to pass over, or a repository in a tracked folder.
+    fn is_lane_damaged(&self) -> Result<bool> {
+        let lane = self.find(None)?.context("the worktree is gone")?;
+        let (mut skips_files, mut folders) = (false, HashSet::new());
+        for entry in git::fields(&lane.git().bytes(&["ls-files", "-z", "-v"])?) {
+            skips_files |= entry[0] != b'H';
+            let path = git::path(entry.get(2..).unwrap_or_default());
+            folders.extend(path.ancestors().skip(1).map(Path::to_owned));
+        }
+        folders.remove(Path::new(""));
+        let has_repository = folders.iter().any(|folder| lane.folder.join(folder).join(".git").exists());
+        Ok(has_repository || (skips_files && !self.repository.is_partial()?))
     }
 
     /// The lane holds no work. What cannot be deleted is moved out of the way, where `aos clean` names it.
@@ -275,7 +298,7 @@ impl Worktrees {
     pub fn finish_setup(&self, task: Option<&TaskId>, commit: &str) -> Result<()> {
         let worktree = self.find(task)?.context("the worktree is gone")?;
         match task {
-            Some(task) if self.settings.setup.is_none() => worktree.mark_whole(&self.goal.work_branch(task)),
+            Some(task) if self.settings.setup.is_none() => worktree.mark_whole(&self.work_branch(task)),
             Some(task) => self.disown_changes(task, commit),
             None => worktree.mark_whole(&self.lane_purpose(commit)),
         }
@@ -283,8 +306,8 @@ impl Worktrees {
 
     pub fn disown_changes(&self, task: &TaskId, commit: &str) -> Result<()> {
         let worktree = self.find(Some(task))?.context("the worktree is gone")?;
-        ensure!(worktree.folder.is_dir(), "the worktree was removed");
-        worktree.disown_changes(&self.goal.work_branch(task), commit)
+        ensure!(worktree.has_folder(), "the worktree was removed");
+        worktree.disown_changes(&self.work_branch(task), commit)
     }
 
     pub fn set_aside(&self, task: &TaskId) -> Result<Vec<SetAside>> {
@@ -309,7 +332,9 @@ impl Worktrees {
     }
 
     pub(super) fn remove(&self, worktree: Worktree) -> Result<()> {
-        self.pool(worktree.folder.ends_with(LANE)).take_back(&worktree, &self.settings.cache);
+        if worktree.has_folder() {
+            self.pool(worktree.folder.ends_with(LANE)).take_back(&worktree, &self.settings.cache);
+        }
         worktree.remove_files()?;
         self.in_turn(|| worktree.remove_records())?;
         Ok(())

@@ -1,5 +1,10 @@
 //! A git that fails or is killed, and what a killed one leaves behind.
 
+mod case;
+#[cfg(target_os = "linux")]
+mod filters;
+mod left_out;
+mod leftovers;
 #[cfg(target_os = "linux")]
 mod permissions;
 
