@@ -274,3 +274,12 @@ fn a_script_that_is_stopped_never_gets_to_its_next_line() {
     project.aos(&["stop"]).exits(0);
     assert_eq!(project.read("went-on"), "");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_binaries_are_position_independent() {
+    const ELF_TYPE: std::ops::Range<usize> = 16..18;
+    for binary in [env!("CARGO_BIN_EXE_aos"), env!("CARGO_BIN_EXE_validate")] {
+        assert_eq!(std::fs::read(binary).unwrap()[ELF_TYPE], libc::ET_DYN.to_ne_bytes());
+    }
+}
