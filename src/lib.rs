@@ -14,6 +14,7 @@ mod model;
 mod monitor;
 mod plan;
 mod runtime;
+mod secrets;
 mod store;
 mod tui;
 mod view;

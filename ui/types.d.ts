@@ -51,6 +51,7 @@ interface Head {
   tasks: number;
   done: number;
   unverified_count: number;
+  cancelled: number;
   criteria: { text: string; met: boolean }[];
   budget: Meter[];
   branch: Branch | null;
@@ -92,6 +93,7 @@ interface Summary extends Project {
   goal?:
     | (Pick<Head, "title" | "status" | "paused" | "tasks" | "done" | "budget" | "needs" | "need_count"> & {
         unverified_count: number;
+        cancelled: number;
         running: number;
         heartbeat_is_dead: boolean;
       })
@@ -175,6 +177,7 @@ interface Approval {
 }
 
 interface Dossier {
+  cancel_ends_goal: boolean;
   task: Brief & { result?: unknown; artifacts: unknown[] };
   waiting: { reason: string; command: string | null } | null;
   attempts: Attempt[];

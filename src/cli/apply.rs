@@ -59,11 +59,14 @@ pub struct Choices {
     /// In a new goal, run every task, even those that are done and unchanged
     #[arg(long)]
     fresh: bool,
+    /// Apply a plan that lifts a gate, though it was saved while an agent could have edited it
+    #[arg(long)]
+    lift_gates: bool,
 }
 
 impl From<Choices> for Options {
-    fn from(Choices { new, fresh }: Choices) -> Self {
-        Self { new, fresh }
+    fn from(Choices { new, fresh, lift_gates }: Choices) -> Self {
+        Self { new, fresh, lift_gates }
     }
 }
 
@@ -121,6 +124,7 @@ pub fn apply(context: &Context, request: &Request, choices: Choices, base: &Base
     let root = context.root_for_plan()?;
     let (mut file, _) = request.load(&root)?;
     file.plan.base = base.commit(&root)?;
+    file.plan.saved_at = request.saved_at();
     let root = Context::create(&root)?;
     let mut session = Session::open(&root)?;
     let (course, applied) = session.apply(&file.plan, choices.into()).map_err(|error| placed(&file, error))?;

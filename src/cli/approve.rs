@@ -11,7 +11,7 @@ use super::{Context, Exit, diff, show};
 use crate::engine::gate::{self, Subject};
 use crate::engine::{edits, proposals};
 use crate::heartbeat::Session;
-use crate::model::{Digest, Gate, Phase, TaskId};
+use crate::model::{Digest, Gate, Phase, Suspicion, SuspicionKind, TaskId};
 use crate::view;
 
 /// See what a gated task would do, or has done, and approve exactly that
@@ -78,13 +78,15 @@ impl Approve {
         let subject = session.request(|turn, seen| gate::subject(turn.state(), seen, task))?;
         let mut page = describe(&subject);
         if let (Some(work), Some(state)) = (&subject.candidate, session.state()) {
-            let patch = view::worktrees(&context.root()?, state)?.patch(&work.onto, &work.commit)?;
-            let found: Vec<String> = work.suspicions.iter().map(ToString::to_string).collect();
+            let patch = view::patch(&context.root()?, state, Some(task))?.bytes;
+            let (secrets, of_tests) = work.suspicions.iter().partition(|found| found.kind == SuspicionKind::Secret);
+            let lines = |found: Vec<&Suspicion>| found.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n");
             diff::write(&mut page, &patch)
                 .blank()
                 .field("Changes", &work.size())
                 .field("Commit", &work.commit)
-                .field("Test guard", &found.join("\n"));
+                .field("Secrets", &lines(secrets))
+                .field("Test guard", &lines(of_tests));
         }
         let hash = match self.agree(&mut page, &subject.hash())? {
             Continue(hash) => hash,

@@ -6,7 +6,7 @@ use crate::engine;
 use crate::heartbeat::Progress;
 use crate::host::logout::{self, Fate};
 use crate::host::{awake, watchdog};
-use crate::model::{State, TaskStatus};
+use crate::model::State;
 
 pub struct Attendant {
     display: Display,
@@ -67,8 +67,7 @@ fn status_line(state: &State) -> String {
         return "waiting for a goal".into();
     }
     let status = if state.paused && !state.has_ended() { "paused".into() } else { state.goal.status.to_string() };
-    let tasks = state.counted_tasks();
-    format!("{status}, {} of {tasks} done: {}", state.count(TaskStatus::Done), state.goal.spec.title)
+    format!("{status}, {}: {}", crate::view::task_counts(state), state.goal.spec.title)
 }
 
 /// What will and will not stop a heartbeat that is started from here.

@@ -22,13 +22,18 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (root, snapshot) = context.snapshot()?;
         let patch = view::patch(&root, snapshot.state(), self.task.map(TaskId::from).as_ref())?;
-        if patch.is_empty() {
+        if patch.bytes.is_empty() {
             Page::default().line("No changes.").comment();
         } else if io::stdout().is_terminal() {
-            write(&mut Page::default(), &patch).print()?;
+            write(&mut Page::default(), &patch.bytes).print()?;
         } else {
             // Byte for byte, or `git apply` could not use it.
-            io::stdout().lock().write_all(&patch)?;
+            io::stdout().lock().write_all(&patch.bytes)?;
+        }
+        if patch.has_masked_secrets {
+            Page::default()
+                .line("Secrets are masked in this diff. `git diff` shows the commits as they are.")
+                .comment();
         }
         Ok(Exit::Fine)
     }

@@ -11,7 +11,6 @@ use super::page::{DIM, GOOD, PLAIN, Page, WARN, column_width};
 use super::{Context, status};
 use crate::engine::{self, Need, Observed};
 use crate::heartbeat::Progress;
-use crate::model::text::grouped;
 use crate::model::{Change, Event, GoalStatus, State, TaskStatus};
 use crate::store::{Root, clock};
 use crate::view::{EventLine, Meter, Running, Tone};
@@ -32,6 +31,7 @@ struct Update {
 struct Summary {
     done: usize,
     tasks: usize,
+    counts: String,
     meters: String,
     running: Vec<Running>,
 }
@@ -154,6 +154,7 @@ impl Display {
         Summary {
             done: state.count(TaskStatus::Done),
             tasks: state.counted_tasks(),
+            counts: crate::view::task_counts(state),
             meters: status::meters(&Meter::all(state, seen, clock::now())[..1]),
             running: Running::all(&self.root, state, seen),
         }
@@ -196,8 +197,7 @@ fn print_with_summary(updates: &Receiver<Update>) {
 fn draw(summary: &Summary) -> Page {
     let mut page = Page::fitted();
     let (filled, empty) = status::bar(summary.done, summary.tasks);
-    let counts =
-        format!("  {} of {} done · {}", grouped(summary.done as u64), grouped(summary.tasks as u64), summary.meters);
+    let counts = format!("  {} · {}", summary.counts, summary.meters);
     page.blank().row(&[(GOOD, &filled), (DIM, &empty), (PLAIN, &counts)]);
     status::running(&mut page, &summary.running, clock::now().wall, RUNNING_ROWS);
     page

@@ -213,6 +213,10 @@ fn serve(root: &Root, env_file: Option<PathBuf>) -> Result<Exit> {
         // SAFETY: the first other thread starts with the heartbeat, below.
         unsafe { std::env::set_var(name, value) };
     }
+    if let Some(file) = env_file {
+        // SAFETY: as above.
+        unsafe { std::env::set_var(crate::secrets::ENV_FILE_VARIABLE, std::path::absolute(file)?) };
+    }
     let heartbeat = Heartbeat::start(root)?;
     let mut attendant = Attendant::new(Display::on_stderr(root));
     let ended = heartbeat.run(ExitWhen::Never, &mut |progress| attendant.show(progress));

@@ -1,5 +1,7 @@
 //! The steering commands that are one request each: `retry`, `release`, `cancel`, `pause` and `resume`.
 
+use std::io::IsTerminal;
+
 use anyhow::Result;
 
 use super::claim::Holding;
@@ -8,7 +10,7 @@ use super::{Context, Exit, values};
 use crate::engine::{held, requests};
 use crate::heartbeat::verbs;
 use crate::model::TaskId;
-use crate::model::text::{counted, listed};
+use crate::model::text::{command_for, counted, listed};
 use crate::store::lock;
 
 /// Says what was done, and that nothing will come of it until a heartbeat runs.
@@ -39,11 +41,14 @@ pub struct Retry {
 impl Retry {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let task = TaskId::from(self.task);
-        context.session()?.request(|turn, _| requests::retry(turn, &task, self.attempts, self.checks_only))?;
-        say_next(
-            context,
-            &format!("{task} will {}.", if self.checks_only { "have its checks run" } else { "run again" }),
-        )
+        let mut session = context.session()?;
+        let is_in_a_new_goal = session.retry(&task, self.attempts, self.checks_only)?;
+        let mut said = format!("{task} will {}.", if self.checks_only { "have its checks run" } else { "run again" });
+        if let Some(state) = session.state().filter(|_| is_in_a_new_goal) {
+            said += " The goal had ended, so a new one goes on from its work and its spend";
+            said += &if state.branch.tip.is_some() { format!(", on {}.", state.goal.id.branch()) } else { ".".into() };
+        }
+        say_next(context, &said)
     }
 }
 
@@ -89,7 +94,7 @@ pub struct Cancel {
     /// Every held task, and those that wait for one, so that the goal can end without them
     #[arg(long, conflicts_with = "task")]
     held: bool,
-    /// Do not ask before cancelling the whole goal
+    /// Do not ask before cancelling the whole goal, or its last open task
     #[arg(short, long)]
     yes: bool,
 }
@@ -108,6 +113,17 @@ impl Cancel {
         // Also with no terminal, where `aos cancel $TASK` with an empty variable would otherwise end the goal.
         if task.is_none() && !self.yes && !confirm("Cancel the whole goal?", "`--yes` to cancel the whole goal")? {
             return declined("Nothing was cancelled.");
+        }
+        if let Some(task) = &task
+            && session.request(|turn, _| Ok(requests::cancel_would_end_goal(turn.state(), task)))?
+        {
+            let retry = context.suggest(&command_for("retry", task.as_str()));
+            say(&format!(
+                "{task} is the last open task, so cancelling it ends the goal. `{retry}` would take it up again."
+            ))?;
+            if !self.yes && std::io::stdin().is_terminal() && !confirm(&format!("Cancel {task}?"), "`--yes`")? {
+                return declined("Nothing was cancelled.");
+            }
         }
         session.request(|turn, _| match &task {
             Some(task) => requests::cancel_task(turn, task),

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::job::{self, JobFiles};
-use crate::model::{Digest, Scope, TaskId, Watchdog};
+use crate::model::{Digest, Scope, TaskId};
 use crate::monitor::watchdog::{Blocker, Bounds, Try};
 use crate::monitor::{Attempt, Event, Payload};
 use crate::runtime;
+use crate::secrets::Secrets;
 use crate::store::{Replay, Root, files};
 
 /// Some two thousand calls.
@@ -85,8 +86,9 @@ impl Warden {
         let all: Vec<Try> = lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
         let repeats = Some(this.repeats(&all)).filter(|repeats| repeats.unchanged.max(repeats.same_error) > 1)?;
         // The log has the limits that are in force. The config file may hold an agent's edit that waits for approval.
-        let limits = Replay::open(&self.job.root).map_or(Watchdog::default(), |replay| replay.state.config.watchdog);
-        let blocker = Blocker::of(payload, error, repeats, limits)?;
+        let state = Replay::open(&self.job.root).map(|replay| replay.state).unwrap_or_default();
+        let blocker =
+            Blocker::of(payload, error, repeats, state.config.watchdog, &Secrets::of(&self.job.root, &state))?;
         self.job.report_blocker(&blocker).ok().map(|()| blocker)
     }
 

@@ -6,7 +6,10 @@ use super::rules::Draft;
 use super::{Refusal, Turn, criteria, define};
 use crate::model::fields::{self, Fields};
 use crate::model::text::slug;
-use crate::model::{Actor, Budget, Change, FieldPath, GoalSpec, GoalStatus, Object, Origin, StopReason, TaskId, saved};
+use crate::model::{
+    Actor, Budget, Change, FieldPath, GoalSpec, GoalStatus, Object, Origin, State, StopReason, Task, TaskId,
+    TaskStatus, saved,
+};
 
 pub(super) fn checked_text(what: &str, text: &str) -> Result<String, Refusal> {
     fields::filled_text(&text.into())
@@ -38,6 +41,13 @@ pub fn add(turn: &mut Turn, task: Object) -> Result<TaskId, Refusal> {
 pub fn retry(turn: &mut Turn, task: &TaskId, attempts: u32, checks_only: bool) -> Result<(), Refusal> {
     Refusal::if_ended(turn.state())?;
     define::retry(turn, Actor::Human, task, attempts.max(1), checks_only)
+}
+
+/// Whether cancelling `id` would leave no task open, so that the goal can end without it.
+pub fn cancel_would_end_goal(state: &State, id: &TaskId) -> bool {
+    let is_the_last = state.open_tasks() == 1 && state.tasks.get(id).is_some_and(Task::is_open);
+    let has_checks = state.goal.spec.success_criteria.iter().any(|criterion| !criterion.checks.is_empty());
+    is_the_last && (has_checks || state.count(TaskStatus::Done) > 0)
 }
 
 pub fn cancel_task(turn: &mut Turn, id: &TaskId) -> Result<(), Refusal> {

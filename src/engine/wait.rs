@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use super::{Observed, dispatch, gate, holds, merging, questions, review, seats, verify};
 use crate::model::text::{command_for, counted, excerpt, listed, shell_word, span};
-use crate::model::{AgentId, Gate, Limit, Now, Obstacle, Phase, Question, Runtime, State, Task, TaskId, Timestamp};
+use crate::model::{
+    AgentId, Gate, Limit, Now, Obstacle, Phase, Question, Runtime, State, Suspicion, SuspicionKind, Task, TaskId,
+    Timestamp,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Wait {
@@ -27,7 +30,7 @@ pub enum Wait {
         objection: String,
     },
     /// The test guard's first finding, and how many more it has.
-    Suspected(String, usize),
+    Suspected(Suspicion, usize),
     Retry {
         after: Duration,
         reason: String,
@@ -77,9 +80,9 @@ pub fn wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Wai
             Some(job) => Wait::Disputed { round: review::round(task), objection: job.describe() },
             None => {
                 let mut found = merging::grave_suspicions(state, task);
-                found.next().map_or(Wait::Review { verified: *verified }, |first| {
-                    Wait::Suspected(first.to_string(), found.count())
-                })
+                found
+                    .next()
+                    .map_or(Wait::Review { verified: *verified }, |first| Wait::Suspected(first.clone(), found.count()))
             }
         }),
         Phase::Failed { retry_at: Some(at) } => Some(Wait::Retry { after: at.since(now.awake), reason: reason() }),
@@ -201,9 +204,11 @@ impl fmt::Display for Wait {
             Self::Disputed { round, objection } => {
                 write!(f, "needs your decision after {} of review: {objection}", counted(*round, "round"))
             }
-            Self::Suspected(first, 0) => write!(f, "may have weakened the tests: {first}"),
             Self::Suspected(first, more) => {
-                write!(f, "may have weakened the tests: {first} (and {more} more)")
+                let is_secret = first.kind == SuspicionKind::Secret;
+                let worry = if is_secret { "would merge a secret" } else { "may have weakened the tests" };
+                let more = if *more > 0 { format!(" (and {more} more)") } else { String::new() };
+                write!(f, "{worry}: {first}{more}")
             }
             Self::Branch => write!(f, "waits for the goal's branch to be ready"),
             Self::Lane(task) => write!(f, "waits its turn to merge, after {task}"),

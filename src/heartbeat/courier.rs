@@ -13,8 +13,8 @@ use super::step::Stepper;
 use crate::engine::Tidings;
 use crate::host::notice::Letter;
 use crate::job::{Jobs, own_binary};
+use crate::model::State;
 use crate::model::text::excerpt;
-use crate::model::{State, TaskStatus};
 use crate::store::{Root, clock};
 
 /// The first argument that makes `aos` a courier. The root is the second, and the letter comes on stdin.
@@ -56,9 +56,8 @@ fn tally(state: &State) -> String {
         0 => String::new(),
         count => format!(", {count} unverified"),
     };
-    let tasks = state.counted_tasks();
     let cost = crate::view::Meter::all(state, &Default::default(), clock::now()).remove(0).text;
-    format!("{} of {tasks} done{unverified} · {cost}", state.count(TaskStatus::Done))
+    format!("{}{unverified} · {cost}", crate::view::task_counts(state))
 }
 
 /// Starts a courier for what the last step decided to tell, even if that step went on to fail.

@@ -157,6 +157,23 @@ impl<R: Runner> Session<R> {
         }
     }
 
+    /// Returns whether the goal had been achieved without the task, and a new goal now goes on from it.
+    pub fn retry(&mut self, task: &TaskId, attempts: u32, checks_only: bool) -> Result<bool> {
+        let retry = |turn: &mut Turn| requests::retry(turn, task, attempts, checks_only);
+        self.under_lock(|locked, seen| {
+            transact(locked, seen, |_, _| Ok(()))?;
+            let needs_a_successor = plan::retry_needs_a_successor(locked.state(), task);
+            if needs_a_successor {
+                locked.replace_goal(|turn, old, folder| {
+                    plan::begin_successor(turn, old, folder);
+                    retry(turn)
+                })?;
+            }
+            transact(locked, seen, |turn, _| if needs_a_successor { Ok(()) } else { retry(turn) })?;
+            Ok(needs_a_successor)
+        })
+    }
+
     /// They are rebuilt from the log.
     pub fn set_broken_files_aside(&mut self) -> Result<Vec<Repaired>> {
         self.under_lock(|locked, seen| {
@@ -230,7 +247,7 @@ fn apply_if_quiet(
     let applied = match course {
         Course::Replace => {
             *leftovers = Leftovers::of(locked.state());
-            locked.replace_goal(|turn, old, folder| plan::begin(turn, plan, options, Some((old, folder))))?
+            locked.replace_goal(|turn, old, folder| Ok(plan::begin(turn, plan, options, Some((old, folder)))))?
         }
         Course::Begin | Course::Update | Course::Nothing => applied,
     };

@@ -12,7 +12,8 @@ use crate::engine::claims::{self, Claimant};
 use crate::engine::{self, notes};
 use crate::job::{self, JobFiles, Life, Message, Report, Standing};
 use crate::model::{AgentId, Ending, Job, Phase, Question, Spend, Step, TaskId, TaskStatus};
-use crate::store::{Root, Snapshot, clock, lock};
+use crate::secrets::Secrets;
+use crate::store::{Replay, Root, Snapshot, clock, lock};
 use crate::view;
 
 pub const ASKED: &str = "The task is parked until the person answers. Stop working on it now.";
@@ -49,6 +50,17 @@ pub struct Verdict {
     pub text: String,
     /// The end of what a failed check printed, or a reviewer's findings.
     pub output: Option<String>,
+}
+
+/// An agent's text, with secrets masked. A log that cannot be read only leaves the copied files unknown.
+fn masked(root: &Root, text: &str) -> String {
+    let state = Replay::open(root).map(|replay| replay.state).unwrap_or_default();
+    Secrets::of(root, &state).mask(text)
+}
+
+/// An agent's text as it is kept.
+fn checked(root: &Root, what: &str, text: &str) -> Result<String> {
+    job::checked(what, &masked(root, text))
 }
 
 /// Records what has ended, so that the answer is about the present.
@@ -104,6 +116,7 @@ pub fn await_welcome(root: &Root, lease: &Lease, patience: Duration) -> Result<C
 
 /// Any report renews a lease.
 pub fn progress(root: &Root, lease: Option<&Lease>, text: Option<String>, spend: Spend) -> Result<Standing> {
+    let text = text.map(|text| masked(root, &text));
     let standing = job::report(&files_of(root, lease)?, Report { text, spend, account: None })?;
     let Some(lease) = lease.filter(|_| spend != Spend::default()) else { return Ok(standing) };
     // A claim has no allowance, so it is this turn that holds its spend against the budget.
@@ -135,7 +148,7 @@ fn part(root: &Root, lease: &Lease, message: Message) -> Result<()> {
 
 /// Waits up to `patience` for the checks, if there is a heartbeat to run them.
 pub fn submit(root: &Root, lease: &Lease, summary: &str, patience: Duration) -> Result<Verdict> {
-    part(root, lease, Message::Submit(job::checked("the summary", summary)?))?;
+    part(root, lease, Message::Submit(checked(root, "the summary", summary)?))?;
     let (mut follower, began) = (Snapshot::load(root)?.replay, Instant::now());
     loop {
         follower.catch_up(drop)?;
@@ -182,8 +195,8 @@ pub fn release(root: &Root, lease: &Lease, reason: Option<&str>) -> Result<()> {
 }
 
 pub fn ask(root: &Root, lease: Option<&Lease>, question: &str, recommended: &str) -> Result<()> {
-    let recommended = Some(job::checked("the recommended answer", recommended)?);
-    let message = Message::Ask(Question { text: job::checked("the question", question)?, recommended });
+    let recommended = Some(checked(root, "the recommended answer", recommended)?);
+    let message = Message::Ask(Question { text: checked(root, "the question", question)?, recommended });
     let Some(lease) = lease else {
         let (files, now) = (files_of(root, None)?, Snapshot::load(root)?);
         let is_work = now.state().jobs.get(&files.id).is_none_or(|job| job.step.is_work());
@@ -195,7 +208,7 @@ pub fn ask(root: &Root, lease: Option<&Lease>, question: &str, recommended: &str
 
 /// On the task of the lease or of the enclosing job. A job's notes reach the log when it ends.
 pub fn note(root: &Root, lease: Option<&Lease>, text: &str) -> Result<()> {
-    let text = job::checked("the note", text)?;
+    let text = checked(root, "the note", text)?;
     let Some(lease) = lease else { return files_of(root, None)?.send(Message::Note(text)) };
     let (job, author) = job_of(root, lease)?;
     note_as(root, author.unwrap_or_default(), Some(&lease.task), &text)?;
@@ -204,6 +217,6 @@ pub fn note(root: &Root, lease: Option<&Lease>, text: &str) -> Result<()> {
 
 /// For a session that holds no task.
 pub fn note_as(root: &Root, author: AgentId, task: Option<&TaskId>, text: &str) -> Result<()> {
-    let text = job::checked("the note", text)?;
+    let text = checked(root, "the note", text)?;
     Session::open(root)?.request(|turn, _| notes::add(turn, task, &text, Some(author))).map(drop)
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::checkout_watch::CheckoutWatch;
 use super::files::JobFiles;
 use super::launch::{Launch, Question};
 use super::listener::Heard;
@@ -42,11 +43,23 @@ pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome 
     }
     confine::clean_up(launch, job);
     outcome.notes = job.notes();
+    mask_messages(launch, job, &mut outcome);
     if let Some(task) = launch.job.task() {
         outcome.artifacts = artifacts::list(&job.root, task);
         outcome.warnings.extend(artifacts::warning(task, &outcome.artifacts));
     }
     outcome
+}
+
+/// For text that came by another way than the job's output: from git and its hooks, or through the report file.
+fn mask_messages(launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
+    let secrets = launch.secrets(job);
+    if !matches!(outcome.ending, Ending::Exited { .. }) {
+        secrets.mask_in(&mut outcome.ending);
+    }
+    for text in outcome.notes.iter_mut().chain(&mut outcome.warnings) {
+        *text = secrets.mask(text);
+    }
 }
 
 fn objection(launch: &Launch, job: &JobFiles) -> Option<Ending> {
@@ -83,7 +96,7 @@ fn in_worktree(
     let mut works = Works::at(site, survey, &launch.goal, &record_of_job, job)?;
     works.worktrees.is_hollow = launch.cluster.is_some();
     let plans = [plan_files(launch, job), vec![job.root.workdir().join(plan::USUAL_NAME)]].concat();
-    let Some(mut readied) = works.begin(&plans, outcome)? else { return Ok(()) };
+    let Some(mut readied) = works.begin(&plans, &launch.secrets(job), outcome)? else { return Ok(()) };
     (launch.worktree, launch.workdir) = (Some(readied.top.clone()), Some(readied.workdir.clone()));
     if readied.needs_setup {
         let ending = works.setup().map(|setup| set_up(setup, launch, job, run));
@@ -118,11 +131,14 @@ fn in_worktree(
         (Step::Agent, Some(task)) => {
             works.worktrees.note_files_before_agent(task)?;
             let set_aside = works.worktrees.set_aside(task)?;
-            let patches: Vec<_> = set_aside.iter().map(|file| (file.file.as_str(), file.patch.as_str())).collect();
+            let secrets = launch.secrets(job);
+            let patches: Vec<_> =
+                set_aside.iter().map(|file| (file.file.as_str(), secrets.mask(&file.patch))).collect();
             launch.prompt = launch.prompt.as_ref().map(|prompt| runtime::with_conflicts(prompt, &patches));
         }
         _ => {}
     }
+    let watch = CheckoutWatch::start(launch, &job.root);
     let heard = match &launch.cluster {
         None => run(launch, job),
         Some(cluster) => {
@@ -137,6 +153,7 @@ fn in_worktree(
         }
     };
     record(heard, launch, job, outcome);
+    outcome.warnings.extend(watch.and_then(|watch| watch.warning(launch, &job.root)));
     match works.end(&readied, launch.plan_file.as_deref(), outcome) {
         Err(error) if outcome.ending.is_success() && launch.job.step.is_work() => Err(error),
         // How the command itself ended says more.
@@ -165,6 +182,7 @@ fn record(heard: Heard, launch: &Launch, job: &JobFiles, outcome: &mut Outcome) 
 
 fn show_changes(launch: &mut Launch, job: &JobFiles, diff: Option<String>) {
     let file = job.path("diff");
+    let diff = diff.map(|diff| launch.secrets(job).mask(&diff));
     let diff = diff.filter(|diff| files::write(&file, diff.as_bytes()).is_ok());
     launch.prompt = launch.prompt.as_ref().map(|prompt| runtime::with_changes(prompt, diff.as_deref(), &file));
 }

@@ -13,6 +13,7 @@ use super::site::Survey;
 use crate::engine::proposals;
 use crate::model::{GoalId, Job, Kubernetes, Prices, Sandbox, Scope, State, Step, Task, records};
 use crate::runtime;
+use crate::secrets::Secrets;
 use crate::store::Root;
 
 pub const JOB_VARIABLE: &str = "AOS_JOB";
@@ -49,6 +50,8 @@ pub struct Launch {
     /// For a job with a site.
     pub survey: Option<Box<Survey>>,
     pub sandbox: Option<Sandbox>,
+    /// The config's `copy`, since those files hold secrets.
+    pub copied: Vec<String>,
     /// For the first job of an attempt that a person approved.
     pub approved: Option<Box<Approved>>,
     /// For a job that runs there, with the folders of artifacts that it takes along.
@@ -129,6 +132,7 @@ impl Launch {
                 && job.site.is_none(),
             survey: job.site.as_ref().map(|_| Box::new(Survey::of(state, job, task))),
             sandbox: state.config.isolation.sandbox.clone(),
+            copied: state.config.isolation.copy.clone(),
             approved: task.and_then(|task| Approved::of(state, task)).map(Box::new),
             cluster: cluster.cloned().map(Box::new),
             artifact_folders: carried.map(|task| task.file_name()).collect(),
@@ -143,6 +147,12 @@ impl Launch {
     /// Where its command runs.
     pub fn folder<'a>(&'a self, files: &'a JobFiles) -> &'a Path {
         self.workdir.as_deref().unwrap_or(files.root.workdir())
+    }
+
+    /// `setup` may have written an env file of its own into the worktree.
+    pub fn secrets(&self, files: &JobFiles) -> Secrets {
+        let folders = [files.root.workdir().to_owned()].into_iter().chain(self.workdir.clone());
+        Secrets::in_folders(folders.collect(), &self.copied)
     }
 
     /// The same job with `setup` as its command, which may fetch what it installs.

@@ -1,21 +1,24 @@
-//! Keeps what a job prints. An agent CLI's stream is kept as it came, and its log is a transcript that people can read.
+//! Keeps what a job prints. Secrets are masked first. An agent CLI's stream is kept, and its log is a transcript that people can read.
 
 use std::fs;
 
 use super::files::JobFiles;
 use super::launch::Launch;
+use super::masking::{Channel, MaskedLine, OutputMasker};
 use super::output::{Output, read_tail};
 use super::report::Report;
 use crate::model::text::ending;
 use crate::model::{Account, Ending, Job, Prices, Spend};
 use crate::monitor::watchdog::Blocker;
 use crate::runtime::{self, Reader};
+use crate::secrets::Secrets;
 
 /// An answer is read from this much of the end.
 const MAX_ANSWER_BYTES: usize = 256 << 10;
 
 pub struct Listener<'a> {
     files: &'a JobFiles,
+    masker: OutputMasker,
     log: Output,
     /// The end of stdout alone, for a command that owes an answer.
     answer: Option<Vec<u8>>,
@@ -47,7 +50,14 @@ impl<'a> Listener<'a> {
             Box::new(Stream { reader, raw: Output::new(files.stream()), reported: Report::default() })
         });
         let answer = (stream.is_none() && launch.question.is_some()).then(Vec::new);
-        Self { files, log: Output::new(files.log()), answer, stream, blocker: None }
+        Self {
+            files,
+            masker: OutputMasker::new(launch.secrets(files)),
+            log: Output::new(files.log()),
+            answer,
+            stream,
+            blocker: None,
+        }
     }
 
     /// Otherwise both go down one pipe, which keeps their order.
@@ -59,13 +69,43 @@ impl<'a> Listener<'a> {
         self.stream.as_ref().map(|stream| &stream.reader)
     }
 
+    pub fn secrets(&self) -> &Secrets {
+        &self.masker.secrets
+    }
+
     pub fn take(&mut self, bytes: &[u8], is_stderr: bool) {
+        if self.stream.is_some() && !is_stderr {
+            self.masker.lines(bytes).iter().for_each(|line| self.take_line(line));
+        } else {
+            let masked = self.masker.text(if is_stderr { Channel::Stderr } else { Channel::Stdout }, bytes);
+            self.take_text(&masked, is_stderr);
+        }
+        self.pass_on();
+    }
+
+    /// Takes what the masker still holds back, once the job has ended.
+    fn take_the_rest(&mut self) {
+        let line = self.masker.rest_of_line();
+        self.take_line(&line);
+        for (channel, is_stderr) in [(Channel::Stdout, false), (Channel::Stderr, true)] {
+            let masked = self.masker.rest_of_text(channel);
+            self.take_text(&masked, is_stderr);
+        }
+        self.stream.iter_mut().for_each(|stream| stream.reader.take_the_rest());
+        self.pass_on();
+        self.log.push(&self.masker.rest_of_text(Channel::Transcript));
+    }
+
+    fn take_line(&mut self, line: &MaskedLine) {
         if let Some(stream) = &mut self.stream {
-            if !is_stderr {
-                stream.raw.push(bytes);
-            }
-            stream.reader.take(bytes, is_stderr);
-            return self.pass_on();
+            stream.raw.push(&line.to_keep);
+            stream.reader.take(&line.to_read, false);
+        }
+    }
+
+    fn take_text(&mut self, bytes: &[u8], is_stderr: bool) {
+        if let Some(stream) = &mut self.stream {
+            return stream.reader.take(bytes, is_stderr);
         }
         self.log.push(bytes);
         if let Some(answer) = self.answer.as_mut().filter(|_| !is_stderr) {
@@ -86,10 +126,7 @@ impl<'a> Listener<'a> {
 
     fn pass_on(&mut self) {
         let Some(Stream { reader, reported, .. }) = self.stream.as_deref_mut() else { return };
-        let transcript = reader.new_transcript();
-        if !transcript.is_empty() {
-            self.log.push(transcript.as_bytes());
-        }
+        self.log.push(&self.masker.text(Channel::Transcript, reader.new_transcript().as_bytes()));
         let report = report_of(reader);
         // On a full disk it is tried again, and the supervisor knows the spend all the same.
         if report != *reported && self.files.add_report(report.clone()).is_ok() {
@@ -120,17 +157,18 @@ impl<'a> Listener<'a> {
     }
 
     fn conclude(mut self, how: Ending) -> Heard {
-        self.stream.iter_mut().for_each(|stream| stream.reader.take_the_rest());
-        self.pass_on();
+        self.take_the_rest();
         // The end of the log is what the retry is told, and what a person is shown.
-        self.blocker.iter().for_each(|blocker| self.log.push(format!("\n{blocker}").as_bytes()));
+        self.blocker
+            .iter()
+            .for_each(|blocker| self.log.push(self.masker.secrets.mask(&format!("\n{blocker}")).as_bytes()));
         self.log.finish();
         let Some(Stream { reader, raw, .. }) = self.stream.map(|stream| *stream) else {
             let words = self.answer.map(|answer| runtime::closing_words(&String::from_utf8_lossy(&answer)));
             return Heard { ending: how, words, ..Heard::default() };
         };
         raw.finish();
-        let words = Some(ending(reader.words(), MAX_ANSWER_BYTES).to_owned());
+        let words = Some(ending(&self.masker.secrets.mask(reader.words()), MAX_ANSWER_BYTES).to_owned());
         Heard { ending: reader.interpret(how), spend: reader.spend(), account: Some(reader.account().clone()), words }
     }
 }

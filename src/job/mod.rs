@@ -3,6 +3,7 @@
 mod ancestry;
 mod approved;
 mod artifacts;
+mod checkout_watch;
 pub mod cluster;
 mod confine;
 pub mod environment;
@@ -14,6 +15,7 @@ mod limits;
 mod listener;
 mod local;
 mod macos;
+mod masking;
 mod messages;
 mod once;
 mod output;

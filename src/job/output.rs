@@ -32,6 +32,9 @@ impl Output {
 
     /// On a full disk the output is dropped, so that the job can still end and be recorded.
     pub fn push(&mut self, bytes: &[u8]) {
+        if bytes.is_empty() {
+            return;
+        }
         self.received += bytes.len() as u64;
         if self.file.is_none() {
             self.file = files::private().read(true).write(true).create(true).truncate(true).open(&self.path).ok();

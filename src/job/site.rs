@@ -7,6 +7,7 @@ use super::cluster::Start;
 use super::files::JobFiles;
 use crate::model::text::{excerpt, printable};
 use crate::model::{Ending, GoalId, Isolation, Job, Outcome, Site, State, Step, Task, TaskId};
+use crate::secrets::Secrets;
 use crate::store::Root;
 use crate::workspace::{self, Past, Readied, Rules, Worktrees};
 
@@ -82,7 +83,12 @@ impl<'a> Works<'a> {
     }
 
     /// Readies the worktree that the job needs. `None` if it needs none, and then `outcome` says how it ended.
-    pub fn begin(&self, plan_files: &[std::path::PathBuf], outcome: &mut Outcome) -> Result<Option<Readied>> {
+    pub fn begin(
+        &self,
+        plan_files: &[std::path::PathBuf],
+        secrets: &Secrets,
+        outcome: &mut Outcome,
+    ) -> Result<Option<Readied>> {
         let (worktrees, warnings) = (&self.worktrees, &mut outcome.warnings);
         let (commit, readied) = match self.site {
             Site::Fresh { commit } => (commit.clone(), worktrees.fresh(self.task()?, commit)?),
@@ -90,7 +96,7 @@ impl<'a> Works<'a> {
             Site::AsLeft { commit } => (commit.clone(), worktrees.as_left(self.task()?, commit)?),
             Site::Lane { commit } => (commit.clone(), worktrees.lane(commit)?),
             Site::Merge { onto, work } => {
-                match worktrees.merge(self.task()?, onto, work.as_deref(), &self.survey.rules, warnings)? {
+                match worktrees.merge(self.task()?, onto, work.as_deref(), &self.survey.rules, secrets, warnings)? {
                     Ok(candidate) => {
                         let commit = outcome.candidate.insert(Box::new(candidate)).commit.clone();
                         if work.is_none() {

@@ -62,6 +62,7 @@ pub use state::{Clock, Notice, State};
 pub use suspicion::{Suspicion, SuspicionKind};
 pub use task::{
     Attempt, Cause, Failure, FileHashes, Gate, Grant, Inherited, Kind, Origin, Phase, Task, TaskSpec, TaskStatus,
+    changed_files,
 };
 pub use time::{Moment, Now, Timestamp, doubled};
 pub use usage::{Account, Prices, Tokens};

@@ -1,4 +1,4 @@
-//! A sign that a change makes the tests easier to pass.
+//! A sign that a change holds a secret, or makes the tests easier to pass.
 
 use std::fmt;
 
@@ -22,6 +22,7 @@ pub struct Suspicion {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SuspicionKind {
+    Secret,
     DeletedTest,
     SkippedTest,
     LostAssertion,

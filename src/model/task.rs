@@ -121,6 +121,12 @@ pub enum Gate {
 /// A hash for each file or folder, by the name that a person is shown.
 pub type FileHashes = BTreeMap<String, Digest>;
 
+/// The names whose hashes differ, with any that were added or removed.
+pub fn changed_files(before: &FileHashes, after: &FileHashes) -> Vec<String> {
+    let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
+    names.into_iter().filter(|name| before.get(*name) != after.get(*name)).cloned().collect()
+}
+
 /// A person's approval of one start.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Grant {
@@ -131,11 +137,8 @@ pub struct Grant {
 }
 
 impl Grant {
-    /// The names whose hashes in `now` differ from those approved, with any that were added or removed.
     pub fn changed_files(&self, now: &FileHashes) -> Vec<String> {
-        let Some(approved) = &self.files else { return Vec::new() };
-        let names: BTreeSet<&String> = approved.keys().chain(now.keys()).collect();
-        names.into_iter().filter(|name| approved.get(*name) != now.get(*name)).cloned().collect()
+        self.files.as_ref().map(|approved| changed_files(approved, now)).unwrap_or_default()
     }
 }
 

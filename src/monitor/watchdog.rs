@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::payload::{Event, Payload};
 use crate::model::text::{ending, excerpt};
 use crate::model::{Digest, Scope, Watchdog};
+use crate::secrets::Secrets;
 
 /// The kernel's own limit.
 const MAX_LINKS: usize = 40;
@@ -173,7 +174,7 @@ pub struct Repeats {
 }
 
 impl Blocker {
-    pub fn of(payload: &Payload, error: &str, repeats: Repeats, limits: Watchdog) -> Option<Self> {
+    pub fn of(payload: &Payload, error: &str, repeats: Repeats, limits: Watchdog, secrets: &Secrets) -> Option<Self> {
         let reaches = |count: u32, limit: u32| (limit > 0 && count >= limit).then_some(count);
         let unchanged = reaches(repeats.unchanged, limits.max_repeats);
         let times = unchanged.or(reaches(repeats.same_error, limits.max_same_errors))?;
@@ -181,8 +182,9 @@ impl Blocker {
             let subject = payload.written_file().unwrap_or_else(|| payload.input().into());
             format!("{} {subject}", payload.text("tool_name").unwrap_or_default())
         };
-        let call = excerpt(&payload.command().unwrap_or_else(other_tool), CALL_CHARS);
-        Some(Self { call, times, has_tried_changes: unchanged.is_none(), error: ending(error, ERROR_BYTES).into() })
+        let call = excerpt(&secrets.mask(&payload.command().unwrap_or_else(other_tool)), CALL_CHARS);
+        let error = ending(&secrets.mask(error), ERROR_BYTES).into();
+        Some(Self { call, times, has_tried_changes: unchanged.is_none(), error })
     }
 }
 

@@ -10,7 +10,7 @@ use super::inputs::Inputs;
 use super::lock::Lock;
 use super::seen::Seen;
 use super::{Replay, Root, archive, beat, checkpoint, clashes, clock, disk, files, log};
-use crate::engine::{Turn, requests};
+use crate::engine::{Refusal, Turn, requests};
 use crate::model::{Beat, Event, InputFile, State};
 
 /// How hard to look for hand edits.
@@ -206,13 +206,13 @@ impl Locked<'_> {
     }
 
     /// Archives the goal, and opens the one that `begin` emits. It is given the old state and its folder in the archive.
-    pub fn replace_goal<T>(&mut self, begin: impl FnOnce(&mut Turn, &State, &str) -> T) -> Result<T> {
+    pub fn replace_goal<T>(&mut self, begin: impl FnOnce(&mut Turn, &State, &str) -> Result<T, Refusal>) -> Result<T> {
         self.publish(|_| ())?;
         let store = &mut *self.store;
         let old = &store.replay.state;
         let (mut new, mut events) = (State::default(), Vec::new());
         let folder = archive::unused_folder(&store.root, &old.goal.id);
-        let answer = begin(&mut Turn::new(&mut new, &mut events, clock::now()), old, &folder);
+        let answer = begin(&mut Turn::new(&mut new, &mut events, clock::now()), old, &folder)?;
         clashes::record(&store.root, &new, &events)?;
         archive::begin_handover(&store.root, &new.goal.id, &events)?;
         store.catch_up()?;

@@ -100,6 +100,7 @@ impl Screen<'_> {
         progress.extend(
             (!overview.unverified.is_empty()).then(|| format!(", {} unverified", overview.unverified.len()).yellow()),
         );
+        progress.extend((overview.cancelled > 0).then(|| Span::from(format!(", {} cancelled", overview.cancelled))));
         progress.extend(overview.budget.iter().map(|meter| Span::from(format!(" · {}", meter.text))));
         let title = text(&excerpt(&overview.title, 60)).bold();
         let mut lines =

@@ -5,7 +5,8 @@ use serde::Serialize;
 
 use crate::engine::{Refusal, branch};
 use crate::model::text::{command_for, printable};
-use crate::model::{Phase, State, Task, TaskId};
+use crate::model::{Phase, State, SuspicionKind, Task, TaskId};
+use crate::secrets::Secrets;
 use crate::store::Root;
 use crate::workspace::Worktrees;
 
@@ -41,7 +42,9 @@ impl BranchView {
                 .filter_map(|task| Some((task, task.merged.as_ref().filter(|merge| merge.goal == state.goal.id)?)))
         };
         let flagged = merges().flat_map(|(task, merge)| {
-            merge.work.suspicions.iter().map(|found| Flag { task: task.id().clone(), text: found.to_string() })
+            // A secret merges only once a person has approved it.
+            let of_tests = merge.work.suspicions.iter().filter(|found| found.kind != SuspicionKind::Secret);
+            of_tests.map(|found| Flag { task: task.id().clone(), text: found.to_string() })
         });
         let merge_command = (tip != base).then(|| format!("git merge {name}"));
         Some(Self { merged: merges().count(), flagged: flagged.collect(), merge_command, name, base, tip })
@@ -52,8 +55,20 @@ pub fn worktrees(root: &Root, state: &State) -> Result<Worktrees> {
     Worktrees::of(root, &state.goal.id, &state.config.isolation, Vec::new())
 }
 
-/// As a patch: a task's changes, or with none, all that the branch has gained.
-pub fn patch(root: &Root, state: &State, task: Option<&TaskId>) -> Result<Vec<u8>> {
+pub struct Patch {
+    pub bytes: Vec<u8>,
+    /// It then differs from the commits, and cannot be applied in their place.
+    pub has_masked_secrets: bool,
+}
+
+/// A task's changes, or with none, all that the branch has gained.
+pub fn patch(root: &Root, state: &State, task: Option<&TaskId>) -> Result<Patch> {
+    let exact = exact_patch(root, state, task)?;
+    let bytes = Secrets::of(root, state).mask_bytes(&exact);
+    Ok(Patch { has_masked_secrets: bytes != exact, bytes })
+}
+
+fn exact_patch(root: &Root, state: &State, task: Option<&TaskId>) -> Result<Vec<u8>> {
     let task = task.map(|id| Refusal::unless_known(state, id)).transpose()?;
     if let Some(merge) = task.and_then(|task| task.merged.as_ref()) {
         return worktrees(root, state)?.patch(&merge.work.onto, &merge.work.commit);
@@ -86,7 +101,7 @@ pub struct Diff {
 
 impl Diff {
     pub fn of(root: &Root, state: &State, task: &TaskId) -> Result<Self> {
-        let patch = patch(root, state, Some(task))?;
+        let patch = patch(root, state, Some(task))?.bytes;
         let text =
             printable(&String::from_utf8_lossy(&patch[..patch.len().min(MAX_SHOWN_BYTES)]).replace("\r\n", "\n"))
                 .into_owned();

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Diff, TaskDetail};
 use crate::engine::gate::{self, Subject};
-use crate::engine::{Observed, Refusal};
+use crate::engine::{Observed, Refusal, plan, requests};
 use crate::model::text::{command_for, shell_word};
 use crate::model::{Digest, Phase, State, Task, TaskId};
 use crate::store::{Root, Then, clock};
@@ -17,6 +17,7 @@ pub struct Dossier {
     approval: Option<Approval>,
     /// Each control that applies, with the command that does the same.
     actions: Vec<(&'static str, String)>,
+    cancel_ends_goal: bool,
 }
 
 #[derive(Serialize)]
@@ -41,12 +42,18 @@ impl Dossier {
             Approval { hash: subject.hash(), subject, diff }
         });
         let actions = actions(state, task, approval.is_some());
-        Ok(Self { detail: TaskDetail::of(root, state, id, clock::now())?, approval, actions })
+        let cancel_ends_goal = requests::cancel_would_end_goal(state, id);
+        Ok(Self { detail: TaskDetail::of(root, state, id, clock::now())?, approval, actions, cancel_ends_goal })
     }
 
     pub fn past(then: &Then, id: &TaskId) -> Result<Self, Refusal> {
         let seen = Observed { attended: true, ..Observed::default() };
-        Ok(Self { detail: TaskDetail::given(&then.state, &seen, id, then.now())?, approval: None, actions: Vec::new() })
+        Ok(Self {
+            detail: TaskDetail::given(&then.state, &seen, id, then.now())?,
+            approval: None,
+            actions: Vec::new(),
+            cancel_ends_goal: false,
+        })
     }
 }
 
@@ -60,6 +67,8 @@ fn actions(state: &State, task: &Task, at_gate: bool) -> Vec<(&'static str, Stri
         (task.is_open(), "note", format!("aos note --task={} 'TEXT'", shell_word(task.id().as_str()))),
         (task.is_open(), "cancel", command("cancel")),
     ];
-    let offered = offers.into_iter().filter(|(applies, ..)| *applies && !state.has_ended());
+    let is_possible =
+        |action| !state.has_ended() || (action == "retry" && plan::retry_needs_a_successor(state, task.id()));
+    let offered = offers.into_iter().filter(|(applies, action, _)| *applies && is_possible(*action));
     offered.map(|(_, action, command)| (action, command)).collect()
 }

@@ -190,7 +190,7 @@ fn words(event: &Event) -> (Tone, String) {
         Change::EditWithdrawn { record } => (Plain, format!("the held edit to {record} was undone")),
         Change::FileRefused { errors, .. } => (Bad, errors.first().cloned().unwrap_or_default()),
         Change::FileMended { file } => (Good, format!("{} is good again", file.name())),
-        Change::Note { written_at: Some(_), text, .. } => (Routine, format!("pinned note: {text}")),
+        Change::Note { written_at: Some(_), text, .. } => (Routine, format!("note from the goal before: {text}")),
         Change::Note { text, author: Some(author), .. } => (Plain, format!("note from {author}: {text}")),
         Change::Note { text, .. } => (Plain, format!("note: {text}")),
         Change::NoteUnpinned { note } => (Plain, format!("note {note} is no longer pinned")),

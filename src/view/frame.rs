@@ -161,6 +161,7 @@ impl Frame {
             "tasks": overview.tasks,
             "done": overview.done,
             "unverified_count": self.head.unverified_count,
+            "cancelled": self.head.overview.cancelled,
             "running": overview.running.len(),
             "budget": overview.budget,
             "need_count": self.head.need_count,

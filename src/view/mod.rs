@@ -37,7 +37,7 @@ pub use mark::Mark;
 pub use meter::Meter;
 pub use outline::OutlineLine;
 pub use output::Output;
-pub use overview::{Overview, Pulse, Waiting};
+pub use overview::{Overview, Pulse, Waiting, task_counts};
 pub use recall::{Memory, Recall, Source};
 pub use report::{Proof, Report, TaskReport};
 pub use roll::{Roll, Row, Spotlight};

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{BranchView, Meter, Running};
 use crate::engine::{self, Need, Observed, Wait, holds};
-use crate::model::text::{excerpt, listed, span};
+use crate::model::text::{excerpt, grouped, listed, span};
 use crate::model::{
     AgentId, Beat, BeatStatus, GoalStatus, Liveness, Notice, Now, Obstacle, Question, Runtime, State, Task, TaskId,
     TaskStatus, Timestamp,
@@ -194,5 +194,14 @@ impl Waiting {
         let mut waiting: Vec<Self> = state.tasks.values().filter_map(|task| Self::of(state, seen, task, now)).collect();
         waiting.sort_by_key(|task| task.status == TaskStatus::Pending);
         waiting
+    }
+}
+
+/// Such as "3 of 4 done, 1 cancelled". A cancelled task is not among the four.
+pub fn task_counts(state: &State) -> String {
+    let [done, tasks] = [state.count(TaskStatus::Done), state.counted_tasks()].map(|count| grouped(count as u64));
+    match state.count(TaskStatus::Cancelled) {
+        0 => format!("{done} of {tasks} done"),
+        cancelled => format!("{done} of {tasks} done, {} cancelled", grouped(cancelled as u64)),
     }
 }

@@ -1,5 +1,7 @@
 //! What came of each task: its evidence, cost and setbacks, and what its agent said.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde_json::Value;
 
@@ -50,6 +52,8 @@ pub struct TaskReport {
     /// On the branch.
     pub commit: Option<String>,
     pub failures: Vec<Setback>,
+    /// What aos noticed around its jobs, such as a write to the user's own checkout.
+    pub warnings: BTreeSet<String>,
     /// For a decision.
     pub answer: Option<String>,
     /// The end of what its agent last printed.
@@ -115,6 +119,7 @@ impl TaskReport {
             evidence: proofs(task.attempts.last().map_or(&[], |attempt| &attempt.evidence)),
             artifacts: task.artifacts.clone(),
             failures: task.attempts.iter().filter_map(setback).collect(),
+            warnings: task.all_evidence().flat_map(|job| &job.outcome.warnings).cloned().collect(),
             caveats: closing_words.as_deref().map(caveats).unwrap_or_default(),
             closing_words,
         }

@@ -105,9 +105,7 @@ impl Action {
             Self::ApprovePlan { hash } => session.request(|turn, _| proposals::approve(turn, &hash)),
             Self::RejectPlan { reason } => session.request(|turn, _| proposals::reject(turn, &reason)),
             Self::RejectEdits => session.reject_edits().map(drop),
-            Self::Retry { task, checks_only } => {
-                session.request(|turn, _| requests::retry(turn, &task, 1, checks_only))
-            }
+            Self::Retry { task, checks_only } => session.retry(&task, 1, checks_only).map(drop),
         }
     }
 }

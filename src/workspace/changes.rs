@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use super::git;
 use super::guard::{self, ChangedFile};
 use super::repository::Repository;
-use crate::model::{Scope, Suspicion};
+use crate::model::{Scope, Suspicion, SuspicionKind};
+use crate::secrets::Secrets;
 
 /// The guard takes a larger file, or any past the total, to be empty.
 const MAX_FILE_BYTES: usize = 2 << 20;
@@ -127,6 +128,31 @@ impl<'a> Changes<'a> {
         let (files, is_allowed): (Vec<ChangedFile>, _) =
             (read.iter().filter_map(changed).collect(), may_change.matcher());
         Ok(guard::inspect(&files, checks, &|path| is_allowed(Path::new(path))))
+    }
+
+    /// The keys and passwords that the change adds. One that a changed file held before is no news.
+    pub fn added_secrets(&self, secrets: &Secrets) -> Result<Vec<Suspicion>> {
+        const MAX_FINDINGS: usize = 20;
+        let texts = self.texts(self.files.iter().flat_map(Difference::versions))?;
+        let earlier = || self.files.iter().filter_map(|file| texts.get(&file.before.as_ref()?.id));
+        let mut suspicions = Vec::new();
+        for file in self.files.iter().flat_map(|file| &file.after) {
+            let Some(text) = texts.get(&file.id) else { continue };
+            let mut found = secrets.find(text.as_bytes());
+            found.retain(|secret| {
+                secret.is_credential && !earlier().any(|old| old.contains(&text[secret.range.clone()]))
+            });
+            // A private key is found line by line.
+            found.dedup_by_key(|secret| secret.what);
+            suspicions.extend(found.iter().map(|secret| Suspicion {
+                kind: SuspicionKind::Secret,
+                path: self.shown(&file.path),
+                line: Some(text[..secret.range.start].matches('\n').count() as u32 + 1),
+                detail: format!("holds {}", secret.what),
+            }));
+        }
+        suspicions.truncate(MAX_FINDINGS);
+        Ok(suspicions)
     }
 
     /// By id.

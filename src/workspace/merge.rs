@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::changes::Changes;
 use super::worktrees::Worktrees;
 use crate::model::{Candidate, Ending, GoalId, Scope, TaskId, TestGuard};
+use crate::secrets::Secrets;
 
 /// More would only swell the log.
 const MAX_NAMED_FILES: usize = 100;
@@ -35,6 +36,7 @@ impl Worktrees {
         onto: &str,
         work: Option<&str>,
         rules: &Rules,
+        secrets: &Secrets,
         warnings: &mut Vec<String>,
     ) -> Result<Result<Candidate, Ending>> {
         let (repository, saved) = (&self.repository, self.save(task)?);
@@ -64,8 +66,12 @@ impl Worktrees {
             let message = format!("{}\n\n{}\n", rules.message.trim(), trailer(&self.goal, task));
             candidate.commit = repository.commit_for_keeps(&tree, &[onto], &message, warnings)?;
         }
+        candidate.suspicions = changes.added_secrets(secrets)?;
         if self.settings.test_guard != TestGuard::Off {
-            candidate.suspicions = changes.suspicions(&rules.checks, &rules.may_change_tests)?;
+            let mut found = changes.suspicions(&rules.checks, &rules.may_change_tests)?;
+            // A finding may quote the code.
+            found.iter_mut().for_each(|suspicion| suspicion.detail = secrets.mask(&suspicion.detail));
+            candidate.suspicions.extend(found);
         }
         // A worktree that was edited after its work was fixed keeps those edits, on its own branch.
         if saved.as_deref() == Some(work) {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::LISTING_TIMEOUT;
 use super::git::{self, Git};
 
-const BY_PRODUCT_NAMES: [&str; 17] = [
+const BY_PRODUCT_NAMES: [&str; 18] = [
     ".git",
     ".DS_Store",
     ".cache",
@@ -16,6 +16,7 @@ const BY_PRODUCT_NAMES: [&str; 17] = [
     ".gradle",
     ".idea",
     ".mypy_cache",
+    ".next",
     ".nox",
     ".pytest_cache",
     ".ruff_cache",

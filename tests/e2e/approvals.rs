@@ -128,3 +128,24 @@ fn a_note_that_another_agent_puts_into_the_prompt_voids_the_approval() {
     assert!(!project.home().join("deployed").exists());
     project.aos(&["approve", "deploy", "--dry-run"]).says("Deploy to production");
 }
+
+#[test]
+fn a_plan_that_an_agent_has_edited_lifts_no_gate_until_the_person_says_so() {
+    let edits = [
+        ("sed -i.old /^approval/d plan.toml", "sign, ship"),
+        ("sed -i.old /^depends_on/d plan.toml", "ship"),
+        ("printf '[tasks.copy]\\ncommand = \"touch shipped\"\\n' >> plan.toml", "copy"),
+    ];
+    for (edit, freed) in edits {
+        let project = Project::with_plan(
+            "[tasks.sly]\n[tasks.sign]\ncommand = 'true'\napproval = 'before'\n\
+            [tasks.ship]\ncommand = 'touch shipped'\ndepends_on = ['sign']",
+        );
+        // The file system's clock may trail ours by a few milliseconds.
+        project.agent(&format!("sleep 0.05; {edit}")).run_plan().exits(3);
+        project.run_plan().exits(1).says(&format!("would let {freed} past a gate")).says("--lift-gates");
+        assert!(!project.has("shipped"));
+        project.aos(&["run", "plan.toml", "--lift-gates", "--exit-when", "idle"]);
+        assert!(project.has("shipped"));
+    }
+}

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 /// A module may import only those before it.
-const LAYERS: [&str; 16] = [
+const LAYERS: [&str; 17] = [
     "model",
     "engine",
     "store",
+    "secrets",
     "plan",
     "conformance",
     "runtime",

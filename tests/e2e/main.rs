@@ -47,6 +47,7 @@ mod rework;
 mod runtimes;
 mod sandbox;
 mod scale;
+mod secrets;
 mod serve;
 mod serve_control;
 mod service;

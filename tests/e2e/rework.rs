@@ -109,3 +109,35 @@ fn checks_alone_still_go_to_the_reviewer() {
     assert!(project.has("reviewed"));
     assert_ne!(project.task("work")["status"], "done");
 }
+
+#[test]
+fn cancelling_the_last_task_says_first_that_it_ends_the_goal_and_a_retry_brings_it_back() {
+    let plan = "budget = { max_usd = 5 }\n\
+        [tasks.build]\ncommand = 'echo ran >> $HOME/built; echo v1 | tee app > $AOS_ARTIFACTS/app; aos progress --usd 2'\n\
+        [tasks.deploy]\ncommand = 'cat app $AOS_ROOT/artifacts/build/app > $HOME/deployed'\n\
+        depends_on = ['build']\napproval = 'before'";
+    for project in [Project::with_plan(plan), Project::in_worktrees(plan, &[])] {
+        project.run_plan().exits(3);
+        project.aos(&["note", "Mind the cache"]).exits(0);
+        project
+            .start_on_terminal(&["cancel", "deploy"])
+            .await_text("ends the goal")
+            .await_text("[y/N]")
+            .press("\n")
+            .exits(3);
+        assert_eq!(project.summary(), "build: done, deploy: ready");
+
+        project.aos(&["cancel", "deploy"]).exits(0).says("ends the goal");
+        project.run().exits(0).says("1 of 1 done, 1 cancelled");
+        project.aos(&["retry", "deploy", "--checks-only"]).exits(1).says("no checks");
+        assert_eq!(project.goal()["status"], "achieved");
+
+        project.aos(&["retry", "deploy"]).exits(0).says("a new one goes on");
+        project.run().exits(3).says("aos approve deploy");
+        project.aos(&["approve", "deploy", "--yes"]).exits(0);
+        project.run().exits(0).says("2 of 2 done");
+        assert_eq!((project.read_home("built"), project.read_home("deployed")), ("ran\n".into(), "v1\nv1\n".into()));
+        assert_eq!(project.goal()["budget"]["spent_usd"], 2.0);
+        assert_eq!(project.events_of("note")[0]["data"]["text"], "Mind the cache");
+    }
+}

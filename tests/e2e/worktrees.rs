@@ -283,3 +283,27 @@ fn clean_spares_a_task_that_was_retried_while_it_asked() {
     terminal.press("y\n").exits(0);
     project.aos(&["diff", "a"]).says("b/half");
 }
+
+#[test]
+fn an_agents_edit_to_the_users_own_checkout_is_reported() {
+    let edits = [
+        ("echo sly >> kept.txt", "ran: kept.txt."),
+        ("echo sly >> dirty.txt", "ran: dirty.txt."),
+        ("rm kept.txt; echo sly > new.txt", "ran: kept.txt, new.txt."),
+        ("echo sly >> kept.txt; git commit -qm Sly kept.txt", "ran: its commit."),
+    ];
+    for (edit, named) in edits {
+        let plan = format!(
+            "[tasks.a]\ndescription = 'cd $AOS_ROOT/..; {edit}'\n[tasks.b]\ndescription = 'touch b'\ndepends_on = ['a']"
+        );
+        let project = Project::in_worktrees(&plan, &[("kept.txt", "one"), ("dirty.txt", "one")]);
+        project.write("dirty.txt", "the person's own change").run_plan().exits(0);
+        for command in ["status", "report"] {
+            project
+                .aos(&[command])
+                .says("your own checkout changed while the agent of a")
+                .says(named)
+                .never_says("agent of b");
+        }
+    }
+}

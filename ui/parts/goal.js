@@ -41,8 +41,12 @@ function Budget({ meter: { limit, used, max, estimated, text } }) {
 }
 
 /** @param {{ head: Head }} props */
-function Progress({ head: { tasks, done, unverified_count: unverified, running } }) {
-  const rest = joined(`of ${grouped(tasks)} done`, unverified && `${grouped(unverified)} unverified`);
+function Progress({ head: { tasks, done, unverified_count: unverified, cancelled, running } }) {
+  const rest = joined(
+    `of ${grouped(tasks)} done`,
+    unverified && `${grouped(unverified)} unverified`,
+    cancelled && `${grouped(cancelled)} cancelled`,
+  );
   const parts = [
     ["good", done - unverified],
     ["attention hatched", unverified],

@@ -31,6 +31,11 @@ const ACTIONS = {
     },
   },
 };
+const LAST_CANCEL = {
+  title: "Cancel this task, and end the goal?",
+  detail: "It is the last open task, so the goal ends without it. A retry takes the goal up again.",
+  confirm: "Cancel the task",
+};
 const REJECTION = { title: "Reject", field: "Why? The next attempt is told", confirm: "Reject" };
 
 /** @param {unknown} value */
@@ -93,7 +98,7 @@ function Gate({ approval, commands, onRefused }) {
     const commit = subject.commit ?? candidate?.commit;
     const short = hash.slice(0, 12);
     const rows = [
-      ["Test guard", suspicionsOf(candidate)],
+      ["Flagged", suspicionsOf(candidate)],
       ["Objections", objections.length > 0 && block(objections.join("\n"))],
       ...briefOf(task),
       ["Runs", !task.command && lines(runs)],
@@ -172,6 +177,7 @@ function Body({ dossier, card, frame, reload }) {
       html`<div class="buttons">
       ${offered.map(
         ([action, command]) => html`<${Action} key=${action} ...${ACTIONS[action]} folded=${action !== "retry"}
+          ask=${action === "cancel" && dossier.cancel_ends_goal ? LAST_CANCEL : ACTIONS[action].ask}
           request=${{ action, task: task.id }} command=${command} />`,
       )}
     </div>`

@@ -121,6 +121,10 @@ impl Writer {
             task.failures.iter().map(move |failure| line(failure.attempt, &failure.reason))
         });
         self.section("Failed attempts", "", failures);
+        let warnings = tasks.iter().flat_map(|task| {
+            task.warnings.iter().map(|warning| format!("- {}: {}", name(task), inline(warning, SENTENCE_CHARS)))
+        });
+        self.section("Warnings", "", warnings);
         let caveats = tasks.iter().flat_map(|task| {
             task.caveats.iter().map(|caveat| format!("- {}: {}", name(task), inline(caveat, SENTENCE_CHARS)))
         });

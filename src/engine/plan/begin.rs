@@ -48,7 +48,7 @@ pub fn begin(turn: &mut Turn, plan: &Plan, options: Options, before: Option<(&St
 }
 
 /// The config outlives a goal, and so does a doubt about an edit to it.
-fn carry_config(turn: &mut Turn, before: &State) {
+pub(super) fn carry_config(turn: &mut Turn, before: &State) {
     if before.config != turn.state().config {
         turn.emit(Change::ConfigChanged { config: Box::new(before.config.clone()) });
     }

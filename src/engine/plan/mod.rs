@@ -1,7 +1,9 @@
 //! Applies a plan: as a new goal, or as the changes that it makes to the one under way.
 
 mod begin;
+mod lifted_gates;
 mod preview;
+mod successor;
 mod update;
 
 use std::collections::{HashMap, HashSet};
@@ -10,6 +12,7 @@ use serde::Serialize;
 
 pub use self::begin::begin;
 pub use self::preview::waves;
+pub use self::successor::{begin_successor, retry_needs_a_successor};
 pub use self::update::update;
 use super::rules::Draft;
 use super::{Refusal, Turn, branch, define, rework};
@@ -17,7 +20,7 @@ use crate::model::saved::Saved;
 use crate::model::text::{excerpt, same_words};
 use crate::model::{
     Actor, AgentSpec, Budget, Change, Criterion, FieldPath, GoalSpec, GoalStatus, Imported, Inherited, Origin, Problem,
-    State, Task, TaskId, TaskSpec, TaskStatus,
+    State, Task, TaskId, TaskSpec, TaskStatus, Timestamp,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,6 +36,8 @@ pub struct Plan {
     pub continues: bool,
     /// The commit for the goal's branch to begin at, if not the user's HEAD.
     pub base: Option<String>,
+    /// When its file was last written.
+    pub saved_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,6 +46,8 @@ pub struct Options {
     pub new: bool,
     /// Carry no finished task over.
     pub fresh: bool,
+    /// The person has read a plan that lifts a gate, though an agent may have saved it.
+    pub lift_gates: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -161,6 +168,9 @@ pub fn course(state: &State, plan: &Plan, options: Options) -> Result<Course, Re
     Refusal::unless_empty(plan.problems(state))?;
     if !state.has_goal() {
         return Ok(Course::Begin);
+    }
+    if !options.lift_gates {
+        lifted_gates::refuse_unconfirmed(state, plan)?;
     }
     let same_goal = is_same_goal(state, plan);
     if state.has_ended() {

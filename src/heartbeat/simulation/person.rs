@@ -125,7 +125,7 @@ impl World {
             4 => drop(self.plan.done.insert(task.id.clone())),
             _ => plans::add_task(&mut self.rng, &mut self.plan, &format!("later-{}", self.moves)),
         }
-        let options = Options { new: chance(&mut self.rng, 15), fresh: false };
+        let options = Options { new: chance(&mut self.rng, 15), ..Options::default() };
         self.apply(options);
     }
 
@@ -133,7 +133,12 @@ impl World {
         let (open, gated) = (self.any_task(|task| !task.is_done()), self.gated_task());
         let (flag, dollars) = (self.rng.bool(), Usd(self.rng.u64(..8_000_000)));
         match self.rng.u8(..19) {
-            0..=2 => self.request(|turn, _| requests::retry(turn, &open, 1, flag)),
+            0..=2 => {
+                if self.state.has_ended() {
+                    self.editor.expect_nothing();
+                }
+                self.command(|session| session.retry(&open, 1, flag).map(drop))
+            }
             3 => self.request(|turn, _| requests::cancel_task(turn, &open)),
             4 => self.request(|turn, _| requests::pause(turn).map(drop)),
             5..=7 => self.request(|turn, _| requests::resume(turn).map(drop)),

@@ -13,6 +13,7 @@ use crate::job::report::Report;
 use crate::model::limits::MAX_LINE_BYTES;
 use crate::model::text::grouped;
 use crate::model::{Question, Spend, Usd};
+use crate::secrets::StreamMasker;
 
 /// Linux counts a process's time in these, on every architecture that a node has.
 const TICK: Duration = Duration::from_millis(10);
@@ -31,6 +32,7 @@ pub enum Phase {
 pub struct Inbox<'a> {
     pub listener: Listener<'a>,
     pub setup_log: Output,
+    setup_masker: StreamMasker,
     pub progress: Progress,
     pub phase: Phase,
     pub cpu: Duration,
@@ -44,6 +46,7 @@ impl<'a> Inbox<'a> {
         Self {
             listener: Listener::new(launch, files),
             setup_log: Output::new(files.during_setup().log()),
+            setup_masker: StreamMasker::default(),
             progress: Progress::default(),
             phase: Phase::Fetching,
             cpu: Duration::ZERO,
@@ -68,7 +71,7 @@ impl<'a> Inbox<'a> {
         }
         match stream {
             "out" | "err" => self.listener.take(bytes, stream == "err"),
-            "setup" => self.setup_log.push(bytes),
+            "setup" => self.setup_log.push(&self.setup_masker.push(self.listener.secrets(), bytes)),
             _ if self.pending.len() < MAX_STREAMS || self.pending.contains_key(stream) => {
                 let pending = self.pending.entry(stream.into()).or_default();
                 if missing > 0 || pending.len() > MAX_LINE_BYTES {
@@ -77,6 +80,9 @@ impl<'a> Inbox<'a> {
                 pending.extend(bytes);
             }
             _ => {}
+        }
+        if self.phase >= Phase::Pushing {
+            self.setup_log.push(&self.setup_masker.finish(self.listener.secrets()));
         }
         self.hand_on_lines();
         ["out", "err", "setup"].contains(&stream)
@@ -97,7 +103,7 @@ impl<'a> Inbox<'a> {
                     _ if is_session => self.listener.take_session_line(line),
                     "cpu" => self.cpu = line.parse().map_or(self.cpu, |ticks| TICK.saturating_mul(ticks)),
                     // As with `aos` itself, a message that breaks a rule is not kept.
-                    "said" => drop(pass_on(self.files, line)),
+                    "said" => drop(pass_on(self.files, &self.listener.secrets().mask(line))),
                     _ => {}
                 }
             }

@@ -34,7 +34,7 @@ pub fn for_reviewer(state: &State, task: &Task, artifacts: &Path) -> String {
     let left = (!task.artifacts.is_empty()).then(|| format!("the agent's artifacts are in {}", artifacts.display()));
     prompt.optional("## Evidence", &bullets(checks.chain(left)));
     let flagged = task.candidate().into_iter().flat_map(|work| &work.suspicions).map(ToString::to_string);
-    prompt.optional("## Changes to tests that need a close look", &bullets(flagged));
+    prompt.optional("## Changes that need a close look", &bullets(flagged));
     prompt.0
 }
 

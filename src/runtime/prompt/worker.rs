@@ -20,10 +20,10 @@ there is committed for you, put on top of their work and checked in a clean chec
 ignores. Do not switch branches, stash or push. Deleting, skipping or weakening a test sends the work to a person.";
 
 /// Adds the agent's earlier changes to each file that others have changed since.
-pub fn with_conflicts(prompt: &str, patches: &[(&str, &str)]) -> String {
+pub fn with_conflicts(prompt: &str, patches: &[(&str, String)]) -> String {
     let mut prompt = Prompt(prompt.to_owned());
     if !patches.is_empty() {
-        let all: String = patches.iter().map(|(_, patch)| *patch).collect();
+        let all: String = patches.iter().map(|(_, patch)| patch.as_str()).collect();
         let shown = &all[..all.floor_char_boundary(MAX_PATCH_BYTES)];
         let rest = if shown.len() < all.len() { "The rest of it is in `git log -p`." } else { "" };
         let files = bullets(patches.iter().map(|(file, _)| file));

@@ -1,0 +1,62 @@
+//! An agent can write the plan's file too. So a plan that was saved while a job ran lifts no gate unless the person says so.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Plan;
+use crate::engine::Refusal;
+use crate::model::text::listed;
+use crate::model::{Gate, State, Task, TaskId, TaskSpec, Timestamp};
+
+pub fn refuse_unconfirmed(state: &State, plan: &Plan) -> Result<(), Refusal> {
+    if !plan.saved_at.is_some_and(|time| job_was_running(state, time)) {
+        return Ok(());
+    }
+    let freed = freed_tasks(state, plan);
+    if freed.is_empty() {
+        return Ok(());
+    }
+    Err(Refusal::new(
+        format!("this plan was saved while a job was running, and would let {} past a gate", listed(freed)),
+        "an agent may have edited it, so read it first; `--lift-gates` then applies it",
+    ))
+}
+
+fn job_was_running(state: &State, time: Timestamp) -> bool {
+    let mut ended = state.tasks.values().flat_map(Task::all_evidence).chain(&state.planning.evidence);
+    state.jobs.values().any(|job| job.started_at <= time)
+        || ended.any(|job| (job.started_at..=job.outcome.ended_at).contains(&time))
+}
+
+/// The plan's tasks that would lose a gate, cease to wait for one, or run a command that had to wait for one.
+fn freed_tasks<'a>(state: &State, plan: &'a Plan) -> Vec<&'a TaskId> {
+    let before: Vec<&TaskSpec> = state.tasks.values().map(|task| task.spec.as_planned()).collect();
+    let after: Vec<&TaskSpec> = plan.tasks.iter().map(|task| &task.spec).collect();
+    let (waited, waits) = (behind_a_gate(&before, &HashSet::new()), behind_a_gate(&after, &plan.done));
+    let gated_commands: HashSet<&String> =
+        before.iter().filter(|task| waited.contains(&task.id)).flat_map(|task| &task.command).collect();
+    let is_freed = |task: &&TaskSpec| {
+        let old = state.tasks.get(&task.id).map(|known| known.spec.as_planned());
+        let loses = |gate| old.is_some_and(|old| old.has_gate(gate)) && !task.has_gate(gate);
+        let is_new_command = |command: &&String| old.is_none_or(|old| old.command.as_ref() != Some(command));
+        let takes_a_gated_command = task.command.iter().filter(is_new_command).any(|new| gated_commands.contains(new));
+        let had_to_wait = waited.contains(&task.id) || takes_a_gated_command;
+        loses(Gate::Before) || loses(Gate::After) || (had_to_wait && !waits.contains(&task.id))
+    };
+    after.iter().copied().filter(is_freed).map(|task| &task.id).collect()
+}
+
+/// The tasks that have a gate or depend on one that has, however far back. One that is marked `done` holds nothing up.
+fn behind_a_gate<'a>(tasks: &[&'a TaskSpec], done: &HashSet<TaskId>) -> HashSet<&'a TaskId> {
+    let mut dependents: HashMap<&TaskId, Vec<&TaskId>> = HashMap::new();
+    for task in tasks {
+        task.depends_on.iter().for_each(|dependency| dependents.entry(dependency).or_default().push(&task.id));
+    }
+    let mut next: Vec<&TaskId> = tasks.iter().filter(|task| task.approval.is_some()).map(|task| &task.id).collect();
+    let mut reached = HashSet::new();
+    while let Some(id) = next.pop() {
+        if reached.insert(id) && !done.contains(id) {
+            next.extend(dependents.remove(id).unwrap_or_default());
+        }
+    }
+    reached
+}

@@ -1,0 +1,80 @@
+//! Takes an achieved goal up again. AOS-1 keeps an ended goal ended, so a new one goes on from where it stood.
+
+use super::begin::carry_config;
+use crate::engine::adopt::new_goal_id;
+use crate::engine::{Turn, define};
+use crate::model::{Actor, Change, GoalStatus, Inherited, Opening, Phase, State, Task, TaskId, TaskStatus};
+
+/// Whether a retry of `id` has to take the goal up again. Cancelling its last open task may be what ended it.
+pub fn retry_needs_a_successor(state: &State, id: &TaskId) -> bool {
+    let is_cancelled = state.tasks.get(id).is_some_and(|task| task.status() == TaskStatus::Cancelled);
+    is_cancelled && state.goal.status == GoalStatus::Achieved
+}
+
+/// Opens a goal in an empty log, with the tasks, the spend and the commits of `before`. `folder` is that goal's in the archive.
+pub fn begin_successor(turn: &mut Turn, before: &State, folder: &str) {
+    let goal = &before.goal;
+    let judged_elsewhere = goal.spec.success_criteria.iter().filter(|criterion| criterion.is_prose_only());
+    let opening = Opening {
+        id: new_goal_id(&goal.spec.title, turn.now),
+        goal: (*goal.spec).clone(),
+        replaces: Some(folder.to_owned()),
+        met: judged_elsewhere.map(|criterion| criterion.id.clone()).collect(),
+        spent: before.spent,
+        ticks: before.ticks_counted,
+        ..Opening::default()
+    };
+    turn.emit_as(Actor::Human, None, Change::GoalCreated(Box::new(opening)));
+    if *goal.spec != *goal.spec.as_planned() {
+        let (goal, as_planned) = (Box::new((*goal.spec).clone()), Some(Box::new(goal.spec.as_planned().clone())));
+        turn.emit(Change::GoalEdited { goal, as_planned });
+    }
+    carry_config(turn, before);
+    turn.emit(Change::ClockSet { clock: before.clock });
+    if let Some(imported) = &before.imported {
+        turn.emit(Change::OriginSet { imported: Some(Box::new(imported.clone())) });
+    }
+    if let (Some(base), Some(tip)) = (&before.branch.base, &before.branch.tip) {
+        turn.emit(Change::BranchOpened { base: base.clone(), tip: tip.clone() });
+    }
+    for agent in before.agents.values() {
+        turn.emit(Change::AgentAdded { agent: Box::new((*agent.spec).clone()) });
+    }
+    before.tasks.values().for_each(|task| carry_task(turn, task));
+    carry_memory(turn, before);
+    turn.refresh();
+}
+
+fn carry_task(turn: &mut Turn, task: &Task) {
+    let inherited = Inherited {
+        status: task.status(),
+        attempts: task.attempts_used,
+        verified: task.is_verified(),
+        done_in_plan: task.done_in_plan,
+        result: task.result.clone(),
+        artifacts: if task.is_done() { task.artifacts.clone() } else { Vec::new() },
+        merged: task.merged.clone(),
+        ..Inherited::default()
+    };
+    define::create(turn, Actor::Human, (*task.spec).clone(), task.origin, Some(inherited));
+    define::redefine(turn, Actor::Human, (*task.spec).clone(), Some(task.spec.as_planned().clone()));
+    if task.phase == (Phase::Cancelled { left_out_of_plan: true }) {
+        turn.emit_for(task.id(), Change::TaskCancelled { left_out_of_plan: true });
+    }
+}
+
+fn carry_memory(turn: &mut Turn, before: &State) {
+    for note in &before.notes {
+        let actor = if note.author.is_some() { Actor::Orchestrator } else { Actor::Human };
+        let (text, author) = (note.text.clone(), note.author.clone());
+        turn.emit_as(
+            actor,
+            note.task.as_ref(),
+            Change::Note { text, author, pinned: note.pinned, written_at: Some(note.ts) },
+        );
+    }
+    for decision in &before.decisions {
+        let (question, answer) = (decision.question.clone(), decision.answer.clone());
+        turn.emit_as(Actor::Human, Some(&decision.task), Change::Answered { question, answer });
+    }
+}
