@@ -1,12 +1,25 @@
 //! Looks after a heartbeat that stays: shows its progress, keeps the machine awake, and keeps systemd informed.
 
+use std::time::Duration;
+
 use super::Context;
 use super::live::Display;
+use super::page::warn;
 use crate::engine;
 use crate::heartbeat::Progress;
 use crate::host::logout::{self, Fate};
 use crate::host::{awake, watchdog};
 use crate::model::State;
+use crate::store::shortage;
+
+/// A heartbeat needs some threads and git before it can report anything.
+pub fn await_room() {
+    let Err(error) = shortage::probe() else { return };
+    warn(&format!("waiting until the machine can start processes again: {error:#}"));
+    while shortage::probe().is_err() {
+        std::thread::sleep(Duration::from_secs(1));
+    }
+}
 
 pub struct Attendant {
     display: Display,

@@ -72,6 +72,7 @@ impl Args {
                  hint: a plan has its own, and `aos budget` changes a limit",
             );
         }
+        super::attendant::await_room();
         let applied = match (&self.file, &self.goal) {
             (Some(file), _) => Some(self.apply_file(context, file)?),
             (_, Some(wish)) => Some(self.apply_wish(context, wish)?),

@@ -217,6 +217,7 @@ fn serve(root: &Root, env_file: Option<PathBuf>) -> Result<Exit> {
         // SAFETY: as above.
         unsafe { std::env::set_var(crate::secrets::ENV_FILE_VARIABLE, std::path::absolute(file)?) };
     }
+    super::attendant::await_room();
     let heartbeat = Heartbeat::start(root)?;
     let mut attendant = Attendant::new(Display::on_stderr(root));
     let ended = heartbeat.run(ExitWhen::Never, &mut |progress| attendant.show(progress));

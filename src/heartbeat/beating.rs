@@ -16,12 +16,14 @@ use crate::job::cluster::Clearing;
 use crate::job::{self, Jobs};
 use crate::model::text::span;
 use crate::model::{Config, Event, GoalStatus, State};
-use crate::store::{self, Root, clock};
+use crate::store::{self, Root, clock, shortage};
 
 /// How far the JSON files may trail the log.
 const VIEW_LAG: Duration = Duration::from_millis(800);
 /// Huge views trail further, so that writing them takes no more than a tenth of our time.
 const VIEW_COST_FACTOR: u32 = 10;
+/// A shortage of processes may pass at any moment, and trying again costs little.
+const SHORTAGE_RETRY: Duration = Duration::from_secs(2);
 /// An editor that saves in place empties the file first. This lets it finish.
 const SAVE_SETTLING: Duration = Duration::from_millis(30);
 
@@ -52,6 +54,8 @@ pub struct Heartbeat {
     interval: Duration,
     errors: u32,
     next_tick: Instant,
+    /// Set while steps fail by a shortage of processes.
+    retry_at: Option<Instant>,
     views_due: Instant,
     has_more: bool,
 }
@@ -72,6 +76,7 @@ impl Heartbeat {
             interval,
             errors: 0,
             next_tick: now,
+            retry_at: None,
             views_due: now,
             has_more: false,
         })
@@ -95,7 +100,10 @@ impl Heartbeat {
             report(Progress::Trouble(format!("cannot watch the files ({error}), so changes wait for the next tick")));
         }
         self.stepper.check_start(exit_when != ExitWhen::Never)?;
-        self.step(Step::Tick, report)?;
+        match self.step(Step::Tick, report) {
+            Err(error) if shortage::is_cause_of(&error) => self.back_off(Step::Tick, &error, report),
+            first => first?,
+        }
         let mut is_stopping = false;
         while !self.stepper.store.state().is_some_and(|state| is_over(state, exit_when, is_stopping)) {
             let wakes = self.wait();
@@ -161,7 +169,7 @@ impl Heartbeat {
             self.views_due = Instant::now() + VIEW_LAG.max(cost * VIEW_COST_FACTOR);
             give_back_free_heap();
         }
-        (self.errors, self.has_more) = (0, stepped.has_more);
+        (self.errors, self.retry_at, self.has_more) = (0, None, stepped.has_more);
         Ok(())
     }
 
@@ -174,8 +182,19 @@ impl Heartbeat {
     }
 
     fn back_off(&mut self, step: Step, error: &anyhow::Error, report: &mut impl FnMut(Progress)) {
-        // Wake-ups may still try meanwhile, but only ticks lengthen the wait.
-        if step == Step::Tick || self.errors == 0 {
+        let was_short = self.retry_at.take().is_some();
+        if shortage::is_cause_of(error) {
+            // A wake-up tries again, since each tick would count toward `max_ticks`.
+            self.retry_at = Some(Instant::now() + SHORTAGE_RETRY);
+            if !was_short {
+                report(Progress::Trouble(format!("waiting until the machine can start processes again: {error:#}")));
+            }
+            if step == Step::Tick {
+                self.next_tick = Instant::now() + self.interval;
+            }
+            self.errors = self.errors.max(1);
+        } else if step == Step::Tick || self.errors == 0 {
+            // Wake-ups may still try meanwhile, but only ticks lengthen the wait.
             self.errors += 1;
             let wait = engine::error_backoff(self.interval, self.errors);
             self.next_tick = Instant::now() + wait;
@@ -217,7 +236,7 @@ impl Heartbeat {
     fn time_to_next_step(&mut self) -> Duration {
         let until = |moment: Instant| moment.saturating_duration_since(Instant::now());
         if self.errors > 0 {
-            return until(self.next_tick);
+            return until(self.retry_at.map_or(self.next_tick, |retry| retry.min(self.next_tick)));
         }
         let views = self.stepper.store.views_are_stale().then(|| until(self.views_due));
         let engine = self.stepper.store.state().and_then(|state| engine::next_deadline(state, clock::now()));

@@ -15,7 +15,7 @@ use crate::host::notice::Letter;
 use crate::job::{Jobs, own_binary};
 use crate::model::State;
 use crate::model::text::excerpt;
-use crate::store::{Root, clock};
+use crate::store::{Root, clock, shortage};
 
 /// The first argument that makes `aos` a courier. The root is the second, and the letter comes on stdin.
 pub const DELIVER: &str = "__deliver";
@@ -62,14 +62,23 @@ fn tally(state: &State) -> String {
 
 /// Starts a courier for what the last step decided to tell, even if that step went on to fail.
 pub(super) fn send_from<R>(stepper: &mut Stepper<R>) -> Result<()> {
-    let (Some(tidings), Some(state)) = (&stepper.tidings.take(), stepper.store.state()) else { return Ok(()) };
-    let root = &stepper.root;
+    let (Some(tidings), Some(state)) = (stepper.tidings.take(), stepper.store.state()) else { return Ok(()) };
+    let sent = send(&stepper.root, state, &tidings);
+    if sent.as_ref().is_err_and(shortage::is_cause_of) {
+        // The next step tries again.
+        stepper.tidings = Some(tidings);
+    }
+    sent
+}
+
+fn send(root: &Root, state: &State, tidings: &Tidings) -> Result<()> {
     // A file, since a pipe could fill up and hold the loop.
     let mut letter = tempfile::tempfile()?;
     letter.write_all(&serde_json::to_vec(&letter_of(root, state, tidings))?)?;
     io::Seek::rewind(&mut letter)?;
     let mut courier = start_aside(DELIVER, root, letter.into())?;
-    std::thread::Builder::new().spawn(move || courier.wait())?;
+    // The notice is on its way, even if no thread can be had to collect its process.
+    let _ = std::thread::Builder::new().spawn(move || courier.wait());
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! The worktrees of a goal that was cancelled. No job starts after a goal's end, so whoever ended it puts them away.
 
 use crate::engine::branch;
+use crate::job::JobFiles;
 use crate::model::{GoalId, Isolation, State, Tidy};
 use crate::store::Root;
 use crate::workspace::Worktrees;
@@ -9,6 +10,11 @@ pub struct Leftovers {
     goal: GoalId,
     settings: Isolation,
     tidy: Tidy,
+}
+
+/// This work is no job, but its git processes are marked like one's, so that `aos stop` can find them.
+pub fn marked_as(root: &Root) -> JobFiles {
+    JobFiles::new(root, &"cleanup".into())
 }
 
 impl Leftovers {
@@ -23,7 +29,7 @@ impl Leftovers {
     /// Never under the write lock. Returns what a person should hear of.
     pub fn put_away(&self, root: &Root) -> Vec<String> {
         let mut warnings = Vec::new();
-        let worktrees = Worktrees::of(root, &self.goal, &self.settings, Vec::new());
+        let worktrees = Worktrees::of(root, &self.goal, &self.settings, marked_as(root).marks());
         // Once they are gone, a branch that the person has deleted must not come back.
         let tidied = worktrees.and_then(|all| all.are_left().then(|| all.tidy(&self.tidy, &mut warnings)).transpose());
         warnings.extend(tidied.err().map(|error| format!("{error:#}")));

@@ -12,6 +12,7 @@ mod session;
 #[cfg(test)]
 mod simulation;
 mod step;
+mod stopping;
 pub mod verbs;
 mod wake;
 

@@ -11,9 +11,11 @@ use super::exporter::Exporter;
 use super::holder;
 use super::leftovers::Leftovers;
 use super::scribe::Scribe;
+use super::stopping;
 use crate::engine::plan::{self, Applied, Course, Options, Plan};
 use crate::engine::{self, Observed, Refusal, Turn, edits, merging, requests};
 use crate::host::otlp::Setup;
+use crate::job::process::Identity;
 use crate::job::{self, Jobs, Runner, cluster, refuse_inside_job};
 use crate::model::{FileHashes, InputFile, Record, State, TaskId, TaskStatus};
 use crate::store::source::BadInput;
@@ -274,9 +276,19 @@ pub fn stop(root: &Root) -> Result<(bool, usize)> {
     refuse_inside_job(root)?;
     let jobs = store::Replay::open(root).map_or(0, |replay| replay.state.jobs.len());
     let heartbeat = holder::running_heartbeat(root).filter(|process| process.signal(Signal::INT));
+    // A suspended process gets the request only once it runs again.
+    heartbeat.inspect(|heartbeat| _ = heartbeat.signal(Signal::CONT));
+    stopping::insist(root, heartbeat, || await_stop(root, heartbeat))?;
+    Ok((heartbeat.is_some(), jobs))
+}
+
+fn await_stop(root: &Root, heartbeat: Option<Identity>) -> Result<()> {
     let began = Instant::now();
     while heartbeat.is_some() && holder::running_heartbeat(root) == heartbeat {
-        ensure!(began.elapsed() < LONGEST_STOP, "the heartbeat has not stopped\nhint: `aos status` names its process");
+        ensure!(
+            began.elapsed() < LONGEST_STOP,
+            "the jobs were told to end, but the heartbeat is still busy\nhint: `aos status` names its process"
+        );
         std::thread::sleep(POLL);
     }
     let recorded = Session::open(root).and_then(|mut session| {
@@ -296,7 +308,7 @@ pub fn stop(root: &Root) -> Result<(bool, usize)> {
     if recorded.is_err() {
         job::stop_every_job(root)?;
     }
-    recorded.map(|()| (heartbeat.is_some(), jobs))
+    recorded
 }
 
 pub enum Repaired {

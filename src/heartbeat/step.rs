@@ -12,7 +12,7 @@ use crate::engine::{self, Observed, Turn, requests};
 use crate::job::{Runner, refuse_inside_job};
 use crate::model::{Beat, BeatStatus, Config, FileHashes, GoalId, InputFile, TaskId};
 use crate::store::lock::Lock;
-use crate::store::{Look, Root, Store, clock, read_beat};
+use crate::store::{Look, Root, Store, clock, read_beat, shortage};
 
 #[derive(Debug)]
 pub struct AlreadyRunning(Option<u32>);
@@ -102,7 +102,8 @@ impl<R: Runner> Stepper<R> {
 
     pub fn step(&mut self, step: Step) -> Result<Stepped> {
         let (began, pid) = (Instant::now(), self.pid);
-        let input_files = self.approved_inputs();
+        // A commit or a file that git could not be asked about would count as changed, and void an approval.
+        let input_files = unless_short(step, || self.approved_inputs())?;
         let mut locked = self.store.lock()?;
         if !self.lock.is_in_place() {
             self.lock = holder::take_lock(&self.root)?.ok_or(AlreadyRunning(None)).context("run/ was removed")?;
@@ -116,13 +117,14 @@ impl<R: Runner> Stepper<R> {
         if step == Step::Tick && !locked.state().has_ended() {
             locked.write_beat(beat)?;
         }
-        let commit = locked.state().granted_tasks().next().and_then(|_| self.jobs.commit());
+        let commit = unless_short(step, || locked.state().granted_tasks().next().and_then(|_| self.jobs.commit()))?;
         let seen = Observed { attended: self.seen.attended, commit, input_files, ..self.jobs.observe(locked.state())? };
         let look = if step == Step::Tick { Look::Everything } else { Look::Changed };
-        self.tidings = locked.transact(look, |turn| {
+        let tidings = locked.transact(look, |turn| {
             decide(turn, step, &seen, last_beat.as_ref());
             engine::notify(turn, step == Step::Tick)
         })?;
+        self.tidings = tidings.or(self.tidings.take());
         self.seen = Observed { attended: true, ..seen };
         let has_more = self.jobs.steer(locked.state(), &self.seen)?;
 
@@ -150,6 +152,14 @@ impl<R: Runner> Stepper<R> {
             self.jobs.start(state, &self.seen)?;
         }
         Ok(Stepped { publishing, has_more })
+    }
+}
+
+/// Stopping cannot wait for a shortage of processes to pass.
+fn unless_short<T>(step: Step, look: impl FnOnce() -> T) -> Result<T> {
+    match step {
+        Step::Tick | Step::WakeUp { .. } => shortage::fail_if_met(look),
+        Step::Stop | Step::Leave => Ok(look()),
     }
 }
 

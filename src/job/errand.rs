@@ -9,7 +9,7 @@ use super::files::JobFiles;
 use super::launch::{Launch, Question};
 use super::listener::Heard;
 use super::site::{Survey, Works};
-use super::{artifacts, cluster, confine, output, sandbox};
+use super::{artifacts, cluster, confine, output, sandbox, watchdog};
 use crate::model::text::{ending, excerpt, fenced};
 use crate::model::{Answer, Ending, Job, Outcome, Site, Step};
 use crate::store::files;
@@ -36,19 +36,23 @@ pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome 
     } else {
         in_shared_folder(launch, job, run, &mut outcome);
     }
-    // An agent that has asked may exit as it likes, or be ended. Either way it waits for the answer.
-    let may_ask = launch.job.step.is_work() && launch.job.lease.is_none();
-    if let Some(question) = may_ask.then(|| job.question()).flatten() {
-        (outcome.ending, outcome.answer) = (Ending::Asked { question }, None);
-    }
     confine::clean_up(launch, job);
-    outcome.notes = job.notes();
-    mask_messages(launch, job, &mut outcome);
+    add_messages(launch, job, &mut outcome);
     if let Some(task) = launch.job.task() {
         outcome.artifacts = artifacts::list(&job.root, task);
         outcome.warnings.extend(artifacts::warning(task, &outcome.artifacts));
     }
     outcome
+}
+
+pub fn add_messages(launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
+    // An agent that has asked may exit as it likes, or be ended. Either way it waits for the answer.
+    let may_ask = launch.job.step.is_work() && launch.job.lease.is_none();
+    if let Some(question) = may_ask.then(|| job.question()).flatten() {
+        (outcome.ending, outcome.answer) = (Ending::Asked { question }, None);
+    }
+    outcome.notes = job.notes();
+    mask_messages(launch, job, outcome);
 }
 
 /// For text that came by another way than the job's output: from git and its hooks, or through the report file.
@@ -178,6 +182,7 @@ fn record(heard: Heard, launch: &Launch, job: &JobFiles, outcome: &mut Outcome) 
     outcome.answer = launch.question.zip(words).and_then(|(question, words)| answer(question, &words)).map(Box::new);
     (outcome.ending, outcome.log, outcome.spend, outcome.account) =
         (heard.ending, log, heard.spend, heard.account.map(Box::new));
+    watchdog::keep(launch, outcome);
 }
 
 fn show_changes(launch: &mut Launch, job: &JobFiles, diff: Option<String>) {

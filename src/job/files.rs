@@ -9,6 +9,7 @@
 //! | `jobs/ID.policy.toml` | the supervisor | rules for an agent CLI's tools |
 //! | `jobs/ID.welcome` | the supervisor | where a claimant is to work, and its brief |
 //! | `jobs/ID.terms`, `.stop` | the heartbeat or a command | a new allowance; a request to stop |
+//! | `jobs/HASH.shortages` | the supervisor | how often in a row the same work has blamed a shortage of processes |
 //! | `reports/ID` | `aos progress`, the supervisor | running totals, and the agent's messages |
 //! | `cluster/ID.placed` | the supervisor | where its Job is, until that is deleted |
 
@@ -17,10 +18,12 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
 use super::launch::{JOB_VARIABLE, ROOT_VARIABLE};
-use super::process::Identity;
+use super::process::{self, Identity};
+use super::supervisor::SUPERVISE;
 use crate::model::{Allowance, Digest, Ending, JobId, Moment, Outcome};
 use crate::store::{Root, clock, files, lock};
 use crate::workspace::Marks;
@@ -196,7 +199,17 @@ impl JobFiles {
             self.claim(&Entry::Ended { outcome, at: now.awake })
                 .with_context(|| files::cannot("write", &self.path("job")))?;
         }
+        self.resume_supervisor();
         Ok(())
+    }
+
+    /// A suspended supervisor would not see the marker, while its command runs on.
+    fn resume_supervisor(&self) {
+        // The lock proves that the recorded process lives, unless its id is from another container.
+        let Some(pid) = self.supervisor().filter(|_| matches!(self.life(), Ok(Life::Alive))) else { return };
+        if process::arguments(pid).get(1).is_some_and(|first| first == SUPERVISE.as_bytes()) {
+            Identity::of(pid).inspect(|supervisor| _ = supervisor.signal(Signal::CONT));
+        }
     }
 }
 

@@ -43,6 +43,9 @@ pub struct Launch {
     pub stdin: String,
     pub question: Option<Question>,
     pub prices: Prices,
+    /// The first pause after a shortage of processes.
+    #[serde(default)]
+    pub retry_delay_s: f64,
     /// Whether reviewers will want to know how the agent found the project.
     pub takes_snapshot: bool,
     /// For a review: how the task's first agent found it.
@@ -126,6 +129,7 @@ impl Launch {
             prompt,
             question,
             prices: job.cli.as_ref().map(|_| state.config.prices.clone()).unwrap_or_default(),
+            retry_delay_s: state.config.retry_delay_s,
             takes_snapshot: job.step == Step::Agent
                 && !state.config.review.is_empty()
                 && base.is_none()

@@ -204,7 +204,10 @@ impl Runner for Jobs {
             }
             if tracked.launches == MAX_LAUNCHES {
                 tracked.launches = 0;
-                bail!("the supervisors of job {} end before they can claim it; is the disk full?", job.id);
+                bail!(
+                    "the supervisors of job {} end before they can claim it; is the disk or the memory full?",
+                    job.id
+                );
             }
             let launch = Launch::of(&self.root, state, job);
             tracked.supervisor = Some(pool.launch(&launch, busy).context("cannot start a supervisor")?);
@@ -269,15 +272,25 @@ fn lost(files: &JobFiles, last_seen: Spend) -> Box<Outcome> {
     })
 }
 
-/// Stops every job that has files, for when the log cannot say which there are. Returns once they are over.
-pub fn stop_every_job(root: &Root) -> Result<()> {
+/// Returns the jobs that were not over.
+pub fn ask_every_job_to_stop(root: &Root) -> Result<Vec<JobFiles>> {
     let jobs = job_files::all(root)?.into_iter();
     let unfinished: Vec<JobFiles> = jobs.filter(|job| matches!(job.life(), Ok(Life::Alive | Life::Lost))).collect();
     unfinished.iter().try_for_each(JobFiles::stop)?;
-    for job in &unfinished {
+    Ok(unfinished)
+}
+
+/// Ends the processes that have the job's variables, and all below them.
+pub fn end_marked_processes(job: &JobFiles) {
+    Tree::new(job, None, false).end(thread::sleep);
+}
+
+/// Stops every job that has files, for when the log cannot say which there are. Returns once they are over.
+pub fn stop_every_job(root: &Root) -> Result<()> {
+    for job in &ask_every_job_to_stop(root)? {
         lock::wait_until_free(&File::open(job.path("job"))?)?;
         if matches!(job.life()?, Life::Lost) {
-            Tree::new(job, None, false).end(thread::sleep);
+            end_marked_processes(job);
         }
     }
     Ok(())

@@ -26,14 +26,16 @@ mod report;
 pub mod sandbox;
 mod shell;
 mod site;
+mod starved;
 mod supervisor;
 mod tree;
+mod watchdog;
 
 pub use ancestry::{EnclosingJob, enclosing_job, refuse_inside_job};
 pub use approved::hash_inputs;
 pub use files::{JobFiles, Life};
 pub use lease::start_claim;
-pub use local::{Jobs, stop_every_job};
+pub use local::{Jobs, ask_every_job_to_stop, end_marked_processes, stop_every_job};
 pub use messages::{Message, checked};
 pub use once::run_once;
 pub use output::read_tail;

@@ -16,7 +16,7 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process_group};
 use super::files::JobFiles;
 use super::launch::Launch;
 use super::listener::Listener;
-use super::{confine, environment, program};
+use super::{confine, environment, program, watchdog};
 use crate::model::Ending;
 use crate::runtime::{self, Call, Invocation};
 use crate::store::files;
@@ -86,6 +86,7 @@ impl<'a> Shell<'a> {
 
         let mut command = command_for(launch, job, &confine::wrapper(launch, job)?)?;
         command.current_dir(launch.folder(job)).process_group(0).stdin(Stdio::piped()).stdout(prints).stderr(complains);
+        watchdog::enter(watchdog::Phase::Command);
         let mut child = command.spawn().with_context(|| files::cannot("run /bin/sh in", launch.folder(job)))?;
         let stdin = child.stdin.take().filter(|stdin| ioctl_fionbio(stdin, true).is_ok());
         let stdin = stdin.map(|stdin| (stdin, launch.input().as_bytes()));

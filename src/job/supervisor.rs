@@ -19,15 +19,17 @@ use super::listener::Heard;
 use super::process::{self, Identity};
 use super::shell::Shell;
 use super::tree::Tree;
-use super::{errand, lease, macos};
+use super::watchdog::{self, Phase};
+use super::{errand, lease, macos, starved};
 use crate::model::{Ending, Outcome};
-use crate::store::{Root, clock, files};
+use crate::store::{Root, clock, files, shortage};
 
 /// The first argument that makes `aos` a supervisor. The root is the second, and launches come on stdin.
 pub const SUPERVISE: &str = "__supervise";
 const POLL: Duration = Duration::from_millis(100);
 /// How often a job's processes are listed where its orphans do not come to us.
 const TRACKING: Duration = Duration::from_secs(1);
+const SHORTAGE_RETRY: Duration = Duration::from_millis(500);
 const FULL_DISK_RETRY: Duration = Duration::from_secs(1);
 
 pub fn supervise() -> Result<()> {
@@ -36,6 +38,7 @@ pub fn supervise() -> Result<()> {
     process::take_our_name();
     let root = Root::at(Path::new(&std::env::args_os().nth(2).context("no root was named")?))?;
     let mut supervisor = Supervisor::new()?;
+    shortage::wait_with(watchdog::wait_for_room);
     for line in io::stdin().lines() {
         let mut launch: Launch = serde_json::from_str(&line?)?;
         // When this machine shuts down, a job in a cluster goes on, for a later supervisor to take up.
@@ -58,6 +61,7 @@ struct Supervisor {
     holds_orphans: bool,
     /// Something of the last job could not be ended, and must not be taken for the next one's.
     has_children: bool,
+    has_watchdog: bool,
     /// Readable when a child has ended.
     exits: UnixStream,
     dies_on_request: Arc<AtomicBool>,
@@ -73,7 +77,15 @@ impl Supervisor {
         exits.set_nonblocking(true)?;
         signal_hook::low_level::pipe::register(SIGCHLD, on_exit)?;
         let (identity, holds_orphans) = (Identity::of(std::process::id()), process::adopt_orphans());
-        Ok(Self { identity, holds_orphans, has_children: false, exits, dies_on_request, is_terminated })
+        Ok(Self {
+            identity,
+            holds_orphans,
+            has_children: false,
+            has_watchdog: false,
+            exits,
+            dies_on_request,
+            is_terminated,
+        })
     }
 
     /// Returns whether the job was ours to run.
@@ -94,24 +106,78 @@ impl Supervisor {
 
     fn carry_out(&mut self, launch: &mut Launch, job: &JobFiles, claim: &mut File) -> Outcome {
         let began = Instant::now();
-        let mut outcome = errand::carry_out(launch, job, &mut |launch, job| {
-            let could_not_start = |error| Ending::CouldNotStart { error: format!("{error:#}") };
-            self.run(launch, job, claim)
-                .unwrap_or_else(|error| Heard { ending: could_not_start(error), ..Heard::default() })
-        });
+        let not_run =
+            |ending| Outcome { ending, folder: job.root.workdir().display().to_string(), ..Outcome::default() };
+        let mut outcome = match self.start_watchdog(launch, job, claim) {
+            Ok(Some(())) => errand::carry_out(launch, job, &mut |launch, job| {
+                let heard = self.run(launch, job, claim);
+                watchdog::enter(Phase::OwnSteps);
+                heard.unwrap_or_else(|error| Heard { ending: could_not_start(&error), ..Heard::default() })
+            }),
+            Ok(None) => not_run(Ending::Stopped),
+            Err(error) => not_run(could_not_start(&error)),
+        };
+        watchdog::release();
+        starved::wait_and_excuse(launch, job, &mut outcome, || self.must_end(job, claim));
         (outcome.duration_ms, outcome.ended_at) = (began.elapsed().as_millis() as u64, clock::now().wall);
         outcome
     }
 
+    /// `None` if the job was stopped first.
+    fn start_watchdog(&mut self, launch: &Launch, job: &JobFiles, claim: &File) -> Result<Option<()>> {
+        if !self.has_watchdog {
+            let started = self.start_when_possible(job, claim, || Ok(watchdog::start(self.holds_orphans)?))?;
+            self.has_watchdog = started.is_some();
+        }
+        self.start_when_possible(job, claim, || Ok(watchdog::watch(launch, job, claim)?))
+    }
+
+    /// Nobody could see a job whose files are gone, so it must not run.
+    fn is_lost(&self, job: &JobFiles, claim: &File) -> bool {
+        self.is_terminated.load(Ordering::SeqCst) || !is_in_place(job, claim)
+    }
+
+    fn must_end(&self, job: &JobFiles, claim: &File) -> bool {
+        job.stop_is_asked() || self.is_lost(job, claim)
+    }
+
+    /// Calls `start` until the machine has room for it. `None` if the job must end first.
+    fn start_when_possible<T>(
+        &self,
+        job: &JobFiles,
+        claim: &File,
+        mut start: impl FnMut() -> Result<T>,
+    ) -> Result<Option<T>> {
+        let mut has_waited = false;
+        while !self.must_end(job, claim) {
+            match start() {
+                Err(error) if shortage::is_cause_of(&error) => {
+                    if !std::mem::replace(&mut has_waited, true) {
+                        job.say(&watchdog::waiting_text(&format!("{error:#}")));
+                    }
+                    watchdog::enter(Phase::OwnSteps);
+                    std::thread::sleep(SHORTAGE_RETRY);
+                }
+                started => {
+                    if has_waited {
+                        job.say("");
+                    }
+                    return started.map(Some);
+                }
+            }
+        }
+        Ok(None)
+    }
+
     /// Fails only before the command has started.
     fn run(&mut self, launch: &Launch, job: &JobFiles, claim: &mut File) -> Result<Heard> {
-        // Nobody could see a job whose files are gone, so it must not run.
-        let is_lost = |claim: &File| self.is_terminated.load(Ordering::SeqCst) || !is_in_place(job, claim);
-        if job.stop_is_asked() || is_lost(claim) {
-            return Ok(Heard { ending: Ending::Stopped, ..Heard::default() });
+        let stopped = || Ok(Heard { ending: Ending::Stopped, ..Heard::default() });
+        if self.must_end(job, claim) {
+            return stopped();
         }
         if launch.job.lease.is_some() {
-            return lease::hold(launch, job, || is_lost(claim));
+            watchdog::enter(Phase::Command);
+            return lease::hold(launch, job, || self.is_lost(job, claim));
         }
         let adapted;
         let launch = match (&launch.job.cli, &launch.sandbox) {
@@ -126,7 +192,8 @@ impl Supervisor {
             }
             _ => launch,
         };
-        let mut shell = Shell::start(launch, job, &self.exits)?;
+        let started = self.start_when_possible(job, claim, || Shell::start(launch, job, &self.exits))?;
+        let Some(mut shell) = started else { return stopped() };
         if let Some(process) = Identity::of(shell.pid) {
             // Without this line a lost job's processes are still found by their environment.
             let _ =
@@ -146,7 +213,7 @@ impl Supervisor {
             }
             if Instant::now() >= next_look {
                 next_look = Instant::now() + POLL;
-                if is_lost(claim) {
+                if self.is_lost(job, claim) {
                     break Ending::Lost;
                 }
                 if !self.holds_orphans && Instant::now() >= next_tracking {
@@ -178,6 +245,10 @@ impl Supervisor {
         let heard = shell.finish().finish(ending);
         Ok(Heard { spend: limits.spend().at_least(heard.spend), ..heard })
     }
+}
+
+fn could_not_start(error: &anyhow::Error) -> Ending {
+    Ending::CouldNotStart { error: format!("{error:#}") }
 }
 
 fn is_in_place(job: &JobFiles, claim: &File) -> bool {

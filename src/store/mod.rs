@@ -19,6 +19,7 @@ mod repair;
 mod replay;
 mod root;
 mod seen;
+pub mod shortage;
 pub mod source;
 mod views;
 mod writer;

@@ -1,23 +1,34 @@
 //! Runs the `git` program.
 
 use std::ffi::OsStr;
-use std::io::{Read, Seek, Write};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
-use std::sync::mpsc;
-use std::time::Duration;
+use std::process::{ChildStdout, Command, Output, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Error, Result, anyhow, bail};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::model::text::{excerpt, span};
+use crate::store::shortage;
 
 /// A hook sets these, and they would point every command at the hook's repository.
 pub const LOCATING_VARIABLES: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"];
 
+static IS_CANCELLED: AtomicBool = AtomicBool::new(false);
+
+/// Makes every git call of this process fail from now on, so that it starts nothing more while its children are ended.
+pub fn cancel_git() {
+    IS_CANCELLED.store(true, Ordering::SeqCst);
+}
+
 pub struct Git {
     command: Command,
+    input: Option<File>,
     timeout: Duration,
 }
 
@@ -28,7 +39,7 @@ impl Git {
         command.args(["--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false"]);
         command.current_dir(folder).stdin(Stdio::null()).stdout(Stdio::piped());
         LOCATING_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
-        Self { command, timeout: Duration::from_secs(600) }
+        Self { command, input: None, timeout: Duration::from_secs(600) }
     }
 
     pub fn within(self, timeout: Duration) -> Self {
@@ -46,10 +57,9 @@ impl Git {
     }
 
     pub fn fed(mut self, input: &[u8]) -> Result<Self> {
-        let mut file = tempfile::tempfile()?;
+        let mut file = shortage::retry(|| Ok(tempfile::tempfile()?))?;
         file.write_all(input)?;
-        file.rewind()?;
-        self.command.stdin(file);
+        self.input = Some(file);
         Ok(self)
     }
 
@@ -80,22 +90,36 @@ impl Git {
 
     /// Runs it, and leaves its exit status for the caller to judge.
     pub fn output(mut self, arguments: &[impl AsRef<OsStr>]) -> Result<Output> {
+        self.command.args(arguments);
+        shortage::retry(|| {
+            let output = self.run_once()?;
+            // Git that was ended by the cancelling may have printed half an answer.
+            ensure!(!IS_CANCELLED.load(Ordering::SeqCst), "git was cancelled");
+            match shortage::reported_in(&String::from_utf8_lossy(&output.stderr)) {
+                Some(line) if !output.status.success() => Err(shortage::error(&format!("git says: {line}"))),
+                _ => Ok(output),
+            }
+        })
+    }
+
+    fn run_once(&mut self) -> Result<Output> {
+        ensure!(!IS_CANCELLED.load(Ordering::SeqCst), "git was cancelled");
+        if let Some(input) = &mut self.input {
+            input.rewind()?;
+            self.command.stdin(input.try_clone()?);
+        }
         let mut complaints = tempfile::tempfile()?;
-        let mut git = self.command.args(arguments).stderr(complaints.try_clone()?).spawn().context("cannot run git")?;
-        let mut stdout = git.stdout.take().context("no pipe to git")?;
-        let (sender, printed) = mpsc::channel();
-        std::thread::spawn(move || {
-            let mut bytes = Vec::new();
-            sender.send(stdout.read_to_end(&mut bytes).map(|_| bytes))
-        });
-        let Ok(printed) = printed.recv_timeout(self.timeout) else {
+        let mut git = self.command.stderr(complaints.try_clone()?).spawn().context("cannot run git")?;
+        let printed = read_within(git.stdout.take().context("no pipe to git")?, self.timeout);
+        let Ok(Some(stdout)) = printed else {
             let _ = (git.kill(), git.wait());
+            printed.context("cannot read from git")?;
             bail!("git did not finish within {}", span(self.timeout));
         };
         let (status, mut stderr) = (git.wait()?, Vec::new());
         complaints.rewind()?;
         complaints.read_to_end(&mut stderr)?;
-        Ok(Output { status, stdout: printed?, stderr })
+        Ok(Output { status, stdout, stderr })
     }
 
     pub fn bytes(self, arguments: &[impl AsRef<OsStr>]) -> Result<Vec<u8>> {
@@ -114,6 +138,22 @@ impl Git {
     pub fn text(self, arguments: &[impl AsRef<OsStr>]) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes(arguments)?).trim_end_matches('\n').to_owned())
     }
+}
+
+/// All that comes down the pipe, or `None` if it is still open after `timeout`.
+fn read_within(mut pipe: ChildStdout, timeout: Duration) -> io::Result<Option<Vec<u8>>> {
+    let (began, mut bytes, mut buffer) = (Instant::now(), Vec::new(), [0; 64 << 10]);
+    while let Some(left) = timeout.checked_sub(began.elapsed()) {
+        match poll(&mut [PollFd::new(&pipe, PollFlags::IN)], Timespec::try_from(left).ok().as_ref()) {
+            Ok(0) | Err(rustix::io::Errno::INTR) => continue,
+            ready => ready?,
+        };
+        match pipe.read(&mut buffer)? {
+            0 => return Ok(Some(bytes)),
+            length => bytes.extend(&buffer[..length]),
+        }
+    }
+    Ok(None)
 }
 
 pub fn failure(arguments: &[impl AsRef<OsStr>], output: &Output) -> Error {

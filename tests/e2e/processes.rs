@@ -2,6 +2,9 @@
 
 #[cfg(target_os = "linux")]
 mod other_systems;
+mod own_steps;
+#[cfg(target_os = "linux")]
+mod shortages;
 
 use serde_json::json;
 

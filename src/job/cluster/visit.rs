@@ -16,6 +16,7 @@ use super::watch::{Seen, Watch};
 use crate::job::JobFiles;
 use crate::job::launch::Launch;
 use crate::job::listener::Heard;
+use crate::job::watchdog;
 use crate::model::{ClusterFault, Ending, Kubernetes};
 use crate::store::files;
 use crate::workspace::Transit;
@@ -32,6 +33,13 @@ pub struct Returned {
 }
 
 pub fn run(launch: &Launch, job: &JobFiles, cluster: &Kubernetes, start: &Start) -> Result<Returned> {
+    watchdog::enter(watchdog::Phase::Submitting);
+    let returned = submit_and_follow(launch, job, cluster, start);
+    watchdog::enter(watchdog::Phase::OwnSteps);
+    returned
+}
+
+fn submit_and_follow(launch: &Launch, job: &JobFiles, cluster: &Kubernetes, start: &Start) -> Result<Returned> {
     let claim = File::open(job.path("job"))?;
     let placement = Placement::of(job).unwrap_or_else(|| Placement::new(job, cluster, Some(start.commit.into())));
     let (base, folder) = (placement.base.clone().unwrap_or(start.commit.into()), start.workdir().display().to_string());
@@ -52,6 +60,8 @@ pub fn run(launch: &Launch, job: &JobFiles, cluster: &Kubernetes, start: &Start)
     {
         return never_sent(ending);
     }
+    // This lasts until the work is back, since that is paid for and is nowhere else.
+    watchdog::enter(watchdog::Phase::Command);
     let seen = watch.until_over(|| !files::still_names(&job.path("job"), &claim).unwrap_or(true));
 
     let Watch { inbox, limits, pod, .. } = watch;

@@ -4,6 +4,8 @@
  *   awake-offset      seconds to add to the monotonic clock
  *   disk-full         writes to files fail, the log's after half their bytes
  *   no-full-sync      the full sync is refused, as on an SMB share under macOS
+ *   no-processes      no process can be started; with no-threads, no thread
+ *   no-room-in-jobs   both of those, for supervisors alone; with no-shells, a supervisor cannot start /bin/sh
  *   slow-supervisors  a supervisor waits before it does anything, and says so in slow-supervisors.held
  *
  * With CRASH_AT_STEP=N the process dies at its Nth change to the outside world. As in a power cut, only a part of
@@ -14,6 +16,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
@@ -30,6 +33,7 @@ static char home[PATH_MAX / 2];
 static atomic_long steps_left;
 static char unsynced_log[PATH_MAX];
 static off_t unsynced_bytes;
+static int is_supervisor;
 
 static int open_switch(const char *name, int flags) {
     char path[PATH_MAX];
@@ -46,7 +50,8 @@ __attribute__((constructor)) static void begin(int argc, char **argv) {
     snprintf(home, sizeof home, "%s", getenv("HOME") ? getenv("HOME") : "");
     steps_left = getenv("CRASH_AT_STEP") ? atol(getenv("CRASH_AT_STEP")) : 0;
     unsetenv("CRASH_AT_STEP");
-    if (argc > 1 && strcmp(argv[1], "__supervise") == 0 && is_on("slow-supervisors")) {
+    is_supervisor = argc > 1 && strcmp(argv[1], "__supervise") == 0;
+    if (is_supervisor && is_on("slow-supervisors")) {
         int held = open_switch("slow-supervisors.held", O_WRONLY | O_CREAT | O_APPEND);
         dprintf(held, "%d\n", getpid());
         close(held);
@@ -121,8 +126,25 @@ int rename(const char *from, const char *to) {
     return REAL(rename)(from, to);
 }
 
+static int is_short_of(const char *name) {
+    return is_on(name) || (is_supervisor && is_on("no-room-in-jobs"));
+}
+
+static int cannot_spawn(const char *program) {
+    return is_short_of("no-processes") || (is_supervisor && strcmp(program, "/bin/sh") == 0 && is_on("no-shells"));
+}
+
+int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *), void *argument) {
+    return is_short_of("no-threads") ? EAGAIN : REAL(pthread_create)(thread, attributes, start, argument);
+}
+
+pid_t fork(void) {
+    return is_short_of("no-processes") ? (errno = EAGAIN, -1) : REAL(fork)();
+}
+
 int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
                 const posix_spawnattr_t *attributes, char *const argv[], char *const envp[]) {
+    if (cannot_spawn(path)) return EAGAIN;
     step();
     int result = REAL(posix_spawn)(pid, path, actions, attributes, argv, envp);
     step();
@@ -131,6 +153,7 @@ int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *
 
 int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,
                  const posix_spawnattr_t *attributes, char *const argv[], char *const envp[]) {
+    if (cannot_spawn(file)) return EAGAIN;
     step();
     int result = REAL(posix_spawnp)(pid, file, actions, attributes, argv, envp);
     step();

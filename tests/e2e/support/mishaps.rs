@@ -70,7 +70,8 @@ impl Project {
         self.switch("slow-supervisors", is_delayed);
     }
 
-    fn switch(&self, name: &str, is_on: bool) {
+    /// Turns one of the mishaps in `mishaps.c` on or off.
+    pub fn switch(&self, name: &str, is_on: bool) {
         let path = self.home().join(name);
         if is_on { std::fs::write(path, "") } else { std::fs::remove_file(path) }.unwrap();
     }
