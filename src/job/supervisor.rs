@@ -23,6 +23,7 @@ use super::watchdog::{self, Phase};
 use super::{errand, lease, macos, starved};
 use crate::model::{Ending, Outcome};
 use crate::store::{Root, clock, files, shortage};
+use crate::workspace;
 
 /// The first argument that makes `aos` a supervisor. The root is the second, and launches come on stdin.
 pub const SUPERVISE: &str = "__supervise";
@@ -118,6 +119,9 @@ impl Supervisor {
             Err(error) => not_run(could_not_start(&error)),
         };
         watchdog::release();
+        if workspace::take_git_timeout() {
+            Tree::new(job, self.identity, self.holds_orphans).end(std::thread::sleep);
+        }
         starved::wait_and_excuse(launch, job, &mut outcome, || self.must_end(job, claim));
         (outcome.duration_ms, outcome.ended_at) = (began.elapsed().as_millis() as u64, clock::now().wall);
         outcome

@@ -20,10 +20,16 @@ pub const LOCATING_VARIABLES: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX"];
 
 static IS_CANCELLED: AtomicBool = AtomicBool::new(false);
+static WAS_KILLED: AtomicBool = AtomicBool::new(false);
 
 /// Makes every git call of this process fail from now on, so that it starts nothing more while its children are ended.
 pub fn cancel_git() {
     IS_CANCELLED.store(true, Ordering::SeqCst);
+}
+
+/// Whether a git was killed at its own time limit since this was last asked. Its filter or signer may still be running.
+pub fn take_git_timeout() -> bool {
+    WAS_KILLED.swap(false, Ordering::SeqCst)
 }
 
 pub struct Git {
@@ -113,6 +119,7 @@ impl Git {
         let printed = read_within(git.stdout.take().context("no pipe to git")?, self.timeout);
         let Ok(Some(stdout)) = printed else {
             let _ = (git.kill(), git.wait());
+            WAS_KILLED.store(true, Ordering::SeqCst);
             printed.context("cannot read from git")?;
             bail!("git did not finish within {}", span(self.timeout));
         };

@@ -31,7 +31,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use self::git::Git;
-pub use self::git::{LOCATING_VARIABLES, cancel_git};
+pub use self::git::{LOCATING_VARIABLES, cancel_git, take_git_timeout};
 pub use self::left_out::LeftOut;
 pub use self::merge::Rules;
 pub use self::opening::{Past, check_git};

@@ -67,6 +67,16 @@ fn an_agent_and_a_reviewer_can_fetch_and_cannot_push() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
+fn an_agent_in_the_sandbox_is_refused_too() {
+    let agent = r#"git push origin HEAD:refs/heads/x; env -i PATH="$PATH" git push origin HEAD:refs/heads/x; true"#;
+    let project = Project::in_worktrees("[tasks.a]", &[]);
+    add_remotes(&project);
+    project.agent(agent).configure(json!({"sandbox": true})).run_plan().exits(0);
+    assert_eq!(project.task("a")["result"].as_str().unwrap().matches(REASON).count(), 2);
+}
+
+#[test]
 fn a_planner_cannot_push() {
     let project = Project::with_plan("");
     add_remotes(project.init_git());

@@ -1,5 +1,8 @@
 //! Our own steps end at the job's limits and at `aos stop`, and so do jobs whose heartbeat or supervisor is suspended.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+
 use serde_json::json;
 
 use crate::support::{Project, Signal};
@@ -52,6 +55,17 @@ fn the_goals_wall_clock_ends_a_step_that_hangs_with_no_heartbeat() {
     let filter = project.await_hold("filter");
     heartbeat.kill();
     filter.await_end();
+}
+
+#[test]
+fn a_signer_that_git_gave_up_on_ends_with_its_job() {
+    let project = Project::in_worktrees("[tasks.a]\ndescription = 'touch work $HOME/worked'", &[]);
+    project.git(&["config", "commit.gpgsign", "true"]);
+    let signer = project.write(".git/signer", "#!/bin/sh\ntest -e $HOME/worked && hold signer\n").path(".git/signer");
+    std::fs::set_permissions(&signer, Permissions::from_mode(0o755)).unwrap();
+    project.git(&["config", "gpg.program", signer.to_str().unwrap()]);
+    project.run_plan().exits(0).says("could not sign");
+    assert!(!project.await_hold("signer").is_alive());
 }
 
 #[test]
