@@ -1,5 +1,7 @@
 //! Reading other tools' plans.
 
+mod meaning;
+
 use serde_json::{Value, json};
 
 use crate::support::Project;
@@ -183,6 +185,7 @@ fn spec_kit_ids_and_dependencies_are_read_however_they_are_dressed() {
 fn a_checklist_keeps_its_order_past_a_ticked_box() {
     let project = sample("TODO.md");
     project.aos(&["apply", "TODO.md"]).exits(0).says("struck through: line 20").says("brief: line 9");
+    assert!(project.task("seed-catalogue")["description"].as_str().unwrap().starts_with("- A plain bullet"));
     let last = "frost-warning-for-the-café < read-the-rain-gauge seed-catalogue";
     assert_eq!(graph(&project), ["read-the-rain-gauge", "seed-catalogue done < read-the-rain-gauge", last]);
     let brief = "Poll it hourly.\n- [ ] Retry a missed reading\n\nListed under: Watering";
@@ -222,8 +225,8 @@ fn a_box_with_another_mark_is_a_task_too() {
     (project.aos(&["apply", "list.md", "--write-back"]).exits(0))
         .says("nothing waits for them: d")
         .says("\"[~]\" is unknown")
-        .says("do not wait: b")
-        .says("no task's brief: line 9");
+        .says("do not wait: b");
+    assert_eq!(project.task("g")["description"], "- [done](link)");
     assert_eq!(graph(&project), ["a", "b held < a", "c done < a", "e < a c", "f held < e", "g < f"]);
     project.run().exits(3);
     assert_eq!(project.lines("ran"), ["a", "e"]);
@@ -245,14 +248,15 @@ fn a_title_or_a_heading_can_hold_an_item() {
 }
 
 #[test]
-fn markdown_text_is_in_a_brief_or_listed() {
+fn markdown_text_is_in_a_brief_or_in_the_goals_description() {
     let file = "# Garden\n## Beds\nNorth first.\n- Roses\n  - [ ] Pre\u{301}pare\n- Tulips\n\nThen rest.\n## Notes\n### Soil\nClay.\n";
     let project = project_with("list.md", file);
-    project.aos(&["apply", "list.md"]).exits(0).says("no task's brief: line 6, line 8\n").says("not read: Notes\n");
+    project.aos(&["apply", "list.md"]).exits(0).never_says("Left out");
     assert_eq!(
         project.task("pr\u{e9}pare")["description"],
-        "Listed under: Beds\n\nNorth first.\n\nListed under: Roses"
+        "- Tulips\n\nThen rest.\n\nListed under: Beds\n\nNorth first.\n\nListed under: Roses"
     );
+    assert!(project.goal()["description"].as_str().unwrap().starts_with("## Notes\n\n### Soil\n\nClay.\n"));
 }
 
 #[test]

@@ -1,20 +1,25 @@
 //! beads' `issues.jsonl`. An epic is no task: it passes its blockers down, and stands for its children.
 
 use std::collections::HashSet;
+use std::path::Path;
+use std::time::Duration;
 
 use indexmap::IndexMap;
+use walkdir::WalkDir;
 
 use super::outline::{Item, Outline, Standing, paragraphs};
 use super::record::{self, Reader, Record};
 use crate::model::Timestamp;
-use crate::model::text::excerpt;
+use crate::model::text::{excerpt, shell_word, span};
 use crate::store::json;
 use crate::store::source::{BadInput, Source};
 
 const GROUPS: [&str; 4] = ["epic", "milestone", "molecule", "convoy"];
 /// What `bd ready` never offers.
 const NOT_WORK: [&str; 8] = ["gate", "message", "event", "merge-request", "agent", "role", "rig", "slot"];
-const BOOKKEEPING: [&str; 12] = [
+const BOOKKEEPING: [&str; 14] = [
+    "owner",
+    "assignee",
     "created_at",
     "created_by",
     "updated_at",
@@ -94,6 +99,37 @@ fn lines<'a>(source: &'a Source, reader: &Reader) -> Vec<&'a str> {
     source.text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).filter(is_sound).collect()
 }
 
+fn remaining_text(mut record: Record) -> String {
+    let comments: Vec<String> = record.records("comments").iter_mut().map(|comment| comment.text("text")).collect();
+    let notes = record.text("notes");
+    paragraphs([
+        ("Notes:", notes.as_str()),
+        ("Comments:", &comments.join("\n\n")),
+        ("", &record.other_text(&BOOKKEEPING)),
+    ])
+}
+
+/// beads works on a database, and writes the export beside it only when it is asked or set up to.
+pub fn note_newer_database(export: &Path, outline: &mut Outline) {
+    const DATABASES: [&str; 4] = ["beads.db", "beads.db-wal", "dolt", "embeddeddolt"];
+    // An export is also noted in the database, just after it is written.
+    const TOLERANCE: Duration = Duration::from_secs(2);
+    let Ok(exported) = export.metadata().and_then(|file| file.modified()) else { return };
+    for database in DATABASES.map(|name| export.with_file_name(name)) {
+        let files = WalkDir::new(&database).into_iter().flatten().filter_map(|entry| entry.metadata().ok());
+        let changed =
+            files.filter(|file| file.is_file() && file.len() > 0).filter_map(|file| file.modified().ok()).max();
+        if let Some(lead) = changed.and_then(|time| time.duration_since(exported).ok()).filter(|lead| *lead > TOLERANCE)
+        {
+            let what = format!(
+                "This export is older than the database, so its tasks may be out of date (`bd export -o {}` renews it)",
+                shell_word(&export.to_string_lossy())
+            );
+            return outline.remark(what, format!("{} changed {} later", database.display(), span(lead)));
+        }
+    }
+}
+
 impl Issues {
     fn issue(&mut self, name: &str, mut record: Record, now: Timestamp) -> Issue {
         let (status, kind) = (record.text("status"), record.text("issue_type").to_lowercase());
@@ -130,7 +166,7 @@ impl Issues {
             }
             return issue;
         }
-        let Some(standing) = self.outline.standing(name, &status) else { return issue };
+        let Some(standing) = self.outline.standing_of(name, &status, record.is_optional()) else { return issue };
         let until = record.text("defer_until");
         let is_deferred = !until.is_empty() && Timestamp::parse(&until).is_none_or(|until| until > now);
         issue.standing = match standing {
@@ -143,6 +179,8 @@ impl Issues {
             self.outline.remark(format!("Left out as not work ({kind})"), name);
         } else if GROUPS.contains(&kind.as_str()) {
             issue.kind = Kind::Group(kind);
+            record.raw("priority");
+            issue.summary = paragraphs([("", issue.summary.as_str()), ("", &remaining_text(record))]);
         } else {
             issue.kind = Kind::Work(self.outline.items.len());
             let item = Item { name: name.into(), title, standing: issue.standing.clone(), ..Item::default() };
@@ -159,15 +197,8 @@ impl Issues {
         } else if level.is_err() {
             self.outline.remark(format!("The priority \"{}\" is taken as 2", excerpt(&priority, 40)), &item.name);
         }
-        let comments: Vec<String> = record.records("comments").iter_mut().map(|comment| comment.text("text")).collect();
-        let (design, notes, stamp) = (record.text("design"), record.text("notes"), format!("\"{now}\""));
-        self.outline.items.push(Item {
-            brief: paragraphs([
-                ("", description),
-                ("Design:", &design),
-                ("Notes:", &notes),
-                ("Comments:", &comments.join("\n\n")),
-            ]),
+        let (design, stamp) = (record.text("design"), format!("\"{now}\""));
+        let mut item = Item {
             acceptance: record.list("acceptance_criteria"),
             // Its usual priority, 2, becomes our 0.
             priority: 2 - i32::from(level.unwrap_or(2)),
@@ -179,8 +210,9 @@ impl Issues {
                 record.set("updated_at", &stamp),
             ],
             ..item
-        });
-        record.close(&BOOKKEEPING);
+        };
+        item.brief = paragraphs([("", description), ("Design:", &design), ("", &remaining_text(record))]);
+        self.outline.items.push(item);
     }
 
     fn name(&self, issue: usize) -> String {
@@ -227,19 +259,29 @@ impl Issues {
         lineage
     }
 
+    fn required_children(&self, issue: usize) -> Vec<usize> {
+        self.all[issue].children.iter().copied().filter(|child| !self.all[*child].standing.is_optional()).collect()
+    }
+
     fn link(&mut self, issue: usize) {
         let Kind::Work(item) = self.all[issue].kind else { return };
-        if self.outline.has_too_many_edges() {
+        if self.outline.has_too_many_edges() || self.outline.repeats_too_much() {
             return;
         }
         let lineage = self.lineage(issue);
-        if let Some(parent) = lineage.get(1) {
-            let context =
-                format!("This is one part of {}, whose other parts are tasks of their own:", self.name(*parent));
-            let brief = &mut self.outline.items[item].brief;
-            *brief = paragraphs([("", brief.as_str()), (&context, &self.all[*parent].summary)]);
+        let mut brief = std::mem::take(&mut self.outline.items[item].brief);
+        for (n, above) in lineage.iter().enumerate().skip(1) {
+            // An issue that is work has a brief of its own.
+            let is_told = n == 1 || matches!(self.all[*above].kind, Kind::Group(_));
+            if is_told && self.outline.may_repeat(self.all[*above].summary.len() + self.name(*above).len()) {
+                let context =
+                    format!("This is one part of {}, whose other parts are tasks of their own:", self.name(*above));
+                brief += if brief.is_empty() { "" } else { "\n\n" };
+                brief += &paragraphs([(context.as_str(), self.all[*above].summary.as_str())]);
+            }
         }
-        let mut awaited: Vec<usize> = self.all[issue].children.clone();
+        self.outline.items[item].brief = brief;
+        let mut awaited = self.required_children(issue);
         for member in &lineage {
             if let Some(reason) = self.all[*member].standing.hold() {
                 self.outline.items[item].hold(reason.to_owned());
@@ -283,7 +325,7 @@ impl Issues {
                 continue;
             }
             let is_closed = self.all[other].standing == Standing::Done;
-            let mut members = self.all[other].children.clone();
+            let mut members = self.required_children(other);
             match self.all[other].kind {
                 Kind::Work(position) if is_closed || !is_settled => self.outline.link(item, &[position]),
                 Kind::Work(_) => {}
@@ -292,7 +334,7 @@ impl Issues {
                 }
                 Kind::Group(_) => {
                     members.extend(self.blockers(other, item));
-                    if members.is_empty() {
+                    if members.is_empty() && self.all[other].children.is_empty() {
                         self.await_a_person(item, other);
                     }
                     awaited.extend(members.into_iter().rev().map(|issue| (issue, false)));

@@ -1,33 +1,44 @@
 //! A Markdown checklist: one item after another.
 
-use super::markdown::Markdown;
+use super::markdown::{Markdown, Role};
 use super::outline::Outline;
 use crate::store::source::Source;
 
 const MAX_NAME_CHARS: usize = 32;
 
 pub fn read(source: &Source, page: &Markdown) -> Outline {
-    let mut outline = page.outline(source);
+    let (mut roles, is_one_task) = (Vec::new(), page.is_one_task());
     for checkbox in &page.boxes {
-        match checkbox.parent.map(|parent| &page.boxes[parent]) {
-            Some(parent) if parent.is_ticked() && !checkbox.is_ticked() => {
-                outline.remark("Open boxes inside a ticked item, taken as done", format!("line {}", checkbox.line));
-            }
-            Some(_) => {
-                outline.remark("Nested boxes, kept as steps in their item's brief", format!("line {}", checkbox.line))
-            }
-            None => {
-                let item = page.item(checkbox, &name_for(&checkbox.words), &checkbox.words, "x", &mut outline);
-                outline.items.extend(item);
-            }
-        }
+        roles.push(match checkbox.parent.map(|parent| &page.boxes[parent]) {
+            _ if page.is_criterion(checkbox) => Role::Criterion,
+            _ if is_one_task => Role::Text,
+            // Left in its parent's brief, it would be done with the rest.
+            Some(parent) if page.is_optional_step(checkbox, parent) => Role::Task,
+            Some(_) => Role::Text,
+            None => Role::Task,
+        });
+    }
+    let (mut outline, tasks) = page.tasks(source, &roles);
+    for (checkbox, _) in page.boxes.iter().zip(&roles).filter(|(_, role)| **role == Role::Text) {
+        let is_left_open =
+            checkbox.parent.is_some_and(|parent| page.boxes[parent].is_ticked()) && !checkbox.is_ticked();
+        let what = if is_left_open {
+            "Open boxes inside a ticked item, taken as done"
+        } else {
+            "Nested boxes, kept as steps in their item's brief"
+        };
+        outline.remark(what, format!("line {}", checkbox.line));
+    }
+    for task in &tasks {
+        let item = page.item(task, &name_for(&task.words), &task.words, "x", &mut outline);
+        outline.items.extend(item);
     }
     outline.stages = (0..outline.items.len()).map(|n| vec![n]).collect();
     outline
 }
 
 /// The first few words, in any script.
-fn name_for(title: &str) -> String {
+pub fn name_for(title: &str) -> String {
     let (title, mut name) = (crate::model::text::same_words(title), String::new());
     for word in title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
         if !name.is_empty() {

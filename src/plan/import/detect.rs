@@ -24,10 +24,10 @@ pub fn detect(source: &Source) -> Result<Format, BadInput> {
     if is_toml || document::parse(source).is_ok_and(|plan| !is_markdown || plan.get("title").is_some()) {
         return Ok(Format::Plan);
     }
-    let page = Markdown::parse(&source.text);
+    let page = Markdown::parse(source)?;
     match page.boxes.is_empty() {
         true if has_extension(".json") || has_extension(".jsonl") => of_json(source),
-        true if !is_markdown => Ok(Format::Plan),
+        true if !is_markdown && !page.is_one_task() => Ok(Format::Plan),
         _ if speckit::is_one(&page) => Ok(Format::Speckit),
         _ => Ok(Format::Checklist),
     }

@@ -50,6 +50,9 @@ fn known_ids(items: &[Item], format: Format, known: &[&Task]) -> Vec<Option<Task
     let mut free: Vec<&Task> = known.iter().copied().filter(|task| task.origin == Origin::Plan).collect();
     let mut ids: Vec<Option<TaskId>> = vec![None; items.len()];
     for likeness in Likeness::of(format) {
+        if free.is_empty() {
+            break;
+        }
         let mut alike = HashMap::<_, VecDeque<&Task>>::new();
         for task in &free {
             let spec = task.spec.as_planned();

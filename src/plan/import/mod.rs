@@ -4,9 +4,11 @@ mod beads;
 mod checklist;
 mod detect;
 mod identity;
-mod mark;
+mod label;
 mod markdown;
 mod outline;
+#[cfg(test)]
+mod properties;
 mod ralph;
 mod record;
 mod speckit;
@@ -22,7 +24,7 @@ use serde_json::{Value, json};
 pub use write_back::write_back;
 
 use self::markdown::Markdown;
-use self::outline::{Item, MAX_EDGES, Outline, paragraphs};
+use self::outline::{Item, MAX_EDGES, MAX_REPEATED_BYTES, Outline, paragraphs};
 use crate::model::text::{excerpt, grouped};
 use crate::model::{Defaults, FieldPath, Format, Imported, Object, Segment, State, TaskId, to_json};
 use crate::store::source::{BadInput, Source};
@@ -43,10 +45,15 @@ fn outline(source: &Source, format: Format, tag: Option<&str>, usual_tag: Option
         Format::Taskmaster => taskmaster::read(source, tag, usual_tag)?,
         Format::Beads => beads::read(source, clock::now().wall)?,
         Format::Ralph => ralph::read(source)?,
-        Format::Speckit => speckit::read(source, &Markdown::parse(&source.text)),
-        Format::Checklist => checklist::read(source, &Markdown::parse(&source.text)),
+        Format::Speckit => speckit::read(source, &Markdown::parse(source)?),
+        Format::Checklist => checklist::read(source, &Markdown::parse(source)?),
         Format::Plan => Outline::default(),
     };
+    if outline.repeats_too_much() {
+        let message =
+            format!("the text that tasks share comes to more than {} MiB in their briefs", MAX_REPEATED_BYTES >> 20);
+        return Err(source.fault_at(0, message, "split the work over several files"));
+    }
     for n in 0..outline.items.len() {
         if outline.items[n].title.is_empty() {
             let name = outline.items[n].name.clone();
@@ -76,6 +83,9 @@ impl Import {
             state.imported.as_ref().filter(|last| last.file == origin.file).and_then(|last| last.tag.clone());
         let usual_tag = last_tag.or_else(|| current_tag(&std::path::absolute(&source.name).ok()?));
         let mut outline = outline(source, origin.format, origin.tag.as_deref(), usual_tag.as_deref())?;
+        if origin.format == Format::Beads {
+            beads::note_newer_database(Path::new(&source.name), &mut outline);
+        }
         origin.tag.clone_from(&outline.tag);
         outline.title = excerpt(&outline.title, 200);
         let continues = continues(root, state, &origin, &outline.title);

@@ -6,11 +6,15 @@ use std::ops::Range;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
+use super::label::OPTIONAL;
 use crate::model::graph::Graph;
 use crate::model::text::excerpt;
 
 /// Two groups in a row need an edge for each pair, so a short file can ask for very many.
 pub const MAX_EDGES: usize = 2_000_000;
+
+/// Each task of a group gets the group's text, so a short file can ask for very much.
+pub const MAX_REPEATED_BYTES: usize = 256 << 20;
 
 /// Text to put in place of a range of the source.
 pub type Splice = (Range<usize>, String);
@@ -22,15 +26,21 @@ pub enum Standing {
     Held(String),
     /// Held, and a list's order goes on without it.
     Deferred(String),
+    /// Held, and only a task that names it waits for it.
+    Optional(String),
     Done,
 }
 
 impl Standing {
     pub fn hold(&self) -> Option<&str> {
         match self {
-            Self::Held(reason) | Self::Deferred(reason) => Some(reason),
+            Self::Held(reason) | Self::Deferred(reason) | Self::Optional(reason) => Some(reason),
             Self::Open | Self::Done => None,
         }
+    }
+
+    pub fn is_optional(&self) -> bool {
+        matches!(self, Self::Optional(_))
     }
 }
 
@@ -79,6 +89,7 @@ pub struct Outline {
     /// Where the file has an order in place of dependencies: groups of items, one after another.
     pub stages: Vec<Vec<usize>>,
     edges: usize,
+    repeated_bytes: usize,
     remarks: IndexMap<String, IndexSet<String>>,
 }
 
@@ -111,6 +122,16 @@ impl Outline {
         self.edges > MAX_EDGES
     }
 
+    /// Counts text that is about to be copied into one more brief. Past the limit, the file will be refused.
+    pub fn may_repeat(&mut self, bytes: usize) -> bool {
+        self.repeated_bytes += bytes;
+        !self.repeats_too_much()
+    }
+
+    pub fn repeats_too_much(&self) -> bool {
+        self.repeated_bytes > MAX_REPEATED_BYTES
+    }
+
     /// We cannot tell whether a missing dependency is done, so a person decides.
     pub fn dangle(&mut self, item: usize, missing: &str) {
         self.remark("Dependencies that are not in the file", format!("{} -> {missing}", self.items[item].name));
@@ -128,6 +149,7 @@ impl Outline {
                 }
                 self.link(item, &previous);
             }
+            stage.retain(|n| !self.items[*n].standing.is_optional());
             let deferred = stage.extract_if(.., |n| matches!(self.items[*n].standing, Standing::Deferred(_)));
             for name in deferred.map(|n| self.items[n].name.clone()).collect::<Vec<_>>() {
                 self.remark("Deferred, so the items after them do not wait", name);
@@ -188,17 +210,29 @@ impl Outline {
         }
     }
 
+    /// `standing`, for a record whose title or `optional` field may say that open work is not required.
+    pub fn standing_of(&mut self, name: &str, status: &str, is_optional: bool) -> Option<Standing> {
+        match self.standing(name, status)? {
+            Standing::Open if is_optional => self.standing(name, OPTIONAL),
+            other => Some(other),
+        }
+    }
+
     /// Reads the words that trackers use for a status. `None` for work that was called off.
     pub fn standing(&mut self, name: &str, status: &str) -> Option<Standing> {
         let reason = || format!("the file marks {name} as {}", excerpt(status, 40));
         Some(match status.to_lowercase().replace(['_', ' '], "-").as_str() {
-            "" | "pending" | "open" | "todo" => Standing::Open,
+            "" | "pending" | "open" | "todo" | "to-do" => Standing::Open,
             "in-progress" => {
                 self.remark("Marked as in progress, and so still to run", name);
                 Standing::Open
             }
             "done" | "completed" | "closed" => Standing::Done,
             "deferred" => Standing::Deferred(reason()),
+            "optional" | "out-of-scope" => {
+                self.remark(format!("Held as {}, and the items after them do not wait", status.to_lowercase()), name);
+                Standing::Optional(reason())
+            }
             "blocked" | "review" | "hooked" => Standing::Held(reason()),
             "cancelled" | "canceled" => {
                 self.remark("Left out as cancelled, and nothing waits for them", name);

@@ -27,7 +27,7 @@ pub fn read(source: &Source) -> Result<Outline, BadInput> {
     let mut cancelled = Vec::new();
     let records = top.records("userStories").into_iter();
     let stories: Vec<Story> = records.filter_map(|record| story(&mut outline, record, &mut cancelled)).collect();
-    top.close(&[]);
+    outline.description = paragraphs([("", outline.description.as_str()), ("", &top.other_text(&[]))]);
 
     let last = outline.items.iter().map(|item| item.priority).min().unwrap_or(0).saturating_sub(1);
     for (item, _) in outline.items.iter_mut().zip(&stories).filter(|(_, story)| story.rank.is_none()) {
@@ -61,7 +61,11 @@ fn story(outline: &mut Outline, mut record: Record, cancelled: &mut Vec<String>)
     let is_blocked = record.raw("blocked").is_some_and(|json| !["false", "\"\"", "[]"].contains(&json));
     let status = if is_blocked { "blocked".into() } else { record.text("status") };
     let passes = record.flag("passes");
-    let mut standing = if passes == Some(true) { Some(Standing::Done) } else { outline.standing(&name, &status) };
+    let mut standing = if passes == Some(true) {
+        Some(Standing::Done)
+    } else {
+        outline.standing_of(&name, &status, record.is_optional())
+    };
     // Ralph itself reads only `passes`.
     if passes == Some(false) && standing == Some(Standing::Done) {
         outline.remark("`status` says done and `passes` does not, so these run", &name);
@@ -79,7 +83,7 @@ fn story(outline: &mut Outline, mut record: Record, cancelled: &mut Vec<String>)
         outline.remark(format!("The priority \"{}\" is no number, so these go last", excerpt(&priority, 40)), &name);
     }
     let dependencies = record.dependencies();
-    outline.items.push(Item {
+    let mut item = Item {
         name,
         title: record.text("title"),
         brief: paragraphs([("", record.text("description").as_str()), ("Notes:", &record.text("notes"))]),
@@ -89,7 +93,8 @@ fn story(outline: &mut Outline, mut record: Record, cancelled: &mut Vec<String>)
         offset: record.offset(),
         tick: vec![record.set("passes", "true")],
         ..Item::default()
-    });
-    record.close(&["status"]);
+    };
+    item.brief = paragraphs([("", item.brief.as_str()), ("", &record.other_text(&["status"]))]);
+    outline.items.push(item);
     Some(Story { rank, dependencies })
 }

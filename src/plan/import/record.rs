@@ -7,7 +7,8 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::outline::{Outline, Splice};
+use super::label;
+use super::outline::{Outline, Splice, paragraphs};
 use crate::model::text::excerpt;
 use crate::model::{FieldPath, Problem, Segment};
 use crate::store::json;
@@ -21,11 +22,12 @@ pub struct Reader<'a> {
     /// The path of each is just its offset.
     problems: RefCell<Vec<Problem>>,
     unread: RefCell<IndexSet<String>>,
+    kept_as_text: RefCell<IndexSet<String>>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(source: &'a Source) -> Self {
-        Self { source, problems: RefCell::default(), unread: RefCell::default() }
+        Self { source, problems: RefCell::default(), unread: RefCell::default(), kept_as_text: RefCell::default() }
     }
 
     /// `json` is valid, and a part of the source.
@@ -61,6 +63,7 @@ impl<'a> Reader<'a> {
             );
         }
         self.unread.take().iter().for_each(|key| outline.remark("Fields that are not carried over", key));
+        self.kept_as_text.take().iter().for_each(|key| outline.remark("Other fields, kept only as text", key));
         let offset = |path: &FieldPath| if let [Segment::Index(offset)] = path.0[..] { offset } else { 0 };
         let problems = self.problems.take();
         if problems.is_empty() { Ok(outline) } else { Err(self.source.report(problems, offset)) }
@@ -158,12 +161,30 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// Notes each field that says something and was not read, unless it is `bookkeeping`.
-    pub fn close(self, bookkeeping: &[&str]) {
+    /// Whether its title or an `optional` field says so.
+    pub fn is_optional(&mut self) -> bool {
+        self.raw("optional") == Some("true") || label::is_optional(&self.text("title"))
+    }
+
+    /// The text of the fields that were not read and are not `bookkeeping`, for a brief. Those with no text are noted.
+    pub fn other_text(self, bookkeeping: &[&str]) -> String {
         let is_blank = |json: &str| ["null", "false", "\"\"", "[]", "{}"].contains(&json);
-        let unread = self
-            .entries()
-            .filter(|(key, json)| !self.read.contains(key) && !bookkeeping.contains(key) && !is_blank(json));
-        self.reader.unread.borrow_mut().extend(unread.map(|(key, _)| key.to_owned()));
+        let mut parts = Vec::new();
+        for (key, json) in self.entries() {
+            if self.read.contains(key) || bookkeeping.contains(&key) || is_blank(json) {
+                continue;
+            }
+            if !json.contains('"') {
+                self.reader.unread.borrow_mut().insert(key.to_owned());
+                continue;
+            }
+            self.reader.kept_as_text.borrow_mut().insert(key.to_owned());
+            let line = |json: &str| match value(json) {
+                Value::String(text) => text.replace("\r\n", "\n"),
+                other => other.to_string(),
+            };
+            parts.push((format!("{key}:"), items(json).into_iter().map(line).collect::<Vec<_>>().join("\n")));
+        }
+        paragraphs(parts.iter().map(|(label, text)| (label.as_str(), text.as_str())))
     }
 }

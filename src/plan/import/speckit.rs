@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use super::markdown::{Checkbox, Markdown};
+use super::checklist::name_for;
+use super::markdown::{Checkbox, Markdown, Role, Task};
 use super::outline::{Item, Outline, paragraphs};
 use crate::store::source::Source;
 
@@ -50,30 +51,43 @@ fn line(checkbox: &Checkbox) -> Option<Line<'_>> {
 
 /// One item that happens to begin with "T20" does not make a checklist Spec Kit's.
 pub fn is_one(page: &Markdown) -> bool {
-    let outer = page.boxes.iter().filter(|checkbox| checkbox.parent.is_none()).count();
+    let outer = page.boxes.iter().filter(|checkbox| checkbox.parent.is_none() && !page.is_criterion(checkbox)).count();
     let numbered = page.boxes.iter().filter_map(line).count();
-    numbered > 0 && (numbered * 2 > outer || page.boxes.iter().filter_map(line).any(|line| line.id == "T001"))
+    numbered > 0
+        && !page.is_one_task()
+        && (numbered * 2 > outer || page.boxes.iter().filter_map(line).any(|line| line.id == "T001"))
 }
 
 pub fn read(source: &Source, page: &Markdown) -> Outline {
-    let mut outline = page.outline(source);
+    let role = |checkbox: &Checkbox| match line(checkbox) {
+        Some(_) => Role::Task,
+        None if page.is_criterion(checkbox) => Role::Criterion,
+        None => Role::Text,
+    };
+    let roles: Vec<Role> = page.boxes.iter().map(role).collect();
+    let (mut outline, tasks) = page.tasks(source, &roles);
+    for (checkbox, _) in page.boxes.iter().zip(&roles).filter(|(_, role)| **role == Role::Text) {
+        let what = if checkbox.parent.is_some() {
+            "Nested boxes, kept as steps in their item's brief"
+        } else {
+            "Kept only as text, as boxes with no id such as T001 (`--format checklist` takes every box)"
+        };
+        outline.remark(what, format!("line {}", checkbox.line));
+    }
     if let Some(feature) = outline.title.strip_prefix("Tasks:").map(str::trim).filter(|name| !name.is_empty()) {
         outline.title = feature.to_owned();
     }
     let (mut stages, mut joinable) = (Vec::<Vec<usize>>::new(), None);
     let (mut ids, mut called_off, mut texts) = (HashSet::new(), HashSet::new(), Vec::new());
-    for checkbox in &page.boxes {
-        let Some(line) = line(checkbox) else {
-            let what = if checkbox.parent.is_some() {
-                "Nested boxes, kept as steps in their item's brief"
-            } else {
-                "Left out, as boxes with no id such as T001 (`--format checklist` takes every box)"
-            };
-            outline.remark(what, format!("line {}", checkbox.line));
+    for task in &tasks {
+        let Some((checkbox, line)) = task.checkbox.and_then(|checkbox| Some((checkbox, line(checkbox)?))) else {
+            stages.extend(add_section(page, task, &mut outline));
+            texts.resize(outline.items.len(), String::new());
+            joinable = None;
             continue;
         };
         let title = if checkbox.words.starts_with("~~") { &checkbox.words } else { line.title };
-        let Some(item) = page.item(checkbox, line.id, title, "X", &mut outline) else {
+        let Some(item) = page.item(task, line.id, title, "X", &mut outline) else {
             called_off.insert(line.id);
             continue;
         };
@@ -88,10 +102,7 @@ pub fn read(source: &Source, page: &Markdown) -> Outline {
         joinable = line.is_parallel.then_some(checkbox.section);
         let brief = paragraphs([("", item.brief.as_str()), ("User story:", &line.stories.join(", "))]);
         outline.items.push(Item { brief, ..item });
-        // The lines of a nested task speak for that task.
-        let own =
-            checkbox.details.lines().take_while(|line| !line.contains("[ ]") && !line.to_lowercase().contains("[x]"));
-        texts.push(std::iter::once(line.title).chain(own).collect::<Vec<_>>().join("\n"));
+        texts.push(format!("{}\n{}", line.title, task.details));
     }
     let positions = outline.positions();
     for stage in &stages {
@@ -106,6 +117,13 @@ pub fn read(source: &Source, page: &Markdown) -> Outline {
     }
     outline.stages = stages;
     outline
+}
+
+/// Adds a task that has no box, and so no id. Returns its stage.
+fn add_section(page: &Markdown, task: &Task, outline: &mut Outline) -> Option<Vec<usize>> {
+    let item = page.item(task, &name_for(&task.words), &task.words, "X", outline)?;
+    outline.items.push(item);
+    Some(vec![outline.items.len() - 1])
 }
 
 /// A dependency can be worded in any language, so a task does not run beside an earlier one that it mentions.

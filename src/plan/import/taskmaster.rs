@@ -11,6 +11,19 @@ use crate::store::source::{BadInput, Source};
 
 pub const USUAL_TAG: &str = "master";
 const BOOKKEEPING: [&str; 4] = ["parentId", "parentTaskId", "createdAt", "updatedAt"];
+const OF_THE_LIST: [&str; 11] = [
+    "created",
+    "updated",
+    "createdAt",
+    "updatedAt",
+    "generatedAt",
+    "lastModified",
+    "version",
+    "totalTasks",
+    "taskCount",
+    "completedCount",
+    "tags",
+];
 /// It names no id, so that a subtask is still known when its task moves.
 const PART_OF: &str = "This is one part of a larger task, whose other parts are tasks of their own:";
 const LAST_OF_ITS_PARTS: &str = "Its subtasks are done. Check the whole against this brief and finish what is missing. \
@@ -30,7 +43,10 @@ pub fn read(source: &Source, tag: Option<&str>, current: Option<&str>) -> Result
     let project = about.as_mut().map(|about| about.text("projectName")).filter(|name| !name.is_empty());
     let project = project.unwrap_or("Taskmaster tasks".into());
     tasks.outline.title = if chosen == USUAL_TAG { project } else { format!("{project}: {chosen}") };
-    tasks.outline.description = about.map(|mut about| about.text("description")).unwrap_or_default();
+    if let Some(mut about) = about {
+        let description = about.text("description");
+        tasks.outline.description = paragraphs([("", description.as_str()), ("", &about.other_text(&OF_THE_LIST))]);
+    }
     tasks.outline.tag = Some(chosen);
     list.records("tasks").into_iter().for_each(|task| _ = tasks.add(task));
     reader.finish(tasks.linked())
@@ -103,13 +119,17 @@ impl Tasks {
         let (id, prefix) = (record.id("id")?, format!("{}.", whole.name));
         let name = if id.starts_with(&prefix) { id } else { prefix + &id };
         let (mut part, dependencies) = self.item(record, name, whole.priority)?;
-        part.brief = paragraphs([("", part.brief.as_str()), (PART_OF, &whole.title), ("", &whole.brief)]);
+        if self.outline.may_repeat(whole.title.len() + whole.brief.len()) {
+            part.brief = paragraphs([("", part.brief.as_str()), (PART_OF, &whole.title), ("", &whole.brief)]);
+        }
         match &whole.standing {
             Standing::Done if !part.is_done() => {
                 self.outline.remark("Open subtasks of a finished task, taken as done", &part.name);
                 part.standing = Standing::Done;
             }
-            Standing::Held(reason) | Standing::Deferred(reason) => part.hold(reason.clone()),
+            Standing::Held(reason) | Standing::Deferred(reason) | Standing::Optional(reason) => {
+                part.hold(reason.clone())
+            }
             Standing::Done | Standing::Open => {}
         }
         self.outline.items.push(part);
@@ -118,7 +138,7 @@ impl Tasks {
     }
 
     fn item(&mut self, mut record: Record, name: String, usual_priority: i32) -> Option<(Item, Vec<String>)> {
-        let Some(standing) = self.outline.standing(&name, &record.text("status")) else {
+        let Some(standing) = self.outline.standing_of(&name, &record.text("status"), record.is_optional()) else {
             self.cancelled.insert(name);
             return None;
         };
@@ -134,7 +154,7 @@ impl Tasks {
             }
         };
         let acceptance = [record.list("acceptanceCriteria"), record.list("testStrategy")].concat();
-        let item = Item {
+        let mut item = Item {
             title: record.text("title"),
             brief: paragraphs([("", record.text("description").as_str()), ("Details:", &record.text("details"))]),
             offset: record.offset(),
@@ -146,7 +166,7 @@ impl Tasks {
             ..Item::default()
         };
         let dependencies = record.dependencies().unwrap_or_default();
-        record.close(&BOOKKEEPING);
+        item.brief = paragraphs([("", item.brief.as_str()), ("", &record.other_text(&BOOKKEEPING))]);
         Some((item, dependencies))
     }
 
@@ -160,7 +180,9 @@ impl Tasks {
             }
             if let Some(whole) = *parent {
                 relations[whole].0.iter().for_each(|name| self.inherit(position, whole, name, &positions));
-                self.outline.link(whole, &[position]);
+                if !self.outline.items[position].standing.is_optional() {
+                    self.outline.link(whole, &[position]);
+                }
             }
         }
         self.outline

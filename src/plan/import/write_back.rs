@@ -42,7 +42,7 @@ fn ticked(bytes: &[u8], origin: &Imported, state: &State) -> Result<(Vec<u8>, Ve
     let mut outline = super::outline(&source, origin.format, origin.tag.as_deref(), None)?;
     let ids = identity::ids(&mut outline, origin.format, Some(state));
     let (mut splices, mut tasks) = (Vec::new(), Vec::new());
-    for (id, item) in ids.into_iter().zip(outline.items).filter(|(_, item)| !item.is_done()) {
+    for (id, item) in ids.into_iter().zip(outline.items).filter(|(_, item)| !item.is_done() && !item.tick.is_empty()) {
         if identity::is_finished(state, &id, &item) {
             splices.extend(item.tick);
             tasks.push(id);

@@ -2,9 +2,7 @@
 
 use std::ops::Range;
 
-const HOLDS: [&str; 2] = ["deferred", "blocked"];
-/// Each is judged by all the text before it.
-const MAX_LABELS: usize = 20;
+use crate::plan::import::label::{HOLDS, OPTIONAL};
 
 /// The status of a list item that opens with a box such as `[~]` or `[DEFERRED]`, and what is between the brackets.
 pub fn unusual_box(item: &str) -> Option<(String, Range<usize>)> {
@@ -12,7 +10,9 @@ pub fn unusual_box(item: &str) -> Option<(String, Range<usize>)> {
     let inside = bullet.strip_prefix(['-', '*', '+', '.', ')'])?.trim_start_matches([' ', '\t']).strip_prefix('[')?;
     let (mark, after) = inside.lines().next()?.split_once(']')?;
     let is_usual = mark.len() == 1 && matches!(mark.trim(), "" | "x" | "X");
-    if is_usual || !after.starts_with([' ', '\t']) {
+    // The parser finds the usual boxes itself, if a space follows.
+    let is_found_here = if after.starts_with([' ', '\t']) { !is_usual } else { after_star(after).is_some() };
+    if !is_found_here {
         return None;
     }
     // An emoji may carry a variation selector.
@@ -22,7 +22,7 @@ pub fn unusual_box(item: &str) -> Option<(String, Range<usize>)> {
         "x" | "✓" | "✔" | "✅" | "done" => "done".into(),
         "wip" => "in-progress".into(),
         "cancelled" | "canceled" | "skipped" | "skip" | "n/a" => "cancelled".into(),
-        hold if HOLDS.contains(&hold) => word,
+        hold if HOLDS.contains(&hold) || hold == OPTIONAL => word,
         // `[~]` and `[-]` mean begun in one list, and called off in the next.
         sign if sign.chars().count() == 1 && !sign.contains(char::is_alphanumeric) => format!("[{sign}]"),
         _ => return None,
@@ -31,26 +31,19 @@ pub fn unusual_box(item: &str) -> Option<(String, Range<usize>)> {
     Some((status, start..start + mark.len()))
 }
 
-/// A label such as `(deferred)`, `[BLOCKED]` or `**Deferred to v2**`. "(blocked by T012)" is a dependency.
-pub fn hold_in_title(title: &str) -> Option<&'static str> {
-    const OPENINGS: [&str; 3] = ["(", "[", "**"];
-    const ENDINGS: [&str; 9] = [")", "]", "**", ":", " -", " –", " —", " to ", " until "];
-    let title = title.to_lowercase();
-    let is_label = |(at, word): (usize, &str)| {
-        let (before, after) = (&title[..at], &title[at + word.len()..]);
-        // Not `wait(deferred)`, nor anything in a code span.
-        let stands_alone =
-            |opening| before.strip_suffix(opening).is_some_and(|rest| !rest.ends_with(char::is_alphanumeric));
-        OPENINGS.into_iter().any(stands_alone)
-            && before.matches('`').count() % 2 == 0
-            && ENDINGS.iter().any(|ending| after.starts_with(ending))
-    };
-    HOLDS.into_iter().find(|word| title.match_indices(word).take(MAX_LABELS).any(is_label))
+/// Kiro marks an optional task with a star after its box, which a formatter may escape. Returns what follows the star.
+pub fn after_star(after_box: &str) -> Option<&str> {
+    let rest = after_box.trim_start_matches(' ');
+    rest.strip_prefix("* ").or_else(|| rest.strip_prefix("\\* "))
 }
 
-pub fn hold_in_heading(heading: &str) -> Option<&'static str> {
-    let words = heading.trim_matches(|c: char| !c.is_alphanumeric());
-    HOLDS.into_iter().find(|hold| words.eq_ignore_ascii_case(hold)).or_else(|| hold_in_title(heading))
+/// Whether a row of a table seems to be a task, or the head of a table of tasks.
+pub fn is_task_row(row: &str) -> bool {
+    row.split('|').map(|cell| cell.trim_matches([' ', '*', '`', '\n'])).any(|cell| {
+        let is_id =
+            cell.strip_prefix('T').is_some_and(|rest| rest.len() > 1 && rest.bytes().all(|it| it.is_ascii_digit()));
+        is_id || looks_like_a_box(cell) || ["task", "tasks", "todo"].iter().any(|word| cell.eq_ignore_ascii_case(word))
+    })
 }
 
 /// Such as `-[x]`, `## [ ]` and `☐`, but not a link, a footnote or Spec Kit's `[P]`.

@@ -1,0 +1,386 @@
+//! Splits a Markdown file into its checkboxes, the headings and labels that group them, and the text between.
+
+mod mark;
+mod tasks;
+mod text;
+
+use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
+
+use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+
+pub use self::tasks::{Role, Task};
+use self::text::{Normalized, one_line};
+use super::label;
+use crate::model::limits::MAX_NESTING;
+use crate::store::source::{BadInput, Source};
+
+pub struct Checkbox {
+    pub line: usize,
+    /// What is between the brackets.
+    mark: Range<usize>,
+    /// In a tracker's words.
+    status: String,
+    has_star: bool,
+    /// The rest of its line.
+    pub words: String,
+    /// Its list item, and where the lines after the first begin.
+    item: Range<usize>,
+    details_start: usize,
+    /// The heading that it is under.
+    pub section: usize,
+    /// The nearest heading, label or plain bullet that it is under.
+    group: usize,
+    /// The box whose item holds this one.
+    pub parent: Option<usize>,
+}
+
+impl Checkbox {
+    pub fn is_ticked(&self) -> bool {
+        self.status == "done"
+    }
+}
+
+/// A heading, a line such as `**Backend:**` before a list, or a plain bullet with boxes in it.
+#[derive(Default)]
+struct Group {
+    title: String,
+    /// Only a heading has one.
+    level: Option<HeadingLevel>,
+    parent: Option<usize>,
+    start: usize,
+    /// What its title says of the boxes in it.
+    is_criteria: bool,
+    hold: Option<&'static str>,
+}
+
+/// The parts follow one another, and together they are the whole file after its front matter.
+enum Part {
+    Text(Range<usize>),
+    /// A group's first line, and a bullet's further lines.
+    Title(usize, Range<usize>),
+    /// One that is in no other.
+    Checkbox(usize),
+}
+
+/// A line that introduces the list items after it.
+struct Label {
+    line: Range<usize>,
+    /// It is made when a box needs it.
+    group: Option<usize>,
+    is_of_boxes: bool,
+    /// Blank lines stand between it and each of its items, so one more does not end it.
+    is_loose: bool,
+}
+
+/// A list item that has begun and not ended.
+struct OpenItem {
+    range: Range<usize>,
+    checkbox: Option<usize>,
+    /// For a plain bullet, once a box needs it.
+    group: Option<usize>,
+}
+
+/// Why a line that looks like a box is none.
+#[derive(Clone, Copy)]
+enum Lookalike {
+    Quoted,
+    Coloured,
+    InTable,
+    Malformed,
+}
+
+impl Lookalike {
+    fn remark(self) -> &'static str {
+        match self {
+            Self::Quoted => "Left out, as part of an example or a comment",
+            Self::Coloured => {
+                "Left out, since a terminal's colour codes hide the checkbox (save the list without them)"
+            }
+            Self::InTable => "Left out, since a table's rows are not read as tasks (write each as `- [ ] text`)",
+            Self::Malformed => "Left out, since Markdown sees no checkbox there (write `- [ ] text`)",
+        }
+    }
+}
+
+pub struct Markdown {
+    pub boxes: Vec<Checkbox>,
+    file: Normalized,
+    front_matter_end: usize,
+    /// The first is the whole file.
+    groups: Vec<Group>,
+    parts: Vec<Part>,
+    /// By line number.
+    lookalikes: BTreeMap<usize, Lookalike>,
+    line_starts: Vec<usize>,
+}
+
+/// Where the parser has got to.
+#[derive(Default)]
+struct Position {
+    /// All before this is in a part.
+    covered: usize,
+    section: usize,
+    heading_end: usize,
+    items: Vec<OpenItem>,
+    /// One for each open list.
+    labels: Vec<Option<Label>>,
+}
+
+impl Markdown {
+    pub fn parse(source: &Source) -> Result<Self, BadInput> {
+        let file = Normalized::of(&source.text);
+        let masked = text::with_criteria_tags_masked(&file.text);
+        let start = text::after_front_matter(&file.text);
+        let mut page = Self {
+            boxes: Vec::new(),
+            front_matter_end: start,
+            groups: vec![Group::default()],
+            parts: Vec::new(),
+            lookalikes: BTreeMap::new(),
+            line_starts: std::iter::once(0).chain(file.text.match_indices('\n').map(|(at, _)| at + 1)).collect(),
+            file,
+        };
+        let (mut at, mut depth) = (Position { covered: start, ..Position::default() }, 0);
+        let mut hidden: Vec<Range<usize>> = Vec::from_iter(Some(0..start));
+        let options = Options::ENABLE_TASKLISTS | Options::ENABLE_TABLES;
+        for (event, range) in Parser::new_ext(&masked[start..], options).into_offset_iter() {
+            let range = range.start + start..range.end + start;
+            let written = &masked[range.clone()];
+            match event {
+                Event::Start(Tag::List(_)) if at.items.len() == MAX_NESTING => {
+                    let message = format!("the list is nested more than {MAX_NESTING} levels deep");
+                    return Err(source.fault_at(page.file.in_source(&range).start, message, "indent its items less"));
+                }
+                Event::Start(tag) => {
+                    depth += 1;
+                    match tag {
+                        Tag::Heading { level, .. } if depth == 1 => page.open_section(&mut at, level, range),
+                        Tag::List(_) => at.labels.push(None),
+                        Tag::Item => page.open_item(&mut at, range),
+                        Tag::TableHead | Tag::TableRow if mark::is_task_row(written) => {
+                            page.lookalikes.insert(page.line_at(range.start), Lookalike::InTable);
+                        }
+                        Tag::CodeBlock(CodeBlockKind::Fenced(_)) => hidden.push(range),
+                        Tag::HtmlBlock if written.trim_start().starts_with("<!--") => hidden.push(range),
+                        _ => {}
+                    }
+                }
+                Event::End(tag) => {
+                    depth -= 1;
+                    match tag {
+                        TagEnd::List(_) => drop(at.labels.pop()),
+                        TagEnd::Item => drop(at.items.pop()),
+                        _ => {}
+                    }
+                }
+                Event::TaskListMarker(is_ticked) => {
+                    let status = if is_ticked { "done" } else { "open" };
+                    page.add_box(&mut at, range.end - 2..range.end - 1, status.into());
+                }
+                _ => {}
+            }
+        }
+        page.parts.push(Part::Text(at.covered..masked.len()));
+        page.find_lookalikes(&hidden);
+        Ok(page)
+    }
+
+    fn text(&self, range: &Range<usize>) -> &str {
+        self.file.text.get(range.clone()).unwrap_or_default()
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        self.line_starts.partition_point(|start| *start <= offset)
+    }
+
+    /// Lines count from 1.
+    fn line_range(&self, line: usize) -> Range<usize> {
+        self.line_starts[line - 1]..self.line_starts.get(line).copied().unwrap_or(self.file.text.len())
+    }
+
+    /// The group, and then those that hold it.
+    fn lineage(&self, group: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(group), |n| self.groups[*n].parent)
+    }
+
+    /// Adds the text before `range` and then `part`, unless an earlier part holds it.
+    fn add_part(&mut self, at: &mut Position, range: Range<usize>, part: Part) {
+        if range.start >= at.covered {
+            self.parts.extend([Part::Text(at.covered..range.start), part]);
+            at.covered = range.end;
+        }
+    }
+
+    fn add_group(&mut self, title: String, level: Option<HeadingLevel>, parent: Option<usize>, start: usize) -> usize {
+        let (is_criteria, hold) = (label::names_criteria(&title), label::hold_in_heading(&title));
+        self.groups.push(Group { title, level, parent, start, is_criteria, hold });
+        self.groups.len() - 1
+    }
+
+    fn open_section(&mut self, at: &mut Position, level: HeadingLevel, range: Range<usize>) {
+        let parent = self.lineage(at.section).find(|n| self.groups[*n].level < Some(level));
+        let written = self.text(&range).trim();
+        let title = match written.rsplit_once('\n') {
+            Some((underlined, _)) => underlined,
+            None => {
+                let words = written.trim_start_matches('#');
+                words
+                    .rsplit_once(" #")
+                    .filter(|(_, end)| end.chars().all(|c| c == '#'))
+                    .map_or(words, |(words, _)| words)
+            }
+        };
+        at.section = self.add_group(one_line(title), Some(level), parent, range.start);
+        at.heading_end = range.end;
+        self.add_part(at, range.clone(), Part::Title(at.section, range.end..range.end));
+    }
+
+    fn open_item(&mut self, at: &mut Position, range: Range<usize>) {
+        // The parser may begin an indented item at the end of the line before.
+        let start = range.end - self.text(&range).trim_start().len();
+        let (line, unusual_box) = (self.line_at(start), mark::unusual_box(self.text(&range)));
+        let is_box = unusual_box.is_some() || mark::looks_like_a_box(self.text(&(start..self.line_range(line).end)));
+        let line_before = (1..line).rev().find(|line| !self.text(&self.line_range(*line)).trim().is_empty());
+        let follows_blank = line_before != Some(line - 1);
+        let new_label = line_before.filter(|before| self.is_label(at, *before, line));
+        let label = at.labels.last_mut().expect("an item is in a list");
+        if let Some(before) = new_label {
+            *label = Some(Label {
+                line: self.line_range(before),
+                group: None,
+                is_of_boxes: is_box,
+                is_loose: follows_blank,
+            });
+        } else if let Some(open) = label {
+            open.is_loose &= follows_blank;
+            if open.is_of_boxes != is_box || (follows_blank && !open.is_loose) {
+                *label = None;
+            }
+        }
+        at.items.push(OpenItem { range: range.clone(), checkbox: None, group: None });
+        if let Some((status, mark)) = unusual_box {
+            self.add_box(at, range.start + mark.start..range.start + mark.end, status);
+        }
+    }
+
+    /// Whether `line` introduces the list item on `item_line`.
+    fn is_label(&self, at: &Position, line: usize, item_line: usize) -> bool {
+        let range = self.line_range(line);
+        let (written, indent) = (self.text(&range), |text: &str| text.len() - text.trim_start().len());
+        let is_taken = range.start < at.heading_end.max(self.front_matter_end)
+            || at.items.last().is_some_and(|above| range.start <= above.range.start)
+            || mark::looks_like_a_box(written)
+            || mark::unusual_box(written).is_some()
+            || written.trim_start().starts_with("</");
+        if is_taken
+            || written.len() > label::MAX_LABEL_BYTES
+            || indent(written) > indent(self.text(&self.line_range(item_line)))
+        {
+            return false;
+        }
+        let words = written.trim();
+        let is_bold = words.starts_with("**") && words.trim_end_matches(':').ends_with("**");
+        let has_colon = words.trim_end_matches(['*', '_']).ends_with(':');
+        let stands_alone =
+            line == 1 || range.start == at.heading_end || self.text(&self.line_range(line - 1)).trim().is_empty();
+        // A sentence such as "Use the cache (optional)" belongs to the box above it, and says nothing of the next.
+        let is_bare = words.split_whitespace().count() <= 3
+            && words.starts_with(char::is_alphabetic)
+            && !words.contains([':', '(', ',']);
+        let is_marked_up =
+            is_bold || has_colon || words.starts_with(['#', '<']) || (words.starts_with("**") && !words.contains(':'));
+        let has_meaning = label::names_criteria(words) || label::hold_in_heading(words).is_some();
+        (has_meaning && (is_marked_up || is_bare)) || ((is_bold || has_colon) && stands_alone)
+    }
+
+    /// The group that the innermost open item is in. Labels and plain bullets above it become groups now.
+    fn innermost_group(&mut self, at: &mut Position) -> usize {
+        let mut group = at.section;
+        for depth in 0..at.items.len() {
+            if let Some(Label { line, group: known, .. }) = &at.labels[depth] {
+                group = match (*known, line.clone()) {
+                    (Some(known), _) => known,
+                    (None, line) => self.add_label(at, depth, line, group),
+                };
+            }
+            let (item, Some(inner)) = (&at.items[depth], at.items.get(depth + 1)) else { break };
+            if item.checkbox.is_some() {
+                continue;
+            }
+            if item.group.is_none() {
+                let head = item.range.start..inner.range.start;
+                let written = self.text(&head).trim_start();
+                let (first, rest) = written.split_once('\n').unwrap_or((written, ""));
+                let title = one_line(first.split_once([' ', '\t']).map_or("", |(_, words)| words));
+                // A label inside the bullet is a part of its own.
+                let end = at.labels[depth + 1].as_ref().map_or(head.end, |label| label.line.start.min(head.end));
+                let rest = head.end - rest.len()..end;
+                let new = self.add_group(title, None, Some(group), head.start);
+                self.add_part(at, head.start..end, Part::Title(new, rest));
+                at.items[depth].group = Some(new);
+            }
+            group = at.items[depth].group.unwrap_or(group);
+        }
+        group
+    }
+
+    fn add_label(&mut self, at: &mut Position, depth: usize, line: Range<usize>, parent: usize) -> usize {
+        let new = self.add_group(one_line(self.text(&line)), None, Some(parent), line.start);
+        let Group { title, is_criteria, hold, .. } = &self.groups[new];
+        // A sentence after a box may be about that box as well, so it also stays in the text there.
+        let follows_box = matches!(self.parts.last(), Some(Part::Checkbox(_)));
+        if *is_criteria || hold.is_some() || title.starts_with("**") || !follows_box {
+            self.add_part(at, line.clone(), Part::Title(new, line.end..line.end));
+        }
+        at.labels[depth].iter_mut().for_each(|label| label.group = Some(new));
+        new
+    }
+
+    fn add_box(&mut self, at: &mut Position, mark: Range<usize>, status: String) {
+        let Some(item) = at.items.last().filter(|item| item.checkbox.is_none()).map(|item| item.range.clone()) else {
+            return;
+        };
+        let (group, index) = (self.innermost_group(at), self.boxes.len());
+        let parent = at.items.iter().rev().find_map(|above| above.checkbox);
+        let after_box = self.text(&(mark.end + 1..item.end));
+        let after_star = mark::after_star(after_box);
+        let rest = after_star.unwrap_or(after_box).trim_start();
+        let (words, details) = rest.split_once('\n').unwrap_or((rest, ""));
+        let checkbox = Checkbox {
+            line: self.line_at(mark.start),
+            mark,
+            status,
+            has_star: after_star.is_some(),
+            words: one_line(words),
+            details_start: item.end - details.len(),
+            item: item.clone(),
+            section: at.section,
+            group,
+            parent,
+        };
+        self.boxes.push(checkbox);
+        let depth = at.items.len() - 1;
+        at.items[depth].checkbox = Some(index);
+        if parent.is_none() {
+            self.add_part(at, item.start.max(at.covered)..item.end, Part::Checkbox(index));
+        }
+    }
+
+    fn find_lookalikes(&mut self, hidden: &[Range<usize>]) {
+        let real: HashSet<usize> = self.boxes.iter().map(|checkbox| checkbox.line).collect();
+        for ((line, start), number) in self.file.text.split('\n').zip(&self.line_starts).zip(1..) {
+            let shown = anstream::adapter::strip_str(line).to_string();
+            if mark::looks_like_a_box(&shown) && !real.contains(&number) {
+                let end = start + line.len();
+                let around = hidden.get(hidden.partition_point(|range| range.end < end));
+                let why = match around {
+                    Some(range) if range.start < end => Lookalike::Quoted,
+                    _ if line.contains('\x1b') => Lookalike::Coloured,
+                    _ => Lookalike::Malformed,
+                };
+                self.lookalikes.entry(number).or_insert(why);
+            }
+        }
+    }
+}
