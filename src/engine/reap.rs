@@ -36,7 +36,7 @@ fn record_ending(turn: &mut Turn, job: &Job, outcome: &Outcome) {
     let author = agent.unwrap_or_else(|| format!("job {}", job.id).into());
     // One that breaks a note's rules is no reason to lose the job's end.
     written.iter().for_each(|text| _ = notes::add(turn, job.task(), text, Some(author.clone())));
-    for warning in &outcome.warnings {
+    for warning in outcome.warnings.iter().chain(&outcome.checkout_warning(job.step, job.task())) {
         if turn.state().notices.iter().all(|notice| notice.text != *warning) {
             turn.notice(warning.clone());
         }
@@ -73,6 +73,9 @@ fn record_ending(turn: &mut Turn, job: &Job, outcome: &Outcome) {
         (Ending::Asked { question }, _) => return questions::park(turn, &id, question.clone()),
         (Ending::Unapproved { .. }, _) => {
             return turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Outdated });
+        }
+        (Ending::Starved { .. }, _) => {
+            return turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Shortage });
         }
         (Ending::Released, _) => return turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Claimant }),
         (Ending::Hindered { .. }, _) => {

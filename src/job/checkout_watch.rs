@@ -3,7 +3,6 @@
 use super::approved::hash_inputs;
 use super::launch::Launch;
 use crate::engine::gate::Inputs;
-use crate::model::text::listed;
 use crate::model::{Digest, FileHashes, changed_files};
 use crate::store::Root;
 use crate::workspace;
@@ -28,18 +27,8 @@ impl CheckoutWatch {
         Some(Self { before: look(root, &inputs), inputs })
     }
 
-    /// Nothing tells who wrote a file, so the warning leaves that to the person.
-    pub fn warning(&self, launch: &Launch, root: &Root) -> Option<String> {
-        let changed = changed_files(&self.before, &look(root, &self.inputs));
-        let agent = launch.job.step.subject(&launch.job.command);
-        let task = launch.job.task().map(|task| format!(" of {task}")).unwrap_or_default();
-        (!changed.is_empty()).then(|| {
-            format!(
-                "your own checkout changed while {agent}{task} ran: {}. If that was not you, it wrote outside its worktree, \
-                and no check has seen that",
-                listed(changed)
-            )
-        })
+    pub fn changed_files(&self, root: &Root) -> Vec<String> {
+        changed_files(&self.before, &look(root, &self.inputs))
     }
 }
 

@@ -157,7 +157,7 @@ fn in_worktree(
         }
     };
     record(heard, launch, job, outcome);
-    outcome.warnings.extend(watch.and_then(|watch| watch.warning(launch, &job.root)));
+    outcome.changed_in_checkout = watch.map(|watch| watch.changed_files(&job.root)).unwrap_or_default();
     match works.end(&readied, launch.plan_file.as_deref(), outcome) {
         Err(error) if outcome.ending.is_success() && launch.job.step.is_work() => Err(error),
         // How the command itself ended says more.

@@ -78,7 +78,7 @@ impl JobFiles {
         let written = files::private().append(true).create(true).open(&path).and_then(|mut file| {
             file.write_all(line.as_bytes())?;
             // Money that was spent must still count after a power cut.
-            if report.spend == before.spend { Ok(()) } else { file.sync_data() }
+            if report.spend == before.spend { Ok(()) } else { crate::store::sync(&file) }
         });
         written.with_context(|| files::cannot("write", &path)).map(|()| report)
     }

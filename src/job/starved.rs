@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::files::JobFiles;
 use super::launch::Launch;
 use super::watchdog;
-use crate::model::{Digest, Ending, Hindrance, Obstacle, Outcome, doubled};
+use crate::model::{Digest, Ending, Outcome, doubled};
 use crate::store::{files, shortage};
 
 /// A command can also exhaust a limit by itself, or only print such words. After this many in a row it has failed.
@@ -58,8 +58,5 @@ pub fn wait_and_excuse(launch: &Launch, job: &JobFiles, outcome: &mut Outcome, m
         }
         std::thread::sleep(POLL);
     }
-    // An agent CLI's obstacle also holds its runtime, and only an outage ends without a person.
-    let cause = if launch.job.cli.is_some() { Hindrance::Outage } else { Hindrance::Program };
-    let reason = format!("this machine was short of processes, memory or open files: {complaint}");
-    outcome.ending = Ending::Hindered { obstacle: Obstacle::new(cause, &reason) };
+    outcome.ending = Ending::Starved { error: complaint };
 }

@@ -77,6 +77,8 @@ pub enum StopReason {
     Claimant,
     /// The task, a dependency's work or the files that a person approved have changed.
     Outdated,
+    /// The machine was short of processes, memory or open files.
+    Shortage,
 }
 
 /// A job whose start is on record and whose end is not. Its process may not exist yet.
@@ -181,6 +183,10 @@ pub enum Ending {
     NoSandbox {
         error: String,
     },
+    /// The machine was short of processes, memory or open files.
+    Starved {
+        error: String,
+    },
     /// These changed after its approval, so the job did not run.
     Unapproved {
         files: Vec<String>,
@@ -244,6 +250,7 @@ impl Ending {
             }
             Self::SetupFailed { ending } => format!("was stopped by `setup`, which {}", ending.describe()),
             Self::NoSandbox { error } => format!("did not run: {error}"),
+            Self::Starved { error } => format!("met a shortage of processes, memory or open files: {error}"),
             Self::Unapproved { files } => format!("did not run: {} changed after the approval", listed(files)),
             Self::Cluster { fault, reason } => format!("{}: {reason}", fault.describe()),
             Self::Conflict { files } => format!("met a conflict in {}", listed(files)),
@@ -303,6 +310,9 @@ pub struct Outcome {
     /// Conflicting files whose earlier work was left out of the agent's worktree, and which it did not change again.
     #[serde(skip_serializing_if = "is_default")]
     pub not_redone: Vec<String>,
+    /// What changed in the user's own checkout while its agent was meant to work in a worktree.
+    #[serde(skip_serializing_if = "is_default")]
+    pub changed_in_checkout: Vec<String>,
     /// What its agent wrote down. Each follows as an event of its own.
     #[serde(skip_serializing_if = "is_default")]
     pub notes: Vec<String>,
@@ -312,6 +322,21 @@ pub struct Outcome {
     /// Lets a later heartbeat charge the time that the job ran without one.
     #[serde(skip)]
     pub ended: Option<Moment>,
+}
+
+impl Outcome {
+    /// Nothing tells who wrote a file, so the warning leaves that to the person.
+    pub fn checkout_warning(&self, step: Step, task: Option<&TaskId>) -> Option<String> {
+        if self.changed_in_checkout.is_empty() {
+            return None;
+        }
+        let (agent, task) = (step.subject(""), task.map(|task| format!(" of {task}")).unwrap_or_default());
+        Some(format!(
+            "your own checkout changed while {agent}{task} ran: {}. If that was not you, it wrote outside its worktree, \
+            and no check has seen that",
+            listed(&self.changed_in_checkout)
+        ))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -341,6 +366,7 @@ impl Evidence {
                     | Ending::Stopped
                     | Ending::OutOfBudget
                     | Ending::Hindered { .. }
+                    | Ending::Starved { .. }
                     | Ending::NoSandbox { .. }
             )
     }
@@ -354,7 +380,7 @@ impl Evidence {
             | Ending::NoSandbox { .. }
             | Ending::Unapproved { .. }
             | Ending::Refused { .. } => false,
-            Ending::Hindered { .. } => self.outcome.spend.tokens.is_some(),
+            Ending::Hindered { .. } | Ending::Starved { .. } => self.outcome.spend.tokens.is_some(),
             // Only a pod that has begun the job names its node.
             Ending::Cluster { .. } => self.outcome.node.is_some(),
             _ => true,

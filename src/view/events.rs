@@ -240,6 +240,7 @@ fn why(reason: StopReason) -> &'static str {
         StopReason::Cluster => "by a fault of the cluster",
         StopReason::Question => "by a question",
         StopReason::Claimant => "by its claimant",
+        StopReason::Shortage => "by a shortage of processes, memory or open files",
         StopReason::Outdated => "by a change to the task or its inputs",
     }
 }

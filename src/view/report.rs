@@ -119,11 +119,17 @@ impl TaskReport {
             evidence: proofs(task.attempts.last().map_or(&[], |attempt| &attempt.evidence)),
             artifacts: task.artifacts.clone(),
             failures: task.attempts.iter().filter_map(setback).collect(),
-            warnings: task.all_evidence().flat_map(|job| &job.outcome.warnings).cloned().collect(),
+            warnings: warnings(task),
             caveats: closing_words.as_deref().map(caveats).unwrap_or_default(),
             closing_words,
         }
     }
+}
+
+/// A later attempt may have mended what an earlier one was warned of, but not a write to the user's checkout.
+fn warnings(task: &Task) -> BTreeSet<String> {
+    let of_checkout = task.all_evidence().filter_map(|job| job.outcome.checkout_warning(job.step, Some(task.id())));
+    task.evidence().iter().flat_map(|job| job.outcome.warnings.clone()).chain(of_checkout).collect()
 }
 
 /// An agent's own exit proves nothing, and neither does a check that was cut short.

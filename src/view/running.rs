@@ -44,7 +44,10 @@ impl Running {
             _ if job.lease.is_some() => Some(
                 report.text.filter(|text| !text.is_empty()).map_or("claimed".into(), |text| format!("claimed: {text}")),
             ),
-            _ if job.step == Step::Check => Some(format!("checking `{}`", excerpt(&job.command, 80))),
+            _ if job.step == Step::Check => {
+                let words = report.text.filter(|text| !text.is_empty()).map(|text| format!(": {text}"));
+                Some(format!("checking `{}`{}", excerpt(&job.command, 80), words.unwrap_or_default()))
+            }
             _ => {
                 let doing = match job.step {
                     Step::Agent | Step::Command | Step::Check => None,

@@ -14,7 +14,7 @@ use crate::model::text::excerpt;
 const SIGNING_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long git waits for the lock on the packed refs, each time that it wants it.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
-const SETTINGS: [&str; 9] = [
+const SETTINGS: [&str; 8] = [
     "core.hooksPath=/dev/null",
     "submodule.recurse=false",
     "maintenance.auto=false",
@@ -26,7 +26,6 @@ const SETTINGS: [&str; 9] = [
     "i18n.commitEncoding=UTF-8",
     // The log will name these commits, so they must outlast a power cut as it does.
     "core.fsync=objects,reference",
-    "core.fsyncMethod=batch",
 ];
 
 /// Variables that mark our git processes as a job's, so that they are found if that job is lost.
@@ -43,6 +42,7 @@ pub struct Repository {
     pub prefix: PathBuf,
     marks: Marks,
     ignores_case: OnceLock<bool>,
+    sync_method: &'static str,
 }
 
 pub struct BranchRef {
@@ -80,7 +80,11 @@ impl Repository {
         let lines: Vec<PathBuf> = output.stdout.split(|byte| *byte == b'\n').map(git::path).collect();
         let [top, common, records, prefix, _] =
             lines.try_into().ok().context("the repository's path has a line break in it")?;
-        Ok(Self { top, common, records, prefix, marks, ignores_case: OnceLock::new() })
+        // On macOS git gives up where a disk refuses a full sync, as SMB does.
+        let refuses_a_full_sync =
+            cfg!(target_os = "macos") && std::fs::File::open(&common).is_ok_and(|folder| folder.sync_data().is_err());
+        let sync_method = if refuses_a_full_sync { "core.fsyncMethod=writeout-only" } else { "core.fsyncMethod=batch" };
+        Ok(Self { top, common, records, prefix, marks, ignores_case: OnceLock::new(), sync_method })
     }
 
     pub fn git(&self) -> Git {
@@ -88,7 +92,7 @@ impl Repository {
     }
 
     pub fn git_at(&self, folder: &Path) -> Git {
-        let git = SETTINGS.iter().fold(Git::at(folder), |git, setting| git.setting(setting));
+        let git = SETTINGS.iter().fold(Git::at(folder), |git, setting| git.setting(setting)).setting(self.sync_method);
         let git = if self.has_old_lock() { git.setting("core.packedRefsTimeout=0") } else { git };
         let git = git.with("GIT_LITERAL_PATHSPECS", "1").with("GIT_TERMINAL_PROMPT", "0");
         self.marks.iter().fold(git, |git, (name, value)| git.with(name, value))

@@ -85,7 +85,7 @@ fn replace_if_unchanged(root: &Root, path: &Path, expected: &[u8], new: &[u8]) -
     // Only root can give a file away, and only root has to.
     let _ = std::os::unix::fs::fchown(&file, Some(old.uid()), Some(old.gid()));
     file.set_permissions(old.permissions())?;
-    file.sync_data()?;
+    crate::store::sync(&file)?;
 
     let (mut awaited, mut placed) = (expected.to_vec(), new.to_vec());
     for round in 0..MAX_TRIES {
