@@ -40,13 +40,14 @@ fn a_task_keeps_its_names_when_one_that_differs_only_in_case_is_added_before_it(
     assert_eq!(project.read(".aos/artifacts/A-B/id"), "A-B\n");
 }
 
+/// The hard link stands in for a disk that ignores case, where the old name still opens the file.
 #[test]
 fn a_rename_that_changes_only_case_leaves_one_file() {
     let plan = r#"
         [tasks.plain]
         description = "mv one One; echo new >>One"
         [tasks.staged]
-        description = "git mv two Two"
+        description = "git mv two Two; ln Two two || true"
         [tasks.folder]
         description = "mv docs Docs; touch Docs/new"
         [tasks.later]
