@@ -169,6 +169,7 @@ impl<'a> Works<'a> {
         match self.job.task().filter(|_| !self.site.is_in_lane()) {
             Some(task) if self.job.step.is_work() => {
                 ensure!(worktrees.is_hollow || worktrees.is_whole(task)?, "its worktree was removed or replaced");
+                let had_left_out = worktrees.left_out(task).is_some();
                 let work = match worktrees.save(task) {
                     // A submission stands. The merge saves again, and reports the fault as the attempt's.
                     Err(_) if self.job.lease.is_some() => return Ok(()),
@@ -178,7 +179,11 @@ impl<'a> Works<'a> {
                 let ignored = imported.filter(|_| self.job.step == Step::Agent);
                 outcome.changed = Some(worktrees.repository.differs(&readied.commit, &work, ignored)?);
                 outcome.not_redone = worktrees.not_redone(task, &work)?;
-                outcome.warnings.extend(worktrees.left_out(task).map(|files| files.warning()));
+                if let Some(files) = worktrees.left_out(task) {
+                    outcome.warnings.push(files.warning());
+                } else if had_left_out {
+                    outcome.warnings.push(format!("the ignored files of {task} have since been committed or removed"));
+                }
                 self.job.lease.map_or(Ok(()), |_| worktrees.evict(task))
             }
             Some(task) => worktrees.disown_changes(task, &readied.commit),

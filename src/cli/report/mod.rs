@@ -10,7 +10,7 @@ use self::markdown::{code, inline, row, whole_code};
 use super::page::{Page, print_json};
 use super::{Context, Exit};
 use crate::model::text::{counted, ending, fenced, grouped, listed, printable, span};
-use crate::model::{GoalStatus, Spend, State, Task, short_commit};
+use crate::model::{GoalStatus, Spend, short_commit};
 use crate::store::clock;
 use crate::view::{Mark, Overview, Proof, Report, TaskReport};
 
@@ -42,7 +42,7 @@ impl Args {
             print_json(&report)?;
         } else {
             let mut writer = Writer { page: Page::default(), rows: if self.all { usize::MAX } else { ROWS } };
-            writer.report(context, &report, state);
+            writer.report(context, &report);
             writer.page.print()?;
         }
         Ok(Exit::Fine)
@@ -55,7 +55,7 @@ struct Writer {
 }
 
 impl Writer {
-    fn report(&mut self, context: &Context, report: &Report, state: &State) {
+    fn report(&mut self, context: &Context, report: &Report) {
         let overview = &report.overview;
         self.page.line(&format!("# {}", inline(&overview.title, SENTENCE_CHARS))).blank().line(&outcome(overview));
         if !report.description.is_empty() {
@@ -87,8 +87,6 @@ impl Writer {
         let flags = flags
             .map(|flag| format!("- {}: {}", code(flag.task.as_str(), NAME_CHARS), inline(&flag.text, SENTENCE_CHARS)));
         self.section("Merged with changes to tests", "", flags);
-        let warnings = state.tasks.values().flat_map(latest_warnings);
-        self.section("Warnings", "", warnings.map(|warning| format!("- {}", inline(warning, PARAGRAPH_CHARS))));
         let criteria = report.criteria.iter().map(|criterion| {
             let evidence = if criterion.evidence.is_empty() {
                 String::new()
@@ -122,7 +120,7 @@ impl Writer {
         });
         self.section("Failed attempts", "", failures);
         let warnings = tasks.iter().flat_map(|task| {
-            task.warnings.iter().map(|warning| format!("- {}: {}", name(task), inline(warning, SENTENCE_CHARS)))
+            task.warnings.iter().map(|warning| format!("- {}: {}", name(task), inline(warning, PARAGRAPH_CHARS)))
         });
         self.section("Warnings", "", warnings);
         let caveats = tasks.iter().flat_map(|task| {
@@ -176,12 +174,6 @@ fn outcome(overview: &Overview) -> String {
     let (done, tasks) = (grouped(overview.done as u64), counted(overview.tasks, "task"));
     let budget = super::status::meters(&overview.budget);
     format!("**{status}.** {done} of {tasks} done{also}. Budget: {}.", inline(&budget, SENTENCE_CHARS))
-}
-
-/// Those of the job that last did the task's work, which covers what earlier attempts left.
-fn latest_warnings(task: &Task) -> &[String] {
-    let mut jobs = task.attempts.iter().flat_map(|attempt| &attempt.evidence);
-    jobs.rfind(|job| job.step.is_work()).map_or(&[], |job| &job.outcome.warnings)
 }
 
 fn name(task: &TaskReport) -> String {

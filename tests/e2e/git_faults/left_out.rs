@@ -27,7 +27,7 @@ fn an_ignored_file_that_an_agent_wrote_is_named_and_kept_until_clean() {
     let named = "the agent of a wrote 1 file that git ignores or cannot commit: src/build/plan.py";
     project.run_plan().exits(0).says(named);
     project.aos(&["show", "a"]).says(named);
-    project.aos(&["report"]).says(named);
+    assert_eq!(project.aos(&["report"]).stdout.matches(named).count(), 1);
     let folder = kept_in(&project).unwrap();
     assert_eq!(std::fs::read_to_string(folder.join("src/build/plan.py")).unwrap(), "plan\n");
     assert_eq!(project.worktrees(), 0);
@@ -48,7 +48,7 @@ fn the_retry_is_told_of_the_ignored_file_and_can_add_it() {
     assert!(second.split_once("## Files that are not in the commit").unwrap().1.contains("\nsrc/build/plan.py\n"));
     assert_eq!(project.on_branch("src/build/plan.py"), "plan\n");
     assert!(!kept_in(&project).unwrap().exists());
-    project.aos(&["report"]).never_says("git ignores");
+    project.aos(&["report"]).says("the ignored files of a have since been committed or removed");
 }
 
 #[test]
