@@ -29,6 +29,14 @@ interface Card {
 type Need = { kind: string; task: string | null; text: string; command: string | null };
 type Asked = { task: string; text: string; recommended?: string };
 type Meter = { limit: string; used: number | null; max: number | null; estimated: boolean; text: string };
+type UsageWindow = {
+  runtime: string;
+  name: string;
+  used_percent: number;
+  reserve_percent: number;
+  resets_at: string;
+  text: string;
+};
 type Agent = { id: string; role: string; status: string; current_task: string | null; capabilities: string[] };
 type EventLine = { seq: number | null; ts: string | null; task: string | null; tone: Tone; text: string };
 type EventPage = { events: EventLine[]; next: number | null };
@@ -54,6 +62,7 @@ interface Head {
   cancelled: number;
   criteria: { text: string; met: boolean }[];
   budget: Meter[];
+  usage_windows: UsageWindow[];
   branch: Branch | null;
   heartbeat: { seq: number; status: string; liveness: Liveness; age_s: number | null; last_error: string | null };
   interval_s: number;
@@ -112,6 +121,7 @@ interface Brief {
   depends_on?: string[];
   inputs?: object;
   max_attempts: number;
+  max_usd?: number;
 }
 
 interface Job {

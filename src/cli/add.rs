@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::page::say;
 use super::{Context, Exit, values};
 use crate::engine::requests;
-use crate::model::to_json;
+use crate::model::{Usd, to_json};
 
 /// Add a task to the goal, and print its id
 #[derive(clap::Args, Serialize)]
@@ -46,6 +46,9 @@ pub struct Args {
     /// The most attempts that it gets [default: 3]
     #[arg(long, value_name = "N", value_parser = values::whole::<u64>(1))]
     max_attempts: Option<u64>,
+    /// The most dollars that it may spend, over all its attempts and reviews
+    #[arg(long, value_name = "DOLLARS", value_parser = values::dollars)]
+    max_usd: Option<Usd>,
     /// What its agent must have; may be repeated
     #[arg(long = "capability", value_name = "NAME")]
     capabilities: Vec<String>,

@@ -3,18 +3,22 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::page::{print_json, say};
+use super::page::{Page, print_json};
 use super::{Context, Exit, status, values};
-use crate::engine::requests;
-use crate::model::{Budget, Usd};
+use crate::engine::{Refusal, requests};
+use crate::model::{Budget, TaskId, Usd};
 use crate::store::clock;
-use crate::view::{self, Meter};
+use crate::view::{self, Meter, Running, WindowView};
 
 /// Show the budget, or change a limit. A goal that was stopped by that limit goes on
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  aos budget\n  aos budget --max-usd 40\n  aos budget --max-wall-clock 12h")]
+#[command(after_help = "Examples:\n  aos budget\n  aos budget --max-usd 40\n  aos budget --max-wall-clock 12h\n  \
+    aos budget parser --max-usd 8")]
 pub struct Args {
-    /// The most dollars that the whole goal may spend
+    /// Show or change the dollar cap of this one task
+    #[arg(conflicts_with_all = ["max_tokens", "max_wall_clock", "max_ticks"])]
+    task: Option<String>,
+    /// The most dollars that the whole goal, or the task, may spend
     #[arg(long, value_name = "DOLLARS", value_parser = values::dollars)]
     max_usd: Option<Usd>,
     /// The most tokens
@@ -40,15 +44,32 @@ impl Args {
             max_ticks: self.max_ticks,
             ..Budget::default()
         };
-        if limits != Budget::default() {
-            context.session()?.request(|turn, _| requests::set_budget(turn, &limits))?;
+        let task = self.task.map(TaskId::from);
+        match (&task, self.max_usd) {
+            (Some(task), Some(max)) => {
+                context.session()?.request(|turn, _| requests::set_task_budget(turn, task, max))?
+            }
+            (None, _) if limits != Budget::default() => {
+                context.session()?.request(|turn, _| requests::set_budget(turn, &limits))?;
+            }
+            _ => {}
         }
         let (root, snapshot) = context.snapshot()?;
-        let meters = Meter::all(snapshot.state(), &view::peek(&root, snapshot.state()), clock::now());
+        let (state, now) = (snapshot.state(), clock::now());
+        let seen = view::peek(&root, state);
+        let (meters, windows) = match &task {
+            Some(task) => (vec![Meter::of_task(state, &seen, Refusal::unless_known(state, task)?)], Vec::new()),
+            None => {
+                (Meter::all(state, &seen, now), WindowView::all(state, &Running::all(&root, state, &seen), now.wall))
+            }
+        };
         if self.json {
-            print_json(&json!({"budget": meters})).map(|()| Exit::Fine)
-        } else {
-            say(&status::meters(&meters))
+            return print_json(&json!({"budget": meters, "usage_windows": windows})).map(|()| Exit::Fine);
         }
+        let mut page = Page::default();
+        page.line(&status::meters(&meters));
+        windows.iter().for_each(|window| _ = page.line(&window.text));
+        page.print()?;
+        Ok(Exit::Fine)
     }
 }

@@ -57,7 +57,7 @@ impl Args {
                 shown = activity;
             }
         })?;
-        draft.warning.iter().for_each(|warning| warn(warning));
+        draft.warnings.iter().for_each(|warning| warn(warning));
 
         let text = format!(
             "{}{}\n{}",
@@ -71,6 +71,7 @@ impl Args {
             .with_context(|| format!("{}, which would have held:\n{text}", files::cannot("write", &self.output)))?;
         let mut page = Page::default();
         page.line(&format!("Wrote {name}, with {} ({}).", counted(draft.tasks, "task"), draft.spend));
+        page.line("The planning counts toward the budget of the next plan that you apply or run.");
         let next = context.suggest(&format!("aos run {}", shell_word(&name)));
         page.row(&[(PLAIN, "Read it, above all its commands and checks. Then: "), (COMMAND, &next)]).print()?;
         Ok(Exit::Fine)

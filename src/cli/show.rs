@@ -59,6 +59,10 @@ fn page(context: &Context, root: &Root, task: &Task, detail: &TaskDetail, worktr
     }
     definition(page.blank(), &task.spec);
     page.field("Attempts", &format!("{} of {}", task.attempts_used, task.spec.max_attempts));
+    let spend = detail.attempts.iter().fold(Spend::default(), |sum, attempt| sum.plus(attempt.spend));
+    if spend != Spend::default() {
+        page.field("Spent", &spend.to_string());
+    }
     page.field("Notes", &detail.notes.join("\n"));
     detail
         .decisions
@@ -98,6 +102,7 @@ pub fn definition(page: &mut Page, spec: &TaskSpec) {
         .field("Needs", &spec.capabilities.join(", "))
         .field("Priority", &if spec.priority == 0 { String::new() } else { spec.priority.to_string() })
         .field("Time limit", &spec.timeout_s.map(span_of_seconds).unwrap_or_default())
+        .field("Dollar cap", &spec.max_usd.map(|usd| usd.to_string()).unwrap_or_default())
         .field("Also", &json(&spec.extra));
 }
 

@@ -105,6 +105,9 @@ fn summary(page: &mut Page, overview: &Overview) {
         (PLAIN, &cancelled),
     ]);
     page.whole_row(&[(DIM, "Budget     "), (PLAIN, &meters(&overview.budget))]);
+    for window in &overview.usage_windows {
+        page.whole_row(&[(DIM, "Usage      "), (PLAIN, &window.text)]);
+    }
 }
 
 pub fn bar(done: usize, total: usize) -> (String, String) {

@@ -1,8 +1,8 @@
 //! Each job's reserved share of the dollars and tokens.
 
 use super::budget::{REPORTED, part};
-use super::{Observed, Turn, Wait};
-use crate::model::{Actor, Allowance, Change, JobId, Limit, Spend, State, Step, Usd};
+use super::{Observed, Turn, Wait, task_budget};
+use crate::model::{Actor, Allowance, Change, JobId, Limit, Spend, State, Step, Task, Usd};
 
 /// A job's allowance grows once it has used this much of it, so that it seldom has to wait.
 const TOP_UP_AT_PERCENT: u128 = 80;
@@ -54,8 +54,8 @@ fn slots_to_fund(state: &State) -> u64 {
     (state.config.max_parallel as usize).min(state.open_tasks()).saturating_sub(funded) as u64
 }
 
-/// What is neither spent nor reserved, divided by the free slots.
-pub fn first(state: &State, seen: &Observed, step: Step) -> Result<Allowance, Wait> {
+/// What is neither spent nor reserved, divided by the free slots, and no more than its task may spend.
+pub fn first(state: &State, seen: &Observed, task: Option<&Task>, step: Step) -> Result<Allowance, Wait> {
     let mut allowance = Allowance::default();
     for limit in REPORTED.into_iter().filter(|_| step.may_spend()) {
         let Some(ledger) = Ledger::of(state, seen, limit) else { continue };
@@ -67,12 +67,21 @@ pub fn first(state: &State, seen: &Observed, step: Step) -> Result<Allowance, Wa
         }
         allowance = with_part(allowance, limit, Some(share));
     }
+    if let Some(task) = task.filter(|_| step.may_spend()) {
+        allowance.usd = lower(part(allowance, Limit::Usd), task_budget::left(state, seen, task)).map(Usd);
+    }
     Ok(allowance)
+}
+
+/// Of two limits, where `None` is no limit.
+fn lower(one: Option<u64>, other: Option<u64>) -> Option<u64> {
+    one.into_iter().chain(other).min()
 }
 
 /// Brings the live jobs' promises into line with what has been spent.
 pub fn rebalance(turn: &mut Turn, seen: &Observed) {
     for limit in REPORTED {
+        fit_to_limits(turn, limit);
         take_back_excess(turn, seen, limit);
         reclaim_from_idle_commands(turn, seen, limit);
         top_up(turn, seen, limit);
@@ -87,13 +96,22 @@ fn set_allowance(turn: &mut Turn, id: &JobId, limit: Limit, amount: Option<u64>)
     }
 }
 
+/// Follows a change to a task's `max_usd`, and the removal of the goal's limit.
+fn fit_to_limits(turn: &mut Turn, limit: Limit) {
+    let state = turn.state();
+    let has_limit = state.goal.spec.budget.limit(limit).is_some();
+    let mut fitted = Vec::new();
+    for job in state.jobs.values().filter(|job| job.step.may_spend() && job.lease.is_none()) {
+        let of_goal = if has_limit { part(job.allowance, limit) } else { None };
+        let task = task_budget::task_of(state, job).filter(|_| limit == Limit::Usd);
+        fitted.push((job.id.clone(), lower(of_goal, task.and_then(task_budget::left_of_cap))));
+    }
+    fitted.iter().for_each(|(job, amount)| set_allowance(turn, job, limit, *amount));
+}
+
 /// Shrinks the promises in proportion, after a limit was lowered or another job overshot.
 fn take_back_excess(turn: &mut Turn, seen: &Observed, limit: Limit) {
-    let Some(ledger) = Ledger::of(turn.state(), seen, limit) else {
-        let bounded = turn.state().jobs.values().filter(|job| part(job.allowance, limit).is_some());
-        let bounded: Vec<JobId> = bounded.map(|job| job.id.clone()).collect();
-        return bounded.iter().for_each(|job| set_allowance(turn, job, limit, None));
-    };
+    let Some(ledger) = Ledger::of(turn.state(), seen, limit) else { return };
     let (mut promised, mut unspent) = (ledger.promised(), u128::from(ledger.unspent));
     for (job, reported, promise) in &ledger.jobs {
         if promise.is_none() || (promised > unspent && *promise != Some(0)) {
@@ -129,10 +147,13 @@ fn top_up(turn: &mut Turn, seen: &Observed, limit: Limit) {
     // Every live job may come to ask, so none takes all that is left while others run.
     let share = unreserved.div_ceil((slots_to_fund(turn.state()) + ledger.jobs.len() as u64).max(1));
     for (job, reported, promise) in low {
-        let more = share.min(unreserved);
+        let (state, held) = (turn.state(), reported + promise.unwrap_or(0));
+        let task = task_budget::task_of(state, &state.jobs[job]).filter(|_| limit == Limit::Usd);
+        let most = task.and_then(|task| task_budget::left(state, seen, task)).unwrap_or(u64::MAX);
+        let more = share.min(unreserved).min(most.saturating_sub(held));
         if more > 0 {
             unreserved -= more;
-            set_allowance(turn, job, limit, Some(reported + promise.unwrap_or(0) + more));
+            set_allowance(turn, job, limit, Some(held + more));
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Observed, Turn, Wait, allowance};
-use crate::model::{Actor, Change, GoalStatus, Job, Limit, Moment, Now, Spend, State, Step, StopReason};
+use super::{Observed, Turn, Wait, allowance, task_budget};
+use crate::model::{Actor, Change, GoalStatus, Job, JobId, Limit, Moment, Now, Spend, State, Step, StopReason};
 
 /// The limits that jobs report against.
 pub(super) const REPORTED: [Limit; 2] = [Limit::Usd, Limit::Tokens];
@@ -116,10 +116,13 @@ pub(super) fn enforce(turn: &mut Turn, seen: &Observed) {
     allowance::rebalance(turn, seen);
     let (stops_work, stops_all) = (spent_limit(turn.state(), turn.now), out_of_time(turn.state(), turn.now));
     let stops_claims = allows_a_claim(turn.state(), seen, turn.now).is_err();
+    let jobs = turn.state().jobs.values().filter(|job| task_budget::is_used_up_by(turn.state(), seen, job));
+    let at_their_tasks_limit: Vec<JobId> = jobs.map(|job| job.id.clone()).collect();
     // A command that reports no spend, such as a deploy, is not cut short because an agent used the money up.
     let must_stop = |job: &Job| {
-        let is_out_of_money =
-            (job.step.is_by_an_agent() && stops_work.is_some()) || (job.lease.is_some() && stops_claims);
+        let is_out_of_money = (job.step.is_by_an_agent() && stops_work.is_some())
+            || (job.lease.is_some() && stops_claims)
+            || at_their_tasks_limit.contains(&job.id);
         (stops_all.is_some() && job.step != Step::Tidy) || is_out_of_money || seen.spend(&job.id).uses_up(job.allowance)
     };
     turn.stop_jobs(Actor::Orchestrator, StopReason::Budget, must_stop);
@@ -129,4 +132,16 @@ pub(super) fn enforce(turn: &mut Turn, seen: &Observed) {
 pub fn deadline(state: &State) -> Option<Moment> {
     let left_ms = state.goal.spec.budget.limit(Limit::WallClock)?.saturating_sub(state.clock.used_ms);
     Some(state.clock.running_since?.plus(Duration::from_millis(left_ms)))
+}
+
+/// What a person is told of a model that was counted at the cautious price.
+pub fn how_to_price(model: &str) -> String {
+    let (what, key) = match model {
+        "" => ("the model that the CLI chose".into(), "\"*\"".into()),
+        _ => (model.to_owned(), serde_json::Value::from(model).to_string()),
+    };
+    format!(
+        "no price is known for {what}, so its cost is a high estimate. Give its dollars per million tokens in the config, \
+         or 0 if it is free: `\"prices\": {{{key}: {{\"input\": 2, \"output\": 10}}}}`"
+    )
 }

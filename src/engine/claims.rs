@@ -52,8 +52,9 @@ fn admit(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now: No
     if seats::is_busy(state, &agent.id) {
         return Err(format!("must wait, since {} holds another task", agent.id));
     }
-    let is_clear =
-        budget::allows_a_claim(state, seen, now).and_then(|()| dispatch::clearance(state, task, Step::Agent, false));
+    let is_clear = budget::allows_a_claim(state, seen, now)
+        .and_then(|()| super::task_budget::allows_a_claim(task))
+        .and_then(|()| dispatch::clearance(state, task, Step::Agent, false));
     is_clear.map_err(|wait| match wait {
         Wait::Branch if !seen.attended && !branch::is_ready(state) => {
             "waits for the goal's branch, which a person's `aos run` begins".into()

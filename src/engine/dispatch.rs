@@ -1,6 +1,6 @@
 //! Step 6: starts ready tasks. The function that holds a task back also says why.
 
-use super::{Observed, Turn, Wait, allowance, branch, budget, gate, merging, seats, verify};
+use super::{Observed, Turn, Wait, allowance, branch, budget, gate, merging, seats, task_budget, verify};
 use crate::model::{
     AgentId, AgentSpec, Allowance, Change, Driver, Job, Now, Owner, Phase, Scope, Site, State, Step, Task, TaskId,
 };
@@ -128,13 +128,14 @@ pub fn seat(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<Sea
         (None, None) => (Step::Agent, None),
     };
     budget::allows(state, step, now)?;
+    task_budget::allows(state, seen, task, step)?;
     let (agent, driver) = match command {
         Some(command) => (None, Driver::Command(command)),
         None => seats::free_agent(state, task).map(|(agent, driver)| (Some(agent), driver))?,
     };
     let site = clearance(state, task, step, driver.cli().is_some())?;
     let session = seats::session_to_resume(task, &driver);
-    Ok(Seat { order: fund(state, seen, step, driver, session)?.at(site), agent })
+    Ok(Seat { order: fund(state, seen, Some(task), step, driver, session)?.at(site), agent })
 }
 
 /// Where the task's first job would work, unless other work is in its way. `roams` is for an agent that may write anywhere.
@@ -161,6 +162,7 @@ pub fn clearance(state: &State, task: &Task, step: Step, roams: bool) -> Result<
 pub fn fund(
     state: &State,
     seen: &Observed,
+    task: Option<&Task>,
     step: Step,
     driver: Driver,
     session: Option<String>,
@@ -168,5 +170,5 @@ pub fn fund(
     if free_slots(state) == 0 {
         return Err(Wait::Slots(state.config.max_parallel));
     }
-    Ok(Order { step, driver, session, allowance: allowance::first(state, seen, step)?, site: None })
+    Ok(Order { step, driver, session, allowance: allowance::first(state, seen, task, step)?, site: None })
 }

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use super::{Turn, Wait};
-use crate::model::{Change, Driver, Now, Obstacle, Runtime, State, doubled};
+use crate::model::{Change, Driver, Ending, Hindrance, Job, Now, Obstacle, Runtime, State, UsageWindow, doubled};
 
+/// Two tasks may share a fault of their own. At this many, the runtime is the likelier cause.
+const TASKS_WITH_ONE_ERROR: usize = 3;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15 * 60);
 /// A later reset is taken to be a mistake, and is tried again then.
 const LONGEST_HOLD: Duration = Duration::from_secs(8 * 24 * 3600);
@@ -15,12 +17,41 @@ pub fn place(turn: &mut Turn, runtime: Runtime, met: &Obstacle) {
     let first_delay = Duration::from_secs_f64(state.config.retry_delay_s.max(1.0));
     let backoff = doubled(first_delay, setbacks, LONGEST_BACKOFF);
     let reset = met.until.filter(|reset| *reset > now).map(|reset| reset.min(now.plus(LONGEST_HOLD)));
-    let until = met.cause.passes_by_itself().then(|| reset.unwrap_or(now.plus(backoff)));
+    // A service that keeps naming a reset a moment away must not be asked again at that pace.
+    let until = met.cause.passes_by_itself().then(|| reset.unwrap_or(now).max(now.plus(backoff)));
     // Jobs that run side by side meet the same obstacle. Only one that lasts longer is news.
     let is_news =
         state.holds.get(&runtime).is_none_or(|held| held.until.is_some() && (until.is_none() || reset > held.until));
     if is_news && !state.has_ended() {
         turn.emit(Change::RuntimeHeld { runtime, obstacle: Obstacle { until, ..met.clone() } });
+    }
+}
+
+/// What holds the runtime, if `ending` is an unknown error that has now ended enough tasks in a row.
+pub fn repeated_error(state: &State, job: &Job, ending: &Ending) -> Option<Obstacle> {
+    let (runtime, task, error) = (job.cli.as_ref()?.runtime, job.task()?, ending.unknown_error()?);
+    let mut repeated = state.repeated_errors.get(&runtime)?.clone();
+    repeated.add(task, &error);
+    (repeated.tasks.len() >= TASKS_WITH_ONE_ERROR).then(|| Obstacle::new(Hindrance::Repeated, &error))
+}
+
+/// Holds each runtime whose subscription is down to the reserve, and lets it go if the reserve has been lowered.
+pub fn keep_reserves(turn: &mut Turn) {
+    let percent = turn.state().config.subscription_reserve_percent;
+    for runtime in Runtime::ALL {
+        let Some(windows) = turn.state().usage_windows.get(&runtime) else { continue };
+        match turn.state().holds.get(&runtime) {
+            None => {
+                if let Some(obstacle) = UsageWindow::reserve_reached(windows, percent, turn.now.wall) {
+                    place(turn, runtime, &obstacle);
+                }
+            }
+            Some(held) => {
+                if held.cause == Hindrance::Reserve && !windows.iter().any(|window| window.is_at_reserve(percent)) {
+                    turn.emit(Change::RuntimeReleased { runtime });
+                }
+            }
+        }
     }
 }
 

@@ -30,6 +30,7 @@ pub mod review;
 mod rework;
 mod rules;
 mod seats;
+mod task_budget;
 #[cfg(test)]
 mod tests;
 mod three_way;

@@ -17,6 +17,7 @@ pub enum NeedKind {
     File,
     Edits,
     Budget,
+    TaskBudget,
     Runtime,
     Branch,
     Plan,
@@ -97,12 +98,14 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
 
 fn runtime_need(runtime: Runtime, obstacle: &Obstacle) -> Option<Need> {
     let remedy = match obstacle.cause {
-        Hindrance::RateLimit | Hindrance::Outage => return None,
-        Hindrance::Login => "Log it in",
-        Hindrance::Credit => "Add credit",
-        Hindrance::Program => "`aos doctor` checks it. Mend that",
+        Hindrance::RateLimit | Hindrance::Outage | Hindrance::Reserve => return None,
+        Hindrance::Login => "Log it in, then go on; no attempt was used",
+        Hindrance::Credit => "Add credit or raise the account's limit, then go on; no attempt was used",
+        Hindrance::Program => "`aos doctor` checks it. Mend that, then go on; no attempt was used",
+        Hindrance::Refused => "Mend that, then go on; no attempt was used",
+        Hindrance::Repeated => "Mend that, then go on; no further attempt is used meanwhile",
     };
-    let text = format!("{}. {remedy}, then go on; no attempt was used", holds::describe(runtime, obstacle));
+    let text = format!("{}. {remedy}", holds::describe(runtime, obstacle));
     Some(Need::new(NeedKind::Runtime, text, "aos resume"))
 }
 
@@ -123,6 +126,7 @@ fn task_needs(state: &State, now: Now) -> impl Iterator<Item = Need> {
         let wait = wait(state, &seen, task, now)?;
         let kind = match wait {
             Wait::Approval(_) | Wait::Review { .. } | Wait::Disputed { .. } | Wait::Suspected(..) => NeedKind::Approval,
+            Wait::TaskCap { .. } => NeedKind::TaskBudget,
             Wait::Answer(_) => NeedKind::Question,
             Wait::GivenUp { .. } => NeedKind::Failure,
             Wait::CancelledDependency(_) => NeedKind::Dependency,

@@ -63,6 +63,7 @@ fn key(state: &State, need: &Need) -> Option<String> {
         NeedKind::Approval => of_attempt("approval"),
         NeedKind::Question => of_attempt("question"),
         NeedKind::Failure => of_attempt("failure"),
+        NeedKind::TaskBudget => of_attempt("task_budget"),
         NeedKind::File => Some("file".into()),
         NeedKind::Edits => Some("edits".into()),
         NeedKind::Budget => Some("budget".into()),

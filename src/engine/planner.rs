@@ -44,7 +44,7 @@ pub fn next_job(state: &State, seen: &Observed, now: Now) -> Option<Result<Order
         let driver = holds::available(state, driver, 0)?;
         let unfinished = planning.evidence.last().filter(|job| job.is_inconclusive() || planning.refusals > 0);
         let session = unfinished.and_then(|job| job.session_for(&driver));
-        Ok(dispatch::fund(state, seen, Step::Plan, driver, session)?.at(super::branch::at_tip(state)))
+        Ok(dispatch::fund(state, seen, None, Step::Plan, driver, session)?.at(super::branch::at_tip(state)))
     })
 }
 

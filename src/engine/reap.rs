@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Observed, Sighting, Turn, branch, holds, notes, planner, questions, requests};
+use super::{Observed, Sighting, Turn, branch, budget, holds, notes, planner, questions, requests};
 use crate::model::text::listed;
 use crate::model::{
     AgentStatus, Cause, Change, Ending, Evidence, Failure, Job, Outcome, Owner, Phase, Step, StopReason, TaskId,
@@ -23,6 +23,14 @@ pub fn record_endings(turn: &mut Turn, seen: &Observed) {
 
 fn record_ending(turn: &mut Turn, job: &Job, outcome: &Outcome) {
     let mut outcome = Box::new(Outcome { ended: None, ..outcome.clone() });
+    if let Some(obstacle) = holds::repeated_error(turn.state(), job, &outcome.ending) {
+        outcome.ending = Ending::Hindered { obstacle };
+    }
+    for model in outcome.account.iter().flat_map(|account| &account.unknown_models) {
+        if !turn.state().unknown_models.contains(model) {
+            turn.notice(budget::how_to_price(model));
+        }
+    }
     let written = std::mem::take(&mut outcome.notes);
     if job.step == Step::Check && outcome.ending.is_success() {
         // Nothing quotes a check that passed, and its log has the output.

@@ -7,8 +7,8 @@ use super::{Refusal, Turn, criteria, define};
 use crate::model::fields::{self, Fields};
 use crate::model::text::slug;
 use crate::model::{
-    Actor, Budget, Change, FieldPath, GoalSpec, GoalStatus, Object, Origin, State, StopReason, Task, TaskId,
-    TaskStatus, saved,
+    Actor, Budget, Change, FieldPath, GoalSpec, GoalStatus, JobId, Object, Origin, Spend, State, StopReason, Task,
+    TaskId, TaskSpec, TaskStatus, Usd, saved,
 };
 
 pub(super) fn checked_text(what: &str, text: &str) -> Result<String, Refusal> {
@@ -128,4 +128,19 @@ pub fn set_budget(turn: &mut Turn, limits: &Budget) -> Result<(), Refusal> {
         turn.emit_as(Actor::Human, None, Change::GoalEdited { goal, as_planned: None });
     }
     Ok(())
+}
+
+pub fn set_task_budget(turn: &mut Turn, id: &TaskId, max_usd: Usd) -> Result<(), Refusal> {
+    let task = Refusal::unless_known(turn.state(), id)?;
+    Refusal::if_ended(turn.state())?;
+    let spec = TaskSpec { max_usd: Some(max_usd), ..(*task.spec).clone() };
+    define::redefine(turn, Actor::Human, spec, None);
+    Ok(())
+}
+
+/// Counts a job of `aos plan` toward the goal's budget, unless it has been counted.
+pub fn charge_draft(turn: &mut Turn, job: &JobId, spend: Spend) {
+    if !turn.state().drafts.contains_key(job) {
+        turn.emit(Change::DraftCharged { job: job.clone(), spend });
+    }
 }

@@ -101,6 +101,7 @@ fn conclude(turn: &mut Turn) {
     }
     reap::release_retries(turn);
     holds::release_those_due(turn);
+    holds::keep_reserves(turn);
     let unlocked: Vec<TaskId> = turn.state().unlocked_tasks().map(|task| task.id().clone()).collect();
     unlocked.iter().for_each(|task| turn.emit_for(task, Change::TaskReady));
     gate::void_outdated_approvals(turn, None);

@@ -68,11 +68,12 @@ pub fn enter(state: &State, task: &Task, site: Option<&Site>) -> Result<(), Wait
 pub fn next_job(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Result<Order, Wait>> {
     let order = |step, driver: Result<Driver, Wait>, resumes: Option<&Evidence>| {
         budget::allows(state, step, now)?;
+        super::task_budget::allows(state, seen, task, step)?;
         let driver = driver?;
         let session = resumes.and_then(|job| job.session_for(&driver));
         let site = merging::site(state, task, step);
         enter(state, task, site.as_ref())?;
-        Ok(dispatch::fund(state, seen, step, driver, session)?.at(site))
+        Ok(dispatch::fund(state, seen, Some(task), step, driver, session)?.at(site))
     };
     Some(match next(state, task) {
         // The same driver, since that is what an approval covered.
@@ -195,6 +196,10 @@ pub fn start_next_jobs(turn: &mut Turn, seen: &Observed) {
                 turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Runtime })
             }
             Some(Err(Wait::Budget(_))) if is_at_work => {
+                turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Budget })
+            }
+            // Before a review too, since a running task would keep its agent and its scope from the others.
+            Some(Err(Wait::TaskCap { .. } | Wait::TaskShare(_))) => {
                 turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Budget })
             }
             Some(Err(_)) | None => {}

@@ -7,7 +7,7 @@ use super::{Observed, dispatch, gate, holds, merging, questions, review, seats, 
 use crate::model::text::{command_for, counted, excerpt, listed, shell_word, span};
 use crate::model::{
     AgentId, Gate, Limit, Now, Obstacle, Phase, Question, Runtime, State, Suspicion, SuspicionKind, Task, TaskId,
-    Timestamp,
+    Timestamp, Usd,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +41,12 @@ pub enum Wait {
     },
     Budget(Limit),
     Reserved(Limit),
+    TaskCap {
+        spent: Usd,
+        max: Usd,
+    },
+    /// It has spent this, and the rest is kept until the other tasks have started.
+    TaskShare(Usd),
     NoAgentCommand,
     NoSuitedAgent(Vec<String>),
     BusyAgents(Vec<AgentId>),
@@ -132,6 +138,10 @@ impl Wait {
                 Some(command_for("retry", other.as_str()))
             }
             Self::Budget(limit) => Some(raise(state, *limit, now)),
+            Self::TaskCap { spent, .. } | Self::TaskShare(spent) => {
+                let doubled = spent.0.saturating_mul(2).div_ceil(1_000_000).max(1);
+                Some(command_for(&format!("budget --max-usd {doubled}"), task.as_str()))
+            }
             Self::NoAgentCommand => Some("aos init".into()),
             Self::Held(..) => self.ends_at().is_none().then(|| "aos resume".into()),
             Self::OutOfRounds(_) => Some("aos add 'WHAT TO DO'".into()),
@@ -191,6 +201,10 @@ impl fmt::Display for Wait {
             }
             Self::Budget(limit) => write!(f, "waits because the {limit} budget is spent"),
             Self::Reserved(limit) => write!(f, "waits because running tasks hold what is left of the {limit} budget"),
+            Self::TaskCap { spent, max } => write!(f, "has reached its own dollar cap ({spent} of {max})"),
+            Self::TaskShare(spent) => {
+                write!(f, "has spent its share of the budget ({spent}), and goes on once the other tasks have started")
+            }
             Self::NoAgentCommand => {
                 write!(
                     f,

@@ -1,13 +1,13 @@
-//! Has the planner draft a plan for a file. The engine runs it as it would for a goal, but nothing is recorded.
+//! Has the planner draft a plan for a file. The engine runs it as it would for a goal, but only its spend is recorded.
 
 use anyhow::{Result, bail, ensure};
 
-use crate::engine::{self, Observed, Sighting, Turn, branch, holds, planner};
+use crate::engine::{self, Observed, Sighting, Turn, branch, budget, holds, planner};
 use crate::job::refuse_inside_job;
 use crate::job::{self, JobFiles};
-use crate::model::{Budget, Config, Obstacle, Spend, State};
+use crate::model::{Budget, Config, Job, Obstacle, Outcome, Spend, State};
 use crate::plan;
-use crate::store::{Root, clock};
+use crate::store::{Root, clock, drafts};
 use crate::workspace::Worktrees;
 
 pub struct Draft {
@@ -15,7 +15,7 @@ pub struct Draft {
     pub text: String,
     pub tasks: usize,
     pub spend: Spend,
-    pub warning: Option<String>,
+    pub warnings: Vec<String>,
 }
 
 pub fn draft(root: &Root, config: &Config, wish: &str, budget: Budget, watch: impl FnMut(&JobFiles)) -> Result<Draft> {
@@ -27,7 +27,9 @@ pub fn draft(root: &Root, config: &Config, wish: &str, budget: Budget, watch: im
     let clear =
         || Worktrees::of(root, &state.goal.id, &config.isolation, Vec::new())?.abandon(state.branch.tip.as_deref());
     let failure = branch::is_used(&state).then(clear).and_then(Result::err);
-    Ok(Draft { warning: failure.map(|error| format!("the planner's worktree stays: {error:#}")), ..draft? })
+    let mut draft = draft?;
+    draft.warnings.extend(failure.map(|error| format!("the planner's worktree stays: {error:#}")));
+    Ok(draft)
 }
 
 fn rehearse(root: &Root, state: &mut State, mut watch: impl FnMut(&JobFiles)) -> Result<Draft> {
@@ -39,7 +41,7 @@ fn rehearse(root: &Root, state: &mut State, mut watch: impl FnMut(&JobFiles)) ->
                 text: plan::tasks_as_toml(&proposal.tasks),
                 tasks: proposal.tasks.len(),
                 spend: state.spent,
-                warning: None,
+                warnings: state.unknown_models.iter().map(|model| budget::how_to_price(model)).collect(),
             });
         }
         let Some(job) = state.jobs.values().next() else {
@@ -51,7 +53,7 @@ fn rehearse(root: &Root, state: &mut State, mut watch: impl FnMut(&JobFiles)) ->
             let hint = if state.exceeded.is_empty() { "" } else { "\nhint: `--planning-usd` allows more" };
             bail!("{} (spent: {}){hint}", held.or(state.goal.blocked_reason.take()).unwrap_or_default(), state.spent);
         };
-        let outcome = job::run_once(root, state, job, &mut watch)?;
+        let outcome = run_and_record(root, state, job, &mut watch)?;
         ensure!(
             outcome.ending != crate::model::Ending::Stopped,
             "the planner was stopped ({})",
@@ -59,4 +61,21 @@ fn rehearse(root: &Root, state: &mut State, mut watch: impl FnMut(&JobFiles)) ->
         );
         seen.jobs = [(job.id.clone(), Sighting::Over(Box::new(outcome)))].into();
     }
+}
+
+/// The spend is saved as it grows, so that it counts even if this command is killed.
+fn run_and_record(root: &Root, state: &State, job: &Job, mut watch: impl FnMut(&JobFiles)) -> Result<Outcome> {
+    let save = |spend| drafts::save(root, &drafts::Draft { job: job.id.clone(), spend });
+    let mut saved = Spend::default();
+    let outcome = job::run_once(root, state, job, |files| {
+        let spend = files.latest_report().spend;
+        if spend != saved && save(spend).is_ok() {
+            saved = spend;
+        }
+        watch(files);
+    })?;
+    if job.step.may_spend() && (outcome.spend != Spend::default() || outcome.ending.is_success()) {
+        save(outcome.spend)?;
+    }
+    Ok(outcome)
 }

@@ -16,10 +16,10 @@ use crate::engine::plan::{self, Applied, Course, Options, Plan};
 use crate::engine::{self, Observed, Refusal, Turn, edits, merging, requests};
 use crate::host::otlp::Setup;
 use crate::job::process::Identity;
-use crate::job::{self, Jobs, Runner, cluster, refuse_inside_job};
+use crate::job::{self, JobFiles, Jobs, Life, Runner, cluster, refuse_inside_job};
 use crate::model::{FileHashes, InputFile, Record, State, TaskId, TaskStatus};
 use crate::store::source::BadInput;
-use crate::store::{self, Locked, Look, Root, Store, clock, lock};
+use crate::store::{self, Locked, Look, Root, Store, clock, drafts, lock};
 
 pub const NO_GOAL: &str = "this root has no goal yet\nhint: `aos run plan.toml` starts one";
 /// Longer than a supervisor takes to end the most stubborn job.
@@ -153,7 +153,7 @@ impl<R: Runner> Session<R> {
                 self.under_lock(|locked, seen| apply_if_quiet(locked, seen, plan, options, &mut leftovers))?;
             self.put_away(leftovers);
             match applied {
-                Some(applied) => return Ok(applied),
+                Some(applied) => return self.charge_drafts().map(|()| applied),
                 None => self.await_stops()?,
             }
         }
@@ -174,6 +174,20 @@ impl<R: Runner> Session<R> {
             transact(locked, seen, |turn, _| if needs_a_successor { Ok(()) } else { retry(turn) })?;
             Ok(needs_a_successor)
         })
+    }
+
+    /// Counts what `aos plan` has spent toward the goal. A file goes only once the log has it, and is never counted twice.
+    fn charge_drafts(&mut self) -> Result<()> {
+        let mut drafts = drafts::all(&self.root);
+        drafts.retain(|draft| !matches!(JobFiles::new(&self.root, &draft.job).life(), Ok(Life::Alive)));
+        if drafts.is_empty() || self.state().is_none_or(State::has_ended) {
+            return Ok(());
+        }
+        self.request(|turn, _| {
+            drafts.iter().for_each(|draft| requests::charge_draft(turn, &draft.job, draft.spend));
+            Ok(())
+        })?;
+        drafts.iter().try_for_each(|draft| drafts::remove(&self.root, &draft.job))
     }
 
     /// They are rebuilt from the log.

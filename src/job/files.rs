@@ -34,6 +34,9 @@ pub struct Terms {
     pub allowance: Allowance,
     /// When the goal's wall clock runs out.
     pub deadline: Option<Moment>,
+    /// The config's `subscription_reserve_percent`.
+    #[serde(default, skip_serializing_if = "crate::model::is_default")]
+    pub reserve_percent: u32,
 }
 
 /// One line of the `.job` file.

@@ -11,7 +11,7 @@ use super::cluster;
 use super::files::{JobFiles, Terms};
 use super::site::Survey;
 use crate::engine::proposals;
-use crate::model::{GoalId, Job, Kubernetes, Prices, Sandbox, Scope, State, Step, Task, records};
+use crate::model::{GoalId, Job, Kubernetes, Prices, Sandbox, Scope, State, Step, Task, Usd, records};
 use crate::runtime;
 use crate::secrets::Secrets;
 use crate::store::Root;
@@ -177,6 +177,13 @@ impl Launch {
         }
     }
 
+    /// The sum at which its agent CLI is to stop by itself. None for a free model, for which the CLI would guess a price.
+    pub fn dollars_for_cli(&self) -> Option<Usd> {
+        let model = self.job.cli.as_ref()?.model.as_deref().unwrap_or_default();
+        let is_free = runtime::known_price(&self.prices, model).is_some_and(|price| price.is_free());
+        if is_free { None } else { self.terms.allowance.usd }
+    }
+
     /// The rules that its agent CLI is given in a file.
     pub fn policy(&self) -> Option<&'static str> {
         runtime::adapter(self.job.cli.as_ref()?.runtime).policy()
@@ -226,5 +233,9 @@ impl Launch {
 }
 
 pub fn terms_for(state: &State, job: &Job) -> Terms {
-    Terms { allowance: job.allowance, deadline: crate::engine::budget::deadline(state) }
+    Terms {
+        allowance: job.allowance,
+        deadline: crate::engine::budget::deadline(state),
+        reserve_percent: state.config.subscription_reserve_percent,
+    }
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::files::{JobFiles, Terms};
 use super::listener::Listener;
-use crate::model::{Ending, Job, Spend};
+use crate::model::{Ending, Job, Obstacle, Spend, UsageWindow};
 use crate::store::{clock, lock};
 
 /// How long a job at its limit waits for a running heartbeat to give it more, or to stop it.
@@ -84,6 +84,8 @@ impl<'a> Limits<'a> {
             Some(Ending::OutOfBudget)
         } else if let Some(obstacle) = listener.reader().and_then(|reader| reader.stuck_at()) {
             Some(Ending::Hindered { obstacle: obstacle.clone() })
+        } else if let Some(obstacle) = self.reserve_reached(listener) {
+            Some(Ending::Hindered { obstacle })
         } else if let Some(is_error) = self.lingering_result(listener) {
             Some(Ending::Lingered { is_error })
         } else if self.began.elapsed().as_secs_f64() >= self.job.timeout_s {
@@ -123,6 +125,12 @@ impl<'a> Limits<'a> {
     pub fn must_be_frozen(&self, listener: &Listener) -> bool {
         listener.reader().is_some_and(|reader| reader.result_is_error().is_none())
             && self.spend.uses_up(self.terms.allowance)
+    }
+
+    /// A run that has given its result is left to exit.
+    fn reserve_reached(&self, listener: &Listener) -> Option<Obstacle> {
+        let reader = listener.reader().filter(|reader| reader.result_is_error().is_none())?;
+        UsageWindow::reserve_reached(&reader.account().usage_windows, self.terms.reserve_percent, clock::now().wall)
     }
 
     fn is_out_of_budget(&mut self) -> bool {

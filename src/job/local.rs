@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
@@ -139,18 +139,17 @@ impl Jobs {
             }
         }
     }
+}
 
-    /// Puts this program on the jobs' PATH, as `aos`.
-    fn offer_binary(&self) -> Result<()> {
-        let Some(binary) = &self.binary else { return Ok(()) };
-        let link = self.root.run("bin/aos");
-        if fs::read_link(&link).is_ok_and(|target| target == *binary) {
-            return Ok(());
-        }
-        files::make_folder(&self.root.run("bin"))?;
-        files::optional(fs::remove_file(&link))?;
-        std::os::unix::fs::symlink(binary, &link).with_context(|| files::cannot("create", &link))
+/// Puts `binary` on the jobs' PATH, as `aos`.
+pub(super) fn offer_binary(root: &Root, binary: &Path) -> Result<()> {
+    let link = root.run("bin/aos");
+    if fs::read_link(&link).is_ok_and(|target| target == binary) {
+        return Ok(());
     }
+    files::make_folder(&root.run("bin"))?;
+    files::optional(fs::remove_file(&link))?;
+    std::os::unix::fs::symlink(binary, &link).with_context(|| files::cannot("create", &link))
 }
 
 impl Runner for Jobs {
@@ -189,7 +188,9 @@ impl Runner for Jobs {
 
     fn start(&mut self, state: &State, seen: &Observed) -> Result<()> {
         if self.offered_in != seen.epoch {
-            self.offer_binary()?;
+            if let Some(binary) = &self.binary {
+                offer_binary(&self.root, binary)?;
+            }
             self.offered_in.clone_from(&seen.epoch);
         }
         self.forget_jobs_that_are_over(state);

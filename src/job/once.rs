@@ -9,6 +9,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::files::{self as job_files, JobFiles, Life};
 use super::launch::Launch;
+use super::local::offer_binary;
 use super::pool::Pool;
 use super::tree::Tree;
 use crate::model::{Job, Outcome, State};
@@ -19,7 +20,11 @@ const POLL: Duration = Duration::from_millis(50);
 
 /// `watch` is called again and again while it runs. Ctrl-C stops it.
 pub fn run_once(root: &Root, state: &State, job: &Job, mut watch: impl FnMut(&JobFiles)) -> Result<Outcome> {
-    let epoch = Lock::for_writing(root).and_then(|_lock| job_files::ensure_epoch(root))?;
+    let epoch = Lock::for_writing(root).and_then(|_lock| {
+        // No heartbeat need have run here yet, and the job reports its spend through `aos`.
+        offer_binary(root, &std::env::current_exe()?)?;
+        job_files::ensure_epoch(root)
+    })?;
     let is_interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, Arc::clone(&is_interrupted))?;

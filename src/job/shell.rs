@@ -42,7 +42,7 @@ pub fn call_for(launch: &Launch, folders: &[PathBuf], policy_file: &Path, is_con
         shell.add(["-c", "--", &launch.job.command]);
         return shell;
     };
-    let (session, allowance) = (launch.job.session.as_deref(), launch.terms.allowance.usd);
+    let (session, allowance) = (launch.job.session.as_deref(), launch.dollars_for_cli());
     let call =
         runtime::adapter(cli.runtime).invocation(&Call { cli, session, allowance, folders, policy_file, is_confined });
     // The shell only finds the program, on the job's own PATH, and says so if it cannot.

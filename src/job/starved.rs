@@ -21,7 +21,7 @@ fn complaint<'a>(launch: &Launch, outcome: &'a Outcome) -> Option<&'a str> {
         Ending::CouldNotStart { error } | Ending::Refused { error } | Ending::NoSandbox { error } => error,
         // A pod's output is about another machine.
         ending if ending.is_success() || launch.cluster.is_some() => return None,
-        Ending::Erred { error } if shortage::reported_in(error).is_some() => error,
+        Ending::Erred { error, .. } if shortage::reported_in(error).is_some() => error,
         Ending::Exited { .. } | Ending::Signalled { .. } | Ending::Erred { .. } | Ending::SetupFailed { .. } => {
             &outcome.tail
         }

@@ -209,6 +209,8 @@ impl Supervisor {
         let mut next_tracking = next_look;
         let ending = loop {
             if shell.attend(next_look.saturating_duration_since(Instant::now())) {
+                // A CLI prints between two calls, which is the moment to stop it, and some count only in their files.
+                shell.listener.follow_session();
                 limits.saw_output(&shell.listener);
                 shell.freeze(limits.must_be_frozen(&shell.listener));
             }

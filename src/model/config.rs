@@ -26,6 +26,9 @@ pub struct Config {
     /// Takes over from a runtime that is held.
     pub fallback: Option<Role>,
     pub prices: Prices,
+    /// The part of each of a subscription's usage windows that is left for the person's own work.
+    #[serde(skip_serializing_if = "is_default")]
+    pub subscription_reserve_percent: u32,
     pub review: Vec<Role>,
     /// How many reviewers must approve, if not all.
     pub review_quorum: Option<u32>,
@@ -143,6 +146,7 @@ impl Default for Config {
             tuning: Tuning::default(),
             fallback: None,
             prices: Prices::default(),
+            subscription_reserve_percent: 0,
             review: Vec::new(),
             review_quorum: None,
             planner: None,
@@ -192,6 +196,10 @@ impl Config {
                 format!("`review_quorum` cannot be met by {}", super::text::counted(review.len(), "reviewer"));
             fields.complain("review_quorum", message, "lower it, or name more reviewers in `review`");
         }
+        let percent = |value: &Value| {
+            let percent = fields::whole(0)(value).ok().filter(|percent| *percent < 100);
+            percent.ok_or_else(|| "a whole number from 0 to 99".into())
+        };
         let isolation = Isolation::read(fields);
         Self {
             interval_s: fields.time("interval_s", "interval").unwrap_or(usual.interval_s),
@@ -205,6 +213,7 @@ impl Config {
             dispatch_command,
             fallback: role(fields, "fallback"),
             prices: Prices::read(fields),
+            subscription_reserve_percent: fields.take("subscription_reserve_percent", percent).unwrap_or_default(),
             review,
             review_quorum,
             planner: role(fields, "planner"),

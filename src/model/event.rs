@@ -99,6 +99,11 @@ pub enum Change {
         limit: Limit,
         reason: String,
     },
+    /// What `aos plan` spent before a plan was applied to this goal.
+    DraftCharged {
+        job: JobId,
+        spend: Spend,
+    },
     ClockSet {
         clock: Clock,
     },
@@ -356,6 +361,7 @@ impl Event {
             | Change::ApprovalVoided { .. }
             | Change::Rejected { .. }
             | Change::BudgetWarned { .. }
+            | Change::DraftCharged { .. }
             | Change::BaseChosen { .. }
             | Change::BranchOpened { .. }
             | Change::MergeResumed

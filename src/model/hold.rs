@@ -1,8 +1,10 @@
 //! What keeps a runtime from working, through no fault of any task.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Timestamp, is_default};
+use super::{TaskId, Timestamp, is_default};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -14,13 +16,19 @@ pub enum Hindrance {
     Credit,
     /// The program is missing, or refuses its command line or its model.
     Program,
+    /// The provider does not serve this account, region or connection.
+    Refused,
+    /// An error that we do not know has ended several tasks in a row.
+    Repeated,
+    /// Its subscription is down to what the person keeps for their own work.
+    Reserve,
 }
 
 impl Hindrance {
     pub fn passes_by_itself(self) -> bool {
         match self {
-            Self::RateLimit | Self::Outage => true,
-            Self::Login | Self::Credit | Self::Program => false,
+            Self::RateLimit | Self::Outage | Self::Reserve => true,
+            Self::Login | Self::Credit | Self::Program | Self::Refused | Self::Repeated => false,
         }
     }
 
@@ -31,6 +39,9 @@ impl Hindrance {
             Self::Login => "a missing login",
             Self::Credit => "a lack of credit",
             Self::Program => "a failure to run",
+            Self::Refused => "a refusal of access",
+            Self::Repeated => "a repeated error",
+            Self::Reserve => "its subscription's reserve",
         }
     }
 
@@ -42,6 +53,9 @@ impl Hindrance {
             Self::Login => "is not logged in",
             Self::Credit => "is out of credit",
             Self::Program => "cannot run",
+            Self::Refused => "has no access to its service",
+            Self::Repeated => "has failed in the same way on several tasks",
+            Self::Reserve => "has reached the part of its subscription that you keep",
         }
     }
 }
@@ -59,6 +73,25 @@ pub struct Obstacle {
 impl Obstacle {
     pub fn new(cause: Hindrance, reason: &str) -> Self {
         Self { cause, reason: super::text::excerpt(reason, 300), until: None }
+    }
+}
+
+/// The unknown error that a runtime's latest runs have all ended with.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RepeatedError {
+    /// Its words, less the numbers and ids that differ from one request to the next.
+    words: String,
+    pub tasks: BTreeSet<TaskId>,
+}
+
+impl RepeatedError {
+    pub fn add(&mut self, task: &TaskId, error: &str) {
+        let words = error.split([' ', ',', ':', '"']).filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
+        let words = words.collect::<Vec<_>>().join(" ");
+        if words != self.words {
+            *self = Self { words, tasks: BTreeSet::new() };
+        }
+        self.tasks.insert(task.clone());
     }
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::graph::Graph;
-use super::{AgentId, Moment, Phase, Scope, State, Task, TaskStatus};
+use super::{AgentId, Moment, Phase, Scope, State, Task, TaskStatus, Usd};
 
 /// What a task must have before it can start, apart from its scope.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,17 +13,24 @@ struct Needs {
     agent: bool,
     assignee: Option<AgentId>,
     capabilities: Vec<String>,
+    /// The position of a task that its own dollar limit may hold back. Alone in its queue, it holds back no other.
+    alone: Option<usize>,
 }
 
 impl Needs {
-    fn of(task: &Task) -> Self {
+    fn of(position: usize, task: &Task) -> Self {
         Self {
             checks_only: task.checks_only,
             agent: task.spec.command.is_none() && !task.checks_only,
             assignee: task.spec.assignee.clone(),
             capabilities: task.spec.capabilities.clone(),
+            alone: may_be_out_of_money(task).then_some(position),
         }
     }
+}
+
+fn may_be_out_of_money(task: &Task) -> bool {
+    task.spent > Usd(0) || task.spec.max_usd == Some(Usd(0))
 }
 
 /// Ready tasks with equal needs. When the first of a scope cannot start, the rest of that scope need no look.
@@ -61,6 +68,7 @@ pub(super) struct Index {
     counts: BTreeMap<TaskStatus, usize>,
     unlocked: BTreeSet<usize>,
     queues: BTreeMap<Needs, Queue>,
+    unstarted: BTreeSet<usize>,
     granted: BTreeSet<usize>,
     running: BTreeSet<usize>,
     retries: BTreeSet<(Moment, usize)>,
@@ -89,6 +97,9 @@ impl Index {
         if *count == 0 {
             self.counts.remove(&task.status());
         }
+        if task.status() == TaskStatus::Ready && task.attempts_used == 0 && !may_be_out_of_money(task) {
+            set_member(&mut self.unstarted, position, member);
+        }
         match &task.phase {
             Phase::Pending => {
                 set_member(&mut self.unlocked, position, member && self.unmet_dependencies[position] == 0)
@@ -108,7 +119,7 @@ impl Index {
     }
 
     fn queue(&mut self, position: usize, task: &Task, member: bool) {
-        let needs = Needs::of(task);
+        let needs = Needs::of(position, task);
         let mut queue = self.queues.remove(&needs).unwrap_or_default();
         let rank = (Reverse(task.spec.priority), Reverse(self.chain_lengths[position]), position);
         queue.set_member(&task.spec.scope, rank, member);
@@ -190,6 +201,16 @@ impl State {
     pub fn queues(&self) -> impl Iterator<Item = impl Iterator<Item = (Rank, &Task)>> {
         let queues = self.fresh_index().queues.values();
         queues.map(|queue| queue.fronts.iter().map(|rank| (*rank, &self.tasks[rank.2])))
+    }
+
+    /// Ready tasks that have used no attempt and no money, those at a gate included.
+    pub fn unstarted_tasks(&self) -> impl Iterator<Item = &Task> {
+        self.at(&self.fresh_index().unstarted)
+    }
+
+    pub fn dependents(&self, task: &Task) -> impl Iterator<Item = &Task> {
+        let position = self.tasks.get_index_of(task.id());
+        self.at(position.into_iter().flat_map(|position| &self.fresh_index().dependents[position]))
     }
 
     pub fn granted_tasks(&self) -> impl Iterator<Item = &Task> {

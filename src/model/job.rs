@@ -153,6 +153,9 @@ pub enum Ending {
     /// The CLI said that it had failed.
     Erred {
         error: String,
+        /// It is in no table of ours, so it may be the provider's fault and not the task's.
+        #[serde(default, skip_serializing_if = "is_default")]
+        is_unknown: bool,
     },
     /// The CLI gave no error, but ended before its work did.
     Unfinished {
@@ -222,6 +225,15 @@ impl Ending {
         matches!(self, Self::Capped | Self::SessionGone)
     }
 
+    /// For an agent CLI: how it failed, if nothing says whose fault that was.
+    pub fn unknown_error(&self) -> Option<String> {
+        match self {
+            Self::Erred { error, is_unknown: true } => Some(error.clone()),
+            Self::Exited { code } if *code != 0 => Some(self.describe()),
+            _ => None,
+        }
+    }
+
     /// Completes "the command …".
     pub fn describe(&self) -> String {
         match self {
@@ -237,7 +249,7 @@ impl Ending {
             Self::OutOfBudget => "was stopped by the budget".into(),
             Self::Stopped => "was stopped".into(),
             Self::CouldNotStart { error } => format!("could not start: {error}"),
-            Self::Erred { error } => format!("reported an error: {error}"),
+            Self::Erred { error, .. } => format!("reported an error: {error}"),
             Self::Unfinished { reason } => format!("did not finish: {reason}"),
             Self::Capped => "reached its allowance".into(),
             Self::SessionGone => "could not take up its earlier session".into(),

@@ -25,6 +25,7 @@ mod job;
 mod kubernetes;
 pub mod limits;
 mod memory;
+mod price;
 mod problem;
 pub mod records;
 pub mod saved;
@@ -48,13 +49,14 @@ pub use edit::{Edit, Fault, InputFile, Record, StatusEdit};
 pub use event::{Actor, Change, Event, FORMAT, Opening, TickSummary};
 pub use goal::{Budget, Criterion, Goal, GoalSpec, GoalStatus, Limit};
 pub use history::History;
-pub use hold::{Hindrance, Obstacle, TimeHeld};
+pub use hold::{Hindrance, Obstacle, RepeatedError, TimeHeld};
 pub use ids::{AgentId, CriterionId, GoalId, JobId, TaskId};
 pub use imported::{Format, Imported};
 pub use isolation::{Isolation, Sandbox, TestGuard, Workspace};
 pub use job::{Ending, Evidence, Job, LogFile, Outcome, Owner, Step, StopReason};
 pub use kubernetes::{ClusterFault, Kubernetes, holds_a_credential};
 pub use memory::{Decision, Note, Question};
+pub use price::{LongContext, Price, Prices, Rates, Tokens};
 pub use problem::{FieldPath, Problem, Segment};
 pub use scope::Scope;
 pub use spend::{Allowance, Spend, Usd};
@@ -65,7 +67,7 @@ pub use task::{
     changed_files,
 };
 pub use time::{Moment, Now, Timestamp, doubled};
-pub use usage::{Account, Prices, Tokens};
+pub use usage::{Account, UsageWindow};
 
 /// A JSON object that keeps the order of its keys.
 pub type Object = serde_json::Map<String, serde_json::Value>;

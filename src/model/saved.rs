@@ -102,6 +102,7 @@ pub fn task_spec(id: TaskId, fields: &mut Fields) -> TaskSpec {
         assignee: fields.take("assignee", named_or_blank).flatten(),
         depends_on: distinct(fields.list("depends_on", fields::id).unwrap_or_default()),
         max_attempts: fields.take("max_attempts", fields::whole(1)).unwrap_or(TaskSpec::DEFAULT_MAX_ATTEMPTS),
+        max_usd: fields.take("max_usd", fields::dollars),
         inputs: fields.take("inputs", fields::object).unwrap_or_default(),
         command: fields.take("command", fields::command),
         checks: fields.list("checks", fields::command).unwrap_or_default(),

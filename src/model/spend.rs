@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::text::grouped;
 
 /// Whole millionths of a dollar, so that sums are exact. Written as dollars.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(from = "f64", into = "f64")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(into = "f64")]
 pub struct Usd(pub u64);
 
 const MICROS_PER_USD: f64 = 1e6;
@@ -16,6 +16,17 @@ const MICROS_PER_USD: f64 = 1e6;
 impl From<f64> for Usd {
     fn from(dollars: f64) -> Self {
         Self((dollars * MICROS_PER_USD).round() as u64)
+    }
+}
+
+/// A negative sum would otherwise be read as $0.
+impl<'de> Deserialize<'de> for Usd {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let dollars = f64::deserialize(deserializer)?;
+        if dollars < 0.0 {
+            return Err(de::Error::custom("dollars cannot be negative"));
+        }
+        Ok(Self::from(dollars))
     }
 }
 
@@ -61,7 +72,7 @@ impl Spend {
 
     /// Reports are running totals, so a lower one takes nothing back. Only an estimate gives way to a later figure.
     pub fn at_least(self, later: Self) -> Self {
-        let is_settled = self.estimated && !later.estimated && later.usd.is_some() && later.tokens >= self.tokens;
+        let is_settled = self.estimated && later.usd.is_some() && later.tokens >= self.tokens;
         let dollars = if is_settled || later.usd > self.usd { later } else { self };
         Self { tokens: self.tokens.max(later.tokens), ..dollars }
     }

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::index::Index;
 use super::{
     Agent, AgentId, Branch, Config, Decision, Edit, Fault, Goal, Imported, InputFile, Job, JobId, Limit, Moment, Note,
-    Obstacle, Planning, Proposal, Runtime, Spend, Task, TaskId, TaskSpec, TimeHeld, Timestamp, is_default,
+    Obstacle, Planning, Proposal, RepeatedError, Runtime, Spend, Task, TaskId, TaskSpec, TimeHeld, Timestamp,
+    UsageWindow, is_default,
 };
 
 /// The goal's own wall clock, which stands still while nothing but a person could move things on.
@@ -54,6 +55,10 @@ pub struct State {
     pub spent: Spend,
     /// Agents' jobs that reported no dollars, and so are missing from `spent`.
     pub unpriced_jobs: u32,
+    /// The models that a person has been told have no price.
+    pub unknown_models: BTreeSet<String>,
+    /// The jobs of `aos plan` whose spend is in `spent`.
+    pub drafts: BTreeMap<JobId, Spend>,
     pub clock: Clock,
     pub ticks: u64,
     pub ticks_counted: u64,
@@ -66,6 +71,9 @@ pub struct State {
     pub holds: BTreeMap<Runtime, Obstacle>,
     /// How often each has been held since it last worked.
     pub setbacks: BTreeMap<Runtime, u32>,
+    pub repeated_errors: BTreeMap<Runtime, RepeatedError>,
+    /// As each runtime's latest job left them.
+    pub usage_windows: BTreeMap<Runtime, Vec<UsageWindow>>,
     pub time_held: BTreeMap<Runtime, TimeHeld>,
     pub planning: Planning,
     pub proposals: Vec<Proposal>,

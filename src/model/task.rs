@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::cold::Cold;
 use super::{
     AgentId, Candidate, CriterionId, Digest, Evidence, History, Merge, Moment, Object, Question, Scope, Spend, TaskId,
-    Timestamp, is_default,
+    Timestamp, Usd, is_default,
 };
 
 /// The part of a task that people write.
@@ -31,6 +31,9 @@ pub struct TaskSpec {
     #[serde(skip_serializing_if = "is_default")]
     pub depends_on: Vec<TaskId>,
     pub max_attempts: u32,
+    /// Over all its attempts, reviews included.
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_usd: Option<Usd>,
     #[serde(skip_serializing_if = "is_default")]
     pub inputs: Object,
     /// Empty where nobody wrote one; see `contract`.
@@ -307,6 +310,9 @@ pub struct Task {
     pub trail: Cold<Vec<(u64, TaskStatus)>>,
     /// The attempts that count against `max_attempts`.
     pub attempts_used: u32,
+    /// By its jobs that are over. Unlike `spend`, it does not need `attempts` to be parsed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spent: Usd,
     pub attempts: Cold<Vec<Attempt>>,
     /// What its agent has asked, and waits to hear.
     #[serde(skip_serializing_if = "is_default")]

@@ -1,11 +1,10 @@
-//! What an agent CLI tells us about a run, and what its tokens cost.
-
-use std::collections::BTreeMap;
+//! What an agent CLI tells us about a run, and about its subscription.
 
 use serde::{Deserialize, Serialize};
 
-use super::fields::{self, Fields};
-use super::{Usd, is_default};
+use super::{Hindrance, Obstacle, Timestamp, is_default};
+
+const MAX_WINDOWS: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -17,85 +16,46 @@ pub struct Account {
     /// The tools that it asked for and was refused.
     #[serde(skip_serializing_if = "is_default")]
     pub denied: Vec<String>,
+    /// The models that were counted at the cautious price. An empty name is a model that the CLI did not name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unknown_models: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub usage_windows: Vec<UsageWindow>,
 }
 
-/// No token is in two of these.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tokens {
-    pub input: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
-    pub output: u64,
+/// How much of a subscription's usage window is gone, by aos and by whatever else uses the account.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UsageWindow {
+    /// Such as "5-hour" or "weekly".
+    pub name: String,
+    pub used_percent: u32,
+    pub resets_at: Timestamp,
 }
 
-impl Tokens {
-    pub fn total(self) -> u64 {
-        [self.input, self.cache_read, self.cache_write, self.output].into_iter().fold(0, u64::saturating_add)
+impl UsageWindow {
+    /// Whether no more is left than the person keeps for their own work.
+    pub fn is_at_reserve(&self, reserve_percent: u32) -> bool {
+        reserve_percent > 0 && self.used_percent.saturating_add(reserve_percent) >= 100
     }
 
-    pub fn combined(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
-        Self {
-            input: combine(self.input, other.input),
-            cache_read: combine(self.cache_read, other.cache_read),
-            cache_write: combine(self.cache_write, other.cache_write),
-            output: combine(self.output, other.output),
+    /// Why a runtime with these windows must wait, and until when, if any of them is down to the reserve.
+    pub fn reserve_reached(windows: &[Self], reserve_percent: u32, now: Timestamp) -> Option<Obstacle> {
+        let reached = windows.iter().filter(|window| window.resets_at > now && window.is_at_reserve(reserve_percent));
+        let Self { name, used_percent, resets_at } = reached.max_by_key(|window| window.resets_at)?;
+        let reason = format!(
+            "{used_percent}% of its {name} window is used, and `subscription_reserve_percent` is {reserve_percent}"
+        );
+        Some(Obstacle { until: Some(*resets_at), ..Obstacle::new(Hindrance::Reserve, &reason) })
+    }
+
+    /// Each of `readings` replaces the known window of its name.
+    pub fn update(known: &mut Vec<Self>, readings: impl IntoIterator<Item = Self>) {
+        for reading in readings {
+            if let Some(window) = known.iter_mut().find(|window| window.name == reading.name) {
+                *window = reading;
+            } else if known.len() < MAX_WINDOWS {
+                known.push(reading);
+            }
         }
-    }
-}
-
-/// For a million tokens. A cache price that is not given is that of `input`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Price {
-    pub input: Usd,
-    pub output: Usd,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub cache_read: Option<Usd>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub cache_write: Option<Usd>,
-}
-
-impl Price {
-    pub fn of(self, tokens: Tokens) -> Usd {
-        let parts = [
-            (tokens.input, self.input),
-            (tokens.output, self.output),
-            (tokens.cache_read, self.cache_read.unwrap_or(self.input)),
-            (tokens.cache_write, self.cache_write.unwrap_or(self.input)),
-        ];
-        Usd::from(parts.iter().map(|(count, price)| *count as f64 * f64::from(*price) / 1e6).sum::<f64>())
-    }
-}
-
-/// By model. A name that ends in `*` stands for all that begin with the rest.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Prices(BTreeMap<String, Price>);
-
-impl Prices {
-    pub fn read(config: &mut Fields) -> Self {
-        let mut prices = BTreeMap::new();
-        for (model, value) in config.take("prices", fields::object).unwrap_or_default() {
-            let path = config.path.key("prices").key(&model);
-            let mut fields = Fields::open("a price", value, path, config.problems);
-            let price = Price {
-                input: fields.require("input", fields::dollars).unwrap_or_default(),
-                output: fields.require("output", fields::dollars).unwrap_or_default(),
-                cache_read: fields.take("cache_read", fields::dollars),
-                cache_write: fields.take("cache_write", fields::dollars),
-            };
-            fields.refuse_rest();
-            prices.insert(model, price);
-        }
-        Self(prices)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn for_model(&self, model: &str) -> Option<Price> {
-        let covers = |name: &str| name.strip_suffix('*').is_some_and(|start| model.starts_with(start));
-        let nearest = || self.0.iter().filter(|(name, _)| covers(name)).max_by_key(|(name, _)| name.len());
-        self.0.get(model).or_else(|| Some(nearest()?.1)).copied()
     }
 }

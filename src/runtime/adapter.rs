@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::run::Run;
 use super::{claude, codex, gemini, opencode};
-use crate::model::{Cli, Hindrance, Runtime, Usd};
+use crate::model::text::excerpt;
+use crate::model::{Cli, Hindrance, Runtime, Timestamp, UsageWindow, Usd};
 
 /// An agent's own shell sets these. A CLI that inherits them may refuse to start, or take itself to be sandboxed.
 pub const NESTING_VARIABLES: [&str; 14] = [
@@ -58,19 +59,11 @@ impl Invocation {
     }
 }
 
-/// When a CLI says what it has spent.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Dollars {
-    AfterEachCall,
-    /// It has a flag that stops it at a given sum.
-    AtTheEnd,
-    Never,
-}
-
 pub struct Traits {
     pub title: &'static str,
     pub tested_version: &'static str,
-    pub dollars: Dollars,
+    /// It gives its own figure in dollars, for the models that it knows.
+    pub reports_dollars: bool,
     /// Variables whose key it bills, in place of a subscription.
     pub api_keys: &'static [&'static str],
     pub login_command: &'static str,
@@ -157,16 +150,23 @@ pub fn adapter(runtime: Runtime) -> &'static dyn Adapter {
     }
 }
 
-pub fn hindrance_of_status(status: u64) -> Option<Hindrance> {
-    match status {
-        401 | 403 => Some(Hindrance::Login),
-        402 => Some(Hindrance::Credit),
-        // No such model.
-        404 => Some(Hindrance::Program),
-        429 => Some(Hindrance::RateLimit),
-        408 | 500..600 => Some(Hindrance::Outage),
-        _ => None,
+/// A CLI's own figure for some tokens. Zero means that it knows no price, and a negative one is refused.
+pub fn own_dollars(value: &Value, run: &mut Run) -> Option<Usd> {
+    let dollars = value.as_f64()?;
+    if dollars < 0.0 {
+        run.note(&format!("its cost of {dollars} dollars is refused, and the tokens are priced instead"));
     }
+    (dollars > 0.0).then(|| Usd::from(dollars))
+}
+
+pub fn usage_window(name: &str, used_percent: Option<f64>, reset: &Value) -> Option<UsageWindow> {
+    let (used_percent, resets_at) = (used_percent?.round() as u32, time_in_seconds(reset)?);
+    Some(UsageWindow { name: excerpt(name, 40), used_percent, resets_at })
+}
+
+pub fn time_in_seconds(since_1970: &Value) -> Option<Timestamp> {
+    let seconds = u32::try_from(since_1970.as_u64()?).ok()?;
+    Some(Timestamp::from_millis(i64::from(seconds) * 1000))
 }
 
 pub fn is_set(variable: &str) -> bool {

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::adapter::{self, Adapter, Call, Dollars, Home, Invocation, Login, Traits, count, items, text};
+use super::adapter::{self, Adapter, Call, Home, Invocation, Login, Traits, count, items, text};
+use super::errors::{Class, classify};
 use super::run::{Finish, Run};
 use super::tally::{Tally, Usage};
 use crate::model::text::{ending, excerpt};
-use crate::model::{Access, Cli, Hindrance, Obstacle, Timestamp, Tokens, Usd};
+use crate::model::{Access, Cli, Hindrance, Obstacle, Tokens, UsageWindow};
 
 pub struct Claude;
 
@@ -50,7 +51,7 @@ impl Adapter for Claude {
         &Traits {
             title: "Claude Code",
             tested_version: "2.1.358",
-            dollars: Dollars::AtTheEnd,
+            reports_dollars: true,
             api_keys: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
             login_command: "claude auth login",
             login_probe: &["auth", "status"],
@@ -123,13 +124,11 @@ impl Adapter for Claude {
             }
             ("system", "permission_denied") => read_denial(record, run),
             ("system", "api_retry") => read_retry(record, run),
-            // A healthy run prints these too, as `allowed`.
-            ("rate_limit_event", _) if record["rate_limit_info"]["status"] == "rejected" => {
-                let reset = record["rate_limit_info"]["resetsAt"].as_i64();
-                let until = reset.map(|seconds| Timestamp::from_millis(seconds.saturating_mul(1000)));
-                run.obstacle = Some(Obstacle { until, ..Obstacle::new(Hindrance::RateLimit, "its plan's limit") });
+            ("rate_limit_event", _) => read_limits(&record["rate_limit_info"], run),
+            ("assistant", _) if record["message"]["model"] == "<synthetic>" => {
+                run.error_code = text(&record["error"]).into()
             }
-            ("assistant", _) if record["message"]["model"] != "<synthetic>" => read_message(record, run),
+            ("assistant", _) => read_message(record, run),
             ("user", _) => {
                 for block in items(&record["message"]["content"]).iter().filter(|block| block["type"] == "tool_result")
                 {
@@ -156,7 +155,14 @@ impl Adapter for Claude {
     fn read_session(&self, record: &Value, is_earlier: bool, run: &mut Run) {
         match text(&record["type"]) {
             "assistant" if !is_earlier => count_call(&record["message"], run),
-            "cost-state" => run.tally.state(by_model(&record["modelUsage"]), is_earlier),
+            "cost-state" => {
+                let mut totals = by_model(&record["modelUsage"], run);
+                // This record does not say which of its figures is the guess.
+                if record["hasUnknownModelCost"] == true {
+                    totals.iter_mut().for_each(|usage| usage.usd = None);
+                }
+                run.tally.state(totals, is_earlier);
+            }
             _ => {}
         }
     }
@@ -187,28 +193,51 @@ fn read_denial(record: &Value, run: &mut Run) {
 
 fn count_call(message: &Value, run: &mut Run) {
     let usage = &message["usage"];
+    let cache_write_1h = count(&usage["cache_creation"]["ephemeral_1h_input_tokens"]);
     let tokens = Tokens {
         input: count(&usage["input_tokens"]),
         cache_read: count(&usage["cache_read_input_tokens"]),
-        cache_write: count(&usage["cache_creation_input_tokens"]),
+        cache_write: count(&usage["cache_creation_input_tokens"]).saturating_sub(cache_write_1h),
+        cache_write_1h,
         output: count(&usage["output_tokens"]),
     };
     run.tally
         .call(text(&message["id"]), Usage { model: message["model"].as_str().map(String::from), tokens, usd: None });
 }
 
-fn by_model(models: &Value) -> Vec<Usage> {
-    let usage = |(model, usage): (&String, &Value)| Usage {
-        model: Some(model.clone()),
-        tokens: Tokens {
+fn by_model(models: &Value, run: &mut Run) -> Vec<Usage> {
+    let mut totals = Vec::new();
+    for (model, usage) in models.as_object().into_iter().flatten() {
+        let cache_write_1h = count(&usage["cacheCreationEphemeral1hInputTokens"]);
+        let tokens = Tokens {
             input: count(&usage["inputTokens"]),
             cache_read: count(&usage["cacheReadInputTokens"]),
-            cache_write: count(&usage["cacheCreationInputTokens"]),
+            cache_write: count(&usage["cacheCreationInputTokens"]).saturating_sub(cache_write_1h),
+            cache_write_1h,
             output: count(&usage["outputTokens"]),
-        },
-        usd: usage["costUSD"].as_f64().map(Usd::from),
+        };
+        // For a model that it does not know, it gives the price of its own default.
+        let usd = if usage["costBasis"] == "unknown" { None } else { adapter::own_dollars(&usage["costUSD"], run) };
+        totals.push(Usage { model: Some(model.clone()), tokens, usd });
+    }
+    totals
+}
+
+/// A healthy run on a subscription prints these too, as `allowed`.
+fn read_limits(limits: &Value, run: &mut Run) {
+    let window = |kind: &str, window: &Value| {
+        let name = kind.replace("five_hour", "5-hour").replace("seven_day", "weekly").replace('_', " ");
+        adapter::usage_window(&name, window["utilization"].as_f64().map(|share| share * 100.0), &window["resetsAt"])
     };
-    models.as_object().into_iter().flatten().map(usage).collect()
+    let all = limits["unifiedWindows"].as_object().into_iter().flatten().map(|(kind, each)| (kind.as_str(), each));
+    let all = [(text(&limits["rateLimitType"]), limits)].into_iter().chain(all);
+    // Overage is paid for by use, and is no part of the subscription.
+    let windows = all.filter(|(kind, _)| *kind != "overage").filter_map(|(kind, each)| window(kind, each));
+    UsageWindow::update(&mut run.account.usage_windows, windows);
+    if limits["status"] == "rejected" && limits["isUsingOverage"] != true {
+        run.obstacle = Some(Obstacle::new(Hindrance::RateLimit, "its plan's limit"));
+        run.resets_at(adapter::time_in_seconds(&limits["resetsAt"]));
+    }
 }
 
 fn read_message(record: &Value, run: &mut Run) {
@@ -225,9 +254,14 @@ fn read_message(record: &Value, run: &mut Run) {
 
 fn read_retry(record: &Value, run: &mut Run) {
     let status = record["error_status"].as_u64();
-    let cause = status.and_then(adapter::hindrance_of_status).unwrap_or(Hindrance::Outage);
-    let reason = status.map_or("no connection".into(), |status| format!("{} ({status})", text(&record["error"])));
-    run.retries(Obstacle::new(cause, &reason), cause == Hindrance::Login || status.is_none());
+    let code = text(&record["error"]);
+    let cause = classify(status, &[code]).cause().unwrap_or(Hindrance::Outage);
+    let reason = match status {
+        Some(status) => format!("{code} ({status})"),
+        None if cause == Hindrance::Outage => "no connection".into(),
+        None => code.into(),
+    };
+    run.retries(Obstacle::new(cause, &reason), !cause.passes_by_itself() || status.is_none());
 }
 
 /// Why the turn of a result that is no error ended before the model had finished, if it did.
@@ -240,10 +274,11 @@ pub fn early_stop(result: &Value) -> Option<&str> {
 
 /// Its totals cover the whole session, subagents included, which `usage` does not. An API error has the subtype `success`.
 fn read_result(record: &Value, run: &mut Run) {
-    let totals = by_model(&record["modelUsage"]);
+    let totals = by_model(&record["modelUsage"], run);
     let own_share = &record["model_usage_since_last_result"];
     if own_share.is_object() && count(&record["result_index"]) == 0 {
-        run.tally.state(Tally::less(&totals, &by_model(own_share)), true);
+        let own_share = by_model(own_share, run);
+        run.tally.state(Tally::less(&totals, &own_share), true);
     }
     run.tally.state(totals, false);
     for tool in items(&record["permission_denials"]).iter().map(|denial| text(&denial["tool_name"])) {
@@ -265,13 +300,19 @@ fn read_result(record: &Value, run: &mut Run) {
         run.note(words);
         run.finish = Some(Finish::Capped);
     } else {
-        let cause = match (text(&record["api_error"]), record["api_error_status"].as_u64()) {
-            ("no_credential", _) => Some(Hindrance::Login),
-            (_, Some(400)) if words.contains("Credit balance") => Some(Hindrance::Credit),
-            (_, Some(status)) => adapter::hindrance_of_status(status),
-            (_, None) => (record["terminal_reason"] == "api_error").then_some(Hindrance::Outage),
-        };
-        let until = run.obstacle.as_ref().and_then(|announced| announced.until);
-        run.fails(words, cause.map(|cause| Obstacle { until, ..Obstacle::new(cause, words) }));
+        read_error(record, words, run);
     }
+}
+
+fn read_error(result: &Value, words: &str, run: &mut Run) {
+    let status = result["api_error_status"].as_u64();
+    let reset = run.obstacle.as_ref().and_then(|announced| announced.until);
+    let [code, turn, stop] = ["api_error", "terminal_reason", "stop_reason"].map(|key| text(&result[key]));
+    let class = match (status, reset) {
+        // The plan's own window opens again, even if the words are about extra usage that has run out.
+        (Some(429), Some(_)) => Class::Hold(Hindrance::RateLimit),
+        _ => classify(status, &[code, turn, stop, &run.error_code, words]),
+    };
+    run.fails(words, class);
+    run.resets_at(reset);
 }

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::adapter::{self, Adapter, Call, Dollars, Home, Invocation, Login, Traits, count, items, text};
+use super::adapter::{self, Adapter, Call, Home, Invocation, Login, Traits, count, items, text};
+use super::errors::{Class, classify};
 use super::run::Run;
 use super::tally::Usage;
-use crate::model::{Access, Cli, Hindrance, Obstacle, Timestamp, Tokens};
+use crate::model::{Access, Cli, Hindrance, Obstacle, Timestamp, Tokens, UsageWindow};
 use crate::store::clock;
 
 pub struct Codex;
@@ -18,7 +19,7 @@ impl Adapter for Codex {
         &Traits {
             title: "Codex",
             tested_version: "0.177.3",
-            dollars: Dollars::Never,
+            reports_dollars: false,
             api_keys: &["CODEX_API_KEY", "OPENAI_API_KEY"],
             login_command: "codex login",
             login_probe: &["login", "status"],
@@ -97,17 +98,18 @@ impl Adapter for Codex {
             }
             ("item.completed", "agent_message") => run.says(text(&item["text"])),
             ("turn.completed", _) => {
-                run.tally.state(totals(&record["usage"]), false);
+                run.tally.state(vec![usage(&record["usage"])], false);
                 run.is_done();
             }
             ("turn.failed", _) => {
                 let message = text(&record["error"]["message"]);
-                run.fails(message, obstacle(message));
+                run.fails(message, class_of(message));
+                run.resets_at(reset_in(message));
             }
             ("error", _) if text(&record["message"]).starts_with("Reconnecting") => {
                 let message = text(&record["message"]);
-                let met = obstacle(message).unwrap_or_else(|| Obstacle::new(Hindrance::Outage, message));
-                run.retries(met, message.contains("waiting for network"));
+                let cause = class_of(message).cause().unwrap_or(Hindrance::Outage);
+                run.retries(Obstacle::new(cause, message), message.contains("waiting for network"));
             }
             _ => {}
         }
@@ -127,8 +129,15 @@ impl Adapter for Codex {
         let payload = &record["payload"];
         if let (Some("turn_context"), Some(model)) = (record["type"].as_str(), payload["model"].as_str()) {
             run.uses_model(model);
+        } else if record["type"] == "token_usage_record" && !is_earlier {
+            let call = Usage { model: payload["model"].as_str().map(String::from), ..usage(&payload["usage"]) };
+            run.tally.call(text(&payload["response_id"]), call);
         } else if payload["type"] == "token_count" {
-            run.tally.state(totals(&payload["info"]["total_token_usage"]), is_earlier);
+            run.tally.state(vec![usage(&payload["info"]["total_token_usage"])], is_earlier);
+            if !is_earlier {
+                let windows = ["primary", "secondary"].map(|key| usage_window(&payload["rate_limits"][key]));
+                UsageWindow::update(&mut run.account.usage_windows, windows.into_iter().flatten());
+            }
         }
     }
 }
@@ -137,36 +146,32 @@ fn home() -> PathBuf {
     adapter::home_folder("CODEX_HOME", ".codex")
 }
 
-/// They cover the whole session, and the input includes what was cached.
-fn totals(usage: &Value) -> Vec<Usage> {
+/// Of one call, or of the whole session. The input includes what was cached.
+fn usage(usage: &Value) -> Usage {
     let (cache_read, cache_write) = (count(&usage["cached_input_tokens"]), count(&usage["cache_write_input_tokens"]));
     let input = count(&usage["input_tokens"]).saturating_sub(cache_read).saturating_sub(cache_write);
-    vec![Usage {
-        tokens: Tokens { input, cache_read, cache_write, output: count(&usage["output_tokens"]) },
-        ..Usage::default()
-    }]
+    let tokens = Tokens { input, cache_read, cache_write, cache_write_1h: 0, output: count(&usage["output_tokens"]) };
+    Usage { tokens, ..Usage::default() }
+}
+
+fn usage_window(window: &Value) -> Option<UsageWindow> {
+    let name = match count(&window["window_minutes"]).div_ceil(60) {
+        0 => "usage".into(),
+        168 => "weekly".into(),
+        hours if hours % 24 == 0 => format!("{}-day", hours / 24),
+        hours => format!("{hours}-hour"),
+    };
+    adapter::usage_window(&name, window["used_percent"].as_f64(), &window["resets_at"])
 }
 
 /// A failure comes as words alone.
-fn obstacle(message: &str) -> Option<Obstacle> {
-    const SIGNS: [(&str, Hindrance); 9] = [
-        ("hit your usage limit", Hindrance::RateLimit),
-        ("Quota exceeded", Hindrance::Credit),
-        ("Missing environment variable", Hindrance::Login),
-        ("sign in again", Hindrance::Login),
-        ("at capacity", Hindrance::Outage),
-        ("high demand", Hindrance::Outage),
-        ("stream disconnected", Hindrance::Outage),
-        ("Connection failed", Hindrance::Outage),
-        ("timed out", Hindrance::Outage),
-    ];
+fn class_of(message: &str) -> Class {
     let status = || message.split_once("status")?.1.trim_start_matches([':', ' ']).get(..3)?.parse().ok();
-    let by_words = SIGNS.iter().find(|(sign, _)| message.contains(sign)).map(|(_, cause)| *cause);
-    let cause = by_words.or_else(|| adapter::hindrance_of_status(status()?))?;
-    let reset = message.rsplit_once("ry again at ").map(|(_, time)| time.trim_end_matches('.'));
+    classify(status(), &[message])
+}
+
+fn reset_in(message: &str) -> Option<Timestamp> {
+    let (_, time) = message.rsplit_once("ry again at ")?;
     // The seconds are left off.
-    let until = reset
-        .and_then(|time| Timestamp::parse_local(time, clock::now().wall))
-        .map(|at| at.plus(Duration::from_secs(60)));
-    Some(Obstacle { until, ..Obstacle::new(cause, message) })
+    Some(Timestamp::parse_local(time.trim_end_matches('.'), clock::now().wall)?.plus(Duration::from_secs(60)))
 }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::adapter::{self, Adapter, Call, Dollars, Home, Invocation, Login, Traits, count, text};
+use super::adapter::{self, Adapter, Call, Home, Invocation, Login, Traits, count, text};
+use super::errors::{Class, classify};
 use super::run::Run;
 use super::tally::Usage;
 use crate::model::{Access, Cli, Hindrance, Obstacle, Tokens};
@@ -25,7 +26,7 @@ impl Adapter for Gemini {
         &Traits {
             title: "Gemini CLI",
             tested_version: "0.72.0",
-            dollars: Dollars::Never,
+            reports_dollars: false,
             api_keys: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
             login_command: "gemini",
             login_probe: &[],
@@ -86,7 +87,8 @@ impl Adapter for Gemini {
             }
             "tool_result" => run.tool_gives(text(&record["output"]), record["status"] == "error"),
             "error" if record["severity"] == "error" || text(&record["message"]).starts_with("Loop detected") => {
-                run.fails(text(&record["message"]), None);
+                // These are about what the model answered, such as nothing at all.
+                run.fails(text(&record["message"]), Class::Attempt);
             }
             "error" => run.note(text(&record["message"])),
             "result" => read_result(record, run),
@@ -105,10 +107,10 @@ impl Adapter for Gemini {
             let status = line.split_once(" failed with status ").and_then(|(_, rest)| rest.get(..3)?.parse().ok());
             let is_over_quota = line.contains(". Retrying after ") || line.contains(" failed with 429 ");
             let otherwise = if is_over_quota { Hindrance::RateLimit } else { Hindrance::Outage };
-            let cause = status.and_then(adapter::hindrance_of_status).unwrap_or(otherwise);
+            let cause = classify(status, &[line]).cause().unwrap_or(otherwise);
             run.retries(
                 Obstacle::new(cause, &line.replacen(" Retrying with backoff...", "", 1)),
-                cause == Hindrance::Outage,
+                cause != Hindrance::RateLimit,
             );
         }
         true
@@ -118,7 +120,7 @@ impl Adapter for Gemini {
     fn hindrance_of_exit(&self, code: i32) -> Option<Hindrance> {
         match code {
             41 => Some(Hindrance::Login),
-            145..=148 | 152 | 173 | 244..=248 => adapter::hindrance_of_status(code as u64 + 256),
+            145..=148 | 152 | 173 | 244..=248 => classify(Some(code as u64 + 256), &[]).cause(),
             _ => None,
         }
     }
@@ -153,8 +155,8 @@ fn usage(model: &str, input: &Value, cached: &Value, total: &Value) -> Usage {
     let tokens = Tokens {
         input: input.saturating_sub(cache_read),
         cache_read,
-        cache_write: 0,
         output: count(total).saturating_sub(input),
+        ..Tokens::default()
     };
     Usage { model: Some(model.to_owned()), tokens, usd: None }
 }
@@ -176,12 +178,11 @@ fn read_result(record: &Value, run: &mut Run) {
         return run.is_done();
     }
     let message = text(&record["error"]["message"]);
-    let cause = match text(&record["error"]["type"]) {
-        // It was ended, so whatever it was up against still stands.
-        "FatalCancellationError" => return run.fails(message, run.obstacle.clone()),
-        kind if kind.ends_with("QuotaError") => Some(Hindrance::RateLimit),
-        _ if message.contains("API key not valid") => Some(Hindrance::Login),
-        _ => message.contains("fetch failed").then_some(Hindrance::Outage),
-    };
-    run.fails(message, cause.map(|cause| Obstacle::new(cause, message)));
+    let kind = text(&record["error"]["type"]);
+    let met = run.obstacle.clone();
+    run.fails(message, classify(None, &[kind, message]));
+    // It was ended, so whatever it was up against still stands.
+    if kind == "FatalCancellationError" {
+        run.obstacle = met;
+    }
 }

@@ -3,8 +3,10 @@
 mod adapter;
 mod claude;
 mod codex;
+mod errors;
 mod gemini;
 mod opencode;
+mod prices;
 mod prompt;
 mod reader;
 mod run;
@@ -14,8 +16,9 @@ mod verdict;
 
 use serde_json::Value;
 
-pub use adapter::{Call, Dollars, Invocation, Login, NESTING_VARIABLES, adapter, home_folder};
+pub use adapter::{Call, Invocation, Login, NESTING_VARIABLES, adapter, home_folder};
 pub use claude::{ACCESS_VARIABLE, hook_settings};
+pub use prices::{known_price, table_date};
 pub use prompt::{MAX_DEPENDENCIES, for_newcomer, for_planner, for_reviewer, for_worker, with_changes, with_conflicts};
 pub use reader::Reader;
 pub use session::read_new_lines;

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::adapter::{self, Adapter, Call, Dollars, Home, Invocation, Login, Traits, count, text};
+use super::adapter::{self, Adapter, Call, Home, Invocation, Login, Traits, count, text};
+use super::errors::{Class, classify};
 use super::run::Run;
 use super::tally::Usage;
-use crate::model::{Access, Cli, Hindrance, Obstacle, Tokens, Usd};
+use crate::model::{Access, Cli, Hindrance, Obstacle, Tokens};
 
 pub struct Opencode;
 
@@ -19,7 +20,7 @@ impl Adapter for Opencode {
         &Traits {
             title: "opencode",
             tested_version: "1.19.5",
-            dollars: Dollars::AfterEachCall,
+            reports_dollars: true,
             api_keys: &["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY"],
             login_command: "opencode auth login",
             login_probe: &["auth", "list"],
@@ -87,17 +88,16 @@ impl Adapter for Opencode {
             "text" => run.says(text(&part["text"])),
             "tool_use" => read_tool(text(&part["tool"]), &part["state"], run),
             "step_finish" => read_step(part, run),
+            // Only its log names the cause.
+            "error" if error["name"] == "UnknownError" && has_no_model(run) => {}
             "error" => {
-                let message = error["data"]["message"].as_str().unwrap_or(text(&error["name"]));
-                let cause = match (text(&error["name"]), error["data"]["statusCode"].as_u64()) {
-                    ("ProviderAuthError", _) => Some(Hindrance::Login),
-                    // Only its log names the cause.
-                    ("UnknownError", _) if has_no_model(run) => return,
-                    _ if message.contains("credit balance") => Some(Hindrance::Credit),
-                    (_, Some(status)) => adapter::hindrance_of_status(status),
-                    (_, None) => (error["data"]["isRetryable"] == true).then_some(Hindrance::Outage),
+                let (name, data) = (text(&error["name"]), &error["data"]);
+                let message = data["message"].as_str().unwrap_or(name);
+                let class = match classify(data["statusCode"].as_u64(), &[name, message, text(&data["responseBody"])]) {
+                    Class::Unknown if data["isRetryable"] == true => Class::Hold(Hindrance::Outage),
+                    class => class,
                 };
-                run.fails(message, cause.map(|cause| Obstacle::new(cause, message)));
+                run.fails(message, class);
             }
             _ => {}
         }
@@ -109,17 +109,17 @@ impl Adapter for Opencode {
             return false;
         }
         if let Some(error) = logged(line, "error").filter(|error| error.starts_with("ProviderModelNotFoundError")) {
-            run.fails(&error, Some(Obstacle::new(Hindrance::Program, &error)));
+            run.fails(&error, Class::Hold(Hindrance::Program));
         } else if let Some(error) = logged(line, "error.error") {
             // A small model's errands hold nothing up. Stdout is read apart, and may have given the last word on this error already.
             if line.contains(" message=\"stream error\" ") && !line.contains(" small=true ") && run.finish.is_none() {
                 let error = error.trim_start_matches("AI_APICallError: ");
-                let is_limit = ["limit", "quota", "too many"].iter().any(|sign| error.to_lowercase().contains(sign));
+                // The log has no status, and any provider may be behind these words.
+                let is_limit = ["limit", "quota"].iter().any(|sign| error.to_lowercase().contains(sign));
+                let otherwise = if is_limit { Hindrance::RateLimit } else { Hindrance::Outage };
+                let cause = classify(None, &[error]).cause().unwrap_or(otherwise);
                 run.begins(&logged(line, "session.id").unwrap_or_default(), None);
-                run.retries(
-                    Obstacle::new(if is_limit { Hindrance::RateLimit } else { Hindrance::Outage }, error),
-                    true,
-                );
+                run.retries(Obstacle::new(cause, error), true);
                 run.must_retry_within(RETRY_PATIENCE);
             }
         } else if let Some(error) = logged(line, "error").or_else(|| logged(line, "message")) {
@@ -161,10 +161,10 @@ fn read_step(step: &Value, run: &mut Run) {
         input: count(&counts["input"]),
         cache_read: count(&counts["cache"]["read"]),
         cache_write: count(&counts["cache"]["write"]),
+        cache_write_1h: 0,
         output: count(&counts["output"]).saturating_add(count(&counts["reasoning"])),
     };
-    // It says 0 where it knows no price.
-    let usd = step["cost"].as_f64().filter(|cost| *cost > 0.0).map(Usd::from);
+    let usd = adapter::own_dollars(&step["cost"], run);
     run.tally.call(text(&step["id"]), Usage { model: None, tokens, usd });
     match text(&step["reason"]) {
         "stop" => run.is_done(),

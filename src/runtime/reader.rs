@@ -5,8 +5,10 @@ use std::time::Instant;
 use serde_json::Value;
 
 use super::adapter::{Adapter, adapter};
+use super::errors::Class;
 use super::run::{Finish, Run};
 use super::session::SessionFiles;
+use super::tally::Cost;
 use crate::model::limits::MAX_LINE_BYTES;
 use crate::model::text::ending;
 use crate::model::{Account, Cli, Ending, Hindrance, Job, Obstacle, Prices, Spend};
@@ -84,6 +86,8 @@ impl Reader {
         if let Some(left) = self.run.left_running() {
             self.run.note(&format!("{left} when the run ended"));
         }
+        // Only now, since a CLI's own figure comes last.
+        self.run.account.unknown_models = self.cost().unknown_models.into_iter().collect();
         let account = &self.run.account;
         let model = account.model.as_ref().map(|model| format!(", model {model}")).unwrap_or_default();
         if self.spend() != Spend::default() {
@@ -96,7 +100,11 @@ impl Reader {
     }
 
     pub fn spend(&self) -> Spend {
-        self.run.tally.spend(&self.prices, self.run.account.model.as_deref())
+        self.cost().spend
+    }
+
+    fn cost(&self) -> Cost {
+        self.run.tally.cost(&self.prices, self.run.account.model.as_deref())
     }
 
     pub fn account(&self) -> &Account {
@@ -117,7 +125,7 @@ impl Reader {
         match self.run.finish.as_ref()? {
             Finish::Done if !self.run.still_running.is_empty() => None,
             Finish::Done => Some(false),
-            Finish::Failed(_) | Finish::Unfinished(_) | Finish::Capped => Some(true),
+            Finish::Failed(..) | Finish::Unfinished(_) | Finish::Capped => Some(true),
         }
     }
 
@@ -129,6 +137,7 @@ impl Reader {
     /// What the run's own account makes of the way that its process ended.
     pub fn interpret(&self, ending: Ending) -> Ending {
         let hindered = |obstacle| Ending::Hindered { obstacle };
+        let erred = |error: &str, class| Ending::Erred { error: error.to_owned(), is_unknown: class == Class::Unknown };
         let has_begun = self.run.account.session.is_some();
         // A reviewer's or planner's answer stands, whatever command it has left behind.
         let left_running = self.run.left_running().filter(|_| self.is_work);
@@ -143,7 +152,7 @@ impl Reader {
             ) => ending,
             // Work that is finished and paid for is not thrown away because a stop came a moment later.
             (Some(Finish::Done), _, Ending::Stopped | Ending::OutOfBudget | Ending::TimedOut { .. })
-                if left_running.is_none() =>
+                if self.run.still_running.is_empty() =>
             {
                 Ending::Lingered { is_error: false }
             }
@@ -153,9 +162,12 @@ impl Reader {
             // The error that it prints on being ended is not why it was.
             (_, None, ending @ (Ending::TimedOut { .. } | Ending::Stalled { .. })) => ending,
             (finish, None, Ending::Exited { code }) if code != 0 => {
-                let error = if let Some(Finish::Failed(error)) = finish { Some(error) } else { None };
-                let reason = error.unwrap_or(&self.last_complaint);
-                match (self.adapter.hindrance_of_exit(code), error) {
+                let (reason, class) = match finish {
+                    Some(Finish::Failed(error, class)) => (error, *class),
+                    _ => (&self.last_complaint, Class::Unknown),
+                };
+                let of_exit = self.adapter.hindrance_of_exit(code).filter(|_| class == Class::Unknown);
+                match (class.cause().or(of_exit), finish) {
                     (Some(cause), _) => hindered(Obstacle::new(cause, reason)),
                     _ if !has_begun && self.files.resumed_at.is_some() && !CANNOT_RUN.contains(&code) => {
                         Ending::SessionGone
@@ -163,11 +175,11 @@ impl Reader {
                     _ if !has_begun => {
                         hindered(Obstacle::new(Hindrance::Program, &format!("it exited with {code}: {reason}")))
                     }
-                    (None, Some(error)) => Ending::Erred { error: error.clone() },
-                    (None, None) => Ending::Exited { code },
+                    (None, Some(Finish::Failed(..))) => erred(reason, class),
+                    (None, _) => Ending::Exited { code },
                 }
             }
-            (Some(Finish::Failed(error)), ..) => Ending::Erred { error: error.clone() },
+            (Some(Finish::Failed(error, class)), ..) => erred(error, *class),
             (Some(Finish::Unfinished(reason)), ..) => Ending::Unfinished { reason: reason.clone() },
             (_, None, ending) if !ending.is_success() => ending,
             (Some(Finish::Done), None, ending) => match left_running {

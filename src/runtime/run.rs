@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use super::errors::Class;
 use super::tally::Tally;
 use crate::model::text::{counted, excerpt};
-use crate::model::{Account, Obstacle};
+use crate::model::{Account, Obstacle, Timestamp};
 
 const RESULT_LINES_SHOWN: usize = 6;
 const LINE_CHARS: usize = 200;
@@ -18,7 +19,7 @@ const RETRIES_ALLOWED: u32 = 3;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Finish {
     Done,
-    Failed(String),
+    Failed(String, Class),
     /// It gave no error, but stopped short of the end of its work, for this reason.
     Unfinished(String),
     /// At its own spending flag.
@@ -38,6 +39,8 @@ pub struct Run {
     pub still_running: BTreeMap<String, String>,
     /// What it ran into, if it has not got through since.
     pub obstacle: Option<Obstacle>,
+    /// The code of its latest error, for a CLI that gives that before the error itself.
+    pub error_code: String,
     hopeless_retries: u32,
     /// When we stop waiting for its next try.
     patience_ends: Option<Instant>,
@@ -131,9 +134,17 @@ impl Run {
         (self.obstacle, self.hopeless_retries, self.patience_ends, self.finish) = (None, 0, None, None);
     }
 
-    pub fn fails(&mut self, error: &str, obstacle: Option<Obstacle>) {
+    pub fn fails(&mut self, error: &str, class: Class) {
         self.note(&format!("error: {error}"));
-        (self.finish, self.obstacle) = (Some(Finish::Failed(excerpt(error, 300))), obstacle);
+        self.finish = Some(Finish::Failed(excerpt(error, 300), class));
+        self.obstacle = class.cause().map(|cause| Obstacle::new(cause, error));
+    }
+
+    /// Adds the time at which the service says that its obstacle ends.
+    pub fn resets_at(&mut self, until: Option<Timestamp>) {
+        if let Some(obstacle) = &mut self.obstacle {
+            obstacle.until = until;
+        }
     }
 
     pub fn is_done(&mut self) {

@@ -1,15 +1,19 @@
 //! Adds up a run's usage from two accounts of it: call by call, and the totals that the CLI states.
 //! Either may be partial, so the larger one counts.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
+use super::prices::{known_price, price};
+use crate::model::text::excerpt;
 use crate::model::{Prices, Spend, Tokens, Usd};
+
+const MAX_UNKNOWN_MODELS: usize = 8;
 
 #[derive(Clone, Debug, Default)]
 pub struct Usage {
     pub model: Option<String>,
     pub tokens: Tokens,
-    /// The CLI's own figure.
+    /// The CLI's own figure, where it knows the model's price.
     pub usd: Option<Usd>,
 }
 
@@ -21,21 +25,34 @@ pub struct Tally {
     earlier: Vec<Usage>,
 }
 
+#[derive(Default)]
+pub struct Cost {
+    pub spend: Spend,
+    /// Those that were counted at the cautious price.
+    pub unknown_models: BTreeSet<String>,
+}
+
 fn sum<'a>(usages: impl IntoIterator<Item = &'a Usage>) -> u64 {
     usages.into_iter().map(|usage| usage.tokens.total()).fold(0, u64::saturating_add)
+}
+
+fn count_with_dollars(usages: &[Usage]) -> usize {
+    usages.iter().filter(|usage| usage.usd.is_some()).count()
 }
 
 impl Tally {
     /// A call may be told of many times, with its output growing.
     pub fn call(&mut self, id: &str, usage: Usage) {
         let known = self.calls.entry(id.to_owned()).or_default();
-        *known = Usage { tokens: known.tokens.combined(usage.tokens, u64::max), ..usage };
+        if usage.tokens.total() >= known.tokens.total() {
+            *known = usage;
+        }
     }
 
     /// Totals replace each other, and never add up.
     pub fn state(&mut self, totals: Vec<Usage>, is_earlier: bool) {
         let known = if is_earlier { &mut self.earlier } else { &mut self.totals };
-        if sum(&totals) >= sum(&*known) {
+        if (sum(&totals), count_with_dollars(&totals)) >= (sum(&*known), count_with_dollars(known)) {
             *known = totals;
         }
     }
@@ -43,38 +60,74 @@ impl Tally {
     /// `total`, less what `part` holds for the same model.
     pub fn less(total: &[Usage], part: &[Usage]) -> Vec<Usage> {
         let less = |usage: &Usage| {
-            let other = part.iter().find(|other| other.model == usage.model).cloned().unwrap_or_default();
+            let Some(other) = part.iter().find(|other| other.model == usage.model && other.tokens.total() > 0) else {
+                return usage.clone();
+            };
             Usage {
                 model: usage.model.clone(),
                 tokens: usage.tokens.combined(other.tokens, u64::saturating_sub),
-                usd: usage.usd.map(|usd| Usd(usd.0.saturating_sub(other.usd.unwrap_or_default().0))),
+                usd: usage.usd.zip(other.usd).and_then(|(all, part)| all.0.checked_sub(part.0)).map(Usd),
             }
         };
         total.iter().map(less).collect()
     }
 
     /// `model` is that of any usage that names none.
-    pub fn spend(&self, prices: &Prices, model: Option<&str>) -> Spend {
+    pub fn cost(&self, prices: &Prices, model: Option<&str>) -> Cost {
+        let pricing = Pricing { prices, model: model.unwrap_or_default() };
         let stated = Self::less(&self.totals, &self.earlier);
-        let from_totals = priced(stated.iter(), prices, model);
-        if sum(&stated) >= sum(self.calls.values()) {
-            return from_totals;
+        let (mut of_totals, mut of_calls) = (Cost::default(), Cost::default());
+        for total in &stated {
+            pricing.add(&mut of_totals, total, pricing.estimate_total(total, self.calls.values()));
         }
-        let from_calls = priced(self.calls.values(), prices, model);
-        if from_totals.usd > from_calls.usd {
-            Spend { usd: from_totals.usd, estimated: true, ..from_calls }
-        } else {
-            from_calls
+        let (stated_tokens, call_tokens) = (sum(&stated), sum(self.calls.values()));
+        if stated_tokens > call_tokens || (stated_tokens == call_tokens && count_with_dollars(&stated) > 0) {
+            return of_totals;
         }
+        for call in self.calls.values() {
+            pricing.add(&mut of_calls, call, price(prices, pricing.model_of(call)).cost_of_call(call.tokens));
+        }
+        // What the CLI has said of the earlier calls is the least that they all cost.
+        if count_with_dollars(&stated) > 0 && of_totals.spend.usd > of_calls.spend.usd {
+            of_calls.spend = Spend { usd: of_totals.spend.usd, estimated: true, ..of_calls.spend };
+        }
+        of_calls
     }
 }
 
-fn priced<'a>(usages: impl Iterator<Item = &'a Usage>, prices: &Prices, model: Option<&str>) -> Spend {
-    let one = |usage: &Usage| {
-        let price = || prices.for_model(usage.model.as_deref().or(model).unwrap_or_default());
-        let usd = usage.usd.or_else(|| Some(price()?.of(usage.tokens)));
-        Spend { usd, tokens: Some(usage.tokens.total()), estimated: usage.usd.is_none() }
-    };
-    let all = usages.filter(|usage| usage.tokens.total() > 0).map(one).fold(Spend::default(), Spend::plus);
-    Spend { estimated: all.estimated && all.usd.is_some(), ..all }
+struct Pricing<'a> {
+    prices: &'a Prices,
+    model: &'a str,
+}
+
+impl<'a> Pricing<'a> {
+    fn model_of(&self, usage: &'a Usage) -> &'a str {
+        usage.model.as_deref().unwrap_or(self.model)
+    }
+
+    /// A total does not say how long each prompt was. The calls that we saw are priced one by one, and the rest as short.
+    fn estimate_total(&self, total: &'a Usage, calls: impl Iterator<Item = &'a Usage>) -> Usd {
+        let price = price(self.prices, self.model_of(total));
+        let (mut unseen, mut micros) = (total.tokens, 0_u64);
+        for call in calls.filter(|call| self.model_of(call) == self.model_of(total)) {
+            unseen = unseen.combined(call.tokens, u64::saturating_sub);
+            micros = micros.saturating_add(price.cost_of_call(call.tokens).0);
+        }
+        Usd(micros.saturating_add(price.rates.cost_of(unseen).0))
+    }
+
+    fn add(&self, cost: &mut Cost, usage: &'a Usage, estimate: Usd) {
+        if usage.tokens.total() == 0 {
+            return;
+        }
+        let model = self.model_of(usage);
+        let known = known_price(self.prices, model);
+        // A CLI cannot know that its model runs on the user's own machine.
+        let exact = if known.is_some_and(|price| price.is_free()) { Some(Usd(0)) } else { usage.usd };
+        if exact.is_none() && known.is_none() && cost.unknown_models.len() < MAX_UNKNOWN_MODELS {
+            cost.unknown_models.insert(excerpt(model, 100));
+        }
+        let usd = Some(exact.unwrap_or(estimate));
+        cost.spend = cost.spend.plus(Spend { usd, tokens: Some(usage.tokens.total()), estimated: exact.is_none() });
+    }
 }

@@ -6,6 +6,7 @@ mod checkpoint;
 mod clashes;
 pub mod clock;
 mod disk;
+pub mod drafts;
 pub mod files;
 mod inputs;
 pub mod json;

@@ -105,6 +105,7 @@ impl Screen<'_> {
         let title = text(&excerpt(&overview.title, 60)).bold();
         let mut lines =
             vec![Line::from(vec![title, "  ".into(), status.bold(), "  ".into(), self.pulse(goal)]), progress];
+        lines.extend(overview.usage_windows.iter().map(|window| text(&window.text).dim().into()));
         lines.extend(self.trouble.map(|trouble| text(&format!("Out of date: {trouble}")).red().into()));
         lines.extend(
             overview
@@ -257,7 +258,8 @@ fn window(mut lines: Vec<Line<'static>>, back: &mut usize, pane: Rect) -> (Text<
 }
 
 fn cost(row: &view::Row) -> String {
-    row.spend.usd.map(|usd| usd.to_string()).unwrap_or_default()
+    let about = if row.spend.estimated { "~" } else { "" };
+    row.spend.usd.map(|usd| format!("{about}{usd}")).unwrap_or_default()
 }
 
 fn style_of(tone: Tone) -> Style {

@@ -3,7 +3,7 @@
 use crate::engine;
 use crate::model::text::{counted, excerpt, listed};
 use crate::model::{Access, Cli, Driver, Gate, Kubernetes, Limit, Runtime, Sandbox, State, Unchecked};
-use crate::runtime::{self, Dollars};
+use crate::runtime;
 
 const KEEPS_NETWORK: &str = "it must reach its model, so the sandbox leaves its network on";
 
@@ -94,30 +94,19 @@ fn powers(cli: &Cli, how: &str) -> String {
     format!("{files}, {} the network", if cli.network { "and use" } else { "but not use" })
 }
 
-/// Why `max_usd` cannot stop this CLI in mid-run, if it cannot.
+/// Where the dollars of a CLI that reports none come from.
 fn money(state: &State, cli: &Cli) -> Option<String> {
-    state.goal.spec.budget.max_usd?;
-    let prices = &state.config.prices;
-    let has_price = prices.for_model(cli.model.as_deref().unwrap_or_default()).is_some();
-    let otherwise = "set `prices` in the config, or a `max_tokens`";
-    Some(match (runtime::adapter(cli.runtime).traits().dollars, &cli.model) {
-        (Dollars::Never, _) if has_price => "its dollars are estimates, from the config's `prices`".into(),
-        _ if has_price => return None,
-        (Dollars::AtTheEnd, _) => "its own flag holds it to the cap; it gives its dollars only when a run ends, so a \
-            cap that is lowered meanwhile waits until then"
-            .into(),
-        (Dollars::AfterEachCall, _) => {
-            format!("the dollar cap cannot stop a model that it has no price for; then {otherwise}")
+    if runtime::adapter(cli.runtime).traits().reports_dollars {
+        return None;
+    }
+    Some(match &cli.model {
+        Some(model) if runtime::known_price(&state.config.prices, model).is_none() => {
+            format!("{model} is not in the config's `prices` or in ours, so it counts against the cap at a high price")
         }
-        (Dollars::Never, None) if !prices.is_empty() => {
-            "it reports no dollars, so the dollar cap holds only if `prices` has the model that it picks".into()
-        }
-        (Dollars::Never, model) => {
-            format!(
-                "it reports no dollars, so the dollar cap CANNOT stop {}; {otherwise}",
-                model.as_deref().unwrap_or("it")
-            )
-        }
+        _ => format!(
+            "its dollars are estimates, from the config's `prices` or else list prices of {}",
+            runtime::table_date()
+        ),
     })
 }
 
@@ -134,7 +123,9 @@ fn cap(state: &State) -> String {
         let amount = limit.amount(state.goal.spec.budget.limit(limit)?);
         Some(if matches!(limit, Limit::Tokens | Limit::Ticks) { format!("{amount} {limit}s") } else { amount })
     };
-    Limit::ALL.into_iter().filter_map(one).collect::<Vec<_>>().join(" · ")
+    let reserve = state.config.subscription_reserve_percent;
+    let window = (reserve > 0).then(|| format!("{}% of a subscription's window", 100_u32.saturating_sub(reserve)));
+    Limit::ALL.into_iter().filter_map(one).chain(window).collect::<Vec<_>>().join(" · ")
 }
 
 fn gates(state: &State) -> String {

@@ -75,6 +75,7 @@ fn words(event: &Event) -> (Tone, String) {
         Change::Paused { reason: None } => (Attention, "paused".into()),
         Change::Resumed => (Plain, "resumed".into()),
         Change::BudgetExceeded { reason, .. } | Change::BudgetWarned { reason, .. } => (Attention, reason.clone()),
+        Change::DraftCharged { spend, .. } => (Plain, format!("writing the plan counts toward the budget: {spend}")),
         Change::ClockSet { clock } if clock.running_since.is_some() => (Routine, "the wall clock runs".into()),
         Change::ClockSet { .. } => (Routine, "the wall clock stands still".into()),
 

@@ -79,6 +79,7 @@ impl Frame {
         for job in &mut overview.running {
             (job.spend, job.activity, job.account) = (Spend::default(), None, None);
         }
+        overview.usage_windows = super::WindowView::all(&then.state, &[], then.now().wall);
         let mut frame = Self::of(&then.state, overview);
         let lines = then.step.iter().rev().take(STEP_EVENTS_READ).map(EventLine::from);
         let telling = lines.min_by_key(|line| line.tone == Tone::Routine);

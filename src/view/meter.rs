@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::engine::{self, Observed, budget};
 use crate::model::text::counted;
-use crate::model::{Limit, Now, State};
+use crate::model::{Limit, Now, Spend, State, Task};
 
 /// One limit, in dollars, tokens, seconds or ticks.
 #[derive(Clone, Debug, Serialize)]
@@ -22,6 +22,23 @@ impl Meter {
     pub fn all(state: &State, seen: &Observed, now: Now) -> Vec<Self> {
         let now = engine::budget_time(state, seen, now);
         Limit::ALL.into_iter().filter_map(|limit| Self::of(state, seen, limit, now)).collect()
+    }
+
+    /// One task's dollars, against its own `max_usd`.
+    pub fn of_task(state: &State, seen: &Observed, task: &Task) -> Self {
+        let live = state.job_of(task.id()).map(|job| seen.spend(&job.id)).unwrap_or_default();
+        let (Spend { usd, estimated, .. }, max) = (task.spend().plus(live), task.spec.max_usd);
+        let used = match usd {
+            Some(usd) if estimated => format!("about {usd}"),
+            Some(usd) => usd.to_string(),
+            None => "no cost reported".into(),
+        };
+        let text = match max {
+            Some(max) if usd.is_some() => format!("{used} of {max}"),
+            Some(max) => format!("{used} (cap {max})"),
+            None => format!("{used} (no cap of its own)"),
+        };
+        Self { limit: Limit::Usd, used: usd.map(f64::from), max: max.map(f64::from), estimated, text }
     }
 
     fn of(state: &State, seen: &Observed, limit: Limit, now: Now) -> Option<Self> {

@@ -21,6 +21,7 @@ mod roll;
 mod running;
 mod search;
 mod sessions;
+mod subscription;
 mod theirs;
 mod trace;
 
@@ -44,6 +45,7 @@ pub use roll::{Roll, Row, Spotlight};
 pub use running::Running;
 pub use search::EventQuery;
 pub use sessions::{AgentNode, NodeState, Observer, Sessions, sessions, sessions_again};
+pub use subscription::WindowView;
 pub use trace::{Beginning, Trace};
 
 use anyhow::Result;

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{BranchView, Meter, Running};
+use super::{BranchView, Meter, Running, WindowView};
 use crate::engine::{self, Need, Observed, Wait, holds};
 use crate::model::text::{excerpt, grouped, listed, span};
 use crate::model::{
-    AgentId, Beat, BeatStatus, GoalStatus, Liveness, Notice, Now, Obstacle, Question, Runtime, State, Task, TaskId,
-    TaskStatus, Timestamp,
+    AgentId, Beat, BeatStatus, GoalStatus, Liveness, Notice, Now, Obstacle, Question, Runtime, Spend, State, Task,
+    TaskId, TaskStatus, Timestamp,
 };
-use crate::store::Root;
+use crate::store::{Root, drafts};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Overview {
@@ -26,6 +26,7 @@ pub struct Overview {
     pub cancelled: usize,
     pub criteria: Vec<CriterionView>,
     pub budget: Vec<Meter>,
+    pub usage_windows: Vec<WindowView>,
     pub heartbeat: Pulse,
     pub branch: Option<BranchView>,
     pub needs: Vec<Need>,
@@ -91,7 +92,12 @@ pub struct Waiting {
 
 impl Overview {
     pub fn of(root: &Root, state: &State, beat: Option<&Beat>, now: Now) -> Self {
-        Self::given(root, state, &super::peek(root, state), beat, now)
+        let mut overview = Self::given(root, state, &super::peek(root, state), beat, now);
+        let uncharged = drafts::all(root).into_iter().filter(|draft| !state.drafts.contains_key(&draft.job));
+        if let Some(spend) = uncharged.map(|draft| draft.spend).reduce(Spend::plus) {
+            overview.warnings.push(format!("the next plan that is applied is charged for `aos plan` ({spend})"));
+        }
+        overview
     }
 
     pub(super) fn given(root: &Root, state: &State, seen: &Observed, beat: Option<&Beat>, now: Now) -> Self {
@@ -112,6 +118,7 @@ impl Overview {
         let nearly_spent =
             state.warned.iter().filter(|(limit, _)| !state.has_ended() && !state.exceeded.contains(limit));
         let criteria = goal.spec.success_criteria.iter();
+        let running = Running::all(root, state, seen);
         Self {
             as_of: now.wall,
             title: goal.spec.title.clone(),
@@ -123,6 +130,7 @@ impl Overview {
             cancelled,
             criteria: criteria.map(|c| CriterionView { text: c.text.clone(), met: goal.is_met(&c.id) }).collect(),
             budget: Meter::all(state, seen, now),
+            usage_windows: WindowView::all(state, &running, now.wall),
             heartbeat,
             branch: BranchView::of(state),
             needs: engine::needs(state, engine::budget_time(state, seen, now)),
@@ -130,7 +138,7 @@ impl Overview {
                 .map(|(task, question)| Asked { task: task.clone(), question })
                 .collect(),
             holds: state.holds.iter().filter(|_| !state.has_ended()).map(held).collect(),
-            running: Running::all(root, state, seen),
+            running,
             waiting: Waiting::all(state, seen, now),
             setbacks: Setback::all(state),
             notices: state.notices.iter().cloned().collect(),

@@ -9,11 +9,13 @@ early. `{"failure": …}` is an error inside an OpenAI stream.
 import contextlib
 import itertools
 import json
+import ssl
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from typing import Any
 
 Step = dict[str, Any]
@@ -96,6 +98,12 @@ class ModelApi(ThreadingHTTPServer):
         self.numbers = itertools.count(1)
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def use_tls(self, certificate: Path, key: Path) -> None:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(certificate, key)
+        self.socket = context.wrap_socket(self.socket, server_side=True)
+        self.url = self.url.replace("http:", "https:")
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         """A client that is stopped in mid-request is what several tests are about."""

@@ -49,7 +49,7 @@ class Runtimes(Rig):
 
     def test_codex_completes_a_task(self) -> None:
         self.completes_a_task("codex")
-        self.assertIn("cost unknown", self.aos("status"))
+        self.assertIn("about $0.02 of $5.00", self.aos("status"))
 
     def test_gemini_completes_a_task(self) -> None:
         self.completes_a_task("gemini")

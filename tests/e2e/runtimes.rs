@@ -1,5 +1,7 @@
 //! Runtimes, with a stand-in that prints as Claude Code does. `tests/agents` runs the real CLIs.
 
+mod money;
+
 use serde_json::json;
 
 use crate::support::{Project, Running, wait_until};
@@ -20,7 +22,7 @@ fn a_runtime_gets_its_prompt_on_stdin_and_its_stream_becomes_a_transcript() {
     let heartbeat = project.start_plan();
     project.await_hold("tool");
     wait_until("the denial shows", || project.aos(&["status"]).stdout.contains("denied WebFetch"));
-    project.aos(&["status"]).says("small · cost unknown, 1,000 tokens").says("Bash make");
+    project.aos(&["status"]).says("small · about $0.01, 1,000 tokens").says("Bash make");
     project.release("tool");
     heartbeat.finish().exits(0).says("run any command as you").says("but not use the network").says("can still reach");
 
@@ -96,11 +98,11 @@ fn three_agents_that_stream_past_the_cap_are_stopped_within_a_call_each() {
 }
 
 #[test]
-fn with_no_dollars_and_no_heartbeat_the_token_limit_still_stops_it() {
+fn with_no_heartbeat_the_token_limit_still_stops_it() {
     let project = with_claude("budget = { max_usd = 10, max_tokens = 2500 }\n[tasks.a]", SPENDS_FOR_EVER);
     project.apply().aos(&["tick"]);
     project.supervisor_of("a").await_end();
-    project.run().exits(3).says("cost unknown (cap $10.00)").says("3,000 of 2,500 tokens");
+    project.run().exits(3).says("about $0.03 of $10.00").says("3,000 of 2,500 tokens");
     assert_eq!(project.await_lines("paid", 1).len(), 3);
 }
 
@@ -144,15 +146,11 @@ fn an_inherited_key_is_pointed_out_and_an_agents_own_shell_is_no_obstacle() {
 }
 
 #[test]
-fn a_cap_that_cannot_bind_is_named_before_the_start() {
+fn the_source_of_an_estimate_is_named_before_the_start() {
     let project = Project::with_plan("budget = { max_usd = 5 }\n[tasks.a]\napproval = 'before'");
-    project
-        .configure(json!({"runtime": "codex"}))
-        .run_plan()
-        .exits(3)
-        .says("CANNOT stop it")
-        .says("before the start of a");
-    project.configure(json!({"prices": {"*": {"input": 1, "output": 2}}})).run().says("estimates").never_says("CANNOT");
+    project.configure(json!({"runtime": "codex", "model": "novel"}));
+    project.run_plan().exits(3).says("novel is not in the config's `prices`").says("before the start of a");
+    project.configure(json!({"model": "gpt-5"})).run().says("list prices of 20").never_says("high price");
 }
 
 #[test]
@@ -160,7 +158,7 @@ fn a_later_model_with_no_price_is_named_before_the_start() {
     let agent = "[agents.one]\nruntime = 'codex'\nmodel = 'small'\nescalation = ['large']";
     let project = Project::with_plan(&format!("budget = {{ max_usd = 5 }}\n{agent}\n[tasks.a]\napproval = 'before'"));
     project.configure(json!({"prices": {"small": {"input": 1, "output": 2}}}));
-    project.run_plan().exits(3).says("Escalation codex --model large").says("CANNOT stop");
+    project.run_plan().exits(3).says("Escalation codex --model large").says("large is not in the config's `prices`");
 }
 
 #[test]
@@ -211,5 +209,9 @@ fn a_goal_that_is_applied_beside_a_waiting_heartbeat_is_briefed_too() {
     let project = Project::with_plan("budget = { max_usd = 3 }\n[tasks.a]\napproval = 'before'");
     project.configure(json!({"runtime": "codex", "model": "large"})).apply();
     let _service = project.start(&["run", "--exit-when", "never"]);
-    project.await_goal("blocked").aos(&["apply", "plan.toml", "--new"]).exits(0).says("CANNOT stop large");
+    project
+        .await_goal("blocked")
+        .aos(&["apply", "plan.toml", "--new"])
+        .exits(0)
+        .says("large is not in the config's `prices`");
 }

@@ -1,6 +1,6 @@
 // The goal, its criteria, its budgets and its heartbeat.
 
-import { compact, counted, dollars, elapsed, grouped, joined, plain, sentence } from "../lib/format.js";
+import { clock, compact, counted, day, dollars, elapsed, grouped, joined, plain, sentence } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { goalLook, pulseOf } from "../lib/looks.js";
 import { useState } from "../vendor/hooks.js";
@@ -37,6 +37,16 @@ function Budget({ meter: { limit, used, max, estimated, text } }) {
   const rest = max === null ? "no limit" : `${used === null ? "cap" : "of"} ${write(max)}`;
   return html`<${Stat} label=${label} value=${value} rest=${rest} title=${text}>
     ${max !== null && html`<${Bar} label=${label} text=${text} max=${max} parts=${[[tone, used ?? 0]]} />`}
+  <//>`;
+}
+
+/** One usage window of a subscription. @param {{ usage: UsageWindow }} props */
+function Usage({ usage: { runtime, name, used_percent: used, reserve_percent: reserve, resets_at, text } }) {
+  const [label, most] = [`${runtime}, ${name} window`, 100 - reserve];
+  const tone = used >= most ? "bad" : used >= most * NEARLY_SPENT ? "attention" : "routine";
+  const rest = joined("used", reserve > 0 && `stops at ${most}%`, `resets ${day(resets_at)} ${clock(resets_at)}`);
+  return html`<${Stat} label=${label} value="${used}%" rest=${rest} title=${text}>
+    <${Bar} label=${label} text=${text} max=${most} parts=${[[tone, used]]} />
   <//>`;
 }
 
@@ -119,5 +129,9 @@ export function Goal({ frame }) {
       ${head.budget.map((meter) => html`<${Budget} key=${meter.limit} meter=${meter} />`)}
       <${Pulse} frame=${frame} />
     </div>
+    ${
+      head.usage_windows.length > 0 &&
+      html`<div class="stats usage">${head.usage_windows.map((usage) => html`<${Usage} usage=${usage} />`)}</div>`
+    }
   </section>`;
 }

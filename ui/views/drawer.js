@@ -1,7 +1,7 @@
 // One task in full: why it waits, what an approval would cover, its attempts and its brief.
 
 import { get, useLatest } from "../lib/api.js";
-import { costOf, grouped, joined, sentence, unmasked } from "../lib/format.js";
+import { costOf, dollars, grouped, joined, sentence, unmasked } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { LOOKS, lookOf } from "../lib/looks.js";
 import { go } from "../lib/route.js";
@@ -76,6 +76,7 @@ function briefOf(task) {
     ["Command", block(task.command)],
     ["Checks", lines(task.checks)],
     ["Scope", lines(task.scope)],
+    ["Dollar cap", task.max_usd !== undefined && dollars(task.max_usd)],
   ];
 }
 

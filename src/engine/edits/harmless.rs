@@ -66,6 +66,7 @@ fn is_harmless_in_config(key: &str, before: &Config, after: &Config) -> bool {
         "lease_s" => after.lease_s < before.lease_s,
         "dispatch_timeout_s" => after.dispatch_timeout_s < before.dispatch_timeout_s,
         "plan_rounds" => after.plan_rounds < before.plan_rounds,
+        "subscription_reserve_percent" => after.subscription_reserve_percent > before.subscription_reserve_percent,
         "plan_approval" => after.plan_approval,
         "notify_desktop" => after.notify_desktop,
         "review_quorum" => quorum(after) > quorum(before),
@@ -104,6 +105,8 @@ fn is_harmless_in_task(config: &Config, key: &str, before: &TaskSpec, after: &Ta
         }
         "hold" => after.hold.is_some(),
         "max_attempts" => after.max_attempts < before.max_attempts,
+        // A first `max_usd` replaces the task's share, and so may allow more.
+        "max_usd" => before.max_usd.zip(after.max_usd).is_some_and(|(before, after)| after < before),
         "timeout_s" => timeout_s(after) <= timeout_s(before),
         "depends_on" => !is_gated && before.depends_on.iter().all(|id| after.depends_on.contains(id)),
         _ => false,

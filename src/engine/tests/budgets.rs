@@ -56,7 +56,7 @@ fn a_command_that_spends_nothing_gives_up_its_share_and_is_not_cut_short() {
 
 #[test]
 fn what_a_command_gives_up_starts_a_waiting_task_at_once() {
-    let tasks = json!([{"id": "agent"}, {"id": "deploy", "command": "./deploy"}]);
+    let tasks = json!([{"id": "agent", "max_usd": 12}, {"id": "deploy", "command": "./deploy"}]);
     let mut world = World::new(json!({"max_usd": 12}), 3, Value::Null, tasks);
     let fields = json!({"id": "late", "title": "Late"}).as_object().unwrap().clone();
     world.turn(|turn, _| requests::add(turn, fields)).unwrap();

@@ -2,4 +2,6 @@
 
 mod budgets;
 mod dispatch;
+mod providers;
+mod task_budgets;
 mod world;

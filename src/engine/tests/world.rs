@@ -51,7 +51,9 @@ impl World {
     pub fn configure(&mut self, config: Value) {
         self.turn(|turn, _| {
             edits::take_in(turn, InputFile::Config, &read(InputFile::Config, config)).unwrap();
-            edits::approve(turn, gate::held_edits_hash(turn.state()).as_str()).unwrap();
+            if !turn.state().held_edits.is_empty() {
+                edits::approve(turn, gate::held_edits_hash(turn.state()).as_str()).unwrap();
+            }
         });
         self.wake();
     }
@@ -65,6 +67,7 @@ impl World {
     }
 
     pub fn wait(&mut self, seconds: u64) {
+        self.now.wall = self.now.wall.plus(Duration::from_secs(seconds));
         self.now.awake = self.now.awake.plus(Duration::from_secs(seconds));
         self.wake();
     }
@@ -80,8 +83,12 @@ impl World {
     }
 
     pub fn end(&mut self, task: &str, ending: Ending) {
+        self.end_with(task, Outcome { ending, ..Outcome::default() });
+    }
+
+    pub fn end_with(&mut self, task: &str, outcome: Outcome) {
         let job = self.job(task).id.clone();
-        let outcome = Outcome { ending, spend: self.seen.spend(&job), ..Outcome::default() };
+        let outcome = Outcome { spend: outcome.spend.plus(self.seen.spend(&job)), ..outcome };
         self.seen.jobs.insert(job, Sighting::Over(Box::new(outcome)));
         self.wake();
     }

@@ -3,21 +3,37 @@
 use fastrand::Rng;
 
 use super::plans::{self, chance};
-use crate::model::{Answer, Ending, Hindrance, Job, Obstacle, Step, TaskSpec, Timestamp};
+use crate::model::{Account, Answer, Ending, Hindrance, Job, Obstacle, Step, TaskSpec, Timestamp, UsageWindow};
 use crate::store::clock;
 
 /// An ending that only an agent CLI has.
 pub fn mishap(rng: &mut Rng) -> Ending {
-    use Hindrance::{Credit, Login, Outage, Program, RateLimit};
+    use Hindrance::{Credit, Login, Outage, Program, RateLimit, Refused};
     let reset = Timestamp::from_millis(clock::now().wall.millis() + rng.i64(-1000..900_000));
-    let cause = rng.choice([RateLimit, RateLimit, Outage, Login, Credit, Program]).unwrap();
-    match rng.u8(..6) {
+    let cause = rng.choice([RateLimit, RateLimit, Outage, Login, Credit, Program, Refused]).unwrap();
+    match rng.u8(..10) {
         0 | 1 => Ending::Capped,
         2 => Ending::SessionGone,
+        3 => Ending::Unfinished { reason: "cut off".into() },
+        4..=6 => Ending::Erred { error: "something new".into(), is_unknown: chance(rng, 80) },
         _ => {
             Ending::Hindered { obstacle: Obstacle { until: rng.bool().then_some(reset), ..Obstacle::new(cause, "no") } }
         }
     }
+}
+
+/// What an agent CLI tells of its run.
+pub fn account(job: &Job, rng: Option<&mut Rng>) -> Account {
+    let mut account = Account { session: Some(job.id.to_string()), ..Account::default() };
+    let Some(rng) = rng else { return account };
+    if chance(rng, 20) {
+        account.unknown_models.push(format!("model-{}", rng.u8(..2)));
+    }
+    if chance(rng, 30) {
+        let resets_at = Timestamp::from_millis(clock::now().wall.millis() + rng.i64(-1000..900_000));
+        account.usage_windows.push(UsageWindow { name: "5-hour".into(), used_percent: rng.u32(..=100), resets_at });
+    }
+    account
 }
 
 /// With no `rng`, the best answer.

@@ -89,6 +89,11 @@ impl Audit {
                 assert!(was_reopened && self.plan_was_changed, "{} is no longer done", task.id());
             }
             assert!(task.attempts_used <= task.spec.max_attempts, "{} is past its attempts", task.id());
+            assert_eq!(task.spent, task.spend().usd.unwrap_or_default(), "{} has lost count", task.id());
+            if let Some(caps) = task.spec.since(0).map(|spec| spec.max_usd).collect::<Option<Vec<Usd>>>() {
+                let most = caps.into_iter().max().unwrap().0 + ONE_CALL.usd.unwrap().0;
+                assert!(task.spent.0 <= most, "{} has spent {}, past its cap", task.id(), task.spent);
+            }
             let mut ended =
                 task.attempts.iter().filter_map(|attempt| Some((attempt, &attempt.evidence.last()?.outcome.ending)));
             let was_charged = |(attempt, ending): (&Attempt, &Ending)| {

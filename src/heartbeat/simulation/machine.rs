@@ -14,8 +14,8 @@ use crate::engine::gate::Subject;
 use crate::engine::{Observed, Sighting, budget, proposals};
 use crate::job::Runner;
 use crate::model::{
-    Account, AgentId, Answer, Digest, Ending, FileHashes, Gate, GoalId, Job, JobId, Moment, Outcome, Scope, Site,
-    Spend, State, Step, Task, TaskId, Usd,
+    AgentId, Answer, Digest, Ending, FileHashes, Gate, GoalId, Job, JobId, Moment, Outcome, Scope, Site, Spend, State,
+    Step, Task, TaskId, Usd,
 };
 use crate::store::{clock, pretend};
 
@@ -125,7 +125,7 @@ impl Machine {
         }
         let (tail, spend) = (format!("output of {id} é"), process.spend);
         let has_session = process.job.cli.is_some() && ending != Ending::SessionGone;
-        let account = has_session.then(|| Box::new(Account { session: Some(id.to_string()), ..Account::default() }));
+        let account = has_session.then(|| Box::new(agents::account(&process.job, rng.as_deref_mut())));
         let mut outcome = Outcome {
             ending,
             tail,

@@ -9,8 +9,8 @@ use crate::engine::claims::{self, Claimant};
 use crate::engine::plan::Options;
 use crate::engine::{self, Need, Observed, Refusal, Turn, edits, gate, held, notes, proposals, questions, requests};
 use crate::heartbeat::Session;
-use crate::model::{Budget, Kind, Phase, State, TaskId, Usd, records, to_json};
-use crate::store::clock;
+use crate::model::{Budget, Kind, Phase, Spend, State, TaskId, Usd, records, to_json};
+use crate::store::{clock, drafts};
 
 impl World {
     fn command<T>(&mut self, act: impl FnOnce(&mut Session<PretendJobs>) -> Result<T>) -> Option<T> {
@@ -132,7 +132,7 @@ impl World {
     pub fn steer(&mut self) {
         let (open, gated) = (self.any_task(|task| !task.is_done()), self.gated_task());
         let (flag, dollars) = (self.rng.bool(), Usd(self.rng.u64(..8_000_000)));
-        match self.rng.u8(..19) {
+        match self.rng.u8(..21) {
             0..=2 => {
                 if self.state.has_ended() {
                     self.editor.expect_nothing();
@@ -154,12 +154,22 @@ impl World {
             12 => self.decide_on_edits(flag),
             13 => self.repair(),
             14 | 15 => self.approve_plan(),
+            17 => self.request(|turn, _| requests::set_task_budget(turn, &open, Usd(dollars.0 / 4))),
+            18 => self.draft_a_plan(),
             16 => self.request(|turn, _| proposals::reject(turn, "no")),
             _ => self.request(|turn, _| {
                 requests::stop(turn);
                 Ok(())
             }),
         };
+    }
+
+    /// As `aos plan` would. The next plan that is applied takes the charge.
+    fn draft_a_plan(&mut self) -> Option<()> {
+        let spend = Spend { usd: Some(Usd(100_000)), ..Spend::default() };
+        let saved = drafts::save(&self.root, &drafts::Draft { job: format!("draft-{}", self.moves).into(), spend });
+        self.after_process(saved.as_ref().err());
+        saved.ok()
     }
 
     /// Its job waits for the next heartbeat to start it, as when the claim's own command dies.
@@ -225,6 +235,9 @@ impl World {
             ["cancel"] => self.request(|turn, _| requests::cancel_goal(turn)),
             ["budget", "--max-usd", n] => {
                 self.request(raise(Budget { max_usd: Some(Usd(number(n) * 1_000_000)), ..none }))
+            }
+            ["budget", "--max-usd", n, task] => {
+                self.request(|turn, _| requests::set_task_budget(turn, &task.into(), Usd(number(n) * 1_000_000)))
             }
             ["budget", "--max-tokens", n] => self.request(raise(Budget { max_tokens: Some(number(n)), ..none })),
             ["budget", "--max-ticks", n] => self.request(raise(Budget { max_ticks: Some(number(n)), ..none })),

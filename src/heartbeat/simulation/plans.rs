@@ -23,6 +23,7 @@ pub fn config(rng: &mut Rng) -> Value {
         "max_parallel": rng.u64(1..=MAX_PARALLEL),
         "retry_delay_s": rng.u8(..20),
         "interval_s": rng.u8(1..100),
+        "subscription_reserve_percent": rng.choice([0, 0, 30, 70]),
         "review_quorum": rng.bool().then_some(1),
         "review": review,
         "fallback": role(rng, 30),
@@ -50,6 +51,7 @@ pub fn task(rng: &mut Rng, id: &str, earlier: &[TaskId]) -> TaskSpec {
         checks: (0..rng.u8(..3)).map(|n| format!("check {id} {n}")).collect(),
         approval: gate.map(|gate| serde_json::from_value(gate.into()).unwrap()),
         scope: Scope(scope.map(String::from).into_iter().collect()),
+        max_usd: chance(rng, 25).then(|| Usd(rng.u64(..6) * 250_000)),
         priority: rng.i32(0..3),
         ..plain
     }

@@ -115,8 +115,11 @@ impl<'a> Inbox<'a> {
 fn pass_on(files: &JobFiles, line: &str) -> anyhow::Result<()> {
     match line.replace('\x1e', "\n").split('\x1f').collect::<Vec<_>>()[..] {
         ["progress", text, usd, tokens, ""] => {
-            let spend =
-                Spend { usd: usd.parse::<f64>().ok().map(Usd::from), tokens: tokens.parse().ok(), estimated: false };
+            let spend = Spend {
+                usd: usd.parse::<f64>().ok().filter(|usd| *usd >= 0.0).map(Usd::from),
+                tokens: tokens.parse().ok(),
+                estimated: false,
+            };
             let text = Some(text.to_owned()).filter(|text| !text.is_empty());
             files.add_report(Report { text, spend, account: None }).map(drop)
         }

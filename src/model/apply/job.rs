@@ -1,6 +1,11 @@
 //! What events do to a job, and where its evidence goes.
 
-use crate::model::{Event, Evidence, Job, JobId, Outcome, Owner, Site, Spend, State};
+use crate::model::{
+    Ending, Event, Evidence, Job, JobId, Outcome, Owner, Runtime, Site, Spend, State, TaskId, UsageWindow,
+};
+
+/// A run that meets a limit again sooner than this does not reset the backoff, though a call or two got through.
+const RECOVERED_AFTER_MS: u64 = 5 * 60 * 1000;
 
 impl State {
     pub(super) fn start_job(&mut self, job: &Job) {
@@ -17,11 +22,40 @@ impl State {
         self.jobs.get_mut(id).map(change);
     }
 
+    /// What a run shows about its runtime and its provider.
+    fn learn_from_run(&mut self, runtime: Runtime, task: Option<&TaskId>, outcome: &Outcome) {
+        let got_through = outcome.spend.tokens.is_some();
+        let has_recovered = match outcome.ending {
+            Ending::Hindered { .. } => got_through && outcome.duration_ms >= RECOVERED_AFTER_MS,
+            _ => got_through || outcome.ending.is_success(),
+        };
+        if has_recovered {
+            self.setbacks.remove(&runtime);
+        }
+        if let (Some(task), Some(error)) = (task, outcome.ending.unknown_error()) {
+            self.repeated_errors.entry(runtime).or_default().add(task, &error);
+        } else if outcome.ending.is_success() {
+            self.repeated_errors.remove(&runtime);
+        }
+        let Some(account) = &outcome.account else { return };
+        self.unknown_models.extend(account.unknown_models.iter().cloned());
+        if !account.usage_windows.is_empty() {
+            UsageWindow::update(self.usage_windows.entry(runtime).or_default(), account.usage_windows.clone());
+        }
+    }
+
+    pub(super) fn charge_draft(&mut self, event: &Event, job: &JobId, spend: Spend) {
+        self.drafts.insert(job.clone(), spend);
+        self.spent = self.spent.plus(spend);
+        self.unpriced_jobs += u32::from(spend.usd.is_none());
+        self.goal_mut(event);
+    }
+
     pub(super) fn end_job(&mut self, event: &Event, id: &JobId, outcome: &Outcome) {
         let Some(job) = self.jobs.remove(id) else { return };
         self.spent = self.spent.plus(outcome.spend);
-        if let Some(cli) = job.cli.as_ref().filter(|_| outcome.ending.is_success() || outcome.spend.tokens.is_some()) {
-            self.setbacks.remove(&cli.runtime);
+        if let Some(cli) = &job.cli {
+            self.learn_from_run(cli.runtime, job.task(), outcome);
         }
         if outcome.spend != Spend::default() {
             self.goal_mut(event);
@@ -55,6 +89,7 @@ impl State {
                 if evidence.step.is_work() {
                     task.result = evidence.passed().then(|| evidence.outcome.tail.trim().into());
                 }
+                task.spent.0 = task.spent.0.saturating_add(evidence.outcome.spend.usd.unwrap_or_default().0);
                 task.artifacts.clone_from(&evidence.outcome.artifacts);
                 if let Some(attempt) = task.attempts.last_mut() {
                     attempt.evidence.reserve_exact(1);

@@ -38,6 +38,9 @@ impl State {
             Change::Resumed => {
                 (self.paused, self.pause_reason) = (false, None);
                 self.holds.clear();
+                self.repeated_errors.clear();
+                // The person may have logged in to another account, and the next run reports them afresh.
+                self.usage_windows.clear();
                 self.time_held.values_mut().for_each(|held| held.end(event.ts));
                 self.planning.refusals = 0;
                 (self.branch.trouble, self.branch.may_adopt) = (None, self.branch.tip.is_some());
@@ -45,6 +48,7 @@ impl State {
             }
             Change::BudgetExceeded { limit, .. } => drop(self.exceeded.insert(*limit)),
             Change::BudgetWarned { limit, reason } => drop(self.warned.insert(*limit, reason.clone())),
+            Change::DraftCharged { job, spend } => self.charge_draft(event, job, *spend),
             Change::ClockSet { clock } => self.clock = *clock,
             Change::Tick(summary) => {
                 self.ticks = summary.tick;

@@ -1,11 +1,14 @@
 //! The readers, on trimmed lines of each CLI's real output.
 
+mod cost;
+mod errors;
+
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::Reader;
 use crate::model::{Ending, Hindrance, Job, Obstacle, Runtime, Timestamp};
+use crate::runtime::Reader;
 
 fn read(runtime: &str, prices: Value, lines: &[Value]) -> Reader {
     let job = json!({"id": "1", "owner": "planner", "step": "agent", "command": "", "epoch": "", "timeout_s": 1,
@@ -51,7 +54,7 @@ fn a_call_counts_once_however_many_blocks_and_results_repeat_it() {
     ];
     let mut lines = vec![init(), message("m1", blocks[0].clone()), message("m1", blocks[1].clone())];
     let mut under_way = read("claude", json!({}), &lines);
-    assert_eq!(under_way.spend().to_string(), "cost unknown, 1,501 tokens");
+    assert_eq!(under_way.spend().to_string(), "about $0.01, 1,501 tokens");
     assert_eq!(under_way.activity().unwrap(), "Write a");
     assert_eq!(under_way.new_transcript(), "· session s-1, model opus\nWriting.\n▸ Write a\n");
 
@@ -73,61 +76,6 @@ fn an_estimate_stands_until_the_clis_own_figure_replaces_it() {
     assert_eq!(estimate.to_string(), "about $1.00, 1,501 tokens");
     let own = read("claude", prices, &[init(), call, result(0, 1, 1)]).spend();
     assert_eq!(estimate.at_least(own).to_string(), "$0.50, 1,550 tokens");
-}
-
-#[test]
-fn codex_prices_its_cached_tokens_apart_and_is_unknown_with_no_price() {
-    let usage = json!({"input_tokens": 4000, "cached_input_tokens": 1000, "output_tokens": 200});
-    let lines =
-        [json!({"type": "thread.started", "thread_id": "t"}), json!({"type": "turn.completed", "usage": usage})];
-    assert_eq!(read("codex", json!({}), &lines).spend().to_string(), "cost unknown, 4,200 tokens");
-    let prices = json!({"*": {"input": 100, "cache_read": 10, "output": 1000}});
-    assert_eq!(read("codex", prices, &lines).spend().to_string(), "about $0.51, 4,200 tokens");
-}
-
-#[test]
-fn opencodes_zero_is_no_price() {
-    let step = |id: &str, cost: f64| json!({"type": "step_finish", "sessionID": "s", "part": {"id": id, "cost": cost, "tokens": {"input": 10}}});
-    assert_eq!(read("opencode", json!({}), &[step("a", 0.0)]).spend().to_string(), "cost unknown, 10 tokens");
-    assert_eq!(read("opencode", json!({}), &[step("a", 0.25), step("b", 0.5)]).spend().to_string(), "$0.75, 20 tokens");
-}
-
-#[test]
-fn each_clis_errors_are_told_apart() {
-    use Hindrance::{Credit, Login, Outage, RateLimit};
-    let claude = |status: Value, words: &str, kind: &str| {
-        json!({"type": "result", "subtype": "success", "is_error": true,
-        "terminal_reason": "api_error", "api_error_status": status, "api_error": kind, "result": words})
-    };
-    let codex = |message: &str| json!({"type": "turn.failed", "error": {"message": message}});
-    let gemini = json!({"type": "result", "status": "error", "error": {"type": "Error", "message": "[API Error: …]"}});
-    let opencode = |status: u16| json!({"type": "error", "sessionID": "s", "error": {"data": {"statusCode": status, "message": "…"}}});
-    let begins =
-        [init(), json!({"type": "thread.started", "thread_id": "t"}), json!({"type": "init", "session_id": "s"})];
-    for (runtime, line, code, expected) in [
-        ("claude", claude(json!(429), "Request rejected", ""), 1, Some(RateLimit)),
-        ("claude", claude(json!(401), "Invalid API key", ""), 1, Some(Login)),
-        ("claude", claude(Value::Null, "Not logged in", "no_credential"), 1, Some(Login)),
-        ("claude", claude(json!(400), "Credit balance is too low", ""), 1, Some(Credit)),
-        ("claude", claude(json!(400), "Prompt is too long", ""), 1, None),
-        ("claude", claude(json!(529), "Overloaded", ""), 1, Some(Outage)),
-        ("claude", claude(Value::Null, "Connection refused", "connection_failed"), 1, Some(Outage)),
-        ("codex", codex("exceeded retry limit, last status: 429 Too Many Requests"), 1, Some(RateLimit)),
-        ("codex", codex("unexpected status 401 Unauthorized: Incorrect API key"), 1, Some(Login)),
-        ("codex", codex("Quota exceeded. Check your plan and billing details."), 1, Some(Credit)),
-        ("codex", codex("Selected model is at capacity."), 1, Some(Outage)),
-        ("codex", codex("unexpected status 400 Bad Request"), 1, None),
-        ("gemini", gemini.clone(), 173, Some(RateLimit)),
-        ("gemini", gemini.clone(), 145, Some(Login)),
-        ("gemini", gemini.clone(), 247, Some(Outage)),
-        ("gemini", gemini, 144, None),
-        ("opencode", opencode(429), 1, Some(RateLimit)),
-        ("opencode", opencode(401), 1, Some(Login)),
-        ("opencode", opencode(529), 1, Some(Outage)),
-    ] {
-        let lines: Vec<Value> = begins.iter().cloned().chain([line.clone()]).collect();
-        assert_eq!(cause(&read(runtime, json!({}), &lines), code), expected, "{runtime}: {line}");
-    }
 }
 
 #[test]
@@ -219,7 +167,7 @@ fn opencodes_log_and_its_stream_agree_in_whichever_order_they_are_read() {
 
 #[test]
 fn opencode_is_not_left_to_sleep_through_a_limit() {
-    let (opencode, mut run) = (super::adapter(Runtime::Opencode), super::run::Run::default());
+    let (opencode, mut run) = (crate::runtime::adapter(Runtime::Opencode), crate::runtime::run::Run::default());
     let later = Instant::now() + Duration::from_secs(3600);
     let line = r#"timestamp=1 message="stream error" session.id=ses_1 small=false error.error="AI_APICallError: Rate \"limit\"""#;
     opencode.read_complaint(&line.replace("small=false", "small=true"), &mut run);
@@ -236,7 +184,7 @@ fn opencode_is_not_left_to_sleep_through_a_limit() {
 fn gemini_is_not_given_a_folder_that_it_would_split_at_a_comma() {
     let cli = serde_json::from_value(json!({"runtime": "gemini", "access": "edit", "network": true})).unwrap();
     let folders = ["/home/a, b/artifacts".into(), "/plain".into()];
-    let call = super::Call {
+    let call = crate::runtime::Call {
         cli: &cli,
         session: None,
         allowance: None,
@@ -244,7 +192,7 @@ fn gemini_is_not_given_a_folder_that_it_would_split_at_a_comma() {
         policy_file: "p".as_ref(),
         is_confined: false,
     };
-    let arguments = super::adapter(Runtime::Gemini).invocation(&call).arguments;
+    let arguments = crate::runtime::adapter(Runtime::Gemini).invocation(&call).arguments;
     let included: Vec<_> =
         arguments.windows(2).filter(|pair| pair[0] == "--include-directories").map(|pair| &pair[1]).collect();
     assert_eq!(included, ["/plain"]);
@@ -254,7 +202,7 @@ fn gemini_is_not_given_a_folder_that_it_would_split_at_a_comma() {
 fn a_narrowed_claude_is_denied_each_tool_that_runs_commands() {
     for access in ["read", "edit"] {
         let cli = serde_json::from_value(json!({"runtime": "claude", "access": access, "network": true})).unwrap();
-        let call = super::Call {
+        let call = crate::runtime::Call {
             cli: &cli,
             session: None,
             allowance: None,
@@ -262,7 +210,7 @@ fn a_narrowed_claude_is_denied_each_tool_that_runs_commands() {
             policy_file: "p".as_ref(),
             is_confined: false,
         };
-        let arguments = super::adapter(Runtime::Claude).invocation(&call).arguments;
+        let arguments = crate::runtime::adapter(Runtime::Claude).invocation(&call).arguments;
         let denied = &arguments.windows(2).find(|pair| pair[0] == "--disallowedTools").unwrap()[1];
         assert!(denied.to_string_lossy().starts_with("Bash,PowerShell,Monitor"), "{denied:?}");
     }
@@ -300,8 +248,8 @@ fn claudes_result_is_not_final_until_its_background_work_has_had_its_turn() {
 fn a_shell_agents_result_is_not_final_while_it_has_background_work() {
     let (busy, idle) = (in_background(json!([{"task_id": "b1"}])), in_background(json!([])));
     let done = result(0, 1, 1);
-    assert_eq!(super::final_result_is_error(&format!("{busy}\n{done}\n")), None);
-    assert_eq!(super::final_result_is_error(&format!("{busy}\n{idle}\n{done}\n")), Some(false));
+    assert_eq!(crate::runtime::final_result_is_error(&format!("{busy}\n{done}\n")), None);
+    assert_eq!(crate::runtime::final_result_is_error(&format!("{busy}\n{idle}\n{done}\n")), Some(false));
 }
 
 #[test]

@@ -1,0 +1,119 @@
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::world::World;
+use crate::engine::{self, requests};
+use crate::model::{Account, Ending, Hindrance, Obstacle, Outcome, Runtime, Spend, UsageWindow};
+
+/// The first task is done already, since it began before the runtime was configured.
+fn with_claude(tasks: &[&str], reserve_percent: u32) -> World {
+    let tasks: Value = ["first"].iter().chain(tasks).map(|id| json!({"id": id})).collect();
+    let mut world = World::new(json!({"max_usd": 10}), 1, Value::Null, tasks);
+    set_reserve(&mut world, reserve_percent);
+    world.exit("first", 0);
+    world
+}
+
+fn set_reserve(world: &mut World, percent: u32) {
+    world.configure(json!({"runtime": "claude", "max_parallel": 1, "subscription_reserve_percent": percent}));
+}
+
+fn seconds_held(world: &World) -> u64 {
+    world.state.holds[&Runtime::Claude].until.unwrap().since(world.now.wall).as_secs()
+}
+
+fn succeeded_with(account: Account) -> Outcome {
+    Outcome { ending: Ending::Exited { code: 0 }, account: Some(Box::new(account)), ..Outcome::default() }
+}
+
+#[test]
+fn a_limit_that_keeps_naming_a_reset_a_second_away_is_backed_off_though_calls_get_through() {
+    let mut world = with_claude(&["a"], 0);
+    for (worked_s, held_s) in [(1, 5), (1, 10), (1, 20), (600, 5)] {
+        let until = Some(world.now.wall.plus(Duration::from_secs(1)));
+        let ending = Ending::Hindered { obstacle: Obstacle { until, ..Obstacle::new(Hindrance::RateLimit, "no") } };
+        let spend = Spend { tokens: Some(1000), ..Spend::default() };
+        world.end_with("a", Outcome { ending, spend, duration_ms: worked_s * 1000, ..Outcome::default() });
+        assert_eq!(seconds_held(&world), held_s);
+        world.wait(held_s);
+    }
+}
+
+fn fail(world: &mut World, task: &str, error: &str, is_unknown: bool) {
+    world.end(task, Ending::Erred { error: error.into(), is_unknown });
+}
+
+#[test]
+fn the_same_unknown_error_on_three_tasks_holds_the_runtime_until_a_person_resumes() {
+    let mut world = with_claude(&["a", "b", "c", "d"], 0);
+    for (n, task) in ["a", "b", "c"].into_iter().enumerate() {
+        fail(&mut world, task, &format!("something new, request id: req_{n}"), true);
+    }
+    world.wait(3600);
+    assert_eq!(world.state.tasks.values().map(|task| task.attempts_used).collect::<Vec<_>>(), [1, 1, 1, 0, 0]);
+    let need = &engine::needs(&world.state, world.now)[0];
+    assert!(need.text.starts_with("claude has failed in the same way on several tasks (something new"), "{need:?}");
+
+    world.turn(|turn, _| requests::resume(turn)).unwrap();
+    world.wake();
+    fail(&mut world, "a", "something new, request id: req_9", true);
+    assert!(world.state.holds.is_empty());
+}
+
+#[test]
+fn known_errors_different_errors_and_those_with_a_success_between_hold_nothing() {
+    let mut world = with_claude(&["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"], 0);
+    ["a", "b", "c"].into_iter().for_each(|task| fail(&mut world, task, "refusal", false));
+    fail(&mut world, "d", "one thing", true);
+    ["e", "f"].into_iter().for_each(|task| fail(&mut world, task, "another", true));
+    world.exit("g", 0);
+    ["h", "i"].into_iter().for_each(|task| fail(&mut world, task, "another", true));
+    assert_eq!(world.running(), ["j"]);
+}
+
+fn finish_with_usage(world: &mut World, task: &str, used_percent: u32) {
+    let window =
+        UsageWindow { name: "5-hour".into(), used_percent, resets_at: world.now.wall.plus(Duration::from_secs(3600)) };
+    world.end_with(task, succeeded_with(Account { usage_windows: vec![window], ..Account::default() }));
+}
+
+#[test]
+fn a_subscription_at_its_reserve_gets_no_work_until_its_window_resets() {
+    let mut world = with_claude(&["a", "b", "c"], 20);
+    finish_with_usage(&mut world, "a", 79);
+    finish_with_usage(&mut world, "b", 80);
+    assert!(world.why("c").contains("80% of its 5-hour window is used"));
+    assert_eq!(seconds_held(&world), 3600);
+    world.wait(3600);
+    assert_eq!(world.running(), ["c"]);
+}
+
+#[test]
+fn a_lower_reserve_ends_the_hold_and_none_is_kept_by_default() {
+    let mut world = with_claude(&["a", "b", "c"], 20);
+    finish_with_usage(&mut world, "a", 85);
+    set_reserve(&mut world, 0);
+    finish_with_usage(&mut world, "b", 100);
+    assert_eq!(world.running(), ["c"]);
+}
+
+#[test]
+fn a_person_is_told_once_how_to_price_each_unknown_model() {
+    let mut world = with_claude(&["a", "b", "c"], 0);
+    for (task, model) in [("a", "novel"), ("b", "novel"), ("c", "other")] {
+        world.end_with(task, succeeded_with(Account { unknown_models: vec![model.into()], ..Account::default() }));
+    }
+    let told: Vec<_> = world.state.notices.iter().filter(|notice| notice.text.contains("no price is known")).collect();
+    assert_eq!(told.len(), 2);
+    assert!(told[1].text.contains(r#""prices": {"novel": {"input""#));
+}
+
+#[test]
+fn a_draft_is_charged_once() {
+    let mut world = with_claude(&["a"], 0);
+    let spend = Spend { usd: Some(2.0.into()), ..Spend::default() };
+    (0..2).for_each(|_| world.turn(|turn, _| requests::charge_draft(turn, &"job".into(), spend)));
+    world.wake();
+    assert_eq!(world.allowance("a"), 8.0);
+}

@@ -1,0 +1,223 @@
+//! The one table of providers' errors. It says of each whether to wait and retry, to wait for a person, or to fail the attempt.
+
+use crate::model::Hindrance::{self, Credit, Login, Outage, Program, RateLimit, Refused};
+
+use Class::{Attempt, Hold};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// The runtime is held, at no attempt. The cause says whether that passes by itself.
+    Hold(Hindrance),
+    /// The request itself was at fault, and the same request would fail again.
+    Attempt,
+    /// The attempt fails, and the same error on several tasks holds the runtime.
+    Unknown,
+}
+
+/// Codes and phrases in lower case, as the CLIs and their providers write them. The first match wins.
+const SIGNS: &[(Class, &[&str])] = &[
+    (
+        Attempt,
+        &[
+            // Claude Code
+            "refusal",
+            "max_output_tokens",
+            "prompt_too_long",
+            "prompt is too long",
+            "request_too_large",
+            "blocking_limit",
+            "rapid_refill_breaker",
+            "image_error",
+            "pdf_too_large",
+            "pdf_invalid",
+            "pdf_password_protected",
+            "max_turns",
+            "malformed_tool_use_exhausted",
+            // Codex
+            "content_filter",
+            "incomplete response returned",
+            "ran out of room in the model's context window",
+            "context_length_exceeded",
+            "flagged for possible",
+            "policy violation",
+            "invalid prompt",
+            // Gemini CLI
+            "loop detected",
+            "maximum session turns",
+            "exceeds the maximum number of tokens",
+            // opencode
+            "contentfiltererror",
+            "contextoverflowerror",
+            "messageoutputlengtherror",
+        ],
+    ),
+    (
+        Hold(Credit),
+        &[
+            // Anthropic
+            "billing_error",
+            "credit balance",
+            "specified api usage limits",
+            "specified workspace api usage limits",
+            "out of extra usage",
+            "out of usage",
+            "requires usage credits",
+            "usage allocation has been disabled",
+            "usage limit is set to $0",
+            "seat type doesn't include",
+            // OpenAI. Google's limit for one minute has nearly the same words as `insufficient_quota`.
+            "insufficient_quota",
+            "quota exceeded. check your plan",
+            "credit_balance_exhausted",
+            "out of credits",
+            "spend cap",
+            "spend limit",
+            "spend_limit",
+            "billing_hard_limit",
+            // Google
+            "spending cap",
+            "credits are depleted",
+            "insufficient_g1_credits_balance",
+            "requires billing",
+            // Others, by way of opencode
+            "insufficient balance",
+            "insufficient credits",
+        ],
+    ),
+    (
+        Hold(Refused),
+        &[
+            // Anthropic
+            "org_disabled",
+            "organization has been disabled",
+            "disabled for your org",
+            "oauth_org_not_allowed",
+            "account_on_hold",
+            "verification_required",
+            // OpenAI
+            "usage_not_included",
+            "to use codex with your chatgpt plan",
+            "not supported when using codex with",
+            "account_deactivated",
+            "organization must be verified",
+            "territory not supported",
+            // Google
+            "location is not supported",
+            "not available in your country",
+            "limit: 0,",
+            // A proxy that this machine does not trust
+            "tls_untrusted_ca",
+            "tls_cert_",
+            "ssl certificate",
+            "self signed certificate",
+            "self-signed certificate",
+            "certificate has expired",
+            "unable to verify the first certificate",
+            "unable to get local issuer certificate",
+        ],
+    ),
+    (
+        Hold(Login),
+        &[
+            // Claude Code. Its codes for a cloud's or a gateway's credentials all hold this word.
+            "_credential",
+            "authentication_failed",
+            "token_revoked",
+            "gateway_session_expired",
+            "gateway_signin_required",
+            // Codex
+            "missing environment variable",
+            "sign in again",
+            "not logged in",
+            // Google
+            "api key not valid",
+            "api key expired",
+            "api_key_invalid",
+            "api key was reported as leaked",
+            "could not load the default credentials",
+            "invalid_grant",
+            // opencode
+            "providerautherror",
+        ],
+    ),
+    (
+        Hold(Program),
+        &[
+            "model_not_found",
+            "modelnotfounderror",
+            "does not exist or you do not have access",
+            "is not found for api version",
+            "requested entity was not found",
+            "was not found or your project does not have access",
+        ],
+    ),
+    (
+        Hold(RateLimit),
+        &[
+            "rate_limit",
+            "rate limit",
+            "too many requests",
+            "usage_limit_reached",
+            "hit your usage limit",
+            "quotaerror",
+            "exceeded your current quota",
+            "exhausted your",
+            "resource_exhausted",
+        ],
+    ),
+    (
+        Hold(Outage),
+        &[
+            "overloaded",
+            "internal server error",
+            "repeated_529",
+            "at capacity",
+            "capacity unavailable",
+            "capacity is unavailable",
+            "high demand",
+            "an error occurred while processing your request",
+            "connection_failed",
+            "connection failed",
+            "connection refused",
+            "connection reset",
+            "cannot connect",
+            "unable to connect",
+            "fetch failed",
+            "error sending request",
+            "error while reading the server response",
+            "error decoding response body",
+            "transport error",
+            "stream closed before",
+            "websocket closed",
+            "idle timeout",
+            "timed out",
+        ],
+    ),
+];
+
+/// `texts` are the codes and the message that a CLI gives for one error. They say more than its HTTP status does.
+pub fn classify(status: Option<u64>, texts: &[&str]) -> Class {
+    let text = texts.join("\n").to_lowercase();
+    if let Some((class, _)) = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| text.contains(sign))) {
+        return *class;
+    }
+    match status {
+        Some(401 | 403) => Hold(Login),
+        Some(402) => Hold(Credit),
+        // There is no such model.
+        Some(404) => Hold(Program),
+        Some(413) => Attempt,
+        Some(429) => Hold(RateLimit),
+        Some(408 | 500..600) => Hold(Outage),
+        _ => Class::Unknown,
+    }
+}
+
+impl Class {
+    pub fn cause(self) -> Option<Hindrance> {
+        match self {
+            Hold(cause) => Some(cause),
+            Attempt | Self::Unknown => None,
+        }
+    }
+}
