@@ -77,7 +77,11 @@ impl From<&Job> for JobView {
 
 impl TaskDetail {
     pub fn of(root: &Root, state: &State, id: &TaskId, now: Now) -> Result<Self, Refusal> {
-        Self::given(state, &super::peek(root, state), id, now)
+        let mut detail = Self::given(state, &super::peek(root, state), id, now)?;
+        if let Some(branch) = &mut detail.branch {
+            *branch = state.goal.id.work_branch(&root.id_on_disk(id));
+        }
+        Ok(detail)
     }
 
     pub(super) fn given(state: &State, seen: &Observed, id: &TaskId, now: Now) -> Result<Self, Refusal> {
