@@ -22,6 +22,6 @@ mod web;
 mod workspace;
 
 #[doc(hidden)]
-pub use cli::main as aos_main;
+pub use cli::inspect::validate::main as validate_main;
 #[doc(hidden)]
-pub use cli::validate::main as validate_main;
+pub use cli::main as aos_main;

@@ -1,56 +1,16 @@
 //! The `aos` command. Each command reads its arguments, calls the layers above, and prints. None decides anything.
 
-mod add;
-mod answer;
-mod apply;
-mod approve;
-mod attendant;
-mod base;
-mod briefing;
-mod budget;
-mod claim;
-mod clean;
-mod completions;
+pub mod agent;
 mod context;
-mod demo;
-mod detach;
-mod diff;
-mod doctor;
-mod events;
 mod exit;
-mod graph;
 mod help;
-mod hook;
-mod import;
-mod init;
-mod integrate;
-mod live;
-mod logs;
-mod man;
-mod mcp;
-mod memory;
+pub mod inspect;
 mod page;
-mod plan;
-mod preview;
-mod progress;
-mod repair;
-mod report;
-mod run;
-mod schema;
-mod serve;
-mod service;
-mod sessions;
-mod show;
-mod status;
-mod steer;
-mod stop;
-mod terms;
-mod tick;
-mod top;
+pub mod setup;
+pub mod start;
+pub mod steer;
 mod usage;
-pub mod validate;
 mod values;
-mod warden;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -76,56 +36,56 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Demo(demo::Args),
-    Init(init::Args),
-    Plan(plan::Args),
-    Apply(apply::Args),
-    Run(run::Args),
-    Tick(tick::Args),
-    Stop(stop::Args),
-    Doctor(doctor::Args),
-    Service(service::Args),
-    Integrate(integrate::Args),
+    Demo(start::demo::Args),
+    Init(setup::init::Args),
+    Plan(start::plan::Args),
+    Apply(start::apply::Args),
+    Run(start::run::Args),
+    Tick(start::tick::Args),
+    Stop(start::stop::Args),
+    Doctor(setup::doctor::Args),
+    Service(setup::service::Args),
+    Integrate(setup::integrate::Args),
 
-    Status(status::Args),
-    Show(show::Args),
-    Logs(logs::Args),
-    Diff(diff::Args),
-    Events(events::Args),
-    Search(memory::Search),
-    Graph(graph::Args),
-    Report(report::Args),
-    Top(top::Args),
-    Sessions(sessions::Sessions),
-    #[command(after_help = validate::examples("aos validate"))]
-    Validate(validate::Args),
-    Serve(serve::Args),
+    Status(inspect::status::Args),
+    Show(inspect::show::Args),
+    Logs(inspect::logs::Args),
+    Diff(inspect::diff::Args),
+    Events(inspect::events::Args),
+    Search(agent::memory::Search),
+    Graph(inspect::graph::Args),
+    Report(inspect::report::Args),
+    Top(inspect::top::Args),
+    Sessions(inspect::sessions::Sessions),
+    #[command(after_help = inspect::validate::examples("aos validate"))]
+    Validate(inspect::validate::Args),
+    Serve(inspect::serve::Args),
 
-    Add(add::Args),
-    Approve(approve::Approve),
-    Reject(approve::Reject),
-    Answer(answer::Args),
-    Retry(steer::Retry),
-    Release(steer::Release),
-    Cancel(steer::Cancel),
-    Pause(steer::Pause),
-    Resume(steer::Resume),
-    Note(memory::Note),
-    Budget(budget::Args),
-    Repair(repair::Args),
-    Clean(clean::Args),
+    Add(steer::add::Args),
+    Approve(steer::approve::Approve),
+    Reject(steer::approve::Reject),
+    Answer(steer::answer::Args),
+    Retry(steer::controls::Retry),
+    Release(steer::controls::Release),
+    Cancel(steer::controls::Cancel),
+    Pause(steer::controls::Pause),
+    Resume(steer::controls::Resume),
+    Note(agent::memory::Note),
+    Budget(steer::budget::Args),
+    Repair(steer::repair::Args),
+    Clean(steer::clean::Args),
 
-    Brief(memory::Brief),
-    Claim(claim::Claim),
-    Progress(progress::Args),
-    Ask(claim::Ask),
-    Submit(claim::Submit),
-    Mcp(mcp::Args),
-    Hook(hook::Args),
-    Statusline(sessions::Statusline),
-    Schema(schema::Args),
-    Completions(completions::Args),
-    Man(man::Args),
+    Brief(agent::memory::Brief),
+    Claim(agent::claim::Claim),
+    Progress(agent::progress::Args),
+    Ask(agent::claim::Ask),
+    Submit(agent::claim::Submit),
+    Mcp(agent::mcp::Args),
+    Hook(agent::hook::Args),
+    Statusline(inspect::sessions::Statusline),
+    Schema(setup::schema::Args),
+    Completions(setup::completions::Args),
+    Man(setup::man::Args),
 }
 
 impl Command {
@@ -192,8 +152,8 @@ pub fn main() -> ExitCode {
         heartbeat::deliver().map(|()| Exit::Fine)
     } else if std::env::args_os().nth(1).is_some_and(|first| first == heartbeat::EXPORT) {
         heartbeat::export().map(|()| Exit::Fine)
-    } else if hook::is_called() {
-        hook::Args {}.run()
+    } else if agent::hook::is_called() {
+        agent::hook::Args {}.run()
     } else {
         // SAFETY: the program has only just begun, and has no other thread.
         unsafe {
@@ -202,7 +162,7 @@ pub fn main() -> ExitCode {
         }
         match Cli::try_parse() {
             Ok(Cli { root, command }) => {
-                command.unwrap_or(Command::Status(status::Args::default())).run(&Context::new(root))
+                command.unwrap_or(Command::Status(inspect::status::Args::default())).run(&Context::new(root))
             }
             Err(error) => Ok(usage::report(&error)),
         }

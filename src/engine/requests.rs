@@ -2,8 +2,10 @@
 
 use serde_json::Value;
 
-use super::rules::Draft;
-use super::{Refusal, Turn, criteria, define};
+use super::definition::define;
+use super::definition::graph_rules::Draft;
+use super::goal::criteria;
+use super::{Refusal, Turn};
 use crate::model::fields::{self, Fields};
 use crate::model::text::slug;
 use crate::model::{

@@ -4,9 +4,12 @@
 
 use std::time::Duration;
 
-use super::{
-    Observed, Sighting, Turn, branch, budget, clock, criteria, dispatch, gate, holds, needs, planner, reap, verify,
-};
+use super::attempt::{dispatch, gate, reap, verify};
+use super::git::branch;
+use super::goal::{criteria, planner};
+use super::money::{budget, clock};
+use super::waiting::{cooldown, needs};
+use super::{Observed, Sighting, Turn};
 use crate::model::text::span_of_seconds;
 use crate::model::{
     Beat, BeatStatus, Change, GoalStatus, Liveness, Now, State, Step, TaskId, TaskStatus, TickSummary, doubled,
@@ -100,8 +103,8 @@ fn conclude(turn: &mut Turn) {
         return;
     }
     reap::release_retries(turn);
-    holds::release_those_due(turn);
-    holds::keep_reserves(turn);
+    cooldown::release_those_due(turn);
+    cooldown::keep_reserves(turn);
     let unlocked: Vec<TaskId> = turn.state().unlocked_tasks().map(|task| task.id().clone()).collect();
     unlocked.iter().for_each(|task| turn.emit_for(task, Change::TaskReady));
     gate::void_outdated_approvals(turn, None);
@@ -152,7 +155,7 @@ pub fn next_deadline(state: &State, now: Now) -> Option<Duration> {
     let time_is_running = state.clock.running_since.is_some() && budget::out_of_time(state, now).is_none();
     retry
         .into_iter()
-        .chain(holds::next_release(state, now))
+        .chain(cooldown::next_release(state, now))
         .chain(budget::time_left(state, now).filter(|_| time_is_running))
         .min()
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::engine::branch;
+use crate::engine::git::branch;
 use crate::job::refuse_inside_job;
 use crate::model::{GoalId, State};
 use crate::store::{Root, archived_goals};

@@ -2,9 +2,12 @@
 
 use anyhow::{Result, bail, ensure};
 
-use crate::engine::{self, Observed, Sighting, Turn, branch, budget, holds, planner};
-use crate::job::refuse_inside_job;
-use crate::job::{self, JobFiles};
+use crate::engine::git::branch;
+use crate::engine::goal::planner;
+use crate::engine::money::budget;
+use crate::engine::waiting::cooldown;
+use crate::engine::{self, Observed, Sighting, Turn};
+use crate::job::{self, JobFiles, refuse_inside_job};
 use crate::model::{Budget, Config, Job, Obstacle, Outcome, Spend, State};
 use crate::plan;
 use crate::store::{Root, clock, drafts};
@@ -48,7 +51,7 @@ fn rehearse(root: &Root, state: &mut State, mut watch: impl FnMut(&JobFiles)) ->
             // Nothing here is recorded, so there is no hold to wait out.
             let held =
                 state.holds.iter().next().map(|(runtime, obstacle)| {
-                    holds::describe(*runtime, &Obstacle { until: None, ..obstacle.clone() })
+                    cooldown::describe(*runtime, &Obstacle { until: None, ..obstacle.clone() })
                 });
             let hint = if state.exceeded.is_empty() { "" } else { "\nhint: `--planning-usd` allows more" };
             bail!("{} (spent: {}){hint}", held.or(state.goal.blocked_reason.take()).unwrap_or_default(), state.spent);

@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::courier::{complain, own_root, start_aside};
+use super::notifier::{complain, own_root, start_aside};
 use crate::host::otlp::{Collector, Setback, Setup, Span};
 use crate::model::{Digest, doubled};
 use crate::store::{Replay, Root, files, lock, log};

@@ -1,6 +1,6 @@
 //! The worktrees of a goal that was cancelled. No job starts after a goal's end, so whoever ended it puts them away.
 
-use crate::engine::branch;
+use crate::engine::git::branch;
 use crate::job::JobFiles;
 use crate::model::{GoalId, Isolation, State, Tidy};
 use crate::store::Root;

@@ -1,26 +1,26 @@
 //! Joins the store, the engine and the jobs: as a loop for the heartbeat, and one turn at a time for commands.
 
-mod beating;
+pub mod agent_requests;
 mod cleaning;
-mod courier;
 mod drafting;
 mod exporter;
-mod holder;
 mod leftovers;
-mod scribe;
+mod lock_owner;
+mod main_loop;
+mod notifier;
 mod session;
 #[cfg(test)]
 mod simulation;
 mod step;
 mod stopping;
-pub mod verbs;
 mod wake;
+mod write_back;
 
-pub use beating::{ExitWhen, Heartbeat, Progress};
 pub use cleaning::Cleaning;
-pub use courier::{DELIVER, deliver};
 pub use drafting::draft;
 pub use exporter::{EXPORT, export, export_trouble};
-pub use holder::running_heartbeat;
+pub use lock_owner::running_heartbeat;
+pub use main_loop::{ExitWhen, Heartbeat, Progress};
+pub use notifier::{DELIVER, deliver};
 pub use session::{NO_GOAL, Repaired, Session, preview_plan, repair, stop};
 pub use step::AlreadyRunning;

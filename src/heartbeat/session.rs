@@ -8,12 +8,12 @@ use anyhow::{Result, bail, ensure};
 use rustix::process::Signal;
 
 use super::exporter::Exporter;
-use super::holder;
 use super::leftovers::Leftovers;
-use super::scribe::Scribe;
-use super::stopping;
+use super::write_back::Scribe;
+use super::{lock_owner, stopping};
+use crate::engine::git::merge_queue;
 use crate::engine::plan::{self, Applied, Course, Options, Plan};
-use crate::engine::{self, Observed, Refusal, Turn, edits, merging, requests};
+use crate::engine::{self, Observed, Refusal, Turn, edits, requests};
 use crate::host::otlp::Setup;
 use crate::job::process::Identity;
 use crate::job::{self, JobFiles, Jobs, Life, Runner, cluster, refuse_inside_job};
@@ -289,7 +289,7 @@ pub fn preview_plan(mut state: State, plan: &Plan, options: Options) -> Result<(
 pub fn stop(root: &Root) -> Result<(bool, usize)> {
     refuse_inside_job(root)?;
     let jobs = store::Replay::open(root).map_or(0, |replay| replay.state.jobs.len());
-    let heartbeat = holder::running_heartbeat(root).filter(|process| process.signal(Signal::INT));
+    let heartbeat = lock_owner::running_heartbeat(root).filter(|process| process.signal(Signal::INT));
     // A suspended process gets the request only once it runs again.
     heartbeat.inspect(|heartbeat| _ = heartbeat.signal(Signal::CONT));
     stopping::insist(root, heartbeat, || await_stop(root, heartbeat))?;
@@ -298,7 +298,7 @@ pub fn stop(root: &Root) -> Result<(bool, usize)> {
 
 fn await_stop(root: &Root, heartbeat: Option<Identity>) -> Result<()> {
     let began = Instant::now();
-    while heartbeat.is_some() && holder::running_heartbeat(root) == heartbeat {
+    while heartbeat.is_some() && lock_owner::running_heartbeat(root) == heartbeat {
         ensure!(
             began.elapsed() < LONGEST_STOP,
             "the jobs were told to end, but the heartbeat is still busy\nhint: `aos status` names its process"
@@ -336,7 +336,7 @@ pub fn repair(root: &Root) -> Result<Vec<Repaired>> {
     let mut repaired = Vec::new();
     match store::Replay::audit(root) {
         Err(damage) if damage.is::<BadInput>() => {
-            let _only_writer = holder::take_lock(root)?.ok_or_else(|| {
+            let _only_writer = lock_owner::take_lock(root)?.ok_or_else(|| {
                 anyhow::anyhow!(
                     "the log is damaged, and a heartbeat is running\nhint: `aos stop`, then `aos repair` again"
                 )
@@ -346,7 +346,7 @@ pub fn repair(root: &Root) -> Result<Vec<Repaired>> {
             let reason = "the log was damaged, and the state was taken from the JSON files; look it over";
             Session::open(root)?.request(|turn, _| {
                 requests::halt(turn, reason);
-                merging::resubmit_after_repair(turn)
+                merge_queue::resubmit_after_repair(turn)
             })?;
         }
         other => other?,

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::holder;
+use super::lock_owner;
 use super::session::NO_GOAL;
 use crate::engine::{self, Observed, Turn, requests};
 use crate::job::{Runner, refuse_inside_job};
@@ -70,12 +70,12 @@ impl<R: Runner> Stepper<R> {
     pub fn start(root: &Root, jobs: R) -> Result<Self> {
         refuse_inside_job(root)?;
         let mut store = Store::open(root)?;
-        let Some(lock) = holder::take_lock(root)? else {
+        let Some(lock) = lock_owner::take_lock(root)? else {
             let mut locked = store.lock()?;
             if locked.state().has_goal() {
                 locked.transact(Look::Changed, engine::skip)?;
             }
-            return Err(AlreadyRunning(holder::running_heartbeat(root).map(|process| process.pid)).into());
+            return Err(AlreadyRunning(lock_owner::running_heartbeat(root).map(|process| process.pid)).into());
         };
         let (seen, tidings, goal) = Default::default();
         Ok(Self { root: root.clone(), store, jobs, seen, pid: Some(std::process::id()), tidings, lock, goal })
@@ -106,7 +106,7 @@ impl<R: Runner> Stepper<R> {
         let input_files = unless_short(step, || self.approved_inputs())?;
         let mut locked = self.store.lock()?;
         if !self.lock.is_in_place() {
-            self.lock = holder::take_lock(&self.root)?.ok_or(AlreadyRunning(None)).context("run/ was removed")?;
+            self.lock = lock_owner::take_lock(&self.root)?.ok_or(AlreadyRunning(None)).context("run/ was removed")?;
         }
         // A goal that has just taken over gets its first beat at once.
         let is_new_goal = locked.state().goal.id != self.goal;

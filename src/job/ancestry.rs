@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::files::{self as job_files, JobFiles, Life};
 use super::launch::{JOB_VARIABLE, ROOT_VARIABLE};
 use super::process;
-use super::supervisor::SUPERVISE;
+use super::supervision::supervisor::SUPERVISE;
 use crate::model::JobId;
 use crate::store::{Root, files};
 

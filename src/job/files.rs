@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 
 use super::launch::{JOB_VARIABLE, ROOT_VARIABLE};
 use super::process::{self, Identity};
-use super::supervisor::SUPERVISE;
+use super::supervision::supervisor::SUPERVISE;
 use crate::model::{Allowance, Digest, Ending, JobId, Moment, Outcome};
 use crate::store::{Root, clock, files, lock};
 use crate::workspace::Marks;

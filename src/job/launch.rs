@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::approved::Approved;
 use super::cluster;
 use super::files::{JobFiles, Terms};
-use super::site::Survey;
-use crate::engine::proposals;
+use super::supervision::approved::Approved;
+use super::supervision::checkout::Survey;
+use crate::engine::goal::proposals;
 use crate::model::{GoalId, Job, Kubernetes, Prices, Sandbox, Scope, State, Step, Task, Usd, records};
 use crate::runtime;
 use crate::secrets::Secrets;
@@ -235,7 +235,7 @@ impl Launch {
 pub fn terms_for(state: &State, job: &Job) -> Terms {
     Terms {
         allowance: job.allowance,
-        deadline: crate::engine::budget::deadline(state),
+        deadline: crate::engine::money::budget::deadline(state),
         reserve_percent: state.config.subscription_reserve_percent,
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::files::JobFiles;
-use super::output::read_tail;
+use super::printed::log_file::read_tail;
 use super::report::{self, Report};
 use crate::model::Question;
 use crate::model::text::{grouped, printable};

@@ -1,49 +1,34 @@
 //! Supervised commands. Each job runs under its own detached supervisor, and all else goes through the job's files.
 
 mod ancestry;
-mod approved;
-mod artifacts;
-mod checkout_watch;
 pub mod cluster;
-mod confine;
 pub mod environment;
-mod errand;
 mod files;
 mod launch;
-mod lease;
-mod limits;
-mod listener;
-mod local;
-mod macos;
-mod masking;
+mod local_runner;
 mod messages;
 mod once;
-mod output;
 mod pool;
+pub mod printed;
 pub mod process;
 pub mod program;
 mod report;
 pub mod sandbox;
-mod shell;
-mod site;
-mod starved;
-mod supervisor;
-mod tree;
-mod watchdog;
+pub mod supervision;
 
 pub use ancestry::{EnclosingJob, enclosing_job, refuse_inside_job};
-pub use approved::hash_inputs;
 pub use files::{JobFiles, Life};
-pub use lease::start_claim;
-pub use local::{Jobs, ask_every_job_to_stop, end_marked_processes, stop_every_job};
+pub use local_runner::{Jobs, ask_every_job_to_stop, end_marked_processes, stop_every_job};
 pub use messages::{Message, checked};
 pub use once::run_once;
-pub use output::read_tail;
 pub use pool::own_binary;
+pub use printed::log_file::read_tail;
 pub use report::{Report, Standing, report};
 pub use sandbox::probe as probe_sandbox;
+pub use supervision::approved::hash_inputs;
+pub use supervision::lease::start_claim;
 
-pub use supervisor::{SUPERVISE, supervise};
+pub use supervision::supervisor::{SUPERVISE, supervise};
 
 use anyhow::Result;
 

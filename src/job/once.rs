@@ -9,9 +9,9 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::files::{self as job_files, JobFiles, Life};
 use super::launch::Launch;
-use super::local::offer_binary;
+use super::local_runner::offer_binary;
 use super::pool::Pool;
-use super::tree::Tree;
+use super::supervision::tree::Tree;
 use crate::model::{Job, Outcome, State};
 use crate::store::Root;
 use crate::store::lock::Lock;

@@ -9,8 +9,8 @@ use std::process::{Child, Command, Stdio};
 use anyhow::Result;
 
 use super::launch::Launch;
-use super::local::Waker;
-use super::supervisor::SUPERVISE;
+use super::local_runner::Waker;
+use super::supervision::supervisor::SUPERVISE;
 use crate::store::Root;
 
 /// Each costs an open pipe. With more jobs than this alive, further supervisors get one job and no more.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::files::{JobFiles, Life};
-use super::output::read_tail;
+use super::printed::log_file::read_tail;
 use crate::model::text::excerpt;
 use crate::model::{Account, Spend};
 use crate::monitor::watchdog::Blocker;

@@ -1,6 +1,8 @@
 //! Confines a command: it may read anything, and write only where it is told and in temporary folders.
 
 mod bubblewrap;
+pub mod job_rules;
+pub mod macos;
 mod seatbelt;
 #[cfg(test)]
 mod tests;

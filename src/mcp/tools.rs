@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Locator;
-use crate::engine::claims::Claimant;
+use crate::engine::attempt::claims::Claimant;
 use crate::heartbeat::NO_GOAL;
-use crate::heartbeat::verbs::{self, Lease};
+use crate::heartbeat::agent_requests::{self, Lease};
 use crate::job::{self, Standing};
 use crate::model::{Object, Spend, TaskId, fields};
 use crate::store::{Root, Snapshot, clock};
@@ -227,8 +227,8 @@ struct Claim {
 fn claim(caller: &Caller, Claim { task, agent, lease }: Claim) -> Result<String> {
     let root = (caller.locate)()?;
     as_json(match lease_of(task.clone(), lease)? {
-        Some(lease) => verbs::await_welcome(&root, &lease, PATIENCE)?,
-        None => verbs::claim(&root, task.map(TaskId::from).as_ref(), &caller.claimant(agent)?, PATIENCE)?,
+        Some(lease) => agent_requests::await_welcome(&root, &lease, PATIENCE)?,
+        None => agent_requests::claim(&root, task.map(TaskId::from).as_ref(), &caller.claimant(agent)?, PATIENCE)?,
     })
 }
 
@@ -249,7 +249,7 @@ struct Progress {
 fn progress(caller: &Caller, Progress { task, lease, text, usd, tokens }: Progress) -> Result<String> {
     let usd =
         usd.map(|usd| fields::dollars(&usd.into()).map_err(|wanted| anyhow!("`usd` must be {wanted}"))).transpose()?;
-    match verbs::progress(
+    match agent_requests::progress(
         &(caller.locate)()?,
         lease_of(task, lease)?.as_ref(),
         text,
@@ -271,7 +271,12 @@ struct Submit {
 }
 
 fn submit(caller: &Caller, Submit { task, lease, summary }: Submit) -> Result<String> {
-    as_json(verbs::submit(&(caller.locate)()?, &Lease { task: task.into(), number: lease }, &summary, PATIENCE)?)
+    as_json(agent_requests::submit(
+        &(caller.locate)()?,
+        &Lease { task: task.into(), number: lease },
+        &summary,
+        PATIENCE,
+    )?)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -285,7 +290,7 @@ struct Release {
 }
 
 fn release(caller: &Caller, Release { task, lease, reason }: Release) -> Result<String> {
-    verbs::release(&(caller.locate)()?, &Lease { task: task.into(), number: lease }, reason.as_deref())?;
+    agent_requests::release(&(caller.locate)()?, &Lease { task: task.into(), number: lease }, reason.as_deref())?;
     Ok("It is free again.".into())
 }
 
@@ -302,8 +307,8 @@ struct Ask {
 }
 
 fn ask(caller: &Caller, Ask { task, lease, question, recommended }: Ask) -> Result<String> {
-    verbs::ask(&(caller.locate)()?, lease_of(task, lease)?.as_ref(), &question, &recommended)?;
-    Ok(verbs::ASKED.into())
+    agent_requests::ask(&(caller.locate)()?, lease_of(task, lease)?.as_ref(), &question, &recommended)?;
+    Ok(agent_requests::ASKED.into())
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -319,9 +324,9 @@ struct Note {
 fn note(caller: &Caller, Note { text, task, lease }: Note) -> Result<String> {
     let (root, lease) = ((caller.locate)()?, lease_of(task.clone(), lease)?);
     if lease.is_some() || job::enclosing_job(&root).is_some() {
-        verbs::note(&root, lease.as_ref(), &text)?;
+        agent_requests::note(&root, lease.as_ref(), &text)?;
     } else {
-        verbs::note_as(&root, caller.client.as_str().into(), task.map(TaskId::from).as_ref(), &text)?;
+        agent_requests::note_as(&root, caller.client.as_str().into(), task.map(TaskId::from).as_ref(), &text)?;
     }
     Ok("Noted.".into())
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::graph::Graph;
+use super::work::graph::Graph;
 use super::{AgentId, Moment, Phase, Scope, State, Task, TaskStatus, Usd};
 
 /// What a task must have before it can start, apart from its scope.

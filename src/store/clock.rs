@@ -7,7 +7,7 @@ use crate::model::{Digest, Moment, Now};
 
 pub fn now() -> Now {
     #[cfg(test)]
-    if let Some(now) = super::pretend::now() {
+    if let Some(now) = super::fake::now() {
         return now;
     }
     Now { wall: SystemTime::now().into(), awake: Moment { boot: boot(), awake_ms: awake_ms() } }

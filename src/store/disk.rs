@@ -8,7 +8,7 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 
 pub fn write(mut file: &File, bytes: &[u8]) -> io::Result<()> {
     #[cfg(test)]
-    super::pretend::before_write(file, bytes)?;
+    super::fake::before_write(file, bytes)?;
     file.write_all(bytes)
 }
 
@@ -19,7 +19,7 @@ pub fn truncate(file: &File, length: u64) -> io::Result<()> {
 
 pub fn sync(file: &File) -> io::Result<()> {
     #[cfg(test)]
-    if let Some(result) = super::pretend::sync(file) {
+    if let Some(result) = super::fake::sync(file) {
         return result;
     }
     match file.sync_data() {
@@ -58,6 +58,6 @@ pub fn remove(path: &Path) -> io::Result<()> {
 
 fn before_change() -> io::Result<()> {
     #[cfg(test)]
-    super::pretend::before_change()?;
+    super::fake::before_change()?;
     Ok(())
 }

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::seen::{Found, Seen};
 use super::source::{self, BadInput, Diagnostic, Source};
 use super::{Look, Root, disk, files, read_beat};
-use crate::engine::{Refusal, Turn, adopt, edits};
+use crate::engine::goal::adopt;
+use crate::engine::{Refusal, Turn, edits};
 use crate::model::saved::Save;
 use crate::model::{GoalId, InputFile};
 

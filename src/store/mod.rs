@@ -7,14 +7,14 @@ mod clashes;
 pub mod clock;
 mod disk;
 pub mod drafts;
+#[cfg(test)]
+pub mod fake;
 pub mod files;
 mod inputs;
 pub mod json;
 pub mod lock;
 pub mod log;
 mod past;
-#[cfg(test)]
-pub mod pretend;
 pub mod registry;
 mod repair;
 mod replay;

@@ -3,7 +3,8 @@
 use anyhow::{Result, bail};
 use serde::Serialize;
 
-use crate::engine::{Refusal, branch};
+use crate::engine::Refusal;
+use crate::engine::git::branch;
 use crate::model::text::{command_for, printable};
 use crate::model::{Phase, State, SuspicionKind, Task, TaskId};
 use crate::secrets::Secrets;

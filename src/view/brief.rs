@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::engine::claims::{self, Claimant};
+use crate::engine::attempt::claims::{self, Claimant};
 use crate::engine::{self, Refusal, Turn};
 use crate::model::{Scope, State, TaskId};
 use crate::runtime;

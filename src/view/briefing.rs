@@ -1,9 +1,8 @@
 //! What a person should know before money is spent: who will work, what they may do, and what will stop them.
 
-use crate::engine;
 use crate::model::text::{counted, excerpt, listed};
 use crate::model::{Access, Cli, Driver, Gate, Kubernetes, Limit, Runtime, Sandbox, State, Unchecked};
-use crate::runtime;
+use crate::{engine, runtime};
 
 const KEEPS_NETWORK: &str = "it must reach its model, so the sandbox leaves its network on";
 
@@ -23,7 +22,7 @@ impl Briefing {
         for (part, driver) in engine::cast(state).into_iter().filter(|_| has_agent_work || may_plan) {
             briefing.introduce(state, part, &driver);
         }
-        if engine::branch::is_used(state) {
+        if engine::git::branch::is_used(state) {
             let pushes = if state.config.kubernetes.is_some() { "" } else { ", and nothing is pushed" };
             let branch = state.goal.id.branch();
             briefing

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::engine::holds;
+use crate::engine::waiting::cooldown;
 use crate::model::text::{counted, excerpt, listed, span_of_seconds};
 use crate::model::{Actor, Change, Ending, Event, Gate, Job, Origin, Spend, Step, StopReason, Timestamp, short_commit};
 use crate::store::log::Entry;
@@ -157,7 +157,7 @@ fn words(event: &Event) -> (Tone, String) {
         Change::ProposalsRejected { reason } => (Plain, format!("the plan was rejected: {reason}")),
         Change::PlanRefused { errors } => (Bad, format!("the planner's answer cannot be used: {}", listed(errors))),
 
-        Change::RuntimeHeld { runtime, obstacle } => (Attention, holds::describe(*runtime, obstacle)),
+        Change::RuntimeHeld { runtime, obstacle } => (Attention, cooldown::describe(*runtime, obstacle)),
         Change::RuntimeReleased { runtime } => (Plain, format!("{runtime} may be tried again")),
 
         Change::JobStarted { job } => {

@@ -5,10 +5,12 @@ use std::collections::HashMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::cards::{self, Card};
-use super::theirs::AsWritten;
+use super::foreign_root::AsWritten;
+use super::tasks::cards::{self, Card};
 use super::{EventLine, Overview, Tone};
-use crate::engine::{Need, Observed, edits, gate, proposals};
+use crate::engine::attempt::gate;
+use crate::engine::goal::proposals;
+use crate::engine::{Need, Observed, edits};
 use crate::job::JobFiles;
 use crate::model::text::excerpt;
 use crate::model::{BeatStatus, Digest, GoalId, JobId, Liveness, Spend, State, records};

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::engine::{self, Observed, budget};
+use crate::engine::money::budget;
+use crate::engine::{self, Observed};
 use crate::model::text::counted;
 use crate::model::{Limit, Now, Spend, State, Task};
 

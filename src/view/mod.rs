@@ -3,49 +3,44 @@
 mod branch;
 mod brief;
 mod briefing;
-mod cards;
-mod detail;
 mod diagram;
-mod dossier;
+mod event_search;
 mod events;
 mod follow;
+mod foreign_root;
 mod frame;
-mod mark;
+mod memory_search;
 mod meter;
 mod outline;
-mod output;
 mod overview;
-mod recall;
 mod report;
-mod roll;
 mod running;
-mod search;
 mod sessions;
 mod subscription;
-mod theirs;
+pub mod tasks;
 mod trace;
 
 pub use branch::{BranchView, Diff, patch, worktrees};
 pub use brief::{USUAL_BRIEF_BYTES, brief, ready_tasks};
 pub use briefing::{Briefing, inherited_keys};
-pub use detail::{AttemptView, JobView, TaskDetail, jobs_of};
 pub use diagram::{Diagram, Node};
-pub use dossier::Dossier;
+pub use event_search::EventQuery;
 pub use events::{EventLine, Tone};
 pub use follow::Follower;
 pub use frame::Frame;
-pub use mark::Mark;
+pub use memory_search::{Memory, Recall, Source};
 pub use meter::Meter;
 pub use outline::OutlineLine;
-pub use output::Output;
 pub use overview::{Overview, Pulse, Waiting, task_counts};
-pub use recall::{Memory, Recall, Source};
 pub use report::{Proof, Report, TaskReport};
-pub use roll::{Roll, Row, Spotlight};
 pub use running::Running;
-pub use search::EventQuery;
 pub use sessions::{AgentNode, NodeState, Observer, Sessions, sessions, sessions_again};
 pub use subscription::WindowView;
+pub use tasks::detail::{AttemptView, JobView, TaskDetail, jobs_of};
+pub use tasks::list::{Roll, Row, Spotlight};
+pub use tasks::mark::Mark;
+pub use tasks::output::Output;
+pub use tasks::panel::Dossier;
 pub use trace::{Beginning, Trace};
 
 use anyhow::Result;
@@ -100,7 +95,7 @@ pub fn api_state(root: &Root, snapshot: &Snapshot, overview: &Overview) -> Resul
     let events = snapshot.replay.recent(RECENT_EVENTS, |_| true)?;
     let mut tasks: Vec<Value> = state.tasks.values().map(|task| records::task(state, task)).collect();
     let mut agents: Vec<Value> = state.agents.values().map(records::agent).collect();
-    if let Some(written) = theirs::AsWritten::of(root, snapshot) {
+    if let Some(written) = foreign_root::AsWritten::of(root, snapshot) {
         tasks.iter_mut().for_each(|task| written.restore_task(task));
         agents.iter_mut().for_each(|agent| written.restore_agent(agent));
     }

@@ -5,7 +5,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{BranchView, Meter, Running, WindowView};
-use crate::engine::{self, Need, Observed, Wait, holds};
+use crate::engine::waiting::cooldown;
+use crate::engine::{self, Need, Observed, Wait};
 use crate::model::text::{excerpt, grouped, listed, span};
 use crate::model::{
     AgentId, Beat, BeatStatus, GoalStatus, Liveness, Notice, Now, Obstacle, Question, Runtime, Spend, State, Task,
@@ -108,7 +109,7 @@ impl Overview {
             Held {
             runtime: *runtime,
             obstacle: obstacle.clone(),
-            text: holds::describe(*runtime, obstacle),
+            text: cooldown::describe(*runtime, obstacle),
             agents: (state.agents.values().filter(|agent| agent.current_task.is_none()))
                 .filter(|agent| matches!(engine::hold_on(state, &agent.spec), Some(Wait::Held(held, _)) if held == *runtime))
                 .map(|agent| agent.spec.id.clone())
@@ -134,7 +135,7 @@ impl Overview {
             heartbeat,
             branch: BranchView::of(state),
             needs: engine::needs(state, engine::budget_time(state, seen, now)),
-            questions: engine::questions::open(state)
+            questions: engine::attempt::questions::open(state)
                 .map(|(task, question)| Asked { task: task.clone(), question })
                 .collect(),
             holds: state.holds.iter().filter(|_| !state.has_ended()).map(held).collect(),

@@ -15,7 +15,9 @@ use super::api::whole_state;
 use super::connections::PATIENCE;
 use super::failure::{Answer, Failure, blocking};
 use super::projects::Chosen;
-use crate::engine::{edits, gate, notes, proposals, questions, requests};
+use crate::engine::attempt::{gate, questions};
+use crate::engine::goal::{notes, proposals};
+use crate::engine::{edits, requests};
 use crate::heartbeat::{NO_GOAL, Session};
 use crate::model::{TaskId, fields};
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::changes::Changes;
-use super::worktrees::Worktrees;
+use super::checkouts::worktrees::Worktrees;
 use crate::model::{Candidate, Ending, GoalId, Scope, TaskId, TestGuard};
 use crate::secrets::Secrets;
 

@@ -1,26 +1,16 @@
 //! All that goes through git: what it can tell us about a shared folder, and a goal's worktrees and branch.
 
 mod changes;
-mod conflicts;
-mod furnish;
+pub mod checkouts;
 mod git;
 mod guard;
-mod left_out;
 mod merge;
 mod opening;
 mod project;
 mod repository;
-mod save;
 mod snapshot;
-mod spelling;
-mod strays;
-mod submodules;
-mod tidy;
 mod transit;
 mod uncommitted;
-mod unmerged;
-mod worktree;
-mod worktrees;
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -30,18 +20,18 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use self::checkouts::cleanup::Remnant;
+pub use self::checkouts::left_out::LeftOut;
+pub use self::checkouts::worktrees::{Readied, Worktrees, expand_home};
 use self::git::Git;
 pub use self::git::{LOCATING_VARIABLES, cancel_git, take_git_timeout};
-pub use self::left_out::LeftOut;
 pub use self::merge::Rules;
 pub use self::opening::{Past, check_git};
 pub use self::project::{Preparation, test_command};
 pub use self::repository::{Marks, Repository};
 pub use self::snapshot::Snapshots;
-pub use self::tidy::Remnant;
 pub use self::transit::{MAX_ARTIFACT_BYTES, Transit, object_format};
 pub use self::uncommitted::{is_by_product, uncommitted};
-pub use self::worktrees::{Readied, Worktrees, expand_home};
 use crate::model::{Digest, Hasher, Scope};
 
 /// The heartbeat waits for this one, and it reads only a ref.

@@ -5,10 +5,10 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::checkouts::worktrees::Worktrees;
 use super::git::{self, Git};
 use super::merge::trailer;
 use super::repository::Repository;
-use super::worktrees::Worktrees;
 use crate::model::text::{counted, listed};
 use crate::model::{Merge, TaskId, short_commit};
 

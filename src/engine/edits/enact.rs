@@ -3,9 +3,10 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::engine::rules::Draft;
-use crate::engine::three_way::merge;
-use crate::engine::{Refusal, Turn, define, requests};
+use crate::engine::definition::define;
+use crate::engine::definition::graph_rules::Draft;
+use crate::engine::definition::three_way::merge;
+use crate::engine::{Refusal, Turn, requests};
 use crate::model::{
     Actor, AgentId, AgentSpec, Change, Edit, GoalSpec, Origin, Phase, Record, State, StatusEdit, Task, TaskId, TaskSpec,
 };

@@ -8,7 +8,8 @@ mod read;
 pub use enact::may_be_marked_done;
 pub(super) use enact::remove_agent;
 
-use super::{Refusal, Turn, gate};
+use super::attempt::gate;
+use super::{Refusal, Turn};
 use crate::model::saved::Save;
 use crate::model::{Actor, Change, Edit, InputFile, Record, State};
 

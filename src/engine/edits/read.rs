@@ -6,9 +6,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::engine::Refusal;
-use crate::engine::adopt::{for_another_goal, past_its_attempts};
-use crate::engine::rules::{Draft, repeated_ids};
-use crate::engine::three_way::merge;
+use crate::engine::definition::graph_rules::{Draft, repeated_ids};
+use crate::engine::definition::three_way::merge;
+use crate::engine::goal::adopt::{for_another_goal, past_its_attempts};
 use crate::model::saved::{Save, SavedAgent, SavedGoal, SavedTask};
 use crate::model::text::{command_for, listed};
 use crate::model::{

@@ -1,8 +1,11 @@
 //! Opens a goal from a plan.
 
 use super::{Applied, Options, Plan, add, finished_tasks, record_origin};
-use crate::engine::adopt::new_goal_id;
-use crate::engine::{Turn, branch, define, notes};
+use crate::engine::Turn;
+use crate::engine::definition::define;
+use crate::engine::git::branch;
+use crate::engine::goal::adopt::new_goal_id;
+use crate::engine::goal::notes;
 use crate::model::saved::Saved;
 use crate::model::{Actor, Change, Inherited, Opening, Origin, Record, State, TaskStatus};
 

@@ -14,8 +14,11 @@ pub use self::begin::begin;
 pub use self::preview::waves;
 pub use self::successor::{begin_successor, retry_needs_a_successor};
 pub use self::update::update;
-use super::rules::Draft;
-use super::{Refusal, Turn, branch, define, rework};
+use super::attempt::rework;
+use super::definition::define;
+use super::definition::graph_rules::Draft;
+use super::git::branch;
+use super::{Refusal, Turn};
 use crate::model::saved::Saved;
 use crate::model::text::{excerpt, same_words};
 use crate::model::{

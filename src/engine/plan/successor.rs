@@ -1,8 +1,9 @@
 //! Takes an achieved goal up again. AOS-1 keeps an ended goal ended, so a new one goes on from where it stood.
 
 use super::begin::carry_config;
-use crate::engine::adopt::new_goal_id;
-use crate::engine::{Turn, define};
+use crate::engine::Turn;
+use crate::engine::definition::define;
+use crate::engine::goal::adopt::new_goal_id;
 use crate::model::{Actor, Change, GoalStatus, Inherited, Opening, Phase, State, Task, TaskId, TaskStatus};
 
 /// Whether a retry of `id` has to take the goal up again. Cancelling its last open task may be what ended it.

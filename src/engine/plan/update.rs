@@ -3,9 +3,12 @@
 use std::collections::HashSet;
 
 use super::{Applied, Plan, add, record_origin};
-use crate::engine::rules::Draft;
-use crate::engine::three_way::merge;
-use crate::engine::{Refusal, Turn, branch, define, edits, rework};
+use crate::engine::attempt::rework;
+use crate::engine::definition::define;
+use crate::engine::definition::graph_rules::Draft;
+use crate::engine::definition::three_way::merge;
+use crate::engine::git::branch;
+use crate::engine::{Refusal, Turn, edits};
 use crate::model::{Actor, AgentId, Change, Origin, Phase, State, Task, TaskId, TaskSpec};
 
 /// Changes what the plan has changed since it was last applied, and keeps what was changed elsewhere.

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::engine::adopt::{Found, adopt};
-use crate::engine::{self, Observed, Sighting, Turn, edits, gate};
+use crate::engine::attempt::gate;
+use crate::engine::goal::adopt::{Found, adopt};
+use crate::engine::{self, Observed, Sighting, Turn, edits};
 use crate::model::saved::Save;
 use crate::model::{Ending, InputFile, Job, Now, Outcome, Spend, State, TaskId};
 

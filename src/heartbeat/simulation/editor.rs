@@ -10,7 +10,7 @@ use super::plans::{self, chance};
 use super::world::World;
 use crate::heartbeat::step::Step;
 use crate::model::{InputFile, Record, State, TaskId};
-use crate::store::pretend::{self, Mishap};
+use crate::store::fake::{self, Mishap};
 
 pub const AGENTS_BUDGET: f64 = 777_777.0;
 pub const AGENTS_COMMAND: &str = "an agent's own command";
@@ -103,7 +103,7 @@ impl World {
             save(&path, &copy, by_rename);
             saved.set(true);
         };
-        pretend::arm(self.rng.u32(..24), 0.0, Mishap::Meanwhile(Box::new(meanwhile)));
+        fake::arm(self.rng.u32(..24), 0.0, Mishap::Meanwhile(Box::new(meanwhile)));
         self.step(Step::Tick);
         if !is_saved.get() {
             self.save(file, text);

@@ -10,14 +10,16 @@ use fastrand::Rng;
 use super::agents;
 use super::plans::MAX_PARALLEL;
 use super::repository::Repository;
-use crate::engine::gate::Subject;
-use crate::engine::{Observed, Sighting, budget, proposals};
+use crate::engine::attempt::gate::Subject;
+use crate::engine::goal::proposals;
+use crate::engine::money::budget;
+use crate::engine::{Observed, Sighting};
 use crate::job::Runner;
 use crate::model::{
     AgentId, Answer, Digest, Ending, FileHashes, Gate, GoalId, Job, JobId, Moment, Outcome, Scope, Site, Spend, State,
     Step, Task, TaskId, Usd,
 };
-use crate::store::{clock, pretend};
+use crate::store::{clock, fake};
 
 /// What one model call costs, and so how far a job may overshoot its allowance.
 pub const ONE_CALL: Spend = Spend { usd: Some(Usd(300_000)), tokens: Some(700), estimated: false };
@@ -206,7 +208,7 @@ impl Runner for PretendJobs {
     fn steer(&mut self, state: &State, _: &Observed) -> Result<bool> {
         let (mut machine, mut ended_one) = (self.0.borrow_mut(), false);
         for job in state.jobs.values() {
-            pretend::before_change()?;
+            fake::before_change()?;
             if job.stop.is_some() && machine.jobs.get(&job.id).is_none_or(|process| process.status == Status::Spawned) {
                 machine.jobs.insert(job.id.clone(), spawned(state, job));
                 machine.end(&job.id, Ending::Stopped);
@@ -222,7 +224,7 @@ impl Runner for PretendJobs {
         let mut machine = self.0.borrow_mut();
         let not_begun = |job: &&Job| seen.jobs.get(&job.id).is_none_or(|sighting| *sighting == Sighting::NotBegun);
         for job in state.jobs.values().filter(|job| job.stop.is_none()).filter(not_begun) {
-            pretend::before_change()?;
+            fake::before_change()?;
             if machine.ever_spawned.insert(job.id.clone()) {
                 let is_this_step = !seen.jobs.contains_key(&job.id);
                 let is_held = job.cli.as_ref().is_some_and(|cli| state.holds.contains_key(&cli.runtime));

@@ -5,9 +5,12 @@ use anyhow::Result;
 use super::machine::PretendJobs;
 use super::plans::{self, chance};
 use super::world::World;
-use crate::engine::claims::{self, Claimant};
+use crate::engine::attempt::claims::{self, Claimant};
+use crate::engine::attempt::{gate, questions};
+use crate::engine::goal::{notes, proposals};
 use crate::engine::plan::Options;
-use crate::engine::{self, Need, Observed, Refusal, Turn, edits, gate, held, notes, proposals, questions, requests};
+use crate::engine::waiting::held_tasks;
+use crate::engine::{self, Need, Observed, Refusal, Turn, edits, requests};
 use crate::heartbeat::Session;
 use crate::model::{Budget, Kind, Phase, Spend, State, TaskId, Usd, records, to_json};
 use crate::store::{clock, drafts};
@@ -230,7 +233,7 @@ impl World {
             }
             ["answer", task] => self.request(|turn, _| questions::answer(turn, &task.into(), Some("yes")).map(drop)),
             ["retry", task] => self.request(|turn, _| requests::retry(turn, &task.into(), 1, false)),
-            ["release", task] => self.request(|turn, _| held::release(turn, &[task.into()]).map(drop)),
+            ["release", task] => self.request(|turn, _| held_tasks::release(turn, &[task.into()]).map(drop)),
             ["resume"] => self.request(|turn, _| requests::resume(turn).map(drop)),
             ["cancel"] => self.request(|turn, _| requests::cancel_goal(turn)),
             ["budget", "--max-usd", n] => {

@@ -11,12 +11,12 @@ use super::editor::Editor;
 use super::machine::{PretendJobs, Status};
 use super::person::waits_for_a_person;
 use super::plans::{self, chance};
-use crate::engine::gate::Subject;
+use crate::engine::attempt::gate::Subject;
 use crate::engine::plan::{Options, Plan};
 use crate::engine::{self, Refusal};
 use crate::heartbeat::step::{Step, Stepper};
 use crate::model::{Ending, InputFile, JobId, Moment, Now, Question, State, Timestamp};
-use crate::store::pretend::{self, Mishap};
+use crate::store::fake::{self, Mishap};
 use crate::store::{Root, clock, files};
 
 /// Far more than any goal here needs once the faults have stopped.
@@ -94,7 +94,7 @@ impl World {
             println!("its files are kept in {}", project.path().display());
         }
         let root = Root::at(&project.path().canonicalize().unwrap().join(Root::PROJECT_FOLDER)).unwrap();
-        pretend::begin(Now { wall: Timestamp::from_millis(1_800_000_000_000), awake: Moment { boot: 5, awake_ms: 0 } });
+        fake::begin(Now { wall: Timestamp::from_millis(1_800_000_000_000), awake: Moment { boot: 5, awake_ms: 0 } });
         root.prepare().unwrap();
         files::make_folder(root.input(InputFile::Config).parent().unwrap()).unwrap();
         let plan = plans::plan(&mut rng);
@@ -134,7 +134,7 @@ impl World {
         if self.is_faulty {
             let mishap = if self.rng.bool() { Mishap::Crash } else { Mishap::Failures(self.rng.u32(1..4)) };
             let (after, share) = (self.rng.choice([4, 30]).map(|most| self.rng.u32(..most)), self.any_share());
-            pretend::arm(after.unwrap(), share, mishap);
+            fake::arm(after.unwrap(), share, mishap);
         }
         self.make(name, act);
     }
@@ -151,7 +151,7 @@ impl World {
             );
         }
         act(self);
-        pretend::disarm();
+        fake::disarm();
         self.is_faulty = false;
         self.state = self.audit.check_disk(&self.root, &self.jobs.0.borrow());
     }
@@ -169,7 +169,7 @@ impl World {
             }
             assert!(self.is_faulty || error.is::<Refusal>(), "failed for no reason: {error:#}");
         }
-        pretend::disarm()
+        fake::disarm()
     }
 
     pub fn acknowledge(&mut self, state: &State, has_read_every_file: bool) {
@@ -240,7 +240,7 @@ impl World {
 
     fn advance(&self, span: Duration) {
         let Now { wall, awake } = clock::now();
-        pretend::set_now(Now {
+        fake::set_now(Now {
             wall: Timestamp::from_millis(wall.millis() + span.as_millis() as i64),
             awake: awake.plus(span),
         });
@@ -253,14 +253,14 @@ impl World {
 
     fn jump_the_date(&mut self) {
         let (now, jump_ms) = (clock::now(), self.rng.i64(-30_000_000..30_000_000));
-        pretend::set_now(Now { wall: Timestamp::from_millis(now.wall.millis() + jump_ms), ..now });
+        fake::set_now(Now { wall: Timestamp::from_millis(now.wall.millis() + jump_ms), ..now });
     }
 
     fn cut_power(&mut self) {
         self.heartbeat = None;
-        pretend::cut_power(|| self.any_share());
+        fake::cut_power(|| self.any_share());
         self.audit.read_afresh();
-        pretend::set_now(Now { awake: Moment { boot: self.rng.u32(1..), awake_ms: 0 }, ..clock::now() });
+        fake::set_now(Now { awake: Moment { boot: self.rng.u32(1..), awake_ms: 0 }, ..clock::now() });
         let mut machine = self.jobs.0.borrow_mut();
         machine.epoch += 1;
         // Only a report of spend is synced. Any other file of a job may be gone.
@@ -284,7 +284,7 @@ impl World {
 
     /// With a heartbeat there to put the log back.
     fn remove_the_root(&mut self) {
-        pretend::disarm();
+        fake::disarm();
         self.step(Step::Tick);
         fs::remove_dir_all(self.root.dir()).unwrap();
         self.editor.expect_nothing();

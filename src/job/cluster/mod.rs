@@ -2,25 +2,25 @@
 //! limits and records its outcome. Unlike a local job it outlives that supervisor, and another then takes it up.
 
 mod access;
-mod clearing;
-mod doubt;
+mod cleanup;
 mod frames;
-mod inbox;
 mod kubectl;
 mod listing;
 mod manifest;
-mod parcel;
 mod placement;
+mod pod_bundle;
+mod pod_output;
+mod remote_run;
+mod startup_grace;
 mod status;
 mod submission;
-mod visit;
 mod watch;
 
 pub use access::{Access, check_access};
-pub use clearing::{Clearing, clear, left_by};
-pub use parcel::{ARTIFACTS, Start};
+pub use cleanup::{Clearing, clear, left_by};
 pub use placement::Placement;
-pub use visit::run;
+pub use pod_bundle::{ARTIFACTS, Start};
+pub use remote_run::run;
 
 use serde::{Deserialize, Serialize};
 

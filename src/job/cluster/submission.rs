@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use super::Trouble;
-use super::doubt::Doubt;
 use super::kubectl::Kubectl;
 use super::manifest::{self, Order};
-use super::parcel::{self, Start};
 use super::placement::Placement;
+use super::pod_bundle::{self, Start};
+use super::startup_grace::Doubt;
 use crate::job::JobFiles;
 use crate::job::launch::Launch;
 use crate::model::{ClusterFault, Ending};
@@ -32,7 +32,7 @@ impl Submission<'_> {
         if self.persist(began, || self.kubectl.job(name))?.is_some() {
             return self.placement.keep(root).map_err(could_not_start);
         }
-        let texts = parcel::texts(self.launch, name, start, tells_stderr_apart);
+        let texts = pod_bundle::texts(self.launch, name, start, tells_stderr_apart);
         let parcel = self.transit.pack(start.commit, &texts, &root.artifacts(), &self.launch.artifact_folders);
         let parcel = parcel.and_then(|parcel| self.placement.keep(root).map(|()| parcel)).map_err(could_not_start)?;
         self.persist(began, || {
@@ -43,8 +43,8 @@ impl Submission<'_> {
         let order = Order {
             name,
             project: &self.placement.project(),
-            arguments: [&self.transit.url, &refs, &parcel, object_format(&parcel), &parcel::patience_s(cluster)],
-            terms: &parcel::terms_line(self.launch, self.launch.terms),
+            arguments: [&self.transit.url, &refs, &parcel, object_format(&parcel), &pod_bundle::patience_s(cluster)],
+            terms: &pod_bundle::terms_line(self.launch, self.launch.terms),
             timeout_s: self.launch.job.timeout_s,
         };
         let (manifest, mut may_exist) = (manifest::job(cluster, &order).to_string(), false);

@@ -4,18 +4,18 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::doubt::Doubt;
 use super::frames::Follower;
-use super::inbox::{Inbox, Phase};
 use super::kubectl::{self, Kubectl};
 use super::listing::Listing;
 use super::manifest::{self, TERMS_ANNOTATION};
 use super::placement::Placement;
+use super::pod_output::{Inbox, Phase};
+use super::startup_grace::Doubt;
 use super::status::{self, Pod, Stage};
-use super::{Trouble, parcel};
+use super::{Trouble, pod_bundle};
 use crate::job::files::{JobFiles, Terms};
 use crate::job::launch::Launch;
-use crate::job::limits::Limits;
+use crate::job::supervision::limits::Limits;
 use crate::model::{ClusterFault, Ending, Moment};
 use crate::store::clock;
 use crate::workspace::Transit;
@@ -146,7 +146,8 @@ impl<'a> Watch<'a> {
         let has_a_log = matches!(self.stage(), Some(Stage::Running { is_ready: true } | Stage::Over { .. }));
         let is_due = self.follower.is_none() && self.inbox.phase != Phase::Ended && Instant::now() >= self.next_follow;
         if let Some(pod) = self.pod.as_ref().filter(|_| has_a_log && is_due && self.darkness.is_none()) {
-            match Follower::start(self.kubectl, &pod.name, parcel::mark(&self.placement.name), &self.inbox.progress) {
+            match Follower::start(self.kubectl, &pod.name, pod_bundle::mark(&self.placement.name), &self.inbox.progress)
+            {
                 Ok(follower) => self.follower = Some(follower),
                 Err(error) => self.lose_the_log(&format!("{error:#}")),
             }
@@ -345,7 +346,8 @@ impl<'a> Watch<'a> {
         let is_due =
             self.sent_terms != Some(terms) && self.darkness.is_none() && self.doom.is_none() && !self.is_over();
         let Some(pod) = self.pod.as_ref().filter(|_| is_due && Instant::now() >= self.next_request) else { return };
-        let patch = json!({"metadata": {"annotations": {TERMS_ANNOTATION: parcel::terms_line(self.launch, terms)}}});
+        let patch =
+            json!({"metadata": {"annotations": {TERMS_ANNOTATION: pod_bundle::terms_line(self.launch, terms)}}});
         match self.kubectl.patch_pod(&pod.name, &patch) {
             Ok(()) => self.sent_terms = Some(terms),
             Err(_) => self.next_request = Instant::now() + RETRY,

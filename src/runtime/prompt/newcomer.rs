@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Prompt, bullets};
-use crate::engine::questions;
+use crate::engine::attempt::questions;
 use crate::model::text::excerpt;
 use crate::model::{State, Task, TaskStatus};
 

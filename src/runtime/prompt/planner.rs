@@ -1,7 +1,7 @@
 //! The brief for the planner.
 
 use super::{Prompt, bullets};
-use crate::engine::{planner, proposals};
+use crate::engine::goal::{planner, proposals};
 use crate::model::text::{excerpt, fenced, listed};
 use crate::model::{State, Task};
 

@@ -5,7 +5,8 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{Prompt, bullets, planning_rules};
-use crate::engine::{proposals, review};
+use crate::engine::attempt::review;
+use crate::engine::goal::proposals;
 use crate::model::text::{ending, fenced, listed, text_of};
 use crate::model::{Cause, Ending, Job, State, Task, TaskSpec};
 

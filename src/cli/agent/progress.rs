@@ -1,0 +1,42 @@
+//! `aos progress`.
+
+use anyhow::Result;
+
+use super::claim::Holding;
+use crate::cli::page::warn;
+use crate::cli::{Context, Exit, values};
+use crate::heartbeat::agent_requests;
+use crate::job::Standing;
+use crate::model::{Spend, Usd};
+
+/// For agents: report a sign of life, and what this attempt has spent so far
+#[derive(clap::Args)]
+#[command(
+    after_help = "The figures are this attempt's totals, not increments. At the attempt's allowance the command \
+    returns only once there is more to spend.\n\nExamples:\n  aos progress 'writing the tests'\n  aos progress --usd 0.42 --tokens 18000"
+)]
+pub struct Args {
+    /// What it is doing now
+    text: Option<String>,
+    /// Dollars so far
+    #[arg(long, value_name = "DOLLARS", value_parser = values::dollars)]
+    usd: Option<Usd>,
+    /// Tokens so far
+    #[arg(long, value_name = "N", value_parser = values::whole::<u64>(0))]
+    tokens: Option<u64>,
+    #[command(flatten)]
+    holding: Holding,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let spend = Spend { usd: self.usd, tokens: self.tokens, estimated: false };
+        match agent_requests::progress(&context.root()?, self.holding.lease().as_ref(), self.text, spend)? {
+            Standing::MayGoOn => Ok(Exit::Fine),
+            Standing::MustStop => {
+                warn("this attempt's allowance is used up; stop working");
+                Ok(Exit::NeedsPerson)
+            }
+        }
+    }
+}

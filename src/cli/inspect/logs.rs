@@ -1,0 +1,144 @@
+//! `aos logs`.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use crate::cli::page::{DIM, Page, print_json};
+use crate::cli::{Context, Exit, values};
+use crate::job::{JobFiles, Life};
+use crate::model::text::{excerpt, printable};
+use crate::model::{JobId, State, TaskId, to_json};
+use crate::store::{Replay, Root, files};
+use crate::view::{JobView, jobs_of};
+
+const POLL: Duration = Duration::from_millis(100);
+
+/// Print the output of a task's latest attempt, of a criterion's checks, or of the planner
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  aos logs cart -f\n  aos logs cart --attempt 1\n  aos logs checks        the plan's own checks"
+)]
+pub struct Args {
+    /// A task's id, a criterion's, `planner`, or `branch` for the setup and checks before any work
+    task: String,
+    /// Keep printing, through retries, until the task is over or needs a person
+    #[arg(short, long, conflicts_with_all = ["attempt", "json"])]
+    follow: bool,
+    /// An earlier attempt
+    #[arg(long, value_name = "N", value_parser = values::whole::<u32>(1))]
+    attempt: Option<u32>,
+    /// Print the bytes as they are, terminal escapes included, and an agent CLI's own stream in place of the transcript
+    #[arg(long, conflicts_with = "json")]
+    raw: bool,
+    /// Print each job with its output, as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let (root, snapshot) = context.snapshot()?;
+        let all = jobs_of(snapshot.state(), &self.task)?;
+        let number = self.attempt.or(all.last().map(|(number, _)| *number));
+        let first = all.iter().position(|(of, _)| Some(*of) == number);
+        if self.follow {
+            return self.follow(&root, first.unwrap_or(0)).map(|()| Exit::Fine);
+        }
+        let which = self.attempt.map_or("has not run".into(), |number| format!("has no attempt {number}"));
+        ensure!(first.is_some(), "{} {which}\nhint: `aos status` says where it stands", self.task);
+        let jobs = all.iter().filter(|(of, _)| Some(*of) == number);
+        if self.json {
+            let output = |job: &JobView| std::fs::read(JobFiles::new(&root, &job.job).log()).unwrap_or_default();
+            let entry = |(attempt, job): &(u32, JobView)| {
+                let mut entry = to_json(job);
+                (entry["attempt"], entry["output"]) = (json!(attempt), String::from_utf8_lossy(&output(job)).into());
+                entry
+            };
+            print_json(&json!({"jobs": jobs.map(entry).collect::<Vec<_>>()}))?;
+            return Ok(Exit::Fine);
+        }
+        for (attempt, job) in jobs {
+            self.open(*attempt, job).print_more(&root, true)?;
+        }
+        Ok(Exit::Fine)
+    }
+
+    fn open(&self, attempt: u32, job: &JobView) -> Reader {
+        let heading = format!("── attempt {attempt}, job {}: {}", job.job, excerpt(&job.command, 80));
+        Page::default().row(&[(DIM, &heading)]).comment();
+        Reader { job: job.job.clone(), offset: 0, raw: self.raw, is_in_stream: false }
+    }
+
+    fn follow(&self, root: &Root, mut next: usize) -> Result<()> {
+        let mut replay = Replay::open(root)?;
+        while replay.is_current(root) {
+            if let Some((attempt, job)) = jobs_of(&replay.state, &self.task)?.get(next) {
+                let mut reader = self.open(*attempt, job);
+                while job.outcome.is_none() && replay.state.jobs.contains_key(&job.job) {
+                    if matches!(JobFiles::new(root, &job.job).life()?, Life::Over(_) | Life::Lost) {
+                        break;
+                    }
+                    reader.print_more(root, false)?;
+                    std::thread::sleep(POLL);
+                    replay.catch_up(drop)?;
+                }
+                reader.print_more(root, true)?;
+                next += 1;
+            } else if self.may_run_again(&replay.state) {
+                std::thread::sleep(POLL);
+                replay.catch_up(drop)?;
+            } else {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn may_run_again(&self, state: &State) -> bool {
+        use crate::model::Phase::{Failed, NeedsReview};
+        let is_stuck = |task: &crate::model::Task| {
+            !task.is_open() || matches!(task.phase, Failed { retry_at: None } | NeedsReview { .. })
+        };
+        !state.has_ended() && !state.tasks.get(&TaskId::from(&*self.task)).is_some_and(is_stuck)
+    }
+}
+
+struct Reader {
+    job: JobId,
+    offset: u64,
+    raw: bool,
+    is_in_stream: bool,
+}
+
+impl Reader {
+    fn print_more(&mut self, root: &Root, is_complete: bool) -> Result<()> {
+        let job = JobFiles::new(root, &self.job);
+        // Until a CLI's stream begins, its log holds what it has put on stderr.
+        if self.raw && !self.is_in_stream && job.stream().exists() {
+            (self.is_in_stream, self.offset) = (true, 0);
+        }
+        let path = if self.is_in_stream { job.stream() } else { job.log() };
+        let Some(mut file) = files::optional(File::open(path))? else { return Ok(()) };
+        // The file shrinks when its middle is cut out.
+        self.offset = self.offset.min(file.metadata()?.len());
+        file.seek(SeekFrom::Start(self.offset))?;
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes)?;
+        if !is_complete {
+            // Whole lines only, so that no character or escape is cut in two.
+            bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+        }
+        self.offset += bytes.len() as u64;
+        if !self.raw {
+            let text = String::from_utf8_lossy(&bytes);
+            let lines =
+                text.lines().map(|line| format!("{}\n", printable(&anstream::adapter::strip_str(line).to_string())));
+            bytes = lines.collect::<String>().into_bytes();
+        }
+        Ok(io::stdout().lock().write_all(&bytes)?)
+    }
+}

@@ -1,0 +1,226 @@
+//! `aos report`.
+
+mod markdown;
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use self::markdown::{code, inline, row, whole_code};
+use crate::cli::page::{Page, print_json};
+use crate::cli::{Context, Exit};
+use crate::model::text::{counted, ending, fenced, grouped, listed, printable, span};
+use crate::model::{GoalStatus, Spend, short_commit};
+use crate::store::clock;
+use crate::view::{Mark, Overview, Proof, Report, TaskReport};
+
+/// Keeps the report of a large plan short enough to read.
+const ROWS: usize = 40;
+const CLOSING_BYTES: usize = 600;
+const NAME_CHARS: usize = 80;
+const SENTENCE_CHARS: usize = 300;
+const PARAGRAPH_CHARS: usize = 1000;
+
+/// Print a Markdown report: outcome, evidence, cost, retries, the agents' caveats, and what is left
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  aos report >report.md\n  aos report | gh pr create --fill --body-file -")]
+pub struct Args {
+    /// List everything, however long
+    #[arg(long)]
+    all: bool,
+    /// Print it as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let (root, snapshot) = context.snapshot()?;
+        let state = snapshot.state();
+        let report = Report::of(state, Overview::of(&root, state, snapshot.beat.as_ref(), clock::now()));
+        if self.json {
+            print_json(&report)?;
+        } else {
+            let mut writer = Writer { page: Page::default(), rows: if self.all { usize::MAX } else { ROWS } };
+            writer.report(context, &report);
+            writer.page.print()?;
+        }
+        Ok(Exit::Fine)
+    }
+}
+
+struct Writer {
+    page: Page,
+    rows: usize,
+}
+
+impl Writer {
+    fn report(&mut self, context: &Context, report: &Report) {
+        let overview = &report.overview;
+        self.page.line(&format!("# {}", inline(&overview.title, SENTENCE_CHARS))).blank().line(&outcome(overview));
+        if !report.description.is_empty() {
+            self.page.blank().line(&format!("Goal: {}", inline(&report.description, PARAGRAPH_CHARS)));
+        }
+        if let Some(branch) = &overview.branch {
+            let (name, merged) = (whole_code(&branch.name), counted(branch.merged, "task"));
+            let take = branch
+                .merge_command
+                .as_ref()
+                .map(|command| format!(" Take it with {}.", whole_code(command)))
+                .unwrap_or_default();
+            self.page.blank().line(&format!(
+                "Branch {name}: {merged} merged, from {} to {}.{take}",
+                short_commit(&branch.base),
+                short_commit(&branch.tip)
+            ));
+        }
+        let needs = overview.needs.iter().map(|need| {
+            let command = need.command.as_ref().map(|command| whole_code(&context.suggest(command)));
+            format!(
+                "- ◆ {}{}",
+                inline(&need.text, SENTENCE_CHARS),
+                command.map(|it| format!(" → {it}")).unwrap_or_default()
+            )
+        });
+        self.section("Needs you", "", needs);
+        let flags = overview.branch.iter().flat_map(|branch| &branch.flagged);
+        let flags = flags
+            .map(|flag| format!("- {}: {}", code(flag.task.as_str(), NAME_CHARS), inline(&flag.text, SENTENCE_CHARS)));
+        self.section("Merged with changes to tests", "", flags);
+        let criteria = report.criteria.iter().map(|criterion| {
+            let evidence = if criterion.evidence.is_empty() {
+                String::new()
+            } else {
+                let commit = criterion.evidence.last().and_then(|proof| proof.commit.as_deref());
+                format!(
+                    " ({}{})",
+                    proofs(&criterion.evidence),
+                    commit.map(|commit| format!(" on {}", short_commit(commit))).unwrap_or_default()
+                )
+            };
+            format!(
+                "- {}: {}{evidence}",
+                if criterion.met { "✓ Met" } else { "✗ Not met" },
+                inline(&criterion.text, SENTENCE_CHARS)
+            )
+        });
+        self.section("Criteria", "", criteria);
+
+        let mut tasks: Vec<&TaskReport> = report.tasks.iter().collect();
+        if tasks.len() > self.rows {
+            tasks.sort_by_key(|task| task.mark);
+        }
+        let columns = ["Task", "Outcome", "Evidence", "Attempts", "Time", "Cost"];
+        let head = [row(&columns), row(&["---", "---", "---", "--:", "--:", "--:"])].join("\n");
+        self.section("Tasks", &head, tasks.iter().map(|task| task_row(task)));
+        let failures = tasks.iter().flat_map(|task| {
+            let line =
+                |attempt, reason| format!("- {}, attempt {attempt}: {}", name(task), inline(reason, SENTENCE_CHARS));
+            task.failures.iter().map(move |failure| line(failure.attempt, &failure.reason))
+        });
+        self.section("Failed attempts", "", failures);
+        let warnings = tasks.iter().flat_map(|task| {
+            task.warnings.iter().map(|warning| format!("- {}: {}", name(task), inline(warning, PARAGRAPH_CHARS)))
+        });
+        self.section("Warnings", "", warnings);
+        let caveats = tasks.iter().flat_map(|task| {
+            task.caveats.iter().map(|caveat| format!("- {}: {}", name(task), inline(caveat, SENTENCE_CHARS)))
+        });
+        self.section(
+            "The agents' own caveats",
+            "Picked from their closing words by wording, so there may be more.\n",
+            caveats,
+        );
+        let running = overview.running.iter().map(|job| format!("- {} is running", code(&job.name(), NAME_CHARS)));
+        let waiting = overview.waiting.iter().map(|waiting| {
+            format!("- {} {}", code(waiting.task.as_str(), NAME_CHARS), inline(&waiting.reason, SENTENCE_CHARS))
+        });
+        self.section("What is left", "", running.chain(waiting));
+        let limit = if self.rows == ROWS { CLOSING_BYTES } else { usize::MAX };
+        self.section("The agents' closing words", "", tasks.iter().filter_map(|task| closing_words(task, limit)));
+        self.page.blank().line(&format!("As of {}.", overview.as_of));
+    }
+
+    /// Left out if it has no entries.
+    fn section(&mut self, heading: &str, opening: &str, entries: impl Iterator<Item = String>) {
+        let mut entries = entries.peekable();
+        if entries.peek().is_none() {
+            return;
+        }
+        self.page.blank().line(&format!("## {heading}"));
+        let opening = Some(opening.to_owned()).filter(|opening| !opening.is_empty());
+        let text: Vec<String> = opening.into_iter().chain(entries.by_ref().take(self.rows)).collect();
+        self.page.blank().quote("", &text.join("\n"));
+        if let more @ 1.. = entries.count() {
+            self.page.blank().line(&format!("And {} more, which `aos report --all` lists.", grouped(more as u64)));
+        }
+    }
+}
+
+fn outcome(overview: &Overview) -> String {
+    let status = match overview.status {
+        _ if overview.paused => "Paused",
+        GoalStatus::Draft => "Not started",
+        GoalStatus::Active if overview.heartbeat.pid.is_none() && overview.running.is_empty() => "Unfinished",
+        GoalStatus::Active => "Under way",
+        GoalStatus::Blocked => "Blocked",
+        GoalStatus::Achieved => "Achieved",
+        GoalStatus::Failed => "Failed",
+        GoalStatus::Cancelled => "Cancelled",
+    };
+    let also = [(overview.unverified.len(), "of them unverified"), (overview.cancelled, "more cancelled")];
+    let also: String =
+        also.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")).collect();
+    let (done, tasks) = (grouped(overview.done as u64), counted(overview.tasks, "task"));
+    let budget = super::status::meters(&overview.budget);
+    format!("**{status}.** {done} of {tasks} done{also}. Budget: {}.", inline(&budget, SENTENCE_CHARS))
+}
+
+fn name(task: &TaskReport) -> String {
+    code(task.id.as_str(), NAME_CHARS)
+}
+
+fn proofs(evidence: &[Proof]) -> String {
+    listed(
+        evidence
+            .iter()
+            .map(|proof| format!("{} {}", if proof.passed { "✓" } else { "✗" }, code(&proof.command, NAME_CHARS))),
+    )
+}
+
+fn task_row(task: &TaskReport) -> String {
+    let title =
+        if task.title == task.id.as_str() { String::new() } else { format!(" {}", inline(&task.title, NAME_CHARS)) };
+    let artifacts = (!task.artifacts.is_empty()).then(|| counted(task.artifacts.len(), "artifact"));
+    let checked = match task.mark {
+        _ if !task.evidence.is_empty() => Some(proofs(&task.evidence)),
+        _ if let Some(answer) = &task.answer => Some(format!("answered: {}", inline(answer, SENTENCE_CHARS))),
+        Mark::Verified => Some("checked before this goal".into()),
+        Mark::Unverified => Some("nothing checked it".into()),
+        _ => None,
+    };
+    let cost = match task.spend.usd {
+        Some(_) if task.unpriced_jobs > 0 => format!("at least {}", task.spend),
+        None if task.unpriced_jobs == 0 && task.spend == Spend::default() => String::new(),
+        _ => task.spend.to_string(),
+    };
+    row(&[
+        &(name(task) + &title),
+        &format!("{} {}", task.mark.symbol(), task.mark.words()),
+        &checked
+            .into_iter()
+            .chain(artifacts)
+            .chain(task.commit.as_ref().map(|commit| format!("commit {}", short_commit(commit))))
+            .collect::<Vec<_>>()
+            .join("; "),
+        &task.attempts.to_string(),
+        &if task.duration_ms > 0 { span(Duration::from_millis(task.duration_ms)) } else { String::new() },
+        &inline(&cost, NAME_CHARS),
+    ])
+}
+
+fn closing_words(task: &TaskReport, max_bytes: usize) -> Option<String> {
+    let words = task.closing_words.as_ref()?;
+    let shown = format!("{}{}", if words.len() > max_bytes { "…" } else { "" }, ending(words, max_bytes));
+    Some(format!("{}\n{}", name(task), fenced(&printable(&shown))))
+}

@@ -1,0 +1,155 @@
+//! `aos serve`, and the same server as the companion of `aos run --serve` and `aos demo`.
+
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, anyhow};
+
+use crate::cli::page::{COMMAND, DIM, PLAIN, Page, warn};
+use crate::cli::{Context, Exit, values};
+use crate::job::{own_binary, refuse_inside_job};
+use crate::store::{Root, registry};
+use crate::view::Observer;
+use crate::web::Server;
+
+const DEFAULT_PORT: u16 = 4317;
+const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+/// How long the file that leads a browser to the control link is kept.
+const DOOR_LIFE: Duration = Duration::from_secs(60);
+/// A companion stays this long after its run, so that an open page gets to show how it ended.
+const LAST_LOOK: Duration = Duration::from_millis(800);
+
+#[derive(clap::Args, Default)]
+pub struct Options {
+    /// The dashboard's port on 127.0.0.1; 0 takes any that is free [default: $PORT, or 4317]
+    #[arg(long, value_parser = values::port)]
+    port: Option<u16>,
+    /// Print a one-use link that lets one browser pause, approve, retry and cancel
+    #[arg(long)]
+    control: bool,
+    /// Like --control, and open the link in a browser
+    #[arg(long)]
+    open: bool,
+}
+
+impl Options {
+    pub fn any_is_set(&self) -> bool {
+        self.port.is_some() || self.control || self.open
+    }
+
+    fn port(&self) -> Result<u16> {
+        match (self.port, std::env::var("PORT").ok().filter(|port| !port.trim().is_empty())) {
+            (None, Some(port)) => port.trim().parse().map_err(|_| {
+                anyhow!("$PORT is {port:?}, which is not a port\nhint: use a number up to 65535, or `--port`")
+            }),
+            (port, _) => Ok(port.unwrap_or(DEFAULT_PORT)),
+        }
+    }
+}
+
+/// Serve the dashboard on this machine. It reads the files, so it needs no heartbeat
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  aos serve            read-only\n  aos serve --open     with the controls, in your browser"
+)]
+pub struct Args {
+    #[command(flatten)]
+    options: Options,
+    /// This is a run's companion: it takes another port if it must, and ends when its stdin does
+    #[arg(long, hide = true)]
+    companion: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let home = match context.root_to_look_at() {
+            Err(_)
+                if context.named().is_none()
+                    && (!registry::roots().is_empty() || Observer::default().has_records()) =>
+            {
+                None
+            }
+            root => Some(root?),
+        };
+        let wants_control = self.options.control || self.options.open;
+        if wants_control && home.is_some() {
+            // The controls write, so a bare state folder will not do for them.
+            refuse_inside_job(&context.root()?)?;
+        }
+        let server = self.bind(home)?;
+        let link = wants_control.then(|| server.offer_control()).transpose()?;
+        let mut page = Page::default();
+        let read_only = if wants_control { "" } else { "  read-only; `aos serve --open` has the controls" };
+        page.whole_row(&[(PLAIN, "Dashboard  "), (COMMAND, &server.address()), (DIM, read_only)]);
+        if let Some(link) = &link {
+            page.whole_row(&[(PLAIN, "Controls   "), (COMMAND, link), (DIM, "  works once")]);
+        }
+        page.blank().print()?;
+        if let Some(link) = link.filter(|_| self.options.open) {
+            std::thread::spawn(move || open_in_browser(&link).map_err(|error| warn(&format!("{error:#}"))));
+        }
+        if self.companion {
+            std::thread::spawn(|| {
+                let _ = io::copy(&mut io::stdin(), &mut io::sink());
+                std::process::exit(0);
+            });
+        }
+        server.run().map(|()| Exit::Fine)
+    }
+
+    fn bind(&self, home: Option<Root>) -> Result<Server> {
+        let port = self.options.port()?;
+        match Server::bind(home.clone(), port) {
+            Err(taken) if self.companion && taken.kind() == ErrorKind::AddrInUse => Server::bind(home, 0),
+            bound => bound,
+        }
+        .map_err(|error| anyhow!("cannot listen on port {port}: {error}\nhint: `--port 0` takes any free port"))
+    }
+}
+
+/// Other users can read a command line, so the browser is given a private file that leads to the link.
+fn open_in_browser(link: &str) -> Result<()> {
+    let mut door = tempfile::Builder::new().prefix("aos-open-").suffix(".html").tempfile()?;
+    write!(door, "<!doctype html><meta http-equiv=\"refresh\" content=\"0;url={link}\"><title>aos</title>")?;
+    let mut opener = Command::new(OPENER);
+    opener.arg(door.path()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    let mut opener = opener.spawn().with_context(|| format!("open the link yourself; cannot run {OPENER}"))?;
+    std::thread::sleep(DOOR_LIFE);
+    drop(door);
+    Ok(opener.wait().map(drop)?)
+}
+
+/// The server in a process of its own, so that no fault of it can touch the heartbeat.
+/// It holds a pipe from us, and so ends however we do.
+pub struct Companion(Child);
+
+impl Companion {
+    /// A server that cannot start says why, and the run goes on without it.
+    pub fn start(root: &Root, options: &Options) -> Option<Self> {
+        Self::try_start(root, options).map_err(|error| warn(&format!("going on without the dashboard: {error:#}"))).ok()
+    }
+
+    fn try_start(root: &Root, options: &Options) -> Result<Self> {
+        let mut server = Command::new(own_binary()?);
+        server.arg0("aos").args(["serve", "--companion", "--port", &options.port()?.to_string(), "--root"]);
+        server.arg(root.dir()).args(options.control.then_some("--control")).args(options.open.then_some("--open"));
+        let mut companion = Self(server.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn()?);
+        let lines = BufReader::new(companion.0.stdout.take().context("no pipe to the server")?).lines();
+        let mut page = Page::default();
+        for line in lines.map_while(Result::ok).take_while(|line| !line.is_empty()) {
+            page.line(&line);
+        }
+        anyhow::ensure!(!page.as_str().is_empty(), "its server did not start");
+        page.blank().print()?;
+        Ok(companion)
+    }
+}
+
+impl Drop for Companion {
+    fn drop(&mut self) {
+        std::thread::sleep(LAST_LOOK);
+        let _ = (self.0.kill(), self.0.wait());
+    }
+}

@@ -1,0 +1,195 @@
+//! `aos show`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::cli::page::{BAD, BOLD, COMMAND, DIM, GOOD, PLAIN, Page, WARN, print_json};
+use crate::cli::{Context, Exit};
+use crate::model::text::{command_for, span, span_of_seconds, text_of};
+use crate::model::{Spend, Step, Task, TaskId, TaskSpec, short_commit, to_json};
+use crate::store::{Root, clock};
+use crate::view::{self, AttemptView, JobView, TaskDetail};
+
+const FAILURE_LINES: usize = 10;
+
+/// Show one task: its brief, why it waits, and each attempt with its evidence
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  aos show deploy\n  aos show deploy --json | jq '.attempts[-1].jobs'")]
+pub struct Args {
+    /// The task to show
+    task: String,
+    /// Print it as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let (root, snapshot) = context.snapshot()?;
+        let id = TaskId::from(self.task);
+        let detail = TaskDetail::of(&root, snapshot.state(), &id, clock::now())?;
+        if self.json {
+            print_json(&detail)?;
+        } else {
+            let worktree =
+                detail.branch.as_ref().and_then(|_| view::worktrees(&root, snapshot.state()).ok()?.workdir_of(&id));
+            page(context, &root, &snapshot.state().tasks[&id], &detail, worktree).print()?;
+        }
+        Ok(Exit::Fine)
+    }
+}
+
+fn page(context: &Context, root: &Root, task: &Task, detail: &TaskDetail, worktree: Option<PathBuf>) -> Page {
+    let mut page = Page::default();
+    let (style, status) = match task {
+        _ if task.is_verified() => (GOOD, "done, verified".into()),
+        _ if task.is_done() => (WARN, "done, unverified".into()),
+        _ => (PLAIN, task.status().to_string()),
+    };
+    let title = if task.spec.title == task.id().as_str() { String::new() } else { format!(": {}", task.spec.title) };
+    page.row(&[(BOLD, task.id().as_str()), (BOLD, &title), (PLAIN, "  "), (style.bold(), &status)]);
+    if let Some(waiting) = &detail.waiting {
+        page.line(&format!("It {}", waiting.reason));
+        if let Some(command) = &waiting.command {
+            page.row(&[(DIM, "  → "), (COMMAND, &context.suggest(command))]);
+        }
+    }
+    definition(page.blank(), &task.spec);
+    page.field("Attempts", &format!("{} of {}", task.attempts_used, task.spec.max_attempts));
+    let spend = detail.attempts.iter().fold(Spend::default(), |sum, attempt| sum.plus(attempt.spend));
+    if spend != Spend::default() {
+        page.field("Spent", &spend.to_string());
+    }
+    page.field("Notes", &detail.notes.join("\n"));
+    detail
+        .decisions
+        .iter()
+        .for_each(|decision| _ = page.field("Asked", &decision.question).field("Answer", &decision.answer));
+    let merged = detail.merged.as_ref().map(|merge| {
+        format!("{} on {} ({})", short_commit(&merge.work.commit), merge.goal.branch(), merge.work.size())
+    });
+    page.field("Merged as", &merged.unwrap_or_default()).field("Branch", detail.branch.as_deref().unwrap_or_default());
+    page.field("Worktree", &worktree.map(|folder| folder.display().to_string()).unwrap_or_default());
+    work(&mut page, task.result.as_ref(), &task.artifacts);
+    detail.attempts.iter().for_each(|each| attempt(&mut page, root, each));
+    if !detail.attempts.is_empty() {
+        page.blank()
+            .row(&[(DIM, "Full output: "), (COMMAND, &context.suggest(&command_for("logs", task.id().as_str())))]);
+    }
+    page
+}
+
+/// Every field that is set, since an approval covers them all.
+pub fn definition(page: &mut Page, spec: &TaskSpec) {
+    let joined = |ids: &[TaskId]| ids.iter().map(TaskId::as_str).collect::<Vec<_>>().join(", ");
+    let json =
+        |fields: &crate::model::Object| if fields.is_empty() { String::new() } else { to_json(fields).to_string() };
+    page.field("Brief", &spec.description)
+        .field("Recommended", spec.recommended.as_deref().unwrap_or_default())
+        .field("Inputs", &json(&spec.inputs))
+        .field("Contract", &spec.output_contract)
+        .field("Acceptance", &spec.acceptance.join("\n"))
+        .field("Command", spec.command.as_deref().unwrap_or_default())
+        .field("Checks", &spec.checks.join("\n"))
+        .field("Depends on", &joined(&spec.depends_on))
+        .field("Approval", to_json(&spec.approval).as_str().unwrap_or_default())
+        .field("Scope", &if spec.scope.is_read_only() { "read-only".into() } else { spec.scope.0.join(", ") })
+        .field("May change", &spec.may_change_tests.0.join(", "))
+        .field("Agent", spec.assignee.as_ref().map_or("", |agent| agent.as_str()))
+        .field("Needs", &spec.capabilities.join(", "))
+        .field("Priority", &if spec.priority == 0 { String::new() } else { spec.priority.to_string() })
+        .field("Time limit", &spec.timeout_s.map(span_of_seconds).unwrap_or_default())
+        .field("Dollar cap", &spec.max_usd.map(|usd| usd.to_string()).unwrap_or_default())
+        .field("Also", &json(&spec.extra));
+}
+
+pub fn work(page: &mut Page, result: Option<&Value>, artifacts: &[Value]) {
+    let artifact =
+        |artifact: &Value| match (artifact["path"].as_str(), artifact["sha256"].as_str(), artifact["bytes"].as_u64()) {
+            (Some(path), Some(hash), Some(bytes)) => format!("{path}  {bytes} bytes, sha256 {hash:.12}"),
+            (Some(path), ..) if let Some(reason) = artifact["unreadable"].as_str() => {
+                format!("{path}  cannot be read: {reason}")
+            }
+            _ => text_of(artifact),
+        };
+    page.field("Result", &result.map(text_of).unwrap_or_default());
+    page.field("Artifacts", &artifacts.iter().map(artifact).collect::<Vec<_>>().join("\n"));
+}
+
+fn attempt(page: &mut Page, root: &Root, attempt: &AttemptView) {
+    let has_cost = attempt.agent.is_some() || attempt.spend != Spend::default();
+    let facts = [
+        Some(attempt.started_at.to_string()),
+        attempt.agent.as_ref().map(ToString::to_string),
+        attempt.checks_only.then(|| "checks only".into()),
+        has_cost.then(|| attempt.spend.to_string()),
+    ];
+    let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
+    page.blank().row(&[(BOLD, &format!("Attempt {}", attempt.number)), (DIM, "  "), (DIM, &facts)]);
+    attempt.jobs.iter().for_each(|each| job(page, root, each));
+    if let Some(failure) = attempt.failure.as_ref().filter(|failure| failure.cause == crate::model::Cause::Rejected) {
+        page.row(&[(BAD, "  ✗ "), (PLAIN, &failure.reason)]);
+    }
+}
+
+fn job(page: &mut Page, root: &Root, job: &JobView) {
+    let step = match job.step {
+        Step::Agent => "agent    ",
+        Step::Command => "command  ",
+        Step::Check => "check    ",
+        Step::Review => "review   ",
+        Step::Plan => "plan     ",
+        Step::Merge => "merge    ",
+        Step::Open => "open     ",
+        Step::Tidy => "tidy     ",
+    };
+    let command = crate::model::text::excerpt(&job.command, 100);
+    let Some(outcome) = &job.outcome else {
+        page.row(&[(WARN, "  ▸ "), (DIM, step), (PLAIN, &command), (DIM, "  running")]);
+        return;
+    };
+    let passed = job.passed == Some(true);
+    page.row(&[if passed { (GOOD, "  ✓ ") } else { (BAD, "  ✗ ") }, (DIM, step), (PLAIN, &command)]);
+    let unchanged = if outcome.changed == Some(false) { ", and changed no file" } else { "" };
+    let took = span(Duration::from_millis(outcome.duration_ms));
+    page.row(&[(
+        DIM,
+        &format!(
+            "             {}{unchanged} · {took} · {}",
+            job.verdict.as_deref().unwrap_or_default(),
+            outcome.commit.as_ref().map_or_else(
+                || format!("in {}", outcome.folder),
+                |commit| format!("on commit {}", short_commit(commit))
+            ) + &outcome.node.as_ref().map(|node| format!(", in a pod on {node}")).unwrap_or_default()
+        ),
+    )]);
+    for found in outcome.candidate.iter().flat_map(|work| &work.suspicions) {
+        page.whole_row(&[(WARN, &format!("             {found}"))]);
+    }
+    for warning in &outcome.warnings {
+        page.whole_row(&[(WARN, &format!("             {warning}"))]);
+    }
+    if let Some(log) = &outcome.log {
+        let path = root.shown(&root.dir().join(&log.path));
+        page.row(&[(DIM, &format!("             log {path}, sha256 {}", log.sha256.short()))]);
+    }
+    if let Some(account) = &outcome.account {
+        let facts = [
+            Some(outcome.spend.to_string()),
+            account.model.clone(),
+            account.session.as_ref().map(|session| format!("session {session}")),
+        ];
+        page.row(&[(DIM, "             "), (DIM, &facts.into_iter().flatten().collect::<Vec<_>>().join(" · "))]);
+        if !account.denied.is_empty() {
+            page.row(&[(WARN, &format!("             it was denied {}", account.denied.join(", ")))]);
+        }
+    }
+    page.quote("             │ ", &job.remarks.join("\n"));
+    if !passed && job.remarks.is_empty() {
+        let lines: Vec<&str> = outcome.tail.trim_end().lines().collect();
+        page.quote("             │ ", &lines[lines.len().saturating_sub(FAILURE_LINES)..].join("\n"));
+    }
+}

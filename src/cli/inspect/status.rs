@@ -1,0 +1,267 @@
+//! `aos status`.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::cli::page::{BAD, BOLD, COMMAND, DIM, GOOD, PLAIN, Page, WARN, column_width, padded, print_json};
+use crate::cli::{Context, Exit};
+use crate::engine::Need;
+use crate::model::text::{command_for, counted, grouped, listed, span, span_of_seconds};
+use crate::model::{BeatStatus, GoalStatus, Liveness, Spend, State, Timestamp};
+use crate::store::clock;
+use crate::view::{self, BranchView, Meter, Overview, Pulse, Running};
+
+/// The rows of each list that fit on one screen beside the others.
+const ROWS: usize = 6;
+const SETBACK_ROWS: usize = 4;
+const BAR_COLUMNS: usize = 24;
+/// Older notices are still in `aos events`.
+const NOTICE_LIFE: Duration = Duration::from_secs(24 * 3600);
+
+/// Show progress, spend, what is running, why the rest waits, and what needs you
+#[derive(clap::Args, Default)]
+#[command(after_help = "Examples:\n  aos\n  aos status --all\n  aos status --json | jq .overview.needs\n\n\
+    It exits with 3 while the goal is blocked or paused, and with 4 once it has failed or was cancelled.")]
+pub struct Args {
+    /// List every task
+    #[arg(long)]
+    all: bool,
+    /// Print the whole state as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let (root, snapshot) = context.snapshot()?;
+        let overview = Overview::of(&root, snapshot.state(), snapshot.beat.as_ref(), clock::now());
+        if self.json {
+            print_json(&view::api_state(&root, &snapshot, &overview)?)?;
+        } else {
+            screen(context, &overview, snapshot.state(), self.all).print()?;
+        }
+        let exit = Exit::for_goal(snapshot.state());
+        // The process is about to end, and freeing a large state piece by piece takes as long as showing it.
+        std::mem::forget(snapshot);
+        Ok(exit)
+    }
+}
+
+pub fn screen(context: &Context, overview: &Overview, state: &State, all: bool) -> Page {
+    let mut page = Page::fitted();
+    let rows = if all { usize::MAX } else { ROWS };
+    summary(&mut page, overview);
+    if !overview.status.is_terminal() {
+        pulse(&mut page, context, &overview.heartbeat);
+    }
+    overview.branch.iter().for_each(|view| branch(&mut page, view));
+    for held in overview.holds.iter().filter(|held| held.obstacle.until.is_some()) {
+        page.whole_row(&[(DIM, "Held       "), (WARN, &held.text)]);
+    }
+    needs(&mut page, context, &overview.needs, rows);
+    if !overview.running.is_empty() {
+        running(page.heading("Running"), &overview.running, overview.as_of, rows);
+    }
+    waiting(&mut page, overview, rows);
+    flagged(&mut page, context, overview, rows);
+    setbacks(&mut page, overview, if all { usize::MAX } else { SETBACK_ROWS });
+    if all {
+        finished(&mut page, state);
+    }
+    if overview.criteria.len() > 1 || state.goal.spec.success_criteria.iter().any(|criterion| !criterion.all_tasks) {
+        page.heading("Criteria");
+        for criterion in overview.criteria.iter().take(rows) {
+            page.row(&[if criterion.met { (GOOD, "  ✓ ") } else { (DIM, "  · ") }, (PLAIN, &criterion.text)]);
+        }
+        more(&mut page, overview.criteria.len(), rows);
+    }
+    notices(&mut page, overview, rows.min(if all { usize::MAX } else { 3 }));
+    page
+}
+
+fn summary(page: &mut Page, overview: &Overview) {
+    let (style, status) = match overview.status {
+        _ if overview.paused => (WARN, "paused".into()),
+        GoalStatus::Achieved => (GOOD, overview.status.to_string()),
+        GoalStatus::Blocked => (WARN, overview.status.to_string()),
+        GoalStatus::Failed | GoalStatus::Cancelled => (BAD, overview.status.to_string()),
+        GoalStatus::Draft | GoalStatus::Active => (PLAIN, overview.status.to_string()),
+    };
+    page.whole_row(&[(BOLD, &overview.title), (PLAIN, "  "), (style.bold(), &status)]);
+    let unverified = match overview.unverified.len() {
+        0 => String::new(),
+        count => format!(", {} unverified ({})", grouped(count as u64), listed(&overview.unverified)),
+    };
+    let cancelled = if overview.cancelled > 0 { format!(", {} cancelled", overview.cancelled) } else { String::new() };
+    let (filled, empty) = bar(overview.done, overview.tasks);
+    let done = format!("  {} of {} done", grouped(overview.done as u64), grouped(overview.tasks as u64));
+    page.row(&[
+        (DIM, "Tasks      "),
+        (GOOD, &filled),
+        (DIM, &empty),
+        (PLAIN, &done),
+        (WARN, &unverified),
+        (PLAIN, &cancelled),
+    ]);
+    page.whole_row(&[(DIM, "Budget     "), (PLAIN, &meters(&overview.budget))]);
+    for window in &overview.usage_windows {
+        page.whole_row(&[(DIM, "Usage      "), (PLAIN, &window.text)]);
+    }
+}
+
+pub fn bar(done: usize, total: usize) -> (String, String) {
+    let filled = (done * BAR_COLUMNS).checked_div(total).unwrap_or(0);
+    ("█".repeat(filled), "░".repeat(BAR_COLUMNS - filled))
+}
+
+pub fn meters(meters: &[Meter]) -> String {
+    meters.iter().map(|meter| meter.text.as_str()).collect::<Vec<_>>().join(" · ")
+}
+
+fn pulse(page: &mut Page, context: &Context, pulse: &Pulse) {
+    let age = span_of_seconds(pulse.age_s.unwrap_or(0.0).round());
+    let process = pulse.pid.map(|pid| format!(" · process {pid}")).unwrap_or_default();
+    let last = format!(" · tick {}, {age} ago{process}", grouped(pulse.seq));
+    let start = context.suggest("aos run");
+    let (style, state, detail, command) = match (pulse.status, pulse.liveness) {
+        (BeatStatus::Stopped, _) => (WARN, "not running", " · start it with ".into(), start.as_str()),
+        (_, Liveness::Alive) => (GOOD, "alive", last, ""),
+        (_, Liveness::Late) => (WARN, "late", last, ""),
+        (_, Liveness::Dead) if pulse.pid.is_some() => (BAD, "not beating", last, ""),
+        (_, Liveness::Dead) => (BAD, "dead", format!("{last} · start it again with "), start.as_str()),
+    };
+    page.whole_row(&[(DIM, "Heartbeat  "), (style, state), (PLAIN, &detail), (COMMAND, command)]);
+    if let Some(error) = &pulse.last_error {
+        page.whole_row(&[(BAD, "           its last tick failed: "), (PLAIN, error)]);
+    }
+}
+
+fn branch(page: &mut Page, branch: &BranchView) {
+    let merged = format!(" · {} merged", counted(branch.merged, "task"));
+    let (lead, command) = branch.merge_command.as_deref().map_or(("", ""), |command| (" · take it with ", command));
+    page.whole_row(&[(DIM, "Branch     "), (PLAIN, &branch.name), (PLAIN, &merged), (PLAIN, lead), (COMMAND, command)]);
+}
+
+fn flagged(page: &mut Page, context: &Context, overview: &Overview, rows: usize) {
+    let Some(flags) = overview.branch.as_ref().map(|branch| &branch.flagged).filter(|flags| !flags.is_empty()) else {
+        return;
+    };
+    let look = context.suggest(&command_for("diff", flags[0].task.as_str()));
+    page.blank().row(&[(BOLD, "Merged with changes to tests"), (DIM, " → "), (COMMAND, &look)]);
+    let width = column_width(flags.iter().take(rows).map(|flag| flag.task.as_str()));
+    for flag in flags.iter().take(rows) {
+        page.row(&[(PLAIN, "  "), (BOLD, &padded(flag.task.as_str(), width)), (WARN, &flag.text)]);
+    }
+    more(page, flags.len(), rows);
+}
+
+pub fn needs(page: &mut Page, context: &Context, needs: &[Need], rows: usize) {
+    if needs.is_empty() {
+        return;
+    }
+    page.blank().row(&[(WARN.bold(), "Needs you")]);
+    for need in needs.iter().take(rows) {
+        page.whole_row(&[(PLAIN, "  "), (PLAIN, &need.text)]);
+        if let Some(command) = &need.command {
+            page.whole_row(&[(DIM, "    → "), (COMMAND, &context.suggest(command))]);
+        }
+    }
+    more(page, needs.len(), rows);
+}
+
+pub fn running(page: &mut Page, running: &[Running], now: Timestamp, rows: usize) {
+    let names: Vec<String> = running.iter().take(rows).map(Running::name).collect();
+    let width = column_width(names.iter().map(String::as_str));
+    for (job, name) in running.iter().zip(&names) {
+        let facts = [
+            Some(span(Duration::from_secs(now.since(job.started_at).as_secs()))),
+            job.agent.as_ref().map(ToString::to_string),
+            job.account
+                .as_ref()
+                .and_then(|account| account.model.clone())
+                .or(job.runtime.map(|runtime| runtime.to_string())),
+            job.attempt.filter(|(number, _)| *number > 1).map(|(number, max)| format!("attempt {number} of {max}")),
+            (job.spend != Spend::default()).then(|| job.spend.to_string()),
+            job.account
+                .as_ref()
+                .filter(|account| !account.denied.is_empty())
+                .map(|account| format!("denied {}", listed(&account.denied))),
+            job.activity.clone(),
+        ];
+        let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
+        page.row(&[(PLAIN, "  "), (BOLD, &padded(name, width)), (PLAIN, &facts)]);
+    }
+    more(page, running.len(), rows);
+}
+
+fn waiting(page: &mut Page, overview: &Overview, rows: usize) {
+    let needs_person: std::collections::HashSet<_> =
+        overview.needs.iter().filter_map(|need| need.task.as_ref()).collect();
+    let waiting: Vec<_> = overview.waiting.iter().filter(|waiting| !needs_person.contains(&waiting.task)).collect();
+    if waiting.is_empty() {
+        return;
+    }
+    page.heading("Waiting");
+    let width = column_width(waiting.iter().take(rows).map(|waiting| waiting.task.as_str()));
+    for waiting in waiting.iter().take(rows) {
+        page.row(&[(PLAIN, "  "), (BOLD, &padded(waiting.task.as_str(), width)), (PLAIN, &waiting.reason)]);
+    }
+    more(page, waiting.len(), rows);
+}
+
+fn setbacks(page: &mut Page, overview: &Overview, rows: usize) {
+    if overview.setbacks.is_empty() {
+        return;
+    }
+    page.heading("Along the way");
+    let width = column_width(overview.setbacks.iter().take(rows).map(|setback| setback.name.as_str()));
+    for setback in overview.setbacks.iter().take(rows) {
+        page.whole_row(&[(PLAIN, "  "), (BOLD, &padded(&setback.name, width)), (PLAIN, &setback.text)]);
+    }
+    more(page, overview.setbacks.len(), rows);
+}
+
+fn finished(page: &mut Page, state: &State) {
+    let finished = || state.tasks.values().filter(|task| !task.is_open());
+    let width = column_width(finished().map(|task| task.id().as_str()));
+    for (n, task) in finished().enumerate() {
+        if n == 0 {
+            page.heading("Finished");
+        }
+        let (style, outcome) = match task {
+            _ if task.is_verified() => (GOOD, "verified    "),
+            _ if task.is_done() => (WARN, "unverified  "),
+            _ => (DIM, "cancelled   "),
+        };
+        let tries = if task.attempts_used > 1 {
+            format!(" ({})", counted(task.attempts_used as usize, "attempt"))
+        } else {
+            String::new()
+        };
+        page.row(&[
+            (PLAIN, "  "),
+            (BOLD, &padded(task.id().as_str(), width)),
+            (style, outcome),
+            (PLAIN, &task.spec.title),
+            (DIM, &tries),
+        ]);
+    }
+}
+
+fn notices(page: &mut Page, overview: &Overview, rows: usize) {
+    let recent = overview.notices.iter().filter(|notice| overview.as_of.since(notice.ts) < NOTICE_LIFE).take(rows);
+    let dated = recent.map(|notice| format!("{}  {}", notice.ts.local_time_of_day(), notice.text));
+    for (n, text) in overview.warnings.iter().cloned().chain(dated).enumerate() {
+        if n == 0 {
+            page.heading("Notices");
+        }
+        page.whole_row(&[(PLAIN, "  "), (PLAIN, &text)]);
+    }
+}
+
+fn more(page: &mut Page, total: usize, rows: usize) {
+    if total > rows {
+        page.row(&[(DIM, &format!("  and {} more (aos status --all)", grouped((total - rows) as u64)))]);
+    }
+}

@@ -1,0 +1,51 @@
+//! `aos top`.
+
+use std::io::{self, IsTerminal};
+
+use anyhow::Result;
+
+use crate::cli::page::{Page, print_json};
+use crate::cli::{Context, Exit};
+use crate::tui::Top;
+use crate::view::Observer;
+
+/// Columns and rows, where no terminal gives them.
+const USUAL_SIZE: (u16, u16) = (100, 36);
+
+/// Watch the tasks, their output and the events, live in the terminal
+#[derive(clap::Args)]
+#[command(
+    after_help = "Keys: ↑ ↓ or j k move, Tab goes to the next pane, Enter zooms it, Esc goes back to following the \
+    work, and q quits.\n\nExamples:\n  aos top\n  aos top --once"
+)]
+pub struct Args {
+    /// Print the screen once, as it also does without a terminal
+    #[arg(long)]
+    once: bool,
+    /// Print what the screen would show, once, as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let suggest = |command: &str| context.suggest(command);
+        let root = match context.root_to_look_at() {
+            Err(_) if context.named().is_none() && Observer::default().has_records() => None,
+            root => Some(root?),
+        };
+        let mut top = Top::open(root.as_ref(), &suggest)?;
+        let has_terminal = io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
+        if self.json {
+            print_json(&top.sight())?;
+        } else if self.once || !has_terminal {
+            let size = terminal_size::terminal_size().filter(|_| has_terminal);
+            // The last row is left for the prompt.
+            let (columns, rows) = size.map_or(USUAL_SIZE, |(columns, rows)| (columns.0, rows.0.saturating_sub(1)));
+            Page::default().quote("", &top.once(columns, rows).join("\n")).print()?;
+        } else {
+            top.live()?;
+        }
+        Ok(Exit::Fine)
+    }
+}

@@ -1,0 +1,82 @@
+//! Whether each agent will be able to work, and to be seen working. Nothing here spends.
+
+use std::collections::BTreeSet;
+
+use super::Findings;
+use super::Level::{Problem, Warning};
+use crate::engine;
+use crate::host::agents::{self, Installed};
+use crate::model::{Config, Driver, Runtime, State};
+use crate::runtime::{self, Login};
+use crate::view::inherited_keys;
+
+const AREA: &str = "agents";
+
+/// Those that run on this machine.
+pub fn cast(state: Option<&State>, config: &Config) -> Vec<(&'static str, Driver)> {
+    let mut bare = State::default();
+    (bare.config, bare.agents) = (config.clone(), state.map(|state| state.agents.clone()).unwrap_or_default());
+    engine::cast(&bare).into_iter().filter(|(part, driver)| !engine::is_only_in_pods(&bare, part, driver)).collect()
+}
+
+pub fn check(findings: &mut Findings, state: Option<&State>, config: &Config) {
+    let cast = cast(state, config);
+    let runtimes: BTreeSet<Runtime> = cast.iter().filter_map(|(_, driver)| driver.runtime()).collect();
+    for (runtime, probe) in agents::probe(&Vec::from_iter(runtimes)) {
+        match probe {
+            Ok(installed) => check_runtime(findings, runtime, &installed),
+            // One that is not on PATH is listed with the other commands.
+            Err(error) if error.is::<std::io::Error>() => {}
+            Err(error) => findings.error(Problem, AREA, &error, &format!("install {runtime} again")),
+        }
+    }
+    for (runtime, obstacle) in state.into_iter().flat_map(|state| &state.holds) {
+        let fix = format!("{} tries it again now", findings.typed("aos resume"));
+        findings.add(Warning, AREA, engine::waiting::cooldown::describe(*runtime, obstacle), fix);
+    }
+    let commands: BTreeSet<String> =
+        cast.iter().filter(|(_, driver)| driver.cli().is_none()).map(|(_, driver)| driver.to_string()).collect();
+    commands.iter().for_each(|command| check_command(findings, command));
+}
+
+fn check_runtime(findings: &mut Findings, runtime: Runtime, installed: &Installed) {
+    let traits = runtime::adapter(runtime).traits();
+    let tested = if installed.version == traits.tested_version {
+        String::new()
+    } else {
+        format!(" (aos was tested with {})", traits.tested_version)
+    };
+    let name = format!("{} {}{tested}", traits.title, installed.version);
+    match installed.login {
+        Login::Present => findings.ok(AREA, format!("{name} has a login or a key")),
+        Login::Unknown => {
+            findings.ok(AREA, format!("{name} is installed; only a run can show whether it is logged in"))
+        }
+        Login::Missing => {
+            findings.add(Problem, AREA, format!("{name} is not logged in"), format!("`{}`", traits.login_command))
+        }
+    }
+    point_out_key(findings, runtime);
+}
+
+fn point_out_key(findings: &mut Findings, runtime: Runtime) {
+    if let Some(caution) = inherited_keys(runtime) {
+        findings.add(Warning, AREA, format!("{runtime}: {caution}"), "unset it, if you mean to use a subscription");
+    }
+}
+
+/// A CLI that is run as a shell command gets none of what its runtime would give it.
+fn check_command(findings: &mut Findings, command: &str) {
+    let words = shlex::split(command).unwrap_or_default();
+    let names = |runtime: &Runtime| words.iter().any(|word| word.rsplit('/').next() == Some(&runtime.to_string()));
+    let Some(runtime) = Runtime::ALL.into_iter().find(names) else { return };
+    let is_silent = matches!(runtime, Runtime::Claude | Runtime::Gemini) && !command.contains("stream-json");
+    let flaw = if is_silent {
+        "prints nothing until it ends, so it may be taken for stalled, and its spend is never known"
+    } else {
+        "is not read by aos, so neither its spend nor its limits are known"
+    };
+    let fix = format!("{} in its place", findings.typed(&format!("aos init --runtime {runtime}")));
+    findings.add(Warning, AREA, format!("{runtime}, run as a shell command, {flaw}"), fix);
+    point_out_key(findings, runtime);
+}

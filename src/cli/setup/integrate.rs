@@ -1,0 +1,84 @@
+//! `aos integrate`.
+
+use anyhow::{Result, ensure};
+
+use crate::cli::Exit;
+use crate::cli::page::{BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN, confirm, declined, say};
+use crate::host::integrate::{Change, Client};
+
+/// Let your own sessions of an agent CLI work on goals: registers the MCP server, and for Claude Code a plugin
+#[derive(clap::Args)]
+#[command(after_help = "It shows each change and asks first. Your other settings stay, and it is safe to repeat.\n\n\
+    Examples:\n  aos integrate claude\n  aos integrate codex --dry-run\n  aos integrate gemini --remove")]
+pub struct Args {
+    /// The agent CLI whose sessions are to work on goals
+    #[arg(value_name = "RUNTIME")]
+    client: Name,
+    /// Take out what this command put in
+    #[arg(long)]
+    remove: bool,
+    /// Show the changes, and make none
+    #[arg(long, conflicts_with = "yes")]
+    dry_run: bool,
+    /// Do not ask
+    #[arg(long, short)]
+    yes: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Name {
+    Claude,
+    Codex,
+    Gemini,
+}
+
+impl Args {
+    pub fn run(self) -> Result<Exit> {
+        let (client, title) = match self.client {
+            Name::Claude => (Client::Claude, "Claude Code"),
+            Name::Codex => (Client::Codex, "Codex"),
+            Name::Gemini => (Client::Gemini, "Gemini CLI"),
+        };
+        let is_in_a_job = crate::job::EnclosingJob::find().is_some();
+        ensure!(!is_in_a_job || self.dry_run, "a job may not change your settings\nhint: run this in your own shell");
+        let integration = if self.remove { client.remove() } else { client.add() }?;
+        let mut page = Page::default();
+        page.line(&match (self.remove, integration.changes.is_empty()) {
+            (false, false) => format!("{title} gets {}.", client.gains()),
+            (false, true) => format!("{title} is set up already."),
+            (true, false) => format!("This takes aos out of {title}."),
+            (true, true) => format!("{title} has nothing of aos to remove."),
+        });
+        integration.changes.iter().for_each(|change| preview(&mut page, change));
+        integration.notes.iter().for_each(|note| _ = page.blank().whole_row(&[(WARN, note)]));
+        if !self.remove {
+            page.heading("What aos cannot enforce there");
+            client.limits().iter().for_each(|limit| _ = page.whole_row(&[(DIM, "  - "), (PLAIN, limit)]));
+        }
+        page.print()?;
+        if integration.changes.is_empty() {
+            return Ok(Exit::Fine);
+        }
+        Page::default().blank().print()?;
+        if self.dry_run {
+            return say("Nothing was changed.");
+        }
+        if !self.yes && !confirm("Make these changes?", "`--yes`")? {
+            return declined("Nothing was changed.");
+        }
+        integration.changes.iter().try_for_each(Change::make)?;
+        say(&format!("Done. It counts from the next session of {title}."))
+    }
+}
+
+fn preview(page: &mut Page, change: &Change) {
+    let verb = match (&change.before, &change.after) {
+        (None, _) => "  create ",
+        (_, None) => "  delete ",
+        _ => "  change ",
+    };
+    page.whole_row(&[(BOLD, verb), (PLAIN, &change.path.to_string_lossy())]);
+    let [going, coming] = if change.own_folder.is_none() { change.lines() } else { Default::default() };
+    going.iter().for_each(|line| _ = page.whole_row(&[(BAD, "    - "), (BAD, line)]));
+    coming.iter().for_each(|line| _ = page.whole_row(&[(GOOD, "    + "), (GOOD, line)]));
+}

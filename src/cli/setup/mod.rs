@@ -1,0 +1,9 @@
+//! The commands that set up a project or a machine, and check that set-up.
+
+pub mod completions;
+pub mod doctor;
+pub mod init;
+pub mod integrate;
+pub mod man;
+pub mod schema;
+pub mod service;

@@ -1,0 +1,32 @@
+//! `--base`.
+
+use anyhow::{Context as _, Result, ensure};
+
+use crate::cli::setup::init;
+use crate::model::text::excerpt;
+use crate::model::{InputFile, Workspace};
+use crate::store::Root;
+use crate::workspace::Repository;
+
+#[derive(clap::Args, Clone, Default)]
+pub struct Base {
+    /// The branch or commit that the goal's own branch begins at [default: your HEAD]
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+}
+
+impl Base {
+    pub fn commit(&self, root: &Root) -> Result<Option<String>> {
+        let Some(name) = &self.base else { return Ok(None) };
+        ensure!(
+            root.input(InputFile::Config).exists() && init::config_of(root)?.isolation.workspace == Workspace::Worktree,
+            "--base is for a goal that works in worktrees\nhint: set `\"workspace\": \"worktree\"` in the config, as `aos init` does"
+        );
+        let commit = Repository::around(root.workdir(), Vec::new())?.resolve(name)?;
+        commit
+            .with_context(|| {
+                format!("git knows no commit \"{}\"\nhint: `git branch --all` lists the branches", excerpt(name, 80))
+            })
+            .map(Some)
+    }
+}

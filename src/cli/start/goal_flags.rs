@@ -1,0 +1,27 @@
+//! The budget and checks of a goal that comes without them.
+
+use crate::cli::values;
+use crate::model::{Defaults, Usd};
+
+#[derive(clap::Args, Clone, Default, PartialEq)]
+pub struct Terms {
+    /// The most dollars to spend [default: the config's `defaults`, or 5]
+    #[arg(long, value_name = "DOLLARS", value_parser = values::dollars)]
+    pub max_usd: Option<Usd>,
+    /// The most time at work, such as 8h [default: the config's `defaults`, or 1h]
+    #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
+    pub max_wall_clock: Option<f64>,
+    /// A shell command that must pass; may be repeated [default: the config's `defaults`]
+    #[arg(long = "check", value_name = "COMMAND", value_parser = values::command)]
+    pub checks: Vec<String>,
+}
+
+impl Terms {
+    pub fn or(&self, usual: &Defaults) -> Defaults {
+        Defaults {
+            checks: if self.checks.is_empty() { &usual.checks } else { &self.checks }.clone(),
+            max_usd: self.max_usd.unwrap_or(usual.max_usd),
+            max_wall_clock_s: self.max_wall_clock.unwrap_or(usual.max_wall_clock_s),
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! What a running heartbeat prints: a line for each event and, on a terminal, a live summary below them.
+//!
+//! A thread of its own does the printing, so that a full pipe or a frozen terminal never holds the heartbeat up.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use crate::cli::Context;
+use crate::cli::inspect::status;
+use crate::cli::page::{DIM, GOOD, PLAIN, Page, WARN, column_width};
+use crate::engine::{self, Need, Observed};
+use crate::heartbeat::Progress;
+use crate::model::{Change, Event, GoalStatus, State, TaskStatus};
+use crate::store::{Root, clock};
+use crate::view::{EventLine, Meter, Running, Tone};
+
+/// Past this many unprinted updates, more are dropped. The log has them all.
+const MAX_BACKLOG: usize = 4096;
+const REDRAW: Duration = Duration::from_millis(100);
+const CLOCK_REDRAW: Duration = Duration::from_secs(1);
+const LONGEST_FINISH: Duration = Duration::from_secs(2);
+const RUNNING_ROWS: usize = 8;
+const NEED_ROWS: usize = 5;
+
+struct Update {
+    lines: Page,
+    summary: Option<Summary>,
+}
+
+struct Summary {
+    done: usize,
+    tasks: usize,
+    counts: String,
+    meters: String,
+    running: Vec<Running>,
+}
+
+pub struct Display {
+    root: Root,
+    context: Context,
+    has_summary: bool,
+    /// The run ends once only a person can go on, and its closing screen lists the needs.
+    pub ends_when_idle: bool,
+    task_width: Option<usize>,
+    needs_shown: Vec<Need>,
+    warnings_shown: Vec<String>,
+    updates: SyncSender<Update>,
+    printer: JoinHandle<()>,
+}
+
+impl Display {
+    pub fn for_stdout(context: &Context, root: &Root) -> Self {
+        let is_live = io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
+        Self::new(context.clone(), root, is_live, |page| drop(page.print()))
+    }
+
+    pub fn plain(root: &Root) -> Self {
+        Self::new(Context::new(None), root, false, |page| drop(page.print()))
+    }
+
+    pub fn on_stderr(root: &Root) -> Self {
+        Self::new(Context::new(None), root, false, Page::comment)
+    }
+
+    fn new(context: Context, root: &Root, has_summary: bool, print: fn(&Page)) -> Self {
+        let (updates, received) = mpsc::sync_channel(MAX_BACKLOG);
+        let printer = thread::spawn(move || match has_summary {
+            true => print_with_summary(&received),
+            false => received.iter().for_each(|update: Update| print(&update.lines)),
+        });
+        let (needs_shown, warnings_shown) = Default::default();
+        Self {
+            root: root.clone(),
+            context,
+            has_summary,
+            ends_when_idle: false,
+            task_width: None,
+            needs_shown,
+            warnings_shown,
+            updates,
+            printer,
+        }
+    }
+
+    pub fn show(&mut self, progress: Progress) {
+        let mut lines = Page::default();
+        let summary = match progress {
+            Progress::Trouble(text) => {
+                lines.error(&text);
+                None
+            }
+            Progress::Step { state, seen, news } => {
+                self.describe(&mut lines, state, &news);
+                self.has_summary.then(|| self.summary(state, seen))
+            }
+        };
+        if summary.is_some() || !lines.as_str().is_empty() {
+            let _ = self.updates.try_send(Update { lines, summary });
+        }
+    }
+
+    /// Prints a warning in its turn, from any thread.
+    pub fn warner(&self) -> impl Fn(&str) + Send + use<> {
+        let updates = self.updates.clone();
+        move |text| {
+            let mut lines = Page::default();
+            lines.whole_row(&[(WARN, "warning: "), (PLAIN, text)]);
+            let _ = updates.try_send(Update { lines, summary: None });
+        }
+    }
+
+    fn describe(&mut self, page: &mut Page, state: &State, news: &[Event]) {
+        let is_first = self.task_width.is_none();
+        let width = *self.task_width.get_or_insert_with(|| column_width(state.tasks.keys().map(|id| id.as_str())));
+        let warnings = state.config.warnings();
+        for warning in warnings.iter().filter(|warning| !self.warnings_shown.contains(warning)) {
+            page.whole_row(&[(WARN, "warning: "), (PLAIN, warning)]);
+        }
+        self.warnings_shown = warnings;
+        for line in news.iter().map(EventLine::from).filter(|line| line.tone != Tone::Routine) {
+            page.event(&line, width);
+        }
+        // Finding the needs visits every task, so it is done only when they may have changed.
+        let is_gated = |event: &Event| {
+            event
+                .task_id
+                .as_ref()
+                .and_then(|id| state.tasks.get(id))
+                .is_some_and(|task| task.awaits_leave_to_start() || task.status() == TaskStatus::NeedsReview)
+        };
+        let may_need = |event: &Event| {
+            matches!(event.change, Change::GoalBlocked { .. } | Change::Paused { .. } | Change::EditHeld { .. })
+                || is_gated(event)
+        };
+        if self.ends_when_idle && state.jobs.is_empty() && (state.paused || state.goal.status == GoalStatus::Blocked) {
+            return;
+        }
+        if is_first || news.iter().any(may_need) {
+            let needs = engine::needs(state, clock::now());
+            let fresh: Vec<Need> =
+                needs.iter().filter(|need| !self.needs_shown.contains(need)).take(NEED_ROWS + 1).cloned().collect();
+            status::needs(page, &self.context, &fresh[..fresh.len().min(NEED_ROWS)], NEED_ROWS);
+            if !fresh.is_empty() {
+                page.blank();
+            }
+            self.needs_shown = needs;
+        } else if state.goal.status == GoalStatus::Active && !news.is_empty() {
+            self.needs_shown.retain(|need| news.iter().all(|event| event.task_id != need.task));
+        }
+    }
+
+    fn summary(&self, state: &State, seen: &Observed) -> Summary {
+        Summary {
+            done: state.count(TaskStatus::Done),
+            tasks: state.counted_tasks(),
+            counts: crate::view::task_counts(state),
+            meters: status::meters(&Meter::all(state, seen, clock::now())[..1]),
+            running: Running::all(&self.root, state, seen),
+        }
+    }
+
+    /// Lets the printer catch up, unless nobody is reading.
+    pub fn finish(self) {
+        drop(self.updates);
+        let began = Instant::now();
+        while !self.printer.is_finished() && began.elapsed() < LONGEST_FINISH {
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
+}
+
+fn print_with_summary(updates: &Receiver<Update>) {
+    let (mut summary, mut rows_drawn) = (None::<Summary>, 0);
+    loop {
+        let is_ticking = summary.as_ref().is_some_and(|summary| !summary.running.is_empty());
+        let first = updates.recv_timeout(if is_ticking { CLOCK_REDRAW } else { Duration::MAX });
+        let is_last = matches!(first, Err(RecvTimeoutError::Disconnected));
+        let mut lines = String::new();
+        for update in first.into_iter().chain(updates.try_iter()) {
+            lines += update.lines.as_str();
+            summary = update.summary.or(summary);
+        }
+        let below = summary.as_ref().filter(|_| !is_last).map(draw).unwrap_or_default();
+        if rows_drawn > 0 {
+            let _ = write!(io::stdout(), "\r\x1b[{rows_drawn}A\x1b[J");
+        }
+        let _ = write!(anstream::stdout(), "{lines}{}", below.as_str()).and_then(|()| io::stdout().flush());
+        rows_drawn = below.as_str().lines().count();
+        if is_last {
+            return;
+        }
+        thread::sleep(REDRAW);
+    }
+}
+
+fn draw(summary: &Summary) -> Page {
+    let mut page = Page::fitted();
+    let (filled, empty) = status::bar(summary.done, summary.tasks);
+    let counts = format!("  {} · {}", summary.counts, summary.meters);
+    page.blank().row(&[(GOOD, &filled), (DIM, &empty), (PLAIN, &counts)]);
+    status::running(&mut page, &summary.running, clock::now().wall, RUNNING_ROWS);
+    page
+}

@@ -1,0 +1,16 @@
+//! The commands that apply a plan, and that start and stop the heartbeat.
+
+pub mod apply;
+pub mod base;
+pub mod briefing;
+pub mod demo;
+pub mod detach;
+pub mod goal_flags;
+pub mod import;
+pub mod live;
+pub mod plan;
+pub mod preview;
+pub mod run;
+pub mod run_reporter;
+pub mod stop;
+pub mod tick;

@@ -1,0 +1,187 @@
+//! `aos run`.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::base::Base;
+use super::goal_flags::Terms;
+use super::live::Display;
+use super::run_reporter::{Attendant, outlook};
+use super::{apply, briefing, detach, import};
+use crate::cli::inspect::{serve, status};
+use crate::cli::page::{DIM, Page, warn, wrong_usage};
+use crate::cli::setup::{doctor, init};
+use crate::cli::{Context, Exit, values};
+use crate::engine::git::branch;
+use crate::engine::plan::{Course, Plan};
+use crate::heartbeat::{ExitWhen, Heartbeat, Session};
+use crate::job;
+use crate::model::InputFile;
+use crate::model::text::{counted, listed};
+use crate::store::{Root, Snapshot, clock, lock, read_beat};
+use crate::view::{self, Briefing, Overview};
+
+/// How long the heartbeat of a replaced goal gets to notice, and leave.
+const HANDOVER_WAIT: Duration = Duration::from_secs(2);
+
+/// Run the heartbeat until the goal ends, applying a plan first if you name one
+#[derive(clap::Args)]
+#[command(
+    after_help = "Ctrl-C ends the jobs, at no cost in attempts. After SIGTERM, SIGHUP or a crash they run on, and the \
+    next heartbeat takes them over. Either way an unfinished run exits with 3.\n\nExamples:\n  aos run plan.toml\n  aos run --goal 'fix the flaky test'\n  aos run --detach\n  aos run --exit-when idle     \
+    for scripts: exits with 3 when only a person can go on"
+)]
+pub struct Args {
+    /// A plan to apply first: TOML, or a Taskmaster, beads, Spec Kit, Ralph or Markdown checklist file
+    #[arg(group = "source")]
+    file: Option<PathBuf>,
+    /// In place of a plan: one task for the agent, named `work` and guarded by the project's tests
+    #[arg(long, value_name = "TEXT", group = "source", value_parser = values::filled_text)]
+    goal: Option<String>,
+    #[command(flatten)]
+    terms: Terms,
+    /// When to return
+    #[arg(long, value_enum, default_value_t, value_name = "WHEN")]
+    exit_when: ExitWhen,
+    /// Run in the background, outliving the terminal
+    #[arg(long)]
+    detach: bool,
+    /// Serve the dashboard for as long as the heartbeat runs
+    #[arg(long, conflicts_with = "detach")]
+    serve: bool,
+    #[command(flatten)]
+    dashboard: serve::Options,
+    #[command(flatten)]
+    choices: apply::Choices,
+    #[command(flatten)]
+    base: Base,
+    /// This is the process that `--detach` started
+    #[arg(long, hide = true)]
+    detached: bool,
+    #[command(flatten)]
+    import: import::Options,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        if self.dashboard.any_is_set() && !self.serve {
+            return wrong_usage("--port, --control and --open are for the dashboard\nhint: add `--serve`");
+        }
+        if self.goal.is_none() && self.file.is_none() && self.terms != Terms::default() {
+            return wrong_usage(
+                "--max-usd, --max-wall-clock and --check are for `--goal` and imported plans\n\
+                 hint: a plan has its own, and `aos budget` changes a limit",
+            );
+        }
+        super::run_reporter::await_room();
+        let applied = match (&self.file, &self.goal) {
+            (Some(file), _) => Some(self.apply_file(context, file)?),
+            (_, Some(wish)) => Some(self.apply_wish(context, wish)?),
+            (None, None) => None,
+        };
+        let has_new_work = applied.is_some();
+        let root = match applied {
+            Some((root, course)) => {
+                let began = Instant::now();
+                while course == Course::Replace && lock::heartbeat_is_running(&root) && began.elapsed() < HANDOVER_WAIT
+                {
+                    std::thread::sleep(Duration::from_millis(20));
+                }
+                root
+            }
+            None => {
+                let root = context.root()?;
+                if let Some(base) = self.base.commit(&root)? {
+                    Session::open(&root)?.request(|turn, _| branch::choose_base(turn, &base))?;
+                }
+                root
+            }
+        };
+        if let Err(error) = doctor::jobs_find_aos(&root) {
+            warn(&format!("{error:#}"));
+        }
+        if !self.detached && (has_new_work || !lock::heartbeat_is_running(&root)) {
+            brief(&root, self.detach)?;
+        }
+        if self.detach {
+            return detach::start(context, &root, self.exit_when);
+        }
+        if self.detached {
+            return detach::carry_on(&root, self.exit_when);
+        }
+        if root.input(InputFile::Goal).exists() && !lock::heartbeat_is_running(&root) {
+            Page::default().row(&[(DIM, &outlook(context, false))]).comment();
+        }
+        let _dashboard = self.serve.then(|| serve::Companion::start(&root, &self.dashboard));
+        in_foreground(context, &root, self.exit_when)
+    }
+
+    fn apply_file(&self, context: &Context, file: &Path) -> Result<(Root, Course)> {
+        let request = import::Request::read(file, &self.import, &self.terms)?;
+        let root = context.root_for_plan()?;
+        // Such a plan has only work for an agent. A bad one still makes no root.
+        if request.is_foreign() && !root.input(InputFile::Config).exists() {
+            request.load(&root)?;
+            init::ensure(context)?;
+        }
+        let done = apply::apply(context, &request, self.choices, &self.base)?;
+        done.print()?;
+        Ok((done.root, done.course))
+    }
+
+    fn apply_wish(&self, context: &Context, wish: &str) -> Result<(Root, Course)> {
+        let (root, config) = init::ensure(context)?;
+        let terms = self.terms.or(&config.defaults);
+        let plan =
+            Plan { base: self.base.commit(&root)?, ..Plan::for_wish(wish, terms.checks.clone(), terms.budget()) };
+        let (course, applied) = Session::open(&root)?.apply(&plan, self.choices.into())?;
+        let guard = match listed(terms.checks.iter().map(|check| format!("`{check}`"))) {
+            none if none.is_empty() => "Nothing will check the work; `--check COMMAND` names a test.".into(),
+            checks => format!("The work must pass {checks}."),
+        };
+        Page::default().line(&guard).comment();
+        apply::summary(course, &applied).print()?;
+        Ok((root, course))
+    }
+}
+
+/// Fails if the sandbox cannot start. A root that cannot be read is the heartbeat's to report.
+pub fn brief(root: &Root, is_unwatched: bool) -> Result<()> {
+    let Some(now) = Snapshot::load(root).ok().filter(|now| now.state().has_goal() && !now.state().has_ended()) else {
+        return Ok(());
+    };
+    let (state, mut briefing) = (now.state(), Briefing::of(now.state()));
+    state.config.isolation.sandbox.iter().try_for_each(|sandbox| job::probe_sandbox(sandbox.network))?;
+    // Opening the branch says this too, but to a log that nobody will be watching.
+    if is_unwatched && branch::is_used(state) && state.branch.tip.is_none() {
+        let ours = [root.own_files(), vec![root.workdir().join(init::PLAN_NAME)]].concat();
+        briefing.cautions.extend(view::worktrees(root, state).and_then(|all| all.uncommitted(&ours)).ok().flatten());
+    }
+    briefing::page(&briefing).comment();
+    Ok(())
+}
+
+pub fn in_foreground(context: &Context, root: &Root, exit_when: ExitWhen) -> Result<Exit> {
+    let heartbeat = Heartbeat::start(root)?;
+    let mut display = Display::for_stdout(context, root);
+    display.ends_when_idle = exit_when == ExitWhen::Idle;
+    let mut display = Attendant::new(display);
+    let state = heartbeat.run(exit_when, &mut |progress| display.show(progress));
+    display.finish();
+    let state = state?;
+    if state.has_goal() {
+        let overview = Overview::of(root, &state, read_beat(root).as_ref(), clock::now());
+        let mut closing = Page::default();
+        if !state.jobs.is_empty() {
+            closing.blank().line(&format!(
+                "{} left running, for the next heartbeat or `aos stop`.",
+                counted(state.jobs.len(), "job")
+            ));
+        }
+        // The terminal may be gone, which is no reason to change the exit code.
+        let _ = (closing.blank().print(), status::screen(context, &overview, &state, false).print());
+    }
+    Ok(Exit::after_run(&state, exit_when))
+}

@@ -1,0 +1,102 @@
+//! Looks after a heartbeat that stays: shows its progress, keeps the machine awake, and keeps systemd informed.
+
+use std::time::Duration;
+
+use super::live::Display;
+use crate::cli::Context;
+use crate::cli::page::warn;
+use crate::engine;
+use crate::heartbeat::Progress;
+use crate::host::logout::{self, Fate};
+use crate::host::{awake, watchdog};
+use crate::model::State;
+use crate::store::shortage;
+
+/// A heartbeat needs some threads and git before it can report anything.
+pub fn await_room() {
+    let Err(error) = shortage::probe() else { return };
+    warn(&format!("waiting until the machine can start processes again: {error:#}"));
+    while shortage::probe().is_err() {
+        std::thread::sleep(Duration::from_secs(1));
+    }
+}
+
+pub struct Attendant {
+    display: Display,
+    /// Set while there is work, even if the hold was refused, so that it is asked for once.
+    is_working: bool,
+    hold: Option<awake::Hold>,
+    status: String,
+}
+
+impl Attendant {
+    pub fn new(display: Display) -> Self {
+        Self { display, is_working: false, hold: None, status: String::new() }
+    }
+
+    pub fn show(&mut self, progress: Progress) {
+        let status = match &progress {
+            Progress::Step { state, .. } => {
+                self.keep_awake(state.config.keep_awake && engine::has_work(state));
+                status_line(state)
+            }
+            Progress::Trouble(text) => text.clone(),
+        };
+        // Trouble before the first step does not show that we can run.
+        let has_started = !self.status.is_empty() || matches!(progress, Progress::Step { .. });
+        if has_started && status != self.status {
+            watchdog::ready(&status);
+            self.status = status;
+        }
+        self.display.show(progress);
+    }
+
+    fn keep_awake(&mut self, is_working: bool) {
+        if std::mem::replace(&mut self.is_working, is_working) == is_working {
+            return;
+        }
+        self.hold = None;
+        if is_working {
+            let warner = || {
+                let warn = self.display.warner();
+                move |why| {
+                    warn(&format!(
+                        "the machine may fall asleep: {why} (`\"keep_awake\": false` in the config stops asking)"
+                    ))
+                }
+            };
+            self.hold = awake::hold(warner()).map_err(|error| warner()(format!("{error:#}"))).ok();
+        }
+    }
+
+    pub fn finish(self) {
+        drop(self.hold);
+        self.display.finish();
+    }
+}
+
+fn status_line(state: &State) -> String {
+    if !state.has_goal() {
+        return "waiting for a goal".into();
+    }
+    let status = if state.paused && !state.has_ended() { "paused".into() } else { state.goal.status.to_string() };
+    format!("{status}, {}: {}", crate::view::task_counts(state), state.goal.spec.title)
+}
+
+/// What will and will not stop a heartbeat that is started from here.
+pub fn outlook(context: &Context, is_detached: bool) -> String {
+    let (detach, service) = (context.suggest("aos run --detach"), context.suggest("aos service install"));
+    if !is_detached && logout::on_closing_terminal() == Fate::Stops {
+        return format!(
+            "Closing this terminal or logging out stops the heartbeat. To leave it running: `{detach}` or `{service}`."
+        );
+    }
+    match logout::on_logging_out() {
+        Fate::Survives => "Neither closing the terminal nor logging out stops the heartbeat.".into(),
+        Fate::Stops => format!(
+            "Closing the terminal does not stop the heartbeat, but logging out stops it and its jobs. To outlast that: \
+             `{service}` and `loginctl enable-linger`."
+        ),
+        Fate::Unknown => "Closing the terminal does not stop the heartbeat, but logging out may.".into(),
+    }
+}

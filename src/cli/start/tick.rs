@@ -1,0 +1,27 @@
+//! `aos tick`.
+
+use anyhow::Result;
+
+use super::live::Display;
+use crate::cli::page::say;
+use crate::cli::{Context, Exit};
+use crate::heartbeat::{AlreadyRunning, Heartbeat};
+
+/// Run one tick and return. The jobs that it starts run on, and the next tick collects them
+#[derive(clap::Args)]
+#[command(after_help = "Example, in a crontab:\n  * * * * * aos --root /path/to/project tick")]
+pub struct Args;
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let root = context.root()?;
+        let heartbeat = match Heartbeat::start(&root) {
+            Err(error) if error.is::<AlreadyRunning>() => return say("Skipped: another heartbeat is running."),
+            other => other?,
+        };
+        let mut display = Display::plain(&root);
+        let state = heartbeat.tick_once(&mut |progress| display.show(progress));
+        display.finish();
+        Ok(Exit::for_goal(&state?))
+    }
+}

@@ -1,0 +1,86 @@
+//! `aos answer`.
+
+use std::io::{self, BufRead, IsTerminal, Write};
+
+use anyhow::Result;
+
+use super::controls::say_next;
+use crate::cli::page::{BOLD, COMMAND, DIM, Page, say};
+use crate::cli::{Context, Exit};
+use crate::engine::attempt::questions;
+use crate::model::text::{command_for, listed};
+use crate::model::{Question, TaskId};
+
+/// Answer the agents' questions, and the plan's decisions
+#[derive(clap::Args)]
+#[command(
+    after_help = "With no answer, it asks you each open question in turn, or lists them where there is no terminal.\n\n\
+    Examples:\n  aos answer\n  aos answer cart 'One coupon an order'\n  aos answer cart --recommended\n  aos answer --recommended     all that recommend one"
+)]
+pub struct Args {
+    /// The task that asks [default: every task that asks]
+    task: Option<String>,
+    /// Your answer, which reaches its next attempt
+    answer: Option<String>,
+    /// Take the recommended answer
+    #[arg(long, conflicts_with = "answer")]
+    recommended: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let (mut session, named) = (context.session()?, self.task.map(TaskId::from));
+        let open: Vec<(TaskId, Question)> = session.request(|turn, _| match &named {
+            Some(task) => Ok(vec![(task.clone(), questions::asked_by(turn.state(), task)?)]),
+            None => Ok(questions::open(turn.state()).map(|(task, question)| (task.clone(), question)).collect()),
+        })?;
+        if open.is_empty() {
+            return say("There is no open question.");
+        }
+        let mut answered = Vec::new();
+        for (task, question) in &open {
+            let answer = match &self.answer {
+                Some(answer) => Some(answer.clone()),
+                None if self.recommended && (question.recommended.is_some() || named.is_some()) => None,
+                None => match ask(context, task, question, !self.recommended)? {
+                    Some(answer) => Some(answer),
+                    None => continue,
+                },
+            };
+            let answer = session.request(|turn, _| questions::answer(turn, task, answer.as_deref()))?;
+            if self.recommended {
+                Page::default().field(task.as_str(), &answer).print()?;
+            }
+            answered.push(task);
+        }
+        if !answered.is_empty() {
+            say_next(context, &format!("Answered {}.", listed(&answered)))?;
+        }
+        Ok(if answered.len() == open.len() { Exit::Fine } else { Exit::NeedsPerson })
+    }
+}
+
+/// Shows the question. `None` if it stays open. No lock is held while the person thinks.
+fn ask(context: &Context, task: &TaskId, question: &Question, may_prompt: bool) -> Result<Option<String>> {
+    let mut page = Page::default();
+    page.row(&[(BOLD, &format!("{task} asks"))]).quote("  ", &question.text);
+    page.field("Recommended", question.recommended.as_deref().unwrap_or_default());
+    if !may_prompt || !io::stdin().is_terminal() {
+        let command = context.suggest(&format!("{} 'ANSWER'", command_for("answer", task.as_str())));
+        page.whole_row(&[(DIM, "  → "), (COMMAND, &command)]).blank().print()?;
+        return Ok(None);
+    }
+    page.print()?;
+    write!(
+        io::stderr(),
+        "Your answer ({}Enter leaves it open): ",
+        if question.recommended.is_some() { "y takes that; " } else { "" }
+    )?;
+    let typed = io::stdin().lock().lines().next().transpose()?.unwrap_or_default();
+    Page::default().blank().print()?;
+    Ok(match typed.trim() {
+        "" => None,
+        "y" | "Y" if question.recommended.is_some() => question.recommended.clone(),
+        own => Some(own.to_owned()),
+    })
+}

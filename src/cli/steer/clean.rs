@@ -1,0 +1,61 @@
+//! `aos clean`.
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::cli::page::{DIM, PLAIN, Page, WARN, confirm, declined, print_json, say};
+use crate::cli::{Context, Exit};
+use crate::heartbeat::Cleaning;
+use crate::model::text::counted;
+
+/// Delete the branches and worktrees of failed and cancelled tasks, and of earlier goals' tasks
+#[derive(clap::Args)]
+#[command(
+    after_help = "A goal's own branch, aos/GOAL, is never deleted. Once the goal has ended, the build caches go too.\n\n\
+    Examples:\n  aos clean --dry-run\n  aos clean --yes"
+)]
+pub struct Args {
+    /// List what would go, and delete nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Do not ask before deleting work that was never merged
+    #[arg(short, long)]
+    yes: bool,
+    /// With --dry-run, print it as JSON
+    #[arg(long, requires = "dry_run")]
+    json: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let (root, snapshot) = context.snapshot()?;
+        let (cleaning, mut page) = (Cleaning::of(&root, snapshot.state())?, Page::default());
+        if self.json {
+            let leftovers = cleaning.remnants().map(|it| json!({"name": it.name, "merged": it.is_merged}));
+            return print_json(&json!({"leftovers": leftovers.collect::<Vec<_>>()})).map(|()| Exit::Fine);
+        }
+        for remnant in cleaning.remnants() {
+            page.whole_row(&[
+                if remnant.is_merged { (DIM, "merged    ") } else { (WARN, "unmerged  ") },
+                (PLAIN, &remnant.name),
+            ]);
+        }
+        page.print()?;
+        let (all, unmerged) =
+            (cleaning.remnants().count(), cleaning.remnants().filter(|remnant| !remnant.is_merged).count());
+        if self.dry_run {
+            return say(if all == 0 { "There is no leftover work." } else { "Nothing was deleted." });
+        }
+        if unmerged > 0 && !self.yes && !confirm("Delete these, with their unmerged work?", "`--yes`")? {
+            return declined("Nothing was deleted.");
+        }
+        let cleaning = Cleaning::of(&root, context.snapshot()?.1.state())?.within(&cleaning);
+        say(&match (cleaning.remnants().count(), cleaning.carry_out()?) {
+            (0, false) => "There is nothing to clean.".into(),
+            (0, true) => "Deleted the build caches.".into(),
+            (all, caches) => {
+                format!("Deleted {}{}.", counted(all, "leftover"), if caches { ", and the build caches" } else { "" })
+            }
+        })
+    }
+}

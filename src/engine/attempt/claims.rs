@@ -1,0 +1,139 @@
+//! A session that a person drives takes a task under the same rules as an agent of ours. Its claim is a job whose
+//! supervisor runs nothing, and holds the lease instead.
+
+use super::dispatch::{self, Order};
+use super::{assignment, gate};
+use crate::engine::git::branch;
+use crate::engine::money::budget;
+use crate::engine::waiting::wait;
+use crate::engine::{Observed, Refusal, Turn, Wait};
+use crate::model::text::command_for;
+use crate::model::{AgentId, AgentSpec, Cause, Change, Job, Now, Owner, Phase, Site, State, Step, Task, TaskId};
+
+/// Who is claiming.
+#[derive(Clone)]
+pub struct Claimant {
+    pub name: AgentId,
+    /// Otherwise the name is only a stem, and gets a number while another session uses it.
+    pub is_exact: bool,
+}
+
+impl Claimant {
+    fn seat(&self, state: &State) -> AgentSpec {
+        let is_taken = |id: &AgentId| {
+            state.agents.get(id).is_some_and(|agent| !agent.spec.guest || assignment::is_busy(state, id))
+        };
+        let mut names = std::iter::once(self.name.clone()).chain((2..).map(|n| format!("{}-{n}", self.name).into()));
+        let id = names.find(|id| self.is_exact || !is_taken(id)).unwrap_or_default();
+        let new = || AgentSpec { auto: true, guest: true, ..AgentSpec::worker(id.clone()) };
+        state.agents.get(&id).map_or_else(new, |agent| (*agent.spec).clone())
+    }
+}
+
+/// Where it would work, or in words that read on from the task's id, why it cannot.
+fn admit(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now: Now) -> Result<Option<Site>, String> {
+    let spec = &task.spec;
+    let is_retrying =
+        matches!(task.phase, Phase::Failed { retry_at: Some(_) }) && spec.approval.is_none() && !task.is_held();
+    let is_free = matches!(task.phase, Phase::Ready { .. }) || (is_retrying && state.dependencies_are_done(spec));
+    match task.agent() {
+        Some(holder) if task.phase == Phase::Running => return Err(format!("is taken, by {holder}")),
+        _ if !spec.is_for_an_agent() || task.checks_only => return Err("is no work for an agent".into()),
+        _ if !is_free => {
+            return Err(
+                wait::wait(state, seen, task, now).map_or(format!("is {}", task.status()), |wait| wait.to_string())
+            );
+        }
+        _ if task.awaits_leave_to_start() => return Err("needs a person's approval to start".into()),
+        _ if state.paused => return Err(Wait::Paused.to_string()),
+        _ => {}
+    }
+    if let (Phase::Ready { grant: Some(_) }, [driver, ..]) = (&task.phase, &assignment::drivers_for(state, spec)[..]) {
+        return Err(format!("was approved to be run by `{driver}`, and by nobody else"));
+    }
+    if !assignment::suits(agent, spec) {
+        let wanted =
+            spec.assignee.as_ref().map_or(format!("one with {}", spec.capabilities.join(", ")), ToString::to_string);
+        return Err(format!("is for another agent: {wanted}"));
+    }
+    if assignment::is_busy(state, &agent.id) {
+        return Err(format!("must wait, since {} holds another task", agent.id));
+    }
+    let is_clear = budget::allows_a_claim(state, seen, now)
+        .and_then(|()| crate::engine::money::task_budget::allows_a_claim(task))
+        .and_then(|()| dispatch::clearance(state, task, Step::Agent, false));
+    is_clear.map_err(|wait| match wait {
+        Wait::Branch if !seen.attended && !branch::is_ready(state) => {
+            "waits for the goal's branch, which a person's `aos run` begins".into()
+        }
+        Wait::Branch if !seen.attended => {
+            "waits for a heartbeat to see to the goal's branch: `aos run` starts one".into()
+        }
+        wait => wait.to_string(),
+    })
+}
+
+/// The tasks that `claimant` could take now, the most urgent first.
+pub fn claimable<'a>(state: &'a State, seen: &'a Observed, claimant: &Claimant, now: Now) -> Vec<&'a Task> {
+    let (agent, chains) = (claimant.seat(state), state.graph().chain_lengths());
+    let is_near = |task: &Task| {
+        matches!(task.phase, Phase::Ready { .. } | Phase::Failed { retry_at: Some(_) }) && !state.has_ended()
+    };
+    let mut tasks: Vec<_> = state
+        .tasks
+        .values()
+        .zip(chains)
+        .filter(|(task, _)| is_near(task) && admit(state, seen, task, &agent, now).is_ok())
+        .collect();
+    tasks.sort_by_key(|(task, chain)| std::cmp::Reverse((task.spec.priority, *chain)));
+    tasks.into_iter().map(|(task, _)| task).collect()
+}
+
+/// With no `task`, the most urgent. Returns the claim's job.
+pub fn claim(turn: &mut Turn, seen: &Observed, task: Option<&TaskId>, claimant: &Claimant) -> Result<Job, Refusal> {
+    Refusal::if_ended(turn.state())?;
+    crate::engine::tick::make_ready(turn);
+    gate::void_outdated_approvals(turn, Some(seen));
+    let (state, agent) = (turn.state(), claimant.seat(turn.state()));
+    let none = || Refusal::new("no task can be claimed now", "`aos status` says what each waits for");
+    let task = match task {
+        Some(id) => Refusal::unless_known(state, id)?,
+        None => claimable(state, seen, claimant, turn.now).into_iter().next().ok_or_else(none)?,
+    };
+    let id = task.id().clone();
+    let site = admit(state, seen, task, &agent, turn.now)
+        .map_err(|why| Refusal::new(format!("{id} {why}"), "`aos brief` lists what is ready"))?;
+    if !state.agents.contains_key(&agent.id) {
+        turn.emit(Change::AgentAdded { agent: Box::new(agent.clone()) });
+    }
+    if matches!(turn.state().tasks[&id].phase, Phase::Failed { .. }) {
+        turn.emit_for(&id, Change::TaskRetried { checks_only: false });
+    }
+    let (state, task) = (turn.state(), &turn.state().tasks[&id]);
+    let order = Order::chore(Step::Agent, &format!("the session of {}", agent.id)).at(site);
+    let mut job = order.into_job(turn, seen, Owner::Task(id.clone()), task.spec.timeout_s);
+    // The date keeps a number from coming round again in a later goal.
+    job.lease = Some(u64::try_from(turn.now.wall.millis()).unwrap_or(0).max(state.last_lease + 1));
+    job.stall_after_s = state.config.lease_s;
+    let start = dispatch::start_of(task, Some(agent.id), job.clone());
+    turn.emit_for(&id, start);
+    Ok(*job)
+}
+
+/// The fence: only the present holder's number finds the job.
+pub fn job_of<'a>(state: &'a State, task: &TaskId, lease: u64) -> Result<&'a Job, Refusal> {
+    let attempts = &Refusal::unless_known(state, task)?.attempts;
+    state.job_of(task).filter(|job| job.lease == Some(lease) && job.stop.is_none()).ok_or_else(|| {
+        let Some(attempt) = attempts.iter().find(|attempt| attempt.lease == Some(lease)) else {
+            return Refusal::new(format!("{task} has no lease {lease}"), "give the number that the claim returned");
+        };
+        let how = attempt.evidence.first().map(|job| format!(": its holder {}", job.verdict())).unwrap_or_default();
+        let hint = match attempt.failure.as_ref().is_some_and(|failure| failure.cause == Cause::Setup) {
+            true => format!("`{}` shows what `setup` printed", command_for("logs", task.as_str())),
+            false => {
+                format!("stop working on it; `{}` takes it again if it is free", command_for("claim", task.as_str()))
+            }
+        };
+        Refusal::new(format!("the lease {lease} on {task} is over{how}"), hint)
+    })
+}

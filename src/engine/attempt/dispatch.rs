@@ -1,0 +1,177 @@
+//! Step 6: starts ready tasks. The function that holds a task back also says why.
+
+use super::{assignment, gate, verify};
+use crate::engine::git::{branch, merge_queue};
+use crate::engine::money::{allowance, budget, task_budget};
+use crate::engine::{Observed, Turn, Wait};
+use crate::model::{
+    AgentId, AgentSpec, Allowance, Change, Driver, Job, Now, Owner, Phase, Scope, Site, State, Step, Task, TaskId,
+};
+
+/// A job that can start now.
+pub struct Order {
+    pub step: Step,
+    pub driver: Driver,
+    pub session: Option<String>,
+    pub allowance: Allowance,
+    pub site: Option<Site>,
+}
+
+impl Order {
+    /// A job that spends nothing. For a step of our own, `command` only describes it.
+    pub fn chore(step: Step, command: &str) -> Self {
+        let driver = Driver::Command(command.to_owned());
+        Self { step, driver, session: None, allowance: Allowance::default(), site: None }
+    }
+
+    pub fn at(self, site: Option<Site>) -> Self {
+        Self { site, ..self }
+    }
+
+    /// For the next event to start.
+    pub fn into_job(self, turn: &Turn, seen: &Observed, owner: Owner, timeout_s: Option<f64>) -> Box<Job> {
+        let config = &turn.state().config;
+        Box::new(Job {
+            id: turn.next_job_id(),
+            owner,
+            step: self.step,
+            command: self.driver.to_string(),
+            cli: self.driver.cli().cloned().map(Box::new),
+            session: self.session,
+            lease: None,
+            site: self.site.map(Box::new),
+            epoch: seen.epoch.clone(),
+            started_at: turn.now.wall,
+            timeout_s: timeout_s.unwrap_or(config.dispatch_timeout_s),
+            stall_after_s: config.stall_after_s,
+            allowance: self.allowance,
+            stop: None,
+        })
+    }
+}
+
+/// All that a task needs in order to start.
+pub struct Seat {
+    order: Order,
+    agent: Option<AgentId>,
+}
+
+pub fn start_ready_tasks(turn: &mut Turn, seen: &Observed) {
+    if turn.state().paused {
+        return;
+    }
+    gate::void_outdated_approvals(turn, Some(seen));
+    while let Some((task, change)) = next_start(turn, seen) {
+        if let Change::TaskStarted { agent: Some(agent), .. } = &change
+            && !turn.state().agents.contains_key(agent)
+        {
+            let worker = AgentSpec { auto: true, ..AgentSpec::worker(agent.clone()) };
+            turn.emit(Change::AgentAdded { agent: Box::new(worker) });
+            continue;
+        }
+        turn.emit_for(&task, change);
+    }
+}
+
+pub fn has_a_start(turn: &Turn, seen: &Observed) -> bool {
+    !turn.state().paused && first_in_line(turn.state(), seen, turn.now).is_some()
+}
+
+/// The ready task that would start next.
+fn first_in_line<'a>(state: &'a State, seen: &Observed, now: Now) -> Option<(&'a Task, Seat)> {
+    if free_slots(state) == 0 {
+        return None;
+    }
+    let firsts = state.queues().filter_map(|queue| {
+        // Any other reason holds back the whole queue.
+        let mut tried = queue.map(|(rank, task)| (rank, task, seat(state, seen, task, now)));
+        let (rank, task, seat) = tried.find(|(.., seat)| !matches!(seat, Err(Wait::Scope(_))))?;
+        Some((rank, task, seat.ok()?))
+    });
+    firsts.min_by_key(|(rank, ..)| *rank).map(|(_, task, seat)| (task, seat))
+}
+
+/// Whether some ready task can start, or will once a hold has run out.
+pub fn can_move(state: &State, seen: &Observed, now: Now) -> bool {
+    let mut firsts = state.queues().filter_map(|mut queue| queue.next());
+    first_in_line(state, seen, now).is_some()
+        || firsts.any(|(_, task)| seat(state, seen, task, now).is_err_and(|wait| wait.ends_at().is_some()))
+}
+
+fn next_start(turn: &Turn, seen: &Observed) -> Option<(TaskId, Change)> {
+    let (task, seat) = first_in_line(turn.state(), seen, turn.now)?;
+    let job = seat.order.into_job(turn, seen, Owner::Task(task.id().clone()), task.spec.timeout_s);
+    Some((task.id().clone(), start_of(task, seat.agent, job)))
+}
+
+pub fn start_of(task: &Task, agent: Option<AgentId>, job: Box<Job>) -> Change {
+    let approval = if let Phase::Ready { grant: Some(grant) } = &task.phase { Some(grant.hash.clone()) } else { None };
+    Change::TaskStarted { attempt: task.attempts_used + 1, agent, approval, job }
+}
+
+/// Tasks that hold an agent and a scope. A cancelled one does until its job is over.
+pub fn occupants(state: &State) -> impl Iterator<Item = &Task> {
+    let stopping = state.jobs.values().filter(|job| job.stop.is_some()).filter_map(|job| state.tasks.get(job.task()?));
+    state.running_tasks().chain(stopping.filter(|task| task.phase != Phase::Running))
+}
+
+/// A job holds a slot, unless it only tidies or is a claim.
+/// An attempt that waits between two jobs does not, though it is first in line for one.
+pub fn free_slots(state: &State) -> usize {
+    (state.config.max_parallel as usize)
+        .saturating_sub(state.jobs.values().filter(|job| job.step != Step::Tidy && job.lease.is_none()).count())
+}
+
+/// For a ready task that needs no more approval. Waits that only a person can end are named first.
+pub fn seat(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<Seat, Wait> {
+    let (step, command) = match (&task.spec.command, task.spec.checks.first().filter(|_| task.checks_only)) {
+        (_, Some(_)) if branch::is_used(state) => (Step::Merge, Some(state.goal.id.branch())),
+        (_, Some(check)) => (Step::Check, Some(check.clone())),
+        (Some(command), None) => (Step::Command, Some(command.clone())),
+        (None, None) => (Step::Agent, None),
+    };
+    budget::allows(state, step, now)?;
+    task_budget::allows(state, seen, task, step)?;
+    let (agent, driver) = match command {
+        Some(command) => (None, Driver::Command(command)),
+        None => assignment::free_agent(state, task).map(|(agent, driver)| (Some(agent), driver))?,
+    };
+    let site = clearance(state, task, step, driver.cli().is_some())?;
+    let session = assignment::session_to_resume(task, &driver);
+    Ok(Seat { order: fund(state, seen, Some(task), step, driver, session)?.at(site), agent })
+}
+
+/// Where the task's first job would work, unless other work is in its way. `roams` is for an agent that may write anywhere.
+pub fn clearance(state: &State, task: &Task, step: Step, roams: bool) -> Result<Option<Site>, Wait> {
+    branch::admits(state, task.id())?;
+    match state.jobs.values().map(|job| &job.owner).find(|owner| !matches!(owner, Owner::Task(_) | Owner::Branch)) {
+        Some(Owner::Planner) => return Err(Wait::Planner),
+        Some(_) => return Err(Wait::GoalChecks),
+        None => {}
+    }
+    let site = merge_queue::first_site(state, task, step);
+    verify::enter(state, task, site.as_ref())?;
+    let takes_all = roams && task.spec.scope.is_empty() && site.is_none();
+    let scope = if takes_all { Scope::all() } else { &task.spec.scope };
+    if let Some(other) =
+        occupants(state).find(|other| other.id() == task.id() || other.attempt_scope().may_overlap(scope))
+    {
+        return Err(Wait::Scope(other.id().clone()));
+    }
+    Ok(site)
+}
+
+/// Finds a job its slot and its allowance.
+pub fn fund(
+    state: &State,
+    seen: &Observed,
+    task: Option<&Task>,
+    step: Step,
+    driver: Driver,
+    session: Option<String>,
+) -> Result<Order, Wait> {
+    if free_slots(state) == 0 {
+        return Err(Wait::Slots(state.config.max_parallel));
+    }
+    Ok(Order { step, driver, session, allowance: allowance::first(state, seen, task, step)?, site: None })
+}

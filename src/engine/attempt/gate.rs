@@ -1,0 +1,263 @@
+//! Approvals. Each names a hash of what the person was shown, and covers nothing else.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{assignment, reap, review, verify};
+use crate::engine::git::branch;
+use crate::engine::{Observed, Refusal, Turn};
+use crate::model::text::{command_for, excerpt};
+use crate::model::{
+    Actor, Candidate, Cause, Change, Digest, Failure, FileHashes, Gate, Phase, State, Task, TaskId, TaskSpec,
+    is_default, to_json,
+};
+
+/// What an approval covers.
+#[derive(Clone, Debug, Serialize)]
+pub struct Subject {
+    pub gate: Gate,
+    pub task: TaskSpec,
+    /// How many attempts have begun, since each needs an approval of its own.
+    pub attempts_begun: usize,
+    /// How the latest of them ended, if this would be another: part of its work may have been done.
+    pub last_attempt: Option<String>,
+    /// Before a start: what would really run, and on top of what.
+    pub commands: Vec<String>,
+    /// Only its checks would run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub checks_only: bool,
+    pub dependencies: Vec<Work>,
+    pub commit: Option<String>,
+    /// Missing only to check an approval that was recorded without `files`, and so never covered these.
+    #[serde(flatten)]
+    pub context: Option<Context>,
+    /// After the checks: the task's own work.
+    pub work: Option<Work>,
+    /// What its reviewers hold against that.
+    pub objections: Vec<String>,
+    /// Its changes, in a worktree. The commit's id covers them all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub candidate: Option<Candidate>,
+}
+
+/// What a step reads from us beside its own definition and the commit.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Context {
+    pub setup: Option<String>,
+    /// The goal's title and description, which every job is given.
+    pub goal: String,
+    /// What other agents have noted, which goes into an agent's prompt.
+    pub notes: Vec<String>,
+    /// The files that `Inputs` names, as they are on the disk.
+    pub files: FileHashes,
+}
+
+impl Context {
+    fn of(state: &State, task: &Task, gate: Gate, files: &FileHashes) -> Self {
+        let mut context = Self { files: files.clone(), ..Self::default() };
+        if gate == Gate::After {
+            return context;
+        }
+        if branch::is_used(state) {
+            context.setup.clone_from(&state.config.isolation.setup);
+        }
+        context.goal = format!("{}\n{}", state.goal.spec.title, state.goal.spec.description).trim().into();
+        if task.spec.is_for_an_agent() {
+            let by_agents = state.notes.iter().filter(|note| note.author.is_some());
+            context.notes = by_agents.map(|note| note.text.clone()).collect();
+        }
+        context
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Work {
+    pub task: TaskId,
+    pub verified: bool,
+    pub result: Option<Value>,
+    pub artifacts: Vec<Value>,
+}
+
+/// Where the files are that an approval covers, beside the commit.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Inputs {
+    pub artifacts_of: BTreeSet<TaskId>,
+    /// The user's files that are copied into a worktree.
+    pub copied: Vec<String>,
+    /// In a shared folder: the task's commands. Every uncommitted file is then covered, and by-products if these name them.
+    pub commands_in_shared_folder: Option<Vec<String>>,
+    /// The imported plan is not covered, since we tick tasks off in it.
+    pub plan_file: Option<String>,
+}
+
+impl Inputs {
+    pub fn of(state: &State, task: &Task) -> Self {
+        let mut inputs = Self { artifacts_of: BTreeSet::from([task.id().clone()]), ..Self::default() };
+        if matches!(task.phase, Phase::NeedsReview { .. }) {
+            return inputs;
+        }
+        let mut next: Vec<&TaskId> = task.spec.depends_on.iter().collect();
+        while let Some(id) = next.pop() {
+            if inputs.artifacts_of.insert(id.clone()) {
+                next.extend(state.tasks.get(id).iter().flat_map(|dependency| &dependency.spec.depends_on));
+            }
+        }
+        if branch::is_used(state) {
+            inputs.copied.clone_from(&state.config.isolation.copy);
+        } else {
+            inputs.commands_in_shared_folder =
+                Some(task.spec.command.iter().chain(&task.spec.checks).cloned().collect());
+            inputs.plan_file = state.imported.as_ref().map(|origin| origin.file.clone());
+        }
+        inputs
+    }
+}
+
+impl Work {
+    fn of(task: &Task) -> Self {
+        let verified = matches!(task.phase, Phase::Done { verified: true } | Phase::NeedsReview { verified: true });
+        Self { task: task.id().clone(), verified, result: task.result.clone(), artifacts: task.artifacts.clone() }
+    }
+}
+
+pub fn how_it_last_ended(task: &Task) -> Option<String> {
+    let attempt = task.attempts.last()?;
+    let failure = attempt.failure.as_ref().map(|failure| failure.reason.clone());
+    failure.or_else(|| Some(attempt.evidence.last()?.describe()))
+}
+
+impl Subject {
+    fn of(state: &State, task: &Task, gate: Gate, commit: Option<&String>, files: Option<&FileHashes>) -> Self {
+        let mut subject = Self {
+            gate,
+            task: (*task.spec).clone(),
+            attempts_begun: task.attempts.len(),
+            last_attempt: None,
+            commands: Vec::new(),
+            checks_only: false,
+            dependencies: Vec::new(),
+            commit: None,
+            context: files.map(|files| Context::of(state, task, gate, files)),
+            work: None,
+            objections: Vec::new(),
+            candidate: None,
+        };
+        match gate {
+            Gate::Before => {
+                let dependencies = task.spec.depends_on.iter().filter_map(|id| state.tasks.get(id));
+                subject.checks_only = task.checks_only;
+                if !task.checks_only {
+                    subject.commands =
+                        assignment::drivers_for(state, &task.spec).iter().map(ToString::to_string).collect();
+                }
+                subject.dependencies = dependencies.map(Work::of).collect();
+                subject.commit = commit.cloned();
+                subject.last_attempt = how_it_last_ended(task);
+            }
+            Gate::After => {
+                subject.work = Some(Work::of(task));
+                subject.candidate = task.candidate().cloned();
+                subject.objections = review::objections(task.evidence())
+                    .flat_map(|job| [vec![job.describe()], job.remarks()])
+                    .flatten()
+                    .collect();
+            }
+        }
+        subject
+    }
+
+    pub fn hash(&self) -> Digest {
+        Digest::of(to_json(self).to_string())
+    }
+}
+
+fn open_gate<'a>(state: &'a State, id: &TaskId) -> Result<(&'a Task, Gate), Refusal> {
+    let task = Refusal::unless_known(state, id)?;
+    Refusal::if_ended(state)?;
+    let message = match &task.phase {
+        Phase::NeedsReview { .. } => return Ok((task, Gate::After)),
+        Phase::Ready { .. } if task.spec.has_gate(Gate::Before) => return Ok((task, Gate::Before)),
+        Phase::Pending if task.spec.has_gate(Gate::Before) => {
+            format!(
+                "{id} cannot be decided yet: an approval covers its dependencies' results, and they are not all done"
+            )
+        }
+        _ => format!("{id} is not waiting for approval: it is {}", task.status()),
+    };
+    Err(Refusal::untimely(id, message))
+}
+
+/// What a person would be approving now. `seen` has the commit of the user's own checkout, and the task's files.
+pub fn subject(state: &State, seen: &Observed, id: &TaskId) -> Result<Subject, Refusal> {
+    let commit = state.branch.tip.as_ref().or(state.branch.base.as_ref()).or(seen.commit.as_ref());
+    let files = seen.input_files.get(id).cloned().unwrap_or_default();
+    open_gate(state, id).map(|(task, gate)| Subject::of(state, task, gate, commit, Some(&files)))
+}
+
+pub fn refuse_other_hash(hash: &Digest, shown: &str, look_again: &str) -> Result<(), Refusal> {
+    if hash.is_named_by(shown) {
+        return Ok(());
+    }
+    let message = format!("what waits for approval has the hash {}, not {}", hash.short(), excerpt(shown, 13));
+    Err(Refusal::new(message, format!("it has changed since it was shown; `{look_again}` shows it as it is now")))
+}
+
+pub fn approve(turn: &mut Turn, seen: &Observed, id: &TaskId, shown_hash: &str) -> Result<Gate, Refusal> {
+    let subject = subject(turn.state(), seen, id)?;
+    let (gate, hash) = (subject.gate, subject.hash());
+    refuse_other_hash(&hash, shown_hash, &command_for("approve", id.as_str()))?;
+    let files = subject.context.map(|context| context.files);
+    turn.emit_as(Actor::Human, Some(id), Change::Approved { gate, hash, commit: subject.commit, files });
+    if let Some(work) = subject.work {
+        verify::accept(turn, id, work.verified);
+    }
+    Ok(gate)
+}
+
+/// Rejected work is tried again with the reason in its prompt. A rejected start waits for `aos retry`.
+pub fn reject(turn: &mut Turn, id: &TaskId, reason: &str) -> Result<(), Refusal> {
+    let (_, gate) = open_gate(turn.state(), id)?;
+    let reason = crate::engine::requests::checked_text("the reason", reason)?;
+    turn.emit_as(Actor::Human, Some(id), Change::Rejected { gate, reason: reason.clone() });
+    let failure = Failure { cause: Cause::Rejected, reason: format!("a person rejected it: {reason}") };
+    match gate {
+        Gate::Before => turn.emit_for(id, Change::TaskFailed { failure, retry_at: None }),
+        Gate::After => reap::fail_attempt(turn, id, failure),
+    }
+    Ok(())
+}
+
+/// Without `seen`, the commit and the files are taken to be the approved ones.
+pub fn void_outdated_approvals(turn: &mut Turn, seen: Option<&Observed>) {
+    // A worktree can be made at the approved commit, wherever the tip is by now.
+    let commit = if branch::is_used(turn.state()) { None } else { seen.map(|seen| seen.commit.clone()) };
+    void_unless_for(turn, commit, seen);
+}
+
+/// For a branch that has just been opened, since those approvals could only guess at its base.
+pub fn void_approvals_of_other_commits(turn: &mut Turn) {
+    void_unless_for(turn, Some(turn.state().branch.tip.clone()), None);
+}
+
+fn void_unless_for(turn: &mut Turn, commit: Option<Option<String>>, seen: Option<&Observed>) {
+    let (state, mut voided) = (turn.state(), Vec::new());
+    for task in state.granted_tasks() {
+        let Phase::Ready { grant: Some(grant) } = &task.phase else { continue };
+        let commit = commit.as_ref().unwrap_or(&grant.commit);
+        let on_disk = seen.and_then(|seen| seen.input_files.get(task.id()));
+        let files = grant.files.as_ref().map(|approved| on_disk.unwrap_or(approved));
+        if Subject::of(state, task, Gate::Before, commit.as_ref(), files).hash() != grant.hash {
+            voided.push((task.id().clone(), on_disk.map(|files| grant.changed_files(files)).unwrap_or_default()));
+        }
+    }
+    for (task, changed_files) in voided {
+        turn.emit_for(&task, Change::ApprovalVoided { changed_files });
+    }
+}
+
+/// The hash of all the edits that wait for a person.
+pub fn held_edits_hash(state: &State) -> Digest {
+    Digest::of(json!(state.held_edits).to_string())
+}

@@ -1,0 +1,11 @@
+//! An attempt at a task, from its approval and start to its checks, reviews and result.
+
+pub mod assignment;
+pub mod claims;
+pub mod dispatch;
+pub mod gate;
+pub mod questions;
+pub mod reap;
+pub mod review;
+pub mod rework;
+pub mod verify;

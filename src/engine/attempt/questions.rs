@@ -1,0 +1,56 @@
+//! What a person is asked: by an agent in the middle of a task, or by a task that is a decision.
+
+use crate::engine::requests::checked_text;
+use crate::engine::{Refusal, Turn};
+use crate::model::text::command_for;
+use crate::model::{Actor, Change, Kind, Phase, Question, State, StopReason, Task, TaskId};
+
+/// A decision is open once its dependencies are done, since their results may bear on it.
+pub fn of(state: &State, task: &Task) -> Option<Question> {
+    let spec = &task.spec;
+    if task.phase != Phase::Pending || !task.is_parked() || task.is_held() || state.has_ended() {
+        return None;
+    }
+    task.question.as_deref().cloned().or_else(|| {
+        let text = format!("{}\n\n{}", spec.title, spec.description).trim_end().to_owned();
+        state.dependencies_are_done(spec).then(|| Question { text, recommended: spec.recommended.clone() })
+    })
+}
+
+pub fn open(state: &State) -> impl Iterator<Item = (&TaskId, Question)> {
+    state.tasks.values().filter_map(|task| Some((task.id(), of(state, task)?)))
+}
+
+/// The attempt does not count, and its slot and agent are free.
+pub fn park(turn: &mut Turn, id: &TaskId, question: Question) {
+    turn.emit_for(id, Change::TaskReleased { reason: StopReason::Question });
+    turn.emit_for(id, Change::QuestionAsked { question });
+}
+
+pub fn asked_by(state: &State, id: &TaskId) -> Result<Question, Refusal> {
+    let task = Refusal::unless_known(state, id)?;
+    Refusal::if_ended(state)?;
+    let hint = format!(
+        "`{}` says where it stands, and `aos answer` lists the open questions",
+        command_for("show", id.as_str())
+    );
+    of(state, task).ok_or_else(|| Refusal::new(format!("{id} has no open question"), hint))
+}
+
+/// With no `answer`, the one that was recommended. Returns the answer.
+pub fn answer(turn: &mut Turn, id: &TaskId, answer: Option<&str>) -> Result<String, Refusal> {
+    let Question { text, recommended } = asked_by(turn.state(), id)?;
+    let unadvised = || {
+        Refusal::new(
+            format!("{id} recommends no answer"),
+            format!("`{} 'ANSWER'` gives your own", command_for("answer", id.as_str())),
+        )
+    };
+    let answer = checked_text("the answer", answer.or(recommended.as_deref()).ok_or_else(unadvised)?)?;
+    let is_decision = turn.state().tasks[id].spec.kind == Kind::Decision && turn.state().tasks[id].question.is_none();
+    turn.emit_as(Actor::Human, Some(id), Change::Answered { question: text, answer: answer.clone() });
+    if is_decision {
+        turn.emit_as(Actor::Human, Some(id), Change::TaskCompleted { verified: true });
+    }
+    Ok(answer)
+}

@@ -1,0 +1,88 @@
+//! Work counts only for the definition and the dependencies that it was done with. When those change, it runs again.
+
+use std::collections::BTreeSet;
+
+use crate::engine::Turn;
+use crate::engine::definition::define;
+use crate::model::{Actor, Change, Gate, Phase, State, StopReason, Task, TaskId, TaskSpec};
+
+/// Whether work that was done as `done` also does what `wanted` asks for. Keys that only schedule work may differ.
+pub fn is_same_work(done: &TaskSpec, wanted: &TaskSpec) -> bool {
+    let has_new_gate =
+        [Gate::Before, Gate::After].into_iter().any(|gate| wanted.has_gate(gate) && !done.has_gate(gate));
+    asks_the_same(done, wanted) && !has_new_gate
+}
+
+pub fn asks_the_same(one: &TaskSpec, other: &TaskSpec) -> bool {
+    let is_same_brief = one.title == other.title
+        && one.description == other.description
+        && one.output_contract == other.output_contract
+        && one.acceptance == other.acceptance;
+    one.kind == other.kind
+        && one.command == other.command
+        && one.checks == other.checks
+        && one.inputs == other.inputs
+        && one.scope == other.scope
+        && BTreeSet::from_iter(&one.depends_on) == BTreeSet::from_iter(&other.depends_on)
+        // A command's title and description only describe it.
+        && (is_same_brief || one.command.is_some())
+}
+
+/// Whether the task's definition or the work of a dependency has changed since its latest attempt began.
+pub fn is_outdated(state: &State, task: &Task) -> bool {
+    let (began_as, present) = (task.attempt_spec(), &*task.spec);
+    // In an imported list, a task's neighbours and notes change whenever another is ticked off.
+    let is_redefined = match state.imported {
+        Some(_) => began_as.command != present.command || began_as.checks != present.checks,
+        None => !asks_the_same(began_as, present),
+    };
+    is_redefined || has_newer_dependency(state, task)
+}
+
+fn has_newer_dependency(state: &State, task: &Task) -> bool {
+    let Some(attempt) = task.attempts.last() else { return false };
+    let mut dependencies = task.attempt_spec().depends_on.iter().filter_map(|id| state.tasks.get(id));
+    // Each was done when the attempt began, so any later change of status has opened it again.
+    dependencies.any(|dependency| dependency.trail.last().is_some_and(|(seq, _)| *seq > attempt.seq))
+}
+
+/// `changed`, and every task that depends on one of them, however far down.
+fn with_dependents(state: &State, changed: &[TaskId]) -> Vec<TaskId> {
+    let (graph, mut reached) = (state.graph(), BTreeSet::new());
+    let mut next: Vec<usize> = changed.iter().filter_map(|id| state.tasks.get_index_of(id)).collect();
+    while let Some(position) = next.pop() {
+        if reached.insert(position) {
+            next.extend(graph.dependents(position));
+        }
+    }
+    reached.into_iter().map(|position| state.tasks[position].id().clone()).collect()
+}
+
+/// Opens the finished work among `changed` and their dependents again, and returns those tasks.
+/// An attempt that is under way is left to end, and `is_outdated` then sends it back.
+pub fn reopen(turn: &mut Turn, changed: &[TaskId]) -> Vec<TaskId> {
+    let mut reopened = with_dependents(turn.state(), changed);
+    reopened.retain(|id| {
+        let task = &turn.state().tasks[id];
+        task.is_done_here() || matches!(task.phase, Phase::NeedsReview { .. })
+    });
+    for id in &reopened {
+        let task = &turn.state().tasks[id];
+        let max_attempts = task.attempts_used.saturating_add(task.spec.as_planned().max_attempts);
+        define::redefine(turn, Actor::Human, TaskSpec { max_attempts, ..(*task.spec).clone() }, None);
+        turn.emit_as(Actor::Human, Some(id), Change::ReopenedInPlan);
+    }
+    reopened
+}
+
+/// For an attempt that `is_outdated`. It does not count, and its work stays in place for the next.
+pub fn send_back(turn: &mut Turn, id: &TaskId) {
+    let task = &turn.state().tasks[id];
+    let with_new_checks = TaskSpec { checks: task.spec.checks.clone(), ..task.attempt_spec().clone() };
+    let only_checks_differ = with_new_checks == *task.spec && !task.spec.checks.is_empty();
+    let checks_only = only_checks_differ && !has_newer_dependency(turn.state(), task);
+    turn.emit_for(id, Change::TaskReleased { reason: StopReason::Outdated });
+    if checks_only {
+        turn.emit_for(id, Change::TaskRetried { checks_only });
+    }
+}

@@ -1,0 +1,213 @@
+//! Step 4, for tasks: takes an attempt through its jobs one after another, and decides what its work has earned.
+
+use std::collections::HashSet;
+
+use super::dispatch::{self, Order};
+use super::review::{self, Standing};
+use super::{reap, rework};
+use crate::engine::git::merge_queue;
+use crate::engine::goal::proposals;
+use crate::engine::money::budget;
+use crate::engine::waiting::cooldown;
+use crate::engine::{Observed, Turn, Wait};
+use crate::model::{
+    Candidate, Change, Driver, Evidence, Gate, Job, Now, Owner, Site, State, Step, StopReason, Task, TaskId, Unchecked,
+};
+
+/// What an attempt needs when its latest job is over.
+enum Next<'a> {
+    /// This work is not finished, or its proposal must be mended.
+    MoreWork(&'a Evidence),
+    Merge,
+    Check(&'a str),
+    Review(Driver),
+    Conclusion,
+}
+
+/// Running tasks whose latest job is over.
+fn between_jobs(state: &State) -> Vec<TaskId> {
+    let busy: HashSet<&TaskId> = state.jobs.values().filter_map(Job::task).collect();
+    state.running_tasks().map(Task::id).filter(|id| !busy.contains(id)).cloned().collect()
+}
+
+fn next<'a>(state: &State, task: &'a Task) -> Next<'a> {
+    let evidence = task.evidence();
+    let is_unfinished = |job: &&Evidence| job.outcome.ending.is_a_pause() || proposals::must_be_mended(state, task);
+    if let Some(work) = evidence.last().filter(|job| job.step.is_work()).filter(is_unfinished) {
+        return Next::MoreWork(work);
+    }
+    // A reviewer should change nothing. If one did, the checks no longer speak for the files.
+    let since_a_change =
+        evidence.iter().rev().take_while(|job| job.outcome.changed != Some(true) && job.step != Step::Merge);
+    let passed = since_a_change.filter(|job| job.step == Step::Check && job.passed()).count();
+    let (check, is_behind) = (task.attempt_spec().checks.get(passed), merge_queue::is_behind(state, task));
+    if is_behind && (check.is_some() || task.candidate().is_none()) {
+        return Next::Merge;
+    }
+    match (check, review::standing(state, task)) {
+        (Some(check), _) => Next::Check(check),
+        _ if is_approved(task) && is_behind => Next::Merge,
+        _ if is_approved(task) => Next::Conclusion,
+        (None, Standing::Due(reviewer)) => Next::Review(reviewer),
+        (None, Standing::Passed) if is_behind && !needs_a_person(state, task) => Next::Merge,
+        (None, Standing::Passed | Standing::Failed(_) | Standing::Unstaffed) => Next::Conclusion,
+    }
+}
+
+fn is_approved(task: &Task) -> bool {
+    task.attempts.last().is_some_and(|attempt| attempt.is_approved)
+}
+
+fn needs_a_person(state: &State, task: &Task) -> bool {
+    let gated = task.attempt_spec().has_gate(Gate::After) || task.spec.has_gate(Gate::After);
+    let is_unchecked = state.config.unchecked == Unchecked::Review && !is_verified(task);
+    gated || is_unchecked || merge_queue::grave_suspicions(state, task).next().is_some()
+}
+
+/// Why a job of `task` cannot have `site` now.
+pub fn enter(state: &State, task: &Task, site: Option<&Site>) -> Result<(), Wait> {
+    merge_queue::admits(state, task, site, |other| matches!(next(state, other), Next::Check(_)))
+}
+
+/// The next job of a running task that has none. `None` if the attempt needs no more.
+pub fn next_job(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Result<Order, Wait>> {
+    let order = |step, driver: Result<Driver, Wait>, resumes: Option<&Evidence>| {
+        budget::allows(state, step, now)?;
+        crate::engine::money::task_budget::allows(state, seen, task, step)?;
+        let driver = driver?;
+        let session = resumes.and_then(|job| job.session_for(&driver));
+        let site = merge_queue::site(state, task, step);
+        enter(state, task, site.as_ref())?;
+        Ok(dispatch::fund(state, seen, Some(task), step, driver, session)?.at(site))
+    };
+    Some(match next(state, task) {
+        // The same driver, since that is what an approval covered.
+        Next::MoreWork(work) => order(work.step, cooldown::unless_held(state, work.driver()), Some(work)),
+        Next::Merge => order(Step::Merge, Ok(Driver::Command(state.goal.id.branch())), None),
+        Next::Check(check) => order(Step::Check, Ok(Driver::Command(check.to_owned())), None),
+        Next::Review(reviewer) => {
+            let cut_short = task.evidence().last().filter(|job| job.step == Step::Review && job.is_inconclusive());
+            order(Step::Review, cooldown::available(state, reviewer, 0), cut_short)
+        }
+        Next::Conclusion => return None,
+    })
+}
+
+/// Whether some attempt under way can go on, or will once a hold has run out.
+pub fn can_move(state: &State, seen: &Observed, now: Now) -> bool {
+    let is_stuck = |wait: Wait| wait.ends_at().is_none();
+    state.running_tasks().any(|task| !next_job(state, seen, task, now).is_some_and(|job| job.is_err_and(is_stuck)))
+}
+
+pub fn conclude_attempts(turn: &mut Turn) {
+    for id in between_jobs(turn.state()) {
+        if matches!(next(turn.state(), &turn.state().tasks[&id]), Next::Conclusion) {
+            conclude(turn, &id);
+        }
+    }
+}
+
+fn conclude(turn: &mut Turn, id: &TaskId) {
+    let (state, task) = (turn.state(), &turn.state().tasks[id]);
+    if rework::is_outdated(state, task) {
+        return rework::send_back(turn, id);
+    }
+    let is_disputed = match review::standing(state, task) {
+        _ if is_approved(task) => false,
+        Standing::Failed(failure) if review::may_go_back(task) => return reap::fail_attempt(turn, id, failure),
+        Standing::Failed(_) | Standing::Unstaffed => true,
+        Standing::Due(_) | Standing::Passed => false,
+    };
+    let verified = is_verified(task);
+    if is_disputed || (needs_a_person(state, task) && !is_approved(task)) {
+        turn.emit_for(id, Change::ReviewNeeded { verified });
+    } else {
+        accept(turn, id, verified);
+    }
+}
+
+/// Work that has passed everything is done, once it is on the tip. What its agent proposed counts only then.
+pub fn accept(turn: &mut Turn, id: &TaskId, verified: bool) {
+    let (state, task) = (turn.state(), &turn.state().tasks[id]);
+    if rework::is_outdated(state, task) {
+        return rework::send_back(turn, id);
+    }
+    if merge_queue::is_behind(state, task) {
+        return turn.emit_for(id, Change::MergeResumed);
+    }
+    if let Some(work) = task.candidate().filter(|work| !work.is_empty()) {
+        turn.emit_for(id, Change::Merged { work: Box::new(work.clone()) });
+    }
+    turn.emit_for(id, Change::TaskCompleted { verified });
+    proposals::take_from(turn, id);
+}
+
+/// A command answers for itself with its exit code. An agent's word is not enough,
+/// and neither are checks that would have passed without it, or without the part that it lost in a conflict.
+fn is_verified(task: &Task) -> bool {
+    let (has_checks, candidate) = (!task.attempt_spec().checks.is_empty(), first_candidate(task));
+    let Some(work) = task.evidence().iter().rfind(|job| job.step.is_work()) else {
+        let lost_work = task.evidence().iter().any(|job| !job.outcome.not_redone.is_empty());
+        return has_checks && has_earlier_work(task) && !lost_work;
+    };
+    if work.step == Step::Command {
+        return true;
+    }
+    let mut by_agents = task.all_evidence().filter(|job| job.step == Step::Agent);
+    let changed_nothing = match candidate {
+        // What it did change is then the imported file alone.
+        Some(candidate) => candidate.is_empty() || by_agents.all(|job| job.outcome.changed == Some(false)),
+        None => work.outcome.changed == Some(false) && !by_agents.any(|job| job.outcome.changed == Some(true)),
+    };
+    let left_nothing = changed_nothing && work.outcome.artifacts.is_empty();
+    has_checks && !left_nothing && work.outcome.not_redone.is_empty()
+}
+
+fn first_candidate(task: &Task) -> Option<&Candidate> {
+    task.evidence().iter().find_map(Evidence::candidate)
+}
+
+/// For an attempt that only ran the checks: whether anything shows that there is work for them to verify.
+fn has_earlier_work(task: &Task) -> bool {
+    let command_has_run = task.all_evidence().any(|job| job.step == Step::Command);
+    if command_has_run || !task.artifacts.is_empty() {
+        return true;
+    }
+    if task.attempt_spec().command.is_some() {
+        return false;
+    }
+    match first_candidate(task) {
+        Some(candidate) => !candidate.is_empty(),
+        // In a shared folder, a check that once failed and now passes shows that someone has changed something.
+        None => task.all_evidence().any(|job| match job.step {
+            Step::Agent => job.outcome.changed != Some(false),
+            Step::Check => !job.passed() && !job.is_inconclusive(),
+            Step::Command | Step::Review | Step::Plan | Step::Merge | Step::Open | Step::Tidy => false,
+        }),
+    }
+}
+
+pub fn start_next_jobs(turn: &mut Turn, seen: &Observed) {
+    for id in between_jobs(turn.state()) {
+        let (state, task) = (turn.state(), &turn.state().tasks[&id]);
+        let is_at_work = matches!(next(state, task), Next::MoreWork(_));
+        match next_job(state, seen, task, turn.now) {
+            Some(Ok(order)) => {
+                let job = order.into_job(turn, seen, Owner::Task(id.clone()), task.attempt_spec().timeout_s);
+                turn.emit_for(&id, Change::JobStarted { job });
+            }
+            // Back in line, where a fallback can take it and it holds no agent.
+            Some(Err(Wait::Held(..))) if is_at_work => {
+                turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Runtime })
+            }
+            Some(Err(Wait::Budget(_))) if is_at_work => {
+                turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Budget })
+            }
+            // Before a review too, since a running task would keep its agent and its scope from the others.
+            Some(Err(Wait::TaskCap { .. } | Wait::TaskShare(_))) => {
+                turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Budget })
+            }
+            Some(Err(_)) | None => {}
+        }
+    }
+}

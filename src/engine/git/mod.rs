@@ -1,0 +1,4 @@
+//! The goal's branch, and the queue in which work is merged onto it.
+
+pub mod branch;
+pub mod merge_queue;

@@ -1,0 +1,92 @@
+//! Takes over a root that a person or another AOS-1 tool wrote, as it stands.
+
+use crate::engine::Turn;
+use crate::engine::definition::define;
+use crate::engine::definition::graph_rules::{Draft, repeated_ids};
+use crate::model::saved::{SavedAgent, SavedGoal, SavedTask};
+use crate::model::text::slug;
+use crate::model::{
+    Actor, AgentId, AgentSpec, Beat, BeatStatus, Change, Digest, FieldPath, GoalId, InputFile, Now, Opening, Origin,
+    Problem,
+};
+
+pub struct Found {
+    pub goal: SavedGoal,
+    pub tasks: Vec<SavedTask>,
+    /// Without the file, each agent that a task names is taken to exist.
+    pub agents: Option<Vec<SavedAgent>>,
+    pub beat: Option<Beat>,
+}
+
+impl Found {
+    fn roster(&self) -> Vec<AgentSpec> {
+        if let Some(agents) = &self.agents {
+            return agents.iter().map(|agent| agent.spec.clone()).collect();
+        }
+        let named: indexmap::IndexSet<&AgentId> = self.tasks.iter().flat_map(|task| &task.spec.assignee).collect();
+        named.into_iter().cloned().map(AgentSpec::worker).collect()
+    }
+
+    fn goal_id(&self) -> Option<&GoalId> {
+        self.goal.progress.id.as_ref().or_else(|| self.tasks.iter().find_map(|task| task.progress.goal_id.as_ref()))
+    }
+
+    pub fn problems(&self) -> Vec<(InputFile, Problem)> {
+        let mut draft = Draft::default();
+        self.tasks.iter().for_each(|task| draft.put(&task.spec, Some(&task.path)));
+        let mut of_tasks = repeated_ids("task", &self.tasks, |task| task.id.as_str());
+        of_tasks.extend(draft.check(&self.roster().iter().map(|agent| &agent.id).collect::<Vec<_>>()));
+        for task in &self.tasks {
+            of_tasks.extend(self.goal_id().and_then(|goal| for_another_goal(task, goal)));
+            of_tasks.extend(past_its_attempts(task));
+        }
+        let of_agents = repeated_ids("agent", self.agents.as_deref().unwrap_or_default(), |agent| agent.id.as_str());
+        let of_goal = draft.check_goal(&self.goal.spec, &FieldPath::default().key("success_criteria"));
+        let by_file = [(InputFile::Goal, of_goal), (InputFile::Tasks, of_tasks), (InputFile::Agents, of_agents)];
+        by_file.into_iter().flat_map(|(file, problems)| problems.into_iter().map(move |p| (file, p))).collect()
+    }
+}
+
+pub fn for_another_goal(task: &SavedTask, goal: &GoalId) -> Option<Problem> {
+    let other = task.progress.goal_id.as_ref().filter(|other| *other != goal)?;
+    let message = format!("task \"{}\" belongs to the goal \"{other}\", but this root holds \"{goal}\"", task.spec.id);
+    Some(Problem::new(task.path.key("goal_id"), message, "correct `goal_id`, or leave it out"))
+}
+
+pub fn past_its_attempts(task: &SavedTask) -> Option<Problem> {
+    let (used, max) = (task.progress.inherited.attempts, task.spec.max_attempts);
+    let message = || format!("task \"{}\" has had {used} attempts, but `max_attempts` is {max}", task.spec.id);
+    (used > max).then(|| Problem::new(task.path.key("max_attempts"), message(), "raise `max_attempts`"))
+}
+
+pub fn new_goal_id(title: &str, now: Now) -> GoalId {
+    format!("{}-{}", slug(title, "goal"), &Digest::of(now.wall.to_string()).short()[..4]).into()
+}
+
+/// For a `found` that has no `problems`.
+pub fn adopt(turn: &mut Turn, found: Found) {
+    let id = found.goal_id().cloned().unwrap_or_else(|| new_goal_id(&found.goal.spec.title, turn.now));
+    let roster = found.roster();
+    let progress = found.goal.progress;
+    let opening = Opening {
+        id,
+        goal: found.goal.spec,
+        status: progress.status,
+        replaces: None,
+        created_at: progress.created_at,
+        met: progress.met,
+        spent: progress.spent,
+        ticks: found.beat.as_ref().map_or(0, |beat| beat.seq),
+    };
+    turn.emit_as(Actor::File, None, Change::GoalCreated(Box::new(opening)));
+    for agent in roster {
+        turn.emit_as(Actor::File, None, Change::AgentAdded { agent: Box::new(agent) });
+    }
+    for task in found.tasks {
+        define::create(turn, Actor::File, task.spec, Origin::File, Some(task.progress.inherited));
+    }
+    if found.beat.is_some_and(|beat| beat.status == BeatStatus::Paused) && !turn.state().has_ended() {
+        turn.emit_as(Actor::File, None, Change::Paused { reason: Some("heartbeat.json said so".into()) });
+    }
+    turn.refresh();
+}

@@ -1,0 +1,7 @@
+//! The goal as a whole: its criteria, its planner, proposed tasks and notes.
+
+pub mod adopt;
+pub mod criteria;
+pub mod notes;
+pub mod planner;
+pub mod proposals;

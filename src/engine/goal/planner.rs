@@ -1,0 +1,106 @@
+//! Step 5, with a `planner`: once nothing is left to do, an agent is asked for tasks that meet the unmet criteria.
+
+use super::criteria::{self, Verdict, verdict};
+use super::proposals;
+use crate::engine::attempt::assignment;
+use crate::engine::attempt::dispatch::{self, Order};
+use crate::engine::money::budget;
+use crate::engine::plan::Plan;
+use crate::engine::waiting::cooldown;
+use crate::engine::{Observed, Turn, Wait};
+use crate::model::{Budget, Change, Config, Criterion, Driver, Evidence, Now, Owner, Role, State, Step, TaskSpec};
+
+/// An unusable answer goes back once.
+const MAX_REFUSALS: u32 = 2;
+
+/// Where only the roster names agents, the first of them plans.
+pub fn driver(state: &State) -> Option<Driver> {
+    let own = state.config.planner.as_ref()?.driver(&state.config, 0);
+    own.or_else(|| assignment::workers(state, 0).next()).map(Driver::read_only)
+}
+
+pub fn exists(state: &State) -> bool {
+    driver(state).is_some()
+}
+
+/// The criteria that further tasks could meet, each with the check that failed, if one did.
+pub fn unmet(state: &State) -> impl Iterator<Item = (&Criterion, Option<&Evidence>)> {
+    state.goal.spec.success_criteria.iter().filter_map(|criterion| match verdict(state, criterion) {
+        Verdict::FailsCheck(evidence) => Some((criterion, Some(evidence))),
+        Verdict::Unplanned => Some((criterion, None)),
+        Verdict::Abandoned if state.tasks.is_empty() => Some((criterion, None)),
+        Verdict::Met | Verdict::AwaitsTasks | Verdict::AwaitsCheck(_) | Verdict::Abandoned => None,
+    })
+}
+
+/// The planner's next job, or why it cannot start. `None` while there is nothing to plan, or no planner.
+pub fn next_job(state: &State, seen: &Observed, now: Now) -> Option<Result<Order, Wait>> {
+    let (driver, planning) = (driver(state)?, &state.planning);
+    let is_due = criteria::is_quiet(state) && criteria::next_check(state).is_none() && unmet(state).next().is_some();
+    is_due.then(|| {
+        if planning.rounds >= state.config.plan_rounds {
+            return Err(Wait::OutOfRounds(planning.rounds));
+        }
+        if planning.refusals >= MAX_REFUSALS {
+            return Err(Wait::NoUsablePlan(planning.errors.clone()));
+        }
+        budget::allows(state, Step::Plan, now)?;
+        let driver = cooldown::available(state, driver, 0)?;
+        let unfinished = planning.evidence.last().filter(|job| job.is_inconclusive() || planning.refusals > 0);
+        let session = unfinished.and_then(|job| job.session_for(&driver));
+        Ok(dispatch::fund(state, seen, None, Step::Plan, driver, session)?
+            .at(crate::engine::git::branch::at_tip(state)))
+    })
+}
+
+pub fn can_move(state: &State, seen: &Observed, now: Now) -> bool {
+    next_job(state, seen, now).is_some_and(|job| job.err().is_none_or(|wait| wait.ends_at().is_some()))
+}
+
+pub fn start(turn: &mut Turn, seen: &Observed) {
+    if let Some(Ok(order)) = next_job(turn.state(), seen, turn.now).filter(|_| !turn.state().paused) {
+        let job = order.into_job(turn, seen, Owner::Planner, None);
+        turn.emit(Change::JobStarted { job });
+    }
+}
+
+/// For the planner's job that has just ended.
+pub fn take_answer(turn: &mut Turn) {
+    let state = turn.state();
+    let Some(job) = state.planning.evidence.last().filter(|_| !state.has_ended()) else { return };
+    if job.is_inconclusive() && job.outcome.ending != crate::model::Ending::Lost {
+        return;
+    }
+    match usable(state, job) {
+        Ok(tasks) => proposals::propose(turn, None, tasks.to_vec()),
+        Err(errors) => turn.emit(Change::PlanRefused { errors }),
+    }
+}
+
+fn usable<'a>(state: &State, job: &'a Evidence) -> Result<&'a [TaskSpec], Vec<String>> {
+    if !job.passed() {
+        return Err(vec![job.describe()]);
+    }
+    let tasks = proposals::tasks_in(state, job)?;
+    let is_left_out = |criterion: &&Criterion| {
+        criterion.is_prose_only() && tasks.iter().all(|task| task.planned_for.as_ref() != Some(&criterion.id))
+    };
+    let left_out = unmet(state).map(|(criterion, _)| criterion).filter(is_left_out);
+    let mut errors: Vec<String> =
+        left_out.map(|criterion| format!("no task has `planned_for = \"{}\"`", criterion.id)).collect();
+    errors.extend(tasks.is_empty().then(|| "the plan has no tasks".into()));
+    if errors.is_empty() { Ok(tasks) } else { Err(errors) }
+}
+
+/// A goal that lives only in memory, and that the planner is due to plan. It is how a plan is drafted for a file.
+pub fn rehearsal(config: &Config, wish: &str, budget: Budget, now: Now) -> State {
+    let planner = config.planner.clone().or(Some(Role::default()));
+    let config = Box::new(Config { planner, plan_approval: true, ..config.clone() });
+    let mut plan = Plan::for_wish(wish, Vec::new(), budget);
+    plan.goal.description = plan.tasks.remove(0).spec.description;
+    let (mut state, mut unwritten) = (State::default(), Vec::new());
+    let mut turn = Turn::new(&mut state, &mut unwritten, now);
+    crate::engine::plan::begin(&mut turn, &plan, Default::default(), None);
+    turn.emit(Change::ConfigChanged { config });
+    state
+}

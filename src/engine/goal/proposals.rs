@@ -1,0 +1,129 @@
+//! Tasks that an agent proposes. They hold commands, so they join the goal only once a person has seen them.
+
+use crate::engine::attempt::gate;
+use crate::engine::definition::define;
+use crate::engine::definition::graph_rules::Draft;
+use crate::engine::{Refusal, Turn, requests};
+use crate::model::text::{listed, steers_terminal};
+use crate::model::{Actor, Answer, Change, Digest, Evidence, Origin, State, Task, TaskId, TaskSpec, to_json};
+
+pub const MAX_TASKS: usize = 100;
+
+/// Whether the agent of the task's latest attempt may propose further tasks.
+pub fn may_delegate(state: &State, task: &Task) -> bool {
+    let agent = task.agent().and_then(|agent| state.agents.get(agent));
+    agent.is_some_and(|agent| agent.spec.can_delegate) && !task.is_claimed() && task.origin != Origin::Delegated
+}
+
+/// What is wrong with `tasks` as additions to the goal.
+pub fn faults(state: &State, tasks: &[&TaskSpec]) -> Vec<String> {
+    let (mut draft, mut faults) = (Draft::of(state), Vec::new());
+    for (n, task) in tasks.iter().enumerate() {
+        if state.tasks.contains_key(&task.id) || tasks[..n].iter().any(|other| other.id == task.id) {
+            faults.push(format!("there is already a task \"{}\": choose another id", task.id));
+        }
+        let criteria = || state.goal.spec.success_criteria.iter().map(|criterion| &criterion.id);
+        if let Some(unknown) = task.planned_for.as_ref().filter(|named| criteria().all(|id| id != *named)) {
+            faults.push(format!(
+                "there is no criterion \"{unknown}\" for `planned_for`; there is {}",
+                listed(criteria())
+            ));
+        }
+        // `aos plan` leaves commands to be read in an editor, which would show them in another order than they run.
+        let reorders = |c: char| steers_terminal(c) && !c.is_control();
+        if task.command.iter().chain(&task.checks).any(|command| command.contains(reorders)) {
+            faults.push(format!("a command of \"{}\" holds a character that reorders text: leave it out", task.id));
+        }
+        draft.put(task, None);
+    }
+    let problems = draft.check(&state.agents.keys().collect::<Vec<_>>());
+    faults.extend(problems.iter().map(|problem| format!("{} ({})", problem.message, problem.hint)));
+    faults
+}
+
+fn waiting(state: &State) -> impl Iterator<Item = &TaskSpec> {
+    state.proposals.iter().flat_map(|proposal| &proposal.tasks)
+}
+
+/// The tasks in a job's answer, or what is wrong with them. Empty if it proposed nothing.
+pub fn tasks_in<'a>(state: &State, job: &'a Evidence) -> Result<&'a [TaskSpec], Vec<String>> {
+    match job.outcome.answer.as_deref() {
+        Some(Answer::Tasks { tasks }) if tasks.len() > MAX_TASKS => {
+            Err(vec![format!("propose at most {MAX_TASKS} tasks")])
+        }
+        Some(Answer::Tasks { tasks }) => {
+            let faults = faults(state, &waiting(state).chain(tasks).collect::<Vec<_>>());
+            if faults.is_empty() { Ok(tasks) } else { Err(faults) }
+        }
+        Some(Answer::Unusable { errors, .. }) => Err(errors.clone()),
+        Some(Answer::Verdict { .. }) | None => Ok(&[]),
+    }
+}
+
+/// An agent's invalid proposal goes back to it, once.
+pub fn must_be_mended(state: &State, task: &Task) -> bool {
+    let finished = task.evidence().iter().filter(|job| job.step.is_work() && job.passed());
+    finished.count() == 1 && task.evidence().last().is_some_and(|job| tasks_in(state, job).is_err())
+}
+
+/// For a task that has just been completed.
+pub fn take_from(turn: &mut Turn, id: &TaskId) {
+    let state = turn.state();
+    let Some(work) = state.tasks[id].evidence().iter().rfind(|job| job.step.is_work()) else { return };
+    match tasks_in(state, work) {
+        Ok([]) => {}
+        Ok(tasks) => propose(turn, Some(id), tasks.to_vec()),
+        Err(faults) => turn.notice(format!("the tasks that {id} proposed were dropped: {}", listed(faults))),
+    }
+}
+
+pub fn propose(turn: &mut Turn, by: Option<&TaskId>, tasks: Vec<TaskSpec>) {
+    // Others that wait were made while the config still asked for approval.
+    let needs_person = turn.state().config.plan_approval || !turn.state().proposals.is_empty();
+    turn.emit_as(Actor::Orchestrator, by, Change::TasksProposed { tasks });
+    if !needs_person {
+        admit(turn, Actor::Orchestrator);
+    }
+}
+
+fn admit(turn: &mut Turn, actor: Actor) {
+    let proposals = turn.state().proposals.clone();
+    turn.emit_as(actor, None, Change::ProposalsApproved { hash: hash(turn.state()) });
+    for proposal in proposals {
+        let origin = if proposal.by.is_some() { Origin::Delegated } else { Origin::Planner };
+        proposal.tasks.into_iter().for_each(|task| define::create(turn, Actor::Orchestrator, task, origin, None));
+    }
+    turn.refresh();
+}
+
+pub fn hash(state: &State) -> Digest {
+    Digest::of(to_json(&state.proposals).to_string())
+}
+
+pub fn refuse_if_none(state: &State) -> Result<(), Refusal> {
+    Refusal::if_ended(state)?;
+    if state.proposals.is_empty() {
+        return Err(Refusal::new("no plan waits for approval", "`aos status` lists what needs you"));
+    }
+    Ok(())
+}
+
+pub fn approve(turn: &mut Turn, shown_hash: &str) -> Result<(), Refusal> {
+    let state = turn.state();
+    refuse_if_none(state)?;
+    gate::refuse_other_hash(&hash(state), shown_hash, "aos approve --plan")?;
+    let faults = faults(state, &waiting(state).collect::<Vec<_>>());
+    if !faults.is_empty() {
+        let message = format!("the goal has changed, and the plan no longer fits it: {}", listed(faults));
+        return Err(Refusal::new(message, "`aos reject --plan REASON` drops it"));
+    }
+    admit(turn, Actor::Human);
+    Ok(())
+}
+
+pub fn reject(turn: &mut Turn, reason: &str) -> Result<(), Refusal> {
+    refuse_if_none(turn.state())?;
+    let reason = requests::checked_text("the reason", reason)?;
+    turn.emit_as(Actor::Human, None, Change::ProposalsRejected { reason });
+    Ok(())
+}

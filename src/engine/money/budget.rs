@@ -1,0 +1,148 @@
+//! Step 7: the four limits, and what stops when one is spent.
+
+use std::time::Duration;
+
+use super::{allowance, task_budget};
+use crate::engine::{Observed, Turn, Wait};
+use crate::model::{Actor, Change, GoalStatus, Job, JobId, Limit, Moment, Now, Spend, State, Step, StopReason};
+
+/// The limits that jobs report against.
+pub const REPORTED: [Limit; 2] = [Limit::Usd, Limit::Tokens];
+const WARN_AT_PERCENT: u128 = 80;
+
+pub fn part(spend: Spend, limit: Limit) -> Option<u64> {
+    match limit {
+        Limit::Usd => spend.usd.map(|usd| usd.0),
+        Limit::Tokens => spend.tokens,
+        Limit::WallClock | Limit::Ticks => None,
+    }
+}
+
+/// In the limit's smallest unit, or `None` if nothing was reported. Jobs still alive are not in it.
+pub fn used(state: &State, limit: Limit, now: Now) -> Option<u64> {
+    match limit {
+        Limit::Usd | Limit::Tokens => part(state.spent, limit),
+        Limit::WallClock => Some(state.clock.used(now.awake).as_millis() as u64),
+        Limit::Ticks => Some(state.ticks_counted),
+    }
+}
+
+/// `used`, with what the jobs still alive have reported.
+pub fn used_so_far(state: &State, seen: &Observed, limit: Limit, now: Now) -> Option<u64> {
+    let reported = state.jobs.keys().filter_map(|job| part(seen.spend(job), limit));
+    reported.chain(used(state, limit, now)).reduce(u64::saturating_add)
+}
+
+fn is_spent(state: &State, limit: Limit, now: Now) -> bool {
+    let (Some(used), Some(max)) = (used(state, limit, now), state.goal.spec.budget.limit(limit)) else { return false };
+    // The last tick allowed lasts until the next is due, and `count_tick` marks that moment.
+    used >= max && used > 0 && (limit != Limit::Ticks || state.exceeded.contains(&limit))
+}
+
+/// A limit that stops all work.
+pub fn spent_limit(state: &State, now: Now) -> Option<Limit> {
+    Limit::ALL.into_iter().find(|limit| is_spent(state, *limit, now))
+}
+
+/// A limit that stops checks as well. Those cost no money, so work that was paid for still gets them.
+pub fn out_of_time(state: &State, now: Now) -> Option<Limit> {
+    [Limit::WallClock, Limit::Ticks].into_iter().find(|limit| is_spent(state, *limit, now))
+}
+
+pub fn allows(state: &State, step: Step, now: Now) -> Result<(), Wait> {
+    let spent = if step.may_spend() { spent_limit(state, now) } else { out_of_time(state, now) };
+    spent.map_or(Ok(()), |limit| Err(Wait::Budget(limit)))
+}
+
+/// Claims have no allowance, so what they have reported is held against the limit itself.
+pub fn allows_a_claim(state: &State, seen: &Observed, now: Now) -> Result<(), Wait> {
+    allows(state, Step::Agent, now)?;
+    let is_reached = |limit: &Limit| {
+        let (used, max) = (used_so_far(state, seen, *limit, now), state.goal.spec.budget.limit(*limit));
+        max.is_some_and(|max| used.unwrap_or(0) >= max)
+    };
+    REPORTED.into_iter().find(is_reached).map_or(Ok(()), |limit| Err(Wait::Budget(limit)))
+}
+
+pub fn time_left(state: &State, now: Now) -> Option<Duration> {
+    let max = Duration::from_millis(state.goal.spec.budget.limit(Limit::WallClock)?);
+    Some(max.saturating_sub(state.clock.used(now.awake)))
+}
+
+pub fn describe(state: &State, limit: Limit, now: Now) -> String {
+    let used = limit.amount(used(state, limit, now).unwrap_or(0));
+    let max = limit.amount(state.goal.spec.budget.limit(limit).unwrap_or(0));
+    format!("the {limit} budget is spent ({used} of {max})")
+}
+
+/// Whether this tick counts toward `max_ticks`. One too many is not counted, and ends the budget.
+pub fn count_tick(turn: &mut Turn) -> bool {
+    let state = turn.state();
+    if state.goal.status != GoalStatus::Active && !state.has_ended() {
+        return false;
+    }
+    let none_left = state.goal.spec.budget.max_ticks.is_some_and(|max| state.ticks_counted >= max);
+    if none_left && !state.has_ended() {
+        announce(turn, Limit::Ticks);
+    }
+    !none_left
+}
+
+fn announce(turn: &mut Turn, limit: Limit) {
+    if !turn.state().exceeded.contains(&limit) {
+        turn.emit(Change::BudgetExceeded { limit, reason: describe(turn.state(), limit, turn.now) });
+    }
+}
+
+fn warn_if_nearly_spent(turn: &mut Turn, seen: &Observed, limit: Limit) {
+    let state = turn.state();
+    let (Some(used), Some(max)) = (used_so_far(state, seen, limit, turn.now), state.goal.spec.budget.limit(limit))
+    else {
+        return;
+    };
+    if used < max && u128::from(used) * 100 >= u128::from(max) * WARN_AT_PERCENT && !state.warned.contains_key(&limit) {
+        let (used, max) = (limit.amount(used), limit.amount(max));
+        let reason = format!("the {limit} budget has passed {WARN_AT_PERCENT}% ({used} of {max})");
+        turn.emit(Change::BudgetWarned { limit, reason });
+    }
+}
+
+pub fn enforce(turn: &mut Turn, seen: &Observed) {
+    for limit in Limit::ALL {
+        if is_spent(turn.state(), limit, turn.now) {
+            announce(turn, limit);
+        }
+        warn_if_nearly_spent(turn, seen, limit);
+    }
+    allowance::rebalance(turn, seen);
+    let (stops_work, stops_all) = (spent_limit(turn.state(), turn.now), out_of_time(turn.state(), turn.now));
+    let stops_claims = allows_a_claim(turn.state(), seen, turn.now).is_err();
+    let jobs = turn.state().jobs.values().filter(|job| task_budget::is_used_up_by(turn.state(), seen, job));
+    let at_their_tasks_limit: Vec<JobId> = jobs.map(|job| job.id.clone()).collect();
+    // A command that reports no spend, such as a deploy, is not cut short because an agent used the money up.
+    let must_stop = |job: &Job| {
+        let is_out_of_money = (job.step.is_by_an_agent() && stops_work.is_some())
+            || (job.lease.is_some() && stops_claims)
+            || at_their_tasks_limit.contains(&job.id);
+        (stops_all.is_some() && job.step != Step::Tidy) || is_out_of_money || seen.spend(&job.id).uses_up(job.allowance)
+    };
+    turn.stop_jobs(Actor::Orchestrator, StopReason::Budget, must_stop);
+}
+
+/// When the wall clock will run out, if it is running.
+pub fn deadline(state: &State) -> Option<Moment> {
+    let left_ms = state.goal.spec.budget.limit(Limit::WallClock)?.saturating_sub(state.clock.used_ms);
+    Some(state.clock.running_since?.plus(Duration::from_millis(left_ms)))
+}
+
+/// What a person is told of a model that was counted at the cautious price.
+pub fn how_to_price(model: &str) -> String {
+    let (what, key) = match model {
+        "" => ("the model that the CLI chose".into(), "\"*\"".into()),
+        _ => (model.to_owned(), serde_json::Value::from(model).to_string()),
+    };
+    format!(
+        "no price is known for {what}, so its cost is a high estimate. Give its dollars per million tokens in the config, \
+         or 0 if it is free: `\"prices\": {{{key}: {{\"input\": 2, \"output\": 10}}}}`"
+    )
+}

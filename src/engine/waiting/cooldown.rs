@@ -1,0 +1,101 @@
+//! A runtime that meets a limit, an outage or a missing login gets no work until that has passed.
+
+use std::time::Duration;
+
+use crate::engine::{Turn, Wait};
+use crate::model::{Change, Driver, Ending, Hindrance, Job, Now, Obstacle, Runtime, State, UsageWindow, doubled};
+
+/// Two tasks may share a fault of their own. At this many, the runtime is the likelier cause.
+const TASKS_WITH_ONE_ERROR: usize = 3;
+const LONGEST_BACKOFF: Duration = Duration::from_secs(15 * 60);
+/// A later reset is taken to be a mistake, and is tried again then.
+const LONGEST_HOLD: Duration = Duration::from_secs(8 * 24 * 3600);
+
+pub fn place(turn: &mut Turn, runtime: Runtime, met: &Obstacle) {
+    let (state, now) = (turn.state(), turn.now.wall);
+    let setbacks = state.setbacks.get(&runtime).copied().unwrap_or(0);
+    let first_delay = Duration::from_secs_f64(state.config.retry_delay_s.max(1.0));
+    let backoff = doubled(first_delay, setbacks, LONGEST_BACKOFF);
+    let reset = met.until.filter(|reset| *reset > now).map(|reset| reset.min(now.plus(LONGEST_HOLD)));
+    // A service that keeps naming a reset a moment away must not be asked again at that pace.
+    let until = met.cause.passes_by_itself().then(|| reset.unwrap_or(now).max(now.plus(backoff)));
+    // Jobs that run side by side meet the same obstacle. Only one that lasts longer is news.
+    let is_news =
+        state.holds.get(&runtime).is_none_or(|held| held.until.is_some() && (until.is_none() || reset > held.until));
+    if is_news && !state.has_ended() {
+        turn.emit(Change::RuntimeHeld { runtime, obstacle: Obstacle { until, ..met.clone() } });
+    }
+}
+
+/// What holds the runtime, if `ending` is an unknown error that has now ended enough tasks in a row.
+pub fn repeated_error(state: &State, job: &Job, ending: &Ending) -> Option<Obstacle> {
+    let (runtime, task, error) = (job.cli.as_ref()?.runtime, job.task()?, ending.unknown_error()?);
+    let mut repeated = state.repeated_errors.get(&runtime)?.clone();
+    repeated.add(task, &error);
+    (repeated.tasks.len() >= TASKS_WITH_ONE_ERROR).then(|| Obstacle::new(Hindrance::Repeated, &error))
+}
+
+/// Holds each runtime whose subscription is down to the reserve, and lets it go if the reserve has been lowered.
+pub fn keep_reserves(turn: &mut Turn) {
+    let percent = turn.state().config.subscription_reserve_percent;
+    for runtime in Runtime::ALL {
+        let Some(windows) = turn.state().usage_windows.get(&runtime) else { continue };
+        match turn.state().holds.get(&runtime) {
+            None => {
+                if let Some(obstacle) = UsageWindow::reserve_reached(windows, percent, turn.now.wall) {
+                    place(turn, runtime, &obstacle);
+                }
+            }
+            Some(held) => {
+                if held.cause == Hindrance::Reserve && !windows.iter().any(|window| window.is_at_reserve(percent)) {
+                    turn.emit(Change::RuntimeReleased { runtime });
+                }
+            }
+        }
+    }
+}
+
+pub fn release_those_due(turn: &mut Turn) {
+    let is_due = |obstacle: &Obstacle| obstacle.until.is_some_and(|until| until <= turn.now.wall);
+    let due: Vec<Runtime> =
+        turn.state().holds.iter().filter(|(_, held)| is_due(held)).map(|(runtime, _)| *runtime).collect();
+    due.into_iter().for_each(|runtime| turn.emit(Change::RuntimeReleased { runtime }));
+}
+
+pub fn next_release(state: &State, now: Now) -> Option<Duration> {
+    state.holds.values().filter_map(|obstacle| obstacle.until).min().map(|until| until.since(now.wall))
+}
+
+pub fn unless_held(state: &State, driver: Driver) -> Result<Driver, Wait> {
+    let held = driver.runtime().and_then(|runtime| state.holds.get_key_value(&runtime));
+    held.map_or(Ok(driver), |(runtime, obstacle)| Err(Wait::Held(*runtime, obstacle.clone())))
+}
+
+/// What takes over if `driver` is held, narrowed as that is. A shell command is never held.
+pub fn fallback(state: &State, driver: &Driver, failures: u32) -> Option<Driver> {
+    let (held, fallback) = (driver.cli()?, state.config.fallback.as_ref()?.driver(&state.config, failures)?);
+    (fallback.runtime() != Some(held.runtime)).then(|| fallback.no_wider_than(held))
+}
+
+/// `driver`, or the fallback while that is held.
+pub fn available(state: &State, driver: Driver, failures: u32) -> Result<Driver, Wait> {
+    let fallback = fallback(state, &driver, failures);
+    unless_held(state, driver).or_else(|wait| match fallback {
+        Some(fallback) => unless_held(state, fallback).map_err(|other| sooner(wait, other)),
+        None => Err(wait),
+    })
+}
+
+/// Of two holds, the one that ends first.
+pub fn sooner(one: Wait, other: Wait) -> Wait {
+    match (one.ends_at(), other.ends_at()) {
+        (Some(first), Some(second)) if second < first => other,
+        (None, Some(_)) => other,
+        _ => one,
+    }
+}
+
+pub fn describe(runtime: Runtime, obstacle: &Obstacle) -> String {
+    let until = obstacle.until.map(|until| format!(", and is held until {}", until.local_day_and_time()));
+    format!("{runtime} {} ({}){}", obstacle.cause.describe(), obstacle.reason, until.unwrap_or_default())
+}

@@ -1,0 +1,60 @@
+//! Tasks that their plan holds back. A person releases them, or lets the goal end without them.
+
+use std::collections::BTreeSet;
+
+use crate::engine::definition::define;
+use crate::engine::{Refusal, Turn};
+use crate::model::{Actor, State, Task, TaskId, TaskSpec};
+
+pub fn held(state: &State) -> impl Iterator<Item = &Task> {
+    state.tasks.values().filter(|task| task.is_held())
+}
+
+fn refuse_if_none(state: &State) -> Result<(), Refusal> {
+    Refusal::if_ended(state)?;
+    held(state).next().map(drop).ok_or_else(|| Refusal::new("no task is held", "`aos status` says what waits, and why"))
+}
+
+/// Releases `named`, or all if that is empty. A task's dependencies that are held for the same reason go with it.
+pub fn release(turn: &mut Turn, named: &[TaskId]) -> Result<Vec<TaskId>, Refusal> {
+    let state = turn.state();
+    let mut released = indexmap::IndexSet::new();
+    for id in named {
+        let task = Refusal::unless_known(state, id)?;
+        if !task.is_held() {
+            return Err(Refusal::untimely(id, format!("{id} is not held")));
+        }
+        let parts = task.spec.depends_on.iter().filter_map(|id| state.tasks.get(id));
+        let parts = parts.filter(|part| part.is_held() && part.spec.hold == task.spec.hold);
+        released.extend(std::iter::once(task).chain(parts).map(|task| task.id().clone()));
+    }
+    refuse_if_none(state)?;
+    if named.is_empty() {
+        released.extend(held(state).map(|task| task.id().clone()));
+    }
+    for id in &released {
+        let spec = TaskSpec { hold: None, ..(*turn.state().tasks[id].spec).clone() };
+        define::redefine(turn, Actor::Human, spec, None);
+    }
+    Ok(released.into_iter().collect())
+}
+
+/// The positions of the held tasks, and of those that cannot start without them.
+pub fn kept_back(state: &State) -> BTreeSet<usize> {
+    let (graph, mut reached) = (state.graph(), BTreeSet::new());
+    let mut next: Vec<usize> = (0..state.tasks.len()).filter(|n| state.tasks[*n].is_held()).collect();
+    while let Some(position) = next.pop() {
+        if state.tasks[position].is_open() && reached.insert(position) {
+            next.extend(graph.dependents(position));
+        }
+    }
+    reached
+}
+
+pub fn cancel(turn: &mut Turn) -> Result<Vec<TaskId>, Refusal> {
+    let state = turn.state();
+    refuse_if_none(state)?;
+    let cancelled: Vec<TaskId> = kept_back(state).into_iter().map(|n| state.tasks[n].id().clone()).collect();
+    cancelled.iter().for_each(|task| define::cancel(turn, Actor::Human, task, false));
+    Ok(cancelled)
+}

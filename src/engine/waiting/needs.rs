@@ -1,0 +1,201 @@
+//! Everything that only a person can move on, each with the command to type.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+
+use super::held_tasks::held;
+use super::wait::raise;
+use super::{cooldown, wait};
+use crate::engine::git::branch;
+use crate::engine::goal::criteria::{Verdict, verdict};
+use crate::engine::goal::planner;
+use crate::engine::money::budget;
+use crate::engine::{Observed, Wait};
+use crate::model::text::{command_for, counted, excerpt, listed};
+use crate::model::{Hindrance, Now, Obstacle, Runtime, State, TaskId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NeedKind {
+    File,
+    Edits,
+    Budget,
+    TaskBudget,
+    Runtime,
+    Branch,
+    Plan,
+    Question,
+    Approval,
+    Failure,
+    Agent,
+    Dependency,
+    Held,
+    Criterion,
+    Paused,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Need {
+    pub kind: NeedKind,
+    pub task: Option<TaskId>,
+    pub text: String,
+    pub command: Option<String>,
+}
+
+impl Need {
+    fn new(kind: NeedKind, text: String, command: impl Into<String>) -> Self {
+        Self { kind, task: None, text, command: Some(command.into()) }
+    }
+}
+
+/// The most pressing first.
+pub fn needs(state: &State, now: Now) -> Vec<Need> {
+    let mut needs = Vec::new();
+    for (file, fault) in &state.faults {
+        let cause = fault.errors.first().map_or(file.path(), String::as_str);
+        needs.push(Need::new(NeedKind::File, format!("{cause}. Mend the file, or set it aside"), "aos repair"));
+    }
+    if !state.held_edits.is_empty() {
+        let loosened = listed(state.held_edits.iter().flat_map(|(_, loosens)| loosens));
+        let text = format!("an edit made while a job was running waits for you: {loosened}");
+        needs.push(Need::new(NeedKind::Edits, text, "aos approve --edits"));
+    }
+    if state.has_ended() {
+        return needs;
+    }
+    if let Some(limit) = budget::spent_limit(state, now) {
+        needs.push(Need::new(NeedKind::Budget, budget::describe(state, limit, now), raise(state, limit, now)));
+    }
+    needs.extend(state.holds.iter().filter_map(|(runtime, obstacle)| runtime_need(*runtime, obstacle)));
+    needs.extend(
+        branch::trouble(state)
+            .map(|trouble| Need::new(NeedKind::Branch, format!("{trouble}. Mend that, then go on"), "aos resume")),
+    );
+    needs.extend(task_needs(state, now).chain(held_need(state, now)));
+    if !state.proposals.is_empty() {
+        let by =
+            listed(state.proposals.iter().map(|proposal| proposal.by.as_ref().map_or("the planner", TaskId::as_str)));
+        let tasks = counted(state.proposals.iter().map(|proposal| proposal.tasks.len()).sum(), "task");
+        needs.push(Need::new(
+            NeedKind::Plan,
+            format!("a plan of {tasks}, from {by}, needs your approval"),
+            "aos approve --plan",
+        ));
+    } else if state.open_tasks() == 0 && state.jobs.is_empty() && branch::is_in_step(state) {
+        needs.extend(match planner::next_job(state, &Observed::default(), now) {
+            None => goal_needs(state),
+            Some(Err(wait @ Wait::OutOfRounds(_))) => {
+                planner_need(state, &wait, now).into_iter().chain(goal_needs(state)).collect()
+            }
+            Some(Err(wait)) => planner_need(state, &wait, now).into_iter().collect(),
+            Some(Ok(_)) => Vec::new(),
+        });
+    }
+    if state.paused {
+        let reason = state.pause_reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        needs.push(Need::new(NeedKind::Paused, format!("the goal is paused{reason}"), "aos resume"));
+    }
+    needs.sort_by_key(|need| need.kind);
+    needs
+}
+
+fn runtime_need(runtime: Runtime, obstacle: &Obstacle) -> Option<Need> {
+    let remedy = match obstacle.cause {
+        Hindrance::RateLimit | Hindrance::Outage | Hindrance::Reserve => return None,
+        Hindrance::Login => "Log it in, then go on; no attempt was used",
+        Hindrance::Credit => "Add credit or raise the account's limit, then go on; no attempt was used",
+        Hindrance::Program => "`aos doctor` checks it. Mend that, then go on; no attempt was used",
+        Hindrance::Refused => "Mend that, then go on; no attempt was used",
+        Hindrance::Repeated => "Mend that, then go on; no further attempt is used meanwhile",
+    };
+    let text = format!("{}. {remedy}", cooldown::describe(runtime, obstacle));
+    Some(Need::new(NeedKind::Runtime, text, "aos resume"))
+}
+
+fn planner_need(state: &State, wait: &Wait, now: Now) -> Option<Need> {
+    let kind = match wait {
+        Wait::OutOfRounds(_) | Wait::NoUsablePlan(_) => NeedKind::Criterion,
+        Wait::Budget(_) if budget::spent_limit(state, now).is_none() => NeedKind::Budget,
+        _ => return None,
+    };
+    Some(Need::new(kind, format!("the planner {wait}"), wait.remedy(state, &TaskId::default(), now)?))
+}
+
+fn task_needs(state: &State, now: Now) -> impl Iterator<Item = Need> {
+    let seen = Observed::default();
+    let budget_is_listed = budget::spent_limit(state, now).is_some();
+    let mut causes_listed = HashSet::new();
+    state.tasks.values().filter_map(move |task| {
+        let wait = wait::wait(state, &seen, task, now)?;
+        let kind = match wait {
+            Wait::Approval(_) | Wait::Review { .. } | Wait::Disputed { .. } | Wait::Suspected(..) => NeedKind::Approval,
+            Wait::TaskCap { .. } => NeedKind::TaskBudget,
+            Wait::Answer(_) => NeedKind::Question,
+            Wait::GivenUp { .. } => NeedKind::Failure,
+            Wait::CancelledDependency(_) => NeedKind::Dependency,
+            Wait::NoAgentCommand | Wait::NoSuitedAgent(_) | Wait::Claim(_) => NeedKind::Agent,
+            Wait::Budget(_) if !budget_is_listed => NeedKind::Budget,
+            _ => return None,
+        };
+        // One cause may hold many tasks back, and one remedy frees them all.
+        let shared = matches!(kind, NeedKind::Dependency | NeedKind::Agent | NeedKind::Budget);
+        if shared && !causes_listed.insert(wait.to_string()) {
+            return None;
+        }
+        let id = task.id();
+        Some(Need { kind, task: Some(id.clone()), text: format!("{id} {wait}"), command: wait.remedy(state, id, now) })
+    })
+}
+
+/// One for them all, since a tracker may hold dozens.
+fn held_need(state: &State, now: Now) -> Option<Need> {
+    let waits = held(state).filter_map(|task| Some((task, wait::wait(state, &Observed::default(), task, now)?)));
+    let waits: Vec<_> = waits.filter(|(_, wait)| matches!(wait, Wait::OnHold(_))).collect();
+    // A task comes after its parts, and releasing it releases them.
+    let (task, wait) = waits.iter().rfind(|(_, wait)| *wait == waits[0].1)?;
+    let others = listed(waits.iter().map(|(other, _)| other.id()).filter(|other| *other != task.id()));
+    let others = if others.is_empty() { others } else { format!(" (also held: {others})") };
+    let text = format!("{} {wait}{others}. `aos cancel --held` lets the goal end without held work", task.id());
+    Some(Need {
+        kind: NeedKind::Held,
+        task: Some(task.id().clone()),
+        text,
+        command: wait.remedy(state, task.id(), now),
+    })
+}
+
+fn goal_needs(state: &State) -> Vec<Need> {
+    const ADD: &str = "aos add 'WHAT TO DO'";
+    let criteria = &state.goal.spec.success_criteria;
+    if criteria.is_empty() && !state.tasks.values().any(|task| task.is_done()) {
+        return vec![Need::new(NeedKind::Criterion, "the goal has no criteria and no work to do".into(), ADD)];
+    }
+    let need = |criterion: &crate::model::Criterion| {
+        let follow_up = state.goal.criteria.get(&criterion.id).and_then(|progress| progress.follow_up.as_ref());
+        let after = follow_up.map(|task| format!(" after its follow-up task {task}")).unwrap_or_default();
+        let (why, command) = match verdict(state, criterion) {
+            Verdict::FailsCheck(evidence) => {
+                let (what, logs) = (evidence.describe_with_last_words(), command_for("logs", criterion.id.as_str()));
+                (format!("{what}. `{logs}` has its output. Mend that, then check again"), "aos resume")
+            }
+            Verdict::Unplanned if planner::exists(state) => return None,
+            Verdict::Unplanned => ("there is no agent to plan a task for".into(), "aos init"),
+            Verdict::Abandoned => ("every task that could meet it was cancelled".into(), "aos cancel"),
+            Verdict::Met | Verdict::AwaitsTasks | Verdict::AwaitsCheck(_) => return None,
+        };
+        let text = format!("the criterion \"{}\" is unmet{after}: {why}", excerpt(&criterion.text, 80));
+        Some(Need::new(NeedKind::Criterion, text, command))
+    };
+    criteria.iter().filter_map(need).collect()
+}
+
+pub fn blocked_reason(state: &State, now: Now) -> String {
+    let needs = needs(state, now);
+    let mut causes = needs.iter().filter(|need| need.kind != NeedKind::Paused);
+    match (causes.next(), causes.count()) {
+        (None, _) => "nothing can move".into(),
+        (Some(first), 0) => first.text.clone(),
+        (Some(first), more) => format!("{} (and {more} more)", first.text),
+    }
+}

@@ -1,0 +1,246 @@
+//! Why a task is not running, and what would end the wait.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::cooldown;
+use crate::engine::Observed;
+use crate::engine::attempt::{assignment, dispatch, gate, questions, review, verify};
+use crate::engine::git::merge_queue;
+use crate::model::text::{command_for, counted, excerpt, listed, shell_word, span};
+use crate::model::{
+    AgentId, Gate, Limit, Now, Obstacle, Phase, Question, Runtime, State, Suspicion, SuspicionKind, Task, TaskId,
+    Timestamp, Usd,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Wait {
+    GoalEnded,
+    Dependencies(Vec<TaskId>),
+    CancelledDependency(TaskId),
+    FailedDependency(TaskId),
+    OnHold(String),
+    Answer(Question),
+    /// It is kept for this guest.
+    Claim(AgentId),
+    /// With how its last attempt ended, if it has had one.
+    Approval(Option<String>),
+    Review {
+        verified: bool,
+    },
+    Disputed {
+        round: usize,
+        objection: String,
+    },
+    /// The test guard's first finding, and how many more it has.
+    Suspected(Suspicion, usize),
+    Retry {
+        after: Duration,
+        reason: String,
+    },
+    GivenUp {
+        attempts: u32,
+        reason: String,
+    },
+    Budget(Limit),
+    Reserved(Limit),
+    TaskCap {
+        spent: Usd,
+        max: Usd,
+    },
+    /// It has spent this, and the rest is kept until the other tasks have started.
+    TaskShare(Usd),
+    NoAgentCommand,
+    NoSuitedAgent(Vec<String>),
+    BusyAgents(Vec<AgentId>),
+    Held(Runtime, Obstacle),
+    Branch,
+    /// Another task is being merged.
+    Lane(TaskId),
+    GoalChecks,
+    Planner,
+    /// These two hold back the planner, and no task.
+    OutOfRounds(u32),
+    NoUsablePlan(Vec<String>),
+    Scope(TaskId),
+    Slots(u32),
+    Paused,
+    NoHeartbeat,
+}
+
+/// `None` for a task that is over, is running, or is about to start.
+pub fn wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Wait> {
+    let reason = || task.last_failure.as_ref().map_or("it had failed".into(), |failure| excerpt(&failure.reason, 200));
+    match &task.phase {
+        Phase::Done { .. } | Phase::Cancelled { .. } => None,
+        _ if state.has_ended() => Some(Wait::GoalEnded),
+        Phase::Running if state.job_of(task.id()).is_some() => None,
+        Phase::Running => {
+            Some(verify::next_job(state, seen, task, now).and_then(Result::err).unwrap_or(Wait::NoHeartbeat))
+        }
+        Phase::Pending if task.is_held() => task.spec.hold.as_ref().map(|reason| Wait::OnHold(excerpt(reason, 200))),
+        Phase::Pending if let Some(question) = questions::of(state, task) => Some(Wait::Answer(question)),
+        Phase::Pending if !state.dependencies_are_done(&task.spec) => Some(for_dependencies(state, task)),
+        // It was read from a file that no turn has taken in yet, and the next will make it ready.
+        Phase::Pending if task.spec.has_gate(Gate::Before) && assignment::has_a_taker(state, &task.spec) => {
+            Some(Wait::Approval(gate::how_it_last_ended(task)))
+        }
+        Phase::NeedsReview { verified } => Some(match review::objections(task.evidence()).next() {
+            Some(job) => Wait::Disputed { round: review::round(task), objection: job.describe() },
+            None => {
+                let mut found = merge_queue::grave_suspicions(state, task);
+                found
+                    .next()
+                    .map_or(Wait::Review { verified: *verified }, |first| Wait::Suspected(first.clone(), found.count()))
+            }
+        }),
+        Phase::Failed { retry_at: Some(at) } => Some(Wait::Retry { after: at.since(now.awake), reason: reason() }),
+        Phase::Failed { retry_at: None } => Some(Wait::GivenUp { attempts: task.attempts_used, reason: reason() }),
+        Phase::Ready { .. }
+            if task.awaits_leave_to_start() && (task.checks_only || assignment::has_a_taker(state, &task.spec)) =>
+        {
+            Some(Wait::Approval(gate::how_it_last_ended(task)))
+        }
+        Phase::Pending | Phase::Ready { .. } => match dispatch::seat(state, seen, task, now) {
+            Err(wait) => Some(wait),
+            Ok(_) if state.paused => Some(Wait::Paused),
+            Ok(_) => (!seen.attended).then_some(Wait::NoHeartbeat),
+        },
+    }
+}
+
+fn for_dependencies(state: &State, task: &Task) -> Wait {
+    let unmet = || task.spec.depends_on.iter().filter_map(|id| state.tasks.get(id)).filter(|task| !task.is_done());
+    let stuck = unmet().find_map(|dependency| match dependency.phase {
+        Phase::Cancelled { .. } => Some(Wait::CancelledDependency(dependency.id().clone())),
+        Phase::Failed { retry_at: None } => Some(Wait::FailedDependency(dependency.id().clone())),
+        _ => None,
+    });
+    stuck.unwrap_or_else(|| Wait::Dependencies(unmet().map(|dependency| dependency.id().clone()).collect()))
+}
+
+impl Wait {
+    /// When it ends by itself, though nothing is running.
+    pub fn ends_at(&self) -> Option<Timestamp> {
+        if let Self::Held(_, obstacle) = self { obstacle.until } else { None }
+    }
+
+    /// The command that ends the wait, where a person can end it.
+    pub fn remedy(&self, state: &State, task: &TaskId, now: Now) -> Option<String> {
+        match self {
+            Self::Approval(_) | Self::Review { .. } | Self::Disputed { .. } | Self::Suspected(..) => {
+                Some(command_for("approve", task.as_str()))
+            }
+            Self::Answer(_) => Some(command_for("answer", task.as_str())),
+            Self::Claim(guest) => {
+                Some(command_for(&format!("claim --agent={}", shell_word(guest.as_str())), task.as_str()))
+            }
+            Self::OnHold(_) => Some(command_for("release", task.as_str())),
+            Self::GivenUp { .. } => Some(command_for("retry", task.as_str())),
+            Self::CancelledDependency(other) | Self::FailedDependency(other) => {
+                Some(command_for("retry", other.as_str()))
+            }
+            Self::Budget(limit) => Some(raise(state, *limit, now)),
+            Self::TaskCap { spent, .. } | Self::TaskShare(spent) => {
+                let doubled = spent.0.saturating_mul(2).div_ceil(1_000_000).max(1);
+                Some(command_for(&format!("budget --max-usd {doubled}"), task.as_str()))
+            }
+            Self::NoAgentCommand => Some("aos init".into()),
+            Self::Held(..) => self.ends_at().is_none().then(|| "aos resume".into()),
+            Self::OutOfRounds(_) => Some("aos add 'WHAT TO DO'".into()),
+            Self::Paused | Self::NoUsablePlan(_) => Some("aos resume".into()),
+            Self::NoHeartbeat => Some("aos run".into()),
+            Self::GoalEnded
+            | Self::Dependencies(_)
+            | Self::Retry { .. }
+            | Self::Reserved(_)
+            | Self::NoSuitedAgent(_)
+            | Self::BusyAgents(_)
+            | Self::Branch
+            | Self::Lane(_)
+            | Self::GoalChecks
+            | Self::Planner
+            | Self::Scope(_)
+            | Self::Slots(_) => None,
+        }
+    }
+}
+
+/// A command that doubles the limit, or what has been used if that is more.
+pub fn raise(state: &State, limit: Limit, now: Now) -> String {
+    let reached =
+        state.goal.spec.budget.limit(limit).max(crate::engine::money::budget::used(state, limit, now)).unwrap_or(0);
+    let doubled = |unit: u64| reached.saturating_mul(2).div_ceil(unit).max(1);
+    match limit {
+        Limit::Usd => format!("aos budget --max-usd {}", doubled(1_000_000)),
+        Limit::Tokens => format!("aos budget --max-tokens {}", doubled(1)),
+        Limit::WallClock => format!("aos budget --max-wall-clock {}m", doubled(60_000)),
+        Limit::Ticks => format!("aos budget --max-ticks {}", doubled(1)),
+    }
+}
+
+/// Each reads on from the task's id: "deploy needs your approval to start".
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::GoalEnded => write!(f, "was left when the goal ended"),
+            Self::Dependencies(tasks) => write!(f, "waits for {}", listed(tasks)),
+            Self::CancelledDependency(task) => write!(f, "waits for {task}, which was cancelled"),
+            Self::FailedDependency(task) => write!(f, "waits for {task}, which failed"),
+            Self::OnHold(reason) => write!(f, "is held: {reason}"),
+            Self::Answer(Question { text, recommended: None }) => write!(f, "asks: {}", excerpt(text, 300)),
+            Self::Answer(Question { text, recommended: Some(answer) }) => {
+                write!(f, "asks: {} (recommended: {})", excerpt(text, 300), excerpt(answer, 200))
+            }
+            Self::Claim(guest) => write!(f, "waits to be claimed by {guest}"),
+            Self::Approval(None) => write!(f, "needs your approval to start"),
+            Self::Approval(Some(ending)) => write!(f, "needs your approval to start again: {}", excerpt(ending, 200)),
+            Self::Review { verified: true } => write!(f, "passed its checks and needs your approval"),
+            Self::Review { verified: false } => write!(f, "needs your review: nothing verified its work"),
+            Self::Retry { after, reason } if after.is_zero() => write!(f, "is due for a retry: {reason}"),
+            Self::Retry { after, reason } => write!(f, "retries in {}: {reason}", span(*after)),
+            Self::GivenUp { attempts: 0, reason } => write!(f, "did not start: {reason}"),
+            Self::GivenUp { attempts, reason } => {
+                write!(f, "failed after {}: {reason}", counted(*attempts as usize, "attempt"))
+            }
+            Self::Budget(limit) => write!(f, "waits because the {limit} budget is spent"),
+            Self::Reserved(limit) => write!(f, "waits because running tasks hold what is left of the {limit} budget"),
+            Self::TaskCap { spent, max } => write!(f, "has reached its own dollar cap ({spent} of {max})"),
+            Self::TaskShare(spent) => {
+                write!(f, "has spent its share of the budget ({spent}), and goes on once the other tasks have started")
+            }
+            Self::NoAgentCommand => {
+                write!(
+                    f,
+                    "has nothing to run it: the config names no `runtime` or `dispatch_command`, and no session has claimed it"
+                )
+            }
+            Self::NoSuitedAgent(capabilities) => {
+                write!(f, "needs an agent that has {}: add one to the plan or to agents.json", listed(capabilities))
+            }
+            Self::BusyAgents(agents) => write!(f, "waits for a free agent ({})", listed(agents)),
+            Self::Disputed { round, objection } => {
+                write!(f, "needs your decision after {} of review: {objection}", counted(*round, "round"))
+            }
+            Self::Suspected(first, more) => {
+                let is_secret = first.kind == SuspicionKind::Secret;
+                let worry = if is_secret { "would merge a secret" } else { "may have weakened the tests" };
+                let more = if *more > 0 { format!(" (and {more} more)") } else { String::new() };
+                write!(f, "{worry}: {first}{more}")
+            }
+            Self::Branch => write!(f, "waits for the goal's branch to be ready"),
+            Self::Lane(task) => write!(f, "waits its turn to merge, after {task}"),
+            Self::Held(runtime, obstacle) => write!(f, "waits because {}", cooldown::describe(*runtime, obstacle)),
+            Self::Planner => write!(f, "waits for the planner to finish"),
+            Self::OutOfRounds(rounds) => {
+                write!(f, "has had its {} (`plan_rounds`)", counted(*rounds as usize, "round"))
+            }
+            Self::NoUsablePlan(errors) => write!(f, "gave no usable plan, twice: {}", excerpt(&listed(errors), 300)),
+            Self::GoalChecks => write!(f, "waits for the goal's checks to end"),
+            Self::Scope(task) => write!(f, "waits for {task}, whose scope may overlap its own"),
+            Self::Slots(slots) => write!(f, "waits for a free slot (max_parallel is {slots})"),
+            Self::Paused => write!(f, "waits while the goal is paused"),
+            Self::NoHeartbeat => write!(f, "waits for a heartbeat"),
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! What an agent can do: claim, report, submit, release, ask and note. The commands and the MCP server share these.
+//! None of them approves anything, or marks it done.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Serialize;
+
+use super::Session;
+use crate::engine::attempt::claims::{self, Claimant};
+use crate::engine::goal::notes;
+use crate::job::{self, JobFiles, Life, Message, Report, Standing};
+use crate::model::{AgentId, Ending, Job, Phase, Question, Spend, Step, TaskId, TaskStatus};
+use crate::secrets::Secrets;
+use crate::store::{Replay, Root, Snapshot, clock, lock};
+use crate::{engine, view};
+
+pub const ASKED: &str = "The task is parked until the person answers. Stop working on it now.";
+const POLL: Duration = Duration::from_millis(40);
+/// For a supervisor to commit the work, which in a huge repository is the slow part.
+const LONGEST_PARTING: Duration = Duration::from_secs(600);
+
+#[derive(Clone)]
+pub struct Lease {
+    pub task: TaskId,
+    pub number: u64,
+}
+
+#[derive(Serialize)]
+pub struct Claim {
+    pub task: TaskId,
+    pub lease: u64,
+    pub agent: Option<AgentId>,
+    /// How long it lasts after each call, and how long at most.
+    pub lease_s: f64,
+    pub timeout_s: f64,
+    /// Both are missing while its worktree is being set up.
+    pub folder: Option<PathBuf>,
+    pub brief: Option<String>,
+}
+
+/// Where a task stands after its work was submitted.
+#[derive(Serialize)]
+pub struct Verdict {
+    pub task: TaskId,
+    pub status: TaskStatus,
+    pub verified: bool,
+    /// Reads on from the task's id.
+    pub text: String,
+    /// The end of what a failed check printed, or a reviewer's findings.
+    pub output: Option<String>,
+}
+
+/// An agent's text, with secrets masked. A log that cannot be read only leaves the copied files unknown.
+fn masked(root: &Root, text: &str) -> String {
+    let state = Replay::open(root).map(|replay| replay.state).unwrap_or_default();
+    Secrets::of(root, &state).mask(text)
+}
+
+/// An agent's text as it is kept.
+fn checked(root: &Root, what: &str, text: &str) -> Result<String> {
+    job::checked(what, &masked(root, text))
+}
+
+/// Records what has ended, so that the answer is about the present.
+fn job_of(root: &Root, lease: &Lease) -> Result<(Job, Option<AgentId>)> {
+    Session::open(root)?.request(|turn, _| {
+        let job = claims::job_of(turn.state(), &lease.task, lease.number)?.clone();
+        Ok((job, turn.state().tasks[&lease.task].agent().cloned()))
+    })
+}
+
+/// The job of the lease, or with none, the one that this process runs inside.
+fn files_of(root: &Root, lease: Option<&Lease>) -> Result<JobFiles> {
+    const OUTSIDE: &str = "this is for agents, and works only inside a job or with a claim's task and lease\n\
+        hint: `aos claim` takes a task, and a person leaves a note with `aos note`";
+    let job = match lease {
+        Some(lease) => job_of(root, lease)?.0.id,
+        None => job::enclosing_job(root).context(OUTSIDE)?,
+    };
+    Ok(JobFiles::new(root, &job))
+}
+
+pub fn claim(root: &Root, task: Option<&TaskId>, claimant: &Claimant, patience: Duration) -> Result<Claim> {
+    ensure!(job::enclosing_job(root).is_none(), "this attempt has its task already, and cannot claim another");
+    let mut session = Session::open(root)?;
+    session.look_up_commit();
+    let job = session.request(|turn, seen| claims::claim(turn, seen, task, claimant))?;
+    job::start_claim(root, session.state().context("the state was lost")?, &job)?;
+    let (task, number) = job.task().cloned().zip(job.lease).context("the claim has no lease")?;
+    await_welcome(root, &Lease { task, number }, patience)
+}
+
+/// Gives a claim's details, again or once its worktree is set up.
+pub fn await_welcome(root: &Root, lease: &Lease, patience: Duration) -> Result<Claim> {
+    let ((job, agent), began) = (job_of(root, lease)?, Instant::now());
+    let files = JobFiles::new(root, &job.id);
+    while files.welcome().is_none() && began.elapsed() < patience {
+        if matches!(files.life()?, Life::Over(_) | Life::Lost) {
+            job_of(root, lease)?;
+        }
+        std::thread::sleep(POLL);
+    }
+    let (folder, brief) = files.welcome().map(|welcome| (welcome.folder, welcome.brief)).unzip();
+    Ok(Claim {
+        task: lease.task.clone(),
+        lease: lease.number,
+        agent,
+        lease_s: job.stall_after_s,
+        timeout_s: job.timeout_s,
+        folder,
+        brief,
+    })
+}
+
+/// Any report renews a lease.
+pub fn progress(root: &Root, lease: Option<&Lease>, text: Option<String>, spend: Spend) -> Result<Standing> {
+    let text = text.map(|text| masked(root, &text));
+    let standing = job::report(&files_of(root, lease)?, Report { text, spend, account: None })?;
+    let Some(lease) = lease.filter(|_| spend != Spend::default()) else { return Ok(standing) };
+    // A claim has no allowance, so it is this turn that holds its spend against the budget.
+    let mut session = Session::open(root)?;
+    session.request(|_, _| Ok(()))?;
+    let is_held = session.state().is_some_and(|state| claims::job_of(state, &lease.task, lease.number).is_ok());
+    session.await_stops()?;
+    Ok(if is_held { Standing::MayGoOn } else { Standing::MustStop })
+}
+
+/// The supervisor alone decides between a last word and the end of the lease, so only what it recorded counts.
+fn part(root: &Root, lease: &Lease, message: Message) -> Result<()> {
+    let (files, began) = (files_of(root, Some(lease))?, Instant::now());
+    ensure!(files.welcome().is_some(), "the worktree of {} is still being set up", lease.task);
+    files.send(message.clone())?;
+    while matches!(files.life()?, Life::Alive) {
+        ensure!(began.elapsed() < LONGEST_PARTING, "the claim is still ending\nhint: `aos status` shows it");
+        std::thread::sleep(POLL);
+    }
+    let ending = if let Life::Over(outcome) = files.life()? { outcome.ending } else { Ending::Lost };
+    Session::open(root)?.request(|_, _| Ok(()))?;
+    match (message, &ending) {
+        (Message::Submit(_), Ending::Submitted)
+        | (Message::Release, Ending::Released)
+        | (Message::Ask(_), Ending::Asked { .. }) => Ok(()),
+        _ => bail!("the lease {} on {} was over first: its holder {}", lease.number, lease.task, ending.describe()),
+    }
+}
+
+/// Waits up to `patience` for the checks, if there is a heartbeat to run them.
+pub fn submit(root: &Root, lease: &Lease, summary: &str, patience: Duration) -> Result<Verdict> {
+    part(root, lease, Message::Submit(checked(root, "the summary", summary)?))?;
+    let (mut follower, began) = (Snapshot::load(root)?.replay, Instant::now());
+    loop {
+        follower.catch_up(drop)?;
+        let state = &follower.state;
+        let task = state.tasks.get(&lease.task).context("the goal was replaced")?;
+        let attempt = task
+            .attempts
+            .iter()
+            .rfind(|attempt| attempt.lease == Some(lease.number))
+            .context("the goal was replaced")?;
+        if attempt.ended_at.is_none() && began.elapsed() < patience && lock::heartbeat_is_running(root) {
+            std::thread::sleep(POLL);
+            continue;
+        }
+        let wait = engine::wait(state, &view::peek(root, state), task, clock::now());
+        let text = match (&attempt.failure, wait) {
+            (Some(failure), _) => format!("failed: {}", failure.reason),
+            _ if task.is_done() => format!("is done{}", if task.is_verified() { "" } else { ", and unverified" }),
+            (_, Some(engine::Wait::NoHeartbeat)) => {
+                "is submitted, and will be checked once a person starts `aos run`".into()
+            }
+            (_, Some(wait)) => format!("is submitted, and {wait}"),
+            (_, None) if task.phase == Phase::Running => "is submitted, and is being checked".into(),
+            (_, None) => format!("is {}", task.status()),
+        };
+        let failed = attempt.evidence.last().filter(|job| !job.passed());
+        let output = failed
+            .map(|job| if job.step == Step::Review { job.remarks().join("\n") } else { job.outcome.tail.clone() });
+        let status = if attempt.failure.is_some() { TaskStatus::Failed } else { task.status() };
+        return Ok(Verdict {
+            task: lease.task.clone(),
+            status,
+            verified: task.is_verified() && attempt.failure.is_none(),
+            text,
+            output,
+        });
+    }
+}
+
+/// The reason is kept as a note for the next attempt.
+pub fn release(root: &Root, lease: &Lease, reason: Option<&str>) -> Result<()> {
+    reason.map(|reason| note(root, Some(lease), reason)).transpose()?;
+    part(root, lease, Message::Release)
+}
+
+pub fn ask(root: &Root, lease: Option<&Lease>, question: &str, recommended: &str) -> Result<()> {
+    let recommended = Some(checked(root, "the recommended answer", recommended)?);
+    let message = Message::Ask(Question { text: checked(root, "the question", question)?, recommended });
+    let Some(lease) = lease else {
+        let (files, now) = (files_of(root, None)?, Snapshot::load(root)?);
+        let is_work = now.state().jobs.get(&files.id).is_none_or(|job| job.step.is_work());
+        ensure!(is_work, "only a task's own work can ask a question, and not a check, a reviewer or the planner");
+        return files.send(message);
+    };
+    part(root, lease, message)
+}
+
+/// On the task of the lease or of the enclosing job. A job's notes reach the log when it ends.
+pub fn note(root: &Root, lease: Option<&Lease>, text: &str) -> Result<()> {
+    let text = checked(root, "the note", text)?;
+    let Some(lease) = lease else { return files_of(root, None)?.send(Message::Note(text)) };
+    let (job, author) = job_of(root, lease)?;
+    note_as(root, author.unwrap_or_default(), Some(&lease.task), &text)?;
+    job::report(&JobFiles::new(root, &job.id), Report::default()).map(drop)
+}
+
+/// For a session that holds no task.
+pub fn note_as(root: &Root, author: AgentId, task: Option<&TaskId>, text: &str) -> Result<()> {
+    let text = checked(root, "the note", text)?;
+    Session::open(root)?.request(|turn, _| notes::add(turn, task, &text, Some(author))).map(drop)
+}

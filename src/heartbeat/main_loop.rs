@@ -1,0 +1,270 @@
+//! The heartbeat's loop: when to step, when to back off, and when to leave.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use super::exporter::Exporter;
+use super::leftovers::Leftovers;
+use super::notifier;
+use super::step::{AlreadyRunning, Step, Stepper};
+use super::wake::{Wake, Wakes};
+use super::write_back::Scribe;
+use crate::engine::{self, Observed};
+use crate::host::otlp::Setup;
+use crate::job::cluster::Clearing;
+use crate::job::{self, Jobs};
+use crate::model::text::span;
+use crate::model::{Config, Event, GoalStatus, State};
+use crate::store::{self, Root, clock, shortage};
+
+/// How far the JSON files may trail the log.
+const VIEW_LAG: Duration = Duration::from_millis(800);
+/// Huge views trail further, so that writing them takes no more than a tenth of our time.
+const VIEW_COST_FACTOR: u32 = 10;
+/// A shortage of processes may pass at any moment, and trying again costs little.
+const SHORTAGE_RETRY: Duration = Duration::from_secs(2);
+/// An editor that saves in place empties the file first. This lets it finish.
+const SAVE_SETTLING: Duration = Duration::from_millis(30);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum ExitWhen {
+    /// The goal is achieved, failed or cancelled
+    #[default]
+    Finished,
+    /// Only a person can move things on
+    Idle,
+    /// Wait for the next goal, as a service does
+    Never,
+}
+
+/// What the heartbeat tells its front end, never while it holds the write lock.
+pub enum Progress<'a> {
+    Step { state: &'a State, seen: &'a Observed, news: Vec<Event> },
+    Trouble(String),
+}
+
+pub struct Heartbeat {
+    stepper: Stepper<Jobs>,
+    wakes: Wakes,
+    scribe: Scribe,
+    clearing: Clearing,
+    tracing: Setup,
+    exporter: Option<Exporter>,
+    interval: Duration,
+    errors: u32,
+    next_tick: Instant,
+    /// Set while steps fail by a shortage of processes.
+    retry_at: Option<Instant>,
+    views_due: Instant,
+    has_more: bool,
+}
+
+impl Heartbeat {
+    /// Fails with `AlreadyRunning` if another has the lock.
+    pub fn start(root: &Root) -> Result<Self> {
+        let wakes = Wakes::new(root)?;
+        let stepper = Stepper::start(root, Jobs::for_heartbeat(root, wakes.job_waker())?)?;
+        let (interval, now) = (Config::default().interval(), Instant::now());
+        Ok(Self {
+            stepper,
+            wakes,
+            scribe: Scribe::default(),
+            clearing: Clearing::default(),
+            tracing: Setup::from_environment(),
+            exporter: None,
+            interval,
+            errors: 0,
+            next_tick: now,
+            retry_at: None,
+            views_due: now,
+            has_more: false,
+        })
+    }
+
+    /// One tick, as from cron. The jobs that it starts run on.
+    pub fn tick_once(mut self, report: &mut impl FnMut(Progress)) -> Result<State> {
+        self.stepper.pid = None;
+        self.stepper.check_start(true)?;
+        self.step(Step::Tick, report)?;
+        while self.stepper.jobs.finish_sweeps() || self.has_more {
+            self.step(Step::WakeUp { publish: false }, report)?;
+        }
+        self.leave(report)
+    }
+
+    /// Beats until `exit_when` holds or a signal comes. Returns the state that it left.
+    pub fn run(mut self, exit_when: ExitWhen, report: &mut impl FnMut(Progress)) -> Result<State> {
+        let root = self.stepper.root.clone();
+        if let Err(error) = self.wakes.watch(&root) {
+            report(Progress::Trouble(format!("cannot watch the files ({error}), so changes wait for the next tick")));
+        }
+        self.stepper.check_start(exit_when != ExitWhen::Never)?;
+        match self.step(Step::Tick, report) {
+            Err(error) if shortage::is_cause_of(&error) => self.back_off(Step::Tick, &error, report),
+            first => first?,
+        }
+        let mut is_stopping = false;
+        while !self.stepper.store.state().is_some_and(|state| is_over(state, exit_when, is_stopping)) {
+            let wakes = self.wait();
+            if wakes.contains(&Wake::Leave) || (is_stopping && wakes.contains(&Wake::Stop)) {
+                break;
+            }
+            is_stopping |= wakes.contains(&Wake::Stop);
+            let step = match Instant::now() {
+                _ if is_stopping => Step::Stop,
+                now if now >= self.next_tick => Step::Tick,
+                now => Step::WakeUp { publish: now >= self.views_due || self.errors > 0 },
+            };
+            let Err(error) = self.step(step, report) else { continue };
+            if is_stopping {
+                job::stop_every_job(&root)?;
+            }
+            if is_stopping || error.is::<AlreadyRunning>() || !root.workdir().is_dir() {
+                return Err(error);
+            }
+            self.back_off(step, &error, report);
+        }
+        self.leave(report)
+    }
+
+    fn step(&mut self, step: Step, report: &mut impl FnMut(Progress)) -> Result<()> {
+        let began = Instant::now();
+        let stepped = self.stepper.step(step);
+        if let Err(error) = notifier::send_from(&mut self.stepper) {
+            report(Progress::Trouble(format!("a notice was not sent: {error:#}")));
+        }
+        let stepped = stepped?;
+        let news = self.stepper.store.take_news();
+        let state = self.stepper.store.state().context("the state was lost")?;
+        let has_news = !news.is_empty();
+        report(Progress::Step { state, seen: &self.stepper.seen, news });
+        if let Some(leftovers) = Leftovers::of(state).filter(|_| has_news) {
+            leftovers.put_away(&self.stepper.root).into_iter().for_each(|warning| report(Progress::Trouble(warning)));
+        }
+
+        let root = &self.stepper.root;
+        let cleared =
+            if step == Step::Leave { self.clearing.finish(root, state) } else { self.clearing.keep_up(root, state) };
+        if let Err(error) = cleared {
+            report(Progress::Trouble(format!("{error:#}")));
+        }
+
+        // At the pace of the views, since each write reads the whole file.
+        let may_retry = matches!(step, Step::Tick | Step::Leave);
+        if (may_retry || stepped.publishing.is_some())
+            && let Err(error) = self.scribe.keep_up(&self.stepper.root, state, may_retry)
+        {
+            report(Progress::Trouble(format!("{error:#}")));
+        }
+        self.interval = state.config.interval();
+        // A shorter interval, or the end of a backoff, brings the next tick forward.
+        self.next_tick = self.next_tick.min(began + self.interval);
+        if step == Step::Tick {
+            self.next_tick = began + self.interval;
+            self.wakes.rewatch();
+            self.keep_exporting(report);
+        }
+        if let Some(cost) = stepped.publishing {
+            self.views_due = Instant::now() + VIEW_LAG.max(cost * VIEW_COST_FACTOR);
+            give_back_free_heap();
+        }
+        (self.errors, self.retry_at, self.has_more) = (0, None, stepped.has_more);
+        Ok(())
+    }
+
+    fn keep_exporting(&mut self, report: &mut impl FnMut(Progress)) {
+        self.tracing.warnings.drain(..).for_each(|warning| report(Progress::Trouble(warning)));
+        if self.tracing.collector.is_some() && self.exporter.as_mut().is_none_or(Exporter::has_crashed) {
+            let started = Exporter::start(&self.stepper.root);
+            self.exporter = started.map_err(|error| report(Progress::Trouble(format!("{error:#}")))).ok();
+        }
+    }
+
+    fn back_off(&mut self, step: Step, error: &anyhow::Error, report: &mut impl FnMut(Progress)) {
+        let was_short = self.retry_at.take().is_some();
+        if shortage::is_cause_of(error) {
+            // A wake-up tries again, since each tick would count toward `max_ticks`.
+            self.retry_at = Some(Instant::now() + SHORTAGE_RETRY);
+            if !was_short {
+                report(Progress::Trouble(format!("waiting until the machine can start processes again: {error:#}")));
+            }
+            if step == Step::Tick {
+                self.next_tick = Instant::now() + self.interval;
+            }
+            self.errors = self.errors.max(1);
+        } else if step == Step::Tick || self.errors == 0 {
+            // Wake-ups may still try meanwhile, but only ticks lengthen the wait.
+            self.errors += 1;
+            let wait = engine::error_backoff(self.interval, self.errors);
+            self.next_tick = Instant::now() + wait;
+            report(Progress::Trouble(format!("the next tick is in {}, since this one failed: {error:#}", span(wait))));
+        }
+        let trouble = (self.errors, Some(format!("{error:#}")));
+        // What made the step fail may well make this fail too.
+        let _ = store::note_in_beat(&self.stepper.root, |beat| (beat.consecutive_errors, beat.last_error) = trouble);
+    }
+
+    /// Sleeps until there is a reason for a step, and returns the wakes that gave it.
+    fn wait(&mut self) -> Vec<Wake> {
+        loop {
+            let timeout = self.time_to_next_step();
+            let mut wakes = self.wakes.wait(timeout);
+            let is_due = wakes.is_empty() || timeout.is_zero();
+            if wakes.contains(&Wake::Input) && self.stepper.store.inputs_have_changed() || wakes.contains(&Wake::Layout)
+            {
+                std::thread::sleep(SAVE_SETTLING);
+                wakes.extend(self.wakes.wait(Duration::ZERO));
+            }
+            if wakes.contains(&Wake::Layout) {
+                self.wakes.rewatch();
+            }
+            wakes.dedup();
+            // Our own writes, and the exits of children that are no supervisors, are no news.
+            wakes.retain(|wake| match wake {
+                Wake::ChildExited => self.stepper.jobs.reap(),
+                Wake::Log => self.stepper.store.log_has_moved(),
+                Wake::Input => self.stepper.store.inputs_have_changed(),
+                Wake::Stop | Wake::Leave | Wake::Job | Wake::Layout => true,
+            });
+            if is_due || !wakes.is_empty() {
+                return wakes;
+            }
+        }
+    }
+
+    fn time_to_next_step(&mut self) -> Duration {
+        let until = |moment: Instant| moment.saturating_duration_since(Instant::now());
+        if self.errors > 0 {
+            return until(self.retry_at.map_or(self.next_tick, |retry| retry.min(self.next_tick)));
+        }
+        let views = self.stepper.store.views_are_stale().then(|| until(self.views_due));
+        let engine = self.stepper.store.state().and_then(|state| engine::next_deadline(state, clock::now()));
+        let more = self.has_more.then_some(Duration::ZERO);
+        [views, engine, more].into_iter().flatten().fold(until(self.next_tick), Duration::min)
+    }
+
+    fn leave(mut self, report: &mut impl FnMut(Progress)) -> Result<State> {
+        self.step(Step::Leave, report)?;
+        self.stepper.store.into_state().context("the state was lost")
+    }
+}
+
+/// Plans, views and checkpoints pass through memory whole. glibc would keep what they took for as long as we run.
+fn give_back_free_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes the allocator's own locks, and touches only memory that is free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
+fn is_over(state: &State, exit_when: ExitWhen, is_stopping: bool) -> bool {
+    let is_idle = state.paused || state.goal.status == GoalStatus::Blocked;
+    let has_reason = match exit_when {
+        ExitWhen::Finished => state.has_ended() || engine::git::branch::cannot_open(state),
+        ExitWhen::Idle => state.has_ended() || is_idle,
+        ExitWhen::Never => false,
+    };
+    (has_reason || is_stopping) && state.jobs.is_empty()
+}

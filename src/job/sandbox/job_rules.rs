@@ -1,0 +1,79 @@
+//! What a sandboxed job may write.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use walkdir::WalkDir;
+
+use super::Confinement;
+use crate::job::files::JobFiles;
+use crate::job::launch::Launch;
+use crate::job::sandbox;
+use crate::runtime;
+use crate::store::files;
+use crate::workspace::{self, Repository};
+
+const LFS_STORE: &str = "lfs";
+
+/// An agent CLI can do nothing without its model.
+pub fn has_network(launch: &Launch) -> bool {
+    launch.job.cli.is_some() || launch.sandbox.as_ref().is_none_or(|sandbox| sandbox.network)
+}
+
+/// What goes before the job's command. It is empty where no sandbox was asked for.
+pub fn wrapper(launch: &Launch, job: &JobFiles) -> Result<Vec<OsString>> {
+    let Some(settings) = &launch.sandbox else { return Ok(Vec::new()) };
+    let (root, top) = (&job.root, launch.worktree.as_deref().unwrap_or(job.root.workdir()));
+    // Only this one file, so that it cannot report for another job.
+    files::private().append(true).create(true).open(job.reports())?;
+    let mut writable = vec![top.to_owned(), job.reports()];
+    writable.extend(launch.job.task().map(|task| root.artifacts_of(task)));
+    writable.extend(settings.writable.iter().map(|path| workspace::expand_home(path)));
+
+    let mut read_only = root.own_files();
+    read_only.push(top.join(".git"));
+    let mut inner_wrapper = Vec::new();
+    if let Ok(repository) = Repository::around(root.workdir(), Vec::new()) {
+        if repository.common.join("lfs").is_dir() {
+            inner_wrapper = with_own_lfs_store(&repository.common.join("lfs"), &job.path(LFS_STORE))?;
+            writable.push(job.path(LFS_STORE));
+        }
+        read_only.push(repository.common);
+        read_only.extend(launch.worktree.is_some().then_some(repository.top));
+    }
+    if let Some(cli) = &launch.job.cli {
+        let home = runtime::adapter(cli.runtime).home();
+        home.folders.iter().try_for_each(|folder| files::make_folder(folder))?;
+        writable.extend(home.folders.into_iter().chain(home.files));
+        read_only.extend(home.settings);
+    }
+    let folder = launch.folder(job).to_owned();
+    let confinement = Confinement { writable, hidden_from_writing: read_only, network: has_network(launch), folder };
+    Ok([sandbox::wrapper(&confinement), inner_wrapper].concat())
+}
+
+/// Git LFS writes to its store even for `git status`, and the user's may hold the only copy of a file.
+/// So the job gets a store of its own, with a link to each of the user's objects. Returns a wrapper that tells git of it.
+fn with_own_lfs_store(users: &Path, own: &Path) -> Result<Vec<OsString>> {
+    files::remove(own)?;
+    files::make_folder(own)?;
+    for entry in WalkDir::new(users.join("objects")).into_iter().flatten() {
+        let place = own.join(entry.path().strip_prefix(users)?);
+        if entry.path().is_dir() {
+            files::make_folder(&place)?;
+        } else {
+            std::os::unix::fs::symlink(entry.path(), &place).with_context(|| files::cannot("create", &place))?;
+        }
+    }
+    let setting = format!("'lfs.storage={}'", own.to_string_lossy().replace('\'', r"'\''"));
+    let script = r#"export GIT_CONFIG_PARAMETERS="$0${GIT_CONFIG_PARAMETERS:+ $GIT_CONFIG_PARAMETERS}"; exec "$@""#;
+    Ok(["/bin/sh", "-c", script, &setting].map(OsString::from).into())
+}
+
+/// Removes what `wrapper` made for the job. Whatever stays goes to the archive with the job's other files.
+pub fn clean_up(launch: &Launch, job: &JobFiles) {
+    if launch.sandbox.is_some() {
+        let _ = files::remove(&job.path(LFS_STORE));
+    }
+}

@@ -1,0 +1,128 @@
+//! Hashes the files that an approval covers, and checks them again just before the approved job runs.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use crate::engine::attempt::gate::Inputs;
+use crate::model::{Digest, Ending, FileHashes, Grant, Hasher, State, Task};
+use crate::store::Root;
+use crate::workspace;
+
+/// Any more share one entry, since the entries go into the log.
+const MAX_ENTRIES: usize = 200;
+const OTHER_FILES: &str = "other files";
+/// Past either limit a file counts by its size and its change time, which no write can leave as it was.
+const MAX_HASHED_FILE_BYTES: u64 = 16 << 20;
+const MAX_HASHED_BYTES: u64 = 256 << 20;
+
+/// What the first job of an approved attempt must find.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Approved {
+    grant: Grant,
+    inputs: Inputs,
+}
+
+impl Approved {
+    pub fn of(state: &State, task: &Task) -> Option<Self> {
+        let attempt = task.attempts.last().filter(|attempt| attempt.evidence.is_empty())?;
+        Some(Self { grant: *attempt.grant.clone()?, inputs: Inputs::of(state, task) })
+    }
+
+    /// How the job must end, if anything is not as it was approved.
+    pub fn objection(&self, root: &Root) -> Option<Ending> {
+        let mut files = self.grant.changed_files(&hash_inputs(root, &self.inputs));
+        if self.inputs.commands_in_shared_folder.is_some() && workspace::commit(root.workdir()) != self.grant.commit {
+            files.push("the commit".into());
+        }
+        (!files.is_empty()).then_some(Ending::Unapproved { files })
+    }
+}
+
+pub fn hash_inputs(root: &Root, inputs: &Inputs) -> FileHashes {
+    let folder = root.workdir();
+    let mut hasher = TreeHasher { bytes_left: MAX_HASHED_BYTES };
+    let mut found: Vec<(PathBuf, Digest)> = Vec::new();
+
+    let mut whole: BTreeSet<PathBuf> = inputs.artifacts_of.iter().map(|task| root.artifacts_of(task)).collect();
+    whole.extend(inputs.copied.iter().map(|name| folder.join(name)));
+    let ours = [root.own_files(), inputs.plan_file.iter().map(|file| folder.join(file)).collect()].concat();
+    let is_ours = |path: &Path| ours.iter().any(|own| path.starts_with(own));
+    for command in inputs.commands_in_shared_folder.iter().flatten() {
+        whole.extend(by_products_read_by(command, folder).into_iter().filter(|path| !is_ours(path)));
+    }
+    for path in whole {
+        found.extend(hasher.hash(&path, |_| false).map(|hash| (path, hash)));
+    }
+    if inputs.commands_in_shared_folder.is_some() {
+        let is_left_out = |path: &Path| is_ours(path) || workspace::is_by_product(path);
+        for path in workspace::uncommitted(folder) {
+            let is_deleted = path.symlink_metadata().is_err() && !is_left_out(&path);
+            let hash = if is_deleted { Some(Digest::of("deleted")) } else { hasher.hash(&path, is_left_out) };
+            found.extend(hash.map(|hash| (path, hash)));
+        }
+    }
+
+    let rest = found.split_off(found.len().min(MAX_ENTRIES));
+    let mut hashes: FileHashes = found.into_iter().map(|(path, hash)| (root.shown(&path), hash)).collect();
+    if !rest.is_empty() {
+        hashes.insert(OTHER_FILES.into(), Digest::of(format!("{rest:?}")));
+    }
+    hashes
+}
+
+/// The paths in a cache or build folder that `command` names, such as `target/release/app`.
+fn by_products_read_by(command: &str, folder: &Path) -> Vec<PathBuf> {
+    let words = command.split(|c: char| c.is_whitespace() || "'\"=;&|<>()".contains(c)).filter(|word| !word.is_empty());
+    let paths = words.map(|word| folder.join(word).components().collect::<PathBuf>());
+    let is_in_a_by_product = |path: &PathBuf| {
+        let mut inside_project = path.ancestors().take_while(|above| above.starts_with(folder) && *above != folder);
+        inside_project.any(workspace::is_by_product)
+    };
+    paths.filter(is_in_a_by_product).collect()
+}
+
+struct TreeHasher {
+    bytes_left: u64,
+}
+
+impl TreeHasher {
+    /// One hash for a file, or for the files below a folder. `None` if there are none.
+    fn hash(&mut self, path: &Path, is_left_out: impl Fn(&Path) -> bool) -> Option<Digest> {
+        let (mut hasher, mut has_files) = (Hasher::default(), false);
+        let entries = WalkDir::new(path).sort_by_file_name().into_iter();
+        for entry in entries.filter_entry(|entry| !is_left_out(entry.path())).flatten() {
+            if !entry.path().is_dir() || entry.path_is_symlink() {
+                has_files = true;
+                hasher.update(entry.path().strip_prefix(path).unwrap_or(path).as_os_str().as_bytes());
+                // A file that cannot be read counts by its name, and the job cannot read it either.
+                hasher.update(self.hash_file(entry.path()).unwrap_or_default().as_str().as_bytes());
+            }
+        }
+        has_files.then(|| hasher.digest())
+    }
+
+    fn hash_file(&mut self, path: &Path) -> io::Result<Digest> {
+        let mut hasher = Hasher::default();
+        hasher.update(fs::read_link(path).unwrap_or_default().as_os_str().as_bytes());
+        let metadata = fs::metadata(path)?;
+        hasher.update(&metadata.mode().to_le_bytes());
+        // Opening a pipe or a device could wait for ever.
+        if !metadata.is_file() {
+            return Ok(hasher.digest());
+        }
+        if metadata.len() <= MAX_HASHED_FILE_BYTES.min(self.bytes_left) {
+            self.bytes_left -= metadata.len();
+            io::copy(&mut io::Read::take(File::open(path)?, metadata.len()), &mut hasher)?;
+        } else {
+            hasher.update(format!("{} {} {}", metadata.len(), metadata.ctime(), metadata.ctime_nsec()).as_bytes());
+        }
+        Ok(hasher.digest())
+    }
+}

@@ -1,0 +1,39 @@
+//! Notices that the user's own checkout changed while an agent was meant to work in a worktree.
+
+use super::approved::hash_inputs;
+use crate::engine::attempt::gate::Inputs;
+use crate::job::launch::Launch;
+use crate::model::{Digest, FileHashes, changed_files};
+use crate::store::Root;
+use crate::workspace;
+
+pub struct CheckoutWatch {
+    inputs: Inputs,
+    before: FileHashes,
+}
+
+impl CheckoutWatch {
+    /// `None` for a job that is no agent's, that cannot write there, or that is the user's own session.
+    pub fn start(launch: &Launch, root: &Root) -> Option<Self> {
+        let can_write_there = launch.sandbox.is_none() && launch.cluster.is_none();
+        if !launch.job.step.is_by_an_agent() || !can_write_there || launch.job.lease.is_some() {
+            return None;
+        }
+        let inputs = Inputs {
+            commands_in_shared_folder: Some(Vec::new()),
+            plan_file: launch.plan_file.clone(),
+            ..Inputs::default()
+        };
+        Some(Self { before: look(root, &inputs), inputs })
+    }
+
+    pub fn changed_files(&self, root: &Root) -> Vec<String> {
+        changed_files(&self.before, &look(root, &self.inputs))
+    }
+}
+
+fn look(root: &Root, inputs: &Inputs) -> FileHashes {
+    let mut hashes = hash_inputs(root, inputs);
+    hashes.extend(workspace::commit(root.workdir()).map(|commit| ("its commit".into(), Digest::of(commit))));
+    hashes
+}

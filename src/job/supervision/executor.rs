@@ -1,0 +1,227 @@
+//! One job from its claim to its outcome: what is done around its command, in a shared folder or in a worktree.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::checkout::{Survey, Works};
+use super::checkout_watch::CheckoutWatch;
+use super::{artifacts, watchdog};
+use crate::job::cluster;
+use crate::job::files::JobFiles;
+use crate::job::launch::{Launch, Question};
+use crate::job::printed::listener::Heard;
+use crate::job::printed::log_file;
+use crate::job::sandbox::{self, job_rules};
+use crate::model::text::{ending, excerpt, fenced};
+use crate::model::{Answer, Ending, Job, Outcome, Site, Step};
+use crate::store::files;
+use crate::workspace::{self, LeftOut, Snapshots};
+use crate::{plan, runtime};
+
+/// Runs a command under the job's limits, and ends all that it leaves running.
+pub type Run<'a> = dyn FnMut(&Launch, &JobFiles) -> Heard + 'a;
+
+/// The supervisor adds the times.
+pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome {
+    let mut outcome = Outcome { folder: job.root.workdir().display().to_string(), ..Outcome::default() };
+    let needs_sandbox = launch.sandbox.is_some() && launch.job.step != Step::Tidy && launch.cluster.is_none();
+    if let Some(Err(error)) = needs_sandbox.then(|| sandbox::probe(job_rules::has_network(launch))) {
+        outcome.ending = Ending::NoSandbox { error: format!("{error:#}").replace("\nhint: ", "; ") };
+    } else if let Some(Err(error)) = launch.job.task().map(|task| job.root.prepare_artifacts(task)) {
+        outcome.ending = Ending::CouldNotStart { error: format!("{error:#}") };
+    } else if let Some(ending) = objection(launch, job) {
+        outcome.ending = ending;
+    } else if let (Some(site), Some(survey)) = (launch.job.site.clone(), launch.survey.take()) {
+        if let Err(error) = in_worktree(&site, &survey, launch, job, run, &mut outcome) {
+            outcome.ending = Ending::Refused { error: excerpt(&format!("{error:#}"), log_file::QUOTED_BYTES) };
+        }
+    } else {
+        in_shared_folder(launch, job, run, &mut outcome);
+    }
+    job_rules::clean_up(launch, job);
+    add_messages(launch, job, &mut outcome);
+    if let Some(task) = launch.job.task() {
+        outcome.artifacts = artifacts::list(&job.root, task);
+        outcome.warnings.extend(artifacts::warning(task, &outcome.artifacts));
+    }
+    outcome
+}
+
+pub fn add_messages(launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
+    // An agent that has asked may exit as it likes, or be ended. Either way it waits for the answer.
+    let may_ask = launch.job.step.is_work() && launch.job.lease.is_none();
+    if let Some(question) = may_ask.then(|| job.question()).flatten() {
+        (outcome.ending, outcome.answer) = (Ending::Asked { question }, None);
+    }
+    outcome.notes = job.notes();
+    mask_messages(launch, job, outcome);
+}
+
+/// For text that came by another way than the job's output: from git and its hooks, or through the report file.
+fn mask_messages(launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
+    let secrets = launch.secrets(job);
+    if !matches!(outcome.ending, Ending::Exited { .. }) {
+        secrets.mask_in(&mut outcome.ending);
+    }
+    for text in outcome.notes.iter_mut().chain(&mut outcome.warnings) {
+        *text = secrets.mask(text);
+    }
+}
+
+fn objection(launch: &Launch, job: &JobFiles) -> Option<Ending> {
+    launch.approved.as_ref()?.objection(&job.root)
+}
+
+fn plan_files(launch: &Launch, job: &JobFiles) -> Vec<PathBuf> {
+    launch.plan_file.iter().map(|file| job.root.workdir().join(file)).collect()
+}
+
+fn in_shared_folder(launch: &mut Launch, job: &JobFiles, run: &mut Run, outcome: &mut Outcome) {
+    let root = &job.root;
+    if launch.job.step == Step::Review {
+        let diff = launch.base.as_ref().and_then(|base| Snapshots::of(root).diff_since(base, &launch.scope).ok());
+        show_changes(launch, job, diff);
+    }
+    outcome.base = launch.takes_snapshot.then(|| Snapshots::of(root).take().ok()).flatten();
+    let ours = [&root.own_folders()[..], &plan_files(launch, job)].concat();
+    let fingerprint = || workspace::fingerprint(root.workdir(), &launch.scope, &ours);
+    let before = matches!(launch.job.step, Step::Agent | Step::Review).then(fingerprint).flatten();
+    record(run(launch, job), launch, job, outcome);
+    outcome.changed = before.and_then(|before| Some(fingerprint()? != before));
+}
+
+fn in_worktree(
+    site: &Site,
+    survey: &Survey,
+    launch: &mut Launch,
+    job: &JobFiles,
+    run: &mut Run,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    let record_of_job: Job = launch.job.clone();
+    let mut works = Works::at(site, survey, &launch.goal, &record_of_job, job)?;
+    works.worktrees.is_hollow = launch.cluster.is_some();
+    let plans = [plan_files(launch, job), vec![job.root.workdir().join(plan::USUAL_NAME)]].concat();
+    let Some(mut readied) = works.begin(&plans, &launch.secrets(job), outcome)? else { return Ok(()) };
+    (launch.worktree, launch.workdir) = (Some(readied.top.clone()), Some(readied.workdir.clone()));
+    if readied.needs_setup {
+        let ending = works.setup().map(|setup| set_up(setup, launch, job, run));
+        match ending.filter(|ending| !ending.is_success()) {
+            Some(ending @ (Ending::Stopped | Ending::OutOfBudget | Ending::Lost)) => {
+                outcome.ending = ending;
+                return Ok(());
+            }
+            Some(ending) if !works.forgives_setup(&readied) => {
+                let ending = Ending::SetupFailed { ending: Box::new(ending) };
+                record(Heard { ending, ..Heard::default() }, launch, job, outcome);
+                return Ok(());
+            }
+            Some(_) | None => works.finish_setup(&readied)?,
+        }
+    }
+    // Making the worktree and setting it up can take minutes.
+    if let Some(ending) = objection(launch, job) {
+        outcome.ending = ending;
+        return Ok(());
+    }
+    let is_briefed = matches!(launch.job.step, Step::Agent | Step::Review);
+    if let Some(files) = launch.job.task().filter(|_| is_briefed).and_then(|task| works.worktrees.left_out(task)) {
+        launch.prompt = launch.prompt.as_ref().map(|prompt| with_left_out(prompt, &files, launch.job.step));
+    }
+    match (launch.job.step, launch.job.task()) {
+        (Step::Merge | Step::Open, _) => {
+            outcome.ending = Ending::Exited { code: 0 };
+            return Ok(());
+        }
+        (Step::Review, _) => show_changes(launch, job, works.changes(&readied)),
+        (Step::Agent, Some(task)) => {
+            works.worktrees.note_files_before_agent(task)?;
+            let set_aside = works.worktrees.set_aside(task)?;
+            let secrets = launch.secrets(job);
+            let patches: Vec<_> =
+                set_aside.iter().map(|file| (file.file.as_str(), secrets.mask(&file.patch))).collect();
+            launch.prompt = launch.prompt.as_ref().map(|prompt| runtime::with_conflicts(prompt, &patches));
+        }
+        _ => {}
+    }
+    let watch = CheckoutWatch::start(launch, &job.root);
+    let heard = match &launch.cluster {
+        None => run(launch, job),
+        Some(cluster) => {
+            let returned = cluster::run(launch, job, cluster, &works.start_in_a_pod(&readied))?;
+            (outcome.commit, outcome.folder, outcome.node) =
+                (Some(returned.base.clone()), returned.folder, returned.node);
+            readied.commit = returned.base;
+            // What it spent counts, even if its work cannot be kept.
+            let refusal = returned.work.and_then(|work| works.take_in(&work).err());
+            let refused = refusal.map(|error| Ending::Refused { error: format!("{error:#}") });
+            Heard { ending: refused.unwrap_or(returned.heard.ending), ..returned.heard }
+        }
+    };
+    record(heard, launch, job, outcome);
+    outcome.changed_in_checkout = watch.map(|watch| watch.changed_files(&job.root)).unwrap_or_default();
+    match works.end(&readied, launch.plan_file.as_deref(), outcome) {
+        Err(error) if outcome.ending.is_success() && launch.job.step.is_work() => Err(error),
+        // How the command itself ended says more.
+        _ => Ok(()),
+    }
+}
+
+fn set_up(setup: &str, launch: &Launch, job: &JobFiles, run: &mut Run) -> Ending {
+    job.say("setting up its worktree");
+    let ending = run(&launch.for_setup(setup), &job.during_setup()).ending;
+    job.say("");
+    ending
+}
+
+fn record(heard: Heard, launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
+    if matches!(heard.ending, Ending::SetupFailed { .. }) {
+        let _ = std::fs::rename(job.during_setup().log(), job.log());
+    }
+    let (log, end_of_log) = log_file::evidence(job);
+    let words = heard.words.filter(|_| heard.ending.is_success());
+    outcome.tail = words.as_ref().map_or(end_of_log, |words| ending(words, log_file::QUOTED_BYTES).to_owned());
+    outcome.answer = launch.question.zip(words).and_then(|(question, words)| answer(question, &words)).map(Box::new);
+    (outcome.ending, outcome.log, outcome.spend, outcome.account) =
+        (heard.ending, log, heard.spend, heard.account.map(Box::new));
+    watchdog::keep(launch, outcome);
+}
+
+fn show_changes(launch: &mut Launch, job: &JobFiles, diff: Option<String>) {
+    let file = job.path("diff");
+    let diff = diff.map(|diff| launch.secrets(job).mask(&diff));
+    let diff = diff.filter(|diff| files::write(&file, diff.as_bytes()).is_ok());
+    launch.prompt = launch.prompt.as_ref().map(|prompt| runtime::with_changes(prompt, diff.as_deref(), &file));
+}
+
+/// Tells an agent or a reviewer of the files that are missing from the task's commit.
+fn with_left_out(prompt: &str, left_out: &LeftOut, step: Step) -> String {
+    const MAX_NAMED: usize = 50;
+    let mut names: Vec<String> = left_out.files.iter().take(MAX_NAMED).cloned().collect();
+    if left_out.files.len() > MAX_NAMED {
+        names.push(format!("and {} more", left_out.files.len() - MAX_NAMED));
+    }
+    let advice = match step {
+        Step::Review => "If the work needs one of them, it is incomplete.",
+        _ => "If the work needs one, move it, change `.gitignore` or add it with `git add -f`. Never commit secrets.",
+    };
+    format!(
+        "{prompt}\n## Files that are not in the commit\nThese files were written for this task, and git ignores them or cannot \
+         commit them. The checks do not see them, and they will not be merged:\n{}They are kept in {}. {advice}\n",
+        fenced(&names.join("\n")),
+        left_out.folder.display()
+    )
+}
+
+fn answer(question: Question, words: &str) -> Option<Answer> {
+    match question {
+        Question::Verdict => Some(runtime::verdict(words)),
+        Question::Tasks if !words.contains("[tasks.") => Some(Answer::Unusable {
+            errors: vec!["the answer has no block of TOML with `[tasks.NAME]` tables".into()],
+            words: words.into(),
+        }),
+        Question::Tasks => Some(plan::proposed_tasks(plan::proposed_text(words).as_deref().unwrap_or(words))),
+        Question::TasksIfAny => plan::proposed_text(words).map(|text| plan::proposed_tasks(&text)),
+    }
+}

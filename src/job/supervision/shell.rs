@@ -1,0 +1,173 @@
+//! A job's first process, and the pipes to it.
+
+use std::ffi::OsString;
+use std::io::{self, ErrorKind, PipeReader, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{ChildStdin, Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::ioctl_fionbio;
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group};
+
+use super::watchdog;
+use crate::job::files::JobFiles;
+use crate::job::launch::Launch;
+use crate::job::printed::listener::Listener;
+use crate::job::sandbox::job_rules;
+use crate::job::{environment, program};
+use crate::model::Ending;
+use crate::runtime::{self, Call, Invocation};
+use crate::store::files;
+
+pub struct Shell<'a> {
+    pub pid: u32,
+    pub ending: Option<Ending>,
+    pub has_children: bool,
+    pub listener: Listener<'a>,
+    is_frozen: bool,
+    /// Closed once all is written, or the command has shown that it will not read.
+    stdin: Option<(ChildStdin, &'a [u8])>,
+    /// Stdout, and stderr if that has a pipe of its own, each until its end.
+    printed: [Option<PipeReader>; 2],
+    /// Readable when a child has ended.
+    exits: &'a UnixStream,
+}
+
+/// What `/bin/sh` is given, wherever the job runs. An agent CLI may write `folders` too.
+pub fn call_for(launch: &Launch, folders: &[PathBuf], policy_file: &Path, is_confined: bool) -> Invocation {
+    let mut shell = Invocation::default();
+    let Some(cli) = &launch.job.cli else {
+        shell.add(["-c", "--", &launch.job.command]);
+        return shell;
+    };
+    let (session, allowance) = (launch.job.session.as_deref(), launch.dollars_for_cli());
+    let call =
+        runtime::adapter(cli.runtime).invocation(&Call { cli, session, allowance, folders, policy_file, is_confined });
+    // The shell only finds the program, on the job's own PATH, and says so if it cannot.
+    shell.add(["-c", r#"exec "$@""#, "sh", &cli.runtime.to_string()]).add(call.arguments);
+    Invocation { variables: call.variables, ..shell }
+}
+
+fn command_for(launch: &Launch, job: &JobFiles, wrapper: &[OsString]) -> Result<Command> {
+    let mut words = wrapper.iter().map(OsString::as_os_str).chain(["/bin/sh".as_ref()]);
+    let first = words.next().unwrap_or_default();
+    // The sandbox's program is looked for on our own PATH, since the job's may have lost its folder.
+    let found = program::find(first, &std::env::var_os("PATH").unwrap_or_default());
+    let mut command = Command::new(found.unwrap_or_else(|| first.into()));
+    let artifacts = launch.job.task().map(|task| job.root.artifacts_of(task));
+    let folders: Vec<_> = artifacts.into_iter().chain([job.root.run("reports")]).collect();
+    let call = call_for(launch, &folders, &job.path("policy.toml"), !wrapper.is_empty());
+    command.args(words).args(call.arguments).env_clear().envs(environment::of(launch, job)?).envs(call.variables);
+    Ok(command)
+}
+
+impl<'a> Shell<'a> {
+    pub fn start(launch: &'a Launch, job: &'a JobFiles, exits: &'a UnixStream) -> Result<Self> {
+        if let Some(task) = launch.job.task() {
+            files::make_ignored_folder(&job.root.artifacts())?;
+            files::make_folder(&job.root.artifacts_of(task))?;
+        }
+        if let Some(prompt) = &launch.prompt {
+            files::write(&job.path("prompt"), prompt.as_bytes()).context("cannot write the prompt")?;
+        }
+        if let Some(policy) = launch.policy() {
+            files::write(&job.path("policy.toml"), policy.as_bytes()).context("cannot write the agent's policy")?;
+        }
+        let listener = Listener::new(launch, job);
+        let (stdout, prints) = io::pipe()?;
+        let (stderr, complains) = match listener.tells_stderr_apart() {
+            true => io::pipe().map(|(stderr, complains)| (Some(stderr), complains))?,
+            false => (None, prints.try_clone()?),
+        };
+        let printed = [Some(stdout), stderr];
+        printed.iter().flatten().try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
+
+        let mut command = command_for(launch, job, &job_rules::wrapper(launch, job)?)?;
+        command.current_dir(launch.folder(job)).process_group(0).stdin(Stdio::piped()).stdout(prints).stderr(complains);
+        watchdog::enter(watchdog::Phase::Command);
+        let mut child = command.spawn().with_context(|| files::cannot("run /bin/sh in", launch.folder(job)))?;
+        let stdin = child.stdin.take().filter(|stdin| ioctl_fionbio(stdin, true).is_ok());
+        let stdin = stdin.map(|stdin| (stdin, launch.input().as_bytes()));
+        Ok(Self {
+            pid: child.id(),
+            ending: None,
+            has_children: true,
+            listener,
+            is_frozen: false,
+            stdin,
+            printed,
+            exits,
+        })
+    }
+
+    /// Waits up to `timeout` for something to happen, and deals with it. Returns whether there was output.
+    pub fn attend(&mut self, timeout: Duration) -> bool {
+        self.feed();
+        let mut waits = vec![PollFd::new(self.exits, PollFlags::IN)];
+        waits.extend(self.printed.iter().flatten().map(|printed| PollFd::new(printed, PollFlags::IN)));
+        waits.extend(self.stdin.iter().map(|(stdin, _)| PollFd::new(stdin, PollFlags::OUT)));
+        // Being interrupted by a signal is as good as being woken.
+        let _ = poll(&mut waits, Timespec::try_from(timeout).ok().as_ref());
+        self.reap();
+        self.keep_output()
+    }
+
+    pub fn freeze(&mut self, must_wait: bool) {
+        if let Some(group) =
+            Pid::from_raw(self.pid as i32).filter(|_| must_wait != self.is_frozen && self.ending.is_none())
+        {
+            let _ = kill_process_group(group, if must_wait { Signal::STOP } else { Signal::CONT });
+            self.is_frozen = must_wait;
+        }
+    }
+
+    fn feed(&mut self) {
+        let Some((stdin, unsent)) = &mut self.stdin else { return };
+        match stdin.write(unsent) {
+            Ok(sent) if sent < unsent.len() => *unsent = &unsent[sent..],
+            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+            Ok(_) | Err(_) => self.stdin = None,
+        }
+    }
+
+    fn reap(&mut self) {
+        let _ = self.exits.read(&mut [0; 64]);
+        self.has_children = loop {
+            match rustix::process::wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) if pid.as_raw_nonzero().get() as u32 == self.pid => {
+                    let signalled = || Ending::Signalled { signal: status.terminating_signal().unwrap_or(0) };
+                    self.ending = Some(status.exit_status().map_or_else(signalled, |code| Ending::Exited { code }));
+                }
+                Ok(Some(_)) => {}
+                Ok(None) => break true,
+                Err(error) => break error != rustix::io::Errno::CHILD,
+            }
+        };
+    }
+
+    fn keep_output(&mut self) -> bool {
+        let (mut buffer, mut any) = ([0; 32 << 10], false);
+        for (pipe, is_stderr) in self.printed.iter_mut().zip([false, true]) {
+            match pipe.as_mut().map(|pipe| pipe.read(&mut buffer)) {
+                Some(Ok(0)) => *pipe = None,
+                Some(Ok(length)) => {
+                    self.listener.take(&buffer[..length], is_stderr);
+                    any = true;
+                }
+                Some(Err(_)) | None => {}
+            }
+        }
+        any
+    }
+
+    /// Keeps what is still in the pipes. The bound is for a writer that escaped us and never stops.
+    pub fn finish(mut self) -> Listener<'a> {
+        const MAX_READS: usize = 64;
+        (0..MAX_READS).take_while(|_| self.keep_output()).count();
+        self.listener
+    }
+}

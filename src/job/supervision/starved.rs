@@ -1,0 +1,62 @@
+//! A job that failed because the machine could not start a process waits for room, and is then given back at no attempt.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use super::watchdog;
+use crate::job::files::JobFiles;
+use crate::job::launch::Launch;
+use crate::model::{Digest, Ending, Outcome, doubled};
+use crate::store::{files, shortage};
+
+/// A command can also exhaust a limit by itself, or only print such words. After this many in a row it has failed.
+const MAX_IN_A_ROW: u32 = 6;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+const POLL: Duration = Duration::from_millis(250);
+
+/// The words with which the job blamed a shortage.
+fn complaint<'a>(launch: &Launch, outcome: &'a Outcome) -> Option<&'a str> {
+    let words = match &outcome.ending {
+        Ending::CouldNotStart { error } | Ending::Refused { error } | Ending::NoSandbox { error } => error,
+        // A pod's output is about another machine.
+        ending if ending.is_success() || launch.cluster.is_some() => return None,
+        Ending::Erred { error, .. } if shortage::reported_in(error).is_some() => error,
+        Ending::Exited { .. } | Ending::Signalled { .. } | Ending::Erred { .. } | Ending::SetupFailed { .. } => {
+            &outcome.tail
+        }
+        _ => return None,
+    };
+    shortage::reported_in(words)
+}
+
+/// Changes the ending if a shortage was its cause. The job keeps its slot while it waits, so no other takes its place.
+pub fn wait_and_excuse(launch: &Launch, job: &JobFiles, outcome: &mut Outcome, must_end: impl Fn() -> bool) {
+    let work =
+        Digest::of(format!("{} {:?} {:?} {}", launch.goal, launch.job.owner, launch.job.step, launch.job.command));
+    let count_file = job.root.jobs().join(format!("{}.shortages", work.short()));
+    let Some(complaint) = complaint(launch, outcome).map(str::to_owned) else {
+        let _ = fs::remove_file(count_file);
+        return;
+    };
+    let earlier: u32 = fs::read_to_string(&count_file).ok().and_then(|text| text.parse().ok()).unwrap_or(0);
+    // A shortage that is still there is beyond doubt, and is not counted.
+    if shortage::probe().is_ok() {
+        let is_counted = files::write(&count_file, earlier.saturating_add(1).to_string().as_bytes()).is_ok();
+        if earlier >= MAX_IN_A_ROW || !is_counted {
+            return;
+        }
+    }
+
+    job.say(&watchdog::waiting_text(&complaint));
+    let first_pause = Duration::from_secs_f64(launch.retry_delay_s).max(SHORTEST_PAUSE);
+    let (began, pause) = (Instant::now(), doubled(first_pause, earlier, LONGEST_PAUSE));
+    while began.elapsed() < pause || shortage::probe().is_err() {
+        if must_end() {
+            outcome.ending = Ending::Stopped;
+            return;
+        }
+        std::thread::sleep(POLL);
+    }
+    outcome.ending = Ending::Starved { error: complaint };
+}

@@ -1,0 +1,167 @@
+//! Finds every process of a job, and ends them: it asks first, then kills.
+
+use std::collections::{HashMap, HashSet};
+use std::os::unix::ffi::OsStrExt;
+use std::time::{Duration, Instant};
+
+use rustix::process::Signal;
+
+use crate::job::files::JobFiles;
+use crate::job::launch::{JOB_VARIABLE, ROOT_VARIABLE};
+use crate::job::process::{self, Identity, Process};
+
+const GRACE: Duration = Duration::from_secs(5);
+/// What outlives this many kills is beyond us: another user's process, or one stuck in the kernel.
+const LONGEST_KILLING: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(20);
+
+pub struct Tree {
+    /// Processes known to descend from the job. One stays known when its parent dies.
+    known: HashSet<Identity>,
+    /// The environment entries that mark a process as the job's. Not needed while orphans come to us.
+    marks: Option<[Vec<u8>; 2]>,
+    /// Those that were found by the marks. Any process can carry those, so its session is not taken for the job's.
+    marked: HashSet<Identity>,
+}
+
+/// The processes that `is_start` picks, their children, those that share a session with them if `with_sessions`, and the
+/// process groups that they lead.
+fn reach(all: &[Process], is_start: impl Fn(&Process) -> bool, with_sessions: bool) -> HashSet<Identity> {
+    let mut below: HashMap<u32, Vec<&Process>> = HashMap::new();
+    let mut sessions: HashMap<u32, Vec<&Process>> = HashMap::new();
+    for process in all {
+        below.entry(process.parent).or_default().push(process);
+        below.entry(process.group).or_default().push(process);
+        if with_sessions && process.session != 0 {
+            sessions.entry(process.session).or_default().push(process);
+        }
+    }
+    let mut work: Vec<&Process> = all.iter().filter(|process| is_start(process)).collect();
+    let mut found = HashSet::new();
+    while let Some(process) = work.pop() {
+        if found.insert(process.identity) {
+            work.extend(below.get(&process.identity.pid).into_iter().flatten());
+            work.extend(sessions.remove(&process.session).into_iter().flatten());
+        }
+    }
+    found
+}
+
+impl Tree {
+    /// `known` are a supervisor or processes that it started. It leads a session, and no process can join one from
+    /// outside, so all in their sessions are the job's, also where their environment is hidden or cleared.
+    pub fn new(job: &JobFiles, known: impl IntoIterator<Item = Identity>, holds_orphans: bool) -> Self {
+        let entry = |name: &str, value: &[u8]| [name.as_bytes(), b"=", value].concat();
+        let marks = [
+            entry(JOB_VARIABLE, job.id.as_str().as_bytes()),
+            entry(ROOT_VARIABLE, job.root.dir().as_os_str().as_bytes()),
+        ];
+        Self { known: known.into_iter().collect(), marks: (!holds_orphans).then_some(marks), marked: HashSet::new() }
+    }
+
+    /// Looks for new descendants while their parents are still there. Returns them all if they have changed.
+    pub fn track(&mut self) -> Option<Vec<Identity>> {
+        let before = self.known.clone();
+        self.find_descendants(&process::all());
+        (self.known != before).then(|| self.known.iter().copied().collect())
+    }
+
+    fn find_descendants(&mut self, all: &[Process]) {
+        // The list is empty when it could not be read, which is no reason to forget anyone.
+        if !all.is_empty() {
+            self.known = reach(all, |process| self.known.contains(&process.identity), true);
+        }
+    }
+
+    fn members(&mut self) -> Vec<Process> {
+        let mut all = process::all();
+        self.find_descendants(&all);
+        if let Some(marks) = &self.marks {
+            let is_marked = |process: &Process| {
+                self.marked.contains(&process.identity) || {
+                    let environment = process::environment(process.identity.pid);
+                    marks.iter().all(|mark| environment.contains(mark))
+                }
+            };
+            self.marked = reach(&all, is_marked, false);
+        }
+        all.retain(|process| self.known.contains(&process.identity) || self.marked.contains(&process.identity));
+        all
+    }
+
+    pub fn cpu(&mut self) -> Duration {
+        self.members().iter().map(|process| process.cpu).sum()
+    }
+
+    fn living(&mut self) -> Vec<Identity> {
+        let others = self.members().into_iter().filter(|process| process.identity.pid != std::process::id());
+        let mut living: Vec<Identity> =
+            others.filter(|process| !process.is_zombie).map(|process| process.identity).collect();
+        // Parents first: a script whose child ended before it did would go on to its next, perhaps costly, line.
+        living.sort_by_key(|process| (process.started, process.pid));
+        living
+    }
+
+    /// `pause` waits about as long as it is told, and may do other work meanwhile.
+    pub fn end(&mut self, mut pause: impl FnMut(Duration)) {
+        let began = Instant::now();
+        let mut asked = HashSet::new();
+        // One listing can miss a process that forks, or is in mid-exec, while it is taken.
+        let mut empty_listings = 0;
+        while empty_listings < 2 && began.elapsed() < GRACE + LONGEST_KILLING {
+            let living = self.living();
+            empty_listings = if living.is_empty() { empty_listings + 1 } else { 0 };
+            for process in living {
+                if began.elapsed() >= GRACE {
+                    process.signal(Signal::KILL);
+                } else if asked.insert(process) {
+                    process.signal(Signal::TERM);
+                    // A stopped process would not see the request.
+                    process.signal(Signal::CONT);
+                }
+            }
+            pause(POLL);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::Root;
+
+    /// Each row is a process's id, its parent and its session. It leads a group of its own.
+    fn listing(rows: &[(u32, u32, u32)]) -> Vec<Process> {
+        let process = |&(pid, parent, session)| {
+            let identity = Identity { pid, started: 0 };
+            Process { identity, parent, group: pid, session, cpu: Duration::ZERO, is_zombie: false }
+        };
+        rows.iter().map(process).collect()
+    }
+
+    fn known_after(tree: &mut Tree, rows: &[(u32, u32, u32)]) -> Vec<u32> {
+        tree.find_descendants(&listing(rows));
+        let mut pids: Vec<u32> = tree.known.iter().map(|process| process.pid).collect();
+        pids.sort();
+        pids
+    }
+
+    #[test]
+    fn orphans_are_found_with_no_environment_to_go_by() {
+        let folder = tempfile::tempdir().unwrap();
+        let job = JobFiles::new(&Root::at(folder.path()).unwrap(), &"job".into());
+        let mut tree = Tree::new(&job, [Identity { pid: 10, started: 0 }], false);
+        // 12 is an orphan in the supervisor's session, 13 has begun its own, and 5 and 6 are the user's.
+        let rows = [(5, 1, 5), (6, 5, 5), (10, 6, 10), (11, 10, 10), (12, 1, 10), (13, 11, 13), (14, 13, 13)];
+        assert_eq!(known_after(&mut tree, &rows), [10, 11, 12, 13, 14]);
+        // 13 has gone, and has left 14 and a new orphan.
+        assert_eq!(known_after(&mut tree, &[(5, 1, 5), (10, 1, 10), (14, 1, 13), (15, 1, 13)]), [10, 14, 15]);
+    }
+
+    #[test]
+    fn a_marked_process_does_not_bring_the_users_terminal_with_it() {
+        let all = listing(&[(5, 1, 5), (6, 5, 5), (7, 6, 5), (8, 5, 5)]);
+        let found = reach(&all, |process| process.identity.pid == 6, false);
+        assert_eq!(found, all[1..3].iter().map(|process| process.identity).collect());
+    }
+}

@@ -1,0 +1,87 @@
+//! Hand edits, and the files that they arrive in.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::{AgentId, TaskId, is_default};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InputFile {
+    Config,
+    Agents,
+    Tasks,
+    Goal,
+}
+
+impl InputFile {
+    /// In the order that edits are read: each file may name things in those before it.
+    pub const ALL: [Self; 4] = [Self::Config, Self::Agents, Self::Tasks, Self::Goal];
+    /// The files that we write as well as read.
+    pub const VIEWS: [Self; 3] = [Self::Agents, Self::Tasks, Self::Goal];
+
+    /// Relative to the root.
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Config => "heartbeat/config.json",
+            Self::Agents => "state/agents.json",
+            Self::Tasks => "state/tasks.json",
+            Self::Goal => "state/goal.json",
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        self.path().rsplit('/').next().unwrap_or_default()
+    }
+}
+
+/// A file that we could not use, and so leave as it is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fault {
+    /// One line for each problem, with its place.
+    pub errors: Vec<String>,
+    /// A job has run since the file was last good, so its mended form may hold an agent's edit.
+    pub job_has_run: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    Config,
+    Goal,
+    Task(TaskId),
+    Agent(AgentId),
+}
+
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Config => f.write_str("the config"),
+            Self::Goal => f.write_str("the goal"),
+            Self::Task(id) => write!(f, "task {id}"),
+            Self::Agent(id) => write!(f, "agent {id}"),
+        }
+    }
+}
+
+/// What a changed `status` asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StatusEdit {
+    MarkDone,
+    Cancel,
+    Retry,
+}
+
+/// One save's change to one record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Edit {
+    pub record: Record,
+    /// The definition before and after. `null` stands for a record that does not exist.
+    pub before: Value,
+    pub after: Value,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub status: Option<StatusEdit>,
+}

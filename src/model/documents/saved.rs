@@ -1,0 +1,261 @@
+//! Reads goals, tasks and agents as people and other tools save them. Plans share the definitions' part.
+
+use std::collections::HashSet;
+use std::hash::Hash;
+
+use serde_json::Value;
+
+use super::fields::{self, Fields};
+use super::limits::MAX_TASKS;
+use crate::model::values::text::{grouped, nearest};
+use crate::model::{
+    AgentId, AgentSpec, Budget, Config, Criterion, CriterionId, FieldPath, GoalId, GoalSpec, GoalStatus, Inherited,
+    InputFile, Kind, Problem, Scope, Spend, TaskId, TaskSpec, Tuning,
+};
+
+/// A record's definition, and what else its file said.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Saved<Spec, Progress = ()> {
+    pub spec: Spec,
+    pub progress: Progress,
+    /// The version that the editor opened. A record that we never wrote has none.
+    pub rev: Option<u64>,
+    pub path: FieldPath,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct GoalProgress {
+    pub id: Option<GoalId>,
+    pub status: GoalStatus,
+    pub met: Vec<CriterionId>,
+    pub spent: Spend,
+    pub created_at: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TaskProgress {
+    pub goal_id: Option<GoalId>,
+    pub inherited: Inherited,
+}
+
+pub type SavedGoal = Saved<GoalSpec, GoalProgress>;
+pub type SavedTask = Saved<TaskSpec, TaskProgress>;
+pub type SavedAgent = Saved<AgentSpec>;
+
+/// The content of one input file.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Save {
+    Config(Box<Config>),
+    Agents(Vec<SavedAgent>),
+    Tasks(Vec<SavedTask>),
+    Goal(Box<SavedGoal>),
+}
+
+impl Save {
+    /// What could be read. If `problems` grew, it serves only to look for more.
+    pub fn read(file: InputFile, document: Value, problems: &mut Vec<Problem>) -> Self {
+        match file {
+            InputFile::Config => Self::Config(Box::new(Config::read(document, problems))),
+            InputFile::Agents => Self::Agents(read_list("agent", document, problems, read_agent)),
+            InputFile::Tasks => Self::Tasks(read_list("task", document, problems, read_task)),
+            InputFile::Goal => Self::Goal(Box::new(read_goal(document, problems))),
+        }
+    }
+}
+
+fn read_list<T>(what: &str, document: Value, problems: &mut Vec<Problem>, read: fn(Fields) -> Option<T>) -> Vec<T> {
+    let top = FieldPath::default();
+    let Value::Array(items) = document else {
+        problems.push(Problem::new(top, format!("the file must be a list of {what}s"), "put them between [ and ]"));
+        return Vec::new();
+    };
+    if items.len() > MAX_TASKS {
+        problems.push(too_many(what, top));
+        return Vec::new();
+    }
+    let what = format!("each {what}");
+    let items = items.into_iter().enumerate();
+    items.filter_map(|(n, item)| read(Fields::open(&what, item, top.index(n), problems))).collect()
+}
+
+pub fn too_many(what: &str, path: FieldPath) -> Problem {
+    let message = format!("there are more than {} {what}s", grouped(MAX_TASKS as u64));
+    Problem::new(path, message, "split the work over several goals")
+}
+
+fn distinct<T: Clone + Eq + Hash>(mut items: Vec<T>) -> Vec<T> {
+    if items.len() > 1 {
+        let mut seen = HashSet::new();
+        items.retain(|item| seen.insert(item.clone()));
+    }
+    items
+}
+
+pub fn task_spec(id: TaskId, fields: &mut Fields) -> TaskSpec {
+    let named_or_blank = |value: &Value| if value == "" { Ok(None) } else { fields::id(value).map(Some) };
+    let mut spec = TaskSpec {
+        title: fields.take("title", fields::text).filter(|text| !text.trim().is_empty()).unwrap_or(id.to_string()),
+        id,
+        description: fields.take("description", fields::text).unwrap_or_default(),
+        kind: fields.take("kind", fields::choice).unwrap_or_default(),
+        recommended: fields.take("recommended", fields::filled_text),
+        assignee: fields.take("assignee", named_or_blank).flatten(),
+        depends_on: distinct(fields.list("depends_on", fields::id).unwrap_or_default()),
+        max_attempts: fields.take("max_attempts", fields::whole(1)).unwrap_or(TaskSpec::DEFAULT_MAX_ATTEMPTS),
+        max_usd: fields.take("max_usd", fields::dollars),
+        inputs: fields.take("inputs", fields::object).unwrap_or_default(),
+        command: fields.take("command", fields::command),
+        checks: fields.list("checks", fields::command).unwrap_or_default(),
+        approval: fields.take("approval", fields::choice),
+        hold: fields.take("hold", fields::filled_text),
+        scope: Scope::read(fields),
+        may_change_tests: Scope(fields.list("may_change_tests", Scope::parse_glob).unwrap_or_default()),
+        priority: fields.take("priority", fields::whole(i32::MIN.into())).unwrap_or_default(),
+        timeout_s: fields.time("timeout_s", "timeout"),
+        capabilities: fields.list("capabilities", fields::id).unwrap_or_default(),
+        ..TaskSpec::default()
+    };
+    if spec.kind == Kind::Decision && (spec.command.is_some() || !spec.checks.is_empty() || spec.approval.is_some()) {
+        let message = "a decision is only answered, so it takes no `command`, `checks` or `approval`";
+        fields.complain("kind", message, "put those in a task that depends on it");
+    }
+    // A default that we wrote out reads back as the default, and so goes on following the title and checks.
+    let contract = fields.take("output_contract", fields::filled_text);
+    spec.output_contract = contract.filter(|contract| contract != spec.contract()).unwrap_or_default();
+    let acceptance = fields.list("acceptance", fields::filled_text);
+    spec.acceptance = acceptance.filter(|lines| *lines != spec.acceptance_lines()).unwrap_or_default();
+    spec
+}
+
+/// The key of a task that `unknown` is most likely a slip for.
+pub fn task_key_near(unknown: &str) -> Option<&'static str> {
+    // Another tool's `kind` is kept among the unknown keys, and is no slip.
+    nearest(unknown, Fields::keys_of(|fields| task_spec(TaskId::default(), fields))).filter(|key| *key != unknown)
+}
+
+/// AOS-1 allows no null in these. The keys that we add are open to other tools, which may well write one.
+#[rustfmt::skip]
+const NEVER_NULL: [&str; 19] = [
+    "id", "title", "status", "created_at", "updated_at", "success_criteria", "text", "met", "budget", "goal_id",
+    "depends_on", "attempts", "max_attempts", "inputs", "output_contract", "acceptance", "artifacts", "role",
+    "can_delegate",
+];
+
+fn read_task(mut fields: Fields) -> Option<SavedTask> {
+    fields.allow_null(|key| !NEVER_NULL.contains(&key));
+    let id = fields.require("id", fields::id);
+    // Other tools have a `kind` of their own, which is theirs to keep.
+    let their_kind = fields.set_aside_unless("kind", "decision");
+    let mut spec = task_spec(id.clone().unwrap_or_default(), &mut fields);
+    spec.planned_for = fields.take("planned_for", fields::id);
+    fields.ignore(&["verified"]);
+    let inherited = Inherited {
+        status: fields.take("status", fields::choice).unwrap_or_default(),
+        attempts: fields.take("attempts", fields::whole(0)).unwrap_or_default(),
+        verified: false,
+        done_in_plan: false,
+        merged: None,
+        result: fields.take("result", fields::anything),
+        artifacts: fields.list("artifacts", fields::anything).unwrap_or_default(),
+        created_at: fields.take("created_at", fields::text),
+        updated_at: fields.take("updated_at", fields::text),
+    };
+    let progress = TaskProgress { goal_id: fields.take("goal_id", fields::id), inherited };
+    let (rev, path) = (fields.take("rev", fields::whole(0)), fields.path.clone());
+    spec.extra = fields.keep_rest();
+    spec.extra.extend(their_kind.map(|kind| ("kind".into(), kind)));
+    id.map(|_| Saved { spec, progress, rev, path })
+}
+
+pub fn agent_spec(id: AgentId, fields: &mut Fields) -> AgentSpec {
+    let (worker, command) = (AgentSpec::worker(id), fields.take("command", fields::command));
+    AgentSpec {
+        role: fields.take("role", fields::text).unwrap_or(worker.role.clone()),
+        capabilities: fields.list("capabilities", fields::text).unwrap_or_default(),
+        can_delegate: fields.take("can_delegate", fields::flag).unwrap_or_default(),
+        guest: fields.take("guest", fields::flag).unwrap_or_default(),
+        tuning: Tuning::read(fields, "command", command.is_some()),
+        command,
+        ..worker
+    }
+}
+
+fn read_agent(mut fields: Fields) -> Option<SavedAgent> {
+    fields.allow_null(|key| !NEVER_NULL.contains(&key) && key != "capabilities");
+    let id = fields.require("id", fields::id);
+    let mut spec = agent_spec(id.clone().unwrap_or_default(), &mut fields);
+    spec.auto = fields.take("auto", fields::flag).unwrap_or_default();
+    fields.ignore(&["status", "current_task", "last_event_at"]);
+    let (rev, path) = (fields.take("rev", fields::whole(0)), fields.path.clone());
+    spec.extra = fields.keep_rest();
+    id.map(|_| Saved { spec, progress: (), rev, path })
+}
+
+pub fn criterion(position: usize, fields: &mut Fields) -> Criterion {
+    let id: CriterionId = fields.take("id", fields::id).unwrap_or_else(|| format!("c{}", position + 1).into());
+    Criterion {
+        text: fields.take("text", fields::text).unwrap_or_else(|| id.to_string()),
+        id,
+        all_tasks: fields.take("all_tasks", fields::flag).unwrap_or_default(),
+        requires: distinct(fields.list("requires", fields::id).unwrap_or_default()),
+        checks: fields.list("checks", fields::command).unwrap_or_default(),
+        ..Criterion::default()
+    }
+}
+
+/// The `budget` of a goal or a plan, read but for the keys that only one of them has.
+pub fn budget<'a>(goal: &'a mut Fields) -> (Budget, Fields<'a>) {
+    let path = if goal.has("budget") { goal.path.key("budget") } else { goal.path.clone() };
+    let faults_before = goal.problems.len();
+    let value = goal.raw("budget").unwrap_or_else(|| Value::Object(crate::model::Object::new()));
+    let mut fields = Fields::open("`budget`", value, path.clone(), goal.problems);
+    fields.allow_null(|key| key.starts_with("spent_"));
+    let budget = Budget {
+        max_ticks: fields.take("max_ticks", fields::whole(1)),
+        max_usd: fields.take("max_usd", fields::dollars),
+        max_wall_clock_s: fields.time("max_wall_clock_s", "max_wall_clock"),
+        max_tokens: fields.take("max_tokens", fields::whole(0)),
+        ..Budget::default()
+    };
+    if !budget.is_bounded() && fields.problems.len() == faults_before {
+        let hint = "give `budget` at least one of `max_usd`, `max_wall_clock` and `max_ticks`";
+        fields.problems.push(Problem::new(path, "the goal has no budget", hint));
+    }
+    (budget, fields)
+}
+
+fn read_goal(document: Value, problems: &mut Vec<Problem>) -> SavedGoal {
+    let mut fields = Fields::open("the goal", document, FieldPath::default(), problems);
+    fields.allow_null(|key| !NEVER_NULL.contains(&key) && key != "description");
+    let mut progress = GoalProgress {
+        id: fields.take("id", fields::id),
+        status: fields.take("status", fields::choice).unwrap_or_default(),
+        created_at: fields.take("created_at", fields::stamp),
+        ..GoalProgress::default()
+    };
+    let mut spec = GoalSpec {
+        title: fields.require("title", fields::text).unwrap_or_default(),
+        description: fields.take("description", fields::text).unwrap_or_default(),
+        ..GoalSpec::default()
+    };
+    for (position, (path, item)) in fields.items("success_criteria").into_iter().flatten().enumerate() {
+        let mut fields = Fields::open("each criterion", item, path, fields.problems);
+        fields.allow_null(|key| !NEVER_NULL.contains(&key));
+        let read = criterion(position, &mut fields);
+        if fields.take("met", fields::flag) == Some(true) {
+            progress.met.push(read.id.clone());
+        }
+        spec.success_criteria.push(Criterion { extra: fields.keep_rest(), ..read });
+    }
+    let (limits, mut rest) = budget(&mut fields);
+    progress.spent = Spend {
+        usd: rest.take("spent_usd", fields::dollars),
+        tokens: rest.take("spent_tokens", fields::whole(0)),
+        estimated: false,
+    };
+    spec.budget = Budget { extra: rest.keep_rest(), ..limits };
+    fields.ignore(&["updated_at", "blocked_reason"]);
+    let rev = fields.take("rev", fields::whole(0));
+    spec.extra = fields.keep_rest();
+    Saved { spec, progress, rev, path: FieldPath::default() }
+}

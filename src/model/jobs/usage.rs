@@ -1,0 +1,61 @@
+//! What an agent CLI tells us about a run, and about its subscription.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Hindrance, Obstacle, Timestamp, is_default};
+
+const MAX_WINDOWS: usize = 8;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Account {
+    #[serde(skip_serializing_if = "is_default")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub session: Option<String>,
+    /// The tools that it asked for and was refused.
+    #[serde(skip_serializing_if = "is_default")]
+    pub denied: Vec<String>,
+    /// The models that were counted at the cautious price. An empty name is a model that the CLI did not name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unknown_models: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub usage_windows: Vec<UsageWindow>,
+}
+
+/// How much of a subscription's usage window is gone, by aos and by whatever else uses the account.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UsageWindow {
+    /// Such as "5-hour" or "weekly".
+    pub name: String,
+    pub used_percent: u32,
+    pub resets_at: Timestamp,
+}
+
+impl UsageWindow {
+    /// Whether no more is left than the person keeps for their own work.
+    pub fn is_at_reserve(&self, reserve_percent: u32) -> bool {
+        reserve_percent > 0 && self.used_percent.saturating_add(reserve_percent) >= 100
+    }
+
+    /// Why a runtime with these windows must wait, and until when, if any of them is down to the reserve.
+    pub fn reserve_reached(windows: &[Self], reserve_percent: u32, now: Timestamp) -> Option<Obstacle> {
+        let reached = windows.iter().filter(|window| window.resets_at > now && window.is_at_reserve(reserve_percent));
+        let Self { name, used_percent, resets_at } = reached.max_by_key(|window| window.resets_at)?;
+        let reason = format!(
+            "{used_percent}% of its {name} window is used, and `subscription_reserve_percent` is {reserve_percent}"
+        );
+        Some(Obstacle { until: Some(*resets_at), ..Obstacle::new(Hindrance::Reserve, &reason) })
+    }
+
+    /// Each of `readings` replaces the known window of its name.
+    pub fn update(known: &mut Vec<Self>, readings: impl IntoIterator<Item = Self>) {
+        for reading in readings {
+            if let Some(window) = known.iter_mut().find(|window| window.name == reading.name) {
+                *window = reading;
+            } else if known.len() < MAX_WINDOWS {
+                known.push(reading);
+            }
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! What stands behind an agent: a shell command, or one of the agent CLIs that we know.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::documents::fields::{self, Fields};
+use crate::model::values::text::shell_word;
+use crate::model::{Config, FieldPath, Problem, is_default};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Runtime {
+    Claude,
+    Codex,
+    Gemini,
+    Opencode,
+}
+
+impl Runtime {
+    pub const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::Opencode];
+}
+
+/// Also the name of its program.
+impl fmt::Display for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// Each allows what those before it do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    Read,
+    Edit,
+    #[default]
+    Full,
+}
+
+/// The keys that choose a runtime and shape it, wherever they are written. What is not set comes from the config.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tuning {
+    #[serde(skip_serializing_if = "is_default")]
+    pub runtime: Option<Runtime>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub model: Option<String>,
+    /// The models after `model`, one for each failed attempt.
+    #[serde(skip_serializing_if = "is_default")]
+    pub escalation: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub args: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub access: Option<Access>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub network: Option<bool>,
+}
+
+impl Tuning {
+    /// `command_key` is the key beside these that names a shell command in place of a runtime.
+    pub fn read(fields: &mut Fields, command_key: &str, has_command: bool) -> Self {
+        let tuning = Self {
+            runtime: fields.take("runtime", fields::choice),
+            model: fields.take("model", fields::model),
+            escalation: fields.list("escalation", fields::model).unwrap_or_default(),
+            args: fields.list("args", fields::argument).unwrap_or_default(),
+            access: fields.take("access", fields::choice),
+            network: fields.take("network", fields::flag),
+        };
+        if has_command && tuning.runtime.is_some() {
+            fields.complain("runtime", format!("both `runtime` and `{command_key}` are set"), "keep one of them");
+        }
+        tuning
+    }
+}
+
+/// Who takes a role that is not on the roster: the fallback, a reviewer or the planner.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Role {
+    #[serde(skip_serializing_if = "is_default")]
+    pub command: Option<String>,
+    #[serde(flatten)]
+    pub tuning: Tuning,
+}
+
+impl Role {
+    /// `true` is the config's own agent, `false` is nobody, and a runtime may stand by its name alone.
+    pub fn read(key: &'static str, value: Value, path: FieldPath, problems: &mut Vec<Problem>) -> Option<Self> {
+        let value = match value {
+            Value::Bool(is_on) => return is_on.then(Self::default),
+            Value::String(name) if fields::choice::<Runtime>(&name.as_str().into()).is_err() => {
+                let message = format!(
+                    "`{key}` names \"{}\", which is no runtime",
+                    crate::model::values::text::excerpt(&name, 60)
+                );
+                let hint = r#"it must be "claude", "codex", "gemini" or "opencode", or else {"command": "…"}"#;
+                problems.push(Problem::new(path, message, hint));
+                return None;
+            }
+            Value::String(name) => serde_json::json!({"runtime": name}),
+            other => other,
+        };
+        let mut fields = Fields::open(&format!("`{key}`"), value, path, problems);
+        let command = fields.take("command", fields::command);
+        let tuning = Tuning::read(&mut fields, "command", command.is_some());
+        fields.refuse_rest();
+        Some(Self { command, tuning })
+    }
+
+    pub fn driver(&self, config: &Config, failures: u32) -> Option<Driver> {
+        Driver::chosen(config, self.command.as_ref(), &self.tuning, failures)
+    }
+}
+
+/// One way to run an agent CLI, with nothing left to choose.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Cli {
+    pub runtime: Runtime,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub args: Vec<String>,
+    pub access: Access,
+    pub network: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Driver {
+    Command(String),
+    Cli(Cli),
+}
+
+impl Driver {
+    /// The config's own agent.
+    pub fn usual(config: &Config, failures: u32) -> Option<Self> {
+        Role::default().driver(config, failures)
+    }
+
+    /// `None` if neither it nor the config names anything to run.
+    pub fn chosen(config: &Config, command: Option<&String>, own: &Tuning, failures: u32) -> Option<Self> {
+        let usual = &config.tuning;
+        let Some(runtime) = own.runtime.or(usual.runtime).filter(|_| command.is_none()) else {
+            return command.or(config.dispatch_command.as_ref()).cloned().map(Self::Command);
+        };
+        // One CLI's models and flags mean nothing to another, but a narrowing holds for all.
+        let kin = if usual.runtime == Some(runtime) { usual } else { own };
+        let steps = if own.model.is_some() || !own.escalation.is_empty() { &own.escalation } else { &kin.escalation };
+        // With no `model`, the first step is the CLI's own choice.
+        let first = own.model.as_ref().or(kin.model.as_ref());
+        let mut ladder: Vec<Option<&String>> = std::iter::once(first).chain(steps.iter().map(Some)).collect();
+        ladder.dedup();
+        Some(Self::Cli(Cli {
+            runtime,
+            model: ladder[(failures as usize).min(ladder.len() - 1)].cloned(),
+            args: if own.args.is_empty() { &kin.args } else { &own.args }.clone(),
+            access: own.access.or(usual.access).unwrap_or_default(),
+            network: own.network.or(usual.network).unwrap_or(true),
+        }))
+    }
+
+    pub fn cli(&self) -> Option<&Cli> {
+        match self {
+            Self::Command(_) => None,
+            Self::Cli(cli) => Some(cli),
+        }
+    }
+
+    pub fn runtime(&self) -> Option<Runtime> {
+        self.cli().map(|cli| cli.runtime)
+    }
+
+    /// Allowed nothing that `other` is not. Nothing narrows a shell command.
+    pub fn no_wider_than(self, other: &Cli) -> Self {
+        match self {
+            Self::Command(_) => self,
+            Self::Cli(cli) => {
+                Self::Cli(Cli { access: cli.access.min(other.access), network: cli.network && other.network, ..cli })
+            }
+        }
+    }
+
+    pub fn read_only(self) -> Self {
+        match self {
+            Self::Command(_) => self,
+            Self::Cli(cli) => Self::Cli(Cli { access: Access::Read, ..cli }),
+        }
+    }
+}
+
+/// All that was chosen, since an approval covers this text.
+impl fmt::Display for Driver {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cli = match self {
+            Self::Command(command) => return f.write_str(command),
+            Self::Cli(cli) => cli,
+        };
+        write!(f, "{}", cli.runtime)?;
+        cli.model.iter().try_for_each(|model| write!(f, " --model {}", shell_word(model)))?;
+        cli.args.iter().try_for_each(|argument| write!(f, " {}", shell_word(argument)))?;
+        f.write_str(match (cli.access, cli.network) {
+            (Access::Full, true) => "",
+            (Access::Full, false) => " (no network)",
+            (Access::Edit, true) => " (edits only)",
+            (Access::Edit, false) => " (edits only, no network)",
+            (Access::Read, true) => " (reads only)",
+            (Access::Read, false) => " (reads only, no network)",
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn chosen(role: Value, failures: u32) -> String {
+        let usual = json!({"runtime": "claude", "model": "small", "escalation": ["mid", "big"], "args": "--x y",
+            "network": false, "fallback": role});
+        let mut problems = Vec::new();
+        let config = Config::read(usual, &mut problems);
+        assert_eq!(problems, []);
+        config.fallback.as_ref().unwrap().driver(&config, failures).unwrap().to_string()
+    }
+
+    #[test]
+    fn each_failure_is_one_step_up_until_the_top() {
+        let models = [0, 1, 2, 9].map(|failures| chosen(json!(true), failures));
+        assert_eq!(models, ["small", "mid", "big", "big"].map(|m| format!("claude --model {m} '--x y' (no network)")));
+    }
+
+    #[test]
+    fn escalation_begins_only_after_a_failure() {
+        let models = |role: Value| [0, 1].map(|failures| chosen(role.clone(), failures).replace(" (no network)", ""));
+        assert_eq!(models(json!({"runtime": "codex", "escalation": ["big"]})), ["codex", "codex --model big"]);
+        assert_eq!(
+            models(json!({"escalation": ["big"], "args": "-x"})),
+            ["claude --model small -x", "claude --model big -x"]
+        );
+    }
+
+    #[test]
+    fn another_runtime_inherits_the_narrowing_and_nothing_else() {
+        assert_eq!(chosen(json!("codex"), 1), "codex (no network)");
+        assert_eq!(chosen(json!({"model": "own", "network": true}), 1), "claude --model own '--x y'");
+        assert_eq!(chosen(json!({"command": "./agent"}), 1), "./agent");
+    }
+}

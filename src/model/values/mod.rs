@@ -1,0 +1,7 @@
+//! Small types that every other part uses.
+
+pub mod digest;
+pub mod ids;
+pub mod lazy_json;
+pub mod text;
+pub mod time;

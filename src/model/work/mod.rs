@@ -1,0 +1,10 @@
+//! What is to be done: the goal, its tasks and its agents.
+
+pub mod agent;
+pub mod goal;
+pub mod graph;
+pub mod history;
+pub mod imported;
+pub mod memory;
+pub mod scope;
+pub mod task;

@@ -1,0 +1,436 @@
+//! A task: what was asked, and how each attempt at it went.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::values::lazy_json::Cold;
+use crate::model::{
+    AgentId, Candidate, CriterionId, Digest, Evidence, History, Merge, Moment, Object, Question, Scope, Spend, TaskId,
+    Timestamp, Usd, is_default,
+};
+
+/// The part of a task that people write.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TaskSpec {
+    pub id: TaskId,
+    pub title: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub description: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub kind: Kind,
+    /// The answer that a decision proposes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recommended: Option<String>,
+    /// The one agent that may take it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub assignee: Option<AgentId>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub depends_on: Vec<TaskId>,
+    pub max_attempts: u32,
+    /// Over all its attempts, reviews included.
+    #[serde(skip_serializing_if = "is_default")]
+    pub max_usd: Option<Usd>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub inputs: Object,
+    /// Empty where nobody wrote one; see `contract`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub output_contract: String,
+    /// Empty where nobody wrote one; see `acceptance_lines`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub acceptance: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub command: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub checks: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub approval: Option<Approval>,
+    /// Why it must not start until a person releases it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hold: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub scope: Scope,
+    /// Where the test guard lets anything pass.
+    #[serde(skip_serializing_if = "is_default")]
+    pub may_change_tests: Scope,
+    #[serde(skip_serializing_if = "is_default")]
+    pub priority: i32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub timeout_s: Option<f64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub capabilities: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub planned_for: Option<CriterionId>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub extra: Object,
+}
+
+impl TaskSpec {
+    pub const DEFAULT_MAX_ATTEMPTS: u32 = 3;
+
+    pub fn contract(&self) -> &str {
+        if self.output_contract.is_empty() { &self.title } else { &self.output_contract }
+    }
+
+    pub fn acceptance_lines(&self) -> Vec<String> {
+        if !self.acceptance.is_empty() {
+            return self.acceptance.clone();
+        }
+        let commands = self.command.iter().chain(&self.checks);
+        let lines: Vec<String> = commands.map(|command| format!("`{command}` exits with 0")).collect();
+        if lines.is_empty() { vec![self.title.clone()] } else { lines }
+    }
+
+    /// Neither for a person to decide, nor a command.
+    pub fn is_for_an_agent(&self) -> bool {
+        self.command.is_none() && self.kind == Kind::Work
+    }
+
+    pub fn has_gate(&self, gate: Gate) -> bool {
+        matches!(
+            (self.approval, gate),
+            (Some(Approval::Both), _) | (Some(Approval::Before), Gate::Before) | (Some(Approval::After), Gate::After)
+        )
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    #[default]
+    Work,
+    /// A question for a person, whose answer is its result.
+    Decision,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Approval {
+    Before,
+    After,
+    Both,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gate {
+    Before,
+    After,
+}
+
+/// A hash for each file or folder, by the name that a person is shown.
+pub type FileHashes = BTreeMap<String, Digest>;
+
+/// The names whose hashes differ, with any that were added or removed.
+pub fn changed_files(before: &FileHashes, after: &FileHashes) -> Vec<String> {
+    let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
+    names.into_iter().filter(|name| before.get(*name) != after.get(*name)).cloned().collect()
+}
+
+/// A person's approval of one start.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Grant {
+    pub hash: Digest,
+    pub commit: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub files: Option<FileHashes>,
+}
+
+impl Grant {
+    pub fn changed_files(&self, now: &FileHashes) -> Vec<String> {
+        self.files.as_ref().map(|approved| changed_files(approved, now)).unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// Only these are cancelled when a plan leaves them out.
+    #[default]
+    Plan,
+    Command,
+    File,
+    FollowUp,
+    Planner,
+    /// Proposed by another task's agent. Its own agent may not propose more.
+    Delegated,
+}
+
+/// AOS-1's names for where a task stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskStatus {
+    #[default]
+    Pending,
+    Ready,
+    Running,
+    NeedsReview,
+    Done,
+    Failed,
+    Cancelled,
+    Stalled,
+}
+
+impl fmt::Display for TaskStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    #[default]
+    Pending,
+    Ready {
+        grant: Option<Grant>,
+    },
+    /// An attempt is under way: one of its jobs is on record, or the next check is due.
+    Running,
+    NeedsReview {
+        verified: bool,
+    },
+    Done {
+        verified: bool,
+    },
+    /// With no `retry_at`, only a person can move it on.
+    Failed {
+        retry_at: Option<Moment>,
+    },
+    Cancelled {
+        /// A plan that lists it again brings it back.
+        left_out_of_plan: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Exit,
+    Check,
+    Timeout,
+    Stall,
+    Lost,
+    Rejected,
+    Review,
+    Setup,
+    Conflict,
+    Scope,
+    Merge,
+    NodeLost,
+    Evicted,
+    OutOfMemory,
+    Unplaced,
+    Unreachable,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub cause: Cause,
+    pub reason: String,
+}
+
+/// Progress that a task brings along: from another tool's files, or from the goal before.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Inherited {
+    pub status: TaskStatus,
+    #[serde(skip_serializing_if = "is_default")]
+    pub attempts: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub verified: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub done_in_plan: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub result: Option<Value>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub artifacts: Vec<Value>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub merged: Option<Box<Merge>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub created_at: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub updated_at: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    /// An attempt that was stopped hands its number on to the next.
+    pub number: u32,
+    /// The `seq` of its start. It is judged by the definition in force then.
+    pub seq: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub agent: Option<AgentId>,
+    /// Its agent may write anywhere in a folder that others share, so nothing with a scope runs beside it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub takes_all: bool,
+    /// The fencing number, if a session that we did not start has claimed it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lease: Option<u64>,
+    /// It works in a worktree, and its work must be merged.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_isolated: bool,
+    /// A person has accepted its work, which has yet to be merged.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_approved: bool,
+    /// The approval that it started on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub grant: Option<Box<Grant>>,
+    /// Verifies a person's own fix, and so runs no work.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checks_only: bool,
+    pub started_at: Timestamp,
+    pub ended_at: Option<Timestamp>,
+    /// Its jobs that are over, oldest first.
+    pub evidence: Vec<Evidence>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failure: Option<Failure>,
+}
+
+impl Attempt {
+    pub fn spend(&self) -> Spend {
+        self.evidence.iter().fold(Spend::default(), |sum, evidence| sum.plus(evidence.outcome.spend))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Task {
+    pub spec: History<TaskSpec>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub origin: Origin,
+    pub phase: Phase,
+    /// It is done only because its plan says so, and the plan can take that back.
+    #[serde(skip_serializing_if = "is_default")]
+    pub done_in_plan: bool,
+    /// Each status that it has had, with the `seq` that set it.
+    pub trail: Cold<Vec<(u64, TaskStatus)>>,
+    /// The attempts that count against `max_attempts`.
+    pub attempts_used: u32,
+    /// By its jobs that are over. Unlike `spend`, it does not need `attempts` to be parsed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spent: Usd,
+    pub attempts: Cold<Vec<Attempt>>,
+    /// What its agent has asked, and waits to hear.
+    #[serde(skip_serializing_if = "is_default")]
+    pub question: Option<Box<Question>>,
+    /// Its next attempt only runs the checks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub checks_only: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_failure: Option<Failure>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub result: Option<Value>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub artifacts: Vec<Value>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub merged: Option<Box<Merge>>,
+    pub created_at: String,
+    pub updated_at: String,
+    pub rev: u64,
+}
+
+impl Task {
+    pub fn id(&self) -> &TaskId {
+        &self.spec.id
+    }
+
+    pub fn status(&self) -> TaskStatus {
+        match self.phase {
+            Phase::Pending => TaskStatus::Pending,
+            Phase::Ready { .. } => TaskStatus::Ready,
+            Phase::Running => TaskStatus::Running,
+            Phase::NeedsReview { .. } => TaskStatus::NeedsReview,
+            Phase::Done { .. } => TaskStatus::Done,
+            Phase::Failed { .. } => TaskStatus::Failed,
+            Phase::Cancelled { .. } => TaskStatus::Cancelled,
+        }
+    }
+
+    pub fn is_done(&self) -> bool {
+        matches!(self.phase, Phase::Done { .. })
+    }
+
+    pub fn is_done_here(&self) -> bool {
+        self.is_done() && !self.done_in_plan
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.is_open() && self.spec.hold.is_some()
+    }
+
+    /// Only a person's answer moves it on.
+    pub fn is_parked(&self) -> bool {
+        self.question.is_some() || self.spec.kind == Kind::Decision
+    }
+
+    pub fn is_verified(&self) -> bool {
+        self.phase == Phase::Done { verified: true }
+    }
+
+    /// Whether it still stands between the goal and its end.
+    pub fn is_open(&self) -> bool {
+        !matches!(self.phase, Phase::Done { .. } | Phase::Cancelled { .. })
+    }
+
+    /// Ready, but for a person's approval.
+    pub fn awaits_leave_to_start(&self) -> bool {
+        self.phase == Phase::Ready { grant: None } && self.spec.has_gate(Gate::Before)
+    }
+
+    /// The definition that its latest attempt runs under.
+    pub fn attempt_spec(&self) -> &TaskSpec {
+        self.spec.at(self.attempts.last().map_or(u64::MAX, |attempt| attempt.seq))
+    }
+
+    /// What its latest attempt may write.
+    pub fn attempt_scope(&self) -> &Scope {
+        if self.attempts.last().is_some_and(|attempt| attempt.takes_all) {
+            Scope::all()
+        } else {
+            &self.attempt_spec().scope
+        }
+    }
+
+    /// The jobs of its latest attempt that are over.
+    pub fn evidence(&self) -> &[Evidence] {
+        self.attempts.last().map_or(&[], |attempt| &attempt.evidence)
+    }
+
+    /// The jobs of all its attempts that are over, oldest first.
+    pub fn all_evidence(&self) -> impl DoubleEndedIterator<Item = &Evidence> + Clone {
+        self.attempts.iter().flat_map(|attempt| &attempt.evidence)
+    }
+
+    /// The agent of its latest attempt.
+    pub fn agent(&self) -> Option<&AgentId> {
+        self.attempts.last()?.agent.as_ref()
+    }
+
+    /// Whether its latest attempt is a session's that we did not start.
+    pub fn is_claimed(&self) -> bool {
+        self.attempts.last().is_some_and(|attempt| attempt.lease.is_some())
+    }
+
+    pub fn is_isolated(&self) -> bool {
+        self.attempts.last().is_some_and(|attempt| attempt.is_isolated)
+    }
+
+    /// Its latest attempt's work, as last put on a tip.
+    pub fn candidate(&self) -> Option<&Candidate> {
+        self.evidence().iter().rev().find_map(Evidence::candidate)
+    }
+
+    /// What `assignee` showed just after event `seq`: the chosen agent, or else the latest to work on it.
+    pub fn assignee_at(&self, seq: u64) -> Option<&AgentId> {
+        let mut begun = self.attempts.iter().rev().filter(|attempt| attempt.seq <= seq);
+        self.spec.at(seq).assignee.as_ref().or_else(|| begun.find_map(|attempt| attempt.agent.as_ref()))
+    }
+
+    pub fn spend(&self) -> Spend {
+        self.attempts.iter().fold(Spend::default(), |sum, attempt| sum.plus(attempt.spend()))
+    }
+}

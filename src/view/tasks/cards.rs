@@ -1,0 +1,131 @@
+//! Tasks in brief, small enough to send ten thousand at once, and the critical path through them.
+
+use std::collections::{HashMap, HashSet};
+
+use serde::Serialize;
+
+use crate::model::text::excerpt;
+use crate::model::{AgentId, Attempt, Owner, Spend, State, Task, TaskId, TaskStatus, is_default};
+use crate::view::Overview;
+
+const TITLE_CHARS: usize = 160;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Card {
+    pub id: TaskId,
+    pub title: String,
+    pub status: TaskStatus,
+    #[serde(skip_serializing_if = "is_default")]
+    pub verified: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub needs_person: bool,
+    /// Why it waits.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reason: Option<String>,
+    /// The positions of the tasks that it depends on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub after: Vec<usize>,
+    /// The first round in which it could run.
+    pub wave: usize,
+    #[serde(skip_serializing_if = "is_default")]
+    pub spans: Vec<Span>,
+    pub rev: u64,
+}
+
+/// One attempt. Times are milliseconds since 1970.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Span {
+    #[serde(skip_serializing_if = "is_default")]
+    pub agent: Option<AgentId>,
+    pub start: i64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub end: Option<i64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub failed: bool,
+    #[serde(flatten)]
+    pub spend: Spend,
+}
+
+impl Card {
+    /// In the order of the tasks.
+    pub fn all(state: &State, overview: &Overview) -> Vec<Self> {
+        let reasons: HashMap<_, _> = overview.waiting.iter().map(|waiting| (&waiting.task, &waiting.reason)).collect();
+        let needy: HashSet<_> = overview.needs.iter().filter_map(|need| need.task.as_ref()).collect();
+        let reported = |task: &Task| {
+            let jobs = overview.running.iter();
+            let mut own = jobs.filter(|job| matches!(&job.owner, Owner::Task(id) if id == task.id()));
+            own.next().map(|job| job.spend).unwrap_or_default()
+        };
+        let span = |task: &Task, attempt: &Attempt| Span {
+            agent: attempt.agent.clone(),
+            start: attempt.started_at.millis(),
+            end: attempt.ended_at.map(|at| at.millis()),
+            failed: attempt.failure.is_some(),
+            spend: attempt.spend().plus(if attempt.ended_at.is_none() { reported(task) } else { Spend::default() }),
+        };
+        let card = |(task, wave): (&Task, usize)| Self {
+            id: task.id().clone(),
+            title: excerpt(&task.spec.title, TITLE_CHARS),
+            status: task.status(),
+            verified: task.is_verified(),
+            needs_person: needy.contains(task.id()),
+            reason: reasons.get(task.id()).map(ToString::to_string),
+            after: task.spec.depends_on.iter().filter_map(|id| state.tasks.get_index_of(id)).collect(),
+            wave,
+            spans: task.attempts.iter().map(|attempt| span(task, attempt)).collect(),
+            rev: task.rev,
+        };
+        state.tasks.values().zip(state.graph().waves()).map(card).collect()
+    }
+}
+
+/// The chain with the most unfinished tasks, and of those the one whose attempts took longest. As positions, in order.
+pub fn critical_path(cards: &[Card]) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..cards.len()).filter(|n| cards[*n].status != TaskStatus::Cancelled).collect();
+    order.sort_by_key(|n| cards[*n].wave);
+    // For each task: the unfinished tasks, milliseconds and tasks of the heaviest chain that ends in it.
+    let mut weights: Vec<Option<(usize, i64, usize)>> = vec![None; cards.len()];
+    let mut before = vec![None; cards.len()];
+    for &n in &order {
+        let card = &cards[n];
+        before[n] = card.after.iter().copied().filter(|other| weights[*other].is_some()).max_by_key(|o| weights[*o]);
+        let (open, ms, length) = before[n].and_then(|other| weights[other]).unwrap_or_default();
+        let took: i64 = card.spans.iter().filter_map(|span| Some((span.end? - span.start).max(0))).sum();
+        weights[n] = Some((open + usize::from(card.status != TaskStatus::Done), ms + took, length + 1));
+    }
+    let last = order.into_iter().rev().max_by_key(|n| weights[*n]);
+    let mut path: Vec<usize> = std::iter::successors(last, |n| before[*n]).collect();
+    path.reverse();
+    path
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// 0 forks into 1 → 2, and 3 alone, which took the longest.
+    fn fork(statuses: [TaskStatus; 4]) -> Vec<usize> {
+        let shapes = [(vec![], 0, 1), (vec![0], 1, 1), (vec![1], 2, 1), (vec![0], 1, 50)];
+        let card = |((after, wave, ms), status)| Card {
+            id: TaskId::default(),
+            title: String::new(),
+            status,
+            verified: false,
+            needs_person: false,
+            reason: None,
+            after,
+            wave,
+            spans: vec![Span { agent: None, start: 0, end: Some(ms), failed: false, spend: Spend::default() }],
+            rev: 0,
+        };
+        critical_path(&shapes.into_iter().zip(statuses).map(card).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn the_critical_path_follows_what_is_left_and_then_what_took_longest() {
+        use TaskStatus::{Cancelled, Done, Pending};
+        assert_eq!(fork([Done, Pending, Pending, Pending]), [0, 1, 2]);
+        assert_eq!(fork([Done; 4]), [0, 3]);
+        assert_eq!(fork([Done, Done, Done, Cancelled]), [0, 1, 2]);
+    }
+}

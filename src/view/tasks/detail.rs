@@ -1,0 +1,146 @@
+//! One task in full: its brief, why it waits, and each attempt with its evidence.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::engine::{Observed, Refusal};
+use crate::model::{
+    AgentId, Attempt, CriterionId, Decision, Evidence, Failure, Job, JobId, Merge, Now, Outcome, Owner, Spend, State,
+    Step, TaskId, Timestamp, records,
+};
+use crate::store::Root;
+use crate::view::Waiting;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TaskDetail {
+    /// As in `tasks.json`.
+    pub task: Value,
+    pub waiting: Option<Waiting>,
+    pub attempts: Vec<AttemptView>,
+    pub notes: Vec<String>,
+    pub decisions: Vec<Decision>,
+    /// Its commit on the branch.
+    pub merged: Option<Box<Merge>>,
+    /// Its own branch, while its work is there alone.
+    pub branch: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct AttemptView {
+    pub number: u32,
+    pub agent: Option<AgentId>,
+    pub checks_only: bool,
+    pub started_at: Timestamp,
+    pub ended_at: Option<Timestamp>,
+    pub spend: Spend,
+    pub failure: Option<Failure>,
+    pub jobs: Vec<JobView>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct JobView {
+    pub job: JobId,
+    pub step: Step,
+    pub command: String,
+    pub started_at: Timestamp,
+    /// Missing while it runs.
+    pub outcome: Option<Outcome>,
+    pub passed: Option<bool>,
+    /// How it ended, in words.
+    pub verdict: Option<String>,
+    /// What a reviewer found.
+    pub remarks: Vec<String>,
+}
+
+impl From<&Evidence> for JobView {
+    fn from(evidence: &Evidence) -> Self {
+        let Evidence { job, step, command, started_at, outcome, .. } = evidence.clone();
+        let (passed, verdict) = (Some(evidence.passed()), Some(evidence.verdict()));
+        Self { job, step, command, started_at, outcome: Some(outcome), passed, verdict, remarks: evidence.remarks() }
+    }
+}
+
+impl From<&Job> for JobView {
+    fn from(job: &Job) -> Self {
+        Self {
+            job: job.id.clone(),
+            step: job.step,
+            command: job.command.clone(),
+            started_at: job.started_at,
+            outcome: None,
+            passed: None,
+            verdict: None,
+            remarks: Vec::new(),
+        }
+    }
+}
+
+impl TaskDetail {
+    pub fn of(root: &Root, state: &State, id: &TaskId, now: Now) -> Result<Self, Refusal> {
+        let mut detail = Self::given(state, &crate::view::peek(root, state), id, now)?;
+        if let Some(branch) = &mut detail.branch {
+            *branch = state.goal.id.work_branch(&root.id_on_disk(id));
+        }
+        Ok(detail)
+    }
+
+    pub fn given(state: &State, seen: &Observed, id: &TaskId, now: Now) -> Result<Self, Refusal> {
+        let task = Refusal::unless_known(state, id)?;
+        let mut attempts: Vec<AttemptView> = task.attempts.iter().map(AttemptView::of).collect();
+        if let (Some(attempt), Some(job)) = (attempts.last_mut(), state.job_of(id)) {
+            attempt.spend = attempt.spend.plus(seen.spend(&job.id));
+            attempt.jobs.push(job.into());
+        }
+        let notes = state.notes.iter().filter(|note| note.task.as_ref() == Some(id));
+        Ok(Self {
+            task: records::task(state, task),
+            waiting: Waiting::of(state, seen, task, now),
+            attempts,
+            notes: notes
+                .map(|note| note.author.as_ref().map_or(note.text.clone(), |author| format!("{author}: {}", note.text)))
+                .collect(),
+            decisions: state.decisions.iter().filter(|decision| decision.task == *id).cloned().collect(),
+            merged: task.merged.clone(),
+            branch: (task.is_isolated() && !task.is_done()).then(|| state.goal.id.work_branch(id)),
+        })
+    }
+}
+
+impl AttemptView {
+    fn of(attempt: &Attempt) -> Self {
+        Self {
+            number: attempt.number,
+            agent: attempt.agent.clone(),
+            checks_only: attempt.checks_only,
+            started_at: attempt.started_at,
+            ended_at: attempt.ended_at,
+            spend: attempt.spend(),
+            failure: attempt.failure.clone(),
+            jobs: attempt.evidence.iter().map(JobView::from).collect(),
+        }
+    }
+}
+
+/// Every job of the task, or else the criterion, the `planner` or the `branch`, called `name`: oldest first, each with its attempt's number.
+pub fn jobs_of(state: &State, name: &str) -> Result<Vec<(u32, JobView)>, Refusal> {
+    let (task, criterion) = (TaskId::from(name), CriterionId::from(name));
+    let is_criterion =
+        !state.tasks.contains_key(&task) && state.goal.spec.success_criteria.iter().any(|c| c.id == criterion);
+    let (owner, mut jobs): (Owner, Vec<(u32, JobView)>) = if is_criterion {
+        let evidence = state.goal.criteria.get(&criterion).into_iter().flat_map(|progress| &progress.evidence);
+        let jobs = evidence.map(|evidence| (1, evidence.into())).collect();
+        (Owner::Criterion(criterion), jobs)
+    } else if name == "planner" && !state.tasks.contains_key(&task) {
+        (Owner::Planner, state.planning.evidence.iter().map(|evidence| (1, evidence.into())).collect())
+    } else if name == "branch" && !state.tasks.contains_key(&task) {
+        (Owner::Branch, state.branch.evidence.iter().map(|evidence| (1, evidence.into())).collect())
+    } else {
+        let attempts = Refusal::unless_known(state, &task)?.attempts.iter();
+        let jobs =
+            attempts.flat_map(|attempt| attempt.evidence.iter().map(|evidence| (attempt.number, evidence.into())));
+        (Owner::Task(task.clone()), jobs.collect())
+    };
+    let number = state.tasks.get(&task).and_then(|task| task.attempts.last()).map_or(1, |attempt| attempt.number);
+    jobs.extend(state.jobs.values().filter(|job| job.owner == owner).map(|job| (number, job.into())));
+    Ok(jobs)
+}

@@ -1,0 +1,98 @@
+//! Every task in one row, those that matter most first, with the latest events beside them.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::model::text::span;
+use crate::model::{JobId, Owner, Spend, State, Step, Task, TaskId, Timestamp};
+use crate::store::{Root, Snapshot, clock};
+use crate::view::{EventLine, Mark, Overview, Running, Tone, jobs_of};
+
+const EVENTS: usize = 200;
+
+#[derive(Serialize)]
+pub struct Roll {
+    pub overview: Overview,
+    pub rows: Vec<Row>,
+    /// Oldest first, without the bookkeeping.
+    pub events: Vec<EventLine>,
+}
+
+#[derive(Serialize)]
+pub struct Row {
+    pub task: TaskId,
+    pub title: String,
+    pub mark: Mark,
+    /// How long it has run, what it last said, or why it waits.
+    pub detail: String,
+    pub spend: Spend,
+}
+
+/// The job whose output tells most about a task.
+#[derive(Serialize)]
+pub struct Spotlight {
+    pub job: JobId,
+    pub attempt: u32,
+    pub step: Step,
+    pub command: String,
+}
+
+impl Roll {
+    pub fn of(root: &Root, snapshot: &Snapshot, events: Vec<EventLine>) -> Self {
+        let state = snapshot.state();
+        let overview = Overview::of(root, state, snapshot.beat.as_ref(), clock::now());
+        let reasons: HashMap<_, _> = overview.waiting.iter().map(|waiting| (&waiting.task, &waiting.reason)).collect();
+        let row = |task: &Task| {
+            let job = overview.running.iter().find(|job| matches!(&job.owner, Owner::Task(id) if id == task.id()));
+            let waits = || reasons.get(task.id()).map(ToString::to_string);
+            Row {
+                task: task.id().clone(),
+                title: task.spec.title.clone(),
+                mark: Mark::of(state, task),
+                detail: job.map(|job| under_way(job, overview.as_of)).or_else(waits).unwrap_or_else(|| over(task)),
+                spend: task.spend().plus(job.map(|job| job.spend).unwrap_or_default()),
+            }
+        };
+        let mut rows: Vec<Row> = state.tasks.values().map(row).collect();
+        rows.sort_by_key(|row| row.mark);
+        Self { overview, rows, events }
+    }
+
+    /// Adds the events from `offset` on to those that were read before it, or else looks back for the latest.
+    pub fn events(snapshot: &Snapshot, earlier: Option<(u64, Vec<EventLine>)>) -> Result<Vec<EventLine>> {
+        let is_notable = |line: &EventLine| line.tone != Tone::Routine;
+        let Some((offset, mut events)) = earlier else {
+            let entries = snapshot.replay.recent(EVENTS, |entry| is_notable(&entry.into()))?;
+            return Ok(entries.iter().map(EventLine::from).collect());
+        };
+        for entry in snapshot.replay.entries_from(offset) {
+            events.extend(Some(EventLine::from(&entry?)).filter(is_notable));
+        }
+        Ok(events.split_off(events.len().saturating_sub(EVENTS)))
+    }
+}
+
+impl Spotlight {
+    /// The one that runs or that failed; or else, of a task that went well, the work rather than its checks.
+    pub fn on(state: &State, task: &TaskId) -> Option<Self> {
+        let mut jobs = jobs_of(state, task.as_str()).ok()?.into_iter().rev();
+        let (attempt, job) =
+            jobs.find(|(_, job)| job.step.is_work() || job.outcome.as_ref().is_none_or(|it| !it.ending.is_success()))?;
+        Some(Self { job: job.job, attempt, step: job.step, command: job.command })
+    }
+}
+
+fn under_way(job: &Running, now: Timestamp) -> String {
+    let age = span(Duration::from_secs(now.since(job.started_at).as_secs()));
+    let again = job.attempt.filter(|(number, _)| *number > 1).map(|(number, max)| format!("attempt {number} of {max}"));
+    [Some(age), again, job.activity.clone()].into_iter().flatten().collect::<Vec<_>>().join(" · ")
+}
+
+fn over(task: &Task) -> String {
+    let took = task.attempts.last().and_then(|attempt| Some(span(attempt.ended_at?.since(attempt.started_at))));
+    let again = (task.attempts_used > 1).then(|| format!("attempt {}", task.attempts_used));
+    took.into_iter().chain(again).collect::<Vec<_>>().join(" · ")
+}

@@ -1,0 +1,74 @@
+//! A task as the dashboard's drawer shows it: its detail, and what a person can do with it.
+
+use serde::Serialize;
+
+use crate::engine::attempt::gate::{self, Subject};
+use crate::engine::{Observed, Refusal, plan, requests};
+use crate::model::text::{command_for, shell_word};
+use crate::model::{Digest, Phase, State, Task, TaskId};
+use crate::store::{Root, Then, clock};
+use crate::view::{Diff, TaskDetail};
+use crate::{job, workspace};
+
+#[derive(Serialize)]
+pub struct Dossier {
+    #[serde(flatten)]
+    detail: TaskDetail,
+    approval: Option<Approval>,
+    /// Each control that applies, with the command that does the same.
+    actions: Vec<(&'static str, String)>,
+    cancel_ends_goal: bool,
+}
+
+#[derive(Serialize)]
+struct Approval {
+    subject: Subject,
+    hash: Digest,
+    /// Of the commit that `subject` names.
+    diff: Option<Diff>,
+}
+
+impl Dossier {
+    pub fn live(root: &Root, state: &State, id: &TaskId) -> Result<Self, Refusal> {
+        let task = Refusal::unless_known(state, id)?;
+        let at_gate = task.awaits_leave_to_start() || matches!(task.phase, Phase::NeedsReview { .. });
+        let subject = at_gate.then(|| {
+            let input_files = [(id.clone(), job::hash_inputs(root, &gate::Inputs::of(state, task)))].into();
+            let seen = Observed { commit: workspace::commit(root.workdir()), input_files, ..Observed::default() };
+            gate::subject(state, &seen, id).ok()
+        });
+        let approval = subject.flatten().map(|subject| {
+            let diff = subject.candidate.as_ref().and_then(|_| Diff::of(root, state, id).ok());
+            Approval { hash: subject.hash(), subject, diff }
+        });
+        let actions = actions(state, task, approval.is_some());
+        let cancel_ends_goal = requests::cancel_would_end_goal(state, id);
+        Ok(Self { detail: TaskDetail::of(root, state, id, clock::now())?, approval, actions, cancel_ends_goal })
+    }
+
+    pub fn past(then: &Then, id: &TaskId) -> Result<Self, Refusal> {
+        let seen = Observed { attended: true, ..Observed::default() };
+        Ok(Self {
+            detail: TaskDetail::given(&then.state, &seen, id, then.now())?,
+            approval: None,
+            actions: Vec::new(),
+            cancel_ends_goal: false,
+        })
+    }
+}
+
+fn actions(state: &State, task: &Task, at_gate: bool) -> Vec<(&'static str, String)> {
+    let command = |verb| command_for(verb, task.id().as_str());
+    let is_stopped = matches!(task.phase, Phase::Failed { .. } | Phase::Cancelled { .. });
+    let offers = [
+        (at_gate, "approve", command("approve")),
+        (at_gate, "reject", format!("{} 'WHY'", command("reject"))),
+        (is_stopped, "retry", command("retry")),
+        (task.is_open(), "note", format!("aos note --task={} 'TEXT'", shell_word(task.id().as_str()))),
+        (task.is_open(), "cancel", command("cancel")),
+    ];
+    let is_possible =
+        |action| !state.has_ended() || (action == "retry" && plan::retry_needs_a_successor(state, task.id()));
+    let offered = offers.into_iter().filter(|(applies, action, _)| *applies && is_possible(*action));
+    offered.map(|(_, action, command)| (action, command)).collect()
+}

@@ -1,0 +1,13 @@
+//! A goal's worktrees: making them, saving their work and removing them.
+
+pub mod case_renames;
+pub mod cleanup;
+pub mod conflicts;
+pub mod left_out;
+pub mod misplaced;
+pub mod provision;
+pub mod save;
+pub mod submodules;
+pub mod unmerged;
+pub mod worktree;
+pub mod worktrees;
