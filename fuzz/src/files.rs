@@ -23,7 +23,7 @@ pub fn check(input: &[u8]) {
     if !scratch.state().held_edits.is_empty() {
         let hash = gate::held_edits_hash(scratch.state());
         // Edits that no longer fit together are refused, which is as good an answer.
-        let _ = scratch.transact(|turn| edits::approve(turn, hash.as_str())).unwrap();
+        let _ = scratch.transact(|tx| edits::approve(tx, hash.as_str())).unwrap();
         scratch.assert_reads_back();
     }
     if scratch.state().faults.is_empty() {

@@ -1,7 +1,7 @@
 //! A plan in any of the formats, and then further versions of it.
 
 use crate::SEPARATOR;
-use crate::engine::plan::{self, Course, Options};
+use crate::engine::plan::{self, ApplyAction, Options};
 use crate::model::Format;
 use crate::plan::PlanFile;
 use crate::plan::import::{self, Import};
@@ -31,9 +31,9 @@ fn load(scratch: &Scratch, bytes: &[u8]) -> Result<PlanFile, BadInput> {
 fn apply(scratch: &mut Scratch, file: &PlanFile, bytes: &[u8]) {
     let (plan, options, seq_before) = (&file.plan, Options::default(), scratch.state().seq);
     let applied = match plan::course(scratch.state(), plan, options) {
-        Ok(Course::Begin) => scratch.transact(|turn| Ok(plan::begin(turn, plan, options, None))),
-        Ok(Course::Update) => scratch.transact(|turn| plan::update(turn, plan)),
-        Ok(Course::Replace | Course::Nothing) | Err(_) => return,
+        Ok(ApplyAction::Begin) => scratch.transact(|tx| Ok(plan::begin(tx, plan, options, None))),
+        Ok(ApplyAction::Update) => scratch.transact(|tx| plan::update(tx, plan)),
+        Ok(ApplyAction::Replace | ApplyAction::Nothing) | Err(_) => return,
     };
     if let Err(refusal) = applied.expect("an accepted plan can be written") {
         assert_eq!(scratch.state().seq, seq_before, "a refusal changes nothing");
@@ -42,7 +42,7 @@ fn apply(scratch: &mut Scratch, file: &PlanFile, bytes: &[u8]) {
     for task in &plan.tasks {
         assert_eq!(*scratch.state().tasks[&task.spec.id].spec.as_planned(), task.spec);
     }
-    let again = scratch.transact(|turn| plan::update(turn, plan)).unwrap().expect("the same plan is accepted again");
+    let again = scratch.transact(|tx| plan::update(tx, plan)).unwrap().expect("the same plan is accepted again");
     let changes = [&again.added, &again.changed, &again.cancelled, &again.marked_done, &again.reopened];
     assert!(changes.iter().all(|tasks| tasks.is_empty()) && !again.goal_changed, "{again:?}");
     scratch.tick();

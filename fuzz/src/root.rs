@@ -5,7 +5,7 @@ use std::fs;
 use tempfile::TempDir;
 
 use crate::conformance::{self, Options, Report};
-use crate::engine::{self, Observed, Turn};
+use crate::engine::{self, Observed, Transaction};
 use crate::model::{InputFile, State};
 use crate::store::source::BadInput;
 use crate::store::{Look, Root, Store};
@@ -38,7 +38,7 @@ impl Scratch {
     }
 
     /// Takes in the files, runs `decide`, and writes the log and the views.
-    pub fn transact<T>(&mut self, decide: impl FnOnce(&mut Turn) -> T) -> anyhow::Result<T> {
+    pub fn transact<T>(&mut self, decide: impl FnOnce(&mut Transaction) -> T) -> anyhow::Result<T> {
         let mut locked = self.store.lock()?;
         let answer = locked.transact(Look::Everything, decide)?;
         locked.publish(|_| ())?;
@@ -47,7 +47,7 @@ impl Scratch {
 
     /// Puts jobs on record. No process is started.
     pub fn tick(&mut self) {
-        self.transact(|turn| engine::tick(turn, &Observed::default())).unwrap();
+        self.transact(|tx| engine::tick(tx, &Observed::default())).unwrap();
     }
 
     /// The log must replay to the live state, and the files that we wrote must be valid and read back as no edit.

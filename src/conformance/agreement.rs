@@ -132,8 +132,8 @@ fn the_spec_gives_every_object_with_its_fields_and_choices() {
     let model = sources("src/model");
     let section = SPEC.split("\n## ").find(|section| section.starts_with("12.")).unwrap();
     for row in section.lines().map(cells).filter(|row| !row.is_empty()).skip(2) {
-        let fields = if row[0] == "Ending" {
-            let names = variants(&model, "Ending")
+        let fields = if row[0] == "ExitReason" {
+            let names = variants(&model, "ExitReason")
                 .into_iter()
                 .flat_map(|(how, fields)| fields.into_iter().chain([snake_case(how)]));
             names.chain(["how".into()]).collect()
@@ -150,10 +150,10 @@ fn the_spec_gives_every_object_with_its_fields_and_choices() {
         ("InputFile", "`file_refused`"),
         ("Cause", "Failure"),
         ("Step", "Job"),
-        ("Hindrance", "Obstacle"),
+        ("ProviderErrorKind", "ProviderError"),
         ("Severity", "Finding"),
         ("SuspicionKind", "Suspicion"),
-        ("Site", "Job"),
+        ("Checkout", "Job"),
         ("StatusEdit", "Edit"),
     ] {
         let said = code_spans(&row(described_in).unwrap().concat());

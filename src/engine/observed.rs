@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::model::{FileHashes, JobId, Outcome, Spend, TaskId};
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Sighting {
+pub enum JobStatus {
     NotBegun,
     /// Something of it still runs. It has reported this much.
     Alive(Spend),
@@ -14,7 +14,7 @@ pub enum Sighting {
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
-    pub jobs: BTreeMap<JobId, Sighting>,
+    pub jobs: BTreeMap<JobId, JobStatus>,
     /// What a job that starts now records as its `epoch`.
     pub epoch: String,
     /// Whether a heartbeat has been there since the last turn.
@@ -28,13 +28,13 @@ pub struct Observed {
 impl Observed {
     pub fn spend(&self, job: &JobId) -> Spend {
         match self.jobs.get(job) {
-            Some(Sighting::Alive(spend)) => *spend,
-            Some(Sighting::Over(outcome)) => outcome.spend,
-            Some(Sighting::NotBegun) | None => Spend::default(),
+            Some(JobStatus::Alive(spend)) => *spend,
+            Some(JobStatus::Over(outcome)) => outcome.spend,
+            Some(JobStatus::NotBegun) | None => Spend::default(),
         }
     }
 
     pub fn any_job_is_alive(&self) -> bool {
-        self.jobs.values().any(|sighting| matches!(sighting, Sighting::Alive(_)))
+        self.jobs.values().any(|job_status| matches!(job_status, JobStatus::Alive(_)))
     }
 }

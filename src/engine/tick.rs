@@ -9,120 +9,120 @@ use super::git::branch;
 use super::goal::{criteria, planner};
 use super::money::{budget, clock};
 use super::waiting::{cooldown, needs};
-use super::{Observed, Sighting, Turn};
+use super::{JobStatus, Observed, Transaction};
 use crate::model::text::span_of_seconds;
 use crate::model::{
     Beat, BeatStatus, Change, GoalStatus, Liveness, Now, State, Step, TaskId, TaskStatus, TickSummary, doubled,
 };
 
 /// Steps 3 to 8. A paused goal has no ticks, though attempts under way still finish.
-pub fn tick(turn: &mut Turn, seen: &Observed) {
-    if turn.state().paused || turn.state().has_ended() {
-        return advance(turn, seen);
+pub fn tick(tx: &mut Transaction, seen: &Observed) {
+    if tx.state().paused || tx.state().has_ended() {
+        return advance(tx, seen);
     }
-    begin(turn, seen);
-    let counted = budget::count_tick(turn);
-    go_on(turn, seen);
-    let state = turn.state();
+    begin(tx, seen);
+    let counted = budget::count_tick(tx);
+    go_on(tx, seen);
+    let state = tx.state();
     let summary = TickSummary {
         tick: state.ticks + 1,
         counted,
-        clock: clock::reading(state, turn.now),
+        clock: clock::reading(state, tx.now),
         running: state.count(TaskStatus::Running),
         done: state.count(TaskStatus::Done),
         open: state.open_tasks(),
     };
-    turn.emit(Change::Tick(summary));
+    tx.emit(Change::Tick(summary));
 }
 
 /// Steps 3 to 7, for a wake-up between ticks.
-pub fn advance(turn: &mut Turn, seen: &Observed) {
-    begin(turn, seen);
-    go_on(turn, seen);
+pub fn advance(tx: &mut Transaction, seen: &Observed) {
+    begin(tx, seen);
+    go_on(tx, seen);
 }
 
-fn begin(turn: &mut Turn, seen: &Observed) {
-    activate(turn);
-    branch::retry_for_new_heartbeat(turn, seen);
-    collect(turn, seen);
-    conclude(turn);
+fn begin(tx: &mut Transaction, seen: &Observed) {
+    activate(tx);
+    branch::retry_for_new_heartbeat(tx, seen);
+    collect(tx, seen);
+    conclude(tx);
 }
 
-fn activate(turn: &mut Turn) {
-    if turn.state().goal.status == GoalStatus::Draft {
-        turn.emit(Change::GoalActivated);
+fn activate(tx: &mut Transaction) {
+    if tx.state().goal.status == GoalStatus::Draft {
+        tx.emit(Change::GoalActivated);
     }
 }
 
 /// For a claim, which may come before any heartbeat has.
-pub(super) fn make_ready(turn: &mut Turn) {
-    activate(turn);
-    conclude(turn);
+pub(super) fn make_ready(tx: &mut Transaction) {
+    activate(tx);
+    conclude(tx);
 }
 
-fn go_on(turn: &mut Turn, seen: &Observed) {
-    if !turn.state().has_ended() {
-        verify::start_next_jobs(turn, seen);
-        branch::start(turn, seen);
-        criteria::start_check(turn, seen);
-        planner::start(turn, seen);
-        dispatch::start_ready_tasks(turn, seen);
+fn go_on(tx: &mut Transaction, seen: &Observed) {
+    if !tx.state().has_ended() {
+        verify::start_next_jobs(tx, seen);
+        branch::start(tx, seen);
+        criteria::start_check(tx, seen);
+        planner::start(tx, seen);
+        dispatch::start_ready_tasks(tx, seen);
     }
-    close(turn, seen, true);
+    close(tx, seen, true);
     // Closing may take an idle command's share back, which funds a task that had to wait for it.
-    while !turn.state().has_ended() && dispatch::has_a_start(turn, seen) {
-        dispatch::start_ready_tasks(turn, seen);
-        close(turn, seen, true);
+    while !tx.state().has_ended() && dispatch::has_a_start(tx, seen) {
+        dispatch::start_ready_tasks(tx, seen);
+        close(tx, seen, true);
     }
 }
 
 /// Step 3. Commands run it too, so that they act on what is true now.
-pub fn collect(turn: &mut Turn, seen: &Observed) {
-    turn.refresh();
-    clock::charge_unattended_time(turn, seen);
-    reap::record_endings(turn, seen);
-    verify::conclude_attempts(turn);
+pub fn collect(tx: &mut Transaction, seen: &Observed) {
+    tx.refresh();
+    clock::charge_unattended_time(tx, seen);
+    reap::record_endings(tx, seen);
+    verify::conclude_attempts(tx);
 }
 
 /// Draws every conclusion that starts no job. Each command ends with it.
-pub fn settle(turn: &mut Turn, seen: &Observed) {
-    conclude(turn);
-    close(turn, seen, seen.attended);
+pub fn settle(tx: &mut Transaction, seen: &Observed) {
+    conclude(tx);
+    close(tx, seen, seen.attended);
 }
 
 /// `settle`, for a heartbeat on its way out.
-pub fn leave(turn: &mut Turn, seen: &Observed) {
-    conclude(turn);
+pub fn leave(tx: &mut Transaction, seen: &Observed) {
+    conclude(tx);
     // A supervisor that has yet to claim its job needs a deadline too. If it never does, no time is charged.
-    close(turn, seen, seen.jobs.values().any(|job| *job == Sighting::NotBegun));
+    close(tx, seen, seen.jobs.values().any(|job| *job == JobStatus::NotBegun));
 }
 
-fn conclude(turn: &mut Turn) {
-    turn.refresh();
-    if turn.state().has_ended() {
+fn conclude(tx: &mut Transaction) {
+    tx.refresh();
+    if tx.state().has_ended() {
         return;
     }
-    reap::release_retries(turn);
-    cooldown::release_those_due(turn);
-    cooldown::keep_reserves(turn);
-    let unlocked: Vec<TaskId> = turn.state().unlocked_tasks().map(|task| task.id().clone()).collect();
-    unlocked.iter().for_each(|task| turn.emit_for(task, Change::TaskReady));
-    gate::void_outdated_approvals(turn, None);
-    criteria::judge(turn);
-    criteria::plan_follow_ups(turn);
+    reap::release_retries(tx);
+    cooldown::release_those_due(tx);
+    cooldown::keep_reserves(tx);
+    let unlocked: Vec<TaskId> = tx.state().unlocked_tasks().map(|task| task.id().clone()).collect();
+    unlocked.iter().for_each(|task| tx.emit_for(task, Change::TaskReady));
+    gate::void_outdated_approvals(tx, None);
+    criteria::judge(tx);
+    criteria::plan_follow_ups(tx);
 }
 
-fn close(turn: &mut Turn, seen: &Observed, has_heartbeat: bool) {
-    if !turn.state().has_ended() {
-        budget::enforce(turn, seen);
-        update_goal_status(turn, seen);
+fn close(tx: &mut Transaction, seen: &Observed, has_heartbeat: bool) {
+    if !tx.state().has_ended() {
+        budget::enforce(tx, seen);
+        update_goal_status(tx, seen);
     }
-    clock::keep(turn, has_heartbeat || seen.any_job_is_alive());
+    clock::keep(tx, has_heartbeat || seen.any_job_is_alive());
 }
 
 /// The goal is blocked exactly while nothing can move without a person.
-fn update_goal_status(turn: &mut Turn, seen: &Observed) {
-    let (state, now) = (turn.state(), turn.now);
+fn update_goal_status(tx: &mut Transaction, seen: &Observed) {
+    let (state, now) = (tx.state(), tx.now);
     let may_go_on = budget::out_of_time(state, now).is_none();
     let can_move = !state.jobs.is_empty()
         || verify::can_move(state, seen, now)
@@ -136,13 +136,13 @@ fn update_goal_status(turn: &mut Turn, seen: &Observed) {
     }
     if can_move {
         if state.goal.status == GoalStatus::Blocked {
-            turn.emit(Change::GoalActivated);
+            tx.emit(Change::GoalActivated);
         }
         return;
     }
     let reason = needs::blocked_reason(state, now);
     if state.goal.blocked_reason.as_ref() != Some(&reason) {
-        turn.emit(Change::GoalBlocked { reason });
+        tx.emit(Change::GoalBlocked { reason });
     }
 }
 
@@ -167,36 +167,36 @@ pub fn error_backoff(interval: Duration, errors: u32) -> Duration {
 }
 
 /// Records what the `last` beat shows of a heartbeat that was away.
-pub fn report_absence(turn: &mut Turn, seen: &Observed, last: &Beat) {
-    report_gap(turn, last);
+pub fn report_absence(tx: &mut Transaction, seen: &Observed, last: &Beat) {
+    report_gap(tx, last);
     // The pid itself says nothing: in a container, each heartbeat may get the same one.
     if last.pid.is_some() && !seen.attended {
-        report_crash(turn, last);
+        report_crash(tx, last);
     }
 }
 
 /// Records that beats were missed since `last`, unless the heartbeat had said goodbye.
-fn report_gap(turn: &mut Turn, last: &Beat) {
-    let gap_s = last.age_s(turn.now.wall);
-    match last.liveness_at(turn.now.wall) {
-        _ if last.status == BeatStatus::Stopped || turn.state().has_ended() => {}
+fn report_gap(tx: &mut Transaction, last: &Beat) {
+    let gap_s = last.age_s(tx.now.wall);
+    match last.liveness_at(tx.now.wall) {
+        _ if last.status == BeatStatus::Stopped || tx.state().has_ended() => {}
         Liveness::Alive => {}
-        Liveness::Late => turn.emit(Change::HeartbeatLate { gap_s }),
-        Liveness::Dead => turn.emit(Change::HeartbeatDead { gap_s }),
+        Liveness::Late => tx.emit(Change::HeartbeatLate { gap_s }),
+        Liveness::Dead => tx.emit(Change::HeartbeatDead { gap_s }),
     }
 }
 
 /// For a heartbeat that follows one which never said goodbye. A quick restart leaves no gap to tell of that.
-fn report_crash(turn: &mut Turn, last: &Beat) {
-    if !turn.state().has_ended() {
-        let gap = span_of_seconds(last.age_s(turn.now.wall).round());
-        turn.notice(format!("the heartbeat had died, and was started again {gap} after its last tick"));
+fn report_crash(tx: &mut Transaction, last: &Beat) {
+    if !tx.state().has_ended() {
+        let gap = span_of_seconds(last.age_s(tx.now.wall).round());
+        tx.notice(format!("the heartbeat had died, and was started again {gap} after its last tick"));
     }
 }
 
 /// Records a tick that met another heartbeat.
-pub fn skip(turn: &mut Turn) {
-    turn.emit(Change::TickSkipped);
+pub fn skip(tx: &mut Transaction) {
+    tx.emit(Change::TickSkipped);
 }
 
 #[cfg(test)]

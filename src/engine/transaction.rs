@@ -4,13 +4,13 @@ use crate::model::{Actor, Change, Digest, Event, Job, JobId, Now, State, StopRea
 
 /// Each event is applied as it is emitted, so that later decisions see it and one sync serves them all.
 /// Whoever holds the turn must write its events before acting on the state, or else throw the state away.
-pub struct Turn<'a> {
+pub struct Transaction<'a> {
     state: &'a mut State,
     pub now: Now,
     events: &'a mut Vec<Event>,
 }
 
-impl<'a> Turn<'a> {
+impl<'a> Transaction<'a> {
     pub fn new(state: &'a mut State, events: &'a mut Vec<Event>, now: Now) -> Self {
         state.refresh();
         Self { state, now, events }

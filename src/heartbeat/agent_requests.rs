@@ -10,8 +10,8 @@ use serde::Serialize;
 use super::Session;
 use crate::engine::attempt::claims::{self, Claimant};
 use crate::engine::goal::notes;
-use crate::job::{self, JobFiles, Life, Message, Report, Standing};
-use crate::model::{AgentId, Ending, Job, Phase, Question, Spend, Step, TaskId, TaskStatus};
+use crate::job::{self, ClaimStatus, JobFiles, Message, Permission, Report};
+use crate::model::{AgentId, ExitReason, Job, Phase, Question, Spend, Step, TaskId, TaskStatus};
 use crate::secrets::Secrets;
 use crate::store::{Replay, Root, Snapshot, clock, lock};
 use crate::{engine, view};
@@ -42,7 +42,7 @@ pub struct Claim {
 
 /// Where a task stands after its work was submitted.
 #[derive(Serialize)]
-pub struct Verdict {
+pub struct SubmitResult {
     pub task: TaskId,
     pub status: TaskStatus,
     pub verified: bool,
@@ -65,9 +65,9 @@ fn checked(root: &Root, what: &str, text: &str) -> Result<String> {
 
 /// Records what has ended, so that the answer is about the present.
 fn job_of(root: &Root, lease: &Lease) -> Result<(Job, Option<AgentId>)> {
-    Session::open(root)?.request(|turn, _| {
-        let job = claims::job_of(turn.state(), &lease.task, lease.number)?.clone();
-        Ok((job, turn.state().tasks[&lease.task].agent().cloned()))
+    Session::open(root)?.request(|tx, _| {
+        let job = claims::job_of(tx.state(), &lease.task, lease.number)?.clone();
+        Ok((job, tx.state().tasks[&lease.task].agent().cloned()))
     })
 }
 
@@ -86,7 +86,7 @@ pub fn claim(root: &Root, task: Option<&TaskId>, claimant: &Claimant, patience: 
     ensure!(job::enclosing_job(root).is_none(), "this attempt has its task already, and cannot claim another");
     let mut session = Session::open(root)?;
     session.look_up_commit();
-    let job = session.request(|turn, seen| claims::claim(turn, seen, task, claimant))?;
+    let job = session.request(|tx, seen| claims::claim(tx, seen, task, claimant))?;
     job::start_claim(root, session.state().context("the state was lost")?, &job)?;
     let (task, number) = job.task().cloned().zip(job.lease).context("the claim has no lease")?;
     await_welcome(root, &Lease { task, number }, patience)
@@ -97,7 +97,7 @@ pub fn await_welcome(root: &Root, lease: &Lease, patience: Duration) -> Result<C
     let ((job, agent), began) = (job_of(root, lease)?, Instant::now());
     let files = JobFiles::new(root, &job.id);
     while files.welcome().is_none() && began.elapsed() < patience {
-        if matches!(files.life()?, Life::Over(_) | Life::Lost) {
+        if matches!(files.life()?, ClaimStatus::Over(_) | ClaimStatus::Lost) {
             job_of(root, lease)?;
         }
         std::thread::sleep(POLL);
@@ -115,7 +115,7 @@ pub fn await_welcome(root: &Root, lease: &Lease, patience: Duration) -> Result<C
 }
 
 /// Any report renews a lease.
-pub fn progress(root: &Root, lease: Option<&Lease>, text: Option<String>, spend: Spend) -> Result<Standing> {
+pub fn progress(root: &Root, lease: Option<&Lease>, text: Option<String>, spend: Spend) -> Result<Permission> {
     let text = text.map(|text| masked(root, &text));
     let standing = job::report(&files_of(root, lease)?, Report { text, spend, account: None })?;
     let Some(lease) = lease.filter(|_| spend != Spend::default()) else { return Ok(standing) };
@@ -124,7 +124,7 @@ pub fn progress(root: &Root, lease: Option<&Lease>, text: Option<String>, spend:
     session.request(|_, _| Ok(()))?;
     let is_held = session.state().is_some_and(|state| claims::job_of(state, &lease.task, lease.number).is_ok());
     session.await_stops()?;
-    Ok(if is_held { Standing::MayGoOn } else { Standing::MustStop })
+    Ok(if is_held { Permission::MayGoOn } else { Permission::MustStop })
 }
 
 /// The supervisor alone decides between a last word and the end of the lease, so only what it recorded counts.
@@ -132,22 +132,22 @@ fn part(root: &Root, lease: &Lease, message: Message) -> Result<()> {
     let (files, began) = (files_of(root, Some(lease))?, Instant::now());
     ensure!(files.welcome().is_some(), "the worktree of {} is still being set up", lease.task);
     files.send(message.clone())?;
-    while matches!(files.life()?, Life::Alive) {
+    while matches!(files.life()?, ClaimStatus::Alive) {
         ensure!(began.elapsed() < LONGEST_PARTING, "the claim is still ending\nhint: `aos status` shows it");
         std::thread::sleep(POLL);
     }
-    let ending = if let Life::Over(outcome) = files.life()? { outcome.ending } else { Ending::Lost };
+    let ending = if let ClaimStatus::Over(outcome) = files.life()? { outcome.ending } else { ExitReason::Lost };
     Session::open(root)?.request(|_, _| Ok(()))?;
     match (message, &ending) {
-        (Message::Submit(_), Ending::Submitted)
-        | (Message::Release, Ending::Released)
-        | (Message::Ask(_), Ending::Asked { .. }) => Ok(()),
+        (Message::Submit(_), ExitReason::Submitted)
+        | (Message::Release, ExitReason::Released)
+        | (Message::Ask(_), ExitReason::Asked { .. }) => Ok(()),
         _ => bail!("the lease {} on {} was over first: its holder {}", lease.number, lease.task, ending.describe()),
     }
 }
 
 /// Waits up to `patience` for the checks, if there is a heartbeat to run them.
-pub fn submit(root: &Root, lease: &Lease, summary: &str, patience: Duration) -> Result<Verdict> {
+pub fn submit(root: &Root, lease: &Lease, summary: &str, patience: Duration) -> Result<SubmitResult> {
     part(root, lease, Message::Submit(checked(root, "the summary", summary)?))?;
     let (mut follower, began) = (Snapshot::load(root)?.replay, Instant::now());
     loop {
@@ -178,7 +178,7 @@ pub fn submit(root: &Root, lease: &Lease, summary: &str, patience: Duration) -> 
         let output = failed
             .map(|job| if job.step == Step::Review { job.remarks().join("\n") } else { job.outcome.tail.clone() });
         let status = if attempt.failure.is_some() { TaskStatus::Failed } else { task.status() };
-        return Ok(Verdict {
+        return Ok(SubmitResult {
             task: lease.task.clone(),
             status,
             verified: task.is_verified() && attempt.failure.is_none(),
@@ -218,5 +218,5 @@ pub fn note(root: &Root, lease: Option<&Lease>, text: &str) -> Result<()> {
 /// For a session that holds no task.
 pub fn note_as(root: &Root, author: AgentId, task: Option<&TaskId>, text: &str) -> Result<()> {
     let text = checked(root, "the note", text)?;
-    Session::open(root)?.request(|turn, _| notes::add(turn, task, &text, Some(author))).map(drop)
+    Session::open(root)?.request(|tx, _| notes::add(tx, task, &text, Some(author))).map(drop)
 }

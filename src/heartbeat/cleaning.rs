@@ -6,10 +6,10 @@ use crate::engine::git::branch;
 use crate::job::refuse_inside_job;
 use crate::model::{GoalId, State};
 use crate::store::{Root, archived_goals};
-use crate::workspace::{Remnant, Worktrees};
+use crate::workspace::{StaleWorktree, Worktrees};
 
 pub struct Cleaning {
-    goals: Vec<(Worktrees, Vec<Remnant>)>,
+    goals: Vec<(Worktrees, Vec<StaleWorktree>)>,
     /// The caches go once no goal is under way.
     takes_caches: bool,
 }
@@ -30,7 +30,7 @@ impl Cleaning {
         Ok(Self { goals, takes_caches: is_over })
     }
 
-    pub fn remnants(&self) -> impl Iterator<Item = &Remnant> {
+    pub fn remnants(&self) -> impl Iterator<Item = &StaleWorktree> {
         self.goals.iter().flat_map(|(_, remnants)| remnants)
     }
 

@@ -6,9 +6,9 @@ use crate::engine::git::branch;
 use crate::engine::goal::planner;
 use crate::engine::money::budget;
 use crate::engine::waiting::cooldown;
-use crate::engine::{self, Observed, Sighting, Turn};
+use crate::engine::{self, JobStatus, Observed, Transaction};
 use crate::job::{self, JobFiles, refuse_inside_job};
-use crate::model::{Budget, Config, Job, Obstacle, Outcome, Spend, State};
+use crate::model::{Budget, Config, Job, Outcome, ProviderError, Spend, State};
 use crate::plan;
 use crate::store::{Root, clock, drafts};
 use crate::workspace::Worktrees;
@@ -38,7 +38,7 @@ pub fn draft(root: &Root, config: &Config, wish: &str, budget: Budget, watch: im
 fn rehearse(root: &Root, state: &mut State, mut watch: impl FnMut(&JobFiles)) -> Result<Draft> {
     let mut seen = Observed { attended: true, ..Observed::default() };
     loop {
-        engine::advance(&mut Turn::new(state, &mut Vec::new(), clock::now()), &seen);
+        engine::advance(&mut Transaction::new(state, &mut Vec::new(), clock::now()), &seen);
         if let Some(proposal) = state.proposals.first() {
             return Ok(Draft {
                 text: plan::tasks_as_toml(&proposal.tasks),
@@ -49,20 +49,19 @@ fn rehearse(root: &Root, state: &mut State, mut watch: impl FnMut(&JobFiles)) ->
         }
         let Some(job) = state.jobs.values().next() else {
             // Nothing here is recorded, so there is no hold to wait out.
-            let held =
-                state.holds.iter().next().map(|(runtime, obstacle)| {
-                    cooldown::describe(*runtime, &Obstacle { until: None, ..obstacle.clone() })
-                });
+            let held = state.holds.iter().next().map(|(runtime, obstacle)| {
+                cooldown::describe(*runtime, &ProviderError { until: None, ..obstacle.clone() })
+            });
             let hint = if state.exceeded.is_empty() { "" } else { "\nhint: `--planning-usd` allows more" };
             bail!("{} (spent: {}){hint}", held.or(state.goal.blocked_reason.take()).unwrap_or_default(), state.spent);
         };
         let outcome = run_and_record(root, state, job, &mut watch)?;
         ensure!(
-            outcome.ending != crate::model::Ending::Stopped,
+            outcome.ending != crate::model::ExitReason::Stopped,
             "the planner was stopped ({})",
             state.spent.plus(outcome.spend)
         );
-        seen.jobs = [(job.id.clone(), Sighting::Over(Box::new(outcome)))].into();
+        seen.jobs = [(job.id.clone(), JobStatus::Over(Box::new(outcome)))].into();
     }
 }
 

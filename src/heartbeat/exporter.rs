@@ -120,9 +120,9 @@ impl Shipper {
         if !self.root.log().exists() && !self.root.next_log().exists() {
             return Ok(Some(Duration::ZERO));
         }
-        let turn = files::private().append(true).create(true).open(self.root.run("traces.lock"))?;
+        let tx = files::private().append(true).create(true).open(self.root.run("traces.lock"))?;
         // In mid-handover, the last goal is not in the archive yet.
-        if !lock::try_lock(&turn)? || self.root.next_log().exists() {
+        if !lock::try_lock(&tx)? || self.root.next_log().exists() {
             return Ok(Some(FIRST_BACKOFF));
         }
         let mut ledger = Ledger::load(&self.root);

@@ -9,7 +9,7 @@ use super::leftovers::Leftovers;
 use super::notifier;
 use super::step::{AlreadyRunning, Step, Stepper};
 use super::wake::{Wake, Wakes};
-use super::write_back::Scribe;
+use super::write_back::WriteBack;
 use crate::engine::{self, Observed};
 use crate::host::otlp::Setup;
 use crate::job::cluster::Clearing;
@@ -47,7 +47,7 @@ pub enum Progress<'a> {
 pub struct Heartbeat {
     stepper: Stepper<Jobs>,
     wakes: Wakes,
-    scribe: Scribe,
+    write_back: WriteBack,
     clearing: Clearing,
     tracing: Setup,
     exporter: Option<Exporter>,
@@ -69,7 +69,7 @@ impl Heartbeat {
         Ok(Self {
             stepper,
             wakes,
-            scribe: Scribe::default(),
+            write_back: WriteBack::default(),
             clearing: Clearing::default(),
             tracing: Setup::from_environment(),
             exporter: None,
@@ -153,7 +153,7 @@ impl Heartbeat {
         // At the pace of the views, since each write reads the whole file.
         let may_retry = matches!(step, Step::Tick | Step::Leave);
         if (may_retry || stepped.publishing.is_some())
-            && let Err(error) = self.scribe.keep_up(&self.stepper.root, state, may_retry)
+            && let Err(error) = self.write_back.keep_up(&self.stepper.root, state, may_retry)
         {
             report(Progress::Trouble(format!("{error:#}")));
         }

@@ -10,8 +10,8 @@ use serde_json::json;
 
 use super::Session;
 use super::step::Stepper;
-use crate::engine::Tidings;
-use crate::host::notice::Letter;
+use crate::engine::Notification;
+use crate::host::notice::OutgoingNotice;
 use crate::job::{Jobs, own_binary};
 use crate::model::State;
 use crate::model::text::excerpt;
@@ -22,17 +22,17 @@ pub const DELIVER: &str = "__deliver";
 const NEEDS_IN_TEXT: usize = 3;
 const NEEDS_IN_JSON: usize = 50;
 
-fn letter_of(root: &Root, state: &State, tidings: &Tidings) -> Letter {
-    let (goal, needs) = (&state.goal, &tidings.needs);
-    let (event, outcome) = if tidings.has_ended {
+fn letter_of(root: &Root, state: &State, notification: &Notification) -> OutgoingNotice {
+    let (goal, needs) = (&state.goal, &notification.needs);
+    let (event, outcome) = if notification.has_ended {
         ("goal_ended", goal.status.to_string())
     } else if needs.is_empty() {
         ("budget_warning", "its budget is running out".into())
     } else {
         ("needs_person", "needs you".into())
     };
-    let mut lines: Vec<String> = tidings.has_ended.then(|| tally(state)).into_iter().collect();
-    lines.extend(tidings.warnings.iter().cloned());
+    let mut lines: Vec<String> = notification.has_ended.then(|| tally(state)).into_iter().collect();
+    lines.extend(notification.warnings.iter().cloned());
     lines.extend(needs.iter().take(NEEDS_IN_TEXT).map(|need| {
         let command = need.command.as_ref().map(|command| format!(" → {command}")).unwrap_or_default();
         excerpt(&need.text, 300) + &command
@@ -48,7 +48,7 @@ fn letter_of(root: &Root, state: &State, tidings: &Tidings) -> Letter {
         "text": lines.join("\n"),
         "needs": needs[..needs.len().min(NEEDS_IN_JSON)],
     });
-    Letter { to_desktop: state.config.notify_desktop, to_command: state.config.notify_command.clone(), notice }
+    OutgoingNotice { to_desktop: state.config.notify_desktop, to_command: state.config.notify_command.clone(), notice }
 }
 
 fn tally(state: &State) -> String {
@@ -62,19 +62,19 @@ fn tally(state: &State) -> String {
 
 /// Starts a courier for what the last step decided to tell, even if that step went on to fail.
 pub(super) fn send_from<R>(stepper: &mut Stepper<R>) -> Result<()> {
-    let (Some(tidings), Some(state)) = (stepper.tidings.take(), stepper.store.state()) else { return Ok(()) };
-    let sent = send(&stepper.root, state, &tidings);
+    let (Some(notification), Some(state)) = (stepper.notification.take(), stepper.store.state()) else { return Ok(()) };
+    let sent = send(&stepper.root, state, &notification);
     if sent.as_ref().is_err_and(shortage::is_cause_of) {
         // The next step tries again.
-        stepper.tidings = Some(tidings);
+        stepper.notification = Some(notification);
     }
     sent
 }
 
-fn send(root: &Root, state: &State, tidings: &Tidings) -> Result<()> {
+fn send(root: &Root, state: &State, notification: &Notification) -> Result<()> {
     // A file, since a pipe could fill up and hold the loop.
     let mut letter = tempfile::tempfile()?;
-    letter.write_all(&serde_json::to_vec(&letter_of(root, state, tidings))?)?;
+    letter.write_all(&serde_json::to_vec(&letter_of(root, state, notification))?)?;
     io::Seek::rewind(&mut letter)?;
     let mut courier = start_aside(DELIVER, root, letter.into())?;
     // The notice is on its way, even if no thread can be had to collect its process.
@@ -85,7 +85,7 @@ fn send(root: &Root, state: &State, tidings: &Tidings) -> Result<()> {
 /// The courier itself.
 pub fn deliver() -> Result<()> {
     let root = own_root()?;
-    let letter: Letter = serde_json::from_str(&io::read_to_string(io::stdin())?)?;
+    let letter: OutgoingNotice = serde_json::from_str(&io::read_to_string(io::stdin())?)?;
     letter.deliver(root.workdir(), &[("AOS_ROOT", root.dir())]).or_else(|error| complain(&root, format!("{error:#}")))
 }
 
@@ -103,8 +103,8 @@ pub(super) fn own_root() -> Result<Root> {
 
 /// Such a process has no output, so its failure goes to the log, where `aos status` finds it.
 pub(super) fn complain(root: &Root, text: String) -> Result<()> {
-    Session::with(root, Jobs::new(root))?.request(|turn, _| {
-        turn.notice(text);
+    Session::with(root, Jobs::new(root))?.request(|tx, _| {
+        tx.notice(text);
         Ok(())
     })
 }

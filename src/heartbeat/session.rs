@@ -9,14 +9,14 @@ use rustix::process::Signal;
 
 use super::exporter::Exporter;
 use super::leftovers::Leftovers;
-use super::write_back::Scribe;
+use super::write_back::WriteBack;
 use super::{lock_owner, stopping};
 use crate::engine::git::merge_queue;
-use crate::engine::plan::{self, Applied, Course, Options, Plan};
-use crate::engine::{self, Observed, Refusal, Turn, edits, requests};
+use crate::engine::plan::{self, Applied, ApplyAction, Options, Plan};
+use crate::engine::{self, Observed, Refusal, Transaction, edits, requests};
 use crate::host::otlp::Setup;
 use crate::job::process::Identity;
-use crate::job::{self, JobFiles, Jobs, Life, Runner, cluster, refuse_inside_job};
+use crate::job::{self, ClaimStatus, JobFiles, Jobs, Runner, cluster, refuse_inside_job};
 use crate::model::{FileHashes, InputFile, Record, State, TaskId, TaskStatus};
 use crate::store::source::BadInput;
 use crate::store::{self, Locked, Look, Root, Store, clock, drafts, lock};
@@ -88,7 +88,7 @@ impl<R: Runner> Session<R> {
     }
 
     /// Carries out one request. When it returns, the log is synced and the JSON files are current.
-    pub fn request<T>(&mut self, decide: impl FnOnce(&mut Turn, &Observed) -> Result<T, Refusal>) -> Result<T> {
+    pub fn request<T>(&mut self, decide: impl FnOnce(&mut Transaction, &Observed) -> Result<T, Refusal>) -> Result<T> {
         let mut done_before = 0;
         let answer = self.under_lock(|locked, seen| {
             done_before = locked.state().count(TaskStatus::Done);
@@ -96,9 +96,9 @@ impl<R: Runner> Session<R> {
         });
         // An approval can finish the last task, and then no heartbeat would come to tick it off.
         if let Some(state) = self.state().filter(|state| state.count(TaskStatus::Done) > done_before)
-            && let Err(error) = Scribe::default().keep_up(&self.root, state, true)
+            && let Err(error) = WriteBack::default().keep_up(&self.root, state, true)
         {
-            let tell = |turn: &mut Turn| turn.notice(format!("{error:#}"));
+            let tell = |tx: &mut Transaction| tx.notice(format!("{error:#}"));
             self.under_lock(|locked, _| locked.transact(Look::Changed, tell))?;
         }
         answer
@@ -146,7 +146,7 @@ impl<R: Runner> Session<R> {
         self.warnings.extend(leftovers.iter().flat_map(|leftovers| leftovers.put_away(&self.root)));
     }
 
-    pub fn apply(&mut self, plan: &Plan, options: Options) -> Result<(Course, Applied)> {
+    pub fn apply(&mut self, plan: &Plan, options: Options) -> Result<(ApplyAction, Applied)> {
         loop {
             let mut leftovers = None;
             let applied =
@@ -161,17 +161,17 @@ impl<R: Runner> Session<R> {
 
     /// Returns whether the goal had been achieved without the task, and a new goal now goes on from it.
     pub fn retry(&mut self, task: &TaskId, attempts: u32, checks_only: bool) -> Result<bool> {
-        let retry = |turn: &mut Turn| requests::retry(turn, task, attempts, checks_only);
+        let retry = |tx: &mut Transaction| requests::retry(tx, task, attempts, checks_only);
         self.under_lock(|locked, seen| {
             transact(locked, seen, |_, _| Ok(()))?;
             let needs_a_successor = plan::retry_needs_a_successor(locked.state(), task);
             if needs_a_successor {
-                locked.replace_goal(|turn, old, folder| {
-                    plan::begin_successor(turn, old, folder);
-                    retry(turn)
+                locked.replace_goal(|tx, old, folder| {
+                    plan::begin_successor(tx, old, folder);
+                    retry(tx)
                 })?;
             }
-            transact(locked, seen, |turn, _| if needs_a_successor { Ok(()) } else { retry(turn) })?;
+            transact(locked, seen, |tx, _| if needs_a_successor { Ok(()) } else { retry(tx) })?;
             Ok(needs_a_successor)
         })
     }
@@ -179,12 +179,12 @@ impl<R: Runner> Session<R> {
     /// Counts what `aos plan` has spent toward the goal. A file goes only once the log has it, and is never counted twice.
     fn charge_drafts(&mut self) -> Result<()> {
         let mut drafts = drafts::all(&self.root);
-        drafts.retain(|draft| !matches!(JobFiles::new(&self.root, &draft.job).life(), Ok(Life::Alive)));
+        drafts.retain(|draft| !matches!(JobFiles::new(&self.root, &draft.job).life(), Ok(ClaimStatus::Alive)));
         if drafts.is_empty() || self.state().is_none_or(State::has_ended) {
             return Ok(());
         }
-        self.request(|turn, _| {
-            drafts.iter().for_each(|draft| requests::charge_draft(turn, &draft.job, draft.spend));
+        self.request(|tx, _| {
+            drafts.iter().for_each(|draft| requests::charge_draft(tx, &draft.job, draft.spend));
             Ok(())
         })?;
         drafts.iter().try_for_each(|draft| drafts::remove(&self.root, &draft.job))
@@ -210,7 +210,7 @@ impl<R: Runner> Session<R> {
             locked.publish(|_| ())?;
             let is_of_config = edits::is_held(locked.state(), &Record::Config);
             let kept = is_of_config.then(|| locked.set_aside(InputFile::Config)).transpose()?;
-            transact(locked, seen, |turn, _| edits::reject(turn)).map(|()| kept)
+            transact(locked, seen, |tx, _| edits::reject(tx)).map(|()| kept)
         })
     }
 }
@@ -218,13 +218,13 @@ impl<R: Runner> Session<R> {
 fn transact<T>(
     locked: &mut Locked,
     seen: &Observed,
-    decide: impl FnOnce(&mut Turn, &Observed) -> Result<T, Refusal>,
+    decide: impl FnOnce(&mut Transaction, &Observed) -> Result<T, Refusal>,
 ) -> Result<T> {
-    let answer = locked.transact(Look::Everything, |turn| {
-        turn.state().has_goal().then(|| {
-            engine::collect(turn, seen);
-            let answer = decide(turn, seen);
-            engine::settle(turn, seen);
+    let answer = locked.transact(Look::Everything, |tx| {
+        tx.state().has_goal().then(|| {
+            engine::collect(tx, seen);
+            let answer = decide(tx, seen);
+            engine::settle(tx, seen);
             answer
         })
     })?;
@@ -239,47 +239,49 @@ fn apply_if_quiet(
     plan: &Plan,
     options: Options,
     leftovers: &mut Option<Leftovers>,
-) -> Result<Option<(Course, Applied)>> {
-    let (course, applied) = locked.transact(Look::Everything, |turn| {
-        if turn.state().has_goal() {
-            engine::collect(turn, seen);
+) -> Result<Option<(ApplyAction, Applied)>> {
+    let (course, applied) = locked.transact(Look::Everything, |tx| {
+        if tx.state().has_goal() {
+            engine::collect(tx, seen);
         }
-        let course = plan::course(turn.state(), plan, options)?;
+        let course = plan::course(tx.state(), plan, options)?;
         let applied = match course {
-            Course::Begin => plan::begin(turn, plan, options, None),
-            Course::Update => plan::update(turn, plan)?,
-            Course::Replace if !turn.state().has_ended() => requests::cancel_goal(turn).map(|()| Applied::default())?,
-            Course::Nothing if plan.continues => {
-                plan::record_origin(turn, plan);
+            ApplyAction::Begin => plan::begin(tx, plan, options, None),
+            ApplyAction::Update => plan::update(tx, plan)?,
+            ApplyAction::Replace if !tx.state().has_ended() => {
+                requests::cancel_goal(tx).map(|()| Applied::default())?
+            }
+            ApplyAction::Nothing if plan.continues => {
+                plan::record_origin(tx, plan);
                 Applied::default()
             }
-            Course::Replace | Course::Nothing => Applied::default(),
+            ApplyAction::Replace | ApplyAction::Nothing => Applied::default(),
         };
         Ok::<_, Refusal>((course, applied))
     })??;
-    if course == Course::Replace && !locked.state().jobs.is_empty() {
+    if course == ApplyAction::Replace && !locked.state().jobs.is_empty() {
         return Ok(None);
     }
     let applied = match course {
-        Course::Replace => {
+        ApplyAction::Replace => {
             *leftovers = Leftovers::of(locked.state());
-            locked.replace_goal(|turn, old, folder| Ok(plan::begin(turn, plan, options, Some((old, folder)))))?
+            locked.replace_goal(|tx, old, folder| Ok(plan::begin(tx, plan, options, Some((old, folder)))))?
         }
-        Course::Begin | Course::Update | Course::Nothing => applied,
+        ApplyAction::Begin | ApplyAction::Update | ApplyAction::Nothing => applied,
     };
     // A new goal reads the config only now.
     transact(locked, seen, |_, _| Ok(Some((course, applied))))
 }
 
 /// What applying the plan to `state` would do, and the state that would result. Nothing is written.
-pub fn preview_plan(mut state: State, plan: &Plan, options: Options) -> Result<(Course, Applied, State), Refusal> {
+pub fn preview_plan(mut state: State, plan: &Plan, options: Options) -> Result<(ApplyAction, Applied, State), Refusal> {
     let (course, mut unwritten, now) = (plan::course(&state, plan, options)?, Vec::new(), clock::now());
     let applied = match course {
-        Course::Nothing => Applied::default(),
-        Course::Update => plan::update(&mut Turn::new(&mut state, &mut unwritten, now), plan)?,
-        Course::Begin | Course::Replace => {
+        ApplyAction::Nothing => Applied::default(),
+        ApplyAction::Update => plan::update(&mut Transaction::new(&mut state, &mut unwritten, now), plan)?,
+        ApplyAction::Begin | ApplyAction::Replace => {
             let old = std::mem::take(&mut state);
-            plan::begin(&mut Turn::new(&mut state, &mut unwritten, now), plan, options, Some((&old, "")))
+            plan::begin(&mut Transaction::new(&mut state, &mut unwritten, now), plan, options, Some((&old, "")))
         }
     };
     Ok((course, applied, state))
@@ -308,8 +310,8 @@ fn await_stop(root: &Root, heartbeat: Option<Identity>) -> Result<()> {
     let recorded = Session::open(root).and_then(|mut session| {
         session.under_lock(|locked, seen| {
             if locked.state().has_goal() {
-                transact(locked, seen, |turn, _| {
-                    requests::stop(turn);
+                transact(locked, seen, |tx, _| {
+                    requests::stop(tx);
                     Ok(())
                 })?;
                 locked.write_beat(|beat| (beat.status, beat.pid) = (crate::model::BeatStatus::Stopped, None))?;
@@ -344,9 +346,9 @@ pub fn repair(root: &Root) -> Result<Vec<Repaired>> {
             job::stop_every_job(root)?;
             repaired.push(Repaired::Log { kept_in: store::start_over_from_views(root)? });
             let reason = "the log was damaged, and the state was taken from the JSON files; look it over";
-            Session::open(root)?.request(|turn, _| {
-                requests::halt(turn, reason);
-                merge_queue::resubmit_after_repair(turn)
+            Session::open(root)?.request(|tx, _| {
+                requests::halt(tx, reason);
+                merge_queue::resubmit_after_repair(tx)
             })?;
         }
         other => other?,

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::lock_owner;
 use super::session::NO_GOAL;
-use crate::engine::{self, Observed, Turn, requests};
+use crate::engine::{self, Observed, Transaction, requests};
 use crate::job::{Runner, refuse_inside_job};
 use crate::model::{Beat, BeatStatus, Config, FileHashes, GoalId, InputFile, TaskId};
 use crate::store::lock::Lock;
@@ -60,7 +60,7 @@ pub struct Stepper<R> {
     /// Written to `heartbeat.json`. `aos tick` has none, since its exit is no death.
     pub pid: Option<u32>,
     /// What the log says that a person has been told, until the loop takes it and does so.
-    pub tidings: Option<engine::Tidings>,
+    pub notification: Option<engine::Notification>,
     lock: Lock,
     goal: GoalId,
 }
@@ -77,8 +77,8 @@ impl<R: Runner> Stepper<R> {
             }
             return Err(AlreadyRunning(lock_owner::running_heartbeat(root).map(|process| process.pid)).into());
         };
-        let (seen, tidings, goal) = Default::default();
-        Ok(Self { root: root.clone(), store, jobs, seen, pid: Some(std::process::id()), tidings, lock, goal })
+        let (seen, notification, goal) = Default::default();
+        Ok(Self { root: root.clone(), store, jobs, seen, pid: Some(std::process::id()), notification, lock, goal })
     }
 
     /// With no good state to go on from, a broken file is an error and not a notice.
@@ -120,11 +120,11 @@ impl<R: Runner> Stepper<R> {
         let commit = unless_short(step, || locked.state().granted_tasks().next().and_then(|_| self.jobs.commit()))?;
         let seen = Observed { attended: self.seen.attended, commit, input_files, ..self.jobs.observe(locked.state())? };
         let look = if step == Step::Tick { Look::Everything } else { Look::Changed };
-        let tidings = locked.transact(look, |turn| {
-            decide(turn, step, &seen, last_beat.as_ref());
-            engine::notify(turn, step == Step::Tick)
+        let notification = locked.transact(look, |tx| {
+            decide(tx, step, &seen, last_beat.as_ref());
+            engine::notify(tx, step == Step::Tick)
         })?;
-        self.tidings = tidings.or(self.tidings.take());
+        self.notification = notification.or(self.notification.take());
         self.seen = Observed { attended: true, ..seen };
         let has_more = self.jobs.steer(locked.state(), &self.seen)?;
 
@@ -163,22 +163,22 @@ fn unless_short<T>(step: Step, look: impl FnOnce() -> T) -> Result<T> {
     }
 }
 
-fn decide(turn: &mut Turn, step: Step, seen: &Observed, last_beat: Option<&Beat>) {
+fn decide(tx: &mut Transaction, step: Step, seen: &Observed, last_beat: Option<&Beat>) {
     match step {
-        _ if !turn.state().has_goal() => {}
+        _ if !tx.state().has_goal() => {}
         Step::Tick => {
-            last_beat.inspect(|beat| engine::report_absence(turn, seen, beat));
-            engine::tick(turn, seen);
+            last_beat.inspect(|beat| engine::report_absence(tx, seen, beat));
+            engine::tick(tx, seen);
         }
-        Step::WakeUp { .. } => engine::advance(turn, seen),
+        Step::WakeUp { .. } => engine::advance(tx, seen),
         Step::Stop => {
-            engine::collect(turn, seen);
-            requests::stop(turn);
-            engine::settle(turn, seen);
+            engine::collect(tx, seen);
+            requests::stop(tx);
+            engine::settle(tx, seen);
         }
         Step::Leave => {
-            engine::collect(turn, seen);
-            engine::leave(turn, seen);
+            engine::collect(tx, seen);
+            engine::leave(tx, seen);
         }
     }
 }

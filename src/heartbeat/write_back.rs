@@ -7,13 +7,13 @@ use crate::plan::import::write_back;
 use crate::store::Root;
 
 #[derive(Default)]
-pub struct Scribe {
+pub struct WriteBack {
     /// How many tasks aos had seen done at the last try, in a goal created when.
     tried_at: Option<(String, usize)>,
     trouble: Option<String>,
 }
 
-impl Scribe {
+impl WriteBack {
     /// Writes if more is done than last time, or if that failed and `may_retry`. Fails once for each trouble.
     pub fn keep_up(&mut self, root: &Root, state: &State, may_retry: bool) -> Result<()> {
         let Some(origin) = state.imported.as_ref().filter(|origin| origin.writes_back()) else { return Ok(()) };

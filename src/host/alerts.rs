@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
-use super::notice::Letter;
+use super::notice::OutgoingNotice;
 use super::presence;
 use crate::monitor::{self, Flag, FlagKind, Monitor, Scene, Settings};
 use crate::store::{clock, files};
@@ -81,7 +81,8 @@ fn deliver(flag: &Flag, scene: &Scene, settings: &Settings) -> Result<()> {
         "agent": flag.agent,
         "task": session.attempt.as_ref().and_then(|attempt| attempt.task.as_ref()),
     });
-    let letter = Letter { to_desktop: settings.notify_desktop, to_command: settings.notify_command.clone(), notice };
+    let letter =
+        OutgoingNotice { to_desktop: settings.notify_desktop, to_command: settings.notify_command.clone(), notice };
     let complaint = monitor::folder()?.join(COMPLAINT);
     // Beforehand, so that a slow success does not wipe out a later notice's failure.
     let _ = std::fs::remove_file(&complaint);

@@ -14,7 +14,7 @@ use super::program::failure;
 pub const PROGRAM: &str = if cfg!(target_os = "macos") { "caffeinate" } else { "systemd-inhibit" };
 
 /// The machine stays awake until this is dropped.
-pub struct Hold {
+pub struct SleepInhibitor {
     _pipe: Option<ChildStdin>,
 }
 
@@ -32,11 +32,11 @@ pub fn command() -> Command {
 }
 
 /// Never waits. A refusal comes later, to `on_refusal`, from another thread.
-pub fn hold(on_refusal: impl FnOnce(String) + Send + 'static) -> Result<Hold> {
+pub fn hold(on_refusal: impl FnOnce(String) + Send + 'static) -> Result<SleepInhibitor> {
     let mut command = command();
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).current_dir("/").process_group(0);
     let mut child = command.spawn().with_context(|| format!("cannot run {PROGRAM}"))?;
-    let hold = Hold { _pipe: child.stdin.take() };
+    let hold = SleepInhibitor { _pipe: child.stdin.take() };
     std::thread::Builder::new().spawn(move || -> io::Result<()> {
         let ended = child.wait_with_output()?;
         if !ended.status.success() {

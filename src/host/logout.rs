@@ -8,26 +8,30 @@ use super::program;
 const LONGEST_ANSWER: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum LogoutEffect {
     Stops,
     Survives,
     Unknown,
 }
 
-pub fn on_closing_terminal() -> Fate {
+pub fn on_closing_terminal() -> LogoutEffect {
     let has_terminal = std::fs::File::open("/dev/tty").is_ok();
     let is_multiplexed = ["TMUX", "STY", "ZELLIJ"].iter().any(|name| std::env::var_os(name).is_some());
-    if has_terminal && !is_multiplexed && !ignores_hangup() { Fate::Stops } else { Fate::Survives }
+    if has_terminal && !is_multiplexed && !ignores_hangup() { LogoutEffect::Stops } else { LogoutEffect::Survives }
 }
 
 /// For a process that no terminal's hangup reaches.
-pub fn on_logging_out() -> Fate {
-    let Ok(groups) = std::fs::read_to_string("/proc/self/cgroup") else { return Fate::Unknown };
+pub fn on_logging_out() -> LogoutEffect {
+    let Ok(groups) = std::fs::read_to_string("/proc/self/cgroup") else { return LogoutEffect::Unknown };
     fate_in(&groups, lingers, kills_sessions)
 }
 
 /// systemd ends whole control groups, so ours says what becomes of us.
-fn fate_in(groups: &str, lingers: impl Fn() -> Option<bool>, kills_sessions: impl Fn() -> Option<bool>) -> Fate {
+fn fate_in(
+    groups: &str,
+    lingers: impl Fn() -> Option<bool>,
+    kills_sessions: impl Fn() -> Option<bool>,
+) -> LogoutEffect {
     let survives = if groups.contains("/user@") {
         lingers()
     } else if groups.contains("/session-") {
@@ -35,7 +39,8 @@ fn fate_in(groups: &str, lingers: impl Fn() -> Option<bool>, kills_sessions: imp
     } else {
         Some(true)
     };
-    survives.map_or(Fate::Unknown, |survives| if survives { Fate::Survives } else { Fate::Stops })
+    survives
+        .map_or(LogoutEffect::Unknown, |survives| if survives { LogoutEffect::Survives } else { LogoutEffect::Stops })
 }
 
 /// Whether the user's services run while the user is logged out.
@@ -94,9 +99,9 @@ mod tests {
         let desktop = "0::/user.slice/user-1000.slice/user@1000.service/app.slice/vte-spawn-1.scope\n";
         let login = "0::/user.slice/user-1000.slice/session-3.scope\n";
         let fates = |groups| [Some(true), Some(false), None].map(|answer| fate_in(groups, || answer, || answer));
-        assert_eq!(fates(desktop), [Fate::Survives, Fate::Stops, Fate::Unknown]);
-        assert_eq!(fates(login), [Fate::Stops, Fate::Survives, Fate::Unknown]);
-        assert_eq!(fates("0::/system.slice/cron.service\n"), [Fate::Survives; 3]);
+        assert_eq!(fates(desktop), [LogoutEffect::Survives, LogoutEffect::Stops, LogoutEffect::Unknown]);
+        assert_eq!(fates(login), [LogoutEffect::Stops, LogoutEffect::Survives, LogoutEffect::Unknown]);
+        assert_eq!(fates("0::/system.slice/cron.service\n"), [LogoutEffect::Survives; 3]);
     }
 
     #[test]

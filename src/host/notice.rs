@@ -14,14 +14,14 @@ use crate::model::text::printable;
 const LONGEST_DELIVERY: Duration = Duration::from_secs(60);
 
 #[derive(Serialize, Deserialize)]
-pub struct Letter {
+pub struct OutgoingNotice {
     pub to_desktop: bool,
     pub to_command: Option<String>,
     /// What `notify_command` reads. Its `title` and `text` are the words for a person.
     pub notice: Value,
 }
 
-impl Letter {
+impl OutgoingNotice {
     /// A desktop that cannot be reached is usual on a server, so only the command's failure is an error.
     pub fn deliver(&self, folder: &Path, variables: &[(&str, &Path)]) -> Result<()> {
         let [title, text] = ["title", "text"].map(|key| self.notice[key].as_str().unwrap_or_default());

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::files::{self as job_files, JobFiles, Life};
+use super::files::{self as job_files, ClaimStatus, JobFiles};
 use super::launch::{JOB_VARIABLE, ROOT_VARIABLE};
 use super::process;
 use super::supervision::supervisor::SUPERVISE;
@@ -101,7 +101,7 @@ fn root_supervised_by(pid: u32) -> Option<Root> {
 }
 
 fn living_jobs(root: &Root) -> impl Iterator<Item = JobFiles> + use<> {
-    job_files::all(root).unwrap_or_default().into_iter().filter(|job| matches!(job.life(), Ok(Life::Alive)))
+    job_files::all(root).unwrap_or_default().into_iter().filter(|job| matches!(job.life(), Ok(ClaimStatus::Alive)))
 }
 
 /// An agent CLI's own sandbox can hide every ancestor. The only sign is then a running job whose supervisor is hidden too.

@@ -24,13 +24,13 @@ use serde::{Deserialize, Serialize};
 use super::launch::{JOB_VARIABLE, ROOT_VARIABLE};
 use super::process::{self, Identity};
 use super::supervision::supervisor::SUPERVISE;
-use crate::model::{Allowance, Digest, Ending, JobId, Moment, Outcome};
+use crate::model::{Allowance, Digest, ExitReason, JobId, Moment, Outcome};
 use crate::store::{Root, clock, files, lock};
 use crate::workspace::Marks;
 
 /// What a job may use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Terms {
+pub struct JobBudget {
     pub allowance: Allowance,
     /// When the goal's wall clock runs out.
     pub deadline: Option<Moment>,
@@ -45,7 +45,7 @@ pub struct Terms {
 pub enum Entry {
     Claim {
         supervisor: u32,
-        terms: Terms,
+        terms: JobBudget,
     },
     /// `root` is recorded because a copy of this folder must not touch the original's processes.
     Started {
@@ -58,7 +58,7 @@ pub enum Entry {
     },
 }
 
-pub enum Life {
+pub enum ClaimStatus {
     NotBegun,
     Alive,
     Over(Box<Outcome>),
@@ -127,17 +127,17 @@ impl JobFiles {
         vec![(JOB_VARIABLE, self.id.as_str().into()), (ROOT_VARIABLE, self.root.dir().into())]
     }
 
-    pub fn life(&self) -> io::Result<Life> {
-        let Some(file) = files::optional(File::open(self.path("job")))? else { return Ok(Life::NotBegun) };
+    pub fn life(&self) -> io::Result<ClaimStatus> {
+        let Some(file) = files::optional(File::open(self.path("job")))? else { return Ok(ClaimStatus::NotBegun) };
         // Lock first: the supervisor records the outcome before it lets go, so this order cannot miss one.
         if lock::is_held(&file)? {
-            return Ok(Life::Alive);
+            return Ok(ClaimStatus::Alive);
         }
         let outcome = entries(file)?.into_iter().find_map(|entry| match entry {
             Entry::Ended { outcome, at } => Some(Box::new(Outcome { ended: Some(at), ..*outcome })),
             Entry::Claim { .. } | Entry::Started { .. } => None,
         });
-        Ok(outcome.map_or(Life::Lost, Life::Over))
+        Ok(outcome.map_or(ClaimStatus::Lost, ClaimStatus::Over))
     }
 
     fn recorded(&self) -> impl DoubleEndedIterator<Item = Entry> {
@@ -169,11 +169,11 @@ impl JobFiles {
     }
 
     /// The terms that the job was given after it began, if any.
-    pub fn new_terms(&self) -> Option<Terms> {
+    pub fn new_terms(&self) -> Option<JobBudget> {
         serde_json::from_slice(&fs::read(self.path("terms")).ok()?).ok()
     }
 
-    pub fn terms(&self) -> Option<Terms> {
+    pub fn terms(&self) -> Option<JobBudget> {
         self.new_terms().or_else(|| {
             self.recorded()
                 .rev()
@@ -182,7 +182,7 @@ impl JobFiles {
     }
 
     /// Needs the write lock.
-    pub fn set_terms(&self, terms: Terms) -> Result<()> {
+    pub fn set_terms(&self, terms: JobBudget) -> Result<()> {
         files::replace(&self.root, &self.path("terms"), &serde_json::to_vec(&terms)?)
     }
 
@@ -198,7 +198,7 @@ impl JobFiles {
         if !self.path("job").exists() {
             let (now, folder) = (clock::now(), self.root.workdir().display().to_string());
             let outcome =
-                Box::new(Outcome { ending: Ending::Stopped, folder, ended_at: now.wall, ..Outcome::default() });
+                Box::new(Outcome { ending: ExitReason::Stopped, folder, ended_at: now.wall, ..Outcome::default() });
             self.claim(&Entry::Ended { outcome, at: now.awake })
                 .with_context(|| files::cannot("write", &self.path("job")))?;
         }
@@ -209,7 +209,7 @@ impl JobFiles {
     /// A suspended supervisor would not see the marker, while its command runs on.
     fn resume_supervisor(&self) {
         // The lock proves that the recorded process lives, unless its id is from another container.
-        let Some(pid) = self.supervisor().filter(|_| matches!(self.life(), Ok(Life::Alive))) else { return };
+        let Some(pid) = self.supervisor().filter(|_| matches!(self.life(), Ok(ClaimStatus::Alive))) else { return };
         if process::arguments(pid).get(1).is_some_and(|first| first == SUPERVISE.as_bytes()) {
             Identity::of(pid).inspect(|supervisor| _ = supervisor.signal(Signal::CONT));
         }

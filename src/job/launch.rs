@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::cluster;
-use super::files::{JobFiles, Terms};
+use super::files::{JobBudget, JobFiles};
 use super::supervision::approved::Approved;
-use super::supervision::checkout::Survey;
+use super::supervision::checkout::CheckoutSettings;
 use crate::engine::goal::proposals;
 use crate::model::{GoalId, Job, Kubernetes, Prices, Sandbox, Scope, State, Step, Task, Usd, records};
 use crate::runtime;
@@ -32,7 +32,7 @@ pub enum Question {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Launch {
     pub job: Job,
-    pub terms: Terms,
+    pub terms: JobBudget,
     pub goal: GoalId,
     pub attempt: Option<u32>,
     pub scope: Scope,
@@ -51,7 +51,7 @@ pub struct Launch {
     /// For a review: how the task's first agent found it.
     pub base: Option<String>,
     /// For a job with a site.
-    pub survey: Option<Box<Survey>>,
+    pub checkout_settings: Option<Box<CheckoutSettings>>,
     pub sandbox: Option<Sandbox>,
     /// The config's `copy`, since those files hold secrets.
     pub copied: Vec<String>,
@@ -134,7 +134,7 @@ impl Launch {
                 && !state.config.review.is_empty()
                 && base.is_none()
                 && job.site.is_none(),
-            survey: job.site.as_ref().map(|_| Box::new(Survey::of(state, job, task))),
+            checkout_settings: job.site.as_ref().map(|_| Box::new(CheckoutSettings::of(state, job, task))),
             sandbox: state.config.isolation.sandbox.clone(),
             copied: state.config.isolation.copy.clone(),
             approved: task.and_then(|task| Approved::of(state, task)).map(Box::new),
@@ -232,8 +232,8 @@ impl Launch {
     }
 }
 
-pub fn terms_for(state: &State, job: &Job) -> Terms {
-    Terms {
+pub fn terms_for(state: &State, job: &Job) -> JobBudget {
+    JobBudget {
         allowance: job.allowance,
         deadline: crate::engine::money::budget::deadline(state),
         reserve_percent: state.config.subscription_reserve_percent,

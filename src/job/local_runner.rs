@@ -10,15 +10,15 @@ use std::thread::{self, JoinHandle};
 use anyhow::{Context, Result, bail};
 
 use super::cluster::Placement;
-use super::files::{JobFiles, Life, Terms};
+use super::files::{ClaimStatus, JobBudget, JobFiles};
 use super::launch::{Launch, cluster_for, terms_for};
 use super::pool::{Pool, Supervisor};
 use super::printed::{listener, log_file};
 use super::supervision::tree::Tree;
 use super::{Runner, files as job_files};
 use crate::engine::attempt::gate;
-use crate::engine::{Observed, Sighting};
-use crate::model::{Ending, FileHashes, Job, JobId, Outcome, Prices, Spend, State, Task};
+use crate::engine::{JobStatus, Observed};
+use crate::model::{ExitReason, FileHashes, Job, JobId, Outcome, Prices, Spend, State, Task};
 use crate::store::{Root, clock, files, lock};
 use crate::workspace;
 
@@ -38,7 +38,7 @@ struct Tracked {
     is_awaited: bool,
     /// The thread that ends what is left of it once it is lost, and whether that is done.
     sweep: Option<(JoinHandle<()>, Arc<AtomicBool>)>,
-    terms: Option<Terms>,
+    terms: Option<JobBudget>,
     /// Its latest report, in case the file goes.
     spend: Spend,
     is_stopping: bool,
@@ -75,14 +75,14 @@ impl Jobs {
         Ok(Self { pool, waker: Some(waker), binary, ..Self::new(root) })
     }
 
-    fn sight(&mut self, state: &State, job: &Job, epoch: &str) -> Result<Sighting> {
+    fn sight(&mut self, state: &State, job: &Job, epoch: &str) -> Result<JobStatus> {
         let files = JobFiles::new(&self.root, &job.id);
         let tracked = self.tracked.entry(job.id.clone()).or_default();
         match files.life()? {
-            Life::Over(outcome) => return Ok(Sighting::Over(outcome)),
-            Life::NotBegun if job.epoch == epoch => return Ok(Sighting::NotBegun),
-            Life::Alive if tracked.supervisor.is_some() || tracked.is_awaited => {}
-            Life::Alive => {
+            ClaimStatus::Over(outcome) => return Ok(JobStatus::Over(outcome)),
+            ClaimStatus::NotBegun if job.epoch == epoch => return Ok(JobStatus::NotBegun),
+            ClaimStatus::Alive if tracked.supervisor.is_some() || tracked.is_awaited => {}
+            ClaimStatus::Alive => {
                 if let Some(wake) = self.waker.clone() {
                     let claim = File::open(files.path("job"))?;
                     thread::Builder::new().spawn(move || (lock::wait_until_free(&claim), wake()))?;
@@ -90,12 +90,12 @@ impl Jobs {
                 }
             }
             // Its new supervisor has yet to take the claim.
-            Life::NotBegun | Life::Lost if tracked.resumptions > 0 && tracked.supervisor.is_some() => {}
-            Life::NotBegun | Life::Lost => match &tracked.sweep {
+            ClaimStatus::NotBegun | ClaimStatus::Lost if tracked.resumptions > 0 && tracked.supervisor.is_some() => {}
+            ClaimStatus::NotBegun | ClaimStatus::Lost => match &tracked.sweep {
                 Some((_, is_done)) if is_done.load(Ordering::Acquire) => {
                     let placement = find_in_cluster(&files, state, job, epoch)?;
                     let Some(placement) = placement.filter(|_| tracked.resumptions < MAX_LAUNCHES) else {
-                        return Ok(Sighting::Over(lost(&files, tracked.spend)));
+                        return Ok(JobStatus::Over(lost(&files, tracked.spend)));
                     };
                     let launch = Launch::resumed(&self.root, state, job, &placement.cluster);
                     let waker = self.waker.clone().unwrap_or_else(|| Arc::new(|| ()));
@@ -115,7 +115,7 @@ impl Jobs {
             },
         }
         tracked.spend = tracked.spend.at_least(files.latest_report().spend);
-        Ok(Sighting::Alive(tracked.spend))
+        Ok(JobStatus::Alive(tracked.spend))
     }
 
     /// Waits until what was left of lost jobs is gone. Returns whether there were any.
@@ -160,10 +160,10 @@ impl Runner for Jobs {
         self.reap();
         self.forget_jobs_that_are_over(state);
         for job in state.jobs.values() {
-            let sighting = self
+            let job_status = self
                 .sight(state, job, &seen.epoch)
                 .with_context(|| format!("cannot read the files of job {}", job.id))?;
-            seen.jobs.insert(job.id.clone(), sighting);
+            seen.jobs.insert(job.id.clone(), job_status);
         }
         Ok(seen)
     }
@@ -173,7 +173,7 @@ impl Runner for Jobs {
         for job in state.jobs.values() {
             let (files, terms) = (JobFiles::new(&self.root, &job.id), terms_for(state, job));
             let tracked = self.tracked.entry(job.id.clone()).or_default();
-            let has_begun = matches!(seen.jobs.get(&job.id), Some(Sighting::Alive(_)));
+            let has_begun = matches!(seen.jobs.get(&job.id), Some(JobStatus::Alive(_)));
             if job.stop.is_some() && !tracked.is_stopping {
                 files.stop()?;
                 tracked.is_stopping = true;
@@ -198,7 +198,7 @@ impl Runner for Jobs {
         self.forget_jobs_that_are_over(state);
         let pool = self.pool.as_mut().context("only a heartbeat starts jobs")?;
         let not_begun =
-            |job: &&Job| job.stop.is_none() && seen.jobs.get(&job.id).is_none_or(|s| *s == Sighting::NotBegun);
+            |job: &&Job| job.stop.is_none() && seen.jobs.get(&job.id).is_none_or(|s| *s == JobStatus::NotBegun);
         for job in state.jobs.values().filter(not_begun) {
             let busy = self.tracked.values().filter(|job| job.supervisor.is_some()).count();
             let tracked = self.tracked.entry(job.id.clone()).or_default();
@@ -263,7 +263,7 @@ fn sweep(
 fn lost(files: &JobFiles, last_seen: Spend) -> Box<Outcome> {
     let ((log, tail), report) = (log_file::evidence(files), files.latest_report());
     Box::new(Outcome {
-        ending: Ending::Lost,
+        ending: ExitReason::Lost,
         folder: files.root.workdir().display().to_string(),
         ended_at: clock::now().wall,
         log,
@@ -278,7 +278,8 @@ fn lost(files: &JobFiles, last_seen: Spend) -> Box<Outcome> {
 /// Returns the jobs that were not over.
 pub fn ask_every_job_to_stop(root: &Root) -> Result<Vec<JobFiles>> {
     let jobs = job_files::all(root)?.into_iter();
-    let unfinished: Vec<JobFiles> = jobs.filter(|job| matches!(job.life(), Ok(Life::Alive | Life::Lost))).collect();
+    let unfinished: Vec<JobFiles> =
+        jobs.filter(|job| matches!(job.life(), Ok(ClaimStatus::Alive | ClaimStatus::Lost))).collect();
     unfinished.iter().try_for_each(JobFiles::stop)?;
     Ok(unfinished)
 }
@@ -292,7 +293,7 @@ pub fn end_marked_processes(job: &JobFiles) {
 pub fn stop_every_job(root: &Root) -> Result<()> {
     for job in &ask_every_job_to_stop(root)? {
         lock::wait_until_free(&File::open(job.path("job"))?)?;
-        if matches!(job.life()?, Life::Lost) {
+        if matches!(job.life()?, ClaimStatus::Lost) {
             end_marked_processes(job);
         }
     }

@@ -17,13 +17,13 @@ pub mod sandbox;
 pub mod supervision;
 
 pub use ancestry::{EnclosingJob, enclosing_job, refuse_inside_job};
-pub use files::{JobFiles, Life};
+pub use files::{ClaimStatus, JobFiles};
 pub use local_runner::{Jobs, ask_every_job_to_stop, end_marked_processes, stop_every_job};
 pub use messages::{Message, checked};
 pub use once::run_once;
 pub use pool::own_binary;
 pub use printed::log_file::read_tail;
-pub use report::{Report, Standing, report};
+pub use report::{Permission, Report, report};
 pub use sandbox::probe as probe_sandbox;
 pub use supervision::approved::hash_inputs;
 pub use supervision::lease::start_claim;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::files::{self as job_files, JobFiles, Life};
+use super::files::{self as job_files, ClaimStatus, JobFiles};
 use super::launch::Launch;
 use super::local_runner::offer_binary;
 use super::pool::Pool;
@@ -38,7 +38,7 @@ pub fn run_once(root: &Root, state: &State, job: &Job, mut watch: impl FnMut(&Jo
         watch(&files);
         std::thread::sleep(POLL);
     }
-    if let Life::Over(outcome) = files.life()? {
+    if let ClaimStatus::Over(outcome) = files.life()? {
         return Ok(*outcome);
     }
     Tree::new(&files, files.processes(), false).end(std::thread::sleep);

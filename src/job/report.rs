@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::files::{JobFiles, Life};
+use super::files::{ClaimStatus, JobFiles};
 use super::printed::log_file::read_tail;
 use crate::model::text::excerpt;
-use crate::model::{Account, Spend};
-use crate::monitor::watchdog::Blocker;
+use crate::model::{RunInfo, Spend};
+use crate::monitor::watchdog::LoopReport;
 use crate::store::files;
 
 /// Each line repeats the totals, so the last few say all.
@@ -26,14 +26,14 @@ pub struct Report {
     /// The attempt's totals so far.
     pub spend: Spend,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub account: Option<Account>,
+    pub account: Option<RunInfo>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct BlockerLine {
     #[serde(flatten)]
     report: Report,
-    blocker: Blocker,
+    blocker: LoopReport,
 }
 
 impl Report {
@@ -53,13 +53,13 @@ impl JobFiles {
     }
 
     /// Has the supervisor end the job. The line repeats the totals, like any other.
-    pub fn report_blocker(&self, blocker: &Blocker) -> Result<()> {
+    pub fn report_blocker(&self, blocker: &LoopReport) -> Result<()> {
         let line = BlockerLine { report: self.latest_report(), blocker: blocker.clone() };
         let mut file = files::private().append(true).create(true).open(self.reports())?;
         Ok(file.write_all(format!("{}\n", serde_json::to_string(&line)?).as_bytes())?)
     }
 
-    pub fn blocker(&self) -> Option<Blocker> {
+    pub fn blocker(&self) -> Option<LoopReport> {
         let lines = read_tail(&self.reports(), READ_BYTES);
         lines.lines().find_map(|line| serde_json::from_str::<BlockerLine>(line).ok()).map(|line| line.blocker)
     }
@@ -85,13 +85,13 @@ impl JobFiles {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum Permission {
     MayGoOn,
     MustStop,
 }
 
 pub(super) fn refuse_if_over(job: &JobFiles) -> Result<()> {
-    if !matches!(job.life(), Ok(Life::Alive)) {
+    if !matches!(job.life(), Ok(ClaimStatus::Alive)) {
         bail!(
             "job {} is over, so its report is refused\nhint: the attempt that it belongs to has ended; stop working",
             job.id
@@ -102,16 +102,16 @@ pub(super) fn refuse_if_over(job: &JobFiles) -> Result<()> {
 
 /// Records a report. At the job's allowance it returns only once there is more, so that an agent
 /// which reports after each model call makes no further call that it cannot pay for.
-pub fn report(job: &JobFiles, report: Report) -> Result<Standing> {
-    let is_alive = || matches!(job.life(), Ok(Life::Alive));
+pub fn report(job: &JobFiles, report: Report) -> Result<Permission> {
+    let is_alive = || matches!(job.life(), Ok(ClaimStatus::Alive));
     refuse_if_over(job)?;
     let report = job.add_report(report)?;
     let began = Instant::now();
     while job.terms().is_some_and(|terms| report.spend.uses_up(terms.allowance)) {
         if began.elapsed() > LONGEST_WAIT || !is_alive() {
-            return Ok(Standing::MustStop);
+            return Ok(Permission::MustStop);
         }
         std::thread::sleep(POLL);
     }
-    Ok(Standing::MayGoOn)
+    Ok(Permission::MayGoOn)
 }

@@ -14,7 +14,7 @@ use super::Locator;
 use crate::engine::attempt::claims::Claimant;
 use crate::heartbeat::NO_GOAL;
 use crate::heartbeat::agent_requests::{self, Lease};
-use crate::job::{self, Standing};
+use crate::job::{self, Permission};
 use crate::model::{Object, Spend, TaskId, fields};
 use crate::store::{Root, Snapshot, clock};
 use crate::view::{self, Overview, Recall, TaskDetail};
@@ -255,8 +255,8 @@ fn progress(caller: &Caller, Progress { task, lease, text, usd, tokens }: Progre
         text,
         Spend { usd, tokens, estimated: false },
     )? {
-        Standing::MayGoOn => Ok("Noted. Go on.".into()),
-        Standing::MustStop => bail!("the budget is used up; stop working"),
+        Permission::MayGoOn => Ok("Noted. Go on.".into()),
+        Permission::MustStop => bail!("the budget is used up; stop working"),
     }
 }
 

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AgentId, AgentSpec, AgentStatus, Allowance, Candidate, Clock, Config, CriterionId, Digest, Edit, Failure,
-    FileHashes, Gate, GoalId, GoalSpec, GoalStatus, Imported, Inherited, InputFile, Job, JobId, Limit, Moment,
-    Obstacle, Origin, Outcome, Question, Record, Runtime, Spend, StopReason, TaskId, TaskSpec, Timestamp, is_default,
+    FileHashes, Gate, GoalId, GoalSpec, GoalStatus, Imported, Inherited, InputFile, Job, JobId, Limit, Moment, Origin,
+    Outcome, ProviderError, Question, Record, Runtime, Spend, StopReason, TaskId, TaskSpec, Timestamp, is_default,
 };
 
 /// The version of the log's format that this build writes, and the newest that it reads.
@@ -32,7 +32,7 @@ pub struct Event {
 /// The first event of ours in any log.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Opening {
+pub struct GoalStart {
     pub id: GoalId,
     pub goal: GoalSpec,
     pub status: GoalStatus,
@@ -65,7 +65,7 @@ pub struct TickSummary {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Change {
-    GoalCreated(Box<Opening>),
+    GoalCreated(Box<GoalStart>),
     GoalEdited {
         goal: Box<GoalSpec>,
         #[serde(default, skip_serializing_if = "is_default")]
@@ -214,7 +214,7 @@ pub enum Change {
 
     RuntimeHeld {
         runtime: Runtime,
-        obstacle: Obstacle,
+        obstacle: ProviderError,
     },
     RuntimeReleased {
         runtime: Runtime,

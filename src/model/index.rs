@@ -104,7 +104,7 @@ impl Index {
             Phase::Pending => {
                 set_member(&mut self.unlocked, position, member && self.unmet_dependencies[position] == 0)
             }
-            Phase::Ready { .. } if task.awaits_leave_to_start() => {}
+            Phase::Ready { .. } if task.awaits_approval_to_start() => {}
             Phase::Ready { grant } => {
                 set_member(&mut self.granted, position, member && grant.is_some());
                 self.queue(position, task, member);

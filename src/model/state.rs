@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::index::Index;
 use super::{
     Agent, AgentId, Branch, Config, Decision, Edit, Fault, Goal, Imported, InputFile, Job, JobId, Limit, Moment, Note,
-    Obstacle, Planning, Proposal, RepeatedError, Runtime, Spend, Task, TaskId, TaskSpec, TimeHeld, Timestamp,
+    Planning, Proposal, ProviderError, RepeatedError, Runtime, Spend, Task, TaskId, TaskSpec, TimeHeld, Timestamp,
     UsageWindow, is_default,
 };
 
@@ -68,7 +68,7 @@ pub struct State {
     pub warned: BTreeMap<Limit, String>,
 
     /// Runtimes that get no work for now.
-    pub holds: BTreeMap<Runtime, Obstacle>,
+    pub holds: BTreeMap<Runtime, ProviderError>,
     /// How often each has been held since it last worked.
     pub setbacks: BTreeMap<Runtime, u32>,
     pub repeated_errors: BTreeMap<Runtime, RepeatedError>,

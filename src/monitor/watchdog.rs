@@ -123,7 +123,7 @@ pub struct Try {
 
 /// Why an attempt was stopped, for its retry or a person.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Blocker {
+pub struct LoopReport {
     pub call: String,
     pub times: u32,
     pub has_tried_changes: bool,
@@ -173,7 +173,7 @@ pub struct Repeats {
     pub same_error: u32,
 }
 
-impl Blocker {
+impl LoopReport {
     pub fn of(payload: &Payload, error: &str, repeats: Repeats, limits: Watchdog, secrets: &Secrets) -> Option<Self> {
         let reaches = |count: u32, limit: u32| (limit > 0 && count >= limit).then_some(count);
         let unchanged = reaches(repeats.unchanged, limits.max_repeats);
@@ -188,7 +188,7 @@ impl Blocker {
     }
 }
 
-impl std::fmt::Display for Blocker {
+impl std::fmt::Display for LoopReport {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let how = match self.has_tried_changes {
             true => "with the same error, whatever was changed in between",

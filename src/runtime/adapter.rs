@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::run::Run;
 use super::{claude, codex, gemini, opencode};
 use crate::model::text::excerpt;
-use crate::model::{Cli, Hindrance, Runtime, Timestamp, UsageWindow, Usd};
+use crate::model::{Cli, ProviderErrorKind, Runtime, Timestamp, UsageWindow, Usd};
 
 /// An agent's own shell sets these. A CLI that inherits them may refuse to start, or take itself to be sandboxed.
 pub const NESTING_VARIABLES: [&str; 14] = [
@@ -128,7 +128,7 @@ pub trait Adapter: Sync {
     }
 
     /// What a failed run's exit code shows, where its output does not.
-    fn hindrance_of_exit(&self, _code: i32) -> Option<Hindrance> {
+    fn hindrance_of_exit(&self, _code: i32) -> Option<ProviderErrorKind> {
         None
     }
 

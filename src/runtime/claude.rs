@@ -10,7 +10,7 @@ use super::errors::{Class, classify};
 use super::run::{Finish, Run};
 use super::tally::{Tally, Usage};
 use crate::model::text::{ending, excerpt};
-use crate::model::{Access, Cli, Hindrance, Obstacle, Tokens, UsageWindow};
+use crate::model::{Access, Cli, ProviderError, ProviderErrorKind, Tokens, UsageWindow};
 
 pub struct Claude;
 
@@ -235,7 +235,7 @@ fn read_limits(limits: &Value, run: &mut Run) {
     let windows = all.filter(|(kind, _)| *kind != "overage").filter_map(|(kind, each)| window(kind, each));
     UsageWindow::update(&mut run.account.usage_windows, windows);
     if limits["status"] == "rejected" && limits["isUsingOverage"] != true {
-        run.obstacle = Some(Obstacle::new(Hindrance::RateLimit, "its plan's limit"));
+        run.obstacle = Some(ProviderError::new(ProviderErrorKind::RateLimit, "its plan's limit"));
         run.resets_at(adapter::time_in_seconds(&limits["resetsAt"]));
     }
 }
@@ -255,13 +255,13 @@ fn read_message(record: &Value, run: &mut Run) {
 fn read_retry(record: &Value, run: &mut Run) {
     let status = record["error_status"].as_u64();
     let code = text(&record["error"]);
-    let cause = classify(status, &[code]).cause().unwrap_or(Hindrance::Outage);
+    let cause = classify(status, &[code]).cause().unwrap_or(ProviderErrorKind::Outage);
     let reason = match status {
         Some(status) => format!("{code} ({status})"),
-        None if cause == Hindrance::Outage => "no connection".into(),
+        None if cause == ProviderErrorKind::Outage => "no connection".into(),
         None => code.into(),
     };
-    run.retries(Obstacle::new(cause, &reason), !cause.passes_by_itself() || status.is_none());
+    run.retries(ProviderError::new(cause, &reason), !cause.passes_by_itself() || status.is_none());
 }
 
 /// Why the turn of a result that is no error ended before the model had finished, if it did.
@@ -307,11 +307,11 @@ fn read_result(record: &Value, run: &mut Run) {
 fn read_error(result: &Value, words: &str, run: &mut Run) {
     let status = result["api_error_status"].as_u64();
     let reset = run.obstacle.as_ref().and_then(|announced| announced.until);
-    let [code, turn, stop] = ["api_error", "terminal_reason", "stop_reason"].map(|key| text(&result[key]));
+    let [code, tx, stop] = ["api_error", "terminal_reason", "stop_reason"].map(|key| text(&result[key]));
     let class = match (status, reset) {
         // The plan's own window opens again, even if the words are about extra usage that has run out.
-        (Some(429), Some(_)) => Class::Hold(Hindrance::RateLimit),
-        _ => classify(status, &[code, turn, stop, &run.error_code, words]),
+        (Some(429), Some(_)) => Class::Hold(ProviderErrorKind::RateLimit),
+        _ => classify(status, &[code, tx, stop, &run.error_code, words]),
     };
     run.fails(words, class);
     run.resets_at(reset);

@@ -9,7 +9,7 @@ use super::adapter::{self, Adapter, Call, Home, Invocation, Login, Traits, count
 use super::errors::{Class, classify};
 use super::run::Run;
 use super::tally::Usage;
-use crate::model::{Access, Cli, Hindrance, Obstacle, Timestamp, Tokens, UsageWindow};
+use crate::model::{Access, Cli, ProviderError, ProviderErrorKind, Timestamp, Tokens, UsageWindow};
 use crate::store::clock;
 
 pub struct Codex;
@@ -108,8 +108,8 @@ impl Adapter for Codex {
             }
             ("error", _) if text(&record["message"]).starts_with("Reconnecting") => {
                 let message = text(&record["message"]);
-                let cause = class_of(message).cause().unwrap_or(Hindrance::Outage);
-                run.retries(Obstacle::new(cause, message), message.contains("waiting for network"));
+                let cause = class_of(message).cause().unwrap_or(ProviderErrorKind::Outage);
+                run.retries(ProviderError::new(cause, message), message.contains("waiting for network"));
             }
             _ => {}
         }

@@ -1,13 +1,13 @@
 //! The one table of providers' errors. It says of each whether to wait and retry, to wait for a person, or to fail the attempt.
 
-use crate::model::Hindrance::{self, Credit, Login, Outage, Program, RateLimit, Refused};
+use crate::model::ProviderErrorKind::{self, Credit, Login, Outage, Program, RateLimit, Refused};
 
 use Class::{Attempt, Hold};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     /// The runtime is held, at no attempt. The cause says whether that passes by itself.
-    Hold(Hindrance),
+    Hold(ProviderErrorKind),
     /// The request itself was at fault, and the same request would fail again.
     Attempt,
     /// The attempt fails, and the same error on several tasks holds the runtime.
@@ -214,7 +214,7 @@ pub fn classify(status: Option<u64>, texts: &[&str]) -> Class {
 }
 
 impl Class {
-    pub fn cause(self) -> Option<Hindrance> {
+    pub fn cause(self) -> Option<ProviderErrorKind> {
         match self {
             Hold(cause) => Some(cause),
             Attempt | Self::Unknown => None,

@@ -8,7 +8,7 @@ use super::adapter::{self, Adapter, Call, Home, Invocation, Login, Traits, count
 use super::errors::{Class, classify};
 use super::run::Run;
 use super::tally::Usage;
-use crate::model::{Access, Cli, Hindrance, Obstacle, Tokens};
+use crate::model::{Access, Cli, ProviderError, ProviderErrorKind, Tokens};
 
 pub struct Gemini;
 
@@ -106,20 +106,20 @@ impl Adapter for Gemini {
         if run.finish.is_none() {
             let status = line.split_once(" failed with status ").and_then(|(_, rest)| rest.get(..3)?.parse().ok());
             let is_over_quota = line.contains(". Retrying after ") || line.contains(" failed with 429 ");
-            let otherwise = if is_over_quota { Hindrance::RateLimit } else { Hindrance::Outage };
+            let otherwise = if is_over_quota { ProviderErrorKind::RateLimit } else { ProviderErrorKind::Outage };
             let cause = classify(status, &[line]).cause().unwrap_or(otherwise);
             run.retries(
-                Obstacle::new(cause, &line.replacen(" Retrying with backoff...", "", 1)),
-                cause != Hindrance::RateLimit,
+                ProviderError::new(cause, &line.replacen(" Retrying with backoff...", "", 1)),
+                cause != ProviderErrorKind::RateLimit,
             );
         }
         true
     }
 
     /// It exits with the HTTP status, modulo 256. 41 is its own code for a missing login.
-    fn hindrance_of_exit(&self, code: i32) -> Option<Hindrance> {
+    fn hindrance_of_exit(&self, code: i32) -> Option<ProviderErrorKind> {
         match code {
-            41 => Some(Hindrance::Login),
+            41 => Some(ProviderErrorKind::Login),
             145..=148 | 152 | 173 | 244..=248 => classify(Some(code as u64 + 256), &[]).cause(),
             _ => None,
         }

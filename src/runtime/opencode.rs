@@ -8,7 +8,7 @@ use super::adapter::{self, Adapter, Call, Home, Invocation, Login, Traits, count
 use super::errors::{Class, classify};
 use super::run::Run;
 use super::tally::Usage;
-use crate::model::{Access, Cli, Hindrance, Obstacle, Tokens};
+use crate::model::{Access, Cli, ProviderError, ProviderErrorKind, Tokens};
 
 pub struct Opencode;
 
@@ -94,7 +94,7 @@ impl Adapter for Opencode {
                 let (name, data) = (text(&error["name"]), &error["data"]);
                 let message = data["message"].as_str().unwrap_or(name);
                 let class = match classify(data["statusCode"].as_u64(), &[name, message, text(&data["responseBody"])]) {
-                    Class::Unknown if data["isRetryable"] == true => Class::Hold(Hindrance::Outage),
+                    Class::Unknown if data["isRetryable"] == true => Class::Hold(ProviderErrorKind::Outage),
                     class => class,
                 };
                 run.fails(message, class);
@@ -109,17 +109,17 @@ impl Adapter for Opencode {
             return false;
         }
         if let Some(error) = logged(line, "error").filter(|error| error.starts_with("ProviderModelNotFoundError")) {
-            run.fails(&error, Class::Hold(Hindrance::Program));
+            run.fails(&error, Class::Hold(ProviderErrorKind::Program));
         } else if let Some(error) = logged(line, "error.error") {
             // A small model's errands hold nothing up. Stdout is read apart, and may have given the last word on this error already.
             if line.contains(" message=\"stream error\" ") && !line.contains(" small=true ") && run.finish.is_none() {
                 let error = error.trim_start_matches("AI_APICallError: ");
                 // The log has no status, and any provider may be behind these words.
                 let is_limit = ["limit", "quota"].iter().any(|sign| error.to_lowercase().contains(sign));
-                let otherwise = if is_limit { Hindrance::RateLimit } else { Hindrance::Outage };
+                let otherwise = if is_limit { ProviderErrorKind::RateLimit } else { ProviderErrorKind::Outage };
                 let cause = classify(None, &[error]).cause().unwrap_or(otherwise);
                 run.begins(&logged(line, "session.id").unwrap_or_default(), None);
-                run.retries(Obstacle::new(cause, error), true);
+                run.retries(ProviderError::new(cause, error), true);
                 run.must_retry_within(RETRY_PATIENCE);
             }
         } else if let Some(error) = logged(line, "error").or_else(|| logged(line, "message")) {
@@ -130,7 +130,7 @@ impl Adapter for Opencode {
 }
 
 fn has_no_model(run: &Run) -> bool {
-    run.obstacle.as_ref().is_some_and(|obstacle| obstacle.cause == Hindrance::Program)
+    run.obstacle.as_ref().is_some_and(|obstacle| obstacle.cause == ProviderErrorKind::Program)
 }
 
 /// A field of a line of its log: `key=word`, or `key="a JSON string"`.

@@ -11,7 +11,7 @@ use super::session::SessionFiles;
 use super::tally::Cost;
 use crate::model::limits::MAX_LINE_BYTES;
 use crate::model::text::ending;
-use crate::model::{Account, Cli, Ending, Hindrance, Job, Obstacle, Prices, Spend};
+use crate::model::{Cli, ExitReason, Job, Prices, ProviderError, ProviderErrorKind, RunInfo, Spend};
 
 const STDERR_BYTES_KEPT: usize = 300;
 /// The shell's exit codes for a program that it cannot run, or find.
@@ -107,7 +107,7 @@ impl Reader {
         self.run.tally.cost(&self.prices, self.run.account.model.as_deref())
     }
 
-    pub fn account(&self) -> &Account {
+    pub fn account(&self) -> &RunInfo {
         &self.run.account
     }
 
@@ -130,14 +130,15 @@ impl Reader {
     }
 
     /// What it keeps running into, if waiting for it to give up is pointless.
-    pub fn stuck_at(&self) -> Option<&Obstacle> {
+    pub fn stuck_at(&self) -> Option<&ProviderError> {
         self.run.obstacle.as_ref().filter(|_| self.run.is_stuck(Instant::now()))
     }
 
     /// What the run's own account makes of the way that its process ended.
-    pub fn interpret(&self, ending: Ending) -> Ending {
-        let hindered = |obstacle| Ending::Hindered { obstacle };
-        let erred = |error: &str, class| Ending::Erred { error: error.to_owned(), is_unknown: class == Class::Unknown };
+    pub fn interpret(&self, ending: ExitReason) -> ExitReason {
+        let hindered = |obstacle| ExitReason::Hindered { obstacle };
+        let erred =
+            |error: &str, class| ExitReason::Erred { error: error.to_owned(), is_unknown: class == Class::Unknown };
         let has_begun = self.run.account.session.is_some();
         // A reviewer's or planner's answer stands, whatever command it has left behind.
         let left_running = self.run.left_running().filter(|_| self.is_work);
@@ -145,48 +146,51 @@ impl Reader {
             (
                 _,
                 _,
-                ending @ (Ending::Lost
-                | Ending::CouldNotStart { .. }
-                | Ending::Hindered { .. }
-                | Ending::Cluster { .. }),
+                ending @ (ExitReason::Lost
+                | ExitReason::CouldNotStart { .. }
+                | ExitReason::Hindered { .. }
+                | ExitReason::Cluster { .. }),
             ) => ending,
             // Work that is finished and paid for is not thrown away because a stop came a moment later.
-            (Some(Finish::Done), _, Ending::Stopped | Ending::OutOfBudget | Ending::TimedOut { .. })
+            (Some(Finish::Done), _, ExitReason::Stopped | ExitReason::OutOfBudget | ExitReason::TimedOut { .. })
                 if self.run.still_running.is_empty() =>
             {
-                Ending::Lingered { is_error: false }
+                ExitReason::Lingered { is_error: false }
             }
-            (_, _, ending @ (Ending::Stopped | Ending::OutOfBudget)) => ending,
-            (Some(Finish::Capped), ..) => Ending::Capped,
+            (_, _, ending @ (ExitReason::Stopped | ExitReason::OutOfBudget)) => ending,
+            (Some(Finish::Capped), ..) => ExitReason::Capped,
             (_, Some(obstacle), _) => hindered(obstacle.clone()),
             // The error that it prints on being ended is not why it was.
-            (_, None, ending @ (Ending::TimedOut { .. } | Ending::Stalled { .. })) => ending,
-            (finish, None, Ending::Exited { code }) if code != 0 => {
+            (_, None, ending @ (ExitReason::TimedOut { .. } | ExitReason::Stalled { .. })) => ending,
+            (finish, None, ExitReason::Exited { code }) if code != 0 => {
                 let (reason, class) = match finish {
                     Some(Finish::Failed(error, class)) => (error, *class),
                     _ => (&self.last_complaint, Class::Unknown),
                 };
                 let of_exit = self.adapter.hindrance_of_exit(code).filter(|_| class == Class::Unknown);
                 match (class.cause().or(of_exit), finish) {
-                    (Some(cause), _) => hindered(Obstacle::new(cause, reason)),
+                    (Some(cause), _) => hindered(ProviderError::new(cause, reason)),
                     _ if !has_begun && self.files.resumed_at.is_some() && !CANNOT_RUN.contains(&code) => {
-                        Ending::SessionGone
+                        ExitReason::SessionGone
                     }
-                    _ if !has_begun => {
-                        hindered(Obstacle::new(Hindrance::Program, &format!("it exited with {code}: {reason}")))
-                    }
+                    _ if !has_begun => hindered(ProviderError::new(
+                        ProviderErrorKind::Program,
+                        &format!("it exited with {code}: {reason}"),
+                    )),
                     (None, Some(Finish::Failed(..))) => erred(reason, class),
-                    (None, _) => Ending::Exited { code },
+                    (None, _) => ExitReason::Exited { code },
                 }
             }
             (Some(Finish::Failed(error, class)), ..) => erred(error, *class),
-            (Some(Finish::Unfinished(reason)), ..) => Ending::Unfinished { reason: reason.clone() },
+            (Some(Finish::Unfinished(reason)), ..) => ExitReason::Unfinished { reason: reason.clone() },
             (_, None, ending) if !ending.is_success() => ending,
             (Some(Finish::Done), None, ending) => match left_running {
-                Some(reason) => Ending::Unfinished { reason },
+                Some(reason) => ExitReason::Unfinished { reason },
                 None => ending,
             },
-            (None, None, _) if has_begun => Ending::Unfinished { reason: "it exited before it gave a result".into() },
+            (None, None, _) if has_begun => {
+                ExitReason::Unfinished { reason: "it exited before it gave a result".into() }
+            }
             (None, None, ending) => ending,
         }
     }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::errors::Class;
 use super::tally::Tally;
 use crate::model::text::{counted, excerpt};
-use crate::model::{Account, Obstacle, Timestamp};
+use crate::model::{ProviderError, RunInfo, Timestamp};
 
 const RESULT_LINES_SHOWN: usize = 6;
 const LINE_CHARS: usize = 200;
@@ -28,7 +28,7 @@ pub enum Finish {
 
 #[derive(Default)]
 pub struct Run {
-    pub account: Account,
+    pub account: RunInfo,
     pub tally: Tally,
     /// The tool that it is using.
     pub activity: Option<String>,
@@ -38,7 +38,7 @@ pub struct Run {
     /// The commands and subagents that it has started and that have not ended, by the CLI's ids.
     pub still_running: BTreeMap<String, String>,
     /// What it ran into, if it has not got through since.
-    pub obstacle: Option<Obstacle>,
+    pub obstacle: Option<ProviderError>,
     /// The code of its latest error, for a CLI that gives that before the error itself.
     pub error_code: String,
     hopeless_retries: u32,
@@ -115,7 +115,7 @@ impl Run {
         }
     }
 
-    pub fn retries(&mut self, obstacle: Obstacle, is_hopeless: bool) {
+    pub fn retries(&mut self, obstacle: ProviderError, is_hopeless: bool) {
         self.note(&format!("retrying: {}", obstacle.reason));
         self.hopeless_retries += u32::from(is_hopeless);
         self.obstacle = Some(obstacle);
@@ -137,7 +137,7 @@ impl Run {
     pub fn fails(&mut self, error: &str, class: Class) {
         self.note(&format!("error: {error}"));
         self.finish = Some(Finish::Failed(excerpt(error, 300), class));
-        self.obstacle = class.cause().map(|cause| Obstacle::new(cause, error));
+        self.obstacle = class.cause().map(|cause| ProviderError::new(cause, error));
     }
 
     /// Adds the time at which the service says that its obstacle ends.

@@ -19,7 +19,7 @@ pub enum Mishap {
 }
 
 #[derive(Default)]
-struct Pretence {
+struct FakeMachine {
     now: Now,
     /// How many changes succeed first, and the share of a write that gets through.
     fuse: Option<(u32, f64, Mishap)>,
@@ -30,15 +30,15 @@ struct Pretence {
 }
 
 thread_local! {
-    static PRETENCE: RefCell<Option<Pretence>> = const { RefCell::new(None) };
+    static PRETENCE: RefCell<Option<FakeMachine>> = const { RefCell::new(None) };
 }
 
-fn with<T>(act: impl FnOnce(&mut Pretence) -> T) -> Option<T> {
+fn with<T>(act: impl FnOnce(&mut FakeMachine) -> T) -> Option<T> {
     PRETENCE.with_borrow_mut(|pretence| pretence.as_mut().map(act))
 }
 
 pub fn begin(now: Now) {
-    PRETENCE.set(Some(Pretence { now, ..Pretence::default() }));
+    PRETENCE.set(Some(FakeMachine { now, ..FakeMachine::default() }));
 }
 
 pub fn now() -> Option<Now> {
@@ -55,7 +55,7 @@ pub fn arm(after_changes: u32, torn_share: f64, mishap: Mishap) {
 
 /// Makes the disk reliable again. Returns whether the process had crashed.
 pub fn disarm() -> bool {
-    let reset = |pretence: &mut Pretence| {
+    let reset = |pretence: &mut FakeMachine| {
         (pretence.fuse, pretence.failures_left) = (None, 0);
         std::mem::take(&mut pretence.has_crashed)
     };
@@ -89,7 +89,7 @@ fn burn_fuse() -> Result<(), f64> {
         Some((_, torn, Mishap::Failures(n))) => drop(with(|pretence| (pretence.failures_left, share) = (n, torn))),
         None => {}
     }
-    let fails = |pretence: &mut Pretence| {
+    let fails = |pretence: &mut FakeMachine| {
         let fails = pretence.has_crashed || pretence.failures_left > 0;
         pretence.failures_left = pretence.failures_left.saturating_sub(1);
         fails
@@ -119,7 +119,7 @@ pub(super) fn before_write(mut file: &File, bytes: &[u8]) -> io::Result<()> {
 pub(super) fn sync(file: &File) -> Option<io::Result<()>> {
     now()?;
     let synced = file.metadata().unwrap();
-    let forget = |pretence: &mut Pretence| {
+    let forget = |pretence: &mut FakeMachine| {
         pretence.unsynced.retain(|(other, _)| !is_same_file(&other.metadata().unwrap(), &synced));
     };
     Some(before_change().map(|()| with(forget).unwrap_or(())))

@@ -10,7 +10,7 @@ use super::seen::{Found, Seen};
 use super::source::{self, BadInput, Diagnostic, Source};
 use super::{Look, Root, disk, files, read_beat};
 use crate::engine::goal::adopt;
-use crate::engine::{Refusal, Turn, edits};
+use crate::engine::{Refusal, Transaction, edits};
 use crate::model::saved::Save;
 use crate::model::{GoalId, InputFile};
 
@@ -79,8 +79,8 @@ impl Inputs {
     }
 
     /// Takes in whatever was saved since the last call. It fails only if there is no good state to go on from.
-    pub fn read(&mut self, turn: &mut Turn, look: Look) -> Result<()> {
-        if !turn.state().has_goal() {
+    pub fn read(&mut self, tx: &mut Transaction, look: Look) -> Result<()> {
+        if !tx.state().has_goal() {
             // Whatever is left of the files before was read into a log that is gone.
             self.known.clear();
             if look != Look::Preview {
@@ -88,9 +88,9 @@ impl Inputs {
             }
             let Some(found) = self.read_for_adoption()? else { return Ok(()) };
             let beat_is_lost = found.beat.is_none() && self.root.beat().exists();
-            adopt::adopt(turn, found);
+            adopt::adopt(tx, found);
             if beat_is_lost {
-                turn.notice(
+                tx.notice(
                     "heartbeat.json could not be read, so no pause or count of ticks in it was taken over".into(),
                 );
             }
@@ -99,46 +99,46 @@ impl Inputs {
         let mut try_again = look != Look::Changed;
         for file in InputFile::ALL {
             if look != Look::Preview && file != InputFile::Config {
-                self.read_displaced(turn, file)?;
+                self.read_displaced(tx, file)?;
             }
-            try_again |= self.read_file(turn, file, look, try_again);
+            try_again |= self.read_file(tx, file, look, try_again);
         }
         Ok(())
     }
 
     /// Returns whether the file had changed.
-    fn read_file(&mut self, turn: &mut Turn, file: InputFile, look: Look, try_again: bool) -> bool {
+    fn read_file(&mut self, tx: &mut Transaction, file: InputFile, look: Look, try_again: bool) -> bool {
         let (path, name) = (self.root.input(file), self.name(file));
         let known = self.known(file);
-        if try_again && turn.state().faults.contains_key(&file) {
+        if try_again && tx.state().faults.contains_key(&file) {
             known.file = Seen::default();
         }
         let taken = match known.file.look(&path, look == Look::Everything) {
             Ok(Found::Same) => return false,
             Ok(Found::Missing) => {
                 known.shows = None;
-                edits::restore(turn, file);
+                edits::restore(tx, file);
                 return false;
             }
-            Ok(Found::Changed(bytes)) => take_in(turn, file, &name, &bytes, edits::take_in),
+            Ok(Found::Changed(bytes)) => take_in(tx, file, &name, &bytes, edits::take_in),
             Err(error) => Err(source::unreadable(&name, &error)),
         };
         known.shows = None;
         match taken {
-            Ok(()) => edits::restore(turn, file),
-            Err(faults) => edits::refuse(turn, file, faults.shown.iter().map(Diagnostic::one_line).collect()),
+            Ok(()) => edits::restore(tx, file),
+            Err(faults) => edits::refuse(tx, file, faults.shown.iter().map(Diagnostic::one_line).collect()),
         }
         true
     }
 
-    fn read_displaced(&mut self, turn: &mut Turn, file: InputFile) -> Result<()> {
+    fn read_displaced(&mut self, tx: &mut Transaction, file: InputFile) -> Result<()> {
         let (path, name) = (self.displaced_path(file), self.name(file));
         let Ok(Found::Changed(bytes)) = self.known(file).displaced.look(&path, false) else { return Ok(()) };
         self.known(file).shows = None;
-        if let Err(faults) = take_in(turn, file, &name, &bytes, edits::take_in_stray) {
+        if let Err(faults) = take_in(tx, file, &name, &bytes, edits::take_in_stray) {
             let kept = self.root.shown(&files::move_aside(&self.root, &path)?);
             let cause = faults.shown.first().map(Diagnostic::one_line).unwrap_or_default();
-            turn.notice(format!("a save crossed our own write and could not be used: {cause}. It is kept as {kept}"));
+            tx.notice(format!("a save crossed our own write and could not be used: {cause}. It is kept as {kept}"));
         }
         Ok(())
     }
@@ -185,17 +185,16 @@ impl Inputs {
 }
 
 fn take_in(
-    turn: &mut Turn,
+    tx: &mut Transaction,
     file: InputFile,
     name: &str,
     bytes: &[u8],
-    take: fn(&mut Turn, InputFile, &Save) -> Result<(), Refusal>,
+    take: fn(&mut Transaction, InputFile, &Save) -> Result<(), Refusal>,
 ) -> Result<(), BadInput> {
     let source = Source::decode(name, bytes)?;
     let mut problems = Vec::new();
     let save = Save::read(file, source.json()?, &mut problems);
-    let refusal =
-        if problems.is_empty() { take(turn, file, &save).err() } else { edits::check(turn.state(), &save).err() };
+    let refusal = if problems.is_empty() { take(tx, file, &save).err() } else { edits::check(tx.state(), &save).err() };
     problems.extend(refusal.into_iter().flat_map(|refusal| refusal.0));
     if problems.is_empty() { Ok(()) } else { Err(source.report_json(problems)) }
 }

@@ -28,7 +28,7 @@ mod writer;
 pub use archive::{archived_goals, archived_states};
 pub use beat::{note_in_beat, read_beat};
 pub use disk::sync;
-pub use past::{Past, Then};
+pub use past::{Past, PastState};
 pub use repair::start_over_from_views;
 pub use replay::{Replay, Snapshot};
 pub use root::Root;

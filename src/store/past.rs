@@ -18,7 +18,7 @@ const STRIDE_BYTES_PER_TASK: u64 = 100;
 
 /// A state, and the time of its last event.
 #[derive(Clone, Default)]
-pub struct Then {
+pub struct PastState {
     pub state: State,
     /// Where in the log that event ends.
     pub offset: u64,
@@ -29,7 +29,7 @@ pub struct Then {
     reading: (Timestamp, Moment),
 }
 
-impl Then {
+impl PastState {
     fn apply(&mut self, event: &Event) {
         let before = self.state.clock.running_since;
         self.state.apply(event);
@@ -49,7 +49,7 @@ impl Then {
 #[derive(Default)]
 struct Keyframe {
     chain: Chain,
-    without_tasks: Then,
+    without_tasks: PastState,
     tasks: Vec<Arc<Task>>,
 }
 
@@ -58,7 +58,7 @@ pub struct Past {
     stride_bytes: u64,
     keyframes: Vec<Keyframe>,
     /// The fold as far as the last keyframe.
-    front: Then,
+    front: PastState,
 }
 
 impl Past {
@@ -68,7 +68,7 @@ impl Past {
     }
 
     fn of(file: File, stride_bytes: u64) -> Self {
-        Self { file, stride_bytes, keyframes: vec![Keyframe::default()], front: Then::default() }
+        Self { file, stride_bytes, keyframes: vec![Keyframe::default()], front: PastState::default() }
     }
 
     pub fn is_current(&self, root: &Root) -> bool {
@@ -86,7 +86,7 @@ impl Past {
         }
         if let Err(damage) = fold(&self.file, &mut chain, &mut self.front, |offset, _| offset >= goal) {
             // The front has gone part of the way, so it no longer matches any keyframe.
-            (self.keyframes, self.front) = (vec![Keyframe::default()], Then::default());
+            (self.keyframes, self.front) = (vec![Keyframe::default()], PastState::default());
             return Err(damage);
         }
         if chain.position == last.chain.position {
@@ -105,7 +105,7 @@ impl Past {
     }
 
     /// The state just after the transaction that holds event `seq`. Within one, there was no state to see.
-    pub fn at(&mut self, seq: u64) -> Result<Then> {
+    pub fn at(&mut self, seq: u64) -> Result<PastState> {
         while self.front.state.seq < seq && self.advance()? {}
         let reached = self.keyframes.partition_point(|keyframe| keyframe.chain.position.seq < seq);
         let keyframe = &self.keyframes[reached.saturating_sub(1)];
@@ -118,7 +118,7 @@ impl Past {
 }
 
 /// Folds whole transactions until the offset and `seq` after one are far enough.
-fn fold(file: &File, chain: &mut Chain, then: &mut Then, is_far_enough: impl Fn(u64, u64) -> bool) -> Result<()> {
+fn fold(file: &File, chain: &mut Chain, then: &mut PastState, is_far_enough: impl Fn(u64, u64) -> bool) -> Result<()> {
     let (offset, has_ended) = (Cell::new(chain.position.offset), Cell::new(false));
     let log = Stoppable { log: log::bytes_from(file, offset.get()), offset: &offset, has_ended: &has_ended };
     // The events of a transaction are handed over together, once its last line has been read.
@@ -162,7 +162,7 @@ mod tests {
     use std::io::Write;
 
     use super::*;
-    use crate::model::{Actor, Change, Opening, Origin, TaskId, TaskSpec};
+    use crate::model::{Actor, Change, GoalStart, Origin, TaskId, TaskSpec};
 
     #[test]
     fn every_look_equals_a_fold_from_the_start() {
@@ -173,7 +173,7 @@ mod tests {
             inherited: None,
         };
         let change = |n: usize| match n {
-            0 => Change::GoalCreated(Box::new(Opening { id: "goal".into(), ..Opening::default() })),
+            0 => Change::GoalCreated(Box::new(GoalStart { id: "goal".into(), ..GoalStart::default() })),
             1..10 => created(n),
             _ if n.is_multiple_of(4) => Change::TaskCompleted { verified: true },
             _ if n.is_multiple_of(5) => {

@@ -9,7 +9,7 @@ use super::inputs::Inputs;
 use super::log::{self, Chain, Entry, Position};
 use super::source::BadInput;
 use super::{Look, Root, clock, disk, files, read_beat};
-use crate::engine::Turn;
+use crate::engine::Transaction;
 use crate::model::{Beat, Event, Head, State};
 
 /// A log, folded as far as it has been read.
@@ -132,7 +132,8 @@ impl Snapshot {
         let mut replay = Replay::open(root)?;
         if !root.next_log().exists() {
             let mut unwritten = Vec::new();
-            Inputs::load(root).read(&mut Turn::new(&mut replay.state, &mut unwritten, clock::now()), Look::Preview)?;
+            Inputs::load(root)
+                .read(&mut Transaction::new(&mut replay.state, &mut unwritten, clock::now()), Look::Preview)?;
         }
         Ok(Self { replay, beat: read_beat(root) })
     }

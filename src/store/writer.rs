@@ -10,7 +10,7 @@ use super::inputs::Inputs;
 use super::lock::Lock;
 use super::seen::Seen;
 use super::{Replay, Root, archive, beat, checkpoint, clashes, clock, disk, files, log};
-use crate::engine::{Refusal, Turn, requests};
+use crate::engine::{Refusal, Transaction, requests};
 use crate::model::{Beat, Event, InputFile, State};
 
 /// How hard to look for hand edits.
@@ -177,23 +177,23 @@ impl Locked<'_> {
     }
 
     /// One transaction: takes in hand edits, then runs `decide`. Its events are on disk when this returns.
-    pub fn transact<T>(&mut self, look: Look, decide: impl FnOnce(&mut Turn) -> T) -> Result<T> {
+    pub fn transact<T>(&mut self, look: Look, decide: impl FnOnce(&mut Transaction) -> T) -> Result<T> {
         let store = &mut *self.store;
         anyhow::ensure!(!store.is_ahead_of_log, "an earlier write to the log failed");
         store.is_ahead_of_log = true;
         let mut events = Vec::new();
-        let mut turn = Turn::new(&mut store.replay.state, &mut events, clock::now());
-        store.inputs.read(&mut turn, look)?;
+        let mut tx = Transaction::new(&mut store.replay.state, &mut events, clock::now());
+        store.inputs.read(&mut tx, look)?;
         for mishap in &store.mishaps {
             match mishap {
-                _ if !turn.state().has_goal() => {}
-                Mishap::Vanished => requests::halt(&mut turn, VANISHED),
+                _ if !tx.state().has_goal() => {}
+                Mishap::Vanished => requests::halt(&mut tx, VANISHED),
                 Mishap::TornTail(kept) => {
-                    turn.notice(format!("the log ended in an unfinished write, now in {}", store.root.shown(kept)));
+                    tx.notice(format!("the log ended in an unfinished write, now in {}", store.root.shown(kept)));
                 }
             }
         }
-        let answer = decide(&mut turn);
+        let answer = decide(&mut tx);
         if !events.is_empty() {
             clashes::record(&store.root, &store.replay.state, &events)?;
             store.append(&events)?;
@@ -206,13 +206,16 @@ impl Locked<'_> {
     }
 
     /// Archives the goal, and opens the one that `begin` emits. It is given the old state and its folder in the archive.
-    pub fn replace_goal<T>(&mut self, begin: impl FnOnce(&mut Turn, &State, &str) -> Result<T, Refusal>) -> Result<T> {
+    pub fn replace_goal<T>(
+        &mut self,
+        begin: impl FnOnce(&mut Transaction, &State, &str) -> Result<T, Refusal>,
+    ) -> Result<T> {
         self.publish(|_| ())?;
         let store = &mut *self.store;
         let old = &store.replay.state;
         let (mut new, mut events) = (State::default(), Vec::new());
         let folder = archive::unused_folder(&store.root, &old.goal.id);
-        let answer = begin(&mut Turn::new(&mut new, &mut events, clock::now()), old, &folder)?;
+        let answer = begin(&mut Transaction::new(&mut new, &mut events, clock::now()), old, &folder)?;
         clashes::record(&store.root, &new, &events)?;
         archive::begin_handover(&store.root, &new.goal.id, &events)?;
         store.catch_up()?;

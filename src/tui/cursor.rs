@@ -56,8 +56,8 @@ impl Cursor {
             KeyCode::PageDown => return self.step(PAGE, rows),
             KeyCode::Home | KeyCode::Char('g') => return self.step(-isize::MAX, rows),
             KeyCode::End | KeyCode::Char('G') => return self.step(isize::MAX, rows),
-            KeyCode::Tab => self.turn(1),
-            KeyCode::BackTab => self.turn(-1),
+            KeyCode::Tab => self.tx(1),
+            KeyCode::BackTab => self.tx(-1),
             KeyCode::Enter => self.is_zoomed = !self.is_zoomed,
             KeyCode::Esc => {
                 let panes = std::mem::take(self).panes;
@@ -71,11 +71,11 @@ impl Cursor {
 
     pub fn offer(&mut self, panes: Vec<Pane>) {
         self.panes = panes;
-        self.turn(0);
+        self.tx(0);
     }
 
     /// Moves the focus by so many panes. From one that has gone, it counts from the first.
-    fn turn(&mut self, by: isize) {
+    fn tx(&mut self, by: isize) {
         let place = self.panes.iter().position(|pane| *pane == self.focus).unwrap_or(0) + self.panes.len();
         self.focus = self.panes.iter().cycle().nth(place.saturating_add_signed(by)).copied().unwrap_or_default();
     }

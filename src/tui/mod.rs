@@ -22,7 +22,7 @@ use crate::heartbeat::NO_GOAL;
 use crate::host::alerts;
 use crate::model::GoalId;
 use crate::store::Root;
-use crate::view::{Follower, Observer, Output, Roll, Sessions, Spotlight};
+use crate::view::{Follower, Observer, Output, SelectedTask, Sessions, TaskList};
 
 const REFRESH: Duration = Duration::from_millis(250);
 /// A huge plan is read less often, so that reading takes no more than a tenth of the time.
@@ -43,9 +43,9 @@ pub struct Sight {
 #[derive(Serialize)]
 struct GoalSight {
     #[serde(flatten)]
-    roll: Roll,
+    roll: TaskList,
     /// Of the selected task.
-    spotlight: Option<Spotlight>,
+    spotlight: Option<SelectedTask>,
     output: Option<Output>,
     /// The log that the events came from, and how far it was read.
     #[serde(skip)]
@@ -103,10 +103,10 @@ impl<'a> Top<'a> {
         let read_to = (snapshot.state().goal.id.clone(), snapshot.replay.position().offset);
         let earlier =
             self.sight.goal.as_ref().filter(|goal| goal.read_to.0 == read_to.0 && goal.read_to.1 <= read_to.1);
-        let events = Roll::events(snapshot, earlier.map(|goal| (goal.read_to.1, goal.roll.events.clone())))?;
-        let roll = Roll::of(root, snapshot, events);
+        let events = TaskList::events(snapshot, earlier.map(|goal| (goal.read_to.1, goal.roll.events.clone())))?;
+        let roll = TaskList::of(root, snapshot, events);
         let selected = roll.rows.get(self.cursor.selected(&roll.rows));
-        let spotlight = selected.and_then(|row| Spotlight::on(snapshot.state(), &row.task));
+        let spotlight = selected.and_then(|row| SelectedTask::on(snapshot.state(), &row.task));
         let output = spotlight.as_ref().map(|spotlight| Output::of(root, &spotlight.job));
         Ok(Some(GoalSight { roll, spotlight, output, read_to }))
     }

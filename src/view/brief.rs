@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::engine::attempt::claims::{self, Claimant};
-use crate::engine::{self, Refusal, Turn};
+use crate::engine::{self, Refusal, Transaction};
 use crate::model::{Scope, State, TaskId};
 use crate::runtime;
 use crate::store::{Root, clock};
@@ -26,9 +26,9 @@ pub struct ReadyTask {
 fn settled(root: &Root, state: &State) -> (State, engine::Observed) {
     let (mut state, seen) = (state.clone(), super::peek(root, state));
     let mut unwritten = Vec::new();
-    let mut turn = Turn::new(&mut state, &mut unwritten, clock::now());
-    engine::collect(&mut turn, &seen);
-    engine::settle(&mut turn, &seen);
+    let mut tx = Transaction::new(&mut state, &mut unwritten, clock::now());
+    engine::collect(&mut tx, &seen);
+    engine::settle(&mut tx, &seen);
     (state, seen)
 }
 

@@ -4,7 +4,9 @@ use serde::Serialize;
 
 use crate::engine::waiting::cooldown;
 use crate::model::text::{counted, excerpt, listed, span_of_seconds};
-use crate::model::{Actor, Change, Ending, Event, Gate, Job, Origin, Spend, Step, StopReason, Timestamp, short_commit};
+use crate::model::{
+    Actor, Change, Event, ExitReason, Gate, Job, Origin, Spend, Step, StopReason, Timestamp, short_commit,
+};
 use crate::store::log::Entry;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -168,7 +170,7 @@ fn words(event: &Event) -> (Tone, String) {
         Change::AllowanceSet { allowance, .. } => (Routine, format!("its allowance is now {}", amounts(*allowance))),
         Change::JobStopping { job, reason } => (Routine, format!("job {job} is being stopped {}", why(*reason))),
         Change::JobEnded { outcome, subject: Some(subject), .. }
-            if !matches!(outcome.ending, Ending::Refused { .. } | Ending::SetupFailed { .. }) =>
+            if !matches!(outcome.ending, ExitReason::Refused { .. } | ExitReason::SetupFailed { .. }) =>
         {
             (Bad, format!("{subject} {}", outcome.ending.describe()))
         }

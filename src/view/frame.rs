@@ -14,7 +14,7 @@ use crate::engine::{Need, Observed, edits};
 use crate::job::JobFiles;
 use crate::model::text::excerpt;
 use crate::model::{BeatStatus, Digest, GoalId, JobId, Liveness, Spend, State, records};
-use crate::store::{Root, Snapshot, Then, clock};
+use crate::store::{PastState, Root, Snapshot, clock};
 
 /// The cards mark every task that needs a person, so the list itself can be cut short.
 const NEEDS_LISTED: usize = 50;
@@ -74,7 +74,7 @@ impl Frame {
     }
 
     /// From the log alone: what jobs reported while they ran is not in it.
-    pub fn past(root: &Root, then: &Then) -> Self {
+    pub fn past(root: &Root, then: &PastState) -> Self {
         let seen = Observed { attended: true, ..Observed::default() };
         let mut overview = Overview::given(root, &then.state, &seen, None, then.now());
         overview.heartbeat.seq = then.state.ticks;

@@ -31,23 +31,23 @@ pub use frame::Frame;
 pub use memory_search::{Memory, Recall, Source};
 pub use meter::Meter;
 pub use outline::OutlineLine;
-pub use overview::{Overview, Pulse, Waiting, task_counts};
+pub use overview::{HeartbeatView, Overview, Waiting, task_counts};
 pub use report::{Proof, Report, TaskReport};
 pub use running::Running;
 pub use sessions::{AgentNode, NodeState, Observer, Sessions, sessions, sessions_again};
 pub use subscription::WindowView;
 pub use tasks::detail::{AttemptView, JobView, TaskDetail, jobs_of};
-pub use tasks::list::{Roll, Row, Spotlight};
+pub use tasks::list::{Row, SelectedTask, TaskList};
 pub use tasks::mark::Mark;
 pub use tasks::output::Output;
-pub use tasks::panel::Dossier;
+pub use tasks::panel::TaskPanel;
 pub use trace::{Beginning, Trace};
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::engine::{Observed, Sighting};
-use crate::job::{JobFiles, Life};
+use crate::engine::{JobStatus, Observed};
+use crate::job::{ClaimStatus, JobFiles};
 use crate::model::{Proposal, State, records, to_json};
 use crate::plan;
 use crate::store::{Root, Snapshot, lock};
@@ -57,16 +57,17 @@ const RECENT_EVENTS: usize = 200;
 
 /// The jobs as their files show them now. Unlike the heartbeat's look, this one touches nothing.
 pub fn peek(root: &Root, state: &State) -> Observed {
-    let sighting = |files: JobFiles| match files.life() {
-        Ok(Life::Over(outcome)) => Sighting::Over(outcome),
-        Ok(Life::Alive) => Sighting::Alive(files.latest_report().spend),
-        Ok(Life::Lost) => {
-            Sighting::Over(Box::new(crate::model::Outcome { spend: files.latest_report().spend, ..Default::default() }))
-        }
-        Ok(Life::NotBegun) | Err(_) => Sighting::NotBegun,
+    let job_status = |files: JobFiles| match files.life() {
+        Ok(ClaimStatus::Over(outcome)) => JobStatus::Over(outcome),
+        Ok(ClaimStatus::Alive) => JobStatus::Alive(files.latest_report().spend),
+        Ok(ClaimStatus::Lost) => JobStatus::Over(Box::new(crate::model::Outcome {
+            spend: files.latest_report().spend,
+            ..Default::default()
+        })),
+        Ok(ClaimStatus::NotBegun) | Err(_) => JobStatus::NotBegun,
     };
     Observed {
-        jobs: state.jobs.keys().map(|id| (id.clone(), sighting(JobFiles::new(root, id)))).collect(),
+        jobs: state.jobs.keys().map(|id| (id.clone(), job_status(JobFiles::new(root, id)))).collect(),
         attended: lock::heartbeat_is_running(root),
         ..Observed::default()
     }

@@ -9,7 +9,7 @@ use crate::engine::waiting::cooldown;
 use crate::engine::{self, Need, Observed, Wait};
 use crate::model::text::{excerpt, grouped, listed, span};
 use crate::model::{
-    AgentId, Beat, BeatStatus, GoalStatus, Liveness, Notice, Now, Obstacle, Question, Runtime, Spend, State, Task,
+    AgentId, Beat, BeatStatus, GoalStatus, Liveness, Notice, Now, ProviderError, Question, Runtime, Spend, State, Task,
     TaskId, TaskStatus, Timestamp,
 };
 use crate::store::{Root, drafts};
@@ -28,7 +28,7 @@ pub struct Overview {
     pub criteria: Vec<CriterionView>,
     pub budget: Vec<Meter>,
     pub usage_windows: Vec<WindowView>,
-    pub heartbeat: Pulse,
+    pub heartbeat: HeartbeatView,
     pub branch: Option<BranchView>,
     pub needs: Vec<Need>,
     /// In full. Each is among the needs too.
@@ -59,7 +59,7 @@ pub struct Asked {
 pub struct Held {
     pub runtime: Runtime,
     #[serde(flatten)]
-    pub obstacle: Obstacle,
+    pub obstacle: ProviderError,
     pub text: String,
     /// Those that it leaves with nothing to run.
     pub agents: Vec<AgentId>,
@@ -74,7 +74,7 @@ pub struct Setback {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Pulse {
+pub struct HeartbeatView {
     pub seq: u64,
     pub status: BeatStatus,
     pub liveness: Liveness,
@@ -102,10 +102,10 @@ impl Overview {
     }
 
     pub(super) fn given(root: &Root, state: &State, seen: &Observed, beat: Option<&Beat>, now: Now) -> Self {
-        let heartbeat = Pulse::of(beat, seen.attended, now);
+        let heartbeat = HeartbeatView::of(beat, seen.attended, now);
         let (cancelled, goal) = (state.count(TaskStatus::Cancelled), &state.goal);
         let unverified = state.tasks.values().filter(|task| task.is_done() && !task.is_verified());
-        let held = |(runtime, obstacle): (&Runtime, &Obstacle)| {
+        let held = |(runtime, obstacle): (&Runtime, &ProviderError)| {
             Held {
             runtime: *runtime,
             obstacle: obstacle.clone(),
@@ -168,7 +168,7 @@ impl Setback {
     }
 }
 
-impl Pulse {
+impl HeartbeatView {
     fn of(beat: Option<&Beat>, lock_is_held: bool, now: Now) -> Self {
         let status = beat.map_or(BeatStatus::Stopped, |beat| beat.status);
         let pid = beat.and_then(|beat| beat.pid);

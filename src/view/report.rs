@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Mark, Overview};
 use crate::model::text::{excerpt, text_of};
-use crate::model::{Attempt, Digest, Evidence, Kind, Spend, State, Step, Task, TaskId};
+use crate::model::{Attempt, Digest, JobRecord, Kind, Spend, State, Step, Task, TaskId};
 use crate::runtime;
 
 /// A line of an agent's closing words that has one of these is likely to admit something.
@@ -133,8 +133,8 @@ fn warnings(task: &Task) -> BTreeSet<String> {
 }
 
 /// An agent's own exit proves nothing, and neither does a check that was cut short.
-fn proofs(jobs: &[Evidence]) -> Vec<Proof> {
-    let proof = |job: &Evidence| Proof {
+fn proofs(jobs: &[JobRecord]) -> Vec<Proof> {
+    let proof = |job: &JobRecord| Proof {
         command: job.command.clone(),
         passed: job.passed(),
         ending: job.verdict(),

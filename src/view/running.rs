@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use crate::engine::{Observed, Sighting};
+use crate::engine::{JobStatus, Observed};
 use crate::job::JobFiles;
 use crate::model::text::excerpt;
-use crate::model::{Account, AgentId, Job, JobId, Owner, Runtime, Spend, State, Step, Task, Timestamp};
+use crate::model::{AgentId, Job, JobId, Owner, RunInfo, Runtime, Spend, State, Step, Task, Timestamp};
 use crate::store::Root;
 
 #[derive(Clone, Debug, Serialize)]
@@ -22,7 +22,7 @@ pub struct Running {
     /// Its own last words, or what is becoming of it.
     pub activity: Option<String>,
     pub runtime: Option<Runtime>,
-    pub account: Option<Account>,
+    pub account: Option<RunInfo>,
 }
 
 impl Running {
@@ -36,11 +36,11 @@ impl Running {
         let task = job.task().and_then(|id| state.tasks.get(id));
         let report = JobFiles::new(root, &job.id).latest_report();
         let activity = match seen.jobs.get(&job.id) {
-            Some(Sighting::Over(outcome)) => {
+            Some(JobStatus::Over(outcome)) => {
                 Some(format!("it {}; a heartbeat has yet to record that", outcome.ending.describe()))
             }
             _ if job.stop.is_some() => Some("stopping".into()),
-            Some(Sighting::NotBegun) if !seen.attended => Some("waits for a heartbeat to start it".into()),
+            Some(JobStatus::NotBegun) if !seen.attended => Some("waits for a heartbeat to start it".into()),
             _ if job.lease.is_some() => Some(
                 report.text.filter(|text| !text.is_empty()).map_or("claimed".into(), |text| format!("claimed: {text}")),
             ),

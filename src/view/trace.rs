@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::host::otlp::Span;
 use crate::model::{
-    Attempt, Change, Digest, Ending, Event, Evidence, GoalStatus, JobId, Spend, State, Step, StopReason, Task,
+    Attempt, Change, Digest, Event, ExitReason, GoalStatus, JobId, JobRecord, Spend, State, Step, StopReason, Task,
     TaskStatus, Timestamp,
 };
 use crate::store::Root;
@@ -124,10 +124,10 @@ impl<'a> Trace<'a> {
         Some(span)
     }
 
-    fn job(&self, evidence: &Evidence, owner: &str, checks: &[String]) -> Span {
-        let Evidence { job, step, command, cli, started_at, outcome, .. } = evidence;
+    fn job(&self, evidence: &JobRecord, owner: &str, checks: &[String]) -> Span {
+        let JobRecord { job, step, command, cli, started_at, outcome, .. } = evidence;
         let how = word(&json!(outcome.ending)["how"]);
-        let code = if let Ending::Exited { code } = outcome.ending { Some(code) } else { None };
+        let code = if let ExitReason::Exited { code } = outcome.ending { Some(code) } else { None };
         let position = checks.iter().position(|check| *step == Step::Check && check == command);
         let mut span = self.span(&word(step), owner, (*started_at, outcome.ended_at), outcome.spend);
         span.attributes.extend([
@@ -140,7 +140,7 @@ impl<'a> Trace<'a> {
         ]);
         let has_failed = !evidence.passed()
             && !outcome.ending.is_a_pause()
-            && !matches!(outcome.ending, Ending::Stopped | Ending::Asked { .. } | Ending::Released);
+            && !matches!(outcome.ending, ExitReason::Stopped | ExitReason::Asked { .. } | ExitReason::Released);
         let error = has_failed.then(|| if outcome.ending.is_success() { "rejected".into() } else { how });
         Span { id: self.span_id(&format!("job {job}")), error, ..span }
     }
@@ -171,7 +171,7 @@ fn whose(task: &Task, attempt: &Attempt) -> [(&'static str, Value); 3] {
     [("aos.task.id", json!(task.id())), ("aos.attempt", json!(attempt.number)), ("aos.agent.id", json!(attempt.agent))]
 }
 
-fn find<'a>(evidence: &'a [Evidence], job: &JobId) -> Option<&'a Evidence> {
+fn find<'a>(evidence: &'a [JobRecord], job: &JobId) -> Option<&'a JobRecord> {
     evidence.iter().rfind(|evidence| evidence.job == *job)
 }
 

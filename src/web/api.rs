@@ -15,7 +15,7 @@ use super::projects::Chosen;
 use crate::heartbeat::NO_GOAL;
 use crate::model::{JobId, TaskId};
 use crate::store::{Root, Snapshot, clock};
-use crate::view::{self, Diff, Dossier, EventQuery, Frame, Output, Overview};
+use crate::view::{self, Diff, EventQuery, Frame, Output, Overview, TaskPanel};
 
 /// The document that `aos status --json` prints, read the same way.
 pub fn whole_state(root: &Root) -> Answer<Value> {
@@ -55,13 +55,15 @@ pub struct Task {
     at: Option<u64>,
 }
 
-pub async fn task(Chosen(project): Chosen, Query(Task { task: id, at }): Query<Task>) -> Answer<Json<Dossier>> {
+pub async fn task(Chosen(project): Chosen, Query(Task { task: id, at }): Query<Task>) -> Answer<Json<TaskPanel>> {
     blocking(move || {
-        let dossier = match at {
-            Some(seq) => Dossier::past(&project.rewind(|rewind| rewind.at(seq))??, &id),
-            None => project.follow(|root| root.snapshot().map(|now| Dossier::live(&project.root, now.state(), &id)))?,
+        let panel = match at {
+            Some(seq) => TaskPanel::past(&project.rewind(|rewind| rewind.at(seq))??, &id),
+            None => {
+                project.follow(|root| root.snapshot().map(|now| TaskPanel::live(&project.root, now.state(), &id)))?
+            }
         };
-        dossier.map(Json).map_err(Failure::not_found)
+        panel.map(Json).map_err(Failure::not_found)
     })
     .await
 }

@@ -84,28 +84,22 @@ impl Action {
 
     fn carry_out(self, session: &mut Session) -> Result<()> {
         match self {
-            Self::Pause => session.request(|turn, _| requests::pause(turn)).map(drop),
-            Self::Resume => session.request(|turn, _| requests::resume(turn)).map(drop),
-            Self::CancelGoal => {
-                session.request(|turn, _| requests::cancel_goal(turn)).and_then(|()| session.await_stops())
-            }
+            Self::Pause => session.request(|tx, _| requests::pause(tx)).map(drop),
+            Self::Resume => session.request(|tx, _| requests::resume(tx)).map(drop),
+            Self::CancelGoal => session.request(|tx, _| requests::cancel_goal(tx)).and_then(|()| session.await_stops()),
             Self::CancelTask(task) => {
-                session.request(|turn, _| requests::cancel_task(turn, &task)).and_then(|()| session.await_stops())
+                session.request(|tx, _| requests::cancel_task(tx, &task)).and_then(|()| session.await_stops())
             }
-            Self::Note { task, text } => {
-                session.request(|turn, _| notes::add(turn, task.as_ref(), &text, None).map(drop))
-            }
-            Self::Answer { task, text } => {
-                session.request(|turn, _| questions::answer(turn, &task, Some(&text))).map(drop)
-            }
+            Self::Note { task, text } => session.request(|tx, _| notes::add(tx, task.as_ref(), &text, None).map(drop)),
+            Self::Answer { task, text } => session.request(|tx, _| questions::answer(tx, &task, Some(&text))).map(drop),
             Self::Approve { task, hash } => {
                 session.look_up_inputs(&task)?;
-                session.request(|turn, seen| gate::approve(turn, seen, &task, &hash)).map(drop)
+                session.request(|tx, seen| gate::approve(tx, seen, &task, &hash)).map(drop)
             }
-            Self::ApproveEdits { hash } => session.request(|turn, _| edits::approve(turn, &hash)),
-            Self::Reject { task, reason } => session.request(|turn, _| gate::reject(turn, &task, &reason)),
-            Self::ApprovePlan { hash } => session.request(|turn, _| proposals::approve(turn, &hash)),
-            Self::RejectPlan { reason } => session.request(|turn, _| proposals::reject(turn, &reason)),
+            Self::ApproveEdits { hash } => session.request(|tx, _| edits::approve(tx, &hash)),
+            Self::Reject { task, reason } => session.request(|tx, _| gate::reject(tx, &task, &reason)),
+            Self::ApprovePlan { hash } => session.request(|tx, _| proposals::approve(tx, &hash)),
+            Self::RejectPlan { reason } => session.request(|tx, _| proposals::reject(tx, &reason)),
             Self::RejectEdits => session.reject_edits().map(drop),
             Self::Retry { task, checks_only } => session.retry(&task, 1, checks_only).map(drop),
         }

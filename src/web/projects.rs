@@ -15,7 +15,7 @@ use super::App;
 use super::failure::{Answer, Failure};
 use crate::heartbeat::NO_GOAL;
 use crate::model::text::shell_word;
-use crate::store::{Past, Root, Then, registry};
+use crate::store::{Past, PastState, Root, registry};
 use crate::view::{Follower, Frame};
 
 /// The page's first drawing gets the machine before replay's keyframes do.
@@ -111,7 +111,7 @@ pub struct Rewind {
 }
 
 impl Rewind {
-    pub fn at(&mut self, seq: u64) -> Answer<Then> {
+    pub fn at(&mut self, seq: u64) -> Answer<PastState> {
         let then = Some(self.past.at(seq)?).filter(|then| then.state.has_goal());
         then.ok_or_else(|| Failure::not_found(format!("the log holds no state at event {seq}")))
     }

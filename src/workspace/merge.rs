@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::changes::Changes;
 use super::checkouts::worktrees::Worktrees;
-use crate::model::{Candidate, Ending, GoalId, Scope, TaskId, TestGuard};
+use crate::model::{Candidate, ExitReason, GoalId, Scope, TaskId, TestGuard};
 use crate::secrets::Secrets;
 
 /// More would only swell the log.
@@ -38,7 +38,7 @@ impl Worktrees {
         rules: &Rules,
         secrets: &Secrets,
         warnings: &mut Vec<String>,
-    ) -> Result<Result<Candidate, Ending>> {
+    ) -> Result<Result<Candidate, ExitReason>> {
         let (repository, saved) = (&self.repository, self.save(task)?);
         let nothing = Candidate { onto: onto.to_owned(), commit: onto.to_owned(), ..Candidate::default() };
         let Some(work) = work.or(saved.as_deref()) else { return Ok(Ok(nothing)) };
@@ -48,13 +48,13 @@ impl Worktrees {
                 .iter()
                 .take(MAX_NAMED_FILES)
                 .map(|path| repository.seen_from_workdir(path).display().to_string());
-            return Ok(Err(Ending::Conflict { files: shown.collect() }));
+            return Ok(Err(ExitReason::Conflict { files: shown.collect() }));
         }
         let (tree, changes) = self.without_what_we_brought(task, onto, tree)?;
         let mut outside = changes.outside(&rules.scope)?;
         if !outside.is_empty() {
             outside.truncate(MAX_NAMED_FILES);
-            return Ok(Err(Ending::OutOfScope { files: outside }));
+            return Ok(Err(ExitReason::OutOfScope { files: outside }));
         }
         let mut candidate = Candidate {
             files: changes.files.len(),

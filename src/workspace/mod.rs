@@ -20,9 +20,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use self::checkouts::cleanup::Remnant;
+pub use self::checkouts::cleanup::StaleWorktree;
 pub use self::checkouts::left_out::LeftOut;
-pub use self::checkouts::worktrees::{Readied, Worktrees, expand_home};
+pub use self::checkouts::worktrees::{PreparedWorktree, Worktrees, expand_home};
 use self::git::Git;
 pub use self::git::{LOCATING_VARIABLES, cancel_git, take_git_timeout};
 pub use self::merge::Rules;

@@ -13,7 +13,7 @@ use crate::model::{AgentId, TaskId, TaskStatus, fields};
 
 /// Inside an attempt that aos started, neither is needed.
 #[derive(clap::Args)]
-pub struct Holding {
+pub struct LeaseFlags {
     /// The task that you claimed
     #[arg(long, requires = "lease")]
     task: Option<String>,
@@ -22,7 +22,7 @@ pub struct Holding {
     lease: Option<u64>,
 }
 
-impl Holding {
+impl LeaseFlags {
     pub fn lease(self) -> Option<Lease> {
         Some(Lease { task: self.task?.into(), number: self.lease? })
     }
@@ -135,7 +135,7 @@ pub struct Ask {
     #[arg(long, value_name = "ANSWER")]
     recommended: String,
     #[command(flatten)]
-    holding: Holding,
+    holding: LeaseFlags,
 }
 
 impl Ask {

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
-use super::hook_policy::{Verdict, Warden};
+use super::hook_policy::{HookDecision, HookPolicy};
 use crate::cli::Exit;
 use crate::host::{alerts, presence};
 use crate::job::own_binary;
@@ -55,18 +55,18 @@ fn take_event() -> Option<()> {
         return io::copy(&mut io::stdin(), &mut io::sink()).ok().map(drop);
     }
     let json = String::from_utf8(bytes).unwrap_or_else(|bad| String::from_utf8_lossy(bad.as_bytes()).into_owned());
-    let (payload, warden) = (Payload::parse(&json)?, Warden::of_this_job());
+    let (payload, policy) = (Payload::parse(&json)?, HookPolicy::of_this_job());
     // First, so that it holds whatever becomes of the record.
-    let verdict = warden.as_ref().map(|warden| warden.judge(&payload)).unwrap_or_default();
+    let verdict = policy.as_ref().map(|policy| policy.judge(&payload)).unwrap_or_default();
     verdict.answer().map(|answer| writeln!(io::stdout(), "{answer}"));
-    record(&payload, warden.as_ref(), &verdict)
+    record(&payload, policy.as_ref(), &verdict)
 }
 
-fn record(payload: &Payload, warden: Option<&Warden>, verdict: &Verdict) -> Option<()> {
+fn record(payload: &Payload, policy: Option<&HookPolicy>, verdict: &HookDecision) -> Option<()> {
     let variable = |name: &str| std::env::var(name).ok();
-    let project = warden.map(Warden::project).or_else(|| variable("CLAUDE_PROJECT_DIR"));
+    let project = policy.map(HookPolicy::project).or_else(|| variable("CLAUDE_PROJECT_DIR"));
     let mut record = Record::of(payload, project, SystemTime::now().into())?;
-    record.attempt = warden.map(Warden::attempt);
+    record.attempt = policy.map(HookPolicy::attempt);
     if verdict.denial.is_some() {
         record.label = Some(Record::DENIED.into());
     }
@@ -74,7 +74,7 @@ fn record(payload: &Payload, warden: Option<&Warden>, verdict: &Verdict) -> Opti
         record.process = variable("CLAUDE_PID").and_then(|pid| presence::stamp(pid.parse().ok()?));
     }
     monitor::append(&record).ok()?;
-    if matches!(record.event, Event::Notification | Event::StopFailure) && warden.is_none() {
+    if matches!(record.event, Event::Notification | Event::StopFailure) && policy.is_none() {
         // It holds none of our pipes, so the session does not wait for it.
         let mut courier = Command::new(own_binary().ok()?);
         courier.arg0("aos").args([NAME, SEND_NOTICES]).process_group(0);

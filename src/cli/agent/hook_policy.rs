@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::job::{self, JobFiles};
 use crate::model::{Digest, Scope, TaskId};
-use crate::monitor::watchdog::{Blocker, Bounds, Try};
+use crate::monitor::watchdog::{Bounds, LoopReport, Try};
 use crate::monitor::{Attempt, Event, Payload};
 use crate::runtime;
 use crate::secrets::Secrets;
@@ -17,14 +17,14 @@ use crate::store::{Replay, Root, files};
 /// Some two thousand calls.
 const TRIES_READ_BYTES: usize = 256 << 10;
 
-pub struct Warden {
+pub struct HookPolicy {
     job: JobFiles,
 }
 
 #[derive(Default)]
-pub struct Verdict {
+pub struct HookDecision {
     pub denial: Option<String>,
-    stop: Option<Blocker>,
+    stop: Option<LoopReport>,
     /// Answers a question that Claude Code would have put to a person.
     is_granted: bool,
 }
@@ -33,7 +33,7 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-impl Warden {
+impl HookPolicy {
     pub fn of_this_job() -> Option<Self> {
         // The rules below need the job's other variables too, so its ancestors are of no use here.
         let (job, root) = (variable("AOS_JOB")?, Root::at(Path::new(&variable("AOS_ROOT")?)).ok()?);
@@ -48,20 +48,20 @@ impl Warden {
         Attempt { job: self.job.id.clone(), task: variable("AOS_TASK_ID").map(TaskId::from) }
     }
 
-    pub fn judge(&self, payload: &Payload) -> Verdict {
+    pub fn judge(&self, payload: &Payload) -> HookDecision {
         // Claude Code takes no "stop" from a failed call, but it does here, before it asks the model again.
         if payload.event == Event::PostToolBatch {
-            return Verdict { stop: self.job.blocker(), ..Verdict::default() };
+            return HookDecision { stop: self.job.blocker(), ..HookDecision::default() };
         }
         if payload.event == Event::PermissionRequest {
-            return Verdict { is_granted: self.grants(payload).unwrap_or(false), ..Verdict::default() };
+            return HookDecision { is_granted: self.grants(payload).unwrap_or(false), ..HookDecision::default() };
         }
         let written = payload.written_file().filter(|_| payload.event == Event::PreToolUse);
         let denial = written
             .and_then(|file| self.bounds()?.objection(&Path::new(&payload.text("cwd").unwrap_or_default()).join(file)));
         let failed = payload.event == Event::PostToolUseFailure && !payload.is_interrupt();
         let error = denial.clone().or_else(|| failed.then(|| payload.text("error").unwrap_or_default()));
-        Verdict { stop: self.look_for_a_loop(payload, error.as_deref()), denial, is_granted: false }
+        HookDecision { stop: self.look_for_a_loop(payload, error.as_deref()), denial, is_granted: false }
     }
 
     /// An agent with full access could write the same file with a command, so this gives it no more power.
@@ -79,7 +79,7 @@ impl Warden {
         })
     }
 
-    fn look_for_a_loop(&self, payload: &Payload, error: Option<&str>) -> Option<Blocker> {
+    fn look_for_a_loop(&self, payload: &Payload, error: Option<&str>) -> Option<LoopReport> {
         let this = Try::of(payload, error)?;
         let tries = self.note(&this)?;
         let (error, lines) = (error?, job::read_tail(&tries, TRIES_READ_BYTES));
@@ -88,7 +88,7 @@ impl Warden {
         // The log has the limits that are in force. The config file may hold an agent's edit that waits for approval.
         let state = Replay::open(&self.job.root).map(|replay| replay.state).unwrap_or_default();
         let blocker =
-            Blocker::of(payload, error, repeats, state.config.watchdog, &Secrets::of(&self.job.root, &state))?;
+            LoopReport::of(payload, error, repeats, state.config.watchdog, &Secrets::of(&self.job.root, &state))?;
         self.job.report_blocker(&blocker).ok().map(|()| blocker)
     }
 
@@ -106,7 +106,7 @@ impl Warden {
     }
 }
 
-impl Verdict {
+impl HookDecision {
     /// With no objection there is usually none, since an "allow" would grant what Claude Code's own rules refuse.
     pub fn answer(&self) -> Option<Value> {
         let mut answer = Value::Null;

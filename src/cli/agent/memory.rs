@@ -47,17 +47,17 @@ impl Note {
         let lease = task.clone().zip(self.lease).map(|(task, number)| Lease { task, number });
         match (self.unpin, self.agent) {
             (Some(note), _) => {
-                return context.session()?.request(|turn, _| notes::unpin(turn, note)).and_then(|()| say("Unpinned."));
+                return context.session()?.request(|tx, _| notes::unpin(tx, note)).and_then(|()| say("Unpinned."));
             }
             _ if self.pin => {
-                let note = context.session()?.request(|turn, _| notes::pin(turn, &text))?;
+                let note = context.session()?.request(|tx, _| notes::pin(tx, &text))?;
                 return say(&format!("Pinned, as note {note}."));
             }
             _ if lease.is_some() || job::enclosing_job(&root).is_some() => {
                 agent_requests::note(&root, lease.as_ref(), &text)?
             }
             (_, Some(author)) => agent_requests::note_as(&root, author, task.as_ref(), &text)?,
-            (_, None) => drop(context.session()?.request(|turn, _| notes::add(turn, task.as_ref(), &text, None))?),
+            (_, None) => drop(context.session()?.request(|tx, _| notes::add(tx, task.as_ref(), &text, None))?),
         }
         say("Noted.")
     }

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::cli::page::{DIM, Page, print_json};
 use crate::cli::{Context, Exit, values};
-use crate::job::{JobFiles, Life};
+use crate::job::{ClaimStatus, JobFiles};
 use crate::model::text::{excerpt, printable};
 use crate::model::{JobId, State, TaskId, to_json};
 use crate::store::{Replay, Root, files};
@@ -79,7 +79,7 @@ impl Args {
             if let Some((attempt, job)) = jobs_of(&replay.state, &self.task)?.get(next) {
                 let mut reader = self.open(*attempt, job);
                 while job.outcome.is_none() && replay.state.jobs.contains_key(&job.job) {
-                    if matches!(JobFiles::new(root, &job.job).life()?, Life::Over(_) | Life::Lost) {
+                    if matches!(JobFiles::new(root, &job.job).life()?, ClaimStatus::Over(_) | ClaimStatus::Lost) {
                         break;
                     }
                     reader.print_more(root, false)?;

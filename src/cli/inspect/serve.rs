@@ -123,9 +123,9 @@ fn open_in_browser(link: &str) -> Result<()> {
 
 /// The server in a process of its own, so that no fault of it can touch the heartbeat.
 /// It holds a pipe from us, and so ends however we do.
-pub struct Companion(Child);
+pub struct BackgroundServer(Child);
 
-impl Companion {
+impl BackgroundServer {
     /// A server that cannot start says why, and the run goes on without it.
     pub fn start(root: &Root, options: &Options) -> Option<Self> {
         Self::try_start(root, options).map_err(|error| warn(&format!("going on without the dashboard: {error:#}"))).ok()
@@ -147,7 +147,7 @@ impl Companion {
     }
 }
 
-impl Drop for Companion {
+impl Drop for BackgroundServer {
     fn drop(&mut self) {
         std::thread::sleep(LAST_LOOK);
         let _ = (self.0.kill(), self.0.wait());

@@ -10,7 +10,7 @@ use crate::engine::Need;
 use crate::model::text::{command_for, counted, grouped, listed, span, span_of_seconds};
 use crate::model::{BeatStatus, GoalStatus, Liveness, Spend, State, Timestamp};
 use crate::store::clock;
-use crate::view::{self, BranchView, Meter, Overview, Pulse, Running};
+use crate::view::{self, BranchView, HeartbeatView, Meter, Overview, Running};
 
 /// The rows of each list that fit on one screen beside the others.
 const ROWS: usize = 6;
@@ -119,7 +119,7 @@ pub fn meters(meters: &[Meter]) -> String {
     meters.iter().map(|meter| meter.text.as_str()).collect::<Vec<_>>().join(" · ")
 }
 
-fn pulse(page: &mut Page, context: &Context, pulse: &Pulse) {
+fn pulse(page: &mut Page, context: &Context, pulse: &HeartbeatView) {
     let age = span_of_seconds(pulse.age_s.unwrap_or(0.0).round());
     let process = pulse.pid.map(|pid| format!(" · process {pid}")).unwrap_or_default();
     let last = format!(" · tick {}, {age} ago{process}", grouped(pulse.seq));

@@ -8,10 +8,10 @@ use serde_json::json;
 
 use crate::cli::page::{BAD, BOLD, COMMAND, DIM, GOOD, PLAIN, Page, print_json, say, warn};
 use crate::cli::start::live::Display;
-use crate::cli::start::run_reporter::Attendant;
+use crate::cli::start::run_reporter::RunReporter;
 use crate::cli::{Context, Exit};
 use crate::heartbeat::{ExitWhen, Heartbeat, running_heartbeat};
-use crate::host::service::{self, Captured, Manager, Service, Standing, secrets};
+use crate::host::service::{self, Captured, Manager, Service, ServiceStatus, secrets};
 use crate::job::refuse_inside_job;
 use crate::model::text::counted;
 use crate::store::{Replay, Root, lock};
@@ -171,7 +171,7 @@ fn status(context: &Context, service: &Service, as_json: bool) -> Result<Exit> {
     Ok(if pid.is_some() { Exit::Fine } else { Exit::NeedsPerson })
 }
 
-fn describe(context: &Context, service: &Service, standing: &Standing) -> Page {
+fn describe(context: &Context, service: &Service, standing: &ServiceStatus) -> Page {
     let mut page = Page::default();
     let install = context.suggest("aos service install");
     match standing.pid {
@@ -219,9 +219,9 @@ fn serve(root: &Root, env_file: Option<PathBuf>) -> Result<Exit> {
     }
     crate::cli::start::run_reporter::await_room();
     let heartbeat = Heartbeat::start(root)?;
-    let mut attendant = Attendant::new(Display::on_stderr(root));
-    let ended = heartbeat.run(ExitWhen::Never, &mut |progress| attendant.show(progress));
-    attendant.finish();
+    let mut reporter = RunReporter::new(Display::on_stderr(root));
+    let ended = heartbeat.run(ExitWhen::Never, &mut |progress| reporter.show(progress));
+    reporter.finish();
     // Any other code would have the manager start us again, and how the goal stands is no reason for that.
     ended.map(|_| Exit::Fine)
 }

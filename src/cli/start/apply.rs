@@ -6,14 +6,14 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::base::Base;
-use super::goal_flags::Terms;
+use super::goal_flags::GoalFlags;
 use super::import::{self, Request};
 use super::preview;
 use crate::cli::page::{Page, print_json, warn};
 use crate::cli::setup::init;
 use crate::cli::{Context, Exit};
 use crate::engine::Refusal;
-use crate::engine::plan::{Applied, Course, Options};
+use crate::engine::plan::{Applied, ApplyAction, Options};
 use crate::heartbeat::Session;
 use crate::model::text::{counted, listed};
 use crate::model::{State, TaskId};
@@ -43,7 +43,7 @@ pub struct Args {
     #[command(flatten)]
     import: import::Options,
     #[command(flatten)]
-    terms: Terms,
+    terms: GoalFlags,
     /// Write it as a plan of ours to edit, and apply nothing
     #[arg(long, conflicts_with_all = ["dry_run", "json", "write_back", "new", "fresh"])]
     to_plan: bool,
@@ -101,7 +101,7 @@ impl Args {
 
 pub struct Done {
     pub root: Root,
-    pub course: Course,
+    pub course: ApplyAction,
     applied: Applied,
     file: PlanFile,
     state: State,
@@ -148,16 +148,18 @@ pub fn placed(file: &PlanFile, error: anyhow::Error) -> anyhow::Error {
     }
 }
 
-pub fn summary(course: Course, applied: &Applied) -> Page {
+pub fn summary(course: ApplyAction, applied: &Applied) -> Page {
     let mut page = Page::default();
     let tasks = counted(applied.added.len(), "task");
     match course {
-        Course::Nothing => {
+        ApplyAction::Nothing => {
             page.line("The goal is achieved already, and the plan asks for nothing more. `--fresh` runs it all again.")
         }
-        Course::Begin => page.line(&format!("A new goal, with {tasks} to run.")),
-        Course::Replace => page.line(&format!("A new goal, with {tasks} to run. The one before goes to archive/.")),
-        Course::Update => {
+        ApplyAction::Begin => page.line(&format!("A new goal, with {tasks} to run.")),
+        ApplyAction::Replace => {
+            page.line(&format!("A new goal, with {tasks} to run. The one before goes to archive/."))
+        }
+        ApplyAction::Update => {
             let changes = [
                 ("Added", &applied.added),
                 ("Changed", &applied.changed),

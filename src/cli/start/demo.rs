@@ -53,7 +53,7 @@ impl Args {
             .line("The agents are a shell script. One will get it wrong the first time, and one will hang.")
             .blank()
             .print()?;
-        let _dashboard = serve::Companion::start(&root, &serve::Options::default());
+        let _dashboard = serve::BackgroundServer::start(&root, &serve::Options::default());
         let exit = run::in_foreground(&Context::new(Some(root.dir().into())), &root, ExitWhen::Idle)?;
         what_next(&root).print()?;
         Ok(exit)

@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result};
 use clap::ValueEnum;
 
 use super::live::Display;
-use super::run_reporter::{Attendant, outlook};
+use super::run_reporter::{RunReporter, outlook};
 use crate::cli::page::{Page, say};
 use crate::cli::{Context, Exit};
 use crate::heartbeat::{ExitWhen, Heartbeat, Progress};
@@ -60,7 +60,7 @@ pub fn start(context: &Context, root: &Root, exit_when: ExitWhen) -> Result<Exit
 pub fn carry_on(root: &Root, exit_when: ExitWhen) -> Result<Exit> {
     rustix::process::setsid()?;
     let heartbeat = Heartbeat::start(root)?;
-    let mut display = Attendant::new(Display::on_stderr(root));
+    let mut display = RunReporter::new(Display::on_stderr(root));
     let mut has_beaten = false;
     let state = heartbeat.run(exit_when, &mut |progress| {
         if matches!(progress, Progress::Step { .. }) && !std::mem::replace(&mut has_beaten, true) {

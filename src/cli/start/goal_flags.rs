@@ -4,7 +4,7 @@ use crate::cli::values;
 use crate::model::{Defaults, Usd};
 
 #[derive(clap::Args, Clone, Default, PartialEq)]
-pub struct Terms {
+pub struct GoalFlags {
     /// The most dollars to spend [default: the config's `defaults`, or 5]
     #[arg(long, value_name = "DOLLARS", value_parser = values::dollars)]
     pub max_usd: Option<Usd>,
@@ -16,7 +16,7 @@ pub struct Terms {
     pub checks: Vec<String>,
 }
 
-impl Terms {
+impl GoalFlags {
     pub fn or(&self, usual: &Defaults) -> Defaults {
         Defaults {
             checks: if self.checks.is_empty() { &usual.checks } else { &self.checks }.clone(),

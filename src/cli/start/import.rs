@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, ensure};
 use serde_json::{Value, json};
 
-use super::goal_flags::Terms;
+use super::goal_flags::GoalFlags;
 use crate::cli::page::{COMMAND, DIM, PLAIN, Page};
 use crate::cli::setup::init;
 use crate::cli::{Context, Exit};
@@ -52,11 +52,11 @@ pub struct Request<'a> {
     source: Source,
     format: Format,
     options: &'a Options,
-    terms: &'a Terms,
+    terms: &'a GoalFlags,
 }
 
 impl<'a> Request<'a> {
-    pub fn read(path: &'a Path, options: &'a Options, terms: &'a Terms) -> Result<Self> {
+    pub fn read(path: &'a Path, options: &'a Options, terms: &'a GoalFlags) -> Result<Self> {
         ensure!(
             !matches!(path.try_exists(), Ok(false)) && !path.is_dir(),
             "there is no plan file {}{}\nhint: {}",
@@ -76,7 +76,7 @@ impl<'a> Request<'a> {
             "{name} reads as {format}, which has no tags\nhint: `--tag` is for Taskmaster's tasks.json"
         );
         ensure!(
-            format != Format::Plan || *terms == Terms::default(),
+            format != Format::Plan || *terms == GoalFlags::default(),
             "{name} has its own budget and checks\nhint: change them there; --max-usd, --max-wall-clock and --check are for other tools' plans"
         );
         ensure!(

@@ -128,7 +128,7 @@ impl Display {
                 .task_id
                 .as_ref()
                 .and_then(|id| state.tasks.get(id))
-                .is_some_and(|task| task.awaits_leave_to_start() || task.status() == TaskStatus::NeedsReview)
+                .is_some_and(|task| task.awaits_approval_to_start() || task.status() == TaskStatus::NeedsReview)
         };
         let may_need = |event: &Event| {
             matches!(event.change, Change::GoalBlocked { .. } | Change::Paused { .. } | Change::EditHeld { .. })

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, ensure};
 
 use super::briefing;
-use super::goal_flags::Terms;
+use super::goal_flags::GoalFlags;
 use crate::cli::page::{COMMAND, DIM, PLAIN, Page, warn};
 use crate::cli::setup::init;
 use crate::cli::{Context, Exit, values};
@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "DOLLARS", value_parser = values::dollars, default_value = "2")]
     planning_usd: Usd,
     #[command(flatten)]
-    terms: Terms,
+    terms: GoalFlags,
 }
 
 impl Args {

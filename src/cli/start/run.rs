@@ -6,16 +6,16 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::base::Base;
-use super::goal_flags::Terms;
+use super::goal_flags::GoalFlags;
 use super::live::Display;
-use super::run_reporter::{Attendant, outlook};
+use super::run_reporter::{RunReporter, outlook};
 use super::{apply, briefing, detach, import};
 use crate::cli::inspect::{serve, status};
 use crate::cli::page::{DIM, Page, warn, wrong_usage};
 use crate::cli::setup::{doctor, init};
 use crate::cli::{Context, Exit, values};
 use crate::engine::git::branch;
-use crate::engine::plan::{Course, Plan};
+use crate::engine::plan::{ApplyAction, Plan};
 use crate::heartbeat::{ExitWhen, Heartbeat, Session};
 use crate::job;
 use crate::model::InputFile;
@@ -41,7 +41,7 @@ pub struct Args {
     #[arg(long, value_name = "TEXT", group = "source", value_parser = values::filled_text)]
     goal: Option<String>,
     #[command(flatten)]
-    terms: Terms,
+    terms: GoalFlags,
     /// When to return
     #[arg(long, value_enum, default_value_t, value_name = "WHEN")]
     exit_when: ExitWhen,
@@ -69,7 +69,7 @@ impl Args {
         if self.dashboard.any_is_set() && !self.serve {
             return wrong_usage("--port, --control and --open are for the dashboard\nhint: add `--serve`");
         }
-        if self.goal.is_none() && self.file.is_none() && self.terms != Terms::default() {
+        if self.goal.is_none() && self.file.is_none() && self.terms != GoalFlags::default() {
             return wrong_usage(
                 "--max-usd, --max-wall-clock and --check are for `--goal` and imported plans\n\
                  hint: a plan has its own, and `aos budget` changes a limit",
@@ -85,7 +85,9 @@ impl Args {
         let root = match applied {
             Some((root, course)) => {
                 let began = Instant::now();
-                while course == Course::Replace && lock::heartbeat_is_running(&root) && began.elapsed() < HANDOVER_WAIT
+                while course == ApplyAction::Replace
+                    && lock::heartbeat_is_running(&root)
+                    && began.elapsed() < HANDOVER_WAIT
                 {
                     std::thread::sleep(Duration::from_millis(20));
                 }
@@ -94,7 +96,7 @@ impl Args {
             None => {
                 let root = context.root()?;
                 if let Some(base) = self.base.commit(&root)? {
-                    Session::open(&root)?.request(|turn, _| branch::choose_base(turn, &base))?;
+                    Session::open(&root)?.request(|tx, _| branch::choose_base(tx, &base))?;
                 }
                 root
             }
@@ -114,11 +116,11 @@ impl Args {
         if root.input(InputFile::Goal).exists() && !lock::heartbeat_is_running(&root) {
             Page::default().row(&[(DIM, &outlook(context, false))]).comment();
         }
-        let _dashboard = self.serve.then(|| serve::Companion::start(&root, &self.dashboard));
+        let _dashboard = self.serve.then(|| serve::BackgroundServer::start(&root, &self.dashboard));
         in_foreground(context, &root, self.exit_when)
     }
 
-    fn apply_file(&self, context: &Context, file: &Path) -> Result<(Root, Course)> {
+    fn apply_file(&self, context: &Context, file: &Path) -> Result<(Root, ApplyAction)> {
         let request = import::Request::read(file, &self.import, &self.terms)?;
         let root = context.root_for_plan()?;
         // Such a plan has only work for an agent. A bad one still makes no root.
@@ -131,7 +133,7 @@ impl Args {
         Ok((done.root, done.course))
     }
 
-    fn apply_wish(&self, context: &Context, wish: &str) -> Result<(Root, Course)> {
+    fn apply_wish(&self, context: &Context, wish: &str) -> Result<(Root, ApplyAction)> {
         let (root, config) = init::ensure(context)?;
         let terms = self.terms.or(&config.defaults);
         let plan =
@@ -167,7 +169,7 @@ pub fn in_foreground(context: &Context, root: &Root, exit_when: ExitWhen) -> Res
     let heartbeat = Heartbeat::start(root)?;
     let mut display = Display::for_stdout(context, root);
     display.ends_when_idle = exit_when == ExitWhen::Idle;
-    let mut display = Attendant::new(display);
+    let mut display = RunReporter::new(display);
     let state = heartbeat.run(exit_when, &mut |progress| display.show(progress));
     display.finish();
     let state = state?;

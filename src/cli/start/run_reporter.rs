@@ -7,7 +7,7 @@ use crate::cli::Context;
 use crate::cli::page::warn;
 use crate::engine;
 use crate::heartbeat::Progress;
-use crate::host::logout::{self, Fate};
+use crate::host::logout::{self, LogoutEffect};
 use crate::host::{awake, watchdog};
 use crate::model::State;
 use crate::store::shortage;
@@ -21,15 +21,15 @@ pub fn await_room() {
     }
 }
 
-pub struct Attendant {
+pub struct RunReporter {
     display: Display,
     /// Set while there is work, even if the hold was refused, so that it is asked for once.
     is_working: bool,
-    hold: Option<awake::Hold>,
+    hold: Option<awake::SleepInhibitor>,
     status: String,
 }
 
-impl Attendant {
+impl RunReporter {
     pub fn new(display: Display) -> Self {
         Self { display, is_working: false, hold: None, status: String::new() }
     }
@@ -86,17 +86,17 @@ fn status_line(state: &State) -> String {
 /// What will and will not stop a heartbeat that is started from here.
 pub fn outlook(context: &Context, is_detached: bool) -> String {
     let (detach, service) = (context.suggest("aos run --detach"), context.suggest("aos service install"));
-    if !is_detached && logout::on_closing_terminal() == Fate::Stops {
+    if !is_detached && logout::on_closing_terminal() == LogoutEffect::Stops {
         return format!(
             "Closing this terminal or logging out stops the heartbeat. To leave it running: `{detach}` or `{service}`."
         );
     }
     match logout::on_logging_out() {
-        Fate::Survives => "Neither closing the terminal nor logging out stops the heartbeat.".into(),
-        Fate::Stops => format!(
+        LogoutEffect::Survives => "Neither closing the terminal nor logging out stops the heartbeat.".into(),
+        LogoutEffect::Stops => format!(
             "Closing the terminal does not stop the heartbeat, but logging out stops it and its jobs. To outlast that: \
              `{service}` and `loginctl enable-linger`."
         ),
-        Fate::Unknown => "Closing the terminal does not stop the heartbeat, but logging out may.".into(),
+        LogoutEffect::Unknown => "Closing the terminal does not stop the heartbeat, but logging out may.".into(),
     }
 }

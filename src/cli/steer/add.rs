@@ -60,6 +60,6 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let fields = to_json(&self).as_object().cloned().unwrap_or_default();
-        say(context.session()?.request(|turn, _| requests::add(turn, fields))?.as_str())
+        say(context.session()?.request(|tx, _| requests::add(tx, fields))?.as_str())
     }
 }

@@ -30,9 +30,9 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (mut session, named) = (context.session()?, self.task.map(TaskId::from));
-        let open: Vec<(TaskId, Question)> = session.request(|turn, _| match &named {
-            Some(task) => Ok(vec![(task.clone(), questions::asked_by(turn.state(), task)?)]),
-            None => Ok(questions::open(turn.state()).map(|(task, question)| (task.clone(), question)).collect()),
+        let open: Vec<(TaskId, Question)> = session.request(|tx, _| match &named {
+            Some(task) => Ok(vec![(task.clone(), questions::asked_by(tx.state(), task)?)]),
+            None => Ok(questions::open(tx.state()).map(|(task, question)| (task.clone(), question)).collect()),
         })?;
         if open.is_empty() {
             return say("There is no open question.");
@@ -47,7 +47,7 @@ impl Args {
                     None => continue,
                 },
             };
-            let answer = session.request(|turn, _| questions::answer(turn, task, answer.as_deref()))?;
+            let answer = session.request(|tx, _| questions::answer(tx, task, answer.as_deref()))?;
             if self.recommended {
                 Page::default().field(task.as_str(), &answer).print()?;
             }

@@ -9,7 +9,7 @@ use super::controls::say_next;
 use crate::cli::inspect::{diff, show};
 use crate::cli::page::{BOLD, Page, confirm, declined, print_json, say};
 use crate::cli::{Context, Exit};
-use crate::engine::attempt::gate::{self, Subject};
+use crate::engine::attempt::gate::{self, ApprovalSubject};
 use crate::engine::edits;
 use crate::engine::goal::proposals;
 use crate::heartbeat::Session;
@@ -77,7 +77,7 @@ impl Approve {
 
     fn approve_task(&self, context: &Context, session: &mut Session, task: &TaskId) -> Result<Exit> {
         session.look_up_inputs(task)?;
-        let subject = session.request(|turn, seen| gate::subject(turn.state(), seen, task))?;
+        let subject = session.request(|tx, seen| gate::subject(tx.state(), seen, task))?;
         let mut page = describe(&subject);
         if let (Some(work), Some(state)) = (&subject.candidate, session.state()) {
             let patch = view::patch(&context.root()?, state, Some(task))?.bytes;
@@ -95,7 +95,7 @@ impl Approve {
             Break(exit) => return Ok(exit),
         };
         session.look_up_inputs(task)?;
-        match session.request(|turn, seen| gate::approve(turn, seen, task, &hash))? {
+        match session.request(|tx, seen| gate::approve(tx, seen, task, &hash))? {
             Gate::Before => say_next(context, &format!("{task} may start.")),
             Gate::After if session.state().is_some_and(|state| state.is_done(task)) => {
                 say_next(context, &format!("{task} is approved, and done."))
@@ -107,9 +107,9 @@ impl Approve {
     }
 
     fn approve_plan(&self, context: &Context, session: &mut Session) -> Result<Exit> {
-        let (text, hash) = session.request(|turn, _| {
-            proposals::refuse_if_none(turn.state())?;
-            Ok((view::proposed_plan(turn.state()).unwrap_or_default(), proposals::hash(turn.state())))
+        let (text, hash) = session.request(|tx, _| {
+            proposals::refuse_if_none(tx.state())?;
+            Ok((view::proposed_plan(tx.state()).unwrap_or_default(), proposals::hash(tx.state())))
         })?;
         let mut page = Page::default();
         page.row(&[(BOLD, "Add these tasks to the goal. Their commands and checks will run as you")]);
@@ -118,13 +118,13 @@ impl Approve {
             Continue(hash) => hash,
             Break(exit) => return Ok(exit),
         };
-        session.request(|turn, _| proposals::approve(turn, &hash))?;
+        session.request(|tx, _| proposals::approve(tx, &hash))?;
         say_next(context, "The tasks are added.")
     }
 
     fn approve_edits(&self, session: &mut Session) -> Result<Exit> {
-        let (lines, hash) = session
-            .request(|turn, _| Ok((edits::describe_held(turn.state())?, gate::held_edits_hash(turn.state()))))?;
+        let (lines, hash) =
+            session.request(|tx, _| Ok((edits::describe_held(tx.state())?, gate::held_edits_hash(tx.state()))))?;
         let mut page = Page::default();
         page.row(&[(BOLD, "These edits were saved while a job was running, so an agent may have made them")]);
         page.blank().quote("  ", &lines.join("\n")).blank();
@@ -132,12 +132,12 @@ impl Approve {
             Continue(hash) => hash,
             Break(exit) => return Ok(exit),
         };
-        session.request(|turn, _| edits::approve(turn, &hash))?;
+        session.request(|tx, _| edits::approve(tx, &hash))?;
         say("The edits are in force.")
     }
 }
 
-fn describe(subject: &Subject) -> Page {
+fn describe(subject: &ApprovalSubject) -> Page {
     let (mut page, task) = (Page::default(), &subject.task);
     let what = match subject.gate {
         Gate::Before if subject.checks_only => "Run only the checks of",
@@ -190,14 +190,14 @@ impl Reject {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let mut session = context.session()?;
         if let Some(reason) = &self.plan {
-            session.request(|turn, _| proposals::reject(turn, reason))?;
+            session.request(|tx, _| proposals::reject(tx, reason))?;
             return say_next(context, "The plan is dropped.");
         }
         let (Some(task), Some(reason)) = (self.task.map(TaskId::from), self.reason) else {
             let kept = session.reject_edits()?.map(|path| format!(" The edited config is kept as {}.", path.display()));
             return say(&format!("The edits are dropped.{}", kept.unwrap_or_default()));
         };
-        session.request(|turn, _| gate::reject(turn, &task, &reason))?;
+        session.request(|tx, _| gate::reject(tx, &task, &reason))?;
         if session.state().is_some_and(|state| state.tasks[&task].phase == Phase::Failed { retry_at: None }) {
             let retry = context.suggest(&crate::model::text::command_for("retry", task.as_str()));
             return say(&format!("{task} is rejected. `{retry}` gives it another attempt."));

@@ -47,11 +47,9 @@ impl Args {
         };
         let task = self.task.map(TaskId::from);
         match (&task, self.max_usd) {
-            (Some(task), Some(max)) => {
-                context.session()?.request(|turn, _| requests::set_task_budget(turn, task, max))?
-            }
+            (Some(task), Some(max)) => context.session()?.request(|tx, _| requests::set_task_budget(tx, task, max))?,
             (None, _) if limits != Budget::default() => {
-                context.session()?.request(|turn, _| requests::set_budget(turn, &limits))?;
+                context.session()?.request(|tx, _| requests::set_budget(tx, &limits))?;
             }
             _ => {}
         }

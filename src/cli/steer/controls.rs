@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 
 use anyhow::Result;
 
-use crate::cli::agent::claim::Holding;
+use crate::cli::agent::claim::LeaseFlags;
 use crate::cli::page::{confirm, declined, say};
 use crate::cli::{Context, Exit, values};
 use crate::engine::requests;
@@ -66,7 +66,7 @@ pub struct Release {
     #[arg(long, conflicts_with_all = ["tasks", "lease"])]
     held: bool,
     #[command(flatten)]
-    holding: Holding,
+    holding: LeaseFlags,
     /// Why the claim is given back, for whoever takes it next
     #[arg(long, requires = "lease")]
     reason: Option<String>,
@@ -79,7 +79,7 @@ impl Release {
             return say(&format!("{} is free again. Its work so far is kept.", lease.task));
         }
         let tasks: Vec<TaskId> = self.tasks.into_iter().map(TaskId::from).collect();
-        let released = context.session()?.request(|turn, _| held_tasks::release(turn, &tasks))?;
+        let released = context.session()?.request(|tx, _| held_tasks::release(tx, &tasks))?;
         say_next(context, &format!("Released {}.", listed(released)))
     }
 }
@@ -104,7 +104,7 @@ impl Cancel {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (mut session, task) = (context.session()?, self.task.map(TaskId::from));
         if self.held {
-            let cancelled = session.request(|turn, _| held_tasks::cancel(turn))?;
+            let cancelled = session.request(|tx, _| held_tasks::cancel(tx))?;
             session.await_stops()?;
             return say_next(
                 context,
@@ -116,7 +116,7 @@ impl Cancel {
             return declined("Nothing was cancelled.");
         }
         if let Some(task) = &task
-            && session.request(|turn, _| Ok(requests::cancel_would_end_goal(turn.state(), task)))?
+            && session.request(|tx, _| Ok(requests::cancel_would_end_goal(tx.state(), task)))?
         {
             let retry = context.suggest(&command_for("retry", task.as_str()));
             say(&format!(
@@ -126,9 +126,9 @@ impl Cancel {
                 return declined("Nothing was cancelled.");
             }
         }
-        session.request(|turn, _| match &task {
-            Some(task) => requests::cancel_task(turn, task),
-            None => requests::cancel_goal(turn),
+        session.request(|tx, _| match &task {
+            Some(task) => requests::cancel_task(tx, task),
+            None => requests::cancel_goal(tx),
         })?;
         session.await_stops()?;
         session.warnings.iter().for_each(|warning| crate::cli::page::warn(warning));
@@ -143,11 +143,8 @@ pub struct Pause;
 
 impl Pause {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let opening = if context.session()?.request(|turn, _| requests::pause(turn))? {
-            "Paused"
-        } else {
-            "It was paused already"
-        };
+        let opening =
+            if context.session()?.request(|tx, _| requests::pause(tx))? { "Paused" } else { "It was paused already" };
         say(&format!("{opening}. `{}` goes on.", context.suggest("aos resume")))
     }
 }
@@ -160,7 +157,7 @@ pub struct Resume;
 impl Resume {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let mut session = context.session()?;
-        let (was_paused, changed) = session.request(|turn, _| Ok((turn.state().paused, requests::resume(turn)?)))?;
+        let (was_paused, changed) = session.request(|tx, _| Ok((tx.state().paused, requests::resume(tx)?)))?;
         let opening = if was_paused { "Resumed, but the goal is blocked" } else { "The goal is still blocked" };
         match session.state().and_then(|state| state.goal.blocked_reason.as_ref()) {
             Some(reason) => say(&format!("{opening}: {reason}")).map(|_| Exit::NeedsPerson),

@@ -125,7 +125,7 @@ pub fn is_only_in_pods(state: &State, part: &str, driver: &Driver) -> bool {
 pub fn session_to_resume(task: &Task, driver: &Driver) -> Option<String> {
     let cut_short = task.attempts.iter().rev().take_while(|attempt| attempt.failure.is_none());
     let work = cut_short.flat_map(|attempt| attempt.evidence.iter().rev()).filter(|job| job.step.is_work());
-    work.take_while(|job| job.outcome.ending != crate::model::Ending::SessionGone)
+    work.take_while(|job| job.outcome.ending != crate::model::ExitReason::SessionGone)
         .find_map(|job| job.session_for(driver))
 }
 

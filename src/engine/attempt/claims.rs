@@ -1,14 +1,14 @@
 //! A session that a person drives takes a task under the same rules as an agent of ours. Its claim is a job whose
 //! supervisor runs nothing, and holds the lease instead.
 
-use super::dispatch::{self, Order};
+use super::dispatch::{self, JobSpec};
 use super::{assignment, gate};
 use crate::engine::git::branch;
 use crate::engine::money::budget;
 use crate::engine::waiting::wait;
-use crate::engine::{Observed, Refusal, Turn, Wait};
+use crate::engine::{Observed, Refusal, Transaction, Wait};
 use crate::model::text::command_for;
-use crate::model::{AgentId, AgentSpec, Cause, Change, Job, Now, Owner, Phase, Site, State, Step, Task, TaskId};
+use crate::model::{AgentId, AgentSpec, Cause, Change, Checkout, Job, Now, Owner, Phase, State, Step, Task, TaskId};
 
 /// Who is claiming.
 #[derive(Clone)]
@@ -31,7 +31,7 @@ impl Claimant {
 }
 
 /// Where it would work, or in words that read on from the task's id, why it cannot.
-fn admit(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now: Now) -> Result<Option<Site>, String> {
+fn admit(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now: Now) -> Result<Option<Checkout>, String> {
     let spec = &task.spec;
     let is_retrying =
         matches!(task.phase, Phase::Failed { retry_at: Some(_) }) && spec.approval.is_none() && !task.is_held();
@@ -44,7 +44,7 @@ fn admit(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now: No
                 wait::wait(state, seen, task, now).map_or(format!("is {}", task.status()), |wait| wait.to_string())
             );
         }
-        _ if task.awaits_leave_to_start() => return Err("needs a person's approval to start".into()),
+        _ if task.awaits_approval_to_start() => return Err("needs a person's approval to start".into()),
         _ if state.paused => return Err(Wait::Paused.to_string()),
         _ => {}
     }
@@ -90,33 +90,38 @@ pub fn claimable<'a>(state: &'a State, seen: &'a Observed, claimant: &Claimant, 
 }
 
 /// With no `task`, the most urgent. Returns the claim's job.
-pub fn claim(turn: &mut Turn, seen: &Observed, task: Option<&TaskId>, claimant: &Claimant) -> Result<Job, Refusal> {
-    Refusal::if_ended(turn.state())?;
-    crate::engine::tick::make_ready(turn);
-    gate::void_outdated_approvals(turn, Some(seen));
-    let (state, agent) = (turn.state(), claimant.seat(turn.state()));
+pub fn claim(
+    tx: &mut Transaction,
+    seen: &Observed,
+    task: Option<&TaskId>,
+    claimant: &Claimant,
+) -> Result<Job, Refusal> {
+    Refusal::if_ended(tx.state())?;
+    crate::engine::tick::make_ready(tx);
+    gate::void_outdated_approvals(tx, Some(seen));
+    let (state, agent) = (tx.state(), claimant.seat(tx.state()));
     let none = || Refusal::new("no task can be claimed now", "`aos status` says what each waits for");
     let task = match task {
         Some(id) => Refusal::unless_known(state, id)?,
-        None => claimable(state, seen, claimant, turn.now).into_iter().next().ok_or_else(none)?,
+        None => claimable(state, seen, claimant, tx.now).into_iter().next().ok_or_else(none)?,
     };
     let id = task.id().clone();
-    let site = admit(state, seen, task, &agent, turn.now)
+    let site = admit(state, seen, task, &agent, tx.now)
         .map_err(|why| Refusal::new(format!("{id} {why}"), "`aos brief` lists what is ready"))?;
     if !state.agents.contains_key(&agent.id) {
-        turn.emit(Change::AgentAdded { agent: Box::new(agent.clone()) });
+        tx.emit(Change::AgentAdded { agent: Box::new(agent.clone()) });
     }
-    if matches!(turn.state().tasks[&id].phase, Phase::Failed { .. }) {
-        turn.emit_for(&id, Change::TaskRetried { checks_only: false });
+    if matches!(tx.state().tasks[&id].phase, Phase::Failed { .. }) {
+        tx.emit_for(&id, Change::TaskRetried { checks_only: false });
     }
-    let (state, task) = (turn.state(), &turn.state().tasks[&id]);
-    let order = Order::chore(Step::Agent, &format!("the session of {}", agent.id)).at(site);
-    let mut job = order.into_job(turn, seen, Owner::Task(id.clone()), task.spec.timeout_s);
+    let (state, task) = (tx.state(), &tx.state().tasks[&id]);
+    let order = JobSpec::chore(Step::Agent, &format!("the session of {}", agent.id)).at(site);
+    let mut job = order.into_job(tx, seen, Owner::Task(id.clone()), task.spec.timeout_s);
     // The date keeps a number from coming round again in a later goal.
-    job.lease = Some(u64::try_from(turn.now.wall.millis()).unwrap_or(0).max(state.last_lease + 1));
+    job.lease = Some(u64::try_from(tx.now.wall.millis()).unwrap_or(0).max(state.last_lease + 1));
     job.stall_after_s = state.config.lease_s;
     let start = dispatch::start_of(task, Some(agent.id), job.clone());
-    turn.emit_for(&id, start);
+    tx.emit_for(&id, start);
     Ok(*job)
 }
 

@@ -3,36 +3,36 @@
 use super::{assignment, gate, verify};
 use crate::engine::git::{branch, merge_queue};
 use crate::engine::money::{allowance, budget, task_budget};
-use crate::engine::{Observed, Turn, Wait};
+use crate::engine::{Observed, Transaction, Wait};
 use crate::model::{
-    AgentId, AgentSpec, Allowance, Change, Driver, Job, Now, Owner, Phase, Scope, Site, State, Step, Task, TaskId,
+    AgentId, AgentSpec, Allowance, Change, Checkout, Driver, Job, Now, Owner, Phase, Scope, State, Step, Task, TaskId,
 };
 
 /// A job that can start now.
-pub struct Order {
+pub struct JobSpec {
     pub step: Step,
     pub driver: Driver,
     pub session: Option<String>,
     pub allowance: Allowance,
-    pub site: Option<Site>,
+    pub site: Option<Checkout>,
 }
 
-impl Order {
+impl JobSpec {
     /// A job that spends nothing. For a step of our own, `command` only describes it.
     pub fn chore(step: Step, command: &str) -> Self {
         let driver = Driver::Command(command.to_owned());
         Self { step, driver, session: None, allowance: Allowance::default(), site: None }
     }
 
-    pub fn at(self, site: Option<Site>) -> Self {
+    pub fn at(self, site: Option<Checkout>) -> Self {
         Self { site, ..self }
     }
 
     /// For the next event to start.
-    pub fn into_job(self, turn: &Turn, seen: &Observed, owner: Owner, timeout_s: Option<f64>) -> Box<Job> {
-        let config = &turn.state().config;
+    pub fn into_job(self, tx: &Transaction, seen: &Observed, owner: Owner, timeout_s: Option<f64>) -> Box<Job> {
+        let config = &tx.state().config;
         Box::new(Job {
-            id: turn.next_job_id(),
+            id: tx.next_job_id(),
             owner,
             step: self.step,
             command: self.driver.to_string(),
@@ -41,7 +41,7 @@ impl Order {
             lease: None,
             site: self.site.map(Box::new),
             epoch: seen.epoch.clone(),
-            started_at: turn.now.wall,
+            started_at: tx.now.wall,
             timeout_s: timeout_s.unwrap_or(config.dispatch_timeout_s),
             stall_after_s: config.stall_after_s,
             allowance: self.allowance,
@@ -51,34 +51,34 @@ impl Order {
 }
 
 /// All that a task needs in order to start.
-pub struct Seat {
-    order: Order,
+pub struct Assignment {
+    order: JobSpec,
     agent: Option<AgentId>,
 }
 
-pub fn start_ready_tasks(turn: &mut Turn, seen: &Observed) {
-    if turn.state().paused {
+pub fn start_ready_tasks(tx: &mut Transaction, seen: &Observed) {
+    if tx.state().paused {
         return;
     }
-    gate::void_outdated_approvals(turn, Some(seen));
-    while let Some((task, change)) = next_start(turn, seen) {
+    gate::void_outdated_approvals(tx, Some(seen));
+    while let Some((task, change)) = next_start(tx, seen) {
         if let Change::TaskStarted { agent: Some(agent), .. } = &change
-            && !turn.state().agents.contains_key(agent)
+            && !tx.state().agents.contains_key(agent)
         {
             let worker = AgentSpec { auto: true, ..AgentSpec::worker(agent.clone()) };
-            turn.emit(Change::AgentAdded { agent: Box::new(worker) });
+            tx.emit(Change::AgentAdded { agent: Box::new(worker) });
             continue;
         }
-        turn.emit_for(&task, change);
+        tx.emit_for(&task, change);
     }
 }
 
-pub fn has_a_start(turn: &Turn, seen: &Observed) -> bool {
-    !turn.state().paused && first_in_line(turn.state(), seen, turn.now).is_some()
+pub fn has_a_start(tx: &Transaction, seen: &Observed) -> bool {
+    !tx.state().paused && first_in_line(tx.state(), seen, tx.now).is_some()
 }
 
 /// The ready task that would start next.
-fn first_in_line<'a>(state: &'a State, seen: &Observed, now: Now) -> Option<(&'a Task, Seat)> {
+fn first_in_line<'a>(state: &'a State, seen: &Observed, now: Now) -> Option<(&'a Task, Assignment)> {
     if free_slots(state) == 0 {
         return None;
     }
@@ -98,9 +98,9 @@ pub fn can_move(state: &State, seen: &Observed, now: Now) -> bool {
         || firsts.any(|(_, task)| seat(state, seen, task, now).is_err_and(|wait| wait.ends_at().is_some()))
 }
 
-fn next_start(turn: &Turn, seen: &Observed) -> Option<(TaskId, Change)> {
-    let (task, seat) = first_in_line(turn.state(), seen, turn.now)?;
-    let job = seat.order.into_job(turn, seen, Owner::Task(task.id().clone()), task.spec.timeout_s);
+fn next_start(tx: &Transaction, seen: &Observed) -> Option<(TaskId, Change)> {
+    let (task, seat) = first_in_line(tx.state(), seen, tx.now)?;
+    let job = seat.order.into_job(tx, seen, Owner::Task(task.id().clone()), task.spec.timeout_s);
     Some((task.id().clone(), start_of(task, seat.agent, job)))
 }
 
@@ -123,7 +123,7 @@ pub fn free_slots(state: &State) -> usize {
 }
 
 /// For a ready task that needs no more approval. Waits that only a person can end are named first.
-pub fn seat(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<Seat, Wait> {
+pub fn seat(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<Assignment, Wait> {
     let (step, command) = match (&task.spec.command, task.spec.checks.first().filter(|_| task.checks_only)) {
         (_, Some(_)) if branch::is_used(state) => (Step::Merge, Some(state.goal.id.branch())),
         (_, Some(check)) => (Step::Check, Some(check.clone())),
@@ -138,11 +138,11 @@ pub fn seat(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<Sea
     };
     let site = clearance(state, task, step, driver.cli().is_some())?;
     let session = assignment::session_to_resume(task, &driver);
-    Ok(Seat { order: fund(state, seen, Some(task), step, driver, session)?.at(site), agent })
+    Ok(Assignment { order: fund(state, seen, Some(task), step, driver, session)?.at(site), agent })
 }
 
 /// Where the task's first job would work, unless other work is in its way. `roams` is for an agent that may write anywhere.
-pub fn clearance(state: &State, task: &Task, step: Step, roams: bool) -> Result<Option<Site>, Wait> {
+pub fn clearance(state: &State, task: &Task, step: Step, roams: bool) -> Result<Option<Checkout>, Wait> {
     branch::admits(state, task.id())?;
     match state.jobs.values().map(|job| &job.owner).find(|owner| !matches!(owner, Owner::Task(_) | Owner::Branch)) {
         Some(Owner::Planner) => return Err(Wait::Planner),
@@ -169,9 +169,9 @@ pub fn fund(
     step: Step,
     driver: Driver,
     session: Option<String>,
-) -> Result<Order, Wait> {
+) -> Result<JobSpec, Wait> {
     if free_slots(state) == 0 {
         return Err(Wait::Slots(state.config.max_parallel));
     }
-    Ok(Order { step, driver, session, allowance: allowance::first(state, seen, task, step)?, site: None })
+    Ok(JobSpec { step, driver, session, allowance: allowance::first(state, seen, task, step)?, site: None })
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{assignment, reap, review, verify};
 use crate::engine::git::branch;
-use crate::engine::{Observed, Refusal, Turn};
+use crate::engine::{Observed, Refusal, Transaction};
 use crate::model::text::{command_for, excerpt};
 use crate::model::{
     Actor, Candidate, Cause, Change, Digest, Failure, FileHashes, Gate, Phase, State, Task, TaskId, TaskSpec,
@@ -16,7 +16,7 @@ use crate::model::{
 
 /// What an approval covers.
 #[derive(Clone, Debug, Serialize)]
-pub struct Subject {
+pub struct ApprovalSubject {
     pub gate: Gate,
     pub task: TaskSpec,
     /// How many attempts have begun, since each needs an approval of its own.
@@ -128,7 +128,7 @@ pub fn how_it_last_ended(task: &Task) -> Option<String> {
     failure.or_else(|| Some(attempt.evidence.last()?.describe()))
 }
 
-impl Subject {
+impl ApprovalSubject {
     fn of(state: &State, task: &Task, gate: Gate, commit: Option<&String>, files: Option<&FileHashes>) -> Self {
         let mut subject = Self {
             gate,
@@ -190,10 +190,10 @@ fn open_gate<'a>(state: &'a State, id: &TaskId) -> Result<(&'a Task, Gate), Refu
 }
 
 /// What a person would be approving now. `seen` has the commit of the user's own checkout, and the task's files.
-pub fn subject(state: &State, seen: &Observed, id: &TaskId) -> Result<Subject, Refusal> {
+pub fn subject(state: &State, seen: &Observed, id: &TaskId) -> Result<ApprovalSubject, Refusal> {
     let commit = state.branch.tip.as_ref().or(state.branch.base.as_ref()).or(seen.commit.as_ref());
     let files = seen.input_files.get(id).cloned().unwrap_or_default();
-    open_gate(state, id).map(|(task, gate)| Subject::of(state, task, gate, commit, Some(&files)))
+    open_gate(state, id).map(|(task, gate)| ApprovalSubject::of(state, task, gate, commit, Some(&files)))
 }
 
 pub fn refuse_other_hash(hash: &Digest, shown: &str, look_again: &str) -> Result<(), Refusal> {
@@ -204,56 +204,56 @@ pub fn refuse_other_hash(hash: &Digest, shown: &str, look_again: &str) -> Result
     Err(Refusal::new(message, format!("it has changed since it was shown; `{look_again}` shows it as it is now")))
 }
 
-pub fn approve(turn: &mut Turn, seen: &Observed, id: &TaskId, shown_hash: &str) -> Result<Gate, Refusal> {
-    let subject = subject(turn.state(), seen, id)?;
+pub fn approve(tx: &mut Transaction, seen: &Observed, id: &TaskId, shown_hash: &str) -> Result<Gate, Refusal> {
+    let subject = subject(tx.state(), seen, id)?;
     let (gate, hash) = (subject.gate, subject.hash());
     refuse_other_hash(&hash, shown_hash, &command_for("approve", id.as_str()))?;
     let files = subject.context.map(|context| context.files);
-    turn.emit_as(Actor::Human, Some(id), Change::Approved { gate, hash, commit: subject.commit, files });
+    tx.emit_as(Actor::Human, Some(id), Change::Approved { gate, hash, commit: subject.commit, files });
     if let Some(work) = subject.work {
-        verify::accept(turn, id, work.verified);
+        verify::accept(tx, id, work.verified);
     }
     Ok(gate)
 }
 
 /// Rejected work is tried again with the reason in its prompt. A rejected start waits for `aos retry`.
-pub fn reject(turn: &mut Turn, id: &TaskId, reason: &str) -> Result<(), Refusal> {
-    let (_, gate) = open_gate(turn.state(), id)?;
+pub fn reject(tx: &mut Transaction, id: &TaskId, reason: &str) -> Result<(), Refusal> {
+    let (_, gate) = open_gate(tx.state(), id)?;
     let reason = crate::engine::requests::checked_text("the reason", reason)?;
-    turn.emit_as(Actor::Human, Some(id), Change::Rejected { gate, reason: reason.clone() });
+    tx.emit_as(Actor::Human, Some(id), Change::Rejected { gate, reason: reason.clone() });
     let failure = Failure { cause: Cause::Rejected, reason: format!("a person rejected it: {reason}") };
     match gate {
-        Gate::Before => turn.emit_for(id, Change::TaskFailed { failure, retry_at: None }),
-        Gate::After => reap::fail_attempt(turn, id, failure),
+        Gate::Before => tx.emit_for(id, Change::TaskFailed { failure, retry_at: None }),
+        Gate::After => reap::fail_attempt(tx, id, failure),
     }
     Ok(())
 }
 
 /// Without `seen`, the commit and the files are taken to be the approved ones.
-pub fn void_outdated_approvals(turn: &mut Turn, seen: Option<&Observed>) {
+pub fn void_outdated_approvals(tx: &mut Transaction, seen: Option<&Observed>) {
     // A worktree can be made at the approved commit, wherever the tip is by now.
-    let commit = if branch::is_used(turn.state()) { None } else { seen.map(|seen| seen.commit.clone()) };
-    void_unless_for(turn, commit, seen);
+    let commit = if branch::is_used(tx.state()) { None } else { seen.map(|seen| seen.commit.clone()) };
+    void_unless_for(tx, commit, seen);
 }
 
 /// For a branch that has just been opened, since those approvals could only guess at its base.
-pub fn void_approvals_of_other_commits(turn: &mut Turn) {
-    void_unless_for(turn, Some(turn.state().branch.tip.clone()), None);
+pub fn void_approvals_of_other_commits(tx: &mut Transaction) {
+    void_unless_for(tx, Some(tx.state().branch.tip.clone()), None);
 }
 
-fn void_unless_for(turn: &mut Turn, commit: Option<Option<String>>, seen: Option<&Observed>) {
-    let (state, mut voided) = (turn.state(), Vec::new());
+fn void_unless_for(tx: &mut Transaction, commit: Option<Option<String>>, seen: Option<&Observed>) {
+    let (state, mut voided) = (tx.state(), Vec::new());
     for task in state.granted_tasks() {
         let Phase::Ready { grant: Some(grant) } = &task.phase else { continue };
         let commit = commit.as_ref().unwrap_or(&grant.commit);
         let on_disk = seen.and_then(|seen| seen.input_files.get(task.id()));
         let files = grant.files.as_ref().map(|approved| on_disk.unwrap_or(approved));
-        if Subject::of(state, task, Gate::Before, commit.as_ref(), files).hash() != grant.hash {
+        if ApprovalSubject::of(state, task, Gate::Before, commit.as_ref(), files).hash() != grant.hash {
             voided.push((task.id().clone(), on_disk.map(|files| grant.changed_files(files)).unwrap_or_default()));
         }
     }
     for (task, changed_files) in voided {
-        turn.emit_for(&task, Change::ApprovalVoided { changed_files });
+        tx.emit_for(&task, Change::ApprovalVoided { changed_files });
     }
 }
 

@@ -1,7 +1,7 @@
 //! What a person is asked: by an agent in the middle of a task, or by a task that is a decision.
 
 use crate::engine::requests::checked_text;
-use crate::engine::{Refusal, Turn};
+use crate::engine::{Refusal, Transaction};
 use crate::model::text::command_for;
 use crate::model::{Actor, Change, Kind, Phase, Question, State, StopReason, Task, TaskId};
 
@@ -22,9 +22,9 @@ pub fn open(state: &State) -> impl Iterator<Item = (&TaskId, Question)> {
 }
 
 /// The attempt does not count, and its slot and agent are free.
-pub fn park(turn: &mut Turn, id: &TaskId, question: Question) {
-    turn.emit_for(id, Change::TaskReleased { reason: StopReason::Question });
-    turn.emit_for(id, Change::QuestionAsked { question });
+pub fn park(tx: &mut Transaction, id: &TaskId, question: Question) {
+    tx.emit_for(id, Change::TaskReleased { reason: StopReason::Question });
+    tx.emit_for(id, Change::QuestionAsked { question });
 }
 
 pub fn asked_by(state: &State, id: &TaskId) -> Result<Question, Refusal> {
@@ -38,8 +38,8 @@ pub fn asked_by(state: &State, id: &TaskId) -> Result<Question, Refusal> {
 }
 
 /// With no `answer`, the one that was recommended. Returns the answer.
-pub fn answer(turn: &mut Turn, id: &TaskId, answer: Option<&str>) -> Result<String, Refusal> {
-    let Question { text, recommended } = asked_by(turn.state(), id)?;
+pub fn answer(tx: &mut Transaction, id: &TaskId, answer: Option<&str>) -> Result<String, Refusal> {
+    let Question { text, recommended } = asked_by(tx.state(), id)?;
     let unadvised = || {
         Refusal::new(
             format!("{id} recommends no answer"),
@@ -47,10 +47,10 @@ pub fn answer(turn: &mut Turn, id: &TaskId, answer: Option<&str>) -> Result<Stri
         )
     };
     let answer = checked_text("the answer", answer.or(recommended.as_deref()).ok_or_else(unadvised)?)?;
-    let is_decision = turn.state().tasks[id].spec.kind == Kind::Decision && turn.state().tasks[id].question.is_none();
-    turn.emit_as(Actor::Human, Some(id), Change::Answered { question: text, answer: answer.clone() });
+    let is_decision = tx.state().tasks[id].spec.kind == Kind::Decision && tx.state().tasks[id].question.is_none();
+    tx.emit_as(Actor::Human, Some(id), Change::Answered { question: text, answer: answer.clone() });
     if is_decision {
-        turn.emit_as(Actor::Human, Some(id), Change::TaskCompleted { verified: true });
+        tx.emit_as(Actor::Human, Some(id), Change::TaskCompleted { verified: true });
     }
     Ok(answer)
 }

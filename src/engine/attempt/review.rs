@@ -1,12 +1,12 @@
 //! Other agents try to break an agent's work once its checks have passed. Nothing but their verdict approves it.
 
 use super::reap::{MAX_LOST_CHECKS, losses};
-use crate::model::{Cause, Driver, Evidence, Failure, State, Step, Task};
+use crate::model::{Cause, Driver, Failure, JobRecord, State, Step, Task};
 
 /// After this many, a person decides.
 pub const MAX_ROUNDS: usize = 3;
 
-pub enum Standing {
+pub enum ReviewStatus {
     Due(Driver),
     /// Enough have approved, or none need to.
     Passed,
@@ -16,27 +16,27 @@ pub enum Standing {
 }
 
 /// The reviews among `evidence` that count. One that keeps taking its supervisor down approves nothing.
-fn verdicts(evidence: &[Evidence]) -> impl Iterator<Item = &Evidence> {
-    let counts = |(n, job): &(usize, &Evidence)| !job.is_inconclusive() || losses(&evidence[..=*n]) >= MAX_LOST_CHECKS;
+fn verdicts(evidence: &[JobRecord]) -> impl Iterator<Item = &JobRecord> {
+    let counts = |(n, job): &(usize, &JobRecord)| !job.is_inconclusive() || losses(&evidence[..=*n]) >= MAX_LOST_CHECKS;
     evidence.iter().enumerate().filter(|(_, job)| job.step == Step::Review).filter(counts).map(|(_, job)| job)
 }
 
-pub fn objections(evidence: &[Evidence]) -> impl Iterator<Item = &Evidence> {
+pub fn objections(evidence: &[JobRecord]) -> impl Iterator<Item = &JobRecord> {
     verdicts(evidence).filter(|job| !job.passed())
 }
 
 /// Reviewers are asked in turn, and only until the outcome is certain.
-pub fn standing(state: &State, task: &Task) -> Standing {
+pub fn standing(state: &State, task: &Task) -> ReviewStatus {
     let (config, evidence) = (&state.config, task.evidence());
     if config.review.is_empty() || !task.attempt_spec().is_for_an_agent() {
-        return Standing::Passed;
+        return ReviewStatus::Passed;
     }
     let quorum = config.review_quorum.map_or(usize::MAX, |quorum| quorum as usize).min(config.review.len());
     let (asked, objected) = (verdicts(evidence).count(), objections(evidence).count());
     match objections(evidence).next() {
-        _ if asked - objected >= quorum => Standing::Passed,
+        _ if asked - objected >= quorum => ReviewStatus::Passed,
         Some(first) if objected > config.review.len() - quorum => {
-            Standing::Failed(Failure { cause: Cause::Review, reason: first.describe() })
+            ReviewStatus::Failed(Failure { cause: Cause::Review, reason: first.describe() })
         }
         // Where only the roster names an agent, another run of the worker's own is the reviewer.
         _ => {
@@ -44,7 +44,7 @@ pub fn standing(state: &State, task: &Task) -> Standing {
                 Some(work) if !task.is_claimed() => Some(work.driver()),
                 Some(_) | None => super::assignment::workers(state, 0).next(),
             };
-            config.review[asked].driver(config, 0).or_else(own).map_or(Standing::Unstaffed, Standing::Due)
+            config.review[asked].driver(config, 0).or_else(own).map_or(ReviewStatus::Unstaffed, ReviewStatus::Due)
         }
     }
 }

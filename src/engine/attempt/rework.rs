@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::engine::Turn;
+use crate::engine::Transaction;
 use crate::engine::definition::define;
 use crate::model::{Actor, Change, Gate, Phase, State, StopReason, Task, TaskId, TaskSpec};
 
@@ -60,29 +60,29 @@ fn with_dependents(state: &State, changed: &[TaskId]) -> Vec<TaskId> {
 
 /// Opens the finished work among `changed` and their dependents again, and returns those tasks.
 /// An attempt that is under way is left to end, and `is_outdated` then sends it back.
-pub fn reopen(turn: &mut Turn, changed: &[TaskId]) -> Vec<TaskId> {
-    let mut reopened = with_dependents(turn.state(), changed);
+pub fn reopen(tx: &mut Transaction, changed: &[TaskId]) -> Vec<TaskId> {
+    let mut reopened = with_dependents(tx.state(), changed);
     reopened.retain(|id| {
-        let task = &turn.state().tasks[id];
+        let task = &tx.state().tasks[id];
         task.is_done_here() || matches!(task.phase, Phase::NeedsReview { .. })
     });
     for id in &reopened {
-        let task = &turn.state().tasks[id];
+        let task = &tx.state().tasks[id];
         let max_attempts = task.attempts_used.saturating_add(task.spec.as_planned().max_attempts);
-        define::redefine(turn, Actor::Human, TaskSpec { max_attempts, ..(*task.spec).clone() }, None);
-        turn.emit_as(Actor::Human, Some(id), Change::ReopenedInPlan);
+        define::redefine(tx, Actor::Human, TaskSpec { max_attempts, ..(*task.spec).clone() }, None);
+        tx.emit_as(Actor::Human, Some(id), Change::ReopenedInPlan);
     }
     reopened
 }
 
 /// For an attempt that `is_outdated`. It does not count, and its work stays in place for the next.
-pub fn send_back(turn: &mut Turn, id: &TaskId) {
-    let task = &turn.state().tasks[id];
+pub fn send_back(tx: &mut Transaction, id: &TaskId) {
+    let task = &tx.state().tasks[id];
     let with_new_checks = TaskSpec { checks: task.spec.checks.clone(), ..task.attempt_spec().clone() };
     let only_checks_differ = with_new_checks == *task.spec && !task.spec.checks.is_empty();
-    let checks_only = only_checks_differ && !has_newer_dependency(turn.state(), task);
-    turn.emit_for(id, Change::TaskReleased { reason: StopReason::Outdated });
+    let checks_only = only_checks_differ && !has_newer_dependency(tx.state(), task);
+    tx.emit_for(id, Change::TaskReleased { reason: StopReason::Outdated });
     if checks_only {
-        turn.emit_for(id, Change::TaskRetried { checks_only });
+        tx.emit_for(id, Change::TaskRetried { checks_only });
     }
 }

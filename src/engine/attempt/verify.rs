@@ -2,22 +2,23 @@
 
 use std::collections::HashSet;
 
-use super::dispatch::{self, Order};
-use super::review::{self, Standing};
+use super::dispatch::{self, JobSpec};
+use super::review::{self, ReviewStatus};
 use super::{reap, rework};
 use crate::engine::git::merge_queue;
 use crate::engine::goal::proposals;
 use crate::engine::money::budget;
 use crate::engine::waiting::cooldown;
-use crate::engine::{Observed, Turn, Wait};
+use crate::engine::{Observed, Transaction, Wait};
 use crate::model::{
-    Candidate, Change, Driver, Evidence, Gate, Job, Now, Owner, Site, State, Step, StopReason, Task, TaskId, Unchecked,
+    Candidate, Change, Checkout, Driver, Gate, Job, JobRecord, Now, Owner, State, Step, StopReason, Task, TaskId,
+    Unchecked,
 };
 
 /// What an attempt needs when its latest job is over.
 enum Next<'a> {
     /// This work is not finished, or its proposal must be mended.
-    MoreWork(&'a Evidence),
+    MoreWork(&'a JobRecord),
     Merge,
     Check(&'a str),
     Review(Driver),
@@ -32,7 +33,7 @@ fn between_jobs(state: &State) -> Vec<TaskId> {
 
 fn next<'a>(state: &State, task: &'a Task) -> Next<'a> {
     let evidence = task.evidence();
-    let is_unfinished = |job: &&Evidence| job.outcome.ending.is_a_pause() || proposals::must_be_mended(state, task);
+    let is_unfinished = |job: &&JobRecord| job.outcome.ending.is_a_pause() || proposals::must_be_mended(state, task);
     if let Some(work) = evidence.last().filter(|job| job.step.is_work()).filter(is_unfinished) {
         return Next::MoreWork(work);
     }
@@ -48,9 +49,9 @@ fn next<'a>(state: &State, task: &'a Task) -> Next<'a> {
         (Some(check), _) => Next::Check(check),
         _ if is_approved(task) && is_behind => Next::Merge,
         _ if is_approved(task) => Next::Conclusion,
-        (None, Standing::Due(reviewer)) => Next::Review(reviewer),
-        (None, Standing::Passed) if is_behind && !needs_a_person(state, task) => Next::Merge,
-        (None, Standing::Passed | Standing::Failed(_) | Standing::Unstaffed) => Next::Conclusion,
+        (None, ReviewStatus::Due(reviewer)) => Next::Review(reviewer),
+        (None, ReviewStatus::Passed) if is_behind && !needs_a_person(state, task) => Next::Merge,
+        (None, ReviewStatus::Passed | ReviewStatus::Failed(_) | ReviewStatus::Unstaffed) => Next::Conclusion,
     }
 }
 
@@ -65,13 +66,13 @@ fn needs_a_person(state: &State, task: &Task) -> bool {
 }
 
 /// Why a job of `task` cannot have `site` now.
-pub fn enter(state: &State, task: &Task, site: Option<&Site>) -> Result<(), Wait> {
+pub fn enter(state: &State, task: &Task, site: Option<&Checkout>) -> Result<(), Wait> {
     merge_queue::admits(state, task, site, |other| matches!(next(state, other), Next::Check(_)))
 }
 
 /// The next job of a running task that has none. `None` if the attempt needs no more.
-pub fn next_job(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Result<Order, Wait>> {
-    let order = |step, driver: Result<Driver, Wait>, resumes: Option<&Evidence>| {
+pub fn next_job(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Result<JobSpec, Wait>> {
+    let order = |step, driver: Result<Driver, Wait>, resumes: Option<&JobRecord>| {
         budget::allows(state, step, now)?;
         crate::engine::money::task_budget::allows(state, seen, task, step)?;
         let driver = driver?;
@@ -99,47 +100,47 @@ pub fn can_move(state: &State, seen: &Observed, now: Now) -> bool {
     state.running_tasks().any(|task| !next_job(state, seen, task, now).is_some_and(|job| job.is_err_and(is_stuck)))
 }
 
-pub fn conclude_attempts(turn: &mut Turn) {
-    for id in between_jobs(turn.state()) {
-        if matches!(next(turn.state(), &turn.state().tasks[&id]), Next::Conclusion) {
-            conclude(turn, &id);
+pub fn conclude_attempts(tx: &mut Transaction) {
+    for id in between_jobs(tx.state()) {
+        if matches!(next(tx.state(), &tx.state().tasks[&id]), Next::Conclusion) {
+            conclude(tx, &id);
         }
     }
 }
 
-fn conclude(turn: &mut Turn, id: &TaskId) {
-    let (state, task) = (turn.state(), &turn.state().tasks[id]);
+fn conclude(tx: &mut Transaction, id: &TaskId) {
+    let (state, task) = (tx.state(), &tx.state().tasks[id]);
     if rework::is_outdated(state, task) {
-        return rework::send_back(turn, id);
+        return rework::send_back(tx, id);
     }
     let is_disputed = match review::standing(state, task) {
         _ if is_approved(task) => false,
-        Standing::Failed(failure) if review::may_go_back(task) => return reap::fail_attempt(turn, id, failure),
-        Standing::Failed(_) | Standing::Unstaffed => true,
-        Standing::Due(_) | Standing::Passed => false,
+        ReviewStatus::Failed(failure) if review::may_go_back(task) => return reap::fail_attempt(tx, id, failure),
+        ReviewStatus::Failed(_) | ReviewStatus::Unstaffed => true,
+        ReviewStatus::Due(_) | ReviewStatus::Passed => false,
     };
     let verified = is_verified(task);
     if is_disputed || (needs_a_person(state, task) && !is_approved(task)) {
-        turn.emit_for(id, Change::ReviewNeeded { verified });
+        tx.emit_for(id, Change::ReviewNeeded { verified });
     } else {
-        accept(turn, id, verified);
+        accept(tx, id, verified);
     }
 }
 
 /// Work that has passed everything is done, once it is on the tip. What its agent proposed counts only then.
-pub fn accept(turn: &mut Turn, id: &TaskId, verified: bool) {
-    let (state, task) = (turn.state(), &turn.state().tasks[id]);
+pub fn accept(tx: &mut Transaction, id: &TaskId, verified: bool) {
+    let (state, task) = (tx.state(), &tx.state().tasks[id]);
     if rework::is_outdated(state, task) {
-        return rework::send_back(turn, id);
+        return rework::send_back(tx, id);
     }
     if merge_queue::is_behind(state, task) {
-        return turn.emit_for(id, Change::MergeResumed);
+        return tx.emit_for(id, Change::MergeResumed);
     }
     if let Some(work) = task.candidate().filter(|work| !work.is_empty()) {
-        turn.emit_for(id, Change::Merged { work: Box::new(work.clone()) });
+        tx.emit_for(id, Change::Merged { work: Box::new(work.clone()) });
     }
-    turn.emit_for(id, Change::TaskCompleted { verified });
-    proposals::take_from(turn, id);
+    tx.emit_for(id, Change::TaskCompleted { verified });
+    proposals::take_from(tx, id);
 }
 
 /// A command answers for itself with its exit code. An agent's word is not enough,
@@ -164,7 +165,7 @@ fn is_verified(task: &Task) -> bool {
 }
 
 fn first_candidate(task: &Task) -> Option<&Candidate> {
-    task.evidence().iter().find_map(Evidence::candidate)
+    task.evidence().iter().find_map(JobRecord::candidate)
 }
 
 /// For an attempt that only ran the checks: whether anything shows that there is work for them to verify.
@@ -187,25 +188,25 @@ fn has_earlier_work(task: &Task) -> bool {
     }
 }
 
-pub fn start_next_jobs(turn: &mut Turn, seen: &Observed) {
-    for id in between_jobs(turn.state()) {
-        let (state, task) = (turn.state(), &turn.state().tasks[&id]);
+pub fn start_next_jobs(tx: &mut Transaction, seen: &Observed) {
+    for id in between_jobs(tx.state()) {
+        let (state, task) = (tx.state(), &tx.state().tasks[&id]);
         let is_at_work = matches!(next(state, task), Next::MoreWork(_));
-        match next_job(state, seen, task, turn.now) {
+        match next_job(state, seen, task, tx.now) {
             Some(Ok(order)) => {
-                let job = order.into_job(turn, seen, Owner::Task(id.clone()), task.attempt_spec().timeout_s);
-                turn.emit_for(&id, Change::JobStarted { job });
+                let job = order.into_job(tx, seen, Owner::Task(id.clone()), task.attempt_spec().timeout_s);
+                tx.emit_for(&id, Change::JobStarted { job });
             }
             // Back in line, where a fallback can take it and it holds no agent.
             Some(Err(Wait::Held(..))) if is_at_work => {
-                turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Runtime })
+                tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Runtime })
             }
             Some(Err(Wait::Budget(_))) if is_at_work => {
-                turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Budget })
+                tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Budget })
             }
             // Before a review too, since a running task would keep its agent and its scope from the others.
             Some(Err(Wait::TaskCap { .. } | Wait::TaskShare(_))) => {
-                turn.emit_for(&id, Change::TaskReleased { reason: StopReason::Budget })
+                tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Budget })
             }
             Some(Err(_)) | None => {}
         }

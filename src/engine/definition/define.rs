@@ -1,22 +1,22 @@
 //! Changes to what a task is, with their consequences. Commands, plans and hand edits all come through here.
 
-use crate::engine::{Refusal, Turn};
+use crate::engine::{Refusal, Transaction};
 use crate::model::saved::task_key_near;
 use crate::model::text::command_for;
 use crate::model::{Actor, Cause, Change, Failure, Inherited, Origin, Phase, StopReason, TaskId, TaskSpec};
 
-pub fn create(turn: &mut Turn, actor: Actor, task: TaskSpec, origin: Origin, inherited: Option<Inherited>) {
+pub fn create(tx: &mut Transaction, actor: Actor, task: TaskSpec, origin: Origin, inherited: Option<Inherited>) {
     let id = task.id.clone();
-    point_out_slips(turn, &task, None);
+    point_out_slips(tx, &task, None);
     let inherited = inherited.filter(|past| *past != Inherited::default()).map(Box::new);
-    turn.emit_as(actor, Some(&id), Change::TaskCreated { task: Box::new(task), origin, inherited });
+    tx.emit_as(actor, Some(&id), Change::TaskCreated { task: Box::new(task), origin, inherited });
 }
 
 /// A state file may hold any key, so a misspelt one can only be pointed out.
-fn point_out_slips(turn: &mut Turn, task: &TaskSpec, before: Option<&TaskSpec>) {
+fn point_out_slips(tx: &mut Transaction, task: &TaskSpec, before: Option<&TaskSpec>) {
     for key in task.extra.keys().filter(|key| before.is_none_or(|before| !before.extra.contains_key(*key))) {
         if let Some(meant) = task_key_near(key) {
-            turn.notice(format!(
+            tx.notice(format!(
                 "task {} has a key `{key}`, which means nothing to aos; did you mean `{meant}`?",
                 task.id
             ));
@@ -24,9 +24,9 @@ fn point_out_slips(turn: &mut Turn, task: &TaskSpec, before: Option<&TaskSpec>) 
     }
 }
 
-pub fn redefine(turn: &mut Turn, actor: Actor, mut spec: TaskSpec, as_planned: Option<TaskSpec>) {
+pub fn redefine(tx: &mut Transaction, actor: Actor, mut spec: TaskSpec, as_planned: Option<TaskSpec>) {
     let id = spec.id.clone();
-    let task = &turn.state().tasks[&id];
+    let task = &tx.state().tasks[&id];
     spec.max_attempts = spec.max_attempts.max(task.attempts_used);
     if spec == *task.spec && as_planned.as_ref().is_none_or(|planned| planned == task.spec.as_planned()) {
         return;
@@ -34,31 +34,31 @@ pub fn redefine(turn: &mut Turn, actor: Actor, mut spec: TaskSpec, as_planned: O
     let before = (*task.spec).clone();
     let (had_attempts, has_attempts) =
         (task.attempts_used < before.max_attempts, task.attempts_used < spec.max_attempts);
-    point_out_slips(turn, &spec, Some(&before));
-    turn.emit_as(actor, Some(&id), Change::TaskEdited { task: Box::new(spec), as_planned: as_planned.map(Box::new) });
+    point_out_slips(tx, &spec, Some(&before));
+    tx.emit_as(actor, Some(&id), Change::TaskEdited { task: Box::new(spec), as_planned: as_planned.map(Box::new) });
 
-    let task = &turn.state().tasks[&id];
+    let task = &tx.state().tasks[&id];
     match task.phase {
         Phase::Failed { retry_at: None } if has_attempts && !had_attempts => {
-            turn.emit_for(&id, Change::TaskRetried { checks_only: false });
+            tx.emit_for(&id, Change::TaskRetried { checks_only: false });
         }
         Phase::Pending | Phase::Ready { .. } | Phase::Failed { retry_at: Some(_) } if !has_attempts => {
             let lowered = Failure { cause: Cause::Exit, reason: "`max_attempts` was lowered".into() };
             let failure = task.last_failure.clone().unwrap_or(lowered);
-            turn.emit_for(&id, Change::TaskFailed { failure, retry_at: None });
+            tx.emit_for(&id, Change::TaskFailed { failure, retry_at: None });
         }
         _ => {}
     }
 }
 
-pub fn cancel(turn: &mut Turn, actor: Actor, id: &TaskId, left_out_of_plan: bool) {
-    turn.emit_as(actor, Some(id), Change::TaskCancelled { left_out_of_plan });
-    turn.stop_jobs(Actor::Orchestrator, StopReason::Cancelled, |job| job.task() == Some(id));
+pub fn cancel(tx: &mut Transaction, actor: Actor, id: &TaskId, left_out_of_plan: bool) {
+    tx.emit_as(actor, Some(id), Change::TaskCancelled { left_out_of_plan });
+    tx.stop_jobs(Actor::Orchestrator, StopReason::Cancelled, |job| job.task() == Some(id));
 }
 
 /// Puts a task back in line, with at least `attempts` left.
-pub fn retry(turn: &mut Turn, actor: Actor, id: &TaskId, attempts: u32, checks_only: bool) -> Result<(), Refusal> {
-    let task = Refusal::unless_known(turn.state(), id)?;
+pub fn retry(tx: &mut Transaction, actor: Actor, id: &TaskId, attempts: u32, checks_only: bool) -> Result<(), Refusal> {
+    let task = Refusal::unless_known(tx.state(), id)?;
     let refuse = |state: &str, hint: String| Err(Refusal::new(format!("{id} {state}"), hint));
     let named = |verb| command_for(verb, id.as_str());
     match task.phase {
@@ -78,8 +78,8 @@ pub fn retry(turn: &mut Turn, actor: Actor, id: &TaskId, attempts: u32, checks_o
     let max_attempts = task.attempts_used.saturating_add(attempts);
     if max_attempts > task.spec.max_attempts {
         let task = Box::new(TaskSpec { max_attempts, ..(*task.spec).clone() });
-        turn.emit_as(actor, Some(id), Change::TaskEdited { task, as_planned: None });
+        tx.emit_as(actor, Some(id), Change::TaskEdited { task, as_planned: None });
     }
-    turn.emit_as(actor, Some(id), Change::TaskRetried { checks_only });
+    tx.emit_as(actor, Some(id), Change::TaskRetried { checks_only });
     Ok(())
 }

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use crate::engine::definition::define;
 use crate::engine::definition::graph_rules::Draft;
 use crate::engine::definition::three_way::merge;
-use crate::engine::{Refusal, Turn, requests};
+use crate::engine::{Refusal, Transaction, requests};
 use crate::model::{
     Actor, AgentId, AgentSpec, Change, Edit, GoalSpec, Origin, Phase, Record, State, StatusEdit, Task, TaskId, TaskSpec,
 };
@@ -44,12 +44,12 @@ pub fn check(state: &State, edits: &[Edit]) -> Result<(), Refusal> {
     Refusal::unless_empty(draft.check(&agents))
 }
 
-pub fn enact(turn: &mut Turn, actor: Actor, edit: &Edit) {
-    let state = turn.state();
+pub fn enact(tx: &mut Transaction, actor: Actor, edit: &Edit) {
+    let state = tx.state();
     match &edit.record {
         Record::Config => {
             if let Some(config) = on_top_of(None, edit) {
-                turn.emit_as(actor, None, Change::ConfigChanged { config: Box::new(config) });
+                tx.emit_as(actor, None, Change::ConfigChanged { config: Box::new(config) });
             }
         }
         Record::Goal => {
@@ -57,40 +57,40 @@ pub fn enact(turn: &mut Turn, actor: Actor, edit: &Edit) {
             if let Some(goal) =
                 on_top_of(Some(current), edit).filter(|goal| goal != current && goal.budget.is_bounded())
             {
-                turn.emit_as(actor, None, Change::GoalEdited { goal: Box::new(goal), as_planned: None });
+                tx.emit_as(actor, None, Change::GoalEdited { goal: Box::new(goal), as_planned: None });
             }
-            if edit.status == Some(StatusEdit::Cancel) && !turn.state().has_ended() {
-                requests::end_as_cancelled(turn);
+            if edit.status == Some(StatusEdit::Cancel) && !tx.state().has_ended() {
+                requests::end_as_cancelled(tx);
             }
         }
         Record::Agent(id) => {
             let current: Option<&AgentSpec> = state.agents.get(id).map(|agent| &*agent.spec);
             match (current.is_some(), on_top_of(current, edit).map(Box::new)) {
-                (false, Some(agent)) => turn.emit_as(actor, None, Change::AgentAdded { agent }),
-                (true, Some(agent)) => turn.emit_as(actor, None, Change::AgentEdited { agent, as_planned: None }),
-                (true, None) => drop(remove_agent(turn, actor, id)),
+                (false, Some(agent)) => tx.emit_as(actor, None, Change::AgentAdded { agent }),
+                (true, Some(agent)) => tx.emit_as(actor, None, Change::AgentEdited { agent, as_planned: None }),
+                (true, None) => drop(remove_agent(tx, actor, id)),
                 (false, None) => {}
             }
         }
-        Record::Task(id) => enact_for_task(turn, actor, id, edit),
+        Record::Task(id) => enact_for_task(tx, actor, id, edit),
     }
 }
 
-fn enact_for_task(turn: &mut Turn, actor: Actor, id: &TaskId, edit: &Edit) {
-    let Some(spec) = task_after(turn.state(), id, edit) else { return };
-    if turn.state().tasks.contains_key(id) {
-        define::redefine(turn, actor, spec, None);
+fn enact_for_task(tx: &mut Transaction, actor: Actor, id: &TaskId, edit: &Edit) {
+    let Some(spec) = task_after(tx.state(), id, edit) else { return };
+    if tx.state().tasks.contains_key(id) {
+        define::redefine(tx, actor, spec, None);
     } else {
-        define::create(turn, actor, spec, Origin::File, None);
+        define::create(tx, actor, spec, Origin::File, None);
     }
-    let task = &turn.state().tasks[id];
+    let task = &tx.state().tasks[id];
     match edit.status {
         Some(StatusEdit::MarkDone) if may_be_marked_done(task) => {
-            turn.emit_as(actor, Some(id), Change::TaskCompleted { verified: false });
+            tx.emit_as(actor, Some(id), Change::TaskCompleted { verified: false });
         }
-        Some(StatusEdit::Cancel) if task.is_open() => define::cancel(turn, actor, id, false),
+        Some(StatusEdit::Cancel) if task.is_open() => define::cancel(tx, actor, id, false),
         // A task that has moved on since a held edit was made needs no retry.
-        Some(StatusEdit::Retry) => drop(define::retry(turn, actor, id, 1, false)),
+        Some(StatusEdit::Retry) => drop(define::retry(tx, actor, id, 1, false)),
         Some(StatusEdit::MarkDone | StatusEdit::Cancel) | None => {}
     }
 }
@@ -102,13 +102,13 @@ pub fn may_be_marked_done(task: &Task) -> bool {
 }
 
 /// Removes an agent that nothing needs, and says so if something does. Returns whether it went.
-pub fn remove_agent(turn: &mut Turn, actor: Actor, id: &AgentId) -> bool {
-    let state = turn.state();
+pub fn remove_agent(tx: &mut Transaction, actor: Actor, id: &AgentId) -> bool {
+    let state = tx.state();
     let assigned = state.tasks.values().find(|task| task.spec.assignee.as_ref() == Some(id));
     let needed_by = state.agents[id].current_task.as_ref().or(assigned.map(Task::id)).cloned();
     match &needed_by {
-        Some(task) => turn.notice(format!("agent {id} stays, because task {task} needs it")),
-        None => turn.emit_as(actor, None, Change::AgentRemoved { agent: id.clone() }),
+        Some(task) => tx.notice(format!("agent {id} stays, because task {task} needs it")),
+        None => tx.emit_as(actor, None, Change::AgentRemoved { agent: id.clone() }),
     }
     needed_by.is_none()
 }

@@ -9,28 +9,28 @@ pub use enact::may_be_marked_done;
 pub(super) use enact::remove_agent;
 
 use super::attempt::gate;
-use super::{Refusal, Turn};
+use super::{Refusal, Transaction};
 use crate::model::saved::Save;
 use crate::model::{Actor, Change, Edit, InputFile, Record, State};
 
 /// Takes in one save. A refusal changes nothing.
-pub fn take_in(turn: &mut Turn, file: InputFile, save: &Save) -> Result<(), Refusal> {
-    let state = turn.state();
+pub fn take_in(tx: &mut Transaction, file: InputFile, save: &Save) -> Result<(), Refusal> {
+    let state = tx.state();
     // A job's end is recorded only after the files have been read, so a job on record is one that may have written.
     let job_has_run = !state.jobs.is_empty() || state.faults.get(&file).is_some_and(|fault| fault.job_has_run);
-    take(turn, file, save, job_has_run)
+    take(tx, file, save, job_has_run)
 }
 
 /// `take_in`, for a save of unknown age, which may have been made while any job ran.
-pub fn take_in_stray(turn: &mut Turn, file: InputFile, save: &Save) -> Result<(), Refusal> {
-    let state = turn.state();
+pub fn take_in_stray(tx: &mut Transaction, file: InputFile, save: &Save) -> Result<(), Refusal> {
+    let state = tx.state();
     let has_attempts = state.tasks.values().any(|task| !task.attempts.is_empty());
     let job_has_run = has_attempts || !state.jobs.is_empty() || !state.planning.evidence.is_empty();
-    take(turn, file, save, job_has_run)
+    take(tx, file, save, job_has_run)
 }
 
-fn take(turn: &mut Turn, file: InputFile, save: &Save, job_has_run: bool) -> Result<(), Refusal> {
-    let state = turn.state();
+fn take(tx: &mut Transaction, file: InputFile, save: &Save, job_has_run: bool) -> Result<(), Refusal> {
+    let state = tx.state();
     let reading = read::read(state, save)?;
     if file != InputFile::Config && !reading.edits.is_empty() {
         Refusal::if_ended(state)?;
@@ -52,16 +52,16 @@ fn take(turn: &mut Turn, file: InputFile, save: &Save, job_has_run: bool) -> Res
     held.retain(|(edit, _)| state.held_edits.iter().all(|(known, _)| known != edit));
 
     if config_is_back {
-        turn.emit_as(Actor::File, None, Change::EditWithdrawn { record: Record::Config });
+        tx.emit_as(Actor::File, None, Change::EditWithdrawn { record: Record::Config });
     }
-    free.iter().for_each(|edit| enact::enact(turn, Actor::File, edit));
+    free.iter().for_each(|edit| enact::enact(tx, Actor::File, edit));
     for (edit, loosens) in held {
         let task = if let Record::Task(id) = &edit.record { Some(id.clone()) } else { None };
-        let known_task = task.filter(|id| turn.state().tasks.contains_key(id));
-        turn.emit_as(Actor::File, known_task.as_ref(), Change::EditHeld { edit: Box::new(edit), loosens });
+        let known_task = task.filter(|id| tx.state().tasks.contains_key(id));
+        tx.emit_as(Actor::File, known_task.as_ref(), Change::EditHeld { edit: Box::new(edit), loosens });
     }
-    reading.notices.into_iter().for_each(|notice| turn.notice(notice));
-    turn.refresh();
+    reading.notices.into_iter().for_each(|notice| tx.notice(notice));
+    tx.refresh();
     Ok(())
 }
 
@@ -87,16 +87,16 @@ pub fn holds_more_work(state: &State) -> bool {
 }
 
 /// Records that a file cannot be used, unless the log already says the same.
-pub fn refuse(turn: &mut Turn, file: InputFile, errors: Vec<String>) {
-    if turn.state().faults.get(&file).is_none_or(|fault| fault.errors != errors) {
-        turn.emit_as(Actor::File, None, Change::FileRefused { file, errors });
+pub fn refuse(tx: &mut Transaction, file: InputFile, errors: Vec<String>) {
+    if tx.state().faults.get(&file).is_none_or(|fault| fault.errors != errors) {
+        tx.emit_as(Actor::File, None, Change::FileRefused { file, errors });
     }
 }
 
 /// Records that a file has been taken in, or is gone and about to be rebuilt.
-pub fn restore(turn: &mut Turn, file: InputFile) {
-    if turn.state().faults.contains_key(&file) {
-        turn.emit_as(Actor::File, None, Change::FileMended { file });
+pub fn restore(tx: &mut Transaction, file: InputFile) {
+    if tx.state().faults.contains_key(&file) {
+        tx.emit_as(Actor::File, None, Change::FileMended { file });
     }
 }
 
@@ -112,21 +112,21 @@ pub fn describe_held(state: &State) -> Result<Vec<String>, Refusal> {
     Ok(waiting(state)?.iter().flat_map(describe::differences).collect())
 }
 
-pub fn approve(turn: &mut Turn, shown_hash: &str) -> Result<(), Refusal> {
-    let state = turn.state();
+pub fn approve(tx: &mut Transaction, shown_hash: &str) -> Result<(), Refusal> {
+    let state = tx.state();
     let (mut edits, hash) = (waiting(state)?, gate::held_edits_hash(state));
     gate::refuse_other_hash(&hash, shown_hash, "aos approve --edits")?;
     // An ended goal no longer changes. The config goes on to the next one.
     edits.retain(|edit| edit.record == Record::Config || !state.has_ended());
     enact::check(state, &edits)?;
-    turn.emit_as(Actor::Human, None, Change::EditsApproved { hash });
-    edits.iter().for_each(|edit| enact::enact(turn, Actor::File, edit));
-    turn.refresh();
+    tx.emit_as(Actor::Human, None, Change::EditsApproved { hash });
+    edits.iter().for_each(|edit| enact::enact(tx, Actor::File, edit));
+    tx.refresh();
     Ok(())
 }
 
-pub fn reject(turn: &mut Turn) -> Result<(), Refusal> {
-    waiting(turn.state())?;
-    turn.emit_as(Actor::Human, None, Change::EditsRejected);
+pub fn reject(tx: &mut Transaction) -> Result<(), Refusal> {
+    waiting(tx.state())?;
+    tx.emit_as(Actor::Human, None, Change::EditsRejected);
     Ok(())
 }

@@ -1,13 +1,13 @@
 //! The goal's branch: opening it, trying its base before money is spent, and keeping git in step with the log.
 
-use crate::engine::attempt::dispatch::Order;
+use crate::engine::attempt::dispatch::JobSpec;
 use crate::engine::attempt::gate;
 use crate::engine::attempt::reap::losses;
 use crate::engine::goal::criteria;
-use crate::engine::{Observed, Refusal, Turn, Wait};
+use crate::engine::{Observed, Refusal, Transaction, Wait};
 use crate::model::{
-    Actor, Change, Ending, Evidence, GoalStatus, Job, Outcome, Owner, Phase, Site, State, Step, Task, TaskId, Tidy,
-    Workspace, short_commit,
+    Actor, Change, Checkout, ExitReason, GoalStatus, Job, JobRecord, Outcome, Owner, Phase, State, Step, Task, TaskId,
+    Tidy, Workspace, short_commit,
 };
 
 /// These cost nothing to run again, and giving up would hold the whole goal.
@@ -33,8 +33,8 @@ fn own_job(state: &State) -> Option<&Job> {
 }
 
 /// Where the goal's own checks and its planner run.
-pub fn at_tip(state: &State) -> Option<Site> {
-    state.branch.tip.clone().map(|commit| Site::Lane { commit })
+pub fn at_tip(state: &State) -> Option<Checkout> {
+    state.branch.tip.clone().map(|commit| Checkout::Lane { commit })
 }
 
 /// The goal's checks, or else those that all of its tasks share.
@@ -53,7 +53,7 @@ fn checks_to_try(state: &State) -> Vec<&String> {
 fn check_to_try(state: &State) -> Option<&String> {
     let branch = &state.branch;
     let was_tried = |check: &String| {
-        let is_cut_short = |job: &Evidence| job.is_inconclusive() && job.outcome.ending != Ending::Lost;
+        let is_cut_short = |job: &JobRecord| job.is_inconclusive() && job.outcome.ending != ExitReason::Lost;
         branch.evidence.iter().any(|job| job.step == Step::Check && job.command == *check && !is_cut_short(job))
     };
     let is_untouched = branch.published.is_none() && branch.tip == branch.base && state.open_tasks() > 0;
@@ -67,7 +67,7 @@ pub fn is_ready(state: &State) -> bool {
 
 /// Why the branch keeps a task from starting.
 pub fn admits(state: &State, task: &TaskId) -> Result<(), Wait> {
-    let is_being_tidied = |job: &Job| matches!(job.site.as_deref(), Some(Site::Tidy(tidy)) if tidy.tasks.contains(task) || tidy.closes || tidy.adopts);
+    let is_being_tidied = |job: &Job| matches!(job.site.as_deref(), Some(Checkout::Tidy(tidy)) if tidy.tasks.contains(task) || tidy.closes || tidy.adopts);
     let is_looked_at = state.branch.may_adopt && state.branch.trouble.is_none();
     if !is_ready(state) || is_looked_at || own_job(state).is_some_and(is_being_tidied) {
         Err(Wait::Branch)
@@ -114,7 +114,7 @@ pub fn given_up(state: &State) -> impl Iterator<Item = &TaskId> {
     state.tasks.values().filter(is_over).map(Task::id).filter(is_idle)
 }
 
-pub fn next_job(state: &State) -> Option<Order> {
+pub fn next_job(state: &State) -> Option<JobSpec> {
     let (branch, name) = (&state.branch, state.goal.id.branch());
     if !is_used(state) || branch.trouble.is_some() || own_job(state).is_some() || state.goal.status == GoalStatus::Draft
     {
@@ -123,31 +123,31 @@ pub fn next_job(state: &State) -> Option<Order> {
     if branch.tip.is_none() {
         // Attempts that began in a shared folder end there first.
         let is_free = state.jobs.is_empty() && state.running_tasks().next().is_none();
-        let site = Site::Open { base: branch.base.clone() };
-        return is_free.then(|| Order::chore(Step::Open, &name).at(Some(site)));
+        let site = Checkout::Open { base: branch.base.clone() };
+        return is_free.then(|| JobSpec::chore(Step::Open, &name).at(Some(site)));
     }
     match check_to_try(state) {
-        Some(check) => Some(Order::chore(Step::Check, check).at(at_tip(state))),
-        None => tidy(state).map(|tidy| Order::chore(Step::Tidy, &name).at(Some(Site::Tidy(tidy)))),
+        Some(check) => Some(JobSpec::chore(Step::Check, check).at(at_tip(state))),
+        None => tidy(state).map(|tidy| JobSpec::chore(Step::Tidy, &name).at(Some(Checkout::Tidy(tidy)))),
     }
 }
 
 /// A pause lets attempts under way finish, and so the ref must still follow them.
-pub fn start(turn: &mut Turn, seen: &Observed) {
-    let state = turn.state();
-    let may_start = |order: &Order| {
+pub fn start(tx: &mut Transaction, seen: &Observed) {
+    let state = tx.state();
+    let may_start = |order: &JobSpec| {
         order.step == Step::Tidy
-            || (!state.paused && crate::engine::money::budget::allows(state, order.step, turn.now).is_ok())
+            || (!state.paused && crate::engine::money::budget::allows(state, order.step, tx.now).is_ok())
     };
     if let Some(order) = next_job(state).filter(may_start) {
-        let job = order.into_job(turn, seen, Owner::Branch, None);
-        turn.emit(Change::JobStarted { job });
+        let job = order.into_job(tx, seen, Owner::Branch, None);
+        tx.emit(Change::JobStarted { job });
     }
 }
 
 /// For the branch's job that has just ended.
-pub fn take_outcome(turn: &mut Turn, job: &Job, outcome: &Outcome) {
-    let state = turn.state();
+pub fn take_outcome(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
+    let state = tx.state();
     if state.has_ended() {
         return;
     }
@@ -158,37 +158,39 @@ pub fn take_outcome(turn: &mut Turn, job: &Job, outcome: &Outcome) {
     };
     let change = match (site, failed, &outcome.commit) {
         (_, Some(job), _) if job.is_inconclusive() && losses(&state.branch.evidence) < MAX_LOST_STEPS => return,
-        (Site::Lane { .. }, Some(job), _) => {
+        (Checkout::Lane { .. }, Some(job), _) => {
             Change::Notice { text: format!("before any work, {}", with_last_words(job)) }
         }
         (_, Some(job), _) => Change::BranchTroubled { reason: with_last_words(job) },
-        (Site::Open { .. }, None, Some(tip)) => {
+        (Checkout::Open { .. }, None, Some(tip)) => {
             Change::BranchOpened { base: outcome.base.clone().unwrap_or_else(|| tip.clone()), tip: tip.clone() }
         }
-        (Site::Tidy(tidy), None, Some(found)) if *found != tidy.tip && state.branch.tip.as_ref() == Some(&tidy.tip) => {
+        (Checkout::Tidy(tidy), None, Some(found))
+            if *found != tidy.tip && state.branch.tip.as_ref() == Some(&tidy.tip) =>
+        {
             Change::TipAdopted { tip: found.clone() }
         }
         _ => return,
     };
     let opens = matches!(change, Change::BranchOpened { .. });
-    turn.emit(change);
+    tx.emit(change);
     if opens {
-        gate::void_approvals_of_other_commits(turn);
+        gate::void_approvals_of_other_commits(tx);
     }
 }
 
-fn with_last_words(job: &Evidence) -> String {
+fn with_last_words(job: &JobRecord) -> String {
     match &job.outcome.ending {
-        Ending::Refused { error } => error.clone(),
-        Ending::Lost => format!("{} {MAX_LOST_STEPS} times in a row", job.describe()),
+        ExitReason::Refused { error } => error.clone(),
+        ExitReason::Lost => format!("{} {MAX_LOST_STEPS} times in a row", job.describe()),
         _ => format!("{}. `aos logs branch` has its output", job.describe_with_last_words()),
     }
 }
 
 /// A new heartbeat tries again, since a person who has mended the cause just types `aos run`.
-pub fn retry_for_new_heartbeat(turn: &mut Turn, seen: &Observed) {
-    if !seen.attended && trouble(turn.state()).is_some() {
-        turn.emit(Change::BranchRetried);
+pub fn retry_for_new_heartbeat(tx: &mut Transaction, seen: &Observed) {
+    if !seen.attended && trouble(tx.state()).is_some() {
+        tx.emit(Change::BranchRetried);
     }
 }
 
@@ -201,15 +203,15 @@ pub fn refuse_other_base(state: &State, base: &str) -> Result<(), Refusal> {
     Ok(())
 }
 
-pub fn choose_base(turn: &mut Turn, base: &str) -> Result<(), Refusal> {
-    Refusal::if_ended(turn.state())?;
-    refuse_other_base(turn.state(), base)?;
-    record_base(turn, base);
+pub fn choose_base(tx: &mut Transaction, base: &str) -> Result<(), Refusal> {
+    Refusal::if_ended(tx.state())?;
+    refuse_other_base(tx.state(), base)?;
+    record_base(tx, base);
     Ok(())
 }
 
-pub fn record_base(turn: &mut Turn, base: &str) {
-    if turn.state().branch.base.as_deref() != Some(base) {
-        turn.emit_as(Actor::Human, None, Change::BaseChosen { base: base.to_owned() });
+pub fn record_base(tx: &mut Transaction, base: &str) {
+    if tx.state().branch.base.as_deref() != Some(base) {
+        tx.emit_as(Actor::Human, None, Change::BaseChosen { base: base.to_owned() });
     }
 }

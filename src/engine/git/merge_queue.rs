@@ -3,21 +3,21 @@
 
 use super::branch;
 use crate::engine::definition::define;
-use crate::engine::{Refusal, Turn, Wait};
+use crate::engine::{Refusal, Transaction, Wait};
 use crate::model::{
-    Actor, Candidate, Cause, Change, Failure, Job, Phase, Site, State, Step, Suspicion, Task, TestGuard,
+    Actor, Candidate, Cause, Change, Checkout, Failure, Job, Phase, State, Step, Suspicion, Task, TestGuard,
 };
 
 /// The site of an attempt's first job, or `None` in a shared workspace.
-pub fn first_site(state: &State, task: &Task, step: Step) -> Option<Site> {
+pub fn first_site(state: &State, task: &Task, step: Step) -> Option<Checkout> {
     let tip = state.branch.tip.clone()?;
     let approved = if let Phase::Ready { grant: Some(grant) } = &task.phase { grant.commit.clone() } else { None };
     let commit = approved.unwrap_or_else(|| tip.clone());
     Some(match step {
-        Step::Agent => Site::Carried { commit },
+        Step::Agent => Checkout::Carried { commit },
         // A command does all of its work again, and must find the commit that was approved and nothing else.
-        Step::Command => Site::Fresh { commit },
-        _ => Site::Merge { onto: tip, work: None },
+        Step::Command => Checkout::Fresh { commit },
+        _ => Checkout::Merge { onto: tip, work: None },
     })
 }
 
@@ -33,15 +33,15 @@ pub fn is_behind(state: &State, task: &Task) -> bool {
 }
 
 /// The site of a later job of the attempt.
-pub fn site(state: &State, task: &Task, step: Step) -> Option<Site> {
+pub fn site(state: &State, task: &Task, step: Step) -> Option<Checkout> {
     let tip = state.branch.tip.clone().filter(|_| task.is_isolated())?;
     let work = task.candidate().map(|work| work.commit.clone());
     let began_on = || task.evidence().iter().find_map(|job| job.outcome.commit.clone());
     Some(match (step, work) {
         // Once it has been put on a tip, it is that commit and no longer the worktree: an approval names it.
-        (Step::Merge, work) => Site::Merge { onto: tip, work },
-        (Step::Check, Some(commit)) => Site::Lane { commit },
-        (_, work) => Site::AsLeft { commit: work.or_else(began_on).unwrap_or(tip) },
+        (Step::Merge, work) => Checkout::Merge { onto: tip, work },
+        (Step::Check, Some(commit)) => Checkout::Lane { commit },
+        (_, work) => Checkout::AsLeft { commit: work.or_else(began_on).unwrap_or(tip) },
     })
 }
 
@@ -49,19 +49,19 @@ pub fn site(state: &State, task: &Task, step: Step) -> Option<Site> {
 pub fn admits(
     state: &State,
     task: &Task,
-    site: Option<&Site>,
+    site: Option<&Checkout>,
     is_being_checked: impl Fn(&Task) -> bool,
 ) -> Result<(), Wait> {
-    if !site.is_some_and(Site::is_in_lane) {
+    if !site.is_some_and(Checkout::is_in_lane) {
         return Ok(());
     }
-    let in_lane = |job: &&Job| job.site.as_deref().is_some_and(Site::is_in_lane);
+    let in_lane = |job: &&Job| job.site.as_deref().is_some_and(Checkout::is_in_lane);
     if let Some(job) = state.jobs.values().find(in_lane) {
         return Err(job.task().cloned().map_or(Wait::GoalChecks, Wait::Lane));
     }
     let keeps_it = |other: &&Task| other.id() != task.id() && other.candidate().is_some() && is_being_checked(other);
     match state.running_tasks().find(keeps_it) {
-        Some(other) if matches!(site, Some(Site::Merge { .. })) => Err(Wait::Lane(other.id().clone())),
+        Some(other) if matches!(site, Some(Checkout::Merge { .. })) => Err(Wait::Lane(other.id().clone())),
         _ => Ok(()),
     }
 }
@@ -77,15 +77,15 @@ pub fn grave_suspicions<'a>(state: &State, task: &'a Task) -> impl Iterator<Item
 
 /// A log that was rebuilt no longer says which commit waited for review, so an approval would merge nothing.
 /// The work is still on the task's branch, and goes through the lane again.
-pub fn resubmit_after_repair(turn: &mut Turn) -> Result<(), Refusal> {
-    let state = turn.state();
+pub fn resubmit_after_repair(tx: &mut Transaction) -> Result<(), Refusal> {
+    let state = tx.state();
     let waits = |task: &&Task| branch::is_used(state) && matches!(task.phase, Phase::NeedsReview { .. });
     let waiting = state.tasks.values().filter(waits).map(|task| (task.id().clone(), !task.spec.checks.is_empty()));
     for (id, has_checks) in waiting.collect::<Vec<_>>() {
         let reason = "the record of its work was lost with the log, and the work is still on its branch".into();
-        turn.emit_for(&id, Change::TaskFailed { failure: Failure { cause: Cause::Lost, reason }, retry_at: None });
+        tx.emit_for(&id, Change::TaskFailed { failure: Failure { cause: Cause::Lost, reason }, retry_at: None });
         if has_checks {
-            define::retry(turn, Actor::Orchestrator, &id, 1, true)?;
+            define::retry(tx, Actor::Orchestrator, &id, 1, true)?;
         }
     }
     Ok(())

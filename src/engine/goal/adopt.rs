@@ -1,12 +1,12 @@
 //! Takes over a root that a person or another AOS-1 tool wrote, as it stands.
 
-use crate::engine::Turn;
+use crate::engine::Transaction;
 use crate::engine::definition::define;
 use crate::engine::definition::graph_rules::{Draft, repeated_ids};
 use crate::model::saved::{SavedAgent, SavedGoal, SavedTask};
 use crate::model::text::slug;
 use crate::model::{
-    Actor, AgentId, AgentSpec, Beat, BeatStatus, Change, Digest, FieldPath, GoalId, InputFile, Now, Opening, Origin,
+    Actor, AgentId, AgentSpec, Beat, BeatStatus, Change, Digest, FieldPath, GoalId, GoalStart, InputFile, Now, Origin,
     Problem,
 };
 
@@ -64,11 +64,11 @@ pub fn new_goal_id(title: &str, now: Now) -> GoalId {
 }
 
 /// For a `found` that has no `problems`.
-pub fn adopt(turn: &mut Turn, found: Found) {
-    let id = found.goal_id().cloned().unwrap_or_else(|| new_goal_id(&found.goal.spec.title, turn.now));
+pub fn adopt(tx: &mut Transaction, found: Found) {
+    let id = found.goal_id().cloned().unwrap_or_else(|| new_goal_id(&found.goal.spec.title, tx.now));
     let roster = found.roster();
     let progress = found.goal.progress;
-    let opening = Opening {
+    let opening = GoalStart {
         id,
         goal: found.goal.spec,
         status: progress.status,
@@ -78,15 +78,15 @@ pub fn adopt(turn: &mut Turn, found: Found) {
         spent: progress.spent,
         ticks: found.beat.as_ref().map_or(0, |beat| beat.seq),
     };
-    turn.emit_as(Actor::File, None, Change::GoalCreated(Box::new(opening)));
+    tx.emit_as(Actor::File, None, Change::GoalCreated(Box::new(opening)));
     for agent in roster {
-        turn.emit_as(Actor::File, None, Change::AgentAdded { agent: Box::new(agent) });
+        tx.emit_as(Actor::File, None, Change::AgentAdded { agent: Box::new(agent) });
     }
     for task in found.tasks {
-        define::create(turn, Actor::File, task.spec, Origin::File, Some(task.progress.inherited));
+        define::create(tx, Actor::File, task.spec, Origin::File, Some(task.progress.inherited));
     }
-    if found.beat.is_some_and(|beat| beat.status == BeatStatus::Paused) && !turn.state().has_ended() {
-        turn.emit_as(Actor::File, None, Change::Paused { reason: Some("heartbeat.json said so".into()) });
+    if found.beat.is_some_and(|beat| beat.status == BeatStatus::Paused) && !tx.state().has_ended() {
+        tx.emit_as(Actor::File, None, Change::Paused { reason: Some("heartbeat.json said so".into()) });
     }
-    turn.refresh();
+    tx.refresh();
 }

@@ -4,72 +4,73 @@
 
 use super::planner;
 use crate::engine::attempt::assignment;
-use crate::engine::attempt::dispatch::Order;
+use crate::engine::attempt::dispatch::JobSpec;
 use crate::engine::attempt::reap::{MAX_LOST_CHECKS, losses};
 use crate::engine::git::branch;
 use crate::engine::money::budget;
-use crate::engine::{Observed, Turn, edits};
+use crate::engine::{Observed, Transaction, edits};
 use crate::model::text::{excerpt, slug};
 use crate::model::{
-    Change, Criterion, CriterionId, Evidence, GoalStatus, Origin, Owner, State, Step, TaskId, TaskSpec, TaskStatus,
+    Change, Criterion, CriterionId, GoalStatus, JobRecord, Origin, Owner, State, Step, TaskId, TaskSpec, TaskStatus,
 };
 
-pub enum Verdict<'a> {
+pub enum CriterionStatus<'a> {
     Met,
     AwaitsTasks,
     AwaitsCheck(&'a str),
-    FailsCheck(&'a Evidence),
+    FailsCheck(&'a JobRecord),
     /// It is only prose, and no task has been planned for it.
     Unplanned,
     /// Every task that could have met it was cancelled.
     Abandoned,
 }
 
-pub fn verdict<'a>(state: &'a State, criterion: &'a Criterion) -> Verdict<'a> {
+pub fn verdict<'a>(state: &'a State, criterion: &'a Criterion) -> CriterionStatus<'a> {
     let progress = state.goal.criteria.get(&criterion.id);
     if criterion.is_prose_only() {
         return match progress.and_then(|progress| state.tasks.get(progress.follow_up.as_ref()?)) {
-            Some(task) if task.is_done() => Verdict::Met,
+            Some(task) if task.is_done() => CriterionStatus::Met,
             // Another tool judged it before we took over.
-            _ if progress.is_some_and(|progress| progress.met) => Verdict::Met,
-            Some(task) if task.is_open() => Verdict::AwaitsTasks,
-            Some(_) => Verdict::Abandoned,
-            None => Verdict::Unplanned,
+            _ if progress.is_some_and(|progress| progress.met) => CriterionStatus::Met,
+            Some(task) if task.is_open() => CriterionStatus::AwaitsTasks,
+            Some(_) => CriterionStatus::Abandoned,
+            None => CriterionStatus::Unplanned,
         };
     }
     let mut required = criterion.requires.iter().rev().filter_map(|id| state.tasks.get(id));
     let waits_for_all = criterion.all_tasks || !criterion.checks.is_empty();
     if (waits_for_all && state.open_tasks() > 0) || required.clone().any(|task| task.is_open()) {
-        return Verdict::AwaitsTasks;
+        return CriterionStatus::AwaitsTasks;
     }
     if criterion.checks.is_empty() {
         let any_done =
             if criterion.all_tasks { state.count(TaskStatus::Done) > 0 } else { required.any(|t| t.is_done()) };
-        return if any_done { Verdict::Met } else { Verdict::Abandoned };
+        return if any_done { CriterionStatus::Met } else { CriterionStatus::Abandoned };
     }
     let fresh = progress.map(|progress| progress.fresh_evidence()).unwrap_or_default();
     for check in &criterion.checks {
         match fresh.iter().rfind(|evidence| evidence.command == *check) {
             Some(evidence) if evidence.passed() => {}
             Some(evidence) if !evidence.is_inconclusive() || losses(fresh) >= MAX_LOST_CHECKS => {
-                return Verdict::FailsCheck(evidence);
+                return CriterionStatus::FailsCheck(evidence);
             }
-            Some(_) | None => return Verdict::AwaitsCheck(check),
+            Some(_) | None => return CriterionStatus::AwaitsCheck(check),
         }
     }
-    Verdict::Met
+    CriterionStatus::Met
 }
 
-pub fn judge(turn: &mut Turn) {
-    let state = turn.state();
+pub fn judge(tx: &mut Transaction) {
+    let state = tx.state();
     let criteria = &state.goal.spec.success_criteria;
-    let verdicts = criteria.iter().map(|criterion| (&criterion.id, matches!(verdict(state, criterion), Verdict::Met)));
+    let verdicts =
+        criteria.iter().map(|criterion| (&criterion.id, matches!(verdict(state, criterion), CriterionStatus::Met)));
     let changed: Vec<(CriterionId, bool)> =
         verdicts.filter(|(id, met)| state.goal.is_met(id) != *met).map(|(id, met)| (id.clone(), met)).collect();
-    changed.into_iter().for_each(|(criterion, met)| turn.emit(Change::CriterionJudged { criterion, met }));
+    changed.into_iter().for_each(|(criterion, met)| tx.emit(Change::CriterionJudged { criterion, met }));
 
-    if is_earned(turn.state()) && branch::is_put_away(turn.state()) {
-        turn.emit(Change::GoalAchieved);
+    if is_earned(tx.state()) && branch::is_put_away(tx.state()) {
+        tx.emit(Change::GoalAchieved);
     }
 }
 
@@ -93,30 +94,30 @@ pub fn is_quiet(state: &State) -> bool {
 
 pub fn next_check(state: &State) -> Option<(&Criterion, &str)> {
     state.goal.spec.success_criteria.iter().find_map(|criterion| match verdict(state, criterion) {
-        Verdict::AwaitsCheck(check) => Some((criterion, check)),
+        CriterionStatus::AwaitsCheck(check) => Some((criterion, check)),
         _ => None,
     })
 }
 
-pub fn start_check(turn: &mut Turn, seen: &Observed) {
-    let state = turn.state();
-    if !is_quiet(state) || state.paused || budget::out_of_time(state, turn.now).is_some() {
+pub fn start_check(tx: &mut Transaction, seen: &Observed) {
+    let state = tx.state();
+    if !is_quiet(state) || state.paused || budget::out_of_time(state, tx.now).is_some() {
         return;
     }
     if let Some((criterion, check)) = next_check(state) {
-        let job = Order::chore(Step::Check, check).at(branch::at_tip(state)).into_job(
-            turn,
+        let job = JobSpec::chore(Step::Check, check).at(branch::at_tip(state)).into_job(
+            tx,
             seen,
             Owner::Criterion(criterion.id.clone()),
             None,
         );
-        turn.emit(Change::JobStarted { job });
+        tx.emit(Change::JobStarted { job });
     }
 }
 
 /// Step 5, unless there is a planner. With no agent to take a follow-up, the goal blocks on the failure itself, which says more.
-pub fn plan_follow_ups(turn: &mut Turn) {
-    let state = turn.state();
+pub fn plan_follow_ups(tx: &mut Transaction) {
+    let state = tx.state();
     if state.has_ended() || !is_quiet(state) || next_check(state).is_some() || planner::exists(state) {
         return;
     }
@@ -128,23 +129,26 @@ pub fn plan_follow_ups(turn: &mut Turn) {
         .filter(|task| !assignment::drivers_for(state, task).is_empty())
         .collect();
     for mut task in follow_ups {
-        let id = unused_id(turn.state(), &task.id);
+        let id = unused_id(tx.state(), &task.id);
         task.id = id.clone();
-        turn.emit_for(&id, Change::TaskCreated { task: Box::new(task), origin: Origin::FollowUp, inherited: None });
-        turn.emit_for(&id, Change::TaskReady);
+        tx.emit_for(&id, Change::TaskCreated { task: Box::new(task), origin: Origin::FollowUp, inherited: None });
+        tx.emit_for(&id, Change::TaskReady);
     }
-    turn.refresh();
+    tx.refresh();
 }
 
 fn follow_up(state: &State, criterion: &Criterion) -> Option<TaskSpec> {
     let mut description = format!("Every other task is done, but this criterion is not met: {}", criterion.text);
     match verdict(state, criterion) {
-        Verdict::FailsCheck(evidence) => {
+        CriterionStatus::FailsCheck(evidence) => {
             let (what, output) = (evidence.describe(), evidence.outcome.tail.trim_end());
             description += &format!("\n\nWhen last run, {what}. Its output ended:\n\n{output}");
         }
-        Verdict::Unplanned => {}
-        Verdict::Met | Verdict::AwaitsTasks | Verdict::AwaitsCheck(_) | Verdict::Abandoned => return None,
+        CriterionStatus::Unplanned => {}
+        CriterionStatus::Met
+        | CriterionStatus::AwaitsTasks
+        | CriterionStatus::AwaitsCheck(_)
+        | CriterionStatus::Abandoned => return None,
     }
     Some(TaskSpec {
         id: format!("meet-{}", slug(criterion.id.as_str(), "criterion")).into(),

@@ -1,14 +1,14 @@
 //! Step 5, with a `planner`: once nothing is left to do, an agent is asked for tasks that meet the unmet criteria.
 
-use super::criteria::{self, Verdict, verdict};
+use super::criteria::{self, CriterionStatus, verdict};
 use super::proposals;
 use crate::engine::attempt::assignment;
-use crate::engine::attempt::dispatch::{self, Order};
+use crate::engine::attempt::dispatch::{self, JobSpec};
 use crate::engine::money::budget;
 use crate::engine::plan::Plan;
 use crate::engine::waiting::cooldown;
-use crate::engine::{Observed, Turn, Wait};
-use crate::model::{Budget, Change, Config, Criterion, Driver, Evidence, Now, Owner, Role, State, Step, TaskSpec};
+use crate::engine::{Observed, Transaction, Wait};
+use crate::model::{Budget, Change, Config, Criterion, Driver, JobRecord, Now, Owner, Role, State, Step, TaskSpec};
 
 /// An unusable answer goes back once.
 const MAX_REFUSALS: u32 = 2;
@@ -24,17 +24,20 @@ pub fn exists(state: &State) -> bool {
 }
 
 /// The criteria that further tasks could meet, each with the check that failed, if one did.
-pub fn unmet(state: &State) -> impl Iterator<Item = (&Criterion, Option<&Evidence>)> {
+pub fn unmet(state: &State) -> impl Iterator<Item = (&Criterion, Option<&JobRecord>)> {
     state.goal.spec.success_criteria.iter().filter_map(|criterion| match verdict(state, criterion) {
-        Verdict::FailsCheck(evidence) => Some((criterion, Some(evidence))),
-        Verdict::Unplanned => Some((criterion, None)),
-        Verdict::Abandoned if state.tasks.is_empty() => Some((criterion, None)),
-        Verdict::Met | Verdict::AwaitsTasks | Verdict::AwaitsCheck(_) | Verdict::Abandoned => None,
+        CriterionStatus::FailsCheck(evidence) => Some((criterion, Some(evidence))),
+        CriterionStatus::Unplanned => Some((criterion, None)),
+        CriterionStatus::Abandoned if state.tasks.is_empty() => Some((criterion, None)),
+        CriterionStatus::Met
+        | CriterionStatus::AwaitsTasks
+        | CriterionStatus::AwaitsCheck(_)
+        | CriterionStatus::Abandoned => None,
     })
 }
 
 /// The planner's next job, or why it cannot start. `None` while there is nothing to plan, or no planner.
-pub fn next_job(state: &State, seen: &Observed, now: Now) -> Option<Result<Order, Wait>> {
+pub fn next_job(state: &State, seen: &Observed, now: Now) -> Option<Result<JobSpec, Wait>> {
     let (driver, planning) = (driver(state)?, &state.planning);
     let is_due = criteria::is_quiet(state) && criteria::next_check(state).is_none() && unmet(state).next().is_some();
     is_due.then(|| {
@@ -57,27 +60,27 @@ pub fn can_move(state: &State, seen: &Observed, now: Now) -> bool {
     next_job(state, seen, now).is_some_and(|job| job.err().is_none_or(|wait| wait.ends_at().is_some()))
 }
 
-pub fn start(turn: &mut Turn, seen: &Observed) {
-    if let Some(Ok(order)) = next_job(turn.state(), seen, turn.now).filter(|_| !turn.state().paused) {
-        let job = order.into_job(turn, seen, Owner::Planner, None);
-        turn.emit(Change::JobStarted { job });
+pub fn start(tx: &mut Transaction, seen: &Observed) {
+    if let Some(Ok(order)) = next_job(tx.state(), seen, tx.now).filter(|_| !tx.state().paused) {
+        let job = order.into_job(tx, seen, Owner::Planner, None);
+        tx.emit(Change::JobStarted { job });
     }
 }
 
 /// For the planner's job that has just ended.
-pub fn take_answer(turn: &mut Turn) {
-    let state = turn.state();
+pub fn take_answer(tx: &mut Transaction) {
+    let state = tx.state();
     let Some(job) = state.planning.evidence.last().filter(|_| !state.has_ended()) else { return };
-    if job.is_inconclusive() && job.outcome.ending != crate::model::Ending::Lost {
+    if job.is_inconclusive() && job.outcome.ending != crate::model::ExitReason::Lost {
         return;
     }
     match usable(state, job) {
-        Ok(tasks) => proposals::propose(turn, None, tasks.to_vec()),
-        Err(errors) => turn.emit(Change::PlanRefused { errors }),
+        Ok(tasks) => proposals::propose(tx, None, tasks.to_vec()),
+        Err(errors) => tx.emit(Change::PlanRefused { errors }),
     }
 }
 
-fn usable<'a>(state: &State, job: &'a Evidence) -> Result<&'a [TaskSpec], Vec<String>> {
+fn usable<'a>(state: &State, job: &'a JobRecord) -> Result<&'a [TaskSpec], Vec<String>> {
     if !job.passed() {
         return Err(vec![job.describe()]);
     }
@@ -99,8 +102,8 @@ pub fn rehearsal(config: &Config, wish: &str, budget: Budget, now: Now) -> State
     let mut plan = Plan::for_wish(wish, Vec::new(), budget);
     plan.goal.description = plan.tasks.remove(0).spec.description;
     let (mut state, mut unwritten) = (State::default(), Vec::new());
-    let mut turn = Turn::new(&mut state, &mut unwritten, now);
-    crate::engine::plan::begin(&mut turn, &plan, Default::default(), None);
-    turn.emit(Change::ConfigChanged { config });
+    let mut tx = Transaction::new(&mut state, &mut unwritten, now);
+    crate::engine::plan::begin(&mut tx, &plan, Default::default(), None);
+    tx.emit(Change::ConfigChanged { config });
     state
 }

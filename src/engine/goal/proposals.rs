@@ -3,9 +3,9 @@
 use crate::engine::attempt::gate;
 use crate::engine::definition::define;
 use crate::engine::definition::graph_rules::Draft;
-use crate::engine::{Refusal, Turn, requests};
+use crate::engine::{Refusal, Transaction, requests};
 use crate::model::text::{listed, steers_terminal};
-use crate::model::{Actor, Answer, Change, Digest, Evidence, Origin, State, Task, TaskId, TaskSpec, to_json};
+use crate::model::{Actor, Answer, Change, Digest, JobRecord, Origin, State, Task, TaskId, TaskSpec, to_json};
 
 pub const MAX_TASKS: usize = 100;
 
@@ -46,7 +46,7 @@ fn waiting(state: &State) -> impl Iterator<Item = &TaskSpec> {
 }
 
 /// The tasks in a job's answer, or what is wrong with them. Empty if it proposed nothing.
-pub fn tasks_in<'a>(state: &State, job: &'a Evidence) -> Result<&'a [TaskSpec], Vec<String>> {
+pub fn tasks_in<'a>(state: &State, job: &'a JobRecord) -> Result<&'a [TaskSpec], Vec<String>> {
     match job.outcome.answer.as_deref() {
         Some(Answer::Tasks { tasks }) if tasks.len() > MAX_TASKS => {
             Err(vec![format!("propose at most {MAX_TASKS} tasks")])
@@ -67,33 +67,33 @@ pub fn must_be_mended(state: &State, task: &Task) -> bool {
 }
 
 /// For a task that has just been completed.
-pub fn take_from(turn: &mut Turn, id: &TaskId) {
-    let state = turn.state();
+pub fn take_from(tx: &mut Transaction, id: &TaskId) {
+    let state = tx.state();
     let Some(work) = state.tasks[id].evidence().iter().rfind(|job| job.step.is_work()) else { return };
     match tasks_in(state, work) {
         Ok([]) => {}
-        Ok(tasks) => propose(turn, Some(id), tasks.to_vec()),
-        Err(faults) => turn.notice(format!("the tasks that {id} proposed were dropped: {}", listed(faults))),
+        Ok(tasks) => propose(tx, Some(id), tasks.to_vec()),
+        Err(faults) => tx.notice(format!("the tasks that {id} proposed were dropped: {}", listed(faults))),
     }
 }
 
-pub fn propose(turn: &mut Turn, by: Option<&TaskId>, tasks: Vec<TaskSpec>) {
+pub fn propose(tx: &mut Transaction, by: Option<&TaskId>, tasks: Vec<TaskSpec>) {
     // Others that wait were made while the config still asked for approval.
-    let needs_person = turn.state().config.plan_approval || !turn.state().proposals.is_empty();
-    turn.emit_as(Actor::Orchestrator, by, Change::TasksProposed { tasks });
+    let needs_person = tx.state().config.plan_approval || !tx.state().proposals.is_empty();
+    tx.emit_as(Actor::Orchestrator, by, Change::TasksProposed { tasks });
     if !needs_person {
-        admit(turn, Actor::Orchestrator);
+        admit(tx, Actor::Orchestrator);
     }
 }
 
-fn admit(turn: &mut Turn, actor: Actor) {
-    let proposals = turn.state().proposals.clone();
-    turn.emit_as(actor, None, Change::ProposalsApproved { hash: hash(turn.state()) });
+fn admit(tx: &mut Transaction, actor: Actor) {
+    let proposals = tx.state().proposals.clone();
+    tx.emit_as(actor, None, Change::ProposalsApproved { hash: hash(tx.state()) });
     for proposal in proposals {
         let origin = if proposal.by.is_some() { Origin::Delegated } else { Origin::Planner };
-        proposal.tasks.into_iter().for_each(|task| define::create(turn, Actor::Orchestrator, task, origin, None));
+        proposal.tasks.into_iter().for_each(|task| define::create(tx, Actor::Orchestrator, task, origin, None));
     }
-    turn.refresh();
+    tx.refresh();
 }
 
 pub fn hash(state: &State) -> Digest {
@@ -108,8 +108,8 @@ pub fn refuse_if_none(state: &State) -> Result<(), Refusal> {
     Ok(())
 }
 
-pub fn approve(turn: &mut Turn, shown_hash: &str) -> Result<(), Refusal> {
-    let state = turn.state();
+pub fn approve(tx: &mut Transaction, shown_hash: &str) -> Result<(), Refusal> {
+    let state = tx.state();
     refuse_if_none(state)?;
     gate::refuse_other_hash(&hash(state), shown_hash, "aos approve --plan")?;
     let faults = faults(state, &waiting(state).collect::<Vec<_>>());
@@ -117,13 +117,13 @@ pub fn approve(turn: &mut Turn, shown_hash: &str) -> Result<(), Refusal> {
         let message = format!("the goal has changed, and the plan no longer fits it: {}", listed(faults));
         return Err(Refusal::new(message, "`aos reject --plan REASON` drops it"));
     }
-    admit(turn, Actor::Human);
+    admit(tx, Actor::Human);
     Ok(())
 }
 
-pub fn reject(turn: &mut Turn, reason: &str) -> Result<(), Refusal> {
-    refuse_if_none(turn.state())?;
+pub fn reject(tx: &mut Transaction, reason: &str) -> Result<(), Refusal> {
+    refuse_if_none(tx.state())?;
     let reason = requests::checked_text("the reason", reason)?;
-    turn.emit_as(Actor::Human, None, Change::ProposalsRejected { reason });
+    tx.emit_as(Actor::Human, None, Change::ProposalsRejected { reason });
     Ok(())
 }

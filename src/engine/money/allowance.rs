@@ -2,7 +2,7 @@
 
 use super::budget::{REPORTED, part};
 use super::task_budget;
-use crate::engine::{Observed, Turn, Wait};
+use crate::engine::{Observed, Transaction, Wait};
 use crate::model::{Actor, Allowance, Change, JobId, Limit, Spend, State, Step, Task, Usd};
 
 /// A job's allowance grows once it has used this much of it, so that it seldom has to wait.
@@ -80,26 +80,26 @@ fn lower(one: Option<u64>, other: Option<u64>) -> Option<u64> {
 }
 
 /// Brings the live jobs' promises into line with what has been spent.
-pub fn rebalance(turn: &mut Turn, seen: &Observed) {
+pub fn rebalance(tx: &mut Transaction, seen: &Observed) {
     for limit in REPORTED {
-        fit_to_limits(turn, limit);
-        take_back_excess(turn, seen, limit);
-        reclaim_from_idle_commands(turn, seen, limit);
-        top_up(turn, seen, limit);
+        fit_to_limits(tx, limit);
+        take_back_excess(tx, seen, limit);
+        reclaim_from_idle_commands(tx, seen, limit);
+        top_up(tx, seen, limit);
     }
 }
 
-fn set_allowance(turn: &mut Turn, id: &JobId, limit: Limit, amount: Option<u64>) {
-    let job = &turn.state().jobs[id];
+fn set_allowance(tx: &mut Transaction, id: &JobId, limit: Limit, amount: Option<u64>) {
+    let job = &tx.state().jobs[id];
     let (task, allowance) = (job.task().cloned(), with_part(job.allowance, limit, amount));
     if allowance != job.allowance && job.stop.is_none() {
-        turn.emit_as(Actor::Orchestrator, task.as_ref(), Change::AllowanceSet { job: id.clone(), allowance });
+        tx.emit_as(Actor::Orchestrator, task.as_ref(), Change::AllowanceSet { job: id.clone(), allowance });
     }
 }
 
 /// Follows a change to a task's `max_usd`, and the removal of the goal's limit.
-fn fit_to_limits(turn: &mut Turn, limit: Limit) {
-    let state = turn.state();
+fn fit_to_limits(tx: &mut Transaction, limit: Limit) {
+    let state = tx.state();
     let has_limit = state.goal.spec.budget.limit(limit).is_some();
     let mut fitted = Vec::new();
     for job in state.jobs.values().filter(|job| job.step.may_spend() && job.lease.is_none()) {
@@ -107,12 +107,12 @@ fn fit_to_limits(turn: &mut Turn, limit: Limit) {
         let task = task_budget::task_of(state, job).filter(|_| limit == Limit::Usd);
         fitted.push((job.id.clone(), lower(of_goal, task.and_then(task_budget::left_of_cap))));
     }
-    fitted.iter().for_each(|(job, amount)| set_allowance(turn, job, limit, *amount));
+    fitted.iter().for_each(|(job, amount)| set_allowance(tx, job, limit, *amount));
 }
 
 /// Shrinks the promises in proportion, after a limit was lowered or another job overshot.
-fn take_back_excess(turn: &mut Turn, seen: &Observed, limit: Limit) {
-    let Some(ledger) = Ledger::of(turn.state(), seen, limit) else { return };
+fn take_back_excess(tx: &mut Transaction, seen: &Observed, limit: Limit) {
+    let Some(ledger) = Ledger::of(tx.state(), seen, limit) else { return };
     let (mut promised, mut unspent) = (ledger.promised(), u128::from(ledger.unspent));
     for (job, reported, promise) in &ledger.jobs {
         if promise.is_none() || (promised > unspent && *promise != Some(0)) {
@@ -120,41 +120,41 @@ fn take_back_excess(turn: &mut Turn, seen: &Observed, limit: Limit) {
             let kept = held * unspent / promised.max(unspent).max(1);
             // What rounding leaves goes to the next job. Unreserved, it would start an agent on a millionth of a dollar.
             (promised, unspent) = (promised - held, unspent - kept);
-            set_allowance(turn, job, limit, Some(reported + kept as u64));
+            set_allowance(tx, job, limit, Some(reported + kept as u64));
         }
     }
 }
 
 /// Most commands never spend. One must not sit on its share while an agent is stopped for want of it.
-fn reclaim_from_idle_commands(turn: &mut Turn, seen: &Observed, limit: Limit) {
-    let Some(ledger) = Ledger::of(turn.state(), seen, limit) else { return };
+fn reclaim_from_idle_commands(tx: &mut Transaction, seen: &Observed, limit: Limit) {
+    let Some(ledger) = Ledger::of(tx.state(), seen, limit) else { return };
     if ledger.unreserved() == 0 && ledger.jobs.iter().any(|(_, reported, promise)| *reported > 0 && *promise == Some(0))
     {
         for (job, ..) in ledger.jobs.iter().filter(|(_, reported, _)| *reported == 0) {
-            if turn.state().jobs[job].step == Step::Command {
-                set_allowance(turn, job, limit, Some(0));
+            if tx.state().jobs[job].step == Step::Command {
+                set_allowance(tx, job, limit, Some(0));
             }
         }
     }
 }
 
-fn top_up(turn: &mut Turn, seen: &Observed, limit: Limit) {
-    let Some(ledger) = Ledger::of(turn.state(), seen, limit) else { return };
+fn top_up(tx: &mut Transaction, seen: &Observed, limit: Limit) {
+    let Some(ledger) = Ledger::of(tx.state(), seen, limit) else { return };
     let running_low = |(_, reported, promise): &&(JobId, u64, Option<u64>)| {
         *reported > 0 && u128::from(*reported) * 100 >= u128::from(reported + promise.unwrap_or(0)) * TOP_UP_AT_PERCENT
     };
     let low: Vec<_> = ledger.jobs.iter().filter(running_low).collect();
     let mut unreserved = ledger.unreserved();
     // Every live job may come to ask, so none takes all that is left while others run.
-    let share = unreserved.div_ceil((slots_to_fund(turn.state()) + ledger.jobs.len() as u64).max(1));
+    let share = unreserved.div_ceil((slots_to_fund(tx.state()) + ledger.jobs.len() as u64).max(1));
     for (job, reported, promise) in low {
-        let (state, held) = (turn.state(), reported + promise.unwrap_or(0));
+        let (state, held) = (tx.state(), reported + promise.unwrap_or(0));
         let task = task_budget::task_of(state, &state.jobs[job]).filter(|_| limit == Limit::Usd);
         let most = task.and_then(|task| task_budget::left(state, seen, task)).unwrap_or(u64::MAX);
         let more = share.min(unreserved).min(most.saturating_sub(held));
         if more > 0 {
             unreserved -= more;
-            set_allowance(turn, job, limit, Some(held + more));
+            set_allowance(tx, job, limit, Some(held + more));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{allowance, task_budget};
-use crate::engine::{Observed, Turn, Wait};
+use crate::engine::{Observed, Transaction, Wait};
 use crate::model::{Actor, Change, GoalStatus, Job, JobId, Limit, Moment, Now, Spend, State, Step, StopReason};
 
 /// The limits that jobs report against.
@@ -76,48 +76,47 @@ pub fn describe(state: &State, limit: Limit, now: Now) -> String {
 }
 
 /// Whether this tick counts toward `max_ticks`. One too many is not counted, and ends the budget.
-pub fn count_tick(turn: &mut Turn) -> bool {
-    let state = turn.state();
+pub fn count_tick(tx: &mut Transaction) -> bool {
+    let state = tx.state();
     if state.goal.status != GoalStatus::Active && !state.has_ended() {
         return false;
     }
     let none_left = state.goal.spec.budget.max_ticks.is_some_and(|max| state.ticks_counted >= max);
     if none_left && !state.has_ended() {
-        announce(turn, Limit::Ticks);
+        announce(tx, Limit::Ticks);
     }
     !none_left
 }
 
-fn announce(turn: &mut Turn, limit: Limit) {
-    if !turn.state().exceeded.contains(&limit) {
-        turn.emit(Change::BudgetExceeded { limit, reason: describe(turn.state(), limit, turn.now) });
+fn announce(tx: &mut Transaction, limit: Limit) {
+    if !tx.state().exceeded.contains(&limit) {
+        tx.emit(Change::BudgetExceeded { limit, reason: describe(tx.state(), limit, tx.now) });
     }
 }
 
-fn warn_if_nearly_spent(turn: &mut Turn, seen: &Observed, limit: Limit) {
-    let state = turn.state();
-    let (Some(used), Some(max)) = (used_so_far(state, seen, limit, turn.now), state.goal.spec.budget.limit(limit))
-    else {
+fn warn_if_nearly_spent(tx: &mut Transaction, seen: &Observed, limit: Limit) {
+    let state = tx.state();
+    let (Some(used), Some(max)) = (used_so_far(state, seen, limit, tx.now), state.goal.spec.budget.limit(limit)) else {
         return;
     };
     if used < max && u128::from(used) * 100 >= u128::from(max) * WARN_AT_PERCENT && !state.warned.contains_key(&limit) {
         let (used, max) = (limit.amount(used), limit.amount(max));
         let reason = format!("the {limit} budget has passed {WARN_AT_PERCENT}% ({used} of {max})");
-        turn.emit(Change::BudgetWarned { limit, reason });
+        tx.emit(Change::BudgetWarned { limit, reason });
     }
 }
 
-pub fn enforce(turn: &mut Turn, seen: &Observed) {
+pub fn enforce(tx: &mut Transaction, seen: &Observed) {
     for limit in Limit::ALL {
-        if is_spent(turn.state(), limit, turn.now) {
-            announce(turn, limit);
+        if is_spent(tx.state(), limit, tx.now) {
+            announce(tx, limit);
         }
-        warn_if_nearly_spent(turn, seen, limit);
+        warn_if_nearly_spent(tx, seen, limit);
     }
-    allowance::rebalance(turn, seen);
-    let (stops_work, stops_all) = (spent_limit(turn.state(), turn.now), out_of_time(turn.state(), turn.now));
-    let stops_claims = allows_a_claim(turn.state(), seen, turn.now).is_err();
-    let jobs = turn.state().jobs.values().filter(|job| task_budget::is_used_up_by(turn.state(), seen, job));
+    allowance::rebalance(tx, seen);
+    let (stops_work, stops_all) = (spent_limit(tx.state(), tx.now), out_of_time(tx.state(), tx.now));
+    let stops_claims = allows_a_claim(tx.state(), seen, tx.now).is_err();
+    let jobs = tx.state().jobs.values().filter(|job| task_budget::is_used_up_by(tx.state(), seen, job));
     let at_their_tasks_limit: Vec<JobId> = jobs.map(|job| job.id.clone()).collect();
     // A command that reports no spend, such as a deploy, is not cut short because an agent used the money up.
     let must_stop = |job: &Job| {
@@ -126,7 +125,7 @@ pub fn enforce(turn: &mut Turn, seen: &Observed) {
             || at_their_tasks_limit.contains(&job.id);
         (stops_all.is_some() && job.step != Step::Tidy) || is_out_of_money || seen.spend(&job.id).uses_up(job.allowance)
     };
-    turn.stop_jobs(Actor::Orchestrator, StopReason::Budget, must_stop);
+    tx.stop_jobs(Actor::Orchestrator, StopReason::Budget, must_stop);
 }
 
 /// When the wall clock will run out, if it is running.

@@ -1,31 +1,31 @@
 //! Opens a goal from a plan.
 
 use super::{Applied, Options, Plan, add, finished_tasks, record_origin};
-use crate::engine::Turn;
+use crate::engine::Transaction;
 use crate::engine::definition::define;
 use crate::engine::git::branch;
 use crate::engine::goal::adopt::new_goal_id;
 use crate::engine::goal::notes;
 use crate::model::saved::Saved;
-use crate::model::{Actor, Change, Inherited, Opening, Origin, Record, State, TaskStatus};
+use crate::model::{Actor, Change, GoalStart, Inherited, Origin, Record, State, TaskStatus};
 
 /// Opens a goal in an empty log. `before` is the goal that it replaces, with that goal's folder in the archive.
-pub fn begin(turn: &mut Turn, plan: &Plan, options: Options, before: Option<(&State, &str)>) -> Applied {
-    let opening = Opening {
-        id: new_goal_id(&plan.goal.title, turn.now),
+pub fn begin(tx: &mut Transaction, plan: &Plan, options: Options, before: Option<(&State, &str)>) -> Applied {
+    let opening = GoalStart {
+        id: new_goal_id(&plan.goal.title, tx.now),
         goal: plan.goal.clone(),
         replaces: before.map(|(_, folder)| folder.to_owned()),
-        ..Opening::default()
+        ..GoalStart::default()
     };
-    turn.emit_as(Actor::Human, None, Change::GoalCreated(Box::new(opening)));
+    tx.emit_as(Actor::Human, None, Change::GoalCreated(Box::new(opening)));
     let nothing = State::default();
     let before = before.map_or(&nothing, |(state, _)| state);
-    carry_config(turn, before);
-    notes::carry_pinned(turn, before);
-    plan.base.iter().for_each(|base| branch::record_base(turn, base));
-    record_origin(turn, plan);
+    carry_config(tx, before);
+    notes::carry_pinned(tx, before);
+    plan.base.iter().for_each(|base| branch::record_base(tx, base));
+    record_origin(tx, plan);
     for agent in plan.roster(before) {
-        turn.emit_as(Actor::Human, None, Change::AgentAdded { agent: Box::new(agent.clone()) });
+        tx.emit_as(Actor::Human, None, Change::AgentAdded { agent: Box::new(agent.clone()) });
     }
     let mut applied = Applied::default();
     let finished = finished_tasks(before, plan);
@@ -40,22 +40,22 @@ pub fn begin(turn: &mut Turn, plan: &Plan, options: Options, before: Option<(&St
             ..Inherited::default()
         });
         if inherited.is_none() {
-            add(turn, plan, spec.clone(), &mut applied);
+            add(tx, plan, spec.clone(), &mut applied);
             continue;
         }
         applied.carried.push(spec.id.clone());
-        define::create(turn, Actor::Human, spec.clone(), Origin::Plan, inherited);
+        define::create(tx, Actor::Human, spec.clone(), Origin::Plan, inherited);
     }
-    turn.refresh();
+    tx.refresh();
     applied
 }
 
 /// The config outlives a goal, and so does a doubt about an edit to it.
-pub(super) fn carry_config(turn: &mut Turn, before: &State) {
-    if before.config != turn.state().config {
-        turn.emit(Change::ConfigChanged { config: Box::new(before.config.clone()) });
+pub(super) fn carry_config(tx: &mut Transaction, before: &State) {
+    if before.config != tx.state().config {
+        tx.emit(Change::ConfigChanged { config: Box::new(before.config.clone()) });
     }
     for (edit, loosens) in before.held_edits.iter().filter(|(edit, _)| edit.record == Record::Config) {
-        turn.emit(Change::EditHeld { edit: Box::new(edit.clone()), loosens: loosens.clone() });
+        tx.emit(Change::EditHeld { edit: Box::new(edit.clone()), loosens: loosens.clone() });
     }
 }

@@ -18,7 +18,7 @@ use super::attempt::rework;
 use super::definition::define;
 use super::definition::graph_rules::Draft;
 use super::git::branch;
-use super::{Refusal, Turn};
+use super::{Refusal, Transaction};
 use crate::model::saved::Saved;
 use crate::model::text::{excerpt, same_words};
 use crate::model::{
@@ -55,7 +55,7 @@ pub struct Options {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Course {
+pub enum ApplyAction {
     Begin,
     Update,
     /// The present goal is archived, and then a new one begins.
@@ -167,10 +167,10 @@ fn finished_tasks<'a>(state: &'a State, plan: &Plan) -> HashMap<&'a TaskId, &'a 
     finished
 }
 
-pub fn course(state: &State, plan: &Plan, options: Options) -> Result<Course, Refusal> {
+pub fn course(state: &State, plan: &Plan, options: Options) -> Result<ApplyAction, Refusal> {
     Refusal::unless_empty(plan.problems(state))?;
     if !state.has_goal() {
-        return Ok(Course::Begin);
+        return Ok(ApplyAction::Begin);
     }
     if !options.lift_gates {
         lifted_gates::refuse_unconfirmed(state, plan)?;
@@ -183,12 +183,16 @@ pub fn course(state: &State, plan: &Plan, options: Options) -> Result<Course, Re
             && state.goal.status == GoalStatus::Achieved
             && state.goal.spec.as_planned().success_criteria == plan.goal.success_criteria
             && plan.tasks.iter().all(|task| is_done(&task.spec));
-        return Ok(if all_done && !options.fresh && !options.new { Course::Nothing } else { Course::Replace });
+        return Ok(if all_done && !options.fresh && !options.new {
+            ApplyAction::Nothing
+        } else {
+            ApplyAction::Replace
+        });
     }
     match (options.new, same_goal && !options.fresh) {
-        (true, _) => Ok(Course::Replace),
+        (true, _) => Ok(ApplyAction::Replace),
         (false, true) => {
-            plan.base.iter().try_for_each(|base| branch::refuse_other_base(state, base)).map(|()| Course::Update)
+            plan.base.iter().try_for_each(|base| branch::refuse_other_base(state, base)).map(|()| ApplyAction::Update)
         }
         (false, false) => Err(Refusal::new(
             format!("this root holds the unfinished goal \"{}\"", state.goal.spec.title),
@@ -197,15 +201,15 @@ pub fn course(state: &State, plan: &Plan, options: Options) -> Result<Course, Re
     }
 }
 
-fn add(turn: &mut Turn, plan: &Plan, spec: TaskSpec, applied: &mut Applied) {
+fn add(tx: &mut Transaction, plan: &Plan, spec: TaskSpec, applied: &mut Applied) {
     let is_done = plan.done.contains(&spec.id);
     (if is_done { &mut applied.marked_done } else { &mut applied.added }).push(spec.id.clone());
     let inherited = is_done.then(|| Inherited { status: TaskStatus::Done, done_in_plan: true, ..Inherited::default() });
-    define::create(turn, Actor::Human, spec, Origin::Plan, inherited);
+    define::create(tx, Actor::Human, spec, Origin::Plan, inherited);
 }
 
-pub fn record_origin(turn: &mut Turn, plan: &Plan) {
-    if turn.state().imported != plan.imported {
-        turn.emit_as(Actor::Human, None, Change::OriginSet { imported: plan.imported.clone().map(Box::new) });
+pub fn record_origin(tx: &mut Transaction, plan: &Plan) {
+    if tx.state().imported != plan.imported {
+        tx.emit_as(Actor::Human, None, Change::OriginSet { imported: plan.imported.clone().map(Box::new) });
     }
 }

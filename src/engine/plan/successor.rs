@@ -1,10 +1,10 @@
 //! Takes an achieved goal up again. AOS-1 keeps an ended goal ended, so a new one goes on from where it stood.
 
 use super::begin::carry_config;
-use crate::engine::Turn;
+use crate::engine::Transaction;
 use crate::engine::definition::define;
 use crate::engine::goal::adopt::new_goal_id;
-use crate::model::{Actor, Change, GoalStatus, Inherited, Opening, Phase, State, Task, TaskId, TaskStatus};
+use crate::model::{Actor, Change, GoalStart, GoalStatus, Inherited, Phase, State, Task, TaskId, TaskStatus};
 
 /// Whether a retry of `id` has to take the goal up again. Cancelling its last open task may be what ended it.
 pub fn retry_needs_a_successor(state: &State, id: &TaskId) -> bool {
@@ -13,40 +13,40 @@ pub fn retry_needs_a_successor(state: &State, id: &TaskId) -> bool {
 }
 
 /// Opens a goal in an empty log, with the tasks, the spend and the commits of `before`. `folder` is that goal's in the archive.
-pub fn begin_successor(turn: &mut Turn, before: &State, folder: &str) {
+pub fn begin_successor(tx: &mut Transaction, before: &State, folder: &str) {
     let goal = &before.goal;
     let judged_elsewhere = goal.spec.success_criteria.iter().filter(|criterion| criterion.is_prose_only());
-    let opening = Opening {
-        id: new_goal_id(&goal.spec.title, turn.now),
+    let opening = GoalStart {
+        id: new_goal_id(&goal.spec.title, tx.now),
         goal: (*goal.spec).clone(),
         replaces: Some(folder.to_owned()),
         met: judged_elsewhere.map(|criterion| criterion.id.clone()).collect(),
         spent: before.spent,
         ticks: before.ticks_counted,
-        ..Opening::default()
+        ..GoalStart::default()
     };
-    turn.emit_as(Actor::Human, None, Change::GoalCreated(Box::new(opening)));
+    tx.emit_as(Actor::Human, None, Change::GoalCreated(Box::new(opening)));
     if *goal.spec != *goal.spec.as_planned() {
         let (goal, as_planned) = (Box::new((*goal.spec).clone()), Some(Box::new(goal.spec.as_planned().clone())));
-        turn.emit(Change::GoalEdited { goal, as_planned });
+        tx.emit(Change::GoalEdited { goal, as_planned });
     }
-    carry_config(turn, before);
-    turn.emit(Change::ClockSet { clock: before.clock });
+    carry_config(tx, before);
+    tx.emit(Change::ClockSet { clock: before.clock });
     if let Some(imported) = &before.imported {
-        turn.emit(Change::OriginSet { imported: Some(Box::new(imported.clone())) });
+        tx.emit(Change::OriginSet { imported: Some(Box::new(imported.clone())) });
     }
     if let (Some(base), Some(tip)) = (&before.branch.base, &before.branch.tip) {
-        turn.emit(Change::BranchOpened { base: base.clone(), tip: tip.clone() });
+        tx.emit(Change::BranchOpened { base: base.clone(), tip: tip.clone() });
     }
     for agent in before.agents.values() {
-        turn.emit(Change::AgentAdded { agent: Box::new((*agent.spec).clone()) });
+        tx.emit(Change::AgentAdded { agent: Box::new((*agent.spec).clone()) });
     }
-    before.tasks.values().for_each(|task| carry_task(turn, task));
-    carry_memory(turn, before);
-    turn.refresh();
+    before.tasks.values().for_each(|task| carry_task(tx, task));
+    carry_memory(tx, before);
+    tx.refresh();
 }
 
-fn carry_task(turn: &mut Turn, task: &Task) {
+fn carry_task(tx: &mut Transaction, task: &Task) {
     let inherited = Inherited {
         status: task.status(),
         attempts: task.attempts_used,
@@ -57,18 +57,18 @@ fn carry_task(turn: &mut Turn, task: &Task) {
         merged: task.merged.clone(),
         ..Inherited::default()
     };
-    define::create(turn, Actor::Human, (*task.spec).clone(), task.origin, Some(inherited));
-    define::redefine(turn, Actor::Human, (*task.spec).clone(), Some(task.spec.as_planned().clone()));
+    define::create(tx, Actor::Human, (*task.spec).clone(), task.origin, Some(inherited));
+    define::redefine(tx, Actor::Human, (*task.spec).clone(), Some(task.spec.as_planned().clone()));
     if task.phase == (Phase::Cancelled { left_out_of_plan: true }) {
-        turn.emit_for(task.id(), Change::TaskCancelled { left_out_of_plan: true });
+        tx.emit_for(task.id(), Change::TaskCancelled { left_out_of_plan: true });
     }
 }
 
-fn carry_memory(turn: &mut Turn, before: &State) {
+fn carry_memory(tx: &mut Transaction, before: &State) {
     for note in &before.notes {
         let actor = if note.author.is_some() { Actor::Orchestrator } else { Actor::Human };
         let (text, author) = (note.text.clone(), note.author.clone());
-        turn.emit_as(
+        tx.emit_as(
             actor,
             note.task.as_ref(),
             Change::Note { text, author, pinned: note.pinned, written_at: Some(note.ts) },
@@ -76,6 +76,6 @@ fn carry_memory(turn: &mut Turn, before: &State) {
     }
     for decision in &before.decisions {
         let (question, answer) = (decision.question.clone(), decision.answer.clone());
-        turn.emit_as(Actor::Human, Some(&decision.task), Change::Answered { question, answer });
+        tx.emit_as(Actor::Human, Some(&decision.task), Change::Answered { question, answer });
     }
 }

@@ -8,12 +8,12 @@ use crate::engine::definition::define;
 use crate::engine::definition::graph_rules::Draft;
 use crate::engine::definition::three_way::merge;
 use crate::engine::git::branch;
-use crate::engine::{Refusal, Turn, edits};
+use crate::engine::{Refusal, Transaction, edits};
 use crate::model::{Actor, AgentId, Change, Origin, Phase, State, Task, TaskId, TaskSpec};
 
 /// Changes what the plan has changed since it was last applied, and keeps what was changed elsewhere.
-pub fn update(turn: &mut Turn, plan: &Plan) -> Result<Applied, Refusal> {
-    let state = turn.state();
+pub fn update(tx: &mut Transaction, plan: &Plan) -> Result<Applied, Refusal> {
+    let state = tx.state();
     let merged = |planned: &TaskSpec| match state.tasks.get(&planned.id) {
         Some(task) => merge(planned, [task.spec.as_planned(), &task.spec]),
         None => planned.clone(),
@@ -27,21 +27,21 @@ pub fn update(turn: &mut Turn, plan: &Plan) -> Result<Applied, Refusal> {
     let listed: HashSet<&TaskId> = plan.tasks.iter().map(|task| &task.spec.id).collect();
     let left_out = |task: &&Task| task.origin == Origin::Plan && task.is_open() && !listed.contains(task.id());
     let cancelled = state.tasks.values().filter(left_out).map(|task| task.id().clone()).collect();
-    let mut applied = Applied { cancelled, goal_changed: update_goal(turn, plan), ..Applied::default() };
-    applied.goal_changed |= update_agents(turn, plan);
-    let outdated = outdated_work(turn.state(), plan, &specs);
+    let mut applied = Applied { cancelled, goal_changed: update_goal(tx, plan), ..Applied::default() };
+    applied.goal_changed |= update_agents(tx, plan);
+    let outdated = outdated_work(tx.state(), plan, &specs);
     for (spec, planned) in specs.into_iter().zip(&plan.tasks) {
-        update_task(turn, plan, spec, &planned.spec, &mut applied);
+        update_task(tx, plan, spec, &planned.spec, &mut applied);
     }
-    applied.run_again = rework::reopen(turn, &outdated);
+    applied.run_again = rework::reopen(tx, &outdated);
     let run_again: HashSet<&TaskId> = applied.run_again.iter().collect();
     applied.changed_when_done.retain(|id| !run_again.contains(id));
-    wait_again(turn);
-    plan.base.iter().for_each(|base| branch::record_base(turn, base));
-    record_origin(turn, plan);
-    applied.cancelled.iter().for_each(|task| define::cancel(turn, Actor::Human, task, true));
-    applied.goal_changed |= remove_unlisted_agents(turn, plan);
-    turn.refresh();
+    wait_again(tx);
+    plan.base.iter().for_each(|base| branch::record_base(tx, base));
+    record_origin(tx, plan);
+    applied.cancelled.iter().for_each(|task| define::cancel(tx, Actor::Human, task, true));
+    applied.goal_changed |= remove_unlisted_agents(tx, plan);
+    tx.refresh();
     Ok(applied)
 }
 
@@ -61,23 +61,23 @@ fn outdated_work(state: &State, plan: &Plan, specs: &[TaskSpec]) -> Vec<TaskId> 
     specs.iter().filter(is_outdated).map(|spec| spec.id.clone()).collect()
 }
 
-fn update_goal(turn: &mut Turn, plan: &Plan) -> bool {
-    let known = &turn.state().goal.spec;
+fn update_goal(tx: &mut Transaction, plan: &Plan) -> bool {
+    let known = &tx.state().goal.spec;
     let changed = *known.as_planned() != plan.goal;
     if changed {
         let mut goal = Box::new(merge(&plan.goal, [known.as_planned(), known]));
         if !goal.budget.is_bounded() {
             goal.budget = plan.goal.budget.clone();
         }
-        turn.emit_as(Actor::Human, None, Change::GoalEdited { goal, as_planned: Some(Box::new(plan.goal.clone())) });
+        tx.emit_as(Actor::Human, None, Change::GoalEdited { goal, as_planned: Some(Box::new(plan.goal.clone())) });
     }
     changed
 }
 
-fn update_agents(turn: &mut Turn, plan: &Plan) -> bool {
+fn update_agents(tx: &mut Transaction, plan: &Plan) -> bool {
     let mut changed = false;
     for planned in &plan.agents {
-        let change = match turn.state().agents.get(&planned.id) {
+        let change = match tx.state().agents.get(&planned.id) {
             None => Change::AgentAdded { agent: Box::new(planned.clone()) },
             Some(known) if known.spec.as_planned() == planned => continue,
             Some(known) => Change::AgentEdited {
@@ -85,39 +85,39 @@ fn update_agents(turn: &mut Turn, plan: &Plan) -> bool {
                 as_planned: Some(Box::new(planned.clone())),
             },
         };
-        turn.emit_as(Actor::Human, None, change);
+        tx.emit_as(Actor::Human, None, change);
         changed = true;
     }
     changed
 }
 
-fn remove_unlisted_agents(turn: &mut Turn, plan: &Plan) -> bool {
-    let state = turn.state();
+fn remove_unlisted_agents(tx: &mut Transaction, plan: &Plan) -> bool {
+    let state = tx.state();
     let is_unlisted = |id: &&AgentId| !plan.agents.is_empty() && plan.agents.iter().all(|agent| agent.id != **id);
     let unlisted: Vec<AgentId> = state.agents.keys().filter(is_unlisted).cloned().collect();
-    unlisted.iter().filter(|agent| edits::remove_agent(turn, Actor::Human, agent)).count() > 0
+    unlisted.iter().filter(|agent| edits::remove_agent(tx, Actor::Human, agent)).count() > 0
 }
 
-fn update_task(turn: &mut Turn, plan: &Plan, spec: TaskSpec, planned: &TaskSpec, applied: &mut Applied) {
+fn update_task(tx: &mut Transaction, plan: &Plan, spec: TaskSpec, planned: &TaskSpec, applied: &mut Applied) {
     let id = &planned.id;
-    let Some(task) = turn.state().tasks.get(id) else {
-        return add(turn, plan, spec, applied);
+    let Some(task) = tx.state().tasks.get(id) else {
+        return add(tx, plan, spec, applied);
     };
     let changed = task.spec.as_planned() != planned;
     // Each tick in an imported list shifts the order around it, which is no news about finished work.
     let is_reworded = plan.imported.is_none() || task.spec.as_planned().title != planned.title;
     if changed {
-        define::redefine(turn, Actor::Human, spec, Some(planned.clone()));
+        define::redefine(tx, Actor::Human, spec, Some(planned.clone()));
     }
-    if follow_mark(turn, id, plan.done.contains(id), applied) {
+    if follow_mark(tx, id, plan.done.contains(id), applied) {
         return;
     }
     // Whoever rewrites a task that has given up, or lists one again, wants it to run.
-    let phase = &turn.state().tasks[id].phase;
+    let phase = &tx.state().tasks[id].phase;
     let revived = (*phase == Phase::Cancelled { left_out_of_plan: true }
         || (changed && *phase == Phase::Failed { retry_at: None }))
-        && define::retry(turn, Actor::Human, id, 1, false).is_ok();
-    if changed && turn.state().tasks[id].is_done() {
+        && define::retry(tx, Actor::Human, id, 1, false).is_ok();
+    if changed && tx.state().tasks[id].is_done() {
         applied.changed_when_done.extend(is_reworded.then(|| id.clone()));
     } else if changed || revived {
         applied.changed.push(id.clone());
@@ -125,19 +125,19 @@ fn update_task(turn: &mut Turn, plan: &Plan, spec: TaskSpec, planned: &TaskSpec,
 }
 
 /// A plan can say that a task is done, and take back what it said. Returns whether it did either.
-fn follow_mark(turn: &mut Turn, id: &TaskId, is_marked: bool, applied: &mut Applied) -> bool {
-    let task = &turn.state().tasks[id];
+fn follow_mark(tx: &mut Transaction, id: &TaskId, is_marked: bool, applied: &mut Applied) -> bool {
+    let task = &tx.state().tasks[id];
     if is_marked && !task.is_done() {
         if !edits::may_be_marked_done(task) {
             applied.not_marked_done.push(id.clone());
             return false;
         }
-        turn.emit_as(Actor::Human, Some(id), Change::DoneInPlan);
+        tx.emit_as(Actor::Human, Some(id), Change::DoneInPlan);
         applied.marked_done.push(id.clone());
     } else if !is_marked && task.done_in_plan {
         let max_attempts = task.spec.max_attempts.max(task.attempts_used + 1);
-        define::redefine(turn, Actor::Human, TaskSpec { max_attempts, ..(*task.spec).clone() }, None);
-        turn.emit_as(Actor::Human, Some(id), Change::ReopenedInPlan);
+        define::redefine(tx, Actor::Human, TaskSpec { max_attempts, ..(*task.spec).clone() }, None);
+        tx.emit_as(Actor::Human, Some(id), Change::ReopenedInPlan);
         applied.reopened.push(id.clone());
     } else {
         return false;
@@ -146,10 +146,10 @@ fn follow_mark(turn: &mut Turn, id: &TaskId, is_marked: bool, applied: &mut Appl
 }
 
 /// Tasks that were ready on the strength of one that is open again go back to waiting.
-fn wait_again(turn: &mut Turn) {
-    let state = turn.state();
+fn wait_again(tx: &mut Transaction) {
+    let state = tx.state();
     let is_early = |task: &&Task| matches!(task.phase, Phase::Ready { .. }) && !state.dependencies_are_done(&task.spec);
     let early: Vec<_> =
         state.tasks.values().filter(is_early).map(|task| (task.id().clone(), task.checks_only)).collect();
-    early.into_iter().for_each(|(id, checks_only)| turn.emit_for(&id, Change::TaskRetried { checks_only }));
+    early.into_iter().for_each(|(id, checks_only)| tx.emit_for(&id, Change::TaskRetried { checks_only }));
 }

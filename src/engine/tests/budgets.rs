@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::world::World;
 use crate::engine::requests;
-use crate::model::{Budget, Ending, GoalStatus, StopReason};
+use crate::model::{Budget, ExitReason, GoalStatus, StopReason};
 
 fn with_dollars(max_usd: u32, tasks: Value) -> World {
     World::new(json!({"max_usd": max_usd}), 2, Value::Null, tasks)
@@ -29,7 +29,7 @@ fn one_agents_overshoot_comes_out_of_the_others_share() {
 fn a_lowered_limit_shrinks_the_allowances_under_way() {
     let mut world = with_dollars(10, json!([{"id": "a"}, {"id": "b"}]));
     let limits = Budget { max_usd: Some(4.0.into()), ..Budget::default() };
-    world.turn(|turn, _| requests::set_budget(turn, &limits)).unwrap();
+    world.tx(|tx, _| requests::set_budget(tx, &limits)).unwrap();
     world.wake();
     assert_eq!([world.allowance("a"), world.allowance("b")], [2.0, 2.0]);
 }
@@ -38,7 +38,7 @@ fn a_lowered_limit_shrinks_the_allowances_under_way() {
 fn shrinking_the_allowances_leaves_no_crumb_to_start_another_agent_on() {
     let mut world = World::new(json!({"max_usd": 9}), 3, Value::Null, json!([{"id": "a"}, {"id": "b"}, {"id": "c"}]));
     let limits = Budget { max_usd: Some(1.0.into()), ..Budget::default() };
-    world.turn(|turn, _| requests::set_budget(turn, &limits)).unwrap();
+    world.tx(|tx, _| requests::set_budget(tx, &limits)).unwrap();
     world.wake();
     assert_eq!(["a", "b", "c"].map(|task| world.allowance(task)), [0.333333, 0.333333, 0.333334]);
 }
@@ -49,7 +49,7 @@ fn a_command_that_spends_nothing_gives_up_its_share_and_is_not_cut_short() {
     world.spend("agent", 5.0);
     assert_eq!(world.job("agent").stop, None);
     world.spend("agent", 10.0);
-    world.end("agent", Ending::Stopped);
+    world.end("agent", ExitReason::Stopped);
     assert_eq!(world.why("agent"), "waits because the dollar budget is spent");
     assert_eq!(world.job("deploy").stop, None);
 }
@@ -59,7 +59,7 @@ fn what_a_command_gives_up_starts_a_waiting_task_at_once() {
     let tasks = json!([{"id": "agent", "max_usd": 12}, {"id": "deploy", "command": "./deploy"}]);
     let mut world = World::new(json!({"max_usd": 12}), 3, Value::Null, tasks);
     let fields = json!({"id": "late", "title": "Late"}).as_object().unwrap().clone();
-    world.turn(|turn, _| requests::add(turn, fields)).unwrap();
+    world.tx(|tx, _| requests::add(tx, fields)).unwrap();
     world.wake();
     assert_eq!(world.why("late"), "waits because running tasks hold what is left of the dollar budget");
     world.spend("agent", 6.0);
@@ -72,7 +72,7 @@ fn the_last_tick_allowed_lasts_until_the_next_is_due() {
     world.tick();
     assert_eq!(world.job("a").stop, None);
     world.tick();
-    world.end("a", Ending::Stopped);
+    world.end("a", ExitReason::Stopped);
     assert_eq!(world.state.goal.status, GoalStatus::Blocked);
     assert_eq!((world.state.ticks_counted, world.state.tasks[0].attempts_used), (2, 0));
 }
@@ -81,13 +81,13 @@ fn the_last_tick_allowed_lasts_until_the_next_is_due() {
 fn a_week_of_pause_uses_no_time_and_no_ticks() {
     let mut world = World::new(json!({"max_wall_clock_s": 60, "max_ticks": 3}), 1, Value::Null, json!([{"id": "a"}]));
     world.wait(59);
-    world.turn(|turn, _| requests::pause(turn)).unwrap();
+    world.tx(|tx, _| requests::pause(tx)).unwrap();
     world.wake();
     for _ in 0..7 * 24 {
         world.wait(3600);
         world.tick();
     }
-    world.turn(|turn, _| requests::resume(turn)).unwrap();
+    world.tx(|tx, _| requests::resume(tx)).unwrap();
     world.wake();
     assert_eq!(world.job("a").stop, None);
     world.wait(1);

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::world::World;
 use crate::engine::{self, requests};
-use crate::model::{Account, Ending, Hindrance, Obstacle, Outcome, Runtime, Spend, UsageWindow};
+use crate::model::{ExitReason, Outcome, ProviderError, ProviderErrorKind, RunInfo, Runtime, Spend, UsageWindow};
 
 /// The first task is done already, since it began before the runtime was configured.
 fn with_claude(tasks: &[&str], reserve_percent: u32) -> World {
@@ -23,8 +23,8 @@ fn seconds_held(world: &World) -> u64 {
     world.state.holds[&Runtime::Claude].until.unwrap().since(world.now.wall).as_secs()
 }
 
-fn succeeded_with(account: Account) -> Outcome {
-    Outcome { ending: Ending::Exited { code: 0 }, account: Some(Box::new(account)), ..Outcome::default() }
+fn succeeded_with(account: RunInfo) -> Outcome {
+    Outcome { ending: ExitReason::Exited { code: 0 }, account: Some(Box::new(account)), ..Outcome::default() }
 }
 
 #[test]
@@ -32,7 +32,9 @@ fn a_limit_that_keeps_naming_a_reset_a_second_away_is_backed_off_though_calls_ge
     let mut world = with_claude(&["a"], 0);
     for (worked_s, held_s) in [(1, 5), (1, 10), (1, 20), (600, 5)] {
         let until = Some(world.now.wall.plus(Duration::from_secs(1)));
-        let ending = Ending::Hindered { obstacle: Obstacle { until, ..Obstacle::new(Hindrance::RateLimit, "no") } };
+        let ending = ExitReason::Hindered {
+            obstacle: ProviderError { until, ..ProviderError::new(ProviderErrorKind::RateLimit, "no") },
+        };
         let spend = Spend { tokens: Some(1000), ..Spend::default() };
         world.end_with("a", Outcome { ending, spend, duration_ms: worked_s * 1000, ..Outcome::default() });
         assert_eq!(seconds_held(&world), held_s);
@@ -41,7 +43,7 @@ fn a_limit_that_keeps_naming_a_reset_a_second_away_is_backed_off_though_calls_ge
 }
 
 fn fail(world: &mut World, task: &str, error: &str, is_unknown: bool) {
-    world.end(task, Ending::Erred { error: error.into(), is_unknown });
+    world.end(task, ExitReason::Erred { error: error.into(), is_unknown });
 }
 
 #[test]
@@ -55,7 +57,7 @@ fn the_same_unknown_error_on_three_tasks_holds_the_runtime_until_a_person_resume
     let need = &engine::needs(&world.state, world.now)[0];
     assert!(need.text.starts_with("claude has failed in the same way on several tasks (something new"), "{need:?}");
 
-    world.turn(|turn, _| requests::resume(turn)).unwrap();
+    world.tx(|tx, _| requests::resume(tx)).unwrap();
     world.wake();
     fail(&mut world, "a", "something new, request id: req_9", true);
     assert!(world.state.holds.is_empty());
@@ -75,7 +77,7 @@ fn known_errors_different_errors_and_those_with_a_success_between_hold_nothing()
 fn finish_with_usage(world: &mut World, task: &str, used_percent: u32) {
     let window =
         UsageWindow { name: "5-hour".into(), used_percent, resets_at: world.now.wall.plus(Duration::from_secs(3600)) };
-    world.end_with(task, succeeded_with(Account { usage_windows: vec![window], ..Account::default() }));
+    world.end_with(task, succeeded_with(RunInfo { usage_windows: vec![window], ..RunInfo::default() }));
 }
 
 #[test]
@@ -102,7 +104,7 @@ fn a_lower_reserve_ends_the_hold_and_none_is_kept_by_default() {
 fn a_person_is_told_once_how_to_price_each_unknown_model() {
     let mut world = with_claude(&["a", "b", "c"], 0);
     for (task, model) in [("a", "novel"), ("b", "novel"), ("c", "other")] {
-        world.end_with(task, succeeded_with(Account { unknown_models: vec![model.into()], ..Account::default() }));
+        world.end_with(task, succeeded_with(RunInfo { unknown_models: vec![model.into()], ..RunInfo::default() }));
     }
     let told: Vec<_> = world.state.notices.iter().filter(|notice| notice.text.contains("no price is known")).collect();
     assert_eq!(told.len(), 2);
@@ -113,7 +115,7 @@ fn a_person_is_told_once_how_to_price_each_unknown_model() {
 fn a_draft_is_charged_once() {
     let mut world = with_claude(&["a"], 0);
     let spend = Spend { usd: Some(2.0.into()), ..Spend::default() };
-    (0..2).for_each(|_| world.turn(|turn, _| requests::charge_draft(turn, &"job".into(), spend)));
+    (0..2).for_each(|_| world.tx(|tx, _| requests::charge_draft(tx, &"job".into(), spend)));
     world.wake();
     assert_eq!(world.allowance("a"), 8.0);
 }

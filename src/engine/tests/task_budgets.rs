@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::world::World;
 use crate::engine::{self, requests};
-use crate::model::{Ending, GoalStatus, Step, StopReason};
+use crate::model::{ExitReason, GoalStatus, Step, StopReason};
 
 fn with_ten_dollars(max_parallel: u32, tasks: Value) -> World {
     World::new(json!({"max_usd": 10}), max_parallel, Value::Null, tasks)
@@ -13,11 +13,11 @@ fn with_ten_dollars(max_parallel: u32, tasks: Value) -> World {
 fn is_stopped_at(world: &mut World, task: &str, dollars: f64) {
     world.spend(task, dollars);
     assert_eq!(world.job(task).stop, Some(StopReason::Budget));
-    world.end(task, Ending::Stopped);
+    world.end(task, ExitReason::Stopped);
 }
 
 fn set_cap(world: &mut World, task: &str, dollars: f64) {
-    world.turn(|turn, _| requests::set_task_budget(turn, &task.into(), dollars.into())).unwrap();
+    world.tx(|tx, _| requests::set_task_budget(tx, &task.into(), dollars.into())).unwrap();
     world.wake();
 }
 

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use crate::engine::attempt::gate;
 use crate::engine::goal::adopt::{Found, adopt};
-use crate::engine::{self, Observed, Sighting, Turn, edits};
+use crate::engine::{self, JobStatus, Observed, Transaction, edits};
 use crate::model::saved::Save;
-use crate::model::{Ending, InputFile, Job, Now, Outcome, Spend, State, TaskId};
+use crate::model::{ExitReason, InputFile, Job, Now, Outcome, Spend, State, TaskId};
 
 pub struct World {
     pub state: State,
@@ -35,36 +35,36 @@ impl World {
         let config = read(InputFile::Config, json!({"dispatch_command": "agent", "max_parallel": max_parallel}));
         let seen = Observed { attended: true, ..Observed::default() };
         let mut world = Self { state: State::default(), now: Now::default(), seen };
-        world.turn(|turn, _| {
-            adopt(turn, Found { goal: *goal, tasks, agents, beat: None });
-            edits::take_in(turn, InputFile::Config, &config).unwrap();
+        world.tx(|tx, _| {
+            adopt(tx, Found { goal: *goal, tasks, agents, beat: None });
+            edits::take_in(tx, InputFile::Config, &config).unwrap();
         });
         world.tick();
         world
     }
 
-    pub fn turn<T>(&mut self, act: impl FnOnce(&mut Turn, &Observed) -> T) -> T {
+    pub fn tx<T>(&mut self, act: impl FnOnce(&mut Transaction, &Observed) -> T) -> T {
         self.seen.jobs.retain(|job, _| self.state.jobs.contains_key(job));
-        act(&mut Turn::new(&mut self.state, &mut Vec::new(), self.now), &self.seen)
+        act(&mut Transaction::new(&mut self.state, &mut Vec::new(), self.now), &self.seen)
     }
 
     /// As a person would, who saves the config and approves what that loosens.
     pub fn configure(&mut self, config: Value) {
-        self.turn(|turn, _| {
-            edits::take_in(turn, InputFile::Config, &read(InputFile::Config, config)).unwrap();
-            if !turn.state().held_edits.is_empty() {
-                edits::approve(turn, gate::held_edits_hash(turn.state()).as_str()).unwrap();
+        self.tx(|tx, _| {
+            edits::take_in(tx, InputFile::Config, &read(InputFile::Config, config)).unwrap();
+            if !tx.state().held_edits.is_empty() {
+                edits::approve(tx, gate::held_edits_hash(tx.state()).as_str()).unwrap();
             }
         });
         self.wake();
     }
 
     pub fn tick(&mut self) {
-        self.turn(engine::tick);
+        self.tx(engine::tick);
     }
 
     pub fn wake(&mut self) {
-        self.turn(engine::advance);
+        self.tx(engine::advance);
     }
 
     pub fn wait(&mut self, seconds: u64) {
@@ -79,23 +79,23 @@ impl World {
 
     pub fn spend(&mut self, task: &str, dollars: f64) {
         let spend = Spend { usd: Some(dollars.into()), ..Spend::default() };
-        self.seen.jobs.insert(self.job(task).id.clone(), Sighting::Alive(spend));
+        self.seen.jobs.insert(self.job(task).id.clone(), JobStatus::Alive(spend));
         self.wake();
     }
 
-    pub fn end(&mut self, task: &str, ending: Ending) {
+    pub fn end(&mut self, task: &str, ending: ExitReason) {
         self.end_with(task, Outcome { ending, ..Outcome::default() });
     }
 
     pub fn end_with(&mut self, task: &str, outcome: Outcome) {
         let job = self.job(task).id.clone();
         let outcome = Outcome { spend: outcome.spend.plus(self.seen.spend(&job)), ..outcome };
-        self.seen.jobs.insert(job, Sighting::Over(Box::new(outcome)));
+        self.seen.jobs.insert(job, JobStatus::Over(Box::new(outcome)));
         self.wake();
     }
 
     pub fn exit(&mut self, task: &str, code: i32) {
-        self.end(task, Ending::Exited { code });
+        self.end(task, ExitReason::Exited { code });
     }
 
     pub fn running(&self) -> Vec<&str> {

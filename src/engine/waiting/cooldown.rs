@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use crate::engine::{Turn, Wait};
-use crate::model::{Change, Driver, Ending, Hindrance, Job, Now, Obstacle, Runtime, State, UsageWindow, doubled};
+use crate::engine::{Transaction, Wait};
+use crate::model::{
+    Change, Driver, ExitReason, Job, Now, ProviderError, ProviderErrorKind, Runtime, State, UsageWindow, doubled,
+};
 
 /// Two tasks may share a fault of their own. At this many, the runtime is the likelier cause.
 const TASKS_WITH_ONE_ERROR: usize = 3;
@@ -11,8 +13,8 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(15 * 60);
 /// A later reset is taken to be a mistake, and is tried again then.
 const LONGEST_HOLD: Duration = Duration::from_secs(8 * 24 * 3600);
 
-pub fn place(turn: &mut Turn, runtime: Runtime, met: &Obstacle) {
-    let (state, now) = (turn.state(), turn.now.wall);
+pub fn place(tx: &mut Transaction, runtime: Runtime, met: &ProviderError) {
+    let (state, now) = (tx.state(), tx.now.wall);
     let setbacks = state.setbacks.get(&runtime).copied().unwrap_or(0);
     let first_delay = Duration::from_secs_f64(state.config.retry_delay_s.max(1.0));
     let backoff = doubled(first_delay, setbacks, LONGEST_BACKOFF);
@@ -23,43 +25,45 @@ pub fn place(turn: &mut Turn, runtime: Runtime, met: &Obstacle) {
     let is_news =
         state.holds.get(&runtime).is_none_or(|held| held.until.is_some() && (until.is_none() || reset > held.until));
     if is_news && !state.has_ended() {
-        turn.emit(Change::RuntimeHeld { runtime, obstacle: Obstacle { until, ..met.clone() } });
+        tx.emit(Change::RuntimeHeld { runtime, obstacle: ProviderError { until, ..met.clone() } });
     }
 }
 
 /// What holds the runtime, if `ending` is an unknown error that has now ended enough tasks in a row.
-pub fn repeated_error(state: &State, job: &Job, ending: &Ending) -> Option<Obstacle> {
+pub fn repeated_error(state: &State, job: &Job, ending: &ExitReason) -> Option<ProviderError> {
     let (runtime, task, error) = (job.cli.as_ref()?.runtime, job.task()?, ending.unknown_error()?);
     let mut repeated = state.repeated_errors.get(&runtime)?.clone();
     repeated.add(task, &error);
-    (repeated.tasks.len() >= TASKS_WITH_ONE_ERROR).then(|| Obstacle::new(Hindrance::Repeated, &error))
+    (repeated.tasks.len() >= TASKS_WITH_ONE_ERROR).then(|| ProviderError::new(ProviderErrorKind::Repeated, &error))
 }
 
 /// Holds each runtime whose subscription is down to the reserve, and lets it go if the reserve has been lowered.
-pub fn keep_reserves(turn: &mut Turn) {
-    let percent = turn.state().config.subscription_reserve_percent;
+pub fn keep_reserves(tx: &mut Transaction) {
+    let percent = tx.state().config.subscription_reserve_percent;
     for runtime in Runtime::ALL {
-        let Some(windows) = turn.state().usage_windows.get(&runtime) else { continue };
-        match turn.state().holds.get(&runtime) {
+        let Some(windows) = tx.state().usage_windows.get(&runtime) else { continue };
+        match tx.state().holds.get(&runtime) {
             None => {
-                if let Some(obstacle) = UsageWindow::reserve_reached(windows, percent, turn.now.wall) {
-                    place(turn, runtime, &obstacle);
+                if let Some(obstacle) = UsageWindow::reserve_reached(windows, percent, tx.now.wall) {
+                    place(tx, runtime, &obstacle);
                 }
             }
             Some(held) => {
-                if held.cause == Hindrance::Reserve && !windows.iter().any(|window| window.is_at_reserve(percent)) {
-                    turn.emit(Change::RuntimeReleased { runtime });
+                if held.cause == ProviderErrorKind::Reserve
+                    && !windows.iter().any(|window| window.is_at_reserve(percent))
+                {
+                    tx.emit(Change::RuntimeReleased { runtime });
                 }
             }
         }
     }
 }
 
-pub fn release_those_due(turn: &mut Turn) {
-    let is_due = |obstacle: &Obstacle| obstacle.until.is_some_and(|until| until <= turn.now.wall);
+pub fn release_those_due(tx: &mut Transaction) {
+    let is_due = |obstacle: &ProviderError| obstacle.until.is_some_and(|until| until <= tx.now.wall);
     let due: Vec<Runtime> =
-        turn.state().holds.iter().filter(|(_, held)| is_due(held)).map(|(runtime, _)| *runtime).collect();
-    due.into_iter().for_each(|runtime| turn.emit(Change::RuntimeReleased { runtime }));
+        tx.state().holds.iter().filter(|(_, held)| is_due(held)).map(|(runtime, _)| *runtime).collect();
+    due.into_iter().for_each(|runtime| tx.emit(Change::RuntimeReleased { runtime }));
 }
 
 pub fn next_release(state: &State, now: Now) -> Option<Duration> {
@@ -95,7 +99,7 @@ pub fn sooner(one: Wait, other: Wait) -> Wait {
     }
 }
 
-pub fn describe(runtime: Runtime, obstacle: &Obstacle) -> String {
+pub fn describe(runtime: Runtime, obstacle: &ProviderError) -> String {
     let until = obstacle.until.map(|until| format!(", and is held until {}", until.local_day_and_time()));
     format!("{runtime} {} ({}){}", obstacle.cause.describe(), obstacle.reason, until.unwrap_or_default())
 }

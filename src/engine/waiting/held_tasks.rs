@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::engine::definition::define;
-use crate::engine::{Refusal, Turn};
+use crate::engine::{Refusal, Transaction};
 use crate::model::{Actor, State, Task, TaskId, TaskSpec};
 
 pub fn held(state: &State) -> impl Iterator<Item = &Task> {
@@ -16,8 +16,8 @@ fn refuse_if_none(state: &State) -> Result<(), Refusal> {
 }
 
 /// Releases `named`, or all if that is empty. A task's dependencies that are held for the same reason go with it.
-pub fn release(turn: &mut Turn, named: &[TaskId]) -> Result<Vec<TaskId>, Refusal> {
-    let state = turn.state();
+pub fn release(tx: &mut Transaction, named: &[TaskId]) -> Result<Vec<TaskId>, Refusal> {
+    let state = tx.state();
     let mut released = indexmap::IndexSet::new();
     for id in named {
         let task = Refusal::unless_known(state, id)?;
@@ -33,8 +33,8 @@ pub fn release(turn: &mut Turn, named: &[TaskId]) -> Result<Vec<TaskId>, Refusal
         released.extend(held(state).map(|task| task.id().clone()));
     }
     for id in &released {
-        let spec = TaskSpec { hold: None, ..(*turn.state().tasks[id].spec).clone() };
-        define::redefine(turn, Actor::Human, spec, None);
+        let spec = TaskSpec { hold: None, ..(*tx.state().tasks[id].spec).clone() };
+        define::redefine(tx, Actor::Human, spec, None);
     }
     Ok(released.into_iter().collect())
 }
@@ -51,10 +51,10 @@ pub fn kept_back(state: &State) -> BTreeSet<usize> {
     reached
 }
 
-pub fn cancel(turn: &mut Turn) -> Result<Vec<TaskId>, Refusal> {
-    let state = turn.state();
+pub fn cancel(tx: &mut Transaction) -> Result<Vec<TaskId>, Refusal> {
+    let state = tx.state();
     refuse_if_none(state)?;
     let cancelled: Vec<TaskId> = kept_back(state).into_iter().map(|n| state.tasks[n].id().clone()).collect();
-    cancelled.iter().for_each(|task| define::cancel(turn, Actor::Human, task, false));
+    cancelled.iter().for_each(|task| define::cancel(tx, Actor::Human, task, false));
     Ok(cancelled)
 }

@@ -8,12 +8,12 @@ use super::held_tasks::held;
 use super::wait::raise;
 use super::{cooldown, wait};
 use crate::engine::git::branch;
-use crate::engine::goal::criteria::{Verdict, verdict};
+use crate::engine::goal::criteria::{CriterionStatus, verdict};
 use crate::engine::goal::planner;
 use crate::engine::money::budget;
 use crate::engine::{Observed, Wait};
 use crate::model::text::{command_for, counted, excerpt, listed};
-use crate::model::{Hindrance, Now, Obstacle, Runtime, State, TaskId};
+use crate::model::{Now, ProviderError, ProviderErrorKind, Runtime, State, TaskId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -100,14 +100,14 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
     needs
 }
 
-fn runtime_need(runtime: Runtime, obstacle: &Obstacle) -> Option<Need> {
+fn runtime_need(runtime: Runtime, obstacle: &ProviderError) -> Option<Need> {
     let remedy = match obstacle.cause {
-        Hindrance::RateLimit | Hindrance::Outage | Hindrance::Reserve => return None,
-        Hindrance::Login => "Log it in, then go on; no attempt was used",
-        Hindrance::Credit => "Add credit or raise the account's limit, then go on; no attempt was used",
-        Hindrance::Program => "`aos doctor` checks it. Mend that, then go on; no attempt was used",
-        Hindrance::Refused => "Mend that, then go on; no attempt was used",
-        Hindrance::Repeated => "Mend that, then go on; no further attempt is used meanwhile",
+        ProviderErrorKind::RateLimit | ProviderErrorKind::Outage | ProviderErrorKind::Reserve => return None,
+        ProviderErrorKind::Login => "Log it in, then go on; no attempt was used",
+        ProviderErrorKind::Credit => "Add credit or raise the account's limit, then go on; no attempt was used",
+        ProviderErrorKind::Program => "`aos doctor` checks it. Mend that, then go on; no attempt was used",
+        ProviderErrorKind::Refused => "Mend that, then go on; no attempt was used",
+        ProviderErrorKind::Repeated => "Mend that, then go on; no further attempt is used meanwhile",
     };
     let text = format!("{}. {remedy}", cooldown::describe(runtime, obstacle));
     Some(Need::new(NeedKind::Runtime, text, "aos resume"))
@@ -175,14 +175,14 @@ fn goal_needs(state: &State) -> Vec<Need> {
         let follow_up = state.goal.criteria.get(&criterion.id).and_then(|progress| progress.follow_up.as_ref());
         let after = follow_up.map(|task| format!(" after its follow-up task {task}")).unwrap_or_default();
         let (why, command) = match verdict(state, criterion) {
-            Verdict::FailsCheck(evidence) => {
+            CriterionStatus::FailsCheck(evidence) => {
                 let (what, logs) = (evidence.describe_with_last_words(), command_for("logs", criterion.id.as_str()));
                 (format!("{what}. `{logs}` has its output. Mend that, then check again"), "aos resume")
             }
-            Verdict::Unplanned if planner::exists(state) => return None,
-            Verdict::Unplanned => ("there is no agent to plan a task for".into(), "aos init"),
-            Verdict::Abandoned => ("every task that could meet it was cancelled".into(), "aos cancel"),
-            Verdict::Met | Verdict::AwaitsTasks | Verdict::AwaitsCheck(_) => return None,
+            CriterionStatus::Unplanned if planner::exists(state) => return None,
+            CriterionStatus::Unplanned => ("there is no agent to plan a task for".into(), "aos init"),
+            CriterionStatus::Abandoned => ("every task that could meet it was cancelled".into(), "aos cancel"),
+            CriterionStatus::Met | CriterionStatus::AwaitsTasks | CriterionStatus::AwaitsCheck(_) => return None,
         };
         let text = format!("the criterion \"{}\" is unmet{after}: {why}", excerpt(&criterion.text, 80));
         Some(Need::new(NeedKind::Criterion, text, command))

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::needs::{NeedKind, needs};
-use crate::engine::{Need, Turn};
+use crate::engine::{Need, Transaction};
 use crate::model::{Change, Digest, GoalStatus, State};
 
 /// Finding the needs visits every task. A larger plan pays for that once a tick, or when it has come to a halt.
@@ -13,7 +13,7 @@ const ENDED: &str = "ended";
 
 /// What to tell, once the turn is on disk.
 #[derive(Debug, PartialEq)]
-pub struct Tidings {
+pub struct Notification {
     pub has_ended: bool,
     /// Only those that are new.
     pub needs: Vec<Need>,
@@ -21,14 +21,14 @@ pub struct Tidings {
 }
 
 /// Only a heartbeat calls it: whoever types a command is there already.
-pub fn notify(turn: &mut Turn, is_tick: bool) -> Option<Tidings> {
-    let state = turn.state();
+pub fn notify(tx: &mut Transaction, is_tick: bool) -> Option<Notification> {
+    let state = tx.state();
     let has_listener = state.config.notify_desktop || state.config.notify_command.is_some();
     let is_due = is_tick || state.tasks.len() <= MAX_TASKS_FOR_EVERY_STEP || !has_work(state);
     if !state.has_goal() || !has_listener || !is_due {
         return None;
     }
-    let keyed = needs(state, turn.now).into_iter().filter_map(|need| Some((key(state, &need)?, need)));
+    let keyed = needs(state, tx.now).into_iter().filter_map(|need| Some((key(state, &need)?, need)));
     let (keys, needs): (Vec<String>, Vec<Need>) = keyed.unzip();
     let warned = || {
         state
@@ -46,10 +46,11 @@ pub fn notify(turn: &mut Turn, is_tick: bool) -> Option<Tidings> {
     let cleared = state.notified.difference(&standing).cloned().collect();
     let fresh = keys.iter().zip(needs).filter(|(key, _)| !state.notified.contains(*key)).map(|(_, need)| need);
     let warnings = warned().filter(|(key, _)| raised.contains(key)).map(|(_, text)| text.clone()).collect();
-    let tidings = Tidings { has_ended: raised.iter().any(|key| key == ENDED), needs: fresh.collect(), warnings };
-    let tidings = (!raised.is_empty()).then_some(tidings);
-    turn.emit(Change::Notified { raised, cleared });
-    tidings
+    let notification =
+        Notification { has_ended: raised.iter().any(|key| key == ENDED), needs: fresh.collect(), warnings };
+    let notification = (!raised.is_empty()).then_some(notification);
+    tx.emit(Change::Notified { raised, cleared });
+    notification
 }
 
 /// Names a need for as long as it lasts, though its wording may change. `None` for one that the person chose.

@@ -9,7 +9,7 @@ use crate::engine::attempt::{assignment, dispatch, gate, questions, review, veri
 use crate::engine::git::merge_queue;
 use crate::model::text::{command_for, counted, excerpt, listed, shell_word, span};
 use crate::model::{
-    AgentId, Gate, Limit, Now, Obstacle, Phase, Question, Runtime, State, Suspicion, SuspicionKind, Task, TaskId,
+    AgentId, Gate, Limit, Now, Phase, ProviderError, Question, Runtime, State, Suspicion, SuspicionKind, Task, TaskId,
     Timestamp, Usd,
 };
 
@@ -53,7 +53,7 @@ pub enum Wait {
     NoAgentCommand,
     NoSuitedAgent(Vec<String>),
     BusyAgents(Vec<AgentId>),
-    Held(Runtime, Obstacle),
+    Held(Runtime, ProviderError),
     Branch,
     /// Another task is being merged.
     Lane(TaskId),
@@ -97,7 +97,7 @@ pub fn wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Wai
         Phase::Failed { retry_at: Some(at) } => Some(Wait::Retry { after: at.since(now.awake), reason: reason() }),
         Phase::Failed { retry_at: None } => Some(Wait::GivenUp { attempts: task.attempts_used, reason: reason() }),
         Phase::Ready { .. }
-            if task.awaits_leave_to_start() && (task.checks_only || assignment::has_a_taker(state, &task.spec)) =>
+            if task.awaits_approval_to_start() && (task.checks_only || assignment::has_a_taker(state, &task.spec)) =>
         {
             Some(Wait::Approval(gate::how_it_last_ended(task)))
         }

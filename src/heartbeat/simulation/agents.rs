@@ -3,28 +3,30 @@
 use fastrand::Rng;
 
 use super::plans::{self, chance};
-use crate::model::{Account, Answer, Ending, Hindrance, Job, Obstacle, Step, TaskSpec, Timestamp, UsageWindow};
+use crate::model::{
+    Answer, ExitReason, Job, ProviderError, ProviderErrorKind, RunInfo, Step, TaskSpec, Timestamp, UsageWindow,
+};
 use crate::store::clock;
 
 /// An ending that only an agent CLI has.
-pub fn mishap(rng: &mut Rng) -> Ending {
-    use Hindrance::{Credit, Login, Outage, Program, RateLimit, Refused};
+pub fn mishap(rng: &mut Rng) -> ExitReason {
+    use ProviderErrorKind::{Credit, Login, Outage, Program, RateLimit, Refused};
     let reset = Timestamp::from_millis(clock::now().wall.millis() + rng.i64(-1000..900_000));
     let cause = rng.choice([RateLimit, RateLimit, Outage, Login, Credit, Program, Refused]).unwrap();
     match rng.u8(..10) {
-        0 | 1 => Ending::Capped,
-        2 => Ending::SessionGone,
-        3 => Ending::Unfinished { reason: "cut off".into() },
-        4..=6 => Ending::Erred { error: "something new".into(), is_unknown: chance(rng, 80) },
-        _ => {
-            Ending::Hindered { obstacle: Obstacle { until: rng.bool().then_some(reset), ..Obstacle::new(cause, "no") } }
-        }
+        0 | 1 => ExitReason::Capped,
+        2 => ExitReason::SessionGone,
+        3 => ExitReason::Unfinished { reason: "cut off".into() },
+        4..=6 => ExitReason::Erred { error: "something new".into(), is_unknown: chance(rng, 80) },
+        _ => ExitReason::Hindered {
+            obstacle: ProviderError { until: rng.bool().then_some(reset), ..ProviderError::new(cause, "no") },
+        },
     }
 }
 
 /// What an agent CLI tells of its run.
-pub fn account(job: &Job, rng: Option<&mut Rng>) -> Account {
-    let mut account = Account { session: Some(job.id.to_string()), ..Account::default() };
+pub fn account(job: &Job, rng: Option<&mut Rng>) -> RunInfo {
+    let mut account = RunInfo { session: Some(job.id.to_string()), ..RunInfo::default() };
     let Some(rng) = rng else { return account };
     if chance(rng, 20) {
         account.unknown_models.push(format!("model-{}", rng.u8(..2)));

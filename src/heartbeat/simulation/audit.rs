@@ -10,7 +10,7 @@ use super::repository;
 use crate::conformance;
 use crate::engine::{self, Observed};
 use crate::model::{
-    Attempt, Ending, Gate, GoalId, GoalStatus, Kind, Limit, Origin, Phase, State, Task, TaskId, TaskStatus, Usd,
+    Attempt, ExitReason, Gate, GoalId, GoalStatus, Kind, Limit, Origin, Phase, State, Task, TaskId, TaskStatus, Usd,
 };
 use crate::store::log::{self, Chain};
 use crate::store::{Replay, Root, clock, files};
@@ -96,8 +96,8 @@ impl Audit {
             }
             let mut ended =
                 task.attempts.iter().filter_map(|attempt| Some((attempt, &attempt.evidence.last()?.outcome.ending)));
-            let was_charged = |(attempt, ending): (&Attempt, &Ending)| {
-                attempt.failure.is_some() && matches!(ending, Ending::Asked { .. } | Ending::Released)
+            let was_charged = |(attempt, ending): (&Attempt, &ExitReason)| {
+                attempt.failure.is_some() && matches!(ending, ExitReason::Asked { .. } | ExitReason::Released)
             };
             assert!(!ended.any(was_charged), "a question or a release cost {} an attempt", task.id());
             assert!(
@@ -108,7 +108,7 @@ impl Audit {
             let is_proposed = matches!(task.origin, Origin::Planner | Origin::Delegated);
             assert!(!is_proposed || machine.approved_tasks.contains(task.id()), "{} joined the goal unseen", task.id());
             let was_hindered = |attempt: &&Attempt| {
-                attempt.evidence.last().is_some_and(|job| matches!(job.outcome.ending, Ending::Hindered { .. }))
+                attempt.evidence.last().is_some_and(|job| matches!(job.outcome.ending, ExitReason::Hindered { .. }))
             };
             assert!(
                 task.attempts

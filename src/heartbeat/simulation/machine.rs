@@ -10,14 +10,14 @@ use fastrand::Rng;
 use super::agents;
 use super::plans::MAX_PARALLEL;
 use super::repository::Repository;
-use crate::engine::attempt::gate::Subject;
+use crate::engine::attempt::gate::ApprovalSubject;
 use crate::engine::goal::proposals;
 use crate::engine::money::budget;
-use crate::engine::{Observed, Sighting};
+use crate::engine::{JobStatus, Observed};
 use crate::job::Runner;
 use crate::model::{
-    AgentId, Answer, Digest, Ending, FileHashes, Gate, GoalId, Job, JobId, Moment, Outcome, Scope, Site, Spend, State,
-    Step, Task, TaskId, Usd,
+    AgentId, Answer, Checkout, Digest, ExitReason, FileHashes, Gate, GoalId, Job, JobId, Moment, Outcome, Scope, Spend,
+    State, Step, Task, TaskId, Usd,
 };
 use crate::store::{clock, fake};
 
@@ -61,7 +61,7 @@ pub struct Machine {
     pub script_version: u32,
     pub repository: Repository,
     /// What a person was shown and agreed to, and has not been used up.
-    pub approvals: Vec<Subject>,
+    pub approvals: Vec<ApprovalSubject>,
     pub approved_tasks: HashSet<TaskId>,
     /// Each command that succeeded, in order.
     pub successes: Vec<(Option<TaskId>, Step, String)>,
@@ -80,9 +80,9 @@ impl Machine {
     pub fn claim(&mut self, id: &JobId) {
         assert!(self.ever_ran.insert(id.clone()), "job {id} started twice");
         let (new, mut alive) = (&self.jobs[id], 1);
-        let is_in_lane = |process: &Process| process.job.site.as_deref().is_some_and(Site::is_in_lane);
+        let is_in_lane = |process: &Process| process.job.site.as_deref().is_some_and(Checkout::is_in_lane);
         let tidies = |process: &Process, other: &Process| {
-            matches!(process.job.site.as_deref(), Some(Site::Tidy(tidy))
+            matches!(process.job.site.as_deref(), Some(Checkout::Tidy(tidy))
                 if other.job.task().is_some_and(|task| tidy.tasks.contains(task)) || (tidy.closes && is_in_lane(other)))
         };
         for other in self.jobs.values().filter(|other| other.is_alive()) {
@@ -112,11 +112,11 @@ impl Machine {
         }
     }
 
-    pub fn end(&mut self, id: &JobId, ending: Ending) {
+    pub fn end(&mut self, id: &JobId, ending: ExitReason) {
         self.end_as_it_may(id, ending, None);
     }
 
-    pub fn end_as_it_may(&mut self, id: &JobId, ending: Ending, mut rng: Option<&mut Rng>) {
+    pub fn end_as_it_may(&mut self, id: &JobId, ending: ExitReason, mut rng: Option<&mut Rng>) {
         let (process, now) = (self.jobs.get_mut(id).unwrap(), clock::now());
         let answer =
             agents::answer(&process.job, process.may_delegate, rng.as_deref_mut()).filter(|_| ending.is_success());
@@ -126,7 +126,7 @@ impl Machine {
             self.successes.push((process.job.task().cloned(), process.job.step, process.job.command.clone()));
         }
         let (tail, spend) = (format!("output of {id} é"), process.spend);
-        let has_session = process.job.cli.is_some() && ending != Ending::SessionGone;
+        let has_session = process.job.cli.is_some() && ending != ExitReason::SessionGone;
         let account = has_session.then(|| Box::new(agents::account(&process.job, rng.as_deref_mut())));
         let mut outcome = Outcome {
             ending,
@@ -147,8 +147,10 @@ impl Machine {
         let process = &self.jobs[id];
         let is_late = process.deadline.is_some_and(|deadline| deadline.since(clock::now().awake).is_zero());
         let ending = match process.job.stop {
-            Some(_) => Ending::Stopped,
-            None if !has_heartbeat && (is_late || process.spend.uses_up(process.job.allowance)) => Ending::OutOfBudget,
+            Some(_) => ExitReason::Stopped,
+            None if !has_heartbeat && (is_late || process.spend.uses_up(process.job.allowance)) => {
+                ExitReason::OutOfBudget
+            }
             None => return false,
         };
         self.end(id, ending);
@@ -161,15 +163,15 @@ impl Machine {
             assert_eq!(first.command, job.command, "{} goes on with other work than it began", task.id);
         } else if task.has_gate(Gate::Before) && !job.step.is_work() {
             let attempts = state.tasks[&task.id].attempts.len();
-            let covers = |shown: &Subject| shown.task.id == task.id && shown.attempts_begun + 1 == attempts;
+            let covers = |shown: &ApprovalSubject| shown.task.id == task.id && shown.attempts_begun + 1 == attempts;
             let is_checks_only = state.tasks[&task.id].attempts.last().is_some_and(|attempt| attempt.checks_only);
             assert!(!is_checks_only || self.approvals.iter().any(covers), "{} is checked on no approval", task.id);
         } else if task.has_gate(Gate::Before) {
             let (commit, is_fixed) = match job.site.as_deref() {
-                Some(Site::Fresh { commit } | Site::Carried { commit }) => (Some(commit.clone()), true),
+                Some(Checkout::Fresh { commit } | Checkout::Carried { commit }) => (Some(commit.clone()), true),
                 _ => (Some(self.commit.to_string()), is_this_step),
             };
-            let covers = |shown: &Subject| {
+            let covers = |shown: &ApprovalSubject| {
                 let is_as_shown = shown.task == *task
                     && (shown.commands.contains(&job.command) || (job.lease.is_some() && shown.commands.is_empty()));
                 shown.gate == Gate::Before && is_as_shown && (shown.commit == commit || !is_fixed)
@@ -181,26 +183,26 @@ impl Machine {
 }
 
 #[derive(Clone, Default)]
-pub struct PretendJobs(pub Rc<RefCell<Machine>>);
+pub struct FakeJobs(pub Rc<RefCell<Machine>>);
 
-impl Runner for PretendJobs {
+impl Runner for FakeJobs {
     fn observe(&mut self, state: &State) -> Result<Observed> {
         let mut machine = self.0.borrow_mut();
         let mut seen = Observed { epoch: machine.epoch.to_string(), ..Observed::default() };
-        let lost = |spend| Sighting::Over(Box::new(Outcome { ending: Ending::Lost, spend, ..Outcome::default() }));
+        let lost = |spend| JobStatus::Over(Box::new(Outcome { ending: ExitReason::Lost, spend, ..Outcome::default() }));
         for job in state.jobs.values() {
-            let sighting = match machine.jobs.get_mut(&job.id) {
+            let job_status = match machine.jobs.get_mut(&job.id) {
                 None if job.epoch != seen.epoch => lost(Spend::default()),
-                None | Some(Process { status: Status::Spawned, .. }) => Sighting::NotBegun,
-                Some(Process { status: Status::Running, spend, .. }) => Sighting::Alive(*spend),
+                None | Some(Process { status: Status::Spawned, .. }) => JobStatus::NotBegun,
+                Some(Process { status: Status::Running, spend, .. }) => JobStatus::Alive(*spend),
                 Some(Process { status: status @ Status::Orphaned, spend, .. }) => {
                     *status = Status::Lost;
-                    Sighting::Alive(*spend)
+                    JobStatus::Alive(*spend)
                 }
                 Some(Process { status: Status::Lost, spend, .. }) => lost(*spend),
-                Some(Process { status: Status::Over(outcome), .. }) => Sighting::Over(outcome.clone()),
+                Some(Process { status: Status::Over(outcome), .. }) => JobStatus::Over(outcome.clone()),
             };
-            seen.jobs.insert(job.id.clone(), sighting);
+            seen.jobs.insert(job.id.clone(), job_status);
         }
         Ok(seen)
     }
@@ -211,7 +213,7 @@ impl Runner for PretendJobs {
             fake::before_change()?;
             if job.stop.is_some() && machine.jobs.get(&job.id).is_none_or(|process| process.status == Status::Spawned) {
                 machine.jobs.insert(job.id.clone(), spawned(state, job));
-                machine.end(&job.id, Ending::Stopped);
+                machine.end(&job.id, ExitReason::Stopped);
                 ended_one = true;
             } else if let Some(process) = machine.jobs.get_mut(&job.id) {
                 (process.job, process.deadline) = (job.clone(), budget::deadline(state));
@@ -222,7 +224,7 @@ impl Runner for PretendJobs {
 
     fn start(&mut self, state: &State, seen: &Observed) -> Result<()> {
         let mut machine = self.0.borrow_mut();
-        let not_begun = |job: &&Job| seen.jobs.get(&job.id).is_none_or(|sighting| *sighting == Sighting::NotBegun);
+        let not_begun = |job: &&Job| seen.jobs.get(&job.id).is_none_or(|job_status| *job_status == JobStatus::NotBegun);
         for job in state.jobs.values().filter(|job| job.stop.is_none()).filter(not_begun) {
             fake::before_change()?;
             if machine.ever_spawned.insert(job.id.clone()) {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::machine::PretendJobs;
+use super::machine::FakeJobs;
 use super::plans::{self, chance};
 use super::world::World;
 use crate::engine::attempt::claims::{self, Claimant};
@@ -10,13 +10,13 @@ use crate::engine::attempt::{gate, questions};
 use crate::engine::goal::{notes, proposals};
 use crate::engine::plan::Options;
 use crate::engine::waiting::held_tasks;
-use crate::engine::{self, Need, Observed, Refusal, Turn, edits, requests};
+use crate::engine::{self, Need, Observed, Refusal, Transaction, edits, requests};
 use crate::heartbeat::Session;
 use crate::model::{Budget, Kind, Phase, Spend, State, TaskId, Usd, records, to_json};
 use crate::store::{clock, drafts};
 
 impl World {
-    fn command<T>(&mut self, act: impl FnOnce(&mut Session<PretendJobs>) -> Result<T>) -> Option<T> {
+    fn command<T>(&mut self, act: impl FnOnce(&mut Session<FakeJobs>) -> Result<T>) -> Option<T> {
         let mut session = Session::with(&self.root, self.jobs.clone()).expect("the root opens");
         let answer = act(&mut session);
         self.after_process(answer.as_ref().err());
@@ -26,7 +26,7 @@ impl World {
         answer.ok()
     }
 
-    fn request<T>(&mut self, decide: impl FnOnce(&mut Turn, &Observed) -> Result<T, Refusal>) -> Option<T> {
+    fn request<T>(&mut self, decide: impl FnOnce(&mut Transaction, &Observed) -> Result<T, Refusal>) -> Option<T> {
         self.command(|session| {
             session.look_up_commit();
             session.request(decide)
@@ -36,7 +36,7 @@ impl World {
     fn request_at_gate<T>(
         &mut self,
         task: &TaskId,
-        decide: impl FnOnce(&mut Turn, &Observed) -> Result<T, Refusal>,
+        decide: impl FnOnce(&mut Transaction, &Observed) -> Result<T, Refusal>,
     ) -> Option<T> {
         self.command(|session| {
             session.look_up_inputs(task)?;
@@ -50,7 +50,7 @@ impl World {
     }
 
     fn gated_task(&mut self) -> TaskId {
-        self.any_task(|task| task.awaits_leave_to_start() || matches!(task.phase, Phase::NeedsReview { .. }))
+        self.any_task(|task| task.awaits_approval_to_start() || matches!(task.phase, Phase::NeedsReview { .. }))
     }
 
     pub fn look_at_a_gate(&mut self) {
@@ -59,16 +59,16 @@ impl World {
     }
 
     fn look_at(&mut self, id: &TaskId) {
-        self.shown = self.request_at_gate(id, |turn, seen| gate::subject(turn.state(), seen, id));
+        self.shown = self.request_at_gate(id, |tx, seen| gate::subject(tx.state(), seen, id));
     }
 
     /// Perhaps long after looking.
     pub fn approve_what_was_shown(&mut self) {
         let Some(shown) = self.shown.take() else { return };
         self.jobs.0.borrow_mut().approvals.push(shown.clone());
-        self.request_at_gate(&shown.task.id, |turn, seen| {
-            let waiting = gate::subject(turn.state(), seen, &shown.task.id)?;
-            gate::approve(turn, seen, &shown.task.id, shown.hash().as_str())?;
+        self.request_at_gate(&shown.task.id, |tx, seen| {
+            let waiting = gate::subject(tx.state(), seen, &shown.task.id)?;
+            gate::approve(tx, seen, &shown.task.id, shown.hash().as_str())?;
             assert_eq!(to_json(&waiting), to_json(&shown), "what was approved is not what was shown");
             Ok(())
         });
@@ -96,7 +96,7 @@ impl World {
         if options.new || self.state.has_ended() || self.root.next_log().exists() {
             self.editor.expect_nothing();
             // `apply` would wait for them, and pretend jobs end only when they are moved.
-            self.request(|turn, _| requests::cancel_goal(turn));
+            self.request(|tx, _| requests::cancel_goal(tx));
             if !self.end_stopped_jobs() {
                 return;
             }
@@ -142,26 +142,27 @@ impl World {
                 }
                 self.command(|session| session.retry(&open, 1, flag).map(drop))
             }
-            3 => self.request(|turn, _| requests::cancel_task(turn, &open)),
-            4 => self.request(|turn, _| requests::pause(turn).map(drop)),
-            5..=7 => self.request(|turn, _| requests::resume(turn).map(drop)),
-            8 => self.request(|turn, _| gate::reject(turn, &gated, "no")),
-            9 => self.request(|turn, _| notes::add(turn, None, "mind this", None).map(drop)),
-            10 => self
-                .request(|turn, _| requests::set_budget(turn, &Budget { max_usd: Some(dollars), ..Budget::default() })),
+            3 => self.request(|tx, _| requests::cancel_task(tx, &open)),
+            4 => self.request(|tx, _| requests::pause(tx).map(drop)),
+            5..=7 => self.request(|tx, _| requests::resume(tx).map(drop)),
+            8 => self.request(|tx, _| gate::reject(tx, &gated, "no")),
+            9 => self.request(|tx, _| notes::add(tx, None, "mind this", None).map(drop)),
+            10 => {
+                self.request(|tx, _| requests::set_budget(tx, &Budget { max_usd: Some(dollars), ..Budget::default() }))
+            }
             11 => {
                 let task = plans::task(&mut self.rng, &format!("added-{}", self.moves), &[open]);
                 let fields = records::flattened(to_json(&task)).as_object().unwrap().clone();
-                self.request(|turn, _| requests::add(turn, fields).map(drop))
+                self.request(|tx, _| requests::add(tx, fields).map(drop))
             }
             12 => self.decide_on_edits(flag),
             13 => self.repair(),
             14 | 15 => self.approve_plan(),
-            17 => self.request(|turn, _| requests::set_task_budget(turn, &open, Usd(dollars.0 / 4))),
+            17 => self.request(|tx, _| requests::set_task_budget(tx, &open, Usd(dollars.0 / 4))),
             18 => self.draft_a_plan(),
-            16 => self.request(|turn, _| proposals::reject(turn, "no")),
-            _ => self.request(|turn, _| {
-                requests::stop(turn);
+            16 => self.request(|tx, _| proposals::reject(tx, "no")),
+            _ => self.request(|tx, _| {
+                requests::stop(tx);
                 Ok(())
             }),
         };
@@ -179,12 +180,12 @@ impl World {
     pub fn claim(&mut self) {
         let claimant = Claimant { name: "guest".into(), is_exact: self.rng.bool() };
         let task = Some(self.any_task(|task| task.is_open())).filter(|_| self.rng.bool());
-        self.request(|turn, seen| claims::claim(turn, seen, task.as_ref(), &claimant));
+        self.request(|tx, seen| claims::claim(tx, seen, task.as_ref(), &claimant));
     }
 
     pub fn answer(&mut self) {
         let task = self.any_task(|task| task.is_parked());
-        self.request(|turn, _| questions::answer(turn, &task, Some("yes")));
+        self.request(|tx, _| questions::answer(tx, &task, Some("yes")));
     }
 
     fn decide_on_edits(&mut self, approves: bool) -> Option<()> {
@@ -193,14 +194,14 @@ impl World {
             return self.command(|session| session.reject_edits().map(drop));
         }
         self.audit.edits_were_approved = true;
-        self.request(|turn, _| edits::approve(turn, gate::held_edits_hash(turn.state()).as_str()))
+        self.request(|tx, _| edits::approve(tx, gate::held_edits_hash(tx.state()).as_str()))
     }
 
     fn approve_plan(&mut self) -> Option<()> {
         let (shown, hash) =
             (self.state.proposals.iter().flat_map(|proposal| &proposal.tasks), proposals::hash(&self.state));
         self.jobs.0.borrow_mut().approved_tasks.extend(shown.map(|task| task.id.clone()));
-        self.request(|turn, _| proposals::approve(turn, hash.as_str()))
+        self.request(|tx, _| proposals::approve(tx, hash.as_str()))
     }
 
     fn repair(&mut self) -> Option<()> {
@@ -219,28 +220,28 @@ impl World {
         let Some(Need { command: Some(command), .. }) = needs.first() else { panic!("no way on from {needs:?}") };
         let words: Vec<&str> = command.split(' ').collect();
         let number = |word: &str| word.trim_end_matches('m').parse::<u64>().unwrap();
-        let raise = |limits: Budget| move |turn: &mut Turn, _: &Observed| requests::set_budget(turn, &limits);
+        let raise = |limits: Budget| move |tx: &mut Transaction, _: &Observed| requests::set_budget(tx, &limits);
         let none = Budget::default();
         let done = match words[1..] {
             ["repair"] => self.repair(),
             ["approve", "--edits"] => self.decide_on_edits(false),
             ["approve", "--plan"] => self.approve_plan(),
-            ["add", ..] => self.request(|turn, _| requests::cancel_goal(turn)),
+            ["add", ..] => self.request(|tx, _| requests::cancel_goal(tx)),
             ["approve", task] => {
                 self.look_at(&task.into());
                 self.approve_what_was_shown();
                 Some(())
             }
-            ["answer", task] => self.request(|turn, _| questions::answer(turn, &task.into(), Some("yes")).map(drop)),
-            ["retry", task] => self.request(|turn, _| requests::retry(turn, &task.into(), 1, false)),
-            ["release", task] => self.request(|turn, _| held_tasks::release(turn, &[task.into()]).map(drop)),
-            ["resume"] => self.request(|turn, _| requests::resume(turn).map(drop)),
-            ["cancel"] => self.request(|turn, _| requests::cancel_goal(turn)),
+            ["answer", task] => self.request(|tx, _| questions::answer(tx, &task.into(), Some("yes")).map(drop)),
+            ["retry", task] => self.request(|tx, _| requests::retry(tx, &task.into(), 1, false)),
+            ["release", task] => self.request(|tx, _| held_tasks::release(tx, &[task.into()]).map(drop)),
+            ["resume"] => self.request(|tx, _| requests::resume(tx).map(drop)),
+            ["cancel"] => self.request(|tx, _| requests::cancel_goal(tx)),
             ["budget", "--max-usd", n] => {
                 self.request(raise(Budget { max_usd: Some(Usd(number(n) * 1_000_000)), ..none }))
             }
             ["budget", "--max-usd", n, task] => {
-                self.request(|turn, _| requests::set_task_budget(turn, &task.into(), Usd(number(n) * 1_000_000)))
+                self.request(|tx, _| requests::set_task_budget(tx, &task.into(), Usd(number(n) * 1_000_000)))
             }
             ["budget", "--max-tokens", n] => self.request(raise(Budget { max_tokens: Some(number(n)), ..none })),
             ["budget", "--max-ticks", n] => self.request(raise(Budget { max_ticks: Some(number(n)), ..none })),

@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 
 use crate::engine::plan::Plan;
 use crate::model::saved::Saved;
-use crate::model::{AgentSpec, Budget, Criterion, GoalSpec, Kind, Runtime, Scope, TaskId, TaskSpec, Tuning, Usd};
+use crate::model::{
+    AgentSpec, Budget, Criterion, GoalSpec, Kind, Runtime, RuntimeSettings, Scope, TaskId, TaskSpec, Usd,
+};
 
 pub const MAX_PARALLEL: u64 = 3;
 
@@ -65,7 +67,8 @@ pub fn add_task(rng: &mut Rng, plan: &mut Plan, id: &str) {
 
 fn agent(rng: &mut Rng, number: u8) -> AgentSpec {
     let runtime = rng.choice([Runtime::Claude, Runtime::Codex]).filter(|_| chance(rng, 70));
-    let tuning = Tuning { runtime, escalation: vec!["small".into(), "large".into()], ..Tuning::default() };
+    let tuning =
+        RuntimeSettings { runtime, escalation: vec!["small".into(), "large".into()], ..RuntimeSettings::default() };
     AgentSpec { tuning, can_delegate: chance(rng, 30), ..AgentSpec::worker(format!("agent-{number}").into()) }
 }
 

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use super::machine::Machine;
 use super::plans::chance;
 use crate::model::{
-    Candidate, Ending, Gate, GoalStatus, Job, Outcome, Site, State, Step, Suspicion, SuspicionKind, Task,
+    Candidate, Checkout, ExitReason, Gate, GoalStatus, Job, Outcome, State, Step, Suspicion, SuspicionKind, Task,
 };
 
 #[derive(Default)]
@@ -25,7 +25,10 @@ impl Repository {
         let mut by_chance = |percent| rng.as_mut().is_some_and(|rng| chance(rng, percent));
         let (Some(site), succeeded) = (job.site.as_deref(), outcome.ending.is_success()) else { return };
         match site {
-            Site::Fresh { commit } | Site::Carried { commit } | Site::AsLeft { commit } | Site::Lane { commit } => {
+            Checkout::Fresh { commit }
+            | Checkout::Carried { commit }
+            | Checkout::AsLeft { commit }
+            | Checkout::Lane { commit } => {
                 outcome.commit = Some(commit.clone());
                 outcome.changed = job.step.is_work().then(|| !by_chance(30));
                 if succeeded && job.step == Step::Check {
@@ -33,8 +36,10 @@ impl Repository {
                 }
             }
             _ if !succeeded => {}
-            Site::Merge { .. } if by_chance(15) => outcome.ending = Ending::Conflict { files: vec!["a".into()] },
-            Site::Merge { onto, work } => {
+            Checkout::Merge { .. } if by_chance(15) => {
+                outcome.ending = ExitReason::Conflict { files: vec!["a".into()] }
+            }
+            Checkout::Merge { onto, work } => {
                 let commit = if by_chance(15) { onto.clone() } else { format!("merge-{}", job.id) };
                 let found =
                     Suspicion { kind: SuspicionKind::DeletedTest, path: "t".into(), line: None, detail: "gone".into() };
@@ -44,8 +49,8 @@ impl Repository {
                 outcome.candidate =
                     Some(Box::new(Candidate { onto: onto.clone(), commit, suspicions, ..Candidate::default() }));
             }
-            Site::Open { .. } => outcome.commit = Some(head.to_string()),
-            Site::Tidy(tidy) => (outcome.commit, self.published) = (Some(tidy.tip.clone()), Some(tidy.tip.clone())),
+            Checkout::Open { .. } => outcome.commit = Some(head.to_string()),
+            Checkout::Tidy(tidy) => (outcome.commit, self.published) = (Some(tidy.tip.clone()), Some(tidy.tip.clone())),
         }
     }
 }

@@ -8,14 +8,14 @@ use tempfile::TempDir;
 
 use super::audit::{Audit, check_conformance, check_every_wait_has_a_reason};
 use super::editor::Editor;
-use super::machine::{PretendJobs, Status};
+use super::machine::{FakeJobs, Status};
 use super::person::waits_for_a_person;
 use super::plans::{self, chance};
-use crate::engine::attempt::gate::Subject;
+use crate::engine::attempt::gate::ApprovalSubject;
 use crate::engine::plan::{Options, Plan};
 use crate::engine::{self, Refusal};
 use crate::heartbeat::step::{Step, Stepper};
-use crate::model::{Ending, InputFile, JobId, Moment, Now, Question, State, Timestamp};
+use crate::model::{ExitReason, InputFile, JobId, Moment, Now, Question, State, Timestamp};
 use crate::store::fake::{self, Mishap};
 use crate::store::{Root, clock, files};
 
@@ -25,12 +25,12 @@ const MAX_CALM_STEPS: u32 = 3000;
 pub struct World {
     pub rng: Rng,
     pub root: Root,
-    pub jobs: PretendJobs,
-    pub heartbeat: Option<Stepper<PretendJobs>>,
+    pub jobs: FakeJobs,
+    pub heartbeat: Option<Stepper<FakeJobs>>,
     pub plan: Plan,
     /// What the log said after the last move.
     pub state: State,
-    pub shown: Option<Subject>,
+    pub shown: Option<ApprovalSubject>,
     pub editor: Editor,
     pub audit: Audit,
     pub moves: u64,
@@ -215,14 +215,14 @@ impl World {
         match self.rng.u8(..12) {
             _ if chance(&mut self.rng, self.appetite) => machine.make_call(&id),
             0 if machine.jobs[&id].job.step.is_work() => {
-                machine.end(&id, Ending::Asked { question: Question { text: "Why?".into(), recommended: None } })
+                machine.end(&id, ExitReason::Asked { question: Question { text: "Why?".into(), recommended: None } })
             }
-            1 if machine.jobs[&id].job.lease.is_some() => machine.end(&id, Ending::Released),
-            2 if machine.jobs[&id].job.lease.is_some() => machine.end(&id, Ending::Expired { after_s: 1800.0 }),
+            1 if machine.jobs[&id].job.lease.is_some() => machine.end(&id, ExitReason::Released),
+            2 if machine.jobs[&id].job.lease.is_some() => machine.end(&id, ExitReason::Expired { after_s: 1800.0 }),
             0..=2 if machine.jobs[&id].job.cli.is_some() => machine.end(&id, super::agents::mishap(&mut self.rng)),
-            0..=8 => machine.end_as_it_may(&id, Ending::Exited { code: 0 }, Some(&mut self.rng)),
-            9 | 10 => machine.end(&id, Ending::Exited { code: 1 }),
-            _ => machine.end(&id, Ending::Stalled { after_s: 900.0 }),
+            0..=8 => machine.end_as_it_may(&id, ExitReason::Exited { code: 0 }, Some(&mut self.rng)),
+            9 | 10 => machine.end(&id, ExitReason::Exited { code: 1 }),
+            _ => machine.end(&id, ExitReason::Stalled { after_s: 900.0 }),
         }
     }
 
@@ -233,7 +233,7 @@ impl World {
         }
         for id in machine.with(|status| *status == Status::Running) {
             if !machine.supervise(&id, true) {
-                machine.end(&id, Ending::Exited { code: 0 });
+                machine.end(&id, ExitReason::Exited { code: 0 });
             }
         }
     }

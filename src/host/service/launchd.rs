@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::{Service, Standing, fill};
+use super::{Service, ServiceStatus, fill};
 use crate::host::program;
 use crate::store::files;
 
@@ -81,12 +81,12 @@ fn listing(service: &Service) -> Result<Option<(Option<u32>, String)>> {
     }))
 }
 
-pub fn standing(service: &Service) -> Result<Standing> {
+pub fn standing(service: &Service) -> Result<ServiceStatus> {
     let listing = listing(service)?;
     let state = match &listing {
         None => "not loaded".into(),
         Some((Some(_), _)) => "running".into(),
         Some((None, status)) => format!("last exit status {status}"),
     };
-    Ok(Standing { state, starts_at_login: listing.is_some(), pid: listing.and_then(|(pid, _)| pid) })
+    Ok(ServiceStatus { state, starts_at_login: listing.is_some(), pid: listing.and_then(|(pid, _)| pid) })
 }

@@ -75,7 +75,7 @@ pub fn variables(secrets_file: &Path) -> Result<BTreeMap<String, String>> {
 
 /// What the manager says of a service.
 #[derive(Debug, Serialize)]
-pub struct Standing {
+pub struct ServiceStatus {
     /// In the manager's own words.
     pub state: String,
     /// Missing unless it is running.
@@ -186,7 +186,7 @@ impl Service {
         if self.manager == Manager::Systemd { systemd::reload() } else { Ok(()) }
     }
 
-    pub fn standing(&self) -> Result<Standing> {
+    pub fn standing(&self) -> Result<ServiceStatus> {
         match self.manager {
             Manager::Systemd => systemd::standing(self),
             Manager::Launchd => launchd::standing(self),

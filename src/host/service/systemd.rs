@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::{Service, Standing, fill};
+use super::{Service, ServiceStatus, fill};
 use crate::host::program;
 
 const TEMPLATE: &str = include_str!("../../../heartbeat/aos.service");
@@ -53,7 +53,7 @@ pub fn stop(service: &Service) -> Result<()> {
     change("disable", service)
 }
 
-pub fn standing(service: &Service) -> Result<Standing> {
+pub fn standing(service: &Service) -> Result<ServiceStatus> {
     let unit = format!("{}.service", service.name);
     let shown = systemctl(&["show", "--property=ActiveState,SubState,MainPID,UnitFileState", &unit], LONGEST_ANSWER);
     let shown = shown.map_err(|error| {
@@ -63,7 +63,7 @@ pub fn standing(service: &Service) -> Result<Standing> {
         )
     })?;
     let property = |key: &str| shown.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('=')).unwrap_or("");
-    Ok(Standing {
+    Ok(ServiceStatus {
         state: format!("{} ({})", property("ActiveState"), property("SubState")),
         pid: property("MainPID").parse().ok().filter(|pid| *pid != 0),
         starts_at_login: property("UnitFileState") == "enabled",

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, ensure};
 
 use super::kubectl::Kubectl;
-use super::manifest::{self, Order};
+use super::manifest::{self, ManifestInput};
 use crate::model::{ClusterFault, Kubernetes};
 use crate::store::{Root, registry};
 use crate::workspace::Transit;
@@ -46,7 +46,7 @@ fn try_a_job(cluster: &Kubernetes) -> Result<()> {
         cluster.namespace,
         denied.join(", ")
     );
-    let order = Order { name: "aos-doctor", project: "doctor", arguments: [""; 5], terms: "", timeout_s: 60.0 };
+    let order = ManifestInput { name: "aos-doctor", project: "doctor", arguments: [""; 5], terms: "", timeout_s: 60.0 };
     let tried = kubectl
         .run(&["create", "--dry-run=server", "--filename=-"], manifest::job(cluster, &order).to_string().as_bytes());
     tried.map(drop).map_err(|trouble| {

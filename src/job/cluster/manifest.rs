@@ -14,7 +14,7 @@ pub const TERMS_ANNOTATION: &str = "aos/terms";
 /// For ending the agent and pushing its work.
 const USUAL_GRACE_S: u64 = 60;
 
-pub struct Order<'a> {
+pub struct ManifestInput<'a> {
     pub name: &'a str,
     pub project: &'a str,
     /// For `start.sh`.
@@ -29,7 +29,7 @@ pub fn grace(cluster: &Kubernetes) -> Duration {
     Duration::from_secs(chosen.unwrap_or(USUAL_GRACE_S).min(u32::MAX.into()))
 }
 
-pub fn job(cluster: &Kubernetes, order: &Order) -> Value {
+pub fn job(cluster: &Kubernetes, order: &ManifestInput) -> Value {
     let labels = json!({"app.kubernetes.io/managed-by": "aos", PROJECT_LABEL: order.project, JOB_LABEL: order.name});
     let mut pod = json!({"spec": {
         "automountServiceAccountToken": false,
@@ -69,7 +69,7 @@ pub fn job(cluster: &Kubernetes, order: &Order) -> Value {
     })
 }
 
-fn container(cluster: &Kubernetes, order: &Order) -> Value {
+fn container(cluster: &Kubernetes, order: &ManifestInput) -> Value {
     // Kubernetes expands `$(NAME)` in these, and reads `$$` as `$`.
     let script = ["/bin/sh", "-c", include_str!("pod/start.sh"), "aos"];
     let arguments: Vec<String> = script.iter().chain(&order.arguments).map(|word| word.replace('$', "$$")).collect();
@@ -121,7 +121,8 @@ mod tests {
         }});
         let pod_template = template.as_object().unwrap().clone();
         let cluster = Kubernetes { pod_template, secrets: vec!["keys".into()], ..Kubernetes::default() };
-        let order = Order { name: "n", project: "p", arguments: ["git://h/$(KEY)"; 5], terms: "", timeout_s: 9.0 };
+        let order =
+            ManifestInput { name: "n", project: "p", arguments: ["git://h/$(KEY)"; 5], terms: "", timeout_s: 9.0 };
         let pod = &job(&cluster, &order)["spec"]["template"];
         let (spec, agent) = (&pod["spec"], &pod["spec"]["containers"][0]);
         assert_eq!([&pod["metadata"]["labels"]["team"], &spec["restartPolicy"]], ["web", "Never"]);

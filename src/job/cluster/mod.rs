@@ -25,7 +25,7 @@ pub use remote_run::run;
 use serde::{Deserialize, Serialize};
 
 use crate::model::text::excerpt;
-use crate::model::{ClusterFault, Ending};
+use crate::model::{ClusterFault, ExitReason};
 
 /// What keeps a job from going on, in the cluster's own words.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,7 +40,7 @@ impl Trouble {
     }
 }
 
-impl From<Trouble> for Ending {
+impl From<Trouble> for ExitReason {
     fn from(Trouble { fault, reason }: Trouble) -> Self {
         Self::Cluster { fault, reason }
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::job::environment::push;
-use crate::job::files::Terms;
+use crate::job::files::JobBudget;
 use crate::job::launch::{Launch, Places};
 use crate::job::supervision::shell;
 use crate::model::Kubernetes;
@@ -94,7 +94,7 @@ pub fn patience_s(cluster: &Kubernetes) -> String {
 }
 
 /// Dollars, tokens, and the seconds that the goal has left from the job's start. A dash is no limit.
-pub fn terms_line(launch: &Launch, terms: Terms) -> String {
+pub fn terms_line(launch: &Launch, terms: JobBudget) -> String {
     let now = clock::now();
     let seconds = terms.deadline.map(|deadline| deadline.since(now.awake) + now.wall.since(launch.job.started_at));
     let limits = [

@@ -15,16 +15,16 @@ use super::submission::Submission;
 use super::watch::{Seen, Watch};
 use crate::job::JobFiles;
 use crate::job::launch::Launch;
-use crate::job::printed::listener::Heard;
+use crate::job::printed::listener::RunResult;
 use crate::job::supervision::watchdog;
-use crate::model::{ClusterFault, Ending, Kubernetes};
+use crate::model::{ClusterFault, ExitReason, Kubernetes};
 use crate::store::files;
 use crate::workspace::Transit;
 
 const RETRY: Duration = Duration::from_secs(2);
 
 pub struct Returned {
-    pub heard: Heard,
+    pub run_result: RunResult,
     /// The commit that it was sent, and the one that it made.
     pub base: String,
     pub work: Option<String>,
@@ -44,8 +44,8 @@ fn submit_and_follow(launch: &Launch, job: &JobFiles, cluster: &Kubernetes, star
     let placement = Placement::of(job).unwrap_or_else(|| Placement::new(job, cluster, Some(start.commit.into())));
     let (base, folder) = (placement.base.clone().unwrap_or(start.commit.into()), start.workdir().display().to_string());
     let never_sent = |ending| {
-        let heard = Heard { ending, ..Heard::default() };
-        Ok(Returned { heard, base: base.clone(), work: None, folder: folder.clone(), node: None })
+        let run_result = RunResult { ending, ..RunResult::default() };
+        Ok(Returned { run_result, base: base.clone(), work: None, folder: folder.clone(), node: None })
     };
     let transit = match Transit::through(&cluster.remote, &job.root, &placement.project(), job.marks()) {
         Ok(transit) => transit,
@@ -72,21 +72,25 @@ fn submit_and_follow(launch: &Launch, job: &JobFiles, cluster: &Kubernetes, star
     // A pod that was never heard may still have taken its ticket, and spent.
     let has_begun = inbox.phase > Phase::Fetching
         || receipt.as_ref().is_some_and(|receipt| receipt.result.is_some())
-        || (matches!(ending, Ending::Cluster { .. }) && matches!(transit.withdraw(&placement.name), Ok(false)));
+        || (matches!(ending, ExitReason::Cluster { .. }) && matches!(transit.withdraw(&placement.name), Ok(false)));
     inbox.setup_log.finish();
-    let mut heard = inbox.listener.finish(ending.clone());
-    heard.spend = limits.spend().at_least(heard.spend);
+    let mut run_result = inbox.listener.finish(ending.clone());
+    run_result.spend = limits.spend().at_least(run_result.spend);
     let (result, remark) = receipt.map_or((None, ""), |receipt| (receipt.result, receipt.remark));
     let work = result.map(|result| bring_back(&transit, &placement, launch, job, result));
     // An agent's own account of a success is worth nothing without its work.
-    heard.ending = match &work {
+    run_result.ending = match &work {
         Some(Err(error)) => Trouble::new(ClusterFault::Unsent, error).into(),
-        Some(Ok(_)) if heard.ending.is_success() && !remark.is_empty() => Ending::Refused { error: remark.into() },
-        None if heard.ending.is_success() || matches!(ending, Ending::SetupFailed { .. }) => without_work(ending),
-        _ => heard.ending,
+        Some(Ok(_)) if run_result.ending.is_success() && !remark.is_empty() => {
+            ExitReason::Refused { error: remark.into() }
+        }
+        None if run_result.ending.is_success() || matches!(ending, ExitReason::SetupFailed { .. }) => {
+            without_work(ending)
+        }
+        _ => run_result.ending,
     };
     Ok(Returned {
-        heard,
+        run_result,
         base,
         work: work.and_then(Result::ok),
         folder,
@@ -94,7 +98,7 @@ fn submit_and_follow(launch: &Launch, job: &JobFiles, cluster: &Kubernetes, star
     })
 }
 
-fn without_work(ending: Ending) -> Ending {
+fn without_work(ending: ExitReason) -> ExitReason {
     if ending.is_success() {
         Trouble::new(ClusterFault::Unsent, "its pod ended before it had pushed").into()
     } else {
@@ -103,22 +107,24 @@ fn without_work(ending: Ending) -> Ending {
 }
 
 /// What a container's end comes to. `doom` is why it was made to end, if it was.
-fn conclude<'a>(pod: &'a Pod, doom: Option<Ending>, launch: &Launch) -> (Ending, Option<Receipt<'a>>) {
-    let Stage::Over { code, reason, message } = &pod.stage else { return (Ending::Lost, None) };
-    let (receipt, timed_out) = (Receipt::read(message), Ending::TimedOut { after_s: launch.job.timeout_s });
-    let fault = |fault, reason: &str| Ending::from(Trouble::new(fault, reason));
+fn conclude<'a>(pod: &'a Pod, doom: Option<ExitReason>, launch: &Launch) -> (ExitReason, Option<Receipt<'a>>) {
+    let Stage::Over { code, reason, message } = &pod.stage else { return (ExitReason::Lost, None) };
+    let (receipt, timed_out) = (Receipt::read(message), ExitReason::TimedOut { after_s: launch.job.timeout_s });
+    let fault = |fault, reason: &str| ExitReason::from(Trouble::new(fault, reason));
     let node = pod.node.as_deref().unwrap_or("its node");
     let ending = match (receipt.as_ref().map(|receipt| (receipt.how, receipt.code)), doom) {
         // Work that was finished stands, whatever came a moment later.
-        (Some((Parting::Exited, 0)), _) => Ending::Exited { code: 0 },
+        (Some((Parting::Exited, 0)), _) => ExitReason::Exited { code: 0 },
         _ if reason == "OOMKilled" => fault(ClusterFault::OutOfMemory, &format!("the kernel of {node} killed it")),
-        (Some((Parting::Exited, code)), _) => Ending::Exited { code },
-        (Some((Parting::SetupFailed, code)), _) => Ending::SetupFailed { ending: Box::new(Ending::Exited { code }) },
+        (Some((Parting::Exited, code)), _) => ExitReason::Exited { code },
+        (Some((Parting::SetupFailed, code)), _) => {
+            ExitReason::SetupFailed { ending: Box::new(ExitReason::Exited { code }) }
+        }
         (Some((Parting::Unsent, _)), _) => fault(ClusterFault::Unsent, receipt.as_ref().map_or("", |it| it.remark)),
         (_, Some(doom)) => doom,
         (Some((Parting::TimedOut, _)), None) => timed_out,
-        (Some((Parting::OutOfTime, _)), None) => Ending::OutOfBudget,
-        (Some((Parting::Taken, _)), None) => Ending::Lost,
+        (Some((Parting::OutOfTime, _)), None) => ExitReason::OutOfBudget,
+        (Some((Parting::Taken, _)), None) => ExitReason::Lost,
         (Some((Parting::Stopped, _)), None) => fault(ClusterFault::Evicted, &format!("{node} told it to end")),
         (None, None) => match (reason.as_str(), code) {
             ("DeadlineExceeded", _) => timed_out,

@@ -6,11 +6,11 @@ const LONGEST: Duration = Duration::from_secs(10);
 
 /// Whether a refusal has lasted long enough to be believed.
 #[derive(Default)]
-pub struct Doubt {
+pub struct StartupGrace {
     refused_since: Option<Instant>,
 }
 
-impl Doubt {
+impl StartupGrace {
     /// Takes each answer in turn.
     pub fn believes(&mut self, is_refused: bool) -> bool {
         self.refused_since = is_refused.then(|| self.refused_since.unwrap_or_else(Instant::now));

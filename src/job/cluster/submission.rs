@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use super::Trouble;
 use super::kubectl::Kubectl;
-use super::manifest::{self, Order};
+use super::manifest::{self, ManifestInput};
 use super::placement::Placement;
 use super::pod_bundle::{self, Start};
-use super::startup_grace::Doubt;
+use super::startup_grace::StartupGrace;
 use crate::job::JobFiles;
 use crate::job::launch::Launch;
-use crate::model::{ClusterFault, Ending};
+use crate::model::{ClusterFault, ExitReason};
 use crate::workspace::{Transit, object_format};
 
 const RETRY: Duration = Duration::from_secs(2);
@@ -26,9 +26,9 @@ pub struct Submission<'a> {
 
 impl Submission<'_> {
     /// `Ok` once the Job may be there. An error means that no pod has begun the job, and that none can.
-    pub fn submit(&self, start: &Start, tells_stderr_apart: bool) -> Result<(), Ending> {
+    pub fn submit(&self, start: &Start, tells_stderr_apart: bool) -> Result<(), ExitReason> {
         let (began, name, root) = (Instant::now(), &self.placement.name, &self.files.root);
-        let could_not_start = |error: anyhow::Error| Ending::CouldNotStart { error: format!("{error:#}") };
+        let could_not_start = |error: anyhow::Error| ExitReason::CouldNotStart { error: format!("{error:#}") };
         if self.persist(began, || self.kubectl.job(name))?.is_some() {
             return self.placement.keep(root).map_err(could_not_start);
         }
@@ -40,7 +40,7 @@ impl Submission<'_> {
         })?;
 
         let (cluster, refs) = (&self.placement.cluster, self.transit.refs_of(name));
-        let order = Order {
+        let order = ManifestInput {
             name,
             project: &self.placement.project(),
             arguments: [&self.transit.url, &refs, &parcel, object_format(&parcel), &pod_bundle::patience_s(cluster)],
@@ -62,8 +62,8 @@ impl Submission<'_> {
         )
     }
 
-    fn persist<T>(&self, began: Instant, mut act: impl FnMut() -> Result<T, Trouble>) -> Result<T, Ending> {
-        let mut doubt = Doubt::default();
+    fn persist<T>(&self, began: Instant, mut act: impl FnMut() -> Result<T, Trouble>) -> Result<T, ExitReason> {
+        let mut doubt = StartupGrace::default();
         loop {
             let trouble = match act() {
                 Ok(done) => return Ok(done),
@@ -78,7 +78,7 @@ impl Submission<'_> {
             let rested = Instant::now() + RETRY;
             while Instant::now() < rested {
                 if self.files.stop_is_asked() {
-                    return Err(Ending::Stopped);
+                    return Err(ExitReason::Stopped);
                 }
                 std::thread::sleep(POLL);
             }

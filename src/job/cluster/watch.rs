@@ -10,13 +10,13 @@ use super::listing::Listing;
 use super::manifest::{self, TERMS_ANNOTATION};
 use super::placement::Placement;
 use super::pod_output::{Inbox, Phase};
-use super::startup_grace::Doubt;
+use super::startup_grace::StartupGrace;
 use super::status::{self, Pod, Stage};
 use super::{Trouble, pod_bundle};
-use crate::job::files::{JobFiles, Terms};
+use crate::job::files::{JobBudget, JobFiles};
 use crate::job::launch::Launch;
 use crate::job::supervision::limits::Limits;
-use crate::model::{ClusterFault, Ending, Moment};
+use crate::model::{ClusterFault, ExitReason, Moment};
 use crate::store::clock;
 use crate::workspace::Transit;
 
@@ -33,8 +33,8 @@ const CONFIRMATION: Duration = Duration::from_secs(15);
 const LAST_READS: u32 = 3;
 
 /// A job that must end, and why.
-struct Doom {
-    ending: Ending,
+struct PendingStop {
+    ending: ExitReason,
     /// When its pod was told, or was seen to have been.
     told_at: Option<Instant>,
 }
@@ -58,24 +58,24 @@ pub struct Watch<'a> {
     follower: Option<Follower>,
     next_follow: Instant,
     failed_follows: u32,
-    log_doubt: Doubt,
+    log_doubt: StartupGrace,
     /// Since when it has waited for a node, for its first word, or for its push.
     waits_since: Instant,
     /// No later than this, a pod took its ticket.
     begun_at: Option<Instant>,
-    doom: Option<Doom>,
+    doom: Option<PendingStop>,
     next_request: Instant,
     next_withdrawal: Instant,
-    sent_terms: Option<Terms>,
+    sent_terms: Option<JobBudget>,
     shown: String,
 }
 
 /// How the watch ended.
 pub enum Seen {
     /// Its container has ended. With why it was made to, if it was.
-    Over(Option<Ending>),
+    Over(Option<ExitReason>),
     /// Nothing of it may be used.
-    GivenUp(Ending),
+    GivenUp(ExitReason),
 }
 
 impl<'a> Watch<'a> {
@@ -103,7 +103,7 @@ impl<'a> Watch<'a> {
             follower: None,
             next_follow: now,
             failed_follows: 0,
-            log_doubt: Doubt::default(),
+            log_doubt: StartupGrace::default(),
             waits_since: now,
             begun_at: None,
             doom: None,
@@ -123,7 +123,7 @@ impl<'a> Watch<'a> {
                 if let Some(pod) = self.pod.as_ref().filter(|_| !self.files.root.state().is_dir()) {
                     let _ = self.tell_to_end(&pod.name);
                 }
-                return Seen::GivenUp(Ending::Lost);
+                return Seen::GivenUp(ExitReason::Lost);
             }
             if let Some(seen) = self.look().or_else(|| self.judge()).or_else(|| self.see_to_its_end()) {
                 return seen;
@@ -156,7 +156,7 @@ impl<'a> Watch<'a> {
         while let Some(left) = until.checked_duration_since(Instant::now()) {
             match self.follower.as_mut().map(|follower| follower.next(left)) {
                 Some(Ok(Some(piece))) => {
-                    self.log_doubt = Doubt::default();
+                    self.log_doubt = StartupGrace::default();
                     let phase = self.inbox.phase;
                     if self.inbox.take(piece) {
                         self.limits.saw_output(&self.inbox.listener);
@@ -191,8 +191,8 @@ impl<'a> Watch<'a> {
         }
     }
 
-    fn condemn(&mut self, ending: Ending) {
-        self.doom.get_or_insert(Doom { ending, told_at: None });
+    fn condemn(&mut self, ending: ExitReason) {
+        self.doom.get_or_insert(PendingStop { ending, told_at: None });
     }
 
     fn look(&mut self) -> Option<Seen> {
@@ -239,22 +239,22 @@ impl<'a> Watch<'a> {
             return Some(Seen::GivenUp(self.doom.take().map_or(trouble.into(), |doom| doom.ending)));
         }
         self.doom
-            .get_or_insert(Doom { ending: trouble.into(), told_at: None })
+            .get_or_insert(PendingStop { ending: trouble.into(), told_at: None })
             .told_at
             .get_or_insert_with(Instant::now);
         None
     }
 
     /// `None` while the Job is there, and has yet to have a pod or to say what became of it.
-    fn account_for_absence(&mut self) -> Option<Ending> {
+    fn account_for_absence(&mut self) -> Option<ExitReason> {
         if let Some(doom) = self.doom.take_if(|_| self.pod.is_some()) {
             return Some(doom.ending);
         }
         self.may_request().then_some(())?;
         match self.kubectl.job(&self.placement.name).ok()? {
-            Some(job) => status::fate_of_the_pod(&job).map(Ending::from),
+            Some(job) => status::fate_of_the_pod(&job).map(ExitReason::from),
             None if self.pod.is_none() && self.transit.withdraw(&self.placement.name).unwrap_or(false) => {
-                Some(Ending::Lost)
+                Some(ExitReason::Lost)
             }
             None => Some(Trouble::new(ClusterFault::Deleted, "its Job was deleted").into()),
         }
@@ -337,8 +337,8 @@ impl<'a> Watch<'a> {
         let ends_by = told_at.or(self.begun_at.map(|at| at + Duration::from_secs_f64(self.launch.job.timeout_s)))?;
         (Instant::now() >= ends_by + parting && !self.is_over()).then_some(())?;
         let ending = self.doom.take()?.ending;
-        let is_our_own_wish = matches!(ending, Ending::Stopped | Ending::OutOfBudget);
-        Some(Seen::GivenUp(self.darkness.take().filter(|_| !is_our_own_wish).map_or(ending, Ending::from)))
+        let is_our_own_wish = matches!(ending, ExitReason::Stopped | ExitReason::OutOfBudget);
+        Some(Seen::GivenUp(self.darkness.take().filter(|_| !is_our_own_wish).map_or(ending, ExitReason::from)))
     }
 
     fn pass_on_terms(&mut self) {

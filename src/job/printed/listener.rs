@@ -8,8 +8,8 @@ use crate::job::files::JobFiles;
 use crate::job::launch::Launch;
 use crate::job::report::Report;
 use crate::model::text::ending;
-use crate::model::{Account, Ending, Job, Prices, Spend};
-use crate::monitor::watchdog::Blocker;
+use crate::model::{ExitReason, Job, Prices, RunInfo, Spend};
+use crate::monitor::watchdog::LoopReport;
 use crate::runtime::{self, Reader};
 use crate::secrets::Secrets;
 
@@ -24,7 +24,7 @@ pub struct Listener<'a> {
     answer: Option<Vec<u8>>,
     stream: Option<Box<Stream>>,
     /// What the watchdog has reported.
-    blocker: Option<Blocker>,
+    blocker: Option<LoopReport>,
 }
 
 struct Stream {
@@ -35,10 +35,10 @@ struct Stream {
 
 /// What a job said, once it is over.
 #[derive(Default)]
-pub struct Heard {
-    pub ending: Ending,
+pub struct RunResult {
+    pub ending: ExitReason,
     pub spend: Spend,
-    pub account: Option<Account>,
+    pub account: Option<RunInfo>,
     /// Missing for a job whose words are simply the end of its log.
     pub words: Option<String>,
 }
@@ -144,19 +144,19 @@ impl<'a> Listener<'a> {
         self.blocker = self.blocker.take().or_else(|| self.files.blocker());
     }
 
-    pub fn looped(&self) -> Option<Ending> {
-        self.blocker.as_ref().map(|blocker| Ending::Looped { call: blocker.call.clone(), times: blocker.times })
+    pub fn looped(&self) -> Option<ExitReason> {
+        self.blocker.as_ref().map(|blocker| ExitReason::Looped { call: blocker.call.clone(), times: blocker.times })
     }
 
     /// An agent that the watchdog has stopped may exit before we end it, and as if all were well.
-    pub fn finish(mut self, how: Ending) -> Heard {
+    pub fn finish(mut self, how: ExitReason) -> RunResult {
         self.look_for_a_blocker();
-        let looped = self.looped().filter(|_| !matches!(how, Ending::Stopped | Ending::Lost));
-        let heard = self.conclude(how);
-        Heard { ending: looped.unwrap_or(heard.ending), ..heard }
+        let looped = self.looped().filter(|_| !matches!(how, ExitReason::Stopped | ExitReason::Lost));
+        let run_result = self.conclude(how);
+        RunResult { ending: looped.unwrap_or(run_result.ending), ..run_result }
     }
 
-    fn conclude(mut self, how: Ending) -> Heard {
+    fn conclude(mut self, how: ExitReason) -> RunResult {
         self.take_the_rest();
         // The end of the log is what the retry is told, and what a person is shown.
         self.blocker
@@ -165,11 +165,16 @@ impl<'a> Listener<'a> {
         self.log.finish();
         let Some(Stream { reader, raw, .. }) = self.stream.map(|stream| *stream) else {
             let words = self.answer.map(|answer| runtime::closing_words(&String::from_utf8_lossy(&answer)));
-            return Heard { ending: how, words, ..Heard::default() };
+            return RunResult { ending: how, words, ..RunResult::default() };
         };
         raw.finish();
         let words = Some(ending(&self.masker.secrets.mask(reader.words()), MAX_ANSWER_BYTES).to_owned());
-        Heard { ending: reader.interpret(how), spend: reader.spend(), account: Some(reader.account().clone()), words }
+        RunResult {
+            ending: reader.interpret(how),
+            spend: reader.spend(),
+            account: Some(reader.account().clone()),
+            words,
+        }
     }
 }
 

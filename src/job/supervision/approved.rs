@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use crate::engine::attempt::gate::Inputs;
-use crate::model::{Digest, Ending, FileHashes, Grant, Hasher, State, Task};
+use crate::model::{Digest, ExitReason, FileHashes, Grant, Hasher, State, Task};
 use crate::store::Root;
 use crate::workspace;
 
@@ -36,12 +36,12 @@ impl Approved {
     }
 
     /// How the job must end, if anything is not as it was approved.
-    pub fn objection(&self, root: &Root) -> Option<Ending> {
+    pub fn objection(&self, root: &Root) -> Option<ExitReason> {
         let mut files = self.grant.changed_files(&hash_inputs(root, &self.inputs));
         if self.inputs.commands_in_shared_folder.is_some() && workspace::commit(root.workdir()) != self.grant.commit {
             files.push("the commit".into());
         }
-        (!files.is_empty()).then_some(Ending::Unapproved { files })
+        (!files.is_empty()).then_some(ExitReason::Unapproved { files })
     }
 }
 

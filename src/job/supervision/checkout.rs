@@ -6,17 +6,17 @@ use serde::{Deserialize, Serialize};
 use crate::job::cluster::Start;
 use crate::job::files::JobFiles;
 use crate::model::text::{excerpt, printable};
-use crate::model::{Ending, GoalId, Isolation, Job, Outcome, Site, State, Step, Task, TaskId};
+use crate::model::{Checkout, ExitReason, GoalId, Isolation, Job, Outcome, State, Step, Task, TaskId};
 use crate::secrets::Secrets;
 use crate::store::Root;
-use crate::workspace::{self, Past, Readied, Rules, Worktrees};
+use crate::workspace::{self, Past, PreparedWorktree, Rules, Worktrees};
 
 const MAX_SUBJECT_CHARS: usize = 100;
 const MAX_BODY_CHARS: usize = 2000;
 
 /// What the site's work needs to know of the state.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Survey {
+pub struct CheckoutSettings {
     settings: Isolation,
     rules: Rules,
     past: Past,
@@ -24,7 +24,7 @@ pub struct Survey {
     onto: Option<String>,
 }
 
-impl Survey {
+impl CheckoutSettings {
     pub fn of(state: &State, job: &Job, task: Option<&Task>) -> Self {
         let rules = task.filter(|_| job.step == Step::Merge).map(|task| {
             let spec = task.attempt_spec();
@@ -59,23 +59,29 @@ impl Survey {
     }
 }
 
-pub struct Works<'a> {
+pub struct JobCheckout<'a> {
     pub worktrees: Worktrees,
-    survey: &'a Survey,
-    site: &'a Site,
+    checkout_settings: &'a CheckoutSettings,
+    site: &'a Checkout,
     job: &'a Job,
     root: &'a Root,
 }
 
-impl<'a> Works<'a> {
-    pub fn at(site: &'a Site, survey: &'a Survey, goal: &GoalId, job: &'a Job, files: &'a JobFiles) -> Result<Self> {
+impl<'a> JobCheckout<'a> {
+    pub fn at(
+        site: &'a Checkout,
+        checkout_settings: &'a CheckoutSettings,
+        goal: &GoalId,
+        job: &'a Job,
+        files: &'a JobFiles,
+    ) -> Result<Self> {
         let root = &files.root;
         if job.step == Step::Open {
             workspace::check_git(root.workdir())?;
         }
-        let mut worktrees = Worktrees::of(root, goal, &survey.settings, files.marks())?;
+        let mut worktrees = Worktrees::of(root, goal, &checkout_settings.settings, files.marks())?;
         worktrees.lease = job.lease;
-        Ok(Self { worktrees, survey, site, job, root })
+        Ok(Self { worktrees, checkout_settings, site, job, root })
     }
 
     fn task(&self) -> Result<&'a TaskId> {
@@ -88,15 +94,22 @@ impl<'a> Works<'a> {
         plan_files: &[std::path::PathBuf],
         secrets: &Secrets,
         outcome: &mut Outcome,
-    ) -> Result<Option<Readied>> {
+    ) -> Result<Option<PreparedWorktree>> {
         let (worktrees, warnings) = (&self.worktrees, &mut outcome.warnings);
-        let (commit, readied) = match self.site {
-            Site::Fresh { commit } => (commit.clone(), worktrees.fresh(self.task()?, commit)?),
-            Site::Carried { commit } => (commit.clone(), worktrees.carried(self.task()?, commit)?),
-            Site::AsLeft { commit } => (commit.clone(), worktrees.as_left(self.task()?, commit)?),
-            Site::Lane { commit } => (commit.clone(), worktrees.lane(commit)?),
-            Site::Merge { onto, work } => {
-                match worktrees.merge(self.task()?, onto, work.as_deref(), &self.survey.rules, secrets, warnings)? {
+        let (commit, prepared) = match self.site {
+            Checkout::Fresh { commit } => (commit.clone(), worktrees.fresh(self.task()?, commit)?),
+            Checkout::Carried { commit } => (commit.clone(), worktrees.carried(self.task()?, commit)?),
+            Checkout::AsLeft { commit } => (commit.clone(), worktrees.as_left(self.task()?, commit)?),
+            Checkout::Lane { commit } => (commit.clone(), worktrees.lane(commit)?),
+            Checkout::Merge { onto, work } => {
+                match worktrees.merge(
+                    self.task()?,
+                    onto,
+                    work.as_deref(),
+                    &self.checkout_settings.rules,
+                    secrets,
+                    warnings,
+                )? {
                     Ok(candidate) => {
                         let commit = outcome.candidate.insert(Box::new(candidate)).commit.clone();
                         if work.is_none() {
@@ -105,7 +118,7 @@ impl<'a> Works<'a> {
                         (commit.clone(), worktrees.lane(&commit)?)
                     }
                     Err(ending) => {
-                        if let Ending::Conflict { files } | Ending::OutOfScope { files } = &ending {
+                        if let ExitReason::Conflict { files } | ExitReason::OutOfScope { files } = &ending {
                             outcome.tail = files.join("\n");
                         }
                         outcome.ending = ending;
@@ -113,38 +126,39 @@ impl<'a> Works<'a> {
                     }
                 }
             }
-            Site::Open { base } => {
+            Checkout::Open { base } => {
                 let ours = [&self.root.own_files()[..], plan_files].concat();
-                let (base, tip) = worktrees.open(base.as_deref(), &self.survey.past, &ours, warnings)?;
+                let (base, tip) = worktrees.open(base.as_deref(), &self.checkout_settings.past, &ours, warnings)?;
                 outcome.base = Some(base);
                 (tip.clone(), worktrees.lane(&tip)?)
             }
-            Site::Tidy(tidy) => {
-                (outcome.commit, outcome.ending) = (Some(worktrees.tidy(tidy, warnings)?), Ending::Exited { code: 0 });
+            Checkout::Tidy(tidy) => {
+                (outcome.commit, outcome.ending) =
+                    (Some(worktrees.tidy(tidy, warnings)?), ExitReason::Exited { code: 0 });
                 return Ok(None);
             }
         };
-        (outcome.commit, outcome.folder) = (Some(commit), readied.workdir.display().to_string());
-        Ok(Some(readied))
+        (outcome.commit, outcome.folder) = (Some(commit), prepared.workdir.display().to_string());
+        Ok(Some(prepared))
     }
 
     pub fn setup(&self) -> Option<&str> {
-        self.survey.settings.setup.as_deref()
+        self.checkout_settings.settings.setup.as_deref()
     }
 
     /// An agent's own earlier work may be what breaks `setup`, and then it must be let in to mend that.
-    pub fn forgives_setup(&self, readied: &Readied) -> bool {
-        matches!(self.site, Site::Carried { commit } | Site::AsLeft { commit } if *commit != readied.commit)
+    pub fn forgives_setup(&self, prepared: &PreparedWorktree) -> bool {
+        matches!(self.site, Checkout::Carried { commit } | Checkout::AsLeft { commit } if *commit != prepared.commit)
             && self.job.step == Step::Agent
     }
 
-    pub fn start_in_a_pod<'s>(&'s self, readied: &'s Readied) -> Start<'s> {
+    pub fn start_in_a_pod<'s>(&'s self, prepared: &'s PreparedWorktree) -> Start<'s> {
         Start {
-            commit: &readied.commit,
+            commit: &prepared.commit,
             prefix: &self.worktrees.repository.prefix,
             setup: self.setup(),
-            forgives_setup: self.forgives_setup(readied),
-            caches: &self.survey.settings.cache,
+            forgives_setup: self.forgives_setup(prepared),
+            caches: &self.checkout_settings.settings.cache,
         }
     }
 
@@ -153,18 +167,18 @@ impl<'a> Works<'a> {
         self.worktrees.repository.move_branch(&self.worktrees.work_branch(self.task()?), work, None)
     }
 
-    pub fn finish_setup(&self, readied: &Readied) -> Result<()> {
-        self.worktrees.finish_setup(self.job.task().filter(|_| !self.site.is_in_lane()), &readied.commit)
+    pub fn finish_setup(&self, prepared: &PreparedWorktree) -> Result<()> {
+        self.worktrees.finish_setup(self.job.task().filter(|_| !self.site.is_in_lane()), &prepared.commit)
     }
 
     /// What a reviewer is to judge.
-    pub fn changes(&self, readied: &Readied) -> Option<String> {
-        let patch = self.worktrees.patch(self.survey.onto.as_ref()?, &readied.commit).ok()?;
+    pub fn changes(&self, prepared: &PreparedWorktree) -> Option<String> {
+        let patch = self.worktrees.patch(self.checkout_settings.onto.as_ref()?, &prepared.commit).ok()?;
         Some(String::from_utf8_lossy(&patch).into_owned())
     }
 
     /// Saves the work or puts the files back, however the command ended.
-    pub fn end(&self, readied: &Readied, imported: Option<&str>, outcome: &mut Outcome) -> Result<()> {
+    pub fn end(&self, prepared: &PreparedWorktree, imported: Option<&str>, outcome: &mut Outcome) -> Result<()> {
         let worktrees = &self.worktrees;
         match self.job.task().filter(|_| !self.site.is_in_lane()) {
             Some(task) if self.job.step.is_work() => {
@@ -177,7 +191,7 @@ impl<'a> Works<'a> {
                 };
                 // An agent that ticks its task off has not done it thereby.
                 let ignored = imported.filter(|_| self.job.step == Step::Agent);
-                outcome.changed = Some(worktrees.repository.differs(&readied.commit, &work, ignored)?);
+                outcome.changed = Some(worktrees.repository.differs(&prepared.commit, &work, ignored)?);
                 outcome.not_redone = worktrees.not_redone(task, &work)?;
                 if let Some(files) = worktrees.left_out(task) {
                     outcome.warnings.push(files.warning());
@@ -186,7 +200,7 @@ impl<'a> Works<'a> {
                 }
                 self.job.lease.map_or(Ok(()), |_| worktrees.evict(task))
             }
-            Some(task) => worktrees.disown_changes(task, &readied.commit),
+            Some(task) => worktrees.disown_changes(task, &prepared.commit),
             None => Ok(()),
         }
     }

@@ -4,37 +4,37 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::checkout::{Survey, Works};
+use super::checkout::{CheckoutSettings, JobCheckout};
 use super::checkout_watch::CheckoutWatch;
 use super::{artifacts, watchdog};
 use crate::job::cluster;
 use crate::job::files::JobFiles;
 use crate::job::launch::{Launch, Question};
-use crate::job::printed::listener::Heard;
+use crate::job::printed::listener::RunResult;
 use crate::job::printed::log_file;
 use crate::job::sandbox::{self, job_rules};
 use crate::model::text::{ending, excerpt, fenced};
-use crate::model::{Answer, Ending, Job, Outcome, Site, Step};
+use crate::model::{Answer, Checkout, ExitReason, Job, Outcome, Step};
 use crate::store::files;
 use crate::workspace::{self, LeftOut, Snapshots};
 use crate::{plan, runtime};
 
 /// Runs a command under the job's limits, and ends all that it leaves running.
-pub type Run<'a> = dyn FnMut(&Launch, &JobFiles) -> Heard + 'a;
+pub type Run<'a> = dyn FnMut(&Launch, &JobFiles) -> RunResult + 'a;
 
 /// The supervisor adds the times.
 pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome {
     let mut outcome = Outcome { folder: job.root.workdir().display().to_string(), ..Outcome::default() };
     let needs_sandbox = launch.sandbox.is_some() && launch.job.step != Step::Tidy && launch.cluster.is_none();
     if let Some(Err(error)) = needs_sandbox.then(|| sandbox::probe(job_rules::has_network(launch))) {
-        outcome.ending = Ending::NoSandbox { error: format!("{error:#}").replace("\nhint: ", "; ") };
+        outcome.ending = ExitReason::NoSandbox { error: format!("{error:#}").replace("\nhint: ", "; ") };
     } else if let Some(Err(error)) = launch.job.task().map(|task| job.root.prepare_artifacts(task)) {
-        outcome.ending = Ending::CouldNotStart { error: format!("{error:#}") };
+        outcome.ending = ExitReason::CouldNotStart { error: format!("{error:#}") };
     } else if let Some(ending) = objection(launch, job) {
         outcome.ending = ending;
-    } else if let (Some(site), Some(survey)) = (launch.job.site.clone(), launch.survey.take()) {
-        if let Err(error) = in_worktree(&site, &survey, launch, job, run, &mut outcome) {
-            outcome.ending = Ending::Refused { error: excerpt(&format!("{error:#}"), log_file::QUOTED_BYTES) };
+    } else if let (Some(site), Some(checkout_settings)) = (launch.job.site.clone(), launch.checkout_settings.take()) {
+        if let Err(error) = in_worktree(&site, &checkout_settings, launch, job, run, &mut outcome) {
+            outcome.ending = ExitReason::Refused { error: excerpt(&format!("{error:#}"), log_file::QUOTED_BYTES) };
         }
     } else {
         in_shared_folder(launch, job, run, &mut outcome);
@@ -52,7 +52,7 @@ pub fn add_messages(launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
     // An agent that has asked may exit as it likes, or be ended. Either way it waits for the answer.
     let may_ask = launch.job.step.is_work() && launch.job.lease.is_none();
     if let Some(question) = may_ask.then(|| job.question()).flatten() {
-        (outcome.ending, outcome.answer) = (Ending::Asked { question }, None);
+        (outcome.ending, outcome.answer) = (ExitReason::Asked { question }, None);
     }
     outcome.notes = job.notes();
     mask_messages(launch, job, outcome);
@@ -61,7 +61,7 @@ pub fn add_messages(launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
 /// For text that came by another way than the job's output: from git and its hooks, or through the report file.
 fn mask_messages(launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
     let secrets = launch.secrets(job);
-    if !matches!(outcome.ending, Ending::Exited { .. }) {
+    if !matches!(outcome.ending, ExitReason::Exited { .. }) {
         secrets.mask_in(&mut outcome.ending);
     }
     for text in outcome.notes.iter_mut().chain(&mut outcome.warnings) {
@@ -69,7 +69,7 @@ fn mask_messages(launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
     }
 }
 
-fn objection(launch: &Launch, job: &JobFiles) -> Option<Ending> {
+fn objection(launch: &Launch, job: &JobFiles) -> Option<ExitReason> {
     launch.approved.as_ref()?.objection(&job.root)
 }
 
@@ -92,32 +92,32 @@ fn in_shared_folder(launch: &mut Launch, job: &JobFiles, run: &mut Run, outcome:
 }
 
 fn in_worktree(
-    site: &Site,
-    survey: &Survey,
+    site: &Checkout,
+    checkout_settings: &CheckoutSettings,
     launch: &mut Launch,
     job: &JobFiles,
     run: &mut Run,
     outcome: &mut Outcome,
 ) -> Result<()> {
     let record_of_job: Job = launch.job.clone();
-    let mut works = Works::at(site, survey, &launch.goal, &record_of_job, job)?;
-    works.worktrees.is_hollow = launch.cluster.is_some();
+    let mut checkout = JobCheckout::at(site, checkout_settings, &launch.goal, &record_of_job, job)?;
+    checkout.worktrees.is_hollow = launch.cluster.is_some();
     let plans = [plan_files(launch, job), vec![job.root.workdir().join(plan::USUAL_NAME)]].concat();
-    let Some(mut readied) = works.begin(&plans, &launch.secrets(job), outcome)? else { return Ok(()) };
-    (launch.worktree, launch.workdir) = (Some(readied.top.clone()), Some(readied.workdir.clone()));
-    if readied.needs_setup {
-        let ending = works.setup().map(|setup| set_up(setup, launch, job, run));
+    let Some(mut prepared) = checkout.begin(&plans, &launch.secrets(job), outcome)? else { return Ok(()) };
+    (launch.worktree, launch.workdir) = (Some(prepared.top.clone()), Some(prepared.workdir.clone()));
+    if prepared.needs_setup {
+        let ending = checkout.setup().map(|setup| set_up(setup, launch, job, run));
         match ending.filter(|ending| !ending.is_success()) {
-            Some(ending @ (Ending::Stopped | Ending::OutOfBudget | Ending::Lost)) => {
+            Some(ending @ (ExitReason::Stopped | ExitReason::OutOfBudget | ExitReason::Lost)) => {
                 outcome.ending = ending;
                 return Ok(());
             }
-            Some(ending) if !works.forgives_setup(&readied) => {
-                let ending = Ending::SetupFailed { ending: Box::new(ending) };
-                record(Heard { ending, ..Heard::default() }, launch, job, outcome);
+            Some(ending) if !checkout.forgives_setup(&prepared) => {
+                let ending = ExitReason::SetupFailed { ending: Box::new(ending) };
+                record(RunResult { ending, ..RunResult::default() }, launch, job, outcome);
                 return Ok(());
             }
-            Some(_) | None => works.finish_setup(&readied)?,
+            Some(_) | None => checkout.finish_setup(&prepared)?,
         }
     }
     // Making the worktree and setting it up can take minutes.
@@ -126,18 +126,18 @@ fn in_worktree(
         return Ok(());
     }
     let is_briefed = matches!(launch.job.step, Step::Agent | Step::Review);
-    if let Some(files) = launch.job.task().filter(|_| is_briefed).and_then(|task| works.worktrees.left_out(task)) {
+    if let Some(files) = launch.job.task().filter(|_| is_briefed).and_then(|task| checkout.worktrees.left_out(task)) {
         launch.prompt = launch.prompt.as_ref().map(|prompt| with_left_out(prompt, &files, launch.job.step));
     }
     match (launch.job.step, launch.job.task()) {
         (Step::Merge | Step::Open, _) => {
-            outcome.ending = Ending::Exited { code: 0 };
+            outcome.ending = ExitReason::Exited { code: 0 };
             return Ok(());
         }
-        (Step::Review, _) => show_changes(launch, job, works.changes(&readied)),
+        (Step::Review, _) => show_changes(launch, job, checkout.changes(&prepared)),
         (Step::Agent, Some(task)) => {
-            works.worktrees.note_files_before_agent(task)?;
-            let set_aside = works.worktrees.set_aside(task)?;
+            checkout.worktrees.note_files_before_agent(task)?;
+            let set_aside = checkout.worktrees.set_aside(task)?;
             let secrets = launch.secrets(job);
             let patches: Vec<_> =
                 set_aside.iter().map(|file| (file.file.as_str(), secrets.mask(&file.patch))).collect();
@@ -146,45 +146,45 @@ fn in_worktree(
         _ => {}
     }
     let watch = CheckoutWatch::start(launch, &job.root);
-    let heard = match &launch.cluster {
+    let run_result = match &launch.cluster {
         None => run(launch, job),
         Some(cluster) => {
-            let returned = cluster::run(launch, job, cluster, &works.start_in_a_pod(&readied))?;
+            let returned = cluster::run(launch, job, cluster, &checkout.start_in_a_pod(&prepared))?;
             (outcome.commit, outcome.folder, outcome.node) =
                 (Some(returned.base.clone()), returned.folder, returned.node);
-            readied.commit = returned.base;
+            prepared.commit = returned.base;
             // What it spent counts, even if its work cannot be kept.
-            let refusal = returned.work.and_then(|work| works.take_in(&work).err());
-            let refused = refusal.map(|error| Ending::Refused { error: format!("{error:#}") });
-            Heard { ending: refused.unwrap_or(returned.heard.ending), ..returned.heard }
+            let refusal = returned.work.and_then(|work| checkout.take_in(&work).err());
+            let refused = refusal.map(|error| ExitReason::Refused { error: format!("{error:#}") });
+            RunResult { ending: refused.unwrap_or(returned.run_result.ending), ..returned.run_result }
         }
     };
-    record(heard, launch, job, outcome);
+    record(run_result, launch, job, outcome);
     outcome.changed_in_checkout = watch.map(|watch| watch.changed_files(&job.root)).unwrap_or_default();
-    match works.end(&readied, launch.plan_file.as_deref(), outcome) {
+    match checkout.end(&prepared, launch.plan_file.as_deref(), outcome) {
         Err(error) if outcome.ending.is_success() && launch.job.step.is_work() => Err(error),
         // How the command itself ended says more.
         _ => Ok(()),
     }
 }
 
-fn set_up(setup: &str, launch: &Launch, job: &JobFiles, run: &mut Run) -> Ending {
+fn set_up(setup: &str, launch: &Launch, job: &JobFiles, run: &mut Run) -> ExitReason {
     job.say("setting up its worktree");
     let ending = run(&launch.for_setup(setup), &job.during_setup()).ending;
     job.say("");
     ending
 }
 
-fn record(heard: Heard, launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
-    if matches!(heard.ending, Ending::SetupFailed { .. }) {
+fn record(run_result: RunResult, launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
+    if matches!(run_result.ending, ExitReason::SetupFailed { .. }) {
         let _ = std::fs::rename(job.during_setup().log(), job.log());
     }
     let (log, end_of_log) = log_file::evidence(job);
-    let words = heard.words.filter(|_| heard.ending.is_success());
+    let words = run_result.words.filter(|_| run_result.ending.is_success());
     outcome.tail = words.as_ref().map_or(end_of_log, |words| ending(words, log_file::QUOTED_BYTES).to_owned());
     outcome.answer = launch.question.zip(words).and_then(|(question, words)| answer(question, &words)).map(Box::new);
     (outcome.ending, outcome.log, outcome.spend, outcome.account) =
-        (heard.ending, log, heard.spend, heard.account.map(Box::new));
+        (run_result.ending, log, run_result.spend, run_result.account.map(Box::new));
     watchdog::keep(launch, outcome);
 }
 

@@ -11,21 +11,21 @@ use crate::job::files::JobFiles;
 use crate::job::launch::Launch;
 use crate::job::messages::Message;
 use crate::job::pool::Pool;
-use crate::job::printed::listener::Heard;
-use crate::model::{Ending, Job, State};
+use crate::job::printed::listener::RunResult;
+use crate::model::{ExitReason, Job, State};
 use crate::store::{Root, clock, files};
 
 const POLL: Duration = Duration::from_millis(50);
 
 /// What the claimant is told once it can begin.
 #[derive(Serialize, Deserialize)]
-pub struct Welcome {
+pub struct ClaimDetails {
     pub folder: PathBuf,
     pub brief: String,
 }
 
 impl JobFiles {
-    pub fn welcome(&self) -> Option<Welcome> {
+    pub fn welcome(&self) -> Option<ClaimDetails> {
         serde_json::from_slice(&std::fs::read(self.path("welcome")).ok()?).ok()
     }
 }
@@ -37,12 +37,13 @@ pub fn start_claim(root: &Root, state: &State, job: &Job) -> Result<()> {
     Ok(())
 }
 
-pub fn hold(launch: &Launch, job: &JobFiles, is_lost: impl Fn() -> bool) -> Result<Heard> {
+pub fn hold(launch: &Launch, job: &JobFiles, is_lost: impl Fn() -> bool) -> Result<RunResult> {
     if let Some(task) = launch.job.task() {
         files::make_ignored_folder(&job.root.artifacts())?;
         files::make_folder(&job.root.artifacts_of(task))?;
     }
-    let welcome = Welcome { folder: launch.folder(job).to_owned(), brief: launch.prompt.clone().unwrap_or_default() };
+    let welcome =
+        ClaimDetails { folder: launch.folder(job).to_owned(), brief: launch.prompt.clone().unwrap_or_default() };
     files::write(&job.path("welcome"), &serde_json::to_vec(&welcome)?)?;
     let (began, limits) = (Instant::now(), &launch.job);
     let (mut last_word, mut reported_bytes, mut summary) = (began, 0, None);
@@ -54,18 +55,22 @@ pub fn hold(launch: &Launch, job: &JobFiles, is_lost: impl Fn() -> bool) -> Resu
         }
         let deadline = job.new_terms().unwrap_or(launch.terms).deadline;
         break match is_news.then(|| job.last_word()).flatten() {
-            _ if is_lost() => Ending::Lost,
-            _ if job.stop_is_asked() => Ending::Stopped,
+            _ if is_lost() => ExitReason::Lost,
+            _ if job.stop_is_asked() => ExitReason::Stopped,
             Some(Message::Submit(words)) => {
                 summary = Some(words);
-                Ending::Submitted
+                ExitReason::Submitted
             }
-            Some(Message::Ask(question)) => Ending::Asked { question },
-            Some(Message::Release) => Ending::Released,
-            _ if deadline.is_some_and(|deadline| deadline.since(clock::now().awake).is_zero()) => Ending::OutOfBudget,
-            _ if began.elapsed().as_secs_f64() >= limits.timeout_s => Ending::TimedOut { after_s: limits.timeout_s },
+            Some(Message::Ask(question)) => ExitReason::Asked { question },
+            Some(Message::Release) => ExitReason::Released,
+            _ if deadline.is_some_and(|deadline| deadline.since(clock::now().awake).is_zero()) => {
+                ExitReason::OutOfBudget
+            }
+            _ if began.elapsed().as_secs_f64() >= limits.timeout_s => {
+                ExitReason::TimedOut { after_s: limits.timeout_s }
+            }
             _ if last_word.elapsed().as_secs_f64() >= limits.stall_after_s => {
-                Ending::Expired { after_s: limits.stall_after_s }
+                ExitReason::Expired { after_s: limits.stall_after_s }
             }
             Some(Message::Note(_)) | None => {
                 std::thread::sleep(POLL);
@@ -73,5 +78,5 @@ pub fn hold(launch: &Launch, job: &JobFiles, is_lost: impl Fn() -> bool) -> Resu
             }
         };
     };
-    Ok(Heard { ending, spend: job.latest_report().spend, account: None, words: summary })
+    Ok(RunResult { ending, spend: job.latest_report().spend, account: None, words: summary })
 }

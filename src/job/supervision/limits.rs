@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use crate::job::files::{JobFiles, Terms};
+use crate::job::files::{JobBudget, JobFiles};
 use crate::job::printed::listener::Listener;
-use crate::model::{Ending, Job, Obstacle, Spend, UsageWindow};
+use crate::model::{ExitReason, Job, ProviderError, Spend, UsageWindow};
 use crate::store::{clock, lock};
 
 /// How long a job at its limit waits for a running heartbeat to give it more, or to stop it.
@@ -22,7 +22,7 @@ const CPU_SAMPLES: u32 = 4;
 pub struct Limits<'a> {
     job: &'a Job,
     files: &'a JobFiles,
-    terms: Terms,
+    terms: JobBudget,
     began: Instant,
     last_output: Instant,
     last_life: Instant,
@@ -36,7 +36,7 @@ pub struct Limits<'a> {
 }
 
 impl<'a> Limits<'a> {
-    pub fn new(job: &'a Job, files: &'a JobFiles, terms: Terms) -> Self {
+    pub fn new(job: &'a Job, files: &'a JobFiles, terms: JobBudget) -> Self {
         let now = Instant::now();
         Self {
             job,
@@ -73,25 +73,25 @@ impl<'a> Limits<'a> {
     }
 
     /// Why the job must end now, if it must. `cpu` is what its processes have used.
-    pub fn verdict(&mut self, listener: &mut Listener, cpu: impl FnOnce() -> Duration) -> Option<Ending> {
+    pub fn verdict(&mut self, listener: &mut Listener, cpu: impl FnOnce() -> Duration) -> Option<ExitReason> {
         self.read_reports(listener);
         self.watch_spend(listener);
         if self.files.stop_is_asked() || self.asked_at.is_some_and(|at| at.elapsed() >= PARTING) {
-            Some(Ending::Stopped)
+            Some(ExitReason::Stopped)
         } else if let Some(looped) = listener.looped() {
             Some(looped)
         } else if self.is_out_of_budget() {
-            Some(Ending::OutOfBudget)
+            Some(ExitReason::OutOfBudget)
         } else if let Some(obstacle) = listener.reader().and_then(|reader| reader.stuck_at()) {
-            Some(Ending::Hindered { obstacle: obstacle.clone() })
+            Some(ExitReason::Hindered { obstacle: obstacle.clone() })
         } else if let Some(obstacle) = self.reserve_reached(listener) {
-            Some(Ending::Hindered { obstacle })
+            Some(ExitReason::Hindered { obstacle })
         } else if let Some(is_error) = self.lingering_result(listener) {
-            Some(Ending::Lingered { is_error })
+            Some(ExitReason::Lingered { is_error })
         } else if self.began.elapsed().as_secs_f64() >= self.job.timeout_s {
-            Some(Ending::TimedOut { after_s: self.job.timeout_s })
+            Some(ExitReason::TimedOut { after_s: self.job.timeout_s })
         } else {
-            self.is_stalled(cpu).then_some(Ending::Stalled { after_s: self.job.stall_after_s })
+            self.is_stalled(cpu).then_some(ExitReason::Stalled { after_s: self.job.stall_after_s })
         }
     }
 
@@ -112,7 +112,7 @@ impl<'a> Limits<'a> {
         self.spend.at_least(self.files.latest_report().spend)
     }
 
-    pub fn terms(&self) -> Terms {
+    pub fn terms(&self) -> JobBudget {
         self.terms
     }
 
@@ -128,7 +128,7 @@ impl<'a> Limits<'a> {
     }
 
     /// A run that has given its result is left to exit.
-    fn reserve_reached(&self, listener: &Listener) -> Option<Obstacle> {
+    fn reserve_reached(&self, listener: &Listener) -> Option<ProviderError> {
         let reader = listener.reader().filter(|reader| reader.result_is_error().is_none())?;
         UsageWindow::reserve_reached(&reader.account().usage_windows, self.terms.reserve_percent, clock::now().wall)
     }

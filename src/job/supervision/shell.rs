@@ -19,13 +19,13 @@ use crate::job::launch::Launch;
 use crate::job::printed::listener::Listener;
 use crate::job::sandbox::job_rules;
 use crate::job::{environment, program};
-use crate::model::Ending;
+use crate::model::ExitReason;
 use crate::runtime::{self, Call, Invocation};
 use crate::store::files;
 
 pub struct Shell<'a> {
     pub pid: u32,
-    pub ending: Option<Ending>,
+    pub ending: Option<ExitReason>,
     pub has_children: bool,
     pub listener: Listener<'a>,
     is_frozen: bool,
@@ -139,8 +139,8 @@ impl<'a> Shell<'a> {
         self.has_children = loop {
             match rustix::process::wait(WaitOptions::NOHANG) {
                 Ok(Some((pid, status))) if pid.as_raw_nonzero().get() as u32 == self.pid => {
-                    let signalled = || Ending::Signalled { signal: status.terminating_signal().unwrap_or(0) };
-                    self.ending = Some(status.exit_status().map_or_else(signalled, |code| Ending::Exited { code }));
+                    let signalled = || ExitReason::Signalled { signal: status.terminating_signal().unwrap_or(0) };
+                    self.ending = Some(status.exit_status().map_or_else(signalled, |code| ExitReason::Exited { code }));
                 }
                 Ok(Some(_)) => {}
                 Ok(None) => break true,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::watchdog;
 use crate::job::files::JobFiles;
 use crate::job::launch::Launch;
-use crate::model::{Digest, Ending, Outcome, doubled};
+use crate::model::{Digest, ExitReason, Outcome, doubled};
 use crate::store::{files, shortage};
 
 /// A command can also exhaust a limit by itself, or only print such words. After this many in a row it has failed.
@@ -18,13 +18,14 @@ const POLL: Duration = Duration::from_millis(250);
 /// The words with which the job blamed a shortage.
 fn complaint<'a>(launch: &Launch, outcome: &'a Outcome) -> Option<&'a str> {
     let words = match &outcome.ending {
-        Ending::CouldNotStart { error } | Ending::Refused { error } | Ending::NoSandbox { error } => error,
+        ExitReason::CouldNotStart { error } | ExitReason::Refused { error } | ExitReason::NoSandbox { error } => error,
         // A pod's output is about another machine.
         ending if ending.is_success() || launch.cluster.is_some() => return None,
-        Ending::Erred { error, .. } if shortage::reported_in(error).is_some() => error,
-        Ending::Exited { .. } | Ending::Signalled { .. } | Ending::Erred { .. } | Ending::SetupFailed { .. } => {
-            &outcome.tail
-        }
+        ExitReason::Erred { error, .. } if shortage::reported_in(error).is_some() => error,
+        ExitReason::Exited { .. }
+        | ExitReason::Signalled { .. }
+        | ExitReason::Erred { .. }
+        | ExitReason::SetupFailed { .. } => &outcome.tail,
         _ => return None,
     };
     shortage::reported_in(words)
@@ -53,10 +54,10 @@ pub fn wait_and_excuse(launch: &Launch, job: &JobFiles, outcome: &mut Outcome, m
     let (began, pause) = (Instant::now(), doubled(first_pause, earlier, LONGEST_PAUSE));
     while began.elapsed() < pause || shortage::probe().is_err() {
         if must_end() {
-            outcome.ending = Ending::Stopped;
+            outcome.ending = ExitReason::Stopped;
             return;
         }
         std::thread::sleep(POLL);
     }
-    outcome.ending = Ending::Starved { error: complaint };
+    outcome.ending = ExitReason::Starved { error: complaint };
 }

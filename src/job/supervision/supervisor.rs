@@ -20,10 +20,10 @@ use super::{executor, lease, starved};
 use crate::job::files as job_files;
 use crate::job::files::{Entry, JobFiles};
 use crate::job::launch::Launch;
-use crate::job::printed::listener::Heard;
+use crate::job::printed::listener::RunResult;
 use crate::job::process::{self, Identity};
 use crate::job::sandbox::macos;
-use crate::model::{Ending, Outcome};
+use crate::model::{ExitReason, Outcome};
 use crate::store::{Root, clock, files, shortage};
 use crate::workspace;
 
@@ -113,11 +113,11 @@ impl Supervisor {
             |ending| Outcome { ending, folder: job.root.workdir().display().to_string(), ..Outcome::default() };
         let mut outcome = match self.start_watchdog(launch, job, claim) {
             Ok(Some(())) => executor::carry_out(launch, job, &mut |launch, job| {
-                let heard = self.run(launch, job, claim);
+                let run_result = self.run(launch, job, claim);
                 watchdog::enter(Phase::OwnSteps);
-                heard.unwrap_or_else(|error| Heard { ending: could_not_start(&error), ..Heard::default() })
+                run_result.unwrap_or_else(|error| RunResult { ending: could_not_start(&error), ..RunResult::default() })
             }),
-            Ok(None) => not_run(Ending::Stopped),
+            Ok(None) => not_run(ExitReason::Stopped),
             Err(error) => not_run(could_not_start(&error)),
         };
         watchdog::release();
@@ -176,8 +176,8 @@ impl Supervisor {
     }
 
     /// Fails only before the command has started.
-    fn run(&mut self, launch: &Launch, job: &JobFiles, claim: &mut File) -> Result<Heard> {
-        let stopped = || Ok(Heard { ending: Ending::Stopped, ..Heard::default() });
+    fn run(&mut self, launch: &Launch, job: &JobFiles, claim: &mut File) -> Result<RunResult> {
+        let stopped = || Ok(RunResult { ending: ExitReason::Stopped, ..RunResult::default() });
         if self.must_end(job, claim) {
             return stopped();
         }
@@ -191,7 +191,10 @@ impl Supervisor {
                 match macos::sandbox_for(cli, asked, launch.worktree.is_some(), &std::env::temp_dir()) {
                     Ok(sandbox) => adapted = Launch { sandbox, ..launch.clone() },
                     Err(error) => {
-                        return Ok(Heard { ending: Ending::NoSandbox { error: error.into() }, ..Heard::default() });
+                        return Ok(RunResult {
+                            ending: ExitReason::NoSandbox { error: error.into() },
+                            ..RunResult::default()
+                        });
                     }
                 }
                 &adapted
@@ -222,7 +225,7 @@ impl Supervisor {
             if Instant::now() >= next_look {
                 next_look = Instant::now() + POLL;
                 if self.is_lost(job, claim) {
-                    break Ending::Lost;
+                    break ExitReason::Lost;
                 }
                 if !self.holds_orphans && Instant::now() >= next_tracking {
                     next_tracking = Instant::now() + TRACKING;
@@ -250,13 +253,13 @@ impl Supervisor {
             });
         }
         self.has_children = shell.has_children;
-        let heard = shell.finish().finish(ending);
-        Ok(Heard { spend: limits.spend().at_least(heard.spend), ..heard })
+        let run_result = shell.finish().finish(ending);
+        Ok(RunResult { spend: limits.spend().at_least(run_result.spend), ..run_result })
     }
 }
 
-fn could_not_start(error: &anyhow::Error) -> Ending {
-    Ending::CouldNotStart { error: format!("{error:#}") }
+fn could_not_start(error: &anyhow::Error) -> ExitReason {
+    ExitReason::CouldNotStart { error: format!("{error:#}") }
 }
 
 fn is_in_place(job: &JobFiles, claim: &File) -> bool {

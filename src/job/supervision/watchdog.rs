@@ -15,7 +15,7 @@ use crate::job::files::{Entry, JobFiles};
 use crate::job::launch::Launch;
 use crate::job::printed::log_file;
 use crate::job::process::Identity;
-use crate::model::{Ending, Outcome, Step};
+use crate::model::{ExitReason, Outcome, Step};
 use crate::store::{clock, files, shortage};
 use crate::workspace;
 
@@ -42,7 +42,7 @@ struct Watched {
     phase: Phase,
     phase_began: Instant,
     /// Why the job must end, whatever its time limit, and when that was first seen.
-    due: Option<(Ending, Instant)>,
+    due: Option<(ExitReason, Instant)>,
     /// As it stood when the command had ended.
     outcome: Option<Outcome>,
     /// What we have put on the screen about a shortage, and when we last waited for it.
@@ -139,7 +139,7 @@ impl Watched {
         }
     }
 
-    fn verdict(&mut self) -> Option<Ending> {
+    fn verdict(&mut self) -> Option<ExitReason> {
         if self.phase == Phase::Command {
             return None;
         }
@@ -150,25 +150,25 @@ impl Watched {
         }
         let limit_s = self.launch.job.timeout_s.max(GRACE.as_secs_f64());
         let is_over_time = self.phase == Phase::OwnSteps && self.phase_began.elapsed().as_secs_f64() >= limit_s;
-        is_over_time.then_some(Ending::TimedOut { after_s: self.launch.job.timeout_s })
+        is_over_time.then_some(ExitReason::TimedOut { after_s: self.launch.job.timeout_s })
     }
 
-    fn reason_to_end(&self) -> Option<Ending> {
+    fn reason_to_end(&self) -> Option<ExitReason> {
         let deadline = self.files.new_terms().unwrap_or(self.launch.terms).deadline;
         let is_late = deadline.is_some_and(|deadline| deadline.since(clock::now().awake).is_zero());
         if self.files.stop_is_asked() {
-            Some(Ending::Stopped)
+            Some(ExitReason::Stopped)
         } else if !files::still_names(&self.files.path("job"), &self.claim).unwrap_or(true) {
-            Some(Ending::Lost)
+            Some(ExitReason::Lost)
         } else if is_late && self.launch.job.step != Step::Tidy {
             // The branch must follow merged work even when the goal's time is used up.
-            Some(Ending::OutOfBudget)
+            Some(ExitReason::OutOfBudget)
         } else {
             None
         }
     }
 
-    fn end_job(&mut self, ending: Ending, holds_orphans: bool) -> ! {
+    fn end_job(&mut self, ending: ExitReason, holds_orphans: bool) -> ! {
         workspace::cancel_git();
         Tree::new(&self.files, Identity::of(std::process::id()), holds_orphans).end(std::thread::sleep);
         let outcome = Box::new(self.outcome(ending));
@@ -177,7 +177,7 @@ impl Watched {
         std::process::exit(0)
     }
 
-    fn outcome(&mut self, ending: Ending) -> Outcome {
+    fn outcome(&mut self, ending: ExitReason) -> Outcome {
         let step = match self.outcome {
             Some(_) => "saving the job's work and hashing its artifacts",
             None => "preparing the job or doing its git work",
@@ -187,7 +187,7 @@ impl Watched {
             self.launch.job.id,
             ending.describe()
         );
-        let is_timeout = matches!(ending, Ending::TimedOut { .. });
+        let is_timeout = matches!(ending, ExitReason::TimedOut { .. });
         let mut outcome = match self.outcome.take() {
             // How the command itself failed or was stopped says more.
             Some(kept) if !kept.ending.is_success() => kept,

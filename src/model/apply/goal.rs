@@ -1,6 +1,6 @@
 //! What events do to the goal and its planning.
 
-use crate::model::{Event, Goal, GoalStatus, History, Opening, Proposal, State};
+use crate::model::{Event, Goal, GoalStart, GoalStatus, History, Proposal, State};
 
 impl State {
     pub(super) fn goal_mut(&mut self, event: &Event) -> &mut Goal {
@@ -8,7 +8,7 @@ impl State {
         &mut self.goal
     }
 
-    pub(super) fn open_goal(&mut self, event: &Event, opening: &Opening) {
+    pub(super) fn open_goal(&mut self, event: &Event, opening: &GoalStart) {
         self.goal = Goal {
             id: opening.id.clone(),
             spec: History::new(opening.goal.clone()),

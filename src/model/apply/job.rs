@@ -1,7 +1,7 @@
 //! What events do to a job, and where its evidence goes.
 
 use crate::model::{
-    Ending, Event, Evidence, Job, JobId, Outcome, Owner, Runtime, Site, Spend, State, TaskId, UsageWindow,
+    Checkout, Event, ExitReason, Job, JobId, JobRecord, Outcome, Owner, Runtime, Spend, State, TaskId, UsageWindow,
 };
 
 /// A run that meets a limit again sooner than this does not reset the backoff, though a call or two got through.
@@ -26,7 +26,7 @@ impl State {
     fn learn_from_run(&mut self, runtime: Runtime, task: Option<&TaskId>, outcome: &Outcome) {
         let got_through = outcome.spend.tokens.is_some();
         let has_recovered = match outcome.ending {
-            Ending::Hindered { .. } => got_through && outcome.duration_ms >= RECOVERED_AFTER_MS,
+            ExitReason::Hindered { .. } => got_through && outcome.duration_ms >= RECOVERED_AFTER_MS,
             _ => got_through || outcome.ending.is_success(),
         };
         if has_recovered {
@@ -60,7 +60,7 @@ impl State {
         if outcome.spend != Spend::default() {
             self.goal_mut(event);
         }
-        if let Some(Site::Tidy(tidy)) = job.site.as_deref() {
+        if let Some(Checkout::Tidy(tidy)) = job.site.as_deref() {
             let branch = &mut self.branch;
             if outcome.ending.is_success() {
                 tidy.tasks.iter().for_each(|task| _ = branch.worktrees.remove(task));
@@ -72,7 +72,7 @@ impl State {
             }
         }
         let outcome = Outcome { ended: None, ..outcome.clone() };
-        let evidence = Evidence {
+        let evidence = JobRecord {
             job: job.id,
             step: job.step,
             command: job.command,

@@ -10,7 +10,7 @@ use super::limits::MAX_TASKS;
 use crate::model::values::text::{grouped, nearest};
 use crate::model::{
     AgentId, AgentSpec, Budget, Config, Criterion, CriterionId, FieldPath, GoalId, GoalSpec, GoalStatus, Inherited,
-    InputFile, Kind, Problem, Scope, Spend, TaskId, TaskSpec, Tuning,
+    InputFile, Kind, Problem, RuntimeSettings, Scope, Spend, TaskId, TaskSpec,
 };
 
 /// A record's definition, and what else its file said.
@@ -174,7 +174,7 @@ pub fn agent_spec(id: AgentId, fields: &mut Fields) -> AgentSpec {
         capabilities: fields.list("capabilities", fields::text).unwrap_or_default(),
         can_delegate: fields.take("can_delegate", fields::flag).unwrap_or_default(),
         guest: fields.take("guest", fields::flag).unwrap_or_default(),
-        tuning: Tuning::read(fields, "command", command.is_some()),
+        tuning: RuntimeSettings::read(fields, "command", command.is_some()),
         command,
         ..worker
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Evidence, TaskId, TaskSpec};
+use crate::model::{JobRecord, TaskId, TaskSpec};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "is", rename_all = "snake_case")]
@@ -24,7 +24,7 @@ pub struct Finding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
-    Blocker,
+    LoopReport,
     Major,
     /// The only kind that an approval may carry.
     Minor,
@@ -49,7 +49,7 @@ pub struct Proposal {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Planning {
     /// Its jobs that are over, oldest first.
-    pub evidence: Vec<Evidence>,
+    pub evidence: Vec<JobRecord>,
     /// How many plans it has proposed.
     pub rounds: u32,
     /// Its unusable answers in a row, and what was wrong with the last.

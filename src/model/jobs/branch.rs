@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::model::values::text::counted;
-use crate::model::{Evidence, GoalId, Suspicion, TaskId, is_default};
+use crate::model::{GoalId, JobRecord, Suspicion, TaskId, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Branch {
@@ -24,7 +24,7 @@ pub struct Branch {
     /// A person has resumed since the ref was last looked at, so commits of theirs on it count.
     pub may_adopt: bool,
     /// Of opening it, and of the checks that were tried on its base.
-    pub evidence: Vec<Evidence>,
+    pub evidence: Vec<JobRecord>,
 }
 
 impl GoalId {
@@ -45,7 +45,7 @@ impl GoalId {
 /// Where a job works, and what is done to the repository for it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "at", rename_all = "snake_case")]
-pub enum Site {
+pub enum Checkout {
     /// The task's worktree, at exactly this commit.
     Fresh {
         commit: String,
@@ -75,7 +75,7 @@ pub enum Site {
     Tidy(Tidy),
 }
 
-impl Site {
+impl Checkout {
     pub fn is_in_lane(&self) -> bool {
         matches!(self, Self::Lane { .. } | Self::Merge { .. } | Self::Open { .. })
     }

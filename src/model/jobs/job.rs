@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use crate::model::values::text::{counted, listed, span_of_seconds};
 use crate::model::{
-    Account, Allowance, Answer, Candidate, Cli, ClusterFault, CriterionId, Digest, Driver, JobId, Moment, Obstacle,
-    Question, Site, Spend, TaskId, Timestamp, is_default,
+    Allowance, Answer, Candidate, Checkout, Cli, ClusterFault, CriterionId, Digest, Driver, JobId, Moment,
+    ProviderError, Question, RunInfo, Spend, TaskId, Timestamp, is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,7 +99,7 @@ pub struct Job {
     pub lease: Option<u64>,
     /// Missing in a shared workspace.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub site: Option<Box<Site>>,
+    pub site: Option<Box<Checkout>>,
     /// Names the boot and the `run/` folder. In any other, the job's files prove nothing.
     pub epoch: String,
     pub started_at: Timestamp,
@@ -122,7 +122,7 @@ impl Job {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "how", rename_all = "snake_case")]
-pub enum Ending {
+pub enum ExitReason {
     Exited {
         code: i32,
     },
@@ -166,7 +166,7 @@ pub enum Ending {
     /// The CLI no longer has the session that it was to take up.
     SessionGone,
     Hindered {
-        obstacle: Obstacle,
+        obstacle: ProviderError,
     },
     Asked {
         question: Question,
@@ -180,7 +180,7 @@ pub enum Ending {
     },
     /// The config's `setup` ended in this way, so the job itself did not run.
     SetupFailed {
-        ending: Box<Ending>,
+        ending: Box<ExitReason>,
     },
     /// The sandbox could not start, so the job did not run.
     NoSandbox {
@@ -215,7 +215,7 @@ pub enum Ending {
     Lost,
 }
 
-impl Ending {
+impl ExitReason {
     pub fn is_success(&self) -> bool {
         matches!(self, Self::Exited { code: 0 } | Self::Lingered { is_error: false } | Self::Submitted)
     }
@@ -285,7 +285,7 @@ pub struct LogFile {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Outcome {
-    pub ending: Ending,
+    pub ending: ExitReason,
     pub folder: String,
     /// Where it ran, if that was in a pod.
     #[serde(skip_serializing_if = "is_default")]
@@ -307,7 +307,7 @@ pub struct Outcome {
     #[serde(skip_serializing_if = "is_default")]
     pub artifacts: Vec<Value>,
     #[serde(skip_serializing_if = "is_default")]
-    pub account: Option<Box<Account>>,
+    pub account: Option<Box<RunInfo>>,
     #[serde(skip_serializing_if = "is_default")]
     pub answer: Option<Box<Answer>>,
     /// Names the project's files as an agent found them, for its reviewers.
@@ -352,7 +352,7 @@ impl Outcome {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Evidence {
+pub struct JobRecord {
     pub job: JobId,
     pub step: Step,
     pub command: String,
@@ -362,7 +362,7 @@ pub struct Evidence {
     pub outcome: Outcome,
 }
 
-impl Evidence {
+impl JobRecord {
     pub fn passed(&self) -> bool {
         let approves = matches!(self.outcome.answer.as_deref(), Some(Answer::Verdict { approves: true, .. }));
         self.outcome.ending.is_success() && (self.step != Step::Review || approves)
@@ -374,27 +374,27 @@ impl Evidence {
         ending.is_a_pause()
             || matches!(
                 ending,
-                Ending::Lost
-                    | Ending::Stopped
-                    | Ending::OutOfBudget
-                    | Ending::Hindered { .. }
-                    | Ending::Starved { .. }
-                    | Ending::NoSandbox { .. }
+                ExitReason::Lost
+                    | ExitReason::Stopped
+                    | ExitReason::OutOfBudget
+                    | ExitReason::Hindered { .. }
+                    | ExitReason::Starved { .. }
+                    | ExitReason::NoSandbox { .. }
             )
     }
 
     /// An agent ran, and nobody knows what that cost.
     pub fn is_unpriced(&self) -> bool {
         let got_through = match &self.outcome.ending {
-            Ending::CouldNotStart { .. }
-            | Ending::SessionGone
-            | Ending::SetupFailed { .. }
-            | Ending::NoSandbox { .. }
-            | Ending::Unapproved { .. }
-            | Ending::Refused { .. } => false,
-            Ending::Hindered { .. } | Ending::Starved { .. } => self.outcome.spend.tokens.is_some(),
+            ExitReason::CouldNotStart { .. }
+            | ExitReason::SessionGone
+            | ExitReason::SetupFailed { .. }
+            | ExitReason::NoSandbox { .. }
+            | ExitReason::Unapproved { .. }
+            | ExitReason::Refused { .. } => false,
+            ExitReason::Hindered { .. } | ExitReason::Starved { .. } => self.outcome.spend.tokens.is_some(),
             // Only a pod that has begun the job names its node.
-            Ending::Cluster { .. } => self.outcome.node.is_some(),
+            ExitReason::Cluster { .. } => self.outcome.node.is_some(),
             _ => true,
         };
         self.step.is_by_an_agent() && got_through && self.outcome.spend.usd.is_none()

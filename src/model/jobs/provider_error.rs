@@ -8,7 +8,7 @@ use crate::model::{TaskId, Timestamp, is_default};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Hindrance {
+pub enum ProviderErrorKind {
     RateLimit,
     /// The service is overloaded, or out of reach.
     Outage,
@@ -24,7 +24,7 @@ pub enum Hindrance {
     Reserve,
 }
 
-impl Hindrance {
+impl ProviderErrorKind {
     pub fn passes_by_itself(self) -> bool {
         match self {
             Self::RateLimit | Self::Outage | Self::Reserve => true,
@@ -61,8 +61,8 @@ impl Hindrance {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Obstacle {
-    pub cause: Hindrance,
+pub struct ProviderError {
+    pub cause: ProviderErrorKind,
     /// In the CLI's own words.
     pub reason: String,
     /// By the calendar, since a service's limit also runs out while this machine is off.
@@ -70,8 +70,8 @@ pub struct Obstacle {
     pub until: Option<Timestamp>,
 }
 
-impl Obstacle {
-    pub fn new(cause: Hindrance, reason: &str) -> Self {
+impl ProviderError {
+    pub fn new(cause: ProviderErrorKind, reason: &str) -> Self {
         Self { cause, reason: crate::model::values::text::excerpt(reason, 300), until: None }
     }
 }
@@ -101,12 +101,12 @@ pub struct TimeHeld {
     /// Of those that are over, as are `total_ms` and `causes`.
     pub times: u32,
     pub total_ms: u64,
-    pub causes: Vec<Hindrance>,
-    current: Option<(Timestamp, Hindrance)>,
+    pub causes: Vec<ProviderErrorKind>,
+    current: Option<(Timestamp, ProviderErrorKind)>,
 }
 
 impl TimeHeld {
-    pub fn begin(&mut self, cause: Hindrance, now: Timestamp) {
+    pub fn begin(&mut self, cause: ProviderErrorKind, now: Timestamp) {
         self.current = Some((self.current.map_or(now, |(since, _)| since), cause));
     }
 

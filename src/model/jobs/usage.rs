@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Hindrance, Obstacle, Timestamp, is_default};
+use crate::model::{ProviderError, ProviderErrorKind, Timestamp, is_default};
 
 const MAX_WINDOWS: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Account {
+pub struct RunInfo {
     #[serde(skip_serializing_if = "is_default")]
     pub model: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -39,13 +39,13 @@ impl UsageWindow {
     }
 
     /// Why a runtime with these windows must wait, and until when, if any of them is down to the reserve.
-    pub fn reserve_reached(windows: &[Self], reserve_percent: u32, now: Timestamp) -> Option<Obstacle> {
+    pub fn reserve_reached(windows: &[Self], reserve_percent: u32, now: Timestamp) -> Option<ProviderError> {
         let reached = windows.iter().filter(|window| window.resets_at > now && window.is_at_reserve(reserve_percent));
         let Self { name, used_percent, resets_at } = reached.max_by_key(|window| window.resets_at)?;
         let reason = format!(
             "{used_percent}% of its {name} window is used, and `subscription_reserve_percent` is {reserve_percent}"
         );
-        Some(Obstacle { until: Some(*resets_at), ..Obstacle::new(Hindrance::Reserve, &reason) })
+        Some(ProviderError { until: Some(*resets_at), ..ProviderError::new(ProviderErrorKind::Reserve, &reason) })
     }
 
     /// Each of `readings` replaces the known window of its name.

@@ -42,7 +42,7 @@ pub enum Access {
 /// The keys that choose a runtime and shape it, wherever they are written. What is not set comes from the config.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Tuning {
+pub struct RuntimeSettings {
     #[serde(skip_serializing_if = "is_default")]
     pub runtime: Option<Runtime>,
     #[serde(skip_serializing_if = "is_default")]
@@ -58,7 +58,7 @@ pub struct Tuning {
     pub network: Option<bool>,
 }
 
-impl Tuning {
+impl RuntimeSettings {
     /// `command_key` is the key beside these that names a shell command in place of a runtime.
     pub fn read(fields: &mut Fields, command_key: &str, has_command: bool) -> Self {
         let tuning = Self {
@@ -83,7 +83,7 @@ pub struct Role {
     #[serde(skip_serializing_if = "is_default")]
     pub command: Option<String>,
     #[serde(flatten)]
-    pub tuning: Tuning,
+    pub tuning: RuntimeSettings,
 }
 
 impl Role {
@@ -105,7 +105,7 @@ impl Role {
         };
         let mut fields = Fields::open(&format!("`{key}`"), value, path, problems);
         let command = fields.take("command", fields::command);
-        let tuning = Tuning::read(&mut fields, "command", command.is_some());
+        let tuning = RuntimeSettings::read(&mut fields, "command", command.is_some());
         fields.refuse_rest();
         Some(Self { command, tuning })
     }
@@ -140,7 +140,7 @@ impl Driver {
     }
 
     /// `None` if neither it nor the config names anything to run.
-    pub fn chosen(config: &Config, command: Option<&String>, own: &Tuning, failures: u32) -> Option<Self> {
+    pub fn chosen(config: &Config, command: Option<&String>, own: &RuntimeSettings, failures: u32) -> Option<Self> {
         let usual = &config.tuning;
         let Some(runtime) = own.runtime.or(usual.runtime).filter(|_| command.is_none()) else {
             return command.or(config.dispatch_command.as_ref()).cloned().map(Self::Command);

@@ -10,13 +10,13 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 #[derive(Clone, Default)]
-pub struct Cold<T> {
+pub struct LazyJson<T> {
     /// Dropped once the value has changed.
     text: Option<Box<RawValue>>,
     value: OnceLock<T>,
 }
 
-impl<T: DeserializeOwned + Default> Deref for Cold<T> {
+impl<T: DeserializeOwned + Default> Deref for LazyJson<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -25,7 +25,7 @@ impl<T: DeserializeOwned + Default> Deref for Cold<T> {
     }
 }
 
-impl<T: DeserializeOwned + Default> DerefMut for Cold<T> {
+impl<T: DeserializeOwned + Default> DerefMut for LazyJson<T> {
     fn deref_mut(&mut self) -> &mut T {
         let _: &T = self;
         self.text = None;
@@ -33,19 +33,19 @@ impl<T: DeserializeOwned + Default> DerefMut for Cold<T> {
     }
 }
 
-impl<T: DeserializeOwned + Default + PartialEq> PartialEq for Cold<T> {
+impl<T: DeserializeOwned + Default + PartialEq> PartialEq for LazyJson<T> {
     fn eq(&self, other: &Self) -> bool {
         **self == **other
     }
 }
 
-impl<T: DeserializeOwned + Default + fmt::Debug> fmt::Debug for Cold<T> {
+impl<T: DeserializeOwned + Default + fmt::Debug> fmt::Debug for LazyJson<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (**self).fmt(f)
     }
 }
 
-impl<T: DeserializeOwned + Default + Serialize> Serialize for Cold<T> {
+impl<T: DeserializeOwned + Default + Serialize> Serialize for LazyJson<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match &self.text {
             Some(text) => text.serialize(serializer),
@@ -54,7 +54,7 @@ impl<T: DeserializeOwned + Default + Serialize> Serialize for Cold<T> {
     }
 }
 
-impl<'de, T> Deserialize<'de> for Cold<T> {
+impl<'de, T> Deserialize<'de> for LazyJson<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Ok(Self { text: Some(Box::deserialize(deserializer)?), value: OnceLock::new() })
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{AgentId, History, Object, TaskId, Timestamp, Tuning, is_default};
+use crate::model::{AgentId, History, Object, RuntimeSettings, TaskId, Timestamp, is_default};
 
 /// The part of an agent that people write.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,7 +18,7 @@ pub struct AgentSpec {
     #[serde(skip_serializing_if = "is_default")]
     pub command: Option<String>,
     #[serde(flatten)]
-    pub tuning: Tuning,
+    pub tuning: RuntimeSettings,
     /// A session that a person drives. It claims its tasks, and is never started by us.
     #[serde(skip_serializing_if = "is_default")]
     pub guest: bool,

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{CriterionId, Evidence, GoalId, History, Object, TaskId, Usd, is_default};
+use crate::model::{CriterionId, GoalId, History, JobRecord, Object, TaskId, Usd, is_default};
 
 /// The part of a goal that people write.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -142,14 +142,14 @@ impl fmt::Display for GoalStatus {
 pub struct CriterionState {
     pub met: bool,
     /// Every run of its checks, oldest first.
-    pub evidence: Vec<Evidence>,
+    pub evidence: Vec<JobRecord>,
     /// Runs before this one are stale: a task has started since.
     pub fresh_from: usize,
     pub follow_up: Option<TaskId>,
 }
 
 impl CriterionState {
-    pub fn fresh_evidence(&self) -> &[Evidence] {
+    pub fn fresh_evidence(&self) -> &[JobRecord] {
         self.evidence.get(self.fresh_from..).unwrap_or_default()
     }
 }

@@ -6,9 +6,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::values::lazy_json::Cold;
+use crate::model::values::lazy_json::LazyJson;
 use crate::model::{
-    AgentId, Candidate, CriterionId, Digest, Evidence, History, Merge, Moment, Object, Question, Scope, Spend, TaskId,
+    AgentId, Candidate, CriterionId, Digest, History, JobRecord, Merge, Moment, Object, Question, Scope, Spend, TaskId,
     Timestamp, Usd, is_default,
 };
 
@@ -285,7 +285,7 @@ pub struct Attempt {
     pub started_at: Timestamp,
     pub ended_at: Option<Timestamp>,
     /// Its jobs that are over, oldest first.
-    pub evidence: Vec<Evidence>,
+    pub evidence: Vec<JobRecord>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub failure: Option<Failure>,
 }
@@ -307,13 +307,13 @@ pub struct Task {
     #[serde(skip_serializing_if = "is_default")]
     pub done_in_plan: bool,
     /// Each status that it has had, with the `seq` that set it.
-    pub trail: Cold<Vec<(u64, TaskStatus)>>,
+    pub trail: LazyJson<Vec<(u64, TaskStatus)>>,
     /// The attempts that count against `max_attempts`.
     pub attempts_used: u32,
     /// By its jobs that are over. Unlike `spend`, it does not need `attempts` to be parsed.
     #[serde(skip_serializing_if = "is_default")]
     pub spent: Usd,
-    pub attempts: Cold<Vec<Attempt>>,
+    pub attempts: LazyJson<Vec<Attempt>>,
     /// What its agent has asked, and waits to hear.
     #[serde(skip_serializing_if = "is_default")]
     pub question: Option<Box<Question>>,
@@ -377,7 +377,7 @@ impl Task {
     }
 
     /// Ready, but for a person's approval.
-    pub fn awaits_leave_to_start(&self) -> bool {
+    pub fn awaits_approval_to_start(&self) -> bool {
         self.phase == Phase::Ready { grant: None } && self.spec.has_gate(Gate::Before)
     }
 
@@ -396,12 +396,12 @@ impl Task {
     }
 
     /// The jobs of its latest attempt that are over.
-    pub fn evidence(&self) -> &[Evidence] {
+    pub fn evidence(&self) -> &[JobRecord] {
         self.attempts.last().map_or(&[], |attempt| &attempt.evidence)
     }
 
     /// The jobs of all its attempts that are over, oldest first.
-    pub fn all_evidence(&self) -> impl DoubleEndedIterator<Item = &Evidence> + Clone {
+    pub fn all_evidence(&self) -> impl DoubleEndedIterator<Item = &JobRecord> + Clone {
         self.attempts.iter().flat_map(|attempt| &attempt.evidence)
     }
 
@@ -421,7 +421,7 @@ impl Task {
 
     /// Its latest attempt's work, as last put on a tip.
     pub fn candidate(&self) -> Option<&Candidate> {
-        self.evidence().iter().rev().find_map(Evidence::candidate)
+        self.evidence().iter().rev().find_map(JobRecord::candidate)
     }
 
     /// What `assignee` showed just after event `seq`: the chosen agent, or else the latest to work on it.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use walkdir::WalkDir;
 
-use super::outline::{Item, Outline, Standing, paragraphs};
+use super::outline::{Item, ItemStatus, Outline, paragraphs};
 use super::record::{self, Reader, Record};
 use crate::model::Timestamp;
 use crate::model::text::{excerpt, shell_word, span};
@@ -45,7 +45,7 @@ enum Kind {
 
 struct Issue {
     kind: Kind,
-    standing: Standing,
+    standing: ItemStatus,
     /// What its children are told of it.
     summary: String,
     /// The type and target of each, as written.
@@ -145,7 +145,7 @@ impl Issues {
         };
         let mut issue = Issue {
             kind: Kind::Other,
-            standing: Standing::Done,
+            standing: ItemStatus::Done,
             summary: paragraphs([
                 ("", title.as_str()),
                 ("", &description),
@@ -162,7 +162,7 @@ impl Issues {
             self.outline.remark(format!("Left out as not work ({why})"), name);
             // A template or an ephemeral issue still blocks while it is open.
             if lasting.is_none() && why != "pinned" && status != "closed" {
-                issue.standing = Standing::Open;
+                issue.standing = ItemStatus::Open;
             }
             return issue;
         }
@@ -170,8 +170,8 @@ impl Issues {
         let until = record.text("defer_until");
         let is_deferred = !until.is_empty() && Timestamp::parse(&until).is_none_or(|until| until > now);
         issue.standing = match standing {
-            Standing::Open if is_deferred => {
-                Standing::Held(format!("the file defers {name} until {}", excerpt(&until, 40)))
+            ItemStatus::Open if is_deferred => {
+                ItemStatus::Held(format!("the file defers {name} until {}", excerpt(&until, 40)))
             }
             other => other,
         };
@@ -241,7 +241,7 @@ impl Issues {
     fn list_groups(&mut self) {
         for (name, issue) in &self.all {
             let Kind::Group(kind) = &issue.kind else { continue };
-            let what = match issue.children.is_empty() && issue.standing != Standing::Done {
+            let what = match issue.children.is_empty() && issue.standing != ItemStatus::Done {
                 true => "Not a task and has no children, so nothing will do it",
                 false => "Not a task, but context for its children",
             };
@@ -324,7 +324,7 @@ impl Issues {
             if !seen.insert((other, is_settled)) {
                 continue;
             }
-            let is_closed = self.all[other].standing == Standing::Done;
+            let is_closed = self.all[other].standing == ItemStatus::Done;
             let mut members = self.required_children(other);
             match self.all[other].kind {
                 Kind::Work(position) if is_closed || !is_settled => self.outline.link(item, &[position]),

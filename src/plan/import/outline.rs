@@ -20,7 +20,7 @@ pub const MAX_REPEATED_BYTES: usize = 256 << 20;
 pub type Splice = (Range<usize>, String);
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Standing {
+pub enum ItemStatus {
     #[default]
     Open,
     Held(String),
@@ -31,7 +31,7 @@ pub enum Standing {
     Done,
 }
 
-impl Standing {
+impl ItemStatus {
     pub fn hold(&self) -> Option<&str> {
         match self {
             Self::Held(reason) | Self::Deferred(reason) | Self::Optional(reason) => Some(reason),
@@ -52,7 +52,7 @@ pub struct Item {
     pub brief: String,
     pub acceptance: Vec<String>,
     pub priority: i32,
-    pub standing: Standing,
+    pub standing: ItemStatus,
     /// The positions of the items that it waits for.
     pub after: IndexSet<usize>,
     pub offset: usize,
@@ -62,13 +62,13 @@ pub struct Item {
 
 impl Item {
     pub fn is_done(&self) -> bool {
-        self.standing == Standing::Done
+        self.standing == ItemStatus::Done
     }
 
     /// The first reason stands, and finished work needs none.
     pub fn hold(&mut self, reason: String) {
-        if self.standing == Standing::Open {
-            self.standing = Standing::Held(reason);
+        if self.standing == ItemStatus::Open {
+            self.standing = ItemStatus::Held(reason);
         }
     }
 }
@@ -150,7 +150,7 @@ impl Outline {
                 self.link(item, &previous);
             }
             stage.retain(|n| !self.items[*n].standing.is_optional());
-            let deferred = stage.extract_if(.., |n| matches!(self.items[*n].standing, Standing::Deferred(_)));
+            let deferred = stage.extract_if(.., |n| matches!(self.items[*n].standing, ItemStatus::Deferred(_)));
             for name in deferred.map(|n| self.items[n].name.clone()).collect::<Vec<_>>() {
                 self.remark("Deferred, so the items after them do not wait", name);
             }
@@ -211,36 +211,36 @@ impl Outline {
     }
 
     /// `standing`, for a record whose title or `optional` field may say that open work is not required.
-    pub fn standing_of(&mut self, name: &str, status: &str, is_optional: bool) -> Option<Standing> {
+    pub fn standing_of(&mut self, name: &str, status: &str, is_optional: bool) -> Option<ItemStatus> {
         match self.standing(name, status)? {
-            Standing::Open if is_optional => self.standing(name, OPTIONAL),
+            ItemStatus::Open if is_optional => self.standing(name, OPTIONAL),
             other => Some(other),
         }
     }
 
     /// Reads the words that trackers use for a status. `None` for work that was called off.
-    pub fn standing(&mut self, name: &str, status: &str) -> Option<Standing> {
+    pub fn standing(&mut self, name: &str, status: &str) -> Option<ItemStatus> {
         let reason = || format!("the file marks {name} as {}", excerpt(status, 40));
         Some(match status.to_lowercase().replace(['_', ' '], "-").as_str() {
-            "" | "pending" | "open" | "todo" | "to-do" => Standing::Open,
+            "" | "pending" | "open" | "todo" | "to-do" => ItemStatus::Open,
             "in-progress" => {
                 self.remark("Marked as in progress, and so still to run", name);
-                Standing::Open
+                ItemStatus::Open
             }
-            "done" | "completed" | "closed" => Standing::Done,
-            "deferred" => Standing::Deferred(reason()),
+            "done" | "completed" | "closed" => ItemStatus::Done,
+            "deferred" => ItemStatus::Deferred(reason()),
             "optional" | "out-of-scope" => {
                 self.remark(format!("Held as {}, and the items after them do not wait", status.to_lowercase()), name);
-                Standing::Optional(reason())
+                ItemStatus::Optional(reason())
             }
-            "blocked" | "review" | "hooked" => Standing::Held(reason()),
+            "blocked" | "review" | "hooked" => ItemStatus::Held(reason()),
             "cancelled" | "canceled" => {
                 self.remark("Left out as cancelled, and nothing waits for them", name);
                 return None;
             }
             _ => {
                 self.remark(format!("The status \"{}\" is unknown, and so taken as a hold", excerpt(status, 40)), name);
-                Standing::Held(reason())
+                ItemStatus::Held(reason())
             }
         })
     }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::outline::{Outline, Standing};
+use super::outline::{ItemStatus, Outline};
 use crate::model::Format;
 use crate::store::source::Source;
 
@@ -118,7 +118,7 @@ fn no_text_of_a_markdown_file_is_lost_and_nothing_optional_or_a_criterion_runs()
         for format in [Format::Checklist, Format::Speckit] {
             let (outline, case) = (read(&text, format), format!("Seed {seed}, as {format}:\n{text}"));
             assert_has_every_word(&outline, &writer.words, &case);
-            for item in outline.items.iter().filter(|item| item.standing == Standing::Open) {
+            for item in outline.items.iter().filter(|item| item.standing == ItemStatus::Open) {
                 assert!(
                     !writer.not_required.iter().any(|word| item.title.contains(word)),
                     "{} runs. {case}",

@@ -1,6 +1,6 @@
 //! Ralph's `prd.json`.
 
-use super::outline::{Item, Outline, Standing, paragraphs};
+use super::outline::{Item, ItemStatus, Outline, paragraphs};
 use super::record::{Reader, Record};
 use crate::model::text::excerpt;
 use crate::store::source::{BadInput, Source};
@@ -62,14 +62,14 @@ fn story(outline: &mut Outline, mut record: Record, cancelled: &mut Vec<String>)
     let status = if is_blocked { "blocked".into() } else { record.text("status") };
     let passes = record.flag("passes");
     let mut standing = if passes == Some(true) {
-        Some(Standing::Done)
+        Some(ItemStatus::Done)
     } else {
         outline.standing_of(&name, &status, record.is_optional())
     };
     // Ralph itself reads only `passes`.
-    if passes == Some(false) && standing == Some(Standing::Done) {
+    if passes == Some(false) && standing == Some(ItemStatus::Done) {
         outline.remark("`status` says done and `passes` does not, so these run", &name);
-        standing = Some(Standing::Open);
+        standing = Some(ItemStatus::Open);
     }
     let Some(standing) = standing else {
         cancelled.push(name);

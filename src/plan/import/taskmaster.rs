@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 
-use super::outline::{Item, Outline, Standing, paragraphs};
+use super::outline::{Item, ItemStatus, Outline, paragraphs};
 use super::record::{Reader, Record};
 use crate::model::text::{excerpt, nearest};
 use crate::store::source::{BadInput, Source};
@@ -123,14 +123,14 @@ impl Tasks {
             part.brief = paragraphs([("", part.brief.as_str()), (PART_OF, &whole.title), ("", &whole.brief)]);
         }
         match &whole.standing {
-            Standing::Done if !part.is_done() => {
+            ItemStatus::Done if !part.is_done() => {
                 self.outline.remark("Open subtasks of a finished task, taken as done", &part.name);
-                part.standing = Standing::Done;
+                part.standing = ItemStatus::Done;
             }
-            Standing::Held(reason) | Standing::Deferred(reason) | Standing::Optional(reason) => {
+            ItemStatus::Held(reason) | ItemStatus::Deferred(reason) | ItemStatus::Optional(reason) => {
                 part.hold(reason.clone())
             }
-            Standing::Done | Standing::Open => {}
+            ItemStatus::Done | ItemStatus::Open => {}
         }
         self.outline.items.push(part);
         self.relations.push((dependencies, None));

@@ -8,7 +8,7 @@ use super::{Prompt, bullets, planning_rules};
 use crate::engine::attempt::review;
 use crate::engine::goal::proposals;
 use crate::model::text::{ending, fenced, listed, text_of};
-use crate::model::{Cause, Ending, Job, State, Task, TaskSpec};
+use crate::model::{Cause, ExitReason, Job, State, Task, TaskSpec};
 
 /// A task may have thousands of dependencies. Past this many, they are only named.
 pub const MAX_DEPENDENCIES: usize = 20;
@@ -175,7 +175,9 @@ fn earlier_attempts(task: &Task) -> String {
     }
     if let Some(stopped) = earlier.last().filter(|attempt| attempt.failure.is_none()) {
         text += match stopped.evidence.last().map(|job| &job.outcome.ending) {
-            Some(Ending::Asked { .. }) => "\nThe last try ended with a question. Its answer is among the decisions.\n",
+            Some(ExitReason::Asked { .. }) => {
+                "\nThe last try ended with a question. Its answer is among the decisions.\n"
+            }
             _ => "\nThe last try was stopped before it ended.\n",
         };
     }

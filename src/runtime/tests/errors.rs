@@ -1,18 +1,18 @@
 use serde_json::{Value, json};
 
 use super::{init, read};
-use crate::model::Ending;
-use crate::model::Hindrance::{Credit, Login, Outage, Program, RateLimit, Refused};
+use crate::model::ExitReason;
+use crate::model::ProviderErrorKind::{Credit, Login, Outage, Program, RateLimit, Refused};
 use crate::runtime::errors::Class::{self, Attempt, Hold, Unknown};
 
 #[track_caller]
 fn assert_sorted(runtime: &str, lines: &[Value], code: i32, expected: Class) {
     let begins =
         [init(), json!({"type": "thread.started", "thread_id": "t"}), json!({"type": "init", "session_id": "s"})];
-    let class = match read(runtime, json!({}), &[&begins, lines].concat()).interpret(Ending::Exited { code }) {
-        Ending::Hindered { obstacle } => Hold(obstacle.cause),
-        Ending::Erred { is_unknown: true, .. } => Unknown,
-        Ending::Erred { is_unknown: false, .. } => Attempt,
+    let class = match read(runtime, json!({}), &[&begins, lines].concat()).interpret(ExitReason::Exited { code }) {
+        ExitReason::Hindered { obstacle } => Hold(obstacle.cause),
+        ExitReason::Erred { is_unknown: true, .. } => Unknown,
+        ExitReason::Erred { is_unknown: false, .. } => Attempt,
         other => panic!("{other:?} after {lines:?}"),
     };
     assert_eq!(class, expected, "{lines:?}");

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::model::{Ending, Hindrance, Job, Obstacle, Runtime, Timestamp};
+use crate::model::{ExitReason, Job, ProviderError, ProviderErrorKind, Runtime, Timestamp};
 use crate::runtime::Reader;
 
 fn read(runtime: &str, prices: Value, lines: &[Value]) -> Reader {
@@ -20,8 +20,8 @@ fn read(runtime: &str, prices: Value, lines: &[Value]) -> Reader {
     reader
 }
 
-fn cause(reader: &Reader, code: i32) -> Option<Hindrance> {
-    if let Ending::Hindered { obstacle } = reader.interpret(Ending::Exited { code }) {
+fn cause(reader: &Reader, code: i32) -> Option<ProviderErrorKind> {
+    if let ExitReason::Hindered { obstacle } = reader.interpret(ExitReason::Exited { code }) {
         Some(obstacle.cause)
     } else {
         None
@@ -116,22 +116,26 @@ fn complains(reader: &mut Reader, line: &str) {
 fn geminis_retries_are_read_from_stderr_and_stand_when_it_is_ended() {
     let begins = json!({"type": "init", "session_id": "s"});
     for (complaint, expected, is_given_up) in [
-        ("Attempt 1 failed with status 503. Retrying with backoff... _ApiError: {}", Hindrance::Outage, true),
+        ("Attempt 1 failed with status 503. Retrying with backoff... _ApiError: {}", ProviderErrorKind::Outage, true),
         (
             "Attempt 1 failed. Retrying with backoff... Error: exception TypeError: fetch failed",
-            Hindrance::Outage,
+            ProviderErrorKind::Outage,
             true,
         ),
-        ("Attempt 1 failed with status 429. Retrying with backoff... _ApiError: {}", Hindrance::RateLimit, false),
-        ("Attempt 1 failed: You exceeded your quota. Retrying after 31000ms...", Hindrance::RateLimit, false),
+        (
+            "Attempt 1 failed with status 429. Retrying with backoff... _ApiError: {}",
+            ProviderErrorKind::RateLimit,
+            false,
+        ),
+        ("Attempt 1 failed: You exceeded your quota. Retrying after 31000ms...", ProviderErrorKind::RateLimit, false),
     ] {
         let mut reader = read("gemini", json!({}), std::slice::from_ref(&begins));
         (0..3).for_each(|_| complains(&mut reader, &format!("{complaint}\n    at retry (chunk.js:1:2) {{\n}}")));
         assert_eq!(reader.stuck_at().is_some(), is_given_up, "{complaint}");
         assert!(!reader.new_transcript().contains("chunk.js"));
         reader.take(format!("{}\n", cancelled()).as_bytes(), false);
-        let ending = reader.interpret(Ending::TimedOut { after_s: 9.0 });
-        assert!(matches!(&ending, Ending::Hindered { obstacle } if obstacle.cause == expected), "{ending:?}");
+        let ending = reader.interpret(ExitReason::TimedOut { after_s: 9.0 });
+        assert!(matches!(&ending, ExitReason::Hindered { obstacle } if obstacle.cause == expected), "{ending:?}");
     }
 }
 
@@ -141,10 +145,12 @@ fn cancelled() -> Value {
 
 #[test]
 fn a_time_limit_is_not_taken_for_the_error_that_it_causes_and_keeps_finished_work() {
-    for ending in [Ending::TimedOut { after_s: 9.0 }, Ending::Stalled { after_s: 9.0 }] {
+    for ending in [ExitReason::TimedOut { after_s: 9.0 }, ExitReason::Stalled { after_s: 9.0 }] {
         assert_eq!(read("gemini", json!({}), &[cancelled()]).interpret(ending.clone()), ending);
     }
-    assert!(read("claude", json!({}), &[result(0, 1, 1)]).interpret(Ending::TimedOut { after_s: 9.0 }).is_success());
+    assert!(
+        read("claude", json!({}), &[result(0, 1, 1)]).interpret(ExitReason::TimedOut { after_s: 9.0 }).is_success()
+    );
 }
 
 #[test]
@@ -152,7 +158,11 @@ fn opencodes_log_and_its_stream_agree_in_whichever_order_they_are_read() {
     let no_model = r#"message=failed error="ProviderModelNotFoundError: Model not found: a/b." cause="…""#;
     let too_long = r#"message="stream error" session.id=ses_1 small=false error.error="AI_APICallError: too long""#;
     for (logged, error, expected) in [
-        (no_model, json!({"name": "UnknownError", "data": {"message": "Check logs"}}), Some(Hindrance::Program)),
+        (
+            no_model,
+            json!({"name": "UnknownError", "data": {"message": "Check logs"}}),
+            Some(ProviderErrorKind::Program),
+        ),
         (too_long, json!({"name": "APIError", "data": {"message": "too long", "statusCode": 400}}), None),
     ] {
         let record = json!({"type": "error", "sessionID": "ses_1", "error": error});
@@ -174,7 +184,7 @@ fn opencode_is_not_left_to_sleep_through_a_limit() {
     assert!(!run.is_stuck(later));
     let before = Instant::now();
     opencode.read_complaint(line, &mut run);
-    assert_eq!(run.obstacle, Some(Obstacle::new(Hindrance::RateLimit, "Rate \"limit\"")));
+    assert_eq!(run.obstacle, Some(ProviderError::new(ProviderErrorKind::RateLimit, "Rate \"limit\"")));
     assert!(!run.is_stuck(before) && run.is_stuck(later) && run.account.session.as_deref() == Some("ses_1"));
     opencode.read(&json!({"type": "step_start"}), &mut run);
     assert!(!run.is_stuck(later));
@@ -217,7 +227,7 @@ fn a_narrowed_claude_is_denied_each_tool_that_runs_commands() {
 }
 
 fn is_unfinished(reader: &Reader) -> bool {
-    matches!(reader.interpret(Ending::Exited { code: 0 }), Ending::Unfinished { .. })
+    matches!(reader.interpret(ExitReason::Exited { code: 0 }), ExitReason::Unfinished { .. })
 }
 
 fn in_background(tasks: Value) -> Value {
@@ -231,7 +241,7 @@ fn claudes_result_is_not_final_until_its_background_work_has_had_its_turn() {
     let waiting = read("claude", json!({}), &lines);
     assert_eq!((waiting.result_is_error(), waiting.activity().unwrap().as_str()), (None, "waiting for make"));
     assert!(is_unfinished(&waiting));
-    for cut_short in [Ending::Stopped, Ending::OutOfBudget, Ending::TimedOut { after_s: 9.0 }] {
+    for cut_short in [ExitReason::Stopped, ExitReason::OutOfBudget, ExitReason::TimedOut { after_s: 9.0 }] {
         assert_eq!(waiting.interpret(cut_short.clone()), cut_short);
     }
 
@@ -259,7 +269,7 @@ fn a_run_that_stops_short_is_unfinished_though_it_exits_with_0() {
     let thread = json!({"type": "thread.started", "thread_id": "t"});
     let command =
         |kind: &str| json!({"type": kind, "item": {"id": "1", "type": "command_execution", "command": "make"}});
-    let turn = json!({"type": "turn.completed"});
+    let tx = json!({"type": "turn.completed"});
     let gemini = |tokens: u64| vec![json!({"type": "result", "status": "success", "stats": {"total_tokens": tokens}})];
     for (runtime, lines, expected) in [
         ("claude", claude("terminal_reason", "completed"), false),
@@ -267,8 +277,8 @@ fn a_run_that_stops_short_is_unfinished_though_it_exits_with_0() {
         ("claude", claude("terminal_reason", "tool_deferred"), true),
         ("claude", claude("stop_reason", "max_tokens"), true),
         ("claude", vec![init()], true),
-        ("codex", vec![thread.clone(), command("item.started"), command("item.completed"), turn.clone()], false),
-        ("codex", vec![thread.clone(), command("item.started"), turn], true),
+        ("codex", vec![thread.clone(), command("item.started"), command("item.completed"), tx.clone()], false),
+        ("codex", vec![thread.clone(), command("item.started"), tx], true),
         ("codex", vec![thread], true),
         ("gemini", gemini(10), false),
         ("gemini", gemini(0), true),

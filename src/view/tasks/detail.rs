@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::engine::{Observed, Refusal};
 use crate::model::{
-    AgentId, Attempt, CriterionId, Decision, Evidence, Failure, Job, JobId, Merge, Now, Outcome, Owner, Spend, State,
+    AgentId, Attempt, CriterionId, Decision, Failure, Job, JobId, JobRecord, Merge, Now, Outcome, Owner, Spend, State,
     Step, TaskId, Timestamp, records,
 };
 use crate::store::Root;
@@ -52,9 +52,9 @@ pub struct JobView {
     pub remarks: Vec<String>,
 }
 
-impl From<&Evidence> for JobView {
-    fn from(evidence: &Evidence) -> Self {
-        let Evidence { job, step, command, started_at, outcome, .. } = evidence.clone();
+impl From<&JobRecord> for JobView {
+    fn from(evidence: &JobRecord) -> Self {
+        let JobRecord { job, step, command, started_at, outcome, .. } = evidence.clone();
         let (passed, verdict) = (Some(evidence.passed()), Some(evidence.verdict()));
         Self { job, step, command, started_at, outcome: Some(outcome), passed, verdict, remarks: evidence.remarks() }
     }

@@ -14,7 +14,7 @@ use crate::view::{EventLine, Mark, Overview, Running, Tone, jobs_of};
 const EVENTS: usize = 200;
 
 #[derive(Serialize)]
-pub struct Roll {
+pub struct TaskList {
     pub overview: Overview,
     pub rows: Vec<Row>,
     /// Oldest first, without the bookkeeping.
@@ -33,14 +33,14 @@ pub struct Row {
 
 /// The job whose output tells most about a task.
 #[derive(Serialize)]
-pub struct Spotlight {
+pub struct SelectedTask {
     pub job: JobId,
     pub attempt: u32,
     pub step: Step,
     pub command: String,
 }
 
-impl Roll {
+impl TaskList {
     pub fn of(root: &Root, snapshot: &Snapshot, events: Vec<EventLine>) -> Self {
         let state = snapshot.state();
         let overview = Overview::of(root, state, snapshot.beat.as_ref(), clock::now());
@@ -75,7 +75,7 @@ impl Roll {
     }
 }
 
-impl Spotlight {
+impl SelectedTask {
     /// The one that runs or that failed; or else, of a task that went well, the work rather than its checks.
     pub fn on(state: &State, task: &TaskId) -> Option<Self> {
         let mut jobs = jobs_of(state, task.as_str()).ok()?.into_iter().rev();

@@ -31,7 +31,7 @@ impl Mark {
             _ if state.has_ended() => Self::Waiting,
             Phase::Failed { retry_at: Some(_) } => Self::Retrying,
             Phase::NeedsReview { .. } => Self::NeedsApproval,
-            Phase::Ready { .. } if task.awaits_leave_to_start() => Self::NeedsApproval,
+            Phase::Ready { .. } if task.awaits_approval_to_start() => Self::NeedsApproval,
             Phase::Ready { .. } => Self::Ready,
             Phase::Pending if crate::engine::attempt::questions::of(state, task).is_some() => Self::NeedsAnswer,
             Phase::Pending => Self::Waiting,

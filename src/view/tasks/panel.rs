@@ -2,16 +2,16 @@
 
 use serde::Serialize;
 
-use crate::engine::attempt::gate::{self, Subject};
+use crate::engine::attempt::gate::{self, ApprovalSubject};
 use crate::engine::{Observed, Refusal, plan, requests};
 use crate::model::text::{command_for, shell_word};
 use crate::model::{Digest, Phase, State, Task, TaskId};
-use crate::store::{Root, Then, clock};
+use crate::store::{PastState, Root, clock};
 use crate::view::{Diff, TaskDetail};
 use crate::{job, workspace};
 
 #[derive(Serialize)]
-pub struct Dossier {
+pub struct TaskPanel {
     #[serde(flatten)]
     detail: TaskDetail,
     approval: Option<Approval>,
@@ -22,16 +22,16 @@ pub struct Dossier {
 
 #[derive(Serialize)]
 struct Approval {
-    subject: Subject,
+    subject: ApprovalSubject,
     hash: Digest,
     /// Of the commit that `subject` names.
     diff: Option<Diff>,
 }
 
-impl Dossier {
+impl TaskPanel {
     pub fn live(root: &Root, state: &State, id: &TaskId) -> Result<Self, Refusal> {
         let task = Refusal::unless_known(state, id)?;
-        let at_gate = task.awaits_leave_to_start() || matches!(task.phase, Phase::NeedsReview { .. });
+        let at_gate = task.awaits_approval_to_start() || matches!(task.phase, Phase::NeedsReview { .. });
         let subject = at_gate.then(|| {
             let input_files = [(id.clone(), job::hash_inputs(root, &gate::Inputs::of(state, task)))].into();
             let seen = Observed { commit: workspace::commit(root.workdir()), input_files, ..Observed::default() };
@@ -46,7 +46,7 @@ impl Dossier {
         Ok(Self { detail: TaskDetail::of(root, state, id, clock::now())?, approval, actions, cancel_ends_goal })
     }
 
-    pub fn past(then: &Then, id: &TaskId) -> Result<Self, Refusal> {
+    pub fn past(then: &PastState, id: &TaskId) -> Result<Self, Refusal> {
         let seen = Observed { attended: true, ..Observed::default() };
         Ok(Self {
             detail: TaskDetail::given(&then.state, &seen, id, then.now())?,

@@ -12,7 +12,7 @@ use crate::store::files;
 use crate::workspace::repository::BranchRef;
 
 /// A task's branch, or worktree, or both, or the files of its agent that git ignored.
-pub struct Remnant {
+pub struct StaleWorktree {
     pub name: String,
     pub is_merged: bool,
     branch: Option<BranchRef>,
@@ -97,7 +97,7 @@ impl Worktrees {
     }
 
     /// What the goal has left, apart from its own branch. One that a person has checked out is theirs.
-    pub fn remnants(&self) -> Result<Vec<Remnant>> {
+    pub fn remnants(&self) -> Result<Vec<StaleWorktree>> {
         let (prefix, goal_branch) = (self.goal.work_branches(), format!("refs/heads/{}", self.goal.branch()));
         // The person may have merged the goal's branch, and deleted it.
         let tip = self.repository.resolve(&goal_branch)?;
@@ -109,22 +109,27 @@ impl Worktrees {
                     Some(tip) if !folder.exists() => self.repository.is_ancestor(&branch.commit, tip)?,
                     _ => false,
                 };
-                remnants.push(Remnant { name: branch.name.clone(), is_merged, branch: Some(branch), folder });
+                remnants.push(StaleWorktree { name: branch.name.clone(), is_merged, branch: Some(branch), folder });
             }
         }
         for folder in [files::entries(&self.goal_folder())?, files::entries(&self.left_out_of_goal())?].concat() {
             if remnants.iter().all(|known| known.folder != folder) {
-                remnants.push(Remnant { name: folder.display().to_string(), is_merged: false, branch: None, folder });
+                remnants.push(StaleWorktree {
+                    name: folder.display().to_string(),
+                    is_merged: false,
+                    branch: None,
+                    folder,
+                });
             }
         }
         Ok(remnants)
     }
 
-    pub fn is_of(&self, remnant: &Remnant, task: &TaskId) -> bool {
+    pub fn is_of(&self, remnant: &StaleWorktree, task: &TaskId) -> bool {
         remnant.folder == self.left_out_of(task) || self.folder(Some(task)).is_ok_and(|folder| folder == remnant.folder)
     }
 
-    pub fn discard(&self, remnant: &Remnant) -> Result<()> {
+    pub fn discard(&self, remnant: &StaleWorktree) -> Result<()> {
         match Worktree::find(&self.repository, &remnant.folder)? {
             Some(worktree) => self.remove(worktree)?,
             None => drop(files::remove(&remnant.folder)?),

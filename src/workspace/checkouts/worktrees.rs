@@ -35,7 +35,7 @@ pub struct Worktrees {
 }
 
 /// A worktree that is in place.
-pub struct Readied {
+pub struct PreparedWorktree {
     /// Its top, and where commands run in it.
     pub top: PathBuf,
     pub workdir: PathBuf,
@@ -173,13 +173,13 @@ impl Worktrees {
         })
     }
 
-    fn furnish(&self, worktree: &Worktree, is_lane: bool, commit: &str) -> Result<Readied> {
+    fn furnish(&self, worktree: &Worktree, is_lane: bool, commit: &str) -> Result<PreparedWorktree> {
         provision::copy(worktree, &self.settings.copy)?;
         self.pool(is_lane).lend(worktree, &self.settings.cache);
-        Ok(Readied { needs_setup: true, ..in_place(worktree, commit) })
+        Ok(PreparedWorktree { needs_setup: true, ..in_place(worktree, commit) })
     }
 
-    fn put(&self, task: &TaskId, commit: &str) -> Result<Readied> {
+    fn put(&self, task: &TaskId, commit: &str) -> Result<PreparedWorktree> {
         if self.folder(Some(task))? != self.own_folder(Some(task)) {
             self.evict(task)?;
         }
@@ -207,12 +207,12 @@ impl Worktrees {
     }
 
     /// The task's worktree at exactly `commit`.
-    pub fn fresh(&self, task: &TaskId, commit: &str) -> Result<Readied> {
+    pub fn fresh(&self, task: &TaskId, commit: &str) -> Result<PreparedWorktree> {
         self.put(task, commit)
     }
 
     /// The task's worktree, with its work so far on top of `tip`.
-    pub fn carried(&self, task: &TaskId, tip: &str) -> Result<Readied> {
+    pub fn carried(&self, task: &TaskId, tip: &str) -> Result<PreparedWorktree> {
         let (repository, saved) = (&self.repository, self.save(task));
         // What could not be committed is the agent's to mend, so it finds things as it left them.
         let Ok(saved) = saved else { return self.take_over(task).and_then(|()| self.as_left(task, tip)) };
@@ -228,13 +228,13 @@ impl Worktrees {
             }
             _ => tip.to_owned(),
         };
-        let readied = self.put(task, &commit)?;
+        let prepared = self.put(task, &commit)?;
         self.find(Some(task))?.context("the worktree is gone")?.keep_note(SET_ASIDE, &set_aside)?;
-        Ok(readied)
+        Ok(prepared)
     }
 
     /// If the worktree is gone, it is made again from the task's branch, or else from `commit`.
-    pub fn as_left(&self, task: &TaskId, commit: &str) -> Result<Readied> {
+    pub fn as_left(&self, task: &TaskId, commit: &str) -> Result<PreparedWorktree> {
         let commit =
             self.repository.resolve(&format!("refs/heads/{}", self.work_branch(task)))?.unwrap_or(commit.into());
         match self.find_whole(task)? {
@@ -248,15 +248,15 @@ impl Worktrees {
     }
 
     /// The lane at exactly `commit`. Nothing is left of any other commit's checks, apart from the caches.
-    pub fn lane(&self, commit: &str) -> Result<Readied> {
+    pub fn lane(&self, commit: &str) -> Result<PreparedWorktree> {
         let was_used = self.lane_folder().exists();
-        let readied = self.ready_lane(commit);
+        let prepared = self.ready_lane(commit);
         // A check can leave what we may not delete, such as files that a container wrote as root.
-        if was_used && (readied.is_err() || self.is_lane_damaged()?) {
+        if was_used && (prepared.is_err() || self.is_lane_damaged()?) {
             self.discard_lane()?;
             return self.ready_lane(commit);
         }
-        readied
+        prepared
     }
 
     /// Whether a check has left what neither a checkout nor `git clean` undoes:
@@ -285,7 +285,7 @@ impl Worktrees {
             .with_context(|| files::cannot("move", &folder))
     }
 
-    fn ready_lane(&self, commit: &str) -> Result<Readied> {
+    fn ready_lane(&self, commit: &str) -> Result<PreparedWorktree> {
         let (lane, purpose) = (self.find_or_add(None, commit)?, self.lane_purpose(commit));
         let is_set_up = lane.whole_for()?.as_ref() == Some(&purpose);
         lane.put(None, commit)?;
@@ -343,6 +343,11 @@ impl Worktrees {
     }
 }
 
-fn in_place(worktree: &Worktree, commit: &str) -> Readied {
-    Readied { top: worktree.folder.clone(), workdir: worktree.workdir(), commit: commit.to_owned(), needs_setup: false }
+fn in_place(worktree: &Worktree, commit: &str) -> PreparedWorktree {
+    PreparedWorktree {
+        top: worktree.folder.clone(),
+        workdir: worktree.workdir(),
+        commit: commit.to_owned(),
+        needs_setup: false,
+    }
 }

@@ -8,8 +8,6 @@ mod routes;
 mod scene;
 mod schemas;
 mod snapshot;
-mod source;
-mod types;
 
 #[test]
 fn the_library_keeps_its_two_entry_points() {

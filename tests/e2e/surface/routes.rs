@@ -1,27 +1,16 @@
 //! The server's routes, with their parameters and answers.
 
-use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Write};
 
 use serde_json::{Value, json};
 
 use super::scene::Scene;
 use super::snapshot::Snapshot;
-use super::source::{File, setting};
 use crate::support::Served;
 
-/// Every name that the server reads from anywhere. Asking each route then shows which are its own.
-fn possible_parameters() -> BTreeSet<String> {
-    let files = File::all();
-    let read = files.iter().filter(|file| ["web", "view"].contains(&file.layer()));
-    let fields = read.flat_map(|file| file.deriving("Deserialize")).filter_map(|declared| match &declared.data {
-        syn::Data::Struct(it) => Some(&it.fields),
-        _ => None,
-    });
-    let name =
-        |field: &syn::Field| setting(&field.attrs, "serde", "rename").or(Some(field.ident.as_ref()?.to_string()));
-    fields.flatten().filter_map(name).collect()
-}
+/// The query parameters of all routes. Asking each route then shows which are its own.
+const PARAMETERS: [&str; 11] =
+    ["after", "at", "before", "from", "job", "level", "project", "state", "task", "text", "token"];
 
 /// The router cannot list its routes, so they are read from where it is built.
 fn routes() -> impl Iterator<Item = String> {
@@ -54,11 +43,10 @@ fn feed(served: &Served) -> impl Iterator<Item = (String, Value)> {
 fn routes_are_as_promised() {
     let (scene, mut snapshot) = (Scene::new(), Snapshot::default());
     let served = scene.project.serve(&["serve", "--control"]);
-    let parameters = possible_parameters();
     for route in routes() {
         snapshot.add(format!("{route} exists"));
         // The feed never ends, and takes only the project.
-        for name in parameters.iter().filter(|name| route != "GET /api/feed" || *name == "project") {
+        for name in PARAMETERS.into_iter().filter(|name| route != "GET /api/feed" || *name == "project") {
             // A route that knows a parameter refuses this value, or else to be given it twice.
             let reply = served.send(&format!("{route}?{name}=1&{name}=1"), &[], "");
             if reply.body.contains(&format!("duplicate field `{name}`")) || reply.body.contains(&format!(" {name}: ")) {
