@@ -5,17 +5,15 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Page, commands, shell_lines};
+use super::{Example, Page, commands, shell_lines};
 use crate::service::stand_in_for_managers;
 use crate::support::{Project, Terminal, eventually, wait_until};
 
 /// These only take their input and succeed.
 const STAND_INS: [&str; 4] = ["npm", "jq", "dot", "gh"];
 const REAL_PROGRAMS: [&str; 3] = ["aos", "validate", "git"];
-/// The other pages begin with the README's plan waiting at its gate.
-const PAGES_WITH_NO_GOAL: [&str; 5] = ["README.md", "agents.md", "importing.md", "integrate.md", "review.md"];
 const AGENT: &str = r#"
-if [ -n "$AOS_TASK_ID" ]; then echo done >"work-$AOS_TASK_ID"; fi
+if [ -n "$AOS_TASK_ID" ]; then mkdir -p src/cart; echo done >"src/cart/work-$AOS_TASK_ID"; fi
 begin; finish 0.1 '"result":"```toml\n[tasks.cart]\ntitle = \"Coupons\"\n```"'"#;
 
 fn shop() -> Project {
@@ -41,14 +39,15 @@ fn shop() -> Project {
 fn with_real_names(project: &Project, line: &str) -> String {
     let goal = project.events_of("goal_created").pop().unwrap_or_default();
     let head = state(project, "heartbeat")["head"]["hash"].as_str().unwrap_or_default().to_owned();
-    line.replace("coupons-3fa9", goal["data"]["id"].as_str().unwrap_or_default()).replace("3f2a9c41d07b", &head)
+    let id = goal["data"]["id"].as_str().unwrap_or_default();
+    line.replace("coupons-3fa9", id).replace("greeting-b9ec", id).replace("3f2a9c41d07b", &head)
 }
 
 fn state(project: &Project, name: &str) -> Value {
     serde_json::from_str(&project.read(&format!(".aos/state/{name}.json"))).unwrap_or_default()
 }
 
-fn type_in(project: &Project, line: &str) {
+fn type_in(project: &Project, line: &str) -> Terminal {
     let programs = Path::new(env!("CARGO_BIN_EXE_aos")).parent().unwrap();
     let script = format!("PATH=$HOME/bin:$0:$PATH; {}", with_real_names(project, line));
     let mut shell = project.program("bash");
@@ -76,6 +75,7 @@ fn type_in(project: &Project, line: &str) {
     wait_until("the work comes to rest", || {
         state(project, "heartbeat")["status"] != "running" || state(project, "goal")["status"] != "active"
     });
+    terminal
 }
 
 /// Nothing is run that could reach beyond the test's own folders.
@@ -88,6 +88,54 @@ fn assert_can_be_run(page: &Page, line: &str) {
     assert!(commands(line).iter().all(is_harmless), "{}: `{line}` cannot be run here: {advice}", page.name);
 }
 
+/// The project as the page expects its reader to have it.
+fn starting_point(page: &Page, readme_plan: &str) -> Project {
+    match page.name.as_str() {
+        "tutorial.md" => {
+            let project = Project::new();
+            project.write("../home/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n");
+            project
+        }
+        "README.md" | "agents.md" | "how-to-set-up.md" | "importing.md" | "integrate.md" | "review.md" => shop(),
+        "how-to-overnight.md" => {
+            let project = shop();
+            type_in(&project, "aos init");
+            project
+        }
+        "how-to-unblock.md" => {
+            let project = shop();
+            let plan = readme_plan.replace("[tasks.cart]", "[tasks.cart]\nmax_attempts = 1");
+            let npm = project.read("../home/bin/npm");
+            project.write("plan.toml", plan).write("../home/bin/npm", "#!/bin/sh\n[ \"$3\" != cart ]\n");
+            type_in(&project, "aos init && aos run plan.toml --exit-when idle");
+            assert_eq!(project.task("cart")["status"], "failed");
+            project.write("../home/bin/npm", npm);
+            project
+        }
+        // The other pages begin with the README's plan waiting at its gate.
+        _ => {
+            let project = shop();
+            type_in(project.write("plan.toml", readme_plan), "aos init && aos run plan.toml --exit-when idle");
+            assert_eq!(project.task("cart")["verified"], true);
+            project
+        }
+    }
+}
+
+/// Checks that the reader got what the page promised.
+fn assert_outcome(page: &Page, project: &Project) {
+    match page.name.as_str() {
+        "README.md" => assert_eq!(project.await_goal("achieved").read("src/cart/work-cart"), "done\n"),
+        "tutorial.md" => {
+            assert_eq!(project.task("greet")["attempts"], 2);
+            assert_eq!(project.read("greet.sh"), "echo Hello\n");
+        }
+        "how-to-set-up.md" => assert_eq!(project.await_goal("achieved").task("work")["verified"], true),
+        "how-to-overnight.md" | "how-to-unblock.md" => assert_eq!(project.task("cart")["verified"], true),
+        _ => {}
+    }
+}
+
 #[test]
 fn each_pages_commands_work_in_their_order() {
     let pages = Page::all();
@@ -95,20 +143,29 @@ fn each_pages_commands_work_in_their_order() {
     for page in pages.iter().filter(|page| page.labelled("sh").next().is_some()) {
         eprintln!("In {}:", page.name);
         page.labelled("sh").flat_map(shell_lines).for_each(|line| assert_can_be_run(page, &line));
-        let project = shop();
-        if !PAGES_WITH_NO_GOAL.contains(&page.name.as_str()) {
-            type_in(project.write("plan.toml", readme_plan), "aos init && aos run plan.toml --exit-when idle");
-            assert_eq!(project.task("cart")["verified"], true);
-        }
-        for example in &page.examples {
-            match example.label.as_str() {
-                "toml" if example.text.starts_with("title") => _ = project.write("plan.toml", &example.text),
-                "sh" => shell_lines(&example.text).iter().for_each(|line| type_in(&project, line)),
+        let project = starting_point(page, readme_plan);
+        let mut last_command = None;
+        for Example { label, text } in &page.examples {
+            match label.as_str() {
+                "toml" if text.starts_with("title") => _ = project.write("plan.toml", text),
+                "sh save" => {
+                    let name = text.lines().next().and_then(|line| line.strip_prefix("# "));
+                    project.write(name.expect("the first line must be a comment that names the file"), text);
+                }
+                "sh" => {
+                    for line in shell_lines(text) {
+                        last_command = Some(type_in(&project, &line));
+                    }
+                }
+                "text output" => {
+                    let terminal = last_command.as_mut().expect("output must follow a command");
+                    for line in text.lines() {
+                        terminal.await_text(line);
+                    }
+                }
                 _ => {}
             }
         }
-        if page.name == "README.md" {
-            assert_eq!(project.await_goal("achieved").read("work-cart"), "done\n");
-        }
+        assert_outcome(page, &project);
     }
 }
