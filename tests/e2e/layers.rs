@@ -1,5 +1,7 @@
 //! The layering that `docs/architecture.md` describes.
 
+mod circles;
+
 use std::path::Path;
 
 /// A module may import only those before it.
