@@ -20,13 +20,13 @@ pub fn check(input: &[u8]) {
         edit(&mut scratch, &saves);
     }
     scratch.assert_reads_back();
-    if !scratch.state().held_edits.is_empty() {
-        let hash = gate::held_edits_hash(scratch.state());
+    if !scratch.state().pending_edits.is_empty() {
+        let hash = gate::pending_edits_hash(scratch.state());
         // Edits that no longer fit together are refused, which is as good an answer.
         let _ = scratch.transact(|tx| edits::approve(tx, hash.as_str())).unwrap();
         scratch.assert_reads_back();
     }
-    if scratch.state().faults.is_empty() {
+    if scratch.state().refused_files.is_empty() {
         assert_views_suffice(&scratch);
     }
 }
@@ -47,7 +47,7 @@ fn edit(scratch: &mut Scratch, saves: &[(InputFile, &[u8])]) {
     let tasks_before = scratch.state().tasks.len();
     scratch.transact(|_| ()).expect("work goes on from the last good state");
     assert!(scratch.state().tasks.len() >= tasks_before, "no save removes a task");
-    for (file, bytes) in saves.iter().filter(|(file, _)| scratch.state().faults.contains_key(file)) {
+    for (file, bytes) in saves.iter().filter(|(file, _)| scratch.state().refused_files.contains_key(file)) {
         assert_eq!(scratch.read(*file), *bytes, "a refused file is left as it is");
     }
 }

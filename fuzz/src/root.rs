@@ -52,7 +52,7 @@ impl Scratch {
 
     /// The log must replay to the live state, and the files that we wrote must be valid and read back as no edit.
     pub fn assert_reads_back(&mut self) {
-        if !self.state().faults.is_empty() {
+        if !self.state().refused_files.is_empty() {
             // A refused file may fare otherwise after what has happened since.
             self.transact(|_| ()).unwrap();
         }
@@ -62,7 +62,7 @@ impl Scratch {
         store.lock().unwrap().transact(Look::Everything, |_| ()).unwrap();
         assert_eq!(store.take_news(), []);
         assert_eq!(store.state(), Some(self.state()));
-        if self.state().faults.is_empty() {
+        if self.state().refused_files.is_empty() {
             let report = self.validate();
             assert!(report.conforms(), "{:?}", report.findings.shown());
         }

@@ -53,27 +53,51 @@ fn definition<'a>(model: &'a str, opening: &str) -> Vec<&'a str> {
     rest.lines().take_while(|line| *line != "}").collect()
 }
 
-fn field_names(lines: &[&str]) -> BTreeSet<String> {
-    let is_unnamed = |attribute: &str| attribute == "#[serde(skip)]" || attribute == "#[serde(flatten)]";
-    let written = lines.iter().enumerate().filter(|(n, _)| *n == 0 || !is_unnamed(lines[n - 1].trim()));
-    let names = written.filter_map(|(_, line)| Some(line.trim().trim_start_matches("pub ").split_once(": ")?.0));
-    names.filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')).map(str::to_owned).collect()
+/// The name in a `#[serde(rename = "…")]` attribute.
+fn renamed_to(attribute: &str) -> Option<&str> {
+    attribute.split_once("rename = \"")?.1.split('"').next()
 }
 
-/// Each variant's name, with its fields.
-fn variants<'a>(model: &'a str, name: &str) -> Vec<(&'a str, BTreeSet<String>)> {
+/// The stored names of the fields that `lines` declare.
+fn field_names(lines: &[&str]) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    let mut line_before = "";
+    for line in lines.iter().map(|line| line.trim()) {
+        let is_stored = !["#[serde(skip)]", "#[serde(flatten)]"].contains(&line_before);
+        if let Some((name, _)) = line.trim_start_matches("pub ").split_once(": ")
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            && is_stored
+        {
+            names.insert(renamed_to(line_before).unwrap_or(name).to_owned());
+        }
+        line_before = line;
+    }
+    names
+}
+
+struct Variant<'a> {
+    rust_name: &'a str,
+    stored_name: String,
+    fields: BTreeSet<String>,
+}
+
+fn variants<'a>(model: &'a str, name: &str) -> Vec<Variant<'a>> {
     let lines = definition(model, &format!("enum {name}"));
-    let starts = |line: &str| line.strip_prefix("    ").is_some_and(|rest| rest.starts_with(char::is_uppercase));
-    let variant = |lines: &[&'a str]| {
-        let mut words = lines[0].split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        let fields = if lines[0].contains('(') {
-            field_names(&definition(model, &format!("struct {}", words.clone().next_back().unwrap())))
+    let starts_variant =
+        |line: &str| line.strip_prefix("    ").is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    let mut variants = Vec::new();
+    for (n, line) in lines.iter().enumerate().filter(|(_, line)| starts_variant(line)) {
+        let words: Vec<&str> = line.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let body = if line.contains('(') {
+            definition(model, &format!("struct {}", words.last().unwrap()))
         } else {
-            field_names(lines)
+            lines[n + 1..].iter().copied().take_while(|line| !starts_variant(line)).collect()
         };
-        (words.next().unwrap(), fields)
-    };
-    lines.chunk_by(|_, next| !starts(next)).filter(|lines| starts(lines[0])).map(variant).collect()
+        let renamed = lines[..n].last().and_then(|attribute| renamed_to(attribute));
+        let stored_name = renamed.map_or_else(|| snake_case(words[0]), str::to_owned);
+        variants.push(Variant { rust_name: words[0], stored_name, fields: field_names(&body) });
+    }
+    variants
 }
 
 fn snake_case(name: &str) -> String {
@@ -109,13 +133,15 @@ fn the_spec_gives_every_kind_of_event_with_its_type_and_fields() {
     let (_, arms) = model.split_once("fn aos1_type").unwrap();
     let standard = parsed(schema::EVENT)["properties"]["type"]["enum"].clone();
     let mut kinds = BTreeSet::new();
-    for (variant, fields) in variants(&model, "Change").into_iter().filter(|(variant, _)| *variant != "Unknown") {
-        let kind = snake_case(variant);
+    for Variant { rust_name, stored_name: kind, fields } in variants(&model, "Change") {
+        if rust_name == "Unknown" {
+            continue;
+        }
         let row = row(&format!("`{kind}`")).unwrap_or_else(|| {
             panic!("add a row to section 11 of SPEC.md: | `{kind}` | its type, or Note | {fields:?} | its effect |")
         });
         assert_lists(&format!("the fields of `{kind}` in section 11 of SPEC.md"), &code_spans(row[2]), &fields);
-        let names_it = |arm: &&str| arm.split(|c: char| !c.is_alphanumeric()).any(|word| word == variant);
+        let names_it = |arm: &&str| arm.split(|c: char| !c.is_alphanumeric()).any(|word| word == rust_name);
         let aos1_type = arms.lines().find(names_it).unwrap().split('"').nth(1);
         assert!(aos1_type.is_none_or(|name| standard.as_array().unwrap().contains(&name.into())), "{aos1_type:?}");
         let expected = aos1_type.map_or("Note".into(), |name| format!("`{name}`"));
@@ -135,7 +161,7 @@ fn the_spec_gives_every_object_with_its_fields_and_choices() {
         let fields = if row[0] == "ExitReason" {
             let names = variants(&model, "ExitReason")
                 .into_iter()
-                .flat_map(|(how, fields)| fields.into_iter().chain([snake_case(how)]));
+                .flat_map(|variant| variant.fields.into_iter().chain([variant.stored_name]));
             names.chain(["how".into()]).collect()
         } else {
             field_names(&definition(&model, &format!("struct {}", row[0])))
@@ -157,7 +183,7 @@ fn the_spec_gives_every_object_with_its_fields_and_choices() {
         ("StatusEdit", "Edit"),
     ] {
         let said = code_spans(&row(described_in).unwrap().concat());
-        for choice in variants(&model, name).into_iter().map(|(variant, _)| snake_case(variant)) {
+        for choice in variants(&model, name).into_iter().map(|variant| variant.stored_name) {
             assert!(said.contains(&choice), "add `{choice}` to the row for {described_in} in SPEC.md");
         }
     }

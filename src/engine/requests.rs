@@ -105,8 +105,8 @@ pub fn resume(tx: &mut Transaction) -> Result<bool, Refusal> {
     Refusal::if_ended(tx.state())?;
     let state = tx.state();
     let changes = state.paused
-        || !state.holds.is_empty()
-        || state.branch.trouble.is_some()
+        || !state.cooldowns.is_empty()
+        || state.branch.error.is_some()
         || state.goal.status == GoalStatus::Blocked;
     if changes {
         tx.emit_as(Actor::Human, None, Change::Resumed);

@@ -136,13 +136,16 @@ fn part(root: &Root, lease: &Lease, message: Message) -> Result<()> {
         ensure!(began.elapsed() < LONGEST_PARTING, "the claim is still ending\nhint: `aos status` shows it");
         std::thread::sleep(POLL);
     }
-    let ending = if let ClaimStatus::Over(outcome) = files.life()? { outcome.ending } else { ExitReason::Lost };
+    let exit_reason =
+        if let ClaimStatus::Over(outcome) = files.life()? { outcome.exit_reason } else { ExitReason::Lost };
     Session::open(root)?.request(|_, _| Ok(()))?;
-    match (message, &ending) {
+    match (message, &exit_reason) {
         (Message::Submit(_), ExitReason::Submitted)
         | (Message::Release, ExitReason::Released)
         | (Message::Ask(_), ExitReason::Asked { .. }) => Ok(()),
-        _ => bail!("the lease {} on {} was over first: its holder {}", lease.number, lease.task, ending.describe()),
+        _ => {
+            bail!("the lease {} on {} was over first: its holder {}", lease.number, lease.task, exit_reason.describe())
+        }
     }
 }
 
@@ -174,7 +177,7 @@ pub fn submit(root: &Root, lease: &Lease, summary: &str, patience: Duration) -> 
             (_, None) if task.phase == Phase::Running => "is submitted, and is being checked".into(),
             (_, None) => format!("is {}", task.status()),
         };
-        let failed = attempt.evidence.last().filter(|job| !job.passed());
+        let failed = attempt.job_records.last().filter(|job| !job.passed());
         let output = failed
             .map(|job| if job.step == Step::Review { job.remarks().join("\n") } else { job.outcome.tail.clone() });
         let status = if attempt.failure.is_some() { TaskStatus::Failed } else { task.status() };

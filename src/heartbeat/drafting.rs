@@ -49,15 +49,15 @@ fn rehearse(root: &Root, state: &mut State, mut watch: impl FnMut(&JobFiles)) ->
         }
         let Some(job) = state.jobs.values().next() else {
             // Nothing here is recorded, so there is no hold to wait out.
-            let held = state.holds.iter().next().map(|(runtime, obstacle)| {
-                cooldown::describe(*runtime, &ProviderError { until: None, ..obstacle.clone() })
+            let held = state.cooldowns.iter().next().map(|(runtime, provider_error)| {
+                cooldown::describe(*runtime, &ProviderError { until: None, ..provider_error.clone() })
             });
             let hint = if state.exceeded.is_empty() { "" } else { "\nhint: `--planning-usd` allows more" };
             bail!("{} (spent: {}){hint}", held.or(state.goal.blocked_reason.take()).unwrap_or_default(), state.spent);
         };
         let outcome = run_and_record(root, state, job, &mut watch)?;
         ensure!(
-            outcome.ending != crate::model::ExitReason::Stopped,
+            outcome.exit_reason != crate::model::ExitReason::Stopped,
             "the planner was stopped ({})",
             state.spent.plus(outcome.spend)
         );
@@ -76,7 +76,7 @@ fn run_and_record(root: &Root, state: &State, job: &Job, mut watch: impl FnMut(&
         }
         watch(files);
     })?;
-    if job.step.may_spend() && (outcome.spend != Spend::default() || outcome.ending.is_success()) {
+    if job.step.may_spend() && (outcome.spend != Spend::default() || outcome.exit_reason.is_success()) {
         save(outcome.spend)?;
     }
     Ok(outcome)

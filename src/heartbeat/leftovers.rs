@@ -2,14 +2,14 @@
 
 use crate::engine::git::branch;
 use crate::job::JobFiles;
-use crate::model::{GoalId, Isolation, State, Tidy};
+use crate::model::{Cleanup, GoalId, Isolation, State};
 use crate::store::Root;
 use crate::workspace::Worktrees;
 
 pub struct Leftovers {
     goal: GoalId,
     settings: Isolation,
-    tidy: Tidy,
+    tidy: Cleanup,
 }
 
 /// This work is no job, but its git processes are marked like one's, so that `aos stop` can find them.
@@ -20,7 +20,7 @@ pub fn marked_as(root: &Root) -> JobFiles {
 impl Leftovers {
     pub fn of(state: &State) -> Option<Self> {
         Some(Self {
-            tidy: branch::last_tidy(state)?,
+            tidy: branch::last_cleanup(state)?,
             goal: state.goal.id.clone(),
             settings: state.config.isolation.clone(),
         })

@@ -17,7 +17,7 @@ use crate::engine::{self, Observed, Refusal, Transaction, edits, requests};
 use crate::host::otlp::Setup;
 use crate::job::process::Identity;
 use crate::job::{self, ClaimStatus, JobFiles, Jobs, Runner, cluster, refuse_inside_job};
-use crate::model::{FileHashes, InputFile, Record, State, TaskId, TaskStatus};
+use crate::model::{EditTarget, FileHashes, InputFile, State, TaskId, TaskStatus};
 use crate::store::source::BadInput;
 use crate::store::{self, Locked, Look, Root, Store, clock, drafts, lock};
 
@@ -195,7 +195,7 @@ impl<R: Runner> Session<R> {
         self.under_lock(|locked, seen| {
             transact(locked, seen, |_, _| Ok(()))?;
             let mut repaired = Vec::new();
-            for file in locked.state().faults.keys().copied().collect::<Vec<_>>() {
+            for file in locked.state().refused_files.keys().copied().collect::<Vec<_>>() {
                 repaired.push(Repaired::File { file, kept_as: locked.set_aside(file)? });
             }
             transact(locked, seen, |_, _| Ok(repaired))
@@ -208,7 +208,7 @@ impl<R: Runner> Session<R> {
             transact(locked, seen, |_, _| Ok(()))?;
             // A file that still had the edit would later pass for the person's own save.
             locked.publish(|_| ())?;
-            let is_of_config = edits::is_held(locked.state(), &Record::Config);
+            let is_of_config = edits::is_held(locked.state(), &EditTarget::Config);
             let kept = is_of_config.then(|| locked.set_aside(InputFile::Config)).transpose()?;
             transact(locked, seen, |tx, _| edits::reject(tx)).map(|()| kept)
         })

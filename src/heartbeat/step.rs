@@ -88,7 +88,9 @@ impl<R: Runner> Stepper<R> {
         let state = locked.state();
         ensure!(state.has_goal() || !needs_goal, NO_GOAL);
         let has_run_on_a_config = state.ticks > 0 && state.config != Config::default();
-        let Some(fault) = state.faults.get(&InputFile::Config).filter(|_| !has_run_on_a_config) else { return Ok(()) };
+        let Some(fault) = state.refused_files.get(&InputFile::Config).filter(|_| !has_run_on_a_config) else {
+            return Ok(());
+        };
         let error = anyhow!("the heartbeat cannot start on this config\n{}", fault.errors.join("\n"));
         locked.publish(|_| ())?;
         Err(error)

@@ -197,8 +197,12 @@ impl JobFiles {
         files::write(&marker, b"").with_context(|| files::cannot("write", &marker))?;
         if !self.path("job").exists() {
             let (now, folder) = (clock::now(), self.root.workdir().display().to_string());
-            let outcome =
-                Box::new(Outcome { ending: ExitReason::Stopped, folder, ended_at: now.wall, ..Outcome::default() });
+            let outcome = Box::new(Outcome {
+                exit_reason: ExitReason::Stopped,
+                folder,
+                ended_at: now.wall,
+                ..Outcome::default()
+            });
             self.claim(&Entry::Ended { outcome, at: now.awake })
                 .with_context(|| files::cannot("write", &self.path("job")))?;
         }

@@ -116,7 +116,8 @@ impl Launch {
             (Step::Plan, _) => (Some(runtime::for_planner(state)), Some(Question::Tasks)),
             (Step::Check | Step::Merge | Step::Open | Step::Tidy, _) | (_, None) => (None, None),
         };
-        let mut earlier = task.into_iter().flat_map(|task| task.attempts.iter()).flat_map(|attempt| &attempt.evidence);
+        let mut earlier =
+            task.into_iter().flat_map(|task| task.attempts.iter()).flat_map(|attempt| &attempt.job_records);
         let base = earlier.find_map(|earlier| earlier.outcome.base.clone());
         Self {
             // A session is kept on the machine where it ran.

@@ -263,13 +263,13 @@ fn sweep(
 fn lost(files: &JobFiles, last_seen: Spend) -> Box<Outcome> {
     let ((log, tail), report) = (log_file::evidence(files), files.latest_report());
     Box::new(Outcome {
-        ending: ExitReason::Lost,
+        exit_reason: ExitReason::Lost,
         folder: files.root.workdir().display().to_string(),
         ended_at: clock::now().wall,
         log,
         tail,
         spend: last_seen.at_least(report.spend),
-        account: report.account.map(Box::new),
+        run_info: report.account.map(Box::new),
         notes: files.notes(),
         ..Outcome::default()
     })

@@ -55,7 +55,7 @@ pub fn attempt(name: &str, command: &mut Command, input: &[u8], limit: Duration)
 
 pub fn failure(name: &str, status: ExitStatus, stderr: &str) -> String {
     let how = status.code().map_or("was ended by a signal".into(), |code| format!("exited with {code}"));
-    let words = excerpt(crate::model::text::ending(stderr, 400), 400);
+    let words = excerpt(crate::model::text::last_bytes(stderr, 400), 400);
     if words.is_empty() { format!("{name} {how}") } else { format!("{name} {how}: {words}") }
 }
 

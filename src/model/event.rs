@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AgentId, AgentSpec, AgentStatus, Allowance, Candidate, Clock, Config, CriterionId, Digest, Edit, Failure,
-    FileHashes, Gate, GoalId, GoalSpec, GoalStatus, Imported, Inherited, InputFile, Job, JobId, Limit, Moment, Origin,
-    Outcome, ProviderError, Question, Record, Runtime, Spend, StopReason, TaskId, TaskSpec, Timestamp, is_default,
+    AgentId, AgentSpec, AgentStatus, Allowance, Candidate, Clock, Config, CriterionId, Digest, Edit, EditTarget,
+    Failure, FileHashes, Gate, GoalId, GoalSpec, GoalStatus, Imported, Inherited, InputFile, Job, JobId, Limit, Moment,
+    Origin, Outcome, ProviderError, Question, Runtime, Spend, StopReason, TaskId, TaskSpec, Timestamp, is_default,
 };
 
 /// The version of the log's format that this build writes, and the newest that it reads.
@@ -192,7 +192,8 @@ pub enum Change {
     TipAdopted {
         tip: String,
     },
-    BranchTroubled {
+    #[serde(rename = "branch_troubled")]
+    BranchFailed {
         reason: String,
     },
     BranchRetried,
@@ -212,11 +213,14 @@ pub enum Change {
         errors: Vec<String>,
     },
 
-    RuntimeHeld {
+    #[serde(rename = "runtime_held")]
+    CooldownStarted {
         runtime: Runtime,
-        obstacle: ProviderError,
+        #[serde(rename = "obstacle")]
+        provider_error: ProviderError,
     },
-    RuntimeReleased {
+    #[serde(rename = "runtime_released")]
+    CooldownEnded {
         runtime: Runtime,
     },
 
@@ -258,7 +262,8 @@ pub enum Change {
     ConfigChanged {
         config: Box<Config>,
     },
-    EditHeld {
+    #[serde(rename = "edit_held")]
+    EditPending {
         edit: Box<Edit>,
         /// The rules that it would loosen.
         loosens: Vec<String>,
@@ -270,13 +275,14 @@ pub enum Change {
     EditsRejected,
     /// The file went back to what is in force.
     EditWithdrawn {
-        record: Record,
+        record: EditTarget,
     },
     FileRefused {
         file: InputFile,
         errors: Vec<String>,
     },
-    FileMended {
+    #[serde(rename = "file_mended")]
+    FileFixed {
         file: InputFile,
     },
     Note {
@@ -367,14 +373,14 @@ impl Event {
             | Change::MergeResumed
             | Change::Merged { .. }
             | Change::TipAdopted { .. }
-            | Change::BranchTroubled { .. }
+            | Change::BranchFailed { .. }
             | Change::BranchRetried
             | Change::TasksProposed { .. }
             | Change::ProposalsApproved { .. }
             | Change::ProposalsRejected { .. }
             | Change::PlanRefused { .. }
-            | Change::RuntimeHeld { .. }
-            | Change::RuntimeReleased { .. }
+            | Change::CooldownStarted { .. }
+            | Change::CooldownEnded { .. }
             | Change::JobStarted { .. }
             | Change::AllowanceSet { .. }
             | Change::JobStopping { .. }
@@ -382,12 +388,12 @@ impl Event {
             | Change::AgentEdited { .. }
             | Change::AgentRemoved { .. }
             | Change::ConfigChanged { .. }
-            | Change::EditHeld { .. }
+            | Change::EditPending { .. }
             | Change::EditsApproved { .. }
             | Change::EditsRejected
             | Change::EditWithdrawn { .. }
             | Change::FileRefused { .. }
-            | Change::FileMended { .. }
+            | Change::FileFixed { .. }
             | Change::Note { .. }
             | Change::NoteUnpinned { .. }
             | Change::QuestionAsked { .. }

@@ -7,22 +7,22 @@ impl State {
     pub fn forget_history(&mut self) {
         self.notes = Vec::new();
         self.decisions = Vec::new();
-        self.held_edits = Vec::new();
-        self.planning.evidence = Vec::new();
-        self.branch.evidence = Vec::new();
-        self.goal.trail = Vec::new();
+        self.pending_edits = Vec::new();
+        self.planning.job_records = Vec::new();
+        self.branch.job_records = Vec::new();
+        self.goal.status_history = Vec::new();
         self.goal.spec.forget_past();
-        self.goal.criteria.values_mut().for_each(|criterion| criterion.evidence = Vec::new());
+        self.goal.criteria.values_mut().for_each(|criterion| criterion.job_records = Vec::new());
         self.agents.values_mut().for_each(|agent| agent.spec.forget_past());
         for task in self.tasks.values_mut() {
             task.spec.forget_past();
-            *task.trail = Vec::new();
+            *task.status_history = Vec::new();
             // `assignee` shows the latest agent, whose attempt need not be the last.
             let latest_with_agent = task.attempts.iter().rfind(|attempt| attempt.agent.is_some());
             let kept = [latest_with_agent, task.attempts.last()].map(|attempt| attempt.map(|attempt| attempt.seq));
             task.attempts.retain(|attempt| kept.contains(&Some(attempt.seq)));
             task.attempts.shrink_to_fit();
-            task.attempts.iter_mut().for_each(|attempt| attempt.evidence = Vec::new());
+            task.attempts.iter_mut().for_each(|attempt| attempt.job_records = Vec::new());
         }
     }
 }

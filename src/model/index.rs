@@ -194,7 +194,7 @@ impl State {
 
     /// Pending tasks whose dependencies are all done, and which are neither held nor parked.
     pub fn unlocked_tasks(&self) -> impl Iterator<Item = &Task> {
-        self.at(&self.fresh_index().unlocked).filter(|task| !task.is_held() && !task.is_parked())
+        self.at(&self.fresh_index().unlocked).filter(|task| !task.is_held() && !task.awaits_answer())
     }
 
     /// Ready tasks, in a queue for each set of needs. A queue gives the first task of each scope, in order of rank.

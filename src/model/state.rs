@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::index::Index;
 use super::{
-    Agent, AgentId, Branch, Config, Decision, Edit, Fault, Goal, Imported, InputFile, Job, JobId, Limit, Moment, Note,
-    Planning, Proposal, ProviderError, RepeatedError, Runtime, Spend, Task, TaskId, TaskSpec, TimeHeld, Timestamp,
-    UsageWindow, is_default,
+    Agent, AgentId, Branch, Config, CooldownTotals, Decision, Edit, Goal, Imported, InputFile, Job, JobId, Limit,
+    Moment, Note, Planning, Proposal, ProviderError, RefusedFile, RepeatedError, Runtime, Spend, Task, TaskId,
+    TaskSpec, Timestamp, UsageWindow, is_default,
 };
 
 /// The goal's own wall clock, which stands still while nothing but a person could move things on.
@@ -68,19 +68,19 @@ pub struct State {
     pub warned: BTreeMap<Limit, String>,
 
     /// Runtimes that get no work for now.
-    pub holds: BTreeMap<Runtime, ProviderError>,
+    pub cooldowns: BTreeMap<Runtime, ProviderError>,
     /// How often each has been held since it last worked.
-    pub setbacks: BTreeMap<Runtime, u32>,
+    pub cooldown_streaks: BTreeMap<Runtime, u32>,
     pub repeated_errors: BTreeMap<Runtime, RepeatedError>,
     /// As each runtime's latest job left them.
     pub usage_windows: BTreeMap<Runtime, Vec<UsageWindow>>,
-    pub time_held: BTreeMap<Runtime, TimeHeld>,
+    pub cooldown_totals: BTreeMap<Runtime, CooldownTotals>,
     pub planning: Planning,
     pub proposals: Vec<Proposal>,
 
     /// Edits that wait for a person, each with the rules that it would loosen.
-    pub held_edits: Vec<(Edit, Vec<String>)>,
-    pub faults: BTreeMap<InputFile, Fault>,
+    pub pending_edits: Vec<(Edit, Vec<String>)>,
+    pub refused_files: BTreeMap<InputFile, RefusedFile>,
     pub notes: Vec<Note>,
     /// Oldest first.
     pub decisions: Vec<Decision>,

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::payload::{Event, Payload};
-use crate::model::text::{ending, excerpt};
+use crate::model::text::{excerpt, last_bytes};
 use crate::model::{Digest, Scope, Watchdog};
 use crate::secrets::Secrets;
 
@@ -183,7 +183,7 @@ impl LoopReport {
             format!("{} {subject}", payload.text("tool_name").unwrap_or_default())
         };
         let call = excerpt(&secrets.mask(&payload.command().unwrap_or_else(other_tool)), CALL_CHARS);
-        let error = ending(&secrets.mask(error), ERROR_BYTES).into();
+        let error = last_bytes(&secrets.mask(error), ERROR_BYTES).into();
         Some(Self { call, times, has_tried_changes: unchanged.is_none(), error })
     }
 }

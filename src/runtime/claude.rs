@@ -9,7 +9,7 @@ use super::adapter::{self, Adapter, Call, Home, Invocation, Login, Traits, count
 use super::errors::{Class, classify};
 use super::run::{Finish, Run};
 use super::tally::{Tally, Usage};
-use crate::model::text::{ending, excerpt};
+use crate::model::text::{excerpt, last_bytes};
 use crate::model::{Access, Cli, ProviderError, ProviderErrorKind, Tokens, UsageWindow};
 
 pub struct Claude;
@@ -183,7 +183,7 @@ fn read_denial(record: &Value, run: &mut Run) {
     let (tool, message) = (text(&record["tool_name"]), text(&record["message"]));
     let file = message.strip_suffix(" which is a sensitive file.").and_then(|start| start.split_once(" to edit "));
     if let Some((_, file)) = file {
-        run.is_denied(&format!("{tool} on {}, which Claude Code protects", ending(file, 80)));
+        run.is_denied(&format!("{tool} on {}, which Claude Code protects", last_bytes(file, 80)));
     } else if let Some((_, commands)) = message.split_once("require approval: ") {
         run.is_denied(&format!("{tool} for `{}`, which Claude Code asks a person about", excerpt(commands, 80)));
     } else {
@@ -235,7 +235,7 @@ fn read_limits(limits: &Value, run: &mut Run) {
     let windows = all.filter(|(kind, _)| *kind != "overage").filter_map(|(kind, each)| window(kind, each));
     UsageWindow::update(&mut run.account.usage_windows, windows);
     if limits["status"] == "rejected" && limits["isUsingOverage"] != true {
-        run.obstacle = Some(ProviderError::new(ProviderErrorKind::RateLimit, "its plan's limit"));
+        run.provider_error = Some(ProviderError::new(ProviderErrorKind::RateLimit, "its plan's limit"));
         run.resets_at(adapter::time_in_seconds(&limits["resetsAt"]));
     }
 }
@@ -306,7 +306,7 @@ fn read_result(record: &Value, run: &mut Run) {
 
 fn read_error(result: &Value, words: &str, run: &mut Run) {
     let status = result["api_error_status"].as_u64();
-    let reset = run.obstacle.as_ref().and_then(|announced| announced.until);
+    let reset = run.provider_error.as_ref().and_then(|announced| announced.until);
     let [code, tx, stop] = ["api_error", "terminal_reason", "stop_reason"].map(|key| text(&result[key]));
     let class = match (status, reset) {
         // The plan's own window opens again, even if the words are about extra usage that has run out.

@@ -179,10 +179,10 @@ fn read_result(record: &Value, run: &mut Run) {
     }
     let message = text(&record["error"]["message"]);
     let kind = text(&record["error"]["type"]);
-    let met = run.obstacle.clone();
+    let met = run.provider_error.clone();
     run.fails(message, classify(None, &[kind, message]));
     // It was ended, so whatever it was up against still stands.
     if kind == "FatalCancellationError" {
-        run.obstacle = met;
+        run.provider_error = met;
     }
 }

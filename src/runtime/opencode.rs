@@ -130,7 +130,7 @@ impl Adapter for Opencode {
 }
 
 fn has_no_model(run: &Run) -> bool {
-    run.obstacle.as_ref().is_some_and(|obstacle| obstacle.cause == ProviderErrorKind::Program)
+    run.provider_error.as_ref().is_some_and(|provider_error| provider_error.cause == ProviderErrorKind::Program)
 }
 
 /// A field of a line of its log: `key=word`, or `key="a JSON string"`.

@@ -10,7 +10,7 @@ use super::run::{Finish, Run};
 use super::session::SessionFiles;
 use super::tally::Cost;
 use crate::model::limits::MAX_LINE_BYTES;
-use crate::model::text::ending;
+use crate::model::text::last_bytes;
 use crate::model::{Cli, ExitReason, Job, Prices, ProviderError, ProviderErrorKind, RunInfo, Spend};
 
 const STDERR_BYTES_KEPT: usize = 300;
@@ -64,7 +64,7 @@ impl Reader {
         if !line.trim().is_empty() && !self.adapter.read_complaint(line.trim_end(), &mut self.run) {
             self.run.note(&line);
             self.last_complaint =
-                ending(&format!("{} {}", self.last_complaint, line.trim()), STDERR_BYTES_KEPT).to_owned();
+                last_bytes(&format!("{} {}", self.last_complaint, line.trim()), STDERR_BYTES_KEPT).to_owned();
         }
     }
 
@@ -112,7 +112,7 @@ impl Reader {
     }
 
     pub fn activity(&self) -> Option<&String> {
-        self.run.obstacle.as_ref().map(|obstacle| &obstacle.reason).or(self.run.activity.as_ref())
+        self.run.provider_error.as_ref().map(|provider_error| &provider_error.reason).or(self.run.activity.as_ref())
     }
 
     pub fn words(&self) -> &str {
@@ -131,37 +131,37 @@ impl Reader {
 
     /// What it keeps running into, if waiting for it to give up is pointless.
     pub fn stuck_at(&self) -> Option<&ProviderError> {
-        self.run.obstacle.as_ref().filter(|_| self.run.is_stuck(Instant::now()))
+        self.run.provider_error.as_ref().filter(|_| self.run.is_stuck(Instant::now()))
     }
 
     /// What the run's own account makes of the way that its process ended.
-    pub fn interpret(&self, ending: ExitReason) -> ExitReason {
-        let hindered = |obstacle| ExitReason::Hindered { obstacle };
+    pub fn interpret(&self, exit_reason: ExitReason) -> ExitReason {
+        let hindered = |provider_error| ExitReason::ProviderError { provider_error };
         let erred =
             |error: &str, class| ExitReason::Erred { error: error.to_owned(), is_unknown: class == Class::Unknown };
         let has_begun = self.run.account.session.is_some();
         // A reviewer's or planner's answer stands, whatever command it has left behind.
         let left_running = self.run.left_running().filter(|_| self.is_work);
-        match (&self.run.finish, &self.run.obstacle, ending) {
+        match (&self.run.finish, &self.run.provider_error, exit_reason) {
             (
                 _,
                 _,
-                ending @ (ExitReason::Lost
+                exit_reason @ (ExitReason::Lost
                 | ExitReason::CouldNotStart { .. }
-                | ExitReason::Hindered { .. }
+                | ExitReason::ProviderError { .. }
                 | ExitReason::Cluster { .. }),
-            ) => ending,
+            ) => exit_reason,
             // Work that is finished and paid for is not thrown away because a stop came a moment later.
             (Some(Finish::Done), _, ExitReason::Stopped | ExitReason::OutOfBudget | ExitReason::TimedOut { .. })
                 if self.run.still_running.is_empty() =>
             {
                 ExitReason::Lingered { is_error: false }
             }
-            (_, _, ending @ (ExitReason::Stopped | ExitReason::OutOfBudget)) => ending,
+            (_, _, exit_reason @ (ExitReason::Stopped | ExitReason::OutOfBudget)) => exit_reason,
             (Some(Finish::Capped), ..) => ExitReason::Capped,
-            (_, Some(obstacle), _) => hindered(obstacle.clone()),
+            (_, Some(provider_error), _) => hindered(provider_error.clone()),
             // The error that it prints on being ended is not why it was.
-            (_, None, ending @ (ExitReason::TimedOut { .. } | ExitReason::Stalled { .. })) => ending,
+            (_, None, exit_reason @ (ExitReason::TimedOut { .. } | ExitReason::Stalled { .. })) => exit_reason,
             (finish, None, ExitReason::Exited { code }) if code != 0 => {
                 let (reason, class) = match finish {
                     Some(Finish::Failed(error, class)) => (error, *class),
@@ -183,15 +183,15 @@ impl Reader {
             }
             (Some(Finish::Failed(error, class)), ..) => erred(error, *class),
             (Some(Finish::Unfinished(reason)), ..) => ExitReason::Unfinished { reason: reason.clone() },
-            (_, None, ending) if !ending.is_success() => ending,
-            (Some(Finish::Done), None, ending) => match left_running {
+            (_, None, exit_reason) if !exit_reason.is_success() => exit_reason,
+            (Some(Finish::Done), None, exit_reason) => match left_running {
                 Some(reason) => ExitReason::Unfinished { reason },
-                None => ending,
+                None => exit_reason,
             },
             (None, None, _) if has_begun => {
                 ExitReason::Unfinished { reason: "it exited before it gave a result".into() }
             }
-            (None, None, ending) => ending,
+            (None, None, exit_reason) => exit_reason,
         }
     }
 }

@@ -38,7 +38,7 @@ pub struct Run {
     /// The commands and subagents that it has started and that have not ended, by the CLI's ids.
     pub still_running: BTreeMap<String, String>,
     /// What it ran into, if it has not got through since.
-    pub obstacle: Option<ProviderError>,
+    pub provider_error: Option<ProviderError>,
     /// The code of its latest error, for a CLI that gives that before the error itself.
     pub error_code: String,
     hopeless_retries: u32,
@@ -115,10 +115,10 @@ impl Run {
         }
     }
 
-    pub fn retries(&mut self, obstacle: ProviderError, is_hopeless: bool) {
-        self.note(&format!("retrying: {}", obstacle.reason));
+    pub fn retries(&mut self, provider_error: ProviderError, is_hopeless: bool) {
+        self.note(&format!("retrying: {}", provider_error.reason));
         self.hopeless_retries += u32::from(is_hopeless);
-        self.obstacle = Some(obstacle);
+        self.provider_error = Some(provider_error);
     }
 
     /// For a CLI that may sleep for hours before that retry, and does not say for how long.
@@ -131,19 +131,19 @@ impl Run {
     }
 
     pub fn gets_through(&mut self) {
-        (self.obstacle, self.hopeless_retries, self.patience_ends, self.finish) = (None, 0, None, None);
+        (self.provider_error, self.hopeless_retries, self.patience_ends, self.finish) = (None, 0, None, None);
     }
 
     pub fn fails(&mut self, error: &str, class: Class) {
         self.note(&format!("error: {error}"));
         self.finish = Some(Finish::Failed(excerpt(error, 300), class));
-        self.obstacle = class.cause().map(|cause| ProviderError::new(cause, error));
+        self.provider_error = class.cause().map(|cause| ProviderError::new(cause, error));
     }
 
     /// Adds the time at which the service says that its obstacle ends.
     pub fn resets_at(&mut self, until: Option<Timestamp>) {
-        if let Some(obstacle) = &mut self.obstacle {
-            obstacle.until = until;
+        if let Some(provider_error) = &mut self.provider_error {
+            provider_error.until = until;
         }
     }
 

@@ -11,7 +11,7 @@ use super::{Root, files};
 use crate::model::{Digest, State};
 
 /// Another build may fold the same log into other fields. Raise the last number when `State` or its fold changes.
-const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "/9");
+const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "/10");
 const FILE: &str = "checkpoint";
 /// Replaying less than this is quicker than keeping a checkpoint of it.
 /// The simulation's logs are short, and it should meet many checkpoints.

@@ -9,7 +9,7 @@ use super::files::is_same_file;
 use crate::model::Now;
 
 /// What happens at some later change to the disk.
-pub enum Mishap {
+pub enum DiskFault {
     /// The process dies: this change is torn, and no later one happens.
     Crash,
     /// This change is torn and fails, and so do the next few.
@@ -22,7 +22,7 @@ pub enum Mishap {
 struct FakeMachine {
     now: Now,
     /// How many changes succeed first, and the share of a write that gets through.
-    fuse: Option<(u32, f64, Mishap)>,
+    fuse: Option<(u32, f64, DiskFault)>,
     failures_left: u32,
     has_crashed: bool,
     /// Files with unsynced bytes, each with the length that is safe.
@@ -49,7 +49,7 @@ pub fn set_now(now: Now) {
     with(|pretence| pretence.now = now);
 }
 
-pub fn arm(after_changes: u32, torn_share: f64, mishap: Mishap) {
+pub fn arm(after_changes: u32, torn_share: f64, mishap: DiskFault) {
     with(|pretence| pretence.fuse = Some((after_changes, torn_share, mishap)));
 }
 
@@ -84,9 +84,9 @@ fn burn_fuse() -> Result<(), f64> {
     });
     let mut share = 0.0;
     match due.flatten() {
-        Some((_, _, Mishap::Meanwhile(act))) => act(),
-        Some((_, torn, Mishap::Crash)) => drop(with(|pretence| (pretence.has_crashed, share) = (true, torn))),
-        Some((_, torn, Mishap::Failures(n))) => drop(with(|pretence| (pretence.failures_left, share) = (n, torn))),
+        Some((_, _, DiskFault::Meanwhile(act))) => act(),
+        Some((_, torn, DiskFault::Crash)) => drop(with(|pretence| (pretence.has_crashed, share) = (true, torn))),
+        Some((_, torn, DiskFault::Failures(n))) => drop(with(|pretence| (pretence.failures_left, share) = (n, torn))),
         None => {}
     }
     let fails = |pretence: &mut FakeMachine| {

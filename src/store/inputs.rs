@@ -110,7 +110,7 @@ impl Inputs {
     fn read_file(&mut self, tx: &mut Transaction, file: InputFile, look: Look, try_again: bool) -> bool {
         let (path, name) = (self.root.input(file), self.name(file));
         let known = self.known(file);
-        if try_again && tx.state().faults.contains_key(&file) {
+        if try_again && tx.state().refused_files.contains_key(&file) {
             known.file = Seen::default();
         }
         let taken = match known.file.look(&path, look == Look::Everything) {

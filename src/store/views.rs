@@ -40,7 +40,7 @@ impl Inputs {
     fn is_stale(&mut self, state: &State, file: InputFile) -> bool {
         let known = self.known(file);
         match file {
-            _ if state.faults.contains_key(&file) => false,
+            _ if state.refused_files.contains_key(&file) => false,
             InputFile::Config => known.file.hash.is_none() && state.config != Config::default(),
             InputFile::Agents | InputFile::Tasks | InputFile::Goal => known.shows != Some(version(state, file)),
         }

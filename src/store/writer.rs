@@ -31,11 +31,11 @@ pub struct Store {
     /// Set while the state in memory holds events that the log may not.
     is_ahead_of_log: bool,
     /// What happened to the log itself, for the next transaction to record.
-    mishaps: Vec<Mishap>,
+    mishaps: Vec<DiskFault>,
     news: Vec<Event>,
 }
 
-enum Mishap {
+enum DiskFault {
     Vanished,
     TornTail(PathBuf),
 }
@@ -122,7 +122,7 @@ impl Store {
         }
         files::replace_synced(&self.root, &path, log::bytes_from(ours, 0))?;
         disk::remove(&self.root.beat())?;
-        self.mishaps.push(Mishap::Vanished);
+        self.mishaps.push(DiskFault::Vanished);
         Ok(())
     }
 
@@ -139,7 +139,7 @@ impl Store {
                 .open(&path)
                 .and_then(|log| disk::truncate(&log, end).and_then(|()| disk::sync(&log)));
             cut.with_context(|| files::cannot("cut the torn tail off", &path))?;
-            self.mishaps.push(Mishap::TornTail(kept));
+            self.mishaps.push(DiskFault::TornTail(kept));
         }
         Ok(())
     }
@@ -187,8 +187,8 @@ impl Locked<'_> {
         for mishap in &store.mishaps {
             match mishap {
                 _ if !tx.state().has_goal() => {}
-                Mishap::Vanished => requests::halt(&mut tx, VANISHED),
-                Mishap::TornTail(kept) => {
+                DiskFault::Vanished => requests::halt(&mut tx, VANISHED),
+                DiskFault::TornTail(kept) => {
                     tx.notice(format!("the log ended in an unfinished write, now in {}", store.root.shown(kept)));
                 }
             }

@@ -145,7 +145,7 @@ fn words(event: &Event) -> (Tone, String) {
         Change::TipAdopted { tip } => {
             (Plain, format!("your own commits, up to {}, are now part of the branch", short_commit(tip)))
         }
-        Change::BranchTroubled { reason } => (Bad, reason.clone()),
+        Change::BranchFailed { reason } => (Bad, reason.clone()),
         Change::BranchRetried => (Routine, "the branch is tried again".into()),
 
         Change::TasksProposed { tasks } => (
@@ -159,8 +159,10 @@ fn words(event: &Event) -> (Tone, String) {
         Change::ProposalsRejected { reason } => (Plain, format!("the plan was rejected: {reason}")),
         Change::PlanRefused { errors } => (Bad, format!("the planner's answer cannot be used: {}", listed(errors))),
 
-        Change::RuntimeHeld { runtime, obstacle } => (Attention, cooldown::describe(*runtime, obstacle)),
-        Change::RuntimeReleased { runtime } => (Plain, format!("{runtime} may be tried again")),
+        Change::CooldownStarted { runtime, provider_error } => {
+            (Attention, cooldown::describe(*runtime, provider_error))
+        }
+        Change::CooldownEnded { runtime } => (Plain, format!("{runtime} may be tried again")),
 
         Change::JobStarted { job } => {
             let is_routine =
@@ -170,11 +172,11 @@ fn words(event: &Event) -> (Tone, String) {
         Change::AllowanceSet { allowance, .. } => (Routine, format!("its allowance is now {}", amounts(*allowance))),
         Change::JobStopping { job, reason } => (Routine, format!("job {job} is being stopped {}", why(*reason))),
         Change::JobEnded { outcome, subject: Some(subject), .. }
-            if !matches!(outcome.ending, ExitReason::Refused { .. } | ExitReason::SetupFailed { .. }) =>
+            if !matches!(outcome.exit_reason, ExitReason::Refused { .. } | ExitReason::SetupFailed { .. }) =>
         {
-            (Bad, format!("{subject} {}", outcome.ending.describe()))
+            (Bad, format!("{subject} {}", outcome.exit_reason.describe()))
         }
-        Change::JobEnded { job, outcome, .. } => (Routine, format!("job {job} {}", outcome.ending.describe())),
+        Change::JobEnded { job, outcome, .. } => (Routine, format!("job {job} {}", outcome.exit_reason.describe())),
 
         Change::AgentAdded { agent } => (Routine, format!("agent {} joined", agent.id)),
         Change::AgentEdited { agent, .. } => (Plain, format!("agent {} was changed{by_hand}", agent.id)),
@@ -182,17 +184,17 @@ fn words(event: &Event) -> (Tone, String) {
         Change::AgentErrored { agent, .. } => (Routine, format!("agent {agent} did not finish")),
 
         Change::ConfigChanged { .. } => (Routine, "read the config".into()),
-        Change::EditHeld { edit, loosens } if loosens.is_empty() => {
+        Change::EditPending { edit, loosens } if loosens.is_empty() => {
             (Attention, format!("an edit to {} is held", edit.record))
         }
-        Change::EditHeld { loosens, .. } => {
+        Change::EditPending { loosens, .. } => {
             (Attention, format!("an edit waits for your approval: {}", listed(loosens)))
         }
         Change::EditsApproved { .. } => (Good, "the held edits were approved".into()),
         Change::EditsRejected => (Plain, "the held edits were rejected".into()),
         Change::EditWithdrawn { record } => (Plain, format!("the held edit to {record} was undone")),
         Change::FileRefused { errors, .. } => (Bad, errors.first().cloned().unwrap_or_default()),
-        Change::FileMended { file } => (Good, format!("{} is good again", file.name())),
+        Change::FileFixed { file } => (Good, format!("{} is good again", file.name())),
         Change::Note { written_at: Some(_), text, .. } => (Routine, format!("note from the goal before: {text}")),
         Change::Note { text, author: Some(author), .. } => (Plain, format!("note from {author}: {text}")),
         Change::Note { text, .. } => (Plain, format!("note: {text}")),

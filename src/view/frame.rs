@@ -45,7 +45,8 @@ pub struct Head {
     agents: Vec<Value>,
     /// How much each running job has printed, so that the page knows when to fetch more.
     output_bytes: HashMap<JobId, u64>,
-    held_edits: Option<Pending>,
+    #[serde(rename = "held_edits")]
+    pending_edits: Option<Pending>,
     /// The tasks that wait for approval, as a plan would hold them.
     proposed_plan: Option<Pending>,
     /// In a replay, the transaction that led to this frame: its first `seq`, and its most telling event.
@@ -102,12 +103,12 @@ impl Frame {
             need_count,
             unverified_count,
             seq: state.seq,
-            first_seq: state.goal.trail.first().map(|(seq, _)| *seq),
+            first_seq: state.goal.status_history.first().map(|(seq, _)| *seq),
             offset: 0,
             interval_s: state.config.interval_s,
             agents: state.agents.values().map(records::agent).collect(),
             output_bytes: HashMap::new(),
-            held_edits: held.map(|lines| Pending { lines, hash: gate::held_edits_hash(state) }),
+            pending_edits: held.map(|lines| Pending { lines, hash: gate::pending_edits_hash(state) }),
             proposed_plan: super::proposed_plan(state)
                 .map(|text| Pending { lines: text.lines().map(String::from).collect(), hash: proposals::hash(state) }),
             step: None,

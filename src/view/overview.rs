@@ -138,7 +138,7 @@ impl Overview {
             questions: engine::attempt::questions::open(state)
                 .map(|(task, question)| Asked { task: task.clone(), question })
                 .collect(),
-            holds: state.holds.iter().filter(|_| !state.has_ended()).map(held).collect(),
+            holds: state.cooldowns.iter().filter(|_| !state.has_ended()).map(held).collect(),
             running,
             waiting: Waiting::all(state, seen, now),
             setbacks: Setback::all(state),
@@ -150,7 +150,7 @@ impl Overview {
 
 impl Setback {
     fn all(state: &State) -> Vec<Self> {
-        let holds = state.time_held.iter().filter(|(_, held)| held.times > 0).map(|(runtime, held)| {
+        let holds = state.cooldown_totals.iter().filter(|(_, held)| held.times > 0).map(|(runtime, held)| {
             let often = if held.times == 1 { "once".into() } else { format!("{} times", held.times) };
             let (time, causes) =
                 (span(Duration::from_millis(held.total_ms)), held.causes.iter().map(|cause| cause.noun()));

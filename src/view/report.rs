@@ -84,7 +84,7 @@ impl Report {
         let criteria = goal.spec.success_criteria.iter().map(|criterion| CriterionReport {
             text: criterion.text.clone(),
             met: goal.is_met(&criterion.id),
-            evidence: proofs(goal.criteria.get(&criterion.id).map_or(&[], |progress| progress.fresh_evidence())),
+            evidence: proofs(goal.criteria.get(&criterion.id).map_or(&[], |progress| progress.fresh_job_records())),
         });
         Self {
             overview,
@@ -97,7 +97,7 @@ impl Report {
 
 impl TaskReport {
     fn of(state: &State, task: &Task) -> Self {
-        let jobs = || task.attempts.iter().flat_map(|attempt| &attempt.evidence);
+        let jobs = || task.attempts.iter().flat_map(|attempt| &attempt.job_records);
         let agents = || jobs().filter(|job| job.step == Step::Agent).map(|job| &job.outcome);
         // Work that came from another tool, or from the goal before, has only its result.
         let inherited = || task.result.as_ref().filter(|_| task.spec.is_for_an_agent()).map(text_of);
@@ -116,7 +116,7 @@ impl TaskReport {
             spend: task.spend(),
             unpriced_jobs: jobs().filter(|job| job.is_unpriced()).count(),
             commit: task.merged.as_ref().map(|merge| merge.work.commit.clone()),
-            evidence: proofs(task.attempts.last().map_or(&[], |attempt| &attempt.evidence)),
+            evidence: proofs(task.attempts.last().map_or(&[], |attempt| &attempt.job_records)),
             artifacts: task.artifacts.clone(),
             failures: task.attempts.iter().filter_map(setback).collect(),
             warnings: warnings(task),
@@ -128,8 +128,8 @@ impl TaskReport {
 
 /// A later attempt may have mended what an earlier one was warned of, but not a write to the user's checkout.
 fn warnings(task: &Task) -> BTreeSet<String> {
-    let of_checkout = task.all_evidence().filter_map(|job| job.outcome.checkout_warning(job.step, Some(task.id())));
-    task.evidence().iter().flat_map(|job| job.outcome.warnings.clone()).chain(of_checkout).collect()
+    let of_checkout = task.all_job_records().filter_map(|job| job.outcome.checkout_warning(job.step, Some(task.id())));
+    task.job_records().iter().flat_map(|job| job.outcome.warnings.clone()).chain(of_checkout).collect()
 }
 
 /// An agent's own exit proves nothing, and neither does a check that was cut short.

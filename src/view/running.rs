@@ -37,7 +37,7 @@ impl Running {
         let report = JobFiles::new(root, &job.id).latest_report();
         let activity = match seen.jobs.get(&job.id) {
             Some(JobStatus::Over(outcome)) => {
-                Some(format!("it {}; a heartbeat has yet to record that", outcome.ending.describe()))
+                Some(format!("it {}; a heartbeat has yet to record that", outcome.exit_reason.describe()))
             }
             _ if job.stop.is_some() => Some("stopping".into()),
             Some(JobStatus::NotBegun) if !seen.attended => Some("waits for a heartbeat to start it".into()),

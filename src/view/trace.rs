@@ -67,7 +67,7 @@ impl<'a> Trace<'a> {
     }
 
     fn goal(&self, end: &Event) -> Option<Span> {
-        let (_, status) = self.state.goal.trail.last().filter(|(seq, _)| *seq == end.seq)?;
+        let (_, status) = self.state.goal.status_history.last().filter(|(seq, _)| *seq == end.seq)?;
         let facts = [
             ("aos.outcome", json!(status)),
             ("aos.tasks.total", json!(self.state.counted_tasks())),
@@ -82,7 +82,8 @@ impl<'a> Trace<'a> {
     /// An attempt ends when its task first stops running, so a wait for a person's review is no part of it.
     fn attempt(&self, task: &Task, end: &Event) -> Option<Span> {
         let attempt = task.attempts.iter().rfind(|attempt| attempt.seq < end.seq)?;
-        let (_, status) = task.trail.iter().find(|(seq, _)| *seq > attempt.seq).filter(|(seq, _)| *seq == end.seq)?;
+        let (_, status) =
+            task.status_history.iter().find(|(seq, _)| *seq > attempt.seq).filter(|(seq, _)| *seq == end.seq)?;
         let (outcome, verified, error) = match &end.change {
             Change::TaskFailed { failure, .. } => (json!(status), None, Some(word(failure.cause))),
             Change::TaskCompleted { verified } | Change::ReviewNeeded { verified } => {
@@ -104,7 +105,7 @@ impl<'a> Trace<'a> {
 
     fn job_of_task(&self, task: &Task, job: &JobId) -> Option<Span> {
         let (attempt, evidence) =
-            task.attempts.iter().rev().find_map(|attempt| Some((attempt, find(&attempt.evidence, job)?)))?;
+            task.attempts.iter().rev().find_map(|attempt| Some((attempt, find(&attempt.job_records, job)?)))?;
         let mut span = self.job(evidence, task.id().as_str(), &task.spec.at(attempt.seq).checks);
         span.attributes.extend(whose(task, attempt));
         Some(Span { parent: Some(self.attempt_id(attempt)), ..span })
@@ -113,11 +114,11 @@ impl<'a> Trace<'a> {
     /// The planner, or a criterion's check. The branch's housekeeping has no spans.
     fn job_of_goal(&self, job: &JobId) -> Option<Span> {
         let goal = &self.state.goal;
-        if let Some(evidence) = find(&self.state.planning.evidence, job) {
+        if let Some(evidence) = find(&self.state.planning.job_records, job) {
             return Some(self.job(evidence, goal.id.as_str(), &[]));
         }
         let (id, evidence) =
-            goal.criteria.iter().find_map(|(id, criterion)| Some((id, find(&criterion.evidence, job)?)))?;
+            goal.criteria.iter().find_map(|(id, criterion)| Some((id, find(&criterion.job_records, job)?)))?;
         let criterion = goal.spec.success_criteria.iter().find(|criterion| criterion.id == *id);
         let mut span = self.job(evidence, id.as_str(), criterion.map_or(&[], |criterion| &criterion.checks));
         span.attributes.push(("aos.criterion.id", json!(id)));
@@ -126,8 +127,8 @@ impl<'a> Trace<'a> {
 
     fn job(&self, evidence: &JobRecord, owner: &str, checks: &[String]) -> Span {
         let JobRecord { job, step, command, cli, started_at, outcome, .. } = evidence;
-        let how = word(&json!(outcome.ending)["how"]);
-        let code = if let ExitReason::Exited { code } = outcome.ending { Some(code) } else { None };
+        let how = word(&json!(outcome.exit_reason)["how"]);
+        let code = if let ExitReason::Exited { code } = outcome.exit_reason { Some(code) } else { None };
         let position = checks.iter().position(|check| *step == Step::Check && check == command);
         let mut span = self.span(&word(step), owner, (*started_at, outcome.ended_at), outcome.spend);
         span.attributes.extend([
@@ -135,13 +136,13 @@ impl<'a> Trace<'a> {
             ("aos.outcome", json!(how)),
             ("aos.check.number", json!(position.map(|position| position + 1))),
             ("aos.runtime", json!(cli.as_ref().map(|cli| cli.runtime))),
-            ("gen_ai.response.model", json!(outcome.account.as_ref().and_then(|account| account.model.as_ref()))),
+            ("gen_ai.response.model", json!(outcome.run_info.as_ref().and_then(|account| account.model.as_ref()))),
             ("process.exit.code", json!(code)),
         ]);
         let has_failed = !evidence.passed()
-            && !outcome.ending.is_a_pause()
-            && !matches!(outcome.ending, ExitReason::Stopped | ExitReason::Asked { .. } | ExitReason::Released);
-        let error = has_failed.then(|| if outcome.ending.is_success() { "rejected".into() } else { how });
+            && !outcome.exit_reason.is_a_pause()
+            && !matches!(outcome.exit_reason, ExitReason::Stopped | ExitReason::Asked { .. } | ExitReason::Released);
+        let error = has_failed.then(|| if outcome.exit_reason.is_success() { "rejected".into() } else { how });
         Span { id: self.span_id(&format!("job {job}")), error, ..span }
     }
 

@@ -18,7 +18,7 @@ use walkdir::WalkDir;
 use super::git::Git;
 use super::repository::{Marks, Repository};
 use crate::model::text::excerpt;
-use crate::model::{TaskId, holds_a_credential};
+use crate::model::{TaskId, contains_credential};
 use crate::store::{Root, files};
 
 /// For each way.
@@ -43,7 +43,7 @@ impl Transit {
         let url = named.unwrap_or_else(|| remote.to_owned());
         ensure!(url.contains([':', '/']), "this repository has no remote named `{remote}`");
         ensure!(
-            !holds_a_credential(&url),
+            !contains_credential(&url),
             "the URL of the remote `{remote}` has a password or token in it, which would be in every manifest"
         );
         Ok(Self { repository, url, prefix: format!("refs/aos/{project}"), root: root.clone() })

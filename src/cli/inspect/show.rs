@@ -176,7 +176,7 @@ fn job(page: &mut Page, root: &Root, job: &JobView) {
         let path = root.shown(&root.dir().join(&log.path));
         page.row(&[(DIM, &format!("             log {path}, sha256 {}", log.sha256.short()))]);
     }
-    if let Some(account) = &outcome.account {
+    if let Some(account) = &outcome.run_info {
         let facts = [
             Some(outcome.spend.to_string()),
             account.model.clone(),

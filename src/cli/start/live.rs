@@ -131,7 +131,7 @@ impl Display {
                 .is_some_and(|task| task.awaits_approval_to_start() || task.status() == TaskStatus::NeedsReview)
         };
         let may_need = |event: &Event| {
-            matches!(event.change, Change::GoalBlocked { .. } | Change::Paused { .. } | Change::EditHeld { .. })
+            matches!(event.change, Change::GoalBlocked { .. } | Change::Paused { .. } | Change::EditPending { .. })
                 || is_gated(event)
         };
         if self.ends_when_idle && state.jobs.is_empty() && (state.paused || state.goal.status == GoalStatus::Blocked) {

@@ -55,7 +55,7 @@ pub fn is_busy(state: &State, agent: &AgentId) -> bool {
 fn candidates<'a>(state: &'a State, task: &'a TaskSpec) -> Vec<(Option<&'a AgentId>, Driver)> {
     let (config, failures) = (&state.config, failures(state, task));
     let able = suited(state, task).filter_map(|agent| {
-        Some((Some(&agent.id), Driver::chosen(config, agent.command.as_ref(), &agent.tuning, failures)?))
+        Some((Some(&agent.id), Driver::chosen(config, agent.command.as_ref(), &agent.runtime_settings, failures)?))
     });
     let may_add = !has_roster(state) && task.assignee.is_none() && task.capabilities.is_empty();
     able.chain(Driver::usual(config, failures).filter(|_| may_add).map(|driver| (None, driver))).collect()
@@ -78,8 +78,8 @@ pub fn drivers_for(state: &State, task: &TaskSpec) -> Vec<Driver> {
 pub fn workers(state: &State, failures: u32) -> impl Iterator<Item = Driver> {
     let (config, roster) =
         (&state.config, state.agents.values().map(|agent| &agent.spec).filter(|agent| !agent.auto && !agent.guest));
-    let of_roster =
-        roster.filter_map(move |agent| Driver::chosen(config, agent.command.as_ref(), &agent.tuning, failures));
+    let of_roster = roster
+        .filter_map(move |agent| Driver::chosen(config, agent.command.as_ref(), &agent.runtime_settings, failures));
     of_roster.chain(Driver::usual(config, failures).filter(|_| !has_roster(state)))
 }
 
@@ -96,9 +96,9 @@ pub fn cast(state: &State) -> Vec<(&'static str, Driver)> {
     let fallback = |failures| config.fallback.as_ref().and_then(|role| role.driver(config, failures));
     fallback(0).into_iter().for_each(|driver| add("fallback", driver));
     // A later model may have no price, though the first has.
-    let of_roles = config.fallback.iter().map(|role| &role.tuning).chain([&config.tuning]);
-    let tunings = state.agents.values().map(|agent| &agent.spec.tuning).chain(of_roles);
-    let steps = tunings.map(|tuning| tuning.escalation.len() as u32).max().unwrap_or(0);
+    let of_roles = config.fallback.iter().map(|role| &role.runtime_settings).chain([&config.runtime_settings]);
+    let tunings = state.agents.values().map(|agent| &agent.spec.runtime_settings).chain(of_roles);
+    let steps = tunings.map(|runtime_settings| runtime_settings.escalation.len() as u32).max().unwrap_or(0);
     let at = |failures| workers(state, failures).chain(fallback(failures));
     let later = (1..=steps).flat_map(at).filter(|driver| at(0).all(|first| first != *driver));
     later.for_each(|driver| add("escalation", driver));
@@ -116,7 +116,8 @@ pub fn is_only_in_pods(state: &State, part: &str, driver: &Driver) -> bool {
     let mut local = roster.filter(|agent| !cluster.agents.contains(&agent.id));
     let may_play_it = |agent: &AgentSpec| {
         part != "agent"
-            || Driver::chosen(&state.config, agent.command.as_ref(), &agent.tuning, 0).as_ref() == Some(driver)
+            || Driver::chosen(&state.config, agent.command.as_ref(), &agent.runtime_settings, 0).as_ref()
+                == Some(driver)
     };
     cluster.agents.is_empty() || (has_roster(state) && !local.any(|agent| may_play_it(agent)))
 }
@@ -124,14 +125,15 @@ pub fn is_only_in_pods(state: &State, part: &str, driver: &Driver) -> bool {
 /// The session of an attempt that was cut short, if `driver` can take it up. A failed attempt is begun afresh.
 pub fn session_to_resume(task: &Task, driver: &Driver) -> Option<String> {
     let cut_short = task.attempts.iter().rev().take_while(|attempt| attempt.failure.is_none());
-    let work = cut_short.flat_map(|attempt| attempt.evidence.iter().rev()).filter(|job| job.step.is_work());
-    work.take_while(|job| job.outcome.ending != crate::model::ExitReason::SessionGone)
+    let work = cut_short.flat_map(|attempt| attempt.job_records.iter().rev()).filter(|job| job.step.is_work());
+    work.take_while(|job| job.outcome.exit_reason != crate::model::ExitReason::SessionGone)
         .find_map(|job| job.session_for(driver))
 }
 
 /// What keeps an agent from taking work, if its runtime is held and no fallback can stand in.
 pub fn hold_on(state: &State, agent: &AgentSpec) -> Option<Wait> {
-    let driver = Driver::chosen(&state.config, agent.command.as_ref(), &agent.tuning, 0).filter(|_| !agent.guest)?;
+    let driver =
+        Driver::chosen(&state.config, agent.command.as_ref(), &agent.runtime_settings, 0).filter(|_| !agent.guest)?;
     cooldown::available(state, driver, 0).err()
 }
 

@@ -132,7 +132,7 @@ pub fn job_of<'a>(state: &'a State, task: &TaskId, lease: u64) -> Result<&'a Job
         let Some(attempt) = attempts.iter().find(|attempt| attempt.lease == Some(lease)) else {
             return Refusal::new(format!("{task} has no lease {lease}"), "give the number that the claim returned");
         };
-        let how = attempt.evidence.first().map(|job| format!(": its holder {}", job.verdict())).unwrap_or_default();
+        let how = attempt.job_records.first().map(|job| format!(": its holder {}", job.verdict())).unwrap_or_default();
         let hint = match attempt.failure.as_ref().is_some_and(|failure| failure.cause == Cause::Setup) {
             true => format!("`{}` shows what `setup` printed", command_for("logs", task.as_str())),
             false => {

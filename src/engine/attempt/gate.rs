@@ -125,7 +125,7 @@ impl Work {
 pub fn how_it_last_ended(task: &Task) -> Option<String> {
     let attempt = task.attempts.last()?;
     let failure = attempt.failure.as_ref().map(|failure| failure.reason.clone());
-    failure.or_else(|| Some(attempt.evidence.last()?.describe()))
+    failure.or_else(|| Some(attempt.job_records.last()?.describe()))
 }
 
 impl ApprovalSubject {
@@ -159,7 +159,7 @@ impl ApprovalSubject {
             Gate::After => {
                 subject.work = Some(Work::of(task));
                 subject.candidate = task.candidate().cloned();
-                subject.objections = review::objections(task.evidence())
+                subject.objections = review::objections(task.job_records())
                     .flat_map(|job| [vec![job.describe()], job.remarks()])
                     .flatten()
                     .collect();
@@ -258,6 +258,6 @@ fn void_unless_for(tx: &mut Transaction, commit: Option<Option<String>>, seen: O
 }
 
 /// The hash of all the edits that wait for a person.
-pub fn held_edits_hash(state: &State) -> Digest {
-    Digest::of(json!(state.held_edits).to_string())
+pub fn pending_edits_hash(state: &State) -> Digest {
+    Digest::of(json!(state.pending_edits).to_string())
 }

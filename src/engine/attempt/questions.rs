@@ -8,7 +8,7 @@ use crate::model::{Actor, Change, Kind, Phase, Question, State, StopReason, Task
 /// A decision is open once its dependencies are done, since their results may bear on it.
 pub fn of(state: &State, task: &Task) -> Option<Question> {
     let spec = &task.spec;
-    if task.phase != Phase::Pending || !task.is_parked() || task.is_held() || state.has_ended() {
+    if task.phase != Phase::Pending || !task.awaits_answer() || task.is_held() || state.has_ended() {
         return None;
     }
     task.question.as_deref().cloned().or_else(|| {

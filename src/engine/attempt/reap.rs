@@ -28,20 +28,20 @@ pub fn record_endings(tx: &mut Transaction, seen: &Observed) {
 
 fn record_ending(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
     let mut outcome = Box::new(Outcome { ended: None, ..outcome.clone() });
-    if let Some(obstacle) = cooldown::repeated_error(tx.state(), job, &outcome.ending) {
-        outcome.ending = ExitReason::Hindered { obstacle };
+    if let Some(provider_error) = cooldown::repeated_error(tx.state(), job, &outcome.exit_reason) {
+        outcome.exit_reason = ExitReason::ProviderError { provider_error };
     }
-    for model in outcome.account.iter().flat_map(|account| &account.unknown_models) {
+    for model in outcome.run_info.iter().flat_map(|account| &account.unknown_models) {
         if !tx.state().unknown_models.contains(model) {
             tx.notice(budget::how_to_price(model));
         }
     }
     let written = std::mem::take(&mut outcome.notes);
-    if job.step == Step::Check && outcome.ending.is_success() {
+    if job.step == Step::Check && outcome.exit_reason.is_success() {
         // Nothing quotes a check that passed, and its log has the output.
         outcome.tail.clear();
     }
-    let subject = (job.task().is_none() && !outcome.ending.is_success()).then(|| job.step.subject(&job.command));
+    let subject = (job.task().is_none() && !outcome.exit_reason.is_success()).then(|| job.step.subject(&job.command));
     let ended = Change::JobEnded { job: job.id.clone(), outcome: outcome.clone(), subject };
     tx.emit_as(crate::model::Actor::Orchestrator, job.task(), ended);
     let task = job.task().and_then(|id| tx.state().tasks.get(id));
@@ -54,11 +54,11 @@ fn record_ending(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
             tx.notice(warning.clone());
         }
     }
-    match (&outcome.ending, &job.cli) {
-        (ExitReason::Hindered { obstacle }, Some(cli)) => cooldown::place(tx, cli.runtime, obstacle),
+    match (&outcome.exit_reason, &job.cli) {
+        (ExitReason::ProviderError { provider_error }, Some(cli)) => cooldown::place(tx, cli.runtime, provider_error),
         (ExitReason::NoSandbox { error }, _) if !tx.state().paused => requests::halt(tx, error),
-        (ending @ ExitReason::Cluster { fault, .. }, _) if fault.cause().is_none() && !tx.state().paused => {
-            requests::halt(tx, &format!("a job {}", ending.describe()));
+        (exit_reason @ ExitReason::Cluster { fault, .. }, _) if fault.cause().is_none() && !tx.state().paused => {
+            requests::halt(tx, &format!("a job {}", exit_reason.describe()));
         }
         _ => {}
     }
@@ -70,18 +70,18 @@ fn record_ending(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
 
     let running = job.task().and_then(|id| tx.state().tasks.get(id)).filter(|task| task.phase == Phase::Running);
     let Some((id, attempt)) = running.and_then(|task| Some((task.id().clone(), task.attempts.last()?))) else { return };
-    let Some(evidence) = attempt.evidence.last().filter(|evidence| !evidence.passed()) else { return };
-    if matches!(outcome.ending, ExitReason::NoSandbox { .. }) {
+    let Some(evidence) = attempt.job_records.last().filter(|evidence| !evidence.passed()) else { return };
+    if matches!(outcome.exit_reason, ExitReason::NoSandbox { .. }) {
         return tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Sandbox });
     }
     // What a review leads to depends on the other reviewers.
     if job.step == Step::Review {
         return;
     }
-    if !job.step.is_work() && evidence.is_inconclusive() && losses(&attempt.evidence) < MAX_LOST_CHECKS {
+    if !job.step.is_work() && evidence.is_inconclusive() && losses(&attempt.job_records) < MAX_LOST_CHECKS {
         return;
     }
-    let cause = match (&evidence.outcome.ending, job.stop) {
+    let cause = match (&evidence.outcome.exit_reason, job.stop) {
         (ExitReason::Capped | ExitReason::SessionGone, None) => return,
         (ExitReason::Asked { question }, _) => return questions::park(tx, &id, question.clone()),
         (ExitReason::Unapproved { .. }, _) => {
@@ -91,7 +91,7 @@ fn record_ending(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
             return tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Shortage });
         }
         (ExitReason::Released, _) => return tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Claimant }),
-        (ExitReason::Hindered { .. }, _) => {
+        (ExitReason::ProviderError { .. }, _) => {
             return tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Runtime });
         }
         (ExitReason::OutOfBudget, _) => return tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Budget }),
@@ -122,7 +122,7 @@ fn record_ending(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
             _,
         ) => Cause::Exit,
     };
-    let failure = Failure { cause, reason: evidence.describe() + &denials(&attempt.evidence) };
+    let failure = Failure { cause, reason: evidence.describe() + &denials(&attempt.job_records) };
     let agent = attempt.agent.clone().filter(|_| job.step == Step::Agent);
     if cause == Cause::Stall {
         tx.emit_for(&id, Change::TaskStalled);
@@ -137,13 +137,13 @@ fn record_ending(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
 /// Ends the reason for a failure with what the attempt's agent was refused, which may well be the cause.
 fn denials(evidence: &[JobRecord]) -> String {
     let work = evidence.iter().filter(|job| job.step == Step::Agent);
-    let denied = listed(work.filter_map(|job| job.outcome.account.as_ref()).flat_map(|account| &account.denied));
+    let denied = listed(work.filter_map(|job| job.outcome.run_info.as_ref()).flat_map(|account| &account.denied));
     if denied.is_empty() { denied } else { format!("; the agent was denied {denied}") }
 }
 
 /// How many of the latest jobs were lost, in a row.
 pub fn losses(evidence: &[JobRecord]) -> usize {
-    evidence.iter().rev().take_while(|evidence| evidence.outcome.ending == ExitReason::Lost).count()
+    evidence.iter().rev().take_while(|evidence| evidence.outcome.exit_reason == ExitReason::Lost).count()
 }
 
 /// Fails the task, and books its retry if it has attempts left.

@@ -27,7 +27,7 @@ pub fn objections(evidence: &[JobRecord]) -> impl Iterator<Item = &JobRecord> {
 
 /// Reviewers are asked in turn, and only until the outcome is certain.
 pub fn standing(state: &State, task: &Task) -> ReviewStatus {
-    let (config, evidence) = (&state.config, task.evidence());
+    let (config, evidence) = (&state.config, task.job_records());
     if config.review.is_empty() || !task.attempt_spec().is_for_an_agent() {
         return ReviewStatus::Passed;
     }
@@ -54,7 +54,7 @@ pub fn round(task: &Task) -> usize {
     let earlier = &task.attempts[..task.attempts.len().saturating_sub(1)];
     1 + earlier
         .iter()
-        .filter(|attempt| attempt.failure.is_some() && objections(&attempt.evidence).next().is_some())
+        .filter(|attempt| attempt.failure.is_some() && objections(&attempt.job_records).next().is_some())
         .count()
 }
 

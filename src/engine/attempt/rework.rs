@@ -43,7 +43,7 @@ fn has_newer_dependency(state: &State, task: &Task) -> bool {
     let Some(attempt) = task.attempts.last() else { return false };
     let mut dependencies = task.attempt_spec().depends_on.iter().filter_map(|id| state.tasks.get(id));
     // Each was done when the attempt began, so any later change of status has opened it again.
-    dependencies.any(|dependency| dependency.trail.last().is_some_and(|(seq, _)| *seq > attempt.seq))
+    dependencies.any(|dependency| dependency.status_history.last().is_some_and(|(seq, _)| *seq > attempt.seq))
 }
 
 /// `changed`, and every task that depends on one of them, however far down.

@@ -32,8 +32,9 @@ fn between_jobs(state: &State) -> Vec<TaskId> {
 }
 
 fn next<'a>(state: &State, task: &'a Task) -> Next<'a> {
-    let evidence = task.evidence();
-    let is_unfinished = |job: &&JobRecord| job.outcome.ending.is_a_pause() || proposals::must_be_mended(state, task);
+    let evidence = task.job_records();
+    let is_unfinished =
+        |job: &&JobRecord| job.outcome.exit_reason.is_a_pause() || proposals::must_be_mended(state, task);
     if let Some(work) = evidence.last().filter(|job| job.step.is_work()).filter(is_unfinished) {
         return Next::MoreWork(work);
     }
@@ -87,7 +88,7 @@ pub fn next_job(state: &State, seen: &Observed, task: &Task, now: Now) -> Option
         Next::Merge => order(Step::Merge, Ok(Driver::Command(state.goal.id.branch())), None),
         Next::Check(check) => order(Step::Check, Ok(Driver::Command(check.to_owned())), None),
         Next::Review(reviewer) => {
-            let cut_short = task.evidence().last().filter(|job| job.step == Step::Review && job.is_inconclusive());
+            let cut_short = task.job_records().last().filter(|job| job.step == Step::Review && job.is_inconclusive());
             order(Step::Review, cooldown::available(state, reviewer, 0), cut_short)
         }
         Next::Conclusion => return None,
@@ -147,14 +148,14 @@ pub fn accept(tx: &mut Transaction, id: &TaskId, verified: bool) {
 /// and neither are checks that would have passed without it, or without the part that it lost in a conflict.
 fn is_verified(task: &Task) -> bool {
     let (has_checks, candidate) = (!task.attempt_spec().checks.is_empty(), first_candidate(task));
-    let Some(work) = task.evidence().iter().rfind(|job| job.step.is_work()) else {
-        let lost_work = task.evidence().iter().any(|job| !job.outcome.not_redone.is_empty());
+    let Some(work) = task.job_records().iter().rfind(|job| job.step.is_work()) else {
+        let lost_work = task.job_records().iter().any(|job| !job.outcome.not_redone.is_empty());
         return has_checks && has_earlier_work(task) && !lost_work;
     };
     if work.step == Step::Command {
         return true;
     }
-    let mut by_agents = task.all_evidence().filter(|job| job.step == Step::Agent);
+    let mut by_agents = task.all_job_records().filter(|job| job.step == Step::Agent);
     let changed_nothing = match candidate {
         // What it did change is then the imported file alone.
         Some(candidate) => candidate.is_empty() || by_agents.all(|job| job.outcome.changed == Some(false)),
@@ -165,12 +166,12 @@ fn is_verified(task: &Task) -> bool {
 }
 
 fn first_candidate(task: &Task) -> Option<&Candidate> {
-    task.evidence().iter().find_map(JobRecord::candidate)
+    task.job_records().iter().find_map(JobRecord::candidate)
 }
 
 /// For an attempt that only ran the checks: whether anything shows that there is work for them to verify.
 fn has_earlier_work(task: &Task) -> bool {
-    let command_has_run = task.all_evidence().any(|job| job.step == Step::Command);
+    let command_has_run = task.all_job_records().any(|job| job.step == Step::Command);
     if command_has_run || !task.artifacts.is_empty() {
         return true;
     }
@@ -180,7 +181,7 @@ fn has_earlier_work(task: &Task) -> bool {
     match first_candidate(task) {
         Some(candidate) => !candidate.is_empty(),
         // In a shared folder, a check that once failed and now passes shows that someone has changed something.
-        None => task.all_evidence().any(|job| match job.step {
+        None => task.all_job_records().any(|job| match job.step {
             Step::Agent => job.outcome.changed != Some(false),
             Step::Check => !job.passed() && !job.is_inconclusive(),
             Step::Command | Step::Review | Step::Plan | Step::Merge | Step::Open | Step::Tidy => false,

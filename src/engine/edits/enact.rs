@@ -8,7 +8,8 @@ use crate::engine::definition::graph_rules::Draft;
 use crate::engine::definition::three_way::merge;
 use crate::engine::{Refusal, Transaction, requests};
 use crate::model::{
-    Actor, AgentId, AgentSpec, Change, Edit, GoalSpec, Origin, Phase, Record, State, StatusEdit, Task, TaskId, TaskSpec,
+    Actor, AgentId, AgentSpec, Change, Edit, EditTarget, GoalSpec, Origin, Phase, State, StatusEdit, Task, TaskId,
+    TaskSpec,
 };
 
 pub fn versions<T: DeserializeOwned>(edit: &Edit) -> (Option<T>, Option<T>) {
@@ -31,12 +32,12 @@ pub fn check(state: &State, edits: &[Edit]) -> Result<(), Refusal> {
     let mut specs = indexmap::IndexMap::<&TaskId, TaskSpec>::new();
     for edit in edits {
         match &edit.record {
-            Record::Task(id) => {
+            EditTarget::Task(id) => {
                 let current = specs.get(id).or(state.tasks.get(id).map(|task| &*task.spec));
                 specs.extend(on_top_of(current, edit).map(|spec| (id, spec)));
             }
-            Record::Agent(id) => agents.push(id),
-            Record::Config | Record::Goal => {}
+            EditTarget::Agent(id) => agents.push(id),
+            EditTarget::Config | EditTarget::Goal => {}
         }
     }
     let mut draft = Draft::of(state);
@@ -47,12 +48,12 @@ pub fn check(state: &State, edits: &[Edit]) -> Result<(), Refusal> {
 pub fn enact(tx: &mut Transaction, actor: Actor, edit: &Edit) {
     let state = tx.state();
     match &edit.record {
-        Record::Config => {
+        EditTarget::Config => {
             if let Some(config) = on_top_of(None, edit) {
                 tx.emit_as(actor, None, Change::ConfigChanged { config: Box::new(config) });
             }
         }
-        Record::Goal => {
+        EditTarget::Goal => {
             let current: &GoalSpec = &state.goal.spec;
             if let Some(goal) =
                 on_top_of(Some(current), edit).filter(|goal| goal != current && goal.budget.is_bounded())
@@ -63,7 +64,7 @@ pub fn enact(tx: &mut Transaction, actor: Actor, edit: &Edit) {
                 requests::end_as_cancelled(tx);
             }
         }
-        Record::Agent(id) => {
+        EditTarget::Agent(id) => {
             let current: Option<&AgentSpec> = state.agents.get(id).map(|agent| &*agent.spec);
             match (current.is_some(), on_top_of(current, edit).map(Box::new)) {
                 (false, Some(agent)) => tx.emit_as(actor, None, Change::AgentAdded { agent }),
@@ -72,7 +73,7 @@ pub fn enact(tx: &mut Transaction, actor: Actor, edit: &Edit) {
                 (false, None) => {}
             }
         }
-        Record::Task(id) => enact_for_task(tx, actor, id, edit),
+        EditTarget::Task(id) => enact_for_task(tx, actor, id, edit),
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::enact::versions;
 use crate::model::records::flattened;
-use crate::model::{AgentSpec, Config, Edit, Gate, GoalSpec, Limit, Record, State, TaskSpec, Unchecked};
+use crate::model::{AgentSpec, Config, Edit, EditTarget, Gate, GoalSpec, Limit, State, TaskSpec, Unchecked};
 
 /// The parts of `edit` that need a person's approval, in words. Empty if it is harmless.
 pub fn parts_to_approve(state: &State, edit: &Edit) -> Vec<String> {
@@ -21,17 +21,17 @@ pub fn parts_to_approve(state: &State, edit: &Edit) -> Vec<String> {
     }
     let mut keys = changed_keys(&edit.before, &edit.after);
     match &edit.record {
-        Record::Config => drop_harmless(&mut keys, edit, is_harmless_in_config),
-        Record::Goal => {
+        EditTarget::Config => drop_harmless(&mut keys, edit, is_harmless_in_config),
+        EditTarget::Goal => {
             // A person is told which limit changed, and not only that the budget did.
             keys.remove("budget");
             keys.extend(changed_keys(&edit.before["budget"], &edit.after["budget"]));
             drop_harmless(&mut keys, edit, is_harmless_in_goal);
         }
-        Record::Task(_) => {
+        EditTarget::Task(_) => {
             drop_harmless(&mut keys, edit, |key, before, after| is_harmless_in_task(&state.config, key, before, after))
         }
-        Record::Agent(_) => drop_harmless(&mut keys, edit, is_harmless_in_agent),
+        EditTarget::Agent(_) => drop_harmless(&mut keys, edit, is_harmless_in_agent),
     }
     if edit.status.is_some() {
         keys.insert("status".into());

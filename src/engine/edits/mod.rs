@@ -11,13 +11,13 @@ pub(super) use enact::remove_agent;
 use super::attempt::gate;
 use super::{Refusal, Transaction};
 use crate::model::saved::Save;
-use crate::model::{Actor, Change, Edit, InputFile, Record, State};
+use crate::model::{Actor, Change, Edit, EditTarget, InputFile, State};
 
 /// Takes in one save. A refusal changes nothing.
 pub fn take_in(tx: &mut Transaction, file: InputFile, save: &Save) -> Result<(), Refusal> {
     let state = tx.state();
     // A job's end is recorded only after the files have been read, so a job on record is one that may have written.
-    let job_has_run = !state.jobs.is_empty() || state.faults.get(&file).is_some_and(|fault| fault.job_has_run);
+    let job_has_run = !state.jobs.is_empty() || state.refused_files.get(&file).is_some_and(|fault| fault.job_has_run);
     take(tx, file, save, job_has_run)
 }
 
@@ -25,7 +25,7 @@ pub fn take_in(tx: &mut Transaction, file: InputFile, save: &Save) -> Result<(),
 pub fn take_in_stray(tx: &mut Transaction, file: InputFile, save: &Save) -> Result<(), Refusal> {
     let state = tx.state();
     let has_attempts = state.tasks.values().any(|task| !task.attempts.is_empty());
-    let job_has_run = has_attempts || !state.jobs.is_empty() || !state.planning.evidence.is_empty();
+    let job_has_run = has_attempts || !state.jobs.is_empty() || !state.planning.job_records.is_empty();
     take(tx, file, save, job_has_run)
 }
 
@@ -38,7 +38,7 @@ fn take(tx: &mut Transaction, file: InputFile, save: &Save, job_has_run: bool) -
     let (mut held, mut free) = (Vec::new(), Vec::new());
     for edit in reading.edits {
         let loosens = harmless::parts_to_approve(state, &edit);
-        let follows_held_edit = state.held_edits.iter().any(|(held, _)| held.record == edit.record);
+        let follows_held_edit = state.pending_edits.iter().any(|(held, _)| held.record == edit.record);
         if !loosens.is_empty() && (job_has_run || follows_held_edit) {
             held.push((edit, loosens))
         } else {
@@ -48,17 +48,17 @@ fn take(tx: &mut Transaction, file: InputFile, save: &Save, job_has_run: bool) -
     if !held.is_empty() && enact::check(state, &free).is_err() {
         held.extend(free.drain(..).map(|edit| (edit, Vec::new())));
     }
-    let config_is_back = file == InputFile::Config && held.is_empty() && is_held(state, &Record::Config);
-    held.retain(|(edit, _)| state.held_edits.iter().all(|(known, _)| known != edit));
+    let config_is_back = file == InputFile::Config && held.is_empty() && is_held(state, &EditTarget::Config);
+    held.retain(|(edit, _)| state.pending_edits.iter().all(|(known, _)| known != edit));
 
     if config_is_back {
-        tx.emit_as(Actor::File, None, Change::EditWithdrawn { record: Record::Config });
+        tx.emit_as(Actor::File, None, Change::EditWithdrawn { record: EditTarget::Config });
     }
     free.iter().for_each(|edit| enact::enact(tx, Actor::File, edit));
     for (edit, loosens) in held {
-        let task = if let Record::Task(id) = &edit.record { Some(id.clone()) } else { None };
+        let task = if let EditTarget::Task(id) = &edit.record { Some(id.clone()) } else { None };
         let known_task = task.filter(|id| tx.state().tasks.contains_key(id));
-        tx.emit_as(Actor::File, known_task.as_ref(), Change::EditHeld { edit: Box::new(edit), loosens });
+        tx.emit_as(Actor::File, known_task.as_ref(), Change::EditPending { edit: Box::new(edit), loosens });
     }
     reading.notices.into_iter().for_each(|notice| tx.notice(notice));
     tx.refresh();
@@ -70,41 +70,41 @@ pub fn check(state: &State, save: &Save) -> Result<(), Refusal> {
     read::read(state, save).map(drop)
 }
 
-pub fn is_held(state: &State, record: &Record) -> bool {
-    state.held_edits.iter().any(|(edit, _)| edit.record == *record)
+pub fn is_held(state: &State, record: &EditTarget) -> bool {
+    state.pending_edits.iter().any(|(edit, _)| edit.record == *record)
 }
 
 /// Whether an edit that waits would give the goal more to do. An ended goal could no longer take it.
 pub fn holds_more_work(state: &State) -> bool {
-    state.held_edits.iter().any(|(edit, _)| match edit.record {
-        Record::Task(_) => edit.before.is_null(),
-        Record::Goal => {
+    state.pending_edits.iter().any(|(edit, _)| match edit.record {
+        EditTarget::Task(_) => edit.before.is_null(),
+        EditTarget::Goal => {
             let criteria = |goal: &serde_json::Value| goal["success_criteria"].as_array().map_or(0, Vec::len);
             criteria(&edit.after) > criteria(&edit.before)
         }
-        Record::Config | Record::Agent(_) => false,
+        EditTarget::Config | EditTarget::Agent(_) => false,
     })
 }
 
 /// Records that a file cannot be used, unless the log already says the same.
 pub fn refuse(tx: &mut Transaction, file: InputFile, errors: Vec<String>) {
-    if tx.state().faults.get(&file).is_none_or(|fault| fault.errors != errors) {
+    if tx.state().refused_files.get(&file).is_none_or(|fault| fault.errors != errors) {
         tx.emit_as(Actor::File, None, Change::FileRefused { file, errors });
     }
 }
 
 /// Records that a file has been taken in, or is gone and about to be rebuilt.
 pub fn restore(tx: &mut Transaction, file: InputFile) {
-    if tx.state().faults.contains_key(&file) {
-        tx.emit_as(Actor::File, None, Change::FileMended { file });
+    if tx.state().refused_files.contains_key(&file) {
+        tx.emit_as(Actor::File, None, Change::FileFixed { file });
     }
 }
 
 fn waiting(state: &State) -> Result<Vec<Edit>, Refusal> {
-    if state.held_edits.is_empty() {
+    if state.pending_edits.is_empty() {
         return Err(Refusal::new("no edit waits for approval", "`aos status` lists what needs you"));
     }
-    Ok(state.held_edits.iter().map(|(edit, _)| edit.clone()).collect())
+    Ok(state.pending_edits.iter().map(|(edit, _)| edit.clone()).collect())
 }
 
 /// Each held edit, field by field, for the person who must decide.
@@ -114,10 +114,10 @@ pub fn describe_held(state: &State) -> Result<Vec<String>, Refusal> {
 
 pub fn approve(tx: &mut Transaction, shown_hash: &str) -> Result<(), Refusal> {
     let state = tx.state();
-    let (mut edits, hash) = (waiting(state)?, gate::held_edits_hash(state));
+    let (mut edits, hash) = (waiting(state)?, gate::pending_edits_hash(state));
     gate::refuse_other_hash(&hash, shown_hash, "aos approve --edits")?;
     // An ended goal no longer changes. The config goes on to the next one.
-    edits.retain(|edit| edit.record == Record::Config || !state.has_ended());
+    edits.retain(|edit| edit.record == EditTarget::Config || !state.has_ended());
     enact::check(state, &edits)?;
     tx.emit_as(Actor::Human, None, Change::EditsApproved { hash });
     edits.iter().for_each(|edit| enact::enact(tx, Actor::File, edit));

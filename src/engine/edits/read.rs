@@ -12,7 +12,7 @@ use crate::engine::goal::adopt::{for_another_goal, past_its_attempts};
 use crate::model::saved::{Save, SavedAgent, SavedGoal, SavedTask};
 use crate::model::text::{command_for, listed};
 use crate::model::{
-    Agent, AgentId, Edit, FieldPath, Gate, GoalStatus, Phase, Problem, Record, State, StatusEdit, Task, TaskId,
+    Agent, AgentId, Edit, EditTarget, FieldPath, Gate, GoalStatus, Phase, Problem, State, StatusEdit, Task, TaskId,
     TaskSpec, TaskStatus, to_json,
 };
 
@@ -26,7 +26,7 @@ pub struct Reading {
 impl Reading {
     fn add<T: PartialEq + Serialize>(
         &mut self,
-        record: Record,
+        record: EditTarget,
         before: Option<&T>,
         after: Option<&T>,
         status: Option<StatusEdit>,
@@ -42,7 +42,7 @@ pub fn read(state: &State, save: &Save) -> Result<Reading, Refusal> {
     let mut reading = Reading::default();
     let problems = match save {
         Save::Config(config) => {
-            reading.add(Record::Config, Some(&state.config), Some(config), None);
+            reading.add(EditTarget::Config, Some(&state.config), Some(config), None);
             Vec::new()
         }
         Save::Agents(agents) => read_agents(state, agents, &mut reading),
@@ -53,9 +53,9 @@ pub fn read(state: &State, save: &Save) -> Result<Reading, Refusal> {
 }
 
 /// Whether the record has had `status` at or since the version opened. If so, the save only repeats it.
-fn has_had<S: PartialEq>(trail: &[(u64, S)], opened: u64, status: &S) -> bool {
-    let in_force_then = trail.iter().rposition(|(seq, _)| *seq <= opened).unwrap_or(0);
-    trail[in_force_then..].iter().any(|(_, had)| had == status)
+fn has_had<S: PartialEq>(status_history: &[(u64, S)], opened: u64, status: &S) -> bool {
+    let in_force_then = status_history.iter().rposition(|(seq, _)| *seq <= opened).unwrap_or(0);
+    status_history[in_force_then..].iter().any(|(_, had)| had == status)
 }
 
 fn read_goal(state: &State, saved: &SavedGoal, reading: &mut Reading) -> Vec<Problem> {
@@ -72,7 +72,7 @@ fn read_goal(state: &State, saved: &SavedGoal, reading: &mut Reading) -> Vec<Pro
         problems.push(Problem::new(top.key("budget"), "the goal would be left with no budget", "keep one limit"));
     }
     let status = match saved.progress.status {
-        status if has_had(&goal.trail, opened, &status) => None,
+        status if has_had(&goal.status_history, opened, &status) => None,
         GoalStatus::Cancelled => Some(StatusEdit::Cancel),
         GoalStatus::Draft | GoalStatus::Active | GoalStatus::Blocked => None,
         GoalStatus::Achieved | GoalStatus::Failed => {
@@ -80,7 +80,7 @@ fn read_goal(state: &State, saved: &SavedGoal, reading: &mut Reading) -> Vec<Pro
             None
         }
     };
-    reading.add(Record::Goal, Some(&*goal.spec), Some(&merged), status);
+    reading.add(EditTarget::Goal, Some(&*goal.spec), Some(&merged), status);
     problems
 }
 
@@ -93,7 +93,7 @@ fn read_agents(state: &State, saved: &[SavedAgent], reading: &mut Reading) -> Ve
         let known = state.agents.get(&agent.spec.id);
         let versions = known.into_iter().flat_map(|known| known.spec.since(agent.rev.unwrap_or(0)));
         let merged = merge(&agent.spec, versions);
-        reading.add(Record::Agent(merged.id.clone()), known.map(|known| &*known.spec), Some(&merged), None);
+        reading.add(EditTarget::Agent(merged.id.clone()), known.map(|known| &*known.spec), Some(&merged), None);
     }
     let listed_with_rev = || saved.iter().filter_map(|agent| Some((&agent.spec.id, agent.rev?)));
     let newest_seen = listed_with_rev().map(|(_, rev)| rev).max().unwrap_or(u64::MAX);
@@ -105,7 +105,7 @@ fn read_agents(state: &State, saved: &[SavedAgent], reading: &mut Reading) -> Ve
         };
         // An agent newer than everything in the save may be missing only because the buffer is old.
         if agent.created_seq <= newest_seen || listed_with_rev().any(came_with_it) {
-            reading.add(Record::Agent(id.clone()), Some(&*agent.spec), None, None);
+            reading.add(EditTarget::Agent(id.clone()), Some(&*agent.spec), None, None);
         } else {
             reading.notices.push(format!(
                 "a save of agents.json left out {id}, now put back, since the save may be older than that agent; \
@@ -130,7 +130,7 @@ fn read_tasks(state: &State, saved: &[SavedTask], reading: &mut Reading) -> Vec<
             }
             None => (task.spec.clone(), new_task_status(task, &mut reading.notices)),
         };
-        reading.add(Record::Task(spec.id.clone()), known.map(|known| &*known.spec), Some(&spec), status);
+        reading.add(EditTarget::Task(spec.id.clone()), known.map(|known| &*known.spec), Some(&spec), status);
         specs.push(spec);
     }
     let mut draft = Draft::of(state);
@@ -182,10 +182,10 @@ fn new_task_status(saved: &SavedTask, notices: &mut Vec<String>) -> Option<Statu
 
 fn status_edit(known: &Task, saved: &SavedTask, notices: &mut Vec<String>) -> Option<StatusEdit> {
     let (id, status, opened) = (known.id(), saved.progress.inherited.status, saved.rev.unwrap_or(0));
-    if has_had(&known.trail, opened, &status) {
+    if has_had(&known.status_history, opened, &status) {
         return None;
     }
-    let has_moved_on = known.trail.iter().skip(1).any(|(seq, _)| *seq > opened);
+    let has_moved_on = known.status_history.iter().skip(1).any(|(seq, _)| *seq > opened);
     let refusal = match (status, &known.phase) {
         (TaskStatus::Pending | TaskStatus::Ready, _) if has_moved_on => return None,
         (TaskStatus::Pending | TaskStatus::Ready, Phase::Pending | Phase::Ready { .. }) => return None,

@@ -6,8 +6,8 @@ use crate::engine::attempt::reap::losses;
 use crate::engine::goal::criteria;
 use crate::engine::{Observed, Refusal, Transaction, Wait};
 use crate::model::{
-    Actor, Change, Checkout, ExitReason, GoalStatus, Job, JobRecord, Outcome, Owner, Phase, State, Step, Task, TaskId,
-    Tidy, Workspace, short_commit,
+    Actor, Change, Checkout, Cleanup, ExitReason, GoalStatus, Job, JobRecord, Outcome, Owner, Phase, State, Step, Task,
+    TaskId, Workspace, short_commit,
 };
 
 /// These cost nothing to run again, and giving up would hold the whole goal.
@@ -15,7 +15,7 @@ const MAX_LOST_STEPS: usize = 20;
 
 /// Once it is open, or is being opened, a goal keeps its branch to the end, whatever the config comes to say.
 pub fn is_used(state: &State) -> bool {
-    let is_being_opened = || state.branch.has_lane && own_job(state).is_some();
+    let is_being_opened = || state.branch.has_merge_worktree && own_job(state).is_some();
     state.branch.tip.is_some() || state.config.isolation.workspace == Workspace::Worktree || is_being_opened()
 }
 
@@ -25,7 +25,7 @@ pub fn cannot_open(state: &State) -> bool {
 }
 
 pub fn trouble(state: &State) -> Option<&String> {
-    state.branch.trouble.as_ref().filter(|_| is_used(state) && !state.has_ended())
+    state.branch.error.as_ref().filter(|_| is_used(state) && !state.has_ended())
 }
 
 fn own_job(state: &State) -> Option<&Job> {
@@ -34,7 +34,7 @@ fn own_job(state: &State) -> Option<&Job> {
 
 /// Where the goal's own checks and its planner run.
 pub fn at_tip(state: &State) -> Option<Checkout> {
-    state.branch.tip.clone().map(|commit| Checkout::Lane { commit })
+    state.branch.tip.clone().map(|commit| Checkout::MergeWorktree { commit })
 }
 
 /// The goal's checks, or else those that all of its tasks share.
@@ -53,8 +53,8 @@ fn checks_to_try(state: &State) -> Vec<&String> {
 fn check_to_try(state: &State) -> Option<&String> {
     let branch = &state.branch;
     let was_tried = |check: &String| {
-        let is_cut_short = |job: &JobRecord| job.is_inconclusive() && job.outcome.ending != ExitReason::Lost;
-        branch.evidence.iter().any(|job| job.step == Step::Check && job.command == *check && !is_cut_short(job))
+        let is_cut_short = |job: &JobRecord| job.is_inconclusive() && job.outcome.exit_reason != ExitReason::Lost;
+        branch.job_records.iter().any(|job| job.step == Step::Check && job.command == *check && !is_cut_short(job))
     };
     let is_untouched = branch.published.is_none() && branch.tip == branch.base && state.open_tasks() > 0;
     is_untouched.then(|| checks_to_try(state).into_iter().find(|check| !was_tried(check)))?
@@ -67,8 +67,8 @@ pub fn is_ready(state: &State) -> bool {
 
 /// Why the branch keeps a task from starting.
 pub fn admits(state: &State, task: &TaskId) -> Result<(), Wait> {
-    let is_being_tidied = |job: &Job| matches!(job.site.as_deref(), Some(Checkout::Tidy(tidy)) if tidy.tasks.contains(task) || tidy.closes || tidy.adopts);
-    let is_looked_at = state.branch.may_adopt && state.branch.trouble.is_none();
+    let is_being_tidied = |job: &Job| matches!(job.site.as_deref(), Some(Checkout::Cleanup(tidy)) if tidy.tasks.contains(task) || tidy.closes || tidy.adopts);
+    let is_looked_at = state.branch.may_adopt && state.branch.error.is_none();
     if !is_ready(state) || is_looked_at || own_job(state).is_some_and(is_being_tidied) {
         Err(Wait::Branch)
     } else {
@@ -89,21 +89,22 @@ pub fn is_in_step(state: &State) -> bool {
 
 /// A branch that never opened, and was then given up for a shared folder, has no tidy to wait for.
 pub fn is_put_away(state: &State) -> bool {
-    !state.branch.has_lane || state.branch.tip.is_none()
+    !state.branch.has_merge_worktree || state.branch.tip.is_none()
 }
 
-fn tidy(state: &State) -> Option<Tidy> {
-    let closes = state.branch.has_lane && criteria::is_earned(state);
+fn tidy(state: &State) -> Option<Cleanup> {
+    let closes = state.branch.has_merge_worktree && criteria::is_earned(state);
     let tip = state.branch.tip.clone().filter(|_| closes || !is_in_step(state))?;
-    Some(Tidy { tip, tasks: finished_worktrees(state).cloned().collect(), closes, adopts: state.branch.may_adopt })
+    Some(Cleanup { tip, tasks: finished_worktrees(state).cloned().collect(), closes, adopts: state.branch.may_adopt })
 }
 
 /// What a goal that was cancelled has left behind. No job starts after a goal's end, so whoever ends it does this.
-pub fn last_tidy(state: &State) -> Option<Tidy> {
+pub fn last_cleanup(state: &State) -> Option<Cleanup> {
     let branch = &state.branch;
-    let is_due = state.has_ended() && state.jobs.is_empty() && (branch.has_lane || !branch.worktrees.is_empty());
+    let is_due =
+        state.has_ended() && state.jobs.is_empty() && (branch.has_merge_worktree || !branch.worktrees.is_empty());
     let tip = branch.tip.clone().filter(|_| is_due)?;
-    Some(Tidy { tip, tasks: branch.worktrees.iter().cloned().collect(), closes: true, adopts: true })
+    Some(Cleanup { tip, tasks: branch.worktrees.iter().cloned().collect(), closes: true, adopts: true })
 }
 
 /// The tasks whose work nothing will go on with, unless a person asks.
@@ -116,8 +117,7 @@ pub fn given_up(state: &State) -> impl Iterator<Item = &TaskId> {
 
 pub fn next_job(state: &State) -> Option<JobSpec> {
     let (branch, name) = (&state.branch, state.goal.id.branch());
-    if !is_used(state) || branch.trouble.is_some() || own_job(state).is_some() || state.goal.status == GoalStatus::Draft
-    {
+    if !is_used(state) || branch.error.is_some() || own_job(state).is_some() || state.goal.status == GoalStatus::Draft {
         return None;
     }
     if branch.tip.is_none() {
@@ -128,7 +128,7 @@ pub fn next_job(state: &State) -> Option<JobSpec> {
     }
     match check_to_try(state) {
         Some(check) => Some(JobSpec::chore(Step::Check, check).at(at_tip(state))),
-        None => tidy(state).map(|tidy| JobSpec::chore(Step::Tidy, &name).at(Some(Checkout::Tidy(tidy)))),
+        None => tidy(state).map(|tidy| JobSpec::chore(Step::Tidy, &name).at(Some(Checkout::Cleanup(tidy)))),
     }
 }
 
@@ -152,20 +152,20 @@ pub fn take_outcome(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
         return;
     }
     let (Some(site), failed) =
-        (job.site.as_deref(), state.branch.evidence.last().filter(|last| last.job == job.id && !last.passed()))
+        (job.site.as_deref(), state.branch.job_records.last().filter(|last| last.job == job.id && !last.passed()))
     else {
         return;
     };
     let change = match (site, failed, &outcome.commit) {
-        (_, Some(job), _) if job.is_inconclusive() && losses(&state.branch.evidence) < MAX_LOST_STEPS => return,
-        (Checkout::Lane { .. }, Some(job), _) => {
+        (_, Some(job), _) if job.is_inconclusive() && losses(&state.branch.job_records) < MAX_LOST_STEPS => return,
+        (Checkout::MergeWorktree { .. }, Some(job), _) => {
             Change::Notice { text: format!("before any work, {}", with_last_words(job)) }
         }
-        (_, Some(job), _) => Change::BranchTroubled { reason: with_last_words(job) },
+        (_, Some(job), _) => Change::BranchFailed { reason: with_last_words(job) },
         (Checkout::Open { .. }, None, Some(tip)) => {
             Change::BranchOpened { base: outcome.base.clone().unwrap_or_else(|| tip.clone()), tip: tip.clone() }
         }
-        (Checkout::Tidy(tidy), None, Some(found))
+        (Checkout::Cleanup(tidy), None, Some(found))
             if *found != tidy.tip && state.branch.tip.as_ref() == Some(&tidy.tip) =>
         {
             Change::TipAdopted { tip: found.clone() }
@@ -180,7 +180,7 @@ pub fn take_outcome(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
 }
 
 fn with_last_words(job: &JobRecord) -> String {
-    match &job.outcome.ending {
+    match &job.outcome.exit_reason {
         ExitReason::Refused { error } => error.clone(),
         ExitReason::Lost => format!("{} {MAX_LOST_STEPS} times in a row", job.describe()),
         _ => format!("{}. `aos logs branch` has its output", job.describe_with_last_words()),

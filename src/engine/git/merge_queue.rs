@@ -23,7 +23,7 @@ pub fn first_site(state: &State, task: &Task, step: Step) -> Option<Checkout> {
 
 /// A command that changed no file has nothing to merge. Its checks run beside whatever it built.
 fn stays_in_its_worktree(task: &Task) -> bool {
-    task.evidence().first().is_some_and(|job| job.step == Step::Command && job.outcome.changed == Some(false))
+    task.job_records().first().is_some_and(|job| job.step == Step::Command && job.outcome.changed == Some(false))
 }
 
 /// Whether the attempt's work is missing from the tip as that is now.
@@ -36,11 +36,11 @@ pub fn is_behind(state: &State, task: &Task) -> bool {
 pub fn site(state: &State, task: &Task, step: Step) -> Option<Checkout> {
     let tip = state.branch.tip.clone().filter(|_| task.is_isolated())?;
     let work = task.candidate().map(|work| work.commit.clone());
-    let began_on = || task.evidence().iter().find_map(|job| job.outcome.commit.clone());
+    let began_on = || task.job_records().iter().find_map(|job| job.outcome.commit.clone());
     Some(match (step, work) {
         // Once it has been put on a tip, it is that commit and no longer the worktree: an approval names it.
         (Step::Merge, work) => Checkout::Merge { onto: tip, work },
-        (Step::Check, Some(commit)) => Checkout::Lane { commit },
+        (Step::Check, Some(commit)) => Checkout::MergeWorktree { commit },
         (_, work) => Checkout::AsLeft { commit: work.or_else(began_on).unwrap_or(tip) },
     })
 }
@@ -52,10 +52,10 @@ pub fn admits(
     site: Option<&Checkout>,
     is_being_checked: impl Fn(&Task) -> bool,
 ) -> Result<(), Wait> {
-    if !site.is_some_and(Checkout::is_in_lane) {
+    if !site.is_some_and(Checkout::uses_merge_worktree) {
         return Ok(());
     }
-    let in_lane = |job: &&Job| job.site.as_deref().is_some_and(Checkout::is_in_lane);
+    let in_lane = |job: &&Job| job.site.as_deref().is_some_and(Checkout::uses_merge_worktree);
     if let Some(job) = state.jobs.values().find(in_lane) {
         return Err(job.task().cloned().map_or(Wait::GoalChecks, Wait::Lane));
     }

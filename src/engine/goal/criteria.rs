@@ -47,7 +47,7 @@ pub fn verdict<'a>(state: &'a State, criterion: &'a Criterion) -> CriterionStatu
             if criterion.all_tasks { state.count(TaskStatus::Done) > 0 } else { required.any(|t| t.is_done()) };
         return if any_done { CriterionStatus::Met } else { CriterionStatus::Abandoned };
     }
-    let fresh = progress.map(|progress| progress.fresh_evidence()).unwrap_or_default();
+    let fresh = progress.map(|progress| progress.fresh_job_records()).unwrap_or_default();
     for check in &criterion.checks {
         match fresh.iter().rfind(|evidence| evidence.command == *check) {
             Some(evidence) if evidence.passed() => {}
@@ -80,7 +80,7 @@ pub fn is_earned(state: &State) -> bool {
     let something_was_earned = !criteria.is_empty() || state.count(TaskStatus::Done) > 0;
     let all_met = criteria.iter().all(|criterion| state.goal.is_met(&criterion.id));
     // A file that we cannot read may hold more work.
-    let may_get_more_work = !state.faults.is_empty() || edits::holds_more_work(state);
+    let may_get_more_work = !state.refused_files.is_empty() || edits::holds_more_work(state);
     is_quiet(state) && something_was_earned && all_met && !may_get_more_work
 }
 

@@ -49,7 +49,7 @@ pub fn next_job(state: &State, seen: &Observed, now: Now) -> Option<Result<JobSp
         }
         budget::allows(state, Step::Plan, now)?;
         let driver = cooldown::available(state, driver, 0)?;
-        let unfinished = planning.evidence.last().filter(|job| job.is_inconclusive() || planning.refusals > 0);
+        let unfinished = planning.job_records.last().filter(|job| job.is_inconclusive() || planning.refusals > 0);
         let session = unfinished.and_then(|job| job.session_for(&driver));
         Ok(dispatch::fund(state, seen, None, Step::Plan, driver, session)?
             .at(crate::engine::git::branch::at_tip(state)))
@@ -70,8 +70,8 @@ pub fn start(tx: &mut Transaction, seen: &Observed) {
 /// For the planner's job that has just ended.
 pub fn take_answer(tx: &mut Transaction) {
     let state = tx.state();
-    let Some(job) = state.planning.evidence.last().filter(|_| !state.has_ended()) else { return };
-    if job.is_inconclusive() && job.outcome.ending != crate::model::ExitReason::Lost {
+    let Some(job) = state.planning.job_records.last().filter(|_| !state.has_ended()) else { return };
+    if job.is_inconclusive() && job.outcome.exit_reason != crate::model::ExitReason::Lost {
         return;
     }
     match usable(state, job) {

@@ -62,14 +62,14 @@ pub fn tasks_in<'a>(state: &State, job: &'a JobRecord) -> Result<&'a [TaskSpec],
 
 /// An agent's invalid proposal goes back to it, once.
 pub fn must_be_mended(state: &State, task: &Task) -> bool {
-    let finished = task.evidence().iter().filter(|job| job.step.is_work() && job.passed());
-    finished.count() == 1 && task.evidence().last().is_some_and(|job| tasks_in(state, job).is_err())
+    let finished = task.job_records().iter().filter(|job| job.step.is_work() && job.passed());
+    finished.count() == 1 && task.job_records().last().is_some_and(|job| tasks_in(state, job).is_err())
 }
 
 /// For a task that has just been completed.
 pub fn take_from(tx: &mut Transaction, id: &TaskId) {
     let state = tx.state();
-    let Some(work) = state.tasks[id].evidence().iter().rfind(|job| job.step.is_work()) else { return };
+    let Some(work) = state.tasks[id].job_records().iter().rfind(|job| job.step.is_work()) else { return };
     match tasks_in(state, work) {
         Ok([]) => {}
         Ok(tasks) => propose(tx, Some(id), tasks.to_vec()),

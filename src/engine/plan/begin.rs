@@ -7,7 +7,7 @@ use crate::engine::git::branch;
 use crate::engine::goal::adopt::new_goal_id;
 use crate::engine::goal::notes;
 use crate::model::saved::Saved;
-use crate::model::{Actor, Change, GoalStart, Inherited, Origin, Record, State, TaskStatus};
+use crate::model::{Actor, Change, EditTarget, GoalStart, Inherited, Origin, State, TaskStatus};
 
 /// Opens a goal in an empty log. `before` is the goal that it replaces, with that goal's folder in the archive.
 pub fn begin(tx: &mut Transaction, plan: &Plan, options: Options, before: Option<(&State, &str)>) -> Applied {
@@ -55,7 +55,7 @@ pub(super) fn carry_config(tx: &mut Transaction, before: &State) {
     if before.config != tx.state().config {
         tx.emit(Change::ConfigChanged { config: Box::new(before.config.clone()) });
     }
-    for (edit, loosens) in before.held_edits.iter().filter(|(edit, _)| edit.record == Record::Config) {
-        tx.emit(Change::EditHeld { edit: Box::new(edit.clone()), loosens: loosens.clone() });
+    for (edit, loosens) in before.pending_edits.iter().filter(|(edit, _)| edit.record == EditTarget::Config) {
+        tx.emit(Change::EditPending { edit: Box::new(edit.clone()), loosens: loosens.clone() });
     }
 }

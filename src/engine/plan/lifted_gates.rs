@@ -22,7 +22,7 @@ pub fn refuse_unconfirmed(state: &State, plan: &Plan) -> Result<(), Refusal> {
 }
 
 fn job_was_running(state: &State, time: Timestamp) -> bool {
-    let mut ended = state.tasks.values().flat_map(Task::all_evidence).chain(&state.planning.evidence);
+    let mut ended = state.tasks.values().flat_map(Task::all_job_records).chain(&state.planning.job_records);
     state.jobs.values().any(|job| job.started_at <= time)
         || ended.any(|job| (job.started_at..=job.outcome.ended_at).contains(&time))
 }

@@ -20,11 +20,11 @@ fn set_reserve(world: &mut World, percent: u32) {
 }
 
 fn seconds_held(world: &World) -> u64 {
-    world.state.holds[&Runtime::Claude].until.unwrap().since(world.now.wall).as_secs()
+    world.state.cooldowns[&Runtime::Claude].until.unwrap().since(world.now.wall).as_secs()
 }
 
 fn succeeded_with(account: RunInfo) -> Outcome {
-    Outcome { ending: ExitReason::Exited { code: 0 }, account: Some(Box::new(account)), ..Outcome::default() }
+    Outcome { exit_reason: ExitReason::Exited { code: 0 }, run_info: Some(Box::new(account)), ..Outcome::default() }
 }
 
 #[test]
@@ -32,11 +32,11 @@ fn a_limit_that_keeps_naming_a_reset_a_second_away_is_backed_off_though_calls_ge
     let mut world = with_claude(&["a"], 0);
     for (worked_s, held_s) in [(1, 5), (1, 10), (1, 20), (600, 5)] {
         let until = Some(world.now.wall.plus(Duration::from_secs(1)));
-        let ending = ExitReason::Hindered {
-            obstacle: ProviderError { until, ..ProviderError::new(ProviderErrorKind::RateLimit, "no") },
+        let exit_reason = ExitReason::ProviderError {
+            provider_error: ProviderError { until, ..ProviderError::new(ProviderErrorKind::RateLimit, "no") },
         };
         let spend = Spend { tokens: Some(1000), ..Spend::default() };
-        world.end_with("a", Outcome { ending, spend, duration_ms: worked_s * 1000, ..Outcome::default() });
+        world.end_with("a", Outcome { exit_reason, spend, duration_ms: worked_s * 1000, ..Outcome::default() });
         assert_eq!(seconds_held(&world), held_s);
         world.wait(held_s);
     }
@@ -60,7 +60,7 @@ fn the_same_unknown_error_on_three_tasks_holds_the_runtime_until_a_person_resume
     world.tx(|tx, _| requests::resume(tx)).unwrap();
     world.wake();
     fail(&mut world, "a", "something new, request id: req_9", true);
-    assert!(world.state.holds.is_empty());
+    assert!(world.state.cooldowns.is_empty());
 }
 
 #[test]

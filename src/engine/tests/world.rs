@@ -52,8 +52,8 @@ impl World {
     pub fn configure(&mut self, config: Value) {
         self.tx(|tx, _| {
             edits::take_in(tx, InputFile::Config, &read(InputFile::Config, config)).unwrap();
-            if !tx.state().held_edits.is_empty() {
-                edits::approve(tx, gate::held_edits_hash(tx.state()).as_str()).unwrap();
+            if !tx.state().pending_edits.is_empty() {
+                edits::approve(tx, gate::pending_edits_hash(tx.state()).as_str()).unwrap();
             }
         });
         self.wake();
@@ -83,8 +83,8 @@ impl World {
         self.wake();
     }
 
-    pub fn end(&mut self, task: &str, ending: ExitReason) {
-        self.end_with(task, Outcome { ending, ..Outcome::default() });
+    pub fn end(&mut self, task: &str, exit_reason: ExitReason) {
+        self.end_with(task, Outcome { exit_reason, ..Outcome::default() });
     }
 
     pub fn end_with(&mut self, task: &str, outcome: Outcome) {

@@ -15,23 +15,25 @@ const LONGEST_HOLD: Duration = Duration::from_secs(8 * 24 * 3600);
 
 pub fn place(tx: &mut Transaction, runtime: Runtime, met: &ProviderError) {
     let (state, now) = (tx.state(), tx.now.wall);
-    let setbacks = state.setbacks.get(&runtime).copied().unwrap_or(0);
+    let setbacks = state.cooldown_streaks.get(&runtime).copied().unwrap_or(0);
     let first_delay = Duration::from_secs_f64(state.config.retry_delay_s.max(1.0));
     let backoff = doubled(first_delay, setbacks, LONGEST_BACKOFF);
     let reset = met.until.filter(|reset| *reset > now).map(|reset| reset.min(now.plus(LONGEST_HOLD)));
     // A service that keeps naming a reset a moment away must not be asked again at that pace.
     let until = met.cause.passes_by_itself().then(|| reset.unwrap_or(now).max(now.plus(backoff)));
     // Jobs that run side by side meet the same obstacle. Only one that lasts longer is news.
-    let is_news =
-        state.holds.get(&runtime).is_none_or(|held| held.until.is_some() && (until.is_none() || reset > held.until));
+    let is_news = state
+        .cooldowns
+        .get(&runtime)
+        .is_none_or(|held| held.until.is_some() && (until.is_none() || reset > held.until));
     if is_news && !state.has_ended() {
-        tx.emit(Change::RuntimeHeld { runtime, obstacle: ProviderError { until, ..met.clone() } });
+        tx.emit(Change::CooldownStarted { runtime, provider_error: ProviderError { until, ..met.clone() } });
     }
 }
 
-/// What holds the runtime, if `ending` is an unknown error that has now ended enough tasks in a row.
-pub fn repeated_error(state: &State, job: &Job, ending: &ExitReason) -> Option<ProviderError> {
-    let (runtime, task, error) = (job.cli.as_ref()?.runtime, job.task()?, ending.unknown_error()?);
+/// What holds the runtime, if `exit_reason` is an unknown error that has now ended enough tasks in a row.
+pub fn repeated_error(state: &State, job: &Job, exit_reason: &ExitReason) -> Option<ProviderError> {
+    let (runtime, task, error) = (job.cli.as_ref()?.runtime, job.task()?, exit_reason.unknown_error()?);
     let mut repeated = state.repeated_errors.get(&runtime)?.clone();
     repeated.add(task, &error);
     (repeated.tasks.len() >= TASKS_WITH_ONE_ERROR).then(|| ProviderError::new(ProviderErrorKind::Repeated, &error))
@@ -42,17 +44,17 @@ pub fn keep_reserves(tx: &mut Transaction) {
     let percent = tx.state().config.subscription_reserve_percent;
     for runtime in Runtime::ALL {
         let Some(windows) = tx.state().usage_windows.get(&runtime) else { continue };
-        match tx.state().holds.get(&runtime) {
+        match tx.state().cooldowns.get(&runtime) {
             None => {
-                if let Some(obstacle) = UsageWindow::reserve_reached(windows, percent, tx.now.wall) {
-                    place(tx, runtime, &obstacle);
+                if let Some(provider_error) = UsageWindow::reserve_reached(windows, percent, tx.now.wall) {
+                    place(tx, runtime, &provider_error);
                 }
             }
             Some(held) => {
                 if held.cause == ProviderErrorKind::Reserve
                     && !windows.iter().any(|window| window.is_at_reserve(percent))
                 {
-                    tx.emit(Change::RuntimeReleased { runtime });
+                    tx.emit(Change::CooldownEnded { runtime });
                 }
             }
         }
@@ -60,19 +62,19 @@ pub fn keep_reserves(tx: &mut Transaction) {
 }
 
 pub fn release_those_due(tx: &mut Transaction) {
-    let is_due = |obstacle: &ProviderError| obstacle.until.is_some_and(|until| until <= tx.now.wall);
+    let is_due = |provider_error: &ProviderError| provider_error.until.is_some_and(|until| until <= tx.now.wall);
     let due: Vec<Runtime> =
-        tx.state().holds.iter().filter(|(_, held)| is_due(held)).map(|(runtime, _)| *runtime).collect();
-    due.into_iter().for_each(|runtime| tx.emit(Change::RuntimeReleased { runtime }));
+        tx.state().cooldowns.iter().filter(|(_, held)| is_due(held)).map(|(runtime, _)| *runtime).collect();
+    due.into_iter().for_each(|runtime| tx.emit(Change::CooldownEnded { runtime }));
 }
 
 pub fn next_release(state: &State, now: Now) -> Option<Duration> {
-    state.holds.values().filter_map(|obstacle| obstacle.until).min().map(|until| until.since(now.wall))
+    state.cooldowns.values().filter_map(|provider_error| provider_error.until).min().map(|until| until.since(now.wall))
 }
 
 pub fn unless_held(state: &State, driver: Driver) -> Result<Driver, Wait> {
-    let held = driver.runtime().and_then(|runtime| state.holds.get_key_value(&runtime));
-    held.map_or(Ok(driver), |(runtime, obstacle)| Err(Wait::Held(*runtime, obstacle.clone())))
+    let held = driver.runtime().and_then(|runtime| state.cooldowns.get_key_value(&runtime));
+    held.map_or(Ok(driver), |(runtime, provider_error)| Err(Wait::Held(*runtime, provider_error.clone())))
 }
 
 /// What takes over if `driver` is held, narrowed as that is. A shell command is never held.
@@ -99,7 +101,7 @@ pub fn sooner(one: Wait, other: Wait) -> Wait {
     }
 }
 
-pub fn describe(runtime: Runtime, obstacle: &ProviderError) -> String {
-    let until = obstacle.until.map(|until| format!(", and is held until {}", until.local_day_and_time()));
-    format!("{runtime} {} ({}){}", obstacle.cause.describe(), obstacle.reason, until.unwrap_or_default())
+pub fn describe(runtime: Runtime, provider_error: &ProviderError) -> String {
+    let until = provider_error.until.map(|until| format!(", and is held until {}", until.local_day_and_time()));
+    format!("{runtime} {} ({}){}", provider_error.cause.describe(), provider_error.reason, until.unwrap_or_default())
 }

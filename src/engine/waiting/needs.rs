@@ -52,12 +52,12 @@ impl Need {
 /// The most pressing first.
 pub fn needs(state: &State, now: Now) -> Vec<Need> {
     let mut needs = Vec::new();
-    for (file, fault) in &state.faults {
+    for (file, fault) in &state.refused_files {
         let cause = fault.errors.first().map_or(file.path(), String::as_str);
         needs.push(Need::new(NeedKind::File, format!("{cause}. Mend the file, or set it aside"), "aos repair"));
     }
-    if !state.held_edits.is_empty() {
-        let loosened = listed(state.held_edits.iter().flat_map(|(_, loosens)| loosens));
+    if !state.pending_edits.is_empty() {
+        let loosened = listed(state.pending_edits.iter().flat_map(|(_, loosens)| loosens));
         let text = format!("an edit made while a job was running waits for you: {loosened}");
         needs.push(Need::new(NeedKind::Edits, text, "aos approve --edits"));
     }
@@ -67,7 +67,7 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
     if let Some(limit) = budget::spent_limit(state, now) {
         needs.push(Need::new(NeedKind::Budget, budget::describe(state, limit, now), raise(state, limit, now)));
     }
-    needs.extend(state.holds.iter().filter_map(|(runtime, obstacle)| runtime_need(*runtime, obstacle)));
+    needs.extend(state.cooldowns.iter().filter_map(|(runtime, provider_error)| runtime_need(*runtime, provider_error)));
     needs.extend(
         branch::trouble(state)
             .map(|trouble| Need::new(NeedKind::Branch, format!("{trouble}. Mend that, then go on"), "aos resume")),
@@ -100,8 +100,8 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
     needs
 }
 
-fn runtime_need(runtime: Runtime, obstacle: &ProviderError) -> Option<Need> {
-    let remedy = match obstacle.cause {
+fn runtime_need(runtime: Runtime, provider_error: &ProviderError) -> Option<Need> {
+    let remedy = match provider_error.cause {
         ProviderErrorKind::RateLimit | ProviderErrorKind::Outage | ProviderErrorKind::Reserve => return None,
         ProviderErrorKind::Login => "Log it in, then go on; no attempt was used",
         ProviderErrorKind::Credit => "Add credit or raise the account's limit, then go on; no attempt was used",
@@ -109,7 +109,7 @@ fn runtime_need(runtime: Runtime, obstacle: &ProviderError) -> Option<Need> {
         ProviderErrorKind::Refused => "Mend that, then go on; no attempt was used",
         ProviderErrorKind::Repeated => "Mend that, then go on; no further attempt is used meanwhile",
     };
-    let text = format!("{}. {remedy}", cooldown::describe(runtime, obstacle));
+    let text = format!("{}. {remedy}", cooldown::describe(runtime, provider_error));
     Some(Need::new(NeedKind::Runtime, text, "aos resume"))
 }
 

@@ -85,7 +85,7 @@ pub fn wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Wai
         Phase::Pending if task.spec.has_gate(Gate::Before) && assignment::has_a_taker(state, &task.spec) => {
             Some(Wait::Approval(gate::how_it_last_ended(task)))
         }
-        Phase::NeedsReview { verified } => Some(match review::objections(task.evidence()).next() {
+        Phase::NeedsReview { verified } => Some(match review::objections(task.job_records()).next() {
             Some(job) => Wait::Disputed { round: review::round(task), objection: job.describe() },
             None => {
                 let mut found = merge_queue::grave_suspicions(state, task);
@@ -122,7 +122,7 @@ fn for_dependencies(state: &State, task: &Task) -> Wait {
 impl Wait {
     /// When it ends by itself, though nothing is running.
     pub fn ends_at(&self) -> Option<Timestamp> {
-        if let Self::Held(_, obstacle) = self { obstacle.until } else { None }
+        if let Self::Held(_, provider_error) = self { provider_error.until } else { None }
     }
 
     /// The command that ends the wait, where a person can end it.
@@ -194,7 +194,9 @@ impl fmt::Display for Wait {
             }
             Self::Claim(guest) => write!(f, "waits to be claimed by {guest}"),
             Self::Approval(None) => write!(f, "needs your approval to start"),
-            Self::Approval(Some(ending)) => write!(f, "needs your approval to start again: {}", excerpt(ending, 200)),
+            Self::Approval(Some(exit_reason)) => {
+                write!(f, "needs your approval to start again: {}", excerpt(exit_reason, 200))
+            }
             Self::Review { verified: true } => write!(f, "passed its checks and needs your approval"),
             Self::Review { verified: false } => write!(f, "needs your review: nothing verified its work"),
             Self::Retry { after, reason } if after.is_zero() => write!(f, "is due for a retry: {reason}"),
@@ -230,7 +232,9 @@ impl fmt::Display for Wait {
             }
             Self::Branch => write!(f, "waits for the goal's branch to be ready"),
             Self::Lane(task) => write!(f, "waits its turn to merge, after {task}"),
-            Self::Held(runtime, obstacle) => write!(f, "waits because {}", cooldown::describe(*runtime, obstacle)),
+            Self::Held(runtime, provider_error) => {
+                write!(f, "waits because {}", cooldown::describe(*runtime, provider_error))
+            }
             Self::Planner => write!(f, "waits for the planner to finish"),
             Self::OutOfRounds(rounds) => {
                 write!(f, "has had its {} (`plan_rounds`)", counted(*rounds as usize, "round"))

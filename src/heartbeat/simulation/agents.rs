@@ -18,8 +18,8 @@ pub fn mishap(rng: &mut Rng) -> ExitReason {
         2 => ExitReason::SessionGone,
         3 => ExitReason::Unfinished { reason: "cut off".into() },
         4..=6 => ExitReason::Erred { error: "something new".into(), is_unknown: chance(rng, 80) },
-        _ => ExitReason::Hindered {
-            obstacle: ProviderError { until: rng.bool().then_some(reset), ..ProviderError::new(cause, "no") },
+        _ => ExitReason::ProviderError {
+            provider_error: ProviderError { until: rng.bool().then_some(reset), ..ProviderError::new(cause, "no") },
         },
     }
 }

@@ -84,7 +84,7 @@ impl Audit {
         self.acknowledged = (state.goal.id.clone(), state.seq);
         for task in state.tasks.values() {
             // Only a plan opens done work again, and then it must earn that status anew.
-            let was_reopened = task.trail.windows(2).any(|pair| pair[0].1 == TaskStatus::Done);
+            let was_reopened = task.status_history.windows(2).any(|pair| pair[0].1 == TaskStatus::Done);
             if !task.is_done() && self.done.remove(task.id()) {
                 assert!(was_reopened && self.plan_was_changed, "{} is no longer done", task.id());
             }
@@ -94,10 +94,12 @@ impl Audit {
                 let most = caps.into_iter().max().unwrap().0 + ONE_CALL.usd.unwrap().0;
                 assert!(task.spent.0 <= most, "{} has spent {}, past its cap", task.id(), task.spent);
             }
-            let mut ended =
-                task.attempts.iter().filter_map(|attempt| Some((attempt, &attempt.evidence.last()?.outcome.ending)));
-            let was_charged = |(attempt, ending): (&Attempt, &ExitReason)| {
-                attempt.failure.is_some() && matches!(ending, ExitReason::Asked { .. } | ExitReason::Released)
+            let mut ended = task
+                .attempts
+                .iter()
+                .filter_map(|attempt| Some((attempt, &attempt.job_records.last()?.outcome.exit_reason)));
+            let was_charged = |(attempt, exit_reason): (&Attempt, &ExitReason)| {
+                attempt.failure.is_some() && matches!(exit_reason, ExitReason::Asked { .. } | ExitReason::Released)
             };
             assert!(!ended.any(was_charged), "a question or a release cost {} an attempt", task.id());
             assert!(
@@ -108,13 +110,16 @@ impl Audit {
             let is_proposed = matches!(task.origin, Origin::Planner | Origin::Delegated);
             assert!(!is_proposed || machine.approved_tasks.contains(task.id()), "{} joined the goal unseen", task.id());
             let was_hindered = |attempt: &&Attempt| {
-                attempt.evidence.last().is_some_and(|job| matches!(job.outcome.ending, ExitReason::Hindered { .. }))
+                attempt
+                    .job_records
+                    .last()
+                    .is_some_and(|job| matches!(job.outcome.exit_reason, ExitReason::ProviderError { .. }))
             };
             assert!(
                 task.attempts
                     .iter()
                     .filter(was_hindered)
-                    .all(|attempt| attempt.failure.is_none() || attempt.evidence.len() > 1),
+                    .all(|attempt| attempt.failure.is_none() || attempt.job_records.len() > 1),
                 "a hold cost {} an attempt",
                 task.id()
             );
@@ -141,7 +146,7 @@ impl Audit {
 pub fn check_conformance(root: &Root, state: &State) {
     let options = conformance::Options { now: Some(clock::now().wall), strict: true, ..Default::default() };
     let report = conformance::check(&root.state(), &options);
-    assert!(report.conforms() || !state.faults.is_empty(), "{:?}", report.findings);
+    assert!(report.conforms() || !state.refused_files.is_empty(), "{:?}", report.findings);
 }
 
 fn assert_same(other: &State, live: &State, how: &str) {

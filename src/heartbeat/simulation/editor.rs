@@ -9,8 +9,8 @@ use super::machine::Status;
 use super::plans::{self, chance};
 use super::world::World;
 use crate::heartbeat::step::Step;
-use crate::model::{InputFile, Record, State, TaskId};
-use crate::store::fake::{self, Mishap};
+use crate::model::{EditTarget, InputFile, State, TaskId};
+use crate::store::fake::{self, DiskFault};
 
 pub const AGENTS_BUDGET: f64 = 777_777.0;
 pub const AGENTS_COMMAND: &str = "an agent's own command";
@@ -103,7 +103,7 @@ impl World {
             save(&path, &copy, by_rename);
             saved.set(true);
         };
-        fake::arm(self.rng.u32(..24), 0.0, Mishap::Meanwhile(Box::new(meanwhile)));
+        fake::arm(self.rng.u32(..24), 0.0, DiskFault::Meanwhile(Box::new(meanwhile)));
         self.step(Step::Tick);
         if !is_saved.get() {
             self.save(file, text);
@@ -166,12 +166,12 @@ impl World {
     /// After a turn that looked at every file: a save is taken in, held for a person, or left as it is.
     pub fn check_saves(&mut self, state: &State) {
         let text = fs::read_to_string(self.root.input(InputFile::Tasks)).unwrap_or_default();
-        let is_refused = state.faults.contains_key(&InputFile::Tasks);
+        let is_refused = state.refused_files.contains_key(&InputFile::Tasks);
         if let Some(broken) = &self.editor.broken {
             assert!(is_refused && text == *broken, "a broken file was not left as it was");
         }
         if let Some((id, saved)) = self.editor.added.take() {
-            let is_held = state.held_edits.iter().any(|(edit, _)| edit.record == Record::Task(id.clone()));
+            let is_held = state.pending_edits.iter().any(|(edit, _)| edit.record == EditTarget::Task(id.clone()));
             let kept = fs::read_dir(self.root.run("set-aside")).into_iter().flatten().flatten();
             let is_kept = kept.map(|file| fs::read(file.path()).unwrap()).any(|bytes| bytes == saved.as_bytes());
             let is_left = is_refused && text == saved;

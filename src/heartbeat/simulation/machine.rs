@@ -80,14 +80,15 @@ impl Machine {
     pub fn claim(&mut self, id: &JobId) {
         assert!(self.ever_ran.insert(id.clone()), "job {id} started twice");
         let (new, mut alive) = (&self.jobs[id], 1);
-        let is_in_lane = |process: &Process| process.job.site.as_deref().is_some_and(Checkout::is_in_lane);
+        let uses_merge_worktree =
+            |process: &Process| process.job.site.as_deref().is_some_and(Checkout::uses_merge_worktree);
         let tidies = |process: &Process, other: &Process| {
-            matches!(process.job.site.as_deref(), Some(Checkout::Tidy(tidy))
-                if other.job.task().is_some_and(|task| tidy.tasks.contains(task)) || (tidy.closes && is_in_lane(other)))
+            matches!(process.job.site.as_deref(), Some(Checkout::Cleanup(tidy))
+                if other.job.task().is_some_and(|task| tidy.tasks.contains(task)) || (tidy.closes && uses_merge_worktree(other)))
         };
         for other in self.jobs.values().filter(|other| other.is_alive()) {
             assert_ne!(other.job.owner, new.job.owner, "two jobs of one task are alive");
-            assert!(!is_in_lane(other) || !is_in_lane(new), "two jobs share the lane");
+            assert!(!uses_merge_worktree(other) || !uses_merge_worktree(new), "two jobs share the lane");
             assert!(!tidies(new, other) && !tidies(other, new), "a worktree is removed under its job");
             if [other, new].iter().any(|process| process.job.step == Step::Tidy) {
                 continue;
@@ -112,27 +113,27 @@ impl Machine {
         }
     }
 
-    pub fn end(&mut self, id: &JobId, ending: ExitReason) {
-        self.end_as_it_may(id, ending, None);
+    pub fn end(&mut self, id: &JobId, exit_reason: ExitReason) {
+        self.end_as_it_may(id, exit_reason, None);
     }
 
-    pub fn end_as_it_may(&mut self, id: &JobId, ending: ExitReason, mut rng: Option<&mut Rng>) {
+    pub fn end_as_it_may(&mut self, id: &JobId, exit_reason: ExitReason, mut rng: Option<&mut Rng>) {
         let (process, now) = (self.jobs.get_mut(id).unwrap(), clock::now());
         let answer =
-            agents::answer(&process.job, process.may_delegate, rng.as_deref_mut()).filter(|_| ending.is_success());
+            agents::answer(&process.job, process.may_delegate, rng.as_deref_mut()).filter(|_| exit_reason.is_success());
         let objects =
             process.job.step == Step::Review && !matches!(answer, Some(Answer::Verdict { approves: true, .. }));
-        if ending.is_success() && !objects {
+        if exit_reason.is_success() && !objects {
             self.successes.push((process.job.task().cloned(), process.job.step, process.job.command.clone()));
         }
         let (tail, spend) = (format!("output of {id} é"), process.spend);
-        let has_session = process.job.cli.is_some() && ending != ExitReason::SessionGone;
+        let has_session = process.job.cli.is_some() && exit_reason != ExitReason::SessionGone;
         let account = has_session.then(|| Box::new(agents::account(&process.job, rng.as_deref_mut())));
         let mut outcome = Outcome {
-            ending,
+            exit_reason,
             tail,
             spend,
-            account,
+            run_info: account,
             answer: answer.map(Box::new),
             ended_at: now.wall,
             ended: Some(now.awake),
@@ -146,20 +147,20 @@ impl Machine {
     pub fn supervise(&mut self, id: &JobId, has_heartbeat: bool) -> bool {
         let process = &self.jobs[id];
         let is_late = process.deadline.is_some_and(|deadline| deadline.since(clock::now().awake).is_zero());
-        let ending = match process.job.stop {
+        let exit_reason = match process.job.stop {
             Some(_) => ExitReason::Stopped,
             None if !has_heartbeat && (is_late || process.spend.uses_up(process.job.allowance)) => {
                 ExitReason::OutOfBudget
             }
             None => return false,
         };
-        self.end(id, ending);
+        self.end(id, exit_reason);
         true
     }
 
     fn check_approval(&mut self, state: &State, job: &Job, is_this_step: bool) {
         let Some(task) = job.task().map(|id| state.tasks[id].attempt_spec()) else { return };
-        if let Some(first) = state.tasks[&task.id].evidence().first().filter(|_| job.step.is_work()) {
+        if let Some(first) = state.tasks[&task.id].job_records().first().filter(|_| job.step.is_work()) {
             assert_eq!(first.command, job.command, "{} goes on with other work than it began", task.id);
         } else if task.has_gate(Gate::Before) && !job.step.is_work() {
             let attempts = state.tasks[&task.id].attempts.len();
@@ -189,7 +190,8 @@ impl Runner for FakeJobs {
     fn observe(&mut self, state: &State) -> Result<Observed> {
         let mut machine = self.0.borrow_mut();
         let mut seen = Observed { epoch: machine.epoch.to_string(), ..Observed::default() };
-        let lost = |spend| JobStatus::Over(Box::new(Outcome { ending: ExitReason::Lost, spend, ..Outcome::default() }));
+        let lost =
+            |spend| JobStatus::Over(Box::new(Outcome { exit_reason: ExitReason::Lost, spend, ..Outcome::default() }));
         for job in state.jobs.values() {
             let job_status = match machine.jobs.get_mut(&job.id) {
                 None if job.epoch != seen.epoch => lost(Spend::default()),
@@ -229,7 +231,7 @@ impl Runner for FakeJobs {
             fake::before_change()?;
             if machine.ever_spawned.insert(job.id.clone()) {
                 let is_this_step = !seen.jobs.contains_key(&job.id);
-                let is_held = job.cli.as_ref().is_some_and(|cli| state.holds.contains_key(&cli.runtime));
+                let is_held = job.cli.as_ref().is_some_and(|cli| state.cooldowns.contains_key(&cli.runtime));
                 assert!(!(is_held && is_this_step), "job {} starts on a runtime that is held", job.id);
                 machine.check_approval(state, job, is_this_step);
             }

@@ -67,9 +67,9 @@ pub fn add_task(rng: &mut Rng, plan: &mut Plan, id: &str) {
 
 fn agent(rng: &mut Rng, number: u8) -> AgentSpec {
     let runtime = rng.choice([Runtime::Claude, Runtime::Codex]).filter(|_| chance(rng, 70));
-    let tuning =
+    let runtime_settings =
         RuntimeSettings { runtime, escalation: vec!["small".into(), "large".into()], ..RuntimeSettings::default() };
-    AgentSpec { tuning, can_delegate: chance(rng, 30), ..AgentSpec::worker(format!("agent-{number}").into()) }
+    AgentSpec { runtime_settings, can_delegate: chance(rng, 30), ..AgentSpec::worker(format!("agent-{number}").into()) }
 }
 
 pub fn plan(rng: &mut Rng) -> Plan {

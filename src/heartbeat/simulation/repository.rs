@@ -23,12 +23,12 @@ impl Repository {
     /// Adds git's part to a job's outcome. With no `rng`, all goes well.
     pub fn finish(&mut self, job: &Job, head: u32, outcome: &mut Outcome, mut rng: Option<&mut Rng>) {
         let mut by_chance = |percent| rng.as_mut().is_some_and(|rng| chance(rng, percent));
-        let (Some(site), succeeded) = (job.site.as_deref(), outcome.ending.is_success()) else { return };
+        let (Some(site), succeeded) = (job.site.as_deref(), outcome.exit_reason.is_success()) else { return };
         match site {
             Checkout::Fresh { commit }
             | Checkout::Carried { commit }
             | Checkout::AsLeft { commit }
-            | Checkout::Lane { commit } => {
+            | Checkout::MergeWorktree { commit } => {
                 outcome.commit = Some(commit.clone());
                 outcome.changed = job.step.is_work().then(|| !by_chance(30));
                 if succeeded && job.step == Step::Check {
@@ -37,7 +37,7 @@ impl Repository {
             }
             _ if !succeeded => {}
             Checkout::Merge { .. } if by_chance(15) => {
-                outcome.ending = ExitReason::Conflict { files: vec!["a".into()] }
+                outcome.exit_reason = ExitReason::Conflict { files: vec!["a".into()] }
             }
             Checkout::Merge { onto, work } => {
                 let commit = if by_chance(15) { onto.clone() } else { format!("merge-{}", job.id) };
@@ -50,7 +50,9 @@ impl Repository {
                     Some(Box::new(Candidate { onto: onto.clone(), commit, suspicions, ..Candidate::default() }));
             }
             Checkout::Open { .. } => outcome.commit = Some(head.to_string()),
-            Checkout::Tidy(tidy) => (outcome.commit, self.published) = (Some(tidy.tip.clone()), Some(tidy.tip.clone())),
+            Checkout::Cleanup(tidy) => {
+                (outcome.commit, self.published) = (Some(tidy.tip.clone()), Some(tidy.tip.clone()))
+            }
         }
     }
 }
@@ -82,7 +84,7 @@ pub fn check_branch(machine: &Machine, state: &State) {
 /// For a task that has just become done.
 pub fn check_merge(machine: &Machine, task: &Task) {
     let (repository, id) = (&machine.repository, task.id());
-    let Some(first) = task.evidence().iter().find_map(|job| job.candidate()).filter(|_| task.is_done_here()) else {
+    let Some(first) = task.job_records().iter().find_map(|job| job.candidate()).filter(|_| task.is_done_here()) else {
         return;
     };
     let Some(merge) = &task.merged else {

@@ -16,7 +16,7 @@ use crate::engine::plan::{Options, Plan};
 use crate::engine::{self, Refusal};
 use crate::heartbeat::step::{Step, Stepper};
 use crate::model::{ExitReason, InputFile, JobId, Moment, Now, Question, State, Timestamp};
-use crate::store::fake::{self, Mishap};
+use crate::store::fake::{self, DiskFault};
 use crate::store::{Root, clock, files};
 
 /// Far more than any goal here needs once the faults have stopped.
@@ -132,7 +132,7 @@ impl World {
         let (_, name, act) = self.repertoire[roll];
         self.is_faulty = chance(&mut self.rng, 12);
         if self.is_faulty {
-            let mishap = if self.rng.bool() { Mishap::Crash } else { Mishap::Failures(self.rng.u32(1..4)) };
+            let mishap = if self.rng.bool() { DiskFault::Crash } else { DiskFault::Failures(self.rng.u32(1..4)) };
             let (after, share) = (self.rng.choice([4, 30]).map(|most| self.rng.u32(..most)), self.any_share());
             fake::arm(after.unwrap(), share, mishap);
         }

@@ -43,8 +43,8 @@ fn submit_and_follow(launch: &Launch, job: &JobFiles, cluster: &Kubernetes, star
     let claim = File::open(job.path("job"))?;
     let placement = Placement::of(job).unwrap_or_else(|| Placement::new(job, cluster, Some(start.commit.into())));
     let (base, folder) = (placement.base.clone().unwrap_or(start.commit.into()), start.workdir().display().to_string());
-    let never_sent = |ending| {
-        let run_result = RunResult { ending, ..RunResult::default() };
+    let never_sent = |exit_reason| {
+        let run_result = RunResult { exit_reason, ..RunResult::default() };
         Ok(Returned { run_result, base: base.clone(), work: None, folder: folder.clone(), node: None })
     };
     let transit = match Transit::through(&cluster.remote, &job.root, &placement.project(), job.marks()) {
@@ -56,38 +56,39 @@ fn submit_and_follow(launch: &Launch, job: &JobFiles, cluster: &Kubernetes, star
     let submission = Submission { launch, files: job, placement: &placement, kubectl: &kubectl, transit: &transit };
     // A later supervisor only looks for the Job: if there is none, nobody knows whether there was.
     if !launch.is_resumed
-        && let Err(ending) = submission.submit(start, watch.inbox.listener.tells_stderr_apart())
+        && let Err(exit_reason) = submission.submit(start, watch.inbox.listener.tells_stderr_apart())
     {
-        return never_sent(ending);
+        return never_sent(exit_reason);
     }
     // This lasts until the work is back, since that is paid for and is nowhere else.
     watchdog::enter(watchdog::Phase::Command);
     let seen = watch.until_over(|| !files::still_names(&job.path("job"), &claim).unwrap_or(true));
 
     let Watch { inbox, limits, pod, .. } = watch;
-    let (ending, receipt) = match (seen, &pod) {
-        (Seen::GivenUp(ending), _) => (ending, None),
+    let (exit_reason, receipt) = match (seen, &pod) {
+        (Seen::GivenUp(exit_reason), _) => (exit_reason, None),
         (Seen::Over(doom), pod) => conclude(pod.as_ref().context("no pod was seen")?, doom, launch),
     };
     // A pod that was never heard may still have taken its ticket, and spent.
     let has_begun = inbox.phase > Phase::Fetching
         || receipt.as_ref().is_some_and(|receipt| receipt.result.is_some())
-        || (matches!(ending, ExitReason::Cluster { .. }) && matches!(transit.withdraw(&placement.name), Ok(false)));
+        || (matches!(exit_reason, ExitReason::Cluster { .. })
+            && matches!(transit.withdraw(&placement.name), Ok(false)));
     inbox.setup_log.finish();
-    let mut run_result = inbox.listener.finish(ending.clone());
+    let mut run_result = inbox.listener.finish(exit_reason.clone());
     run_result.spend = limits.spend().at_least(run_result.spend);
     let (result, remark) = receipt.map_or((None, ""), |receipt| (receipt.result, receipt.remark));
     let work = result.map(|result| bring_back(&transit, &placement, launch, job, result));
     // An agent's own account of a success is worth nothing without its work.
-    run_result.ending = match &work {
+    run_result.exit_reason = match &work {
         Some(Err(error)) => Trouble::new(ClusterFault::Unsent, error).into(),
-        Some(Ok(_)) if run_result.ending.is_success() && !remark.is_empty() => {
+        Some(Ok(_)) if run_result.exit_reason.is_success() && !remark.is_empty() => {
             ExitReason::Refused { error: remark.into() }
         }
-        None if run_result.ending.is_success() || matches!(ending, ExitReason::SetupFailed { .. }) => {
-            without_work(ending)
+        None if run_result.exit_reason.is_success() || matches!(exit_reason, ExitReason::SetupFailed { .. }) => {
+            without_work(exit_reason)
         }
-        _ => run_result.ending,
+        _ => run_result.exit_reason,
     };
     Ok(Returned {
         run_result,
@@ -98,11 +99,11 @@ fn submit_and_follow(launch: &Launch, job: &JobFiles, cluster: &Kubernetes, star
     })
 }
 
-fn without_work(ending: ExitReason) -> ExitReason {
-    if ending.is_success() {
+fn without_work(exit_reason: ExitReason) -> ExitReason {
+    if exit_reason.is_success() {
         Trouble::new(ClusterFault::Unsent, "its pod ended before it had pushed").into()
     } else {
-        ending
+        exit_reason
     }
 }
 
@@ -112,13 +113,13 @@ fn conclude<'a>(pod: &'a Pod, doom: Option<ExitReason>, launch: &Launch) -> (Exi
     let (receipt, timed_out) = (Receipt::read(message), ExitReason::TimedOut { after_s: launch.job.timeout_s });
     let fault = |fault, reason: &str| ExitReason::from(Trouble::new(fault, reason));
     let node = pod.node.as_deref().unwrap_or("its node");
-    let ending = match (receipt.as_ref().map(|receipt| (receipt.how, receipt.code)), doom) {
+    let exit_reason = match (receipt.as_ref().map(|receipt| (receipt.how, receipt.code)), doom) {
         // Work that was finished stands, whatever came a moment later.
         (Some((Parting::Exited, 0)), _) => ExitReason::Exited { code: 0 },
         _ if reason == "OOMKilled" => fault(ClusterFault::OutOfMemory, &format!("the kernel of {node} killed it")),
         (Some((Parting::Exited, code)), _) => ExitReason::Exited { code },
         (Some((Parting::SetupFailed, code)), _) => {
-            ExitReason::SetupFailed { ending: Box::new(ExitReason::Exited { code }) }
+            ExitReason::SetupFailed { exit_reason: Box::new(ExitReason::Exited { code }) }
         }
         (Some((Parting::Unsent, _)), _) => fault(ClusterFault::Unsent, receipt.as_ref().map_or("", |it| it.remark)),
         (_, Some(doom)) => doom,
@@ -137,7 +138,7 @@ fn conclude<'a>(pod: &'a Pod, doom: Option<ExitReason>, launch: &Launch) -> (Exi
             (_, code) => fault(ClusterFault::Unsent, &format!("its container ended with {code}")),
         },
     };
-    (ending, receipt)
+    (exit_reason, receipt)
 }
 
 /// The work is paid for, so a remote that is away is waited for.

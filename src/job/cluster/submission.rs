@@ -57,9 +57,9 @@ impl Submission<'_> {
                 }
                 _ => Ok(()),
             });
-        created.or_else(
-            |ending| if may_exist && !self.transit.withdraw(name).unwrap_or(false) { Ok(()) } else { Err(ending) },
-        )
+        created.or_else(|exit_reason| {
+            if may_exist && !self.transit.withdraw(name).unwrap_or(false) { Ok(()) } else { Err(exit_reason) }
+        })
     }
 
     fn persist<T>(&self, began: Instant, mut act: impl FnMut() -> Result<T, Trouble>) -> Result<T, ExitReason> {

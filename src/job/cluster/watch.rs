@@ -34,7 +34,7 @@ const LAST_READS: u32 = 3;
 
 /// A job that must end, and why.
 struct PendingStop {
-    ending: ExitReason,
+    exit_reason: ExitReason,
     /// When its pod was told, or was seen to have been.
     told_at: Option<Instant>,
 }
@@ -191,15 +191,15 @@ impl<'a> Watch<'a> {
         }
     }
 
-    fn condemn(&mut self, ending: ExitReason) {
-        self.doom.get_or_insert(PendingStop { ending, told_at: None });
+    fn condemn(&mut self, exit_reason: ExitReason) {
+        self.doom.get_or_insert(PendingStop { exit_reason, told_at: None });
     }
 
     fn look(&mut self) -> Option<Seen> {
         if self.is_over() {
             let is_in_doubt = self.log_doubt.was_refused() && self.doom.is_none();
             let is_read = self.inbox.phase == Phase::Ended || (self.failed_follows >= LAST_READS && !is_in_doubt);
-            return is_read.then(|| Seen::Over(self.doom.take().map(|doom| doom.ending)));
+            return is_read.then(|| Seen::Over(self.doom.take().map(|doom| doom.exit_reason)));
         } else if Instant::now() < self.next_look {
             return None;
         }
@@ -236,10 +236,10 @@ impl<'a> Watch<'a> {
         self.pod = Some(pod);
         let trouble = disruption?;
         if trouble.fault == ClusterFault::NodeLost && is_silent {
-            return Some(Seen::GivenUp(self.doom.take().map_or(trouble.into(), |doom| doom.ending)));
+            return Some(Seen::GivenUp(self.doom.take().map_or(trouble.into(), |doom| doom.exit_reason)));
         }
         self.doom
-            .get_or_insert(PendingStop { ending: trouble.into(), told_at: None })
+            .get_or_insert(PendingStop { exit_reason: trouble.into(), told_at: None })
             .told_at
             .get_or_insert_with(Instant::now);
         None
@@ -248,7 +248,7 @@ impl<'a> Watch<'a> {
     /// `None` while the Job is there, and has yet to have a pod or to say what became of it.
     fn account_for_absence(&mut self) -> Option<ExitReason> {
         if let Some(doom) = self.doom.take_if(|_| self.pod.is_some()) {
-            return Some(doom.ending);
+            return Some(doom.exit_reason);
         }
         self.may_request().then_some(())?;
         match self.kubectl.job(&self.placement.name).ok()? {
@@ -280,12 +280,12 @@ impl<'a> Watch<'a> {
         // An agent that has ended is past its limits, and its push gets as long as a start does.
         let is_spared = self.inbox.phase > Phase::Working && !is_late && !self.files.stop_is_asked();
         // It is asked even when the end is decided, since it also keeps the spend.
-        if let Some(ending) = self.limits.verdict(&mut self.inbox.listener, || cpu).filter(|_| !is_spared) {
-            self.condemn(ending);
+        if let Some(exit_reason) = self.limits.verdict(&mut self.inbox.listener, || cpu).filter(|_| !is_spared) {
+            self.condemn(exit_reason);
         }
         let is_unwanted = self.begun_at.is_none() && !self.is_over() && (is_late || self.doom.is_some());
         (is_unwanted && Instant::now() >= self.next_withdrawal && self.withdraw()).then(|| {
-            Seen::GivenUp(self.doom.take().map_or_else(|| self.why_it_never_began().into(), |doom| doom.ending))
+            Seen::GivenUp(self.doom.take().map_or_else(|| self.why_it_never_began().into(), |doom| doom.exit_reason))
         })
     }
 
@@ -336,9 +336,9 @@ impl<'a> Watch<'a> {
         // A pod that cannot be told may work until its own time limit, and no other may be started beside it.
         let ends_by = told_at.or(self.begun_at.map(|at| at + Duration::from_secs_f64(self.launch.job.timeout_s)))?;
         (Instant::now() >= ends_by + parting && !self.is_over()).then_some(())?;
-        let ending = self.doom.take()?.ending;
-        let is_our_own_wish = matches!(ending, ExitReason::Stopped | ExitReason::OutOfBudget);
-        Some(Seen::GivenUp(self.darkness.take().filter(|_| !is_our_own_wish).map_or(ending, ExitReason::from)))
+        let exit_reason = self.doom.take()?.exit_reason;
+        let is_our_own_wish = matches!(exit_reason, ExitReason::Stopped | ExitReason::OutOfBudget);
+        Some(Seen::GivenUp(self.darkness.take().filter(|_| !is_our_own_wish).map_or(exit_reason, ExitReason::from)))
     }
 
     fn pass_on_terms(&mut self) {

@@ -11,7 +11,7 @@ use anyhow::Result;
 
 use super::{Variables, wrappers};
 use crate::job::program;
-use crate::model::holds_a_credential;
+use crate::model::contains_credential;
 use crate::store::Root;
 use crate::workspace::Repository;
 
@@ -52,7 +52,7 @@ fn remotes_of(repository: &Repository) -> Result<Vec<OsString>> {
     for entry in printed.split(|byte| *byte == 0) {
         let Some(url) = entry.splitn(2, |byte| *byte == b'\n').nth(1) else { continue };
         // A credential must not be copied into a file of ours.
-        if url.is_empty() || holds_a_credential(&String::from_utf8_lossy(url)) {
+        if url.is_empty() || contains_credential(&String::from_utf8_lossy(url)) {
             continue;
         }
         let path = Path::new(OsStr::from_bytes(url));

@@ -7,7 +7,7 @@ use super::masking::{Channel, MaskedLine, OutputMasker};
 use crate::job::files::JobFiles;
 use crate::job::launch::Launch;
 use crate::job::report::Report;
-use crate::model::text::ending;
+use crate::model::text::last_bytes;
 use crate::model::{ExitReason, Job, Prices, RunInfo, Spend};
 use crate::monitor::watchdog::LoopReport;
 use crate::runtime::{self, Reader};
@@ -36,7 +36,7 @@ struct Stream {
 /// What a job said, once it is over.
 #[derive(Default)]
 pub struct RunResult {
-    pub ending: ExitReason,
+    pub exit_reason: ExitReason,
     pub spend: Spend,
     pub account: Option<RunInfo>,
     /// Missing for a job whose words are simply the end of its log.
@@ -153,7 +153,7 @@ impl<'a> Listener<'a> {
         self.look_for_a_blocker();
         let looped = self.looped().filter(|_| !matches!(how, ExitReason::Stopped | ExitReason::Lost));
         let run_result = self.conclude(how);
-        RunResult { ending: looped.unwrap_or(run_result.ending), ..run_result }
+        RunResult { exit_reason: looped.unwrap_or(run_result.exit_reason), ..run_result }
     }
 
     fn conclude(mut self, how: ExitReason) -> RunResult {
@@ -165,12 +165,12 @@ impl<'a> Listener<'a> {
         self.log.finish();
         let Some(Stream { reader, raw, .. }) = self.stream.map(|stream| *stream) else {
             let words = self.answer.map(|answer| runtime::closing_words(&String::from_utf8_lossy(&answer)));
-            return RunResult { ending: how, words, ..RunResult::default() };
+            return RunResult { exit_reason: how, words, ..RunResult::default() };
         };
         raw.finish();
-        let words = Some(ending(&self.masker.secrets.mask(reader.words()), MAX_ANSWER_BYTES).to_owned());
+        let words = Some(last_bytes(&self.masker.secrets.mask(reader.words()), MAX_ANSWER_BYTES).to_owned());
         RunResult {
-            ending: reader.interpret(how),
+            exit_reason: reader.interpret(how),
             spend: reader.spend(),
             account: Some(reader.account().clone()),
             words,

@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use crate::job::files::JobFiles;
-use crate::model::text::{ending, grouped};
+use crate::model::text::{grouped, last_bytes};
 use crate::model::{Hasher, LogFile};
 use crate::store::files;
 
@@ -74,7 +74,7 @@ pub fn read_tail(path: &Path, max_bytes: usize) -> String {
         let mut bytes = Vec::new();
         io::Read::read_to_end(&mut io::Read::take(file, max_bytes as u64), &mut bytes).map(|_| bytes)
     };
-    ending(&String::from_utf8_lossy(&read().unwrap_or_default()), max_bytes).to_owned()
+    last_bytes(&String::from_utf8_lossy(&read().unwrap_or_default()), max_bytes).to_owned()
 }
 
 /// The log as evidence names it, and its end.

@@ -31,7 +31,7 @@ pub struct Approved {
 
 impl Approved {
     pub fn of(state: &State, task: &Task) -> Option<Self> {
-        let attempt = task.attempts.last().filter(|attempt| attempt.evidence.is_empty())?;
+        let attempt = task.attempts.last().filter(|attempt| attempt.job_records.is_empty())?;
         Some(Self { grant: *attempt.grant.clone()?, inputs: Inputs::of(state, task) })
     }
 

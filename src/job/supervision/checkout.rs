@@ -100,7 +100,7 @@ impl<'a> JobCheckout<'a> {
             Checkout::Fresh { commit } => (commit.clone(), worktrees.fresh(self.task()?, commit)?),
             Checkout::Carried { commit } => (commit.clone(), worktrees.carried(self.task()?, commit)?),
             Checkout::AsLeft { commit } => (commit.clone(), worktrees.as_left(self.task()?, commit)?),
-            Checkout::Lane { commit } => (commit.clone(), worktrees.lane(commit)?),
+            Checkout::MergeWorktree { commit } => (commit.clone(), worktrees.lane(commit)?),
             Checkout::Merge { onto, work } => {
                 match worktrees.merge(
                     self.task()?,
@@ -117,11 +117,11 @@ impl<'a> JobCheckout<'a> {
                         }
                         (commit.clone(), worktrees.lane(&commit)?)
                     }
-                    Err(ending) => {
-                        if let ExitReason::Conflict { files } | ExitReason::OutOfScope { files } = &ending {
+                    Err(exit_reason) => {
+                        if let ExitReason::Conflict { files } | ExitReason::OutOfScope { files } = &exit_reason {
                             outcome.tail = files.join("\n");
                         }
-                        outcome.ending = ending;
+                        outcome.exit_reason = exit_reason;
                         return Ok(None);
                     }
                 }
@@ -132,8 +132,8 @@ impl<'a> JobCheckout<'a> {
                 outcome.base = Some(base);
                 (tip.clone(), worktrees.lane(&tip)?)
             }
-            Checkout::Tidy(tidy) => {
-                (outcome.commit, outcome.ending) =
+            Checkout::Cleanup(tidy) => {
+                (outcome.commit, outcome.exit_reason) =
                     (Some(worktrees.tidy(tidy, warnings)?), ExitReason::Exited { code: 0 });
                 return Ok(None);
             }
@@ -168,7 +168,7 @@ impl<'a> JobCheckout<'a> {
     }
 
     pub fn finish_setup(&self, prepared: &PreparedWorktree) -> Result<()> {
-        self.worktrees.finish_setup(self.job.task().filter(|_| !self.site.is_in_lane()), &prepared.commit)
+        self.worktrees.finish_setup(self.job.task().filter(|_| !self.site.uses_merge_worktree()), &prepared.commit)
     }
 
     /// What a reviewer is to judge.
@@ -180,7 +180,7 @@ impl<'a> JobCheckout<'a> {
     /// Saves the work or puts the files back, however the command ended.
     pub fn end(&self, prepared: &PreparedWorktree, imported: Option<&str>, outcome: &mut Outcome) -> Result<()> {
         let worktrees = &self.worktrees;
-        match self.job.task().filter(|_| !self.site.is_in_lane()) {
+        match self.job.task().filter(|_| !self.site.uses_merge_worktree()) {
             Some(task) if self.job.step.is_work() => {
                 ensure!(worktrees.is_hollow || worktrees.is_whole(task)?, "its worktree was removed or replaced");
                 let had_left_out = worktrees.left_out(task).is_some();

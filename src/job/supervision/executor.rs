@@ -13,7 +13,7 @@ use crate::job::launch::{Launch, Question};
 use crate::job::printed::listener::RunResult;
 use crate::job::printed::log_file;
 use crate::job::sandbox::{self, job_rules};
-use crate::model::text::{ending, excerpt, fenced};
+use crate::model::text::{excerpt, fenced, last_bytes};
 use crate::model::{Answer, Checkout, ExitReason, Job, Outcome, Step};
 use crate::store::files;
 use crate::workspace::{self, LeftOut, Snapshots};
@@ -27,14 +27,14 @@ pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome 
     let mut outcome = Outcome { folder: job.root.workdir().display().to_string(), ..Outcome::default() };
     let needs_sandbox = launch.sandbox.is_some() && launch.job.step != Step::Tidy && launch.cluster.is_none();
     if let Some(Err(error)) = needs_sandbox.then(|| sandbox::probe(job_rules::has_network(launch))) {
-        outcome.ending = ExitReason::NoSandbox { error: format!("{error:#}").replace("\nhint: ", "; ") };
+        outcome.exit_reason = ExitReason::NoSandbox { error: format!("{error:#}").replace("\nhint: ", "; ") };
     } else if let Some(Err(error)) = launch.job.task().map(|task| job.root.prepare_artifacts(task)) {
-        outcome.ending = ExitReason::CouldNotStart { error: format!("{error:#}") };
-    } else if let Some(ending) = objection(launch, job) {
-        outcome.ending = ending;
+        outcome.exit_reason = ExitReason::CouldNotStart { error: format!("{error:#}") };
+    } else if let Some(exit_reason) = objection(launch, job) {
+        outcome.exit_reason = exit_reason;
     } else if let (Some(site), Some(checkout_settings)) = (launch.job.site.clone(), launch.checkout_settings.take()) {
         if let Err(error) = in_worktree(&site, &checkout_settings, launch, job, run, &mut outcome) {
-            outcome.ending = ExitReason::Refused { error: excerpt(&format!("{error:#}"), log_file::QUOTED_BYTES) };
+            outcome.exit_reason = ExitReason::Refused { error: excerpt(&format!("{error:#}"), log_file::QUOTED_BYTES) };
         }
     } else {
         in_shared_folder(launch, job, run, &mut outcome);
@@ -52,7 +52,7 @@ pub fn add_messages(launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
     // An agent that has asked may exit as it likes, or be ended. Either way it waits for the answer.
     let may_ask = launch.job.step.is_work() && launch.job.lease.is_none();
     if let Some(question) = may_ask.then(|| job.question()).flatten() {
-        (outcome.ending, outcome.answer) = (ExitReason::Asked { question }, None);
+        (outcome.exit_reason, outcome.answer) = (ExitReason::Asked { question }, None);
     }
     outcome.notes = job.notes();
     mask_messages(launch, job, outcome);
@@ -61,8 +61,8 @@ pub fn add_messages(launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
 /// For text that came by another way than the job's output: from git and its hooks, or through the report file.
 fn mask_messages(launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
     let secrets = launch.secrets(job);
-    if !matches!(outcome.ending, ExitReason::Exited { .. }) {
-        secrets.mask_in(&mut outcome.ending);
+    if !matches!(outcome.exit_reason, ExitReason::Exited { .. }) {
+        secrets.mask_in(&mut outcome.exit_reason);
     }
     for text in outcome.notes.iter_mut().chain(&mut outcome.warnings) {
         *text = secrets.mask(text);
@@ -106,23 +106,23 @@ fn in_worktree(
     let Some(mut prepared) = checkout.begin(&plans, &launch.secrets(job), outcome)? else { return Ok(()) };
     (launch.worktree, launch.workdir) = (Some(prepared.top.clone()), Some(prepared.workdir.clone()));
     if prepared.needs_setup {
-        let ending = checkout.setup().map(|setup| set_up(setup, launch, job, run));
-        match ending.filter(|ending| !ending.is_success()) {
-            Some(ending @ (ExitReason::Stopped | ExitReason::OutOfBudget | ExitReason::Lost)) => {
-                outcome.ending = ending;
+        let exit_reason = checkout.setup().map(|setup| set_up(setup, launch, job, run));
+        match exit_reason.filter(|exit_reason| !exit_reason.is_success()) {
+            Some(exit_reason @ (ExitReason::Stopped | ExitReason::OutOfBudget | ExitReason::Lost)) => {
+                outcome.exit_reason = exit_reason;
                 return Ok(());
             }
-            Some(ending) if !checkout.forgives_setup(&prepared) => {
-                let ending = ExitReason::SetupFailed { ending: Box::new(ending) };
-                record(RunResult { ending, ..RunResult::default() }, launch, job, outcome);
+            Some(exit_reason) if !checkout.forgives_setup(&prepared) => {
+                let exit_reason = ExitReason::SetupFailed { exit_reason: Box::new(exit_reason) };
+                record(RunResult { exit_reason, ..RunResult::default() }, launch, job, outcome);
                 return Ok(());
             }
             Some(_) | None => checkout.finish_setup(&prepared)?,
         }
     }
     // Making the worktree and setting it up can take minutes.
-    if let Some(ending) = objection(launch, job) {
-        outcome.ending = ending;
+    if let Some(exit_reason) = objection(launch, job) {
+        outcome.exit_reason = exit_reason;
         return Ok(());
     }
     let is_briefed = matches!(launch.job.step, Step::Agent | Step::Review);
@@ -131,7 +131,7 @@ fn in_worktree(
     }
     match (launch.job.step, launch.job.task()) {
         (Step::Merge | Step::Open, _) => {
-            outcome.ending = ExitReason::Exited { code: 0 };
+            outcome.exit_reason = ExitReason::Exited { code: 0 };
             return Ok(());
         }
         (Step::Review, _) => show_changes(launch, job, checkout.changes(&prepared)),
@@ -156,13 +156,13 @@ fn in_worktree(
             // What it spent counts, even if its work cannot be kept.
             let refusal = returned.work.and_then(|work| checkout.take_in(&work).err());
             let refused = refusal.map(|error| ExitReason::Refused { error: format!("{error:#}") });
-            RunResult { ending: refused.unwrap_or(returned.run_result.ending), ..returned.run_result }
+            RunResult { exit_reason: refused.unwrap_or(returned.run_result.exit_reason), ..returned.run_result }
         }
     };
     record(run_result, launch, job, outcome);
     outcome.changed_in_checkout = watch.map(|watch| watch.changed_files(&job.root)).unwrap_or_default();
     match checkout.end(&prepared, launch.plan_file.as_deref(), outcome) {
-        Err(error) if outcome.ending.is_success() && launch.job.step.is_work() => Err(error),
+        Err(error) if outcome.exit_reason.is_success() && launch.job.step.is_work() => Err(error),
         // How the command itself ended says more.
         _ => Ok(()),
     }
@@ -170,21 +170,21 @@ fn in_worktree(
 
 fn set_up(setup: &str, launch: &Launch, job: &JobFiles, run: &mut Run) -> ExitReason {
     job.say("setting up its worktree");
-    let ending = run(&launch.for_setup(setup), &job.during_setup()).ending;
+    let exit_reason = run(&launch.for_setup(setup), &job.during_setup()).exit_reason;
     job.say("");
-    ending
+    exit_reason
 }
 
 fn record(run_result: RunResult, launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
-    if matches!(run_result.ending, ExitReason::SetupFailed { .. }) {
+    if matches!(run_result.exit_reason, ExitReason::SetupFailed { .. }) {
         let _ = std::fs::rename(job.during_setup().log(), job.log());
     }
     let (log, end_of_log) = log_file::evidence(job);
-    let words = run_result.words.filter(|_| run_result.ending.is_success());
-    outcome.tail = words.as_ref().map_or(end_of_log, |words| ending(words, log_file::QUOTED_BYTES).to_owned());
+    let words = run_result.words.filter(|_| run_result.exit_reason.is_success());
+    outcome.tail = words.as_ref().map_or(end_of_log, |words| last_bytes(words, log_file::QUOTED_BYTES).to_owned());
     outcome.answer = launch.question.zip(words).and_then(|(question, words)| answer(question, &words)).map(Box::new);
-    (outcome.ending, outcome.log, outcome.spend, outcome.account) =
-        (run_result.ending, log, run_result.spend, run_result.account.map(Box::new));
+    (outcome.exit_reason, outcome.log, outcome.spend, outcome.run_info) =
+        (run_result.exit_reason, log, run_result.spend, run_result.account.map(Box::new));
     watchdog::keep(launch, outcome);
 }
 

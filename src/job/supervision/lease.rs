@@ -47,7 +47,7 @@ pub fn hold(launch: &Launch, job: &JobFiles, is_lost: impl Fn() -> bool) -> Resu
     files::write(&job.path("welcome"), &serde_json::to_vec(&welcome)?)?;
     let (began, limits) = (Instant::now(), &launch.job);
     let (mut last_word, mut reported_bytes, mut summary) = (began, 0, None);
-    let ending = loop {
+    let exit_reason = loop {
         let bytes = std::fs::metadata(job.reports()).map_or(0, |file| file.len());
         let is_news = bytes != std::mem::replace(&mut reported_bytes, bytes);
         if is_news {
@@ -78,5 +78,5 @@ pub fn hold(launch: &Launch, job: &JobFiles, is_lost: impl Fn() -> bool) -> Resu
             }
         };
     };
-    Ok(RunResult { ending, spend: job.latest_report().spend, account: None, words: summary })
+    Ok(RunResult { exit_reason, spend: job.latest_report().spend, account: None, words: summary })
 }

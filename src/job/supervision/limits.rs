@@ -82,10 +82,10 @@ impl<'a> Limits<'a> {
             Some(looped)
         } else if self.is_out_of_budget() {
             Some(ExitReason::OutOfBudget)
-        } else if let Some(obstacle) = listener.reader().and_then(|reader| reader.stuck_at()) {
-            Some(ExitReason::Hindered { obstacle: obstacle.clone() })
-        } else if let Some(obstacle) = self.reserve_reached(listener) {
-            Some(ExitReason::Hindered { obstacle })
+        } else if let Some(provider_error) = listener.reader().and_then(|reader| reader.stuck_at()) {
+            Some(ExitReason::ProviderError { provider_error: provider_error.clone() })
+        } else if let Some(provider_error) = self.reserve_reached(listener) {
+            Some(ExitReason::ProviderError { provider_error })
         } else if let Some(is_error) = self.lingering_result(listener) {
             Some(ExitReason::Lingered { is_error })
         } else if self.began.elapsed().as_secs_f64() >= self.job.timeout_s {

@@ -25,7 +25,7 @@ use crate::store::files;
 
 pub struct Shell<'a> {
     pub pid: u32,
-    pub ending: Option<ExitReason>,
+    pub exit_reason: Option<ExitReason>,
     pub has_children: bool,
     pub listener: Listener<'a>,
     is_frozen: bool,
@@ -94,7 +94,7 @@ impl<'a> Shell<'a> {
         let stdin = stdin.map(|stdin| (stdin, launch.input().as_bytes()));
         Ok(Self {
             pid: child.id(),
-            ending: None,
+            exit_reason: None,
             has_children: true,
             listener,
             is_frozen: false,
@@ -118,7 +118,7 @@ impl<'a> Shell<'a> {
 
     pub fn freeze(&mut self, must_wait: bool) {
         if let Some(group) =
-            Pid::from_raw(self.pid as i32).filter(|_| must_wait != self.is_frozen && self.ending.is_none())
+            Pid::from_raw(self.pid as i32).filter(|_| must_wait != self.is_frozen && self.exit_reason.is_none())
         {
             let _ = kill_process_group(group, if must_wait { Signal::STOP } else { Signal::CONT });
             self.is_frozen = must_wait;
@@ -140,7 +140,8 @@ impl<'a> Shell<'a> {
             match rustix::process::wait(WaitOptions::NOHANG) {
                 Ok(Some((pid, status))) if pid.as_raw_nonzero().get() as u32 == self.pid => {
                     let signalled = || ExitReason::Signalled { signal: status.terminating_signal().unwrap_or(0) };
-                    self.ending = Some(status.exit_status().map_or_else(signalled, |code| ExitReason::Exited { code }));
+                    self.exit_reason =
+                        Some(status.exit_status().map_or_else(signalled, |code| ExitReason::Exited { code }));
                 }
                 Ok(Some(_)) => {}
                 Ok(None) => break true,

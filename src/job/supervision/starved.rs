@@ -17,10 +17,10 @@ const POLL: Duration = Duration::from_millis(250);
 
 /// The words with which the job blamed a shortage.
 fn complaint<'a>(launch: &Launch, outcome: &'a Outcome) -> Option<&'a str> {
-    let words = match &outcome.ending {
+    let words = match &outcome.exit_reason {
         ExitReason::CouldNotStart { error } | ExitReason::Refused { error } | ExitReason::NoSandbox { error } => error,
         // A pod's output is about another machine.
-        ending if ending.is_success() || launch.cluster.is_some() => return None,
+        exit_reason if exit_reason.is_success() || launch.cluster.is_some() => return None,
         ExitReason::Erred { error, .. } if shortage::reported_in(error).is_some() => error,
         ExitReason::Exited { .. }
         | ExitReason::Signalled { .. }
@@ -54,10 +54,10 @@ pub fn wait_and_excuse(launch: &Launch, job: &JobFiles, outcome: &mut Outcome, m
     let (began, pause) = (Instant::now(), doubled(first_pause, earlier, LONGEST_PAUSE));
     while began.elapsed() < pause || shortage::probe().is_err() {
         if must_end() {
-            outcome.ending = ExitReason::Stopped;
+            outcome.exit_reason = ExitReason::Stopped;
             return;
         }
         std::thread::sleep(POLL);
     }
-    outcome.ending = ExitReason::Starved { error: complaint };
+    outcome.exit_reason = ExitReason::Starved { error: complaint };
 }

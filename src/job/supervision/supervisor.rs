@@ -109,13 +109,17 @@ impl Supervisor {
 
     fn carry_out(&mut self, launch: &mut Launch, job: &JobFiles, claim: &mut File) -> Outcome {
         let began = Instant::now();
-        let not_run =
-            |ending| Outcome { ending, folder: job.root.workdir().display().to_string(), ..Outcome::default() };
+        let not_run = |exit_reason| Outcome {
+            exit_reason,
+            folder: job.root.workdir().display().to_string(),
+            ..Outcome::default()
+        };
         let mut outcome = match self.start_watchdog(launch, job, claim) {
             Ok(Some(())) => executor::carry_out(launch, job, &mut |launch, job| {
                 let run_result = self.run(launch, job, claim);
                 watchdog::enter(Phase::OwnSteps);
-                run_result.unwrap_or_else(|error| RunResult { ending: could_not_start(&error), ..RunResult::default() })
+                run_result
+                    .unwrap_or_else(|error| RunResult { exit_reason: could_not_start(&error), ..RunResult::default() })
             }),
             Ok(None) => not_run(ExitReason::Stopped),
             Err(error) => not_run(could_not_start(&error)),
@@ -177,7 +181,7 @@ impl Supervisor {
 
     /// Fails only before the command has started.
     fn run(&mut self, launch: &Launch, job: &JobFiles, claim: &mut File) -> Result<RunResult> {
-        let stopped = || Ok(RunResult { ending: ExitReason::Stopped, ..RunResult::default() });
+        let stopped = || Ok(RunResult { exit_reason: ExitReason::Stopped, ..RunResult::default() });
         if self.must_end(job, claim) {
             return stopped();
         }
@@ -192,7 +196,7 @@ impl Supervisor {
                     Ok(sandbox) => adapted = Launch { sandbox, ..launch.clone() },
                     Err(error) => {
                         return Ok(RunResult {
-                            ending: ExitReason::NoSandbox { error: error.into() },
+                            exit_reason: ExitReason::NoSandbox { error: error.into() },
                             ..RunResult::default()
                         });
                     }
@@ -212,15 +216,15 @@ impl Supervisor {
         let mut limits = Limits::new(&launch.job, job, launch.terms);
         let mut next_look = Instant::now() + POLL;
         let mut next_tracking = next_look;
-        let ending = loop {
+        let exit_reason = loop {
             if shell.attend(next_look.saturating_duration_since(Instant::now())) {
                 // A CLI prints between two calls, which is the moment to stop it, and some count only in their files.
                 shell.listener.follow_session();
                 limits.saw_output(&shell.listener);
                 shell.freeze(limits.must_be_frozen(&shell.listener));
             }
-            if let Some(ending) = shell.ending.take() {
-                break ending;
+            if let Some(exit_reason) = shell.exit_reason.take() {
+                break exit_reason;
             }
             if Instant::now() >= next_look {
                 next_look = Instant::now() + POLL;
@@ -238,8 +242,8 @@ impl Supervisor {
                 shell.listener.follow_session();
                 let verdict = limits.verdict(&mut shell.listener, || tree.cpu());
                 shell.freeze(limits.must_be_frozen(&shell.listener));
-                if let Some(ending) = verdict {
-                    break ending;
+                if let Some(exit_reason) = verdict {
+                    break exit_reason;
                 }
             }
         };
@@ -253,7 +257,7 @@ impl Supervisor {
             });
         }
         self.has_children = shell.has_children;
-        let run_result = shell.finish().finish(ending);
+        let run_result = shell.finish().finish(exit_reason);
         Ok(RunResult { spend: limits.spend().at_least(run_result.spend), ..run_result })
     }
 }

@@ -64,8 +64,8 @@ pub fn start(holds_orphans: bool) -> io::Result<()> {
             std::thread::sleep(POLL);
             if let Some(watched) = watched().as_mut() {
                 watched.clear_past_shortage();
-                if let Some(ending) = watched.verdict() {
-                    watched.end_job(ending, holds_orphans);
+                if let Some(exit_reason) = watched.verdict() {
+                    watched.end_job(exit_reason, holds_orphans);
                 }
             }
         }
@@ -144,9 +144,9 @@ impl Watched {
             return None;
         }
         let due_since = self.due.as_ref().map_or_else(Instant::now, |(_, since)| *since);
-        self.due = self.reason_to_end().map(|ending| (ending, due_since));
-        if let Some((ending, _)) = self.due.as_ref().filter(|_| due_since.elapsed() >= GRACE) {
-            return Some(ending.clone());
+        self.due = self.reason_to_end().map(|exit_reason| (exit_reason, due_since));
+        if let Some((exit_reason, _)) = self.due.as_ref().filter(|_| due_since.elapsed() >= GRACE) {
+            return Some(exit_reason.clone());
         }
         let limit_s = self.launch.job.timeout_s.max(GRACE.as_secs_f64());
         let is_over_time = self.phase == Phase::OwnSteps && self.phase_began.elapsed().as_secs_f64() >= limit_s;
@@ -168,16 +168,16 @@ impl Watched {
         }
     }
 
-    fn end_job(&mut self, ending: ExitReason, holds_orphans: bool) -> ! {
+    fn end_job(&mut self, exit_reason: ExitReason, holds_orphans: bool) -> ! {
         workspace::cancel_git();
         Tree::new(&self.files, Identity::of(std::process::id()), holds_orphans).end(std::thread::sleep);
-        let outcome = Box::new(self.outcome(ending));
+        let outcome = Box::new(self.outcome(exit_reason));
         // On a full disk the job is found lost, which ends it too.
         let _ = job_files::append(&mut self.claim, &Entry::Ended { outcome, at: clock::now().awake });
         std::process::exit(0)
     }
 
-    fn outcome(&mut self, ending: ExitReason) -> Outcome {
+    fn outcome(&mut self, exit_reason: ExitReason) -> Outcome {
         let step = match self.outcome {
             Some(_) => "saving the job's work and hashing its artifacts",
             None => "preparing the job or doing its git work",
@@ -185,19 +185,21 @@ impl Watched {
         let explanation = format!(
             "aos was still {step} when job {} {}. A slow git filter or a huge file can cause that",
             self.launch.job.id,
-            ending.describe()
+            exit_reason.describe()
         );
-        let is_timeout = matches!(ending, ExitReason::TimedOut { .. });
+        let is_timeout = matches!(exit_reason, ExitReason::TimedOut { .. });
         let mut outcome = match self.outcome.take() {
             // How the command itself failed or was stopped says more.
-            Some(kept) if !kept.ending.is_success() => kept,
-            Some(kept) => Outcome { ending, answer: None, ..kept },
-            None => Outcome { ending, folder: self.files.root.workdir().display().to_string(), ..Outcome::default() },
+            Some(kept) if !kept.exit_reason.is_success() => kept,
+            Some(kept) => Outcome { exit_reason, answer: None, ..kept },
+            None => {
+                Outcome { exit_reason, folder: self.files.root.workdir().display().to_string(), ..Outcome::default() }
+            }
         };
         outcome.spend = outcome.spend.at_least(self.files.latest_report().spend);
         if is_timeout {
             let tail = format!("{}\n{explanation}", outcome.tail);
-            outcome.tail = crate::model::text::ending(tail.trim_start(), log_file::QUOTED_BYTES).to_owned();
+            outcome.tail = crate::model::text::last_bytes(tail.trim_start(), log_file::QUOTED_BYTES).to_owned();
             outcome.warnings.push(explanation);
         }
         executor::add_messages(&self.launch, &self.files, &mut outcome);

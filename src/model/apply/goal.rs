@@ -26,11 +26,11 @@ impl State {
     pub(super) fn set_goal_status(&mut self, event: &Event, status: GoalStatus, reason: Option<&String>) {
         let goal = self.goal_mut(event);
         (goal.status, goal.blocked_reason) = (status, reason.cloned());
-        goal.trail.push((event.seq, status));
+        goal.status_history.push((event.seq, status));
     }
 
     pub(super) fn expire_goal_checks(&mut self) {
-        self.goal.criteria.values_mut().for_each(|criterion| criterion.fresh_from = criterion.evidence.len());
+        self.goal.criteria.values_mut().for_each(|criterion| criterion.fresh_from = criterion.job_records.len());
     }
 
     pub(super) fn propose(&mut self, proposal: Proposal) {

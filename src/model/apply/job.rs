@@ -9,10 +9,10 @@ const RECOVERED_AFTER_MS: u64 = 5 * 60 * 1000;
 
 impl State {
     pub(super) fn start_job(&mut self, job: &Job) {
-        self.faults.values_mut().for_each(|fault| fault.job_has_run = true);
+        self.refused_files.values_mut().for_each(|fault| fault.job_has_run = true);
         if let Some(site) = &job.site {
             self.branch.worktrees.extend(job.task().cloned());
-            self.branch.has_lane |= site.is_in_lane();
+            self.branch.has_merge_worktree |= site.uses_merge_worktree();
         }
         self.last_lease = self.last_lease.max(job.lease.unwrap_or(0));
         self.jobs.insert(job.id.clone(), job.clone());
@@ -25,19 +25,19 @@ impl State {
     /// What a run shows about its runtime and its provider.
     fn learn_from_run(&mut self, runtime: Runtime, task: Option<&TaskId>, outcome: &Outcome) {
         let got_through = outcome.spend.tokens.is_some();
-        let has_recovered = match outcome.ending {
-            ExitReason::Hindered { .. } => got_through && outcome.duration_ms >= RECOVERED_AFTER_MS,
-            _ => got_through || outcome.ending.is_success(),
+        let has_recovered = match outcome.exit_reason {
+            ExitReason::ProviderError { .. } => got_through && outcome.duration_ms >= RECOVERED_AFTER_MS,
+            _ => got_through || outcome.exit_reason.is_success(),
         };
         if has_recovered {
-            self.setbacks.remove(&runtime);
+            self.cooldown_streaks.remove(&runtime);
         }
-        if let (Some(task), Some(error)) = (task, outcome.ending.unknown_error()) {
+        if let (Some(task), Some(error)) = (task, outcome.exit_reason.unknown_error()) {
             self.repeated_errors.entry(runtime).or_default().add(task, &error);
-        } else if outcome.ending.is_success() {
+        } else if outcome.exit_reason.is_success() {
             self.repeated_errors.remove(&runtime);
         }
-        let Some(account) = &outcome.account else { return };
+        let Some(account) = &outcome.run_info else { return };
         self.unknown_models.extend(account.unknown_models.iter().cloned());
         if !account.usage_windows.is_empty() {
             UsageWindow::update(self.usage_windows.entry(runtime).or_default(), account.usage_windows.clone());
@@ -60,14 +60,14 @@ impl State {
         if outcome.spend != Spend::default() {
             self.goal_mut(event);
         }
-        if let Some(Checkout::Tidy(tidy)) = job.site.as_deref() {
+        if let Some(Checkout::Cleanup(tidy)) = job.site.as_deref() {
             let branch = &mut self.branch;
-            if outcome.ending.is_success() {
+            if outcome.exit_reason.is_success() {
                 tidy.tasks.iter().for_each(|task| _ = branch.worktrees.remove(task));
                 branch.published.clone_from(&outcome.commit);
-                branch.evidence.retain(|earlier| earlier.step != job.step);
-                (branch.has_lane, branch.may_adopt) =
-                    (branch.has_lane && !tidy.closes, branch.may_adopt && !tidy.adopts);
+                branch.job_records.retain(|earlier| earlier.step != job.step);
+                (branch.has_merge_worktree, branch.may_adopt) =
+                    (branch.has_merge_worktree && !tidy.closes, branch.may_adopt && !tidy.adopts);
                 return;
             }
         }
@@ -82,9 +82,9 @@ impl State {
         };
         self.unpriced_jobs += u32::from(evidence.is_unpriced());
         match job.owner {
-            Owner::Criterion(id) => self.goal.criteria.entry(id).or_default().evidence.push(evidence),
-            Owner::Planner => self.planning.evidence.push(evidence),
-            Owner::Branch => self.branch.evidence.push(evidence),
+            Owner::Criterion(id) => self.goal.criteria.entry(id).or_default().job_records.push(evidence),
+            Owner::Planner => self.planning.job_records.push(evidence),
+            Owner::Branch => self.branch.job_records.push(evidence),
             Owner::Task(_) => self.change_task(event, |task| {
                 if evidence.step.is_work() {
                     task.result = evidence.passed().then(|| evidence.outcome.tail.trim().into());
@@ -92,8 +92,8 @@ impl State {
                 task.spent.0 = task.spent.0.saturating_add(evidence.outcome.spend.usd.unwrap_or_default().0);
                 task.artifacts.clone_from(&evidence.outcome.artifacts);
                 if let Some(attempt) = task.attempts.last_mut() {
-                    attempt.evidence.reserve_exact(1);
-                    attempt.evidence.push(evidence);
+                    attempt.job_records.reserve_exact(1);
+                    attempt.job_records.push(evidence);
                 }
             }),
         }

@@ -7,8 +7,8 @@ mod job;
 mod task;
 
 use super::{
-    Agent, Change, Event, Fault, Gate, GoalStatus, Grant, History, Limit, Merge, Note, Notice, Phase, Proposal, Record,
-    State,
+    Agent, Change, EditTarget, Event, Gate, GoalStatus, Grant, History, Limit, Merge, Note, Notice, Phase, Proposal,
+    RefusedFile, State,
 };
 
 const MAX_NOTICES: usize = 10;
@@ -37,13 +37,13 @@ impl State {
             Change::Paused { reason } => (self.paused, self.pause_reason) = (true, reason.clone()),
             Change::Resumed => {
                 (self.paused, self.pause_reason) = (false, None);
-                self.holds.clear();
+                self.cooldowns.clear();
                 self.repeated_errors.clear();
                 // The person may have logged in to another account, and the next run reports them afresh.
                 self.usage_windows.clear();
-                self.time_held.values_mut().for_each(|held| held.end(event.ts));
+                self.cooldown_totals.values_mut().for_each(|held| held.end(event.ts));
                 self.planning.refusals = 0;
-                (self.branch.trouble, self.branch.may_adopt) = (None, self.branch.tip.is_some());
+                (self.branch.error, self.branch.may_adopt) = (None, self.branch.tip.is_some());
                 self.expire_goal_checks();
             }
             Change::BudgetExceeded { limit, .. } => drop(self.exceeded.insert(*limit)),
@@ -91,7 +91,7 @@ impl State {
                 self.set_phase(event, Phase::Cancelled { left_out_of_plan: *left_out_of_plan });
             }
 
-            Change::BaseChosen { base } => (self.branch.base, self.branch.trouble) = (Some(base.clone()), None),
+            Change::BaseChosen { base } => (self.branch.base, self.branch.error) = (Some(base.clone()), None),
             Change::BranchOpened { base, tip } => {
                 (self.branch.base, self.branch.tip) = (Some(base.clone()), Some(tip.clone()))
             }
@@ -111,8 +111,8 @@ impl State {
                 self.branch.tip = Some(tip.clone());
                 self.expire_goal_checks();
             }
-            Change::BranchTroubled { reason } => self.branch.trouble = Some(reason.clone()),
-            Change::BranchRetried => self.branch.trouble = None,
+            Change::BranchFailed { reason } => self.branch.error = Some(reason.clone()),
+            Change::BranchRetried => self.branch.error = None,
 
             Change::TasksProposed { tasks } => {
                 self.propose(Proposal { by: event.task_id.clone(), tasks: tasks.clone() })
@@ -128,14 +128,14 @@ impl State {
                 self.planning.errors.clone_from(errors);
             }
 
-            Change::RuntimeHeld { runtime, obstacle } => {
-                let is_new = self.holds.insert(*runtime, obstacle.clone()).is_none();
-                *self.setbacks.entry(*runtime).or_default() += u32::from(is_new);
-                self.time_held.entry(*runtime).or_default().begin(obstacle.cause, event.ts);
+            Change::CooldownStarted { runtime, provider_error } => {
+                let is_new = self.cooldowns.insert(*runtime, provider_error.clone()).is_none();
+                *self.cooldown_streaks.entry(*runtime).or_default() += u32::from(is_new);
+                self.cooldown_totals.entry(*runtime).or_default().begin(provider_error.cause, event.ts);
             }
-            Change::RuntimeReleased { runtime } => {
-                self.holds.remove(runtime);
-                self.time_held.entry(*runtime).and_modify(|held| held.end(event.ts));
+            Change::CooldownEnded { runtime } => {
+                self.cooldowns.remove(runtime);
+                self.cooldown_totals.entry(*runtime).and_modify(|held| held.end(event.ts));
             }
 
             Change::JobStarted { job } => self.start_job(job),
@@ -160,19 +160,21 @@ impl State {
             }
             Change::AgentErrored { agent, status } => self.change_agent(event, agent, |agent| agent.status = *status),
 
-            Change::ConfigChanged { config } => (self.config, self.branch.trouble) = ((**config).clone(), None),
-            Change::EditHeld { edit, loosens } => {
+            Change::ConfigChanged { config } => (self.config, self.branch.error) = ((**config).clone(), None),
+            Change::EditPending { edit, loosens } => {
                 // The config file is never rewritten, so its latest save holds all of its edits.
-                self.held_edits.retain(|(held, _)| held.record != Record::Config || edit.record != Record::Config);
-                self.held_edits.push(((**edit).clone(), loosens.clone()));
+                self.pending_edits
+                    .retain(|(held, _)| held.record != EditTarget::Config || edit.record != EditTarget::Config);
+                self.pending_edits.push(((**edit).clone(), loosens.clone()));
             }
-            Change::EditsApproved { .. } | Change::EditsRejected => self.held_edits.clear(),
-            Change::EditWithdrawn { record } => self.held_edits.retain(|(held, _)| held.record != *record),
+            Change::EditsApproved { .. } | Change::EditsRejected => self.pending_edits.clear(),
+            Change::EditWithdrawn { record } => self.pending_edits.retain(|(held, _)| held.record != *record),
             Change::FileRefused { file, errors } => {
-                let job_has_run = !self.jobs.is_empty() || self.faults.get(file).is_some_and(|fault| fault.job_has_run);
-                self.faults.insert(*file, Fault { errors: errors.clone(), job_has_run });
+                let job_has_run =
+                    !self.jobs.is_empty() || self.refused_files.get(file).is_some_and(|fault| fault.job_has_run);
+                self.refused_files.insert(*file, RefusedFile { errors: errors.clone(), job_has_run });
             }
-            Change::FileMended { file } => drop(self.faults.remove(file)),
+            Change::FileFixed { file } => drop(self.refused_files.remove(file)),
             Change::Note { text, author, pinned, written_at } => self.notes.push(Note {
                 id: event.seq,
                 ts: written_at.unwrap_or(event.ts),

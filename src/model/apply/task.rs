@@ -52,7 +52,7 @@ impl State {
             rev: event.seq,
             ..Task::default()
         };
-        *task.trail = vec![(event.seq, task.status())];
+        *task.status_history = vec![(event.seq, task.status())];
         if let Some(criterion) = &spec.planned_for {
             self.goal.criteria.entry(criterion.clone()).or_default().follow_up = Some(spec.id.clone());
         }
@@ -75,7 +75,7 @@ impl State {
         if after == before {
             return;
         }
-        task.trail.push((event.seq, after));
+        task.status_history.push((event.seq, after));
         let mut freed = None;
         if let Some(attempt) = task.attempts.last_mut().filter(|_| before == TaskStatus::Running) {
             attempt.ended_at = Some(event.ts);
@@ -145,7 +145,7 @@ impl State {
                 checks_only: !job.step.is_work(),
                 started_at: event.ts,
                 ended_at: None,
-                evidence: Vec::new(),
+                job_records: Vec::new(),
                 failure: None,
             });
         });

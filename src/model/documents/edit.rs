@@ -39,7 +39,7 @@ impl InputFile {
 
 /// A file that we could not use, and so leave as it is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Fault {
+pub struct RefusedFile {
     /// One line for each problem, with its place.
     pub errors: Vec<String>,
     /// A job has run since the file was last good, so its mended form may hold an agent's edit.
@@ -48,14 +48,14 @@ pub struct Fault {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Record {
+pub enum EditTarget {
     Config,
     Goal,
     Task(TaskId),
     Agent(AgentId),
 }
 
-impl fmt::Display for Record {
+impl fmt::Display for EditTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Config => f.write_str("the config"),
@@ -78,7 +78,7 @@ pub enum StatusEdit {
 /// One save's change to one record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Edit {
-    pub record: Record,
+    pub record: EditTarget,
     /// The definition before and after. `null` stands for a record that does not exist.
     pub before: Value,
     pub after: Value,

@@ -174,7 +174,7 @@ pub fn agent_spec(id: AgentId, fields: &mut Fields) -> AgentSpec {
         capabilities: fields.list("capabilities", fields::text).unwrap_or_default(),
         can_delegate: fields.take("can_delegate", fields::flag).unwrap_or_default(),
         guest: fields.take("guest", fields::flag).unwrap_or_default(),
-        tuning: RuntimeSettings::read(fields, "command", command.is_some()),
+        runtime_settings: RuntimeSettings::read(fields, "command", command.is_some()),
         command,
         ..worker
     }

@@ -24,7 +24,7 @@ pub struct Finding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
-    LoopReport,
+    Blocker,
     Major,
     /// The only kind that an approval may carry.
     Minor,
@@ -49,7 +49,7 @@ pub struct Proposal {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Planning {
     /// Its jobs that are over, oldest first.
-    pub evidence: Vec<JobRecord>,
+    pub job_records: Vec<JobRecord>,
     /// How many plans it has proposed.
     pub rounds: u32,
     /// Its unusable answers in a row, and what was wrong with the last.

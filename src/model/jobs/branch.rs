@@ -18,13 +18,13 @@ pub struct Branch {
     /// The tasks that may have a worktree.
     pub worktrees: BTreeSet<TaskId>,
     /// The one worktree where merged work is checked may exist.
-    pub has_lane: bool,
+    pub has_merge_worktree: bool,
     /// Why it cannot be opened, or its ref cannot be moved.
-    pub trouble: Option<String>,
+    pub error: Option<String>,
     /// A person has resumed since the ref was last looked at, so commits of theirs on it count.
     pub may_adopt: bool,
     /// Of opening it, and of the checks that were tried on its base.
-    pub evidence: Vec<JobRecord>,
+    pub job_records: Vec<JobRecord>,
 }
 
 impl GoalId {
@@ -47,43 +47,32 @@ impl GoalId {
 #[serde(tag = "at", rename_all = "snake_case")]
 pub enum Checkout {
     /// The task's worktree, at exactly this commit.
-    Fresh {
-        commit: String,
-    },
+    Fresh { commit: String },
     /// The task's worktree, with the work so far put on top of this commit.
-    Carried {
-        commit: String,
-    },
+    Carried { commit: String },
     /// The task's worktree, as the attempt's last job left it.
-    AsLeft {
-        commit: String,
-    },
+    AsLeft { commit: String },
     /// The lane, at exactly this commit.
-    Lane {
-        commit: String,
-    },
+    #[serde(rename = "lane")]
+    MergeWorktree { commit: String },
     /// Puts the work on `onto` as one commit, and readies the lane for its checks.
     /// With no `work`, that is whatever the task's worktree holds.
-    Merge {
-        onto: String,
-        work: Option<String>,
-    },
+    Merge { onto: String, work: Option<String> },
     /// Looks the repository over, and readies the lane at the base.
-    Open {
-        base: Option<String>,
-    },
-    Tidy(Tidy),
+    Open { base: Option<String> },
+    #[serde(rename = "tidy")]
+    Cleanup(Cleanup),
 }
 
 impl Checkout {
-    pub fn is_in_lane(&self) -> bool {
-        matches!(self, Self::Lane { .. } | Self::Merge { .. } | Self::Open { .. })
+    pub fn uses_merge_worktree(&self) -> bool {
+        matches!(self, Self::MergeWorktree { .. } | Self::Merge { .. } | Self::Open { .. })
     }
 }
 
 /// Brings the ref up to `tip`, and removes the worktrees of `tasks`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Tidy {
+pub struct Cleanup {
     pub tip: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub tasks: Vec<TaskId>,

@@ -165,8 +165,10 @@ pub enum ExitReason {
     Capped,
     /// The CLI no longer has the session that it was to take up.
     SessionGone,
-    Hindered {
-        obstacle: ProviderError,
+    #[serde(rename = "hindered")]
+    ProviderError {
+        #[serde(rename = "obstacle")]
+        provider_error: ProviderError,
     },
     Asked {
         question: Question,
@@ -180,7 +182,8 @@ pub enum ExitReason {
     },
     /// The config's `setup` ended in this way, so the job itself did not run.
     SetupFailed {
-        ending: Box<ExitReason>,
+        #[serde(rename = "ending")]
+        exit_reason: Box<ExitReason>,
     },
     /// The sandbox could not start, so the job did not run.
     NoSandbox {
@@ -253,14 +256,16 @@ impl ExitReason {
             Self::Unfinished { reason } => format!("did not finish: {reason}"),
             Self::Capped => "reached its allowance".into(),
             Self::SessionGone => "could not take up its earlier session".into(),
-            Self::Hindered { obstacle } => format!("{}: {}", obstacle.cause.describe(), obstacle.reason),
+            Self::ProviderError { provider_error } => {
+                format!("{}: {}", provider_error.cause.describe(), provider_error.reason)
+            }
             Self::Asked { question } => format!("asked: {}", crate::model::values::text::excerpt(&question.text, 200)),
             Self::Submitted => "submitted its work".into(),
             Self::Released => "gave the task back".into(),
             Self::Expired { after_s } => {
                 format!("let its lease run out, after {} of silence", span_of_seconds(*after_s))
             }
-            Self::SetupFailed { ending } => format!("was stopped by `setup`, which {}", ending.describe()),
+            Self::SetupFailed { exit_reason } => format!("was stopped by `setup`, which {}", exit_reason.describe()),
             Self::NoSandbox { error } => format!("did not run: {error}"),
             Self::Starved { error } => format!("met a shortage of processes, memory or open files: {error}"),
             Self::Unapproved { files } => format!("did not run: {} changed after the approval", listed(files)),
@@ -285,7 +290,8 @@ pub struct LogFile {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Outcome {
-    pub ending: ExitReason,
+    #[serde(rename = "ending")]
+    pub exit_reason: ExitReason,
     pub folder: String,
     /// Where it ran, if that was in a pod.
     #[serde(skip_serializing_if = "is_default")]
@@ -306,8 +312,8 @@ pub struct Outcome {
     /// What the task's artifact folder held afterwards.
     #[serde(skip_serializing_if = "is_default")]
     pub artifacts: Vec<Value>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub account: Option<Box<RunInfo>>,
+    #[serde(rename = "account", skip_serializing_if = "is_default")]
+    pub run_info: Option<Box<RunInfo>>,
     #[serde(skip_serializing_if = "is_default")]
     pub answer: Option<Box<Answer>>,
     /// Names the project's files as an agent found them, for its reviewers.
@@ -365,19 +371,19 @@ pub struct JobRecord {
 impl JobRecord {
     pub fn passed(&self) -> bool {
         let approves = matches!(self.outcome.answer.as_deref(), Some(Answer::Verdict { approves: true, .. }));
-        self.outcome.ending.is_success() && (self.step != Step::Review || approves)
+        self.outcome.exit_reason.is_success() && (self.step != Step::Review || approves)
     }
 
     /// Cut short by us, by its service or by a crash, so it says nothing about the work.
     pub fn is_inconclusive(&self) -> bool {
-        let ending = &self.outcome.ending;
-        ending.is_a_pause()
+        let exit_reason = &self.outcome.exit_reason;
+        exit_reason.is_a_pause()
             || matches!(
-                ending,
+                exit_reason,
                 ExitReason::Lost
                     | ExitReason::Stopped
                     | ExitReason::OutOfBudget
-                    | ExitReason::Hindered { .. }
+                    | ExitReason::ProviderError { .. }
                     | ExitReason::Starved { .. }
                     | ExitReason::NoSandbox { .. }
             )
@@ -385,14 +391,14 @@ impl JobRecord {
 
     /// An agent ran, and nobody knows what that cost.
     pub fn is_unpriced(&self) -> bool {
-        let got_through = match &self.outcome.ending {
+        let got_through = match &self.outcome.exit_reason {
             ExitReason::CouldNotStart { .. }
             | ExitReason::SessionGone
             | ExitReason::SetupFailed { .. }
             | ExitReason::NoSandbox { .. }
             | ExitReason::Unapproved { .. }
             | ExitReason::Refused { .. } => false,
-            ExitReason::Hindered { .. } | ExitReason::Starved { .. } => self.outcome.spend.tokens.is_some(),
+            ExitReason::ProviderError { .. } | ExitReason::Starved { .. } => self.outcome.spend.tokens.is_some(),
             // Only a pod that has begun the job names its node.
             ExitReason::Cluster { .. } => self.outcome.node.is_some(),
             _ => true,
@@ -402,7 +408,7 @@ impl JobRecord {
 
     /// What it made, if it is a merge that passed.
     pub fn candidate(&self) -> Option<&Candidate> {
-        self.outcome.candidate.as_deref().filter(|_| self.outcome.ending.is_success())
+        self.outcome.candidate.as_deref().filter(|_| self.outcome.exit_reason.is_success())
     }
 
     pub fn driver(&self) -> Driver {
@@ -412,12 +418,17 @@ impl JobRecord {
     /// Its session, if `driver` can take that up.
     pub fn session_for(&self, driver: &Driver) -> Option<String> {
         let is_same = self.cli.as_ref().map(|cli| cli.runtime) == driver.runtime();
-        self.outcome.account.as_ref().filter(|_| is_same)?.session.clone()
+        self.outcome.run_info.as_ref().filter(|_| is_same)?.session.clone()
     }
 
     /// Completes "the command …".
     pub fn verdict(&self) -> String {
-        match self.outcome.answer.as_deref().filter(|_| self.step == Step::Review && self.outcome.ending.is_success()) {
+        match self
+            .outcome
+            .answer
+            .as_deref()
+            .filter(|_| self.step == Step::Review && self.outcome.exit_reason.is_success())
+        {
             Some(Answer::Verdict { approves: true, .. }) => "approved the work".into(),
             Some(Answer::Verdict { findings, .. }) => {
                 let first = findings
@@ -429,7 +440,7 @@ impl JobRecord {
             Some(Answer::Tasks { .. }) | None => match self.candidate() {
                 Some(work) if work.is_empty() => "found no change".into(),
                 Some(work) => format!("put the work on the tip ({})", work.size()),
-                None => self.outcome.ending.describe(),
+                None => self.outcome.exit_reason.describe(),
             },
         }
     }

@@ -97,7 +97,7 @@ impl RepeatedError {
 
 /// All of one runtime's holds, added up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct TimeHeld {
+pub struct CooldownTotals {
     /// Of those that are over, as are `total_ms` and `causes`.
     pub times: u32,
     pub total_ms: u64,
@@ -105,7 +105,7 @@ pub struct TimeHeld {
     current: Option<(Timestamp, ProviderErrorKind)>,
 }
 
-impl TimeHeld {
+impl CooldownTotals {
     pub fn begin(&mut self, cause: ProviderErrorKind, now: Timestamp) {
         self.current = Some((self.current.map_or(now, |(since, _)| since), cause));
     }

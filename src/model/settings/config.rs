@@ -22,7 +22,7 @@ pub struct Config {
     pub dispatch_timeout_s: f64,
     pub dispatch_command: Option<String>,
     #[serde(flatten)]
-    pub tuning: RuntimeSettings,
+    pub runtime_settings: RuntimeSettings,
     /// Takes over from a runtime that is held.
     pub fallback: Option<Role>,
     pub prices: Prices,
@@ -143,7 +143,7 @@ impl Default for Config {
             lease_s: 1800.0,
             dispatch_timeout_s: 3600.0,
             dispatch_command: None,
-            tuning: RuntimeSettings::default(),
+            runtime_settings: RuntimeSettings::default(),
             fallback: None,
             prices: Prices::default(),
             subscription_reserve_percent: 0,
@@ -211,7 +211,7 @@ impl Config {
             dispatch_timeout_s: fields
                 .time("dispatch_timeout_s", "dispatch_timeout")
                 .unwrap_or(usual.dispatch_timeout_s),
-            tuning: RuntimeSettings::read(fields, "dispatch_command", dispatch_command.is_some()),
+            runtime_settings: RuntimeSettings::read(fields, "dispatch_command", dispatch_command.is_some()),
             dispatch_command,
             fallback: role(fields, "fallback"),
             prices: Prices::read(fields),

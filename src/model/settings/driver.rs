@@ -61,7 +61,7 @@ pub struct RuntimeSettings {
 impl RuntimeSettings {
     /// `command_key` is the key beside these that names a shell command in place of a runtime.
     pub fn read(fields: &mut Fields, command_key: &str, has_command: bool) -> Self {
-        let tuning = Self {
+        let runtime_settings = Self {
             runtime: fields.take("runtime", fields::choice),
             model: fields.take("model", fields::model),
             escalation: fields.list("escalation", fields::model).unwrap_or_default(),
@@ -69,10 +69,10 @@ impl RuntimeSettings {
             access: fields.take("access", fields::choice),
             network: fields.take("network", fields::flag),
         };
-        if has_command && tuning.runtime.is_some() {
+        if has_command && runtime_settings.runtime.is_some() {
             fields.complain("runtime", format!("both `runtime` and `{command_key}` are set"), "keep one of them");
         }
-        tuning
+        runtime_settings
     }
 }
 
@@ -83,7 +83,7 @@ pub struct Role {
     #[serde(skip_serializing_if = "is_default")]
     pub command: Option<String>,
     #[serde(flatten)]
-    pub tuning: RuntimeSettings,
+    pub runtime_settings: RuntimeSettings,
 }
 
 impl Role {
@@ -105,13 +105,13 @@ impl Role {
         };
         let mut fields = Fields::open(&format!("`{key}`"), value, path, problems);
         let command = fields.take("command", fields::command);
-        let tuning = RuntimeSettings::read(&mut fields, "command", command.is_some());
+        let runtime_settings = RuntimeSettings::read(&mut fields, "command", command.is_some());
         fields.refuse_rest();
-        Some(Self { command, tuning })
+        Some(Self { command, runtime_settings })
     }
 
     pub fn driver(&self, config: &Config, failures: u32) -> Option<Driver> {
-        Driver::chosen(config, self.command.as_ref(), &self.tuning, failures)
+        Driver::chosen(config, self.command.as_ref(), &self.runtime_settings, failures)
     }
 }
 
@@ -141,7 +141,7 @@ impl Driver {
 
     /// `None` if neither it nor the config names anything to run.
     pub fn chosen(config: &Config, command: Option<&String>, own: &RuntimeSettings, failures: u32) -> Option<Self> {
-        let usual = &config.tuning;
+        let usual = &config.runtime_settings;
         let Some(runtime) = own.runtime.or(usual.runtime).filter(|_| command.is_none()) else {
             return command.or(config.dispatch_command.as_ref()).cloned().map(Self::Command);
         };

@@ -69,11 +69,11 @@ impl Kubernetes {
 /// An error quotes the value that it refuses, which must not happen to a password.
 fn read_remote(fields: &mut Fields) -> String {
     let unquoted = |value: &Value| match value.as_str() {
-        Some(url) if holds_a_credential(url) => Ok(url.to_owned()),
+        Some(url) if contains_credential(url) => Ok(url.to_owned()),
         _ => fields::id(value),
     };
     let remote: String = fields.require("remote", unquoted).unwrap_or_default();
-    if holds_a_credential(&remote) {
+    if contains_credential(&remote) {
         let hint = "take it out, and give pods their credentials in a Secret";
         fields.complain("remote", "`remote` has a password or token in it, which would be in every manifest", hint);
     }
@@ -81,7 +81,7 @@ fn read_remote(fields: &mut Fields) -> String {
 }
 
 /// Over HTTP, a token often stands in the place of the user's name.
-pub fn holds_a_credential(url: &str) -> bool {
+pub fn contains_credential(url: &str) -> bool {
     let Some((scheme, rest)) = url.split_once("://") else { return false };
     let user = rest.split('/').next().and_then(|authority| Some(authority.rsplit_once('@')?.0));
     user.is_some_and(|user| user.contains(':') || scheme.to_ascii_lowercase().starts_with("http"))
@@ -170,10 +170,10 @@ mod tests {
     #[test]
     fn a_url_with_a_password_or_token_is_told_from_one_with_a_user() {
         for url in ["https://me:pw@host/r.git", "HTTPS://token@host/r", "ssh://git:pw@host/r", "https://a@b:c@host"] {
-            assert!(holds_a_credential(url), "{url}");
+            assert!(contains_credential(url), "{url}");
         }
         for url in ["origin", "git@host:r.git", "ssh://git@host:22/r", "https://host/@scope/r", "git://host/r"] {
-            assert!(!holds_a_credential(url), "{url}");
+            assert!(!contains_credential(url), "{url}");
         }
     }
 }

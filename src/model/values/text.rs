@@ -61,7 +61,7 @@ pub fn same_words(text: &str) -> String {
 }
 
 /// At most the last `max_bytes` of `text`.
-pub fn ending(text: &str, max_bytes: usize) -> &str {
+pub fn last_bytes(text: &str, max_bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(max_bytes))..]
 }
 

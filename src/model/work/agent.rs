@@ -18,7 +18,7 @@ pub struct AgentSpec {
     #[serde(skip_serializing_if = "is_default")]
     pub command: Option<String>,
     #[serde(flatten)]
-    pub tuning: RuntimeSettings,
+    pub runtime_settings: RuntimeSettings,
     /// A session that a person drives. It claims its tasks, and is never started by us.
     #[serde(skip_serializing_if = "is_default")]
     pub guest: bool,

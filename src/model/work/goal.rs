@@ -142,15 +142,15 @@ impl fmt::Display for GoalStatus {
 pub struct CriterionState {
     pub met: bool,
     /// Every run of its checks, oldest first.
-    pub evidence: Vec<JobRecord>,
+    pub job_records: Vec<JobRecord>,
     /// Runs before this one are stale: a task has started since.
     pub fresh_from: usize,
     pub follow_up: Option<TaskId>,
 }
 
 impl CriterionState {
-    pub fn fresh_evidence(&self) -> &[JobRecord] {
-        self.evidence.get(self.fresh_from..).unwrap_or_default()
+    pub fn fresh_job_records(&self) -> &[JobRecord] {
+        self.job_records.get(self.fresh_from..).unwrap_or_default()
     }
 }
 
@@ -160,7 +160,7 @@ pub struct Goal {
     pub spec: History<GoalSpec>,
     pub status: GoalStatus,
     /// Each status that it has had, with the `seq` that set it.
-    pub trail: Vec<(u64, GoalStatus)>,
+    pub status_history: Vec<(u64, GoalStatus)>,
     pub blocked_reason: Option<String>,
     pub criteria: BTreeMap<CriterionId, CriterionState>,
     pub created_at: String,

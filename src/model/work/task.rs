@@ -285,14 +285,14 @@ pub struct Attempt {
     pub started_at: Timestamp,
     pub ended_at: Option<Timestamp>,
     /// Its jobs that are over, oldest first.
-    pub evidence: Vec<JobRecord>,
+    pub job_records: Vec<JobRecord>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub failure: Option<Failure>,
 }
 
 impl Attempt {
     pub fn spend(&self) -> Spend {
-        self.evidence.iter().fold(Spend::default(), |sum, evidence| sum.plus(evidence.outcome.spend))
+        self.job_records.iter().fold(Spend::default(), |sum, job_records| sum.plus(job_records.outcome.spend))
     }
 }
 
@@ -307,7 +307,7 @@ pub struct Task {
     #[serde(skip_serializing_if = "is_default")]
     pub done_in_plan: bool,
     /// Each status that it has had, with the `seq` that set it.
-    pub trail: LazyJson<Vec<(u64, TaskStatus)>>,
+    pub status_history: LazyJson<Vec<(u64, TaskStatus)>>,
     /// The attempts that count against `max_attempts`.
     pub attempts_used: u32,
     /// By its jobs that are over. Unlike `spend`, it does not need `attempts` to be parsed.
@@ -363,7 +363,7 @@ impl Task {
     }
 
     /// Only a person's answer moves it on.
-    pub fn is_parked(&self) -> bool {
+    pub fn awaits_answer(&self) -> bool {
         self.question.is_some() || self.spec.kind == Kind::Decision
     }
 
@@ -396,13 +396,13 @@ impl Task {
     }
 
     /// The jobs of its latest attempt that are over.
-    pub fn evidence(&self) -> &[JobRecord] {
-        self.attempts.last().map_or(&[], |attempt| &attempt.evidence)
+    pub fn job_records(&self) -> &[JobRecord] {
+        self.attempts.last().map_or(&[], |attempt| &attempt.job_records)
     }
 
     /// The jobs of all its attempts that are over, oldest first.
-    pub fn all_evidence(&self) -> impl DoubleEndedIterator<Item = &JobRecord> + Clone {
-        self.attempts.iter().flat_map(|attempt| &attempt.evidence)
+    pub fn all_job_records(&self) -> impl DoubleEndedIterator<Item = &JobRecord> + Clone {
+        self.attempts.iter().flat_map(|attempt| &attempt.job_records)
     }
 
     /// The agent of its latest attempt.
@@ -421,7 +421,7 @@ impl Task {
 
     /// Its latest attempt's work, as last put on a tip.
     pub fn candidate(&self) -> Option<&Candidate> {
-        self.evidence().iter().rev().find_map(JobRecord::candidate)
+        self.job_records().iter().rev().find_map(JobRecord::candidate)
     }
 
     /// What `assignee` showed just after event `seq`: the chosen agent, or else the latest to work on it.

@@ -27,7 +27,7 @@ pub fn for_reviewer(state: &State, task: &Task, artifacts: &Path) -> String {
     prompt.notes(state, Some(task.attempt_spec()));
     let summary = task.result.as_ref().and_then(|result| result.as_str()).filter(|result| !result.is_empty());
     prompt.optional("## The agent's summary", &summary.map(fenced).unwrap_or_default());
-    let checks = task.evidence().iter().filter(|job| job.step == Step::Check && job.passed()).map(|job| {
+    let checks = task.job_records().iter().filter(|job| job.step == Step::Check && job.passed()).map(|job| {
         let log = job.outcome.log.as_ref().map(|log| format!("; its output is in $AOS_ROOT/{}", log.path));
         format!("{}{}", job.describe(), log.unwrap_or_default())
     });

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Prompt, bullets, planning_rules};
 use crate::engine::attempt::review;
 use crate::engine::goal::proposals;
-use crate::model::text::{ending, fenced, listed, text_of};
+use crate::model::text::{fenced, last_bytes, listed, text_of};
 use crate::model::{Cause, ExitReason, Job, State, Task, TaskSpec};
 
 /// A task may have thousands of dependencies. Past this many, they are only named.
@@ -94,19 +94,19 @@ fn closing(job: &Job, artifacts: &Path) -> String {
 
 fn findings(task: &Task) -> String {
     let mut failed = task.attempts.iter().rev().filter(|attempt| attempt.failure.is_some());
-    let objected = failed.find(|attempt| review::objections(&attempt.evidence).next().is_some());
-    let objections = objected.into_iter().flat_map(|attempt| review::objections(&attempt.evidence));
+    let objected = failed.find(|attempt| review::objections(&attempt.job_records).next().is_some());
+    let objections = objected.into_iter().flat_map(|attempt| review::objections(&attempt.job_records));
     objections.flat_map(|job| job.remarks()).map(|remark| fenced(&remark)).collect()
 }
 
 fn present(state: &State, task: &Task, job: &Job) -> String {
-    match task.evidence().last().map(|work| proposals::tasks_in(state, work)) {
+    match task.job_records().last().map(|work| proposals::tasks_in(state, work)) {
         Some(Err(errors)) => format!(
             "Your work is in place, but the tasks that you proposed cannot be used:\n{}\n\
              Give your summary again, with them mended or left out.",
             bullets(errors)
         ),
-        _ if job.session.is_some() || !task.evidence().is_empty() => {
+        _ if job.session.is_some() || !task.job_records().is_empty() => {
             "You were interrupted. What you changed is still in place: carry on from there.".into()
         }
         _ => String::new(),
@@ -143,7 +143,7 @@ fn dependencies(state: &State, spec: &TaskSpec, artifacts: &dyn Fn(&Task) -> std
         );
         let result = task.result.as_ref().map(text_of);
         if let Some(result) = result.filter(|result| !result.is_empty()) {
-            text += &fenced(ending(&result, MAX_RESULT_BYTES));
+            text += &fenced(last_bytes(&result, MAX_RESULT_BYTES));
         }
         if !task.artifacts.is_empty() {
             text += &format!("Its artifacts are in {}.\n", artifacts(task).display());
@@ -168,13 +168,13 @@ fn earlier_attempts(task: &Task) -> String {
             .iter()
             .rfind(|attempt| attempt.failure.is_some())
             .filter(|_| ![Cause::Rejected, Cause::Review].contains(&failure.cause));
-        let output = failed.and_then(|attempt| attempt.evidence.last()).map(|evidence| &evidence.outcome.tail);
+        let output = failed.and_then(|attempt| attempt.job_records.last()).map(|evidence| &evidence.outcome.tail);
         if let Some(output) = output.filter(|output| !output.trim().is_empty()) {
             text += &format!("\nIts output ended:\n{}", fenced(output));
         }
     }
     if let Some(stopped) = earlier.last().filter(|attempt| attempt.failure.is_none()) {
-        text += match stopped.evidence.last().map(|job| &job.outcome.ending) {
+        text += match stopped.job_records.last().map(|job| &job.outcome.exit_reason) {
             Some(ExitReason::Asked { .. }) => {
                 "\nThe last try ended with a question. Its answer is among the decisions.\n"
             }

@@ -10,7 +10,7 @@ fn assert_sorted(runtime: &str, lines: &[Value], code: i32, expected: Class) {
     let begins =
         [init(), json!({"type": "thread.started", "thread_id": "t"}), json!({"type": "init", "session_id": "s"})];
     let class = match read(runtime, json!({}), &[&begins, lines].concat()).interpret(ExitReason::Exited { code }) {
-        ExitReason::Hindered { obstacle } => Hold(obstacle.cause),
+        ExitReason::ProviderError { provider_error } => Hold(provider_error.cause),
         ExitReason::Erred { is_unknown: true, .. } => Unknown,
         ExitReason::Erred { is_unknown: false, .. } => Attempt,
         other => panic!("{other:?} after {lines:?}"),

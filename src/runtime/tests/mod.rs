@@ -21,8 +21,8 @@ fn read(runtime: &str, prices: Value, lines: &[Value]) -> Reader {
 }
 
 fn cause(reader: &Reader, code: i32) -> Option<ProviderErrorKind> {
-    if let ExitReason::Hindered { obstacle } = reader.interpret(ExitReason::Exited { code }) {
-        Some(obstacle.cause)
+    if let ExitReason::ProviderError { provider_error } = reader.interpret(ExitReason::Exited { code }) {
+        Some(provider_error.cause)
     } else {
         None
     }
@@ -134,8 +134,11 @@ fn geminis_retries_are_read_from_stderr_and_stand_when_it_is_ended() {
         assert_eq!(reader.stuck_at().is_some(), is_given_up, "{complaint}");
         assert!(!reader.new_transcript().contains("chunk.js"));
         reader.take(format!("{}\n", cancelled()).as_bytes(), false);
-        let ending = reader.interpret(ExitReason::TimedOut { after_s: 9.0 });
-        assert!(matches!(&ending, ExitReason::Hindered { obstacle } if obstacle.cause == expected), "{ending:?}");
+        let exit_reason = reader.interpret(ExitReason::TimedOut { after_s: 9.0 });
+        assert!(
+            matches!(&exit_reason, ExitReason::ProviderError { provider_error } if provider_error.cause == expected),
+            "{exit_reason:?}"
+        );
     }
 }
 
@@ -145,8 +148,8 @@ fn cancelled() -> Value {
 
 #[test]
 fn a_time_limit_is_not_taken_for_the_error_that_it_causes_and_keeps_finished_work() {
-    for ending in [ExitReason::TimedOut { after_s: 9.0 }, ExitReason::Stalled { after_s: 9.0 }] {
-        assert_eq!(read("gemini", json!({}), &[cancelled()]).interpret(ending.clone()), ending);
+    for exit_reason in [ExitReason::TimedOut { after_s: 9.0 }, ExitReason::Stalled { after_s: 9.0 }] {
+        assert_eq!(read("gemini", json!({}), &[cancelled()]).interpret(exit_reason.clone()), exit_reason);
     }
     assert!(
         read("claude", json!({}), &[result(0, 1, 1)]).interpret(ExitReason::TimedOut { after_s: 9.0 }).is_success()
@@ -184,7 +187,7 @@ fn opencode_is_not_left_to_sleep_through_a_limit() {
     assert!(!run.is_stuck(later));
     let before = Instant::now();
     opencode.read_complaint(line, &mut run);
-    assert_eq!(run.obstacle, Some(ProviderError::new(ProviderErrorKind::RateLimit, "Rate \"limit\"")));
+    assert_eq!(run.provider_error, Some(ProviderError::new(ProviderErrorKind::RateLimit, "Rate \"limit\"")));
     assert!(!run.is_stuck(before) && run.is_stuck(later) && run.account.session.as_deref() == Some("ses_1"));
     opencode.read(&json!({"type": "step_start"}), &mut run);
     assert!(!run.is_stuck(later));

@@ -116,7 +116,7 @@ impl AttemptView {
             ended_at: attempt.ended_at,
             spend: attempt.spend(),
             failure: attempt.failure.clone(),
-            jobs: attempt.evidence.iter().map(JobView::from).collect(),
+            jobs: attempt.job_records.iter().map(JobView::from).collect(),
         }
     }
 }
@@ -127,17 +127,17 @@ pub fn jobs_of(state: &State, name: &str) -> Result<Vec<(u32, JobView)>, Refusal
     let is_criterion =
         !state.tasks.contains_key(&task) && state.goal.spec.success_criteria.iter().any(|c| c.id == criterion);
     let (owner, mut jobs): (Owner, Vec<(u32, JobView)>) = if is_criterion {
-        let evidence = state.goal.criteria.get(&criterion).into_iter().flat_map(|progress| &progress.evidence);
+        let evidence = state.goal.criteria.get(&criterion).into_iter().flat_map(|progress| &progress.job_records);
         let jobs = evidence.map(|evidence| (1, evidence.into())).collect();
         (Owner::Criterion(criterion), jobs)
     } else if name == "planner" && !state.tasks.contains_key(&task) {
-        (Owner::Planner, state.planning.evidence.iter().map(|evidence| (1, evidence.into())).collect())
+        (Owner::Planner, state.planning.job_records.iter().map(|evidence| (1, evidence.into())).collect())
     } else if name == "branch" && !state.tasks.contains_key(&task) {
-        (Owner::Branch, state.branch.evidence.iter().map(|evidence| (1, evidence.into())).collect())
+        (Owner::Branch, state.branch.job_records.iter().map(|evidence| (1, evidence.into())).collect())
     } else {
         let attempts = Refusal::unless_known(state, &task)?.attempts.iter();
         let jobs =
-            attempts.flat_map(|attempt| attempt.evidence.iter().map(|evidence| (attempt.number, evidence.into())));
+            attempts.flat_map(|attempt| attempt.job_records.iter().map(|evidence| (attempt.number, evidence.into())));
         (Owner::Task(task.clone()), jobs.collect())
     };
     let number = state.tasks.get(&task).and_then(|task| task.attempts.last()).map_or(1, |attempt| attempt.number);

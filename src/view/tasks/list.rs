@@ -79,8 +79,9 @@ impl SelectedTask {
     /// The one that runs or that failed; or else, of a task that went well, the work rather than its checks.
     pub fn on(state: &State, task: &TaskId) -> Option<Self> {
         let mut jobs = jobs_of(state, task.as_str()).ok()?.into_iter().rev();
-        let (attempt, job) =
-            jobs.find(|(_, job)| job.step.is_work() || job.outcome.as_ref().is_none_or(|it| !it.ending.is_success()))?;
+        let (attempt, job) = jobs.find(|(_, job)| {
+            job.step.is_work() || job.outcome.as_ref().is_none_or(|it| !it.exit_reason.is_success())
+        })?;
         Some(Self { job: job.job, attempt, step: job.step, command: job.command })
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 
 use super::worktree::Worktree;
 use super::worktrees::Worktrees;
-use crate::model::{TaskId, Tidy, short_commit};
+use crate::model::{Cleanup, TaskId, short_commit};
 use crate::store::files;
 use crate::workspace::repository::BranchRef;
 
@@ -25,7 +25,7 @@ impl Worktrees {
     }
 
     /// Returns where the branch is afterwards.
-    pub fn tidy(&self, tidy: &Tidy, warnings: &mut Vec<String>) -> Result<String> {
+    pub fn tidy(&self, tidy: &Cleanup, warnings: &mut Vec<String>) -> Result<String> {
         self.in_turn(|| self.forget_strays())?;
         let published = self.publish(tidy);
         for task in &tidy.tasks {
@@ -55,7 +55,7 @@ impl Worktrees {
         untouched.iter().try_for_each(|branch| self.repository.delete_branch(branch))
     }
 
-    fn publish(&self, Tidy { tip, adopts, .. }: &Tidy) -> Result<String> {
+    fn publish(&self, Cleanup { tip, adopts, .. }: &Cleanup) -> Result<String> {
         let (repository, name) = (&self.repository, self.goal.branch());
         let Some(found) = self.in_turn(|| repository.branch(&name))? else {
             return repository.move_branch(&name, tip, Some("")).map(|()| tip.clone());

@@ -9,7 +9,7 @@ use anyhow::Result;
 use self::markdown::{code, inline, row, whole_code};
 use crate::cli::page::{Page, print_json};
 use crate::cli::{Context, Exit};
-use crate::model::text::{counted, ending, fenced, grouped, listed, printable, span};
+use crate::model::text::{counted, fenced, grouped, last_bytes, listed, printable, span};
 use crate::model::{GoalStatus, Spend, short_commit};
 use crate::store::clock;
 use crate::view::{Mark, Overview, Proof, Report, TaskReport};
@@ -221,6 +221,6 @@ fn task_row(task: &TaskReport) -> String {
 
 fn closing_words(task: &TaskReport, max_bytes: usize) -> Option<String> {
     let words = task.closing_words.as_ref()?;
-    let shown = format!("{}{}", if words.len() > max_bytes { "…" } else { "" }, ending(words, max_bytes));
+    let shown = format!("{}{}", if words.len() > max_bytes { "…" } else { "" }, last_bytes(words, max_bytes));
     Some(format!("{}\n{}", name(task), fenced(&printable(&shown))))
 }

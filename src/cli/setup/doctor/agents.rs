@@ -30,9 +30,9 @@ pub fn check(findings: &mut Findings, state: Option<&State>, config: &Config) {
             Err(error) => findings.error(Problem, AREA, &error, &format!("install {runtime} again")),
         }
     }
-    for (runtime, obstacle) in state.into_iter().flat_map(|state| &state.holds) {
+    for (runtime, provider_error) in state.into_iter().flat_map(|state| &state.cooldowns) {
         let fix = format!("{} tries it again now", findings.typed("aos resume"));
-        findings.add(Warning, AREA, engine::waiting::cooldown::describe(*runtime, obstacle), fix);
+        findings.add(Warning, AREA, engine::waiting::cooldown::describe(*runtime, provider_error), fix);
     }
     let commands: BTreeSet<String> =
         cast.iter().filter(|(_, driver)| driver.cli().is_none()).map(|(_, driver)| driver.to_string()).collect();

@@ -28,7 +28,7 @@ pub fn state(findings: &mut Findings, root: &Root) -> Option<Snapshot> {
     } else {
         findings.add(Warning, "root", format!("{dir} has no goal yet"), findings.typed("aos run plan.toml"));
     }
-    let faults = state.faults.iter().filter(|(file, _)| **file != InputFile::Config);
+    let faults = state.refused_files.iter().filter(|(file, _)| **file != InputFile::Config);
     for error in faults.flat_map(|(_, fault)| &fault.errors) {
         findings.add(Problem, "root", error, format!("mend the file, or set it aside with {repair}"));
     }
@@ -59,7 +59,7 @@ pub fn config(findings: &mut Findings, root: &Root, state: Option<&State>) -> Co
             Some(config)
         }
     };
-    if state.is_some_and(|state| !state.held_edits.is_empty()) {
+    if state.is_some_and(|state| !state.pending_edits.is_empty()) {
         let fix = findings.typed("aos approve --edits");
         findings.add(Warning, "config", "an edit waits for you, and is not in force", fix);
     }
