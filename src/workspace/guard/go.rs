@@ -1,102 +1,123 @@
-//! Go's tests, with the standard library or Testify.
+//! Finds Go's tests, written with the standard library or with Testify.
 
-use super::outline::{Assertion, Grammar, Mark, Outline, Unit, is_named_as_assertion};
+use super::assertion::{Assertion, is_named_as_assertion};
+use super::call::{Call, last_name};
+use super::outline::{BodyRules, Function, Outline};
 use super::placeholders::says_unfinished;
-use super::tokens::{Span, Tokens, combined};
+use super::syntax::{Node, Snippet, hash};
+use crate::model::text::excerpt;
 
-const GRAMMAR: Grammar = Grammar { assertion, skip, inner_function };
+const RULES: BodyRules = BodyRules { assertion, skip, is_inner_function };
+/// The usual names of a `testing.T`, `testing.B` or `testing.F`.
+const TESTING_VARIABLES: [&str; 5] = ["t", "tb", "tt", "b", "f"];
 
-pub fn outline<'a>(path: &str, tokens: &'a Tokens<'a>) -> Outline<'a> {
-    let (mut outline, constraint, mut end) = (Outline::default(), build_constraint(tokens), 0);
-    for at in tokens.level(0..tokens.end()).filter(|at| tokens.code(*at) == "func") {
-        let Some(opener) = body_opener(tokens, at).filter(|_| at >= end) else { continue };
-        let name = tokens.code(if tokens.code(at + 1) == "(" { tokens.past(at + 1) } else { at + 1 });
-        let body = tokens.inside(opener);
-        end = body.end;
-        if !path.ends_with("_test.go") {
-            let is_placeholder =
-                |at: &usize| tokens.reads(*at, "panic (") && tokens.text(at + 2).is_some_and(says_unfinished);
-            outline.placeholders.extend(body.filter(is_placeholder).map(|at| (name, Mark::of(tokens, at..at + 4))));
-        } else if name == "TestMain" {
-            // The suite passes if it is not run, or if its result is thrown away.
-            if !tokens.holds(body.clone(), &["Run", "VerifyTestMain", "Main"]) {
-                outline
-                    .exclusions
-                    .push(Mark { shown: "TestMain without m.Run".into(), ..Mark::of(tokens, at..at + 2) });
-            }
-            let exits = body.filter(|at| tokens.reads(*at, "os . Exit ( 0 )"));
-            outline.exclusions.extend(exits.map(|at| Mark::of(tokens, at..at + 6)));
-        } else {
-            let rest = ["Test", "Fuzz", "Example"].iter().find_map(|prefix| name.strip_prefix(prefix));
-            let is_test = rest.is_some_and(|rest| !rest.starts_with(char::is_lowercase));
-            let mut unit = Unit { is_test, ..Unit::read(tokens, &GRAMMAR, name, at..at, body) };
-            unit.skips.extend(constraint.clone());
-            outline.units.push(unit);
+pub fn outline(path: &str, source: &str, root: Node) -> Outline {
+    let mut outline = Outline::default();
+    if !path.ends_with("_test.go") {
+        for declaration in root.children() {
+            let name = declaration.field("name").text();
+            let found = declaration.descendants().filter_map(placeholder);
+            outline.placeholders.extend(found.map(|snippet| (name.to_owned(), snippet)));
         }
+        return outline;
+    }
+    let constraint = build_constraint(source, root.first_child().line());
+    for node in root.descendants().filter(|node| matches!(node.kind(), "function_declaration" | "method_declaration")) {
+        let (name, body) = (node.field("name").text(), node.field("body"));
+        let declaration = [node.first_child(), node.field("name")];
+        if name == "TestMain" {
+            outline.exclusions.extend(exclusions(&declaration, body));
+            continue;
+        }
+        let mut function = Function::read(&RULES, name, &declaration, &[], body);
+        let ending = ["Test", "Fuzz", "Example"].iter().find_map(|prefix| name.strip_prefix(prefix));
+        function.is_test = ending.is_some_and(|ending| !ending.starts_with(char::is_lowercase));
+        function.skips.extend(constraint.clone());
+        outline.functions.push(function);
     }
     outline
 }
 
-/// Types in a signature may have braces too.
-fn body_opener(tokens: &Tokens, from: usize) -> Option<usize> {
-    let opener = tokens.find(from, &["{"])?;
-    let is_of_a_type = matches!(tokens.code_before(opener), "interface" | "struct");
-    if is_of_a_type { tokens.find(tokens.past(opener), &["{"]) } else { Some(opener) }
-}
-
-/// It is written as a comment above the package clause.
-fn build_constraint(tokens: &Tokens) -> Option<Mark> {
-    let mut header = tokens.source.lines().zip(1..tokens.line(0));
-    let (text, line) = header.find(|(text, _)| text.starts_with("//go:build") || text.starts_with("// +build"))?;
-    let tags = text.split_whitespace().skip_while(|word| !word.ends_with("build")).skip(1);
-    Some(Mark { key: combined(tags.flat_map(str::bytes).map(u64::from)), shown: text.chars().take(80).collect(), line })
-}
-
-fn is_failure(tokens: &Tokens, at: usize) -> bool {
-    let fails = matches!(tokens.code(at + 2), "Error" | "Errorf" | "Fatal" | "Fatalf" | "Fail" | "FailNow");
-    fails && tokens.code(at + 1) == "." && matches!(tokens.code(at), "t" | "tb" | "tt" | "b" | "f")
-}
-
-fn assertion(tokens: &Tokens, at: usize) -> Option<Assertion> {
-    let name = tokens.code(at);
-    match name {
-        // The claim is the condition under which the test fails.
-        "if" => {
-            let opener = tokens.find(at, &["{"])?;
-            tokens.level(tokens.inside(opener)).find(|at| is_failure(tokens, *at))?;
-            let condition = tokens.find(at, &[";", "{"]).filter(|end| *end < opener).unwrap_or(at) + 1..opener;
-            let is_incidental = condition.len() == 4 && tokens.reads(condition.start, "err ! = nil");
-            Some(Assertion { is_incidental, ..Assertion::on(tokens, at..tokens.past(opener), &[condition]) })
+/// A build constraint is a comment above the first line of code.
+fn build_constraint(source: &str, first_code_line: u32) -> Option<Snippet> {
+    for (text, line) in source.lines().zip(1..first_code_line) {
+        if let Some(tags) = text.strip_prefix("//go:build").or(text.strip_prefix("// +build")) {
+            let key = hash(tags.split_whitespace().collect::<String>());
+            return Some(Snippet { key, quote: excerpt(text, 80), line, ..Snippet::default() });
         }
-        "assert" | "require" | "s" | "suite" if tokens.code(at + 1) == "." && tokens.code(at + 3) == "(" => {
-            let arguments = tokens.parts(tokens.inside(at + 3));
-            let operands = &arguments[usize::from(tokens.reads(at + 4, "t ,")).min(arguments.len())..];
-            let span = at..tokens.past(at + 3);
-            let on = |count: usize| Assertion::on(tokens, span.clone(), &operands[..count.min(operands.len())]);
-            match tokens.code(at + 2) {
-                "NoError" => Some(Assertion { is_incidental: true, ..on(1) }),
-                "True" | "False" | "Nil" | "NotNil" => Some(on(1)),
-                "Equal" | "NotEqual" => Some(on(2)),
-                _ => matches!(name, "assert" | "require").then(|| Assertion::opaque(span)),
-            }
-        }
-        _ if is_failure(tokens, at) => {
-            Some(Assertion { claim: at..at + 1, ..Assertion::opaque(at..tokens.past(at + 3)) })
-        }
-        _ => (tokens.code(at + 1) == "(" && is_named_as_assertion(name))
-            .then(|| Assertion::opaque(at..tokens.past(at + 1))),
     }
+    None
 }
 
-fn skip(tokens: &Tokens, at: usize) -> Option<Span> {
-    let is_the_runners =
-        matches!(tokens.code_before(at), "t" | "tb" | "tt" | "b" | "f") || tokens.reads(at.saturating_sub(3), "T ( )");
-    let skips = tokens.code(at) == "." && matches!(tokens.code(at + 1), "Skip" | "Skipf" | "SkipNow");
-    (skips && is_the_runners).then_some(at + 1..at + 2)
+/// `TestMain` makes all tests pass if it does not run them, or if it throws their result away.
+fn exclusions(declaration: &[Node], body: Node) -> Vec<Snippet> {
+    let mut found = Vec::new();
+    if !body.has_word(&["Run", "VerifyTestMain", "Main"]) {
+        found.push(Snippet { quote: "TestMain without m.Run".into(), ..Snippet::of(declaration) });
+    }
+    for call in body.descendants().filter_map(Call::with_arguments) {
+        if call.callee.text() == "os.Exit" && call.first_argument().text() == "0" {
+            found.push(Snippet::of(&[call.callee, call.list]));
+        }
+    }
+    found
 }
 
-/// A function that is given a `testing.T` is a subtest, and so part of the test.
-fn inner_function(tokens: &Tokens, at: usize) -> Option<usize> {
-    let is_one = tokens.reads(at, "func (") && !tokens.holds(at + 2..at + 6, &["testing"]);
-    is_one.then(|| body_opener(tokens, at)).flatten().map(|opener| tokens.past(opener))
+fn placeholder(node: Node) -> Option<Snippet> {
+    let call = Call::with_arguments(node)?;
+    let is_placeholder = call.name.text() == "panic" && call.first_argument().string().is_some_and(says_unfinished);
+    is_placeholder.then(|| Snippet::of(&[call.name, call.list]))
+}
+
+fn fails_the_test(call: Call) -> bool {
+    matches!(call.name.text(), "Error" | "Errorf" | "Fatal" | "Fatalf" | "Fail" | "FailNow")
+        && TESTING_VARIABLES.contains(&call.receiver().text())
+}
+
+fn assertion(node: Node) -> Option<Assertion> {
+    if node.kind() == "if_statement" {
+        return conditional_failure(node);
+    }
+    let call = Call::with_arguments(node)?;
+    let (receiver, code) = (call.receiver(), [call.receiver(), call.name, call.list]);
+    if fails_the_test(call) {
+        return Some(Assertion::new(&code, &[receiver]));
+    }
+    let is_testify = matches!(receiver.text(), "assert" | "require" | "s" | "suite");
+    let operand_count = match call.name.text() {
+        "NoError" | "True" | "False" | "Nil" | "NotNil" if is_testify => 1,
+        "Equal" | "NotEqual" if is_testify => 2,
+        _ if matches!(receiver.text(), "assert" | "require") => return Some(Assertion::opaque(&code)),
+        name => return is_named_as_assertion(name).then(|| Assertion::opaque(&[call.name, call.list])),
+    };
+    let takes_t = call.first_argument().text() == "t";
+    let operands: Vec<_> = call.arguments().into_iter().skip(usize::from(takes_t)).take(operand_count).collect();
+    let assertion = Assertion::with_operands(&code, &[receiver, call.name], &operands);
+    Some(Assertion { is_incidental: call.name.text() == "NoError", ..assertion })
+}
+
+/// Reads `if got != want { t.Error(…) }`, whose claim is the condition under which the test fails.
+fn conditional_failure(statement: Node) -> Option<Assertion> {
+    let (keyword, condition, block) =
+        (statement.first_child(), statement.field("condition"), statement.field("consequence"));
+    let statements = block.child("statement_list").children();
+    let mut calls = statements.filter_map(|inner| Call::with_arguments(inner.first_child().field("arguments")));
+    if !calls.any(fails_the_test) {
+        return None;
+    }
+    let start = [keyword, statement.field("initializer")];
+    let assertion = Assertion::with_operands(&[keyword, block], &start, &[vec![condition]]);
+    Some(Assertion { is_incidental: condition.leaves().map(Node::text).eq(["err", "!=", "nil"]), ..assertion })
+}
+
+fn skip(node: Node) -> Option<Snippet> {
+    let call = Call::with_arguments(node).filter(|call| matches!(call.name.text(), "Skip" | "Skipf" | "SkipNow"))?;
+    // In a Testify suite, `s.T()` returns the `testing.T`.
+    let is_of_suite = last_name(call.receiver().field("function")).text() == "T";
+    (is_of_suite || TESTING_VARIABLES.contains(&call.receiver().text())).then(|| Snippet::of(&[call.name]))
+}
+
+/// A function that is given a `testing.T` is a subtest, and so it is a part of the test.
+fn is_inner_function(node: Node) -> bool {
+    node.kind() == "func_literal" && !node.field("parameters").has_word(&["testing"])
 }

@@ -1,203 +1,201 @@
-//! Tests in JavaScript and TypeScript, as Jest, Vitest, Mocha, Playwright, AVA and Node's runner write them.
+//! Finds the tests in JavaScript and TypeScript, as written for Jest, Vitest, Mocha, Playwright, AVA and Node's runner.
 
+use super::assertion::{Assertion, has_fixed_result, is_named_as_assertion};
+use super::call::{Call, is_member_access, last_name, receiver};
 use super::language::is_test_code;
-use super::outline::{Assertion, Grammar, Mark, Outline, Unit, is_named_as_assertion};
+use super::outline::{BodyRules, Function, MAX_INHERITED_SKIPS, Outline};
 use super::placeholders::says_unfinished;
-use super::tokens::{Span, Tokens};
+use super::syntax::{Node, Snippet};
 
-const GRAMMAR: Grammar = Grammar { assertion, skip, inner_function };
+const RULES: BodyRules = BodyRules { assertion, skip, is_inner_function: is_function };
+/// The modifiers that skip a test or excuse its failure, as in `it.skip(…)`.
 const SKIPS: [&str; 8] = ["skip", "todo", "skipIf", "runIf", "failing", "fails", "fail", "fixme"];
-const VARIANTS: [&str; 9] =
+const OTHER_MODIFIERS: [&str; 9] =
     ["only", "each", "for", "concurrent", "serial", "sequential", "parallel", "describe", "test"];
-/// A test inherits no more marks than this from the suites around it.
-const MAX_SKIPS: usize = 16;
 
-pub fn outline<'a>(path: &str, tokens: &'a Tokens<'a>) -> Outline<'a> {
+pub fn outline(path: &str, root: Node) -> Outline {
     let mut outline = Outline::default();
-    if !is_test_code(path) {
-        outline.placeholders.extend((0..tokens.end()).filter_map(|at| Some(("", placeholder(tokens, at)?))));
-        return outline;
-    }
-    // Each mark holds until the end of its suite.
-    let mut around: Vec<(usize, Mark)> = Vec::new();
-    let (mut at, mut suite_ends) = (0, Vec::new());
-    while at < tokens.end() {
-        around.retain(|(end, _)| *end > at);
-        while suite_ends.pop_if(|end| *end <= at).is_some() {}
-        if let Some(call) = Call::at(tokens, at) {
-            let (skips, exclusions) = call.marks(tokens);
-            outline.exclusions.extend(exclusions);
-            if call.is_suite {
-                suite_ends.push(tokens.past(call.opener));
-                around.extend(skips.into_iter().map(|skip| (tokens.past(call.opener), skip)));
-                at = call.opener;
-            } else {
-                let mut unit = call.test(tokens);
-                unit.skips.extend(skips.into_iter().chain(around.iter().map(|(_, skip)| skip.clone())));
-                outline.units.push(unit);
-                at = tokens.past(call.opener);
-            }
-        } else if let Some((name, body)) = helper(tokens, at) {
-            let end = body.end;
-            outline.units.push(Unit::read(tokens, &GRAMMAR, name, at..at, body));
-            at = end;
-        } else {
-            let end = suite_ends.last().copied().unwrap_or(tokens.end());
-            around.extend(skip(tokens, at).map(|span| (end, Mark::of(tokens, span))));
-            at += 1;
-        }
-        around.truncate(MAX_SKIPS);
+    if is_test_code(path) {
+        read_suite(&mut outline, root, &mut Vec::new());
+    } else {
+        outline.placeholders.extend(root.descendants().filter_map(placeholder).map(|found| (String::new(), found)));
     }
     outline
 }
 
-/// `it.skip.each(table)("title", ...)` and its kin.
-struct Call {
-    start: usize,
-    /// Of the arguments that begin with the title.
-    opener: usize,
+/// `inherited` holds the skips that apply from here to the end of the suite.
+fn read_suite(outline: &mut Outline, parent: Node, inherited: &mut Vec<Snippet>) {
+    for node in parent.children() {
+        inherited.truncate(MAX_INHERITED_SKIPS);
+        if let Some(declaration) = Declaration::at(node) {
+            outline.exclusions.extend(declaration.find(|word| matches!(word, "only" | "fit" | "fdescribe")));
+            let mut skips = declaration.find(|word| SKIPS.contains(&word) || word.starts_with('x'));
+            skips.extend(inherited.iter().cloned());
+            if declaration.is_suite {
+                read_suite(outline, declaration.arguments, &mut skips);
+            } else {
+                outline.functions.push(declaration.test(skips));
+            }
+        } else if let Some(helper) = helper(node) {
+            outline.functions.push(helper);
+        } else {
+            inherited.extend(skip(node));
+            read_suite(outline, node, inherited);
+        }
+    }
+}
+
+/// A call that declares a test or a suite, such as `it.skip.each(table)("title", …)`.
+struct Declaration<'a> {
+    callee: Node<'a>,
+    /// The function's name and its modifiers: here `it`, `skip` and `each`.
+    words: Vec<Node<'a>>,
+    /// The list that begins with the title.
+    arguments: Node<'a>,
     is_suite: bool,
 }
 
-impl Call {
-    fn at(tokens: &Tokens, start: usize) -> Option<Self> {
-        let mut is_suite = match tokens.code(start) {
-            "describe" | "xdescribe" | "fdescribe" | "context" | "xcontext" | "suite" => true,
-            "it" | "xit" | "fit" | "test" | "xtest" | "specify" | "Deno" => false,
-            _ => return None,
-        };
-        if matches!(tokens.code_before(start), "." | "function") {
+impl<'a> Declaration<'a> {
+    fn at(node: Node<'a>) -> Option<Self> {
+        if node.kind() != "call_expression" {
             return None;
         }
-        let mut at = start + 1;
-        while tokens.code(at) == "." {
-            let word = tokens.code(at + 1);
-            if !SKIPS.contains(&word) && !VARIANTS.contains(&word) {
+        let (callee, arguments) = (node.field("function"), node.child("arguments"));
+        let mut words = Vec::new();
+        let mut link = callee;
+        while link.kind() != "identifier" {
+            let is_called = link.kind() == "call_expression";
+            let member = if is_called { link.field("function") } else { link };
+            let word = member.field("property");
+            let is_modifier = SKIPS.contains(&word.text()) || OTHER_MODIFIERS.contains(&word.text());
+            if !is_modifier || is_called != matches!(word.text(), "each" | "for" | "skipIf" | "runIf") {
                 return None;
             }
-            is_suite |= word == "describe";
-            at = if matches!(word, "each" | "for" | "skipIf" | "runIf") { tokens.past(at + 2) } else { at + 2 };
+            words.push(word);
+            link = member.field("object");
         }
-        // Playwright's `test.skip(condition, "reason")` declares no test.
-        let is_statement = SKIPS.contains(&tokens.code_before(at)) && tokens.text(at + 1).is_none();
-        (tokens.code(at) == "(" && !is_statement).then_some(Self { start, opener: at, is_suite })
-    }
-
-    /// Those that skip this test, and those that skip all others.
-    fn marks(&self, tokens: &Tokens) -> (Vec<Mark>, Vec<Mark>) {
-        let parts = tokens.parts(tokens.inside(self.opener));
-        let options = parts.get(1).map(|part| part.start).filter(|start| tokens.code(*start) == "{");
-        let options = options.into_iter().flat_map(|opener| tokens.level(tokens.inside(opener)));
-        let words: Vec<_> = (tokens.level(self.start..self.opener))
-            .chain(options.filter(|at| !tokens.reads(at + 1, ": false")))
-            .collect();
-        let marks = |key, is_one: &dyn Fn(&str) -> bool| {
-            let found = words.iter().filter(|at| is_one(tokens.code(**at)));
-            found.map(|at| Mark { key, ..Mark::of(tokens, *at..at + 1) }).collect()
+        let is_suite = match link.text() {
+            "describe" | "xdescribe" | "fdescribe" | "context" | "xcontext" | "suite" => true,
+            "it" | "xit" | "fit" | "test" | "xtest" | "specify" | "Deno" => {
+                words.iter().any(|w| w.text() == "describe")
+            }
+            _ => return None,
         };
-        (
-            marks(0, &|word| SKIPS.contains(&word) || matches!(word, "xit" | "xtest" | "xdescribe" | "xcontext")),
-            marks(1, &|word| matches!(word, "only" | "fit" | "fdescribe")),
-        )
+        words.push(link);
+        // Playwright's `test.skip(condition, "reason")` declares no test.
+        let is_skip_statement = SKIPS.contains(&last_name(callee).text()) && title(arguments).string().is_none();
+        (arguments.exists() && !is_skip_statement).then_some(Self { callee, words, arguments, is_suite })
     }
 
-    fn test<'a>(&self, tokens: &'a Tokens<'a>) -> Unit<'a> {
-        let name = tokens.text(self.opener + 1).unwrap_or(tokens.code(self.opener + 1));
-        let parts = tokens.parts(tokens.inside(self.opener));
-        let body = parts.iter().find_map(|part| function_body(tokens, part.start, part.end));
-        // The test may be a function that is named here.
-        let body = body.or(parts.get(1).cloned()).unwrap_or(self.opener..self.opener);
-        Unit { is_test: true, ..Unit::read(tokens, &GRAMMAR, name, self.start..self.opener, body) }
-    }
-}
-
-/// If a function starts at `start`. One without braces reaches to `end`.
-fn function_body(tokens: &Tokens, start: usize, end: usize) -> Option<Span> {
-    let start = start + usize::from(tokens.code(start) == "async");
-    if tokens.code(start) == "function" {
-        return Some(tokens.inside(tokens.find(start, &["{"])?));
-    }
-    let after_parameters = tokens.past(start);
-    let arrow = if tokens.code(after_parameters) == ":" { tokens.find(start, &["="])? } else { after_parameters };
-    let body = tokens.reads(arrow, "= >").then_some(arrow + 2)?;
-    Some(if tokens.code(body) == "{" { tokens.inside(body) } else { body..end.max(body) })
-}
-
-/// A named function that declares no tests of its own.
-fn helper<'a>(tokens: &Tokens<'a>, at: usize) -> Option<(&'a str, Span)> {
-    const MAX_HELPER_TOKENS: usize = 2000;
-    let body = match tokens.code(at) {
-        "function" if tokens.is_word(at + 1) => function_body(tokens, at, at)?,
-        "const" if tokens.code(at + 2) == "=" => function_body(tokens, at + 3, tokens.find(at, &[";"]).unwrap_or(at))?,
-        _ => return None,
-    };
-    let is_helper = body.len() < MAX_HELPER_TOKENS && body.clone().all(|at| Call::at(tokens, at).is_none());
-    is_helper.then(|| (tokens.code(at + 1), body))
-}
-
-fn placeholder(tokens: &Tokens, at: usize) -> Option<Mark> {
-    let is_one = tokens.reads(at, "throw new")
-        && (tokens.code(at + 2).starts_with("NotImplemented") || tokens.text(at + 4).is_some_and(says_unfinished));
-    is_one.then(|| Mark::of(tokens, at..tokens.past(at + 3).min(at + 8)))
-}
-
-/// The end of `.a.b(c).d`, and the opening bracket of its last call.
-fn chain(tokens: &Tokens, mut at: usize) -> (usize, Option<usize>) {
-    const MAX_LINKS: usize = 32;
-    let mut last_call = None;
-    for _ in 0..MAX_LINKS {
-        match tokens.code(at) {
-            "." => at += 2,
-            "(" => (last_call, at) = (Some(at), tokens.past(at)),
-            _ => break,
+    /// Returns the wanted words among its modifiers and among its options, as in `it("title", { skip: true }, …)`.
+    /// They all have one key, so that `xit` may become `it.skip`.
+    fn find(&self, is_wanted: fn(&str) -> bool) -> Vec<Snippet> {
+        let mut words = self.words.clone();
+        for option in self.second_argument().children().filter(|_| self.second_argument().kind() == "object") {
+            let key = if option.kind() == "pair" { option.field("key") } else { option };
+            if (key.text() == "only" || SKIPS.contains(&key.text())) && option.field("value").kind() != "false" {
+                words.push(key);
+            }
         }
+        words.retain(|word| is_wanted(word.text()));
+        words.iter().map(|word| Snippet { key: 0, ..Snippet::of(&[*word]) }).collect()
     }
-    (at, last_call)
+
+    fn second_argument(&self) -> Node<'a> {
+        self.arguments.child(",").next()
+    }
+
+    fn test(&self, skips: Vec<Snippet>) -> Function {
+        let title = title(self.arguments);
+        // The test's function may be defined elsewhere and only named here.
+        let inline_function = self.arguments.children().find(|argument| is_function(*argument));
+        let body = inline_function.map_or(self.second_argument(), |function| function.field("body"));
+        let name = title.string().unwrap_or(title.text());
+        let mut test = Function::read(&RULES, name, &[self.arguments.first_child(), title], &[self.callee], body);
+        test.is_test = true;
+        test.skips.extend(skips);
+        test
+    }
 }
 
-fn assertion(tokens: &Tokens, at: usize) -> Option<Assertion> {
-    let (name, next) = (tokens.code(at), tokens.code(at + 1));
+/// Returns the first token of the first argument, which is usually a string and the whole title.
+fn title(arguments: Node) -> Node {
+    arguments.leaves().nth(1).unwrap_or(arguments)
+}
+
+fn is_function(node: Node) -> bool {
+    matches!(node.kind(), "arrow_function" | "function_expression" | "function_declaration" | "method_definition")
+        || node.kind().starts_with("generator_function")
+}
+
+/// Reads a named function that declares no tests of its own.
+fn helper(node: Node) -> Option<Function> {
+    let function = if node.kind() == "variable_declarator" { node.field("value") } else { node };
+    let (name, body) = (node.field("name"), function.field("body"));
+    if name.kind() != "identifier" || !is_function(function) {
+        return None;
+    }
+    let declares_tests = body.descendants().any(|inner| Declaration::at(inner).is_some());
+    (!declares_tests).then(|| Function::read(&RULES, name.text(), &[name], &[], body))
+}
+
+fn placeholder(node: Node) -> Option<Snippet> {
+    let error = node.next();
+    if node.kind() != "throw" || error.kind() != "new_expression" {
+        return None;
+    }
+    let is_placeholder = error.field("constructor").text().starts_with("NotImplemented")
+        || title(error.field("arguments")).string().is_some_and(says_unfinished);
+    is_placeholder.then(|| Snippet::of(&[node, error]))
+}
+
+/// Returns the name and what is chained after it: the properties and argument lists of `name(a).b.c(d)`.
+fn chain(name: Node) -> Vec<Node> {
+    let mut links = vec![name];
+    let mut node = if name.field_name() == "property" { name.parent() } else { name };
+    while matches!(node.field_name(), "object" | "function") {
+        node = node.parent();
+        links.push(if is_member_access(node) { last_name(node) } else { node.field("arguments") });
+    }
+    links
+}
+
+fn assertion(node: Node) -> Option<Assertion> {
+    let name = node.text();
+    let may_assert = || matches!(name, "expect" | "assert" | "should" | "t") || is_named_as_assertion(name);
+    if !matches!(node.kind(), "identifier" | "property_identifier") || !may_assert() {
+        return None;
+    }
+    let links = chain(node);
+    let is_called = links.get(1)?.kind() == "arguments";
+    let calls: Vec<_> = links.iter().filter_map(|link| Call::with_arguments(*link)).collect();
     match name {
-        "expect" if next == "(" => {
-            let (end, matcher) = chain(tokens, tokens.past(at + 1));
-            let first_of = |opener| tokens.parts(tokens.inside(opener)).into_iter().next();
-            let operands: Vec<_> = [Some(at + 1), matcher].into_iter().flatten().filter_map(first_of).collect();
-            let mut assertion = Assertion { claim: at..end, ..Assertion::on(tokens, at..end, &operands) };
+        "expect" if is_called => {
+            // The operands are the first arguments of `expect` and of the matcher.
+            let ends = calls.first().into_iter().chain(calls.iter().skip(1).next_back());
+            let operands: Vec<_> = ends.filter_map(|call| call.arguments().into_iter().next()).collect();
             // Without a matcher nothing is checked, unless this is Supertest's `.expect(200)`.
-            if tokens.code_before(at) == "." {
-                assertion.weight = 1;
-            } else if end == tokens.past(at + 1) {
-                assertion.weight = 0;
-            }
-            Some(assertion)
+            let can_fail = receiver(node).exists() || (links.len() > 2 && !has_fixed_result(&operands));
+            Some(Assertion { weight: usize::from(can_fail), ..Assertion::opaque(&links) })
         }
-        "assert" if next == "(" => Some(Assertion::call(tokens, at, at + 1, 1)),
-        "assert" | "t" if next == "." => {
-            let (end, opener) = chain(tokens, at + 1);
-            let opener = opener?;
-            match tokens.code_before(opener) {
-                "ok" | "true" | "false" | "truthy" | "falsy" | "isTrue" => Some(Assertion::call(tokens, at, opener, 1)),
-                method if method.ends_with("qual") || matches!(method, "is" | "not" | "same" | "match") => {
-                    Some(Assertion::call(tokens, at, opener, 2))
-                }
-                method => (name == "assert" || method.starts_with("throws")).then(|| Assertion::opaque(at..end)),
-            }
+        "assert" if is_called => Some(Assertion::of_call(*calls.first()?, 1)),
+        "assert" | "t" if !is_called => {
+            let call = calls.last()?;
+            let operand_count = match call.name.text() {
+                "ok" | "true" | "false" | "truthy" | "falsy" | "isTrue" => 1,
+                method if method.ends_with("qual") || matches!(method, "is" | "not" | "same" | "match") => 2,
+                method => return (name == "assert" || method.starts_with("throws")).then(|| Assertion::opaque(&links)),
+            };
+            let operands: Vec<_> = call.arguments().into_iter().take(operand_count).collect();
+            Some(Assertion::with_operands(&links, &links[..links.len() - 1], &operands))
         }
-        "expect" | "should" if next == "." || next == "(" => Some(Assertion::opaque(at..chain(tokens, at + 1).0)),
-        _ => (next == "(" && is_named_as_assertion(name)).then(|| Assertion::opaque(at..chain(tokens, at + 1).0)),
+        "expect" | "should" => Some(Assertion::opaque(&links)),
+        _ => (is_called && name != "t").then(|| Assertion::opaque(&links)),
     }
 }
 
-fn skip(tokens: &Tokens, at: usize) -> Option<Span> {
-    let is_the_runners = matches!(tokens.code(at), "this" | "t" | "test" | "ctx" | "context" | "testInfo");
-    let skips = is_the_runners && [". skip (", ". todo (", ". fixme ("].iter().any(|code| tokens.reads(at + 1, code));
-    skips.then_some(at..at + 3)
-}
-
-fn inner_function(tokens: &Tokens, at: usize) -> Option<usize> {
-    match tokens.code(at) {
-        "=" if tokens.reads(at + 1, "> {") => Some(tokens.past(at + 2)),
-        "function" => tokens.find(at, &["{"]).map(|opener| tokens.past(opener)),
-        _ => None,
-    }
+fn skip(node: Node) -> Option<Snippet> {
+    let call = Call::with_arguments(node)?;
+    let is_of_runner = matches!(call.receiver().text(), "this" | "t" | "test" | "ctx" | "context" | "testInfo");
+    (is_of_runner && matches!(call.name.text(), "skip" | "todo" | "fixme")).then(|| Snippet::of(&[call.callee]))
 }

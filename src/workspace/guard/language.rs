@@ -4,20 +4,36 @@
 pub enum Language {
     Rust,
     Python,
-    /// TypeScript too.
+    /// JavaScript, JSX and TSX, which one grammar covers.
     JavaScript,
+    /// TypeScript without JSX needs a grammar of its own, since `<T>x` is a cast there.
+    TypeScript,
     Go,
 }
 
 impl Language {
     pub fn of(path: &str) -> Option<Self> {
-        match path.rsplit_once('.').filter(|_| !is_vendored(path))?.1 {
+        if is_vendored(path) {
+            return None;
+        }
+        match path.rsplit_once('.')?.1 {
             "rs" => Some(Self::Rust),
             "py" => Some(Self::Python),
-            "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" => Some(Self::JavaScript),
+            "js" | "jsx" | "mjs" | "cjs" | "tsx" => Some(Self::JavaScript),
+            "ts" | "mts" | "cts" => Some(Self::TypeScript),
             "go" => Some(Self::Go),
             _ => None,
         }
+    }
+
+    pub fn grammar(self) -> tree_sitter::Language {
+        tree_sitter::Language::new(match self {
+            Self::Rust => tree_sitter_rust::LANGUAGE,
+            Self::Python => tree_sitter_python::LANGUAGE,
+            Self::JavaScript => tree_sitter_typescript::LANGUAGE_TSX,
+            Self::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+            Self::Go => tree_sitter_go::LANGUAGE,
+        })
     }
 }
 
@@ -25,16 +41,16 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// Other people's code, whose tests are not the project's.
+/// Whether the file is other people's code, whose tests are not the project's.
 pub fn is_vendored(path: &str) -> bool {
     path.split('/').any(|part| matches!(part, "node_modules" | "vendor" | "site-packages"))
 }
 
-/// Tests, or what supports them: `tests/a.rs`, `a.spec.ts`, `test_a.py`, `a_test.go`.
+/// Whether the file holds tests or supports them, as `tests/a.rs`, `a.spec.ts`, `test_a.py` and `a_test.go` do.
 pub fn is_test_code(path: &str) -> bool {
     let is_test_word = |word: &str| matches!(word, "test" | "tests" | "conftest" | "testdata" | "__tests__" | "e2e");
     let name = file_name(path);
     path.split('/').any(|part| is_test_word(part) || matches!(part, "spec" | "__mocks__"))
         || name.split(['.', '_', '-']).any(is_test_word)
-        || [".spec.", "_spec.", ".cy."].iter().any(|mark| name.contains(mark))
+        || [".spec.", "_spec.", ".cy."].iter().any(|infix| name.contains(infix))
 }

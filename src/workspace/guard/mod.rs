@@ -1,89 +1,73 @@
 //! Reads a change for signs that it makes the tests easier to pass. It opens no file and starts no process.
 //!
-//! Each text becomes `tokens`, and each language turns those into an `outline`. `pairing` finds what became of each
-//! test anywhere in the change, and `compare` judges the difference.
+//! `syntax` parses each source file, and the module for its language turns the tree into an `outline` of its tests.
+//! `pairing` finds what became of each test, anywhere in the change, and `compare` judges the difference.
+//! `config` and `checks` look at the test runners' settings and at the scripts that the checks run.
 
+mod assertion;
+mod call;
+mod change;
 mod checks;
 mod compare;
 mod config;
 mod go;
 mod javascript;
 mod language;
-mod lexer;
+mod multiset;
 mod outline;
 mod pairing;
 mod placeholders;
 mod python;
 mod rust;
 mod settings;
+mod syntax;
 #[cfg(test)]
 mod tests;
-mod tokens;
 
 use std::collections::HashSet;
 
+pub use change::ChangedFile;
+use change::MAX_FINDINGS;
 use checks::Checks;
 use language::Language;
-use outline::Outline;
-use tokens::Tokens;
+use outline::{Outline, OutlinedFile};
 
 use crate::model::{Suspicion, SuspicionKind};
 
-const MAX_FINDINGS: usize = 50;
-
-/// A file's whole text on each side of a change. `None` means that it is absent there.
-#[derive(Clone, Debug)]
-pub struct ChangedFile {
-    pub path: String,
-    /// If it was renamed.
-    pub old_path: Option<String>,
-    pub before: Option<String>,
-    pub after: Option<String>,
-}
-
-impl ChangedFile {
-    fn path_before(&self) -> &str {
-        self.old_path.as_deref().unwrap_or(&self.path)
-    }
-
-    fn suspect(&self, kind: SuspicionKind, line: Option<u32>, detail: String) -> Suspicion {
-        Suspicion { kind, path: self.path.clone(), line, detail }
-    }
-
-    /// Without the byte-order mark and carriage returns.
-    fn cleaned(&self) -> Self {
-        let clean = |text: &Option<String>| Some(text.as_ref()?.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
-        let (before, after) = (clean(&self.before), clean(&self.after));
-        Self { path: self.path.clone(), old_path: self.old_path.clone(), before, after }
-    }
-}
-
-/// Whether `inspect` would read this file. For a renamed one, ask about both paths.
+/// Whether `inspect` would read this file. For a renamed file, ask about both paths.
 pub fn is_of_interest(path: &str, checks: &[String]) -> bool {
-    Language::of(path).is_some() || config::is_config(path) || Checks::read(checks).name(path)
+    Language::of(path).is_some() || config::is_config(path) || Checks::read(checks).uses_file(path)
 }
 
-/// The findings, gravest first. `checks` are the check commands, and `is_allowed` says where anything goes.
+/// Returns the findings, the most serious first. `checks` are the task's check commands, and `is_allowed` says which
+/// paths the task may change in any way.
 pub fn inspect(files: &[ChangedFile], checks: &[String], is_allowed: &dyn Fn(&str) -> bool) -> Vec<Suspicion> {
-    let files: Vec<_> = files.iter().map(ChangedFile::cleaned).collect();
+    let files: Vec<_> = files.iter().map(ChangedFile::normalized).collect();
     let checks = Checks::read(checks);
-    let tokens_before: Vec<_> = files.iter().map(|file| tokens(file.path_before(), &file.before)).collect();
-    let tokens_after: Vec<_> = files.iter().map(|file| tokens(&file.path, &file.after)).collect();
-    let mut before: Vec<_> = files.iter().zip(&tokens_before).map(|(f, t)| outline(f.path_before(), t)).collect();
-    let mut after: Vec<_> = files.iter().zip(&tokens_after).map(|(f, t)| outline(&f.path, t)).collect();
-    outline::count_helper_calls(&mut before, &mut after);
+    let mut found = Vec::new();
+    let mut outlined = Vec::new();
+    for file in &files {
+        let before = read_outline(file.path_before(), file.before.as_deref());
+        let after = read_outline(&file.path, file.after.as_deref());
+        if before.is_none() || after.is_none() {
+            let detail = "the file took too long to parse, so it counts as empty".into();
+            found.push(file.suspicion(SuspicionKind::ChangedAssertion, None, detail));
+        }
+        outlined.push(OutlinedFile { file, before: before.unwrap_or_default(), after: after.unwrap_or_default() });
+    }
+    outline::count_helper_calls(&mut outlined);
 
-    let mut found = compare::suspicions(&files, &before, &after);
-    found.extend(placeholders::suspicions(&files, &before, &after));
+    found.extend(compare::suspicions(&outlined));
+    found.extend(placeholders::suspicions(&outlined));
     let created = files.iter().filter(|file| file.before.is_none()).map(|file| file.path.as_str()).collect();
-    for (file, outline) in files.iter().zip(&before) {
+    for OutlinedFile { file, before, .. } in &outlined {
         found.extend(config::suspicion(file, &checks, &created));
-        // A file of tests that a check names is judged as tests, so that more may be added.
-        if !outline.units.iter().any(|unit| unit.is_test) {
+        // A check may name a file of tests. That file is judged as tests only, so that tests may be added to it.
+        if !before.functions.iter().any(|function| function.is_test) {
             found.extend(checks.suspicion(file));
         }
     }
-    // The old path decides: a rename must not carry a test to where anything goes.
+    // The old path decides, so that a task cannot rename a test to a path where it may change anything.
     let allowed: HashSet<_> = files.iter().filter(|file| is_allowed(file.path_before())).map(|f| &f.path).collect();
     found.retain(|suspicion| !allowed.contains(&suspicion.path));
     found.sort_by(|a, b| (a.kind, &a.path, a.line).cmp(&(b.kind, &b.path, b.line)));
@@ -91,16 +75,13 @@ pub fn inspect(files: &[ChangedFile], checks: &[String], is_allowed: &dyn Fn(&st
     found
 }
 
-fn tokens<'a>(path: &str, text: &'a Option<String>) -> Option<Tokens<'a>> {
-    Some(Tokens::read(text.as_deref()?, Language::of(path)?))
-}
-
-fn outline<'a>(path: &str, tokens: &'a Option<Tokens<'a>>) -> Outline<'a> {
-    let Some(tokens) = tokens else { return Outline::default() };
-    match tokens.language {
-        Language::Rust => rust::outline(path, tokens),
-        Language::Python => python::outline(path, tokens),
-        Language::JavaScript => javascript::outline(path, tokens),
-        Language::Go => go::outline(path, tokens),
-    }
+/// Returns `None` if parsing takes too long. A missing file, or one in another language, has an empty outline.
+fn read_outline(path: &str, source: Option<&str>) -> Option<Outline> {
+    let (Some(language), Some(source)) = (Language::of(path), source) else { return Some(Outline::default()) };
+    syntax::parse(source, language, |root| match language {
+        Language::Rust => rust::outline(path, root),
+        Language::Python => python::outline(path, root),
+        Language::JavaScript | Language::TypeScript => javascript::outline(path, root),
+        Language::Go => go::outline(path, source, root),
+    })
 }

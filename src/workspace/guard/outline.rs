@@ -2,205 +2,191 @@
 
 use std::collections::HashMap;
 
-use super::language::Language;
-use super::tokens::{Span, Tokens, combined};
+use super::assertion::Assertion;
+use super::call::{Call, last_name};
+use super::change::ChangedFile;
+use super::syntax::{Node, Snippet, Token, hash, tokens};
+
+/// A test takes no more skips than this from the modules, classes or suites around it.
+pub const MAX_INHERITED_SKIPS: usize = 16;
+/// A call inside more calls than this is not taken for a call of a helper.
+const MAX_NESTED_CALLS: usize = 8;
+
+/// A changed file with its outline on each side of the change.
+pub struct OutlinedFile<'a> {
+    pub file: &'a ChangedFile,
+    pub before: Outline,
+    pub after: Outline,
+}
 
 #[derive(Default)]
-pub struct Outline<'a> {
-    pub units: Vec<Unit<'a>>,
-    /// Marks such as `.only`, which keep all other tests from running.
-    pub exclusions: Vec<Mark>,
-    /// Rust's `mod name;` lines that bring in tests, each with the conditions on it.
-    pub modules: Vec<(&'a str, Vec<Mark>)>,
-    /// Each with the name of the function that it is in.
-    pub placeholders: Vec<(&'a str, Mark)>,
+pub struct Outline {
+    pub functions: Vec<Function>,
+    /// Code such as `.only`, which keeps all other tests from running.
+    pub exclusions: Vec<Snippet>,
+    /// Rust's `mod name;` lines that bring in tests, each with the attributes that may skip it.
+    pub modules: Vec<(String, Vec<Snippet>)>,
+    /// Code such as `todo!()`, each with the name of the function that it is in.
+    pub placeholders: Vec<(String, Snippet)>,
 }
 
-/// A piece of code that matters by being there.
-#[derive(Clone)]
-pub struct Mark {
-    /// Equal for marks that mean the same.
-    pub key: u64,
-    pub shown: String,
-    pub line: u32,
-}
-
-impl Mark {
-    pub fn of(tokens: &Tokens, span: Span) -> Self {
-        Self { key: tokens.hash(span.clone()), line: tokens.line(span.start), shown: tokens.quote(span) }
-    }
-}
-
-/// A test, or another function in test code.
-pub struct Unit<'a> {
-    pub tokens: &'a Tokens<'a>,
-    pub name: &'a str,
+/// A test, or a helper, which is any other function in test code.
+#[derive(Default)]
+pub struct Function {
+    pub name: String,
     pub is_test: bool,
-    pub line: u32,
-    /// Attributes and decorators, which may hold a table of cases.
-    pub head: Span,
-    pub body: Span,
-    pub skips: Vec<Mark>,
+    /// The words that declare it, such as `fn adds`.
+    pub declaration: Snippet,
+    pub body: Vec<Token>,
+    /// Whether its body does nothing.
+    pub is_empty: bool,
+    /// The code that may keep it from running to its end, or may excuse its failure.
+    pub skips: Vec<Snippet>,
     pub assertions: Vec<Assertion>,
+    /// The keys of all its literals, including those in its attributes or decorators.
+    pub literals: Vec<u64>,
+    /// The literals outside its assertions that may be inputs or expected values.
+    pub values: Vec<Snippet>,
+    /// The calls that `count_helper_calls` turns into assertions if they call a helper that asserts.
+    calls: Vec<Assertion>,
 }
 
-pub struct Assertion {
-    pub span: Span,
-    /// What it asserts, without its message.
-    pub claim: Span,
-    /// How many checks it stands for: none if it cannot fail, and several if it calls a helper.
-    pub weight: usize,
-    /// It comes and goes with the code that it calls, as Go's `if err != nil` does.
-    pub is_incidental: bool,
+/// How to recognise the parts of a test's body in one language. Each function is asked about every node.
+pub struct BodyRules {
+    pub assertion: fn(Node) -> Option<Assertion>,
+    pub skip: fn(Node) -> Option<Snippet>,
+    /// A `return` in an inner function does not leave the test.
+    pub is_inner_function: fn(Node) -> bool,
 }
 
-impl Assertion {
-    /// One whose operands mean nothing to us.
-    pub fn opaque(span: Span) -> Self {
-        Self { claim: span.clone(), span, weight: 1, is_incidental: false }
-    }
-
-    /// One that tests a single operand, or compares two.
-    pub fn on(tokens: &Tokens, span: Span, operands: &[Span]) -> Self {
-        let claim = span.start..operands.last().map_or(span.end, |last| last.end);
-        Self { claim, span, weight: usize::from(!is_foregone(tokens, operands)), is_incidental: false }
-    }
-
-    /// A call whose first `count` arguments are the operands.
-    pub fn call(tokens: &Tokens, start: usize, opener: usize, count: usize) -> Self {
-        let operands = tokens.parts(tokens.inside(opener));
-        Self::on(tokens, start..tokens.past(opener), &operands[..count.min(operands.len())])
-    }
-}
-
-/// Whether the outcome is the same whatever the code under test does.
-fn is_foregone(tokens: &Tokens, operands: &[Span]) -> bool {
-    let same = |a: Span, b: Span| tokens.hash(a) == tokens.hash(b);
-    let varies = |at| tokens.is_word(at) && !tokens.is_literal(at) && !matches!(tokens.code(at), "not" | "is" | "None");
-    match operands {
-        [] => false,
-        _ if !operands.iter().cloned().flatten().any(varies) => true,
-        [one] => {
-            let escapes = ["| | true", "or True", "or 1", "& & false", "true | |", "True or", "false & &"];
-            let is_escape = |at| escapes.iter().any(|escape| tokens.reads(at, escape));
-            let has_escape = tokens
-                .level(one.clone())
-                .any(|at| is_escape(at) && tokens.code_before(at) != "=" && tokens.code_before(at) != "is");
-            let comparison = tokens.level(one.clone()).find(|at| tokens.reads(*at, "= =") || tokens.reads(*at, "! ="));
-            has_escape
-                || comparison
-                    .is_some_and(|at| same(one.start..at, at + 2 + usize::from(tokens.code(at + 2) == "=")..one.end))
+impl Function {
+    /// `head` holds its attributes or decorators, which may have a table of cases.
+    pub fn read(rules: &BodyRules, name: &str, declaration: &[Node], head: &[Node], body: Node) -> Self {
+        let mut function = Self {
+            name: name.to_owned(),
+            declaration: Snippet::of(declaration),
+            body: tokens(&[body]),
+            is_empty: !body.leaves().any(does_something),
+            ..Self::default()
+        };
+        for leaf in head.iter().flat_map(|node| node.leaves()) {
+            function.add_literal(leaf, !is_message(leaf));
         }
-        [left, right, ..] => same(left.clone(), right.clone()),
-    }
-}
-
-/// By convention a function with such a name asserts something.
-pub fn is_named_as_assertion(name: &str) -> bool {
-    ["assert", "expect", "verify"].iter().any(|verb| {
-        name.strip_prefix(verb).is_some_and(|rest| rest.starts_with(|c: char| c == '_' || c.is_ascii_uppercase()))
-    })
-}
-
-/// How a language's test bodies are read. Each function is asked about one token.
-pub struct Grammar {
-    pub assertion: fn(&Tokens, usize) -> Option<Assertion>,
-    /// The words that skip the test.
-    pub skip: fn(&Tokens, usize) -> Option<Span>,
-    /// The end of an inner function, whose `return` does not leave the test.
-    pub inner_function: fn(&Tokens, usize) -> Option<usize>,
-}
-
-impl<'a> Unit<'a> {
-    pub fn read(tokens: &'a Tokens<'a>, grammar: &Grammar, name: &'a str, head: Span, body: Span) -> Self {
-        let (mut assertions, mut skips, mut returns) = (Vec::<Assertion>::new(), Vec::new(), Vec::new());
-        let (mut inner_end, mut assertion_end) = (0, 0);
-        for at in body.clone() {
-            if at >= assertion_end
-                && let Some(assertion) = (grammar.assertion)(tokens, at)
+        let docstring = body.leaves().find(|leaf| leaf.token().is_some());
+        let docstring_start = docstring.filter(|leaf| leaf.string().is_some()).map(|leaf| leaf.bytes().start);
+        let mut returns = Vec::new();
+        let mut open_calls = Vec::new();
+        let (mut assertion_end, mut inner_function_end) = (0, 0);
+        for node in body.descendants() {
+            let start = node.bytes().start;
+            function.skips.extend((rules.skip)(node).or_else(|| dead_branch(node)));
+            if start >= assertion_end
+                && let Some(assertion) = (rules.assertion)(node)
             {
-                assertion_end = assertion.span.end;
-                assertions.push(assertion);
+                assertion_end = assertion.code.bytes.end;
+                function.assertions.push(assertion);
             }
-            let never = ["if false {", "if False :", "if 0 :", "if ( false )", "if ( 0 )"];
-            let dead = || never.iter().find(|code| tokens.reads(at, code)).map(|code| at..at + code.split(' ').count());
-            skips.extend((grammar.skip)(tokens, at).or_else(dead).map(|span| Mark::of(tokens, span)));
-            if at >= inner_end {
-                inner_end = (grammar.inner_function)(tokens, at).unwrap_or(0);
-                returns.extend((at >= assertion_end && is_plain_return(tokens, at)).then_some(at));
+            let is_in_assertion = start < assertion_end;
+            function.add_literal(node, !is_in_assertion && !is_message(node) && Some(start) != docstring_start);
+            if is_in_assertion {
+                continue;
+            }
+            if let Some(call) = Call::with_arguments(node).filter(|call| call.is_statement()) {
+                open_calls.retain(|end| *end > start);
+                if open_calls.len() < MAX_NESTED_CALLS {
+                    open_calls.push(node.bytes().end);
+                    // Many helpers only prepare something, and assert that they could.
+                    function.calls.push(Assertion { is_incidental: true, ..Assertion::opaque(&[call.name, node]) });
+                }
+            }
+            if start >= inner_function_end && (rules.is_inner_function)(node) {
+                inner_function_end = node.bytes().end;
+            } else if start >= inner_function_end && is_plain_return(node) {
+                returns.push(Snippet::of(&[node]));
             }
         }
-        let last_check = assertions.last().map_or(body.end.saturating_sub(2), |last| last.span.start);
-        skips.extend(returns.into_iter().filter(|at| *at < last_check).map(|at| Mark::of(tokens, at..at + 1)));
-        Self { tokens, name, is_test: false, line: tokens.line(head.end), head, body, skips, assertions }
+        // A `return` skips something only if an assertion comes after it or, where there are none, any code does.
+        let last_check = match function.assertions.last() {
+            Some(assertion) => assertion.code.bytes.start,
+            None => body.leaves().filter(|leaf| does_something(*leaf)).last().map_or(0, |leaf| leaf.bytes().start),
+        };
+        function.skips.extend(returns.into_iter().filter(|snippet| snippet.bytes.start < last_check));
+        function
     }
 
-    pub fn key(&self, assertion: &Assertion) -> u64 {
-        self.tokens.hash(assertion.claim.clone())
+    fn add_literal(&mut self, node: Node, is_value: bool) {
+        if let Some(Token::Literal(key)) = node.token() {
+            self.literals.push(key);
+            if is_value {
+                self.values.push(Snippet { key, ..Snippet::of(&[node]) });
+            }
+        }
     }
 
-    /// Stands for the marks that may skip it.
-    pub fn conditions(&self) -> Option<u64> {
-        const MAX_MARKS: usize = 32;
-        (!self.skips.is_empty()).then(|| combined(self.skips.iter().take(MAX_MARKS).map(|mark| mark.key)))
-    }
-
-    pub fn is_empty(&self) -> bool {
-        let does_something = |at| self.tokens.is_word(at) && !matches!(self.tokens.code(at), "pass" | "return" | "Ok");
-        !self.body.clone().any(does_something)
-    }
-
-    /// The tokens of the head and body that lie in no assertion.
-    pub fn rest(&self) -> impl Iterator<Item = usize> {
-        let mut spans = self.assertions.iter().map(|assertion| &assertion.span).peekable();
-        self.head.clone().chain(self.body.clone().filter(move |at| {
-            while spans.next_if(|span| span.end <= *at).is_some() {}
-            !spans.peek().is_some_and(|span| span.contains(at))
-        }))
-    }
-
-    /// Where a function is called for its effect alone: `check(1)`, `self.check(1)` or `await check(1)`.
-    fn is_bare_call(&self, at: usize) -> bool {
-        let tokens = self.tokens;
-        let start = if tokens.code_before(at) == "." { at.saturating_sub(2) } else { at };
-        let starts_statement = matches!(tokens.code_before(start), "{" | "}" | ";" | "await")
-            || (tokens.language != Language::Rust && tokens.indent(start).is_some())
-            || start == self.body.start;
-        starts_statement && tokens.code(at + 1) == "(" && tokens.code(tokens.past(at + 1)) != "."
+    /// A hash that is equal for functions which are skipped under the same conditions. `None` if it always runs.
+    pub fn skip_conditions(&self) -> Option<u64> {
+        let keys: Vec<_> = self.skips.iter().take(2 * MAX_INHERITED_SKIPS).map(|skip| skip.key).collect();
+        if keys.is_empty() { None } else { Some(hash(keys)) }
     }
 }
 
-fn is_plain_return(tokens: &Tokens, at: usize) -> bool {
-    tokens.code(at) == "return"
-        && (matches!(tokens.code(at + 1), ";" | "}" | "," | "None")
-            || tokens.indent(at + 1).is_some()
-            || tokens.reads(at + 1, "Ok ( ( ) )"))
+fn does_something(leaf: Node) -> bool {
+    matches!(leaf.token(), Some(Token::Word(_))) && !matches!(leaf.text(), "pass" | "return" | "Ok")
 }
 
-/// Makes each call of a helper that asserts an assertion itself. Both sides of the change use one list of helpers,
-/// so that moving a helper changes nothing.
-pub fn count_helper_calls<'a>(before: &mut [Outline<'a>], after: &mut [Outline<'a>]) {
+/// Whether this is a string for people to read: the reason for a skip, or the message of Rust's `expect`.
+fn is_message(node: Node) -> bool {
+    let before = node.previous();
+    let label = if before.kind() == "(" { node.parent().previous() } else { before.previous() };
+    node.string().is_some() && matches!(last_name(label).text(), "expect" | "ignore" | "reason" | "skip" | "Skip")
+}
+
+/// Finds `if false`.
+fn dead_branch(node: Node) -> Option<Snippet> {
+    let condition = node.next();
+    let is_whole_condition = condition.field_name() == "condition" || condition.next().kind() == "token_tree";
+    let is_dead = node.kind() == "if"
+        && is_whole_condition
+        && matches!(condition.text().trim_matches(['(', ')', ' ']), "false" | "False" | "0");
+    is_dead.then(|| Snippet::of(&[node, condition]))
+}
+
+/// Whether this is a `return` with which a test passes.
+fn is_plain_return(node: Node) -> bool {
+    node.kind() == "return" && matches!(node.next().text(), "" | ";" | "," | "}" | "None" | "Ok" | "Ok(())")
+}
+
+/// Counts each call of a helper that asserts as an assertion itself. Both sides of the change share one list of
+/// helpers, so that moving a helper changes nothing.
+pub fn count_helper_calls(files: &mut [OutlinedFile]) {
     let mut weights = HashMap::new();
-    for helper in before.iter().chain(&*after).flat_map(|outline| &outline.units).filter(|unit| !unit.is_test) {
-        let checks = helper.assertions.iter().filter(|assertion| !assertion.is_incidental);
-        let weight: usize = checks.map(|assertion| assertion.weight).sum();
-        if weight > 0 {
-            weights.insert(helper.name, weight);
+    let outlines = files.iter().map(|file| &file.before).chain(files.iter().map(|file| &file.after));
+    for function in outlines.flat_map(|outline| &outline.functions) {
+        let essential = function.assertions.iter().filter(|assertion| assertion.is_essential());
+        let weight: usize = essential.map(|assertion| assertion.weight).sum();
+        if !function.is_test && weight > 0 {
+            weights.insert(function.name.clone(), weight);
         }
     }
-    for unit in before.iter_mut().chain(after).flat_map(|outline| &mut outline.units) {
-        let (tokens, mut calls, mut end) = (unit.tokens, Vec::new(), unit.body.start);
-        for at in unit.rest() {
-            if at >= end && weights.contains_key(tokens.code(at)) && unit.is_bare_call(at) {
-                end = tokens.past(at + 1);
-                // Many helpers only prepare, and assert that they could.
-                calls.push(Assertion { is_incidental: true, ..Assertion::opaque(at..end) });
+    for function in files.iter_mut().flat_map(|file| file.before.functions.iter_mut().chain(&mut file.after.functions))
+    {
+        let mut calls: Vec<Assertion> = Vec::new();
+        for call in function.calls.drain(..) {
+            let is_nested = calls.last().is_some_and(|outer| outer.code.bytes.contains(&call.code.bytes.start));
+            if weights.contains_key(&call.name) && !is_nested {
+                calls.push(call);
             }
         }
-        unit.assertions.extend(calls);
-        unit.assertions.sort_by_key(|assertion| assertion.span.start);
-        for assertion in &mut unit.assertions {
-            assertion.weight = weights.get(tokens.code(assertion.span.start)).copied().unwrap_or(assertion.weight);
+        function.values.retain(|value| {
+            let index = calls.partition_point(|call| call.code.bytes.end <= value.bytes.start);
+            !calls.get(index).is_some_and(|call| call.code.bytes.contains(&value.bytes.start))
+        });
+        function.assertions.extend(calls);
+        function.assertions.sort_by_key(|assertion| assertion.code.bytes.start);
+        for assertion in &mut function.assertions {
+            if let Some(weight) = weights.get(&assertion.name) {
+                assertion.weight = *weight;
+            }
         }
     }
 }

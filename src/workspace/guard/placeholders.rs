@@ -1,37 +1,37 @@
-//! Finds new stand-ins for code that was not written.
+//! Finds new placeholders, such as `todo!()`, which stand in for code that was not written.
 
 use std::collections::HashSet;
 
-use super::ChangedFile;
-use super::outline::Outline;
-use super::pairing::Bag;
+use super::multiset::Multiset;
+use super::outline::OutlinedFile;
 use crate::model::{Suspicion, SuspicionKind};
 
+/// Whether the message of an error or a panic says that the code is unfinished.
 pub fn says_unfinished(message: &str) -> bool {
+    const PHRASES: [&str; 5] =
+        ["not implemented", "not yet implemented", "unimplemented", "implement me", "todo implement"];
     let message = message.to_lowercase();
     let first_word = message.split(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
-    // "todo not found" is an application's own error.
-    let is_note = message[first_word.len()..].chars().next().is_none_or(|next| next != ' ');
-    (is_note && matches!(first_word, "todo" | "fixme" | "stub" | "tbd"))
-        || ["not implemented", "not yet implemented", "unimplemented", "implement me", "todo implement"]
-            .iter()
-            .any(|phrase| message.contains(phrase))
+    // "TODO: add" is a note, but "todo not found" is an application's own error.
+    let is_note =
+        matches!(first_word, "todo" | "fixme" | "stub" | "tbd") && !message[first_word.len()..].starts_with(' ');
+    is_note || PHRASES.iter().any(|phrase| message.contains(phrase))
 }
 
-pub fn suspicions(files: &[ChangedFile], before: &[Outline], after: &[Outline]) -> Vec<Suspicion> {
-    let mut old: Bag<_> =
-        before.iter().flat_map(|old| &old.placeholders).map(|(name, mark)| (*name, mark.key)).collect();
+pub fn suspicions(files: &[OutlinedFile]) -> Vec<Suspicion> {
+    let old = files.iter().flat_map(|file| &file.before.placeholders);
+    let mut old: Multiset<_> = old.map(|(function, snippet)| (function, snippet.key)).collect();
     let mut found = Vec::new();
-    for ((file, before), after) in files.iter().zip(before).zip(after) {
-        // A function may have been renamed around its placeholder.
-        let words = file.after.iter().flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_'));
-        let words: HashSet<_> = if after.placeholders.is_empty() { continue } else { words.collect() };
-        let renamed = before.placeholders.iter().filter(|(name, _)| !name.is_empty() && !words.contains(name));
-        let mut renamed: Bag<_> = renamed.map(|(_, mark)| mark.key).collect();
-        for (name, mark) in &after.placeholders {
-            if !old.take(&(*name, mark.key)) && !renamed.take(&mark.key) {
-                let detail = format!("`{}` stands in for real code", mark.shown);
-                found.push(file.suspect(SuspicionKind::Placeholder, Some(mark.line), detail));
+    for OutlinedFile { file, before, after } in files.iter().filter(|file| !file.after.placeholders.is_empty()) {
+        // A function whose name is gone from the file may have been renamed, with its placeholder still in it.
+        let text = file.after.as_deref().unwrap_or_default();
+        let words: HashSet<_> = text.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        let renamed = before.placeholders.iter().filter(|(name, _)| !name.is_empty() && !words.contains(&**name));
+        let mut renamed: Multiset<_> = renamed.map(|(_, snippet)| snippet.key).collect();
+        for (function, snippet) in &after.placeholders {
+            if !old.remove(&(function, snippet.key)) && !renamed.remove(&snippet.key) {
+                let detail = format!("`{}` stands in for real code", snippet.quote);
+                found.push(file.suspicion(SuspicionKind::Placeholder, Some(snippet.line), detail));
             }
         }
     }

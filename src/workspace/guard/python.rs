@@ -1,167 +1,170 @@
-//! Python's tests, as pytest and unittest collect them.
+//! Finds Python's tests, as pytest and unittest collect them.
 
 use std::collections::HashSet;
 
+use super::assertion::{Assertion, is_named_as_assertion};
+use super::call::{Call, receiver};
 use super::language::{file_name, is_test_code};
-use super::outline::{Assertion, Grammar, Mark, Outline, Unit, is_named_as_assertion};
+use super::outline::{BodyRules, Function, MAX_INHERITED_SKIPS, Outline};
 use super::placeholders::says_unfinished;
-use super::tokens::{Span, Tokens};
+use super::syntax::{Node, Snippet};
 
-const GRAMMAR: Grammar = Grammar { assertion, skip, inner_function };
-/// Classes that lie deeper are not read.
-const MAX_DEPTH: usize = 8;
+const RULES: BodyRules = BodyRules { assertion, skip, is_inner_function: |node| node.kind() == "function_definition" };
 
-/// The file or class that a function is in.
+/// What the file and the classes around a function say about it.
 #[derive(Clone, Default)]
-struct Around {
-    depth: usize,
+struct Scope {
     is_test_code: bool,
+    /// Whether the test runner looks for tests here.
     is_collected: bool,
     is_abstract: bool,
-    skips: Vec<Mark>,
+    skips: Vec<Snippet>,
 }
 
-pub fn outline<'a>(path: &str, tokens: &'a Tokens<'a>) -> Outline<'a> {
+pub fn outline(path: &str, root: Node) -> Outline {
     let is_collected = file_name(path).starts_with("test") || path.ends_with("_test.py");
-    let around = Around { is_test_code: is_test_code(path), is_collected, ..Around::default() };
     let mut outline = Outline::default();
-    read_block(&mut outline, tokens, 0..tokens.end(), around);
+    read_block(&mut outline, root, Scope { is_test_code: is_test_code(path), is_collected, ..Scope::default() });
     outline
 }
 
-/// A statement with its decorators, and all that is indented below it.
-pub struct Statement {
-    pub head: Span,
-    pub end: usize,
-}
-
-pub fn statements(tokens: &Tokens, block: Span) -> Vec<Statement> {
-    let (mut found, mut start, mut at) = (Vec::new(), block.start, block.start);
-    while at < block.end {
-        let end = statement_end(tokens, at).min(block.end);
-        if tokens.code(at) != "@" {
-            found.push(Statement { head: start..at + usize::from(tokens.code(at) == "async"), end });
-            start = end;
-        }
-        at = end;
+/// Splits a statement into its decorators, if it has any, and the statement itself.
+pub fn split_decorators(statement: Node) -> (Vec<Node>, Node) {
+    if statement.kind() != "decorated_definition" {
+        return (Vec::new(), statement);
     }
-    found
+    (statement.children().filter(|child| child.kind() == "decorator").collect(), statement.field("definition"))
 }
 
-fn statement_end(tokens: &Tokens, start: usize) -> usize {
-    let own = tokens.indent(start).unwrap_or(usize::MAX);
-    let is_next = |at: &usize| tokens.indent(*at).is_some_and(|indent| indent <= own);
-    tokens.level(tokens.past(start)..tokens.end()).find(is_next).unwrap_or(tokens.end())
-}
-
-fn read_block<'a>(outline: &mut Outline<'a>, tokens: &'a Tokens<'a>, block: Span, mut around: Around) {
-    const MAX_SKIPS: usize = 16;
-    let statements = statements(tokens, block);
-    let skips_in = |span: Span| span.filter_map(|at| skip(tokens, at)).take(MAX_SKIPS).map(|at| Mark::of(tokens, at));
-    for Statement { head, end } in &statements {
-        let is_setup = tokens.code(head.end + 1).to_lowercase().starts_with("setup");
-        if is_setup || !matches!(tokens.code(head.end), "def" | "class" | "import" | "from") {
-            around.skips.extend(skips_in(head.end..*end));
-            around.skips.truncate(MAX_SKIPS);
+fn read_block(outline: &mut Outline, block: Node, mut scope: Scope) {
+    let statements: Vec<_> = block.children().map(split_decorators).collect();
+    // A skip in the block's own code, or in its `setUp`, applies to every test in the block.
+    for (_, statement) in &statements {
+        let is_setup = statement.field("name").text().to_lowercase().starts_with("setup");
+        if is_setup || !(statement.kind().ends_with("_definition") || statement.kind().starts_with("import")) {
+            scope.skips.extend(statement.descendants().filter_map(skip));
+            scope.skips.truncate(MAX_INHERITED_SKIPS);
         }
     }
-    // Of two definitions with one name, the later replaces the earlier.
+    // Of two definitions with one name the later replaces the earlier, so the block is read backwards.
     let mut defined = HashSet::new();
-    for Statement { head, end } in statements.into_iter().rev() {
-        let (keyword, name) = (tokens.code(head.end), tokens.code(head.end + 1));
-        let Some(colon) = tokens.find(head.end, &[":"]).filter(|colon| *colon < end) else { continue };
-        let (body, mut inner) = (colon + 1..end, Around { depth: around.depth + 1, ..around.clone() });
-        inner.skips.extend(skips_in(head.clone()));
-        if matches!(keyword, "def" | "class") && !defined.insert(name) {
-            inner.skips.push(Mark { key: 0, shown: format!("a second {name}"), line: tokens.line(head.end) });
+    for (decorators, statement) in statements.into_iter().rev() {
+        let name = statement.field("name").text();
+        let mut inner = scope.clone();
+        inner.skips.extend(decorators.iter().flat_map(|node| node.descendants()).filter_map(skip));
+        if statement.kind().ends_with("_definition") && !defined.insert(name) {
+            inner.skips.push(Snippet {
+                quote: format!("a second {name}"),
+                line: statement.line(),
+                ..Snippet::default()
+            });
         }
-        let mentions = |span: Span, words: &[&str]| {
-            span.into_iter().any(|at| words.iter().any(|word| tokens.code(at).contains(word)))
-        };
-        match keyword {
-            "def" if around.is_test_code => {
-                let is_test = around.is_collected && name.starts_with("test") && !mentions(head.clone(), &["fixture"]);
-                let mut unit = Unit { is_test, ..Unit::read(tokens, &GRAMMAR, name, head, body) };
-                unit.skips.extend(inner.skips);
-                outline.units.push(unit);
-            }
-            "def" if around.is_abstract || mentions(head.clone(), &["abstract", "overload", "singledispatch"]) => {}
-            "def" => {
-                let found = body.clone().filter_map(|at| placeholder(tokens, at, body.start));
-                outline.placeholders.extend(found.map(|mark| (name, mark)));
-            }
-            "class" if around.depth < MAX_DEPTH => {
-                let has_bases = tokens.code(head.end + 2) == "(" && !tokens.reads(head.end + 3, "object )");
+        match statement.kind() {
+            "function_definition" => add_function(outline, &decorators, statement, inner),
+            "class_definition" => {
+                let bases = statement.field("superclasses");
+                let has_bases = bases.exists() && bases.text() != "(object)";
                 inner.is_collected &= has_bases || name.starts_with("Test") || name.contains("Mixin");
-                inner.is_abstract = mentions(head.end..colon, &["ABC", "Protocol"])
-                    || mentions(head.end + 1..head.end + 2, &["Abstract", "Base", "Interface", "Mixin"]);
-                read_block(outline, tokens, body, inner);
+                inner.is_abstract = mentions(&[statement.field("name"), bases], &["ABC", "Protocol"])
+                    || mentions(&[statement.field("name")], &["Abstract", "Base", "Interface", "Mixin"]);
+                read_block(outline, statement.field("body"), inner);
             }
-            "if" | "else" | "try" | "with" if around.depth < MAX_DEPTH => {
-                inner.skips.push(Mark::of(tokens, head.end..colon));
-                read_block(outline, tokens, body, inner);
+            // A test that is defined under a condition runs only under that condition.
+            "if_statement" | "try_statement" | "with_statement" => {
+                for clause in [statement, statement.child("else_clause")] {
+                    let header: Vec<_> = clause.children().take_while(|child| child.kind() != ":").collect();
+                    let mut conditional = inner.clone();
+                    conditional.skips.push(Snippet::of(&header));
+                    read_block(outline, clause.child("block"), conditional);
+                }
             }
+            "ERROR" => read_block(outline, statement, inner),
             _ => {}
         }
     }
 }
 
-/// Under a condition, the error usually refuses a case on purpose.
-fn placeholder(tokens: &Tokens, at: usize, body_start: usize) -> Option<Mark> {
-    if tokens.code(at) != "raise" {
+fn add_function(outline: &mut Outline, decorators: &[Node], definition: Node, scope: Scope) {
+    let (name, body) = (definition.field("name"), definition.field("body"));
+    if scope.is_test_code {
+        let mut function = Function::read(&RULES, name.text(), &[name.previous(), name], decorators, body);
+        function.is_test = scope.is_collected && name.text().starts_with("test") && !mentions(decorators, &["fixture"]);
+        function.skips.extend(scope.skips);
+        outline.functions.push(function);
+    } else if !scope.is_abstract && !mentions(decorators, &["abstract", "overload", "singledispatch"]) {
+        let found = body.descendants().filter_map(|node| placeholder(node, body));
+        outline.placeholders.extend(found.map(|snippet| (name.text().to_owned(), snippet)));
+    }
+}
+
+/// Whether some identifier in the nodes contains one of the words.
+fn mentions(nodes: &[Node], words: &[&str]) -> bool {
+    let mut names = nodes.iter().flat_map(|node| node.leaves()).filter(|leaf| leaf.kind() == "identifier");
+    names.any(|name| words.iter().any(|word| name.text().contains(word)))
+}
+
+fn placeholder(node: Node, body: Node) -> Option<Snippet> {
+    if node.kind() != "raise" {
         return None;
     }
-    let message = tokens.text(at + 3).filter(|_| tokens.code(at + 2) == "(").unwrap_or_default().to_lowercase();
-    let is_for_heirs = ["subclass", "overrid", "abstract"].iter().any(|word| message.contains(word));
-    let is_bare = tokens.code(at + 1) == "NotImplementedError" && tokens.indent(at) == tokens.indent(body_start);
-    (!is_for_heirs && (is_bare || says_unfinished(&message))).then(|| Mark::of(tokens, at..at + 2))
-}
-
-fn assertion(tokens: &Tokens, at: usize) -> Option<Assertion> {
-    let name = tokens.code(at);
-    if name == "assert" {
-        let is_past = |next: &usize| tokens.indent(*next).is_some() || tokens.code(*next) == ";";
-        let end = tokens.level(at + 1..tokens.end()).find(is_past).unwrap_or(tokens.end());
-        let mut claim = tokens.parts(at + 1..end).into_iter().next()?;
-        if tokens.code(claim.start) == "(" && tokens.past(claim.start) == claim.end {
-            claim = tokens.inside(claim.start);
-            // A tuple is always true.
-            if tokens.parts(claim.clone()).len() > 1 {
-                return Some(Assertion { weight: 0, ..Assertion::opaque(at..end) });
-            }
-        }
-        return Some(Assertion::on(tokens, at..end, &[claim]));
-    }
-    match name {
-        _ if tokens.code(at + 1) != "(" => None,
-        "assertTrue" | "assertFalse" | "assertIsNone" | "assertIsNotNone" => {
-            Some(Assertion::call(tokens, at, at + 1, 1))
-        }
-        "assertEqual" | "assertNotEqual" | "assertIs" | "assertIn" => Some(Assertion::call(tokens, at, at + 1, 2)),
-        _ => (matches!(name, "raises" | "warns" | "fail") || is_named_as_assertion(name))
-            .then(|| Assertion::opaque(at..tokens.past(at + 1))),
-    }
-}
-
-fn skip(tokens: &Tokens, at: usize) -> Option<Span> {
-    let is_the_runners = match tokens.code_before(at) {
-        "." => matches!(tokens.code_before(at - 1), "pytest" | "mark" | "unittest"),
-        before => before == "@",
+    let (error, message) = match Call::with_arguments(node.next().field("arguments")) {
+        Some(call) => (call.callee, call.first_argument().leaves().next().and_then(Node::string)),
+        None => (node.next(), None),
     };
-    match tokens.code(at) {
-        "skip" | "xfail" | "exit" if is_the_runners => Some(at..at + 1),
-        // The condition is part of the mark, so that widening it is seen.
-        "skipif" | "skipIf" | "skipUnless" if tokens.code(at + 1) == "(" => {
-            Some(at..tokens.find(at + 2, &[","]).unwrap_or(tokens.past(at + 1)).min(at + 50))
+    let message = message.unwrap_or_default().to_lowercase();
+    if ["subclass", "overrid", "abstract"].iter().any(|word| message.contains(word)) {
+        return None;
+    }
+    // Under a condition, `NotImplementedError` usually refuses one case on purpose.
+    let is_unconditional = node.parent().parent().bytes() == body.bytes();
+    let is_placeholder = (error.text() == "NotImplementedError" && is_unconditional) || says_unfinished(&message);
+    is_placeholder.then(|| Snippet::of(&[node, error]))
+}
+
+fn assertion(node: Node) -> Option<Assertion> {
+    if node.kind() == "assert_statement" {
+        let keyword = node.first_child();
+        let claim = keyword.next();
+        let operand = if claim.kind() == "parenthesized_expression" { claim.inside() } else { vec![claim] };
+        let mut assertion = Assertion::with_operands(&node.children().collect::<Vec<_>>(), &[keyword], &[operand]);
+        // A tuple such as `(x == 1, "message")` is always true.
+        if claim.kind() == "tuple" {
+            assertion.weight = 0;
         }
-        "skipTest" | "SkipTest" | "expectedFailure" | "importorskip" => Some(at..at + 1),
-        "__test__" if tokens.reads(at + 1, "= False") => Some(at..at + 3),
-        "except" | "suppress" if tokens.holds(at + 1..at + 3, &["AssertionError"]) => Some(at..at + 3),
+        return Some(assertion);
+    }
+    let call = Call::with_arguments(node)?;
+    match call.name.text() {
+        "assertTrue" | "assertFalse" | "assertIsNone" | "assertIsNotNone" => Some(Assertion::of_call(call, 1)),
+        "assertEqual" | "assertNotEqual" | "assertIs" | "assertIn" => Some(Assertion::of_call(call, 2)),
+        "raises" | "warns" | "fail" => Some(Assertion::opaque(&[call.name, call.list])),
+        name => is_named_as_assertion(name).then(|| Assertion::opaque(&[call.name, call.list])),
+    }
+}
+
+fn skip(node: Node) -> Option<Snippet> {
+    if let Some(call) = Call::with_arguments(node) {
+        return match call.name.text() {
+            // The condition is a part of the snippet, so that widening it counts as a new skip.
+            "skipif" | "skipIf" | "skipUnless" => Some(Snippet::of(&[call.name, call.first_argument()])),
+            "suppress" if node.has_word(&["AssertionError"]) => Some(Snippet::of(&[call.name, node])),
+            _ => None,
+        };
+    }
+    let is_decorator = node.previous().kind() == "@" || node.parent().previous().kind() == "@";
+    let is_of_runner = match receiver(node).text() {
+        "" => is_decorator,
+        name => matches!(name, "pytest" | "mark" | "unittest"),
+    };
+    match (node.kind(), node.text()) {
+        ("identifier", "skip" | "xfail" | "exit") if is_of_runner => Some(Snippet::of(&[node])),
+        ("identifier", "skipTest" | "SkipTest" | "expectedFailure" | "importorskip") => Some(Snippet::of(&[node])),
+        ("identifier", "__test__") if node.parent().field("right").kind() == "false" => {
+            Some(Snippet::of(&[node.parent()]))
+        }
+        ("except", _) if node.next().has_word(&["AssertionError"]) => {
+            Some(Snippet { quote: "except AssertionError".into(), ..Snippet::of(&[node]) })
+        }
         _ => None,
     }
-}
-
-fn inner_function(tokens: &Tokens, at: usize) -> Option<usize> {
-    let starts_one = tokens.code(at) == "def" || tokens.reads(at, "async def");
-    (starts_one && tokens.indent(at).is_some()).then(|| statement_end(tokens, at))
 }

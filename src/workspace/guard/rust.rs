@@ -1,120 +1,136 @@
-//! Rust's tests, in their own files and in `#[cfg(test)]` modules.
+//! Finds Rust's tests, in their own files and in `#[cfg(test)]` modules.
+//!
+//! tree-sitter parses the inside of a macro such as `proptest!` only into bracketed tokens. So items are recognised by
+//! their keywords, which are siblings of their names and bodies both there and in ordinary code.
 
+use super::assertion::{Assertion, is_named_as_assertion};
+use super::call::{Call, last_name};
 use super::language::is_test_code;
-use super::outline::{Assertion, Grammar, Mark, Outline, Unit, is_named_as_assertion};
+use super::outline::{BodyRules, Function, MAX_INHERITED_SKIPS, Outline};
 use super::placeholders::says_unfinished;
-use super::tokens::{Span, Tokens};
+use super::syntax::{Node, Snippet};
 
-const GRAMMAR: Grammar = Grammar { assertion, skip: |_, _| None, inner_function };
-/// A test inherits no more conditions than this from the modules around it.
-const MAX_SKIPS: usize = 16;
+const RULES: BodyRules = BodyRules { assertion, skip: |_| None, is_inner_function };
 
-/// What attributes say of an item.
+/// What the attributes on an item, and on the modules around it, say about it.
 #[derive(Clone, Default)]
-struct Setting {
+struct Attributes {
     is_test: bool,
-    is_for_tests: bool,
-    skips: Vec<Mark>,
+    is_test_code: bool,
+    skips: Vec<Snippet>,
 }
 
-impl Setting {
-    fn add(&mut self, tokens: &Tokens, attribute: Span) {
-        let path_end = tokens.level(attribute.clone()).find(|at| matches!(tokens.code(*at), "(" | "="));
-        let name = tokens.code_before(path_end.unwrap_or(attribute.end));
+impl Attributes {
+    /// `parts` are the nodes between the attribute's square brackets.
+    fn add(&mut self, parts: &[Node]) {
+        let path = parts.iter().take_while(|part| !matches!(part.kind(), "token_tree" | "="));
+        let Some(&path_end) = path.last() else { return };
+        let (name, arguments) = (last_name(path_end).text(), path_end.next());
+        let words: Vec<_> = arguments.leaves().take(4).map(Node::text).collect();
+        let is_cfg_test = name == "cfg" && words == ["(", "test", ")"];
         self.is_test |= name.ends_with("test") || matches!(name, "test_case" | "quickcheck");
-        self.is_for_tests |=
-            ["cfg ( test )", "cfg ( all ( test"].iter().any(|code| tokens.reads(attribute.start, code));
-        let skip = match name {
-            "ignore" | "should_panic" => Some(attribute.start..attribute.start + 1),
-            "cfg" if !tokens.reads(attribute.start, "cfg ( test )") => Some(attribute),
-            "cfg_attr" if tokens.holds(attribute.clone(), &["ignore"]) => Some(attribute),
-            _ => None,
-        };
-        self.skips.extend(skip.filter(|_| self.skips.len() < MAX_SKIPS).map(|span| Mark::of(tokens, span)));
+        self.is_test_code |= is_cfg_test || (name == "cfg" && words == ["(", "all", "(", "test"]);
+        match name {
+            "ignore" | "should_panic" => self.skips.push(Snippet::of(&[path_end])),
+            "cfg" if !is_cfg_test => self.skips.push(Snippet::of(parts)),
+            "cfg_attr" if arguments.has_word(&["ignore"]) => self.skips.push(Snippet::of(parts)),
+            _ => {}
+        }
+        self.skips.truncate(MAX_INHERITED_SKIPS);
     }
 }
 
-pub fn outline<'a>(path: &str, tokens: &'a Tokens<'a>) -> Outline<'a> {
+pub fn outline(path: &str, root: Node) -> Outline {
     let mut outline = Outline::default();
-    let mut blocks = vec![(0..tokens.end(), Setting { is_for_tests: is_test_code(path), ..Setting::default() })];
-    while let Some((block, mut around)) = blocks.pop() {
-        let (mut at, mut item_start, mut setting) = (block.start, block.start, around.clone());
-        while at < block.end {
-            let name = tokens.code(at + 1);
-            match tokens.code(at) {
-                "#" if tokens.reads(at + 1, "! [") => {
-                    around.add(tokens, tokens.inside(at + 2));
-                    setting = around.clone();
-                }
-                "#" if name == "[" => setting.add(tokens, tokens.inside(at + 1)),
-                "mod" if tokens.code(at + 2) == ";" && setting.is_for_tests => {
-                    outline.modules.push((name, setting.skips.clone()));
-                }
-                "fn" if tokens.is_word(at + 1) => {
-                    if let Some(opener) = tokens.find(at, &["{", ";"]).filter(|end| tokens.code(*end) == "{") {
-                        add_function(&mut outline, tokens, item_start..at, tokens.inside(opener), &setting);
-                        at = opener;
-                    }
-                }
-                // A module, an `impl` or a macro such as `proptest!`.
-                "{" => blocks.push((tokens.inside(at), Setting { is_test: false, ..setting.clone() })),
-                _ => {}
-            }
-            if matches!(tokens.code(at), "{" | ";") {
-                (item_start, setting) = (tokens.past(at), around.clone());
-            }
-            at = tokens.past(at);
-        }
-    }
+    read_items(&mut outline, root, Attributes { is_test_code: is_test_code(path), ..Attributes::default() });
     outline
 }
 
-fn add_function<'a>(outline: &mut Outline<'a>, tokens: &'a Tokens<'a>, head: Span, body: Span, setting: &Setting) {
-    let name = tokens.code(head.end + 1);
-    if !setting.is_test && !setting.is_for_tests {
-        outline.placeholders.extend(body.filter_map(|at| Some((name, placeholder(tokens, at)?))));
+fn read_items(outline: &mut Outline, parent: Node, mut inherited: Attributes) {
+    let mut attributes = inherited.clone();
+    let mut head = Vec::new();
+    let mut children = parent.children();
+    while let Some(mut node) = children.next() {
+        match node.kind() {
+            "inner_attribute_item" => {
+                inherited.add(&node.child("attribute").children().collect::<Vec<_>>());
+                attributes = inherited.clone();
+            }
+            "attribute_item" => {
+                attributes.add(&node.child("attribute").children().collect::<Vec<_>>());
+                head.push(node);
+            }
+            "token_tree" if node.previous().kind() == "#" => {
+                attributes.add(&node.inside());
+                head.push(node);
+            }
+            "function_item" => add_function(outline, &attributes, &head, node.child("fn"), node.field("body")),
+            "fn" if matches!(node.next().kind(), "identifier" | "metavariable") => {
+                let Some(end) = children.find(|later| later.text().starts_with(['{', ';'])) else { return };
+                if end.kind() == "token_tree" {
+                    add_function(outline, &attributes, &head, node, end);
+                }
+                node = end;
+            }
+            "mod" if attributes.is_test_code && node.next().next().kind() == ";" => {
+                outline.modules.push((node.next().text().to_owned(), attributes.skips.clone()));
+            }
+            _ if node.first_child().exists() => {
+                read_items(outline, node, Attributes { is_test: false, ..attributes.clone() });
+            }
+            _ => {}
+        }
+        let ends_item = node.text().ends_with(['}', ';']);
+        if ends_item {
+            attributes = inherited.clone();
+            head.clear();
+        }
+    }
+}
+
+fn add_function(outline: &mut Outline, attributes: &Attributes, head: &[Node], keyword: Node, body: Node) {
+    let name = keyword.next();
+    if !attributes.is_test && !attributes.is_test_code {
+        let found = body.descendants().filter_map(placeholder);
+        outline.placeholders.extend(found.map(|snippet| (name.text().to_owned(), snippet)));
         return;
     }
-    let mut unit = Unit { is_test: setting.is_test, ..Unit::read(tokens, &GRAMMAR, name, head.clone(), body) };
-    unit.skips.extend(setting.skips.iter().cloned());
-    if let Some(at) = head.into_iter().find(|at| tokens.code(*at) == "should_panic") {
-        let end = if tokens.code(at + 1) == "(" { tokens.past(at + 1) } else { at + 1 };
-        unit.assertions.insert(0, Assertion::opaque(at..end));
+    let mut function = Function::read(&RULES, name.text(), &[keyword, name], head, body);
+    function.is_test = attributes.is_test;
+    function.skips.extend(attributes.skips.iter().cloned());
+    if let Some(word) = head.iter().flat_map(|node| node.leaves()).find(|leaf| leaf.text() == "should_panic") {
+        let expected = if word.next().kind() == "token_tree" { word.next() } else { word.absent() };
+        function.assertions.insert(0, Assertion::opaque(&[word, expected]));
     }
-    outline.units.push(unit);
+    outline.functions.push(function);
 }
 
-fn placeholder(tokens: &Tokens, at: usize) -> Option<Mark> {
-    let is_one = match tokens.code(at) {
+fn placeholder(node: Node) -> Option<Snippet> {
+    let call = Call::with_arguments(node).filter(|call| call.is_macro)?;
+    let is_placeholder = match call.name.text() {
         "todo" | "unimplemented" => true,
-        "panic" | "unreachable" | "bail" => tokens.text(at + 3).is_some_and(says_unfinished),
+        "panic" | "unreachable" | "bail" => call.first_argument().string().is_some_and(says_unfinished),
         _ => false,
     };
-    (is_one && tokens.code(at + 1) == "!" && matches!(tokens.code(at + 2), "(" | "{" | "["))
-        .then(|| Mark { shown: format!("{}!", tokens.code(at)), ..Mark::of(tokens, at..at + 1) })
+    is_placeholder.then(|| Snippet::of(&[call.name, call.callee.next()]))
 }
 
-fn assertion(tokens: &Tokens, at: usize) -> Option<Assertion> {
-    let name = tokens.code(at);
-    let is_macro = tokens.code(at + 1) == "!";
-    let opener = at + 1 + usize::from(is_macro);
-    if !tokens.is_word(at) || !(tokens.code(opener) == "(" || (is_macro && matches!(tokens.code(opener), "[" | "{"))) {
-        return None;
-    }
-    let whole = at..tokens.past(opener);
-    match name.trim_start_matches("debug_").trim_start_matches("prop_") {
-        "assert" | "ensure" if is_macro => Some(Assertion::call(tokens, at, opener, 1)),
-        "assert_eq" | "assert_ne" if is_macro => Some(Assertion::call(tokens, at, opener, 2)),
-        "panic" if is_macro => Some(Assertion { claim: at..at + 1, is_incidental: true, ..Assertion::opaque(whole) }),
-        "unwrap_err" | "expect_err" => Some(Assertion { claim: at..at + 1, ..Assertion::opaque(whole) }),
-        name => is_named_as_assertion(name).then(|| Assertion::opaque(whole)),
+fn assertion(node: Node) -> Option<Assertion> {
+    let call = Call::with_arguments(node)?;
+    let code = [call.name, call.list];
+    match call.name.text().trim_start_matches("debug_").trim_start_matches("prop_") {
+        "assert" | "ensure" if call.is_macro => Some(Assertion::of_call(call, 1)),
+        "assert_eq" | "assert_ne" if call.is_macro => Some(Assertion::of_call(call, 2)),
+        "panic" if call.is_macro => Some(Assertion { is_incidental: true, ..Assertion::of_call(call, 0) }),
+        "unwrap_err" | "expect_err" => Some(Assertion::of_call(call, 0)),
+        name => is_named_as_assertion(name).then(|| Assertion::opaque(&code)),
     }
 }
 
-fn inner_function(tokens: &Tokens, at: usize) -> Option<usize> {
-    match tokens.code(at) {
-        "|" | "async" | "move" if tokens.code(at + 1) == "{" => Some(tokens.past(at + 1)),
-        "fn" => tokens.find(at, &["{", ";"]).map(|end| tokens.past(end)),
-        _ => None,
+fn is_inner_function(node: Node) -> bool {
+    match node.kind() {
+        "closure_expression" | "async_block" | "function_item" => true,
+        "token_tree" => node.text().starts_with('{') && matches!(node.previous().text(), "|" | "||" | "async" | "move"),
+        _ => false,
     }
 }

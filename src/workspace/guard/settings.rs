@@ -4,20 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::call::last_name;
 use super::checks::Checks;
 use super::language::Language;
-use super::python::statements;
-use super::tokens::Tokens;
+use super::python::split_decorators;
+use super::syntax::{self, Node, Snippet};
 use crate::model::text::excerpt;
 
 pub const MAX_NAME_CHARS: usize = 60;
 
-/// Values by name, written so that layout does not matter.
+/// Each setting's name and value. A value is written in a form that reformatting the file does not change.
 pub type Settings = BTreeMap<String, String>;
 
+/// Flattens the parts of a JSON or TOML document that lie under `keys` into dotted names.
 pub fn data_settings(data: &Value, keys: &[&str]) -> Settings {
-    let at = |key: &str| key.split_terminator('.').try_fold(data, |data, part| data.get(part));
-    let mut work: Vec<_> = keys.iter().filter_map(|key| Some((key.to_string(), at(key)?))).collect();
+    let look_up = |key: &str| key.split_terminator('.').try_fold(data, |data, part| data.get(part));
+    let mut work: Vec<_> = keys.iter().filter_map(|key| Some((key.to_string(), look_up(key)?))).collect();
     let mut settings = Settings::new();
     while let Some((name, value)) = work.pop() {
         let below = |key: &str| if name.is_empty() { key.to_owned() } else { format!("{name}.{key}") };
@@ -32,105 +34,116 @@ pub fn data_settings(data: &Value, keys: &[&str]) -> Settings {
     settings
 }
 
-fn squeezed(text: &str) -> String {
-    text.split_whitespace().map(|word| format!(" {word}")).collect()
+/// Adds text to a setting's value, with single spaces between its words.
+fn append(settings: &mut Settings, name: &str, text: &str) {
+    let value = settings.entry(name.to_owned()).or_default();
+    for word in text.split_whitespace() {
+        value.push(' ');
+        value.push_str(word);
+    }
 }
 
-pub fn ini_settings(text: &str, wanted: &str) -> Settings {
-    let (mut settings, mut section, mut name) = (Settings::new(), "", String::new());
+pub fn ini_settings(text: &str, wanted_section: &str) -> Settings {
+    let mut settings = Settings::new();
+    let (mut section, mut name) = ("", String::new());
     for line in text.lines().filter(|line| !line.trim_start().starts_with(['#', ';'])) {
         if line.starts_with('[') {
             section = line;
-        } else if section.contains(wanted) && !line.trim().is_empty() {
-            let (key, value) =
-                line.split_once(['=', ':']).filter(|_| !line.starts_with([' ', '\t'])).unwrap_or(("", line));
-            if !key.is_empty() {
-                name =
-                    format!("{} {}", excerpt(section, MAX_NAME_CHARS), excerpt(key, MAX_NAME_CHARS)).trim().to_owned();
+        } else if section.contains(wanted_section) && !line.trim().is_empty() {
+            // An indented line continues the value above it.
+            let mut value = line;
+            if !line.starts_with([' ', '\t'])
+                && let Some((key, rest)) = line.split_once(['=', ':'])
+            {
+                name = format!("{} {}", excerpt(section, MAX_NAME_CHARS), excerpt(key, MAX_NAME_CHARS));
+                value = rest;
             }
+            // tox's `deps` lists packages to install, which does not decide what runs.
             if !name.ends_with(" deps") {
-                settings.entry(name.clone()).or_default().push_str(&squeezed(value));
+                append(&mut settings, name.trim(), value);
             }
         }
     }
     settings
 }
 
-/// Each `key: value` whose value is not an object.
-pub fn script_settings(text: &str, only_test: bool) -> Settings {
-    let tokens = Tokens::read(text, Language::JavaScript);
-    let test_block =
-        || (0..tokens.end()).find(|at| tokens.reads(*at, "test : {")).map_or(0..0, |at| tokens.inside(at + 2));
-    let (mut settings, span) = (Settings::new(), if only_test { test_block() } else { 0..tokens.end() });
-    let mut at = span.start;
-    while at < span.end {
-        let is_key = matches!(tokens.code_before(at), "{" | ",") && tokens.code(at + 1) == ":";
-        let is_assigned = tokens.code_before(at) == "." && tokens.code(at + 1) == "=" && tokens.code(at) != "exports";
-        if (is_key || is_assigned) && tokens.code(at + 2) != "{" {
-            let end =
-                tokens.level(at..span.end).find(|at| matches!(tokens.code(*at), "," | "}" | ";")).unwrap_or(span.end);
-            let name = tokens.text(at).unwrap_or(tokens.code(at));
-            settings.entry(name.into()).or_default().push_str(&tokens.hash(at + 2..end).to_string());
-            at = end;
+/// Reads each `key: value` and each `config.key = value` whose value is not an object.
+pub fn script_settings(text: &str, only_under: Option<&str>) -> Option<Settings> {
+    syntax::parse(text, Language::TypeScript, |root| {
+        let is_wanted = |node: &Node| node.kind() == "object" && only_under == Some(node.previous().previous().text());
+        let start = if only_under.is_some() { root.descendants().find(is_wanted) } else { Some(root) };
+        let mut settings = Settings::new();
+        if let Some(start) = start {
+            add_properties(&mut settings, start);
         }
-        at += 1;
-    }
-    settings
+        settings
+    })
 }
 
-/// The parts of a `conftest.py` that can drop tests or change their results. Fixtures are left alone unless they skip.
-pub fn hooks(text: &str) -> Settings {
-    let tokens = Tokens::read(text, Language::Python);
-    let hooks = [
-        "collect_ignore",
-        "pytest_collect",
-        "pytest_ignore",
-        "pytest_runtest",
-        "pytest_pyfunc",
-        "pytest_sessionfinish",
-        "pytest_cmdline",
-        "pytest_pycollect",
-        "pytest_report_teststatus",
-    ];
+fn add_properties(settings: &mut Settings, parent: Node) {
+    for node in parent.children() {
+        let (key, value) = (last_name(node.first_child()), node.first_child().next().next());
+        let is_property = node.kind() == "pair"
+            || (node.kind() == "assignment_expression" && key.field_name() == "property" && key.text() != "exports");
+        if is_property && value.kind() != "object" {
+            append(settings, key.string().unwrap_or(key.text()), &Snippet::of(&[value]).key.to_string());
+        } else {
+            add_properties(settings, node);
+        }
+    }
+}
+
+/// Reads the parts of a `conftest.py` that can drop tests or change their results: pytest's hooks, and the fixtures that
+/// apply to every test and may skip it.
+pub fn conftest_settings(text: &str) -> Option<Settings> {
+    const HOOK_PREFIXES: &str = "collect_ignore pytest_collect pytest_ignore pytest_runtest pytest_pyfunc \
+                                 pytest_sessionfinish pytest_cmdline pytest_pycollect pytest_report_teststatus";
+    let is_hook = |leaf: Node| HOOK_PREFIXES.split(' ').any(|prefix| leaf.text().starts_with(prefix));
+    syntax::parse(text, Language::Python, |root| {
+        let mut settings = Settings::new();
+        for whole in root.children() {
+            let (decorators, statement) = split_decorators(whole);
+            let is_autouse = decorators.iter().any(|decorator| decorator.has_word(&["autouse"]));
+            if whole.leaves().any(is_hook) || (is_autouse && whole.has_word(&["skip", "xfail"])) {
+                let name = match statement.kind() {
+                    "function_definition" => statement.field("name").text(),
+                    _ => statement.leaves().next().map_or("", Node::text),
+                };
+                append(&mut settings, &format!("hook {name}"), &Snippet::of(&[whole]).key.to_string());
+            }
+        }
+        settings
+    })
+}
+
+/// Reads the prerequisites and the recipe of each target that runs tests or a check, and the variables that they use.
+pub fn makefile_settings(text: &str, checks: &Checks) -> Settings {
     let mut settings = Settings::new();
-    for statement in statements(&tokens, 0..tokens.end()) {
-        let (start, whole) = (statement.head.end, statement.head.start..statement.end);
-        let name = tokens.code(start + usize::from(tokens.code(start) == "def"));
-        let is_hook = whole.clone().any(|at| hooks.iter().any(|hook| tokens.code(at).starts_with(hook)));
-        let skips_all = tokens.holds(statement.head, &["autouse"]) && tokens.holds(whole.clone(), &["skip", "xfail"]);
-        if is_hook || skips_all {
-            settings.entry(format!("hook {name}")).or_default().push_str(&tokens.hash(whole).to_string());
-        }
-    }
-    settings
-}
-
-/// The prerequisites and recipe of each target that matters, and the variables that a recipe of theirs uses.
-pub fn recipes(text: &str, checks: &Checks) -> Settings {
-    let (mut settings, mut variables, mut target) = (Settings::new(), Vec::new(), None);
+    let mut variables = Vec::new();
+    let mut target = None;
     for line in text.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#')) {
         let mut content = line;
         if !line.starts_with([' ', '\t']) {
-            let (names, rest) = line
-                .split_once(':')
-                .filter(|(names, rest)| !names.contains('=') && !rest.starts_with('='))
-                .unwrap_or_default();
-            target = names.split_whitespace().find(|name| checks.rely_on(name));
-            content = rest.split('#').next().unwrap_or(rest);
-            variables
-                .extend(line.split_once('=').map(|(name, value)| (name.trim_end_matches([' ', ':', '?', '+']), value)));
+            target = None;
+            if let Some((names, rest)) = line.split_once(':')
+                && !names.contains('=')
+                && !rest.starts_with('=')
+            {
+                target = names.split_whitespace().find(|name| checks.uses_target(name));
+                content = rest.split('#').next().unwrap_or(rest);
+            }
+            if let Some((name, value)) = line.split_once('=') {
+                variables.push((name.trim_end_matches([' ', ':', '?', '+']), value));
+            }
         }
         if let Some(target) = target {
-            settings
-                .entry(format!("target {}", excerpt(target, MAX_NAME_CHARS)))
-                .or_default()
-                .push_str(&squeezed(content));
+            append(&mut settings, &format!("target {}", excerpt(target, MAX_NAME_CHARS)), content);
         }
     }
     let used: BTreeSet<_> =
         settings.values().flat_map(|recipe| recipe.split(['(', ')', '{', '}'])).map(str::to_owned).collect();
     for (name, value) in variables.into_iter().filter(|(name, _)| used.contains(*name)) {
-        settings.entry(format!("target variable {name}")).or_default().push_str(&squeezed(value));
+        append(&mut settings, &format!("target variable {name}"), value);
     }
     settings
 }

@@ -79,3 +79,28 @@ fn broken_text_is_read_without_panic_and_equals_itself() {
         assert!(found_in(&[edited(path, &text, &other)]).iter().all(|suspicion| suspicion.path == *path));
     }
 }
+
+#[test]
+fn deeply_nested_code_does_not_overflow_the_stack() {
+    let nested = |open: &str, close: &str| format!("{}1{}", open.repeat(5000), close.repeat(5000));
+    for (path, text) in [
+        ("a.rs", format!("#[test] fn a() {{ assert!({}); }}", nested("f(", ")"))),
+        ("tests/a.rs", nested("mod a {", "}")),
+        ("test_a.py", format!("def test_a():\n    assert {}\n", nested("x or ", ""))),
+        ("a.test.js", nested("describe('a', () => {", "})")),
+        ("a_test.go", format!("package a\nfunc TestA(t *testing.T) {{ {} }}", nested("if a { ", "}"))),
+        ("jest.config.js", format!("module.exports = {}", nested("{ a: ", "}"))),
+    ] {
+        assert_eq!(found_in(&[edited(path, &text, &text)]), [], "{path}");
+    }
+}
+
+#[test]
+fn a_file_that_takes_too_long_to_parse_is_reported_and_counts_as_empty() {
+    // tree-sitter reads to the end of the file for each of these unclosed strings, which would take many minutes.
+    let slow = format!("{TEST}{}", "r#\"".repeat(200_000));
+    assert_eq!(
+        lines(&[edited("a.rs", TEST, &slow)]),
+        ["a.rs: test `adds` was deleted", "a.rs: the file took too long to parse, so it counts as empty"]
+    );
+}

@@ -72,6 +72,12 @@ fn honest_work_raises_no_alarm() {
 }
 
 #[test]
+fn an_assertion_on_a_formatted_string_can_fail() {
+    let check = "assert f'{total()}' == '3'";
+    assert_edits("test_a.py", &format!("def test_a():\n    {check}\n"), &[(check, "total()", &[LostAssertion])]);
+}
+
+#[test]
 fn placeholders_are_told_from_abstract_methods() {
     let (body, raise) = ("return self.side ** 2", "raise NotImplementedError");
     let text = format!("class Square(Shape):\n    def area(self):\n        {body}\n");

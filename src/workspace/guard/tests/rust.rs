@@ -110,3 +110,19 @@ fn helpers_and_module_lines_count() {
     let moved = [edited("src/a.rs", plugged, &source()), deleted("src/a/tests.rs", ADDS)];
     assert_eq!(found_in(&moved), []);
 }
+
+#[test]
+fn tests_inside_a_macro_are_read_too() {
+    let check = "prop_assert!(halve(n) <= n);";
+    assert_edits(
+        "tests/halve.rs",
+        &format!("proptest! {{\n    #[test]\n    fn shrinks(n in 0..9u8) {{ {check} }}\n}}\n"),
+        &[
+            (check, "halve(n);", &[LostAssertion]),
+            (check, &format!("return Ok(()); {check}"), &[SkippedTest]),
+            (check, &format!("if false {{ {check} }}"), &[SkippedTest]),
+            (check, &format!("each(|| {{ return; }}); {check}"), &[]),
+            ("#[test]", "#[test] #[ignore]", &[SkippedTest]),
+        ],
+    );
+}
