@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::notifier::{complain, own_root, start_aside};
-use crate::host::otlp::{Collector, Setback, Setup, Span};
+use crate::host::otlp::{Collector, SendError, Setup, Span};
 use crate::model::{Digest, doubled};
 use crate::store::{Replay, Root, files, lock, log};
 use crate::view::{Beginning, Trace};
@@ -130,14 +130,14 @@ impl Shipper {
         self.failures = if sent.is_ok() { 0 } else { self.failures + 1 };
         let (wait, trouble) = match sent {
             Ok(()) => (Some(Duration::ZERO), None),
-            Err(Setback::Unavailable { why, retry_after }) => {
+            Err(SendError::Unavailable { why, retry_after }) => {
                 let trouble = format!("spans are not reaching {origin}, and are kept until they do: {why}");
                 (Some(backoff(self.failures).max(retry_after)), (self.failures >= PATIENCE).then_some(trouble))
             }
-            Err(Setback::Dropped(why)) => {
+            Err(SendError::Dropped(why)) => {
                 (Some(backoff(self.failures)), Some(format!("spans sent to {origin} were lost: {why}")))
             }
-            Err(Setback::Refused(why)) => {
+            Err(SendError::Refused(why)) => {
                 (None, Some(format!("spans are kept for the next heartbeat, since {origin} does not take them: {why}")))
             }
         };
@@ -148,7 +148,7 @@ impl Shipper {
         Ok(wait)
     }
 
-    fn send_all(&mut self, ledger: &mut Ledger) -> Result<Result<(), Setback>> {
+    fn send_all(&mut self, ledger: &mut Ledger) -> Result<Result<(), SendError>> {
         if !self.replay.is_current(&self.root) {
             self.replay = Replay::open(&self.root)?;
         }
@@ -177,7 +177,7 @@ impl Shipper {
     }
 
     /// The bookmark moves after a batch has gone, so a crash repeats spans and never loses one.
-    fn send(&self, replay: &Replay, beginning: &Beginning, ledger: &mut Ledger) -> Result<Result<(), Setback>> {
+    fn send(&self, replay: &Replay, beginning: &Beginning, ledger: &mut Ledger) -> Result<Result<(), SendError>> {
         let trace = Trace::new(beginning, &replay.state);
         loop {
             ledger.bookmark.take_if(|bookmark| bookmark.trace != beginning.trace);
@@ -186,7 +186,7 @@ impl Shipper {
             ledger.save(&self.root)?;
             let (spans, bookmark) = next_batch(replay, &trace, from)?;
             let sent = if spans.is_empty() { Ok(()) } else { self.collector.send(&spans) };
-            if matches!(sent, Ok(()) | Err(Setback::Dropped(_))) {
+            if matches!(sent, Ok(()) | Err(SendError::Dropped(_))) {
                 ledger.bookmark = Some(bookmark);
             }
             if sent.is_ok() && !spans.is_empty() {

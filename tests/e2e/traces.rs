@@ -17,15 +17,6 @@ fn traced(project: &Project, collector: &Collector, variables: &[(&str, &str)], 
     Running::start(command.envs(variables.iter().copied()))
 }
 
-fn path_that_records_curl(project: &Project) -> String {
-    let (script, plain) = (project.home().join("bin/curl"), project.program("sh"));
-    std::fs::create_dir(project.home().join("bin")).unwrap();
-    std::fs::write(&script, "#!/bin/sh\necho \"$*\" >>\"$HOME/curl\"\nPATH=${PATH#*:} exec curl \"$@\"\n").unwrap();
-    std::fs::set_permissions(&script, PermissionsExt::from_mode(0o700)).unwrap();
-    let path = plain.get_envs().find_map(|(name, value)| value.filter(|_| name == "PATH")).unwrap();
-    format!("{}/bin:{}", project.home().display(), path.display())
-}
-
 /// Each span as `parent > name: outcome`, with `!` and the kind of its error. They must make one tree.
 #[track_caller]
 fn outline(spans: &[Value]) -> Vec<String> {
@@ -95,7 +86,7 @@ fn a_goal_is_one_trace_across_a_crash_with_no_words_of_the_work_in_it() {
     assert_eq!(["traceId", "spanId"].map(|id| spans[0][id].as_str().unwrap().len()), [32, 16]);
     for request in collector.requests() {
         assert!(request.head.starts_with("POST /v1/traces ") && request.head.contains(KEY_AS_SENT), "{}", request.head);
-        assert!(request.head.contains("Content-Type: application/json") && !request.body.contains("private"));
+        assert!(request.head.contains("content-type: application/json") && !request.body.contains("private"));
     }
 }
 
@@ -104,11 +95,9 @@ fn a_collector_that_hangs_holds_nothing_up_and_gets_it_all_later() {
     let project = Project::with_plan("[tasks.a]\ncommand = 'true'\n[tasks.b]\ncommand = 'hold b'\ndepends_on = ['a']");
     let collector = Collector::that(Manner::Hangs);
     // Were anything to wait for the request, the test would run out of time first.
-    let variables = [KEY, ("OTEL_EXPORTER_OTLP_TIMEOUT", "0"), ("PATH", &path_that_records_curl(&project))];
+    let variables = [KEY, ("OTEL_EXPORTER_OTLP_TIMEOUT", "0")];
     let heartbeat = traced(&project, &collector, &variables, &["run", "plan.toml"]);
     wait_until("a request hangs", || !collector.requests().is_empty());
-    let arguments = project.await_lines("curl", 1).concat();
-    assert!(arguments.contains("--config") && !arguments.contains("sk-") && !arguments.contains(&collector.url));
     project.release("b");
     heartbeat.finish().exits(0);
     assert_eq!(collector.requests().len(), 1);

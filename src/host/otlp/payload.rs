@@ -9,7 +9,7 @@ const SPAN_ID_DIGITS: usize = 16;
 const KIND_INTERNAL: u8 = 1;
 const STATUS_ERROR: u8 = 2;
 
-/// Its ids are the first digits of these hashes.
+/// The ids that are sent are the first digits of the three hashes.
 pub struct Span {
     pub trace: Digest,
     pub id: Digest,
@@ -17,12 +17,13 @@ pub struct Span {
     pub name: String,
     pub start: Timestamp,
     pub end: Timestamp,
-    /// Nulls are left out.
+    /// An attribute whose value is null is not sent.
     pub attributes: Vec<(&'static str, Value)>,
-    /// What kind of failure it ended in.
+    /// The kind of failure, if the span ended in one.
     pub error: Option<String>,
 }
 
+/// Returns the body of an export request.
 pub fn request(resource: &Map<String, Value>, spans: &[Span]) -> Value {
     let resource = attributes(resource.iter().map(|(key, value)| (key.as_str(), value)));
     let scope = json!({"name": "aos", "version": env!("CARGO_PKG_VERSION")});
@@ -33,7 +34,7 @@ pub fn request(resource: &Map<String, Value>, spans: &[Span]) -> Value {
 fn span(span: &Span) -> Value {
     let nanoseconds = |time: Timestamp| format!("{}", i128::from(time.millis().max(0)) * 1_000_000);
     let error = json!(span.error);
-    let known = span.attributes.iter().map(|(key, value)| (*key, value));
+    let pairs = span.attributes.iter().map(|(key, value)| (*key, value));
     json!({
         "traceId": &span.trace.as_str()[..TRACE_ID_DIGITS],
         "spanId": &span.id.as_str()[..SPAN_ID_DIGITS],
@@ -41,9 +42,9 @@ fn span(span: &Span) -> Value {
         "name": span.name,
         "kind": KIND_INTERNAL,
         "startTimeUnixNano": nanoseconds(span.start),
-        // The clock may have been set back meanwhile.
+        // The end may lie before the start if the clock was set back in between.
         "endTimeUnixNano": nanoseconds(span.end.max(span.start)),
-        "attributes": attributes(known.chain([("error.type", &error)])),
+        "attributes": attributes(pairs.chain([("error.type", &error)])),
         "status": if error.is_null() { json!({}) } else { json!({"code": STATUS_ERROR, "message": error}) },
     })
 }

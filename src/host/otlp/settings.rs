@@ -1,36 +1,43 @@
-//! OpenTelemetry's standard environment variables.
+//! Reads OpenTelemetry's standard environment variables.
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
+use ureq::Proxy;
+use ureq::http::{HeaderName, HeaderValue, Uri};
 
-/// What the name of each begins with.
+use super::proxy::proxy_for;
+use super::tls::TlsFiles;
+
+/// The name of each variable begins with this.
 pub const PREFIX: &str = "OTEL_";
-const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
-const USUAL_DELAY: Duration = Duration::from_secs(5);
-/// Stands for no limit, and keeps a process that nobody waits for from staying for good.
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(600);
-const SHORTEST_DELAY: Duration = Duration::from_millis(50);
-/// Each setting that names a file, with curl's option for it.
-const TLS_FILES: [(&str, &str); 3] = [("CERTIFICATE", "cacert"), ("CLIENT_CERTIFICATE", "cert"), ("CLIENT_KEY", "key")];
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const DEFAULT_DELAY: Duration = Duration::from_secs(5);
+/// This also replaces a timeout of 0, which means no limit, so that a hung request cannot keep the exporter forever.
+const MAX_TIMEOUT: Duration = Duration::from_secs(600);
+const MIN_DELAY: Duration = Duration::from_millis(50);
 
+/// Where and how to send spans.
 pub struct Collector {
-    /// The scheme, host and port, without whatever else the URL holds.
+    /// The scheme, host and port. It is safe to show, while the rest of the URL may hold a key.
     pub origin: String,
-    /// Between one look for new spans and the next.
+    /// The time between one export and the next.
     pub delay: Duration,
+    pub(super) url: Uri,
+    pub(super) headers: Vec<(HeaderName, HeaderValue)>,
     pub(super) timeout: Duration,
-    /// For curl. No value has a control character.
-    pub(super) options: Vec<(&'static str, String)>,
+    pub(super) tls: TlsFiles,
+    pub(super) proxy: Option<Proxy>,
+    /// The attributes that describe this service in every request.
     pub(super) resource: Map<String, Value>,
 }
 
 /// What the variables ask for.
 pub struct Setup {
     pub collector: Option<Collector>,
-    /// They name variables and never quote them, since a value may hold a key.
+    /// A warning names a variable and never quotes it, since a value may hold a key.
     pub warnings: Vec<String>,
 }
 
@@ -39,6 +46,7 @@ impl Setup {
         Self::of(&|name| Some(std::env::var_os(name)?.to_string_lossy().into_owned()))
     }
 
+    /// `look_up` returns the value of an environment variable.
     pub fn of(look_up: &dyn Fn(&str) -> Option<String>) -> Self {
         let mut variables = Variables { look_up, warnings: Vec::new() };
         match variables.collector() {
@@ -59,65 +67,70 @@ struct Variable {
 }
 
 impl Variables<'_> {
-    /// An empty one counts as unset.
+    /// An empty variable counts as unset.
     fn get(&self, name: &str) -> Option<Variable> {
         let name = format!("{PREFIX}{name}");
         let value = (self.look_up)(&name)?.trim().to_owned();
         (!value.is_empty()).then_some(Variable { name, value })
     }
 
-    /// The one for traces replaces the one for all signals.
-    fn of_exporter(&self, name: &str) -> Option<Variable> {
+    /// Returns the exporter's setting for traces, or else its setting for all signals.
+    fn exporter_setting(&self, name: &str) -> Option<Variable> {
         self.get(&format!("EXPORTER_OTLP_TRACES_{name}")).or_else(|| self.get(&format!("EXPORTER_OTLP_{name}")))
     }
 
+    fn is_disabled(&self) -> bool {
+        let is_off = |sampler: Variable| sampler.has("always_off") || sampler.has("parentbased_always_off");
+        self.get("SDK_DISABLED").is_some_and(|switch| switch.has("true"))
+            || self.get("TRACES_EXPORTER").is_some_and(|exporters| !exporters.has("otlp"))
+            || self.get("TRACES_SAMPLER").is_some_and(is_off)
+    }
+
     fn collector(&mut self) -> Result<Option<Collector>> {
-        let is_off = self.get("SDK_DISABLED").is_some_and(|switch| switch.is("true"))
-            || self.get("TRACES_EXPORTER").is_some_and(|exporters| !exporters.is("otlp"))
-            || self
-                .get("TRACES_SAMPLER")
-                .is_some_and(|sampler| sampler.is("always_off") || sampler.is("parentbased_always_off"));
-        let Some(endpoint) = self.of_exporter("ENDPOINT").filter(|_| !is_off) else { return Ok(None) };
-        match self.of_exporter("PROTOCOL") {
-            Some(protocol) if protocol.is("grpc") => {
+        let Some(endpoint) = self.exporter_setting("ENDPOINT") else { return Ok(None) };
+        if self.is_disabled() {
+            return Ok(None);
+        }
+        match self.exporter_setting("PROTOCOL") {
+            Some(protocol) if protocol.has("grpc") => {
                 bail!("{} asks for gRPC, and aos sends only OTLP/HTTP", protocol.name)
             }
-            Some(protocol) if !protocol.is("http/json") && !protocol.is("http/protobuf") => {
+            Some(protocol) if !protocol.has("http/json") && !protocol.has("http/protobuf") => {
                 self.ignore(&protocol, "names no protocol")
             }
             _ => {}
         }
-        let origin =
-            origin(&endpoint.value).with_context(|| format!("{} is not an http:// or https:// URL", endpoint.name))?;
-        let is_whole = endpoint.name.contains("TRACES");
-        let url = if is_whole { endpoint.value } else { format!("{}/v1/traces", endpoint.value.trim_end_matches('/')) };
-        let mut options = vec![("url", url)];
-        if let Some(headers) = self.of_exporter("HEADERS") {
-            let lines = headers.pairs().and_then(|pairs| pairs.into_iter().map(header).collect::<Option<Vec<_>>>());
-            let lines = lines.with_context(|| format!("{} is not a list of name=value", headers.name))?;
-            options.extend(lines.into_iter().map(|line| ("header", line)));
-        }
-        for (name, option) in TLS_FILES {
-            let Some(file) = self.of_exporter(name) else { continue };
-            ensure!(!file.value.contains(char::is_control), "{} has a control character", file.name);
-            options.push((option, file.value));
-        }
-        let timeout = self.milliseconds(self.of_exporter("TIMEOUT")).unwrap_or(USUAL_TIMEOUT);
+        let (url, origin) =
+            endpoint.url().with_context(|| format!("{} is not an http:// or https:// URL", endpoint.name))?;
+        let headers = match self.exporter_setting("HEADERS") {
+            Some(list) => list.headers().with_context(|| format!("{} is not a list of name=value", list.name))?,
+            None => Vec::new(),
+        };
+        let path = |name| self.exporter_setting(name).map(|variable| variable.value.into());
+        let tls = TlsFiles {
+            trusted: path("CERTIFICATE"),
+            client_certificate: path("CLIENT_CERTIFICATE"),
+            client_key: path("CLIENT_KEY"),
+        };
+        let timeout = self.milliseconds(self.exporter_setting("TIMEOUT")).unwrap_or(DEFAULT_TIMEOUT);
         Ok(Some(Collector {
             origin,
-            delay: self.milliseconds(self.get("BSP_SCHEDULE_DELAY")).unwrap_or(USUAL_DELAY).max(SHORTEST_DELAY),
-            timeout: if timeout.is_zero() { LONGEST_TIMEOUT } else { timeout.min(LONGEST_TIMEOUT) },
-            options,
+            delay: self.milliseconds(self.get("BSP_SCHEDULE_DELAY")).unwrap_or(DEFAULT_DELAY).max(MIN_DELAY),
+            proxy: proxy_for(&url, self.look_up)?,
+            url,
+            headers,
+            timeout: if timeout.is_zero() { MAX_TIMEOUT } else { timeout.min(MAX_TIMEOUT) },
+            tls,
             resource: self.resource(),
         }))
     }
 
     fn resource(&mut self) -> Map<String, Value> {
-        let ours = [("service.name", "aos"), ("service.version", env!("CARGO_PKG_VERSION"))];
-        let mut pairs = ours.map(|(key, value)| (key.to_owned(), value.to_owned())).to_vec();
+        let defaults = [("service.name", "aos"), ("service.version", env!("CARGO_PKG_VERSION"))];
+        let mut pairs = defaults.map(|(key, value)| (key.to_owned(), value.to_owned())).to_vec();
         if let Some(attributes) = self.get("RESOURCE_ATTRIBUTES") {
             match attributes.pairs() {
-                Some(theirs) => pairs.extend(theirs),
+                Some(given) => pairs.extend(given),
                 None => self.ignore(&attributes, "is not a list of name=value"),
             }
         }
@@ -127,9 +140,11 @@ impl Variables<'_> {
 
     fn milliseconds(&mut self, variable: Option<Variable>) -> Option<Duration> {
         let variable = variable?;
-        let number =
-            variable.value.parse::<u32>().inspect_err(|_| self.ignore(&variable, "is not a number of milliseconds"));
-        Some(Duration::from_millis(number.ok()?.into()))
+        let Ok(number) = variable.value.parse::<u32>() else {
+            self.ignore(&variable, "is not a number of milliseconds");
+            return None;
+        };
+        Some(Duration::from_millis(number.into()))
     }
 
     fn ignore(&mut self, variable: &Variable, fault: &str) {
@@ -138,9 +153,28 @@ impl Variables<'_> {
 }
 
 impl Variable {
-    /// Whether that is its value, or one in its list.
-    fn is(&self, word: &str) -> bool {
-        self.value.split(',').any(|ours| ours.trim().eq_ignore_ascii_case(word))
+    /// Whether the word is its value, or is one of its comma-separated values.
+    fn has(&self, word: &str) -> bool {
+        self.value.split(',').any(|value| value.trim().eq_ignore_ascii_case(word))
+    }
+
+    /// Reads an endpoint, and returns the URL for traces and its origin.
+    fn url(&self) -> Option<(Uri, String)> {
+        let url: Uri = if self.name.contains("TRACES") {
+            self.value.parse().ok()?
+        } else {
+            format!("{}/v1/traces", self.value.trim_end_matches('/')).parse().ok()?
+        };
+        let (scheme, host_and_port) = (url.scheme_str()?, url.authority()?.as_str().rsplit('@').next()?);
+        if !matches!(scheme, "http" | "https") || host_and_port.is_empty() {
+            return None;
+        }
+        let origin = format!("{scheme}://{host_and_port}");
+        Some((url, origin))
+    }
+
+    fn headers(&self) -> Option<Vec<(HeaderName, HeaderValue)>> {
+        self.pairs()?.iter().map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?))).collect()
     }
 
     /// Reads `a=1,b=two%20words`.
@@ -154,18 +188,6 @@ impl Variable {
     }
 }
 
-/// A name is a token, which also keeps curl from reading `@name` as a file.
-fn header((name, value): (String, String)) -> Option<String> {
-    let is_token = name.chars().all(|c| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c));
-    (is_token && !value.contains(char::is_control)).then(|| format!("{name}: {value}"))
-}
-
-fn origin(url: &str) -> Option<String> {
-    let (scheme, rest) = url.split_once("://").filter(|_| !url.contains(|c: char| c.is_control() || c == ' '))?;
-    let host = rest.split(['/', '?', '#']).next()?.rsplit('@').next().filter(|host| !host.is_empty())?;
-    ["http", "https"].contains(&&*scheme.to_ascii_lowercase()).then(|| format!("{scheme}://{host}"))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -173,12 +195,16 @@ mod tests {
     const BASE: (&str, &str) = ("EXPORTER_OTLP_ENDPOINT", "https://me:secret@collector.example/base/");
 
     fn setup(variables: &[(&str, &str)]) -> Setup {
-        let value_of = |name: &str| variables.iter().rfind(|(known, _)| *known == &name[PREFIX.len()..]);
+        let value_of = |name: &str| variables.iter().rfind(|(known, _)| Some(*known) == name.strip_prefix(PREFIX));
         Setup::of(&|name| value_of(name).map(|(_, value)| value.to_string()))
     }
 
     fn options(variables: &[(&str, &str)]) -> Vec<String> {
-        setup(variables).collector.unwrap().options.iter().map(|(name, value)| format!("{name} {value}")).collect()
+        let Collector { url, headers, tls, .. } = setup(variables).collector.unwrap();
+        let mut options = vec![format!("url {url}")];
+        options.extend(headers.iter().map(|(name, value)| format!("header {name}: {}", value.to_str().unwrap())));
+        options.extend(tls.trusted.map(|path| format!("trusted {}", path.display())));
+        options
     }
 
     #[test]
@@ -198,7 +224,7 @@ mod tests {
         ];
         assert_eq!(
             options(&[&general[..], &own].concat()),
-            ["url http://other.example", "header c: 3", "cacert /ca.pem"]
+            ["url http://other.example/", "header c: 3", "trusted /ca.pem"]
         );
     }
 

@@ -51,7 +51,7 @@ impl Collector {
     fn serve(&self, mut stream: TcpStream) -> Option<()> {
         let (mut reader, mut head) = (BufReader::new(&stream), String::new());
         while reader.read_line(&mut head).ok()? > 2 {}
-        let mut body = vec![0; head.lines().find_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok())?];
+        let mut body = vec![0; head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())?];
         reader.read_exact(&mut body).ok()?;
         let (manner, body) = (self.manner.lock().unwrap(), String::from_utf8(body).unwrap());
         self.requests.lock().unwrap().push(Request { head, body, was_taken: matches!(*manner, Manner::Answers(200)) });

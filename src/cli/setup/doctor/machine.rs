@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Level::{Problem, Warning};
 use super::{Findings, commands};
 use crate::heartbeat::export_trouble;
-use crate::host::otlp::{self, Setup};
+use crate::host::otlp::Setup;
 use crate::host::service::{Manager, Service, secrets};
 use crate::host::{awake, desktop, program};
 use crate::model::Config;
@@ -108,14 +108,7 @@ pub fn traces(findings: &mut Findings, root: &Root, service: &Service) {
         );
     }
     let Some(collector) = collector else { return };
-    if commands::missing(root, [otlp::PROGRAM].into_iter(), None).is_ok_and(|names| !names.is_empty()) {
-        findings.add(
-            Warning,
-            "traces",
-            format!("no span can be sent: `{}` is not on PATH", otlp::PROGRAM),
-            "install it",
-        );
-    } else if let Some(trouble) = export_trouble(root) {
+    if let Some(trouble) = export_trouble(root) {
         findings.add(Warning, "traces", trouble, "check the collector, and the OTEL_ variables");
     } else {
         findings.ok("traces", format!("spans go to {}", collector.origin));
