@@ -19,13 +19,13 @@ impl Cleaning {
         refuse_inside_job(root)?;
         let worktrees_of = |goal: &GoalId| Worktrees::of(root, goal, &state.config.isolation, Vec::new());
         let (present, is_over) = (worktrees_of(&state.goal.id)?, state.has_ended() && state.jobs.is_empty());
-        let mut remnants = present.remnants()?;
+        let mut remnants = present.stale_worktrees()?;
         let given_up: Vec<_> = branch::given_up(state).collect();
-        remnants.retain(|remnant| is_over || given_up.iter().any(|task| present.is_of(remnant, task)));
+        remnants.retain(|remnant| is_over || given_up.iter().any(|task| present.belongs_to(remnant, task)));
         let mut goals = vec![(present, remnants)];
         for goal in archived_goals(root).iter().filter(|goal| **goal != state.goal.id) {
             let earlier = worktrees_of(goal)?;
-            goals.push(earlier.remnants().map(|remnants| (earlier, remnants))?);
+            goals.push(earlier.stale_worktrees().map(|remnants| (earlier, remnants))?);
         }
         Ok(Self { goals, takes_caches: is_over })
     }

@@ -31,7 +31,8 @@ impl Leftovers {
         let mut warnings = Vec::new();
         let worktrees = Worktrees::of(root, &self.goal, &self.settings, marked_as(root).marks());
         // Once they are gone, a branch that the person has deleted must not come back.
-        let tidied = worktrees.and_then(|all| all.are_left().then(|| all.tidy(&self.tidy, &mut warnings)).transpose());
+        let tidied =
+            worktrees.and_then(|all| all.exist_on_disk().then(|| all.clean_up(&self.tidy, &mut warnings)).transpose());
         warnings.extend(tidied.err().map(|error| format!("{error:#}")));
         warnings
     }

@@ -1,4 +1,4 @@
-//! Puts a task's work on the tip as one commit, and looks that commit over. The branch itself does not move here.
+//! Puts a task's work on the tip as one commit, and inspects that commit. The goal's branch does not move here.
 
 use std::path::PathBuf;
 
@@ -10,48 +10,47 @@ use super::checkouts::worktrees::Worktrees;
 use crate::model::{Candidate, ExitReason, GoalId, Scope, TaskId, TestGuard};
 use crate::secrets::Secrets;
 
-/// More would only swell the log.
+/// The most files that a conflict or a scope error names. A longer list would only swell the log.
 const MAX_NAMED_FILES: usize = 100;
 
-/// What a task's work is judged by, and what its commit says.
+/// The message of a task's commit, and the rules that its changes must meet.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Rules {
+pub struct MergeRules {
     pub message: String,
     pub scope: Scope,
     pub may_change_tests: Scope,
-    /// Its own and the goal's.
+    /// The check commands of the task and of the goal.
     pub checks: Vec<String>,
 }
 
-/// Ends each commit's message. It survives a rebase and most squashes, so a later goal can still find the work.
+/// The last line of each commit message. It survives a rebase and most squashes, so a later goal can find the work.
 pub fn trailer(goal: &GoalId, task: &TaskId) -> String {
     format!("Aos-Task: {}/{}", goal.ref_name(), task.ref_name())
 }
 
 impl Worktrees {
-    /// The inner error is the work's own fault. With no `work`, it is whatever the task's worktree holds.
+    /// Merges the commit `work`, or else the task's worktree, onto the commit `onto`.
+    /// The inner error is a fault of the work, such as a conflict. The outer one is a failure of git.
     pub fn merge(
         &self,
         task: &TaskId,
         onto: &str,
         work: Option<&str>,
-        rules: &Rules,
+        rules: &MergeRules,
         secrets: &Secrets,
         warnings: &mut Vec<String>,
     ) -> Result<Result<Candidate, ExitReason>> {
-        let (repository, saved) = (&self.repository, self.save(task)?);
-        let nothing = Candidate { onto: onto.to_owned(), commit: onto.to_owned(), ..Candidate::default() };
-        let Some(work) = work.or(saved.as_deref()) else { return Ok(Ok(nothing)) };
+        let repository = &self.repository;
+        let saved = self.save(task)?;
+        let unchanged = Candidate { onto: onto.to_owned(), commit: onto.to_owned(), ..Candidate::default() };
+        let Some(work) = work.or(saved.as_deref()) else { return Ok(Ok(unchanged)) };
         let (tree, conflicts) = repository.merge(onto, work)?;
         if !conflicts.is_empty() {
-            let shown = conflicts
-                .iter()
-                .take(MAX_NAMED_FILES)
-                .map(|path| repository.seen_from_workdir(path).display().to_string());
-            return Ok(Err(ExitReason::Conflict { files: shown.collect() }));
+            let files = conflicts.iter().take(MAX_NAMED_FILES).map(|path| repository.shown(path)).collect();
+            return Ok(Err(ExitReason::Conflict { files }));
         }
-        let (tree, changes) = self.without_what_we_brought(task, onto, tree)?;
-        let mut outside = changes.outside(&rules.scope)?;
+        let (tree, changes) = self.without_provisioned_files(task, onto, tree)?;
+        let mut outside = changes.outside_scope(&rules.scope)?;
         if !outside.is_empty() {
             outside.truncate(MAX_NAMED_FILES);
             return Ok(Err(ExitReason::OutOfScope { files: outside }));
@@ -60,60 +59,65 @@ impl Worktrees {
             files: changes.files.len(),
             added_lines: changes.added_lines,
             removed_lines: changes.removed_lines,
-            ..nothing
+            ..unchanged
         };
         if candidate.files > 0 {
             let message = format!("{}\n\n{}\n", rules.message.trim(), trailer(&self.goal, task));
-            candidate.commit = repository.commit_for_keeps(&tree, &[onto], &message, warnings)?;
+            candidate.commit = repository.commit_signed(&tree, &[onto], &message, warnings)?;
         }
         candidate.suspicions = changes.added_secrets(secrets)?;
         if self.settings.test_guard != TestGuard::Off {
-            let mut found = changes.suspicions(&rules.checks, &rules.may_change_tests)?;
-            // A finding may quote the code.
-            found.iter_mut().for_each(|suspicion| suspicion.detail = secrets.mask(&suspicion.detail));
-            candidate.suspicions.extend(found);
+            for mut suspicion in changes.suspicions(&rules.checks, &rules.may_change_tests)? {
+                // The detail may quote code that has a secret in it.
+                suspicion.detail = secrets.mask(&suspicion.detail);
+                candidate.suspicions.push(suspicion);
+            }
         }
-        // A worktree that was edited after its work was fixed keeps those edits, on its own branch.
+        // If the worktree was edited after the commit `work` was made, its branch stays put and keeps those edits.
         if saved.as_deref() == Some(work) {
-            self.follow(task, &candidate.commit)?;
+            self.move_task_branch(task, &candidate.commit)?;
         }
         Ok(Ok(candidate))
     }
 
-    /// An agent's own commits may hold caches, and what `setup` wrote.
-    fn without_what_we_brought(&self, task: &TaskId, onto: &str, tree: String) -> Result<(String, Changes<'_>)> {
-        let (changes, worktree) = (Changes::between(&self.repository, onto, &tree)?, self.find(Some(task))?);
-        let is_litter = worktree.as_ref().map(|worktree| worktree.litter()).transpose()?;
-        let is_furnished = self.furnished(worktree.as_ref())?;
-        // Git takes a new `.env` for a deleted `.env.example` under another name.
+    /// Removes provisioned and generated files from `tree`, since an agent may have committed them itself.
+    /// Returns the new tree, and how it differs from `onto`.
+    fn without_provisioned_files(&self, task: &TaskId, onto: &str, tree: String) -> Result<(String, Changes<'_>)> {
+        let changes = Changes::between(&self.repository, onto, &tree)?;
+        let worktree = self.find(Some(task))?;
+        let is_generated = worktree.as_ref().map(|worktree| worktree.generated_matcher()).transpose()?;
+        let is_provisioned = self.provisioned_matcher(worktree.as_ref())?;
+        // A renamed file counts as added, since git may report a new `.env` as a rename of `.env.example`.
         let added = changes.files.iter().filter_map(|file| {
             let path = &file.after.as_ref()?.path;
             file.before.as_ref().is_none_or(|before| before.path != *path).then_some(path)
         });
-        let is_ours =
-            |path: &&PathBuf| is_furnished(path) || is_litter.as_ref().is_some_and(|is_litter| is_litter(path));
-        let ours: Vec<PathBuf> = added.filter(is_ours).cloned().collect();
-        if ours.is_empty() {
+        let is_excluded = |path: &&PathBuf| {
+            is_provisioned(path) || is_generated.as_ref().is_some_and(|is_generated| is_generated(path))
+        };
+        let excluded: Vec<PathBuf> = added.filter(is_excluded).cloned().collect();
+        if excluded.is_empty() {
             return Ok((tree, changes));
         }
-        let tree = self.repository.restore(&tree, &ours, onto)?;
-        Changes::between(&self.repository, onto, &tree).map(|changes| (tree, changes))
+        let tree = self.repository.restore(&tree, &excluded, onto)?;
+        let changes = Changes::between(&self.repository, onto, &tree)?;
+        Ok((tree, changes))
     }
 
-    /// Reviewers then see the very commit that is checked, and git keeps it for as long as it waits.
-    fn follow(&self, task: &TaskId, commit: &str) -> Result<()> {
+    /// Moves the task's branch and worktree to `commit`. Reviewers then see the commit that is checked, and git does
+    /// not collect it as garbage while it waits.
+    fn move_task_branch(&self, task: &TaskId, commit: &str) -> Result<()> {
         let branch = self.work_branch(task);
-        match self.find(Some(task))? {
-            // A merge that was cut short left it so, and it is made again from the branch.
-            Some(worktree) if worktree.whole_for()?.is_none() => self.repository.move_branch(&branch, commit, None),
-            Some(worktree) => worktree.put(Some(&branch), commit).and_then(|()| worktree.mark_whole(&branch)),
-            None if self
-                .in_turn(|| self.repository.branch(&branch))?
-                .is_some_and(|found| found.checked_out_in.is_some()) =>
-            {
-                Ok(())
-            }
-            None => self.repository.move_branch(&branch, commit, None),
+        let Some(worktree) = self.find(Some(task))? else {
+            let found = self.with_lock(|| self.repository.branch(&branch))?;
+            let is_checked_out_by_user = found.is_some_and(|found| found.checked_out_in.is_some());
+            return if is_checked_out_by_user { Ok(()) } else { self.repository.move_branch(&branch, commit, None) };
+        };
+        if worktree.ready_for()?.is_none() {
+            // An earlier merge was interrupted. The worktree will be checked out again from the branch.
+            return self.repository.move_branch(&branch, commit, None);
         }
+        worktree.check_out(Some(&branch), commit)?;
+        worktree.mark_ready(&branch)
     }
 }

@@ -1,4 +1,4 @@
-//! Looks the repository over before a goal's branch is begun, and says why if it cannot be.
+//! Checks the repository before a goal's branch is created, and chooses the commit that the branch starts from.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -12,30 +12,32 @@ use super::repository::Repository;
 use crate::model::text::{counted, listed};
 use crate::model::{Merge, TaskId, short_commit};
 
-/// The first with `merge-tree --write-tree`, which merges without a checkout.
+/// The first version with `merge-tree --write-tree`, which merges without a checkout.
 const OLDEST_GIT: (u32, u32) = (2, 38);
 
-/// What the goal has done already.
+/// The tasks that are already done when the goal's branch is opened.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Past {
-    /// Tasks from an earlier goal, whose work the base must hold.
+pub struct DoneTasks {
+    /// Tasks that an earlier goal merged. The base must contain their work.
     pub carried: Vec<(TaskId, Merge)>,
-    /// Done, with no merge on record.
+    /// Tasks of this goal that are done, though the log records no merge for them.
     pub done: Vec<TaskId>,
 }
 
+/// Fails unless git is installed and new enough for worktrees.
 pub fn check_git(folder: &Path) -> Result<()> {
-    let said = Git::at(folder).text(&["version"]).context("worktrees need git")?;
-    let mut numbers = said.split([' ', '.']).filter_map(|word| word.parse::<u32>().ok());
+    let version = Git::at(folder).text(&["version"]).context("worktrees need git")?;
+    let mut numbers = version.split([' ', '.']).filter_map(|word| word.parse::<u32>().ok());
     let (major, minor) = OLDEST_GIT;
     ensure!(
         numbers.next().zip(numbers.next()) >= Some(OLDEST_GIT),
-        "worktrees need git {major}.{minor} or later, and this is {said}"
+        "worktrees need git {major}.{minor} or later, and this is {version}"
     );
     Ok(())
 }
 
 impl Repository {
+    /// Fails if the repository ignores the working folder, since no commit could then contain its files.
     pub fn check_folder(&self) -> Result<()> {
         let is_ignored = || Git::at(&self.top.join(&self.prefix)).succeeds(&["check-ignore", "--quiet", "."]);
         ensure!(
@@ -48,44 +50,45 @@ impl Repository {
 }
 
 impl Worktrees {
-    /// Returns the base and the tip. `ours` are paths that are no work of the user's.
+    /// Returns the base commit and the tip of the goal's branch. Changes to `own_files`, which are aos's files and the
+    /// plan, are left out of the warning about uncommitted work.
     pub fn open(
         &self,
         base: Option<&str>,
-        past: &Past,
-        ours: &[PathBuf],
+        done_tasks: &DoneTasks,
+        own_files: &[PathBuf],
         warnings: &mut Vec<String>,
     ) -> Result<(String, String)> {
-        let (repository, name) = (&self.repository, self.goal.branch());
-        self.check_fitness()?;
+        let repository = &self.repository;
+        let name = self.goal.branch();
+        self.check_usable()?;
         let base = match repository.resolve(base.unwrap_or("HEAD"))? {
             Some(commit) => commit,
             None if base.is_some() => {
                 bail!("the base {} is not in the repository", short_commit(base.unwrap_or_default()))
             }
-            None => repository.commit_for_keeps(
-                &repository.git().text(&["mktree"])?,
-                &[],
-                "Start from nothing\n",
-                warnings,
-            )?,
+            None => {
+                repository.commit_signed(&repository.git().text(&["mktree"])?, &[], "Start from nothing\n", warnings)?
+            }
         };
-        // A key that cannot sign unattended is better heard of now.
-        repository.commit_for_keeps(&repository.tree_of(&base)?, &[], "Try signing\n", warnings)?;
+        // Try signing now, so that the user is warned at the start if their key cannot sign unattended.
+        repository.commit_signed(&repository.tree_of(&base)?, &[], "Try signing\n", warnings)?;
         warnings.dedup();
-        warnings.extend(self.uncommitted(ours)?);
+        warnings.extend(self.uncommitted_warning(own_files)?);
         if repository.is_partial()? && repository.is_set("core.sparseCheckout")? {
-            warnings.push("in this partial clone, agents and checks see only what your sparse checkout holds".into());
+            warnings
+                .push("in this partial clone, agents and checks see only what your sparse checkout contains".into());
         }
         let Some(found) = repository.branch(&name)? else {
-            return self.check_carried(&base, past).map(|()| (base.clone(), base));
+            self.check_carried(&base, done_tasks)?;
+            return Ok((base.clone(), base));
         };
-        // Only a log that was rebuilt from the JSON files knows of done work and not of its branch.
+        // A log that was rebuilt from the JSON files has done tasks but no record of its branch, so it may adopt this one.
         ensure!(
-            !past.done.is_empty() || found.commit == base,
+            !done_tasks.done.is_empty() || found.commit == base,
             "the branch {name} exists already; rename it with `git branch -m`"
         );
-        for task in &past.done {
+        for task in &done_tasks.done {
             let work = self.work_branch(task);
             if repository.resolve(&work)?.is_some() && !repository.is_ancestor(&work, &found.commit)? {
                 warnings.push(format!("{task} is done, but {name} lacks work of its own branch, {work}"));
@@ -94,12 +97,13 @@ impl Worktrees {
         Ok((repository.merge_base(&base, &found.commit)?.unwrap_or(base), found.commit))
     }
 
-    pub fn check_fitness(&self) -> Result<()> {
+    /// Fails if worktrees or aos's branches cannot be made for this repository.
+    pub fn check_usable(&self) -> Result<()> {
         let repository = &self.repository;
         ensure!(
-            !self.home.starts_with(&repository.top),
+            !self.storage_folder.starts_with(&repository.top),
             "worktrees would lie inside the project, in {}; set `worktree_folder` in the config",
-            self.home.display()
+            self.storage_folder.display()
         );
         repository.check_folder()?;
         for name in ["aos", "aos-work"] {
@@ -109,87 +113,92 @@ impl Worktrees {
         Ok(())
     }
 
-    /// In words, the user's own changes that no agent will see.
-    pub fn uncommitted(&self, ours: &[PathBuf]) -> Result<Option<String>> {
+    /// A warning about the user's uncommitted changes, which no agent will see. `None` if there are none.
+    pub fn uncommitted_warning(&self, own_files: &[PathBuf]) -> Result<Option<String>> {
         let repository = &self.repository;
         let printed =
             repository.git().bytes(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"])?;
-        let is_furnished = self.furnished(None)?;
-        let is_theirs = |(path, is_untracked): &(PathBuf, bool)| {
-            let is_copied = *is_untracked && is_furnished(path);
-            !is_copied && !ours.iter().any(|own| repository.top.join(path).starts_with(own))
+        let is_provisioned = self.provisioned_matcher(None)?;
+        let is_users_change = |(path, is_untracked): &(PathBuf, bool)| {
+            let is_copied = *is_untracked && is_provisioned(path);
+            !is_copied && !own_files.iter().any(|own| repository.top.join(path).starts_with(own))
         };
         let changes = git::fields(&printed).filter_map(|entry| Some((git::path(entry.get(3..)?), entry[0] == b'?')));
-        let files: Vec<String> = changes
-            .filter(is_theirs)
-            .map(|(path, _)| repository.seen_from_workdir(&path).display().to_string())
-            .collect();
+        let files: Vec<String> = changes.filter(is_users_change).map(|(path, _)| repository.shown(&path)).collect();
+        if files.is_empty() {
+            return Ok(None);
+        }
         const LATER: &str = "Nor will they see a later commit of yours, unless it is on the goal's branch";
-        let (count, names) = (counted(files.len(), "uncommitted change"), listed(&files));
-        Ok((!files.is_empty()).then(|| format!("the agents will not see your {count}: {names}. {LATER}")))
+        let count = counted(files.len(), "uncommitted change");
+        Ok(Some(format!("the agents will not see your {count}: {}. {LATER}", listed(&files))))
     }
 
-    /// Whether a file of the user's is missing from `commit`. One that git ignores is for `setup` or `copy` to bring.
+    /// Whether a file of the user's is missing from `commit`. An ignored file does not count: `setup` or `copy` brings it.
     pub fn lacks(&self, commit: &str, path: &str) -> Result<bool> {
-        let (repository, path) = (&self.repository, self.repository.prefix.join(path));
-        let path: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
+        let repository = &self.repository;
+        let path: PathBuf =
+            repository.prefix.join(path).components().filter(|part| *part != Component::CurDir).collect();
         let listing = ["ls-tree".as_ref(), commit.as_ref(), "--".as_ref(), path.as_os_str()];
         let is_there = !repository.git().bytes(&listing)?.is_empty();
         // Git cannot be asked about a path in a submodule or behind a link.
-        let is_elsewhere = |above: &Path| {
+        let is_link_or_submodule = |above: &Path| {
             let folder = repository.top.join(above);
             !above.as_os_str().is_empty() && (folder.is_symlink() || folder.join(".git").exists())
         };
-        if is_there || path.ancestors().skip(1).any(is_elsewhere) {
+        if is_there || path.ancestors().skip(1).any(is_link_or_submodule) {
             return Ok(false);
         }
-        // This command refuses literal pathspecs.
-        let git = repository.git().with("GIT_LITERAL_PATHSPECS", "0");
+        // `git check-ignore` refuses literal pathspecs.
+        let git = repository.git().env("GIT_LITERAL_PATHSPECS", "0");
         let is_ignored = || git.succeeds(&["check-ignore", "--quiet", "--", &path.to_string_lossy()]);
-        Ok(!self.furnished(None)?(&path) && !is_ignored()?)
+        Ok(!self.provisioned_matcher(None)?(&path) && !is_ignored()?)
     }
 
-    fn check_carried(&self, base: &str, past: &Past) -> Result<()> {
+    /// Fails unless `base` contains the work of every task that an earlier goal merged.
+    fn check_carried(&self, base: &str, done_tasks: &DoneTasks) -> Result<()> {
         let mut unmatched: Vec<&(TaskId, Merge)> = Vec::new();
-        let mut holders = vec![base.to_owned()];
-        // After a squash, only a goal's last commit still matches the base. Those below it are in that one.
-        for carried @ (task, merge) in &past.carried {
-            if self.holds(base, task, merge)? {
-                holders.push(merge.work.commit.clone());
+        let mut merged_commits = vec![base.to_owned()];
+        // After a squash, only a goal's last commit still matches the base. Its ancestors are then contained as well.
+        for carried @ (task, merge) in &done_tasks.carried {
+            if self.contains_work(base, task, merge)? {
+                merged_commits.push(merge.work.commit.clone());
             } else {
                 unmatched.push(carried);
             }
         }
         let mut lacking = Vec::new();
         for carried @ (_, merge) in unmatched {
-            if !self.is_below_any(&merge.work.commit, &holders)? {
+            if !self.is_ancestor_of_any(&merge.work.commit, &merged_commits)? {
                 lacking.push(carried);
             }
         }
         let Some((_, merge)) = lacking.last() else { return Ok(()) };
-        let (tasks, branch) = (listed(lacking.iter().map(|(task, _)| task)), merge.goal.branch());
+        let tasks = listed(lacking.iter().map(|(task, _)| task));
+        let branch = merge.goal.branch();
         bail!(
-            "the base {} lacks the work of {tasks}, done in an earlier goal. Take it in with `git merge {branch}`, build on it with \
+            "the base {} lacks the work of {tasks}, done in an earlier goal. Merge it with `git merge {branch}`, build on it with \
              `aos run --base {branch}`, or run the plan with `--new --fresh` to do it again",
             short_commit(base)
         )
     }
 
-    /// Git collects an earlier goal's commits some time after its branch is deleted, so any of these may be gone.
-    fn is_below_any(&self, commit: &str, holders: &[String]) -> Result<bool> {
+    /// Any of these commits may be gone, since git collects an earlier goal's commits some time after its branch is deleted.
+    fn is_ancestor_of_any(&self, commit: &str, merged_commits: &[String]) -> Result<bool> {
         if self.repository.resolve(commit)?.is_none() {
             return Ok(false);
         }
-        for holder in holders {
-            if self.repository.resolve(holder)?.is_some() && self.repository.is_ancestor(commit, holder)? {
+        for other in merged_commits {
+            if self.repository.resolve(other)?.is_some() && self.repository.is_ancestor(commit, other)? {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    fn holds(&self, base: &str, task: &TaskId, merge: &Merge) -> Result<bool> {
-        let (repository, commit) = (&self.repository, &merge.work.commit);
+    /// Whether `base` has the task's commit, or the same changes, or a commit message with the task's trailer.
+    fn contains_work(&self, base: &str, task: &TaskId, merge: &Merge) -> Result<bool> {
+        let repository = &self.repository;
+        let commit = &merge.work.commit;
         if repository.resolve(commit)?.is_some() {
             if repository.is_ancestor(commit, base)? {
                 return Ok(true);
@@ -200,13 +209,8 @@ impl Worktrees {
             }
         }
         let wanted = trailer(&merge.goal, task);
-        let messages = repository.git().text(&[
-            "rev-list",
-            "--format=%B",
-            "--fixed-strings",
-            &format!("--grep={wanted}"),
-            base,
-        ])?;
+        let grep = format!("--grep={wanted}");
+        let messages = repository.git().text(&["rev-list", "--format=%B", "--fixed-strings", &grep, base])?;
         Ok(messages.lines().any(|line| line.trim() == wanted))
     }
 }

@@ -1,4 +1,4 @@
-//! What a project's own files say about how it is set up and tested.
+//! Detects a project's setup and test commands from its files, such as lock files and Makefiles.
 
 use std::path::Path;
 
@@ -21,7 +21,7 @@ impl Project<'_> {
         Source::read(&self.0.join(name), name).map(|source| source.text).unwrap_or_default()
     }
 
-    fn has_target(&self, file: &str) -> bool {
+    fn has_test_target(&self, file: &str) -> bool {
         self.text(file)
             .lines()
             .any(|line| line.strip_prefix("test").is_some_and(|rest| rest.trim_start().starts_with(':')))
@@ -51,7 +51,7 @@ impl Project<'_> {
         uses_pytest.then(|| runner.map_or(PYTEST, |(_, runner)| runner).into())
     }
 
-    /// Tests that no setting tells of. Django's need its own runner, and pytest runs unittest's too.
+    /// Finds Python tests that no config file mentions. Django's need its own runner, and pytest also runs unittest's.
     fn plain_python_tests(&self) -> Option<String> {
         if self.has("manage.py") {
             return Some("python3 manage.py test".into());
@@ -62,7 +62,7 @@ impl Project<'_> {
         names.any(|name| name.strip_suffix(".py").is_some_and(is_a_test)).then(|| PYTEST.into())
     }
 
-    /// What pip must install, unless another tool keeps the packages or the tests are in another language.
+    /// The arguments for `pip install`. `None` if uv or Poetry manages the packages, or the tests are in another language.
     fn pip_arguments(&self, tests: Option<&str>) -> Option<String> {
         let lists = ["requirements.txt", "requirements-dev.txt", "requirements-test.txt", "dev-requirements.txt"];
         let lists = lists.into_iter().filter(|name| self.has(name));
@@ -76,12 +76,14 @@ impl Project<'_> {
             return None;
         }
         let runner = self.python_tests().or_else(|| self.plain_python_tests());
-        arguments.extend(runner.filter(|runner| runner == PYTEST).map(|_| "pytest".into()));
+        if runner.as_deref() == Some(PYTEST) {
+            arguments.push("pytest".into());
+        }
         Some(arguments.join(" "))
     }
 }
 
-/// A `test` target that the project wrote for itself comes before its language's usual command.
+/// The command that runs the project's tests. A `test` target of its own wins over its language's usual command.
 pub fn test_command(folder: &Path) -> Option<String> {
     const BY_FILE: [(&str, &str); 7] = [
         ("Cargo.toml", "cargo test"),
@@ -93,8 +95,9 @@ pub fn test_command(folder: &Path) -> Option<String> {
         (".rspec", "bundle exec rspec"),
     ];
     let project = Project(folder);
-    let own =
-        [("Makefile", "make test"), ("justfile", "just test")].into_iter().find(|(file, _)| project.has_target(file));
+    let own = [("Makefile", "make test"), ("justfile", "just test")]
+        .into_iter()
+        .find(|(file, _)| project.has_test_target(file));
     own.or_else(|| BY_FILE.into_iter().find(|(file, _)| project.has(file)))
         .map(|(_, command)| command.to_owned())
         .or_else(|| project.node_tests())
@@ -103,10 +106,10 @@ pub fn test_command(folder: &Path) -> Option<String> {
 
 /// What a new worktree of this project needs before its tests can run.
 pub struct Preparation {
-    /// The test command, as it must be after `setup`.
+    /// The test command, which includes `activation` if there is one.
     pub tests: Option<String>,
     pub setup: Option<String>,
-    /// What a check must run first, to find what `setup` has installed.
+    /// The command that a check must run first, to find what `setup` has installed.
     pub activation: Option<&'static str>,
     pub copy: Vec<String>,
     pub cache: Vec<String>,
@@ -114,7 +117,8 @@ pub struct Preparation {
 
 impl Preparation {
     pub fn of(folder: &Path) -> Self {
-        // Each installs exactly what its lock file says, and so changes no tracked file.
+        // Each row has a file, the setup command that it calls for, and a folder to cache. The first five are Node's.
+        // Each command installs exactly what the lock file says, and so changes no tracked file.
         const BY_FILE: [(&str, &str, Option<&str>); 11] = [
             ("pnpm-lock.yaml", "pnpm install --frozen-lockfile", Some("node_modules")),
             ("yarn.lock", "yarn install --frozen-lockfile", Some("node_modules")),
@@ -137,8 +141,8 @@ impl Preparation {
         if project.has("node_modules") && !BY_FILE[..5].iter().any(|(file, ..)| project.has(file)) {
             steps.push(("npm install --no-package-lock --no-audit", Some("node_modules")));
         }
-        // The user's own environment is not in a worktree, or else imports the code of their checkout.
-        // A new one ignores itself, as from Python 3.13 on, so that what tests later write there is never committed.
+        // Each worktree gets a new Python environment, since the user's would import the code of their own checkout.
+        // It gets a `.gitignore`, as Python 3.13 writes one, so that what tests later write there is never committed.
         let mut tests = test_command(folder);
         let pip = project.pip_arguments(tests.as_deref()).map(|arguments| {
             format!("python3 -m venv .venv && echo '*' >.venv/.gitignore && .venv/bin/pip install -q {arguments}")

@@ -1,4 +1,4 @@
-//! The user's repository, reached through plumbing alone: no hook runs, and their checkout and index are never written.
+//! The user's repository. Only git's plumbing is used, so no hook runs and the user's checkout and index are never written.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -10,35 +10,35 @@ use anyhow::{Context, Result, ensure};
 use super::git::{self, Git};
 use crate::model::text::excerpt;
 
-/// Long enough to touch a hardware key. At night nobody does.
+/// Long enough for a person to touch a hardware key, without stalling an unattended run.
 const SIGNING_TIMEOUT: Duration = Duration::from_secs(30);
-/// How long git waits for the lock on the packed refs, each time that it wants it.
-const LOCK_PATIENCE: Duration = Duration::from_secs(1);
+/// A lock on the packed refs that is older than this is stale. It is as long as git waits for that lock.
+const STALE_LOCK_AGE: Duration = Duration::from_secs(1);
 const SETTINGS: [&str; 8] = [
     "core.hooksPath=/dev/null",
     "submodule.recurse=false",
     "maintenance.auto=false",
     "diff.ignoreSubmodules=none",
-    // Otherwise git takes each file that it checks out to stay unchanged, and an agent's edits would be lost.
+    // Otherwise git assumes that each file it checks out stays unchanged, and an agent's edits would be lost.
     "core.ignoreStat=false",
-    // Beside `index.skipHash`, which `feature.manyFiles` sets, a split index reads back as empty.
+    // Together with `index.skipHash`, which `feature.manyFiles` sets, a split index reads back as empty.
     "core.splitIndex=false",
     "i18n.commitEncoding=UTF-8",
-    // The log will name these commits, so they must outlast a power cut as it does.
+    // The event log will name these commits, so they too must survive a power cut.
     "core.fsync=objects,reference",
 ];
 
-/// Variables that mark our git processes as a job's, so that they are found if that job is lost.
+/// Environment variables that mark a process as one job's, so that it can be found if that job's supervisor dies.
 pub type Marks = Vec<(&'static str, OsString)>;
 
 pub struct Repository {
-    /// Of the user's checkout.
+    /// The top folder of the user's checkout.
     pub top: PathBuf,
     /// The `.git` that all of its worktrees share.
-    pub common: PathBuf,
-    /// The checkout's own records. It is `common`, unless the checkout is itself a linked worktree.
-    pub records: PathBuf,
-    /// From `top` to the folder where commands run.
+    pub common_dir: PathBuf,
+    /// The checkout's own git directory. It equals `common_dir`, unless the checkout is itself a linked worktree.
+    pub git_dir: PathBuf,
+    /// The path from `top` to the working folder, where commands run.
     pub prefix: PathBuf,
     marks: Marks,
     ignores_case: OnceLock<bool>,
@@ -51,22 +51,20 @@ pub struct BranchRef {
     pub checked_out_in: Option<PathBuf>,
 }
 
-/// Where one side has a file and the other a folder, git's merge leaves the file under a name made of its side's.
-pub struct Stranded<'a>(pub &'a str);
+/// The name that git's merge gives to a file of the commit `side` when the other side has a folder at its path.
+pub fn displaced_name(path: &Path, side: &str) -> PathBuf {
+    git::path(&[path.as_os_str().as_encoded_bytes(), b"~", side.as_bytes()].concat())
+}
 
-impl Stranded<'_> {
-    pub fn name_for(&self, path: &Path) -> PathBuf {
-        git::path(&[path.as_os_str().as_encoded_bytes(), b"~", self.0.as_bytes()].concat())
-    }
-
-    fn real_name<'n>(&self, name: &'n [u8]) -> &'n [u8] {
-        name.strip_suffix(self.0.as_bytes()).and_then(|rest| rest.strip_suffix(b"~")).unwrap_or(name)
-    }
+/// Undoes `displaced_name`. Any other name is returned as it is.
+fn original_name<'n>(name: &'n [u8], side: &str) -> &'n [u8] {
+    name.strip_suffix(side.as_bytes()).and_then(|rest| rest.strip_suffix(b"~")).unwrap_or(name)
 }
 
 impl Repository {
+    /// Finds the repository that contains `folder`.
     pub fn around(folder: &Path, marks: Marks) -> Result<Self> {
-        let question = [
+        let arguments = [
             "rev-parse",
             "--path-format=absolute",
             "--show-toplevel",
@@ -74,17 +72,17 @@ impl Repository {
             "--git-dir",
             "--show-prefix",
         ];
-        let output = Git::at(folder).output(&question)?;
+        let output = Git::at(folder).output(&arguments)?;
         let words = excerpt(&String::from_utf8_lossy(&output.stderr), 300);
         ensure!(output.status.success(), "worktrees need a git repository, and git says: {words}");
         let lines: Vec<PathBuf> = output.stdout.split(|byte| *byte == b'\n').map(git::path).collect();
-        let [top, common, records, prefix, _] =
+        let [top, common_dir, git_dir, prefix, _] =
             lines.try_into().ok().context("the repository's path has a line break in it")?;
-        // On macOS git gives up where a disk refuses a full sync, as SMB does.
-        let refuses_a_full_sync =
-            cfg!(target_os = "macos") && std::fs::File::open(&common).is_ok_and(|folder| folder.sync_data().is_err());
+        // On macOS, git fails on a disk that refuses a full sync, as SMB shares do.
+        let refuses_a_full_sync = cfg!(target_os = "macos")
+            && std::fs::File::open(&common_dir).is_ok_and(|folder| folder.sync_data().is_err());
         let sync_method = if refuses_a_full_sync { "core.fsyncMethod=writeout-only" } else { "core.fsyncMethod=batch" };
-        Ok(Self { top, common, records, prefix, marks, ignores_case: OnceLock::new(), sync_method })
+        Ok(Self { top, common_dir, git_dir, prefix, marks, ignores_case: OnceLock::new(), sync_method })
     }
 
     pub fn git(&self) -> Git {
@@ -92,26 +90,41 @@ impl Repository {
     }
 
     pub fn git_at(&self, folder: &Path) -> Git {
-        let git = SETTINGS.iter().fold(Git::at(folder), |git, setting| git.setting(setting)).setting(self.sync_method);
-        let git = if self.has_old_lock() { git.setting("core.packedRefsTimeout=0") } else { git };
-        let git = git.with("GIT_LITERAL_PATHSPECS", "1").with("GIT_TERMINAL_PROMPT", "0");
-        self.marks.iter().fold(git, |git, (name, value)| git.with(name, value))
+        let mut git = Git::at(folder).env("GIT_LITERAL_PATHSPECS", "1").env("GIT_TERMINAL_PROMPT", "0");
+        for setting in SETTINGS.into_iter().chain([self.sync_method]) {
+            git = git.config(setting);
+        }
+        if self.has_stale_lock() {
+            git = git.config("core.packedRefsTimeout=0");
+        }
+        for (name, value) in &self.marks {
+            git = git.env(name, value);
+        }
+        git
     }
 
-    /// One that a killed git has left never goes. It may be another's, though, so it is not ours to remove.
-    fn has_old_lock(&self) -> bool {
-        let made = std::fs::metadata(self.common.join("packed-refs.lock")).and_then(|lock| lock.modified());
-        made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age > LOCK_PATIENCE))
+    /// A lock that a killed git has left never goes away, so waiting for it is useless. We do not remove it, since it
+    /// may belong to a git of the user's that is still running.
+    fn has_stale_lock(&self) -> bool {
+        let made = std::fs::metadata(self.common_dir.join("packed-refs.lock")).and_then(|lock| lock.modified());
+        made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age > STALE_LOCK_AGE))
     }
 
-    /// `path`, which is from the top, as a person in the working folder would write it.
+    /// Turns a path relative to `top` into one relative to the working folder.
     pub fn seen_from_workdir(&self, path: &Path) -> PathBuf {
         let shared = self.prefix.iter().zip(path).take_while(|(ours, theirs)| ours == theirs).count();
         self.prefix.iter().skip(shared).map(|_| "..".as_ref()).chain(path.iter().skip(shared)).collect()
     }
 
+    /// Like `seen_from_workdir`, as text for a message.
+    pub fn shown(&self, path: &Path) -> String {
+        self.seen_from_workdir(path).display().to_string()
+    }
+
+    /// The commit that `name` stands for, if there is one.
     pub fn resolve(&self, name: &str) -> Result<Option<String>> {
-        let look_up = |name: &str| self.git().answer(&["rev-parse", "--verify", "--quiet", "--end-of-options", name]);
+        let look_up =
+            |name: &str| self.git().text_if_found(&["rev-parse", "--verify", "--quiet", "--end-of-options", name]);
         let commit = look_up(&format!("{name}^{{commit}}"))?;
         // Git gives the same answer for a ref that is missing and for one whose commit is missing.
         if commit.is_none() && (name == "HEAD" || name.starts_with("refs/")) {
@@ -130,10 +143,10 @@ impl Repository {
     }
 
     pub fn merge_base(&self, one: &str, other: &str) -> Result<Option<String>> {
-        self.git().answer(&["merge-base", "--end-of-options", one, other])
+        self.git().text_if_found(&["merge-base", "--end-of-options", one, other])
     }
 
-    /// Whether two commits differ in any file but `ignored`, which is named from the working folder.
+    /// Whether two commits differ in any file but `ignored`, which is relative to the working folder.
     pub fn differs(&self, one: &str, other: &str, ignored: Option<&str>) -> Result<bool> {
         if one == other {
             return Ok(false);
@@ -145,28 +158,30 @@ impl Repository {
     }
 
     pub fn is_set(&self, setting: &str) -> Result<bool> {
-        Ok(self.git().answer(&["config", "--type=bool", setting])?.is_some_and(|value| value == "true"))
+        Ok(self.git().text_if_found(&["config", "--type=bool", setting])?.is_some_and(|value| value == "true"))
     }
 
     pub fn ignores_case(&self) -> Result<bool> {
         if let Some(known) = self.ignores_case.get() {
             return Ok(*known);
         }
-        self.is_set("core.ignoreCase").map(|answer| *self.ignores_case.get_or_init(|| answer))
+        let answer = self.is_set("core.ignoreCase")?;
+        Ok(*self.ignores_case.get_or_init(|| answer))
     }
 
-    /// Whether it fetches a file's contents only when they are needed.
+    /// Whether this is a partial clone, which fetches a file's contents only when they are needed.
     pub fn is_partial(&self) -> Result<bool> {
         self.git().succeeds(&["config", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"])
     }
 
-    /// The branch of this name, and those below it.
+    /// The branch `name`, and every branch named `name/…`.
     pub fn branches(&self, name: &str) -> Result<Vec<BranchRef>> {
         let format = "--format=%(refname:lstrip=2) %(objectname) %(worktreepath)";
         let listed = self.git().text(&["for-each-ref", format, &format!("refs/heads/{name}")])?;
         let read = |line: &str| {
             let mut words = line.splitn(3, ' ');
-            let (name, commit) = (words.next()?.to_owned(), words.next()?.to_owned());
+            let name = words.next()?.to_owned();
+            let commit = words.next()?.to_owned();
             let checked_out_in = words.next().map(PathBuf::from).filter(|folder| folder.is_dir());
             Some(BranchRef { name, commit, checked_out_in })
         };
@@ -177,12 +192,12 @@ impl Repository {
         Ok(self.branches(name)?.into_iter().find(|branch| branch.name == name))
     }
 
-    /// We alone write these refs, so a lock on one was left by a git that was killed.
+    /// Only aos writes these refs, so a lock on one was left by a git that was killed.
     fn unlock(&self, branch: &str) {
-        let _ = std::fs::remove_file(self.common.join(format!("refs/heads/{branch}.lock")));
+        let _ = std::fs::remove_file(self.common_dir.join(format!("refs/heads/{branch}.lock")));
     }
 
-    /// With `from`, only if it is still there; an empty one means that it must not exist.
+    /// With `from`, this fails unless the branch is still at that commit. An empty `from` means that it must not exist.
     pub fn move_branch(&self, name: &str, to: &str, from: Option<&str>) -> Result<()> {
         self.unlock(name);
         let name = format!("refs/heads/{name}");
@@ -206,33 +221,37 @@ impl Repository {
             (Some(1), Some(tree)) => (false, tree),
             _ => return Err(git::failure(&options, &output)),
         };
-        let real_name = |name| git::path(Stranded(ours).real_name(Stranded(theirs).real_name(name)));
+        let real_name = |name| git::path(original_name(original_name(name, theirs), ours));
         let mut conflicts: Vec<PathBuf> = fields.map(real_name).collect();
         conflicts.dedup();
-        // A folder that both sides renamed conflicts in no one file.
-        conflicts.extend((!is_clean && conflicts.is_empty()).then(|| ".".into()));
+        // If both sides renamed a folder, git reports a conflict but names no file.
+        if !is_clean && conflicts.is_empty() {
+            conflicts.push(".".into());
+        }
         Ok((String::from_utf8_lossy(tree).into_owned(), conflicts))
     }
 
-    /// `tree`, with `paths` as they are in `commit`.
+    /// Returns a copy of `tree` in which `paths` are as they are in `commit`.
     pub fn restore(&self, tree: &str, paths: &[PathBuf], commit: &str) -> Result<String> {
         if paths.is_empty() {
             return Ok(tree.to_owned());
         }
         let scratch = tempfile::tempdir()?;
-        let git = || self.git().with("GIT_INDEX_FILE", scratch.path().join("index"));
+        let git = || self.git().env("GIT_INDEX_FILE", scratch.path().join("index"));
         git().bytes(&["read-tree", tree])?;
         let reset = ["reset", "--quiet", "--no-refresh", "--pathspec-from-file=-", "--pathspec-file-nul", commit];
-        git().fed(&git::path_list(paths))?.bytes(&reset)?;
+        git().stdin(&git::path_list(paths))?.bytes(&reset)?;
         git().text(&["write-tree"])
     }
 
+    /// A git command that commits as the user, or as aos where the user has set no name or address.
     fn committer(&self) -> Result<Git> {
-        let given = self.git().answer(&["config", "--get-regexp", r"^user\.(name|email)$", "."])?.unwrap_or_default();
+        let given =
+            self.git().text_if_found(&["config", "--get-regexp", r"^user\.(name|email)$", "."])?.unwrap_or_default();
         let mut git = self.git();
         for (key, fallback) in [("user.name", "aos"), ("user.email", "aos@localhost")] {
             if !given.lines().any(|line| line.starts_with(key)) {
-                git = git.setting(&format!("{key}={fallback}"));
+                git = git.config(&format!("{key}={fallback}"));
             }
         }
         Ok(git)
@@ -241,15 +260,16 @@ impl Repository {
     fn commit_with(git: Git, signing: &str, tree: &str, parents: &[&str], message: &str) -> Result<String> {
         let parents = parents.iter().flat_map(|parent| ["-p", parent]);
         let arguments: Vec<&str> = ["commit-tree", signing].into_iter().chain(parents).chain([tree]).collect();
-        git.fed(message.as_bytes())?.text(&arguments)
+        git.stdin(message.as_bytes())?.text(&arguments)
     }
 
     pub fn commit(&self, tree: &str, parents: &[&str], message: &str) -> Result<String> {
         Self::commit_with(self.committer()?, "--no-gpg-sign", tree, parents, message)
     }
 
-    /// Signed if the user signs theirs. A key that will not sign costs a warning, and not the night's work.
-    pub fn commit_for_keeps(
+    /// Makes a commit for the goal's branch, signed if the user signs theirs. If signing fails, the commit is made
+    /// unsigned with a warning, so that the run goes on.
+    pub fn commit_signed(
         &self,
         tree: &str,
         parents: &[&str],
@@ -257,7 +277,7 @@ impl Repository {
         warnings: &mut Vec<String>,
     ) -> Result<String> {
         if self.is_set("commit.gpgSign")? {
-            match Self::commit_with(self.committer()?.within(SIGNING_TIMEOUT), "--gpg-sign", tree, parents, message) {
+            match Self::commit_with(self.committer()?.timeout(SIGNING_TIMEOUT), "--gpg-sign", tree, parents, message) {
                 Ok(commit) => return Ok(commit),
                 Err(_) => {
                     warnings.push("git could not sign unattended, so commits on the goal's branch go unsigned".into())

@@ -128,7 +128,7 @@ fn a_key_that_is_written_into_a_source_file_waits_for_a_person() {
         std::fs::write(project.home().join("token"), github_token()).unwrap();
         let reviewer = r#"cp $AOS_TASK_PROMPT_FILE $HOME/review; echo '{"verdict": "approve", "findings": []}'"#;
         project.configure(json!({"test_guard": "off", "review": [{"command": reviewer}]}));
-        run_with_a_key(&project).exits(3).says(&format!("a would merge a secret: app.py:2: holds {what}"));
+        run_with_a_key(&project).exits(3).says(&format!("a would merge a secret: app.py:2: contains {what}"));
 
         assert!(project.merged().is_empty() && project.read_home("review").contains("+key = [masked]"));
         assert_nowhere(&project, FROM_THE_SHELL);

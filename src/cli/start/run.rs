@@ -159,7 +159,9 @@ pub fn brief(root: &Root, is_unwatched: bool) -> Result<()> {
     // Opening the branch says this too, but to a log that nobody will be watching.
     if is_unwatched && branch::is_used(state) && state.branch.tip.is_none() {
         let ours = [root.own_files(), vec![root.workdir().join(init::PLAN_NAME)]].concat();
-        briefing.cautions.extend(view::worktrees(root, state).and_then(|all| all.uncommitted(&ours)).ok().flatten());
+        briefing
+            .cautions
+            .extend(view::worktrees(root, state).and_then(|all| all.uncommitted_warning(&ours)).ok().flatten());
     }
     briefing::page(&briefing).comment();
     Ok(())

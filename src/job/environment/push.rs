@@ -28,7 +28,7 @@ pub const SETTINGS_VARIABLE: &str = "GIT_CONFIG_PARAMETERS";
 
 pub fn forbid(root: &Root, variables: &mut Variables) -> Result<()> {
     let (guarded, remotes) = match Repository::around(root.workdir(), Vec::new()) {
-        Ok(repository) => (repository.common.clone(), remotes_of(&repository)?),
+        Ok(repository) => (repository.common_dir.clone(), remotes_of(&repository)?),
         // The folder may hold several repositories, or the agent may make one.
         Err(_) => (root.workdir().to_owned(), Vec::new()),
     };
@@ -48,7 +48,10 @@ pub fn forbid(root: &Root, variables: &mut Variables) -> Result<()> {
 fn remotes_of(repository: &Repository) -> Result<Vec<OsString>> {
     let mut remotes = Vec::new();
     // Git exits with 1 when there is no such setting.
-    let (_, printed, _) = repository.git().attempt(&["config", "-z", "--get-regexp", r"^remote\..*\.(push)?url$"])?;
+    let printed = repository
+        .git()
+        .bytes_if_found(&["config", "-z", "--get-regexp", r"^remote\..*\.(push)?url$"])?
+        .unwrap_or_default();
     for entry in printed.split(|byte| *byte == 0) {
         let Some(url) = entry.splitn(2, |byte| *byte == b'\n').nth(1) else { continue };
         // A credential must not be copied into a file of ours.

@@ -35,11 +35,11 @@ pub fn wrapper(launch: &Launch, job: &JobFiles) -> Result<Vec<OsString>> {
     read_only.push(top.join(".git"));
     let mut inner_wrapper = Vec::new();
     if let Ok(repository) = Repository::around(root.workdir(), Vec::new()) {
-        if repository.common.join("lfs").is_dir() {
-            inner_wrapper = with_own_lfs_store(&repository.common.join("lfs"), &job.path(LFS_STORE))?;
+        if repository.common_dir.join("lfs").is_dir() {
+            inner_wrapper = with_own_lfs_store(&repository.common_dir.join("lfs"), &job.path(LFS_STORE))?;
             writable.push(job.path(LFS_STORE));
         }
-        read_only.push(repository.common);
+        read_only.push(repository.common_dir);
         read_only.extend(launch.worktree.is_some().then_some(repository.top));
     }
     if let Some(cli) = &launch.job.cli {

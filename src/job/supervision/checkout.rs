@@ -9,7 +9,7 @@ use crate::model::text::{excerpt, printable};
 use crate::model::{Checkout, ExitReason, GoalId, Isolation, Job, Outcome, State, Step, Task, TaskId};
 use crate::secrets::Secrets;
 use crate::store::Root;
-use crate::workspace::{self, Past, PreparedWorktree, Rules, Worktrees};
+use crate::workspace::{self, DoneTasks, MergeRules, PreparedWorktree, Worktrees};
 
 const MAX_SUBJECT_CHARS: usize = 100;
 const MAX_BODY_CHARS: usize = 2000;
@@ -18,8 +18,8 @@ const MAX_BODY_CHARS: usize = 2000;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CheckoutSettings {
     settings: Isolation,
-    rules: Rules,
-    past: Past,
+    rules: MergeRules,
+    past: DoneTasks,
     /// The tip under the work that a reviewer is shown.
     onto: Option<String>,
 }
@@ -30,14 +30,14 @@ impl CheckoutSettings {
             let spec = task.attempt_spec();
             let body: String = spec.description.chars().take(MAX_BODY_CHARS).collect();
             let of_goal = state.goal.spec.success_criteria.iter().flat_map(|criterion| &criterion.checks);
-            Rules {
+            MergeRules {
                 message: printable(&format!("{}\n\n{body}", excerpt(&spec.title, MAX_SUBJECT_CHARS))).into_owned(),
                 scope: spec.scope.clone(),
                 may_change_tests: spec.may_change_tests.clone(),
                 checks: spec.checks.iter().chain(of_goal).cloned().collect(),
             }
         });
-        let past = (job.step == Step::Open).then(|| Past {
+        let past = (job.step == Step::Open).then(|| DoneTasks {
             carried: state
                 .tasks
                 .values()
@@ -97,10 +97,10 @@ impl<'a> JobCheckout<'a> {
     ) -> Result<Option<PreparedWorktree>> {
         let (worktrees, warnings) = (&self.worktrees, &mut outcome.warnings);
         let (commit, prepared) = match self.site {
-            Checkout::Fresh { commit } => (commit.clone(), worktrees.fresh(self.task()?, commit)?),
-            Checkout::Carried { commit } => (commit.clone(), worktrees.carried(self.task()?, commit)?),
-            Checkout::AsLeft { commit } => (commit.clone(), worktrees.as_left(self.task()?, commit)?),
-            Checkout::MergeWorktree { commit } => (commit.clone(), worktrees.lane(commit)?),
+            Checkout::Fresh { commit } => (commit.clone(), worktrees.prepare_at(self.task()?, commit)?),
+            Checkout::Carried { commit } => (commit.clone(), worktrees.prepare_on_tip(self.task()?, commit)?),
+            Checkout::AsLeft { commit } => (commit.clone(), worktrees.prepare_as_left(self.task()?, commit)?),
+            Checkout::MergeWorktree { commit } => (commit.clone(), worktrees.prepare_merge_worktree(commit)?),
             Checkout::Merge { onto, work } => {
                 match worktrees.merge(
                     self.task()?,
@@ -113,9 +113,9 @@ impl<'a> JobCheckout<'a> {
                     Ok(candidate) => {
                         let commit = outcome.candidate.insert(Box::new(candidate)).commit.clone();
                         if work.is_none() {
-                            outcome.not_redone = worktrees.not_redone(self.task()?, &commit)?;
+                            outcome.not_redone = worktrees.update_set_aside(self.task()?, &commit)?;
                         }
-                        (commit.clone(), worktrees.lane(&commit)?)
+                        (commit.clone(), worktrees.prepare_merge_worktree(&commit)?)
                     }
                     Err(exit_reason) => {
                         if let ExitReason::Conflict { files } | ExitReason::OutOfScope { files } = &exit_reason {
@@ -130,11 +130,11 @@ impl<'a> JobCheckout<'a> {
                 let ours = [&self.root.own_files()[..], plan_files].concat();
                 let (base, tip) = worktrees.open(base.as_deref(), &self.checkout_settings.past, &ours, warnings)?;
                 outcome.base = Some(base);
-                (tip.clone(), worktrees.lane(&tip)?)
+                (tip.clone(), worktrees.prepare_merge_worktree(&tip)?)
             }
             Checkout::Cleanup(tidy) => {
                 (outcome.commit, outcome.exit_reason) =
-                    (Some(worktrees.tidy(tidy, warnings)?), ExitReason::Exited { code: 0 });
+                    (Some(worktrees.clean_up(tidy, warnings)?), ExitReason::Exited { code: 0 });
                 return Ok(None);
             }
         };
@@ -168,7 +168,10 @@ impl<'a> JobCheckout<'a> {
     }
 
     pub fn finish_setup(&self, prepared: &PreparedWorktree) -> Result<()> {
-        self.worktrees.finish_setup(self.job.task().filter(|_| !self.site.uses_merge_worktree()), &prepared.commit)
+        match self.job.task() {
+            Some(task) if !self.site.uses_merge_worktree() => self.worktrees.finish_setup(task, &prepared.commit),
+            _ => self.worktrees.finish_merge_worktree_setup(&prepared.commit),
+        }
     }
 
     /// What a reviewer is to judge.
@@ -182,7 +185,7 @@ impl<'a> JobCheckout<'a> {
         let worktrees = &self.worktrees;
         match self.job.task().filter(|_| !self.site.uses_merge_worktree()) {
             Some(task) if self.job.step.is_work() => {
-                ensure!(worktrees.is_hollow || worktrees.is_whole(task)?, "its worktree was removed or replaced");
+                ensure!(worktrees.is_in_pod || worktrees.is_ready(task)?, "its worktree was removed or replaced");
                 let had_left_out = worktrees.left_out(task).is_some();
                 let work = match worktrees.save(task) {
                     // A submission stands. The merge saves again, and reports the fault as the attempt's.
@@ -192,13 +195,13 @@ impl<'a> JobCheckout<'a> {
                 // An agent that ticks its task off has not done it thereby.
                 let ignored = imported.filter(|_| self.job.step == Step::Agent);
                 outcome.changed = Some(worktrees.repository.differs(&prepared.commit, &work, ignored)?);
-                outcome.not_redone = worktrees.not_redone(task, &work)?;
+                outcome.not_redone = worktrees.update_set_aside(task, &work)?;
                 if let Some(files) = worktrees.left_out(task) {
                     outcome.warnings.push(files.warning());
                 } else if had_left_out {
                     outcome.warnings.push(format!("the ignored files of {task} have since been committed or removed"));
                 }
-                self.job.lease.map_or(Ok(()), |_| worktrees.evict(task))
+                self.job.lease.map_or(Ok(()), |_| worktrees.remove_if_present(Some(task)))
             }
             Some(task) => worktrees.disown_changes(task, &prepared.commit),
             None => Ok(()),

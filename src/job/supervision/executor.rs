@@ -101,7 +101,7 @@ fn in_worktree(
 ) -> Result<()> {
     let record_of_job: Job = launch.job.clone();
     let mut checkout = JobCheckout::at(site, checkout_settings, &launch.goal, &record_of_job, job)?;
-    checkout.worktrees.is_hollow = launch.cluster.is_some();
+    checkout.worktrees.is_in_pod = launch.cluster.is_some();
     let plans = [plan_files(launch, job), vec![job.root.workdir().join(plan::USUAL_NAME)]].concat();
     let Some(mut prepared) = checkout.begin(&plans, &launch.secrets(job), outcome)? else { return Ok(()) };
     (launch.worktree, launch.workdir) = (Some(prepared.top.clone()), Some(prepared.workdir.clone()));

@@ -1,4 +1,4 @@
-//! Renames that change only case. On a disk that ignores case git does not see them, since the old name still opens the file.
+//! Renames that change only case. On a disk that ignores case, git does not see them, since the old name still opens the file.
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
@@ -19,7 +19,7 @@ struct Mismatch {
     on_disk: PathBuf,
 }
 
-/// The names in each folder that has been looked at, by their lower case.
+/// A cache of folder listings. Each maps a name in lower case to the ways that the disk spells it.
 struct Listings<'a> {
     top: &'a Path,
     folders: HashMap<PathBuf, HashMap<String, Vec<OsString>>>,
@@ -41,7 +41,8 @@ impl Listings<'_> {
         names.get(&lower_case(name)).map_or(&[], Vec::as_slice)
     }
 
-    /// How the disk spells `path`. `None` if it is missing, or if `committed` has both spellings, which such a disk cannot show.
+    /// How the disk spells `path`. `None` if it is missing, or if `committed` has both spellings, since a disk that
+    /// ignores case can show only one of them.
     fn respelled(&mut self, path: &Path, committed: &HashSet<PathBuf>) -> Option<PathBuf> {
         let (mut indexed, mut on_disk) = (PathBuf::new(), PathBuf::new());
         for name in path {
@@ -74,23 +75,24 @@ fn mismatches(worktree: &Worktree, commit: &str) -> Result<Vec<Mismatch>> {
     Ok(found)
 }
 
-/// Before a save: gives each file in the index the name that it has on the disk.
-pub fn follow_disk(worktree: &Worktree, head: &str) -> Result<()> {
+/// Gives each file in the index the name that it has on the disk. This runs before a worktree is saved.
+pub fn rename_in_index(worktree: &Worktree, head: &str) -> Result<()> {
     let found = mismatches(worktree, head)?;
     if found.is_empty() {
         return Ok(());
     }
     // Otherwise git would put the old spelling back.
-    let git = || worktree.git().setting("core.ignoreCase=false");
+    let git = || worktree.git().config("core.ignoreCase=false");
     let old = git::path_list(found.iter().map(|file| &file.indexed));
-    git().fed(&old)?.bytes(&["update-index", "--force-remove", "-z", "--stdin"])?;
+    git().stdin(&old)?.bytes(&["update-index", "--force-remove", "-z", "--stdin"])?;
     let new: Vec<u8> =
         found.iter().flat_map(|file| [file.entry.clone(), git::path_list([&file.on_disk])].concat()).collect();
-    git().fed(&new)?.bytes(&["update-index", "--add", "-z", "--index-info"]).map(drop)
+    git().stdin(&new)?.bytes(&["update-index", "--add", "-z", "--index-info"]).map(drop)
 }
 
-/// After a checkout: a folder that was not empty has kept its old spelling, which the next save would take for a rename.
-pub fn follow_index(worktree: &Worktree, commit: &str) -> Result<()> {
+/// Gives each file on the disk the name that it has in the index. This runs after a checkout, which leaves a folder
+/// that was not empty with its old spelling. The next save would mistake that for a rename.
+pub fn rename_on_disk(worktree: &Worktree, commit: &str) -> Result<()> {
     let mut renamed = HashSet::new();
     for file in mismatches(worktree, commit)? {
         let mut folder = worktree.folder.clone();

@@ -1,9 +1,9 @@
-//! Moves the goal's branch, and puts finished work away. Nothing here deletes unmerged work unless a person asks.
+//! Moves the goal's branch and removes finished worktrees. Nothing here deletes unmerged work unless a person asks.
 
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::worktree::Worktree;
 use super::worktrees::Worktrees;
@@ -11,7 +11,7 @@ use crate::model::{Cleanup, TaskId, short_commit};
 use crate::store::files;
 use crate::workspace::repository::BranchRef;
 
-/// A task's branch, or worktree, or both, or the files of its agent that git ignored.
+/// Something that `aos clean` can remove: a task's branch and worktree, or the ignored files that its agent wrote.
 pub struct StaleWorktree {
     pub name: String,
     pub is_merged: bool,
@@ -20,88 +20,108 @@ pub struct StaleWorktree {
 }
 
 impl Worktrees {
-    pub fn are_left(&self) -> bool {
+    pub fn exist_on_disk(&self) -> bool {
         self.goal_folder().exists()
     }
 
-    /// Returns where the branch is afterwards.
-    pub fn tidy(&self, tidy: &Cleanup, warnings: &mut Vec<String>) -> Result<String> {
-        self.in_turn(|| self.forget_strays())?;
-        let published = self.publish(tidy);
-        for task in &tidy.tasks {
-            if let Err(error) = self.put_away(task, published.as_deref().ok()) {
+    /// Moves the goal's branch to the tip and removes the worktrees of finished tasks. Returns the branch's commit.
+    pub fn clean_up(&self, cleanup: &Cleanup, warnings: &mut Vec<String>) -> Result<String> {
+        self.with_lock(|| self.forget_foreign_worktrees())?;
+        let published = self.move_goal_branch(cleanup);
+        for task in &cleanup.tasks {
+            if let Err(error) = self.clean_up_task(task, published.as_deref().ok()) {
                 let folder = self.folder(Some(task))?;
                 warnings.push(format!("the worktree of {task} stays in {}: {error:#}", folder.display()));
             }
-            // An agent that was lost with its supervisor has had its work saved only now.
+            // If an agent's supervisor died, its work was saved only just now, so nobody has been warned of these yet.
             warnings.extend(self.left_out(task).map(|files| files.warning()));
         }
-        // While the ref trails, it is the lane that keeps git from collecting the tip.
+        // If the branch did not move, the merge worktree must stay: it keeps git from collecting the tip as garbage.
         let published = published?;
-        if tidy.closes {
-            let removed = self.find(None)?.map_or(Ok(()), |lane| self.remove(lane));
-            warnings.extend(removed.err().map(|error| format!("a worktree stays: {error:#}")));
-            let _ = (fs::remove_dir(self.goal_folder()), fs::remove_dir(&self.home));
+        if cleanup.closes {
+            if let Err(error) = self.remove_if_present(None) {
+                warnings.push(format!("a worktree stays: {error:#}"));
+            }
+            self.remove_goal_folder_if_empty();
         }
         Ok(published)
     }
 
-    /// Leaves nothing of a goal that has only looked at `tip`. A branch that has moved since is someone else's.
-    pub fn abandon(&self, tip: Option<&str>) -> Result<()> {
-        self.find(None)?.map_or(Ok(()), |lane| self.remove(lane))?;
-        let _ = (fs::remove_dir(self.goal_folder()), fs::remove_dir(&self.home));
-        let branch = self.in_turn(|| self.repository.branch(&self.goal.branch()))?;
-        let untouched = branch.filter(|branch| Some(&*branch.commit) == tip && branch.checked_out_in.is_none());
-        untouched.iter().try_for_each(|branch| self.repository.delete_branch(branch))
+    fn remove_goal_folder_if_empty(&self) {
+        let _ = fs::remove_dir(self.goal_folder());
+        let _ = fs::remove_dir(&self.storage_folder);
     }
 
-    fn publish(&self, Cleanup { tip, adopts, .. }: &Cleanup) -> Result<String> {
-        let (repository, name) = (&self.repository, self.goal.branch());
-        let Some(found) = self.in_turn(|| repository.branch(&name))? else {
-            return repository.move_branch(&name, tip, Some("")).map(|()| tip.clone());
-        };
-        let (theirs, ours) = (short_commit(&found.commit), short_commit(tip));
-        match found.checked_out_in {
-            _ if found.commit == *tip => {}
-            _ if repository.is_ancestor(tip, &found.commit)? => match adopts {
-                true => return Ok(found.commit),
-                false => bail!(
-                    "{name} has commits that aos did not check, up to {theirs}. If they are not yours, drop them with `git branch -f {name} {ours}`"
-                ),
-            },
-            _ if !repository.is_ancestor(&found.commit, tip)? => bail!(
-                "{name} was moved to {theirs} by someone else, while the checked work went on to {ours}. Merge {ours} into it, or \
-                 rename it with `git branch -m`"
-            ),
-            Some(folder) => bail!(
-                "{name} cannot move on to {ours} while it is checked out in {}. `git merge --ff-only {ours}` there moves it, and \
-                 `git switch --detach` frees it",
-                folder.display()
-            ),
-            None => repository.move_branch(&name, tip, Some(&found.commit))?,
+    /// Removes every trace of a goal that has only read the commit `tip`. If its branch has moved since, someone else
+    /// is using it, and it stays.
+    pub fn abandon(&self, tip: Option<&str>) -> Result<()> {
+        self.remove_if_present(None)?;
+        self.remove_goal_folder_if_empty();
+        if let Some(branch) = self.with_lock(|| self.repository.branch(&self.goal.branch()))?
+            && Some(branch.commit.as_str()) == tip
+            && branch.checked_out_in.is_none()
+        {
+            self.repository.delete_branch(&branch)?;
         }
+        Ok(())
+    }
+
+    /// Fast-forwards the goal's branch to `tip`, and returns the branch's commit.
+    fn move_goal_branch(&self, Cleanup { tip, adopts, .. }: &Cleanup) -> Result<String> {
+        let repository = &self.repository;
+        let name = self.goal.branch();
+        let Some(found) = self.with_lock(|| repository.branch(&name))? else {
+            repository.move_branch(&name, tip, Some(""))?;
+            return Ok(tip.clone());
+        };
+        if found.commit == *tip {
+            return Ok(found.commit);
+        }
+        let (actual, wanted) = (short_commit(&found.commit), short_commit(tip));
+        if repository.is_ancestor(tip, &found.commit)? {
+            ensure!(
+                *adopts,
+                "{name} has commits that aos did not check, up to {actual}. If they are not yours, drop them with \
+                 `git branch -f {name} {wanted}`"
+            );
+            return Ok(found.commit);
+        }
+        ensure!(
+            repository.is_ancestor(&found.commit, tip)?,
+            "{name} was moved to {actual} by someone else, while the checked work went on to {wanted}. Merge {wanted} \
+             into it, or rename it with `git branch -m`"
+        );
+        if let Some(folder) = found.checked_out_in {
+            bail!(
+                "{name} cannot move on to {wanted} while it is checked out in {}. `git merge --ff-only {wanted}` there \
+                 moves it, and `git switch --detach` frees it",
+                folder.display()
+            );
+        }
+        repository.move_branch(&name, tip, Some(&found.commit))?;
         Ok(tip.clone())
     }
 
-    /// Its branch goes too, if `published` holds all of it.
-    fn put_away(&self, task: &TaskId, published: Option<&str>) -> Result<()> {
+    /// Saves and removes the task's worktree. Its branch goes too, if the commit `published` contains all of it.
+    fn clean_up_task(&self, task: &TaskId, published: Option<&str>) -> Result<()> {
         self.save(task)?;
-        self.evict(task)?;
-        let branch = self.in_turn(|| self.repository.branch(&self.work_branch(task)))?;
-        match branch.filter(|branch| branch.checked_out_in.is_none()).zip(published) {
-            Some((branch, published)) if self.repository.is_ancestor(&branch.commit, published)? => {
-                self.repository.delete_branch(&branch)
-            }
-            _ => Ok(()),
+        self.remove_if_present(Some(task))?;
+        if let Some(branch) = self.with_lock(|| self.repository.branch(&self.work_branch(task)))?
+            && branch.checked_out_in.is_none()
+            && let Some(published) = published
+            && self.repository.is_ancestor(&branch.commit, published)?
+        {
+            self.repository.delete_branch(&branch)?;
         }
+        Ok(())
     }
 
-    /// What the goal has left, apart from its own branch. One that a person has checked out is theirs.
-    pub fn remnants(&self) -> Result<Vec<StaleWorktree>> {
-        let (prefix, goal_branch) = (self.goal.work_branches(), format!("refs/heads/{}", self.goal.branch()));
+    /// What the goal has left behind, apart from its own branch and any branch that a person has checked out.
+    pub fn stale_worktrees(&self) -> Result<Vec<StaleWorktree>> {
+        let prefix = self.goal.work_branches();
         // The person may have merged the goal's branch, and deleted it.
-        let tip = self.repository.resolve(&goal_branch)?;
-        let mut remnants = Vec::new();
+        let tip = self.repository.resolve(&format!("refs/heads/{}", self.goal.branch()))?;
+        let mut stale = Vec::new();
         for branch in self.repository.branches(&prefix)? {
             let folder = self.folder_named(branch.name.strip_prefix(&prefix).unwrap_or_default())?;
             if branch.checked_out_in.as_ref().is_none_or(|place| *place == folder) {
@@ -109,12 +129,12 @@ impl Worktrees {
                     Some(tip) if !folder.exists() => self.repository.is_ancestor(&branch.commit, tip)?,
                     _ => false,
                 };
-                remnants.push(StaleWorktree { name: branch.name.clone(), is_merged, branch: Some(branch), folder });
+                stale.push(StaleWorktree { name: branch.name.clone(), is_merged, branch: Some(branch), folder });
             }
         }
         for folder in [files::entries(&self.goal_folder())?, files::entries(&self.left_out_of_goal())?].concat() {
-            if remnants.iter().all(|known| known.folder != folder) {
-                remnants.push(StaleWorktree {
+            if stale.iter().all(|known| known.folder != folder) {
+                stale.push(StaleWorktree {
                     name: folder.display().to_string(),
                     is_merged: false,
                     branch: None,
@@ -122,26 +142,26 @@ impl Worktrees {
                 });
             }
         }
-        Ok(remnants)
+        Ok(stale)
     }
 
-    pub fn is_of(&self, remnant: &StaleWorktree, task: &TaskId) -> bool {
-        remnant.folder == self.left_out_of(task) || self.folder(Some(task)).is_ok_and(|folder| folder == remnant.folder)
+    pub fn belongs_to(&self, stale: &StaleWorktree, task: &TaskId) -> bool {
+        stale.folder == self.left_out_of(task) || self.folder(Some(task)).is_ok_and(|folder| folder == stale.folder)
     }
 
-    pub fn discard(&self, remnant: &StaleWorktree) -> Result<()> {
-        match Worktree::find(&self.repository, &remnant.folder)? {
+    pub fn discard(&self, stale: &StaleWorktree) -> Result<()> {
+        match Worktree::find(&self.repository, &stale.folder)? {
             Some(worktree) => self.remove(worktree)?,
-            None => drop(files::remove(&remnant.folder)?),
+            None => drop(files::remove(&stale.folder)?),
         }
-        self.remove_empty_folders_above(&remnant.folder);
-        remnant.branch.iter().try_for_each(|branch| self.repository.delete_branch(branch))
+        self.remove_empty_folders_above(&stale.folder);
+        stale.branch.iter().try_for_each(|branch| self.repository.delete_branch(branch))
     }
 
-    /// Returns whether there were any.
+    /// Removes the caches, and returns whether there were any.
     pub fn discard_caches(&self) -> Result<bool> {
-        let removed = files::remove(&self.home.join("_cache"))?;
-        let _ = fs::remove_dir(&self.home);
+        let removed = files::remove(&self.storage_folder.join("_cache"))?;
+        let _ = fs::remove_dir(&self.storage_folder);
         Ok(removed)
     }
 }

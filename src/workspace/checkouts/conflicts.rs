@@ -1,5 +1,5 @@
 //! Puts a task's earlier work on a tip that has moved. Conflict markers would break `setup`, so a file that conflicts
-//! is given the tip's version, and what the task had done to it is set aside for its agent to do again.
+//! gets the tip's version, and the task's changes to it are set aside for its agent to make again.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -10,46 +10,48 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::short_commit;
 use crate::workspace::changes::{self, Changes};
-use crate::workspace::repository::{Repository, Stranded};
+use crate::workspace::repository::{Repository, displaced_name};
 
+/// The task's changes to one file that conflicts with the tip.
 #[derive(Serialize, Deserialize)]
 pub struct SetAside {
     pub file: String,
     pub patch: String,
-    /// Each that the file has had, on either side.
+    /// Every name that the file has had, on either side of the merge.
     names: Vec<OsString>,
     tip: String,
 }
 
 impl SetAside {
-    /// Whether `work` still has it as the tip had it.
-    pub fn is_left_in(&self, repository: &Repository, work: &str) -> Result<bool> {
+    /// Whether the commit `work` still has the tip's version of the file, so that the changes have not been made again.
+    pub fn is_unchanged_in(&self, repository: &Repository, work: &str) -> Result<bool> {
         let comparison = ["diff-tree", "-r", "--quiet", &self.tip, work, "--"].map(OsString::from);
         repository.git().succeeds(&[&comparison, &self.names[..]].concat())
     }
 }
 
-/// The tree of `work` on top of `tip`, and what had to be left out of it.
-pub fn put_on(repository: &Repository, tip: &str, work: &str) -> Result<(String, Vec<SetAside>)> {
+/// Returns the tree of `work` on top of `tip`, and the changes that had to be left out of it.
+pub fn merge_onto_tip(repository: &Repository, tip: &str, work: &str) -> Result<(String, Vec<SetAside>)> {
     let (tree, conflicts) = repository.merge(tip, work)?;
     if conflicts.is_empty() {
         return Ok((tree, Vec::new()));
     }
-    let began_on = repository.merge_base(tip, work)?.unwrap_or_else(|| tip.to_owned());
-    let renames = [renames(repository, &began_on, tip)?, renames(repository, &began_on, work)?].concat();
-    let (mut set_aside, mut restored) = (Vec::new(), BTreeSet::new());
+    let merge_base = repository.merge_base(tip, work)?.unwrap_or_else(|| tip.to_owned());
+    let renames = [renames(repository, &merge_base, tip)?, renames(repository, &merge_base, work)?].concat();
+    let mut set_aside = Vec::new();
+    let mut restored = BTreeSet::new();
     for path in &conflicts {
         if restored.contains(path) {
             continue;
         }
         let names = names_of(path.clone(), &renames);
-        let mut patch = String::from_utf8_lossy(&changes::patch(repository, &began_on, work, &names)?).into_owned();
+        let mut patch = String::from_utf8_lossy(&changes::patch(repository, &merge_base, work, &names)?).into_owned();
         if patch.lines().any(|line| line.starts_with("Binary files ")) {
             patch += &format!("Your own version is in commit {}.\n", short_commit(work));
         }
-        restored.extend(names.iter().cloned().chain([tip, work].map(|side| Stranded(side).name_for(path))));
+        restored.extend(names.iter().cloned().chain([tip, work].map(|side| displaced_name(path, side))));
         set_aside.push(SetAside {
-            file: repository.seen_from_workdir(path).display().to_string(),
+            file: repository.shown(path),
             patch,
             names: names.into_iter().map(OsString::from).collect(),
             tip: tip.to_owned(),
@@ -63,10 +65,10 @@ fn renames(repository: &Repository, before: &str, after: &str) -> Result<Vec<[Pa
     Ok(files.filter_map(|file| Some([file.before?.path, file.after?.path])).filter(|[old, new]| old != new).collect())
 }
 
-/// Git names a conflict by where the file ended up, which may be a name that only the other side gave it.
+/// All names of the file at `path`. Git reports a conflict under the file's final name, which only one side may know.
 fn names_of(path: PathBuf, renames: &[[PathBuf; 2]]) -> Vec<PathBuf> {
     let mut names = BTreeSet::from([path]);
-    // From a new name to the old one, and from that to the other side's new one.
+    // Two passes lead from one side's new name to the old name, and from that to the other side's new name.
     for ends in renames.iter().chain(renames) {
         if ends.iter().any(|end| names.contains(end)) {
             names.extend(ends.iter().cloned());

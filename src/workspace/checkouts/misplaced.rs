@@ -6,44 +6,46 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::worktree::Worktree;
-use super::worktrees::{LANE, Worktrees};
+use super::worktree::{MERGE_WORKTREE, Worktree};
 use crate::model::GoalId;
 use crate::workspace::git;
 use crate::workspace::repository::Repository;
 
-/// A lane lasts as long as its goal, and no worktree of the user's has its name.
-fn lanes<'a>(repository: &'a Repository, goal: &GoalId) -> Result<Vec<Worktree<'a>>> {
-    let name = Path::new(&goal.ref_name()).join(LANE);
+/// A merge worktree shows where a goal's worktrees are: it lasts as long as the goal, and its name is ours alone.
+fn merge_worktrees<'a>(repository: &'a Repository, goal: &GoalId) -> Result<Vec<Worktree<'a>>> {
+    let name = Path::new(&goal.ref_name()).join(MERGE_WORKTREE);
     Ok(Worktree::all(repository)?.into_iter().filter(|worktree| worktree.folder.ends_with(&name)).collect())
 }
 
-/// A copy of a project has the records of the original's worktrees, but those still lead to the original.
-fn is_ours(worktree: &Worktree) -> bool {
+/// A copy of a project has git's records of the original's worktrees, but their `.git` files point to the original.
+fn belongs_to_this_copy(worktree: &Worktree) -> bool {
     let link = fs::read(worktree.folder.join(".git")).unwrap_or_default();
     link.strip_prefix(b"gitdir: ").is_some_and(|named| {
         let real = |path: &Path| path.canonicalize().ok();
-        let theirs = real(&worktree.folder.join(git::path(named.trim_ascii_end())));
-        theirs.is_none() || theirs == real(&worktree.records)
+        let target = real(&worktree.folder.join(git::path(named.trim_ascii_end())));
+        // The target is gone if the project was moved rather than copied.
+        target.is_none() || target == real(&worktree.git_dir)
     })
 }
 
-/// A goal keeps its worktrees where it began them, since what is installed in one may hold its path.
-pub fn earlier_home(repository: &Repository, goal: &GoalId) -> Result<Option<PathBuf>> {
-    let lane = lanes(repository, goal)?.into_iter().find(is_ours);
-    Ok(lane.and_then(|lane| Some(lane.folder.parent()?.parent()?.to_owned())))
+/// Where the goal's worktrees were first made. They stay there, since installed packages may contain their paths.
+pub fn earlier_storage_folder(repository: &Repository, goal: &GoalId) -> Result<Option<PathBuf>> {
+    let found = merge_worktrees(repository, goal)?.into_iter().find(belongs_to_this_copy);
+    Ok(found.and_then(|worktree| Some(worktree.folder.parent()?.parent()?.to_owned())))
 }
 
-impl Worktrees {
-    /// Drops this repository's records of another copy's worktrees, which would keep the tasks' branches checked out.
-    pub fn forget_strays(&self) -> Result<()> {
-        let is_foreign = |lane: &Worktree| lane.folder != self.lane_folder() && !is_ours(lane);
-        for lane in lanes(&self.repository, &self.goal)?.into_iter().filter(is_foreign) {
-            let is_beside =
-                |other: &Worktree| other.folder != lane.folder && other.folder.parent() == lane.folder.parent();
-            Worktree::all(&self.repository)?.into_iter().filter(is_beside).try_for_each(Worktree::remove_records)?;
-            lane.remove_records()?;
+/// Drops this repository's records of another copy's worktrees, which would keep the tasks' branches checked out.
+/// `merge_folder` is where this copy has its merge worktree.
+pub fn forget_foreign_worktrees(repository: &Repository, goal: &GoalId, merge_folder: &Path) -> Result<()> {
+    let is_foreign = |worktree: &Worktree| worktree.folder != merge_folder && !belongs_to_this_copy(worktree);
+    for foreign in merge_worktrees(repository, goal)?.into_iter().filter(is_foreign) {
+        for other in Worktree::all(repository)? {
+            if other.folder != foreign.folder && other.folder.parent() == foreign.folder.parent() {
+                other.remove_git_dir()?;
+            }
         }
-        Ok(())
+        // This goes last, so that a run which is interrupted can find the others again.
+        foreign.remove_git_dir()?;
     }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Commits what a task's worktree holds, on top of any commits of the agent's own.
+//! Commits the files in a task's worktree, on top of any commits that the agent made itself.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -14,55 +14,55 @@ use crate::store::files;
 use crate::workspace::git;
 
 impl Worktrees {
-    /// Returns where the task's branch is afterwards, if it has one.
+    /// Commits the task's worktree, and returns the commit of its branch, if it has one.
     pub fn save(&self, task: &TaskId) -> Result<Option<String>> {
         let branch = self.work_branch(task);
-        let Some(worktree) = self.find_whole(task)? else {
+        let Some(worktree) = self.find_ready(task)? else {
             return self.repository.resolve(&format!("refs/heads/{branch}"));
         };
         worktree.clear_unfinished()?;
         files::grant_to_folders(&worktree.folder, files::READ);
-        let mut head = match worktree.git().answer(&["rev-parse", "--verify", "--quiet", "HEAD"])? {
+        let mut head = match worktree.git().text_if_found(&["rev-parse", "--verify", "--quiet", "HEAD"])? {
             Some(head) => head,
             None => self.repository.resolve(&branch)?.context("the worktree's branch is gone")?,
         };
-        if !worktree.records.join("index").exists() {
+        if !worktree.git_dir.join("index").exists() {
             worktree.git().bytes(&["read-tree", &head])?;
         }
-        let is_furnished = self.furnished(Some(&worktree))?;
+        let is_provisioned = self.provisioned_matcher(Some(&worktree))?;
         if !self.settings.copy.is_empty() {
-            head = self.remove_from_history(&worktree, &branch, head, &is_furnished)?;
+            head = self.remove_from_history(&worktree, &branch, head, &is_provisioned)?;
         }
-        case_renames::follow_disk(&worktree, &head)?;
-        let (changes, is_litter) = (worktree.changes()?, worktree.litter()?);
+        case_renames::rename_in_index(&worktree, &head)?;
+        let changes = worktree.changes()?;
+        let is_generated = worktree.generated_matcher()?;
         let mut saved = head.clone();
         let mut nested = Vec::new();
         if !changes.is_empty() {
-            nested = stage(&worktree, changes, |path| is_furnished(path) || is_litter(path))?;
+            nested = stage(&worktree, changes, |path| is_provisioned(path) || is_generated(path))?;
             let tree = worktree.git().text(&["write-tree"])?;
             if tree != self.repository.tree_of(&head)? {
                 saved = self.repository.commit(&tree, &[&head], "Work so far\n")?;
             }
         }
-        worktree.attach(Some(&branch), &saved)?;
-        let shown = |path: &PathBuf| self.repository.seen_from_workdir(path).display().to_string();
+        worktree.set_head(Some(&branch), &saved)?;
         ensure!(
             nested.is_empty(),
             "{} is a git repository of its own, so its files cannot be committed; remove its .git",
-            listed(nested.iter().map(shown))
+            listed(nested.iter().map(|path| self.repository.shown(path)))
         );
         submodules::refuse_changes(&worktree)?;
         self.keep_left_out(task, &worktree)?;
         Ok(Some(saved))
     }
 
-    /// Makes the agent's own commits again without the files that we brought, such as `.env`. Returns the new head.
+    /// Rewrites the agent's own commits without the provisioned files, such as `.env`. Returns the new head.
     fn remove_from_history(
         &self,
         worktree: &Worktree,
         branch: &str,
         head: String,
-        is_furnished: &impl Fn(&Path) -> bool,
+        is_provisioned: &impl Fn(&Path) -> bool,
     ) -> Result<String> {
         let repository = &self.repository;
         let Some(tip) = repository.resolve(&format!("refs/heads/{}", self.goal.branch()))? else { return Ok(head) };
@@ -70,9 +70,9 @@ impl Worktrees {
         let commits = repository.git().bytes(&range)?;
         let listing =
             ["diff-tree", "--stdin", "--no-commit-id", "--root", "-r", "-c", "-z", "--name-only", "--diff-filter=A"];
-        let added = repository.git().fed(&commits)?.bytes(&listing)?;
+        let added = repository.git().stdin(&commits)?.bytes(&listing)?;
         let unwanted: BTreeSet<PathBuf> =
-            git::fields(&added).map(git::path).filter(|path| is_furnished(path)).collect();
+            git::fields(&added).map(git::path).filter(|path| is_provisioned(path)).collect();
         if unwanted.is_empty() {
             return Ok(head);
         }
@@ -91,22 +91,22 @@ impl Worktrees {
             replaced.insert(commit, new);
         }
         let head = replaced.remove(head.as_str()).unwrap_or(head);
-        // The index goes first: if this is cut short, the old head shows that it has to be done again.
+        // The index is reset first. If this is interrupted, the branch is still at the old head, and the next save starts over.
         let reset = ["reset", "--quiet", "--no-refresh", "--pathspec-from-file=-", "--pathspec-file-nul", &head];
-        worktree.git().fed(&git::path_list(&unwanted))?.bytes(&reset)?;
-        worktree.attach(Some(branch), &head)?;
+        worktree.git().stdin(&git::path_list(&unwanted))?.bytes(&reset)?;
+        worktree.set_head(Some(branch), &head)?;
         worktree.git().bytes(&["reflog", "expire", "--expire=all", "HEAD", &format!("refs/heads/{branch}")])?;
         Ok(head)
     }
 }
 
-/// Brings the index up to date, less the new files that `is_ours` picks. Returns the repositories that it could not add.
-fn stage(worktree: &Worktree, changes: Vec<Change>, is_ours: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+/// Updates the index, leaving out the new files that `is_excluded` picks. Returns the nested repositories, which cannot be added.
+fn stage(worktree: &Worktree, changes: Vec<Change>, is_excluded: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
     let (mut removed, mut added, mut nested) = (Vec::new(), Vec::new(), Vec::new());
     for Change { path, on_disk, is_new } in changes {
         match on_disk {
-            OnDisk::Untracked if is_ours(&path) => {}
-            _ if is_new && is_ours(&path) => removed.push(path),
+            OnDisk::Untracked if is_excluded(&path) => {}
+            _ if is_new && is_excluded(&path) => removed.push(path),
             OnDisk::Deleted => removed.push(path),
             OnDisk::AsStaged => {}
             // Git lists a whole folder only where that is a repository.
@@ -120,7 +120,7 @@ fn stage(worktree: &Worktree, changes: Vec<Change>, is_ours: impl Fn(&Path) -> b
     for (paths, options) in [(removed, &["--force-remove"][..]), (added, &["--add", "--remove", "--replace"])] {
         if !paths.is_empty() {
             let arguments = [&["update-index"], options, &["-z", "--stdin"]].concat();
-            worktree.git().fed(&git::path_list(&paths))?.bytes(&arguments)?;
+            worktree.git().stdin(&git::path_list(&paths))?.bytes(&arguments)?;
         }
     }
     Ok(nested)

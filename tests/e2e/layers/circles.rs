@@ -259,7 +259,6 @@ const STILL_TANGLED: &[&str] = &[
     "tui/",
     "view/",
     "web/",
-    "workspace/",
 ];
 
 #[test]

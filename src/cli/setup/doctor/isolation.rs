@@ -11,7 +11,7 @@ pub fn check(findings: &mut Findings, root: &Root, config: &Config) {
     if settings.workspace == Workspace::Worktree {
         let worktrees = workspace::check_git(root.workdir())
             .and_then(|()| Worktrees::of(root, &GoalId::default(), settings, Vec::new()));
-        match worktrees.and_then(|worktrees| worktrees.check_fitness().map(|()| worktrees.home)) {
+        match worktrees.and_then(|worktrees| worktrees.check_usable().map(|()| worktrees.storage_folder)) {
             Ok(home) => findings.ok("worktrees", format!("they go in {}", home.display())),
             Err(error) => {
                 findings.error(Level::Problem, "worktrees", &error, "mend that, or set `workspace` to \"shared\"")

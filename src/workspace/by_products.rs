@@ -1,0 +1,45 @@
+//! Tells the files that tools write as a side effect from those that people and agents write.
+//!
+//! There are two tests, since a wrong answer has a different cost in each. `is_by_product` exempts a file from an
+//! approval, so it leaves out compiled code that a command may run. `is_build_output` lets a file be deleted with its
+//! worktree, so it leaves out logs and backups that a person may want.
+
+use std::path::Path;
+
+use walkdir::DirEntry;
+
+/// Both tests accept these. `build`, `dist` and `coverage` are missing, since people also call source folders that.
+const CACHE_NAMES: &str = ".git .DS_Store .cache .coverage .eslintcache .gradle .mypy_cache .next .nox .pytest_cache \
+    .ruff_cache .tox .turbo __pycache__ node_modules";
+/// A folder with one of these in it is a cache or a Python environment, whatever its name.
+const CACHE_MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+
+fn is_cache(path: &Path, is_folder: bool) -> bool {
+    has_name(path, CACHE_NAMES) || (is_folder && CACHE_MARKERS.iter().any(|marker| path.join(marker).exists()))
+}
+
+fn has_name(path: &Path, names: &str) -> bool {
+    path.file_name().is_some_and(|name| names.split(' ').any(|known| name == known))
+}
+
+/// Whether `path` is a cache, installed packages, a log or an editor's file. A change to it does not void an approval.
+pub fn is_by_product(path: &Path) -> bool {
+    const ENDINGS: [&str; 7] = [".egg-info", ".log", ".pyc", ".swo", ".swp", ".tsbuildinfo", "~"];
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    is_cache(path, path.is_dir())
+        || has_name(path, ".direnv .idea nohup.out")
+        || ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+/// Whether a tool can make `entry` again, so that it need not be kept when its worktree is removed.
+pub fn is_build_output(entry: &DirEntry) -> bool {
+    const NAMES: &str =
+        ".dart_tool .hypothesis .nuxt .nyc_output .parcel-cache .svelte-kit .terraform .venv .zig-cache";
+    const EXTENSIONS: [&str; 5] = ["class", "egg-info", "o", "pyc", "tsbuildinfo"];
+    let path = entry.path();
+    let is_folder = entry.file_type().is_dir();
+    is_cache(path, is_folder)
+        || has_name(path, NAMES)
+        || path.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known))
+        || (is_folder && path.join("CMakeCache.txt").exists())
+}
