@@ -17,12 +17,14 @@ mod tick;
 mod transaction;
 pub mod waiting;
 
-pub use attempt::assignment::{cast, drivers_for, hold_on, is_only_in_pods};
+pub use attempt::assignment::{drivers_for, hold_on};
+pub use goal::roles::{cast, is_only_in_pods};
 pub use money::clock::budget_time;
 pub use observed::{JobStatus, Observed};
 pub use refusal::Refusal;
 pub use tick::{advance, collect, error_backoff, leave, next_deadline, report_absence, settle, skip, tick};
 pub use transaction::Transaction;
+pub use waiting::explain::why_waiting;
 pub use waiting::needs::{Need, needs};
 pub use waiting::notify::{Notification, has_work, notify};
-pub use waiting::wait::{Wait, wait};
+pub use waiting::wait::{Wait, describe_cooldown};

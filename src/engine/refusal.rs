@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::model::text::{command_for, excerpt, nearest};
-use crate::model::{FieldPath, Problem, State, Task, TaskId};
+use crate::model::{Digest, FieldPath, Problem, State, Task, TaskId, fields};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Refusal(pub Vec<Problem>);
@@ -49,3 +49,16 @@ impl fmt::Display for Refusal {
 }
 
 impl std::error::Error for Refusal {}
+
+pub(super) fn checked_text(what: &str, text: &str) -> Result<String, Refusal> {
+    fields::filled_text(&text.into())
+        .map_err(|wanted| Refusal::new(format!("{what} must be {wanted}"), "write it again"))
+}
+
+pub(super) fn refuse_other_hash(hash: &Digest, shown: &str, look_again: &str) -> Result<(), Refusal> {
+    if hash.is_named_by(shown) {
+        return Ok(());
+    }
+    let message = format!("what waits for approval has the hash {}, not {}", hash.short(), excerpt(shown, 13));
+    Err(Refusal::new(message, format!("it has changed since it was shown; `{look_again}` shows it as it is now")))
+}

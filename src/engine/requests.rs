@@ -4,7 +4,6 @@ use serde_json::Value;
 
 use super::definition::define;
 use super::definition::graph_rules::Draft;
-use super::goal::criteria;
 use super::{Refusal, Transaction};
 use crate::model::fields::{self, Fields};
 use crate::model::text::slug;
@@ -12,11 +11,6 @@ use crate::model::{
     Actor, Budget, Change, FieldPath, GoalSpec, GoalStatus, JobId, Object, Origin, Spend, State, StopReason, Task,
     TaskId, TaskSpec, TaskStatus, Usd, saved,
 };
-
-pub(super) fn checked_text(what: &str, text: &str) -> Result<String, Refusal> {
-    fields::filled_text(&text.into())
-        .map_err(|wanted| Refusal::new(format!("{what} must be {wanted}"), "write it again"))
-}
 
 /// Adds a task, given by the fields of a plan's task. With no `id`, one is made from the title.
 pub fn add(tx: &mut Transaction, task: Object) -> Result<TaskId, Refusal> {
@@ -26,7 +20,7 @@ pub fn add(tx: &mut Transaction, task: Object) -> Result<TaskId, Refusal> {
     let mut problems = Vec::new();
     let mut fields = Fields::open("a task", Value::Object(task), FieldPath::default(), &mut problems);
     fields.allow_null(|_| true);
-    let id = fields.take("id", fields::id).unwrap_or_else(|| criteria::unused_id(state, &from_title));
+    let id = fields.take("id", fields::id).unwrap_or_else(|| define::unused_id(state, &from_title));
     let task = saved::task_spec(id.clone(), &mut fields);
     fields.refuse_rest();
     if state.tasks.contains_key(&id) {

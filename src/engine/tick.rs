@@ -4,9 +4,9 @@
 
 use std::time::Duration;
 
-use super::attempt::{dispatch, gate, reap, verify};
-use super::git::branch;
-use super::goal::{criteria, planner};
+use super::attempt::{dispatch, gate, reap, retries, verify};
+use super::git::branch_jobs;
+use super::goal::{criteria, follow_ups, planner};
 use super::money::{budget, clock};
 use super::waiting::{cooldown, needs};
 use super::{JobStatus, Observed, Transaction};
@@ -43,7 +43,7 @@ pub fn advance(tx: &mut Transaction, seen: &Observed) {
 
 fn begin(tx: &mut Transaction, seen: &Observed) {
     activate(tx);
-    branch::retry_for_new_heartbeat(tx, seen);
+    branch_jobs::retry_for_new_heartbeat(tx, seen);
     collect(tx, seen);
     conclude(tx);
 }
@@ -63,7 +63,7 @@ pub(super) fn make_ready(tx: &mut Transaction) {
 fn go_on(tx: &mut Transaction, seen: &Observed) {
     if !tx.state().has_ended() {
         verify::start_next_jobs(tx, seen);
-        branch::start(tx, seen);
+        branch_jobs::start(tx, seen);
         criteria::start_check(tx, seen);
         planner::start(tx, seen);
         dispatch::start_ready_tasks(tx, seen);
@@ -102,14 +102,14 @@ fn conclude(tx: &mut Transaction) {
     if tx.state().has_ended() {
         return;
     }
-    reap::release_retries(tx);
+    retries::release_retries(tx);
     cooldown::release_those_due(tx);
     cooldown::keep_reserves(tx);
     let unlocked: Vec<TaskId> = tx.state().unlocked_tasks().map(|task| task.id().clone()).collect();
     unlocked.iter().for_each(|task| tx.emit_for(task, Change::TaskReady));
     gate::void_outdated_approvals(tx, None);
     criteria::judge(tx);
-    criteria::plan_follow_ups(tx);
+    follow_ups::plan_follow_ups(tx);
 }
 
 fn close(tx: &mut Transaction, seen: &Observed, has_heartbeat: bool) {
@@ -126,7 +126,7 @@ fn update_goal_status(tx: &mut Transaction, seen: &Observed) {
     let may_go_on = budget::out_of_time(state, now).is_none();
     let can_move = !state.jobs.is_empty()
         || verify::can_move(state, seen, now)
-        || branch::next_job(state).is_some_and(|order| may_go_on || order.step == Step::Tidy)
+        || branch_jobs::next_job(state).is_some_and(|order| may_go_on || order.step == Step::Tidy)
         || (may_go_on && criteria::is_quiet(state) && criteria::next_check(state).is_some())
         || (budget::spent_limit(state, now).is_none() && state.retries().next().is_some())
         || dispatch::can_move(state, seen, now)

@@ -166,7 +166,7 @@ pub fn submit(root: &Root, lease: &Lease, summary: &str, patience: Duration) -> 
             std::thread::sleep(POLL);
             continue;
         }
-        let wait = engine::wait(state, &view::peek(root, state), task, clock::now());
+        let wait = engine::why_waiting(state, &view::peek(root, state), task, clock::now());
         let text = match (&attempt.failure, wait) {
             (Some(failure), _) => format!("failed: {}", failure.reason),
             _ if task.is_done() => format!("is done{}", if task.is_verified() { "" } else { ", and unverified" }),

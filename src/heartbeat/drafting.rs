@@ -5,7 +5,6 @@ use anyhow::{Result, bail, ensure};
 use crate::engine::git::branch;
 use crate::engine::goal::planner;
 use crate::engine::money::budget;
-use crate::engine::waiting::cooldown;
 use crate::engine::{self, JobStatus, Observed, Transaction};
 use crate::job::{self, JobFiles, refuse_inside_job};
 use crate::model::{Budget, Config, Job, Outcome, ProviderError, Spend, State};
@@ -50,7 +49,7 @@ fn rehearse(root: &Root, state: &mut State, mut watch: impl FnMut(&JobFiles)) ->
         let Some(job) = state.jobs.values().next() else {
             // Nothing here is recorded, so there is no hold to wait out.
             let held = state.cooldowns.iter().next().map(|(runtime, provider_error)| {
-                cooldown::describe(*runtime, &ProviderError { until: None, ..provider_error.clone() })
+                engine::describe_cooldown(*runtime, &ProviderError { until: None, ..provider_error.clone() })
             });
             let hint = if state.exceeded.is_empty() { "" } else { "\nhint: `--planning-usd` allows more" };
             bail!("{} (spent: {}){hint}", held.or(state.goal.blocked_reason.take()).unwrap_or_default(), state.spent);

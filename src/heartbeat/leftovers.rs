@@ -1,6 +1,6 @@
 //! The worktrees of a goal that was cancelled. No job starts after a goal's end, so whoever ended it puts them away.
 
-use crate::engine::git::branch;
+use crate::engine::git::branch_jobs;
 use crate::job::JobFiles;
 use crate::model::{Cleanup, GoalId, Isolation, State};
 use crate::store::Root;
@@ -20,7 +20,7 @@ pub fn marked_as(root: &Root) -> JobFiles {
 impl Leftovers {
     pub fn of(state: &State) -> Option<Self> {
         Some(Self {
-            tidy: branch::last_cleanup(state)?,
+            tidy: branch_jobs::last_cleanup(state)?,
             goal: state.goal.id.clone(),
             settings: state.config.isolation.clone(),
         })

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::engine::waiting::cooldown;
+use crate::engine;
 use crate::model::text::{counted, excerpt, listed, span_of_seconds};
 use crate::model::{
     Actor, Change, Event, ExitReason, Gate, Job, Origin, Spend, Step, StopReason, Timestamp, short_commit,
@@ -160,7 +160,7 @@ fn words(event: &Event) -> (Tone, String) {
         Change::PlanRefused { errors } => (Bad, format!("the planner's answer cannot be used: {}", listed(errors))),
 
         Change::CooldownStarted { runtime, provider_error } => {
-            (Attention, cooldown::describe(*runtime, provider_error))
+            (Attention, engine::describe_cooldown(*runtime, provider_error))
         }
         Change::CooldownEnded { runtime } => (Plain, format!("{runtime} may be tried again")),
 

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use super::foreign_root::AsWritten;
 use super::tasks::cards::{self, Card};
 use super::{EventLine, Overview, Tone};
-use crate::engine::attempt::gate;
 use crate::engine::goal::proposals;
 use crate::engine::{Need, Observed, edits};
 use crate::job::JobFiles;
@@ -108,7 +107,7 @@ impl Frame {
             interval_s: state.config.interval_s,
             agents: state.agents.values().map(records::agent).collect(),
             output_bytes: HashMap::new(),
-            pending_edits: held.map(|lines| Pending { lines, hash: gate::pending_edits_hash(state) }),
+            pending_edits: held.map(|lines| Pending { lines, hash: edits::pending_edits_hash(state) }),
             proposed_plan: super::proposed_plan(state)
                 .map(|text| Pending { lines: text.lines().map(String::from).collect(), hash: proposals::hash(state) }),
             step: None,

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::engine::money::budget;
+use crate::engine::money::usage;
 use crate::engine::{self, Observed};
 use crate::model::text::counted;
 use crate::model::{Limit, Now, Spend, State, Task};
@@ -43,7 +43,7 @@ impl Meter {
     }
 
     fn of(state: &State, seen: &Observed, limit: Limit, now: Now) -> Option<Self> {
-        let (used, max) = (budget::used_so_far(state, seen, limit, now), state.goal.spec.budget.limit(limit));
+        let (used, max) = (usage::used_so_far(state, seen, limit, now), state.goal.spec.budget.limit(limit));
         let (per_unit, unit) = match limit {
             Limit::Usd => (1e6, ""),
             Limit::WallClock => (1e3, ""),

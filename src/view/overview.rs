@@ -5,7 +5,6 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{BranchView, Meter, Running, WindowView};
-use crate::engine::waiting::cooldown;
 use crate::engine::{self, Need, Observed, Wait};
 use crate::model::text::{excerpt, grouped, listed, span};
 use crate::model::{
@@ -109,7 +108,7 @@ impl Overview {
             Held {
             runtime: *runtime,
             obstacle: obstacle.clone(),
-            text: cooldown::describe(*runtime, obstacle),
+            text: engine::describe_cooldown(*runtime, obstacle),
             agents: (state.agents.values().filter(|agent| agent.current_task.is_none()))
                 .filter(|agent| matches!(engine::hold_on(state, &agent.spec), Some(Wait::Held(held, _)) if held == *runtime))
                 .map(|agent| agent.spec.id.clone())
@@ -189,7 +188,7 @@ impl Waiting {
     pub fn of(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Self> {
         // The wait before a retry runs on while the goal's clock stands still.
         let now = if task.status() == TaskStatus::Failed { now } else { engine::budget_time(state, seen, now) };
-        let (wait, id) = (engine::wait(state, seen, task, now)?, task.id());
+        let (wait, id) = (engine::why_waiting(state, seen, task, now)?, task.id());
         Some(Self {
             task: id.clone(),
             status: task.status(),

@@ -2,18 +2,16 @@
 
 use std::collections::HashSet;
 
-use super::dispatch;
 use crate::engine::Wait;
-use crate::engine::goal::planner;
 use crate::engine::waiting::cooldown;
-use crate::model::{AgentId, AgentSpec, Driver, State, Task, TaskSpec};
+use crate::model::{AgentId, AgentSpec, Driver, Phase, State, Task, TaskSpec};
 
 /// Each failed attempt is a step up the ladder of models.
 fn failures(state: &State, task: &TaskSpec) -> u32 {
     state.tasks.get(&task.id).map_or(0, |task| task.attempts_used)
 }
 
-fn has_roster(state: &State) -> bool {
+pub fn has_roster(state: &State) -> bool {
     state.agents.values().any(|agent| !agent.spec.auto && !agent.spec.guest)
 }
 
@@ -44,7 +42,7 @@ pub fn has_a_taker(state: &State, task: &TaskSpec) -> bool {
 }
 
 fn busy(state: &State) -> impl Iterator<Item = &AgentId> {
-    dispatch::occupants(state).filter_map(Task::agent)
+    occupants(state).filter_map(Task::agent)
 }
 
 pub fn is_busy(state: &State, agent: &AgentId) -> bool {
@@ -81,45 +79,6 @@ pub fn workers(state: &State, failures: u32) -> impl Iterator<Item = Driver> {
     let of_roster = roster
         .filter_map(move |agent| Driver::chosen(config, agent.command.as_ref(), &agent.runtime_settings, failures));
     of_roster.chain(Driver::usual(config, failures).filter(|_| !has_roster(state)))
-}
-
-/// Whoever may come to run for this goal, each with its part in it.
-pub fn cast(state: &State) -> Vec<(&'static str, Driver)> {
-    let config = &state.config;
-    let mut cast = Vec::new();
-    let mut add = |part, driver| {
-        if !cast.contains(&(part, Driver::clone(&driver))) {
-            cast.push((part, driver));
-        }
-    };
-    workers(state, 0).for_each(|driver| add("agent", driver));
-    let fallback = |failures| config.fallback.as_ref().and_then(|role| role.driver(config, failures));
-    fallback(0).into_iter().for_each(|driver| add("fallback", driver));
-    // A later model may have no price, though the first has.
-    let of_roles = config.fallback.iter().map(|role| &role.runtime_settings).chain([&config.runtime_settings]);
-    let tunings = state.agents.values().map(|agent| &agent.spec.runtime_settings).chain(of_roles);
-    let steps = tunings.map(|runtime_settings| runtime_settings.escalation.len() as u32).max().unwrap_or(0);
-    let at = |failures| workers(state, failures).chain(fallback(failures));
-    let later = (1..=steps).flat_map(at).filter(|driver| at(0).all(|first| first != *driver));
-    later.for_each(|driver| add("escalation", driver));
-    config.review.iter().filter_map(|role| role.driver(config, 0)).for_each(|driver| add("reviewer", driver));
-    planner::driver(state).into_iter().for_each(|driver| add("planner", driver));
-    cast
-}
-
-/// Whether this member of the cast never runs on this machine.
-pub fn is_only_in_pods(state: &State, part: &str, driver: &Driver) -> bool {
-    let Some(cluster) = state.config.kubernetes.as_ref().filter(|_| !["reviewer", "planner"].contains(&part)) else {
-        return false;
-    };
-    let roster = state.agents.values().map(|agent| &agent.spec).filter(|agent| !agent.auto && !agent.guest);
-    let mut local = roster.filter(|agent| !cluster.agents.contains(&agent.id));
-    let may_play_it = |agent: &AgentSpec| {
-        part != "agent"
-            || Driver::chosen(&state.config, agent.command.as_ref(), &agent.runtime_settings, 0).as_ref()
-                == Some(driver)
-    };
-    cluster.agents.is_empty() || (has_roster(state) && !local.any(|agent| may_play_it(agent)))
 }
 
 /// The session of an attempt that was cut short, if `driver` can take it up. A failed attempt is begun afresh.
@@ -166,4 +125,10 @@ pub fn free_agent(state: &State, task: &Task) -> Result<(AgentId, Driver), Wait>
 fn new_worker(state: &State) -> AgentId {
     let mut names = (1..).map(|number| AgentId::from(format!("worker-{number}")));
     names.find(|name| !state.agents.contains_key(name)).unwrap_or_default()
+}
+
+/// Tasks that hold an agent and a scope. A cancelled one does until its job is over.
+pub fn occupants(state: &State) -> impl Iterator<Item = &Task> {
+    let stopping = state.jobs.values().filter(|job| job.stop.is_some()).filter_map(|job| state.tasks.get(job.task()?));
+    state.running_tasks().chain(stopping.filter(|task| task.phase != Phase::Running))
 }

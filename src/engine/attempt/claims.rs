@@ -1,11 +1,11 @@
 //! A session that a person drives takes a task under the same rules as an agent of ours. Its claim is a job whose
 //! supervisor runs nothing, and holds the lease instead.
 
-use super::dispatch::{self, JobSpec};
-use super::{assignment, gate};
+use super::job_spec::JobSpec;
+use super::{assignment, dispatch, gate};
 use crate::engine::git::branch;
 use crate::engine::money::budget;
-use crate::engine::waiting::wait;
+use crate::engine::waiting::explain;
 use crate::engine::{Observed, Refusal, Transaction, Wait};
 use crate::model::text::command_for;
 use crate::model::{AgentId, AgentSpec, Cause, Change, Checkout, Job, Now, Owner, Phase, State, Step, Task, TaskId};
@@ -40,9 +40,8 @@ fn admit(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now: No
         Some(holder) if task.phase == Phase::Running => return Err(format!("is taken, by {holder}")),
         _ if !spec.is_for_an_agent() || task.checks_only => return Err("is no work for an agent".into()),
         _ if !is_free => {
-            return Err(
-                wait::wait(state, seen, task, now).map_or(format!("is {}", task.status()), |wait| wait.to_string())
-            );
+            return Err(explain::why_waiting(state, seen, task, now)
+                .map_or(format!("is {}", task.status()), |wait| wait.to_string()));
         }
         _ if task.awaits_approval_to_start() => return Err("needs a person's approval to start".into()),
         _ if state.paused => return Err(Wait::Paused.to_string()),

@@ -1,54 +1,13 @@
 //! Step 6: starts ready tasks. The function that holds a task back also says why.
 
+use super::job_spec::{self, JobSpec};
 use super::{assignment, gate, verify};
 use crate::engine::git::{branch, merge_queue};
-use crate::engine::money::{allowance, budget, task_budget};
+use crate::engine::money::{budget, task_budget};
 use crate::engine::{Observed, Transaction, Wait};
 use crate::model::{
-    AgentId, AgentSpec, Allowance, Change, Checkout, Driver, Job, Now, Owner, Phase, Scope, State, Step, Task, TaskId,
+    AgentId, AgentSpec, Change, Checkout, Driver, Job, Now, Owner, Phase, Scope, State, Step, Task, TaskId,
 };
-
-/// A job that can start now.
-pub struct JobSpec {
-    pub step: Step,
-    pub driver: Driver,
-    pub session: Option<String>,
-    pub allowance: Allowance,
-    pub site: Option<Checkout>,
-}
-
-impl JobSpec {
-    /// A job that spends nothing. For a step of our own, `command` only describes it.
-    pub fn chore(step: Step, command: &str) -> Self {
-        let driver = Driver::Command(command.to_owned());
-        Self { step, driver, session: None, allowance: Allowance::default(), site: None }
-    }
-
-    pub fn at(self, site: Option<Checkout>) -> Self {
-        Self { site, ..self }
-    }
-
-    /// For the next event to start.
-    pub fn into_job(self, tx: &Transaction, seen: &Observed, owner: Owner, timeout_s: Option<f64>) -> Box<Job> {
-        let config = &tx.state().config;
-        Box::new(Job {
-            id: tx.next_job_id(),
-            owner,
-            step: self.step,
-            command: self.driver.to_string(),
-            cli: self.driver.cli().cloned().map(Box::new),
-            session: self.session,
-            lease: None,
-            site: self.site.map(Box::new),
-            epoch: seen.epoch.clone(),
-            started_at: tx.now.wall,
-            timeout_s: timeout_s.unwrap_or(config.dispatch_timeout_s),
-            stall_after_s: config.stall_after_s,
-            allowance: self.allowance,
-            stop: None,
-        })
-    }
-}
 
 /// All that a task needs in order to start.
 pub struct Assignment {
@@ -79,7 +38,7 @@ pub fn has_a_start(tx: &Transaction, seen: &Observed) -> bool {
 
 /// The ready task that would start next.
 fn first_in_line<'a>(state: &'a State, seen: &Observed, now: Now) -> Option<(&'a Task, Assignment)> {
-    if free_slots(state) == 0 {
+    if job_spec::free_slots(state) == 0 {
         return None;
     }
     let firsts = state.queues().filter_map(|queue| {
@@ -109,19 +68,6 @@ pub fn start_of(task: &Task, agent: Option<AgentId>, job: Box<Job>) -> Change {
     Change::TaskStarted { attempt: task.attempts_used + 1, agent, approval, job }
 }
 
-/// Tasks that hold an agent and a scope. A cancelled one does until its job is over.
-pub fn occupants(state: &State) -> impl Iterator<Item = &Task> {
-    let stopping = state.jobs.values().filter(|job| job.stop.is_some()).filter_map(|job| state.tasks.get(job.task()?));
-    state.running_tasks().chain(stopping.filter(|task| task.phase != Phase::Running))
-}
-
-/// A job holds a slot, unless it only tidies or is a claim.
-/// An attempt that waits between two jobs does not, though it is first in line for one.
-pub fn free_slots(state: &State) -> usize {
-    (state.config.max_parallel as usize)
-        .saturating_sub(state.jobs.values().filter(|job| job.step != Step::Tidy && job.lease.is_none()).count())
-}
-
 /// For a ready task that needs no more approval. Waits that only a person can end are named first.
 pub fn seat(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<Assignment, Wait> {
     let (step, command) = match (&task.spec.command, task.spec.checks.first().filter(|_| task.checks_only)) {
@@ -138,7 +84,7 @@ pub fn seat(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<Ass
     };
     let site = clearance(state, task, step, driver.cli().is_some())?;
     let session = assignment::session_to_resume(task, &driver);
-    Ok(Assignment { order: fund(state, seen, Some(task), step, driver, session)?.at(site), agent })
+    Ok(Assignment { order: job_spec::fund(state, seen, Some(task), step, driver, session)?.at(site), agent })
 }
 
 /// Where the task's first job would work, unless other work is in its way. `roams` is for an agent that may write anywhere.
@@ -154,24 +100,9 @@ pub fn clearance(state: &State, task: &Task, step: Step, roams: bool) -> Result<
     let takes_all = roams && task.spec.scope.is_empty() && site.is_none();
     let scope = if takes_all { Scope::all() } else { &task.spec.scope };
     if let Some(other) =
-        occupants(state).find(|other| other.id() == task.id() || other.attempt_scope().may_overlap(scope))
+        assignment::occupants(state).find(|other| other.id() == task.id() || other.attempt_scope().may_overlap(scope))
     {
         return Err(Wait::Scope(other.id().clone()));
     }
     Ok(site)
-}
-
-/// Finds a job its slot and its allowance.
-pub fn fund(
-    state: &State,
-    seen: &Observed,
-    task: Option<&Task>,
-    step: Step,
-    driver: Driver,
-    session: Option<String>,
-) -> Result<JobSpec, Wait> {
-    if free_slots(state) == 0 {
-        return Err(Wait::Slots(state.config.max_parallel));
-    }
-    Ok(JobSpec { step, driver, session, allowance: allowance::first(state, seen, task, step)?, site: None })
 }

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{assignment, reap, review, verify};
+use super::{assignment, retries, review, verify};
 use crate::engine::git::branch;
+use crate::engine::refusal::{checked_text, refuse_other_hash};
 use crate::engine::{Observed, Refusal, Transaction};
-use crate::model::text::{command_for, excerpt};
+use crate::model::text::command_for;
 use crate::model::{
     Actor, Candidate, Cause, Change, Digest, Failure, FileHashes, Gate, Phase, State, Task, TaskId, TaskSpec,
     is_default, to_json,
@@ -196,14 +197,6 @@ pub fn subject(state: &State, seen: &Observed, id: &TaskId) -> Result<ApprovalSu
     open_gate(state, id).map(|(task, gate)| ApprovalSubject::of(state, task, gate, commit, Some(&files)))
 }
 
-pub fn refuse_other_hash(hash: &Digest, shown: &str, look_again: &str) -> Result<(), Refusal> {
-    if hash.is_named_by(shown) {
-        return Ok(());
-    }
-    let message = format!("what waits for approval has the hash {}, not {}", hash.short(), excerpt(shown, 13));
-    Err(Refusal::new(message, format!("it has changed since it was shown; `{look_again}` shows it as it is now")))
-}
-
 pub fn approve(tx: &mut Transaction, seen: &Observed, id: &TaskId, shown_hash: &str) -> Result<Gate, Refusal> {
     let subject = subject(tx.state(), seen, id)?;
     let (gate, hash) = (subject.gate, subject.hash());
@@ -219,12 +212,12 @@ pub fn approve(tx: &mut Transaction, seen: &Observed, id: &TaskId, shown_hash: &
 /// Rejected work is tried again with the reason in its prompt. A rejected start waits for `aos retry`.
 pub fn reject(tx: &mut Transaction, id: &TaskId, reason: &str) -> Result<(), Refusal> {
     let (_, gate) = open_gate(tx.state(), id)?;
-    let reason = crate::engine::requests::checked_text("the reason", reason)?;
+    let reason = checked_text("the reason", reason)?;
     tx.emit_as(Actor::Human, Some(id), Change::Rejected { gate, reason: reason.clone() });
     let failure = Failure { cause: Cause::Rejected, reason: format!("a person rejected it: {reason}") };
     match gate {
         Gate::Before => tx.emit_for(id, Change::TaskFailed { failure, retry_at: None }),
-        Gate::After => reap::fail_attempt(tx, id, failure),
+        Gate::After => retries::fail_attempt(tx, id, failure),
     }
     Ok(())
 }
@@ -255,9 +248,4 @@ fn void_unless_for(tx: &mut Transaction, commit: Option<Option<String>>, seen: O
     for (task, changed_files) in voided {
         tx.emit_for(&task, Change::ApprovalVoided { changed_files });
     }
-}
-
-/// The hash of all the edits that wait for a person.
-pub fn pending_edits_hash(state: &State) -> Digest {
-    Digest::of(json!(state.pending_edits).to_string())
 }

@@ -1,6 +1,6 @@
 //! What a person is asked: by an agent in the middle of a task, or by a task that is a decision.
 
-use crate::engine::requests::checked_text;
+use crate::engine::refusal::checked_text;
 use crate::engine::{Refusal, Transaction};
 use crate::model::text::command_for;
 use crate::model::{Actor, Change, Kind, Phase, Question, State, StopReason, Task, TaskId};

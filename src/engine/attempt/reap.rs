@@ -1,22 +1,16 @@
 //! Step 3: records jobs that are over, fails or releases their attempts, and brings retries back.
 
-use std::time::Duration;
-
 use super::questions;
-use crate::engine::git::branch;
+use super::retries::{self, MAX_LOST_CHECKS, losses};
+use crate::engine::git::branch_jobs;
 use crate::engine::goal::{notes, planner};
 use crate::engine::money::budget;
 use crate::engine::waiting::cooldown;
 use crate::engine::{JobStatus, Observed, Transaction, requests};
 use crate::model::text::listed;
 use crate::model::{
-    AgentStatus, Cause, Change, ExitReason, Failure, Job, JobRecord, Outcome, Owner, Phase, Step, StopReason, TaskId,
-    doubled,
+    AgentStatus, Cause, Change, ExitReason, Failure, Job, JobRecord, Outcome, Owner, Phase, Step, StopReason,
 };
-
-/// A check that takes its supervisor down each time must not run for ever.
-pub const MAX_LOST_CHECKS: usize = 3;
-const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(3600);
 
 pub fn record_endings(tx: &mut Transaction, seen: &Observed) {
     for (id, job_status) in &seen.jobs {
@@ -64,7 +58,7 @@ fn record_ending(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
     }
     match job.owner {
         Owner::Planner => return planner::take_answer(tx),
-        Owner::Branch => return branch::take_outcome(tx, job, &outcome),
+        Owner::Branch => return branch_jobs::take_outcome(tx, job, &outcome),
         Owner::Task(_) | Owner::Criterion(_) => {}
     }
 
@@ -127,7 +121,7 @@ fn record_ending(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
     if cause == Cause::Stall {
         tx.emit_for(&id, Change::TaskStalled);
     }
-    fail_attempt(tx, &id, failure);
+    retries::fail_attempt(tx, &id, failure);
     if let Some(agent) = agent {
         let status = if cause == Cause::Stall { AgentStatus::Stalled } else { AgentStatus::Errored };
         tx.emit_for(&id, Change::AgentErrored { agent, status });
@@ -139,30 +133,4 @@ fn denials(evidence: &[JobRecord]) -> String {
     let work = evidence.iter().filter(|job| job.step == Step::Agent);
     let denied = listed(work.filter_map(|job| job.outcome.run_info.as_ref()).flat_map(|account| &account.denied));
     if denied.is_empty() { denied } else { format!("; the agent was denied {denied}") }
-}
-
-/// How many of the latest jobs were lost, in a row.
-pub fn losses(evidence: &[JobRecord]) -> usize {
-    evidence.iter().rev().take_while(|evidence| evidence.outcome.exit_reason == ExitReason::Lost).count()
-}
-
-/// Fails the task, and books its retry if it has attempts left.
-pub fn fail_attempt(tx: &mut Transaction, id: &TaskId, failure: Failure) {
-    let state = tx.state();
-    let task = &state.tasks[id];
-    let doublings = task.attempts_used.saturating_sub(1);
-    let first_delay = Duration::from_secs_f64(state.config.retry_delay_s);
-    let delay = doubled(first_delay, doublings, LONGEST_RETRY_DELAY.max(first_delay));
-    let retry_at = (task.attempts_used < task.spec.max_attempts).then(|| tx.now.awake.plus(delay));
-    tx.emit_for(id, Change::TaskFailed { failure, retry_at });
-}
-
-pub fn release_retries(tx: &mut Transaction) {
-    let now = tx.now.awake;
-    // Retries are ordered by boot first, and those of other boots are all due.
-    let from_this_boot_on = tx.state().retries().take_while(|(at, _)| at.since(now).is_zero());
-    let later_boots = tx.state().retries().rev().take_while(|(at, _)| at.boot > now.boot);
-    let due: std::collections::BTreeSet<TaskId> =
-        from_this_boot_on.chain(later_boots).map(|(_, task)| task.id().clone()).collect();
-    due.iter().for_each(|task| tx.emit_for(task, Change::TaskRetried { checks_only: false }));
 }

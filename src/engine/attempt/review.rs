@@ -1,6 +1,6 @@
 //! Other agents try to break an agent's work once its checks have passed. Nothing but their verdict approves it.
 
-use super::reap::{MAX_LOST_CHECKS, losses};
+use super::retries::{MAX_LOST_CHECKS, losses};
 use crate::model::{Cause, Driver, Failure, JobRecord, State, Step, Task};
 
 /// After this many, a person decides.

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::dispatch::{self, JobSpec};
+use super::job_spec::{self, JobSpec};
 use super::review::{self, ReviewStatus};
-use super::{reap, rework};
+use super::{retries, rework};
 use crate::engine::git::merge_queue;
 use crate::engine::goal::proposals;
 use crate::engine::money::budget;
@@ -80,7 +80,7 @@ pub fn next_job(state: &State, seen: &Observed, task: &Task, now: Now) -> Option
         let session = resumes.and_then(|job| job.session_for(&driver));
         let site = merge_queue::site(state, task, step);
         enter(state, task, site.as_ref())?;
-        Ok(dispatch::fund(state, seen, Some(task), step, driver, session)?.at(site))
+        Ok(job_spec::fund(state, seen, Some(task), step, driver, session)?.at(site))
     };
     Some(match next(state, task) {
         // The same driver, since that is what an approval covered.
@@ -116,7 +116,7 @@ fn conclude(tx: &mut Transaction, id: &TaskId) {
     }
     let is_disputed = match review::standing(state, task) {
         _ if is_approved(task) => false,
-        ReviewStatus::Failed(failure) if review::may_go_back(task) => return reap::fail_attempt(tx, id, failure),
+        ReviewStatus::Failed(failure) if review::may_go_back(task) => return retries::fail_attempt(tx, id, failure),
         ReviewStatus::Failed(_) | ReviewStatus::Unstaffed => true,
         ReviewStatus::Due(_) | ReviewStatus::Passed => false,
     };

@@ -3,7 +3,7 @@
 use crate::engine::{Refusal, Transaction};
 use crate::model::saved::task_key_near;
 use crate::model::text::command_for;
-use crate::model::{Actor, Cause, Change, Failure, Inherited, Origin, Phase, StopReason, TaskId, TaskSpec};
+use crate::model::{Actor, Cause, Change, Failure, Inherited, Origin, Phase, State, StopReason, TaskId, TaskSpec};
 
 pub fn create(tx: &mut Transaction, actor: Actor, task: TaskSpec, origin: Origin, inherited: Option<Inherited>) {
     let id = task.id.clone();
@@ -82,4 +82,16 @@ pub fn retry(tx: &mut Transaction, actor: Actor, id: &TaskId, attempts: u32, che
     }
     tx.emit_as(actor, Some(id), Change::TaskRetried { checks_only });
     Ok(())
+}
+
+/// `wanted`, or the first of `wanted-2`, `wanted-3`, … that is free.
+pub fn unused_id(state: &State, wanted: &TaskId) -> TaskId {
+    let mut id = wanted.clone();
+    for number in 2.. {
+        if !state.tasks.contains_key(&id) {
+            break;
+        }
+        id = format!("{wanted}-{number}").into();
+    }
+    id
 }

@@ -8,10 +8,12 @@ mod read;
 pub use enact::may_be_marked_done;
 pub(super) use enact::remove_agent;
 
-use super::attempt::gate;
+use serde_json::json;
+
+use super::refusal::refuse_other_hash;
 use super::{Refusal, Transaction};
 use crate::model::saved::Save;
-use crate::model::{Actor, Change, Edit, EditTarget, InputFile, State};
+use crate::model::{Actor, Change, Digest, Edit, EditTarget, InputFile, State};
 
 /// Takes in one save. A refusal changes nothing.
 pub fn take_in(tx: &mut Transaction, file: InputFile, save: &Save) -> Result<(), Refusal> {
@@ -114,8 +116,8 @@ pub fn describe_held(state: &State) -> Result<Vec<String>, Refusal> {
 
 pub fn approve(tx: &mut Transaction, shown_hash: &str) -> Result<(), Refusal> {
     let state = tx.state();
-    let (mut edits, hash) = (waiting(state)?, gate::pending_edits_hash(state));
-    gate::refuse_other_hash(&hash, shown_hash, "aos approve --edits")?;
+    let (mut edits, hash) = (waiting(state)?, pending_edits_hash(state));
+    refuse_other_hash(&hash, shown_hash, "aos approve --edits")?;
     // An ended goal no longer changes. The config goes on to the next one.
     edits.retain(|edit| edit.record == EditTarget::Config || !state.has_ended());
     enact::check(state, &edits)?;
@@ -129,4 +131,9 @@ pub fn reject(tx: &mut Transaction) -> Result<(), Refusal> {
     waiting(tx.state())?;
     tx.emit_as(Actor::Human, None, Change::EditsRejected);
     Ok(())
+}
+
+/// The hash of all the edits that wait for a person.
+pub fn pending_edits_hash(state: &State) -> Digest {
+    Digest::of(json!(state.pending_edits).to_string())
 }

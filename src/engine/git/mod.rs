@@ -1,4 +1,5 @@
 //! The goal's branch, and the queue in which work is merged onto it.
 
 pub mod branch;
+pub mod branch_jobs;
 pub mod merge_queue;

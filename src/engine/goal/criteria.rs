@@ -2,17 +2,12 @@
 //!
 //! A criterion's checks run only once no task is open. Earlier, other work could still undo what they saw.
 
-use super::planner;
-use crate::engine::attempt::assignment;
-use crate::engine::attempt::dispatch::JobSpec;
-use crate::engine::attempt::reap::{MAX_LOST_CHECKS, losses};
+use crate::engine::attempt::job_spec::JobSpec;
+use crate::engine::attempt::retries::{MAX_LOST_CHECKS, losses};
 use crate::engine::git::branch;
 use crate::engine::money::budget;
 use crate::engine::{Observed, Transaction, edits};
-use crate::model::text::{excerpt, slug};
-use crate::model::{
-    Change, Criterion, CriterionId, GoalStatus, JobRecord, Origin, Owner, State, Step, TaskId, TaskSpec, TaskStatus,
-};
+use crate::model::{Change, Criterion, CriterionId, GoalStatus, JobRecord, Owner, State, Step, TaskStatus};
 
 pub enum CriterionStatus<'a> {
     Met,
@@ -113,62 +108,4 @@ pub fn start_check(tx: &mut Transaction, seen: &Observed) {
         );
         tx.emit(Change::JobStarted { job });
     }
-}
-
-/// Step 5, unless there is a planner. With no agent to take a follow-up, the goal blocks on the failure itself, which says more.
-pub fn plan_follow_ups(tx: &mut Transaction) {
-    let state = tx.state();
-    if state.has_ended() || !is_quiet(state) || next_check(state).is_some() || planner::exists(state) {
-        return;
-    }
-    let unplanned =
-        |criterion: &&Criterion| state.goal.criteria.get(&criterion.id).is_none_or(|c| c.follow_up.is_none());
-    let criteria = state.goal.spec.success_criteria.iter().filter(unplanned);
-    let follow_ups: Vec<TaskSpec> = criteria
-        .filter_map(|criterion| follow_up(state, criterion))
-        .filter(|task| !assignment::drivers_for(state, task).is_empty())
-        .collect();
-    for mut task in follow_ups {
-        let id = unused_id(tx.state(), &task.id);
-        task.id = id.clone();
-        tx.emit_for(&id, Change::TaskCreated { task: Box::new(task), origin: Origin::FollowUp, inherited: None });
-        tx.emit_for(&id, Change::TaskReady);
-    }
-    tx.refresh();
-}
-
-fn follow_up(state: &State, criterion: &Criterion) -> Option<TaskSpec> {
-    let mut description = format!("Every other task is done, but this criterion is not met: {}", criterion.text);
-    match verdict(state, criterion) {
-        CriterionStatus::FailsCheck(evidence) => {
-            let (what, output) = (evidence.describe(), evidence.outcome.tail.trim_end());
-            description += &format!("\n\nWhen last run, {what}. Its output ended:\n\n{output}");
-        }
-        CriterionStatus::Unplanned => {}
-        CriterionStatus::Met
-        | CriterionStatus::AwaitsTasks
-        | CriterionStatus::AwaitsCheck(_)
-        | CriterionStatus::Abandoned => return None,
-    }
-    Some(TaskSpec {
-        id: format!("meet-{}", slug(criterion.id.as_str(), "criterion")).into(),
-        title: format!("Meet the criterion: {}", excerpt(&criterion.text, 120)),
-        description,
-        max_attempts: TaskSpec::DEFAULT_MAX_ATTEMPTS,
-        checks: criterion.checks.clone(),
-        planned_for: Some(criterion.id.clone()),
-        ..TaskSpec::default()
-    })
-}
-
-/// `wanted`, or the first of `wanted-2`, `wanted-3`, … that is free.
-pub fn unused_id(state: &State, wanted: &TaskId) -> TaskId {
-    let mut id = wanted.clone();
-    for number in 2.. {
-        if !state.tasks.contains_key(&id) {
-            break;
-        }
-        id = format!("{wanted}-{number}").into();
-    }
-    id
 }

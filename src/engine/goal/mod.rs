@@ -2,6 +2,8 @@
 
 pub mod adopt;
 pub mod criteria;
+pub mod follow_ups;
 pub mod notes;
 pub mod planner;
 pub mod proposals;
+pub mod roles;

@@ -1,6 +1,6 @@
 //! Notes, from people and from agents.
 
-use crate::engine::requests::checked_text;
+use crate::engine::refusal::checked_text;
 use crate::engine::{Refusal, Transaction};
 use crate::model::{Actor, AgentId, Change, State, TaskId};
 

@@ -3,7 +3,7 @@
 use super::criteria::{self, CriterionStatus, verdict};
 use super::proposals;
 use crate::engine::attempt::assignment;
-use crate::engine::attempt::dispatch::{self, JobSpec};
+use crate::engine::attempt::job_spec::{self, JobSpec};
 use crate::engine::money::budget;
 use crate::engine::plan::Plan;
 use crate::engine::waiting::cooldown;
@@ -51,7 +51,7 @@ pub fn next_job(state: &State, seen: &Observed, now: Now) -> Option<Result<JobSp
         let driver = cooldown::available(state, driver, 0)?;
         let unfinished = planning.job_records.last().filter(|job| job.is_inconclusive() || planning.refusals > 0);
         let session = unfinished.and_then(|job| job.session_for(&driver));
-        Ok(dispatch::fund(state, seen, None, Step::Plan, driver, session)?
+        Ok(job_spec::fund(state, seen, None, Step::Plan, driver, session)?
             .at(crate::engine::git::branch::at_tip(state)))
     })
 }

@@ -1,9 +1,9 @@
 //! Tasks that an agent proposes. They hold commands, so they join the goal only once a person has seen them.
 
-use crate::engine::attempt::gate;
 use crate::engine::definition::define;
 use crate::engine::definition::graph_rules::Draft;
-use crate::engine::{Refusal, Transaction, requests};
+use crate::engine::refusal::{checked_text, refuse_other_hash};
+use crate::engine::{Refusal, Transaction};
 use crate::model::text::{listed, steers_terminal};
 use crate::model::{Actor, Answer, Change, Digest, JobRecord, Origin, State, Task, TaskId, TaskSpec, to_json};
 
@@ -111,7 +111,7 @@ pub fn refuse_if_none(state: &State) -> Result<(), Refusal> {
 pub fn approve(tx: &mut Transaction, shown_hash: &str) -> Result<(), Refusal> {
     let state = tx.state();
     refuse_if_none(state)?;
-    gate::refuse_other_hash(&hash(state), shown_hash, "aos approve --plan")?;
+    refuse_other_hash(&hash(state), shown_hash, "aos approve --plan")?;
     let faults = faults(state, &waiting(state).collect::<Vec<_>>());
     if !faults.is_empty() {
         let message = format!("the goal has changed, and the plan no longer fits it: {}", listed(faults));
@@ -123,7 +123,7 @@ pub fn approve(tx: &mut Transaction, shown_hash: &str) -> Result<(), Refusal> {
 
 pub fn reject(tx: &mut Transaction, reason: &str) -> Result<(), Refusal> {
     refuse_if_none(tx.state())?;
-    let reason = requests::checked_text("the reason", reason)?;
+    let reason = checked_text("the reason", reason)?;
     tx.emit_as(Actor::Human, None, Change::ProposalsRejected { reason });
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Each job's reserved share of the dollars and tokens.
 
-use super::budget::{REPORTED, part};
 use super::task_budget;
+use super::usage::{REPORTED, part};
 use crate::engine::{Observed, Transaction, Wait};
 use crate::model::{Actor, Allowance, Change, JobId, Limit, Spend, State, Step, Task, Usd};
 

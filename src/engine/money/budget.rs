@@ -2,39 +2,17 @@
 
 use std::time::Duration;
 
+use super::usage::{self, REPORTED};
 use super::{allowance, task_budget};
 use crate::engine::{Observed, Transaction, Wait};
-use crate::model::{Actor, Change, GoalStatus, Job, JobId, Limit, Moment, Now, Spend, State, Step, StopReason};
+use crate::model::{Actor, Change, GoalStatus, Job, JobId, Limit, Moment, Now, State, Step, StopReason};
 
-/// The limits that jobs report against.
-pub const REPORTED: [Limit; 2] = [Limit::Usd, Limit::Tokens];
 const WARN_AT_PERCENT: u128 = 80;
 
-pub fn part(spend: Spend, limit: Limit) -> Option<u64> {
-    match limit {
-        Limit::Usd => spend.usd.map(|usd| usd.0),
-        Limit::Tokens => spend.tokens,
-        Limit::WallClock | Limit::Ticks => None,
-    }
-}
-
-/// In the limit's smallest unit, or `None` if nothing was reported. Jobs still alive are not in it.
-pub fn used(state: &State, limit: Limit, now: Now) -> Option<u64> {
-    match limit {
-        Limit::Usd | Limit::Tokens => part(state.spent, limit),
-        Limit::WallClock => Some(state.clock.used(now.awake).as_millis() as u64),
-        Limit::Ticks => Some(state.ticks_counted),
-    }
-}
-
-/// `used`, with what the jobs still alive have reported.
-pub fn used_so_far(state: &State, seen: &Observed, limit: Limit, now: Now) -> Option<u64> {
-    let reported = state.jobs.keys().filter_map(|job| part(seen.spend(job), limit));
-    reported.chain(used(state, limit, now)).reduce(u64::saturating_add)
-}
-
 fn is_spent(state: &State, limit: Limit, now: Now) -> bool {
-    let (Some(used), Some(max)) = (used(state, limit, now), state.goal.spec.budget.limit(limit)) else { return false };
+    let (Some(used), Some(max)) = (usage::used(state, limit, now), state.goal.spec.budget.limit(limit)) else {
+        return false;
+    };
     // The last tick allowed lasts until the next is due, and `count_tick` marks that moment.
     used >= max && used > 0 && (limit != Limit::Ticks || state.exceeded.contains(&limit))
 }
@@ -58,7 +36,7 @@ pub fn allows(state: &State, step: Step, now: Now) -> Result<(), Wait> {
 pub fn allows_a_claim(state: &State, seen: &Observed, now: Now) -> Result<(), Wait> {
     allows(state, Step::Agent, now)?;
     let is_reached = |limit: &Limit| {
-        let (used, max) = (used_so_far(state, seen, *limit, now), state.goal.spec.budget.limit(*limit));
+        let (used, max) = (usage::used_so_far(state, seen, *limit, now), state.goal.spec.budget.limit(*limit));
         max.is_some_and(|max| used.unwrap_or(0) >= max)
     };
     REPORTED.into_iter().find(is_reached).map_or(Ok(()), |limit| Err(Wait::Budget(limit)))
@@ -70,7 +48,7 @@ pub fn time_left(state: &State, now: Now) -> Option<Duration> {
 }
 
 pub fn describe(state: &State, limit: Limit, now: Now) -> String {
-    let used = limit.amount(used(state, limit, now).unwrap_or(0));
+    let used = limit.amount(usage::used(state, limit, now).unwrap_or(0));
     let max = limit.amount(state.goal.spec.budget.limit(limit).unwrap_or(0));
     format!("the {limit} budget is spent ({used} of {max})")
 }
@@ -96,7 +74,8 @@ fn announce(tx: &mut Transaction, limit: Limit) {
 
 fn warn_if_nearly_spent(tx: &mut Transaction, seen: &Observed, limit: Limit) {
     let state = tx.state();
-    let (Some(used), Some(max)) = (used_so_far(state, seen, limit, tx.now), state.goal.spec.budget.limit(limit)) else {
+    let (Some(used), Some(max)) = (usage::used_so_far(state, seen, limit, tx.now), state.goal.spec.budget.limit(limit))
+    else {
         return;
     };
     if used < max && u128::from(used) * 100 >= u128::from(max) * WARN_AT_PERCENT && !state.warned.contains_key(&limit) {

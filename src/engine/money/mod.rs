@@ -4,3 +4,4 @@ pub mod allowance;
 pub mod budget;
 pub mod clock;
 pub mod task_budget;
+pub mod usage;

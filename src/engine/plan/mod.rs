@@ -1,5 +1,6 @@
 //! Applies a plan: as a new goal, or as the changes that it makes to the one under way.
 
+mod action;
 mod begin;
 mod lifted_gates;
 mod preview;
@@ -10,21 +11,22 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Serialize;
 
+use super::Transaction;
+use super::attempt::rework;
+use super::definition::define;
+use super::definition::graph_rules::Draft;
+use crate::model::saved::Saved;
+use crate::model::text::{excerpt, same_words};
+use crate::model::{
+    Actor, AgentSpec, Budget, Change, Criterion, FieldPath, GoalSpec, Imported, Inherited, Origin, Problem, State,
+    Task, TaskId, TaskSpec, TaskStatus, Timestamp,
+};
+
+pub use self::action::course;
 pub use self::begin::begin;
 pub use self::preview::waves;
 pub use self::successor::{begin_successor, retry_needs_a_successor};
 pub use self::update::update;
-use super::attempt::rework;
-use super::definition::define;
-use super::definition::graph_rules::Draft;
-use super::git::branch;
-use super::{Refusal, Transaction};
-use crate::model::saved::Saved;
-use crate::model::text::{excerpt, same_words};
-use crate::model::{
-    Actor, AgentSpec, Budget, Change, Criterion, FieldPath, GoalSpec, GoalStatus, Imported, Inherited, Origin, Problem,
-    State, Task, TaskId, TaskSpec, TaskStatus, Timestamp,
-};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {
@@ -165,40 +167,6 @@ fn finished_tasks<'a>(state: &'a State, plan: &Plan) -> HashMap<&'a TaskId, &'a 
         to_run.extend(dependents.remove(id).unwrap_or_default());
     }
     finished
-}
-
-pub fn course(state: &State, plan: &Plan, options: Options) -> Result<ApplyAction, Refusal> {
-    Refusal::unless_empty(plan.problems(state))?;
-    if !state.has_goal() {
-        return Ok(ApplyAction::Begin);
-    }
-    if !options.lift_gates {
-        lifted_gates::refuse_unconfirmed(state, plan)?;
-    }
-    let same_goal = is_same_goal(state, plan);
-    if state.has_ended() {
-        let finished = finished_tasks(state, plan);
-        let is_done = |spec: &TaskSpec| plan.done.contains(&spec.id) || finished.contains_key(&spec.id);
-        let all_done = same_goal
-            && state.goal.status == GoalStatus::Achieved
-            && state.goal.spec.as_planned().success_criteria == plan.goal.success_criteria
-            && plan.tasks.iter().all(|task| is_done(&task.spec));
-        return Ok(if all_done && !options.fresh && !options.new {
-            ApplyAction::Nothing
-        } else {
-            ApplyAction::Replace
-        });
-    }
-    match (options.new, same_goal && !options.fresh) {
-        (true, _) => Ok(ApplyAction::Replace),
-        (false, true) => {
-            plan.base.iter().try_for_each(|base| branch::refuse_other_base(state, base)).map(|()| ApplyAction::Update)
-        }
-        (false, false) => Err(Refusal::new(
-            format!("this root holds the unfinished goal \"{}\"", state.goal.spec.title),
-            "add `--new` to stop that goal, move it to archive/ and start this one",
-        )),
-    }
 }
 
 fn add(tx: &mut Transaction, plan: &Plan, spec: TaskSpec, applied: &mut Applied) {

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::engine::attempt::gate;
 use crate::engine::goal::adopt::{Found, adopt};
 use crate::engine::{self, JobStatus, Observed, Transaction, edits};
 use crate::model::saved::Save;
@@ -53,7 +52,7 @@ impl World {
         self.tx(|tx, _| {
             edits::take_in(tx, InputFile::Config, &read(InputFile::Config, config)).unwrap();
             if !tx.state().pending_edits.is_empty() {
-                edits::approve(tx, gate::pending_edits_hash(tx.state()).as_str()).unwrap();
+                edits::approve(tx, edits::pending_edits_hash(tx.state()).as_str()).unwrap();
             }
         });
         self.wake();
@@ -107,6 +106,8 @@ impl World {
     }
 
     pub fn why(&self, task: &str) -> String {
-        engine::wait(&self.state, &self.seen, &self.state.tasks[&TaskId::from(task)], self.now).unwrap().to_string()
+        engine::why_waiting(&self.state, &self.seen, &self.state.tasks[&TaskId::from(task)], self.now)
+            .unwrap()
+            .to_string()
     }
 }

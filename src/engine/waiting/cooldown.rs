@@ -100,8 +100,3 @@ pub fn sooner(one: Wait, other: Wait) -> Wait {
         _ => one,
     }
 }
-
-pub fn describe(runtime: Runtime, provider_error: &ProviderError) -> String {
-    let until = provider_error.until.map(|until| format!(", and is held until {}", until.local_day_and_time()));
-    format!("{runtime} {} ({}){}", provider_error.cause.describe(), provider_error.reason, until.unwrap_or_default())
-}

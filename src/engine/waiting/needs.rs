@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
+use super::explain;
 use super::held_tasks::held;
-use super::wait::raise;
-use super::{cooldown, wait};
+use super::wait::{describe_cooldown, raise};
 use crate::engine::git::branch;
 use crate::engine::goal::criteria::{CriterionStatus, verdict};
 use crate::engine::goal::planner;
@@ -109,7 +109,7 @@ fn runtime_need(runtime: Runtime, provider_error: &ProviderError) -> Option<Need
         ProviderErrorKind::Refused => "Mend that, then go on; no attempt was used",
         ProviderErrorKind::Repeated => "Mend that, then go on; no further attempt is used meanwhile",
     };
-    let text = format!("{}. {remedy}", cooldown::describe(runtime, provider_error));
+    let text = format!("{}. {remedy}", describe_cooldown(runtime, provider_error));
     Some(Need::new(NeedKind::Runtime, text, "aos resume"))
 }
 
@@ -127,7 +127,7 @@ fn task_needs(state: &State, now: Now) -> impl Iterator<Item = Need> {
     let budget_is_listed = budget::spent_limit(state, now).is_some();
     let mut causes_listed = HashSet::new();
     state.tasks.values().filter_map(move |task| {
-        let wait = wait::wait(state, &seen, task, now)?;
+        let wait = explain::why_waiting(state, &seen, task, now)?;
         let kind = match wait {
             Wait::Approval(_) | Wait::Review { .. } | Wait::Disputed { .. } | Wait::Suspected(..) => NeedKind::Approval,
             Wait::TaskCap { .. } => NeedKind::TaskBudget,
@@ -150,7 +150,8 @@ fn task_needs(state: &State, now: Now) -> impl Iterator<Item = Need> {
 
 /// One for them all, since a tracker may hold dozens.
 fn held_need(state: &State, now: Now) -> Option<Need> {
-    let waits = held(state).filter_map(|task| Some((task, wait::wait(state, &Observed::default(), task, now)?)));
+    let waits =
+        held(state).filter_map(|task| Some((task, explain::why_waiting(state, &Observed::default(), task, now)?)));
     let waits: Vec<_> = waits.filter(|(_, wait)| matches!(wait, Wait::OnHold(_))).collect();
     // A task comes after its parts, and releasing it releases them.
     let (task, wait) = waits.iter().rfind(|(_, wait)| *wait == waits[0].1)?;

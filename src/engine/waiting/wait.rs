@@ -3,14 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::cooldown;
-use crate::engine::Observed;
-use crate::engine::attempt::{assignment, dispatch, gate, questions, review, verify};
-use crate::engine::git::merge_queue;
+use crate::engine::money::usage;
 use crate::model::text::{command_for, counted, excerpt, listed, shell_word, span};
 use crate::model::{
-    AgentId, Gate, Limit, Now, Phase, ProviderError, Question, Runtime, State, Suspicion, SuspicionKind, Task, TaskId,
-    Timestamp, Usd,
+    AgentId, Limit, Now, ProviderError, Question, Runtime, State, Suspicion, SuspicionKind, TaskId, Timestamp, Usd,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -68,57 +64,6 @@ pub enum Wait {
     NoHeartbeat,
 }
 
-/// `None` for a task that is over, is running, or is about to start.
-pub fn wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Wait> {
-    let reason = || task.last_failure.as_ref().map_or("it had failed".into(), |failure| excerpt(&failure.reason, 200));
-    match &task.phase {
-        Phase::Done { .. } | Phase::Cancelled { .. } => None,
-        _ if state.has_ended() => Some(Wait::GoalEnded),
-        Phase::Running if state.job_of(task.id()).is_some() => None,
-        Phase::Running => {
-            Some(verify::next_job(state, seen, task, now).and_then(Result::err).unwrap_or(Wait::NoHeartbeat))
-        }
-        Phase::Pending if task.is_held() => task.spec.hold.as_ref().map(|reason| Wait::OnHold(excerpt(reason, 200))),
-        Phase::Pending if let Some(question) = questions::of(state, task) => Some(Wait::Answer(question)),
-        Phase::Pending if !state.dependencies_are_done(&task.spec) => Some(for_dependencies(state, task)),
-        // It was read from a file that no turn has taken in yet, and the next will make it ready.
-        Phase::Pending if task.spec.has_gate(Gate::Before) && assignment::has_a_taker(state, &task.spec) => {
-            Some(Wait::Approval(gate::how_it_last_ended(task)))
-        }
-        Phase::NeedsReview { verified } => Some(match review::objections(task.job_records()).next() {
-            Some(job) => Wait::Disputed { round: review::round(task), objection: job.describe() },
-            None => {
-                let mut found = merge_queue::grave_suspicions(state, task);
-                found
-                    .next()
-                    .map_or(Wait::Review { verified: *verified }, |first| Wait::Suspected(first.clone(), found.count()))
-            }
-        }),
-        Phase::Failed { retry_at: Some(at) } => Some(Wait::Retry { after: at.since(now.awake), reason: reason() }),
-        Phase::Failed { retry_at: None } => Some(Wait::GivenUp { attempts: task.attempts_used, reason: reason() }),
-        Phase::Ready { .. }
-            if task.awaits_approval_to_start() && (task.checks_only || assignment::has_a_taker(state, &task.spec)) =>
-        {
-            Some(Wait::Approval(gate::how_it_last_ended(task)))
-        }
-        Phase::Pending | Phase::Ready { .. } => match dispatch::seat(state, seen, task, now) {
-            Err(wait) => Some(wait),
-            Ok(_) if state.paused => Some(Wait::Paused),
-            Ok(_) => (!seen.attended).then_some(Wait::NoHeartbeat),
-        },
-    }
-}
-
-fn for_dependencies(state: &State, task: &Task) -> Wait {
-    let unmet = || task.spec.depends_on.iter().filter_map(|id| state.tasks.get(id)).filter(|task| !task.is_done());
-    let stuck = unmet().find_map(|dependency| match dependency.phase {
-        Phase::Cancelled { .. } => Some(Wait::CancelledDependency(dependency.id().clone())),
-        Phase::Failed { retry_at: None } => Some(Wait::FailedDependency(dependency.id().clone())),
-        _ => None,
-    });
-    stuck.unwrap_or_else(|| Wait::Dependencies(unmet().map(|dependency| dependency.id().clone()).collect()))
-}
-
 impl Wait {
     /// When it ends by itself, though nothing is running.
     pub fn ends_at(&self) -> Option<Timestamp> {
@@ -168,8 +113,7 @@ impl Wait {
 
 /// A command that doubles the limit, or what has been used if that is more.
 pub fn raise(state: &State, limit: Limit, now: Now) -> String {
-    let reached =
-        state.goal.spec.budget.limit(limit).max(crate::engine::money::budget::used(state, limit, now)).unwrap_or(0);
+    let reached = state.goal.spec.budget.limit(limit).max(usage::used(state, limit, now)).unwrap_or(0);
     let doubled = |unit: u64| reached.saturating_mul(2).div_ceil(unit).max(1);
     match limit {
         Limit::Usd => format!("aos budget --max-usd {}", doubled(1_000_000)),
@@ -233,7 +177,7 @@ impl fmt::Display for Wait {
             Self::Branch => write!(f, "waits for the goal's branch to be ready"),
             Self::Lane(task) => write!(f, "waits its turn to merge, after {task}"),
             Self::Held(runtime, provider_error) => {
-                write!(f, "waits because {}", cooldown::describe(*runtime, provider_error))
+                write!(f, "waits because {}", describe_cooldown(*runtime, provider_error))
             }
             Self::Planner => write!(f, "waits for the planner to finish"),
             Self::OutOfRounds(rounds) => {
@@ -247,4 +191,9 @@ impl fmt::Display for Wait {
             Self::NoHeartbeat => write!(f, "waits for a heartbeat"),
         }
     }
+}
+
+pub fn describe_cooldown(runtime: Runtime, provider_error: &ProviderError) -> String {
+    let until = provider_error.until.map(|until| format!(", and is held until {}", until.local_day_and_time()));
+    format!("{runtime} {} ({}){}", provider_error.cause.describe(), provider_error.reason, until.unwrap_or_default())
 }

@@ -176,7 +176,7 @@ fn check_earned(machine: &Machine, task: &Task) {
 pub fn check_every_wait_has_a_reason(state: &State, seen: &Observed) {
     for task in state.tasks.values().filter(|task| task.is_open()) {
         let is_working = task.phase == Phase::Running && state.job_of(task.id()).is_some();
-        let wait = engine::wait(state, seen, task, clock::now());
+        let wait = engine::why_waiting(state, seen, task, clock::now());
         assert!(
             is_working || wait.as_ref().is_some_and(|wait| *wait != engine::Wait::NoHeartbeat),
             "{task:?} waits for nothing"

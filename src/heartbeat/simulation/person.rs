@@ -194,7 +194,7 @@ impl World {
             return self.command(|session| session.reject_edits().map(drop));
         }
         self.audit.edits_were_approved = true;
-        self.request(|tx, _| edits::approve(tx, gate::pending_edits_hash(tx.state()).as_str()))
+        self.request(|tx, _| edits::approve(tx, edits::pending_edits_hash(tx.state()).as_str()))
     }
 
     fn approve_plan(&mut self) -> Option<()> {

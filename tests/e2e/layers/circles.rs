@@ -247,7 +247,6 @@ fn describe(graph: &Graph, circle: &[&str]) -> String {
 const STILL_TANGLED: &[&str] = &[
     "cli/",
     "conformance/",
-    "engine/",
     "heartbeat/",
     "host/",
     "job/",

@@ -32,7 +32,7 @@ pub fn check(findings: &mut Findings, state: Option<&State>, config: &Config) {
     }
     for (runtime, provider_error) in state.into_iter().flat_map(|state| &state.cooldowns) {
         let fix = format!("{} tries it again now", findings.typed("aos resume"));
-        findings.add(Warning, AREA, engine::waiting::cooldown::describe(*runtime, provider_error), fix);
+        findings.add(Warning, AREA, engine::describe_cooldown(*runtime, provider_error), fix);
     }
     let commands: BTreeSet<String> =
         cast.iter().filter(|(_, driver)| driver.cli().is_none()).map(|(_, driver)| driver.to_string()).collect();

@@ -1,0 +1,37 @@
+//! Fails an attempt, and decides when a task or a lost job is tried again.
+
+use std::time::Duration;
+
+use crate::engine::Transaction;
+use crate::model::{Change, ExitReason, Failure, JobRecord, TaskId, doubled};
+
+/// A check that takes its supervisor down each time must not run for ever.
+pub const MAX_LOST_CHECKS: usize = 3;
+
+const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(3600);
+
+/// How many of the latest jobs were lost, in a row.
+pub fn losses(evidence: &[JobRecord]) -> usize {
+    evidence.iter().rev().take_while(|evidence| evidence.outcome.exit_reason == ExitReason::Lost).count()
+}
+
+/// Fails the task, and books its retry if it has attempts left.
+pub fn fail_attempt(tx: &mut Transaction, id: &TaskId, failure: Failure) {
+    let state = tx.state();
+    let task = &state.tasks[id];
+    let doublings = task.attempts_used.saturating_sub(1);
+    let first_delay = Duration::from_secs_f64(state.config.retry_delay_s);
+    let delay = doubled(first_delay, doublings, LONGEST_RETRY_DELAY.max(first_delay));
+    let retry_at = (task.attempts_used < task.spec.max_attempts).then(|| tx.now.awake.plus(delay));
+    tx.emit_for(id, Change::TaskFailed { failure, retry_at });
+}
+
+pub fn release_retries(tx: &mut Transaction) {
+    let now = tx.now.awake;
+    // Retries are ordered by boot first, and those of other boots are all due.
+    let from_this_boot_on = tx.state().retries().take_while(|(at, _)| at.since(now).is_zero());
+    let later_boots = tx.state().retries().rev().take_while(|(at, _)| at.boot > now.boot);
+    let due: std::collections::BTreeSet<TaskId> =
+        from_this_boot_on.chain(later_boots).map(|(_, task)| task.id().clone()).collect();
+    due.iter().for_each(|task| tx.emit_for(task, Change::TaskRetried { checks_only: false }));
+}

@@ -1,0 +1,40 @@
+//! Decides whether a plan starts a goal, updates the present one or replaces it.
+
+use super::{ApplyAction, Options, Plan, finished_tasks, is_same_goal, lifted_gates};
+use crate::engine::Refusal;
+use crate::engine::git::branch;
+use crate::model::{GoalStatus, State, TaskSpec};
+
+pub fn course(state: &State, plan: &Plan, options: Options) -> Result<ApplyAction, Refusal> {
+    Refusal::unless_empty(plan.problems(state))?;
+    if !state.has_goal() {
+        return Ok(ApplyAction::Begin);
+    }
+    if !options.lift_gates {
+        lifted_gates::refuse_unconfirmed(state, plan)?;
+    }
+    let same_goal = is_same_goal(state, plan);
+    if state.has_ended() {
+        let finished = finished_tasks(state, plan);
+        let is_done = |spec: &TaskSpec| plan.done.contains(&spec.id) || finished.contains_key(&spec.id);
+        let all_done = same_goal
+            && state.goal.status == GoalStatus::Achieved
+            && state.goal.spec.as_planned().success_criteria == plan.goal.success_criteria
+            && plan.tasks.iter().all(|task| is_done(&task.spec));
+        return Ok(if all_done && !options.fresh && !options.new {
+            ApplyAction::Nothing
+        } else {
+            ApplyAction::Replace
+        });
+    }
+    match (options.new, same_goal && !options.fresh) {
+        (true, _) => Ok(ApplyAction::Replace),
+        (false, true) => {
+            plan.base.iter().try_for_each(|base| branch::refuse_other_base(state, base)).map(|()| ApplyAction::Update)
+        }
+        (false, false) => Err(Refusal::new(
+            format!("this root holds the unfinished goal \"{}\"", state.goal.spec.title),
+            "add `--new` to stop that goal, move it to archive/ and start this one",
+        )),
+    }
+}
