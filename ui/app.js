@@ -3,7 +3,7 @@
 import { get, takeKey, useLatest } from "./lib/api.js";
 import { html } from "./lib/html.js";
 import { useRoute } from "./lib/route.js";
-import { Powers } from "./parts/basics.js";
+import { Access } from "./parts/basics.js";
 import { useState } from "./vendor/hooks.js";
 import { render } from "./vendor/preact.js";
 import { Project } from "./views/project.js";
@@ -16,9 +16,9 @@ function App() {
   const load = () => /** @type {Promise<{ control: boolean, home: string | null }>} */ (get("access"));
   const session = useLatest(load, [connections]).value;
   const control = session?.control ?? false;
-  if (view === "monitor") return html`<${Powers.Provider} value=${{ control, aos: "aos" }}><${Monitor} /><//>`;
+  if (view === "monitor") return html`<${Access.Provider} value=${{ control, aos: "aos" }}><${Monitor} /><//>`;
   if (view === "projects" || (!project && session?.home === null)) {
-    return html`<${Powers.Provider} value=${{ control, aos: "aos" }}><${Projects} /><//>`;
+    return html`<${Access.Provider} value=${{ control, aos: "aos" }}><${Projects} /><//>`;
   }
   return html`<${Project} key=${project} control=${control} onConnect=${() => setConnections((count) => count + 1)} />`;
 }

@@ -1,4 +1,4 @@
-// The shapes that src/view sends, as far as the page reads them.
+// The shapes that src/view sends, with only the fields that the page reads.
 
 type Children = import("preact").ComponentChildren;
 type Tone = "routine" | "plain" | "busy" | "good" | "attention" | "bad";
@@ -6,6 +6,7 @@ type Spend = { usd?: number; tokens?: number; estimated?: boolean };
 type Account = { model?: string; session?: string; denied?: string[] };
 type Liveness = "alive" | "late" | "dead";
 
+/** One attempt, with its times in milliseconds. */
 interface Span extends Spend {
   agent?: string;
   start: number;
@@ -13,6 +14,7 @@ interface Span extends Spend {
   failed?: boolean;
 }
 
+/** One task, as the board, the graph and the timeline show it. */
 interface Card {
   id: string;
   title: string;
@@ -26,8 +28,9 @@ interface Card {
   rev: number;
 }
 
+/** Something that waits for a person, with the command that resolves it. */
 type Need = { kind: string; task: string | null; text: string; command: string | null };
-type Asked = { task: string; text: string; recommended?: string };
+type Question = { task: string; text: string; recommended?: string };
 type Meter = { limit: string; used: number | null; max: number | null; estimated: boolean; text: string };
 type UsageWindow = {
   runtime: string;
@@ -49,6 +52,7 @@ interface Running {
   account: Account | null;
 }
 
+/** Everything about the goal except its tasks. */
 interface Head {
   as_of: string;
   goal: string;
@@ -68,7 +72,7 @@ interface Head {
   interval_s: number;
   needs: Need[];
   need_count: number;
-  questions: Asked[];
+  questions: Question[];
   running: Running[];
   notices: { ts: string; text: string }[];
   warnings: string[];
@@ -85,13 +89,14 @@ interface Head {
 
 type Delta = { head: Head; count: number; cards: [number, Card][]; critical: number[] | null };
 
+/** The goal's whole state at one moment. */
 interface Frame {
   head: Head;
   cards: Card[];
   critical: number[];
-  /** The same object for as long as the graph keeps its shape. */
+  /** A cache key for the layout. It is replaced only when the tasks or their dependencies change. */
   shape: object;
-  /** When it arrived, by the page's clock. Missing in a replay, where time stands still. */
+  /** When the frame arrived, by the browser's clock. A replayed frame has none, so this also means "is live". */
   arrived?: number;
 }
 
@@ -186,7 +191,7 @@ interface Approval {
   };
 }
 
-interface Dossier {
+interface TaskDetail {
   cancel_ends_goal: boolean;
   task: Brief & { result?: unknown; artifacts: unknown[] };
   waiting: { reason: string; command: string | null } | null;

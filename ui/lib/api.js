@@ -5,12 +5,12 @@ import { href, route } from "./route.js";
 
 /** @typedef {Record<string, string | number | undefined>} Query */
 
-/** The cookie reaches every port of this host. Storage is this port's alone, so it holds the session's other half. */
+/** Browsers send the session cookie to every port of the host, so controls also need this key from local storage. */
 const KEY = "aos-key";
 /** @param {string | null} key */
 const keyHeader = (key = localStorage.getItem(KEY)) => ({ "x-aos-key": key ?? "" });
 
-/** Keeps the key that the control link has led to. Any site can link here, so a wrong key replaces nothing. */
+/** Stores the key from the control link. Any site can link here, so the server must accept the key first. */
 export async function takeKey() {
   const { key } = route;
   if (!key) return;
@@ -47,7 +47,7 @@ export const control = (body) =>
   });
 
 /**
- * Loads again whenever `keys` change. One load runs at a time, and those overtaken while they wait are skipped.
+ * Loads again whenever `keys` change. One load runs at a time, and a queued load is skipped if a newer one follows.
  * @template T
  * @param {(earlier: T | undefined) => Promise<T>} load
  * @param {unknown[]} keys

@@ -1,15 +1,15 @@
-// Frames from the server: pushed while live, fetched for a replay. Both come as changes to the frame before.
+// Frames from the server: pushed while live, fetched for a replay. Both arrive as changes to the previous frame.
 
 import { useEffect, useState } from "../vendor/hooks.js";
 import { address, get, useLatest } from "./api.js";
 
-/** The server sends something every second or so. */
+/** The server sends something about once a second, so this much silence means that the connection is lost. */
 const SILENCE_MS = 8000;
 const RECONNECT_MS = 1000;
 
-/** What did not change keeps its identity, so that nothing derived from it is worked out again.
+/** Reuses the objects that did not change, so that memoized values are not computed again.
  * @param {Frame | undefined} earlier @param {Delta} delta @returns {Frame} */
-function applied(earlier, { head, count, cards: changed, critical }) {
+function applyDelta(earlier, { head, count, cards: changed, critical }) {
   const before = earlier?.cards ?? [];
   const sameCount = before.length === count;
   const cards = sameCount && !changed.length ? before : before.slice(0, count);
@@ -55,7 +55,7 @@ export function useFeed(isWanted) {
       on("blank", ({ project }, blank) => ({ project, blank }));
       on("frame", ({ project, frame }, delta) => ({
         project,
-        frame: { ...applied(frame, delta), arrived: Date.now() },
+        frame: { ...applyDelta(frame, delta), arrived: Date.now() },
       }));
     }
     connect();
@@ -72,11 +72,11 @@ export function useReplay(at, goal) {
   /** @param {Frame | null | undefined} earlier @returns {Promise<Frame | null>} */
   const load = async (earlier) => {
     if (at === undefined || goal === undefined) return null;
-    const held = earlier?.head.goal === goal ? earlier : undefined;
-    return applied(held, await get("replay", { at, from: held?.head.seq }));
+    const base = earlier?.head.goal === goal ? earlier : undefined;
+    return applyDelta(base, await get("replay", { at, from: base?.head.seq }));
   };
   return useLatest(load, [at, goal]);
 }
 
-/** The time that a frame stands for, by the server's clock. @param {Frame} frame */
+/** The time of a frame, by the server's clock. @param {Frame} frame */
 export const nowOf = ({ head, arrived }) => Date.parse(head.as_of) + (arrived ? Date.now() - arrived : 0);

@@ -17,17 +17,17 @@ export const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 
 /** @param {string} text */
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-/** Our messages mark commands with backticks, which a tooltip or a single line does without. @param {string} text */
+/** Removes the backticks around commands, for tooltips and other plain text. @param {string} text */
 export const plain = (text) => text.replace(/`([^`]+)`/g, "$1");
 
-/** Spells out the characters that reorder or hide text, so that a command reads as it runs. @param {string} text */
-export const unmasked = (text) =>
-  text.replace(/(?![\n\t]|\r\n)[\p{Cc}\p{Bidi_Control}]/gu, (mask) => `\\u{${mask.charCodeAt(0).toString(16)}}`);
+/** Escapes characters that reorder or hide text, so that the command shown is the one that runs. @param {string} text */
+export const escapeInvisible = (text) =>
+  text.replace(/(?![\n\t]|\r\n)[\p{Cc}\p{Bidi_Control}]/gu, (char) => `\\u{${char.charCodeAt(0).toString(16)}}`);
 
 /** A small real cost must not round to $0.00. @param {number} usd */
 export const dollars = (usd) => (usd > 0 && usd < 0.01 ? `$${Number(usd.toPrecision(2))}` : `$${usd.toFixed(2)}`);
 
-/** The two largest units of a span. @param {number} ms */
+/** A duration in its two largest units. @param {number} ms */
 export function span(ms) {
   const seconds = Math.max(0, Math.floor(ms / 1000));
   if (ms > 0 && ms < 1000) return `${(Math.max(ms, 100) / 1000).toFixed(1)}s`;
@@ -38,7 +38,7 @@ export function span(ms) {
   return `${Math.floor(seconds / size)}${large}${rest ? ` ${String(rest).padStart(2, "0")}${small}` : ""}`;
 }
 
-/** In whole seconds, for a span that is still growing. @param {number} ms */
+/** A duration in whole seconds, for one that is still growing. @param {number} ms */
 export const elapsed = (ms) => span(Math.floor(ms / 1000) * 1000);
 
 /** @param {string | number} time */
@@ -47,14 +47,14 @@ export const clock = (time) => ofDay.format(new Date(time));
 /** @param {string | number} time */
 export const day = (time) => ofYear.format(new Date(time));
 
-/** What nobody reported is unknown, never $0. @param {Spend[]} spends */
+/** The total cost. An unreported cost is unknown, never $0. @param {Spend[]} spends */
 export function cost(spends) {
   const known = spends.filter((spend) => spend.usd !== undefined);
   const about = known.some((spend) => spend.estimated) ? "≈ " : "";
   return known.length ? about + dollars(known.reduce((sum, spend) => sum + (spend.usd ?? 0), 0)) : "cost unknown";
 }
 
-/** The cost of agents' attempts, marked where some is missing. Commands that report none have none.
+/** The cost of some attempts, with "≥" if part is unknown. A command that reports no cost counts as free.
  * @param {Span[]} spans */
 export function costOf(spans) {
   const paid = spans.filter((one) => one.agent || one.usd !== undefined);

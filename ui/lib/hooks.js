@@ -2,7 +2,7 @@
 
 import { useEffect, useLayoutEffect, useRef, useState } from "../vendor/hooks.js";
 
-/** Draws again every `ms`, and returns how often it has. @param {number} ms */
+/** Rerenders every `ms`, and returns the number of ticks so far. @param {number} ms */
 export function useTicks(ms) {
   const [ticks, setTicks] = useState(0);
   useEffect(() => {

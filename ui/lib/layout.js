@@ -2,7 +2,7 @@
 
 export const NODE = { width: 200, height: 48 };
 const STEP = { x: 244, y: 62 };
-/** A wave that is far taller than the graph is long folds into several columns, which stand closer. */
+/** A wave is the tasks at one dependency depth. A very tall one is split into columns this far apart. */
 const FOLD_STEP = NODE.width + 14;
 const SWEEPS = 2;
 
@@ -21,22 +21,22 @@ export function layOut(cards) {
 
   // Each task moves toward the mean row of its neighbours, which untangles most crossings.
   const row = cards.map(() => 0);
-  const pull = cards.map(() => 0);
+  const meanRow = cards.map(() => 0);
   /** @param {number[]} wave @param {(n: number) => number[]} neighbours */
-  const settle = (wave, neighbours) => {
+  const orderByNeighbours = (wave, neighbours) => {
     for (const n of wave) {
       const near = neighbours(n);
-      pull[n] = near.length ? near.reduce((sum, other) => sum + row[other], 0) / near.length : row[n];
+      meanRow[n] = near.length ? near.reduce((sum, other) => sum + row[other], 0) / near.length : row[n];
     }
-    wave.sort((a, b) => pull[a] - pull[b]);
+    wave.sort((a, b) => meanRow[a] - meanRow[b]);
     wave.forEach((n, place) => {
       row[n] = place - (wave.length - 1) / 2;
     });
   };
   const filled = waves.filter(Boolean);
   for (let sweep = 0; sweep <= SWEEPS; sweep++) {
-    if (sweep) for (const wave of filled.toReversed()) settle(wave, (n) => dependents[n]);
-    for (const wave of filled) settle(wave, (n) => cards[n].after ?? []);
+    if (sweep) for (const wave of filled.toReversed()) orderByNeighbours(wave, (n) => dependents[n]);
+    for (const wave of filled) orderByNeighbours(wave, (n) => cards[n].after ?? []);
   }
 
   const mostRows = Math.max(12, Math.ceil(Math.sqrt(cards.length * 3)));

@@ -1,27 +1,27 @@
-// The word, colour and symbol for each state. Colour never carries a meaning alone.
+// The word, colour and symbol for each state. No state is shown by colour alone.
 
-/** @typedef {{ label: string, tone: Tone, icon: string, lane: string }} Look */
+/** @typedef {{ label: string, tone: Tone, icon: string, column: string }} Look */
 
 /** @type {Record<string, Look>} */
 export const LOOKS = {
-  pending: { label: "pending", tone: "routine", icon: "pending", lane: "waiting" },
-  ready: { label: "ready", tone: "plain", icon: "ready", lane: "waiting" },
-  retrying: { label: "will retry", tone: "bad", icon: "retry", lane: "waiting" },
-  stalled: { label: "stalled", tone: "bad", icon: "alert", lane: "running" },
-  running: { label: "running", tone: "busy", icon: "running", lane: "running" },
-  held: { label: "needs you", tone: "attention", icon: "alert", lane: "needs" },
-  needs_review: { label: "review", tone: "attention", icon: "alert", lane: "needs" },
-  failed: { label: "failed", tone: "bad", icon: "failed", lane: "needs" },
-  verified: { label: "verified", tone: "good", icon: "verified", lane: "done" },
-  unverified: { label: "unverified", tone: "attention", icon: "unverified", lane: "done" },
-  cancelled: { label: "cancelled", tone: "routine", icon: "cancelled", lane: "cancelled" },
+  pending: { label: "pending", tone: "routine", icon: "pending", column: "waiting" },
+  ready: { label: "ready", tone: "plain", icon: "ready", column: "waiting" },
+  retrying: { label: "will retry", tone: "bad", icon: "retry", column: "waiting" },
+  stalled: { label: "stalled", tone: "bad", icon: "alert", column: "running" },
+  running: { label: "running", tone: "busy", icon: "running", column: "running" },
+  needs_person: { label: "needs you", tone: "attention", icon: "alert", column: "needs" },
+  needs_review: { label: "review", tone: "attention", icon: "alert", column: "needs" },
+  failed: { label: "failed", tone: "bad", icon: "failed", column: "needs" },
+  verified: { label: "verified", tone: "good", icon: "verified", column: "done" },
+  unverified: { label: "unverified", tone: "attention", icon: "unverified", column: "done" },
+  cancelled: { label: "cancelled", tone: "routine", icon: "cancelled", column: "cancelled" },
 };
 
 /** @param {Card} card */
 export function lookOf({ status, verified, needs_person }) {
   if (status === "done") return verified ? LOOKS.verified : LOOKS.unverified;
   if (status === "failed") return needs_person ? LOOKS.failed : LOOKS.retrying;
-  return needs_person && status !== "needs_review" ? LOOKS.held : LOOKS[status];
+  return needs_person && status !== "needs_review" ? LOOKS.needs_person : LOOKS[status];
 }
 
 /** @param {Pick<Head, "status">} goal */
@@ -42,11 +42,11 @@ export function goalLook({ status, paused }) {
 }
 
 /**
- * AOS-1 §8, from the beat's age, so that it holds with no word from the server.
- * The server may know of a death sooner, from the heartbeat's lock.
+ * Works out liveness from the heartbeat's age (AOS-1 §8), so that it stays right if the server goes silent.
+ * The server can report a dead heartbeat sooner, since it sees the heartbeat's lock.
  * @param {Frame} frame @returns {{ label: string, tone: Tone, ageMs: number | null }}
  */
-export function pulseOf({ head, arrived = Date.now() }) {
+export function livenessOf({ head, arrived = Date.now() }) {
   const { age_s, status, liveness } = head.heartbeat;
   const ageMs = age_s === null ? null : age_s * 1000 + Date.now() - arrived;
   if (hasEnded(head)) return { label: "finished", tone: "routine", ageMs };

@@ -1,8 +1,8 @@
-// The address's fragment holds what is on the screen, so that every view, task and moment has a link.
+// The URL's fragment records what is on the screen, so that every view, task and moment has a link.
 
 import { useLayoutEffect, useState } from "../vendor/hooks.js";
 
-/** Browsers limit how often the address may be rewritten, and a drag would pass that. */
+/** Browsers limit how often the address may be rewritten, and dragging a slider would exceed that. */
 const REWRITE_DELAY_MS = 150;
 
 /** @returns {Route} */
@@ -23,8 +23,8 @@ export function go(changes) {
   location.hash = href(changes);
 }
 
-/** Like `go`, but leaves no step in the history. @param {Route} changes */
-export function slide(changes) {
+/** Like `go`, but adds no entry to the browser's history. @param {Route} changes */
+export function replaceRoute(changes) {
   route = { ...route, ...changes };
   clearTimeout(rewrite);
   rewrite = window.setTimeout(() => history.replaceState(null, "", href({})), REWRITE_DELAY_MS);

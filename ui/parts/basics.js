@@ -6,8 +6,8 @@ import { href } from "../lib/route.js";
 import { useContext, useState } from "../vendor/hooks.js";
 import { createContext } from "../vendor/preact.js";
 
-/** Whether this browser has the control session, how a command names the project from any folder, and its id. */
-export const Powers = createContext(
+/** `control`: this browser may use the controls. `aos`: the command with its `--root`. `root`: the project's id. */
+export const Access = createContext(
   /** @type {{ control: boolean, aos: string, root?: string }} */ ({ control: false, aos: "aos" }),
 );
 
@@ -55,14 +55,14 @@ export const Badge = ({ look }) => html`<span class="badge ${look.tone}">${look.
 /** @param {{ id: string }} props */
 export const TaskLink = ({ id }) => html`<a class="task-link" href=${href({ task: id })}>${id}</a>`;
 
-/** Our own messages mark commands with backticks. @param {{ text: string }} props */
-export const Words = ({ text }) =>
+/** Shows the parts in backticks as code. @param {{ text: string }} props */
+export const TextWithCode = ({ text }) =>
   text.split(/`([^`]+)`/).map((part, n) => (n % 2 ? html`<code class="quoted">${part}</code>` : part));
 
-/** A command to type in the project's folder. The copy names the root, and so works anywhere.
+/** A command to type in the project's folder. The copied text includes `--root`, so it works in any folder.
  * @param {{ text: string }} props */
 export function Command({ text }) {
-  const { aos } = useContext(Powers);
+  const { aos } = useContext(Access);
   const [copied, setCopied] = useState(false);
   const copy = async () => {
     await navigator.clipboard.writeText(text.replace(/^aos/, () => aos));
@@ -76,7 +76,8 @@ export function Command({ text }) {
 }
 
 /** An error from the server, with its hint. @param {{ text: string }} props */
-export const Problem = ({ text }) => html`<p class="problem" role="alert"><${Words} text=${sentence(text)} /></p>`;
+export const Problem = ({ text }) =>
+  html`<p class="problem" role="alert"><${TextWithCode} text=${sentence(text)} /></p>`;
 
 /** @param {{ title: string, children?: Children }} props */
 export const Empty = ({ title, children }) => html`<div class="empty"><h2>${title}</h2>${children}</div>`;

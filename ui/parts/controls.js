@@ -1,9 +1,9 @@
-// A control is a button for the session that may use it, and the command to type for anyone else.
+// Controls. A browser with the control session gets a button, and any other gets the command to type.
 
 import { control } from "../lib/api.js";
 import { html } from "../lib/html.js";
 import { useContext, useLayoutEffect, useRef, useState } from "../vendor/hooks.js";
-import { Command, IconButton, Powers, Problem } from "./basics.js";
+import { Access, Command, IconButton, Problem } from "./basics.js";
 
 /** @param {{ title: string, onClose: () => void, children?: Children }} props */
 export function Dialog({ title, onClose, children }) {
@@ -24,18 +24,18 @@ export function Dialog({ title, onClose, children }) {
  * @typedef {object} ActionProps
  * @property {string} label
  * @property {Control} request
- * @property {string} command What does the same in a terminal.
- * @property {{ title: string, detail?: string, field?: string, confirm: string }} [ask] A question to put first.
+ * @property {string} command The equivalent terminal command.
+ * @property {{ title: string, detail?: string, field?: string, confirm: string }} [ask] A dialog to show first.
  * @property {string} [kind] The button's class.
- * @property {boolean} [folded] Without a session, it stays a button that reveals the command.
+ * @property {boolean} [alwaysButton] On a read-only page, shows a button that reveals the command.
  * @property {() => void} [onRefused]
  */
 
 /** @param {ActionProps} props */
-export function Action({ label, request, command, ask, kind = "", folded, onRefused }) {
-  const powers = useContext(Powers);
+export function Action({ label, request, command, ask, kind = "", alwaysButton, onRefused }) {
+  const access = useContext(Access);
   const [state, setState] = useState(/** @type {{ open?: boolean, busy?: boolean, error?: string }} */ ({}));
-  if (!powers.control && !folded) return html`<${Command} text=${command} />`;
+  if (!access.control && !alwaysButton) return html`<${Command} text=${command} />`;
 
   const send = async (/** @type {string | undefined} */ text) => {
     if (state.busy) return;
@@ -53,7 +53,7 @@ export function Action({ label, request, command, ask, kind = "", folded, onRefu
     send(/** @type {HTMLFormElement} */ (event.target).querySelector("textarea")?.value);
   };
   const close = () => setState({});
-  const press = () => (ask || !powers.control ? setState({ open: true }) : send(undefined));
+  const press = () => (ask || !access.control ? setState({ open: true }) : send(undefined));
   const problem = state.error && html`<${Problem} text=${state.error} />`;
   const question =
     ask &&
@@ -75,13 +75,13 @@ export function Action({ label, request, command, ask, kind = "", folded, onRefu
     ${
       state.open &&
       html`<${Dialog} title=${ask?.title ?? label} onClose=${close}>
-      ${powers.control ? question || problem : readOnly}
+      ${access.control ? question || problem : readOnly}
     <//>`
     }`;
 }
 
 /**
- * Holds on to what was first shown for approval, so that it cannot change under the pointer.
+ * Keeps showing the first version of an approval, so that it cannot change just before the click.
  * @template {{ hash: string }} T
  * @param {{ latest: T, children: (shown: T, isCurrent: boolean) => Children }} props
  */

@@ -2,9 +2,9 @@
 
 import { clock, compact, counted, day, dollars, elapsed, grouped, joined, plain, sentence } from "../lib/format.js";
 import { html } from "../lib/html.js";
-import { goalLook, pulseOf } from "../lib/looks.js";
+import { goalLook, livenessOf } from "../lib/looks.js";
 import { useState } from "../vendor/hooks.js";
-import { Badge, Bar, Command, Icon, TaskLink, Words } from "./basics.js";
+import { Badge, Bar, Command, Icon, TaskLink, TextWithCode } from "./basics.js";
 
 const CRITERIA_SHOWN = 4;
 const FLAGS_SHOWN = 6;
@@ -31,7 +31,7 @@ function Budget({ meter: { limit, used, max, estimated, text } }) {
   const [label, write] = LIMITS[limit] ?? [limit, grouped];
   const share = used && max !== null ? used / max : 0;
   const tone = share >= 1 ? "bad" : share >= NEARLY_SPENT ? "attention" : "routine";
-  // The server's words say when a part of the cost is unknown.
+  // Only the server's text says that part of the cost is unknown.
   const least = text.startsWith("at least") ? "≥ " : estimated ? "≈ " : "";
   const value = used !== null ? least + write(used) : text.includes("unknown") ? "Unknown" : "None reported";
   const rest = max === null ? "no limit" : `${used === null ? "cap" : "of"} ${write(max)}`;
@@ -68,11 +68,11 @@ function Progress({ head: { tasks, done, unverified_count: unverified, cancelled
 }
 
 /** @param {{ frame: Frame }} props */
-function Pulse({ frame }) {
+function Heartbeat({ frame }) {
   const tick = `tick ${grouped(frame.head.heartbeat.seq)}`;
   if (!frame.arrived) return html`<${Stat} label="Heartbeat" value=${sentence(tick)} rest="" />`;
-  const { label, tone, ageMs } = pulseOf(frame);
-  const value = html`<span class="pulse ${tone}"><i class="dot" />${sentence(label)}</span>`;
+  const { label, tone, ageMs } = livenessOf(frame);
+  const value = html`<span class="liveness ${tone}"><i class="dot" />${sentence(label)}</span>`;
   const age = ageMs !== null && frame.head.heartbeat.seq > 0 && `${elapsed(ageMs)} ago`;
   return html`<${Stat} label="Heartbeat" value=${value} rest=${joined(tick, age)} />`;
 }
@@ -86,7 +86,7 @@ function Criteria({ criteria }) {
     ${(showsAll ? criteria : criteria.slice(0, CRITERIA_SHOWN)).map(
       ({ text, met }) => html`<li class=${met ? "good" : "routine"}>
         <${Icon} name=${met ? "verified" : "pending"} />
-        <span class="unseen">${met ? "Met: " : "Not met: "}</span><span class="text" title=${plain(text)}><${Words} text=${text} /></span>
+        <span class="visually-hidden">${met ? "Met: " : "Not met: "}</span><span class="text" title=${plain(text)}><${TextWithCode} text=${text} /></span>
       </li>`,
     )}
     ${
@@ -127,7 +127,7 @@ export function Goal({ frame }) {
     <div class="stats">
       <${Progress} head=${head} />
       ${head.budget.map((meter) => html`<${Budget} key=${meter.limit} meter=${meter} />`)}
-      <${Pulse} frame=${frame} />
+      <${Heartbeat} frame=${frame} />
     </div>
     ${
       head.usage_windows.length > 0 &&

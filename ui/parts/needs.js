@@ -1,23 +1,23 @@
-// What waits for a person, each with the way to end the wait.
+// The "Needs you" list, with a control for each entry, and the notices.
 
 import { nowOf } from "../lib/feed.js";
-import { clock, grouped, plain, sentence, unmasked } from "../lib/format.js";
+import { clock, escapeInvisible, grouped, plain, sentence } from "../lib/format.js";
 import { html } from "../lib/html.js";
-import { pulseOf } from "../lib/looks.js";
+import { livenessOf } from "../lib/looks.js";
 import { href } from "../lib/route.js";
 import { useContext, useState } from "../vendor/hooks.js";
-import { Command, Icon, Powers, TaskLink, Words } from "./basics.js";
+import { Access, Command, Icon, TaskLink, TextWithCode } from "./basics.js";
 import { Action, Dialog, Pinned } from "./controls.js";
 
 const SHOWN = 3;
 const NOTICE_LIFE_MS = 24 * 3600 * 1000;
 
-/** What differs between the two things that wait as a whole: hand edits, and an agent's plan. */
+/** The dialogs for pending edits and for a proposed plan. Each is approved or rejected as a whole. */
 const PENDING = {
   edits: {
     title: "Edits that wait for you",
     warning: "They were saved while a job was running, so an agent may have made them.",
-    rejection: { label: "Drop them", command: "aos reject --edits" },
+    rejection: { label: "Discard them", command: "aos reject --edits" },
   },
   plan: {
     title: "A plan that waits for you",
@@ -25,7 +25,7 @@ const PENDING = {
     rejection: {
       label: "Reject",
       command: "aos reject --plan 'WHY'",
-      ask: { title: "Turn the plan down", field: "Why? The planner is told.", confirm: "Reject" },
+      ask: { title: "Reject the plan", field: "Why? The planner is told.", confirm: "Reject" },
     },
   },
 };
@@ -35,7 +35,7 @@ function Pending({ kind, latest }) {
   const [isOpen, setOpen] = useState(false);
   const { title, warning, rejection } = PENDING[kind];
   /** @param {typeof latest} shown @param {boolean} isCurrent */
-  const show = ({ lines, hash }, isCurrent) => html`<pre tabindex="0">${unmasked(lines.join("\n"))}</pre>
+  const show = ({ lines, hash }, isCurrent) => html`<pre tabindex="0">${escapeInvisible(lines.join("\n"))}</pre>
     ${
       isCurrent &&
       html`<div class="buttons">
@@ -54,16 +54,16 @@ function Pending({ kind, latest }) {
     }`;
 }
 
-/** @param {{ asked: Asked, command: string }} props */
+/** @param {{ asked: Question, command: string }} props */
 function Answers({ asked: { task, text, recommended }, command }) {
-  const { control } = useContext(Powers);
+  const { control } = useContext(Access);
   const ask = { title: `${task} asks`, detail: text, field: "Your answer", confirm: "Answer" };
-  const taking = { ...ask, detail: `${text}\n\nRecommended: ${recommended}`, field: undefined, confirm: "Take it" };
+  const taking = { ...ask, detail: `${text}\n\nRecommended: ${recommended}`, field: undefined, confirm: "Accept" };
   return html`<span class="buttons">
     ${
       control &&
       recommended &&
-      html`<${Action} label="Take the recommendation" ask=${taking}
+      html`<${Action} label="Accept the recommendation" ask=${taking}
         request=${{ action: "answer", task, text: recommended }} command=${command} />`
     }
     <${Action} label="Answer" ask=${ask} request=${{ action: "answer", task }} command=${command} />
@@ -72,7 +72,7 @@ function Answers({ asked: { task, text, recommended }, command }) {
 
 /** @param {{ need: Need, head: Head }} props */
 function Remedy({ need: { kind, task, command }, head }) {
-  const { control } = useContext(Powers);
+  const { control } = useContext(Access);
   if (kind === "edits" && head.held_edits) return html`<${Pending} kind=${kind} latest=${head.held_edits} />`;
   if (kind === "plan" && head.proposed_plan) return html`<${Pending} kind=${kind} latest=${head.proposed_plan} />`;
   if (control && task && kind === "approval") return html`<a class="button" href=${href({ task })}>Review</a>`;
@@ -88,9 +88,9 @@ function Remedy({ need: { kind, task, command }, head }) {
   return command && html`<${Command} text=${command} />`;
 }
 
-/** The heartbeat's own troubles, which only the passing of time may show. @param {Frame} frame @returns {Need[]} */
-function ofHeartbeat(frame) {
-  const { label } = pulseOf(frame);
+/** Problems of the heartbeat. The page adds these itself, since they depend on the current time. @param {Frame} frame @returns {Need[]} */
+function heartbeatNeeds(frame) {
+  const { label } = livenessOf(frame);
   const { last_error } = frame.head.heartbeat;
   const need = { kind: "heartbeat", task: null, command: "aos run" };
   if (label === "dead") return [{ ...need, text: "the heartbeat is dead, so nothing new will start" }];
@@ -102,17 +102,17 @@ function ofHeartbeat(frame) {
 export function Needs({ frame, isLost }) {
   const { head, arrived } = frame;
   const [showsAll, setShowsAll] = useState(false);
-  const own = arrived && !isLost ? ofHeartbeat(frame) : [];
+  const own = arrived && !isLost ? heartbeatNeeds(frame) : [];
   const needs = [...own, ...head.needs];
   const count = own.length + head.need_count;
   const row = (/** @type {Need} */ need) => html`<li key=${`${need.kind} ${need.task ?? need.text}`}>
     <p title=${plain(need.text)}>
       ${need.task && html`<${TaskLink} id=${need.task} />`}
-      <${Words} text=${need.task ? need.text.slice(need.task.length) : sentence(need.text)} />
+      <${TextWithCode} text=${need.task ? need.text.slice(need.task.length) : sentence(need.text)} />
     </p>
     ${arrived && html`<${Remedy} need=${need} head=${head} />`}
   </li>`;
-  return html`<span class="unseen" role="status">${count > 0 && `Needs you: ${count}`}</span>
+  return html`<span class="visually-hidden" role="status">${count > 0 && `Needs you: ${count}`}</span>
     ${
       count > 0 &&
       html`<section class="needs" aria-label="Needs you">
@@ -133,18 +133,18 @@ export function Needs({ frame, isLost }) {
     }`;
 }
 
-/** What we did, or would not do, that needs no decision. @param {{ frame: Frame }} props */
+/** Cooldowns, warnings and recent notices, none of which needs a decision. @param {{ frame: Frame }} props */
 export function Notices({ frame }) {
   const recent = frame.head.notices.filter(({ ts }) => nowOf(frame) - Date.parse(ts) < NOTICE_LIFE_MS);
-  const holds = frame.head.holds.filter(({ until }) => until).map(({ text }) => `Held: ${text}`);
-  const lines = [...holds, ...frame.head.warnings, ...recent.map(({ ts, text }) => `${clock(ts)} ${text}`)].slice(
+  const cooldowns = frame.head.holds.filter(({ until }) => until).map(({ text }) => `Cooldown: ${text}`);
+  const lines = [...cooldowns, ...frame.head.warnings, ...recent.map(({ ts, text }) => `${clock(ts)} ${text}`)].slice(
     0,
     SHOWN,
   );
   return (
     lines.length > 0 &&
     html`<ul class="notices" aria-label="Notices">
-      ${lines.map((text) => html`<li><${Words} text=${sentence(text)} /></li>`)}
+      ${lines.map((text) => html`<li><${TextWithCode} text=${sentence(text)} /></li>`)}
     </ul>`
   );
 }

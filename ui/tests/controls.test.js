@@ -43,7 +43,7 @@ story("a session pauses, resumes, notes, rejects, retries and cancels", async (p
   await press(page, "Note");
   await dialog.getByRole("textbox").pressSequentially("Keep 1 [API]?");
   await press(dialog, "Add the note");
-  await sees(page, ".rail .events", "note: Keep 1 [API]?");
+  await sees(page, ".sidebar .events", "note: Keep 1 [API]?");
 
   await page.getByRole("link", { name: "Review" }).click();
   await press(page, "Reject");
@@ -57,7 +57,7 @@ story("a session pauses, resumes, notes, rejects, retries and cancels", async (p
   await press(page, "Cancel task");
   await press(dialog, "Cancel the task");
   await sees(page, ".drawer .badge", "cancelled");
-  await press(page.locator(".masthead"), "Cancel");
+  await press(page.locator(".topbar"), "Cancel");
   await press(dialog, "Cancel the goal");
   await sees(page, ".goal .badge", "cancelled");
   assert.equal(project.state().goal.status, "cancelled");
@@ -121,12 +121,12 @@ story("a plan, a missing login and a reviewer's findings each reach the person",
   await press(page.getByRole("dialog"), "Approve");
 
   await sees(page, ".needs", "Claude cannot run");
-  project.standIn("claude", "begin; touch made; finish 0.25");
+  project.fakeProgram("claude", "begin; touch made; finish 0.25");
   await press(page.locator(".needs"), "Try again");
   await page.getByRole("link", { name: "Review", exact: true }).click();
   await sees(page, ".gate", "To reproduce: Pass 0");
   await sees(page, ".finding", "major, at <b>a.js: Off by one");
-  await page.locator(".evidence.good", { hasText: "claude" }).locator("summary").click();
+  await page.locator(".job.good", { hasText: "claude" }).locator("summary").click();
   await sees(page, ".attempts", "small · $0.25 · session session-1");
 });
 
@@ -145,7 +145,7 @@ story("what another server on this host gets from the browser does not steer", a
   });
   await once(other.listen(0, "127.0.0.1"), "listening");
   try {
-    // The visit is meant, so it is no fault of the page.
+    // This request is deliberate, so it does not count as a fault of the page.
     page.removeAllListeners("request");
     await page.goto(`http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (other.address()).port}/`);
     assert.equal(await page.evaluate(() => localStorage.length + sessionStorage.length), 0);
@@ -157,7 +157,7 @@ story("what another server on this host gets from the browser does not steer", a
   const replayed = await fetch(`${origin}/api/control`, { method: "POST", headers, body: '{"action":"pause"}' });
   assert.equal(replayed.status, 403);
 
-  // The session outlasts the visit, and a link that brings a wrong key.
+  // The session still works after that visit, and after a link with a wrong key.
   await page.goto(`${origin}/#key=wrong`);
   await press(page, "Pause");
   await page.getByRole("button", { name: "Resume", exact: true }).first().waitFor();

@@ -37,8 +37,8 @@ export function story(name, body) {
   });
 }
 
-/** @param {Page} page @param {string} id @param {string} lane */
-export const card = (page, id, lane) => page.locator(`[data-lane=${lane}] [data-task="${id}"]`);
+/** @param {Page} page @param {string} id @param {string} column */
+export const card = (page, id, column) => page.locator(`[data-column=${column}] [data-task="${id}"]`);
 
 /** @param {Page} page @param {string} selector @param {string} text */
 export const sees = (page, selector, text) => page.locator(selector, { hasText: text }).first().waitFor();

@@ -9,7 +9,7 @@ printf '{"type":"rate_limit_event","rate_limit_info":{"status":"allowed","unifie
 spend one; spend two; sleep 600`;
 
 story("a task at its cap needs a person, and the estimate and the usage windows show", async (project, visit) => {
-  project.standIn("claude", CLAUDE);
+  project.fakeProgram("claude", CLAUDE);
   project.plan("[tasks.parser]\nmax_usd = 0.02", { runtime: "claude", subscription_reserve_percent: 25 });
   project.start("run");
   const page = await visit((await project.serve("--control")).address);

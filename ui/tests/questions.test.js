@@ -1,4 +1,4 @@
-// Open questions stand together, and are answered from the page.
+// Open questions are listed together, and are answered from the page.
 
 import assert from "node:assert/strict";
 import { card, press, sees, story } from "./fixture.js";
@@ -22,8 +22,8 @@ story("a decision and an agent's question are both answered from the page", asyn
   await sees(page, ".needs", "asks: Which <b>store</b>? (recommended: SQLite)");
   await sees(page, ".needs", "asks: Do coupons stack?");
 
-  await press(row("store"), "Take the recommendation");
-  await press(dialog, "Take it");
+  await press(row("store"), "Accept the recommendation");
+  await press(dialog, "Accept");
   await card(page, "store", "done").waitFor();
   await press(row("coupons"), "Answer");
   await dialog.getByRole("textbox").fill("Two at most");

@@ -98,7 +98,7 @@ try {
       return timeTo(page, `location.hash = "view=${view}"`, drawn);
     });
   }
-  const scroll = 'document.querySelector("[data-lane=done] .lane-cards").scrollBy(0, 400)';
+  const scroll = 'document.querySelector("[data-column=done] .column-cards").scrollBy(0, 400)';
   await measure("a frame of scrolling, while live", 100, () => timeTo(page, scroll, "body"));
   await timeTo(page, 'location.hash = "view=graph"', "canvas");
   const pan = 'document.querySelector("canvas").dispatchEvent(new WheelEvent("wheel", { deltaX: 3 }))';

@@ -8,7 +8,7 @@ cents=$(printf %s "$id$AOS_ATTEMPT" | cksum | cut -c 1-2)
 echo "Reading the brief for $id"
 aos progress "Editing src/$id.ts" --usd "$DOLLARS.$cents" --tokens "\${cents}700"
 echo "Editing src/$id.ts"
-case $id in $HELD) until [ -e go ]; do sleep 0.2; done ;; esac
+case $id in $WAITING) until [ -e go ]; do sleep 0.2; done ;; esac
 sleep "$(awk "BEGIN { print $cents * $PACE }")"
 case $id in $BROKEN) ;; *) touch "$id.$AOS_ATTEMPT.ok" ;; esac
 echo "Implemented $id, with tests."
@@ -45,7 +45,7 @@ export async function small(project, pace = 0) {
     task("e2e", "End-to-end tests", ["checkout", "admin"]),
     task("deploy", "Ship to staging", ["e2e", "migrate", "docs"], 'command = "echo shipped"'),
   ];
-  const agent = agentOf(project, `DOLLARS=1 PACE=${pace} BROKEN=none HELD='[ac][dh]*'`);
+  const agent = agentOf(project, `DOLLARS=1 PACE=${pace} BROKEN=none WAITING='[ac][dh]*'`);
   project.plan(tasks.join(""), { ...agent, max_parallel: 3 }, "Coupons at checkout").start("run");
   await until("the scene is set", () => {
     const { done, running } = project.state().overview;
@@ -69,7 +69,7 @@ export async function large(project, count = 500, done = 150) {
       n % 17 === 3 ? "" : undefined,
     );
   });
-  const agent = agentOf(project, "DOLLARS=0 PACE=0.004 BROKEN='m[1-4]26' HELD='m[2-9][0-9][0-9]'");
+  const agent = agentOf(project, "DOLLARS=0 PACE=0.004 BROKEN='m[1-4]26' WAITING='m[2-9][0-9][0-9]'");
   const title = "Move the monolith to TypeScript";
   project.plan(
     tasks.join(""),

@@ -51,7 +51,7 @@ story("replay steps and drags through what the sessions did", async (project, vi
   await press(page, "One step back");
   await sees(page, ".past", "Replay");
   await until("the step is drawn", async () => {
-    const shown = await page.locator(".scrubber").getAttribute("data-shown");
+    const shown = await page.locator(".replay-bar").getAttribute("data-shown");
     return new URLSearchParams(new URL(page.url()).hash).get("when") === shown;
   });
   await page.keyboard.press("[");

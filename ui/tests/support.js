@@ -12,8 +12,8 @@ import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
 const AOS = process.env.AOS_BINARY ?? fileURLToPath(new URL("../../target/debug/aos", import.meta.url));
-/** They keep these tests away from the machine's own agents and desktop. */
-const STAND_INS = fileURLToPath(new URL("../../tests/e2e/support/bin", import.meta.url));
+/** Fake programs, so that these tests never run the machine's own agents or notify its desktop. */
+const FAKE_PROGRAMS = fileURLToPath(new URL("../../tests/e2e/support/bin", import.meta.url));
 /** Generous, because it only runs out in a test that is failing anyway. */
 const DEADLINE_MS = 60_000;
 
@@ -33,9 +33,9 @@ export const launch = () =>
     ],
   });
 
-/** @param {string} what @param {() => unknown} holds */
-export async function until(what, holds) {
-  for (const began = Date.now(); !(await holds()); await sleep(30)) {
+/** @param {string} what @param {() => unknown} condition */
+export async function until(what, condition) {
+  for (const began = Date.now(); !(await condition()); await sleep(30)) {
     assert.ok(Date.now() - began < DEADLINE_MS, `gave up waiting until ${what}`);
   }
 }
@@ -48,7 +48,7 @@ export class Project {
   constructor(name = "shop", home = mkdtempSync(join(tmpdir(), "aos-ui-"))) {
     this.home = home;
     this.folder = join(home, name);
-    this.options = { cwd: this.folder, env: { PATH: `${STAND_INS}:${process.env.PATH}`, HOME: home, PORT: "0" } };
+    this.options = { cwd: this.folder, env: { PATH: `${FAKE_PROGRAMS}:${process.env.PATH}`, HOME: home, PORT: "0" } };
     mkdirSync(this.folder);
   }
 
@@ -58,12 +58,12 @@ export class Project {
   }
 
   /** @param {string} program @param {string} script */
-  standIn(program, script) {
+  fakeProgram(program, script) {
     mkdirSync(join(this.home, "stand-ins"), { recursive: true });
     writeFileSync(join(this.home, "stand-ins", `${program}.sh`), script);
   }
 
-  /** Exit codes 3 and 4 say how the goal stands, and are no errors. @param {string[]} args */
+  /** Exit codes 3 and 4 report the goal's status, and are not errors. @param {string[]} args */
   aos(...args) {
     try {
       return execFileSync(AOS, args, { ...this.options, encoding: "utf8", stdio: "pipe", maxBuffer: 1 << 30 });

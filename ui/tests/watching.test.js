@@ -27,12 +27,12 @@ story("a live run moves across the board with no reload", async (project, visit)
 
   project.write("go");
   await sees(page, ".goal .badge", "achieved");
-  await sees(page, ".rail .events", "the goal is achieved");
+  await sees(page, ".sidebar .events", "the goal is achieved");
   assert.equal(await card(page, "build", "done").locator(".state").innerText(), "verified");
   assert.match(await card(page, "write", "done").innerText(), /unverified.*cost unknown/s);
   await sees(page, "[data-stat=Spend]", "≥ $1.50");
   await page.getByRole("link", { name: "Timeline" }).click();
-  await sees(page, ".stint.attention", "write");
+  await sees(page, ".attempt-bar.attention", "write");
   await page.locator(".spend .line").waitFor();
 });
 
@@ -72,7 +72,7 @@ story("replay shows the board and a task as they were, and has a link", async (p
   await page.getByRole("slider", { name: "Replay" }).fill(String(started));
   await card(page, "write", "waiting").waitFor();
   await sees(page, "[data-stat=Spend]", "None reported");
-  await page.locator(".rail .event", { hasText: "achieved" }).waitFor({ state: "detached" });
+  await page.locator(".sidebar .event", { hasText: "achieved" }).waitFor({ state: "detached" });
   await card(page, "build", "running").click();
   await sees(page, ".drawer", "It was still running");
   assert.equal(await page.getByRole("button", { name: /Cancel|Pause/ }).count(), 0);
@@ -80,7 +80,7 @@ story("replay shows the board and a task as they were, and has a link", async (p
   const linked = await visit(page.url());
   await sees(linked, ".drawer .badge", "running");
   await linked.keyboard.press("Escape");
-  await press(linked, "One step on");
+  await press(linked, "One step forward");
   await card(linked, "build", "done").waitFor();
   await press(linked, "One step back");
   await card(linked, "build", "running").waitFor();
@@ -89,16 +89,16 @@ story("replay shows the board and a task as they were, and has a link", async (p
   await card(linked, "write", "done").waitFor();
 });
 
-story("an agent whose runtime is held is not shown as idle", async (project, visit) => {
+story("an agent whose runtime is on cooldown is not shown as idle", async (project, visit) => {
   const roster = "[agents.one]\nruntime = 'claude'\n[agents.two]\ncommand = 'true'";
   project.plan(`${roster}\n[tasks.a]\nassignee = 'one'`, { retry_delay_s: 600 });
-  project.standIn("claude", "begin; refuse 429 Limit");
+  project.fakeProgram("claude", "begin; refuse 429 Limit");
   project.start("run");
   const page = await visit((await project.serve()).address);
-  await sees(page, ".roster li:nth-child(1) .doing", "held");
-  await sees(page, ".roster li:nth-child(2) .doing", "idle");
+  await sees(page, ".agent-list li:nth-child(1) .doing", "unavailable");
+  await sees(page, ".agent-list li:nth-child(2) .doing", "idle");
   await page.getByRole("link", { name: "Agents", exact: true }).click();
-  await sees(page, "tbody tr:nth-child(1)", "held");
+  await sees(page, "tbody tr:nth-child(1)", "unavailable");
 });
 
 story("hostile titles, ids and output stay text in every view", async (project, visit) => {
@@ -120,7 +120,7 @@ story("hostile titles, ids and output stay text in every view", async (project, 
   await press(page, "Close the task");
   const views = {
     Graph: ".path a",
-    Timeline: ".stint",
+    Timeline: ".attempt-bar",
     Events: ".stage .event",
     Agents: "tbody",
     Projects: ".project",
@@ -134,7 +134,7 @@ story("hostile titles, ids and output stay text in every view", async (project, 
   assert.equal(await page.evaluate(() => "owned" in window), false);
 });
 
-story("a long lane draws few cards, and the keyboard and the filter reach the rest", async (project, visit) => {
+story("a long column draws few cards, and the keyboard and the filter reach the rest", async (project, visit) => {
   project.plan(Array.from({ length: 500 }, (_, n) => `[tasks.t${n}]\ncommand = "true"\n`).join(""));
   const page = await visit((await project.serve()).address);
   await card(page, "t0", "waiting").focus();

@@ -1,4 +1,4 @@
-// The agents: in brief beside the tasks, and in full as a table.
+// The agents: a short list for the sidebar, and a full table.
 
 import { nowOf } from "../lib/feed.js";
 import { costOf, elapsed, grouped, joined, span } from "../lib/format.js";
@@ -7,12 +7,12 @@ import { Badge, Empty, TaskLink } from "../parts/basics.js";
 import { useMemo } from "../vendor/hooks.js";
 
 /** @type {Record<string, Tone>} */
-const TONES = { running: "busy", errored: "bad", stalled: "bad", held: "attention" };
+const TONES = { running: "busy", errored: "bad", stalled: "bad", unavailable: "attention" };
 
-/** AOS-1 has no status for an agent whose runtime is held, and calls it idle. @param {Frame} frame */
+/** AOS-1 calls an agent idle while its runtime is on cooldown, so the page gives it a status of its own. @param {Frame} frame */
 function agentsOf({ head }) {
-  const held = new Set(head.holds.flatMap(({ agents }) => agents));
-  return head.agents.map((agent) => (held.has(agent.id) ? { ...agent, status: "held" } : agent));
+  const unavailable = new Set(head.holds.flatMap(({ agents }) => agents));
+  return head.agents.map((agent) => (unavailable.has(agent.id) ? { ...agent, status: "unavailable" } : agent));
 }
 
 /** @param {Frame} frame */
@@ -28,7 +28,7 @@ function useAttempts({ cards }) {
 }
 
 /** @param {{ frame: Frame }} props */
-export function Roster({ frame }) {
+export function AgentList({ frame }) {
   const attempts = useAttempts(frame);
   const agents = agentsOf(frame);
   const row = (/** @type {Agent} */ { id, status, current_task }) => {
@@ -42,7 +42,7 @@ export function Roster({ frame }) {
   const busy = agents.filter(({ status }) => status === "running").length;
   return (
     agents.length > 0 &&
-    html`<section class="roster" aria-label="Agents">
+    html`<section class="agent-list" aria-label="Agents">
       <div class="section-head"><h2>Agents</h2><span class="dim">${busy} of ${agents.length} at work</span></div>
       <ul class="scroll" tabindex="0" aria-label="Each agent">${agents.map(row)}</ul>
     </section>`

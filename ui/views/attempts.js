@@ -1,13 +1,13 @@
-// A task's attempts, each with its cost, its jobs as evidence, and their output.
+// A task's attempts, each with its cost, its jobs, and their output.
 
 import { get, useLatest } from "../lib/api.js";
 import { nowOf } from "../lib/feed.js";
 import { clock, compact, cost, counted, day, elapsed, joined, sentence, span } from "../lib/format.js";
 import { html } from "../lib/html.js";
-import { Icon, Words } from "../parts/basics.js";
+import { Icon, TextWithCode } from "../parts/basics.js";
 import { useLayoutEffect, useRef, useState } from "../vendor/hooks.js";
 
-/** Within this many pixels of its end, output keeps following. */
+/** Output scrolls automatically while the view is within this many pixels of its end. */
 const FOLLOW_SLACK = 24;
 
 /** @param {{ job: Job, frame: Frame }} props */
@@ -16,7 +16,7 @@ function Output({ job: { job, outcome }, frame }) {
   const { value } = useLatest(load, [frame.head.output_bytes[job], !outcome]);
   const box = useRef(/** @type {HTMLElement | null} */ (null));
   const follows = useRef(true);
-  // The log keeps the last lines, for when the job's files are gone.
+  // If the job's files are gone, the event log still has its last lines.
   const text = value && (value.text || outcome?.tail);
   useLayoutEffect(() => {
     if (follows.current) box.current?.scrollTo(0, box.current.scrollHeight);
@@ -32,7 +32,7 @@ function Output({ job: { job, outcome }, frame }) {
       (log || value?.is_cut) &&
       html`<p class="dim small">
       ${joined(
-        value?.is_cut && "This is the end of it; aos logs has more",
+        value?.is_cut && "Only the end is shown; aos logs has more",
         log && joined(log.path, counted(log.bytes, "byte"), `sha256 ${log.sha256.slice(0, 12)}`),
       )}
     </p>`
@@ -40,7 +40,7 @@ function Output({ job: { job, outcome }, frame }) {
 }
 
 /** @param {{ job: Job, frame: Frame, opens: boolean }} props */
-function Evidence({ job, frame, opens }) {
+function JobDetails({ job, frame, opens }) {
   const { step, command, outcome, passed, verdict, remarks } = job;
   const { model, session, denied } =
     outcome?.account ?? frame.head.running.find((live) => live.job === job.job)?.account ?? {};
@@ -51,7 +51,7 @@ function Evidence({ job, frame, opens }) {
     outcome || frame.arrived
       ? html`<${Output} job=${job} frame=${frame} />`
       : html`<p class="dim small">It was still running at this point of the log.</p>`;
-  return html`<details class="evidence ${tone}" open=${isOpen}
+  return html`<details class="job ${tone}" open=${isOpen}
     onToggle=${(/** @type {{ target: HTMLDetailsElement }} */ { target }) => setOpen(target.open)}>
     <summary>
       <${Icon} name=${icon} /><span class="step">${step}</span><code title=${command}>${command}</code>
@@ -81,9 +81,9 @@ export function Attempts({ attempts, frame }) {
           ${joined(clock(started_at), took, price, spend.tokens && `${compact(spend.tokens)} tokens`)}
         </span>
       </div>
-      ${failure && html`<p class="failure"><${Words} text=${sentence(failure.reason)} /></p>`}
+      ${failure && html`<p class="failure"><${TextWithCode} text=${sentence(failure.reason)} /></p>`}
       ${jobs.map(
-        (job) => html`<${Evidence} key=${job.job} job=${job} frame=${frame}
+        (job) => html`<${JobDetails} key=${job.job} job=${job} frame=${frame}
           opens=${n === attempts.length - 1 && job.passed === false} />`,
       )}
     </li>`;

@@ -1,4 +1,4 @@
-// The tasks by status. Each lane draws only the cards that are in sight.
+// The tasks by status. Each column draws only the cards that are on screen.
 
 import { nowOf } from "../lib/feed.js";
 import { costOf, elapsed, grouped, joined, plain, sentence, span } from "../lib/format.js";
@@ -13,7 +13,7 @@ import { useMemo, useState } from "../vendor/hooks.js";
 const ROW = 80;
 const SPARE_ROWS = 4;
 
-const LANES = [
+const COLUMNS = [
   { key: "waiting", title: "Waiting", none: "Nothing is waiting" },
   { key: "running", title: "Running", none: "Nothing is running" },
   { key: "needs", title: "Needs you", none: "Nothing needs you" },
@@ -22,13 +22,13 @@ const LANES = [
 ];
 
 /** @param {Card[]} cards @param {string} filter */
-function sortIntoLanes(cards, filter) {
-  const lanes = Object.fromEntries(LANES.map(({ key }) => [key, /** @type {Card[]} */ ([])]));
-  for (const card of cards.filter(matcher(filter))) lanes[lookOf(card).lane].push(card);
+function sortIntoColumns(cards, filter) {
+  const columns = Object.fromEntries(COLUMNS.map(({ key }) => [key, /** @type {Card[]} */ ([])]));
+  for (const card of cards.filter(matcher(filter))) columns[lookOf(card).column].push(card);
   const distance = (/** @type {Card} */ card) => (card.status === "pending" ? 1 + card.wave : 0);
-  lanes.waiting.sort((a, b) => distance(a) - distance(b));
-  lanes.done.sort((a, b) => b.rev - a.rev);
-  return lanes;
+  columns.waiting.sort((a, b) => distance(a) - distance(b));
+  columns.done.sort((a, b) => b.rev - a.rev);
+  return columns;
 }
 
 /** @param {{ card: Card, frame: Frame }} props */
@@ -54,51 +54,54 @@ function TaskCard({ card, frame }) {
   </a>`;
 }
 
-/** @param {{ lane: typeof LANES[number], cards: Card[], frame: Frame, filter: string }} props */
-function Lane({ lane, cards, frame, filter }) {
+/** @param {{ column: typeof COLUMNS[number], cards: Card[], frame: Frame, filter: string }} props */
+function Column({ column, cards, frame, filter }) {
   const { ref, height } = useSize();
   const [top, setTop] = useState(0);
   const fits = Math.ceil(height / ROW);
   const first = Math.max(0, Math.min(Math.floor(top / ROW), cards.length - fits) - SPARE_ROWS);
-  const inSight = cards.slice(first, first + fits + 2 * SPARE_ROWS);
-  return html`<section class="lane ${cards.length ? "" : "vacant"}" data-lane=${lane.key}>
-    <h2>${lane.title} <span class="count">${grouped(cards.length)}</span></h2>
-    <div class="lane-cards" ref=${ref} onScroll=${() => setTop(ref.current?.scrollTop ?? 0)}>
+  const onScreen = cards.slice(first, first + fits + 2 * SPARE_ROWS);
+  return html`<section class="column ${cards.length ? "" : "is-empty"}" data-column=${column.key}>
+    <h2>${column.title} <span class="count">${grouped(cards.length)}</span></h2>
+    <div class="column-cards" ref=${ref} onScroll=${() => setTop(ref.current?.scrollTop ?? 0)}>
       <ul style=${{ height: `${cards.length * ROW}px` }}>
-        ${inSight.map(
+        ${onScreen.map(
           (card, n) => html`<li key=${card.id} style=${{ top: `${(first + n) * ROW}px` }}
             aria-posinset=${first + n + 1} aria-setsize=${cards.length}><${TaskCard} card=${card} frame=${frame} /></li>`,
         )}
       </ul>
-      ${!cards.length && html`<p class="none">${filter ? "No match" : lane.none}</p>`}
+      ${!cards.length && html`<p class="none">${filter ? "No match" : column.none}</p>`}
     </div>
   </section>`;
 }
 
-/** Arrow keys go to the next card of the lane, or to the nearest card of the next lane that has any.
+/** Arrow keys go to the next card of the column, or to the nearest card of the next column that has any.
  * @param {KeyboardEvent} event */
 function moveFocus(event) {
   const board = /** @type {HTMLElement} */ (event.currentTarget);
   const card = /** @type {HTMLElement} */ (event.target);
   if (!event.key.startsWith("Arrow") || event.altKey || !card.matches(".card")) return;
   event.preventDefault();
-  const lanes = [...board.querySelectorAll(".lane:not(.vacant)")].map((lane) => [...lane.querySelectorAll("a")]);
-  const lane = lanes.findIndex((cards) => cards.some((other) => other === card));
+  const columns = [...board.querySelectorAll(".column:not(.is-empty)")].map((column) => [
+    ...column.querySelectorAll("a"),
+  ]);
+  const column = columns.findIndex((cards) => cards.some((other) => other === card));
   const step = event.key === "ArrowDown" || event.key === "ArrowRight" ? 1 : -1;
   const gap = (/** @type {Element} */ other) =>
     Math.abs(other.getBoundingClientRect().y - card.getBoundingClientRect().y);
   const next = ["ArrowUp", "ArrowDown"].includes(event.key)
-    ? lanes[lane][lanes[lane].indexOf(/** @type {HTMLAnchorElement} */ (card)) + step]
-    : lanes[lane + step]?.toSorted((a, b) => gap(a) - gap(b))[0];
+    ? columns[column][columns[column].indexOf(/** @type {HTMLAnchorElement} */ (card)) + step]
+    : columns[column + step]?.toSorted((a, b) => gap(a) - gap(b))[0];
   next?.focus();
 }
 
 /** @param {{ frame: Frame, filter: string }} props */
 export function Board({ frame, filter }) {
-  const lanes = useMemo(() => sortIntoLanes(frame.cards, filter), [frame.cards, filter]);
+  const columns = useMemo(() => sortIntoColumns(frame.cards, filter), [frame.cards, filter]);
   return html`<div class="board" onKeyDown=${moveFocus}>
-    ${LANES.filter((lane) => lane.none || lanes[lane.key].length).map(
-      (lane) => html`<${Lane} key=${lane.key} lane=${lane} cards=${lanes[lane.key]} frame=${frame} filter=${filter} />`,
+    ${COLUMNS.filter((column) => column.none || columns[column.key].length).map(
+      (column) =>
+        html`<${Column} key=${column.key} column=${column} cards=${columns[column.key]} frame=${frame} filter=${filter} />`,
     )}
   </div>`;
 }

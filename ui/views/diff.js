@@ -1,14 +1,14 @@
 // A task's changes, as a patch.
 
 import { get, useLatest } from "../lib/api.js";
-import { unmasked } from "../lib/format.js";
+import { escapeInvisible } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { Command, Problem } from "../parts/basics.js";
 import { useState } from "../vendor/hooks.js";
 
 /** @type {Record<string, string>} */
 const LINE_KINDS = { "+": "added", "-": "removed", "@": "hunk" };
-/** What the lines of git's header come to, beside the file's name. The first that fits counts.
+/** How each line of git's diff header is shown beside the file's name. The first match is used.
  * @type {[RegExp, string][]} */
 const FACTS = [
   [/^(diff --git|index|---|\+\+\+|similarity index|rename to|old mode) .*/s, ""],
@@ -36,11 +36,11 @@ function file(text) {
   const renamed = lines.find((line) => line.startsWith("rename to "))?.replace("rename to ", "");
   const name = renamed ?? lines[0].match(/^diff --git a\/(.*) b\/\1$/)?.[1] ?? lines[0].replace("diff --git ", "");
   const facts = lines.map(fact).filter(Boolean);
-  const heading = html`<code>${unmasked(name)}</code> <span class="dim">${unmasked(facts.join(" · "))}</span>`;
+  const heading = html`<code>${escapeInvisible(name)}</code> <span class="dim">${escapeInvisible(facts.join(" · "))}</span>`;
   if (hunks.length === 0) return html`<p class="patch">${heading}</p>`;
   return html`<details class="patch" open>
     <summary>${heading}</summary>
-    <pre tabindex="0">${hunks.map((line) => html`<span class=${LINE_KINDS[line[0]]}>${`${unmasked(line)}\n`}</span>`)}</pre>
+    <pre tabindex="0">${hunks.map((line) => html`<span class=${LINE_KINDS[line[0]]}>${`${escapeInvisible(line)}\n`}</span>`)}</pre>
   </details>`;
 }
 
@@ -57,7 +57,7 @@ function Loaded({ task, rev }) {
   return html`<h3>Its changes</h3>${error ? html`<${Problem} text=${error} />` : value && html`<${Patch} diff=${value} />`}`;
 }
 
-/** Read only on request, since it runs git. @param {{ task: string, rev: number }} props */
+/** Loaded only on request, since it runs git. @param {{ task: string, rev: number }} props */
 export function Changes(props) {
   const [isOpen, setOpen] = useState(false);
   if (isOpen) return html`<${Loaded} ...${props} />`;

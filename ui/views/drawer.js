@@ -1,11 +1,11 @@
 // One task in full: why it waits, what an approval would cover, its attempts and its brief.
 
 import { get, useLatest } from "../lib/api.js";
-import { costOf, dollars, grouped, joined, sentence, unmasked } from "../lib/format.js";
+import { costOf, dollars, escapeInvisible, grouped, joined, sentence } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { LOOKS, lookOf } from "../lib/looks.js";
 import { go } from "../lib/route.js";
-import { Badge, Command, IconButton, Problem, TaskLink, Words } from "../parts/basics.js";
+import { Badge, Command, IconButton, Problem, TaskLink, TextWithCode } from "../parts/basics.js";
 import { Action, Pinned } from "../parts/controls.js";
 import { useLayoutEffect, useMemo, useRef, useState } from "../vendor/hooks.js";
 import { Attempts } from "./attempts.js";
@@ -33,7 +33,7 @@ const ACTIONS = {
 };
 const LAST_CANCEL = {
   title: "Cancel this task, and end the goal?",
-  detail: "It is the last open task, so the goal ends without it. A retry takes the goal up again.",
+  detail: "It is the last open task, so the goal ends without it. A retry continues the work in a new goal.",
   confirm: "Cancel the task",
 };
 const REJECTION = { title: "Reject", field: "Why? The next attempt is told", confirm: "Reject" };
@@ -42,7 +42,7 @@ const REJECTION = { title: "Reject", field: "Why? The next attempt is told", con
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 
 /** @param {unknown} value */
-const block = (value) => value && html`<pre tabindex="0">${unmasked(asText(value))}</pre>`;
+const block = (value) => value && html`<pre tabindex="0">${escapeInvisible(asText(value))}</pre>`;
 
 /** @param {unknown[] | undefined} values */
 const lines = (values) =>
@@ -57,21 +57,21 @@ const links = (ids) =>
     ${ids.length > LINKS_SHOWN && `and ${grouped(ids.length - LINKS_SHOWN)} more`}
   </span>`;
 
-/** Leaves out those with no value. @param {{ rows: [string, unknown][] }} props */
+/** A list of labelled values. Empty ones are left out. @param {{ rows: [string, unknown][] }} props */
 const Facts = ({ rows }) =>
   html`<dl class="facts">${rows.map(([name, value]) => !!value && html`<dt>${name}</dt><dd>${value}</dd>`)}</dl>`;
 
 /** @param {Brief} task @returns {[string, unknown][]} */
 function briefOf(task) {
-  // Where nobody wrote acceptance lines, the files repeat the title or the checks.
+  // Default acceptance lines only repeat the title or the checks, so they are hidden.
   const derived = [
     task.title,
     ...[task.command, ...(task.checks ?? [])].map((command) => `\`${command}\` exits with 0`),
   ];
   return [
     ["Brief", task.description],
-    ["Must give", task.output_contract !== task.title && task.output_contract],
-    ["Accepted if", task.acceptance?.filter((line) => !derived.includes(line)).join("\n")],
+    ["Expected output", task.output_contract !== task.title && task.output_contract],
+    ["Acceptance", task.acceptance?.filter((line) => !derived.includes(line)).join("\n")],
     ["Inputs", Object.keys(task.inputs ?? {}).length && block(task.inputs)],
     ["Command", block(task.command)],
     ["Checks", lines(task.checks)],
@@ -134,9 +134,9 @@ function Gate({ approval, commands, onRefused }) {
   return html`<div class="gate"><${Pinned} latest=${approval}>${show}<//></div>`;
 }
 
-/** @param {{ dossier: Dossier, card: Card, frame: Frame, reload: () => void }} props */
-function Body({ dossier, card, frame, reload }) {
-  const { task, waiting, attempts, notes, decisions, approval, actions, merged, branch } = dossier;
+/** @param {{ detail: TaskDetail, card: Card, frame: Frame, reload: () => void }} props */
+function Body({ detail, card, frame, reload }) {
+  const { task, waiting, attempts, notes, decisions, approval, actions, merged, branch } = detail;
   const dependents = useMemo(() => {
     const position = frame.cards.indexOf(card);
     return frame.cards.filter(({ after }) => after?.includes(position)).map(({ id }) => id);
@@ -144,15 +144,15 @@ function Body({ dossier, card, frame, reload }) {
   const offered = actions.filter(([action]) => ACTIONS[action]);
   const remedy = frame.arrived && !actions.some(([, command]) => command === waiting?.command) && waiting?.command;
   const outcome = [
-    [card.status === "done" ? "Result" : "It said", block(task.result)],
+    [card.status === "done" ? "Result" : "Last summary", block(task.result)],
     ["Artifacts", lines(task.artifacts)],
     ["Merged as", merged && html`<code>${merged.commit.slice(0, 10)}</code>`],
     ["Flagged", suspicionsOf(merged)],
     ["Branch", branch && html`<code>${branch}</code>`],
   ];
   const around = [
-    ["After", links(task.depends_on)],
-    ["Before", links(dependents)],
+    ["Depends on", links(task.depends_on)],
+    ["Needed by", links(dependents)],
     ["Notes", notes.join("\n")],
     ["Decided", decisions.map(({ question, answer }) => `${question}\n→ ${answer}`).join("\n")],
   ];
@@ -160,7 +160,7 @@ function Body({ dossier, card, frame, reload }) {
     card.reason &&
     !approval &&
     html`<div class="why ${lookOf(card).tone}">
-      <p><${Words} text=${sentence(card.reason)} /></p>
+      <p><${TextWithCode} text=${sentence(card.reason)} /></p>
       ${remedy && html`<${Command} text=${remedy} />`}
     </div>`
   }
@@ -177,8 +177,8 @@ function Body({ dossier, card, frame, reload }) {
       offered.length > 0 &&
       html`<div class="buttons">
       ${offered.map(
-        ([action, command]) => html`<${Action} key=${action} ...${ACTIONS[action]} folded=${action !== "retry"}
-          ask=${action === "cancel" && dossier.cancel_ends_goal ? LAST_CANCEL : ACTIONS[action].ask}
+        ([action, command]) => html`<${Action} key=${action} ...${ACTIONS[action]} alwaysButton=${action !== "retry"}
+          ask=${action === "cancel" && detail.cancel_ends_goal ? LAST_CANCEL : ACTIONS[action].ask}
           request=${{ action, task: task.id }} command=${command} />`,
       )}
     </div>`
@@ -192,7 +192,7 @@ function Body({ dossier, card, frame, reload }) {
     <${History} frame=${frame} task=${task.id} />`;
 }
 
-/** Read only on request, since it may mean searching the whole log. @param {{ frame: Frame, task: string }} props */
+/** Loaded only on request, since it may mean searching the whole log. @param {{ frame: Frame, task: string }} props */
 function History({ frame, task }) {
   const [isOpen, setOpen] = useState(false);
   if (isOpen) return html`<${Events} frame=${frame} task=${task} title="Its events" />`;
@@ -205,7 +205,7 @@ export function Drawer({ id, frame }) {
   const card = useMemo(() => frame.cards.find((one) => one.id === id), [frame.cards]);
   const [reloads, setReloads] = useState(0);
   const { value, error } = useLatest(
-    async () => card && /** @type {Dossier} */ (await get("task", { task: id, at: arrived ? undefined : head.seq })),
+    async () => card && /** @type {TaskDetail} */ (await get("task", { task: id, at: arrived ? undefined : head.seq })),
     [card, head.seq, !arrived, reloads],
   );
   const ref = useRef(/** @type {HTMLElement | null} */ (null));
@@ -223,7 +223,7 @@ export function Drawer({ id, frame }) {
     </div>
     <div class="drawer-body" tabindex="0" role="group" aria-label="Details">
       ${card && error && html`<${Problem} text=${error} />`}
-      ${card && value && html`<${Body} dossier=${value} card=${card} frame=${frame} reload=${() => setReloads(reloads + 1)} />`}
+      ${card && value && html`<${Body} detail=${value} card=${card} frame=${frame} reload=${() => setReloads(reloads + 1)} />`}
     </div>
   </aside>`;
 }

@@ -4,7 +4,7 @@ import { get, useLatest } from "../lib/api.js";
 import { clock, day, grouped } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { href } from "../lib/route.js";
-import { Choice, Problem, TaskLink, Words } from "../parts/basics.js";
+import { Choice, Problem, TaskLink, TextWithCode } from "../parts/basics.js";
 import { useEffect, useMemo, useState } from "../vendor/hooks.js";
 
 const LEVELS = [
@@ -14,24 +14,24 @@ const LEVELS = [
 ];
 const FIRST_ROWS = 60;
 const MORE_ROWS = 100;
-/** A page that is left open starts afresh once it holds this many more than were asked for. */
+/** To bound memory, the list is reloaded once it has this many more events than were asked for. */
 const SPARE_ROWS = 300;
 
-/** @typedef {EventPage & { key: string, offset: number }} Held What was found before `offset`. */
+/** @typedef {EventPage & { key: string, offset: number }} Loaded The events loaded so far, all before `offset`. */
 
 /**
- * Takes one step toward what is wanted: the newest page, what was added since, or one page further back.
- * @param {Held | undefined} held @param {import("../lib/api.js").Query} query
- * @param {string} key @param {number} offset @param {number} rows @returns {Promise<Held>}
+ * Loads what is missing: the newest page, the events added since the last load, or one older page.
+ * @param {Loaded | undefined} loaded @param {import("../lib/api.js").Query} query
+ * @param {string} key @param {number} offset @param {number} rows @returns {Promise<Loaded>}
  */
-async function read(held, query, key, offset, rows) {
-  if (held?.key !== key || offset < held.offset || held.events.length > rows + SPARE_ROWS) {
+async function read(loaded, query, key, offset, rows) {
+  if (loaded?.key !== key || offset < loaded.offset || loaded.events.length > rows + SPARE_ROWS) {
     return { key, offset, ...(await get("events", { ...query, before: offset })) };
   }
-  let { events, next } = held;
-  if (offset > held.offset) {
+  let { events, next } = loaded;
+  if (offset > loaded.offset) {
     /** @type {EventPage} */
-    const added = await get("events", { ...query, before: offset, after: held.offset });
+    const added = await get("events", { ...query, before: offset, after: loaded.offset });
     if (added.next !== null) return { key, offset, ...added };
     events = [...added.events, ...events];
   }
@@ -55,22 +55,22 @@ function Line({ event: { seq, ts, task, tone, text }, earlier, canReplay, showsT
           : html`<span class="time">${time}</span>`
       }
       <i class="dot" />
-      <p>${showsTask && task && html`<${TaskLink} id=${task} />`} <${Words} text=${text} /></p>
+      <p>${showsTask && task && html`<${TaskLink} id=${task} />`} <${TextWithCode} text=${text} /></p>
       ${title && html`<span class="about" title=${title}>${title}</span>`}
     </li>`;
 }
 
 /** @param {{ frame: Frame, filter?: string, task?: string, title?: string }} props */
 export function Events({ frame: { head, cards, arrived }, filter, task, title = "Events" }) {
-  // Only the view of its own has a filter, and the room for titles.
-  const roomy = filter !== undefined;
+  // Only the full Events view has a filter and room for titles. The sidebar and the drawer do not.
+  const isFullView = filter !== undefined;
   const [level, setLevel] = useState("notable");
   const [rows, setRows] = useState(FIRST_ROWS);
   const [steps, setSteps] = useState(0);
   const query = { level, task, text: filter?.trim() };
   const key = JSON.stringify([head.goal, query]);
   const { value, error } = useLatest(
-    (/** @type {Held | undefined} */ held) => read(held, query, key, head.offset, rows),
+    (/** @type {Loaded | undefined} */ loaded) => read(loaded, query, key, head.offset, rows),
     [key, head.offset, rows, steps],
   );
   const events = value?.events ?? [];
@@ -78,9 +78,12 @@ export function Events({ frame: { head, cards, arrived }, filter, task, title = 
   useEffect(() => {
     if (value && isSearching) setSteps(steps + 1);
   }, [value]);
-  // Until the next page comes, a replay must not show what lay ahead.
+  // Until the next page comes, a replay must hide the events after its position.
   const shown = events.filter(({ seq }) => arrived || (seq ?? 0) <= head.seq).slice(0, rows);
-  const titles = useMemo(() => new Map(roomy ? cards.map(({ id, title }) => [id, title]) : []), [roomy && cards]);
+  const titles = useMemo(
+    () => new Map(isFullView ? cards.map(({ id, title }) => [id, title]) : []),
+    [isFullView && cards],
+  );
   const list = (/** @type {EventLine} */ event, /** @type {number} */ n) =>
     html`<${Line} key=${event.seq} event=${event} earlier=${shown[n - 1]} showsTask=${!task} title=${titles.get(event.task ?? "")}
       canReplay=${head.first_seq !== null && (event.seq ?? 0) >= head.first_seq} />`;
@@ -93,7 +96,7 @@ export function Events({ frame: { head, cards, arrived }, filter, task, title = 
       <ol>${shown.map(list)}</ol>
       ${error && !value && html`<${Problem} text=${error} />`}
       ${isSearching && html`<p class="none">Reading the log…</p>`}
-      ${!isSearching && !error && !events.length && html`<p class="none">No such events</p>`}
+      ${!isSearching && !error && !events.length && html`<p class="none">No matching events</p>`}
       ${
         !isSearching &&
         hasOlder &&

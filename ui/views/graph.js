@@ -14,7 +14,7 @@ import { paint, readColours } from "./paint.js";
 
 const MARGIN = 28;
 const LARGEST_SCALE = 2;
-/** A graph that would be only a thin line when fitted opens at the work in hand instead. */
+/** A graph that would be only a thin line when fitted opens at the next open task instead. */
 const LEAST_FITTED_HEIGHT = 40;
 const ZOOM_STEP = 1.4;
 const PAN_STEP = 80;
@@ -53,10 +53,10 @@ export function Graph({ frame, filter }) {
   const whole = centredOn(layout.width / 2, layout.height / 2, fitScale);
   const closeTo = (/** @type {number} */ n) =>
     centredOn(layout.x[n] + NODE.width / 2, layout.y[n] + NODE.height / 2, 0.9);
-  const inHand = critical.find((n) => cards[n].status !== "done") ?? critical.at(-1) ?? 0;
+  const nextOpen = critical.find((n) => cards[n].status !== "done") ?? critical.at(-1) ?? 0;
   const isThin = fitScale < 0.5 && layout.height * fitScale < LEAST_FITTED_HEIGHT + (cards.length < 30 ? height : 0);
   const [moved, setMoved] = useState(/** @type {Camera | null} */ (null));
-  const camera = moved ?? (isThin ? closeTo(inHand) : whole);
+  const camera = moved ?? (isThin ? closeTo(nextOpen) : whole);
 
   useLayoutEffect(() => {
     const chosen = hovered >= 0 ? hovered : selected;
@@ -78,26 +78,26 @@ export function Graph({ frame, filter }) {
     );
   };
 
-  const grip = useRef({ pointers: /** @type {Map<number, PointerEvent>} */ (new Map()), travel: 0 }).current;
+  const gesture = useRef({ pointers: /** @type {Map<number, PointerEvent>} */ (new Map()), travel: 0 }).current;
   const press = (/** @type {PointerEvent} */ event) => {
     canvas.current?.setPointerCapture(event.pointerId);
-    grip.travel = grip.pointers.size * CLICK_SLACK;
-    grip.pointers.set(event.pointerId, event);
+    gesture.travel = gesture.pointers.size * CLICK_SLACK;
+    gesture.pointers.set(event.pointerId, event);
   };
   const drag = (/** @type {PointerEvent} */ event) => {
-    const before = grip.pointers.get(event.pointerId);
+    const before = gesture.pointers.get(event.pointerId);
     if (!before) return setHovered(taskAt(event));
-    grip.pointers.set(event.pointerId, event);
+    gesture.pointers.set(event.pointerId, event);
     const [dx, dy] = [event.x - before.x, event.y - before.y];
-    grip.travel += Math.abs(dx) + Math.abs(dy);
-    const other = [...grip.pointers.values()].find(({ pointerId }) => pointerId !== event.pointerId);
+    gesture.travel += Math.abs(dx) + Math.abs(dy);
+    const other = [...gesture.pointers.values()].find(({ pointerId }) => pointerId !== event.pointerId);
     if (!other) return shift(dx, dy);
     const reach = (/** @type {PointerEvent} */ { x, y }) => Math.hypot(x - other.x, y - other.y) || 1;
     shift(0, 0, reach(event) / reach(before), event.offsetX + other.x - event.x, event.offsetY + other.y - event.y);
   };
-  const release = (/** @type {PointerEvent} */ event) => grip.pointers.delete(event.pointerId);
+  const release = (/** @type {PointerEvent} */ event) => gesture.pointers.delete(event.pointerId);
   const click = (/** @type {MouseEvent} */ event) =>
-    grip.travel < CLICK_SLACK && go({ task: cards[taskAt(event)]?.id });
+    gesture.travel < CLICK_SLACK && go({ task: cards[taskAt(event)]?.id });
   const wheel = (/** @type {WheelEvent} */ event) => {
     event.preventDefault();
     shift(-event.deltaX, 0, Math.exp(-event.deltaY * (event.ctrlKey ? 0.01 : 0.002)), event.offsetX, event.offsetY);
@@ -136,7 +136,7 @@ export function Graph({ frame, filter }) {
         <output aria-live="off" aria-label="Zoom">${Math.ceil(camera.scale * 100)}%</output>
         <${IconButton} icon="plus" label="Zoom in" onClick=${keys["+"]} />
         <button type="button" class="quiet" onClick=${keys[0]}>Fit</button>
-        <button type="button" class="quiet" onClick=${() => setMoved(closeTo(selected >= 0 ? selected : inHand))}>
+        <button type="button" class="quiet" onClick=${() => setMoved(closeTo(selected >= 0 ? selected : nextOpen))}>
           ${selected >= 0 ? "This task" : "Next up"}
         </button>
       </div>

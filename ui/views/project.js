@@ -1,19 +1,19 @@
-// One project's screen: joins the feed, or a replay, to the parts that show it.
+// One project's screen: connects the live feed, or a replay, to the views.
 
 import { get, useLatest } from "../lib/api.js";
 import { useFeed, useReplay } from "../lib/feed.js";
 import { clock, grouped } from "../lib/format.js";
 import { useListener, useMedia, useTicks, useVisible } from "../lib/hooks.js";
 import { html } from "../lib/html.js";
-import { hasEnded, pulseOf } from "../lib/looks.js";
-import { go, href, route, slide } from "../lib/route.js";
-import { Command, Empty, Powers, Problem } from "../parts/basics.js";
+import { hasEnded, livenessOf } from "../lib/looks.js";
+import { go, href, replaceRoute, route } from "../lib/route.js";
+import { Access, Command, Empty, Problem } from "../parts/basics.js";
+import { EventReplay } from "../parts/event-replay.js";
 import { Goal } from "../parts/goal.js";
-import { isShortcut, Masthead } from "../parts/masthead.js";
 import { Needs, Notices } from "../parts/needs.js";
-import { Scrubber } from "../parts/scrubber.js";
+import { isShortcut, TopBar } from "../parts/topbar.js";
 import { useEffect, useRef, useState } from "../vendor/hooks.js";
-import { Agents, Roster } from "./agents.js";
+import { AgentList, Agents } from "./agents.js";
 import { Board } from "./board.js";
 import { Drawer } from "./drawer.js";
 import { Events } from "./events.js";
@@ -29,11 +29,11 @@ const VIEWS = [
   { key: "agents", title: "Agents", of: "agents", View: Agents },
   { key: "sessions", title: "Sessions", of: "sessions", View: Sessions },
 ];
-/** A browser allows a host six connections, so a hidden tab gives up its feed and only keeps its title true. */
+/** Browsers allow six connections to a host, so a hidden tab closes its feed and polls only for its title. */
 const HIDDEN_REFRESH_S = 5;
 const USUAL_PORT = "4317";
 
-/** The tab says when a person is needed, even from the background.
+/** Sets the tab's title and icon, which show when a person is needed.
  * @param {Summary["goal"] | (Head & { heartbeat_is_dead: boolean })} goal @param {boolean} isLost */
 function useTab(goal, isLost) {
   const needs = goal ? goal.need_count + Number(goal.heartbeat_is_dead) : 0;
@@ -50,12 +50,12 @@ function Workspace({ frame }) {
   const { key, of, View } = VIEWS.find((view) => view.key === route.view) ?? VIEWS[0];
   const [filters, setFilters] = useState(/** @type {Record<string, string>} */ ({}));
   const search = useRef(/** @type {HTMLInputElement | null} */ (null));
-  const hasRail = useMedia("(min-width: 1180px)") && of === "tasks";
+  const hasSidebar = useMedia("(min-width: 1180px)") && of === "tasks";
   useListener(window, "keydown", (/** @type {KeyboardEvent} */ event) => {
     if (!isShortcut(event)) return;
     const view = VIEWS[Number(event.key) - 1];
     if (view) go({ view: view.key });
-    if (event.key === "Escape") (route.task ? go : slide)(route.task ? { task: undefined } : { at: undefined });
+    if (event.key === "Escape") (route.task ? go : replaceRoute)(route.task ? { task: undefined } : { at: undefined });
     if (event.key === "/") {
       event.preventDefault();
       search.current?.focus();
@@ -78,7 +78,7 @@ function Workspace({ frame }) {
           : html`<${View} frame=${frame} filter=${filter} />`
       }
     </div>
-    ${hasRail && html`<div class="rail"><${Roster} frame=${frame} /><${Events} frame=${frame} /></div>`}
+    ${hasSidebar && html`<div class="sidebar"><${AgentList} frame=${frame} /><${Events} frame=${frame} /></div>`}
   </div>`;
 }
 
@@ -90,13 +90,15 @@ function Blank({ feed: { blank, lostAt } }) {
   }
   if (!blank) return html`<p class="none">Reading the files…</p>`;
   return html`<${Empty} title="No goal yet">
-    <p>Describe a goal in a plan and run it. This page follows by itself.</p><${Command} text="aos run plan.toml" />
+    <p>Describe a goal in a plan and run it. This page updates by itself.</p><${Command} text="aos run plan.toml" />
   <//><${Sessions} />`;
 }
 
 /** @param {{ at: number, head: Head }} props */
-function Lost({ at, head }) {
-  const [tone, rest] = hasEnded(head) ? ["routine", "The goal had ended."] : ["bad", "This is the last that it sent."];
+function Disconnected({ at, head }) {
+  const [tone, rest] = hasEnded(head)
+    ? ["routine", "The goal had ended."]
+    : ["bad", "This is the last state that it sent."];
   return html`<div class="banner ${tone}" role="alert">
     <p><strong>Lost the server at ${clock(at)}.</strong> ${rest} The page reconnects once it runs again.</p>
     <${Command} text=${location.port === USUAL_PORT ? "aos serve" : `aos serve --port ${location.port}`} />
@@ -112,20 +114,20 @@ export function Project({ control, onConnect }) {
   const past = useReplay(route.at, live?.head.goal);
   const frame = (route.at !== undefined && live && past.value) || live;
   const isLost = feed.lostAt !== undefined;
-  // A server that was started again knows nothing of our session.
+  // A restarted server has forgotten the control session, so check it on each connection.
   useEffect(() => feed.project && onConnect(), [feed.project]);
 
-  const glance = useLatest(
+  const summary = useLatest(
     async () => (isVisible ? undefined : /** @type {Summary} */ (await get("summary")).goal),
     [isVisible || Math.floor(seconds / HIDDEN_REFRESH_S)],
   );
-  const own = live && { ...live.head, heartbeat_is_dead: ["dead", "stopped"].includes(pulseOf(live).label) };
-  useTab(glance.value ?? own, isVisible ? isLost : !!glance.error);
+  const own = live && { ...live.head, heartbeat_is_dead: ["dead", "stopped"].includes(livenessOf(live).label) };
+  useTab(summary.value ?? own, isVisible ? isLost : !!summary.error);
 
-  return html`<${Powers.Provider} value=${{ control: control && !isLost, aos: feed.project?.aos ?? "aos", root: feed.project?.id }}>
-    <${Masthead} project=${feed.project} head=${frame?.arrived && frame.head} />
+  return html`<${Access.Provider} value=${{ control: control && !isLost, aos: feed.project?.aos ?? "aos", root: feed.project?.id }}>
+    <${TopBar} project=${feed.project} head=${frame?.arrived && frame.head} />
     <main>
-      ${isLost && live && html`<${Lost} at=${feed.lostAt} head=${live.head} />`}
+      ${isLost && live && html`<${Disconnected} at=${feed.lostAt} head=${live.head} />`}
       ${
         route.link === "spent" &&
         html`<p class="banner attention" role="alert">
@@ -136,10 +138,10 @@ export function Project({ control, onConnect }) {
       ${
         frame
           ? html`<${Needs} frame=${frame} isLost=${isLost} /><${Goal} frame=${frame} /><${Workspace} frame=${frame} />`
-          : html`<h1 class="unseen">aos</h1><${Blank} feed=${feed} />`
+          : html`<h1 class="visually-hidden">aos</h1><${Blank} feed=${feed} />`
       }
     </main>
     ${frame && route.task !== undefined && html`<${Drawer} key=${route.task} id=${route.task} frame=${frame} />`}
-    ${frame && live?.head.first_seq && html`<${Scrubber} live=${live.head} shown=${frame.head} error=${past.error} />`}
+    ${frame && live?.head.first_seq && html`<${EventReplay} live=${live.head} shown=${frame.head} error=${past.error} />`}
   <//>`;
 }

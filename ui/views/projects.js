@@ -1,4 +1,4 @@
-// Every root that this user has made, those that need a person first.
+// All of this user's projects, with those that need a person first.
 
 import { get, useLatest } from "../lib/api.js";
 import { grouped, joined, sentence } from "../lib/format.js";
@@ -6,14 +6,14 @@ import { useTicks } from "../lib/hooks.js";
 import { html } from "../lib/html.js";
 import { goalLook, hasEnded } from "../lib/looks.js";
 import { href } from "../lib/route.js";
-import { Badge, Bar, Empty, Icon, Problem, Words } from "../parts/basics.js";
-import { Masthead } from "../parts/masthead.js";
+import { Badge, Bar, Empty, Icon, Problem, TextWithCode } from "../parts/basics.js";
+import { TopBar } from "../parts/topbar.js";
 import { useEffect } from "../vendor/hooks.js";
 
 const REFRESH_MS = 700;
 
-/** What wants a person's attention, in words. @param {Summary} project */
-function troubles({ error, goal }) {
+/** The lines that say why a project needs attention. @param {Summary} project */
+function problems({ error, goal }) {
   if (!goal) return error ? [error] : [];
   const more = goal.need_count - goal.needs.length;
   return [
@@ -24,14 +24,14 @@ function troubles({ error, goal }) {
 }
 
 /** @param {Summary} project */
-const rank = (project) => (troubles(project).length ? 0 : project.goal && !hasEnded(project.goal) ? 1 : 2);
+const rank = (project) => (problems(project).length ? 0 : project.goal && !hasEnded(project.goal) ? 1 : 2);
 
 /** @param {{ project: Summary }} props */
 function ProjectCard({ project }) {
   const { id, name, folder, goal, error } = project;
   const done = goal && `${grouped(goal.done)} of ${grouped(goal.tasks)} done`;
   const unverified = goal?.unverified_count ?? 0;
-  const lines = troubles(project);
+  const lines = problems(project);
   return html`<li class="project panel">
     <div class="section-head">
       <h2><a href=${href({ project: id }, {})}>${name}</a></h2>
@@ -49,8 +49,8 @@ function ProjectCard({ project }) {
     }
     ${
       lines.length > 0 &&
-      html`<ul class="troubles attention">
-      ${lines.map((text) => html`<li><${Icon} name="alert" /><p><${Words} text=${text} /></p></li>`)}
+      html`<ul class="problems attention">
+      ${lines.map((text) => html`<li><${Icon} name="alert" /><p><${TextWithCode} text=${text} /></p></li>`)}
     </ul>`
     }
   </li>`;
@@ -63,7 +63,7 @@ export function Projects() {
     document.title = "Projects · aos";
   }, []);
   const sorted = value?.toSorted((a, b) => rank(a) - rank(b));
-  return html`<${Masthead} />
+  return html`<${TopBar} />
     <main class="projects">
       <h1>Projects</h1>
       ${error && html`<${Problem} text=${error} />`}

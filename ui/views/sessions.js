@@ -1,13 +1,13 @@
-// The agents at work, as a tree: for all projects on a page of its own, and for one as a view of it.
+// The tree of running agents: a page for all projects, and a view within one project.
 
 import { get, useLatest } from "../lib/api.js";
 import { clock, compact, counted, elapsed, grouped, sentence } from "../lib/format.js";
 import { useListener, useTicks } from "../lib/hooks.js";
 import { html } from "../lib/html.js";
-import { href, route, slide } from "../lib/route.js";
-import { Badge, Command, Empty, Icon, Powers, Problem } from "../parts/basics.js";
-import { isShortcut, Masthead } from "../parts/masthead.js";
-import { Rewinder } from "../parts/rewinder.js";
+import { href, replaceRoute, route } from "../lib/route.js";
+import { Access, Badge, Command, Empty, Icon, Problem } from "../parts/basics.js";
+import { SessionReplay } from "../parts/session-replay.js";
+import { isShortcut, TopBar } from "../parts/topbar.js";
 import { useContext, useEffect, useRef, useState } from "../vendor/hooks.js";
 
 const REFRESH_MS = 700;
@@ -30,9 +30,9 @@ function useSessions(at) {
 }
 
 /** @param {AgentNode[]} nodes @returns {AgentNode[]} */
-const everyone = (nodes) => nodes.flatMap((node) => [node, ...everyone(node.children)]);
+const allNodes = (nodes) => nodes.flatMap((node) => [node, ...allNodes(node.children)]);
 
-/** Those that match, with those that they belong to. @param {AgentNode[]} nodes @param {string[]} words
+/** The nodes that match, with their ancestors. @param {AgentNode[]} nodes @param {string[]} words
  * @returns {AgentNode[]} */
 function matching(nodes, words) {
   return nodes.flatMap((node) => {
@@ -48,13 +48,13 @@ function matching(nodes, words) {
 function Tool({ tool: { name, subject, outcome } }) {
   const [tone, icon] = OUTCOMES[outcome];
   return html`<li class="tool ${tone}" title=${outcome}>
-    ${icon && html`<${Icon} name=${icon} /><span class="unseen">${outcome}</span>`}
+    ${icon && html`<${Icon} name=${icon} /><span class="visually-hidden">${outcome}</span>`}
     <span>${name}${subject && html` <bdi>${subject}</bdi>`}</span>
   </li>`;
 }
 
 /** @param {{ node: AgentNode, link: (task: string) => string | undefined }} props */
-function Branch({ node, link }) {
+function TreeNode({ node, link }) {
   const address = node.task === null ? undefined : link(node.task);
   const more = node.tool_count - Math.min(TOOLS_SHOWN, node.tools.length);
   const name = address
@@ -93,14 +93,14 @@ function Branch({ node, link }) {
 
 /** @param {{ nodes: AgentNode[], link: (task: string) => string | undefined }} props */
 const Tree = ({ nodes, link }) =>
-  html`<ul class="tree">${nodes.map((node) => html`<${Branch} key=${node.id} node=${node} link=${link} />`)}</ul>`;
+  html`<ul class="tree">${nodes.map((node) => html`<${TreeNode} key=${node.id} node=${node} link=${link} />`)}</ul>`;
 
 /** @param {{ tree?: SessionTree, error?: string }} props */
 const Problems = ({ tree, error }) =>
   [...(error ? [error] : []), ...(tree?.problems ?? [])].map((text) => html`<${Problem} text=${text} />`);
 
 /** @param {{ tree: SessionTree, filter: string, isPast: boolean }} props */
-function Nobody({ tree, filter, isPast }) {
+function NoSessions({ tree, filter, isPast }) {
   if (filter.trim()) return html`<p class="none">No agent matches.</p>`;
   return html`<${Empty} title=${isPast ? "No session was open then" : "No agent is at work"}>
     ${!tree.span && html`<p>Your own Claude Code sessions show here after</p><${Command} text="aos integrate claude" />`}
@@ -109,10 +109,10 @@ function Nobody({ tree, filter, isPast }) {
 
 const wordsOf = (/** @type {string} */ filter) => filter.toLowerCase().split(/\s+/).filter(Boolean);
 
-/** This project's agents, at the moment that the page shows. Without a frame, there is no goal to speak for it.
+/** This project's agents, at the moment that the page shows. `frame` is missing if the project has no goal.
  * @param {{ frame?: Frame, filter?: string }} props */
 export function Sessions({ frame, filter = "" }) {
-  const { root } = useContext(Powers);
+  const { root } = useContext(Access);
   const at = frame && !frame.arrived ? frame.head.as_of : undefined;
   const { value: tree, error } = useSessions(at);
   const nodes = matching(tree?.projects.find((project) => project.root === root)?.agents ?? [], wordsOf(filter));
@@ -121,7 +121,7 @@ export function Sessions({ frame, filter = "" }) {
     ${
       nodes.length > 0
         ? html`<div class="panel scroll agents" tabindex="0" role="group" aria-label="Sessions"><${Tree} nodes=${nodes} link=${link} /></div>`
-        : frame && tree && html`<${Nobody} tree=${tree} filter=${filter} isPast=${at !== undefined} />`
+        : frame && tree && html`<${NoSessions} tree=${tree} filter=${filter} isPast=${at !== undefined} />`
     }`;
 }
 
@@ -142,13 +142,13 @@ export function Monitor() {
   const [filter, setFilter] = useState("");
   const search = useRef(/** @type {HTMLInputElement | null} */ (null));
   useListener(window, "keydown", (/** @type {KeyboardEvent} */ event) => {
-    if (event.key === "Escape" && isShortcut(event)) slide({ when: undefined });
+    if (event.key === "Escape" && isShortcut(event)) replaceRoute({ when: undefined });
     if (event.key === "/" && isShortcut(event)) {
       event.preventDefault();
       search.current?.focus();
     }
   });
-  const all = everyone(tree?.projects.flatMap((project) => project.agents) ?? []);
+  const all = allNodes(tree?.projects.flatMap((project) => project.agents) ?? []);
   const flagged = all.filter((node) => node.flags.length).length;
   const working = all.filter((node) => node.state === "working" && (node.kind !== "attempt" || !node.children.length));
   const isPast = route.when !== undefined;
@@ -163,7 +163,7 @@ export function Monitor() {
       return { ...project, agents: matching(project.agents, words) };
     })
     .filter((project) => project.agents.length);
-  return html`<${Masthead} />
+  return html`<${TopBar} />
     <main class="monitor" tabindex="0">
       <div class="monitor-head">
         <h1>Sessions</h1>
@@ -173,7 +173,7 @@ export function Monitor() {
       </div>
       <${Problems} tree=${tree} error=${error} />
       ${shown.map((project) => html`<${ProjectTree} key=${project.folder} project=${project} />`)}
-      ${tree && !shown.length && html`<${Nobody} tree=${tree} filter=${filter} isPast=${isPast} />`}
+      ${tree && !shown.length && html`<${NoSessions} tree=${tree} filter=${filter} isPast=${isPast} />`}
     </main>
-    ${tree?.span && html`<${Rewinder} span=${tree.span} steps=${tree.steps} shown=${tree.as_of} />`}`;
+    ${tree?.span && html`<${SessionReplay} span=${tree.span} steps=${tree.steps} shown=${tree.as_of} />`}`;
 }

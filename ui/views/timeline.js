@@ -1,4 +1,4 @@
-// Attempts by agent, and spend over the same time. Drag across either to look closer.
+// Attempts by agent, and spend over the same time. Drag across either to zoom in.
 
 import { nowOf } from "../lib/feed.js";
 import { clock, costOf, counted, day, dollars, joined, span } from "../lib/format.js";
@@ -9,13 +9,13 @@ import { href } from "../lib/route.js";
 import { Empty } from "../parts/basics.js";
 import { useMemo, useState } from "../vendor/hooks.js";
 
-/** @typedef {{ card: Card, span: Span, tone: string }} Stint */
+/** @typedef {{ card: Card, span: Span, tone: string }} AttemptBar */
 /** @typedef {{ from: number, to: number, left: number, right: number, x: (time: number) => number }} Scale */
 
 const ROW = 28;
 const AXIS = 24;
 const SPEND_HEIGHT = 150;
-/** A narrower attempt is drawn with its neighbours, and is no link. */
+/** A narrower attempt is drawn with its neighbours, and is not a link. */
 const LINK_WIDTH = 8;
 const LETTER_WIDTH = 6.6;
 const STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400];
@@ -27,33 +27,33 @@ const KINDS = [
   ["routine", "stopped"],
 ];
 
-/** @param {Card[]} cards @returns {Stint[]} */
-function stintsOf(cards) {
-  const stints = cards.flatMap((card) =>
+/** @param {Card[]} cards @returns {AttemptBar[]} */
+function barsOf(cards) {
+  const bars = cards.flatMap((card) =>
     (card.spans ?? []).map((one, n, all) => {
-      const stands = n === all.length - 1 && ["done", "needs_review"].includes(card.status);
-      const tone = !one.end ? "busy" : one.failed ? "bad" : stands ? lookOf(card).tone : "routine";
+      const isFinal = n === all.length - 1 && ["done", "needs_review"].includes(card.status);
+      const tone = !one.end ? "busy" : one.failed ? "bad" : isFinal ? lookOf(card).tone : "routine";
       return { card, span: one, tone };
     }),
   );
-  return stints.sort((a, b) => a.span.start - b.span.start);
+  return bars.sort((a, b) => a.span.start - b.span.start);
 }
 
-/** A row for each agent, and as many for commands as ran at once. @param {Stint[]} stints */
-function rowsOf(stints) {
-  /** @type {Map<string, Stint[]>} */
+/** A row for each agent, and as many for commands as ran at once. @param {AttemptBar[]} bars */
+function rowsOf(bars) {
+  /** @type {Map<string, AttemptBar[]>} */
   const agents = new Map();
-  /** @type {Stint[][]} */
+  /** @type {AttemptBar[][]} */
   const commands = [];
-  for (const stint of stints) {
-    const { agent, start } = stint.span;
+  for (const bar of bars) {
+    const { agent, start } = bar.span;
     const row = agent ? agents.get(agent) : commands.find((taken) => (taken.at(-1)?.span.end ?? Infinity) <= start);
-    if (row) row.push(stint);
-    else if (agent) agents.set(agent, [stint]);
-    else commands.push([stint]);
+    if (row) row.push(bar);
+    else if (agent) agents.set(agent, [bar]);
+    else commands.push([bar]);
   }
   const named = [...agents].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
-  return [...named, ...commands.map((row, n) => /** @type {[string, Stint[]]} */ ([n ? "" : "commands", row]))];
+  return [...named, ...commands.map((row, n) => /** @type {[string, AttemptBar[]]} */ ([n ? "" : "commands", row]))];
 }
 
 /** @param {{ scale: Scale, height: number }} props */
@@ -78,20 +78,20 @@ const clipped = (text, width) => {
   return text.length <= room ? text : room > 3 ? `${text.slice(0, room - 1)}…` : "";
 };
 
-/** @param {{ name: string, stints: Stint[], y: number, scale: Scale, now: number }} props */
-function Row({ name, stints, y, scale, now }) {
+/** @param {{ name: string, bars: AttemptBar[], y: number, scale: Scale, now: number }} props */
+function Row({ name, bars, y, scale, now }) {
   const links = [];
   /** For each tone, stretches of pixels. @type {Record<string, number[][]>} */
   const runs = {};
-  for (const { card, span: one, tone } of stints) {
+  for (const { card, span: one, tone } of bars) {
     const end = one.end ?? now;
     if (end < scale.from || one.start > scale.to) continue;
     const x = Math.max(scale.left, scale.x(one.start));
     const width = Math.max(1.5, Math.min(scale.right, scale.x(end)) - x - 1);
-    if (width >= LINK_WIDTH || stints.length < 50) {
+    if (width >= LINK_WIDTH || bars.length < 50) {
       const outcome = KINDS.find(([kind]) => kind === tone)?.[1];
       const about = joined(`${card.id}: ${card.title}`, outcome, span(end - one.start), costOf([one]));
-      links.push(html`<a href=${href({ task: card.id })} class="stint ${tone}" aria-label=${about}>
+      links.push(html`<a href=${href({ task: card.id })} class="attempt-bar ${tone}" aria-label=${about}>
         <title>${about}</title>
         <rect x=${x} y="3" width=${width} height=${ROW - 6} rx="3" />
         <text x=${x + 6} y="18">${clipped(card.id, width - 8)}</text>
@@ -112,18 +112,18 @@ function Row({ name, stints, y, scale, now }) {
   </g>`;
 }
 
-/** Each attempt's cost counts from its end. @param {{ stints: Stint[], meter: Meter, scale: Scale, now: number }} props */
-function SpendChart({ stints, meter, scale, now }) {
+/** Each attempt's cost counts from its end. @param {{ bars: AttemptBar[], meter: Meter, scale: Scale, now: number }} props */
+function SpendChart({ bars, meter, scale, now }) {
   const priced = useMemo(() => {
-    const spans = stints.map((stint) => stint.span).filter((one) => one.usd);
+    const spans = bars.map((bar) => bar.span).filter((one) => one.usd);
     return spans.sort((a, b) => (a.end ?? Number.MAX_VALUE) - (b.end ?? Number.MAX_VALUE));
-  }, [stints]);
+  }, [bars]);
   const used = meter.used ?? 0;
-  // A far limit would flatten the line.
+  // A limit far above the spend would flatten the line.
   const showsLimit = meter.max !== null && meter.max < used * 4;
   const top = Math.max(used, showsLimit ? (meter.max ?? 0) : 0);
   const y = (/** @type {number} */ usd) => SPEND_HEIGHT - 6 - (usd / top) * (SPEND_HEIGHT - AXIS - 14);
-  // What no attempt accounts for was spent before this log began, or by the goal's own checks.
+  // Spend that belongs to no attempt, such as the planner's or an earlier log's, is the line's starting level.
   let total = Math.max(0, used - priced.reduce((sum, one) => sum + (one.usd ?? 0), 0));
   const levels = new Map([[scale.left, total]]);
   for (const { end = now, usd = 0 } of priced) {
@@ -144,18 +144,18 @@ function SpendChart({ stints, meter, scale, now }) {
   </svg>`;
 }
 
-/** @param {{ frame: Frame, stints: Stint[], filter: string }} props */
-function Charts({ frame, stints, filter }) {
+/** @param {{ frame: Frame, bars: AttemptBar[], filter: string }} props */
+function Charts({ frame, bars, filter }) {
   const { ref, width } = useSize();
   const [zoomed, setZoomed] = useState(/** @type {number[] | null} */ (null));
   const [brush, setBrush] = useState(/** @type {number[] | null} */ (null));
   const rows = useMemo(() => {
     const matches = matcher(filter);
-    return rowsOf(stints.filter(({ card }) => matches(card)));
-  }, [stints, filter]);
+    return rowsOf(bars.filter(({ card }) => matches(card)));
+  }, [bars, filter]);
   const now = nowOf(frame);
-  const latest = stints.reduce((most, stint) => Math.max(most, stint.span.end ?? now), 0);
-  const [from, to] = zoomed ?? [stints[0].span.start, Math.max(latest, stints[0].span.start + 1000)];
+  const latest = bars.reduce((most, bar) => Math.max(most, bar.span.end ?? now), 0);
+  const [from, to] = zoomed ?? [bars[0].span.start, Math.max(latest, bars[0].span.start + 1000)];
   const [left, right] = [width < 500 ? 68 : 96, width - 8];
   /** @type {Scale} */
   const scale = { from, to, left, right, x: (time) => left + ((time - from) / (to - from)) * (right - left) };
@@ -172,7 +172,7 @@ function Charts({ frame, stints, filter }) {
   return html`<div class="timeline panel" tabindex="0" role="group" aria-label="Timeline">
     <div class="chart-head">
       <h2>Attempts</h2>
-      <span class="dim">${joined(counted(stints.length, "attempt"), day(from), span(to - from))}</span>
+      <span class="dim">${joined(counted(bars.length, "attempt"), day(from), span(to - from))}</span>
       <span class="grow" />
       <button type="button" class="quiet" onClick=${() => setZoomed([to - Math.max(100, (to - from) / 4), to])}>
         Zoom to the end
@@ -187,11 +187,11 @@ function Charts({ frame, stints, filter }) {
         width > left &&
         html`<svg height=${height} role="group" aria-label="Attempts by agent">
           <${Grid} scale=${scale} height=${height} />
-          ${rows.map(([name, row], n) => html`<${Row} name=${name} stints=${row} y=${AXIS + n * ROW} scale=${scale} now=${now} />`)}
+          ${rows.map(([name, row], n) => html`<${Row} name=${name} bars=${row} y=${AXIS + n * ROW} scale=${scale} now=${now} />`)}
         </svg>
         <ul class="legend">${KINDS.map(([tone, label]) => html`<li class=${tone}><i class="dot" />${label}</li>`)}</ul>
         <div class="chart-head"><h2>Spend</h2><span class="dim">${meter?.text}</span></div>
-        ${!!meter?.used && html`<${SpendChart} stints=${stints} meter=${meter} scale=${scale} now=${now} />`}`
+        ${!!meter?.used && html`<${SpendChart} bars=${bars} meter=${meter} scale=${scale} now=${now} />`}`
       }
       ${
         isBrushing &&
@@ -204,7 +204,7 @@ function Charts({ frame, stints, filter }) {
 
 /** @param {{ frame: Frame, filter: string }} props */
 export function Timeline({ frame, filter }) {
-  const stints = useMemo(() => stintsOf(frame.cards), [frame.cards]);
-  if (stints.length) return html`<${Charts} frame=${frame} stints=${stints} filter=${filter} />`;
+  const bars = useMemo(() => barsOf(frame.cards), [frame.cards]);
+  if (bars.length) return html`<${Charts} frame=${frame} bars=${bars} filter=${filter} />`;
   return html`<${Empty} title="No attempts on record"><p>Each attempt appears here as a bar, on its agent's row.</p><//>`;
 }

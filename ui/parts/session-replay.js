@@ -1,19 +1,19 @@
-// Replay of the sessions: a slider over time, since their log belongs to no goal and numbers nothing.
+// Replay of the sessions: a slider over time, since their log has no event numbers.
 
 import { clock, day } from "../lib/format.js";
 import { useListener } from "../lib/hooks.js";
 import { html } from "../lib/html.js";
-import { route, slide } from "../lib/route.js";
+import { replaceRoute, route } from "../lib/route.js";
 import { IconButton } from "./basics.js";
-import { isShortcut } from "./masthead.js";
+import { isShortcut } from "./topbar.js";
 
 /** @param {{ span: [string, string], steps: SessionTree["steps"], shown: string }} props */
-export function Rewinder({ span, steps, shown }) {
+export function SessionReplay({ span, steps, shown }) {
   const isPast = route.when !== undefined;
   const [first, last] = span.map(Date.parse);
   const at = Date.parse(route.when ?? span[1]) || first;
   const [back, on] = isPast ? steps : [span[1], null];
-  const seek = (/** @type {string | null} */ to) => slide({ when: to ?? undefined });
+  const seek = (/** @type {string | null} */ to) => replaceRoute({ when: to ?? undefined });
   const drag = (/** @type {{ target: HTMLInputElement }} */ { target: { valueAsNumber: to } }) =>
     seek(to >= last ? null : new Date(to).toISOString());
   useListener(window, "keydown", (event) => {
@@ -21,9 +21,9 @@ export function Rewinder({ span, steps, shown }) {
     if (event.key === "]" && isShortcut(event)) seek(on);
   });
   const moment = (/** @type {number | string} */ time) => `${day(time)}, ${clock(time)}`;
-  return html`<footer class="scrubber ${isPast ? "past" : ""}" data-shown=${shown}>
+  return html`<footer class="replay-bar ${isPast ? "past" : ""}" data-shown=${shown}>
     <${IconButton} icon="back" label="One step back" disabled=${!back} onClick=${() => seek(back)} />
-    <${IconButton} icon="forward" label="One step on" disabled=${!isPast} onClick=${() => seek(on)} />
+    <${IconButton} icon="forward" label="One step forward" disabled=${!isPast} onClick=${() => seek(on)} />
     <input type="range" aria-label="Replay" aria-valuetext=${isPast ? moment(at) : "now"} min=${first} max=${last}
       step="any" value=${at} onInput=${drag} />
     <p class="moment">

@@ -1,4 +1,4 @@
-// The bar at the very top: where we are, the goal's controls, the theme and the keys.
+// The bar at the very top: the project's name, the goal's controls, the theme and the keyboard help.
 
 import { get, useLatest } from "../lib/api.js";
 import { useListener, useTicks } from "../lib/hooks.js";
@@ -6,7 +6,7 @@ import { html } from "../lib/html.js";
 import { hasEnded } from "../lib/looks.js";
 import { href } from "../lib/route.js";
 import { useContext, useState } from "../vendor/hooks.js";
-import { IconButton, Powers } from "./basics.js";
+import { Access, IconButton } from "./basics.js";
 import { Action, Dialog } from "./controls.js";
 
 const THEME = "aos-theme";
@@ -16,14 +16,14 @@ const KEYS = [
   ["/", "Filter"],
   ["↑ ↓ ← →", "Move among the cards, or pan the graph"],
   ["+ − 0", "Zoom the graph in, out, or to fit"],
-  ["[ ]", "Replay: one step back, or on"],
+  ["[ ]", "Replay: one step back or forward"],
   ["Esc", "Close the task, or return to live"],
-  ["?", "These keys"],
+  ["?", "Show this help"],
 ];
 
 document.documentElement.dataset.theme = localStorage.getItem(THEME) ?? "";
 
-/** Choosing the system's own theme means following the system again. */
+/** Switching to the system's current theme clears the override. */
 function switchTheme() {
   const { dataset } = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
@@ -33,7 +33,7 @@ function switchTheme() {
   dispatchEvent(new Event("themechange"));
 }
 
-/** Whether a key press is ours, rather than a field's, a dialog's or the browser's. @param {KeyboardEvent} event */
+/** Whether a key press is meant for the page, and not for a field, a dialog or the browser. @param {KeyboardEvent} event */
 export const isShortcut = (event) =>
   !(event.ctrlKey || event.metaKey || event.altKey) &&
   !(event.target instanceof Element && event.target.closest("input[type=search], textarea, dialog"));
@@ -47,28 +47,28 @@ function GoalControls({ head }) {
     detail: "Running work is ended, and every open task is cancelled. This cannot be undone.",
     confirm: "Cancel the goal",
   };
-  return html`<${Action} folded kind="quiet" label=${label} request=${{ action }} command="aos ${action}" />
-    <${Action} folded kind="quiet" label="Note" request=${{ action: "note" }} command="aos note 'TEXT'" ask=${note} />
-    <${Action} folded kind="quiet danger" label="Cancel" request=${{ action: "cancel" }} command="aos cancel"
+  return html`<${Action} alwaysButton kind="quiet" label=${label} request=${{ action }} command="aos ${action}" />
+    <${Action} alwaysButton kind="quiet" label="Note" request=${{ action: "note" }} command="aos note 'TEXT'" ask=${note} />
+    <${Action} alwaysButton kind="quiet danger" label="Cancel" request=${{ action: "cancel" }} command="aos cancel"
       ask=${cancel} />`;
 }
 
-/** Leads to every project's sessions, and counts the agents there that are flagged. */
+/** A link to all projects' sessions, with the number of flagged agents. */
 function ToSessions() {
   const { value, error } = useLatest(() => /** @type {Promise<Flag[]>} */ (get("flags")), [useTicks(FLAGS_REFRESH_MS)]);
   const flagged = error ? 0 : new Set(value?.map((flag) => `${flag.session} ${flag.agent}`)).size;
   return html`<a class="to-sessions" href=${href({ view: "monitor" }, {})}>
     <span class="label">All sessions</span>
-    ${flagged > 0 && html`<span class="badge attention">${flagged}<span class="unseen"> flagged</span></span>`}
+    ${flagged > 0 && html`<span class="badge attention">${flagged}<span class="visually-hidden"> flagged</span></span>`}
   </a>`;
 }
 
 /** @param {{ project?: Project, head?: Head }} props */
-export function Masthead({ project, head }) {
-  const { control } = useContext(Powers);
+export function TopBar({ project, head }) {
+  const { control } = useContext(Access);
   const [showsKeys, setShowsKeys] = useState(false);
   useListener(window, "keydown", (event) => event.key === "?" && isShortcut(event) && setShowsKeys(true));
-  return html`<header class="masthead">
+  return html`<header class="topbar">
     <a class="brand" href=${href({ view: "projects" }, {})}><img src="icon.svg" alt="" /><span>Projects</span></a>
     ${project && html`<span class="crumb" title=${project.folder}>${project.name}</span>`}
     <span class="grow" />
