@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{Rule, schema};
-use crate::model::{AgentStatus, BeatStatus, Config, GoalStatus, Liveness, State, TaskStatus, Unchecked, fields};
+use crate::model::{AgentStatus, BeatStatus, Config, GoalStatus, Liveness, State, TaskStatus, fields};
 use crate::plan::PlanFile;
 use crate::store::source::Source;
 
@@ -48,9 +48,10 @@ fn assert_lists(place: &str, listed: &BTreeSet<String>, actual: &BTreeSet<String
 
 /// The lines of a type's definition. Serde cannot list the names of a tagged enum, so the source is read.
 fn definition<'a>(model: &'a str, opening: &str) -> Vec<&'a str> {
-    let (_, rest) =
+    let (before, rest) =
         model.split_once(&format!("pub {opening} {{\n")).unwrap_or_else(|| panic!("no {opening} in src/model"));
-    rest.lines().take_while(|line| *line != "}").collect()
+    let indent = before.rsplit('\n').next().unwrap();
+    rest.lines().take_while(|line| line.strip_prefix(indent) != Some("}")).collect()
 }
 
 /// The name in a `#[serde(rename = "…")]` attribute.
@@ -204,7 +205,6 @@ fn the_schemas_list_the_statuses_of_the_types() {
         (schema::AGENTS, "/items/properties/status", names::<AgentStatus>()),
         (schema::HEARTBEAT, "/properties/status", names::<BeatStatus>()),
         (schema::HEARTBEAT, "/properties/liveness", names::<Liveness>()),
-        (schema::CONFIG, "/properties/unchecked", names::<Unchecked>()),
     ] {
         let schema = parsed(schema);
         let listed = serde_json::from_value(schema.pointer(pointer).unwrap()["enum"].clone()).unwrap();
@@ -225,20 +225,25 @@ fn probes(property: &Value) -> Vec<Value> {
 }
 
 #[test]
+fn the_committed_config_schema_is_current() {
+    let is_current = include_str!("../../schemas/config.schema.json") == Config::schema_text();
+    assert!(is_current, "run: cargo run -q -- schema config > schemas/config.schema.json");
+}
+
+#[test]
 fn the_config_schema_and_the_reader_take_the_same_keys_values_and_defaults() {
-    let schema = parsed(schema::CONFIG);
+    let schema = parsed(&Config::schema_text());
     let validator = jsonschema::validator_for(&schema).unwrap();
     for (key, default) in Config::default().to_document().as_object().unwrap() {
         let property = &schema["properties"][key];
-        let advice =
-            format!("in schemas/config.schema.json, give `{key}` a description, a type and the default {default}");
-        assert!(property["description"].is_string() && property.get("default") == Some(default), "{advice}");
+        assert!(property["description"].as_str().is_some_and(|text| !text.is_empty()), "give `{key}` a doc comment");
+        assert_eq!(property.get("default"), Some(default), "the default of `{key}`");
     }
     for (key, property) in schema["properties"].as_object().unwrap().iter().filter(|(key, _)| *key != "$schema") {
         for value in probes(property).into_iter().chain([Value::Null]) {
             let (document, mut problems) = (json!({key: value}), Vec::new());
             let config = Config::read(document.clone(), &mut problems);
-            assert!(config.extra.is_empty(), "remove `{key}` from schemas/config.schema.json");
+            assert!(config.extra.is_empty(), "the schema has `{key}`, which aos does not read");
             assert_eq!(validator.is_valid(&document), problems.is_empty(), "the schema and aos differ on {document}");
         }
     }

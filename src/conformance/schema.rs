@@ -12,7 +12,6 @@ pub const TASKS: &str = include_str!("../../schemas/tasks.schema.json");
 pub const AGENTS: &str = include_str!("../../schemas/agents.schema.json");
 pub const HEARTBEAT: &str = include_str!("../../schemas/heartbeat.schema.json");
 pub const EVENT: &str = include_str!("../../schemas/event.schema.json");
-pub const CONFIG: &str = include_str!("../../schemas/config.schema.json");
 pub const PLAN: &str = include_str!("../../schemas/plan.schema.json");
 
 /// The schema of one record. That of a list stands for its items, so that a long list is checked an item at a time.

@@ -25,12 +25,14 @@ pub use jobs::spend::{Allowance, Spend, Usd};
 pub use jobs::suspicion::{Suspicion, SuspicionKind};
 pub use jobs::usage::{RunInfo, UsageWindow};
 pub use settings::config::{Config, Defaults, Unchecked, Watchdog};
-pub use settings::driver::{Access, Cli, Driver, Role, Runtime, RuntimeSettings};
+pub use settings::driver::{Cli, Driver};
 pub use settings::isolation::{Isolation, Sandbox, TestGuard, Workspace};
 pub use settings::kubernetes::{ClusterFault, Kubernetes, contains_credential};
+pub use settings::role::{Access, Role, Runtime, RuntimeSettings};
 pub use state::{Clock, Notice, State};
 pub use values::digest::{Digest, Hasher};
 pub use values::ids::{AgentId, CriterionId, GoalId, JobId, TaskId};
+pub use values::json::{Object, flattened, is_default, to_json};
 pub use values::text;
 pub use values::time::{Moment, Now, Timestamp, doubled};
 pub use work::agent::{Agent, AgentSpec, AgentStatus};
@@ -44,16 +46,3 @@ pub use work::task::{
     Attempt, Cause, Failure, FileHashes, Gate, Grant, Inherited, Kind, Origin, Phase, Task, TaskSpec, TaskStatus,
     changed_files,
 };
-
-/// A JSON object that keeps the order of its keys.
-pub type Object = serde_json::Map<String, serde_json::Value>;
-
-/// For `skip_serializing_if`: defaults are left out of the log.
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
-/// Our own types have string keys and finite numbers, so this cannot fail.
-pub fn to_json(value: &impl serde::Serialize) -> serde_json::Value {
-    serde_json::to_value(value).expect("our types serialise")
-}

@@ -10,8 +10,9 @@ use super::log::{self, Chain, Position};
 use super::{Root, files};
 use crate::model::{Digest, State};
 
-/// Another build may fold the same log into other fields. Raise the last number when `State` or its fold changes.
-const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "/10");
+/// Another build may turn the same log into a different `State`, so a checkpoint is used only by the build that wrote
+/// it. `build.rs` derives the last part from the source code, so there is no number to raise.
+const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "/", env!("AOS_STATE_VERSION"));
 const FILE: &str = "checkpoint";
 /// Replaying less than this is quicker than keeping a checkpoint of it.
 /// The simulation's logs are short, and it should meet many checkpoints.

@@ -237,7 +237,7 @@ pub fn starter_plan(root: &Root, config: &Config) -> String {
 
 /// Editors complete the plan and the config from these. Each `aos init` brings them up to date.
 fn write_schemas(root: &Root) -> Result<()> {
-    for (name, text) in [(PLAN_SCHEMA, schema::PLAN), (CONFIG_SCHEMA, schema::CONFIG)] {
+    for (name, text) in [(PLAN_SCHEMA, schema::PLAN), (CONFIG_SCHEMA, &Config::schema_text())] {
         let path = root.run(name);
         files::make_folder(path.parent().unwrap_or(&path))?;
         files::write(&path, text.as_bytes()).with_context(|| files::cannot("write", &path))?;

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use crate::cli::Exit;
 use crate::conformance::schema;
+use crate::model::Config;
 
 /// Print the JSON Schema of a plan, the config or a state file, for your editor or your own tools
 #[derive(clap::Args)]
@@ -33,7 +34,7 @@ impl Args {
     pub fn run(self) -> Result<Exit> {
         let text = match self.file {
             File::Plan => schema::PLAN,
-            File::Config => schema::CONFIG,
+            File::Config => &Config::schema_text(),
             File::Goal => schema::GOAL,
             File::Tasks => schema::TASKS,
             File::Agents => schema::AGENTS,

@@ -1,6 +1,7 @@
 //! Which edits may take effect with no approval, though an agent could have made them.
 //!
 //! Only the changes listed here pass. A key that is not listed, a new one included, waits for a person.
+//! The rules for the config are declared with its settings, in `model::settings`.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +10,7 @@ use serde_json::Value;
 
 use super::enact::versions;
 use crate::model::records::flattened;
-use crate::model::{AgentSpec, Config, Edit, EditTarget, Gate, GoalSpec, Limit, State, TaskSpec, Unchecked};
+use crate::model::{AgentSpec, Config, Edit, EditTarget, Gate, GoalSpec, Limit, State, TaskSpec};
 
 /// The parts of `edit` that need a person's approval, in words. Empty if it is harmless.
 pub fn parts_to_approve(state: &State, edit: &Edit) -> Vec<String> {
@@ -21,7 +22,7 @@ pub fn parts_to_approve(state: &State, edit: &Edit) -> Vec<String> {
     }
     let mut keys = changed_keys(&edit.before, &edit.after);
     match &edit.record {
-        EditTarget::Config => drop_harmless(&mut keys, edit, is_harmless_in_config),
+        EditTarget::Config => drop_harmless(&mut keys, edit, Config::is_harmless_change),
         EditTarget::Goal => {
             // A person is told which limit changed, and not only that the budget did.
             keys.remove("budget");
@@ -52,33 +53,6 @@ fn drop_harmless<T: DeserializeOwned>(
 ) {
     if let (Some(before), Some(after)) = versions(edit) {
         keys.retain(|key| !is_harmless(key, &before, &after));
-    }
-}
-
-fn is_harmless_in_config(key: &str, before: &Config, after: &Config) -> bool {
-    let quorum = |config: &Config| config.review_quorum.unwrap_or(u32::MAX);
-    match key {
-        "keep_awake" | "retry_delay_s" => true,
-        // A longer interval stretches `max_ticks`.
-        "interval_s" => after.interval_s < before.interval_s,
-        "max_parallel" => after.max_parallel < before.max_parallel,
-        "stall_after_s" => after.stall_after_s < before.stall_after_s,
-        "lease_s" => after.lease_s < before.lease_s,
-        "dispatch_timeout_s" => after.dispatch_timeout_s < before.dispatch_timeout_s,
-        "plan_rounds" => after.plan_rounds < before.plan_rounds,
-        "subscription_reserve_percent" => after.subscription_reserve_percent > before.subscription_reserve_percent,
-        "plan_approval" => after.plan_approval,
-        "notify_desktop" => after.notify_desktop,
-        "review_quorum" => quorum(after) > quorum(before),
-        "unchecked" => after.unchecked == Unchecked::Review,
-        "test_guard" => after.isolation.test_guard > before.isolation.test_guard,
-        "watchdog" => !after.watchdog.is_looser_than(before.watchdog),
-        // Our sandbox replaces an agent CLI's own, so one with further writable paths may allow more than none.
-        "sandbox" => {
-            before.isolation.sandbox.is_none()
-                && after.isolation.sandbox.as_ref().is_some_and(|sandbox| sandbox.writable.is_empty())
-        }
-        _ => false,
     }
 }
 

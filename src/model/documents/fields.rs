@@ -48,6 +48,13 @@ impl<'a> Fields<'a> {
         fields.known
     }
 
+    /// Makes `null` count as missing for this one key.
+    pub fn remove_if_null(&mut self, key: &str) {
+        if self.object.get(key).is_some_and(Value::is_null) {
+            self.object.shift_remove(key);
+        }
+    }
+
     pub fn has(&self, key: &str) -> bool {
         self.object.get(key).is_some_and(|value| !value.is_null())
     }

@@ -2,21 +2,8 @@
 
 use serde_json::{Value, json};
 
+pub use crate::model::flattened;
 use crate::model::{Agent, Criterion, Object, Phase, State, Task, to_json};
-
-/// A definition as people write it: unknown fields stand beside the others, and `5.0` is `5`.
-pub fn flattened(definition: Value) -> Value {
-    let Value::Object(mut fields) = definition else { return definition };
-    for value in fields.values_mut() {
-        if let Some(whole) = value.as_f64().filter(|number| value.is_f64() && number.fract() == 0.0) {
-            *value = json!(whole as i64);
-        }
-    }
-    if let Some(Value::Object(extra)) = fields.shift_remove("extra") {
-        fields.extend(extra);
-    }
-    Value::Object(fields)
-}
 
 /// `standard` first, then whatever else the definition holds, then `ours`, less its nulls.
 fn record(standard: Value, definition: Value, ours: Value) -> Value {

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::fields::{self, Fields};
 use super::limits::MAX_TASKS;
+use crate::model::settings::declare::Section;
 use crate::model::values::text::{grouped, nearest};
 use crate::model::{
     AgentId, AgentSpec, Budget, Config, Criterion, CriterionId, FieldPath, GoalId, GoalSpec, GoalStatus, Inherited,
@@ -169,15 +170,17 @@ fn read_task(mut fields: Fields) -> Option<SavedTask> {
 
 pub fn agent_spec(id: AgentId, fields: &mut Fields) -> AgentSpec {
     let (worker, command) = (AgentSpec::worker(id), fields.take("command", fields::command));
-    AgentSpec {
+    let spec = AgentSpec {
         role: fields.take("role", fields::text).unwrap_or(worker.role.clone()),
         capabilities: fields.list("capabilities", fields::text).unwrap_or_default(),
         can_delegate: fields.take("can_delegate", fields::flag).unwrap_or_default(),
         guest: fields.take("guest", fields::flag).unwrap_or_default(),
-        runtime_settings: RuntimeSettings::read(fields, "command", command.is_some()),
+        runtime_settings: RuntimeSettings::read_keys(fields),
         command,
         ..worker
-    }
+    };
+    spec.runtime_settings.check_against_command(fields, "command", spec.command.is_some());
+    spec
 }
 
 fn read_agent(mut fields: Fields) -> Option<SavedAgent> {

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use schemars::{Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use crate::model::documents::fields::{self, Fields};
+use crate::model::fields::{self, Fields};
+use crate::model::settings::declare::{Section, declare_settings, inline, one, required, section};
+use crate::model::settings::value_type::{dollars, whole};
 use crate::model::{Usd, is_default};
 
 /// No token is in two of these.
@@ -38,30 +41,26 @@ impl Tokens {
     }
 }
 
-/// Dollars for a million tokens. A missing `cache_write_1h` is `cache_write`, and any other missing rate is `input`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Rates {
-    pub input: Usd,
-    pub output: Usd,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub cache_read: Option<Usd>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub cache_write: Option<Usd>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub cache_write_1h: Option<Usd>,
+declare_settings! {
+    #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+    pub struct Rates {
+        /// Dollars for a million input tokens.
+        input: Usd = Usd(0) => required(dollars()),
+        /// Dollars for a million output tokens.
+        output: Usd = Usd(0) => required(dollars()),
+        /// Dollars for a million tokens read from the cache. It defaults to `input`.
+        #[serde(default, skip_serializing_if = "is_default")]
+        cache_read: Option<Usd> = None => one(dollars()).map(Some),
+        /// Dollars for a million tokens written to the cache. It defaults to `input`.
+        #[serde(default, skip_serializing_if = "is_default")]
+        cache_write: Option<Usd> = None => one(dollars()).map(Some),
+        /// Dollars for a million tokens written to the one-hour cache. It defaults to `cache_write`.
+        #[serde(default, skip_serializing_if = "is_default")]
+        cache_write_1h: Option<Usd> = None => one(dollars()).map(Some),
+    }
 }
 
 impl Rates {
-    fn read(fields: &mut Fields) -> Self {
-        Self {
-            input: fields.require("input", fields::dollars).unwrap_or_default(),
-            output: fields.require("output", fields::dollars).unwrap_or_default(),
-            cache_read: fields.take("cache_read", fields::dollars),
-            cache_write: fields.take("cache_write", fields::dollars),
-            cache_write_1h: fields.take("cache_write_1h", fields::dollars),
-        }
-    }
-
     pub fn cost_of(self, tokens: Tokens) -> Usd {
         let cache_write = self.cache_write.unwrap_or(self.input);
         let parts = [
@@ -75,36 +74,28 @@ impl Rates {
     }
 }
 
-/// The rates for all the tokens of a call whose prompt, cached tokens included, is longer than `above_tokens`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct LongContext {
-    pub above_tokens: u64,
-    #[serde(flatten)]
-    pub rates: Rates,
+declare_settings! {
+    #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+    pub struct LongContext {
+        /// The length of prompt, cached tokens included, above which these rates apply.
+        above_tokens: u64 = 0 => required(whole(1)),
+        #[serde(flatten)]
+        rates: Rates = Rates::default() => inline(),
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Price {
-    #[serde(flatten)]
-    pub rates: Rates,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub long_context: Option<LongContext>,
+declare_settings! {
+    #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+    pub struct Price {
+        #[serde(flatten)]
+        rates: Rates = Rates::default() => inline(),
+        /// The rates for a whole call whose prompt is longer than `above_tokens`.
+        #[serde(default, skip_serializing_if = "is_default")]
+        long_context: Option<LongContext> = None => section(LongContext::read_keys).map(Some),
+    }
 }
 
 impl Price {
-    fn read(mut fields: Fields) -> Self {
-        let (rates, path) = (Rates::read(&mut fields), fields.path.key("long_context"));
-        let long_context = fields.raw("long_context").map(|value| {
-            let mut tier = Fields::open("`long_context`", value, path, fields.problems);
-            let above_tokens = tier.require("above_tokens", fields::whole(1)).unwrap_or_default();
-            let rates = Rates::read(&mut tier);
-            tier.refuse_rest();
-            LongContext { above_tokens, rates }
-        });
-        fields.refuse_rest();
-        Self { rates, long_context }
-    }
-
     pub fn cost_of_call(self, tokens: Tokens) -> Usd {
         match self.long_context {
             Some(tier) if tokens.prompt() > tier.above_tokens => tier.rates.cost_of(tokens),
@@ -125,13 +116,18 @@ impl Price {
 pub struct Prices(BTreeMap<String, Price>);
 
 impl Prices {
-    pub fn read(config: &mut Fields) -> Self {
+    pub fn read(config: &mut Fields, key: &'static str) -> Option<Self> {
         let mut prices = BTreeMap::new();
-        for (model, value) in config.take("prices", fields::object).unwrap_or_default() {
-            let path = config.path.key("prices").key(&model);
-            prices.insert(model, Price::read(Fields::open("a price", value, path, config.problems)));
+        for (model, value) in config.take(key, fields::object)? {
+            let mut fields = Fields::open("a price", value, config.path.key(key).key(&model), config.problems);
+            prices.insert(model, Price::read_keys(&mut fields));
+            fields.refuse_rest();
         }
-        Self(prices)
+        Some(Self(prices))
+    }
+
+    pub fn schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "object", "additionalProperties": Price::schema(generator)})
     }
 
     /// For a model that goes by all of `names`. An exact name wins, and then the longest pattern.

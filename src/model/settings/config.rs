@@ -1,254 +1,221 @@
-//! The settings in `heartbeat/config.json`.
+//! The settings in `heartbeat/config.json`. The module `declare` explains how each is declared.
 
 use std::time::Duration;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::model::documents::fields::{self, Fields};
-use crate::model::values::text::nearest;
+use super::declare::{
+    Section, Setting, add_property, always, declare_settings, inline, is_higher, is_lower, is_turned_on, list, no_key,
+    one, section, time,
+};
+use super::value_type::{ValueType, choice, dollars, flag, seconds_or_zero, text, whole};
+use crate::model::fields::{self, Fields};
+use crate::model::text::{counted, nearest};
 use crate::model::{
-    Budget, FieldPath, Isolation, Kubernetes, Object, Prices, Problem, Role, RuntimeSettings, Usd, is_default, to_json,
+    Budget, FieldPath, Isolation, Kubernetes, Object, Prices, Problem, Role, RuntimeSettings, Usd, Workspace,
+    flattened, is_default, to_json,
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Config {
-    pub interval_s: f64,
-    pub max_parallel: u32,
-    pub stall_after_s: f64,
-    /// How long a claim lasts without a word from its holder.
-    pub lease_s: f64,
-    pub dispatch_timeout_s: f64,
-    pub dispatch_command: Option<String>,
-    #[serde(flatten)]
-    pub runtime_settings: RuntimeSettings,
-    /// Takes over from a runtime that is held.
-    pub fallback: Option<Role>,
-    pub prices: Prices,
-    /// The part of each of a subscription's usage windows that is left for the person's own work.
-    #[serde(skip_serializing_if = "is_default")]
-    pub subscription_reserve_percent: u32,
-    pub review: Vec<Role>,
-    /// How many reviewers must approve, if not all.
-    pub review_quorum: Option<u32>,
-    pub planner: Option<Role>,
-    pub plan_rounds: u32,
-    pub plan_approval: bool,
-    pub defaults: Defaults,
-    pub retry_delay_s: f64,
-    pub unchecked: Unchecked,
-    #[serde(flatten)]
-    pub isolation: Isolation,
-    #[serde(skip_serializing_if = "is_default")]
-    pub kubernetes: Option<Box<Kubernetes>>,
-    /// Holds the machine back from idle sleep while there is work.
-    pub keep_awake: bool,
-    pub notify_desktop: bool,
-    pub notify_command: Option<String>,
-    pub watchdog: Watchdog,
-    /// Keys that mean nothing to us.
-    #[serde(skip_serializing_if = "is_default")]
-    pub extra: Object,
+declare_settings! {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(default)]
+    pub struct Config {
+        // A longer interval is not harmless, because it makes `max_ticks` last longer.
+        /// The seconds between ticks. Finished jobs and saved files are acted on at once all the same.
+        interval_s: f64 = 60.0 => time().harmless_if(is_lower),
+        /// The most tasks that run at once.
+        max_parallel: u32 = 2 => one(whole(1)).harmless_if(is_lower),
+        /// The seconds without output, progress or CPU use after which a job has stalled.
+        stall_after_s: f64 = 900.0 => time().harmless_if(is_lower),
+        /// The seconds that a claim lasts without a report from the agent that made it.
+        lease_s: f64 = 1800.0 => time().harmless_if(is_lower),
+        /// The seconds that one job may run, unless its task has a timeout.
+        dispatch_timeout_s: f64 = 3600.0 => time().harmless_if(is_lower),
+        /// The agent: a shell command that finds its brief in $AOS_TASK_PROMPT and exits with 0 when done.
+        dispatch_command: Option<String> = None => one(text(fields::command_or_blank)).nullable(),
+        #[serde(flatten)]
+        runtime_settings: RuntimeSettings = RuntimeSettings::default() => inline(),
+        /// Who takes over while a runtime is on cooldown.
+        fallback: Option<Role> = None => Role::one_setting().nullable(),
+        /// Dollars for a million tokens, by model. They win over the prices that aos ships. A name may end in *.
+        prices: Prices = Prices::default() => Setting::new(Prices::read, Prices::schema),
+        /// The part of each of a subscription's usage windows that aos leaves for your own work.
+        #[serde(skip_serializing_if = "is_default")]
+        subscription_reserve_percent: u32 = 0 => one(percent()).harmless_if(is_higher),
+        /// Who tries to break an agent's work once its checks have passed: one reviewer, or a list.
+        review: Vec<Role> = Vec::new() => Role::list_setting().nullable(),
+        /// How many reviewers must approve, if not all.
+        review_quorum: Option<u32> = None => one(whole(1)).map(Some).nullable()
+            .harmless_if(|old, new| new.unwrap_or(u32::MAX) > old.unwrap_or(u32::MAX)),
+        /// Who is asked for tasks when none is left and a criterion is unmet.
+        planner: Option<Role> = None => Role::one_setting().nullable(),
+        /// The most plans that the planner may propose for one goal.
+        plan_rounds: u32 = 3 => one(whole(1)).harmless_if(is_lower),
+        /// Whether a person must approve the tasks that an agent proposes.
+        plan_approval: bool = true => one(flag()).harmless_if(is_turned_on),
+        /// The checks and budget of a goal that comes without them.
+        defaults: Defaults = Defaults::default() => section(Defaults::read_keys),
+        /// The seconds before the first retry. They double with each failure.
+        retry_delay_s: f64 = 5.0 => one(seconds_or_zero()).harmless_if(always),
+        /// What becomes of an agent's work when nothing shows it was done: accept it as unverified, or review it.
+        unchecked: Unchecked = Unchecked::Accept => one(choice()).harmless_if(|_, new| *new == Unchecked::Review),
+        #[serde(flatten)]
+        isolation: Isolation = Isolation::default() => inline(),
+        /// Run attempts as Kubernetes Jobs. It needs `workspace` to be "worktree".
+        #[serde(skip_serializing_if = "is_default")]
+        kubernetes: Option<Box<Kubernetes>> = None => section(Kubernetes::read).map(Box::new).map(Some).nullable(),
+        /// Keep the machine from idle sleep while there is work.
+        keep_awake: bool = true => one(flag()).harmless_if(always),
+        /// Show a desktop notification when the goal ends or needs a person.
+        notify_desktop: bool = true => one(flag()).harmless_if(is_turned_on),
+        /// A shell command to run when the goal ends or needs a person.
+        notify_command: Option<String> = None => one(text(fields::command_or_blank)).nullable(),
+        /// When a Claude Code attempt is stopped for going in circles.
+        watchdog: Watchdog = Watchdog::default() => section(Watchdog::read_keys),
+        /// The keys that aos does not know, which it keeps and warns about.
+        #[serde(skip_serializing_if = "is_default")]
+        extra: Object = Object::new() => no_key(),
+    }
 }
 
-/// What a goal gets when it comes with no plan of ours, and so with no checks or budget.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Defaults {
-    pub checks: Vec<String>,
-    pub max_usd: Usd,
-    pub max_wall_clock_s: f64,
-}
-
-impl Default for Defaults {
-    fn default() -> Self {
-        Self { checks: Vec::new(), max_usd: Usd::from(5.0), max_wall_clock_s: 3600.0 }
+declare_settings! {
+    /// What a goal gets when it comes with no aos plan, and so with no checks or budget.
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(default)]
+    pub struct Defaults {
+        /// Shell commands that must pass.
+        checks: Vec<String> = Vec::new() => list(text(fields::command)),
+        /// The most dollars.
+        max_usd: Usd = Usd::from(5.0) => one(dollars()),
+        /// The most time, in seconds.
+        max_wall_clock_s: f64 = 3600.0 => time(),
     }
 }
 
 impl Defaults {
-    fn read(config: &mut Fields) -> Self {
-        let (usual, path) = (Self::default(), config.path.key("defaults"));
-        let Some(value) = config.raw("defaults") else { return usual };
-        let mut fields = Fields::open("`defaults`", value, path, config.problems);
-        let defaults = Self {
-            checks: fields.list("checks", fields::command).unwrap_or_default(),
-            max_usd: fields.take("max_usd", fields::dollars).unwrap_or(usual.max_usd),
-            max_wall_clock_s: fields.time("max_wall_clock_s", "max_wall_clock").unwrap_or(usual.max_wall_clock_s),
-        };
-        fields.refuse_rest();
-        defaults
-    }
-
     pub fn budget(&self) -> Budget {
         Budget { max_usd: Some(self.max_usd), max_wall_clock_s: Some(self.max_wall_clock_s), ..Budget::default() }
     }
 }
 
-/// When an attempt counts as going in circles. Zero turns a limit off.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Watchdog {
-    /// Failures of one call, with nothing changed in between.
-    pub max_repeats: u32,
-    /// Failures of one call with the same error, whatever was changed in between.
-    pub max_same_errors: u32,
-}
-
-impl Default for Watchdog {
-    fn default() -> Self {
-        Self { max_repeats: 5, max_same_errors: 12 }
+declare_settings! {
+    /// The limits at which an attempt counts as stuck in a loop.
+    #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(default)]
+    pub struct Watchdog {
+        /// Failures of one call, with nothing changed in between. 0 is no limit.
+        max_repeats: u32 = 5 => watchdog_limit(),
+        /// Failures of one call with the same error, whatever was changed in between. 0 is no limit.
+        max_same_errors: u32 = 12 => watchdog_limit(),
     }
 }
 
-impl Watchdog {
-    fn read(config: &mut Fields) -> Self {
-        let (usual, path) = (Self::default(), config.path.key("watchdog"));
-        let Some(value) = config.raw("watchdog") else { return usual };
-        let mut fields = Fields::open("`watchdog`", value, path, config.problems);
-        let limit = |value: &Value| {
-            let limit = fields::whole(0)(value).ok().filter(|limit| *limit != 1 && *limit <= 100);
-            limit.ok_or_else(|| "a whole number from 2 to 100, or 0 for no limit".into())
-        };
-        let watchdog = Self {
-            max_repeats: fields.take("max_repeats", limit).unwrap_or(usual.max_repeats),
-            max_same_errors: fields.take("max_same_errors", limit).unwrap_or(usual.max_same_errors),
-        };
-        fields.refuse_rest();
-        watchdog
-    }
+fn watchdog_limit() -> Setting<u32> {
+    let parse = |value: &Value| {
+        let limit = fields::whole(0)(value).ok().filter(|limit| *limit != 1 && *limit <= 100);
+        limit.ok_or_else(|| "a whole number from 2 to 100, or 0 for no limit".into())
+    };
+    let limit = ValueType::new(parse, whole::<u32>(0).schema).with("maximum", 100).with("not", json!({"const": 1}));
+    one(limit).harmless_if(|old, new| *old == 0 || (1..*old).contains(new))
+}
 
-    pub fn is_looser_than(self, other: Self) -> bool {
-        let rises = |from: u32, to: u32| from != 0 && (to == 0 || to > from);
-        rises(other.max_repeats, self.max_repeats) || rises(other.max_same_errors, self.max_same_errors)
-    }
+fn percent() -> ValueType<u32> {
+    let parse = |value: &Value| {
+        let percent = fields::whole(0)(value).ok().filter(|percent| *percent < 100);
+        percent.ok_or_else(|| "a whole number from 0 to 99".into())
+    };
+    ValueType::new(parse, whole::<u32>(0).schema).with("maximum", 99)
 }
 
 /// What becomes of an agent's work when nothing shows that it was done.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Unchecked {
-    #[default]
     Accept,
     Review,
 }
 
-impl Default for Config {
-    fn default() -> Self {
-        Self {
-            interval_s: 60.0,
-            max_parallel: 2,
-            stall_after_s: 900.0,
-            lease_s: 1800.0,
-            dispatch_timeout_s: 3600.0,
-            dispatch_command: None,
-            runtime_settings: RuntimeSettings::default(),
-            fallback: None,
-            prices: Prices::default(),
-            subscription_reserve_percent: 0,
-            review: Vec::new(),
-            review_quorum: None,
-            planner: None,
-            plan_rounds: 3,
-            plan_approval: true,
-            defaults: Defaults::default(),
-            retry_delay_s: 5.0,
-            unchecked: Unchecked::Accept,
-            isolation: Isolation::default(),
-            kubernetes: None,
-            keep_awake: true,
-            notify_desktop: true,
-            notify_command: None,
-            watchdog: Watchdog::default(),
-            extra: Object::new(),
-        }
-    }
-}
+/// These keys drive the simulation in the standard's own runner. aos accepts and ignores them.
+const SIMULATION_KEYS: [&str; 2] = ["sim_ticks_to_done", "sim_cost_usd"];
 
 impl Config {
-    /// The Node implementation's simulation settings, and an editor's pointer to the schema.
-    const IGNORED_KEYS: [&str; 3] = ["sim_ticks_to_done", "sim_cost_usd", "$schema"];
-
+    /// Reads a config file, and adds all of its faults to `problems`.
     pub fn read(value: Value, problems: &mut Vec<Problem>) -> Self {
         let mut fields = Fields::open("the config", value, FieldPath::default(), problems);
-        let config = Self::read_fields(&mut fields);
+        let config = Self::read_known_keys(&mut fields);
+        config.check_combinations(&mut fields);
         Self { extra: fields.keep_rest(), ..config }
     }
 
-    fn read_fields(fields: &mut Fields) -> Self {
-        fields.ignore(&Self::IGNORED_KEYS);
-        // What is off by default is written as null.
-        fields.allow_null(|key| {
-            ["review", "kubernetes"].contains(&key)
-                || Self::default().to_document().get(key).is_some_and(Value::is_null)
-        });
-        let usual = Self::default();
+    fn read_known_keys(fields: &mut Fields) -> Self {
+        fields.ignore(&SIMULATION_KEYS);
+        fields.ignore(&["$schema"]);
+        Self::read_keys(fields)
+    }
 
-        let dispatch_command = fields.take("dispatch_command", fields::command_or_blank).flatten();
-        let role = |fields: &mut Fields, key| Role::read(key, fields.raw(key)?, fields.path.key(key), fields.problems);
-        let reviewers = fields.items("review").into_iter().flatten();
-        let review: Vec<Role> =
-            reviewers.filter_map(|(path, value)| Role::read("review", value, path, fields.problems)).collect();
-        let review_quorum: Option<u32> = fields.take("review_quorum", fields::whole(1));
-        if !review.is_empty() && review_quorum.is_some_and(|quorum| quorum as usize > review.len()) {
-            let message = format!(
-                "`review_quorum` cannot be met by {}",
-                crate::model::values::text::counted(review.len(), "reviewer")
-            );
+    /// Reports settings that are valid alone but not together.
+    fn check_combinations(&self, fields: &mut Fields) {
+        self.runtime_settings.check_against_command(fields, "dispatch_command", self.dispatch_command.is_some());
+        let reviewers = self.review.len();
+        if reviewers > 0 && self.review_quorum.is_some_and(|quorum| quorum as usize > reviewers) {
+            let message = format!("`review_quorum` cannot be met by {}", counted(reviewers, "reviewer"));
             fields.complain("review_quorum", message, "lower it, or name more reviewers in `review`");
         }
-        let percent = |value: &Value| {
-            let percent = fields::whole(0)(value).ok().filter(|percent| *percent < 100);
-            percent.ok_or_else(|| "a whole number from 0 to 99".into())
-        };
-        let isolation = Isolation::read(fields);
-        Self {
-            interval_s: fields.time("interval_s", "interval").unwrap_or(usual.interval_s),
-            max_parallel: fields.take("max_parallel", fields::whole(1)).unwrap_or(usual.max_parallel),
-            stall_after_s: fields.time("stall_after_s", "stall_after").unwrap_or(usual.stall_after_s),
-            lease_s: fields.time("lease_s", "lease").unwrap_or(usual.lease_s),
-            dispatch_timeout_s: fields
-                .time("dispatch_timeout_s", "dispatch_timeout")
-                .unwrap_or(usual.dispatch_timeout_s),
-            runtime_settings: RuntimeSettings::read(fields, "dispatch_command", dispatch_command.is_some()),
-            dispatch_command,
-            fallback: role(fields, "fallback"),
-            prices: Prices::read(fields),
-            subscription_reserve_percent: fields.take("subscription_reserve_percent", percent).unwrap_or_default(),
-            review,
-            review_quorum,
-            planner: role(fields, "planner"),
-            plan_rounds: fields.take("plan_rounds", fields::whole(1)).unwrap_or(usual.plan_rounds),
-            plan_approval: fields.take("plan_approval", fields::flag).unwrap_or(usual.plan_approval),
-            defaults: Defaults::read(fields),
-            retry_delay_s: fields.take("retry_delay_s", fields::seconds_or_zero).unwrap_or(usual.retry_delay_s),
-            unchecked: fields.take("unchecked", fields::choice).unwrap_or(usual.unchecked),
-            kubernetes: Kubernetes::read(fields, isolation.workspace),
-            isolation,
-            keep_awake: fields.take("keep_awake", fields::flag).unwrap_or(usual.keep_awake),
-            notify_desktop: fields.take("notify_desktop", fields::flag).unwrap_or(usual.notify_desktop),
-            notify_command: fields.take("notify_command", fields::command_or_blank).flatten(),
-            watchdog: Watchdog::read(fields),
-            extra: Object::new(),
+        if self.kubernetes.is_some() && self.isolation.workspace != Workspace::Worktree {
+            let message = "`kubernetes` needs worktrees, since work comes back from a pod as a commit";
+            fields.complain("kubernetes", message, "set `workspace` to \"worktree\"");
         }
+    }
+
+    /// Whether the change to `key` may take effect without approval. A change to an unknown key never may.
+    pub fn is_harmless_change(key: &str, old: &Self, new: &Self) -> bool {
+        Self::changed_keys(old, new).iter().any(|change| change.key == key && change.is_harmless)
+    }
+
+    /// The text of `schemas/config.schema.json`.
+    pub fn schema_text() -> String {
+        let schema = serde_json::to_string_pretty(&schemars::schema_for!(Self)).expect("a schema is JSON");
+        schema + "\n"
     }
 
     /// The file that would be read as this config.
     pub fn to_document(&self) -> Value {
-        crate::model::documents::records::flattened(to_json(self))
+        flattened(to_json(self))
     }
 
     pub fn interval(&self) -> Duration {
         Duration::from_secs_f64(self.interval_s)
     }
 
+    /// One warning for each unknown key.
     pub fn warnings(&self) -> Vec<String> {
-        let known = Fields::keys_of(Self::read_fields);
-        let warning = |key: &String| {
-            let meant = nearest(key, known.iter().copied()).map(|meant| format!("; did you mean `{meant}`?"));
-            format!("heartbeat/config.json has an unknown key `{key}`{}", meant.unwrap_or_default())
-        };
-        self.extra.keys().map(warning).collect()
+        let mut warnings = Vec::new();
+        for key in self.extra.keys() {
+            let meant = nearest(key, Fields::keys_of(Self::read_known_keys));
+            let suggestion = meant.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
+            warnings.push(format!("heartbeat/config.json has an unknown key `{key}`{suggestion}"));
+        }
+        warnings
+    }
+}
+
+impl JsonSchema for Config {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "aos heartbeat/config.json".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let mut schema = Self::schema(generator);
+        let description = "The settings of a root. aos warns about any other key, and goes on.";
+        schema.insert("description".into(), description.into());
+        let pointer = json!({"description": "Where an editor finds this schema.", "type": "string"});
+        add_property(&mut schema, "$schema", pointer);
+        for key in SIMULATION_KEYS {
+            let description = "Ignored. It drives the simulation of the standard's own runner.";
+            add_property(&mut schema, key, json!({"description": description, "deprecated": true}));
+        }
+        schema
     }
 }

@@ -3,113 +3,11 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::model::documents::fields::{self, Fields};
-use crate::model::values::text::shell_word;
-use crate::model::{Config, FieldPath, Problem, is_default};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Runtime {
-    Claude,
-    Codex,
-    Gemini,
-    Opencode,
-}
-
-impl Runtime {
-    pub const ALL: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::Opencode];
-}
-
-/// Also the name of its program.
-impl fmt::Display for Runtime {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-/// Each allows what those before it do.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Access {
-    Read,
-    Edit,
-    #[default]
-    Full,
-}
-
-/// The keys that choose a runtime and shape it, wherever they are written. What is not set comes from the config.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct RuntimeSettings {
-    #[serde(skip_serializing_if = "is_default")]
-    pub runtime: Option<Runtime>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub model: Option<String>,
-    /// The models after `model`, one for each failed attempt.
-    #[serde(skip_serializing_if = "is_default")]
-    pub escalation: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub args: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub access: Option<Access>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub network: Option<bool>,
-}
-
-impl RuntimeSettings {
-    /// `command_key` is the key beside these that names a shell command in place of a runtime.
-    pub fn read(fields: &mut Fields, command_key: &str, has_command: bool) -> Self {
-        let runtime_settings = Self {
-            runtime: fields.take("runtime", fields::choice),
-            model: fields.take("model", fields::model),
-            escalation: fields.list("escalation", fields::model).unwrap_or_default(),
-            args: fields.list("args", fields::argument).unwrap_or_default(),
-            access: fields.take("access", fields::choice),
-            network: fields.take("network", fields::flag),
-        };
-        if has_command && runtime_settings.runtime.is_some() {
-            fields.complain("runtime", format!("both `runtime` and `{command_key}` are set"), "keep one of them");
-        }
-        runtime_settings
-    }
-}
-
-/// Who takes a role that is not on the roster: the fallback, a reviewer or the planner.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Role {
-    #[serde(skip_serializing_if = "is_default")]
-    pub command: Option<String>,
-    #[serde(flatten)]
-    pub runtime_settings: RuntimeSettings,
-}
+use crate::model::text::shell_word;
+use crate::model::{Access, Config, Role, Runtime, RuntimeSettings, is_default};
 
 impl Role {
-    /// `true` is the config's own agent, `false` is nobody, and a runtime may stand by its name alone.
-    pub fn read(key: &'static str, value: Value, path: FieldPath, problems: &mut Vec<Problem>) -> Option<Self> {
-        let value = match value {
-            Value::Bool(is_on) => return is_on.then(Self::default),
-            Value::String(name) if fields::choice::<Runtime>(&name.as_str().into()).is_err() => {
-                let message = format!(
-                    "`{key}` names \"{}\", which is no runtime",
-                    crate::model::values::text::excerpt(&name, 60)
-                );
-                let hint = r#"it must be "claude", "codex", "gemini" or "opencode", or else {"command": "…"}"#;
-                problems.push(Problem::new(path, message, hint));
-                return None;
-            }
-            Value::String(name) => serde_json::json!({"runtime": name}),
-            other => other,
-        };
-        let mut fields = Fields::open(&format!("`{key}`"), value, path, problems);
-        let command = fields.take("command", fields::command);
-        let runtime_settings = RuntimeSettings::read(&mut fields, "command", command.is_some());
-        fields.refuse_rest();
-        Some(Self { command, runtime_settings })
-    }
-
     pub fn driver(&self, config: &Config, failures: u32) -> Option<Driver> {
         Driver::chosen(config, self.command.as_ref(), &self.runtime_settings, failures)
     }
@@ -213,7 +111,7 @@ impl fmt::Display for Driver {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 

@@ -1,99 +1,106 @@
 //! The config's settings for keeping jobs apart: worktrees, the test guard and the sandbox.
 
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::model::documents::fields::{self, Fields, Parsed};
+use super::declare::{Section, Setting, declare_settings, is_higher, list, one};
+use super::value_type::{ValueType, choice, flag, text};
+use crate::model::fields::{self, Fields};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Isolation {
-    pub workspace: Workspace,
-    /// Runs in each worktree before anything else does.
-    pub setup: Option<String>,
-    /// Files of the user's that git does not carry into a worktree.
-    pub copy: Vec<String>,
-    /// Folders that are handed on from a finished worktree to a new one.
-    pub cache: Vec<String>,
-    pub worktree_folder: Option<String>,
-    pub test_guard: TestGuard,
-    pub sandbox: Option<Sandbox>,
+declare_settings! {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(default)]
+    pub struct Isolation {
+        /// Where tasks work: in the project's own folder, or each in a git worktree, merged into one branch.
+        workspace: Workspace = Workspace::Shared => one(choice()),
+        /// A shell command that prepares each worktree, such as "npm ci".
+        setup: Option<String> = None => one(text(fields::command_or_blank)).nullable(),
+        /// Untracked files or folders of the project to copy into each worktree, such as ".env". They are never
+        /// committed.
+        copy: Vec<String> = Vec::new() => list(path_in_project()),
+        /// Build folders, such as "target", that a finished worktree hands on to a new one.
+        cache: Vec<String> = Vec::new() => list(path_in_project()),
+        /// Where worktrees go, outside the project. Usually ~/.local/state/aos/worktrees.
+        worktree_folder: Option<String> = None => one(absolute_path()).map(Some).nullable(),
+        /// Whether work that weakens tests waits for a person. With strict, a changed assertion does too.
+        test_guard: TestGuard = TestGuard::On => one(choice()).harmless_if(is_higher),
+        /// Let jobs write only their workspace, artifacts and temporary files.
+        sandbox: Option<Sandbox> = None => Setting::new(Sandbox::read, Sandbox::flag_or_object_schema).map(Some)
+            .nullable().harmless_if(Sandbox::is_only_turned_on),
+    }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Workspace {
-    #[default]
     Shared,
     Worktree,
 }
 
-/// The laxest first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// Ordered from the laxest to the strictest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TestGuard {
     Off,
-    #[default]
     On,
-    /// A changed assertion waits for a person too.
     Strict,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Sandbox {
-    pub network: bool,
-    pub writable: Vec<String>,
-}
-
-impl Default for Sandbox {
-    fn default() -> Self {
-        Self { network: true, writable: Vec::new() }
-    }
-}
-
-impl Isolation {
-    pub fn read(fields: &mut Fields) -> Self {
-        Self {
-            workspace: fields.take("workspace", fields::choice).unwrap_or_default(),
-            setup: fields.take("setup", fields::command_or_blank).flatten(),
-            copy: fields.list("copy", path_in_project).unwrap_or_default(),
-            cache: fields.list("cache", path_in_project).unwrap_or_default(),
-            worktree_folder: fields.take("worktree_folder", whole_path),
-            test_guard: fields.take("test_guard", fields::choice).unwrap_or_default(),
-            sandbox: Sandbox::read(fields),
-        }
+declare_settings! {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(default)]
+    pub struct Sandbox {
+        /// Whether commands and checks may use the network.
+        network: bool = true => one(flag()),
+        /// Further paths that jobs may write, such as "~/.npm".
+        writable: Vec<String> = Vec::new() => list(absolute_path()),
     }
 }
 
 impl Sandbox {
-    fn read(config: &mut Fields) -> Option<Self> {
-        let (value, path) = (config.raw("sandbox")?, config.path.key("sandbox"));
+    /// `true` stands for the default sandbox, and `false` for none.
+    fn read(config: &mut Fields, key: &'static str) -> Option<Self> {
+        let (value, path) = (config.raw(key)?, config.path.key(key));
         if let Value::Bool(is_on) = value {
             return is_on.then(Self::default);
         }
         let mut fields = Fields::open("`sandbox`, unless it is true or false,", value, path, config.problems);
-        let sandbox = Self {
-            network: fields.take("network", fields::flag).unwrap_or(true),
-            writable: fields.list("writable", whole_path).unwrap_or_default(),
-        };
+        let sandbox = Self::read_keys(&mut fields);
         fields.refuse_rest();
         Some(sandbox)
     }
-}
 
-fn path_in_project(value: &Value) -> Parsed<String> {
-    let path: String = fields::id(value)?;
-    let parts: Vec<&str> = path.split('/').filter(|part| !part.is_empty() && *part != ".").collect();
-    let leaves = path.starts_with(['/', '~']) || parts.iter().any(|part| ["..", ".git"].contains(part));
-    if leaves || parts.is_empty() || path.contains(['*', '?']) {
-        return Err("the name of a file or folder inside the project, such as \".env\", and no glob".into());
+    fn flag_or_object_schema(generator: &mut SchemaGenerator) -> Schema {
+        let mut schema = Self::schema(generator);
+        schema.insert("type".into(), json!(["boolean", "object"]));
+        schema
     }
-    Ok(parts.join("/"))
+
+    /// Our sandbox replaces an agent CLI's own, so one with further writable paths may allow more than none at all.
+    fn is_only_turned_on(old: &Option<Self>, new: &Option<Self>) -> bool {
+        old.is_none() && new.as_ref().is_some_and(|new| *new == Self { network: new.network, ..Self::default() })
+    }
 }
 
-fn whole_path(value: &Value) -> Parsed<String> {
-    let path = fields::argument(value)?;
-    let is_whole = path.starts_with('/') || path.starts_with("~/");
-    if is_whole { Ok(path) } else { Err("a path that starts with / or ~/".into()) }
+fn path_in_project() -> ValueType<String> {
+    let parse = |value: &Value| {
+        let path: String = fields::id(value)?;
+        let parts: Vec<&str> = path.split('/').filter(|part| !part.is_empty() && *part != ".").collect();
+        let is_outside = path.starts_with(['/', '~']) || parts.iter().any(|part| ["..", ".git"].contains(part));
+        if is_outside || parts.is_empty() || path.contains(['*', '?']) {
+            return Err("the name of a file or folder inside the project, such as \".env\", and no glob".into());
+        }
+        Ok(parts.join("/"))
+    };
+    text(parse).with("pattern", r"\S")
+}
+
+fn absolute_path() -> ValueType<String> {
+    let parse = |value: &Value| {
+        let path = fields::argument(value)?;
+        let is_absolute = path.starts_with('/') || path.starts_with("~/");
+        if is_absolute { Ok(path) } else { Err("a path that starts with / or ~/".into()) }
+    };
+    text(parse).with("pattern", "^~?/")
 }

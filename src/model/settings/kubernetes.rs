@@ -1,59 +1,58 @@
 //! The config's `kubernetes` section, and what can go wrong with a job in a cluster.
 
+use schemars::json_schema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::model::documents::fields::{self, Fields, Parsed};
-use crate::model::{AgentId, Cause, Object, Step, Workspace, is_default};
+use super::declare::{Section, declare_settings, list, one, required, time};
+use super::value_type::{ValueType, flag, text};
+use crate::model::fields::{self, Fields, Parsed};
+use crate::model::{AgentId, Cause, Object, Step, is_default};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Kubernetes {
-    /// Never kubectl's current one, which a person may switch in the middle of a job.
-    pub context: String,
-    pub namespace: String,
-    pub image: String,
-    /// A remote's name, or a URL.
-    pub remote: String,
-    /// Whose attempts go there. Empty for every agent's.
-    #[serde(skip_serializing_if = "is_default")]
-    pub agents: Vec<AgentId>,
-    /// Whether tasks with a `command` go there.
-    pub commands: bool,
-    #[serde(skip_serializing_if = "is_default")]
-    pub resources: Object,
-    #[serde(skip_serializing_if = "is_default")]
-    pub secrets: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub pod_template: Object,
-    pub start_timeout_s: f64,
+declare_settings! {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(default)]
+    pub struct Kubernetes {
+        // There is no default, because a person may switch kubectl's current context in the middle of a job.
+        /// A context of kubectl's.
+        context: String = String::new() => required(text(fields::id).with("minLength", 1)),
+        /// The namespace that Jobs are created in.
+        namespace: String = String::new() => required(kubernetes_name()),
+        /// An image with sh, git and the agent.
+        image: String = String::new() => required(text(fields::id).with("minLength", 1)),
+        /// A git remote's name, or a URL with no password, that this machine and pods may push to.
+        remote: String = String::new() => required(text(parse_remote).with("minLength", 1)),
+        /// The agents whose attempts go there. Without it, all do.
+        #[serde(skip_serializing_if = "is_default")]
+        agents: Vec<AgentId> = Vec::new() => list(text(fields::id)),
+        /// Whether tasks with a `command` go there. They do, unless `agents` is set.
+        commands: bool = false => one(flag()).with_varying_default(),
+        /// The container's `requests` and `limits`.
+        #[serde(skip_serializing_if = "is_default")]
+        resources: Object = Object::new() => one(ValueType::new(fields::object, json_schema!({"type": "object"}))),
+        /// Secrets whose keys become variables in the pod.
+        #[serde(skip_serializing_if = "is_default")]
+        secrets: Vec<String> = Vec::new() => list(kubernetes_name()),
+        /// Merged into the Job's `template`. Our container is named `agent`.
+        #[serde(skip_serializing_if = "is_default")]
+        pod_template: Object = Object::new() => one(pod_template()),
+        /// The seconds that a job may take to be placed and to begin.
+        start_timeout_s: f64 = 600.0 => time(),
+    }
 }
 
-const USUAL_START_TIMEOUT_S: f64 = 600.0;
-
 impl Kubernetes {
-    pub fn read(config: &mut Fields, workspace: Workspace) -> Option<Box<Self>> {
-        let (value, path) = (config.raw("kubernetes")?, config.path.key("kubernetes"));
-        if workspace != Workspace::Worktree {
-            let message = "`kubernetes` needs worktrees, since work comes back from a pod as a commit";
-            config.complain("kubernetes", message, "set `workspace` to \"worktree\"");
+    pub fn read(fields: &mut Fields) -> Self {
+        let sets_commands = fields.has("commands");
+        let mut section = Self::read_keys(fields);
+        if !sets_commands {
+            section.commands = section.agents.is_empty();
         }
-        let mut fields = Fields::open("`kubernetes`", value, path, config.problems);
-        let agents: Vec<AgentId> = fields.list("agents", fields::id).unwrap_or_default();
-        let section = Self {
-            context: fields.require("context", fields::id).unwrap_or_default(),
-            namespace: fields.require("namespace", object_name).unwrap_or_default(),
-            image: fields.require("image", fields::id).unwrap_or_default(),
-            remote: read_remote(&mut fields),
-            commands: fields.take("commands", fields::flag).unwrap_or(agents.is_empty()),
-            agents,
-            resources: fields.take("resources", fields::object).unwrap_or_default(),
-            secrets: fields.list("secrets", object_name).unwrap_or_default(),
-            pod_template: fields.take("pod_template", pod_template).unwrap_or_default(),
-            start_timeout_s: fields.time("start_timeout_s", "start_timeout").unwrap_or(USUAL_START_TIMEOUT_S),
-        };
-        fields.refuse_rest();
-        Some(Box::new(section))
+        if contains_credential(&section.remote) {
+            let hint = "take it out, and give pods their credentials in a Secret";
+            fields.complain("remote", "`remote` has a password or token in it, which would be in every manifest", hint);
+        }
+        section
     }
 
     /// Whether a job of this step, by this agent, runs in the cluster.
@@ -66,18 +65,12 @@ impl Kubernetes {
     }
 }
 
-/// An error quotes the value that it refuses, which must not happen to a password.
-fn read_remote(fields: &mut Fields) -> String {
-    let unquoted = |value: &Value| match value.as_str() {
+/// Accepts any URL with a credential, because a parser's error would quote it. `Kubernetes::read` refuses it instead.
+fn parse_remote(value: &Value) -> Parsed<String> {
+    match value.as_str() {
         Some(url) if contains_credential(url) => Ok(url.to_owned()),
         _ => fields::id(value),
-    };
-    let remote: String = fields.require("remote", unquoted).unwrap_or_default();
-    if contains_credential(&remote) {
-        let hint = "take it out, and give pods their credentials in a Secret";
-        fields.complain("remote", "`remote` has a password or token in it, which would be in every manifest", hint);
     }
-    remote
 }
 
 /// Over HTTP, a token often stands in the place of the user's name.
@@ -87,17 +80,26 @@ pub fn contains_credential(url: &str) -> bool {
     user.is_some_and(|user| user.contains(':') || scheme.to_ascii_lowercase().starts_with("http"))
 }
 
-fn object_name(value: &Value) -> Parsed<String> {
-    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
-    let name = fields::id::<String>(value).ok();
-    name.filter(|name| name.chars().all(is_allowed) && name.starts_with(|c: char| c.is_ascii_alphanumeric()))
-        .ok_or_else(|| "a Kubernetes name: lower-case letters, digits, `-` and `.`".into())
+fn kubernetes_name() -> ValueType<String> {
+    let parse = |value: &Value| {
+        let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
+        let name = fields::id::<String>(value).ok();
+        name.filter(|name| name.chars().all(is_allowed) && name.starts_with(|c: char| c.is_ascii_alphanumeric()))
+            .ok_or_else(|| "a Kubernetes name: lower-case letters, digits, `-` and `.`".into())
+    };
+    text(parse).with("pattern", "^[a-z0-9][a-z0-9.-]*$")
 }
 
-fn pod_template(value: &Value) -> Parsed<Object> {
-    let template = fields::object(value)?;
-    let is_whole = template.iter().all(|(key, part)| ["metadata", "spec"].contains(&key.as_str()) && part.is_object());
-    if is_whole { Ok(template) } else { Err("an object with `metadata` and `spec`, as a Job's `template` is".into()) }
+fn pod_template() -> ValueType<Object> {
+    let parse = |value: &Value| {
+        let template = fields::object(value)?;
+        if template.iter().any(|(key, part)| !["metadata", "spec"].contains(&key.as_str()) || !part.is_object()) {
+            return Err("an object with `metadata` and `spec`, as a Job's `template` is".into());
+        }
+        Ok(template)
+    };
+    let parts = json!({"metadata": {"type": "object"}, "spec": {"type": "object"}});
+    ValueType::new(parse, json_schema!({"type": "object", "properties": parts, "additionalProperties": false}))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -160,9 +162,9 @@ mod tests {
     #[test]
     fn a_remote_with_a_token_is_not_quoted_whatever_else_is_wrong_with_it() {
         for ending in ["", "\n", &"x".repeat(300)] {
-            let section = serde_json::json!({"remote": format!("https://s3cret@host/r{ending}")});
+            let section = json!({"context": "c", "namespace": "n", "image": "i", "remote": format!("https://s3cret@host/r{ending}")});
             let mut problems = Vec::new();
-            read_remote(&mut Fields::open("it", section, FieldPath::default(), &mut problems));
+            Kubernetes::read(&mut Fields::open("it", section, FieldPath::default(), &mut problems));
             assert!(problems.len() == 1 && !problems[0].message.contains("s3cret"), "{ending:?}");
         }
     }

@@ -2,6 +2,7 @@
 
 pub mod digest;
 pub mod ids;
+pub mod json;
 pub mod lazy_json;
 pub mod text;
 pub mod time;
