@@ -1,4 +1,4 @@
-//! What about a session should catch a person's eye.
+//! Flags the sessions that need a person's attention: those that have errored, conflict, seem stuck or are waiting.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::fold::{Activity, Agent, EDIT_COUNTS_FOR, Session, Want};
+use super::fold::{Activity, Agent, CONFLICT_WINDOW, Session, WaitingFor};
 use super::settings::Settings;
 use crate::model::Timestamp;
 use crate::model::text::{listed, span};
 
-/// A request that is settled sooner, by a rule or by a person who is there, is worth no notice.
+/// No notification is sent for a prompt that is answered sooner than this, by a rule or by a person who is present.
 const WAIT_BEFORE_NOTICE: Duration = Duration::from_secs(6);
 const SHORT_ID_CHARS: usize = 8;
 
-/// The most pressing first.
+/// The kinds are ordered from the most urgent to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FlagKind {
@@ -31,15 +31,16 @@ pub struct Flag {
     pub session: String,
     pub agent: Option<String>,
     pub since: Timestamp,
-    /// Follows the agent's name.
+    /// The rest of a sentence that starts with the agent's name, such as "waits for an answer".
     pub text: String,
-    /// The same for as long as the cause lasts, and on both sides of a conflict. Missing while it is worth no notice.
+    /// The key by which a notification is sent only once, or `None` while none is due. It stays the same for as long
+    /// as the cause lasts, and both sides of a conflict share it.
     #[serde(skip)]
     pub notice: Option<String>,
 }
 
 impl Session {
-    /// What people call the session with this id, or its subagent.
+    /// A short name for the session with this id, or for one of its subagents.
     pub fn name(&self, id: &str, agent: Option<&String>) -> String {
         let short = |id: &str| id.chars().take(SHORT_ID_CHARS).collect::<String>();
         match agent {
@@ -52,33 +53,36 @@ impl Session {
     }
 }
 
+/// A session's main agent, or one of its subagents.
 #[derive(Clone, Copy)]
-struct Member<'a> {
+struct SessionAgent<'a> {
     session_id: &'a String,
     session: &'a Session,
     agent_id: Option<&'a String>,
     agent: &'a Agent,
 }
 
-pub fn raise(sessions: &BTreeMap<String, Session>, settings: &Settings, now: Timestamp) -> Vec<Flag> {
+/// Every flag that applies at `now`, the most urgent first.
+pub fn find_all(sessions: &BTreeMap<String, Session>, settings: &Settings, now: Timestamp) -> Vec<Flag> {
     let mut members = Vec::new();
     for (session_id, session) in sessions {
-        members.extend(session.agents().map(|(agent_id, agent)| Member { session_id, session, agent_id, agent }));
+        members.extend(session.agents().map(|(agent_id, agent)| SessionAgent { session_id, session, agent_id, agent }));
     }
-    let own = |member: &Member| member.errored().or_else(|| member.waiting(now)).or(member.stuck(settings, now));
+    let own = |member: &SessionAgent| member.errored().or_else(|| member.waiting(now)).or(member.stuck(settings, now));
     let mut flags: Vec<Flag> = members.iter().filter_map(own).chain(conflicts(&members, now)).collect();
     flags.sort_by_key(|flag| (flag.kind, flag.since));
     flags
 }
 
-impl Member<'_> {
+impl SessionAgent<'_> {
     fn flag(&self, kind: FlagKind, since: Timestamp, text: String, is_worth_notice: bool) -> Flag {
-        let (session, agent) = (self.session_id.clone(), self.agent_id.cloned());
+        let session = self.session_id.clone();
+        let agent = self.agent_id.cloned();
         let notice = format!("{kind:?} {session} {} {}", agent.as_deref().unwrap_or_default(), since.millis());
         Flag { kind, session, agent, since, text, notice: is_worth_notice.then_some(notice) }
     }
 
-    /// Nobody sits at an attempt of ours: its goal retries it, and has notices of its own.
+    /// A session in one of our attempts has no person watching. Its goal retries it, and sends its own notifications.
     fn is_driven_by_a_person(&self) -> bool {
         self.session.attempt.is_none()
     }
@@ -92,32 +96,33 @@ impl Member<'_> {
     fn waiting(&self, now: Timestamp) -> Option<Flag> {
         let Activity::Waiting { wants, is_announced } = self.agent.activity else { return None };
         let text = match (wants, self.agent.running_tool()) {
-            (Want::Permission, Some(tool)) => format!("waits for permission to use {tool}"),
-            (Want::Permission, None) => "waits for permission".into(),
-            (Want::Answer, _) => "waits for an answer".into(),
-            (Want::Prompt, _) => "waits for a prompt".into(),
+            (WaitingFor::Permission, Some(tool)) => format!("waits for permission to use {tool}"),
+            (WaitingFor::Permission, None) => "waits for permission".into(),
+            (WaitingFor::Answer, _) => "waits for an answer".into(),
+            (WaitingFor::Prompt, _) => "waits for a prompt".into(),
         };
         let has_lasted = is_announced || now.since(self.agent.since) >= WAIT_BEFORE_NOTICE;
         Some(self.flag(FlagKind::Waiting, self.agent.since, text, has_lasted && self.is_driven_by_a_person()))
     }
 
     fn stuck(&self, settings: &Settings, now: Timestamp) -> Option<Flag> {
-        let (is_main, tool) = (self.agent_id.is_none(), self.agent.running_tool());
-        // While it waits for a subagent, that one is the one to judge.
-        let has_help = self.session.subagents.values().any(|agent| !agent.has_ended());
-        if self.agent.activity != Activity::Working || (is_main && has_help) {
+        let is_main = self.agent_id.is_none();
+        let tool = self.agent.running_tool();
+        // A main agent is silent while it waits for a subagent, so then only the subagent can be stuck.
+        let has_live_subagent = self.session.subagents.values().any(|agent| !agent.has_ended());
+        if self.agent.activity != Activity::Working || (is_main && has_live_subagent) {
             return None;
         }
         let last_at = if is_main { self.session.last_at() } else { self.agent.last_at };
-        let patience = settings.patience(self.agent.model.as_deref(), tool.is_some());
+        let stuck_after = settings.stuck_after(self.agent.model.as_deref(), tool.is_some());
         let text = match tool {
-            Some(tool) => format!("seems stuck: {tool} has run for over {}", span(patience)),
-            None => format!("seems stuck: no sign of life for over {}", span(patience)),
+            Some(tool) => format!("seems stuck: {tool} has run for over {}", span(stuck_after)),
+            None => format!("seems stuck: no sign of life for over {}", span(stuck_after)),
         };
-        (now.since(last_at) >= patience).then(|| self.flag(FlagKind::Stuck, last_at.plus(patience), text, true))
+        (now.since(last_at) >= stuck_after).then(|| self.flag(FlagKind::Stuck, last_at.plus(stuck_after), text, true))
     }
 
-    /// Whether it wrote the file at `edited` and only then started `other`, which is handing the work over.
+    /// Whether this main agent edited the file before it started the subagent `other`, which is not a conflict.
     fn handed_over(&self, edited: Timestamp, other: &Self) -> bool {
         self.session_id == other.session_id && self.agent_id.is_none() && edited <= other.agent.started_at
     }
@@ -127,10 +132,10 @@ impl Member<'_> {
     }
 }
 
-fn conflicts(members: &[Member], now: Timestamp) -> Vec<Flag> {
-    let mut editors: BTreeMap<&String, Vec<(&Member, Timestamp)>> = BTreeMap::new();
+fn conflicts(members: &[SessionAgent], now: Timestamp) -> Vec<Flag> {
+    let mut editors: BTreeMap<&String, Vec<(&SessionAgent, Timestamp)>> = BTreeMap::new();
     for member in members.iter().filter(|member| !member.agent.has_ended()) {
-        for (file, edited) in member.agent.edits.iter().filter(|(_, edited)| now.since(**edited) < EDIT_COUNTS_FOR) {
+        for (file, edited) in member.agent.edits.iter().filter(|(_, edited)| now.since(**edited) < CONFLICT_WINDOW) {
             editors.entry(file).or_default().push((member, *edited));
         }
     }
@@ -138,7 +143,7 @@ fn conflicts(members: &[Member], now: Timestamp) -> Vec<Flag> {
     for (file, editors) in editors.into_iter().filter(|(_, editors)| editors.len() > 1) {
         let everyone: Vec<String> = editors.iter().map(|(member, _)| member.name()).collect();
         for &(member, edited) in &editors {
-            let is_rival = |(other, theirs): &&(&Member, Timestamp)| {
+            let is_rival = |(other, theirs): &&(&SessionAgent, Timestamp)| {
                 !std::ptr::eq(member, *other)
                     && !member.handed_over(edited, other)
                     && !other.handed_over(*theirs, member)

@@ -1,6 +1,6 @@
-//! Sessions and their subagents, as a fold of the records.
+//! The state of each session and its subagents, built by applying the hook records in order.
 //!
-//! A record may come twice, where the hook is registered twice, and a session's first records may have been rotated away.
+//! A record may come twice if the hook is registered twice, and a session's first records may have been rotated away.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -11,14 +11,14 @@ use super::payload::Event;
 use super::record::{Attempt, Record};
 use crate::model::Timestamp;
 
-/// Two agents that write one file within this time of each other, and of now, are in conflict.
-pub const EDIT_COUNTS_FOR: Duration = Duration::from_secs(10 * 60);
+/// Two agents are in conflict if both have written the same file within this time.
+pub const CONFLICT_WINDOW: Duration = Duration::from_secs(10 * 60);
 const RECENT_TOOLS: usize = 8;
 const ASKING_TOOLS: [&str; 2] = ["AskUserQuestion", "ExitPlanMode"];
 
 #[derive(Default)]
-pub struct Fold {
-    pub sessions: BTreeMap<String, Session>,
+pub struct Sessions {
+    pub by_id: BTreeMap<String, Session>,
 }
 
 #[derive(Clone)]
@@ -37,12 +37,12 @@ pub struct Agent {
     pub started_at: Timestamp,
     pub last_at: Timestamp,
     pub activity: Activity,
-    /// When that activity began.
+    /// When the current activity began.
     pub since: Timestamp,
     /// The kind of error that ended its last turn, and when.
     pub error: Option<(String, Timestamp)>,
     pub tool_count: u64,
-    /// The latest, oldest first.
+    /// The most recent tool calls, oldest first.
     pub tools: VecDeque<ToolUse>,
     /// When it last wrote each file.
     pub edits: BTreeMap<String, Timestamp>,
@@ -51,9 +51,9 @@ pub struct Agent {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Activity {
     Working,
-    /// `is_announced` once Claude Code has itself tried to get the person's attention.
+    /// `is_announced` is set once Claude Code has itself tried to get the person's attention.
     Waiting {
-        wants: Want,
+        wants: WaitingFor,
         is_announced: bool,
     },
     Idle,
@@ -61,7 +61,7 @@ pub enum Activity {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Want {
+pub enum WaitingFor {
     Permission,
     Answer,
     Prompt,
@@ -70,7 +70,7 @@ pub enum Want {
 #[derive(Clone, Debug, Serialize)]
 pub struct ToolUse {
     pub name: String,
-    /// The program that it runs, or the name of the file that it writes.
+    /// The program that the call runs, or the name of the file that it writes.
     pub subject: Option<String>,
     pub outcome: ToolOutcome,
     #[serde(skip)]
@@ -83,13 +83,13 @@ pub enum ToolOutcome {
     Running,
     Done,
     Failed,
-    /// It was refused or cut short.
+    /// The call was refused or interrupted.
     Denied,
 }
 
-impl Fold {
+impl Sessions {
     pub fn apply(&mut self, record: &Record) {
-        let session = self.sessions.entry(record.session.clone()).or_insert_with(|| Session {
+        let session = self.by_id.entry(record.session.clone()).or_insert_with(|| Session {
             project: record.project.clone(),
             attempt: None,
             process: None,
@@ -109,12 +109,12 @@ impl Session {
             // Claude Code's own helpers, such as the one that suggests a prompt, report only their end.
             (Event::SubagentStop, Some(id)) if !self.subagents.contains_key(id) => return,
             (Event::Notification, _) => {
-                // It does not say which of the session's agents is asking.
+                // A notification does not say which of the session's agents is asking.
                 if let Some(asker) = self.subagents.values_mut().find(|agent| agent.is_waiting()) {
                     return asker.apply(record);
                 }
             }
-            // They report no end of their own. One that runs on in the background is back with its next record.
+            // Interrupted subagents report no end. One that keeps running in the background reappears with its next record.
             (Event::Interrupt, None) => self.end_subagents(record.ts),
             _ => {}
         }
@@ -126,11 +126,13 @@ impl Session {
 
     pub fn end(&mut self, at: Timestamp) {
         self.end_subagents(at);
-        self.main.rest(Activity::Ended, at);
+        self.main.end_tools_and_set(Activity::Ended, at);
     }
 
     fn end_subagents(&mut self, at: Timestamp) {
-        self.subagents.values_mut().for_each(|agent| agent.rest(Activity::Ended, at));
+        for agent in self.subagents.values_mut() {
+            agent.end_tools_and_set(Activity::Ended, at);
+        }
     }
 
     pub fn has_ended(&self) -> bool {
@@ -182,59 +184,63 @@ impl Agent {
         self.model = record.model.clone().or(self.model.take());
         match record.event {
             Event::SessionStart if self.has_ended() => {
-                (self.started_at, self.error) = (at, None);
-                self.turn_to(Activity::Idle, at);
+                self.started_at = at;
+                self.error = None;
+                self.set_activity(Activity::Idle, at);
             }
-            // It also comes after a compaction, in mid-work.
+            // Claude Code also sends this event after compacting its context, in the middle of work.
             Event::SessionStart => {}
             Event::UserPromptSubmit | Event::SubagentStart | Event::PostToolBatch => {
                 self.error = None;
-                self.rest(Activity::Working, at);
+                self.end_tools_and_set(Activity::Working, at);
             }
-            Event::PreToolUse | Event::PostToolUse | Event::PostToolUseFailure => self.use_tool(record),
+            Event::PreToolUse | Event::PostToolUse | Event::PostToolUseFailure => self.apply_tool_event(record),
             Event::PermissionRequest if self.is_waiting() => {}
-            Event::PermissionRequest => self.wait_for(Want::Permission, at),
-            Event::Notification => self.announce(record),
-            Event::Stop | Event::Interrupt => self.rest(Activity::Idle, at),
+            Event::PermissionRequest => self.wait_for(WaitingFor::Permission, at),
+            Event::Notification => self.apply_notification(record),
+            Event::Stop | Event::Interrupt => self.end_tools_and_set(Activity::Idle, at),
             Event::StopFailure => {
                 self.error.get_or_insert((record.label.clone().unwrap_or("unknown".into()), at));
-                self.rest(Activity::Idle, at);
+                self.end_tools_and_set(Activity::Idle, at);
             }
-            Event::SubagentStop | Event::SessionEnd => self.rest(Activity::Ended, at),
+            Event::SubagentStop | Event::SessionEnd => self.end_tools_and_set(Activity::Ended, at),
         }
     }
 
-    fn turn_to(&mut self, activity: Activity, at: Timestamp) {
+    fn set_activity(&mut self, activity: Activity, at: Timestamp) {
         if self.activity != activity {
-            (self.activity, self.since) = (activity, at);
+            self.activity = activity;
+            self.since = at;
         }
     }
 
-    /// No tool runs past this point, and one that was refused reports no end.
-    fn rest(&mut self, activity: Activity, at: Timestamp) {
-        let unfinished = self.tools.iter_mut().filter(|tool| tool.outcome == ToolOutcome::Running);
-        unfinished.for_each(|tool| tool.outcome = ToolOutcome::Denied);
-        self.turn_to(activity, at);
+    /// Sets the activity after an event that no tool call outlasts. A call still running was refused, and reports no end.
+    fn end_tools_and_set(&mut self, activity: Activity, at: Timestamp) {
+        for tool in self.tools.iter_mut().filter(|tool| tool.outcome == ToolOutcome::Running) {
+            tool.outcome = ToolOutcome::Denied;
+        }
+        self.set_activity(activity, at);
     }
 
-    fn wait_for(&mut self, wants: Want, at: Timestamp) {
-        self.turn_to(Activity::Waiting { wants, is_announced: false }, at);
+    fn wait_for(&mut self, wants: WaitingFor, at: Timestamp) {
+        self.set_activity(Activity::Waiting { wants, is_announced: false }, at);
     }
 
-    fn announce(&mut self, record: &Record) {
+    fn apply_notification(&mut self, record: &Record) {
         match (self.activity, record.label.as_deref()) {
             (Activity::Ended | Activity::Waiting { .. }, _) => {}
-            (_, Some("idle_prompt")) => self.wait_for(Want::Prompt, record.ts),
-            (_, Some("permission_prompt")) => self.wait_for(Want::Permission, record.ts),
-            _ => self.wait_for(Want::Answer, record.ts),
+            (_, Some("idle_prompt")) => self.wait_for(WaitingFor::Prompt, record.ts),
+            (_, Some("permission_prompt")) => self.wait_for(WaitingFor::Permission, record.ts),
+            _ => self.wait_for(WaitingFor::Answer, record.ts),
         }
         if let Activity::Waiting { is_announced, .. } = &mut self.activity {
             *is_announced = true;
         }
     }
 
-    fn use_tool(&mut self, record: &Record) {
-        let (name, at) = (record.tool.clone().unwrap_or("a tool".into()), record.ts);
+    fn apply_tool_event(&mut self, record: &Record) {
+        let name = record.tool.clone().unwrap_or("a tool".into());
+        let at = record.ts;
         let outcome = match record.event {
             Event::PostToolUse => ToolOutcome::Done,
             Event::PostToolUseFailure => ToolOutcome::Failed,
@@ -243,32 +249,38 @@ impl Agent {
         };
         self.error = None;
         if outcome == ToolOutcome::Running && ASKING_TOOLS.contains(&name.as_str()) {
-            self.wait_for(Want::Answer, at);
+            self.wait_for(WaitingFor::Answer, at);
         } else {
-            self.turn_to(Activity::Working, at);
+            self.set_activity(Activity::Working, at);
         }
-        if let Some(file) = record.file.as_ref().filter(|_| outcome == ToolOutcome::Done) {
-            self.edits.retain(|_, edited| at.since(*edited) < EDIT_COUNTS_FOR);
+        if outcome == ToolOutcome::Done
+            && let Some(file) = &record.file
+        {
+            self.edits.retain(|_, edited| at.since(*edited) < CONFLICT_WINDOW);
             self.edits.insert(file.clone(), at);
         }
         if let Some(known) = self.tools.iter_mut().find(|tool| tool.call.is_some() && tool.call == record.call) {
-            return known.outcome = outcome;
+            known.outcome = outcome;
+            return;
         }
         let file_name = record.file.as_ref().and_then(|file| file.rsplit('/').next()).map(String::from);
         let subject = record.program.clone().or(file_name);
         self.tools.push_back(ToolUse { name, subject, outcome, call: record.call.clone() });
         self.tool_count += 1;
-        // A running call stays, since its end would otherwise count as another.
-        let oldest_over = self.tools.iter().position(|tool| tool.outcome != ToolOutcome::Running);
-        if self.tools.len() > RECENT_TOOLS {
-            oldest_over.map(|oldest| self.tools.remove(oldest));
+        // A running call is never dropped, since its end would then count as another call.
+        if self.tools.len() > RECENT_TOOLS
+            && let Some(oldest) = self.tools.iter().position(|tool| tool.outcome != ToolOutcome::Running)
+        {
+            self.tools.remove(oldest);
         }
     }
 }
 
 impl std::fmt::Display for ToolUse {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.name)?;
-        self.subject.iter().try_for_each(|subject| write!(f, " {subject}"))
+        match &self.subject {
+            Some(subject) => write!(f, "{} {subject}", self.name),
+            None => f.write_str(&self.name),
+        }
     }
 }

@@ -1,5 +1,5 @@
-//! The user's log of hook records: one file that is appended to, and the one before it.
-//! It is only something to look at, so nothing is synced and a line that does not parse is passed over.
+//! The user's log of hook records, as a current file and one rotated file.
+//! It is only for display, so nothing is synced and a line that does not parse is skipped.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -12,7 +12,7 @@ use super::record::Record;
 use crate::store::{files, registry};
 
 const ROTATE_AT_BYTES: u64 = 4 << 20;
-/// Of a file that is far larger than we let one grow, only the end is read.
+/// If a file has somehow grown larger than this, only its end is read.
 const MAX_READ_BYTES: u64 = 2 * ROTATE_AT_BYTES;
 const OLDER: &str = "hooks.1.ndjson";
 const CURRENT: &str = "hooks.ndjson";
@@ -21,17 +21,20 @@ pub fn folder() -> Result<PathBuf> {
     Ok(registry::user_folder().context("there is no home folder")?.join("monitor"))
 }
 
-/// One write, which the kernel keeps whole among those of other hooks. It never waits for a lock.
+/// Appends with a single write, which the kernel does not interleave with other hooks' writes. It never waits for a lock.
 pub fn append(record: &Record) -> Result<()> {
     let folder = folder()?;
     let path = folder.join(CURRENT);
     let open = || files::private().append(true).create(true).custom_flags(libc::O_NONBLOCK).open(&path);
     let mut file = match files::optional(open())? {
         Some(file) => file,
-        None => files::make_folder(&folder).and_then(|()| Ok(open()?))?,
+        None => {
+            files::make_folder(&folder)?;
+            open()?
+        }
     };
     file.write_all(format!("{}\n", serde_json::to_string(record)?).as_bytes())?;
-    // Of the hooks that find it full, the first moves it. The others then hold a file that the path no longer names.
+    // Only the first hook that finds the file full rotates it. For the others, the path no longer names their open file.
     if file.metadata()?.len() >= ROTATE_AT_BYTES && file.try_lock().is_ok() && files::still_names(&path, &file)? {
         fs::rename(&path, folder.join(OLDER))?;
     }
@@ -46,9 +49,10 @@ pub struct Log {
 }
 
 impl Log {
-    /// Returns how many of `records` were there before, which is none after a rotation.
-    pub fn read_on(&mut self) -> Result<usize> {
-        let paths = folder().map(|folder| [OLDER, CURRENT].map(|name| folder.join(name)))?;
+    /// Reads the new records, and returns the index of the first. After a rotation all are read again, so that is 0.
+    pub fn read_new(&mut self) -> Result<usize> {
+        let folder = folder()?;
+        let paths = [OLDER, CURRENT].map(|name| folder.join(name));
         let is_in_place = |(part, path): (&Option<(File, u64)>, &PathBuf)| match (part, path.metadata()) {
             (Some((file, read)), Ok(named)) => {
                 named.len() >= *read && file.metadata().is_ok_and(|open| files::is_same_file(&open, &named))
@@ -57,7 +61,7 @@ impl Log {
         };
         if !self.parts.iter().zip(&paths).all(is_in_place) {
             *self = Self::default();
-            // In this order, a rotation between the two cannot give us one file twice.
+            // The older file is opened first, so that a rotation in between cannot give us the same file twice.
             for (part, path) in self.parts.iter_mut().zip(&paths) {
                 let file = files::optional(File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path));
                 *part = file.with_context(|| files::cannot("read", path))?.map(|file| (file, 0));
@@ -83,7 +87,7 @@ fn new_lines(file: &File, read: &mut u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// After a write that a full disk cut short, the next record stands on the same line.
+/// If a full disk cut a write short, the next record is on the same line, so the line's last record is tried too.
 fn parse(line: &[u8]) -> Option<Record> {
     let last_record = || serde_json::from_slice(&line[memchr::memmem::rfind(line, br#"{"ts":"#)?..]).ok();
     serde_json::from_slice(line).ok().or_else(last_record)

@@ -1,4 +1,5 @@
-//! Agent sessions as Claude Code's hooks report them: a private log for the user, outside any goal, and its fold.
+//! Monitors Claude Code sessions through their hooks. The hooks append to a log that belongs to the user, not to a
+//! goal, and each session's state is rebuilt from it.
 
 mod flags;
 mod fold;
@@ -21,19 +22,19 @@ pub use record::{Attempt, Record};
 pub use settings::Settings;
 pub use transcripts::Transcripts;
 
-use self::fold::Fold;
+use self::fold::Sessions;
 use self::log::Log;
 use crate::model::Timestamp;
 
 const ENDED_IS_SHOWN_FOR: Duration = Duration::from_secs(15 * 60);
-/// For a session whose end was never reported, and whose process cannot be seen.
+/// This applies to a session that never reported its end, and whose process cannot be seen.
 const SILENT_IS_SHOWN_FOR: Duration = Duration::from_secs(24 * 3600);
 
-/// Follows the log.
+/// Follows the log of hook records, and keeps the sessions' state up to date.
 #[derive(Default)]
 pub struct Monitor {
     log: Log,
-    live: Fold,
+    live: Sessions,
 }
 
 /// The sessions worth showing at one time.
@@ -44,11 +45,13 @@ pub struct Scene {
 
 impl Monitor {
     pub fn catch_up(&mut self) -> anyhow::Result<()> {
-        let known = self.log.read_on()?;
+        let known = self.log.read_new()?;
         if known == 0 {
-            self.live = Fold::default();
+            self.live = Sessions::default();
         }
-        self.log.records[known..].iter().for_each(|record| self.live.apply(record));
+        for record in &self.log.records[known..] {
+            self.live.apply(record);
+        }
         Ok(())
     }
 
@@ -63,20 +66,23 @@ impl Monitor {
         (times().filter(|ts| *ts < at).max(), times().filter(|ts| *ts > at).min())
     }
 
-    /// How things stood `at` a time, which may be now. `is_gone` judges a record's `process`.
+    /// The sessions as they were at the time `at`. `is_gone` says whether a record's `process` has exited.
     pub fn scene(&self, at: Timestamp, settings: &Settings, is_gone: fn(&str) -> bool) -> Scene {
-        let mut past = Fold::default();
+        let mut past = Sessions::default();
         let is_past = self.span().is_some_and(|(_, last)| at < last);
         if is_past {
-            self.log.records.iter().filter(|record| record.ts <= at).for_each(|record| past.apply(record));
+            for record in self.log.records.iter().filter(|record| record.ts <= at) {
+                past.apply(record);
+            }
         }
         let recent = |(_, session): &(&String, &Session)| at.since(session.last_at()) < SILENT_IS_SHOWN_FOR;
         let mut sessions = BTreeMap::new();
-        for (id, session) in (if is_past { &past } else { &self.live }).sessions.iter().filter(recent) {
+        let state = if is_past { &past } else { &self.live };
+        for (id, session) in state.by_id.iter().filter(recent) {
             let mut session = session.clone();
             // A killed session reports no end, so it is taken to have ended with its last record.
-            let says_no_more = self.live.sessions.get(id).is_some_and(|live| live.last_at() == session.last_at());
-            if !session.has_ended() && says_no_more && session.process.as_deref().is_some_and(is_gone) {
+            let has_no_later_record = self.live.by_id.get(id).is_some_and(|live| live.last_at() == session.last_at());
+            if !session.has_ended() && has_no_later_record && session.process.as_deref().is_some_and(is_gone) {
                 session.end(session.last_at());
             }
             let is_shown = |agent: &Agent| !agent.has_ended() || at.since(agent.since) < ENDED_IS_SHOWN_FOR;
@@ -85,6 +91,6 @@ impl Monitor {
                 sessions.insert(id.clone(), session);
             }
         }
-        Scene { flags: flags::raise(&sessions, settings, at), sessions }
+        Scene { flags: flags::find_all(&sessions, settings, at), sessions }
     }
 }

@@ -1,11 +1,11 @@
-//! What Claude Code hands a hook. Much of it is private, and `record` alone decides what is kept.
+//! The JSON that Claude Code passes to a hook. Much of it is private, and `Record::of` alone decides what is stored.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-/// The events that tell us something. Any other is passed over.
+/// The hook events that the monitor uses. Any other is ignored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Event {
     SessionStart,
@@ -24,7 +24,7 @@ pub enum Event {
     Interrupt,
 }
 
-/// Values stay unparsed until they are asked for, so that a huge or odd one costs little and spoils no other.
+/// Values are parsed only on demand, so that a huge or unexpected one costs little and does not spoil the others.
 type Fields<'a> = BTreeMap<String, &'a RawValue>;
 
 pub struct Payload<'a> {
@@ -48,14 +48,14 @@ impl<'a> Payload<'a> {
         parsed(&self.fields, key)
     }
 
-    /// The person cut the tool short, so its failure says nothing.
+    /// Whether the person interrupted the tool, in which case its failure means nothing.
     pub fn is_interrupt(&self) -> bool {
         parsed(&self.fields, "is_interrupt") == Some(true)
     }
 
     /// The command line, if the tool is the shell.
     pub fn command(&self) -> Option<String> {
-        (self.text("tool_name")? == "Bash").then(|| parsed(&self.input, "command"))?
+        if self.text("tool_name")? == "Bash" { parsed(&self.input, "command") } else { None }
     }
 
     /// The file, if the tool is one that writes a file.

@@ -1,7 +1,8 @@
-//! The name of the program that a command line starts. All the rest of the line may be secret, so in doubt there is none.
+//! Finds the name of the program that a command line starts. The rest of the line may be secret, so an unclear line
+//! gives no name.
 
 const MAX_NAME_BYTES: usize = 40;
-/// What ends a word for the shell. Other kinds of white space do not.
+/// The characters that end a word for the shell. Other kinds of white space do not.
 const ENDS_A_WORD: [char; 6] = [' ', '\t', '\n', ';', '&', '|'];
 
 pub fn name_in(command: &str) -> Option<String> {
@@ -11,19 +12,23 @@ pub fn name_in(command: &str) -> Option<String> {
     }
     let word = rest.split(ENDS_A_WORD).next()?;
     let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "._+-/~".contains(c));
-    let name = word.rsplit('/').next().filter(|name| (1..=MAX_NAME_BYTES).contains(&name.len()));
-    name.filter(|name| is_plain && !name.starts_with('-')).map(String::from)
+    let name = word.rsplit('/').next()?;
+    (is_plain && (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.starts_with('-')).then(|| name.into())
 }
 
 /// What follows a leading `NAME=`.
 fn assigned_value(text: &str) -> Option<&str> {
     let rest = text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
-    rest.strip_prefix('=').or_else(|| rest.strip_prefix("+=")).filter(|_| rest.len() < text.len())
+    if rest.len() == text.len() {
+        return None;
+    }
+    rest.strip_prefix('=').or_else(|| rest.strip_prefix("+="))
 }
 
-/// `None` where only a shell could tell where the value ends.
+/// The text after a variable's value. `None` where only a shell could tell where the value ends.
 fn after_value(value: &str) -> Option<&str> {
-    let (mut quote, mut chars) = (None, value.char_indices());
+    let mut quote = None;
+    let mut chars = value.char_indices();
     while let Some((at, c)) = chars.next() {
         match (quote, c) {
             (Some(open), _) if c == open => quote = None,

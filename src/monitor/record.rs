@@ -1,4 +1,4 @@
-//! One line of the log. Every field is a name, an id, a label from a fixed list, or a path: never free text.
+//! One line of the hook log. Every field is a name, an id, a label from a fixed list, or a path, and never free text.
 
 use serde::{Deserialize, Serialize};
 
@@ -8,7 +8,7 @@ use crate::model::{JobId, TaskId, Timestamp};
 
 const MAX_NAME_BYTES: usize = 100;
 const MAX_PATH_BYTES: usize = 1024;
-/// Those that mean that this very session waits for its person.
+/// The notification types which mean that the session itself is waiting for a person.
 const NOTIFICATIONS: [&str; 4] = ["permission_prompt", "idle_prompt", "elicitation_dialog", "elicitation_url_dialog"];
 const ERRORS: [&str; 11] = [
     "rate_limit",
@@ -38,11 +38,12 @@ pub struct Record {
     pub model: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<String>,
+    /// The id of the tool call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub program: Option<String>,
-    /// Only a file that is written.
+    /// The file that the tool writes. Files that are only read are not recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     /// The kind of a notification or an error, or `denied` for a call that the watchdog refused.
@@ -55,7 +56,7 @@ pub struct Record {
     pub attempt: Option<Attempt>,
 }
 
-/// The job of ours that a session runs in.
+/// The aos job that a session runs in.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
     pub job: JobId,
@@ -65,14 +66,15 @@ pub struct Attempt {
 impl Record {
     pub const DENIED: &str = "denied";
 
-    /// `project` is the folder that the session belongs to, where that is known better than by its working folder.
+    /// `project` is the folder that the session belongs to. Without one, the session's working folder is used.
     pub fn of(payload: &Payload, project: Option<String>, ts: Timestamp) -> Option<Self> {
         let word = |key: &str, signs: &str| {
             let is_plain = |text: &String| text.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c));
             payload.text(key).filter(|text| (1..=MAX_NAME_BYTES).contains(&text.len())).filter(is_plain)
         };
-        // An id goes into the path of a transcript.
-        let (id, name) = (|key| word(key, "-_"), |key| word(key, "-_.:@/[]"));
+        // An id becomes part of a transcript's path, so it may have no slash or dot.
+        let id = |key| word(key, "-_");
+        let name = |key| word(key, "-_.:@/[]");
         let one_of = |key: &str, known: &[&str]| payload.text(key).filter(|text| known.contains(&text.as_str()));
         let path = |text: Option<String>| text.filter(|text| text.starts_with('/') && text.len() <= MAX_PATH_BYTES);
         let event = if payload.is_interrupt() { Event::Interrupt } else { payload.event };

@@ -1,4 +1,4 @@
-//! The user's `monitor.json`. Sessions belong to no goal, so no root's config can speak for them.
+//! The user's `monitor.json`. Sessions belong to no goal, so these settings are not in a root's config.
 
 use std::time::Duration;
 
@@ -11,10 +11,11 @@ use crate::store::source::{BadInput, Source};
 
 const ANY_MODEL: &str = "*";
 /// Larger models think for longer between two tools.
-const USUAL_PATIENCE_S: [(&str, f64); 4] = [(ANY_MODEL, 600.0), ("haiku", 120.0), ("sonnet", 300.0), ("opus", 600.0)];
+const DEFAULT_STUCK_AFTER_S: [(&str, f64); 4] =
+    [(ANY_MODEL, 600.0), ("haiku", 120.0), ("sonnet", 300.0), ("opus", 600.0)];
 
 pub struct Settings {
-    /// By a part of the model's name. Of two that match equally well, the later counts.
+    /// Each entry has a part of a model's name. The longest matching part wins, and the later one wins a tie.
     stuck_after_s: Vec<(String, f64)>,
     tool_stuck_after_s: f64,
     pub notify_desktop: bool,
@@ -24,7 +25,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            stuck_after_s: USUAL_PATIENCE_S.map(|(model, seconds)| (model.into(), seconds)).into(),
+            stuck_after_s: DEFAULT_STUCK_AFTER_S.map(|(model, seconds)| (model.into(), seconds)).into(),
             tool_stuck_after_s: 900.0,
             notify_desktop: true,
             notify_command: None,
@@ -36,7 +37,8 @@ impl Settings {
     pub fn load() -> Result<Self, BadInput> {
         let path = registry::config_home().map(|folder| folder.join("aos/monitor.json"));
         let Some(path) = path.filter(|path| path.exists()) else { return Ok(Self::default()) };
-        let (source, mut problems) = (Source::read(&path, &path.to_string_lossy())?, Vec::new());
+        let source = Source::read(&path, &path.to_string_lossy())?;
+        let mut problems = Vec::new();
         let settings = Self::read(Fields::open("the settings", source.json()?, FieldPath::default(), &mut problems));
         if problems.is_empty() { Ok(settings) } else { Err(source.report_json(problems)) }
     }
@@ -58,10 +60,13 @@ impl Settings {
     }
 
     /// How long a working agent may be silent before it seems stuck.
-    pub fn patience(&self, model: Option<&str>, is_in_a_tool: bool) -> Duration {
+    pub fn stuck_after(&self, model: Option<&str>, is_in_a_tool: bool) -> Duration {
         let model = model.unwrap_or_default().to_lowercase();
         let matching = self.stuck_after_s.iter().filter(|(part, _)| part == ANY_MODEL || model.contains(part));
         let of_model = matching.max_by_key(|(part, _)| (part != ANY_MODEL, part.len())).map(|(_, seconds)| *seconds);
-        Duration::from_secs_f64(of_model.filter(|_| !is_in_a_tool).unwrap_or(self.tool_stuck_after_s))
+        Duration::from_secs_f64(match of_model {
+            Some(seconds) if !is_in_a_tool => seconds,
+            _ => self.tool_stuck_after_s,
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! Hooks carry no token counts, so a reader takes them from Claude Code's own transcripts, and takes nothing else.
+//! Reads token counts and model names from Claude Code's transcripts, since hooks carry no counts. Nothing else is read.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
@@ -10,18 +10,18 @@ use super::{Scene, folder};
 use crate::model::{Runtime, Timestamp};
 use crate::runtime;
 
-const KEPT_COUNTS: &str = "tokens.json";
+const CACHE_FILE: &str = "tokens.json";
 
 #[derive(Default)]
 pub struct Transcripts {
-    sessions: HashMap<String, OfSession>,
+    sessions: HashMap<String, SessionTranscripts>,
     /// Whether this differs from what `load` found.
     has_changed: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct OfSession {
-    /// The session's own file, and the folder of its subagents'.
+struct SessionTranscripts {
+    /// The session's own transcript, and the folder of its subagents' transcripts.
     #[serde(skip)]
     found: Option<(PathBuf, Option<PathBuf>)>,
     own: Transcript,
@@ -30,8 +30,9 @@ struct OfSession {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Transcript {
+    /// How many bytes have been read.
     read: u64,
-    /// By id, since a call has a line for each block of its answer.
+    /// The time and tokens of each API call, by its id. A call has a line for each block of its answer, and counts once.
     calls: HashMap<String, (Timestamp, u64)>,
     pub model: Option<String>,
 }
@@ -58,19 +59,19 @@ struct Usage {
 }
 
 impl Transcripts {
-    /// Goes on from the last `save`. That is only a cache, so one that is missing or damaged counts as empty.
+    /// Loads what `save` last wrote. That file is only a cache, so if it is missing or damaged it counts as empty.
     pub fn load() -> Self {
-        let kept = || serde_json::from_slice(&std::fs::read(folder().ok()?.join(KEPT_COUNTS)).ok()?).ok();
+        let kept = || serde_json::from_slice(&std::fs::read(folder().ok()?.join(CACHE_FILE)).ok()?).ok();
         Self { sessions: kept().unwrap_or_default(), has_changed: false }
     }
 
-    /// Of several that save at once, one wins whole, and the others' progress is read again.
+    /// If several processes save at once, one file wins, and what only the others had read is read again later.
     pub fn save(&self) -> anyhow::Result<()> {
         if self.has_changed {
             let folder = folder()?;
             let mut file = tempfile::NamedTempFile::new_in(&folder)?;
             file.write_all(&serde_json::to_vec(&self.sessions)?)?;
-            file.persist(folder.join(KEPT_COUNTS))?;
+            file.persist(folder.join(CACHE_FILE))?;
         }
         Ok(())
     }
@@ -81,36 +82,43 @@ impl Transcripts {
         self.has_changed |= self.sessions.len() < known;
     }
 
-    /// That of a session or of its subagent, read up to its end.
+    /// The transcript of a session or of one of its subagents, brought up to date.
     pub fn of(&mut self, session: &str, agent: Option<&String>) -> Option<&Transcript> {
         let known = self.sessions.entry(session.to_owned()).or_default();
         if known.found.is_none() {
             known.found = runtime::adapter(Runtime::Claude).session_file(session);
         }
         let (own, subagents) = known.found.as_ref()?;
-        let path = agent.map_or(Some(own.clone()), |id| Some(subagents.as_ref()?.join(format!("agent-{id}.jsonl"))))?;
-        let transcript = agent.map_or(&mut known.own, |id| known.subagents.entry(id.clone()).or_default());
+        let (path, transcript) = match agent {
+            None => (own.clone(), &mut known.own),
+            Some(id) => {
+                (subagents.as_ref()?.join(format!("agent-{id}.jsonl")), known.subagents.entry(id.clone()).or_default())
+            }
+        };
         let before = transcript.read;
-        // What was read before still stands.
-        let _ = transcript.read_on(&path);
+        // If this fails, the counts that were read earlier are still worth showing.
+        let _ = transcript.read_new(&path);
         self.has_changed |= transcript.read != before;
         Some(transcript)
     }
 }
 
 impl Transcript {
-    /// All that went in or out up to `at`, cached tokens included.
+    /// The input and output tokens up to `at`, cached ones included.
     pub fn tokens_until(&self, at: Timestamp) -> Option<u64> {
         self.calls.values().filter(|(made, _)| *made <= at).map(|(_, tokens)| *tokens).reduce(u64::saturating_add)
     }
 
-    fn read_on(&mut self, path: &Path) -> io::Result<()> {
+    fn read_new(&mut self, path: &Path) -> io::Result<()> {
         if path.metadata()?.len() < self.read {
             *self = Self::default();
         }
-        let (has_usage, mut read) = (memchr::memmem::Finder::new(br#""usage""#), self.read);
+        let has_usage = memchr::memmem::Finder::new(br#""usage""#);
+        let mut read = self.read;
         let outcome = runtime::read_new_lines(path, &mut read, |line| {
-            if let Some(Ok(call)) = has_usage.find(line).map(|_| serde_json::from_slice(line)) {
+            if has_usage.find(line).is_some()
+                && let Ok(call) = serde_json::from_slice(line)
+            {
                 self.count(call);
             }
         });

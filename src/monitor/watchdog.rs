@@ -1,4 +1,4 @@
-//! What the hook judges inside an attempt: where a write would land, and whether the agent is going in circles.
+//! The hook's two checks inside an attempt: whether a write is within scope, and whether the agent is stuck in a loop.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -9,7 +9,7 @@ use crate::model::text::{excerpt, last_bytes};
 use crate::model::{Digest, Scope, Watchdog};
 use crate::secrets::Secrets;
 
-/// The kernel's own limit.
+/// How many symbolic links are followed in one path, which is Linux's own limit.
 const MAX_LINKS: usize = 40;
 const CALL_CHARS: usize = 200;
 const ERROR_BYTES: usize = 1500;
@@ -18,14 +18,14 @@ const CHANGING_TOOLS: [&str; 5] = ["Bash", "Write", "Edit", "MultiEdit", "Notebo
 /// Where an attempt may write.
 pub struct Bounds {
     pub scope: Scope,
-    /// What the scope is relative to: the project, or a worktree of it.
+    /// The folder that the scope is relative to: the project, or a worktree of it.
     pub workspace: PathBuf,
     pub project: PathBuf,
     pub artifacts: Option<PathBuf>,
 }
 
 impl Bounds {
-    /// What to tell an agent that is about to write `file`. Files outside the project are for its own rules to judge.
+    /// Why the agent may not write `file`, if it may not. Files outside the project are left to the agent CLI's own rules.
     pub fn objection(&self, file: &Path) -> Option<String> {
         let file = destination(file);
         let within = |folder: &PathBuf| file.strip_prefix(destination(folder)).ok();
@@ -33,8 +33,13 @@ impl Bounds {
             return None;
         }
         let Some(relative) = within(&self.workspace) else {
-            let (file, workspace) = (file.display(), self.workspace.display());
-            return within(&self.project).map(|_| format!("aos: {file} is outside this task's folder, {workspace}."));
+            // A write to the user's checkout from a worktree is refused, and one anywhere else is not.
+            within(&self.project)?;
+            return Some(format!(
+                "aos: {} is outside this task's folder, {}.",
+                file.display(),
+                self.workspace.display()
+            ));
         };
         (!self.scope.allows(relative)).then(|| {
             format!(
@@ -46,8 +51,8 @@ impl Bounds {
         })
     }
 
-    /// Whether `file` is a tool's settings that the task may change in its worktree, though Claude Code asks about it.
-    /// Nothing of the user's reads a worktree, so the change has no effect until the user has merged it.
+    /// Whether to allow a write that Claude Code would ask about: one to a tool's settings, in scope and in a worktree.
+    /// None of the user's tools reads a worktree, so the change has no effect until the user has merged it.
     pub fn grants(&self, file: &Path) -> bool {
         let (file, workspace) = (destination(file), destination(&self.workspace));
         let Ok(relative) = file.strip_prefix(&workspace) else { return false };
@@ -57,7 +62,7 @@ impl Bounds {
     }
 }
 
-/// The files and folders that Claude Code protects, less those of git, of shells and of Claude Code itself.
+/// The files and folders that Claude Code protects, except those of git, of shells and of Claude Code itself.
 const TOOL_SETTINGS: &[&str] = &[
     ".bazeliskrc",
     ".bazelrc",
@@ -93,7 +98,8 @@ const TOOL_SETTINGS: &[&str] = &[
 
 /// The file that a write to `path` would reach. It need not exist, and a link to it may dangle.
 fn destination(path: &Path) -> PathBuf {
-    let (mut reached, mut links) = (PathBuf::new(), 0);
+    let mut reached = PathBuf::new();
+    let mut links = 0;
     let parts = |path: &Path| path.components().rev().map(|part| PathBuf::from(&part)).collect::<Vec<_>>();
     let mut ahead = parts(path);
     while let Some(part) = ahead.pop() {
@@ -102,7 +108,9 @@ fn destination(path: &Path) -> PathBuf {
             Some(Component::CurDir) => {}
             _ => reached.push(part),
         }
-        if let Some(target) = std::fs::read_link(&reached).ok().filter(|_| links < MAX_LINKS) {
+        if links < MAX_LINKS
+            && let Ok(target) = std::fs::read_link(&reached)
+        {
             links += 1;
             reached.pop();
             ahead.extend(parts(&target));
@@ -111,7 +119,7 @@ fn destination(path: &Path) -> PathBuf {
     reached
 }
 
-/// One call that is over. It holds digests, and none of the call's text.
+/// A finished tool call. `call` and `error` are hashes, so none of the call's text is stored.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Try {
     id: Option<String>,
@@ -121,7 +129,7 @@ pub struct Try {
     may_have_changed: bool,
 }
 
-/// Why an attempt was stopped, for its retry or a person.
+/// Why an attempt was stopped as a loop. It is shown to the next attempt and to the user.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LoopReport {
     pub call: String,
@@ -131,7 +139,7 @@ pub struct LoopReport {
 }
 
 impl Try {
-    /// `error` is the call's own, or our reason for denying it.
+    /// `error` is the call's own error, or our reason for denying it. Returns `None` if the call has not finished.
     pub fn of(payload: &Payload, error: Option<&str>) -> Option<Self> {
         let tool = payload.text("tool_name")?;
         let digest = |text: &str| Digest::of(text).short().to_owned();
@@ -145,13 +153,15 @@ impl Try {
         })
     }
 
-    /// How often it has now failed with nothing changed in between, and how often with this very error.
-    /// `all` ends with it, but for what other hooks have added since.
+    /// Counts this call's failures since it last succeeded. `all` is every call so far, including this one, and other
+    /// hooks may have added more after it.
     pub fn repeats(&self, all: &[Self]) -> Repeats {
         // A hook that is registered twice sees each call twice.
         let mut seen = std::collections::HashSet::new();
         let once = all.iter().rev().filter(|other| other.id.as_ref().is_none_or(|id| seen.insert(id)));
-        let (mut repeats, mut is_unchanged, mut is_same_error) = (Repeats::default(), true, true);
+        let mut repeats = Repeats::default();
+        let mut is_unchanged = true;
+        let mut is_same_error = true;
         for other in once {
             is_unchanged &= !other.may_have_changed;
             if (&other.agent, &other.call) == (&self.agent, &self.call) {
@@ -169,11 +179,14 @@ impl Try {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Repeats {
+    /// How many times the call failed with nothing changed in between.
     pub unchanged: u32,
+    /// How many times in a row the call failed with the same error.
     pub same_error: u32,
 }
 
 impl LoopReport {
+    /// Returns a report if `repeats` has reached one of the limits.
     pub fn of(payload: &Payload, error: &str, repeats: Repeats, limits: Watchdog, secrets: &Secrets) -> Option<Self> {
         let reaches = |count: u32, limit: u32| (limit > 0 && count >= limit).then_some(count);
         let unchanged = reaches(repeats.unchanged, limits.max_repeats);
@@ -190,13 +203,16 @@ impl LoopReport {
 
 impl std::fmt::Display for LoopReport {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let how = match self.has_tried_changes {
-            true => "with the same error, whatever was changed in between",
-            false => "in a row, with nothing changed in between",
+        let how = if self.has_tried_changes {
+            "with the same error, whatever was changed in between"
+        } else {
+            "in a row, with nothing changed in between"
         };
         writeln!(f, "Blocker report: aos stopped this attempt, since it was going in circles.")?;
         writeln!(f, "What it ran: {}\nIt failed {} times {how}. Its last error:", self.call, self.times)?;
-        self.error.lines().try_for_each(|line| writeln!(f, "    {line}"))?;
+        for line in self.error.lines() {
+            writeln!(f, "    {line}")?;
+        }
         writeln!(f, "Trying that again will not help. Find the cause, take another way, or ask a person.")
     }
 }

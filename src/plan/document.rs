@@ -1,4 +1,4 @@
-//! TOML as a JSON value, so that plans and state files share their readers, and the way back to a line.
+//! Parses TOML into a JSON value, so that plans and state files share their readers, and finds a problem's line in it.
 
 use serde_json::{Number, Value};
 use toml::Spanned;
@@ -7,7 +7,7 @@ use toml::de::{DeTable, DeValue};
 use crate::model::{FieldPath, Problem, Segment};
 use crate::store::source::{BadInput, Source};
 
-/// Later syntax errors are mostly echoes of the first few.
+/// Later syntax errors are mostly caused by the first few.
 const MAX_SYNTAX_ERRORS: usize = 5;
 
 pub fn parse(source: &Source) -> Result<Value, BadInput> {
@@ -15,8 +15,9 @@ pub fn parse(source: &Source) -> Result<Value, BadInput> {
     let mut faults = BadInput::default();
     for error in errors.iter().take(MAX_SYNTAX_ERRORS) {
         let offset = error.span().map_or(0, |span| span.start);
-        let fault = source.fault_at(offset, error.message(), "a plan is TOML; mend it here");
+        let fault = source.fault_at(offset, error.message(), "a plan is TOML; fix it here");
         let line = |faults: &BadInput| faults.shown.last().and_then(|fault| Some(fault.place?.0));
+        // Only the first error of each line is reported.
         if line(&fault) != line(&faults) {
             faults.extend(fault);
         }
@@ -24,7 +25,7 @@ pub fn parse(source: &Source) -> Result<Value, BadInput> {
     if faults.shown.is_empty() { Ok(to_json(DeValue::Table(table.into_inner()))) } else { Err(faults) }
 }
 
-/// The parser bounds the depth. A number that JSON cannot hold stays text, which no numeric field accepts.
+/// The parser limits the depth of this recursion. A number that does not fit JSON becomes text, which numeric fields refuse.
 fn to_json(value: DeValue) -> Value {
     match value {
         DeValue::String(text) => text.into_owned().into(),
@@ -54,9 +55,10 @@ pub fn report(source: &Source, problems: Vec<Problem>) -> BadInput {
     source.report(problems, |path| offset_of(&top, path))
 }
 
-/// A path that leads nowhere gives the last place on its way.
+/// Where the value at `path` is in the file. If it is missing, this is where its nearest existing parent is.
 fn offset_of(top: &DeValue, path: &FieldPath) -> usize {
-    let (mut value, mut offset) = (top, 0);
+    let mut value = top;
+    let mut offset = 0;
     for segment in &path.0 {
         let child: Option<(usize, &Spanned<DeValue>)> = match (segment, value) {
             (Segment::Key(key), DeValue::Table(fields)) => {
@@ -66,7 +68,8 @@ fn offset_of(top: &DeValue, path: &FieldPath) -> usize {
             _ => None,
         };
         let Some((start, child)) = child else { break };
-        (value, offset) = (child.get_ref(), start);
+        value = child.get_ref();
+        offset = start;
     }
     offset
 }

@@ -1,15 +1,14 @@
-//! Reads a plan, which is what people write in place of the JSON files.
+//! Reads a plan: the `plan.toml` that people write instead of the JSON files, or another tool's list of tasks.
 
 mod document;
 pub mod import;
 mod proposal;
 mod read;
 mod write;
-pub use write::{document_as_toml, quoted, tasks_as_toml};
-
-pub use proposal::{proposed_tasks, proposed_text};
 
 use self::import::Import;
+pub use self::proposal::{proposed_tasks, proposed_text};
+pub use self::write::{document_as_toml, quoted, tasks_as_toml};
 use crate::engine::plan::Plan;
 use crate::model::{Problem, State};
 use crate::store::source::{BadInput, Source};
@@ -18,13 +17,13 @@ pub const USUAL_NAME: &str = "plan.toml";
 
 pub struct PlanFile {
     pub plan: Plan,
-    /// How it was read, if it is another tool's.
+    /// Set if the file is in another tool's format.
     pub import: Option<Import>,
     source: Source,
 }
 
 impl PlanFile {
-    /// Reports every fault at once. `state` lends the agents that the plan may name.
+    /// Reports every problem at once. The plan may name agents that are already in `state`.
     pub fn parse(source: Source, state: &State) -> Result<Self, BadInput> {
         let mut problems = Vec::new();
         let plan = read::plan(document::parse(&source)?, &mut problems);

@@ -1,4 +1,4 @@
-//! The tasks in an agent's answer.
+//! Finds the tasks that an agent proposes in its answer, as a block of TOML.
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
@@ -6,14 +6,15 @@ use super::{document, read};
 use crate::model::Answer;
 use crate::store::source::{Diagnostic, Source};
 
-/// A fence names its language in any case, and may go on to name a file.
+/// A code fence may name its language in upper or lower case, and may add a file name.
 fn may_be_toml(fence: &str) -> bool {
     fence.split([' ', ':']).next().is_none_or(|language| language.is_empty() || language.eq_ignore_ascii_case("toml"))
 }
 
-/// The last block of TOML that holds tasks.
+/// The last TOML code block in the agent's answer that contains tasks.
 pub fn proposed_text(words: &str) -> Option<String> {
-    let (mut blocks, mut is_inside) = (Vec::<String>::new(), false);
+    let mut blocks: Vec<String> = Vec::new();
+    let mut is_inside = false;
     for event in Parser::new(words) {
         match event {
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) if may_be_toml(&language) => {
@@ -31,7 +32,7 @@ pub fn proposed_text(words: &str) -> Option<String> {
 pub fn proposed_tasks(text: &str) -> Answer {
     let read = Source::decode("the plan", text.as_bytes()).and_then(|source| {
         let mut problems = Vec::new();
-        let tasks = read::tasks_alone(document::parse(&source)?, &mut problems);
+        let tasks = read::proposed_tasks(document::parse(&source)?, &mut problems);
         if problems.is_empty() { Ok(tasks) } else { Err(document::report(&source, problems)) }
     });
     match read {

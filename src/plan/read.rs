@@ -1,4 +1,4 @@
-//! The keys of a plan. Unlike a state file, a plan may hold no key that we do not know.
+//! Reads the keys of a plan. Unlike in a state file, an unknown key is an error.
 
 use std::collections::HashSet;
 
@@ -10,7 +10,7 @@ use crate::model::saved::{self, Saved};
 use crate::model::text::listed;
 use crate::model::{Criterion, FieldPath, GoalSpec, Object, Problem, TaskId, TaskSpec};
 
-/// What makes a task that task, and so cannot have a default.
+/// These keys are particular to one task, so they cannot have a default.
 const OWN_KEYS: [&str; 4] = ["title", "command", "depends_on", "done"];
 
 pub fn plan(document: Value, problems: &mut Vec<Problem>) -> Plan {
@@ -19,7 +19,7 @@ pub fn plan(document: Value, problems: &mut Vec<Problem>) -> Plan {
     let defaults = defaults(&mut fields);
     let mut done = HashSet::new();
     let tasks = named_tables(&mut fields, "tasks", |id, fields| {
-        fill_in(fields, &defaults);
+        apply_defaults(fields, &defaults);
         if fields.take("done", fields::flag) == Some(true) {
             done.insert(id.as_str().into());
         }
@@ -36,12 +36,12 @@ pub fn plan(document: Value, problems: &mut Vec<Problem>) -> Plan {
     Plan { goal, tasks, agents, done, ..Plan::default() }
 }
 
-/// The tasks that an agent proposes. They are a plan's, but cannot touch the goal, its budget or the roster.
-pub fn tasks_alone(document: Value, problems: &mut Vec<Problem>) -> Vec<TaskSpec> {
+/// Reads the tasks that an agent proposes. They are written as in a plan, but the goal, budget and agents are refused.
+pub fn proposed_tasks(document: Value, problems: &mut Vec<Problem>) -> Vec<TaskSpec> {
     let mut fields = Fields::open("a plan", document, FieldPath::default(), problems);
     let defaults = defaults(&mut fields);
     let tasks = named_tables(&mut fields, "tasks", |id, fields| {
-        fill_in(fields, &defaults);
+        apply_defaults(fields, &defaults);
         TaskSpec { planned_for: fields.take("planned_for", fields::id), ..saved::task_spec(id.into(), fields) }
     });
     fields.refuse_rest();
@@ -70,7 +70,8 @@ fn goal(fields: &mut Fields) -> GoalSpec {
     GoalSpec { title, description, success_criteria, budget, extra: Object::new() }
 }
 
-/// Checked once here, so that a fault in them is not reported again for each task.
+/// The `[defaults]` table, or nothing if it has a problem. It is checked here, so that a problem is reported once
+/// and not for each task.
 fn defaults(plan: &mut Fields) -> Object {
     let Some(value) = plan.raw("defaults") else { return Object::new() };
     let faults_before = plan.problems.len();
@@ -79,27 +80,30 @@ fn defaults(plan: &mut Fields) -> Object {
         fields.complain(key, format!("`{key}` cannot have a default"), "set it in each task");
     }
     fields.ignore(&["done"]);
-    // Here it means that each task must have a scope.
+    // As a default, `scoped` only means that each task must have a scope, so `[defaults]` itself needs none.
     if fields.says("profile", "scoped") {
         fields.ignore(&["profile"]);
     }
     let _: TaskSpec = saved::task_spec(TaskId::default(), &mut fields);
     fields.refuse_rest();
-    value.as_object().filter(|_| plan.problems.len() == faults_before).cloned().unwrap_or_default()
+    match value {
+        Value::Object(defaults) if plan.problems.len() == faults_before => defaults,
+        _ => Object::new(),
+    }
 }
 
-fn fill_in(task: &mut Fields, defaults: &Object) {
+fn apply_defaults(task: &mut Fields, defaults: &Object) {
     for (key, value) in defaults {
-        let is_settled = match key.as_str() {
+        let keeps_own = match key.as_str() {
             "checks" | "approval" | "profile" if task.says("kind", "decision") => true,
-            // A command's exit code is its check.
+            // A command task is checked by its exit code, so it gets no default checks.
             "checks" => task.has("checks") || task.has("command"),
             "timeout" | "timeout_s" => task.has("timeout") || task.has("timeout_s"),
             "scope" if task.says("profile", "scoped") => task.has("scope"),
             "scope" | "profile" => task.has("scope") || task.has("profile"),
             key => task.has(key),
         };
-        if !is_settled {
+        if !keeps_own {
             task.set(key, value.clone());
         }
     }

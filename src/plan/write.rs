@@ -1,8 +1,8 @@
-//! Tasks as a plan would hold them.
+//! Writes tasks and plans as TOML.
 
 use crate::model::{Object, TaskSpec, records, to_json};
 
-/// A table for each task, with only the keys that say something.
+/// A `[tasks.ID]` table for each task, without the keys that have their default value.
 pub fn tasks_as_toml<'a>(tasks: impl IntoIterator<Item = &'a TaskSpec>) -> String {
     let table = |task: &TaskSpec| {
         let mut fields = records::flattened(to_json(task)).as_object().cloned().unwrap_or_default();

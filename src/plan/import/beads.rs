@@ -1,4 +1,5 @@
-//! beads' `issues.jsonl`. An epic is no task: it passes its blockers down, and stands for its children.
+//! Imports the `issues.jsonl` of the issue tracker beads. An epic does not become a task: its children inherit its
+//! blockers, and to depend on it is to depend on its children.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -15,7 +16,7 @@ use crate::store::json;
 use crate::store::source::{BadInput, Source};
 
 const GROUPS: [&str; 4] = ["epic", "milestone", "molecule", "convoy"];
-/// What `bd ready` never offers.
+/// The issue types that `bd ready` never offers as work.
 const NOT_WORK: [&str; 8] = ["gate", "message", "event", "merge-request", "agent", "role", "rig", "slot"];
 const BOOKKEEPING: [&str; 14] = [
     "owner",
@@ -35,20 +36,20 @@ const BOOKKEEPING: [&str; 14] = [
 ];
 
 enum Kind {
-    /// With its position among the items.
+    /// An issue that becomes a task. The number is its position among the outline's items.
     Work(usize),
-    /// With its type.
+    /// An epic or another issue that only groups work. The text is its issue type.
     Group(String),
-    /// Whether it still blocks others is its `standing`.
+    /// An issue that is left out. It still blocks others unless its status is `Done`.
     Other,
 }
 
 struct Issue {
     kind: Kind,
-    standing: ItemStatus,
-    /// What its children are told of it.
+    status: ItemStatus,
+    /// The text that is added to its children's briefs.
     summary: String,
-    /// The type and target of each, as written.
+    /// The type and target id of each dependency, as written.
     dependencies: Vec<(String, String)>,
     parents: Vec<usize>,
     children: Vec<usize>,
@@ -61,15 +62,21 @@ struct Issues {
 }
 
 pub fn read(source: &Source, now: Timestamp) -> Result<Outline, BadInput> {
-    let (reader, mut issues) = (Reader::new(source), Issues::default());
+    let reader = Reader::new(source);
+    let mut issues = Issues::default();
     issues.outline.title = "beads issues".into();
-    // `bd list --json` prints a list in place of lines.
+    // `bd list --json` prints one JSON array instead of one issue on each line.
     let is_list = source.text.trim_start().starts_with('[');
     let is_whole = is_list || json::parse(&source.text).is_ok();
-    let entries =
-        if is_whole { source.json().map(|_| record::items(source.text.trim()))? } else { lines(source, &reader) };
+    let entries = if is_whole {
+        source.json()?;
+        record::items(source.text.trim())
+    } else {
+        valid_lines(source, &reader)
+    };
     for mut record in entries.into_iter().filter_map(|json| reader.record(json)) {
-        let (kind, offset) = (record.text("_type"), record.offset());
+        let kind = record.text("_type");
+        let offset = record.offset();
         if !["", "issue"].contains(&kind.as_str()) {
             let key = Some(record.text("key")).filter(|key| !key.is_empty());
             let what = format!("Left out, as a record of the type {}", excerpt(&kind, 40));
@@ -79,24 +86,31 @@ pub fn read(source: &Source, now: Timestamp) -> Result<Outline, BadInput> {
                 reader.fault_at(offset, format!("another issue already has the id \"{name}\""), "keep one of the two");
                 continue;
             }
-            let issue = issues.issue(&name, record, now);
+            let issue = issues.read_issue(&name, record, now);
             issues.all.insert(name, issue);
         }
     }
-    issues.find_families();
-    issues.list_groups();
-    (0..issues.all.len()).for_each(|issue| issues.link(issue));
+    issues.link_parents();
+    issues.remark_on_groups();
+    for issue in 0..issues.all.len() {
+        issues.link_issue(issue);
+    }
     reader.finish(issues.outline)
 }
 
-fn lines<'a>(source: &'a Source, reader: &Reader) -> Vec<&'a str> {
-    let is_sound = |line: &&str| {
-        let Some(error) = json::parse(line).map_or_else(Some, |parsed| parsed.repeated) else { return true };
-        let (message, hint) = json::explain(line, &error);
-        reader.fault_at(reader.offset_of(line) + error.column().saturating_sub(1), message, hint);
-        false
-    };
-    source.text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()).filter(is_sound).collect()
+/// The lines that are valid JSON. Each of the others is reported to `reader`.
+fn valid_lines<'a>(source: &'a Source, reader: &Reader) -> Vec<&'a str> {
+    let mut valid = Vec::new();
+    for line in source.text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()) {
+        match json::parse(line).map_or_else(Some, |parsed| parsed.repeated) {
+            None => valid.push(line),
+            Some(error) => {
+                let (message, hint) = json::explain(line, &error);
+                reader.fault_at(reader.offset_of(line) + error.column().saturating_sub(1), message, hint);
+            }
+        }
+    }
+    valid
 }
 
 fn remaining_text(mut record: Record) -> String {
@@ -109,10 +123,10 @@ fn remaining_text(mut record: Record) -> String {
     ])
 }
 
-/// beads works on a database, and writes the export beside it only when it is asked or set up to.
+/// Adds a remark if the export is stale. beads works on a database, and does not always update the export beside it.
 pub fn note_newer_database(export: &Path, outline: &mut Outline) {
     const DATABASES: [&str; 4] = ["beads.db", "beads.db-wal", "dolt", "embeddeddolt"];
-    // An export is also noted in the database, just after it is written.
+    // beads also writes to the database just after each export.
     const TOLERANCE: Duration = Duration::from_secs(2);
     let Ok(exported) = export.metadata().and_then(|file| file.modified()) else { return };
     for database in DATABASES.map(|name| export.with_file_name(name)) {
@@ -125,17 +139,20 @@ pub fn note_newer_database(export: &Path, outline: &mut Outline) {
                 "This export is older than the database, so its tasks may be out of date (`bd export -o {}` renews it)",
                 shell_word(&export.to_string_lossy())
             );
-            return outline.remark(what, format!("{} changed {} later", database.display(), span(lead)));
+            outline.remark(what, format!("{} changed {} later", database.display(), span(lead)));
+            return;
         }
     }
 }
 
 impl Issues {
-    fn issue(&mut self, name: &str, mut record: Record, now: Timestamp) -> Issue {
-        let (status, kind) = (record.text("status"), record.text("issue_type").to_lowercase());
-        let (title, description) = (record.text("title"), record.text("description"));
+    fn read_issue(&mut self, name: &str, mut record: Record, now: Timestamp) -> Issue {
+        let written_status = record.text("status");
+        let kind = record.text("issue_type").to_lowercase();
+        let title = record.text("title");
+        let description = record.text("description");
         let dependency = |mut edge: Record| {
-            // `bd show --json` has the whole issue in place of the edge.
+            // `bd show --json` prints the whole other issue instead of a link to it.
             let keys = if edge.raw("dependency_type").is_some() {
                 ["dependency_type", "id"]
             } else {
@@ -145,7 +162,7 @@ impl Issues {
         };
         let mut issue = Issue {
             kind: Kind::Other,
-            standing: ItemStatus::Done,
+            status: ItemStatus::Done,
             summary: paragraphs([
                 ("", title.as_str()),
                 ("", &description),
@@ -157,19 +174,21 @@ impl Issues {
             children: Vec::new(),
         };
         let flag = ["pinned", "is_template", "ephemeral"].into_iter().find(|flag| record.flag(flag) == Some(true));
-        let lasting = ["tombstone", "pinned"].into_iter().find(|word| status.eq_ignore_ascii_case(word));
+        let lasting = ["tombstone", "pinned"].into_iter().find(|word| written_status.eq_ignore_ascii_case(word));
         if let Some(why) = lasting.or(flag) {
             self.outline.remark(format!("Left out as not work ({why})"), name);
             // A template or an ephemeral issue still blocks while it is open.
-            if lasting.is_none() && why != "pinned" && status != "closed" {
-                issue.standing = ItemStatus::Open;
+            if lasting.is_none() && why != "pinned" && written_status != "closed" {
+                issue.status = ItemStatus::Open;
             }
             return issue;
         }
-        let Some(standing) = self.outline.standing_of(name, &status, record.is_optional()) else { return issue };
+        let Some(status) = self.outline.read_status_or_optional(name, &written_status, record.says_optional()) else {
+            return issue;
+        };
         let until = record.text("defer_until");
         let is_deferred = !until.is_empty() && Timestamp::parse(&until).is_none_or(|until| until > now);
-        issue.standing = match standing {
+        issue.status = match status {
             ItemStatus::Open if is_deferred => {
                 ItemStatus::Held(format!("the file defers {name} until {}", excerpt(&until, 40)))
             }
@@ -179,11 +198,12 @@ impl Issues {
             self.outline.remark(format!("Left out as not work ({kind})"), name);
         } else if GROUPS.contains(&kind.as_str()) {
             issue.kind = Kind::Group(kind);
+            // This marks the field as read, so that it is left out of the remaining text.
             record.raw("priority");
             issue.summary = paragraphs([("", issue.summary.as_str()), ("", &remaining_text(record))]);
         } else {
             issue.kind = Kind::Work(self.outline.items.len());
-            let item = Item { name: name.into(), title, standing: issue.standing.clone(), ..Item::default() };
+            let item = Item { name: name.into(), title, status: issue.status.clone(), ..Item::default() };
             self.add_work(item, &description, record, now);
         }
         issue
@@ -197,17 +217,18 @@ impl Issues {
         } else if level.is_err() {
             self.outline.remark(format!("The priority \"{}\" is taken as 2", excerpt(&priority, 40)), &item.name);
         }
-        let (design, stamp) = (record.text("design"), format!("\"{now}\""));
+        let design = record.text("design");
+        let stamp = format!("\"{now}\"");
         let mut item = Item {
             acceptance: record.list("acceptance_criteria"),
-            // Its usual priority, 2, becomes our 0.
+            // The default priority in beads is 2, and a lower number is more urgent. Ours is 0, and a higher one is.
             priority: 2 - i32::from(level.unwrap_or(2)),
             offset: record.offset(),
             // beads refuses a closed issue with no `closed_at`, and imports only what is newer than its own copy.
             tick: vec![
-                record.set("status", "\"closed\""),
-                record.set("closed_at", &stamp),
-                record.set("updated_at", &stamp),
+                record.splice_to_set("status", "\"closed\""),
+                record.splice_to_set("closed_at", &stamp),
+                record.splice_to_set("updated_at", &stamp),
             ],
             ..item
         };
@@ -219,7 +240,7 @@ impl Issues {
         self.all.get_index(issue).map(|(name, _)| name.clone()).unwrap_or_default()
     }
 
-    fn find_families(&mut self) {
+    fn link_parents(&mut self) {
         for child in 0..self.all.len() {
             for (kind, target) in self.all[child].dependencies.clone() {
                 let edge = format!("{} -> {target}", self.name(child));
@@ -238,42 +259,46 @@ impl Issues {
         }
     }
 
-    fn list_groups(&mut self) {
+    fn remark_on_groups(&mut self) {
         for (name, issue) in &self.all {
             let Kind::Group(kind) = &issue.kind else { continue };
-            let what = match issue.children.is_empty() && issue.standing != ItemStatus::Done {
-                true => "Not a task and has no children, so nothing will do it",
-                false => "Not a task, but context for its children",
+            let what = if issue.children.is_empty() && issue.status != ItemStatus::Done {
+                "Not a task and has no children, so nothing will do it"
+            } else {
+                "Not a task, but context for its children"
             };
             self.outline.remark(format!("{what} ({kind})"), name);
         }
     }
 
     /// An issue and its ancestors, the nearest first.
-    fn lineage(&self, issue: usize) -> Vec<usize> {
-        let (mut lineage, mut seen, mut next) = (vec![issue], HashSet::from([issue]), 0);
-        while let Some(member) = lineage.get(next).copied() {
-            lineage.extend(self.all[member].parents.iter().filter(|parent| seen.insert(**parent)));
+    fn with_ancestors(&self, issue: usize) -> Vec<usize> {
+        let mut family = vec![issue];
+        let mut seen = HashSet::from([issue]);
+        let mut next = 0;
+        while let Some(member) = family.get(next).copied() {
+            family.extend(self.all[member].parents.iter().filter(|parent| seen.insert(**parent)));
             next += 1;
         }
-        lineage
+        family
     }
 
     fn required_children(&self, issue: usize) -> Vec<usize> {
-        self.all[issue].children.iter().copied().filter(|child| !self.all[*child].standing.is_optional()).collect()
+        self.all[issue].children.iter().copied().filter(|child| !self.all[*child].status.is_optional()).collect()
     }
 
-    fn link(&mut self, issue: usize) {
+    /// Gives the issue's task the context, holds and blockers of its ancestors, and makes it wait for its own children.
+    fn link_issue(&mut self, issue: usize) {
         let Kind::Work(item) = self.all[issue].kind else { return };
         if self.outline.has_too_many_edges() || self.outline.repeats_too_much() {
             return;
         }
-        let lineage = self.lineage(issue);
+        let family = self.with_ancestors(issue);
         let mut brief = std::mem::take(&mut self.outline.items[item].brief);
-        for (n, above) in lineage.iter().enumerate().skip(1) {
-            // An issue that is work has a brief of its own.
-            let is_told = n == 1 || matches!(self.all[*above].kind, Kind::Group(_));
-            if is_told && self.outline.may_repeat(self.all[*above].summary.len() + self.name(*above).len()) {
+        for (n, above) in family.iter().enumerate().skip(1) {
+            // A distant ancestor that is itself a task has its own brief, so its text is not repeated here.
+            let is_context = n == 1 || matches!(self.all[*above].kind, Kind::Group(_));
+            if is_context && self.outline.try_repeat(self.all[*above].summary.len() + self.name(*above).len()) {
                 let context =
                     format!("This is one part of {}, whose other parts are tasks of their own:", self.name(*above));
                 brief += if brief.is_empty() { "" } else { "\n\n" };
@@ -282,8 +307,8 @@ impl Issues {
         }
         self.outline.items[item].brief = brief;
         let mut awaited = self.required_children(issue);
-        for member in &lineage {
-            if let Some(reason) = self.all[*member].standing.hold() {
+        for member in &family {
+            if let Some(reason) = self.all[*member].status.hold_reason() {
                 self.outline.items[item].hold(reason.to_owned());
             }
             awaited.extend(self.blockers(*member, item));
@@ -291,21 +316,21 @@ impl Issues {
         self.wait_for(item, awaited);
     }
 
-    /// The issues that `issue` waits for. What we cannot wait for holds `item`.
+    /// The issues that `issue` waits for. A dependency that aos cannot wait for puts `item` on hold.
     fn blockers(&mut self, issue: usize, item: usize) -> Vec<usize> {
         let mut blockers = Vec::new();
         for (kind, target) in self.all[issue].dependencies.clone() {
             match (kind.as_str(), self.all.get_index_of(&target)) {
-                ("" | "blocks" | "waits-for", None) => self.outline.dangle(item, &target),
+                ("" | "blocks" | "waits-for", None) => self.outline.hold_for_missing(item, &target),
                 ("waits-for", Some(other)) => {
                     blockers.extend(self.all[other].children.iter().filter(|child| **child != issue))
                 }
-                ("" | "blocks", Some(other)) if other != issue && self.lineage(issue).contains(&other) => {
+                ("" | "blocks", Some(other)) if other != issue && self.with_ancestors(issue).contains(&other) => {
                     let edge = format!("{} -> {target}", self.name(issue));
                     self.outline.remark("Left out, since a child cannot wait for its parent", edge);
                 }
                 // A parent waits for its children anyway, and they must not inherit that.
-                ("" | "blocks", Some(other)) if other != issue && self.lineage(other).contains(&issue) => {}
+                ("" | "blocks", Some(other)) if other != issue && self.with_ancestors(other).contains(&issue) => {}
                 ("" | "blocks", Some(other)) => blockers.push(other),
                 ("conditional-blocks", _) => {
                     self.outline.items[item].hold(format!("it is to run only if {} fails", excerpt(&target, 80)));
@@ -316,36 +341,41 @@ impl Issues {
         blockers
     }
 
-    /// To wait for a group is to wait for its children and its own blockers. A closed one holds nothing up.
+    /// Makes `item` depend on the issues in `awaited`. An open group stands for its children and its own blockers.
+    /// Below a closed group, only closed issues become dependencies, so nothing there blocks `item`.
     fn wait_for(&mut self, item: usize, awaited: Vec<usize>) {
         let mut awaited: Vec<(usize, bool)> = awaited.into_iter().rev().map(|issue| (issue, false)).collect();
         let mut seen = HashSet::new();
-        while let Some((other, is_settled)) = awaited.pop().filter(|_| !self.outline.has_too_many_edges()) {
-            if !seen.insert((other, is_settled)) {
+        while !self.outline.has_too_many_edges()
+            && let Some((other, is_below_closed_group)) = awaited.pop()
+        {
+            if !seen.insert((other, is_below_closed_group)) {
                 continue;
             }
-            let is_closed = self.all[other].standing == ItemStatus::Done;
+            let is_closed = self.all[other].status == ItemStatus::Done;
             let mut members = self.required_children(other);
             match self.all[other].kind {
-                Kind::Work(position) if is_closed || !is_settled => self.outline.link(item, &[position]),
+                Kind::Work(position) if is_closed || !is_below_closed_group => {
+                    self.outline.add_dependencies(item, &[position])
+                }
                 Kind::Work(_) => {}
-                Kind::Group(_) if is_closed || is_settled => {
+                Kind::Group(_) if is_closed || is_below_closed_group => {
                     awaited.extend(members.into_iter().rev().map(|issue| (issue, true)))
                 }
                 Kind::Group(_) => {
                     members.extend(self.blockers(other, item));
                     if members.is_empty() && self.all[other].children.is_empty() {
-                        self.await_a_person(item, other);
+                        self.hold_for_open_issue(item, other);
                     }
                     awaited.extend(members.into_iter().rev().map(|issue| (issue, false)));
                 }
-                Kind::Other if is_closed || is_settled => {}
-                Kind::Other => self.await_a_person(item, other),
+                Kind::Other if is_closed || is_below_closed_group => {}
+                Kind::Other => self.hold_for_open_issue(item, other),
             }
         }
     }
 
-    fn await_a_person(&mut self, item: usize, other: usize) {
+    fn hold_for_open_issue(&mut self, item: usize, other: usize) {
         let reason = format!("it depends on {}, which is open and is no work for an agent", self.name(other));
         self.outline.items[item].hold(reason);
     }

@@ -1,4 +1,4 @@
-//! A Markdown checklist: one item after another.
+//! Imports a Markdown checklist, whose items run one after another.
 
 use super::markdown::{Markdown, Role};
 use super::outline::Outline;
@@ -7,12 +7,13 @@ use crate::store::source::Source;
 const MAX_NAME_CHARS: usize = 32;
 
 pub fn read(source: &Source, page: &Markdown) -> Outline {
-    let (mut roles, is_one_task) = (Vec::new(), page.is_one_task());
+    let is_one_task = page.is_one_task();
+    let mut roles = Vec::new();
     for checkbox in &page.boxes {
         roles.push(match checkbox.parent.map(|parent| &page.boxes[parent]) {
             _ if page.is_criterion(checkbox) => Role::Criterion,
             _ if is_one_task => Role::Text,
-            // Left in its parent's brief, it would be done with the rest.
+            // An optional step becomes its own task, since as part of its parent's brief it would be done with the rest.
             Some(parent) if page.is_optional_step(checkbox, parent) => Role::Task,
             Some(_) => Role::Text,
             None => Role::Task,
@@ -37,9 +38,10 @@ pub fn read(source: &Source, page: &Markdown) -> Outline {
     outline
 }
 
-/// The first few words, in any script.
+/// Makes a task id from the first few words of a title, in any script.
 pub fn name_for(title: &str) -> String {
-    let (title, mut name) = (crate::model::text::same_words(title), String::new());
+    let title = crate::model::text::same_words(title);
+    let mut name = String::new();
     for word in title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
         if !name.is_empty() {
             if name.chars().count() + word.chars().count() >= MAX_NAME_CHARS {

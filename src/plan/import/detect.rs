@@ -1,4 +1,4 @@
-//! Tells the formats apart by their content.
+//! Detects the format of a plan file from its content.
 
 use serde_json::Value;
 
@@ -12,28 +12,31 @@ use crate::store::source::{BadInput, Source};
 pub fn detect(source: &Source) -> Result<Format, BadInput> {
     let text = source.text.trim_start();
     if text.strip_prefix('[').unwrap_or(text).trim_start().starts_with('{') {
-        return of_json(source);
+        return detect_json(source);
     }
     let has_extension = |extension| source.name.to_lowercase().ends_with(extension);
     let is_markdown = has_extension(".md") || has_extension(".markdown");
     if text.is_empty() && !has_extension(".toml") {
-        return Err(source.fault_at(0, "the file is empty", "name a file that holds tasks"));
+        return Err(source.fault_at(0, "the file is empty", "name a file that contains tasks"));
     }
-    // A plan with a typo is still a plan, though a description in it holds a checklist.
+    // A TOML plan with a typo is still a plan, even if one of its descriptions contains a checklist.
     let is_toml = !is_markdown && text.lines().any(|line| line.starts_with("[tasks."));
     if is_toml || document::parse(source).is_ok_and(|plan| !is_markdown || plan.get("title").is_some()) {
         return Ok(Format::Plan);
     }
     let page = Markdown::parse(source)?;
-    match page.boxes.is_empty() {
-        true if has_extension(".json") || has_extension(".jsonl") => of_json(source),
-        true if !is_markdown && !page.is_one_task() => Ok(Format::Plan),
-        _ if speckit::is_one(&page) => Ok(Format::Speckit),
-        _ => Ok(Format::Checklist),
+    if page.boxes.is_empty() {
+        if has_extension(".json") || has_extension(".jsonl") {
+            return detect_json(source);
+        }
+        if !is_markdown && !page.is_one_task() {
+            return Ok(Format::Plan);
+        }
     }
+    Ok(if speckit::is_speckit(&page) { Format::Speckit } else { Format::Checklist })
 }
 
-fn of_json(source: &Source) -> Result<Format, BadInput> {
+fn detect_json(source: &Source) -> Result<Format, BadInput> {
     let is_issue = |record: &Value| {
         let has = |key| record.get(key).is_some();
         has("_type") || (has("id") && (has("issue_type") || (has("title") && has("created_at") && !has("goal_id"))))
@@ -53,7 +56,7 @@ fn of_json(source: &Source) -> Result<Format, BadInput> {
         Ok(_) => Err(source.fault_at(
             0,
             "this JSON is not from Taskmaster, beads or Ralph",
-            "their files hold `tasks`, issues with an `issue_type`, or `userStories`; `--format` names one",
+            "their files have `tasks`, issues with an `issue_type`, or `userStories`; `--format` names one",
         )),
         Err(_) if source.text.trim_start().split(['\n', '\r']).next().is_some_and(is_a_line_of_many) => {
             Ok(Format::Beads)

@@ -1,4 +1,4 @@
-//! Which task each item is, when the file has changed since it was last applied.
+//! Matches the items of a file to the goal's existing tasks, since the file may have changed after its last import.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -6,20 +6,20 @@ use super::outline::{Item, Outline};
 use crate::model::text::{excerpt, same_words};
 use crate::model::{Format, Origin, State, Task, TaskId};
 
-/// How much of its title a finished task must keep, if only its number says that it is the same.
+/// How similar the titles must be for an item to match a finished task by its number alone.
 const MIN_SIMILARITY: f64 = 0.8;
 
-/// What an item and a task must share to be the same.
+/// What an item and a task must have in common to match.
 #[derive(Clone, Copy, PartialEq)]
-enum Likeness {
+enum MatchRule {
     NumberAndTitle,
     TitleAndBrief,
     Title,
     Number,
 }
 
-impl Likeness {
-    /// From the surest to the least. Lists are numbered anew, so words count for more than numbers.
+impl MatchRule {
+    /// The rules to try, the most reliable first. Lists get renumbered, so a title counts for more than a number.
     fn of(format: Format) -> &'static [Self] {
         match format {
             Format::Checklist => &[Self::TitleAndBrief, Self::Title],
@@ -40,7 +40,7 @@ impl Likeness {
     }
 }
 
-/// Other work under a finished task's number must not pass for finished.
+/// Whether `item` may be `task` with a new wording. Different work that reuses a finished task's number must not count as done.
 fn may_be_reworded(task: &Task, item: &Item) -> bool {
     let [was, is] = [&task.spec.as_planned().title, &item.title].map(|title| same_words(&excerpt(title, 200)));
     !task.is_done_here() || item.is_done() || strsim::normalized_levenshtein(&was, &is) >= MIN_SIMILARITY
@@ -49,19 +49,22 @@ fn may_be_reworded(task: &Task, item: &Item) -> bool {
 fn known_ids(items: &[Item], format: Format, known: &[&Task]) -> Vec<Option<TaskId>> {
     let mut free: Vec<&Task> = known.iter().copied().filter(|task| task.origin == Origin::Plan).collect();
     let mut ids: Vec<Option<TaskId>> = vec![None; items.len()];
-    for likeness in Likeness::of(format) {
+    for rule in MatchRule::of(format) {
         if free.is_empty() {
             break;
         }
         let mut alike = HashMap::<_, VecDeque<&Task>>::new();
         for task in &free {
             let spec = task.spec.as_planned();
-            alike.entry(likeness.key(spec.id.as_str(), &spec.title, &spec.description)).or_default().push_back(task);
+            alike.entry(rule.key(spec.id.as_str(), &spec.title, &spec.description)).or_default().push_back(task);
         }
         for (id, item) in ids.iter_mut().zip(items).filter(|(id, _)| id.is_none()) {
-            let task = alike.get_mut(&likeness.key(&item.name, &item.title, &item.brief)).and_then(VecDeque::pop_front);
-            let task = task.filter(|task| *likeness != Likeness::Number || may_be_reworded(task, item));
-            *id = task.map(|task| task.id().clone());
+            let task = alike.get_mut(&rule.key(&item.name, &item.title, &item.brief)).and_then(VecDeque::pop_front);
+            if let Some(task) = task
+                && (*rule != MatchRule::Number || may_be_reworded(task, item))
+            {
+                *id = Some(task.id().clone());
+            }
         }
         let claimed: HashSet<&TaskId> = ids.iter().flatten().collect();
         free.retain(|task| !claimed.contains(task.id()));
@@ -69,22 +72,24 @@ fn known_ids(items: &[Item], format: Format, known: &[&Task]) -> Vec<Option<Task
     ids
 }
 
-/// The id of each item. `known` is the goal that came from this file before, if there is one.
+/// The task id of each item. `known` is the state of the goal that came from this file before, if there is one.
 pub fn ids(outline: &mut Outline, format: Format, known: Option<&State>) -> Vec<TaskId> {
-    // beads never changes an id, or uses one again.
+    // beads never changes or reuses an id.
     if format == Format::Beads {
         return outline.items.iter().map(|item| item.name.as_str().into()).collect();
     }
     let tasks: Vec<&Task> = known.iter().flat_map(|state| state.tasks.values()).collect();
     let ids = known_ids(&outline.items, format, &tasks);
     // An ended goal goes to the archive, and its ids are free again.
-    let mut taken: HashSet<TaskId> = match known.is_some_and(State::has_ended) {
-        true => ids.iter().flatten().cloned().collect(),
-        false => tasks.iter().map(|task| task.id().clone()).collect(),
+    let mut taken: HashSet<TaskId> = if known.is_some_and(State::has_ended) {
+        ids.iter().flatten().cloned().collect()
+    } else {
+        tasks.iter().map(|task| task.id().clone()).collect()
     };
     let mut suffixes = HashMap::<&str, usize>::new();
     let mut unused = |name| {
-        let (suffix, mut id) = (suffixes.entry(name).or_insert(1), TaskId::from(name));
+        let suffix = suffixes.entry(name).or_insert(1);
+        let mut id = TaskId::from(name);
         while !taken.insert(id.clone()) {
             *suffix += 1;
             id = format!("{name}-{suffix}").into();
@@ -101,7 +106,7 @@ pub fn ids(outline: &mut Outline, format: Format, known: Option<&State>) -> Vec<
     ids
 }
 
-/// Whether aos saw this very item done. What was done on the file's word alone does not count.
+/// Whether aos itself completed this item, under the same title. A task that was imported as done does not count.
 pub fn is_finished(state: &State, id: &TaskId, item: &Item) -> bool {
     let has_its_title = |task: &Task| same_words(&task.spec.as_planned().title) == same_words(&item.title);
     state.tasks.get(id).is_some_and(|task| task.is_done_here() && has_its_title(task))

@@ -1,11 +1,11 @@
-//! What the words of a title or a heading say about the work: that it is optional, put off, or a list of criteria.
+//! Reads what a title or heading says about the work: that it is optional, deferred, or a list of acceptance criteria.
 
-pub const HOLDS: [&str; 2] = ["deferred", "blocked"];
+pub const HOLD_WORDS: [&str; 2] = ["deferred", "blocked"];
 pub const OPTIONAL: &str = "optional";
 pub const OUT_OF_SCOPE: &str = "out of scope";
-/// Each is judged by all the text before it.
+/// How many occurrences of a word are examined in one title. Each needs a scan of all the text before it.
 const MAX_LABELS: usize = 20;
-/// Longer text is a sentence, and no label.
+/// Longer text counts as a sentence, not a label.
 pub const MAX_LABEL_BYTES: usize = 300;
 
 const CRITERIA: [&str; 12] = [
@@ -24,7 +24,7 @@ const CRITERIA: [&str; 12] = [
 ];
 const NOT_REQUIRED: [&str; 9] =
     ["optional", "future", "nice to have", "nice to haves", "stretch", "bonus", "someday", "icebox", "if time permits"];
-/// "Optional features" are optional. "Optional chaining" is a feature.
+/// These may follow a word of `NOT_REQUIRED`: "Optional features" are optional, but "Optional chaining" is a feature.
 const KINDS_OF_WORK: [&str; 14] = [
     "tasks",
     "task",
@@ -48,7 +48,8 @@ fn words(text: &str) -> String {
     words.collect::<Vec<_>>().join(" ").to_lowercase()
 }
 
-/// The parts of a heading in lower case, each less its numbering: "Phase 2 success criteria (MVP)" has "success criteria".
+/// The parts of a heading in lower case, each also without its numbering. One of those of "Phase 2 success criteria
+/// (MVP)" is "success criteria".
 fn phrases(heading: &str) -> Vec<String> {
     if heading.len() > MAX_LABEL_BYTES {
         return Vec::new();
@@ -61,7 +62,7 @@ fn phrases(heading: &str) -> Vec<String> {
     parts.map(words).flat_map(|part| [part.clone(), without_number(part)]).collect()
 }
 
-/// Whether it names a list of criteria, and says nothing else.
+/// Whether the heading names a list of criteria, and says nothing else.
 pub fn is_only_criteria(heading: &str) -> bool {
     heading.trim().replace('/', "") == "<verification>" || CRITERIA.contains(&words(heading).as_str())
 }
@@ -77,7 +78,8 @@ pub fn names_criteria(heading: &str) -> bool {
     is_only_criteria(heading) || phrases(heading).iter().any(|phrase| is_criteria(phrase) && !is_phase(phrase))
 }
 
-/// `Optional:` or `(optional)` at the start of a title, or `(optional)` at its end. Elsewhere it describes a field.
+/// Whether a title starts with `Optional:` or `(optional)`, or ends with `(optional)`. Anywhere else, the word
+/// probably describes a field or an argument.
 pub fn is_optional(title: &str) -> bool {
     let title = title.to_lowercase();
     let title = title
@@ -108,7 +110,8 @@ pub fn hold_in_title(title: &str) -> Option<&'static str> {
 /// The status that a heading gives the tasks below it, if that is a hold.
 pub fn hold_in_heading(heading: &str) -> Option<&'static str> {
     let whole = heading.trim_matches(|c: char| !c.is_alphanumeric());
-    if let Some(hold) = HOLDS.into_iter().find(|hold| whole.eq_ignore_ascii_case(hold)).or_else(|| deferral_in(heading))
+    if let Some(hold) =
+        HOLD_WORDS.into_iter().find(|hold| whole.eq_ignore_ascii_case(hold)).or_else(|| deferral_in(heading))
     {
         return Some(hold);
     }
@@ -116,26 +119,26 @@ pub fn hold_in_heading(heading: &str) -> Option<&'static str> {
     if phrases.iter().any(|phrase| NOT_WANTED.contains(&phrase.as_str())) {
         return Some(OUT_OF_SCOPE);
     }
-    // Spec Kit's template says this to the model, which lists tests below it only if they were requested.
+    // This phrase in Spec Kit's template is an instruction to the model, so any tests below it were requested.
     let is_template = phrases.iter().any(|phrase| phrase == "only if tests requested");
     (!is_template && phrases.iter().any(|phrase| is_not_required(phrase))).then_some(OPTIONAL)
 }
 
-/// A label such as `(deferred)`, `[BLOCKED]` or `**Deferred to v2**`. "(blocked by T012)" is a dependency.
+/// Finds a label such as `(deferred)`, `[BLOCKED]` or `**Deferred to v2**`, but not the dependency "(blocked by T012)".
 fn deferral_in(title: &str) -> Option<&'static str> {
     const OPENINGS: [&str; 3] = ["(", "[", "**"];
     const ENDINGS: [&str; 9] = [")", "]", "**", ":", " -", " –", " —", " to ", " until "];
     let title = title.to_lowercase();
     let is_label = |(at, word): (usize, &str)| {
         let (before, after) = (&title[..at], &title[at + word.len()..]);
-        // Not `wait(deferred)`, nor anything in a code span.
+        // `wait(deferred)` is not a label, and neither is anything in a code span.
         let stands_alone =
             |opening| before.strip_suffix(opening).is_some_and(|rest| !rest.ends_with(char::is_alphanumeric));
         OPENINGS.into_iter().any(stands_alone)
             && before.matches('`').count() % 2 == 0
             && ENDINGS.iter().any(|ending| after.starts_with(ending))
     };
-    HOLDS.into_iter().find(|word| title.match_indices(word).take(MAX_LABELS).any(is_label))
+    HOLD_WORDS.into_iter().find(|word| title.match_indices(word).take(MAX_LABELS).any(is_label))
 }
 
 #[cfg(test)]
@@ -153,9 +156,13 @@ mod tests {
             "<success_criteria>",
             "Acceptance criteria for the cart",
         ];
-        named.iter().for_each(|heading| assert!(names_criteria(heading), "{heading}"));
+        for heading in named {
+            assert!(names_criteria(heading), "{heading}");
+        }
         let others = ["Task 3: Write acceptance criteria", "Phase 5: Acceptance", "Acceptance testing", "Verification"];
-        others.iter().for_each(|heading| assert!(!names_criteria(heading), "{heading}"));
+        for heading in others {
+            assert!(!names_criteria(heading), "{heading}");
+        }
     }
 
     #[test]
@@ -181,7 +188,9 @@ mod tests {
             "Dark mode (optional - if it is easy)",
             "Dark mode *(nice to have)*",
         ];
-        optional.iter().for_each(|title| assert!(is_optional(title), "{title}"));
+        for title in optional {
+            assert!(is_optional(title), "{title}");
+        }
         let required = [
             "Make the name optional",
             "Add a name (optional) and an age",
@@ -190,6 +199,8 @@ mod tests {
             "Optional fields: validate them",
             "Return `Optional[str]`",
         ];
-        required.iter().for_each(|title| assert!(!is_optional(title), "{title}"));
+        for title in required {
+            assert!(!is_optional(title), "{title}");
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! Reads other tools' plans. Each becomes the document of a plan of ours, in which its text is only ever prose.
+//! Imports other tools' plans. Each is converted to the document of a `plan.toml`. Its text only ever becomes titles
+//! and descriptions, never a command.
 
 mod beads;
 mod checklist;
@@ -32,15 +33,21 @@ use crate::store::{Root, clock};
 
 pub struct Import {
     pub origin: Imported,
-    /// Whether the root's goal came from this list before.
+    /// Whether the root's current goal was imported from this same list, so that its progress carries over.
     pub continues: bool,
     pub remarks: Vec<Remark>,
-    /// What `plan.toml` would hold.
+    /// The content of the equivalent `plan.toml`.
     pub document: Value,
+    /// Where each task is in the source file.
     offsets: HashMap<TaskId, usize>,
 }
 
-fn outline(source: &Source, format: Format, tag: Option<&str>, usual_tag: Option<&str>) -> Result<Outline, BadInput> {
+fn read_outline(
+    source: &Source,
+    format: Format,
+    tag: Option<&str>,
+    usual_tag: Option<&str>,
+) -> Result<Outline, BadInput> {
     let mut outline = match format {
         Format::Taskmaster => taskmaster::read(source, tag, usual_tag)?,
         Format::Beads => beads::read(source, clock::now().wall)?,
@@ -64,14 +71,15 @@ fn outline(source: &Source, format: Format, tag: Option<&str>, usual_tag: Option
     Ok(outline)
 }
 
-/// The tag that Taskmaster itself is on, from the `state.json` beside its `tasks/` folder.
+/// Taskmaster's current tag, from the `state.json` beside its `tasks/` folder.
 fn current_tag(file: &Path) -> Option<String> {
     let path = file.parent()?.parent().filter(|folder| folder.ends_with(".taskmaster"))?.join("state.json");
     Some(Source::read(&path, "").ok()?.json().ok()?["currentTag"].as_str()?.to_owned())
 }
 
 impl Import {
-    /// `origin` holds what the person asked for. What it leaves open is as it was for this file before, or else `usual`.
+    /// `origin` has the options that the person gave. Any other option comes from the last import of this file, or
+    /// else from `usual`.
     pub fn read(
         source: &Source,
         mut origin: Imported,
@@ -82,23 +90,26 @@ impl Import {
         let last_tag =
             state.imported.as_ref().filter(|last| last.file == origin.file).and_then(|last| last.tag.clone());
         let usual_tag = last_tag.or_else(|| current_tag(&std::path::absolute(&source.name).ok()?));
-        let mut outline = outline(source, origin.format, origin.tag.as_deref(), usual_tag.as_deref())?;
+        let mut outline = read_outline(source, origin.format, origin.tag.as_deref(), usual_tag.as_deref())?;
         if origin.format == Format::Beads {
             beads::note_newer_database(Path::new(&source.name), &mut outline);
         }
         origin.tag.clone_from(&outline.tag);
         outline.title = excerpt(&outline.title, 200);
-        let continues = continues(root, state, &origin, &outline.title);
-        if let Some(last) = state.imported.as_ref().filter(|last| continues || last.file == origin.file) {
+        let continues = is_same_list(root, state, &origin, &outline.title);
+        if let Some(last) = &state.imported
+            && (continues || last.file == origin.file)
+        {
             origin.keep_choices_of(last);
         }
-        let ids = identity::ids(&mut outline, origin.format, continues.then_some(state));
+        let known = if continues { Some(state) } else { None };
+        let ids = identity::ids(&mut outline, origin.format, known);
         let is_finished = |(id, item)| continues && identity::is_finished(state, id, item);
-        outline.run_in_order(&ids.iter().zip(&outline.items).map(is_finished).collect::<Vec<_>>());
+        outline.order_by_stages(&ids.iter().zip(&outline.items).map(is_finished).collect::<Vec<_>>());
         refuse_unusable(source, &outline, origin.format)?;
         outline.cut_finished_cycles();
         Ok(Self {
-            document: document(&outline, &ids, &origin.terms(usual), &origin.file),
+            document: to_document(&outline, &ids, &origin.terms(usual), &origin.file),
             remarks: outline.remarks(),
             offsets: ids.into_iter().zip(outline.items.iter().map(|item| item.offset)).collect(),
             origin,
@@ -113,14 +124,16 @@ impl Import {
     }
 }
 
-/// Ids and titles such as "T001 Set up" recur from list to list, so progress carries over only within one.
-fn continues(root: &Root, state: &State, origin: &Imported, title: &str) -> bool {
+/// Whether the current goal came from this list. Ids and titles such as "T001 Set up" recur in other lists, so they
+/// alone do not show it.
+fn is_same_list(root: &Root, state: &State, origin: &Imported, title: &str) -> bool {
     let same_title = state.has_goal() && state.goal.spec.as_planned().title == title;
     match &state.imported {
         None => same_title,
         Some(last) if last.tag != origin.tag => false,
+        // Ralph's file is rewritten for each feature, so there the title must match too.
         Some(last) if last.file == origin.file => same_title || origin.format != Format::Ralph,
-        // The file has been moved.
+        // The same title in another file is the same list only if the file was moved.
         Some(last) => same_title && !root.workdir().join(&last.file).exists(),
     }
 }
@@ -147,12 +160,12 @@ fn refuse_unusable(source: &Source, outline: &Outline, format: Format) -> Result
     Err(source.fault_at(0, format!("read as {format}, the file has no tasks{tag}"), hint))
 }
 
-fn document(outline: &Outline, ids: &[TaskId], terms: &Defaults, file: &str) -> Value {
+fn to_document(outline: &Outline, ids: &[TaskId], terms: &Defaults, file: &str) -> Value {
     let task = |(id, item): (&TaskId, &Item)| {
         let task = json!({
             "title": item.title,
             "done": item.is_done(),
-            "hold": item.standing.hold().unwrap_or_default(),
+            "hold": item.status.hold_reason().unwrap_or_default(),
             "depends_on": item.after.iter().map(|other| &ids[*other]).collect::<Vec<_>>(),
             "priority": item.priority,
             "description": item.brief,

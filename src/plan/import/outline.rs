@@ -1,4 +1,4 @@
-//! What every format is read into: items in the file's order, and all that was left out or guessed on the way.
+//! The form that every format is read into: items in the file's order, and remarks on what was left out or guessed.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -10,10 +10,10 @@ use super::label::OPTIONAL;
 use crate::model::graph::Graph;
 use crate::model::text::excerpt;
 
-/// Two groups in a row need an edge for each pair, so a short file can ask for very many.
+/// Two consecutive stages need a dependency for each pair of their items, so even a short file can imply very many.
 pub const MAX_EDGES: usize = 2_000_000;
 
-/// Each task of a group gets the group's text, so a short file can ask for very much.
+/// A group's text is copied into the brief of each of its tasks, so even a short file can expand enormously.
 pub const MAX_REPEATED_BYTES: usize = 256 << 20;
 
 /// Text to put in place of a range of the source.
@@ -23,16 +23,17 @@ pub type Splice = (Range<usize>, String);
 pub enum ItemStatus {
     #[default]
     Open,
+    /// The task gets a `hold` with this reason.
     Held(String),
-    /// Held, and a list's order goes on without it.
+    /// Like `Held`, but the items after it in the list do not wait for it.
     Deferred(String),
-    /// Held, and only a task that names it waits for it.
+    /// Like `Held`, but only a task that names it as a dependency waits for it. Its parent does not.
     Optional(String),
     Done,
 }
 
 impl ItemStatus {
-    pub fn hold(&self) -> Option<&str> {
+    pub fn hold_reason(&self) -> Option<&str> {
         match self {
             Self::Held(reason) | Self::Deferred(reason) | Self::Optional(reason) => Some(reason),
             Self::Open | Self::Done => None,
@@ -44,31 +45,34 @@ impl ItemStatus {
     }
 }
 
+/// One task of an imported file.
 #[derive(Debug, Default)]
 pub struct Item {
     /// The file's own id, or one made from the title.
     pub name: String,
     pub title: String,
+    /// The task's description.
     pub brief: String,
     pub acceptance: Vec<String>,
     pub priority: i32,
-    pub standing: ItemStatus,
+    pub status: ItemStatus,
     /// The positions of the items that it waits for.
     pub after: IndexSet<usize>,
+    /// Where the item is in the source file.
     pub offset: usize,
-    /// What would mark it as done in the file.
+    /// The edits that would mark the item as done in the file.
     pub tick: Vec<Splice>,
 }
 
 impl Item {
     pub fn is_done(&self) -> bool {
-        self.standing == ItemStatus::Done
+        self.status == ItemStatus::Done
     }
 
-    /// The first reason stands, and finished work needs none.
+    /// Puts an open item on hold. One that is done, or already has a reason, stays as it is.
     pub fn hold(&mut self, reason: String) {
-        if self.standing == ItemStatus::Open {
-            self.standing = ItemStatus::Held(reason);
+        if self.status == ItemStatus::Open {
+            self.status = ItemStatus::Held(reason);
         }
     }
 }
@@ -86,7 +90,7 @@ pub struct Outline {
     pub description: String,
     pub tag: Option<String>,
     pub items: Vec<Item>,
-    /// Where the file has an order in place of dependencies: groups of items, one after another.
+    /// For a file that has an order instead of dependencies: groups of items that run one group after another.
     pub stages: Vec<Vec<usize>>,
     edges: usize,
     repeated_bytes: usize,
@@ -106,12 +110,12 @@ impl Outline {
         self.remarks.iter().map(remark).collect()
     }
 
-    /// Each name's first item.
+    /// The position of the first item with each name.
     pub fn positions(&self) -> HashMap<String, usize> {
         self.items.iter().enumerate().rev().map(|(n, item)| (item.name.clone(), n)).collect()
     }
 
-    pub fn link(&mut self, item: usize, after: &[usize]) {
+    pub fn add_dependencies(&mut self, item: usize, after: &[usize]) {
         self.edges += after.len();
         if !self.has_too_many_edges() {
             self.items[item].after.extend(after);
@@ -122,8 +126,8 @@ impl Outline {
         self.edges > MAX_EDGES
     }
 
-    /// Counts text that is about to be copied into one more brief. Past the limit, the file will be refused.
-    pub fn may_repeat(&mut self, bytes: usize) -> bool {
+    /// Counts text that is about to be copied into one more brief. Returns false past the limit, and the file is then refused.
+    pub fn try_repeat(&mut self, bytes: usize) -> bool {
         self.repeated_bytes += bytes;
         !self.repeats_too_much()
     }
@@ -132,25 +136,27 @@ impl Outline {
         self.repeated_bytes > MAX_REPEATED_BYTES
     }
 
-    /// We cannot tell whether a missing dependency is done, so a person decides.
-    pub fn dangle(&mut self, item: usize, missing: &str) {
+    /// Holds an item whose dependency is not in the file. We cannot tell whether that is done, so a person decides.
+    pub fn hold_for_missing(&mut self, item: usize, missing: &str) {
         self.remark("Dependencies that are not in the file", format!("{} -> {missing}", self.items[item].name));
         self.items[item].hold(format!("it depends on {}, which is not in the file", excerpt(missing, 80)));
     }
 
-    /// Each stage waits for the one before. Open work also waits, past finished stages, for the last that is not.
-    pub fn run_in_order(&mut self, is_finished: &[bool]) {
-        let (mut previous, mut unfinished) = (Vec::new(), Vec::new());
+    /// Turns `stages` into dependencies: each stage waits for the one before it. An open item also waits for the last
+    /// stage with open work, so that a finished stage in between does not let it start early.
+    pub fn order_by_stages(&mut self, is_finished: &[bool]) {
+        let mut previous = Vec::new();
+        let mut unfinished = Vec::new();
         for mut stage in self.stages_after_named_dependencies() {
             let is_open = |items: &[Item], n: usize| !items[n].is_done() && !is_finished[n];
             for item in stage.iter().copied() {
                 if is_open(&self.items, item) {
-                    self.link(item, &unfinished);
+                    self.add_dependencies(item, &unfinished);
                 }
-                self.link(item, &previous);
+                self.add_dependencies(item, &previous);
             }
-            stage.retain(|n| !self.items[*n].standing.is_optional());
-            let deferred = stage.extract_if(.., |n| matches!(self.items[*n].standing, ItemStatus::Deferred(_)));
+            stage.retain(|n| !self.items[*n].status.is_optional());
+            let deferred = stage.extract_if(.., |n| matches!(self.items[*n].status, ItemStatus::Deferred(_)));
             for name in deferred.map(|n| self.items[n].name.clone()).collect::<Vec<_>>() {
                 self.remark("Deferred, so the items after them do not wait", name);
             }
@@ -164,17 +170,20 @@ impl Outline {
         }
     }
 
-    /// A dependency that an item names counts for more than its place, so the item moves down behind it.
+    /// An explicit dependency wins over the order of the list, so an item moves behind any later item that it names.
     fn stages_after_named_dependencies(&mut self) -> Vec<Vec<usize>> {
         if self.stages.is_empty() {
             return Vec::new();
         }
-        // Odd places are for items that moved.
-        let (mut places, mut stages) = (vec![0; self.items.len()], vec![Vec::new(); self.stages.len() * 2]);
-        for (place, stage) in (0..).step_by(2).zip(&self.stages) {
-            stage.iter().for_each(|item| places[*item] = place);
+        // Stage `n` gets the place `2n`. The odd place after it is for the items that move behind it.
+        let mut places = vec![0; self.items.len()];
+        for (n, stage) in self.stages.iter().enumerate() {
+            for item in stage {
+                places[*item] = 2 * n;
+            }
         }
-        let (waves, mut order) = (self.graph().waves(), Vec::from_iter(0..self.items.len()));
+        let waves = self.graph().waves();
+        let mut order = Vec::from_iter(0..self.items.len());
         order.sort_by_key(|item| waves[*item]);
         for item in order {
             let latest = self.items[item].after.iter().map(|other| places[*other]).max();
@@ -184,7 +193,10 @@ impl Outline {
                 self.remark("Moved down, behind a later task that they depend on", name);
             }
         }
-        places.into_iter().enumerate().for_each(|(item, place)| stages[place].push(item));
+        let mut stages = vec![Vec::new(); self.stages.len() * 2];
+        for (item, place) in places.into_iter().enumerate() {
+            stages[place].push(item);
+        }
         stages
     }
 
@@ -193,7 +205,7 @@ impl Outline {
         Graph::new(self.items.len(), edges)
     }
 
-    /// A cycle through finished work holds nothing up, so it is no reason to refuse the file.
+    /// A cycle through a finished item blocks nothing, so it is cut there instead of refusing the file.
     pub fn cut_finished_cycles(&mut self) {
         loop {
             let mut has_cut = false;
@@ -210,16 +222,16 @@ impl Outline {
         }
     }
 
-    /// `standing`, for a record whose title or `optional` field may say that open work is not required.
-    pub fn standing_of(&mut self, name: &str, status: &str, is_optional: bool) -> Option<ItemStatus> {
-        match self.standing(name, status)? {
-            ItemStatus::Open if is_optional => self.standing(name, OPTIONAL),
+    /// Like `read_status`, but an open item becomes optional if `is_optional` is set.
+    pub fn read_status_or_optional(&mut self, name: &str, status: &str, is_optional: bool) -> Option<ItemStatus> {
+        match self.read_status(name, status)? {
+            ItemStatus::Open if is_optional => self.read_status(name, OPTIONAL),
             other => Some(other),
         }
     }
 
-    /// Reads the words that trackers use for a status. `None` for work that was called off.
-    pub fn standing(&mut self, name: &str, status: &str) -> Option<ItemStatus> {
+    /// Reads the words that issue trackers use for a status. `None` for work that was cancelled.
+    pub fn read_status(&mut self, name: &str, status: &str) -> Option<ItemStatus> {
         let reason = || format!("the file marks {name} as {}", excerpt(status, 40));
         Some(match status.to_lowercase().replace(['_', ' '], "-").as_str() {
             "" | "pending" | "open" | "todo" | "to-do" => ItemStatus::Open,

@@ -1,4 +1,4 @@
-//! Seeded properties of the importers. Each word of a generated file is unique, so that it can be looked for.
+//! Seeded property tests of the importers. Each word of a generated file is unique, so that it can be looked for.
 
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -19,7 +19,7 @@ impl Writer {
         Self { rng: Rng::with_seed(seed), words: Vec::new(), not_required: Vec::new() }
     }
 
-    /// Puts a new word for each `@`, and an id for each `%`. A `?` gets a word that must not become a required task.
+    /// Replaces each `@` with a new word and each `%` with an id. A `?` gets a word that must not become a required task.
     fn fill(&mut self, template: &str) -> String {
         let mut text = String::new();
         for c in template.chars() {
@@ -27,7 +27,9 @@ impl Writer {
             match c {
                 '@' | '?' => {
                     text += &word;
-                    self.not_required.extend((c == '?').then(|| word.clone()));
+                    if c == '?' {
+                        self.not_required.push(word.clone());
+                    }
                     self.words.push(word);
                 }
                 '%' => text += &format!("T{:03}", self.words.len()),
@@ -97,7 +99,7 @@ impl Writer {
 }
 
 fn read(text: &str, format: Format) -> Outline {
-    super::outline(&Source::decode("plan", text.as_bytes()).unwrap(), format, None, None).unwrap()
+    super::read_outline(&Source::decode("plan", text.as_bytes()).unwrap(), format, None, None).unwrap()
 }
 
 fn assert_has_every_word(outline: &Outline, words: &[String], case: &str) {
@@ -116,9 +118,10 @@ fn no_text_of_a_markdown_file_is_lost_and_nothing_optional_or_a_criterion_runs()
         let mut writer = Writer::new(seed);
         let text = writer.markdown();
         for format in [Format::Checklist, Format::Speckit] {
-            let (outline, case) = (read(&text, format), format!("Seed {seed}, as {format}:\n{text}"));
+            let outline = read(&text, format);
+            let case = format!("Seed {seed}, as {format}:\n{text}");
             assert_has_every_word(&outline, &writer.words, &case);
-            for item in outline.items.iter().filter(|item| item.standing == ItemStatus::Open) {
+            for item in outline.items.iter().filter(|item| item.status == ItemStatus::Open) {
                 assert!(
                     !writer.not_required.iter().any(|word| item.title.contains(word)),
                     "{} runs. {case}",
@@ -169,7 +172,7 @@ fn any_mixture_of_markdowns_signs_is_read_and_its_ticks_do_not_overlap() {
         let text: String = (0..rng.usize(1..40)).map(|_| signs[rng.usize(..signs.len())]).collect();
         let source = Source::decode("plan", text.as_bytes()).unwrap();
         for format in [Format::Checklist, Format::Speckit] {
-            let outline = std::panic::catch_unwind(|| super::outline(&source, format, None, None).unwrap());
+            let outline = std::panic::catch_unwind(|| super::read_outline(&source, format, None, None).unwrap());
             let items = outline.unwrap_or_else(|_| panic!("seed {seed}: {text:?}")).items;
             let mut ticks: Vec<_> = items.into_iter().flat_map(|item| item.tick).map(|(range, _)| range).collect();
             ticks.sort_by_key(|range| range.start);

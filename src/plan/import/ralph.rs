@@ -1,4 +1,4 @@
-//! Ralph's `prd.json`.
+//! Imports Ralph's `prd.json`, a list of user stories.
 
 use super::outline::{Item, ItemStatus, Outline, paragraphs};
 use super::record::{Reader, Record};
@@ -6,18 +6,20 @@ use crate::model::text::excerpt;
 use crate::store::source::{BadInput, Source};
 
 struct Story {
-    /// Lowest first.
+    /// The story's `priority`. The lowest number runs first.
     rank: Option<f64>,
-    /// Ralph's own files have none.
+    /// Ralph's own files have no dependencies, but some models add them.
     dependencies: Option<Vec<String>>,
 }
 
 pub fn read(source: &Source) -> Result<Outline, BadInput> {
     source.json()?;
-    let (reader, mut outline) = (Reader::new(source), Outline::default());
+    let reader = Reader::new(source);
+    let mut outline = Outline::default();
     let Some(mut top) = reader.record(&source.text) else { return reader.finish(outline) };
-    // One project's prd.json is written anew for each feature, and the branch is what tells them apart.
-    let (names, branch) = ([top.text("project"), top.text("name")], top.text("branchName"));
+    // A project's prd.json is rewritten for each feature, and only the branch tells those apart.
+    let names = [top.text("project"), top.text("name")];
+    let branch = top.text("branchName");
     let project = names.into_iter().find(|name| !name.is_empty()).unwrap_or("Ralph stories".into());
     outline.title = if branch.is_empty() { project } else { format!("{project}: {branch}") };
     outline.description = top.text("description");
@@ -26,7 +28,7 @@ pub fn read(source: &Source) -> Result<Outline, BadInput> {
     }
     let mut cancelled = Vec::new();
     let records = top.records("userStories").into_iter();
-    let stories: Vec<Story> = records.filter_map(|record| story(&mut outline, record, &mut cancelled)).collect();
+    let stories: Vec<Story> = records.filter_map(|record| add_story(&mut outline, record, &mut cancelled)).collect();
     outline.description = paragraphs([("", outline.description.as_str()), ("", &top.other_text(&[]))]);
 
     let last = outline.items.iter().map(|item| item.priority).min().unwrap_or(0).saturating_sub(1);
@@ -48,30 +50,31 @@ pub fn read(source: &Source) -> Result<Outline, BadInput> {
         }
         for name in story.dependencies.iter().flatten().filter(|name| !cancelled.contains(name)) {
             match positions.get(name) {
-                Some(other) => outline.link(position, &[*other]),
-                None => outline.dangle(position, name),
+                Some(other) => outline.add_dependencies(position, &[*other]),
+                None => outline.hold_for_missing(position, name),
             }
         }
     }
     reader.finish(outline)
 }
 
-fn story(outline: &mut Outline, mut record: Record, cancelled: &mut Vec<String>) -> Option<Story> {
+/// Adds the story to `outline`, or its name to `cancelled`.
+fn add_story(outline: &mut Outline, mut record: Record, cancelled: &mut Vec<String>) -> Option<Story> {
     let name = record.id("id")?;
     let is_blocked = record.raw("blocked").is_some_and(|json| !["false", "\"\"", "[]"].contains(&json));
-    let status = if is_blocked { "blocked".into() } else { record.text("status") };
+    let written = if is_blocked { "blocked".into() } else { record.text("status") };
     let passes = record.flag("passes");
-    let mut standing = if passes == Some(true) {
+    let mut status = if passes == Some(true) {
         Some(ItemStatus::Done)
     } else {
-        outline.standing_of(&name, &status, record.is_optional())
+        outline.read_status_or_optional(&name, &written, record.says_optional())
     };
     // Ralph itself reads only `passes`.
-    if passes == Some(false) && standing == Some(ItemStatus::Done) {
+    if passes == Some(false) && status == Some(ItemStatus::Done) {
         outline.remark("`status` says done and `passes` does not, so these run", &name);
-        standing = Some(ItemStatus::Open);
+        status = Some(ItemStatus::Open);
     }
-    let Some(standing) = standing else {
+    let Some(status) = status else {
         cancelled.push(name);
         return None;
     };
@@ -89,9 +92,9 @@ fn story(outline: &mut Outline, mut record: Record, cancelled: &mut Vec<String>)
         brief: paragraphs([("", record.text("description").as_str()), ("Notes:", &record.text("notes"))]),
         acceptance: record.list("acceptanceCriteria"),
         priority: rank.map_or(0, |rank| -rank as i32),
-        standing,
+        status,
         offset: record.offset(),
-        tick: vec![record.set("passes", "true")],
+        tick: vec![record.splice_to_set("passes", "true")],
         ..Item::default()
     };
     item.brief = paragraphs([("", item.brief.as_str()), ("", &record.other_text(&["status"]))]);

@@ -1,4 +1,4 @@
-//! JSON objects read where they stand in the text, so that a fault has a line and a tick has a place.
+//! Reads JSON objects without losing their place in the text, so that errors have a line and edits have an offset.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -17,9 +17,10 @@ use crate::store::source::{BadInput, Source};
 /// Models that write these files spell the key in several ways.
 const DEPENDENCY_KEYS: [&str; 3] = ["dependencies", "dependsOn", "depends_on"];
 
+/// Collects the problems and the unread fields of all the records in one file.
 pub struct Reader<'a> {
     source: &'a Source,
-    /// The path of each is just its offset.
+    /// The path of each problem is a single index: its byte offset in the source.
     problems: RefCell<Vec<Problem>>,
     unread: RefCell<IndexSet<String>>,
     kept_as_text: RefCell<IndexSet<String>>,
@@ -30,7 +31,7 @@ impl<'a> Reader<'a> {
         Self { source, problems: RefCell::default(), unread: RefCell::default(), kept_as_text: RefCell::default() }
     }
 
-    /// `json` is valid, and a part of the source.
+    /// `json` must be valid JSON, and a slice of the source's text.
     pub fn record(&'a self, json: &'a str) -> Option<Record<'a>> {
         let json = json.trim();
         let Ok(fields) = serde_json::from_str::<IndexMap<String, &RawValue>>(json) else {
@@ -41,6 +42,7 @@ impl<'a> Reader<'a> {
         Some(Record { reader: self, json, fields, read: HashSet::new() })
     }
 
+    /// `part` must be a slice of the source's text.
     pub fn offset_of(&self, part: &str) -> usize {
         part.as_ptr().addr() - self.source.text.as_ptr().addr()
     }
@@ -53,6 +55,7 @@ impl<'a> Reader<'a> {
         self.problems.borrow_mut().push(Problem::new(FieldPath::default().index(offset), message, hint));
     }
 
+    /// Adds the remarks on unread fields to `outline`, or fails with every problem that was found.
     pub fn finish(&self, mut outline: Outline) -> Result<Outline, BadInput> {
         let mut names = HashSet::new();
         for item in outline.items.iter().filter(|item| !names.insert(&item.name)) {
@@ -62,14 +65,19 @@ impl<'a> Reader<'a> {
                 "give each its own id",
             );
         }
-        self.unread.take().iter().for_each(|key| outline.remark("Fields that are not carried over", key));
-        self.kept_as_text.take().iter().for_each(|key| outline.remark("Other fields, kept only as text", key));
+        for key in self.unread.take() {
+            outline.remark("Fields that are not carried over", key);
+        }
+        for key in self.kept_as_text.take() {
+            outline.remark("Other fields, kept only as text", key);
+        }
         let offset = |path: &FieldPath| if let [Segment::Index(offset)] = path.0[..] { offset } else { 0 };
         let problems = self.problems.take();
         if problems.is_empty() { Ok(outline) } else { Err(self.source.report(problems, offset)) }
     }
 }
 
+/// One JSON object of the file. It remembers which of its fields have been read.
 pub struct Record<'a> {
     reader: &'a Reader<'a>,
     json: &'a str,
@@ -77,7 +85,7 @@ pub struct Record<'a> {
     read: HashSet<&'static str>,
 }
 
-/// The items of a list. One item may stand without its brackets.
+/// The items of a JSON list. Any other value counts as a list of one.
 pub fn items(json: &str) -> Vec<&str> {
     serde_json::from_str::<Vec<&RawValue>>(json)
         .map_or(vec![json], |items| items.into_iter().map(RawValue::get).collect())
@@ -96,13 +104,13 @@ impl<'a> Record<'a> {
         self.fields.iter().map(|(key, json)| (key.as_str(), *json))
     }
 
-    /// `null` counts as missing.
+    /// The field's JSON text. `null` counts as missing.
     pub fn raw(&mut self, key: &'static str) -> Option<&'a str> {
         self.read.insert(key);
         self.fields.get(key).copied().filter(|json| *json != "null")
     }
 
-    /// Text, or a number as it is written: the id 3.10 is not 3.1.
+    /// Reads text, or a number exactly as it is written, since the id 3.10 is not 3.1.
     fn scalar(&self, key: &str, json: &str) -> Option<String> {
         match value(json) {
             Value::String(text) => Some(text.trim().replace("\r\n", "\n")),
@@ -125,23 +133,24 @@ impl<'a> Record<'a> {
         items.into_iter().filter_map(|json| self.scalar(key, json)).filter(|text| !text.is_empty()).collect()
     }
 
-    /// `None` if it has no such list, which is not the same as an empty one.
+    /// `None` if the record has no list of dependencies, which is not the same as an empty one.
     pub fn dependencies(&mut self) -> Option<Vec<String>> {
         let keys: Vec<_> = DEPENDENCY_KEYS.into_iter().filter(|key| self.raw(key).is_some()).collect();
         (!keys.is_empty()).then(|| keys.into_iter().flat_map(|key| self.list(key)).collect())
     }
 
-    /// Empty if it is missing. A list reads as lines.
+    /// The field's text, which is empty if it is missing. A list is joined as lines.
     pub fn text(&mut self, key: &'static str) -> String {
         self.list(key).join("\n")
     }
 
     pub fn id(&mut self, key: &'static str) -> Option<String> {
-        let id = Some(self.text(key)).filter(|id| !id.is_empty());
-        if id.is_none() {
+        let id = self.text(key);
+        if id.is_empty() {
             self.reader.fault(self.json, format!("`{key}` is missing"), format!("add `{key}`"));
+            return None;
         }
-        id
+        Some(id)
     }
 
     pub fn flag(&mut self, key: &'static str) -> Option<bool> {
@@ -153,20 +162,20 @@ impl<'a> Record<'a> {
         self.raw(key).map(items).into_iter().flatten().filter_map(|json| self.reader.record(json)).collect()
     }
 
-    /// What would give `key` this value, and change nothing else.
-    pub fn set(&self, key: &str, json: &str) -> Splice {
+    /// The edit that would give `key` this value and change nothing else.
+    pub fn splice_to_set(&self, key: &str, json: &str) -> Splice {
         match self.fields.get(key) {
             Some(old) => (self.reader.offset_of(old)..self.reader.offset_of(old) + old.len(), json.to_owned()),
             None => (self.offset() + 1..self.offset() + 1, format!("\"{key}\":{json},")),
         }
     }
 
-    /// Whether its title or an `optional` field says so.
-    pub fn is_optional(&mut self) -> bool {
+    /// Whether the record's title or its `optional` field says that it is optional.
+    pub fn says_optional(&mut self) -> bool {
         self.raw("optional") == Some("true") || label::is_optional(&self.text("title"))
     }
 
-    /// The text of the fields that were not read and are not `bookkeeping`, for a brief. Those with no text are noted.
+    /// The text of all unread fields except `bookkeeping`, for a brief. A field with no text in it gets only a remark.
     pub fn other_text(self, bookkeeping: &[&str]) -> String {
         let is_blank = |json: &str| ["null", "false", "\"\"", "[]", "{}"].contains(&json);
         let mut parts = Vec::new();

@@ -1,4 +1,4 @@
-//! Spec Kit's `tasks.md`: `- [ ] T014 [P] [US1] text (depends on T012, T013)`.
+//! Imports Spec Kit's `tasks.md`, whose tasks look like `- [ ] T014 [P] [US1] text (depends on T012, T013)`.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -23,8 +23,9 @@ struct Line<'a> {
     title: &'a str,
 }
 
-/// Models dress the id up in many ways: `**T001**`, `[T001]`, `T001:`, or after the `[P]`.
-fn line(checkbox: &Checkbox) -> Option<Line<'_>> {
+/// Splits a task's line, or returns `None` if it has no id. Models write the id in many ways: `**T001**`, `[T001]`,
+/// `T001:`, or after the `[P]`.
+fn parse_line(checkbox: &Checkbox) -> Option<Line<'_>> {
     let mut line = Line { id: "", is_parallel: false, stories: Vec::new(), title: &checkbox.words };
     loop {
         let rest = line.title.trim_start_matches(['*', '`', '_', '~', ' ']);
@@ -42,24 +43,25 @@ fn line(checkbox: &Checkbox) -> Option<Line<'_>> {
                 line.stories.push(story);
                 rest
             }
-            _ => return Some(line).filter(|line| !line.id.is_empty()),
+            _ if line.id.is_empty() => return None,
+            _ => return Some(line),
         };
         let rest = rest.trim_start_matches(['*', '`', '_', ':']).trim_start();
         line.title = ["- ", "– ", "— "].into_iter().find_map(|dash| rest.strip_prefix(dash)).unwrap_or(rest);
     }
 }
 
-/// One item that happens to begin with "T20" does not make a checklist Spec Kit's.
-pub fn is_one(page: &Markdown) -> bool {
+/// Whether most tasks have an id, or one is `T001`. One item that happens to start with "T20" is not enough.
+pub fn is_speckit(page: &Markdown) -> bool {
     let outer = page.boxes.iter().filter(|checkbox| checkbox.parent.is_none() && !page.is_criterion(checkbox)).count();
-    let numbered = page.boxes.iter().filter_map(line).count();
+    let numbered = page.boxes.iter().filter_map(parse_line).count();
     numbered > 0
         && !page.is_one_task()
-        && (numbered * 2 > outer || page.boxes.iter().filter_map(line).any(|line| line.id == "T001"))
+        && (numbered * 2 > outer || page.boxes.iter().filter_map(parse_line).any(|line| line.id == "T001"))
 }
 
 pub fn read(source: &Source, page: &Markdown) -> Outline {
-    let role = |checkbox: &Checkbox| match line(checkbox) {
+    let role = |checkbox: &Checkbox| match parse_line(checkbox) {
         Some(_) => Role::Task,
         None if page.is_criterion(checkbox) => Role::Criterion,
         None => Role::Text,
@@ -77,29 +79,35 @@ pub fn read(source: &Source, page: &Markdown) -> Outline {
     if let Some(feature) = outline.title.strip_prefix("Tasks:").map(str::trim).filter(|name| !name.is_empty()) {
         outline.title = feature.to_owned();
     }
-    let (mut stages, mut joinable) = (Vec::<Vec<usize>>::new(), None);
-    let (mut ids, mut called_off, mut texts) = (HashSet::new(), HashSet::new(), Vec::new());
+    let mut stages: Vec<Vec<usize>> = Vec::new();
+    // If the last task was marked [P], this is its section.
+    let mut parallel_section = None;
+    let mut ids = HashSet::new();
+    let mut cancelled = HashSet::new();
+    // Each item's text, in which it may name other tasks.
+    let mut texts = Vec::new();
     for task in &tasks {
-        let Some((checkbox, line)) = task.checkbox.and_then(|checkbox| Some((checkbox, line(checkbox)?))) else {
+        let Some((checkbox, line)) = task.checkbox.and_then(|checkbox| Some((checkbox, parse_line(checkbox)?))) else {
             stages.extend(add_section(page, task, &mut outline));
             texts.resize(outline.items.len(), String::new());
-            joinable = None;
+            parallel_section = None;
             continue;
         };
         let title = if checkbox.words.starts_with("~~") { &checkbox.words } else { line.title };
         let Some(item) = page.item(task, line.id, title, "X", &mut outline) else {
-            called_off.insert(line.id);
+            cancelled.insert(line.id);
             continue;
         };
         if !ids.insert(line.id) {
             outline.remark("Ids that are used again, and so get a suffix", line.id);
         }
-        // Neighbours marked [P] run side by side, but never across a heading: tests come before their code.
-        match stages.last_mut().filter(|_| line.is_parallel && joinable == Some(checkbox.section)) {
-            Some(stage) => stage.push(outline.items.len()),
-            None => stages.push(vec![outline.items.len()]),
+        // Consecutive tasks marked [P] run in parallel, but never across a heading, since tests must come before their code.
+        let joins_last_stage = line.is_parallel && parallel_section == Some(checkbox.section);
+        match stages.last_mut() {
+            Some(stage) if joins_last_stage => stage.push(outline.items.len()),
+            _ => stages.push(vec![outline.items.len()]),
         }
-        joinable = line.is_parallel.then_some(checkbox.section);
+        parallel_section = line.is_parallel.then_some(checkbox.section);
         let brief = paragraphs([("", item.brief.as_str()), ("User story:", &line.stories.join(", "))]);
         outline.items.push(Item { brief, ..item });
         texts.push(format!("{}\n{}", line.title, task.details));
@@ -108,8 +116,8 @@ pub fn read(source: &Source, page: &Markdown) -> Outline {
     for stage in &stages {
         for position in stage.iter().copied() {
             for missing in link_named(&mut outline, position, &texts[position], &positions) {
-                if !called_off.contains(missing) {
-                    outline.dangle(position, missing);
+                if !cancelled.contains(missing) {
+                    outline.hold_for_missing(position, missing);
                 }
             }
             link_mentioned(&mut outline, stage[0]..position, &texts[position], &positions);
@@ -126,24 +134,24 @@ fn add_section(page: &Markdown, task: &Task, outline: &mut Outline) -> Option<Ve
     Some(vec![outline.items.len() - 1])
 }
 
-/// A dependency can be worded in any language, so a task does not run beside an earlier one that it mentions.
-/// `neighbours` ends at the task itself.
+/// A dependency can be worded in any language, so a task waits for any earlier task of its stage that it mentions.
+/// `neighbours` are the positions of those earlier tasks, so its end is the task's own position.
 fn link_mentioned(outline: &mut Outline, neighbours: Range<usize>, text: &str, positions: &HashMap<String, usize>) {
     let item = neighbours.end;
     let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '.');
     for (id, _) in words.filter_map(split_id) {
         let Some(other) = positions.get(id).copied().filter(|other| neighbours.contains(other)) else { continue };
-        // One that it is said to come before keeps its word.
+        // If the other task already depends on this one, that explicit dependency wins.
         if !outline.items[item].after.contains(&other) && !outline.items[other].after.contains(&item) {
             let edge = format!("{} -> {id}", outline.items[item].name);
             outline.remark("Marked [P], but taken to wait for a neighbour that they mention", edge);
-            outline.link(item, &[other]);
+            outline.add_dependencies(item, &[other]);
         }
     }
 }
 
-/// Reads the ids after each "depends on", for as long as they form a list. `T012-T015` is a range.
-/// Returns those that are no task.
+/// Adds the dependencies listed after each "depends on" or similar phrase. `T012-T015` is a range.
+/// Returns the ids that belong to no task.
 fn link_named<'a>(
     outline: &mut Outline,
     item: usize,
@@ -152,28 +160,35 @@ fn link_named<'a>(
 ) -> Vec<&'a str> {
     const OPENINGS: [&str; 6] = ["depends on", "depends:", "dependencies", "blocked by", "(after", "(requires"];
     const RANGES: [&str; 6] = ["-", "–", "..", "~", "to", "through"];
-    let (lower, mut missing) = (text.to_ascii_lowercase(), Vec::new());
+    let lower = text.to_ascii_lowercase();
+    let mut missing = Vec::new();
     for (start, opening) in OPENINGS.into_iter().flat_map(|opening| lower.match_indices(opening)) {
-        let (mut rest, mut previous) = (&text[start + opening.len()..], None);
+        let mut rest = &text[start + opening.len()..];
+        let mut previous = None;
         while let Some((gap, (id, after))) = rest.find('T').and_then(|at| Some((&rest[..at], split_id(&rest[at..])?))) {
+            // An id may contain dots, so `T012..T015` has been read as one.
             let (id, after) =
                 id.split_once("..").map_or((id, after), |(first, _)| (first, &rest[gap.len() + first.len()..]));
-            // As in "T012 (the model), T013".
+            // Skip a remark after the previous id, as in "T012 (the model), T013".
             let aside = gap.trim_start().strip_prefix('(').and_then(|gap| gap.split_once(')'));
-            let gap = aside.filter(|_| previous.is_some()).map_or(gap, |(_, rest)| rest);
+            let gap = match aside {
+                Some((_, after_aside)) if previous.is_some() => after_aside,
+                _ => gap,
+            };
             let gap = gap.trim_matches(|c: char| c.is_whitespace() || ",:*`&+/".contains(c));
             let is_range = RANGES.contains(&gap);
             if !is_range && !["", "and", "task", "tasks"].contains(&gap) {
                 break;
             }
-            match (positions.get(id).copied(), previous.filter(|_| is_range)) {
-                (Some(last), Some(first)) if first < last => {
-                    outline.link(item, &(first..=last).filter(|other| *other != item).collect::<Vec<_>>());
+            match (positions.get(id).copied(), previous) {
+                (Some(last), Some(first)) if is_range && first < last => {
+                    outline.add_dependencies(item, &(first..=last).filter(|other| *other != item).collect::<Vec<_>>());
                 }
-                (Some(other), _) => outline.link(item, &[other]),
+                (Some(other), _) => outline.add_dependencies(item, &[other]),
                 (None, _) => missing.push(id),
             }
-            (rest, previous) = (after, positions.get(id).copied());
+            rest = after;
+            previous = positions.get(id).copied();
         }
     }
     missing

@@ -1,4 +1,4 @@
-//! Taskmaster's `tasks.json`. A subtask is a task of its own, and its parent comes last to finish the whole.
+//! Imports Taskmaster's `tasks.json`. Each subtask becomes a task, and its parent runs last to finish the whole.
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,7 +11,7 @@ use crate::store::source::{BadInput, Source};
 
 pub const USUAL_TAG: &str = "master";
 const BOOKKEEPING: [&str; 4] = ["parentId", "parentTaskId", "createdAt", "updatedAt"];
-const OF_THE_LIST: [&str; 11] = [
+const LIST_BOOKKEEPING: [&str; 11] = [
     "created",
     "updated",
     "createdAt",
@@ -24,20 +24,23 @@ const OF_THE_LIST: [&str; 11] = [
     "completedCount",
     "tags",
 ];
-/// It names no id, so that a subtask is still known when its task moves.
+/// This text names no id, so that a subtask's brief still matches after its parent is renumbered.
 const PART_OF: &str = "This is one part of a larger task, whose other parts are tasks of their own:";
 const LAST_OF_ITS_PARTS: &str = "Its subtasks are done. Check the whole against this brief and finish what is missing. \
     Leave a short record of what you checked among your outputs.";
 
-/// `tag` must exist. Without one, `current` is taken if it does.
+/// Reads the tasks under `tag`, which must exist. Without a `tag`, it reads those under `current` if that exists.
 pub fn read(source: &Source, tag: Option<&str>, current: Option<&str>) -> Result<Outline, BadInput> {
     source.json()?;
-    let (reader, mut tasks) = (Reader::new(source), Tasks::default());
+    let reader = Reader::new(source);
+    let mut tasks = Tasks::default();
     let Some(top) = reader.record(&source.text) else { return reader.finish(tasks.outline) };
-    let mut tags = tags(&reader, top);
-    let chosen = choose(&tags, tag, current).map_err(|(message, hint)| source.fault_at(0, message, hint))?;
+    let mut tags = read_tags(&reader, top);
+    let chosen = choose_tag(&tags, tag, current).map_err(|(message, hint)| source.fault_at(0, message, hint))?;
     let mut list = tags.shift_remove(&chosen).expect("a chosen tag exists");
-    tags.keys().for_each(|other| tasks.outline.remark("Other tags, which `--tag` picks", other));
+    for other in tags.keys() {
+        tasks.outline.remark("Other tags, which `--tag` picks", other);
+    }
 
     let mut about = list.records("metadata").pop().or_else(|| list.records("meta").pop());
     let project = about.as_mut().map(|about| about.text("projectName")).filter(|name| !name.is_empty());
@@ -45,15 +48,18 @@ pub fn read(source: &Source, tag: Option<&str>, current: Option<&str>) -> Result
     tasks.outline.title = if chosen == USUAL_TAG { project } else { format!("{project}: {chosen}") };
     if let Some(mut about) = about {
         let description = about.text("description");
-        tasks.outline.description = paragraphs([("", description.as_str()), ("", &about.other_text(&OF_THE_LIST))]);
+        tasks.outline.description =
+            paragraphs([("", description.as_str()), ("", &about.other_text(&LIST_BOOKKEEPING))]);
     }
     tasks.outline.tag = Some(chosen);
-    list.records("tasks").into_iter().for_each(|task| _ = tasks.add(task));
+    for task in list.records("tasks") {
+        tasks.add(task);
+    }
     reader.finish(tasks.linked())
 }
 
-/// The older form has no tags, and counts as `master`.
-fn tags<'a>(reader: &'a Reader<'a>, top: Record<'a>) -> IndexMap<String, Record<'a>> {
+/// The list of tasks under each tag. The older form of the file has no tags, and counts as `master`.
+fn read_tags<'a>(reader: &'a Reader<'a>, top: Record<'a>) -> IndexMap<String, Record<'a>> {
     let has_tasks = |record: &Record| record.entries().any(|(key, json)| key == "tasks" && json.starts_with('['));
     let objects = top.entries().filter(|(_, json)| json.starts_with('{'));
     let mut tags: IndexMap<_, _> =
@@ -66,7 +72,8 @@ fn tags<'a>(reader: &'a Reader<'a>, top: Record<'a>) -> IndexMap<String, Record<
     tags
 }
 
-fn choose(
+/// The error is a message and a hint.
+fn choose_tag(
     tags: &IndexMap<String, Record>,
     tag: Option<&str>,
     current: Option<&str>,
@@ -95,14 +102,18 @@ struct Tasks {
 }
 
 impl Tasks {
-    fn add(&mut self, mut record: Record) -> Option<()> {
-        let (name, parts) = (record.id("id")?, record.records("subtasks"));
-        let Some((mut whole, dependencies)) = self.item(record, name.clone(), 0) else {
-            self.cancelled.extend(parts.into_iter().filter_map(|mut part| Some(format!("{name}.{}", part.id("id")?))));
-            return None;
+    fn add(&mut self, mut record: Record) {
+        let Some(name) = record.id("id") else { return };
+        let subtasks = record.records("subtasks");
+        let Some((mut whole, dependencies)) = self.read_item(record, name.clone(), 0) else {
+            self.cancelled
+                .extend(subtasks.into_iter().filter_map(|mut subtask| Some(format!("{name}.{}", subtask.id("id")?))));
+            return;
         };
         let first = self.outline.items.len();
-        parts.into_iter().for_each(|part| _ = self.add_part(part, &whole));
+        for subtask in subtasks {
+            self.add_subtask(subtask, &whole);
+        }
         let position = self.outline.items.len();
         for (_, parent) in &mut self.relations[first..] {
             *parent = Some(position);
@@ -112,33 +123,34 @@ impl Tasks {
         }
         self.outline.items.push(whole);
         self.relations.push((dependencies, None));
-        Some(())
     }
 
-    fn add_part(&mut self, mut record: Record, whole: &Item) -> Option<()> {
-        let (id, prefix) = (record.id("id")?, format!("{}.", whole.name));
+    fn add_subtask(&mut self, mut record: Record, whole: &Item) {
+        let Some(id) = record.id("id") else { return };
+        let prefix = format!("{}.", whole.name);
         let name = if id.starts_with(&prefix) { id } else { prefix + &id };
-        let (mut part, dependencies) = self.item(record, name, whole.priority)?;
-        if self.outline.may_repeat(whole.title.len() + whole.brief.len()) {
-            part.brief = paragraphs([("", part.brief.as_str()), (PART_OF, &whole.title), ("", &whole.brief)]);
+        let Some((mut subtask, dependencies)) = self.read_item(record, name, whole.priority) else { return };
+        if self.outline.try_repeat(whole.title.len() + whole.brief.len()) {
+            subtask.brief = paragraphs([("", subtask.brief.as_str()), (PART_OF, &whole.title), ("", &whole.brief)]);
         }
-        match &whole.standing {
-            ItemStatus::Done if !part.is_done() => {
-                self.outline.remark("Open subtasks of a finished task, taken as done", &part.name);
-                part.standing = ItemStatus::Done;
+        match &whole.status {
+            ItemStatus::Done if !subtask.is_done() => {
+                self.outline.remark("Open subtasks of a finished task, taken as done", &subtask.name);
+                subtask.status = ItemStatus::Done;
             }
             ItemStatus::Held(reason) | ItemStatus::Deferred(reason) | ItemStatus::Optional(reason) => {
-                part.hold(reason.clone())
+                subtask.hold(reason.clone())
             }
             ItemStatus::Done | ItemStatus::Open => {}
         }
-        self.outline.items.push(part);
+        self.outline.items.push(subtask);
         self.relations.push((dependencies, None));
-        Some(())
     }
 
-    fn item(&mut self, mut record: Record, name: String, usual_priority: i32) -> Option<(Item, Vec<String>)> {
-        let Some(standing) = self.outline.standing_of(&name, &record.text("status"), record.is_optional()) else {
+    /// The item and the dependencies that it names, or `None` if it is cancelled.
+    fn read_item(&mut self, mut record: Record, name: String, usual_priority: i32) -> Option<(Item, Vec<String>)> {
+        let Some(status) = self.outline.read_status_or_optional(&name, &record.text("status"), record.says_optional())
+        else {
             self.cancelled.insert(name);
             return None;
         };
@@ -158,11 +170,11 @@ impl Tasks {
             title: record.text("title"),
             brief: paragraphs([("", record.text("description").as_str()), ("Details:", &record.text("details"))]),
             offset: record.offset(),
-            tick: vec![record.set("status", "\"done\"")],
+            tick: vec![record.splice_to_set("status", "\"done\"")],
             name,
             acceptance,
             priority,
-            standing,
+            status,
             ..Item::default()
         };
         let dependencies = record.dependencies().unwrap_or_default();
@@ -171,17 +183,24 @@ impl Tasks {
     }
 
     fn linked(mut self) -> Outline {
-        let (positions, relations) = (self.outline.positions(), std::mem::take(&mut self.relations));
+        let positions = self.outline.positions();
+        let relations = std::mem::take(&mut self.relations);
         for (position, (dependencies, parent)) in relations.iter().enumerate() {
             for written in dependencies {
-                let name = parent
-                    .map_or(Some(written.clone()), |whole| self.meant_by_part(position, whole, written, &positions));
-                name.inspect(|name| self.link(position, name, &positions));
+                let name = match *parent {
+                    Some(whole) => self.resolve_dependency(position, whole, written, &positions),
+                    None => Some(written.clone()),
+                };
+                if let Some(name) = name {
+                    self.link(position, &name, &positions);
+                }
             }
             if let Some(whole) = *parent {
-                relations[whole].0.iter().for_each(|name| self.inherit(position, whole, name, &positions));
-                if !self.outline.items[position].standing.is_optional() {
-                    self.outline.link(whole, &[position]);
+                for name in &relations[whole].0 {
+                    self.inherit(position, whole, name, &positions);
+                }
+                if !self.outline.items[position].status.is_optional() {
+                    self.outline.add_dependencies(whole, &[position]);
                 }
             }
         }
@@ -190,30 +209,31 @@ impl Tasks {
 
     fn link(&mut self, position: usize, name: &str, positions: &HashMap<String, usize>) {
         match positions.get(name) {
-            Some(other) => self.outline.link(position, &[*other]),
+            Some(other) => self.outline.add_dependencies(position, &[*other]),
             None if self.cancelled.contains(name) => {}
-            None => self.outline.dangle(position, name),
+            None => self.outline.hold_for_missing(position, name),
         }
     }
 
-    /// A part waits for what the whole waits for, unless that is a part too.
-    fn inherit(&mut self, part: usize, whole: usize, name: &str, positions: &HashMap<String, usize>) {
+    /// A subtask inherits each dependency of its parent, except one on a sibling.
+    fn inherit(&mut self, subtask: usize, whole: usize, name: &str, positions: &HashMap<String, usize>) {
         if !name.starts_with(&format!("{}.", self.outline.items[whole].name)) {
-            self.link(part, name, positions);
+            self.link(subtask, name, positions);
         }
     }
 
-    /// A bare number names a sibling. Where there is none, the model that wrote it most likely meant a task.
-    fn meant_by_part(
+    /// The name that a subtask's dependency stands for. A bare number is a sibling's, or else probably a top-level task's.
+    fn resolve_dependency(
         &mut self,
-        part: usize,
+        subtask: usize,
         whole: usize,
         written: &str,
         positions: &HashMap<String, usize>,
     ) -> Option<String> {
-        let (own, parent) = (&self.outline.items[part].name, &self.outline.items[whole].name);
+        let (own, parent) = (&self.outline.items[subtask].name, &self.outline.items[whole].name);
         let exists = |name: &str| positions.contains_key(name) || self.cancelled.contains(name);
-        let (sibling, edge) = (format!("{parent}.{written}"), format!("{own} -> {written}"));
+        let sibling = format!("{parent}.{written}");
+        let edge = format!("{own} -> {written}");
         if written.contains('.') {
             Some(written.into())
         } else if exists(&sibling) && sibling != *own {

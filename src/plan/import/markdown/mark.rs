@@ -1,10 +1,10 @@
-//! How Markdown lists say where an item stands, beyond `[ ]` and `[x]`. Each way becomes a tracker's status.
+//! Recognises checkboxes other than `[ ]` and `[x]`, and translates each into an issue tracker's status word.
 
 use std::ops::Range;
 
-use crate::plan::import::label::{HOLDS, OPTIONAL};
+use crate::plan::import::label::{HOLD_WORDS, OPTIONAL};
 
-/// The status of a list item that opens with a box such as `[~]` or `[DEFERRED]`, and what is between the brackets.
+/// For a list item that starts with a box such as `[~]` or `[DEFERRED]`: its status, and the range between the brackets.
 pub fn unusual_box(item: &str) -> Option<(String, Range<usize>)> {
     let bullet = item.trim_start().trim_start_matches(|c: char| c.is_ascii_digit());
     let inside = bullet.strip_prefix(['-', '*', '+', '.', ')'])?.trim_start_matches([' ', '\t']).strip_prefix('[')?;
@@ -22,8 +22,8 @@ pub fn unusual_box(item: &str) -> Option<(String, Range<usize>)> {
         "x" | "✓" | "✔" | "✅" | "done" => "done".into(),
         "wip" => "in-progress".into(),
         "cancelled" | "canceled" | "skipped" | "skip" | "n/a" => "cancelled".into(),
-        hold if HOLDS.contains(&hold) || hold == OPTIONAL => word,
-        // `[~]` and `[-]` mean begun in one list, and called off in the next.
+        hold if HOLD_WORDS.contains(&hold) || hold == OPTIONAL => word,
+        // `[~]` and `[-]` mean "started" in some lists and "cancelled" in others, so they stay an unknown status.
         sign if sign.chars().count() == 1 && !sign.contains(char::is_alphanumeric) => format!("[{sign}]"),
         _ => return None,
     };
@@ -37,7 +37,7 @@ pub fn after_star(after_box: &str) -> Option<&str> {
     rest.strip_prefix("* ").or_else(|| rest.strip_prefix("\\* "))
 }
 
-/// Whether a row of a table seems to be a task, or the head of a table of tasks.
+/// Whether a table row looks like a task, or like the header of a table of tasks.
 pub fn is_task_row(row: &str) -> bool {
     row.split('|').map(|cell| cell.trim_matches([' ', '*', '`', '\n'])).any(|cell| {
         let is_id =
@@ -46,7 +46,7 @@ pub fn is_task_row(row: &str) -> bool {
     })
 }
 
-/// Such as `-[x]`, `## [ ]` and `☐`, but not a link, a footnote or Spec Kit's `[P]`.
+/// Whether a line starts like a checkbox, as `-[x]`, `## [ ]` and `☐` do. A link, a footnote and Spec Kit's `[P]` do not.
 pub fn looks_like_a_box(line: &str) -> bool {
     let rest = line.trim_start_matches(|c: char| !c.is_alphabetic() && !"[`☐☑☒".contains(c));
     let brackets = rest.strip_prefix('[').and_then(|rest| rest.split_once(']'));

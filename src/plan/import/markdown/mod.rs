@@ -1,5 +1,6 @@
 //! Splits a Markdown file into its checkboxes, the headings and labels that group them, and the text between.
 
+mod assign;
 mod mark;
 mod tasks;
 mod text;
@@ -17,21 +18,23 @@ use crate::store::source::{BadInput, Source};
 
 pub struct Checkbox {
     pub line: usize,
-    /// What is between the brackets.
+    /// The range between the brackets.
     mark: Range<usize>,
-    /// In a tracker's words.
+    /// A status word as issue trackers use them, such as `open` or `done`.
     status: String,
+    /// Whether a star follows the box, which is how Kiro marks an optional task.
     has_star: bool,
-    /// The rest of its line.
+    /// The rest of the box's line.
     pub words: String,
-    /// Its list item, and where the lines after the first begin.
+    /// The range of the whole list item.
     item: Range<usize>,
+    /// Where the item's lines after the first begin.
     details_start: usize,
-    /// The heading that it is under.
+    /// The index in `groups` of the heading above the box.
     pub section: usize,
-    /// The nearest heading, label or plain bullet that it is under.
+    /// The index in `groups` of the nearest heading, label or plain bullet above the box.
     group: usize,
-    /// The box whose item holds this one.
+    /// The index of the box that this one is nested in.
     pub parent: Option<usize>,
 }
 
@@ -45,43 +48,45 @@ impl Checkbox {
 #[derive(Default)]
 struct Group {
     title: String,
-    /// Only a heading has one.
+    /// `None` for a label or a bullet.
     level: Option<HeadingLevel>,
     parent: Option<usize>,
     start: usize,
-    /// What its title says of the boxes in it.
+    /// Whether the title says that the boxes in this group are acceptance criteria.
     is_criteria: bool,
+    /// The status that the title gives to those boxes, such as `optional` or `deferred`.
     hold: Option<&'static str>,
 }
 
 /// The parts follow one another, and together they are the whole file after its front matter.
 enum Part {
     Text(Range<usize>),
-    /// A group's first line, and a bullet's further lines.
+    /// A group's index, and the range of any further lines after its title.
     Title(usize, Range<usize>),
-    /// One that is in no other.
+    /// The index of a box that is not nested in another.
     Checkbox(usize),
 }
 
 /// A line that introduces the list items after it.
 struct Label {
     line: Range<usize>,
-    /// It is made when a box needs it.
+    /// The label becomes a group once a box is found below it.
     group: Option<usize>,
+    /// Whether its first item is a box. An item of the other kind ends the label.
     is_of_boxes: bool,
-    /// Blank lines stand between it and each of its items, so one more does not end it.
+    /// Whether a blank line comes before each of its items so far. If so, another blank line does not end the label.
     is_loose: bool,
 }
 
-/// A list item that has begun and not ended.
+/// A list item that the parser is still inside.
 struct OpenItem {
     range: Range<usize>,
     checkbox: Option<usize>,
-    /// For a plain bullet, once a box needs it.
+    /// A plain bullet becomes a group once a box is found inside it.
     group: Option<usize>,
 }
 
-/// Why a line that looks like a box is none.
+/// Why a line that looks like a checkbox is not read as one.
 #[derive(Clone, Copy)]
 enum Lookalike {
     Quoted,
@@ -107,23 +112,23 @@ pub struct Markdown {
     pub boxes: Vec<Checkbox>,
     file: Normalized,
     front_matter_end: usize,
-    /// The first is the whole file.
+    /// The first group stands for the whole file.
     groups: Vec<Group>,
     parts: Vec<Part>,
-    /// By line number.
+    /// The lines that only look like a checkbox, by line number.
     lookalikes: BTreeMap<usize, Lookalike>,
     line_starts: Vec<usize>,
 }
 
-/// Where the parser has got to.
+/// The parser's state as it goes through the file.
 #[derive(Default)]
-struct Position {
-    /// All before this is in a part.
+struct ParseState {
+    /// All text before this offset is already in a part.
     covered: usize,
     section: usize,
     heading_end: usize,
     items: Vec<OpenItem>,
-    /// One for each open list.
+    /// The current label of each list that the parser is inside.
     labels: Vec<Option<Label>>,
 }
 
@@ -141,7 +146,9 @@ impl Markdown {
             line_starts: std::iter::once(0).chain(file.text.match_indices('\n').map(|(at, _)| at + 1)).collect(),
             file,
         };
-        let (mut at, mut depth) = (Position { covered: start, ..Position::default() }, 0);
+        let mut at = ParseState { covered: start, ..ParseState::default() };
+        let mut depth = 0;
+        // The front matter, code blocks and comments, in which a box is only an example.
         let mut hidden: Vec<Range<usize>> = Vec::from_iter(Some(0..start));
         let options = Options::ENABLE_TASKLISTS | Options::ENABLE_TABLES;
         for (event, range) in Parser::new_ext(&masked[start..], options).into_offset_iter() {
@@ -199,13 +206,13 @@ impl Markdown {
         self.line_starts[line - 1]..self.line_starts.get(line).copied().unwrap_or(self.file.text.len())
     }
 
-    /// The group, and then those that hold it.
-    fn lineage(&self, group: usize) -> impl Iterator<Item = usize> {
+    /// The group, and then each group that contains it.
+    fn with_ancestors(&self, group: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(group), |n| self.groups[*n].parent)
     }
 
-    /// Adds the text before `range` and then `part`, unless an earlier part holds it.
-    fn add_part(&mut self, at: &mut Position, range: Range<usize>, part: Part) {
+    /// Adds the text before `range` and then `part`, unless an earlier part already covers `range`.
+    fn add_part(&mut self, at: &mut ParseState, range: Range<usize>, part: Part) {
         if range.start >= at.covered {
             self.parts.extend([Part::Text(at.covered..range.start), part]);
             at.covered = range.end;
@@ -218,8 +225,8 @@ impl Markdown {
         self.groups.len() - 1
     }
 
-    fn open_section(&mut self, at: &mut Position, level: HeadingLevel, range: Range<usize>) {
-        let parent = self.lineage(at.section).find(|n| self.groups[*n].level < Some(level));
+    fn open_section(&mut self, at: &mut ParseState, level: HeadingLevel, range: Range<usize>) {
+        let parent = self.with_ancestors(at.section).find(|n| self.groups[*n].level < Some(level));
         let written = self.text(&range).trim();
         let title = match written.rsplit_once('\n') {
             Some((underlined, _)) => underlined,
@@ -236,10 +243,11 @@ impl Markdown {
         self.add_part(at, range.clone(), Part::Title(at.section, range.end..range.end));
     }
 
-    fn open_item(&mut self, at: &mut Position, range: Range<usize>) {
+    fn open_item(&mut self, at: &mut ParseState, range: Range<usize>) {
         // The parser may begin an indented item at the end of the line before.
         let start = range.end - self.text(&range).trim_start().len();
-        let (line, unusual_box) = (self.line_at(start), mark::unusual_box(self.text(&range)));
+        let line = self.line_at(start);
+        let unusual_box = mark::unusual_box(self.text(&range));
         let is_box = unusual_box.is_some() || mark::looks_like_a_box(self.text(&(start..self.line_range(line).end)));
         let line_before = (1..line).rev().find(|line| !self.text(&self.line_range(*line)).trim().is_empty());
         let follows_blank = line_before != Some(line - 1);
@@ -265,9 +273,10 @@ impl Markdown {
     }
 
     /// Whether `line` introduces the list item on `item_line`.
-    fn is_label(&self, at: &Position, line: usize, item_line: usize) -> bool {
+    fn is_label(&self, at: &ParseState, line: usize, item_line: usize) -> bool {
         let range = self.line_range(line);
-        let (written, indent) = (self.text(&range), |text: &str| text.len() - text.trim_start().len());
+        let written = self.text(&range);
+        let indent = |text: &str| text.len() - text.trim_start().len();
         let is_taken = range.start < at.heading_end.max(self.front_matter_end)
             || at.items.last().is_some_and(|above| range.start <= above.range.start)
             || mark::looks_like_a_box(written)
@@ -295,7 +304,7 @@ impl Markdown {
     }
 
     /// The group that the innermost open item is in. Labels and plain bullets above it become groups now.
-    fn innermost_group(&mut self, at: &mut Position) -> usize {
+    fn innermost_group(&mut self, at: &mut ParseState) -> usize {
         let mut group = at.section;
         for depth in 0..at.items.len() {
             if let Some(Label { line, group: known, .. }) = &at.labels[depth] {
@@ -325,7 +334,7 @@ impl Markdown {
         group
     }
 
-    fn add_label(&mut self, at: &mut Position, depth: usize, line: Range<usize>, parent: usize) -> usize {
+    fn add_label(&mut self, at: &mut ParseState, depth: usize, line: Range<usize>, parent: usize) -> usize {
         let new = self.add_group(one_line(self.text(&line)), None, Some(parent), line.start);
         let Group { title, is_criteria, hold, .. } = &self.groups[new];
         // A sentence after a box may be about that box as well, so it also stays in the text there.
@@ -333,15 +342,18 @@ impl Markdown {
         if *is_criteria || hold.is_some() || title.starts_with("**") || !follows_box {
             self.add_part(at, line.clone(), Part::Title(new, line.end..line.end));
         }
-        at.labels[depth].iter_mut().for_each(|label| label.group = Some(new));
+        if let Some(label) = &mut at.labels[depth] {
+            label.group = Some(new);
+        }
         new
     }
 
-    fn add_box(&mut self, at: &mut Position, mark: Range<usize>, status: String) {
+    fn add_box(&mut self, at: &mut ParseState, mark: Range<usize>, status: String) {
         let Some(item) = at.items.last().filter(|item| item.checkbox.is_none()).map(|item| item.range.clone()) else {
             return;
         };
-        let (group, index) = (self.innermost_group(at), self.boxes.len());
+        let group = self.innermost_group(at);
+        let index = self.boxes.len();
         let parent = at.items.iter().rev().find_map(|above| above.checkbox);
         let after_box = self.text(&(mark.end + 1..item.end));
         let after_star = mark::after_star(after_box);

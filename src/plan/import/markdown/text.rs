@@ -7,16 +7,19 @@ use pulldown_cmark::{Event, Parser, Tag};
 use super::mark;
 use crate::plan::import::label;
 
-/// The text as it looks: a lone CR ends a line, and where a line's structure is, every kind of space is a plain one.
+/// The text as it looks on a screen. A lone CR becomes a line feed, and Unicode spaces become plain ones where they
+/// affect the structure: before a line's first letter, and anywhere in a checkbox's line.
 pub struct Normalized {
     pub text: String,
-    /// After each change of length: the offset here, and the offset in the source.
+    /// For each place where the length changed, the offset in `text` and the matching offset in the source.
     shifts: Vec<(usize, usize)>,
 }
 
 impl Normalized {
     pub fn of(source: &str) -> Self {
-        let (mut text, mut shifts, mut offset) = (String::with_capacity(source.len()), Vec::new(), 0);
+        let mut text = String::with_capacity(source.len());
+        let mut shifts = Vec::new();
+        let mut offset = 0;
         for line in source.split_inclusive(['\n', '\r']) {
             let first_letter = line.find(char::is_alphabetic).unwrap_or(line.len());
             let structure = if mark::looks_like_a_box(line) { line.len() } else { first_letter };
@@ -25,7 +28,9 @@ impl Normalized {
                 let is_invisible = at < first_letter && matches!(c, '\u{200b}' | '\u{feff}');
                 let is_odd_space = at < structure && c.is_whitespace() && !c.is_ascii();
                 if is_invisible || is_odd_space {
-                    text.extend(is_odd_space.then_some(' '));
+                    if is_odd_space {
+                        text.push(' ');
+                    }
                     shifts.push((text.len(), offset));
                 } else {
                     text.push(if c == '\r' { '\n' } else { c });
@@ -44,14 +49,15 @@ impl Normalized {
     }
 }
 
-/// GSD puts its criteria between tags, where Markdown sees HTML and no list. For the parser, an opening tag becomes
-/// a word and a closing one a rule. Every offset is kept.
+/// The tool GSD puts its criteria between tags, which Markdown reads as HTML instead of a list. This replaces an opening
+/// tag with a word and a closing tag with a horizontal rule, each of the same length, so that no offset changes.
 pub fn with_criteria_tags_masked(text: &str) -> String {
     let mut masked = String::with_capacity(text.len());
     for line in text.split_inclusive('\n') {
         let tag = line.trim_end();
         if tag.starts_with('<') && tag.ends_with('>') && label::is_only_criteria(tag) {
-            masked += &if tag.starts_with("</") { "_" } else { "x" }.repeat(tag.len());
+            let filler = if tag.starts_with("</") { "_" } else { "x" };
+            masked += &filler.repeat(tag.len());
             masked += &line[tag.len()..];
         } else {
             masked += line;
@@ -60,17 +66,25 @@ pub fn with_criteria_tags_masked(text: &str) -> String {
     masked
 }
 
-/// The parser's own option for this takes anything between two later rules for front matter, and misses Spec Kit's,
-/// which opens with a blank line.
+/// The offset at which the front matter ends, or 0. The parser's own option is not used, since it mistakes the text
+/// between two later rules for front matter, and misses Spec Kit's, which starts with a blank line.
 pub fn after_front_matter(text: &str) -> usize {
     let block = |fence: &str| {
         let (opening, rest) = text.trim_start().split_once('\n').filter(|(line, _)| line.trim_end() == fence)?;
         let (key, _) =
             rest.lines().find(|line| !line.trim().is_empty() && !line.starts_with('#'))?.split_once([':', '='])?;
         let is_key = key.trim_end().chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+        if !is_key {
+            return None;
+        }
         let mut end = text.len() - text.trim_start().len() + opening.len() + 1;
-        let mut lines = rest.split_inclusive('\n').inspect(|line| end += line.len());
-        (is_key && lines.any(|line| [fence, "..."].contains(&line.trim_end()))).then_some(end)
+        for line in rest.split_inclusive('\n') {
+            end += line.len();
+            if [fence, "..."].contains(&line.trim_end()) {
+                return Some(end);
+            }
+        }
+        None
     };
     ["---", "+++"].into_iter().find_map(block).unwrap_or(0)
 }
@@ -79,7 +93,7 @@ pub fn after_front_matter(text: &str) -> usize {
 pub fn value_in(front_matter: &str, key: &str) -> Option<Range<usize>> {
     let start = front_matter.find(&format!("\n{key}:"))? + key.len() + 2;
     let rest = &front_matter[start..];
-    // A long value goes on in indented lines.
+    // A long value continues on indented lines.
     let end =
         rest.match_indices('\n').find(|(at, _)| !rest[at + 1..].starts_with(' ')).map_or(rest.len(), |(at, _)| at);
     let value = rest[..end].trim_start_matches([' ', '>', '|', '-', '\n']);
@@ -91,7 +105,7 @@ pub fn one_line(text: &str) -> String {
     without_comments(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// Without comments, indentation, and the rules and quotation marks that only set it off from its neighbours.
+/// Removes comments, common indentation, and leading or trailing lines that have only rules or quote marks.
 pub fn for_brief(text: &str) -> String {
     let text = without_comments(text);
     let says_nothing = |line: &&str| line.chars().all(|c| c.is_whitespace() || ">-*_".contains(c));
@@ -101,13 +115,14 @@ pub fn for_brief(text: &str) -> String {
 }
 
 fn without_comments(text: &str) -> String {
-    let (mut kept, mut from) = (String::new(), 0);
+    let mut kept = String::new();
+    let mut from = 0;
     if text.contains("<!--") {
         for (event, range) in Parser::new(text).into_offset_iter() {
-            let html =
-                matches!(event, Event::InlineHtml(_) | Event::Start(Tag::HtmlBlock)).then(|| &text[range.clone()]);
-            if let Some(end) =
-                html.filter(|html| html.trim_start().starts_with("<!--")).and_then(|html| html.find("-->"))
+            let html = &text[range.clone()];
+            if matches!(event, Event::InlineHtml(_) | Event::Start(Tag::HtmlBlock))
+                && html.trim_start().starts_with("<!--")
+                && let Some(end) = html.find("-->")
             {
                 kept += text.get(from..range.start).unwrap_or_default();
                 from = range.start + end + "-->".len();

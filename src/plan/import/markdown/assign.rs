@@ -1,0 +1,346 @@
+//! Finds the tasks of a Markdown file, and gives each criterion and all other text to one of them or to the goal.
+
+use std::collections::HashMap;
+
+use super::tasks::{Role, Task, is_struck_through};
+use super::text::for_brief;
+use super::{Checkbox, Markdown, Part};
+use crate::model::text::excerpt;
+use crate::plan::import::label::{self, OPTIONAL};
+use crate::plan::import::outline::Outline;
+use crate::store::source::Source;
+
+/// This much of a section's text goes into the brief of each of its tasks. The rest goes into the goal's description.
+const MAX_REPEATED_BYTES: usize = 4000;
+
+fn append(text: &mut String, paragraph: &str) {
+    if !paragraph.is_empty() {
+        *text += if text.is_empty() { "" } else { "\n\n" };
+        *text += paragraph;
+    }
+}
+
+fn is_wanted(checkbox: &Checkbox) -> bool {
+    !checkbox.words.is_empty() && !is_struck_through(&checkbox.words) && checkbox.status != "cancelled"
+}
+
+/// The numbering that a title starts with, such as "phase 2" for "**Phase 2: The cart**".
+fn number_in(title: &str) -> Option<String> {
+    let mut words = title.split(|c: char| !c.is_alphanumeric() && c != '.').filter(|word| !word.is_empty());
+    let kind = words.next()?;
+    let number = words.next()?.trim_end_matches('.');
+    number.starts_with(|c: char| c.is_ascii_digit()).then(|| format!("{} {number}", kind.to_lowercase()))
+}
+
+impl Markdown {
+    /// Returns an outline with no items yet, and the tasks to make them from. `roles` has the role of each box.
+    pub fn tasks(&self, source: &Source, roles: &[Role]) -> (Outline, Vec<Task<'_>>) {
+        let mut outline = Outline::default();
+        let top = self.top();
+        outline.title = match self.groups[top].title.as_str() {
+            "" => source.name.rsplit('/').next().unwrap_or_default().to_owned(),
+            heading => heading.to_owned(),
+        };
+        for (line, why) in &self.lookalikes {
+            outline.remark(why.remark(), format!("line {line}"));
+        }
+        let mut assignment = Assignment::new(self, roles, top);
+        if self.is_one_task() || !assignment.add_section_tasks() {
+            let task = assignment.whole_file(&mut outline);
+            return (outline, vec![task]);
+        }
+        assignment.assign_criteria(&mut outline);
+        assignment.assign_text(&mut outline);
+        assignment.add_context(&mut outline);
+        (outline, assignment.tasks)
+    }
+}
+
+/// The state of `Markdown::tasks`. Groups, boxes and tasks are all referred to by their index.
+struct Assignment<'a, 'r> {
+    page: &'a Markdown,
+    roles: &'r [Role],
+    top: usize,
+    /// The tasks in the file's order.
+    tasks: Vec<Task<'a>>,
+    /// For each group, the tasks in it and in its subgroups, without the cancelled ones.
+    members: Vec<Vec<usize>>,
+    /// For each group of criteria, the task that gets them, and whether the section's other tasks also get their text.
+    owners: HashMap<usize, (usize, bool)>,
+    /// For each group, the text that all of its tasks get.
+    texts: Vec<String>,
+}
+
+impl<'a, 'r> Assignment<'a, 'r> {
+    fn new(page: &'a Markdown, roles: &'r [Role], top: usize) -> Self {
+        let texts = vec![String::new(); page.groups.len()];
+        let mut assignment =
+            Self { page, roles, top, tasks: Vec::new(), members: Vec::new(), owners: HashMap::new(), texts };
+        for (n, checkbox) in page.boxes.iter().enumerate().filter(|(n, _)| roles[*n] == Role::Task) {
+            let parent =
+                checkbox.parent.map(|parent| format!("Listed under: {}", excerpt(&page.boxes[parent].words, 200)));
+            assignment.tasks.push(Task {
+                checkbox: Some(checkbox),
+                words: checkbox.words.clone(),
+                details: assignment.details(n, &[Role::Task]),
+                following: parent.unwrap_or_default(),
+                status: checkbox.status.clone(),
+                hold: checkbox.has_star.then_some(OPTIONAL).or(page.hold_above(checkbox.group, top)),
+                group: checkbox.group,
+                start: checkbox.mark.start,
+                marks: vec![checkbox.mark.clone()],
+                ..Task::default()
+            });
+        }
+        assignment.find_members();
+        assignment
+    }
+
+    fn find_members(&mut self) {
+        self.members = vec![Vec::new(); self.page.groups.len()];
+        for (n, task) in self.tasks.iter().enumerate().filter(|(_, task)| task.checkbox.is_none_or(is_wanted)) {
+            for group in self.page.with_ancestors(task.group) {
+                self.members[group].push(n);
+            }
+        }
+    }
+
+    /// The lines of a box's item after the first, without the nested boxes that have one of the roles in `separate`.
+    fn details(&self, n: usize, separate: &[Role]) -> String {
+        let page = self.page;
+        let checkbox = &page.boxes[n];
+        let mut text = String::new();
+        let mut from = checkbox.details_start;
+        let inner = (n + 1..page.boxes.len()).take_while(|inner| page.boxes[*inner].item.start < checkbox.item.end);
+        for inner in inner.filter(|inner| separate.contains(&self.roles[*inner])).map(|inner| &page.boxes[inner]) {
+            if inner.item.end > from {
+                text += page.text(&(from..inner.item.start)).trim_end_matches([' ', '\t']);
+                from = inner.item.end;
+            }
+        }
+        for_brief(&(text + page.text(&(from..checkbox.item.end))))
+    }
+
+    /// Each box that is a criterion, with the group that makes it one.
+    fn criteria(&self) -> Vec<(usize, usize)> {
+        let boxes = self.page.boxes.iter().enumerate();
+        let criteria = boxes.filter(|(n, checkbox)| self.roles[*n] == Role::Criterion && is_wanted(checkbox));
+        criteria.filter_map(|(n, checkbox)| Some((n, self.page.criteria_of(checkbox.group)?))).collect()
+    }
+
+    fn criterion(&self, n: usize) -> String {
+        // Backlog.md numbers its criteria as `#1`, `#2` and so on.
+        let words = &self.page.boxes[n].words;
+        let numbered = words.strip_prefix('#').and_then(|rest| rest.split_once(' '));
+        let words =
+            numbered.filter(|(number, _)| number.parse::<u32>().is_ok()).map_or(words.as_str(), |(_, words)| words);
+        format!("{words}\n{}", self.details(n, &[Role::Task, Role::Criterion])).trim_end().to_owned()
+    }
+
+    /// Makes a task of each section that has criteria but no task to give them to. Returns false if the whole file
+    /// should be read as one task instead.
+    fn add_section_tasks(&mut self) -> bool {
+        let page = self.page;
+        let mut sections: Vec<usize> =
+            self.criteria().iter().filter_map(|(_, group)| page.groups[*group].parent).collect();
+        sections.sort_unstable();
+        sections.dedup();
+        let has_boxes = !self.tasks.is_empty();
+        let is_named_task = |n: usize| {
+            number_in(&page.groups[n].title).is_some_and(|it| it.starts_with("task ") || it.starts_with("step "))
+        };
+        if !has_boxes
+            && let [only] = &sections[..]
+            && (*only <= self.top || !is_named_task(*only))
+        {
+            return false;
+        }
+        let mut has_task: Vec<bool> = self.members.iter().map(|tasks| !tasks.is_empty()).collect();
+        // A section comes after those that contain it, so going backwards visits the innermost first.
+        for section in sections.iter().copied().rev().filter(|section| *section > self.top) {
+            // Beside a list of tasks, a section with criteria is more likely a requirement than one more task.
+            if has_task[section] || (has_boxes && !is_named_task(section)) {
+                continue;
+            }
+            page.with_ancestors(section).for_each(|group| has_task[group] = true);
+            self.tasks.push(Task {
+                words: page.groups[section].title.clone(),
+                status: "done".into(),
+                hold: page.hold_above(section, self.top),
+                group: section,
+                start: page.groups[section].start,
+                ..Task::default()
+            });
+        }
+        self.tasks.sort_by_key(|task| task.start);
+        self.find_members();
+        sections.is_empty() || !self.tasks.is_empty()
+    }
+
+    fn whole_file(&self, outline: &mut Outline) -> Task<'a> {
+        let page = self.page;
+        if let Some(title) = page.front_matter("title").map(|(title, _)| title) {
+            outline.title = title;
+        } else if let Some(objective) = page.gsd_objective() {
+            outline.title = objective.to_owned();
+        }
+        let criteria: Vec<usize> = self.criteria().into_iter().map(|(n, _)| n).collect();
+        let open: Vec<&Checkbox> = criteria.iter().map(|n| &page.boxes[*n]).filter(|it| !it.is_ticked()).collect();
+        let status = if page.is_backlog_task() { page.front_matter("status") } else { None };
+        let by_criteria = if open.is_empty() && !criteria.is_empty() { "done" } else { "open" };
+        outline.remark("Read as one task, whose brief is the whole file", outline.title.clone());
+        Task {
+            words: outline.title.clone(),
+            details: for_brief(&page.file.text),
+            acceptance: criteria.iter().map(|n| self.criterion(*n)).collect(),
+            marks: open.iter().map(|checkbox| checkbox.mark.clone()).collect(),
+            new_status: status.clone().map(|(_, range)| (range, "Done".into())),
+            status: status.map_or(by_criteria.into(), |(status, _)| status),
+            ..Task::default()
+        }
+    }
+
+    fn task_of_box(&self, n: usize) -> Option<usize> {
+        let checkbox = &self.page.boxes[n];
+        if !is_wanted(checkbox) {
+            return None;
+        }
+        self.tasks.binary_search_by_key(&checkbox.mark.start, |task| task.start).ok()
+    }
+
+    /// The entry of `owners` for a group of criteria. In the nearest section that has tasks, the owner is the last
+    /// required task before the criteria, or else the section's last one.
+    fn owner_of(&self, criteria: usize, by_number: &HashMap<String, usize>) -> Option<(usize, bool)> {
+        let page = self.page;
+        for section in page.with_ancestors(criteria).skip(1) {
+            let members = &self.members[section];
+            if members.is_empty() {
+                // A roadmap lists its phases as boxes, and further down gives each a section.
+                match number_in(&page.groups[section].title).and_then(|number| by_number.get(&number)) {
+                    Some(task) => return Some((*task, false)),
+                    None => continue,
+                }
+            }
+            let is_required = |task: &&usize| {
+                let task = &self.tasks[**task];
+                task.hold.is_none() && task.status != OPTIONAL && label::hold_in_title(&task.words).is_none()
+            };
+            let before =
+                &members[..members.partition_point(|task| self.tasks[*task].start < page.groups[criteria].start)];
+            let is_heading = page.groups[criteria].level.is_some();
+            // A label is about the task just above it, even an optional one.
+            if !is_heading
+                && let Some(task) = before.last()
+                && page.groups[criteria].parent == Some(section)
+            {
+                return Some((*task, false));
+            }
+            let last = members.iter().rfind(is_required).or(members.last())?;
+            let owner = before.iter().rfind(is_required).unwrap_or(last);
+            return Some((*owner, owner == last && members.len() > 1));
+        }
+        None
+    }
+
+    fn assign_criteria(&mut self, outline: &mut Outline) {
+        let page = self.page;
+        let numbered = self.members[0].iter().rev().filter_map(|n| Some((number_in(&self.tasks[*n].words)?, *n)));
+        let by_number: HashMap<String, usize> = numbered.collect();
+        for (n, group) in self.criteria() {
+            let checkbox = &page.boxes[n];
+            let mut above = std::iter::successors(checkbox.parent, |parent| page.boxes[*parent].parent);
+            let owner = match above.find(|parent| self.roles[*parent] == Role::Task) {
+                Some(parent) => self.task_of_box(parent).map(|task| (task, false)),
+                None => self.owners.get(&group).copied().or_else(|| self.owner_of(group, &by_number)),
+            };
+            let Some((owner, is_shared)) = owner else { continue };
+            self.owners.insert(group, (owner, is_shared));
+            let text = self.criterion(n);
+            let task = &mut self.tasks[owner];
+            task.acceptance.push(text);
+            if task.checkbox.is_none() && !checkbox.is_ticked() {
+                task.status = "open".into();
+                task.marks.push(checkbox.mark.clone());
+            }
+            outline.remark("Criteria, which are a task's acceptance and no tasks", format!("line {}", checkbox.line));
+        }
+    }
+
+    /// The task that owns the criteria around `group`, unless it shares their text with other tasks.
+    fn sole_owner(&self, group: usize) -> Option<usize> {
+        let (owner, is_shared) = self.owners.get(&self.page.criteria_of(group)?)?;
+        (!is_shared).then_some(*owner)
+    }
+
+    fn assign_text(&mut self, outline: &mut Outline) {
+        let page = self.page;
+        append(&mut outline.description, &for_brief(&page.file.text[..page.front_matter_end]));
+        // These track the current section, and the task that the previous part was about.
+        let mut section = 0;
+        let mut about = None;
+        for part in &page.parts {
+            match part {
+                Part::Text(range) => self.add_text(section, about, &for_brief(page.text(range)), outline),
+                Part::Title(n, rest) => {
+                    let group = &page.groups[*n];
+                    if group.level.is_some() {
+                        section = *n;
+                    }
+                    about = self.sole_owner(*n);
+                    let is_in_briefs = !self.members[*n].is_empty() || *n == self.top;
+                    if !is_in_briefs && (about.is_none() || !label::is_only_criteria(&group.title)) {
+                        let marks = group.level.map(|level| "#".repeat(level as usize) + " ").unwrap_or_default();
+                        self.add_text(*n, about, &(marks + &group.title), outline);
+                    }
+                    self.add_text(*n, about, &for_brief(page.text(rest)), outline);
+                }
+                Part::Checkbox(n) => {
+                    let checkbox = &page.boxes[*n];
+                    about = match self.roles[*n] {
+                        Role::Task => self.task_of_box(*n),
+                        Role::Criterion => self.sole_owner(checkbox.group),
+                        Role::Text => None,
+                    };
+                    if self.roles[*n] != Role::Task && (about.is_none() || !is_wanted(checkbox)) {
+                        let text = format!("- {}\n{}", checkbox.words, self.details(*n, &[Role::Task]));
+                        self.add_text(checkbox.group, about, text.trim_end(), outline);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Gives text to the task that it is `about`, or else to the tasks of the nearest group that has any.
+    fn add_text(&mut self, group: usize, about: Option<usize>, text: &str, outline: &mut Outline) {
+        let page = self.page;
+        let group = page.with_ancestors(group).find(|group| !self.members[*group].is_empty()).unwrap_or(0);
+        let members = &self.members[group];
+        let own_task =
+            members.first().filter(|task| self.tasks[**task].checkbox.is_none() && self.tasks[**task].group == group);
+        if let Some(task) = about.or(own_task.copied()) {
+            append(&mut self.tasks[task].following, text);
+        } else if group <= self.top {
+            append(&mut outline.description, text);
+        } else if members.len() == 1 || self.texts[group].len() + text.len() <= MAX_REPEATED_BYTES {
+            append(&mut self.texts[group], text);
+        } else if !text.is_empty() {
+            append(
+                &mut outline.description,
+                &format!("Under \"{}\":\n{text}", excerpt(&page.groups[group].title, 200)),
+            );
+        }
+    }
+
+    fn add_context(&mut self, outline: &mut Outline) {
+        for task in &mut self.tasks {
+            let above = self.page.with_ancestors(task.group).skip(usize::from(task.checkbox.is_none()));
+            for group in above.take_while(|group| *group > self.top).collect::<Vec<_>>().into_iter().rev() {
+                let (title, text) = (&self.page.groups[group].title, &self.texts[group]);
+                if outline.try_repeat(title.len() + text.len()) {
+                    append(&mut task.context, &format!("Listed under: {title}"));
+                    append(&mut task.context, text);
+                }
+            }
+        }
+    }
+}
