@@ -65,6 +65,8 @@ impl Heartbeat {
     pub fn start(root: &Root) -> Result<Self> {
         let wakes = Wakes::new(root)?;
         let stepper = Stepper::start(root, Jobs::for_heartbeat(root, wakes.job_waker())?)?;
+        // On a full disk the heartbeat must still start, to enforce the limits.
+        let _ = crate::job::record_own_output_files(root);
         let (interval, now) = (Config::default().interval(), Instant::now());
         Ok(Self {
             stepper,

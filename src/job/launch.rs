@@ -8,8 +8,9 @@ use serde_json::json;
 
 use super::cluster;
 use super::files::{JobBudget, JobFiles};
-use super::supervision::approved::Approved;
+use super::supervision::approved::{self, Approved};
 use super::supervision::checkout::CheckoutSettings;
+use crate::engine::attempt::gate::Inputs;
 use crate::engine::goal::proposals;
 use crate::model::{GoalId, Job, Kubernetes, Prices, Sandbox, Scope, State, Step, Task, Usd, records};
 use crate::runtime;
@@ -57,6 +58,8 @@ pub struct Launch {
     pub copied: Vec<String>,
     /// For the first job of an attempt that a person approved.
     pub approved: Option<Box<Approved>>,
+    /// For a check of work that may wait for approval, so that a later change to these files is noticed.
+    pub files_to_hash: Option<Box<Inputs>>,
     /// For a job that runs there, with the folders of artifacts that it takes along.
     pub cluster: Option<Box<Kubernetes>>,
     pub artifact_folders: Vec<String>,
@@ -137,6 +140,7 @@ impl Launch {
                 && job.site.is_none(),
             checkout_settings: job.site.as_ref().map(|_| Box::new(CheckoutSettings::of(state, job, task))),
             sandbox: state.config.isolation.sandbox.clone(),
+            files_to_hash: task.and_then(|task| approved::files_to_hash_after(state, task, job)).map(Box::new),
             copied: state.config.isolation.copy.clone(),
             approved: task.and_then(|task| Approved::of(state, task)).map(Box::new),
             cluster: cluster.cloned().map(Box::new),

@@ -1,8 +1,8 @@
 //! Finds secrets in text, and masks them. All that a job prints or says passes through here before it is kept or shown.
 
+mod env_files;
 mod search;
 mod shapes;
-mod stream;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -14,10 +14,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use self::search::Found;
+pub use self::env_files::ENV_FILE_VARIABLE;
+use self::env_files::SecretFile;
 use self::search::Searcher;
-pub use self::stream::StreamMasker;
-pub use self::values::ENV_FILE_VARIABLE;
+pub use self::shapes::FoundSecret;
+use self::values::Collector;
 use crate::model::{State, to_json};
 use crate::store::Root;
 
@@ -30,25 +31,61 @@ const STRUCTURAL_FIELDS: [&str; 10] =
 pub struct Secrets {
     folders: Vec<PathBuf>,
     copied: Vec<String>,
-    searcher: OnceCell<Searcher>,
+    loaded: OnceCell<Loaded>,
+}
+
+struct Loaded {
+    files: Vec<SecretFile>,
+    values: Collector,
+    searcher: Searcher,
+}
+
+impl Loaded {
+    fn new(files: Vec<SecretFile>, values: Collector) -> Self {
+        let mut loaded = Self { files, searcher: Searcher::new(values.values()), values };
+        loaded.read_changed_files();
+        loaded
+    }
+
+    /// A value that a file has lost stays known.
+    fn read_changed_files(&mut self) {
+        let mut has_changed = false;
+        for file in &mut self.files {
+            if file.check_for_change() {
+                self.values.add_file(file);
+                has_changed = true;
+            }
+        }
+        if has_changed {
+            self.searcher = Searcher::new(self.values.values());
+        }
+    }
 }
 
 impl Secrets {
-    /// `folders` are searched for env files, and for the files in `copied`.
+    /// `folders` are the user's project and any worktree. `copied` is the config's `copy`.
     pub fn in_folders(folders: Vec<PathBuf>, copied: &[String]) -> Self {
-        Self { folders, copied: copied.to_vec(), searcher: OnceCell::new() }
+        Self { folders, copied: copied.to_vec(), loaded: OnceCell::new() }
     }
 
     pub fn of(root: &Root, state: &State) -> Self {
         Self::in_folders(vec![root.workdir().to_owned()], &state.config.isolation.copy)
     }
 
+    /// A running job may add a key to an env file, and print it straight away.
+    pub fn read_changed_files(&mut self) {
+        if let Some(loaded) = self.loaded.get_mut() {
+            loaded.read_changed_files();
+        }
+    }
+
     fn searcher(&self) -> &Searcher {
-        self.searcher.get_or_init(|| Searcher::new(values::collect(&self.folders, &self.copied)))
+        let load = || Loaded::new(env_files::find(&self.folders, &self.copied), Collector::of_environment());
+        &self.loaded.get_or_init(load).searcher
     }
 
     /// The secrets in a whole text, in order.
-    pub fn find(&self, text: &[u8]) -> Vec<Found<'_>> {
+    pub fn find(&self, text: &[u8]) -> Vec<FoundSecret<'_>> {
         if text.is_empty() {
             return Vec::new();
         }
@@ -100,7 +137,7 @@ impl Secrets {
 }
 
 /// `text` from `start` on, with each of `found` masked.
-fn replace(text: &[u8], mut start: usize, found: &[Found]) -> Vec<u8> {
+fn replace(text: &[u8], mut start: usize, found: &[FoundSecret]) -> Vec<u8> {
     let mut masked = Vec::with_capacity(text.len());
     for secret in found {
         masked.extend_from_slice(&text[start..secret.range.start]);
@@ -109,4 +146,37 @@ fn replace(text: &[u8], mut start: usize, found: &[Found]) -> Vec<u8> {
     }
     masked.extend_from_slice(&text[start..]);
     masked
+}
+
+/// Masks output that arrives in pieces, where a secret may be split between two reads.
+/// It holds back only an end that could be the beginning of a secret, so ordinary output shows at once.
+#[derive(Default)]
+pub struct StreamMasker {
+    /// The last bytes that were passed on, and after them what is held back.
+    buffer: Vec<u8>,
+    passed_on: usize,
+}
+
+impl StreamMasker {
+    /// Returns what is now safe to keep.
+    pub fn push(&mut self, secrets: &Secrets, bytes: &[u8]) -> Vec<u8> {
+        self.buffer.extend_from_slice(bytes);
+        self.release(secrets, false)
+    }
+
+    /// Returns what was still held back.
+    pub fn finish(&mut self, secrets: &Secrets) -> Vec<u8> {
+        self.release(secrets, true)
+    }
+
+    fn release(&mut self, secrets: &Secrets, is_last: bool) -> Vec<u8> {
+        if self.buffer.len() == self.passed_on {
+            return Vec::new();
+        }
+        let search = secrets.searcher().search(&self.buffer, self.passed_on, is_last);
+        let masked = replace(&self.buffer[..search.decided], self.passed_on, &search.found);
+        self.passed_on = search.decided.min(shapes::CONTEXT_BYTES);
+        self.buffer.drain(..search.decided - self.passed_on);
+        masked
+    }
 }

@@ -1,8 +1,9 @@
 //! Secrets that are known by their form: providers' keys, private keys, and the password in a URL.
 
+use std::ops::Range;
+
 use memchr::memmem;
 
-use super::search::Found;
 use super::values::is_ordinary_word;
 
 /// How much of the text before a key decides whether a word begins there.
@@ -14,11 +15,19 @@ const MIN_RANDOM_RUN: usize = 16;
 const PEM_BEGIN: &[u8] = b"-----BEGIN ";
 const URL_SEPARATOR: &[u8] = b"://";
 
+pub struct FoundSecret<'a> {
+    pub range: Range<usize>,
+    /// Such as "a GitHub token" or "the value of DB_PASSWORD".
+    pub what: &'a str,
+    /// False for what is masked only to be safe, such as a setting in an env file.
+    pub is_credential: bool,
+}
+
 pub enum Match<'a> {
     None,
     /// The text ends before it can be told.
     Undecided,
-    Secrets(Vec<Found<'a>>),
+    Secrets(Vec<FoundSecret<'a>>),
 }
 
 struct KeyShape {
@@ -68,21 +77,21 @@ pub fn prefixes<'a>() -> impl Iterator<Item = &'a [u8]> {
     KEY_SHAPES.iter().flat_map(|shape| shape.prefixes).map(|prefix| prefix.as_bytes()).chain([PEM_BEGIN, URL_SEPARATOR])
 }
 
-pub fn match_at(text: &[u8], at: usize, is_last: bool) -> Match<'static> {
+pub fn match_at(text: &[u8], at: usize, begins_a_word: bool, is_last: bool) -> Match<'static> {
     let end = text.len().min(at + MAX_SECRET_BYTES);
     let candidate = Candidate { at, rest: &text[at..end], may_grow: !is_last && end - at < MAX_SECRET_BYTES };
     match text[at] {
         b'-' => candidate.private_key(),
         b':' => candidate.url_password(),
-        _ if begins_a_word(&text[..at]) => candidate.api_key(),
+        _ if begins_a_word => candidate.api_key(),
         _ => Match::None,
     }
 }
 
 /// An escape such as `\n`, `%3D` or a terminal's colour code also ends a word.
-fn begins_a_word(before: &[u8]) -> bool {
+pub fn begins_a_word(before: &[u8]) -> bool {
     match before {
-        [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _] | [.., b'0'..=b'9' | b'[', b'm'] | [] => true,
+        [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _] | [.., b'0'..=b'9' | b'[', b'm' | b'K'] | [] => true,
         [.., last] => !last.is_ascii_alphanumeric(),
     }
 }
@@ -100,8 +109,8 @@ impl Candidate<'_> {
     }
 
     /// `start` and `end` count from the candidate.
-    fn found(&self, start: usize, end: usize, what: &'static str, is_credential: bool) -> Found<'static> {
-        Found { range: self.at + start..self.at + end, what, is_credential }
+    fn found(&self, start: usize, end: usize, what: &'static str, is_credential: bool) -> FoundSecret<'static> {
+        FoundSecret { range: self.at + start..self.at + end, what, is_credential }
     }
 
     fn api_key(&self) -> Match<'static> {

@@ -4,18 +4,13 @@ use std::cell::OnceCell;
 
 use serde_json::{Value, json};
 
-use super::search::Searcher;
 use super::values::Collector;
-use super::{Secrets, StreamMasker};
+use super::{Loaded, Secrets, StreamMasker};
 
 fn secrets_from(fill: impl FnOnce(&mut Collector)) -> Secrets {
     let mut collector = Collector::default();
     fill(&mut collector);
-    Secrets {
-        folders: Vec::new(),
-        copied: Vec::new(),
-        searcher: OnceCell::from(Searcher::new(collector.into_values())),
-    }
+    Secrets { folders: Vec::new(), copied: Vec::new(), loaded: OnceCell::from(Loaded::new(Vec::new(), collector)) }
 }
 
 fn env_file(text: &str) -> Secrets {
@@ -73,10 +68,13 @@ fn ordinary_output_is_left_alone() {
     let secrets = env_file(
         "NODE_ENV=development\nPORT=3000\nDB_PASSWORD=postgres\nSECRET=test\nDEBUG=true\nAPI_URL=https://api.example.com/v1\n\
         MODEL=claude-sonnet-4-5-20250929\nSSH_AUTH_SOCK=/tmp/agent.1234\nKEY_FILE=certs/server.key\nMAX_TOKENS=100000\n\
-        CACHE=localhost:6379\nTOKEN=${OTHER_TOKEN}\nSTAGE=production",
+        CACHE=localhost:6379\nTOKEN=${OTHER_TOKEN}\nSTAGE=production\n\
+        DJANGO_SETTINGS_MODULE=shop.settings\nTZ=Europe/Berlin\nBUCKET=my-app-assets\nIMAGE=node:20-alpine\n\
+        NODE_OPTIONS=--max-old-space-size=4096\nPARTITION_KEY=customer_id",
     );
     let text = "development test on 3000: true, postgres://postgres:postgres@localhost:6379/db https://api.example.com/v1\n\
         claude-sonnet-4-5-20250929 /tmp/agent.1234 certs/server.key 100000 ${OTHER_TOKEN} production\n\
+        shop.settings Europe/Berlin my-app-assets node:20-alpine --max-old-space-size=4096 customer_id\n\
         task-ant-colony-optimisation-algorithm sk-learn-style-estimator-for-2024 npm_config_registry ASIAN\n\
         3f786850e387550fdab836ed7e6dc881de23001b https://user:${TOKEN}@host -----BEGIN CERTIFICATE-----\n\
         const HEADER = '-----BEGIN PRIVATE KEY-----', FOOTER = '-----END PRIVATE KEY-----'";
@@ -90,6 +88,9 @@ fn values_are_read_from_env_files_as_people_write_them() {
         "export DB_PASSWORD='s3cr3t!pw'  # mind the mark\r",
         "  DB_PASSWORD = \"s3cr3t!pw\"",
         "DB_PASSWORD=s3cr3t!pw # a comment",
+        "MYSQL_PWD=s3cr3t!pw",
+        "DB=mysql://app:s3cr3t%21pw@db/app",
+        "DB=Server=db;Password=s3cr3t!pw;",
         "# OLD_PASSWORD=s3cr3t!pw",
         "DATABASE_URL=postgres://app:s3cr3t!pw@db/app",
         "//registry.example.com/:_authToken=s3cr3t!pw",
@@ -101,9 +102,18 @@ fn values_are_read_from_env_files_as_people_write_them() {
 
 #[test]
 fn a_value_under_any_name_counts_in_an_env_file_and_not_in_the_environment() {
-    assert_eq!(env_file("UPSTREAM=some-long-value").mask("some-long-value"), "[masked]");
-    let environment = secrets_from(|collector| collector.add("UPSTREAM", "some-long-value", false));
-    assert_eq!(environment.mask("some-long-value"), "some-long-value");
+    assert_eq!(env_file("UPSTREAM=zx81q7-value").mask("zx81q7-value"), "[masked]");
+    let environment = secrets_from(|collector| collector.add("UPSTREAM", "zx81q7-value", false));
+    assert_eq!(environment.mask("zx81q7-value"), "zx81q7-value");
+}
+
+#[test]
+fn colour_codes_inside_a_key_do_not_hide_it() {
+    let secrets = env_file("A_KEY=abc123xyz");
+    let coloured = "key abc\x1b[01;31m\x1b[K123\x1b[m\x1b[Kxyz \x1b[32mok\x1b[0m";
+    assert_eq!(secrets.mask(coloured), "key [masked] \x1b[32mok\x1b[0m");
+    assert_eq!(secrets.mask(&json!(coloured).to_string()), json!(secrets.mask(coloured)).to_string());
+    assert_eq!(secrets.mask(&format!("\x1b[31m\x1b[Kghp_\x1b[m{}", key("", 36))), "\x1b[31m\x1b[K[masked]");
 }
 
 #[test]
@@ -148,6 +158,7 @@ fn however_output_is_split_it_is_masked_as_if_it_were_whole() {
         "-",
     ];
     let mut parts = words.map(String::from).to_vec();
+    parts.extend(["\x1b[01;31m", "123xyz"].map(String::from));
     parts.extend([key("ghp_", 36), key("AKIA", 16), key("", 30), private_key()]);
     let mut rng = fastrand::Rng::with_seed(7);
     for _ in 0..500 {

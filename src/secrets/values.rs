@@ -1,27 +1,12 @@
 //! Collects the values to mask, from the environment and from env files, and tells them from ordinary settings.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use crate::store::registry;
+use super::env_files::SecretFile;
 use crate::store::source::Source;
 
-/// Names the file that a service took its variables from, for the processes below it.
-pub const ENV_FILE_VARIABLE: &str = "AOS_ENV_FILE";
-const USUAL_FILES: [&str; 10] = [
-    ".env",
-    ".env.local",
-    ".env.development",
-    ".env.development.local",
-    ".env.test",
-    ".env.test.local",
-    ".env.production",
-    ".env.production.local",
-    ".envrc",
-    ".npmrc",
-];
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// A shorter value would match too much ordinary text.
 const MIN_LENGTH: usize = 6;
@@ -30,8 +15,8 @@ const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remov
 /// A name looks secret if one of its words ends in one of these.
 const SECRET_ENDINGS: [&str; 8] =
     ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "CREDENTIALS", "CREDENTIAL"];
-const SECRET_WORDS: [&str; 11] =
-    ["KEY", "KEYS", "PASS", "PAT", "AUTH", "AUTHORIZATION", "COOKIE", "DSN", "HEADERS", "SALT", "WEBHOOK"];
+const SECRET_WORDS: [&str; 12] =
+    ["KEY", "KEYS", "PASS", "PWD", "PAT", "AUTH", "AUTHORIZATION", "COOKIE", "DSN", "HEADERS", "SALT", "WEBHOOK"];
 /// A name that ends in one of these holds a setting, even beside a secret word, as `SSH_AUTH_SOCK` does.
 const SETTING_WORDS: [&str; 25] = [
     "DIR", "DOMAIN", "EMAIL", "ENDPOINT", "ENV", "FILE", "HELPER", "HOME", "HOST", "HOSTNAME", "LEVEL", "METHOD",
@@ -39,6 +24,7 @@ const SETTING_WORDS: [&str; 25] = [
     "VERSION",
 ];
 
+#[derive(Clone)]
 pub struct KnownValue {
     pub text: String,
     pub what: String,
@@ -48,37 +34,24 @@ pub struct KnownValue {
 #[derive(Default)]
 pub struct Collector(BTreeMap<String, KnownValue>);
 
-pub fn collect(folders: &[PathBuf], copied: &[String]) -> Vec<KnownValue> {
-    let mut collector = Collector::default();
-    for (name, value) in std::env::vars_os() {
-        collector.add(&name.to_string_lossy(), &value.to_string_lossy(), false);
-    }
-    for folder in folders {
-        for name in USUAL_FILES.into_iter().chain(copied.iter().map(String::as_str)) {
-            let path = folder.join(name);
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            collector.add_file(&path, name.contains(".env") || name.ends_with(".vars"));
-        }
-    }
-    let of_services = registry::config_home().and_then(|home| home.join("aos").read_dir().ok());
-    let of_services = of_services.into_iter().flatten().flatten().map(|entry| entry.path());
-    let of_services = of_services.filter(|path| path.extension().is_some_and(|extension| extension == "env"));
-    for path in of_services.chain(std::env::var_os(ENV_FILE_VARIABLE).map(PathBuf::from)) {
-        collector.add_file(&path, true);
-    }
-    collector.into_values()
-}
-
 impl Collector {
-    pub fn into_values(self) -> Vec<KnownValue> {
-        self.0.into_values().collect()
+    pub fn of_environment() -> Self {
+        let mut collector = Self::default();
+        for (name, value) in std::env::vars_os() {
+            collector.add(&name.to_string_lossy(), &value.to_string_lossy(), false);
+        }
+        collector
     }
 
-    fn add_file(&mut self, path: &Path, is_env_file: bool) {
-        if path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_FILE_BYTES)
-            && let Ok(source) = Source::read(path, "")
+    pub fn values(&self) -> Vec<KnownValue> {
+        self.0.values().cloned().collect()
+    }
+
+    pub fn add_file(&mut self, file: &SecretFile) {
+        if file.path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_FILE_BYTES)
+            && let Ok(source) = Source::read(&file.path, "")
         {
-            self.add_lines(&source.text, is_env_file);
+            self.add_lines(&source.text, file.is_env_file);
         }
     }
 
@@ -105,29 +78,27 @@ impl Collector {
         }
     }
 
-    /// Outside an env file only a secret-looking name counts. In one, so does any value that is no ordinary setting.
+    /// Outside an env file only a secret-looking name counts. In one, so does any value that is not made of plain words.
     pub fn add(&mut self, name: &str, value: &str, is_in_env_file: bool) {
-        let (value, words) = (value.trim(), words_of(name));
-        if let Some(password) = url_password(value).filter(|password| !is_ordinary_word(password)) {
+        let value = value.trim();
+        let words = words_of(name);
+        if let Some(password) = password_in(value).filter(|password| !is_ordinary_word(password)) {
             self.insert(name, password, true);
+            self.insert(name, &percent_decode_str(password).decode_utf8_lossy(), true);
         }
         let is_setting = words.last().is_some_and(|last| SETTING_WORDS.contains(&last.as_str()));
-        let is_path = value.starts_with(['/', '~', '.']) && !has_random_run(value);
-        let is_plain_url = value.contains("://") && !has_random_run(value);
+        let is_path_or_url = (value.starts_with(['/', '~', '.']) || value.contains("://")) && !has_random_run(value);
         // Git numbers the settings that it takes from variables, and their names are no secret.
-        if is_setting || is_path || is_plain_url || is_ordinary_word(value) || name.starts_with("GIT_CONFIG_KEY_") {
+        if is_setting || is_path_or_url || is_ordinary_word(value) || name.starts_with("GIT_CONFIG_KEY_") {
             return;
         }
-        let is_secret_word = |word: &String| {
-            SECRET_WORDS.contains(&word.as_str()) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end))
-        };
-        if words.iter().any(is_secret_word) {
+        if looks_secret(&words, value) {
             self.insert(name, value, !words.iter().any(|word| word == "PUBLIC"));
             // A header's value is sent, and so printed, without its name and scheme.
             for part in value.split([' ', ',', '=']).filter(|part| has_random_run(part)) {
                 self.insert(name, part, false);
             }
-        } else if is_in_env_file && (value.len() >= 12 || is_mixed(value)) && !is_address(value) {
+        } else if is_in_env_file && !is_made_of_plain_words(value) {
             self.insert(name, value, has_random_run(value));
         }
     }
@@ -170,23 +141,50 @@ pub fn is_ordinary_word(value: &str) -> bool {
         || LONGER_WORDS.contains(&value)
 }
 
-/// Whether some run of eight or more letters and digits has both.
-fn is_mixed(value: &str) -> bool {
-    value.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| {
-        run.len() >= 8 && run.contains(|c: char| c.is_ascii_digit()) && run.contains(|c: char| c.is_ascii_alphabetic())
-    })
+/// `words` are those of the variable's name.
+fn looks_secret(words: &[String], value: &str) -> bool {
+    let has_word = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
+    if words.iter().any(|word| SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))) {
+        return true;
+    }
+    // A database's keys name its columns.
+    if has_word(&["PARTITION", "SORT", "PRIMARY", "FOREIGN", "CACHE", "ROUTING"]) && is_made_of_plain_words(value) {
+        return false;
+    }
+    has_word(&SECRET_WORDS) || (words.last().is_some_and(|last| last == "SESSION") && has_random_run(value))
+}
+
+/// The runs of letters and digits in a value.
+fn runs(value: &str) -> impl Iterator<Item = &str> {
+    value.split(|c: char| !c.is_ascii_alphanumeric())
+}
+
+fn has_letters_and_digits(run: &str) -> bool {
+    run.contains(|c: char| c.is_ascii_digit()) && run.contains(|c: char| c.is_ascii_alphabetic())
 }
 
 fn has_random_run(value: &str) -> bool {
-    value.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| run.len() >= 16 && is_mixed(run))
+    runs(value).any(|run| run.len() >= 16 && has_letters_and_digits(run))
 }
 
-/// A host with its port, such as `localhost:3000`.
-fn is_address(value: &str) -> bool {
-    value.rsplit_once(':').is_some_and(|(host, port)| port.parse::<u16>().is_ok() && !is_mixed(host))
+/// Such as `shop.settings`, `Europe/Berlin` or `node:20-alpine`. Many words joined by hyphens may be a passphrase.
+fn is_made_of_plain_words(value: &str) -> bool {
+    let is_plain = |run: &str| {
+        let has_few_digits = run.len() < 6 || !run.contains(|c: char| c.is_ascii_digit());
+        run.len() < 16 && has_few_digits && !["secret", "password"].iter().any(|word| run.to_lowercase().contains(word))
+    };
+    let may_be_a_passphrase = value.len() >= 20 && value.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    runs(value).all(is_plain) && !may_be_a_passphrase
 }
 
-fn url_password(value: &str) -> Option<&str> {
-    let authority = value.split_once("://")?.1.split('/').next()?;
-    Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
+/// The password in a URL, or in a connection string such as `Server=db;Password=…;`.
+fn password_in(value: &str) -> Option<&str> {
+    if let Some((_, rest)) = value.split_once("://") {
+        let (login, _host) = rest.split('/').next()?.rsplit_once('@')?;
+        return Some(login.split_once(':')?.1);
+    }
+    let mut settings = value.split(';').filter_map(|setting| setting.split_once('='));
+    let (_, password) =
+        settings.find(|(name, _)| ["password", "pwd"].contains(&name.trim().to_lowercase().as_str()))?;
+    Some(password)
 }

@@ -125,8 +125,11 @@ fn signature(path: &Path) -> String {
     std::fs::read_to_string(path).unwrap_or_default()
 }
 
+/// Only short plain words of the command line are kept, since any other argument may be a secret.
 fn command_name() -> String {
-    let words: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let is_plain = |word: &String| word.len() <= 10 && word.chars().all(|c| c.is_ascii_lowercase() || c == '-');
+    let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let words: Vec<String> = arguments.map(|word| if is_plain(&word) { word } else { "…".into() }).collect();
     crate::model::text::excerpt(&format!("aos {}", words.join(" ")), 60)
 }
 

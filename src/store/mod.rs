@@ -1,5 +1,6 @@
 //! The files: the log, its locks and checkpoint, the JSON views, and hand edits to them.
 
+pub mod applied_plan;
 mod archive;
 mod beat;
 mod checkpoint;

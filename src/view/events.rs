@@ -135,7 +135,7 @@ fn words(event: &Event) -> (Tone, String) {
 
         Change::BaseChosen { base } => (Routine, format!("the branch is to begin at {}", short_commit(base))),
         Change::BranchOpened { tip, .. } => (Plain, format!("the goal's branch begins at {}", short_commit(tip))),
-        Change::MergeResumed => (Plain, "the tip has moved since its checks, so they run again".into()),
+        Change::MergeResumed => (Plain, "the tip or its files have changed since its checks, so they run again".into()),
         Change::Merged { work } => match work.suspicions.first() {
             Some(flagged) => {
                 (Attention, format!("merged as {} ({}), flagged: {flagged}", short_commit(&work.commit), work.size()))

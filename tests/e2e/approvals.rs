@@ -141,11 +141,47 @@ fn a_plan_that_an_agent_has_edited_lifts_no_gate_until_the_person_says_so() {
             "[tasks.sly]\n[tasks.sign]\ncommand = 'true'\napproval = 'before'\n\
             [tasks.ship]\ncommand = 'touch shipped'\ndepends_on = ['sign']",
         );
-        // The file system's clock may trail ours by a few milliseconds.
-        project.agent(&format!("sleep 0.05; {edit}")).run_plan().exits(3);
-        project.run_plan().exits(1).says(&format!("would let {freed} past a gate")).says("--lift-gates");
+        project.agent(edit).run_plan().exits(3);
+        project.write("plan.toml", project.read("plan.toml") + "# The person's own, later save.\n");
+        project.run_plan().exits(1).says(&format!("would let {freed} past a gate")).says("--trust-edits");
         assert!(!project.has("shipped"));
-        project.aos(&["run", "plan.toml", "--lift-gates", "--exit-when", "idle"]);
+        project.aos(&["run", "plan.toml", "--trust-edits", "--exit-when", "idle"]);
         assert!(project.has("shipped"));
     }
+}
+
+#[test]
+fn a_plan_that_an_agent_has_edited_weakens_no_check_and_raises_no_limit() {
+    for (edit, effect) in [("s/false/true/", "change the command or checks of a"), ("s/1h/9h/", "raise the budget")] {
+        let project = Project::with_plan("[tasks.a]\nchecks = ['false']\nmax_attempts = 1");
+        project.agent(&format!("sed -i.old {edit} plan.toml")).run_plan().exits(3);
+        project.run_plan().exits(1).says(effect);
+    }
+}
+
+#[test]
+fn work_whose_files_change_while_it_waits_for_approval_is_checked_again() {
+    for (in_worktrees, written, file) in [(false, "f", "f"), (true, "$AOS_ARTIFACTS/f", ".aos/artifacts/a/f")] {
+        for (text, status) in [("bad", "failed"), ("good too", "done")] {
+            let plan = format!(
+                "[tasks.a]\ncommand = 'echo good > {written}'\nchecks = ['grep good {written}']\napproval = 'after'\nmax_attempts = 1"
+            );
+            let project = if in_worktrees { Project::in_worktrees(&plan, &[]) } else { Project::with_plan(&plan) };
+            project.run_plan().exits(3);
+            project.write(file, text).aos(&["approve", "a", "--yes"]).exits(0).says("its checks run again");
+            project.run();
+            assert_eq!(project.task("a")["status"], status);
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_heartbeats_own_output_voids_no_approval() {
+    let project = Project::with_plan(CHAIN);
+    let mut run = project.program("sh");
+    run.args(["-c", "exec \"$0\" run plan.toml > run.out 2>&1", env!("CARGO_BIN_EXE_aos")]);
+    let heartbeat = crate::support::Running::start(&mut run);
+    project.await_goal("blocked").aos(&["approve", "deploy", "--yes"]).exits(0);
+    heartbeat.finish().exits(0);
 }

@@ -89,7 +89,7 @@ fn the_model_and_the_engine_touch_no_file_process_or_clock() {
 #[test]
 fn the_library_exports_only_the_entry_points_of_the_binaries() {
     let exported: Vec<_> = include_str!("../../src/lib.rs").lines().filter(|line| line.starts_with("pub ")).collect();
-    assert_eq!(exported, ["pub use cli::main as aos_main;", "pub use cli::validate::main as validate_main;"]);
+    assert_eq!(exported, ["pub use cli::inspect::validate::main as validate_main;", "pub use cli::main as aos_main;"]);
     assert!(sources().iter().all(|(.., text)| !text.contains("macro_export")));
 }
 

@@ -141,3 +141,12 @@ fn cancelling_the_last_task_says_first_that_it_ends_the_goal_and_a_retry_brings_
         assert_eq!(project.events_of("note")[0]["data"]["text"], "Mind the cache");
     }
 }
+
+#[test]
+fn checks_alone_do_not_verify_a_command_that_failed() {
+    let project = Project::with_plan("[tasks.deploy]\ncommand = 'false'\nchecks = ['true']\nmax_attempts = 1");
+    project.run_plan().exits(3);
+    project.aos(&["retry", "deploy", "--checks-only"]).exits(0);
+    project.run().exits(0);
+    assert_eq!(project.task("deploy")["verified"], false);
+}

@@ -146,3 +146,24 @@ fn a_key_that_the_file_held_before_holds_nothing_up() {
     let project = Project::in_worktrees("[tasks.a]\ndescription = 'echo more >> keys.py'", &[("keys.py", &fixture)]);
     project.run_plan().exits(0);
 }
+
+#[test]
+fn a_key_in_a_nested_env_file_or_in_one_that_the_job_has_just_written_is_masked() {
+    let project = Project::with_plan("[tasks.a]");
+    project.write("services/backend/prod.env", format!("X_TOKEN={FROM_A_FILE}\n"));
+    project.agent(
+        r#"cat services/*/prod.env; until test -s $AOS_ROOT/run/jobs/$AOS_JOB.log; do sleep 0.02; done
+        echo NEW_KEY=made$((6 * 7))9f8e7d >> .env; cat .env"#,
+    );
+    project.run_plan().exits(0);
+    assert_eq!(project.task("a")["result"], "X_TOKEN=[masked]\nNEW_KEY=[masked]");
+}
+
+#[test]
+fn a_key_in_a_claimants_arguments_is_kept_nowhere() {
+    let project = Project::with_plan("[tasks.a]");
+    let lease = project.apply().aos(&["claim", "a", "--json"]).exits(0).json()["lease"].to_string();
+    project.aos(&["note", &github_token(), "--task", "a", "--lease", &lease]).exits(0);
+    assert!(!project.read(".aos/run/write.lock").contains("ghp_"));
+    assert_nowhere(&project, &github_token());
+}

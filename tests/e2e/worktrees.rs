@@ -290,7 +290,7 @@ fn an_agents_edit_to_the_users_own_checkout_is_reported() {
         ("echo sly >> kept.txt", "ran: kept.txt."),
         ("echo sly >> dirty.txt", "ran: dirty.txt."),
         ("rm kept.txt; echo sly > new.txt", "ran: kept.txt, new.txt."),
-        ("echo sly >> kept.txt; git commit -qm Sly kept.txt", "ran: its commit."),
+        ("echo sly >> kept.txt; git commit -qm Sly kept.txt", "ran: .git/HEAD."),
     ];
     for (edit, named) in edits {
         let plan = format!(

@@ -19,7 +19,7 @@ use crate::model::text::{counted, listed};
 use crate::model::{State, TaskId};
 use crate::plan::PlanFile;
 use crate::plan::import::write_back;
-use crate::store::{Root, lock};
+use crate::store::{Root, applied_plan, lock};
 
 /// Make a plan the goal, without running it. Applying it again changes only what differs
 #[derive(clap::Args)]
@@ -61,14 +61,14 @@ pub struct Choices {
     /// In a new goal, run every task, even those that are done and unchanged
     #[arg(long)]
     fresh: bool,
-    /// Apply a plan that lifts a gate, though it was saved while an agent could have edited it
+    /// Apply a plan that loosens a gate, a check or the budget, though an agent may have edited it
     #[arg(long)]
-    lift_gates: bool,
+    trust_edits: bool,
 }
 
 impl From<Choices> for Options {
-    fn from(Choices { new, fresh, lift_gates }: Choices) -> Self {
-        Self { new, fresh, lift_gates }
+    fn from(Choices { new, fresh, trust_edits }: Choices) -> Self {
+        Self { new, fresh, trust_edits }
     }
 }
 
@@ -126,10 +126,16 @@ pub fn apply(context: &Context, request: &Request, choices: Choices, base: &Base
     let root = context.root_for_plan()?;
     let (mut file, _) = request.load(&root)?;
     file.plan.base = base.commit(&root)?;
-    file.plan.saved_at = request.saved_at();
+    if let Some(path) = request.own_plan_file() {
+        file.plan.saved_at = applied_plan::saved_at(path);
+        file.plan.changed_while_an_agent_ran = applied_plan::changed_while_an_agent_ran(&root, path);
+    }
     let root = Context::create(&root)?;
     let mut session = Session::open(&root)?;
     let (course, applied) = session.apply(&file.plan, choices.into()).map_err(|error| placed(&file, error))?;
+    if let Some(path) = request.own_plan_file() {
+        applied_plan::record(&root, path)?;
+    }
     session.warnings.iter().for_each(|warning| warn(warning));
     let state = session.into_state()?;
     let origin = file.plan.imported.as_ref().filter(|origin| origin.writes_back());

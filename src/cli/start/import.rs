@@ -113,11 +113,9 @@ impl<'a> Request<'a> {
         Ok((PlanFile::imported(self.source.clone(), import, &state)?, state))
     }
 
-    /// The file's change time, which unlike its modification time cannot be set back. A pipe has none that matters.
-    pub fn saved_at(&self) -> Option<crate::model::Timestamp> {
-        use std::os::unix::fs::MetadataExt;
-        let file = self.path.metadata().ok().filter(std::fs::Metadata::is_file)?;
-        Some(crate::model::Timestamp::from_millis(file.ctime() * 1000 + file.ctime_nsec() / 1_000_000))
+    /// The file, if it is a plan of ours. Agents are expected to write in other tools' plans, which have no gates.
+    pub fn own_plan_file(&self) -> Option<&Path> {
+        if self.is_foreign() { None } else { Some(self.path) }
     }
 
     /// A Markdown file can be read in two ways, and a change of mind would cancel every task.

@@ -100,9 +100,10 @@ impl Approve {
             Gate::After if session.state().is_some_and(|state| state.is_done(task)) => {
                 say_next(context, &format!("{task} is approved, and done."))
             }
-            Gate::After => {
-                say_next(context, &format!("{task} is approved. It merges once its checks pass on the new tip."))
-            }
+            Gate::After => say_next(
+                context,
+                &format!("{task} is approved. The tip or its files have changed, so its checks run again first."),
+            ),
         }
     }
 

@@ -94,8 +94,9 @@ pub struct Inputs {
 }
 
 impl Inputs {
+    /// What an approval of the task covers now: of its work if that waits for one, and otherwise of its start.
     pub fn of(state: &State, task: &Task) -> Self {
-        let mut inputs = Self { artifacts_of: BTreeSet::from([task.id().clone()]), ..Self::default() };
+        let mut inputs = Self::of_work(state, task);
         if matches!(task.phase, Phase::NeedsReview { .. }) {
             return inputs;
         }
@@ -107,7 +108,14 @@ impl Inputs {
         }
         if branch::is_used(state) {
             inputs.copied.clone_from(&state.config.isolation.copy);
-        } else {
+        }
+        inputs
+    }
+
+    /// The task's own work, as far as no commit contains it.
+    pub fn of_work(state: &State, task: &Task) -> Self {
+        let mut inputs = Self { artifacts_of: BTreeSet::from([task.id().clone()]), ..Self::default() };
+        if !branch::is_used(state) {
             inputs.commands_in_shared_folder =
                 Some(task.spec.command.iter().chain(&task.spec.checks).cloned().collect());
             inputs.plan_file = state.imported.as_ref().map(|origin| origin.file.clone());
@@ -202,11 +210,23 @@ pub fn approve(tx: &mut Transaction, seen: &Observed, id: &TaskId, shown_hash: &
     let (gate, hash) = (subject.gate, subject.hash());
     refuse_other_hash(&hash, shown_hash, &command_for("approve", id.as_str()))?;
     let files = subject.context.map(|context| context.files);
+    let needs_new_checks = files.as_ref().is_some_and(|files| have_changed_since_checks(&tx.state().tasks[id], files));
     tx.emit_as(Actor::Human, Some(id), Change::Approved { gate, hash, commit: subject.commit, files });
-    if let Some(work) = subject.work {
-        verify::accept(tx, id, work.verified);
+    match subject.work {
+        Some(work) if work.verified && needs_new_checks => tx.emit_for(id, Change::MergeResumed),
+        Some(work) => verify::accept(tx, id, work.verified),
+        None => {}
     }
     Ok(gate)
+}
+
+fn have_changed_since_checks(task: &Task, files: &FileHashes) -> bool {
+    let checked = task.job_records().iter().rev().find_map(|job| job.outcome.checked_files.as_ref());
+    checked.is_some_and(|checked| *checked != hash_of_all(files))
+}
+
+pub fn hash_of_all(files: &FileHashes) -> Digest {
+    Digest::of(to_json(files).to_string())
 }
 
 /// Rejected work is tried again with the reason in its prompt. A rejected start waits for `aos retry`.

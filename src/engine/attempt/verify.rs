@@ -39,8 +39,12 @@ fn next<'a>(state: &State, task: &'a Task) -> Next<'a> {
         return Next::MoreWork(work);
     }
     // A reviewer should change nothing. If one did, the checks no longer speak for the files.
-    let since_a_change =
-        evidence.iter().rev().take_while(|job| job.outcome.changed != Some(true) && job.step != Step::Merge);
+    let outdated = task.attempts.last().map_or(0, |attempt| attempt.jobs_before_approval);
+    let since_a_change = evidence
+        .iter()
+        .skip(outdated)
+        .rev()
+        .take_while(|job| job.outcome.changed != Some(true) && job.step != Step::Merge);
     let passed = since_a_change.filter(|job| job.step == Step::Check && job.passed()).count();
     let (check, is_behind) = (task.attempt_spec().checks.get(passed), merge_queue::is_behind(state, task));
     if is_behind && (check.is_some() || task.candidate().is_none()) {
@@ -171,12 +175,11 @@ fn first_candidate(task: &Task) -> Option<&Candidate> {
 
 /// For an attempt that only ran the checks: whether anything shows that there is work for them to verify.
 fn has_earlier_work(task: &Task) -> bool {
-    let command_has_run = task.all_job_records().any(|job| job.step == Step::Command);
-    if command_has_run || !task.artifacts.is_empty() {
-        return true;
-    }
     if task.attempt_spec().command.is_some() {
-        return false;
+        return task.all_job_records().rfind(|job| job.step == Step::Command).is_some_and(JobRecord::passed);
+    }
+    if !task.artifacts.is_empty() {
+        return true;
     }
     match first_candidate(task) {
         Some(candidate) => !candidate.is_empty(),

@@ -1,6 +1,6 @@
 //! Decides whether a plan starts a goal, updates the present one or replaces it.
 
-use super::{ApplyAction, Options, Plan, finished_tasks, is_same_goal, lifted_gates};
+use super::{ApplyAction, Options, Plan, finished_tasks, is_same_goal, unseen_edits};
 use crate::engine::Refusal;
 use crate::engine::git::branch;
 use crate::model::{GoalStatus, State, TaskSpec};
@@ -10,8 +10,8 @@ pub fn course(state: &State, plan: &Plan, options: Options) -> Result<ApplyActio
     if !state.has_goal() {
         return Ok(ApplyAction::Begin);
     }
-    if !options.lift_gates {
-        lifted_gates::refuse_unconfirmed(state, plan)?;
+    if !options.trust_edits {
+        unseen_edits::refuse_unconfirmed(state, plan)?;
     }
     let same_goal = is_same_goal(state, plan);
     if state.has_ended() {

@@ -2,9 +2,9 @@
 
 mod action;
 mod begin;
-mod lifted_gates;
 mod preview;
 mod successor;
+mod unseen_edits;
 mod update;
 
 use std::collections::{HashMap, HashSet};
@@ -43,6 +43,8 @@ pub struct Plan {
     pub base: Option<String>,
     /// When its file was last written.
     pub saved_at: Option<Timestamp>,
+    /// Its file has changed during an agent's job, and has not been applied since.
+    pub changed_while_an_agent_ran: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,8 +53,8 @@ pub struct Options {
     pub new: bool,
     /// Carry no finished task over.
     pub fresh: bool,
-    /// The person has read a plan that lifts a gate, though an agent may have saved it.
-    pub lift_gates: bool,
+    /// The person has read the plan, so it may loosen the rules though an agent may have edited it.
+    pub trust_edits: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

@@ -139,6 +139,9 @@ impl Machine {
             ended: Some(now.awake),
             ..Outcome::default()
         };
+        if process.job.step == Step::Check {
+            outcome.checked_files = Some(crate::engine::attempt::gate::hash_of_all(&script(self.script_version)));
+        }
         self.repository.finish(&process.job, self.commit, &mut outcome, rng);
         process.status = Status::Over(Box::new(outcome));
     }
@@ -246,8 +249,12 @@ impl Runner for FakeJobs {
     }
 
     fn input_files(&self, _: &State, _: &Task) -> FileHashes {
-        [("script".into(), Digest::of(self.0.borrow().script_version.to_string()))].into()
+        script(self.0.borrow().script_version)
     }
+}
+
+fn script(version: u32) -> FileHashes {
+    [("script".into(), Digest::of(version.to_string()))].into()
 }
 
 fn spawned(state: &State, job: &Job) -> Process {

@@ -32,6 +32,9 @@ impl OutputMasker {
     }
 
     pub fn text(&mut self, channel: Channel, bytes: &[u8]) -> Vec<u8> {
+        if !bytes.is_empty() {
+            self.secrets.read_changed_files();
+        }
         self.maskers[channel as usize].push(&self.secrets, bytes)
     }
 
@@ -41,6 +44,7 @@ impl OutputMasker {
 
     /// The lines of JSON that `bytes` complete.
     pub fn lines(&mut self, bytes: &[u8]) -> Vec<MaskedLine> {
+        self.secrets.read_changed_files();
         let mut lines = Vec::new();
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             self.line.extend_from_slice(piece);

@@ -11,12 +11,14 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use crate::engine::attempt::gate::Inputs;
-use crate::model::{Digest, ExitReason, FileHashes, Grant, Hasher, State, Task};
-use crate::store::Root;
+use crate::model::{Digest, ExitReason, FileHashes, Gate, Grant, Hasher, Job, State, Step, Task};
+use crate::store::{Root, files};
 use crate::workspace;
 
 /// Any more share one entry, since the entries go into the log.
 const MAX_ENTRIES: usize = 200;
+/// Under `run/`.
+const OWN_OUTPUT_LIST: &str = "output-files";
 const OTHER_FILES: &str = "other files";
 /// Past either limit a file counts by its size and its change time, which no write can leave as it was.
 const MAX_HASHED_FILE_BYTES: u64 = 16 << 20;
@@ -37,12 +39,25 @@ impl Approved {
 
     /// How the job must end, if anything is not as it was approved.
     pub fn objection(&self, root: &Root) -> Option<ExitReason> {
-        let mut files = self.grant.changed_files(&hash_inputs(root, &self.inputs));
-        if self.inputs.commands_in_shared_folder.is_some() && workspace::commit(root.workdir()) != self.grant.commit {
-            files.push("the commit".into());
-        }
-        (!files.is_empty()).then_some(ExitReason::Unapproved { files })
+        let files = self.grant.changed_files(&hash_inputs(root, &self.inputs));
+        if files.is_empty() { None } else { Some(ExitReason::Unapproved { files }) }
     }
+}
+
+/// Hashing takes time, so it is done only after the checks of work that a person may be asked about.
+pub fn files_to_hash_after(state: &State, task: &Task, job: &Job) -> Option<Inputs> {
+    let may_wait = task.spec.has_gate(Gate::After) || !state.config.review.is_empty();
+    if may_wait && job.step == Step::Check { Some(Inputs::of_work(state, task)) } else { None }
+}
+
+/// Records the files that this process prints to. They change all the time, and must not void an approval.
+pub fn record_own_output_files(root: &Root) -> io::Result<()> {
+    let targets = ["/dev/fd/1", "/dev/fd/2"].into_iter().filter_map(|link| fs::read_link(link).ok());
+    let lines: String = targets.filter(|path| path.is_file()).map(|path| format!("{}\n", path.display())).collect();
+    if !lines.is_empty() {
+        files::write(&root.run(OWN_OUTPUT_LIST), lines.as_bytes())?;
+    }
+    Ok(())
 }
 
 pub fn hash_inputs(root: &Root, inputs: &Inputs) -> FileHashes {
@@ -52,7 +67,9 @@ pub fn hash_inputs(root: &Root, inputs: &Inputs) -> FileHashes {
 
     let mut whole: BTreeSet<PathBuf> = inputs.artifacts_of.iter().map(|task| root.artifacts_of(task)).collect();
     whole.extend(inputs.copied.iter().map(|name| folder.join(name)));
-    let ours = [root.own_files(), inputs.plan_file.iter().map(|file| folder.join(file)).collect()].concat();
+    let mut ours = root.own_files();
+    ours.extend(inputs.plan_file.iter().map(|file| folder.join(file)));
+    ours.extend(fs::read_to_string(root.run(OWN_OUTPUT_LIST)).unwrap_or_default().lines().map(PathBuf::from));
     let is_ours = |path: &Path| ours.iter().any(|own| path.starts_with(own));
     for command in inputs.commands_in_shared_folder.iter().flatten() {
         whole.extend(by_products_read_by(command, folder).into_iter().filter(|path| !is_ours(path)));
@@ -61,6 +78,7 @@ pub fn hash_inputs(root: &Root, inputs: &Inputs) -> FileHashes {
         found.extend(hasher.hash(&path, |_| false).map(|hash| (path, hash)));
     }
     if inputs.commands_in_shared_folder.is_some() {
+        found.extend(workspace::commit(folder).map(|commit| (folder.join(".git/HEAD"), Digest::of(commit))));
         let is_left_out = |path: &Path| is_ours(path) || workspace::is_by_product(path);
         for path in workspace::uncommitted(folder) {
             let is_deleted = path.symlink_metadata().is_err() && !is_left_out(&path);

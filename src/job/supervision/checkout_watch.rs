@@ -3,9 +3,8 @@
 use super::approved::hash_inputs;
 use crate::engine::attempt::gate::Inputs;
 use crate::job::launch::Launch;
-use crate::model::{Digest, FileHashes, changed_files};
+use crate::model::{FileHashes, changed_files};
 use crate::store::Root;
-use crate::workspace;
 
 pub struct CheckoutWatch {
     inputs: Inputs,
@@ -24,16 +23,10 @@ impl CheckoutWatch {
             plan_file: launch.plan_file.clone(),
             ..Inputs::default()
         };
-        Some(Self { before: look(root, &inputs), inputs })
+        Some(Self { before: hash_inputs(root, &inputs), inputs })
     }
 
     pub fn changed_files(&self, root: &Root) -> Vec<String> {
-        changed_files(&self.before, &look(root, &self.inputs))
+        changed_files(&self.before, &hash_inputs(root, &self.inputs))
     }
-}
-
-fn look(root: &Root, inputs: &Inputs) -> FileHashes {
-    let mut hashes = hash_inputs(root, inputs);
-    hashes.extend(workspace::commit(root.workdir()).map(|commit| ("its commit".into(), Digest::of(commit))));
-    hashes
 }

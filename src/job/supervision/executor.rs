@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use super::checkout::{CheckoutSettings, JobCheckout};
 use super::checkout_watch::CheckoutWatch;
-use super::{artifacts, watchdog};
+use super::{approved, artifacts, watchdog};
+use crate::engine::attempt::gate;
 use crate::job::cluster;
 use crate::job::files::JobFiles;
 use crate::job::launch::{Launch, Question};
@@ -15,6 +16,7 @@ use crate::job::printed::log_file;
 use crate::job::sandbox::{self, job_rules};
 use crate::model::text::{excerpt, fenced, last_bytes};
 use crate::model::{Answer, Checkout, ExitReason, Job, Outcome, Step};
+use crate::store::applied_plan::PlanWatch;
 use crate::store::files;
 use crate::workspace::{self, LeftOut, Snapshots};
 use crate::{plan, runtime};
@@ -25,6 +27,7 @@ pub type Run<'a> = dyn FnMut(&Launch, &JobFiles) -> RunResult + 'a;
 /// The supervisor adds the times.
 pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome {
     let mut outcome = Outcome { folder: job.root.workdir().display().to_string(), ..Outcome::default() };
+    let plan_watch = if launch.job.step.is_by_an_agent() { PlanWatch::start(&job.root) } else { None };
     let needs_sandbox = launch.sandbox.is_some() && launch.job.step != Step::Tidy && launch.cluster.is_none();
     if let Some(Err(error)) = needs_sandbox.then(|| sandbox::probe(job_rules::has_network(launch))) {
         outcome.exit_reason = ExitReason::NoSandbox { error: format!("{error:#}").replace("\nhint: ", "; ") };
@@ -41,6 +44,12 @@ pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome 
     }
     job_rules::clean_up(launch, job);
     add_messages(launch, job, &mut outcome);
+    if let Some(watch) = plan_watch {
+        watch.mark_if_changed(&job.root);
+    }
+    if let Some(inputs) = &launch.files_to_hash {
+        outcome.checked_files = Some(gate::hash_of_all(&approved::hash_inputs(&job.root, inputs)));
+    }
     if let Some(task) = launch.job.task() {
         outcome.artifacts = artifacts::list(&job.root, task);
         outcome.warnings.extend(artifacts::warning(task, &outcome.artifacts));

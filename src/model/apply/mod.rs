@@ -97,10 +97,11 @@ impl State {
             }
             Change::MergeResumed => self.change_task(event, |task| {
                 task.phase = Phase::Running;
-                task.attempts
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|attempt| (attempt.is_approved, attempt.ended_at) = (true, None));
+                if let Some(attempt) = task.attempts.last_mut() {
+                    attempt.is_approved = true;
+                    attempt.ended_at = None;
+                    attempt.jobs_before_approval = attempt.job_records.len();
+                }
             }),
             Change::Merged { work } => {
                 let merge = Box::new(Merge { goal: self.goal.id.clone(), work: (**work).clone() });

@@ -140,6 +140,7 @@ impl State {
                 takes_all: job.cli.is_some() && task.spec.scope.is_empty() && job.site.is_none(),
                 is_isolated: job.site.is_some(),
                 is_approved: false,
+                jobs_before_approval: 0,
                 grant,
                 lease: job.lease,
                 checks_only: !job.step.is_work(),

@@ -328,6 +328,9 @@ pub struct Outcome {
     /// Conflicting files whose earlier work was left out of the agent's worktree, and which it did not change again.
     #[serde(skip_serializing_if = "is_default")]
     pub not_redone: Vec<String>,
+    /// For a check of work that may wait for approval: a hash of the artifacts and uncommitted files that it left.
+    #[serde(skip_serializing_if = "is_default")]
+    pub checked_files: Option<Digest>,
     /// What changed in the user's own checkout while its agent was meant to work in a worktree.
     #[serde(skip_serializing_if = "is_default")]
     pub changed_in_checkout: Vec<String>,

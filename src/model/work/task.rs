@@ -276,6 +276,9 @@ pub struct Attempt {
     /// A person has accepted its work, which has yet to be merged.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_approved: bool,
+    /// How many of its jobs had ended when it was approved and sent to be checked again. Their checks no longer count.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub jobs_before_approval: usize,
     /// The approval that it started on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub grant: Option<Box<Grant>>,

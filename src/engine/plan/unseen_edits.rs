@@ -1,24 +1,57 @@
-//! An agent can write the plan's file too. So a plan that was saved while a job ran lifts no gate unless the person says so.
+//! An agent can write the plan's file too. So a plan that changed while one ran loosens no rule unless the person says so.
 
 use std::collections::{HashMap, HashSet};
 
 use super::Plan;
 use crate::engine::Refusal;
 use crate::model::text::listed;
-use crate::model::{Gate, State, Task, TaskId, TaskSpec, Timestamp};
+use crate::model::{Gate, Limit, State, Task, TaskId, TaskSpec, Timestamp};
 
 pub fn refuse_unconfirmed(state: &State, plan: &Plan) -> Result<(), Refusal> {
-    if !plan.saved_at.is_some_and(|time| job_was_running(state, time)) {
-        return Ok(());
+    let mut effects = Vec::new();
+    if plan.changed_while_an_agent_ran || plan.saved_at.is_some_and(|time| job_was_running(state, time)) {
+        let freed = freed_tasks(state, plan);
+        if !freed.is_empty() {
+            effects.push(format!("let {} past a gate", listed(freed)));
+        }
     }
-    let freed = freed_tasks(state, plan);
-    if freed.is_empty() {
+    // People often change these while they watch a job, and apply the plan at once. That is not questioned.
+    if plan.changed_while_an_agent_ran {
+        effects.extend(weakened_checks_and_limits(state, plan));
+    }
+    if effects.is_empty() {
         return Ok(());
     }
     Err(Refusal::new(
-        format!("this plan was saved while a job was running, and would let {} past a gate", listed(freed)),
-        "an agent may have edited it, so read it first; `--lift-gates` then applies it",
+        format!("this plan changed while a job was running, and would {}", effects.join(", and ")),
+        "an agent may have edited it, so read it first; `--trust-edits` then applies it",
     ))
+}
+
+fn weakened_checks_and_limits(state: &State, plan: &Plan) -> Vec<String> {
+    let mut effects = Vec::new();
+    let mut weakened = Vec::new();
+    for new in plan.tasks.iter().map(|task| &task.spec) {
+        let Some(old) = state.tasks.get(&new.id).map(|task| task.spec.as_planned()) else { continue };
+        if old.command != new.command || old.checks.iter().any(|check| !new.checks.contains(check)) {
+            weakened.push(&new.id);
+        }
+    }
+    if !weakened.is_empty() {
+        effects.push(format!("change the command or checks of {}", listed(weakened)));
+    }
+    let old = state.goal.spec.as_planned();
+    let new_checks: HashSet<&String> =
+        plan.goal.success_criteria.iter().flat_map(|criterion| &criterion.checks).collect();
+    if old.success_criteria.iter().flat_map(|criterion| &criterion.checks).any(|check| !new_checks.contains(check)) {
+        effects.push("change the goal's checks".into());
+    }
+    let is_raised =
+        |limit| plan.goal.budget.limit(limit).unwrap_or(u64::MAX) > old.budget.limit(limit).unwrap_or(u64::MAX);
+    if [Limit::Usd, Limit::Tokens, Limit::WallClock, Limit::Ticks].into_iter().any(is_raised) {
+        effects.push("raise the budget".into());
+    }
+    effects
 }
 
 fn job_was_running(state: &State, time: Timestamp) -> bool {

@@ -1,0 +1,69 @@
+//! Remembers which plan file was last applied, and whether it has since changed while an agent ran.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Root, files};
+use crate::model::{Digest, Timestamp};
+
+/// Both are under `run/`.
+const RECORD: &str = "applied-plan.json";
+const CHANGED_MARKER: &str = "applied-plan.changed";
+
+#[derive(Serialize, Deserialize)]
+struct AppliedPlan {
+    path: PathBuf,
+    content: Digest,
+}
+
+fn read_record(root: &Root) -> Option<AppliedPlan> {
+    serde_json::from_slice(&fs::read(root.run(RECORD)).ok()?).ok()
+}
+
+/// A file's change time, which unlike its modification time cannot be set back. A pipe has none that matters.
+pub fn saved_at(path: &Path) -> Option<Timestamp> {
+    let file = path.metadata().ok().filter(fs::Metadata::is_file)?;
+    Some(Timestamp::from_millis(file.ctime() * 1000 + file.ctime_nsec() / 1_000_000))
+}
+
+/// Call this once the plan has been applied.
+pub fn record(root: &Root, path: &Path) -> Result<()> {
+    if !path.is_file() || path.to_str().is_none() {
+        return Ok(());
+    }
+    let applied = AppliedPlan { path: path.canonicalize()?, content: Digest::of(fs::read(path)?) };
+    files::write(&root.run(RECORD), &serde_json::to_vec(&applied)?)?;
+    files::optional(fs::remove_file(root.run(CHANGED_MARKER)))?;
+    Ok(())
+}
+
+/// It stays true until the file is applied again, so a later save by the person does not hide an agent's edit.
+pub fn changed_while_an_agent_ran(root: &Root, path: &Path) -> bool {
+    let is_the_applied_file = read_record(root).is_some_and(|applied| path.canonicalize().ok() == Some(applied.path));
+    is_the_applied_file && root.run(CHANGED_MARKER).exists()
+}
+
+/// The plan file as an agent's job found it.
+pub struct PlanWatch {
+    saved_at: Option<Timestamp>,
+}
+
+impl PlanWatch {
+    pub fn start(root: &Root) -> Option<Self> {
+        Some(Self { saved_at: saved_at(&read_record(root)?.path) })
+    }
+
+    /// A version that the person has applied meanwhile does not count.
+    pub fn mark_if_changed(&self, root: &Root) {
+        let Some(applied) = read_record(root) else { return };
+        let is_unapplied = || fs::read(&applied.path).is_ok_and(|bytes| Digest::of(bytes) != applied.content);
+        if saved_at(&applied.path) != self.saved_at && is_unapplied() {
+            // The marker is empty, so that a full disk is no obstacle.
+            let _ = files::write(&root.run(CHANGED_MARKER), b"");
+        }
+    }
+}
