@@ -4,11 +4,11 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use crate::conformance::{self, Options, Report};
+use crate::conformance::{self, Options, ValidationReport};
 use crate::engine::{self, Observed, Transaction};
 use crate::model::{InputFile, State};
 use crate::store::source::BadInput;
-use crate::store::{Look, Root, Store};
+use crate::store::{Root, ScanMode, Store};
 
 pub struct Scratch {
     pub root: Root,
@@ -40,7 +40,7 @@ impl Scratch {
     /// Takes in the files, runs `decide`, and writes the log and the views.
     pub fn transact<T>(&mut self, decide: impl FnOnce(&mut Transaction) -> T) -> anyhow::Result<T> {
         let mut locked = self.store.lock()?;
-        let answer = locked.transact(Look::Everything, decide)?;
+        let answer = locked.transact(ScanMode::Everything, decide)?;
         locked.publish(|_| ())?;
         Ok(answer)
     }
@@ -59,8 +59,8 @@ impl Scratch {
         // Without the cache every file is read in full, and the saves that our writes displaced would be read again.
         let _ = (fs::remove_file(self.root.run("seen.json")), fs::remove_dir_all(self.root.run("displaced")));
         let mut store = Store::open(&self.root).expect("the log that we wrote is accepted");
-        store.lock().unwrap().transact(Look::Everything, |_| ()).unwrap();
-        assert_eq!(store.take_news(), []);
+        store.lock().unwrap().transact(ScanMode::Everything, |_| ()).unwrap();
+        assert_eq!(store.take_new_events(), []);
         assert_eq!(store.state(), Some(self.state()));
         if self.state().refused_files.is_empty() {
             let report = self.validate();
@@ -68,7 +68,7 @@ impl Scratch {
         }
     }
 
-    pub fn validate(&self) -> Report {
+    pub fn validate(&self) -> ValidationReport {
         conformance::check(&self.root.state(), &Options::default())
     }
 }

@@ -40,7 +40,7 @@ impl Context {
         };
         let root = Root::at(dir)?;
         ensure!(
-            Root::around_state(dir).is_none(),
+            Root::for_state_folder(dir).is_none(),
             "{} is a state folder, which can only be looked at\nhint: to work on it, name a folder that holds it as state/",
             dir.display()
         );
@@ -85,7 +85,7 @@ impl Context {
 
     /// Like `root`, but a bare state folder will do.
     pub fn root_to_look_at(&self) -> Result<Root> {
-        let state_folder = || Root::around_state(self.named.as_deref().unwrap_or(Path::new(".")));
+        let state_folder = || Root::for_state_folder(self.named.as_deref().unwrap_or(Path::new(".")));
         self.root().or_else(|error| state_folder().ok_or(error))
     }
 

@@ -157,7 +157,7 @@ pub fn warn(text: &str) {
 pub fn print_json_text(json: &str) -> io::Result<()> {
     let mut safe = String::with_capacity(json.len() + 1);
     for c in json.chars().chain(['\n']) {
-        if c >= '\x7f' && crate::model::text::steers_terminal(c) {
+        if c >= '\x7f' && crate::model::text::is_terminal_control(c) {
             let _ = write!(safe, "\\u{:04x}", u32::from(c));
         } else {
             safe.push(c);

@@ -1,4 +1,4 @@
-//! Holds `SPEC.md`, the schemas and the docs against the code. Each failure says what to add where.
+//! Tests that `SPEC.md`, the schemas and the docs agree with the code. Each failure says what to add where.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -270,7 +270,7 @@ fn a_null_in_a_state_file_is_refused_just_where_its_schema_refuses_it() {
                 Save::read(file, document, &mut problems);
                 !problems.is_empty()
             };
-            // We write some keys anew, whatever they held.
+            // aos ignores some keys when it reads, and writes them anew.
             let is_read = is_refused(json!([-1])) || key == "artifacts";
             let is_nullable = property["type"].as_array().is_some_and(|types| types.contains(&"null".into()));
             assert_eq!(is_refused(Value::Null), is_read && !is_nullable, "null for `{key}` in {}", file.name());

@@ -15,22 +15,24 @@ use crate::model::FieldPath;
 use crate::store::json;
 use crate::store::source::{self, BadInput, JsonLocator, Source};
 
-pub struct Record {
+/// One task or agent in its file's list, or the whole of `goal.json` or `heartbeat.json`.
+pub struct FileRecord {
     span: Range<usize>,
     pub id: Option<String>,
     pub rev: Option<u64>,
 }
 
-/// A file that parses. It keeps its text, which is several times smaller than its values.
+/// A file that is valid JSON. It keeps its text, which takes several times less memory than its parsed values. `Facts`
+/// is what the rules need from each record.
 pub struct Document<Facts> {
     pub file: StateFile,
     source: Source,
-    pub records: Vec<(Record, Facts)>,
+    pub records: Vec<(FileRecord, Facts)>,
     /// The first record with each id.
     pub positions: HashMap<String, usize>,
 }
 
-/// What the rules ask of a task. A field of the wrong type has been reported, and counts as missing here.
+/// What the rules need from a task. A field of the wrong type has already been reported, and counts as missing here.
 pub struct TaskFacts {
     pub goal_id: Option<String>,
     pub assignee: Option<String>,
@@ -81,7 +83,7 @@ impl Documents {
     }
 }
 
-/// Opening a pipe would wait for ever.
+/// Fails unless `path` is a regular file. Opening a pipe would block for ever.
 pub fn ensure_file(path: &Path) -> io::Result<()> {
     if path.metadata()?.is_file() { Ok(()) } else { Err(io::Error::other("it is not a regular file")) }
 }
@@ -124,7 +126,7 @@ impl Document<()> {
         let (mut records, mut positions) = (Vec::new(), HashMap::new());
         for span in self.spans(findings)? {
             let value = self.parse(&span, findings)?;
-            let record = Record { span, id: text(&value["id"]), rev: value["rev"].as_u64() };
+            let record = FileRecord { span, id: text(&value["id"]), rev: value["rev"].as_u64() };
             let position = records.len();
             let name = || self.name_of(&record, position);
             for error in schema.validator.iter_errors(&value) {
@@ -142,6 +144,7 @@ impl Document<()> {
         Some(Document { file: self.file, source: self.source, records, positions })
     }
 
+    /// The byte range of each record in the text.
     fn spans(&self, findings: &mut Findings) -> Option<Vec<Range<usize>>> {
         let text = &self.source.text;
         let span = |item: &RawValue| {
@@ -154,7 +157,7 @@ impl Document<()> {
         if let Ok(items) = items {
             return Some(items.into_iter().map(span).collect());
         }
-        // The full parser words a syntax error better.
+        // `Source::json` explains a syntax error better.
         match self.source.json() {
             Err(error) => findings.add(Rule::JsonSyntax, || unparsed(self.file, error)),
             Ok(_) => findings.add(Rule::Schema, || {
@@ -184,12 +187,12 @@ impl Document<()> {
 }
 
 impl<Facts> Document<Facts> {
-    pub fn value_of(&self, record: &Record) -> Value {
+    pub fn value_of(&self, record: &FileRecord) -> Value {
         json::parse(&self.source.text[record.span.clone()]).map(|parsed| parsed.value).unwrap_or_default()
     }
 
     /// How a message names a record.
-    pub fn name_of(&self, record: &Record, position: usize) -> String {
+    pub fn name_of(&self, record: &FileRecord, position: usize) -> String {
         let noun = match self.file {
             StateFile::Tasks => "task",
             StateFile::Agents => "agent",
@@ -202,11 +205,11 @@ impl<Facts> Document<Facts> {
             .map_or_else(|| format!("{noun} number {}", position + 1), |id| format!("{noun} {}", quoted(id)))
     }
 
-    pub fn fault(&self, record: &Record, key: &str, message: String) -> Fault {
+    pub fn fault(&self, record: &FileRecord, key: &str, message: String) -> Fault {
         self.fault_in(record, &FieldPath::default().key(key), message)
     }
 
-    pub fn fault_in(&self, record: &Record, path: &FieldPath, message: String) -> Fault {
+    pub fn fault_in(&self, record: &FileRecord, path: &FieldPath, message: String) -> Fault {
         let offset = record.span.start + JsonLocator::new(&self.source.text[record.span.clone()]).offset_of(path);
         self.file.fault_at(self.source.place(offset).0, message)
     }

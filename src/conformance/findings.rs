@@ -8,7 +8,7 @@ use super::{Rule, Severity};
 
 const KEPT_PER_RULE: u64 = 20;
 
-/// In the order of the report.
+/// The files that are checked, in the order of the report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum StateFile {
     Goal,
@@ -16,7 +16,7 @@ pub enum StateFile {
     Agents,
     Heartbeat,
     Log,
-    /// The log of a goal that is taking over.
+    /// The log of a new goal that is replacing the old one.
     NextLog,
 }
 
@@ -58,7 +58,7 @@ pub struct Fault {
     pub file: StateFile,
     pub line: Option<usize>,
     pub message: String,
-    /// Left empty, it becomes the rule's own.
+    /// If this is empty, the rule's own hint is used.
     pub hint: String,
 }
 
@@ -76,6 +76,7 @@ pub struct Finding {
     pub fault: Fault,
 }
 
+/// How often one rule was broken.
 #[derive(Clone, Debug, Serialize)]
 pub struct Tally {
     pub severity: Severity,
@@ -106,7 +107,7 @@ impl Findings {
         }
     }
 
-    /// Warnings first, so that the failures stand next to the summary.
+    /// The findings to print. Warnings come first, so that the failures are next to the summary.
     pub fn shown(&self) -> Vec<&Finding> {
         let mut shown: Vec<&Finding> = self.kept.iter().collect();
         shown.sort_by_key(|finding| (finding.severity, finding.fault.file, finding.fault.line));
@@ -127,7 +128,7 @@ impl Findings {
     }
 }
 
-/// Someone's text as a message quotes it: short, and with a newline in it showing.
+/// Quotes someone's text for a message: shortened, and with newlines escaped.
 pub(super) fn quoted(text: &str) -> String {
     const MAX_BYTES: usize = 80;
     let start = &text[..text.floor_char_boundary(MAX_BYTES)];

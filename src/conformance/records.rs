@@ -5,15 +5,16 @@ use serde_json::Value;
 
 use super::documents::{Document, Documents, TaskFacts};
 use super::findings::quoted;
-use super::replay::Replay;
-use super::schema::{has_stamp_shape, names_no_day};
+use super::replay::ReplayChecker;
+use super::schema::{has_impossible_date, has_stamp_shape};
 use super::{Findings, Rule};
 use crate::model::graph::Graph;
 use crate::model::text::{nearest, span_of_seconds};
 use crate::model::{FieldPath, GoalStatus, Liveness, Timestamp};
 
-/// A name that another file lacks is no fault if the log has it: that file then only trails.
-pub fn check(documents: &Documents, replay: &Replay, now: Timestamp, findings: &mut Findings) {
+/// A reference to a task or agent that another file lacks is not a fault if the log has it, since that file is then
+/// only out of date.
+pub fn check(documents: &Documents, replay: &ReplayChecker, now: Timestamp, findings: &mut Findings) {
     let goal = documents.goal.as_ref().map(|goal| check_goal(goal, findings));
     if let Some(heartbeat) = &documents.heartbeat {
         check_heartbeat(heartbeat, goal, now, findings);
@@ -62,7 +63,7 @@ fn check_goal<'a>(document: &'a Document<Value>, findings: &mut Findings) -> &'a
         findings.add(Rule::BudgetLimit, || document.fault(record, "budget", "the budget sets no limit".into()));
     }
     for key in ["created_at", "updated_at"] {
-        if let Some(stamp) = goal[key].as_str().filter(|stamp| names_no_day(stamp)) {
+        if let Some(stamp) = goal[key].as_str().filter(|stamp| has_impossible_date(stamp)) {
             let message = format!("`{key}` is {}, a day that does not exist", quoted(stamp));
             findings.add(Rule::RealTime, || document.fault(record, key, message));
         }
@@ -75,7 +76,7 @@ fn check_heartbeat(document: &Document<Value>, goal: Option<&Value>, now: Timest
     let mut add = |rule, key, message| findings.add(rule, || document.fault(record, key, message));
     let stamp = beat["ts"].as_str().filter(|stamp| has_stamp_shape(stamp));
     let ts = stamp.and_then(Timestamp::parse);
-    if let Some(stamp) = stamp.filter(|_| ts.is_none()) {
+    if let (Some(stamp), None) = (stamp, ts) {
         add(Rule::RealTime, "ts", format!("`ts` is {}, which is not a time", quoted(stamp)));
     }
     if beat["status"] != "running" {

@@ -1,40 +1,40 @@
-//! Folds a chained log with the `State::apply` that aos itself runs, and shows each event to the rules on the way.
+//! Replays a hash-chained log with the same `State::apply` that aos runs, and checks each event on the way.
 
 use std::collections::HashSet;
 
-use super::behaviour::Chained;
+use super::behaviour::ChainedBehaviour;
 use super::documents::Documents;
 use super::views::Views;
 use super::{Findings, StateFile};
 use crate::model::{Change, Event, State};
 
-/// How much of the log may be held as history before it is dropped.
+/// The state's history is dropped after each this many bytes of log, to bound memory.
 const FORGET_AFTER_BYTES: usize = 4 << 20;
 
-pub struct Replay<'a> {
+pub struct ReplayChecker<'a> {
     file: StateFile,
     state: State,
-    behaviour: Chained,
+    behaviour: ChainedBehaviour,
     views: Views<'a>,
     removed_agents: HashSet<String>,
     bytes_since_forgetting: usize,
 }
 
-impl<'a> Replay<'a> {
+impl<'a> ReplayChecker<'a> {
     pub fn new(file: StateFile, documents: &'a Documents) -> Self {
         Self {
             file,
             state: State::default(),
-            behaviour: Chained::default(),
+            behaviour: ChainedBehaviour::default(),
             views: Views::new(documents),
             removed_agents: HashSet::new(),
             bytes_since_forgetting: 0,
         }
     }
 
-    pub fn take(&mut self, line: usize, event: &Event, findings: &mut Findings) {
+    pub fn check_event(&mut self, line: usize, event: &Event, findings: &mut Findings) {
         self.behaviour
-            .take(&self.state, event, |rule, message| findings.add(rule, || self.file.fault_at(line, message)));
+            .check_event(&self.state, event, |rule, message| findings.add(rule, || self.file.fault_at(line, message)));
         self.state.apply(event);
         if let Change::AgentRemoved { agent } = &event.change {
             self.removed_agents.insert(agent.to_string());
@@ -42,7 +42,7 @@ impl<'a> Replay<'a> {
         self.views.compare_at(event.seq, &self.state, findings);
     }
 
-    pub fn has_read(&mut self, bytes: usize) {
+    pub fn count_bytes_read(&mut self, bytes: usize) {
         self.bytes_since_forgetting += bytes;
         if self.bytes_since_forgetting >= FORGET_AFTER_BYTES {
             self.state.forget_history();

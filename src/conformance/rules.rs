@@ -23,12 +23,12 @@ macro_rules! rules {
                 match self { $(Self::$rule => $id,)* }
             }
 
-            /// With no options, in a chained log.
+            /// The severity in a log that aos wrote, when `validate` is given no options.
             pub fn severity(self) -> Severity {
                 match self { $(Self::$rule => Severity::$severity,)* }
             }
 
-            /// For a finding that has no better one.
+            /// The hint for a finding that has no more specific one.
             pub fn hint(self) -> &'static str {
                 match self { $(Self::$rule => $hint,)* }
             }
@@ -39,7 +39,7 @@ macro_rules! rules {
 rules! {
     FileMissing "file-missing" Failure
         "a state folder holds goal.json, tasks.json, agents.json, heartbeat.json and events.ndjson",
-    JsonSyntax "json-syntax" Failure "mend the JSON here, or just before",
+    JsonSyntax "json-syntax" Failure "fix the JSON here, or just before",
     Schema "schema" Failure "`aos schema` prints the schemas",
     BudgetLimit "budget-limit" Failure "give `budget` at least one of `max_ticks`, `max_usd` and `max_wall_clock_s`",
     RealTime "real-time" Failure "write a time that exists, such as 2026-01-31T09:00:00Z",
@@ -78,6 +78,6 @@ rules! {
     UnknownTask "unknown-task" Warning "keep a task in tasks.json once events name it",
     UnfinishedWrite "unfinished-write" Warning "nothing acted on it, so nothing is lost",
     ViewTrails "view-trails" Warning "the next tick brings the file up to date",
-    UnrecordedEdit "unrecorded-edit" Warning "the next tick records the edit, holds it for approval, or says why not",
+    UnrecordedEdit "unrecorded-edit" Warning "the next tick records the edit, keeps it for your approval, or says why not",
     Handover "handover" Warning "the next aos command that writes, such as `aos tick`, finishes it",
 }

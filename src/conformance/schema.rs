@@ -14,7 +14,8 @@ pub const HEARTBEAT: &str = include_str!("../../schemas/heartbeat.schema.json");
 pub const EVENT: &str = include_str!("../../schemas/event.schema.json");
 pub const PLAN: &str = include_str!("../../schemas/plan.schema.json");
 
-/// The schema of one record. That of a list stands for its items, so that a long list is checked an item at a time.
+/// The schema of one record. For a file that is a list, it is the schema of an item, so that a long list is checked one
+/// item at a time.
 pub(super) struct Schema {
     document: Value,
     pub validator: Validator,
@@ -30,12 +31,12 @@ impl Schema {
         Self { validator: options.build(&document).expect("our schemas are valid"), document }
     }
 
-    /// The names that a top-level field may hold.
+    /// The values that a top-level field may have.
     pub fn choices(&self, field: &str) -> impl Iterator<Item = &str> {
         self.document["properties"][field]["enum"].as_array().into_iter().flatten().filter_map(Value::as_str)
     }
 
-    /// The hint is the description of the field at fault.
+    /// Turns a schema error into a problem, whose hint is the description of the faulty field.
     pub fn explain(&self, error: &ValidationError) -> Problem {
         let (mut path, mut name, mut field) = (FieldPath::default(), String::new(), &self.document);
         // Our schemas name every key that they constrain, and none of those is a number or needs escaping.
@@ -65,14 +66,14 @@ impl Schema {
     }
 }
 
-/// Whether `text` starts as a stamp must, yet names a day that no calendar has.
-pub(super) fn names_no_day(text: &str) -> bool {
+/// Whether `text` starts like a timestamp, but with a date that does not exist.
+pub(super) fn has_impossible_date(text: &str) -> bool {
     let number = |range: std::ops::Range<usize>| text.get(range)?.parse::<u32>().ok();
     let (Some(year), Some(month), Some(day)) = (number(0..4), number(5..7), number(8..10)) else { return false };
     has_stamp_shape(text) && !crate::model::Timestamp::is_a_day(year, month, day)
 }
 
-/// The schemas' pattern for a stamp.
+/// Whether `text` matches the schemas' pattern for a timestamp.
 pub(super) fn has_stamp_shape(text: &str) -> bool {
     const SHAPE: &[u8] = b"0000-00-00T";
     let fits = |(byte, shape): (u8, &u8)| if *shape == b'0' { byte.is_ascii_digit() } else { byte == *shape };

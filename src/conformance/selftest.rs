@@ -6,7 +6,7 @@ use std::io;
 use super::{Options, Rule, Severity, check};
 use crate::model::Timestamp;
 
-/// Five seconds after the fixtures' beats.
+/// Five seconds after the time in the fixtures' `heartbeat.json`.
 const NOW: &str = "2026-01-01T00:00:05Z";
 const HEAD_OF_ANOTHER_LOG: &str = "0123456789ab";
 
@@ -72,24 +72,25 @@ const FIXTURES: &[Fixture] = &[
     fixture!("invalid/work-after-end"),
 ];
 
-pub struct Trial {
+/// The findings that one fixture should give, and those that it gave.
+pub struct FixtureResult {
     pub folder: &'static str,
     pub expected: BTreeSet<(Severity, Rule)>,
     pub found: BTreeSet<(Severity, Rule)>,
 }
 
-impl Trial {
+impl FixtureResult {
     pub fn passed(&self) -> bool {
         self.expected == self.found
     }
 }
 
-pub fn run() -> io::Result<Vec<Trial>> {
+pub fn run() -> io::Result<Vec<FixtureResult>> {
     FIXTURES.iter().map(Fixture::run).collect()
 }
 
 impl Fixture {
-    fn run(&self) -> io::Result<Trial> {
+    fn run(&self) -> io::Result<FixtureResult> {
         let dir = tempfile::tempdir()?;
         for (name, bytes) in self.files {
             std::fs::write(dir.path().join(name), bytes)?;
@@ -99,7 +100,7 @@ impl Fixture {
         let rule = Rule::ALL.iter().copied().find(|rule| rule.id() == name);
         let head = (rule == Some(Rule::SavedHead)).then(|| HEAD_OF_ANOTHER_LOG.to_owned());
         let report = check(dir.path(), &Options { now: Timestamp::parse(NOW), head, ..Options::default() });
-        Ok(Trial {
+        Ok(FixtureResult {
             folder: self.folder,
             expected: rule.into_iter().map(|rule| (severity, rule)).collect(),
             found: report.findings.tallies().map(|tally| (tally.severity, tally.rule)).collect(),

@@ -1,7 +1,7 @@
-//! Holds the JSON files against the replayed log.
+//! Compares the JSON files with the replayed log.
 //!
-//! Each record is compared with the state just after the event that its `rev` names. So a record that only trails
-//! is told from one that never was true, and no history has to be kept.
+//! Each record is compared with the state just after the event that its `rev` names. That tells a record that is only
+//! out of date from one that was never true, and no history has to be kept.
 
 use std::collections::HashSet;
 
@@ -27,7 +27,7 @@ struct Recorded<'a> {
 
 pub struct Views<'a> {
     documents: &'a Documents,
-    /// By `rev`, the highest first.
+    /// The records that have not been compared yet, each with its `rev`, the highest first.
     waiting: Vec<(u64, Place)>,
     compared: HashSet<Place>,
 }
@@ -46,7 +46,7 @@ impl<'a> Views<'a> {
         Self { documents, waiting, compared: HashSet::new() }
     }
 
-    /// `state` has just taken event `seq`.
+    /// Compares the records whose `rev` has been reached. `state` is from just after event `seq`.
     pub fn compare_at(&mut self, seq: u64, state: &State, findings: &mut Findings) {
         while let Some((rev, (file, position))) = self.waiting.pop_if(|(rev, _)| *rev <= seq) {
             let Documents { goal, tasks, agents, .. } = self.documents;
@@ -105,7 +105,8 @@ impl<Facts> Document<Facts> {
         }
     }
 
-    /// Returns false, and reports nothing, if `rev` is no version of this record.
+    /// Reports how a record differs from the log. Returns false, and reports nothing, if the log has no version `rev`
+    /// of it.
     fn compare(&self, position: usize, rev: u64, state: &State, findings: &mut Findings) -> bool {
         let Some(recorded) = self.recorded(position, state).filter(|recorded| recorded.rev == rev) else {
             return false;
@@ -130,7 +131,7 @@ impl<Facts> Document<Facts> {
         true
     }
 
-    /// Judges the records whose `rev` matched no event.
+    /// Reports the records whose `rev` matched no event.
     fn finish(&self, compared: &HashSet<Place>, state: &State, findings: &mut Findings) {
         for (position, (record, _)) in self.records.iter().enumerate() {
             if record.id.is_none() || compared.contains(&(self.file, position)) {
@@ -199,9 +200,10 @@ fn differences<'a>(saved: &'a Value, recorded: &'a Recorded) -> Vec<Difference<'
             }
         }
     }
-    // An object whose own fields are named needs no mention.
+    // An object is not reported if the differing fields inside it are.
     let inner: HashSet<String> = found.iter().filter_map(|found| Some(found.name.split_once('.')?.0.into())).collect();
-    // The last agent to work on a task shows only while it is on the roster, which is no change to the task.
+    // `assignee` shows the last agent to work on a task only while that agent exists. Its removal does not change the
+    // task's `rev`.
     let agent_has_left = task.is_some_and(|task| task.spec.assignee.is_none()) && saved["assignee"].is_null();
     found.retain(|found| !(inner.contains(&found.name) || (agent_has_left && found.name == "assignee")));
     found
@@ -220,10 +222,10 @@ fn is_same(a: &Value, b: &Value) -> bool {
 }
 
 impl Difference<'_> {
-    /// Whether a person may change this by saving the file. What happened is not theirs to change.
+    /// Whether a person may make this change by saving the file. Fields that record what happened cannot be edited.
     fn could_be_an_edit(&self, file: StateFile, task: Option<&Task>) -> bool {
         match (file, self.name.as_str()) {
-            // A field that was left out is filled in again, and claims nothing.
+            // aos fills in a field that was left out, so leaving it out is harmless.
             (StateFile::Goal | StateFile::Tasks, _) if self.saved.is_null() => true,
             (StateFile::Goal, "status") => self.saved == "cancelled" && self.recorded != "achieved",
             (StateFile::Goal, "id" | "budget.spent_usd" | "budget.spent_tokens" | "success_criteria.met") => false,

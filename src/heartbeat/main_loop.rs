@@ -137,7 +137,7 @@ impl Heartbeat {
             report(Progress::Trouble(format!("a notice was not sent: {error:#}")));
         }
         let stepped = stepped?;
-        let news = self.stepper.store.take_news();
+        let news = self.stepper.store.take_new_events();
         let state = self.stepper.store.state().context("the state was lost")?;
         let has_news = !news.is_empty();
         report(Progress::Step { state, seen: &self.stepper.seen, news });
@@ -204,7 +204,7 @@ impl Heartbeat {
         }
         let trouble = (self.errors, Some(format!("{error:#}")));
         // What made the step fail may well make this fail too.
-        let _ = store::note_in_beat(&self.stepper.root, |beat| (beat.consecutive_errors, beat.last_error) = trouble);
+        let _ = store::update_beat(&self.stepper.root, |beat| (beat.consecutive_errors, beat.last_error) = trouble);
     }
 
     /// Sleeps until there is a reason for a step, and returns the wakes that gave it.

@@ -19,7 +19,7 @@ use crate::job::process::Identity;
 use crate::job::{self, ClaimStatus, JobFiles, Jobs, Runner, cluster, refuse_inside_job};
 use crate::model::{EditTarget, FileHashes, InputFile, State, TaskId, TaskStatus};
 use crate::store::source::BadInput;
-use crate::store::{self, Locked, Look, Root, Store, clock, drafts, lock};
+use crate::store::{self, Locked, Root, ScanMode, Store, clock, drafts, lock};
 
 pub const NO_GOAL: &str = "this root has no goal yet\nhint: `aos run plan.toml` starts one";
 /// Longer than a supervisor takes to end the most stubborn job.
@@ -99,7 +99,7 @@ impl<R: Runner> Session<R> {
             && let Err(error) = WriteBack::default().keep_up(&self.root, state, true)
         {
             let tell = |tx: &mut Transaction| tx.notice(format!("{error:#}"));
-            self.under_lock(|locked, _| locked.transact(Look::Changed, tell))?;
+            self.under_lock(|locked, _| locked.transact(ScanMode::Changed, tell))?;
         }
         answer
     }
@@ -110,7 +110,7 @@ impl<R: Runner> Session<R> {
         let (commit, input_files) = (self.commit.clone(), self.input_files.clone());
         let seen = Observed { attended, commit, input_files, ..self.jobs.observe(locked.state())? };
         let answer = act(&mut locked, &seen);
-        if locked.is_in_step() {
+        if locked.matches_log() {
             self.jobs.steer(locked.state(), &seen)?;
             locked.publish(|_| ())?;
             locked.checkpoint();
@@ -220,7 +220,7 @@ fn transact<T>(
     seen: &Observed,
     decide: impl FnOnce(&mut Transaction, &Observed) -> Result<T, Refusal>,
 ) -> Result<T> {
-    let answer = locked.transact(Look::Everything, |tx| {
+    let answer = locked.transact(ScanMode::Everything, |tx| {
         tx.state().has_goal().then(|| {
             engine::collect(tx, seen);
             let answer = decide(tx, seen);
@@ -240,7 +240,7 @@ fn apply_if_quiet(
     options: Options,
     leftovers: &mut Option<Leftovers>,
 ) -> Result<Option<(ApplyAction, Applied)>> {
-    let (course, applied) = locked.transact(Look::Everything, |tx| {
+    let (course, applied) = locked.transact(ScanMode::Everything, |tx| {
         if tx.state().has_goal() {
             engine::collect(tx, seen);
         }

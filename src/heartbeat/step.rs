@@ -12,7 +12,7 @@ use crate::engine::{self, Observed, Transaction, requests};
 use crate::job::{Runner, refuse_inside_job};
 use crate::model::{Beat, BeatStatus, Config, FileHashes, GoalId, InputFile, TaskId};
 use crate::store::lock::Lock;
-use crate::store::{Look, Root, Store, clock, read_beat, shortage};
+use crate::store::{Root, ScanMode, Store, clock, read_beat, shortage};
 
 #[derive(Debug)]
 pub struct AlreadyRunning(Option<u32>);
@@ -73,7 +73,7 @@ impl<R: Runner> Stepper<R> {
         let Some(lock) = lock_owner::take_lock(root)? else {
             let mut locked = store.lock()?;
             if locked.state().has_goal() {
-                locked.transact(Look::Changed, engine::skip)?;
+                locked.transact(ScanMode::Changed, engine::skip)?;
             }
             return Err(AlreadyRunning(lock_owner::running_heartbeat(root).map(|process| process.pid)).into());
         };
@@ -84,7 +84,7 @@ impl<R: Runner> Stepper<R> {
     /// With no good state to go on from, a broken file is an error and not a notice.
     pub fn check_start(&mut self, needs_goal: bool) -> Result<()> {
         let mut locked = self.store.lock()?;
-        locked.transact(Look::Everything, |_| ())?;
+        locked.transact(ScanMode::Everything, |_| ())?;
         let state = locked.state();
         ensure!(state.has_goal() || !needs_goal, NO_GOAL);
         let has_run_on_a_config = state.ticks > 0 && state.config != Config::default();
@@ -121,7 +121,7 @@ impl<R: Runner> Stepper<R> {
         }
         let commit = unless_short(step, || locked.state().granted_tasks().next().and_then(|_| self.jobs.commit()))?;
         let seen = Observed { attended: self.seen.attended, commit, input_files, ..self.jobs.observe(locked.state())? };
-        let look = if step == Step::Tick { Look::Everything } else { Look::Changed };
+        let look = if step == Step::Tick { ScanMode::Everything } else { ScanMode::Changed };
         let notification = locked.transact(look, |tx| {
             decide(tx, step, &seen, last_beat.as_ref());
             engine::notify(tx, step == Step::Tick)
@@ -160,7 +160,7 @@ impl<R: Runner> Stepper<R> {
 /// Stopping cannot wait for a shortage of processes to pass.
 fn unless_short<T>(step: Step, look: impl FnOnce() -> T) -> Result<T> {
     match step {
-        Step::Tick | Step::WakeUp { .. } => shortage::fail_if_met(look),
+        Step::Tick | Step::WakeUp { .. } => shortage::fail_on_shortage(look),
         Step::Stop | Step::Leave => Ok(look()),
     }
 }

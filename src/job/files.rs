@@ -183,7 +183,7 @@ impl JobFiles {
 
     /// Needs the write lock.
     pub fn set_terms(&self, terms: JobBudget) -> Result<()> {
-        files::replace(&self.root, &self.path("terms"), &serde_json::to_vec(&terms)?)
+        self.root.replace_file(&self.path("terms"), &serde_json::to_vec(&terms)?)
     }
 
     pub fn stop_is_asked(&self) -> bool {
@@ -254,6 +254,6 @@ pub fn ensure_epoch(root: &Root) -> Result<String> {
     }
     [root.jobs(), root.run("reports")].iter().try_for_each(|folder| files::make_folder(folder))?;
     let token = Digest::of(format!("{:?} {}", std::time::SystemTime::now(), std::process::id()));
-    files::replace(root, &epoch_path(root), token.short().as_bytes())?;
+    root.replace_file(&epoch_path(root), token.short().as_bytes())?;
     epoch(root).context("run/jobs vanished as it was made")
 }

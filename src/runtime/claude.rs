@@ -261,7 +261,7 @@ fn read_retry(record: &Value, run: &mut Run) {
         None if cause == ProviderErrorKind::Outage => "no connection".into(),
         None => code.into(),
     };
-    run.retries(ProviderError::new(cause, &reason), !cause.passes_by_itself() || status.is_none());
+    run.retries(ProviderError::new(cause, &reason), !cause.is_temporary() || status.is_none());
 }
 
 /// Why the turn of a result that is no error ended before the model had finished, if it did.

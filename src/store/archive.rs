@@ -1,7 +1,7 @@
 //! Hands a root over to a new goal, and moves the old one to `archive/`.
 //!
-//! Writing `state/events.next` decides the handover. Every later step can be repeated,
-//! so whoever next takes the write lock finishes one that was cut short.
+//! The handover is committed once `state/events.next` is written. Every later step can be repeated, so whoever next
+//! takes the write lock finishes a handover that was interrupted.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -15,8 +15,8 @@ use super::log::{self, Chain};
 use super::{Root, disk, files};
 use crate::model::{Change, Event, GoalId, InputFile, State};
 
-/// What belongs to one goal, relative to the root.
-const OF_THE_GOAL: [&str; 7] = [
+/// The files and folders that move to the archive with a goal, relative to the root.
+const GOAL_FILES: [&str; 7] = [
     "state/heartbeat.json",
     "state/goal.json",
     "state/tasks.json",
@@ -26,26 +26,29 @@ const OF_THE_GOAL: [&str; 7] = [
     "state/events.ndjson",
 ];
 
+/// A name under `archive/` for this goal that is not taken yet.
 pub fn unused_folder(root: &Root, goal: &GoalId) -> String {
     let path = files::unused_path(&root.archive(), &goal.file_name());
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// Commits the handover by writing the new goal's whole log.
 pub fn begin_handover(root: &Root, goal: &GoalId, events: &[Event]) -> Result<()> {
-    files::replace_synced(root, &root.next_log(), &Chain::default().encode(events, goal)?[..])
+    root.replace_file_synced(&root.next_log(), &Chain::default().encode(events, goal)?[..])
 }
 
+/// Archives the old goal and puts the new log in its place. It does nothing if no handover is under way.
 pub fn finish_handover(root: &Root) -> Result<()> {
     let Some(next) = files::optional(File::open(root.next_log()))? else { return Ok(()) };
     let (mut state, mut folder) = (State::default(), None);
     Chain::default().read_on(log::bytes_from(&next, 0), |event| {
-        if let Change::GoalCreated(opening) = &event.change {
-            folder = opening.replaces.as_deref().and_then(|name| Path::new(name).file_name()).map(PathBuf::from);
+        if let Change::GoalCreated(start) = &event.change {
+            folder = start.replaces.as_deref().and_then(|name| Path::new(name).file_name()).map(PathBuf::from);
         }
         state.apply(&event);
     })?;
     let old = root.archive().join(folder.with_context(|| format!("{} names no archive", root.next_log().display()))?);
-    move_into(root, &old, &OF_THE_GOAL)?;
+    move_into(root, &old, &GOAL_FILES)?;
     for task in state.tasks.values().filter(|task| task.is_done()) {
         files::make_ignored_folder(&root.artifacts())?;
         copy_artifacts(
@@ -61,14 +64,14 @@ pub fn finish_handover(root: &Root) -> Result<()> {
     Ok(disk::sync_name(&root.log())?)
 }
 
-/// Moves each of `names` that is not there already to the same place under `folder`.
+/// Moves each of `names` from the root to the same relative path under `folder`, unless it is already there.
 pub fn move_into(root: &Root, folder: &Path, names: &[&str]) -> Result<()> {
     files::make_ignored_folder(&root.archive())?;
     for name in names {
         let (from, to) = (root.dir().join(name), folder.join(name));
         if from.symlink_metadata().is_ok() && to.symlink_metadata().is_err() {
             files::make_folder(to.parent().unwrap_or(folder))?;
-            // Moving a folder changes it, which a job may have forbidden.
+            // Moving a folder needs write permission on it, which a job may have removed.
             if from.is_dir() {
                 files::grant(&from, files::READ_WRITE);
             }
@@ -80,13 +83,15 @@ pub fn move_into(root: &Root, folder: &Path, names: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// What cannot be copied, such as a pipe or an unreadable file, becomes a link into the archive.
-/// An error here would stop every command, since each one first finishes the handover.
+/// Copies a task's artifacts out of the archive. Anything that cannot be copied, such as a pipe or an unreadable file,
+/// becomes a link into the archive, because an error here would stop every later command.
 fn copy_artifacts(root: &Root, from: &Path, to: &Path) -> Result<()> {
     let mut pending = vec![(from.to_owned(), to.to_owned())];
     while let Some((from, to)) = pending.pop() {
         let Ok(found) = from.symlink_metadata() else { continue };
-        if let Some(entries) = found.is_dir().then(|| entries_of(&from)).flatten() {
+        if found.is_dir()
+            && let Some(entries) = entries_of(&from)
+        {
             files::make_folder(&to)?;
             pending.extend(entries.iter().map(|name| (from.join(name), to.join(name))));
             continue;
@@ -99,7 +104,7 @@ fn copy_artifacts(root: &Root, from: &Path, to: &Path) -> Result<()> {
         let up: PathBuf = to.strip_prefix(root.dir())?.iter().skip(1).map(|_| "..").collect();
         let target = if found.is_symlink() { fs::read_link(&from)? } else { up.join(from.strip_prefix(root.dir())?) };
         match std::os::unix::fs::symlink(target, &to) {
-            // The path is longer than a link can hold.
+            // The target's path is too long for a link.
             Err(error) if error.kind() == ErrorKind::InvalidFilename => {}
             linked => linked.with_context(|| files::cannot("create", &to))?,
         }
@@ -118,7 +123,7 @@ fn entries_of(folder: &Path) -> Option<Vec<OsString>> {
 }
 
 /// Whether `log` is the log of a goal in the archive.
-pub fn holds(root: &Root, log: &File) -> bool {
+pub fn contains_log(root: &Root, log: &File) -> bool {
     let mut goals = fs::read_dir(root.archive()).into_iter().flatten().flatten();
     goals.any(|goal| files::still_names(&goal.path().join(log::NAME), log).unwrap_or(false))
 }
@@ -133,7 +138,7 @@ pub fn archived_goals(root: &Root) -> Vec<GoalId> {
     fs::read_dir(root.archive()).into_iter().flatten().flatten().filter_map(id_in).collect()
 }
 
-/// The goals in the archive, as their logs have them. An error names a log that cannot be read.
+/// The state of each archived goal, replayed from its log. An error names a log that cannot be read.
 pub fn archived_states(root: &Root) -> impl Iterator<Item = Result<State>> {
     let logs = fs::read_dir(root.archive()).into_iter().flatten().flatten().map(|goal| goal.path().join(log::NAME));
     logs.filter(|path| path.exists()).map(|path| {

@@ -1,13 +1,13 @@
-//! A cache of the folded log, so that starting up does not depend on the log's length.
-//! Whenever it is missing, stale or damaged, the log is simply read from its start.
+//! A cache of the state, so that the time to start does not depend on the log's length. Whenever it is missing, stale
+//! or damaged, the log is simply read from its start.
 
 use std::fs::File;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::Root;
 use super::log::{self, Chain, Position};
-use super::{Root, files};
 use crate::model::{Digest, State};
 
 /// Another build may turn the same log into a different `State`, so a checkpoint is used only by the build that wrote
@@ -18,16 +18,16 @@ const FILE: &str = "checkpoint";
 /// The simulation's logs are short, and it should meet many checkpoints.
 const LEAST_GAP_BYTES: u64 = if cfg!(test) { 4 << 10 } else { 64 << 10 };
 
-/// The file holds three lines: the hash of the other two, this, and the state.
+/// The second line of the file. The first is the hash of the rest, and the third is the state.
 #[derive(Serialize, Deserialize)]
 struct Header {
     build: String,
     position: Position,
-    /// Ties it to one log: the hash of that log's bytes just before `position`.
+    /// The hash of the log's bytes just before `position`, which ties the checkpoint to that log.
     link: Digest,
 }
 
-/// How far the latest checkpoint reaches, and what it cost.
+/// The log offset that the latest checkpoint covers, and the checkpoint's size.
 #[derive(Clone, Copy, Default)]
 pub struct Extent {
     offset: u64,
@@ -35,7 +35,8 @@ pub struct Extent {
 }
 
 impl Extent {
-    /// A checkpoint is written once per its own size of log, so its cost for each event is constant.
+    /// A checkpoint is due once the log has grown by the checkpoint's own size, which keeps its cost for each event
+    /// constant.
     pub fn is_due(self, log_length: u64) -> bool {
         log_length.saturating_sub(self.offset) > self.bytes.max(LEAST_GAP_BYTES)
     }
@@ -45,7 +46,7 @@ impl Extent {
     }
 }
 
-/// Whether `log` holds all that `chain` has read.
+/// Whether `log` contains everything that `chain` has read.
 pub fn continues(chain: &Chain, log: &File) -> bool {
     resume(chain.position.clone(), &chain.link(), log).is_some()
 }
@@ -57,7 +58,10 @@ fn resume(position: Position, link: &Digest, log: &File) -> Option<Chain> {
 
 pub fn load(root: &Root, log: &File) -> Option<(Chain, State, Extent)> {
     let text = std::fs::read_to_string(root.run(FILE)).ok()?;
-    let (_, body) = text.split_once('\n').filter(|(hash, body)| Digest::of(body).as_str() == *hash)?;
+    let (hash, body) = text.split_once('\n')?;
+    if Digest::of(body).as_str() != hash {
+        return None;
+    }
     let (header, state) = body.split_once('\n')?;
     let header = serde_json::from_str(header).ok().filter(|header: &Header| header.build == BUILD)?;
     let chain = resume(header.position, &header.link, log)?;
@@ -71,6 +75,6 @@ pub fn save(root: &Root, chain: &Chain, state: &State) -> Result<Extent> {
     body.push(b'\n');
     serde_json::to_writer(&mut body, state)?;
     body.splice(..0, format!("{}\n", Digest::of(&body)).into_bytes());
-    files::replace(root, &root.run(FILE), &body)?;
+    root.replace_file(&root.run(FILE), &body)?;
     Ok(Extent { offset: chain.position.offset, bytes: body.len() as u64 })
 }

@@ -1,6 +1,8 @@
-//! Keeps tasks apart whose ids differ only in case. Many disks would give them one folder and one branch.
+//! Gives different names on disk to tasks whose ids differ only in case. A case-insensitive file system would otherwise
+//! give them the same folder and branch.
 //!
-//! The first keeps its plain name. A later one gets a hash, and an empty file in `run/clashes/` records that.
+//! The first task keeps its plain name. A later one gets a hashed name, and an empty file in `run/clashes/` records
+//! that.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -21,7 +23,8 @@ impl Root {
     }
 }
 
-/// Must come before `events` are in the log, so that no job starts under the wrong name. `state` includes them.
+/// Marks each task created by `events` whose id clashes with an earlier one. Call it before `events` are in the log, so
+/// that no job starts under the wrong name. `state` already includes them.
 pub fn record(root: &Root, state: &State, events: &[Event]) -> Result<()> {
     let mut new = HashSet::new();
     for event in events {

@@ -13,7 +13,7 @@ pub fn now() -> Now {
     Now { wall: SystemTime::now().into(), awake: Moment { boot: boot(), awake_ms: awake_ms() } }
 }
 
-/// Tells this boot of this machine from any other. Never zero.
+/// A number that identifies this boot of this machine. It is never zero.
 pub fn boot() -> u32 {
     static BOOT: OnceLock<u32> = OnceLock::new();
     *BOOT.get_or_init(|| u32::from_str_radix(&Digest::of(boot_id()).short()[..8], 16).unwrap_or(1).max(1))
@@ -48,7 +48,7 @@ fn boot_id() -> Vec<u8> {
     uuid.to_vec()
 }
 
-/// On macOS the monotonic clock goes on during sleep, and this one does not.
+/// On macOS the monotonic clock keeps running during sleep, but `CLOCK_UPTIME_RAW` does not.
 #[cfg(target_os = "macos")]
 fn awake_ms() -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };

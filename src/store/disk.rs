@@ -1,4 +1,5 @@
-//! Each way in which the store changes the disk. The simulation can tear, fail or crash any one of them.
+//! The system calls with which the store changes the disk. The simulation can make any of them fail, stop halfway or
+//! crash.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -31,7 +32,7 @@ pub fn sync(file: &File) -> io::Result<()> {
     }
 }
 
-/// Makes the name that `path` has in its folder outlast a power cut.
+/// Syncs the folder that contains `path`, so that the file's name survives a power cut.
 pub fn sync_name(path: &Path) -> io::Result<()> {
     sync(&File::open(path.parent().unwrap_or(path))?)
 }
@@ -41,10 +42,11 @@ pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
     fs::rename(from, to)
 }
 
+/// Swaps two paths atomically.
 pub fn exchange(a: &Path, b: &Path) -> io::Result<()> {
     before_change()?;
     match renameat_with(CWD, a, CWD, b, RenameFlags::EXCHANGE) {
-        // On macOS this differs from `EOPNOTSUPP`, and callers would not know it as unsupported.
+        // On macOS `ENOTSUP` differs from `EOPNOTSUPP`, and Rust does not map it to `Unsupported`.
         Err(rustix::io::Errno::NOTSUP) => Err(io::ErrorKind::Unsupported.into()),
         result => Ok(result?),
     }
@@ -53,7 +55,11 @@ pub fn exchange(a: &Path, b: &Path) -> io::Result<()> {
 /// Removes a file or a folder, if it is there.
 pub fn remove(path: &Path) -> io::Result<()> {
     before_change()?;
-    super::files::optional(if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }).map(drop)
+    let removed = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+    match removed {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
 }
 
 fn before_change() -> io::Result<()> {

@@ -1,4 +1,5 @@
-//! What `aos plan` has spent. It runs outside any goal, so each of its jobs has a file until a goal's log takes it over.
+//! Records what `aos plan` has spent. It runs outside any goal, so each of its jobs has a file here until the next goal
+//! is charged for it.
 
 use std::path::PathBuf;
 
@@ -24,10 +25,10 @@ fn path(root: &Root, job: &JobId) -> PathBuf {
 
 pub fn save(root: &Root, draft: &Draft) -> Result<()> {
     files::make_folder(&folder(root))?;
-    files::replace_synced(root, &path(root, &draft.job), &serde_json::to_vec(draft)?[..])
+    root.replace_file_synced(&path(root, &draft.job), &serde_json::to_vec(draft)?[..])
 }
 
-/// A file that cannot be read is passed over, since it must not keep a plan from being applied.
+/// A file that cannot be read is skipped, because it must not keep a plan from being applied.
 pub fn all(root: &Root) -> Vec<Draft> {
     let mut paths = files::entries(&folder(root)).unwrap_or_default();
     paths.sort();

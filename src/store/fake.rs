@@ -1,4 +1,4 @@
-//! A pretend clock and an unreliable disk for the calling thread, which the simulation switches on.
+//! A fake clock and an unreliable disk for the calling thread, which the simulation switches on.
 
 use std::cell::RefCell;
 use std::fs::File;
@@ -14,57 +14,59 @@ pub enum DiskFault {
     Crash,
     /// This change is torn and fails, and so do the next few.
     Failures(u32),
-    /// Someone else acts at that very moment.
+    /// Another process acts just before this change.
     Meanwhile(Box<dyn FnOnce()>),
 }
 
 #[derive(Default)]
 struct FakeMachine {
     now: Now,
-    /// How many changes succeed first, and the share of a write that gets through.
-    fuse: Option<(u32, f64, DiskFault)>,
+    /// The scheduled fault: how many changes succeed before it, the share of a write that then gets through, and the
+    /// fault itself.
+    scheduled: Option<(u32, f64, DiskFault)>,
     failures_left: u32,
     has_crashed: bool,
-    /// Files with unsynced bytes, each with the length that is safe.
+    /// Files with unsynced bytes, each with the length that would survive a power cut.
     unsynced: Vec<(File, u64)>,
 }
 
 thread_local! {
-    static PRETENCE: RefCell<Option<FakeMachine>> = const { RefCell::new(None) };
+    static MACHINE: RefCell<Option<FakeMachine>> = const { RefCell::new(None) };
 }
 
 fn with<T>(act: impl FnOnce(&mut FakeMachine) -> T) -> Option<T> {
-    PRETENCE.with_borrow_mut(|pretence| pretence.as_mut().map(act))
+    MACHINE.with_borrow_mut(|machine| machine.as_mut().map(act))
 }
 
-pub fn begin(now: Now) {
-    PRETENCE.set(Some(FakeMachine { now, ..FakeMachine::default() }));
+pub fn enable(now: Now) {
+    MACHINE.set(Some(FakeMachine { now, ..FakeMachine::default() }));
 }
 
 pub fn now() -> Option<Now> {
-    with(|pretence| pretence.now)
+    with(|machine| machine.now)
 }
 
 pub fn set_now(now: Now) {
-    with(|pretence| pretence.now = now);
+    with(|machine| machine.now = now);
 }
 
-pub fn arm(after_changes: u32, torn_share: f64, mishap: DiskFault) {
-    with(|pretence| pretence.fuse = Some((after_changes, torn_share, mishap)));
+pub fn schedule_fault(after_changes: u32, torn_share: f64, fault: DiskFault) {
+    with(|machine| machine.scheduled = Some((after_changes, torn_share, fault)));
 }
 
 /// Makes the disk reliable again. Returns whether the process had crashed.
-pub fn disarm() -> bool {
-    let reset = |pretence: &mut FakeMachine| {
-        (pretence.fuse, pretence.failures_left) = (None, 0);
-        std::mem::take(&mut pretence.has_crashed)
+pub fn clear_faults() -> bool {
+    let reset = |machine: &mut FakeMachine| {
+        machine.scheduled = None;
+        machine.failures_left = 0;
+        std::mem::take(&mut machine.has_crashed)
     };
     with(reset) == Some(true)
 }
 
 /// Each file keeps `share` of its unsynced bytes.
 pub fn cut_power(mut share: impl FnMut() -> f64) {
-    for (file, safe) in with(|pretence| std::mem::take(&mut pretence.unsynced)).unwrap_or_default() {
+    for (file, safe) in with(|machine| std::mem::take(&mut machine.unsynced)).unwrap_or_default() {
         let unsafe_bytes = file.metadata().unwrap().len().saturating_sub(safe);
         if unsafe_bytes > 0 {
             file.set_len(safe + (unsafe_bytes as f64 * share()) as u64).unwrap();
@@ -72,55 +74,60 @@ pub fn cut_power(mut share: impl FnMut() -> f64) {
     }
 }
 
-/// `Err` holds the share of this change that gets through before it fails.
-fn burn_fuse() -> Result<(), f64> {
-    let due = with(|pretence| match &mut pretence.fuse {
-        Some((0, ..)) => pretence.fuse.take(),
+/// Counts one change to the disk, and triggers the scheduled fault if it is due. `Err` has the share of the change that
+/// gets through before it fails.
+fn count_change() -> Result<(), f64> {
+    let due = with(|machine| match &mut machine.scheduled {
+        Some((0, ..)) => machine.scheduled.take(),
         Some((left, ..)) => {
             *left -= 1;
             None
         }
         None => None,
     });
-    let mut share = 0.0;
+    let (mut share, mut fault) = (0.0, None);
     match due.flatten() {
         Some((_, _, DiskFault::Meanwhile(act))) => act(),
-        Some((_, torn, DiskFault::Crash)) => drop(with(|pretence| (pretence.has_crashed, share) = (true, torn))),
-        Some((_, torn, DiskFault::Failures(n))) => drop(with(|pretence| (pretence.failures_left, share) = (n, torn))),
+        Some((_, torn_share, failure)) => (share, fault) = (torn_share, Some(failure)),
         None => {}
     }
-    let fails = |pretence: &mut FakeMachine| {
-        let fails = pretence.has_crashed || pretence.failures_left > 0;
-        pretence.failures_left = pretence.failures_left.saturating_sub(1);
+    let fails = with(|machine| {
+        match fault {
+            Some(DiskFault::Crash) => machine.has_crashed = true,
+            Some(DiskFault::Failures(count)) => machine.failures_left = count,
+            Some(DiskFault::Meanwhile(_)) | None => {}
+        }
+        let fails = machine.has_crashed || machine.failures_left > 0;
+        machine.failures_left = machine.failures_left.saturating_sub(1);
         fails
-    };
-    if with(fails) == Some(true) { Err(share) } else { Ok(()) }
+    });
+    if fails == Some(true) { Err(share) } else { Ok(()) }
 }
 
 pub fn before_change() -> io::Result<()> {
-    burn_fuse().map_err(|_| ErrorKind::StorageFull.into())
+    count_change().map_err(|_| ErrorKind::StorageFull.into())
 }
 
 pub(super) fn before_write(mut file: &File, bytes: &[u8]) -> io::Result<()> {
-    with(|pretence| {
+    with(|machine| {
         let written = file.metadata().unwrap();
-        pretence.unsynced.retain(|(other, _)| other.metadata().unwrap().nlink() > 0);
-        match pretence.unsynced.iter_mut().find(|(other, _)| is_same_file(&other.metadata().unwrap(), &written)) {
+        machine.unsynced.retain(|(other, _)| other.metadata().unwrap().nlink() > 0);
+        match machine.unsynced.iter_mut().find(|(other, _)| is_same_file(&other.metadata().unwrap(), &written)) {
             Some((_, safe)) => *safe = written.len().min(*safe),
-            None => pretence.unsynced.push((file.try_clone().unwrap(), written.len())),
+            None => machine.unsynced.push((file.try_clone().unwrap(), written.len())),
         }
     });
-    let Err(share) = burn_fuse() else { return Ok(()) };
+    let Err(share) = count_change() else { return Ok(()) };
     file.write_all(&bytes[..(bytes.len() as f64 * share) as usize])?;
     Err(ErrorKind::StorageFull.into())
 }
 
-/// `None` outside a simulation.
+/// Fakes a sync. Returns `None` outside a simulation.
 pub(super) fn sync(file: &File) -> Option<io::Result<()>> {
     now()?;
     let synced = file.metadata().unwrap();
-    let forget = |pretence: &mut FakeMachine| {
-        pretence.unsynced.retain(|(other, _)| !is_same_file(&other.metadata().unwrap(), &synced));
+    let forget = |machine: &mut FakeMachine| {
+        machine.unsynced.retain(|(other, _)| !is_same_file(&other.metadata().unwrap(), &synced));
     };
     Some(before_change().map(|()| with(forget).unwrap_or(())))
 }

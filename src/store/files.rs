@@ -1,13 +1,13 @@
-//! Careful file operations. What we create is private to the user.
+//! General file operations. Everything that they create is readable only by the user.
 
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
-use std::io::{self, BufRead, ErrorKind};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Root, disk};
+use super::disk;
 
 /// Turns "not found" into `None`.
 pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -17,6 +17,7 @@ pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+/// Options that create a file which only the user can read.
 pub fn private() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.mode(0o600);
@@ -27,7 +28,8 @@ pub fn make_folder(path: &Path) -> Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path).with_context(|| cannot("create", path))
 }
 
-/// A folder that we create hides itself from git. One that the user made is theirs to track.
+/// Creates a folder with a `.gitignore` for all of its content. An existing folder is left alone, since the user may
+/// want to track it.
 pub fn make_ignored_folder(path: &Path) -> Result<()> {
     if !path.is_dir() {
         make_folder(path)?;
@@ -36,7 +38,7 @@ pub fn make_ignored_folder(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Gives a folder a `.gitignore` for all that it holds, unless it has one.
+/// Gives a folder a `.gitignore` that ignores everything in it, unless it has one.
 pub fn hide_from_git(folder: &Path) -> Result<()> {
     let ignore = folder.join(".gitignore");
     if !ignore.exists() {
@@ -45,7 +47,7 @@ pub fn hide_from_git(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// What a folder holds, which is nothing if it is missing.
+/// The paths in a folder. A missing folder counts as empty.
 pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let list = || optional(fs::read_dir(folder))?.into_iter().flatten().map(|entry| Ok(entry?.path())).collect();
     let listed: io::Result<Vec<PathBuf>> = list();
@@ -57,7 +59,8 @@ pub const READ: u32 = 0o500;
 /// The owner's permission to change a folder.
 pub const READ_WRITE: u32 = 0o700;
 
-/// Adds permission bits, but never through a link. If that fails, so does what needed them, with a better message.
+/// Adds permission bits, but never through a link. A failure is ignored: the operation that needed the bits then fails
+/// with a better message.
 pub fn grant(path: &Path, bits: u32) {
     if let Ok(found) = path.symlink_metadata()
         && !found.is_symlink()
@@ -67,7 +70,8 @@ pub fn grant(path: &Path, bits: u32) {
     }
 }
 
-/// `grant`, for a folder and each folder below it. Jobs leave read-only ones, as Go does in its module cache.
+/// Calls `grant` on a folder and each folder below it. Jobs can leave read-only folders, as Go does in its module
+/// cache.
 pub fn grant_to_folders(top: &Path, bits: u32) {
     let mut folders = Vec::new();
     if top.symlink_metadata().is_ok_and(|found| found.is_dir()) {
@@ -92,6 +96,7 @@ pub fn remove(path: &Path) -> Result<bool> {
     Ok(removed.with_context(|| cannot("remove", path))?.is_some())
 }
 
+/// The context for an error, such as "cannot write state/goal.json".
 pub fn cannot(verb: &str, path: &Path) -> String {
     format!("cannot {verb} {}", path.display())
 }
@@ -100,29 +105,6 @@ pub fn write(path: &Path, bytes: &[u8]) -> io::Result<File> {
     let file = private().write(true).create(true).truncate(true).open(path)?;
     disk::write(&file, bytes)?;
     Ok(file)
-}
-
-/// Replaces `path` in one step. The write lock must be held, since all share one scratch file.
-pub fn replace(root: &Root, path: &Path, bytes: &[u8]) -> Result<()> {
-    let scratch = root.run("scratch");
-    write(&scratch, bytes).and_then(|_| disk::rename(&scratch, path)).with_context(|| cannot("write", path))
-}
-
-/// `replace`, for content that must outlast a power cut.
-pub fn replace_synced(root: &Root, path: &Path, mut content: impl BufRead) -> Result<()> {
-    let scratch = root.run("scratch");
-    let mut attempt = || {
-        let file = write(&scratch, b"")?;
-        while let chunk @ [_, ..] = content.fill_buf()? {
-            disk::write(&file, chunk)?;
-            let length = chunk.len();
-            content.consume(length);
-        }
-        disk::sync(&file)?;
-        disk::rename(&scratch, path)?;
-        disk::sync_name(path)
-    };
-    attempt().with_context(|| cannot("write", path))
 }
 
 pub fn is_same_file(a: &Metadata, b: &Metadata) -> bool {
@@ -139,19 +121,6 @@ pub fn still_names(path: &Path, file: &File) -> io::Result<bool> {
 pub fn unused_path(folder: &Path, name: &str) -> PathBuf {
     let numbered = (2..).map(|number| folder.join(format!("{name}-{number}")));
     std::iter::once(folder.join(name)).chain(numbered).find(|path| path.symlink_metadata().is_err()).unwrap_or_default()
-}
-
-/// A new place under `run/set-aside/` for something that we cannot use and must not destroy.
-pub fn aside(root: &Root, name: &str) -> Result<PathBuf> {
-    let folder = root.run("set-aside");
-    make_folder(&folder)?;
-    Ok(unused_path(&folder, name))
-}
-
-pub fn move_aside(root: &Root, path: &Path) -> Result<PathBuf> {
-    let kept = aside(root, &path.file_name().unwrap_or_default().to_string_lossy())?;
-    disk::rename(path, &kept).with_context(|| cannot("set aside", path))?;
-    Ok(kept)
 }
 
 /// Puts `new` at `path` in one step. Returns whether there was a file there, which is then at `new`.

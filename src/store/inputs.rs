@@ -1,4 +1,5 @@
-//! The JSON files as input: adopts a root, and hands later saves to the engine.
+//! Reads the JSON files. In a root with no log they become the first state (adoption). After that, each change to them
+//! is passed to the engine as a hand edit.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -6,9 +7,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::seen::{Found, Seen};
+use super::seen::{FileChange, Fingerprint};
 use super::source::{self, BadInput, Diagnostic, Source};
-use super::{Look, Root, disk, files, read_beat};
+use super::{Root, disk, read_beat};
 use crate::engine::goal::adopt;
 use crate::engine::{Refusal, Transaction, edits};
 use crate::model::saved::Save;
@@ -16,43 +17,56 @@ use crate::model::{GoalId, InputFile};
 
 const CACHE: &str = "seen.json";
 
+/// How to look for hand edits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ScanMode {
+    /// Read the files whose size, times or inode have changed.
+    Changed,
+    /// Read every file.
+    Everything,
+    /// Apply edits only in memory, for a reader, which must change nothing on disk.
+    Preview,
+}
+
 /// What we know of one input file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Known {
-    pub file: Seen,
-    /// The version that our last write pushed out. An editor may still have had it open.
-    pub displaced: Seen,
-    /// The goal and revision that we wrote there, while the file still holds them.
-    pub shows: Option<(GoalId, u64)>,
+pub struct InputRecord {
+    pub file: Fingerprint,
+    /// The version that our last write replaced, now in `run/displaced/`. An editor that still had it open may write to
+    /// it.
+    pub displaced: Fingerprint,
+    /// The goal and revision that we last wrote to the file. It is `None` once someone else has changed the file.
+    pub written_version: Option<(GoalId, u64)>,
 }
 
 pub struct Inputs {
     pub root: Root,
-    known: BTreeMap<InputFile, Known>,
+    known: BTreeMap<InputFile, InputRecord>,
 }
 
 impl Inputs {
-    /// Without the cache every file is read in full, which changes nothing that was not edited.
+    /// Loads what we last knew of the files. If that cache is missing, every file is read in full, which is slower but
+    /// has the same result.
     pub fn load(root: &Root) -> Self {
         let cached = std::fs::read(root.run(CACHE)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let mut known: BTreeMap<InputFile, Known> = cached.unwrap_or_default();
+        let mut known: BTreeMap<InputFile, InputRecord> = cached.unwrap_or_default();
         // The cache is saved along with the views, and the config can change without them.
         known.remove(&InputFile::Config);
         Self { root: root.clone(), known }
     }
 
     pub fn save(&self) -> Result<()> {
-        files::replace(&self.root, &self.root.run(CACHE), &serde_json::to_vec(&self.known)?)
+        self.root.replace_file(&self.root.run(CACHE), &serde_json::to_vec(&self.known)?)
     }
 
-    /// For when the log that the files were read into is no longer the root's.
+    /// Removes the cache and the displaced files. Call it when the root gets another log.
     pub fn forget(root: &Root) -> Result<()> {
         disk::remove(&root.run(CACHE))?;
         disk::remove(&root.run("displaced"))?;
         Ok(())
     }
 
-    pub fn known(&mut self, file: InputFile) -> &mut Known {
+    pub fn known(&mut self, file: InputFile) -> &mut InputRecord {
         self.known.entry(file).or_default()
     }
 
@@ -70,7 +84,7 @@ impl Inputs {
             let path = self.root.input(file);
             let known = &mut self.known(file).file;
             let mut now = known.clone();
-            let is_same = now.look(&path, false).is_ok() && now.hash == known.hash;
+            let is_same = now.check(&path, false).is_ok() && now.hash == known.hash;
             if is_same {
                 *known = now;
             }
@@ -78,12 +92,13 @@ impl Inputs {
         })
     }
 
-    /// Takes in whatever was saved since the last call. It fails only if there is no good state to go on from.
-    pub fn read(&mut self, tx: &mut Transaction, look: Look) -> Result<()> {
+    /// Applies whatever was saved since the last call. A faulty file is recorded as refused. The call fails only if the
+    /// root has no goal yet and its files cannot be adopted.
+    pub fn read(&mut self, tx: &mut Transaction, scan_mode: ScanMode) -> Result<()> {
         if !tx.state().has_goal() {
-            // Whatever is left of the files before was read into a log that is gone.
+            // What we knew of the files belonged to a log that is gone.
             self.known.clear();
-            if look != Look::Preview {
+            if scan_mode != ScanMode::Preview {
                 Self::forget(&self.root)?;
             }
             let Some(found) = self.read_for_adoption()? else { return Ok(()) };
@@ -95,35 +110,36 @@ impl Inputs {
                 );
             }
         }
-        // A refused file gets another try when anything changes, since it may have named what another file lacked.
-        let mut try_again = look != Look::Changed;
+        // A refused file is read again whenever another file changes, because that may add a task or agent that it
+        // refers to.
+        let mut try_again = scan_mode != ScanMode::Changed;
         for file in InputFile::ALL {
-            if look != Look::Preview && file != InputFile::Config {
+            if scan_mode != ScanMode::Preview && file != InputFile::Config {
                 self.read_displaced(tx, file)?;
             }
-            try_again |= self.read_file(tx, file, look, try_again);
+            try_again |= self.read_file(tx, file, scan_mode, try_again);
         }
         Ok(())
     }
 
     /// Returns whether the file had changed.
-    fn read_file(&mut self, tx: &mut Transaction, file: InputFile, look: Look, try_again: bool) -> bool {
+    fn read_file(&mut self, tx: &mut Transaction, file: InputFile, scan_mode: ScanMode, try_again: bool) -> bool {
         let (path, name) = (self.root.input(file), self.name(file));
         let known = self.known(file);
         if try_again && tx.state().refused_files.contains_key(&file) {
-            known.file = Seen::default();
+            known.file = Fingerprint::default();
         }
-        let taken = match known.file.look(&path, look == Look::Everything) {
-            Ok(Found::Same) => return false,
-            Ok(Found::Missing) => {
-                known.shows = None;
+        let taken = match known.file.check(&path, scan_mode == ScanMode::Everything) {
+            Ok(FileChange::Same) => return false,
+            Ok(FileChange::Missing) => {
+                known.written_version = None;
                 edits::restore(tx, file);
                 return false;
             }
-            Ok(Found::Changed(bytes)) => take_in(tx, file, &name, &bytes, edits::take_in),
+            Ok(FileChange::Changed(bytes)) => apply_save(tx, file, &name, &bytes, edits::take_in),
             Err(error) => Err(source::unreadable(&name, &error)),
         };
-        known.shows = None;
+        known.written_version = None;
         match taken {
             Ok(()) => edits::restore(tx, file),
             Err(faults) => edits::refuse(tx, file, faults.shown.iter().map(Diagnostic::one_line).collect()),
@@ -131,19 +147,20 @@ impl Inputs {
         true
     }
 
+    /// Reads an edit that was saved to the version that our last write replaced.
     fn read_displaced(&mut self, tx: &mut Transaction, file: InputFile) -> Result<()> {
         let (path, name) = (self.displaced_path(file), self.name(file));
-        let Ok(Found::Changed(bytes)) = self.known(file).displaced.look(&path, false) else { return Ok(()) };
-        self.known(file).shows = None;
-        if let Err(faults) = take_in(tx, file, &name, &bytes, edits::take_in_stray) {
-            let kept = self.root.shown(&files::move_aside(&self.root, &path)?);
+        let Ok(FileChange::Changed(bytes)) = self.known(file).displaced.check(&path, false) else { return Ok(()) };
+        self.known(file).written_version = None;
+        if let Err(faults) = apply_save(tx, file, &name, &bytes, edits::take_in_stray) {
+            let kept = self.root.shown(&self.root.move_aside(&path)?);
             let cause = faults.shown.first().map(Diagnostic::one_line).unwrap_or_default();
             tx.notice(format!("a save crossed our own write and could not be used: {cause}. It is kept as {kept}"));
         }
         Ok(())
     }
 
-    /// `None` if there is no goal to adopt.
+    /// Reads and checks the files of a root that has no log. Returns `None` if there is no `goal.json`.
     pub fn read_for_adoption(&mut self) -> Result<Option<adopt::Found>> {
         let mut faults = BadInput::default();
         let mut sources = Vec::new();
@@ -154,8 +171,8 @@ impl Inputs {
         self.known.clear();
         for file in InputFile::VIEWS.into_iter().rev() {
             let (path, name) = (self.root.input(file), self.name(file));
-            let found = self.known(file).file.look(&path, true).map_err(|error| source::unreadable(&name, &error))?;
-            let Found::Changed(bytes) = found else { continue };
+            let found = self.known(file).file.check(&path, true).map_err(|error| source::unreadable(&name, &error))?;
+            let FileChange::Changed(bytes) = found else { continue };
             match Source::decode(&name, &bytes).and_then(|source| Ok((source.json()?, source))) {
                 Ok((document, source)) => {
                     let mut problems = Vec::new();
@@ -171,9 +188,11 @@ impl Inputs {
             }
         }
         let found = goal.map(|goal| adopt::Found { goal, tasks, agents, beat: read_beat(&self.root) });
-        // With a file unread, references into it would all look broken.
-        let broken_rules =
-            found.as_ref().filter(|_| faults.shown.is_empty()).map(adopt::Found::problems).unwrap_or_default();
+        // If a file could not be parsed, every reference into it would look broken.
+        let broken_rules = match &found {
+            Some(found) if faults.shown.is_empty() => found.problems(),
+            _ => Vec::new(),
+        };
         for (file, source, mut problems) in sources {
             problems.extend(broken_rules.iter().filter(|(of, _)| *of == file).map(|(_, problem)| problem.clone()));
             if !problems.is_empty() {
@@ -184,17 +203,20 @@ impl Inputs {
     }
 }
 
-fn take_in(
+/// Parses a saved file and applies it. A faulty file is not applied, but is still checked, so that all of its faults
+/// are reported at once.
+fn apply_save(
     tx: &mut Transaction,
     file: InputFile,
     name: &str,
     bytes: &[u8],
-    take: fn(&mut Transaction, InputFile, &Save) -> Result<(), Refusal>,
+    apply: fn(&mut Transaction, InputFile, &Save) -> Result<(), Refusal>,
 ) -> Result<(), BadInput> {
     let source = Source::decode(name, bytes)?;
     let mut problems = Vec::new();
     let save = Save::read(file, source.json()?, &mut problems);
-    let refusal = if problems.is_empty() { take(tx, file, &save).err() } else { edits::check(tx.state(), &save).err() };
+    let refusal =
+        if problems.is_empty() { apply(tx, file, &save).err() } else { edits::check(tx.state(), &save).err() };
     problems.extend(refusal.into_iter().flat_map(|refusal| refusal.0));
     if problems.is_empty() { Ok(()) } else { Err(source.report_json(problems)) }
 }

@@ -1,4 +1,5 @@
-//! JSON as people and other tools write it, where a plain parser would misread it or refuse it.
+//! Parses JSON that people and other tools wrote: it finds repeated keys, accepts broken surrogate pairs and explains
+//! common mistakes.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -12,14 +13,14 @@ use crate::model::text::excerpt;
 
 pub struct Parsed {
     pub value: Value,
-    /// The first key that an object holds twice. `value` has the later of the two.
+    /// The error for the first key that appears twice in an object. `value` has the later of the two.
     pub repeated: Option<Error>,
 }
 
 pub fn parse(text: &str) -> Result<Parsed, Error> {
-    let text = with_whole_characters(text);
+    let text = without_lone_surrogates(text);
     match serde_json::from_str(&text) {
-        Ok(Distinct(value)) => Ok(Parsed { value, repeated: None }),
+        Ok(UniqueKeys(value)) => Ok(Parsed { value, repeated: None }),
         Err(error) if error.is_data() => Ok(Parsed { value: serde_json::from_str(&text)?, repeated: Some(error) }),
         Err(error) => Err(error),
     }
@@ -31,7 +32,7 @@ pub fn cause(error: &Error) -> String {
     message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause).to_owned()
 }
 
-/// The cause of an error in `text`, naming the slip where it is a usual one, and a hint.
+/// Returns the cause of an error in `text` and a hint. Common mistakes are named.
 pub fn explain(text: &str, error: &Error) -> (String, &'static str) {
     let line = text.split('\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
     let rest = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
@@ -47,37 +48,38 @@ pub fn explain(text: &str, error: &Error) -> (String, &'static str) {
         _ if is_at(&["//", "/*", "#"]) => ("JSON has no comments", "remove the comment"),
         _ if is_at(&["NaN", "Infinity"]) => ("JSON has no NaN or Infinity", "write a number, or leave the field out"),
         _ if is_at(&["'", "“", "”"]) => ("JSON text goes in straight double quotes", "write \" here"),
-        cause => (cause, "mend the JSON here, or just before"),
+        cause => (cause, "fix the JSON here, or just before"),
     };
     (cause.to_owned(), hint)
 }
 
-/// JavaScript that cuts a string inside an emoji writes half of it, as `\ud83d`. That reads as U+FFFD.
-fn with_whole_characters(text: &str) -> Cow<'_, str> {
+/// Replaces each lone surrogate escape with U+FFFD. JavaScript writes one, such as `\ud83d`, when it cuts a string
+/// inside an emoji.
+fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
     const ESCAPE_BYTES: usize = r"\u0000".len();
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + ESCAPE_BYTES)?.strip_prefix(r"\u")?, 16).ok();
-    let (mut mended, mut from) = (Cow::Borrowed(text), 0);
+    let (mut fixed, mut from) = (Cow::Borrowed(text), 0);
     while let Some(at) = text.as_bytes().get(from..).and_then(|rest| memchr::memchr(b'\\', rest)).map(|n| from + n) {
         from = at + 2;
         match (unit(at), unit(at + ESCAPE_BYTES)) {
             (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => from = at + 2 * ESCAPE_BYTES,
-            (Some(0xd800..0xe000), _) => mended.to_mut().replace_range(at..at + ESCAPE_BYTES, r"\ufffd"),
+            (Some(0xd800..0xe000), _) => fixed.to_mut().replace_range(at..at + ESCAPE_BYTES, r"\ufffd"),
             _ => {}
         }
     }
-    mended
+    fixed
 }
 
 /// A value in which no object repeats a key.
-struct Distinct(Value);
+struct UniqueKeys(Value);
 
-impl<'de> Deserialize<'de> for Distinct {
+impl<'de> Deserialize<'de> for UniqueKeys {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(DistinctVisitor).map(Self)
+        deserializer.deserialize_any(UniqueKeysVisitor).map(Self)
     }
 }
 
-struct DistinctVisitor;
+struct UniqueKeysVisitor;
 
 macro_rules! visit_scalars {
     ($($method:ident $scalar:ty),*) => {
@@ -87,7 +89,7 @@ macro_rules! visit_scalars {
     };
 }
 
-impl<'de> Visitor<'de> for DistinctVisitor {
+impl<'de> Visitor<'de> for UniqueKeysVisitor {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -102,7 +104,7 @@ impl<'de> Visitor<'de> for DistinctVisitor {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
-        while let Some(Distinct(item)) = list.next_element()? {
+        while let Some(UniqueKeys(item)) = list.next_element()? {
             items.push(item);
         }
         Ok(Value::Array(items))
@@ -112,7 +114,7 @@ impl<'de> Visitor<'de> for DistinctVisitor {
         let mut fields = Object::new();
         while let Some(key) = map.next_key::<String>()? {
             match fields.entry(key) {
-                serde_json::map::Entry::Vacant(field) => drop(field.insert(map.next_value::<Distinct>()?.0)),
+                serde_json::map::Entry::Vacant(field) => drop(field.insert(map.next_value::<UniqueKeys>()?.0)),
                 serde_json::map::Entry::Occupied(field) => {
                     return Err(A::Error::custom(format!("the key `{}` appears twice", excerpt(field.key(), 60))));
                 }
@@ -137,7 +139,7 @@ mod tests {
     }
 
     #[test]
-    fn a_usual_slip_is_named() {
+    fn a_common_mistake_is_named() {
         for (text, word) in [
             ("```json\n{}\n```", "fence"),
             ("{\"é\": 1, // why\n}", "comments"),

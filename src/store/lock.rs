@@ -1,5 +1,4 @@
-//! Kernel locks. They end with their process, so none ever needs removing by hand.
-//! The only module that knows fs2.
+//! File locks. The kernel releases them when their process ends, so none ever needs removing by hand.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
@@ -13,27 +12,28 @@ use fs2::FileExt;
 use super::{Root, files};
 
 const LONGEST_WRITE_WAIT: Duration = Duration::from_secs(30);
-const LONGEST_NAP: Duration = Duration::from_millis(10);
+const LONGEST_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-fn taken(result: io::Result<()>) -> io::Result<bool> {
+/// Turns the result of a non-blocking lock call into whether the lock was acquired.
+fn was_acquired(result: io::Result<()>) -> io::Result<bool> {
     match result {
         Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(false),
         other => other.map(|()| true),
     }
 }
 
-/// Holds the lock until the file is closed.
+/// Takes an exclusive lock if it is free, and returns whether it did. The lock lasts until the file is closed.
 pub fn try_lock(file: &File) -> io::Result<bool> {
-    taken(FileExt::try_lock_exclusive(file))
+    was_acquired(FileExt::try_lock_exclusive(file))
 }
 
 pub fn wait_and_lock(file: &File) -> io::Result<()> {
     FileExt::lock_exclusive(file)
 }
 
-/// Looks with a shared lock, so that two who look at once do not mistake each other for the holder.
+/// Tests with a shared lock, so that two processes that test at once do not take each other for the holder.
 pub fn is_held(file: &File) -> io::Result<bool> {
-    let free = taken(FileExt::try_lock_shared(file))?;
+    let free = was_acquired(FileExt::try_lock_shared(file))?;
     if free {
         FileExt::unlock(file)?;
     }
@@ -45,7 +45,7 @@ pub fn wait_until_free(file: &File) -> io::Result<()> {
     FileExt::unlock(file)
 }
 
-/// One of a root's two locks, held. Its file says who holds it.
+/// A root's write lock or heartbeat lock, while we hold it. The file's text names the holder.
 pub struct Lock {
     file: File,
     path: PathBuf,
@@ -54,36 +54,36 @@ pub struct Lock {
 impl Lock {
     /// The lock that every writer takes.
     pub fn for_writing(root: &Root) -> Result<Self> {
-        let (path, began) = (root.run("write.lock"), Instant::now());
-        let mut nap = Duration::from_micros(200);
+        let (path, started) = (root.run("write.lock"), Instant::now());
+        let mut poll_interval = Duration::from_micros(200);
         loop {
             if let Some(lock) = Self::try_take(root, &path)? {
                 lock.sign(&format!("process {} ({})", std::process::id(), command_name()));
                 return Ok(lock);
             }
-            if began.elapsed() > LONGEST_WRITE_WAIT {
+            if started.elapsed() > LONGEST_WRITE_WAIT {
                 bail!(
                     "waited {} s for the write lock, which {} holds\nhint: if that process is stopped or stuck, end it",
                     LONGEST_WRITE_WAIT.as_secs(),
                     signature(&path),
                 );
             }
-            std::thread::sleep(nap);
-            nap = (nap * 2).min(LONGEST_NAP);
+            std::thread::sleep(poll_interval);
+            poll_interval = (poll_interval * 2).min(LONGEST_POLL_INTERVAL);
         }
     }
 
-    /// The lock that admits one heartbeat, unless another has it.
+    /// The lock that allows only one heartbeat in a root. Returns `None` if another heartbeat has it.
     pub fn for_heartbeat(root: &Root) -> Result<Option<Self>> {
         loop {
             if let Some(lock) = Self::try_take(root, &heartbeat_path(root))? {
                 return Ok(Some(lock));
             }
-            // We may only have met someone who was looking.
+            // The lock may only have been taken for a moment by a process that was testing it.
             if heartbeat_is_running(root) {
                 return Ok(None);
             }
-            std::thread::sleep(LONGEST_NAP);
+            std::thread::sleep(LONGEST_POLL_INTERVAL);
         }
     }
 
@@ -97,12 +97,12 @@ impl Lock {
         Ok(is_ours.then_some(lock))
     }
 
-    /// A lock follows its file, and keeps nobody out once that has been removed.
+    /// Whether the lock file still exists. A lock on a removed file keeps nobody out.
     pub fn is_in_place(&self) -> bool {
         files::still_names(&self.path, &self.file).unwrap_or(false)
     }
 
-    /// The name is a courtesy, so a full disk must not make it an error.
+    /// Writes the holder's name into the lock file. It is only used in messages, so a failure to write is ignored.
     pub fn sign(&self, holder: &str) {
         if signature(&self.path) != holder {
             let _ = self.file.write_all_at(holder.as_bytes(), 0).and_then(|()| self.file.set_len(holder.len() as u64));
@@ -137,7 +137,7 @@ pub fn heartbeat_is_running(root: &Root) -> bool {
     File::open(heartbeat_path(root)).and_then(|file| is_held(&file)).unwrap_or(false)
 }
 
-/// What the running heartbeat signed its lock with.
+/// The text that the running heartbeat wrote into its lock file.
 pub fn heartbeat_signature(root: &Root) -> Option<String> {
     heartbeat_is_running(root).then(|| signature(&heartbeat_path(root)))
 }

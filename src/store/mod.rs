@@ -1,4 +1,5 @@
-//! The files: the log, its locks and checkpoint, the JSON views, and hand edits to them.
+//! Everything that aos keeps on disk: the log with its locks and checkpoint, the JSON files that show the state (its
+//! views), and people's edits to those files.
 
 pub mod applied_plan;
 mod archive;
@@ -27,10 +28,11 @@ mod views;
 mod writer;
 
 pub use archive::{archived_goals, archived_states};
-pub use beat::{note_in_beat, read_beat};
+pub use beat::{read_beat, update_beat};
 pub use disk::sync;
+pub use inputs::ScanMode;
 pub use past::{Past, PastState};
 pub use repair::start_over_from_views;
 pub use replay::{Replay, Snapshot};
 pub use root::Root;
-pub use writer::{Locked, Look, Store};
+pub use writer::{Locked, Store};

@@ -1,4 +1,5 @@
-//! The state as it was after any transaction: the same fold, resumed from the nearest keyframe.
+//! Rebuilds the state as it was after any transaction, by replaying the log from the nearest earlier snapshot
+//! (keyframe).
 
 use std::cell::Cell;
 use std::fs::File;
@@ -11,9 +12,9 @@ use super::log::{self, Chain};
 use super::{Root, files};
 use crate::model::{Event, Moment, Now, State, Task, Timestamp};
 
-/// Keyframes lie at least this much log apart, which bounds the work of one look.
+/// The least amount of log between two keyframes. It bounds the work of one lookup.
 const LEAST_STRIDE_BYTES: u64 = 1 << 20;
-/// A keyframe holds a pointer for each task, so they lie further apart in a larger plan.
+/// A keyframe stores a pointer for each task, so keyframes are further apart in a larger plan.
 const STRIDE_BYTES_PER_TASK: u64 = 100;
 
 /// A state, and the time of its last event.
@@ -22,10 +23,11 @@ pub struct PastState {
     pub state: State,
     /// Where in the log that event ends.
     pub offset: u64,
-    /// The transaction that it ends.
+    /// The events of the last transaction.
     pub step: Vec<Event>,
     wall: Timestamp,
-    /// The log holds readings of the awake clock only where the goal's clock was set.
+    /// The latest known pair of calendar time and awake time. The log records awake time only when the goal's clock is
+    /// set.
     reading: (Timestamp, Moment),
 }
 
@@ -45,7 +47,7 @@ impl PastState {
     }
 }
 
-/// Tasks are held apart from the rest, so that keyframes share those that did not change between them.
+/// A snapshot of the state. Tasks are stored separately, so that keyframes can share the ones that did not change.
 #[derive(Default)]
 struct Keyframe {
     chain: Chain,
@@ -57,8 +59,8 @@ pub struct Past {
     file: File,
     stride_bytes: u64,
     keyframes: Vec<Keyframe>,
-    /// The fold as far as the last keyframe.
-    front: PastState,
+    /// The state at the last keyframe.
+    latest: PastState,
 }
 
 impl Past {
@@ -68,57 +70,64 @@ impl Past {
     }
 
     fn of(file: File, stride_bytes: u64) -> Self {
-        Self { file, stride_bytes, keyframes: vec![Keyframe::default()], front: PastState::default() }
+        Self { file, stride_bytes, keyframes: vec![Keyframe::default()], latest: PastState::default() }
     }
 
     pub fn is_current(&self, root: &Root) -> bool {
         files::still_names(&root.log(), &self.file).unwrap_or(false)
     }
 
-    /// Lays one more keyframe. Returns false once the log has no room for another.
+    /// Adds one more keyframe. Returns false if too little of the log is left for another.
     pub fn advance(&mut self) -> Result<bool> {
         let last = &self.keyframes[self.keyframes.len() - 1];
         let mut chain = last.chain.clone();
         let stride = self.stride_bytes.max(last.tasks.len() as u64 * STRIDE_BYTES_PER_TASK);
-        let goal = chain.position.offset + stride;
-        if self.file.metadata()?.len() < goal {
+        let target_offset = chain.position.offset + stride;
+        if self.file.metadata()?.len() < target_offset {
             return Ok(false);
         }
-        if let Err(damage) = fold(&self.file, &mut chain, &mut self.front, |offset, _| offset >= goal) {
-            // The front has gone part of the way, so it no longer matches any keyframe.
-            (self.keyframes, self.front) = (vec![Keyframe::default()], PastState::default());
+        if let Err(damage) = replay_until(&self.file, &mut chain, &mut self.latest, |offset, _| offset >= target_offset)
+        {
+            // `latest` was only partly updated, so it no longer matches any keyframe.
+            self.keyframes = vec![Keyframe::default()];
+            self.latest = PastState::default();
             return Err(damage);
         }
         if chain.position == last.chain.position {
             return Ok(false);
         }
-        self.front.step.clear();
-        let all = std::mem::take(&mut self.front.state.tasks);
+        self.latest.step.clear();
+        let all = std::mem::take(&mut self.latest.state.tasks);
         let shared = |(position, task): (usize, &Task)| {
             let unchanged = last.tasks.get(position).filter(|kept| kept.rev == task.rev);
             unchanged.cloned().unwrap_or_else(|| Arc::new(task.clone()))
         };
         let tasks = all.values().enumerate().map(shared).collect();
-        self.keyframes.push(Keyframe { chain, without_tasks: self.front.clone(), tasks });
-        self.front.state.tasks = all;
+        self.keyframes.push(Keyframe { chain, without_tasks: self.latest.clone(), tasks });
+        self.latest.state.tasks = all;
         Ok(true)
     }
 
-    /// The state just after the transaction that holds event `seq`. Within one, there was no state to see.
+    /// The state just after the whole transaction that contains event `seq`.
     pub fn at(&mut self, seq: u64) -> Result<PastState> {
-        while self.front.state.seq < seq && self.advance()? {}
+        while self.latest.state.seq < seq && self.advance()? {}
         let reached = self.keyframes.partition_point(|keyframe| keyframe.chain.position.seq < seq);
         let keyframe = &self.keyframes[reached.saturating_sub(1)];
         let (mut chain, mut then) = (keyframe.chain.clone(), keyframe.without_tasks.clone());
         then.state.tasks = keyframe.tasks.iter().map(|task| (task.id().clone(), Task::clone(task))).collect();
-        fold(&self.file, &mut chain, &mut then, |_, folded| folded >= seq)?;
+        replay_until(&self.file, &mut chain, &mut then, |_, folded| folded >= seq)?;
         then.state.refresh();
         Ok(then)
     }
 }
 
-/// Folds whole transactions until the offset and `seq` after one are far enough.
-fn fold(file: &File, chain: &mut Chain, then: &mut PastState, is_far_enough: impl Fn(u64, u64) -> bool) -> Result<()> {
+/// Applies whole transactions until `is_far_enough` accepts the offset and `seq` after one.
+fn replay_until(
+    file: &File,
+    chain: &mut Chain,
+    then: &mut PastState,
+    is_far_enough: impl Fn(u64, u64) -> bool,
+) -> Result<()> {
     let (offset, has_ended) = (Cell::new(chain.position.offset), Cell::new(false));
     let log = Stoppable { log: log::bytes_from(file, offset.get()), offset: &offset, has_ended: &has_ended };
     // The events of a transaction are handed over together, once its last line has been read.
@@ -133,7 +142,7 @@ fn fold(file: &File, chain: &mut Chain, then: &mut PastState, is_far_enough: imp
     Ok(read.map(drop)?)
 }
 
-/// The log, which tells how far it has been read and can be made to end there.
+/// A reader of the log that reports its offset, and acts as if the file had ended once `has_ended` is set.
 struct Stoppable<'a, R> {
     log: R,
     offset: &'a Cell<u64>,
@@ -165,7 +174,7 @@ mod tests {
     use crate::model::{Actor, Change, GoalStart, Origin, TaskId, TaskSpec};
 
     #[test]
-    fn every_look_equals_a_fold_from_the_start() {
+    fn every_past_state_equals_a_replay_from_the_start() {
         let id = |n: usize| TaskId::from(format!("t{}", n % 9));
         let created = |n| Change::TaskCreated {
             task: Box::new(TaskSpec { id: id(n), ..TaskSpec::default() }),

@@ -1,4 +1,4 @@
-//! The roots that this user has made. Each has a file of its own, so writers need no lock.
+//! The list of this user's roots. Each entry is a file of its own, so writers need no lock.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -20,16 +20,16 @@ pub fn config_home() -> Option<PathBuf> {
 }
 
 /// By XDG's rules, a relative path counts as unset.
-fn base_folder(variable: &str, usual: &str) -> Option<PathBuf> {
+fn base_folder(variable: &str, default: &str) -> Option<PathBuf> {
     let named = std::env::var_os(variable).map(PathBuf::from).filter(|dir| dir.is_absolute());
-    named.or_else(|| Some(std::env::home_dir()?.join(usual)))
+    named.or_else(|| Some(std::env::home_dir()?.join(default)))
 }
 
 fn folder() -> Option<PathBuf> {
     Some(user_folder()?.join("roots"))
 }
 
-/// Names a root in a file name or an address.
+/// A short id for a root, which is safe in a file name or a URL.
 pub fn id_of(root: &Root) -> String {
     id_of_folder(root.dir())
 }
@@ -45,7 +45,7 @@ pub fn remember(root: &Root) -> Result<()> {
     files::write(&path, root.dir().as_os_str().as_bytes()).map(drop).with_context(|| files::cannot("write", &path))
 }
 
-/// Those that are there now, by path. One on a disk that is away stays on record.
+/// The registered roots that exist now, sorted by path. A root on an unmounted disk is skipped, but stays registered.
 pub fn roots() -> Vec<Root> {
     let entries = folder().and_then(|folder| std::fs::read_dir(folder).ok()).into_iter().flatten().flatten();
     let read = |entry: std::fs::DirEntry| {

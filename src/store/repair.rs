@@ -1,4 +1,4 @@
-//! The way on from a damaged log.
+//! Recovers a root whose log is damaged.
 
 use std::path::PathBuf;
 
@@ -8,8 +8,8 @@ use super::inputs::Inputs;
 use super::lock::Lock;
 use super::{Root, archive, files, log};
 
-/// Moves the log to the archive, so that the JSON files are adopted as they stand. Returns where it went.
-/// Nothing moves unless they can be.
+/// Moves the log to the archive, so that the next command adopts the JSON files as they are. Returns the folder that
+/// the log went to. If the files could not be adopted, it fails and moves nothing.
 pub fn start_over_from_views(root: &Root) -> Result<PathBuf> {
     let _lock = Lock::for_writing(root)?;
     let found = Inputs::load(root).read_for_adoption()?.context("there is no goal.json to go on from")?;

@@ -8,11 +8,11 @@ use super::checkpoint::{self, Extent};
 use super::inputs::Inputs;
 use super::log::{self, Chain, Entry, Position};
 use super::source::BadInput;
-use super::{Look, Root, clock, disk, files, read_beat};
+use super::{Root, ScanMode, clock, disk, files, read_beat};
 use crate::engine::Transaction;
 use crate::model::{Beat, Event, Head, State};
 
-/// A log, folded as far as it has been read.
+/// A log, and the state that results from the part of it that has been read.
 #[derive(Default)]
 pub struct Replay {
     pub state: State,
@@ -20,7 +20,7 @@ pub struct Replay {
     pub(super) file: Option<File>,
     pub(super) chain: Chain,
     pub(super) checkpoint: Extent,
-    /// Lines past `chain` that make no whole transaction.
+    /// How many lines at the end of the log do not form a whole transaction.
     torn_lines: usize,
     pub(super) may_be_unsynced: bool,
 }
@@ -48,7 +48,7 @@ impl Replay {
         Ok(replay)
     }
 
-    /// Reads the whole log, where `open` trusts the checkpoint for its beginning.
+    /// Checks the whole log. `open` trusts the checkpoint for the earlier part.
     pub fn audit(root: &Root) -> Result<()> {
         if let Some(file) = &Self::open(root)?.file {
             Chain::default().read_on(log::bytes_from(file, 0), drop)?;
@@ -63,6 +63,7 @@ impl Replay {
         Ok(replay)
     }
 
+    /// Whether the log contains the line that `heartbeat.json` names as its head.
     fn reaches(&self, head: &Head) -> bool {
         match &self.position().head {
             Some(ours) if ours.seq == head.seq => ours == head,
@@ -85,8 +86,8 @@ impl Replay {
         }
     }
 
-    /// Folds in what was appended since the last call, and hands each event over.
-    pub fn catch_up(&mut self, mut take: impl FnMut(Event)) -> Result<()> {
+    /// Applies the events that were appended since the last call, and passes each to `on_event`.
+    pub fn catch_up(&mut self, mut on_event: impl FnMut(Event)) -> Result<()> {
         let (state, offset) = (&mut self.state, self.chain.position.offset);
         if let Some(file) = &self.file {
             let length = file.metadata()?.len();
@@ -97,9 +98,10 @@ impl Replay {
             if length > offset {
                 self.torn_lines = self.chain.read_on(log::bytes_from(file, offset), |event| {
                     state.apply(&event);
-                    take(event);
+                    on_event(event);
                 })?;
-                // Their writer may not have synced them yet. A reader goes on regardless, as on a read-only file system.
+                // The writer of these events may not have synced them yet. A reader carries on if it cannot either, as
+                // on a read-only file system.
                 self.may_be_unsynced = disk::sync(file).is_err();
             }
         }
@@ -114,14 +116,14 @@ impl Replay {
         Ok(entries.transpose()?.unwrap_or_default())
     }
 
-    /// The entries from `offset` up to what has been folded.
+    /// The entries from `offset` to the end of what has been read.
     pub fn entries_from(&self, offset: u64) -> impl Iterator<Item = std::io::Result<Entry>> {
         self.file.iter().flat_map(move |file| log::entries_from(file, offset, self.position().offset))
     }
 }
 
-/// A root as the next writer will find it: the log, with unread hand edits taken in, in memory only.
-/// That is also how another tool's directory is shown without being changed.
+/// A root as the next writer will find it: the log's state, with unrecorded hand edits applied in memory only. This is
+/// also how another tool's directory is shown without being changed.
 pub struct Snapshot {
     pub replay: Replay,
     pub beat: Option<Beat>,
@@ -133,7 +135,7 @@ impl Snapshot {
         if !root.next_log().exists() {
             let mut unwritten = Vec::new();
             Inputs::load(root)
-                .read(&mut Transaction::new(&mut replay.state, &mut unwritten, clock::now()), Look::Preview)?;
+                .read(&mut Transaction::new(&mut replay.state, &mut unwritten, clock::now()), ScanMode::Preview)?;
         }
         Ok(Self { replay, beat: read_beat(root) })
     }

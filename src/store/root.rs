@@ -1,16 +1,18 @@
-//! Where a root is, and the names of everything in it.
+//! Finds a root, which is the folder with one goal's files, and names the paths inside it.
 
+use std::io::{self, BufRead};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::files;
+use super::{disk, files};
 use crate::model::{InputFile, TaskId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Root {
     dir: PathBuf,
-    /// The state files lie in `dir` itself, as some tools keep them. Such a root is only ever looked at.
+    /// The state files are in `dir` itself and not in `state/`, as some tools keep them. aos never writes to such a
+    /// root.
     is_bare: bool,
 }
 
@@ -25,12 +27,12 @@ impl Root {
         Ok(Self { dir: if inner.is_dir() { inner } else { dir }, is_bare: false })
     }
 
-    /// What `dir` stands for if it is a state folder and no root, for a command that only looks.
-    pub fn around_state(dir: &Path) -> Option<Self> {
+    /// The root for a `dir` that directly contains the state files. It is for commands that only read.
+    pub fn for_state_folder(dir: &Path) -> Option<Self> {
         let root = Self::at(dir).ok().filter(|root| !root.state().is_dir() && root.dir.join("goal.json").is_file())?;
-        Some(match root.dir.parent().filter(|_| root.dir.ends_with("state")) {
-            Some(parent) => Self { dir: parent.to_owned(), is_bare: false },
-            None => Self { is_bare: true, ..root },
+        Some(match root.dir.parent() {
+            Some(parent) if root.dir.ends_with("state") => Self { dir: parent.to_owned(), is_bare: false },
+            _ => Self { is_bare: true, ..root },
         })
     }
 
@@ -48,9 +50,12 @@ impl Root {
         &self.dir
     }
 
-    /// Where commands run.
+    /// The folder where commands run: the project around `.aos`, or else the root itself.
     pub fn workdir(&self) -> &Path {
-        self.dir.parent().filter(|_| self.dir.ends_with(Self::PROJECT_FOLDER)).unwrap_or(&self.dir)
+        match self.dir.parent() {
+            Some(project) if self.dir.ends_with(Self::PROJECT_FOLDER) => project,
+            _ => &self.dir,
+        }
     }
 
     pub fn state(&self) -> PathBuf {
@@ -65,7 +70,7 @@ impl Root {
         self.state().join("events.ndjson")
     }
 
-    /// The log of a goal that is taking over. It exists only during the handover.
+    /// The new goal's log. It exists only while that goal is replacing the old one.
     pub fn next_log(&self) -> PathBuf {
         self.state().join("events.next")
     }
@@ -95,12 +100,12 @@ impl Root {
         self.run("jobs")
     }
 
-    /// What is ours, and so never counts as a change to the project.
+    /// The folders that aos writes to. Changes in them never count as changes to the project.
     pub fn own_folders(&self) -> [PathBuf; 4] {
         [self.state(), self.run(""), self.artifacts(), self.archive()]
     }
 
-    /// `own_folders`, with the config and whatever else lies in a root that has a folder to itself.
+    /// `own_folders`, plus the config's folder, or plus the whole root if that is not also the project's folder.
     pub fn own_files(&self) -> Vec<PathBuf> {
         let rest = if self.dir == self.workdir() { self.dir.join("heartbeat") } else { self.dir.clone() };
         self.own_folders().into_iter().chain([rest]).collect()
@@ -125,7 +130,7 @@ impl Root {
     pub fn prepare_artifacts(&self, task: &TaskId) -> Result<()> {
         for folder in [self.artifacts(), self.artifacts_of(task)] {
             if folder.symlink_metadata().is_ok() && !folder.is_dir() {
-                files::move_aside(self, &folder)?;
+                self.move_aside(&folder)?;
             }
             files::make_ignored_folder(&self.artifacts())?;
             files::grant(&folder, files::READ_WRITE);
@@ -133,7 +138,45 @@ impl Root {
         Ok(())
     }
 
-    /// `path` as a person standing in the working folder would write it.
+    /// Replaces `path` atomically. The write lock must be held, because all writers share one scratch file.
+    pub fn replace_file(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        let scratch = self.run("scratch");
+        let replaced = files::write(&scratch, bytes).and_then(|_| disk::rename(&scratch, path));
+        replaced.with_context(|| files::cannot("write", path))
+    }
+
+    /// Like `replace_file`, for content that must survive a power cut.
+    pub fn replace_file_synced(&self, path: &Path, mut content: impl BufRead) -> Result<()> {
+        let scratch = self.run("scratch");
+        let mut replace = || -> io::Result<()> {
+            let file = files::write(&scratch, b"")?;
+            while let chunk @ [_, ..] = content.fill_buf()? {
+                disk::write(&file, chunk)?;
+                let length = chunk.len();
+                content.consume(length);
+            }
+            disk::sync(&file)?;
+            disk::rename(&scratch, path)?;
+            disk::sync_name(path)
+        };
+        replace().with_context(|| files::cannot("write", path))
+    }
+
+    /// An unused path under `run/set-aside/`, for something that we cannot use and must not destroy.
+    pub fn set_aside_path(&self, name: &str) -> Result<PathBuf> {
+        let folder = self.run("set-aside");
+        files::make_folder(&folder)?;
+        Ok(files::unused_path(&folder, name))
+    }
+
+    /// Moves `path` to `run/set-aside/`, and returns its new path.
+    pub fn move_aside(&self, path: &Path) -> Result<PathBuf> {
+        let kept = self.set_aside_path(&path.file_name().unwrap_or_default().to_string_lossy())?;
+        disk::rename(path, &kept).with_context(|| files::cannot("set aside", path))?;
+        Ok(kept)
+    }
+
+    /// `path` relative to the working folder, for messages.
     pub fn shown(&self, path: &Path) -> String {
         path.strip_prefix(self.workdir()).unwrap_or(path).display().to_string()
     }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{files, source};
 use crate::model::Digest;
 
-/// Longer than a kernel's tick, by which file times move.
+/// File times advance in steps of one kernel tick, which is shorter than this.
 const TIME_STEP: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,7 +33,7 @@ impl Signature {
     }
 }
 
-/// File times move in steps. A second write within one step could leave the signature as it was.
+/// Whether any further write is sure to change the file's time. A second write within one time step might not.
 fn has_settled(metadata: &Metadata) -> bool {
     let step = if metadata.mtime_nsec() == 0 { Duration::from_secs(2) } else { TIME_STEP };
     let age =
@@ -41,57 +41,62 @@ fn has_settled(metadata: &Metadata) -> bool {
     age.is_ok_and(|age| age > step)
 }
 
-/// Dates a file that we have written back by one step, so that any later write must change its time.
+/// Sets the time of a file that we have written one step into the past, so that any later write must change it.
 pub fn backdate(file: &File) -> io::Result<Metadata> {
     file.set_modified(SystemTime::now() - TIME_STEP)?;
     file.metadata()
 }
 
-/// The default stands for a file that is missing.
+/// What a file looked like when we last read or wrote it. The default stands for a missing file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Seen {
+pub struct Fingerprint {
     signature: Option<Signature>,
+    /// The file was old enough then for an unchanged signature to prove that the content is unchanged.
     settled: bool,
     pub hash: Option<Digest>,
 }
 
-pub enum Found {
+pub enum FileChange {
     Missing,
     Same,
     Changed(Vec<u8>),
 }
 
-impl Seen {
-    /// For a file that we have just given this content.
+impl Fingerprint {
+    /// The record for a file that we have just written with this hash.
     pub fn written(hash: Digest) -> Self {
         Self { signature: None, settled: false, hash: Some(hash) }
     }
 
-    /// Spares the next look a reading, if `path` still is the file that `backdate` described.
-    pub fn vouch_for(&mut self, path: &Path, backdated: &Metadata) {
+    /// Saves the signature of `path` if it is still the file that `backdate` described, so that the next check need not
+    /// read it.
+    pub fn save_signature(&mut self, path: &Path, backdated: &Metadata) {
         let untouched = |file: &Metadata| Signature { changed: (0, 0), ..Signature::of(file) };
         if let Some(found) = std::fs::metadata(path).ok().filter(|found| untouched(found) == untouched(backdated)) {
-            (self.signature, self.settled) = (Some(Signature::of(&found)), has_settled(&found));
+            self.signature = Some(Signature::of(&found));
+            self.settled = has_settled(&found);
         }
     }
 
-    /// With `distrust`, the file is read whatever its signature says.
-    pub fn look(&mut self, path: &Path, distrust: bool) -> io::Result<Found> {
+    /// Compares the file with this record, and updates the record. With `always_read`, the file is read even if its
+    /// signature is unchanged.
+    pub fn check(&mut self, path: &Path, always_read: bool) -> io::Result<FileChange> {
         let Some(metadata) = files::optional(std::fs::metadata(path))? else {
             *self = Self::default();
-            return Ok(Found::Missing);
+            return Ok(FileChange::Missing);
         };
         let (signature, settled) = (Some(Signature::of(&metadata)), has_settled(&metadata));
-        if self.settled && self.signature == signature && !distrust {
-            return Ok(Found::Same);
+        if self.settled && self.signature == signature && !always_read {
+            return Ok(FileChange::Same);
         }
         let before = std::mem::replace(self, Self { signature, settled: false, hash: None });
-        // Opening a pipe would wait for ever, with the write lock held.
+        // Opening a pipe would block for ever, with the write lock held.
         if !metadata.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
-        let Some(bytes) = files::optional(source::read_bounded(path))? else { return Ok(Found::Missing) };
-        (self.settled, self.hash) = (settled, Some(Digest::of(&bytes)));
-        Ok(if self.hash == before.hash { Found::Same } else { Found::Changed(bytes) })
+        let Some(bytes) = files::optional(source::read_bounded(path))? else { return Ok(FileChange::Missing) };
+        self.settled = settled;
+        self.hash = Some(Digest::of(&bytes));
+        Ok(if self.hash == before.hash { FileChange::Same } else { FileChange::Changed(bytes) })
     }
 }

@@ -1,4 +1,5 @@
-//! Recognises that the machine is short of processes, memory or open files. That passes, and is no fault of any task.
+//! Recognises that the machine is short of processes, memory or open files. Such a shortage is temporary, and is not
+//! the fault of any task.
 
 use std::cell::Cell;
 use std::io;
@@ -7,11 +8,11 @@ use std::sync::{OnceLock, RwLock};
 
 use anyhow::{Error, Result};
 
-/// Fewer than this are not enough for a heartbeat, or for a job's shell and its first few children.
+/// A heartbeat, or a job's shell and its first few children, needs to be able to start this many threads.
 const SPARE_THREADS: usize = 8;
-/// A program that gives up for this reason says so in its last few lines.
+/// A program that fails because of a shortage says so within this many lines of the end of its output.
 const LAST_LINES: usize = 12;
-/// Each says by itself that a process or a thread could not be started. They are compared in lower case.
+/// Each of these is enough to show a shortage. They are compared in lower case.
 const PHRASES: [&str; 11] = [
     "cannot fork",
     "can't fork",
@@ -33,11 +34,11 @@ const ACTIONS: [&str; 6] = ["fork", "spawn", "thread", "clone", "creating new na
 static WAIT: OnceLock<fn(&str)> = OnceLock::new();
 
 thread_local! {
-    /// The last shortage that `retry` did not wait for.
-    static MET: Cell<Option<String>> = const { Cell::new(None) };
+    /// The last shortage that `retry` returned as an error.
+    static LAST_SHORTAGE: Cell<Option<String>> = const { Cell::new(None) };
 }
 
-/// A shortage that is known only from a program's own words.
+/// Makes an error for a shortage that a program reported in this line of output.
 pub fn error(line: &str) -> Error {
     Error::new(io::Error::from_raw_os_error(libc::EAGAIN)).context(line.to_owned())
 }
@@ -57,7 +58,7 @@ pub fn reported_in(output: &str) -> Option<&str> {
     })
 }
 
-/// Starts a process and some threads, to learn whether there is a shortage now. Any other failure is not our concern.
+/// Starts a process and some threads, and fails if there is a shortage now. Other failures are ignored.
 pub fn probe() -> Result<()> {
     let start = || -> io::Result<()> {
         let gate = RwLock::new(());
@@ -81,13 +82,13 @@ pub fn wait_with(wait: fn(&str)) {
     let _ = WAIT.set(wait);
 }
 
-/// Runs `act` again for as long as it fails by a shortage. In a process that does not wait, it runs once.
+/// Runs `act` again for as long as it fails because of a shortage. Unless `wait_with` was called, it runs only once.
 pub fn retry<T>(mut act: impl FnMut() -> Result<T>) -> Result<T> {
     loop {
         match (act(), WAIT.get()) {
             (Err(error), Some(wait)) if is_cause_of(&error) => wait(&format!("{error:#}")),
             (Err(error), None) if is_cause_of(&error) => {
-                MET.set(Some(error.to_string()));
+                LAST_SHORTAGE.set(Some(error.to_string()));
                 return Err(error);
             }
             (result, _) => return result,
@@ -95,11 +96,12 @@ pub fn retry<T>(mut act: impl FnMut() -> Result<T>) -> Result<T> {
     }
 }
 
-/// For a look that takes a failure for "there is none". Its answer is wrong if a shortage was the cause.
-pub fn fail_if_met<T>(look: impl FnOnce() -> T) -> Result<T> {
-    MET.set(None);
-    let found = look();
-    MET.take().map_or(Ok(found), |reason| Err(error(&reason)))
+/// Runs `read`, and fails if it met a shortage. This is for code that treats any failure as "nothing found", whose
+/// answer would then be wrong.
+pub fn fail_on_shortage<T>(read: impl FnOnce() -> T) -> Result<T> {
+    LAST_SHORTAGE.set(None);
+    let found = read();
+    LAST_SHORTAGE.take().map_or(Ok(found), |reason| Err(error(&reason)))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! A document as a person saved it, and errors that point into it.
+//! The text of a file that a person saved, and errors that point to a line in it.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -79,7 +79,7 @@ pub fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
         return Err(too_large());
     }
     let mut bytes = Vec::with_capacity(length as usize + 1);
-    // A pipe has no length to go by.
+    // A pipe reports no length, so the limit is also enforced while reading.
     if file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_BYTES {
         return Err(too_large());
     }
@@ -118,6 +118,7 @@ impl Source {
         BadInput::one(&self.name, Some(self.place(offset)), message, hint)
     }
 
+    /// The line and column of a byte offset, both from 1.
     pub fn place(&self, offset: usize) -> (usize, usize) {
         let before = &self.text[..self.text.floor_char_boundary(offset)];
         let line = before.rsplit('\n').next().unwrap_or_default();
@@ -132,7 +133,7 @@ impl Source {
         })
     }
 
-    /// Places `problems` in the text, in the order of the file. `offset_of` finds a path there.
+    /// Gives each problem its line and column, and sorts them by that. `offset_of` finds a path in the text.
     pub fn report(&self, problems: Vec<Problem>, mut offset_of: impl FnMut(&FieldPath) -> usize) -> BadInput {
         let not_shown = problems.len().saturating_sub(MAX_SHOWN);
         let placed = |Problem { path, message, hint }| Diagnostic {
@@ -152,10 +153,10 @@ impl Source {
     }
 }
 
-/// Finds values in JSON text. A path that leads nowhere gives the last value on its way.
+/// Finds the offsets of values in JSON text. A path that does not exist gives the offset of its deepest part that does.
 pub struct JsonLocator<'a> {
     text: &'a str,
-    /// Kept because the top level is the only large one.
+    /// The top-level values. They are cached because only that level is large.
     top: HashMap<Segment, &'a str>,
 }
 

@@ -1,4 +1,4 @@
-//! The JSON files as output: replaces each in one step, and loses no save that crosses the write.
+//! Writes the JSON files. Each is replaced atomically, and a save that someone makes at the same moment is not lost.
 
 use std::fs;
 
@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 use serde::{Serialize, Serializer};
 
 use super::inputs::Inputs;
-use super::seen::{self, Seen};
+use super::seen::{self, Fingerprint};
 use super::{disk, files};
 use crate::model::{Config, Digest, GoalId, InputFile, State, records};
 
-/// The version of `file` that the state calls for.
+/// The goal and revision that `file` should show.
 fn version(state: &State, file: InputFile) -> (GoalId, u64) {
     let rev = match file {
         InputFile::Goal => state.goal.rev,
@@ -36,13 +36,16 @@ fn render(state: &State, file: InputFile) -> Result<Vec<u8>> {
 }
 
 impl Inputs {
-    /// A file that we could not use is left as it is. The config is the person's, so it is only ever put back.
+    /// Whether `file` needs writing. A refused file is left for its author to fix. The config belongs to the user, so
+    /// it is only written when it is missing.
     fn is_stale(&mut self, state: &State, file: InputFile) -> bool {
         let known = self.known(file);
         match file {
             _ if state.refused_files.contains_key(&file) => false,
             InputFile::Config => known.file.hash.is_none() && state.config != Config::default(),
-            InputFile::Agents | InputFile::Tasks | InputFile::Goal => known.shows != Some(version(state, file)),
+            InputFile::Agents | InputFile::Tasks | InputFile::Goal => {
+                known.written_version != Some(version(state, file))
+            }
         }
     }
 
@@ -64,7 +67,7 @@ impl Inputs {
 
     fn write(&mut self, state: &State, file: InputFile) -> Result<()> {
         let bytes = render(state, file)?;
-        let ours = Seen::written(Digest::of(&bytes));
+        let ours = Fingerprint::written(Digest::of(&bytes));
         let (path, displaced) = (self.root.input(file), self.displaced_path(file));
         let expected = self.known(file).file.hash.clone();
         if expected != ours.hash {
@@ -81,19 +84,19 @@ impl Inputs {
             disk::rename(&scratch, &displaced)?;
             self.known(file).displaced = ours.clone();
             if files::swap(&displaced, &path, &scratch)? {
-                let mut pushed_out = Seen::default();
-                let _ = pushed_out.look(&displaced, true);
+                let mut pushed_out = Fingerprint::default();
+                let _ = pushed_out.check(&displaced, true);
                 if pushed_out.hash != expected || expected.is_none() {
-                    // Someone saved after our last read. Theirs goes back, to be read before we write again.
+                    // Someone saved after our last read. Their version is put back, and is read before we write again.
                     files::swap(&displaced, &path, &scratch)?;
                     return Ok(());
                 }
                 self.known(file).displaced = pushed_out;
             }
             self.known(file).file = ours;
-            self.known(file).file.vouch_for(&path, &backdated);
+            self.known(file).file.save_signature(&path, &backdated);
         }
-        self.known(file).shows = Some(version(state, file));
+        self.known(file).written_version = Some(version(state, file));
         Ok(())
     }
 }

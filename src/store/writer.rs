@@ -6,37 +6,28 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::inputs::Inputs;
+use super::inputs::{Inputs, ScanMode};
 use super::lock::Lock;
-use super::seen::Seen;
+use super::seen::Fingerprint;
 use super::{Replay, Root, archive, beat, checkpoint, clashes, clock, disk, files, log};
 use crate::engine::{Refusal, Transaction, requests};
 use crate::model::{Beat, Event, InputFile, State};
 
-/// How hard to look for hand edits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Look {
-    /// At files whose size, times or inode have changed.
-    Changed,
-    /// At every byte.
-    Everything,
-    /// For a reader, who must move nothing.
-    Preview,
-}
-
+/// A root that is open for writing.
 pub struct Store {
     root: Root,
     replay: Replay,
     inputs: Inputs,
-    /// Set while the state in memory holds events that the log may not.
+    /// Set while the state in memory includes events that may not be in the log.
     is_ahead_of_log: bool,
-    /// What happened to the log itself, for the next transaction to record.
-    mishaps: Vec<DiskFault>,
-    news: Vec<Event>,
+    /// Repairs that were made to the log, which the next transaction reports.
+    repairs: Vec<LogRepair>,
+    /// The events that `take_new_events` has not returned yet.
+    new_events: Vec<Event>,
 }
 
-enum DiskFault {
-    Vanished,
+enum LogRepair {
+    Restored,
     TornTail(PathBuf),
 }
 
@@ -44,10 +35,17 @@ impl Store {
     /// Does the bulk of the reading, before any lock is taken.
     pub fn open(root: &Root) -> Result<Self> {
         let (replay, inputs) = (Replay::open(root)?, Inputs::load(root));
-        Ok(Self { root: root.clone(), replay, inputs, is_ahead_of_log: false, mishaps: Vec::new(), news: Vec::new() })
+        Ok(Self {
+            root: root.clone(),
+            replay,
+            inputs,
+            is_ahead_of_log: false,
+            repairs: Vec::new(),
+            new_events: Vec::new(),
+        })
     }
 
-    /// As of the last transaction. `None` after one that failed, until the next lock.
+    /// The state after the last transaction. If that one failed, it is `None` until the next `lock`.
     pub fn state(&self) -> Option<&State> {
         (!self.is_ahead_of_log).then_some(&self.replay.state)
     }
@@ -60,9 +58,9 @@ impl Store {
         self.inputs.have_changed()
     }
 
-    /// Everyone's events since the last call.
-    pub fn take_news(&mut self) -> Vec<Event> {
-        std::mem::take(&mut self.news)
+    /// The events since the last call, including those that other processes wrote.
+    pub fn take_new_events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.new_events)
     }
 
     pub fn views_are_stale(&mut self) -> bool {
@@ -84,62 +82,67 @@ impl Store {
     fn catch_up(&mut self) -> Result<()> {
         archive::finish_handover(&self.root)?;
         if !self.replay.is_current(&self.root) {
-            if self.replay.file.as_ref().is_some_and(|log| !archive::holds(&self.root, log)) {
-                self.put_log_back()?;
+            if self.replay.file.as_ref().is_some_and(|log| !archive::contains_log(&self.root, log)) {
+                self.restore_log()?;
             }
             self.reload()?;
         } else if self.is_ahead_of_log {
             self.reload()?;
         }
         let before = self.replay.position().offset;
-        self.replay.catch_up(|event| self.news.push(event))?;
+        self.replay.catch_up(|event| self.new_events.push(event))?;
         if self.replay.position().offset != before {
             // Whoever wrote those events may have rewritten the views too.
             self.inputs = Inputs::load(&self.root);
         }
-        if let Some(log) = self.replay.file.as_ref().filter(|_| self.replay.may_be_unsynced) {
+        if let Some(log) = &self.replay.file
+            && self.replay.may_be_unsynced
+        {
             disk::sync(log).with_context(|| files::cannot("sync", &self.root.log()))?;
             self.replay.may_be_unsynced = false;
         }
-        self.mend_tail()
+        self.repair_tail()
     }
 
     fn reload(&mut self) -> Result<()> {
-        (self.replay, self.inputs) = (Replay::open(&self.root)?, Inputs::load(&self.root));
+        self.replay = Replay::open(&self.root)?;
+        self.inputs = Inputs::load(&self.root);
         self.is_ahead_of_log = false;
         Ok(())
     }
 
-    /// The path has lost the log that we hold open, as after `git clean -fdx`.
-    fn put_log_back(&mut self) -> Result<()> {
+    /// Writes the log back from the file that we still have open, after it was removed or replaced, as by `git clean
+    /// -fdx`.
+    fn restore_log(&mut self) -> Result<()> {
         let (Some(ours), path) = (&self.replay.file, self.root.log()) else { return Ok(()) };
         self.root.prepare()?;
         if let Some(other) = files::optional(File::open(&path))? {
             if checkpoint::continues(&self.replay.chain, &other) {
                 return Ok(());
             }
-            files::move_aside(&self.root, &path)?;
+            self.root.move_aside(&path)?;
         }
-        files::replace_synced(&self.root, &path, log::bytes_from(ours, 0))?;
+        self.root.replace_file_synced(&path, log::bytes_from(ours, 0))?;
         disk::remove(&self.root.beat())?;
-        self.mishaps.push(DiskFault::Vanished);
+        self.repairs.push(LogRepair::Restored);
         Ok(())
     }
 
-    fn mend_tail(&mut self) -> Result<()> {
+    /// Adds a missing final newline, or moves an unfinished write at the end of the log to `run/set-aside/`.
+    fn repair_tail(&mut self) -> Result<()> {
         let (Some(file), path) = (&self.replay.file, self.root.log()) else { return Ok(()) };
         let (length, end) = (file.metadata()?.len(), self.replay.position().offset);
         if length < end {
             log::append(&path, length, b"\n").with_context(|| files::cannot("append to", &path))?;
         } else if length > end {
-            let kept = files::aside(&self.root, "torn-events")?;
-            files::replace_synced(&self.root, &kept, log::bytes_from(file, end).take(length - end))?;
+            let kept = self.root.set_aside_path("torn-events")?;
+            self.root.replace_file_synced(&kept, log::bytes_from(file, end).take(length - end))?;
             let cut = files::private()
                 .write(true)
                 .open(&path)
                 .and_then(|log| disk::truncate(&log, end).and_then(|()| disk::sync(&log)));
             cut.with_context(|| files::cannot("cut the torn tail off", &path))?;
-            self.mishaps.push(DiskFault::TornTail(kept));
+            self.repairs.push(LogRepair::TornTail(kept));
         }
         Ok(())
     }
@@ -160,7 +163,8 @@ impl Store {
     }
 }
 
-/// A store that holds the write lock and has read all of the log. Nothing may prompt or print meanwhile.
+/// A store that holds the write lock and has read all of the log. Other writers are waiting, so the holder must not
+/// prompt or print.
 pub struct Locked<'a> {
     store: &'a mut Store,
     _lock: Lock,
@@ -172,23 +176,23 @@ impl Locked<'_> {
     }
 
     /// False after a transaction that failed, when the state in memory must not be acted on.
-    pub fn is_in_step(&self) -> bool {
+    pub fn matches_log(&self) -> bool {
         !self.store.is_ahead_of_log
     }
 
-    /// One transaction: takes in hand edits, then runs `decide`. Its events are on disk when this returns.
-    pub fn transact<T>(&mut self, look: Look, decide: impl FnOnce(&mut Transaction) -> T) -> Result<T> {
+    /// Runs one transaction: applies hand edits, then calls `decide`. Its events are on disk when this returns.
+    pub fn transact<T>(&mut self, scan_mode: ScanMode, decide: impl FnOnce(&mut Transaction) -> T) -> Result<T> {
         let store = &mut *self.store;
         anyhow::ensure!(!store.is_ahead_of_log, "an earlier write to the log failed");
         store.is_ahead_of_log = true;
         let mut events = Vec::new();
         let mut tx = Transaction::new(&mut store.replay.state, &mut events, clock::now());
-        store.inputs.read(&mut tx, look)?;
-        for mishap in &store.mishaps {
-            match mishap {
+        store.inputs.read(&mut tx, scan_mode)?;
+        for repair in &store.repairs {
+            match repair {
                 _ if !tx.state().has_goal() => {}
-                DiskFault::Vanished => requests::halt(&mut tx, VANISHED),
-                DiskFault::TornTail(kept) => {
+                LogRepair::Restored => requests::halt(&mut tx, LOG_WAS_RESTORED),
+                LogRepair::TornTail(kept) => {
                     tx.notice(format!("the log ended in an unfinished write, now in {}", store.root.shown(kept)));
                 }
             }
@@ -200,22 +204,23 @@ impl Locked<'_> {
         }
         store.replay.state.refresh();
         store.is_ahead_of_log = false;
-        store.mishaps.clear();
-        store.news.append(&mut events);
+        store.repairs.clear();
+        store.new_events.append(&mut events);
         Ok(answer)
     }
 
-    /// Archives the goal, and opens the one that `begin` emits. It is given the old state and its folder in the archive.
+    /// Archives the goal and replaces it with the one that `create_goal` emits. That is given the old state and the
+    /// name of its folder in the archive.
     pub fn replace_goal<T>(
         &mut self,
-        begin: impl FnOnce(&mut Transaction, &State, &str) -> Result<T, Refusal>,
+        create_goal: impl FnOnce(&mut Transaction, &State, &str) -> Result<T, Refusal>,
     ) -> Result<T> {
         self.publish(|_| ())?;
         let store = &mut *self.store;
         let old = &store.replay.state;
         let (mut new, mut events) = (State::default(), Vec::new());
         let folder = archive::unused_folder(&store.root, &old.goal.id);
-        let answer = begin(&mut Transaction::new(&mut new, &mut events, clock::now()), old, &folder)?;
+        let answer = create_goal(&mut Transaction::new(&mut new, &mut events, clock::now()), old, &folder)?;
         clashes::record(&store.root, &new, &events)?;
         archive::begin_handover(&store.root, &new.goal.id, &events)?;
         store.catch_up()?;
@@ -224,7 +229,7 @@ impl Locked<'_> {
 
     /// Brings the JSON files up to date. `beat` may change what `heartbeat.json` says of the heartbeat.
     pub fn publish(&mut self, beat: impl FnOnce(&mut Beat)) -> Result<()> {
-        // The beat goes first, so that no reader finds an ended goal beside a running heartbeat.
+        // `heartbeat.json` is written first, so that no reader finds an ended goal beside a running heartbeat.
         self.write_beat(beat)?;
         let store = &mut *self.store;
         store.inputs.write_stale(&store.replay.state)?;
@@ -246,7 +251,7 @@ impl Locked<'_> {
         beat::write_beat(root, beat, &replay.state, replay.position().head.clone())
     }
 
-    /// It is only a cache, so failing to write it is no error.
+    /// Updates the checkpoint. It is only a cache, so a failure to write it is ignored.
     pub fn checkpoint(&mut self) {
         let Store { root, replay, is_ahead_of_log, .. } = &mut *self.store;
         if !*is_ahead_of_log && replay.checkpoint.is_worth_updating(replay.position().offset) {
@@ -256,11 +261,11 @@ impl Locked<'_> {
 
     /// Moves a file out of the way, so that it is rebuilt from the log. Returns where it went.
     pub fn set_aside(&mut self, file: InputFile) -> Result<PathBuf> {
-        let kept = files::move_aside(&self.store.root, &self.store.root.input(file))?;
-        self.store.inputs.known(file).file = Seen::default();
+        let kept = self.store.root.move_aside(&self.store.root.input(file))?;
+        self.store.inputs.known(file).file = Fingerprint::default();
         Ok(kept)
     }
 }
 
-const VANISHED: &str = "the root's files were removed or replaced while it ran, perhaps by `git clean`. \
+const LOG_WAS_RESTORED: &str = "the root's files were removed or replaced while it ran, perhaps by `git clean`. \
     The log was put back, but artifacts and job logs may be gone";

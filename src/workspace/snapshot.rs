@@ -33,7 +33,7 @@ impl<'a> Snapshots<'a> {
     pub fn take(&self) -> Result<String> {
         let objects = self.git_path("objects")?;
         files::make_folder(&self.store.join("info"))?;
-        files::replace(self.root, &self.store.join("info/alternates"), objects.as_os_str().as_encoded_bytes())?;
+        self.root.replace_file(&self.store.join("info/alternates"), objects.as_os_str().as_encoded_bytes())?;
         let scratch = tempfile::tempdir_in(&self.store)?;
         let index = scratch.path().join("index");
         // Starting from a copy of the real index saves hashing unchanged files. Git trusts an entry only if it is older

@@ -213,7 +213,7 @@ fn write_config(root: &Root, config: &Value) -> Result<()> {
         // A rename would replace the link, and leave the file that it names as it was.
         return files::write(&path, text.as_bytes()).map(drop).with_context(|| files::cannot("write", &path));
     }
-    files::replace(root, &path, text.as_bytes())
+    root.replace_file(&path, text.as_bytes())
 }
 
 /// A plan may take the place only of the untouched starter plan.

@@ -1,6 +1,6 @@
-//! The behaviour of a chained log, which records each definition and so can be judged exactly.
+//! Checks the behaviour in a log that aos wrote. Such a log records each definition, so it can be checked exactly.
 //!
-//! These rules share no code with the engine's decisions, since it is those that they check.
+//! These rules share no code with the engine, since it is the engine's decisions that they check.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -9,19 +9,19 @@ use crate::conformance::findings::quoted;
 use crate::model::{Actor, AgentId, Change, Digest, Event, Gate, Job, JobId, Phase, Scope, State, Task, TaskId};
 
 #[derive(Default)]
-pub struct Chained {
+pub struct ChainedBehaviour {
     /// Each task's job that has started and not ended.
     jobs: HashMap<TaskId, JobId>,
     /// The scope that each task last started with, until that attempt is seen to be over.
     scopes: BTreeMap<TaskId, Scope>,
-    /// Tasks whose latest attempt a person has approved the work of.
+    /// Tasks whose latest attempt's work a person has approved.
     accepted: HashSet<TaskId>,
 }
 
-impl Chained {
+impl ChainedBehaviour {
     /// `state` is from just before `event`.
-    pub fn take(&mut self, state: &State, event: &Event, mut report: impl FnMut(Rule, String)) {
-        let moves_on = matches!(
+    pub fn check_event(&mut self, state: &State, event: &Event, mut report: impl FnMut(Rule, String)) {
+        let needs_open_goal = matches!(
             event.change,
             Change::TaskStarted { .. }
                 | Change::JobStarted { .. }
@@ -31,7 +31,7 @@ impl Chained {
                 | Change::GoalAchieved
                 | Change::GoalCancelled
         );
-        if moves_on && state.has_ended() {
+        if needs_open_goal && state.has_ended() {
             let what = match &event.change {
                 Change::TaskStarted { job, .. } | Change::JobStarted { job } => job
                     .task()
@@ -51,8 +51,8 @@ impl Chained {
         match &event.change {
             Change::TaskStarted { attempt, agent, approval, job } => {
                 check_readiness(state, task, *attempt, &mut report);
-                check_leave(task, approval.as_ref(), job, &mut report);
-                self.check_company(state, task, agent.as_ref(), &mut report);
+                check_approval(task, approval.as_ref(), job, &mut report);
+                self.check_agent_and_scope(state, task, agent.as_ref(), &mut report);
                 if self.jobs.insert(id.clone(), job.id.clone()).is_some() || task.phase == Phase::Running {
                     report(Rule::DoubleAttempt, "starts while its last attempt is still under way".into());
                 }
@@ -64,11 +64,15 @@ impl Chained {
                     report(Rule::DoubleAttempt, "starts a job while its last one is still under way".into());
                 }
             }
-            Change::JobEnded { job, .. } if self.jobs.get(id) == Some(job) => drop(self.jobs.remove(id)),
+            Change::JobEnded { job, .. } if self.jobs.get(id) == Some(job) => {
+                self.jobs.remove(id);
+            }
             Change::Approved { .. } if event.actor != Actor::Human => {
                 report(Rule::UnapprovedStep, "is approved, but not by a person".into());
             }
-            Change::Approved { gate: Gate::After, .. } => drop(self.accepted.insert(id.clone())),
+            Change::Approved { gate: Gate::After, .. } => {
+                self.accepted.insert(id.clone());
+            }
             Change::TaskCompleted { .. } | Change::DoneInPlan => {
                 let needs_approval = task.spec.has_gate(Gate::After) || matches!(task.phase, Phase::NeedsReview { .. });
                 if needs_approval && !self.accepted.remove(id) {
@@ -79,15 +83,17 @@ impl Chained {
         }
     }
 
-    fn check_company(
+    /// Checks a starting task against the others that are running: its agent must be free, and its scope must not
+    /// overlap theirs.
+    fn check_agent_and_scope(
         &mut self,
         state: &State,
         task: &Task,
         agent: Option<&AgentId>,
         report: &mut impl FnMut(Rule, String),
     ) {
-        let held = agent.and_then(|agent| Some((agent, state.agents.get(agent)?.current_task.as_ref()?)));
-        if let Some((agent, other)) = held.filter(|(_, other)| *other != task.id()) {
+        let busy = agent.and_then(|agent| Some((agent, state.agents.get(agent)?.current_task.as_ref()?)));
+        if let Some((agent, other)) = busy.filter(|(_, other)| *other != task.id()) {
             let (agent, other) = (quoted(agent.as_str()), quoted(other.as_str()));
             report(Rule::BusyAgent, format!("starts with the agent {agent}, which still holds {other}"));
         }
@@ -119,8 +125,8 @@ fn check_readiness(state: &State, task: &Task, attempt: u32, report: &mut impl F
     }
 }
 
-/// An attempt that only runs checks needs none.
-fn check_leave(task: &Task, approval: Option<&Digest>, job: &Job, report: &mut impl FnMut(Rule, String)) {
+/// Checks that a gated task starts with an approval. An attempt that only runs checks needs none.
+fn check_approval(task: &Task, approval: Option<&Digest>, job: &Job, report: &mut impl FnMut(Rule, String)) {
     if !task.spec.has_gate(Gate::Before) || !job.step.is_work() {
         return;
     }

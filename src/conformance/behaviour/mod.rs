@@ -3,5 +3,5 @@
 mod chained;
 mod standard;
 
-pub use chained::Chained;
-pub use standard::Standard;
+pub use chained::ChainedBehaviour;
+pub use standard::ForeignBehaviour;

@@ -1,7 +1,7 @@
-//! The behaviour of another tool's log, read from AOS-1's event types alone.
+//! Checks the behaviour in another tool's log, from AOS-1's event types alone.
 //!
-//! Such a log does not say what a task was when it ran, so today's `tasks.json` stands in. That is a guess,
-//! which is why these only warn.
+//! Such a log does not record a task's definition when it ran, so the present `tasks.json` is used. That is a guess,
+//! which is why these rules only warn by default.
 
 use crate::conformance::documents::{Document, Documents, TaskFacts};
 use crate::conformance::findings::quoted;
@@ -13,12 +13,12 @@ struct Progress {
     is_running: bool,
     is_done: bool,
     is_approved: bool,
-    /// The line and task of a start that needed this one, when the log had not yet shown any work on it.
-    /// That was early only if such work follows: the task may have been done before the log began.
+    /// The line and task of the first start that depended on this task before the log showed any work on it. That start
+    /// was too early only if such work follows, since this task may have been done before the log began.
     first_needed_by: Option<(usize, usize)>,
 }
 
-pub struct Standard<'a> {
+pub struct ForeignBehaviour<'a> {
     file: StateFile,
     severity: Severity,
     tasks: Option<&'a Document<TaskFacts>>,
@@ -26,7 +26,7 @@ pub struct Standard<'a> {
     ended_as: Option<&'static str>,
 }
 
-impl<'a> Standard<'a> {
+impl<'a> ForeignBehaviour<'a> {
     pub fn new(file: StateFile, documents: &'a Documents, strict: bool) -> Self {
         let tasks = documents.tasks.as_ref();
         let progress = vec![Progress::default(); tasks.map_or(0, |tasks| tasks.records.len())];
@@ -34,8 +34,9 @@ impl<'a> Standard<'a> {
         Self { file, severity, tasks, progress, ended_as: None }
     }
 
-    /// Chained lines are followed too, but have better rules of their own.
-    pub fn take_for_goal(&mut self, line: usize, aos1_type: &str, is_chained: bool, findings: &mut Findings) {
+    /// Checks an event about the goal. Lines that aos wrote are tracked but not reported, since they have exact rules
+    /// of their own.
+    pub fn check_goal_event(&mut self, line: usize, aos1_type: &str, is_chained: bool, findings: &mut Findings) {
         let ended_as = match aos1_type {
             "goal.achieved" => Some("achieved"),
             "goal.cancelled" => Some("cancelled"),
@@ -44,15 +45,25 @@ impl<'a> Standard<'a> {
             _ => return,
         };
         let is_reversed = aos1_type == "goal.blocked" || ended_as.is_some_and(|now| Some(now) != self.ended_as);
-        if let Some(before) = self.ended_as.filter(|_| is_reversed && !is_chained) {
+        if let Some(before) = self.ended_as
+            && is_reversed
+            && !is_chained
+        {
             let message = || format!("the goal's status changes, though the goal is {before}");
             findings.add_as(self.severity, Rule::WorkAfterEnd, || self.file.fault_at(line, message()));
         }
         self.ended_as = ended_as;
     }
 
-    /// `task` is a position in `tasks.json`.
-    pub fn take(&mut self, line: usize, aos1_type: &str, task: usize, is_chained: bool, findings: &mut Findings) {
+    /// Checks an event about a task. `task` is a position in `tasks.json`.
+    pub fn check_task_event(
+        &mut self,
+        line: usize,
+        aos1_type: &str,
+        task: usize,
+        is_chained: bool,
+        findings: &mut Findings,
+    ) {
         if matches!(aos1_type, "task.started" | "task.completed")
             && let Some((line, waiting)) = self.progress[task].first_needed_by.take()
         {
@@ -65,16 +76,22 @@ impl<'a> Standard<'a> {
         match aos1_type {
             "task.started" => {
                 progress.starts = progress.starts.saturating_add(1);
-                (progress.is_running, progress.is_done, progress.is_approved) = (true, false, false);
+                progress.is_running = true;
+                progress.is_done = false;
+                progress.is_approved = false;
             }
-            "task.completed" => (progress.is_running, progress.is_done) = (false, true),
+            "task.completed" => {
+                progress.is_running = false;
+                progress.is_done = true;
+            }
             "task.failed" | "task.stalled" | "task.retried" => progress.is_running = false,
-            // Put back without a failure, so the attempt does not count.
+            // The task was put back without a failure, so the attempt does not count.
             "task.ready" if progress.is_running => {
-                (progress.is_running, progress.starts) = (false, progress.starts - 1)
+                progress.is_running = false;
+                progress.starts -= 1;
             }
             _ if aos1_type.starts_with("human.") => progress.is_approved = true,
-            _ => self.take_for_goal(line, aos1_type, is_chained, findings),
+            _ => self.check_goal_event(line, aos1_type, is_chained, findings),
         }
     }
 

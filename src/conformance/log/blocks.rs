@@ -1,4 +1,5 @@
-//! Streams a log in blocks of whole lines, which several threads parse and then fold in order.
+//! Streams a log in blocks of whole lines. Several threads parse the blocks at once, and then take turns to process
+//! them in order (fold them).
 
 use std::io::{self, BufRead, Read};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
@@ -6,14 +7,14 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use crate::model::limits::MAX_LINE_BYTES;
 
 const BLOCK_BYTES: u64 = 128 << 10;
-/// Folding is serial, so more would only wait.
+/// Only one thread can fold at a time, so more threads than this would only wait.
 const MAX_THREADS: usize = 4;
 
 #[derive(Default)]
 pub struct Block {
     /// Where it starts in the file.
     pub offset: u64,
-    /// A line past the limit comes last, and is cut just after the limit.
+    /// Whole lines. A line longer than `MAX_LINE_BYTES` ends the block, and is cut just after that limit.
     pub bytes: Vec<u8>,
 }
 
@@ -25,7 +26,7 @@ struct Reader<R> {
 }
 
 impl<R: BufRead> Reader<R> {
-    /// Returns the block's number, unless there are no more.
+    /// Fills `block` and returns its number, or `None` at the end of the log or after an error.
     fn next(&mut self, block: &mut Block) -> Option<usize> {
         if self.error.is_none() {
             self.error = self.fill(block).err();
@@ -45,7 +46,7 @@ impl<R: BufRead> Reader<R> {
     }
 }
 
-/// A thread that panics takes the process down once all are joined.
+/// Ignores poisoning, since a thread's panic is raised again when the threads are joined.
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -82,7 +83,8 @@ impl<F> Drop for Ticket<'_, F> {
     }
 }
 
-/// Hands each block to `work`. Whoever parses a block also folds it, so what it parsed may borrow from the block.
+/// Passes each block to `work`. The thread that parses a block also folds it, so the parsed lines may borrow from the
+/// block.
 pub fn for_each<F: Send>(
     log: impl BufRead + Send,
     length: u64,
@@ -102,7 +104,7 @@ pub fn for_each<F: Send>(
     let threads = if length > BLOCK_BYTES { cores.min(MAX_THREADS) } else { 1 };
     std::thread::scope(|scope| {
         for _ in 1..threads {
-            // Where no thread can be had, this one does all the work.
+            // If no thread can be started, this one does all the work.
             let _ = std::thread::Builder::new().spawn_scoped(scope, run);
         }
         run();

@@ -1,4 +1,5 @@
-//! Works out what happened where a chain breaks. A hash says only that something did, so each cause is tried against it.
+//! Works out why a hash chain breaks. A wrong hash shows only that something changed, so each likely change is undone
+//! in turn to see whether the hash then matches.
 
 use std::fs::File;
 use std::io::{BufRead, Read};
@@ -8,7 +9,7 @@ use crate::model::Digest;
 use crate::model::limits::MAX_LINE_BYTES;
 use crate::store::log::bytes_from;
 
-/// More than this between two chained lines is not searched for the one at fault.
+/// The search for the faulty line covers at most this much of what lies between two chained lines.
 const MAX_SEARCHED_BYTES: u64 = 2 * MAX_LINE_BYTES as u64;
 const MAX_SEARCHED_LINES: usize = 16;
 
@@ -48,7 +49,8 @@ impl Break<'_> {
         Digest::of(bytes).as_str() == self.ours.prev
     }
 
-    /// A change to the covered lines that, undone, gives `prev`.
+    /// Looks for a change to the lines that `prev` covers. Returns the index of the changed line among them, and a
+    /// message.
     fn cause_before(&self, covered: &[u8], lines: &[&[u8]]) -> Option<(usize, &'static str)> {
         let unmarked = covered.strip_prefix(BOM).unwrap_or(covered);
         if self.is_prev(unmarked) {
@@ -63,29 +65,29 @@ impl Break<'_> {
         let mut runs = (usize::from(self.first_is_chained)..lines.len())
             .flat_map(|from| (from + 1..=lines.len()).map(move |to| (from, to)));
         let (from, _) = runs.find(|(from, to)| self.is_prev(&[&lines[..*from], &lines[*to..]].concat().concat()))?;
-        // A line and its copy: the second is the stranger.
+        // Of a line and its copy, the second one is reported.
         let is_copy = lines[from] == self.line.bytes;
         Some((if is_copy { self.number - self.first_number } else { from }, "this line was inserted"))
     }
 
-    /// With the covered lines taken as sound, this line is not the one that followed them.
+    /// Assumes that the earlier lines are intact, and works out why this line does not follow them.
     fn cause_here(&self, line_before: Option<&[u8]>) -> Option<(usize, String)> {
         let seq = self.ours.event.seq;
-        let mended = String::from_utf8_lossy(self.line.bytes).replace(&*self.ours.prev, self.link.as_str());
-        let mended = Digest::of(mended);
+        let corrected = String::from_utf8_lossy(self.line.bytes).replace(&*self.ours.prev, self.link.as_str());
+        let corrected = Digest::of(corrected);
         let later = bytes_from(self.log, self.line.offset + self.line.bytes.len() as u64);
         let mut later = later.split(b'\n').map_while(Result::ok).zip(self.number + 1..).peekable();
         let next = later.peek().map(|(line, _)| value_of(line)).unwrap_or_default();
-        if next["prev"] == mended.as_str() {
+        if next["prev"] == corrected.as_str() {
             return Some((self.number, "this line was changed: its `prev` is not what it was".into()));
         }
         let wanted = memchr::memmem::Finder::new(self.link.as_str());
-        let rightful =
+        let true_successor =
             later.find(|(line, _)| wanted.find(line).is_some() && value_of(line)["prev"] == self.link.as_str());
         let seq_before = line_before.and_then(|line| value_of(line)["seq"].as_u64());
-        // Where nothing was lost, the events on either side of the line before are two apart.
+        // If no line was removed, this line's `seq` is two above that of the line two before it.
         let was_renumbered = || self.seq_two_before() == seq.checked_sub(2);
-        let message = match (rightful, seq_before) {
+        let message = match (true_successor, seq_before) {
             (Some((line, number)), _) if value_of(&line)["seq"].as_u64() < Some(seq) => {
                 format!("the lines were reordered: line {number} belongs here")
             }

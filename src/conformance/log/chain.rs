@@ -1,37 +1,24 @@
-//! Follows the hash chain, and holds it against the heads that were saved outside the log.
+//! Follows the hash chain, and checks that it contains the heads that were saved outside the log.
 
 use std::fs::File;
 use std::io::{self, Read};
 
 use serde::Deserialize;
-use sha2::{Digest as _, Sha256};
 
 use super::breaks::{self, Break};
-use super::parse::{Line, Ours};
+use super::parse::{Hash, Line, Ours};
 use crate::conformance::documents::Documents;
 use crate::conformance::{Findings, Rule, StateFile};
 use crate::model::{Digest, Hasher, Head};
 use crate::store::log::bytes_from;
 
-/// SHA-256 in hex. Unlike a `Digest`, it costs no allocation.
-pub type Hash = [u8; 64];
-
-/// A last line that lacks its newline is hashed as it will be once it has one.
-pub fn hash_of_line(line: &[u8]) -> Hash {
-    let ending: &[u8] = if line.ends_with(b"\n") { b"" } else { b"\n" };
-    let mut hash = [0; 64];
-    hex::encode_to_slice(Sha256::new().chain_update(line).chain_update(ending).finalize(), &mut hash)
-        .expect("SHA-256 has 64 hex digits");
-    hash
-}
-
 fn digest(hash: &Hash) -> Digest {
     Digest::deserialize(serde_json::Value::from(String::from_utf8_lossy(hash))).unwrap_or_default()
 }
 
-/// A chained line that has been passed.
+/// A line of the chain whose `prev` was correct.
 #[derive(Clone, Copy)]
-struct Passed {
+struct VerifiedLine {
     number: usize,
     start: u64,
     end: u64,
@@ -42,10 +29,10 @@ struct Passed {
 pub struct Chain<'a> {
     file: StateFile,
     log: &'a File,
-    last: Option<Passed>,
-    /// After the first break, later ones are mostly its echoes.
+    last: Option<VerifiedLine>,
+    /// Only the first break is reported, since later ones mostly follow from it.
     is_broken: bool,
-    /// What `heartbeat.json` and `--head` name, until it is met.
+    /// The heads that `heartbeat.json` and `--head` name. Each becomes `None` once its line is found.
     beat_head: Option<Head>,
     saved_head: Option<String>,
 }
@@ -73,19 +60,19 @@ impl<'a> Chain<'a> {
         self.is_broken
     }
 
-    /// For a line whose fault has been reported, and past which nothing can be replayed.
-    pub fn give_up(&mut self) {
+    /// Marks the chain as broken, after a fault that was already reported and that prevents replaying any further.
+    pub fn mark_broken(&mut self) {
         self.is_broken = true;
     }
 
-    pub fn pass(&mut self, number: usize, line: &Line, ours: &Ours, findings: &mut Findings) -> io::Result<()> {
+    pub fn check_line(&mut self, number: usize, line: &Line, ours: &Ours, findings: &mut Findings) -> io::Result<()> {
         if self.is_broken {
             return Ok(());
         }
         let follows_at_once =
             self.last.is_some_and(|last| last.end == line.offset && last.hash == ours.prev.as_bytes());
         if !follows_at_once {
-            // Other tools' lines lie between. Few logs have any after a chain, so they are hashed only now.
+            // Other tools' lines may lie in between. That is rare, so they are read and hashed only now.
             let (first_number, start) = self.last.map_or((1, 0), |last| (last.number, last.start));
             let mut link = Hasher::default();
             io::copy(&mut bytes_from(self.log, start).take(line.offset - start), &mut link)?;
@@ -107,13 +94,14 @@ impl<'a> Chain<'a> {
             }
         }
         let (seq, hash) = (ours.event.seq, ours.hash);
-        self.last = Some(Passed { number, start: line.offset, end: line.offset + line.bytes.len() as u64, seq, hash });
+        self.last =
+            Some(VerifiedLine { number, start: line.offset, end: line.offset + line.bytes.len() as u64, seq, hash });
         self.saved_head.take_if(|saved| hash.starts_with(saved.as_bytes()));
         self.beat_head.take_if(|head| head.seq == seq && head.hash.as_str().as_bytes() == hash);
         Ok(())
     }
 
-    /// Returns the head, if the chain holds.
+    /// Reports any saved head that was not found. Returns the chain's head, if the chain is intact.
     pub fn finish(self, lines: usize, findings: &mut Findings) -> Option<Head> {
         if let Some(saved) = &self.saved_head {
             let message = match self.last {

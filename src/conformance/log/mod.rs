@@ -1,4 +1,4 @@
-//! Checks the log in one pass, holding no more than a few blocks of it at a time.
+//! Checks the log in one pass, with no more than a few blocks of it in memory at a time.
 
 mod blocks;
 mod breaks;
@@ -13,10 +13,10 @@ use std::path::Path;
 use chain::Chain;
 use parse::{Content, Entry, Line, Link, Ours, Parser};
 
-use super::behaviour::Standard;
+use super::behaviour::ForeignBehaviour;
 use super::documents::{self, Documents};
 use super::findings::{quoted, shown};
-use super::replay::Replay;
+use super::replay::ReplayChecker;
 use super::{Findings, Options, Rule, Severity, StateFile};
 use crate::model::limits::MAX_LINE_BYTES;
 use crate::model::{FORMAT, Head};
@@ -25,7 +25,7 @@ use crate::store::{json, log::bytes_from};
 pub struct Summary<'a> {
     pub events: usize,
     pub head: Option<Head>,
-    pub replay: Replay<'a>,
+    pub replay: ReplayChecker<'a>,
 }
 
 pub fn check<'a>(
@@ -37,7 +37,7 @@ pub fn check<'a>(
 ) -> Summary<'a> {
     read(&dir.join(file.name()), file, documents, options, findings).unwrap_or_else(|error| {
         findings.add(Rule::FileMissing, || documents::unreadable(file, &error));
-        Summary { events: 0, head: None, replay: Replay::new(file, documents) }
+        Summary { events: 0, head: None, replay: ReplayChecker::new(file, documents) }
     })
 }
 
@@ -50,10 +50,10 @@ fn read<'a>(
 ) -> io::Result<Summary<'a>> {
     documents::ensure_file(path)?;
     let (log, parser) = (File::open(path)?, Parser::new());
-    // What is appended from here on is left for the next check.
+    // Anything that is appended after this is left for the next check.
     let length = log.metadata()?.len();
-    let pass = |skipped: Vec<RangeInclusive<usize>>| -> io::Result<Fold> {
-        let mut fold = Fold {
+    let pass = |skipped: Vec<RangeInclusive<usize>>| -> io::Result<LogChecker> {
+        let mut checker = LogChecker {
             file,
             documents,
             options,
@@ -63,48 +63,50 @@ fn read<'a>(
             events: 0,
             seq: None,
             chain: Chain::new(file, &log, documents, options.head.as_deref()),
-            replay: Replay::new(file, documents),
-            standard: Standard::new(file, documents, options.strict),
+            replay: ReplayChecker::new(file, documents),
+            standard: ForeignBehaviour::new(file, documents, options.strict),
             open: None,
             unfinished: Vec::new(),
             skipped,
             error: None,
         };
-        blocks::for_each(bytes_from(&log, 0), length, &mut fold, |block, ticket| {
+        blocks::for_each(bytes_from(&log, 0), length, &mut checker, |block, ticket| {
             let (lines, count) = parser.lines(block);
-            ticket.in_turn(|fold| fold.block(&lines, count, block.bytes.len()));
+            ticket.in_turn(|checker| checker.check_block(&lines, count, block.bytes.len()));
         })?;
-        fold.unfinished.extend(fold.open.take());
-        fold.error.take().map_or(Ok(fold), Err)
+        checker.unfinished.extend(checker.open.take());
+        checker.error.take().map_or(Ok(checker), Err)
     };
-    // A transaction may be of any size, so its events are not held back until it closes. In the rare log where
-    // one never does, a second pass leaves it out.
-    let mut fold = pass(Vec::new())?;
-    if !fold.unfinished.is_empty() {
-        let unfinished = std::mem::take(&mut fold.unfinished);
-        drop(fold);
-        fold = pass(unfinished)?;
+    // A transaction may be of any size, so its events are applied before its end is seen. In the rare log where one is
+    // never finished, a second pass leaves it out.
+    let mut checker = pass(Vec::new())?;
+    if !checker.unfinished.is_empty() {
+        let unfinished = std::mem::take(&mut checker.unfinished);
+        drop(checker);
+        checker = pass(unfinished)?;
     }
-    let Fold { findings: found, chain, mut replay, lines, events, unfinished, .. } = fold;
+    let LogChecker { findings: found, chain, mut replay, lines, events, unfinished, .. } = checker;
     *findings = found;
     if events == 0 {
         findings.add(Rule::EmptyLog, || file.fault("the log is empty"));
     }
-    for lines in unfinished.iter().filter(|_| !chain.is_broken()) {
-        let message =
-            format!("the transaction from here to line {} was never finished, and does not count", lines.end());
-        findings.add(Rule::UnfinishedWrite, || file.fault_at(*lines.start(), message));
+    if !chain.is_broken() {
+        for lines in &unfinished {
+            let message =
+                format!("the transaction from here to line {} was never finished, and does not count", lines.end());
+            findings.add(Rule::UnfinishedWrite, || file.fault_at(*lines.start(), message));
+        }
     }
     let head = chain.finish(lines, findings);
-    // Against a log that is not whole, every view would look wrong.
+    // Compared with a damaged log, every JSON file would look wrong.
     if head.is_some() {
         replay.finish(findings);
     }
     Ok(Summary { events, head, replay })
 }
 
-/// What is carried from line to line.
-struct Fold<'a, 'pass> {
+/// Checks the log's lines in order, and keeps what later lines are checked against.
+struct LogChecker<'a, 'pass> {
     file: StateFile,
     documents: &'a Documents,
     options: &'pass Options,
@@ -114,26 +116,26 @@ struct Fold<'a, 'pass> {
     events: usize,
     seq: Option<f64>,
     chain: Chain<'pass>,
-    replay: Replay<'a>,
-    standard: Standard<'a>,
+    replay: ReplayChecker<'a>,
+    standard: ForeignBehaviour<'a>,
     /// The lines of the transaction under way.
     open: Option<RangeInclusive<usize>>,
     unfinished: Vec<RangeInclusive<usize>>,
-    /// What an earlier pass found to be unfinished.
+    /// The lines of the transactions that the first pass found to be unfinished.
     skipped: Vec<RangeInclusive<usize>>,
     error: Option<io::Error>,
 }
 
-impl Fold<'_, '_> {
-    fn block(&mut self, lines: &[Line], count: usize, bytes: usize) {
+impl LogChecker<'_, '_> {
+    fn check_block(&mut self, lines: &[Line], count: usize, bytes: usize) {
         for line in lines {
-            self.line(self.lines + line.index + 1, line);
+            self.check_line(self.lines + line.index + 1, line);
         }
         self.lines += count;
-        self.replay.has_read(bytes);
+        self.replay.count_bytes_read(bytes);
     }
 
-    fn line(&mut self, number: usize, line: &Line) {
+    fn check_line(&mut self, number: usize, line: &Line) {
         let file = self.file;
         let at = |message: String| file.fault_at(number, message);
         self.events += 1;
@@ -185,7 +187,7 @@ impl Fold<'_, '_> {
                 findings.add(Rule::EventType, describe);
             }
         }
-        if entry.names_no_day {
+        if entry.has_impossible_date {
             findings.add(Rule::RealTime, || {
                 at(format!("`ts` is {}, a day that does not exist", shown(&parse::value_of(line.bytes)["ts"])))
             });
@@ -203,23 +205,23 @@ impl Fold<'_, '_> {
         }
     }
 
-    /// Returns whether the line is a chained one.
+    /// Checks the line's place in the hash chain. Returns whether it is part of the chain.
     fn follow_chain(&mut self, number: usize, line: &Line, entry: &Entry) -> bool {
         let file = self.file;
         let at = |message: String| file.fault_at(number, message);
         match &entry.link {
             Link::Ours(ours) if ours.names_format || ours.is_of_a_known_kind() || self.chain.has_begun() => {
-                self.take_ours(number, line, entry, ours)
+                self.check_chained_line(number, line, entry, ours)
             }
             Link::Damaged { cause, names_format } if *names_format || self.chain.has_begun() => {
                 self.findings.add(Rule::ChainedEvent, || at(format!("this chained line cannot be read: {cause}")));
-                self.chain.give_up();
+                self.chain.mark_broken();
             }
             Link::NewerFormat(format) => {
                 self.findings.add(Rule::FormatVersion, || {
                     at(format!("the log is in format {format}, and this validator reads up to format {FORMAT}"))
                 });
-                self.chain.give_up();
+                self.chain.mark_broken();
             }
             Link::Ours(_) | Link::Damaged { .. } | Link::Foreign => {
                 self.unfinished.extend(self.open.take());
@@ -229,9 +231,9 @@ impl Fold<'_, '_> {
         true
     }
 
-    fn take_ours(&mut self, number: usize, line: &Line, entry: &Entry, ours: &Ours) {
+    fn check_chained_line(&mut self, number: usize, line: &Line, entry: &Entry, ours: &Ours) {
         let is_first = !self.chain.has_begun();
-        if let Err(error) = self.chain.pass(number, line, ours, &mut self.findings) {
+        if let Err(error) = self.chain.check_line(number, line, ours, &mut self.findings) {
             self.error.get_or_insert(error);
         }
         let first = self.open.as_ref().map_or(number, |open| *open.start());
@@ -251,17 +253,17 @@ impl Fold<'_, '_> {
                 self.file.fault_at(number, message)
             });
         }
-        self.replay.take(number, &ours.event, &mut self.findings);
+        self.replay.check_event(number, &ours.event, &mut self.findings);
     }
 
     fn check_task(&mut self, number: usize, entry: &Entry, is_ours: bool) {
         let Some(id) = entry.task_id.as_deref() else {
-            return self.standard.take_for_goal(number, &entry.aos1_type, is_ours, &mut self.findings);
+            return self.standard.check_goal_event(number, &entry.aos1_type, is_ours, &mut self.findings);
         };
         let Some(tasks) = &self.documents.tasks else { return };
         match tasks.positions.get(id) {
-            Some(task) => self.standard.take(number, &entry.aos1_type, *task, is_ours, &mut self.findings),
-            // The views' own rules say that tasks.json trails.
+            Some(task) => self.standard.check_task_event(number, &entry.aos1_type, *task, is_ours, &mut self.findings),
+            // `Views` reports that tasks.json is out of date.
             None if is_ours => {}
             None => self.findings.add(Rule::UnknownTask, || {
                 self.file

@@ -1,7 +1,7 @@
-//! All that can be learnt from one line alone, which is the part of the work that runs on every core.
+//! Parses and checks one line of the log by itself. This part of the work runs on several threads.
 //!
-//! A line of the usual shape is read straight into a struct. That reader accepts only what the schema
-//! accepts; the verdict on any other line is the schema's.
+//! A line of the usual shape takes a fast path, straight into a struct. That path accepts only what the schema accepts.
+//! Any other line is checked against the schema itself.
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
@@ -10,10 +10,10 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+use sha2::{Digest as _, Sha256};
 
 use super::blocks::Block;
-use super::chain::{self, Hash};
-use crate::conformance::schema::{self, Schema, has_stamp_shape, names_no_day};
+use crate::conformance::schema::{self, Schema, has_impossible_date, has_stamp_shape};
 use crate::model::limits::MAX_LINE_BYTES;
 use crate::model::{Actor, Change, Event, FORMAT, Problem, Timestamp};
 use crate::store::json;
@@ -21,8 +21,20 @@ use crate::store::log::line::{self, Unreadable};
 
 pub const BOM: &[u8] = "\u{feff}".as_bytes();
 
+/// SHA-256 in hex. Unlike a `Digest`, it costs no allocation.
+pub type Hash = [u8; 64];
+
+/// A last line that lacks its newline is hashed as it will be once it has one.
+pub fn hash_of_line(line: &[u8]) -> Hash {
+    let newline: &[u8] = if line.ends_with(b"\n") { b"" } else { b"\n" };
+    let mut hash = [0; 64];
+    hex::encode_to_slice(Sha256::new().chain_update(line).chain_update(newline).finalize(), &mut hash)
+        .expect("SHA-256 has 64 hex digits");
+    hash
+}
+
 pub struct Line<'a> {
-    /// From 0, within its block.
+    /// The line's number within its block, from 0.
     pub index: usize,
     pub offset: u64,
     /// With its newline, if it has one.
@@ -42,11 +54,11 @@ pub struct Entry<'a> {
     pub aos1_type: Cow<'a, str>,
     pub task_id: Option<Cow<'a, str>>,
     pub has_unknown_type: bool,
-    pub names_no_day: bool,
-    /// Other than by its type.
+    pub has_impossible_date: bool,
+    /// The line breaks the schema in some other way than by an unknown `type`.
     pub breaks_schema: bool,
     pub repeats_key: bool,
-    /// What it would be in a chain that has begun.
+    /// How the line relates to the hash chain, assuming that the chain has begun.
     pub link: Link<'a>,
 }
 
@@ -62,6 +74,7 @@ pub enum Link<'a> {
     NewerFormat(u64),
 }
 
+/// A line that aos wrote.
 pub struct Ours<'a> {
     pub event: Event,
     pub prev: Cow<'a, str>,
@@ -76,7 +89,7 @@ impl Ours<'_> {
     }
 }
 
-/// Serde would also fill a struct from a list.
+/// Accepts only a JSON object. Serde would otherwise also fill a struct from a list.
 struct Object<T>(T);
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
@@ -109,7 +122,7 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 #[derive(Deserialize)]
 #[serde(bound(deserialize = "Data: Deserialize<'de>, 'de: 'a"))]
-struct Usual<'a, Data> {
+struct UsualLine<'a, Data> {
     ts: &'a str,
     seq: u64,
     #[serde(rename = "type")]
@@ -146,7 +159,8 @@ impl Parser {
             if !without_bom(bytes).trim_ascii().is_empty() {
                 lines.push(Line { index, offset: block.offset + start as u64, bytes, content: self.content(bytes) });
             }
-            (start, index) = (start + bytes.len(), index + 1);
+            start += bytes.len();
+            index += 1;
         }
         (lines, index)
     }
@@ -155,22 +169,25 @@ impl Parser {
         if bytes.len() > MAX_LINE_BYTES {
             return Content::TooLong;
         }
-        match self.usual(bytes) {
+        match self.fast_path(bytes) {
             Some(entry) => Content::Json(entry),
-            None => self.by_schema(bytes).map_or_else(Content::NotJson, Content::Json),
+            None => self.slow_path(bytes).map_or_else(Content::NotJson, Content::Json),
         }
     }
 
-    fn usual<'a>(&self, bytes: &'a [u8]) -> Option<Entry<'a>> {
+    fn fast_path<'a>(&self, bytes: &'a [u8]) -> Option<Entry<'a>> {
         const PREV_AT_THE_END: usize = r#""prev":""}"#.len() + size_of::<Hash>();
         let text = std::str::from_utf8(bytes).ok()?.trim_ascii_end();
-        // Only a guess at which reader will succeed.
+        // This only guesses whether the line is chained. After a wrong guess, the slow path reads it.
         if !text.get(text.len().saturating_sub(PREV_AT_THE_END)..).is_some_and(|end| end.starts_with(r#""prev""#)) {
-            let Object::<Usual<IgnoredAny>>(line) = serde_json::from_str(text).ok()?;
-            return self.entry(&line).filter(|_| line.prev.is_none());
+            let Object::<UsualLine<IgnoredAny>>(line) = serde_json::from_str(text).ok()?;
+            return if line.prev.is_none() { self.entry(&line) } else { None };
         }
-        let Object::<Usual<Change>>(line) = serde_json::from_str(text).ok()?;
-        let entry = self.entry(&line).filter(|_| line.format <= Some(FORMAT.into()))?;
+        let Object::<UsualLine<Change>>(line) = serde_json::from_str(text).ok()?;
+        if line.format > Some(FORMAT.into()) {
+            return None;
+        }
+        let entry = self.entry(&line)?;
         let event = Event {
             ts: Timestamp::parse(line.ts)?,
             seq: line.seq,
@@ -180,11 +197,11 @@ impl Parser {
             change: line.data?.0,
         };
         let (prev, names_format) = (line.prev?.into(), line.format.is_some());
-        let ours = Ours { event, prev, more: line.more, names_format, hash: chain::hash_of_line(bytes) };
+        let ours = Ours { event, prev, more: line.more, names_format, hash: hash_of_line(bytes) };
         Some(Entry { link: Link::Ours(Box::new(ours)), ..entry })
     }
 
-    fn entry<'a, Data>(&self, line: &Usual<'a, Data>) -> Option<Entry<'a>> {
+    fn entry<'a, Data>(&self, line: &UsualLine<'a, Data>) -> Option<Entry<'a>> {
         let actor = &line.actor.0;
         let is_one_line = !actor.is_empty() && !actor.contains(['\n', '\r', '\u{2028}', '\u{2029}']);
         (has_stamp_shape(line.ts) && is_one_line).then(|| Entry {
@@ -192,12 +209,12 @@ impl Parser {
             aos1_type: line.aos1_type.into(),
             task_id: line.task_id.as_ref().map(|id| id.0.clone()),
             has_unknown_type: !self.types.iter().any(|known| known == line.aos1_type),
-            names_no_day: names_no_day(line.ts),
+            has_impossible_date: has_impossible_date(line.ts),
             ..Entry::default()
         })
     }
 
-    fn by_schema<'a>(&self, bytes: &[u8]) -> serde_json::Result<Entry<'a>> {
+    fn slow_path<'a>(&self, bytes: &[u8]) -> serde_json::Result<Entry<'a>> {
         let json::Parsed { value, repeated } = parse(bytes)?;
         let text = |key| value[key].as_str().map(|text: &str| Cow::Owned(text.to_owned()));
         Ok(Entry {
@@ -205,7 +222,7 @@ impl Parser {
             aos1_type: text("type").unwrap_or_default(),
             task_id: text("task_id"),
             has_unknown_type: value["type"].as_str().is_some_and(|name| !self.types.iter().any(|known| known == name)),
-            names_no_day: value["ts"].as_str().is_some_and(names_no_day),
+            has_impossible_date: value["ts"].as_str().is_some_and(has_impossible_date),
             breaks_schema: self.violations(&value).next().is_some(),
             repeats_key: repeated.is_some(),
             link: if value["prev"].is_string() { link(bytes, value["format"].is_u64()) } else { Link::Foreign },
@@ -218,18 +235,18 @@ impl Parser {
         errors.filter(|error| error.instance_path().as_str() != "/type" || !line["type"].is_string())
     }
 
-    /// For a line that `breaks_schema`.
+    /// The schema's errors for a line whose `breaks_schema` is set.
     pub fn explain(&self, bytes: &[u8]) -> Vec<Problem> {
         let line = value_of(bytes);
         self.violations(&line).map(|error| self.schema.explain(&error)).collect()
     }
 }
 
-/// Asks the reader that aos itself uses.
+/// Classifies a line with the decoder that aos itself uses.
 fn link<'a>(bytes: &[u8], names_format: bool) -> Link<'a> {
     match line::decode(bytes, true) {
         Ok(line::Line::Ours { event, prev, more }) => {
-            let (prev, hash) = (prev.to_string().into(), chain::hash_of_line(bytes));
+            let (prev, hash) = (prev.to_string().into(), hash_of_line(bytes));
             Link::Ours(Box::new(Ours { event: *event, prev, more, names_format, hash }))
         }
         Ok(line::Line::Blank | line::Line::Foreign { .. }) => Link::Foreign,
@@ -247,7 +264,7 @@ pub fn parse(bytes: &[u8]) -> serde_json::Result<json::Parsed> {
     json::parse(text.trim_ascii_end())
 }
 
-/// Null if it is not JSON.
+/// The line's value, or null if it is not JSON.
 pub fn value_of(bytes: &[u8]) -> Value {
     parse(bytes).map(|parsed| parsed.value).unwrap_or_default()
 }
@@ -279,20 +296,22 @@ mod tests {
                 Link::Damaged { .. } | Link::NewerFormat(_) => panic!("only the slow reader may meet such a line"),
             };
             let names = (entry.aos1_type.into_owned(), entry.task_id.map(Cow::into_owned));
-            (entry.seq, names, entry.has_unknown_type, entry.names_no_day, entry.breaks_schema, link)
+            (entry.seq, names, entry.has_unknown_type, entry.has_impossible_date, entry.breaks_schema, link)
         };
         let parser = Parser::new();
         let keys = serde_json::from_str::<Value>(schema::EVENT).unwrap()["properties"].as_object().unwrap().clone();
         for usual in [foreign, ours] {
-            assert!(parser.usual(usual.to_string().as_bytes()).is_some());
+            assert!(parser.fast_path(usual.to_string().as_bytes()).is_some());
             for key in keys.keys().map(String::as_str).chain(["format", "more", "prev"]) {
                 for value in odd_values.as_array().unwrap().iter().map(Some).chain([None]) {
                     let mut line = usual.as_object().unwrap().clone();
                     line.shift_remove(key);
-                    value.map(|value| line.shift_insert(0, key.into(), value.clone()));
+                    if let Some(value) = value {
+                        line.shift_insert(0, key.into(), value.clone());
+                    }
                     let line = Value::Object(line).to_string();
-                    if let Some(quick) = parser.usual(line.as_bytes()) {
-                        assert_eq!(facts(quick), facts(parser.by_schema(line.as_bytes()).unwrap()), "{line}");
+                    if let Some(quick) = parser.fast_path(line.as_bytes()) {
+                        assert_eq!(facts(quick), facts(parser.slow_path(line.as_bytes()).unwrap()), "{line}");
                     }
                 }
             }

@@ -4,7 +4,7 @@ use crate::engine::definition::define;
 use crate::engine::definition::graph_rules::Draft;
 use crate::engine::refusal::{checked_text, refuse_other_hash};
 use crate::engine::{Refusal, Transaction};
-use crate::model::text::{listed, steers_terminal};
+use crate::model::text::{is_terminal_control, listed};
 use crate::model::{Actor, Answer, Change, Digest, JobRecord, Origin, State, Task, TaskId, TaskSpec, to_json};
 
 pub const MAX_TASKS: usize = 100;
@@ -30,7 +30,7 @@ pub fn faults(state: &State, tasks: &[&TaskSpec]) -> Vec<String> {
             ));
         }
         // `aos plan` leaves commands to be read in an editor, which would show them in another order than they run.
-        let reorders = |c: char| steers_terminal(c) && !c.is_control();
+        let reorders = |c: char| is_terminal_control(c) && !c.is_control();
         if task.command.iter().chain(&task.checks).any(|command| command.contains(reorders)) {
             faults.push(format!("a command of \"{}\" holds a character that reorders text: leave it out", task.id));
         }

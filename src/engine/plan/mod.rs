@@ -16,7 +16,7 @@ use super::attempt::rework;
 use super::definition::define;
 use super::definition::graph_rules::Draft;
 use crate::model::saved::Saved;
-use crate::model::text::{excerpt, same_words};
+use crate::model::text::{excerpt, normalized};
 use crate::model::{
     Actor, AgentSpec, Budget, Change, Criterion, FieldPath, GoalSpec, Imported, Inherited, Origin, Problem, State,
     Task, TaskId, TaskSpec, TaskStatus, Timestamp,
@@ -136,7 +136,7 @@ fn is_same_goal(state: &State, plan: &Plan) -> bool {
 /// In an imported list its neighbours and notes change as others are ticked off, so only its title counts.
 fn is_unchanged(plan: &Plan, known: &TaskSpec, spec: &TaskSpec) -> bool {
     match plan.imported {
-        Some(_) => same_words(&known.title) == same_words(&spec.title),
+        Some(_) => normalized(&known.title) == normalized(&spec.title),
         None => rework::is_same_work(known, spec),
     }
 }

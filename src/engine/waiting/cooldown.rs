@@ -20,7 +20,7 @@ pub fn place(tx: &mut Transaction, runtime: Runtime, met: &ProviderError) {
     let backoff = doubled(first_delay, setbacks, LONGEST_BACKOFF);
     let reset = met.until.filter(|reset| *reset > now).map(|reset| reset.min(now.plus(LONGEST_HOLD)));
     // A service that keeps naming a reset a moment away must not be asked again at that pace.
-    let until = met.cause.passes_by_itself().then(|| reset.unwrap_or(now).max(now.plus(backoff)));
+    let until = met.cause.is_temporary().then(|| reset.unwrap_or(now).max(now.plus(backoff)));
     // Jobs that run side by side meet the same obstacle. Only one that lasts longer is news.
     let is_news = state
         .cooldowns

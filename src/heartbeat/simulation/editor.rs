@@ -103,7 +103,7 @@ impl World {
             save(&path, &copy, by_rename);
             saved.set(true);
         };
-        fake::arm(self.rng.u32(..24), 0.0, DiskFault::Meanwhile(Box::new(meanwhile)));
+        fake::schedule_fault(self.rng.u32(..24), 0.0, DiskFault::Meanwhile(Box::new(meanwhile)));
         self.step(Step::Tick);
         if !is_saved.get() {
             self.save(file, text);

@@ -94,7 +94,7 @@ impl World {
             println!("its files are kept in {}", project.path().display());
         }
         let root = Root::at(&project.path().canonicalize().unwrap().join(Root::PROJECT_FOLDER)).unwrap();
-        fake::begin(Now { wall: Timestamp::from_millis(1_800_000_000_000), awake: Moment { boot: 5, awake_ms: 0 } });
+        fake::enable(Now { wall: Timestamp::from_millis(1_800_000_000_000), awake: Moment { boot: 5, awake_ms: 0 } });
         root.prepare().unwrap();
         files::make_folder(root.input(InputFile::Config).parent().unwrap()).unwrap();
         let plan = plans::plan(&mut rng);
@@ -134,7 +134,7 @@ impl World {
         if self.is_faulty {
             let mishap = if self.rng.bool() { DiskFault::Crash } else { DiskFault::Failures(self.rng.u32(1..4)) };
             let (after, share) = (self.rng.choice([4, 30]).map(|most| self.rng.u32(..most)), self.any_share());
-            fake::arm(after.unwrap(), share, mishap);
+            fake::schedule_fault(after.unwrap(), share, mishap);
         }
         self.make(name, act);
     }
@@ -151,7 +151,7 @@ impl World {
             );
         }
         act(self);
-        fake::disarm();
+        fake::clear_faults();
         self.is_faulty = false;
         self.state = self.audit.check_disk(&self.root, &self.jobs.0.borrow());
     }
@@ -169,7 +169,7 @@ impl World {
             }
             assert!(self.is_faulty || error.is::<Refusal>(), "failed for no reason: {error:#}");
         }
-        fake::disarm()
+        fake::clear_faults()
     }
 
     pub fn acknowledge(&mut self, state: &State, has_read_every_file: bool) {
@@ -185,7 +185,7 @@ impl World {
         let started = self.heartbeat.take().map_or_else(|| Stepper::start(&self.root, self.jobs.clone()), Ok);
         let mut heartbeat = started.expect("a heartbeat starts");
         let stepped = heartbeat.step(step);
-        heartbeat.store.take_news();
+        heartbeat.store.take_new_events();
         if self.after_process(stepped.as_ref().err()) {
             return;
         }
@@ -284,7 +284,7 @@ impl World {
 
     /// With a heartbeat there to put the log back.
     fn remove_the_root(&mut self) {
-        fake::disarm();
+        fake::clear_faults();
         self.step(Step::Tick);
         fs::remove_dir_all(self.root.dir()).unwrap();
         self.editor.expect_nothing();

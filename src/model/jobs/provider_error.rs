@@ -25,7 +25,7 @@ pub enum ProviderErrorKind {
 }
 
 impl ProviderErrorKind {
-    pub fn passes_by_itself(self) -> bool {
+    pub fn is_temporary(self) -> bool {
         match self {
             Self::RateLimit | Self::Outage | Self::Reserve => true,
             Self::Login | Self::Credit | Self::Program | Self::Refused | Self::Repeated => false,

@@ -22,19 +22,19 @@ pub fn slug(text: &str, if_empty: &str) -> String {
     if slug.is_empty() { if_empty.to_owned() } else { slug }
 }
 
-pub fn steers_terminal(c: char) -> bool {
+pub fn is_terminal_control(c: char) -> bool {
     let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     reorders || (c.is_control() && c != '\n' && c != '\t')
 }
 
 /// Text that a terminal shows and never obeys: controls other than newline and tab are spelt out.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(steers_terminal) {
+    if !text.contains(is_terminal_control) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
-        if steers_terminal(c) { shown.extend(c.escape_debug()) } else { shown.push(c) }
+        if is_terminal_control(c) { shown.extend(c.escape_debug()) } else { shown.push(c) }
     }
     Cow::Owned(shown)
 }
@@ -56,7 +56,7 @@ pub fn text_of(value: &Value) -> String {
 }
 
 /// What two texts share if they differ only in case, spacing and how their accents are encoded.
-pub fn same_words(text: &str) -> String {
+pub fn normalized(text: &str) -> String {
     excerpt(text, text.len()).to_lowercase().nfc().collect()
 }
 

@@ -40,7 +40,7 @@ pub fn read(source: &Source, page: &Markdown) -> Outline {
 
 /// Makes a task id from the first few words of a title, in any script.
 pub fn name_for(title: &str) -> String {
-    let title = crate::model::text::same_words(title);
+    let title = crate::model::text::normalized(title);
     let mut name = String::new();
     for word in title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
         if !name.is_empty() {

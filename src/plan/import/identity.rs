@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::outline::{Item, Outline};
-use crate::model::text::{excerpt, same_words};
+use crate::model::text::{excerpt, normalized};
 use crate::model::{Format, Origin, State, Task, TaskId};
 
 /// How similar the titles must be for an item to match a finished task by its number alone.
@@ -32,9 +32,9 @@ impl MatchRule {
 
     fn key(self, name: &str, title: &str, brief: &str) -> (String, String) {
         match self {
-            Self::NumberAndTitle => (name.to_owned(), same_words(title)),
-            Self::TitleAndBrief => (same_words(title), same_words(brief)),
-            Self::Title => (same_words(title), String::new()),
+            Self::NumberAndTitle => (name.to_owned(), normalized(title)),
+            Self::TitleAndBrief => (normalized(title), normalized(brief)),
+            Self::Title => (normalized(title), String::new()),
             Self::Number => (name.to_owned(), String::new()),
         }
     }
@@ -42,7 +42,7 @@ impl MatchRule {
 
 /// Whether `item` may be `task` with a new wording. Different work that reuses a finished task's number must not count as done.
 fn may_be_reworded(task: &Task, item: &Item) -> bool {
-    let [was, is] = [&task.spec.as_planned().title, &item.title].map(|title| same_words(&excerpt(title, 200)));
+    let [was, is] = [&task.spec.as_planned().title, &item.title].map(|title| normalized(&excerpt(title, 200)));
     !task.is_done_here() || item.is_done() || strsim::normalized_levenshtein(&was, &is) >= MIN_SIMILARITY
 }
 
@@ -108,6 +108,6 @@ pub fn ids(outline: &mut Outline, format: Format, known: Option<&State>) -> Vec<
 
 /// Whether aos itself completed this item, under the same title. A task that was imported as done does not count.
 pub fn is_finished(state: &State, id: &TaskId, item: &Item) -> bool {
-    let has_its_title = |task: &Task| same_words(&task.spec.as_planned().title) == same_words(&item.title);
+    let has_its_title = |task: &Task| normalized(&task.spec.as_planned().title) == normalized(&item.title);
     state.tasks.get(id).is_some_and(|task| task.is_done_here() && has_its_title(task))
 }

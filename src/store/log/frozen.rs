@@ -1,4 +1,4 @@
-//! Every field of a released format is still read. Serde would pass over one that had been renamed.
+//! Checks that every field of a released format is still read. Serde would silently skip one that had been renamed.
 
 use std::process::Command;
 
@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::line::{Line, decode};
 use crate::model::to_json;
 
-/// Whether `now` says all that `then` did. A later version may add fields.
+/// Whether `now` contains everything in `then`. A later version may add fields.
 fn keeps(now: &Value, then: &Value) -> bool {
     match (now, then) {
         (Value::Object(now), Value::Object(then)) => {

@@ -1,13 +1,13 @@
-//! One line of `events.ndjson`.
+//! Encodes and decodes one line of `events.ndjson`.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::{Actor, Change, Digest, Event, FORMAT, GoalId, TaskId, Timestamp, is_default};
 
-/// Past this, a `seq` no longer fits a `rev`.
+/// Above this, a `seq` is no longer exact as a JSON number, which a record's `rev` has to be.
 const MAX_SEQ: u64 = 9_000_000_000_000_000;
-/// We count on from another tool's `seq` only if that leaves us room.
+/// We continue from another tool's `seq` only if it is below this, which leaves room for our own events.
 const MAX_FOREIGN_SEQ: u64 = MAX_SEQ / 2;
 
 pub enum Line {
@@ -30,7 +30,7 @@ pub enum Unreadable {
 }
 
 #[derive(Serialize)]
-struct Written<'a> {
+struct LineOut<'a> {
     ts: Timestamp,
     seq: u64,
     #[serde(rename = "type")]
@@ -41,14 +41,14 @@ struct Written<'a> {
     data: &'a Change,
     #[serde(skip_serializing_if = "is_default")]
     format: Option<u32>,
-    /// The transaction goes on in the next line.
+    /// The transaction continues in the next line.
     #[serde(skip_serializing_if = "is_default")]
     more: bool,
     prev: &'a Digest,
 }
 
 #[derive(Deserialize)]
-struct Read {
+struct LineIn {
     ts: Timestamp,
     seq: u64,
     actor: Actor,
@@ -61,7 +61,7 @@ struct Read {
 }
 
 pub fn encode(into: &mut Vec<u8>, event: &Event, goal_id: &GoalId, prev: &Digest, more: bool) {
-    let line = Written {
+    let line = LineOut {
         ts: event.ts,
         seq: event.seq,
         aos1_type: event.aos1_type(),
@@ -77,22 +77,24 @@ pub fn encode(into: &mut Vec<u8>, event: &Event, goal_id: &GoalId, prev: &Digest
     into.push(b'\n');
 }
 
-/// Until `chain_has_begun`, a line is ours only if it names a format or one of our changes.
-/// Without the latter, a log that had lost its first line would pass for another tool's.
+/// Before the first line of ours (`chain_has_begun`), a line counts as ours only if it has a `format` or one of our
+/// kinds of event. The second test keeps a log that has lost its first line from passing for another tool's.
 pub fn decode(bytes: &[u8], chain_has_begun: bool) -> Result<Line, Unreadable> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     if bytes.trim_ascii().is_empty() {
         return Ok(Line::Blank);
     }
-    // The parser does not look inside the fields that we skip.
+    // The JSON parser does not check the UTF-8 of fields that it skips.
     let text = str::from_utf8(bytes).map_err(|_| Unreadable::Damaged("this line is not JSON".into()))?;
-    let not_ours = match serde_json::from_str::<Read>(text) {
-        Ok(Read { format: Some(format), .. }) if format > FORMAT.into() => return Err(Unreadable::NewerFormat(format)),
-        Ok(Read { seq, data: Change::Unknown, format: None, .. }) if !chain_has_begun => {
+    let not_ours = match serde_json::from_str::<LineIn>(text) {
+        Ok(LineIn { format: Some(format), .. }) if format > FORMAT.into() => {
+            return Err(Unreadable::NewerFormat(format));
+        }
+        Ok(LineIn { seq, data: Change::Unknown, format: None, .. }) if !chain_has_begun => {
             return Ok(Line::Foreign { seq: Some(seq).filter(|seq| *seq < MAX_FOREIGN_SEQ) });
         }
-        Ok(Read { seq: MAX_SEQ.., .. }) => return Err(Unreadable::Damaged("its `seq` is too large".into())),
-        Ok(Read { ts, seq, actor, task_id, data: change, more, prev, .. }) => {
+        Ok(LineIn { seq: MAX_SEQ.., .. }) => return Err(Unreadable::Damaged("its `seq` is too large".into())),
+        Ok(LineIn { ts, seq, actor, task_id, data: change, more, prev, .. }) => {
             return Ok(Line::Ours { event: Box::new(Event { ts, seq, actor, task_id, change }), prev, more });
         }
         Err(error) => error,

@@ -51,7 +51,7 @@ pub fn bytes_from(file: &File, offset: u64) -> impl io::BufRead {
     BufReader::with_capacity(64 << 10, At(file, offset))
 }
 
-/// Appends `bytes` to a log that is `length` long, and syncs. A failure leaves none of them behind.
+/// Appends `bytes` to a log of `length` bytes, and syncs. After a failure, the log is cut back to `length`.
 pub(super) fn append(path: &Path, length: u64, bytes: &[u8]) -> io::Result<()> {
     let file = files::private().append(true).open(path)?;
     let written = disk::write(&file, bytes).and_then(|()| disk::sync(&file));

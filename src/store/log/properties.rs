@@ -1,4 +1,4 @@
-//! What must hold of the log reader for any log. Each case is made from its seed, which a failure names.
+//! Property tests of the log reader. Each case is generated from a seed, which a failure names.
 
 use std::io::{BufReader, Write};
 

@@ -1,4 +1,4 @@
-//! The log's lines as they stand, other tools' too, for people to read.
+//! Reads the log's lines for display, including those of other tools.
 
 use std::fs::File;
 use std::io::{self, BufRead, Read};
@@ -40,7 +40,7 @@ pub fn recent(file: &File, end: u64, count: usize, wanted: impl Fn(&Entry) -> bo
     Ok(entries)
 }
 
-/// Hands over each line before `end` with its offset, newest first, for as long as `take` returns true.
+/// Passes each line before `end` to `take` with its offset, newest first, for as long as `take` returns true.
 pub fn each_line_before(file: &File, end: u64, mut take: impl FnMut(u64, &[u8]) -> bool) -> io::Result<()> {
     const BLOCK_BYTES: u64 = 64 << 10;
     let mut start = end.min(file.metadata()?.len());

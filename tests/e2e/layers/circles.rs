@@ -244,21 +244,8 @@ fn describe(graph: &Graph, circle: &[&str]) -> String {
 }
 
 /// Folders that still have a circle.
-const STILL_TANGLED: &[&str] = &[
-    "cli/",
-    "conformance/",
-    "heartbeat/",
-    "host/",
-    "job/",
-    "mcp/",
-    "model/",
-    "runtime/",
-    "secrets/",
-    "store/",
-    "tui/",
-    "view/",
-    "web/",
-];
+const STILL_TANGLED: &[&str] =
+    &["cli/", "heartbeat/", "host/", "job/", "mcp/", "model/", "runtime/", "secrets/", "tui/", "view/", "web/"];
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {

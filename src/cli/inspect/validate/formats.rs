@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::cli::page::{BAD, COMMAND, DIM, GOOD, PLAIN, Page, WARN};
-use crate::conformance::selftest::Trial;
-use crate::conformance::{Finding, Report, Rule, Severity, Tally};
+use crate::conformance::selftest::FixtureResult;
+use crate::conformance::{Finding, Rule, Severity, Tally, ValidationReport};
 use crate::model::text::{counted, grouped};
 
 fn label(severity: Severity) -> &'static str {
@@ -31,7 +31,7 @@ fn left_out(tally: &Tally) -> Option<String> {
     (tally.not_shown > 0).then(|| format!("... and {more} more of [{}], {all} in all", tally.rule.id()))
 }
 
-pub fn text(report: &Report) -> Page {
+pub fn text(report: &ValidationReport) -> Page {
     let mut page = Page::default();
     for finding in report.findings.shown() {
         let style = if finding.severity == Severity::Failure { BAD.bold() } else { WARN };
@@ -63,7 +63,7 @@ pub fn text(report: &Report) -> Page {
     page
 }
 
-pub fn trials(trials: &[Trial]) -> Page {
+pub fn trials(trials: &[FixtureResult]) -> Page {
     let named = |rules: &BTreeSet<(Severity, Rule)>| {
         let names: Vec<String> = rules
             .iter()
@@ -75,7 +75,7 @@ pub fn trials(trials: &[Trial]) -> Page {
         if names.is_empty() { "is clean".into() } else { names.join(", ") }
     };
     let mut page = Page::default();
-    for trial @ Trial { folder, expected, found } in trials {
+    for trial @ FixtureResult { folder, expected, found } in trials {
         if trial.passed() {
             page.whole_row(&[(GOOD, "ok   "), (PLAIN, &format!(" {folder} {}", named(found)))]);
         } else {
@@ -91,7 +91,7 @@ pub fn trials(trials: &[Trial]) -> Page {
     page
 }
 
-pub fn json(report: &Report) -> Value {
+pub fn json(report: &ValidationReport) -> Value {
     json!({
         "conformant": report.conforms(),
         "directory": report.dir.to_string_lossy(),
@@ -107,7 +107,7 @@ pub fn json(report: &Report) -> Value {
 }
 
 /// One test case a rule. Warnings are its output.
-pub fn junit(report: &Report) -> Page {
+pub fn junit(report: &ValidationReport) -> Page {
     let (shown, tallies) = (report.findings.shown(), report.findings.tallies().collect::<Vec<_>>());
     let failed = tallies.iter().filter(|tally| tally.severity == Severity::Failure).count();
     let totals = format!(r#"tests="{}" failures="{failed}" errors="0""#, Rule::ALL.len());

@@ -10,7 +10,7 @@ use anyhow::{Context as _, Result, anyhow};
 use clap::Parser;
 
 use crate::cli::{Context, Exit, page};
-use crate::conformance::selftest::{self, Trial};
+use crate::conformance::selftest::{self, FixtureResult};
 use crate::conformance::{self, Options};
 use crate::model::{Digest, Timestamp};
 
@@ -78,7 +78,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         if self.selftest {
             let trials = selftest::run().context("cannot write the fixtures to a temporary folder")?;
-            return verdict(formats::trials(&trials).print(), trials.iter().all(Trial::passed));
+            return verdict(formats::trials(&trials).print(), trials.iter().all(FixtureResult::passed));
         }
         let dir = match self.state_folder(context) {
             Ok(dir) => dir,
