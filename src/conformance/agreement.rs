@@ -164,6 +164,8 @@ fn the_spec_gives_every_object_with_its_fields_and_choices() {
                 .into_iter()
                 .flat_map(|variant| variant.fields.into_iter().chain([variant.stored_name]));
             names.chain(["how".into()]).collect()
+        } else if row[0] == "Job" {
+            field_names(&definition(&model, "struct StoredJob"))
         } else {
             field_names(&definition(&model, &format!("struct {}", row[0])))
         };
@@ -180,7 +182,7 @@ fn the_spec_gives_every_object_with_its_fields_and_choices() {
         ("ProviderErrorKind", "ProviderError"),
         ("Severity", "Finding"),
         ("SuspicionKind", "Suspicion"),
-        ("Checkout", "Job"),
+        ("StoredSite", "Job"),
         ("StatusEdit", "Edit"),
     ] {
         let said = code_spans(&row(described_in).unwrap().concat());

@@ -88,7 +88,7 @@ pub fn claim(root: &Root, task: Option<&TaskId>, claimant: &Claimant, patience: 
     session.look_up_commit();
     let job = session.request(|tx, seen| claims::claim(tx, seen, task, claimant))?;
     job::start_claim(root, session.state().context("the state was lost")?, &job)?;
-    let (task, number) = job.task().cloned().zip(job.lease).context("the claim has no lease")?;
+    let (task, number) = job.task().cloned().zip(job.kind.lease()).context("the claim has no lease")?;
     await_welcome(root, &Lease { task, number }, patience)
 }
 
@@ -202,7 +202,7 @@ pub fn ask(root: &Root, lease: Option<&Lease>, question: &str, recommended: &str
     let message = Message::Ask(Question { text: checked(root, "the question", question)?, recommended });
     let Some(lease) = lease else {
         let (files, now) = (files_of(root, None)?, Snapshot::load(root)?);
-        let is_work = now.state().jobs.get(&files.id).is_none_or(|job| job.step.is_work());
+        let is_work = now.state().jobs.get(&files.id).is_none_or(|job| job.step().is_work());
         ensure!(is_work, "only a task's own work can ask a question, and not a check, a reviewer or the planner");
         return files.send(message);
     };

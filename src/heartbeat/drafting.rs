@@ -75,7 +75,7 @@ fn run_and_record(root: &Root, state: &State, job: &Job, mut watch: impl FnMut(&
         }
         watch(files);
     })?;
-    if job.step.may_spend() && (outcome.spend != Spend::default() || outcome.exit_reason.is_success()) {
+    if job.step().may_spend() && (outcome.spend != Spend::default() || outcome.exit_reason.is_success()) {
         save(outcome.spend)?;
     }
     Ok(outcome)

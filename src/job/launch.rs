@@ -8,11 +8,10 @@ use serde_json::json;
 
 use super::cluster;
 use super::files::{JobBudget, JobFiles};
+use super::launch_kind::LaunchKind;
 use super::supervision::approved::{self, Approved};
-use super::supervision::checkout::CheckoutSettings;
 use crate::engine::attempt::gate::Inputs;
-use crate::engine::goal::proposals;
-use crate::model::{GoalId, Job, Kubernetes, Prices, Sandbox, Scope, State, Step, Task, Usd, records};
+use crate::model::{GoalId, Isolation, Job, JobKind, Kubernetes, Prices, Sandbox, Scope, State, Task, Usd, records};
 use crate::runtime;
 use crate::secrets::Secrets;
 use crate::store::Root;
@@ -22,17 +21,10 @@ pub const ROOT_VARIABLE: &str = "AOS_ROOT";
 /// Linux caps one variable at 128 KiB, and the agent may pass it on as an argument beside others.
 const MAX_PROMPT_VARIABLE_BYTES: usize = 64 << 10;
 
-/// What a job's last words must hold.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Question {
-    Verdict,
-    Tasks,
-    TasksIfAny,
-}
-
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Launch {
     pub job: Job,
+    pub kind: LaunchKind,
     pub terms: JobBudget,
     pub goal: GoalId,
     pub attempt: Option<u32>,
@@ -40,22 +32,14 @@ pub struct Launch {
     /// An imported plan. A tick in it, ours or the agent's, is not work.
     #[serde(default)]
     pub plan_file: Option<String>,
-    pub prompt: Option<String>,
     pub stdin: String,
-    pub question: Option<Question>,
     pub prices: Prices,
     /// The first pause after a shortage of processes.
     #[serde(default)]
     pub retry_delay_s: f64,
-    /// Whether reviewers will want to know how the agent found the project.
-    pub takes_snapshot: bool,
-    /// For a review: how the task's first agent found it.
-    pub base: Option<String>,
-    /// For a job with a site.
-    pub checkout_settings: Option<Box<CheckoutSettings>>,
+    pub isolation: Isolation,
+    /// The config's sandbox, as adapted to this command.
     pub sandbox: Option<Sandbox>,
-    /// The config's `copy`, since those files hold secrets.
-    pub copied: Vec<String>,
     /// For the first job of an attempt that a person approved.
     pub approved: Option<Box<Approved>>,
     /// For a check of work that may wait for approval, so that a later change to these files is noticed.
@@ -81,9 +65,9 @@ pub struct Places {
 
 /// The cluster that the config sends this job to.
 pub fn cluster_for<'a>(state: &'a State, job: &Job) -> Option<&'a Kubernetes> {
-    let cluster = state.config.kubernetes.as_deref().filter(|_| job.site.is_some() && job.lease.is_none())?;
+    let cluster = state.config.kubernetes.as_deref().filter(|_| job.kind.uses_worktrees() && !job.kind.is_claim())?;
     let agent = state.tasks.get(job.task()?)?.attempts.last()?.agent.as_ref();
-    cluster.takes(job.step, agent).then_some(cluster)
+    cluster.takes(job.step(), agent).then_some(cluster)
 }
 
 impl Launch {
@@ -108,47 +92,30 @@ impl Launch {
             .filter(|_| cluster.is_some())
             .into_iter()
             .flat_map(|task| task.attempt_spec().depends_on.iter().take(runtime::MAX_DEPENDENCIES).chain([task.id()]));
-        let (prompt, question) = match (job.step, task) {
-            (Step::Agent | Step::Command, Some(task)) => {
-                let question = proposals::may_delegate(state, task).then_some(Question::TasksIfAny);
-                (Some(runtime::for_worker(state, task, job, &artifacts)), question)
-            }
-            (Step::Review, Some(task)) => {
-                (Some(runtime::for_reviewer(state, task, &artifacts(task))), Some(Question::Verdict))
-            }
-            (Step::Plan, _) => (Some(runtime::for_planner(state)), Some(Question::Tasks)),
-            (Step::Check | Step::Merge | Step::Open | Step::Tidy, _) | (_, None) => (None, None),
-        };
-        let mut earlier =
-            task.into_iter().flat_map(|task| task.attempts.iter()).flat_map(|attempt| &attempt.job_records);
-        let base = earlier.find_map(|earlier| earlier.outcome.base.clone());
+        let mut launched = job.clone();
+        if cluster.is_some() {
+            // An agent CLI keeps a session only on the machine where it ran.
+            launched.kind.forget_session();
+        }
         Self {
-            // A session is kept on the machine where it ran.
-            job: Job { session: job.session.clone().filter(|_| cluster.is_none()), ..job.clone() },
+            job: launched,
+            kind: LaunchKind::of(state, job, &artifacts),
             terms: terms_for(state, job),
             goal: state.goal.id.clone(),
             attempt: task.map(|task| task.attempts_used),
             scope: task.map(|task| task.attempt_spec().scope.clone()).unwrap_or_default(),
             plan_file: state.imported.as_ref().map(|origin| origin.file.clone()),
-            prompt,
-            question,
-            prices: job.cli.as_ref().map(|_| state.config.prices.clone()).unwrap_or_default(),
+            prices: job.kind.cli().map(|_| state.config.prices.clone()).unwrap_or_default(),
             retry_delay_s: state.config.retry_delay_s,
-            takes_snapshot: job.step == Step::Agent
-                && !state.config.review.is_empty()
-                && base.is_none()
-                && job.site.is_none(),
-            checkout_settings: job.site.as_ref().map(|_| Box::new(CheckoutSettings::of(state, job, task))),
+            isolation: state.config.isolation.clone(),
             sandbox: state.config.isolation.sandbox.clone(),
             files_to_hash: task.and_then(|task| approved::files_to_hash_after(state, task, job)).map(Box::new),
-            copied: state.config.isolation.copy.clone(),
             approved: task.and_then(|task| Approved::of(state, task)).map(Box::new),
             cluster: cluster.cloned().map(Box::new),
             artifact_folders: carried.map(|task| task.file_name()).collect(),
             is_resumed: false,
             worktree: None,
             workdir: None,
-            base,
             stdin: format!("{}\n", json!({"task": record, "goal": goal, "root": root.dir().to_string_lossy()})),
         }
     }
@@ -161,42 +128,35 @@ impl Launch {
     /// `setup` may have written an env file of its own into the worktree.
     pub fn secrets(&self, files: &JobFiles) -> Secrets {
         let folders = [files.root.workdir().to_owned()].into_iter().chain(self.workdir.clone());
-        Secrets::in_folders(folders.collect(), &self.copied)
+        Secrets::in_folders(folders.collect(), &self.isolation.copy)
     }
 
     /// The same job with `setup` as its command, which may fetch what it installs.
     pub fn for_setup(&self, setup: &str) -> Self {
+        let checkout = self.job.kind.checkout().cloned();
         Self {
-            job: Job {
-                step: Step::Check,
-                command: setup.to_owned(),
-                cli: None,
-                session: None,
-                lease: None,
-                ..self.job.clone()
-            },
+            job: Job { kind: JobKind::Check { command: setup.to_owned(), checkout }, ..self.job.clone() },
+            kind: LaunchKind::Check,
             sandbox: self.sandbox.clone().map(|sandbox| Sandbox { network: true, ..sandbox }),
-            prompt: None,
-            question: None,
             ..self.clone()
         }
     }
 
     /// The sum at which its agent CLI is to stop by itself. None for a free model, for which the CLI would guess a price.
     pub fn dollars_for_cli(&self) -> Option<Usd> {
-        let model = self.job.cli.as_ref()?.model.as_deref().unwrap_or_default();
+        let model = self.job.kind.cli()?.model.as_deref().unwrap_or_default();
         let is_free = runtime::known_price(&self.prices, model).is_some_and(|price| price.is_free());
         if is_free { None } else { self.terms.allowance.usd }
     }
 
     /// The rules that its agent CLI is given in a file.
     pub fn policy(&self) -> Option<&'static str> {
-        runtime::adapter(self.job.cli.as_ref()?.runtime).policy()
+        runtime::adapter(self.job.kind.cli()?.runtime).policy()
     }
 
     /// What its command gets on stdin.
     pub fn input(&self) -> &str {
-        if self.job.cli.is_some() { self.prompt.as_deref().unwrap_or_default() } else { &self.stdin }
+        if self.job.kind.cli().is_some() { self.kind.prompt().unwrap_or_default() } else { &self.stdin }
     }
 
     /// A variable without a value is removed, in case the heartbeat itself runs inside another root's job.
@@ -214,10 +174,10 @@ impl Launch {
     /// The variables that a job gets wherever it runs.
     pub fn facts(&self, places: &Places) -> [(&'static str, Option<OsString>); 10] {
         let (task, prompt_file) = (self.job.task(), &places.prompt);
-        let prompt = self.prompt.as_ref().map(|prompt| {
+        let prompt = self.kind.prompt().map(|prompt| {
             let fits = prompt.len() <= MAX_PROMPT_VARIABLE_BYTES && !prompt.contains('\0');
             if fits {
-                prompt.clone()
+                prompt.to_owned()
             } else {
                 format!("Your task is in the file {}. Read it all first.", prompt_file.display())
             }

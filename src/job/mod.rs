@@ -5,6 +5,7 @@ pub mod cluster;
 pub mod environment;
 mod files;
 mod launch;
+mod launch_kind;
 mod local_runner;
 mod messages;
 mod once;

@@ -32,11 +32,11 @@ impl Reader {
     pub fn new(job: &Job, cli: &Cli, prices: Prices) -> Self {
         let (mut run, mut files) = (Run::default(), SessionFiles::default());
         run.account.model.clone_from(&cli.model);
-        files.resumed_at = job.session.as_ref().map(|_| job.started_at);
+        files.resumed_at = job.kind.session().map(|_| job.started_at);
         Self {
             adapter: adapter(cli.runtime),
             prices,
-            is_work: job.step.is_work(),
+            is_work: job.step().is_work(),
             run,
             files,
             pending: Default::default(),

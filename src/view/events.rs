@@ -93,11 +93,11 @@ fn words(event: &Event) -> (Tone, String) {
             let again = if *attempt > 1 { format!(", attempt {attempt}") } else { String::new() };
             let how = agent.as_ref().map_or_else(
                 || doing(job),
-                |agent| match (&job.cli, &job.session) {
-                    (None, _) if job.lease.is_some() => format!("claimed by {agent}"),
+                |agent| match (job.kind.cli(), job.kind.session()) {
+                    (None, _) if job.kind.is_claim() => format!("claimed by {agent}"),
                     (None, _) => format!("started by {agent}"),
-                    (Some(_), None) => format!("started by {agent} with {}", job.command),
-                    (Some(_), Some(_)) => format!("resumed by {agent} with {}", job.command),
+                    (Some(_), None) => format!("started by {agent} with {}", job.kind.command()),
+                    (Some(_), Some(_)) => format!("resumed by {agent} with {}", job.kind.command()),
                 },
             );
             (Plain, format!("{how}{again}"))
@@ -166,7 +166,7 @@ fn words(event: &Event) -> (Tone, String) {
 
         Change::JobStarted { job } => {
             let is_routine =
-                job.step == Step::Tidy || (job.task().is_some() && matches!(job.step, Step::Check | Step::Merge));
+                job.step() == Step::Tidy || (job.task().is_some() && matches!(job.step(), Step::Check | Step::Merge));
             (if is_routine { Routine } else { Plain }, doing(job))
         }
         Change::AllowanceSet { allowance, .. } => (Routine, format!("its allowance is now {}", amounts(*allowance))),
@@ -222,7 +222,7 @@ fn words(event: &Event) -> (Tone, String) {
 }
 
 fn doing(job: &Job) -> String {
-    let verb = match job.step {
+    let verb = match job.step() {
         Step::Agent => "going on with",
         Step::Command => "running",
         Step::Check => "checking",
@@ -232,7 +232,7 @@ fn doing(job: &Job) -> String {
         Step::Open => "opening",
         Step::Tidy => "moving",
     };
-    format!("{verb} `{}`", excerpt(&job.command, 60))
+    format!("{verb} `{}`", excerpt(job.kind.command(), 60))
 }
 
 fn why(reason: StopReason) -> &'static str {

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::engine::{JobStatus, Observed};
 use crate::job::JobFiles;
 use crate::model::text::excerpt;
-use crate::model::{AgentId, Job, JobId, Owner, RunInfo, Runtime, Spend, State, Step, Task, Timestamp};
+use crate::model::{AgentId, Job, JobId, JobKind, Owner, RunInfo, Runtime, Spend, State, Step, Task, Timestamp};
 use crate::store::Root;
 
 #[derive(Clone, Debug, Serialize)]
@@ -41,37 +41,19 @@ impl Running {
             }
             _ if job.stop.is_some() => Some("stopping".into()),
             Some(JobStatus::NotBegun) if !seen.attended => Some("waits for a heartbeat to start it".into()),
-            _ if job.lease.is_some() => Some(
-                report.text.filter(|text| !text.is_empty()).map_or("claimed".into(), |text| format!("claimed: {text}")),
-            ),
-            _ if job.step == Step::Check => {
-                let words = report.text.filter(|text| !text.is_empty()).map(|text| format!(": {text}"));
-                Some(format!("checking `{}`{}", excerpt(&job.command, 80), words.unwrap_or_default()))
-            }
-            _ => {
-                let doing = match job.step {
-                    Step::Agent | Step::Command | Step::Check => None,
-                    Step::Review => Some("in review"),
-                    Step::Plan => Some("planning"),
-                    Step::Merge => Some("merging"),
-                    Step::Open => Some("opening its branch"),
-                    Step::Tidy => Some("moving its branch"),
-                };
-                let words = report.text.filter(|text| !text.is_empty());
-                doing.map(String::from).into_iter().chain(words).reduce(|doing, words| format!("{doing}: {words}"))
-            }
+            _ => activity(&job.kind, report.text.filter(|text| !text.is_empty())),
         };
         Self {
             job: job.id.clone(),
             owner: job.owner.clone(),
-            step: job.step,
-            command: job.command.clone(),
+            step: job.step(),
+            command: job.kind.command().to_owned(),
             agent: task.and_then(Task::agent).cloned(),
             attempt: task.map(|task| (task.attempts_used, task.spec.max_attempts)),
             started_at: job.started_at,
             spend: report.spend,
             activity,
-            runtime: job.cli.as_ref().map(|cli| cli.runtime),
+            runtime: job.kind.cli().map(|cli| cli.runtime),
             account: report.account,
         }
     }
@@ -82,4 +64,22 @@ impl Running {
             Owner::Criterion(_) | Owner::Planner | Owner::Branch => "the goal".into(),
         }
     }
+}
+
+/// What a live job is doing, followed by the `progress` that it last reported.
+fn activity(kind: &JobKind, progress: Option<String>) -> Option<String> {
+    let doing = match kind {
+        JobKind::Agent(_) | JobKind::Command { .. } => return progress,
+        JobKind::Claim { .. } => "claimed".into(),
+        JobKind::Check { command, .. } => format!("checking `{}`", excerpt(command, 80)),
+        JobKind::Review(_) => "in review".into(),
+        JobKind::Plan(_) => "planning".into(),
+        JobKind::Merge { .. } => "merging".into(),
+        JobKind::Open { .. } => "opening its branch".into(),
+        JobKind::Cleanup { .. } => "moving its branch".into(),
+    };
+    Some(match progress {
+        Some(progress) => format!("{doing}: {progress}"),
+        None => doing,
+    })
 }

@@ -127,7 +127,7 @@ fn check_readiness(state: &State, task: &Task, attempt: u32, report: &mut impl F
 
 /// Checks that a gated task starts with an approval. An attempt that only runs checks needs none.
 fn check_approval(task: &Task, approval: Option<&Digest>, job: &Job, report: &mut impl FnMut(Rule, String)) {
-    if !task.spec.has_gate(Gate::Before) || !job.step.is_work() {
+    if !task.spec.has_gate(Gate::Before) || !job.step().is_work() {
         return;
     }
     match &task.phase {

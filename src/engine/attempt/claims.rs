@@ -3,12 +3,12 @@
 
 use super::job_spec::JobSpec;
 use super::{assignment, dispatch, gate};
-use crate::engine::git::branch;
+use crate::engine::git::{branch, merge_queue};
 use crate::engine::money::budget;
 use crate::engine::waiting::explain;
 use crate::engine::{Observed, Refusal, Transaction, Wait};
 use crate::model::text::command_for;
-use crate::model::{AgentId, AgentSpec, Cause, Change, Checkout, Job, Now, Owner, Phase, State, Step, Task, TaskId};
+use crate::model::{AgentId, AgentSpec, Cause, Change, Checkout, Job, JobKind, Now, Owner, Phase, State, Task, TaskId};
 
 /// Who is claiming.
 #[derive(Clone)]
@@ -30,8 +30,8 @@ impl Claimant {
     }
 }
 
-/// Where it would work, or in words that read on from the task's id, why it cannot.
-fn admit(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now: Now) -> Result<Option<Checkout>, String> {
+/// The job that the claim would be, or why there can be none, in words that follow the task's id.
+fn admit(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now: Now) -> Result<JobKind, String> {
     let spec = &task.spec;
     let is_retrying =
         matches!(task.phase, Phase::Failed { retry_at: Some(_) }) && spec.approval.is_none() && !task.is_held();
@@ -58,10 +58,16 @@ fn admit(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now: No
     if assignment::is_busy(state, &agent.id) {
         return Err(format!("must wait, since {} holds another task", agent.id));
     }
+    let kind = JobKind::Claim {
+        description: format!("the session of {}", agent.id),
+        // The date keeps a number from coming round again in a later goal.
+        lease: u64::try_from(now.wall.millis()).unwrap_or(0).max(state.last_lease + 1),
+        checkout: merge_queue::first_commit(state, task).map(|commit| Checkout::Carried { commit }),
+    };
     let is_clear = budget::allows_a_claim(state, seen, now)
         .and_then(|()| crate::engine::money::task_budget::allows_a_claim(task))
-        .and_then(|()| dispatch::clearance(state, task, Step::Agent, false));
-    is_clear.map_err(|wait| match wait {
+        .and_then(|()| dispatch::clearance(state, task, &kind));
+    is_clear.map(|()| kind).map_err(|wait| match wait {
         Wait::Branch if !seen.attended && !branch::is_ready(state) => {
             "waits for the goal's branch, which a person's `aos run` begins".into()
         }
@@ -105,7 +111,7 @@ pub fn claim(
         None => claimable(state, seen, claimant, tx.now).into_iter().next().ok_or_else(none)?,
     };
     let id = task.id().clone();
-    let site = admit(state, seen, task, &agent, tx.now)
+    let kind = admit(state, seen, task, &agent, tx.now)
         .map_err(|why| Refusal::new(format!("{id} {why}"), "`aos brief` lists what is ready"))?;
     if !state.agents.contains_key(&agent.id) {
         tx.emit(Change::AgentAdded { agent: Box::new(agent.clone()) });
@@ -114,10 +120,8 @@ pub fn claim(
         tx.emit_for(&id, Change::TaskRetried { checks_only: false });
     }
     let (state, task) = (tx.state(), &tx.state().tasks[&id]);
-    let order = JobSpec::chore(Step::Agent, &format!("the session of {}", agent.id)).at(site);
+    let order = JobSpec::without_allowance(kind);
     let mut job = order.into_job(tx, seen, Owner::Task(id.clone()), task.spec.timeout_s);
-    // The date keeps a number from coming round again in a later goal.
-    job.lease = Some(u64::try_from(tx.now.wall.millis()).unwrap_or(0).max(state.last_lease + 1));
     job.stall_after_s = state.config.lease_s;
     let start = dispatch::start_of(task, Some(agent.id), job.clone());
     tx.emit_for(&id, start);
@@ -127,7 +131,7 @@ pub fn claim(
 /// The fence: only the present holder's number finds the job.
 pub fn job_of<'a>(state: &'a State, task: &TaskId, lease: u64) -> Result<&'a Job, Refusal> {
     let attempts = &Refusal::unless_known(state, task)?.attempts;
-    state.job_of(task).filter(|job| job.lease == Some(lease) && job.stop.is_none()).ok_or_else(|| {
+    state.job_of(task).filter(|job| job.kind.lease() == Some(lease) && job.stop.is_none()).ok_or_else(|| {
         let Some(attempt) = attempts.iter().find(|attempt| attempt.lease == Some(lease)) else {
             return Refusal::new(format!("{task} has no lease {lease}"), "give the number that the claim returned");
         };

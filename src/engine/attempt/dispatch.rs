@@ -3,10 +3,9 @@
 use super::job_spec::{self, JobSpec};
 use super::{assignment, gate, verify};
 use crate::engine::git::{branch, merge_queue};
-use crate::engine::money::{budget, task_budget};
 use crate::engine::{Observed, Transaction, Wait};
 use crate::model::{
-    AgentId, AgentSpec, Change, Checkout, Driver, Job, Now, Owner, Phase, Scope, State, Step, Task, TaskId,
+    AgentId, AgentRun, AgentSpec, Change, Checkout, Job, JobKind, Now, Owner, Phase, Scope, State, Step, Task, TaskId,
 };
 
 /// All that a task needs in order to start.
@@ -70,39 +69,53 @@ pub fn start_of(task: &Task, agent: Option<AgentId>, job: Box<Job>) -> Change {
 
 /// For a ready task that needs no more approval. Waits that only a person can end are named first.
 pub fn seat(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<Assignment, Wait> {
-    let (step, command) = match (&task.spec.command, task.spec.checks.first().filter(|_| task.checks_only)) {
-        (_, Some(_)) if branch::is_used(state) => (Step::Merge, Some(state.goal.id.branch())),
-        (_, Some(check)) => (Step::Check, Some(check.clone())),
-        (Some(command), None) => (Step::Command, Some(command.clone())),
-        (None, None) => (Step::Agent, None),
+    let check_budgets = |step| job_spec::check_budgets(state, seen, task, step, now);
+    let only_check = if task.checks_only { task.spec.checks.first() } else { None };
+    let mut agent = None;
+    let kind = match (only_check, &task.spec.command) {
+        (Some(_), _) if branch::is_used(state) => {
+            check_budgets(Step::Merge)?;
+            merge_queue::merge_job(state, None)?
+        }
+        (Some(check), _) => {
+            check_budgets(Step::Check)?;
+            JobKind::Check { command: check.clone(), checkout: None }
+        }
+        (None, Some(command)) => {
+            check_budgets(Step::Command)?;
+            // A command does all of its work again, and must find the commit that was approved and nothing else.
+            let checkout = merge_queue::first_commit(state, task).map(|commit| Checkout::Fresh { commit });
+            JobKind::Command { command: command.clone(), checkout }
+        }
+        (None, None) => {
+            check_budgets(Step::Agent)?;
+            let (id, driver) = assignment::free_agent(state, task)?;
+            agent = Some(id);
+            let session = assignment::session_to_resume(task, &driver);
+            let checkout = merge_queue::first_commit(state, task).map(|commit| Checkout::Carried { commit });
+            JobKind::Agent(AgentRun::new(driver, session, checkout))
+        }
     };
-    budget::allows(state, step, now)?;
-    task_budget::allows(state, seen, task, step)?;
-    let (agent, driver) = match command {
-        Some(command) => (None, Driver::Command(command)),
-        None => assignment::free_agent(state, task).map(|(agent, driver)| (Some(agent), driver))?,
-    };
-    let site = clearance(state, task, step, driver.cli().is_some())?;
-    let session = assignment::session_to_resume(task, &driver);
-    Ok(Assignment { order: job_spec::fund(state, seen, Some(task), step, driver, session)?.at(site), agent })
+    clearance(state, task, &kind)?;
+    Ok(Assignment { order: job_spec::fund(state, seen, Some(task), kind)?, agent })
 }
 
-/// Where the task's first job would work, unless other work is in its way. `roams` is for an agent that may write anywhere.
-pub fn clearance(state: &State, task: &Task, step: Step, roams: bool) -> Result<Option<Checkout>, Wait> {
+/// Fails if other work is in the way of `kind` as the first job of an attempt at `task`.
+pub fn clearance(state: &State, task: &Task, kind: &JobKind) -> Result<(), Wait> {
     branch::admits(state, task.id())?;
     match state.jobs.values().map(|job| &job.owner).find(|owner| !matches!(owner, Owner::Task(_) | Owner::Branch)) {
         Some(Owner::Planner) => return Err(Wait::Planner),
         Some(_) => return Err(Wait::GoalChecks),
         None => {}
     }
-    let site = merge_queue::first_site(state, task, step);
-    verify::enter(state, task, site.as_ref())?;
-    let takes_all = roams && task.spec.scope.is_empty() && site.is_none();
+    verify::enter(state, task, kind)?;
+    // In a shared folder, an agent CLI with no scope may write anywhere.
+    let takes_all = kind.cli().is_some() && task.spec.scope.is_empty() && !kind.uses_worktrees();
     let scope = if takes_all { Scope::all() } else { &task.spec.scope };
     if let Some(other) =
         assignment::occupants(state).find(|other| other.id() == task.id() || other.attempt_scope().may_overlap(scope))
     {
         return Err(Wait::Scope(other.id().clone()));
     }
-    Ok(site)
+    Ok(())
 }

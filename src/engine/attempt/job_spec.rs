@@ -1,27 +1,19 @@
 //! A job that is about to start, and the slot and money that it needs.
 
-use crate::engine::money::allowance;
+use crate::engine::money::{allowance, budget, task_budget};
 use crate::engine::{Observed, Transaction, Wait};
-use crate::model::{Allowance, Checkout, Driver, Job, Owner, State, Step, Task};
+use crate::model::{Allowance, Job, JobKind, Now, Owner, State, Step, Task};
 
 /// A job that can start now.
 pub struct JobSpec {
-    pub step: Step,
-    pub driver: Driver,
-    pub session: Option<String>,
+    pub kind: JobKind,
     pub allowance: Allowance,
-    pub site: Option<Checkout>,
 }
 
 impl JobSpec {
-    /// A job that spends nothing. For a step of our own, `command` only describes it.
-    pub fn chore(step: Step, command: &str) -> Self {
-        let driver = Driver::Command(command.to_owned());
-        Self { step, driver, session: None, allowance: Allowance::default(), site: None }
-    }
-
-    pub fn at(self, site: Option<Checkout>) -> Self {
-        Self { site, ..self }
+    /// For a job that is given no share of the budget.
+    pub fn without_allowance(kind: JobKind) -> Self {
+        Self { kind, allowance: Allowance::default() }
     }
 
     /// For the next event to start.
@@ -30,12 +22,7 @@ impl JobSpec {
         Box::new(Job {
             id: tx.next_job_id(),
             owner,
-            step: self.step,
-            command: self.driver.to_string(),
-            cli: self.driver.cli().cloned().map(Box::new),
-            session: self.session,
-            lease: None,
-            site: self.site.map(Box::new),
+            kind: self.kind,
             epoch: seen.epoch.clone(),
             started_at: tx.now.wall,
             timeout_s: timeout_s.unwrap_or(config.dispatch_timeout_s),
@@ -50,20 +37,19 @@ impl JobSpec {
 /// An attempt that waits between two jobs does not, though it is first in line for one.
 pub fn free_slots(state: &State) -> usize {
     (state.config.max_parallel as usize)
-        .saturating_sub(state.jobs.values().filter(|job| job.step != Step::Tidy && job.lease.is_none()).count())
+        .saturating_sub(state.jobs.values().filter(|job| job.kind.takes_a_slot()).count())
 }
 
 /// Finds a job its slot and its allowance.
-pub fn fund(
-    state: &State,
-    seen: &Observed,
-    task: Option<&Task>,
-    step: Step,
-    driver: Driver,
-    session: Option<String>,
-) -> Result<JobSpec, Wait> {
+pub fn fund(state: &State, seen: &Observed, task: Option<&Task>, kind: JobKind) -> Result<JobSpec, Wait> {
     if free_slots(state) == 0 {
         return Err(Wait::Slots(state.config.max_parallel));
     }
-    Ok(JobSpec { step, driver, session, allowance: allowance::first(state, seen, task, step)?, site: None })
+    Ok(JobSpec { allowance: allowance::first(state, seen, task, kind.step())?, kind })
+}
+
+/// Fails if the goal's budget or the task's own leaves no room for a job of this step.
+pub fn check_budgets(state: &State, seen: &Observed, task: &Task, step: Step, now: Now) -> Result<(), Wait> {
+    budget::allows(state, step, now)?;
+    task_budget::allows(state, seen, task, step)
 }

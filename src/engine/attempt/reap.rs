@@ -31,24 +31,25 @@ fn record_ending(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
         }
     }
     let written = std::mem::take(&mut outcome.notes);
-    if job.step == Step::Check && outcome.exit_reason.is_success() {
+    if job.step() == Step::Check && outcome.exit_reason.is_success() {
         // Nothing quotes a check that passed, and its log has the output.
         outcome.tail.clear();
     }
-    let subject = (job.task().is_none() && !outcome.exit_reason.is_success()).then(|| job.step.subject(&job.command));
+    let subject =
+        (job.task().is_none() && !outcome.exit_reason.is_success()).then(|| job.step().subject(job.kind.command()));
     let ended = Change::JobEnded { job: job.id.clone(), outcome: outcome.clone(), subject };
     tx.emit_as(crate::model::Actor::Orchestrator, job.task(), ended);
     let task = job.task().and_then(|id| tx.state().tasks.get(id));
-    let agent = task.and_then(|task| task.agent().cloned()).filter(|_| job.step == Step::Agent);
+    let agent = task.and_then(|task| task.agent().cloned()).filter(|_| job.step() == Step::Agent);
     let author = agent.unwrap_or_else(|| format!("job {}", job.id).into());
     // One that breaks a note's rules is no reason to lose the job's end.
     written.iter().for_each(|text| _ = notes::add(tx, job.task(), text, Some(author.clone())));
-    for warning in outcome.warnings.iter().chain(&outcome.checkout_warning(job.step, job.task())) {
+    for warning in outcome.warnings.iter().chain(&outcome.checkout_warning(job.step(), job.task())) {
         if tx.state().notices.iter().all(|notice| notice.text != *warning) {
             tx.notice(warning.clone());
         }
     }
-    match (&outcome.exit_reason, &job.cli) {
+    match (&outcome.exit_reason, job.kind.cli()) {
         (ExitReason::ProviderError { provider_error }, Some(cli)) => cooldown::place(tx, cli.runtime, provider_error),
         (ExitReason::NoSandbox { error }, _) if !tx.state().paused => requests::halt(tx, error),
         (exit_reason @ ExitReason::Cluster { fault, .. }, _) if fault.cause().is_none() && !tx.state().paused => {
@@ -69,10 +70,10 @@ fn record_ending(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
         return tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Sandbox });
     }
     // What a review leads to depends on the other reviewers.
-    if job.step == Step::Review {
+    if job.step() == Step::Review {
         return;
     }
-    if !job.step.is_work() && evidence.is_inconclusive() && losses(&attempt.job_records) < MAX_LOST_CHECKS {
+    if !job.step().is_work() && evidence.is_inconclusive() && losses(&attempt.job_records) < MAX_LOST_CHECKS {
         return;
     }
     let cause = match (&evidence.outcome.exit_reason, job.stop) {
@@ -103,7 +104,7 @@ fn record_ending(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
         (ExitReason::Conflict { .. }, _) => Cause::Conflict,
         (ExitReason::OutOfScope { .. }, _) => Cause::Scope,
         (ExitReason::Refused { .. }, _) => Cause::Merge,
-        _ if job.step == Step::Check => Cause::Check,
+        _ if job.step() == Step::Check => Cause::Check,
         (
             ExitReason::Exited { .. }
             | ExitReason::Signalled { .. }
@@ -117,7 +118,7 @@ fn record_ending(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
         ) => Cause::Exit,
     };
     let failure = Failure { cause, reason: evidence.describe() + &denials(&attempt.job_records) };
-    let agent = attempt.agent.clone().filter(|_| job.step == Step::Agent);
+    let agent = attempt.agent.clone().filter(|_| job.step() == Step::Agent);
     if cause == Cause::Stall {
         tx.emit_for(&id, Change::TaskStalled);
     }

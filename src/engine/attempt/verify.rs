@@ -7,12 +7,11 @@ use super::review::{self, ReviewStatus};
 use super::{retries, rework};
 use crate::engine::git::merge_queue;
 use crate::engine::goal::proposals;
-use crate::engine::money::budget;
 use crate::engine::waiting::cooldown;
 use crate::engine::{Observed, Transaction, Wait};
 use crate::model::{
-    Candidate, Change, Checkout, Driver, Gate, Job, JobRecord, Now, Owner, State, Step, StopReason, Task, TaskId,
-    Unchecked,
+    AgentRun, Candidate, Change, Driver, Gate, Job, JobKind, JobRecord, Now, Owner, State, Step, StopReason, Task,
+    TaskId, Unchecked,
 };
 
 /// What an attempt needs when its latest job is over.
@@ -70,33 +69,50 @@ fn needs_a_person(state: &State, task: &Task) -> bool {
     gated || is_unchecked || merge_queue::grave_suspicions(state, task).next().is_some()
 }
 
-/// Why a job of `task` cannot have `site` now.
-pub fn enter(state: &State, task: &Task, site: Option<&Checkout>) -> Result<(), Wait> {
-    merge_queue::admits(state, task, site, |other| matches!(next(state, other), Next::Check(_)))
+/// Why a job of `task` cannot use the merge worktree now.
+pub fn enter(state: &State, task: &Task, kind: &JobKind) -> Result<(), Wait> {
+    merge_queue::admits(state, task, kind, |other| matches!(next(state, other), Next::Check(_)))
 }
 
 /// The next job of a running task that has none. `None` if the attempt needs no more.
 pub fn next_job(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Result<JobSpec, Wait>> {
-    let order = |step, driver: Result<Driver, Wait>, resumes: Option<&JobRecord>| {
-        budget::allows(state, step, now)?;
-        crate::engine::money::task_budget::allows(state, seen, task, step)?;
-        let driver = driver?;
-        let session = resumes.and_then(|job| job.session_for(&driver));
-        let site = merge_queue::site(state, task, step);
-        enter(state, task, site.as_ref())?;
-        Ok(job_spec::fund(state, seen, Some(task), step, driver, session)?.at(site))
-    };
-    Some(match next(state, task) {
-        // The same driver, since that is what an approval covered.
-        Next::MoreWork(work) => order(work.step, cooldown::unless_held(state, work.driver()), Some(work)),
-        Next::Merge => order(Step::Merge, Ok(Driver::Command(state.goal.id.branch())), None),
-        Next::Check(check) => order(Step::Check, Ok(Driver::Command(check.to_owned())), None),
-        Next::Review(reviewer) => {
-            let cut_short = task.job_records().last().filter(|job| job.step == Step::Review && job.is_inconclusive());
-            order(Step::Review, cooldown::available(state, reviewer, 0), cut_short)
+    next_job_or_wait(state, seen, task, now).transpose()
+}
+
+fn next_job_or_wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<Option<JobSpec>, Wait> {
+    let check_budgets = |step| job_spec::check_budgets(state, seen, task, step, now);
+    let checkout = |step| merge_queue::checkout(state, task, step);
+    let kind = match next(state, task) {
+        Next::MoreWork(work) if work.step == Step::Command => {
+            check_budgets(Step::Command)?;
+            JobKind::Command { command: work.command.clone(), checkout: checkout(Step::Command) }
         }
-        Next::Conclusion => return None,
-    })
+        Next::MoreWork(work) => {
+            check_budgets(Step::Agent)?;
+            // The same driver, since that is what an approval covered.
+            let driver = cooldown::unless_held(state, work.driver())?;
+            let session = work.session_for(&driver);
+            JobKind::Agent(AgentRun::new(driver, session, checkout(Step::Agent)))
+        }
+        Next::Merge => {
+            check_budgets(Step::Merge)?;
+            merge_queue::merge_job(state, task.candidate())?
+        }
+        Next::Check(check) => {
+            check_budgets(Step::Check)?;
+            JobKind::Check { command: check.to_owned(), checkout: checkout(Step::Check) }
+        }
+        Next::Review(reviewer) => {
+            check_budgets(Step::Review)?;
+            let driver = cooldown::available(state, reviewer, 0)?;
+            let cut_short = task.job_records().last().filter(|job| job.step == Step::Review && job.is_inconclusive());
+            let session = cut_short.and_then(|job| job.session_for(&driver));
+            JobKind::Review(AgentRun::new(driver, session, checkout(Step::Review)))
+        }
+        Next::Conclusion => return Ok(None),
+    };
+    enter(state, task, &kind)?;
+    job_spec::fund(state, seen, Some(task), kind).map(Some)
 }
 
 /// Whether some attempt under way can go on, or will once a hold has run out.

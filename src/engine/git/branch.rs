@@ -1,7 +1,7 @@
 //! The goal's branch: opening it, trying its base before money is spent, and keeping git in step with the log.
 
 use crate::engine::{Refusal, Transaction, Wait};
-use crate::model::{Actor, Change, Checkout, Job, Owner, Phase, State, Task, TaskId, Workspace, short_commit};
+use crate::model::{Actor, Change, Checkout, Job, JobKind, Owner, Phase, State, Task, TaskId, Workspace, short_commit};
 
 /// Once it is open, or is being opened, a goal keeps its branch to the end, whatever the config comes to say.
 pub fn is_used(state: &State) -> bool {
@@ -34,7 +34,10 @@ pub fn is_ready(state: &State) -> bool {
 
 /// Why the branch keeps a task from starting.
 pub fn admits(state: &State, task: &TaskId) -> Result<(), Wait> {
-    let is_being_tidied = |job: &Job| matches!(job.site.as_deref(), Some(Checkout::Cleanup(tidy)) if tidy.tasks.contains(task) || tidy.closes || tidy.adopts);
+    let is_being_tidied = |job: &Job| match &job.kind {
+        JobKind::Cleanup { cleanup, .. } => cleanup.tasks.contains(task) || cleanup.closes || cleanup.adopts,
+        _ => false,
+    };
     let is_looked_at = state.branch.may_adopt && state.branch.error.is_none();
     if !is_ready(state) || is_looked_at || own_job(state).is_some_and(is_being_tidied) {
         Err(Wait::Branch)

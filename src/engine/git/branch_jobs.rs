@@ -6,7 +6,7 @@ use crate::engine::attempt::job_spec::JobSpec;
 use crate::engine::attempt::retries::losses;
 use crate::engine::goal::criteria;
 use crate::engine::{Observed, Transaction};
-use crate::model::{Change, Checkout, Cleanup, ExitReason, GoalStatus, Job, JobRecord, Outcome, Owner, State, Step};
+use crate::model::{Change, Cleanup, ExitReason, GoalStatus, Job, JobKind, JobRecord, Outcome, Owner, State, Step};
 
 /// These cost nothing to run again, and giving up would hold the whole goal.
 const MAX_LOST_STEPS: usize = 20;
@@ -54,7 +54,7 @@ pub fn last_cleanup(state: &State) -> Option<Cleanup> {
     Some(Cleanup { tip, tasks: branch.worktrees.iter().cloned().collect(), closes: true, adopts: true })
 }
 
-pub fn next_job(state: &State) -> Option<JobSpec> {
+pub fn next_job(state: &State) -> Option<JobKind> {
     let (branch, name) = (&state.branch, state.goal.id.branch());
     if !branch::is_used(state)
         || branch.error.is_some()
@@ -66,24 +66,23 @@ pub fn next_job(state: &State) -> Option<JobSpec> {
     if branch.tip.is_none() {
         // Attempts that began in a shared folder end there first.
         let is_free = state.jobs.is_empty() && state.running_tasks().next().is_none();
-        let site = Checkout::Open { base: branch.base.clone() };
-        return is_free.then(|| JobSpec::chore(Step::Open, &name).at(Some(site)));
+        return is_free.then(|| JobKind::Open { branch: name, base: branch.base.clone() });
     }
     match check_to_try(state) {
-        Some(check) => Some(JobSpec::chore(Step::Check, check).at(branch::at_tip(state))),
-        None => tidy(state).map(|tidy| JobSpec::chore(Step::Tidy, &name).at(Some(Checkout::Cleanup(tidy)))),
+        Some(check) => Some(JobKind::Check { command: check.clone(), checkout: branch::at_tip(state) }),
+        None => tidy(state).map(|cleanup| JobKind::Cleanup { branch: name, cleanup }),
     }
 }
 
 /// A pause lets attempts under way finish, and so the ref must still follow them.
 pub fn start(tx: &mut Transaction, seen: &Observed) {
     let state = tx.state();
-    let may_start = |order: &JobSpec| {
-        order.step == Step::Tidy
-            || (!state.paused && crate::engine::money::budget::allows(state, order.step, tx.now).is_ok())
+    let may_start = |kind: &JobKind| {
+        kind.step() == Step::Tidy
+            || (!state.paused && crate::engine::money::budget::allows(state, kind.step(), tx.now).is_ok())
     };
-    if let Some(order) = next_job(state).filter(may_start) {
-        let job = order.into_job(tx, seen, Owner::Branch, None);
+    if let Some(kind) = next_job(state).filter(may_start) {
+        let job = JobSpec::without_allowance(kind).into_job(tx, seen, Owner::Branch, None);
         tx.emit(Change::JobStarted { job });
     }
 }
@@ -94,21 +93,17 @@ pub fn take_outcome(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
     if state.has_ended() {
         return;
     }
-    let (Some(site), failed) =
-        (job.site.as_deref(), state.branch.job_records.last().filter(|last| last.job == job.id && !last.passed()))
-    else {
-        return;
-    };
-    let change = match (site, failed, &outcome.commit) {
+    let failed = state.branch.job_records.last().filter(|last| last.job == job.id && !last.passed());
+    let change = match (&job.kind, failed, &outcome.commit) {
         (_, Some(job), _) if job.is_inconclusive() && losses(&state.branch.job_records) < MAX_LOST_STEPS => return,
-        (Checkout::MergeWorktree { .. }, Some(job), _) => {
+        (JobKind::Check { .. }, Some(job), _) => {
             Change::Notice { text: format!("before any work, {}", with_last_words(job)) }
         }
         (_, Some(job), _) => Change::BranchFailed { reason: with_last_words(job) },
-        (Checkout::Open { .. }, None, Some(tip)) => {
+        (JobKind::Open { .. }, None, Some(tip)) => {
             Change::BranchOpened { base: outcome.base.clone().unwrap_or_else(|| tip.clone()), tip: tip.clone() }
         }
-        (Checkout::Cleanup(tidy), None, Some(found))
+        (JobKind::Cleanup { cleanup: tidy, .. }, None, Some(found))
             if *found != tidy.tip && state.branch.tip.as_ref() == Some(&tidy.tip) =>
         {
             Change::TipAdopted { tip: found.clone() }

@@ -5,20 +5,21 @@ use super::branch;
 use crate::engine::definition::define;
 use crate::engine::{Refusal, Transaction, Wait};
 use crate::model::{
-    Actor, Candidate, Cause, Change, Checkout, Failure, Job, Phase, State, Step, Suspicion, Task, TestGuard,
+    Actor, Candidate, Cause, Change, Checkout, Failure, JobKind, Phase, State, Step, Suspicion, Task, TestGuard,
 };
 
-/// The site of an attempt's first job, or `None` in a shared workspace.
-pub fn first_site(state: &State, task: &Task, step: Step) -> Option<Checkout> {
+/// The commit that an attempt starts from, or `None` in a shared workspace.
+pub fn first_commit(state: &State, task: &Task) -> Option<String> {
     let tip = state.branch.tip.clone()?;
     let approved = if let Phase::Ready { grant: Some(grant) } = &task.phase { grant.commit.clone() } else { None };
-    let commit = approved.unwrap_or_else(|| tip.clone());
-    Some(match step {
-        Step::Agent => Checkout::Carried { commit },
-        // A command does all of its work again, and must find the commit that was approved and nothing else.
-        Step::Command => Checkout::Fresh { commit },
-        _ => Checkout::Merge { onto: tip, work: None },
-    })
+    Some(approved.unwrap_or(tip))
+}
+
+/// The job that puts a task's work on the tip. Once an earlier merge has made the work a `candidate` commit, that commit
+/// is merged and no longer the worktree, because an approval names it.
+pub fn merge_job(state: &State, candidate: Option<&Candidate>) -> Result<JobKind, Wait> {
+    let onto = state.branch.tip.clone().ok_or(Wait::Branch)?;
+    Ok(JobKind::Merge { branch: state.goal.id.branch(), onto, work: candidate.map(|work| work.commit.clone()) })
 }
 
 /// A command that changed no file has nothing to merge. Its checks run beside whatever it built.
@@ -32,16 +33,14 @@ pub fn is_behind(state: &State, task: &Task) -> bool {
     task.is_isolated() && !stays_in_its_worktree(task) && !task.candidate().is_some_and(is_current)
 }
 
-/// The site of a later job of the attempt.
-pub fn site(state: &State, task: &Task, step: Step) -> Option<Checkout> {
+/// Where a later job of the attempt works, or `None` in a shared workspace.
+pub fn checkout(state: &State, task: &Task, step: Step) -> Option<Checkout> {
     let tip = state.branch.tip.clone().filter(|_| task.is_isolated())?;
     let work = task.candidate().map(|work| work.commit.clone());
     let began_on = || task.job_records().iter().find_map(|job| job.outcome.commit.clone());
-    Some(match (step, work) {
-        // Once it has been put on a tip, it is that commit and no longer the worktree: an approval names it.
-        (Step::Merge, work) => Checkout::Merge { onto: tip, work },
-        (Step::Check, Some(commit)) => Checkout::MergeWorktree { commit },
-        (_, work) => Checkout::AsLeft { commit: work.or_else(began_on).unwrap_or(tip) },
+    Some(match work {
+        Some(commit) if step == Step::Check => Checkout::MergeWorktree { commit },
+        work => Checkout::AsLeft { commit: work.or_else(began_on).unwrap_or(tip) },
     })
 }
 
@@ -49,19 +48,18 @@ pub fn site(state: &State, task: &Task, step: Step) -> Option<Checkout> {
 pub fn admits(
     state: &State,
     task: &Task,
-    site: Option<&Checkout>,
+    kind: &JobKind,
     is_being_checked: impl Fn(&Task) -> bool,
 ) -> Result<(), Wait> {
-    if !site.is_some_and(Checkout::uses_merge_worktree) {
+    if !kind.uses_merge_worktree() {
         return Ok(());
     }
-    let in_lane = |job: &&Job| job.site.as_deref().is_some_and(Checkout::uses_merge_worktree);
-    if let Some(job) = state.jobs.values().find(in_lane) {
+    if let Some(job) = state.jobs.values().find(|job| job.kind.uses_merge_worktree()) {
         return Err(job.task().cloned().map_or(Wait::GoalChecks, Wait::Lane));
     }
     let keeps_it = |other: &&Task| other.id() != task.id() && other.candidate().is_some() && is_being_checked(other);
     match state.running_tasks().find(keeps_it) {
-        Some(other) if matches!(site, Some(Checkout::Merge { .. })) => Err(Wait::Lane(other.id().clone())),
+        Some(other) if matches!(kind, JobKind::Merge { .. }) => Err(Wait::Lane(other.id().clone())),
         _ => Ok(()),
     }
 }

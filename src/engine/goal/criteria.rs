@@ -7,7 +7,7 @@ use crate::engine::attempt::retries::{MAX_LOST_CHECKS, losses};
 use crate::engine::git::branch;
 use crate::engine::money::budget;
 use crate::engine::{Observed, Transaction, edits};
-use crate::model::{Change, Criterion, CriterionId, GoalStatus, JobRecord, Owner, State, Step, TaskStatus};
+use crate::model::{Change, Criterion, CriterionId, GoalStatus, JobKind, JobRecord, Owner, State, TaskStatus};
 
 pub enum CriterionStatus<'a> {
     Met,
@@ -100,12 +100,8 @@ pub fn start_check(tx: &mut Transaction, seen: &Observed) {
         return;
     }
     if let Some((criterion, check)) = next_check(state) {
-        let job = JobSpec::chore(Step::Check, check).at(branch::at_tip(state)).into_job(
-            tx,
-            seen,
-            Owner::Criterion(criterion.id.clone()),
-            None,
-        );
+        let kind = JobKind::Check { command: check.to_owned(), checkout: branch::at_tip(state) };
+        let job = JobSpec::without_allowance(kind).into_job(tx, seen, Owner::Criterion(criterion.id.clone()), None);
         tx.emit(Change::JobStarted { job });
     }
 }

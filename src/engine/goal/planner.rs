@@ -8,7 +8,9 @@ use crate::engine::money::budget;
 use crate::engine::plan::Plan;
 use crate::engine::waiting::cooldown;
 use crate::engine::{Observed, Transaction, Wait};
-use crate::model::{Budget, Change, Config, Criterion, Driver, JobRecord, Now, Owner, Role, State, Step, TaskSpec};
+use crate::model::{
+    AgentRun, Budget, Change, Config, Criterion, Driver, JobKind, JobRecord, Now, Owner, Role, State, Step, TaskSpec,
+};
 
 /// An unusable answer goes back once.
 const MAX_REFUSALS: u32 = 2;
@@ -51,8 +53,8 @@ pub fn next_job(state: &State, seen: &Observed, now: Now) -> Option<Result<JobSp
         let driver = cooldown::available(state, driver, 0)?;
         let unfinished = planning.job_records.last().filter(|job| job.is_inconclusive() || planning.refusals > 0);
         let session = unfinished.and_then(|job| job.session_for(&driver));
-        Ok(job_spec::fund(state, seen, None, Step::Plan, driver, session)?
-            .at(crate::engine::git::branch::at_tip(state)))
+        let run = AgentRun::new(driver, session, crate::engine::git::branch::at_tip(state));
+        job_spec::fund(state, seen, None, JobKind::Plan(run))
     })
 }
 

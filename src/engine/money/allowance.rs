@@ -28,11 +28,11 @@ impl Ledger {
     fn of(state: &State, seen: &Observed, limit: Limit) -> Option<Self> {
         let mut unspent = state.goal.spec.budget.limit(limit)?.saturating_sub(part(state.spent, limit).unwrap_or(0));
         let mut jobs = Vec::new();
-        for job in state.jobs.values().filter(|job| job.step.may_spend()) {
+        for job in state.jobs.values().filter(|job| job.step().may_spend()) {
             let reported = part(seen.spend(&job.id), limit).unwrap_or(0);
             unspent = unspent.saturating_sub(reported);
             // Nothing can hold a person's session to a promise, so it gets none, and keeps no money from others.
-            if job.lease.is_some() {
+            if job.kind.is_claim() {
                 continue;
             }
             jobs.push((job.id.clone(), reported, part(job.allowance, limit).map(|all| all.saturating_sub(reported))));
@@ -51,7 +51,7 @@ impl Ledger {
 
 /// The slots that hold no allowance, and that some task could still fill. One that runs a check will soon need its share.
 fn slots_to_fund(state: &State) -> u64 {
-    let funded = state.jobs.values().filter(|job| job.step.may_spend() && job.lease.is_none()).count();
+    let funded = state.jobs.values().filter(|job| job.step().may_spend() && !job.kind.is_claim()).count();
     (state.config.max_parallel as usize).min(state.open_tasks()).saturating_sub(funded) as u64
 }
 
@@ -102,7 +102,7 @@ fn fit_to_limits(tx: &mut Transaction, limit: Limit) {
     let state = tx.state();
     let has_limit = state.goal.spec.budget.limit(limit).is_some();
     let mut fitted = Vec::new();
-    for job in state.jobs.values().filter(|job| job.step.may_spend() && job.lease.is_none()) {
+    for job in state.jobs.values().filter(|job| job.step().may_spend() && !job.kind.is_claim()) {
         let of_goal = if has_limit { part(job.allowance, limit) } else { None };
         let task = task_budget::task_of(state, job).filter(|_| limit == Limit::Usd);
         fitted.push((job.id.clone(), lower(of_goal, task.and_then(task_budget::left_of_cap))));
@@ -131,7 +131,7 @@ fn reclaim_from_idle_commands(tx: &mut Transaction, seen: &Observed, limit: Limi
     if ledger.unreserved() == 0 && ledger.jobs.iter().any(|(_, reported, promise)| *reported > 0 && *promise == Some(0))
     {
         for (job, ..) in ledger.jobs.iter().filter(|(_, reported, _)| *reported == 0) {
-            if tx.state().jobs[job].step == Step::Command {
+            if tx.state().jobs[job].step() == Step::Command {
                 set_allowance(tx, job, limit, Some(0));
             }
         }

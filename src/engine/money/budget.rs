@@ -99,10 +99,12 @@ pub fn enforce(tx: &mut Transaction, seen: &Observed) {
     let at_their_tasks_limit: Vec<JobId> = jobs.map(|job| job.id.clone()).collect();
     // A command that reports no spend, such as a deploy, is not cut short because an agent used the money up.
     let must_stop = |job: &Job| {
-        let is_out_of_money = (job.step.is_by_an_agent() && stops_work.is_some())
-            || (job.lease.is_some() && stops_claims)
+        let is_out_of_money = (job.step().is_by_an_agent() && stops_work.is_some())
+            || (job.kind.is_claim() && stops_claims)
             || at_their_tasks_limit.contains(&job.id);
-        (stops_all.is_some() && job.step != Step::Tidy) || is_out_of_money || seen.spend(&job.id).uses_up(job.allowance)
+        (stops_all.is_some() && job.step() != Step::Tidy)
+            || is_out_of_money
+            || seen.spend(&job.id).uses_up(job.allowance)
     };
     tx.stop_jobs(Actor::Orchestrator, StopReason::Budget, must_stop);
 }

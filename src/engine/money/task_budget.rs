@@ -61,6 +61,6 @@ pub fn allows_a_claim(task: &Task) -> Result<(), Wait> {
 /// For the two limits that an allowance does not cover: a claim has none, and a share shrinks as other tasks spend.
 pub fn is_used_up_by(state: &State, seen: &Observed, job: &Job) -> bool {
     let (Some(task), Some(Usd(reported @ 1..))) = (task_of(state, job), seen.spend(&job.id).usd) else { return false };
-    let left = if job.lease.is_some() { left_of_cap(task) } else { left(state, seen, task) };
-    job.step.is_by_an_agent() && left.is_some_and(|left| reported >= left)
+    let left = if job.kind.is_claim() { left_of_cap(task) } else { left(state, seen, task) };
+    job.step().is_by_an_agent() && left.is_some_and(|left| reported >= left)
 }

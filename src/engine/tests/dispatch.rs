@@ -69,7 +69,7 @@ fn nothing_starts_in_the_shared_folder_while_the_branch_is_being_opened() {
     let mut world = world(1, Value::Null, json!([{"id": "a"}, {"id": "b"}]));
     world.configure(json!({"dispatch_command": "agent", "workspace": "worktree", "max_parallel": 1}));
     world.exit("a", 0);
-    assert_eq!(world.state.jobs.values().map(|job| job.step).collect::<Vec<_>>(), [Step::Open]);
+    assert_eq!(world.state.jobs.values().map(|job| job.step()).collect::<Vec<_>>(), [Step::Open]);
     world.configure(json!({"dispatch_command": "agent", "max_parallel": 2}));
     assert_eq!(world.why("b"), "waits for the goal's branch to be ready");
 }

@@ -60,7 +60,7 @@ fn a_review_counts_toward_the_cap_and_frees_the_agent_when_it_is_reached() {
     world.configure(json!({"dispatch_command": "agent", "max_parallel": 1, "review": true}));
     world.spend("a", 1.5);
     world.exit("a", 0);
-    assert_eq!((world.job("a").step, world.allowance("a")), (Step::Review, 0.5));
+    assert_eq!((world.job("a").step(), world.allowance("a")), (Step::Review, 0.5));
     is_stopped_at(&mut world, "a", 0.5);
     assert_eq!((world.running(), world.state.tasks[0].attempts_used), (vec!["b"], 0));
 }

@@ -33,7 +33,7 @@ pub fn place(tx: &mut Transaction, runtime: Runtime, met: &ProviderError) {
 
 /// What holds the runtime, if `exit_reason` is an unknown error that has now ended enough tasks in a row.
 pub fn repeated_error(state: &State, job: &Job, exit_reason: &ExitReason) -> Option<ProviderError> {
-    let (runtime, task, error) = (job.cli.as_ref()?.runtime, job.task()?, exit_reason.unknown_error()?);
+    let (runtime, task, error) = (job.kind.cli()?.runtime, job.task()?, exit_reason.unknown_error()?);
     let mut repeated = state.repeated_errors.get(&runtime)?.clone();
     repeated.add(task, &error);
     (repeated.tasks.len() >= TASKS_WITH_ONE_ERROR).then(|| ProviderError::new(ProviderErrorKind::Repeated, &error))

@@ -43,7 +43,7 @@ pub fn answer(job: &Job, may_delegate: bool, mut rng: Option<&mut Rng>) -> Optio
     let mut by_chance = |percent| rng.as_mut().is_some_and(|rng| chance(rng, percent));
     let id = format!("proposed-{}", job.id);
     let plain = TaskSpec { id: id.as_str().into(), title: id.clone(), max_attempts: 1, ..TaskSpec::default() };
-    Some(match job.step {
+    Some(match job.step() {
         Step::Command | Step::Check | Step::Merge | Step::Open | Step::Tidy => return None,
         Step::Agent if !may_delegate || !by_chance(50) => return None,
         _ if by_chance(20) => Answer::Unusable { errors: vec!["nonsense".into()], words: "…".into() },
@@ -54,7 +54,7 @@ pub fn answer(job: &Job, may_delegate: bool, mut rng: Option<&mut Rng>) -> Optio
         Step::Agent | Step::Plan => {
             let task = rng.map_or(plain, |rng| plans::task(rng, &id, &[]));
             Answer::Tasks {
-                tasks: vec![TaskSpec { planned_for: (job.step == Step::Plan).then(|| "c".into()), ..task }],
+                tasks: vec![TaskSpec { planned_for: (job.step() == Step::Plan).then(|| "c".into()), ..task }],
             }
         }
     })

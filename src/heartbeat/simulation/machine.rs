@@ -16,8 +16,8 @@ use crate::engine::money::budget;
 use crate::engine::{JobStatus, Observed};
 use crate::job::Runner;
 use crate::model::{
-    AgentId, Answer, Checkout, Digest, ExitReason, FileHashes, Gate, GoalId, Job, JobId, Moment, Outcome, Scope, Spend,
-    State, Step, Task, TaskId, Usd,
+    AgentId, Answer, Checkout, Digest, ExitReason, FileHashes, Gate, GoalId, Job, JobId, JobKind, Moment, Outcome,
+    Scope, Spend, State, Step, Task, TaskId, Usd,
 };
 use crate::store::{clock, fake};
 
@@ -80,25 +80,24 @@ impl Machine {
     pub fn claim(&mut self, id: &JobId) {
         assert!(self.ever_ran.insert(id.clone()), "job {id} started twice");
         let (new, mut alive) = (&self.jobs[id], 1);
-        let uses_merge_worktree =
-            |process: &Process| process.job.site.as_deref().is_some_and(Checkout::uses_merge_worktree);
+        let uses_merge_worktree = |process: &Process| process.job.kind.uses_merge_worktree();
         let tidies = |process: &Process, other: &Process| {
-            matches!(process.job.site.as_deref(), Some(Checkout::Cleanup(tidy))
+            matches!(&process.job.kind, JobKind::Cleanup { cleanup: tidy, .. }
                 if other.job.task().is_some_and(|task| tidy.tasks.contains(task)) || (tidy.closes && uses_merge_worktree(other)))
         };
         for other in self.jobs.values().filter(|other| other.is_alive()) {
             assert_ne!(other.job.owner, new.job.owner, "two jobs of one task are alive");
             assert!(!uses_merge_worktree(other) || !uses_merge_worktree(new), "two jobs share the lane");
             assert!(!tidies(new, other) && !tidies(other, new), "a worktree is removed under its job");
-            if [other, new].iter().any(|process| process.job.step == Step::Tidy) {
+            if [other, new].iter().any(|process| process.job.step() == Step::Tidy) {
                 continue;
             }
             assert!(other.agent.is_none() || other.agent != new.agent, "one agent holds two tasks");
             assert!(!other.scope.may_overlap(&new.scope), "scopes overlap");
             assert!(other.job.task().is_some() && new.job.task().is_some(), "the goal is checked beside other work");
-            alive += u64::from(other.job.lease.is_none());
+            alive += u64::from(!other.job.kind.is_claim());
         }
-        assert!(new.job.lease.is_some() || alive <= MAX_PARALLEL, "more jobs than slots");
+        assert!(new.job.kind.is_claim() || alive <= MAX_PARALLEL, "more jobs than slots");
         self.jobs.get_mut(id).unwrap().status = Status::Running;
     }
 
@@ -106,7 +105,9 @@ impl Machine {
     pub fn make_call(&mut self, id: &JobId) {
         let process = self.jobs.get_mut(id).unwrap();
         // A claim has no allowance, so the cap's promise is not about it.
-        if process.job.step.may_spend() && process.job.lease.is_none() && !process.spend.uses_up(process.job.allowance)
+        if process.job.step().may_spend()
+            && !process.job.kind.is_claim()
+            && !process.spend.uses_up(process.job.allowance)
         {
             process.spend = process.spend.plus(ONE_CALL);
             self.spent = self.spent.plus(ONE_CALL);
@@ -122,12 +123,16 @@ impl Machine {
         let answer =
             agents::answer(&process.job, process.may_delegate, rng.as_deref_mut()).filter(|_| exit_reason.is_success());
         let objects =
-            process.job.step == Step::Review && !matches!(answer, Some(Answer::Verdict { approves: true, .. }));
+            process.job.step() == Step::Review && !matches!(answer, Some(Answer::Verdict { approves: true, .. }));
         if exit_reason.is_success() && !objects {
-            self.successes.push((process.job.task().cloned(), process.job.step, process.job.command.clone()));
+            self.successes.push((
+                process.job.task().cloned(),
+                process.job.step(),
+                process.job.kind.command().to_owned(),
+            ));
         }
         let (tail, spend) = (format!("output of {id} é"), process.spend);
-        let has_session = process.job.cli.is_some() && exit_reason != ExitReason::SessionGone;
+        let has_session = process.job.kind.cli().is_some() && exit_reason != ExitReason::SessionGone;
         let account = has_session.then(|| Box::new(agents::account(&process.job, rng.as_deref_mut())));
         let mut outcome = Outcome {
             exit_reason,
@@ -139,7 +144,7 @@ impl Machine {
             ended: Some(now.awake),
             ..Outcome::default()
         };
-        if process.job.step == Step::Check {
+        if process.job.step() == Step::Check {
             outcome.checked_files = Some(crate::engine::attempt::gate::hash_of_all(&script(self.script_version)));
         }
         self.repository.finish(&process.job, self.commit, &mut outcome, rng);
@@ -163,21 +168,22 @@ impl Machine {
 
     fn check_approval(&mut self, state: &State, job: &Job, is_this_step: bool) {
         let Some(task) = job.task().map(|id| state.tasks[id].attempt_spec()) else { return };
-        if let Some(first) = state.tasks[&task.id].job_records().first().filter(|_| job.step.is_work()) {
-            assert_eq!(first.command, job.command, "{} goes on with other work than it began", task.id);
-        } else if task.has_gate(Gate::Before) && !job.step.is_work() {
+        if let Some(first) = state.tasks[&task.id].job_records().first().filter(|_| job.step().is_work()) {
+            assert_eq!(first.command, job.kind.command(), "{} goes on with other work than it began", task.id);
+        } else if task.has_gate(Gate::Before) && !job.step().is_work() {
             let attempts = state.tasks[&task.id].attempts.len();
             let covers = |shown: &ApprovalSubject| shown.task.id == task.id && shown.attempts_begun + 1 == attempts;
             let is_checks_only = state.tasks[&task.id].attempts.last().is_some_and(|attempt| attempt.checks_only);
             assert!(!is_checks_only || self.approvals.iter().any(covers), "{} is checked on no approval", task.id);
         } else if task.has_gate(Gate::Before) {
-            let (commit, is_fixed) = match job.site.as_deref() {
+            let (commit, is_fixed) = match job.kind.checkout() {
                 Some(Checkout::Fresh { commit } | Checkout::Carried { commit }) => (Some(commit.clone()), true),
                 _ => (Some(self.commit.to_string()), is_this_step),
             };
             let covers = |shown: &ApprovalSubject| {
                 let is_as_shown = shown.task == *task
-                    && (shown.commands.contains(&job.command) || (job.lease.is_some() && shown.commands.is_empty()));
+                    && (shown.commands.iter().any(|command| command == job.kind.command())
+                        || (job.kind.is_claim() && shown.commands.is_empty()));
                 shown.gate == Gate::Before && is_as_shown && (shown.commit == commit || !is_fixed)
             };
             let used = self.approvals.iter().position(covers);
@@ -234,7 +240,7 @@ impl Runner for FakeJobs {
             fake::before_change()?;
             if machine.ever_spawned.insert(job.id.clone()) {
                 let is_this_step = !seen.jobs.contains_key(&job.id);
-                let is_held = job.cli.as_ref().is_some_and(|cli| state.cooldowns.contains_key(&cli.runtime));
+                let is_held = job.kind.cli().is_some_and(|cli| state.cooldowns.contains_key(&cli.runtime));
                 assert!(!(is_held && is_this_step), "job {} starts on a runtime that is held", job.id);
                 machine.check_approval(state, job, is_this_step);
             }

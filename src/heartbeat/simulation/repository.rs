@@ -7,7 +7,8 @@ use fastrand::Rng;
 use super::machine::Machine;
 use super::plans::chance;
 use crate::model::{
-    Candidate, Checkout, ExitReason, Gate, GoalStatus, Job, Outcome, State, Step, Suspicion, SuspicionKind, Task,
+    Candidate, Checkout, ExitReason, Gate, GoalStatus, Job, JobKind, Outcome, State, Step, Suspicion, SuspicionKind,
+    Task,
 };
 
 #[derive(Default)]
@@ -23,23 +24,30 @@ impl Repository {
     /// Adds git's part to a job's outcome. With no `rng`, all goes well.
     pub fn finish(&mut self, job: &Job, head: u32, outcome: &mut Outcome, mut rng: Option<&mut Rng>) {
         let mut by_chance = |percent| rng.as_mut().is_some_and(|rng| chance(rng, percent));
-        let (Some(site), succeeded) = (job.site.as_deref(), outcome.exit_reason.is_success()) else { return };
-        match site {
-            Checkout::Fresh { commit }
-            | Checkout::Carried { commit }
-            | Checkout::AsLeft { commit }
-            | Checkout::MergeWorktree { commit } => {
+        let succeeded = outcome.exit_reason.is_success();
+        match &job.kind {
+            JobKind::Agent(_)
+            | JobKind::Claim { .. }
+            | JobKind::Command { .. }
+            | JobKind::Check { .. }
+            | JobKind::Review(_)
+            | JobKind::Plan(_) => {
+                let Some(checkout) = job.kind.checkout() else { return };
+                let (Checkout::Fresh { commit }
+                | Checkout::Carried { commit }
+                | Checkout::AsLeft { commit }
+                | Checkout::MergeWorktree { commit }) = checkout;
                 outcome.commit = Some(commit.clone());
-                outcome.changed = job.step.is_work().then(|| !by_chance(30));
-                if succeeded && job.step == Step::Check {
-                    self.passed.insert((job.command.clone(), commit.clone()));
+                outcome.changed = job.step().is_work().then(|| !by_chance(30));
+                if succeeded && job.step() == Step::Check {
+                    self.passed.insert((job.kind.command().to_owned(), commit.clone()));
                 }
             }
             _ if !succeeded => {}
-            Checkout::Merge { .. } if by_chance(15) => {
+            JobKind::Merge { .. } if by_chance(15) => {
                 outcome.exit_reason = ExitReason::Conflict { files: vec!["a".into()] }
             }
-            Checkout::Merge { onto, work } => {
+            JobKind::Merge { onto, work, .. } => {
                 let commit = if by_chance(15) { onto.clone() } else { format!("merge-{}", job.id) };
                 let found =
                     Suspicion { kind: SuspicionKind::DeletedTest, path: "t".into(), line: None, detail: "gone".into() };
@@ -49,8 +57,8 @@ impl Repository {
                 outcome.candidate =
                     Some(Box::new(Candidate { onto: onto.clone(), commit, suspicions, ..Candidate::default() }));
             }
-            Checkout::Open { .. } => outcome.commit = Some(head.to_string()),
-            Checkout::Cleanup(tidy) => {
+            JobKind::Open { .. } => outcome.commit = Some(head.to_string()),
+            JobKind::Cleanup { cleanup: tidy, .. } => {
                 (outcome.commit, self.published) = (Some(tidy.tip.clone()), Some(tidy.tip.clone()))
             }
         }

@@ -214,12 +214,14 @@ impl World {
         }
         match self.rng.u8(..12) {
             _ if chance(&mut self.rng, self.appetite) => machine.make_call(&id),
-            0 if machine.jobs[&id].job.step.is_work() => {
+            0 if machine.jobs[&id].job.step().is_work() => {
                 machine.end(&id, ExitReason::Asked { question: Question { text: "Why?".into(), recommended: None } })
             }
-            1 if machine.jobs[&id].job.lease.is_some() => machine.end(&id, ExitReason::Released),
-            2 if machine.jobs[&id].job.lease.is_some() => machine.end(&id, ExitReason::Expired { after_s: 1800.0 }),
-            0..=2 if machine.jobs[&id].job.cli.is_some() => machine.end(&id, super::agents::mishap(&mut self.rng)),
+            1 if machine.jobs[&id].job.kind.is_claim() => machine.end(&id, ExitReason::Released),
+            2 if machine.jobs[&id].job.kind.is_claim() => machine.end(&id, ExitReason::Expired { after_s: 1800.0 }),
+            0..=2 if machine.jobs[&id].job.kind.cli().is_some() => {
+                machine.end(&id, super::agents::mishap(&mut self.rng))
+            }
             0..=8 => machine.end_as_it_may(&id, ExitReason::Exited { code: 0 }, Some(&mut self.rng)),
             9 | 10 => machine.end(&id, ExitReason::Exited { code: 1 }),
             _ => machine.end(&id, ExitReason::Stalled { after_s: 900.0 }),

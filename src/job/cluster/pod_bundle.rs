@@ -42,7 +42,7 @@ pub fn mark(name: &str) -> String {
 pub fn texts(launch: &Launch, name: &str, start: &Start, tells_stderr_apart: bool) -> Vec<(&'static str, String)> {
     let artifacts = launch.job.task().map(|task| Path::new(ARTIFACTS).join(task.file_name()));
     let call = shell::call_for(launch, artifacts.as_slice(), Path::new("/aos/job/policy.toml"), true);
-    let sessions = launch.job.cli.as_ref().map(|cli| runtime::adapter(cli.runtime).traits().session_folder);
+    let sessions = launch.job.kind.cli().map(|cli| runtime::adapter(cli.runtime).traits().session_folder);
     let quoted = |text: &str| shell_word(text).into_owned();
     let words: Vec<String> = call.arguments.iter().map(|word| quoted(&word.to_string_lossy())).collect();
     let settings = [
@@ -68,7 +68,7 @@ pub fn texts(launch: &Launch, name: &str, start: &Start, tells_stderr_apart: boo
     let caches = start.caches.iter().map(|name| format!("/{}\n", start.prefix.join(name).display()));
     let mut environment: String = exports.chain(["export PATH=\"/aos/job/bin:$PATH\"\n".into()]).collect();
     let mut git_files = Vec::new();
-    if launch.job.step.is_by_an_agent() {
+    if launch.job.step().is_by_an_agent() {
         environment += &format!("export {}=\"'include.path=/aos/job/gitconfig'\"\n", push::SETTINGS_VARIABLE);
         let settings = push::settings(Path::new("/aos/work/.git"), &[], Path::new("/aos/job/no-push"));
         git_files = vec![("gitconfig", String::from_utf8_lossy(&settings).into()), ("no-push", push::REFUSAL.into())];
@@ -80,7 +80,7 @@ pub fn texts(launch: &Launch, name: &str, start: &Start, tells_stderr_apart: boo
         ("settings", settings.join("\n") + "\n"),
         ("environment", environment),
         ("exclude", caches.collect()),
-        ("prompt", launch.prompt.clone().unwrap_or_default()),
+        ("prompt", launch.kind.prompt().unwrap_or_default().to_owned()),
         ("stdin", launch.input().to_owned()),
     ];
     texts.extend(git_files);

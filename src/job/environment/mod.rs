@@ -69,14 +69,14 @@ pub fn of(launch: &Launch, job: &JobFiles) -> Result<Variables> {
     if let Some(worktree) = &launch.worktree {
         leave_out_the_users(launch, job, worktree, &mut variables)?;
     }
-    if launch.job.step.is_by_an_agent() {
+    if launch.job.step().is_by_an_agent() {
         push::forbid(&job.root, &mut variables)?;
     }
     Ok(variables)
 }
 
 fn leave_out_the_users(launch: &Launch, job: &JobFiles, worktree: &Path, variables: &mut Variables) -> Result<()> {
-    let is_an_agent = launch.job.step.is_by_an_agent();
+    let is_an_agent = launch.job.step().is_by_an_agent();
     let users_path = search_path(variables);
     let depth = launch.folder(job).strip_prefix(worktree).map_or(0, |subfolder| subfolder.components().count());
     let checkout = job.root.workdir().ancestors().nth(depth).unwrap_or(job.root.workdir());
@@ -88,7 +88,7 @@ fn leave_out_the_users(launch: &Launch, job: &JobFiles, worktree: &Path, variabl
     }
 
     let jobs_path = search_path(variables);
-    let own_cli = launch.job.cli.as_ref().map(|cli| cli.runtime.to_string());
+    let own_cli = launch.job.kind.cli().map(|cli| cli.runtime.to_string());
     let mut needed = Vec::from(ESSENTIAL_PROGRAMS.map(String::from));
     if is_an_agent {
         needed.extend(Runtime::ALL.map(|runtime| runtime.to_string()));
@@ -113,10 +113,10 @@ fn leave_out_the_users(launch: &Launch, job: &JobFiles, worktree: &Path, variabl
 
 /// The program of an agent that is a shell command. Python and pip are left out, since they are the environment.
 fn agent_program(launch: &Launch) -> Option<String> {
-    if launch.job.cli.is_some() {
+    if launch.job.kind.cli().is_some() {
         return None;
     }
-    let name = program::first_in(&launch.job.command)?;
+    let name = program::first_in(launch.job.kind.command())?;
     let is_python = ["python", "pip"].contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
     if is_python || name.contains('/') { None } else { Some(name) }
 }

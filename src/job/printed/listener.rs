@@ -45,11 +45,11 @@ pub struct RunResult {
 
 impl<'a> Listener<'a> {
     pub fn new(launch: &Launch, files: &'a JobFiles) -> Self {
-        let stream = launch.job.cli.as_ref().map(|cli| {
+        let stream = launch.job.kind.cli().map(|cli| {
             let reader = Reader::new(&launch.job, cli, launch.prices.clone());
             Box::new(Stream { reader, raw: Output::new(files.stream()), reported: Report::default() })
         });
-        let answer = (stream.is_none() && launch.question.is_some()).then(Vec::new);
+        let answer = (stream.is_none() && launch.kind.expects_answer()).then(Vec::new);
         Self {
             files,
             masker: OutputMasker::new(launch.secrets(files)),
@@ -188,7 +188,7 @@ fn report_of(reader: &Reader) -> Report {
 
 /// Reports what a CLI spent after its supervisor had died, as far as its own files tell. It must have ended.
 pub fn recover(files: &JobFiles, job: &Job, prices: Prices) {
-    let (Some(cli), Ok(stream)) = (&job.cli, fs::read(files.stream())) else { return };
+    let (Some(cli), Ok(stream)) = (job.kind.cli(), fs::read(files.stream())) else { return };
     let mut reader = Reader::new(job, cli, prices);
     reader.take(&stream, false);
     reader.take_the_rest();

@@ -18,7 +18,7 @@ const LFS_STORE: &str = "lfs";
 
 /// An agent CLI can do nothing without its model.
 pub fn has_network(launch: &Launch) -> bool {
-    launch.job.cli.is_some() || launch.sandbox.as_ref().is_none_or(|sandbox| sandbox.network)
+    launch.job.kind.cli().is_some() || launch.sandbox.as_ref().is_none_or(|sandbox| sandbox.network)
 }
 
 /// What goes before the job's command. It is empty where no sandbox was asked for.
@@ -42,7 +42,7 @@ pub fn wrapper(launch: &Launch, job: &JobFiles) -> Result<Vec<OsString>> {
         read_only.push(repository.common_dir);
         read_only.extend(launch.worktree.is_some().then_some(repository.top));
     }
-    if let Some(cli) = &launch.job.cli {
+    if let Some(cli) = launch.job.kind.cli() {
         let home = runtime::adapter(cli.runtime).home();
         home.folders.iter().try_for_each(|folder| files::make_folder(folder))?;
         writable.extend(home.folders.into_iter().chain(home.files));

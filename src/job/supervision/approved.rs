@@ -47,7 +47,7 @@ impl Approved {
 /// Hashing takes time, so it is done only after the checks of work that a person may be asked about.
 pub fn files_to_hash_after(state: &State, task: &Task, job: &Job) -> Option<Inputs> {
     let may_wait = task.spec.has_gate(Gate::After) || !state.config.review.is_empty();
-    if may_wait && job.step == Step::Check { Some(Inputs::of_work(state, task)) } else { None }
+    if may_wait && job.step() == Step::Check { Some(Inputs::of_work(state, task)) } else { None }
 }
 
 /// Records the files that this process prints to. They change all the time, and must not void an approval.

@@ -4,18 +4,19 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::checkout::{CheckoutSettings, JobCheckout};
+use super::checkout::JobCheckout;
 use super::checkout_watch::CheckoutWatch;
 use super::{approved, artifacts, watchdog};
 use crate::engine::attempt::gate;
 use crate::job::cluster;
 use crate::job::files::JobFiles;
-use crate::job::launch::{Launch, Question};
+use crate::job::launch::Launch;
+use crate::job::launch_kind::LaunchKind;
 use crate::job::printed::listener::RunResult;
 use crate::job::printed::log_file;
 use crate::job::sandbox::{self, job_rules};
 use crate::model::text::{excerpt, fenced, last_bytes};
-use crate::model::{Answer, Checkout, ExitReason, Job, Outcome, Step};
+use crate::model::{Answer, ExitReason, Outcome, Step};
 use crate::store::applied_plan::PlanWatch;
 use crate::store::files;
 use crate::workspace::{self, LeftOut, Snapshots};
@@ -27,16 +28,16 @@ pub type Run<'a> = dyn FnMut(&Launch, &JobFiles) -> RunResult + 'a;
 /// The supervisor adds the times.
 pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome {
     let mut outcome = Outcome { folder: job.root.workdir().display().to_string(), ..Outcome::default() };
-    let plan_watch = if launch.job.step.is_by_an_agent() { PlanWatch::start(&job.root) } else { None };
-    let needs_sandbox = launch.sandbox.is_some() && launch.job.step != Step::Tidy && launch.cluster.is_none();
+    let plan_watch = if launch.job.step().is_by_an_agent() { PlanWatch::start(&job.root) } else { None };
+    let needs_sandbox = launch.sandbox.is_some() && launch.job.step() != Step::Tidy && launch.cluster.is_none();
     if let Some(Err(error)) = needs_sandbox.then(|| sandbox::probe(job_rules::has_network(launch))) {
         outcome.exit_reason = ExitReason::NoSandbox { error: format!("{error:#}").replace("\nhint: ", "; ") };
     } else if let Some(Err(error)) = launch.job.task().map(|task| job.root.prepare_artifacts(task)) {
         outcome.exit_reason = ExitReason::CouldNotStart { error: format!("{error:#}") };
     } else if let Some(exit_reason) = objection(launch, job) {
         outcome.exit_reason = exit_reason;
-    } else if let (Some(site), Some(checkout_settings)) = (launch.job.site.clone(), launch.checkout_settings.take()) {
-        if let Err(error) = in_worktree(&site, &checkout_settings, launch, job, run, &mut outcome) {
+    } else if launch.job.kind.uses_worktrees() {
+        if let Err(error) = in_worktree(launch, job, run, &mut outcome) {
             outcome.exit_reason = ExitReason::Refused { error: excerpt(&format!("{error:#}"), log_file::QUOTED_BYTES) };
         }
     } else {
@@ -59,7 +60,7 @@ pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome 
 
 pub fn add_messages(launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
     // An agent that has asked may exit as it likes, or be ended. Either way it waits for the answer.
-    let may_ask = launch.job.step.is_work() && launch.job.lease.is_none();
+    let may_ask = launch.job.step().is_work() && !launch.job.kind.is_claim();
     if let Some(question) = may_ask.then(|| job.question()).flatten() {
         (outcome.exit_reason, outcome.answer) = (ExitReason::Asked { question }, None);
     }
@@ -88,31 +89,26 @@ fn plan_files(launch: &Launch, job: &JobFiles) -> Vec<PathBuf> {
 
 fn in_shared_folder(launch: &mut Launch, job: &JobFiles, run: &mut Run, outcome: &mut Outcome) {
     let root = &job.root;
-    if launch.job.step == Step::Review {
-        let diff = launch.base.as_ref().and_then(|base| Snapshots::of(root).diff_since(base, &launch.scope).ok());
+    if let LaunchKind::Review { base, .. } = &launch.kind {
+        let diff = base.as_ref().and_then(|base| Snapshots::of(root).diff_since(base, &launch.scope).ok());
         show_changes(launch, job, diff);
     }
-    outcome.base = launch.takes_snapshot.then(|| Snapshots::of(root).take().ok()).flatten();
+    if let LaunchKind::Work { takes_snapshot: true, .. } = launch.kind {
+        outcome.base = Snapshots::of(root).take().ok();
+    }
     let ours = [&root.own_folders()[..], &plan_files(launch, job)].concat();
     let fingerprint = || workspace::fingerprint(root.workdir(), &launch.scope, &ours);
-    let before = matches!(launch.job.step, Step::Agent | Step::Review).then(fingerprint).flatten();
+    let before = matches!(launch.job.step(), Step::Agent | Step::Review).then(fingerprint).flatten();
     record(run(launch, job), launch, job, outcome);
     outcome.changed = before.and_then(|before| Some(fingerprint()? != before));
 }
 
-fn in_worktree(
-    site: &Checkout,
-    checkout_settings: &CheckoutSettings,
-    launch: &mut Launch,
-    job: &JobFiles,
-    run: &mut Run,
-    outcome: &mut Outcome,
-) -> Result<()> {
-    let record_of_job: Job = launch.job.clone();
-    let mut checkout = JobCheckout::at(site, checkout_settings, &launch.goal, &record_of_job, job)?;
-    checkout.worktrees.is_in_pod = launch.cluster.is_some();
+fn in_worktree(launch: &mut Launch, job: &JobFiles, run: &mut Run, outcome: &mut Outcome) -> Result<()> {
+    let checkout = JobCheckout::new(launch, job)?;
     let plans = [plan_files(launch, job), vec![job.root.workdir().join(plan::USUAL_NAME)]].concat();
-    let Some(mut prepared) = checkout.begin(&plans, &launch.secrets(job), outcome)? else { return Ok(()) };
+    let Some(mut prepared) = checkout.begin(&launch.kind, &plans, &launch.secrets(job), outcome)? else {
+        return Ok(());
+    };
     (launch.worktree, launch.workdir) = (Some(prepared.top.clone()), Some(prepared.workdir.clone()));
     if prepared.needs_setup {
         let exit_reason = checkout.setup().map(|setup| set_up(setup, launch, job, run));
@@ -134,25 +130,28 @@ fn in_worktree(
         outcome.exit_reason = exit_reason;
         return Ok(());
     }
-    let is_briefed = matches!(launch.job.step, Step::Agent | Step::Review);
+    let is_briefed = matches!(launch.job.step(), Step::Agent | Step::Review);
     if let Some(files) = launch.job.task().filter(|_| is_briefed).and_then(|task| checkout.worktrees.left_out(task)) {
-        launch.prompt = launch.prompt.as_ref().map(|prompt| with_left_out(prompt, &files, launch.job.step));
+        launch.kind.edit_prompt(|prompt| with_left_out(prompt, &files, launch.job.step()));
     }
-    match (launch.job.step, launch.job.task()) {
-        (Step::Merge | Step::Open, _) => {
+    match (&launch.kind, launch.job.task()) {
+        (LaunchKind::Merge { .. } | LaunchKind::Open { .. } | LaunchKind::Cleanup(_), _) => {
             outcome.exit_reason = ExitReason::Exited { code: 0 };
             return Ok(());
         }
-        (Step::Review, _) => show_changes(launch, job, checkout.changes(&prepared)),
-        (Step::Agent, Some(task)) => {
+        (LaunchKind::Review { base, .. }, _) => {
+            let diff = base.as_ref().and_then(|base| checkout.changes_since(base, &prepared));
+            show_changes(launch, job, diff);
+        }
+        (LaunchKind::Work { .. }, Some(task)) if launch.job.step() == Step::Agent => {
             checkout.worktrees.note_files_before_agent(task)?;
             let set_aside = checkout.worktrees.set_aside(task)?;
             let secrets = launch.secrets(job);
             let patches: Vec<_> =
                 set_aside.iter().map(|file| (file.file.as_str(), secrets.mask(&file.patch))).collect();
-            launch.prompt = launch.prompt.as_ref().map(|prompt| runtime::with_conflicts(prompt, &patches));
+            launch.kind.edit_prompt(|prompt| runtime::with_conflicts(prompt, &patches));
         }
-        _ => {}
+        (LaunchKind::Work { .. } | LaunchKind::Check | LaunchKind::Plan { .. }, _) => {}
     }
     let watch = CheckoutWatch::start(launch, &job.root);
     let run_result = match &launch.cluster {
@@ -171,7 +170,7 @@ fn in_worktree(
     record(run_result, launch, job, outcome);
     outcome.changed_in_checkout = watch.map(|watch| watch.changed_files(&job.root)).unwrap_or_default();
     match checkout.end(&prepared, launch.plan_file.as_deref(), outcome) {
-        Err(error) if outcome.exit_reason.is_success() && launch.job.step.is_work() => Err(error),
+        Err(error) if outcome.exit_reason.is_success() && launch.job.step().is_work() => Err(error),
         // How the command itself ended says more.
         _ => Ok(()),
     }
@@ -191,7 +190,7 @@ fn record(run_result: RunResult, launch: &Launch, job: &JobFiles, outcome: &mut 
     let (log, end_of_log) = log_file::evidence(job);
     let words = run_result.words.filter(|_| run_result.exit_reason.is_success());
     outcome.tail = words.as_ref().map_or(end_of_log, |words| last_bytes(words, log_file::QUOTED_BYTES).to_owned());
-    outcome.answer = launch.question.zip(words).and_then(|(question, words)| answer(question, &words)).map(Box::new);
+    outcome.answer = words.and_then(|words| answer(&launch.kind, &words)).map(Box::new);
     (outcome.exit_reason, outcome.log, outcome.spend, outcome.run_info) =
         (run_result.exit_reason, log, run_result.spend, run_result.account.map(Box::new));
     watchdog::keep(launch, outcome);
@@ -201,7 +200,7 @@ fn show_changes(launch: &mut Launch, job: &JobFiles, diff: Option<String>) {
     let file = job.path("diff");
     let diff = diff.map(|diff| launch.secrets(job).mask(&diff));
     let diff = diff.filter(|diff| files::write(&file, diff.as_bytes()).is_ok());
-    launch.prompt = launch.prompt.as_ref().map(|prompt| runtime::with_changes(prompt, diff.as_deref(), &file));
+    launch.kind.edit_prompt(|prompt| runtime::with_changes(prompt, diff.as_deref(), &file));
 }
 
 /// Tells an agent or a reviewer of the files that are missing from the task's commit.
@@ -223,14 +222,22 @@ fn with_left_out(prompt: &str, left_out: &LeftOut, step: Step) -> String {
     )
 }
 
-fn answer(question: Question, words: &str) -> Option<Answer> {
-    match question {
-        Question::Verdict => Some(runtime::verdict(words)),
-        Question::Tasks if !words.contains("[tasks.") => Some(Answer::Unusable {
+/// Reads the verdict or the proposed tasks in an agent's final message.
+fn answer(kind: &LaunchKind, words: &str) -> Option<Answer> {
+    match kind {
+        LaunchKind::Review { .. } => Some(runtime::verdict(words)),
+        LaunchKind::Plan { .. } if !words.contains("[tasks.") => Some(Answer::Unusable {
             errors: vec!["the answer has no block of TOML with `[tasks.NAME]` tables".into()],
             words: words.into(),
         }),
-        Question::Tasks => Some(plan::proposed_tasks(plan::proposed_text(words).as_deref().unwrap_or(words))),
-        Question::TasksIfAny => plan::proposed_text(words).map(|text| plan::proposed_tasks(&text)),
+        LaunchKind::Plan { .. } => Some(plan::proposed_tasks(plan::proposed_text(words).as_deref().unwrap_or(words))),
+        LaunchKind::Work { may_delegate: true, .. } => {
+            plan::proposed_text(words).map(|text| plan::proposed_tasks(&text))
+        }
+        LaunchKind::Work { may_delegate: false, .. }
+        | LaunchKind::Check
+        | LaunchKind::Merge { .. }
+        | LaunchKind::Open { .. }
+        | LaunchKind::Cleanup(_) => None,
     }
 }

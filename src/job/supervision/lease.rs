@@ -42,8 +42,10 @@ pub fn hold(launch: &Launch, job: &JobFiles, is_lost: impl Fn() -> bool) -> Resu
         files::make_ignored_folder(&job.root.artifacts())?;
         files::make_folder(&job.root.artifacts_of(task))?;
     }
-    let welcome =
-        ClaimDetails { folder: launch.folder(job).to_owned(), brief: launch.prompt.clone().unwrap_or_default() };
+    let welcome = ClaimDetails {
+        folder: launch.folder(job).to_owned(),
+        brief: launch.kind.prompt().unwrap_or_default().to_owned(),
+    };
     files::write(&job.path("welcome"), &serde_json::to_vec(&welcome)?)?;
     let (began, limits) = (Instant::now(), &launch.job);
     let (mut last_word, mut reported_bytes, mut summary) = (began, 0, None);

@@ -102,7 +102,7 @@ impl<'a> Limits<'a> {
             listener.look_for_a_blocker();
             self.asked_at = self
                 .asked_at
-                .or_else(|| self.job.step.is_work().then(|| self.files.question().map(|_| Instant::now()))?);
+                .or_else(|| self.job.step().is_work().then(|| self.files.question().map(|_| Instant::now()))?);
             self.saw_life();
         }
     }
@@ -146,7 +146,7 @@ impl<'a> Limits<'a> {
 
     fn lingering_result(&mut self, listener: &Listener) -> Option<bool> {
         let is_due = self.last_output.elapsed() >= LINGER.min(self.stall_after().mul_f64(0.9));
-        if !self.job.step.is_by_an_agent() || !is_due || self.result_sought_after == Some(self.last_output) {
+        if !self.job.step().is_by_an_agent() || !is_due || self.result_sought_after == Some(self.last_output) {
             return None;
         }
         self.result_sought_after = Some(self.last_output);

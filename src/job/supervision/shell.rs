@@ -40,11 +40,11 @@ pub struct Shell<'a> {
 /// What `/bin/sh` is given, wherever the job runs. An agent CLI may write `folders` too.
 pub fn call_for(launch: &Launch, folders: &[PathBuf], policy_file: &Path, is_confined: bool) -> Invocation {
     let mut shell = Invocation::default();
-    let Some(cli) = &launch.job.cli else {
-        shell.add(["-c", "--", &launch.job.command]);
+    let Some(cli) = launch.job.kind.cli() else {
+        shell.add(["-c", "--", launch.job.kind.command()]);
         return shell;
     };
-    let (session, allowance) = (launch.job.session.as_deref(), launch.dollars_for_cli());
+    let (session, allowance) = (launch.job.kind.session(), launch.dollars_for_cli());
     let call =
         runtime::adapter(cli.runtime).invocation(&Call { cli, session, allowance, folders, policy_file, is_confined });
     // The shell only finds the program, on the job's own PATH, and says so if it cannot.
@@ -71,7 +71,7 @@ impl<'a> Shell<'a> {
             files::make_ignored_folder(&job.root.artifacts())?;
             files::make_folder(&job.root.artifacts_of(task))?;
         }
-        if let Some(prompt) = &launch.prompt {
+        if let Some(prompt) = launch.kind.prompt() {
             files::write(&job.path("prompt"), prompt.as_bytes()).context("cannot write the prompt")?;
         }
         if let Some(policy) = launch.policy() {

@@ -33,8 +33,13 @@ fn complaint<'a>(launch: &Launch, outcome: &'a Outcome) -> Option<&'a str> {
 
 /// Changes the ending if a shortage was its cause. The job keeps its slot while it waits, so no other takes its place.
 pub fn wait_and_excuse(launch: &Launch, job: &JobFiles, outcome: &mut Outcome, must_end: impl Fn() -> bool) {
-    let work =
-        Digest::of(format!("{} {:?} {:?} {}", launch.goal, launch.job.owner, launch.job.step, launch.job.command));
+    let work = Digest::of(format!(
+        "{} {:?} {:?} {}",
+        launch.goal,
+        launch.job.owner,
+        launch.job.step(),
+        launch.job.kind.command()
+    ));
     let count_file = job.root.jobs().join(format!("{}.shortages", work.short()));
     let Some(complaint) = complaint(launch, outcome).map(str::to_owned) else {
         let _ = fs::remove_file(count_file);

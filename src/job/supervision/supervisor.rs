@@ -185,12 +185,12 @@ impl Supervisor {
         if self.must_end(job, claim) {
             return stopped();
         }
-        if launch.job.lease.is_some() {
+        if launch.job.kind.is_claim() {
             watchdog::enter(Phase::Command);
             return lease::hold(launch, job, || self.is_lost(job, claim));
         }
         let adapted;
-        let launch = match (&launch.job.cli, &launch.sandbox) {
+        let launch = match (launch.job.kind.cli(), &launch.sandbox) {
             (Some(cli), Some(asked)) if cfg!(target_os = "macos") => {
                 match macos::sandbox_for(cli, asked, launch.worktree.is_some(), &std::env::temp_dir()) {
                     Ok(sandbox) => adapted = Launch { sandbox, ..launch.clone() },

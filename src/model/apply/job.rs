@@ -1,7 +1,7 @@
 //! What events do to a job, and where its evidence goes.
 
 use crate::model::{
-    Checkout, Event, ExitReason, Job, JobId, JobRecord, Outcome, Owner, Runtime, Spend, State, TaskId, UsageWindow,
+    Event, ExitReason, Job, JobId, JobKind, JobRecord, Outcome, Owner, Runtime, Spend, State, TaskId, UsageWindow,
 };
 
 /// A run that meets a limit again sooner than this does not reset the backoff, though a call or two got through.
@@ -10,11 +10,11 @@ const RECOVERED_AFTER_MS: u64 = 5 * 60 * 1000;
 impl State {
     pub(super) fn start_job(&mut self, job: &Job) {
         self.refused_files.values_mut().for_each(|fault| fault.job_has_run = true);
-        if let Some(site) = &job.site {
+        if job.kind.uses_worktrees() {
             self.branch.worktrees.extend(job.task().cloned());
-            self.branch.has_merge_worktree |= site.uses_merge_worktree();
+            self.branch.has_merge_worktree |= job.kind.uses_merge_worktree();
         }
-        self.last_lease = self.last_lease.max(job.lease.unwrap_or(0));
+        self.last_lease = self.last_lease.max(job.kind.lease().unwrap_or(0));
         self.jobs.insert(job.id.clone(), job.clone());
     }
 
@@ -54,18 +54,18 @@ impl State {
     pub(super) fn end_job(&mut self, event: &Event, id: &JobId, outcome: &Outcome) {
         let Some(job) = self.jobs.remove(id) else { return };
         self.spent = self.spent.plus(outcome.spend);
-        if let Some(cli) = &job.cli {
+        if let Some(cli) = job.kind.cli() {
             self.learn_from_run(cli.runtime, job.task(), outcome);
         }
         if outcome.spend != Spend::default() {
             self.goal_mut(event);
         }
-        if let Some(Checkout::Cleanup(tidy)) = job.site.as_deref() {
+        if let JobKind::Cleanup { cleanup: tidy, .. } = &job.kind {
             let branch = &mut self.branch;
             if outcome.exit_reason.is_success() {
                 tidy.tasks.iter().for_each(|task| _ = branch.worktrees.remove(task));
                 branch.published.clone_from(&outcome.commit);
-                branch.job_records.retain(|earlier| earlier.step != job.step);
+                branch.job_records.retain(|earlier| earlier.step != job.step());
                 (branch.has_merge_worktree, branch.may_adopt) =
                     (branch.has_merge_worktree && !tidy.closes, branch.may_adopt && !tidy.adopts);
                 return;
@@ -74,9 +74,9 @@ impl State {
         let outcome = Outcome { ended: None, ..outcome.clone() };
         let evidence = JobRecord {
             job: job.id,
-            step: job.step,
-            command: job.command,
-            cli: job.cli,
+            step: job.kind.step(),
+            command: job.kind.command().to_owned(),
+            cli: job.kind.cli().cloned().map(Box::new),
             started_at: job.started_at,
             outcome,
         };

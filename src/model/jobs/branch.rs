@@ -42,9 +42,8 @@ impl GoalId {
     }
 }
 
-/// Where a job works, and what is done to the repository for it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "at", rename_all = "snake_case")]
+/// The worktree that a job works in, and the commit that it starts from.
+#[derive(Clone, Debug, PartialEq)]
 pub enum Checkout {
     /// The task's worktree, at exactly this commit.
     Fresh { commit: String },
@@ -52,22 +51,8 @@ pub enum Checkout {
     Carried { commit: String },
     /// The task's worktree, as the attempt's last job left it.
     AsLeft { commit: String },
-    /// The lane, at exactly this commit.
-    #[serde(rename = "lane")]
+    /// The goal's merge worktree, at exactly this commit.
     MergeWorktree { commit: String },
-    /// Puts the work on `onto` as one commit, and readies the lane for its checks.
-    /// With no `work`, that is whatever the task's worktree holds.
-    Merge { onto: String, work: Option<String> },
-    /// Looks the repository over, and readies the lane at the base.
-    Open { base: Option<String> },
-    #[serde(rename = "tidy")]
-    Cleanup(Cleanup),
-}
-
-impl Checkout {
-    pub fn uses_merge_worktree(&self) -> bool {
-        matches!(self, Self::MergeWorktree { .. } | Self::Merge { .. } | Self::Open { .. })
-    }
 }
 
 /// Brings the ref up to `tip`, and removes the worktrees of `tasks`.

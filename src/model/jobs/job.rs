@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use crate::model::values::text::{counted, listed, span_of_seconds};
 use crate::model::{
-    Allowance, Answer, Candidate, Checkout, Cli, ClusterFault, CriterionId, Digest, Driver, JobId, Moment,
-    ProviderError, Question, RunInfo, Spend, TaskId, Timestamp, is_default,
+    Allowance, Answer, Candidate, Cli, ClusterFault, CriterionId, Digest, Driver, JobId, JobKind, Moment,
+    ProviderError, Question, RunInfo, Spend, Step, TaskId, Timestamp, is_default,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,49 +16,6 @@ pub enum Owner {
     Criterion(CriterionId),
     Planner,
     Branch,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Step {
-    Agent,
-    Command,
-    Check,
-    Review,
-    Plan,
-    Merge,
-    Open,
-    Tidy,
-}
-
-impl Step {
-    /// Work is what an attempt is for. The other steps only judge it or prepare for it, and so may run again.
-    pub fn is_work(self) -> bool {
-        matches!(self, Self::Agent | Self::Command)
-    }
-
-    pub fn is_by_an_agent(self) -> bool {
-        matches!(self, Self::Agent | Self::Review | Self::Plan)
-    }
-
-    pub fn may_spend(self) -> bool {
-        self.is_work() || self.is_by_an_agent()
-    }
-
-    /// Begins a sentence about a job of this step.
-    pub fn subject(self, command: &str) -> String {
-        let command = crate::model::values::text::excerpt(command, 80);
-        match self {
-            Self::Agent => "the agent".into(),
-            Self::Command => format!("`{command}`"),
-            Self::Check => format!("the check `{command}`"),
-            Self::Review => "the reviewer".into(),
-            Self::Plan => "the planner".into(),
-            Self::Merge => "the merge".into(),
-            Self::Open => "opening the branch".into(),
-            Self::Tidy => "moving the branch".into(),
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,36 +39,26 @@ pub enum StopReason {
 }
 
 /// A job whose start is on record and whose end is not. Its process may not exist yet.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// `stored.rs` has its form in the log.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Job {
     pub id: JobId,
     pub owner: Owner,
-    pub step: Step,
-    /// With a `cli`, it only describes that.
-    pub command: String,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub cli: Option<Box<Cli>>,
-    /// The CLI's session to take up again.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub session: Option<String>,
-    /// The fencing number of a claim. Its supervisor runs no command, and waits for the claimant's reports.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub lease: Option<u64>,
-    /// Missing in a shared workspace.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub site: Option<Box<Checkout>>,
+    pub kind: JobKind,
     /// Names the boot and the `run/` folder. In any other, the job's files prove nothing.
     pub epoch: String,
     pub started_at: Timestamp,
     pub timeout_s: f64,
     pub stall_after_s: f64,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub allowance: Allowance,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub stop: Option<StopReason>,
 }
 
 impl Job {
+    pub fn step(&self) -> Step {
+        self.kind.step()
+    }
+
     pub fn task(&self) -> Option<&TaskId> {
         match &self.owner {
             Owner::Task(task) => Some(task),

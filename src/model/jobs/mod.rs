@@ -3,8 +3,11 @@
 pub mod answer;
 pub mod branch;
 pub mod job;
+pub mod kind;
 pub mod price;
 pub mod provider_error;
 pub mod spend;
+pub mod step;
+mod stored;
 pub mod suspicion;
 pub mod usage;

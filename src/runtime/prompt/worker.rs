@@ -41,7 +41,7 @@ pub fn with_conflicts(prompt: &str, patches: &[(&str, String)]) -> String {
 pub fn for_worker(state: &State, task: &Task, job: &Job, artifacts: &dyn Fn(&Task) -> std::path::PathBuf) -> String {
     let (spec, mut prompt) = (task.attempt_spec(), Prompt::default());
     prompt.brief(state, spec, "# Task");
-    if job.site.is_some() {
+    if job.kind.uses_worktrees() {
         prompt.section("## Where you work", WORKTREE);
     }
     prompt.section("## When you have finished", &closing(job, &artifacts(task)));
@@ -80,7 +80,7 @@ impl Prompt {
 }
 
 fn closing(job: &Job, artifacts: &Path) -> String {
-    let end = match job.lease {
+    let end = match job.kind.lease() {
         Some(_) => "Then submit the task, with a short summary of what you did.",
         None => {
             "Nobody is watching, so decide what you can yourself. If only a person can decide something, run \
@@ -106,7 +106,7 @@ fn present(state: &State, task: &Task, job: &Job) -> String {
              Give your summary again, with them mended or left out.",
             bullets(errors)
         ),
-        _ if job.session.is_some() || !task.job_records().is_empty() => {
+        _ if job.kind.session().is_some() || !task.job_records().is_empty() => {
             "You were interrupted. What you changed is still in place: carry on from there.".into()
         }
         _ => String::new(),

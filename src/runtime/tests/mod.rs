@@ -14,7 +14,7 @@ fn read(runtime: &str, prices: Value, lines: &[Value]) -> Reader {
     let job = json!({"id": "1", "owner": "planner", "step": "agent", "command": "", "epoch": "", "timeout_s": 1,
         "started_at": Timestamp::default(), "stall_after_s": 1, "cli": {"runtime": runtime, "access": "full", "network": true}});
     let job: Job = serde_json::from_value(job).unwrap();
-    let mut reader = Reader::new(&job, job.cli.as_ref().unwrap(), serde_json::from_value(prices).unwrap());
+    let mut reader = Reader::new(&job, job.kind.cli().unwrap(), serde_json::from_value(prices).unwrap());
     let stream: String = lines.iter().map(|line| format!("{line}\n")).collect();
     stream.as_bytes().chunks(7).for_each(|piece| reader.take(piece, false));
     reader

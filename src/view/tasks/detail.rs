@@ -64,8 +64,8 @@ impl From<&Job> for JobView {
     fn from(job: &Job) -> Self {
         Self {
             job: job.id.clone(),
-            step: job.step,
-            command: job.command.clone(),
+            step: job.step(),
+            command: job.kind.command().to_owned(),
             started_at: job.started_at,
             outcome: None,
             passed: None,

@@ -1,0 +1,136 @@
+//! The part of a `Launch` that depends on the kind of job. A supervisor never reads the log, so this is all it knows.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::goal::proposals;
+use crate::model::text::{excerpt, printable};
+use crate::model::{Cleanup, Job, JobKind, State, Step, Task};
+use crate::runtime;
+use crate::workspace::{DoneTasks, MergeRules};
+
+/// Limits on the message of a task's commit.
+const MAX_SUBJECT_CHARS: usize = 100;
+const MAX_BODY_CHARS: usize = 2000;
+
+/// What a supervisor needs from the state for each kind of job.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum LaunchKind {
+    /// An agent, a claim or a task's command.
+    Work {
+        prompt: String,
+        /// Its final message may propose tasks.
+        may_delegate: bool,
+        /// The shared folder is to be recorded first, so that reviewers can be shown what changed.
+        takes_snapshot: bool,
+    },
+    Check,
+    Review {
+        prompt: String,
+        /// The commit, or the snapshot of a shared folder, that the work is compared with.
+        base: Option<String>,
+    },
+    Plan {
+        prompt: String,
+    },
+    Merge {
+        onto: String,
+        work: Option<String>,
+        rules: Box<MergeRules>,
+    },
+    Open {
+        base: Option<String>,
+        past: DoneTasks,
+    },
+    Cleanup(Cleanup),
+}
+
+impl LaunchKind {
+    /// `artifacts` gives a task's artifact folder, on the machine where the job runs.
+    pub fn of(state: &State, job: &Job, artifacts: &dyn Fn(&Task) -> PathBuf) -> Self {
+        let task = job.task().and_then(|id| state.tasks.get(id));
+        match (&job.kind, task) {
+            (JobKind::Agent(_) | JobKind::Claim { .. } | JobKind::Command { .. }, Some(task)) => Self::Work {
+                prompt: runtime::for_worker(state, task, job, artifacts),
+                may_delegate: proposals::may_delegate(state, task),
+                takes_snapshot: job.step() == Step::Agent
+                    && !job.kind.uses_worktrees()
+                    && !state.config.review.is_empty()
+                    && first_snapshot(task).is_none(),
+            },
+            (JobKind::Review(run), Some(task)) => Self::Review {
+                prompt: runtime::for_reviewer(state, task, &artifacts(task)),
+                base: match run.checkout {
+                    Some(_) => task.candidate().map(|work| work.onto.clone()),
+                    None => first_snapshot(task),
+                },
+            },
+            // With no task there is nothing to write a prompt from, so the command is only run.
+            (JobKind::Agent(_) | JobKind::Claim { .. } | JobKind::Command { .. } | JobKind::Review(_), None) => {
+                Self::Check
+            }
+            (JobKind::Check { .. }, _) => Self::Check,
+            (JobKind::Plan(_), _) => Self::Plan { prompt: runtime::for_planner(state) },
+            (JobKind::Merge { onto, work, .. }, _) => {
+                let rules = task.map(|task| merge_rules(state, task)).unwrap_or_default();
+                Self::Merge { onto: onto.clone(), work: work.clone(), rules: Box::new(rules) }
+            }
+            (JobKind::Open { base, .. }, _) => Self::Open { base: base.clone(), past: finished_work(state) },
+            (JobKind::Cleanup { cleanup, .. }, _) => Self::Cleanup(cleanup.clone()),
+        }
+    }
+
+    pub fn prompt(&self) -> Option<&str> {
+        match self {
+            Self::Work { prompt, .. } | Self::Review { prompt, .. } | Self::Plan { prompt } => Some(prompt),
+            Self::Check | Self::Merge { .. } | Self::Open { .. } | Self::Cleanup(_) => None,
+        }
+    }
+
+    /// Whether the job's final message is read for a verdict or for proposed tasks.
+    pub fn expects_answer(&self) -> bool {
+        match self {
+            Self::Work { may_delegate, .. } => *may_delegate,
+            Self::Review { .. } | Self::Plan { .. } => true,
+            Self::Check | Self::Merge { .. } | Self::Open { .. } | Self::Cleanup(_) => false,
+        }
+    }
+
+    /// Does nothing for a job that has no prompt.
+    pub fn edit_prompt(&mut self, edit: impl FnOnce(&str) -> String) {
+        match self {
+            Self::Work { prompt, .. } | Self::Review { prompt, .. } | Self::Plan { prompt } => *prompt = edit(prompt),
+            Self::Check | Self::Merge { .. } | Self::Open { .. } | Self::Cleanup(_) => {}
+        }
+    }
+}
+
+/// The shared folder as the task's first agent found it.
+fn first_snapshot(task: &Task) -> Option<String> {
+    task.attempts.iter().flat_map(|attempt| &attempt.job_records).find_map(|job| job.outcome.base.clone())
+}
+
+fn merge_rules(state: &State, task: &Task) -> MergeRules {
+    let spec = task.attempt_spec();
+    let body: String = spec.description.chars().take(MAX_BODY_CHARS).collect();
+    let goal_checks = state.goal.spec.success_criteria.iter().flat_map(|criterion| &criterion.checks);
+    MergeRules {
+        message: printable(&format!("{}\n\n{body}", excerpt(&spec.title, MAX_SUBJECT_CHARS))).into_owned(),
+        scope: spec.scope.clone(),
+        may_change_tests: spec.may_change_tests.clone(),
+        checks: spec.checks.iter().chain(goal_checks).cloned().collect(),
+    }
+}
+
+/// The tasks that were done before the branch was opened.
+fn finished_work(state: &State) -> DoneTasks {
+    let tasks = || state.tasks.values();
+    DoneTasks {
+        carried: tasks().filter_map(|task| Some((task.id().clone(), task.merged.as_deref()?.clone()))).collect(),
+        done: tasks()
+            .filter(|task| task.is_done_here() && task.merged.is_none())
+            .map(|task| task.id().clone())
+            .collect(),
+    }
+}

@@ -1,0 +1,157 @@
+//! The kinds of job, each with the data that only it has.
+
+use crate::model::{Checkout, Cleanup, Cli, Driver, Step};
+
+/// What a job does. A `checkout` is `None` in a shared workspace, where every job works in the project's own folder.
+#[derive(Clone, Debug, PartialEq)]
+pub enum JobKind {
+    /// An agent works on a task.
+    Agent(AgentRun),
+    /// A person's own session works on a task. The supervisor runs nothing, and waits for that session's reports.
+    /// `lease` is the fencing number that those reports must quote.
+    Claim { description: String, lease: u64, checkout: Option<Checkout> },
+    /// A task's own shell command.
+    Command { command: String, checkout: Option<Checkout> },
+    /// One check of a task or of the goal.
+    Check { command: String, checkout: Option<Checkout> },
+    /// An agent reviews a task's work.
+    Review(AgentRun),
+    /// An agent proposes tasks for the goal.
+    Plan(AgentRun),
+    /// Puts a task's work on the commit `onto`, and checks the result out in the merge worktree.
+    /// The work is the commit `work`, or else whatever is in the task's worktree.
+    Merge { branch: String, onto: String, work: Option<String> },
+    /// Inspects the repository, and checks the branch's first commit out in the merge worktree.
+    Open { branch: String, base: Option<String> },
+    /// Moves the branch's ref and removes finished worktrees.
+    Cleanup { branch: String, cleanup: Cleanup },
+}
+
+/// One run of an agent, as a worker, a reviewer or the planner.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AgentRun {
+    pub program: AgentProgram,
+    pub checkout: Option<Checkout>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum AgentProgram {
+    Shell(String),
+    /// An agent CLI. It resumes `session`, if there is one. `description` is only shown, never run.
+    Cli {
+        cli: Box<Cli>,
+        session: Option<String>,
+        description: String,
+    },
+}
+
+impl AgentRun {
+    pub fn new(driver: Driver, session: Option<String>, checkout: Option<Checkout>) -> Self {
+        let description = driver.to_string();
+        let program = match driver {
+            Driver::Command(command) => AgentProgram::Shell(command),
+            Driver::Cli(cli) => AgentProgram::Cli { cli: Box::new(cli), session, description },
+        };
+        Self { program, checkout }
+    }
+}
+
+impl JobKind {
+    pub fn step(&self) -> Step {
+        match self {
+            Self::Agent(_) | Self::Claim { .. } => Step::Agent,
+            Self::Command { .. } => Step::Command,
+            Self::Check { .. } => Step::Check,
+            Self::Review(_) => Step::Review,
+            Self::Plan(_) => Step::Plan,
+            Self::Merge { .. } => Step::Merge,
+            Self::Open { .. } => Step::Open,
+            Self::Cleanup { .. } => Step::Tidy,
+        }
+    }
+
+    /// The job's shell command. For a job that runs none, this is a description to show in its place.
+    pub fn command(&self) -> &str {
+        match self {
+            Self::Agent(run) | Self::Review(run) | Self::Plan(run) => match &run.program {
+                AgentProgram::Shell(command) => command,
+                AgentProgram::Cli { description, .. } => description,
+            },
+            Self::Claim { description, .. } => description,
+            Self::Command { command, .. } | Self::Check { command, .. } => command,
+            Self::Merge { branch, .. } | Self::Open { branch, .. } | Self::Cleanup { branch, .. } => branch,
+        }
+    }
+
+    /// The worktree that the job's command or agent works in.
+    pub fn checkout(&self) -> Option<&Checkout> {
+        match self {
+            Self::Agent(run) | Self::Review(run) | Self::Plan(run) => run.checkout.as_ref(),
+            Self::Claim { checkout, .. } | Self::Command { checkout, .. } | Self::Check { checkout, .. } => {
+                checkout.as_ref()
+            }
+            Self::Merge { .. } | Self::Open { .. } | Self::Cleanup { .. } => None,
+        }
+    }
+
+    /// False in a shared workspace.
+    pub fn uses_worktrees(&self) -> bool {
+        self.checkout().is_some() || matches!(self, Self::Merge { .. } | Self::Open { .. } | Self::Cleanup { .. })
+    }
+
+    /// A goal has one merge worktree, so only one such job may run at a time.
+    pub fn uses_merge_worktree(&self) -> bool {
+        matches!(self, Self::Merge { .. } | Self::Open { .. })
+            || matches!(self.checkout(), Some(Checkout::MergeWorktree { .. }))
+    }
+
+    /// Whether the job counts toward `max_parallel`.
+    pub fn takes_a_slot(&self) -> bool {
+        match self {
+            Self::Claim { .. } | Self::Cleanup { .. } => false,
+            Self::Agent(_) | Self::Review(_) | Self::Plan(_) => true,
+            Self::Command { .. } | Self::Check { .. } | Self::Merge { .. } | Self::Open { .. } => true,
+        }
+    }
+
+    fn agent_program(&self) -> Option<&AgentProgram> {
+        match self {
+            Self::Agent(run) | Self::Review(run) | Self::Plan(run) => Some(&run.program),
+            Self::Claim { .. } | Self::Command { .. } | Self::Check { .. } => None,
+            Self::Merge { .. } | Self::Open { .. } | Self::Cleanup { .. } => None,
+        }
+    }
+
+    /// The agent CLI that the job runs.
+    pub fn cli(&self) -> Option<&Cli> {
+        match self.agent_program()? {
+            AgentProgram::Shell(_) => None,
+            AgentProgram::Cli { cli, .. } => Some(cli),
+        }
+    }
+
+    /// The session that the job's agent CLI resumes.
+    pub fn session(&self) -> Option<&str> {
+        match self.agent_program()? {
+            AgentProgram::Shell(_) => None,
+            AgentProgram::Cli { session, .. } => session.as_deref(),
+        }
+    }
+
+    /// Makes the job's agent CLI start a new session.
+    pub fn forget_session(&mut self) {
+        if let Self::Agent(run) | Self::Review(run) | Self::Plan(run) = self
+            && let AgentProgram::Cli { session, .. } = &mut run.program
+        {
+            *session = None;
+        }
+    }
+
+    pub fn lease(&self) -> Option<u64> {
+        if let Self::Claim { lease, .. } = self { Some(*lease) } else { None }
+    }
+
+    pub fn is_claim(&self) -> bool {
+        matches!(self, Self::Claim { .. })
+    }
+}

@@ -1,0 +1,46 @@
+//! The kind of a job without its data, which is all that a finished job's record keeps.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    Agent,
+    Command,
+    Check,
+    Review,
+    Plan,
+    Merge,
+    Open,
+    Tidy,
+}
+
+impl Step {
+    /// Work is what an attempt is for. The other steps only judge it or prepare for it, and so may run again.
+    pub fn is_work(self) -> bool {
+        matches!(self, Self::Agent | Self::Command)
+    }
+
+    pub fn is_by_an_agent(self) -> bool {
+        matches!(self, Self::Agent | Self::Review | Self::Plan)
+    }
+
+    pub fn may_spend(self) -> bool {
+        self.is_work() || self.is_by_an_agent()
+    }
+
+    /// Begins a sentence about a job of this step.
+    pub fn subject(self, command: &str) -> String {
+        let command = crate::model::values::text::excerpt(command, 80);
+        match self {
+            Self::Agent => "the agent".into(),
+            Self::Command => format!("`{command}`"),
+            Self::Check => format!("the check `{command}`"),
+            Self::Review => "the reviewer".into(),
+            Self::Plan => "the planner".into(),
+            Self::Merge => "the merge".into(),
+            Self::Open => "opening the branch".into(),
+            Self::Tidy => "moving the branch".into(),
+        }
+    }
+}
