@@ -1,13 +1,15 @@
 //! Which root a command means, and how to name that root in the commands that we suggest.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 
 use crate::heartbeat::Session;
 use crate::job::EnclosingJob;
+use crate::model::Remedy;
 use crate::model::text::shell_word;
-use crate::store::{Root, Snapshot, files, registry};
+use crate::store::{Root, Snapshot, files, hinted, no_goal, registry};
 
 #[derive(Clone)]
 pub struct Context {
@@ -34,21 +36,27 @@ impl Context {
             // A job in a worktree has no root above it, and its agent CLI may have dropped `AOS_ROOT`.
             let of_job = || EnclosingJob::find()?.root;
             let with_state = Self::nearest().filter(|root| root.state().is_dir());
-            return with_state.or_else(of_job).or_else(Self::nearest).context(
-                "there is no aos root here or above\nhint: `aos init` makes one, and `aos demo` shows what aos does",
-            );
+            return with_state.or_else(of_job).or_else(Self::nearest).ok_or_else(|| {
+                hinted(
+                    "there is no aos root here or above",
+                    Remedy::Init.hint("makes one, and `aos demo` shows what aos does"),
+                )
+            });
         };
         let root = Root::at(dir)?;
         ensure!(
             Root::for_state_folder(dir).is_none(),
-            "{} is a state folder, which can only be looked at\nhint: to work on it, name a folder that holds it as state/",
-            dir.display()
+            hinted(
+                format!("{} is a state folder, which can only be looked at", dir.display()),
+                "to work on it, name a folder that holds it as state/"
+            )
         );
         ensure!(
             root.state().is_dir(),
-            "{} is not an aos root: it has no state/\nhint: `{}` makes one",
-            dir.display(),
-            self.suggest("aos init")
+            hinted(
+                format!("{} is not an aos root: it has no state/", dir.display()),
+                format!("`{}` makes one", self.suggest("aos init"))
+            )
         );
         Ok(root)
     }
@@ -93,19 +101,20 @@ impl Context {
     pub fn snapshot(&self) -> Result<(Root, Snapshot)> {
         let root = self.root_to_look_at()?;
         let snapshot = Snapshot::load(&root)?;
-        ensure!(snapshot.state().has_goal(), crate::heartbeat::NO_GOAL);
+        ensure!(snapshot.state().has_goal(), no_goal());
         Ok((root, snapshot))
     }
 
     /// `command`, which starts with `aos`, as it must be typed from here.
-    pub fn suggest(&self, command: &str) -> String {
+    pub fn suggest(&self, command: impl Display) -> String {
+        let command = command.to_string();
         let is_implied = |dir: &&PathBuf| {
             std::env::var_os("AOS_ROOT").is_some_and(|named| named == dir.as_os_str())
                 || Root::at(dir).ok() == Self::nearest()
         };
         match self.named.as_ref().filter(|dir| !is_implied(dir)) {
             Some(dir) => command.replacen("aos", &format!("aos --root {}", shell_word(&dir.to_string_lossy())), 1),
-            None => command.to_owned(),
+            None => command,
         }
     }
 }

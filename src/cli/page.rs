@@ -10,7 +10,9 @@ use serde::Serialize;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::exit::Exit;
+use crate::model::Hint;
 use crate::model::text::printable;
+use crate::store::{ErrorReport, hinted};
 use crate::view::{EventLine, Tone};
 
 pub const PLAIN: Style = Style::new();
@@ -98,12 +100,35 @@ impl Page {
         self.whole_row(&[(DIM, &time), (BOLD, &task), (style, &event.text)])
     }
 
-    /// An error, which may go on with lines for its place and a hint.
-    pub fn error(&mut self, text: &str) -> &mut Self {
-        for line in format!("error: {text}").lines() {
-            let labels = [("error:", BAD.bold()), ("hint:", COMMAND), ("  -->", DIM)];
-            let (label, style) = labels.into_iter().find(|(label, _)| line.starts_with(label)).unwrap_or(("", PLAIN));
-            self.whole_row(&[(style, label), (PLAIN, &line[label.len()..])]);
+    pub fn error(&mut self, report: &ErrorReport) -> &mut Self {
+        for (n, entry) in report.entries.iter().enumerate() {
+            if n > 0 {
+                self.blank();
+            }
+            self.labelled(BAD.bold(), "error:", &entry.message);
+            if let Some(location) = &entry.location {
+                self.labelled(DIM, "  -->", location);
+            }
+            if let Some(hint) = &entry.hint {
+                self.hint(hint);
+            }
+        }
+        if let Some(rest) = report.rest() {
+            self.blank().line(&rest);
+        }
+        self
+    }
+
+    pub fn hint(&mut self, hint: &Hint) -> &mut Self {
+        self.labelled(COMMAND, "hint:", &hint.to_string())
+    }
+
+    /// Text of any number of lines, with `label` before the first.
+    fn labelled(&mut self, style: Style, label: &str, text: &str) -> &mut Self {
+        let mut lines = text.lines();
+        self.whole_row(&[(style, label), (PLAIN, &format!(" {}", lines.next().unwrap_or_default()))]);
+        for line in lines {
+            self.line(line);
         }
         self
     }
@@ -172,7 +197,7 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
 
 /// Asks the person at the terminal. `otherwise` names the flag that answers for a script.
 pub fn confirm(question: &str, otherwise: &str) -> Result<bool> {
-    ensure!(io::stdin().is_terminal(), "there is no terminal to ask on\nhint: add {otherwise}");
+    ensure!(io::stdin().is_terminal(), hinted("there is no terminal to ask on", format!("add {otherwise}")));
     write!(io::stderr(), "{} [y/N] ", printable(question))?;
     let answer = io::stdin().lock().lines().next().transpose()?.unwrap_or_default();
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
@@ -184,8 +209,8 @@ pub fn declined(text: &str) -> Result<Exit> {
 }
 
 /// For a mistake in the arguments that the parser cannot see.
-pub fn wrong_usage(text: &str) -> Result<Exit> {
-    Page::default().error(text).comment();
+pub fn wrong_usage(error: &anyhow::Error) -> Result<Exit> {
+    Page::default().error(&ErrorReport::of(error)).comment();
     Ok(Exit::Usage)
 }
 
@@ -194,6 +219,6 @@ pub fn report_error(error: &anyhow::Error) -> Exit {
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return Exit::Fine;
     }
-    Page::default().error(&format!("{error:#}")).comment();
+    Page::default().error(&ErrorReport::of(error)).comment();
     Exit::Error
 }

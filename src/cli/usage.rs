@@ -5,6 +5,7 @@ use clap::error::{ContextKind, ErrorKind};
 
 use super::page::Page;
 use super::{Cli, Exit};
+use crate::model::Remedy;
 
 pub fn report(error: &clap::Error) -> Exit {
     if !matches!(error.kind(), ErrorKind::MissingRequiredArgument | ErrorKind::UnknownArgument) {
@@ -16,7 +17,7 @@ pub fn report(error: &clap::Error) -> Exit {
         page.line(line);
     }
     if error.get(ContextKind::InvalidArg).is_some_and(|missing| missing.to_string().contains("<TASK>")) {
-        page.blank().line("hint: `aos status` lists the tasks, and the command for each that waits for you");
+        page.blank().hint(&Remedy::Status.hint("lists the tasks, and the command for each that waits for you"));
     }
     page.comment();
     Exit::Usage

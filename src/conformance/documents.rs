@@ -133,7 +133,7 @@ impl Document<()> {
                 findings.add(Rule::Schema, || {
                     let problem = schema.explain(&error);
                     let message = format!("{}: {}", name(), problem.message);
-                    self.fault_in(&record, &problem.path, message).hint(problem.hint)
+                    self.fault_in(&record, &problem.path, message).hint(problem.hint.to_string())
                 });
             }
             if record.id.as_ref().is_some_and(|id| *positions.entry(id.clone()).or_insert(position) != position) {

@@ -2,20 +2,20 @@
 
 use std::fmt;
 
-use crate::model::text::{command_for, excerpt, nearest};
-use crate::model::{Digest, FieldPath, Problem, State, Task, TaskId, fields};
+use crate::model::text::{excerpt, nearest};
+use crate::model::{Digest, FieldPath, Hint, Problem, Remedy, State, Task, TaskId, fields};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Refusal(pub Vec<Problem>);
 
 impl Refusal {
-    pub fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn new(message: impl Into<String>, hint: impl Into<Hint>) -> Self {
         Self(vec![Problem::new(FieldPath::default(), message, hint)])
     }
 
     /// For a request that does not suit a task as it stands now.
     pub(super) fn untimely(task: &TaskId, message: String) -> Self {
-        Self::new(message, format!("`{}` says where it stands", command_for("show", task.as_str())))
+        Self::new(message, Remedy::Show(task.clone()).hint("says where it stands"))
     }
 
     pub(super) fn unless_empty(problems: Vec<Problem>) -> Result<(), Self> {
@@ -27,14 +27,14 @@ impl Refusal {
         state.tasks.get(id).ok_or_else(|| {
             let meant = nearest(id.as_str(), state.tasks.keys().map(TaskId::as_str));
             let hint =
-                meant.map_or("`aos status --all` lists the tasks".into(), |id| format!("did you mean \"{id}\"?"));
+                meant.map_or(Remedy::ListTasks.hint("lists the tasks"), |id| format!("did you mean \"{id}\"?").into());
             Self::new(format!("there is no task \"{}\"", excerpt(id.as_str(), 80)), hint)
         })
     }
 
     pub(super) fn if_ended(state: &State) -> Result<(), Self> {
         if state.has_ended() {
-            let hint = "`aos apply FILE` starts a new goal, in which finished tasks stay done";
+            let hint = Remedy::ApplyPlan.hint("starts a new goal, in which finished tasks stay done");
             return Err(Self::new(format!("the goal has ended: it is {}", state.goal.status), hint));
         }
         Ok(())
@@ -43,8 +43,9 @@ impl Refusal {
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let problems: Vec<String> = self.0.iter().map(Problem::to_string).collect();
-        f.write_str(&problems.join("\n\nerror: "))
+        let problems: Vec<String> =
+            self.0.iter().map(|problem| format!("{}; {}", problem.message, problem.hint)).collect();
+        f.write_str(&problems.join("; "))
     }
 }
 
@@ -55,10 +56,13 @@ pub(super) fn checked_text(what: &str, text: &str) -> Result<String, Refusal> {
         .map_err(|wanted| Refusal::new(format!("{what} must be {wanted}"), "write it again"))
 }
 
-pub(super) fn refuse_other_hash(hash: &Digest, shown: &str, look_again: &str) -> Result<(), Refusal> {
+pub(super) fn refuse_other_hash(hash: &Digest, shown: &str, look_again: Remedy) -> Result<(), Refusal> {
     if hash.is_named_by(shown) {
         return Ok(());
     }
     let message = format!("what waits for approval has the hash {}, not {}", hash.short(), excerpt(shown, 13));
-    Err(Refusal::new(message, format!("it has changed since it was shown; `{look_again}` shows it as it is now")))
+    Err(Refusal::new(
+        message,
+        Hint::from("it has changed since it was shown").join("; ", look_again.hint("shows it as it is now")),
+    ))
 }

@@ -11,9 +11,9 @@ use super::Session;
 use crate::engine::attempt::claims::{self, Claimant};
 use crate::engine::goal::notes;
 use crate::job::{self, ClaimStatus, JobFiles, Message, Permission, Report};
-use crate::model::{AgentId, ExitReason, Job, Phase, Question, Spend, Step, TaskId, TaskStatus};
+use crate::model::{AgentId, ExitReason, Job, Phase, Question, Remedy, Spend, Step, TaskId, TaskStatus};
 use crate::secrets::Secrets;
-use crate::store::{Replay, Root, Snapshot, clock, lock};
+use crate::store::{Replay, Root, Snapshot, clock, hinted, lock};
 use crate::{engine, view};
 
 pub const ASKED: &str = "The task is parked until the person answers. Stop working on it now.";
@@ -73,11 +73,15 @@ fn job_of(root: &Root, lease: &Lease) -> Result<(Job, Option<AgentId>)> {
 
 /// The job of the lease, or with none, the one that this process runs inside.
 fn files_of(root: &Root, lease: Option<&Lease>) -> Result<JobFiles> {
-    const OUTSIDE: &str = "this is for agents, and works only inside a job or with a claim's task and lease\n\
-        hint: `aos claim` takes a task, and a person leaves a note with `aos note`";
+    let outside = || {
+        hinted(
+            "this is for agents, and works only inside a job or with a claim's task and lease",
+            "`aos claim` takes a task, and a person leaves a note with `aos note`",
+        )
+    };
     let job = match lease {
         Some(lease) => job_of(root, lease)?.0.id,
-        None => job::enclosing_job(root).context(OUTSIDE)?,
+        None => job::enclosing_job(root).ok_or_else(outside)?,
     };
     Ok(JobFiles::new(root, &job))
 }
@@ -133,7 +137,10 @@ fn part(root: &Root, lease: &Lease, message: Message) -> Result<()> {
     ensure!(files.welcome().is_some(), "the worktree of {} is still being set up", lease.task);
     files.send(message.clone())?;
     while matches!(files.life()?, ClaimStatus::Alive) {
-        ensure!(began.elapsed() < LONGEST_PARTING, "the claim is still ending\nhint: `aos status` shows it");
+        ensure!(
+            began.elapsed() < LONGEST_PARTING,
+            hinted("the claim is still ending", Remedy::Status.hint("shows it"))
+        );
         std::thread::sleep(POLL);
     }
     let exit_reason =

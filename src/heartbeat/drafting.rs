@@ -7,9 +7,9 @@ use crate::engine::goal::planner;
 use crate::engine::money::budget;
 use crate::engine::{self, JobStatus, Observed, Transaction};
 use crate::job::{self, JobFiles, refuse_inside_job};
-use crate::model::{Budget, Config, Job, Outcome, ProviderError, Spend, State};
+use crate::model::{Budget, Config, Job, Outcome, ProviderError, Remedy, Spend, State};
 use crate::plan;
-use crate::store::{Root, clock, drafts};
+use crate::store::{Root, clock, drafts, hinted};
 use crate::workspace::Worktrees;
 
 pub struct Draft {
@@ -23,7 +23,10 @@ pub struct Draft {
 pub fn draft(root: &Root, config: &Config, wish: &str, budget: Budget, watch: impl FnMut(&JobFiles)) -> Result<Draft> {
     refuse_inside_job(root)?;
     let mut state = planner::rehearsal(config, wish, budget, clock::now());
-    ensure!(planner::exists(&state), "there is no agent to plan with\nhint: `aos init` finds those that are installed");
+    ensure!(
+        planner::exists(&state),
+        hinted("there is no agent to plan with", Remedy::Init.hint("finds those that are installed"))
+    );
     let draft = rehearse(root, &mut state, watch);
     // No log names this goal, so `aos clean` would never find what it leaves.
     let clear =
@@ -51,8 +54,10 @@ fn rehearse(root: &Root, state: &mut State, mut watch: impl FnMut(&JobFiles)) ->
             let held = state.cooldowns.iter().next().map(|(runtime, provider_error)| {
                 engine::describe_cooldown(*runtime, &ProviderError { until: None, ..provider_error.clone() })
             });
-            let hint = if state.exceeded.is_empty() { "" } else { "\nhint: `--planning-usd` allows more" };
-            bail!("{} (spent: {}){hint}", held.or(state.goal.blocked_reason.take()).unwrap_or_default(), state.spent);
+            let reason = held.or(state.goal.blocked_reason.take()).unwrap_or_default();
+            let message = format!("{reason} (spent: {})", state.spent);
+            ensure!(state.exceeded.is_empty(), hinted(message, "`--planning-usd` allows more"));
+            bail!(message);
         };
         let outcome = run_and_record(root, state, job, &mut watch)?;
         ensure!(

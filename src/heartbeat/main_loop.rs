@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::exporter::Exporter;
 use super::leftovers::Leftovers;
 use super::notifier;
-use super::step::{AlreadyRunning, Step, Stepper};
+use super::step::{Step, Stepper};
 use super::wake::{Wake, Wakes};
 use super::write_back::WriteBack;
 use crate::engine::{self, Observed};
@@ -16,7 +16,7 @@ use crate::job::cluster::Clearing;
 use crate::job::{self, Jobs};
 use crate::model::text::span;
 use crate::model::{Config, Event, GoalStatus, State};
-use crate::store::{self, Root, clock, shortage};
+use crate::store::{self, AlreadyRunning, ErrorReport, Root, clock, shortage};
 
 /// How far the JSON files may trail the log.
 const VIEW_LAG: Duration = Duration::from_millis(800);
@@ -41,7 +41,7 @@ pub enum ExitWhen {
 /// What the heartbeat tells its front end, never while it holds the write lock.
 pub enum Progress<'a> {
     Step { state: &'a State, seen: &'a Observed, news: Vec<Event> },
-    Trouble(String),
+    Trouble(ErrorReport),
 }
 
 pub struct Heartbeat {
@@ -99,7 +99,9 @@ impl Heartbeat {
     pub fn run(mut self, exit_when: ExitWhen, report: &mut impl FnMut(Progress)) -> Result<State> {
         let root = self.stepper.root.clone();
         if let Err(error) = self.wakes.watch(&root) {
-            report(Progress::Trouble(format!("cannot watch the files ({error}), so changes wait for the next tick")));
+            report(Progress::Trouble(
+                format!("cannot watch the files ({error}), so changes wait for the next tick").into(),
+            ));
         }
         self.stepper.check_start(exit_when != ExitWhen::Never)?;
         match self.step(Step::Tick, report) {
@@ -134,7 +136,7 @@ impl Heartbeat {
         let began = Instant::now();
         let stepped = self.stepper.step(step);
         if let Err(error) = notifier::send_from(&mut self.stepper) {
-            report(Progress::Trouble(format!("a notice was not sent: {error:#}")));
+            report(Progress::Trouble(ErrorReport::of(&error).with_context("a notice was not sent")));
         }
         let stepped = stepped?;
         let news = self.stepper.store.take_new_events();
@@ -142,14 +144,17 @@ impl Heartbeat {
         let has_news = !news.is_empty();
         report(Progress::Step { state, seen: &self.stepper.seen, news });
         if let Some(leftovers) = Leftovers::of(state).filter(|_| has_news) {
-            leftovers.put_away(&self.stepper.root).into_iter().for_each(|warning| report(Progress::Trouble(warning)));
+            leftovers
+                .put_away(&self.stepper.root)
+                .into_iter()
+                .for_each(|warning| report(Progress::Trouble(warning.into())));
         }
 
         let root = &self.stepper.root;
         let cleared =
             if step == Step::Leave { self.clearing.finish(root, state) } else { self.clearing.keep_up(root, state) };
         if let Err(error) = cleared {
-            report(Progress::Trouble(format!("{error:#}")));
+            report(Progress::Trouble(ErrorReport::of(&error)));
         }
 
         // At the pace of the views, since each write reads the whole file.
@@ -157,7 +162,7 @@ impl Heartbeat {
         if (may_retry || stepped.publishing.is_some())
             && let Err(error) = self.write_back.keep_up(&self.stepper.root, state, may_retry)
         {
-            report(Progress::Trouble(format!("{error:#}")));
+            report(Progress::Trouble(ErrorReport::of(&error)));
         }
         self.interval = state.config.interval();
         // A shorter interval, or the end of a backoff, brings the next tick forward.
@@ -176,10 +181,10 @@ impl Heartbeat {
     }
 
     fn keep_exporting(&mut self, report: &mut impl FnMut(Progress)) {
-        self.tracing.warnings.drain(..).for_each(|warning| report(Progress::Trouble(warning)));
+        self.tracing.warnings.drain(..).for_each(|warning| report(Progress::Trouble(warning.into())));
         if self.tracing.collector.is_some() && self.exporter.as_mut().is_none_or(Exporter::has_crashed) {
             let started = Exporter::start(&self.stepper.root);
-            self.exporter = started.map_err(|error| report(Progress::Trouble(format!("{error:#}")))).ok();
+            self.exporter = started.map_err(|error| report(Progress::Trouble(ErrorReport::of(&error)))).ok();
         }
     }
 
@@ -189,7 +194,9 @@ impl Heartbeat {
             // A wake-up tries again, since each tick would count toward `max_ticks`.
             self.retry_at = Some(Instant::now() + SHORTAGE_RETRY);
             if !was_short {
-                report(Progress::Trouble(format!("waiting until the machine can start processes again: {error:#}")));
+                report(Progress::Trouble(
+                    format!("waiting until the machine can start processes again: {error:#}").into(),
+                ));
             }
             if step == Step::Tick {
                 self.next_tick = Instant::now() + self.interval;
@@ -200,9 +207,10 @@ impl Heartbeat {
             self.errors += 1;
             let wait = engine::error_backoff(self.interval, self.errors);
             self.next_tick = Instant::now() + wait;
-            report(Progress::Trouble(format!("the next tick is in {}, since this one failed: {error:#}", span(wait))));
+            let context = format!("the next tick is in {}, since this one failed", span(wait));
+            report(Progress::Trouble(ErrorReport::of(error).with_context(context)));
         }
-        let trouble = (self.errors, Some(format!("{error:#}")));
+        let trouble = (self.errors, Some(ErrorReport::of(error).text()));
         // What made the step fail may well make this fail too.
         let _ = store::update_beat(&self.stepper.root, |beat| (beat.consecutive_errors, beat.last_error) = trouble);
     }

@@ -22,5 +22,4 @@ pub use exporter::{EXPORT, export, export_trouble};
 pub use lock_owner::running_heartbeat;
 pub use main_loop::{ExitWhen, Heartbeat, Progress};
 pub use notifier::{DELIVER, deliver};
-pub use session::{NO_GOAL, Repaired, Session, preview_plan, repair, stop};
-pub use step::AlreadyRunning;
+pub use session::{Repaired, Session, preview_plan, repair, stop};

@@ -34,7 +34,7 @@ fn letter_of(root: &Root, state: &State, notification: &Notification) -> Outgoin
     let mut lines: Vec<String> = notification.has_ended.then(|| tally(state)).into_iter().collect();
     lines.extend(notification.warnings.iter().cloned());
     lines.extend(needs.iter().take(NEEDS_IN_TEXT).map(|need| {
-        let command = need.command.as_ref().map(|command| format!(" → {command}")).unwrap_or_default();
+        let command = need.remedy.as_ref().map(|remedy| format!(" → {remedy}")).unwrap_or_default();
         excerpt(&need.text, 300) + &command
     }));
     lines.extend((needs.len() > NEEDS_IN_TEXT).then(|| format!("and {} more", needs.len() - NEEDS_IN_TEXT)));

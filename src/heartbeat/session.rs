@@ -17,11 +17,10 @@ use crate::engine::{self, Observed, Refusal, Transaction, edits, requests};
 use crate::host::otlp::Setup;
 use crate::job::process::Identity;
 use crate::job::{self, ClaimStatus, JobFiles, Jobs, Runner, cluster, refuse_inside_job};
-use crate::model::{EditTarget, FileHashes, InputFile, State, TaskId, TaskStatus};
+use crate::model::{EditTarget, FileHashes, InputFile, Remedy, State, TaskId, TaskStatus};
 use crate::store::source::BadInput;
-use crate::store::{self, Locked, Root, ScanMode, Store, clock, drafts, lock};
+use crate::store::{self, Locked, Root, ScanMode, Store, clock, drafts, hinted, lock, no_goal};
 
-pub const NO_GOAL: &str = "this root has no goal yet\nhint: `aos run plan.toml` starts one";
 /// Longer than a supervisor takes to end the most stubborn job.
 const LONGEST_STOP: Duration = Duration::from_secs(40);
 const POLL: Duration = Duration::from_millis(20);
@@ -122,7 +121,10 @@ impl<R: Runner> Session<R> {
     pub fn await_stops(&mut self) -> Result<()> {
         let began = Instant::now();
         while self.state().is_some_and(|state| state.jobs.values().any(|job| job.stop.is_some())) {
-            ensure!(began.elapsed() < LONGEST_STOP, "a job is still ending\nhint: `aos status` shows which");
+            ensure!(
+                began.elapsed() < LONGEST_STOP,
+                hinted("a job is still ending", Remedy::Status.hint("shows which"))
+            );
             std::thread::sleep(POLL);
             self.request(|_, _| Ok(()))?;
         }
@@ -228,7 +230,7 @@ fn transact<T>(
             answer
         })
     })?;
-    let Some(answer) = answer else { bail!(NO_GOAL) };
+    let Some(answer) = answer else { bail!(no_goal()) };
     Ok(answer?)
 }
 
@@ -303,7 +305,10 @@ fn await_stop(root: &Root, heartbeat: Option<Identity>) -> Result<()> {
     while heartbeat.is_some() && lock_owner::running_heartbeat(root) == heartbeat {
         ensure!(
             began.elapsed() < LONGEST_STOP,
-            "the jobs were told to end, but the heartbeat is still busy\nhint: `aos status` names its process"
+            hinted(
+                "the jobs were told to end, but the heartbeat is still busy",
+                Remedy::Status.hint("names its process")
+            )
         );
         std::thread::sleep(POLL);
     }
@@ -339,9 +344,7 @@ pub fn repair(root: &Root) -> Result<Vec<Repaired>> {
     match store::Replay::audit(root) {
         Err(damage) if damage.is::<BadInput>() => {
             let _only_writer = lock_owner::take_lock(root)?.ok_or_else(|| {
-                anyhow::anyhow!(
-                    "the log is damaged, and a heartbeat is running\nhint: `aos stop`, then `aos repair` again"
-                )
+                hinted("the log is damaged, and a heartbeat is running", "`aos stop`, then `aos repair` again")
             })?;
             job::stop_every_job(root)?;
             repaired.push(Repaired::Log { kept_in: store::start_over_from_views(root)? });

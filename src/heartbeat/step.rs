@@ -1,33 +1,16 @@
 //! One step of a heartbeat. Each makes the world match the state, so starting after a crash is the ordinary start.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::time::Instant;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::lock_owner;
-use super::session::NO_GOAL;
 use crate::engine::{self, Observed, Transaction, requests};
 use crate::job::{Runner, refuse_inside_job};
 use crate::model::{Beat, BeatStatus, Config, FileHashes, GoalId, InputFile, TaskId};
 use crate::store::lock::Lock;
-use crate::store::{Root, ScanMode, Store, clock, read_beat, shortage};
-
-#[derive(Debug)]
-pub struct AlreadyRunning(Option<u32>);
-
-impl fmt::Display for AlreadyRunning {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let which = self.0.map(|pid| format!(" (process {pid})")).unwrap_or_default();
-        write!(
-            f,
-            "a heartbeat is already running here{which}\nhint: `aos status` shows its work, and `aos stop` ends it"
-        )
-    }
-}
-
-impl std::error::Error for AlreadyRunning {}
+use crate::store::{AlreadyRunning, Root, ScanMode, Store, clock, no_goal, read_beat, shortage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -86,7 +69,7 @@ impl<R: Runner> Stepper<R> {
         let mut locked = self.store.lock()?;
         locked.transact(ScanMode::Everything, |_| ())?;
         let state = locked.state();
-        ensure!(state.has_goal() || !needs_goal, NO_GOAL);
+        ensure!(state.has_goal() || !needs_goal, no_goal());
         let has_run_on_a_config = state.ticks > 0 && state.config != Config::default();
         let Some(fault) = state.refused_files.get(&InputFile::Config).filter(|_| !has_run_on_a_config) else {
             return Ok(());

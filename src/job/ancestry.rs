@@ -12,7 +12,7 @@ use super::launch::{JOB_VARIABLE, ROOT_VARIABLE};
 use super::process;
 use super::supervision::supervisor::SUPERVISE;
 use crate::model::JobId;
-use crate::store::{Root, files};
+use crate::store::{Root, files, hinted};
 
 /// Under `run/`, in a root that a job has made. It names that job.
 const CREATOR_FILE: &str = "creator";
@@ -120,10 +120,12 @@ pub fn enclosing_job(root: &Root) -> Option<JobId> {
 /// An agent must not approve work or raise a budget, in its own root or in any other.
 pub fn refuse_inside_job(root: &Root) -> Result<()> {
     const REFUSAL: &str = "this command is for people, and it was run inside";
-    const HINT: &str = "hint: an agent reports with `aos progress`";
+    const HINT: &str = "an agent reports with `aos progress`";
     match EnclosingJob::find() {
-        Some(job) => ensure!(job.may_steer(root)?, "{REFUSAL} job {}\n{HINT}", job.id),
-        None if is_in_an_agents_sandbox(root) => bail!("{REFUSAL} an agent's sandbox while a job runs\n{HINT}"),
+        Some(job) => ensure!(job.may_steer(root)?, hinted(format!("{REFUSAL} job {}", job.id), HINT)),
+        None if is_in_an_agents_sandbox(root) => {
+            bail!(hinted(format!("{REFUSAL} an agent's sandbox while a job runs"), HINT))
+        }
         None => {}
     }
     Ok(())

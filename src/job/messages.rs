@@ -10,7 +10,7 @@ use super::printed::log_file::read_tail;
 use super::report::{self, Report};
 use crate::model::Question;
 use crate::model::text::{grouped, printable};
-use crate::store::files;
+use crate::store::{files, hinted};
 
 /// So that a line with one in it still leaves the totals within a reader's reach.
 const MAX_TEXT_BYTES: usize = 4000;
@@ -41,8 +41,10 @@ pub fn checked(what: &str, text: &str) -> Result<String> {
     ensure!(!text.is_empty(), "{what} is empty");
     ensure!(
         text.len() <= MAX_TEXT_BYTES,
-        "{what} is longer than {} bytes\nhint: put the detail in a file, and name that",
-        grouped(MAX_TEXT_BYTES as u64)
+        hinted(
+            format!("{what} is longer than {} bytes", grouped(MAX_TEXT_BYTES as u64)),
+            "put the detail in a file, and name that"
+        )
     );
     Ok(text)
 }

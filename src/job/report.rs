@@ -11,7 +11,7 @@ use super::printed::log_file::read_tail;
 use crate::model::text::excerpt;
 use crate::model::{RunInfo, Spend};
 use crate::monitor::watchdog::LoopReport;
-use crate::store::files;
+use crate::store::{files, hinted};
 
 /// Each line repeats the totals, so the last few say all.
 const READ_BYTES: usize = 16 << 10;
@@ -92,10 +92,10 @@ pub enum Permission {
 
 pub(super) fn refuse_if_over(job: &JobFiles) -> Result<()> {
     if !matches!(job.life(), Ok(ClaimStatus::Alive)) {
-        bail!(
-            "job {} is over, so its report is refused\nhint: the attempt that it belongs to has ended; stop working",
-            job.id
-        );
+        bail!(hinted(
+            format!("job {} is over, so its report is refused", job.id),
+            "the attempt that it belongs to has ended; stop working"
+        ));
     }
     Ok(())
 }

@@ -16,6 +16,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Result, bail};
 
+use crate::store::hinted;
+
 /// Paths are absolute. The rule for the longest path wins, and a path in both lists is read-only.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Confinement {
@@ -56,10 +58,10 @@ fn try_out(wrapper: &[OsString], hint: fn(Option<&str>) -> &'static str) -> Resu
         Ok(output) => {
             let said = String::from_utf8_lossy(&output.stderr);
             let said = said.lines().next().map_or_else(|| output.status.to_string(), str::to_owned);
-            bail!("the sandbox cannot start: {said}\nhint: {}", hint(Some(&said)))
+            bail!(hinted(format!("the sandbox cannot start: {said}"), hint(Some(&said))))
         }
         Err(error) => {
-            bail!("the sandbox cannot start: cannot run {}: {error}\nhint: {}", program.display(), hint(None))
+            bail!(hinted(format!("the sandbox cannot start: cannot run {}: {error}", program.display()), hint(None)))
         }
     }
 }

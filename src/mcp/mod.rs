@@ -14,7 +14,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
 use self::tools::{Caller, Tool};
 use crate::model::text::slug;
-use crate::store::Root;
+use crate::store::{ErrorReport, Root};
 
 const INSTRUCTIONS: &str = "aos keeps agents working toward one goal. Read `brief`, `claim` a task, do it in the folder \
 that the claim names, and `submit` it; aos then runs the checks itself. Call `progress` as you go, or the claim runs out. \
@@ -63,7 +63,7 @@ impl ServerHandler for Server {
         // A refusal is the tool's answer, which the model must see, and no fault of the protocol.
         Ok(match answer.map_err(|error| ErrorData::internal_error(error.to_string(), None))? {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
-            Err(error) => CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]),
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(ErrorReport::of(&error).text())]),
         }
         .into())
     }

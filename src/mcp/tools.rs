@@ -12,11 +12,10 @@ use serde_json::json;
 
 use super::Locator;
 use crate::engine::attempt::claims::Claimant;
-use crate::heartbeat::NO_GOAL;
 use crate::heartbeat::agent_requests::{self, Lease};
 use crate::job::{self, Permission};
 use crate::model::{Object, Spend, TaskId, fields};
-use crate::store::{Root, Snapshot, clock};
+use crate::store::{Root, Snapshot, clock, no_goal};
 use crate::view::{self, Overview, Recall, TaskDetail};
 
 /// Codex gives up on a call after a minute.
@@ -117,7 +116,7 @@ impl Caller {
     fn goal(&self) -> Result<(Root, Snapshot)> {
         let root = (self.locate)()?;
         let snapshot = Snapshot::load(&root)?;
-        ensure!(snapshot.state().has_goal(), NO_GOAL);
+        ensure!(snapshot.state().has_goal(), no_goal());
         Ok((root, snapshot))
     }
 

@@ -35,6 +35,7 @@ pub use state::{Clock, Notice, State};
 pub use values::digest::{Digest, Hasher};
 pub use values::ids::{AgentId, CriterionId, GoalId, JobId, TaskId};
 pub use values::json::{Object, flattened, is_default, to_json};
+pub use values::remedy::{Hint, Remedy};
 pub use values::text;
 pub use values::time::{Moment, Now, Timestamp, doubled};
 pub use work::agent::{Agent, AgentSpec, AgentStatus};

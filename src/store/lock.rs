@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use fs2::FileExt;
 
+use super::error::hinted;
 use super::{Root, files};
 
 const LONGEST_WRITE_WAIT: Duration = Duration::from_secs(30);
@@ -62,11 +63,14 @@ impl Lock {
                 return Ok(lock);
             }
             if started.elapsed() > LONGEST_WRITE_WAIT {
-                bail!(
-                    "waited {} s for the write lock, which {} holds\nhint: if that process is stopped or stuck, end it",
-                    LONGEST_WRITE_WAIT.as_secs(),
-                    signature(&path),
-                );
+                bail!(hinted(
+                    format!(
+                        "waited {} s for the write lock, which {} holds",
+                        LONGEST_WRITE_WAIT.as_secs(),
+                        signature(&path)
+                    ),
+                    "if that process is stopped or stuck, end it"
+                ));
             }
             std::thread::sleep(poll_interval);
             poll_interval = (poll_interval * 2).min(LONGEST_POLL_INTERVAL);

@@ -9,6 +9,7 @@ mod clashes;
 pub mod clock;
 mod disk;
 pub mod drafts;
+mod error;
 #[cfg(test)]
 pub mod fake;
 pub mod files;
@@ -30,6 +31,7 @@ mod writer;
 pub use archive::{archived_goals, archived_states};
 pub use beat::{read_beat, update_beat};
 pub use disk::sync;
+pub use error::{AlreadyRunning, ErrorReport, hinted, no_goal};
 pub use inputs::ScanMode;
 pub use past::{Past, PastState};
 pub use repair::start_over_from_views;

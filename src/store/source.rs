@@ -11,7 +11,6 @@ use serde_json::value::RawValue;
 
 use super::json;
 use crate::model::limits::MAX_FILE_BYTES;
-use crate::model::text::grouped;
 use crate::model::{FieldPath, Problem, Segment};
 
 /// More faults than this are counted and not shown.
@@ -57,14 +56,8 @@ impl BadInput {
 
 impl fmt::Display for BadInput {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (n, fault) in self.shown.iter().enumerate() {
-            let opening = if n == 0 { "" } else { "\n\nerror: " };
-            write!(f, "{opening}{}\n  --> {}\nhint: {}", fault.message, fault.location(), fault.hint)?;
-        }
-        if self.not_shown > 0 {
-            write!(f, "\n\nand {} more", grouped(self.not_shown as u64))?;
-        }
-        Ok(())
+        let lines: Vec<String> = self.shown.iter().map(Diagnostic::one_line).collect();
+        f.write_str(&lines.join("; "))
     }
 }
 
@@ -140,7 +133,7 @@ impl Source {
             file: self.name.clone(),
             place: Some(self.place(offset_of(&path))),
             message,
-            hint,
+            hint: hint.to_string(),
         };
         let mut shown: Vec<Diagnostic> = problems.into_iter().take(MAX_SHOWN).map(placed).collect();
         shown.sort_by_key(|fault| fault.place);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use ratatui::DefaultTerminal;
 use ratatui::buffer::Buffer;
 use ratatui::crossterm::event::{self, Event};
@@ -18,10 +18,9 @@ use unicode_width::UnicodeWidthStr;
 
 use self::cursor::{Cursor, Flow, Pane};
 use self::screen::Screen;
-use crate::heartbeat::NO_GOAL;
 use crate::host::alerts;
-use crate::model::GoalId;
-use crate::store::Root;
+use crate::model::{GoalId, Remedy};
+use crate::store::{ErrorReport, Root, hinted, no_goal};
 use crate::view::{Follower, Observer, Output, SelectedTask, Sessions, TaskList};
 
 const REFRESH: Duration = Duration::from_millis(250);
@@ -29,7 +28,7 @@ const REFRESH: Duration = Duration::from_millis(250);
 const READING_COST_FACTOR: u32 = 10;
 
 /// Turns a command that starts with `aos` into what must be typed from here.
-pub type Suggest<'a> = &'a dyn Fn(&str) -> String;
+pub type Suggest<'a> = &'a dyn Fn(&Remedy) -> String;
 
 /// All that one drawing shows. It has at least one of the two.
 #[derive(Default, Serialize)]
@@ -91,7 +90,7 @@ impl<'a> Top<'a> {
     fn read(&mut self) -> Result<()> {
         self.sight.sessions = self.observer.has_records().then(|| self.observer.look(None));
         let goal = self.read_goal()?;
-        anyhow::ensure!(goal.is_some() || self.sight.sessions.is_some(), NO_GOAL);
+        anyhow::ensure!(goal.is_some() || self.sight.sessions.is_some(), no_goal());
         self.sight.goal = goal;
         self.cursor.offer(self.sight.panes());
         Ok(())
@@ -139,8 +138,9 @@ impl<'a> Top<'a> {
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register(signal, Arc::clone(&is_ended))?;
         }
-        let mut terminal =
-            ratatui::try_init().context("cannot take the terminal over\nhint: `aos top --once` needs none")?;
+        let mut terminal = ratatui::try_init().map_err(|error| {
+            hinted(format!("cannot take the terminal over: {error}"), "`aos top --once` needs none")
+        })?;
         alerts::keep_watch();
         let ended = self.attend(&mut terminal, &is_ended);
         ratatui::restore();
@@ -163,7 +163,7 @@ impl<'a> Top<'a> {
             }
             if Instant::now() >= next_reading {
                 let began = Instant::now();
-                self.trouble = self.read().err().map(|error| format!("{error:#}"));
+                self.trouble = self.read().err().map(|error| ErrorReport::of(&error).text());
                 next_reading = Instant::now() + REFRESH.max(began.elapsed() * READING_COST_FACTOR);
             }
         }

@@ -11,7 +11,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use super::cursor::{Cursor, KEYS, Pane};
 use super::{GoalSight, Sight, Suggest};
 use crate::model::text::{excerpt, grouped, printable, span_of_seconds};
-use crate::model::{BeatStatus, GoalStatus, Liveness, Step};
+use crate::model::{BeatStatus, GoalStatus, Liveness, Remedy, Step};
 use crate::view::{self, EventLine, Mark, OutlineLine, Sessions, Tone};
 
 const NEED_ROWS: usize = 3;
@@ -116,8 +116,7 @@ impl Screen<'_> {
         );
         for need in overview.needs.iter().take(NEED_ROWS) {
             // The command comes first, since the end of the line may be cut off.
-            let command =
-                need.command.as_ref().map(|command| text(&(self.suggest)(command)).cyan()).unwrap_or_default();
+            let command = need.remedy.as_ref().map(|remedy| text(&(self.suggest)(remedy)).cyan()).unwrap_or_default();
             lines.push(Line::from(vec!["Needs you  ".yellow().bold(), command, "  ".into(), text(&need.text)]));
         }
         let more = overview.needs.len().saturating_sub(NEED_ROWS);
@@ -129,13 +128,13 @@ impl Screen<'_> {
         let overview = &goal.roll.overview;
         let pulse = &overview.heartbeat;
         let last = format!("tick {}, {} ago", grouped(pulse.seq), span_of_seconds(pulse.age_s.unwrap_or(0.0).round()));
-        let start = (self.suggest)("aos run");
+        let start = (self.suggest)(&Remedy::Run);
         match (pulse.status, pulse.liveness) {
             _ if overview.status.is_terminal() => Span::default(),
             (BeatStatus::Stopped, _) => text(&format!("no heartbeat: {start}")).yellow(),
             (_, Liveness::Alive) => format!("heartbeat alive · {last}").dim(),
             (_, Liveness::Late) => format!("heartbeat late · {last}").yellow(),
-            (_, Liveness::Dead) => text(&format!("heartbeat dead · {last}: {}", (self.suggest)("aos doctor"))).red(),
+            (_, Liveness::Dead) => text(&format!("heartbeat dead · {last}: {}", (self.suggest)(&Remedy::Doctor))).red(),
         }
     }
 

@@ -6,9 +6,9 @@ use serde::Serialize;
 use crate::engine::Refusal;
 use crate::engine::git::branch;
 use crate::model::text::{command_for, printable};
-use crate::model::{Phase, State, SuspicionKind, Task, TaskId};
+use crate::model::{Phase, Remedy, State, SuspicionKind, Task, TaskId};
 use crate::secrets::Secrets;
-use crate::store::Root;
+use crate::store::{Root, hinted};
 use crate::workspace::Worktrees;
 
 /// For a page. `aos diff` has no limit.
@@ -76,9 +76,12 @@ fn exact_patch(root: &Root, state: &State, task: Option<&TaskId>) -> Result<Vec<
     }
     let (Some(base), Some(tip)) = (&state.branch.base, &state.branch.tip) else {
         if branch::is_used(state) {
-            bail!("the goal's branch has not begun\nhint: `aos run` begins it");
+            bail!(hinted("the goal's branch has not begun", Remedy::Run.hint("begins it")));
         }
-        bail!("this goal works in your own folder, and has no branch\nhint: `git diff` shows what has changed there");
+        bail!(hinted(
+            "this goal works in your own folder, and has no branch",
+            "`git diff` shows what has changed there"
+        ));
     };
     let worktrees = worktrees(root, state)?;
     let Some(task) = task else { return worktrees.patch(base, tip) };

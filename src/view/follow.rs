@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::Frame;
 use crate::job::JobFiles;
 use crate::model::InputFile;
-use crate::store::{Replay, Root, Snapshot, lock, read_beat};
+use crate::store::{ErrorReport, Replay, Root, Snapshot, lock, read_beat};
 
 /// Clocks and countdowns move on with no change to any file.
 const LONGEST_REUSE: Duration = Duration::from_secs(1);
@@ -26,7 +26,7 @@ fn stamps(paths: impl IntoIterator<Item = PathBuf>) -> Stamps {
 pub struct Follower {
     root: Root,
     /// An error is kept too, so that a damaged log is not read again until it changes.
-    read: Option<Result<Snapshot, String>>,
+    read: Option<Result<Snapshot, ErrorReport>>,
     /// Whether the state is the log's alone, so that new events can be folded onto it.
     is_pure: bool,
     read_from: (bool, Stamps),
@@ -48,11 +48,11 @@ impl Follower {
             Some(read) if sources == self.read_from => read,
             earlier => {
                 self.framed = None;
-                self.read_again(earlier.and_then(Result::ok), sources.0).map_err(|error| format!("{error:#}"))
+                self.read_again(earlier.and_then(Result::ok), sources.0).map_err(|error| ErrorReport::of(&error))
             }
         };
         self.read_from = sources;
-        self.read.insert(read).as_ref().map_err(|error| anyhow::anyhow!("{error}"))
+        self.read.insert(read).as_ref().map_err(|error| error.clone().into())
     }
 
     /// A heartbeat takes hand edits in by itself. Without one, they are shown as the next writer will find them.

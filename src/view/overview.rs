@@ -8,8 +8,8 @@ use super::{BranchView, Meter, Running, WindowView};
 use crate::engine::{self, Need, Observed, Wait};
 use crate::model::text::{excerpt, grouped, listed, span};
 use crate::model::{
-    AgentId, Beat, BeatStatus, GoalStatus, Liveness, Notice, Now, ProviderError, Question, Runtime, Spend, State, Task,
-    TaskId, TaskStatus, Timestamp,
+    AgentId, Beat, BeatStatus, GoalStatus, Liveness, Notice, Now, ProviderError, Question, Remedy, Runtime, Spend,
+    State, Task, TaskId, TaskStatus, Timestamp,
 };
 use crate::store::{Root, drafts};
 
@@ -87,7 +87,8 @@ pub struct Waiting {
     pub task: TaskId,
     pub status: TaskStatus,
     pub reason: String,
-    pub command: Option<String>,
+    #[serde(rename = "command")]
+    pub remedy: Option<Remedy>,
 }
 
 impl Overview {
@@ -193,7 +194,7 @@ impl Waiting {
             task: id.clone(),
             status: task.status(),
             reason: wait.to_string(),
-            command: wait.remedy(state, id, now),
+            remedy: wait.remedy(state, id, now),
         })
     }
 

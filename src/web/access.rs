@@ -16,6 +16,7 @@ use super::App;
 use super::failure::{self, Answer, Failure};
 use super::peer::Peer;
 use crate::model::Digest;
+use crate::store::hinted;
 
 /// A monitor usually has an account of its own. These give it only figures and states.
 const OPEN_TO_ALL_ACCOUNTS: [&str; 2] = ["/healthz", "/metrics"];
@@ -107,8 +108,9 @@ impl Access {
     /// `guard` has already refused any origin but ours.
     pub fn allow_control(&self, headers: &HeaderMap) -> Answer<()> {
         if !self.has_session(headers) {
-            return Err(forbidden(
-                "this needs a control session\nhint: open the link that `aos serve --control` prints",
+            return Err(Failure::of(
+                StatusCode::FORBIDDEN,
+                hinted("this needs a control session", "open the link that `aos serve --control` prints"),
             ));
         }
         headers.get(ORIGIN).map(drop).ok_or_else(|| forbidden("a control must name its Origin"))

@@ -12,16 +12,15 @@ use serde_json::Value;
 use super::App;
 use super::failure::{Answer, Failure, blocking};
 use super::projects::Chosen;
-use crate::heartbeat::NO_GOAL;
 use crate::model::{JobId, TaskId};
-use crate::store::{Root, Snapshot, clock};
+use crate::store::{Root, Snapshot, clock, no_goal};
 use crate::view::{self, Diff, EventQuery, Frame, Output, Overview, TaskPanel};
 
 /// The document that `aos status --json` prints, read the same way.
 pub fn whole_state(root: &Root) -> Answer<Value> {
     let snapshot = Snapshot::load(root)?;
     if !snapshot.state().has_goal() {
-        return Err(Failure::not_found(NO_GOAL));
+        return Err(Failure::not_found(no_goal()));
     }
     Ok(view::api_state(root, &snapshot, &Overview::of(root, snapshot.state(), snapshot.beat.as_ref(), clock::now()))?)
 }

@@ -18,8 +18,9 @@ use super::projects::Chosen;
 use crate::engine::attempt::{gate, questions};
 use crate::engine::goal::{notes, proposals};
 use crate::engine::{edits, requests};
-use crate::heartbeat::{NO_GOAL, Session};
+use crate::heartbeat::Session;
 use crate::model::{TaskId, fields};
+use crate::store::no_goal;
 
 /// A misspelt `task` must not turn the cancelling of one task into that of the goal, so unknown fields are refused.
 #[derive(Deserialize)]
@@ -125,7 +126,7 @@ pub async fn control(State(app): State<Arc<App>>, project: Chosen, wanted: Query
     let Chosen(project) = project;
     blocking(move || {
         if !project.follow(|root| root.snapshot().map(|now| now.state().has_goal()))? {
-            return Err(Failure::new(StatusCode::CONFLICT, NO_GOAL));
+            return Err(Failure::of(StatusCode::CONFLICT, no_goal()));
         }
         action.carry_out(&mut Session::open(&project.root)?)?;
         let state = wanted.state.unwrap_or(true).then(|| whole_state(&project.root)).transpose()?;

@@ -7,6 +7,7 @@ use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
 use crate::engine::Refusal;
+use crate::store::ErrorReport;
 
 const MAX_REJECTION_BYTES: usize = 64 << 10;
 
@@ -15,19 +16,23 @@ pub struct Failure(pub StatusCode, pub String);
 pub type Answer<T = Response> = Result<T, Failure>;
 
 impl Failure {
-    pub fn new(status: StatusCode, message: impl ToString) -> Self {
-        Self(status, message.to_string())
+    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Self(status, message.into())
     }
 
-    pub fn not_found(message: impl ToString) -> Self {
-        Self::new(StatusCode::NOT_FOUND, message)
+    pub fn of(status: StatusCode, error: impl Into<anyhow::Error>) -> Self {
+        Self(status, ErrorReport::of(&error.into()).text())
+    }
+
+    pub fn not_found(error: impl Into<anyhow::Error>) -> Self {
+        Self::of(StatusCode::NOT_FOUND, error)
     }
 }
 
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
         let status = if error.is::<Refusal>() { StatusCode::CONFLICT } else { StatusCode::INTERNAL_SERVER_ERROR };
-        Self(status, format!("{error:#}"))
+        Self::of(status, error)
     }
 }
 

@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::failure::blocking;
 use super::projects::{Chosen, Project};
+use crate::store::ErrorReport;
 use crate::view::{Follower, Frame};
 
 /// Looking costs a few `stat` calls, and unlike a watcher it works on every file system.
@@ -41,7 +42,7 @@ impl Client {
             }
             unframed => {
                 (self.holds, self.rest) = (None, REPEAT);
-                ("blank", json!({"error": unframed.err().map(|error| format!("{error:#}"))}).to_string())
+                ("blank", json!({"error": unframed.err().map(|error| ErrorReport::of(&error).text())}).to_string())
             }
         };
         Some(Event::default().event(name).data(data))

@@ -11,14 +11,16 @@ use serde_json::json;
 use super::failure::{Answer, Failure, blocking};
 use super::peer::Peer;
 use super::projects::Chosen;
-use crate::model::{GoalStatus, Limit, TaskStatus};
+use crate::model::{GoalStatus, Limit, Remedy, TaskStatus};
+use crate::store::hinted;
 use crate::view::Frame;
 
 pub async fn health(Extension(peer): Extension<Peer>, Chosen(project): Chosen) -> Answer {
     let unavailable = |message| Failure(StatusCode::SERVICE_UNAVAILABLE, message);
     let frame = blocking(move || project.frame()).await.map_err(|Failure(_, message)| unavailable(message))?;
     if frame.heartbeat_is_dead() {
-        return Err(unavailable("the heartbeat is dead\nhint: `aos run` starts one".into()));
+        let dead = hinted("the heartbeat is dead", Remedy::Run.hint("starts one"));
+        return Err(Failure::of(StatusCode::SERVICE_UNAVAILABLE, dead));
     }
     let overview = &frame.head.overview;
     let mut heartbeat = overview.heartbeat.clone();

@@ -13,9 +13,8 @@ use serde_json::{Value, json};
 
 use super::App;
 use super::failure::{Answer, Failure};
-use crate::heartbeat::NO_GOAL;
 use crate::model::text::shell_word;
-use crate::store::{Past, PastState, Root, registry};
+use crate::store::{ErrorReport, Past, PastState, Root, hinted, no_goal, registry};
 use crate::view::{Follower, Frame};
 
 /// The page's first drawing gets the machine before replay's keyframes do.
@@ -91,9 +90,11 @@ impl FromRequestParts<Arc<App>> for Chosen {
             project: Option<String>,
         }
         let Query(Choice { project }) =
-            Query::try_from_uri(&request.uri).map_err(|bad| Failure::new(StatusCode::BAD_REQUEST, bad))?;
+            Query::try_from_uri(&request.uri).map_err(|bad| Failure::new(StatusCode::BAD_REQUEST, bad.to_string()))?;
         let found = app.projects.find(project.as_deref());
-        found.map(Self).ok_or_else(|| Failure::not_found("there is no such project\nhint: /api/projects lists them"))
+        found
+            .map(Self)
+            .ok_or_else(|| Failure::not_found(hinted("there is no such project", "/api/projects lists them")))
     }
 }
 
@@ -113,7 +114,7 @@ pub struct Rewind {
 impl Rewind {
     pub fn at(&mut self, seq: u64) -> Answer<PastState> {
         let then = Some(self.past.at(seq)?).filter(|then| then.state.has_goal());
-        then.ok_or_else(|| Failure::not_found(format!("the log holds no state at event {seq}")))
+        then.ok_or_else(|| Failure::not_found(anyhow::anyhow!("the log holds no state at event {seq}")))
     }
 }
 
@@ -123,7 +124,7 @@ impl Project {
     }
 
     pub fn frame(&self) -> Answer<Arc<Frame>> {
-        self.follow(Follower::frame)?.ok_or_else(|| Failure::not_found(NO_GOAL))
+        self.follow(Follower::frame)?.ok_or_else(|| Failure::not_found(no_goal()))
     }
 
     pub fn rewind<T>(&self, look: impl FnOnce(&mut Rewind) -> T) -> Result<T> {
@@ -163,7 +164,7 @@ impl Project {
         let mut summary = self.identity();
         match self.follow(Follower::frame) {
             Ok(frame) => summary["goal"] = frame.map_or(Value::Null, |frame| frame.summary()),
-            Err(error) => summary["error"] = format!("{error:#}").into(),
+            Err(error) => summary["error"] = ErrorReport::of(&error).text().into(),
         }
         summary
     }

@@ -11,8 +11,8 @@ use crate::cli::page::{DIM, Page, print_json};
 use crate::cli::{Context, Exit, values};
 use crate::job::{ClaimStatus, JobFiles};
 use crate::model::text::{excerpt, printable};
-use crate::model::{JobId, State, TaskId, to_json};
-use crate::store::{Replay, Root, files};
+use crate::model::{JobId, Remedy, State, TaskId, to_json};
+use crate::store::{Replay, Root, files, hinted};
 use crate::view::{JobView, jobs_of};
 
 const POLL: Duration = Duration::from_millis(100);
@@ -49,7 +49,7 @@ impl Args {
             return self.follow(&root, first.unwrap_or(0)).map(|()| Exit::Fine);
         }
         let which = self.attempt.map_or("has not run".into(), |number| format!("has no attempt {number}"));
-        ensure!(first.is_some(), "{} {which}\nhint: `aos status` says where it stands", self.task);
+        ensure!(first.is_some(), hinted(format!("{} {which}", self.task), Remedy::Status.hint("says where it stands")));
         let jobs = all.iter().filter(|(of, _)| Some(*of) == number);
         if self.json {
             let output = |job: &JobView| std::fs::read(JobFiles::new(&root, &job.job).log()).unwrap_or_default();

@@ -5,12 +5,12 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result};
 
 use crate::cli::page::{COMMAND, DIM, PLAIN, Page, warn};
 use crate::cli::{Context, Exit, values};
 use crate::job::{own_binary, refuse_inside_job};
-use crate::store::{Root, registry};
+use crate::store::{Root, hinted, registry};
 use crate::view::Observer;
 use crate::web::Server;
 
@@ -42,7 +42,7 @@ impl Options {
     fn port(&self) -> Result<u16> {
         match (self.port, std::env::var("PORT").ok().filter(|port| !port.trim().is_empty())) {
             (None, Some(port)) => port.trim().parse().map_err(|_| {
-                anyhow!("$PORT is {port:?}, which is not a port\nhint: use a number up to 65535, or `--port`")
+                hinted(format!("$PORT is {port:?}, which is not a port"), "use a number up to 65535, or `--port`")
             }),
             (port, _) => Ok(port.unwrap_or(DEFAULT_PORT)),
         }
@@ -105,7 +105,7 @@ impl Args {
             Err(taken) if self.companion && taken.kind() == ErrorKind::AddrInUse => Server::bind(home, 0),
             bound => bound,
         }
-        .map_err(|error| anyhow!("cannot listen on port {port}: {error}\nhint: `--port 0` takes any free port"))
+        .map_err(|error| hinted(format!("cannot listen on port {port}: {error}"), "`--port 0` takes any free port"))
     }
 }
 

@@ -53,8 +53,8 @@ fn page(context: &Context, root: &Root, task: &Task, detail: &TaskDetail, worktr
     page.row(&[(BOLD, task.id().as_str()), (BOLD, &title), (PLAIN, "  "), (style.bold(), &status)]);
     if let Some(waiting) = &detail.waiting {
         page.line(&format!("It {}", waiting.reason));
-        if let Some(command) = &waiting.command {
-            page.row(&[(DIM, "  → "), (COMMAND, &context.suggest(command))]);
+        if let Some(remedy) = &waiting.remedy {
+            page.row(&[(DIM, "  → "), (COMMAND, &context.suggest(remedy))]);
         }
     }
     definition(page.blank(), &task.spec);

@@ -163,8 +163,8 @@ pub fn needs(page: &mut Page, context: &Context, needs: &[Need], rows: usize) {
     page.blank().row(&[(WARN.bold(), "Needs you")]);
     for need in needs.iter().take(rows) {
         page.whole_row(&[(PLAIN, "  "), (PLAIN, &need.text)]);
-        if let Some(command) = &need.command {
-            page.whole_row(&[(DIM, "    → "), (COMMAND, &context.suggest(command))]);
+        if let Some(remedy) = &need.remedy {
+            page.whole_row(&[(DIM, "    → "), (COMMAND, &context.suggest(remedy))]);
         }
     }
     more(page, needs.len(), rows);

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use crate::cli::page::{Page, print_json};
 use crate::cli::{Context, Exit};
+use crate::model::Remedy;
 use crate::tui::Top;
 use crate::view::Observer;
 
@@ -29,7 +30,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let suggest = |command: &str| context.suggest(command);
+        let suggest = |remedy: &Remedy| context.suggest(remedy);
         let root = match context.root_to_look_at() {
             Err(_) if context.named().is_none() && Observer::default().has_records() => None,
             root => Some(root?),

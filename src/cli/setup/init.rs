@@ -15,7 +15,7 @@ use crate::model::{Config, Driver, InputFile, Runtime};
 use crate::runtime::{self, Login};
 use crate::store::lock::Lock;
 use crate::store::source::Source;
-use crate::store::{Root, Snapshot, files};
+use crate::store::{Root, Snapshot, files, hinted};
 use crate::workspace::{self, Preparation, Repository};
 
 pub const PLAN_NAME: &str = crate::plan::USUAL_NAME;
@@ -220,7 +220,7 @@ fn write_config(root: &Root, config: &Value) -> Result<()> {
 pub fn refuse_to_overwrite(path: &Path, root: &Root) -> Result<()> {
     let starter = starter_plan(root, &config_of(root)?);
     let is_free = !path.exists() || std::fs::read_to_string(path).is_ok_and(|text| text == starter);
-    anyhow::ensure!(is_free, "{} exists already\nhint: name another file with `--output`", path.display());
+    anyhow::ensure!(is_free, hinted(format!("{} exists already", path.display()), "name another file with `--output`"));
     Ok(())
 }
 

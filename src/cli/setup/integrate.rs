@@ -5,6 +5,7 @@ use anyhow::{Result, ensure};
 use crate::cli::Exit;
 use crate::cli::page::{BAD, BOLD, DIM, GOOD, PLAIN, Page, WARN, confirm, declined, say};
 use crate::host::integrate::{Change, Client};
+use crate::store::hinted;
 
 /// Let your own sessions of an agent CLI work on goals: registers the MCP server, and for Claude Code a plugin
 #[derive(clap::Args)]
@@ -40,7 +41,10 @@ impl Args {
             Name::Gemini => (Client::Gemini, "Gemini CLI"),
         };
         let is_in_a_job = crate::job::EnclosingJob::find().is_some();
-        ensure!(!is_in_a_job || self.dry_run, "a job may not change your settings\nhint: run this in your own shell");
+        ensure!(
+            !is_in_a_job || self.dry_run,
+            hinted("a job may not change your settings", "run this in your own shell")
+        );
         let integration = if self.remove { client.remove() } else { client.add() }?;
         let mut page = Page::default();
         page.line(&match (self.remove, integration.changes.is_empty()) {

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result};
 use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
@@ -13,7 +13,7 @@ use crate::cli::inspect::validate;
 use crate::cli::page::say;
 use crate::cli::{Cli, Exit};
 use crate::model::text::counted;
-use crate::store::files;
+use crate::store::{files, hinted};
 
 /// Write the man pages of aos, of each of its commands, and of validate
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ impl Args {
         let dir = self.dir.map_or_else(usual_folder, Ok)?;
         // Unlike what we keep in a root, these are for every user to read.
         std::fs::create_dir_all(&dir).map_err(|error| {
-            anyhow!("{}: {error}\nhint: name a folder that you can write", files::cannot("create", &dir))
+            hinted(format!("{}: {error}", files::cannot("create", &dir)), "name a folder that you can write")
         })?;
         let mut waiting = vec![Cli::command().disable_help_subcommand(true), validate::Args::command()];
         waiting.iter_mut().for_each(Command::build);

@@ -14,7 +14,7 @@ use crate::heartbeat::{ExitWhen, Heartbeat, running_heartbeat};
 use crate::host::service::{self, Captured, Manager, Service, ServiceStatus, secrets};
 use crate::job::refuse_inside_job;
 use crate::model::text::counted;
-use crate::store::{Replay, Root, lock};
+use crate::store::{Replay, Root, hinted, lock};
 
 /// launchd returns from a start without waiting for it.
 const LONGEST_START: Duration = Duration::from_secs(30);
@@ -82,10 +82,13 @@ fn install(context: &Context, root: &Root, manager: Manager) -> Result<Exit> {
     secrets::read(&service.secrets_file())?;
     let own_pid = service.standing()?.pid;
     if let Some(other) = running_heartbeat(root).map(|process| process.pid).filter(|pid| Some(*pid) != own_pid) {
-        bail!(
-            "a heartbeat is already running here (process {other})\nhint: `kill {other}` ends it and leaves its jobs \
+        bail!(hinted(
+            format!("a heartbeat is already running here (process {other})"),
+            format!(
+                "`kill {other}` ends it and leaves its jobs \
              running, for the service to take over"
-        );
+            )
+        ));
     }
     let captured = Captured::now()?;
     let privacy_advice = service.privacy_advice(&captured.program);
@@ -98,7 +101,7 @@ fn install(context: &Context, root: &Root, manager: Manager) -> Result<Exit> {
         }
         let (log, doctor) = (service.log_command(), context.suggest("aos doctor"));
         let hint = privacy_advice.unwrap_or_else(|| format!("`{doctor}` or `{log}` says why"));
-        bail!("the service is installed, but did not start: {error:#}\nhint: {hint}");
+        bail!(hinted(format!("the service is installed, but did not start: {error:#}"), hint));
     }
     let standing = service.standing()?;
     let mut page = describe(context, &service, &standing);

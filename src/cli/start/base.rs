@@ -1,11 +1,11 @@
 //! `--base`.
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 
 use crate::cli::setup::init;
 use crate::model::text::excerpt;
 use crate::model::{InputFile, Workspace};
-use crate::store::Root;
+use crate::store::{Root, hinted};
 use crate::workspace::Repository;
 
 #[derive(clap::Args, Clone, Default)]
@@ -20,12 +20,18 @@ impl Base {
         let Some(name) = &self.base else { return Ok(None) };
         ensure!(
             root.input(InputFile::Config).exists() && init::config_of(root)?.isolation.workspace == Workspace::Worktree,
-            "--base is for a goal that works in worktrees\nhint: set `\"workspace\": \"worktree\"` in the config, as `aos init` does"
+            hinted(
+                "--base is for a goal that works in worktrees",
+                "set `\"workspace\": \"worktree\"` in the config, as `aos init` does"
+            )
         );
         let commit = Repository::around(root.workdir(), Vec::new())?.resolve(name)?;
         commit
-            .with_context(|| {
-                format!("git knows no commit \"{}\"\nhint: `git branch --all` lists the branches", excerpt(name, 80))
+            .ok_or_else(|| {
+                hinted(
+                    format!("git knows no commit \"{}\"", excerpt(name, 80)),
+                    "`git branch --all` lists the branches",
+                )
             })
             .map(Some)
     }

@@ -11,7 +11,7 @@ use crate::cli::page::{BOLD, COMMAND, DIM, PLAIN, Page, padded};
 use crate::cli::{Context, Exit};
 use crate::heartbeat::ExitWhen;
 use crate::model::text::shell_word;
-use crate::store::{Root, files};
+use crate::store::{Root, files, hinted};
 
 macro_rules! example {
     ($($path:literal),*) => { [$(($path, include_str!(concat!("../../../", $path)))),*] };
@@ -61,10 +61,10 @@ impl Args {
 }
 
 fn copy_example(dir: &Path) -> Result<()> {
-    ensure!(!dir.is_file(), "{} is a file\nhint: name a new folder, or none", dir.display());
+    ensure!(!dir.is_file(), hinted(format!("{} is a file", dir.display()), "name a new folder, or none"));
     let entries = files::optional(fs::read_dir(dir)).with_context(|| files::cannot("read", dir))?;
     let is_empty = entries.is_none_or(|mut entries| entries.next().is_none());
-    ensure!(is_empty, "{} is not empty\nhint: name a new folder, or none", dir.display());
+    ensure!(is_empty, hinted(format!("{} is not empty", dir.display()), "name a new folder, or none"));
     for (name, content) in EXAMPLE {
         let path = dir.join(name);
         files::make_folder(path.parent().unwrap_or(dir))?;

@@ -14,7 +14,7 @@ use crate::model::{Budget, Defaults, Format, Imported, InputFile, State, fields}
 use crate::plan::import::{self, Import};
 use crate::plan::{self, PlanFile};
 use crate::store::source::Source;
-use crate::store::{Root, Snapshot, files};
+use crate::store::{Root, Snapshot, files, hinted};
 use crate::workspace;
 
 /// A dry run lists them all.
@@ -57,31 +57,35 @@ pub struct Request<'a> {
 
 impl<'a> Request<'a> {
     pub fn read(path: &'a Path, options: &'a Options, terms: &'a GoalFlags) -> Result<Self> {
-        ensure!(
-            !matches!(path.try_exists(), Ok(false)) && !path.is_dir(),
-            "there is no plan file {}{}\nhint: {}",
-            path.display(),
-            if path.is_dir() { " (that is a directory)" } else { "" },
-            file_meant(path).map_or(
-                "`aos run --goal 'WHAT TO DO'` needs no plan, and `aos plan 'WHAT TO DO'` drafts one".into(),
-                |meant| format!("did you mean \"{}\"?", meant.display())
-            )
-        );
+        if matches!(path.try_exists(), Ok(false)) || path.is_dir() {
+            let remark = if path.is_dir() { " (that is a directory)" } else { "" };
+            let hint = match file_meant(path) {
+                Some(meant) => format!("did you mean \"{}\"?", meant.display()),
+                None => "`aos run --goal 'WHAT TO DO'` needs no plan, and `aos plan 'WHAT TO DO'` drafts one".into(),
+            };
+            return Err(hinted(format!("there is no plan file {}{remark}", path.display()), hint));
+        }
         let source = Source::read(path, &path.display().to_string())?;
         let named = options.format.as_deref().and_then(|name| fields::choice(&name.into()).ok());
         let format = named.map_or_else(|| import::detect(&source), Ok)?;
         let name = &source.name;
         ensure!(
             options.tag.is_none() || format == Format::Taskmaster,
-            "{name} reads as {format}, which has no tags\nhint: `--tag` is for Taskmaster's tasks.json"
+            hinted(format!("{name} reads as {format}, which has no tags"), "`--tag` is for Taskmaster's tasks.json")
         );
         ensure!(
             format != Format::Plan || *terms == GoalFlags::default(),
-            "{name} has its own budget and checks\nhint: change them there; --max-usd, --max-wall-clock and --check are for other tools' plans"
+            hinted(
+                format!("{name} has its own budget and checks"),
+                "change them there; --max-usd, --max-wall-clock and --check are for other tools' plans"
+            )
         );
         ensure!(
             !options.write_back || (format != Format::Plan && path.is_file()),
-            "nothing can be ticked off in {name}\nhint: `--write-back` is for another tool's plan, in a plain file"
+            hinted(
+                format!("nothing can be ticked off in {name}"),
+                "`--write-back` is for another tool's plan, in a plain file"
+            )
         );
         Ok(Self { path, source, format, options, terms })
     }
@@ -206,7 +210,8 @@ pub fn account(file: &PlanFile, budget: &Budget, is_in_full: bool) -> Page {
 pub fn write_plan(context: &Context, request: &Request, output: &Path) -> Result<Exit> {
     let (root, name) = (context.root_for_plan()?, output.to_string_lossy());
     let (file, _) = request.load(&root)?;
-    let import = file.import.as_ref().context("the file is a plan of ours already\nhint: edit it as it is")?;
+    let import =
+        file.import.as_ref().ok_or_else(|| hinted("the file is a plan of ours already", "edit it as it is"))?;
     init::refuse_to_overwrite(output, &root)?;
     std::fs::write(output, plan::document_as_toml(&import.document)).with_context(|| files::cannot("write", output))?;
     let next = context.suggest(&format!("aos run {}", shell_word(&name)));

@@ -87,8 +87,8 @@ impl Display {
     pub fn show(&mut self, progress: Progress) {
         let mut lines = Page::default();
         let summary = match progress {
-            Progress::Trouble(text) => {
-                lines.error(&text);
+            Progress::Trouble(report) => {
+                lines.error(&report);
                 None
             }
             Progress::Step { state, seen, news } => {

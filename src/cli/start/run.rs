@@ -20,7 +20,7 @@ use crate::heartbeat::{ExitWhen, Heartbeat, Session};
 use crate::job;
 use crate::model::InputFile;
 use crate::model::text::{counted, listed};
-use crate::store::{Root, Snapshot, clock, lock, read_beat};
+use crate::store::{ErrorReport, Root, Snapshot, clock, hinted, lock, read_beat};
 use crate::view::{self, Briefing, Overview};
 
 /// How long the heartbeat of a replaced goal gets to notice, and leave.
@@ -67,13 +67,13 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         if self.dashboard.any_is_set() && !self.serve {
-            return wrong_usage("--port, --control and --open are for the dashboard\nhint: add `--serve`");
+            return wrong_usage(&hinted("--port, --control and --open are for the dashboard", "add `--serve`"));
         }
         if self.goal.is_none() && self.file.is_none() && self.terms != GoalFlags::default() {
-            return wrong_usage(
-                "--max-usd, --max-wall-clock and --check are for `--goal` and imported plans\n\
-                 hint: a plan has its own, and `aos budget` changes a limit",
-            );
+            return wrong_usage(&hinted(
+                "--max-usd, --max-wall-clock and --check are for `--goal` and imported plans",
+                "a plan has its own, and `aos budget` changes a limit",
+            ));
         }
         super::run_reporter::await_room();
         let applied = match (&self.file, &self.goal) {
@@ -102,7 +102,7 @@ impl Args {
             }
         };
         if let Err(error) = doctor::jobs_find_aos(&root) {
-            warn(&format!("{error:#}"));
+            warn(&ErrorReport::of(&error).text());
         }
         if !self.detached && (has_new_work || !lock::heartbeat_is_running(&root)) {
             brief(&root, self.detach)?;

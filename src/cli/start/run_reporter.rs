@@ -40,7 +40,7 @@ impl RunReporter {
                 self.keep_awake(state.config.keep_awake && engine::has_work(state));
                 status_line(state)
             }
-            Progress::Trouble(text) => text.clone(),
+            Progress::Trouble(report) => report.text(),
         };
         // Trouble before the first step does not show that we can run.
         let has_started = !self.status.is_empty() || matches!(progress, Progress::Step { .. });

@@ -5,7 +5,8 @@ use anyhow::Result;
 use super::live::Display;
 use crate::cli::page::say;
 use crate::cli::{Context, Exit};
-use crate::heartbeat::{AlreadyRunning, Heartbeat};
+use crate::heartbeat::Heartbeat;
+use crate::store::AlreadyRunning;
 
 /// Run one tick and return. The jobs that it starts run on, and the next tick collects them
 #[derive(clap::Args)]

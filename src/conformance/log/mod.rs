@@ -175,7 +175,7 @@ impl LogChecker<'_, '_> {
             findings.add(Rule::Schema, || {
                 let problems = self.parser.explain(line.bytes);
                 let messages: Vec<&str> = problems.iter().map(|problem| problem.message.as_str()).collect();
-                at(messages.join("; ")).hint(problems.first().map_or("", |first| &first.hint))
+                at(messages.join("; ")).hint(problems.first().map(|first| first.hint.to_string()).unwrap_or_default())
             });
         }
         if entry.has_unknown_type {

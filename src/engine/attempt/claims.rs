@@ -7,8 +7,9 @@ use crate::engine::git::{branch, merge_queue};
 use crate::engine::money::budget;
 use crate::engine::waiting::explain;
 use crate::engine::{Observed, Refusal, Transaction, Wait};
-use crate::model::text::command_for;
-use crate::model::{AgentId, AgentSpec, Cause, Change, Checkout, Job, JobKind, Now, Owner, Phase, State, Task, TaskId};
+use crate::model::{
+    AgentId, AgentSpec, Cause, Change, Checkout, Hint, Job, JobKind, Now, Owner, Phase, Remedy, State, Task, TaskId,
+};
 
 /// Who is claiming.
 #[derive(Clone)]
@@ -69,10 +70,10 @@ fn admit(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now: No
         .and_then(|()| dispatch::clearance(state, task, &kind));
     is_clear.map(|()| kind).map_err(|wait| match wait {
         Wait::Branch if !seen.attended && !branch::is_ready(state) => {
-            "waits for the goal's branch, which a person's `aos run` begins".into()
+            format!("waits for the goal's branch, which a person's `{}` begins", Remedy::Run)
         }
         Wait::Branch if !seen.attended => {
-            "waits for a heartbeat to see to the goal's branch: `aos run` starts one".into()
+            format!("waits for a heartbeat to see to the goal's branch: `{}` starts one", Remedy::Run)
         }
         wait => wait.to_string(),
     })
@@ -105,14 +106,14 @@ pub fn claim(
     crate::engine::tick::make_ready(tx);
     gate::void_outdated_approvals(tx, Some(seen));
     let (state, agent) = (tx.state(), claimant.seat(tx.state()));
-    let none = || Refusal::new("no task can be claimed now", "`aos status` says what each waits for");
+    let none = || Refusal::new("no task can be claimed now", Remedy::Status.hint("says what each waits for"));
     let task = match task {
         Some(id) => Refusal::unless_known(state, id)?,
         None => claimable(state, seen, claimant, tx.now).into_iter().next().ok_or_else(none)?,
     };
     let id = task.id().clone();
     let kind = admit(state, seen, task, &agent, tx.now)
-        .map_err(|why| Refusal::new(format!("{id} {why}"), "`aos brief` lists what is ready"))?;
+        .map_err(|why| Refusal::new(format!("{id} {why}"), Remedy::Brief.hint("lists what is ready")))?;
     if !state.agents.contains_key(&agent.id) {
         tx.emit(Change::AgentAdded { agent: Box::new(agent.clone()) });
     }
@@ -136,11 +137,11 @@ pub fn job_of<'a>(state: &'a State, task: &TaskId, lease: u64) -> Result<&'a Job
             return Refusal::new(format!("{task} has no lease {lease}"), "give the number that the claim returned");
         };
         let how = attempt.job_records.first().map(|job| format!(": its holder {}", job.verdict())).unwrap_or_default();
-        let hint = match attempt.failure.as_ref().is_some_and(|failure| failure.cause == Cause::Setup) {
-            true => format!("`{}` shows what `setup` printed", command_for("logs", task.as_str())),
-            false => {
-                format!("stop working on it; `{}` takes it again if it is free", command_for("claim", task.as_str()))
-            }
+        let hint = if attempt.failure.as_ref().is_some_and(|failure| failure.cause == Cause::Setup) {
+            Remedy::Logs(task.to_string()).hint("shows what `setup` printed")
+        } else {
+            let claim_again = Remedy::Claim { task: task.clone(), agent: None };
+            Hint::from("stop working on it").join("; ", claim_again.hint("takes it again if it is free"))
         };
         Refusal::new(format!("the lease {lease} on {task} is over{how}"), hint)
     })

@@ -9,9 +9,8 @@ use super::{assignment, retries, review, verify};
 use crate::engine::git::branch;
 use crate::engine::refusal::{checked_text, refuse_other_hash};
 use crate::engine::{Observed, Refusal, Transaction};
-use crate::model::text::command_for;
 use crate::model::{
-    Actor, Candidate, Cause, Change, Digest, Failure, FileHashes, Gate, Phase, State, Task, TaskId, TaskSpec,
+    Actor, Candidate, Cause, Change, Digest, Failure, FileHashes, Gate, Phase, Remedy, State, Task, TaskId, TaskSpec,
     is_default, to_json,
 };
 
@@ -208,7 +207,7 @@ pub fn subject(state: &State, seen: &Observed, id: &TaskId) -> Result<ApprovalSu
 pub fn approve(tx: &mut Transaction, seen: &Observed, id: &TaskId, shown_hash: &str) -> Result<Gate, Refusal> {
     let subject = subject(tx.state(), seen, id)?;
     let (gate, hash) = (subject.gate, subject.hash());
-    refuse_other_hash(&hash, shown_hash, &command_for("approve", id.as_str()))?;
+    refuse_other_hash(&hash, shown_hash, Remedy::Approve(id.clone()))?;
     let files = subject.context.map(|context| context.files);
     let needs_new_checks = files.as_ref().is_some_and(|files| have_changed_since_checks(&tx.state().tasks[id], files));
     tx.emit_as(Actor::Human, Some(id), Change::Approved { gate, hash, commit: subject.commit, files });

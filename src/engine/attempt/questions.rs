@@ -2,8 +2,7 @@
 
 use crate::engine::refusal::checked_text;
 use crate::engine::{Refusal, Transaction};
-use crate::model::text::command_for;
-use crate::model::{Actor, Change, Kind, Phase, Question, State, StopReason, Task, TaskId};
+use crate::model::{Actor, Change, Kind, Phase, Question, Remedy, State, StopReason, Task, TaskId};
 
 /// A decision is open once its dependencies are done, since their results may bear on it.
 pub fn of(state: &State, task: &Task) -> Option<Question> {
@@ -30,10 +29,9 @@ pub fn park(tx: &mut Transaction, id: &TaskId, question: Question) {
 pub fn asked_by(state: &State, id: &TaskId) -> Result<Question, Refusal> {
     let task = Refusal::unless_known(state, id)?;
     Refusal::if_ended(state)?;
-    let hint = format!(
-        "`{}` says where it stands, and `aos answer` lists the open questions",
-        command_for("show", id.as_str())
-    );
+    let hint = Remedy::Show(id.clone())
+        .hint("says where it stands")
+        .join(", and ", Remedy::ListQuestions.hint("lists the open questions"));
     of(state, task).ok_or_else(|| Refusal::new(format!("{id} has no open question"), hint))
 }
 
@@ -41,10 +39,7 @@ pub fn asked_by(state: &State, id: &TaskId) -> Result<Question, Refusal> {
 pub fn answer(tx: &mut Transaction, id: &TaskId, answer: Option<&str>) -> Result<String, Refusal> {
     let Question { text, recommended } = asked_by(tx.state(), id)?;
     let unadvised = || {
-        Refusal::new(
-            format!("{id} recommends no answer"),
-            format!("`{} 'ANSWER'` gives your own", command_for("answer", id.as_str())),
-        )
+        Refusal::new(format!("{id} recommends no answer"), Remedy::AnswerWithText(id.clone()).hint("gives your own"))
     };
     let answer = checked_text("the answer", answer.or(recommended.as_deref()).ok_or_else(unadvised)?)?;
     let is_decision = tx.state().tasks[id].spec.kind == Kind::Decision && tx.state().tasks[id].question.is_none();

@@ -2,8 +2,9 @@
 
 use crate::engine::{Refusal, Transaction};
 use crate::model::saved::task_key_near;
-use crate::model::text::command_for;
-use crate::model::{Actor, Cause, Change, Failure, Inherited, Origin, Phase, State, StopReason, TaskId, TaskSpec};
+use crate::model::{
+    Actor, Cause, Change, Failure, Hint, Inherited, Origin, Phase, Remedy, State, StopReason, TaskId, TaskSpec,
+};
 
 pub fn create(tx: &mut Transaction, actor: Actor, task: TaskSpec, origin: Origin, inherited: Option<Inherited>) {
     let id = task.id.clone();
@@ -59,21 +60,20 @@ pub fn cancel(tx: &mut Transaction, actor: Actor, id: &TaskId, left_out_of_plan:
 /// Puts a task back in line, with at least `attempts` left.
 pub fn retry(tx: &mut Transaction, actor: Actor, id: &TaskId, attempts: u32, checks_only: bool) -> Result<(), Refusal> {
     let task = Refusal::unless_known(tx.state(), id)?;
-    let refuse = |state: &str, hint: String| Err(Refusal::new(format!("{id} {state}"), hint));
-    let named = |verb| command_for(verb, id.as_str());
+    let refuse = |state: &str, hint: Hint| Err(Refusal::new(format!("{id} {state}"), hint));
     match task.phase {
-        Phase::Done { .. } => return refuse("is done", "`aos add` adds a task for further work".into()),
-        Phase::Running => return refuse("is running", format!("`{}` ends it", named("cancel"))),
+        Phase::Done { .. } => return refuse("is done", Remedy::AddTask.hint("adds a task for further work")),
+        Phase::Running => return refuse("is running", Remedy::CancelTask(id.clone()).hint("ends it")),
         Phase::NeedsReview { .. } => {
-            return refuse("waits for your review", format!("`{} REASON` sends it back", named("reject")));
+            return refuse("waits for your review", Remedy::Reject(id.clone()).hint("sends it back"));
         }
         Phase::Pending | Phase::Ready { .. } if !checks_only && !task.checks_only => {
-            return refuse("is already waiting to run", format!("`{}` says for what", named("show")));
+            return refuse("is already waiting to run", Remedy::Show(id.clone()).hint("says for what"));
         }
         Phase::Pending | Phase::Ready { .. } | Phase::Failed { .. } | Phase::Cancelled { .. } => {}
     }
     if checks_only && task.spec.checks.is_empty() {
-        return refuse("has no checks to run", format!("`{}` runs the task itself", named("retry")));
+        return refuse("has no checks to run", Remedy::Retry(id.clone()).hint("runs the task itself"));
     }
     let max_attempts = task.attempts_used.saturating_add(attempts);
     if max_attempts > task.spec.max_attempts {

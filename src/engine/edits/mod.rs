@@ -13,7 +13,7 @@ use serde_json::json;
 use super::refusal::refuse_other_hash;
 use super::{Refusal, Transaction};
 use crate::model::saved::Save;
-use crate::model::{Actor, Change, Digest, Edit, EditTarget, InputFile, State};
+use crate::model::{Actor, Change, Digest, Edit, EditTarget, InputFile, Remedy, State};
 
 /// Takes in one save. A refusal changes nothing.
 pub fn take_in(tx: &mut Transaction, file: InputFile, save: &Save) -> Result<(), Refusal> {
@@ -104,7 +104,7 @@ pub fn restore(tx: &mut Transaction, file: InputFile) {
 
 fn waiting(state: &State) -> Result<Vec<Edit>, Refusal> {
     if state.pending_edits.is_empty() {
-        return Err(Refusal::new("no edit waits for approval", "`aos status` lists what needs you"));
+        return Err(Refusal::new("no edit waits for approval", Remedy::Status.hint("lists what needs you")));
     }
     Ok(state.pending_edits.iter().map(|(edit, _)| edit.clone()).collect())
 }
@@ -117,7 +117,7 @@ pub fn describe_held(state: &State) -> Result<Vec<String>, Refusal> {
 pub fn approve(tx: &mut Transaction, shown_hash: &str) -> Result<(), Refusal> {
     let state = tx.state();
     let (mut edits, hash) = (waiting(state)?, pending_edits_hash(state));
-    refuse_other_hash(&hash, shown_hash, "aos approve --edits")?;
+    refuse_other_hash(&hash, shown_hash, Remedy::ApproveEdits)?;
     // An ended goal no longer changes. The config goes on to the next one.
     edits.retain(|edit| edit.record == EditTarget::Config || !state.has_ended());
     enact::check(state, &edits)?;

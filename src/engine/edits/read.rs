@@ -12,8 +12,8 @@ use crate::engine::goal::adopt::{for_another_goal, past_its_attempts};
 use crate::model::saved::{Save, SavedAgent, SavedGoal, SavedTask};
 use crate::model::text::{command_for, listed};
 use crate::model::{
-    Agent, AgentId, Edit, EditTarget, FieldPath, Gate, GoalStatus, Phase, Problem, State, StatusEdit, Task, TaskId,
-    TaskSpec, TaskStatus, to_json,
+    Agent, AgentId, Edit, EditTarget, FieldPath, Gate, GoalStatus, Phase, Problem, Remedy, State, StatusEdit, Task,
+    TaskId, TaskSpec, TaskStatus, to_json,
 };
 
 #[derive(Default)]
@@ -62,7 +62,7 @@ fn read_goal(state: &State, saved: &SavedGoal, reading: &mut Reading) -> Vec<Pro
     let (goal, top) = (&state.goal, FieldPath::default());
     if let Some(id) = saved.progress.id.as_ref().filter(|id| **id != goal.id) {
         let message = format!("this root holds the goal \"{}\", not \"{id}\"", goal.id);
-        return vec![Problem::new(top.key("id"), message, "`aos apply --new FILE` starts another goal")];
+        return vec![Problem::new(top.key("id"), message, Remedy::StartNewGoal.hint("starts another goal"))];
     }
     let opened = saved.rev.unwrap_or(0);
     let merged = merge(&saved.spec, goal.spec.since(opened));

@@ -2,7 +2,7 @@
 
 use crate::engine::refusal::checked_text;
 use crate::engine::{Refusal, Transaction};
-use crate::model::{Actor, AgentId, Change, State, TaskId};
+use crate::model::{Actor, AgentId, Change, Remedy, State, TaskId};
 
 /// With no `author` it is a person's. Returns its number.
 pub fn add(tx: &mut Transaction, task: Option<&TaskId>, text: &str, author: Option<AgentId>) -> Result<u64, Refusal> {
@@ -25,7 +25,10 @@ pub fn pin(tx: &mut Transaction, text: &str) -> Result<u64, Refusal> {
 
 pub fn unpin(tx: &mut Transaction, note: u64) -> Result<(), Refusal> {
     if !tx.state().notes.iter().any(|known| known.id == note && known.pinned) {
-        return Err(Refusal::new(format!("there is no pinned note {note}"), "`aos search --pinned` lists them"));
+        return Err(Refusal::new(
+            format!("there is no pinned note {note}"),
+            Remedy::ListPinnedNotes.hint("lists them"),
+        ));
     }
     tx.emit_as(Actor::Human, None, Change::NoteUnpinned { note });
     Ok(())

@@ -5,7 +5,7 @@ use crate::engine::definition::graph_rules::Draft;
 use crate::engine::refusal::{checked_text, refuse_other_hash};
 use crate::engine::{Refusal, Transaction};
 use crate::model::text::{is_terminal_control, listed};
-use crate::model::{Actor, Answer, Change, Digest, JobRecord, Origin, State, Task, TaskId, TaskSpec, to_json};
+use crate::model::{Actor, Answer, Change, Digest, JobRecord, Origin, Remedy, State, Task, TaskId, TaskSpec, to_json};
 
 pub const MAX_TASKS: usize = 100;
 
@@ -103,7 +103,7 @@ pub fn hash(state: &State) -> Digest {
 pub fn refuse_if_none(state: &State) -> Result<(), Refusal> {
     Refusal::if_ended(state)?;
     if state.proposals.is_empty() {
-        return Err(Refusal::new("no plan waits for approval", "`aos status` lists what needs you"));
+        return Err(Refusal::new("no plan waits for approval", Remedy::Status.hint("lists what needs you")));
     }
     Ok(())
 }
@@ -111,11 +111,11 @@ pub fn refuse_if_none(state: &State) -> Result<(), Refusal> {
 pub fn approve(tx: &mut Transaction, shown_hash: &str) -> Result<(), Refusal> {
     let state = tx.state();
     refuse_if_none(state)?;
-    refuse_other_hash(&hash(state), shown_hash, "aos approve --plan")?;
+    refuse_other_hash(&hash(state), shown_hash, Remedy::ApprovePlan)?;
     let faults = faults(state, &waiting(state).collect::<Vec<_>>());
     if !faults.is_empty() {
         let message = format!("the goal has changed, and the plan no longer fits it: {}", listed(faults));
-        return Err(Refusal::new(message, "`aos reject --plan REASON` drops it"));
+        return Err(Refusal::new(message, Remedy::RejectPlan.hint("drops it")));
     }
     admit(tx, Actor::Human);
     Ok(())

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::world::World;
 use crate::engine::{self, requests};
-use crate::model::{ExitReason, GoalStatus, Step, StopReason};
+use crate::model::{ExitReason, GoalStatus, Remedy, Step, StopReason};
 
 fn with_ten_dollars(max_parallel: u32, tasks: Value) -> World {
     World::new(json!({"max_usd": 10}), max_parallel, Value::Null, tasks)
@@ -32,7 +32,7 @@ fn a_task_at_its_cap_waits_for_a_person_while_the_others_go_on() {
     is_stopped_at(&mut world, "a", 0.6);
     assert_eq!(world.why("a"), "has reached its own dollar cap ($2.10 of $2.00)");
     assert_eq!((world.state.goal.status, world.state.tasks[0].attempts_used), (GoalStatus::Blocked, 1));
-    assert_eq!(engine::needs(&world.state, world.now)[0].command.as_deref(), Some("aos budget --max-usd 5 a"));
+    assert_eq!(engine::needs(&world.state, world.now)[0].remedy, Some(Remedy::RaiseTaskDollars("a".into(), 5)));
     set_cap(&mut world, "a", 5.0);
     assert_eq!(world.allowance("a"), 2.9);
 }

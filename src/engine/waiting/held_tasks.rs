@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::engine::definition::define;
 use crate::engine::{Refusal, Transaction};
-use crate::model::{Actor, State, Task, TaskId, TaskSpec};
+use crate::model::{Actor, Remedy, State, Task, TaskId, TaskSpec};
 
 pub fn held(state: &State) -> impl Iterator<Item = &Task> {
     state.tasks.values().filter(|task| task.is_held())
@@ -12,7 +12,10 @@ pub fn held(state: &State) -> impl Iterator<Item = &Task> {
 
 fn refuse_if_none(state: &State) -> Result<(), Refusal> {
     Refusal::if_ended(state)?;
-    held(state).next().map(drop).ok_or_else(|| Refusal::new("no task is held", "`aos status` says what waits, and why"))
+    held(state)
+        .next()
+        .map(drop)
+        .ok_or_else(|| Refusal::new("no task is held", Remedy::Status.hint("says what waits, and why")))
 }
 
 /// Releases `named`, or all if that is empty. A task's dependencies that are held for the same reason go with it.

@@ -12,8 +12,8 @@ use crate::engine::goal::criteria::{CriterionStatus, verdict};
 use crate::engine::goal::planner;
 use crate::engine::money::budget;
 use crate::engine::{Observed, Wait};
-use crate::model::text::{command_for, counted, excerpt, listed};
-use crate::model::{Now, ProviderError, ProviderErrorKind, Runtime, State, TaskId};
+use crate::model::text::{counted, excerpt, listed};
+use crate::model::{Now, ProviderError, ProviderErrorKind, Remedy, Runtime, State, TaskId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -40,12 +40,13 @@ pub struct Need {
     pub kind: NeedKind,
     pub task: Option<TaskId>,
     pub text: String,
-    pub command: Option<String>,
+    #[serde(rename = "command")]
+    pub remedy: Option<Remedy>,
 }
 
 impl Need {
-    fn new(kind: NeedKind, text: String, command: impl Into<String>) -> Self {
-        Self { kind, task: None, text, command: Some(command.into()) }
+    fn new(kind: NeedKind, text: String, remedy: Remedy) -> Self {
+        Self { kind, task: None, text, remedy: Some(remedy) }
     }
 }
 
@@ -54,12 +55,12 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
     let mut needs = Vec::new();
     for (file, fault) in &state.refused_files {
         let cause = fault.errors.first().map_or(file.path(), String::as_str);
-        needs.push(Need::new(NeedKind::File, format!("{cause}. Mend the file, or set it aside"), "aos repair"));
+        needs.push(Need::new(NeedKind::File, format!("{cause}. Mend the file, or set it aside"), Remedy::Repair));
     }
     if !state.pending_edits.is_empty() {
         let loosened = listed(state.pending_edits.iter().flat_map(|(_, loosens)| loosens));
         let text = format!("an edit made while a job was running waits for you: {loosened}");
-        needs.push(Need::new(NeedKind::Edits, text, "aos approve --edits"));
+        needs.push(Need::new(NeedKind::Edits, text, Remedy::ApproveEdits));
     }
     if state.has_ended() {
         return needs;
@@ -70,7 +71,7 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
     needs.extend(state.cooldowns.iter().filter_map(|(runtime, provider_error)| runtime_need(*runtime, provider_error)));
     needs.extend(
         branch::trouble(state)
-            .map(|trouble| Need::new(NeedKind::Branch, format!("{trouble}. Mend that, then go on"), "aos resume")),
+            .map(|trouble| Need::new(NeedKind::Branch, format!("{trouble}. Mend that, then go on"), Remedy::Resume)),
     );
     needs.extend(task_needs(state, now).chain(held_need(state, now)));
     if !state.proposals.is_empty() {
@@ -80,7 +81,7 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
         needs.push(Need::new(
             NeedKind::Plan,
             format!("a plan of {tasks}, from {by}, needs your approval"),
-            "aos approve --plan",
+            Remedy::ApprovePlan,
         ));
     } else if state.open_tasks() == 0 && state.jobs.is_empty() && branch::is_in_step(state) {
         needs.extend(match planner::next_job(state, &Observed::default(), now) {
@@ -94,23 +95,25 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
     }
     if state.paused {
         let reason = state.pause_reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-        needs.push(Need::new(NeedKind::Paused, format!("the goal is paused{reason}"), "aos resume"));
+        needs.push(Need::new(NeedKind::Paused, format!("the goal is paused{reason}"), Remedy::Resume));
     }
     needs.sort_by_key(|need| need.kind);
     needs
 }
 
 fn runtime_need(runtime: Runtime, provider_error: &ProviderError) -> Option<Need> {
-    let remedy = match provider_error.cause {
+    let advice = match provider_error.cause {
         ProviderErrorKind::RateLimit | ProviderErrorKind::Outage | ProviderErrorKind::Reserve => return None,
         ProviderErrorKind::Login => "Log it in, then go on; no attempt was used",
         ProviderErrorKind::Credit => "Add credit or raise the account's limit, then go on; no attempt was used",
-        ProviderErrorKind::Program => "`aos doctor` checks it. Mend that, then go on; no attempt was used",
+        ProviderErrorKind::Program => {
+            &format!("`{}` checks it. Mend that, then go on; no attempt was used", Remedy::Doctor)
+        }
         ProviderErrorKind::Refused => "Mend that, then go on; no attempt was used",
         ProviderErrorKind::Repeated => "Mend that, then go on; no further attempt is used meanwhile",
     };
-    let text = format!("{}. {remedy}", describe_cooldown(runtime, provider_error));
-    Some(Need::new(NeedKind::Runtime, text, "aos resume"))
+    let text = format!("{}. {advice}", describe_cooldown(runtime, provider_error));
+    Some(Need::new(NeedKind::Runtime, text, Remedy::Resume))
 }
 
 fn planner_need(state: &State, wait: &Wait, now: Now) -> Option<Need> {
@@ -144,7 +147,7 @@ fn task_needs(state: &State, now: Now) -> impl Iterator<Item = Need> {
             return None;
         }
         let id = task.id();
-        Some(Need { kind, task: Some(id.clone()), text: format!("{id} {wait}"), command: wait.remedy(state, id, now) })
+        Some(Need { kind, task: Some(id.clone()), text: format!("{id} {wait}"), remedy: wait.remedy(state, id, now) })
     })
 }
 
@@ -157,36 +160,34 @@ fn held_need(state: &State, now: Now) -> Option<Need> {
     let (task, wait) = waits.iter().rfind(|(_, wait)| *wait == waits[0].1)?;
     let others = listed(waits.iter().map(|(other, _)| other.id()).filter(|other| *other != task.id()));
     let others = if others.is_empty() { others } else { format!(" (also held: {others})") };
-    let text = format!("{} {wait}{others}. `aos cancel --held` lets the goal end without held work", task.id());
-    Some(Need {
-        kind: NeedKind::Held,
-        task: Some(task.id().clone()),
-        text,
-        command: wait.remedy(state, task.id(), now),
-    })
+    let text = format!("{} {wait}{others}. `{}` lets the goal end without held work", task.id(), Remedy::CancelHeld);
+    Some(Need { kind: NeedKind::Held, task: Some(task.id().clone()), text, remedy: wait.remedy(state, task.id(), now) })
 }
 
 fn goal_needs(state: &State) -> Vec<Need> {
-    const ADD: &str = "aos add 'WHAT TO DO'";
     let criteria = &state.goal.spec.success_criteria;
     if criteria.is_empty() && !state.tasks.values().any(|task| task.is_done()) {
-        return vec![Need::new(NeedKind::Criterion, "the goal has no criteria and no work to do".into(), ADD)];
+        return vec![Need::new(
+            NeedKind::Criterion,
+            "the goal has no criteria and no work to do".into(),
+            Remedy::AddTaskWithTitle,
+        )];
     }
     let need = |criterion: &crate::model::Criterion| {
         let follow_up = state.goal.criteria.get(&criterion.id).and_then(|progress| progress.follow_up.as_ref());
         let after = follow_up.map(|task| format!(" after its follow-up task {task}")).unwrap_or_default();
-        let (why, command) = match verdict(state, criterion) {
+        let (why, remedy) = match verdict(state, criterion) {
             CriterionStatus::FailsCheck(evidence) => {
-                let (what, logs) = (evidence.describe_with_last_words(), command_for("logs", criterion.id.as_str()));
-                (format!("{what}. `{logs}` has its output. Mend that, then check again"), "aos resume")
+                let (what, logs) = (evidence.describe_with_last_words(), Remedy::Logs(criterion.id.to_string()));
+                (format!("{what}. `{logs}` has its output. Mend that, then check again"), Remedy::Resume)
             }
             CriterionStatus::Unplanned if planner::exists(state) => return None,
-            CriterionStatus::Unplanned => ("there is no agent to plan a task for".into(), "aos init"),
-            CriterionStatus::Abandoned => ("every task that could meet it was cancelled".into(), "aos cancel"),
+            CriterionStatus::Unplanned => ("there is no agent to plan a task for".into(), Remedy::Init),
+            CriterionStatus::Abandoned => ("every task that could meet it was cancelled".into(), Remedy::CancelGoal),
             CriterionStatus::Met | CriterionStatus::AwaitsTasks | CriterionStatus::AwaitsCheck(_) => return None,
         };
         let text = format!("the criterion \"{}\" is unmet{after}: {why}", excerpt(&criterion.text, 80));
-        Some(Need::new(NeedKind::Criterion, text, command))
+        Some(Need::new(NeedKind::Criterion, text, remedy))
     };
     criteria.iter().filter_map(need).collect()
 }

@@ -72,7 +72,7 @@ fn key(state: &State, need: &Need) -> Option<String> {
         NeedKind::Runtime => of_words("runtime", &need.text),
         NeedKind::Branch => of_words("branch", &need.text),
         NeedKind::Plan => Some(format!("plan:{}", crate::engine::goal::proposals::hash(state).short())),
-        NeedKind::Dependency => of_words("dependency", need.command.as_ref()?),
+        NeedKind::Dependency => of_words("dependency", &need.remedy.as_ref()?.to_string()),
         NeedKind::Held => (!has_work(state)).then(|| "held".into()),
         NeedKind::Criterion => of_words("criterion", &need.text),
         NeedKind::Paused => of_words("paused", state.pause_reason.as_ref()?),

@@ -4,9 +4,10 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::engine::money::usage;
-use crate::model::text::{command_for, counted, excerpt, listed, shell_word, span};
+use crate::model::text::{counted, excerpt, listed, span};
 use crate::model::{
-    AgentId, Limit, Now, ProviderError, Question, Runtime, State, Suspicion, SuspicionKind, TaskId, Timestamp, Usd,
+    AgentId, Limit, Now, ProviderError, Question, Remedy, Runtime, State, Suspicion, SuspicionKind, TaskId, Timestamp,
+    Usd,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -71,30 +72,26 @@ impl Wait {
     }
 
     /// The command that ends the wait, where a person can end it.
-    pub fn remedy(&self, state: &State, task: &TaskId, now: Now) -> Option<String> {
+    pub fn remedy(&self, state: &State, task: &TaskId, now: Now) -> Option<Remedy> {
         match self {
             Self::Approval(_) | Self::Review { .. } | Self::Disputed { .. } | Self::Suspected(..) => {
-                Some(command_for("approve", task.as_str()))
+                Some(Remedy::Approve(task.clone()))
             }
-            Self::Answer(_) => Some(command_for("answer", task.as_str())),
-            Self::Claim(guest) => {
-                Some(command_for(&format!("claim --agent={}", shell_word(guest.as_str())), task.as_str()))
-            }
-            Self::OnHold(_) => Some(command_for("release", task.as_str())),
-            Self::GivenUp { .. } => Some(command_for("retry", task.as_str())),
-            Self::CancelledDependency(other) | Self::FailedDependency(other) => {
-                Some(command_for("retry", other.as_str()))
-            }
+            Self::Answer(_) => Some(Remedy::Answer(task.clone())),
+            Self::Claim(guest) => Some(Remedy::Claim { task: task.clone(), agent: Some(guest.clone()) }),
+            Self::OnHold(_) => Some(Remedy::Release(task.clone())),
+            Self::GivenUp { .. } => Some(Remedy::Retry(task.clone())),
+            Self::CancelledDependency(other) | Self::FailedDependency(other) => Some(Remedy::Retry(other.clone())),
             Self::Budget(limit) => Some(raise(state, *limit, now)),
             Self::TaskCap { spent, .. } | Self::TaskShare(spent) => {
                 let doubled = spent.0.saturating_mul(2).div_ceil(1_000_000).max(1);
-                Some(command_for(&format!("budget --max-usd {doubled}"), task.as_str()))
+                Some(Remedy::RaiseTaskDollars(task.clone(), doubled))
             }
-            Self::NoAgentCommand => Some("aos init".into()),
-            Self::Held(..) => self.ends_at().is_none().then(|| "aos resume".into()),
-            Self::OutOfRounds(_) => Some("aos add 'WHAT TO DO'".into()),
-            Self::Paused | Self::NoUsablePlan(_) => Some("aos resume".into()),
-            Self::NoHeartbeat => Some("aos run".into()),
+            Self::NoAgentCommand => Some(Remedy::Init),
+            Self::Held(..) => self.ends_at().is_none().then_some(Remedy::Resume),
+            Self::OutOfRounds(_) => Some(Remedy::AddTaskWithTitle),
+            Self::Paused | Self::NoUsablePlan(_) => Some(Remedy::Resume),
+            Self::NoHeartbeat => Some(Remedy::Run),
             Self::GoalEnded
             | Self::Dependencies(_)
             | Self::Retry { .. }
@@ -112,14 +109,14 @@ impl Wait {
 }
 
 /// A command that doubles the limit, or what has been used if that is more.
-pub fn raise(state: &State, limit: Limit, now: Now) -> String {
+pub fn raise(state: &State, limit: Limit, now: Now) -> Remedy {
     let reached = state.goal.spec.budget.limit(limit).max(usage::used(state, limit, now)).unwrap_or(0);
     let doubled = |unit: u64| reached.saturating_mul(2).div_ceil(unit).max(1);
     match limit {
-        Limit::Usd => format!("aos budget --max-usd {}", doubled(1_000_000)),
-        Limit::Tokens => format!("aos budget --max-tokens {}", doubled(1)),
-        Limit::WallClock => format!("aos budget --max-wall-clock {}m", doubled(60_000)),
-        Limit::Ticks => format!("aos budget --max-ticks {}", doubled(1)),
+        Limit::Usd => Remedy::RaiseDollars(doubled(1_000_000)),
+        Limit::Tokens => Remedy::RaiseTokens(doubled(1)),
+        Limit::WallClock => Remedy::RaiseMinutes(doubled(60_000)),
+        Limit::Ticks => Remedy::RaiseTicks(doubled(1)),
     }
 }
 

@@ -12,7 +12,7 @@ use crate::engine::plan::Options;
 use crate::engine::waiting::held_tasks;
 use crate::engine::{self, Need, Observed, Refusal, Transaction, edits, requests};
 use crate::heartbeat::Session;
-use crate::model::{Budget, Kind, Phase, Spend, State, TaskId, Usd, records, to_json};
+use crate::model::{Budget, Kind, Phase, Remedy, Spend, State, TaskId, Usd, records, to_json};
 use crate::store::{clock, drafts};
 
 impl World {
@@ -209,7 +209,7 @@ impl World {
         self.command(|session| session.set_broken_files_aside().map(drop))
     }
 
-    /// Types the command that `status` suggests first.
+    /// Follows the remedy that `status` suggests first.
     pub fn do_as_told(&mut self) {
         // Like `status`, a new process reads the files afresh.
         self.request(|_, _| Ok(()));
@@ -217,44 +217,39 @@ impl World {
             return;
         }
         let needs = engine::needs(&self.state, clock::now());
-        let Some(Need { command: Some(command), .. }) = needs.first() else { panic!("no way on from {needs:?}") };
-        let words: Vec<&str> = command.split(' ').collect();
-        let number = |word: &str| word.trim_end_matches('m').parse::<u64>().unwrap();
+        let Some(Need { remedy: Some(remedy), .. }) = needs.first() else { panic!("no way on from {needs:?}") };
         let raise = |limits: Budget| move |tx: &mut Transaction, _: &Observed| requests::set_budget(tx, &limits);
         let none = Budget::default();
-        let done = match words[1..] {
-            ["repair"] => self.repair(),
-            ["approve", "--edits"] => self.decide_on_edits(false),
-            ["approve", "--plan"] => self.approve_plan(),
-            ["add", ..] => self.request(|tx, _| requests::cancel_goal(tx)),
-            ["approve", task] => {
-                self.look_at(&task.into());
+        let done = match remedy {
+            Remedy::Repair => self.repair(),
+            Remedy::ApproveEdits => self.decide_on_edits(false),
+            Remedy::ApprovePlan => self.approve_plan(),
+            Remedy::AddTaskWithTitle | Remedy::CancelGoal => self.request(|tx, _| requests::cancel_goal(tx)),
+            Remedy::Approve(task) => {
+                self.look_at(task);
                 self.approve_what_was_shown();
                 Some(())
             }
-            ["answer", task] => self.request(|tx, _| questions::answer(tx, &task.into(), Some("yes")).map(drop)),
-            ["retry", task] => self.request(|tx, _| requests::retry(tx, &task.into(), 1, false)),
-            ["release", task] => self.request(|tx, _| held_tasks::release(tx, &[task.into()]).map(drop)),
-            ["resume"] => self.request(|tx, _| requests::resume(tx).map(drop)),
-            ["cancel"] => self.request(|tx, _| requests::cancel_goal(tx)),
-            ["budget", "--max-usd", n] => {
-                self.request(raise(Budget { max_usd: Some(Usd(number(n) * 1_000_000)), ..none }))
+            Remedy::Answer(task) => self.request(|tx, _| questions::answer(tx, task, Some("yes")).map(drop)),
+            Remedy::Retry(task) => self.request(|tx, _| requests::retry(tx, task, 1, false)),
+            Remedy::Release(task) => {
+                self.request(|tx, _| held_tasks::release(tx, std::slice::from_ref(task)).map(drop))
             }
-            ["budget", "--max-usd", n, task] => {
-                self.request(|tx, _| requests::set_task_budget(tx, &task.into(), Usd(number(n) * 1_000_000)))
+            Remedy::Resume => self.request(|tx, _| requests::resume(tx).map(drop)),
+            Remedy::RaiseDollars(n) => self.request(raise(Budget { max_usd: Some(Usd(n * 1_000_000)), ..none })),
+            Remedy::RaiseTaskDollars(task, n) => {
+                self.request(|tx, _| requests::set_task_budget(tx, task, Usd(n * 1_000_000)))
             }
-            ["budget", "--max-tokens", n] => self.request(raise(Budget { max_tokens: Some(number(n)), ..none })),
-            ["budget", "--max-ticks", n] => self.request(raise(Budget { max_ticks: Some(number(n)), ..none })),
-            ["budget", "--max-wall-clock", n] => {
-                self.request(raise(Budget { max_wall_clock_s: Some(number(n) as f64 * 60.0), ..none }))
-            }
-            ["init", ..] => {
+            Remedy::RaiseTokens(n) => self.request(raise(Budget { max_tokens: Some(*n), ..none })),
+            Remedy::RaiseTicks(n) => self.request(raise(Budget { max_ticks: Some(*n), ..none })),
+            Remedy::RaiseMinutes(n) => self.request(raise(Budget { max_wall_clock_s: Some(*n as f64 * 60.0), ..none })),
+            Remedy::Init => {
                 self.edit_config();
                 Some(())
             }
-            _ => panic!("a command that the simulation does not know: {command}"),
+            _ => panic!("a remedy that the simulation does not know: {remedy}"),
         };
-        assert!(done.is_some() || self.state.has_ended(), "the suggested `{command}` was refused");
+        assert!(done.is_some() || self.state.has_ended(), "the suggested `{remedy}` was refused");
     }
 }
 

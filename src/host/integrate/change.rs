@@ -4,9 +4,9 @@ use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 
-use crate::store::{files, source};
+use crate::store::{files, hinted, source};
 
 const BOM: &str = "\u{feff}";
 
@@ -21,7 +21,7 @@ pub struct Change {
 
 pub fn read(path: &std::path::Path) -> Result<Option<String>> {
     let bytes = files::optional(source::read_bounded(path)).with_context(|| files::cannot("read", path))?;
-    let not_text = |_| anyhow!("{} is not UTF-8 text\nhint: save it as UTF-8", path.display());
+    let not_text = |_| hinted(format!("{} is not UTF-8 text", path.display()), "save it as UTF-8");
     bytes.map(String::from_utf8).transpose().map_err(not_text)
 }
 
@@ -56,7 +56,10 @@ impl Change {
 
     pub fn make(&self) -> Result<()> {
         let shown = self.path.display();
-        ensure!(read(&self.path)? == self.before, "{shown} has changed since it was shown\nhint: run this again");
+        ensure!(
+            read(&self.path)? == self.before,
+            hinted(format!("{shown} has changed since it was shown"), "run this again")
+        );
         let made = self.after.as_ref().map_or_else(|| self.delete(), |text| self.replace(text));
         made.with_context(|| files::cannot("write", &self.path))
     }

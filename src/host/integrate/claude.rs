@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{Change, Integration, NAME, Program, change, is_aos, jsonc};
 use crate::runtime::{home_folder, hook_settings};
+use crate::store::hinted;
 
 const MANIFEST: &str = ".claude-plugin/plugin.json";
 /// By this we know a plugin for ours.
@@ -31,7 +32,10 @@ fn plugin(folder: &Path, program: Program) -> Result<Vec<Change>> {
     let is_ours = change::read(&folder.join(MANIFEST))?.is_some_and(|manifest| manifest.contains(DESCRIPTION));
     let mut files = walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| !entry.path().is_dir());
     if !is_ours && files.next().is_some() {
-        ensure!(program.is_none(), "{} holds something that is not our plugin\nhint: rename it", folder.display());
+        ensure!(
+            program.is_none(),
+            hinted(format!("{} holds something that is not our plugin", folder.display()), "rename it")
+        );
         return Ok(Vec::new());
     }
     let aos = program.unwrap_or(NAME);

@@ -1,10 +1,11 @@
 //! Codex: a table under `mcp_servers` in its `config.toml`.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
 use super::{Change, NAME, Program, is_our_server};
 use crate::runtime::home_folder;
+use crate::store::hinted;
 
 const SERVERS: &str = "mcp_servers";
 /// Codex gives a server next to no environment. These tell it which root, job and user's folders are meant.
@@ -15,7 +16,8 @@ pub fn change(program: Program) -> Result<Change> {
 }
 
 fn edit(text: &str, program: Program) -> Result<Option<String>> {
-    let mut config: DocumentMut = text.parse().map_err(|error| anyhow!("{error}hint: mend it first"))?;
+    let mut config: DocumentMut =
+        text.parse().map_err(|error: toml_edit::TomlError| hinted(error.to_string().trim_end(), "mend it first"))?;
     let mut unwritten = Table::new();
     unwritten.set_implicit(true);
     let servers = config.entry(SERVERS).or_insert(Item::Table(unwritten));

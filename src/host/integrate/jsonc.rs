@@ -1,8 +1,10 @@
 //! Edits a settings file in place, so that its comments, order and layout stay.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Result;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstObject, CstObjectProp, CstRootNode};
+
+use crate::store::hinted;
 
 /// `None` if `edit` says that it changed nothing.
 pub fn edit(text: &str, edit: impl FnOnce(&CstObject) -> Result<bool>) -> Result<Option<String>> {
@@ -12,8 +14,8 @@ pub fn edit(text: &str, edit: impl FnOnce(&CstObject) -> Result<bool>) -> Result
         allow_single_quoted_strings: false,
         ..ParseOptions::default()
     };
-    let root = CstRootNode::parse(text, &options).map_err(|error| anyhow!("{error}\nhint: mend it first"))?;
-    let top = root.object_value_or_create().context("it holds no object\nhint: mend it first")?;
+    let root = CstRootNode::parse(text, &options).map_err(|error| hinted(error.to_string(), "mend it first"))?;
+    let top = root.object_value_or_create().ok_or_else(|| hinted("it holds no object", "mend it first"))?;
     let is_changed = edit(&top)?;
     if is_changed && is_bare(&top) {
         top.replace_with(jsonc_parser::json!({}));

@@ -8,7 +8,9 @@ mod jsonc;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+
+use crate::store::hinted;
 pub use change::Change;
 
 /// The name of the MCP server, and of the plugin.
@@ -87,10 +89,11 @@ fn program() -> Result<String> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let mut on_path = std::env::split_paths(&path).filter(|dir| dir.is_absolute()).map(|dir| dir.join(NAME));
     let program = on_path.find(|found| found.canonicalize().is_ok_and(|target| target == own)).unwrap_or(own);
-    let program = program.to_str().context("the path of aos is not UTF-8\nhint: install it somewhere else")?;
+    let program =
+        program.to_str().ok_or_else(|| hinted("the path of aos is not UTF-8", "install it somewhere else"))?;
     ensure!(
         !program.contains('$'),
-        "{program} holds a `$`, which the client would expand\nhint: install aos elsewhere"
+        hinted(format!("{program} holds a `$`, which the client would expand"), "install aos elsewhere")
     );
     Ok(program.into())
 }
@@ -102,6 +105,9 @@ fn is_aos(command: &str, program: Program) -> bool {
 /// Whether the server that is registered under our name may be changed. Another's is in the way only of adding ours.
 fn is_our_server(command: Option<&str>, program: Program) -> Result<bool> {
     let is_ours = command.is_some_and(|command| is_aos(command, program));
-    ensure!(is_ours || program.is_none(), "it has an MCP server named `aos` that is not ours\nhint: rename that one");
+    ensure!(
+        is_ours || program.is_none(),
+        hinted("it has an MCP server named `aos` that is not ours", "rename that one")
+    );
     Ok(is_ours)
 }

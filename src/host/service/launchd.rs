@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use super::{Service, ServiceStatus, fill};
 use crate::host::program;
-use crate::store::files;
+use crate::store::{files, hinted};
 
 const TEMPLATE: &str = include_str!("../../../heartbeat/aos.plist");
 const LONGEST_ANSWER: Duration = Duration::from_secs(60);
@@ -67,7 +67,10 @@ pub fn stop(service: &Service) -> Result<()> {
     }
     let began = Instant::now();
     while listing(service)?.is_some() {
-        ensure!(began.elapsed() < LONGEST_ANSWER, "launchd has not unloaded {}\nhint: try again", service.name);
+        ensure!(
+            began.elapsed() < LONGEST_ANSWER,
+            hinted(format!("launchd has not unloaded {}", service.name), "try again")
+        );
         std::thread::sleep(POLL);
     }
     Ok(())

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::otlp::Setup;
 use crate::model::Digest;
 use crate::model::text::slug;
-use crate::store::{Root, files, registry};
+use crate::store::{Root, files, hinted, registry};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -46,8 +46,9 @@ pub struct Captured {
 
 impl Captured {
     pub fn now() -> Result<Self> {
-        let path =
-            env::var("PATH").context("PATH is unset, or is not UTF-8\nhint: the service needs it to find commands")?;
+        let path = env::var("PATH")
+            .ok()
+            .ok_or_else(|| hinted("PATH is unset, or is not UTF-8", "the service needs it to find commands"))?;
         let variables::Sorted { telemetry, settings, .. } = variables::of_this_shell();
         Ok(Self { program: env::current_exe()?, path, telemetry, settings })
     }
@@ -94,8 +95,9 @@ pub struct Service {
 impl Service {
     /// The root need not exist any more.
     pub fn of(root: &Root, manager: Manager) -> Result<Self> {
-        let (home, config) =
-            env::home_dir().zip(registry::config_home()).context("there is no home folder\nhint: set HOME")?;
+        let (home, config) = env::home_dir()
+            .zip(registry::config_home())
+            .ok_or_else(|| hinted("there is no home folder", "set HOME"))?;
         // Named for the working folder, which a project and its `.aos` share even after they are deleted.
         let project = root.workdir();
         let words = slug(&project.file_name().unwrap_or_default().to_string_lossy(), "root");
@@ -214,8 +216,11 @@ impl Service {
 
 fn text(path: &Path) -> Result<&str> {
     let text = path.to_str().filter(|text| !text.contains(char::is_control));
-    text.with_context(|| {
-        format!("a service cannot name {path:?}\nhint: its paths must be UTF-8, with no line breaks or other controls")
+    text.ok_or_else(|| {
+        hinted(
+            format!("a service cannot name {path:?}"),
+            "its paths must be UTF-8, with no line breaks or other controls",
+        )
     })
 }
 

@@ -3,10 +3,11 @@
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 
 use super::{Service, ServiceStatus, fill};
 use crate::host::program;
+use crate::store::hinted;
 
 const TEMPLATE: &str = include_str!("../../../heartbeat/aos.service");
 const LONGEST_ANSWER: Duration = Duration::from_secs(30);
@@ -16,8 +17,10 @@ const LONGEST_CHANGE: Duration = Duration::from_secs(420);
 pub fn unit(name: &str, command: &[&str], path: &str) -> Result<String> {
     ensure!(
         !command[0].contains(['"', '\'', '\\']),
-        "systemd cannot run {}: its path has a quote or a backslash\nhint: install aos in another folder",
-        command[0]
+        hinted(
+            format!("systemd cannot run {}: its path has a quote or a backslash", command[0]),
+            "install aos in another folder"
+        )
     );
     let command: Vec<String> = command.iter().copied().map(quoted).collect();
     Ok(fill(TEMPLATE, &[("NAME", name), ("COMMAND", &command.join(" ")), ("PATH", &quoted(&format!("PATH={path}")))]))
@@ -57,9 +60,10 @@ pub fn standing(service: &Service) -> Result<ServiceStatus> {
     let unit = format!("{}.service", service.name);
     let shown = systemctl(&["show", "--property=ActiveState,SubState,MainPID,UnitFileState", &unit], LONGEST_ANSWER);
     let shown = shown.map_err(|error| {
-        anyhow!(
-            "there is no systemd user manager to talk to: {error:#}\nhint: it needs a real login, not `su` or a \
-             container; `aos run --detach` works without one"
+        hinted(
+            format!("there is no systemd user manager to talk to: {error:#}"),
+            "it needs a real login, not `su` or a \
+             container; `aos run --detach` works without one",
         )
     })?;
     let property = |key: &str| shown.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('=')).unwrap_or("");

@@ -5,7 +5,7 @@ use anyhow::{Result, anyhow, ensure};
 use super::kubectl::Kubectl;
 use super::manifest::{self, ManifestInput};
 use crate::model::{ClusterFault, Kubernetes};
-use crate::store::{Root, registry};
+use crate::store::{Root, hinted, registry};
 use crate::workspace::Transit;
 
 /// All that `kubernetes/rbac.yaml` grants.
@@ -42,14 +42,15 @@ fn try_a_job(cluster: &Kubernetes) -> Result<()> {
         NEEDED.into_iter().filter(is_denied).map(|right| right.join(" ").replace(" --subresource=", "/")).collect();
     ensure!(
         denied.is_empty(),
-        "in the namespace {}, you may not {}\nhint: an administrator can grant that with kubernetes/rbac.yaml from aos's source",
-        cluster.namespace,
-        denied.join(", ")
+        hinted(
+            format!("in the namespace {}, you may not {}", cluster.namespace, denied.join(", ")),
+            "an administrator can grant that with kubernetes/rbac.yaml from aos's source"
+        )
     );
     let order = ManifestInput { name: "aos-doctor", project: "doctor", arguments: [""; 5], terms: "", timeout_s: 60.0 };
     let tried = kubectl
         .run(&["create", "--dry-run=server", "--filename=-"], manifest::job(cluster, &order).to_string().as_bytes());
     tried.map(drop).map_err(|trouble| {
-        anyhow!("the cluster refuses our Job: {}\nhint: mend `resources` or `pod_template`", trouble.reason)
+        hinted(format!("the cluster refuses our Job: {}", trouble.reason), "mend `resources` or `pod_template`")
     })
 }

@@ -156,7 +156,10 @@ fn socket_addresses_are_read() {
 fn a_failed_probe_says_why_and_what_to_do() {
     let failure = |wrapper: &[&str]| {
         let wrapper: Vec<_> = wrapper.iter().map(OsString::from).collect();
-        try_out(&wrapper, bubblewrap::hint).err().map(|error| error.to_string()).unwrap_or_default()
+        try_out(&wrapper, bubblewrap::hint)
+            .err()
+            .map(|error| crate::store::ErrorReport::of(&error).text())
+            .unwrap_or_default()
     };
     assert_eq!(failure(&["/usr/bin/env"]), "");
     assert!(failure(&["/missing/bwrap"]).contains("\nhint: install bubblewrap"));

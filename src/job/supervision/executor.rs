@@ -31,7 +31,7 @@ pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome 
     let plan_watch = if launch.job.step().is_by_an_agent() { PlanWatch::start(&job.root) } else { None };
     let needs_sandbox = launch.sandbox.is_some() && launch.job.step() != Step::Tidy && launch.cluster.is_none();
     if let Some(Err(error)) = needs_sandbox.then(|| sandbox::probe(job_rules::has_network(launch))) {
-        outcome.exit_reason = ExitReason::NoSandbox { error: format!("{error:#}").replace("\nhint: ", "; ") };
+        outcome.exit_reason = ExitReason::NoSandbox { error: format!("{error:#}") };
     } else if let Some(Err(error)) = launch.job.task().map(|task| job.root.prepare_artifacts(task)) {
         outcome.exit_reason = ExitReason::CouldNotStart { error: format!("{error:#}") };
     } else if let Some(exit_reason) = objection(launch, job) {

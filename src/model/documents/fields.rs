@@ -119,7 +119,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn complain(&mut self, key: &str, message: impl Into<String>, hint: impl Into<String>) {
-        self.problems.push(Problem::new(self.path.key(key), message, hint));
+        self.problems.push(Problem::new(self.path.key(key), message, hint.into()));
     }
 
     pub fn ignore(&mut self, keys: &[&'static str]) {

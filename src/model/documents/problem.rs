@@ -1,6 +1,6 @@
 //! A fault in someone's input, and the place in the document that it concerns.
 
-use std::fmt;
+use crate::model::values::remedy::Hint;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Segment {
@@ -30,17 +30,11 @@ impl FieldPath {
 pub struct Problem {
     pub path: FieldPath,
     pub message: String,
-    pub hint: String,
+    pub hint: Hint,
 }
 
 impl Problem {
-    pub fn new(path: FieldPath, message: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn new(path: FieldPath, message: impl Into<String>, hint: impl Into<Hint>) -> Self {
         Self { path, message: message.into(), hint: hint.into() }
-    }
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\nhint: {}", self.message, self.hint)
     }
 }

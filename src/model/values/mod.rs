@@ -4,5 +4,6 @@ pub mod digest;
 pub mod ids;
 pub mod json;
 pub mod lazy_json;
+pub mod remedy;
 pub mod text;
 pub mod time;

@@ -52,7 +52,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn fault_at(&self, offset: usize, message: impl Into<String>, hint: impl Into<String>) {
-        self.problems.borrow_mut().push(Problem::new(FieldPath::default().index(offset), message, hint));
+        self.problems.borrow_mut().push(Problem::new(FieldPath::default().index(offset), message, hint.into()));
     }
 
     /// Adds the remarks on unread fields to `outline`, or fails with every problem that was found.

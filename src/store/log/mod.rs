@@ -16,6 +16,7 @@ use std::path::Path;
 pub use chain::{Chain, Position, ReadError};
 pub use recent::{Entry, each_line_before, entries_from, recent};
 
+use super::error::hinted;
 use super::source::BadInput;
 use super::{disk, files};
 use crate::model::FORMAT;
@@ -28,9 +29,10 @@ impl From<ReadError> for anyhow::Error {
     fn from(error: ReadError) -> Self {
         match error {
             ReadError::Io(error) => Self::new(error).context(format!("cannot read {NAME}")),
-            ReadError::NewerFormat { line, format } => Self::msg(format!(
-                "{NAME}:{line} is in format {format}, and this aos reads up to format {FORMAT}\nhint: upgrade aos"
-            )),
+            ReadError::NewerFormat { line, format } => hinted(
+                format!("{NAME}:{line} is in format {format}, and this aos reads up to format {FORMAT}"),
+                "upgrade aos",
+            ),
             ReadError::Damaged { line, cause } => {
                 BadInput::one(NAME, Some((line, 1)), format!("the log is damaged: {cause}"), REPAIR_HINT).into()
             }

@@ -75,7 +75,7 @@ impl Writer {
             ));
         }
         let needs = overview.needs.iter().map(|need| {
-            let command = need.command.as_ref().map(|command| whole_code(&context.suggest(command)));
+            let command = need.remedy.as_ref().map(|remedy| whole_code(&context.suggest(remedy)));
             format!(
                 "- ◆ {}{}",
                 inline(&need.text, SENTENCE_CHARS),

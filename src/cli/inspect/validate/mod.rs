@@ -6,13 +6,14 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result};
 use clap::Parser;
 
 use crate::cli::{Context, Exit, page};
 use crate::conformance::selftest::{self, FixtureResult};
 use crate::conformance::{self, Options};
 use crate::model::{Digest, Timestamp};
+use crate::store::hinted;
 
 /// `command` is how it was called: as a program of its own, or through `aos`.
 pub fn examples(command: &str) -> String {
@@ -82,7 +83,7 @@ impl Args {
         }
         let dir = match self.state_folder(context) {
             Ok(dir) => dir,
-            Err(error) => return page::wrong_usage(&error.to_string()),
+            Err(error) => return page::wrong_usage(&error),
         };
         let Self { strict, allow_extensions, head, now, .. } = self;
         let report = conformance::check(&dir, &Options { now, strict, allow_extensions, head });
@@ -105,7 +106,7 @@ impl Args {
             return Ok(dir);
         }
         let problem = if dir.exists() { "is not a directory" } else { "does not exist: no such directory" };
-        Err(anyhow!("{} {problem}\nhint: name a state folder, or the root that holds one", dir.display()))
+        Err(hinted(format!("{} {problem}", dir.display()), "name a state folder, or the root that holds one"))
     }
 }
 

@@ -15,7 +15,7 @@ use crate::host::service::{Service, secrets};
 use crate::job::environment::active::UserFolders;
 use crate::model::text::{counted, listed};
 use crate::model::{Config, State, Step, Workspace};
-use crate::store::Root;
+use crate::store::{Root, hinted};
 use crate::workspace::{Repository, Worktrees};
 
 /// It runs in the user's own checkout.
@@ -91,8 +91,10 @@ fn search_branch(findings: &mut Findings, root: &Root, state: &State, uses: &Use
 pub fn jobs_find_aos(root: &Root) -> Result<()> {
     ensure!(
         !root.dir().to_string_lossy().contains(':') || missing(root, ["aos"].into_iter(), None)?.is_empty(),
-        "jobs will not find `aos` to report their spend, since this project's path has a `:`\n\
-         hint: add the folder that holds `aos` to your PATH, or rename the project's folder"
+        hinted(
+            "jobs will not find `aos` to report their spend, since this project's path has a `:`",
+            "add the folder that holds `aos` to your PATH, or rename the project's folder"
+        )
     );
     Ok(())
 }

@@ -15,7 +15,9 @@ pub use self::commands::jobs_find_aos;
 use crate::cli::page::{BAD, BOLD, COMMAND, DIM, GOOD, PLAIN, Page, WARN, print_json};
 use crate::cli::{Context, Exit};
 use crate::host::service::{Manager, Service};
+use crate::model::Hint;
 use crate::model::text::counted;
+use crate::store::ErrorReport;
 
 /// Check the root, config, commands, agents, disk, heartbeat and service, and say how to mend what is wrong
 #[derive(clap::Args)]
@@ -62,9 +64,9 @@ impl Findings<'_> {
 
     /// The error's own hint is the fix, where it has one.
     fn error(&mut self, level: Level, area: &'static str, error: &anyhow::Error, otherwise: &str) {
-        for fault in format!("{error:#}").split("\n\nerror: ") {
-            let (text, fix) = fault.split_once("\nhint: ").unwrap_or((fault, otherwise));
-            self.add(level, area, text.replace("\n  --> ", ", at "), fix);
+        for entry in ErrorReport::of(error).entries {
+            let fix = entry.hint.as_ref().map_or(otherwise.into(), Hint::to_string);
+            self.add(level, area, entry.summary(), fix);
         }
     }
 

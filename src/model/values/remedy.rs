@@ -1,0 +1,156 @@
+//! What a person can do about a wait or an error. The engine returns these values, and front ends render them.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use super::ids::{AgentId, TaskId};
+use super::text::{command_for, shell_word};
+
+/// A command that we suggest. `Display` and JSON give its command line, to which the terminal adds `--root`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    Init,
+    Run,
+    Doctor,
+    Repair,
+    Resume,
+    ApplyPlan,
+    StartNewGoal,
+    AddTask,
+    /// Shows where the title goes.
+    AddTaskWithTitle,
+
+    Status,
+    ListTasks,
+    ListQuestions,
+    ListPinnedNotes,
+    Brief,
+    Show(TaskId),
+    /// The output of a task or of a criterion's checks, by its id.
+    Logs(String),
+
+    Approve(TaskId),
+    ApproveEdits,
+    ApprovePlan,
+    Reject(TaskId),
+    RejectPlan,
+    /// Asks for the answer at the terminal.
+    Answer(TaskId),
+    /// Takes the answer as an argument.
+    AnswerWithText(TaskId),
+    Retry(TaskId),
+    Release(TaskId),
+    Claim {
+        task: TaskId,
+        agent: Option<AgentId>,
+    },
+    CancelTask(TaskId),
+    CancelHeld,
+    CancelGoal,
+
+    RaiseDollars(u64),
+    RaiseTokens(u64),
+    RaiseMinutes(u64),
+    RaiseTicks(u64),
+    RaiseTaskDollars(TaskId, u64),
+}
+
+impl Remedy {
+    /// A hint that names this command and then says what it does, as in "`aos run` starts one".
+    pub fn hint(self, effect: &str) -> Hint {
+        Hint(vec![HintPart::Command(self), HintPart::Text(format!(" {effect}"))])
+    }
+}
+
+impl fmt::Display for Remedy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let on = |verb: &str, task: &TaskId| command_for(verb, task.as_str());
+        let line = match self {
+            Self::Init => "aos init",
+            Self::Run => "aos run",
+            Self::Doctor => "aos doctor",
+            Self::Repair => "aos repair",
+            Self::Resume => "aos resume",
+            Self::ApplyPlan => "aos apply FILE",
+            Self::StartNewGoal => "aos apply --new FILE",
+            Self::AddTask => "aos add",
+            Self::AddTaskWithTitle => "aos add 'WHAT TO DO'",
+            Self::Status => "aos status",
+            Self::ListTasks => "aos status --all",
+            Self::ListQuestions => "aos answer",
+            Self::ListPinnedNotes => "aos search --pinned",
+            Self::Brief => "aos brief",
+            Self::Show(task) => &on("show", task),
+            Self::Logs(id) => &command_for("logs", id),
+            Self::Approve(task) => &on("approve", task),
+            Self::ApproveEdits => "aos approve --edits",
+            Self::ApprovePlan => "aos approve --plan",
+            Self::Reject(task) => &(on("reject", task) + " REASON"),
+            Self::RejectPlan => "aos reject --plan REASON",
+            Self::Answer(task) => &on("answer", task),
+            Self::AnswerWithText(task) => &(on("answer", task) + " 'ANSWER'"),
+            Self::Retry(task) => &on("retry", task),
+            Self::Release(task) => &on("release", task),
+            Self::Claim { task, agent: None } => &on("claim", task),
+            Self::Claim { task, agent: Some(agent) } => {
+                &on(&format!("claim --agent={}", shell_word(agent.as_str())), task)
+            }
+            Self::CancelTask(task) => &on("cancel", task),
+            Self::CancelHeld => "aos cancel --held",
+            Self::CancelGoal => "aos cancel",
+            Self::RaiseDollars(dollars) => &format!("aos budget --max-usd {dollars}"),
+            Self::RaiseTokens(tokens) => &format!("aos budget --max-tokens {tokens}"),
+            Self::RaiseMinutes(minutes) => &format!("aos budget --max-wall-clock {minutes}m"),
+            Self::RaiseTicks(ticks) => &format!("aos budget --max-ticks {ticks}"),
+            Self::RaiseTaskDollars(task, dollars) => &on(&format!("budget --max-usd {dollars}"), task),
+        };
+        f.write_str(line)
+    }
+}
+
+impl Serialize for Remedy {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// Advice that goes with an error: words, and the commands that they mention.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hint(Vec<HintPart>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum HintPart {
+    Text(String),
+    Command(Remedy),
+}
+
+impl Hint {
+    /// This hint, then `separator`, then `next`.
+    pub fn join(mut self, separator: &str, next: Self) -> Self {
+        self.0.push(HintPart::Text(separator.into()));
+        self.0.extend(next.0);
+        self
+    }
+}
+
+impl From<String> for Hint {
+    fn from(text: String) -> Self {
+        Self(vec![HintPart::Text(text)])
+    }
+}
+
+impl From<&str> for Hint {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl fmt::Display for Hint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|part| match part {
+            HintPart::Text(text) => f.write_str(text),
+            HintPart::Command(remedy) => write!(f, "`{remedy}`"),
+        })
+    }
+}
