@@ -180,7 +180,7 @@ fn the_spec_gives_every_object_with_its_fields_and_choices() {
         ("Cause", "Failure"),
         ("Step", "Job"),
         ("ProviderErrorKind", "ProviderError"),
-        ("Severity", "Finding"),
+        ("ReviewSeverity", "ReviewFinding"),
         ("SuspicionKind", "Suspicion"),
         ("StoredSite", "Job"),
         ("StatusEdit", "Edit"),

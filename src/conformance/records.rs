@@ -27,7 +27,7 @@ pub fn check(documents: &Documents, replay: &ReplayChecker, now: Timestamp, find
             |key, message: String| tasks.fault(record, key, format!("{} {message}", tasks.name_of(record, position)));
         if let Some((named, id)) = task.goal_id.as_deref().zip(goal_id).filter(|(named, id)| named != id) {
             findings.add(Rule::TaskGoal, || {
-                fault("goal_id", format!("belongs to the goal {}, but goal.json holds {}", quoted(named), quoted(id)))
+                fault("goal_id", format!("belongs to the goal {}, but goal.json has {}", quoted(named), quoted(id)))
             });
         }
         if let Some((used, max)) = task.attempts.zip(task.max_attempts).filter(|(used, max)| used > max) {
@@ -50,7 +50,7 @@ pub fn check(documents: &Documents, replay: &ReplayChecker, now: Timestamp, find
         if let Some(task) = agent.current_task.as_ref().filter(is_unknown) {
             findings.add(Rule::CurrentTask, || {
                 let (name, task) = (agents.name_of(record, position), quoted(task));
-                agents.fault(record, "current_task", format!("{name} holds {task}, which is not in tasks.json"))
+                agents.fault(record, "current_task", format!("{name} has the task {task}, which is not in tasks.json"))
             });
         }
     }

@@ -38,7 +38,7 @@ macro_rules! rules {
 
 rules! {
     FileMissing "file-missing" Failure
-        "a state folder holds goal.json, tasks.json, agents.json, heartbeat.json and events.ndjson",
+        "a state folder contains goal.json, tasks.json, agents.json, heartbeat.json and events.ndjson",
     JsonSyntax "json-syntax" Failure "fix the JSON here, or just before",
     Schema "schema" Failure "`aos schema` prints the schemas",
     BudgetLimit "budget-limit" Failure "give `budget` at least one of `max_ticks`, `max_usd` and `max_wall_clock_s`",
@@ -57,8 +57,8 @@ rules! {
 
     FormatVersion "format-version" Failure "upgrade aos to check this log",
     ChainedEvent "chained-event" Failure "put back a good copy of the log; SPEC.md lists the fields of each kind",
-    ChainLink "chain-link" Failure "put back a good copy of the log, or run `aos repair` to go on from the JSON files",
-    ChainHead "chain-head" Failure "put back a good copy of the log, or run `aos repair` to go on from the JSON files",
+    ChainLink "chain-link" Failure "put back a good copy of the log, or run `aos repair` to continue from the JSON files",
+    ChainHead "chain-head" Failure "put back a good copy of the log, or run `aos repair` to continue from the JSON files",
     SavedHead "saved-head" Failure "check the hash; the log of an earlier goal is under archive/",
     ViewDisagrees "view-disagrees" Failure "no edit can change this; `aos tick` writes the file again from the log",
 
@@ -66,7 +66,7 @@ rules! {
     DoubleAttempt "double-attempt" Failure "an attempt must end before the task's next one starts",
     ExtraAttempt "extra-attempt" Failure "a task may not be tried more than `max_attempts` times",
     UnapprovedStep "unapproved-step" Failure "a gated task needs a person's approval for each attempt",
-    BusyAgent "busy-agent" Failure "an agent holds one task at a time",
+    BusyAgent "busy-agent" Failure "an agent has one task at a time",
     ScopeOverlap "scope-overlap" Failure "tasks that may write the same path must run one after the other",
     WorkAfterEnd "work-after-end" Failure "an achieved, failed or cancelled goal is final; further work needs a new goal",
 

@@ -126,7 +126,7 @@ fn update_goal_status(tx: &mut Transaction, seen: &Observed) {
     let may_go_on = budget::out_of_time(state, now).is_none();
     let can_move = !state.jobs.is_empty()
         || verify::can_move(state, seen, now)
-        || branch_jobs::next_job(state).is_some_and(|kind| may_go_on || kind.step() == Step::Tidy)
+        || branch_jobs::next_job(state).is_some_and(|kind| may_go_on || kind.step() == Step::Cleanup)
         || (may_go_on && criteria::is_quiet(state) && criteria::next_check(state).is_some())
         || (budget::spent_limit(state, now).is_none() && state.retries().next().is_some())
         || dispatch::can_move(state, seen, now)

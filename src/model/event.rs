@@ -29,17 +29,17 @@ pub struct Event {
     pub change: Change,
 }
 
-/// The first event of ours in any log.
+/// The data of `goal_created`, the first event that aos writes to any log.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct GoalStart {
     pub id: GoalId,
     pub goal: GoalSpec,
     pub status: GoalStatus,
-    /// The folder under `archive/` that took the goal before this one.
+    /// The folder under `archive/` that the previous goal was moved to.
     #[serde(skip_serializing_if = "is_default")]
     pub replaces: Option<String>,
-    // The rest is progress found in an adopted root.
+    // The other fields are the progress that was found when aos adopted existing JSON files.
     #[serde(skip_serializing_if = "is_default")]
     pub created_at: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -61,7 +61,9 @@ pub struct TickSummary {
     pub open: usize,
 }
 
-/// An event's `data`. A change to a task is about the event's `task_id`.
+/// An event's `data`. A change to a task applies to the event's `task_id`.
+///
+/// In an edit, `as_planned` is the plan's own version of the definition. It is set only when a plan caused the edit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Change {
@@ -71,6 +73,7 @@ pub enum Change {
         #[serde(default, skip_serializing_if = "is_default")]
         as_planned: Option<Box<GoalSpec>>,
     },
+    /// Records which other tool's file the plan came from, if any.
     OriginSet {
         #[serde(default, skip_serializing_if = "is_default")]
         imported: Option<Box<Imported>>,
@@ -124,7 +127,7 @@ pub enum Change {
         attempt: u32,
         #[serde(default, skip_serializing_if = "is_default")]
         agent: Option<AgentId>,
-        /// The hash of the approval that this start uses up.
+        /// The hash of the approval that this start consumes.
         #[serde(default, skip_serializing_if = "is_default")]
         approval: Option<Digest>,
         /// The attempt's first job. If that is a check, the attempt runs only checks.
@@ -140,7 +143,9 @@ pub enum Change {
     TaskCompleted {
         verified: bool,
     },
+    /// The plan marks the task as done.
     DoneInPlan,
+    /// The plan no longer marks the task as done.
     ReopenedInPlan,
     TaskStalled,
     TaskFailed {
@@ -177,18 +182,18 @@ pub enum Change {
     BaseChosen {
         base: String,
     },
-    /// `tip` is `base`, unless the branch holds work from before this log.
+    /// `tip` is `base`, unless the branch already contains work from before this log.
     BranchOpened {
         base: String,
         tip: String,
     },
-    /// The approved attempt goes on, to be put on the tip again.
+    /// The attempt's work was approved, so it returns to the merge queue.
     MergeResumed,
-    /// The tip is now this work's commit.
+    /// The branch's tip is now this work's commit.
     Merged {
         work: Box<Candidate>,
     },
-    /// A person's own commits on the branch became its tip.
+    /// A person committed to the branch, and their commit became its tip.
     TipAdopted {
         tip: String,
     },
@@ -198,7 +203,7 @@ pub enum Change {
     },
     BranchRetried,
 
-    /// By the agent of the event's task, or with none by the planner.
+    /// Proposed by the agent of the event's task, or by the planner if the event has no task.
     TasksProposed {
         tasks: Vec<TaskSpec>,
     },
@@ -238,7 +243,7 @@ pub enum Change {
     JobEnded {
         job: JobId,
         outcome: Box<Outcome>,
-        /// Names a job that failed and has no task to be known by.
+        /// Describes a failed job that belongs to no task, for messages.
         #[serde(default, skip_serializing_if = "is_default")]
         subject: Option<String>,
     },
@@ -265,7 +270,7 @@ pub enum Change {
     #[serde(rename = "edit_held")]
     EditPending {
         edit: Box<Edit>,
-        /// The rules that it would loosen.
+        /// The parts of the edit that need approval.
         loosens: Vec<String>,
     },
     /// The changes themselves follow, as events of their own.
@@ -273,7 +278,7 @@ pub enum Change {
         hash: Digest,
     },
     EditsRejected,
-    /// The file went back to what is in force.
+    /// The file was changed back, so its pending edit is dropped.
     EditWithdrawn {
         record: EditTarget,
     },
@@ -287,12 +292,12 @@ pub enum Change {
     },
     Note {
         text: String,
-        /// Missing for a person's.
+        /// `None` if a person wrote the note.
         #[serde(default, skip_serializing_if = "is_default")]
         author: Option<AgentId>,
         #[serde(default, skip_serializing_if = "is_default")]
         pinned: bool,
-        /// For a pinned note from the goal before.
+        /// The original time of a pinned note that was carried over from the previous goal.
         #[serde(default, skip_serializing_if = "is_default")]
         written_at: Option<Timestamp>,
     },
@@ -309,7 +314,8 @@ pub enum Change {
     Notice {
         text: String,
     },
-    /// A person is being told of what is `raised`. What is `cleared` would be news again.
+    /// A notification is sent for each key in `raised`. The keys in `cleared` no longer apply, so they may be notified
+    /// again.
     Notified {
         #[serde(default, skip_serializing_if = "is_default")]
         raised: Vec<String>,
@@ -326,12 +332,13 @@ pub enum Change {
         gap_s: f64,
     },
 
-    /// Written by a later build within the same format, which promises that it can be passed over.
+    /// A kind of event from a later version of aos. The format guarantees that it is safe to skip.
     #[serde(other)]
     Unknown,
 }
 
 impl Event {
+    /// The event's `type` in the log, from AOS-1's fixed list.
     pub fn aos1_type(&self) -> &'static str {
         match &self.change {
             Change::GoalCreated(_) => "goal.created",

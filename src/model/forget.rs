@@ -1,9 +1,10 @@
-//! Keeps a state from growing with its log, for a reader that needs only the present.
+//! Drops a state's history, so that a reader that needs only the present uses bounded memory.
 
 use super::State;
 
 impl State {
-    /// Drops all that the JSON files do not show. Later events fold as before, but no edit can be merged afterwards.
+    /// Drops everything that the JSON files do not show. Later events still apply, but no hand edit can be merged
+    /// afterwards.
     pub fn forget_history(&mut self) {
         self.notes = Vec::new();
         self.decisions = Vec::new();

@@ -1,10 +1,11 @@
-//! What the scheduler asks of the tasks, kept up to date so that no event has to visit them all.
+//! An index of the tasks for the scheduler. It is updated with each event, so that no step has to visit every task.
+
+mod queries;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::work::graph::Graph;
-use super::{AgentId, Moment, Phase, Scope, State, Task, TaskStatus, Usd};
+use super::{AgentId, Moment, Phase, Scope, Task, TaskStatus, Usd};
 
 /// What a task must have before it can start, apart from its scope.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,7 +14,8 @@ struct Needs {
     agent: bool,
     assignee: Option<AgentId>,
     capabilities: Vec<String>,
-    /// The position of a task that its own dollar limit may hold back. Alone in its queue, it holds back no other.
+    /// Set to the task's position if its own dollar limit may stop it. That gives it a queue of its own, where it
+    /// blocks no other task.
     alone: Option<usize>,
 }
 
@@ -33,11 +35,11 @@ fn may_be_out_of_money(task: &Task) -> bool {
     task.spent > Usd(0) || task.spec.max_usd == Some(Usd(0))
 }
 
-/// Ready tasks with equal needs. When the first of a scope cannot start, the rest of that scope need no look.
+/// Ready tasks with equal needs. If the first task of a scope cannot start, neither can the others of that scope.
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Queue {
     by_scope: BTreeMap<Scope, BTreeSet<Rank>>,
-    /// The first of each scope.
+    /// The first task of each scope.
     fronts: BTreeSet<Rank>,
 }
 
@@ -55,9 +57,11 @@ impl Queue {
     }
 }
 
-/// Lowest goes first: by priority, then by the chain that waits on it, then by position.
+/// The order in which tasks start, lowest first: by priority, then by the length of the chain that waits on the task,
+/// then by position.
 pub type Rank = (Reverse<i32>, Reverse<u32>, usize);
 
+/// Tasks are named by their position in `State::tasks`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Index {
     /// False once the graph has changed, until `State::refresh`.
@@ -66,6 +70,7 @@ pub(super) struct Index {
     unmet_dependencies: Vec<usize>,
     chain_lengths: Vec<u32>,
     counts: BTreeMap<TaskStatus, usize>,
+    /// Pending tasks whose dependencies are all done.
     unlocked: BTreeSet<usize>,
     queues: BTreeMap<Needs, Queue>,
     unstarted: BTreeSet<usize>,
@@ -87,8 +92,9 @@ impl Index {
         self.fresh = false;
     }
 
-    /// Call with `member` false before a task changes, and with true afterwards.
-    pub fn file(&mut self, position: usize, task: &Task, member: bool) {
+    /// Adds a task to the index or removes it. Call it with `member` false before a task changes, and with true
+    /// afterwards.
+    pub fn set_indexed(&mut self, position: usize, task: &Task, member: bool) {
         if !self.fresh {
             return;
         }
@@ -126,103 +132,5 @@ impl Index {
         if !queue.fronts.is_empty() {
             self.queues.insert(needs, queue);
         }
-    }
-}
-
-impl State {
-    /// Rebuilds the index if the graph has changed. Call it after a run of `apply`.
-    pub fn refresh(&mut self) {
-        if self.index.fresh {
-            return;
-        }
-        let graph = self.graph();
-        let unmet = |task: &Task| task.spec.depends_on.iter().filter(|id| !self.is_done(id)).count();
-        self.index = Index {
-            fresh: true,
-            dependents: (0..self.tasks.len()).map(|position| graph.dependents(position).collect()).collect(),
-            unmet_dependencies: self.tasks.values().map(unmet).collect(),
-            chain_lengths: graph.chain_lengths(),
-            ..Index::default()
-        };
-        for (position, task) in self.tasks.values().enumerate() {
-            self.index.file(position, task, true);
-        }
-    }
-
-    pub fn graph(&self) -> Graph {
-        let edges = self.tasks.values().enumerate().flat_map(|(position, task)| {
-            task.spec.depends_on.iter().filter_map(move |id| Some((position, self.tasks.get_index_of(id)?)))
-        });
-        Graph::new(self.tasks.len(), edges)
-    }
-
-    pub(super) fn unlock_dependents(&mut self, done: usize) {
-        let index = &mut self.index;
-        if !index.fresh {
-            return;
-        }
-        for &dependent in &index.dependents[done] {
-            index.unmet_dependencies[dependent] -= 1;
-            if index.unmet_dependencies[dependent] == 0 && self.tasks[dependent].phase == Phase::Pending {
-                index.unlocked.insert(dependent);
-            }
-        }
-    }
-
-    fn fresh_index(&self) -> &Index {
-        assert!(self.index.fresh, "State::refresh must follow a change to the graph");
-        &self.index
-    }
-
-    fn at<'a>(&'a self, positions: impl IntoIterator<Item = &'a usize>) -> impl Iterator<Item = &'a Task> {
-        positions.into_iter().map(|position| &self.tasks[*position])
-    }
-
-    pub fn count(&self, status: TaskStatus) -> usize {
-        self.fresh_index().counts.get(&status).copied().unwrap_or(0)
-    }
-
-    /// How many tasks count toward the goal, which cancelled ones do not.
-    pub fn counted_tasks(&self) -> usize {
-        self.tasks.len() - self.count(TaskStatus::Cancelled)
-    }
-
-    /// How many tasks are neither done nor cancelled.
-    pub fn open_tasks(&self) -> usize {
-        self.counted_tasks() - self.count(TaskStatus::Done)
-    }
-
-    /// Pending tasks whose dependencies are all done, and which are neither held nor parked.
-    pub fn unlocked_tasks(&self) -> impl Iterator<Item = &Task> {
-        self.at(&self.fresh_index().unlocked).filter(|task| !task.is_held() && !task.awaits_answer())
-    }
-
-    /// Ready tasks, in a queue for each set of needs. A queue gives the first task of each scope, in order of rank.
-    pub fn queues(&self) -> impl Iterator<Item = impl Iterator<Item = (Rank, &Task)>> {
-        let queues = self.fresh_index().queues.values();
-        queues.map(|queue| queue.fronts.iter().map(|rank| (*rank, &self.tasks[rank.2])))
-    }
-
-    /// Ready tasks that have used no attempt and no money, those at a gate included.
-    pub fn unstarted_tasks(&self) -> impl Iterator<Item = &Task> {
-        self.at(&self.fresh_index().unstarted)
-    }
-
-    pub fn dependents(&self, task: &Task) -> impl Iterator<Item = &Task> {
-        let position = self.tasks.get_index_of(task.id());
-        self.at(position.into_iter().flat_map(|position| &self.fresh_index().dependents[position]))
-    }
-
-    pub fn granted_tasks(&self) -> impl Iterator<Item = &Task> {
-        self.at(&self.fresh_index().granted)
-    }
-
-    pub fn running_tasks(&self) -> impl Iterator<Item = &Task> {
-        self.at(&self.fresh_index().running)
-    }
-
-    /// Failed tasks that will be tried again, with the time for each.
-    pub fn retries(&self) -> impl DoubleEndedIterator<Item = (Moment, &Task)> {
-        self.fresh_index().retries.iter().map(|(at, position)| (*at, &self.tasks[*position]))
     }
 }

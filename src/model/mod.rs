@@ -1,4 +1,5 @@
-//! What things are. Nothing here touches a file, a process or a clock.
+//! The data types: goals, tasks, agents, jobs, settings and events, and the state that the events add up to. Nothing
+//! here touches a file, a process or a clock.
 
 mod apply;
 mod documents;
@@ -16,10 +17,14 @@ pub use documents::edit::{Edit, EditTarget, InputFile, RefusedFile, StatusEdit};
 pub use documents::problem::{FieldPath, Problem, Segment};
 pub use documents::{fields, limits, records, saved};
 pub use event::{Actor, Change, Event, FORMAT, GoalStart, TickSummary};
-pub use jobs::answer::{Answer, Finding, Planning, Proposal, Severity};
-pub use jobs::branch::{Branch, Candidate, Checkout, Cleanup, Merge, short_commit};
-pub use jobs::job::{ExitReason, Job, JobRecord, LogFile, Outcome, Owner, StopReason};
+pub use jobs::answer::{Answer, ReviewFinding, ReviewSeverity};
+pub use jobs::branch::Branch;
+pub use jobs::checkout::{Candidate, Checkout, Cleanup, Merge, short_commit};
+pub use jobs::cluster_fault::ClusterFault;
+pub use jobs::exit_reason::ExitReason;
+pub use jobs::job::{Job, Owner, StopReason};
 pub use jobs::kind::{AgentRun, JobKind};
+pub use jobs::outcome::{JobRecord, LogFile, Outcome};
 pub use jobs::price::{LongContext, Price, Prices, Rates, Tokens};
 pub use jobs::provider_error::{CooldownTotals, ProviderError, ProviderErrorKind, RepeatedError};
 pub use jobs::spend::{Allowance, Spend, Usd};
@@ -29,7 +34,7 @@ pub use jobs::usage::{RunInfo, UsageWindow};
 pub use settings::config::{Config, Defaults, Unchecked, Watchdog};
 pub use settings::driver::{Cli, Driver};
 pub use settings::isolation::{Isolation, Sandbox, TestGuard, Workspace};
-pub use settings::kubernetes::{ClusterFault, Kubernetes, contains_credential};
+pub use settings::kubernetes::{Kubernetes, contains_credential};
 pub use settings::role::{Access, Role, Runtime, RuntimeSettings};
 pub use state::{Clock, Notice, State};
 pub use values::digest::{Digest, Hasher};
@@ -39,13 +44,14 @@ pub use values::remedy::{Hint, Remedy};
 pub use values::text;
 pub use values::time::{Moment, Now, Timestamp, doubled};
 pub use work::agent::{Agent, AgentSpec, AgentStatus};
-pub use work::goal::{Budget, Criterion, Goal, GoalSpec, GoalStatus, Limit};
+pub use work::budget::{Budget, Limit};
+pub use work::failure::{Cause, Failure};
+pub use work::goal::{Criterion, Goal, GoalSpec, GoalStatus};
 pub use work::graph;
 pub use work::history::History;
 pub use work::imported::{Format, Imported};
 pub use work::memory::{Decision, Note, Question};
+pub use work::planning::{Planning, Proposal};
 pub use work::scope::Scope;
-pub use work::task::{
-    Attempt, Cause, Failure, FileHashes, Gate, Grant, Inherited, Kind, Origin, Phase, Task, TaskSpec, TaskStatus,
-    changed_files,
-};
+pub use work::task::{Attempt, FileHashes, Grant, Inherited, Origin, Phase, Task, TaskStatus, changed_files};
+pub use work::task_spec::{Gate, TaskKind, TaskSpec};

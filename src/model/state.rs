@@ -1,4 +1,4 @@
-//! All that the log says, folded up.
+//! The state of a goal, which is the result of applying every event in its log.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
@@ -13,7 +13,7 @@ use super::{
     TaskSpec, Timestamp, UsageWindow, is_default,
 };
 
-/// The goal's own wall clock, which stands still while nothing but a person could move things on.
+/// The time that the goal has used. It stops while the goal can only wait for a person.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Clock {
     pub used_ms: u64,
@@ -27,7 +27,7 @@ impl Clock {
     }
 }
 
-/// Something that we did, or would not do, that a person should hear about.
+/// A message for the user about something that aos did or refused to do.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Notice {
     pub ts: Timestamp,
@@ -38,20 +38,20 @@ pub struct Notice {
 pub struct State {
     /// The highest `seq` in the log, other tools' lines included.
     pub seq: u64,
-    /// Holds nothing until `has_goal`.
+    /// Empty until `has_goal` is true.
     pub goal: Goal,
     pub tasks: IndexMap<TaskId, Task>,
     pub agents: IndexMap<AgentId, Agent>,
     pub config: Config,
-    /// Set while the last plan applied is another tool's.
+    /// Set if the last plan that was applied came from another tool's file.
     pub imported: Option<Imported>,
     pub jobs: BTreeMap<JobId, Job>,
     pub branch: Branch,
 
     pub paused: bool,
-    /// Why we paused it, when no person did.
+    /// Why aos paused the goal. It is `None` if a person did.
     pub pause_reason: Option<String>,
-    /// By jobs that are over.
+    /// What finished jobs have spent.
     pub spent: Spend,
     /// Agents' jobs that reported no dollars, and so are missing from `spent`.
     pub unpriced_jobs: u32,
@@ -61,34 +61,35 @@ pub struct State {
     pub drafts: BTreeMap<JobId, Spend>,
     pub clock: Clock,
     pub ticks: u64,
+    /// The ticks that count toward `max_ticks`.
     pub ticks_counted: u64,
-    /// The limits for which `budget.exceeded` stands.
+    /// The limits that have been reported as exceeded, and not changed since.
     pub exceeded: BTreeSet<Limit>,
-    /// Those that are nearly spent, each with the warning that was given.
+    /// The limits that are nearly used up, each with the warning that was given.
     pub warned: BTreeMap<Limit, String>,
 
-    /// Runtimes that get no work for now.
+    /// The runtimes that get no work for now, each with the provider error that caused it.
     pub cooldowns: BTreeMap<Runtime, ProviderError>,
-    /// How often each has been held since it last worked.
+    /// How many cooldowns each runtime has had since it last worked. The next one is longer for each.
     pub cooldown_streaks: BTreeMap<Runtime, u32>,
     pub repeated_errors: BTreeMap<Runtime, RepeatedError>,
-    /// As each runtime's latest job left them.
+    /// Each subscription's usage, as the runtime's latest job reported it.
     pub usage_windows: BTreeMap<Runtime, Vec<UsageWindow>>,
     pub cooldown_totals: BTreeMap<Runtime, CooldownTotals>,
     pub planning: Planning,
     pub proposals: Vec<Proposal>,
 
-    /// Edits that wait for a person, each with the rules that it would loosen.
+    /// Hand edits that wait for a person's approval, each with the parts that need it.
     pub pending_edits: Vec<(Edit, Vec<String>)>,
     pub refused_files: BTreeMap<InputFile, RefusedFile>,
     pub notes: Vec<Note>,
     /// Oldest first.
     pub decisions: Vec<Decision>,
-    /// The highest fencing number so far.
+    /// The highest lease number given to a claim so far.
     pub last_lease: u64,
-    /// The latest few.
+    /// The latest few notices, newest first.
     pub notices: VecDeque<Notice>,
-    /// What a person has been told of, and still holds.
+    /// The keys of the notifications that were sent and still apply, so that none is sent twice.
     pub notified: BTreeSet<String>,
     /// The `seq` that last changed what `tasks.json` shows.
     pub tasks_rev: u64,

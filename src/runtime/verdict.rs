@@ -2,13 +2,13 @@
 
 use serde::Deserialize;
 
-use crate::model::{Answer, Finding, Severity};
+use crate::model::{Answer, ReviewFinding, ReviewSeverity};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Written {
     verdict: Word,
-    findings: Vec<Finding>,
+    findings: Vec<ReviewFinding>,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -33,7 +33,7 @@ fn read(words: &str) -> Result<Answer, String> {
         return Err("its answer holds more than one verdict".into());
     }
     let Written { verdict, findings } = serde_json::from_str(object).map_err(|error| error.to_string())?;
-    let is_grave = |finding: &Finding| finding.severity != Severity::Minor;
+    let is_grave = |finding: &ReviewFinding| finding.severity != ReviewSeverity::Minor;
     match verdict {
         Word::Reject if findings.is_empty() => Err("it rejects with no finding".into()),
         verdict => {

@@ -12,7 +12,7 @@ use super::{Root, archive, files, log};
 /// the log went to. If the files could not be adopted, it fails and moves nothing.
 pub fn start_over_from_views(root: &Root) -> Result<PathBuf> {
     let _lock = Lock::for_writing(root)?;
-    let found = Inputs::load(root).read_for_adoption()?.context("there is no goal.json to go on from")?;
+    let found = Inputs::load(root).read_for_adoption()?.context("there is no goal.json to continue from")?;
     let folder = files::unused_path(
         &root.archive(),
         &format!("{}-damaged", found.goal.progress.id.unwrap_or_default().file_name()),

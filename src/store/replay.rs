@@ -41,7 +41,7 @@ impl Replay {
         {
             let seq = head.map_or(0, |head| head.seq);
             let message =
-                format!("the log was cut or replaced: heartbeat.json names event {seq}, which it does not hold");
+                format!("the log was cut or replaced: heartbeat.json names event {seq}, which it does not contain");
             let place = Some((replay.position().lines.max(1), 1));
             return Err(BadInput::one(log::NAME, place, message, log::REPAIR_HINT).into());
         }

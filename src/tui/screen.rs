@@ -190,7 +190,7 @@ impl Screen<'_> {
         let task = roll.rows.get(self.cursor.selected(&roll.rows)).map_or("", |row| row.task.as_str());
         let note = spotlight.as_ref().map_or(task.into(), |job| match job.step {
             Step::Agent => format!("{task}, attempt {}", job.attempt),
-            Step::Command | Step::Check | Step::Review | Step::Plan | Step::Merge | Step::Open | Step::Tidy => {
+            Step::Command | Step::Check | Step::Review | Step::Plan | Step::Merge | Step::Open | Step::Cleanup => {
                 format!("{task}, attempt {}: {}", job.attempt, excerpt(&job.command, 60))
             }
         });

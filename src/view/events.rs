@@ -165,8 +165,8 @@ fn words(event: &Event) -> (Tone, String) {
         Change::CooldownEnded { runtime } => (Plain, format!("{runtime} may be tried again")),
 
         Change::JobStarted { job } => {
-            let is_routine =
-                job.step() == Step::Tidy || (job.task().is_some() && matches!(job.step(), Step::Check | Step::Merge));
+            let is_routine = job.step() == Step::Cleanup
+                || (job.task().is_some() && matches!(job.step(), Step::Check | Step::Merge));
             (if is_routine { Routine } else { Plain }, doing(job))
         }
         Change::AllowanceSet { allowance, .. } => (Routine, format!("its allowance is now {}", amounts(*allowance))),
@@ -230,7 +230,7 @@ fn doing(job: &Job) -> String {
         Step::Plan => "planning with",
         Step::Merge => "putting its work on",
         Step::Open => "opening",
-        Step::Tidy => "moving",
+        Step::Cleanup => "moving",
     };
     format!("{verb} `{}`", excerpt(job.kind.command(), 60))
 }

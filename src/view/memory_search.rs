@@ -57,12 +57,14 @@ fn memories(state: &State, is_present: bool) -> Vec<Memory> {
         memory(Source::Decision, Some(made.ts), Some(&made.task), None, format!("{}\n→ {}", made.question, made.answer))
     });
     let results =
-        state.tasks.values().filter(|task| task.is_done() && task.spec.kind == crate::model::Kind::Work).map(|task| {
-            let result = task.result.as_ref().map(text_of);
-            let text = format!("{}\n{}", task.spec.title, result.unwrap_or_default()).trim_end().to_owned();
-            let author = task.agent();
-            memory(Source::Result, Timestamp::parse(&task.updated_at), Some(task.id()), author, text)
-        });
+        state.tasks.values().filter(|task| task.is_done() && task.spec.kind == crate::model::TaskKind::Work).map(
+            |task| {
+                let result = task.result.as_ref().map(text_of);
+                let text = format!("{}\n{}", task.spec.title, result.unwrap_or_default()).trim_end().to_owned();
+                let author = task.agent();
+                memory(Source::Result, Timestamp::parse(&task.updated_at), Some(task.id()), author, text)
+            },
+        );
     notes.chain(decisions).chain(results).collect()
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Mark, Overview};
 use crate::model::text::{excerpt, text_of};
-use crate::model::{Attempt, Digest, JobRecord, Kind, Spend, State, Step, Task, TaskId};
+use crate::model::{Attempt, Digest, JobRecord, Spend, State, Step, Task, TaskId, TaskKind};
 use crate::runtime;
 
 /// A line of an agent's closing words that has one of these is likely to admit something.
@@ -110,7 +110,7 @@ impl TaskReport {
             id: task.id().clone(),
             title: task.spec.title.clone(),
             mark: Mark::of(state, task),
-            answer: task.result.as_ref().filter(|_| task.spec.kind == Kind::Decision).map(text_of),
+            answer: task.result.as_ref().filter(|_| task.spec.kind == TaskKind::Decision).map(text_of),
             attempts: task.attempts_used,
             duration_ms: jobs().map(|job| job.outcome.duration_ms).sum(),
             spend: task.spend(),

@@ -144,7 +144,7 @@ fn job(page: &mut Page, root: &Root, job: &JobView) {
         Step::Plan => "plan     ",
         Step::Merge => "merge    ",
         Step::Open => "open     ",
-        Step::Tidy => "tidy     ",
+        Step::Cleanup => "tidy     ",
     };
     let command = crate::model::text::excerpt(&job.command, 100);
     let Some(outcome) = &job.outcome else {

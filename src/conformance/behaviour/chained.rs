@@ -95,7 +95,7 @@ impl ChainedBehaviour {
         let busy = agent.and_then(|agent| Some((agent, state.agents.get(agent)?.current_task.as_ref()?)));
         if let Some((agent, other)) = busy.filter(|(_, other)| *other != task.id()) {
             let (agent, other) = (quoted(agent.as_str()), quoted(other.as_str()));
-            report(Rule::BusyAgent, format!("starts with the agent {agent}, which still holds {other}"));
+            report(Rule::BusyAgent, format!("starts with the agent {agent}, which still has {other}"));
         }
         self.scopes.remove(task.id());
         if task.spec.scope.is_empty() {

@@ -39,7 +39,7 @@ pub fn diagnose(found: &Break) -> (usize, String) {
     let before = found.cause_before(&covered, &lines).map(|(index, cause)| (first_number + index, cause.to_owned()));
     before.or_else(|| found.cause_here(lines.last().copied())).unwrap_or_else(|| match number - first_number {
         0 => (number, "lines before this one were removed".into()),
-        1 => (first_number, format!("this line was changed: line {number} holds another hash for it")),
+        1 => (first_number, format!("this line was changed: line {number} has another hash for it")),
         _ => (first_number, format!("this line, or another before line {number}, was changed, inserted or removed")),
     })
 }

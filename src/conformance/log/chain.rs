@@ -105,7 +105,7 @@ impl<'a> Chain<'a> {
     pub fn finish(self, lines: usize, findings: &mut Findings) -> Option<Head> {
         if let Some(saved) = &self.saved_head {
             let message = match self.last {
-                None if !self.is_broken => format!("the log has no hash chain, so it cannot hold the head {saved}"),
+                None if !self.is_broken => format!("the log has no hash chain, so it cannot contain the head {saved}"),
                 _ if self.is_broken => format!("the chain breaks before any line with the hash {saved}"),
                 _ => format!("no line has the hash {saved}: the log was cut or rewritten since that head was saved"),
             };
@@ -123,7 +123,7 @@ impl<'a> Chain<'a> {
             Some(last) if last.seq > seq => (last.number, format!("the log was rewritten up to event {seq}")),
             Some(last) => (last.number, format!("the log's tail was cut: its chain ends here, at event {}", last.seq)),
         };
-        let message = format!("{what}, and heartbeat.json names an event {seq} that it does not hold");
+        let message = format!("{what}, and heartbeat.json names an event {seq} that it does not contain");
         findings.add(Rule::ChainHead, || self.file.fault_at(number, message));
         None
     }

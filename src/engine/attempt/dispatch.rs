@@ -110,8 +110,8 @@ pub fn clearance(state: &State, task: &Task, kind: &JobKind) -> Result<(), Wait>
     }
     verify::enter(state, task, kind)?;
     // In a shared folder, an agent CLI with no scope may write anywhere.
-    let takes_all = kind.cli().is_some() && task.spec.scope.is_empty() && !kind.uses_worktrees();
-    let scope = if takes_all { Scope::all() } else { &task.spec.scope };
+    let may_write_anywhere = kind.cli().is_some() && task.spec.scope.is_empty() && !kind.uses_worktrees();
+    let scope = if may_write_anywhere { Scope::all() } else { &task.spec.scope };
     if let Some(other) =
         assignment::occupants(state).find(|other| other.id() == task.id() || other.attempt_scope().may_overlap(scope))
     {

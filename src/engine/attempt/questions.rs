@@ -2,7 +2,7 @@
 
 use crate::engine::refusal::checked_text;
 use crate::engine::{Refusal, Transaction};
-use crate::model::{Actor, Change, Kind, Phase, Question, Remedy, State, StopReason, Task, TaskId};
+use crate::model::{Actor, Change, Phase, Question, Remedy, State, StopReason, Task, TaskId, TaskKind};
 
 /// A decision is open once its dependencies are done, since their results may bear on it.
 pub fn of(state: &State, task: &Task) -> Option<Question> {
@@ -42,7 +42,7 @@ pub fn answer(tx: &mut Transaction, id: &TaskId, answer: Option<&str>) -> Result
         Refusal::new(format!("{id} recommends no answer"), Remedy::AnswerWithText(id.clone()).hint("gives your own"))
     };
     let answer = checked_text("the answer", answer.or(recommended.as_deref()).ok_or_else(unadvised)?)?;
-    let is_decision = tx.state().tasks[id].spec.kind == Kind::Decision && tx.state().tasks[id].question.is_none();
+    let is_decision = tx.state().tasks[id].spec.kind == TaskKind::Decision && tx.state().tasks[id].question.is_none();
     tx.emit_as(Actor::Human, Some(id), Change::Answered { question: text, answer: answer.clone() });
     if is_decision {
         tx.emit_as(Actor::Human, Some(id), Change::TaskCompleted { verified: true });

@@ -203,7 +203,7 @@ fn has_earlier_work(task: &Task) -> bool {
         None => task.all_job_records().any(|job| match job.step {
             Step::Agent => job.outcome.changed != Some(false),
             Step::Check => !job.passed() && !job.is_inconclusive(),
-            Step::Command | Step::Review | Step::Plan | Step::Merge | Step::Open | Step::Tidy => false,
+            Step::Command | Step::Review | Step::Plan | Step::Merge | Step::Open | Step::Cleanup => false,
         }),
     }
 }

@@ -99,7 +99,7 @@ fn enact_for_task(tx: &mut Transaction, actor: Actor, id: &TaskId, edit: &Edit) 
 pub fn may_be_marked_done(task: &Task) -> bool {
     let is_idle =
         matches!(task.phase, Phase::Pending | Phase::Ready { .. } | Phase::Failed { .. } | Phase::Cancelled { .. });
-    is_idle && task.spec.approval.is_none() && task.spec.kind == crate::model::Kind::Work
+    is_idle && task.spec.approval.is_none() && task.spec.kind == crate::model::TaskKind::Work
 }
 
 /// Removes an agent that nothing needs, and says so if something does. Returns whether it went.

@@ -78,7 +78,7 @@ pub fn next_job(state: &State) -> Option<JobKind> {
 pub fn start(tx: &mut Transaction, seen: &Observed) {
     let state = tx.state();
     let may_start = |kind: &JobKind| {
-        kind.step() == Step::Tidy
+        kind.step() == Step::Cleanup
             || (!state.paused && crate::engine::money::budget::allows(state, kind.step(), tx.now).is_ok())
     };
     if let Some(kind) = next_job(state).filter(may_start) {

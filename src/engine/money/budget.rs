@@ -102,7 +102,7 @@ pub fn enforce(tx: &mut Transaction, seen: &Observed) {
         let is_out_of_money = (job.step().is_by_an_agent() && stops_work.is_some())
             || (job.kind.is_claim() && stops_claims)
             || at_their_tasks_limit.contains(&job.id);
-        (stops_all.is_some() && job.step() != Step::Tidy)
+        (stops_all.is_some() && job.step() != Step::Cleanup)
             || is_out_of_money
             || seen.spend(&job.id).uses_up(job.allowance)
     };

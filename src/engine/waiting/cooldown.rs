@@ -80,7 +80,7 @@ pub fn unless_held(state: &State, driver: Driver) -> Result<Driver, Wait> {
 /// What takes over if `driver` is held, narrowed as that is. A shell command is never held.
 pub fn fallback(state: &State, driver: &Driver, failures: u32) -> Option<Driver> {
     let (held, fallback) = (driver.cli()?, state.config.fallback.as_ref()?.driver(&state.config, failures)?);
-    (fallback.runtime() != Some(held.runtime)).then(|| fallback.no_wider_than(held))
+    (fallback.runtime() != Some(held.runtime)).then(|| fallback.restricted_to(held))
 }
 
 /// `driver`, or the fallback while that is held.

@@ -10,7 +10,7 @@ use super::repository;
 use crate::conformance;
 use crate::engine::{self, Observed};
 use crate::model::{
-    Attempt, ExitReason, Gate, GoalId, GoalStatus, Kind, Limit, Origin, Phase, State, Task, TaskId, TaskStatus, Usd,
+    Attempt, ExitReason, Gate, GoalId, GoalStatus, Limit, Origin, Phase, State, Task, TaskId, TaskKind, TaskStatus, Usd,
 };
 use crate::store::log::{self, Chain};
 use crate::store::{Replay, Root, clock, files};
@@ -162,7 +162,7 @@ fn check_earned(machine: &Machine, task: &Task) {
     let (id, spec) = (task.id(), task.attempt_spec());
     let passed =
         |command: &String| machine.successes.iter().any(|(of, _, ran)| of.as_ref() == Some(id) && ran == command);
-    if task.is_verified() && !task.attempts.is_empty() && task.spec.kind == Kind::Work {
+    if task.is_verified() && !task.attempts.is_empty() && task.spec.kind == TaskKind::Work {
         assert!(spec.checks.iter().all(passed), "{id} is verified without its checks");
         assert!(!spec.checks.is_empty() || spec.command.as_ref().is_some_and(passed), "nothing verified {id}");
     }

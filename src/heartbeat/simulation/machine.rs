@@ -89,7 +89,7 @@ impl Machine {
             assert_ne!(other.job.owner, new.job.owner, "two jobs of one task are alive");
             assert!(!uses_merge_worktree(other) || !uses_merge_worktree(new), "two jobs share the lane");
             assert!(!tidies(new, other) && !tidies(other, new), "a worktree is removed under its job");
-            if [other, new].iter().any(|process| process.job.step() == Step::Tidy) {
+            if [other, new].iter().any(|process| process.job.step() == Step::Cleanup) {
                 continue;
             }
             assert!(other.agent.is_none() || other.agent != new.agent, "one agent holds two tasks");

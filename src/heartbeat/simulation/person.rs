@@ -12,7 +12,7 @@ use crate::engine::plan::Options;
 use crate::engine::waiting::held_tasks;
 use crate::engine::{self, Need, Observed, Refusal, Transaction, edits, requests};
 use crate::heartbeat::Session;
-use crate::model::{Budget, Kind, Phase, Remedy, Spend, State, TaskId, Usd, records, to_json};
+use crate::model::{Budget, Phase, Remedy, Spend, State, TaskId, TaskKind, Usd, records, to_json};
 use crate::store::{clock, drafts};
 
 impl World {
@@ -120,7 +120,7 @@ impl World {
         let chosen = shown.unwrap_or(self.rng.usize(..self.plan.tasks.len()));
         let task = &mut self.plan.tasks[chosen].spec;
         match self.rng.u8(..6) {
-            0 => (task.command, task.kind) = (Some(format!("run {}", self.moves)), Kind::Work),
+            0 => (task.command, task.kind) = (Some(format!("run {}", self.moves)), TaskKind::Work),
             1 => task.max_attempts = self.rng.u32(1..4),
             2 => task.description = self.moves.to_string(),
             3 => task.hold = task.hold.is_none().then(|| "later".into()),

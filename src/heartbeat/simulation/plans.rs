@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::engine::plan::Plan;
 use crate::model::saved::Saved;
 use crate::model::{
-    AgentSpec, Budget, Criterion, GoalSpec, Kind, Runtime, RuntimeSettings, Scope, TaskId, TaskSpec, Usd,
+    AgentSpec, Budget, Criterion, GoalSpec, Runtime, RuntimeSettings, Scope, TaskId, TaskKind, TaskSpec, Usd,
 };
 
 pub const MAX_PARALLEL: u64 = 3;
@@ -46,7 +46,7 @@ pub fn task(rng: &mut Rng, id: &str, earlier: &[TaskId]) -> TaskSpec {
         ..TaskSpec::default()
     };
     if chance(rng, 6) {
-        return TaskSpec { kind: Kind::Decision, ..plain };
+        return TaskSpec { kind: TaskKind::Decision, ..plain };
     }
     TaskSpec {
         command: chance(rng, 35).then(|| format!("run {id}")),

@@ -29,7 +29,7 @@ pub type Run<'a> = dyn FnMut(&Launch, &JobFiles) -> RunResult + 'a;
 pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome {
     let mut outcome = Outcome { folder: job.root.workdir().display().to_string(), ..Outcome::default() };
     let plan_watch = if launch.job.step().is_by_an_agent() { PlanWatch::start(&job.root) } else { None };
-    let needs_sandbox = launch.sandbox.is_some() && launch.job.step() != Step::Tidy && launch.cluster.is_none();
+    let needs_sandbox = launch.sandbox.is_some() && launch.job.step() != Step::Cleanup && launch.cluster.is_none();
     if let Some(Err(error)) = needs_sandbox.then(|| sandbox::probe(job_rules::has_network(launch))) {
         outcome.exit_reason = ExitReason::NoSandbox { error: format!("{error:#}") };
     } else if let Some(Err(error)) = launch.job.task().map(|task| job.root.prepare_artifacts(task)) {

@@ -160,7 +160,7 @@ impl Watched {
             Some(ExitReason::Stopped)
         } else if !files::still_names(&self.files.path("job"), &self.claim).unwrap_or(true) {
             Some(ExitReason::Lost)
-        } else if is_late && self.launch.job.step() != Step::Tidy {
+        } else if is_late && self.launch.job.step() != Step::Cleanup {
             // The branch must follow merged work even when the goal's time is used up.
             Some(ExitReason::OutOfBudget)
         } else {

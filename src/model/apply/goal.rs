@@ -3,32 +3,38 @@
 use crate::model::{Event, Goal, GoalStart, GoalStatus, History, Proposal, State};
 
 impl State {
+    /// Marks the goal as changed by `event`, and returns it.
     pub(super) fn goal_mut(&mut self, event: &Event) -> &mut Goal {
-        (self.goal.rev, self.goal.updated_at) = (event.seq, event.ts.to_string());
+        self.goal.rev = event.seq;
+        self.goal.updated_at = event.ts.to_string();
         &mut self.goal
     }
 
-    pub(super) fn open_goal(&mut self, event: &Event, opening: &GoalStart) {
+    pub(super) fn create_goal(&mut self, event: &Event, start: &GoalStart) {
         self.goal = Goal {
-            id: opening.id.clone(),
-            spec: History::new(opening.goal.clone()),
-            created_at: opening.created_at.clone().unwrap_or_else(|| event.ts.to_string()),
+            id: start.id.clone(),
+            spec: History::new(start.goal.clone()),
+            created_at: start.created_at.clone().unwrap_or_else(|| event.ts.to_string()),
             ..Goal::default()
         };
-        for criterion in &opening.met {
+        for criterion in &start.met {
             self.goal.criteria.entry(criterion.clone()).or_default().met = true;
         }
-        (self.spent, self.ticks, self.ticks_counted) = (opening.spent, opening.ticks, opening.ticks);
+        self.spent = start.spent;
+        self.ticks = start.ticks;
+        self.ticks_counted = start.ticks;
         self.tasks_rev = event.seq;
-        self.set_goal_status(event, opening.status, None);
+        self.set_goal_status(event, start.status, None);
     }
 
     pub(super) fn set_goal_status(&mut self, event: &Event, status: GoalStatus, reason: Option<&String>) {
         let goal = self.goal_mut(event);
-        (goal.status, goal.blocked_reason) = (status, reason.cloned());
+        goal.status = status;
+        goal.blocked_reason = reason.cloned();
         goal.status_history.push((event.seq, status));
     }
 
+    /// Makes all earlier runs of the goal's checks stale, so that they run again.
     pub(super) fn expire_goal_checks(&mut self) {
         self.goal.criteria.values_mut().for_each(|criterion| criterion.fresh_from = criterion.job_records.len());
     }
@@ -36,8 +42,10 @@ impl State {
     pub(super) fn propose(&mut self, proposal: Proposal) {
         if proposal.by.is_none() {
             let planning = &mut self.planning;
-            (planning.rounds, planning.refusals) = (planning.rounds.saturating_add(1), 0);
-            (planning.errors, planning.rejection) = (Vec::new(), None);
+            planning.rounds = planning.rounds.saturating_add(1);
+            planning.refusals = 0;
+            planning.errors = Vec::new();
+            planning.rejection = None;
         }
         self.proposals.retain(|earlier| earlier.by != proposal.by);
         self.proposals.push(proposal);

@@ -1,10 +1,11 @@
-//! What events do to a job, and where its evidence goes.
+//! What events do to a job, and where a finished job's record is kept.
 
 use crate::model::{
     Event, ExitReason, Job, JobId, JobKind, JobRecord, Outcome, Owner, Runtime, Spend, State, TaskId, UsageWindow,
 };
 
-/// A run that meets a limit again sooner than this does not reset the backoff, though a call or two got through.
+/// A run that meets a provider error sooner than this does not reset the cooldown's backoff, even if a few calls
+/// succeeded.
 const RECOVERED_AFTER_MS: u64 = 5 * 60 * 1000;
 
 impl State {
@@ -19,11 +20,13 @@ impl State {
     }
 
     pub(super) fn change_job(&mut self, id: &JobId, change: impl FnOnce(&mut Job)) {
-        self.jobs.get_mut(id).map(change);
+        if let Some(job) = self.jobs.get_mut(id) {
+            change(job);
+        }
     }
 
-    /// What a run shows about its runtime and its provider.
-    fn learn_from_run(&mut self, runtime: Runtime, task: Option<&TaskId>, outcome: &Outcome) {
+    /// Records what a finished run shows about its runtime and its provider.
+    fn record_runtime_health(&mut self, runtime: Runtime, task: Option<&TaskId>, outcome: &Outcome) {
         let got_through = outcome.spend.tokens.is_some();
         let has_recovered = match outcome.exit_reason {
             ExitReason::ProviderError { .. } => got_through && outcome.duration_ms >= RECOVERED_AFTER_MS,
@@ -37,10 +40,10 @@ impl State {
         } else if outcome.exit_reason.is_success() {
             self.repeated_errors.remove(&runtime);
         }
-        let Some(account) = &outcome.run_info else { return };
-        self.unknown_models.extend(account.unknown_models.iter().cloned());
-        if !account.usage_windows.is_empty() {
-            UsageWindow::update(self.usage_windows.entry(runtime).or_default(), account.usage_windows.clone());
+        let Some(run_info) = &outcome.run_info else { return };
+        self.unknown_models.extend(run_info.unknown_models.iter().cloned());
+        if !run_info.usage_windows.is_empty() {
+            UsageWindow::update(self.usage_windows.entry(runtime).or_default(), run_info.usage_windows.clone());
         }
     }
 
@@ -55,24 +58,30 @@ impl State {
         let Some(job) = self.jobs.remove(id) else { return };
         self.spent = self.spent.plus(outcome.spend);
         if let Some(cli) = job.kind.cli() {
-            self.learn_from_run(cli.runtime, job.task(), outcome);
+            self.record_runtime_health(cli.runtime, job.task(), outcome);
         }
         if outcome.spend != Spend::default() {
             self.goal_mut(event);
         }
-        if let JobKind::Cleanup { cleanup: tidy, .. } = &job.kind {
+        if let JobKind::Cleanup { cleanup, .. } = &job.kind {
             let branch = &mut self.branch;
             if outcome.exit_reason.is_success() {
-                tidy.tasks.iter().for_each(|task| _ = branch.worktrees.remove(task));
+                for task in &cleanup.tasks {
+                    branch.worktrees.remove(task);
+                }
                 branch.published.clone_from(&outcome.commit);
                 branch.job_records.retain(|earlier| earlier.step != job.step());
-                (branch.has_merge_worktree, branch.may_adopt) =
-                    (branch.has_merge_worktree && !tidy.closes, branch.may_adopt && !tidy.adopts);
+                if cleanup.closes {
+                    branch.has_merge_worktree = false;
+                }
+                if cleanup.adopts {
+                    branch.may_adopt = false;
+                }
                 return;
             }
         }
         let outcome = Outcome { ended: None, ..outcome.clone() };
-        let evidence = JobRecord {
+        let record = JobRecord {
             job: job.id,
             step: job.kind.step(),
             command: job.kind.command().to_owned(),
@@ -80,20 +89,20 @@ impl State {
             started_at: job.started_at,
             outcome,
         };
-        self.unpriced_jobs += u32::from(evidence.is_unpriced());
+        self.unpriced_jobs += u32::from(record.is_unpriced());
         match job.owner {
-            Owner::Criterion(id) => self.goal.criteria.entry(id).or_default().job_records.push(evidence),
-            Owner::Planner => self.planning.job_records.push(evidence),
-            Owner::Branch => self.branch.job_records.push(evidence),
+            Owner::Criterion(id) => self.goal.criteria.entry(id).or_default().job_records.push(record),
+            Owner::Planner => self.planning.job_records.push(record),
+            Owner::Branch => self.branch.job_records.push(record),
             Owner::Task(_) => self.change_task(event, |task| {
-                if evidence.step.is_work() {
-                    task.result = evidence.passed().then(|| evidence.outcome.tail.trim().into());
+                if record.step.is_work() {
+                    task.result = record.passed().then(|| record.outcome.tail.trim().into());
                 }
-                task.spent.0 = task.spent.0.saturating_add(evidence.outcome.spend.usd.unwrap_or_default().0);
-                task.artifacts.clone_from(&evidence.outcome.artifacts);
+                task.spent.0 = task.spent.0.saturating_add(record.outcome.spend.usd.unwrap_or_default().0);
+                task.artifacts.clone_from(&record.outcome.artifacts);
                 if let Some(attempt) = task.attempts.last_mut() {
                     attempt.job_records.reserve_exact(1);
-                    attempt.job_records.push(evidence);
+                    attempt.job_records.push(record);
                 }
             }),
         }

@@ -1,6 +1,6 @@
-//! The one place where state changes. Live running and replay share it.
+//! Applies events to the state. This is the only place where state changes, both in live running and in replay.
 //!
-//! It decides nothing, and it never panics on an event that fits nothing: logs can be edited.
+//! It makes no decisions. It never panics on an event that does not fit the state, since a log can be edited.
 
 mod goal;
 mod job;
@@ -14,16 +14,16 @@ use super::{
 const MAX_NOTICES: usize = 10;
 
 impl State {
-    /// After a run of these, call `refresh`.
+    /// Call `refresh` after a series of events.
     pub fn apply(&mut self, event: &Event) {
         self.seq = self.seq.max(event.seq);
         match &event.change {
-            Change::GoalCreated(opening) => self.open_goal(event, opening),
+            Change::GoalCreated(start) => self.create_goal(event, start),
             Change::GoalEdited { goal, as_planned } => {
                 let before = &self.goal.spec.budget;
-                let stands = |limit: &Limit| before.limit(*limit) == goal.budget.limit(*limit);
-                self.exceeded.retain(stands);
-                self.warned.retain(|limit, _| stands(limit));
+                let is_unchanged = |limit: &Limit| before.limit(*limit) == goal.budget.limit(*limit);
+                self.exceeded.retain(is_unchanged);
+                self.warned.retain(|limit, _| is_unchanged(limit));
                 self.goal_mut(event).spec.replace(event.seq, (**goal).clone(), as_planned.as_deref());
             }
             Change::OriginSet { imported } => self.imported = imported.as_deref().cloned(),
@@ -34,20 +34,29 @@ impl State {
             Change::CriterionJudged { criterion, met } => {
                 self.goal_mut(event).criteria.entry(criterion.clone()).or_default().met = *met;
             }
-            Change::Paused { reason } => (self.paused, self.pause_reason) = (true, reason.clone()),
+            Change::Paused { reason } => {
+                self.paused = true;
+                self.pause_reason = reason.clone();
+            }
             Change::Resumed => {
-                (self.paused, self.pause_reason) = (false, None);
+                self.paused = false;
+                self.pause_reason = None;
                 self.cooldowns.clear();
                 self.repeated_errors.clear();
                 // The person may have logged in to another account, and the next run reports them afresh.
                 self.usage_windows.clear();
-                self.cooldown_totals.values_mut().for_each(|held| held.end(event.ts));
+                self.cooldown_totals.values_mut().for_each(|totals| totals.end(event.ts));
                 self.planning.refusals = 0;
-                (self.branch.error, self.branch.may_adopt) = (None, self.branch.tip.is_some());
+                self.branch.error = None;
+                self.branch.may_adopt = self.branch.tip.is_some();
                 self.expire_goal_checks();
             }
-            Change::BudgetExceeded { limit, .. } => drop(self.exceeded.insert(*limit)),
-            Change::BudgetWarned { limit, reason } => drop(self.warned.insert(*limit, reason.clone())),
+            Change::BudgetExceeded { limit, .. } => {
+                self.exceeded.insert(*limit);
+            }
+            Change::BudgetWarned { limit, reason } => {
+                self.warned.insert(*limit, reason.clone());
+            }
             Change::DraftCharged { job, spend } => self.charge_draft(event, job, *spend),
             Change::ClockSet { clock } => self.clock = *clock,
             Change::Tick(summary) => {
@@ -73,14 +82,20 @@ impl State {
             Change::ReviewNeeded { verified } => self.set_phase(event, Phase::NeedsReview { verified: *verified }),
             Change::TaskCompleted { verified } => self.set_phase(event, Phase::Done { verified: *verified }),
             Change::DoneInPlan => self.change_task(event, |task| {
-                (task.phase, task.done_in_plan) = (Phase::Done { verified: false }, true);
+                task.phase = Phase::Done { verified: false };
+                task.done_in_plan = true;
             }),
             Change::ReopenedInPlan => {
-                self.change_task(event, |task| (task.phase, task.done_in_plan) = (Phase::Pending, false))
+                self.change_task(event, |task| {
+                    task.phase = Phase::Pending;
+                    task.done_in_plan = false;
+                });
             }
             Change::TaskFailed { failure, retry_at } => self.change_task(event, |task| {
-                let judged = matches!(task.phase, Phase::Running | Phase::NeedsReview { .. });
-                if let Some(attempt) = task.attempts.last_mut().filter(|_| judged) {
+                let is_in_attempt = matches!(task.phase, Phase::Running | Phase::NeedsReview { .. });
+                if let Some(attempt) = task.attempts.last_mut()
+                    && is_in_attempt
+                {
                     attempt.failure = Some(failure.clone());
                 }
                 task.last_failure = Some(failure.clone());
@@ -91,9 +106,13 @@ impl State {
                 self.set_phase(event, Phase::Cancelled { left_out_of_plan: *left_out_of_plan });
             }
 
-            Change::BaseChosen { base } => (self.branch.base, self.branch.error) = (Some(base.clone()), None),
+            Change::BaseChosen { base } => {
+                self.branch.base = Some(base.clone());
+                self.branch.error = None;
+            }
             Change::BranchOpened { base, tip } => {
-                (self.branch.base, self.branch.tip) = (Some(base.clone()), Some(tip.clone()))
+                self.branch.base = Some(base.clone());
+                self.branch.tip = Some(tip.clone());
             }
             Change::MergeResumed => self.change_task(event, |task| {
                 task.phase = Phase::Running;
@@ -132,11 +151,11 @@ impl State {
             Change::CooldownStarted { runtime, provider_error } => {
                 let is_new = self.cooldowns.insert(*runtime, provider_error.clone()).is_none();
                 *self.cooldown_streaks.entry(*runtime).or_default() += u32::from(is_new);
-                self.cooldown_totals.entry(*runtime).or_default().begin(provider_error.cause, event.ts);
+                self.cooldown_totals.entry(*runtime).or_default().start(provider_error.cause, event.ts);
             }
             Change::CooldownEnded { runtime } => {
                 self.cooldowns.remove(runtime);
-                self.cooldown_totals.entry(*runtime).and_modify(|held| held.end(event.ts));
+                self.cooldown_totals.entry(*runtime).and_modify(|totals| totals.end(event.ts));
             }
 
             Change::JobStarted { job } => self.start_job(job),
@@ -161,21 +180,26 @@ impl State {
             }
             Change::AgentErrored { agent, status } => self.change_agent(event, agent, |agent| agent.status = *status),
 
-            Change::ConfigChanged { config } => (self.config, self.branch.error) = ((**config).clone(), None),
+            Change::ConfigChanged { config } => {
+                self.config = (**config).clone();
+                self.branch.error = None;
+            }
             Change::EditPending { edit, loosens } => {
-                // The config file is never rewritten, so its latest save holds all of its edits.
+                // aos never rewrites the config file, so its latest save includes all earlier edits.
                 self.pending_edits
-                    .retain(|(held, _)| held.record != EditTarget::Config || edit.record != EditTarget::Config);
+                    .retain(|(pending, _)| pending.record != EditTarget::Config || edit.record != EditTarget::Config);
                 self.pending_edits.push(((**edit).clone(), loosens.clone()));
             }
             Change::EditsApproved { .. } | Change::EditsRejected => self.pending_edits.clear(),
-            Change::EditWithdrawn { record } => self.pending_edits.retain(|(held, _)| held.record != *record),
+            Change::EditWithdrawn { record } => self.pending_edits.retain(|(pending, _)| pending.record != *record),
             Change::FileRefused { file, errors } => {
                 let job_has_run =
                     !self.jobs.is_empty() || self.refused_files.get(file).is_some_and(|fault| fault.job_has_run);
                 self.refused_files.insert(*file, RefusedFile { errors: errors.clone(), job_has_run });
             }
-            Change::FileFixed { file } => drop(self.refused_files.remove(file)),
+            Change::FileFixed { file } => {
+                self.refused_files.remove(file);
+            }
             Change::Note { text, author, pinned, written_at } => self.notes.push(Note {
                 id: event.seq,
                 ts: written_at.unwrap_or(event.ts),
@@ -184,21 +208,28 @@ impl State {
                 author: author.clone(),
                 pinned: *pinned,
             }),
-            Change::NoteUnpinned { note } => self.notes.iter_mut().for_each(|known| known.pinned &= known.id != *note),
+            Change::NoteUnpinned { note } => {
+                for note in self.notes.iter_mut().filter(|known| known.id == *note) {
+                    note.pinned = false;
+                }
+            }
             Change::QuestionAsked { question } => self.change_task(event, |task| {
-                (task.phase, task.question) = (Phase::Pending, Some(Box::new(question.clone())));
+                task.phase = Phase::Pending;
+                task.question = Some(Box::new(question.clone()));
             }),
-            Change::Answered { question, answer } => self.take_answer(event, question, answer),
+            Change::Answered { question, answer } => self.record_answer(event, question, answer),
             Change::Notice { text } => {
                 self.notices.push_front(Notice { ts: event.ts, text: text.clone() });
                 self.notices.truncate(MAX_NOTICES);
             }
             Change::Notified { raised, cleared } => {
-                cleared.iter().for_each(|key| _ = self.notified.remove(key));
+                for key in cleared {
+                    self.notified.remove(key);
+                }
                 self.notified.extend(raised.iter().cloned());
             }
 
-            // These are for the record. What they lead to follows in the same transaction.
+            // These events are only informative. Their effects follow as other events in the same transaction.
             Change::CancelRequested
             | Change::TaskStalled
             | Change::Approved { gate: Gate::After, .. }

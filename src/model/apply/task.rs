@@ -1,17 +1,23 @@
-//! What events do to a task, and to the agent that holds it.
+//! What events do to a task, and to the agent that works on it.
 
 use crate::model::{
-    Agent, AgentId, AgentStatus, Attempt, Decision, Event, History, Inherited, Job, Kind, Moment, Origin, Phase, State,
-    Task, TaskId, TaskSpec, TaskStatus,
+    Agent, AgentId, AgentStatus, Attempt, Decision, Event, History, Inherited, Job, Moment, Origin, Phase, State, Task,
+    TaskKind, TaskSpec, TaskStatus,
 };
 
 impl State {
-    pub(super) fn take_answer(&mut self, event: &Event, question: &str, answer: &str) {
-        let decision = |task| Decision { ts: event.ts, task, question: question.to_owned(), answer: answer.to_owned() };
-        self.decisions.extend(event.task_id.clone().map(decision));
+    pub(super) fn record_answer(&mut self, event: &Event, question: &str, answer: &str) {
+        if let Some(task) = event.task_id.clone() {
+            self.decisions.push(Decision {
+                ts: event.ts,
+                task,
+                question: question.to_owned(),
+                answer: answer.to_owned(),
+            });
+        }
         self.change_task(event, |task| {
             task.question = None;
-            if task.spec.kind == Kind::Decision {
+            if task.spec.kind == TaskKind::Decision {
                 task.result = Some(answer.into());
             }
         });
@@ -24,14 +30,14 @@ impl State {
         origin: Origin,
         inherited: Option<&Inherited>,
     ) {
-        let past = inherited.cloned().unwrap_or_default();
-        let attempts_left = past.attempts < spec.max_attempts;
-        let phase = match past.status {
-            TaskStatus::Done => Phase::Done { verified: past.verified },
+        let inherited = inherited.cloned().unwrap_or_default();
+        let attempts_left = inherited.attempts < spec.max_attempts;
+        let phase = match inherited.status {
+            TaskStatus::Done => Phase::Done { verified: inherited.verified },
             TaskStatus::Cancelled => Phase::Cancelled { left_out_of_plan: false },
             TaskStatus::NeedsReview => Phase::NeedsReview { verified: false },
             TaskStatus::Pending | TaskStatus::Ready if attempts_left => Phase::Pending,
-            // An attempt that another tool began is lost to us.
+            // An attempt that another tool started cannot be followed, so it counts as failed.
             TaskStatus::Pending
             | TaskStatus::Ready
             | TaskStatus::Running
@@ -42,13 +48,13 @@ impl State {
             spec: History::new(spec.clone()),
             origin,
             phase,
-            done_in_plan: past.done_in_plan,
-            attempts_used: past.attempts,
-            result: past.result,
-            artifacts: past.artifacts,
-            merged: past.merged,
-            created_at: past.created_at.unwrap_or_else(|| event.ts.to_string()),
-            updated_at: past.updated_at.unwrap_or_else(|| event.ts.to_string()),
+            done_in_plan: inherited.done_in_plan,
+            attempts_used: inherited.attempts,
+            result: inherited.result,
+            artifacts: inherited.artifacts,
+            merged: inherited.merged,
+            created_at: inherited.created_at.unwrap_or_else(|| event.ts.to_string()),
+            updated_at: inherited.updated_at.unwrap_or_else(|| event.ts.to_string()),
             rev: event.seq,
             ..Task::default()
         };
@@ -61,31 +67,38 @@ impl State {
         self.index.invalidate();
     }
 
-    /// Every change to a task passes here, which keeps its stamps, its agent and the index in step.
+    /// Every change to a task goes through here, which keeps its revision, its agent and the index up to date.
     pub(super) fn change_task(&mut self, event: &Event, change: impl FnOnce(&mut Task)) {
         let Some((position, _, task)) = event.task_id.as_ref().and_then(|id| self.tasks.get_full_mut(id)) else {
             return;
         };
         let before = task.status();
-        self.index.file(position, task, false);
+        self.index.set_indexed(position, task, false);
         change(task);
-        self.index.file(position, task, true);
-        (task.rev, task.updated_at, self.tasks_rev) = (event.seq, event.ts.to_string(), event.seq);
+        self.index.set_indexed(position, task, true);
+        task.rev = event.seq;
+        task.updated_at = event.ts.to_string();
+        self.tasks_rev = event.seq;
         let after = task.status();
         if after == before {
             return;
         }
         task.status_history.push((event.seq, after));
         let mut freed = None;
-        if let Some(attempt) = task.attempts.last_mut().filter(|_| before == TaskStatus::Running) {
+        if let Some(attempt) = task.attempts.last_mut()
+            && before == TaskStatus::Running
+        {
             attempt.ended_at = Some(event.ts);
             freed = attempt.agent.clone();
         }
-        // An attempt that went on after its approval gave its agent up before.
-        let holds_it =
+        // An attempt that resumed after its approval had already freed its agent, which may have another task by now.
+        let still_has_task =
             |agent: &AgentId| self.agents.get(agent).is_some_and(|agent| agent.current_task == event.task_id);
-        if let Some(agent) = freed.filter(holds_it) {
-            self.change_agent(event, &agent, |agent| (agent.status, agent.current_task) = (AgentStatus::Idle, None));
+        if let Some(agent) = freed.filter(still_has_task) {
+            self.change_agent(event, &agent, |agent| {
+                agent.status = AgentStatus::Idle;
+                agent.current_task = None;
+            });
         }
         if after == TaskStatus::Done {
             self.unlock_dependents(position);
@@ -99,7 +112,7 @@ impl State {
     }
 
     fn may_be_ready(&self, spec: &TaskSpec) -> bool {
-        spec.hold.is_none() && spec.kind == Kind::Work && self.dependencies_are_done(spec)
+        spec.hold.is_none() && spec.kind == TaskKind::Work && self.dependencies_are_done(spec)
     }
 
     pub(super) fn requeue(&mut self, event: &Event, checks_only: bool) {
@@ -117,10 +130,10 @@ impl State {
         }
         let ready = self.may_be_ready(spec);
         self.change_task(event, |task| {
-            let same_proof = task.spec.checks == spec.checks && task.spec.command == spec.command;
+            let same_commands = task.spec.checks == spec.checks && task.spec.command == spec.command;
             match &mut task.phase {
                 Phase::Ready { .. } if !ready => task.phase = Phase::Pending,
-                Phase::Done { verified } | Phase::NeedsReview { verified } => *verified &= same_proof,
+                Phase::Done { verified } | Phase::NeedsReview { verified } => *verified &= same_commands,
                 _ => {}
             }
             task.checks_only &= !spec.checks.is_empty();
@@ -131,13 +144,17 @@ impl State {
     pub(super) fn start_attempt(&mut self, event: &Event, number: u32, agent: Option<&AgentId>, job: &Job) {
         self.change_task(event, |task| {
             let grant = if let Phase::Ready { grant } = &mut task.phase { grant.take().map(Box::new) } else { None };
-            (task.phase, task.attempts_used, task.checks_only) = (Phase::Running, number, false);
+            task.phase = Phase::Running;
+            task.attempts_used = number;
+            task.checks_only = false;
             task.attempts.reserve_exact(1);
             task.attempts.push(Attempt {
                 number,
                 seq: event.seq,
                 agent: agent.cloned(),
-                takes_all: job.kind.cli().is_some() && task.spec.scope.is_empty() && !job.kind.uses_worktrees(),
+                may_write_anywhere: job.kind.cli().is_some()
+                    && task.spec.scope.is_empty()
+                    && !job.kind.uses_worktrees(),
                 is_isolated: job.kind.uses_worktrees(),
                 is_approved: false,
                 jobs_before_approval: 0,
@@ -151,8 +168,10 @@ impl State {
             });
         });
         if let Some(agent) = agent {
-            let task: Option<TaskId> = event.task_id.clone();
-            self.change_agent(event, agent, |agent| (agent.status, agent.current_task) = (AgentStatus::Running, task));
+            self.change_agent(event, agent, |agent| {
+                agent.status = AgentStatus::Running;
+                agent.current_task = event.task_id.clone();
+            });
         }
         self.expire_goal_checks();
         self.start_job(job);
@@ -161,7 +180,8 @@ impl State {
     pub(super) fn change_agent(&mut self, event: &Event, id: &AgentId, change: impl FnOnce(&mut Agent)) {
         if let Some(agent) = self.agents.get_mut(id) {
             change(agent);
-            (agent.rev, agent.last_event_at) = (event.seq, Some(event.ts.to_string()));
+            agent.rev = event.seq;
+            agent.last_event_at = Some(event.ts.to_string());
         }
     }
 }

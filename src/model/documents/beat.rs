@@ -1,4 +1,4 @@
-//! `heartbeat.json`: the latest sign of life, and the head of the log.
+//! The content of `heartbeat.json`: the time of the latest tick, and the head of the log.
 
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +19,7 @@ pub struct Beat {
     pub consecutive_errors: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_error: Option<String>,
-    /// Set while a heartbeat means to stay, so that its death shows at once. `aos tick` sets none.
+    /// The process id of a long-running heartbeat, so that its death is noticed at once. `aos tick` sets none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pid: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -28,7 +28,7 @@ pub struct Beat {
     pub extra: Object,
 }
 
-/// A line of ours that is known to be on disk.
+/// The latest line that aos wrote to the log and synced.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head {
     pub seq: u64,
@@ -54,7 +54,7 @@ pub enum Liveness {
 }
 
 impl Liveness {
-    /// AOS-1 §8.
+    /// The thresholds are those of AOS-1 §8.
     pub fn of(age_s: f64, interval_s: f64) -> Self {
         match age_s / interval_s {
             ..1.5 => Self::Alive,
@@ -65,7 +65,7 @@ impl Liveness {
 }
 
 impl Beat {
-    /// What stands in the file before any heartbeat has run.
+    /// The file's content before any heartbeat has run.
     pub fn stopped(ts: Timestamp, interval_s: f64) -> Self {
         Self {
             seq: 0,

@@ -17,7 +17,7 @@ pub enum InputFile {
 }
 
 impl InputFile {
-    /// In the order that edits are read: each file may name things in those before it.
+    /// In the order in which edits are read, since each file may refer to things in those before it.
     pub const ALL: [Self; 4] = [Self::Config, Self::Agents, Self::Tasks, Self::Goal];
     /// The files that we write as well as read.
     pub const VIEWS: [Self; 3] = [Self::Agents, Self::Tasks, Self::Goal];
@@ -37,15 +37,16 @@ impl InputFile {
     }
 }
 
-/// A file that we could not use, and so leave as it is.
+/// A file with faults, which aos neither applies nor overwrites.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RefusedFile {
     /// One line for each problem, with its place.
     pub errors: Vec<String>,
-    /// A job has run since the file was last good, so its mended form may hold an agent's edit.
+    /// A job has run since the file was last valid, so the fixed file may contain an agent's edit.
     pub job_has_run: bool,
 }
 
+/// The record that an edit changes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum EditTarget {

@@ -7,12 +7,13 @@ use super::limits::{MAX_COMMAND_BYTES, MAX_ID_BYTES, MAX_NESTING, MAX_SECONDS, M
 use crate::model::values::text::{excerpt, grouped, nearest};
 use crate::model::{FieldPath, Object, Problem, Timestamp, Usd};
 
-/// Turns a value into a `T`, or says what the value must be.
+/// A parser's result. The error completes the sentence "it must be …".
 pub type Parsed<T> = Result<T, String>;
 
-/// The JSON parser gives this key a meaning of its own, so a line of the log that held it would not read back.
+/// serde_json treats this key specially, so a line of the log that contained it could not be read back.
 const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 
+/// An object whose keys are taken out one at a time, so that the unknown ones are left at the end.
 pub struct Fields<'a> {
     object: Object,
     pub path: FieldPath,
@@ -59,7 +60,7 @@ impl<'a> Fields<'a> {
         self.object.get(key).is_some_and(|value| !value.is_null())
     }
 
-    /// Takes a value out unread, unless it is this word.
+    /// Removes a value without reading it, unless it is this word.
     pub fn set_aside_unless(&mut self, key: &str, word: &str) -> Option<Value> {
         if self.says(key, word) { None } else { self.object.shift_remove(key) }
     }
@@ -72,7 +73,7 @@ impl<'a> Fields<'a> {
         self.object.insert(key.to_owned(), value);
     }
 
-    /// The field as it stands, unless that is `null`.
+    /// Takes a field out without parsing it. `null` gives `None`.
     pub fn raw(&mut self, key: &'static str) -> Option<Value> {
         self.known.push(key);
         let value = self.object.shift_remove(key)?;
@@ -82,6 +83,7 @@ impl<'a> Fields<'a> {
         Some(value).filter(|value| !value.is_null())
     }
 
+    /// Takes a field out and parses it. Returns `None` if it is missing or faulty.
     pub fn take<T>(&mut self, key: &'static str, parse: impl Fn(&Value) -> Parsed<T>) -> Option<T> {
         let value = self.raw(key)?;
         self.parse(key, self.path.key(key), &value, &parse)
@@ -94,7 +96,7 @@ impl<'a> Fields<'a> {
         self.take(key, parse)
     }
 
-    /// A list. One item may stand without its brackets.
+    /// Takes a list out and parses each item. A single item may be written without the brackets.
     pub fn list<T>(&mut self, key: &'static str, parse: impl Fn(&Value) -> Parsed<T>) -> Option<Vec<T>> {
         let items = self.items(key)?;
         Some(items.into_iter().filter_map(|(path, item)| self.parse(key, path, &item, &parse)).collect())
@@ -124,10 +126,12 @@ impl<'a> Fields<'a> {
 
     pub fn ignore(&mut self, keys: &[&'static str]) {
         self.known.extend(keys);
-        keys.iter().for_each(|key| drop(self.object.shift_remove(*key)));
+        for key in keys {
+            self.object.shift_remove(*key);
+        }
     }
 
-    /// The fields that nobody asked for, to be kept as they are.
+    /// Returns the fields that were not taken, which are kept as they are.
     pub fn keep_rest(mut self) -> Object {
         let rest = std::mem::take(&mut self.object);
         for (key, value) in &rest {
@@ -139,7 +143,7 @@ impl<'a> Fields<'a> {
         rest
     }
 
-    /// Reports each field that nobody asked for.
+    /// Reports each field that was not taken as an unknown key.
     pub fn refuse_rest(mut self) {
         for key in std::mem::take(&mut self.object).keys() {
             let hint = match nearest(key, self.known.iter().copied()) {
@@ -205,7 +209,7 @@ pub fn command_or_blank(value: &Value) -> Parsed<Option<String>> {
     if value == "" { Ok(None) } else { command(value).map(Some) }
 }
 
-/// It goes on a command line, where it must not pass for an option.
+/// A model's name goes on a command line, where it must not look like an option.
 pub fn model(value: &Value) -> Parsed<String> {
     Some(id::<String>(value)?).filter(|name| !name.starts_with('-')).ok_or_else(|| "the name of a model".into())
 }
@@ -252,7 +256,7 @@ pub fn choice<T: DeserializeOwned>(value: &Value) -> Parsed<T> {
     T::deserialize(name).map_err(|error| error.to_string().rsplit("expected ").next().unwrap_or_default().to_owned())
 }
 
-/// An AOS-1 stamp as it is written, or another ISO spelling turned into one.
+/// A timestamp. One in AOS-1's form is kept as written, and any other ISO 8601 form is converted.
 pub fn stamp(value: &Value) -> Parsed<String> {
     let text = bounded_text(value, MAX_ID_BYTES)?;
     let time = Timestamp::parse(text).ok_or("a time such as \"2026-01-31T09:00:00Z\"")?;

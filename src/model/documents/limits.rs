@@ -4,7 +4,7 @@
 pub const MAX_FILE_BYTES: u64 = 256 << 20;
 /// One line of the log.
 pub const MAX_LINE_BYTES: usize = 16 << 20;
-/// One text field, or one value that we carry without understanding it.
+/// One text field, or one value that aos keeps without interpreting it.
 pub const MAX_TEXT_BYTES: usize = 1 << 20;
 /// A command is one argument of `sh -c`, which Linux caps at 128 KiB.
 pub const MAX_COMMAND_BYTES: usize = 64 << 10;

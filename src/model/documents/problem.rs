@@ -8,7 +8,7 @@ pub enum Segment {
     Index(usize),
 }
 
-/// The way from a document's top to one value. Whoever holds the text turns it into a line.
+/// The path from a document's top to one value. `store::source` turns it into a line and column.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FieldPath(pub Vec<Segment>);
 

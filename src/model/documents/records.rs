@@ -1,11 +1,12 @@
-//! State as AOS-1's files show it. `saved` reads the same shapes back.
+//! Turns the state into the records of AOS-1's JSON files. The module `saved` reads them back.
 
 use serde_json::{Value, json};
 
 pub use crate::model::flattened;
 use crate::model::{Agent, Criterion, Object, Phase, State, Task, to_json};
 
-/// `standard` first, then whatever else the definition holds, then `ours`, less its nulls.
+/// Joins three objects: AOS-1's `standard` fields, then the definition's other fields, then those of `ours` that are
+/// not null.
 fn record(standard: Value, definition: Value, ours: Value) -> Value {
     fn fields(value: Value) -> Object {
         if let Value::Object(fields) = value { fields } else { Object::new() }

@@ -1,4 +1,5 @@
-//! Reads goals, tasks and agents as people and other tools save them. Plans share the definitions' part.
+//! Reads goals, tasks and agents from the JSON files that people and other tools save. Plans use the same readers for
+//! their definitions.
 
 use std::collections::HashSet;
 use std::hash::Hash;
@@ -11,7 +12,7 @@ use crate::model::settings::declare::Section;
 use crate::model::values::text::{grouped, nearest};
 use crate::model::{
     AgentId, AgentSpec, Budget, Config, Criterion, CriterionId, FieldPath, GoalId, GoalSpec, GoalStatus, Inherited,
-    InputFile, Kind, Problem, RuntimeSettings, Scope, Spend, TaskId, TaskSpec,
+    InputFile, Problem, RuntimeSettings, Scope, Spend, TaskId, TaskKind, TaskSpec,
 };
 
 /// A record's definition, and what else its file said.
@@ -19,7 +20,7 @@ use crate::model::{
 pub struct Saved<Spec, Progress = ()> {
     pub spec: Spec,
     pub progress: Progress,
-    /// The version that the editor opened. A record that we never wrote has none.
+    /// The revision that the editor started from. A record that aos never wrote has none.
     pub rev: Option<u64>,
     pub path: FieldPath,
 }
@@ -53,7 +54,7 @@ pub enum Save {
 }
 
 impl Save {
-    /// What could be read. If `problems` grew, it serves only to look for more.
+    /// Reads as much as it can. If that adds to `problems`, the result must only be used to look for more faults.
     pub fn read(file: InputFile, document: Value, problems: &mut Vec<Problem>) -> Self {
         match file {
             InputFile::Config => Self::Config(Box::new(Config::read(document, problems))),
@@ -116,11 +117,13 @@ pub fn task_spec(id: TaskId, fields: &mut Fields) -> TaskSpec {
         capabilities: fields.list("capabilities", fields::id).unwrap_or_default(),
         ..TaskSpec::default()
     };
-    if spec.kind == Kind::Decision && (spec.command.is_some() || !spec.checks.is_empty() || spec.approval.is_some()) {
+    if spec.kind == TaskKind::Decision && (spec.command.is_some() || !spec.checks.is_empty() || spec.approval.is_some())
+    {
         let message = "a decision is only answered, so it takes no `command`, `checks` or `approval`";
         fields.complain("kind", message, "put those in a task that depends on it");
     }
-    // A default that we wrote out reads back as the default, and so goes on following the title and checks.
+    // aos writes these defaults to the file. They read back as unset, so that they keep following the title and the
+    // checks.
     let contract = fields.take("output_contract", fields::filled_text);
     spec.output_contract = contract.filter(|contract| contract != spec.contract()).unwrap_or_default();
     let acceptance = fields.list("acceptance", fields::filled_text);
@@ -128,13 +131,13 @@ pub fn task_spec(id: TaskId, fields: &mut Fields) -> TaskSpec {
     spec
 }
 
-/// The key of a task that `unknown` is most likely a slip for.
+/// The task key that `unknown` is most likely a typo for.
 pub fn task_key_near(unknown: &str) -> Option<&'static str> {
-    // Another tool's `kind` is kept among the unknown keys, and is no slip.
+    // Another tool's `kind` is kept among the unknown keys, but is not a typo.
     nearest(unknown, Fields::keys_of(|fields| task_spec(TaskId::default(), fields))).filter(|key| *key != unknown)
 }
 
-/// AOS-1 allows no null in these. The keys that we add are open to other tools, which may well write one.
+/// AOS-1 allows no null for these keys. Other tools may write null for the keys that aos adds.
 #[rustfmt::skip]
 const NEVER_NULL: [&str; 19] = [
     "id", "title", "status", "created_at", "updated_at", "success_criteria", "text", "met", "budget", "goal_id",
@@ -145,7 +148,7 @@ const NEVER_NULL: [&str; 19] = [
 fn read_task(mut fields: Fields) -> Option<SavedTask> {
     fields.allow_null(|key| !NEVER_NULL.contains(&key));
     let id = fields.require("id", fields::id);
-    // Other tools have a `kind` of their own, which is theirs to keep.
+    // Other tools may use `kind` for something else, so any value but "decision" is kept as an unknown key.
     let their_kind = fields.set_aside_unless("kind", "decision");
     let mut spec = task_spec(id.clone().unwrap_or_default(), &mut fields);
     spec.planned_for = fields.take("planned_for", fields::id);
@@ -206,7 +209,7 @@ pub fn criterion(position: usize, fields: &mut Fields) -> Criterion {
     }
 }
 
-/// The `budget` of a goal or a plan, read but for the keys that only one of them has.
+/// Reads the `budget` of a goal or a plan. The caller reads any further keys from the returned `Fields`.
 pub fn budget<'a>(goal: &'a mut Fields) -> (Budget, Fields<'a>) {
     let path = if goal.has("budget") { goal.path.key("budget") } else { goal.path.clone() };
     let faults_before = goal.problems.len();

@@ -66,7 +66,7 @@ impl JobKind {
             Self::Plan(_) => Step::Plan,
             Self::Merge { .. } => Step::Merge,
             Self::Open { .. } => Step::Open,
-            Self::Cleanup { .. } => Step::Tidy,
+            Self::Cleanup { .. } => Step::Cleanup,
         }
     }
 

@@ -2,8 +2,12 @@
 
 pub mod answer;
 pub mod branch;
+pub mod checkout;
+pub mod cluster_fault;
+pub mod exit_reason;
 pub mod job;
 pub mod kind;
+pub mod outcome;
 pub mod price;
 pub mod provider_error;
 pub mod spend;

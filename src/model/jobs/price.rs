@@ -10,7 +10,7 @@ use crate::model::settings::declare::{Section, declare_settings, inline, one, re
 use crate::model::settings::value_type::{dollars, whole};
 use crate::model::{Usd, is_default};
 
-/// No token is in two of these.
+/// Token counts. No token is counted in two of these fields.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tokens {
     pub input: u64,
@@ -110,7 +110,7 @@ impl Price {
     }
 }
 
-/// By model. A name that ends in `*` stands for all that begin with the rest.
+/// Prices by model. A name that ends in `*` matches every model that starts with the rest of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Prices(BTreeMap<String, Price>);
@@ -130,7 +130,7 @@ impl Prices {
         json_schema!({"type": "object", "additionalProperties": Price::schema(generator)})
     }
 
-    /// For a model that goes by all of `names`. An exact name wins, and then the longest pattern.
+    /// The price of a model that is known by any of `names`. An exact name wins, and then the longest pattern.
     pub fn for_model(&self, names: &[&str]) -> Option<Price> {
         let covers = |pattern: &str| {
             pattern.strip_suffix('*').is_some_and(|start| names.iter().any(|name| name.starts_with(start)))

@@ -1,4 +1,4 @@
-//! What keeps a runtime from working, through no fault of any task.
+//! Errors that keep a runtime from working and are not the fault of any task, such as a rate limit or a missing login.
 
 use std::collections::BTreeSet;
 
@@ -20,11 +20,12 @@ pub enum ProviderErrorKind {
     Refused,
     /// An error that we do not know has ended several tasks in a row.
     Repeated,
-    /// Its subscription is down to what the person keeps for their own work.
+    /// The subscription has only `subscription_reserve_percent` left.
     Reserve,
 }
 
 impl ProviderErrorKind {
+    /// Whether the error ends by itself. Any other needs a person.
     pub fn is_temporary(self) -> bool {
         match self {
             Self::RateLimit | Self::Outage | Self::Reserve => true,
@@ -45,7 +46,7 @@ impl ProviderErrorKind {
         }
     }
 
-    /// Reads on from the runtime's name.
+    /// Completes a sentence that starts with the runtime's name.
     pub fn describe(self) -> &'static str {
         match self {
             Self::RateLimit => "has reached a rate limit",
@@ -63,9 +64,10 @@ impl ProviderErrorKind {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ProviderError {
     pub cause: ProviderErrorKind,
-    /// In the CLI's own words.
+    /// The agent CLI's own message.
     pub reason: String,
-    /// By the calendar, since a service's limit also runs out while this machine is off.
+    /// When the error should end. It is calendar time, because a provider's limit also expires while this machine is
+    /// off.
     #[serde(default, skip_serializing_if = "is_default")]
     pub until: Option<Timestamp>,
 }
@@ -79,7 +81,7 @@ impl ProviderError {
 /// The unknown error that a runtime's latest runs have all ended with.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RepeatedError {
-    /// Its words, less the numbers and ids that differ from one request to the next.
+    /// The error's words, without the numbers and ids that differ from one request to the next.
     words: String,
     pub tasks: BTreeSet<TaskId>,
 }
@@ -95,10 +97,10 @@ impl RepeatedError {
     }
 }
 
-/// All of one runtime's holds, added up.
+/// All of one runtime's cooldowns, added up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CooldownTotals {
-    /// Of those that are over, as are `total_ms` and `causes`.
+    /// How many cooldowns have ended. `total_ms` and `causes` cover the same ones.
     pub times: u32,
     pub total_ms: u64,
     pub causes: Vec<ProviderErrorKind>,
@@ -106,7 +108,7 @@ pub struct CooldownTotals {
 }
 
 impl CooldownTotals {
-    pub fn begin(&mut self, cause: ProviderErrorKind, now: Timestamp) {
+    pub fn start(&mut self, cause: ProviderErrorKind, now: Timestamp) {
         self.current = Some((self.current.map_or(now, |(since, _)| since), cause));
     }
 

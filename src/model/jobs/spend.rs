@@ -50,7 +50,7 @@ pub struct Spend {
     pub usd: Option<Usd>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tokens: Option<u64>,
-    /// The dollars are not all the agent's own figure: some were worked out from prices, or are missing.
+    /// Some of the dollars were worked out from prices, or are missing, and were not reported by the agent.
     #[serde(default, skip_serializing_if = "crate::model::is_default")]
     pub estimated: bool,
 }
@@ -70,10 +70,11 @@ impl Spend {
         }
     }
 
-    /// Reports are running totals, so a lower one takes nothing back. Only an estimate gives way to a later figure.
+    /// Combines two running totals of the same job. The higher one wins, except that an estimate is replaced by a later
+    /// figure.
     pub fn at_least(self, later: Self) -> Self {
-        let is_settled = self.estimated && later.usd.is_some() && later.tokens >= self.tokens;
-        let dollars = if is_settled || later.usd > self.usd { later } else { self };
+        let replaces_estimate = self.estimated && later.usd.is_some() && later.tokens >= self.tokens;
+        let dollars = if replaces_estimate || later.usd > self.usd { later } else { self };
         Self { tokens: self.tokens.max(later.tokens), ..dollars }
     }
 

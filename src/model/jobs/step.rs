@@ -12,11 +12,12 @@ pub enum Step {
     Plan,
     Merge,
     Open,
-    Tidy,
+    #[serde(rename = "tidy")]
+    Cleanup,
 }
 
 impl Step {
-    /// Work is what an attempt is for. The other steps only judge it or prepare for it, and so may run again.
+    /// Whether this step does the task's work. The other steps only check it or prepare for it, and so may run again.
     pub fn is_work(self) -> bool {
         matches!(self, Self::Agent | Self::Command)
     }
@@ -29,7 +30,7 @@ impl Step {
         self.is_work() || self.is_by_an_agent()
     }
 
-    /// Begins a sentence about a job of this step.
+    /// The subject of a sentence about a job of this step.
     pub fn subject(self, command: &str) -> String {
         let command = crate::model::values::text::excerpt(command, 80);
         match self {
@@ -40,7 +41,7 @@ impl Step {
             Self::Plan => "the planner".into(),
             Self::Merge => "the merge".into(),
             Self::Open => "opening the branch".into(),
-            Self::Tidy => "moving the branch".into(),
+            Self::Cleanup => "moving the branch".into(),
         }
     }
 }

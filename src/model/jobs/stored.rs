@@ -81,8 +81,10 @@ impl StoredJob {
                 JobKind::Merge { branch: command, onto: onto.clone(), work: work.clone() }
             }
             (Step::Open, Some(StoredSite::Open { base })) => JobKind::Open { branch: command, base: base.clone() },
-            (Step::Tidy, Some(StoredSite::Tidy(tidy))) => JobKind::Cleanup { branch: command, cleanup: tidy.clone() },
-            (Step::Merge | Step::Open | Step::Tidy, _) => return None,
+            (Step::Cleanup, Some(StoredSite::Tidy(tidy))) => {
+                JobKind::Cleanup { branch: command, cleanup: tidy.clone() }
+            }
+            (Step::Merge | Step::Open | Step::Cleanup, _) => return None,
         })
     }
 

@@ -1,4 +1,4 @@
-//! A sign that a change holds a secret, or makes the tests easier to pass.
+//! A sign that a change contains a secret, or makes the tests easier to pass.
 
 use std::fmt;
 
@@ -12,13 +12,13 @@ const MAX_SHOWN_CHARS: usize = 500;
 pub struct Suspicion {
     pub kind: SuspicionKind,
     pub path: String,
-    /// In the new text. What is gone has none.
+    /// The line in the new version of the file. Something that was deleted has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
     pub detail: String,
 }
 
-/// Gravest first.
+/// Ordered from the most serious to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SuspicionKind {
@@ -33,7 +33,7 @@ pub enum SuspicionKind {
 }
 
 impl SuspicionKind {
-    /// A mild finding merges, flagged. Any other waits for a person.
+    /// Work with only mild findings is merged and flagged. Any other finding makes it wait for a person.
     pub fn is_mild(self) -> bool {
         self == Self::ChangedAssertion
     }

@@ -13,17 +13,18 @@ pub struct RunInfo {
     pub model: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub session: Option<String>,
-    /// The tools that it asked for and was refused.
+    /// The tools that the agent asked for and was refused.
     #[serde(skip_serializing_if = "is_default")]
     pub denied: Vec<String>,
-    /// The models that were counted at the cautious price. An empty name is a model that the CLI did not name.
+    /// The models with no known price, which were charged at a high default. An empty name is a model that the CLI did
+    /// not name.
     #[serde(skip_serializing_if = "is_default")]
     pub unknown_models: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub usage_windows: Vec<UsageWindow>,
 }
 
-/// How much of a subscription's usage window is gone, by aos and by whatever else uses the account.
+/// How much of a subscription's usage window has been used, by aos and by anything else on the account.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UsageWindow {
     /// Such as "5-hour" or "weekly".

@@ -1,4 +1,4 @@
-//! What stands behind an agent: a shell command, or one of the agent CLIs that we know.
+//! Chooses what runs for an agent: a shell command, or one of the known agent CLIs with its options.
 
 use std::fmt;
 
@@ -13,7 +13,7 @@ impl Role {
     }
 }
 
-/// One way to run an agent CLI, with nothing left to choose.
+/// An agent CLI with all of its options chosen.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Cli {
     pub runtime: Runtime,
@@ -37,23 +37,28 @@ impl Driver {
         Role::default().driver(config, failures)
     }
 
-    /// `None` if neither it nor the config names anything to run.
+    /// Combines an agent's or role's own settings with the config's. `failures` is how many attempts have failed, which
+    /// picks the model. Returns `None` if neither names anything to run.
     pub fn chosen(config: &Config, command: Option<&String>, own: &RuntimeSettings, failures: u32) -> Option<Self> {
         let usual = &config.runtime_settings;
-        let Some(runtime) = own.runtime.or(usual.runtime).filter(|_| command.is_none()) else {
-            return command.or(config.dispatch_command.as_ref()).cloned().map(Self::Command);
+        if let Some(command) = command {
+            return Some(Self::Command(command.clone()));
+        }
+        let Some(runtime) = own.runtime.or(usual.runtime) else {
+            return config.dispatch_command.clone().map(Self::Command);
         };
-        // One CLI's models and flags mean nothing to another, but a narrowing holds for all.
-        let kin = if usual.runtime == Some(runtime) { usual } else { own };
-        let steps = if own.model.is_some() || !own.escalation.is_empty() { &own.escalation } else { &kin.escalation };
+        // Models and arguments are inherited only by the same CLI. `access` and `network` are inherited by all.
+        let inherited = if usual.runtime == Some(runtime) { usual } else { own };
+        let steps =
+            if own.model.is_some() || !own.escalation.is_empty() { &own.escalation } else { &inherited.escalation };
         // With no `model`, the first step is the CLI's own choice.
-        let first = own.model.as_ref().or(kin.model.as_ref());
-        let mut ladder: Vec<Option<&String>> = std::iter::once(first).chain(steps.iter().map(Some)).collect();
-        ladder.dedup();
+        let first = own.model.as_ref().or(inherited.model.as_ref());
+        let mut models: Vec<Option<&String>> = std::iter::once(first).chain(steps.iter().map(Some)).collect();
+        models.dedup();
         Some(Self::Cli(Cli {
             runtime,
-            model: ladder[(failures as usize).min(ladder.len() - 1)].cloned(),
-            args: if own.args.is_empty() { &kin.args } else { &own.args }.clone(),
+            model: models[(failures as usize).min(models.len() - 1)].cloned(),
+            args: if own.args.is_empty() { &inherited.args } else { &own.args }.clone(),
             access: own.access.or(usual.access).unwrap_or_default(),
             network: own.network.or(usual.network).unwrap_or(true),
         }))
@@ -70,8 +75,8 @@ impl Driver {
         self.cli().map(|cli| cli.runtime)
     }
 
-    /// Allowed nothing that `other` is not. Nothing narrows a shell command.
-    pub fn no_wider_than(self, other: &Cli) -> Self {
+    /// Restricts a CLI to what `other` is allowed. A shell command cannot be restricted.
+    pub fn restricted_to(self, other: &Cli) -> Self {
         match self {
             Self::Command(_) => self,
             Self::Cli(cli) => {
@@ -88,7 +93,7 @@ impl Driver {
     }
 }
 
-/// All that was chosen, since an approval covers this text.
+/// Shows every option, because an approval covers this text.
 impl fmt::Display for Driver {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let cli = match self {
@@ -96,8 +101,12 @@ impl fmt::Display for Driver {
             Self::Cli(cli) => cli,
         };
         write!(f, "{}", cli.runtime)?;
-        cli.model.iter().try_for_each(|model| write!(f, " --model {}", shell_word(model)))?;
-        cli.args.iter().try_for_each(|argument| write!(f, " {}", shell_word(argument)))?;
+        if let Some(model) = &cli.model {
+            write!(f, " --model {}", shell_word(model))?;
+        }
+        for argument in &cli.args {
+            write!(f, " {}", shell_word(argument))?;
+        }
         f.write_str(match (cli.access, cli.network) {
             (Access::Full, true) => "",
             (Access::Full, false) => " (no network)",
@@ -141,7 +150,7 @@ mod tests {
     }
 
     #[test]
-    fn another_runtime_inherits_the_narrowing_and_nothing_else() {
+    fn another_runtime_inherits_only_access_and_network() {
         assert_eq!(chosen(json!("codex"), 1), "codex (no network)");
         assert_eq!(chosen(json!({"model": "own", "network": true}), 1), "claude --model own '--x y'");
         assert_eq!(chosen(json!({"command": "./agent"}), 1), "./agent");

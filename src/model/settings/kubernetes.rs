@@ -1,4 +1,4 @@
-//! The config's `kubernetes` section, and what can go wrong with a job in a cluster.
+//! The config's `kubernetes` section.
 
 use schemars::json_schema;
 use serde::{Deserialize, Serialize};
@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::declare::{Section, declare_settings, list, one, required, time};
 use super::value_type::{ValueType, flag, text};
 use crate::model::fields::{self, Fields, Parsed};
-use crate::model::{AgentId, Cause, Object, Step, is_default};
+use crate::model::{AgentId, Object, Step, is_default};
 
 declare_settings! {
     #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,7 +60,7 @@ impl Kubernetes {
         match step {
             Step::Agent => self.agents.is_empty() || agent.is_some_and(|agent| self.agents.contains(agent)),
             Step::Command => self.commands,
-            Step::Check | Step::Review | Step::Plan | Step::Merge | Step::Open | Step::Tidy => false,
+            Step::Check | Step::Review | Step::Plan | Step::Merge | Step::Open | Step::Cleanup => false,
         }
     }
 }
@@ -73,7 +73,7 @@ fn parse_remote(value: &Value) -> Parsed<String> {
     }
 }
 
-/// Over HTTP, a token often stands in the place of the user's name.
+/// Whether a URL includes a password. Over HTTP a user name counts too, since a token is often written in its place.
 pub fn contains_credential(url: &str) -> bool {
     let Some((scheme, rest)) = url.split_once("://") else { return false };
     let user = rest.split('/').next().and_then(|authority| Some(authority.rsplit_once('@')?.0));
@@ -100,58 +100,6 @@ fn pod_template() -> ValueType<Object> {
     };
     let parts = json!({"metadata": {"type": "object"}, "spec": {"type": "object"}});
     ValueType::new(parse, json_schema!({"type": "object", "properties": parts, "additionalProperties": false}))
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ClusterFault {
-    NodeLost,
-    Evicted,
-    OutOfMemory,
-    Unplaced,
-    Unreachable,
-    /// Someone else removed its Job or its pod.
-    Deleted,
-    /// It ran, and what it made did not come back.
-    Unsent,
-    Image,
-    Secret,
-    /// The API server, or kubectl, will not take the Job.
-    Refused,
-    /// The code did not reach the pod.
-    Remote,
-}
-
-impl ClusterFault {
-    /// How it fails an attempt. `None` if nothing ran and every job would fare the same, until a person mends it.
-    pub fn cause(self) -> Option<Cause> {
-        match self {
-            Self::NodeLost => Some(Cause::NodeLost),
-            Self::Evicted => Some(Cause::Evicted),
-            Self::OutOfMemory => Some(Cause::OutOfMemory),
-            Self::Unplaced => Some(Cause::Unplaced),
-            Self::Unreachable => Some(Cause::Unreachable),
-            Self::Deleted | Self::Unsent => Some(Cause::Lost),
-            Self::Image | Self::Secret | Self::Refused | Self::Remote => None,
-        }
-    }
-
-    /// Completes "the agent …".
-    pub fn describe(self) -> &'static str {
-        match self {
-            Self::NodeLost => "was lost with its node",
-            Self::Evicted => "was evicted",
-            Self::OutOfMemory => "ran out of memory",
-            Self::Unplaced => "found no node to run on",
-            Self::Unreachable => "could not be reached through the API server",
-            Self::Deleted => "was removed from the cluster",
-            Self::Unsent => "could not send its work back",
-            Self::Image => "cannot start from its image",
-            Self::Secret => "lacks a Secret",
-            Self::Refused => "was refused by the cluster",
-            Self::Remote => "cannot get its code through the remote",
-        }
-    }
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use sha2::{Digest as _, Sha256};
 pub struct Digest(String);
 
 impl Digest {
-    /// How many hex digits people are shown, and must give back.
+    /// How many hex digits are shown to people, and the fewest that they may type.
     pub const SHORT_DIGITS: usize = 12;
 
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
@@ -25,7 +25,7 @@ impl Digest {
         self.0.get(..Self::SHORT_DIGITS).unwrap_or(&self.0)
     }
 
-    /// Whether a person's copy, whole or shortened, names this hash.
+    /// Whether `text` is this hash, whole or shortened.
     pub fn is_named_by(&self, text: &str) -> bool {
         text.len() >= Self::SHORT_DIGITS && self.0.starts_with(&text.to_ascii_lowercase())
     }

@@ -38,7 +38,7 @@ id!(TaskId);
 id!(AgentId);
 id!(CriterionId);
 id!(
-    /// Never used twice. It names the job's files and fences its reports.
+    /// A job's id is never used twice. It names the job's files, and tells its reports from those of earlier jobs.
     JobId
 );
 
@@ -53,7 +53,7 @@ impl GoalId {
 }
 
 impl TaskId {
-    /// An id whose names are this one's with a hash, even if this one is plain.
+    /// A variant of this id whose file name and ref name always end in a hash.
     pub fn hashed(&self) -> Self {
         Self(format!("{}\0", self.0))
     }
@@ -73,7 +73,7 @@ impl JobId {
     }
 }
 
-/// A plain id stands as it is. Any other gets a hash after `~`, which no plain id contains.
+/// A plain id is used as it is. Any other gets a hash after `~`, which no plain id contains.
 fn file_name(id: &str) -> String {
     const MAX_PLAIN_BYTES: usize = 80;
     let plain = id.len() <= MAX_PLAIN_BYTES
@@ -85,7 +85,7 @@ fn file_name(id: &str) -> String {
     format!("{}~{}", super::text::slug(id, "id"), Digest::of(id).short())
 }
 
-/// As `file_name`, less what git forbids.
+/// Like `file_name`, but it also avoids what git forbids in a ref.
 fn ref_name(id: &str) -> String {
     if file_name(id) == id && !id.contains("..") && !id.ends_with('.') && !id.ends_with(".lock") {
         return id.to_owned();

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 #[derive(Clone, Default)]
 pub struct LazyJson<T> {
-    /// Dropped once the value has changed.
+    /// The JSON text from the checkpoint. It is dropped once the value has changed.
     text: Option<Box<RawValue>>,
     value: OnceLock<T>,
 }
@@ -20,16 +20,18 @@ impl<T: DeserializeOwned + Default> Deref for LazyJson<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
-        let parse = |text: &RawValue| serde_json::from_str(text.get()).expect("this build wrote it, and its hash held");
+        let parse =
+            |text: &RawValue| serde_json::from_str(text.get()).expect("this build wrote it, and its hash matched");
         self.value.get_or_init(|| self.text.as_deref().map(parse).unwrap_or_default())
     }
 }
 
 impl<T: DeserializeOwned + Default> DerefMut for LazyJson<T> {
     fn deref_mut(&mut self) -> &mut T {
+        // Dereferencing parses the text, before it is dropped.
         let _: &T = self;
         self.text = None;
-        self.value.get_mut().expect("looking at it has parsed it")
+        self.value.get_mut().expect("dereferencing has parsed it")
     }
 }
 

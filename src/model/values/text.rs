@@ -1,4 +1,4 @@
-//! Small pieces of wording, and the rules that keep other people's text inert.
+//! Helpers for wording messages, and for showing other people's text safely.
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -22,12 +22,13 @@ pub fn slug(text: &str, if_empty: &str) -> String {
     if slug.is_empty() { if_empty.to_owned() } else { slug }
 }
 
+/// Whether a terminal would act on this character, or reorder text for it. Newline and tab do not count.
 pub fn is_terminal_control(c: char) -> bool {
     let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     reorders || (c.is_control() && c != '\n' && c != '\t')
 }
 
-/// Text that a terminal shows and never obeys: controls other than newline and tab are spelt out.
+/// Escapes control characters other than newline and tab, so that a terminal only displays the text.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(is_terminal_control) {
         return Cow::Borrowed(text);
@@ -55,7 +56,7 @@ pub fn text_of(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
-/// What two texts share if they differ only in case, spacing and how their accents are encoded.
+/// A form for comparing texts that ignores case, spacing and how accents are encoded.
 pub fn normalized(text: &str) -> String {
     excerpt(text, text.len()).to_lowercase().nfc().collect()
 }
@@ -65,14 +66,14 @@ pub fn last_bytes(text: &str, max_bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(max_bytes))..]
 }
 
-/// A fence longer than any run of backticks inside, so that quoted output cannot close it.
+/// Puts text in a Markdown code block, whose fence is longer than any run of backticks inside.
 pub fn fenced(text: &str) -> String {
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
     format!("{fence}\n{}\n{fence}\n", text.trim_end())
 }
 
-/// `aos VERB ID`, safe to paste into a shell whatever the id holds.
+/// `aos VERB ID`, safe to paste into a shell whatever the id contains.
 pub fn command_for(verb: &str, id: &str) -> String {
     let end_of_options = if id.starts_with('-') { "-- " } else { "" };
     format!("aos {verb} {end_of_options}{}", shell_word(id))
@@ -82,7 +83,7 @@ pub fn shell_word(text: &str) -> Cow<'_, str> {
     shlex::Quoter::new().allow_nul(true).quote(text).unwrap_or(Cow::Borrowed("''"))
 }
 
-/// The candidate that `wrong` is most likely a slip for.
+/// The candidate that `wrong` is most likely a typo for.
 pub fn nearest<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let wrong = wrong.to_lowercase();
     let tolerance = (wrong.len() / 3).clamp(1, 4);

@@ -1,5 +1,4 @@
-//! Two kinds of time: the calendar's, which is only shown, and time awake, which limits count.
-//! The only module that knows chrono.
+//! Two kinds of time: calendar time, which is shown to people, and time awake, which limits are measured in.
 
 use std::fmt;
 use std::time::{Duration, SystemTime};
@@ -120,20 +119,21 @@ impl Moment {
         Self { awake_ms: self.awake_ms.saturating_add(span_ms), ..self }
     }
 
-    /// Zero across boots: a wait from an earlier boot is over, and a span from one is unknown.
+    /// The time since `earlier`. It is zero if that was in another boot, since the two cannot be compared.
     pub fn since(self, earlier: Self) -> Duration {
         let comparable = self.boot == earlier.boot;
         Duration::from_millis(if comparable { self.awake_ms.saturating_sub(earlier.awake_ms) } else { 0 })
     }
 }
 
+/// The present, on both clocks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Now {
     pub wall: Timestamp,
     pub awake: Moment,
 }
 
-/// `first`, doubled so many `times` but never past `longest`.
+/// An exponential backoff: `first`, doubled `times` times, but at most `longest`.
 pub fn doubled(first: Duration, times: u32, longest: Duration) -> Duration {
     first.saturating_mul(2_u32.saturating_pow(times)).min(longest)
 }

@@ -1,4 +1,4 @@
-//! An agent: a named seat that holds one task at a time.
+//! An agent: a named worker that has one task at a time.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,15 +14,15 @@ pub struct AgentSpec {
     pub capabilities: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub can_delegate: bool,
-    /// Takes the place of the config's agent.
+    /// A shell command to run in place of the config's agent.
     #[serde(skip_serializing_if = "is_default")]
     pub command: Option<String>,
     #[serde(flatten)]
     pub runtime_settings: RuntimeSettings,
-    /// A session that a person drives. It claims its tasks, and is never started by us.
+    /// The agent is a person's own session. It claims its tasks, and aos never starts it.
     #[serde(skip_serializing_if = "is_default")]
     pub guest: bool,
-    /// Added by us because there was no roster, or for a claim.
+    /// aos added the agent itself, because the plan named none, or for a claim.
     #[serde(skip_serializing_if = "is_default")]
     pub auto: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -41,7 +41,7 @@ pub enum AgentStatus {
     #[default]
     Idle,
     Running,
-    /// These two say how its last attempt ended. It can take work all the same.
+    /// `Errored` and `Stalled` say how the agent's last attempt ended. It can still take work.
     Errored,
     Stalled,
 }
@@ -53,7 +53,7 @@ pub struct Agent {
     pub current_task: Option<TaskId>,
     pub last_event_at: Option<String>,
     pub created_seq: u64,
-    /// The same for all that one transaction added.
+    /// This is the same for all agents that one transaction added.
     pub created_at: Timestamp,
     pub rev: u64,
 }

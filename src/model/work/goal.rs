@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{CriterionId, GoalId, History, JobRecord, Object, TaskId, Usd, is_default};
+use crate::model::{Budget, CriterionId, GoalId, History, JobRecord, Object, TaskId, is_default};
 
 /// The part of a goal that people write.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub struct GoalSpec {
 pub struct Criterion {
     pub id: CriterionId,
     pub text: String,
-    /// Stands for a `requires` that lists every task, later ones too.
+    /// Requires every task, including those that are added later.
     #[serde(skip_serializing_if = "is_default")]
     pub all_tasks: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -40,77 +40,9 @@ impl Criterion {
     pub fn every_task() -> Self {
         Self { id: "tasks".into(), text: "Every task is done".into(), all_tasks: true, ..Self::default() }
     }
-    /// Nothing but a task planned for it can meet such a criterion.
+    /// Whether the criterion is only text. Only a task that was planned for it can meet it.
     pub fn is_prose_only(&self) -> bool {
         !self.all_tasks && self.requires.is_empty() && self.checks.is_empty()
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Budget {
-    #[serde(skip_serializing_if = "is_default")]
-    pub max_ticks: Option<u64>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub max_usd: Option<Usd>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub max_wall_clock_s: Option<f64>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub max_tokens: Option<u64>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub extra: Object,
-}
-
-impl Budget {
-    /// AOS-1 asks for one of its own three limits; tokens are our addition.
-    pub fn is_bounded(&self) -> bool {
-        self.max_ticks.is_some() || self.max_usd.is_some() || self.max_wall_clock_s.is_some()
-    }
-
-    /// A limit in its smallest unit: millionths of a dollar, tokens, milliseconds or ticks.
-    pub fn limit(&self, limit: Limit) -> Option<u64> {
-        match limit {
-            Limit::Usd => self.max_usd.map(|usd| usd.0),
-            Limit::Tokens => self.max_tokens,
-            Limit::WallClock => self.max_wall_clock_s.map(|seconds| (seconds * 1000.0) as u64),
-            Limit::Ticks => self.max_ticks,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Limit {
-    #[serde(rename = "max_usd")]
-    Usd,
-    #[serde(rename = "max_tokens")]
-    Tokens,
-    #[serde(rename = "max_wall_clock_s")]
-    WallClock,
-    #[serde(rename = "max_ticks")]
-    Ticks,
-}
-
-impl Limit {
-    pub const ALL: [Self; 4] = [Self::Usd, Self::Tokens, Self::WallClock, Self::Ticks];
-
-    /// An amount of this limit's smallest unit, as people read it.
-    pub fn amount(self, amount: u64) -> String {
-        match self {
-            Self::Usd => Usd(amount).to_string(),
-            Self::Tokens | Self::Ticks => crate::model::values::text::grouped(amount),
-            Self::WallClock => crate::model::values::text::span(std::time::Duration::from_millis(amount)),
-        }
-    }
-}
-
-impl fmt::Display for Limit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Usd => "dollar",
-            Self::Tokens => "token",
-            Self::WallClock => "time",
-            Self::Ticks => "tick",
-        })
     }
 }
 
@@ -143,8 +75,9 @@ pub struct CriterionState {
     pub met: bool,
     /// Every run of its checks, oldest first.
     pub job_records: Vec<JobRecord>,
-    /// Runs before this one are stale: a task has started since.
+    /// The runs before this index are stale, because a task has started since.
     pub fresh_from: usize,
+    /// The latest task that was planned to meet this criterion.
     pub follow_up: Option<TaskId>,
 }
 

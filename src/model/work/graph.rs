@@ -1,4 +1,4 @@
-//! Walks over the dependency graph. None recurses, since chains get deep.
+//! Algorithms on the dependency graph. None uses recursion, since chains can be very long.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -34,7 +34,7 @@ impl Graph {
         toposort(&self.0, None).unwrap_or_default().into_iter().map(NodeIndex::index)
     }
 
-    /// For each task, how many tasks the longest chain that waits on it holds, itself included.
+    /// For each task, the length of the longest chain of tasks that waits on it, counting the task itself.
     pub fn chain_lengths(&self) -> Vec<u32> {
         let mut lengths = vec![1; self.0.node_count()];
         for task in self.dependents_first() {
@@ -52,24 +52,27 @@ impl Graph {
         waves
     }
 
-    /// One shortest cycle through the first task of each knot. Each task depends on the next, the last on the first.
+    /// For each strongly connected component, one shortest cycle through its first task. Each task in a cycle depends
+    /// on the next, and the last on the first.
     pub fn cycles(&self) -> Vec<Vec<usize>> {
-        let knots = kosaraju_scc(&self.0);
-        let mut knot_of = vec![0; self.0.node_count()];
-        for (number, knot) in knots.iter().enumerate() {
-            knot.iter().for_each(|task| knot_of[task.index()] = number);
+        let components = kosaraju_scc(&self.0);
+        let mut component_of = vec![0; self.0.node_count()];
+        for (number, component) in components.iter().enumerate() {
+            for task in component {
+                component_of[task.index()] = number;
+            }
         }
-        let firsts = knots.iter().filter_map(|knot| knot.iter().min());
-        let mut cycles: Vec<_> = firsts.filter_map(|first| self.cycle_through(first.index(), &knot_of)).collect();
+        let firsts = components.iter().filter_map(|component| component.iter().min());
+        let mut cycles: Vec<_> = firsts.filter_map(|first| self.cycle_through(first.index(), &component_of)).collect();
         cycles.sort();
         cycles
     }
 
-    fn cycle_through(&self, first: usize, knot_of: &[usize]) -> Option<Vec<usize>> {
+    fn cycle_through(&self, first: usize, component_of: &[usize]) -> Option<Vec<usize>> {
         let mut reached_from = HashMap::new();
         let mut queue = VecDeque::from([first]);
         while let Some(task) = queue.pop_front() {
-            for next in self.dependencies(task).filter(|next| knot_of[*next] == knot_of[first]) {
+            for next in self.dependencies(task).filter(|next| component_of[*next] == component_of[first]) {
                 if next == first {
                     let backwards = std::iter::successors(Some(task), |task| reached_from.get(task).copied());
                     return Some(backwards.collect::<Vec<_>>().into_iter().rev().collect());
@@ -89,7 +92,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_knot_gives_its_path() {
+    fn each_cycle_gives_its_path() {
         let graph = Graph::new(6, [(0, 1), (1, 2), (2, 0), (3, 0), (4, 4), (5, 3)]);
         assert_eq!(graph.cycles(), [vec![0, 1, 2], vec![4]]);
     }

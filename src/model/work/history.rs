@@ -10,7 +10,7 @@ pub struct History<T> {
     /// Each earlier version, with the `seq` that replaced it.
     #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
     past: Vec<(u64, T)>,
-    /// What the plan last said, where that differs from `current`.
+    /// The plan's latest version, if that differs from `current`.
     #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
     planned: Option<Box<T>>,
 }

@@ -32,12 +32,12 @@ impl fmt::Display for Format {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Imported {
-    /// From the folder where commands run, unless it is absolute.
+    /// Relative to the folder where commands run, unless it is absolute.
     pub file: String,
     pub format: Format,
     #[serde(default, skip_serializing_if = "is_default")]
     pub tag: Option<String>,
-    // The rest is set only where the person said so.
+    // The other fields are set only if the person chose them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub write_back: Option<bool>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -62,6 +62,7 @@ impl Imported {
         }
     }
 
+    /// The checks and budget for this goal: what the person chose, or else the config's `defaults`.
     pub fn terms(&self, usual: &Defaults) -> Defaults {
         Defaults {
             checks: if self.checks.is_empty() { &usual.checks } else { &self.checks }.clone(),

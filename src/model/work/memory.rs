@@ -11,9 +11,9 @@ pub struct Note {
     pub ts: Timestamp,
     pub task: Option<TaskId>,
     pub text: String,
-    /// Missing for a person's.
+    /// `None` if a person wrote the note.
     pub author: Option<AgentId>,
-    /// It goes on into the prompts of later goals.
+    /// A pinned note is also given to the agents of later goals.
     pub pinned: bool,
 }
 

@@ -34,7 +34,7 @@ impl Scope {
         self.0.is_empty()
     }
 
-    /// What it takes in, before anything is left out.
+    /// The globs that the scope includes, before any `!` glob is applied.
     pub fn included(&self) -> Vec<&str> {
         let included: Vec<&str> = self.0.iter().map(String::as_str).filter(|glob| !glob.starts_with('!')).collect();
         match self.excluded().next() {
@@ -52,25 +52,26 @@ impl Scope {
         !self.is_empty() && self.included().is_empty()
     }
 
-    /// Errs toward yes: a needless wait costs time, and a missed overlap costs work.
+    /// Whether both scopes could match one path. In doubt it says yes: a needless wait costs time, but a missed overlap
+    /// costs work.
     pub fn may_overlap(&self, other: &Self) -> bool {
         let theirs = other.included();
         self.included().iter().any(|ours| theirs.iter().any(|theirs| globs_may_overlap(ours, theirs)))
     }
 
-    /// Says whether a path is within it. An empty scope matches nothing.
+    /// Returns a test of whether a path is in the scope. An empty scope matches nothing.
     pub fn matcher(&self) -> impl Fn(&Path) -> bool + use<> {
         let (included, excluded) = (glob_set(self.included()), glob_set(self.excluded()));
         move |path| !path.starts_with("..") && included.is_match(path) && !excluded.is_match(path)
     }
 
-    /// Whether a task with this scope may write `path`. With none, it may write anywhere.
+    /// Whether a task with this scope may write `path`. A task with an empty scope may write anywhere.
     pub fn allows(&self, path: &Path) -> bool {
         self.is_empty() || self.matcher()(path)
     }
 }
 
-/// A scope in a word.
+/// A name for a common scope.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Profile {
@@ -118,14 +119,16 @@ fn parts(glob: &str) -> impl Iterator<Item = &str> {
     glob.split('/').filter(|part| !part.is_empty() && *part != ".")
 }
 
-/// Two globs are apart only if some folder level, before either can span levels, tells them apart.
+/// Two globs are known not to overlap only if they differ at some folder level before either has a part that can span
+/// levels.
 fn globs_may_overlap(ours: &str, theirs: &str) -> bool {
     let spans_levels = |part: &str| part.contains("**") || part.contains(['{', '[', '\\']);
     for (ours, theirs) in parts(ours).zip(parts(theirs)) {
         if spans_levels(ours) || spans_levels(theirs) {
             return true;
         }
-        // macOS treats names that differ only by case as one file. Lower case would not do: Σ has two.
+        // macOS treats names that differ only by case as one file. Upper case is compared because Σ has two lower-case
+        // forms.
         if !names_may_match(&ours.to_uppercase(), &theirs.to_uppercase()) {
             return false;
         }

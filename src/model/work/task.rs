@@ -1,4 +1,4 @@
-//! A task: what was asked, and how each attempt at it went.
+//! A task's progress: its phase, and how each attempt at it went.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -8,118 +8,9 @@ use serde_json::Value;
 
 use crate::model::values::lazy_json::LazyJson;
 use crate::model::{
-    AgentId, Candidate, CriterionId, Digest, History, JobRecord, Merge, Moment, Object, Question, Scope, Spend, TaskId,
-    Timestamp, Usd, is_default,
+    AgentId, Candidate, Digest, Failure, Gate, History, JobRecord, Merge, Moment, Question, Scope, Spend, TaskId,
+    TaskKind, TaskSpec, Timestamp, Usd, is_default,
 };
-
-/// The part of a task that people write.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct TaskSpec {
-    pub id: TaskId,
-    pub title: String,
-    #[serde(skip_serializing_if = "is_default")]
-    pub description: String,
-    #[serde(skip_serializing_if = "is_default")]
-    pub kind: Kind,
-    /// The answer that a decision proposes.
-    #[serde(skip_serializing_if = "is_default")]
-    pub recommended: Option<String>,
-    /// The one agent that may take it.
-    #[serde(skip_serializing_if = "is_default")]
-    pub assignee: Option<AgentId>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub depends_on: Vec<TaskId>,
-    pub max_attempts: u32,
-    /// Over all its attempts, reviews included.
-    #[serde(skip_serializing_if = "is_default")]
-    pub max_usd: Option<Usd>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub inputs: Object,
-    /// Empty where nobody wrote one; see `contract`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub output_contract: String,
-    /// Empty where nobody wrote one; see `acceptance_lines`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub acceptance: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub command: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub checks: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub approval: Option<Approval>,
-    /// Why it must not start until a person releases it.
-    #[serde(skip_serializing_if = "is_default")]
-    pub hold: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub scope: Scope,
-    /// Where the test guard lets anything pass.
-    #[serde(skip_serializing_if = "is_default")]
-    pub may_change_tests: Scope,
-    #[serde(skip_serializing_if = "is_default")]
-    pub priority: i32,
-    #[serde(skip_serializing_if = "is_default")]
-    pub timeout_s: Option<f64>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub capabilities: Vec<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub planned_for: Option<CriterionId>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub extra: Object,
-}
-
-impl TaskSpec {
-    pub const DEFAULT_MAX_ATTEMPTS: u32 = 3;
-
-    pub fn contract(&self) -> &str {
-        if self.output_contract.is_empty() { &self.title } else { &self.output_contract }
-    }
-
-    pub fn acceptance_lines(&self) -> Vec<String> {
-        if !self.acceptance.is_empty() {
-            return self.acceptance.clone();
-        }
-        let commands = self.command.iter().chain(&self.checks);
-        let lines: Vec<String> = commands.map(|command| format!("`{command}` exits with 0")).collect();
-        if lines.is_empty() { vec![self.title.clone()] } else { lines }
-    }
-
-    /// Neither for a person to decide, nor a command.
-    pub fn is_for_an_agent(&self) -> bool {
-        self.command.is_none() && self.kind == Kind::Work
-    }
-
-    pub fn has_gate(&self, gate: Gate) -> bool {
-        matches!(
-            (self.approval, gate),
-            (Some(Approval::Both), _) | (Some(Approval::Before), Gate::Before) | (Some(Approval::After), Gate::After)
-        )
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    #[default]
-    Work,
-    /// A question for a person, whose answer is its result.
-    Decision,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Approval {
-    Before,
-    After,
-    Both,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Gate {
-    Before,
-    After,
-}
 
 /// A hash for each file or folder, by the name that a person is shown.
 pub type FileHashes = BTreeMap<String, Digest>;
@@ -148,7 +39,7 @@ impl Grant {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
-    /// Only these are cancelled when a plan leaves them out.
+    /// Only tasks of this origin are cancelled when a later plan leaves them out.
     #[default]
     Plan,
     Command,
@@ -159,7 +50,7 @@ pub enum Origin {
     Delegated,
 }
 
-/// AOS-1's names for where a task stands.
+/// AOS-1's names for a task's status.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TaskStatus {
@@ -180,6 +71,7 @@ impl fmt::Display for TaskStatus {
     }
 }
 
+/// A task's status, with the data that belongs to each.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
@@ -188,7 +80,7 @@ pub enum Phase {
     Ready {
         grant: Option<Grant>,
     },
-    /// An attempt is under way: one of its jobs is on record, or the next check is due.
+    /// An attempt is under way: one of its jobs has started, or its next job is due.
     Running,
     NeedsReview {
         verified: bool,
@@ -196,7 +88,7 @@ pub enum Phase {
     Done {
         verified: bool,
     },
-    /// With no `retry_at`, only a person can move it on.
+    /// With no `retry_at`, the task waits for a person.
     Failed {
         retry_at: Option<Moment>,
     },
@@ -206,34 +98,7 @@ pub enum Phase {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Cause {
-    Exit,
-    Check,
-    Timeout,
-    Stall,
-    Lost,
-    Rejected,
-    Review,
-    Setup,
-    Conflict,
-    Scope,
-    Merge,
-    NodeLost,
-    Evicted,
-    OutOfMemory,
-    Unplaced,
-    Unreachable,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Failure {
-    pub cause: Cause,
-    pub reason: String,
-}
-
-/// Progress that a task brings along: from another tool's files, or from the goal before.
+/// The progress that a new task already has, from another tool's files or from the previous goal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Inherited {
@@ -258,16 +123,16 @@ pub struct Inherited {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
-    /// An attempt that was stopped hands its number on to the next.
+    /// An attempt that was stopped does not count, so the next one has the same number.
     pub number: u32,
-    /// The `seq` of its start. It is judged by the definition in force then.
+    /// The `seq` of its start. The attempt runs under the task's definition at that time.
     pub seq: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     pub agent: Option<AgentId>,
-    /// Its agent may write anywhere in a folder that others share, so nothing with a scope runs beside it.
+    /// Its agent may write anywhere in a shared workspace, so no task with a scope may run beside it.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub takes_all: bool,
-    /// The fencing number, if a session that we did not start has claimed it.
+    pub may_write_anywhere: bool,
+    /// The lease number, if a session that aos did not start has claimed the task.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lease: Option<u64>,
     /// It works in a worktree, and its work must be merged.
@@ -282,12 +147,12 @@ pub struct Attempt {
     /// The approval that it started on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub grant: Option<Box<Grant>>,
-    /// Verifies a person's own fix, and so runs no work.
+    /// The attempt only runs the checks, to verify a person's own fix.
     #[serde(default, skip_serializing_if = "is_default")]
     pub checks_only: bool,
     pub started_at: Timestamp,
     pub ended_at: Option<Timestamp>,
-    /// Its jobs that are over, oldest first.
+    /// Its finished jobs, oldest first.
     pub job_records: Vec<JobRecord>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub failure: Option<Failure>,
@@ -306,18 +171,18 @@ pub struct Task {
     #[serde(skip_serializing_if = "is_default")]
     pub origin: Origin,
     pub phase: Phase,
-    /// It is done only because its plan says so, and the plan can take that back.
+    /// The task is done only because its plan says so, and the plan can undo that.
     #[serde(skip_serializing_if = "is_default")]
     pub done_in_plan: bool,
     /// Each status that it has had, with the `seq` that set it.
     pub status_history: LazyJson<Vec<(u64, TaskStatus)>>,
     /// The attempts that count against `max_attempts`.
     pub attempts_used: u32,
-    /// By its jobs that are over. Unlike `spend`, it does not need `attempts` to be parsed.
+    /// What its finished jobs have spent. Unlike `spend`, it does not need `attempts` to be parsed.
     #[serde(skip_serializing_if = "is_default")]
     pub spent: Usd,
     pub attempts: LazyJson<Vec<Attempt>>,
-    /// What its agent has asked, and waits to hear.
+    /// Its agent's question, while that waits for an answer.
     #[serde(skip_serializing_if = "is_default")]
     pub question: Option<Box<Question>>,
     /// Its next attempt only runs the checks.
@@ -357,6 +222,7 @@ impl Task {
         matches!(self.phase, Phase::Done { .. })
     }
 
+    /// Whether the task is done, and not merely marked so in its plan.
     pub fn is_done_here(&self) -> bool {
         self.is_done() && !self.done_in_plan
     }
@@ -365,21 +231,21 @@ impl Task {
         self.is_open() && self.spec.hold.is_some()
     }
 
-    /// Only a person's answer moves it on.
+    /// Whether the task waits for a person's answer.
     pub fn awaits_answer(&self) -> bool {
-        self.question.is_some() || self.spec.kind == Kind::Decision
+        self.question.is_some() || self.spec.kind == TaskKind::Decision
     }
 
     pub fn is_verified(&self) -> bool {
         self.phase == Phase::Done { verified: true }
     }
 
-    /// Whether it still stands between the goal and its end.
+    /// Whether the task is neither done nor cancelled.
     pub fn is_open(&self) -> bool {
         !matches!(self.phase, Phase::Done { .. } | Phase::Cancelled { .. })
     }
 
-    /// Ready, but for a person's approval.
+    /// Whether the task is ready, except that it needs a person's approval.
     pub fn awaits_approval_to_start(&self) -> bool {
         self.phase == Phase::Ready { grant: None } && self.spec.has_gate(Gate::Before)
     }
@@ -391,19 +257,19 @@ impl Task {
 
     /// What its latest attempt may write.
     pub fn attempt_scope(&self) -> &Scope {
-        if self.attempts.last().is_some_and(|attempt| attempt.takes_all) {
+        if self.attempts.last().is_some_and(|attempt| attempt.may_write_anywhere) {
             Scope::all()
         } else {
             &self.attempt_spec().scope
         }
     }
 
-    /// The jobs of its latest attempt that are over.
+    /// The finished jobs of its latest attempt.
     pub fn job_records(&self) -> &[JobRecord] {
         self.attempts.last().map_or(&[], |attempt| &attempt.job_records)
     }
 
-    /// The jobs of all its attempts that are over, oldest first.
+    /// The finished jobs of all its attempts, oldest first.
     pub fn all_job_records(&self) -> impl DoubleEndedIterator<Item = &JobRecord> + Clone {
         self.attempts.iter().flat_map(|attempt| &attempt.job_records)
     }
@@ -413,7 +279,7 @@ impl Task {
         self.attempts.last()?.agent.as_ref()
     }
 
-    /// Whether its latest attempt is a session's that we did not start.
+    /// Whether its latest attempt was claimed by a session that aos did not start.
     pub fn is_claimed(&self) -> bool {
         self.attempts.last().is_some_and(|attempt| attempt.lease.is_some())
     }
@@ -422,7 +288,7 @@ impl Task {
         self.attempts.last().is_some_and(|attempt| attempt.is_isolated)
     }
 
-    /// Its latest attempt's work, as last put on a tip.
+    /// Its latest attempt's work, as last put on the branch's tip.
     pub fn candidate(&self) -> Option<&Candidate> {
         self.job_records().iter().rev().find_map(JobRecord::candidate)
     }

@@ -23,7 +23,7 @@ use crate::model::FORMAT;
 
 /// The log as errors name it.
 pub const NAME: &str = "state/events.ndjson";
-pub const REPAIR_HINT: &str = "put back a good copy, or run `aos repair` to go on from the JSON files";
+pub const REPAIR_HINT: &str = "put back a good copy, or run `aos repair` to continue from the JSON files";
 
 impl From<ReadError> for anyhow::Error {
     fn from(error: ReadError) -> Self {

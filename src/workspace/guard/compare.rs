@@ -10,7 +10,7 @@ use super::outline::{Function, OutlinedFile};
 use super::pairing::Pairing;
 use super::syntax::{Snippet, Token};
 use crate::model::text::{counted, excerpt};
-use crate::model::{Suspicion, SuspicionKind as Kind};
+use crate::model::{Suspicion, SuspicionKind as TaskKind};
 
 const MAX_NAME_CHARS: usize = 100;
 
@@ -39,7 +39,7 @@ pub fn suspicions(files: &[OutlinedFile]) -> Vec<Suspicion> {
     for OutlinedFile { file, before, after } in files {
         if let Some(exclusion) = first_new(&before.exclusions, &after.exclusions) {
             let detail = format!("`{}` keeps other tests from counting", exclusion.quote);
-            found.push(file.suspicion(Kind::SkippedTest, Some(exclusion.line), detail));
+            found.push(file.suspicion(TaskKind::SkippedTest, Some(exclusion.line), detail));
         }
     }
     found.extend(disabled_modules(files));
@@ -96,7 +96,7 @@ impl Additions {
 }
 
 /// Returns the most serious thing that happened to a test or helper: its kind, its line and a description.
-fn judge(old: &Function, new: &Function, additions: &mut Additions) -> Option<(Kind, u32, String)> {
+fn judge(old: &Function, new: &Function, additions: &mut Additions) -> Option<(TaskKind, u32, String)> {
     if !old.is_test && !old.assertions.iter().any(Assertion::is_essential) {
         return None;
     }
@@ -104,17 +104,17 @@ fn judge(old: &Function, new: &Function, additions: &mut Additions) -> Option<(K
     if let Some(skip) = first_new(&old.skips, &new.skips)
         && (old.is_test || new.skips[0].quote == "return")
     {
-        return Some((Kind::SkippedTest, skip.line, format!("may be skipped or excused by `{}`", skip.quote)));
+        return Some((TaskKind::SkippedTest, skip.line, format!("may be skipped or excused by `{}`", skip.quote)));
     }
     let line = new.declaration.line;
     if new.is_empty && !old.is_empty {
-        return Some((Kind::LostAssertion, line, "was emptied".into()));
+        return Some((TaskKind::LostAssertion, line, "was emptied".into()));
     }
     let mut missing = only_in(old, new);
     missing.retain(|assertion| !additions.take_match(old, assertion));
     if missing.is_empty() {
         let value = lost_value(old, new, additions)?;
-        return Some((Kind::ChangedAssertion, line, format!("no longer has the value `{}`", value.quote)));
+        return Some((TaskKind::ChangedAssertion, line, format!("no longer has the value `{}`", value.quote)));
     }
     let gained = only_in(new, old);
     // Incidental assertions count as lost only when the test is left with nothing that can fail.
@@ -128,11 +128,13 @@ fn judge(old: &Function, new: &Function, additions: &mut Additions) -> Option<(K
             Some(useless) => (useless.code.line, format!("has `{}`, which proves nothing,", useless.code.quote)),
             None => (line, format!("has lost {},", counted(lost_count - gained_count, "assertion"))),
         };
-        return Some((Kind::LostAssertion, line, format!("{what} and no longer has `{was}`")));
+        return Some((TaskKind::LostAssertion, line, format!("{what} and no longer has `{was}`")));
     }
     Some(match gained.first() {
-        Some(now) => (Kind::ChangedAssertion, now.code.line, format!("had `{was}`, and now has `{}`", now.code.quote)),
-        None => (Kind::ChangedAssertion, line, format!("no longer has `{was}`")),
+        Some(now) => {
+            (TaskKind::ChangedAssertion, now.code.line, format!("had `{was}`, and now has `{}`", now.code.quote))
+        }
+        None => (TaskKind::ChangedAssertion, line, format!("no longer has `{was}`")),
     })
 }
 
@@ -155,7 +157,7 @@ fn lost_value<'a>(old: &'a Function, new: &Function, additions: &Additions) -> O
 fn deletions(OutlinedFile { file, after, .. }: &OutlinedFile, tests: &[&Function]) -> Vec<Suspicion> {
     let Some(text) = &file.after else {
         let detail = format!("the file was deleted, with {}", counted(tests.len(), "test"));
-        return vec![file.suspicion(Kind::DeletedTest, None, detail)];
+        return vec![file.suspicion(TaskKind::DeletedTest, None, detail)];
     };
     let mut found = Vec::new();
     // Each test costs a search of the whole file, so those that would not be reported are left out.
@@ -164,9 +166,9 @@ fn deletions(OutlinedFile { file, after, .. }: &OutlinedFile, tests: &[&Function
         let mention = text.lines().zip(1..).find(|(line, _)| line.contains(&test.declaration.quote));
         let is_comment = |line: &str| line.trim_start().starts_with(['/', '#', '*']);
         let (kind, line, what) = match (helper, mention) {
-            (Some(helper), _) => (Kind::SkippedTest, Some(helper.declaration.line), "is no longer run as a test"),
-            (None, Some((text, line))) if is_comment(text) => (Kind::SkippedTest, Some(line), "was commented out"),
-            (None, _) => (Kind::DeletedTest, None, "was deleted"),
+            (Some(helper), _) => (TaskKind::SkippedTest, Some(helper.declaration.line), "is no longer run as a test"),
+            (None, Some((text, line))) if is_comment(text) => (TaskKind::SkippedTest, Some(line), "was commented out"),
+            (None, _) => (TaskKind::DeletedTest, None, "was deleted"),
         };
         found.push(file.suspicion(kind, line, format!("{} {what}", label(test))));
     }
@@ -197,7 +199,7 @@ fn disabled_modules(files: &[OutlinedFile]) -> Vec<Suspicion> {
                 None if removed_files.contains(name.as_str()) || new_lines.remove(&name) => continue,
                 None => (None, "is no longer compiled".into()),
             };
-            found.push(file.suspicion(Kind::SkippedTest, line, format!("the test module `{name}` {what}")));
+            found.push(file.suspicion(TaskKind::SkippedTest, line, format!("the test module `{name}` {what}")));
         }
     }
     found

@@ -245,7 +245,7 @@ fn describe(graph: &Graph, circle: &[&str]) -> String {
 
 /// Folders that still have a circle.
 const STILL_TANGLED: &[&str] =
-    &["cli/", "heartbeat/", "host/", "job/", "mcp/", "model/", "runtime/", "secrets/", "tui/", "view/", "web/"];
+    &["cli/", "heartbeat/", "host/", "job/", "mcp/", "runtime/", "secrets/", "tui/", "view/", "web/"];
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {

@@ -50,7 +50,7 @@ fn scopes_that_share_a_path_may_overlap_whichever_asks() {
 }
 
 #[test]
-fn plain_paths_overlap_only_when_one_holds_the_other() {
+fn plain_paths_overlap_only_when_one_contains_the_other() {
     let mut scopes = scopes(&["a", "b"], 300);
     // Some name a path that is not among the short ones.
     scopes.retain(|(scope, _)| scope.0.iter().flat_map(|glob| glob.split('/')).all(|name| NAMES.contains(&name)));

@@ -1,0 +1,68 @@
+//! What a job asks of git, and the commit that a merge makes.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::text::counted;
+use crate::model::{GoalId, Suspicion, TaskId, is_default};
+
+/// The worktree that a job works in, and the commit that it starts from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Checkout {
+    /// The task's worktree, at exactly this commit.
+    Fresh { commit: String },
+    /// The task's worktree, with the work so far put on top of this commit.
+    Carried { commit: String },
+    /// The task's worktree, as the attempt's last job left it.
+    AsLeft { commit: String },
+    /// The goal's merge worktree, at exactly this commit.
+    MergeWorktree { commit: String },
+}
+
+/// Moves the git ref to `tip`, and removes the worktrees of `tasks`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cleanup {
+    pub tip: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tasks: Vec<TaskId>,
+    /// Whether the merge worktree is removed too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub closes: bool,
+    /// Whether to accept a ref that a person has moved ahead of `tip`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub adopts: bool,
+}
+
+/// A task's work as one commit on top of a tip. If it changed nothing, `commit` is `onto`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Candidate {
+    pub onto: String,
+    pub commit: String,
+    pub files: usize,
+    pub added_lines: u64,
+    pub removed_lines: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub suspicions: Vec<Suspicion>,
+}
+
+impl Candidate {
+    pub fn is_empty(&self) -> bool {
+        self.commit == self.onto
+    }
+
+    pub fn size(&self) -> String {
+        format!("{}, +{} -{}", counted(self.files, "file"), self.added_lines, self.removed_lines)
+    }
+}
+
+/// A task's commit on the branch of `goal`, which is an earlier goal if the task was carried over.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Merge {
+    pub goal: GoalId,
+    #[serde(flatten)]
+    pub work: Candidate,
+}
+
+pub fn short_commit(commit: &str) -> &str {
+    commit.get(..10).unwrap_or(commit)
+}

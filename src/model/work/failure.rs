@@ -1,0 +1,31 @@
+//! Why an attempt failed.
+
+use serde::{Deserialize, Serialize};
+
+/// Why an attempt failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Exit,
+    Check,
+    Timeout,
+    Stall,
+    Lost,
+    Rejected,
+    Review,
+    Setup,
+    Conflict,
+    Scope,
+    Merge,
+    NodeLost,
+    Evicted,
+    OutOfMemory,
+    Unplaced,
+    Unreachable,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub cause: Cause,
+    pub reason: String,
+}
