@@ -102,7 +102,7 @@ class Work(Project):
 
     def test_a_question_from_a_pod_is_answered_in_the_next(self) -> None:
         self.config["dispatch_command"] = """
-            grep -o "Use teal" "$AOS_TASK_PROMPT_FILE" >colour || aos ask "Which colour?" --recommend blue
+            grep -o "Use teal" "$AOS_TASK_PROMPT_FILE" >colour || aos ask "Which colour?" --recommended blue
         """
         self.plan("tasks.a.checks = 'test -s colour'")
         self.assertIn("Which colour?", self.finish(exits=3))

@@ -34,10 +34,10 @@ while [ $# != 0 ]; do
     true,*,--) has_options=false ;;
     true,progress,--usd=*) usd=${1#*=} ;;
     true,progress,--tokens=*) tokens=${1#*=} ;;
-    true,ask,--recommend=*) recommended=${1#*=} ;;
+    true,ask,--recommended=*) recommended=${1#*=} ;;
     true,progress,--usd) usd=${2?--usd needs a value} && shift ;;
     true,progress,--tokens) tokens=${2?--tokens needs a value} && shift ;;
-    true,ask,--recommend) recommended=${2?--recommend needs a value} && shift ;;
+    true,ask,--recommended) recommended=${2?--recommended needs a value} && shift ;;
     true,*,--*) refuse "in a pod, aos $verb has no option $1" ;;
     *) [ -z "$text" ] || refuse "aos $verb takes one text, in quotes" && text=$1 ;;
     esac
@@ -47,7 +47,7 @@ done
 case $verb in
 note) must_be_text 'the note' "$text" && say note "$text" ;;
 ask)
-    must_be_text 'the question' "$text" && must_be_text 'the answer after --recommend' "$recommended"
+    must_be_text 'the question' "$text" && must_be_text 'the answer after --recommended' "$recommended"
     say ask "$text" "$recommended"
     echo 'Your question is recorded. End now: you are started again with the answer.'
     ;;
