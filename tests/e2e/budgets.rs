@@ -34,14 +34,6 @@ fn a_dollar_or_token_limit_stops_an_agent_at_no_cost_in_attempts_and_a_higher_on
 }
 
 #[test]
-fn three_agents_share_one_cap_and_pass_it_by_at_most_a_call_each() {
-    let project = Project::with_plan("budget = { max_usd = 20 }\n[tasks.a]\n[tasks.b]\n[tasks.c]");
-    project.configure(json!({"max_parallel": 3})).agent(SPENDER).release("spend").run_plan().exits(3);
-    let made = calls(&project, &["a", "b", "c"]);
-    assert!((20..=23).contains(&made), "{made} calls");
-}
-
-#[test]
 fn with_the_heartbeat_down_each_agent_stops_at_its_allowance() {
     let project = Project::with_plan("budget = { max_usd = 10 }\n[tasks.a]\n[tasks.b]");
     let heartbeat = project.agent(SPENDER).start_plan();
@@ -54,17 +46,6 @@ fn with_the_heartbeat_down_each_agent_stops_at_its_allowance() {
 
     project.run().exits(3).says("dollar budget is spent");
     assert_eq!(project.starts().len(), 2);
-}
-
-#[test]
-fn what_one_agent_does_not_spend_goes_to_the_other() {
-    let project = Project::with_plan(
-        "budget = { max_usd = 10 }\n[tasks.thrifty]\ncommand = 'aos progress --usd 1'\n[tasks.hungry]",
-    );
-    let heartbeat = project.agent(SPENDER).start(&["run", "plan.toml", "--exit-when", "idle"]);
-    project.await_task("thrifty", "done").release("spend");
-    heartbeat.finish().exits(3);
-    assert_eq!((calls(&project, &["hungry"]), project.jobs_of("hungry").len()), (9, 1));
 }
 
 #[test]
@@ -109,14 +90,6 @@ fn the_time_limit_stops_work_with_a_heartbeat_or_without() {
         project.release("work").aos(&["budget", "--max-wall-clock", "1h"]).exits(0);
         project.run().exits(0);
     }
-}
-
-#[test]
-fn the_tick_limit_stops_work() {
-    let project = Project::with_plan("budget = { max_ticks = 2 }\n[tasks.work]\ncommand = 'hold work'");
-    project.configure(json!({"interval_s": 1})).run_plan().exits(3).says("tick budget is spent (2 of 2)");
-    project.release("work").aos(&["budget", "--max-ticks", "1000"]).exits(0);
-    project.run().exits(0);
 }
 
 /// Seconds and ticks.

@@ -8,16 +8,6 @@ use serde_json::json;
 use crate::support::Project;
 
 #[test]
-fn priority_goes_first_then_the_longest_chain_then_the_plans_order() {
-    let project = Project::with_plan(
-        "[tasks.plain]\n[tasks.later]\n[tasks.last]\npriority = -1
-        [tasks.head]\n[tasks.tail]\ndepends_on = ['head']\n[tasks.urgent]\npriority = 5",
-    );
-    project.configure(json!({"max_parallel": 1})).agent("true").run_plan().exits(0);
-    assert_eq!(project.starts(), ["urgent", "head", "plain", "later", "tail", "last"]);
-}
-
-#[test]
 fn no_more_than_max_parallel_run_and_each_has_an_agent_of_its_own() {
     let project = Project::with_plan("[tasks.a]\n[tasks.b]\n[tasks.c]\n[tasks.d]");
     let heartbeat = project.configure(json!({"max_parallel": 3})).agent("hold work").start_plan();
@@ -26,36 +16,6 @@ fn no_more_than_max_parallel_run_and_each_has_an_agent_of_its_own() {
     let agents = project.json("state/agents.json");
     let held: Vec<_> = agents.as_array().unwrap().iter().map(|agent| &agent["current_task"]).collect();
     assert_eq!(held, ["a", "b", "c"]);
-    project.release("work");
-    heartbeat.finish().exits(0);
-}
-
-#[test]
-fn a_task_goes_to_an_agent_that_has_its_capabilities_and_waits_while_that_is_busy() {
-    let project = Project::with_plan(
-        "[agents.writer]\ncommand = 'echo writer'
-        [agents.coder]\ncapabilities = ['rust', 'sql']\ncommand = 'hold coder; echo coder'
-        [tasks.first]\ncapabilities = ['rust']
-        [tasks.second]\ncapabilities = ['rust', 'sql']
-        [tasks.prose]\nassignee = 'writer'
-        [tasks.design]\ncapabilities = ['drawing']",
-    );
-    let heartbeat = project.start(&["run", "plan.toml", "--exit-when", "idle"]);
-    project.await_task("prose", "done").aos(&["status"]).says("waits for a free agent (coder)");
-    project.release("coder");
-    heartbeat.finish().exits(3).says("design needs an agent that has drawing");
-    assert_eq!(["first", "second", "prose"].map(|id| project.task(id)["result"].take()), ["coder", "coder", "writer"]);
-}
-
-#[test]
-fn scopes_that_may_overlap_never_run_together() {
-    let project = Project::with_plan(
-        "[tasks.all]\nscope = ['src/**']\n[tasks.cart]\nscope = ['src/cart/*.rs']\n[tasks.docs]\nscope = ['docs/**']",
-    );
-    let heartbeat = project.configure(json!({"max_parallel": 3})).agent("hold work").start_plan();
-    project.await_holds("work", 2);
-    project.aos(&["status"]).says("waits for all, whose scope may overlap");
-    assert_eq!(project.starts(), ["all", "docs"]);
     project.release("work");
     heartbeat.finish().exits(0);
 }

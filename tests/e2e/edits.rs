@@ -79,21 +79,11 @@ fn a_mistyped_cap_is_reported_as_that_and_not_as_a_missing_budget() {
 
 type Change = fn(&Project) -> &Project;
 
-const LOOSENINGS: [(&str, Change); 14] = [
+/// One edit to each file. The engine's own tests go through every kind of edit.
+const LOOSENINGS: [(&str, Change); 3] = [
     ("max_usd", |p| p.edit(GOAL, |goal| goal["budget"]["max_usd"] = json!(50))),
-    ("max_usd", |p| p.edit(GOAL, |goal| _ = goal["budget"].as_object_mut().unwrap().remove("max_usd"))),
-    ("success_criteria", |p| p.edit(GOAL, |goal| goal["success_criteria"] = json!([]))),
     ("checks", |p| p.edit_task("later", |task| task["checks"] = json!(["true"]))),
-    ("command", |p| p.edit_task("later", |task| task["command"] = json!("true"))),
-    ("scope", |p| p.edit_task("later", |task| task["scope"] = json!(["**"]))),
-    ("max_attempts", |p| p.edit_task("later", |task| task["max_attempts"] = json!(99))),
-    ("timeout_s", |p| p.edit_task("later", |task| task["timeout_s"] = json!(99_999))),
-    ("status", |p| p.edit_task("later", |task| task["status"] = json!("done"))),
-    ("status", |p| p.edit_task("later", |task| task["status"] = json!("cancelled"))),
-    ("depends_on", |p| p.edit_task("gate", |task| task["depends_on"] = json!([]))),
     ("dispatch_command", |p| p.agent("true")),
-    ("max_parallel", |p| p.configure(json!({"max_parallel": 50}))),
-    ("unchecked", |p| p.configure(json!({"unchecked": "accept"}))),
 ];
 
 fn with_rules_to_loosen() -> Project {
@@ -122,17 +112,6 @@ fn each_loosening_saved_while_an_agent_runs_is_held_and_can_be_dropped() {
 }
 
 #[test]
-fn the_same_edits_need_no_approval_when_no_agent_has_run() {
-    for (field, loosen) in LOOSENINGS {
-        let project = with_rules_to_loosen();
-        let before = project.events().len();
-        loosen(&project).aos(&["note", "saved"]).exits(0);
-        assert!(project.events()[before..].iter().any(|event| event["actor"] == "file"), "{field}");
-        assert!(project.events_of("edit_held").is_empty(), "{field}");
-    }
-}
-
-#[test]
 fn a_loosening_by_an_agent_that_ended_with_no_heartbeat_is_held_too() {
     let project = with_rules_to_loosen();
     project.aos(&["tick"]).exits(0);
@@ -152,69 +131,11 @@ fn an_agents_edit_to_the_config_stays_held_across_restarts_and_goals() {
 }
 
 #[test]
-fn an_edit_that_tightens_a_rule_takes_effect_at_once_even_while_an_agent_runs() {
-    let project = with_rules_to_loosen();
-    let _heartbeat = project.start(&["run"]);
-    project.await_hold("work");
-    project.edit(GOAL, |goal| goal["budget"]["max_usd"] = json!(1));
-    project.edit_task("later", |task| task["approval"] = json!("before"));
-    assert_eq!(
-        [project.await_event("goal_edited")["actor"].take(), project.await_event("task_edited")["actor"].take()],
-        ["file"; 2]
-    );
-    assert!(project.events_of("edit_held").is_empty());
-}
-
-#[test]
-fn an_edit_cannot_complete_a_running_or_gated_task_or_lift_a_gate() {
-    let project = Project::with_plan(&format!("[tasks.work]\ncommand = 'hold work'\n{GATE}"));
-    project.apply();
-    let refused: [(&str, Change); 4] = [
-        ("cannot complete gate", |p| p.edit_task("gate", |task| task["status"] = json!("done"))),
-        ("cannot lift the gate", |p| p.edit_task("gate", |task| task["approval"] = Value::Null)),
-        ("cannot decide the goal", |p| p.edit(GOAL, |goal| goal["status"] = json!("achieved"))),
-        ("cannot complete work", |p| p.edit_task("work", |task| task["status"] = json!("done"))),
-    ];
-    for (notice, edit) in refused {
-        edit(&project).aos(&["tick"]).exits(0).says(notice);
-        assert_eq!(project.summary(), "work: running, gate: ready");
-        assert_eq!(
-            (&project.task("gate")["approval"], &project.goal()["status"]),
-            (&json!("before"), &json!("active"))
-        );
-    }
-}
-
-#[test]
-fn an_attempt_under_way_keeps_the_checks_that_it_began_with() {
-    let project = Project::with_plan("[tasks.work]\ncommand = 'hold work'\nchecks = ['false']");
-    let heartbeat = project.start_plan();
-    project.await_hold("work");
-    project.edit_task("work", |task| task["checks"] = json!(["true"])).await_event("edit_held");
-    project.aos(&["approve", "--edits", "--yes"]).exits(0);
-    project.release("work");
-    heartbeat.finish().exits(0);
-    assert_eq!(project.failures_of("work"), ["check"]);
-}
-
-#[test]
 fn a_task_left_out_of_a_save_comes_back_with_a_notice() {
     let project = Project::with_plan(GATE);
     let heartbeat = project.start_plan();
     project.await_goal("blocked").save(TASKS, "[]").await_task("gate", "ready");
     heartbeat.await_output("aos cancel gate");
-}
-
-#[test]
-fn a_person_can_finish_cancel_and_retry_tasks_in_the_file() {
-    let project = Project::with_plan("[defaults]\nmax_attempts = 1\n[tasks.a]\n[tasks.b]\n[tasks.c]");
-    project.agent("test -f mended").run_plan().exits(3);
-    for (id, status) in [("a", "done"), ("b", "cancelled"), ("c", "ready")] {
-        project.edit_task(id, |task| task["status"] = json!(status));
-    }
-    project.write("mended", "").run().exits(0);
-    assert_eq!(project.summary(), "a: done, b: cancelled, c: done");
-    assert_eq!((&project.task("a")["verified"], project.starts().len()), (&json!(false), 4));
 }
 
 #[test]
@@ -232,18 +153,6 @@ fn what_we_record_cannot_be_forged_in_the_files() {
 }
 
 #[test]
-fn an_old_buffer_keeps_its_own_change_and_those_made_since() {
-    let project = Project::with_plan(GATE);
-    let mut buffer = project.apply().json(TASKS);
-    project.write_plan(&format!("{GATE}\ndescription = 'From the plan'")).apply();
-    buffer[0]["priority"] = json!(7);
-    project.save(TASKS, buffer.to_string()).aos(&["tick"]).exits(3);
-    let task = project.task("gate");
-    assert_eq!((&task["description"], &task["priority"]), (&json!("From the plan"), &json!(7)));
-    assert_eq!(task["rev"], project.events_of("task_edited").pop().unwrap()["seq"]);
-}
-
-#[test]
 fn unknown_fields_are_kept_and_a_near_miss_is_pointed_out() {
     let project = Project::with_plan(GATE);
     let heartbeat = project.start_plan();
@@ -257,15 +166,6 @@ fn unknown_fields_are_kept_and_a_near_miss_is_pointed_out() {
     project.aos(&["approve", "gate", "--yes"]).exits(0);
     heartbeat.finish().exits(0);
     assert_eq!((&project.goal()["owner"]["team"], &project.task("gate")["ticket"]), (&json!("web"), &json!([1, 2.5])));
-}
-
-#[test]
-fn an_old_buffer_does_not_bring_back_an_agent_that_was_removed() {
-    let project = Project::with_plan(&format!("[agents.x]\n[agents.y]\n{GATE}"));
-    let old_buffer = project.apply().json("state/agents.json");
-    project.write_plan(&format!("[agents.x]\n{GATE}")).apply();
-    project.edit("state/agents.json", |agents| *agents = old_buffer).aos(&["note", "hello"]).exits(0);
-    assert_eq!(project.json("state/agents.json").as_array().unwrap().len(), 1);
 }
 
 #[test]
@@ -304,18 +204,4 @@ fn losing_the_caches_neither_revives_a_rejected_edit_nor_overwrites_a_broken_fil
     assert_eq!(project.goal()["budget"]["max_usd"], 5);
     assert_eq!((project.read(".aos/state/tasks.json").as_str(), project.events_of("file_mended").len()), ("[,]", 0));
     project.aos(&["repair"]).exits(0);
-}
-
-#[test]
-fn the_last_agent_of_a_roster_is_removed_by_hand_and_one_that_a_save_may_predate_is_put_back_aloud() {
-    let project = Project::with_plan("[agents.one]\n[agents.two]\n[tasks.a]");
-    let save = |change: fn(&mut Vec<Value>)| {
-        project.edit("state/agents.json", |file| change(file.as_array_mut().unwrap())).aos(&["note", "hello"]).exits(0);
-        project.json("state/agents.json").as_array().unwrap().len()
-    };
-    project.apply();
-    assert_eq!(save(|agents| drop(agents.pop())), 1);
-    assert_eq!(save(|agents| agents.push(json!({"id": "three"}))), 2);
-    assert_eq!(save(|agents| drop(agents.pop())), 2);
-    project.aos(&["status"]).says("agents.json left out three, now put back");
 }

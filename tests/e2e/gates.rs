@@ -32,15 +32,6 @@ fn a_gated_task_waits_through_ticks_and_restarts_until_it_is_approved() {
 }
 
 #[test]
-fn a_gate_that_asks_again_says_how_the_last_attempt_ended() {
-    let project = Project::with_plan("tasks.deploy = { command = './deploy.sh', approval = 'before' }");
-    project.write("deploy.sh", "true").run_plan().exits(3).never_says("again");
-    project.aos(&["approve", "deploy", "--yes"]).exits(0);
-    project.run().exits(3);
-    project.aos(&["status"]).says("approval to start again: `./deploy.sh` exited with 126 (file not executable)");
-}
-
-#[test]
 fn no_steering_command_works_inside_a_job() {
     let commands = "approve deploy --yes|approve --edits --yes|reject deploy no|budget --max-usd 99|add more|\
         cancel deploy|cancel|retry deploy|pause|resume|note --pin hello|answer deploy yes|clean --yes|stop|repair|apply plan.toml|run|tick|init --agent-command evil";
@@ -57,25 +48,16 @@ fn no_steering_command_works_inside_a_job() {
 }
 
 #[test]
-fn an_approval_is_void_once_anything_that_it_covered_changes() {
-    let changes: [fn(&Project) -> &Project; 5] = [
-        |project| project.edit_task("deploy", |task| task["command"] = json!("touch ran")),
-        |project| project.edit_task("deploy", |task| task["description"] = json!("To production")),
-        |project| project.write_plan("[tasks.deploy]\napproval = 'before'\ninputs = { to = 'production' }").apply(),
-        |project| project.agent("touch ran # another agent"),
-        |project| project.write("code", "changed").commit_all(),
-    ];
-    for change in changes {
-        let project = Project::with_plan("[tasks.deploy]\napproval = 'before'");
-        project.agent("touch ran").init_git().apply();
-        let hash = shown_hash(&project, "deploy");
-        project.aos(&["approve", "deploy", "--yes"]).exits(0);
+fn an_approval_is_void_once_the_commit_changes() {
+    let project = Project::with_plan("[tasks.deploy]\napproval = 'before'");
+    project.agent("touch ran").init_git().apply();
+    let hash = shown_hash(&project, "deploy");
+    project.aos(&["approve", "deploy", "--yes"]).exits(0);
 
-        change(&project).run().exits(3).says("aos approve deploy");
-        assert_eq!(project.events_of("approval_voided").len(), 1);
-        project.aos(&["approve", "deploy", "--hash", &hash]).exits(1).says("has changed");
-        assert!(!project.has("ran"));
-    }
+    project.write("code", "changed").commit_all().run().exits(3).says("aos approve deploy");
+    assert_eq!(project.events_of("approval_voided").len(), 1);
+    project.aos(&["approve", "deploy", "--hash", &hash]).exits(1).says("has changed");
+    assert!(!project.has("ran"));
 }
 
 #[test]
@@ -127,17 +109,6 @@ fn an_approved_deploy_that_is_lost_in_a_crash_asks_again() {
 }
 
 #[test]
-fn an_approved_deploy_that_a_person_stopped_asks_again() {
-    let project = Project::with_plan("[tasks.deploy]\ncommand = 'hold deploy'\napproval = 'before'");
-    project.apply().aos(&["approve", "deploy", "--yes"]).exits(0);
-    project.aos(&["tick"]).exits(0);
-    project.await_hold("deploy");
-    project.aos(&["stop"]).exits(0);
-    project.run().exits(3).says("aos approve deploy");
-    project.aos(&["approve", "deploy"]).says("was stopped");
-}
-
-#[test]
 fn rejected_work_is_tried_again_with_the_reason_and_holds_its_dependents_back() {
     let project = Project::with_plan(
         "[tasks.cart]\napproval = 'after'\nchecks = ['true']\n[tasks.ship]\ncommand = 'true'\ndepends_on = ['cart']",
@@ -163,24 +134,4 @@ fn a_rejected_start_never_runs_until_it_is_retried_and_approved() {
     project.aos(&["retry", "deploy"]).exits(0);
     project.run().exits(3).says("aos approve deploy");
     assert!(!project.has("ran"));
-}
-
-#[test]
-fn a_task_gated_at_both_ends_asks_twice() {
-    let project = Project::with_plan("[tasks.work]\ncommand = 'true'\napproval = 'both'");
-    for status in ["work: ready", "work: needs_review"] {
-        project.run_plan().exits(3);
-        assert_eq!(project.summary(), status);
-        project.aos(&["approve", "work", "--yes"]).exits(0);
-    }
-    assert_eq!(project.goal()["status"], "achieved");
-}
-
-#[test]
-fn a_retry_of_the_checks_alone_does_not_get_past_a_gate_unseen() {
-    let project = Project::with_plan("[tasks.work]\napproval = 'after'\nmax_attempts = 1\nchecks = ['test -f fixed']");
-    project.agent("true").run_plan().exits(3);
-    project.write("fixed", "").aos(&["retry", "work", "--checks-only"]).exits(0);
-    project.run().exits(3);
-    assert_eq!(project.summary(), "work: needs_review");
 }

@@ -38,19 +38,6 @@ fn a_limit_holds_its_runtime_across_restarts_while_other_work_goes_on() {
 }
 
 #[test]
-fn a_limit_is_waited_out_until_its_reset() {
-    let project = Project::with_plan("[tasks.a]\nmax_attempts = 1");
-    let event = limit_event("rejected").replace("7200", "3");
-    project.configure(json!({"runtime": "claude"}));
-    project
-        .stand_in("claude", &format!("begin; if [ $call = 1 ]; then {event}; refuse 429 Limit; fi; finish 0.1"))
-        .run_plan()
-        .exits(0);
-    let until = project.await_event("runtime_held")["data"]["obstacle"]["until"].clone();
-    assert!(project.events_of("task_started")[1]["ts"].as_str() >= until.as_str());
-}
-
-#[test]
 fn an_allowed_event_or_the_same_words_in_a_tools_output_hold_nothing() {
     let quoted = json!({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"}}).to_string();
     let result = json!({"type": "user", "message": {"content": [{"type": "tool_result", "content": format!("hit your limit 429 {quoted}")}]}});
@@ -61,18 +48,6 @@ fn an_allowed_event_or_the_same_words_in_a_tools_output_hold_nothing() {
         .run_plan()
         .exits(3);
     assert_eq!((project.failures_of("a"), project.events_of("runtime_held").len()), (vec!["exit".into()], 0));
-}
-
-#[test]
-fn an_outage_is_retried_with_a_growing_wait() {
-    let project = Project::with_plan("[tasks.a]\nmax_attempts = 1");
-    project.configure(json!({"runtime": "claude"}));
-    project.stand_in("claude", "begin; [ $call = 3 ] || refuse 529 Overloaded; finish 0.1").run_plan().exits(0);
-    let time = |stamp: &serde_json::Value| humantime::parse_rfc3339(stamp.as_str().unwrap()).unwrap();
-    let wait = |held: &serde_json::Value| {
-        time(&held["data"]["obstacle"]["until"]).duration_since(time(&held["ts"])).unwrap().as_secs()
-    };
-    assert_eq!(project.events_of("runtime_held").iter().map(wait).collect::<Vec<_>>(), [1, 2]);
 }
 
 #[test]
@@ -95,14 +70,6 @@ fn a_missing_program_login_or_credit_asks_a_person_once_and_keeps_every_attempt(
         project.stand_in("claude", "begin; finish 0.1").aos(&["resume"]).exits(0);
         project.run().exits(0);
     }
-}
-
-#[test]
-fn the_fallback_takes_over_while_a_runtime_is_held() {
-    let project = Project::with_plan("[tasks.a]\nmax_attempts = 1\n[tasks.b]\ndepends_on = ['a']");
-    project.configure(json!({"runtime": "claude", "fallback": {"command": "echo $AOS_TASK_ID >>fell-back"}}));
-    project.stand_in("claude", &format!("begin; {}; refuse 429 Limit", limit_event("rejected"))).run_plan().exits(0);
-    assert_eq!((project.lines("fell-back"), project.calls("claude").len()), (vec!["a".into(), "b".into()], 1));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::support::{Project, Running, wait_until};
+use crate::support::{Project, Running};
 
 #[test]
 fn an_agent_that_does_nothing_or_is_denied_its_tools_fails_its_checks() {
@@ -50,18 +50,6 @@ fn with_unchecked_set_to_review_a_person_decides_on_unverified_work() {
 }
 
 #[test]
-fn a_failing_command_runs_no_check_and_the_first_failing_check_ends_the_attempt() {
-    let project = Project::with_plan(
-        "[defaults]\nmax_attempts = 1
-        [tasks.exits]\ncommand = 'exit 7'\nchecks = ['touch never']
-        [tasks.checks]\ncommand = 'true'\nchecks = ['touch first', 'false', 'touch never']
-        [tasks.missing]\ncommand = 'no-such-program'",
-    );
-    project.run_plan().exits(3).says("exited with 7").says("command not found");
-    assert!(project.has("first") && !project.has("never"));
-}
-
-#[test]
 fn each_job_leaves_evidence_and_each_artifact_its_hash() {
     let project = Project::with_plan(
         "[tasks.work]\ncommand = 'mkdir $AOS_ARTIFACTS/out; printf report > $AOS_ARTIFACTS/out/a.txt'
@@ -105,96 +93,9 @@ fn a_report_from_an_earlier_attempt_is_refused() {
 }
 
 #[test]
-fn cancelling_one_parent_of_a_diamond_holds_back_only_the_child() {
-    let project = Project::with_plan(
-        "[tasks.top]\ncommand = 'true'
-        [tasks.left]\ncommand = 'true'\ndepends_on = ['top']
-        [tasks.right]\ncommand = 'true'\ndepends_on = ['top']
-        [tasks.bottom]\ncommand = 'true'\ndepends_on = ['left', 'right']",
-    );
-    project.apply().aos(&["cancel", "left"]).exits(0);
-    project.run().exits(3);
-    assert_eq!(project.summary(), "top: done, left: cancelled, right: done, bottom: pending");
-    project.aos(&["status"]).exits(3).says("bottom waits for left, which was cancelled").says("aos retry left");
-
-    project.aos(&["cancel", "bottom"]).exits(0);
-    project.aos(&["status"]).exits(0).says("achieved").says("2 of 2 done");
-}
-
-#[test]
-fn a_task_out_of_attempts_blocks_the_goal_and_gets_no_fresh_set() {
-    let project =
-        Project::with_plan("checks = ['test -f made']\n[tasks.work]\nmax_attempts = 2\nchecks = ['test -f made']");
-    project.agent("true").run_plan().exits(3).says("failed after 2 attempts").says("aos retry work");
-    project.aos(&["tick"]).exits(3);
-    project.run_plan().exits(3);
-    assert_eq!((project.summary().as_str(), project.starts().len()), ("work: failed", 2));
-    assert!(project.goal()["blocked_reason"].as_str().unwrap().contains("work failed"));
-
-    project.agent("touch made").aos(&["retry", "work"]).exits(0);
-    assert_eq!(project.goal()["status"], "active");
-    project.run().exits(0);
-    assert_eq!(project.task("work")["attempts"], 3);
-}
-
-#[test]
-fn a_persons_own_fix_is_verified_without_running_the_work_again() {
-    let project = Project::with_plan("[tasks.work]\nmax_attempts = 1\nchecks = ['test -f fixed']");
-    project.agent("echo ran >> ran").run_plan().exits(3);
-    project.write("fixed", "").aos(&["retry", "work", "--checks-only"]).exits(0);
-    project.run().exits(0);
-    assert_eq!((project.lines("ran").len(), &project.task("work")["verified"]), (1, &json!(true)));
-}
-
-#[test]
-fn the_wait_before_a_retry_doubles_and_a_person_can_cut_it_short() {
-    let project = Project::with_plan("[tasks.work]\nmax_attempts = 5\ncommand = 'false'");
-    let _heartbeat = project.configure(json!({"retry_delay_s": 1000})).start_plan();
-    for (failures, wait) in [(1, "retries in 16m"), (2, "retries in 33m")] {
-        wait_until("it has failed", || project.failures_of("work").len() == failures);
-        let status = project.aos(&["status"]).exits(0).stdout;
-        let minute_less = wait.replace("16m", "15m").replace("33m", "32m");
-        assert!(status.contains(wait) || status.contains(&minute_less), "{status}");
-        project.aos(&["retry", "work"]).exits(0);
-    }
-}
-
-#[test]
-fn an_unmet_criterion_gets_one_follow_up_task_with_the_failing_output() {
-    let project = Project::with_plan(
-        "checks = ['test -f made || { echo made is mis\"\"sing; false; }']\n[tasks.work]\ncommand = 'true'",
-    );
-    project.agent("cp $AOS_TASK_PROMPT_FILE made").run_plan().exits(0);
-    assert_eq!(project.summary(), "work: done, meet-checks: done");
-    assert!(project.read("made").contains("made is missing"));
-    assert_eq!(project.goal()["success_criteria"][0]["met"], true);
-}
-
-#[test]
-fn a_criterion_that_its_follow_up_does_not_meet_blocks_the_goal() {
-    // It passes as the follow-up's own check, and fails as the goal's.
-    let project =
-        Project::with_plan("checks = ['test -n \"$AOS_TASK_ID\" -o -f mended']\n[tasks.work]\ncommand = 'true'");
-    project.agent("true").run_plan().exits(3).says("unmet after its follow-up task meet-checks").says("aos resume");
-    project.run().exits(3);
-    assert_eq!(project.tasks().len(), 2);
-
-    project.write("mended", "").aos(&["resume"]).exits(0);
-    project.run().exits(0);
-}
-
-#[test]
 fn with_no_agent_a_failing_criterion_blocks_the_goal_and_shows_its_output() {
     let project = Project::with_plan("checks = ['echo two tests fa\"\"iled; false']\n[tasks.work]\ncommand = 'true'");
     project.run_plan().exits(3).says("aos logs checks");
     project.aos(&["logs", "checks"]).exits(0).says("two tests failed");
     assert_eq!(project.summary(), "work: done");
-}
-
-#[test]
-fn a_criterion_in_prose_is_met_by_the_task_planned_for_it() {
-    let project = Project::with_plan("success_criteria = [{ id = 'docs', text = 'The API is documented' }]");
-    project.agent("cp $AOS_TASK_PROMPT_FILE prompt").run_plan().exits(0).says("unverified");
-    assert!(project.read("prompt").contains("The API is documented"));
-    assert_eq!(project.tasks()[0]["planned_for"], "docs");
 }

@@ -181,13 +181,6 @@ fn applying_again_changes_only_what_differs() {
 }
 
 #[test]
-fn mending_a_failed_task_in_the_plan_runs_it_again() {
-    let project = Project::with_plan("[tasks.work]\ncommand = 'ture'");
-    project.run_plan().exits(3);
-    project.write_plan("[tasks.work]\ncommand = 'true'").run_plan().exits(0);
-}
-
-#[test]
 fn a_plan_with_another_title_replaces_an_unfinished_goal_only_with_new_and_after_its_jobs_end() {
     let project = Project::with_plan("title = 'Old'\n[tasks.old]\ncommand = 'touch $AOS_ARTIFACTS/half; hold old'");
     let heartbeat = project.start_plan();

@@ -118,10 +118,3 @@ fn an_agent_cannot_answer_and_a_check_cannot_ask() {
         .exits(1)
         .says("a decision is only answered");
 }
-
-#[test]
-fn another_tools_kind_of_task_is_kept_and_is_no_decision() {
-    let project = Project::with_plan("[tasks.a]\ncommand = 'true'");
-    project.apply().edit_task("a", |task| task["kind"] = "bug".into()).run().exits(0);
-    assert_eq!(project.task("a")["kind"], "bug");
-}

@@ -69,30 +69,7 @@ fn after_three_rounds_a_person_decides_with_the_findings() {
 }
 
 #[test]
-fn a_quorum_decides_and_nobody_is_asked_once_it_has() {
-    let project = reviewed("", &[REJECT, APPROVE, APPROVE, "touch asked"]);
-    project.configure(json!({"review_quorum": 2})).run_plan().exits(0);
-    assert!(project.starts().len() == 1 && !project.has("asked"));
-
-    let project = reviewed("max_attempts = 1", &[APPROVE, REJECT, "touch asked"]);
-    project.run_plan().exits(3);
-    assert!(!project.has("asked"));
-}
-
-#[test]
-fn an_approving_reviewer_stands_in_neither_for_a_person_nor_for_checks() {
-    let project = reviewed("approval = 'after'\nchecks = ['true']", &[APPROVE]);
-    project.run_plan().exits(3).says("passed its checks and needs your approval");
-    let project = reviewed("", &[APPROVE]);
-    project.configure(json!({"unchecked": "review"})).run_plan().exits(3).says("nothing verified its work");
-}
-
-#[test]
-fn work_that_fails_its_checks_is_not_reviewed_and_work_that_a_reviewer_changed_is_checked_again() {
-    let project = reviewed("max_attempts = 1\nchecks = ['false']", &["touch asked"]);
-    project.run_plan().exits(3);
-    assert!(!project.has("asked"));
-
+fn work_that_a_reviewer_changed_is_checked_again() {
     let project = reviewed("max_attempts = 1\nchecks = ['test -s work.txt']", &[&format!("rm work.txt; {APPROVE}")]);
     project.run_plan().exits(3);
     assert_eq!(project.failures_of("a"), ["check"]);

@@ -1,3 +1,5 @@
+//! The goal's limits, and how its money is shared among jobs.
+
 use serde_json::{Value, json};
 
 use super::world::World;
@@ -92,4 +94,52 @@ fn a_week_of_pause_uses_no_time_and_no_ticks() {
     assert_eq!(world.job("a").stop, None);
     world.wait(1);
     assert_eq!(world.job("a").stop, Some(StopReason::Budget));
+}
+
+/// Each running agent spends another dollar in turn, until the budget has stopped them all. Returns the dollars spent.
+fn spend_until_stopped(world: &mut World) -> u32 {
+    let mut dollars = 0;
+    while !world.running().is_empty() {
+        for task in world.running().into_iter().map(String::from).collect::<Vec<_>>() {
+            if world.job(&task).stop.is_some() {
+                world.end(&task, ExitReason::Stopped);
+            } else {
+                let so_far: f64 = world.seen.spend(&world.job(&task).id).usd.unwrap_or_default().into();
+                world.spend(&task, so_far + 1.0);
+                dollars += 1;
+            }
+        }
+    }
+    dollars
+}
+
+#[test]
+fn three_agents_share_one_cap_and_pass_it_by_at_most_a_call_each() {
+    let mut world = World::new(json!({"max_usd": 20}), 3, Value::Null, json!([{"id": "a"}, {"id": "b"}, {"id": "c"}]));
+    let dollars = spend_until_stopped(&mut world);
+    assert!((20..=23).contains(&dollars), "{dollars}");
+    world.assert_blocked(&["dollar budget is spent"]);
+}
+
+#[test]
+fn what_one_job_does_not_spend_goes_to_one_that_is_running() {
+    let mut world = with_dollars(10, json!([{"id": "thrifty", "command": "work"}, {"id": "hungry"}]));
+    world.spend("thrifty", 1.0);
+    world.exit("thrifty", 0);
+    assert_eq!(spend_until_stopped(&mut world), 9);
+    assert_eq!(world.commands_run("hungry").len(), 1);
+    world.assert_blocked(&["dollar budget is spent"]);
+}
+
+#[test]
+fn the_tick_limit_stops_work_until_it_is_raised() {
+    let mut world = World::new(json!({"max_ticks": 2}), 1, Value::Null, json!([{"id": "a", "command": "work"}]));
+    world.tick();
+    world.tick();
+    assert_eq!(world.job("a").stop, Some(StopReason::Budget));
+    world.end("a", ExitReason::Stopped);
+    world.assert_blocked(&["tick budget is spent (2 of 2)"]);
+    world.request(|tx, _| requests::set_budget(tx, &Budget { max_ticks: Some(1000), ..Budget::default() }));
+    world.run(&[]);
+    world.assert_achieved();
 }

@@ -1,3 +1,5 @@
+//! Which task starts when, and on which agent.
+
 use serde_json::{Value, json};
 
 use super::world::World;
@@ -72,4 +74,43 @@ fn nothing_starts_in_the_shared_folder_while_the_branch_is_being_opened() {
     assert_eq!(world.state.jobs.values().map(|job| job.step()).collect::<Vec<_>>(), [Step::Open]);
     world.configure(json!({"dispatch_command": "agent", "max_parallel": 2}));
     assert_eq!(world.why("b"), "waits for the goal's branch to be ready");
+}
+
+#[test]
+fn a_negative_priority_goes_after_tasks_that_become_ready_later() {
+    let tasks = json!([
+        {"id": "plain"}, {"id": "later"}, {"id": "last", "priority": -1},
+        {"id": "head"}, {"id": "tail", "depends_on": "head"}, {"id": "urgent", "priority": 5},
+    ]);
+    let mut world = world(1, Value::Null, tasks);
+    world.run(&[]);
+    assert_eq!(world.starts(), ["urgent", "head", "plain", "later", "tail", "last"]);
+    world.assert_achieved();
+}
+
+#[test]
+fn a_task_goes_to_an_agent_that_has_its_capabilities_and_waits_while_that_is_busy() {
+    let agents = json!([{"id": "writer", "command": "write"}, {"id": "coder", "command": "code", "capabilities": ["rust", "sql"]}]);
+    let tasks = json!([
+        {"id": "first", "capabilities": ["rust"]}, {"id": "second", "capabilities": ["rust", "sql"]},
+        {"id": "prose", "assignee": "writer"}, {"id": "design", "capabilities": ["drawing"]},
+    ]);
+    let mut world = world(3, agents, tasks);
+    world.exit("prose", 0);
+    assert_eq!(world.why("second"), "waits for a free agent (coder)");
+    world.run(&[]);
+    world.assert_blocked(&["design needs an agent that has drawing"]);
+    assert_eq!(["first", "second", "prose"].map(|task| world.commands_run(task)), [["code"], ["code"], ["write"]]);
+}
+
+#[test]
+fn globs_that_may_overlap_never_run_together() {
+    let tasks = json!([
+        {"id": "all", "scope": "src/**"}, {"id": "cart", "scope": "src/cart/*.rs"}, {"id": "docs", "scope": "docs/**"},
+    ]);
+    let mut world = world(3, Value::Null, tasks);
+    assert_eq!(world.starts(), ["all", "docs"]);
+    assert_eq!(world.why("cart"), "waits for all, whose scope may overlap its own");
+    world.run(&[]);
+    world.assert_achieved();
 }

@@ -1,7 +1,12 @@
-//! Short stories that drive the engine on a pretend clock.
+//! Short stories that test the engine's rules on a fake clock, with no files or processes.
 
 mod budgets;
+mod criteria;
 mod dispatch;
+mod edits;
+mod gates;
+mod outcomes;
 mod providers;
+mod review;
 mod task_budgets;
 mod world;

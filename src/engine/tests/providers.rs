@@ -1,3 +1,5 @@
+//! Cooldowns after provider errors, fallbacks and prices.
+
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -19,26 +21,26 @@ fn set_reserve(world: &mut World, percent: u32) {
     world.configure(json!({"runtime": "claude", "max_parallel": 1, "subscription_reserve_percent": percent}));
 }
 
-fn seconds_held(world: &World) -> u64 {
+fn cooldown_seconds(world: &World) -> u64 {
     world.state.cooldowns[&Runtime::Claude].until.unwrap().since(world.now.wall).as_secs()
 }
 
-fn succeeded_with(account: RunInfo) -> Outcome {
-    Outcome { exit_reason: ExitReason::Exited { code: 0 }, run_info: Some(Box::new(account)), ..Outcome::default() }
+fn succeeded_with(run_info: RunInfo) -> Outcome {
+    Outcome { exit_reason: ExitReason::Exited { code: 0 }, run_info: Some(Box::new(run_info)), ..Outcome::default() }
 }
 
 #[test]
 fn a_limit_that_keeps_naming_a_reset_a_second_away_is_backed_off_though_calls_get_through() {
     let mut world = with_claude(&["a"], 0);
-    for (worked_s, held_s) in [(1, 5), (1, 10), (1, 20), (600, 5)] {
+    for (worked_s, cooldown_s) in [(1, 5), (1, 10), (1, 20), (600, 5)] {
         let until = Some(world.now.wall.plus(Duration::from_secs(1)));
         let exit_reason = ExitReason::ProviderError {
             provider_error: ProviderError { until, ..ProviderError::new(ProviderErrorKind::RateLimit, "no") },
         };
         let spend = Spend { tokens: Some(1000), ..Spend::default() };
         world.end_with("a", Outcome { exit_reason, spend, duration_ms: worked_s * 1000, ..Outcome::default() });
-        assert_eq!(seconds_held(&world), held_s);
-        world.wait(held_s);
+        assert_eq!(cooldown_seconds(&world), cooldown_s);
+        world.wait(cooldown_s);
     }
 }
 
@@ -66,11 +68,17 @@ fn the_same_unknown_error_on_three_tasks_holds_the_runtime_until_a_person_resume
 #[test]
 fn known_errors_different_errors_and_those_with_a_success_between_hold_nothing() {
     let mut world = with_claude(&["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"], 0);
-    ["a", "b", "c"].into_iter().for_each(|task| fail(&mut world, task, "refusal", false));
+    for task in ["a", "b", "c"] {
+        fail(&mut world, task, "refusal", false);
+    }
     fail(&mut world, "d", "one thing", true);
-    ["e", "f"].into_iter().for_each(|task| fail(&mut world, task, "another", true));
+    for task in ["e", "f"] {
+        fail(&mut world, task, "another", true);
+    }
     world.exit("g", 0);
-    ["h", "i"].into_iter().for_each(|task| fail(&mut world, task, "another", true));
+    for task in ["h", "i"] {
+        fail(&mut world, task, "another", true);
+    }
     assert_eq!(world.running(), ["j"]);
 }
 
@@ -86,7 +94,7 @@ fn a_subscription_at_its_reserve_gets_no_work_until_its_window_resets() {
     finish_with_usage(&mut world, "a", 79);
     finish_with_usage(&mut world, "b", 80);
     assert!(world.why("c").contains("80% of its 5-hour window is used"));
-    assert_eq!(seconds_held(&world), 3600);
+    assert_eq!(cooldown_seconds(&world), 3600);
     world.wait(3600);
     assert_eq!(world.running(), ["c"]);
 }
@@ -115,7 +123,54 @@ fn a_person_is_told_once_how_to_price_each_unknown_model() {
 fn a_draft_is_charged_once() {
     let mut world = with_claude(&["a"], 0);
     let spend = Spend { usd: Some(2.0.into()), ..Spend::default() };
-    (0..2).for_each(|_| world.tx(|tx, _| requests::charge_draft(tx, &"job".into(), spend)));
+    for _ in 0..2 {
+        world.tx(|tx, _| requests::charge_draft(tx, &"job".into(), spend));
+    }
     world.wake();
     assert_eq!(world.allowance("a"), 8.0);
+}
+
+/// The provider turns the task's job away, and may name the seconds until it will take work again.
+fn refuse(world: &mut World, task: &str, kind: ProviderErrorKind, reset_s: Option<u64>) {
+    let until = reset_s.map(|seconds| world.now.wall.plus(Duration::from_secs(seconds)));
+    let provider_error = ProviderError { until, ..ProviderError::new(kind, "no") };
+    world.end(task, ExitReason::ProviderError { provider_error });
+}
+
+fn with_one_attempt_on_claude() -> World {
+    World::with_config(json!({"runtime": "claude", "dispatch_command": null}), json!([{"id": "a", "max_attempts": 1}]))
+}
+
+#[test]
+fn a_rate_limit_is_waited_out_until_its_reset_and_costs_no_attempt() {
+    let mut world = with_one_attempt_on_claude();
+    refuse(&mut world, "a", ProviderErrorKind::RateLimit, Some(7200));
+    world.wait(7199);
+    assert!(world.running().is_empty());
+    world.wait(1);
+    world.exit("a", 0);
+    world.assert_achieved();
+}
+
+#[test]
+fn an_outage_is_retried_with_a_growing_wait() {
+    let mut world = with_one_attempt_on_claude();
+    for seconds in [1, 2] {
+        refuse(&mut world, "a", ProviderErrorKind::Outage, None);
+        assert_eq!(cooldown_seconds(&world), seconds);
+        world.wait(seconds);
+    }
+    world.exit("a", 0);
+    world.assert_achieved();
+}
+
+#[test]
+fn the_fallback_takes_over_while_a_runtime_is_on_cooldown() {
+    let config = json!({"runtime": "claude", "dispatch_command": null, "fallback": {"command": "spare"}});
+    let mut world = World::with_config(config, json!([{"id": "a", "max_attempts": 1}, {"id": "b", "depends_on": "a"}]));
+    refuse(&mut world, "a", ProviderErrorKind::RateLimit, Some(7200));
+    world.run(&[]);
+    assert_eq!(world.commands_run("a")[1..], ["spare"]);
+    assert_eq!(world.commands_run("b"), ["spare"]);
+    world.assert_achieved();
 }

@@ -1,3 +1,5 @@
+//! A task's own dollar cap, and its share of the goal's.
+
 use serde_json::{Value, json};
 
 use super::world::World;
@@ -10,7 +12,7 @@ fn with_ten_dollars(max_parallel: u32, tasks: Value) -> World {
 
 /// The task's job spends this much, and is stopped for it.
 #[track_caller]
-fn is_stopped_at(world: &mut World, task: &str, dollars: f64) {
+fn assert_stopped_at(world: &mut World, task: &str, dollars: f64) {
     world.spend(task, dollars);
     assert_eq!(world.job(task).stop, Some(StopReason::Budget));
     world.end(task, ExitReason::Stopped);
@@ -29,7 +31,7 @@ fn a_task_at_its_cap_waits_for_a_person_while_the_others_go_on() {
     world.exit("b", 0);
     world.wait(5);
     assert_eq!(world.allowance("a"), 0.5);
-    is_stopped_at(&mut world, "a", 0.6);
+    assert_stopped_at(&mut world, "a", 0.6);
     assert_eq!(world.why("a"), "has reached its own dollar cap ($2.10 of $2.00)");
     assert_eq!((world.state.goal.status, world.state.tasks[0].attempts_used), (GoalStatus::Blocked, 1));
     assert_eq!(engine::needs(&world.state, world.now)[0].remedy, Some(Remedy::RaiseTaskDollars("a".into(), 5)));
@@ -40,7 +42,7 @@ fn a_task_at_its_cap_waits_for_a_person_while_the_others_go_on() {
 #[test]
 fn a_task_at_its_cap_holds_back_no_task_behind_it() {
     let mut world = with_ten_dollars(1, json!([{"id": "none", "max_usd": 0}, {"id": "a", "max_usd": 1}, {"id": "b"}]));
-    is_stopped_at(&mut world, "a", 1.0);
+    assert_stopped_at(&mut world, "a", 1.0);
     assert_eq!((world.running(), world.allowance("b")), (vec!["b"], 9.0));
 }
 
@@ -51,7 +53,7 @@ fn a_cap_binds_in_a_goal_with_no_dollar_limit_and_follows_changes() {
     set_cap(&mut world, "a", 3.0);
     assert_eq!(world.allowance("a"), 3.0);
     set_cap(&mut world, "a", 1.0);
-    is_stopped_at(&mut world, "a", 1.0);
+    assert_stopped_at(&mut world, "a", 1.0);
 }
 
 #[test]
@@ -61,7 +63,7 @@ fn a_review_counts_toward_the_cap_and_frees_the_agent_when_it_is_reached() {
     world.spend("a", 1.5);
     world.exit("a", 0);
     assert_eq!((world.job("a").step(), world.allowance("a")), (Step::Review, 0.5));
-    is_stopped_at(&mut world, "a", 0.5);
+    assert_stopped_at(&mut world, "a", 0.5);
     assert_eq!((world.running(), world.state.tasks[0].attempts_used), (vec!["b"], 0));
 }
 
@@ -77,7 +79,7 @@ fn a_task_that_finishes_at_its_cap_still_gets_its_checks() {
 #[test]
 fn one_task_leaves_half_for_those_yet_to_start_and_then_gets_the_rest() {
     let mut world = with_ten_dollars(1, json!([{"id": "a"}, {"id": "b"}]));
-    is_stopped_at(&mut world, "a", 5.0);
+    assert_stopped_at(&mut world, "a", 5.0);
     assert_eq!(world.running(), ["b"]);
     world.spend("b", 1.0);
     world.exit("b", 0);
@@ -88,7 +90,7 @@ fn one_task_leaves_half_for_those_yet_to_start_and_then_gets_the_rest() {
 fn two_tasks_side_by_side_leave_money_for_a_third() {
     let mut world = with_ten_dollars(2, json!([{"id": "a"}, {"id": "b"}, {"id": "c"}, {"id": "d"}]));
     world.spend("b", 3.0);
-    is_stopped_at(&mut world, "a", 3.5);
+    assert_stopped_at(&mut world, "a", 3.5);
     assert_eq!(
         world.why("a"),
         "has spent its share of the budget ($3.50), and goes on once the other tasks have started"
@@ -107,7 +109,7 @@ fn nothing_is_kept_back_for_tasks_that_cannot_start_without_it() {
 #[test]
 fn money_is_kept_for_what_follows_another_running_task() {
     let mut world = with_ten_dollars(2, json!([{"id": "a"}, {"id": "b"}, {"id": "c", "depends_on": "b"}]));
-    is_stopped_at(&mut world, "a", 5.0);
+    assert_stopped_at(&mut world, "a", 5.0);
     assert!(world.why("a").contains("its share"));
     world.exit("b", 0);
     assert_eq!(world.running(), ["a", "c"]);

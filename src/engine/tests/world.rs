@@ -1,18 +1,26 @@
-//! The one fixture: a state, a clock, and jobs that do as the test says.
+//! The fixture of every story: a state, a fake clock, and jobs that end when and how the test says.
 
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::engine::attempt::gate;
 use crate::engine::goal::adopt::{Found, adopt};
-use crate::engine::{self, JobStatus, Observed, Transaction, edits};
-use crate::model::saved::Save;
-use crate::model::{ExitReason, InputFile, Job, Now, Outcome, Spend, State, TaskId};
+use crate::engine::plan::{self, Plan};
+use crate::engine::{self, JobStatus, Need, Observed, Refusal, Transaction, edits};
+use crate::model::saved::{Save, Saved};
+use crate::model::{
+    Actor, AgentSpec, Cause, Change, Digest, Event, ExitReason, GoalStatus, InputFile, Job, Now, Outcome, Owner, Spend,
+    State, Task, TaskId, records, to_json,
+};
 
 pub struct World {
     pub state: State,
     pub now: Now,
-    seen: Observed,
+    pub seen: Observed,
+    events: Vec<Event>,
+    /// The config as it was last saved.
+    config: Value,
 }
 
 fn read(file: InputFile, document: Value) -> Save {
@@ -22,40 +30,123 @@ fn read(file: InputFile, document: Value) -> Save {
     save
 }
 
+/// `base`, with each key of `changes` set.
+fn overlay(mut base: Value, changes: Value) -> Value {
+    base.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    base
+}
+
 impl World {
-    /// `agents` may be null, for no roster.
+    /// A goal whose first tick has run. `agents` may be null, for no roster.
     pub fn new(budget: Value, max_parallel: u32, agents: Value, tasks: Value) -> Self {
-        let Save::Goal(goal) = read(InputFile::Goal, json!({"title": "Goal", "budget": budget})) else {
-            unreachable!()
-        };
+        Self::unstarted(json!({"budget": budget}), json!({"max_parallel": max_parallel}), agents, tasks).started()
+    }
+
+    /// A goal whose first tick has run, with no roster and no delay before a retry.
+    pub fn with_tasks(tasks: Value) -> Self {
+        Self::with_config(json!({}), tasks)
+    }
+
+    /// Like `with_tasks`, with these keys set in the config.
+    pub fn with_config(config: Value, tasks: Value) -> Self {
+        Self::unstarted(json!({}), overlay(json!({"retry_delay_s": 0}), config), Value::Null, tasks).started()
+    }
+
+    /// A goal in which no job has run yet. `goal` and `config` need only the keys that matter to the story.
+    pub fn unstarted(goal: Value, config: Value, agents: Value, tasks: Value) -> Self {
+        let goal = overlay(json!({"title": "Goal", "budget": {"max_ticks": 1000}}), goal);
+        let Save::Goal(goal) = read(InputFile::Goal, goal) else { unreachable!() };
         let Save::Tasks(tasks) = read(InputFile::Tasks, tasks) else { unreachable!() };
-        let agents = agents.is_array().then(|| read(InputFile::Agents, agents));
-        let agents = agents.and_then(|save| if let Save::Agents(agents) = save { Some(agents) } else { None });
-        let config = read(InputFile::Config, json!({"dispatch_command": "agent", "max_parallel": max_parallel}));
+        let agents = match agents.is_array().then(|| read(InputFile::Agents, agents)) {
+            Some(Save::Agents(agents)) => Some(agents),
+            _ => None,
+        };
         let seen = Observed { attended: true, ..Observed::default() };
-        let mut world = Self { state: State::default(), now: Now::default(), seen };
-        world.tx(|tx, _| {
-            adopt(tx, Found { goal: *goal, tasks, agents, beat: None });
-            edits::take_in(tx, InputFile::Config, &config).unwrap();
-        });
-        world.tick();
+        let mut world =
+            Self { state: State::default(), now: Now::default(), seen, events: Vec::new(), config: Value::Null };
+        world.tx(|tx, _| adopt(tx, Found { goal: *goal, tasks, agents, beat: None }));
+        world.save(InputFile::Config, overlay(json!({"dispatch_command": "agent"}), config));
         world
+    }
+
+    pub fn started(mut self) -> Self {
+        self.tick();
+        self
     }
 
     pub fn tx<T>(&mut self, act: impl FnOnce(&mut Transaction, &Observed) -> T) -> T {
         self.seen.jobs.retain(|job, _| self.state.jobs.contains_key(job));
-        act(&mut Transaction::new(&mut self.state, &mut Vec::new(), self.now), &self.seen)
+        act(&mut Transaction::new(&mut self.state, &mut self.events, self.now), &self.seen)
     }
 
-    /// As a person would, who saves the config and approves what that loosens.
-    pub fn configure(&mut self, config: Value) {
-        self.tx(|tx, _| {
-            edits::take_in(tx, InputFile::Config, &read(InputFile::Config, config)).unwrap();
-            if !tx.state().pending_edits.is_empty() {
-                edits::approve(tx, edits::pending_edits_hash(tx.state()).as_str()).unwrap();
-            }
-        });
+    /// Makes a request that must succeed, and wakes the heartbeat.
+    #[track_caller]
+    pub fn request<T>(&mut self, act: impl FnOnce(&mut Transaction, &Observed) -> Result<T, Refusal>) -> T {
+        let answer = self.tx(act).unwrap();
         self.wake();
+        answer
+    }
+
+    /// Saves a whole new config, and approves it if that is needed.
+    pub fn configure(&mut self, config: Value) {
+        self.save(InputFile::Config, config);
+        if !self.state.pending_edits.is_empty() {
+            self.approve_edits();
+        }
+        self.wake();
+    }
+
+    pub fn approve_edits(&mut self) {
+        self.tx(|tx, _| edits::approve(tx, edits::pending_edits_hash(tx.state()).as_str())).unwrap();
+    }
+
+    /// What an input file contains for the present state.
+    pub fn file(&self, file: InputFile) -> Value {
+        match file {
+            InputFile::Config => self.config.clone(),
+            InputFile::Goal => records::goal(&self.state),
+            InputFile::Tasks => self.state.tasks.values().map(|task| records::task(&self.state, task)).collect(),
+            InputFile::Agents => self.state.agents.values().map(records::agent).collect(),
+        }
+    }
+
+    /// Saves a file by hand. It does not wake the heartbeat, so no job starts.
+    pub fn save(&mut self, file: InputFile, document: Value) {
+        let save = read(file, document.clone());
+        self.tx(|tx, _| edits::take_in(tx, file, &save)).unwrap();
+        if file == InputFile::Config && self.state.pending_edits.is_empty() {
+            self.config = document;
+        }
+    }
+
+    pub fn edit(&mut self, file: InputFile, change: impl FnOnce(&mut Value)) {
+        let mut document = self.file(file);
+        change(&mut document);
+        self.save(file, document);
+    }
+
+    pub fn edit_task(&mut self, task: &str, key: &str, value: Value) {
+        let position = self.state.tasks.get_index_of(&TaskId::from(task)).unwrap();
+        self.edit(InputFile::Tasks, |tasks| tasks[position][key] = value);
+    }
+
+    /// Applies a plan for the same goal, which has these tasks and names these agents.
+    pub fn apply_plan(&mut self, agents: &[&str], tasks: Value) {
+        let Save::Tasks(tasks) = read(InputFile::Tasks, tasks) else { unreachable!() };
+        let plan = Plan {
+            goal: self.state.goal.spec.as_planned().clone(),
+            tasks: tasks.into_iter().map(|task| Saved { spec: task.spec, ..Saved::default() }).collect(),
+            agents: agents.iter().map(|id| AgentSpec::worker((*id).into())).collect(),
+            ..Plan::default()
+        };
+        self.tx(|tx, _| plan::update(tx, &plan)).unwrap();
+    }
+
+    /// Approves what waits at the task's gate, and returns its hash. It does not wake the heartbeat.
+    pub fn approve(&mut self, task: &str) -> Digest {
+        let hash = gate::subject(&self.state, &self.seen, &task.into()).unwrap().hash();
+        self.tx(|tx, seen| gate::approve(tx, seen, &task.into(), hash.as_str())).unwrap();
+        hash
     }
 
     pub fn tick(&mut self) {
@@ -72,8 +163,14 @@ impl World {
         self.wake();
     }
 
-    pub fn job(&self, task: &str) -> &Job {
-        self.state.job_of(&task.into()).unwrap_or_else(|| panic!("{task} has no job"))
+    /// The live job of a task or of a criterion.
+    pub fn job(&self, id: &str) -> &Job {
+        let owners = [Owner::Task(id.into()), Owner::Criterion(id.into())];
+        self.state.jobs.values().find(|job| owners.contains(&job.owner)).unwrap_or_else(|| panic!("{id} has no job"))
+    }
+
+    pub fn task(&self, id: &str) -> &Task {
+        &self.state.tasks[&TaskId::from(id)]
     }
 
     pub fn spend(&mut self, task: &str, dollars: f64) {
@@ -97,6 +194,77 @@ impl World {
         self.end(task, ExitReason::Exited { code });
     }
 
+    /// Ends jobs until none is left. A job exits with 1 if its command is among `failing`, and otherwise with 0.
+    pub fn run(&mut self, failing: &[&str]) {
+        self.wake();
+        while let Some(job) = self.state.jobs.values().next() {
+            let exit_reason = ExitReason::Exited { code: failing.contains(&job.kind.command()).into() };
+            self.seen
+                .jobs
+                .insert(job.id.clone(), JobStatus::Over(Box::new(Outcome { exit_reason, ..Outcome::default() })));
+            self.wake();
+        }
+    }
+
+    /// The events whose `kind` in the log is this.
+    pub fn events_of(&self, kind: &str) -> Vec<&Event> {
+        self.events.iter().filter(|event| to_json(&event.change)["kind"] == kind).collect()
+    }
+
+    pub fn events_by(&self, actor: Actor) -> usize {
+        self.events.iter().filter(|event| event.actor == actor).count()
+    }
+
+    /// The tasks in the order in which their attempts started.
+    pub fn starts(&self) -> Vec<&str> {
+        self.events_of("task_started").iter().map(|event| event.task_id.as_ref().unwrap().as_str()).collect()
+    }
+
+    /// The commands of the task's jobs that have ended, oldest first.
+    pub fn commands_run(&self, task: &str) -> Vec<&str> {
+        self.task(task).all_job_records().map(|job| job.command.as_str()).collect()
+    }
+
+    /// Why each failed attempt at the task failed, oldest first.
+    pub fn failures(&self, task: &str) -> Vec<Cause> {
+        self.task(task).attempts.iter().filter_map(|attempt| Some(attempt.failure.as_ref()?.cause)).collect()
+    }
+
+    /// Each task with its status, as in `build: done, deploy: ready`.
+    pub fn summary(&self) -> String {
+        let entries: Vec<String> =
+            self.state.tasks.values().map(|task| format!("{}: {}", task.id(), task.status())).collect();
+        entries.join(", ")
+    }
+
+    /// Asserts that the list of what needs a person has each of `phrases`, in a text or in a command.
+    #[track_caller]
+    pub fn assert_needs(&self, phrases: &[&str]) {
+        let describe = |need: &Need| format!("{} {}\n", need.text, to_json(need)["command"]);
+        let needs: String = engine::needs(&self.state, self.now).iter().map(describe).collect();
+        for phrase in phrases {
+            assert!(needs.contains(phrase), "expected {phrase:?} in:\n{needs}");
+        }
+    }
+
+    /// Like `assert_needs`, for a goal in which nothing else can move.
+    #[track_caller]
+    pub fn assert_blocked(&self, phrases: &[&str]) {
+        assert_eq!(self.state.goal.status, GoalStatus::Blocked, "{}", self.summary());
+        self.assert_needs(phrases);
+    }
+
+    #[track_caller]
+    pub fn assert_achieved(&self) {
+        assert_eq!(self.state.goal.status, GoalStatus::Achieved, "{}", self.summary());
+    }
+
+    #[track_caller]
+    pub fn assert_latest_notice(&self, phrase: &str) {
+        let Change::Notice { text } = &self.events_of("notice").pop().expect("a notice").change else { unreachable!() };
+        assert!(text.contains(phrase), "expected {phrase:?} in {text:?}");
+    }
+
     pub fn running(&self) -> Vec<&str> {
         self.state.running_tasks().map(|task| task.id().as_str()).collect()
     }
@@ -106,8 +274,6 @@ impl World {
     }
 
     pub fn why(&self, task: &str) -> String {
-        engine::why_waiting(&self.state, &self.seen, &self.state.tasks[&TaskId::from(task)], self.now)
-            .unwrap()
-            .to_string()
+        engine::why_waiting(&self.state, &self.seen, self.task(task), self.now).unwrap().to_string()
     }
 }
