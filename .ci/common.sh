@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Sourced by .ci/run and by each suite.
 
-# Whatever a suite runs finds stand-ins for the machine's service manager, sleep lock and desktop.
+# Whatever a suite runs finds fakes for the machine's service manager, sleep lock and desktop.
 PATH="$(cd "$(dirname "${BASH_SOURCE[0]}")/../tests/e2e/support/bin" && pwd):$PATH"
 
 step() { printf '\n== %s\n' "$1"; }

@@ -108,22 +108,22 @@ fn a_gate_that_waits_over_a_weekend_uses_none_of_an_eight_hour_budget() {
         "budget = { max_wall_clock = '8h', max_ticks = 480 }
         [tasks.build]\ncommand = 'true'\n[tasks.deploy]\ncommand = 'true'\ndepends_on = ['build']\napproval = 'before'",
     );
-    let heartbeat = project.start_exposed(&["run", "plan.toml"]);
+    let heartbeat = project.start_with_faults(&["run", "plan.toml"]);
     let before = time_used(project.await_goal("blocked"));
     project.let_time_pass(64 * 3600);
     // The heartbeat sleeps by the kernel's clock, so something must wake it to see the time.
-    project.start_exposed(&["note", "Monday"]).finish().exits(0);
+    project.start_with_faults(&["note", "Monday"]).finish().exits(0);
     project.await_event("heartbeat_dead");
     assert_eq!(time_used(&project), before);
 
-    project.start_exposed(&["approve", "deploy", "--yes"]).finish().exits(0);
+    project.start_with_faults(&["approve", "deploy", "--yes"]).finish().exits(0);
     heartbeat.finish().exits(0);
 }
 
 #[test]
 #[cfg(target_os = "linux")]
 fn time_stands_still_while_the_goal_is_paused_or_nothing_is_alive() {
-    let exposed = |project: &Project, arguments: &[&str]| project.start_exposed(arguments).finish();
+    let exposed = |project: &Project, arguments: &[&str]| project.start_with_faults(arguments).finish();
     let project = Project::with_plan(
         "budget = { max_wall_clock = '1h', max_ticks = 9 }\n[tasks.a]\ncommand = 'true'\n[tasks.b]\ncommand = 'true'\ndepends_on = ['a']",
     );
@@ -134,7 +134,7 @@ fn time_stands_still_while_the_goal_is_paused_or_nothing_is_alive() {
     exposed(&project, &["pause"]).exits(0);
     let before = time_used(&project);
 
-    let heartbeat = project.start_exposed(&["run"]);
+    let heartbeat = project.start_with_faults(&["run"]);
     heartbeat.await_output("paused");
     project.let_time_pass(4 * 3600);
     assert_eq!(time_used(&project), before);

@@ -107,7 +107,7 @@ fn a_new_users_slips_are_named_with_their_remedy() {
     project.write("file", "").aos(&["demo", "file"]).exits(1).says("file is a file\nhint: ");
     project.aos(&["--root", "elsewhere", "status"]).exits(1).says("`aos --root elsewhere init` makes one");
     project.aos(&["init", "--runtime", "codex"]).exits(0).says("Found no codex");
-    project.stand_in("codex", "").aos(&["init", "--runtime", "codex"]).exits(0).never_says("Found no codex");
+    project.fake("codex", "").aos(&["init", "--runtime", "codex"]).exits(0).never_says("Found no codex");
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn a_restart_collects_the_job_that_finished_with_no_heartbeat() {
 fn a_job_whose_supervisor_is_slow_to_claim_it_runs_once_though_a_restart_starts_another() {
     let project = Project::with_plan(ONE_TASK);
     project.delay_supervisors(true);
-    let first = project.start_exposed(&["run", "plan.toml"]);
+    let first = project.start_with_faults(&["run", "plan.toml"]);
     let latecomer = project.await_hold("slow-supervisors");
     first.kill();
 
@@ -139,7 +139,7 @@ fn a_process_that_was_given_a_lost_jobs_pid_is_left_alone() {
 fn a_task_cancelled_between_its_start_and_the_claim_never_runs() {
     let project = Project::with_plan("[tasks.work]\ncommand = 'touch ran'");
     project.delay_supervisors(true);
-    let _heartbeat = project.start_exposed(&["run", "plan.toml"]);
+    let _heartbeat = project.start_with_faults(&["run", "plan.toml"]);
     let supervisor = project.await_hold("slow-supervisors");
     assert_eq!(project.starts(), ["work"]);
 

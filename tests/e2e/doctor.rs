@@ -86,7 +86,7 @@ fn the_service_is_checked_with_its_own_path() {
     write_secrets(&project, "A=1\n");
     let secrets = project.aos(&["service", "status", "--json"]).json()["secrets_file"].clone();
     std::fs::set_permissions(secrets.as_str().unwrap(), PermissionsExt::from_mode(0o644)).unwrap();
-    project.stand_in("systemd-inhibit", "echo 'Access denied' >&2; exit 1");
+    project.fake("systemd-inhibit", "echo 'Access denied' >&2; exit 1");
 
     let mut doctor = project.program("sh");
     doctor.args(["-c", "PATH=$PWD/tools:$PATH \"$0\" doctor", env!("CARGO_BIN_EXE_aos")]);
@@ -104,8 +104,8 @@ fn the_service_is_checked_with_its_own_path() {
 fn a_colon_in_the_path_is_warned_of_unless_jobs_find_aos_anyway() {
     let project = Project::with_plan("[tasks.work]\ncommand = 'aos progress --usd 1'\nmax_attempts = 1");
     let ours = std::path::Path::new(env!("CARGO_BIN_EXE_aos")).parent().unwrap().display();
-    let stand_ins = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/support/bin");
-    for (root, path, finds_it) in [("a:b", stand_ins.into(), false), ("c:d", format!("{stand_ins}:{ours}"), true)] {
+    let fakes = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/support/bin");
+    for (root, path, finds_it) in [("a:b", fakes.into(), false), ("c:d", format!("{fakes}:{ours}"), true)] {
         let aos = |arguments: &[&str]| {
             Running::start(project.command(&["--root", root]).args(arguments).env("PATH", &path)).finish()
         };

@@ -34,7 +34,7 @@ impl Thawed {
     #[track_caller]
     fn aos(&self, arguments: &[&str]) -> Ran {
         #[cfg(target_os = "linux")]
-        return self.0.start_exposed(arguments).finish();
+        return self.0.start_with_faults(arguments).finish();
         #[cfg(not(target_os = "linux"))]
         self.0.aos(arguments)
     }
@@ -54,7 +54,7 @@ impl Thawed {
     fn finish(&self) {
         let project = &self.0;
         let (frozen_log, frozen_tip) = (project.log(), project.commit_of(&project.branch()));
-        project.stand_in("claude", "begin; echo filter >filter.txt; finish 0.5");
+        project.fake("claude", "begin; echo filter >filter.txt; finish 0.5");
         // The approval of `stage` was given before the freeze, and still holds.
         self.run().exits(3);
         assert_eq!(project.task("stage")["status"], "done");

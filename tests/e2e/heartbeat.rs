@@ -175,7 +175,7 @@ fn an_unknown_config_key_gets_a_warning_and_the_node_runners_keys_get_none() {
 fn failed_ticks_back_off_and_the_heartbeat_recovers() {
     let project = Project::with_plan(HELD_TASK);
     project.configure(json!({"interval_s": 1}));
-    let heartbeat = project.start_exposed(&["run", "plan.toml"]);
+    let heartbeat = project.start_with_faults(&["run", "plan.toml"]);
     project.await_hold("work");
     project.fill_disk(true);
     heartbeat.await_output("the next tick is in 2").await_output("the next tick is in 4");

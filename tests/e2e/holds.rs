@@ -15,7 +15,7 @@ fn a_limit_holds_its_runtime_across_restarts_while_other_work_goes_on() {
     let plan = "[agents.one]\nruntime = 'claude'\n[agents.two]\ncommand = 'true'\n\
         [tasks.a]\nassignee = 'one'\nmax_attempts = 1\n[tasks.b]\nassignee = 'two'\ndepends_on = ['c']\n[tasks.c]\ncommand = 'hold c'";
     let project = Project::with_plan(plan);
-    project.stand_in(
+    project.fake(
         "claude",
         &format!("begin; if [ $call = 1 ]; then {}; refuse 429 'Limit hit'; fi; finish 0.1", limit_event("rejected")),
     );
@@ -44,7 +44,7 @@ fn an_allowed_event_or_the_same_words_in_a_tools_output_hold_nothing() {
     let project = Project::with_plan("[tasks.a]\nmax_attempts = 1");
     project.configure(json!({"runtime": "claude"}));
     project
-        .stand_in("claude", &format!("begin; {}; printf '%s\\n' '{result}'; exit 1", limit_event("allowed")))
+        .fake("claude", &format!("begin; {}; printf '%s\\n' '{result}'; exit 1", limit_event("allowed")))
         .run_plan()
         .exits(3);
     assert_eq!((project.failures_of("a"), project.events_of("runtime_held").len()), (vec!["exit".into()], 0));
@@ -60,14 +60,14 @@ fn a_missing_program_login_or_credit_asks_a_person_once_and_keeps_every_attempt(
         let project =
             Project::with_plan("[tasks.a]\nscope = ['a']\n[tasks.b]\nscope = ['b']\n[tasks.c]\nscope = ['c']");
         project.configure(json!({"runtime": "claude", "notify_command": "echo \"$AOS_NOTICE_TEXT\" >>\"$HOME/told\""}));
-        script.map(|script| project.stand_in("claude", script));
+        script.map(|script| project.fake("claude", script));
         project.run_plan().exits(3).says(words).says("aos resume").says("no cost reported");
         project.run().exits(3);
         assert!(project.await_lines("told", 1)[0].contains(words));
         assert_eq!((project.events_of("runtime_held").len(), project.events_of("notified").len()), (1, 1));
         assert!(project.tasks().iter().all(|task| task["attempts"] == 0));
 
-        project.stand_in("claude", "begin; finish 0.1").aos(&["resume"]).exits(0);
+        project.fake("claude", "begin; finish 0.1").aos(&["resume"]).exits(0);
         project.run().exits(0);
     }
 }
@@ -75,7 +75,7 @@ fn a_missing_program_login_or_credit_asks_a_person_once_and_keeps_every_attempt(
 #[test]
 fn the_fallback_is_allowed_no_more_than_the_agent_that_it_stands_in_for() {
     let project = Project::with_plan("[agents.one]\nruntime = 'claude'\naccess = 'read'\nnetwork = false\n[tasks.a]");
-    project.configure(json!({"fallback": "codex"})).stand_in("codex", "true").run_plan().exits(0);
+    project.configure(json!({"fallback": "codex"})).fake("codex", "true").run_plan().exits(0);
     let call = &project.calls("codex")[0];
     assert!(call.contains("--sandbox read-only") && call.contains("network_access=false"), "{call}");
 }
@@ -84,7 +84,7 @@ fn the_fallback_is_allowed_no_more_than_the_agent_that_it_stands_in_for() {
 fn a_program_that_goes_missing_does_not_lose_the_session() {
     let project = Project::with_plan("[tasks.a]\nmax_attempts = 1");
     let script = "case $call in 1) begin; refuse 529 Overloaded ;; 2) exit 127 ;; esac; begin; finish 0.1";
-    project.configure(json!({"runtime": "claude"})).stand_in("claude", script);
+    project.configure(json!({"runtime": "claude"})).fake("claude", script);
     project.run_plan().exits(3).says("claude cannot run");
     project.aos(&["resume"]).exits(0);
     project.run().exits(0);

@@ -187,13 +187,13 @@ fn on_a_full_disk_nothing_starts_unrecorded_and_work_resumes_with_room() {
         [tasks.second]\ncommand = 'mkdir second'\ndepends_on = ['first']",
     );
     project.configure(json!({"interval_s": 1}));
-    let heartbeat = project.start_exposed(&["run", "plan.toml"]);
+    let heartbeat = project.start_with_faults(&["run", "plan.toml"]);
     let shell = project.await_hold("first");
     project.fill_disk(true);
     project.release("first");
     shell.await_end();
     heartbeat.await_output("No space left");
-    project.start_exposed(&["note", "unheard"]).finish().exits(1).says("No space left");
+    project.start_with_faults(&["note", "unheard"]).finish().exits(1).says("No space left");
     assert!(!project.has("second"));
 
     project.fill_disk(false);

@@ -94,7 +94,7 @@ fn the_desktop_gets_hostile_words_as_text_unless_it_is_turned_off() {
     let desktop = if cfg!(target_os = "macos") { "osascript" } else { "notify-send" };
     let plan = "title = \"-u $(touch x) \\u001b[2J\"\n[tasks.bad]\ncommand = 'false \"<b>\\a&\"'\nmax_attempts = 1";
     let project = Project::with_plan(plan);
-    project.stand_in(desktop, "").run_plan().exits(3);
+    project.fake(desktop, "").run_plan().exits(3);
     let call = eventually("the desktop is called", || project.calls(desktop).pop());
     assert!(call.contains(" -- -u $(touch x) \\u{1b}[2J: needs you bad failed"), "{call}");
     assert!(cfg!(target_os = "macos") || call.contains(r#""&lt;b&gt;\\a&amp;""#), "{call}");

@@ -17,7 +17,7 @@ fn await_keeper(project: &Project, count: usize) -> Process {
 fn the_machine_is_kept_awake_for_work_and_not_for_a_person() {
     let gated = "[tasks.ship]\ncommand = 'hold ship'\ndepends_on = ['work']\napproval = 'before'";
     let project = Project::with_plan(&format!("{PLAN}\n{gated}"));
-    let _service = project.stand_in(KEEPER, HOLDS).start(&["run", "plan.toml", "--exit-when", "never"]);
+    let _service = project.fake(KEEPER, HOLDS).start(&["run", "plan.toml", "--exit-when", "never"]);
     let first = await_keeper(&project, 1);
     project.await_hold("work");
     assert!(first.is_alive());
@@ -34,7 +34,7 @@ fn the_machine_is_kept_awake_for_work_and_not_for_a_person() {
 #[test]
 fn a_killed_heartbeat_lets_the_machine_sleep_though_its_job_runs_on() {
     let project = Project::with_plan(PLAN);
-    let heartbeat = project.stand_in(KEEPER, HOLDS).start_plan();
+    let heartbeat = project.fake(KEEPER, HOLDS).start_plan();
     let (keeper, job) = (await_keeper(&project, 1), project.await_hold("work"));
     heartbeat.kill();
     keeper.await_end();
@@ -44,8 +44,7 @@ fn a_killed_heartbeat_lets_the_machine_sleep_though_its_job_runs_on() {
 #[test]
 fn the_setting_takes_effect_while_the_heartbeat_runs() {
     let project = Project::with_plan(PLAN);
-    let _heartbeat =
-        project.configure(json!({"keep_awake": false, "interval_s": 1})).stand_in(KEEPER, HOLDS).start_plan();
+    let _heartbeat = project.configure(json!({"keep_awake": false, "interval_s": 1})).fake(KEEPER, HOLDS).start_plan();
     project.await_ticks(2);
     assert!(project.calls(KEEPER).is_empty());
     let keeper = await_keeper(project.configure(json!({"keep_awake": true})), 1);
@@ -56,7 +55,7 @@ fn the_setting_takes_effect_while_the_heartbeat_runs() {
 #[test]
 fn a_refusal_is_one_warning_and_the_work_goes_on() {
     let project = Project::with_plan(PLAN);
-    project.configure(json!({"interval_s": 1})).stand_in(KEEPER, "echo 'Access denied' >&2; exit 1");
+    project.configure(json!({"interval_s": 1})).fake(KEEPER, "echo 'Access denied' >&2; exit 1");
     let heartbeat = project.start_plan();
     heartbeat.await_output("exited with 1: Access denied");
     project.await_ticks(2).release("work");

@@ -120,7 +120,7 @@ fn aos_plan_keeps_a_file_that_was_saved_while_it_planned() {
 fn where_only_the_roster_names_an_agent_that_one_plans() {
     let project = Project::with_plan("checks = ['ls made']\n[agents.one]\nruntime = 'claude'");
     std::fs::write(project.home().join("answer"), format!("\"result\":{}", json!(GOOD))).unwrap();
-    project.stand_in("claude", r#"begin; finish 0.1 "$(cat ~/answer)""#).configure(json!({"planner": true}));
+    project.fake("claude", r#"begin; finish 0.1 "$(cat ~/answer)""#).configure(json!({"planner": true}));
     project.run_plan().exits(3).says("it may read files").says("a plan of 1 task, from the planner");
 }
 

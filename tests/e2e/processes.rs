@@ -136,7 +136,7 @@ fn output_and_progress_reports_are_signs_of_life() {
 fn jumps_of_the_wall_clock_reap_nothing_and_ticks_go_on() {
     let project = Project::with_plan("[tasks.work]\ncommand = 'hold work'");
     project.configure(json!({"interval_s": 1}));
-    let heartbeat = project.start_exposed(&["run", "plan.toml"]);
+    let heartbeat = project.start_with_faults(&["run", "plan.toml"]);
     project.await_hold("work");
     for hours in [8, -8] {
         project.shift_wall_clock(hours * 3600);

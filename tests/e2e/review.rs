@@ -81,7 +81,7 @@ fn work_waits_for_a_held_reviewer_without_holding_a_slot_or_running_again() {
     project.configure(json!({"review": "claude", "max_parallel": 1})).run_plan().exits(3).says("claude cannot run");
     assert_eq!(project.summary(), "a: running, b: done");
     let verdict = json!({"verdict": "approve", "findings": []}).to_string();
-    project.stand_in("claude", &format!("begin; finish 0.1 '\"result\":{}'", json!(verdict))).aos(&["resume"]).exits(0);
+    project.fake("claude", &format!("begin; finish 0.1 '\"result\":{}'", json!(verdict))).aos(&["resume"]).exits(0);
     project.run().exits(0);
     assert_eq!(project.starts(), ["a", "b"]);
 }

@@ -1,4 +1,4 @@
-//! Runtimes, with a stand-in that prints as Claude Code does. `tests/agents` runs the real CLIs.
+//! Runtimes, with a fake that prints as Claude Code does. `tests/agents` runs the real CLIs.
 
 mod money;
 
@@ -8,7 +8,7 @@ use crate::support::{Project, Running, wait_until};
 
 fn with_claude(plan: &str, script: &str) -> Project {
     let project = Project::with_plan(plan);
-    project.configure(json!({"runtime": "claude"})).stand_in("claude", script);
+    project.configure(json!({"runtime": "claude"})).fake("claude", script);
     project
 }
 
@@ -164,9 +164,9 @@ fn a_later_model_with_no_price_is_named_before_the_start() {
 #[test]
 fn init_finds_the_agent_that_is_logged_in_and_the_tests_and_its_plan_runs_as_it_is() {
     let project = Project::new();
-    project.write("Makefile", "test:\n\ttrue\n").stand_in("claude", "exit 1");
-    project.stand_in("codex", r#"echo 'A tour' >"$AOS_ARTIFACTS/tour.md""#);
-    std::fs::write(project.home().join("stand-ins/claude.logged-out"), "").unwrap();
+    project.write("Makefile", "test:\n\ttrue\n").fake("claude", "exit 1");
+    project.fake("codex", r#"echo 'A tour' >"$AOS_ARTIFACTS/tour.md""#);
+    std::fs::write(project.home().join("fakes/claude.logged-out"), "").unwrap();
     project.aos(&["init"]).exits(0).says("Found claude 1.2.3, codex 1.2.3. Using codex").says("make test");
     project.run_plan().exits(0).says("`make test` passes");
     project.aos(&["init", "--runtime", "claude"]).exits(0);
@@ -178,7 +178,7 @@ fn a_goal_needs_no_plan_and_no_init() {
     let project = Project::new();
     project
         .write("package.json", "\u{feff}{\"scripts\": {\"test\": \"true\"}}")
-        .stand_in("claude", "begin; touch fixed; finish 0.1");
+        .fake("claude", "begin; touch fixed; finish 0.1");
     let run = ["run", "--goal", "fix the flaky test", "--check", "test -e fixed", "--exit-when", "idle"];
     project.aos(&run).exits(0).says("Found the tests: `npm test`").says("must pass `test -e fixed`").says("$5.00 · 1h");
     assert!(project.task("work")["verified"] == true && !project.has("plan.toml"));

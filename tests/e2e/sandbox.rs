@@ -80,8 +80,8 @@ fn an_agent_cli_writes_its_own_folder_but_not_what_the_users_next_session_would_
     ] {
         let project = Project::with_plan("[tasks.a]\nmax_attempts = 1");
         let (folder, kept) = (format!("../home/{folder}"), format!("../home/{folder}/{kept}"));
-        project.write(&kept, "mine").configure(json!({"runtime": runtime, "sandbox": {"writable": ["~/stand-ins"]}}));
-        project.stand_in(runtime, &format!("echo changed >{kept}; touch {folder}/session")).run_plan();
+        project.write(&kept, "mine").configure(json!({"runtime": runtime, "sandbox": {"writable": ["~/fakes"]}}));
+        project.fake(runtime, &format!("echo changed >{kept}; touch {folder}/session")).run_plan();
         assert_eq!((project.has(&format!("{folder}/session")), &*project.read(&kept)), (true, "mine"), "{runtime}");
     }
 }

@@ -88,7 +88,7 @@ fn the_values_of_the_services_secrets_file_are_masked_under_any_name() {
 fn an_agent_clis_stream_is_masked_and_still_read() {
     let project = Project::with_plan("budget = { max_usd = 5 }\n[tasks.a]");
     let result = r#"{"type":"user","message":{"content":[{"type":"tool_result","content":"key\n%s"}]}}"#;
-    project.stand_in(
+    project.fake(
         "claude",
         &format!(
             "begin; printf '{}\\n' $SOME_API_KEY; echo $SOME_API_KEY >&2; finish 0.5",
@@ -110,7 +110,7 @@ fn a_key_that_gemini_prints_in_pieces_is_masked_whole() {
     };
     let (first, second) = token.split_at(36);
     let (begins, ends) = (json!({"type": "init", "session_id": "s1"}), json!({"type": "result", "status": "success"}));
-    project.stand_in("gemini", &format!("echo '{begins}'; {}; {}; echo '{ends}'", piece(first), piece(second)));
+    project.fake("gemini", &format!("echo '{begins}'; {}; {}; echo '{ends}'", piece(first), piece(second)));
     project.configure(json!({"runtime": "gemini"})).run_plan().exits(0);
     assert_eq!(project.task("a")["result"], "[masked]");
     project.aos(&["logs", "a"]).never_says("Tail5");

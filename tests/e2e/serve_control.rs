@@ -174,7 +174,7 @@ fn a_job_can_neither_see_the_link_nor_get_one() {
 fn the_browser_is_opened_on_a_private_file_and_not_on_the_link() {
     use std::os::unix::fs::PermissionsExt;
     let (project, opener) = (Project::with_plan(GATED), if cfg!(target_os = "macos") { "open" } else { "xdg-open" });
-    project.stand_in(opener, "").apply();
+    project.fake(opener, "").apply();
     let served = Served::of(Running::start(project.command(&["serve", "--open"]).env("TMPDIR", project.home())));
     let door = eventually("the browser is opened", || project.calls(opener).pop());
     assert!(!door.contains(&served.token()) && project.read(&door).contains(&served.token()));

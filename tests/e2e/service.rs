@@ -1,4 +1,4 @@
-//! `aos service`, against stand-ins that start and stop the real heartbeat as a manager would.
+//! `aos service`, against fakes that start and stop the real heartbeat as a manager would.
 
 use std::os::unix::net::UnixDatagram;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use crate::support::{Process, Project, Ran, Running, Signal, wait_until};
 
 const PLAN: &str = "[tasks.work]\ncommand = 'hold work; env >env.txt'";
 
-/// What both stand-ins share. The service's environment holds nothing but HOME and PATH.
+/// What both fakes share. The service's environment holds nothing but HOME and PATH.
 const MANAGER: &str = r#"
 pid() { kill -0 "$(cat "$HOME/pid")" 2>/dev/null && cat "$HOME/pid"; }
 stop() { if pid >/dev/null; then kill "$(pid)"; until [ -e "$HOME/exit" ]; do sleep 0.05; done; fi; }
@@ -45,8 +45,8 @@ pub fn with_managers(plan: &str) -> Project {
 }
 
 pub fn stand_in_for_managers(project: &Project) -> &Project {
-    project.stand_in("systemctl", &[MANAGER, SYSTEMCTL].concat()).stand_in("launchctl", &[MANAGER, LAUNCHCTL].concat());
-    project.stand_in("loginctl", "echo no")
+    project.fake("systemctl", &[MANAGER, SYSTEMCTL].concat()).fake("launchctl", &[MANAGER, LAUNCHCTL].concat());
+    project.fake("loginctl", "echo no")
 }
 
 fn systemd(project: &Project, arguments: &[&str]) -> Ran {
@@ -72,7 +72,7 @@ fn a_job_outlives_a_second_install_and_an_uninstall() {
     let first = systemd(&project, &["status", "--json"]).exits(0).json();
     assert_eq!((&first["running"], &first["outlives_logout"]), (&json!(true), &json!(false)));
 
-    project.stand_in("loginctl", "echo yes");
+    project.fake("loginctl", "echo yes");
     systemd(&project, &["install"]).exits(0).never_says("enable-linger");
     assert_ne!(systemd(&project, &["status", "--json"]).json()["pid"], first["pid"]);
     systemd(&project, &["uninstall"]).exits(0).says("1 job left running");
@@ -191,7 +191,7 @@ fn provider_proxy_and_certificate_variables_are_carried_over_and_their_secrets_a
 #[test]
 fn launchd_names_the_privacy_setting_for_a_project_in_a_protected_folder() {
     let project = with_managers(PLAN);
-    project.stand_in("launchctl", "[ $1 != bootstrap ]");
+    project.fake("launchctl", "[ $1 != bootstrap ]");
     let install = |folder: &str, manager| {
         let root = project.home().join(folder).display().to_string();
         project.aos(&["--root", &root, "init"]).exits(0);
@@ -199,7 +199,7 @@ fn launchd_names_the_privacy_setting_for_a_project_in_a_protected_folder() {
     };
     install("Documents/shop", "launchd").says("hint: macOS keeps a service out of").says("Full Disk Access");
     install("Documents-old/shop", "launchd").never_says("Full Disk Access");
-    project.stand_in("systemctl", "[ $2 != restart ]");
+    project.fake("systemctl", "[ $2 != restart ]");
     install("Documents/shop", "systemd").never_says("Full Disk Access");
 }
 
@@ -227,11 +227,11 @@ fn an_install_that_cannot_work_says_why_and_writes_nothing() {
     project.await_hold("work");
     systemd(&project, &["install"]).exits(1).says(&format!("hint: `kill {}`", by_hand.process().0));
     by_hand.kill();
-    project.stand_in("systemctl", "echo 'Failed to connect to bus' >&2; exit 1");
+    project.fake("systemctl", "echo 'Failed to connect to bus' >&2; exit 1");
     systemd(&project, &["install"]).exits(1).says("Failed to connect to bus").says("aos run --detach");
     assert!(!project.home().join(".config/systemd").exists());
 
-    project.stand_in("systemctl", "[ $2 != restart ]");
+    project.fake("systemctl", "[ $2 != restart ]");
     systemd(&project, &["install"]).exits(1).says("did not start").says("journalctl --user --unit aos-project-");
 }
 

@@ -194,7 +194,7 @@ fn replay_steps_through_the_records() {
 #[test]
 fn each_flag_is_told_once_by_the_hook_or_by_whichever_dashboard_sees_it() {
     let project = Project::new();
-    project.stand_in("notify-send", "").stand_in("osascript", "");
+    project.fake("notify-send", "").fake("osascript", "");
     project.monitor_settings(json!({"notify_command": "cat >>notices", "stuck_after": {"tiny": 1}}));
     let told = |count: usize| -> Vec<Value> {
         project.await_lines("notices", count).iter().map(|line| serde_json::from_str(line).unwrap()).collect()

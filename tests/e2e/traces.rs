@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::{Value, json};
 
 use crate::service::with_managers;
-use crate::support::{Collector, Manner, Project, Running, wait_until};
+use crate::support::{Behaviour, Collector, Project, Running, wait_until};
 
 const ONE_TASK: &str = "[tasks.work]\ncommand = 'true'";
 const KEY: (&str, &str) = ("OTEL_EXPORTER_OTLP_HEADERS", "authorization=Bearer%20sk-\"hid\\den");
@@ -50,7 +50,7 @@ fn a_goal_is_one_trace_across_a_crash_with_no_words_of_the_work_in_it() {
         "echo private words; '{}' progress --usd 0.25 private; if [ -e first ]; then hold again; touch second; fi; touch first",
         env!("CARGO_BIN_EXE_aos")
     ));
-    let collector = Collector::that(Manner::Answers(200));
+    let collector = Collector::start(Behaviour::Answers(200));
     let named = [KEY, ("OTEL_SERVICE_NAME", "night"), ("OTEL_RESOURCE_ATTRIBUTES", "team=a%2Cb,service.name=day")];
     let heartbeat = traced(&project, &collector, &named, &["run", "plan.toml"]);
     project.await_hold("again");
@@ -93,7 +93,7 @@ fn a_goal_is_one_trace_across_a_crash_with_no_words_of_the_work_in_it() {
 #[test]
 fn a_collector_that_hangs_holds_nothing_up_and_gets_it_all_later() {
     let project = Project::with_plan("[tasks.a]\ncommand = 'true'\n[tasks.b]\ncommand = 'hold b'\ndepends_on = ['a']");
-    let collector = Collector::that(Manner::Hangs);
+    let collector = Collector::start(Behaviour::Hangs);
     // Were anything to wait for the request, the test would run out of time first.
     let variables = [KEY, ("OTEL_EXPORTER_OTLP_TIMEOUT", "0")];
     let heartbeat = traced(&project, &collector, &variables, &["run", "plan.toml"]);
@@ -102,21 +102,21 @@ fn a_collector_that_hangs_holds_nothing_up_and_gets_it_all_later() {
     heartbeat.finish().exits(0);
     assert_eq!(collector.requests().len(), 1);
 
-    collector.now(Manner::Answers(200));
+    collector.set_behaviour(Behaviour::Answers(200));
     assert_eq!(outline(&collector.await_span("goal")).len(), 5);
 }
 
 #[test]
 fn an_outage_is_told_once_and_loses_nothing_though_goals_are_archived_meanwhile() {
     let project = Project::with_plan(ONE_TASK);
-    let collector = Collector::that(Manner::HangsUp);
+    let collector = Collector::start(Behaviour::HangsUp);
     let _service = traced(&project, &collector, &[], &["run", "plan.toml", "--exit-when", "never"]);
     project.await_goal("achieved").await_event("notice");
     project.aos(&["status"]).exits(0).says(&format!("spans are not reaching {}", collector.url));
     traced(&project, &collector, &[], &["doctor"]).finish().says("! traces");
     let first = project.goal()["id"].as_str().unwrap().to_owned();
 
-    collector.now(Manner::Answers(503));
+    collector.set_behaviour(Behaviour::Answers(503));
     let failed = collector.requests().len();
     for title in ["between", "next"] {
         project
@@ -125,7 +125,7 @@ fn an_outage_is_told_once_and_loses_nothing_though_goals_are_archived_meanwhile(
             .await_goal("achieved");
     }
     wait_until("it has tried again", || collector.requests().len() > failed);
-    collector.now(Manner::Answers(200));
+    collector.set_behaviour(Behaviour::Answers(200));
     let spans = collector.await_span("goal next");
     assert_eq!(spans.chunks(3).map(|trace| outline(trace).len()).collect::<Vec<_>>(), [3, 3, 3]);
     assert!(spans[2]["aos.goal.id"] == first && spans[2]["traceId"] != spans[3]["traceId"]);
@@ -137,16 +137,16 @@ fn an_outage_is_told_once_and_loses_nothing_though_goals_are_archived_meanwhile(
 fn a_wrong_key_keeps_the_spans_for_the_next_heartbeat_and_bad_data_is_not_sent_twice() {
     let project = Project::with_plan(&format!("{ONE_TASK}\n[tasks.ship]\ncommand = 'true'\napproval = 'before'"));
     project.run_plan().exits(3);
-    let collector = Collector::that(Manner::Answers(401));
+    let collector = Collector::start(Behaviour::Answers(401));
     traced(&project, &collector, &[], &["tick"]).finish().exits(3);
     let notice = project.await_event("notice");
     assert!(notice["data"]["text"].as_str().unwrap().ends_with("does not take them: the collector answered 401"));
 
-    collector.now(Manner::Answers(400));
+    collector.set_behaviour(Behaviour::Answers(400));
     let _heartbeat = traced(&project, &collector, &[], &["run"]);
     wait_until("the batch is sent again", || collector.requests().len() == 2);
     assert_eq!(collector.requests()[0].body, collector.requests()[1].body);
-    collector.now(Manner::Answers(200));
+    collector.set_behaviour(Behaviour::Answers(200));
     project.aos(&["approve", "ship", "--yes"]).exits(0);
     let expected = ["attempt ship > command ship: exited", "goal > attempt ship: done", "goal: achieved"];
     assert_eq!(outline(&collector.await_span("goal")), expected);
@@ -158,7 +158,7 @@ fn a_cancel_with_no_heartbeat_ends_the_trace_with_its_whole_cost() {
     let project = Project::with_plan(&format!("[tasks.work]\ncommand = \"{spend}\""));
     project.apply().aos(&["tick"]).exits(0);
     project.await_hold("work");
-    let collector = Collector::that(Manner::Answers(200));
+    let collector = Collector::start(Behaviour::Answers(200));
     traced(&project, &collector, &[], &["cancel", "--yes"]).finish();
     collector.await_span("command");
     let spans = collector.await_span("goal");
@@ -176,7 +176,7 @@ fn a_long_backlog_goes_in_bounded_batches() {
     let project =
         Project::with_plan(&(0..260).map(|n| format!("[tasks.t{n}]\ncommand = 'true'\n")).collect::<String>());
     project.run_plan().exits(0);
-    let collector = Collector::that(Manner::Answers(200));
+    let collector = Collector::start(Behaviour::Answers(200));
     traced(&project, &collector, &[], &["tick"]).finish().exits(0);
     assert_eq!(outline(&collector.await_span("goal")).len(), 521);
     let sizes: Vec<_> = collector.requests().iter().map(|request| request.body.matches("traceId").count()).collect();
@@ -185,7 +185,7 @@ fn a_long_backlog_goes_in_bounded_batches() {
 
 #[test]
 fn a_setting_that_cannot_work_is_one_warning_and_the_work_goes_on() {
-    let (project, collector) = (Project::with_plan(ONE_TASK), Collector::that(Manner::Answers(200)));
+    let (project, collector) = (Project::with_plan(ONE_TASK), Collector::start(Behaviour::Answers(200)));
     let grpc = [("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")];
     let ran = traced(&project, &collector, &grpc, &["run", "plan.toml"]).finish().exits(0);
     assert_eq!((ran.stdout + &ran.stderr).matches("no spans are exported: OTEL_EXPORTER_OTLP_PROTOCOL").count(), 1);
@@ -194,7 +194,7 @@ fn a_setting_that_cannot_work_is_one_warning_and_the_work_goes_on() {
 
 #[test]
 fn the_service_takes_the_variables_along_in_a_private_file() {
-    let (project, collector) = (with_managers(ONE_TASK), Collector::that(Manner::Answers(200)));
+    let (project, collector) = (with_managers(ONE_TASK), Collector::start(Behaviour::Answers(200)));
     let install = traced(&project, &collector, &[KEY], &["service", "--manager", "systemd", "install"]);
     install.finish().exits(0).says(&format!("go to {}", collector.url)).never_says("sk-");
     collector.await_span("goal");

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::Project;
 
-/// What a stand-in for Claude Code uses to call the hook. Each answer is a line of `$HOME/answers`.
+/// What a fake for Claude Code uses to call the hook. Each answer is a line of `$HOME/answers`.
 const CALLS: &str = r#"
 tell() { printf '{"session_id":"s%s","cwd":"%s","tool_use_id":"t%s",%s}' "$call" "$PWD" "$n" "$1" | aos hook >>"$HOME/answers"; }
 run() { n=$((n + 1)); tell '"tool_name":"Bash","tool_input":{"command":"'"$1"'"},'"$2"; }
@@ -17,7 +17,7 @@ begin
 
 fn claude(task: &str, script: &str) -> Project {
     let project = Project::with_plan(&format!("[tasks.work]\n{task}"));
-    project.configure(json!({"runtime": "claude"})).stand_in("claude", &format!("{CALLS}{script}\nfinish 0.01"));
+    project.configure(json!({"runtime": "claude"})).fake("claude", &format!("{CALLS}{script}\nfinish 0.01"));
     project
 }
 

@@ -13,7 +13,7 @@ fi
 
 # The log names folders and the boot, and git may name the host, so all three are made up.
 mount -t tmpfs none /mnt
-mkdir -p /mnt/{bin,project,home/stand-ins}
+mkdir -p /mnt/{bin,project,home/fakes}
 cp -L "$2/aos" "$here"/../e2e/support/bin/* /mnt/bin
 echo frozen >/mnt/boot_id
 mount --bind /mnt/boot_id /proc/sys/kernel/random/boot_id

@@ -59,8 +59,8 @@ export class Project {
 
   /** @param {string} program @param {string} script */
   fakeProgram(program, script) {
-    mkdirSync(join(this.home, "stand-ins"), { recursive: true });
-    writeFileSync(join(this.home, "stand-ins", `${program}.sh`), script);
+    mkdirSync(join(this.home, "fakes"), { recursive: true });
+    writeFileSync(join(this.home, "fakes", `${program}.sh`), script);
   }
 
   /** Exit codes 3 and 4 report the goal's status, and are not errors. @param {string[]} args */

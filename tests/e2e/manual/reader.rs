@@ -10,7 +10,7 @@ use crate::service::stand_in_for_managers;
 use crate::support::{Project, Terminal, eventually, wait_until};
 
 /// These only take their input and succeed.
-const STAND_INS: [&str; 4] = ["npm", "jq", "dot", "gh"];
+const FAKES: [&str; 4] = ["npm", "jq", "dot", "gh"];
 const REAL_PROGRAMS: [&str; 3] = ["aos", "validate", "git"];
 const AGENT: &str = r#"
 if [ -n "$AOS_TASK_ID" ]; then mkdir -p src/cart; echo done >"src/cart/work-$AOS_TASK_ID"; fi
@@ -22,7 +22,7 @@ fn shop() -> Project {
         project.write(name, format!("#!/bin/sh\n{text}\n"));
         std::fs::set_permissions(project.path(name), PermissionsExt::from_mode(0o755)).unwrap();
     };
-    STAND_INS.iter().for_each(|name| script(&format!("../home/bin/{name}"), "cat >/dev/null"));
+    FAKES.iter().for_each(|name| script(&format!("../home/bin/{name}"), "cat >/dev/null"));
     script("deploy.sh", "echo deployed");
     let task = |id, status| json!({"id": id, "title": format!("Step {id}"), "status": status});
     let tasks = json!({"tasks": [task(1, "pending"), task(7, "deferred"), task(8, "deferred")]});
@@ -31,7 +31,7 @@ fn shop() -> Project {
         .write(".taskmaster/tasks/tasks.json", tasks.to_string())
         .write("specs/001-cart/tasks.md", include_str!("../../plans/tasks.md"))
         .write("prd.json", include_str!("../../plans/prd.json"));
-    stand_in_for_managers(project.stand_in("claude", AGENT)).init_git();
+    stand_in_for_managers(project.fake("claude", AGENT)).init_git();
     project
 }
 
@@ -81,7 +81,7 @@ fn type_in(project: &Project, line: &str) -> Terminal {
 /// Nothing is run that could reach beyond the test's own folders.
 fn assert_can_be_run(page: &Page, line: &str) {
     let is_harmless = |command: &Vec<String>| {
-        command.first().is_some_and(|program| [&STAND_INS[..], &REAL_PROGRAMS].concat().contains(&program.as_str()))
+        command.first().is_some_and(|program| [&FAKES[..], &REAL_PROGRAMS].concat().contains(&program.as_str()))
             && !command.iter().any(|word| word.contains("://") || word.contains("cluster"))
     };
     let advice = "label its block `sh no-run`";

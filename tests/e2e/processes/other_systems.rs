@@ -21,6 +21,6 @@ fn a_lost_jobs_orphan_is_ended_though_its_environment_says_nothing() {
 fn a_goal_runs_on_a_disk_that_refuses_a_full_sync() {
     let project = Project::with_plan("[tasks.work]\ncommand = 'true'");
     project.refuse_full_syncs();
-    project.start_exposed(&["run", "plan.toml"]).finish().exits(0);
+    project.start_with_faults(&["run", "plan.toml"]).finish().exits(0);
     assert_eq!(project.task("work")["status"], "done");
 }

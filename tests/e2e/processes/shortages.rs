@@ -17,7 +17,7 @@ fn a_heartbeat_waits_to_start() {
     for mishap in ["no-processes", "no-threads"] {
         let project = Project::in_worktrees("[tasks.a]\ndescription = 'touch work'\nmax_attempts = 1", &[]);
         project.switch(mishap, true);
-        let run = project.start_exposed(&RUN);
+        let run = project.start_with_faults(&RUN);
         run.await_output(WAITING);
         project.switch(mishap, false);
         run.finish().exits(0);
@@ -28,7 +28,7 @@ fn a_heartbeat_waits_to_start() {
 fn a_heartbeat_waits_for_a_supervisor_and_keeps_an_approval() {
     let project = Project::with_plan("[tasks.a]\ncommand = 'true'\napproval = 'before'\nmax_attempts = 1");
     project.init_git().configure(json!({"interval_s": 3600}));
-    let run = project.start_exposed(&["run", "plan.toml"]);
+    let run = project.start_with_faults(&["run", "plan.toml"]);
     project.await_goal("blocked").switch("no-processes", true);
     project.aos(&["approve", "a", "--yes"]).exits(0);
     run.await_output(WAITING);
@@ -42,12 +42,12 @@ fn a_supervisor_waits_for_its_thread_and_for_the_shell_and_can_be_stopped_meanwh
     for mishap in ["no-room-in-jobs", "no-shells"] {
         let project = Project::with_plan("[tasks.a]\ncommand = 'echo ran >>runs'\nmax_attempts = 1");
         project.apply().switch(mishap, true);
-        let run = project.start_exposed(&RUN);
+        let run = project.start_with_faults(&RUN);
         await_status(&project, WAITING);
         project.aos(&["stop"]).exits(0);
         run.finish().exits(3);
 
-        let run = project.start_exposed(&RUN);
+        let run = project.start_with_faults(&RUN);
         await_status(&project, WAITING);
         project.switch(mishap, false);
         run.finish().exits(0);
@@ -59,7 +59,7 @@ fn a_supervisor_waits_for_its_thread_and_for_the_shell_and_can_be_stopped_meanwh
 fn saving_the_work_waits_for_git() {
     let plan = "[tasks.a]\ndescription = 'echo ran >>work; : >$HOME/no-room-in-jobs'\nmax_attempts = 1";
     let project = Project::in_worktrees(plan, &[]);
-    let run = project.apply().start_exposed(&RUN);
+    let run = project.apply().start_with_faults(&RUN);
     await_status(&project, WAITING);
     project.switch("no-room-in-jobs", false);
     run.finish().exits(0);
@@ -88,7 +88,7 @@ fn a_command_or_a_check_whose_own_shell_cannot_fork_is_run_again() {
     let plan =
         format!("[tasks.a]\ncommand = '{}'\nchecks = ['{}']\nmax_attempts = 1", starve("ran"), starve("checked"));
     let project = Project::with_plan(&plan);
-    let run = project.apply().start_exposed(&RUN);
+    let run = project.apply().start_with_faults(&RUN);
     for name in ["ran", "checked"] {
         wait_until("the shortage begins", || project.has(name) && project.home().join("no-processes").exists());
         let reports = format!(".aos/run/reports/{}", project.jobs_of("a").pop().unwrap());

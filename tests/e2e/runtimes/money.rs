@@ -46,7 +46,7 @@ fn an_agent_may_lower_its_tasks_cap_and_not_raise_it() {
 fn an_unknown_model_is_stopped_at_the_cap_and_its_remedy_is_told_once() {
     let project = with_claude("budget = { max_usd = 0.025 }\n[tasks.a]", SPENDS_FOR_EVER);
     project.run_plan().exits(3).says("about $0.03 of").says(r#""prices": {"small": {"input""#);
-    project.stand_in("claude", "begin; spend m; finish -2").aos(&["budget", "--max-usd", "1"]).exits(0);
+    project.fake("claude", "begin; spend m; finish -2").aos(&["budget", "--max-usd", "1"]).exits(0);
     project.run().exits(0).says("about $0.04 of $1.00");
     project.aos(&["logs", "a"]).says("its cost of -2 dollars is refused");
     assert_eq!(project.events_of("notice").len(), 1);

@@ -1,14 +1,16 @@
-//! Projects that work in worktrees, and what their branches hold.
+//! Projects that work in worktrees, and the contents of their branches.
 
 use serde_json::json;
 
 use super::Project;
 
 impl Project {
-    /// A repository whose first commit holds `files`. Each task's agent runs the script in its `description`.
+    /// A repository whose first commit has `files`. Each task's agent runs the script in the task's `description`.
     pub fn in_worktrees(plan: &str, files: &[(&str, &str)]) -> Self {
         let project = Self::with_plan(plan);
-        files.iter().for_each(|(name, text)| _ = project.write(name, text));
+        for (name, text) in files {
+            project.write(name, text);
+        }
         project.use_worktrees().init_git();
         project
     }
@@ -49,7 +51,7 @@ impl Project {
             .collect()
     }
 
-    /// Those of ours that git knows of.
+    /// The number of worktrees of aos that git lists.
     pub fn worktrees(&self) -> usize {
         self.git(&["worktree", "list"]).lines().filter(|line| line.contains("/aos/worktrees/")).count()
     }

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 
 use super::eventually;
 
+/// What the collector does with a request.
 #[derive(Clone, Copy)]
-pub enum Manner {
+pub enum Behaviour {
     Answers(u16),
     Hangs,
     HangsUp,
@@ -19,32 +20,36 @@ pub enum Manner {
 pub struct Request {
     pub head: String,
     pub body: String,
-    was_taken: bool,
+    was_accepted: bool,
 }
 
 #[derive(Clone)]
 pub struct Collector {
     pub url: String,
-    manner: Arc<Mutex<Manner>>,
+    behaviour: Arc<Mutex<Behaviour>>,
     requests: Arc<Mutex<Vec<Request>>>,
     hanging: Arc<Mutex<Vec<TcpStream>>>,
 }
 
 impl Collector {
-    pub fn that(manner: Manner) -> Self {
+    pub fn start(behaviour: Behaviour) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let collector =
-            Self { url, manner: Arc::new(manner.into()), requests: Arc::default(), hanging: Arc::default() };
+            Self { url, behaviour: Arc::new(behaviour.into()), requests: Arc::default(), hanging: Arc::default() };
         let serving = collector.clone();
-        std::thread::spawn(move || listener.incoming().for_each(|stream| _ = serving.serve(stream.unwrap())));
+        std::thread::spawn(move || {
+            for stream in listener.incoming() {
+                serving.serve(stream.unwrap());
+            }
+        });
         collector
     }
 
-    /// It hangs up on those that it has kept waiting.
-    pub fn now(&self, manner: Manner) {
-        let mut current = self.manner.lock().unwrap();
-        *current = manner;
+    /// Changes the behaviour, and closes the connections that were left hanging.
+    pub fn set_behaviour(&self, behaviour: Behaviour) {
+        let mut current = self.behaviour.lock().unwrap();
+        *current = behaviour;
         self.hanging.lock().unwrap().clear();
     }
 
@@ -53,12 +58,18 @@ impl Collector {
         while reader.read_line(&mut head).ok()? > 2 {}
         let mut body = vec![0; head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok())?];
         reader.read_exact(&mut body).ok()?;
-        let (manner, body) = (self.manner.lock().unwrap(), String::from_utf8(body).unwrap());
-        self.requests.lock().unwrap().push(Request { head, body, was_taken: matches!(*manner, Manner::Answers(200)) });
-        match *manner {
-            Manner::Answers(status) => write!(stream, "HTTP/1.1 {status} So\r\nContent-Length: 2\r\n\r\n{{}}").ok()?,
-            Manner::Hangs => self.hanging.lock().unwrap().push(stream),
-            Manner::HangsUp => {}
+        let (behaviour, body) = (self.behaviour.lock().unwrap(), String::from_utf8(body).unwrap());
+        self.requests.lock().unwrap().push(Request {
+            head,
+            body,
+            was_accepted: matches!(*behaviour, Behaviour::Answers(200)),
+        });
+        match *behaviour {
+            Behaviour::Answers(status) => {
+                write!(stream, "HTTP/1.1 {status} So\r\nContent-Length: 2\r\n\r\n{{}}").ok()?
+            }
+            Behaviour::Hangs => self.hanging.lock().unwrap().push(stream),
+            Behaviour::HangsUp => {}
         }
         Some(())
     }
@@ -67,10 +78,10 @@ impl Collector {
         self.requests.lock().unwrap().clone()
     }
 
-    /// Those that it took, in order. Each has its attributes, and its resource's, as keys of its own.
+    /// The accepted spans, in order. Each has its own and its resource's attributes as keys.
     pub fn spans(&self) -> Vec<Value> {
         let mut spans = Vec::new();
-        for request in self.requests().iter().filter(|request| request.was_taken) {
+        for request in self.requests().iter().filter(|request| request.was_accepted) {
             let batch = &serde_json::from_str::<Value>(&request.body).unwrap()["resourceSpans"][0];
             for span in batch["scopeSpans"][0]["spans"].as_array().unwrap() {
                 let mut flat = span.clone();
@@ -84,10 +95,12 @@ impl Collector {
         spans
     }
 
-    /// Waits until it has taken a span whose name starts so, and returns all that it has taken.
+    /// Waits for a span whose name starts with `name`, and returns all accepted spans.
     #[track_caller]
     pub fn await_span(&self, name: &str) -> Vec<Value> {
-        let is_it = |span: &Value| span["name"].as_str().unwrap().starts_with(name);
-        eventually(&format!("the span {name:?} arrives"), || Some(self.spans()).filter(|spans| spans.iter().any(is_it)))
+        let has_name = |span: &Value| span["name"].as_str().unwrap().starts_with(name);
+        eventually(&format!("the span {name:?} arrives"), || {
+            Some(self.spans()).filter(|spans| spans.iter().any(has_name))
+        })
     }
 }

@@ -1,9 +1,9 @@
-//! Reads `-h` as a person does, for the tests that hold every command to the same rules.
+//! Parses the output of `-h`, for the tests that apply the same rules to every command.
 
 use super::Project;
 
 pub struct Help {
-    /// As it is typed, such as `aos service install`.
+    /// The command as it is typed, such as `aos service install`.
     pub command: String,
     pub text: String,
     pub arguments: Vec<Argument>,
@@ -19,7 +19,7 @@ pub struct Argument {
 }
 
 impl Project {
-    /// Of `validate`, `aos`, and every command that either lists.
+    /// The help of `validate`, of `aos`, and of every subcommand that they list.
     pub fn every_help(&self) -> Vec<Help> {
         let (mut waiting, mut all) = (vec!["validate".to_owned(), "aos".to_owned()], Vec::new());
         while let Some(command) = waiting.pop() {
@@ -60,7 +60,7 @@ impl Argument {
         Self { name: name.into(), short: short.map(Into::into), value: value.map(Into::into), about }
     }
 
-    /// What stands in its `[label: …]`.
+    /// The text of the `[label: …]` in the argument's description.
     pub fn remark(&self, label: &str) -> Option<&str> {
         Some(self.about.split_once(&format!("[{label}: "))?.1.split_once(']')?.0)
     }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{DEADLINE, Project, Running, eventually};
 
+/// A running command that serves the dashboard.
 pub struct Served {
     pub running: Running,
     pub port: u16,
@@ -56,10 +57,10 @@ impl Served {
 
     pub fn send_on(&self, mut stream: TcpStream, request: &str, headers: &[&str], body: &str) -> Reply {
         let usual = [format!("Host: 127.0.0.1:{}", self.port), format!("Content-Length: {}", body.len())];
-        let lacking = usual
+        let missing = usual
             .iter()
             .filter(|usual| !headers.iter().any(|given| given.starts_with(usual.split(' ').next().unwrap())));
-        let lines: Vec<&str> = lacking.map(String::as_str).chain(headers.iter().copied()).collect();
+        let lines: Vec<&str> = missing.map(String::as_str).chain(headers.iter().copied()).collect();
         let mut bytes = Vec::new();
         // A server that refuses early may close before it has read all of this.
         let _ = stream.write_all(format!("{request} HTTP/1.0\r\n{}\r\n\r\n{body}", lines.join("\r\n")).as_bytes());
@@ -101,7 +102,7 @@ impl Reply {
         serde_json::from_str(&self.body).unwrap()
     }
 
-    /// An error in AOS-1's shape.
+    /// Asserts that the reply is an error in AOS-1's shape, with this status and text.
     #[track_caller]
     pub fn refuses(&self, status: u16, saying: &str) {
         assert_eq!(self.status, status, "{}", self.body);

@@ -13,13 +13,14 @@ pub struct Client {
 }
 
 impl Project {
-    /// Started, and not yet greeted.
+    /// Starts the server, and sends it nothing yet.
     pub fn mcp_server(&self, arguments: &[&str]) -> Client {
         let mut server =
             self.command(&[&["mcp"], arguments].concat()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         Client { answers: BufReader::new(server.stdout.take().unwrap()), server }
     }
 
+    /// Starts the server, and completes the `initialize` handshake.
     pub fn mcp(&self, arguments: &[&str]) -> Client {
         let mut client = self.mcp_server(arguments);
         let greeting = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "Some Editor", "version": "1"}});
@@ -54,7 +55,7 @@ impl Client {
         serde_json::from_str(&self.call(tool, arguments).unwrap()).unwrap()
     }
 
-    /// Closes its stdin, and returns whether it then exited well.
+    /// Closes the server's stdin, and returns whether it then exited with 0.
     pub fn hang_up(mut self) -> bool {
         self.server.wait().unwrap().success()
     }

@@ -63,8 +63,9 @@ impl super::Project {
     }
 }
 
-/// Under `nohup` or a script's `&`, children would ignore these too. A handler, unlike that, is not inherited.
-pub(super) fn pass_on_no_ignored_signal() {
+/// Under `nohup` or `&`, SIGHUP and SIGINT are ignored, and children would inherit that. A handler that does nothing
+/// has the same effect here, and is not inherited.
+pub(super) fn stop_ignoring_signals_in_children() {
     extern "C" fn ignore(_: libc::c_int) {}
     static ONCE: std::sync::Once = std::sync::Once::new();
     ONCE.call_once(|| {

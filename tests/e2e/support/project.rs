@@ -17,7 +17,7 @@ pub struct Project {
 
 impl Project {
     pub fn new() -> Self {
-        super::process::pass_on_no_ignored_signal();
+        super::process::stop_ignoring_signals_in_children();
         let temporary = tempfile::Builder::new().prefix("aos-test-").tempdir().unwrap();
         for folder in ["project", "home"] {
             std::fs::create_dir(temporary.path().join(folder)).unwrap();
@@ -31,7 +31,7 @@ impl Project {
         self
     }
 
-    /// Outside the project, so git does not see what is here.
+    /// The home folder. It is outside the project, so git does not see its files.
     pub fn home(&self) -> PathBuf {
         self.temporary.path().canonicalize().unwrap().join("home")
     }
@@ -45,7 +45,7 @@ impl Project {
         self.path(if self.path("state").is_dir() { "" } else { ".aos" })
     }
 
-    /// Empty if the file is missing.
+    /// The text of a file in the project, or an empty string if it is missing.
     pub fn read(&self, name: &str) -> String {
         String::from_utf8_lossy(&std::fs::read(self.path(name)).unwrap_or_default()).into_owned()
     }
@@ -65,7 +65,7 @@ impl Project {
         paths.map(|path| (path.strip_prefix(self.path("")).unwrap().into(), std::fs::read(&path).unwrap())).collect()
     }
 
-    /// Writes in place, and makes the folders on the way.
+    /// Writes a file in place, and creates its parent folders.
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> &Self {
         let path = self.path(name);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -112,13 +112,13 @@ impl Project {
         self
     }
 
-    /// Runs `plan.toml` until its goal ends or only a person can go on.
+    /// Runs `plan.toml` until its goal ends or waits for a person.
     #[track_caller]
     pub fn run_plan(&self) -> Ran {
         self.aos(&["run", "plan.toml", "--exit-when", "idle"])
     }
 
-    /// Runs the goal that is there until it ends or only a person can go on.
+    /// Runs the current goal until it ends or waits for a person.
     #[track_caller]
     pub fn run(&self) -> Ran {
         self.aos(&["run", "--exit-when", "idle"])
@@ -129,7 +129,7 @@ impl Project {
         self.start(&["run", "plan.toml"])
     }
 
-    /// The log's whole lines.
+    /// The events in the log. A torn line is left out.
     pub fn events(&self) -> Vec<Value> {
         let log = std::fs::read(self.root().join("state/events.ndjson")).unwrap_or_default();
         log.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect()

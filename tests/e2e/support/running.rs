@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::{Process, Signal, eventually, wait_until};
 
-/// Its output goes to files, so that it never waits for the test to read. It is killed if the test ends first.
+/// A started command, which is killed if the test ends first. Its output goes to files, so that it never blocks on a
+/// full pipe.
 pub struct Running {
     child: Child,
     output: [File; 2],
@@ -68,9 +69,10 @@ impl Drop for Running {
     }
 }
 
+/// The exit code and output of a command that has ended.
 #[derive(Debug)]
 pub struct Ran {
-    /// Missing if a signal ended it.
+    /// `None` if a signal ended the command.
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
@@ -83,7 +85,7 @@ impl Ran {
         self
     }
 
-    /// On either stream.
+    /// Asserts that stdout or stderr contains `text`.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
         let is_said = self.stdout.contains(text) || self.stderr.contains(text);

@@ -35,7 +35,7 @@ impl Project {
         self.configure(json!({"dispatch_command": script}))
     }
 
-    /// Makes the project a git repository, with what it holds now as the first commit.
+    /// Makes the project a git repository, with its present files as the first commit.
     pub fn init_git(&self) -> &Self {
         self.git(&["init", "--quiet", "--initial-branch=main"]);
         self.git(&["config", "user.name", "Test"]);

@@ -40,7 +40,7 @@ impl Project {
         self.json("state/tasks.json").as_array().cloned().unwrap_or_default()
     }
 
-    /// Its record in `tasks.json`, which may trail the log while a heartbeat runs. Null if there is none.
+    /// The task's record in `tasks.json`, or null. The file may be behind the log while a heartbeat runs.
     pub fn task(&self, id: &str) -> Value {
         self.tasks().into_iter().find(|task| task["id"] == id).unwrap_or_default()
     }

@@ -27,18 +27,18 @@ impl Project {
 
 impl Terminal {
     pub fn start(mut command: Command) -> Self {
-        let (mut near, mut far) = (0, 0);
+        let (mut master, mut slave) = (0, 0);
         let mut size = libc::winsize { ws_row: 24, ws_col: COLUMNS as u16, ws_xpixel: 0, ws_ypixel: 0 };
         // SAFETY: the pointers are valid or null, and on success both descriptors are new and ours.
-        let [near, far] = unsafe {
+        let [master, slave] = unsafe {
             assert_eq!(
-                libc::openpty(&mut near, &mut far, std::ptr::null_mut(), std::ptr::null_mut(), &raw mut size),
+                libc::openpty(&mut master, &mut slave, std::ptr::null_mut(), std::ptr::null_mut(), &raw mut size),
                 0
             );
-            [near, far].map(|fd| OwnedFd::from_raw_fd(fd))
+            [master, slave].map(|fd| OwnedFd::from_raw_fd(fd))
         };
-        [&near, &far].iter().for_each(|fd| fcntl_setfd(fd, FdFlags::CLOEXEC).unwrap());
-        command.env("TERM", "xterm").stdin(far.try_clone().unwrap()).stdout(far.try_clone().unwrap()).stderr(far);
+        [&master, &slave].iter().for_each(|fd| fcntl_setfd(fd, FdFlags::CLOEXEC).unwrap());
+        command.env("TERM", "xterm").stdin(slave.try_clone().unwrap()).stdout(slave.try_clone().unwrap()).stderr(slave);
         // SAFETY: both calls are plain system calls, which is all that may run between fork and exec.
         unsafe {
             command.pre_exec(|| {
@@ -46,7 +46,7 @@ impl Terminal {
                 Ok(rustix::process::ioctl_tiocsctty(std::os::fd::BorrowedFd::borrow_raw(0))?)
             });
         }
-        let (keyboard, received) = (File::from(near), Arc::new(Mutex::new(Vec::new())));
+        let (keyboard, received) = (File::from(master), Arc::new(Mutex::new(Vec::new())));
         let (mut screen, kept) = (keyboard.try_clone().unwrap(), Arc::clone(&received));
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];

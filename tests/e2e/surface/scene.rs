@@ -48,7 +48,7 @@ impl Scene {
     pub fn new() -> Self {
         let project = Project::with_plan(PLAN);
         project.write("test_cart.py", "def test_total():\n    assert total() == 3\n").init_git();
-        project.stand_in("claude", CLAUDE).configure(json!({
+        project.fake("claude", CLAUDE).configure(json!({
             "runtime": "claude", "workspace": "worktree", "max_parallel": 4, "review": [{"command": REVIEWER}],
             "notify_command": "grep 'your approval' >>$HOME/notices || true", "a_key_that_draws_a_warning": true,
         }));

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2016 # The commands in quotes are for aos to run.
 # The first goal, in which each job ends in another way, and which is then cancelled.
 
-cat >"$HOME/stand-ins/claude.sh" <<'END'
+cat >"$HOME/fakes/claude.sh" <<'END'
 case $call in
 1) begin; spend first; echo '{"type":"result","is_error":true,"subtype":"error_max_budget_usd"}' ;;
 2) exit 1 ;;
@@ -92,4 +92,4 @@ aos tick
 has_overspent() { command aos status | grep -q 'lavish .*stopped by the budget'; }
 await has_overspent
 aos cancel --yes
-rm "$HOME/stand-ins/claude.calls"
+rm "$HOME/fakes/claude.calls"

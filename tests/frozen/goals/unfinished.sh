@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2016 # The commands in quotes are for aos to run.
 # The goal that is frozen: another tool's plan, with a roster and tasks of our own added to it.
 
-cat >"$HOME/stand-ins/claude.sh" <<'END'
+cat >"$HOME/fakes/claude.sh" <<'END'
 begin
 case $call in
 1) refuse 429 'Limit hit' ;;

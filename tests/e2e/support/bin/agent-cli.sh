@@ -2,7 +2,7 @@
 # Takes the place of each agent CLI, so that no test here can reach a real one. It is missing unless a test has left a
 # script for it, which finds its prompt in $prompt and the number of this call in $call, and may print as Claude Code.
 name=${0##*/}
-folder=$HOME/stand-ins
+folder=$HOME/fakes
 [ -f "$folder/$name.sh" ] || { echo "$name: not found" >&2 && exit 127; }
 case $1 in --version) echo 1.2.3 && exit ;; auth | login) [ ! -e "$folder/$name.logged-out" ]; exit ;; esac
 printf '%s\n' "$*" >>"$folder/$name.calls"

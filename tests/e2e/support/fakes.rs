@@ -1,24 +1,24 @@
-//! Scripts the stand-ins in `bin/`, which keep every test away from the machine's own services and desktop.
+//! Scripts the fake programs in `bin/`, which keep every test away from real agent CLIs and the machine's services.
 
 use super::{Project, eventually};
 
 impl Project {
-    /// Has `program` run this shell script. From now on, every stand-in records its calls.
-    pub fn stand_in(&self, program: &str, script: &str) -> &Self {
-        std::fs::create_dir_all(self.home().join("stand-ins")).unwrap();
-        std::fs::write(self.home().join(format!("stand-ins/{program}.sh")), script).unwrap();
+    /// Makes the fake `program` run this shell script. From then on, every fake records its calls.
+    pub fn fake(&self, program: &str, script: &str) -> &Self {
+        std::fs::create_dir_all(self.home().join("fakes")).unwrap();
+        std::fs::write(self.home().join(format!("fakes/{program}.sh")), script).unwrap();
         self
     }
 
     /// The arguments of each call, joined by spaces.
     pub fn calls(&self, program: &str) -> Vec<String> {
-        let calls = std::fs::read_to_string(self.home().join(format!("stand-ins/{program}.calls")));
+        let calls = std::fs::read_to_string(self.home().join(format!("fakes/{program}.calls")));
         calls.unwrap_or_default().lines().map(String::from).collect()
     }
 
-    /// What the stand-in for an agent CLI was told at its `call`th run.
+    /// The prompt that a fake agent CLI was given in its `call`th run.
     pub fn prompt(&self, program: &str, call: usize) -> String {
-        std::fs::read_to_string(self.home().join(format!("stand-ins/{program}.{call}.prompt"))).unwrap()
+        std::fs::read_to_string(self.home().join(format!("fakes/{program}.{call}.prompt"))).unwrap()
     }
 
     /// Waits until a file in the home folder has this many whole lines, and returns all that it has.

@@ -1,4 +1,4 @@
-/* Preloaded into aos to stand in for a machine that misbehaves. Files in $HOME switch each mishap on:
+/* Preloaded into aos to inject faults. Files in $HOME switch each one on:
  *
  *   clock-offset      seconds to add to the wall clock
  *   awake-offset      seconds to add to the monotonic clock

@@ -1,4 +1,5 @@
-//! Runs `aos` on a machine that misbehaves on request. `mishaps.c` says how.
+//! Runs `aos` with injected faults, such as a full disk or a shifted clock. The preloaded library `faults.c` injects
+//! them.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,8 +10,8 @@ use super::{Project, Ran, Running};
 static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
     // Another run of the tests may have the library loaded, so it is replaced and never rewritten.
-    let (draft, library) = (folder.join(format!("mishaps-{}.so", std::process::id())), folder.join("mishaps.so"));
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/support/mishaps.c");
+    let (draft, library) = (folder.join(format!("faults-{}.so", std::process::id())), folder.join("faults.so"));
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/support/faults.c");
     let mut compile = Command::new("cc");
     compile.args(["-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", source, "-ldl", "-o"]).arg(&draft);
     Running::start(&mut compile).finish().exits(0);
@@ -19,27 +20,28 @@ static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 impl Project {
-    fn exposed(&self, arguments: &[&str]) -> Command {
+    fn command_with_faults(&self, arguments: &[&str]) -> Command {
         let mut command = self.command(arguments);
         command.env("LD_PRELOAD", &*LIBRARY);
         command
     }
 
-    /// Starts a command that, with all that it starts, suffers the mishaps below.
-    pub fn start_exposed(&self, arguments: &[&str]) -> Running {
-        Running::start(&mut self.exposed(arguments))
+    /// Starts a command in which, with all its children, the faults below take effect.
+    pub fn start_with_faults(&self, arguments: &[&str]) -> Running {
+        Running::start(&mut self.command_with_faults(arguments))
     }
 
-    /// Runs a command and cuts its power at its `step`th write, sync, rename or spawn. `None` if it got that far.
+    /// Runs a command and simulates a power cut at its `step`th write, sync, rename or spawn. Returns `None` if the cut
+    /// happened.
     #[track_caller]
     pub fn run_unless_cut_at(&self, step: usize, arguments: &[&str]) -> Option<Ran> {
-        let ran = Running::start(self.exposed(arguments).env("CRASH_AT_STEP", step.to_string())).finish();
+        let ran = Running::start(self.command_with_faults(arguments).env("CRASH_AT_STEP", step.to_string())).finish();
         ran.code.is_some().then_some(ran)
     }
 
     /// Starts a command that freezes once it has written to the log, and so keeps the write lock.
     pub fn start_frozen_in_mid_write(&self, arguments: &[&str]) -> Running {
-        Running::start(self.exposed(arguments).env("FREEZE_AT_SYNC", "1"))
+        Running::start(self.command_with_faults(arguments).env("FREEZE_AT_SYNC", "1"))
     }
 
     pub fn shift_wall_clock(&self, seconds: i64) {
@@ -48,7 +50,8 @@ impl Project {
 
     /// Puts both clocks this far ahead of the real ones.
     pub fn let_time_pass(&self, seconds: i64) {
-        ["clock-offset", "awake-offset"].iter().for_each(|clock| self.shift(clock, seconds));
+        self.shift("clock-offset", seconds);
+        self.shift("awake-offset", seconds);
     }
 
     fn shift(&self, clock: &str, seconds: i64) {
@@ -65,12 +68,12 @@ impl Project {
         self.switch("no-full-sync", true);
     }
 
-    /// Holds each new supervisor before its claim; `await_hold("slow-supervisors")` finds it.
+    /// Stops each new supervisor before it claims its job. `await_hold("slow-supervisors")` waits for one.
     pub fn delay_supervisors(&self, is_delayed: bool) {
         self.switch("slow-supervisors", is_delayed);
     }
 
-    /// Turns one of the mishaps in `mishaps.c` on or off.
+    /// Turns one of the faults in `faults.c` on or off.
     pub fn switch(&self, name: &str, is_on: bool) {
         let path = self.home().join(name);
         if is_on { std::fs::write(path, "") } else { std::fs::remove_file(path) }.unwrap();
