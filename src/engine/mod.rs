@@ -1,4 +1,4 @@
-//! What happens next. The engine is handed all that it knows, the time included, and answers with events.
+//! Decides what happens next. The engine is given everything that it knows, the time included, and answers with events.
 //! It touches no file, process or clock.
 
 pub mod attempt;
@@ -17,12 +17,15 @@ mod tick;
 mod transaction;
 pub mod waiting;
 
-pub use attempt::assignment::{drivers_for, hold_on};
-pub use goal::roles::{cast, is_only_in_pods};
+pub use attempt::assignment::{cooldown_of, drivers_for};
+pub use goal::roles::{drivers_by_role, runs_only_in_pods};
 pub use money::clock::budget_time;
 pub use observed::{JobStatus, Observed};
 pub use refusal::Refusal;
-pub use tick::{advance, collect, error_backoff, leave, next_deadline, report_absence, settle, skip, tick};
+pub use tick::{
+    error_backoff, finish_command, next_deadline, record_results, record_skipped_tick, report_absence,
+    run_between_ticks, shut_down, tick,
+};
 pub use transaction::Transaction;
 pub use waiting::explain::why_waiting;
 pub use waiting::needs::{Need, needs};

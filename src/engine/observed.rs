@@ -6,8 +6,9 @@ use crate::model::{FileHashes, JobId, Outcome, Spend, TaskId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum JobStatus {
+    /// No supervisor has claimed the job yet.
     NotBegun,
-    /// Something of it still runs. It has reported this much.
+    /// A process of the job still runs. The value is the spend that it has reported so far.
     Alive(Spend),
     Over(Box<Outcome>),
 }
@@ -17,9 +18,9 @@ pub struct Observed {
     pub jobs: BTreeMap<JobId, JobStatus>,
     /// What a job that starts now records as its `epoch`.
     pub epoch: String,
-    /// Whether a heartbeat has been there since the last turn.
+    /// Whether a heartbeat has been running since the previous transaction.
     pub attended: bool,
-    /// The project's git commit. Looked up only when an approval depends on it.
+    /// The commit of the user's checkout. It is looked up only when an approval depends on it.
     pub commit: Option<String>,
     /// The files that these tasks' approvals cover. A supervisor checks those of any other task before it starts.
     pub input_files: BTreeMap<TaskId, FileHashes>,

@@ -1,4 +1,4 @@
-//! Why a request changed nothing.
+//! The error for a request that the engine turns down. A refused request changes nothing.
 
 use std::fmt;
 
@@ -51,11 +51,13 @@ impl fmt::Display for Refusal {
 
 impl std::error::Error for Refusal {}
 
+/// Refuses text that is blank or otherwise not valid. `what` names the text in the message.
 pub(super) fn checked_text(what: &str, text: &str) -> Result<String, Refusal> {
     fields::filled_text(&text.into())
         .map_err(|wanted| Refusal::new(format!("{what} must be {wanted}"), "write it again"))
 }
 
+/// Refuses an approval unless `shown` names `hash`, the hash of what is waiting now.
 pub(super) fn refuse_other_hash(hash: &Digest, shown: &str, look_again: Remedy) -> Result<(), Refusal> {
     if hash.is_named_by(shown) {
         return Ok(());

@@ -1,4 +1,4 @@
-//! What people ask for. Each request either emits its events or refuses and emits none.
+//! The requests that a person can make. Each either emits its events, or is refused and emits none.
 
 use serde_json::Value;
 
@@ -72,12 +72,12 @@ pub(super) fn end_as_cancelled(tx: &mut Transaction) {
     tx.emit(Change::GoalCancelled);
 }
 
-/// Ends every job, at no cost in attempts.
+/// Stops every job. The attempts that this ends do not count against `max_attempts`.
 pub fn stop(tx: &mut Transaction) {
     tx.stop_jobs(Actor::Human, StopReason::Person, |_| true);
 }
 
-/// Returns whether it was not paused already.
+/// Returns false if the goal was already paused.
 pub fn pause(tx: &mut Transaction) -> Result<bool, Refusal> {
     Refusal::if_ended(tx.state())?;
     let changes = !tx.state().paused;
@@ -87,14 +87,14 @@ pub fn pause(tx: &mut Transaction) -> Result<bool, Refusal> {
     Ok(changes)
 }
 
-/// Pauses on our own account, because something happened that a person should see first.
-pub fn halt(tx: &mut Transaction, reason: &str) {
+/// Pauses the goal without being asked, because something happened that a person should see first.
+pub fn pause_with_reason(tx: &mut Transaction, reason: &str) {
     if !tx.state().has_ended() {
         tx.emit(Change::Paused { reason: Some(reason.to_owned()) });
     }
 }
 
-/// Ends a pause and every hold, and has a blocked goal's checks run again. Returns whether there was any of that to do.
+/// Ends a pause and every cooldown, and makes a blocked goal's checks run again. Returns whether anything changed.
 pub fn resume(tx: &mut Transaction) -> Result<bool, Refusal> {
     Refusal::if_ended(tx.state())?;
     let state = tx.state();
@@ -134,7 +134,7 @@ pub fn set_task_budget(tx: &mut Transaction, id: &TaskId, max_usd: Usd) -> Resul
     Ok(())
 }
 
-/// Counts a job of `aos plan` toward the goal's budget, unless it has been counted.
+/// Adds the spend of an `aos plan` job to the goal's, once.
 pub fn charge_draft(tx: &mut Transaction, job: &JobId, spend: Spend) {
     if !tx.state().drafts.contains_key(job) {
         tx.emit(Change::DraftCharged { job: job.clone(), spend });

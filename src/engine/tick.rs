@@ -1,6 +1,7 @@
-//! The order of things: AOS-1's tick, and the parts of it that wake-ups and commands run.
+//! The order in which the engine's decisions are made: in a tick, between ticks, and at the end of a command.
 //!
-//! The store does steps 1 and 2 (beat, observe). The rest are here.
+//! The step numbers are those of the tick in AOS-1. The store does steps 1 and 2, which write the beat and read the
+//! files.
 
 use std::time::Duration;
 
@@ -15,19 +16,19 @@ use crate::model::{
     Beat, BeatStatus, Change, GoalStatus, Liveness, Now, State, Step, TaskId, TaskStatus, TickSummary, doubled,
 };
 
-/// Steps 3 to 8. A paused goal has no ticks, though attempts under way still finish.
+/// Runs steps 3 to 8. A paused or ended goal records no ticks, though its running attempts still finish.
 pub fn tick(tx: &mut Transaction, seen: &Observed) {
     if tx.state().paused || tx.state().has_ended() {
-        return advance(tx, seen);
+        return run_between_ticks(tx, seen);
     }
-    begin(tx, seen);
+    catch_up(tx, seen);
     let counted = budget::count_tick(tx);
-    go_on(tx, seen);
+    start_jobs(tx, seen);
     let state = tx.state();
     let summary = TickSummary {
         tick: state.ticks + 1,
         counted,
-        clock: clock::reading(state, tx.now),
+        clock: clock::recorded_up_to(state, tx.now),
         running: state.count(TaskStatus::Running),
         done: state.count(TaskStatus::Done),
         open: state.open_tasks(),
@@ -35,32 +36,34 @@ pub fn tick(tx: &mut Transaction, seen: &Observed) {
     tx.emit(Change::Tick(summary));
 }
 
-/// Steps 3 to 7, for a wake-up between ticks.
-pub fn advance(tx: &mut Transaction, seen: &Observed) {
-    begin(tx, seen);
-    go_on(tx, seen);
+/// Runs steps 3 to 7, when something wakes the heartbeat between two ticks.
+pub fn run_between_ticks(tx: &mut Transaction, seen: &Observed) {
+    catch_up(tx, seen);
+    start_jobs(tx, seen);
 }
 
-fn begin(tx: &mut Transaction, seen: &Observed) {
-    activate(tx);
+/// Records what has happened since the last transaction, and what follows from that.
+fn catch_up(tx: &mut Transaction, seen: &Observed) {
+    activate_draft_goal(tx);
     branch_jobs::retry_for_new_heartbeat(tx, seen);
-    collect(tx, seen);
-    conclude(tx);
+    record_results(tx, seen);
+    update_statuses(tx);
 }
 
-fn activate(tx: &mut Transaction) {
+fn activate_draft_goal(tx: &mut Transaction) {
     if tx.state().goal.status == GoalStatus::Draft {
         tx.emit(Change::GoalActivated);
     }
 }
 
-/// For a claim, which may come before any heartbeat has.
-pub(super) fn make_ready(tx: &mut Transaction) {
-    activate(tx);
-    conclude(tx);
+/// Marks tasks as ready before a claim, since no heartbeat may have done so yet.
+pub(super) fn prepare_for_claim(tx: &mut Transaction) {
+    activate_draft_goal(tx);
+    update_statuses(tx);
 }
 
-fn go_on(tx: &mut Transaction, seen: &Observed) {
+/// Starts every job that can start. Running attempts get slots before new ones do.
+fn start_jobs(tx: &mut Transaction, seen: &Observed) {
     if !tx.state().has_ended() {
         verify::start_next_jobs(tx, seen);
         branch_jobs::start(tx, seen);
@@ -68,66 +71,71 @@ fn go_on(tx: &mut Transaction, seen: &Observed) {
         planner::start(tx, seen);
         dispatch::start_ready_tasks(tx, seen);
     }
-    close(tx, seen, true);
-    // Closing may take an idle command's share back, which funds a task that had to wait for it.
-    while !tx.state().has_ended() && dispatch::has_a_start(tx, seen) {
+    enforce_budget_and_update_goal(tx, seen, true);
+    // Enforcing the budget may take an idle command's allowance back, which can fund a task that was waiting.
+    while !tx.state().has_ended() && dispatch::can_start_a_task(tx, seen) {
         dispatch::start_ready_tasks(tx, seen);
-        close(tx, seen, true);
+        enforce_budget_and_update_goal(tx, seen, true);
     }
 }
 
-/// Step 3. Commands run it too, so that they act on what is true now.
-pub fn collect(tx: &mut Transaction, seen: &Observed) {
+/// Step 3: records the jobs that have ended. Commands run it first, so that they act on the current state.
+pub fn record_results(tx: &mut Transaction, seen: &Observed) {
     tx.refresh();
     clock::charge_unattended_time(tx, seen);
-    reap::record_endings(tx, seen);
+    reap::record_ended_jobs(tx, seen);
     verify::conclude_attempts(tx);
 }
 
-/// Draws every conclusion that starts no job. Each command ends with it.
-pub fn settle(tx: &mut Transaction, seen: &Observed) {
-    conclude(tx);
-    close(tx, seen, seen.attended);
+/// Makes every decision that starts no job. Each command ends with this.
+pub fn finish_command(tx: &mut Transaction, seen: &Observed) {
+    update_statuses(tx);
+    enforce_budget_and_update_goal(tx, seen, seen.attended);
 }
 
-/// `settle`, for a heartbeat on its way out.
-pub fn leave(tx: &mut Transaction, seen: &Observed) {
-    conclude(tx);
-    // A supervisor that has yet to claim its job needs a deadline too. If it never does, no time is charged.
-    close(tx, seen, seen.jobs.values().any(|job| *job == JobStatus::NotBegun));
+/// Like `finish_command`, for a heartbeat that is about to exit.
+pub fn shut_down(tx: &mut Transaction, seen: &Observed) {
+    update_statuses(tx);
+    // The clock keeps running for a job that is not yet claimed, so that it gets a deadline. If it is never claimed, no
+    // time is charged.
+    enforce_budget_and_update_goal(tx, seen, seen.jobs.values().any(|job| *job == JobStatus::NotBegun));
 }
 
-fn conclude(tx: &mut Transaction) {
+/// Makes the changes that are due by now: retries, ends of cooldowns, ready tasks and met criteria.
+fn update_statuses(tx: &mut Transaction) {
     tx.refresh();
     if tx.state().has_ended() {
         return;
     }
-    retries::release_retries(tx);
-    cooldown::release_those_due(tx);
-    cooldown::keep_reserves(tx);
+    retries::retry_due_tasks(tx);
+    cooldown::end_expired(tx);
+    cooldown::enforce_reserves(tx);
     let unlocked: Vec<TaskId> = tx.state().unlocked_tasks().map(|task| task.id().clone()).collect();
-    unlocked.iter().for_each(|task| tx.emit_for(task, Change::TaskReady));
+    for task in &unlocked {
+        tx.emit_for(task, Change::TaskReady);
+    }
     gate::void_outdated_approvals(tx, None);
-    criteria::judge(tx);
+    criteria::update(tx);
     follow_ups::plan_follow_ups(tx);
 }
 
-fn close(tx: &mut Transaction, seen: &Observed, has_heartbeat: bool) {
+/// Stops jobs that are over budget, blocks or unblocks the goal, and starts or stops the goal's clock.
+fn enforce_budget_and_update_goal(tx: &mut Transaction, seen: &Observed, has_heartbeat: bool) {
     if !tx.state().has_ended() {
         budget::enforce(tx, seen);
         update_goal_status(tx, seen);
     }
-    clock::keep(tx, has_heartbeat || seen.any_job_is_alive());
+    clock::start_or_stop(tx, has_heartbeat || seen.any_job_is_alive());
 }
 
 /// The goal is blocked exactly while nothing can move without a person.
 fn update_goal_status(tx: &mut Transaction, seen: &Observed) {
     let (state, now) = (tx.state(), tx.now);
-    let may_go_on = budget::out_of_time(state, now).is_none();
+    let has_time_left = budget::out_of_time(state, now).is_none();
     let can_move = !state.jobs.is_empty()
         || verify::can_move(state, seen, now)
-        || branch_jobs::next_job(state).is_some_and(|kind| may_go_on || kind.step() == Step::Cleanup)
-        || (may_go_on && criteria::is_quiet(state) && criteria::next_check(state).is_some())
+        || branch_jobs::next_job(state).is_some_and(|kind| has_time_left || kind.step() == Step::Cleanup)
+        || (has_time_left && criteria::is_idle(state) && criteria::next_check(state).is_some())
         || (budget::spent_limit(state, now).is_none() && state.retries().next().is_some())
         || dispatch::can_move(state, seen, now)
         || planner::can_move(state, seen, now);
@@ -146,18 +154,15 @@ fn update_goal_status(tx: &mut Transaction, seen: &Observed) {
     }
 }
 
-/// How soon the passing of time alone gives the engine something to do.
+/// The time until the next retry, end of a cooldown or end of the time budget.
 pub fn next_deadline(state: &State, now: Now) -> Option<Duration> {
     if state.has_ended() {
         return None;
     }
     let retry = state.retries().next().map(|(at, _)| at.since(now.awake));
     let time_is_running = state.clock.running_since.is_some() && budget::out_of_time(state, now).is_none();
-    retry
-        .into_iter()
-        .chain(cooldown::next_release(state, now))
-        .chain(budget::time_left(state, now).filter(|_| time_is_running))
-        .min()
+    let time_left = if time_is_running { budget::time_left(state, now) } else { None };
+    [retry, cooldown::time_to_next_end(state, now), time_left].into_iter().flatten().min()
 }
 
 /// AOS-1 §4: the wait after `errors` failed ticks in a row.
@@ -166,16 +171,16 @@ pub fn error_backoff(interval: Duration, errors: u32) -> Duration {
     doubled(interval, errors, LONGEST)
 }
 
-/// Records what the `last` beat shows of a heartbeat that was away.
+/// Records that the heartbeat was late or had died, if its `last` beat shows that.
 pub fn report_absence(tx: &mut Transaction, seen: &Observed, last: &Beat) {
     report_gap(tx, last);
-    // The pid itself says nothing: in a container, each heartbeat may get the same one.
+    // Comparing pids would not help: in a container, each heartbeat may get the same one.
     if last.pid.is_some() && !seen.attended {
         report_crash(tx, last);
     }
 }
 
-/// Records that beats were missed since `last`, unless the heartbeat had said goodbye.
+/// Records that beats were missed since `last`, unless the heartbeat had exited cleanly.
 fn report_gap(tx: &mut Transaction, last: &Beat) {
     let gap_s = last.age_s(tx.now.wall);
     match last.liveness_at(tx.now.wall) {
@@ -186,7 +191,7 @@ fn report_gap(tx: &mut Transaction, last: &Beat) {
     }
 }
 
-/// For a heartbeat that follows one which never said goodbye. A quick restart leaves no gap to tell of that.
+/// Tells the person that the previous heartbeat crashed. After a quick restart, no missed beat shows that.
 fn report_crash(tx: &mut Transaction, last: &Beat) {
     if !tx.state().has_ended() {
         let gap = span_of_seconds(last.age_s(tx.now.wall).round());
@@ -194,8 +199,8 @@ fn report_crash(tx: &mut Transaction, last: &Beat) {
     }
 }
 
-/// Records a tick that met another heartbeat.
-pub fn skip(tx: &mut Transaction) {
+/// Records that a tick was skipped because another heartbeat was running.
+pub fn record_skipped_tick(tx: &mut Transaction) {
     tx.emit(Change::TickSkipped);
 }
 

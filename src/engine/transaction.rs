@@ -1,9 +1,9 @@
-//! One transaction in the making.
+//! A batch of events that is being built, and that reaches the log in one write.
 
 use crate::model::{Actor, Change, Digest, Event, Job, JobId, Now, State, StopReason, TaskId};
 
-/// Each event is applied as it is emitted, so that later decisions see it and one sync serves them all.
-/// Whoever holds the turn must write its events before acting on the state, or else throw the state away.
+/// Each event is applied to the state as it is emitted, so that later decisions see it. The caller must write the
+/// events to the log before it acts on the state, or else discard the state.
 pub struct Transaction<'a> {
     state: &'a mut State,
     pub now: Now,
@@ -39,6 +39,7 @@ impl<'a> Transaction<'a> {
         self.emit(Change::Notice { text });
     }
 
+    /// Records a request to stop each `chosen` job that has not been asked to stop yet.
     pub(super) fn stop_jobs(&mut self, actor: Actor, reason: StopReason, chosen: impl Fn(&Job) -> bool) {
         let jobs: Vec<Job> =
             self.state.jobs.values().filter(|job| job.stop.is_none() && chosen(job)).cloned().collect();
@@ -47,12 +48,12 @@ impl<'a> Transaction<'a> {
         }
     }
 
-    /// Follows a run of changes to the graph.
+    /// Rebuilds the index. Call it after events that add tasks or change their dependencies.
     pub(super) fn refresh(&mut self) {
         self.state.refresh();
     }
 
-    /// For the job that the next event starts. The suffix tells it from any job of another log.
+    /// The id of the job that the next event starts. Its suffix keeps it distinct from the jobs of other goals' logs.
     pub(super) fn next_job_id(&self) -> JobId {
         let origin = Digest::of(format!("{} {} {}", self.state.goal.id, self.now.wall, self.now.awake.awake_ms));
         format!("{}-{}", self.state.seq + 1, &origin.short()[..6]).into()

@@ -20,7 +20,7 @@ impl Cleaning {
         let worktrees_of = |goal: &GoalId| Worktrees::of(root, goal, &state.config.isolation, Vec::new());
         let (present, is_over) = (worktrees_of(&state.goal.id)?, state.has_ended() && state.jobs.is_empty());
         let mut remnants = present.stale_worktrees()?;
-        let given_up: Vec<_> = branch::given_up(state).collect();
+        let given_up: Vec<_> = branch::inactive_tasks(state).collect();
         remnants.retain(|remnant| is_over || given_up.iter().any(|task| present.belongs_to(remnant, task)));
         let mut goals = vec![(present, remnants)];
         for goal in archived_goals(root).iter().filter(|goal| **goal != state.goal.id) {

@@ -22,7 +22,7 @@ pub struct Draft {
 
 pub fn draft(root: &Root, config: &Config, wish: &str, budget: Budget, watch: impl FnMut(&JobFiles)) -> Result<Draft> {
     refuse_inside_job(root)?;
-    let mut state = planner::rehearsal(config, wish, budget, clock::now());
+    let mut state = planner::state_for_drafting(config, wish, budget, clock::now());
     ensure!(
         planner::exists(&state),
         hinted("there is no agent to plan with", Remedy::Init.hint("finds those that are installed"))
@@ -40,7 +40,7 @@ pub fn draft(root: &Root, config: &Config, wish: &str, budget: Budget, watch: im
 fn rehearse(root: &Root, state: &mut State, mut watch: impl FnMut(&JobFiles)) -> Result<Draft> {
     let mut seen = Observed { attended: true, ..Observed::default() };
     loop {
-        engine::advance(&mut Transaction::new(state, &mut Vec::new(), clock::now()), &seen);
+        engine::run_between_ticks(&mut Transaction::new(state, &mut Vec::new(), clock::now()), &seen);
         if let Some(proposal) = state.proposals.first() {
             return Ok(Draft {
                 text: plan::tasks_as_toml(&proposal.tasks),

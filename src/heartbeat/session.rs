@@ -210,7 +210,7 @@ impl<R: Runner> Session<R> {
             transact(locked, seen, |_, _| Ok(()))?;
             // A file that still had the edit would later pass for the person's own save.
             locked.publish(|_| ())?;
-            let is_of_config = edits::is_held(locked.state(), &EditTarget::Config);
+            let is_of_config = edits::is_pending(locked.state(), &EditTarget::Config);
             let kept = is_of_config.then(|| locked.set_aside(InputFile::Config)).transpose()?;
             transact(locked, seen, |tx, _| edits::reject(tx)).map(|()| kept)
         })
@@ -224,9 +224,9 @@ fn transact<T>(
 ) -> Result<T> {
     let answer = locked.transact(ScanMode::Everything, |tx| {
         tx.state().has_goal().then(|| {
-            engine::collect(tx, seen);
+            engine::record_results(tx, seen);
             let answer = decide(tx, seen);
-            engine::settle(tx, seen);
+            engine::finish_command(tx, seen);
             answer
         })
     })?;
@@ -244,7 +244,7 @@ fn apply_if_quiet(
 ) -> Result<Option<(ApplyAction, Applied)>> {
     let (course, applied) = locked.transact(ScanMode::Everything, |tx| {
         if tx.state().has_goal() {
-            engine::collect(tx, seen);
+            engine::record_results(tx, seen);
         }
         let course = plan::course(tx.state(), plan, options)?;
         let applied = match course {
@@ -350,7 +350,7 @@ pub fn repair(root: &Root) -> Result<Vec<Repaired>> {
             repaired.push(Repaired::Log { kept_in: store::start_over_from_views(root)? });
             let reason = "the log was damaged, and the state was taken from the JSON files; look it over";
             Session::open(root)?.request(|tx, _| {
-                requests::halt(tx, reason);
+                requests::pause_with_reason(tx, reason);
                 merge_queue::resubmit_after_repair(tx)
             })?;
         }

@@ -56,7 +56,7 @@ impl<R: Runner> Stepper<R> {
         let Some(lock) = lock_owner::take_lock(root)? else {
             let mut locked = store.lock()?;
             if locked.state().has_goal() {
-                locked.transact(ScanMode::Changed, engine::skip)?;
+                locked.transact(ScanMode::Changed, engine::record_skipped_tick)?;
             }
             return Err(AlreadyRunning(lock_owner::running_heartbeat(root).map(|process| process.pid)).into());
         };
@@ -155,15 +155,15 @@ fn decide(tx: &mut Transaction, step: Step, seen: &Observed, last_beat: Option<&
             last_beat.inspect(|beat| engine::report_absence(tx, seen, beat));
             engine::tick(tx, seen);
         }
-        Step::WakeUp { .. } => engine::advance(tx, seen),
+        Step::WakeUp { .. } => engine::run_between_ticks(tx, seen),
         Step::Stop => {
-            engine::collect(tx, seen);
+            engine::record_results(tx, seen);
             requests::stop(tx);
-            engine::settle(tx, seen);
+            engine::finish_command(tx, seen);
         }
         Step::Leave => {
-            engine::collect(tx, seen);
-            engine::leave(tx, seen);
+            engine::record_results(tx, seen);
+            engine::shut_down(tx, seen);
         }
     }
 }

@@ -133,16 +133,18 @@ impl Inputs {
             Ok(FileChange::Same) => return false,
             Ok(FileChange::Missing) => {
                 known.written_version = None;
-                edits::restore(tx, file);
+                edits::record_fixed_file(tx, file);
                 return false;
             }
-            Ok(FileChange::Changed(bytes)) => apply_save(tx, file, &name, &bytes, edits::take_in),
+            Ok(FileChange::Changed(bytes)) => apply_save(tx, file, &name, &bytes, edits::apply_save),
             Err(error) => Err(source::unreadable(&name, &error)),
         };
         known.written_version = None;
         match taken {
-            Ok(()) => edits::restore(tx, file),
-            Err(faults) => edits::refuse(tx, file, faults.shown.iter().map(Diagnostic::one_line).collect()),
+            Ok(()) => edits::record_fixed_file(tx, file),
+            Err(faults) => {
+                edits::record_refused_file(tx, file, faults.shown.iter().map(Diagnostic::one_line).collect())
+            }
         }
         true
     }
@@ -152,7 +154,7 @@ impl Inputs {
         let (path, name) = (self.displaced_path(file), self.name(file));
         let Ok(FileChange::Changed(bytes)) = self.known(file).displaced.check(&path, false) else { return Ok(()) };
         self.known(file).written_version = None;
-        if let Err(faults) = apply_save(tx, file, &name, &bytes, edits::take_in_stray) {
+        if let Err(faults) = apply_save(tx, file, &name, &bytes, edits::apply_save_of_unknown_age) {
             let kept = self.root.shown(&self.root.move_aside(&path)?);
             let cause = faults.shown.first().map(Diagnostic::one_line).unwrap_or_default();
             tx.notice(format!("a save crossed our own write and could not be used: {cause}. It is kept as {kept}"));
@@ -161,7 +163,7 @@ impl Inputs {
     }
 
     /// Reads and checks the files of a root that has no log. Returns `None` if there is no `goal.json`.
-    pub fn read_for_adoption(&mut self) -> Result<Option<adopt::Found>> {
+    pub fn read_for_adoption(&mut self) -> Result<Option<adopt::ExistingFiles>> {
         let mut faults = BadInput::default();
         let mut sources = Vec::new();
         let (mut goal, mut tasks, mut agents) = (None, Vec::new(), None);
@@ -187,7 +189,7 @@ impl Inputs {
                 Err(unparsed) => faults.extend(unparsed),
             }
         }
-        let found = goal.map(|goal| adopt::Found { goal, tasks, agents, beat: read_beat(&self.root) });
+        let found = goal.map(|goal| adopt::ExistingFiles { goal, tasks, agents, beat: read_beat(&self.root) });
         // If a file could not be parsed, every reference into it would look broken.
         let broken_rules = match &found {
             Some(found) if faults.shown.is_empty() => found.problems(),

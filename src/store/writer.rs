@@ -191,7 +191,7 @@ impl Locked<'_> {
         for repair in &store.repairs {
             match repair {
                 _ if !tx.state().has_goal() => {}
-                LogRepair::Restored => requests::halt(&mut tx, LOG_WAS_RESTORED),
+                LogRepair::Restored => requests::pause_with_reason(&mut tx, LOG_WAS_RESTORED),
                 LogRepair::TornTail(kept) => {
                     tx.notice(format!("the log ended in an unfinished write, now in {}", store.root.shown(kept)));
                 }

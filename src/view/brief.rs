@@ -27,8 +27,8 @@ fn settled(root: &Root, state: &State) -> (State, engine::Observed) {
     let (mut state, seen) = (state.clone(), super::peek(root, state));
     let mut unwritten = Vec::new();
     let mut tx = Transaction::new(&mut state, &mut unwritten, clock::now());
-    engine::collect(&mut tx, &seen);
-    engine::settle(&mut tx, &seen);
+    engine::record_results(&mut tx, &seen);
+    engine::finish_command(&mut tx, &seen);
     (state, seen)
 }
 

@@ -19,7 +19,7 @@ impl Briefing {
         let mut briefing = Self::default();
         let has_agent_work = state.tasks.values().any(|task| task.is_open() && task.spec.is_for_an_agent());
         let may_plan = state.goal.spec.success_criteria.iter().any(|criterion| !criterion.all_tasks);
-        for (part, driver) in engine::cast(state).into_iter().filter(|_| has_agent_work || may_plan) {
+        for (part, driver) in engine::drivers_by_role(state).into_iter().filter(|_| has_agent_work || may_plan) {
             briefing.introduce(state, part, &driver);
         }
         if engine::git::branch::is_used(state) {
@@ -37,7 +37,7 @@ impl Briefing {
     }
 
     pub fn introduce(&mut self, state: &State, part: &'static str, driver: &Driver) {
-        let is_away = engine::is_only_in_pods(state, part, driver);
+        let is_away = engine::runs_only_in_pods(state, part, driver);
         let how = if is_away { "in its pod" } else { "as you" };
         let Some(cli) = driver.cli() else {
             self.facts.push((part, format!("`{}`, which runs {how}", excerpt(&driver.to_string(), 100))));

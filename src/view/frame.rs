@@ -94,7 +94,7 @@ impl Frame {
         let (need_count, unverified_count) = (overview.needs.len(), overview.unverified.len());
         overview.needs.truncate(NEEDS_LISTED);
         (overview.waiting, overview.unverified, overview.setbacks) = Default::default();
-        let held = edits::describe_held(state).ok();
+        let held = edits::describe_pending(state).ok();
         let head = Head {
             overview,
             goal: state.goal.id.clone(),

@@ -111,7 +111,7 @@ impl Overview {
             obstacle: obstacle.clone(),
             text: engine::describe_cooldown(*runtime, obstacle),
             agents: (state.agents.values().filter(|agent| agent.current_task.is_none()))
-                .filter(|agent| matches!(engine::hold_on(state, &agent.spec), Some(Wait::Held(held, _)) if held == *runtime))
+                .filter(|agent| matches!(engine::cooldown_of(state, &agent.spec), Some(Wait::Cooldown(held, _)) if held == *runtime))
                 .map(|agent| agent.spec.id.clone())
                 .collect(),
         }

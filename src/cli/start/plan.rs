@@ -45,8 +45,8 @@ impl Args {
 
         let limit = Budget { max_usd: Some(self.planning_usd), ..Budget::default() };
         let (state, mut facts) =
-            (planner::rehearsal(&config, &self.goal, limit.clone(), clock::now()), Briefing::default());
-        for (part, driver) in engine::cast(&state).iter().filter(|(part, _)| *part == "planner") {
+            (planner::state_for_drafting(&config, &self.goal, limit.clone(), clock::now()), Briefing::default());
+        for (part, driver) in engine::drivers_by_role(&state).iter().filter(|(part, _)| *part == "planner") {
             facts.introduce(&state, part, driver);
             facts.facts.push(("cap", format!("{} for the planning itself", self.planning_usd)));
         }

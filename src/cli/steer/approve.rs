@@ -124,8 +124,8 @@ impl Approve {
     }
 
     fn approve_edits(&self, session: &mut Session) -> Result<Exit> {
-        let (lines, hash) =
-            session.request(|tx, _| Ok((edits::describe_held(tx.state())?, edits::pending_edits_hash(tx.state()))))?;
+        let (lines, hash) = session
+            .request(|tx, _| Ok((edits::describe_pending(tx.state())?, edits::pending_edits_hash(tx.state()))))?;
         let mut page = Page::default();
         page.row(&[(BOLD, "These edits were saved while a job was running, so an agent may have made them")]);
         page.blank().quote("  ", &lines.join("\n")).blank();

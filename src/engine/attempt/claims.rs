@@ -1,5 +1,6 @@
-//! A session that a person drives takes a task under the same rules as an agent of ours. Its claim is a job whose
-//! supervisor runs nothing, and holds the lease instead.
+//! Claims: a session that a person runs takes a task, under the same rules as an agent that aos runs.
+//!
+//! A claim is a job whose supervisor runs no command, and only watches the lease.
 
 use super::job_spec::JobSpec;
 use super::{assignment, dispatch, gate};
@@ -15,12 +16,13 @@ use crate::model::{
 #[derive(Clone)]
 pub struct Claimant {
     pub name: AgentId,
-    /// Otherwise the name is only a stem, and gets a number while another session uses it.
+    /// If false, a number is added to the name while another session uses it.
     pub is_exact: bool,
 }
 
 impl Claimant {
-    fn seat(&self, state: &State) -> AgentSpec {
+    /// The agent that the claimant acts as. It is a new guest unless the name is known.
+    fn agent(&self, state: &State) -> AgentSpec {
         let is_taken = |id: &AgentId| {
             state.agents.get(id).is_some_and(|agent| !agent.spec.guest || assignment::is_busy(state, id))
         };
@@ -32,7 +34,7 @@ impl Claimant {
 }
 
 /// The job that the claim would be, or why there can be none, in words that follow the task's id.
-fn admit(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now: Now) -> Result<JobKind, String> {
+fn claim_job(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now: Now) -> Result<JobKind, String> {
     let spec = &task.spec;
     let is_retrying =
         matches!(task.phase, Phase::Failed { retry_at: Some(_) }) && spec.approval.is_none() && !task.is_held();
@@ -51,7 +53,7 @@ fn admit(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now: No
     if let (Phase::Ready { grant: Some(_) }, [driver, ..]) = (&task.phase, &assignment::drivers_for(state, spec)[..]) {
         return Err(format!("was approved to be run by `{driver}`, and by nobody else"));
     }
-    if !assignment::suits(agent, spec) {
+    if !assignment::is_eligible(agent, spec) {
         let wanted =
             spec.assignee.as_ref().map_or(format!("one with {}", spec.capabilities.join(", ")), ToString::to_string);
         return Err(format!("is for another agent: {wanted}"));
@@ -61,13 +63,13 @@ fn admit(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now: No
     }
     let kind = JobKind::Claim {
         description: format!("the session of {}", agent.id),
-        // The date keeps a number from coming round again in a later goal.
+        // Starting from the date keeps lease numbers from repeating in a later goal.
         lease: u64::try_from(now.wall.millis()).unwrap_or(0).max(state.last_lease + 1),
         checkout: merge_queue::first_commit(state, task).map(|commit| Checkout::Carried { commit }),
     };
     let is_clear = budget::allows_a_claim(state, seen, now)
         .and_then(|()| crate::engine::money::task_budget::allows_a_claim(task))
-        .and_then(|()| dispatch::clearance(state, task, &kind));
+        .and_then(|()| dispatch::allows_first_job(state, task, &kind));
     is_clear.map(|()| kind).map_err(|wait| match wait {
         Wait::Branch if !seen.attended && !branch::is_ready(state) => {
             format!("waits for the goal's branch, which a person's `{}` begins", Remedy::Run)
@@ -81,21 +83,21 @@ fn admit(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now: No
 
 /// The tasks that `claimant` could take now, the most urgent first.
 pub fn claimable<'a>(state: &'a State, seen: &'a Observed, claimant: &Claimant, now: Now) -> Vec<&'a Task> {
-    let (agent, chains) = (claimant.seat(state), state.graph().chain_lengths());
-    let is_near = |task: &Task| {
+    let (agent, chains) = (claimant.agent(state), state.graph().chain_lengths());
+    let is_candidate = |task: &Task| {
         matches!(task.phase, Phase::Ready { .. } | Phase::Failed { retry_at: Some(_) }) && !state.has_ended()
     };
     let mut tasks: Vec<_> = state
         .tasks
         .values()
         .zip(chains)
-        .filter(|(task, _)| is_near(task) && admit(state, seen, task, &agent, now).is_ok())
+        .filter(|(task, _)| is_candidate(task) && claim_job(state, seen, task, &agent, now).is_ok())
         .collect();
     tasks.sort_by_key(|(task, chain)| std::cmp::Reverse((task.spec.priority, *chain)));
     tasks.into_iter().map(|(task, _)| task).collect()
 }
 
-/// With no `task`, the most urgent. Returns the claim's job.
+/// Claims `task`, or the most urgent one if none is named. Returns the claim's job.
 pub fn claim(
     tx: &mut Transaction,
     seen: &Observed,
@@ -103,16 +105,16 @@ pub fn claim(
     claimant: &Claimant,
 ) -> Result<Job, Refusal> {
     Refusal::if_ended(tx.state())?;
-    crate::engine::tick::make_ready(tx);
+    crate::engine::tick::prepare_for_claim(tx);
     gate::void_outdated_approvals(tx, Some(seen));
-    let (state, agent) = (tx.state(), claimant.seat(tx.state()));
+    let (state, agent) = (tx.state(), claimant.agent(tx.state()));
     let none = || Refusal::new("no task can be claimed now", Remedy::Status.hint("says what each waits for"));
     let task = match task {
         Some(id) => Refusal::unless_known(state, id)?,
         None => claimable(state, seen, claimant, tx.now).into_iter().next().ok_or_else(none)?,
     };
     let id = task.id().clone();
-    let kind = admit(state, seen, task, &agent, tx.now)
+    let kind = claim_job(state, seen, task, &agent, tx.now)
         .map_err(|why| Refusal::new(format!("{id} {why}"), Remedy::Brief.hint("lists what is ready")))?;
     if !state.agents.contains_key(&agent.id) {
         tx.emit(Change::AgentAdded { agent: Box::new(agent.clone()) });
@@ -121,15 +123,15 @@ pub fn claim(
         tx.emit_for(&id, Change::TaskRetried { checks_only: false });
     }
     let (state, task) = (tx.state(), &tx.state().tasks[&id]);
-    let order = JobSpec::without_allowance(kind);
-    let mut job = order.into_job(tx, seen, Owner::Task(id.clone()), task.spec.timeout_s);
+    let spec = JobSpec::without_allowance(kind);
+    let mut job = spec.into_job(tx, seen, Owner::Task(id.clone()), task.spec.timeout_s);
     job.stall_after_s = state.config.lease_s;
-    let start = dispatch::start_of(task, Some(agent.id), job.clone());
+    let start = dispatch::start_event(task, Some(agent.id), job.clone());
     tx.emit_for(&id, start);
     Ok(*job)
 }
 
-/// The fence: only the present holder's number finds the job.
+/// The claim's job, if `lease` is the current one. This stops a session whose lease has expired from reporting.
 pub fn job_of<'a>(state: &'a State, task: &TaskId, lease: u64) -> Result<&'a Job, Refusal> {
     let attempts = &Refusal::unless_known(state, task)?.attempts;
     state.job_of(task).filter(|job| job.kind.lease() == Some(lease) && job.stop.is_none()).ok_or_else(|| {

@@ -1,4 +1,4 @@
-//! Step 6: starts ready tasks. The function that holds a task back also says why.
+//! Step 6 of the tick: starts ready tasks. The function that keeps a task from starting also returns the reason.
 
 use super::job_spec::{self, JobSpec};
 use super::{assignment, gate, verify};
@@ -8,9 +8,9 @@ use crate::model::{
     AgentId, AgentRun, AgentSpec, Change, Checkout, Job, JobKind, Now, Owner, Phase, Scope, State, Step, Task, TaskId,
 };
 
-/// All that a task needs in order to start.
+/// The first job of a task's attempt, and the agent that takes it.
 pub struct Assignment {
-    order: JobSpec,
+    spec: JobSpec,
     agent: Option<AgentId>,
 }
 
@@ -19,7 +19,7 @@ pub fn start_ready_tasks(tx: &mut Transaction, seen: &Observed) {
         return;
     }
     gate::void_outdated_approvals(tx, Some(seen));
-    while let Some((task, change)) = next_start(tx, seen) {
+    while let Some((task, change)) = next_start_event(tx, seen) {
         if let Change::TaskStarted { agent: Some(agent), .. } = &change
             && !tx.state().agents.contains_key(agent)
         {
@@ -31,44 +31,46 @@ pub fn start_ready_tasks(tx: &mut Transaction, seen: &Observed) {
     }
 }
 
-pub fn has_a_start(tx: &Transaction, seen: &Observed) -> bool {
-    !tx.state().paused && first_in_line(tx.state(), seen, tx.now).is_some()
+pub fn can_start_a_task(tx: &Transaction, seen: &Observed) -> bool {
+    !tx.state().paused && next_to_start(tx.state(), seen, tx.now).is_some()
 }
 
 /// The ready task that would start next.
-fn first_in_line<'a>(state: &'a State, seen: &Observed, now: Now) -> Option<(&'a Task, Assignment)> {
+fn next_to_start<'a>(state: &'a State, seen: &Observed, now: Now) -> Option<(&'a Task, Assignment)> {
     if job_spec::free_slots(state) == 0 {
         return None;
     }
-    let firsts = state.queues().filter_map(|queue| {
-        // Any other reason holds back the whole queue.
-        let mut tried = queue.map(|(rank, task)| (rank, task, seat(state, seen, task, now)));
-        let (rank, task, seat) = tried.find(|(.., seat)| !matches!(seat, Err(Wait::Scope(_))))?;
-        Some((rank, task, seat.ok()?))
+    let queue_heads = state.queues().filter_map(|queue| {
+        // The tasks of a queue differ only in scope, so any other reason to wait applies to all of them.
+        let mut tried = queue.map(|(rank, task)| (rank, task, assign(state, seen, task, now)));
+        let (rank, task, assigned) = tried.find(|(.., assigned)| !matches!(assigned, Err(Wait::Scope(_))))?;
+        Some((rank, task, assigned.ok()?))
     });
-    firsts.min_by_key(|(rank, ..)| *rank).map(|(_, task, seat)| (task, seat))
+    queue_heads.min_by_key(|(rank, ..)| *rank).map(|(_, task, assigned)| (task, assigned))
 }
 
-/// Whether some ready task can start, or will once a hold has run out.
+/// Whether some ready task can start, now or when a cooldown ends.
 pub fn can_move(state: &State, seen: &Observed, now: Now) -> bool {
-    let mut firsts = state.queues().filter_map(|mut queue| queue.next());
-    first_in_line(state, seen, now).is_some()
-        || firsts.any(|(_, task)| seat(state, seen, task, now).is_err_and(|wait| wait.ends_at().is_some()))
+    let mut queue_heads = state.queues().filter_map(|mut queue| queue.next());
+    next_to_start(state, seen, now).is_some()
+        || queue_heads.any(|(_, task)| assign(state, seen, task, now).is_err_and(|wait| wait.ends_at().is_some()))
 }
 
-fn next_start(tx: &Transaction, seen: &Observed) -> Option<(TaskId, Change)> {
-    let (task, seat) = first_in_line(tx.state(), seen, tx.now)?;
-    let job = seat.order.into_job(tx, seen, Owner::Task(task.id().clone()), task.spec.timeout_s);
-    Some((task.id().clone(), start_of(task, seat.agent, job)))
+fn next_start_event(tx: &Transaction, seen: &Observed) -> Option<(TaskId, Change)> {
+    let (task, assigned) = next_to_start(tx.state(), seen, tx.now)?;
+    let job = assigned.spec.into_job(tx, seen, Owner::Task(task.id().clone()), task.spec.timeout_s);
+    Some((task.id().clone(), start_event(task, assigned.agent, job)))
 }
 
-pub fn start_of(task: &Task, agent: Option<AgentId>, job: Box<Job>) -> Change {
+/// The event that starts an attempt at `task`, and that uses up its approval if it has one.
+pub fn start_event(task: &Task, agent: Option<AgentId>, job: Box<Job>) -> Change {
     let approval = if let Phase::Ready { grant: Some(grant) } = &task.phase { Some(grant.hash.clone()) } else { None };
     Change::TaskStarted { attempt: task.attempts_used + 1, agent, approval, job }
 }
 
-/// For a ready task that needs no more approval. Waits that only a person can end are named first.
-pub fn seat(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<Assignment, Wait> {
+/// Finds an agent, a checkout and money for a ready task that needs no more approval. Of several reasons to wait, one
+/// that only a person can end is returned first.
+pub fn assign(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<Assignment, Wait> {
     let check_budgets = |step| job_spec::check_budgets(state, seen, task, step, now);
     let only_check = if task.checks_only { task.spec.checks.first() } else { None };
     let mut agent = None;
@@ -89,20 +91,20 @@ pub fn seat(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<Ass
         }
         (None, None) => {
             check_budgets(Step::Agent)?;
-            let (id, driver) = assignment::free_agent(state, task)?;
+            let (id, driver) = assignment::pick_agent(state, task)?;
             agent = Some(id);
             let session = assignment::session_to_resume(task, &driver);
             let checkout = merge_queue::first_commit(state, task).map(|commit| Checkout::Carried { commit });
             JobKind::Agent(AgentRun::new(driver, session, checkout))
         }
     };
-    clearance(state, task, &kind)?;
-    Ok(Assignment { order: job_spec::fund(state, seen, Some(task), kind)?, agent })
+    allows_first_job(state, task, &kind)?;
+    Ok(Assignment { spec: job_spec::with_slot_and_allowance(state, seen, Some(task), kind)?, agent })
 }
 
-/// Fails if other work is in the way of `kind` as the first job of an attempt at `task`.
-pub fn clearance(state: &State, task: &Task, kind: &JobKind) -> Result<(), Wait> {
-    branch::admits(state, task.id())?;
+/// Makes the first job of an attempt wait while other work is in its way.
+pub fn allows_first_job(state: &State, task: &Task, kind: &JobKind) -> Result<(), Wait> {
+    branch::allows_start(state, task.id())?;
     match state.jobs.values().map(|job| &job.owner).find(|owner| !matches!(owner, Owner::Task(_) | Owner::Branch)) {
         Some(Owner::Planner) => return Err(Wait::Planner),
         Some(_) => return Err(Wait::GoalChecks),
@@ -110,10 +112,10 @@ pub fn clearance(state: &State, task: &Task, kind: &JobKind) -> Result<(), Wait>
     }
     verify::enter(state, task, kind)?;
     // In a shared folder, an agent CLI with no scope may write anywhere.
-    let may_write_anywhere = kind.cli().is_some() && task.spec.scope.is_empty() && !kind.uses_worktrees();
-    let scope = if may_write_anywhere { Scope::all() } else { &task.spec.scope };
-    if let Some(other) =
-        assignment::occupants(state).find(|other| other.id() == task.id() || other.attempt_scope().may_overlap(scope))
+    let needs_whole_folder = kind.cli().is_some() && task.spec.scope.is_empty() && !kind.uses_worktrees();
+    let scope = if needs_whole_folder { Scope::all() } else { &task.spec.scope };
+    if let Some(other) = assignment::active_tasks(state)
+        .find(|other| other.id() == task.id() || other.attempt_scope().may_overlap(scope))
     {
         return Err(Wait::Scope(other.id().clone()));
     }

@@ -16,7 +16,7 @@ impl JobSpec {
         Self { kind, allowance: Allowance::default() }
     }
 
-    /// For the next event to start.
+    /// The job that the next emitted event must start, since its id comes from that event.
     pub fn into_job(self, tx: &Transaction, seen: &Observed, owner: Owner, timeout_s: Option<f64>) -> Box<Job> {
         let config = &tx.state().config;
         Box::new(Job {
@@ -33,19 +33,24 @@ impl JobSpec {
     }
 }
 
-/// A job holds a slot, unless it only tidies or is a claim.
-/// An attempt that waits between two jobs does not, though it is first in line for one.
+/// Each job uses a slot, except for cleanups and claims. An attempt that is between two jobs uses none, but gets the
+/// next free one.
 pub fn free_slots(state: &State) -> usize {
     (state.config.max_parallel as usize)
         .saturating_sub(state.jobs.values().filter(|job| job.kind.takes_a_slot()).count())
 }
 
-/// Finds a job its slot and its allowance.
-pub fn fund(state: &State, seen: &Observed, task: Option<&Task>, kind: JobKind) -> Result<JobSpec, Wait> {
+/// Gives a job a slot and an allowance, or says which of them it must wait for.
+pub fn with_slot_and_allowance(
+    state: &State,
+    seen: &Observed,
+    task: Option<&Task>,
+    kind: JobKind,
+) -> Result<JobSpec, Wait> {
     if free_slots(state) == 0 {
         return Err(Wait::Slots(state.config.max_parallel));
     }
-    Ok(JobSpec { allowance: allowance::first(state, seen, task, kind.step())?, kind })
+    Ok(JobSpec { allowance: allowance::initial(state, seen, task, kind.step())?, kind })
 }
 
 /// Fails if the goal's budget or the task's own leaves no room for a job of this step.

@@ -1,27 +1,31 @@
-//! What a person is asked: by an agent in the middle of a task, or by a task that is a decision.
+//! Questions for a person: an agent's in the middle of a task, or a task that is itself a decision.
 
 use crate::engine::refusal::checked_text;
 use crate::engine::{Refusal, Transaction};
 use crate::model::{Actor, Change, Phase, Question, Remedy, State, StopReason, Task, TaskId, TaskKind};
 
-/// A decision is open once its dependencies are done, since their results may bear on it.
-pub fn of(state: &State, task: &Task) -> Option<Question> {
+/// The task's open question. A decision opens once its dependencies are done, since their results may affect it.
+pub fn open_question(state: &State, task: &Task) -> Option<Question> {
     let spec = &task.spec;
     if task.phase != Phase::Pending || !task.awaits_answer() || task.is_held() || state.has_ended() {
         return None;
     }
-    task.question.as_deref().cloned().or_else(|| {
-        let text = format!("{}\n\n{}", spec.title, spec.description).trim_end().to_owned();
-        state.dependencies_are_done(spec).then(|| Question { text, recommended: spec.recommended.clone() })
-    })
+    if let Some(question) = &task.question {
+        return Some(Question::clone(question));
+    }
+    if !state.dependencies_are_done(spec) {
+        return None;
+    }
+    let text = format!("{}\n\n{}", spec.title, spec.description).trim_end().to_owned();
+    Some(Question { text, recommended: spec.recommended.clone() })
 }
 
 pub fn open(state: &State) -> impl Iterator<Item = (&TaskId, Question)> {
-    state.tasks.values().filter_map(|task| Some((task.id(), of(state, task)?)))
+    state.tasks.values().filter_map(|task| Some((task.id(), open_question(state, task)?)))
 }
 
-/// The attempt does not count, and its slot and agent are free.
-pub fn park(tx: &mut Transaction, id: &TaskId, question: Question) {
+/// Ends the attempt until the question is answered. It does not count, and its slot and agent become free.
+pub fn wait_for_answer(tx: &mut Transaction, id: &TaskId, question: Question) {
     tx.emit_for(id, Change::TaskReleased { reason: StopReason::Question });
     tx.emit_for(id, Change::QuestionAsked { question });
 }
@@ -32,16 +36,16 @@ pub fn asked_by(state: &State, id: &TaskId) -> Result<Question, Refusal> {
     let hint = Remedy::Show(id.clone())
         .hint("says where it stands")
         .join(", and ", Remedy::ListQuestions.hint("lists the open questions"));
-    of(state, task).ok_or_else(|| Refusal::new(format!("{id} has no open question"), hint))
+    open_question(state, task).ok_or_else(|| Refusal::new(format!("{id} has no open question"), hint))
 }
 
-/// With no `answer`, the one that was recommended. Returns the answer.
+/// Records `answer`, or the recommended answer if none is given, and returns it.
 pub fn answer(tx: &mut Transaction, id: &TaskId, answer: Option<&str>) -> Result<String, Refusal> {
     let Question { text, recommended } = asked_by(tx.state(), id)?;
-    let unadvised = || {
+    let no_recommendation = || {
         Refusal::new(format!("{id} recommends no answer"), Remedy::AnswerWithText(id.clone()).hint("gives your own"))
     };
-    let answer = checked_text("the answer", answer.or(recommended.as_deref()).ok_or_else(unadvised)?)?;
+    let answer = checked_text("the answer", answer.or(recommended.as_deref()).ok_or_else(no_recommendation)?)?;
     let is_decision = tx.state().tasks[id].spec.kind == TaskKind::Decision && tx.state().tasks[id].question.is_none();
     tx.emit_as(Actor::Human, Some(id), Change::Answered { question: text, answer: answer.clone() });
     if is_decision {

@@ -1,7 +1,9 @@
-//! Step 3: records jobs that are over, fails or releases their attempts, and brings retries back.
+//! Step 3 of the tick: records the jobs that have ended, and fails or releases the attempts that they end.
+//!
+//! A released attempt does not count against `max_attempts`, because the work was not at fault.
 
 use super::questions;
-use super::retries::{self, MAX_LOST_CHECKS, losses};
+use super::retries::{self, MAX_LOST_CHECKS, lost_in_a_row};
 use crate::engine::git::branch_jobs;
 use crate::engine::goal::{notes, planner};
 use crate::engine::money::budget;
@@ -12,27 +14,27 @@ use crate::model::{
     AgentStatus, Cause, Change, ExitReason, Failure, Job, JobRecord, Outcome, Owner, Phase, Step, StopReason,
 };
 
-pub fn record_endings(tx: &mut Transaction, seen: &Observed) {
+pub fn record_ended_jobs(tx: &mut Transaction, seen: &Observed) {
     for (id, job_status) in &seen.jobs {
         if let (JobStatus::Over(outcome), Some(job)) = (job_status, tx.state().jobs.get(id)) {
-            record_ending(tx, &job.clone(), outcome);
+            record_ended_job(tx, &job.clone(), outcome);
         }
     }
 }
 
-fn record_ending(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
+fn record_ended_job(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
     let mut outcome = Box::new(Outcome { ended: None, ..outcome.clone() });
     if let Some(provider_error) = cooldown::repeated_error(tx.state(), job, &outcome.exit_reason) {
         outcome.exit_reason = ExitReason::ProviderError { provider_error };
     }
-    for model in outcome.run_info.iter().flat_map(|account| &account.unknown_models) {
+    for model in outcome.run_info.iter().flat_map(|run_info| &run_info.unknown_models) {
         if !tx.state().unknown_models.contains(model) {
             tx.notice(budget::how_to_price(model));
         }
     }
-    let written = std::mem::take(&mut outcome.notes);
+    let agent_notes = std::mem::take(&mut outcome.notes);
     if job.step() == Step::Check && outcome.exit_reason.is_success() {
-        // Nothing quotes a check that passed, and its log has the output.
+        // The output of a check that passed is never shown from the event, and its log file keeps it.
         outcome.tail.clear();
     }
     let subject =
@@ -40,45 +42,51 @@ fn record_ending(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
     let ended = Change::JobEnded { job: job.id.clone(), outcome: outcome.clone(), subject };
     tx.emit_as(crate::model::Actor::Orchestrator, job.task(), ended);
     let task = job.task().and_then(|id| tx.state().tasks.get(id));
-    let agent = task.and_then(|task| task.agent().cloned()).filter(|_| job.step() == Step::Agent);
+    let agent = if job.step() == Step::Agent { task.and_then(|task| task.agent().cloned()) } else { None };
     let author = agent.unwrap_or_else(|| format!("job {}", job.id).into());
-    // One that breaks a note's rules is no reason to lose the job's end.
-    written.iter().for_each(|text| _ = notes::add(tx, job.task(), text, Some(author.clone())));
+    // An invalid note is dropped, so that the job's end is still recorded.
+    for text in &agent_notes {
+        let _ = notes::add(tx, job.task(), text, Some(author.clone()));
+    }
     for warning in outcome.warnings.iter().chain(&outcome.checkout_warning(job.step(), job.task())) {
         if tx.state().notices.iter().all(|notice| notice.text != *warning) {
             tx.notice(warning.clone());
         }
     }
     match (&outcome.exit_reason, job.kind.cli()) {
-        (ExitReason::ProviderError { provider_error }, Some(cli)) => cooldown::place(tx, cli.runtime, provider_error),
-        (ExitReason::NoSandbox { error }, _) if !tx.state().paused => requests::halt(tx, error),
+        (ExitReason::ProviderError { provider_error }, Some(cli)) => cooldown::start(tx, cli.runtime, provider_error),
+        (ExitReason::NoSandbox { error }, _) if !tx.state().paused => requests::pause_with_reason(tx, error),
         (exit_reason @ ExitReason::Cluster { fault, .. }, _) if fault.cause().is_none() && !tx.state().paused => {
-            requests::halt(tx, &format!("a job {}", exit_reason.describe()));
+            requests::pause_with_reason(tx, &format!("a job {}", exit_reason.describe()));
         }
         _ => {}
     }
     match job.owner {
-        Owner::Planner => return planner::take_answer(tx),
-        Owner::Branch => return branch_jobs::take_outcome(tx, job, &outcome),
-        Owner::Task(_) | Owner::Criterion(_) => {}
+        Owner::Planner => planner::record_answer(tx),
+        Owner::Branch => branch_jobs::record_result(tx, job, &outcome),
+        Owner::Task(_) => end_attempt_unless_passed(tx, job, &outcome),
+        Owner::Criterion(_) => {}
     }
+}
 
+/// Fails or releases the running attempt, if its job did not pass. Otherwise `verify` chooses its next job.
+fn end_attempt_unless_passed(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
     let running = job.task().and_then(|id| tx.state().tasks.get(id)).filter(|task| task.phase == Phase::Running);
     let Some((id, attempt)) = running.and_then(|task| Some((task.id().clone(), task.attempts.last()?))) else { return };
-    let Some(evidence) = attempt.job_records.last().filter(|evidence| !evidence.passed()) else { return };
+    let Some(record) = attempt.job_records.last().filter(|record| !record.passed()) else { return };
     if matches!(outcome.exit_reason, ExitReason::NoSandbox { .. }) {
         return tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Sandbox });
     }
-    // What a review leads to depends on the other reviewers.
+    // The result of a review depends on the other reviewers, so `verify` decides it.
     if job.step() == Step::Review {
         return;
     }
-    if !job.step().is_work() && evidence.is_inconclusive() && losses(&attempt.job_records) < MAX_LOST_CHECKS {
+    if !job.step().is_work() && record.is_inconclusive() && lost_in_a_row(&attempt.job_records) < MAX_LOST_CHECKS {
         return;
     }
-    let cause = match (&evidence.outcome.exit_reason, job.stop) {
+    let cause = match (&record.outcome.exit_reason, job.stop) {
         (ExitReason::Capped | ExitReason::SessionGone, None) => return,
-        (ExitReason::Asked { question }, _) => return questions::park(tx, &id, question.clone()),
+        (ExitReason::Asked { question }, _) => return questions::wait_for_answer(tx, &id, question.clone()),
         (ExitReason::Unapproved { .. }, _) => {
             return tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Outdated });
         }
@@ -117,8 +125,8 @@ fn record_ending(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
             _,
         ) => Cause::Exit,
     };
-    let failure = Failure { cause, reason: evidence.describe() + &denials(&attempt.job_records) };
-    let agent = attempt.agent.clone().filter(|_| job.step() == Step::Agent);
+    let failure = Failure { cause, reason: record.describe() + &denials(&attempt.job_records) };
+    let agent = if job.step() == Step::Agent { attempt.agent.clone() } else { None };
     if cause == Cause::Stall {
         tx.emit_for(&id, Change::TaskStalled);
     }
@@ -129,9 +137,9 @@ fn record_ending(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
     }
 }
 
-/// Ends the reason for a failure with what the attempt's agent was refused, which may well be the cause.
-fn denials(evidence: &[JobRecord]) -> String {
-    let work = evidence.iter().filter(|job| job.step == Step::Agent);
-    let denied = listed(work.filter_map(|job| job.outcome.run_info.as_ref()).flat_map(|account| &account.denied));
+/// A suffix for a failure's reason that lists the tools that the agent was denied, since that may be the cause.
+fn denials(records: &[JobRecord]) -> String {
+    let work = records.iter().filter(|job| job.step == Step::Agent);
+    let denied = listed(work.filter_map(|job| job.outcome.run_info.as_ref()).flat_map(|run_info| &run_info.denied));
     if denied.is_empty() { denied } else { format!("; the agent was denied {denied}") }
 }

@@ -5,17 +5,17 @@ use std::time::Duration;
 use crate::engine::Transaction;
 use crate::model::{Change, ExitReason, Failure, JobRecord, TaskId, doubled};
 
-/// A check that takes its supervisor down each time must not run for ever.
+/// A check that is lost this often in a row fails, so that one which kills its supervisor does not run forever.
 pub const MAX_LOST_CHECKS: usize = 3;
 
 const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(3600);
 
-/// How many of the latest jobs were lost, in a row.
-pub fn losses(evidence: &[JobRecord]) -> usize {
-    evidence.iter().rev().take_while(|evidence| evidence.outcome.exit_reason == ExitReason::Lost).count()
+/// How many jobs in a row were lost at the end of `records`.
+pub fn lost_in_a_row(records: &[JobRecord]) -> usize {
+    records.iter().rev().take_while(|job| job.outcome.exit_reason == ExitReason::Lost).count()
 }
 
-/// Fails the task, and books its retry if it has attempts left.
+/// Fails the attempt, and schedules a retry if the task has attempts left.
 pub fn fail_attempt(tx: &mut Transaction, id: &TaskId, failure: Failure) {
     let state = tx.state();
     let task = &state.tasks[id];
@@ -26,12 +26,15 @@ pub fn fail_attempt(tx: &mut Transaction, id: &TaskId, failure: Failure) {
     tx.emit_for(id, Change::TaskFailed { failure, retry_at });
 }
 
-pub fn release_retries(tx: &mut Transaction) {
+/// Retries the failed tasks whose delay has passed.
+pub fn retry_due_tasks(tx: &mut Transaction) {
     let now = tx.now.awake;
-    // Retries are ordered by boot first, and those of other boots are all due.
+    // Retries are sorted by boot and then by time. Those of any other boot are due, and may be at either end.
     let from_this_boot_on = tx.state().retries().take_while(|(at, _)| at.since(now).is_zero());
     let later_boots = tx.state().retries().rev().take_while(|(at, _)| at.boot > now.boot);
     let due: std::collections::BTreeSet<TaskId> =
         from_this_boot_on.chain(later_boots).map(|(_, task)| task.id().clone()).collect();
-    due.iter().for_each(|task| tx.emit_for(task, Change::TaskRetried { checks_only: false }));
+    for task in &due {
+        tx.emit_for(task, Change::TaskRetried { checks_only: false });
+    }
 }

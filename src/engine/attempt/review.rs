@@ -1,50 +1,56 @@
-//! Other agents try to break an agent's work once its checks have passed. Nothing but their verdict approves it.
+//! Reviews: once an agent's work has passed its checks, other agents look for faults in it. Only an explicit verdict
+//! approves it.
 
-use super::retries::{MAX_LOST_CHECKS, losses};
+use super::retries::{MAX_LOST_CHECKS, lost_in_a_row};
 use crate::model::{Cause, Driver, Failure, JobRecord, State, Step, Task};
 
-/// After this many, a person decides.
+/// After this many rounds of review, a person decides.
 pub const MAX_ROUNDS: usize = 3;
 
 pub enum ReviewStatus {
+    /// This reviewer must be asked next.
     Due(Driver),
-    /// Enough have approved, or none need to.
+    /// Enough reviewers have approved, or none are needed.
     Passed,
     Failed(Failure),
-    /// The reviewer was to be another run of the worker, and that is a person's session.
-    Unstaffed,
+    /// No reviewer can run: it would be another run of the worker, but the worker is a person's session.
+    NoReviewer,
 }
 
-/// The reviews among `evidence` that count. One that keeps taking its supervisor down approves nothing.
-fn verdicts(evidence: &[JobRecord]) -> impl Iterator<Item = &JobRecord> {
-    let counts = |(n, job): &(usize, &JobRecord)| !job.is_inconclusive() || losses(&evidence[..=*n]) >= MAX_LOST_CHECKS;
-    evidence.iter().enumerate().filter(|(_, job)| job.step == Step::Review).filter(counts).map(|(_, job)| job)
+/// The reviews that count. One that is lost `MAX_LOST_CHECKS` times in a row counts as an objection.
+fn verdicts(records: &[JobRecord]) -> impl Iterator<Item = &JobRecord> {
+    let counts =
+        |(n, job): &(usize, &JobRecord)| !job.is_inconclusive() || lost_in_a_row(&records[..=*n]) >= MAX_LOST_CHECKS;
+    records.iter().enumerate().filter(|(_, job)| job.step == Step::Review).filter(counts).map(|(_, job)| job)
 }
 
-pub fn objections(evidence: &[JobRecord]) -> impl Iterator<Item = &JobRecord> {
-    verdicts(evidence).filter(|job| !job.passed())
+pub fn objections(records: &[JobRecord]) -> impl Iterator<Item = &JobRecord> {
+    verdicts(records).filter(|job| !job.passed())
 }
 
-/// Reviewers are asked in turn, and only until the outcome is certain.
-pub fn standing(state: &State, task: &Task) -> ReviewStatus {
-    let (config, evidence) = (&state.config, task.job_records());
+/// Reviewers are asked one at a time, and only until the result is certain.
+pub fn status(state: &State, task: &Task) -> ReviewStatus {
+    let (config, records) = (&state.config, task.job_records());
     if config.review.is_empty() || !task.attempt_spec().is_for_an_agent() {
         return ReviewStatus::Passed;
     }
     let quorum = config.review_quorum.map_or(usize::MAX, |quorum| quorum as usize).min(config.review.len());
-    let (asked, objected) = (verdicts(evidence).count(), objections(evidence).count());
-    match objections(evidence).next() {
+    let (asked, objected) = (verdicts(records).count(), objections(records).count());
+    match objections(records).next() {
         _ if asked - objected >= quorum => ReviewStatus::Passed,
         Some(first) if objected > config.review.len() - quorum => {
             ReviewStatus::Failed(Failure { cause: Cause::Review, reason: first.describe() })
         }
-        // Where only the roster names an agent, another run of the worker's own is the reviewer.
+        // A reviewer with no driver of its own is another run of the worker's driver.
         _ => {
-            let own = || match evidence.iter().rfind(|job| job.step == Step::Agent) {
+            let of_worker = || match records.iter().rfind(|job| job.step == Step::Agent) {
                 Some(work) if !task.is_claimed() => Some(work.driver()),
                 Some(_) | None => super::assignment::workers(state, 0).next(),
             };
-            config.review[asked].driver(config, 0).or_else(own).map_or(ReviewStatus::Unstaffed, ReviewStatus::Due)
+            config.review[asked]
+                .driver(config, 0)
+                .or_else(of_worker)
+                .map_or(ReviewStatus::NoReviewer, ReviewStatus::Due)
         }
     }
 }
@@ -58,7 +64,7 @@ pub fn round(task: &Task) -> usize {
         .count()
 }
 
-/// Whether findings go to another attempt, and not to a person.
-pub fn may_go_back(task: &Task) -> bool {
+/// Whether the reviewers' findings go to another attempt. Otherwise they go to a person.
+pub fn allows_another_round(task: &Task) -> bool {
     round(task) < MAX_ROUNDS && task.attempts_used < task.spec.max_attempts
 }

@@ -32,8 +32,7 @@ fn between_jobs(state: &State) -> Vec<TaskId> {
 
 fn next<'a>(state: &State, task: &'a Task) -> Next<'a> {
     let evidence = task.job_records();
-    let is_unfinished =
-        |job: &&JobRecord| job.outcome.exit_reason.is_a_pause() || proposals::must_be_mended(state, task);
+    let is_unfinished = |job: &&JobRecord| job.outcome.exit_reason.is_a_pause() || proposals::needs_a_fix(state, task);
     if let Some(work) = evidence.last().filter(|job| job.step.is_work()).filter(is_unfinished) {
         return Next::MoreWork(work);
     }
@@ -49,13 +48,13 @@ fn next<'a>(state: &State, task: &'a Task) -> Next<'a> {
     if is_behind && (check.is_some() || task.candidate().is_none()) {
         return Next::Merge;
     }
-    match (check, review::standing(state, task)) {
+    match (check, review::status(state, task)) {
         (Some(check), _) => Next::Check(check),
         _ if is_approved(task) && is_behind => Next::Merge,
         _ if is_approved(task) => Next::Conclusion,
         (None, ReviewStatus::Due(reviewer)) => Next::Review(reviewer),
         (None, ReviewStatus::Passed) if is_behind && !needs_a_person(state, task) => Next::Merge,
-        (None, ReviewStatus::Passed | ReviewStatus::Failed(_) | ReviewStatus::Unstaffed) => Next::Conclusion,
+        (None, ReviewStatus::Passed | ReviewStatus::Failed(_) | ReviewStatus::NoReviewer) => Next::Conclusion,
     }
 }
 
@@ -66,12 +65,12 @@ fn is_approved(task: &Task) -> bool {
 fn needs_a_person(state: &State, task: &Task) -> bool {
     let gated = task.attempt_spec().has_gate(Gate::After) || task.spec.has_gate(Gate::After);
     let is_unchecked = state.config.unchecked == Unchecked::Review && !is_verified(task);
-    gated || is_unchecked || merge_queue::grave_suspicions(state, task).next().is_some()
+    gated || is_unchecked || merge_queue::blocking_suspicions(state, task).next().is_some()
 }
 
 /// Why a job of `task` cannot use the merge worktree now.
 pub fn enter(state: &State, task: &Task, kind: &JobKind) -> Result<(), Wait> {
-    merge_queue::admits(state, task, kind, |other| matches!(next(state, other), Next::Check(_)))
+    merge_queue::allows_job(state, task, kind, |other| matches!(next(state, other), Next::Check(_)))
 }
 
 /// The next job of a running task that has none. `None` if the attempt needs no more.
@@ -90,7 +89,7 @@ fn next_job_or_wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Re
         Next::MoreWork(work) => {
             check_budgets(Step::Agent)?;
             // The same driver, since that is what an approval covered.
-            let driver = cooldown::unless_held(state, work.driver())?;
+            let driver = cooldown::unless_on_cooldown(state, work.driver())?;
             let session = work.session_for(&driver);
             JobKind::Agent(AgentRun::new(driver, session, checkout(Step::Agent)))
         }
@@ -112,7 +111,7 @@ fn next_job_or_wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Re
         Next::Conclusion => return Ok(None),
     };
     enter(state, task, &kind)?;
-    job_spec::fund(state, seen, Some(task), kind).map(Some)
+    job_spec::with_slot_and_allowance(state, seen, Some(task), kind).map(Some)
 }
 
 /// Whether some attempt under way can go on, or will once a hold has run out.
@@ -134,10 +133,12 @@ fn conclude(tx: &mut Transaction, id: &TaskId) {
     if rework::is_outdated(state, task) {
         return rework::send_back(tx, id);
     }
-    let is_disputed = match review::standing(state, task) {
+    let is_disputed = match review::status(state, task) {
         _ if is_approved(task) => false,
-        ReviewStatus::Failed(failure) if review::may_go_back(task) => return retries::fail_attempt(tx, id, failure),
-        ReviewStatus::Failed(_) | ReviewStatus::Unstaffed => true,
+        ReviewStatus::Failed(failure) if review::allows_another_round(task) => {
+            return retries::fail_attempt(tx, id, failure);
+        }
+        ReviewStatus::Failed(_) | ReviewStatus::NoReviewer => true,
         ReviewStatus::Due(_) | ReviewStatus::Passed => false,
     };
     let verified = is_verified(task);
@@ -161,7 +162,7 @@ pub fn accept(tx: &mut Transaction, id: &TaskId, verified: bool) {
         tx.emit_for(id, Change::Merged { work: Box::new(work.clone()) });
     }
     tx.emit_for(id, Change::TaskCompleted { verified });
-    proposals::take_from(tx, id);
+    proposals::propose_from_task(tx, id);
 }
 
 /// A command answers for itself with its exit code. An agent's word is not enough,
@@ -218,7 +219,7 @@ pub fn start_next_jobs(tx: &mut Transaction, seen: &Observed) {
                 tx.emit_for(&id, Change::JobStarted { job });
             }
             // Back in line, where a fallback can take it and it holds no agent.
-            Some(Err(Wait::Held(..))) if is_at_work => {
+            Some(Err(Wait::Cooldown(..))) if is_at_work => {
                 tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Runtime })
             }
             Some(Err(Wait::Budget(_))) if is_at_work => {

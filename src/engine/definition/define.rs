@@ -1,4 +1,4 @@
-//! Changes to what a task is, with their consequences. Commands, plans and hand edits all come through here.
+//! Creates, changes, cancels and retries tasks. Commands, plans and hand edits all use these functions.
 
 use crate::engine::{Refusal, Transaction};
 use crate::model::saved::task_key_near;
@@ -8,13 +8,13 @@ use crate::model::{
 
 pub fn create(tx: &mut Transaction, actor: Actor, task: TaskSpec, origin: Origin, inherited: Option<Inherited>) {
     let id = task.id.clone();
-    point_out_slips(tx, &task, None);
+    warn_of_misspelt_keys(tx, &task, None);
     let inherited = inherited.filter(|past| *past != Inherited::default()).map(Box::new);
     tx.emit_as(actor, Some(&id), Change::TaskCreated { task: Box::new(task), origin, inherited });
 }
 
-/// A state file may hold any key, so a misspelt one can only be pointed out.
-fn point_out_slips(tx: &mut Transaction, task: &TaskSpec, before: Option<&TaskSpec>) {
+/// A state file may contain any key, so a misspelt key gets a notice and is not an error.
+fn warn_of_misspelt_keys(tx: &mut Transaction, task: &TaskSpec, before: Option<&TaskSpec>) {
     for key in task.extra.keys().filter(|key| before.is_none_or(|before| !before.extra.contains_key(*key))) {
         if let Some(meant) = task_key_near(key) {
             tx.notice(format!(
@@ -35,7 +35,7 @@ pub fn redefine(tx: &mut Transaction, actor: Actor, mut spec: TaskSpec, as_plann
     let before = (*task.spec).clone();
     let (had_attempts, has_attempts) =
         (task.attempts_used < before.max_attempts, task.attempts_used < spec.max_attempts);
-    point_out_slips(tx, &spec, Some(&before));
+    warn_of_misspelt_keys(tx, &spec, Some(&before));
     tx.emit_as(actor, Some(&id), Change::TaskEdited { task: Box::new(spec), as_planned: as_planned.map(Box::new) });
 
     let task = &tx.state().tasks[&id];
@@ -57,7 +57,7 @@ pub fn cancel(tx: &mut Transaction, actor: Actor, id: &TaskId, left_out_of_plan:
     tx.stop_jobs(Actor::Orchestrator, StopReason::Cancelled, |job| job.task() == Some(id));
 }
 
-/// Puts a task back in line, with at least `attempts` left.
+/// Queues a task again, with at least `attempts` attempts left.
 pub fn retry(tx: &mut Transaction, actor: Actor, id: &TaskId, attempts: u32, checks_only: bool) -> Result<(), Refusal> {
     let task = Refusal::unless_known(tx.state(), id)?;
     let refuse = |state: &str, hint: Hint| Err(Refusal::new(format!("{id} {state}"), hint));

@@ -10,11 +10,11 @@ use crate::model::saved::{Saved, too_many};
 use crate::model::text::{grouped, nearest};
 use crate::model::{AgentId, FieldPath, GoalSpec, Problem, State, TaskId, TaskSpec};
 
-/// Looking for a near name visits every id, so only the first few faults get one.
+/// Finding a similar name visits every id, so only the first few problems get a suggestion.
 const MAX_SUGGESTIONS: usize = 20;
 const MAX_CYCLE_SHOWN: usize = 30;
 
-/// Tasks as they would be after a change, each with its place in the document, if it has one.
+/// The tasks as they would be after a change, each with its path in the document, if it has one.
 #[derive(Default)]
 pub struct Draft<'a>(IndexMap<&'a TaskId, (&'a TaskSpec, Option<&'a FieldPath>)>);
 
@@ -55,7 +55,7 @@ impl<'a> Draft<'a> {
         problems
     }
 
-    /// `criteria` is where the goal's list of criteria stands in the document.
+    /// `criteria` is the path of the goal's list of criteria in the document.
     pub fn check_goal(&self, goal: &GoalSpec, criteria: &FieldPath) -> Vec<Problem> {
         let mut problems = Vec::new();
         let mut ids = HashSet::new();
@@ -75,7 +75,7 @@ impl<'a> Draft<'a> {
 
     fn hint_for(&self, unknown: &TaskId, problems_so_far: usize) -> String {
         let known = self.0.keys().map(|id| id.as_str());
-        let meant = (problems_so_far < MAX_SUGGESTIONS).then(|| nearest(unknown.as_str(), known)).flatten();
+        let meant = if problems_so_far < MAX_SUGGESTIONS { nearest(unknown.as_str(), known) } else { None };
         meant.map_or("add that task, or remove the reference".into(), did_you_mean)
     }
 

@@ -1,4 +1,4 @@
-//! The three-way merge: carries what changed between two versions of a definition over to a third.
+//! Merges a saved definition into the current one, keeping what has changed since the editor opened the file.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -9,10 +9,10 @@ use crate::model::{Object, to_json};
 /// Criteria merge one by one, by id. Every other list is a single value.
 const KEYED_LIST: &str = "success_criteria";
 
-/// `versions` runs from the one that the editor opened to the current one.
+/// `versions` lists the versions from the one that the editor opened to the current one.
 ///
-/// A field that the editor changed takes their value, unless it has had that value since they opened it:
-/// then this is an old buffer saved again, and the field has moved on.
+/// A field takes its saved value, unless it has had that value in one of `versions`. In that case the save is an old
+/// buffer, and the field keeps its current value.
 pub fn merge<'a, T>(saved: &T, versions: impl IntoIterator<Item = &'a T>) -> T
 where
     T: Clone + PartialEq + Serialize + DeserializeOwned + 'a,
@@ -35,27 +35,34 @@ fn merge_values(saved: Option<&Value>, versions: &[Option<&Value>]) -> Option<Va
     if versions.contains(&saved) {
         return current.cloned();
     }
-    let (Some(Value::Object(theirs)), Some(Value::Object(ours))) = (saved, current) else { return saved.cloned() };
-    let keys = theirs.keys().chain(ours.keys().filter(|key| !theirs.contains_key(*key)));
+    let (Some(Value::Object(saved_fields)), Some(Value::Object(current_fields))) = (saved, current) else {
+        return saved.cloned();
+    };
+    let keys = saved_fields.keys().chain(current_fields.keys().filter(|key| !saved_fields.contains_key(*key)));
     let merged = keys.filter_map(|key| {
         let versions: Vec<Option<&Value>> = versions.iter().map(|version| version.and_then(|v| v.get(key))).collect();
-        Some((key.clone(), merge_values(theirs.get(key), &versions)?))
+        Some((key.clone(), merge_values(saved_fields.get(key), &versions)?))
     });
     Some(Value::Object(merged.collect()))
 }
 
-/// An empty map is left out of a definition, but must still merge key by key.
-fn spell_out_maps(definition: &mut Value) {
+/// Adds the empty maps that serializing leaves out, so that they too merge key by key.
+fn add_empty_maps(definition: &mut Value) {
     let Value::Object(fields) = definition else { return };
     for map in ["inputs", "extra"] {
         fields.entry(map).or_insert_with(|| Object::new().into());
     }
-    fields.get_mut("budget").map(spell_out_maps);
-    fields.get_mut(KEYED_LIST).and_then(Value::as_array_mut).into_iter().flatten().for_each(spell_out_maps);
+    if let Some(budget) = fields.get_mut("budget") {
+        add_empty_maps(budget);
+    }
+    if let Some(Value::Array(criteria)) = fields.get_mut(KEYED_LIST) {
+        criteria.iter_mut().for_each(add_empty_maps);
+    }
 }
 
+/// Turns the list of criteria into a map by id. `unkeyed` turns it back.
 fn keyed(mut definition: Value) -> Value {
-    spell_out_maps(&mut definition);
+    add_empty_maps(&mut definition);
     if let Some(list) = definition.get_mut(KEYED_LIST) {
         let items = list.as_array().into_iter().flatten();
         *list = Value::Object(items.map(|item| (item["id"].to_string(), item.clone())).collect::<Object>());

@@ -1,4 +1,4 @@
-//! Turns an edit into events, on top of whatever has changed since it was made.
+//! Turns an edit into events, on top of whatever has changed since the edit was made.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -12,11 +12,12 @@ use crate::model::{
     TaskSpec,
 };
 
+/// The record before and after the edit. `None` means that it does not exist on that side.
 pub fn versions<T: DeserializeOwned>(edit: &Edit) -> (Option<T>, Option<T>) {
     (T::deserialize(&edit.before).ok().filter(|_| !edit.before.is_null()), T::deserialize(&edit.after).ok())
 }
 
-/// `None` if the edit removes the record.
+/// The record once the edit is merged into `current`, or `None` if the edit removes it.
 fn on_top_of<T: Clone + PartialEq + Serialize + DeserializeOwned>(current: Option<&T>, edit: &Edit) -> Option<T> {
     let (before, after) = versions::<T>(edit);
     Some(merge(&after?, before.as_ref().into_iter().chain(current)))
@@ -26,7 +27,7 @@ fn task_after(state: &State, id: &TaskId, edit: &Edit) -> Option<TaskSpec> {
     on_top_of(state.tasks.get(id).map(|task| &*task.spec), edit)
 }
 
-/// Whether the edits, made together, would leave the tasks sound.
+/// Checks that the task graph would be valid with all of the edits applied.
 pub fn check(state: &State, edits: &[Edit]) -> Result<(), Refusal> {
     let mut agents: Vec<&AgentId> = state.agents.keys().collect();
     let mut specs = indexmap::IndexMap::<&TaskId, TaskSpec>::new();
@@ -90,7 +91,7 @@ fn enact_for_task(tx: &mut Transaction, actor: Actor, id: &TaskId, edit: &Edit) 
             tx.emit_as(actor, Some(id), Change::TaskCompleted { verified: false });
         }
         Some(StatusEdit::Cancel) if task.is_open() => define::cancel(tx, actor, id, false),
-        // A task that has moved on since a held edit was made needs no retry.
+        // The retry is refused if the task has moved on while the edit was pending, and is then not needed.
         Some(StatusEdit::Retry) => drop(define::retry(tx, actor, id, 1, false)),
         Some(StatusEdit::MarkDone | StatusEdit::Cancel) | None => {}
     }
@@ -102,7 +103,7 @@ pub fn may_be_marked_done(task: &Task) -> bool {
     is_idle && task.spec.approval.is_none() && task.spec.kind == crate::model::TaskKind::Work
 }
 
-/// Removes an agent that nothing needs, and says so if something does. Returns whether it went.
+/// Removes an agent, unless a task needs it, which gets a notice. Returns whether it was removed.
 pub fn remove_agent(tx: &mut Transaction, actor: Actor, id: &AgentId) -> bool {
     let state = tx.state();
     let assigned = state.tasks.values().find(|task| task.spec.assignee.as_ref() == Some(id));

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::engine::Refusal;
 use crate::engine::definition::graph_rules::{Draft, repeated_ids};
 use crate::engine::definition::three_way::merge;
-use crate::engine::goal::adopt::{for_another_goal, past_its_attempts};
+use crate::engine::goal::adopt::{too_many_attempts, wrong_goal_id};
 use crate::model::saved::{Save, SavedAgent, SavedGoal, SavedTask};
 use crate::model::text::{command_for, listed};
 use crate::model::{
@@ -16,14 +16,15 @@ use crate::model::{
     TaskId, TaskSpec, TaskStatus, to_json,
 };
 
+/// What a save asks for.
 #[derive(Default)]
-pub struct Reading {
+pub struct SavedChanges {
     pub edits: Vec<Edit>,
-    /// What was asked for and will not happen.
+    /// Messages about requested changes that will not be made.
     pub notices: Vec<String>,
 }
 
-impl Reading {
+impl SavedChanges {
     fn add<T: PartialEq + Serialize>(
         &mut self,
         record: EditTarget,
@@ -38,27 +39,27 @@ impl Reading {
     }
 }
 
-pub fn read(state: &State, save: &Save) -> Result<Reading, Refusal> {
-    let mut reading = Reading::default();
+pub fn read(state: &State, save: &Save) -> Result<SavedChanges, Refusal> {
+    let mut changes = SavedChanges::default();
     let problems = match save {
         Save::Config(config) => {
-            reading.add(EditTarget::Config, Some(&state.config), Some(config), None);
+            changes.add(EditTarget::Config, Some(&state.config), Some(config), None);
             Vec::new()
         }
-        Save::Agents(agents) => read_agents(state, agents, &mut reading),
-        Save::Tasks(tasks) => read_tasks(state, tasks, &mut reading),
-        Save::Goal(goal) => read_goal(state, goal, &mut reading),
+        Save::Agents(agents) => read_agents(state, agents, &mut changes),
+        Save::Tasks(tasks) => read_tasks(state, tasks, &mut changes),
+        Save::Goal(goal) => read_goal(state, goal, &mut changes),
     };
-    Refusal::unless_empty(problems).map(|()| reading)
+    Refusal::unless_empty(problems).map(|()| changes)
 }
 
-/// Whether the record has had `status` at or since the version opened. If so, the save only repeats it.
+/// Whether the record has had `status` since the version `opened`. If so, the save only repeats an old status.
 fn has_had<S: PartialEq>(status_history: &[(u64, S)], opened: u64, status: &S) -> bool {
     let in_force_then = status_history.iter().rposition(|(seq, _)| *seq <= opened).unwrap_or(0);
     status_history[in_force_then..].iter().any(|(_, had)| had == status)
 }
 
-fn read_goal(state: &State, saved: &SavedGoal, reading: &mut Reading) -> Vec<Problem> {
+fn read_goal(state: &State, saved: &SavedGoal, changes: &mut SavedChanges) -> Vec<Problem> {
     let (goal, top) = (&state.goal, FieldPath::default());
     if let Some(id) = saved.progress.id.as_ref().filter(|id| **id != goal.id) {
         let message = format!("this root holds the goal \"{}\", not \"{id}\"", goal.id);
@@ -67,7 +68,7 @@ fn read_goal(state: &State, saved: &SavedGoal, reading: &mut Reading) -> Vec<Pro
     let opened = saved.rev.unwrap_or(0);
     let merged = merge(&saved.spec, goal.spec.since(opened));
     let mut problems = Draft::of(state).check_goal(&merged, &top.key("success_criteria"));
-    // A save that has no limit of its own is refused as it is read, with the true cause.
+    // A save with no limit of its own has already been refused while it was parsed, with a better message.
     if saved.spec.budget.is_bounded() && !merged.budget.is_bounded() {
         problems.push(Problem::new(top.key("budget"), "the goal would be left with no budget", "keep one limit"));
     }
@@ -76,15 +77,15 @@ fn read_goal(state: &State, saved: &SavedGoal, reading: &mut Reading) -> Vec<Pro
         GoalStatus::Cancelled => Some(StatusEdit::Cancel),
         GoalStatus::Draft | GoalStatus::Active | GoalStatus::Blocked => None,
         GoalStatus::Achieved | GoalStatus::Failed => {
-            reading.notices.push("an edit cannot decide the goal; its criteria do. `aos cancel` ends it".into());
+            changes.notices.push("an edit cannot decide the goal; its criteria do. `aos cancel` ends it".into());
             None
         }
     };
-    reading.add(EditTarget::Goal, Some(&*goal.spec), Some(&merged), status);
+    changes.add(EditTarget::Goal, Some(&*goal.spec), Some(&merged), status);
     problems
 }
 
-fn read_agents(state: &State, saved: &[SavedAgent], reading: &mut Reading) -> Vec<Problem> {
+fn read_agents(state: &State, saved: &[SavedAgent], changes: &mut SavedChanges) -> Vec<Problem> {
     let was_removed_since = |agent: &&SavedAgent| {
         let removal = state.removed_agents.get(&agent.spec.id).filter(|_| !state.agents.contains_key(&agent.spec.id));
         agent.rev.zip(removal).is_some_and(|(opened, removed)| opened < *removed)
@@ -93,21 +94,21 @@ fn read_agents(state: &State, saved: &[SavedAgent], reading: &mut Reading) -> Ve
         let known = state.agents.get(&agent.spec.id);
         let versions = known.into_iter().flat_map(|known| known.spec.since(agent.rev.unwrap_or(0)));
         let merged = merge(&agent.spec, versions);
-        reading.add(EditTarget::Agent(merged.id.clone()), known.map(|known| &*known.spec), Some(&merged), None);
+        changes.add(EditTarget::Agent(merged.id.clone()), known.map(|known| &*known.spec), Some(&merged), None);
     }
-    let listed_with_rev = || saved.iter().filter_map(|agent| Some((&agent.spec.id, agent.rev?)));
-    let newest_seen = listed_with_rev().map(|(_, rev)| rev).max().unwrap_or(u64::MAX);
+    let saved_revisions = || saved.iter().filter_map(|agent| Some((&agent.spec.id, agent.rev?)));
+    let newest_seen = saved_revisions().map(|(_, rev)| rev).max().unwrap_or(u64::MAX);
     let is_left_out = |agent: &&Agent| !agent.spec.auto && saved.iter().all(|other| other.spec.id != agent.spec.id);
     for agent in state.agents.values().filter(is_left_out) {
         let id = &agent.spec.id;
-        let came_with_it = |(other, _): (&AgentId, u64)| {
+        let was_added_together = |(other, _): (&AgentId, u64)| {
             state.agents.get(other).is_some_and(|other| other.created_at == agent.created_at)
         };
         // An agent newer than everything in the save may be missing only because the buffer is old.
-        if agent.created_seq <= newest_seen || listed_with_rev().any(came_with_it) {
-            reading.add(EditTarget::Agent(id.clone()), Some(&*agent.spec), None, None);
+        if agent.created_seq <= newest_seen || saved_revisions().any(was_added_together) {
+            changes.add(EditTarget::Agent(id.clone()), Some(&*agent.spec), None, None);
         } else {
-            reading.notices.push(format!(
+            changes.notices.push(format!(
                 "a save of agents.json left out {id}, now put back, since the save may be older than that agent; \
                  to remove it, apply a plan whose `[agents]` leave it out"
             ));
@@ -116,32 +117,36 @@ fn read_agents(state: &State, saved: &[SavedAgent], reading: &mut Reading) -> Ve
     repeated_ids("agent", saved, |agent| agent.id.as_str())
 }
 
-fn read_tasks(state: &State, saved: &[SavedTask], reading: &mut Reading) -> Vec<Problem> {
+fn read_tasks(state: &State, saved: &[SavedTask], changes: &mut SavedChanges) -> Vec<Problem> {
     let mut problems = repeated_ids("task", saved, |task| task.id.as_str());
     let mut specs = Vec::with_capacity(saved.len());
     for task in saved {
-        problems.extend(for_another_goal(task, &state.goal.id));
+        problems.extend(wrong_goal_id(task, &state.goal.id));
         let known = state.tasks.get(&task.spec.id);
         let (spec, status) = match known {
             Some(known) => {
-                problems.extend(past_its_attempts(task).filter(|_| task.spec.max_attempts < known.attempts_used));
-                let spec = merged_spec(known, task, &mut reading.notices);
-                (spec, status_edit(known, task, &mut reading.notices))
+                if task.spec.max_attempts < known.attempts_used {
+                    problems.extend(too_many_attempts(task));
+                }
+                let spec = merged_spec(known, task, &mut changes.notices);
+                (spec, status_edit(known, task, &mut changes.notices))
             }
-            None => (task.spec.clone(), new_task_status(task, &mut reading.notices)),
+            None => (task.spec.clone(), new_task_status(task, &mut changes.notices)),
         };
-        reading.add(EditTarget::Task(spec.id.clone()), known.map(|known| &*known.spec), Some(&spec), status);
+        changes.add(EditTarget::Task(spec.id.clone()), known.map(|known| &*known.spec), Some(&spec), status);
         specs.push(spec);
     }
     let mut draft = Draft::of(state);
-    specs.iter().zip(saved).for_each(|(spec, task)| draft.put(spec, Some(&task.path)));
+    for (spec, task) in specs.iter().zip(saved) {
+        draft.put(spec, Some(&task.path));
+    }
     problems.extend(draft.check(&state.agents.keys().collect::<Vec<_>>()));
 
     let present: HashSet<&TaskId> = saved.iter().map(|task| &task.spec.id).collect();
     let missing: Vec<&TaskId> = state.tasks.keys().filter(|id| !present.contains(id)).collect();
     if let Some(first) = missing.first() {
         let (names, cancel) = (listed(&missing), command_for("cancel", first.as_str()));
-        reading.notices.push(format!("a save of tasks.json left out {names}, now put back; `{cancel}` drops a task"));
+        changes.notices.push(format!("a save of tasks.json left out {names}, now put back; `{cancel}` drops a task"));
     }
     problems
 }
@@ -149,18 +154,18 @@ fn read_tasks(state: &State, saved: &[SavedTask], reading: &mut Reading) -> Vec<
 fn merged_spec(known: &Task, saved: &SavedTask, notices: &mut Vec<String>) -> TaskSpec {
     let rev = saved.rev.unwrap_or(0);
     let opened = known.spec.at(rev);
-    // These fields may show values that we derived. Left as shown, they are no edit.
-    let mut theirs = saved.spec.clone();
-    if theirs.assignee.as_ref() == known.assignee_at(rev) {
-        theirs.assignee.clone_from(&opened.assignee);
+    // The file may show derived values in these fields. If they are saved unchanged, that is no edit.
+    let mut edited = saved.spec.clone();
+    if edited.assignee.as_ref() == known.assignee_at(rev) {
+        edited.assignee.clone_from(&opened.assignee);
     }
-    if theirs.output_contract == opened.contract() {
-        theirs.output_contract.clone_from(&opened.output_contract);
+    if edited.output_contract == opened.contract() {
+        edited.output_contract.clone_from(&opened.output_contract);
     }
-    if !theirs.acceptance.is_empty() && theirs.acceptance == opened.acceptance_lines() {
-        theirs.acceptance.clone_from(&opened.acceptance);
+    if !edited.acceptance.is_empty() && edited.acceptance == opened.acceptance_lines() {
+        edited.acceptance.clone_from(&opened.acceptance);
     }
-    let mut merged = merge(&theirs, known.spec.since(rev));
+    let mut merged = merge(&edited, known.spec.since(rev));
     if [Gate::Before, Gate::After].into_iter().any(|gate| known.spec.has_gate(gate) && !merged.has_gate(gate)) {
         merged.approval = known.spec.approval;
         notices.push(format!("an edit cannot lift the gate on {}; change the plan and run `aos apply`", merged.id));

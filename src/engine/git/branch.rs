@@ -1,45 +1,47 @@
-//! The goal's branch: opening it, trying its base before money is spent, and keeping git in step with the log.
+//! Queries about the goal's git branch, and the choice of its base commit.
 
 use crate::engine::{Refusal, Transaction, Wait};
 use crate::model::{Actor, Change, Checkout, Job, JobKind, Owner, Phase, State, Task, TaskId, Workspace, short_commit};
 
-/// Once it is open, or is being opened, a goal keeps its branch to the end, whatever the config comes to say.
+/// Whether the goal works on a branch. Once that is being opened, the goal keeps it, even if the config changes.
 pub fn is_used(state: &State) -> bool {
-    let is_being_opened = || state.branch.has_merge_worktree && own_job(state).is_some();
+    let is_being_opened = || state.branch.has_merge_worktree && running_job(state).is_some();
     state.branch.tip.is_some() || state.config.isolation.workspace == Workspace::Worktree || is_being_opened()
 }
 
-/// Nothing has run, and nothing can until a person mends the cause.
+/// Whether the branch could not be created. Nothing can run until a person fixes the cause.
 pub fn cannot_open(state: &State) -> bool {
-    state.branch.published.is_none() && trouble(state).is_some()
+    state.branch.published.is_none() && error(state).is_some()
 }
 
-pub fn trouble(state: &State) -> Option<&String> {
-    state.branch.error.as_ref().filter(|_| is_used(state) && !state.has_ended())
+/// The git error that stops the branch's jobs.
+pub fn error(state: &State) -> Option<&String> {
+    if is_used(state) && !state.has_ended() { state.branch.error.as_ref() } else { None }
 }
 
-pub(super) fn own_job(state: &State) -> Option<&Job> {
+pub(super) fn running_job(state: &State) -> Option<&Job> {
     state.jobs.values().find(|job| job.owner == Owner::Branch)
 }
 
-/// Where the goal's own checks and its planner run.
+/// The checkout in which the goal's checks and its planner run.
 pub fn at_tip(state: &State) -> Option<Checkout> {
     state.branch.tip.clone().map(|commit| Checkout::MergeWorktree { commit })
 }
 
-/// Whether the ref has been made. It is made once the base has been tried.
+/// Whether the git ref exists. It is created after the checks have been run on the base.
 pub fn is_ready(state: &State) -> bool {
     !is_used(state) || state.branch.published.is_some()
 }
 
-/// Why the branch keeps a task from starting.
-pub fn admits(state: &State, task: &TaskId) -> Result<(), Wait> {
-    let is_being_tidied = |job: &Job| match &job.kind {
+/// Makes a task wait while the branch is being opened or its tip is being read again, or while the task's worktree is
+/// being removed.
+pub fn allows_start(state: &State, task: &TaskId) -> Result<(), Wait> {
+    let is_being_cleaned_up = |job: &Job| match &job.kind {
         JobKind::Cleanup { cleanup, .. } => cleanup.tasks.contains(task) || cleanup.closes || cleanup.adopts,
         _ => false,
     };
-    let is_looked_at = state.branch.may_adopt && state.branch.error.is_none();
-    if !is_ready(state) || is_looked_at || own_job(state).is_some_and(is_being_tidied) {
+    let tip_may_change = state.branch.may_adopt && state.branch.error.is_none();
+    if !is_ready(state) || tip_may_change || running_job(state).is_some_and(is_being_cleaned_up) {
         Err(Wait::Branch)
     } else {
         Ok(())
@@ -51,19 +53,19 @@ pub(super) fn finished_worktrees(state: &State) -> impl Iterator<Item = &TaskId>
     state.branch.worktrees.iter().filter(is_over)
 }
 
-/// Whether git shows what the log says, so that the goal as a whole can be judged.
-pub fn is_in_step(state: &State) -> bool {
+/// Whether git matches the log: the ref is at the tip, and no finished task has a worktree.
+pub fn matches_log(state: &State) -> bool {
     let branch = &state.branch;
     is_ready(state) && branch.published == branch.tip && !branch.may_adopt && finished_worktrees(state).next().is_none()
 }
 
-/// A branch that never opened, and was then given up for a shared folder, has no tidy to wait for.
-pub fn is_put_away(state: &State) -> bool {
+/// Whether no cleanup is outstanding. A branch that was never opened needs none.
+pub fn is_cleaned_up(state: &State) -> bool {
     !state.branch.has_merge_worktree || state.branch.tip.is_none()
 }
 
-/// The tasks whose work nothing will go on with, unless a person asks.
-pub fn given_up(state: &State) -> impl Iterator<Item = &TaskId> {
+/// The tasks that will not run again unless a person asks.
+pub fn inactive_tasks(state: &State) -> impl Iterator<Item = &TaskId> {
     let is_over = |task: &&Task| !task.is_open() || task.phase == Phase::Failed { retry_at: None };
     let is_idle =
         |id: &&TaskId| state.job_of(id).is_none() && (!state.is_done(id) || !state.branch.worktrees.contains(id));
@@ -71,7 +73,7 @@ pub fn given_up(state: &State) -> impl Iterator<Item = &TaskId> {
 }
 
 pub fn refuse_other_base(state: &State, base: &str) -> Result<(), Refusal> {
-    let is_fixed = state.branch.tip.is_some() || own_job(state).is_some();
+    let is_fixed = state.branch.tip.is_some() || running_job(state).is_some();
     if is_fixed && state.branch.base.as_deref() != Some(base) {
         let message = format!("{} has begun already, and not at {}", state.goal.id.branch(), short_commit(base));
         return Err(Refusal::new(message, "leave out `--base`, or add `--new` to start over from there"));

@@ -3,40 +3,48 @@
 use super::branch;
 use crate::engine::attempt::gate;
 use crate::engine::attempt::job_spec::JobSpec;
-use crate::engine::attempt::retries::losses;
+use crate::engine::attempt::retries::lost_in_a_row;
 use crate::engine::goal::criteria;
 use crate::engine::{Observed, Transaction};
 use crate::model::{Change, Cleanup, ExitReason, GoalStatus, Job, JobKind, JobRecord, Outcome, Owner, State, Step};
 
-/// These cost nothing to run again, and giving up would hold the whole goal.
+/// These jobs cost nothing to run again, and giving up on one would block the whole goal.
 const MAX_LOST_STEPS: usize = 20;
 
-/// The goal's checks, or else those that all of its tasks share.
-fn checks_to_try(state: &State) -> Vec<&String> {
+/// The checks to run on the base before any money is spent: the goal's, or else those that all agents' tasks share.
+fn baseline_checks(state: &State) -> Vec<&String> {
     let of_goal: Vec<_> = state.goal.spec.success_criteria.iter().flat_map(|criterion| &criterion.checks).collect();
     if !of_goal.is_empty() {
         return of_goal;
     }
     let mut lists = state.tasks.values().filter(|task| task.spec.is_for_an_agent()).map(|task| &task.spec.checks);
     let mut shared: Vec<_> = lists.next().into_iter().flatten().collect();
-    lists.for_each(|checks| shared.retain(|check| checks.contains(check)));
+    for checks in lists {
+        shared.retain(|check| checks.contains(check));
+    }
     shared
 }
 
-/// Only before any work, which is while the lane has seen nothing but the base.
-fn check_to_try(state: &State) -> Option<&String> {
+/// The next check to run on the base. There is none once work has started.
+fn next_baseline_check(state: &State) -> Option<&String> {
     let branch = &state.branch;
     let was_tried = |check: &String| {
-        let is_cut_short = |job: &JobRecord| job.is_inconclusive() && job.outcome.exit_reason != ExitReason::Lost;
-        branch.job_records.iter().any(|job| job.step == Step::Check && job.command == *check && !is_cut_short(job))
+        let was_interrupted = |job: &JobRecord| job.is_inconclusive() && job.outcome.exit_reason != ExitReason::Lost;
+        branch.job_records.iter().any(|job| job.step == Step::Check && job.command == *check && !was_interrupted(job))
     };
     let is_untouched = branch.published.is_none() && branch.tip == branch.base && state.open_tasks() > 0;
-    is_untouched.then(|| checks_to_try(state).into_iter().find(|check| !was_tried(check)))?
+    if !is_untouched {
+        return None;
+    }
+    baseline_checks(state).into_iter().find(|check| !was_tried(check))
 }
 
-fn tidy(state: &State) -> Option<Cleanup> {
-    let closes = state.branch.has_merge_worktree && criteria::is_earned(state);
-    let tip = state.branch.tip.clone().filter(|_| closes || !branch::is_in_step(state))?;
+fn next_cleanup(state: &State) -> Option<Cleanup> {
+    let closes = state.branch.has_merge_worktree && criteria::is_complete(state);
+    if !closes && branch::matches_log(state) {
+        return None;
+    }
+    let tip = state.branch.tip.clone()?;
     Some(Cleanup {
         tip,
         tasks: branch::finished_worktrees(state).cloned().collect(),
@@ -45,12 +53,16 @@ fn tidy(state: &State) -> Option<Cleanup> {
     })
 }
 
-/// What a goal that was cancelled has left behind. No job starts after a goal's end, so whoever ends it does this.
+/// The cleanup that a cancelled goal still needs. No job starts after a goal has ended, so the command that ends it
+/// does this.
 pub fn last_cleanup(state: &State) -> Option<Cleanup> {
     let branch = &state.branch;
     let is_due =
         state.has_ended() && state.jobs.is_empty() && (branch.has_merge_worktree || !branch.worktrees.is_empty());
-    let tip = branch.tip.clone().filter(|_| is_due)?;
+    if !is_due {
+        return None;
+    }
+    let tip = branch.tip.clone()?;
     Some(Cleanup { tip, tasks: branch.worktrees.iter().cloned().collect(), closes: true, adopts: true })
 }
 
@@ -58,23 +70,23 @@ pub fn next_job(state: &State) -> Option<JobKind> {
     let (branch, name) = (&state.branch, state.goal.id.branch());
     if !branch::is_used(state)
         || branch.error.is_some()
-        || branch::own_job(state).is_some()
+        || branch::running_job(state).is_some()
         || state.goal.status == GoalStatus::Draft
     {
         return None;
     }
     if branch.tip.is_none() {
-        // Attempts that began in a shared folder end there first.
+        // Attempts that started in a shared folder must end before the branch is opened.
         let is_free = state.jobs.is_empty() && state.running_tasks().next().is_none();
         return is_free.then(|| JobKind::Open { branch: name, base: branch.base.clone() });
     }
-    match check_to_try(state) {
+    match next_baseline_check(state) {
         Some(check) => Some(JobKind::Check { command: check.clone(), checkout: branch::at_tip(state) }),
-        None => tidy(state).map(|cleanup| JobKind::Cleanup { branch: name, cleanup }),
+        None => next_cleanup(state).map(|cleanup| JobKind::Cleanup { branch: name, cleanup }),
     }
 }
 
-/// A pause lets attempts under way finish, and so the ref must still follow them.
+/// A cleanup starts even while the goal is paused, because running attempts still finish and the ref must follow them.
 pub fn start(tx: &mut Transaction, seen: &Observed) {
     let state = tx.state();
     let may_start = |kind: &JobKind| {
@@ -87,24 +99,26 @@ pub fn start(tx: &mut Transaction, seen: &Observed) {
     }
 }
 
-/// For the branch's job that has just ended.
-pub fn take_outcome(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
+/// Records the result of the branch's job that has just ended.
+pub fn record_result(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
     let state = tx.state();
     if state.has_ended() {
         return;
     }
     let failed = state.branch.job_records.last().filter(|last| last.job == job.id && !last.passed());
     let change = match (&job.kind, failed, &outcome.commit) {
-        (_, Some(job), _) if job.is_inconclusive() && losses(&state.branch.job_records) < MAX_LOST_STEPS => return,
-        (JobKind::Check { .. }, Some(job), _) => {
-            Change::Notice { text: format!("before any work, {}", with_last_words(job)) }
+        (_, Some(job), _) if job.is_inconclusive() && lost_in_a_row(&state.branch.job_records) < MAX_LOST_STEPS => {
+            return;
         }
-        (_, Some(job), _) => Change::BranchFailed { reason: with_last_words(job) },
+        (JobKind::Check { .. }, Some(job), _) => {
+            Change::Notice { text: format!("before any work, {}", describe_failure(job)) }
+        }
+        (_, Some(job), _) => Change::BranchFailed { reason: describe_failure(job) },
         (JobKind::Open { .. }, None, Some(tip)) => {
             Change::BranchOpened { base: outcome.base.clone().unwrap_or_else(|| tip.clone()), tip: tip.clone() }
         }
-        (JobKind::Cleanup { cleanup: tidy, .. }, None, Some(found))
-            if *found != tidy.tip && state.branch.tip.as_ref() == Some(&tidy.tip) =>
+        (JobKind::Cleanup { cleanup, .. }, None, Some(found))
+            if *found != cleanup.tip && state.branch.tip.as_ref() == Some(&cleanup.tip) =>
         {
             Change::TipAdopted { tip: found.clone() }
         }
@@ -117,7 +131,7 @@ pub fn take_outcome(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
     }
 }
 
-fn with_last_words(job: &JobRecord) -> String {
+fn describe_failure(job: &JobRecord) -> String {
     match &job.outcome.exit_reason {
         ExitReason::Refused { error } => error.clone(),
         ExitReason::Lost => format!("{} {MAX_LOST_STEPS} times in a row", job.describe()),
@@ -125,9 +139,9 @@ fn with_last_words(job: &JobRecord) -> String {
     }
 }
 
-/// A new heartbeat tries again, since a person who has mended the cause just types `aos run`.
+/// A new heartbeat retries after a git error, since a person who has fixed the cause just types `aos run`.
 pub fn retry_for_new_heartbeat(tx: &mut Transaction, seen: &Observed) {
-    if !seen.attended && branch::trouble(tx.state()).is_some() {
+    if !seen.attended && branch::error(tx.state()).is_some() {
         tx.emit(Change::BranchRetried);
     }
 }

@@ -1,5 +1,8 @@
-//! How an attempt in a worktree reaches the branch. One at a time, work enters the lane: it is put on the tip and
-//! checked there. Reviewers and people judge it outside the lane, so it enters again if the tip has moved meanwhile.
+//! The merge queue: how the work of an attempt in a worktree reaches the goal's branch.
+//!
+//! One task at a time uses the merge worktree, where its work is put on the tip and checked. That commit is its
+//! candidate. Reviewers and people judge the candidate outside the queue, so it is merged again if the tip has moved
+//! meanwhile.
 
 use super::branch;
 use crate::engine::definition::define;
@@ -27,7 +30,7 @@ fn stays_in_its_worktree(task: &Task) -> bool {
     task.job_records().first().is_some_and(|job| job.step == Step::Command && job.outcome.changed == Some(false))
 }
 
-/// Whether the attempt's work is missing from the tip as that is now.
+/// Whether the attempt's work has yet to be put on the current tip.
 pub fn is_behind(state: &State, task: &Task) -> bool {
     let is_current = |work: &Candidate| work.is_empty() || state.branch.tip.as_ref() == Some(&work.onto);
     task.is_isolated() && !stays_in_its_worktree(task) && !task.candidate().is_some_and(is_current)
@@ -35,17 +38,21 @@ pub fn is_behind(state: &State, task: &Task) -> bool {
 
 /// Where a later job of the attempt works, or `None` in a shared workspace.
 pub fn checkout(state: &State, task: &Task, step: Step) -> Option<Checkout> {
-    let tip = state.branch.tip.clone().filter(|_| task.is_isolated())?;
+    if !task.is_isolated() {
+        return None;
+    }
+    let tip = state.branch.tip.clone()?;
     let work = task.candidate().map(|work| work.commit.clone());
-    let began_on = || task.job_records().iter().find_map(|job| job.outcome.commit.clone());
+    let start_commit = || task.job_records().iter().find_map(|job| job.outcome.commit.clone());
     Some(match work {
         Some(commit) if step == Step::Check => Checkout::MergeWorktree { commit },
-        work => Checkout::AsLeft { commit: work.or_else(began_on).unwrap_or(tip) },
+        work => Checkout::AsLeft { commit: work.or_else(start_commit).unwrap_or(tip) },
     })
 }
 
-/// `is_being_checked` says whether a task has checks left to run on its candidate, and so keeps the lane.
-pub fn admits(
+/// Makes a job wait while another task uses the merge worktree. `is_being_checked` says whether a task has checks left
+/// to run there.
+pub fn allows_job(
     state: &State,
     task: &Task,
     kind: &JobKind,
@@ -55,17 +62,18 @@ pub fn admits(
         return Ok(());
     }
     if let Some(job) = state.jobs.values().find(|job| job.kind.uses_merge_worktree()) {
-        return Err(job.task().cloned().map_or(Wait::GoalChecks, Wait::Lane));
+        return Err(job.task().cloned().map_or(Wait::GoalChecks, Wait::MergeQueue));
     }
-    let keeps_it = |other: &&Task| other.id() != task.id() && other.candidate().is_some() && is_being_checked(other);
-    match state.running_tasks().find(keeps_it) {
-        Some(other) if matches!(kind, JobKind::Merge { .. }) => Err(Wait::Lane(other.id().clone())),
+    let keeps_merge_worktree =
+        |other: &&Task| other.id() != task.id() && other.candidate().is_some() && is_being_checked(other);
+    match state.running_tasks().find(keeps_merge_worktree) {
+        Some(other) if matches!(kind, JobKind::Merge { .. }) => Err(Wait::MergeQueue(other.id().clone())),
         _ => Ok(()),
     }
 }
 
-/// What the test guard found that a person must see before the work merges.
-pub fn grave_suspicions<'a>(state: &State, task: &'a Task) -> impl Iterator<Item = &'a Suspicion> + use<'a> {
+/// The test guard's findings that a person must see before the work merges.
+pub fn blocking_suspicions<'a>(state: &State, task: &'a Task) -> impl Iterator<Item = &'a Suspicion> + use<'a> {
     let is_strict = state.config.isolation.test_guard == TestGuard::Strict;
     task.candidate()
         .into_iter()
@@ -73,8 +81,8 @@ pub fn grave_suspicions<'a>(state: &State, task: &'a Task) -> impl Iterator<Item
         .filter(move |found| is_strict || !found.kind.is_mild())
 }
 
-/// A log that was rebuilt no longer says which commit waited for review, so an approval would merge nothing.
-/// The work is still on the task's branch, and goes through the lane again.
+/// A rebuilt log no longer says which commit waited for review, so an approval would merge nothing. The work is still
+/// on the task's branch, so it goes through the merge queue again.
 pub fn resubmit_after_repair(tx: &mut Transaction) -> Result<(), Refusal> {
     let state = tx.state();
     let waits = |task: &&Task| branch::is_used(state) && matches!(task.phase, Phase::NeedsReview { .. });

@@ -10,15 +10,16 @@ use crate::model::{
     Problem,
 };
 
-pub struct Found {
+/// The contents of the state files of a root that has no log yet.
+pub struct ExistingFiles {
     pub goal: SavedGoal,
     pub tasks: Vec<SavedTask>,
-    /// Without the file, each agent that a task names is taken to exist.
+    /// With no `agents.json`, each agent that a task names is assumed to exist.
     pub agents: Option<Vec<SavedAgent>>,
     pub beat: Option<Beat>,
 }
 
-impl Found {
+impl ExistingFiles {
     fn roster(&self) -> Vec<AgentSpec> {
         if let Some(agents) = &self.agents {
             return agents.iter().map(|agent| agent.spec.clone()).collect();
@@ -37,8 +38,8 @@ impl Found {
         let mut of_tasks = repeated_ids("task", &self.tasks, |task| task.id.as_str());
         of_tasks.extend(draft.check(&self.roster().iter().map(|agent| &agent.id).collect::<Vec<_>>()));
         for task in &self.tasks {
-            of_tasks.extend(self.goal_id().and_then(|goal| for_another_goal(task, goal)));
-            of_tasks.extend(past_its_attempts(task));
+            of_tasks.extend(self.goal_id().and_then(|goal| wrong_goal_id(task, goal)));
+            of_tasks.extend(too_many_attempts(task));
         }
         let of_agents = repeated_ids("agent", self.agents.as_deref().unwrap_or_default(), |agent| agent.id.as_str());
         let of_goal = draft.check_goal(&self.goal.spec, &FieldPath::default().key("success_criteria"));
@@ -47,13 +48,13 @@ impl Found {
     }
 }
 
-pub fn for_another_goal(task: &SavedTask, goal: &GoalId) -> Option<Problem> {
+pub fn wrong_goal_id(task: &SavedTask, goal: &GoalId) -> Option<Problem> {
     let other = task.progress.goal_id.as_ref().filter(|other| *other != goal)?;
     let message = format!("task \"{}\" belongs to the goal \"{other}\", but this root holds \"{goal}\"", task.spec.id);
     Some(Problem::new(task.path.key("goal_id"), message, "correct `goal_id`, or leave it out"))
 }
 
-pub fn past_its_attempts(task: &SavedTask) -> Option<Problem> {
+pub fn too_many_attempts(task: &SavedTask) -> Option<Problem> {
     let (used, max) = (task.progress.inherited.attempts, task.spec.max_attempts);
     let message = || format!("task \"{}\" has had {used} attempts, but `max_attempts` is {max}", task.spec.id);
     (used > max).then(|| Problem::new(task.path.key("max_attempts"), message(), "raise `max_attempts`"))
@@ -63,29 +64,29 @@ pub fn new_goal_id(title: &str, now: Now) -> GoalId {
     format!("{}-{}", slug(title, "goal"), &Digest::of(now.wall.to_string()).short()[..4]).into()
 }
 
-/// For a `found` that has no `problems`.
-pub fn adopt(tx: &mut Transaction, found: Found) {
-    let id = found.goal_id().cloned().unwrap_or_else(|| new_goal_id(&found.goal.spec.title, tx.now));
-    let roster = found.roster();
-    let progress = found.goal.progress;
-    let opening = GoalStart {
+/// Creates the goal from its files. The caller has checked that `problems` is empty.
+pub fn adopt(tx: &mut Transaction, files: ExistingFiles) {
+    let id = files.goal_id().cloned().unwrap_or_else(|| new_goal_id(&files.goal.spec.title, tx.now));
+    let roster = files.roster();
+    let progress = files.goal.progress;
+    let start = GoalStart {
         id,
-        goal: found.goal.spec,
+        goal: files.goal.spec,
         status: progress.status,
         replaces: None,
         created_at: progress.created_at,
         met: progress.met,
         spent: progress.spent,
-        ticks: found.beat.as_ref().map_or(0, |beat| beat.seq),
+        ticks: files.beat.as_ref().map_or(0, |beat| beat.seq),
     };
-    tx.emit_as(Actor::File, None, Change::GoalCreated(Box::new(opening)));
+    tx.emit_as(Actor::File, None, Change::GoalCreated(Box::new(start)));
     for agent in roster {
         tx.emit_as(Actor::File, None, Change::AgentAdded { agent: Box::new(agent) });
     }
-    for task in found.tasks {
+    for task in files.tasks {
         define::create(tx, Actor::File, task.spec, Origin::File, Some(task.progress.inherited));
     }
-    if found.beat.is_some_and(|beat| beat.status == BeatStatus::Paused) && !tx.state().has_ended() {
+    if files.beat.is_some_and(|beat| beat.status == BeatStatus::Paused) && !tx.state().has_ended() {
         tx.emit_as(Actor::File, None, Change::Paused { reason: Some("heartbeat.json said so".into()) });
     }
     tx.refresh();

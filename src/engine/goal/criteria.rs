@@ -1,9 +1,9 @@
-//! Steps 4 and 5, for the goal: judges its criteria, and plans one follow-up task for each that stays unmet.
+//! Step 4 of the tick, for the goal: runs the checks of its success criteria, and decides whether it is achieved.
 //!
-//! A criterion's checks run only once no task is open. Earlier, other work could still undo what they saw.
+//! The checks run only once no task is open, because until then other work could still break them.
 
 use crate::engine::attempt::job_spec::JobSpec;
-use crate::engine::attempt::retries::{MAX_LOST_CHECKS, losses};
+use crate::engine::attempt::retries::{MAX_LOST_CHECKS, lost_in_a_row};
 use crate::engine::git::branch;
 use crate::engine::money::budget;
 use crate::engine::{Observed, Transaction, edits};
@@ -14,18 +14,18 @@ pub enum CriterionStatus<'a> {
     AwaitsTasks,
     AwaitsCheck(&'a str),
     FailsCheck(&'a JobRecord),
-    /// It is only prose, and no task has been planned for it.
+    /// The criterion is only text, and no task has been planned for it.
     Unplanned,
     /// Every task that could have met it was cancelled.
     Abandoned,
 }
 
-pub fn verdict<'a>(state: &'a State, criterion: &'a Criterion) -> CriterionStatus<'a> {
+pub fn status<'a>(state: &'a State, criterion: &'a Criterion) -> CriterionStatus<'a> {
     let progress = state.goal.criteria.get(&criterion.id);
     if criterion.is_prose_only() {
         return match progress.and_then(|progress| state.tasks.get(progress.follow_up.as_ref()?)) {
             Some(task) if task.is_done() => CriterionStatus::Met,
-            // Another tool judged it before we took over.
+            // Another tool marked it as met before aos adopted the root.
             _ if progress.is_some_and(|progress| progress.met) => CriterionStatus::Met,
             Some(task) if task.is_open() => CriterionStatus::AwaitsTasks,
             Some(_) => CriterionStatus::Abandoned,
@@ -42,12 +42,12 @@ pub fn verdict<'a>(state: &'a State, criterion: &'a Criterion) -> CriterionStatu
             if criterion.all_tasks { state.count(TaskStatus::Done) > 0 } else { required.any(|t| t.is_done()) };
         return if any_done { CriterionStatus::Met } else { CriterionStatus::Abandoned };
     }
-    let fresh = progress.map(|progress| progress.fresh_job_records()).unwrap_or_default();
+    let recent_jobs = progress.map(|progress| progress.fresh_job_records()).unwrap_or_default();
     for check in &criterion.checks {
-        match fresh.iter().rfind(|evidence| evidence.command == *check) {
-            Some(evidence) if evidence.passed() => {}
-            Some(evidence) if !evidence.is_inconclusive() || losses(fresh) >= MAX_LOST_CHECKS => {
-                return CriterionStatus::FailsCheck(evidence);
+        match recent_jobs.iter().rfind(|job| job.command == *check) {
+            Some(job) if job.passed() => {}
+            Some(job) if !job.is_inconclusive() || lost_in_a_row(recent_jobs) >= MAX_LOST_CHECKS => {
+                return CriterionStatus::FailsCheck(job);
             }
             Some(_) | None => return CriterionStatus::AwaitsCheck(check),
         }
@@ -55,40 +55,44 @@ pub fn verdict<'a>(state: &'a State, criterion: &'a Criterion) -> CriterionStatu
     CriterionStatus::Met
 }
 
-pub fn judge(tx: &mut Transaction) {
+/// Records each criterion whose status has changed, and ends the goal once it is achieved and cleaned up.
+pub fn update(tx: &mut Transaction) {
     let state = tx.state();
     let criteria = &state.goal.spec.success_criteria;
-    let verdicts =
-        criteria.iter().map(|criterion| (&criterion.id, matches!(verdict(state, criterion), CriterionStatus::Met)));
+    let statuses =
+        criteria.iter().map(|criterion| (&criterion.id, matches!(status(state, criterion), CriterionStatus::Met)));
     let changed: Vec<(CriterionId, bool)> =
-        verdicts.filter(|(id, met)| state.goal.is_met(id) != *met).map(|(id, met)| (id.clone(), met)).collect();
-    changed.into_iter().for_each(|(criterion, met)| tx.emit(Change::CriterionJudged { criterion, met }));
+        statuses.filter(|(id, met)| state.goal.is_met(id) != *met).map(|(id, met)| (id.clone(), met)).collect();
+    for (criterion, met) in changed {
+        tx.emit(Change::CriterionJudged { criterion, met });
+    }
 
-    if is_earned(tx.state()) && branch::is_put_away(tx.state()) {
+    if is_complete(tx.state()) && branch::is_cleaned_up(tx.state()) {
         tx.emit(Change::GoalAchieved);
     }
 }
 
-/// Nothing is left to do but to put the worktrees away.
-pub fn is_earned(state: &State) -> bool {
+/// Whether the goal is achieved, apart from the removal of its worktrees.
+pub fn is_complete(state: &State) -> bool {
     let criteria = &state.goal.spec.success_criteria;
-    let something_was_earned = !criteria.is_empty() || state.count(TaskStatus::Done) > 0;
+    let has_any_result = !criteria.is_empty() || state.count(TaskStatus::Done) > 0;
     let all_met = criteria.iter().all(|criterion| state.goal.is_met(&criterion.id));
-    // A file that we cannot read may hold more work.
-    let may_get_more_work = !state.refused_files.is_empty() || edits::holds_more_work(state);
-    is_quiet(state) && something_was_earned && all_met && !may_get_more_work
+    // A file that cannot be read, or a pending edit, may add more work.
+    let may_get_more_work = !state.refused_files.is_empty() || edits::pending_edits_add_work(state);
+    is_idle(state) && has_any_result && all_met && !may_get_more_work
 }
 
-pub fn is_quiet(state: &State) -> bool {
+/// Whether no task, job, proposal or change to the branch is outstanding.
+pub fn is_idle(state: &State) -> bool {
     state.open_tasks() == 0
         && state.jobs.is_empty()
         && state.proposals.is_empty()
         && state.goal.status != GoalStatus::Draft
-        && branch::is_in_step(state)
+        && branch::matches_log(state)
 }
 
 pub fn next_check(state: &State) -> Option<(&Criterion, &str)> {
-    state.goal.spec.success_criteria.iter().find_map(|criterion| match verdict(state, criterion) {
+    state.goal.spec.success_criteria.iter().find_map(|criterion| match status(state, criterion) {
         CriterionStatus::AwaitsCheck(check) => Some((criterion, check)),
         _ => None,
     })
@@ -96,7 +100,7 @@ pub fn next_check(state: &State) -> Option<(&Criterion, &str)> {
 
 pub fn start_check(tx: &mut Transaction, seen: &Observed) {
     let state = tx.state();
-    if !is_quiet(state) || state.paused || budget::out_of_time(state, tx.now).is_some() {
+    if !is_idle(state) || state.paused || budget::out_of_time(state, tx.now).is_some() {
         return;
     }
     if let Some((criterion, check)) = next_check(state) {

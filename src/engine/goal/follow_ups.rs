@@ -8,13 +8,11 @@ use crate::engine::definition::define;
 use crate::model::text::{excerpt, slug};
 use crate::model::{Change, Criterion, Origin, State, TaskSpec};
 
-/// Step 5, unless there is a planner. With no agent to take a follow-up, the goal blocks on the failure itself, which says more.
+/// If no agent could take a follow-up, none is added. The goal then blocks on the failed check itself, which tells a
+/// person more.
 pub fn plan_follow_ups(tx: &mut Transaction) {
     let state = tx.state();
-    if state.has_ended()
-        || !criteria::is_quiet(state)
-        || criteria::next_check(state).is_some()
-        || planner::exists(state)
+    if state.has_ended() || !criteria::is_idle(state) || criteria::next_check(state).is_some() || planner::exists(state)
     {
         return;
     }
@@ -36,9 +34,9 @@ pub fn plan_follow_ups(tx: &mut Transaction) {
 
 fn follow_up(state: &State, criterion: &Criterion) -> Option<TaskSpec> {
     let mut description = format!("Every other task is done, but this criterion is not met: {}", criterion.text);
-    match criteria::verdict(state, criterion) {
-        CriterionStatus::FailsCheck(evidence) => {
-            let (what, output) = (evidence.describe(), evidence.outcome.tail.trim_end());
+    match criteria::status(state, criterion) {
+        CriterionStatus::FailsCheck(job) => {
+            let (what, output) = (job.describe(), job.outcome.tail.trim_end());
             description += &format!("\n\nWhen last run, {what}. Its output ended:\n\n{output}");
         }
         CriterionStatus::Unplanned => {}

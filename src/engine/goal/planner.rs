@@ -1,6 +1,7 @@
-//! Step 5, with a `planner`: once nothing is left to do, an agent is asked for tasks that meet the unmet criteria.
+//! Step 5 of the tick, for a goal with a `planner`: once no work is left, an agent is asked for tasks that meet the
+//! unmet criteria.
 
-use super::criteria::{self, CriterionStatus, verdict};
+use super::criteria::{self, CriterionStatus};
 use super::proposals;
 use crate::engine::attempt::assignment;
 use crate::engine::attempt::job_spec::{self, JobSpec};
@@ -12,10 +13,10 @@ use crate::model::{
     AgentRun, Budget, Change, Config, Criterion, Driver, JobKind, JobRecord, Now, Owner, Role, State, Step, TaskSpec,
 };
 
-/// An unusable answer goes back once.
+/// After an unusable answer, the planner is asked once more.
 const MAX_REFUSALS: u32 = 2;
 
-/// Where only the roster names agents, the first of them plans.
+/// The planner's driver. If the config gives it none, it is that of the roster's first agent.
 pub fn driver(state: &State) -> Option<Driver> {
     let own = state.config.planner.as_ref()?.driver(&state.config, 0);
     own.or_else(|| assignment::workers(state, 0).next()).map(Driver::read_only)
@@ -27,8 +28,8 @@ pub fn exists(state: &State) -> bool {
 
 /// The criteria that further tasks could meet, each with the check that failed, if one did.
 pub fn unmet(state: &State) -> impl Iterator<Item = (&Criterion, Option<&JobRecord>)> {
-    state.goal.spec.success_criteria.iter().filter_map(|criterion| match verdict(state, criterion) {
-        CriterionStatus::FailsCheck(evidence) => Some((criterion, Some(evidence))),
+    state.goal.spec.success_criteria.iter().filter_map(|criterion| match criteria::status(state, criterion) {
+        CriterionStatus::FailsCheck(job) => Some((criterion, Some(job))),
         CriterionStatus::Unplanned => Some((criterion, None)),
         CriterionStatus::Abandoned if state.tasks.is_empty() => Some((criterion, None)),
         CriterionStatus::Met
@@ -40,22 +41,28 @@ pub fn unmet(state: &State) -> impl Iterator<Item = (&Criterion, Option<&JobReco
 
 /// The planner's next job, or why it cannot start. `None` while there is nothing to plan, or no planner.
 pub fn next_job(state: &State, seen: &Observed, now: Now) -> Option<Result<JobSpec, Wait>> {
-    let (driver, planning) = (driver(state)?, &state.planning);
-    let is_due = criteria::is_quiet(state) && criteria::next_check(state).is_none() && unmet(state).next().is_some();
-    is_due.then(|| {
-        if planning.rounds >= state.config.plan_rounds {
-            return Err(Wait::OutOfRounds(planning.rounds));
-        }
-        if planning.refusals >= MAX_REFUSALS {
-            return Err(Wait::NoUsablePlan(planning.errors.clone()));
-        }
-        budget::allows(state, Step::Plan, now)?;
-        let driver = cooldown::available(state, driver, 0)?;
-        let unfinished = planning.job_records.last().filter(|job| job.is_inconclusive() || planning.refusals > 0);
-        let session = unfinished.and_then(|job| job.session_for(&driver));
-        let run = AgentRun::new(driver, session, crate::engine::git::branch::at_tip(state));
-        job_spec::fund(state, seen, None, JobKind::Plan(run))
-    })
+    let driver = driver(state)?;
+    let is_due = criteria::is_idle(state) && criteria::next_check(state).is_none() && unmet(state).next().is_some();
+    if !is_due {
+        return None;
+    }
+    Some(job_with(state, seen, driver, now))
+}
+
+fn job_with(state: &State, seen: &Observed, driver: Driver, now: Now) -> Result<JobSpec, Wait> {
+    let planning = &state.planning;
+    if planning.rounds >= state.config.plan_rounds {
+        return Err(Wait::OutOfRounds(planning.rounds));
+    }
+    if planning.refusals >= MAX_REFUSALS {
+        return Err(Wait::NoUsablePlan(planning.errors.clone()));
+    }
+    budget::allows(state, Step::Plan, now)?;
+    let driver = cooldown::available(state, driver, 0)?;
+    let unfinished = planning.job_records.last().filter(|job| job.is_inconclusive() || planning.refusals > 0);
+    let session = unfinished.and_then(|job| job.session_for(&driver));
+    let run = AgentRun::new(driver, session, crate::engine::git::branch::at_tip(state));
+    job_spec::with_slot_and_allowance(state, seen, None, JobKind::Plan(run))
 }
 
 pub fn can_move(state: &State, seen: &Observed, now: Now) -> bool {
@@ -63,26 +70,31 @@ pub fn can_move(state: &State, seen: &Observed, now: Now) -> bool {
 }
 
 pub fn start(tx: &mut Transaction, seen: &Observed) {
-    if let Some(Ok(order)) = next_job(tx.state(), seen, tx.now).filter(|_| !tx.state().paused) {
-        let job = order.into_job(tx, seen, Owner::Planner, None);
+    if !tx.state().paused
+        && let Some(Ok(spec)) = next_job(tx.state(), seen, tx.now)
+    {
+        let job = spec.into_job(tx, seen, Owner::Planner, None);
         tx.emit(Change::JobStarted { job });
     }
 }
 
-/// For the planner's job that has just ended.
-pub fn take_answer(tx: &mut Transaction) {
+/// Proposes the tasks from the planner's job that has just ended, or records why they cannot be used.
+pub fn record_answer(tx: &mut Transaction) {
     let state = tx.state();
-    let Some(job) = state.planning.job_records.last().filter(|_| !state.has_ended()) else { return };
+    let Some(job) = state.planning.job_records.last() else { return };
+    if state.has_ended() {
+        return;
+    }
     if job.is_inconclusive() && job.outcome.exit_reason != crate::model::ExitReason::Lost {
         return;
     }
-    match usable(state, job) {
+    match usable_tasks(state, job) {
         Ok(tasks) => proposals::propose(tx, None, tasks.to_vec()),
         Err(errors) => tx.emit(Change::PlanRefused { errors }),
     }
 }
 
-fn usable<'a>(state: &State, job: &'a JobRecord) -> Result<&'a [TaskSpec], Vec<String>> {
+fn usable_tasks<'a>(state: &State, job: &'a JobRecord) -> Result<&'a [TaskSpec], Vec<String>> {
     if !job.passed() {
         return Err(vec![job.describe()]);
     }
@@ -93,12 +105,14 @@ fn usable<'a>(state: &State, job: &'a JobRecord) -> Result<&'a [TaskSpec], Vec<S
     let left_out = unmet(state).map(|(criterion, _)| criterion).filter(is_left_out);
     let mut errors: Vec<String> =
         left_out.map(|criterion| format!("no task has `planned_for = \"{}\"`", criterion.id)).collect();
-    errors.extend(tasks.is_empty().then(|| "the plan has no tasks".into()));
+    if tasks.is_empty() {
+        errors.push("the plan has no tasks".into());
+    }
     if errors.is_empty() { Ok(tasks) } else { Err(errors) }
 }
 
-/// A goal that lives only in memory, and that the planner is due to plan. It is how a plan is drafted for a file.
-pub fn rehearsal(config: &Config, wish: &str, budget: Budget, now: Now) -> State {
+/// A goal that exists only in memory and is due to be planned. `aos plan` uses it to draft a plan file.
+pub fn state_for_drafting(config: &Config, wish: &str, budget: Budget, now: Now) -> State {
     let planner = config.planner.clone().or(Some(Role::default()));
     let config = Box::new(Config { planner, plan_approval: true, ..config.clone() });
     let mut plan = Plan::for_wish(wish, Vec::new(), budget);

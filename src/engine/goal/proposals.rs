@@ -1,4 +1,5 @@
-//! Tasks that an agent proposes. They hold commands, so they join the goal only once a person has seen them.
+//! Tasks that an agent proposes. They contain commands, so by default they join the goal only once a person has
+//! approved them.
 
 use crate::engine::definition::define;
 use crate::engine::definition::graph_rules::Draft;
@@ -16,32 +17,33 @@ pub fn may_delegate(state: &State, task: &Task) -> bool {
 }
 
 /// What is wrong with `tasks` as additions to the goal.
-pub fn faults(state: &State, tasks: &[&TaskSpec]) -> Vec<String> {
-    let (mut draft, mut faults) = (Draft::of(state), Vec::new());
+pub fn errors_in(state: &State, tasks: &[&TaskSpec]) -> Vec<String> {
+    let (mut draft, mut errors) = (Draft::of(state), Vec::new());
     for (n, task) in tasks.iter().enumerate() {
         if state.tasks.contains_key(&task.id) || tasks[..n].iter().any(|other| other.id == task.id) {
-            faults.push(format!("there is already a task \"{}\": choose another id", task.id));
+            errors.push(format!("there is already a task \"{}\": choose another id", task.id));
         }
         let criteria = || state.goal.spec.success_criteria.iter().map(|criterion| &criterion.id);
         if let Some(unknown) = task.planned_for.as_ref().filter(|named| criteria().all(|id| id != *named)) {
-            faults.push(format!(
+            errors.push(format!(
                 "there is no criterion \"{unknown}\" for `planned_for`; there is {}",
                 listed(criteria())
             ));
         }
-        // `aos plan` leaves commands to be read in an editor, which would show them in another order than they run.
+        // A person reads the commands of `aos plan` in an editor, which would show such a command in a different order
+        // than it runs in.
         let reorders = |c: char| is_terminal_control(c) && !c.is_control();
         if task.command.iter().chain(&task.checks).any(|command| command.contains(reorders)) {
-            faults.push(format!("a command of \"{}\" holds a character that reorders text: leave it out", task.id));
+            errors.push(format!("a command of \"{}\" holds a character that reorders text: leave it out", task.id));
         }
         draft.put(task, None);
     }
     let problems = draft.check(&state.agents.keys().collect::<Vec<_>>());
-    faults.extend(problems.iter().map(|problem| format!("{} ({})", problem.message, problem.hint)));
-    faults
+    errors.extend(problems.iter().map(|problem| format!("{} ({})", problem.message, problem.hint)));
+    errors
 }
 
-fn waiting(state: &State) -> impl Iterator<Item = &TaskSpec> {
+fn pending_tasks(state: &State) -> impl Iterator<Item = &TaskSpec> {
     state.proposals.iter().flat_map(|proposal| &proposal.tasks)
 }
 
@@ -52,46 +54,48 @@ pub fn tasks_in<'a>(state: &State, job: &'a JobRecord) -> Result<&'a [TaskSpec],
             Err(vec![format!("propose at most {MAX_TASKS} tasks")])
         }
         Some(Answer::Tasks { tasks }) => {
-            let faults = faults(state, &waiting(state).chain(tasks).collect::<Vec<_>>());
-            if faults.is_empty() { Ok(tasks) } else { Err(faults) }
+            let errors = errors_in(state, &pending_tasks(state).chain(tasks).collect::<Vec<_>>());
+            if errors.is_empty() { Ok(tasks) } else { Err(errors) }
         }
         Some(Answer::Unusable { errors, .. }) => Err(errors.clone()),
         Some(Answer::Verdict { .. }) | None => Ok(&[]),
     }
 }
 
-/// An agent's invalid proposal goes back to it, once.
-pub fn must_be_mended(state: &State, task: &Task) -> bool {
+/// Whether the agent's proposal is invalid and goes back to it for a fix, which happens once.
+pub fn needs_a_fix(state: &State, task: &Task) -> bool {
     let finished = task.job_records().iter().filter(|job| job.step.is_work() && job.passed());
     finished.count() == 1 && task.job_records().last().is_some_and(|job| tasks_in(state, job).is_err())
 }
 
-/// For a task that has just been completed.
-pub fn take_from(tx: &mut Transaction, id: &TaskId) {
+/// Proposes the tasks in the answer of a task that has just been completed.
+pub fn propose_from_task(tx: &mut Transaction, id: &TaskId) {
     let state = tx.state();
     let Some(work) = state.tasks[id].job_records().iter().rfind(|job| job.step.is_work()) else { return };
     match tasks_in(state, work) {
         Ok([]) => {}
         Ok(tasks) => propose(tx, Some(id), tasks.to_vec()),
-        Err(faults) => tx.notice(format!("the tasks that {id} proposed were dropped: {}", listed(faults))),
+        Err(errors) => tx.notice(format!("the tasks that {id} proposed were dropped: {}", listed(errors))),
     }
 }
 
 pub fn propose(tx: &mut Transaction, by: Option<&TaskId>, tasks: Vec<TaskSpec>) {
-    // Others that wait were made while the config still asked for approval.
+    // Any proposals that already wait were made while the config asked for approval, and must not be added with these.
     let needs_person = tx.state().config.plan_approval || !tx.state().proposals.is_empty();
     tx.emit_as(Actor::Orchestrator, by, Change::TasksProposed { tasks });
     if !needs_person {
-        admit(tx, Actor::Orchestrator);
+        add_to_goal(tx, Actor::Orchestrator);
     }
 }
 
-fn admit(tx: &mut Transaction, actor: Actor) {
+fn add_to_goal(tx: &mut Transaction, actor: Actor) {
     let proposals = tx.state().proposals.clone();
     tx.emit_as(actor, None, Change::ProposalsApproved { hash: hash(tx.state()) });
     for proposal in proposals {
         let origin = if proposal.by.is_some() { Origin::Delegated } else { Origin::Planner };
-        proposal.tasks.into_iter().for_each(|task| define::create(tx, Actor::Orchestrator, task, origin, None));
+        for task in proposal.tasks {
+            define::create(tx, Actor::Orchestrator, task, origin, None);
+        }
     }
     tx.refresh();
 }
@@ -112,12 +116,12 @@ pub fn approve(tx: &mut Transaction, shown_hash: &str) -> Result<(), Refusal> {
     let state = tx.state();
     refuse_if_none(state)?;
     refuse_other_hash(&hash(state), shown_hash, Remedy::ApprovePlan)?;
-    let faults = faults(state, &waiting(state).collect::<Vec<_>>());
-    if !faults.is_empty() {
-        let message = format!("the goal has changed, and the plan no longer fits it: {}", listed(faults));
+    let errors = errors_in(state, &pending_tasks(state).collect::<Vec<_>>());
+    if !errors.is_empty() {
+        let message = format!("the goal has changed, and the plan no longer fits it: {}", listed(errors));
         return Err(Refusal::new(message, Remedy::RejectPlan.hint("drops it")));
     }
-    admit(tx, Actor::Human);
+    add_to_goal(tx, Actor::Human);
     Ok(())
 }
 

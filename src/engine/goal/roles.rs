@@ -4,41 +4,52 @@ use super::planner;
 use crate::engine::attempt::assignment;
 use crate::model::{AgentSpec, Driver, State};
 
-/// Whoever may come to run for this goal, each with its part in it.
-pub fn cast(state: &State) -> Vec<(&'static str, Driver)> {
+/// Every driver that may run for this goal, each with the name of its role.
+pub fn drivers_by_role(state: &State) -> Vec<(&'static str, Driver)> {
     let config = &state.config;
-    let mut cast = Vec::new();
-    let mut add = |part, driver| {
-        if !cast.contains(&(part, Driver::clone(&driver))) {
-            cast.push((part, driver));
+    let mut drivers = Vec::new();
+    let mut add = |role_name, driver| {
+        if !drivers.contains(&(role_name, Driver::clone(&driver))) {
+            drivers.push((role_name, driver));
         }
     };
-    assignment::workers(state, 0).for_each(|driver| add("agent", driver));
+    for driver in assignment::workers(state, 0) {
+        add("agent", driver);
+    }
     let fallback = |failures| config.fallback.as_ref().and_then(|role| role.driver(config, failures));
-    fallback(0).into_iter().for_each(|driver| add("fallback", driver));
-    // A later model may have no price, though the first has.
+    if let Some(driver) = fallback(0) {
+        add("fallback", driver);
+    }
+    // The models of later attempts are listed too, since one may have no price though the first has.
     let of_roles = config.fallback.iter().map(|role| &role.runtime_settings).chain([&config.runtime_settings]);
-    let tunings = state.agents.values().map(|agent| &agent.spec.runtime_settings).chain(of_roles);
-    let steps = tunings.map(|runtime_settings| runtime_settings.escalation.len() as u32).max().unwrap_or(0);
-    let at = |failures| assignment::workers(state, failures).chain(fallback(failures));
-    let later = (1..=steps).flat_map(at).filter(|driver| at(0).all(|first| first != *driver));
-    later.for_each(|driver| add("escalation", driver));
-    config.review.iter().filter_map(|role| role.driver(config, 0)).for_each(|driver| add("reviewer", driver));
-    planner::driver(state).into_iter().for_each(|driver| add("planner", driver));
-    cast
+    let settings = state.agents.values().map(|agent| &agent.spec.runtime_settings).chain(of_roles);
+    let steps = settings.map(|runtime_settings| runtime_settings.escalation.len() as u32).max().unwrap_or(0);
+    let drivers_after = |failures| assignment::workers(state, failures).chain(fallback(failures));
+    let later = (1..=steps).flat_map(drivers_after).filter(|driver| drivers_after(0).all(|first| first != *driver));
+    for driver in later {
+        add("escalation", driver);
+    }
+    for driver in config.review.iter().filter_map(|role| role.driver(config, 0)) {
+        add("reviewer", driver);
+    }
+    if let Some(driver) = planner::driver(state) {
+        add("planner", driver);
+    }
+    drivers
 }
 
-/// Whether this member of the cast never runs on this machine.
-pub fn is_only_in_pods(state: &State, part: &str, driver: &Driver) -> bool {
-    let Some(cluster) = state.config.kubernetes.as_ref().filter(|_| !["reviewer", "planner"].contains(&part)) else {
+/// Whether the driver, in this role, runs only in the cluster and never on this machine.
+pub fn runs_only_in_pods(state: &State, role_name: &str, driver: &Driver) -> bool {
+    let Some(cluster) = &state.config.kubernetes else { return false };
+    if ["reviewer", "planner"].contains(&role_name) {
         return false;
-    };
+    }
     let roster = state.agents.values().map(|agent| &agent.spec).filter(|agent| !agent.auto && !agent.guest);
     let mut local = roster.filter(|agent| !cluster.agents.contains(&agent.id));
-    let may_play_it = |agent: &AgentSpec| {
-        part != "agent"
+    let may_run_it = |agent: &AgentSpec| {
+        role_name != "agent"
             || Driver::chosen(&state.config, agent.command.as_ref(), &agent.runtime_settings, 0).as_ref()
                 == Some(driver)
     };
-    cluster.agents.is_empty() || (assignment::has_roster(state) && !local.any(|agent| may_play_it(agent)))
+    cluster.agents.is_empty() || (assignment::has_roster(state) && !local.any(|agent| may_run_it(agent)))
 }

@@ -1,4 +1,4 @@
-//! Step 7: the four limits, and what stops when one is spent.
+//! Step 7 of the tick: enforces the limits on dollars, tokens, time and ticks.
 
 use std::time::Duration;
 
@@ -17,12 +17,13 @@ fn is_spent(state: &State, limit: Limit, now: Now) -> bool {
     used >= max && used > 0 && (limit != Limit::Ticks || state.exceeded.contains(&limit))
 }
 
-/// A limit that stops all work.
+/// The first limit that is used up. It stops all work that may spend.
 pub fn spent_limit(state: &State, now: Now) -> Option<Limit> {
     Limit::ALL.into_iter().find(|limit| is_spent(state, *limit, now))
 }
 
-/// A limit that stops checks as well. Those cost no money, so work that was paid for still gets them.
+/// The time or tick limit, if it is used up. Only these also stop checks: checks cost no money, so paid work still gets
+/// them.
 pub fn out_of_time(state: &State, now: Now) -> Option<Limit> {
     [Limit::WallClock, Limit::Ticks].into_iter().find(|limit| is_spent(state, *limit, now))
 }
@@ -32,7 +33,7 @@ pub fn allows(state: &State, step: Step, now: Now) -> Result<(), Wait> {
     spent.map_or(Ok(()), |limit| Err(Wait::Budget(limit)))
 }
 
-/// Claims have no allowance, so what they have reported is held against the limit itself.
+/// Claims have no allowance, so their reported spend is compared with the goal's limits directly.
 pub fn allows_a_claim(state: &State, seen: &Observed, now: Now) -> Result<(), Wait> {
     allows(state, Step::Agent, now)?;
     let is_reached = |limit: &Limit| {
@@ -53,7 +54,8 @@ pub fn describe(state: &State, limit: Limit, now: Now) -> String {
     format!("the {limit} budget is spent ({used} of {max})")
 }
 
-/// Whether this tick counts toward `max_ticks`. One too many is not counted, and ends the budget.
+/// Returns whether this tick counts toward `max_ticks`. The first tick past the limit does not, and records that the
+/// limit is exceeded.
 pub fn count_tick(tx: &mut Transaction) -> bool {
     let state = tx.state();
     if state.goal.status != GoalStatus::Active && !state.has_ended() {
@@ -61,12 +63,12 @@ pub fn count_tick(tx: &mut Transaction) -> bool {
     }
     let none_left = state.goal.spec.budget.max_ticks.is_some_and(|max| state.ticks_counted >= max);
     if none_left && !state.has_ended() {
-        announce(tx, Limit::Ticks);
+        record_exceeded(tx, Limit::Ticks);
     }
     !none_left
 }
 
-fn announce(tx: &mut Transaction, limit: Limit) {
+fn record_exceeded(tx: &mut Transaction, limit: Limit) {
     if !tx.state().exceeded.contains(&limit) {
         tx.emit(Change::BudgetExceeded { limit, reason: describe(tx.state(), limit, tx.now) });
     }
@@ -85,10 +87,11 @@ fn warn_if_nearly_spent(tx: &mut Transaction, seen: &Observed, limit: Limit) {
     }
 }
 
+/// Records warnings and exceeded limits, rebalances the allowances, and stops the jobs that are over budget.
 pub fn enforce(tx: &mut Transaction, seen: &Observed) {
     for limit in Limit::ALL {
         if is_spent(tx.state(), limit, tx.now) {
-            announce(tx, limit);
+            record_exceeded(tx, limit);
         }
         warn_if_nearly_spent(tx, seen, limit);
     }
@@ -115,7 +118,7 @@ pub fn deadline(state: &State) -> Option<Moment> {
     Some(state.clock.running_since?.plus(Duration::from_millis(left_ms)))
 }
 
-/// What a person is told of a model that was counted at the cautious price.
+/// The notice for a model with no known price, whose cost was estimated.
 pub fn how_to_price(model: &str) -> String {
     let (what, key) = match model {
         "" => ("the model that the CLI chose".into(), "\"*\"".into()),

@@ -7,12 +7,13 @@ pub fn task_of<'a>(state: &'a State, job: &Job) -> Option<&'a Task> {
     state.tasks.get(job.task()?)
 }
 
-/// What the task's present or next job may spend in all, by the task's own `max_usd`.
+/// What the task's current or next job may spend in total, under the task's own `max_usd`.
 pub fn left_of_cap(task: &Task) -> Option<u64> {
     Some(task.spec.max_usd?.0.saturating_sub(task.spent.0))
 }
 
-/// The same for a task with no `max_usd`. It may go on until it has spent as much as the goal has left.
+/// What the current or next job of a task with no `max_usd` may spend. The task may continue until it has spent as much
+/// as the goal has left.
 fn left_of_share(state: &State, seen: &Observed, task: &Task) -> Option<u64> {
     let max = state.goal.spec.budget.max_usd?;
     if task.spec.max_usd.is_some() || !others_have_yet_to_start(state, task) {
@@ -21,11 +22,11 @@ fn left_of_share(state: &State, seen: &Observed, task: &Task) -> Option<u64> {
     let other_jobs = state.jobs.values().filter(|job| job.task() != Some(task.id()));
     let spent = other_jobs.fold(state.spent, |sum, job| sum.plus(seen.spend(&job.id))).usd.unwrap_or_default();
     let left = max.0.saturating_sub(spent.0);
-    // With nothing left, it is the goal's budget that holds the task back.
+    // With nothing left, the task waits for the goal's budget and not for its share.
     (left > 0).then(|| left.saturating_sub(task.spent.0).div_ceil(2))
 }
 
-/// Only tasks that could start without `task` count. Money that was kept for its own dependents would never be spent.
+/// Only tasks that could start without `task` count. Money kept for its own dependents could never be spent.
 fn others_have_yet_to_start(state: &State, task: &Task) -> bool {
     let is_other = |other: &&Task| other.id() != task.id();
     let is_to_come = |dependent: &Task| dependent.is_open() && !dependent.is_held();
@@ -33,7 +34,7 @@ fn others_have_yet_to_start(state: &State, task: &Task) -> bool {
         || state.running_tasks().filter(is_other).any(|other| state.dependents(other).any(is_to_come))
 }
 
-/// What the task's present or next job may spend in all. `None` if only the goal's budget limits it.
+/// What the task's current or next job may spend in total. Returns `None` if only the goal's budget limits it.
 pub fn left(state: &State, seen: &Observed, task: &Task) -> Option<u64> {
     left_of_cap(task).or_else(|| left_of_share(state, seen, task))
 }
@@ -50,7 +51,7 @@ pub fn allows(state: &State, seen: &Observed, task: &Task, step: Step) -> Result
     }
 }
 
-/// A person's own session is held to a `max_usd` that was set, and not to a share.
+/// A claim is limited by the task's `max_usd`, but not by a share.
 pub fn allows_a_claim(task: &Task) -> Result<(), Wait> {
     match task.spec.max_usd {
         Some(max) if task.spent >= max => Err(Wait::TaskCap { spent: task.spent, max }),
@@ -58,7 +59,8 @@ pub fn allows_a_claim(task: &Task) -> Result<(), Wait> {
     }
 }
 
-/// For the two limits that an allowance does not cover: a claim has none, and a share shrinks as other tasks spend.
+/// Whether the job has used up its task's money. Its allowance does not show that, because a claim has none, and a
+/// share shrinks as other tasks spend.
 pub fn is_used_up_by(state: &State, seen: &Observed, job: &Job) -> bool {
     let (Some(task), Some(Usd(reported @ 1..))) = (task_of(state, job), seen.spend(&job.id).usd) else { return false };
     let left = if job.kind.is_claim() { left_of_cap(task) } else { left(state, seen, task) };

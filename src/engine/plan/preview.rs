@@ -14,7 +14,7 @@ pub fn waves(state: &State) -> (Vec<Vec<&Task>>, Vec<&Task>) {
         unmet.filter_map(move |id| Some((position, state.tasks.get_index_of(id)?)))
     });
     let rounds = Graph::new(state.tasks.len(), edges).waves();
-    let (mut waves, kept_back) = (BTreeMap::<usize, Vec<&Task>>::new(), held_tasks::kept_back(state));
+    let (mut waves, kept_back) = (BTreeMap::<usize, Vec<&Task>>::new(), held_tasks::held_and_dependents(state));
     for (position, task) in open.filter(|(position, _)| !kept_back.contains(position)) {
         waves.entry(rounds[position]).or_default().push(task);
     }

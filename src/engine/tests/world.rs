@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::engine::attempt::gate;
-use crate::engine::goal::adopt::{Found, adopt};
+use crate::engine::goal::adopt::{ExistingFiles, adopt};
 use crate::engine::plan::{self, Plan};
 use crate::engine::{self, JobStatus, Need, Observed, Refusal, Transaction, edits};
 use crate::model::saved::{Save, Saved};
@@ -64,7 +64,7 @@ impl World {
         let seen = Observed { attended: true, ..Observed::default() };
         let mut world =
             Self { state: State::default(), now: Now::default(), seen, events: Vec::new(), config: Value::Null };
-        world.tx(|tx, _| adopt(tx, Found { goal: *goal, tasks, agents, beat: None }));
+        world.tx(|tx, _| adopt(tx, ExistingFiles { goal: *goal, tasks, agents, beat: None }));
         world.save(InputFile::Config, overlay(json!({"dispatch_command": "agent"}), config));
         world
     }
@@ -113,7 +113,7 @@ impl World {
     /// Saves a file by hand. It does not wake the heartbeat, so no job starts.
     pub fn save(&mut self, file: InputFile, document: Value) {
         let save = read(file, document.clone());
-        self.tx(|tx, _| edits::take_in(tx, file, &save)).unwrap();
+        self.tx(|tx, _| edits::apply_save(tx, file, &save)).unwrap();
         if file == InputFile::Config && self.state.pending_edits.is_empty() {
             self.config = document;
         }
@@ -154,7 +154,7 @@ impl World {
     }
 
     pub fn wake(&mut self) {
-        self.tx(engine::advance);
+        self.tx(engine::run_between_ticks);
     }
 
     pub fn wait(&mut self, seconds: u64) {

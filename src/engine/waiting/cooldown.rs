@@ -1,4 +1,5 @@
-//! A runtime that meets a limit, an outage or a missing login gets no work until that has passed.
+//! Cooldowns: after a provider error, such as a rate limit or a missing login, a runtime gets no work until the error
+//! has passed.
 
 use std::time::Duration;
 
@@ -7,31 +8,32 @@ use crate::model::{
     Change, Driver, ExitReason, Job, Now, ProviderError, ProviderErrorKind, Runtime, State, UsageWindow, doubled,
 };
 
-/// Two tasks may share a fault of their own. At this many, the runtime is the likelier cause.
+/// Two tasks may fail with the same error by their own fault. With this many, the runtime is the more likely cause.
 const TASKS_WITH_ONE_ERROR: usize = 3;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15 * 60);
-/// A later reset is taken to be a mistake, and is tried again then.
-const LONGEST_HOLD: Duration = Duration::from_secs(8 * 24 * 3600);
+/// A reset time further away than this is taken to be a mistake, and the runtime is tried again after this long.
+const LONGEST_COOLDOWN: Duration = Duration::from_secs(8 * 24 * 3600);
 
-pub fn place(tx: &mut Transaction, runtime: Runtime, met: &ProviderError) {
+/// Puts the runtime on cooldown, or extends its cooldown.
+pub fn start(tx: &mut Transaction, runtime: Runtime, error: &ProviderError) {
     let (state, now) = (tx.state(), tx.now.wall);
-    let setbacks = state.cooldown_streaks.get(&runtime).copied().unwrap_or(0);
+    let streak = state.cooldown_streaks.get(&runtime).copied().unwrap_or(0);
     let first_delay = Duration::from_secs_f64(state.config.retry_delay_s.max(1.0));
-    let backoff = doubled(first_delay, setbacks, LONGEST_BACKOFF);
-    let reset = met.until.filter(|reset| *reset > now).map(|reset| reset.min(now.plus(LONGEST_HOLD)));
-    // A service that keeps naming a reset a moment away must not be asked again at that pace.
-    let until = met.cause.is_temporary().then(|| reset.unwrap_or(now).max(now.plus(backoff)));
-    // Jobs that run side by side meet the same obstacle. Only one that lasts longer is news.
-    let is_news = state
+    let backoff = doubled(first_delay, streak, LONGEST_BACKOFF);
+    let reset = error.until.filter(|reset| *reset > now).map(|reset| reset.min(now.plus(LONGEST_COOLDOWN)));
+    // The backoff applies even to a near reset time, or a provider that keeps naming one would be called at that pace.
+    let until = error.cause.is_temporary().then(|| reset.unwrap_or(now).max(now.plus(backoff)));
+    // Parallel jobs report the same error. Only an error that lasts longer changes the cooldown.
+    let lasts_longer = state
         .cooldowns
         .get(&runtime)
-        .is_none_or(|held| held.until.is_some() && (until.is_none() || reset > held.until));
-    if is_news && !state.has_ended() {
-        tx.emit(Change::CooldownStarted { runtime, provider_error: ProviderError { until, ..met.clone() } });
+        .is_none_or(|current| current.until.is_some() && (until.is_none() || reset > current.until));
+    if lasts_longer && !state.has_ended() {
+        tx.emit(Change::CooldownStarted { runtime, provider_error: ProviderError { until, ..error.clone() } });
     }
 }
 
-/// What holds the runtime, if `exit_reason` is an unknown error that has now ended enough tasks in a row.
+/// A provider error, if enough tasks in a row have now ended with this same unknown error.
 pub fn repeated_error(state: &State, job: &Job, exit_reason: &ExitReason) -> Option<ProviderError> {
     let (runtime, task, error) = (job.kind.cli()?.runtime, job.task()?, exit_reason.unknown_error()?);
     let mut repeated = state.repeated_errors.get(&runtime)?.clone();
@@ -39,19 +41,20 @@ pub fn repeated_error(state: &State, job: &Job, exit_reason: &ExitReason) -> Opt
     (repeated.tasks.len() >= TASKS_WITH_ONE_ERROR).then(|| ProviderError::new(ProviderErrorKind::Repeated, &error))
 }
 
-/// Holds each runtime whose subscription is down to the reserve, and lets it go if the reserve has been lowered.
-pub fn keep_reserves(tx: &mut Transaction) {
+/// Starts a cooldown for each runtime whose subscription is down to its reserve, and ends it if the reserve has been
+/// lowered.
+pub fn enforce_reserves(tx: &mut Transaction) {
     let percent = tx.state().config.subscription_reserve_percent;
     for runtime in Runtime::ALL {
         let Some(windows) = tx.state().usage_windows.get(&runtime) else { continue };
         match tx.state().cooldowns.get(&runtime) {
             None => {
                 if let Some(provider_error) = UsageWindow::reserve_reached(windows, percent, tx.now.wall) {
-                    place(tx, runtime, &provider_error);
+                    start(tx, runtime, &provider_error);
                 }
             }
-            Some(held) => {
-                if held.cause == ProviderErrorKind::Reserve
+            Some(current) => {
+                if current.cause == ProviderErrorKind::Reserve
                     && !windows.iter().any(|window| window.is_at_reserve(percent))
                 {
                     tx.emit(Change::CooldownEnded { runtime });
@@ -61,38 +64,44 @@ pub fn keep_reserves(tx: &mut Transaction) {
     }
 }
 
-pub fn release_those_due(tx: &mut Transaction) {
+pub fn end_expired(tx: &mut Transaction) {
     let is_due = |provider_error: &ProviderError| provider_error.until.is_some_and(|until| until <= tx.now.wall);
     let due: Vec<Runtime> =
-        tx.state().cooldowns.iter().filter(|(_, held)| is_due(held)).map(|(runtime, _)| *runtime).collect();
-    due.into_iter().for_each(|runtime| tx.emit(Change::CooldownEnded { runtime }));
+        tx.state().cooldowns.iter().filter(|(_, current)| is_due(current)).map(|(runtime, _)| *runtime).collect();
+    for runtime in due {
+        tx.emit(Change::CooldownEnded { runtime });
+    }
 }
 
-pub fn next_release(state: &State, now: Now) -> Option<Duration> {
+pub fn time_to_next_end(state: &State, now: Now) -> Option<Duration> {
     state.cooldowns.values().filter_map(|provider_error| provider_error.until).min().map(|until| until.since(now.wall))
 }
 
-pub fn unless_held(state: &State, driver: Driver) -> Result<Driver, Wait> {
-    let held = driver.runtime().and_then(|runtime| state.cooldowns.get_key_value(&runtime));
-    held.map_or(Ok(driver), |(runtime, provider_error)| Err(Wait::Held(*runtime, provider_error.clone())))
+/// Returns `driver`, unless its runtime is on cooldown.
+pub fn unless_on_cooldown(state: &State, driver: Driver) -> Result<Driver, Wait> {
+    match driver.runtime().and_then(|runtime| state.cooldowns.get_key_value(&runtime)) {
+        Some((runtime, error)) => Err(Wait::Cooldown(*runtime, error.clone())),
+        None => Ok(driver),
+    }
 }
 
-/// What takes over if `driver` is held, narrowed as that is. A shell command is never held.
+/// The driver that takes over while `driver` is on cooldown, with no more access than `driver` has. A shell command has
+/// none.
 pub fn fallback(state: &State, driver: &Driver, failures: u32) -> Option<Driver> {
-    let (held, fallback) = (driver.cli()?, state.config.fallback.as_ref()?.driver(&state.config, failures)?);
-    (fallback.runtime() != Some(held.runtime)).then(|| fallback.restricted_to(held))
+    let (current, fallback) = (driver.cli()?, state.config.fallback.as_ref()?.driver(&state.config, failures)?);
+    (fallback.runtime() != Some(current.runtime)).then(|| fallback.restricted_to(current))
 }
 
-/// `driver`, or the fallback while that is held.
+/// Returns `driver`, or its fallback while `driver` is on cooldown.
 pub fn available(state: &State, driver: Driver, failures: u32) -> Result<Driver, Wait> {
     let fallback = fallback(state, &driver, failures);
-    unless_held(state, driver).or_else(|wait| match fallback {
-        Some(fallback) => unless_held(state, fallback).map_err(|other| sooner(wait, other)),
+    unless_on_cooldown(state, driver).or_else(|wait| match fallback {
+        Some(fallback) => unless_on_cooldown(state, fallback).map_err(|other| sooner(wait, other)),
         None => Err(wait),
     })
 }
 
-/// Of two holds, the one that ends first.
+/// Of two cooldowns, the one that ends first.
 pub fn sooner(one: Wait, other: Wait) -> Wait {
     match (one.ends_at(), other.ends_at()) {
         (Some(first), Some(second)) if second < first => other,

@@ -6,7 +6,7 @@ use crate::engine::{Observed, Wait};
 use crate::model::text::excerpt;
 use crate::model::{Gate, Now, Phase, State, Task};
 
-/// `None` for a task that is over, is running, or is about to start.
+/// Returns `None` for a task that is finished, is running a job, or is about to start.
 pub fn why_waiting(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Wait> {
     let reason = || task.last_failure.as_ref().map_or("it had failed".into(), |failure| excerpt(&failure.reason, 200));
     match &task.phase {
@@ -17,37 +17,40 @@ pub fn why_waiting(state: &State, seen: &Observed, task: &Task, now: Now) -> Opt
             Some(verify::next_job(state, seen, task, now).and_then(Result::err).unwrap_or(Wait::NoHeartbeat))
         }
         Phase::Pending if task.is_held() => task.spec.hold.as_ref().map(|reason| Wait::OnHold(excerpt(reason, 200))),
-        Phase::Pending if let Some(question) = questions::of(state, task) => Some(Wait::Answer(question)),
-        Phase::Pending if !state.dependencies_are_done(&task.spec) => Some(for_dependencies(state, task)),
-        // It was read from a file that no turn has taken in yet, and the next will make it ready.
-        Phase::Pending if task.spec.has_gate(Gate::Before) && assignment::has_a_taker(state, &task.spec) => {
+        Phase::Pending if let Some(question) = questions::open_question(state, task) => Some(Wait::Answer(question)),
+        Phase::Pending if !state.dependencies_are_done(&task.spec) => Some(dependency_wait(state, task)),
+        // The task was just read from a file, and the next transaction will make it ready.
+        Phase::Pending if task.spec.has_gate(Gate::Before) && assignment::has_possible_agent(state, &task.spec) => {
             Some(Wait::Approval(gate::how_it_last_ended(task)))
         }
         Phase::NeedsReview { verified } => Some(match review::objections(task.job_records()).next() {
             Some(job) => Wait::Disputed { round: review::round(task), objection: job.describe() },
             None => {
-                let mut found = merge_queue::grave_suspicions(state, task);
-                found
-                    .next()
-                    .map_or(Wait::Review { verified: *verified }, |first| Wait::Suspected(first.clone(), found.count()))
+                let mut suspicions = merge_queue::blocking_suspicions(state, task);
+                match suspicions.next() {
+                    Some(first) => Wait::Suspected(first.clone(), suspicions.count()),
+                    None => Wait::Review { verified: *verified },
+                }
             }
         }),
         Phase::Failed { retry_at: Some(at) } => Some(Wait::Retry { after: at.since(now.awake), reason: reason() }),
         Phase::Failed { retry_at: None } => Some(Wait::GivenUp { attempts: task.attempts_used, reason: reason() }),
         Phase::Ready { .. }
-            if task.awaits_approval_to_start() && (task.checks_only || assignment::has_a_taker(state, &task.spec)) =>
+            if task.awaits_approval_to_start()
+                && (task.checks_only || assignment::has_possible_agent(state, &task.spec)) =>
         {
             Some(Wait::Approval(gate::how_it_last_ended(task)))
         }
-        Phase::Pending | Phase::Ready { .. } => match dispatch::seat(state, seen, task, now) {
+        Phase::Pending | Phase::Ready { .. } => match dispatch::assign(state, seen, task, now) {
             Err(wait) => Some(wait),
             Ok(_) if state.paused => Some(Wait::Paused),
-            Ok(_) => (!seen.attended).then_some(Wait::NoHeartbeat),
+            Ok(_) if !seen.attended => Some(Wait::NoHeartbeat),
+            Ok(_) => None,
         },
     }
 }
 
-fn for_dependencies(state: &State, task: &Task) -> Wait {
+fn dependency_wait(state: &State, task: &Task) -> Wait {
     let unmet = || task.spec.depends_on.iter().filter_map(|id| state.tasks.get(id)).filter(|task| !task.is_done());
     let stuck = unmet().find_map(|dependency| match dependency.phase {
         Phase::Cancelled { .. } => Some(Wait::CancelledDependency(dependency.id().clone())),

@@ -1,4 +1,4 @@
-//! Tasks that their plan holds back. A person releases them, or lets the goal end without them.
+//! Tasks with a `hold` key. A person either releases them, or cancels them so that the goal can end.
 
 use std::collections::BTreeSet;
 
@@ -18,7 +18,8 @@ fn refuse_if_none(state: &State) -> Result<(), Refusal> {
         .ok_or_else(|| Refusal::new("no task is held", Remedy::Status.hint("says what waits, and why")))
 }
 
-/// Releases `named`, or all if that is empty. A task's dependencies that are held for the same reason go with it.
+/// Releases the `named` tasks, or all held tasks if none is named. Dependencies that are held for the same reason are
+/// released too.
 pub fn release(tx: &mut Transaction, named: &[TaskId]) -> Result<Vec<TaskId>, Refusal> {
     let state = tx.state();
     let mut released = indexmap::IndexSet::new();
@@ -27,9 +28,10 @@ pub fn release(tx: &mut Transaction, named: &[TaskId]) -> Result<Vec<TaskId>, Re
         if !task.is_held() {
             return Err(Refusal::untimely(id, format!("{id} is not held")));
         }
-        let parts = task.spec.depends_on.iter().filter_map(|id| state.tasks.get(id));
-        let parts = parts.filter(|part| part.is_held() && part.spec.hold == task.spec.hold);
-        released.extend(std::iter::once(task).chain(parts).map(|task| task.id().clone()));
+        let dependencies = task.spec.depends_on.iter().filter_map(|id| state.tasks.get(id));
+        let dependencies =
+            dependencies.filter(|dependency| dependency.is_held() && dependency.spec.hold == task.spec.hold);
+        released.extend(std::iter::once(task).chain(dependencies).map(|task| task.id().clone()));
     }
     refuse_if_none(state)?;
     if named.is_empty() {
@@ -42,8 +44,8 @@ pub fn release(tx: &mut Transaction, named: &[TaskId]) -> Result<Vec<TaskId>, Re
     Ok(released.into_iter().collect())
 }
 
-/// The positions of the held tasks, and of those that cannot start without them.
-pub fn kept_back(state: &State) -> BTreeSet<usize> {
+/// The positions of the held tasks, and of the tasks that cannot start without them.
+pub fn held_and_dependents(state: &State) -> BTreeSet<usize> {
     let (graph, mut reached) = (state.graph(), BTreeSet::new());
     let mut next: Vec<usize> = (0..state.tasks.len()).filter(|n| state.tasks[*n].is_held()).collect();
     while let Some(position) = next.pop() {
@@ -57,7 +59,9 @@ pub fn kept_back(state: &State) -> BTreeSet<usize> {
 pub fn cancel(tx: &mut Transaction) -> Result<Vec<TaskId>, Refusal> {
     let state = tx.state();
     refuse_if_none(state)?;
-    let cancelled: Vec<TaskId> = kept_back(state).into_iter().map(|n| state.tasks[n].id().clone()).collect();
-    cancelled.iter().for_each(|task| define::cancel(tx, Actor::Human, task, false));
+    let cancelled: Vec<TaskId> = held_and_dependents(state).into_iter().map(|n| state.tasks[n].id().clone()).collect();
+    for task in &cancelled {
+        define::cancel(tx, Actor::Human, task, false);
+    }
     Ok(cancelled)
 }

@@ -1,4 +1,4 @@
-//! Why work waits, and what a person is told about that.
+//! Why work waits, and how a person is told about it.
 
 pub mod cooldown;
 pub mod explain;

@@ -1,4 +1,4 @@
-//! Everything that only a person can move on, each with the command to type.
+//! Lists everything that waits for a person, each with its remedy.
 
 use std::collections::HashSet;
 
@@ -8,7 +8,7 @@ use super::explain;
 use super::held_tasks::held;
 use super::wait::{describe_cooldown, raise};
 use crate::engine::git::branch;
-use crate::engine::goal::criteria::{CriterionStatus, verdict};
+use crate::engine::goal::criteria::{self, CriterionStatus};
 use crate::engine::goal::planner;
 use crate::engine::money::budget;
 use crate::engine::{Observed, Wait};
@@ -50,12 +50,12 @@ impl Need {
     }
 }
 
-/// The most pressing first.
+/// The most urgent need comes first.
 pub fn needs(state: &State, now: Now) -> Vec<Need> {
     let mut needs = Vec::new();
     for (file, fault) in &state.refused_files {
         let cause = fault.errors.first().map_or(file.path(), String::as_str);
-        needs.push(Need::new(NeedKind::File, format!("{cause}. Mend the file, or set it aside"), Remedy::Repair));
+        needs.push(Need::new(NeedKind::File, format!("{cause}. Fix the file, or set it aside"), Remedy::Repair));
     }
     if !state.pending_edits.is_empty() {
         let loosened = listed(state.pending_edits.iter().flat_map(|(_, loosens)| loosens));
@@ -70,8 +70,8 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
     }
     needs.extend(state.cooldowns.iter().filter_map(|(runtime, provider_error)| runtime_need(*runtime, provider_error)));
     needs.extend(
-        branch::trouble(state)
-            .map(|trouble| Need::new(NeedKind::Branch, format!("{trouble}. Mend that, then go on"), Remedy::Resume)),
+        branch::error(state)
+            .map(|error| Need::new(NeedKind::Branch, format!("{error}. Fix that, then go on"), Remedy::Resume)),
     );
     needs.extend(task_needs(state, now).chain(held_need(state, now)));
     if !state.proposals.is_empty() {
@@ -83,7 +83,7 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
             format!("a plan of {tasks}, from {by}, needs your approval"),
             Remedy::ApprovePlan,
         ));
-    } else if state.open_tasks() == 0 && state.jobs.is_empty() && branch::is_in_step(state) {
+    } else if state.open_tasks() == 0 && state.jobs.is_empty() && branch::matches_log(state) {
         needs.extend(match planner::next_job(state, &Observed::default(), now) {
             None => goal_needs(state),
             Some(Err(wait @ Wait::OutOfRounds(_))) => {
@@ -107,10 +107,10 @@ fn runtime_need(runtime: Runtime, provider_error: &ProviderError) -> Option<Need
         ProviderErrorKind::Login => "Log it in, then go on; no attempt was used",
         ProviderErrorKind::Credit => "Add credit or raise the account's limit, then go on; no attempt was used",
         ProviderErrorKind::Program => {
-            &format!("`{}` checks it. Mend that, then go on; no attempt was used", Remedy::Doctor)
+            &format!("`{}` checks it. Fix that, then go on; no attempt was used", Remedy::Doctor)
         }
-        ProviderErrorKind::Refused => "Mend that, then go on; no attempt was used",
-        ProviderErrorKind::Repeated => "Mend that, then go on; no further attempt is used meanwhile",
+        ProviderErrorKind::Refused => "Fix that, then go on; no attempt was used",
+        ProviderErrorKind::Repeated => "Fix that, then go on; no further attempt is used meanwhile",
     };
     let text = format!("{}. {advice}", describe_cooldown(runtime, provider_error));
     Some(Need::new(NeedKind::Runtime, text, Remedy::Resume))
@@ -141,7 +141,7 @@ fn task_needs(state: &State, now: Now) -> impl Iterator<Item = Need> {
             Wait::Budget(_) if !budget_is_listed => NeedKind::Budget,
             _ => return None,
         };
-        // One cause may hold many tasks back, and one remedy frees them all.
+        // Many tasks may wait for the same cause, which is listed once.
         let shared = matches!(kind, NeedKind::Dependency | NeedKind::Agent | NeedKind::Budget);
         if shared && !causes_listed.insert(wait.to_string()) {
             return None;
@@ -151,12 +151,12 @@ fn task_needs(state: &State, now: Now) -> impl Iterator<Item = Need> {
     })
 }
 
-/// One for them all, since a tracker may hold dozens.
+/// One need covers all held tasks, since an imported tracker may have dozens.
 fn held_need(state: &State, now: Now) -> Option<Need> {
     let waits =
         held(state).filter_map(|task| Some((task, explain::why_waiting(state, &Observed::default(), task, now)?)));
     let waits: Vec<_> = waits.filter(|(_, wait)| matches!(wait, Wait::OnHold(_))).collect();
-    // A task comes after its parts, and releasing it releases them.
+    // A parent task comes after its subtasks, and releasing it releases them too.
     let (task, wait) = waits.iter().rfind(|(_, wait)| *wait == waits[0].1)?;
     let others = listed(waits.iter().map(|(other, _)| other.id()).filter(|other| *other != task.id()));
     let others = if others.is_empty() { others } else { format!(" (also held: {others})") };
@@ -176,10 +176,10 @@ fn goal_needs(state: &State) -> Vec<Need> {
     let need = |criterion: &crate::model::Criterion| {
         let follow_up = state.goal.criteria.get(&criterion.id).and_then(|progress| progress.follow_up.as_ref());
         let after = follow_up.map(|task| format!(" after its follow-up task {task}")).unwrap_or_default();
-        let (why, remedy) = match verdict(state, criterion) {
-            CriterionStatus::FailsCheck(evidence) => {
-                let (what, logs) = (evidence.describe_with_last_words(), Remedy::Logs(criterion.id.to_string()));
-                (format!("{what}. `{logs}` has its output. Mend that, then check again"), Remedy::Resume)
+        let (why, remedy) = match criteria::status(state, criterion) {
+            CriterionStatus::FailsCheck(job) => {
+                let (what, logs) = (job.describe_with_last_words(), Remedy::Logs(criterion.id.to_string()));
+                (format!("{what}. `{logs}` has its output. Fix that, then check again"), Remedy::Resume)
             }
             CriterionStatus::Unplanned if planner::exists(state) => return None,
             CriterionStatus::Unplanned => ("there is no agent to plan a task for".into(), Remedy::Init),

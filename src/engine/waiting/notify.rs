@@ -1,5 +1,5 @@
-//! When a person is told that they are needed, or that the goal has ended. The log records what was told,
-//! so each thing is told once, whichever heartbeat finds it.
+//! Decides when to notify a person that they are needed, or that the goal has ended. The log records each notification,
+//! so it is sent once, even across restarts.
 
 use std::collections::BTreeSet;
 
@@ -7,20 +7,20 @@ use super::needs::{NeedKind, needs};
 use crate::engine::{Need, Transaction};
 use crate::model::{Change, Digest, GoalStatus, State};
 
-/// Finding the needs visits every task. A larger plan pays for that once a tick, or when it has come to a halt.
+/// Finding the needs visits every task. A larger goal does that only once a tick, or when nothing can move.
 const MAX_TASKS_FOR_EVERY_STEP: usize = 500;
 const ENDED: &str = "ended";
 
-/// What to tell, once the turn is on disk.
+/// What to send, once the transaction is on disk.
 #[derive(Debug, PartialEq)]
 pub struct Notification {
     pub has_ended: bool,
-    /// Only those that are new.
+    /// The needs that the person has not been told about yet.
     pub needs: Vec<Need>,
     pub warnings: Vec<String>,
 }
 
-/// Only a heartbeat calls it: whoever types a command is there already.
+/// Only a heartbeat calls this, since a person who types a command needs no notification.
 pub fn notify(tx: &mut Transaction, is_tick: bool) -> Option<Notification> {
     let state = tx.state();
     let has_listener = state.config.notify_desktop || state.config.notify_command.is_some();
@@ -30,36 +30,32 @@ pub fn notify(tx: &mut Transaction, is_tick: bool) -> Option<Notification> {
     }
     let keyed = needs(state, tx.now).into_iter().filter_map(|need| Some((key(state, &need)?, need)));
     let (keys, needs): (Vec<String>, Vec<Need>) = keyed.unzip();
-    let warned = || {
-        state
-            .warned
-            .values()
-            .filter(|_| !state.has_ended())
-            .map(|text| (format!("warning:{}", Digest::of(text).short()), text))
-    };
-    let others = warned().map(|(key, _)| key).chain(state.has_ended().then(|| ENDED.into()));
-    let standing: BTreeSet<String> = keys.iter().cloned().chain(others).collect();
-    if standing == state.notified {
+    let warnings = state.warned.values().map(|text| (format!("warning:{}", Digest::of(text).short()), text));
+    let warnings: Vec<_> = if state.has_ended() { Vec::new() } else { warnings.collect() };
+    let others = warnings.iter().map(|(key, _)| key.clone()).chain(state.has_ended().then(|| ENDED.into()));
+    let current: BTreeSet<String> = keys.iter().cloned().chain(others).collect();
+    if current == state.notified {
         return None;
     }
-    let raised: Vec<String> = standing.difference(&state.notified).cloned().collect();
-    let cleared = state.notified.difference(&standing).cloned().collect();
-    let fresh = keys.iter().zip(needs).filter(|(key, _)| !state.notified.contains(*key)).map(|(_, need)| need);
-    let warnings = warned().filter(|(key, _)| raised.contains(key)).map(|(_, text)| text.clone()).collect();
+    let raised: Vec<String> = current.difference(&state.notified).cloned().collect();
+    let cleared = state.notified.difference(&current).cloned().collect();
+    let new_needs = keys.iter().zip(needs).filter(|(key, _)| !state.notified.contains(*key)).map(|(_, need)| need);
+    let warnings = warnings.into_iter().filter(|(key, _)| raised.contains(key)).map(|(_, text)| text.clone()).collect();
     let notification =
-        Notification { has_ended: raised.iter().any(|key| key == ENDED), needs: fresh.collect(), warnings };
+        Notification { has_ended: raised.iter().any(|key| key == ENDED), needs: new_needs.collect(), warnings };
     let notification = (!raised.is_empty()).then_some(notification);
     tx.emit(Change::Notified { raised, cleared });
     notification
 }
 
-/// Names a need for as long as it lasts, though its wording may change. `None` for one that the person chose.
+/// Identifies a need for as long as it lasts, even if its wording changes. Returns `None` for a need that is not worth
+/// a notification.
 fn key(state: &State, need: &Need) -> Option<String> {
     let of_attempt = |kind: &str| {
         let task = state.tasks.get(need.task.as_ref()?)?;
         Some(format!("{kind}:{}:{}", task.id(), task.attempts.len()))
     };
-    let of_words = |kind: &str, words: &str| Some(format!("{kind}:{}", Digest::of(words).short()));
+    let of_text = |kind: &str, text: &str| Some(format!("{kind}:{}", Digest::of(text).short()));
     match need.kind {
         NeedKind::Approval => of_attempt("approval"),
         NeedKind::Question => of_attempt("question"),
@@ -69,13 +65,13 @@ fn key(state: &State, need: &Need) -> Option<String> {
         NeedKind::Edits => Some("edits".into()),
         NeedKind::Budget => Some("budget".into()),
         NeedKind::Agent => Some("agent".into()),
-        NeedKind::Runtime => of_words("runtime", &need.text),
-        NeedKind::Branch => of_words("branch", &need.text),
+        NeedKind::Runtime => of_text("runtime", &need.text),
+        NeedKind::Branch => of_text("branch", &need.text),
         NeedKind::Plan => Some(format!("plan:{}", crate::engine::goal::proposals::hash(state).short())),
-        NeedKind::Dependency => of_words("dependency", &need.remedy.as_ref()?.to_string()),
+        NeedKind::Dependency => of_text("dependency", &need.remedy.as_ref()?.to_string()),
         NeedKind::Held => (!has_work(state)).then(|| "held".into()),
-        NeedKind::Criterion => of_words("criterion", &need.text),
-        NeedKind::Paused => of_words("paused", state.pause_reason.as_ref()?),
+        NeedKind::Criterion => of_text("criterion", &need.text),
+        NeedKind::Paused => of_text("paused", state.pause_reason.as_ref()?),
     }
 }
 

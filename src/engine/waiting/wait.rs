@@ -1,4 +1,4 @@
-//! Why a task is not running, and what would end the wait.
+//! The reasons that a task may have for not running, and what ends each wait.
 
 use std::fmt;
 use std::time::Duration;
@@ -18,9 +18,9 @@ pub enum Wait {
     FailedDependency(TaskId),
     OnHold(String),
     Answer(Question),
-    /// It is kept for this guest.
+    /// The task is reserved for this guest agent.
     Claim(AgentId),
-    /// With how its last attempt ended, if it has had one.
+    /// The task needs approval to start. The text says how its last attempt ended, if it has had one.
     Approval(Option<String>),
     Review {
         verified: bool,
@@ -29,7 +29,7 @@ pub enum Wait {
         round: usize,
         objection: String,
     },
-    /// The test guard's first finding, and how many more it has.
+    /// The test guard's first finding, and the number of further ones.
     Suspected(Suspicion, usize),
     Retry {
         after: Duration,
@@ -40,23 +40,24 @@ pub enum Wait {
         reason: String,
     },
     Budget(Limit),
+    /// Running jobs have reserved all that is left of this limit.
     Reserved(Limit),
     TaskCap {
         spent: Usd,
         max: Usd,
     },
-    /// It has spent this, and the rest is kept until the other tasks have started.
+    /// The task has spent this much, and the rest of the budget is kept until the other tasks have started.
     TaskShare(Usd),
     NoAgentCommand,
     NoSuitedAgent(Vec<String>),
     BusyAgents(Vec<AgentId>),
-    Held(Runtime, ProviderError),
+    Cooldown(Runtime, ProviderError),
     Branch,
     /// Another task is being merged.
-    Lane(TaskId),
+    MergeQueue(TaskId),
     GoalChecks,
     Planner,
-    /// These two hold back the planner, and no task.
+    /// This and `NoUsablePlan` apply only to the planner, never to a task.
     OutOfRounds(u32),
     NoUsablePlan(Vec<String>),
     Scope(TaskId),
@@ -66,9 +67,9 @@ pub enum Wait {
 }
 
 impl Wait {
-    /// When it ends by itself, though nothing is running.
+    /// The time at which the wait ends by itself, if it is a cooldown that has one.
     pub fn ends_at(&self) -> Option<Timestamp> {
-        if let Self::Held(_, provider_error) = self { provider_error.until } else { None }
+        if let Self::Cooldown(_, provider_error) = self { provider_error.until } else { None }
     }
 
     /// The command that ends the wait, where a person can end it.
@@ -88,7 +89,7 @@ impl Wait {
                 Some(Remedy::RaiseTaskDollars(task.clone(), doubled))
             }
             Self::NoAgentCommand => Some(Remedy::Init),
-            Self::Held(..) => self.ends_at().is_none().then_some(Remedy::Resume),
+            Self::Cooldown(..) => self.ends_at().is_none().then_some(Remedy::Resume),
             Self::OutOfRounds(_) => Some(Remedy::AddTaskWithTitle),
             Self::Paused | Self::NoUsablePlan(_) => Some(Remedy::Resume),
             Self::NoHeartbeat => Some(Remedy::Run),
@@ -99,7 +100,7 @@ impl Wait {
             | Self::NoSuitedAgent(_)
             | Self::BusyAgents(_)
             | Self::Branch
-            | Self::Lane(_)
+            | Self::MergeQueue(_)
             | Self::GoalChecks
             | Self::Planner
             | Self::Scope(_)
@@ -120,7 +121,7 @@ pub fn raise(state: &State, limit: Limit, now: Now) -> Remedy {
     }
 }
 
-/// Each reads on from the task's id: "deploy needs your approval to start".
+/// Each text follows the task's id in a sentence: "deploy needs your approval to start".
 impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -172,8 +173,8 @@ impl fmt::Display for Wait {
                 write!(f, "{worry}: {first}{more}")
             }
             Self::Branch => write!(f, "waits for the goal's branch to be ready"),
-            Self::Lane(task) => write!(f, "waits its turn to merge, after {task}"),
-            Self::Held(runtime, provider_error) => {
+            Self::MergeQueue(task) => write!(f, "waits its turn to merge, after {task}"),
+            Self::Cooldown(runtime, provider_error) => {
                 write!(f, "waits because {}", describe_cooldown(*runtime, provider_error))
             }
             Self::Planner => write!(f, "waits for the planner to finish"),

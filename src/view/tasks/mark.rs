@@ -33,7 +33,9 @@ impl Mark {
             Phase::NeedsReview { .. } => Self::NeedsApproval,
             Phase::Ready { .. } if task.awaits_approval_to_start() => Self::NeedsApproval,
             Phase::Ready { .. } => Self::Ready,
-            Phase::Pending if crate::engine::attempt::questions::of(state, task).is_some() => Self::NeedsAnswer,
+            Phase::Pending if crate::engine::attempt::questions::open_question(state, task).is_some() => {
+                Self::NeedsAnswer
+            }
             Phase::Pending => Self::Waiting,
         }
     }

@@ -16,7 +16,10 @@ const AREA: &str = "agents";
 pub fn cast(state: Option<&State>, config: &Config) -> Vec<(&'static str, Driver)> {
     let mut bare = State::default();
     (bare.config, bare.agents) = (config.clone(), state.map(|state| state.agents.clone()).unwrap_or_default());
-    engine::cast(&bare).into_iter().filter(|(part, driver)| !engine::is_only_in_pods(&bare, part, driver)).collect()
+    engine::drivers_by_role(&bare)
+        .into_iter()
+        .filter(|(part, driver)| !engine::runs_only_in_pods(&bare, part, driver))
+        .collect()
 }
 
 pub fn check(findings: &mut Findings, state: Option<&State>, config: &Config) {

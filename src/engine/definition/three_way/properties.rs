@@ -1,5 +1,5 @@
-//! What must hold of the merge for any history. A definition is built from a row of small numbers, one for each
-//! field that merges on its own, so the right answer can be worked out on the numbers. Zero leaves a field out.
+//! Property tests of the merge, over random histories. A definition is built from a row of small numbers, one for each
+//! field that merges separately, so the right answer can be worked out on the numbers. Zero leaves a field out.
 
 use std::fmt::Debug;
 
