@@ -204,7 +204,7 @@ fn what_holds_an_agent_back_holds_a_claim_back() {
     refused(&["command"], "no work for an agent");
     refused(&["gated"], "needs a person's approval");
     refused(&["skilled"], "is for another agent: one with gpu");
-    refused(&["free", "--agent", "ana"], "ana holds another task");
+    refused(&["free", "--agent", "ana"], "ana has another task");
     refused(&["fre"], "did you mean \"free\"");
     assert_eq!(project.aos(&["brief", "--json"]).json()["ready"].as_array().unwrap().len(), 1);
     project.aos(&["approve", "gated", "--yes"]).exits(0);

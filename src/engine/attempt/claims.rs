@@ -59,7 +59,7 @@ fn claim_job(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now
         return Err(format!("is for another agent: {wanted}"));
     }
     if assignment::is_busy(state, &agent.id) {
-        return Err(format!("must wait, since {} holds another task", agent.id));
+        return Err(format!("must wait, since {} has another task", agent.id));
     }
     let kind = JobKind::Claim {
         description: format!("the session of {}", agent.id),
@@ -75,7 +75,7 @@ fn claim_job(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now
             format!("waits for the goal's branch, which a person's `{}` begins", Remedy::Run)
         }
         Wait::Branch if !seen.attended => {
-            format!("waits for a heartbeat to see to the goal's branch: `{}` starts one", Remedy::Run)
+            format!("waits for a heartbeat to update the goal's branch: `{}` starts one", Remedy::Run)
         }
         wait => wait.to_string(),
     })

@@ -62,7 +62,7 @@ fn has_had<S: PartialEq>(status_history: &[(u64, S)], opened: u64, status: &S) -
 fn read_goal(state: &State, saved: &SavedGoal, changes: &mut SavedChanges) -> Vec<Problem> {
     let (goal, top) = (&state.goal, FieldPath::default());
     if let Some(id) = saved.progress.id.as_ref().filter(|id| **id != goal.id) {
-        let message = format!("this root holds the goal \"{}\", not \"{id}\"", goal.id);
+        let message = format!("this root has the goal \"{}\", not \"{id}\"", goal.id);
         return vec![Problem::new(top.key("id"), message, Remedy::StartNewGoal.hint("starts another goal"))];
     }
     let opened = saved.rev.unwrap_or(0);

@@ -50,7 +50,7 @@ impl ExistingFiles {
 
 pub fn wrong_goal_id(task: &SavedTask, goal: &GoalId) -> Option<Problem> {
     let other = task.progress.goal_id.as_ref().filter(|other| *other != goal)?;
-    let message = format!("task \"{}\" belongs to the goal \"{other}\", but this root holds \"{goal}\"", task.spec.id);
+    let message = format!("task \"{}\" belongs to the goal \"{other}\", but this root has \"{goal}\"", task.spec.id);
     Some(Problem::new(task.path.key("goal_id"), message, "correct `goal_id`, or leave it out"))
 }
 

@@ -34,7 +34,7 @@ pub fn errors_in(state: &State, tasks: &[&TaskSpec]) -> Vec<String> {
         // than it runs in.
         let reorders = |c: char| is_terminal_control(c) && !c.is_control();
         if task.command.iter().chain(&task.checks).any(|command| command.contains(reorders)) {
-            errors.push(format!("a command of \"{}\" holds a character that reorders text: leave it out", task.id));
+            errors.push(format!("a command of \"{}\" contains a character that reorders text: leave it out", task.id));
         }
         draft.put(task, None);
     }

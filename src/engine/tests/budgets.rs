@@ -63,7 +63,7 @@ fn what_a_command_gives_up_starts_a_waiting_task_at_once() {
     let fields = json!({"id": "late", "title": "Late"}).as_object().unwrap().clone();
     world.tx(|tx, _| requests::add(tx, fields)).unwrap();
     world.wake();
-    assert_eq!(world.why("late"), "waits because running tasks hold what is left of the dollar budget");
+    assert_eq!(world.why("late"), "waits because running tasks have reserved what is left of the dollar budget");
     world.spend("agent", 6.0);
     assert_eq!([world.allowance("agent"), world.allowance("late")], [8.0, 4.0]);
 }

@@ -148,7 +148,9 @@ impl fmt::Display for Wait {
                 write!(f, "failed after {}: {reason}", counted(*attempts as usize, "attempt"))
             }
             Self::Budget(limit) => write!(f, "waits because the {limit} budget is spent"),
-            Self::Reserved(limit) => write!(f, "waits because running tasks hold what is left of the {limit} budget"),
+            Self::Reserved(limit) => {
+                write!(f, "waits because running tasks have reserved what is left of the {limit} budget")
+            }
             Self::TaskCap { spent, max } => write!(f, "has reached its own dollar cap ({spent} of {max})"),
             Self::TaskShare(spent) => {
                 write!(f, "has spent its share of the budget ({spent}), and goes on once the other tasks have started")
@@ -192,6 +194,6 @@ impl fmt::Display for Wait {
 }
 
 pub fn describe_cooldown(runtime: Runtime, provider_error: &ProviderError) -> String {
-    let until = provider_error.until.map(|until| format!(", and is held until {}", until.local_day_and_time()));
+    let until = provider_error.until.map(|until| format!(", and is on cooldown until {}", until.local_day_and_time()));
     format!("{runtime} {} ({}){}", provider_error.cause.describe(), provider_error.reason, until.unwrap_or_default())
 }

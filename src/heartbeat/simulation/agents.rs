@@ -1,4 +1,4 @@
-//! How pretend agent CLIs, reviewers and planners end.
+//! The random results of fake agent CLIs, reviewers and planners.
 
 use fastrand::Rng;
 
@@ -8,8 +8,8 @@ use crate::model::{
 };
 use crate::store::clock;
 
-/// An ending that only an agent CLI has.
-pub fn mishap(rng: &mut Rng) -> ExitReason {
+/// A random exit reason of those that only an agent CLI has.
+pub fn cli_failure(rng: &mut Rng) -> ExitReason {
     use ProviderErrorKind::{Credit, Login, Outage, Program, RateLimit, Refused};
     let reset = Timestamp::from_millis(clock::now().wall.millis() + rng.i64(-1000..900_000));
     let cause = rng.choice([RateLimit, RateLimit, Outage, Login, Credit, Program, Refused]).unwrap();
@@ -24,21 +24,21 @@ pub fn mishap(rng: &mut Rng) -> ExitReason {
     }
 }
 
-/// What an agent CLI tells of its run.
-pub fn account(job: &Job, rng: Option<&mut Rng>) -> RunInfo {
-    let mut account = RunInfo { session: Some(job.id.to_string()), ..RunInfo::default() };
-    let Some(rng) = rng else { return account };
+/// What an agent CLI reports about its run.
+pub fn run_info(job: &Job, rng: Option<&mut Rng>) -> RunInfo {
+    let mut info = RunInfo { session: Some(job.id.to_string()), ..RunInfo::default() };
+    let Some(rng) = rng else { return info };
     if chance(rng, 20) {
-        account.unknown_models.push(format!("model-{}", rng.u8(..2)));
+        info.unknown_models.push(format!("model-{}", rng.u8(..2)));
     }
     if chance(rng, 30) {
         let resets_at = Timestamp::from_millis(clock::now().wall.millis() + rng.i64(-1000..900_000));
-        account.usage_windows.push(UsageWindow { name: "5-hour".into(), used_percent: rng.u32(..=100), resets_at });
+        info.usage_windows.push(UsageWindow { name: "5-hour".into(), used_percent: rng.u32(..=100), resets_at });
     }
-    account
+    info
 }
 
-/// With no `rng`, the best answer.
+/// The job's verdict or proposed tasks, if it gives any. With no `rng`, it is the best answer.
 pub fn answer(job: &Job, may_delegate: bool, mut rng: Option<&mut Rng>) -> Option<Answer> {
     let mut by_chance = |percent| rng.as_mut().is_some_and(|rng| chance(rng, percent));
     let id = format!("proposed-{}", job.id);

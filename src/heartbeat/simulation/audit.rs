@@ -1,4 +1,4 @@
-//! The promises, checked against the pretend machine's own record and a second reading of the log.
+//! The invariants, checked against the fake machine's record of what ran and against a second reading of the log.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -22,20 +22,20 @@ pub struct Audit {
     done: HashSet<TaskId>,
     highest_cap: u64,
     /// Spend from before this goal, and spend whose record was destroyed.
-    pub forgiven_usd: u64,
-    /// A person has let an agent's edit through.
+    pub uncounted_usd: u64,
+    /// A person has approved pending edits, which may include an agent's.
     pub edits_were_approved: bool,
     pub plan_was_changed: bool,
     replayed: Option<(File, Chain, State)>,
 }
 
 impl Audit {
-    /// For when unsynced lines that it has read may be gone.
+    /// Makes the next check read the log from its start. Call it when unsynced lines may have been lost.
     pub fn read_afresh(&mut self) {
         self.replayed = None;
     }
 
-    /// The log folded from its first line, with no checkpoint and an index built from nothing.
+    /// The state from replaying the whole log, with no checkpoint and a newly built index.
     fn replay(&mut self, root: &Root) -> State {
         self.replayed.take_if(|(file, ..)| !files::still_names(&root.log(), file).unwrap());
         let fresh = || (File::open(root.log()).unwrap(), Chain::default(), State::default());
@@ -46,16 +46,16 @@ impl Audit {
         state
     }
 
-    /// Holds at every moment, in the middle of a crash too.
+    /// Checks what must be true at every moment, even after a crash.
     pub fn check_disk(&mut self, root: &Root, machine: &Machine) -> State {
         let state = Replay::open(root).expect("the root opens").state;
         for (goal, seq) in machine.acted_on.iter().chain([&self.acknowledged]) {
-            let is_kept = if *goal == state.goal.id { state.seq >= *seq } else { self.has_moved_on(root, goal) };
+            let is_kept = if *goal == state.goal.id { state.seq >= *seq } else { self.was_replaced(root, goal) };
             assert!(is_kept, "event {seq} of {goal} was acknowledged, and is lost");
         }
         if state.goal.id == self.acknowledged.0 {
             let cap = self.highest_cap.max(state.goal.spec.budget.limit(Limit::Usd).unwrap());
-            let spent = machine.spent.usd.unwrap_or_default().0 - self.forgiven_usd;
+            let spent = machine.spent.usd.unwrap_or_default().0 - self.uncounted_usd;
             self.highest_cap = cap;
             assert!(spent <= cap + MAX_PARALLEL * ONE_CALL.usd.unwrap().0, "{} spent of {}", Usd(spent), Usd(cap));
         }
@@ -66,20 +66,21 @@ impl Audit {
         state
     }
 
-    fn has_moved_on(&self, root: &Root, goal: &GoalId) -> bool {
-        // A vanished root takes its archive along, but never the goal that it holds.
+    fn was_replaced(&self, root: &Root, goal: &GoalId) -> bool {
+        // Deleting the root loses its archive, but never its current goal.
         let is_archived = root.archive().join(goal.file_name()).join(log::NAME).exists() || root.next_log().exists();
         goal.as_str().is_empty() || is_archived || *goal != self.acknowledged.0
     }
 
-    /// Holds for the state of any process whose last act succeeded.
+    /// Checks what must be true of the state of a process whose last action succeeded.
     pub fn check_live(&mut self, root: &Root, machine: &Machine, state: &State) {
         assert_same(&self.replay(root), state, "replaying the log");
         assert_same(&Replay::open(root).unwrap().state, state, "starting from the checkpoint");
         if state.goal.id != self.acknowledged.0 {
             let carried = state.tasks.values().filter(|task| task.is_done_here() && task.attempts.is_empty());
             self.done = carried.map(|task| task.id().clone()).collect();
-            (self.highest_cap, self.forgiven_usd) = (0, machine.spent.usd.unwrap_or_default().0);
+            self.highest_cap = 0;
+            self.uncounted_usd = machine.spent.usd.unwrap_or_default().0;
         }
         self.acknowledged = (state.goal.id.clone(), state.seq);
         for task in state.tasks.values() {
@@ -109,7 +110,7 @@ impl Audit {
             );
             let is_proposed = matches!(task.origin, Origin::Planner | Origin::Delegated);
             assert!(!is_proposed || machine.approved_tasks.contains(task.id()), "{} joined the goal unseen", task.id());
-            let was_hindered = |attempt: &&Attempt| {
+            let met_provider_error = |attempt: &&Attempt| {
                 attempt
                     .job_records
                     .last()
@@ -118,13 +119,13 @@ impl Audit {
             assert!(
                 task.attempts
                     .iter()
-                    .filter(was_hindered)
+                    .filter(met_provider_error)
                     .all(|attempt| attempt.failure.is_none() || attempt.job_records.len() > 1),
-                "a hold cost {} an attempt",
+                "a cooldown cost {} an attempt",
                 task.id()
             );
             if task.is_done_here() && self.done.insert(task.id().clone()) {
-                check_earned(machine, task);
+                check_done_task(machine, task);
                 repository::check_merge(machine, task);
             }
         }
@@ -158,7 +159,8 @@ fn assert_same(other: &State, live: &State, how: &str) {
     }
 }
 
-fn check_earned(machine: &Machine, task: &Task) {
+/// Checks that a task that has just become done has passed its checks and its gate.
+fn check_done_task(machine: &Machine, task: &Task) {
     let (id, spec) = (task.id(), task.attempt_spec());
     let passed =
         |command: &String| machine.successes.iter().any(|(of, _, ran)| of.as_ref() == Some(id) && ran == command);
@@ -172,7 +174,7 @@ fn check_earned(machine: &Machine, task: &Task) {
     }
 }
 
-/// After a heartbeat's step, whatever could start has started, and all else can say why not.
+/// After a heartbeat's step, every open task must be running a job or have a reason to wait.
 pub fn check_every_wait_has_a_reason(state: &State, seen: &Observed) {
     for task in state.tasks.values().filter(|task| task.is_open()) {
         let is_working = task.phase == Phase::Running && state.job_of(task.id()).is_some();

@@ -15,17 +15,18 @@ use crate::store::fake::{self, DiskFault};
 pub const AGENTS_BUDGET: f64 = 777_777.0;
 pub const AGENTS_COMMAND: &str = "an agent's own command";
 
-/// What must become of the latest save of `tasks.json`.
+/// The person's open buffer, and what is expected of the latest save of `tasks.json`.
 #[derive(Default)]
 pub struct Editor {
     buffer: Option<(InputFile, Value)>,
-    /// A task that it added, and the text of the save.
+    /// The task that the latest save added, and the text of that save.
     added: Option<(TaskId, String)>,
+    /// The text of the latest save, if it was not valid JSON.
     broken: Option<String>,
 }
 
 impl Editor {
-    /// For when the file was overwritten or removed, by fair means, before it was read.
+    /// Call this when the file is rightly overwritten or removed before aos has read it.
     pub fn expect_nothing(&mut self) {
         (self.added, self.broken) = (None, None);
     }
@@ -82,7 +83,8 @@ impl World {
         self.editor.added = added.map(|id| (id, text));
     }
 
-    /// Only an added task shows that a save was lost, and `save_buffer` seldom adds one at the right moment.
+    /// Saves a new task while aos writes the file. Only an added task shows a lost save, and `save_buffer` seldom adds
+    /// one at the right moment.
     pub fn race_a_write(&mut self) {
         self.open(InputFile::Tasks);
         let Some((file, Value::Array(mut tasks))) = self.editor.buffer.take() else { return };
@@ -135,7 +137,9 @@ impl World {
         if self.rng.bool() {
             let text = format!("[{},]", self.moves);
             self.save(file, &text);
-            self.editor.broken = self.editor.broken.take().or((file == InputFile::Tasks).then_some(text));
+            if file == InputFile::Tasks {
+                self.editor.broken = Some(text);
+            }
         } else {
             self.save(file, "");
             fs::remove_file(self.root.input(file)).unwrap();
@@ -150,7 +154,10 @@ impl World {
     pub fn edit_as_an_agent(&mut self) {
         let file = self.rng.choice([InputFile::Config, InputFile::Goal, InputFile::Tasks]).unwrap();
         let is_at_work = !self.jobs.0.borrow().with(|status| *status == Status::Running).is_empty();
-        let Some(mut document) = self.read(file).filter(|_| is_at_work) else { return };
+        if !is_at_work {
+            return;
+        }
+        let Some(mut document) = self.read(file) else { return };
         match file {
             InputFile::Config => document["dispatch_command"] = AGENTS_COMMAND.into(),
             InputFile::Goal => document["budget"]["max_usd"] = AGENTS_BUDGET.into(),
@@ -163,7 +170,7 @@ impl World {
         self.save(file, &document.to_string());
     }
 
-    /// After a turn that looked at every file: a save is taken in, held for a person, or left as it is.
+    /// Once aos has read every file, the latest save must be applied, pending, set aside or still in place.
     pub fn check_saves(&mut self, state: &State) {
         let text = fs::read_to_string(self.root.input(InputFile::Tasks)).unwrap_or_default();
         let is_refused = state.refused_files.contains_key(&InputFile::Tasks);
@@ -171,11 +178,14 @@ impl World {
             assert!(is_refused && text == *broken, "a broken file was not left as it was");
         }
         if let Some((id, saved)) = self.editor.added.take() {
-            let is_held = state.pending_edits.iter().any(|(edit, _)| edit.record == EditTarget::Task(id.clone()));
+            let is_pending = state.pending_edits.iter().any(|(edit, _)| edit.record == EditTarget::Task(id.clone()));
             let kept = fs::read_dir(self.root.run("set-aside")).into_iter().flatten().flatten();
             let is_kept = kept.map(|file| fs::read(file.path()).unwrap()).any(|bytes| bytes == saved.as_bytes());
             let is_left = is_refused && text == saved;
-            assert!(state.tasks.contains_key(&id) || is_held || is_left || is_kept, "the save that added {id} is lost");
+            assert!(
+                state.tasks.contains_key(&id) || is_pending || is_left || is_kept,
+                "the save that added {id} is lost"
+            );
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Pretend jobs. They keep the truth about what ran, and check each start against it.
+//! Fake jobs. They record what really ran, and assert that each start was allowed.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashSet};
@@ -26,10 +26,10 @@ pub const ONE_CALL: Spend = Spend { usd: Some(Usd(300_000)), tokens: Some(700), 
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Status {
-    /// Its supervisor exists and has yet to claim it.
+    /// The supervisor exists, but has not claimed the job yet.
     Spawned,
     Running,
-    /// Its supervisor is dead and its command is not.
+    /// The supervisor is dead, but its command still runs.
     Orphaned,
     Lost,
     Over(Box<Outcome>),
@@ -60,7 +60,7 @@ pub struct Machine {
     /// Stands for the content of an uncommitted file.
     pub script_version: u32,
     pub repository: Repository,
-    /// What a person was shown and agreed to, and has not been used up.
+    /// What a person was shown and approved. An approval to start is removed when it is used.
     pub approvals: Vec<ApprovalSubject>,
     pub approved_tasks: HashSet<TaskId>,
     /// Each command that succeeded, in order.
@@ -77,22 +77,26 @@ impl Machine {
         self.jobs.iter().filter(|(_, process)| wanted(&process.status)).map(|(id, _)| id.clone()).collect()
     }
 
+    /// The supervisor claims the job and runs it. Asserts that the job may run beside those that are alive.
     pub fn claim(&mut self, id: &JobId) {
         assert!(self.ever_ran.insert(id.clone()), "job {id} started twice");
         let (new, mut alive) = (&self.jobs[id], 1);
         let uses_merge_worktree = |process: &Process| process.job.kind.uses_merge_worktree();
-        let tidies = |process: &Process, other: &Process| {
-            matches!(&process.job.kind, JobKind::Cleanup { cleanup: tidy, .. }
-                if other.job.task().is_some_and(|task| tidy.tasks.contains(task)) || (tidy.closes && uses_merge_worktree(other)))
+        let cleans_up_under = |process: &Process, other: &Process| {
+            matches!(&process.job.kind, JobKind::Cleanup { cleanup: cleanup, .. }
+                if other.job.task().is_some_and(|task| cleanup.tasks.contains(task)) || (cleanup.closes && uses_merge_worktree(other)))
         };
         for other in self.jobs.values().filter(|other| other.is_alive()) {
             assert_ne!(other.job.owner, new.job.owner, "two jobs of one task are alive");
-            assert!(!uses_merge_worktree(other) || !uses_merge_worktree(new), "two jobs share the lane");
-            assert!(!tidies(new, other) && !tidies(other, new), "a worktree is removed under its job");
+            assert!(!uses_merge_worktree(other) || !uses_merge_worktree(new), "two jobs share the merge worktree");
+            assert!(
+                !cleans_up_under(new, other) && !cleans_up_under(other, new),
+                "a worktree is removed under its job"
+            );
             if [other, new].iter().any(|process| process.job.step() == Step::Cleanup) {
                 continue;
             }
-            assert!(other.agent.is_none() || other.agent != new.agent, "one agent holds two tasks");
+            assert!(other.agent.is_none() || other.agent != new.agent, "one agent has two tasks");
             assert!(!other.scope.may_overlap(&new.scope), "scopes overlap");
             assert!(other.job.task().is_some() && new.job.task().is_some(), "the goal is checked beside other work");
             alive += u64::from(!other.job.kind.is_claim());
@@ -101,10 +105,10 @@ impl Machine {
         self.jobs.get_mut(id).unwrap().status = Status::Running;
     }
 
-    /// Like `aos progress`, which does not return while the allowance is used up.
+    /// Spends one model call, unless the allowance is used up, where `aos progress` would block.
     pub fn make_call(&mut self, id: &JobId) {
         let process = self.jobs.get_mut(id).unwrap();
-        // A claim has no allowance, so the cap's promise is not about it.
+        // A claim has no allowance and may pass the cap, so claims spend nothing here.
         if process.job.step().may_spend()
             && !process.job.kind.is_claim()
             && !process.spend.uses_up(process.job.allowance)
@@ -115,10 +119,11 @@ impl Machine {
     }
 
     pub fn end(&mut self, id: &JobId, exit_reason: ExitReason) {
-        self.end_as_it_may(id, exit_reason, None);
+        self.end_with_rng(id, exit_reason, None);
     }
 
-    pub fn end_as_it_may(&mut self, id: &JobId, exit_reason: ExitReason, mut rng: Option<&mut Rng>) {
+    /// Ends the job. With an `rng`, its answer and its git result are random. Without one, they are the best possible.
+    pub fn end_with_rng(&mut self, id: &JobId, exit_reason: ExitReason, mut rng: Option<&mut Rng>) {
         let (process, now) = (self.jobs.get_mut(id).unwrap(), clock::now());
         let answer =
             agents::answer(&process.job, process.may_delegate, rng.as_deref_mut()).filter(|_| exit_reason.is_success());
@@ -133,12 +138,12 @@ impl Machine {
         }
         let (tail, spend) = (format!("output of {id} é"), process.spend);
         let has_session = process.job.kind.cli().is_some() && exit_reason != ExitReason::SessionGone;
-        let account = has_session.then(|| Box::new(agents::account(&process.job, rng.as_deref_mut())));
+        let run_info = has_session.then(|| Box::new(agents::run_info(&process.job, rng.as_deref_mut())));
         let mut outcome = Outcome {
             exit_reason,
             tail,
             spend,
-            run_info: account,
+            run_info: run_info,
             answer: answer.map(Box::new),
             ended_at: now.wall,
             ended: Some(now.awake),
@@ -151,7 +156,7 @@ impl Machine {
         process.status = Status::Over(Box::new(outcome));
     }
 
-    /// What a supervisor does by itself. Returns whether it ended the job.
+    /// Ends the job if its supervisor would, for a stop request or a limit. Returns whether it did.
     pub fn supervise(&mut self, id: &JobId, has_heartbeat: bool) -> bool {
         let process = &self.jobs[id];
         let is_late = process.deadline.is_some_and(|deadline| deadline.since(clock::now().awake).is_zero());
@@ -169,7 +174,7 @@ impl Machine {
     fn check_approval(&mut self, state: &State, job: &Job, is_this_step: bool) {
         let Some(task) = job.task().map(|id| state.tasks[id].attempt_spec()) else { return };
         if let Some(first) = state.tasks[&task.id].job_records().first().filter(|_| job.step().is_work()) {
-            assert_eq!(first.command, job.kind.command(), "{} goes on with other work than it began", task.id);
+            assert_eq!(first.command, job.kind.command(), "{} continues with other work than it started", task.id);
         } else if task.has_gate(Gate::Before) && !job.step().is_work() {
             let attempts = state.tasks[&task.id].attempts.len();
             let covers = |shown: &ApprovalSubject| shown.task.id == task.id && shown.attempts_begun + 1 == attempts;
@@ -240,8 +245,8 @@ impl Runner for FakeJobs {
             fake::before_change()?;
             if machine.ever_spawned.insert(job.id.clone()) {
                 let is_this_step = !seen.jobs.contains_key(&job.id);
-                let is_held = job.kind.cli().is_some_and(|cli| state.cooldowns.contains_key(&cli.runtime));
-                assert!(!(is_held && is_this_step), "job {} starts on a runtime that is held", job.id);
+                let is_on_cooldown = job.kind.cli().is_some_and(|cli| state.cooldowns.contains_key(&cli.runtime));
+                assert!(!(is_on_cooldown && is_this_step), "job {} starts on a runtime that is on cooldown", job.id);
                 machine.check_approval(state, job, is_this_step);
             }
             machine.acted_on = Some((state.goal.id.clone(), state.seq));

@@ -62,7 +62,7 @@ impl World {
         self.shown = self.request_at_gate(id, |tx, seen| gate::subject(tx.state(), seen, id));
     }
 
-    /// Perhaps long after looking.
+    /// Approves what the person last looked at, which may have changed since.
     pub fn approve_what_was_shown(&mut self) {
         let Some(shown) = self.shown.take() else { return };
         self.jobs.0.borrow_mut().approvals.push(shown.clone());
@@ -74,7 +74,7 @@ impl World {
         });
     }
 
-    /// Left to chance, these three seldom come in a row.
+    /// Looks at a gate, changes what it covers, and approves. Random moves seldom come in that order.
     pub fn approve_too_late(&mut self) {
         self.look_at_a_gate();
         if self.shown.is_none() {
@@ -95,7 +95,7 @@ impl World {
         self.audit.plan_was_changed |= self.state.has_goal();
         if options.new || self.state.has_ended() || self.root.next_log().exists() {
             self.editor.expect_nothing();
-            // `apply` would wait for them, and pretend jobs end only when they are moved.
+            // `apply` would wait for the running jobs, and fake jobs end only in a move.
             self.request(|tx, _| requests::cancel_goal(tx));
             if !self.end_stopped_jobs() {
                 return;
@@ -168,7 +168,7 @@ impl World {
         };
     }
 
-    /// As `aos plan` would. The next plan that is applied takes the charge.
+    /// Saves a charge as `aos plan` would. The next plan that is applied adds it to its spend.
     fn draft_a_plan(&mut self) -> Option<()> {
         let spend = Spend { usd: Some(Usd(100_000)), ..Spend::default() };
         let saved = drafts::save(&self.root, &drafts::Draft { job: format!("draft-{}", self.moves).into(), spend });
@@ -176,10 +176,11 @@ impl World {
         saved.ok()
     }
 
-    /// Its job waits for the next heartbeat to start it, as when the claim's own command dies.
+    /// Claims a task. Its job waits for the next heartbeat to start it, as it would if `aos claim` had died.
     pub fn claim(&mut self) {
         let claimant = Claimant { name: "guest".into(), is_exact: self.rng.bool() };
-        let task = Some(self.any_task(|task| task.is_open())).filter(|_| self.rng.bool());
+        let open = self.any_task(|task| task.is_open());
+        let task = self.rng.bool().then_some(open);
         self.request(|tx, seen| claims::claim(tx, seen, task.as_ref(), &claimant));
     }
 
@@ -209,8 +210,8 @@ impl World {
         self.command(|session| session.set_broken_files_aside().map(drop))
     }
 
-    /// Follows the remedy that `status` suggests first.
-    pub fn do_as_told(&mut self) {
+    /// Follows the first remedy that `status` would show.
+    pub fn follow_first_remedy(&mut self) {
         // Like `status`, a new process reads the files afresh.
         self.request(|_, _| Ok(()));
         if !waits_for_a_person(&self.state) || self.state.has_ended() {

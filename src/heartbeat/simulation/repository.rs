@@ -1,4 +1,4 @@
-//! A pretend git, and the promises about what reaches the branch.
+//! A fake git repository, and the invariants about what reaches the branch.
 
 use std::collections::{HashMap, HashSet};
 
@@ -15,13 +15,13 @@ use crate::model::{
 pub struct Repository {
     /// Each check that passed, with the commit that it ran on.
     passed: HashSet<(String, String)>,
-    /// The commit that each was first made from, by way of any rebases.
+    /// For each merged commit, the first commit that was made of the same work, before any rebase.
     origins: HashMap<String, String>,
     pub published: Option<String>,
 }
 
 impl Repository {
-    /// Adds git's part to a job's outcome. With no `rng`, all goes well.
+    /// Adds the git result to a job's outcome. With no `rng`, git always succeeds.
     pub fn finish(&mut self, job: &Job, head: u32, outcome: &mut Outcome, mut rng: Option<&mut Rng>) {
         let mut by_chance = |percent| rng.as_mut().is_some_and(|rng| chance(rng, percent));
         let succeeded = outcome.exit_reason.is_success();
@@ -58,14 +58,14 @@ impl Repository {
                     Some(Box::new(Candidate { onto: onto.clone(), commit, suspicions, ..Candidate::default() }));
             }
             JobKind::Open { .. } => outcome.commit = Some(head.to_string()),
-            JobKind::Cleanup { cleanup: tidy, .. } => {
-                (outcome.commit, self.published) = (Some(tidy.tip.clone()), Some(tidy.tip.clone()))
+            JobKind::Cleanup { cleanup: cleanup, .. } => {
+                (outcome.commit, self.published) = (Some(cleanup.tip.clone()), Some(cleanup.tip.clone()))
             }
         }
     }
 }
 
-/// The goal's merges form one line from its base to its tip.
+/// Checks that the goal's merges form one line from its base to its tip.
 pub fn check_branch(machine: &Machine, state: &State) {
     let merges =
         state.tasks.values().filter_map(|task| task.merged.as_ref()).filter(|merge| merge.goal == state.goal.id);
@@ -89,7 +89,7 @@ pub fn check_branch(machine: &Machine, state: &State) {
     }
 }
 
-/// For a task that has just become done.
+/// Checks that a task that has just become done was merged with its checks passed and its approval given.
 pub fn check_merge(machine: &Machine, task: &Task) {
     let (repository, id) = (&machine.repository, task.id());
     let Some(first) = task.job_records().iter().find_map(|job| job.candidate()).filter(|_| task.is_done_here()) else {

@@ -1,4 +1,4 @@
-//! One root, the processes around it, and the moves that can befall them.
+//! The simulated root and its processes, and the random moves that act on them.
 
 use std::fs;
 use std::time::Duration;
@@ -19,8 +19,8 @@ use crate::model::{ExitReason, InputFile, JobId, Moment, Now, Question, State, T
 use crate::store::fake::{self, DiskFault};
 use crate::store::{Root, clock, files};
 
-/// Far more than any goal here needs once the faults have stopped.
-const MAX_CALM_STEPS: u32 = 3000;
+/// Far more steps than any goal here needs once the faults have stopped.
+const MAX_STEPS_WITHOUT_FAULTS: u32 = 3000;
 
 pub struct World {
     pub rng: Rng,
@@ -30,22 +30,25 @@ pub struct World {
     pub plan: Plan,
     /// What the log said after the last move.
     pub state: State,
+    /// What the person last saw at a gate, and may approve later.
     pub shown: Option<ApprovalSubject>,
     pub editor: Editor,
     pub audit: Audit,
     pub moves: u64,
-    /// Each move, as often as its weight. Every seed has its own mix, so that no kind of move always drowns another.
-    repertoire: Vec<Move>,
-    /// How often a running job spends, in percent.
-    appetite: u32,
+    /// Each move, repeated as often as its weight. Every seed has its own weights, so that no kind of move is always
+    /// rare.
+    weighted_moves: Vec<Move>,
+    /// The chance, in percent, that a running job spends when it moves.
+    spend_percent: u32,
+    /// Whether a disk fault is set up for the current move.
     is_faulty: bool,
-    aloud: bool,
+    verbose: bool,
     _project: TempDir,
 }
 
 type Move = (u32, &'static str, fn(&mut World));
 
-/// Each with its weight.
+/// Each move with its weight and its name.
 const MOVES: [Move; 25] = [
     (60, "a wake-up", |world| {
         let publish = world.rng.bool();
@@ -85,11 +88,11 @@ const MOVES: [Move; 25] = [
 ];
 
 impl World {
-    pub fn new(seed: u64, aloud: bool) -> Self {
+    pub fn new(seed: u64, verbose: bool) -> Self {
         let mut rng = Rng::with_seed(seed);
-        // Memory is quicker, where the system offers it as a folder.
+        // A folder in memory is faster, where the system has one.
         let mut project = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
-        if aloud {
+        if verbose {
             project.disable_cleanup(true);
             println!("its files are kept in {}", project.path().display());
         }
@@ -102,24 +105,24 @@ impl World {
             let factor = if each.0 > 50 { rng.u32(1..3) } else { rng.choice([0, 0, 1, 1, 4]).unwrap() };
             std::iter::repeat_n(each, (each.0 * factor) as usize)
         };
-        let (repertoire, appetite) = (MOVES.into_iter().flat_map(weighted).collect(), rng.u32(..90));
-        let (jobs, state, editor, audit) = Default::default();
-        let (heartbeat, shown, moves, is_faulty) = (None, None, 0, false);
+        let weighted_moves = MOVES.into_iter().flat_map(weighted).collect();
+        let spend_percent = rng.u32(..90);
+
         let mut world = Self {
             rng,
             root,
-            jobs,
-            heartbeat,
+            jobs: FakeJobs::default(),
+            heartbeat: None,
             plan,
-            state,
-            shown,
-            editor,
-            audit,
-            moves,
-            repertoire,
-            appetite,
-            is_faulty,
-            aloud,
+            state: State::default(),
+            shown: None,
+            editor: Editor::default(),
+            audit: Audit::default(),
+            moves: 0,
+            weighted_moves,
+            spend_percent,
+            is_faulty: false,
+            verbose,
             _project: project,
         };
         world.edit_config();
@@ -128,21 +131,21 @@ impl World {
     }
 
     pub fn make_any_move(&mut self) {
-        let roll = self.rng.usize(..self.repertoire.len());
-        let (_, name, act) = self.repertoire[roll];
+        let index = self.rng.usize(..self.weighted_moves.len());
+        let (_, name, act) = self.weighted_moves[index];
         self.is_faulty = chance(&mut self.rng, 12);
         if self.is_faulty {
-            let mishap = if self.rng.bool() { DiskFault::Crash } else { DiskFault::Failures(self.rng.u32(1..4)) };
-            let (after, share) = (self.rng.choice([4, 30]).map(|most| self.rng.u32(..most)), self.any_share());
-            fake::schedule_fault(after.unwrap(), share, mishap);
+            let fault = if self.rng.bool() { DiskFault::Crash } else { DiskFault::Failures(self.rng.u32(1..4)) };
+            let (after, share) = (self.rng.choice([4, 30]).map(|most| self.rng.u32(..most)), self.random_fraction());
+            fake::schedule_fault(after.unwrap(), share, fault);
         }
-        self.make(name, act);
+        self.make_move(name, act);
     }
 
-    fn make(&mut self, name: &str, act: impl FnOnce(&mut Self)) {
+    fn make_move(&mut self, name: &str, act: impl FnOnce(&mut Self)) {
         self.moves += 1;
-        self.advance(Duration::from_millis(7));
-        if self.aloud {
+        self.advance_clock(Duration::from_millis(7));
+        if self.verbose {
             println!(
                 "move {} after event {}: {name}{}",
                 self.moves,
@@ -156,15 +159,16 @@ impl World {
         self.state = self.audit.check_disk(&self.root, &self.jobs.0.borrow());
     }
 
-    /// The extremes are where the faults are: nothing, all but a newline, everything.
-    fn any_share(&mut self) -> f64 {
+    /// The fraction of a torn write that reaches the disk. Bugs are likeliest at the extremes: nothing, all but the
+    /// newline, and everything.
+    fn random_fraction(&mut self) -> f64 {
         [0.0, 0.9999, 1.0, self.rng.f64(), self.rng.f64()][self.rng.usize(..5)]
     }
 
-    /// Only a mishap or a refusal may make a process fail. Returns whether it crashed.
+    /// Asserts that a process failed only from a disk fault or a refusal. Returns whether it crashed.
     pub fn after_process(&mut self, error: Option<&anyhow::Error>) -> bool {
         if let Some(error) = error {
-            if self.aloud {
+            if self.verbose {
                 println!("  {error:#}");
             }
             assert!(self.is_faulty || error.is::<Refusal>(), "failed for no reason: {error:#}");
@@ -172,6 +176,7 @@ impl World {
         fake::clear_faults()
     }
 
+    /// Checks the state of a process that has reported success.
     pub fn acknowledge(&mut self, state: &State, has_read_every_file: bool) {
         self.audit.check_live(&self.root, &self.jobs.0.borrow(), state);
         if has_read_every_file {
@@ -180,7 +185,7 @@ impl World {
         self.state = state.clone();
     }
 
-    /// Starts a heartbeat if there is none.
+    /// Runs one step of the heartbeat, and starts a heartbeat first if there is none.
     pub fn step(&mut self, step: Step) {
         let started = self.heartbeat.take().map_or_else(|| Stepper::start(&self.root, self.jobs.clone()), Ok);
         let mut heartbeat = started.expect("a heartbeat starts");
@@ -213,16 +218,16 @@ impl World {
             return;
         }
         match self.rng.u8(..12) {
-            _ if chance(&mut self.rng, self.appetite) => machine.make_call(&id),
+            _ if chance(&mut self.rng, self.spend_percent) => machine.make_call(&id),
             0 if machine.jobs[&id].job.step().is_work() => {
                 machine.end(&id, ExitReason::Asked { question: Question { text: "Why?".into(), recommended: None } })
             }
             1 if machine.jobs[&id].job.kind.is_claim() => machine.end(&id, ExitReason::Released),
             2 if machine.jobs[&id].job.kind.is_claim() => machine.end(&id, ExitReason::Expired { after_s: 1800.0 }),
             0..=2 if machine.jobs[&id].job.kind.cli().is_some() => {
-                machine.end(&id, super::agents::mishap(&mut self.rng))
+                machine.end(&id, super::agents::cli_failure(&mut self.rng))
             }
-            0..=8 => machine.end_as_it_may(&id, ExitReason::Exited { code: 0 }, Some(&mut self.rng)),
+            0..=8 => machine.end_with_rng(&id, ExitReason::Exited { code: 0 }, Some(&mut self.rng)),
             9 | 10 => machine.end(&id, ExitReason::Exited { code: 1 }),
             _ => machine.end(&id, ExitReason::Stalled { after_s: 900.0 }),
         }
@@ -240,7 +245,7 @@ impl World {
         }
     }
 
-    fn advance(&self, span: Duration) {
+    fn advance_clock(&self, span: Duration) {
         let Now { wall, awake } = clock::now();
         fake::set_now(Now {
             wall: Timestamp::from_millis(wall.millis() + span.as_millis() as i64),
@@ -250,7 +255,7 @@ impl World {
 
     fn pass_time(&mut self) {
         let seconds = self.rng.choice([1, 5, 30, 200]).unwrap();
-        self.advance(Duration::from_secs(seconds));
+        self.advance_clock(Duration::from_secs(seconds));
     }
 
     fn jump_the_date(&mut self) {
@@ -260,7 +265,7 @@ impl World {
 
     fn cut_power(&mut self) {
         self.heartbeat = None;
-        fake::cut_power(|| self.any_share());
+        fake::cut_power(|| self.random_fraction());
         self.audit.read_afresh();
         fake::set_now(Now { awake: Moment { boot: self.rng.u32(1..), awake_ms: 0 }, ..clock::now() });
         let mut machine = self.jobs.0.borrow_mut();
@@ -284,7 +289,7 @@ impl World {
         fs::write(path, bytes).unwrap();
     }
 
-    /// With a heartbeat there to put the log back.
+    /// Deletes the root while a heartbeat runs, which must write the log again.
     fn remove_the_root(&mut self) {
         fake::clear_faults();
         self.step(Step::Tick);
@@ -293,8 +298,9 @@ impl World {
         let mut machine = self.jobs.0.borrow_mut();
         machine.epoch += 1;
         for (id, process) in std::mem::take(&mut machine.jobs) {
-            self.audit.forgiven_usd +=
-                process.spend.usd.filter(|_| self.state.jobs.contains_key(&id)).unwrap_or_default().0;
+            if self.state.jobs.contains_key(&id) {
+                self.audit.uncounted_usd += process.spend.usd.unwrap_or_default().0;
+            }
         }
         drop(machine);
         self.step(Step::Tick);
@@ -302,26 +308,27 @@ impl World {
         files::make_folder(self.root.input(InputFile::Config).parent().unwrap()).unwrap();
     }
 
-    /// With no more faults the goal must end, or wait for a person; and doing as `status` says must end it.
-    pub fn calm_down(&mut self) {
-        for _ in 0..MAX_CALM_STEPS {
-            self.make("a calm step", |world| {
+    /// Runs with no more faults. The goal must then end or wait for a person, and following the remedies that `status`
+    /// shows must end it.
+    pub fn finish_without_faults(&mut self) {
+        for _ in 0..MAX_STEPS_WITHOUT_FAULTS {
+            self.make_move("a step without faults", |world| {
                 world.run_jobs_to_their_end();
                 world.step(Step::WakeUp { publish: true });
                 if world.state.jobs.is_empty() {
-                    world.advance(engine::next_deadline(&world.state, clock::now()).unwrap_or_default());
+                    world.advance_clock(engine::next_deadline(&world.state, clock::now()).unwrap_or_default());
                 }
             });
             let is_over = self.state.has_ended() && self.state.jobs.is_empty();
             if is_over || chance(&mut self.rng, 5) {
-                self.make("a calm tick", |world| world.step(Step::Tick));
+                self.make_move("a tick without faults", |world| world.step(Step::Tick));
                 check_conformance(&self.root, &self.state);
             }
             if is_over {
                 return;
             }
             if waits_for_a_person(&self.state) {
-                self.make("a person does as told", Self::do_as_told);
+                self.make_move("a person does as told", Self::follow_first_remedy);
             }
         }
         panic!("the goal neither ends nor waits for a person: {:#?}", engine::needs(&self.state, clock::now()));
