@@ -14,7 +14,8 @@ use crate::model::{
 
 /// The record before and after the edit. `None` means that it does not exist on that side.
 pub fn versions<T: DeserializeOwned>(edit: &Edit) -> (Option<T>, Option<T>) {
-    (T::deserialize(&edit.before).ok().filter(|_| !edit.before.is_null()), T::deserialize(&edit.after).ok())
+    let before = if edit.before.is_null() { None } else { T::deserialize(&edit.before).ok() };
+    (before, T::deserialize(&edit.after).ok())
 }
 
 /// The record once the edit is merged into `current`, or `None` if the edit removes it.
@@ -42,7 +43,9 @@ pub fn check(state: &State, edits: &[Edit]) -> Result<(), Refusal> {
         }
     }
     let mut draft = Draft::of(state);
-    specs.values().for_each(|spec| draft.put(spec, None));
+    for spec in specs.values() {
+        draft.put(spec, None);
+    }
     Refusal::unless_empty(draft.check(&agents))
 }
 

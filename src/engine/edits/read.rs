@@ -87,8 +87,9 @@ fn read_goal(state: &State, saved: &SavedGoal, changes: &mut SavedChanges) -> Ve
 
 fn read_agents(state: &State, saved: &[SavedAgent], changes: &mut SavedChanges) -> Vec<Problem> {
     let was_removed_since = |agent: &&SavedAgent| {
-        let removal = state.removed_agents.get(&agent.spec.id).filter(|_| !state.agents.contains_key(&agent.spec.id));
-        agent.rev.zip(removal).is_some_and(|(opened, removed)| opened < *removed)
+        let removal = state.removed_agents.get(&agent.spec.id);
+        !state.agents.contains_key(&agent.spec.id)
+            && agent.rev.zip(removal).is_some_and(|(opened, removed)| opened < *removed)
     };
     for agent in saved.iter().filter(|agent| !was_removed_since(agent)) {
         let known = state.agents.get(&agent.spec.id);

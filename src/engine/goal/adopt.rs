@@ -34,7 +34,9 @@ impl ExistingFiles {
 
     pub fn problems(&self) -> Vec<(InputFile, Problem)> {
         let mut draft = Draft::default();
-        self.tasks.iter().for_each(|task| draft.put(&task.spec, Some(&task.path)));
+        for task in self.tasks.iter() {
+            draft.put(&task.spec, Some(&task.path));
+        }
         let mut of_tasks = repeated_ids("task", &self.tasks, |task| task.id.as_str());
         of_tasks.extend(draft.check(&self.roster().iter().map(|agent| &agent.id).collect::<Vec<_>>()));
         for task in &self.tasks {

@@ -65,7 +65,10 @@ fn slots_to_fund(state: &State) -> u64 {
 /// A new job's allowance: the unreserved budget divided by the slots to fund, and no more than its task may spend.
 pub fn initial(state: &State, seen: &Observed, task: Option<&Task>, step: Step) -> Result<Allowance, Wait> {
     let mut allowance = Allowance::default();
-    for limit in REPORTED.into_iter().filter(|_| step.may_spend()) {
+    if !step.may_spend() {
+        return Ok(allowance);
+    }
+    for limit in REPORTED {
         let Some(ledger) = Ledger::of(state, seen, limit) else { continue };
         let share = ledger.unreserved().div_ceil(slots_to_fund(state).max(1));
         // A limit of zero means "spend nothing", which a plain command can do.
@@ -75,7 +78,7 @@ pub fn initial(state: &State, seen: &Observed, task: Option<&Task>, step: Step) 
         }
         allowance = with_amount(allowance, limit, Some(share));
     }
-    if let Some(task) = task.filter(|_| step.may_spend()) {
+    if let Some(task) = task {
         allowance.usd = lower(amount_for(allowance, Limit::Usd), task_budget::left(state, seen, task)).map(Usd);
     }
     Ok(allowance)
@@ -111,7 +114,7 @@ fn fit_to_limits(tx: &mut Transaction, limit: Limit) {
     let mut fitted = Vec::new();
     for job in state.jobs.values().filter(|job| job.step().may_spend() && !job.kind.is_claim()) {
         let of_goal = if has_limit { amount_for(job.allowance, limit) } else { None };
-        let task = task_budget::task_of(state, job).filter(|_| limit == Limit::Usd);
+        let task = if limit == Limit::Usd { task_budget::task_of(state, job) } else { None };
         fitted.push((job.id.clone(), lower(of_goal, task.and_then(task_budget::left_of_cap))));
     }
     for (job, amount) in &fitted {
@@ -129,7 +132,8 @@ fn take_back_excess(tx: &mut Transaction, seen: &Observed, limit: Limit) {
             let kept = current * unspent / reserved.max(unspent).max(1);
             // The remainder from rounding goes to the next job. Left unreserved, it would start an agent on a millionth
             // of a dollar.
-            (reserved, unspent) = (reserved - current, unspent - kept);
+            reserved -= current;
+            unspent -= kept;
             set_allowance(tx, job, limit, Some(reported + kept as u64));
         }
     }
@@ -162,7 +166,7 @@ fn top_up(tx: &mut Transaction, seen: &Observed, limit: Limit) {
     let share = unreserved.div_ceil((slots_to_fund(tx.state()) + ledger.jobs.len() as u64).max(1));
     for (job, reported, reservation) in low {
         let (state, current) = (tx.state(), reported + reservation.unwrap_or(0));
-        let task = task_budget::task_of(state, &state.jobs[job]).filter(|_| limit == Limit::Usd);
+        let task = if limit == Limit::Usd { task_budget::task_of(state, &state.jobs[job]) } else { None };
         let most = task.and_then(|task| task_budget::left(state, seen, task)).unwrap_or(u64::MAX);
         let more = share.min(unreserved).min(most.saturating_sub(current));
         if more > 0 {

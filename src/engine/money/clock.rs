@@ -14,7 +14,10 @@ pub fn recorded_up_to(state: &State, now: Now) -> Clock {
 
 /// When the clock should have stopped, if it was left running with no heartbeat: at the end of the last job.
 fn unattended_stop_time(state: &State, seen: &Observed) -> Option<Moment> {
-    let since = state.clock.running_since.filter(|_| !seen.attended && !seen.any_job_is_alive())?;
+    if seen.attended || seen.any_job_is_alive() {
+        return None;
+    }
+    let since = state.clock.running_since?;
     let end_times = seen.jobs.values().filter_map(|job_status| match job_status {
         JobStatus::Over(outcome) => outcome.ended.filter(|ended| ended.boot == since.boot),
         JobStatus::NotBegun | JobStatus::Alive(_) => None,

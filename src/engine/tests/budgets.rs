@@ -37,7 +37,7 @@ fn a_lowered_limit_shrinks_the_allowances_under_way() {
 }
 
 #[test]
-fn shrinking_the_allowances_leaves_no_crumb_to_start_another_agent_on() {
+fn shrinking_the_allowances_leaves_no_remainder_to_start_another_agent_on() {
     let mut world = World::new(json!({"max_usd": 9}), 3, Value::Null, json!([{"id": "a"}, {"id": "b"}, {"id": "c"}]));
     let limits = Budget { max_usd: Some(1.0.into()), ..Budget::default() };
     world.tx(|tx, _| requests::set_budget(tx, &limits)).unwrap();

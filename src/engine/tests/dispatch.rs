@@ -34,7 +34,7 @@ fn a_task_whose_scope_is_taken_lets_the_next_go_ahead() {
 }
 
 #[test]
-fn a_busy_specialist_holds_back_only_the_tasks_that_need_it() {
+fn a_busy_specialist_delays_only_the_tasks_that_need_it() {
     let agents = json!([{"id": "dba", "capabilities": ["sql"]}, {"id": "anyone"}]);
     let tasks = json!([{"id": "a", "capabilities": "sql"}, {"id": "b", "capabilities": "sql"}, {"id": "c"}]);
     let world = world(3, agents, tasks);
@@ -55,7 +55,7 @@ fn the_delay_before_a_retry_doubles() {
 }
 
 #[test]
-fn a_retry_that_was_booked_before_a_reboot_is_due_at_once() {
+fn a_retry_that_was_scheduled_before_a_reboot_is_due_at_once() {
     for next_boot in [3, 9] {
         let mut world = world(1, Value::Null, json!([{"id": "a"}]));
         (world.now.awake.boot, world.now.awake.awake_ms) = (5, 1_000_000);

@@ -49,7 +49,7 @@ fn fail(world: &mut World, task: &str, error: &str, is_unknown: bool) {
 }
 
 #[test]
-fn the_same_unknown_error_on_three_tasks_holds_the_runtime_until_a_person_resumes() {
+fn the_same_unknown_error_on_three_tasks_starts_a_cooldown_until_a_person_resumes() {
     let mut world = with_claude(&["a", "b", "c", "d"], 0);
     for (n, task) in ["a", "b", "c"].into_iter().enumerate() {
         fail(&mut world, task, &format!("something new, request id: req_{n}"), true);
@@ -66,7 +66,7 @@ fn the_same_unknown_error_on_three_tasks_holds_the_runtime_until_a_person_resume
 }
 
 #[test]
-fn known_errors_different_errors_and_those_with_a_success_between_hold_nothing() {
+fn known_errors_different_errors_and_those_with_a_success_between_start_no_cooldown() {
     let mut world = with_claude(&["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"], 0);
     for task in ["a", "b", "c"] {
         fail(&mut world, task, "refusal", false);
@@ -100,7 +100,7 @@ fn a_subscription_at_its_reserve_gets_no_work_until_its_window_resets() {
 }
 
 #[test]
-fn a_lower_reserve_ends_the_hold_and_none_is_kept_by_default() {
+fn a_lower_reserve_ends_the_cooldown_and_none_is_kept_by_default() {
     let mut world = with_claude(&["a", "b", "c"], 20);
     finish_with_usage(&mut world, "a", 85);
     set_reserve(&mut world, 0);

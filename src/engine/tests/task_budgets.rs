@@ -40,7 +40,7 @@ fn a_task_at_its_cap_waits_for_a_person_while_the_others_go_on() {
 }
 
 #[test]
-fn a_task_at_its_cap_holds_back_no_task_behind_it() {
+fn a_task_at_its_cap_delays_no_task_behind_it() {
     let mut world = with_ten_dollars(1, json!([{"id": "none", "max_usd": 0}, {"id": "a", "max_usd": 1}, {"id": "b"}]));
     assert_stopped_at(&mut world, "a", 1.0);
     assert_eq!((world.running(), world.allowance("b")), (vec!["b"], 9.0));

@@ -88,7 +88,8 @@ pub fn unless_on_cooldown(state: &State, driver: Driver) -> Result<Driver, Wait>
 /// The driver that takes over while `driver` is on cooldown, with no more access than `driver` has. A shell command has
 /// none.
 pub fn fallback(state: &State, driver: &Driver, failures: u32) -> Option<Driver> {
-    let (current, fallback) = (driver.cli()?, state.config.fallback.as_ref()?.driver(&state.config, failures)?);
+    let current = driver.cli()?;
+    let fallback = state.config.fallback.as_ref()?.driver(&state.config, failures)?;
     (fallback.runtime() != Some(current.runtime)).then(|| fallback.restricted_to(current))
 }
 

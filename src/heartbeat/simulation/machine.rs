@@ -83,7 +83,7 @@ impl Machine {
         let (new, mut alive) = (&self.jobs[id], 1);
         let uses_merge_worktree = |process: &Process| process.job.kind.uses_merge_worktree();
         let cleans_up_under = |process: &Process, other: &Process| {
-            matches!(&process.job.kind, JobKind::Cleanup { cleanup: cleanup, .. }
+            matches!(&process.job.kind, JobKind::Cleanup { cleanup, .. }
                 if other.job.task().is_some_and(|task| cleanup.tasks.contains(task)) || (cleanup.closes && uses_merge_worktree(other)))
         };
         for other in self.jobs.values().filter(|other| other.is_alive()) {

@@ -58,7 +58,7 @@ impl Repository {
                     Some(Box::new(Candidate { onto: onto.clone(), commit, suspicions, ..Candidate::default() }));
             }
             JobKind::Open { .. } => outcome.commit = Some(head.to_string()),
-            JobKind::Cleanup { cleanup: cleanup, .. } => {
+            JobKind::Cleanup { cleanup, .. } => {
                 (outcome.commit, self.published) = (Some(cleanup.tip.clone()), Some(cleanup.tip.clone()))
             }
         }

@@ -136,8 +136,9 @@ impl World {
         self.is_faulty = chance(&mut self.rng, 12);
         if self.is_faulty {
             let fault = if self.rng.bool() { DiskFault::Crash } else { DiskFault::Failures(self.rng.u32(1..4)) };
-            let (after, share) = (self.rng.choice([4, 30]).map(|most| self.rng.u32(..most)), self.random_fraction());
-            fake::schedule_fault(after.unwrap(), share, fault);
+            let most = self.rng.choice([4, 30]).unwrap();
+            let after = self.rng.u32(..most);
+            fake::schedule_fault(after, self.random_fraction(), fault);
         }
         self.make_move(name, act);
     }
