@@ -6,12 +6,12 @@ use serde::Serialize;
 use crate::engine::Refusal;
 use crate::engine::git::branch;
 use crate::model::text::{command_for, printable};
-use crate::model::{Phase, Remedy, State, SuspicionKind, Task, TaskId};
+use crate::model::{Phase, Remedy, State, SuspicionKind, TaskId};
 use crate::secrets::Secrets;
 use crate::store::{Root, hinted};
 use crate::workspace::Worktrees;
 
-/// For a page. `aos diff` has no limit.
+/// The dashboard shows this much of a diff. `aos diff` has no limit.
 const MAX_SHOWN_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Debug, Serialize)]
@@ -19,23 +19,25 @@ pub struct BranchView {
     pub name: String,
     pub base: String,
     pub tip: String,
-    /// How many of this goal's tasks have a commit on it.
+    /// How many of this goal's tasks have a commit on the branch.
     pub merged: usize,
-    /// Missing while it holds nothing new.
+    /// The command that merges the branch into the user's. `None` while the branch has nothing new.
     pub merge_command: Option<String>,
-    pub flagged: Vec<Flag>,
+    pub flagged: Vec<FlaggedChange>,
 }
 
-/// A change to a test that was merged.
+/// A change to a test that the test guard flagged, and that was merged.
 #[derive(Clone, Debug, Serialize)]
-pub struct Flag {
+pub struct FlaggedChange {
     pub task: TaskId,
     pub text: String,
 }
 
 impl BranchView {
     pub fn of(state: &State) -> Option<Self> {
-        let (name, base, tip) = (state.goal.id.branch(), state.branch.base.clone()?, state.branch.tip.clone()?);
+        let name = state.goal.id.branch();
+        let base = state.branch.base.clone()?;
+        let tip = state.branch.tip.clone()?;
         let merges = || {
             state
                 .tasks
@@ -43,9 +45,9 @@ impl BranchView {
                 .filter_map(|task| Some((task, task.merged.as_ref().filter(|merge| merge.goal == state.goal.id)?)))
         };
         let flagged = merges().flat_map(|(task, merge)| {
-            // A secret merges only once a person has approved it.
+            // Secrets are left out, since one is merged only after a person has approved it.
             let of_tests = merge.work.suspicions.iter().filter(|found| found.kind != SuspicionKind::Secret);
-            of_tests.map(|found| Flag { task: task.id().clone(), text: found.to_string() })
+            of_tests.map(|found| FlaggedChange { task: task.id().clone(), text: found.to_string() })
         });
         let merge_command = (tip != base).then(|| format!("git merge {name}"));
         Some(Self { merged: merges().count(), flagged: flagged.collect(), merge_command, name, base, tip })
@@ -58,11 +60,11 @@ pub fn worktrees(root: &Root, state: &State) -> Result<Worktrees> {
 
 pub struct Patch {
     pub bytes: Vec<u8>,
-    /// It then differs from the commits, and cannot be applied in their place.
+    /// If true, the patch differs from the commits, and must not be applied in their place.
     pub has_masked_secrets: bool,
 }
 
-/// A task's changes, or with none, all that the branch has gained.
+/// A task's changes, or without a task, all changes on the goal's branch. Secrets are masked.
 pub fn patch(root: &Root, state: &State, task: Option<&TaskId>) -> Result<Patch> {
     let exact = exact_patch(root, state, task)?;
     let bytes = Secrets::of(root, state).mask_bytes(&exact);
@@ -85,21 +87,20 @@ fn exact_patch(root: &Root, state: &State, task: Option<&TaskId>) -> Result<Vec<
     };
     let worktrees = worktrees(root, state)?;
     let Some(task) = task else { return worktrees.patch(base, tip) };
-    match task.candidate().filter(|_| is_judged_by_its_commit(task)) {
-        Some(work) => worktrees.patch(&work.onto, &work.commit),
-        None => Ok(worktrees.unmerged_patch(task.id(), tip)?.unwrap_or_default()),
+    // While a commit is being checked or reviewed, show that commit rather than the worktree.
+    if matches!(task.phase, Phase::Running | Phase::NeedsReview { .. })
+        && let Some(work) = task.candidate()
+    {
+        return worktrees.patch(&work.onto, &work.commit);
     }
+    Ok(worktrees.unmerged_patch(task.id(), tip)?.unwrap_or_default())
 }
 
-fn is_judged_by_its_commit(task: &Task) -> bool {
-    matches!(task.phase, Phase::Running | Phase::NeedsReview { .. })
-}
-
-/// A patch as a page shows it.
+/// A patch as the dashboard shows it.
 #[derive(Serialize)]
 pub struct Diff {
     text: String,
-    /// The command that shows the rest, if this is not all of it.
+    /// If the text was cut short, the command that shows all of it.
     rest: Option<String>,
 }
 

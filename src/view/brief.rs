@@ -1,4 +1,4 @@
-//! What a session that joins the work is shown.
+//! What an outside agent is shown when it joins the work: the tasks that it can claim, and the brief.
 
 use anyhow::Result;
 use serde::Serialize;
@@ -18,13 +18,14 @@ pub struct ReadyTask {
     title: String,
     priority: i32,
     scope: Scope,
-    /// Why its last attempt failed, if it had one.
+    /// Why the task's last attempt failed, if it had one.
     last_failure: Option<String>,
 }
 
-/// The state as a claim would find it, which has drawn the conclusions that no turn has yet.
-fn settled(root: &Root, state: &State) -> (State, engine::Observed) {
-    let (mut state, seen) = (state.clone(), super::peek(root, state));
+/// The state that a claim would see: a copy in which the engine has processed finished jobs. Nothing is written.
+fn up_to_date_state(root: &Root, state: &State) -> (State, engine::Observed) {
+    let seen = super::peek(root, state);
+    let mut state = state.clone();
     let mut unwritten = Vec::new();
     let mut tx = Transaction::new(&mut state, &mut unwritten, clock::now());
     engine::record_results(&mut tx, &seen);
@@ -33,7 +34,7 @@ fn settled(root: &Root, state: &State) -> (State, engine::Observed) {
 }
 
 pub fn ready_tasks(root: &Root, state: &State, claimant: &Claimant) -> Vec<ReadyTask> {
-    let (state, seen) = settled(root, state);
+    let (state, seen) = up_to_date_state(root, state);
     let describe = |task: &crate::model::Task| ReadyTask {
         id: task.id().clone(),
         title: task.spec.title.clone(),
@@ -52,7 +53,7 @@ pub fn brief(
     max_bytes: usize,
 ) -> Result<String> {
     anyhow::ensure!(max_bytes >= SMALLEST_BRIEF_BYTES, "a brief needs at least {SMALLEST_BRIEF_BYTES} bytes");
-    let (state, seen) = settled(root, state);
+    let (state, seen) = up_to_date_state(root, state);
     let task = task.map(|id| Refusal::unless_known(&state, id)).transpose()?;
     let ready = claims::claimable(&state, &seen, claimant, clock::now());
     Ok(runtime::for_newcomer(&state, task, &ready, &|task| root.artifacts_of(task.id()), max_bytes))

@@ -1,4 +1,4 @@
-//! What a person should know before money is spent: who will work, what they may do, and what will stop them.
+//! What a person should know before money is spent: which agents will work, what they may do, and what limits them.
 
 use crate::model::text::{counted, excerpt, listed};
 use crate::model::{Access, Cli, Driver, Gate, Kubernetes, Limit, Runtime, Sandbox, State, Unchecked};
@@ -8,9 +8,9 @@ const KEEPS_NETWORK: &str = "it must reach its model, so the sandbox leaves its 
 
 #[derive(Default)]
 pub struct Briefing {
-    /// Each with its label.
+    /// Each fact has a label, such as `cap` or `gates`.
     pub facts: Vec<(&'static str, String)>,
-    /// Where a limit or a narrowing will not hold, or the bill may surprise.
+    /// Warnings that a limit or restriction will not apply, or that the bill may be unexpected.
     pub cautions: Vec<String>,
 }
 
@@ -19,8 +19,10 @@ impl Briefing {
         let mut briefing = Self::default();
         let has_agent_work = state.tasks.values().any(|task| task.is_open() && task.spec.is_for_an_agent());
         let may_plan = state.goal.spec.success_criteria.iter().any(|criterion| !criterion.all_tasks);
-        for (part, driver) in engine::drivers_by_role(state).into_iter().filter(|_| has_agent_work || may_plan) {
-            briefing.introduce(state, part, &driver);
+        if has_agent_work || may_plan {
+            for (role, driver) in engine::drivers_by_role(state) {
+                briefing.introduce(state, role, &driver);
+            }
         }
         if engine::git::branch::is_used(state) {
             let pushes = if state.config.kubernetes.is_some() { "" } else { ", and nothing is pushed" };
@@ -29,37 +31,44 @@ impl Briefing {
                 .facts
                 .push(("branch", format!("{branch}, by way of worktrees; your checkout is left alone{pushes}")));
         }
-        briefing.facts.extend(state.config.kubernetes.as_ref().map(|settings| ("cluster", cluster(settings))));
-        briefing.facts.extend(state.config.isolation.sandbox.as_ref().map(|settings| ("sandbox", sandbox(settings))));
-        briefing.facts.push(("cap", cap(state)));
-        briefing.facts.push(("gates", gates(state)));
+        briefing.facts.extend(state.config.kubernetes.as_ref().map(|settings| ("cluster", describe_cluster(settings))));
+        briefing
+            .facts
+            .extend(state.config.isolation.sandbox.as_ref().map(|settings| ("sandbox", describe_sandbox(settings))));
+        briefing.facts.push(("cap", describe_cap(state)));
+        briefing.facts.push(("gates", describe_gates(state)));
         briefing
     }
 
-    pub fn introduce(&mut self, state: &State, part: &'static str, driver: &Driver) {
-        let is_away = engine::runs_only_in_pods(state, part, driver);
-        let how = if is_away { "in its pod" } else { "as you" };
+    /// Adds what the agent may do in `role`, and the cautions about it.
+    pub fn introduce(&mut self, state: &State, role: &'static str, driver: &Driver) {
+        let is_in_pod = engine::runs_only_in_pods(state, role, driver);
+        let how = if is_in_pod { "in its pod" } else { "as you" };
         let Some(cli) = driver.cli() else {
-            self.facts.push((part, format!("`{}`, which runs {how}", excerpt(&driver.to_string(), 100))));
+            self.facts.push((role, format!("`{}`, which runs {how}", excerpt(&driver.to_string(), 100))));
             if state.goal.spec.budget.max_usd.is_some() || state.goal.spec.budget.max_tokens.is_some() {
                 self.caution(
-                    "a shell command is held to the cap only if it reports its spend with `aos progress`".into(),
+                    "a shell command counts against the cap only if it reports its spend with `aos progress`".into(),
                 );
             }
             return;
         };
         let name = Driver::Cli(Cli { access: Access::Full, network: true, ..cli.clone() });
-        self.facts.push((part, format!("{name}: it may {}", powers(cli, how))));
+        self.facts.push((role, format!("{name}: it may {}", describe_access(cli, how))));
         let adapter = runtime::adapter(cli.runtime);
-        let keeps_network = !is_away && state.config.isolation.sandbox.as_ref().is_some_and(|sandbox| !sandbox.network);
-        let all = adapter
-            .caveats(cli)
-            .into_iter()
-            .map(String::from)
-            .chain(money(state, cli))
-            .chain(keeps_network.then(|| KEEPS_NETWORK.into()))
-            .chain(inherited_keys(cli.runtime).filter(|_| !is_away));
-        all.for_each(|caution| self.caution(format!("{}: {caution}", cli.runtime)));
+        let keeps_network =
+            !is_in_pod && state.config.isolation.sandbox.as_ref().is_some_and(|sandbox| !sandbox.network);
+        let mut cautions: Vec<String> = adapter.caveats(cli).into_iter().map(String::from).collect();
+        cautions.extend(pricing_caution(state, cli));
+        if keeps_network {
+            cautions.push(KEEPS_NETWORK.into());
+        }
+        if !is_in_pod {
+            cautions.extend(inherited_keys(cli.runtime));
+        }
+        for caution in cautions {
+            self.caution(format!("{}: {caution}", cli.runtime));
+        }
     }
 
     fn caution(&mut self, text: String) {
@@ -69,13 +78,13 @@ impl Briefing {
     }
 }
 
-fn sandbox(settings: &Sandbox) -> String {
+fn describe_sandbox(settings: &Sandbox) -> String {
     let also: String = settings.writable.iter().map(|path| format!(", {path}")).collect();
     let network = if settings.network { "" } else { "; commands and checks have no network" };
     format!("jobs write only their workspace, artifacts{also} and temporary files{network}")
 }
 
-fn cluster(settings: &Kubernetes) -> String {
+fn describe_cluster(settings: &Kubernetes) -> String {
     let Kubernetes { context, namespace, image, remote, agents, commands, .. } = settings;
     let whose = if agents.is_empty() { "agents".into() } else { listed(agents) };
     let also = if *commands { " and tasks' commands" } else { "" };
@@ -84,7 +93,7 @@ fn cluster(settings: &Kubernetes) -> String {
     )
 }
 
-fn powers(cli: &Cli, how: &str) -> String {
+fn describe_access(cli: &Cli, how: &str) -> String {
     let files = match cli.access {
         Access::Full => &format!("run any command {how} and write files"),
         Access::Edit => "read and edit files",
@@ -93,8 +102,8 @@ fn powers(cli: &Cli, how: &str) -> String {
     format!("{files}, {} the network", if cli.network { "and use" } else { "but not use" })
 }
 
-/// Where the dollars of a CLI that reports none come from.
-fn money(state: &State, cli: &Cli) -> Option<String> {
+/// For a CLI that reports no cost, a caution that says how its cost is estimated.
+fn pricing_caution(state: &State, cli: &Cli) -> Option<String> {
     if runtime::adapter(cli.runtime).traits().reports_dollars {
         return None;
     }
@@ -109,7 +118,7 @@ fn money(state: &State, cli: &Cli) -> Option<String> {
     })
 }
 
-/// Names only: a key's value is never read out.
+/// A caution if the CLI would inherit an API key from this shell. It names the variables, never their values.
 pub fn inherited_keys(runtime: Runtime) -> Option<String> {
     let keys = runtime::adapter(runtime).traits().api_keys.iter();
     let set: Vec<_> = keys.filter(|key| std::env::var_os(key).is_some_and(|value| !value.is_empty())).collect();
@@ -117,7 +126,7 @@ pub fn inherited_keys(runtime: Runtime) -> Option<String> {
         .then(|| format!("it inherits {} from this shell, and may bill that key and not a subscription", listed(set)))
 }
 
-fn cap(state: &State) -> String {
+fn describe_cap(state: &State) -> String {
     let one = |limit: Limit| {
         let amount = limit.amount(state.goal.spec.budget.limit(limit)?);
         Some(if matches!(limit, Limit::Tokens | Limit::Ticks) { format!("{amount} {limit}s") } else { amount })
@@ -127,12 +136,15 @@ fn cap(state: &State) -> String {
     Limit::ALL.into_iter().filter_map(one).chain(window).collect::<Vec<_>>().join(" · ")
 }
 
-fn gates(state: &State) -> String {
-    let (config, mut gates) = (&state.config, Vec::new());
+fn describe_gates(state: &State) -> String {
+    let config = &state.config;
+    let mut gates = Vec::new();
     for (gate, when) in [(Gate::Before, "before the start of"), (Gate::After, "after the work of")] {
         let gated = state.tasks.values().filter(|task| task.is_open() && task.spec.has_gate(gate));
         let names = listed(gated.map(|task| task.id()));
-        gates.extend((!names.is_empty()).then(|| format!("{when} {names}")));
+        if !names.is_empty() {
+            gates.push(format!("{when} {names}"));
+        }
     }
     let unchecked = state
         .tasks

@@ -12,13 +12,13 @@ use crate::model::{State, Task, TaskId};
 pub struct Diagram {
     pub title: String,
     pub nodes: Vec<Node>,
-    /// Positions in `nodes`: from a dependency, to what waits for it.
+    /// Pairs of positions in `nodes`, from a dependency to the task that waits for it.
     pub edges: BTreeSet<(usize, usize)>,
 }
 
 #[derive(Serialize)]
 pub struct Node {
-    /// Missing for the node that finished work is folded into.
+    /// `None` for the node that stands for all folded tasks.
     pub task: Option<TaskId>,
     pub title: String,
     pub mark: Mark,
@@ -26,9 +26,13 @@ pub struct Node {
 }
 
 impl Diagram {
+    /// With `fold`, finished tasks are shown as one node.
     pub fn of(state: &State, fold: bool) -> Self {
         let folded = if fold { finished_part(state) } else { BTreeSet::new() };
-        let mut nodes: Vec<Node> = (!folded.is_empty()).then(|| Node::folding(state, &folded)).into_iter().collect();
+        let mut nodes = Vec::new();
+        if !folded.is_empty() {
+            nodes.push(Node::folding(state, &folded));
+        }
         let mut node_of = vec![0; state.tasks.len()];
         for (position, task) in state.tasks.values().enumerate().filter(|(position, _)| !folded.contains(position)) {
             node_of[position] = nodes.len();
@@ -47,11 +51,11 @@ impl Diagram {
 
 impl Node {
     fn of(state: &State, task: &Task) -> Self {
-        let (title, gated) = (task.spec.title.clone(), task.spec.approval.is_some());
-        Self { task: Some(task.id().clone()), title, mark: Mark::of(state, task), gated }
+        let gated = task.spec.approval.is_some();
+        Self { task: Some(task.id().clone()), title: task.spec.title.clone(), mark: Mark::of(state, task), gated }
     }
 
-    /// It is only as verified as the least of its tasks.
+    /// The node for the folded tasks. It counts as verified only if all of them are.
     fn folding(state: &State, folded: &BTreeSet<usize>) -> Self {
         let done = format!("{} done", counted(folded.len(), "task"));
         let (title, mark) = match folded.iter().filter(|position| !state.tasks[**position].is_verified()).count() {
@@ -66,7 +70,7 @@ fn dependencies(state: &State, task: &Task) -> impl Iterator<Item = usize> {
     task.spec.depends_on.iter().filter_map(|id| state.tasks.get_index_of(id))
 }
 
-/// The tasks that are done, as is all that they depend on. Folding any other could draw a circle.
+/// The done tasks whose dependencies, direct or not, are all done too. Folding any other task could create a cycle.
 fn finished_part(state: &State) -> BTreeSet<usize> {
     let waves = state.graph().waves();
     let mut done: Vec<usize> = (0..state.tasks.len()).filter(|position| state.tasks[*position].is_done()).collect();

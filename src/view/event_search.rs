@@ -10,10 +10,10 @@ use crate::store::log::{self, Entry};
 use crate::store::{Root, files};
 
 const PAGE_EVENTS: usize = 100;
-/// A page that finds little ends after this much, and says where to go on.
+/// A page ends after this much of the log even if it has few events, and says where to continue.
 const MAX_SCANNED_BYTES: u64 = 32 << 20;
 const MAX_PARSED_LINES: usize = 20_000;
-/// How our own ticks begin their type. They are most of a long log, and are passed over unparsed.
+/// This text near the start of a line marks a tick. Ticks are most of a long log, so they are skipped without parsing.
 const TICK: &str = r#","type":"heartbeat.tick","#;
 const TICK_WITHIN_BYTES: usize = 100;
 
@@ -32,7 +32,7 @@ pub struct EventQuery {
     level: Level,
     task: Option<String>,
     text: String,
-    /// The stretch of the log to search, in bytes.
+    /// The part of the log to search is between these two byte offsets.
     after: u64,
     before: Option<u64>,
 }
@@ -40,7 +40,7 @@ pub struct EventQuery {
 #[derive(Default, Serialize)]
 pub struct EventPage {
     events: Vec<EventLine>,
-    /// The `before` of the next page, unless the stretch is at its end.
+    /// The `before` of the next page, or `None` if this is the last.
     next: Option<u64>,
 }
 
@@ -49,7 +49,8 @@ impl EventQuery {
         let mut page = EventPage::default();
         let Some(file) = files::optional(File::open(root.log()))? else { return Ok(page) };
         let end = self.before.unwrap_or(u64::MAX).min(file.metadata()?.len());
-        let (text, mut parsed) = (self.text.to_lowercase(), 0);
+        let text = self.text.to_lowercase();
+        let mut parsed = 0;
         log::each_line_before(&file, end, |offset, bytes| {
             if offset < self.after {
                 return false;
@@ -62,7 +63,7 @@ impl EventQuery {
             }
             let is_full =
                 page.events.len() >= PAGE_EVENTS || parsed >= MAX_PARSED_LINES || end - offset >= MAX_SCANNED_BYTES;
-            page.next = Some(offset).filter(|offset| is_full && *offset > self.after);
+            page.next = (is_full && offset > self.after).then_some(offset);
             !is_full
         })?;
         Ok(page)

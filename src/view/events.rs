@@ -1,4 +1,4 @@
-//! Events in words.
+//! Describes each event in one line for a person to read.
 
 use serde::Serialize;
 
@@ -12,7 +12,7 @@ use crate::store::log::Entry;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Tone {
-    /// Bookkeeping, shown only on request.
+    /// Bookkeeping, which is shown only on request.
     Routine,
     Plain,
     Good,
@@ -34,28 +34,31 @@ impl From<&Entry> for EventLine {
         if let Some(event) = &entry.event {
             return Self::from(&**event);
         }
+        // The event is of a type that we do not know, or another tool wrote it.
         let field = |name: &str| entry.json[name].as_str();
-        let data =
-            entry.json["data"].as_object().filter(|data| !data.is_empty()).map(|_| entry.json["data"].to_string());
+        let data = match entry.json["data"].as_object() {
+            Some(fields) if !fields.is_empty() => entry.json["data"].to_string(),
+            _ => String::new(),
+        };
         Self {
             seq: entry.json["seq"].as_u64(),
             ts: field("ts").and_then(Timestamp::parse),
             task: field("task_id").map(String::from),
             tone: if field("type") == Some("heartbeat.tick") { Tone::Routine } else { Tone::Plain },
-            text: excerpt(&format!("{} {}", field("type").unwrap_or("event"), data.unwrap_or_default()), 200),
+            text: excerpt(&format!("{} {data}", field("type").unwrap_or("event")), 200),
         }
     }
 }
 
 impl From<&Event> for EventLine {
     fn from(event: &Event) -> Self {
-        let (tone, text) = words(event);
+        let (tone, text) = describe(event);
         let task = event.task_id.as_ref().map(ToString::to_string);
         Self { seq: Some(event.seq), ts: Some(event.ts), task, tone, text: excerpt(&text, 400) }
     }
 }
 
-fn words(event: &Event) -> (Tone, String) {
+fn describe(event: &Event) -> (Tone, String) {
     use Tone::{Attention, Bad, Good, Plain, Routine};
     let by_hand = if event.actor == Actor::File { " by a hand edit" } else { "" };
     match &event.change {
@@ -92,7 +95,7 @@ fn words(event: &Event) -> (Tone, String) {
         Change::TaskStarted { attempt, agent, job, .. } => {
             let again = if *attempt > 1 { format!(", attempt {attempt}") } else { String::new() };
             let how = agent.as_ref().map_or_else(
-                || doing(job),
+                || describe_job(job),
                 |agent| match (job.kind.cli(), job.kind.session()) {
                     (None, _) if job.kind.is_claim() => format!("claimed by {agent}"),
                     (None, _) => format!("started by {agent}"),
@@ -103,7 +106,9 @@ fn words(event: &Event) -> (Tone, String) {
             (Plain, format!("{how}{again}"))
         }
         Change::TaskReleased { reason: StopReason::Question } => (Routine, "parked, at no cost in attempts".into()),
-        Change::TaskReleased { reason } => (Attention, format!("stopped {}, at no cost in attempts", why(*reason))),
+        Change::TaskReleased { reason } => {
+            (Attention, format!("stopped {}, at no cost in attempts", describe_stop(*reason)))
+        }
         Change::ReviewNeeded { .. } => (Attention, "waits for your review".into()),
         Change::OriginSet { imported: Some(origin) } => {
             (Routine, format!("the plan is {}, read as {}", origin.file, origin.format))
@@ -167,10 +172,14 @@ fn words(event: &Event) -> (Tone, String) {
         Change::JobStarted { job } => {
             let is_routine = job.step() == Step::Cleanup
                 || (job.task().is_some() && matches!(job.step(), Step::Check | Step::Merge));
-            (if is_routine { Routine } else { Plain }, doing(job))
+            (if is_routine { Routine } else { Plain }, describe_job(job))
         }
-        Change::AllowanceSet { allowance, .. } => (Routine, format!("its allowance is now {}", amounts(*allowance))),
-        Change::JobStopping { job, reason } => (Routine, format!("job {job} is being stopped {}", why(*reason))),
+        Change::AllowanceSet { allowance, .. } => {
+            (Routine, format!("its allowance is now {}", describe_allowance(*allowance)))
+        }
+        Change::JobStopping { job, reason } => {
+            (Routine, format!("job {job} is being stopped {}", describe_stop(*reason)))
+        }
         Change::JobEnded { outcome, subject: Some(subject), .. }
             if !matches!(outcome.exit_reason, ExitReason::Refused { .. } | ExitReason::SetupFailed { .. }) =>
         {
@@ -185,14 +194,14 @@ fn words(event: &Event) -> (Tone, String) {
 
         Change::ConfigChanged { .. } => (Routine, "read the config".into()),
         Change::EditPending { edit, loosens } if loosens.is_empty() => {
-            (Attention, format!("an edit to {} is held", edit.record))
+            (Attention, format!("an edit to {} waits for your approval", edit.record))
         }
         Change::EditPending { loosens, .. } => {
             (Attention, format!("an edit waits for your approval: {}", listed(loosens)))
         }
-        Change::EditsApproved { .. } => (Good, "the held edits were approved".into()),
-        Change::EditsRejected => (Plain, "the held edits were rejected".into()),
-        Change::EditWithdrawn { record } => (Plain, format!("the held edit to {record} was undone")),
+        Change::EditsApproved { .. } => (Good, "the pending edits were approved".into()),
+        Change::EditsRejected => (Plain, "the pending edits were rejected".into()),
+        Change::EditWithdrawn { record } => (Plain, format!("the pending edit to {record} was undone")),
         Change::FileRefused { errors, .. } => (Bad, errors.first().cloned().unwrap_or_default()),
         Change::FileFixed { file } => (Good, format!("{} is good again", file.name())),
         Change::Note { written_at: Some(_), text, .. } => (Routine, format!("note from the goal before: {text}")),
@@ -221,9 +230,9 @@ fn words(event: &Event) -> (Tone, String) {
     }
 }
 
-fn doing(job: &Job) -> String {
+fn describe_job(job: &Job) -> String {
     let verb = match job.step() {
-        Step::Agent => "going on with",
+        Step::Agent => "continuing with",
         Step::Command => "running",
         Step::Check => "checking",
         Step::Review => "reviewing with",
@@ -235,13 +244,13 @@ fn doing(job: &Job) -> String {
     format!("{verb} `{}`", excerpt(job.kind.command(), 60))
 }
 
-fn why(reason: StopReason) -> &'static str {
+fn describe_stop(reason: StopReason) -> &'static str {
     match reason {
         StopReason::Person => "by a person",
         StopReason::Budget => "by the budget",
         StopReason::Cancelled => "by a cancel",
-        StopReason::Runtime => "by a hold on its runtime",
-        StopReason::Sandbox => "for want of a sandbox",
+        StopReason::Runtime => "by a cooldown of its runtime",
+        StopReason::Sandbox => "because there is no sandbox",
         StopReason::Cluster => "by a fault of the cluster",
         StopReason::Question => "by a question",
         StopReason::Claimant => "by its claimant",
@@ -250,7 +259,7 @@ fn why(reason: StopReason) -> &'static str {
     }
 }
 
-fn amounts(allowance: Spend) -> String {
+fn describe_allowance(allowance: Spend) -> String {
     let tokens = allowance.tokens.map(|tokens| format!("{tokens} tokens"));
     let parts: Vec<String> = allowance.usd.map(|usd| usd.to_string()).into_iter().chain(tokens).collect();
     if parts.is_empty() { "unlimited".into() } else { parts.join(" and ") }

@@ -1,4 +1,4 @@
-//! Keeps a frame of one root current, at little cost while nothing happens.
+//! Follows a root, and keeps its snapshot and frame up to date. While no file changes, that costs little.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -12,10 +12,10 @@ use crate::job::JobFiles;
 use crate::model::InputFile;
 use crate::store::{ErrorReport, Replay, Root, Snapshot, lock, read_beat};
 
-/// Clocks and countdowns move on with no change to any file.
+/// A frame is made again after this long even if no file has changed, since it shows clocks and countdowns.
 const LONGEST_REUSE: Duration = Duration::from_secs(1);
 
-/// For each file: its inode, length and time of change.
+/// For each file that exists: its inode, length and change time.
 type Stamps = Vec<Option<(u64, u64, i64, i64)>>;
 
 fn stamps(paths: impl IntoIterator<Item = PathBuf>) -> Stamps {
@@ -27,18 +27,20 @@ pub struct Follower {
     root: Root,
     /// An error is kept too, so that a damaged log is not read again until it changes.
     read: Option<Result<Snapshot, ErrorReport>>,
-    /// Whether the state is the log's alone, so that new events can be folded onto it.
-    is_pure: bool,
+    /// Whether the state came from the log alone, without hand edits, so that new events can be applied to it.
+    is_from_log_alone: bool,
+    /// Whether a heartbeat was running at the last read, and the stamps of the files then.
     read_from: (bool, Stamps),
+    /// The last frame, the stamps of its jobs' files, and when it was made.
     framed: Option<(Arc<Frame>, Stamps, Instant)>,
 }
 
 impl Follower {
     pub fn new(root: &Root) -> Self {
-        Self { root: root.clone(), read: None, is_pure: false, read_from: Default::default(), framed: None }
+        Self { root: root.clone(), read: None, is_from_log_alone: false, read_from: Default::default(), framed: None }
     }
 
-    /// The root as it is now. It may hold no goal.
+    /// The root as it is now. It may have no goal.
     pub fn snapshot(&mut self) -> Result<&Snapshot> {
         let root = &self.root;
         let inputs = InputFile::ALL.map(|file| root.input(file));
@@ -55,19 +57,21 @@ impl Follower {
         self.read.insert(read).as_ref().map_err(|error| error.clone().into())
     }
 
-    /// A heartbeat takes hand edits in by itself. Without one, they are shown as the next writer will find them.
+    /// A running heartbeat records hand edits in the log. Without one, they are read from the files, as the next writer will.
     fn read_again(&mut self, earlier: Option<Snapshot>, attended: bool) -> Result<Snapshot> {
-        let was_pure = std::mem::replace(&mut self.is_pure, attended);
+        let was_from_log_alone = std::mem::replace(&mut self.is_from_log_alone, attended);
         if !attended {
             return Snapshot::load(&self.root);
         }
-        let kept = earlier.map(|snapshot| snapshot.replay).filter(|replay| was_pure && replay.is_current(&self.root));
+        let kept = earlier
+            .map(|snapshot| snapshot.replay)
+            .filter(|replay| was_from_log_alone && replay.is_current(&self.root));
         let mut replay = kept.map_or_else(|| Replay::open(&self.root), Ok)?;
         replay.catch_up(drop)?;
         Ok(Snapshot { replay, beat: read_beat(&self.root) })
     }
 
-    /// The same frame for as long as it holds. `None` while there is no goal.
+    /// The current frame, which is the same `Arc` for as long as it is up to date. `None` while there is no goal.
     pub fn frame(&mut self) -> Result<Option<Arc<Frame>>> {
         self.snapshot()?;
         let Some(snapshot) = self.read.iter().flatten().find(|read| read.state().has_goal()) else { return Ok(None) };

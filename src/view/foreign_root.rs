@@ -1,4 +1,5 @@
-//! Adopting another tool's root counts its running attempts as lost. While we only look, they stand as written.
+//! Shows a root that another AOS-1 tool is running. Adopting such a root counts its running attempts as lost, so while
+//! aos only looks at it, the statuses in its files are shown instead.
 
 use std::collections::HashMap;
 
@@ -9,32 +10,34 @@ use crate::model::{InputFile, TaskStatus};
 use crate::store::source::Source;
 use crate::store::{Root, Snapshot};
 
-/// The records in the files, by id.
-pub struct AsWritten {
+/// The records in the other tool's files, by id.
+pub struct ForeignRecords {
     tasks: HashMap<String, Value>,
     agents: HashMap<String, Value>,
 }
 
-impl AsWritten {
-    /// `None` once the log is ours.
+impl ForeignRecords {
+    /// `None` once aos has written to the log.
     pub fn of(root: &Root, snapshot: &Snapshot) -> Option<Self> {
         let records = |file: InputFile| {
             let document = Source::read(&root.input(file), file.name()).and_then(|source| source.json());
             let list = if let Ok(Value::Array(list)) = document { list } else { Vec::new() };
             list.into_iter().filter_map(|record| Some((record["id"].as_str()?.to_owned(), record))).collect()
         };
-        let is_theirs = snapshot.replay.position().head.is_none();
-        is_theirs.then(|| Self { tasks: records(InputFile::Tasks), agents: records(InputFile::Agents) })
+        if snapshot.replay.position().head.is_some() {
+            return None;
+        }
+        Some(Self { tasks: records(InputFile::Tasks), agents: records(InputFile::Agents) })
     }
 
-    /// The task's status, if the other tool has it in hand.
-    pub fn in_hand(&self, task: &str) -> Option<TaskStatus> {
+    /// The task's status in the file, if the other tool has queued or started it.
+    pub fn active_status(&self, task: &str) -> Option<TaskStatus> {
         let status = TaskStatus::deserialize(&self.tasks.get(task)?["status"]).ok()?;
         matches!(status, TaskStatus::Ready | TaskStatus::Running | TaskStatus::Stalled).then_some(status)
     }
 
     pub fn restore_task(&self, record: &mut Value) {
-        if let Some(status) = record["id"].as_str().and_then(|id| self.in_hand(id)) {
+        if let Some(status) = record["id"].as_str().and_then(|id| self.active_status(id)) {
             record["status"] = status.to_string().into();
         }
     }

@@ -1,11 +1,11 @@
-//! All that the dashboard shows of one moment, and what changed from one such frame to the next.
+//! A frame is everything that the dashboard shows at one moment. The page is sent only what changed since its last one.
 
 use std::collections::HashMap;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::foreign_root::AsWritten;
+use super::foreign_root::ForeignRecords;
 use super::tasks::cards::{self, Card};
 use super::{EventLine, Overview, Tone};
 use crate::engine::goal::proposals;
@@ -15,7 +15,7 @@ use crate::model::text::excerpt;
 use crate::model::{BeatStatus, Digest, GoalId, JobId, Liveness, Spend, State, records};
 use crate::store::{PastState, Root, Snapshot, clock};
 
-/// The cards mark every task that needs a person, so the list itself can be cut short.
+/// The cards mark every task that needs a person, so the list of needs can be cut short.
 const NEEDS_LISTED: usize = 50;
 const STEP_EVENTS_READ: usize = 50;
 const DESCRIPTION_CHARS: usize = 400;
@@ -26,9 +26,10 @@ pub struct Frame {
     critical: Vec<usize>,
 }
 
+/// The part of a frame that is always sent in full.
 #[derive(Serialize)]
 pub struct Head {
-    /// Less its lists of tasks, which the cards hold.
+    /// The overview without its lists of tasks, since the cards have those.
     #[serde(flatten)]
     pub overview: Overview,
     pub goal: GoalId,
@@ -36,65 +37,74 @@ pub struct Head {
     pub need_count: usize,
     pub unverified_count: usize,
     pub seq: u64,
-    /// The first event that replay can show. Missing in another tool's log, which does not hold the state.
+    /// The first event that a replay can show. `None` for another tool's log, from which the state cannot be rebuilt.
     first_seq: Option<u64>,
-    /// Where to read events back from.
+    /// The byte offset in the log from which the page reads events backwards.
     offset: u64,
     interval_s: f64,
     agents: Vec<Value>,
     /// How much each running job has printed, so that the page knows when to fetch more.
     output_bytes: HashMap<JobId, u64>,
     #[serde(rename = "held_edits")]
-    pending_edits: Option<Pending>,
-    /// The tasks that wait for approval, as a plan would hold them.
-    proposed_plan: Option<Pending>,
-    /// In a replay, the transaction that led to this frame: its first `seq`, and its most telling event.
+    pending_edits: Option<PendingApproval>,
+    /// The proposed tasks that wait for approval, as TOML.
+    proposed_plan: Option<PendingApproval>,
+    /// In a replay, the transaction that led to this frame: its first `seq`, and its last event that is not routine.
     step: Option<(u64, EventLine)>,
 }
 
+/// Something that waits for approval, and the hash that the approval must name.
 #[derive(Serialize)]
-struct Pending {
+struct PendingApproval {
     lines: Vec<String>,
     hash: Digest,
 }
 
 impl Frame {
     pub fn live(root: &Root, snapshot: &Snapshot) -> Self {
-        let (state, position) = (snapshot.state(), snapshot.replay.position());
+        let state = snapshot.state();
+        let position = snapshot.replay.position();
         let mut frame = Self::of(state, Overview::of(root, state, snapshot.beat.as_ref(), clock::now()));
         let printed = |job: &JobId| JobFiles::new(root, job).log().metadata().map_or(0, |file| file.len());
         let head = &mut frame.head;
-        (head.seq, head.offset) = (position.seq, position.offset);
+        head.seq = position.seq;
+        head.offset = position.offset;
         head.interval_s = snapshot.beat.as_ref().map_or(head.interval_s, |beat| beat.interval_s);
         head.output_bytes = state.jobs.keys().map(|job| (job.clone(), printed(job))).collect();
-        if let Some(written) = AsWritten::of(root, snapshot) {
-            frame.take_at_its_word(&written);
+        if let Some(written) = ForeignRecords::of(root, snapshot) {
+            frame.show_foreign_statuses(&written);
         }
         frame
     }
 
-    /// From the log alone: what jobs reported while they ran is not in it.
+    /// A frame of a replay. It lacks what jobs reported while they ran, since that is not in the log.
     pub fn past(root: &Root, then: &PastState) -> Self {
         let seen = Observed { attended: true, ..Observed::default() };
         let mut overview = Overview::given(root, &then.state, &seen, None, then.now());
         overview.heartbeat.seq = then.state.ticks;
         for job in &mut overview.running {
-            (job.spend, job.activity, job.account) = (Spend::default(), None, None);
+            job.spend = Spend::default();
+            job.activity = None;
+            job.account = None;
         }
         overview.usage_windows = super::WindowView::all(&then.state, &[], then.now().wall);
         let mut frame = Self::of(&then.state, overview);
         let lines = then.step.iter().rev().take(STEP_EVENTS_READ).map(EventLine::from);
-        let telling = lines.min_by_key(|line| line.tone == Tone::Routine);
-        (frame.head.offset, frame.head.step) = (then.offset, then.step.first().map(|event| event.seq).zip(telling));
+        let most_notable = lines.min_by_key(|line| line.tone == Tone::Routine);
+        frame.head.offset = then.offset;
+        frame.head.step = then.step.first().map(|event| event.seq).zip(most_notable);
         frame
     }
 
     fn of(state: &State, mut overview: Overview) -> Self {
         let cards = Card::all(state, &overview);
-        let (need_count, unverified_count) = (overview.needs.len(), overview.unverified.len());
+        let need_count = overview.needs.len();
+        let unverified_count = overview.unverified.len();
         overview.needs.truncate(NEEDS_LISTED);
-        (overview.waiting, overview.unverified, overview.setbacks) = Default::default();
-        let held = edits::describe_pending(state).ok();
+        overview.waiting.clear();
+        overview.unverified.clear();
+        overview.setbacks.clear();
+        let edit_lines = edits::describe_pending(state).ok();
         let head = Head {
             overview,
             goal: state.goal.id.clone(),
@@ -107,29 +117,37 @@ impl Frame {
             interval_s: state.config.interval_s,
             agents: state.agents.values().map(records::agent).collect(),
             output_bytes: HashMap::new(),
-            pending_edits: held.map(|lines| Pending { lines, hash: edits::pending_edits_hash(state) }),
-            proposed_plan: super::proposed_plan(state)
-                .map(|text| Pending { lines: text.lines().map(String::from).collect(), hash: proposals::hash(state) }),
+            pending_edits: edit_lines.map(|lines| PendingApproval { lines, hash: edits::pending_edits_hash(state) }),
+            proposed_plan: super::proposed_plan(state).map(|text| PendingApproval {
+                lines: text.lines().map(String::from).collect(),
+                hash: proposals::hash(state),
+            }),
             step: None,
         };
         Self { head, critical: cards::critical_path(&cards), cards }
     }
 
-    fn take_at_its_word(&mut self, written: &AsWritten) {
+    fn show_foreign_statuses(&mut self, written: &ForeignRecords) {
         for card in &mut self.cards {
-            if let Some(status) = written.in_hand(card.id.as_str()) {
-                (card.status, card.reason, card.needs_person) = (status, None, false);
+            if let Some(status) = written.active_status(card.id.as_str()) {
+                card.status = status;
+                card.reason = None;
+                card.needs_person = false;
             }
         }
-        let (head, listed) = (&mut self.head, self.cards.iter().filter(|card| card.needs_person).count());
-        let holds = |need: &Need| need.task.as_ref().is_none_or(|task| written.in_hand(task.as_str()).is_none());
-        head.overview.needs.retain(holds);
+        let listed = self.cards.iter().filter(|card| card.needs_person).count();
+        let head = &mut self.head;
+        let applies =
+            |need: &Need| need.task.as_ref().is_none_or(|task| written.active_status(task.as_str()).is_none());
+        head.overview.needs.retain(applies);
         head.need_count = listed + head.overview.needs.iter().filter(|need| need.task.is_none()).count();
-        head.agents.iter_mut().for_each(|agent| written.restore_agent(agent));
+        for agent in &mut head.agents {
+            written.restore_agent(agent);
+        }
         head.first_seq = None;
     }
 
-    /// The head, with the cards that differ from those of `earlier`, each after its position.
+    /// JSON with the head, and with each card that differs from the one in `earlier`, paired with its position.
     pub fn since(&self, earlier: Option<&Self>) -> String {
         #[derive(Serialize)]
         struct Delta<'a> {
@@ -148,7 +166,7 @@ impl Frame {
         serde_json::to_string(&delta).expect("our types serialise")
     }
 
-    /// Whether nothing is there to move an unfinished goal on. A heartbeat that left with its goal is not dead.
+    /// Whether the goal is unfinished and no heartbeat is running. A heartbeat that exited with its goal does not count as dead.
     pub fn heartbeat_is_dead(&self) -> bool {
         let Overview { status, heartbeat, .. } = &self.head.overview;
         !status.is_terminal() && (heartbeat.liveness == Liveness::Dead || heartbeat.status == BeatStatus::Stopped)

@@ -1,4 +1,4 @@
-//! Searches the notes, decisions and results of this goal and of those before it.
+//! Searches the notes, decisions and results of this goal and of earlier ones.
 
 use std::collections::HashSet;
 
@@ -23,23 +23,24 @@ pub struct Memory {
     /// The title of its goal.
     pub goal: String,
     pub task: Option<TaskId>,
-    /// Missing for a person's words, and for a command's result.
+    /// `None` for what a person wrote, and for a command's result.
     pub author: Option<AgentId>,
-    /// The number of a note that is pinned now.
+    /// The note's number, if it is pinned in the current goal.
     pub pinned: Option<u64>,
     pub text: String,
 }
 
 #[derive(Serialize)]
 pub struct Recall {
-    /// The latest first.
+    /// The matches, the latest first.
     pub found: Vec<Memory>,
+    /// How many further matches the limit left out.
     pub more: usize,
     /// Archived goals that could not be searched.
     pub warnings: Vec<String>,
 }
 
-fn memories(state: &State, is_present: bool) -> Vec<Memory> {
+fn memories(state: &State, is_current_goal: bool) -> Vec<Memory> {
     let memory = |source, ts, task: Option<&TaskId>, author: Option<&AgentId>, text| Memory {
         source,
         ts,
@@ -50,7 +51,7 @@ fn memories(state: &State, is_present: bool) -> Vec<Memory> {
         text,
     };
     let notes = state.notes.iter().map(|note| Memory {
-        pinned: (note.pinned && is_present).then_some(note.id),
+        pinned: (note.pinned && is_current_goal).then_some(note.id),
         ..memory(Source::Note, Some(note.ts), note.task.as_ref(), note.author.as_ref(), note.text.clone())
     });
     let decisions = state.decisions.iter().map(|made| {
@@ -69,20 +70,24 @@ fn memories(state: &State, is_present: bool) -> Vec<Memory> {
 }
 
 impl Recall {
-    /// What holds every one of the words, in any case, in its text, task or author.
+    /// Finds the entries that have all of `words` in their text, task or author, ignoring case.
     pub fn of(root: &Root, state: &State, words: &str, only_pinned: bool, limit: usize) -> Self {
-        let (words, mut warnings) = (words.to_lowercase(), Vec::new());
+        let words = words.to_lowercase();
         let is_wanted = |memory: &Memory| {
-            let (task, author) =
-                (memory.task.as_ref().map_or("", TaskId::as_str), memory.author.as_ref().map_or("", AgentId::as_str));
+            let task = memory.task.as_ref().map_or("", TaskId::as_str);
+            let author = memory.author.as_ref().map_or("", AgentId::as_str);
             let text = format!("{task} {author} {}", memory.text).to_lowercase();
             (memory.pinned.is_some() || !only_pinned) && words.split_whitespace().all(|word| text.contains(word))
         };
-        let earlier =
-            archived_states(root).filter_map(|state| state.map_err(|error| warnings.push(format!("{error:#}"))).ok());
-        let earlier = earlier.flat_map(|state| memories(&state, false));
-        let mut found: Vec<Memory> = memories(state, true).into_iter().chain(earlier).filter(is_wanted).collect();
-        // A pinned note or a done task that was carried over stands in each goal.
+        let mut found: Vec<Memory> = memories(state, true).into_iter().filter(is_wanted).collect();
+        let mut warnings = Vec::new();
+        for archived in archived_states(root) {
+            match archived {
+                Ok(earlier) => found.extend(memories(&earlier, false).into_iter().filter(is_wanted)),
+                Err(error) => warnings.push(format!("{error:#}")),
+            }
+        }
+        // A pinned note or a done task that was carried over appears in each of its goals, and is listed once.
         let mut seen = HashSet::new();
         found.retain(|memory| seen.insert((memory.source, memory.task.clone(), memory.text.clone())));
         found.sort_by_key(|memory| std::cmp::Reverse(memory.ts));

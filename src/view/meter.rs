@@ -1,4 +1,4 @@
-//! How much of each limit is used.
+//! How much of each budget limit has been used.
 
 use serde::Serialize;
 
@@ -11,7 +11,7 @@ use crate::model::{Limit, Now, Spend, State, Task};
 #[derive(Clone, Debug, Serialize)]
 pub struct Meter {
     pub limit: Limit,
-    /// Missing when nothing was reported.
+    /// `None` if nothing was reported.
     pub used: Option<f64>,
     pub max: Option<f64>,
     pub estimated: bool,
@@ -19,7 +19,8 @@ pub struct Meter {
 }
 
 impl Meter {
-    /// Dollars and time always, and the others when they have a limit or a count.
+    /// There is always a meter for dollars and for time. Tokens get one if they have a limit or a count, and ticks if they
+    /// have a limit.
     pub fn all(state: &State, seen: &Observed, now: Now) -> Vec<Self> {
         let now = engine::budget_time(state, seen, now);
         Limit::ALL.into_iter().filter_map(|limit| Self::of(state, seen, limit, now)).collect()
@@ -28,7 +29,8 @@ impl Meter {
     /// One task's dollars, against its own `max_usd`.
     pub fn of_task(state: &State, seen: &Observed, task: &Task) -> Self {
         let live = state.job_of(task.id()).map(|job| seen.spend(&job.id)).unwrap_or_default();
-        let (Spend { usd, estimated, .. }, max) = (task.spend().plus(live), task.spec.max_usd);
+        let Spend { usd, estimated, .. } = task.spend().plus(live);
+        let max = task.spec.max_usd;
         let used = match usd {
             Some(usd) if estimated => format!("about {usd}"),
             Some(usd) => usd.to_string(),
@@ -43,7 +45,8 @@ impl Meter {
     }
 
     fn of(state: &State, seen: &Observed, limit: Limit, now: Now) -> Option<Self> {
-        let (used, max) = (usage::used_so_far(state, seen, limit, now), state.goal.spec.budget.limit(limit));
+        let used = usage::used_so_far(state, seen, limit, now);
+        let max = state.goal.spec.budget.limit(limit);
         let (per_unit, unit) = match limit {
             Limit::Usd => (1e6, ""),
             Limit::WallClock => (1e3, ""),

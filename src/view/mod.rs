@@ -1,5 +1,6 @@
-//! The one read model that every front end shows. Its text is raw: a front end makes it safe for its own medium.
+//! The read model that every front end shows. Its text is not escaped: each front end does that for its own medium.
 
+mod api_state;
 mod branch;
 mod brief;
 mod briefing;
@@ -13,6 +14,8 @@ mod memory_search;
 mod meter;
 mod outline;
 mod overview;
+mod peek;
+mod proposed_plan;
 mod report;
 mod running;
 mod sessions;
@@ -20,6 +23,7 @@ mod subscription;
 pub mod tasks;
 mod trace;
 
+pub use api_state::api_state;
 pub use branch::{BranchView, Diff, patch, worktrees};
 pub use brief::{USUAL_BRIEF_BYTES, brief, ready_tasks};
 pub use briefing::{Briefing, inherited_keys};
@@ -32,6 +36,8 @@ pub use memory_search::{Memory, Recall, Source};
 pub use meter::Meter;
 pub use outline::OutlineLine;
 pub use overview::{HeartbeatView, Overview, Waiting, task_counts};
+pub use peek::peek;
+pub use proposed_plan::proposed_plan;
 pub use report::{Proof, Report, TaskReport};
 pub use running::Running;
 pub use sessions::{AgentNode, NodeState, Observer, Sessions, sessions, sessions_again};
@@ -42,72 +48,3 @@ pub use tasks::mark::Mark;
 pub use tasks::output::Output;
 pub use tasks::panel::TaskPanel;
 pub use trace::{Beginning, Trace};
-
-use anyhow::Result;
-use serde_json::{Value, json};
-
-use crate::engine::{JobStatus, Observed};
-use crate::job::{ClaimStatus, JobFiles};
-use crate::model::{Proposal, State, records, to_json};
-use crate::plan;
-use crate::store::{Root, Snapshot, lock};
-
-/// AOS-1's `/api/state` gives this many.
-const RECENT_EVENTS: usize = 200;
-
-/// The jobs as their files show them now. Unlike the heartbeat's look, this one touches nothing.
-pub fn peek(root: &Root, state: &State) -> Observed {
-    let job_status = |files: JobFiles| match files.life() {
-        Ok(ClaimStatus::Over(outcome)) => JobStatus::Over(outcome),
-        Ok(ClaimStatus::Alive) => JobStatus::Alive(files.latest_report().spend),
-        Ok(ClaimStatus::Lost) => JobStatus::Over(Box::new(crate::model::Outcome {
-            spend: files.latest_report().spend,
-            ..Default::default()
-        })),
-        Ok(ClaimStatus::NotBegun) | Err(_) => JobStatus::NotBegun,
-    };
-    Observed {
-        jobs: state.jobs.keys().map(|id| (id.clone(), job_status(JobFiles::new(root, id)))).collect(),
-        attended: lock::heartbeat_is_running(root),
-        ..Observed::default()
-    }
-}
-
-/// The tasks that wait for approval, with every key that they set.
-pub fn proposed_plan(state: &State) -> Option<String> {
-    let text = |proposal: &Proposal| {
-        let by = proposal.by.as_ref().map_or("the planner".into(), |task| format!("the agent of {task}"));
-        let meets = proposal
-            .tasks
-            .iter()
-            .filter_map(|task| Some(format!("# {} meets the criterion {}\n", task.id, task.planned_for.as_ref()?)));
-        format!("# From {by}\n{}{}", meets.collect::<String>(), plan::tasks_as_toml(&proposal.tasks))
-    };
-    state.proposals.iter().filter(|_| !state.has_ended()).map(text).reduce(|all, next| format!("{all}\n{next}"))
-}
-
-/// The shape of AOS-1's `GET /api/state`, with the overview beside it.
-pub fn api_state(root: &Root, snapshot: &Snapshot, overview: &Overview) -> Result<Value> {
-    let state = snapshot.state();
-    let mut heartbeat = snapshot.beat.as_ref().map_or_else(|| json!({}), |beat| records::flattened(to_json(beat)));
-    for (key, value) in to_json(&overview.heartbeat).as_object().into_iter().flatten() {
-        heartbeat[key] = value.clone();
-    }
-    let events = snapshot.replay.recent(RECENT_EVENTS, |_| true)?;
-    let mut tasks: Vec<Value> = state.tasks.values().map(|task| records::task(state, task)).collect();
-    let mut agents: Vec<Value> = state.agents.values().map(records::agent).collect();
-    if let Some(written) = foreign_root::AsWritten::of(root, snapshot) {
-        tasks.iter_mut().for_each(|task| written.restore_task(task));
-        agents.iter_mut().for_each(|agent| written.restore_agent(agent));
-    }
-    Ok(json!({
-        "goal": records::goal(state),
-        "tasks": tasks,
-        "agents": agents,
-        "heartbeat": heartbeat,
-        "events": events.into_iter().map(|entry| entry.json).collect::<Vec<_>>(),
-        "server_time": overview.as_of,
-        "mode": "command",
-        "overview": overview,
-    }))
-}

@@ -1,4 +1,4 @@
-//! The tree of sessions as lines, for the front ends that have only text.
+//! Lays out the tree of sessions as lines of text, for the terminal.
 
 use unicode_width::UnicodeWidthStr;
 
@@ -7,7 +7,7 @@ use super::sessions::{AgentNode, NodeState, Sessions};
 
 const MAX_NAME_COLUMNS: usize = 44;
 
-/// Its pieces, each with its tone. A heading's first piece is its name.
+/// One line, as pieces of text that each have a tone. A heading's first piece is the project's name.
 pub struct OutlineLine {
     pub is_heading: bool,
     pub is_flagged: bool,
@@ -19,7 +19,7 @@ impl Sessions {
         let mut rows: Vec<Vec<(String, &AgentNode)>> = Vec::new();
         for project in &self.projects {
             let mut of_project = Vec::new();
-            branch(&project.agents, "", &mut of_project);
+            add_rows(&project.agents, "", &mut of_project);
             rows.push(of_project);
         }
         let label = |(stem, node): &(String, &AgentNode)| stem.width() + node.name.width();
@@ -30,13 +30,16 @@ impl Sessions {
             let pieces = vec![(Tone::Plain, project.name.clone()), (Tone::Routine, format!("  {about}"))];
             lines.push(OutlineLine { is_heading: true, is_flagged: false, pieces });
             for row @ (stem, node) in rows {
-                let (tone, state) = node.state.look();
-                let (gap, is_flagged) = (" ".repeat(name_columns.saturating_sub(label(row))), !node.flags.is_empty());
-                let (facts, remark) = ((Tone::Routine, node.facts()), node.remark());
+                let (tone, state) = node.state.tone_and_label();
+                let gap = " ".repeat(name_columns.saturating_sub(label(row)));
+                let is_flagged = !node.flags.is_empty();
+                let facts = (Tone::Routine, node.facts());
+                let remark = node.remark();
                 // The end of a line may be cut off, so a flag comes before the figures.
-                let [first, second] = match is_flagged {
-                    true => [(if tone == Tone::Bad { tone } else { Tone::Attention }, remark), facts],
-                    false => [facts, (Tone::Plain, remark)],
+                let [first, second] = if is_flagged {
+                    [(if tone == Tone::Bad { tone } else { Tone::Attention }, remark), facts]
+                } else {
+                    [facts, (Tone::Plain, remark)]
                 };
                 let pieces = vec![
                     (Tone::Routine, stem.clone()),
@@ -57,16 +60,17 @@ impl Sessions {
     }
 }
 
-fn branch<'a>(nodes: &'a [AgentNode], indent: &str, rows: &mut Vec<(String, &'a AgentNode)>) {
+/// Adds `nodes` and their descendants to `rows`, each with the tree lines that go before its name.
+fn add_rows<'a>(nodes: &'a [AgentNode], indent: &str, rows: &mut Vec<(String, &'a AgentNode)>) {
     for (n, node) in nodes.iter().enumerate() {
         let (fork, below) = if n + 1 == nodes.len() { ("└ ", "  ") } else { ("├ ", "│ ") };
         rows.push((format!("{indent}{fork}"), node));
-        branch(&node.children, &format!("{indent}{below}"), rows);
+        add_rows(&node.children, &format!("{indent}{below}"), rows);
     }
 }
 
 impl NodeState {
-    fn look(self) -> (Tone, &'static str) {
+    fn tone_and_label(self) -> (Tone, &'static str) {
         match self {
             Self::Errored => (Tone::Bad, "✗ errored"),
             Self::Stuck => (Tone::Bad, "! stuck"),

@@ -30,11 +30,13 @@ pub struct Overview {
     pub heartbeat: HeartbeatView,
     pub branch: Option<BranchView>,
     pub needs: Vec<Need>,
-    /// In full. Each is among the needs too.
-    pub questions: Vec<Asked>,
-    pub holds: Vec<Held>,
+    /// The open questions in full. Each also appears in `needs`.
+    pub questions: Vec<OpenQuestion>,
+    #[serde(rename = "holds")]
+    pub cooldowns: Vec<CooldownView>,
     pub running: Vec<Running>,
     pub waiting: Vec<Waiting>,
+    /// What went wrong earlier: cooldowns, and the failed attempts of tasks that are now done.
     pub setbacks: Vec<Setback>,
     pub notices: Vec<Notice>,
     pub warnings: Vec<String>,
@@ -47,27 +49,27 @@ pub struct CriterionView {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Asked {
+pub struct OpenQuestion {
     pub task: TaskId,
     #[serde(flatten)]
     pub question: Question,
 }
 
-/// A runtime that gets no work for now.
+/// A runtime that is on cooldown, and so gets no work for now.
 #[derive(Clone, Debug, Serialize)]
-pub struct Held {
+pub struct CooldownView {
     pub runtime: Runtime,
     #[serde(flatten)]
-    pub obstacle: ProviderError,
+    pub provider_error: ProviderError,
     pub text: String,
-    /// Those that it leaves with nothing to run.
+    /// The idle agents that have no other runtime to use.
     pub agents: Vec<AgentId>,
 }
 
-/// Something that went wrong, and is over.
+/// Something that went wrong earlier, and is now over.
 #[derive(Clone, Debug, Serialize)]
 pub struct Setback {
-    /// A runtime, or a task.
+    /// The name of the runtime or task.
     pub name: String,
     pub text: String,
 }
@@ -101,21 +103,13 @@ impl Overview {
         overview
     }
 
+    /// Like `of`, but with the jobs' status given in `seen`, as a replay needs.
     pub(super) fn given(root: &Root, state: &State, seen: &Observed, beat: Option<&Beat>, now: Now) -> Self {
         let heartbeat = HeartbeatView::of(beat, seen.attended, now);
-        let (cancelled, goal) = (state.count(TaskStatus::Cancelled), &state.goal);
+        let cancelled = state.count(TaskStatus::Cancelled);
+        let goal = &state.goal;
         let unverified = state.tasks.values().filter(|task| task.is_done() && !task.is_verified());
-        let held = |(runtime, obstacle): (&Runtime, &ProviderError)| {
-            Held {
-            runtime: *runtime,
-            obstacle: obstacle.clone(),
-            text: engine::describe_cooldown(*runtime, obstacle),
-            agents: (state.agents.values().filter(|agent| agent.current_task.is_none()))
-                .filter(|agent| matches!(engine::cooldown_of(state, &agent.spec), Some(Wait::Cooldown(held, _)) if held == *runtime))
-                .map(|agent| agent.spec.id.clone())
-                .collect(),
-        }
-        };
+        let cooldowns = if state.has_ended() { Vec::new() } else { CooldownView::all(state) };
         let nearly_spent =
             state.warned.iter().filter(|(limit, _)| !state.has_ended() && !state.exceeded.contains(limit));
         let criteria = goal.spec.success_criteria.iter();
@@ -136,9 +130,9 @@ impl Overview {
             branch: BranchView::of(state),
             needs: engine::needs(state, engine::budget_time(state, seen, now)),
             questions: engine::attempt::questions::open(state)
-                .map(|(task, question)| Asked { task: task.clone(), question })
+                .map(|(task, question)| OpenQuestion { task: task.clone(), question })
                 .collect(),
-            holds: state.cooldowns.iter().filter(|_| !state.has_ended()).map(held).collect(),
+            cooldowns,
             running,
             waiting: Waiting::all(state, seen, now),
             setbacks: Setback::all(state),
@@ -148,13 +142,30 @@ impl Overview {
     }
 }
 
+impl CooldownView {
+    fn all(state: &State) -> Vec<Self> {
+        state.cooldowns.iter().map(|(runtime, error)| Self::of(state, *runtime, error)).collect()
+    }
+
+    fn of(state: &State, runtime: Runtime, provider_error: &ProviderError) -> Self {
+        let mut agents = Vec::new();
+        for agent in state.agents.values().filter(|agent| agent.current_task.is_none()) {
+            if matches!(engine::cooldown_of(state, &agent.spec), Some(Wait::Cooldown(awaited, _)) if awaited == runtime) {
+                agents.push(agent.spec.id.clone());
+            }
+        }
+        let text = engine::describe_cooldown(runtime, provider_error);
+        Self { runtime, provider_error: provider_error.clone(), text, agents }
+    }
+}
+
 impl Setback {
     fn all(state: &State) -> Vec<Self> {
-        let holds = state.cooldown_totals.iter().filter(|(_, held)| held.times > 0).map(|(runtime, held)| {
-            let often = if held.times == 1 { "once".into() } else { format!("{} times", held.times) };
-            let (time, causes) =
-                (span(Duration::from_millis(held.total_ms)), held.causes.iter().map(|cause| cause.noun()));
-            Self { name: runtime.to_string(), text: format!("held {often}, for {time}, by {}", listed(causes)) }
+        let cooldowns = state.cooldown_totals.iter().filter(|(_, total)| total.times > 0).map(|(runtime, total)| {
+            let often = if total.times == 1 { "once".into() } else { format!("{} times", total.times) };
+            let time = span(Duration::from_millis(total.total_ms));
+            let causes = listed(total.causes.iter().map(|cause| cause.noun()));
+            Self { name: runtime.to_string(), text: format!("on cooldown {often}, for {time}, after {causes}") }
         });
         let tasks = state.tasks.values().filter(|task| task.is_done()).filter_map(|task| {
             let reason = excerpt(&task.last_failure.as_ref()?.reason, 200);
@@ -164,7 +175,7 @@ impl Setback {
             };
             Some(Self { name: task.id().to_string(), text })
         });
-        holds.chain(tasks).collect()
+        cooldowns.chain(tasks).collect()
     }
 }
 
@@ -176,10 +187,10 @@ impl HeartbeatView {
         Self {
             seq: beat.map_or(0, |beat| beat.seq),
             status,
-            // A free lock proves a death long before the beat's age does.
+            // A free lock shows that the heartbeat has died long before the age of its last beat does.
             liveness: if pid.is_some() && !lock_is_held { Liveness::Dead } else { by_age },
             age_s: beat.map(|beat| beat.age_s(now.wall)),
-            pid: pid.filter(|_| lock_is_held),
+            pid: if lock_is_held { pid } else { None },
             last_error: beat.and_then(|beat| beat.last_error.clone()),
         }
     }
@@ -187,9 +198,10 @@ impl HeartbeatView {
 
 impl Waiting {
     pub fn of(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Self> {
-        // The wait before a retry runs on while the goal's clock stands still.
+        // The delay before a retry keeps running even while the goal's budget clock is stopped.
         let now = if task.status() == TaskStatus::Failed { now } else { engine::budget_time(state, seen, now) };
-        let (wait, id) = (engine::why_waiting(state, seen, task, now)?, task.id());
+        let wait = engine::why_waiting(state, seen, task, now)?;
+        let id = task.id();
         Some(Self {
             task: id.clone(),
             status: task.status(),
@@ -198,7 +210,7 @@ impl Waiting {
         })
     }
 
-    /// Those nearest to running come first.
+    /// Tasks that still wait for a dependency come last.
     fn all(state: &State, seen: &Observed, now: Now) -> Vec<Self> {
         let mut waiting: Vec<Self> = state.tasks.values().filter_map(|task| Self::of(state, seen, task, now)).collect();
         waiting.sort_by_key(|task| task.status == TaskStatus::Pending);
@@ -206,7 +218,7 @@ impl Waiting {
     }
 }
 
-/// Such as "3 of 4 done, 1 cancelled". A cancelled task is not among the four.
+/// A summary such as "3 of 4 done, 1 cancelled". Cancelled tasks are not counted in the total.
 pub fn task_counts(state: &State) -> String {
     let [done, tasks] = [state.count(TaskStatus::Done), state.counted_tasks()].map(|count| grouped(count as u64));
     match state.count(TaskStatus::Cancelled) {

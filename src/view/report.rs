@@ -1,4 +1,4 @@
-//! What came of each task: its evidence, cost and setbacks, and what its agent said.
+//! The report on a goal: for each task, its checks, cost and failures, and what its agent said.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ use crate::model::text::{excerpt, text_of};
 use crate::model::{Attempt, Digest, JobRecord, Spend, State, Step, Task, TaskId, TaskKind};
 use crate::runtime;
 
-/// A line of an agent's closing words that has one of these is likely to admit something.
+/// A line of an agent's final message that has one of these phrases probably admits to a shortcoming.
 #[rustfmt::skip]
 const CAVEAT_SIGNS: [&str; 22] = [
     "could not", "couldn't", "cannot", "can't", "unable to", "not able to", "wasn't able", "did not", "didn't",
@@ -41,39 +41,40 @@ pub struct TaskReport {
     pub title: String,
     pub mark: Mark,
     pub attempts: u32,
-    /// Of all its jobs that are over, as is `spend`.
+    /// The total of all the task's finished jobs. So is `spend`.
     pub duration_ms: u64,
     pub spend: Spend,
-    /// Its agents' jobs that reported no dollars.
+    /// How many of its agent jobs reported no cost.
     pub unpriced_jobs: usize,
     /// The command and checks of its latest attempt.
     pub evidence: Vec<Proof>,
     pub artifacts: Vec<Value>,
-    /// On the branch.
+    /// The task's commit on the goal's branch.
     pub commit: Option<String>,
-    pub failures: Vec<Setback>,
+    pub failures: Vec<FailedAttempt>,
     /// What aos noticed around its jobs, such as a write to the user's own checkout.
     pub warnings: BTreeSet<String>,
-    /// For a decision.
+    /// The answer, if the task is a decision.
     pub answer: Option<String>,
     /// The end of what its agent last printed.
     pub closing_words: Option<String>,
-    /// Lines of those, picked by their wording.
+    /// The lines of `closing_words` that seem to admit to a shortcoming.
     pub caveats: Vec<String>,
 }
 
+/// The result of one command, check or review.
 #[derive(Serialize)]
 pub struct Proof {
     pub command: String,
     pub passed: bool,
     pub ending: String,
     pub output_sha256: Option<Digest>,
-    /// What it ran on, in a worktree.
+    /// The commit that the job ran on, if it ran in a worktree.
     pub commit: Option<String>,
 }
 
 #[derive(Serialize)]
-pub struct Setback {
+pub struct FailedAttempt {
     pub attempt: u32,
     pub reason: String,
 }
@@ -99,18 +100,18 @@ impl TaskReport {
     fn of(state: &State, task: &Task) -> Self {
         let jobs = || task.attempts.iter().flat_map(|attempt| &attempt.job_records);
         let agents = || jobs().filter(|job| job.step == Step::Agent).map(|job| &job.outcome);
-        // Work that came from another tool, or from the goal before, has only its result.
-        let inherited = || task.result.as_ref().filter(|_| task.spec.is_for_an_agent()).map(text_of);
+        // A task that was done by another tool, or in an earlier goal, has a result but no job records.
+        let inherited = || if task.spec.is_for_an_agent() { task.result.as_ref().map(text_of) } else { None };
         let said = agents().next_back().map(|job| job.tail.clone()).or_else(inherited);
         let closing_words = said.map(|said| runtime::closing_words(&said)).filter(|words| !words.is_empty());
-        let setback = |attempt: &Attempt| {
-            Some(Setback { attempt: attempt.number, reason: attempt.failure.as_ref()?.reason.clone() })
+        let failed_attempt = |attempt: &Attempt| {
+            Some(FailedAttempt { attempt: attempt.number, reason: attempt.failure.as_ref()?.reason.clone() })
         };
         Self {
             id: task.id().clone(),
             title: task.spec.title.clone(),
             mark: Mark::of(state, task),
-            answer: task.result.as_ref().filter(|_| task.spec.kind == TaskKind::Decision).map(text_of),
+            answer: if task.spec.kind == TaskKind::Decision { task.result.as_ref().map(text_of) } else { None },
             attempts: task.attempts_used,
             duration_ms: jobs().map(|job| job.outcome.duration_ms).sum(),
             spend: task.spend(),
@@ -118,7 +119,7 @@ impl TaskReport {
             commit: task.merged.as_ref().map(|merge| merge.work.commit.clone()),
             evidence: proofs(task.attempts.last().map_or(&[], |attempt| &attempt.job_records)),
             artifacts: task.artifacts.clone(),
-            failures: task.attempts.iter().filter_map(setback).collect(),
+            failures: task.attempts.iter().filter_map(failed_attempt).collect(),
             warnings: warnings(task),
             caveats: closing_words.as_deref().map(caveats).unwrap_or_default(),
             closing_words,
@@ -126,13 +127,14 @@ impl TaskReport {
     }
 }
 
-/// A later attempt may have mended what an earlier one was warned of, but not a write to the user's checkout.
+/// The warnings of the latest attempt, since it may have fixed what earlier ones were warned of. A write to the user's
+/// checkout is reported whichever attempt made it.
 fn warnings(task: &Task) -> BTreeSet<String> {
     let of_checkout = task.all_job_records().filter_map(|job| job.outcome.checkout_warning(job.step, Some(task.id())));
     task.job_records().iter().flat_map(|job| job.outcome.warnings.clone()).chain(of_checkout).collect()
 }
 
-/// An agent's own exit proves nothing, and neither does a check that was cut short.
+/// Agent and merge jobs are left out, since their exit says nothing about the work. So is an inconclusive check.
 fn proofs(jobs: &[JobRecord]) -> Vec<Proof> {
     let proof = |job: &JobRecord| Proof {
         command: job.command.clone(),
@@ -147,7 +149,7 @@ fn proofs(jobs: &[JobRecord]) -> Vec<Proof> {
         .collect()
 }
 
-/// The lines with a sign in them, and the items of a list whose heading has one.
+/// The last few lines that have one of `CAVEAT_SIGNS`, or that are list items under a heading which has one.
 fn caveats(words: &str) -> Vec<String> {
     let mut found = Vec::new();
     let mut is_under_heading = false;

@@ -1,4 +1,4 @@
-//! The jobs on record, with what their files say of them.
+//! The jobs that are running, with the progress and spend that each has reported.
 
 use serde::Serialize;
 
@@ -15,11 +15,11 @@ pub struct Running {
     pub step: Step,
     pub command: String,
     pub agent: Option<AgentId>,
-    /// Its number, and `max_attempts`.
+    /// The attempt's number, and the task's `max_attempts`.
     pub attempt: Option<(u32, u32)>,
     pub started_at: Timestamp,
     pub spend: Spend,
-    /// Its own last words, or what is becoming of it.
+    /// The job's latest progress message, or a description of its state.
     pub activity: Option<String>,
     pub runtime: Option<Runtime>,
     pub account: Option<RunInfo>,

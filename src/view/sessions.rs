@@ -1,4 +1,4 @@
-//! Every agent at work for this user, as one tree: projects, our tasks, sessions and their subagents.
+//! Every agent that is working for this user, as one tree: projects, attempts, sessions and their subagents.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,19 +12,19 @@ use crate::model::{JobId, Step, TaskId, Timestamp};
 use crate::monitor::{Activity, Agent, Flag, FlagKind, Monitor, Scene, Session, Settings, ToolUse, Transcripts};
 use crate::store::{Root, clock, lock, registry};
 
-/// Past this many subagents of one session, those that have ended are left out.
+/// If a session has more subagents than this, the oldest of those that have ended are left out.
 const MAX_SUBAGENTS: usize = 12;
 
 #[derive(Serialize)]
 pub struct Sessions {
     pub as_of: Timestamp,
-    /// Those with a flag come first.
+    /// Projects with a flag come first.
     pub projects: Vec<ProjectSessions>,
-    /// The times of the log's first and last records, between which it can be replayed.
+    /// The times of the hook log's first and last records, between which it can be replayed.
     pub span: Option<(Timestamp, Timestamp)>,
-    /// In a replay, the times of the records before and after.
+    /// In a replay, the times of the previous and the next record.
     pub steps: (Option<Timestamp>, Option<Timestamp>),
-    /// What is wrong with the log, the settings or the notices.
+    /// Errors in reading the hook log or the settings, or in delivering a notification.
     pub problems: Vec<String>,
 }
 
@@ -34,7 +34,7 @@ pub struct ProjectSessions {
     pub name: String,
     /// The id of its root, if it has one.
     pub root: Option<String>,
-    /// How its goal stands.
+    /// One line on the progress of the project's goal.
     pub goal: Option<String>,
     pub agents: Vec<AgentNode>,
 }
@@ -42,21 +42,21 @@ pub struct ProjectSessions {
 #[derive(Serialize)]
 pub struct AgentNode {
     pub kind: NodeKind,
-    /// A job's, a session's or a subagent's.
+    /// The id of the job, session or subagent.
     pub id: String,
     pub name: String,
     pub task: Option<TaskId>,
     pub title: Option<String>,
     pub state: NodeState,
     pub model: Option<String>,
-    /// Its own, cached ones included. An attempt's are those of all its agents.
+    /// The agent's own tokens, cached ones included. For an attempt, the total of all its agents.
     pub tokens: Option<u64>,
     pub started_at: Timestamp,
     pub run_s: u64,
     pub tool_count: u64,
-    /// The latest first.
+    /// The most recent tool calls, the latest first.
     pub tools: Vec<ToolUse>,
-    /// What an attempt with no hooks says of itself.
+    /// The progress message of an attempt that has no hook records.
     pub activity: Option<String>,
     pub flags: Vec<Flag>,
     pub children: Vec<AgentNode>,
@@ -70,7 +70,7 @@ pub enum NodeKind {
     Subagent,
 }
 
-/// Those that matter most to a reader come first.
+/// The states are ordered from the most urgent to the least.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum NodeState {
@@ -87,17 +87,17 @@ pub fn sessions(home: Option<&Root>) -> Sessions {
     Observer::new(home).look(None)
 }
 
-/// The same, for a program that is started afresh every few seconds. Transcripts grow to hundreds of megabytes, so it
-/// leaves its counts on disk and reads only what has been added.
+/// Like `sessions`, for a program that is started again every few seconds. Transcripts grow to hundreds of megabytes,
+/// so this caches the token counts on disk and reads only what has been added.
 pub fn sessions_again(home: Option<&Root>) -> Sessions {
     let mut observer = Observer { transcripts: Transcripts::load(), ..Observer::new(home) };
     let sessions = observer.look(None);
-    // Without the cache, the next look is only slower.
+    // A failure to save the cache only makes the next call slower.
     let _ = observer.transcripts.save();
     sessions
 }
 
-/// Keeps what it has read, so that looking again costs little.
+/// Builds the tree of sessions, and keeps what it has read so that building it again costs little.
 #[derive(Default)]
 pub struct Observer {
     home: Option<Root>,
@@ -116,7 +116,7 @@ impl Observer {
         self.monitor.catch_up().is_ok() && self.monitor.span().is_some()
     }
 
-    /// Cheaper than the tree, since it reads no transcript and no goal.
+    /// The current flags. This is cheaper than `look`, since it reads no transcript and no goal.
     pub fn flags(&mut self) -> Vec<Flag> {
         self.scene(None, &mut Vec::new()).1.flags
     }
@@ -131,7 +131,7 @@ impl Observer {
         (at, self.monitor.scene(at, &settings, presence::is_gone))
     }
 
-    /// With `at`, it is the tree as it was then, from the hooks' records alone.
+    /// The tree as it is now, or with `at`, as it was then according to the hook records alone.
     pub fn look(&mut self, at: Option<Timestamp>) -> Sessions {
         let mut problems = Vec::from_iter(alerts::complaint());
         let (as_of, scene) = self.scene(at, &mut problems);
@@ -141,7 +141,9 @@ impl Observer {
             let node = self.session_node(id, session, &scene.flags, as_of);
             let agents = projects.entry(project_around(Path::new(&session.project), &roots)).or_default();
             match &session.attempt {
-                Some(attempt) => attempt_in(agents, &attempt.job, attempt.task.as_ref(), node.started_at).adopt(node),
+                Some(attempt) => {
+                    find_or_add_attempt(agents, &attempt.job, attempt.task.as_ref(), node.started_at).add_session(node)
+                }
                 None => agents.push(node),
             }
         }
@@ -155,10 +157,13 @@ impl Observer {
         }
         let project = |(folder, agents): (PathBuf, Vec<AgentNode>)| {
             let root = roots.iter().find(|root| root.workdir() == folder);
-            let follower = root
-                .filter(|_| at.is_none())
-                .map(|root| self.goals.entry(folder.clone()).or_insert_with(|| Follower::new(root)));
-            let frame = follower.and_then(|follower| follower.frame().ok().flatten());
+            let frame = match root {
+                Some(root) if at.is_none() => {
+                    let follower = self.goals.entry(folder.clone()).or_insert_with(|| Follower::new(root));
+                    follower.frame().ok().flatten()
+                }
+                _ => None,
+            };
             ProjectSessions::of(&folder, root, frame.as_deref(), agents, as_of)
         };
         let mut projects: Vec<_> = projects.into_iter().map(project).filter(|it| !it.agents.is_empty()).collect();
@@ -194,13 +199,14 @@ impl Observer {
 
 /// A session that was started in a subfolder, or in one of our worktrees, belongs to the project around it.
 fn project_around(folder: &Path, roots: &[Root]) -> PathBuf {
-    let (folder, home) = (folder.canonicalize().unwrap_or_else(|_| folder.into()), std::env::home_dir());
+    let folder = folder.canonicalize().unwrap_or_else(|_| folder.into());
+    let home = std::env::home_dir();
     let is_project = |dir: &&Path| roots.iter().any(|root| root.workdir() == *dir) || dir.join(".git").is_dir();
     let project = folder.ancestors().take_while(|dir| Some(*dir) != home.as_deref()).find(is_project);
     project.unwrap_or(&folder).into()
 }
 
-fn attempt_in<'a>(
+fn find_or_add_attempt<'a>(
     agents: &'a mut Vec<AgentNode>,
     job: &JobId,
     task: Option<&TaskId>,
@@ -226,7 +232,7 @@ impl ProjectSessions {
         let running = frame.iter().flat_map(|frame| &frame.head.overview.running);
         for job in running.filter(|job| job.step.is_by_an_agent()) {
             let task = if let crate::model::Owner::Task(task) = &job.owner { Some(task) } else { None };
-            attempt_in(&mut agents, &job.job, task, job.started_at).run_as(job, at);
+            find_or_add_attempt(&mut agents, &job.job, task, job.started_at).apply_running_job(job, at);
         }
         for node in agents.iter_mut().filter(|node| node.task.is_some()) {
             let card = frame.and_then(|frame| frame.cards.iter().find(|card| Some(&card.id) == node.task.as_ref()));
@@ -249,7 +255,9 @@ impl ProjectSessions {
 }
 
 fn sort(nodes: &mut [AgentNode]) {
-    nodes.iter_mut().for_each(|node| sort(&mut node.children));
+    for node in nodes.iter_mut() {
+        sort(&mut node.children);
+    }
     nodes.sort_by_cached_key(|node| (node.rank(), node.started_at));
 }
 
@@ -274,7 +282,7 @@ impl AgentNode {
         }
     }
 
-    fn adopt(&mut self, session: Self) {
+    fn add_session(&mut self, session: Self) {
         let tokens = std::iter::once(&session).chain(&session.children).map(|agent| agent.tokens);
         self.tokens = tokens.chain([self.tokens]).flatten().reduce(u64::saturating_add);
         self.run_s = self.run_s.max(session.run_s);
@@ -284,15 +292,17 @@ impl AgentNode {
         self.children.push(session);
     }
 
-    /// The goal knows more of a running job than its hooks do, and knows those that have none.
-    fn run_as(&mut self, job: &Running, at: Timestamp) {
+    /// Fills in an attempt from its running job. The goal knows more about it than the hooks do, and it may have no hooks.
+    fn apply_running_job(&mut self, job: &Running, at: Timestamp) {
         match (job.step, job.attempt) {
             (Step::Review, _) => self.name += ", review",
             (_, Some((number, _))) => self.name += &format!(", attempt {number}"),
             (_, None) => {}
         }
-        (self.state, self.started_at) = (NodeState::Working, job.started_at);
-        (self.tokens, self.run_s) = (job.spend.tokens.or(self.tokens), at.since(job.started_at).as_secs());
+        self.state = NodeState::Working;
+        self.started_at = job.started_at;
+        self.tokens = job.spend.tokens.or(self.tokens);
+        self.run_s = at.since(job.started_at).as_secs();
         if self.children.is_empty() {
             let model = job.account.as_ref().and_then(|account| account.model.clone());
             self.model = model.or(job.runtime.map(|runtime| runtime.to_string()));
@@ -300,7 +310,7 @@ impl AgentNode {
         }
     }
 
-    /// Flagged, then at work, then idle, then ended. Finer steps would make the rows jump with every call.
+    /// The sort order: flagged, working, idle, ended. Finer steps would make the rows jump with every tool call.
     fn rank(&self) -> u8 {
         let own = match self.state {
             _ if !self.flags.is_empty() => 0,
@@ -311,7 +321,7 @@ impl AgentNode {
         self.children.iter().map(Self::rank).fold(own, u8::min)
     }
 
-    /// Its model, tokens and run time, as far as they are known.
+    /// The agent's model, tokens and run time, as far as they are known.
     pub fn facts(&self) -> String {
         let tokens = self.tokens.map(|tokens| format!("{} tokens", grouped(tokens)));
         let model = self.model.as_deref().map(|model| model.trim_start_matches("claude-").to_owned());
@@ -319,7 +329,7 @@ impl AgentNode {
         known.collect::<Vec<_>>().join(" · ")
     }
 
-    /// Its flags, or else what it has been doing.
+    /// The agent's flags, or else what it has been doing.
     pub fn remark(&self) -> String {
         const TOOLS_NAMED: usize = 3;
         let flags = self.flags.iter().map(|flag| flag.text.clone()).reduce(|all, next| format!("{all}; {next}"));

@@ -1,4 +1,4 @@
-//! How much of each subscription's usage windows is gone.
+//! How much of each subscription's usage windows has been used.
 
 use serde::Serialize;
 
@@ -15,7 +15,7 @@ pub struct WindowView {
 }
 
 impl WindowView {
-    /// As last reported, by a job that still runs or else by one that is over. A window that has reset is left out.
+    /// The latest figures, from a running job or else from a finished one. A window that has since reset is left out.
     pub fn all(state: &State, running: &[Running], now: Timestamp) -> Vec<Self> {
         let mut known = state.usage_windows.clone();
         for job in running {

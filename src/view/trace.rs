@@ -1,4 +1,5 @@
-//! A goal as a trace. A span holds ids, numbers and words of ours: never a title, a command, a prompt or any output.
+//! Turns a goal's events into OpenTelemetry spans. A span has only ids, numbers and fixed words: never a title, a
+//! command, a prompt or any output.
 
 use std::io;
 use std::path::Path;
@@ -20,11 +21,11 @@ pub struct Trace<'a> {
     state: &'a State,
 }
 
-/// What the first event of a log says of its trace.
+/// What the first event of a goal's log determines about its trace.
 pub struct Beginning {
-    /// It follows from the log alone, so every process gives the same ids.
+    /// The trace's id. It is derived from the log alone, so every process computes the same one.
     pub trace: Digest,
-    /// The goal before, as a root in the archive.
+    /// The archived root of the goal that this one replaced.
     pub follows: Option<Root>,
     ts: Timestamp,
 }
@@ -36,7 +37,7 @@ impl Beginning {
         let Change::GoalCreated(opening) = &first.change else { return None };
         let folder = opening.replaces.as_deref().and_then(|name| Path::new(name).file_name());
         Some(Self {
-            // Two machines may well have goals with one id.
+            // The time is included, since two machines may have goals with the same id.
             trace: Digest::of(format!("{} {}", opening.id, first.ts)),
             follows: folder.and_then(|folder| Root::at(&root.archive().join(folder)).ok()),
             ts: first.ts,
@@ -49,13 +50,13 @@ impl<'a> Trace<'a> {
         Self { id: beginning.trace.clone(), began: beginning.ts, state }
     }
 
-    /// A cancel is on record before its jobs have ended, and what they cost belongs in the spans that it ends.
+    /// Whether the span for `event` must wait. A cancel is recorded before its jobs have ended, and their cost belongs in it.
     pub fn awaits_jobs(&self, event: &Event) -> bool {
         matches!(event.change, Change::TaskCancelled { .. } | Change::GoalCancelled)
             && self.state.jobs.values().any(|job| job.stop == Some(StopReason::Cancelled))
     }
 
-    /// The span that `event` ends, if it ends one. The state must hold that event already.
+    /// The span that `event` ends, if it ends one. The event must already be applied to the state.
     pub fn ended_by(&self, event: &Event) -> Option<Span> {
         let task = event.task_id.as_ref().and_then(|id| self.state.tasks.get(id));
         match (&event.change, task) {
@@ -79,13 +80,13 @@ impl<'a> Trace<'a> {
         Some(Span { parent: None, error: (*status != GoalStatus::Achieved).then(|| status.to_string()), ..span })
     }
 
-    /// An attempt ends when its task first stops running, so a wait for a person's review is no part of it.
+    /// An attempt's span ends when its task first stops running, so it excludes any wait for a person's review.
     fn attempt(&self, task: &Task, end: &Event) -> Option<Span> {
         let attempt = task.attempts.iter().rfind(|attempt| attempt.seq < end.seq)?;
         let (_, status) =
             task.status_history.iter().find(|(seq, _)| *seq > attempt.seq).filter(|(seq, _)| *seq == end.seq)?;
         let (outcome, verified, error) = match &end.change {
-            Change::TaskFailed { failure, .. } => (json!(status), None, Some(word(failure.cause))),
+            Change::TaskFailed { failure, .. } => (json!(status), None, Some(variant_name(failure.cause))),
             Change::TaskCompleted { verified } | Change::ReviewNeeded { verified } => {
                 (json!(status), Some(verified), None)
             }
@@ -94,7 +95,7 @@ impl<'a> Trace<'a> {
         };
         let stop = if let Change::TaskReleased { reason } = &end.change { Some(reason) } else { None };
         let mut span = self.span("attempt", task.id().as_str(), (attempt.started_at, end.ts), attempt.spend());
-        span.attributes.extend(whose(task, attempt));
+        span.attributes.extend(attempt_attributes(task, attempt));
         span.attributes.extend([
             ("aos.outcome", outcome),
             ("aos.verified", json!(verified)),
@@ -104,33 +105,33 @@ impl<'a> Trace<'a> {
     }
 
     fn job_of_task(&self, task: &Task, job: &JobId) -> Option<Span> {
-        let (attempt, evidence) =
-            task.attempts.iter().rev().find_map(|attempt| Some((attempt, find(&attempt.job_records, job)?)))?;
-        let mut span = self.job(evidence, task.id().as_str(), &task.spec.at(attempt.seq).checks);
-        span.attributes.extend(whose(task, attempt));
+        let (attempt, record) =
+            task.attempts.iter().rev().find_map(|attempt| Some((attempt, find_record(&attempt.job_records, job)?)))?;
+        let mut span = self.job(record, task.id().as_str(), &task.spec.at(attempt.seq).checks);
+        span.attributes.extend(attempt_attributes(task, attempt));
         Some(Span { parent: Some(self.attempt_id(attempt)), ..span })
     }
 
-    /// The planner, or a criterion's check. The branch's housekeeping has no spans.
+    /// The span of a planner job or of a criterion's check. Jobs that maintain the branch have none.
     fn job_of_goal(&self, job: &JobId) -> Option<Span> {
         let goal = &self.state.goal;
-        if let Some(evidence) = find(&self.state.planning.job_records, job) {
-            return Some(self.job(evidence, goal.id.as_str(), &[]));
+        if let Some(record) = find_record(&self.state.planning.job_records, job) {
+            return Some(self.job(record, goal.id.as_str(), &[]));
         }
-        let (id, evidence) =
-            goal.criteria.iter().find_map(|(id, criterion)| Some((id, find(&criterion.job_records, job)?)))?;
+        let (id, record) =
+            goal.criteria.iter().find_map(|(id, criterion)| Some((id, find_record(&criterion.job_records, job)?)))?;
         let criterion = goal.spec.success_criteria.iter().find(|criterion| criterion.id == *id);
-        let mut span = self.job(evidence, id.as_str(), criterion.map_or(&[], |criterion| &criterion.checks));
+        let mut span = self.job(record, id.as_str(), criterion.map_or(&[], |criterion| &criterion.checks));
         span.attributes.push(("aos.criterion.id", json!(id)));
         Some(span)
     }
 
-    fn job(&self, evidence: &JobRecord, owner: &str, checks: &[String]) -> Span {
-        let JobRecord { job, step, command, cli, started_at, outcome, .. } = evidence;
-        let how = word(&json!(outcome.exit_reason)["how"]);
+    fn job(&self, record: &JobRecord, owner: &str, checks: &[String]) -> Span {
+        let JobRecord { job, step, command, cli, started_at, outcome, .. } = record;
+        let how = variant_name(&json!(outcome.exit_reason)["how"]);
         let code = if let ExitReason::Exited { code } = outcome.exit_reason { Some(code) } else { None };
         let position = checks.iter().position(|check| *step == Step::Check && check == command);
-        let mut span = self.span(&word(step), owner, (*started_at, outcome.ended_at), outcome.spend);
+        let mut span = self.span(&variant_name(step), owner, (*started_at, outcome.ended_at), outcome.spend);
         span.attributes.extend([
             ("aos.job.id", json!(job)),
             ("aos.outcome", json!(how)),
@@ -139,14 +140,14 @@ impl<'a> Trace<'a> {
             ("gen_ai.response.model", json!(outcome.run_info.as_ref().and_then(|account| account.model.as_ref()))),
             ("process.exit.code", json!(code)),
         ]);
-        let has_failed = !evidence.passed()
+        let has_failed = !record.passed()
             && !outcome.exit_reason.is_a_pause()
             && !matches!(outcome.exit_reason, ExitReason::Stopped | ExitReason::Asked { .. } | ExitReason::Released);
         let error = has_failed.then(|| if outcome.exit_reason.is_success() { "rejected".into() } else { how });
         Span { id: self.span_id(&format!("job {job}")), error, ..span }
     }
 
-    /// What all spans share. Until it is given others, it has the goal's span as its id and its parent.
+    /// A span with the attributes that all have. Its id and parent are both the goal's span, until the caller sets others.
     fn span(&self, kind: &str, owner: &str, (start, end): (Timestamp, Timestamp), spend: Spend) -> Span {
         let attributes = vec![
             ("aos.kind", json!(kind)),
@@ -155,8 +156,9 @@ impl<'a> Trace<'a> {
             ("aos.cost.estimated", json!(spend.usd.map(|_| spend.estimated))),
             ("aos.cost.tokens", json!(spend.tokens)),
         ];
-        let (trace, goal, name) = (self.id.clone(), self.span_id("goal"), format!("{kind} {owner}"));
-        Span { trace, id: goal.clone(), parent: Some(goal), name, start, end, attributes, error: None }
+        let goal = self.span_id("goal");
+        let name = format!("{kind} {owner}");
+        Span { trace: self.id.clone(), id: goal.clone(), parent: Some(goal), name, start, end, attributes, error: None }
     }
 
     fn attempt_id(&self, attempt: &Attempt) -> Digest {
@@ -168,15 +170,15 @@ impl<'a> Trace<'a> {
     }
 }
 
-fn whose(task: &Task, attempt: &Attempt) -> [(&'static str, Value); 3] {
+fn attempt_attributes(task: &Task, attempt: &Attempt) -> [(&'static str, Value); 3] {
     [("aos.task.id", json!(task.id())), ("aos.attempt", json!(attempt.number)), ("aos.agent.id", json!(attempt.agent))]
 }
 
-fn find<'a>(evidence: &'a [JobRecord], job: &JobId) -> Option<&'a JobRecord> {
-    evidence.iter().rfind(|evidence| evidence.job == *job)
+fn find_record<'a>(records: &'a [JobRecord], job: &JobId) -> Option<&'a JobRecord> {
+    records.iter().rfind(|record| record.job == *job)
 }
 
-/// An enum's variant, as the log spells it.
-fn word(variant: impl Serialize) -> String {
+/// The name of an enum's variant, as the log spells it.
+fn variant_name(variant: impl Serialize) -> String {
     json!(variant).as_str().unwrap_or_default().to_owned()
 }

@@ -165,7 +165,7 @@ class Overnight(Rig):
             r"Needs you\n  deploy needs your approval to start\n    → aos approve deploy\n\n",
             r"(tax|postage) +took 2 attempts: .* conflict in NEWS\.md",
             r"coupon +took 2 attempts: .* It can go below zero",
-            r"claude +held once.* rate limit",
+            r"claude +on cooldown once.* rate limit",
             r"the heartbeat had died",
         ):
             self.assertRegex(screen, words)

@@ -56,7 +56,7 @@ pub fn screen(context: &Context, overview: &Overview, state: &State, all: bool) 
         pulse(&mut page, context, &overview.heartbeat);
     }
     overview.branch.iter().for_each(|view| branch(&mut page, view));
-    for held in overview.holds.iter().filter(|held| held.obstacle.until.is_some()) {
+    for held in overview.cooldowns.iter().filter(|held| held.provider_error.until.is_some()) {
         page.whole_row(&[(DIM, "Held       "), (WARN, &held.text)]);
     }
     needs(&mut page, context, &overview.needs, rows);

@@ -1,4 +1,4 @@
-//! Tasks in brief, small enough to send ten thousand at once, and the critical path through them.
+//! A card for each task, small enough to send ten thousand at once, and the critical path through them.
 
 use std::collections::{HashMap, HashSet};
 
@@ -19,22 +19,22 @@ pub struct Card {
     pub verified: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub needs_person: bool,
-    /// Why it waits.
+    /// Why the task is waiting.
     #[serde(skip_serializing_if = "is_default")]
     pub reason: Option<String>,
     /// The positions of the tasks that it depends on.
     #[serde(skip_serializing_if = "is_default")]
     pub after: Vec<usize>,
-    /// The first round in which it could run.
+    /// The length of the longest chain of dependencies before the task.
     pub wave: usize,
     #[serde(skip_serializing_if = "is_default")]
-    pub spans: Vec<Span>,
+    pub spans: Vec<AttemptSpan>,
     pub rev: u64,
 }
 
 /// One attempt. Times are milliseconds since 1970.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Span {
+pub struct AttemptSpan {
     #[serde(skip_serializing_if = "is_default")]
     pub agent: Option<AgentId>,
     pub start: i64,
@@ -47,16 +47,16 @@ pub struct Span {
 }
 
 impl Card {
-    /// In the order of the tasks.
+    /// One card for each task, in the order of `state.tasks`.
     pub fn all(state: &State, overview: &Overview) -> Vec<Self> {
         let reasons: HashMap<_, _> = overview.waiting.iter().map(|waiting| (&waiting.task, &waiting.reason)).collect();
-        let needy: HashSet<_> = overview.needs.iter().filter_map(|need| need.task.as_ref()).collect();
+        let needing_person: HashSet<_> = overview.needs.iter().filter_map(|need| need.task.as_ref()).collect();
         let reported = |task: &Task| {
             let jobs = overview.running.iter();
             let mut own = jobs.filter(|job| matches!(&job.owner, Owner::Task(id) if id == task.id()));
             own.next().map(|job| job.spend).unwrap_or_default()
         };
-        let span = |task: &Task, attempt: &Attempt| Span {
+        let span = |task: &Task, attempt: &Attempt| AttemptSpan {
             agent: attempt.agent.clone(),
             start: attempt.started_at.millis(),
             end: attempt.ended_at.map(|at| at.millis()),
@@ -68,7 +68,7 @@ impl Card {
             title: excerpt(&task.spec.title, TITLE_CHARS),
             status: task.status(),
             verified: task.is_verified(),
-            needs_person: needy.contains(task.id()),
+            needs_person: needing_person.contains(task.id()),
             reason: reasons.get(task.id()).map(ToString::to_string),
             after: task.spec.depends_on.iter().filter_map(|id| state.tasks.get_index_of(id)).collect(),
             wave,
@@ -79,11 +79,11 @@ impl Card {
     }
 }
 
-/// The chain with the most unfinished tasks, and of those the one whose attempts took longest. As positions, in order.
+/// The positions of the chain with the most unfinished tasks. A tie goes to the chain whose attempts took longest.
 pub fn critical_path(cards: &[Card]) -> Vec<usize> {
     let mut order: Vec<usize> = (0..cards.len()).filter(|n| cards[*n].status != TaskStatus::Cancelled).collect();
     order.sort_by_key(|n| cards[*n].wave);
-    // For each task: the unfinished tasks, milliseconds and tasks of the heaviest chain that ends in it.
+    // For each task, the heaviest chain that ends in it: its unfinished tasks, its milliseconds and its length.
     let mut weights: Vec<Option<(usize, i64, usize)>> = vec![None; cards.len()];
     let mut before = vec![None; cards.len()];
     for &n in &order {
@@ -115,7 +115,7 @@ mod tests {
             reason: None,
             after,
             wave,
-            spans: vec![Span { agent: None, start: 0, end: Some(ms), failed: false, spend: Spend::default() }],
+            spans: vec![AttemptSpan { agent: None, start: 0, end: Some(ms), failed: false, spend: Spend::default() }],
             rev: 0,
         };
         critical_path(&shapes.into_iter().zip(statuses).map(card).collect::<Vec<_>>())

@@ -1,4 +1,4 @@
-//! One task in full: its brief, why it waits, and each attempt with its evidence.
+//! One task in full: its record, why it is waiting, and each attempt with its jobs.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -13,15 +13,15 @@ use crate::view::Waiting;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct TaskDetail {
-    /// As in `tasks.json`.
+    /// The task's record, as in `tasks.json`.
     pub task: Value,
     pub waiting: Option<Waiting>,
     pub attempts: Vec<AttemptView>,
     pub notes: Vec<String>,
     pub decisions: Vec<Decision>,
-    /// Its commit on the branch.
+    /// The task's commit on the goal's branch.
     pub merged: Option<Box<Merge>>,
-    /// Its own branch, while its work is there alone.
+    /// The task's own branch, while its work is not merged.
     pub branch: Option<String>,
 }
 
@@ -43,20 +43,21 @@ pub struct JobView {
     pub step: Step,
     pub command: String,
     pub started_at: Timestamp,
-    /// Missing while it runs.
+    /// `None` while the job is running.
     pub outcome: Option<Outcome>,
     pub passed: Option<bool>,
-    /// How it ended, in words.
+    /// How the job ended, in words.
     pub verdict: Option<String>,
     /// What a reviewer found.
     pub remarks: Vec<String>,
 }
 
 impl From<&JobRecord> for JobView {
-    fn from(evidence: &JobRecord) -> Self {
-        let JobRecord { job, step, command, started_at, outcome, .. } = evidence.clone();
-        let (passed, verdict) = (Some(evidence.passed()), Some(evidence.verdict()));
-        Self { job, step, command, started_at, outcome: Some(outcome), passed, verdict, remarks: evidence.remarks() }
+    fn from(record: &JobRecord) -> Self {
+        let JobRecord { job, step, command, started_at, outcome, .. } = record.clone();
+        let passed = Some(record.passed());
+        let verdict = Some(record.verdict());
+        Self { job, step, command, started_at, outcome: Some(outcome), passed, verdict, remarks: record.remarks() }
     }
 }
 
@@ -84,6 +85,7 @@ impl TaskDetail {
         Ok(detail)
     }
 
+    /// Like `of`, but with the jobs' status given in `seen`, as a replay needs.
     pub fn given(state: &State, seen: &Observed, id: &TaskId, now: Now) -> Result<Self, Refusal> {
         let task = Refusal::unless_known(state, id)?;
         let mut attempts: Vec<AttemptView> = task.attempts.iter().map(AttemptView::of).collect();
@@ -121,23 +123,24 @@ impl AttemptView {
     }
 }
 
-/// Every job of the task, or else the criterion, the `planner` or the `branch`, called `name`: oldest first, each with its attempt's number.
+/// Every job of the task called `name`, oldest first, each with its attempt's number. If no task has that name, it may
+/// also be a criterion's id, `planner` or `branch`.
 pub fn jobs_of(state: &State, name: &str) -> Result<Vec<(u32, JobView)>, Refusal> {
     let (task, criterion) = (TaskId::from(name), CriterionId::from(name));
     let is_criterion =
         !state.tasks.contains_key(&task) && state.goal.spec.success_criteria.iter().any(|c| c.id == criterion);
     let (owner, mut jobs): (Owner, Vec<(u32, JobView)>) = if is_criterion {
-        let evidence = state.goal.criteria.get(&criterion).into_iter().flat_map(|progress| &progress.job_records);
-        let jobs = evidence.map(|evidence| (1, evidence.into())).collect();
+        let record = state.goal.criteria.get(&criterion).into_iter().flat_map(|progress| &progress.job_records);
+        let jobs = record.map(|record| (1, record.into())).collect();
         (Owner::Criterion(criterion), jobs)
     } else if name == "planner" && !state.tasks.contains_key(&task) {
-        (Owner::Planner, state.planning.job_records.iter().map(|evidence| (1, evidence.into())).collect())
+        (Owner::Planner, state.planning.job_records.iter().map(|record| (1, record.into())).collect())
     } else if name == "branch" && !state.tasks.contains_key(&task) {
-        (Owner::Branch, state.branch.job_records.iter().map(|evidence| (1, evidence.into())).collect())
+        (Owner::Branch, state.branch.job_records.iter().map(|record| (1, record.into())).collect())
     } else {
         let attempts = Refusal::unless_known(state, &task)?.attempts.iter();
         let jobs =
-            attempts.flat_map(|attempt| attempt.job_records.iter().map(|evidence| (attempt.number, evidence.into())));
+            attempts.flat_map(|attempt| attempt.job_records.iter().map(|record| (attempt.number, record.into())));
         (Owner::Task(task.clone()), jobs.collect())
     };
     let number = state.tasks.get(&task).and_then(|task| task.attempts.last()).map_or(1, |attempt| attempt.number);

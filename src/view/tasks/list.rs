@@ -1,4 +1,4 @@
-//! Every task in one row, those that matter most first, with the latest events beside them.
+//! The list of tasks for the terminal: a row for each, the most urgent first, and the latest events.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -17,7 +17,7 @@ const EVENTS: usize = 200;
 pub struct TaskList {
     pub overview: Overview,
     pub rows: Vec<Row>,
-    /// Oldest first, without the bookkeeping.
+    /// The latest events that are not routine, oldest first.
     pub events: Vec<EventLine>,
 }
 
@@ -26,12 +26,12 @@ pub struct Row {
     pub task: TaskId,
     pub title: String,
     pub mark: Mark,
-    /// How long it has run, what it last said, or why it waits.
+    /// How long the task has run, what it last reported, or why it is waiting.
     pub detail: String,
     pub spend: Spend,
 }
 
-/// The job whose output tells most about a task.
+/// The job whose output is shown for the selected task.
 #[derive(Serialize)]
 pub struct SelectedTask {
     pub job: JobId,
@@ -52,7 +52,10 @@ impl TaskList {
                 task: task.id().clone(),
                 title: task.spec.title.clone(),
                 mark: Mark::of(state, task),
-                detail: job.map(|job| under_way(job, overview.as_of)).or_else(waits).unwrap_or_else(|| over(task)),
+                detail: job
+                    .map(|job| describe_running(job, overview.as_of))
+                    .or_else(waits)
+                    .unwrap_or_else(|| describe_finished(task)),
                 spend: task.spend().plus(job.map(|job| job.spend).unwrap_or_default()),
             }
         };
@@ -61,7 +64,7 @@ impl TaskList {
         Self { overview, rows, events }
     }
 
-    /// Adds the events from `offset` on to those that were read before it, or else looks back for the latest.
+    /// The latest notable events. `earlier` is an offset in the log and the events before it, which are then not read again.
     pub fn events(snapshot: &Snapshot, earlier: Option<(u64, Vec<EventLine>)>) -> Result<Vec<EventLine>> {
         let is_notable = |line: &EventLine| line.tone != Tone::Routine;
         let Some((offset, mut events)) = earlier else {
@@ -69,14 +72,17 @@ impl TaskList {
             return Ok(entries.iter().map(EventLine::from).collect());
         };
         for entry in snapshot.replay.entries_from(offset) {
-            events.extend(Some(EventLine::from(&entry?)).filter(is_notable));
+            let line = EventLine::from(&entry?);
+            if is_notable(&line) {
+                events.push(line);
+            }
         }
         Ok(events.split_off(events.len().saturating_sub(EVENTS)))
     }
 }
 
 impl SelectedTask {
-    /// The one that runs or that failed; or else, of a task that went well, the work rather than its checks.
+    /// Picks the latest job that is running, has failed or is the work itself. Checks that passed are skipped.
     pub fn on(state: &State, task: &TaskId) -> Option<Self> {
         let mut jobs = jobs_of(state, task.as_str()).ok()?.into_iter().rev();
         let (attempt, job) = jobs.find(|(_, job)| {
@@ -86,13 +92,13 @@ impl SelectedTask {
     }
 }
 
-fn under_way(job: &Running, now: Timestamp) -> String {
+fn describe_running(job: &Running, now: Timestamp) -> String {
     let age = span(Duration::from_secs(now.since(job.started_at).as_secs()));
     let again = job.attempt.filter(|(number, _)| *number > 1).map(|(number, max)| format!("attempt {number} of {max}"));
     [Some(age), again, job.activity.clone()].into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }
 
-fn over(task: &Task) -> String {
+fn describe_finished(task: &Task) -> String {
     let took = task.attempts.last().and_then(|attempt| Some(span(attempt.ended_at?.since(attempt.started_at))));
     let again = (task.attempts_used > 1).then(|| format!("attempt {}", task.attempts_used));
     took.into_iter().chain(again).collect::<Vec<_>>().join(" · ")

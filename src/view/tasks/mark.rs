@@ -1,10 +1,10 @@
-//! Where a task stands, in one symbol and a word or two.
+//! A task's status as one symbol and a word or two.
 
 use serde::Serialize;
 
 use crate::model::{Phase, State, Task};
 
-/// Those that matter most to a reader come first.
+/// The marks are ordered from the most urgent to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mark {
@@ -41,14 +41,14 @@ impl Mark {
     }
 
     pub fn symbol(self) -> &'static str {
-        self.signs().0
+        self.symbol_and_words().0
     }
 
     pub fn words(self) -> &'static str {
-        self.signs().1
+        self.symbol_and_words().1
     }
 
-    fn signs(self) -> (&'static str, &'static str) {
+    fn symbol_and_words(self) -> (&'static str, &'static str) {
         match self {
             Self::NeedsApproval => ("◆", "needs approval"),
             Self::NeedsAnswer => ("?", "needs an answer"),

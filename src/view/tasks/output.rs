@@ -19,7 +19,7 @@ impl Output {
     pub fn of(root: &Root, job: &JobId) -> Self {
         let log = JobFiles::new(root, job).log();
         let tail = read_tail(&log, OUTPUT_BYTES);
-        // A progress bar redraws its line, and only the last drawing matters.
+        // A progress bar redraws its line after a carriage return, and only the last version matters.
         let drawn = tail.lines().map(|line| line.rsplit('\r').find(|part| !part.is_empty()).unwrap_or_default());
         let lines: Vec<String> = drawn.map(|line| anstream::adapter::strip_str(line).to_string()).collect();
         let is_cut = log.metadata().is_ok_and(|file| file.len() > OUTPUT_BYTES as u64);

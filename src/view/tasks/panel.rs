@@ -1,4 +1,4 @@
-//! A task as the dashboard's drawer shows it: its detail, and what a person can do with it.
+//! A task as the dashboard's side panel shows it: its detail, and what a person can do with it.
 
 use serde::Serialize;
 
@@ -15,7 +15,7 @@ pub struct TaskPanel {
     #[serde(flatten)]
     detail: TaskDetail,
     approval: Option<Approval>,
-    /// Each control that applies, with the command that does the same.
+    /// Each action that applies, with the command that does the same.
     actions: Vec<(&'static str, String)>,
     cancel_ends_goal: bool,
 }
@@ -24,7 +24,7 @@ pub struct TaskPanel {
 struct Approval {
     subject: ApprovalSubject,
     hash: Digest,
-    /// Of the commit that `subject` names.
+    /// The diff of the commit that `subject` names.
     diff: Option<Diff>,
 }
 
@@ -32,13 +32,15 @@ impl TaskPanel {
     pub fn live(root: &Root, state: &State, id: &TaskId) -> Result<Self, Refusal> {
         let task = Refusal::unless_known(state, id)?;
         let at_gate = task.awaits_approval_to_start() || matches!(task.phase, Phase::NeedsReview { .. });
-        let subject = at_gate.then(|| {
+        let subject = if at_gate {
             let input_files = [(id.clone(), job::hash_inputs(root, &gate::Inputs::of(state, task)))].into();
             let seen = Observed { commit: workspace::commit(root.workdir()), input_files, ..Observed::default() };
             gate::subject(state, &seen, id).ok()
-        });
-        let approval = subject.flatten().map(|subject| {
-            let diff = subject.candidate.as_ref().and_then(|_| Diff::of(root, state, id).ok());
+        } else {
+            None
+        };
+        let approval = subject.map(|subject| {
+            let diff = if subject.candidate.is_some() { Diff::of(root, state, id).ok() } else { None };
             Approval { hash: subject.hash(), subject, diff }
         });
         let actions = actions(state, task, approval.is_some());
