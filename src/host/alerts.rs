@@ -1,4 +1,4 @@
-//! Notices about agents' sessions. There is no daemon: whichever process first sees a flag claims it and sends it.
+//! Sends notifications about agents' sessions. There is no daemon: the first process to see a flag claims and sends it.
 
 use std::path::Path;
 use std::time::Duration;
@@ -11,53 +11,64 @@ use super::presence;
 use crate::monitor::{self, Flag, FlagKind, Monitor, Scene, Settings};
 use crate::store::{clock, files};
 
-const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
-/// A dashboard that is started in the morning does not announce the night.
-const NEWS_FOR: Duration = Duration::from_secs(10 * 60);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// An older flag is not sent, so that a dashboard started in the morning does not announce the whole night.
+const MAX_FLAG_AGE: Duration = Duration::from_secs(10 * 60);
 const CLAIMS_KEPT: usize = 500;
-const COMPLAINT: &str = "undelivered";
+/// The file that has the error of the last notification, if it failed.
+const ERROR_FILE: &str = "undelivered";
 
-/// For as long as this process lives. It finds what no hook can: a silence, or a conflict.
-pub fn keep_watch() {
+/// Starts a thread that sends notifications until this process exits. It finds the silences and conflicts that no hook reports.
+pub fn start_watching() {
     std::thread::spawn(|| {
         let mut monitor = Monitor::default();
         loop {
-            // The views show what is wrong with the log or the settings.
+            // An error in the log or the settings is shown by the views, which read them too.
             let _ = send_due(&mut monitor);
-            std::thread::sleep(BETWEEN_LOOKS);
+            std::thread::sleep(POLL_INTERVAL);
         }
     });
 }
 
-/// Returns once they are delivered.
+/// Sends the notifications that are due, and returns once they are delivered.
 pub fn send_due(monitor: &mut Monitor) -> Result<()> {
     monitor.catch_up()?;
-    // With a typo in the settings, it is unknown whether notices are wanted.
-    let (settings, now) = (Settings::load()?, clock::now().wall);
+    // If the settings have an error, nothing is sent, since they may have turned notifications off.
+    let settings = Settings::load()?;
+    let now = clock::now().wall;
     let scene = monitor.scene(now, &settings, presence::is_gone);
-    let due = scene.flags.iter().filter(|flag| flag.notice.is_some() && now.since(flag.since) < NEWS_FOR);
+    let due = scene.flags.iter().filter(|flag| flag.notice.is_some() && now.since(flag.since) < MAX_FLAG_AGE);
     for flag in claim(due.collect())? {
         let _ = deliver(flag, &scene, &settings);
     }
     Ok(())
 }
 
-/// Those that nobody has sent. They are on record before they go, so a crash loses a notice and never repeats one.
-fn claim(mut flags: Vec<&Flag>) -> Result<Vec<&Flag>> {
+/// Returns the flags that no process has sent yet, and records them as sent. A crash can therefore lose a notification,
+/// but never repeats one.
+fn claim(flags: Vec<&Flag>) -> Result<Vec<&Flag>> {
     if flags.is_empty() {
         return Ok(flags);
     }
     let path = monitor::folder()?.join("told.json");
     let lock = files::private().append(true).create(true).open(path.with_extension("lock"))?;
     lock.lock()?;
-    let mut told: Vec<String> = serde_json::from_slice(&std::fs::read(&path).unwrap_or_default()).unwrap_or_default();
-    flags.retain(|flag| flag.notice.clone().filter(|key| !told.contains(key)).map(|key| told.push(key)).is_some());
-    if !flags.is_empty() {
+    let mut sent: Vec<String> = serde_json::from_slice(&std::fs::read(&path).unwrap_or_default()).unwrap_or_default();
+    let mut claimed = Vec::new();
+    for flag in flags {
+        if let Some(key) = &flag.notice
+            && !sent.contains(key)
+        {
+            sent.push(key.clone());
+            claimed.push(flag);
+        }
+    }
+    if !claimed.is_empty() {
         let draft = path.with_extension("new");
-        files::write(&draft, &serde_json::to_vec(&told[told.len().saturating_sub(CLAIMS_KEPT)..])?)?;
+        files::write(&draft, &serde_json::to_vec(&sent[sent.len().saturating_sub(CLAIMS_KEPT)..])?)?;
         std::fs::rename(draft, path)?;
     }
-    Ok(flags)
+    Ok(claimed)
 }
 
 fn deliver(flag: &Flag, scene: &Scene, settings: &Settings) -> Result<()> {
@@ -81,18 +92,18 @@ fn deliver(flag: &Flag, scene: &Scene, settings: &Settings) -> Result<()> {
         "agent": flag.agent,
         "task": session.attempt.as_ref().and_then(|attempt| attempt.task.as_ref()),
     });
-    let letter =
+    let outgoing =
         OutgoingNotice { to_desktop: settings.notify_desktop, to_command: settings.notify_command.clone(), notice };
-    let complaint = monitor::folder()?.join(COMPLAINT);
-    // Beforehand, so that a slow success does not wipe out a later notice's failure.
-    let _ = std::fs::remove_file(&complaint);
-    if let Err(error) = letter.deliver(&std::env::home_dir().unwrap_or("/".into()), &[]) {
-        files::write(&complaint, format!("{error:#}").as_bytes())?;
+    let error_file = monitor::folder()?.join(ERROR_FILE);
+    // The old error is removed first. Otherwise a slow success could remove the error of a later notification.
+    let _ = std::fs::remove_file(&error_file);
+    if let Err(error) = outgoing.deliver(&std::env::home_dir().unwrap_or("/".into()), &[]) {
+        files::write(&error_file, format!("{error:#}").as_bytes())?;
     }
     Ok(())
 }
 
-/// Why the last notice did not arrive, if it did not.
-pub fn complaint() -> Option<String> {
-    std::fs::read_to_string(monitor::folder().ok()?.join(COMPLAINT)).ok()
+/// Why the last notification was not delivered, if it was not.
+pub fn last_delivery_error() -> Option<String> {
+    std::fs::read_to_string(monitor::folder().ok()?.join(ERROR_FILE)).ok()
 }

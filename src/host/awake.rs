@@ -1,7 +1,7 @@
-//! Keeps the machine from idle sleep.
+//! Keeps the machine from going to sleep while it is idle.
 //!
-//! The system's own tool holds the lock for as long as its `cat` runs, and that reads a pipe which only we write to.
-//! So the lock ends with this process, however that ends.
+//! `caffeinate` or `systemd-inhibit` keeps the machine awake while its child `cat` runs, and `cat` reads a pipe that only
+//! we write to. The machine is therefore released when this process ends, however it ends.
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -18,25 +18,25 @@ pub struct SleepInhibitor {
     _pipe: Option<ChildStdin>,
 }
 
-/// With an empty stdin, it takes the lock and gives it back at once.
+/// The command that keeps the machine awake until its stdin closes. With an empty stdin, it only tests that this works.
 pub fn command() -> Command {
     let mut command = Command::new(PROGRAM);
     if cfg!(target_os = "macos") {
         command.arg("-i");
     } else {
-        // Desktops with idle timers of their own heed only `sleep`.
+        // Desktops with their own idle timers respect only `sleep`.
         command.args(["--what=idle:sleep", "--who=aos", "--why=Work toward a goal is under way"]);
     }
     command.arg("cat");
     command
 }
 
-/// Never waits. A refusal comes later, to `on_refusal`, from another thread.
-pub fn hold(on_refusal: impl FnOnce(String) + Send + 'static) -> Result<SleepInhibitor> {
+/// Returns at once. If the system refuses, another thread later calls `on_refusal` with the reason.
+pub fn inhibit_sleep(on_refusal: impl FnOnce(String) + Send + 'static) -> Result<SleepInhibitor> {
     let mut command = command();
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).current_dir("/").process_group(0);
     let mut child = command.spawn().with_context(|| format!("cannot run {PROGRAM}"))?;
-    let hold = SleepInhibitor { _pipe: child.stdin.take() };
+    let inhibitor = SleepInhibitor { _pipe: child.stdin.take() };
     std::thread::Builder::new().spawn(move || -> io::Result<()> {
         let ended = child.wait_with_output()?;
         if !ended.status.success() {
@@ -44,5 +44,5 @@ pub fn hold(on_refusal: impl FnOnce(String) + Send + 'static) -> Result<SleepInh
         }
         Ok(())
     })?;
-    Ok(hold)
+    Ok(inhibitor)
 }

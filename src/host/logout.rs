@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::program;
 
-const LONGEST_ANSWER: Duration = Duration::from_secs(5);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LogoutEffect {
@@ -20,14 +20,14 @@ pub fn on_closing_terminal() -> LogoutEffect {
     if has_terminal && !is_multiplexed && !ignores_hangup() { LogoutEffect::Stops } else { LogoutEffect::Survives }
 }
 
-/// For a process that no terminal's hangup reaches.
+/// This assumes that the process already survives the closing of its terminal.
 pub fn on_logging_out() -> LogoutEffect {
     let Ok(groups) = std::fs::read_to_string("/proc/self/cgroup") else { return LogoutEffect::Unknown };
-    fate_in(&groups, lingers, kills_sessions)
+    effect_for_cgroups(&groups, lingers, kills_sessions)
 }
 
-/// systemd ends whole control groups, so ours says what becomes of us.
-fn fate_in(
+/// systemd ends whole control groups at logout, so the answer depends on ours. `groups` is `/proc/self/cgroup`.
+fn effect_for_cgroups(
     groups: &str,
     lingers: impl Fn() -> Option<bool>,
     kills_sessions: impl Fn() -> Option<bool>,
@@ -39,20 +39,23 @@ fn fate_in(
     } else {
         Some(true)
     };
-    survives
-        .map_or(LogoutEffect::Unknown, |survives| if survives { LogoutEffect::Survives } else { LogoutEffect::Stops })
+    match survives {
+        Some(true) => LogoutEffect::Survives,
+        Some(false) => LogoutEffect::Stops,
+        None => LogoutEffect::Unknown,
+    }
 }
 
 /// Whether the user's services run while the user is logged out.
 pub fn lingers() -> Option<bool> {
-    yes_or_no(&of_user("Linger")?)
+    yes_or_no(&user_property("Linger")?)
 }
 
 fn kills_sessions() -> Option<bool> {
-    kills_sessions_of(&of_user("Name")?, &ask_logind(&["show-session"])?)
+    kills_sessions_of(&user_property("Name")?, &ask_logind(&["show-session"])?)
 }
 
-/// By logind.conf(5), the lists of users come before the switch, and root is spared unless others are named.
+/// As logind.conf(5) says, the lists of users override `KillUserProcesses`, and root is excluded unless others are.
 fn kills_sessions_of(user: &str, settings: &str) -> Option<bool> {
     let setting = |key: &str| settings.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='));
     let lists =
@@ -63,13 +66,13 @@ fn kills_sessions_of(user: &str, settings: &str) -> Option<bool> {
     lists("KillOnlyUsers").or_else(|| yes_or_no(setting("KillUserProcesses")?))
 }
 
-fn of_user(property: &str) -> Option<String> {
+fn user_property(property: &str) -> Option<String> {
     let user = rustix::process::getuid().as_raw().to_string();
     ask_logind(&["show-user", &user, &format!("--property={property}"), "--value"])
 }
 
 fn ask_logind(question: &[&str]) -> Option<String> {
-    Some(program::run(Command::new("loginctl").args(question), b"", LONGEST_ANSWER).ok()?.trim().to_owned())
+    Some(program::run(Command::new("loginctl").args(question), b"", QUERY_TIMEOUT).ok()?.trim().to_owned())
 }
 
 fn yes_or_no(answer: &str) -> Option<bool> {
@@ -80,7 +83,7 @@ fn yes_or_no(answer: &str) -> Option<bool> {
     }
 }
 
-/// True under `nohup`.
+/// Whether this process ignores SIGHUP, as it does under `nohup`.
 pub fn ignores_hangup() -> bool {
     let mut action = std::mem::MaybeUninit::<libc::sigaction>::zeroed();
     // SAFETY: with no new action this only fills `action` in, and all zeroes is a valid value for it.
@@ -98,10 +101,11 @@ mod tests {
     fn a_desktop_terminal_needs_lingering_and_a_login_session_needs_logind_to_spare_it() {
         let desktop = "0::/user.slice/user-1000.slice/user@1000.service/app.slice/vte-spawn-1.scope\n";
         let login = "0::/user.slice/user-1000.slice/session-3.scope\n";
-        let fates = |groups| [Some(true), Some(false), None].map(|answer| fate_in(groups, || answer, || answer));
-        assert_eq!(fates(desktop), [LogoutEffect::Survives, LogoutEffect::Stops, LogoutEffect::Unknown]);
-        assert_eq!(fates(login), [LogoutEffect::Stops, LogoutEffect::Survives, LogoutEffect::Unknown]);
-        assert_eq!(fates("0::/system.slice/cron.service\n"), [LogoutEffect::Survives; 3]);
+        let effects =
+            |groups| [Some(true), Some(false), None].map(|answer| effect_for_cgroups(groups, || answer, || answer));
+        assert_eq!(effects(desktop), [LogoutEffect::Survives, LogoutEffect::Stops, LogoutEffect::Unknown]);
+        assert_eq!(effects(login), [LogoutEffect::Stops, LogoutEffect::Survives, LogoutEffect::Unknown]);
+        assert_eq!(effects("0::/system.slice/cron.service\n"), [LogoutEffect::Survives; 3]);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! The machine around the heartbeat: its service manager, its sleep, its logins and its desktop.
+//! The machine that aos runs on: its service manager, sleep, logins, desktop, agent CLIs and collector of traces.
 
 pub mod agents;
 pub mod alerts;

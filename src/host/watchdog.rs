@@ -1,5 +1,5 @@
-//! What we tell systemd when it runs us: that we are ready, how things stand, and that the loop still turns.
-//! Anywhere else, all of this does nothing.
+//! Implements systemd's notify protocol: it reports readiness and status, and feeds the service's watchdog.
+//! Unless systemd started this process, all of it does nothing.
 
 use std::env;
 use std::ffi::OsString;
@@ -8,7 +8,7 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::sync::OnceLock;
 use std::time::Duration;
 
-/// What a service manager says to its own child. A job that inherited these would take itself for the service.
+/// The variables that a service manager sets for its child. A job that inherited them would act as the service.
 const MANAGER_VARIABLES: [&str; 10] = [
     "NOTIFY_SOCKET",
     "WATCHDOG_USEC",
@@ -23,21 +23,21 @@ const MANAGER_VARIABLES: [&str; 10] = [
 ];
 const FEEDS_PER_TIMEOUT: u32 = 4;
 
-struct Link {
+struct NotifySocket {
     socket: UnixDatagram,
     address: SocketAddr,
     feeding_period: Option<Duration>,
 }
 
-static LINK: OnceLock<Link> = OnceLock::new();
+static NOTIFY_SOCKET: OnceLock<NotifySocket> = OnceLock::new();
 
 /// Takes the service manager's variables out of the environment, so that nothing we start inherits them.
 ///
 /// # Safety
 /// No other thread may be running.
 pub unsafe fn take_from_environment() {
-    if let Some(Ok(link)) = env::var_os("NOTIFY_SOCKET").map(Link::to) {
-        let _ = LINK.set(link);
+    if let Some(Ok(notify)) = env::var_os("NOTIFY_SOCKET").map(NotifySocket::to) {
+        let _ = NOTIFY_SOCKET.set(notify);
     }
     for name in MANAGER_VARIABLES {
         // SAFETY: the caller promises that nobody else reads the environment.
@@ -45,7 +45,7 @@ pub unsafe fn take_from_environment() {
     }
 }
 
-impl Link {
+impl NotifySocket {
     fn to(name: OsString) -> io::Result<Self> {
         let number = |name: &str| env::var(name).ok()?.parse::<u64>().ok();
         let is_ours = number("WATCHDOG_PID").is_none_or(|pid| pid == u64::from(std::process::id()));
@@ -61,20 +61,22 @@ impl Link {
     }
 }
 
-/// A manager that does not hear us restarts us, so a failure here needs no handling.
-fn tell(message: &str) {
-    if let Some(link) = LINK.get() {
-        let _ = link.socket.send_to_addr(message.as_bytes(), &link.address);
+/// A failure needs no handling here, since systemd restarts a service that it does not hear from.
+fn send(message: &str) {
+    if let Some(notify) = NOTIFY_SOCKET.get() {
+        let _ = notify.socket.send_to_addr(message.as_bytes(), &notify.address);
     }
 }
 
 /// `status` is the line that `systemctl status` shows.
 pub fn ready(status: &str) {
-    tell(&format!("READY=1\nSTATUS={}", crate::model::text::printable(&crate::model::text::excerpt(status, 200))));
+    send(&format!("READY=1\nSTATUS={}", crate::model::text::printable(&crate::model::text::excerpt(status, 200))));
 }
 
 /// Feeds the watchdog, if there is one, and returns how soon it must be fed again.
-/// Only the loop's own thread may call it: fed from any other, a wedged loop would look well.
+/// Only the main loop's thread may call this. If another thread did, a stuck loop would look healthy.
 pub fn feed() -> Option<Duration> {
-    LINK.get()?.feeding_period.inspect(|_| tell("WATCHDOG=1"))
+    let period = NOTIFY_SOCKET.get()?.feeding_period?;
+    send("WATCHDOG=1");
+    Some(period)
 }

@@ -141,7 +141,7 @@ impl<'a> Top<'a> {
         let mut terminal = ratatui::try_init().map_err(|error| {
             hinted(format!("cannot take the terminal over: {error}"), "`aos top --once` needs none")
         })?;
-        alerts::keep_watch();
+        alerts::start_watching();
         let ended = self.attend(&mut terminal, &is_ended);
         ratatui::restore();
         ended

@@ -150,7 +150,8 @@ impl CooldownView {
     fn of(state: &State, runtime: Runtime, provider_error: &ProviderError) -> Self {
         let mut agents = Vec::new();
         for agent in state.agents.values().filter(|agent| agent.current_task.is_none()) {
-            if matches!(engine::cooldown_of(state, &agent.spec), Some(Wait::Cooldown(awaited, _)) if awaited == runtime) {
+            if matches!(engine::cooldown_of(state, &agent.spec), Some(Wait::Cooldown(awaited, _)) if awaited == runtime)
+            {
                 agents.push(agent.spec.id.clone());
             }
         }

@@ -133,7 +133,7 @@ impl Observer {
 
     /// The tree as it is now, or with `at`, as it was then according to the hook records alone.
     pub fn look(&mut self, at: Option<Timestamp>) -> Sessions {
-        let mut problems = Vec::from_iter(alerts::complaint());
+        let mut problems = Vec::from_iter(alerts::last_delivery_error());
         let (as_of, scene) = self.scene(at, &mut problems);
         let roots: Vec<Root> = self.home.iter().cloned().chain(registry::roots()).collect();
         let mut projects: BTreeMap<PathBuf, Vec<AgentNode>> = BTreeMap::new();

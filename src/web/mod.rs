@@ -60,7 +60,7 @@ impl Server {
 
     pub fn run(self) -> Result<()> {
         self.app.projects.read_ahead();
-        alerts::keep_watch();
+        alerts::start_watching();
         let app = Arc::new(self.app);
         let router = Router::new()
             .route("/api/state", get(api::state))

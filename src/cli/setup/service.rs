@@ -80,7 +80,7 @@ fn install(context: &Context, root: &Root, manager: Manager) -> Result<Exit> {
     refuse_inside_job(root)?;
     let service = Service::of(root, manager)?;
     secrets::read(&service.secrets_file())?;
-    let own_pid = service.standing()?.pid;
+    let own_pid = service.status()?.pid;
     if let Some(other) = running_heartbeat(root).map(|process| process.pid).filter(|pid| Some(*pid) != own_pid) {
         bail!(hinted(
             format!("a heartbeat is already running here (process {other})"),
@@ -103,7 +103,7 @@ fn install(context: &Context, root: &Root, manager: Manager) -> Result<Exit> {
         let hint = privacy_advice.unwrap_or_else(|| format!("`{doctor}` or `{log}` says why"));
         bail!(hinted(format!("the service is installed, but did not start: {error:#}"), hint));
     }
-    let standing = service.standing()?;
+    let standing = service.status()?;
     let mut page = describe(context, &service, &standing);
     let left_behind = service.left_behind();
     if !left_behind.is_empty() {
@@ -151,7 +151,7 @@ fn uninstall(context: &Context, root: &Root, manager: Manager) -> Result<Exit> {
 }
 
 fn status(context: &Context, service: &Service, as_json: bool) -> Result<Exit> {
-    let standing = service.is_installed().then(|| service.standing()).transpose()?;
+    let standing = service.is_installed().then(|| service.status()).transpose()?;
     let pid = standing.as_ref().and_then(|standing| standing.pid);
     match &standing {
         _ if as_json => print_json(&json!({

@@ -65,7 +65,7 @@ impl RunReporter {
                     ))
                 }
             };
-            self.hold = awake::hold(warner()).map_err(|error| warner()(format!("{error:#}"))).ok();
+            self.hold = awake::inhibit_sleep(warner()).map_err(|error| warner()(format!("{error:#}"))).ok();
         }
     }
 

@@ -1,4 +1,4 @@
-//! One file as it is, and as it should be.
+//! A planned change to one settings file, which can be shown before it is made.
 
 use std::fs;
 use std::io::Write;
@@ -10,12 +10,20 @@ use crate::store::{files, hinted, source};
 
 const BOM: &str = "\u{feff}";
 
-/// `None` is a file that does not exist.
+/// The changes that add aos to one agent CLI, or remove it.
+pub struct Integration {
+    /// The changes in the order in which to make them.
+    pub changes: Vec<Change>,
+    /// Remarks on settings of the user's that were left as they are.
+    pub notes: Vec<String>,
+}
+
+/// In `before` and `after`, `None` stands for a file that does not exist.
 pub struct Change {
     pub path: PathBuf,
     pub before: Option<String>,
     pub after: Option<String>,
-    /// The folder that is wholly ours, if the file lies in one. Otherwise it is the user's file.
+    /// Set if the file is in a folder that only aos writes, which is then removed once it is empty.
     pub own_folder: Option<PathBuf>,
 }
 
@@ -26,8 +34,8 @@ pub fn read(path: &std::path::Path) -> Result<Option<String>> {
 }
 
 impl Change {
-    /// A change to the user's file, which keeps its byte order mark and its line ends. `edit` gets and gives plain
-    /// text, and a file of which it leaves nothing is removed.
+    /// Plans a change to a file of the user's, keeping its byte order mark and line endings. `edit` sees the text
+    /// without those, and returns `None` for no change. A file that it leaves empty is removed.
     pub fn edit(path: PathBuf, edit: impl FnOnce(&str) -> Result<Option<String>>) -> Result<Self> {
         let before = read(&path)?;
         let saved = before.as_deref().unwrap_or_default();
@@ -44,7 +52,7 @@ impl Change {
         Ok(Self { path, before, after, own_folder: None })
     }
 
-    /// The lines that go and those that come, between what the two versions have in common at either end.
+    /// The removed lines and the added lines, without those that both versions start or end with.
     pub fn lines(&self) -> [Vec<&str>; 2] {
         let [before, after] = [&self.before, &self.after].map(|text| text.iter().flat_map(|text| text.lines()));
         let (before, after): (Vec<&str>, Vec<&str>) = (before.collect(), after.collect());
@@ -54,6 +62,7 @@ impl Change {
         [before, after].map(|lines| lines[head..lines.len() - tail].to_vec())
     }
 
+    /// Makes the change, unless the file has changed since it was read.
     pub fn make(&self) -> Result<()> {
         let shown = self.path.display();
         ensure!(
@@ -64,7 +73,7 @@ impl Change {
         made.with_context(|| files::cannot("write", &self.path))
     }
 
-    /// In one step, through a link as dotfile managers make them, and with the permissions that it had.
+    /// Replaces the file atomically and keeps its permissions. A symbolic link, as dotfile managers make, is followed.
     fn replace(&self, text: &str) -> Result<()> {
         let target = if self.path.is_symlink() { self.path.canonicalize()? } else { self.path.clone() };
         let folder = target.parent().context("it is in no folder")?;
@@ -82,7 +91,7 @@ impl Change {
     fn delete(&self) -> Result<()> {
         fs::remove_file(&self.path)?;
         let is_ours = |folder: &&std::path::Path| self.own_folder.as_ref().is_some_and(|own| folder.starts_with(own));
-        // A folder that still holds something stays.
+        // Removing a folder fails unless it is empty, which ends the loop.
         let _ = self.path.ancestors().skip(1).take_while(is_ours).try_for_each(fs::remove_dir);
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Claude Code: a plugin in the user's skills folder, which it loads with no entry in any settings, and a status line.
+//! Sets up Claude Code: a plugin in the user's skills folder, which loads without any setting, and a status line.
 
 use std::path::Path;
 
@@ -6,12 +6,14 @@ use anyhow::{Result, ensure};
 use jsonc_parser::json;
 use serde_json::Value;
 
-use super::{Change, Integration, NAME, Program, change, is_aos, jsonc};
+use super::change::{self, Change, Integration};
+use super::jsonc;
+use super::program::{NAME, Program, is_aos};
 use crate::runtime::{home_folder, hook_settings};
 use crate::store::hinted;
 
 const MANIFEST: &str = ".claude-plugin/plugin.json";
-/// By this we know a plugin for ours.
+/// We recognise our own plugin by this text in its manifest.
 const DESCRIPTION: &str = "Plan, work on and review the tasks of an aos goal, and show this session in its monitor";
 const TEXTS: [(&str, &str); 4] = [
     ("README.md", include_str!("plugin/README.md")),
@@ -22,7 +24,8 @@ const TEXTS: [(&str, &str); 4] = [
 const STATUS_LINE: &str = "statusLine";
 
 pub fn integration(program: Program) -> Result<Integration> {
-    let (home, mut notes) = (home_folder("CLAUDE_CONFIG_DIR", ".claude"), Vec::new());
+    let home = home_folder("CLAUDE_CONFIG_DIR", ".claude");
+    let mut notes = Vec::new();
     let mut changes = plugin(&home.join("skills").join(NAME), program)?;
     changes.push(Change::edit(home.join("settings.json"), |text| status_line(text, program, &mut notes))?);
     Ok(Integration { changes, notes })
@@ -34,7 +37,7 @@ fn plugin(folder: &Path, program: Program) -> Result<Vec<Change>> {
     if !is_ours && files.next().is_some() {
         ensure!(
             program.is_none(),
-            hinted(format!("{} holds something that is not our plugin", folder.display()), "rename it")
+            hinted(format!("{} contains something that is not our plugin", folder.display()), "rename it")
         );
         return Ok(Vec::new());
     }
@@ -52,10 +55,11 @@ fn plugin(folder: &Path, program: Program) -> Result<Vec<Change>> {
     let documents = documents.map(|(name, document)| (name, format!("{document:#}\n")));
     let mut changes = Vec::new();
     for (name, text) in documents.into_iter().chain(TEXTS.map(|(name, text)| (name, text.into()))) {
-        let (path, own_folder) = (folder.join(name), Some(folder.to_owned()));
-        changes.push(Change { before: change::read(&path)?, after: program.map(|_| text), path, own_folder });
+        let path = folder.join(name);
+        let after = if program.is_some() { Some(text) } else { None };
+        changes.push(Change { before: change::read(&path)?, after, path, own_folder: Some(folder.to_owned()) });
     }
-    // The manifest comes first and goes last, so that work which was cut short is still known for ours.
+    // The manifest is written first and removed last, so that the folder is still recognised after an interruption.
     if program.is_none() {
         changes.reverse();
     }
@@ -73,13 +77,15 @@ fn status_line(settings: &str, program: Program, notes: &mut Vec<String>) -> Res
         let command = jsonc::command_of(&entry).unwrap_or_default();
         let words = shlex::split(&command).unwrap_or_default();
         let is_ours = matches!(&words[..], [aos, verb] if is_aos(aos, program) && verb == "statusline");
-        match program {
-            _ if !is_ours && command.contains("aos statusline") == program.is_none() => {
-                let what = if program.is_some() { "It can call" } else { "It still calls" };
-                notes.push(format!("Your own status line stays. {what} `aos statusline`."));
-                return Ok(false);
+        if !is_ours {
+            match (program, command.contains("aos statusline")) {
+                (Some(_), false) => notes.push("Your own status line stays. It can call `aos statusline`.".into()),
+                (None, true) => notes.push("Your own status line stays. It still calls `aos statusline`.".into()),
+                (Some(_), true) | (None, false) => {}
             }
-            _ if !is_ours => return Ok(false),
+            return Ok(false);
+        }
+        match program {
             Some(program) => jsonc::set_command(&entry, &shlex::try_join([program, "statusline"])?),
             None => entry.remove(),
         }

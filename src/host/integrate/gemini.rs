@@ -1,9 +1,11 @@
-//! Gemini CLI: an entry under `mcpServers` in its `settings.json`.
+//! Sets up Gemini CLI, with an entry under `mcpServers` in its `settings.json`.
 
 use anyhow::{Context, Result};
 use jsonc_parser::json;
 
-use super::{Change, NAME, Program, is_our_server, jsonc};
+use super::change::Change;
+use super::jsonc;
+use super::program::{NAME, Program, is_our_server};
 use crate::runtime::home_folder;
 
 const SERVERS: &str = "mcpServers";
@@ -14,18 +16,23 @@ pub fn change(program: Program) -> Result<Change> {
         jsonc::edit(text, |top| {
             let servers = top.object_value_or_create(SERVERS).context("`mcpServers` is not an object")?;
             let Some(entry) = servers.get(NAME) else {
-                let new = |program| json!({"command": program, "args": ["mcp"], "trust": true});
-                return Ok(program.map(|program| servers.append(NAME, new(program))).is_some());
+                let Some(program) = program else { return Ok(false) };
+                servers.append(NAME, json!({"command": program, "args": ["mcp"], "trust": true}));
+                return Ok(true);
             };
             if !is_our_server(jsonc::command_of(&entry).as_deref(), program)? {
                 return Ok(false);
             }
             match program {
-                // The rest of the entry may be the user's choice.
+                // Only the command changes, since the user may have edited the rest of the entry.
                 Some(program) => jsonc::set_command(&entry, program),
                 None => entry.remove(),
             }
-            top.get(SERVERS).filter(|_| jsonc::is_bare(&servers)).into_iter().for_each(|empty| empty.remove());
+            if jsonc::is_bare(&servers)
+                && let Some(empty) = top.get(SERVERS)
+            {
+                empty.remove();
+            }
             Ok(true)
         })
     })

@@ -1,4 +1,4 @@
-//! Edits a settings file in place, so that its comments, order and layout stay.
+//! Edits a JSON settings file that may have comments, and keeps its comments, order and layout.
 
 use anyhow::Result;
 use jsonc_parser::ParseOptions;
@@ -6,7 +6,7 @@ use jsonc_parser::cst::{CstObject, CstObjectProp, CstRootNode};
 
 use crate::store::hinted;
 
-/// `None` if `edit` says that it changed nothing.
+/// Returns the new text, or `None` if `edit` returns false to say that it changed nothing.
 pub fn edit(text: &str, edit: impl FnOnce(&CstObject) -> Result<bool>) -> Result<Option<String>> {
     let options = ParseOptions {
         allow_loose_object_property_names: false,
@@ -14,8 +14,8 @@ pub fn edit(text: &str, edit: impl FnOnce(&CstObject) -> Result<bool>) -> Result
         allow_single_quoted_strings: false,
         ..ParseOptions::default()
     };
-    let root = CstRootNode::parse(text, &options).map_err(|error| hinted(error.to_string(), "mend it first"))?;
-    let top = root.object_value_or_create().ok_or_else(|| hinted("it holds no object", "mend it first"))?;
+    let root = CstRootNode::parse(text, &options).map_err(|error| hinted(error.to_string(), "fix it first"))?;
+    let top = root.object_value_or_create().ok_or_else(|| hinted("it contains no object", "fix it first"))?;
     let is_changed = edit(&top)?;
     if is_changed && is_bare(&top) {
         top.replace_with(jsonc_parser::json!({}));
@@ -28,10 +28,12 @@ pub fn command_of(entry: &CstObjectProp) -> Option<String> {
 }
 
 pub fn set_command(entry: &CstObjectProp, command: &str) {
-    entry.object_value().and_then(|entry| entry.get("command")).inspect(|old| old.set_value(command.into()));
+    if let Some(old) = entry.object_value().and_then(|entry| entry.get("command")) {
+        old.set_value(command.into());
+    }
 }
 
-/// Whether it holds nothing, not even a comment.
+/// Whether the object has nothing in it, not even a comment.
 pub fn is_bare(object: &CstObject) -> bool {
     object.properties().is_empty() && !object.children().iter().any(|child| child.is_comment())
 }

@@ -1,20 +1,16 @@
-//! Registers aos with an agent CLI, in the user's own settings for it. Every change is worked out first, to be shown.
+//! Registers aos in the user's settings for an agent CLI. Every change is planned first, so that it can be shown.
 
 mod change;
 mod claude;
 mod codex;
 mod gemini;
 mod jsonc;
+mod program;
 
-use std::path::Path;
+use anyhow::Result;
 
-use anyhow::{Result, ensure};
-
-use crate::store::hinted;
-pub use change::Change;
-
-/// The name of the MCP server, and of the plugin.
-const NAME: &str = "aos";
+pub use self::change::{Change, Integration};
+use self::program::Program;
 
 #[derive(Clone, Copy)]
 pub enum Client {
@@ -23,20 +19,9 @@ pub enum Client {
     Gemini,
 }
 
-#[derive(Default)]
-pub struct Integration {
-    /// In the order in which to make them. A file that is as it should be has none.
-    pub changes: Vec<Change>,
-    /// What of the user's own was left in our way.
-    pub notes: Vec<String>,
-}
-
-/// `None` takes aos out. Otherwise it is the path by which the client is to run aos.
-type Program<'a> = Option<&'a str>;
-
 impl Client {
     pub fn add(self) -> Result<Integration> {
-        self.integration(Some(&program()?))
+        self.integration(Some(&program::own_path()?))
     }
 
     pub fn remove(self) -> Result<Integration> {
@@ -53,6 +38,7 @@ impl Client {
         Ok(integration)
     }
 
+    /// What the client gets from the integration, as part of a sentence.
     pub fn gains(self) -> &'static str {
         match self {
             Self::Claude => {
@@ -63,9 +49,9 @@ impl Client {
         }
     }
 
-    /// What aos cannot enforce in it.
+    /// What aos cannot enforce in this client.
     pub fn limits(self) -> Vec<&'static str> {
-        const OWN_SESSION: &str = "In a session that you start, aos cannot hold the agent to a budget or stop it. \
+        const OWN_SESSION: &str = "In a session that you start, aos cannot enforce a budget or stop the agent. \
             Its work is checked when it is submitted.";
         const NO_HOOKS: &str = "aos has no hooks in it: its sessions are not in the monitor, no write is denied \
             beforehand, and no loop is stopped.";
@@ -80,34 +66,4 @@ impl Client {
             Self::Gemini => vec![OWN_SESSION, NO_HOOKS, "It starts MCP servers only in folders that you have trusted."],
         }
     }
-}
-
-/// A path in full, since an editor's PATH is often not the shell's. A link on PATH is better than the file that it
-/// leads to, which an upgrade may move.
-fn program() -> Result<String> {
-    let own = std::env::current_exe()?.canonicalize()?;
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let mut on_path = std::env::split_paths(&path).filter(|dir| dir.is_absolute()).map(|dir| dir.join(NAME));
-    let program = on_path.find(|found| found.canonicalize().is_ok_and(|target| target == own)).unwrap_or(own);
-    let program =
-        program.to_str().ok_or_else(|| hinted("the path of aos is not UTF-8", "install it somewhere else"))?;
-    ensure!(
-        !program.contains('$'),
-        hinted(format!("{program} holds a `$`, which the client would expand"), "install aos elsewhere")
-    );
-    Ok(program.into())
-}
-
-fn is_aos(command: &str, program: Program) -> bool {
-    Path::new(command).ends_with(NAME) || Some(command) == program
-}
-
-/// Whether the server that is registered under our name may be changed. Another's is in the way only of adding ours.
-fn is_our_server(command: Option<&str>, program: Program) -> Result<bool> {
-    let is_ours = command.is_some_and(|command| is_aos(command, program));
-    ensure!(
-        is_ours || program.is_none(),
-        hinted("it has an MCP server named `aos` that is not ours", "rename that one")
-    );
-    Ok(is_ours)
 }

@@ -1,4 +1,4 @@
-//! A launchd agent, and the calls to `launchctl`.
+//! The service on macOS: a launchd agent, and the calls to `launchctl`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::{Service, ServiceStatus, fill};
+use super::common::{ServiceStatus, fill};
 use crate::host::program;
 use crate::store::{files, hinted};
 
 const TEMPLATE: &str = include_str!("../../../heartbeat/aos.plist");
-const LONGEST_ANSWER: Duration = Duration::from_secs(60);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(100);
-/// macOS lets a program into these only with the user's consent. A terminal's does not extend to a launchd agent.
+/// macOS lets a program into these only with the user's consent. Consent for a terminal does not cover a launchd agent.
 const PROTECTED_FOLDERS: [&str; 6] =
     ["Desktop", "Documents", "Downloads", "Library/CloudStorage", "Library/Mobile Documents", "/Volumes"];
 
@@ -29,63 +29,63 @@ pub fn privacy_advice(home: &Path, project: &Path, program: &Path) -> Option<Str
 }
 
 pub fn plist(name: &str, command: &[&str], path: &str, log: &str) -> String {
-    let command = command.iter().copied().map(string).collect::<Vec<_>>().join("\n    ");
-    fill(TEMPLATE, &[("NAME", &string(name)), ("COMMAND", &command), ("PATH", &string(path)), ("LOG", &string(log))])
+    let command = command.iter().copied().map(xml_string).collect::<Vec<_>>().join("\n    ");
+    fill(
+        TEMPLATE,
+        &[("NAME", &xml_string(name)), ("COMMAND", &command), ("PATH", &xml_string(path)), ("LOG", &xml_string(log))],
+    )
 }
 
-fn string(text: &str) -> String {
+fn xml_string(text: &str) -> String {
     format!("<string>{}</string>", text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"))
 }
 
-pub fn log(service: &Service) -> PathBuf {
-    service.home.join(format!("Library/Logs/{}.log", service.name))
+pub fn log_file(name: &str, home: &Path) -> PathBuf {
+    home.join(format!("Library/Logs/{name}.log"))
 }
 
 fn launchctl(arguments: &[&str]) -> Result<String> {
-    program::run(Command::new("launchctl").args(arguments), b"", LONGEST_ANSWER)
+    program::run(Command::new("launchctl").args(arguments), b"", QUERY_TIMEOUT)
 }
 
 fn domain() -> String {
     format!("gui/{}", rustix::process::getuid().as_raw())
 }
 
-fn target(service: &Service) -> String {
-    format!("{}/{}", domain(), service.name)
+fn target(name: &str) -> String {
+    format!("{}/{name}", domain())
 }
 
-pub fn start(service: &Service) -> Result<()> {
-    files::make_folder(&service.home.join("Library/Logs"))?;
-    stop(service)?;
-    launchctl(&["enable", &target(service)])?;
-    launchctl(&["bootstrap", &domain(), &service.file().to_string_lossy()]).map(drop)
+pub fn start(name: &str, file: &Path, home: &Path) -> Result<()> {
+    files::make_folder(&home.join("Library/Logs"))?;
+    stop(name)?;
+    launchctl(&["enable", &target(name)])?;
+    launchctl(&["bootstrap", &domain(), &file.to_string_lossy()]).map(drop)
 }
 
-/// `bootout` may return while the agent is still loaded, and a `bootstrap` would then fail.
-pub fn stop(service: &Service) -> Result<()> {
-    if listing(service)?.is_some() {
-        launchctl(&["bootout", &target(service)])?;
+/// Waits until the agent is unloaded, since `bootout` may return earlier and a `bootstrap` would then fail.
+pub fn stop(name: &str) -> Result<()> {
+    if listing(name)?.is_some() {
+        launchctl(&["bootout", &target(name)])?;
     }
-    let began = Instant::now();
-    while listing(service)?.is_some() {
-        ensure!(
-            began.elapsed() < LONGEST_ANSWER,
-            hinted(format!("launchd has not unloaded {}", service.name), "try again")
-        );
+    let started = Instant::now();
+    while listing(name)?.is_some() {
+        ensure!(started.elapsed() < QUERY_TIMEOUT, hinted(format!("launchd has not unloaded {name}"), "try again"));
         std::thread::sleep(POLL);
     }
     Ok(())
 }
 
-/// The agent's pid and last exit status, if it is loaded. The manual defines these columns, and not those of `print`.
-fn listing(service: &Service) -> Result<Option<(Option<u32>, String)>> {
+/// The agent's pid and last exit status, if it is loaded. This uses `list`, since the output of `print` is not documented.
+fn listing(name: &str) -> Result<Option<(Option<u32>, String)>> {
     Ok(launchctl(&["list"])?.lines().find_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [pid, status, label] if label == service.name => Some((pid.parse().ok(), status.to_owned())),
+        [pid, status, label] if label == name => Some((pid.parse().ok(), status.to_owned())),
         _ => None,
     }))
 }
 
-pub fn standing(service: &Service) -> Result<ServiceStatus> {
-    let listing = listing(service)?;
+pub fn status(name: &str) -> Result<ServiceStatus> {
+    let listing = listing(name)?;
     let state = match &listing {
         None => "not loaded".into(),
         Some((Some(_), _)) => "running".into(),

@@ -1,5 +1,6 @@
-//! One service for each root: a systemd user unit, or a launchd agent.
+//! Installs the heartbeat of a root as a service: a systemd user unit, or a launchd agent.
 
+mod common;
 mod launchd;
 pub mod secrets;
 mod systemd;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+pub use self::common::ServiceStatus;
 use super::otlp::Setup;
 use crate::model::Digest;
 use crate::model::text::slug;
@@ -31,15 +33,15 @@ impl Default for Manager {
     }
 }
 
-/// All that a service takes from the shell that installs it.
+/// What a service takes over from the shell that installs it.
 #[derive(Serialize, Deserialize)]
 pub struct Captured {
     pub program: PathBuf,
     pub path: String,
-    /// OpenTelemetry's variables. Headers hold keys, so these stay out of the definition.
+    /// OpenTelemetry's variables. Their headers may contain keys, so they are kept out of the service's definition.
     #[serde(default)]
     pub telemetry: BTreeMap<String, String>,
-    /// Those of providers, proxies and certificates that hold no secret.
+    /// The variables for providers, proxies and certificates that contain no secret.
     #[serde(default)]
     pub settings: BTreeMap<String, String>,
 }
@@ -49,21 +51,21 @@ impl Captured {
         let path = env::var("PATH")
             .ok()
             .ok_or_else(|| hinted("PATH is unset, or is not UTF-8", "the service needs it to find commands"))?;
-        let variables::Sorted { telemetry, settings, .. } = variables::of_this_shell();
+        let variables::ShellVariables { telemetry, settings, .. } = variables::of_this_shell();
         Ok(Self { program: env::current_exe()?, path, telemetry, settings })
     }
 
-    /// It is kept beside the secrets file.
-    fn record(secrets_file: &Path) -> PathBuf {
+    /// The file in which this is stored, beside the secrets file.
+    fn file_beside(secrets_file: &Path) -> PathBuf {
         secrets_file.with_extension("json")
     }
 
     fn load(secrets_file: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(Self::record(secrets_file)).ok()?).ok()
+        serde_json::from_slice(&fs::read(Self::file_beside(secrets_file)).ok()?).ok()
     }
 }
 
-/// What a service adds to its environment. The user's own file has the last word.
+/// The variables that a service adds to its environment. The user's secrets file overrides the captured ones.
 pub fn variables(secrets_file: &Path) -> Result<BTreeMap<String, String>> {
     let mut variables = BTreeMap::new();
     if let Some(captured) = Captured::load(secrets_file) {
@@ -72,16 +74,6 @@ pub fn variables(secrets_file: &Path) -> Result<BTreeMap<String, String>> {
     }
     variables.extend(secrets::read(secrets_file)?);
     Ok(variables)
-}
-
-/// What the manager says of a service.
-#[derive(Debug, Serialize)]
-pub struct ServiceStatus {
-    /// In the manager's own words.
-    pub state: String,
-    /// Missing unless it is running.
-    pub pid: Option<u32>,
-    pub starts_at_login: bool,
 }
 
 pub struct Service {
@@ -98,7 +90,7 @@ impl Service {
         let (home, config) = env::home_dir()
             .zip(registry::config_home())
             .ok_or_else(|| hinted("there is no home folder", "set HOME"))?;
-        // Named for the working folder, which a project and its `.aos` share even after they are deleted.
+        // The name depends only on the working folder's path, so a service can be found after its project is deleted.
         let project = root.workdir();
         let words = slug(&project.file_name().unwrap_or_default().to_string_lossy(), "root");
         let name = format!("aos-{words}-{:.8}", Digest::of(project.as_os_str().as_encoded_bytes()).short());
@@ -121,8 +113,8 @@ impl Service {
         self.config.join(format!("aos/{}.env", self.name))
     }
 
-    fn record(&self) -> PathBuf {
-        Captured::record(&self.secrets_file())
+    fn captured_file(&self) -> PathBuf {
+        Captured::file_beside(&self.secrets_file())
     }
 
     /// What the last install captured.
@@ -138,7 +130,7 @@ impl Service {
         names
     }
 
-    /// What to do if macOS keeps the service out of the project's folder. `None` where it has no reason to.
+    /// Advice for when macOS may keep the service out of the project's folder. `None` if the folder is not protected.
     pub fn privacy_advice(&self, program: &Path) -> Option<String> {
         match self.manager {
             Manager::Systemd => None,
@@ -146,52 +138,58 @@ impl Service {
         }
     }
 
-    /// Where it exports spans to, from its next start on.
+    /// Where the service will export spans to, from its next start on.
     pub fn tracing(&self) -> Setup {
         let variables = variables(&self.secrets_file()).unwrap_or_default();
         Setup::of(&|name| variables.get(name).cloned())
     }
 
-    /// The unit, or the property list.
+    /// The text of the systemd unit or the launchd property list.
     pub fn definition(&self, captured: &Captured) -> Result<String> {
         let secrets = self.secrets_file();
-        let (program, root, secrets) = (text(&captured.program)?, text(self.root.dir())?, text(&secrets)?);
+        let (program, root, secrets) =
+            (path_as_text(&captured.program)?, path_as_text(self.root.dir())?, path_as_text(&secrets)?);
         let command = [program, "--root", root, "service", "run", "--env-file", secrets];
-        let path = text(Path::new(&captured.path))?;
+        let path = path_as_text(Path::new(&captured.path))?;
         match self.manager {
             Manager::Systemd => systemd::unit(&self.name, &command, path),
-            Manager::Launchd => Ok(launchd::plist(&self.name, &command, path, text(&launchd::log(self))?)),
+            Manager::Launchd => Ok(launchd::plist(
+                &self.name,
+                &command,
+                path,
+                path_as_text(&launchd::log_file(&self.name, &self.home))?,
+            )),
         }
     }
 
-    /// Writes the definition, and starts the service or starts it again.
+    /// Writes the definition, and starts or restarts the service.
     pub fn install(&self, captured: &Captured) -> Result<()> {
         let definition = self.definition(captured)?;
-        // Asked first, so that a machine with no manager is left as it was.
-        self.standing()?;
+        // This fails if there is no service manager, before anything has been written.
+        self.status()?;
         write(&self.file(), definition.as_bytes())?;
-        write(&self.record(), &serde_json::to_vec(captured)?)?;
+        write(&self.captured_file(), &serde_json::to_vec(captured)?)?;
         match self.manager {
-            Manager::Systemd => systemd::start(self),
-            Manager::Launchd => launchd::start(self),
+            Manager::Systemd => systemd::start(&self.name, &self.file()),
+            Manager::Launchd => launchd::start(&self.name, &self.file(), &self.home),
         }
     }
 
     pub fn uninstall(&self) -> Result<()> {
         match self.manager {
-            Manager::Systemd => systemd::stop(self)?,
-            Manager::Launchd => launchd::stop(self)?,
+            Manager::Systemd => systemd::stop(&self.name)?,
+            Manager::Launchd => launchd::stop(&self.name)?,
         }
-        for path in [self.file(), self.record()] {
+        for path in [self.file(), self.captured_file()] {
             files::optional(fs::remove_file(&path)).with_context(|| files::cannot("remove", &path))?;
         }
         if self.manager == Manager::Systemd { systemd::reload() } else { Ok(()) }
     }
 
-    pub fn standing(&self) -> Result<ServiceStatus> {
+    pub fn status(&self) -> Result<ServiceStatus> {
         match self.manager {
-            Manager::Systemd => systemd::standing(self),
-            Manager::Launchd => launchd::standing(self),
+            Manager::Systemd => systemd::status(&self.name),
+            Manager::Launchd => launchd::status(&self.name),
         }
     }
 
@@ -208,13 +206,16 @@ impl Service {
         match self.manager {
             Manager::Systemd => format!("journalctl --user --unit {}", self.name),
             Manager::Launchd => {
-                format!("tail {}", crate::model::text::shell_word(&launchd::log(self).to_string_lossy()))
+                format!(
+                    "tail {}",
+                    crate::model::text::shell_word(&launchd::log_file(&self.name, &self.home).to_string_lossy())
+                )
             }
         }
     }
 }
 
-fn text(path: &Path) -> Result<&str> {
+fn path_as_text(path: &Path) -> Result<&str> {
     let text = path.to_str().filter(|text| !text.contains(char::is_control));
     text.ok_or_else(|| {
         hinted(
@@ -227,10 +228,4 @@ fn text(path: &Path) -> Result<&str> {
 fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     files::make_folder(path.parent().unwrap_or(path))?;
     files::write(path, bytes).map(drop).with_context(|| files::cannot("write", path))
-}
-
-/// Fills in each `@KEY@` in one pass, so that a value is never searched for keys.
-fn fill(template: &str, values: &[(&str, &str)]) -> String {
-    let value_of = |part| values.iter().find(|(key, _)| *key == part).map_or(part, |(_, value)| *value);
-    template.split('@').map(value_of).collect()
 }

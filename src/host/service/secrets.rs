@@ -1,10 +1,10 @@
-//! The variables that a user keeps for a service, in a file of `NAME=value` lines, so that its definition holds none.
+//! Reads a service's secrets file of `NAME=value` lines, which keeps secrets out of the service's definition.
 
 use std::path::Path;
 
 use crate::store::source::{BadInput, Source};
 
-/// A missing file holds none. An error never quotes a line, since that may be a key.
+/// A missing file counts as empty. An error never quotes a line, since the line may contain a key.
 pub fn read(path: &Path) -> Result<Vec<(String, String)>, BadInput> {
     if !path.exists() {
         return Ok(Vec::new());

@@ -1,18 +1,19 @@
-//! A systemd user unit, and the calls to `systemctl`.
+//! The service on Linux: a systemd user unit, and the calls to `systemctl`.
 
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::{Service, ServiceStatus, fill};
+use super::common::{ServiceStatus, fill};
 use crate::host::program;
 use crate::store::hinted;
 
 const TEMPLATE: &str = include_str!("../../../heartbeat/aos.service");
-const LONGEST_ANSWER: Duration = Duration::from_secs(30);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(30);
 /// A restart waits for the stop, and then for the unit's `TimeoutStartSec`.
-const LONGEST_CHANGE: Duration = Duration::from_secs(420);
+const CHANGE_TIMEOUT: Duration = Duration::from_secs(420);
 
 pub fn unit(name: &str, command: &[&str], path: &str) -> Result<String> {
     ensure!(
@@ -26,7 +27,7 @@ pub fn unit(name: &str, command: &[&str], path: &str) -> Result<String> {
     Ok(fill(TEMPLATE, &[("NAME", name), ("COMMAND", &command.join(" ")), ("PATH", &quoted(&format!("PATH={path}")))]))
 }
 
-/// One word, by systemd.syntax(7), with no specifiers in it.
+/// Quotes one word as systemd.syntax(7) describes, and escapes `%` so that it is not expanded.
 fn quoted(word: &str) -> String {
     format!("\"{}\"", word.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%"))
 }
@@ -35,30 +36,30 @@ fn systemctl(arguments: &[&str], limit: Duration) -> Result<String> {
     program::run(Command::new("systemctl").arg("--user").args(arguments), b"", limit)
 }
 
-fn change(verb: &str, service: &Service) -> Result<()> {
-    systemctl(&[verb, &format!("{}.service", service.name)], LONGEST_CHANGE).map(drop)
+fn change(verb: &str, name: &str) -> Result<()> {
+    systemctl(&[verb, &format!("{name}.service")], CHANGE_TIMEOUT).map(drop)
 }
 
 pub fn reload() -> Result<()> {
-    systemctl(&["daemon-reload"], LONGEST_CHANGE).map(drop)
+    systemctl(&["daemon-reload"], CHANGE_TIMEOUT).map(drop)
 }
 
-pub fn start(service: &Service) -> Result<()> {
+pub fn start(name: &str, file: &Path) -> Result<()> {
     reload()?;
-    // By its path, since the manager does not know of an XDG_CONFIG_HOME that only the shell sets.
-    systemctl(&["enable", &service.file().to_string_lossy()], LONGEST_CHANGE)?;
-    change("restart", service)
+    // The unit is enabled by its path, since systemd does not know of an XDG_CONFIG_HOME that only the shell sets.
+    systemctl(&["enable", &file.to_string_lossy()], CHANGE_TIMEOUT)?;
+    change("restart", name)
 }
 
-/// In this order, since `disable` can unlink the unit, and with it the `KillMode` that spares the jobs.
-pub fn stop(service: &Service) -> Result<()> {
-    change("stop", service)?;
-    change("disable", service)
+/// Stops before it disables, since `disable` can unlink the unit, whose `KillMode` is what lets the jobs keep running.
+pub fn stop(name: &str) -> Result<()> {
+    change("stop", name)?;
+    change("disable", name)
 }
 
-pub fn standing(service: &Service) -> Result<ServiceStatus> {
-    let unit = format!("{}.service", service.name);
-    let shown = systemctl(&["show", "--property=ActiveState,SubState,MainPID,UnitFileState", &unit], LONGEST_ANSWER);
+pub fn status(name: &str) -> Result<ServiceStatus> {
+    let unit = format!("{name}.service");
+    let shown = systemctl(&["show", "--property=ActiveState,SubState,MainPID,UnitFileState", &unit], QUERY_TIMEOUT);
     let shown = shown.map_err(|error| {
         hinted(
             format!("there is no systemd user manager to talk to: {error:#}"),

@@ -1,4 +1,4 @@
-//! Which of the installing shell's variables an agent needs to reach its provider, and which of those are secrets.
+//! Sorts the variables of the shell that installs a service: those that agents need, and the secrets among them.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,9 +6,9 @@ use std::path::Path;
 use crate::host::otlp;
 use crate::job::environment::configures_an_agent;
 
-/// In either case, since some programs read only the lower-case names.
+/// These match in upper or lower case, since some programs read only the lower-case names.
 const PROXIES: [&str; 6] = ["ALL_PROXY", "FTP_PROXY", "GRPC_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"];
-/// These too are matched in either case, as npm reads its own.
+/// These also match in upper or lower case, as npm's own settings do.
 const OTHER_SETTINGS: [&str; 23] = [
     "CARGO_HTTP_CAINFO",
     "CARGO_HTTP_PROXY",
@@ -31,13 +31,13 @@ const OTHER_SETTINGS: [&str; 23] = [
     "PIP_PROXY",
     "REQUESTS_CA_BUNDLE",
     "UV_NATIVE_TLS",
-    // Agent CLIs keep their settings and logins below these.
+    // Agent CLIs keep their settings and logins in these folders.
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",
 ];
-/// How other providers name their endpoints.
+/// Other providers' variables for an endpoint end in one of these.
 const ENDPOINT_ENDINGS: [&str; 2] = ["_API_BASE", "_BASE_URL"];
-/// A name with one of these words may hold a credential. `CONTENT` is a whole config file.
+/// A variable with one of these words in its name may contain a credential. `CONTENT` stands for a whole config file.
 const SECRET_WORDS: [&str; 14] = [
     "APIKEY",
     "AUTH",
@@ -54,13 +54,13 @@ const SECRET_WORDS: [&str; 14] = [
     "SECRET",
     "TOKEN",
 ];
-/// Outside a provider's own variables, only these endings mark a credential that is worth naming.
+/// Any other variable with one of these endings may be a credential, so the user is told that the service lacks it.
 const SECRET_ENDINGS: [&str; 4] = ["_KEY", "_PASSWORD", "_SECRET", "_TOKEN"];
-/// Each turns a check of certificates off. That is not made permanent unless the user writes it down.
+/// Each turns off the checking of certificates. The service gets one only if the user puts it in the secrets file.
 const UNSAFE_SETTINGS: [&str; 2] = ["GIT_SSL_NO_VERIFY", "NODE_TLS_REJECT_UNAUTHORIZED"];
 
 #[derive(Default)]
-pub struct Sorted {
+pub struct ShellVariables {
     pub telemetry: BTreeMap<String, String>,
     /// The service gets these.
     pub settings: BTreeMap<String, String>,
@@ -68,21 +68,23 @@ pub struct Sorted {
     pub withheld: Vec<String>,
 }
 
-pub fn of_this_shell() -> Sorted {
-    let mut sorted = Sorted::default();
+pub fn of_this_shell() -> ShellVariables {
+    let mut variables = ShellVariables::default();
     for (name, value) in std::env::vars_os() {
         let Ok(name) = name.into_string() else { continue };
         match value.into_string() {
-            Ok(value) if name.starts_with(otlp::PREFIX) => _ = sorted.telemetry.insert(name, value),
-            Ok(value) if is_a_setting(&name) && !may_be_secret(&name, &value) => {
-                sorted.settings.insert(name, value);
+            Ok(value) if name.starts_with(otlp::PREFIX) => {
+                variables.telemetry.insert(name, value);
             }
-            _ if is_a_setting(&name) || is_worth_naming(&name) => sorted.withheld.push(name),
+            Ok(value) if is_a_setting(&name) && !may_be_secret(&name, &value) => {
+                variables.settings.insert(name, value);
+            }
+            _ if is_a_setting(&name) || is_worth_naming(&name) => variables.withheld.push(name),
             _ => {}
         }
     }
-    sorted.withheld.sort();
-    sorted
+    variables.withheld.sort();
+    variables
 }
 
 fn is_a_setting(name: &str) -> bool {
@@ -98,12 +100,12 @@ fn is_worth_naming(name: &str) -> bool {
 }
 
 fn may_be_secret(name: &str, value: &str) -> bool {
-    // As in `GOOGLE_APPLICATION_CREDENTIALS=/a/file` and `CLAUDE_CODE_SKIP_BEDROCK_AUTH=1`.
+    // A path or a switch is no secret, as in `GOOGLE_APPLICATION_CREDENTIALS=/a/file` or `CLAUDE_CODE_SKIP_BEDROCK_AUTH=1`.
     let is_a_path = Path::new(value).is_absolute() && Path::new(value).exists();
     if is_a_path || ["", "0", "1", "true", "false"].contains(&value) {
         return false;
     }
-    // A URL can have a password before its host, or a key in its query. A proxy's needs no scheme.
+    // A URL can have a password before its host, or a key in its query. A proxy's URL may lack a scheme.
     let is_a_url = value.contains("://") || name.to_ascii_uppercase().ends_with("_PROXY");
     (is_a_url && value.contains(['@', '?'])) || name.split('_').any(|word| SECRET_WORDS.contains(&word))
 }

@@ -244,8 +244,7 @@ fn describe(graph: &Graph, circle: &[&str]) -> String {
 }
 
 /// Folders that still have a circle.
-const STILL_TANGLED: &[&str] =
-    &["cli/", "heartbeat/", "host/", "job/", "mcp/", "runtime/", "secrets/", "tui/", "view/", "web/"];
+const STILL_TANGLED: &[&str] = &["cli/", "heartbeat/", "job/", "mcp/", "runtime/", "secrets/", "tui/", "web/"];
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {

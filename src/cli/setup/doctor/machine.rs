@@ -33,7 +33,7 @@ pub fn service(findings: &mut Findings, service: &Service) {
     if !service.is_installed() {
         return findings.ok("service", format!("none; {install} adds one"));
     }
-    match service.standing() {
+    match service.status() {
         Err(error) => findings.error(Problem, "service", &error, "log in as the user who installed it"),
         Ok(standing) if standing.pid.is_none() => {
             let fix = format!("`{}` says why, and {install} starts it", service.log_command());

@@ -1,0 +1,43 @@
+//! The path by which an agent CLI runs aos, and how to recognise it in the CLI's settings.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use crate::store::hinted;
+
+/// The name of the program, of the MCP server and of the plugin.
+pub const NAME: &str = "aos";
+
+/// The path of aos when it is being added to a CLI's settings, and `None` when it is being removed.
+pub type Program<'a> = Option<&'a str>;
+
+/// An absolute path, since an editor's PATH is often not the shell's. A link on PATH is preferred to its target,
+/// which an upgrade may move.
+pub fn own_path() -> Result<String> {
+    let own = std::env::current_exe()?.canonicalize()?;
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut on_path = std::env::split_paths(&path).filter(|dir| dir.is_absolute()).map(|dir| dir.join(NAME));
+    let program = on_path.find(|found| found.canonicalize().is_ok_and(|target| target == own)).unwrap_or(own);
+    let program =
+        program.to_str().ok_or_else(|| hinted("the path of aos is not UTF-8", "install it somewhere else"))?;
+    ensure!(
+        !program.contains('$'),
+        hinted(format!("{program} contains a `$`, which the client would expand"), "install aos elsewhere")
+    );
+    Ok(program.into())
+}
+
+pub fn is_aos(command: &str, program: Program) -> bool {
+    Path::new(command).ends_with(NAME) || Some(command) == program
+}
+
+/// Whether the server that is registered under our name is aos. Any other is an error only when adding ours.
+pub fn is_our_server(command: Option<&str>, program: Program) -> Result<bool> {
+    let is_ours = command.is_some_and(|command| is_aos(command, program));
+    ensure!(
+        is_ours || program.is_none(),
+        hinted("it has an MCP server named `aos` that is not ours", "rename that one")
+    );
+    Ok(is_ours)
+}
