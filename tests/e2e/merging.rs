@@ -148,7 +148,7 @@ fn approved_work_stays_approved_through_a_clean_rebase_whose_checks_pass() {
     let worktree = shown.lines().find_map(|line| line.strip_prefix("Worktree")).unwrap().trim();
     std::fs::write(format!("{worktree}/gated"), "slipped in later\n").unwrap();
 
-    project.aos(&["approve", "gated", "--yes"]).exits(0).says("+seen").says("It merges once its checks pass");
+    project.aos(&["approve", "gated", "--yes"]).exits(0).says("+seen").says("so its checks run again first");
     project.run().exits(0);
     assert_eq!((project.merged(), project.on_branch("gated")), (vec!["other".into(), "gated".into()], "seen\n".into()));
     assert_eq!(project.read_home("checked").lines().nth(1), Some(&*project.commit_of(&project.branch())));
