@@ -162,7 +162,9 @@ impl<'a, 'r> Assignment<'a, 'r> {
             if has_task[section] || (has_boxes && !is_named_task(section)) {
                 continue;
             }
-            page.with_ancestors(section).for_each(|group| has_task[group] = true);
+            for group in page.with_ancestors(section) {
+                has_task[group] = true;
+            }
             self.tasks.push(Task {
                 words: page.groups[section].title.clone(),
                 status: "done".into(),
