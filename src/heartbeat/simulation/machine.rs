@@ -143,7 +143,7 @@ impl Machine {
             exit_reason,
             tail,
             spend,
-            run_info: run_info,
+            run_info,
             answer: answer.map(Box::new),
             ended_at: now.wall,
             ended: Some(now.awake),
