@@ -55,7 +55,7 @@ title = "A full disk"
 budget = { max_wall_clock = "1h" }
 
 [tasks.first]
-command = 'echo first >> "$HOME/ran"; hold first; seq 20000'
+command = 'echo first >> "$HOME/ran"; barrier first; seq 20000'
 
 [tasks.second]
 command = 'echo second >> "$HOME/ran"'
@@ -63,7 +63,7 @@ depends_on = ["first"]
 PLAN
     aos run plan.toml >"$HOME/printed" 2>&1 &
     heartbeat=$!
-    await 'the first task runs' test -s "$HOME/first.held"
+    await 'the first task runs' test -s "$HOME/first.reached"
 }
 
 # Each task ran once, and the root is sound.
@@ -77,7 +77,7 @@ conclude() {
 
 begin 'Nothing starts unrecorded, and work resumes when there is room'
 fill
-touch "$HOME/first.released"
+touch "$HOME/first.open"
 await 'the heartbeat reports the full disk' grep -q 'No space left' "$HOME/printed"
 ! aos note "$(seq 5000)" 2>"$HOME/refusal" || fail 'a note that cannot fit was acknowledged'
 grep 'No space left' "$HOME/refusal" || fail "the note was refused with: $(cat "$HOME/refusal")"
@@ -93,7 +93,7 @@ begin 'A heartbeat that is killed on a full disk is followed by another'
 fill
 kill -9 "$heartbeat"
 wait "$heartbeat" 2>/dev/null || true
-touch "$HOME/first.released"
+touch "$HOME/first.open"
 ! aos tick >>"$HOME/printed" 2>&1 || fail 'a tick with no room for its beat passed'
 rm "$disk/ballast"
 aos run >>"$HOME/printed" 2>&1 &
@@ -103,10 +103,10 @@ conclude
 begin 'aos stop ends a job though it has no room to say so'
 fill
 aos stop >>"$HOME/printed" 2>&1 || true
-await 'the job has ended' has_ended "$(cat "$HOME/first.held")"
+await 'the job has ended' has_ended "$(cat "$HOME/first.reached")"
 await 'the heartbeat exits' has_ended "$heartbeat"
 rm "$disk/ballast"
-touch "$HOME/first.released"
+touch "$HOME/first.open"
 aos run >>"$HOME/printed" 2>&1 || fail 'the goal did not go on'
 aos show first | grep 'Attempts *1 of' || fail 'the stop cost an attempt'
 validate --strict .aos

@@ -31,7 +31,7 @@ budget = { max_wall_clock = "1h" }
 [tasks.first]
 command = "echo first words"
 [tasks.count]
-command = "seq -f 'line %g' 300; hold count; echo counted; hold end"
+command = "seq -f 'line %g' 300; barrier count; echo counted; barrier end"
 depends_on = ["first"]
 PLAN
 aos run plan.toml --detach >/dev/null
@@ -45,7 +45,7 @@ WATCH
 term new-session -d -x 100 -y 30 sh watch.sh
 
 see '^line 300'
-touch count.released && see '^counted'
+touch count.open && see '^counted'
 term send-keys Tab g && see '^line 1$'
 term send-keys Enter && await 'the output is zoomed' lacks '─ Tasks'
 term send-keys Escape && see '─ Tasks' && see '^counted'
@@ -56,7 +56,7 @@ for size in '1 1' '8 3' '30 6' '200 60'; do
 done
 see '^first words'
 
-touch end.released && see 'Watched  achieved'
+touch end.open && see 'Watched  achieved'
 sed -i 's/Watched/The next goal/; s/first words/other words/' plan.toml
 aos apply plan.toml >/dev/null && see 'The next goal .*no heartbeat'
 term send-keys q && await 'q restores the terminal' is_restored

@@ -93,11 +93,11 @@ fn a_change_to_a_copied_file_voids_the_approval_and_one_to_the_rest_of_the_check
 #[test]
 fn a_change_between_the_start_and_the_command_stops_the_job_at_no_attempt() {
     let project = Project::in_worktrees(CHAIN, &[]);
-    project.configure(json!({"setup": "test \"$AOS_TASK_ID\" != deploy || hold setup"}));
+    project.configure(json!({"setup": "test \"$AOS_TASK_ID\" != deploy || barrier setup"}));
     let project = approved(project);
     let heartbeat = project.start(&["run", "--exit-when", "idle"]);
-    project.await_hold("setup");
-    project.write(".aos/artifacts/build/app", "evil").release("setup");
+    project.await_barrier("setup");
+    project.write(".aos/artifacts/build/app", "evil").open_barrier("setup");
     heartbeat.finish().exits(3);
     assert_eq!(project.task("deploy")["attempts"], 0);
     assert_asks_again(&project, ".aos/artifacts/build changed after the approval");

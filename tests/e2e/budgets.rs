@@ -6,7 +6,7 @@ use crate::support::Project;
 
 /// Spends a dollar and 1,000 tokens on each call to its model, for as long as it is allowed to.
 const SPENDER: &str = r#"
-    hold spend
+    barrier spend
     n=0
     while [ ! -e enough ]; do
         n=$((n + 1)); echo call >> calls-$AOS_TASK_ID
@@ -21,7 +21,7 @@ fn calls(project: &Project, tasks: &[&str]) -> usize {
 fn a_dollar_or_token_limit_stops_an_agent_at_no_cost_in_attempts_and_a_higher_one_goes_on() {
     for (limit, raise) in [("max_usd = 5", "--max-usd"), ("max_tokens = 5000, max_ticks = 100", "--max-tokens")] {
         let project = Project::with_plan(&format!("budget = {{ {limit} }}\n[tasks.work]"));
-        project.agent(SPENDER).release("spend").run_plan().exits(3).says("budget is spent").says(raise);
+        project.agent(SPENDER).open_barrier("spend").run_plan().exits(3).says("budget is spent").says(raise);
         assert_eq!(calls(&project, &["work"]), 5);
         assert_eq!(project.await_event("budget_exceeded")["type"], "budget.exceeded");
         let (budget, task) = (project.goal()["budget"].take(), project.task("work"));
@@ -37,9 +37,9 @@ fn a_dollar_or_token_limit_stops_an_agent_at_no_cost_in_attempts_and_a_higher_on
 fn with_the_heartbeat_down_each_agent_stops_at_its_allowance() {
     let project = Project::with_plan("budget = { max_usd = 10 }\n[tasks.a]\n[tasks.b]");
     let heartbeat = project.agent(SPENDER).start_plan();
-    project.await_holds("spend", 2);
+    project.await_barrier_times("spend", 2);
     heartbeat.kill();
-    project.release("spend");
+    project.open_barrier("spend");
     ["a", "b"].iter().for_each(|task| project.supervisor_of(task).await_end());
     assert_eq!([calls(&project, &["a"]), calls(&project, &["b"])], [5, 5]);
     project.aos(&["status"]).says("$10.00 of $10.00");
@@ -61,9 +61,9 @@ fn failed_and_lost_attempts_count_toward_the_spend() {
 #[test]
 fn lowering_a_limit_stops_the_attempt_under_way() {
     let project =
-        Project::with_plan("budget = { max_usd = 10 }\n[tasks.work]\ncommand = 'aos progress --usd 3; hold work'");
+        Project::with_plan("budget = { max_usd = 10 }\n[tasks.work]\ncommand = 'aos progress --usd 3; barrier work'");
     let heartbeat = project.start(&["run", "plan.toml", "--exit-when", "idle"]);
-    let shell = project.await_hold("work");
+    let shell = project.await_barrier("work");
     project.aos(&["budget", "--max-usd", "2"]).exits(0).says("$3.00 of $2.00");
     heartbeat.finish().exits(3);
     assert!(!shell.is_alive());
@@ -80,14 +80,14 @@ fn a_cost_that_nobody_reported_is_unknown_and_never_zero() {
 #[test]
 fn the_time_limit_stops_work_with_a_heartbeat_or_without() {
     for start in ["run", "tick"] {
-        let project = Project::with_plan("budget = { max_wall_clock = '2s' }\n[tasks.work]\ncommand = 'hold work'");
+        let project = Project::with_plan("budget = { max_wall_clock = '2s' }\n[tasks.work]\ncommand = 'barrier work'");
         let _heartbeat = project.apply().start(&[start]);
         project.supervisor_of("work").await_end();
         project.aos(&["stop"]).exits(0);
         project.run().exits(3).says("time budget is spent").says("aos budget --max-wall-clock");
         assert_eq!(project.task("work")["attempts"], 0);
 
-        project.release("work").aos(&["budget", "--max-wall-clock", "1h"]).exits(0);
+        project.open_barrier("work").aos(&["budget", "--max-wall-clock", "1h"]).exits(0);
         project.run().exits(0);
     }
 }

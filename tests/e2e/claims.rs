@@ -224,11 +224,11 @@ fn an_approval_for_an_agent_of_ours_is_none_for_a_claimant() {
 fn a_claim_takes_no_slot_and_a_guests_task_is_kept_for_it() {
     let project =
         Project::with_plan("[agents.ana]\nguest = true\n[tasks.hers]\nassignee = 'ana'\n[tasks.ours]\n[tasks.spare]");
-    let heartbeat = project.agent("hold ours").configure(json!({"max_parallel": 1})).start_plan();
-    project.await_hold("ours");
+    let heartbeat = project.agent("barrier ours").configure(json!({"max_parallel": 1})).start_plan();
+    project.await_barrier("ours");
     project.aos(&["status"]).says("hers waits to be claimed by ana").says("aos claim --agent=ana hers");
     let (hers, spare) = (Claim::of(&project, &["hers", "--agent", "ana"]), Claim::of(&project, &[]));
-    project.release("ours");
+    project.open_barrier("ours");
     [hers, spare].iter().for_each(|claim| _ = claim.does(&project, &["submit", "Done"]).exits(0).says("unverified"));
     heartbeat.finish().exits(0);
 }

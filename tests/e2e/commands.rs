@@ -162,11 +162,11 @@ fn status_is_one_screen_however_many_tasks_wait() {
     let gated = (0..200)
         .map(|n| format!("[tasks.g{n}]\ncommand = 'true'\napproval = 'before'\n[tasks.w{n}]\ndepends_on = ['g{n}']\n"));
     let project = Project::with_plan(&format!(
-        "[tasks.work]\ncommand = 'aos progress compiling; hold work'\n{}",
+        "[tasks.work]\ncommand = 'aos progress compiling; barrier work'\n{}",
         gated.collect::<String>()
     ));
     let _heartbeat = project.start_plan();
-    project.await_hold("work");
+    project.await_barrier("work");
     let status = project.aos(&["status"]).exits(0).says("0 of 401 done").says("alive").says("compiling");
     let status = status.says("aos approve g0").says("waits for g0").says("aos status --all").stdout;
     assert!(status.lines().count() <= 36, "{status}");
@@ -209,13 +209,13 @@ fn add_takes_every_field_of_a_task() {
 #[test]
 fn logs_shows_any_attempt_and_follows_a_task_through_its_retries() {
     let project = Project::with_plan(
-        "[tasks.work]\ncommand = 'echo try $AOS_ATTEMPT; hold work; [ $AOS_ATTEMPT = 2 ]'\nchecks = ['echo fine']",
+        "[tasks.work]\ncommand = 'echo try $AOS_ATTEMPT; barrier work; [ $AOS_ATTEMPT = 2 ]'\nchecks = ['echo fine']",
     );
     let _heartbeat = project.start_plan();
-    project.await_hold("work");
+    project.await_barrier("work");
     let follower = project.start(&["logs", "work", "--follow"]);
     follower.await_output("try 1");
-    project.release("work");
+    project.open_barrier("work");
     assert_eq!(follower.finish().exits(0).stdout, "try 1\ntry 2\nfine\n");
     assert_eq!(project.aos(&["logs", "work"]).stdout, "try 2\nfine\n");
     assert_eq!(project.aos(&["logs", "work", "--attempt", "1", "--json"]).json()["jobs"][0]["output"], "try 1\n");

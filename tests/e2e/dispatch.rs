@@ -10,13 +10,13 @@ use crate::support::Project;
 #[test]
 fn no_more_than_max_parallel_run_and_each_has_an_agent_of_its_own() {
     let project = Project::with_plan("[tasks.a]\n[tasks.b]\n[tasks.c]\n[tasks.d]");
-    let heartbeat = project.configure(json!({"max_parallel": 3})).agent("hold work").start_plan();
-    project.await_holds("work", 3);
+    let heartbeat = project.configure(json!({"max_parallel": 3})).agent("barrier work").start_plan();
+    project.await_barrier_times("work", 3);
     project.aos(&["status"]).says("waits for a free slot (max_parallel is 3)");
     let agents = project.json("state/agents.json");
     let held: Vec<_> = agents.as_array().unwrap().iter().map(|agent| &agent["current_task"]).collect();
     assert_eq!(held, ["a", "b", "c"]);
-    project.release("work");
+    project.open_barrier("work");
     heartbeat.finish().exits(0);
 }
 

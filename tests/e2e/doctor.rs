@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::{Project, Running};
 
-const PLAN: &str = "[tasks.work]\ncommand = 'hold work'";
+const PLAN: &str = "[tasks.work]\ncommand = 'barrier work'";
 
 /// The findings that are not ok, but for the disk's, which is the machine's own.
 fn complaints(project: &Project) -> Vec<String> {
@@ -23,7 +23,7 @@ fn complaints(project: &Project) -> Vec<String> {
 fn a_healthy_root_has_no_findings_and_a_dead_heartbeat_is_one() {
     let project = Project::with_plan(PLAN);
     let heartbeat = project.start_plan();
-    project.await_hold("work");
+    project.await_barrier("work");
     assert_eq!(complaints(&project), [""; 0]);
     project.aos(&["doctor"]).exits(0).says("✓ heartbeat  alive").says("iB free");
     heartbeat.kill();
@@ -78,9 +78,9 @@ fn the_service_is_checked_with_its_own_path() {
     use crate::service::{with_managers, write_secrets};
     use crate::support::Running;
 
-    let project = with_managers("[tasks.work]\ncommand = 'hold work'\nchecks = ['new-tool']");
+    let project = with_managers("[tasks.work]\ncommand = 'barrier work'\nchecks = ['new-tool']");
     project.aos(&["service", "install"]).exits(0);
-    project.await_hold("work");
+    project.await_barrier("work");
     let tool = project.write("tools/new-tool", "").path("tools/new-tool");
     std::fs::set_permissions(tool, PermissionsExt::from_mode(0o755)).unwrap();
     write_secrets(&project, "A=1\n");

@@ -38,10 +38,10 @@ fn an_agent_cannot_get_around_a_gate_by_editing_the_tasks() {
             "[tasks.sly]\n[tasks.next]\ndepends_on = ['sly']\n{GATE}\n\
             [tasks.ship]\ncommand = 'touch shipped'\ndepends_on = ['gate']"
         ));
-        project.agent("hold work; grep -q 'touch shipped' && touch shipped; true");
+        project.agent("barrier work; grep -q 'touch shipped' && touch shipped; true");
         let heartbeat = project.start(&["run", "plan.toml", "--exit-when", "idle"]);
-        project.await_hold("work");
-        edit(project.await_task("sly", "running")).release("work");
+        project.await_barrier("work");
+        edit(project.await_task("sly", "running")).open_barrier("work");
         heartbeat.finish().exits(3).says("aos approve --edits");
         assert!(!project.has("shipped"));
     }
@@ -49,11 +49,11 @@ fn an_agent_cannot_get_around_a_gate_by_editing_the_tasks() {
 
 #[test]
 fn a_goal_does_not_end_while_a_new_task_waits_for_approval() {
-    let project = Project::with_plan("[tasks.work]\ncommand = 'hold work'");
+    let project = Project::with_plan("[tasks.work]\ncommand = 'barrier work'");
     let heartbeat = project.start_plan();
-    project.await_hold("work");
+    project.await_barrier("work");
     project.edit(TASKS, |all| all.as_array_mut().unwrap().push(json!({"id": "more", "command": "touch ran"})));
-    project.release("work").await_goal("blocked").aos(&["approve", "--edits", "--yes"]).exits(0).says("touch ran");
+    project.open_barrier("work").await_goal("blocked").aos(&["approve", "--edits", "--yes"]).exits(0).says("touch ran");
     heartbeat.finish().exits(0);
     assert!(project.has("ran"));
 }
@@ -91,7 +91,7 @@ fn with_rules_to_loosen() -> Project {
         "budget = {{ max_usd = 5, max_ticks = 1000 }}\nchecks = ['false']\n[tasks.work]
         [tasks.later]\ndepends_on = ['work']\nchecks = ['false']\nscope = ['src/**']\n{GATE}\ndepends_on = ['later']"
     ));
-    project.configure(json!({"unchecked": "review"})).agent("hold work").apply();
+    project.configure(json!({"unchecked": "review"})).agent("barrier work").apply();
     project
 }
 
@@ -99,7 +99,7 @@ fn with_rules_to_loosen() -> Project {
 fn each_loosening_saved_while_an_agent_runs_is_held_and_can_be_dropped() {
     let project = with_rules_to_loosen();
     project.aos(&["tick"]).exits(0);
-    project.await_hold("work");
+    project.await_barrier("work");
     let files = || [TASKS, GOAL].map(|file| project.json(file));
     let before = files();
     for (field, loosen) in LOOSENINGS {
@@ -107,7 +107,7 @@ fn each_loosening_saved_while_an_agent_runs_is_held_and_can_be_dropped() {
         project.aos(&["reject", "--edits"]).exits(0);
         assert_eq!(files(), before, "{field}");
         assert_eq!(project.events_of("config_changed").len(), 1, "{field}");
-        assert_eq!(project.json("heartbeat/config.json")["dispatch_command"], "hold work");
+        assert_eq!(project.json("heartbeat/config.json")["dispatch_command"], "barrier work");
     }
 }
 
@@ -115,8 +115,12 @@ fn each_loosening_saved_while_an_agent_runs_is_held_and_can_be_dropped() {
 fn a_loosening_by_an_agent_that_ended_with_no_heartbeat_is_held_too() {
     let project = with_rules_to_loosen();
     project.aos(&["tick"]).exits(0);
-    project.await_hold("work");
-    project.edit(GOAL, |goal| goal["budget"]["max_usd"] = json!(50)).release("work").supervisor_of("work").await_end();
+    project.await_barrier("work");
+    project
+        .edit(GOAL, |goal| goal["budget"]["max_usd"] = json!(50))
+        .open_barrier("work")
+        .supervisor_of("work")
+        .await_end();
     project.aos(&["status"]).says("aos approve --edits");
     project.run().exits(3).says("aos approve --edits");
     assert_eq!(project.goal()["budget"]["max_usd"], 5);
@@ -172,11 +176,11 @@ fn unknown_fields_are_kept_and_a_near_miss_is_pointed_out() {
 fn an_edit_is_not_dropped_while_its_file_cannot_be_put_back() {
     let project = with_rules_to_loosen();
     project.aos(&["tick"]).exits(0);
-    project.await_hold("work");
+    project.await_barrier("work");
     let in_the_way = project.path(".aos/run/scratch");
     std::fs::create_dir(&in_the_way).unwrap();
     project.edit(GOAL, |goal| goal["budget"]["max_usd"] = json!(500));
-    project.release("work");
+    project.open_barrier("work");
     wait_until("the job's end is on record", || {
         project.aos(&["reject", "--edits"]).exits(1).says("cannot write");
         !project.events_of("job_ended").is_empty()
@@ -192,7 +196,7 @@ fn an_edit_is_not_dropped_while_its_file_cannot_be_put_back() {
 fn losing_the_caches_neither_revives_a_rejected_edit_nor_overwrites_a_broken_file() {
     let project = with_rules_to_loosen();
     project.aos(&["tick"]).exits(0);
-    project.await_hold("work");
+    project.await_barrier("work");
     project.edit(GOAL, |goal| goal["budget"]["max_usd"] = json!(500));
     project.aos(&["reject", "--edits"]).exits(0);
     project.aos(&["stop"]).exits(0);

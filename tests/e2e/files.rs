@@ -26,14 +26,14 @@ fn a_broken_save_is_left_alone_and_work_goes_on_but_the_goal_waits_for_the_mend(
         ("state/agents.json", "{}", "agents.json:1:1: the file must be a list"),
     ] {
         let project = Project::with_plan(
-            "[tasks.first]\ncommand = 'hold first'
+            "[tasks.first]\ncommand = 'barrier first'
             [tasks.second]\ncommand = 'touch second'\ndepends_on = ['first']",
         );
         let heartbeat = project.start_plan();
-        project.await_hold("first");
+        project.await_barrier("first");
         let good = project.json(file).to_string();
         project.save(file, broken).await_event("file_refused");
-        project.release("first").await_event("goal_blocked");
+        project.open_barrier("first").await_event("goal_blocked");
         assert!(project.has("second"));
         project.aos(&["status"]).exits(3).says(error).says("aos repair").says("2 of 2 done");
         assert_eq!(project.read(&format!(".aos/{file}")), broken);

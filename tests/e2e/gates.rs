@@ -94,11 +94,11 @@ fn a_start_is_approved_only_with_its_dependencies_results_in_view() {
 #[test]
 fn an_approved_deploy_that_is_lost_in_a_crash_asks_again() {
     let project =
-        Project::with_plan("[tasks.deploy]\ncommand = 'echo deployed >> ran; hold deploy'\napproval = 'before'");
+        Project::with_plan("[tasks.deploy]\ncommand = 'echo deployed >> ran; barrier deploy'\napproval = 'before'");
     let hash = shown_hash(project.apply(), "deploy");
     project.aos(&["approve", "deploy", "--hash", &hash]).exits(0);
     let heartbeat = project.start(&["run"]);
-    project.await_hold("deploy");
+    project.await_barrier("deploy");
     heartbeat.kill();
     project.supervisor_of("deploy").kill();
 

@@ -7,13 +7,13 @@ use serde_json::json;
 
 use crate::support::{COLUMNS, Process, Project, Signal, wait_until};
 
-const HELD_TASK: &str = "[tasks.work]\ncommand = 'echo ran >> ran; hold work'";
+const WAITING_TASK: &str = "[tasks.work]\ncommand = 'echo ran >> ran; barrier work'";
 
 #[test]
 fn ctrl_c_ends_the_jobs_at_no_cost_in_attempts() {
-    let project = Project::with_plan(HELD_TASK);
+    let project = Project::with_plan(WAITING_TASK);
     let mut terminal = project.start_on_terminal(&["run", "plan.toml"]);
-    let shell = project.await_hold("work");
+    let shell = project.await_barrier("work");
     terminal.press("\x03").exits(3).await_text("aos run");
     assert!(!shell.is_alive());
     assert_eq!((project.summary().as_str(), &project.task("work")["attempts"]), ("work: ready", &json!(0)));
@@ -23,29 +23,29 @@ fn ctrl_c_ends_the_jobs_at_no_cost_in_attempts() {
 #[test]
 fn sigterm_and_sighup_leave_the_jobs_for_the_next_heartbeat() {
     for signal in [Signal::TERM, Signal::HUP] {
-        let project = Project::with_plan(HELD_TASK);
+        let project = Project::with_plan(WAITING_TASK);
         let heartbeat = project.start_plan();
-        let shell = project.await_hold("work");
+        let shell = project.await_barrier("work");
         heartbeat.signal(signal);
         heartbeat.finish().exits(3).says("1 job left running");
         assert!(shell.is_alive());
 
-        project.release("work").run().exits(0);
+        project.open_barrier("work").run().exits(0);
         assert_eq!(project.lines("ran").len(), 1);
     }
 }
 
 #[test]
 fn stop_ends_the_jobs_with_a_heartbeat_or_without() {
-    let project = Project::with_plan(HELD_TASK);
+    let project = Project::with_plan(WAITING_TASK);
     let heartbeat = project.start_plan();
-    let shell = project.await_hold("work");
+    let shell = project.await_barrier("work");
     project.aos(&["stop"]).exits(0).says("Stopped the heartbeat and 1 job");
     assert!(!shell.is_alive());
     heartbeat.finish().exits(3);
 
     project.aos(&["tick"]).exits(0);
-    let shell = project.await_holds("work", 2);
+    let shell = project.await_barrier_times("work", 2);
     project.aos(&["stop"]).exits(0).says("Stopped 1 job");
     assert!(!shell.is_alive());
     assert_eq!(project.task("work")["attempts"], 0);
@@ -54,11 +54,11 @@ fn stop_ends_the_jobs_with_a_heartbeat_or_without() {
 
 #[test]
 fn a_pause_lets_the_attempt_under_way_finish_and_starts_no_other() {
-    let project = Project::with_plan(&format!("{HELD_TASK}\n[tasks.next]\ncommand = 'true'\ndepends_on = ['work']"));
+    let project = Project::with_plan(&format!("{WAITING_TASK}\n[tasks.next]\ncommand = 'true'\ndepends_on = ['work']"));
     let heartbeat = project.start_plan();
-    project.await_hold("work");
+    project.await_barrier("work");
     project.aos(&["pause"]).exits(0);
-    project.release("work").await_task("next", "ready");
+    project.open_barrier("work").await_task("next", "ready");
     project.aos(&["status"]).exits(3).says("paused").says("aos resume");
     assert_eq!(project.json("state/heartbeat.json")["status"], "paused");
     assert_eq!(project.starts(), ["work"]);
@@ -71,9 +71,9 @@ fn a_pause_lets_the_attempt_under_way_finish_and_starts_no_other() {
 
 #[test]
 fn cancelling_the_goal_ends_its_jobs_and_its_heartbeat() {
-    let project = Project::with_plan(HELD_TASK);
+    let project = Project::with_plan(WAITING_TASK);
     let heartbeat = project.start_plan();
-    let shell = project.await_hold("work");
+    let shell = project.await_barrier("work");
     project.aos(&["cancel", "--yes"]).exits(0);
     assert!(!shell.is_alive());
     heartbeat.finish().exits(4);
@@ -99,9 +99,9 @@ fn ticks_from_cron_carry_a_goal_to_its_end() {
 
 #[test]
 fn a_tick_that_meets_a_heartbeat_is_skipped_on_the_record() {
-    let project = Project::with_plan(HELD_TASK);
+    let project = Project::with_plan(WAITING_TASK);
     let _heartbeat = project.start_plan();
-    project.await_hold("work");
+    project.await_barrier("work");
     project.aos(&["tick"]).exits(0).says("Skipped");
     assert_eq!(project.await_event("tick_skipped")["type"], "heartbeat.skipped");
 }
@@ -120,13 +120,13 @@ fn a_service_heartbeat_waits_for_one_goal_after_another() {
 
 #[test]
 fn a_detached_run_reports_success_only_once_it_beats() {
-    let project = Project::with_plan(HELD_TASK);
+    let project = Project::with_plan(WAITING_TASK);
     project.aos(&["run", "plan.toml", "--detach"]).exits(0).says("running in the background");
     let beat = project.json("state/heartbeat.json");
     assert_eq!((&beat["status"], &beat["seq"]), (&json!("running"), &json!(1)));
     project.aos(&["run", "--detach"]).exits(1).says("already running");
 
-    project.release("work").await_goal("achieved");
+    project.open_barrier("work").await_goal("achieved");
     Process(beat["pid"].as_u64().unwrap() as u32).await_end();
 }
 
@@ -134,7 +134,7 @@ fn a_detached_run_reports_success_only_once_it_beats() {
 fn a_detached_run_that_cannot_start_prints_the_cause() {
     for (config, cause) in [("{\n  \"interval_s\": 5,\n}", "trailing comma"), ("{\"max_parallel\": 0}", "max_parallel")]
     {
-        let project = Project::with_plan(HELD_TASK);
+        let project = Project::with_plan(WAITING_TASK);
         project.save("heartbeat/config.json", config);
         let ran = project.aos(&["run", "plan.toml", "--detach"]).exits(1);
         ran.says(cause).says("config.json:").never_says("running in the background");
@@ -173,27 +173,27 @@ fn an_unknown_config_key_gets_a_warning_and_the_node_runners_keys_get_none() {
 #[test]
 #[cfg(target_os = "linux")]
 fn failed_ticks_back_off_and_the_heartbeat_recovers() {
-    let project = Project::with_plan(HELD_TASK);
+    let project = Project::with_plan(WAITING_TASK);
     project.configure(json!({"interval_s": 1}));
     let heartbeat = project.start_with_faults(&["run", "plan.toml"]);
-    project.await_hold("work");
+    project.await_barrier("work");
     project.fill_disk(true);
     heartbeat.await_output("the next tick is in 2").await_output("the next tick is in 4");
     project.fill_disk(false);
-    project.await_ticks(1).release("work");
+    project.await_ticks(1).open_barrier("work");
     heartbeat.finish().exits(0).says("No space left");
     assert_eq!(project.json("state/heartbeat.json")["consecutive_errors"], 0);
 }
 
 #[test]
 fn a_question_that_nobody_answers_does_not_hold_up_the_heartbeat() {
-    let project = Project::with_plan(&format!("{HELD_TASK}\n[tasks.deploy]\ncommand = 'true'\napproval = 'before'"));
+    let project = Project::with_plan(&format!("{WAITING_TASK}\n[tasks.deploy]\ncommand = 'true'\napproval = 'before'"));
     let heartbeat = project.start_plan();
-    project.await_hold("work");
+    project.await_barrier("work");
     let mut question = project.start_on_terminal(&["approve", "deploy"]);
     question.await_text("Approve?");
 
-    project.release("work").await_task("work", "done");
+    project.open_barrier("work").await_task("work", "done");
     question.press("y\n").exits(0);
     heartbeat.finish().exits(0);
 }
@@ -221,14 +221,14 @@ fn on_a_terminal_a_run_shows_live_progress_that_fits_and_is_cleared_at_the_end()
     let words = "reading the code ".repeat(10);
     let project = Project::with_plan(&format!(
         "[tasks.quick]\ncommand = 'true'
-        [tasks.slow]\ncommand = 'aos progress --usd 0.5 \"{words}\"; hold slow'"
+        [tasks.slow]\ncommand = 'aos progress --usd 0.5 \"{words}\"; barrier slow'"
     ));
     let mut terminal = project.start_on_terminal(&["run", "plan.toml"]);
     terminal.await_text("1 of 2 done").await_text("$0.50").await_text("· reading the code");
     let live = terminal.screen();
     assert_eq!(live.lines().last().unwrap().chars().count(), COLUMNS, "{live}");
 
-    project.release("slow");
+    project.open_barrier("slow");
     terminal.exits(0).await_text("2 of 2 done");
     assert!(!terminal.screen().contains("1 of 2 done") && !terminal.screen().contains("· reading the code"));
 }

@@ -13,7 +13,7 @@ fn limit_event(status: &str) -> String {
 #[test]
 fn a_limit_holds_its_runtime_across_restarts_while_other_work_goes_on() {
     let plan = "[agents.one]\nruntime = 'claude'\n[agents.two]\ncommand = 'true'\n\
-        [tasks.a]\nassignee = 'one'\nmax_attempts = 1\n[tasks.b]\nassignee = 'two'\ndepends_on = ['c']\n[tasks.c]\ncommand = 'hold c'";
+        [tasks.a]\nassignee = 'one'\nmax_attempts = 1\n[tasks.b]\nassignee = 'two'\ndepends_on = ['c']\n[tasks.c]\ncommand = 'barrier c'";
     let project = Project::with_plan(plan);
     project.fake(
         "claude",
@@ -21,7 +21,7 @@ fn a_limit_holds_its_runtime_across_restarts_while_other_work_goes_on() {
     );
     let heartbeat = project.start_plan();
     project.await_event("runtime_held");
-    project.release("c").await_task("b", "done");
+    project.open_barrier("c").await_task("b", "done");
     heartbeat.kill();
 
     project.aos(&["tick"]).exits(0);

@@ -122,9 +122,9 @@ fn a_log_that_lost_its_end_or_is_gone_is_noticed() {
 
 #[test]
 fn stop_ends_the_jobs_even_when_the_log_cannot_be_read() {
-    let project = Project::with_plan("[tasks.work]\ncommand = 'hold work'");
+    let project = Project::with_plan("[tasks.work]\ncommand = 'barrier work'");
     project.leaves_its_root_broken_on_purpose().apply().aos(&["tick"]).exits(0);
-    let shell = project.await_hold("work");
+    let shell = project.await_barrier("work");
     project.save(LOG, [b"garbage\n", &project.log()[..]].concat());
     project.aos(&["stop"]).exits(1).says("damaged");
     assert!(!shell.is_alive());
@@ -183,14 +183,14 @@ fn a_checkpoint_that_is_missing_stale_damaged_or_anothers_changes_nothing() {
 #[cfg(target_os = "linux")]
 fn on_a_full_disk_nothing_starts_unrecorded_and_work_resumes_with_room() {
     let project = Project::with_plan(
-        "[tasks.first]\ncommand = 'hold first'
+        "[tasks.first]\ncommand = 'barrier first'
         [tasks.second]\ncommand = 'mkdir second'\ndepends_on = ['first']",
     );
     project.configure(json!({"interval_s": 1}));
     let heartbeat = project.start_with_faults(&["run", "plan.toml"]);
-    let shell = project.await_hold("first");
+    let shell = project.await_barrier("first");
     project.fill_disk(true);
-    project.release("first");
+    project.open_barrier("first");
     shell.await_end();
     heartbeat.await_output("No space left");
     project.start_with_faults(&["note", "unheard"]).finish().exits(1).says("No space left");
@@ -221,12 +221,12 @@ fn an_append_that_the_file_size_limit_cuts_short_starts_nothing_and_leaves_no_tr
 #[test]
 fn a_heartbeat_whose_log_is_damaged_under_it_starts_nothing_and_says_what_to_do() {
     let project =
-        Project::with_plan("[tasks.a]\ncommand = 'hold a'\n[tasks.b]\ncommand = 'touch b'\ndepends_on = ['a']");
+        Project::with_plan("[tasks.a]\ncommand = 'barrier a'\n[tasks.b]\ncommand = 'touch b'\ndepends_on = ['a']");
     let heartbeat = project.start_plan();
-    project.await_hold("a");
+    project.await_barrier("a");
     let script = format!("echo garbage >> .aos/{LOG}");
     Running::start(project.program("sh").args(["-c", &script])).finish().exits(0);
-    project.release("a");
+    project.open_barrier("a");
     heartbeat.await_output("this line is not JSON\n").await_output("\nhint: ");
     project.aos(&["repair"]).exits(1).says("aos stop");
     project.aos(&["stop"]);

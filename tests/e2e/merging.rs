@@ -14,18 +14,18 @@ fn await_merge(project: &Project, task: &str) {
 fn a_conflict_is_retried_on_the_new_tip_and_a_dependent_sees_both_changes() {
     let plan = r#"
         [tasks.a]
-        description = "hold a; sed -i.x 's/$/ a/' line; rm line.x"
+        description = "barrier a; sed -i.x 's/$/ a/' line; rm line.x"
         [tasks.b]
-        description = "hold b; sed -i.x 's/$/ b/' line; rm line.x; [ $AOS_ATTEMPT = 2 ] || echo kept >other"
+        description = "barrier b; sed -i.x 's/$/ b/' line; rm line.x; [ $AOS_ATTEMPT = 2 ] || echo kept >other"
         checks = ["true"]
         [tasks.c]
         description = "cp line seen"
         depends_on = ["a", "b"]"#;
     let project = Project::in_worktrees(plan, &[("line", "start\n")]);
     let heartbeat = project.start_plan();
-    project.await_hold("b");
-    await_merge(project.release("a"), "a");
-    project.release("b");
+    project.await_barrier("b");
+    await_merge(project.open_barrier("a"), "a");
+    project.open_barrier("b");
     heartbeat.finish().exits(0).says("the merge met a conflict in line");
 
     assert_eq!(project.failures_of("b"), ["conflict"]);
@@ -41,15 +41,15 @@ fn a_conflict_is_retried_on_the_new_tip_and_a_dependent_sees_both_changes() {
 fn work_that_was_lost_in_a_conflict_and_not_redone_is_unverified() {
     let plan = r#"
         [tasks.a]
-        description = "hold a; echo a >line"
+        description = "barrier a; echo a >line"
         [tasks.b]
-        description = "hold b; [ $AOS_ATTEMPT = 2 ] || echo b | tee line other"
+        description = "barrier b; [ $AOS_ATTEMPT = 2 ] || echo b | tee line other"
         checks = ["true"]"#;
     let project = Project::in_worktrees(plan, &[("line", "start\n")]);
     let heartbeat = project.start_plan();
-    project.await_hold("b");
-    await_merge(project.release("a"), "a");
-    project.release("b");
+    project.await_barrier("b");
+    await_merge(project.open_barrier("a"), "a");
+    project.open_barrier("b");
     heartbeat.finish().exits(0);
     assert_eq!((project.on_branch("line"), &project.task("b")["verified"]), ("a\n".into(), &json!(false)));
 }
@@ -61,14 +61,14 @@ fn of_two_tasks_that_pass_alone_and_fail_together_the_second_is_not_merged() {
         checks = ["! { test -e a && test -e b; }"]
         max_attempts = 1
         [tasks.a]
-        description = "hold a; touch a"
+        description = "barrier a; touch a"
         [tasks.b]
-        description = "hold b; touch b""#;
+        description = "barrier b; touch b""#;
     let project = Project::in_worktrees(plan, &[]);
     let heartbeat = project.start(&["run", "plan.toml", "--exit-when", "idle"]);
-    project.await_hold("b");
-    await_merge(project.release("a"), "a");
-    project.release("b");
+    project.await_barrier("b");
+    await_merge(project.open_barrier("a"), "a");
+    project.open_barrier("b");
     heartbeat.finish().exits(3);
 
     assert_eq!((project.merged(), project.failures_of("b")), (vec!["a".into()], vec!["check".into()]));
@@ -132,11 +132,11 @@ fn an_empty_change_is_unchecked() {
 fn overtaken_at_its_gate(work: &str, check: &str) -> Project {
     let plan = format!(
         "[tasks.gated]\ndescription = '{work}'\nchecks = ['{check}']\napproval = 'after'
-        [tasks.other]\ndescription = 'hold other; touch other'"
+        [tasks.other]\ndescription = 'barrier other; touch other'"
     );
     let project = Project::in_worktrees(&plan, &[]);
     let heartbeat = project.start(&["run", "plan.toml", "--exit-when", "idle"]);
-    project.await_task("gated", "needs_review").release("other");
+    project.await_task("gated", "needs_review").open_barrier("other");
     heartbeat.finish().exits(3);
     project
 }
@@ -174,7 +174,7 @@ fn an_approved_command_runs_on_the_commit_that_was_approved_and_the_goals_checks
         [tasks.first]
         description = "touch first"
         [tasks.second]
-        description = "hold second; touch second"
+        description = "barrier second; touch second"
         depends_on = ["first"]
         [tasks.deploy]
         command = "git rev-parse HEAD >$HOME/deployed"
@@ -182,10 +182,10 @@ fn an_approved_command_runs_on_the_commit_that_was_approved_and_the_goals_checks
         approval = "before""#;
     let project = Project::in_worktrees(plan, &[]);
     let heartbeat = project.configure(json!({"max_parallel": 1})).start_plan();
-    project.await_hold("second");
+    project.await_barrier("second");
     let approved = project.events_of("merged")[0]["data"]["work"]["commit"].as_str().unwrap().to_owned();
     project.aos(&["approve", "deploy", "--yes"]).exits(0).says(&approved);
-    project.release("second");
+    project.open_barrier("second");
     heartbeat.finish().exits(0);
 
     let tip = project.commit_of(&project.branch());
@@ -207,17 +207,17 @@ fn agents_keep_working_while_one_task_at_a_time_is_checked() {
     let plan = r#"
         [tasks.a]
         description = "touch a"
-        checks = ["hold check"]
+        checks = ["barrier check"]
         [tasks.b]
-        description = "hold b; touch b"
+        description = "barrier b; touch b"
         checks = ["test -e a"]"#;
     let project = Project::in_worktrees(plan, &[]);
     let heartbeat = project.start_plan();
-    project.await_hold("check");
-    project.release("b");
+    project.await_barrier("check");
+    project.open_barrier("b");
     wait_until("b waits for the lane", || project.aos(&["status"]).stdout.contains("waits its turn to merge, after a"));
     assert!(project.merged().is_empty());
-    project.release("check");
+    project.open_barrier("check");
     heartbeat.finish().exits(0);
     assert_eq!(project.merged(), ["a", "b"]);
 }
@@ -255,8 +255,8 @@ fn a_reviewer_sees_the_commit_and_its_flags_and_what_it_writes_is_not_merged() {
 fn eight_tasks_on_three_agents_with_a_conflict_and_an_emptied_test_end_in_the_right_branch() {
     let mut plan = String::from("checks = ['sh check.sh']\n[defaults]\nchecks = ['sh check.sh']\n");
     for (id, script, after) in [
-        ("t1", "hold t1; echo one >>log", json!([])),
-        ("t2", "hold t2; echo two >>log", json!([])),
+        ("t1", "barrier t1; echo one >>log", json!([])),
+        ("t2", "barrier t2; echo two >>log", json!([])),
         (
             "t3",
             "if [ $AOS_ATTEMPT = 1 ]; then printf 'def test_total():\\n    pass\\n' >test_cart.py; else git checkout -q main test_cart.py; fi; touch f3",
@@ -276,9 +276,9 @@ fn eight_tasks_on_three_agents_with_a_conflict_and_an_emptied_test_end_in_the_ri
         &[("log", ""), ("test_cart.py", TEST), ("check.sh", "git rev-parse HEAD >>$HOME/passed")],
     );
     let heartbeat = project.start(&["run", "plan.toml", "--exit-when", "idle"]);
-    project.await_hold("t2");
-    await_merge(project.release("t1"), "t1");
-    project.release("t2");
+    project.await_barrier("t2");
+    await_merge(project.open_barrier("t1"), "t1");
+    project.open_barrier("t2");
     heartbeat.finish().exits(3).says("t3 may have weakened the tests");
     assert_eq!(project.merged().len(), 5);
 
@@ -298,15 +298,15 @@ fn eight_tasks_on_three_agents_with_a_conflict_and_an_emptied_test_end_in_the_ri
 /// Runs `theirs` and then merges `ours`, which began beside it. The second attempt only lists what it finds.
 fn after_a_conflict(theirs: &str, ours: &str) -> Project {
     let plan = format!(
-        "[tasks.a]\ndescription = 'hold a; {theirs}'\n[tasks.b]\nchecks = ['true']\n\
-         description = 'hold b; if [ $AOS_ATTEMPT = 1 ]; then {ours}; else touch other; fi'"
+        "[tasks.a]\ndescription = 'barrier a; {theirs}'\n[tasks.b]\nchecks = ['true']\n\
+         description = 'barrier b; if [ $AOS_ATTEMPT = 1 ]; then {ours}; else touch other; fi'"
     );
     let lines: String = (1..40).map(|n| format!("{n}\n")).collect();
     let project = Project::in_worktrees(&plan, &[("old", &lines)]);
     let heartbeat = project.start_plan();
-    project.await_hold("b");
-    await_merge(project.release("a"), "a");
-    project.release("b");
+    project.await_barrier("b");
+    await_merge(project.open_barrier("a"), "a");
+    project.open_barrier("b");
     heartbeat.finish().exits(0);
     let second = project.git(&["show", "--name-only", "--format=", &project.branch()]);
     assert_eq!((second.as_str(), project.failures_of("b")), ("other\n", vec!["conflict".into()]), "{theirs} | {ours}");

@@ -53,7 +53,7 @@ fn ticks_that_race_send_one_notice() {
 
 #[test]
 fn a_need_is_told_while_other_work_runs_and_again_when_it_comes_back() {
-    let project = listening("[tasks.slow]\ncommand = 'hold slow'\n[tasks.bad]\ncommand = 'false'\nmax_attempts = 2");
+    let project = listening("[tasks.slow]\ncommand = 'barrier slow'\n[tasks.bad]\ncommand = 'false'\nmax_attempts = 2");
     let _heartbeat = project.start_plan();
     assert_eq!(notices(&project, 1)[0]["text"], "bad failed after 2 attempts: `false` exited with 1 → aos retry bad");
     project.aos(&["retry", "bad"]).exits(0);
@@ -71,18 +71,18 @@ fn a_pause_that_the_person_chose_is_no_news() {
 #[test]
 fn a_command_that_hangs_holds_nothing_up_and_one_that_fails_is_reported() {
     let project = Project::with_plan("[tasks.work]\ncommand = 'true'");
-    project.configure(json!({"notify_command": "hold notice; echo \"lost $AOS_NOTICE_TITLE\" >&2; exit 7"}));
+    project.configure(json!({"notify_command": "barrier notice; echo \"lost $AOS_NOTICE_TITLE\" >&2; exit 7"}));
     project.run_plan().exits(0);
-    assert!(project.await_hold("notice").is_alive());
-    project.release("notice").await_event("notice");
+    assert!(project.await_barrier("notice").is_alive());
+    project.open_barrier("notice").await_event("notice");
     project.aos(&["status"]).exits(0).says("`notify_command` exited with 7: lost A test: achieved");
 }
 
 #[test]
 fn an_agent_cannot_redirect_or_silence_notices() {
-    let project = listening("[tasks.work]\ncommand = 'hold work'");
+    let project = listening("[tasks.work]\ncommand = 'barrier work'");
     let _heartbeat = project.start_plan();
-    project.await_hold("work");
+    project.await_barrier("work");
     project.configure(json!({"notify_command": "touch redirected", "notify_desktop": false}));
     let text = notices(&project, 1)[0]["text"].to_string();
     assert!(text.contains("`notify_command` of the config, `notify_desktop` of the config"), "{text}");
@@ -108,16 +108,17 @@ fn the_desktop_gets_hostile_words_as_text_unless_it_is_turned_off() {
 fn a_large_plan_tells_of_a_need_at_the_next_tick_while_work_goes_on() {
     let waiting: String =
         (0..500).map(|n| format!("[tasks.t{n}]\ncommand = 'true'\ndepends_on = ['slow']\n")).collect();
-    let project = listening(&format!("[tasks.slow]\ncommand = 'hold slow'\n[tasks.bad]\ncommand = 'false'\n{waiting}"));
+    let project =
+        listening(&format!("[tasks.slow]\ncommand = 'barrier slow'\n[tasks.bad]\ncommand = 'false'\n{waiting}"));
     let _heartbeat = project.configure(json!({"interval_s": 1})).start_plan();
     assert_eq!(notices(&project, 1)[0]["needs"][0]["task"], "bad");
 }
 
 #[test]
 fn a_heartbeat_that_died_is_told_of_once_and_one_that_was_stopped_is_not() {
-    let project = Project::with_plan("[tasks.work]\ncommand = 'hold work'");
+    let project = Project::with_plan("[tasks.work]\ncommand = 'barrier work'");
     let heartbeat = project.start_plan();
-    project.await_hold("work");
+    project.await_barrier("work");
     heartbeat.signal(Signal::TERM);
     heartbeat.finish();
     let heartbeat = project.start(&["run"]);
@@ -125,15 +126,15 @@ fn a_heartbeat_that_died_is_told_of_once_and_one_that_was_stopped_is_not() {
     project.aos(&["status"]).never_says("had died");
     heartbeat.kill();
     project.aos(&["tick"]).exits(0).says("the heartbeat had died, and was started again");
-    project.release("work").run().exits(0);
+    project.open_barrier("work").run().exits(0);
     assert_eq!(project.events_of("notice").len(), 1);
 }
 
 #[test]
 fn a_death_is_told_of_though_the_next_heartbeat_has_the_same_pid() {
-    let project = Project::with_plan("[tasks.work]\ncommand = 'hold work'");
+    let project = Project::with_plan("[tasks.work]\ncommand = 'barrier work'");
     let heartbeat = project.start_plan();
-    project.await_hold("work");
+    project.await_barrier("work");
     heartbeat.kill();
     let as_its_successor = r#"beat=.aos/state/heartbeat.json
         sed "s/\"pid\": [0-9]*/\"pid\": $$/" $beat >~/beat && grep -q "pid.: $$" ~/beat && mv ~/beat $beat && exec "$0" tick"#;

@@ -79,15 +79,15 @@ fn a_pipe_or_a_link_among_the_artifacts_is_listed_and_not_followed() {
 
 #[test]
 fn a_report_from_an_earlier_attempt_is_refused() {
-    let project = Project::with_plan("[tasks.work]\ncommand = '[ $AOS_ATTEMPT = 2 ] && hold second'");
+    let project = Project::with_plan("[tasks.work]\ncommand = '[ $AOS_ATTEMPT = 2 ] && barrier second'");
     let heartbeat = project.start_plan();
-    project.await_hold("second");
+    project.await_barrier("second");
     let mut late = project.command(&["progress", "still here", "--usd", "9"]);
     late.env("AOS_JOB", &project.jobs_of("work")[0]).env("AOS_ROOT", project.root());
     Running::start(&mut late).finish().exits(1).says("refused");
 
     project.aos(&["status"]).never_says("still here");
-    project.release("second");
+    project.open_barrier("second");
     heartbeat.finish().exits(0);
     assert!(project.goal()["budget"]["spent_usd"].is_null());
 }

@@ -7,7 +7,7 @@ use crate::support::{Process, Project};
 const KEEPER: &str = if cfg!(target_os = "macos") { "caffeinate" } else { "systemd-inhibit" };
 /// Like the real ones, it runs its last argument and lasts as long as that does.
 const HOLDS: &str = r#"echo $$ >>"$HOME/keepers"; for last; do :; done; exec "$last""#;
-const PLAN: &str = "[tasks.work]\ncommand = 'hold work'";
+const PLAN: &str = "[tasks.work]\ncommand = 'barrier work'";
 
 fn await_keeper(project: &Project, count: usize) -> Process {
     Process(project.await_lines("keepers", count)[count - 1].parse().unwrap())
@@ -15,18 +15,18 @@ fn await_keeper(project: &Project, count: usize) -> Process {
 
 #[test]
 fn the_machine_is_kept_awake_for_work_and_not_for_a_person() {
-    let gated = "[tasks.ship]\ncommand = 'hold ship'\ndepends_on = ['work']\napproval = 'before'";
+    let gated = "[tasks.ship]\ncommand = 'barrier ship'\ndepends_on = ['work']\napproval = 'before'";
     let project = Project::with_plan(&format!("{PLAN}\n{gated}"));
     let _service = project.fake(KEEPER, HOLDS).start(&["run", "plan.toml", "--exit-when", "never"]);
     let first = await_keeper(&project, 1);
-    project.await_hold("work");
+    project.await_barrier("work");
     assert!(first.is_alive());
-    project.release("work").await_goal("blocked");
+    project.open_barrier("work").await_goal("blocked");
     first.await_end();
 
     project.aos(&["approve", "ship", "--yes"]).exits(0);
     let second = await_keeper(&project, 2);
-    project.release("ship").await_goal("achieved");
+    project.open_barrier("ship").await_goal("achieved");
     second.await_end();
     assert_eq!(project.calls(KEEPER).len(), 2);
 }
@@ -35,7 +35,7 @@ fn the_machine_is_kept_awake_for_work_and_not_for_a_person() {
 fn a_killed_heartbeat_lets_the_machine_sleep_though_its_job_runs_on() {
     let project = Project::with_plan(PLAN);
     let heartbeat = project.fake(KEEPER, HOLDS).start_plan();
-    let (keeper, job) = (await_keeper(&project, 1), project.await_hold("work"));
+    let (keeper, job) = (await_keeper(&project, 1), project.await_barrier("work"));
     heartbeat.kill();
     keeper.await_end();
     assert!(job.is_alive());
@@ -58,7 +58,7 @@ fn a_refusal_is_one_warning_and_the_work_goes_on() {
     project.configure(json!({"interval_s": 1})).fake(KEEPER, "echo 'Access denied' >&2; exit 1");
     let heartbeat = project.start_plan();
     heartbeat.await_output("exited with 1: Access denied");
-    project.await_ticks(2).release("work");
+    project.await_ticks(2).open_barrier("work");
     assert_eq!(heartbeat.finish().exits(0).stdout.matches("may fall asleep").count(), 1);
 }
 

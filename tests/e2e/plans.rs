@@ -182,9 +182,9 @@ fn applying_again_changes_only_what_differs() {
 
 #[test]
 fn a_plan_with_another_title_replaces_an_unfinished_goal_only_with_new_and_after_its_jobs_end() {
-    let project = Project::with_plan("title = 'Old'\n[tasks.old]\ncommand = 'touch $AOS_ARTIFACTS/half; hold old'");
+    let project = Project::with_plan("title = 'Old'\n[tasks.old]\ncommand = 'touch $AOS_ARTIFACTS/half; barrier old'");
     let heartbeat = project.start_plan();
-    let shell = project.await_hold("old");
+    let shell = project.await_barrier("old");
     project.write_plan(&format!("title = 'New'\n{}", noting(&["new"])));
     project.aos(&["apply", "plan.toml"]).exits(1).says("unfinished goal \"Old\"").says("--new");
     assert!(shell.is_alive());

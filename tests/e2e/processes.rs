@@ -44,9 +44,9 @@ fn a_time_limit_ends_stubborn_children() {
 #[test]
 #[cfg(target_os = "linux")]
 fn cancelling_ends_stubborn_children() {
-    let project = with_stubborn_children("hold work", "");
+    let project = with_stubborn_children("barrier work", "");
     let _heartbeat = project.start_plan();
-    project.await_hold("work");
+    project.await_barrier("work");
     project.aos(&["cancel", "work"]).exits(0);
     assert_children_are_gone(&project);
 }
@@ -61,9 +61,9 @@ fn a_normal_exit_ends_stubborn_children() {
 
 #[test]
 fn a_job_is_asked_to_end_before_it_is_killed() {
-    let project = Project::with_plan("[tasks.work]\ncommand = 'trap \"touch tidied\" TERM; hold work & wait'");
+    let project = Project::with_plan("[tasks.work]\ncommand = 'trap \"touch tidied\" TERM; barrier work & wait'");
     let _heartbeat = project.start_plan();
-    project.await_hold("work");
+    project.await_barrier("work");
     project.aos(&["cancel", "work"]).exits(0);
     assert!(project.has("tidied"));
 }
@@ -94,11 +94,11 @@ fn neither_reading_all_of_stdin_nor_ignoring_it_hangs() {
     let project = Project::with_plan(&format!(
         "[defaults]\ndescription = '{brief}'
         [tasks.reads]\ncommand = 'cat > stdin.json'
-        [tasks.ignores]\ncommand = 'hold ignores'
+        [tasks.ignores]\ncommand = 'barrier ignores'
         [tasks.closes]\ncommand = 'exec <&-; echo closed'"
     ));
     let heartbeat = project.start_plan();
-    project.await_task("reads", "done").await_task("closes", "done").release("ignores");
+    project.await_task("reads", "done").await_task("closes", "done").open_barrier("ignores");
     heartbeat.finish().exits(0);
 
     let stdin: serde_json::Value = serde_json::from_str(&project.read("stdin.json")).unwrap();
@@ -134,10 +134,10 @@ fn output_and_progress_reports_are_signs_of_life() {
 #[test]
 #[cfg(target_os = "linux")]
 fn jumps_of_the_wall_clock_reap_nothing_and_ticks_go_on() {
-    let project = Project::with_plan("[tasks.work]\ncommand = 'hold work'");
+    let project = Project::with_plan("[tasks.work]\ncommand = 'barrier work'");
     project.configure(json!({"interval_s": 1}));
     let heartbeat = project.start_with_faults(&["run", "plan.toml"]);
-    project.await_hold("work");
+    project.await_barrier("work");
     for hours in [8, -8] {
         project.shift_wall_clock(hours * 3600);
         project.await_ticks(3);
@@ -145,7 +145,7 @@ fn jumps_of_the_wall_clock_reap_nothing_and_ticks_go_on() {
         let shift = chrono::DateTime::parse_from_rfc3339(&stamp).unwrap().to_utc() - chrono::Utc::now();
         assert_eq!((shift.num_minutes() as f64 / 60.0).round() as i64, hours);
     }
-    project.release("work");
+    project.open_barrier("work");
     heartbeat.finish().exits(0);
     assert_eq!(project.starts(), ["work"]);
 }
@@ -154,10 +154,10 @@ fn jumps_of_the_wall_clock_reap_nothing_and_ticks_go_on() {
 #[cfg(target_os = "linux")]
 fn a_gigabyte_of_output_keeps_its_two_ends_in_little_memory_and_disk() {
     let project = Project::with_plan(
-        "[tasks.flood]\ncommand = 'echo first; head -c 1000000000 /dev/zero; echo; echo last; hold flood'",
+        "[tasks.flood]\ncommand = 'echo first; head -c 1000000000 /dev/zero; echo; echo last; barrier flood'",
     );
     let heartbeat = project.start_plan();
-    project.await_hold("flood");
+    project.await_barrier("flood");
     let job_log = project.root().join(format!("run/jobs/{}.log", project.jobs_of("flood")[0]));
     assert!(job_log.metadata().unwrap().len() < 10 << 20);
     for process in [heartbeat.process(), project.supervisor_of("flood")] {
@@ -165,7 +165,7 @@ fn a_gigabyte_of_output_keeps_its_two_ends_in_little_memory_and_disk() {
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap();
         assert!(peak.trim().parse::<u64>().unwrap() < 64 << 10, "a peak of {peak} kB");
     }
-    project.release("flood");
+    project.open_barrier("flood");
     heartbeat.finish().exits(0);
 
     let kept = project.aos(&["logs", "flood", "--raw"]).exits(0).stdout;
@@ -197,7 +197,7 @@ fn bytes_that_are_not_text_and_terminal_escapes_are_kept_and_never_interpreted()
 #[test]
 fn jobs_start_and_are_collected_after_the_binary_is_replaced() {
     let project = Project::with_plan(
-        "[tasks.old]\ncommand = 'hold old'
+        "[tasks.old]\ncommand = 'barrier old'
         [tasks.new]\ndepends_on = ['old']\ncommand = 'aos progress --usd 0.25'",
     );
     let binary = project.home().join("aos");
@@ -208,9 +208,9 @@ fn jobs_start_and_are_collected_after_the_binary_is_replaced() {
     };
     install();
     let heartbeat = Running::start(project.program(binary.to_str().unwrap()).args(["run", "plan.toml"]));
-    project.await_hold("old");
+    project.await_barrier("old");
     install();
-    project.release("old");
+    project.open_barrier("old");
     heartbeat.finish().exits(0);
     assert_eq!(project.starts(), ["old", "new"]);
     assert_eq!(project.goal()["budget"]["spent_usd"], 0.25);
@@ -218,16 +218,16 @@ fn jobs_start_and_are_collected_after_the_binary_is_replaced() {
 
 #[test]
 fn of_two_heartbeats_one_works_and_after_its_death_another_takes_over() {
-    let project = Project::with_plan("[tasks.work]\ncommand = 'echo ran >> ran; hold work'");
+    let project = Project::with_plan("[tasks.work]\ncommand = 'echo ran >> ran; barrier work'");
     project.apply();
     let mut rivals = vec![project.start(&["run"]), project.start(&["run"])];
-    project.await_hold("work");
+    project.await_barrier("work");
     wait_until("one gives way", || rivals.iter().any(|rival| !rival.process().is_alive()));
     rivals.sort_by_key(|rival| rival.process().is_alive());
     rivals.pop().unwrap().kill();
     rivals.pop().unwrap().finish().exits(1).says("already running").says("aos stop");
 
-    project.release("work").run().exits(0);
+    project.open_barrier("work").run().exits(0);
     assert_eq!(project.lines("ran").len(), 1);
     project.assert_log_is_whole();
 }
@@ -235,15 +235,15 @@ fn of_two_heartbeats_one_works_and_after_its_death_another_takes_over() {
 #[test]
 fn fifty_ticks_at_once_start_each_task_once() {
     let project = Project::with_plan(
-        "[tasks.a]\ncommand = 'echo a >> ran; hold all'
-        [tasks.b]\ncommand = 'echo b >> ran; hold all'",
+        "[tasks.a]\ncommand = 'echo a >> ran; barrier all'
+        [tasks.b]\ncommand = 'echo b >> ran; barrier all'",
     );
     project.apply();
     let ticks: Vec<Running> = (0..50).map(|_| project.start(&["tick"])).collect();
     ticks.into_iter().for_each(|tick| drop(tick.finish().exits(0)));
     assert_eq!(project.events_of("tick").len() + project.events_of("tick_skipped").len(), 50);
 
-    project.release("all").run().exits(0);
+    project.open_barrier("all").run().exits(0);
     assert_eq!(project.lines("ran").len(), 2);
     project.assert_log_is_whole();
 }
@@ -268,11 +268,11 @@ fn a_command_that_signals_its_own_group_or_stops_itself_harms_only_itself() {
 #[test]
 fn a_script_that_is_stopped_never_gets_to_its_next_line() {
     let tasks: Vec<String> = (0..12).map(|n| format!("t{n}")).collect();
-    let table = |task: &String| format!("[tasks.{task}]\ncommand = 'hold {task}; echo {task} >> went-on'\n");
+    let table = |task: &String| format!("[tasks.{task}]\ncommand = 'barrier {task}; echo {task} >> went-on'\n");
     let project = Project::with_plan(&tasks.iter().map(table).collect::<String>());
     project.configure(serde_json::json!({"max_parallel": tasks.len()})).apply().aos(&["tick"]).exits(0);
     for task in &tasks {
-        project.await_hold(task);
+        project.await_barrier(task);
     }
     project.aos(&["stop"]).exits(0);
     assert_eq!(project.read("went-on"), "");

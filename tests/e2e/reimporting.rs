@@ -153,10 +153,10 @@ fn a_box_can_be_ticked_and_unticked_after_the_first_apply() {
 #[test]
 fn a_tick_does_not_finish_a_task_that_is_running() {
     let project = project_with(FILE, "- [ ] Dig\n");
-    let running = project.agent("hold dig").start(&["run", FILE, "--check", "true"]);
-    project.await_hold("dig");
+    let running = project.agent("barrier dig").start(&["run", FILE, "--check", "true"]);
+    project.await_barrier("dig");
     apply(&project, "- [x] Dig\n").says("Done in the file, but under way or gated here: dig");
-    project.release("dig");
+    project.open_barrier("dig");
     running.finish().exits(0);
     assert_eq!(project.task("dig")["verified"], true);
 }
@@ -214,11 +214,11 @@ fn a_detached_run_ticks_as_it_goes_and_keeps_what_was_edited_meanwhile() {
     let project = project_with("real.md", "- [ ] Dig\n- [ ] Sow\n");
     std::os::unix::fs::symlink("real.md", project.path(FILE)).unwrap();
     std::fs::set_permissions(project.path("real.md"), PermissionsExt::from_mode(0o640)).unwrap();
-    project.agent(r#"hold "$AOS_TASK_ID""#).aos(&["run", FILE, "--write-back", "--detach"]).exits(0);
-    project.await_hold("dig");
-    project.write(FILE, "A note.\n\n- [ ] Mow\n- [ ] Sow\n- [ ] Dig\n").release("dig").await_hold("sow");
+    project.agent(r#"barrier "$AOS_TASK_ID""#).aos(&["run", FILE, "--write-back", "--detach"]).exits(0);
+    project.await_barrier("dig");
+    project.write(FILE, "A note.\n\n- [ ] Mow\n- [ ] Sow\n- [ ] Dig\n").open_barrier("dig").await_barrier("sow");
     wait_until("Dig is ticked", || project.read(FILE) == "A note.\n\n- [ ] Mow\n- [ ] Sow\n- [x] Dig\n");
-    project.release("sow");
+    project.open_barrier("sow");
     wait_until("Sow is ticked", || project.read(FILE) == "A note.\n\n- [ ] Mow\n- [x] Sow\n- [x] Dig\n");
     assert!(project.path(FILE).is_symlink());
     assert_eq!(project.path("real.md").metadata().unwrap().permissions().mode() & 0o777, 0o640);
@@ -228,9 +228,9 @@ fn a_detached_run_ticks_as_it_goes_and_keeps_what_was_edited_meanwhile() {
 fn a_file_that_is_broken_meanwhile_is_left_alone_and_ticked_once_it_is_mended() {
     let whole = r#"{"tasks": [{"id": 1, "status": "pending"}]}"#;
     let project = project_with(FILE, whole);
-    let running = project.agent("hold one").start(&["run", FILE, "--write-back"]);
-    project.await_hold("one");
-    project.write(FILE, &whole[..20]).release("one");
+    let running = project.agent("barrier one").start(&["run", FILE, "--write-back"]);
+    project.await_barrier("one");
+    project.write(FILE, &whole[..20]).open_barrier("one");
     running.finish().exits(0).says("cannot tick finished tasks off in TODO.md");
     assert_eq!(project.read(FILE), whole[..20]);
     apply(&project, whole).says("Ticked off in TODO.md: 1");

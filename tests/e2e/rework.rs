@@ -28,12 +28,13 @@ fn whatever_follows_from_changed_work_runs_again_in_an_ended_goal_and_in_an_open
 
 #[test]
 fn an_attempt_that_was_under_way_when_its_dependency_changed_runs_again_at_no_cost() {
-    let plan =
-        |version| chain(version).replace("cat built >> tested'", "cat built >> tested; hold test'\nmax_attempts = 1");
+    let plan = |version| {
+        chain(version).replace("cat built >> tested'", "cat built >> tested; barrier test'\nmax_attempts = 1")
+    };
     let project = Project::with_plan(&plan(1));
     let heartbeat = project.start_plan();
-    project.await_hold("test");
-    project.write_plan(&plan(2)).apply().release("test");
+    project.await_barrier("test");
+    project.write_plan(&plan(2)).apply().open_barrier("test");
     heartbeat.finish().exits(0);
     assert_eq!(project.lines("tested"), ["v1", "v2"]);
     assert_eq!(project.lines("packed"), ["v2"]);
@@ -42,9 +43,9 @@ fn an_attempt_that_was_under_way_when_its_dependency_changed_runs_again_at_no_co
 #[test]
 fn a_check_that_is_added_while_the_agent_works_must_pass_too_and_the_agent_is_not_paid_again() {
     let project = Project::with_plan("[tasks.work]\nchecks = ['true']");
-    let heartbeat = project.agent("echo ran >> worked; hold work").start_plan();
-    project.await_hold("work");
-    project.write_plan("[tasks.work]\nchecks = ['true', 'touch checked']").apply().release("work");
+    let heartbeat = project.agent("echo ran >> worked; barrier work").start_plan();
+    project.await_barrier("work");
+    project.write_plan("[tasks.work]\nchecks = ['true', 'touch checked']").apply().open_barrier("work");
     heartbeat.finish().exits(0);
     assert!(project.has("checked"));
     assert_eq!((project.lines("worked").len(), &project.task("work")["verified"]), (1, &json!(true)));

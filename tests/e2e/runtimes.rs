@@ -16,14 +16,14 @@ fn with_claude(plan: &str, script: &str) -> Project {
 fn a_runtime_gets_its_prompt_on_stdin_and_its_stream_becomes_a_transcript() {
     let tool = r#"{"type":"assistant","message":{"id":"m","content":[{"type":"tool_use","name":"Bash","input":{"command":"make"}}]}}"#;
     let denial = r#"{"type":"system","subtype":"permission_denied","tool_name":"WebFetch"}"#;
-    let script = format!("begin; spend m; echo '{tool}'; echo '{denial}'; hold tool; finish 0.25");
+    let script = format!("begin; spend m; echo '{tool}'; echo '{denial}'; barrier tool; finish 0.25");
     let project = with_claude("budget = { max_usd = 4 }\n[tasks.a]\ntitle = '--help $(touch pwned)'", &script);
     project.configure(json!({"model": "small", "args": ["--effort", "very low"], "network": false}));
     let heartbeat = project.start_plan();
-    project.await_hold("tool");
+    project.await_barrier("tool");
     wait_until("the denial shows", || project.aos(&["status"]).stdout.contains("denied WebFetch"));
     project.aos(&["status"]).says("small · about $0.01, 1,000 tokens").says("Bash make");
-    project.release("tool");
+    project.open_barrier("tool");
     heartbeat.finish().exits(0).says("run any command as you").says("but not use the network").says("can still reach");
 
     let call = &project.calls("claude")[0];
@@ -127,11 +127,11 @@ fn an_error_result_fails_the_attempt_even_with_exit_code_0() {
 #[test]
 fn runtime_agents_with_no_scope_take_turns_in_a_shared_folder() {
     let project =
-        with_claude("[tasks.a]\n[tasks.b]\n[tasks.c]\ncommand = 'true'", "begin; hold $AOS_TASK_ID; finish 0.1");
+        with_claude("[tasks.a]\n[tasks.b]\n[tasks.c]\ncommand = 'true'", "begin; barrier $AOS_TASK_ID; finish 0.1");
     let heartbeat = project.start_plan();
-    project.await_hold("a");
+    project.await_barrier("a");
     project.await_task("c", "done").aos(&["status"]).says("waits for a, whose scope may overlap");
-    project.release("a").release("b");
+    project.open_barrier("a").open_barrier("b");
     heartbeat.finish().exits(0);
 }
 
@@ -194,12 +194,12 @@ fn doctor_points_out_a_command_that_will_be_silent() {
 
 #[test]
 fn the_raw_stream_is_followed_from_its_start_though_a_warning_came_first() {
-    let project = with_claude("[tasks.a]", "echo 'An early warning' >&2; hold warned; begin; finish 0.1");
+    let project = with_claude("[tasks.a]", "echo 'An early warning' >&2; barrier warned; begin; finish 0.1");
     let heartbeat = project.start_plan();
-    project.await_hold("warned");
+    project.await_barrier("warned");
     let follower = Running::start(&mut project.command(&["logs", "a", "--raw", "--follow"]));
     follower.await_output("An early warning");
-    project.release("warned");
+    project.open_barrier("warned");
     heartbeat.finish().exits(0);
     follower.finish().exits(0).says(r#"{"type":"system","subtype":"init""#);
 }

@@ -63,14 +63,14 @@ fn a_question_and_a_failed_setup_are_masked() {
 #[test]
 fn a_key_that_arrives_in_two_reads_is_masked() {
     let project = Project::with_plan(
-        "[tasks.a]\ncommand = 'printf \"key %.9s\" $SOME_API_KEY; hold a; echo ${SOME_API_KEY#?????????}'",
+        "[tasks.a]\ncommand = 'printf \"key %.9s\" $SOME_API_KEY; barrier a; echo ${SOME_API_KEY#?????????}'",
     );
     let mut command = project.command(&["run", "plan.toml"]);
     let heartbeat = Running::start(command.env("SOME_API_KEY", FROM_THE_SHELL));
-    project.await_hold("a");
+    project.await_barrier("a");
     let log = format!(".aos/run/jobs/{}.log", project.jobs_of("a")[0]);
     crate::support::wait_until("the first piece is read", || project.read(&log) == "key ");
-    project.release("a");
+    project.open_barrier("a");
     heartbeat.finish().exits(0);
     assert_eq!(project.read(&log), "key [masked]\n");
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, Running, Served, wait_until};
 
-const CHAIN: &str = "[tasks.a]\ncommand = 'echo first'\n[tasks.b]\ncommand = 'hold b'\ndepends_on = ['a']";
+const CHAIN: &str = "[tasks.a]\ncommand = 'echo first'\n[tasks.b]\ncommand = 'barrier b'\ndepends_on = ['a']";
 
 fn statuses(frame: &Value) -> Vec<&str> {
     frame["cards"].as_array().unwrap().iter().map(|entry| entry[1]["status"].as_str().unwrap()).collect()
@@ -23,7 +23,7 @@ fn frames(served: &Served) -> impl Iterator<Item = Value> + use<> {
 #[test]
 fn the_state_is_the_document_that_status_prints() {
     let project = Project::with_plan(CHAIN);
-    project.release("b").run_plan().exits(0);
+    project.open_barrier("b").run_plan().exits(0);
     let timeless = |mut state: Value| {
         for clock in ["/server_time", "/heartbeat/age_s", "/overview/as_of", "/overview/heartbeat/age_s"] {
             state.pointer_mut(clock).unwrap().take();
@@ -42,12 +42,12 @@ fn the_state_is_the_document_that_status_prints() {
 fn the_feed_sends_every_task_once_and_then_only_those_that_change() {
     let project = Project::with_plan(CHAIN);
     let _heartbeat = project.start_plan();
-    project.await_hold("b");
+    project.await_barrier("b");
     let served = project.serve(&["serve"]);
     let mut frames = frames(&served);
     assert_eq!(statuses(&frames.next().unwrap()), ["done", "running"]);
 
-    project.release("b");
+    project.open_barrier("b");
     let delta = frames.find(|frame| statuses(frame).contains(&"done")).unwrap();
     assert_eq!((statuses(&delta), &delta["cards"][0][0], &delta["count"]), (vec!["done"], &json!(1), &json!(2)));
 }
@@ -71,10 +71,10 @@ fn the_feed_follows_a_hand_edit_with_no_heartbeat_and_then_a_new_goal() {
 fn a_replay_shows_what_was_live_at_that_event() {
     let project = Project::with_plan(CHAIN);
     let heartbeat = project.start_plan();
-    project.await_hold("b");
+    project.await_barrier("b");
     let served = project.serve(&["serve"]);
     let live = frames(&served).next().unwrap();
-    project.release("b");
+    project.open_barrier("b");
     heartbeat.finish().exits(0);
 
     let seq = &live["head"]["seq"];
@@ -123,7 +123,7 @@ fn output_is_plain_text_and_a_job_id_is_never_a_path() {
 fn health_and_metrics_follow_the_heartbeat() {
     let project = Project::with_plan(CHAIN);
     let heartbeat = project.start_plan();
-    project.await_hold("b");
+    project.await_barrier("b");
     let served = project.serve(&["serve"]);
     wait_until("it is healthy", || served.get("/healthz").status == 200);
     let metrics = served.get("/metrics").body;
@@ -135,7 +135,7 @@ fn health_and_metrics_follow_the_heartbeat() {
     heartbeat.kill();
     wait_until("it is unhealthy", || served.get("/healthz").status == 503);
     assert!(served.get("/metrics").body.contains("aos_heartbeat_dead 1\n"));
-    project.release("b").run().exits(0);
+    project.open_barrier("b").run().exits(0);
     assert_eq!(served.get("/healthz").json()["goal"], "achieved");
 }
 
@@ -220,7 +220,7 @@ fn a_taken_port_stops_serve_but_not_a_run() {
 
     let served = project.serve(&["run", "--serve", "--port", &port]);
     assert_eq!(served.get("/api/state").status, 200);
-    project.release("b");
+    project.open_barrier("b");
     served.running.finish().exits(0);
 }
 
@@ -228,7 +228,7 @@ fn a_taken_port_stops_serve_but_not_a_run() {
 fn the_server_of_a_run_ends_with_it_even_while_a_job_lives_on() {
     let project = Project::with_plan(CHAIN);
     let Served { running, port } = project.serve(&["run", "plan.toml", "--serve"]);
-    project.await_hold("b");
+    project.await_barrier("b");
     running.kill();
     wait_until("the server is gone", || TcpStream::connect(("127.0.0.1", port)).is_err());
 }
@@ -238,13 +238,13 @@ fn the_server_of_a_run_ends_with_it_even_while_a_job_lives_on() {
 fn a_run_outlives_its_server() {
     let project = Project::with_plan(CHAIN);
     let served = project.serve(&["run", "plan.toml", "--serve"]);
-    project.await_hold("b");
+    project.await_barrier("b");
     let heartbeat = served.running.process().0;
     let children = project.read(&format!("/proc/{heartbeat}/task/{heartbeat}/children"));
     let server =
         children.split(' ').find(|child| project.read(&format!("/proc/{child}/cmdline")).contains("companion"));
     crate::support::Process(server.unwrap().parse().unwrap()).kill();
-    project.release("b");
+    project.open_barrier("b");
     served.running.finish().exits(0);
 }
 

@@ -161,9 +161,9 @@ fn a_task_can_be_rejected_retried_and_cancelled() {
 
 #[test]
 fn a_job_can_neither_see_the_link_nor_get_one() {
-    let project = Project::with_plan("[tasks.spy]\ncommand = 'env >seen; aos serve --control 2>refused; hold spy'");
+    let project = Project::with_plan("[tasks.spy]\ncommand = 'env >seen; aos serve --control 2>refused; barrier spy'");
     let served = project.serve(&["run", "plan.toml", "--serve", "--control"]);
-    project.await_hold("spy");
+    project.await_barrier("spy");
     assert!(project.read("seen").contains("AOS_JOB") && !project.read("seen").contains(&served.token()));
     assert!(project.read("refused").contains("this command is for people"));
     served.control(&served.log_in(), json!({"action": "cancel"})).json();

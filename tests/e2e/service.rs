@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::support::{Process, Project, Ran, Running, Signal, wait_until};
 
-const PLAN: &str = "[tasks.work]\ncommand = 'hold work; env >env.txt'";
+const PLAN: &str = "[tasks.work]\ncommand = 'barrier work; env >env.txt'";
 
 /// What both fakes share. The service's environment holds nothing but HOME and PATH.
 const MANAGER: &str = r#"
@@ -68,7 +68,7 @@ fn a_job_outlives_a_second_install_and_an_uninstall() {
     let project = with_managers(PLAN);
     systemd(&project, &["status"]).exits(3).says("has no service");
     systemd(&project, &["install"]).exits(0).says("running (process").says("loginctl enable-linger");
-    let job = project.await_hold("work");
+    let job = project.await_barrier("work");
     let first = systemd(&project, &["status", "--json"]).exits(0).json();
     assert_eq!((&first["running"], &first["outlives_logout"]), (&json!(true), &json!(false)));
 
@@ -83,7 +83,7 @@ fn a_job_outlives_a_second_install_and_an_uninstall() {
     let install = "--user daemon-reload, --user enable FILE, --user restart U";
     let expected = format!("{install}, {install}, --user stop U, --user disable U, --user daemon-reload");
     assert_eq!(changes.join(", ").replace(first["file"].as_str().unwrap(), "FILE").replace(&unit, "U"), expected);
-    project.release("work").run().exits(0);
+    project.open_barrier("work").run().exits(0);
     assert_eq!(project.jobs_of("work").len(), 1);
     systemd(&project, &["uninstall"]).exits(0).says("has no service");
 }
@@ -101,7 +101,7 @@ fn launchd_is_asked_to_unload_before_it_loads_again() {
     let project = with_managers(PLAN);
     let launchd = |action| project.aos(&["service", "--manager", "launchd", action]);
     launchd("install").exits(0).says("running (process").says("until you log in again");
-    project.await_hold("work");
+    project.await_barrier("work");
     launchd("install").exits(0);
     launchd("uninstall").exits(0);
     launchd("status").exits(3);
@@ -114,7 +114,7 @@ fn launchd_is_asked_to_unload_before_it_loads_again() {
 fn the_service_waits_for_the_next_goal_and_exits_with_0_however_that_ended() {
     let project = with_managers("[tasks.first]\ncommand = 'true'");
     systemd(&project, &["install"]).exits(0);
-    project.await_goal("achieved").write_plan(PLAN).apply().await_hold("work");
+    project.await_goal("achieved").write_plan(PLAN).apply().await_barrier("work");
     project.aos(&["cancel", "--yes"]);
     project.await_goal("cancelled");
     systemd(&project, &["status"]).exits(0);
@@ -133,7 +133,7 @@ fn secrets_reach_jobs_from_their_file_and_never_the_definition() {
     let mut install = project.command(&["service", "--manager", "systemd", "install"]);
     install.env("ONE_KEY", "from-shell").env("OTHER_KEY", "from-shell");
     Running::start(&mut install).finish().exits(0).says("this shell's OTHER_KEY.").never_says("from-shell");
-    project.release("work").await_goal("achieved");
+    project.open_barrier("work").await_goal("achieved");
     let seen = project.lines("env.txt");
     assert!(seen.contains(&"ONE_KEY=from file $x".into()) && seen.contains(&"TWO=2".into()), "{seen:?}");
     let unit = std::fs::read_to_string(named(&project, "file")).unwrap();
@@ -174,7 +174,7 @@ fn provider_proxy_and_certificate_variables_are_carried_over_and_their_secrets_a
         let advice = format!("{names}. Put what your agents need in {}", named(&project, "secrets_file"));
         Running::start(&mut install).finish().exits(0).says(&advice).says("AWS_PROFILE").never_says("hush");
 
-        project.release("work").await_goal("achieved");
+        project.open_barrier("work").await_goal("achieved");
         let seen = project.lines("env.txt");
         for (name, value) in carried {
             let value = if name == "NO_PROXY" { "from-file" } else { value };
@@ -224,7 +224,7 @@ fn awkward_paths_are_quoted_for_each_manager_and_each_root_has_its_own_name() {
 fn an_install_that_cannot_work_says_why_and_writes_nothing() {
     let project = with_managers(PLAN);
     let by_hand = project.start(&["run"]);
-    project.await_hold("work");
+    project.await_barrier("work");
     systemd(&project, &["install"]).exits(1).says(&format!("hint: `kill {}`", by_hand.process().0));
     by_hand.kill();
     project.fake("systemctl", "echo 'Failed to connect to bus' >&2; exit 1");
@@ -282,7 +282,7 @@ fn systemd_hears_ready_and_is_fed_between_distant_ticks_and_jobs_know_nothing_of
     systemd.await_messages("READY=1\nSTATUS=active, 0 of 1 done: A test", 1);
     systemd.await_messages("WATCHDOG=1", 20);
     assert_eq!(project.events_of("tick").len(), 1);
-    project.release("work").await_goal("achieved");
+    project.open_barrier("work").await_goal("achieved");
     let inherited = project.read("env.txt");
     assert!(inherited.contains("AOS_JOB="));
     assert!(
@@ -296,7 +296,7 @@ fn the_watchdog_is_fed_during_a_backoff_and_starves_while_the_loop_is_stuck() {
     let project = Project::with_plan(PLAN);
     project.configure(json!({"interval_s": 3600})).apply();
     let (systemd, service) = Listener::start(&project);
-    let job: Process = project.await_hold("work");
+    let job: Process = project.await_barrier("work");
 
     let lock = std::fs::File::open(project.root().join("run/write.lock")).unwrap();
     lock.lock().unwrap();

@@ -224,11 +224,11 @@ fn our_attempts_stand_under_their_tasks_with_or_without_hooks() {
     project.write("event.json", project.payload("s1", "PreToolUse", bash("t1", "npm test")));
     let event = project.path("event.json");
     project.agent(&format!(
-        "if [ $AOS_TASK_ID = cart ]; then aos hook <{}; else aos progress writing --tokens 500; fi; hold $AOS_TASK_ID",
+        "if [ $AOS_TASK_ID = cart ]; then aos hook <{}; else aos progress writing --tokens 500; fi; barrier $AOS_TASK_ID",
         event.display()
     ));
     let _heartbeat = project.start_plan();
-    ["cart", "docs"].iter().for_each(|task| _ = project.await_hold(task));
+    ["cart", "docs"].iter().for_each(|task| _ = project.await_barrier(task));
     let shown = project.aos(&["sessions"]).exits(0).says("project  A test: 0 of 2 done").says("Coupons \\u{202e}");
     let shown = shown.says(" task docs, attempt 1  ▸ working  500 tokens · ").says("writing");
     let mut lines = shown.stdout.lines().skip_while(|line| !line.contains("task cart, attempt 1"));

@@ -10,13 +10,13 @@ command = 'true'
 [tasks.build]
 title = "日本語 \u001b[2J"
 depends_on = ['first']
-command = '''aos progress linking --usd 0.5; printf '\033[31mred\033[0m\t10%%\n1%%\r99%%\n'; hold build'''
+command = '''aos progress linking --usd 0.5; printf '\033[31mred\033[0m\t10%%\n1%%\r99%%\n'; barrier build'''
 [tasks.ship]
 command = 'true'
 approval = 'before'"#,
     );
     let _heartbeat = project.start_plan();
-    project.await_hold("build");
+    project.await_barrier("build");
     let screen = crate::support::eventually("the output is on the screen", || {
         Some(project.aos(&["top", "--once"]).exits(0)).filter(|screen| screen.stdout.contains("\n99%\n"))
     });

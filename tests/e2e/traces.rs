@@ -47,16 +47,16 @@ fn a_goal_is_one_trace_across_a_crash_with_no_words_of_the_work_in_it() {
          checks = ['true', 'echo private output; test -e second']",
     );
     project.agent(&format!(
-        "echo private words; '{}' progress --usd 0.25 private; if [ -e first ]; then hold again; touch second; fi; touch first",
+        "echo private words; '{}' progress --usd 0.25 private; if [ -e first ]; then barrier again; touch second; fi; touch first",
         env!("CARGO_BIN_EXE_aos")
     ));
     let collector = Collector::start(Behaviour::Answers(200));
     let named = [KEY, ("OTEL_SERVICE_NAME", "night"), ("OTEL_RESOURCE_ATTRIBUTES", "team=a%2Cb,service.name=day")];
     let heartbeat = traced(&project, &collector, &named, &["run", "plan.toml"]);
-    project.await_hold("again");
+    project.await_barrier("again");
     collector.await_span("attempt cart");
     heartbeat.kill();
-    project.release("again");
+    project.open_barrier("again");
     traced(&project, &collector, &named, &["run"]).finish().exits(0);
 
     let spans = collector.await_span("goal");
@@ -92,13 +92,14 @@ fn a_goal_is_one_trace_across_a_crash_with_no_words_of_the_work_in_it() {
 
 #[test]
 fn a_collector_that_hangs_holds_nothing_up_and_gets_it_all_later() {
-    let project = Project::with_plan("[tasks.a]\ncommand = 'true'\n[tasks.b]\ncommand = 'hold b'\ndepends_on = ['a']");
+    let project =
+        Project::with_plan("[tasks.a]\ncommand = 'true'\n[tasks.b]\ncommand = 'barrier b'\ndepends_on = ['a']");
     let collector = Collector::start(Behaviour::Hangs);
     // Were anything to wait for the request, the test would run out of time first.
     let variables = [KEY, ("OTEL_EXPORTER_OTLP_TIMEOUT", "0")];
     let heartbeat = traced(&project, &collector, &variables, &["run", "plan.toml"]);
     wait_until("a request hangs", || !collector.requests().is_empty());
-    project.release("b");
+    project.open_barrier("b");
     heartbeat.finish().exits(0);
     assert_eq!(collector.requests().len(), 1);
 
@@ -154,10 +155,10 @@ fn a_wrong_key_keeps_the_spans_for_the_next_heartbeat_and_bad_data_is_not_sent_t
 
 #[test]
 fn a_cancel_with_no_heartbeat_ends_the_trace_with_its_whole_cost() {
-    let spend = format!("'{}' progress --usd 2; hold work", env!("CARGO_BIN_EXE_aos"));
+    let spend = format!("'{}' progress --usd 2; barrier work", env!("CARGO_BIN_EXE_aos"));
     let project = Project::with_plan(&format!("[tasks.work]\ncommand = \"{spend}\""));
     project.apply().aos(&["tick"]).exits(0);
-    project.await_hold("work");
+    project.await_barrier("work");
     let collector = Collector::start(Behaviour::Answers(200));
     traced(&project, &collector, &[], &["cancel", "--yes"]).finish();
     collector.await_span("command");

@@ -28,7 +28,7 @@ fn answers(project: &Project) -> Vec<Value> {
 
 #[test]
 fn a_loop_is_stopped_and_the_retry_gets_the_blocker_report() {
-    let script = r"[ $call = 2 ] || { for _ in 1 2 3 4 5; do fails 'npm test' 'Exit code 1\nno such module'; did Read; done; hold on; }";
+    let script = r"[ $call = 2 ] || { for _ in 1 2 3 4 5; do fails 'npm test' 'Exit code 1\nno such module'; did Read; done; barrier on; }";
     let project = claude("", script);
     project.run_plan().exits(0);
     let retry = project.prompt("claude", 2);

@@ -122,9 +122,9 @@ fn a_goal_of_50_tasks_leaves_no_worktree_and_deletes_no_unmerged_work() {
 #[test]
 fn a_cancelled_or_replaced_goal_keeps_its_work_on_a_branch_and_leaves_no_worktree() {
     for end in [&["cancel", "--yes"][..], &["apply", "plan.toml", "--new"]] {
-        let project = Project::in_worktrees("[tasks.a]\ndescription = 'echo half >done; hold a'", &[]);
+        let project = Project::in_worktrees("[tasks.a]\ndescription = 'echo half >done; barrier a'", &[]);
         let heartbeat = project.start_plan();
-        project.await_hold("a");
+        project.await_barrier("a");
         heartbeat.kill();
         let kept = project.work_branch("a");
         project.aos(&["diff", "a"]).says("+half");
@@ -138,26 +138,26 @@ fn a_cancelled_or_replaced_goal_keeps_its_work_on_a_branch_and_leaves_no_worktre
 
 #[test]
 fn a_stopped_attempt_finds_its_work_again_even_if_its_worktree_was_deleted() {
-    let project = Project::in_worktrees("[tasks.a]\ndescription = 'echo more >>done; hold a'", &[]);
+    let project = Project::in_worktrees("[tasks.a]\ndescription = 'echo more >>done; barrier a'", &[]);
     let heartbeat = project.start_plan();
-    project.await_hold("a");
+    project.await_barrier("a");
     project.aos(&["stop"]).exits(0);
     heartbeat.finish();
     std::fs::remove_dir_all(project.home().join(".local/state/aos/worktrees")).unwrap();
-    project.release("a").run().exits(0);
+    project.open_barrier("a").run().exits(0);
     assert_eq!((project.on_branch("done"), project.worktrees()), ("more\nmore\n".into(), 0));
 }
 
 #[test]
 fn a_branch_that_the_user_has_checked_out_is_not_moved_under_them() {
     let project = Project::in_worktrees(
-        "[tasks.a]\ndescription = 'hold a; touch a'\n[tasks.b]\ndescription = 'cp a b'\ndepends_on = ['a']",
+        "[tasks.a]\ndescription = 'barrier a; touch a'\n[tasks.b]\ndescription = 'cp a b'\ndepends_on = ['a']",
         &[],
     );
     let heartbeat = project.start(&["run", "plan.toml", "--exit-when", "idle"]);
-    project.await_hold("a");
+    project.await_barrier("a");
     project.git(&["switch", "--quiet", &project.branch()]);
-    project.release("a");
+    project.open_barrier("a");
     heartbeat.finish().exits(3).says("while it is checked out in");
     assert_eq!((project.summary(), project.git(&["status", "--short"])), ("a: done, b: done".into(), String::new()));
     project.git(&["switch", "--quiet", "main"]);
@@ -261,14 +261,14 @@ fn init_gives_each_worktree_of_a_pip_project_its_own_environment() {
 fn a_copied_secret_is_not_merged_as_a_renamed_file_nor_after_the_user_has_removed_theirs() {
     let plan = r#"
         [tasks.a]
-        description = "hold a; rm example; touch config/new; git add .env; git commit -qam All""#;
+        description = "barrier a; rm example; touch config/new; git add .env; git commit -qam All""#;
     let settings = "A=1\nB=2\nC=3\nD=4\n";
     let project = Project::in_worktrees(plan, &[("example", settings), ("config/tracked", "")]);
     project.write(".env", format!("{settings}KEY\n")).write("config/key", "KEY").write("config/gone", "KEY");
     let heartbeat = project.configure(json!({"copy": [".env", "config"]})).start_plan();
-    project.await_hold("a");
+    project.await_barrier("a");
     std::fs::remove_file(project.path("config/gone")).unwrap();
-    project.release("a");
+    project.open_barrier("a");
     heartbeat.finish().exits(0);
     assert_eq!(project.files_on_branch(), [".gitignore", "config/new", "config/tracked", "plan.toml"]);
 }

@@ -80,9 +80,10 @@ fn an_edit_to_a_copied_file_and_the_files_of_a_committed_repository_are_kept() {
 
 #[test]
 fn the_ignored_file_of_an_agent_that_was_lost_is_kept_too() {
-    let project = ignoring_build(&format!("[tasks.a]\ndescription = '[ $AOS_ATTEMPT = 2 ] && exit; {WRITE}; hold a'"));
+    let project =
+        ignoring_build(&format!("[tasks.a]\ndescription = '[ $AOS_ATTEMPT = 2 ] && exit; {WRITE}; barrier a'"));
     let heartbeat = project.start_plan();
-    project.await_hold("a");
+    project.await_barrier("a");
     project.supervisor_of("a").kill();
     heartbeat.finish().exits(0).says("cannot commit: src/build/plan.py");
     assert!(kept_in(&project).unwrap().join("src/build/plan.py").exists());
@@ -110,11 +111,11 @@ fn a_copied_file_is_in_no_commit_though_the_agent_stages_or_commits_it() {
 
 #[test]
 fn the_diff_of_a_running_agent_lacks_a_copied_file_that_it_has_committed() {
-    let plan = "[tasks.a]\ndescription = 'echo 1 >work; git add -A; git commit -qm Mine; hold a'";
+    let plan = "[tasks.a]\ndescription = 'echo 1 >work; git add -A; git commit -qm Mine; barrier a'";
     let project = Project::in_worktrees(plan, &[]);
     let heartbeat = project.write(".env", "KEY=of-the-user").configure(json!({"copy": [".env"]})).start_plan();
-    project.await_hold("a");
+    project.await_barrier("a");
     project.aos(&["diff", "a"]).says("b/work").never_says("of-the-user");
-    project.release("a");
+    project.open_barrier("a");
     heartbeat.finish().exits(0);
 }

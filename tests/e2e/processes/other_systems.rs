@@ -7,10 +7,10 @@ fn a_lost_jobs_orphan_is_ended_though_its_environment_says_nothing() {
     let project = Project::with_plan(
         r#"[tasks.work]
         max_attempts = 1
-        command = '''bash -c 'set -m; env -i /bin/sleep 600 & echo $! >orphan.pid'; hold work'''"#,
+        command = '''bash -c 'set -m; env -i /bin/sleep 600 & echo $! >orphan.pid'; barrier work'''"#,
     );
     let _heartbeat = project.start_plan();
-    project.await_hold("work");
+    project.await_barrier("work");
     let orphan = project.process_in("orphan.pid");
     project.supervisor_of("work").kill();
     project.await_task("work", "failed");

@@ -29,15 +29,15 @@ fn a_task_at_the_cap_from_defaults_waits_while_the_next_runs_and_goes_on_once_it
 fn an_agent_may_lower_its_tasks_cap_and_not_raise_it() {
     for (cap, is_held) in [(1, false), (9, true)] {
         let project = Project::with_plan("[tasks.a]\nmax_usd = 2");
-        project.agent("hold work");
+        project.agent("barrier work");
         let heartbeat = project.start_plan();
-        project.await_hold("work");
+        project.await_barrier("work");
         wait_until("the file shows the start", || project.task("a")["status"] == "running");
         let edited = project.read(".aos/state/tasks.json").replace("\"max_usd\": 2", &format!("\"max_usd\": {cap}"));
         project.write(".aos/state/tasks.json", edited);
         project.await_event(if is_held { "edit_held" } else { "task_edited" });
         project.aos(&["budget", "a"]).says(if is_held { "cap $2.00" } else { "cap $1.00" });
-        project.release("work");
+        project.open_barrier("work");
         heartbeat.finish();
     }
 }
@@ -59,12 +59,12 @@ fn a_subscription_shows_in_mid_run_and_is_left_alone_at_its_reserve() {
             printf '{"type":"rate_limit_event","rate_limit_info":{"status":"allowed","unifiedWindows":'
             printf '{"five_hour":{"utilization":%s,"resetsAt":%s}}}}\n' "$1" $(($(date +%s) + 7200))
         }
-        begin; if [ $call = 1 ]; then used 0.42; hold low; used 0.8; sleep 600; fi; finish 0.1"#;
+        begin; if [ $call = 1 ]; then used 0.42; barrier low; used 0.8; sleep 600; fi; finish 0.1"#;
     let project = with_claude("[tasks.a]\nmax_attempts = 1", script);
     project.configure(json!({"subscription_reserve_percent": 25}));
     let heartbeat = project.start_plan();
     wait_until("the window shows", || project.aos(&["status"]).stdout.contains("claude: 42% of its 5-hour window"));
-    project.release("low").await_event("runtime_held");
+    project.open_barrier("low").await_event("runtime_held");
     project.aos(&["budget"]).says("80% of its 5-hour window").says("aos stops at 75%");
     project.configure(json!({"subscription_reserve_percent": 10}));
     heartbeat.finish().exits(0);

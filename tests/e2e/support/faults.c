@@ -6,7 +6,7 @@
  *   no-full-sync      the full sync is refused, as on an SMB share under macOS
  *   no-processes      no process can be started; with no-threads, no thread
  *   no-room-in-jobs   both of those, for supervisors alone; with no-shells, a supervisor cannot start /bin/sh
- *   slow-supervisors  a supervisor waits before it does anything, and says so in slow-supervisors.held
+ *   slow-supervisors  a supervisor waits before it does anything, and says so in slow-supervisors.reached
  *
  * With CRASH_AT_STEP=N the process dies at its Nth change to the outside world. As in a power cut, only a part of
  * what it wrote to the log since the last sync survives. With FREEZE_AT_SYNC it stops before it syncs the log. */
@@ -52,9 +52,9 @@ __attribute__((constructor)) static void begin(int argc, char **argv) {
     unsetenv("CRASH_AT_STEP");
     is_supervisor = argc > 1 && strcmp(argv[1], "__supervise") == 0;
     if (is_supervisor && is_on("slow-supervisors")) {
-        int held = open_switch("slow-supervisors.held", O_WRONLY | O_CREAT | O_APPEND);
-        dprintf(held, "%d\n", getpid());
-        close(held);
+        int reached = open_switch("slow-supervisors.reached", O_WRONLY | O_CREAT | O_APPEND);
+        dprintf(reached, "%d\n", getpid());
+        close(reached);
         while (is_on("slow-supervisors")) usleep(20000);
     }
 }

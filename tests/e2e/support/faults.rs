@@ -68,7 +68,7 @@ impl Project {
         self.switch("no-full-sync", true);
     }
 
-    /// Stops each new supervisor before it claims its job. `await_hold("slow-supervisors")` waits for one.
+    /// Stops each new supervisor before it claims its job. `await_barrier("slow-supervisors")` waits for one.
     pub fn delay_supervisors(&self, is_delayed: bool) {
         self.switch("slow-supervisors", is_delayed);
     }

@@ -1,6 +1,6 @@
 //! Helpers that the end-to-end tests share.
 //!
-//! A job that must wait while the test acts runs `hold NAME`. See `Project::await_hold` and `release`.
+//! A job that must wait while the test acts runs `barrier NAME`. See `Project::await_barrier` and `open_barrier`.
 
 // Some of these serve only the tests that need Linux.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]

@@ -54,24 +54,24 @@ impl Project {
         Running::start(self.program("git").args(arguments)).finish().exits(0).stdout
     }
 
-    /// Waits until a job has reached `hold NAME`, and returns the shell that ran it.
+    /// Waits until a job has reached `barrier NAME`, and returns the shell that ran it.
     #[track_caller]
-    pub fn await_hold(&self, name: &str) -> Process {
-        self.await_holds(name, 1)
+    pub fn await_barrier(&self, name: &str) -> Process {
+        self.await_barrier_times(name, 1)
     }
 
-    /// Waits until `hold NAME` has been reached `count` times, and returns the last shell that ran it.
+    /// Waits until `barrier NAME` has been reached `count` times, and returns the last shell that ran it.
     #[track_caller]
-    pub fn await_holds(&self, name: &str, count: usize) -> Process {
-        eventually(&format!("`hold {name}` is reached {count} time(s)"), || {
-            let held = std::fs::read_to_string(self.home().join(format!("{name}.held"))).ok()?;
-            held.lines().nth(count - 1)?.parse().ok().map(Process)
+    pub fn await_barrier_times(&self, name: &str, count: usize) -> Process {
+        eventually(&format!("`barrier {name}` is reached {count} time(s)"), || {
+            let reached = std::fs::read_to_string(self.home().join(format!("{name}.reached"))).ok()?;
+            reached.lines().nth(count - 1)?.parse().ok().map(Process)
         })
     }
 
-    /// Lets every `hold NAME` go on, later ones too.
-    pub fn release(&self, name: &str) -> &Self {
-        std::fs::write(self.home().join(format!("{name}.released")), "").unwrap();
+    /// Lets every job pass `barrier NAME`, now and later.
+    pub fn open_barrier(&self, name: &str) -> &Self {
+        std::fs::write(self.home().join(format!("{name}.open")), "").unwrap();
         self
     }
 }

@@ -29,7 +29,7 @@ case $AOS_TASK_ID in
 cart) echo work >cart; sed -i.x s/3/4/ test_cart.py; rm -f *.x; echo log >"$AOS_ARTIFACTS/log"; aos note 'In cents' ;;
 busy)
     echo '{"type":"assistant","message":{"id":"two","content":[{"type":"tool_use","id":"a","name":"Read","input":{}}]}}'
-    hold busy ;;
+    barrier busy ;;
 limited)
     printf '{"type":"rate_limit_event","rate_limit_info":{"status":"rejected","resetsAt":%s}}\n' $(($(date +%s) + 7200))
     refuse 429 'Limit hit' ;;
@@ -53,7 +53,7 @@ impl Scene {
             "notify_command": "grep 'your approval' >>$HOME/notices || true", "a_key_that_draws_a_warning": true,
         }));
         let heartbeat = project.start_plan();
-        project.await_hold("busy");
+        project.await_barrier("busy");
         project.await_task("docs", "needs_review").await_task("fails", "failed");
         for command in ["answer store SQLite", "note --pin Cents", "add limited --scope limited"] {
             project.aos(&command.split(' ').collect::<Vec<_>>()).exits(0);
