@@ -12,7 +12,7 @@ mkdir -p "$corpus"/{log,files,plan} "$work/starter"
 joined() { for file in "$@"; do cat "$file" && printf '\036'; done; }
 unsealed() { sed -E 's/"prev":"[0-9a-f]+"/"prev":"*"/' "$1/state/events.ndjson"; }
 
-printf 'title = "Seed"\nbudget = { max_usd = 5 }\n' | cat - src/cli/starter/{command,more}.toml >"$work/starter.toml"
+printf 'title = "Seed"\nbudget = { max_usd = 5 }\n' | cat - src/plan/starter/{command,more}.toml >"$work/starter.toml"
 sed -E 's/^# (\[|[a-z_]+ = )/\1/' "$work/starter.toml" >"$work/full.toml"
 joined "$work/starter.toml" "$work/full.toml" >"$corpus"/plan/grown
 joined "$work/full.toml" "$work/starter.toml" >"$corpus"/plan/shrunk

@@ -9,7 +9,7 @@ use crate::heartbeat::Session;
 use crate::job::EnclosingJob;
 use crate::model::Remedy;
 use crate::model::text::shell_word;
-use crate::store::{Root, Snapshot, files, hinted, no_goal, registry};
+use crate::store::{Root, Snapshot, hinted, no_goal};
 
 #[derive(Clone)]
 pub struct Context {
@@ -30,7 +30,7 @@ impl Context {
         Root::find(&std::env::current_dir().ok()?)
     }
 
-    /// A root that exists.
+    /// The root that a command works on. It fails if there is none.
     pub fn root(&self) -> Result<Root> {
         let Some(dir) = &self.named else {
             // A job in a worktree has no root above it, and its agent CLI may have dropped `AOS_ROOT`.
@@ -69,43 +69,39 @@ impl Context {
     /// Like `root_here`, but a folder that is a root already does not get a second one inside it.
     pub fn root_to_initialise(&self) -> Result<Root> {
         let here = std::env::current_dir()?;
-        Self::nearest().filter(|root| self.named.is_none() && root.dir() == here).map_or_else(|| self.root_here(), Ok)
+        match Self::nearest() {
+            Some(root) if self.named.is_none() && root.dir() == here => Ok(root),
+            _ => self.root_here(),
+        }
     }
 
     /// The root that a plan goes to. It may not exist yet.
     pub fn root_for_plan(&self) -> Result<Root> {
-        Self::nearest().filter(|_| self.named.is_none()).map_or_else(|| self.root_here(), Ok)
-    }
-
-    /// Makes `root` exist, and returns it with its links resolved.
-    pub fn create(root: &Root) -> Result<Root> {
-        files::make_folder(root.workdir())?;
-        root.prepare()?;
-        let root = Root::at(root.dir())?;
-        // The overview of projects is a convenience, and a home that cannot be written is no reason to stop.
-        let _ = registry::remember(&root);
-        Ok(root)
+        match Self::nearest() {
+            Some(root) if self.named.is_none() => Ok(root),
+            _ => self.root_here(),
+        }
     }
 
     pub fn session(&self) -> Result<Session> {
         Session::open(&self.root()?)
     }
 
-    /// Like `root`, but a bare state folder will do.
-    pub fn root_to_look_at(&self) -> Result<Root> {
+    /// Like `root`, but also accepts a state folder with no root around it, which can only be read.
+    pub fn root_for_reading(&self) -> Result<Root> {
         let state_folder = || Root::for_state_folder(self.named.as_deref().unwrap_or(Path::new(".")));
         self.root().or_else(|error| state_folder().ok_or(error))
     }
 
-    /// The root as it is now, for a command that only looks.
+    /// The root and its current state, for a command that only reads. It fails if there is no goal.
     pub fn snapshot(&self) -> Result<(Root, Snapshot)> {
-        let root = self.root_to_look_at()?;
+        let root = self.root_for_reading()?;
         let snapshot = Snapshot::load(&root)?;
         ensure!(snapshot.state().has_goal(), no_goal());
         Ok((root, snapshot))
     }
 
-    /// `command`, which starts with `aos`, as it must be typed from here.
+    /// Renders a `Remedy`, or any command that starts with `aos`, adding `--root` if it is needed in the current folder.
     pub fn suggest(&self, command: impl Display) -> String {
         let command = command.to_string();
         let is_implied = |dir: &&PathBuf| {

@@ -7,9 +7,9 @@ use crate::model::{GoalStatus, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    Fine = 0,
+    Success = 0,
     Error = 1,
-    /// As from the argument parser. `validate` also gives it for a missing folder, as the standard's own validator does.
+    /// The argument parser uses this code too. `validate` gives it for a missing folder, as the standard's validator does.
     Usage = 2,
     NeedsPerson = 3,
     FailedOrCancelled = 4,
@@ -18,20 +18,20 @@ pub enum Exit {
 impl Exit {
     pub fn for_goal(state: &State) -> Self {
         match state.goal.status {
-            GoalStatus::Achieved => Self::Fine,
+            GoalStatus::Achieved => Self::Success,
             GoalStatus::Failed | GoalStatus::Cancelled => Self::FailedOrCancelled,
             GoalStatus::Blocked => Self::NeedsPerson,
             GoalStatus::Draft | GoalStatus::Active if state.paused => Self::NeedsPerson,
-            GoalStatus::Draft | GoalStatus::Active => Self::Fine,
+            GoalStatus::Draft | GoalStatus::Active => Self::Success,
         }
     }
 
-    /// A run that was stopped early must not pass for one that succeeded: `aos run && ./release`.
-    /// Being stopped is how a service ends, and its manager would answer any other code with a restart.
+    /// A run that was stopped early must not look successful to `aos run && ./release`. A service always exits with 0,
+    /// since its manager would restart it after any other code.
     pub fn after_run(state: &State, exit_when: ExitWhen) -> Self {
         match Self::for_goal(state) {
-            _ if exit_when == ExitWhen::Never => Self::Fine,
-            Self::Fine if !state.has_ended() => Self::NeedsPerson,
+            _ if exit_when == ExitWhen::Never => Self::Success,
+            Self::Success if !state.has_ended() => Self::NeedsPerson,
             exit => exit,
         }
     }

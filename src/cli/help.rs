@@ -1,4 +1,4 @@
-//! The overview in `aos --help` and in aos(1). The parser can only print the commands as one long list.
+//! The overview in `aos --help` and in aos(1). It is written here because clap cannot group subcommands.
 
 use std::fmt::Write;
 
@@ -10,7 +10,7 @@ pub struct Group {
     pub commands: &'static [(&'static str, &'static str)],
 }
 
-/// In the order in which a new user needs them.
+/// The groups are in the order in which a new user needs them.
 pub const GROUPS: [Group; 6] = [
     Group {
         heading: "Start here",
@@ -58,7 +58,7 @@ pub const GROUPS: [Group; 6] = [
     Group {
         heading: "Set up and maintain",
         commands: &[
-            ("doctor", "Find what is wrong with the setup, and how to mend it"),
+            ("doctor", "Find what is wrong with the setup, and how to fix it"),
             ("service", "Keep the heartbeat running under systemd or launchd"),
             ("tick", "Run one tick and return, for cron"),
             ("integrate", "Let your own agent sessions work on goals"),

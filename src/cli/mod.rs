@@ -1,4 +1,4 @@
-//! The `aos` command. Each command reads its arguments, calls the layers above, and prints. None decides anything.
+//! The `aos` command. Each subcommand parses its arguments, calls the other modules and prints. None has rules of its own.
 
 pub mod agent;
 mod context;
@@ -6,6 +6,7 @@ mod exit;
 mod help;
 pub mod inspect;
 mod page;
+mod reply;
 pub mod setup;
 pub mod start;
 pub mod steer;
@@ -17,7 +18,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use self::context::Context;
 use self::exit::Exit;
@@ -52,37 +53,37 @@ enum Command {
     Logs(inspect::logs::Args),
     Diff(inspect::diff::Args),
     Events(inspect::events::Args),
-    Search(agent::memory::Search),
+    Search(inspect::search::Args),
     Graph(inspect::graph::Args),
     Report(inspect::report::Args),
     Top(inspect::top::Args),
-    Sessions(inspect::sessions::Sessions),
+    Sessions(inspect::sessions::Args),
     #[command(after_help = inspect::validate::examples("aos validate"))]
     Validate(inspect::validate::Args),
     Serve(inspect::serve::Args),
 
     Add(steer::add::Args),
-    Approve(steer::approve::Approve),
-    Reject(steer::approve::Reject),
+    Approve(steer::approve::Args),
+    Reject(steer::reject::Args),
     Answer(steer::answer::Args),
-    Retry(steer::controls::Retry),
-    Release(steer::controls::Release),
-    Cancel(steer::controls::Cancel),
-    Pause(steer::controls::Pause),
-    Resume(steer::controls::Resume),
-    Note(agent::memory::Note),
+    Retry(steer::retry::Args),
+    Release(steer::release::Args),
+    Cancel(steer::cancel::Args),
+    Pause(steer::pause::Args),
+    Resume(steer::resume::Args),
+    Note(steer::note::Args),
     Budget(steer::budget::Args),
     Repair(steer::repair::Args),
     Clean(steer::clean::Args),
 
-    Brief(agent::memory::Brief),
-    Claim(agent::claim::Claim),
+    Brief(agent::brief::Args),
+    Claim(agent::claim::Args),
     Progress(agent::progress::Args),
-    Ask(agent::claim::Ask),
-    Submit(agent::claim::Submit),
+    Ask(agent::ask::Args),
+    Submit(agent::submit::Args),
     Mcp(agent::mcp::Args),
     Hook(agent::hook::Args),
-    Statusline(inspect::sessions::Statusline),
+    Statusline(agent::statusline::Args),
     Schema(setup::schema::Args),
     Completions(setup::completions::Args),
     Man(setup::man::Args),
@@ -135,23 +136,24 @@ impl Command {
             Self::Hook(args) => args.run(),
             Self::Statusline(args) => args.run(context),
             Self::Schema(args) => args.run(),
-            Self::Completions(args) => args.run(),
-            Self::Man(args) => args.run(),
+            Self::Completions(args) => args.run(Cli::command()),
+            Self::Man(args) => args.run(Cli::command()),
         }
     }
 }
 
 /// The entry point of the `aos` binary.
 pub fn main() -> ExitCode {
-    // Caught, so that a limit on file size is a failed write like a full disk, and not a death in mid-line.
+    // With SIGXFSZ caught, a limit on file size makes a write fail as a full disk does, and does not kill us in mid-line.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::new(false.into()));
-    // Every job passes here, so it comes before the cost of parsing arguments.
-    let result = if std::env::args_os().nth(1).is_some_and(|first| first == job::SUPERVISE) {
-        job::supervise().map(|()| Exit::Fine)
-    } else if std::env::args_os().nth(1).is_some_and(|first| first == heartbeat::DELIVER) {
-        heartbeat::deliver().map(|()| Exit::Fine)
-    } else if std::env::args_os().nth(1).is_some_and(|first| first == heartbeat::EXPORT) {
-        heartbeat::export().map(|()| Exit::Fine)
+    // Our internal processes are recognised before the parser runs, since every job would pay for parsing.
+    let first = std::env::args_os().nth(1).unwrap_or_default();
+    let result = if first == job::SUPERVISE {
+        job::supervise().map(|()| Exit::Success)
+    } else if first == heartbeat::DELIVER {
+        heartbeat::deliver().map(|()| Exit::Success)
+    } else if first == heartbeat::EXPORT {
+        heartbeat::export().map(|()| Exit::Success)
     } else if agent::hook::is_called() {
         agent::hook::Args {}.run()
     } else {
@@ -164,7 +166,7 @@ pub fn main() -> ExitCode {
             Ok(Cli { root, command }) => {
                 command.unwrap_or(Command::Status(inspect::status::Args::default())).run(&Context::new(root))
             }
-            Err(error) => Ok(usage::report(&error)),
+            Err(error) => Ok(usage::report(&error, Cli::command())),
         }
     };
     result.unwrap_or_else(|error| page::report_error(&error)).into()

@@ -1,4 +1,4 @@
-//! All that the commands print passes through here, so that no one's text can steer the terminal.
+//! Everything that commands print goes through here, so that control characters in anyone's text are made harmless.
 //! Data goes to stdout and commentary to stderr.
 
 use std::fmt::Write as _;
@@ -23,6 +23,7 @@ pub const WARN: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const COMMAND: Style = AnsiColor::Cyan.on_default();
 
+/// Styled lines of terminal output, built up and then printed at once.
 #[derive(Default)]
 pub struct Page {
     text: String,
@@ -33,11 +34,11 @@ pub struct Page {
 impl Page {
     /// A page whose rows never wrap on the terminal.
     pub fn fitted() -> Self {
-        let size = terminal_size::terminal_size().filter(|_| io::stdout().is_terminal());
+        let size = if io::stdout().is_terminal() { terminal_size::terminal_size() } else { None };
         Self { text: String::new(), width: size.map(|(columns, _)| usize::from(columns.0)) }
     }
 
-    /// One line, whatever its parts hold.
+    /// Adds one line, cut to the page's width. Line breaks in its parts become spaces.
     pub fn row(&mut self, parts: &[(Style, &str)]) -> &mut Self {
         self.write_row(parts, self.width)
     }
@@ -71,7 +72,7 @@ impl Page {
         self.blank().row(&[(BOLD, text)])
     }
 
-    /// Text of many lines, each indented so that none can pass for ours.
+    /// Text of many lines, each indented so that it cannot be mistaken for our own output.
     pub fn quote(&mut self, indent: &str, text: &str) -> &mut Self {
         for line in text.trim_end().lines() {
             self.whole_row(&[(DIM, indent), (PLAIN, line)]);
@@ -141,8 +142,8 @@ impl Page {
         anstream::stdout().lock().write_all(self.text.as_bytes())
     }
 
-    /// Nothing can be done about a broken stderr.
-    pub fn comment(&self) {
+    /// Prints to stderr. A failure is ignored, since there is nowhere left to report it.
+    pub fn eprint(&self) {
         let _ = anstream::stderr().lock().write_all(self.text.as_bytes());
     }
 }
@@ -164,21 +165,22 @@ pub fn padded(text: &str, width: usize) -> String {
     format!("{text}{}", " ".repeat(width.saturating_sub(text.width()) + 2))
 }
 
-/// Wide enough for most of `texts`: one long name must not push every row over.
+/// The width of the widest text, up to a limit, so that one long name does not push every row over.
 pub fn column_width<'a>(texts: impl IntoIterator<Item = &'a str>) -> usize {
     texts.into_iter().map(UnicodeWidthStr::width).max().unwrap_or(0).min(28)
 }
 
+/// Prints one line, and returns the exit code for success.
 pub fn say(text: &str) -> Result<Exit> {
     Page::default().line(text).print()?;
-    Ok(Exit::Fine)
+    Ok(Exit::Success)
 }
 
 pub fn warn(text: &str) {
-    Page::default().whole_row(&[(WARN, "warning: "), (PLAIN, text)]).comment();
+    Page::default().whole_row(&[(WARN, "warning: "), (PLAIN, text)]).eprint();
 }
 
-/// JSON may hold some controls as they are. Escaped, they mean the same and a terminal ignores them.
+/// JSON allows some control characters unescaped. They are escaped here, so that a terminal does not act on them.
 pub fn print_json_text(json: &str) -> io::Result<()> {
     let mut safe = String::with_capacity(json.len() + 1);
     for c in json.chars().chain(['\n']) {
@@ -203,22 +205,22 @@ pub fn confirm(question: &str, otherwise: &str) -> Result<bool> {
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
-/// The person answered no. A script that goes on with `&&` must not take that for done.
+/// Reports that the person answered no. The exit code is not 0, so that a script's `&&` stops.
 pub fn declined(text: &str) -> Result<Exit> {
     say(text).map(|_| Exit::NeedsPerson)
 }
 
-/// For a mistake in the arguments that the parser cannot see.
+/// Reports a mistake in the arguments that the parser cannot detect.
 pub fn wrong_usage(error: &anyhow::Error) -> Result<Exit> {
-    Page::default().error(&ErrorReport::of(error)).comment();
+    Page::default().error(&ErrorReport::of(error)).eprint();
     Ok(Exit::Usage)
 }
 
 pub fn report_error(error: &anyhow::Error) -> Exit {
-    // The reader has what it wanted, as with `aos events | head`.
+    // A closed pipe only means that the reader has had enough, as with `aos events | head`.
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
-        return Exit::Fine;
+        return Exit::Success;
     }
-    Page::default().error(&ErrorReport::of(error)).comment();
+    Page::default().error(&ErrorReport::of(error)).eprint();
     Exit::Error
 }

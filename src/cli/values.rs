@@ -4,37 +4,37 @@ use serde_json::Value;
 
 use crate::model::{Usd, fields};
 
-type Read<T> = Result<T, String>;
+type Parsed<T> = Result<T, String>;
 
-fn worded<T>(parsed: fields::Parsed<T>) -> Read<T> {
+fn with_message<T>(parsed: fields::Parsed<T>) -> Parsed<T> {
     parsed.map_err(|wanted| format!("it must be {wanted}"))
 }
 
-/// An argument as the value that a file would hold, so that both are held to the same rules.
+/// Turns an argument into the JSON value that a file would have, so that the same rules check both.
 fn number_or_text(text: &str) -> Value {
     text.parse::<f64>().map_or_else(|_| text.into(), Value::from)
 }
 
-pub fn dollars(text: &str) -> Read<Usd> {
-    worded(fields::dollars(&number_or_text(text)))
+pub fn dollars(text: &str) -> Parsed<Usd> {
+    with_message(fields::dollars(&number_or_text(text)))
 }
 
-pub fn seconds(text: &str) -> Read<f64> {
-    worded(fields::seconds(&number_or_text(text)))
+pub fn seconds(text: &str) -> Parsed<f64> {
+    with_message(fields::seconds(&number_or_text(text)))
 }
 
-pub fn whole<T: TryFrom<i64>>(least: i64) -> impl Fn(&str) -> Read<T> + Clone {
-    move |text| worded(fields::whole(least)(&number_or_text(text)))
+pub fn whole<T: TryFrom<i64>>(least: i64) -> impl Fn(&str) -> Parsed<T> + Clone {
+    move |text| with_message(fields::whole(least)(&number_or_text(text)))
 }
 
-pub fn port(text: &str) -> Read<u16> {
-    worded(text.parse().map_err(|_| "a whole number from 0 to 65535".into()))
+pub fn port(text: &str) -> Parsed<u16> {
+    with_message(text.parse().map_err(|_| "a whole number from 0 to 65535".into()))
 }
 
-pub fn command(text: &str) -> Read<String> {
-    worded(fields::command(&text.into()))
+pub fn command(text: &str) -> Parsed<String> {
+    with_message(fields::command(&text.into()))
 }
 
-pub fn filled_text(text: &str) -> Read<String> {
-    worded(fields::filled_text(&text.into()))
+pub fn filled_text(text: &str) -> Parsed<String> {
+    with_message(fields::filled_text(&text.into()))
 }

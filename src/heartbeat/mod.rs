@@ -1,13 +1,15 @@
 //! Joins the store, the engine and the jobs: as a loop for the heartbeat, and one turn at a time for commands.
 
-pub mod agent_requests;
+mod agent_requests;
 mod cleaning;
 mod drafting;
 mod exporter;
+pub mod hook;
 mod leftovers;
 mod lock_owner;
 mod main_loop;
 mod notifier;
+mod request;
 mod session;
 #[cfg(test)]
 mod simulation;
@@ -16,10 +18,12 @@ mod stopping;
 mod wake;
 mod write_back;
 
+pub use agent_requests::{ASKED, Claim, Lease, SubmitResult};
 pub use cleaning::Cleaning;
 pub use drafting::draft;
 pub use exporter::{EXPORT, export, export_trouble};
 pub use lock_owner::running_heartbeat;
 pub use main_loop::{ExitWhen, Heartbeat, Progress};
 pub use notifier::{DELIVER, deliver};
+pub use request::{Reply, Request};
 pub use session::{Repaired, Session, preview_plan, repair, stop};

@@ -9,6 +9,7 @@ pub mod logout;
 pub mod notice;
 pub mod otlp;
 pub mod presence;
+pub mod project_setup;
 pub mod service;
 pub mod watchdog;
 

@@ -1,4 +1,4 @@
-//! The MCP server, on stdio. Each tool is a view, or one of the verbs that the agents' commands use.
+//! The MCP server, on stdio. Each tool reads a view, or makes one of the agents' requests.
 
 mod tools;
 
@@ -12,19 +12,17 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
+pub use self::tools::RootFinder;
 use self::tools::{Caller, Tool};
 use crate::model::text::slug;
-use crate::store::{ErrorReport, Root};
+use crate::store::ErrorReport;
 
 const INSTRUCTIONS: &str = "aos keeps agents working toward one goal. Read `brief`, `claim` a task, do it in the folder \
 that the claim names, and `submit` it; aos then runs the checks itself. Call `progress` as you go, or the claim runs out. \
 Only a person approves work or answers a question.";
 
-/// Looks for the root anew at each call, since a session may begin before `aos init`.
-pub type Locator = Arc<dyn Fn() -> Result<Root> + Send + Sync>;
-
 struct Server {
-    locate: Locator,
+    find_root: RootFinder,
     tools: Vec<Tool>,
     is_read_only: bool,
 }
@@ -58,9 +56,9 @@ impl ServerHandler for Server {
             return Err(ErrorData::invalid_params(format!("there is no tool {}", request.name), None));
         };
         let client = slug(&context.client_info().map(|client| client.name).unwrap_or_default(), "guest");
-        let (call, caller) = (Arc::clone(&tool.call), Caller { locate: Arc::clone(&self.locate), client });
+        let (call, caller) = (Arc::clone(&tool.call), Caller { find_root: Arc::clone(&self.find_root), client });
         let answer = tokio::task::spawn_blocking(move || call(&caller, request.arguments.unwrap_or_default())).await;
-        // A refusal is the tool's answer, which the model must see, and no fault of the protocol.
+        // An error is returned as the tool's result and not as a protocol error, so that the model sees it.
         Ok(match answer.map_err(|error| ErrorData::internal_error(error.to_string(), None))? {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(ErrorReport::of(&error).text())]),
@@ -70,9 +68,9 @@ impl ServerHandler for Server {
 }
 
 /// Returns when the client closes stdin.
-pub fn serve(locate: Locator, is_read_only: bool) -> Result<()> {
+pub fn serve(find_root: RootFinder, is_read_only: bool) -> Result<()> {
     let server = Server {
-        locate,
+        find_root,
         tools: tools::all().into_iter().filter(|tool| tool.only_reads || !is_read_only).collect(),
         is_read_only,
     };

@@ -1,4 +1,4 @@
-//! The tools. Their arguments' comments are what the model reads.
+//! The MCP tools. The doc comments on their arguments become the descriptions that the model reads.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,21 +10,25 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Locator;
 use crate::engine::attempt::claims::Claimant;
-use crate::heartbeat::agent_requests::{self, Lease};
-use crate::job::{self, Permission};
+use crate::heartbeat::{self, Lease, Reply, Request};
+use crate::job::Permission;
 use crate::model::{Object, Spend, TaskId, fields};
 use crate::store::{Root, Snapshot, clock, no_goal};
 use crate::view::{self, Overview, Recall, TaskDetail};
 
-/// Codex gives up on a call after a minute.
-const PATIENCE: Duration = Duration::from_secs(45);
-/// Of each list, since a model pays for every row.
+/// The longest that a call waits. Codex gives up on a call after a minute.
+const MAX_WAIT: Duration = Duration::from_secs(45);
+/// The most rows in each list, since every row costs tokens.
 const MAX_ROWS: usize = 50;
 
+/// Finds the root. It runs at each call, since a session may start before `aos init`.
+pub type RootFinder = Arc<dyn Fn() -> Result<Root> + Send + Sync>;
+
+/// Who is calling a tool, and for which root.
 pub struct Caller {
-    pub locate: Locator,
+    pub find_root: RootFinder,
+    /// The MCP client's name, which is the agent's name unless it gives another.
     pub client: String,
 }
 
@@ -40,7 +44,7 @@ fn tool<A: DeserializeOwned + JsonSchema + 'static>(
     name: &'static str,
     only_reads: bool,
     description: &'static str,
-    act: fn(&Caller, A) -> Result<String>,
+    handler: fn(&Caller, A) -> Result<String>,
 ) -> Tool {
     let hints = ToolAnnotations::new().read_only(only_reads).destructive(false).open_world(false);
     let mut listing =
@@ -49,10 +53,12 @@ fn tool<A: DeserializeOwned + JsonSchema + 'static>(
     let properties = Arc::make_mut(&mut listing.input_schema).entry("properties").or_insert(json!({}));
     // JSON Schema has no formats such as `uint64`, and clients warn of each one.
     for property in properties.as_object_mut().into_iter().flat_map(Object::values_mut) {
-        property.as_object_mut().map(|property| property.shift_remove("format"));
+        if let Some(property) = property.as_object_mut() {
+            property.shift_remove("format");
+        }
     }
     let call = move |caller: &Caller, arguments: Object| {
-        act(
+        handler(
             caller,
             serde_json::from_value(arguments.into())
                 .map_err(|error| anyhow!("the arguments do not fit {name}: {error}"))?,
@@ -113,8 +119,22 @@ pub fn all() -> Vec<Tool> {
 }
 
 impl Caller {
+    /// Carries out `request`, and words the reply for the model.
+    fn send(&self, request: Request) -> Result<String> {
+        match request.carry_out(&(self.find_root)()?)? {
+            Reply::Claimed(claim) => as_json(claim),
+            Reply::Submitted(result) => as_json(result),
+            Reply::ProgressRecorded(Permission::MayGoOn) => Ok("Noted. Go on.".into()),
+            Reply::ProgressRecorded(Permission::MustStop) => bail!("the budget is used up; stop working"),
+            Reply::ClaimReleased(_) => Ok("It is free again.".into()),
+            Reply::Asked => Ok(heartbeat::ASKED.into()),
+            // This is the reply to a note. The other replies are to a person's requests, which no tool makes.
+            _ => Ok("Noted.".into()),
+        }
+    }
+
     fn goal(&self) -> Result<(Root, Snapshot)> {
-        let root = (self.locate)()?;
+        let root = (self.find_root)()?;
         let snapshot = Snapshot::load(&root)?;
         ensure!(snapshot.state().has_goal(), no_goal());
         Ok((root, snapshot))
@@ -131,7 +151,7 @@ fn as_json(value: impl Serialize) -> Result<String> {
     Ok(serde_json::to_string(&value)?)
 }
 
-/// Inside an attempt that aos started, neither is needed.
+/// The lease that the arguments name. An attempt that aos started needs none.
 fn lease_of(task: Option<String>, lease: Option<u64>) -> Result<Option<Lease>> {
     match (task, lease) {
         (Some(task), Some(number)) => Ok(Some(Lease { task: task.into(), number })),
@@ -182,7 +202,8 @@ struct Brief {
 }
 
 fn brief(caller: &Caller, Brief { task, max_bytes }: Brief) -> Result<String> {
-    let ((root, snapshot), task) = (caller.goal()?, task.map(TaskId::from));
+    let (root, snapshot) = caller.goal()?;
+    let task = task.map(TaskId::from);
     view::brief(
         &root,
         snapshot.state(),
@@ -209,7 +230,7 @@ fn search(caller: &Caller, Search { query }: Search) -> Result<String> {
 struct Nothing {}
 
 fn sessions(caller: &Caller, Nothing {}: Nothing) -> Result<String> {
-    as_json(view::sessions((caller.locate)().ok().as_ref()))
+    as_json(view::sessions((caller.find_root)().ok().as_ref()))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -224,10 +245,9 @@ struct Claim {
 }
 
 fn claim(caller: &Caller, Claim { task, agent, lease }: Claim) -> Result<String> {
-    let root = (caller.locate)()?;
-    as_json(match lease_of(task.clone(), lease)? {
-        Some(lease) => agent_requests::await_welcome(&root, &lease, PATIENCE)?,
-        None => agent_requests::claim(&root, task.map(TaskId::from).as_ref(), &caller.claimant(agent)?, PATIENCE)?,
+    caller.send(match lease_of(task.clone(), lease)? {
+        Some(lease) => Request::ShowClaim { lease, wait: MAX_WAIT },
+        None => Request::Claim { task: task.map(TaskId::from), claimant: caller.claimant(agent)?, wait: MAX_WAIT },
     })
 }
 
@@ -246,17 +266,10 @@ struct Progress {
 }
 
 fn progress(caller: &Caller, Progress { task, lease, text, usd, tokens }: Progress) -> Result<String> {
-    let usd =
-        usd.map(|usd| fields::dollars(&usd.into()).map_err(|wanted| anyhow!("`usd` must be {wanted}"))).transpose()?;
-    match agent_requests::progress(
-        &(caller.locate)()?,
-        lease_of(task, lease)?.as_ref(),
-        text,
-        Spend { usd, tokens, estimated: false },
-    )? {
-        Permission::MayGoOn => Ok("Noted. Go on.".into()),
-        Permission::MustStop => bail!("the budget is used up; stop working"),
-    }
+    let usd = usd.map(|usd| fields::dollars(&usd.into())).transpose();
+    let usd = usd.map_err(|wanted| anyhow!("`usd` must be {wanted}"))?;
+    let spend = Spend { usd, tokens, estimated: false };
+    caller.send(Request::Progress { lease: lease_of(task, lease)?, text, spend })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -270,12 +283,7 @@ struct Submit {
 }
 
 fn submit(caller: &Caller, Submit { task, lease, summary }: Submit) -> Result<String> {
-    as_json(agent_requests::submit(
-        &(caller.locate)()?,
-        &Lease { task: task.into(), number: lease },
-        &summary,
-        PATIENCE,
-    )?)
+    caller.send(Request::Submit { lease: Lease { task: task.into(), number: lease }, summary, wait: MAX_WAIT })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -289,8 +297,7 @@ struct Release {
 }
 
 fn release(caller: &Caller, Release { task, lease, reason }: Release) -> Result<String> {
-    agent_requests::release(&(caller.locate)()?, &Lease { task: task.into(), number: lease }, reason.as_deref())?;
-    Ok("It is free again.".into())
+    caller.send(Request::ReleaseClaim { lease: Lease { task: task.into(), number: lease }, reason })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -306,8 +313,7 @@ struct Ask {
 }
 
 fn ask(caller: &Caller, Ask { task, lease, question, recommended }: Ask) -> Result<String> {
-    agent_requests::ask(&(caller.locate)()?, lease_of(task, lease)?.as_ref(), &question, &recommended)?;
-    Ok(agent_requests::ASKED.into())
+    caller.send(Request::Ask { lease: lease_of(task, lease)?, question, recommended })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -321,11 +327,7 @@ struct Note {
 }
 
 fn note(caller: &Caller, Note { text, task, lease }: Note) -> Result<String> {
-    let (root, lease) = ((caller.locate)()?, lease_of(task.clone(), lease)?);
-    if lease.is_some() || job::enclosing_job(&root).is_some() {
-        agent_requests::note(&root, lease.as_ref(), &text)?;
-    } else {
-        agent_requests::note_as(&root, caller.client.as_str().into(), task.map(TaskId::from).as_ref(), &text)?;
-    }
-    Ok("Noted.".into())
+    let lease = lease_of(task.clone(), lease)?;
+    let author = caller.client.as_str().into();
+    caller.send(Request::AgentNote { lease, author, task: task.map(TaskId::from), text })
 }

@@ -4,11 +4,14 @@ mod document;
 pub mod import;
 mod proposal;
 mod read;
+mod source;
+pub mod starter;
 mod write;
 
 use self::import::Import;
 pub use self::proposal::{proposed_tasks, proposed_text};
-pub use self::write::{document_as_toml, quoted, tasks_as_toml};
+pub use self::source::{ImportOptions, PlanSource};
+pub use self::write::{document_as_toml, tasks_as_toml};
 use crate::engine::plan::Plan;
 use crate::model::{Problem, State};
 use crate::store::source::{BadInput, Source};

@@ -7,6 +7,7 @@ mod beat;
 mod checkpoint;
 mod clashes;
 pub mod clock;
+mod config;
 mod disk;
 pub mod drafts;
 mod error;
@@ -30,6 +31,7 @@ mod writer;
 
 pub use archive::{archived_goals, archived_states};
 pub use beat::{read_beat, update_beat};
+pub use config::{current_config, read_config_file};
 pub use disk::sync;
 pub use error::{AlreadyRunning, ErrorReport, hinted, no_goal};
 pub use inputs::ScanMode;

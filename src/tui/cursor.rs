@@ -17,25 +17,26 @@ pub enum Pane {
     Events,
 }
 
-pub enum Flow {
+/// What the event loop does after a key.
+pub enum KeyAction {
     Draw,
     /// Another task is selected, whose output must be read.
     Read,
-    Leave,
+    Quit,
 }
 
 #[derive(Default)]
 pub struct Cursor {
-    /// By id, since rows move as their tasks do. With none, the selection follows the work.
+    /// The selected task, kept by id since rows move. With none, the first running task is selected.
     chosen: Option<TaskId>,
     pub focus: Pane,
-    /// Those that there are, from the top.
+    /// The panes on the screen, from the top.
     pub panes: Vec<Pane>,
     pub is_zoomed: bool,
     /// The first row on the screen.
     pub top_row: usize,
     pub top_session: usize,
-    /// Lines back from the newest. Drawing brings these within what there is.
+    /// How many lines each pane is scrolled back from its end. Drawing limits these to the lines that exist.
     pub output_back: usize,
     pub events_back: usize,
 }
@@ -46,51 +47,52 @@ impl Cursor {
         chosen.or_else(|| rows.iter().position(|row| row.mark == Mark::Running)).unwrap_or(0)
     }
 
-    pub fn press(&mut self, key: KeyEvent, rows: &[Row]) -> Flow {
+    pub fn handle_key(&mut self, key: KeyEvent, rows: &[Row]) -> KeyAction {
         match key.code {
-            KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => return Flow::Leave,
-            KeyCode::Char('q') => return Flow::Leave,
-            KeyCode::Up | KeyCode::Char('k') => return self.step(-1, rows),
-            KeyCode::Down | KeyCode::Char('j') => return self.step(1, rows),
-            KeyCode::PageUp => return self.step(-PAGE, rows),
-            KeyCode::PageDown => return self.step(PAGE, rows),
-            KeyCode::Home | KeyCode::Char('g') => return self.step(-isize::MAX, rows),
-            KeyCode::End | KeyCode::Char('G') => return self.step(isize::MAX, rows),
-            KeyCode::Tab => self.tx(1),
-            KeyCode::BackTab => self.tx(-1),
+            KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => return KeyAction::Quit,
+            KeyCode::Char('q') => return KeyAction::Quit,
+            KeyCode::Up | KeyCode::Char('k') => return self.scroll(-1, rows),
+            KeyCode::Down | KeyCode::Char('j') => return self.scroll(1, rows),
+            KeyCode::PageUp => return self.scroll(-PAGE, rows),
+            KeyCode::PageDown => return self.scroll(PAGE, rows),
+            KeyCode::Home | KeyCode::Char('g') => return self.scroll(-isize::MAX, rows),
+            KeyCode::End | KeyCode::Char('G') => return self.scroll(isize::MAX, rows),
+            KeyCode::Tab => self.move_focus(1),
+            KeyCode::BackTab => self.move_focus(-1),
             KeyCode::Enter => self.is_zoomed = !self.is_zoomed,
             KeyCode::Esc => {
                 let panes = std::mem::take(self).panes;
-                self.offer(panes);
-                return Flow::Read;
+                self.set_panes(panes);
+                return KeyAction::Read;
             }
             _ => {}
         }
-        Flow::Draw
+        KeyAction::Draw
     }
 
-    pub fn offer(&mut self, panes: Vec<Pane>) {
+    pub fn set_panes(&mut self, panes: Vec<Pane>) {
         self.panes = panes;
-        self.tx(0);
+        self.move_focus(0);
     }
 
-    /// Moves the focus by so many panes. From one that has gone, it counts from the first.
-    fn tx(&mut self, by: isize) {
+    /// Moves the focus by `by` panes. If the focused pane is gone, it counts from the first.
+    fn move_focus(&mut self, by: isize) {
         let place = self.panes.iter().position(|pane| *pane == self.focus).unwrap_or(0) + self.panes.len();
         self.focus = self.panes.iter().cycle().nth(place.saturating_add_signed(by)).copied().unwrap_or_default();
     }
 
-    fn step(&mut self, down: isize, rows: &[Row]) -> Flow {
+    fn scroll(&mut self, down: isize, rows: &[Row]) -> KeyAction {
         match self.focus {
             Pane::Sessions => self.top_session = self.top_session.saturating_add_signed(down),
             Pane::Output => self.output_back = self.output_back.saturating_add_signed(-down),
             Pane::Events => self.events_back = self.events_back.saturating_add_signed(-down),
             Pane::Tasks => {
                 let row = rows.get(self.selected(rows).saturating_add_signed(down)).or(rows.last());
-                (self.chosen, self.output_back) = (row.map(|row| row.task.clone()), 0);
-                return Flow::Read;
+                self.chosen = row.map(|row| row.task.clone());
+                self.output_back = 0;
+                return KeyAction::Read;
             }
         }
-        Flow::Draw
+        KeyAction::Draw
     }
 }

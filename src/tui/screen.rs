@@ -1,4 +1,4 @@
-//! Draws one sight: the goal at the top, then the tasks, the sessions, the selected task's output, and the events.
+//! Draws the screen: the goal at the top, then the tasks, the sessions, the selected task's output, and the events.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -8,8 +8,8 @@ use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::{Block, Borders, Widget};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use super::content::{Content, GoalContent};
 use super::cursor::{Cursor, KEYS, Pane};
-use super::{GoalSight, Sight, Suggest};
 use crate::model::text::{excerpt, grouped, printable, span_of_seconds};
 use crate::model::{BeatStatus, GoalStatus, Liveness, Remedy, Step};
 use crate::view::{self, EventLine, Mark, OutlineLine, Sessions, Tone};
@@ -17,36 +17,39 @@ use crate::view::{self, EventLine, Mark, OutlineLine, Sessions, Tone};
 const NEED_ROWS: usize = 3;
 const BAR_COLUMNS: usize = 20;
 const MAX_ID_COLUMNS: usize = 24;
-/// Narrower than this, a task's title gives its room to why the task waits.
+/// In a narrower terminal, titles are left out to make room for why tasks wait.
 const COLUMNS_FOR_TITLES: u16 = 90;
-/// More than any terminal shows of one line.
+/// Lines are cut to this length, which is more than any terminal shows.
 const LINE_CHARS: usize = 400;
 
+/// Renders a remedy as the command to type in the current folder.
+pub type Suggest<'a> = &'a dyn Fn(&Remedy) -> String;
+
 pub struct Screen<'a> {
-    pub sight: &'a Sight,
+    pub content: &'a Content,
     pub cursor: &'a mut Cursor,
-    pub trouble: Option<&'a str>,
+    pub error: Option<&'a str>,
     pub suggest: Suggest<'a>,
     pub is_live: bool,
 }
 
 impl Screen<'_> {
     pub fn draw(&mut self, buffer: &mut Buffer) {
-        let goal = self.sight.goal.as_ref();
-        let trouble = || self.trouble.iter().map(|trouble| Line::from(text(trouble).red())).collect();
-        let summary = goal.map_or_else(trouble, |goal| self.summary(goal));
+        let goal = self.content.goal.as_ref();
+        let error = || self.error.iter().map(|error| Line::from(text(error).red())).collect();
+        let summary = goal.map_or_else(error, |goal| self.summary(goal));
         let heights = [Length(summary.height() as u16), Fill(1), Length(self.is_live.into())];
         let [top, body, bottom] = Layout::vertical(heights).areas(buffer.area);
-        put(summary, top, buffer);
+        draw_text(summary, top, buffer);
         KEYS.dim().render(bottom, buffer);
 
-        let outline = self.sight.sessions.as_ref().map(Sessions::outline).unwrap_or_default();
+        let outline = self.content.sessions.as_ref().map(Sessions::outline).unwrap_or_default();
         let up_to =
             |rows: usize, tenths: usize| Length((rows + 1).min(usize::from(body.height) * tenths / 10).max(2) as u16);
         let panes = self.cursor.panes.clone();
         let heights = panes.iter().map(|pane| match (pane, goal) {
             (_, None) => Fill(1),
-            (Pane::Tasks, Some(goal)) => up_to(goal.roll.rows.len(), if outline.is_empty() { 4 } else { 3 }),
+            (Pane::Tasks, Some(goal)) => up_to(goal.tasks.rows.len(), if outline.is_empty() { 4 } else { 3 }),
             (Pane::Sessions, _) => up_to(outline.len(), 3),
             (Pane::Output, _) => Fill(3),
             (Pane::Events, _) => Fill(2),
@@ -79,11 +82,11 @@ impl Screen<'_> {
         let below = outline.len() - top - lines.height();
         let note = if below > 0 { format!("({below} more below)") } else { String::new() };
         lines.extend(outline.is_empty().then(|| "No agent is at work.".dim()));
-        put(lines, self.frame(Pane::Sessions, "Sessions", &note, area, buffer), buffer);
+        draw_text(lines, self.draw_border(Pane::Sessions, "Sessions", &note, area, buffer), buffer);
     }
 
-    fn summary(&self, goal: &GoalSight) -> Text<'static> {
-        let overview = &goal.roll.overview;
+    fn summary(&self, goal: &GoalContent) -> Text<'static> {
+        let overview = &goal.tasks.overview;
         let status = match overview.status {
             _ if overview.paused => "paused".yellow(),
             GoalStatus::Achieved => overview.status.to_string().green(),
@@ -104,9 +107,9 @@ impl Screen<'_> {
         progress.extend(overview.budget.iter().map(|meter| Span::from(format!(" · {}", meter.text))));
         let title = text(&excerpt(&overview.title, 60)).bold();
         let mut lines =
-            vec![Line::from(vec![title, "  ".into(), status.bold(), "  ".into(), self.pulse(goal)]), progress];
-        lines.extend(overview.usage_windows.iter().map(|window| text(&window.text).dim().into()));
-        lines.extend(self.trouble.map(|trouble| text(&format!("Out of date: {trouble}")).red().into()));
+            vec![Line::from(vec![title, "  ".into(), status.bold(), "  ".into(), self.heartbeat(goal)]), progress];
+        lines.extend(overview.usage_windows.iter().map(|visible_lines| text(&visible_lines.text).dim().into()));
+        lines.extend(self.error.map(|error| text(&format!("Out of date: {error}")).red().into()));
         lines.extend(
             overview
                 .heartbeat
@@ -124,12 +127,12 @@ impl Screen<'_> {
         lines.into()
     }
 
-    fn pulse(&self, goal: &GoalSight) -> Span<'static> {
-        let overview = &goal.roll.overview;
-        let pulse = &overview.heartbeat;
-        let last = format!("tick {}, {} ago", grouped(pulse.seq), span_of_seconds(pulse.age_s.unwrap_or(0.0).round()));
+    fn heartbeat(&self, goal: &GoalContent) -> Span<'static> {
+        let overview = &goal.tasks.overview;
+        let beat = &overview.heartbeat;
+        let last = format!("tick {}, {} ago", grouped(beat.seq), span_of_seconds(beat.age_s.unwrap_or(0.0).round()));
         let start = (self.suggest)(&Remedy::Run);
-        match (pulse.status, pulse.liveness) {
+        match (beat.status, beat.liveness) {
             _ if overview.status.is_terminal() => Span::default(),
             (BeatStatus::Stopped, _) => text(&format!("no heartbeat: {start}")).yellow(),
             (_, Liveness::Alive) => format!("heartbeat alive · {last}").dim(),
@@ -139,7 +142,7 @@ impl Screen<'_> {
     }
 
     /// Draws a pane's rule and title, and returns the room below them.
-    fn frame(&self, pane: Pane, name: &str, note: &str, area: Rect, buffer: &mut Buffer) -> Rect {
+    fn draw_border(&self, pane: Pane, name: &str, note: &str, area: Rect, buffer: &mut Buffer) -> Rect {
         let style = if self.is_live && self.cursor.focus == pane { Style::new().cyan() } else { Style::new().dim() };
         let mut title = Line::from(vec!["─ ".into(), name.to_owned().bold().not_dim(), " ".into()]);
         title.extend((!note.is_empty()).then(|| [text(note), " ".into()]).into_iter().flatten());
@@ -149,15 +152,16 @@ impl Screen<'_> {
         inner
     }
 
-    fn tasks(&mut self, goal: &GoalSight, area: Rect, buffer: &mut Buffer) {
-        let rows = &goal.roll.rows;
+    fn tasks(&mut self, goal: &GoalContent, area: Rect, buffer: &mut Buffer) {
+        let rows = &goal.tasks.rows;
         let (selected, room) = (self.cursor.selected(rows), usize::from(area.height).saturating_sub(1).max(1));
         let top = self.cursor.top_row.min(rows.len().saturating_sub(room));
         let top = top.clamp((selected + 1).saturating_sub(room), selected);
         self.cursor.top_row = top;
         let shown = &rows[top..rows.len().min(top + room)];
         let which = format!("{}–{} of {}", top + 1, top + shown.len(), grouped(rows.len() as u64));
-        let area = self.frame(Pane::Tasks, "Tasks", if shown.len() < rows.len() { &which } else { "" }, area, buffer);
+        let area =
+            self.draw_border(Pane::Tasks, "Tasks", if shown.len() < rows.len() { &which } else { "" }, area, buffer);
 
         let widest = |width: fn(&view::Row) -> usize| Length(shown.iter().map(width).max().unwrap_or(0) as u16);
         let widths = [
@@ -177,7 +181,7 @@ impl Screen<'_> {
                 text(&row.detail).dim(),
             ];
             for (cell, column) in cells.into_iter().zip(columns.iter()) {
-                put(cell.into(), column.intersection(place), buffer);
+                draw_text(cell.into(), column.intersection(place), buffer);
             }
             if self.is_live && top + n == selected {
                 buffer.set_style(place, Style::reset().reversed());
@@ -185,10 +189,10 @@ impl Screen<'_> {
         }
     }
 
-    fn output(&mut self, goal: &GoalSight, area: Rect, buffer: &mut Buffer) {
-        let GoalSight { roll, spotlight, output, .. } = goal;
-        let task = roll.rows.get(self.cursor.selected(&roll.rows)).map_or("", |row| row.task.as_str());
-        let note = spotlight.as_ref().map_or(task.into(), |job| match job.step {
+    fn output(&mut self, goal: &GoalContent, area: Rect, buffer: &mut Buffer) {
+        let GoalContent { tasks, selected_job, output, .. } = goal;
+        let task = tasks.rows.get(self.cursor.selected(&tasks.rows)).map_or("", |row| row.task.as_str());
+        let note = selected_job.as_ref().map_or(task.into(), |job| match job.step {
             Step::Agent => format!("{task}, attempt {}", job.attempt),
             Step::Command | Step::Check | Step::Review | Step::Plan | Step::Merge | Step::Open | Step::Cleanup => {
                 format!("{task}, attempt {}: {}", job.attempt, excerpt(&job.command, 60))
@@ -197,27 +201,27 @@ impl Screen<'_> {
         let printed = output.as_ref().map_or("", |output| &output.text);
         let mut lines: Vec<Line> = printed.lines().flat_map(|line| wrapped(line, area.width.into())).collect();
         if lines.is_empty() {
-            lines.push(if spotlight.is_some() { "It has printed nothing." } else { "It has not run." }.dim().into());
+            lines.push(if selected_job.is_some() { "It has printed nothing." } else { "It has not run." }.dim().into());
         }
-        let (lines, back) = window(lines, &mut self.cursor.output_back, area);
-        put(lines, self.frame(Pane::Output, "Output", &(note + &back), area, buffer), buffer);
+        let (lines, back) = visible_lines(lines, &mut self.cursor.output_back, area);
+        draw_text(lines, self.draw_border(Pane::Output, "Output", &(note + &back), area, buffer), buffer);
     }
 
-    fn events(&mut self, goal: &GoalSight, area: Rect, buffer: &mut Buffer) {
+    fn events(&mut self, goal: &GoalContent, area: Rect, buffer: &mut Buffer) {
         let line = |event: &EventLine| {
             let mut line =
                 Line::from(format!("{:<8}  ", event.ts.map(|ts| ts.local_time_of_day()).unwrap_or_default()).dim());
             line.extend(event.task.iter().flat_map(|task| [text(task).bold(), " ".into()]));
             line + text(&event.text).style(style_of(event.tone))
         };
-        let lines = goal.roll.events.iter().map(line).collect();
-        let (lines, back) = window(lines, &mut self.cursor.events_back, area);
-        put(lines, self.frame(Pane::Events, "Events", back.trim_start(), area, buffer), buffer);
+        let lines = goal.tasks.events.iter().map(line).collect();
+        let (lines, back) = visible_lines(lines, &mut self.cursor.events_back, area);
+        draw_text(lines, self.draw_border(Pane::Events, "Events", back.trim_start(), area, buffer), buffer);
     }
 }
 
 /// Draws as much as fits, and marks each line that was cut.
-fn put(text: Text, area: Rect, buffer: &mut Buffer) {
+fn draw_text(text: Text, area: Rect, buffer: &mut Buffer) {
     for (line, row) in text.lines.iter().zip(area.rows().filter(|row| !row.is_empty())) {
         let is_cut = line.width() > usize::from(row.width);
         line.render(Rect { width: row.width - u16::from(is_cut), ..row }, buffer);
@@ -227,7 +231,7 @@ fn put(text: Text, area: Rect, buffer: &mut Buffer) {
     }
 }
 
-/// Someone's text, as one inert line.
+/// Untrusted text as one line with no control characters.
 fn text(raw: &str) -> Span<'static> {
     let start: String = raw.chars().take(LINE_CHARS).collect();
     printable(&start).replace(['\n', '\t'], " ").into()
@@ -250,7 +254,7 @@ fn wrapped(line: &str, columns: usize) -> Vec<Line<'static>> {
 }
 
 /// The lines that fit in a pane and end `back` before the last, and a note for its title if that is not the end.
-fn window(mut lines: Vec<Line<'static>>, back: &mut usize, pane: Rect) -> (Text<'static>, String) {
+fn visible_lines(mut lines: Vec<Line<'static>>, back: &mut usize, pane: Rect) -> (Text<'static>, String) {
     let hidden = lines.len().saturating_sub(usize::from(pane.height).saturating_sub(1));
     *back = hidden.min(*back);
     (lines.split_off(hidden - *back).into(), if *back > 0 { format!(" ({back} more below)") } else { String::new() })

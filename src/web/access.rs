@@ -1,28 +1,25 @@
-//! Who may ask: only the owner's own pages and programs, and for a control only the one session.
+//! Access control. Only the owner's account and our own origin are served, and only one browser session may make changes.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Result, anyhow};
-use axum::extract::{Query, Request, State};
-use axum::http::header::{COOKIE, HOST, ORIGIN, SET_COOKIE};
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use axum::Extension;
+use axum::extract::Request;
+use axum::http::header::{COOKIE, HOST, ORIGIN};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Redirect, Response};
-use axum::{Extension, Json};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use axum::response::{IntoResponse, Response};
 
-use super::App;
-use super::failure::{self, Answer, Failure};
+use super::error::{self, ApiError, ApiResult};
 use super::peer::Peer;
 use crate::model::Digest;
 use crate::store::hinted;
 
-/// A monitor usually has an account of its own. These give it only figures and states.
+/// A monitoring tool usually runs under another account. These routes give only numbers and statuses.
 const OPEN_TO_ALL_ACCOUNTS: [&str; 2] = ["/healthz", "/metrics"];
 const KEY_HEADER: &str = "x-aos-key";
 
-const HEADERS: [(&str, &str); 7] = [
+const SECURITY_HEADERS: [(&str, &str); 7] = [
     (
         "content-security-policy",
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; \
@@ -38,7 +35,7 @@ const HEADERS: [(&str, &str); 7] = [
 
 /// Secrets are kept and compared as hashes, so that a comparison's timing tells nothing about them.
 #[derive(PartialEq)]
-enum Control {
+enum ControlSession {
     Off,
     Offered {
         link: Digest,
@@ -52,25 +49,25 @@ enum Control {
 
 pub struct Access {
     port: u16,
-    control: Mutex<Control>,
+    control: Mutex<ControlSession>,
 }
 
-fn secret() -> Result<String> {
+fn random_secret() -> Result<String> {
     let mut bytes = [0; 24];
     getrandom::fill(&mut bytes).map_err(|error| anyhow!("cannot get random bytes: {error}"))?;
     Ok(hex::encode(bytes))
 }
 
-fn forbidden(message: &str) -> Failure {
-    Failure::new(StatusCode::FORBIDDEN, message)
+fn forbidden(message: &str) -> ApiError {
+    ApiError::new(StatusCode::FORBIDDEN, message)
 }
 
 impl Access {
     pub fn new(port: u16) -> Self {
-        Self { port, control: Mutex::new(Control::Off) }
+        Self { port, control: Mutex::new(ControlSession::Off) }
     }
 
-    fn control(&self) -> std::sync::MutexGuard<'_, Control> {
+    fn control(&self) -> std::sync::MutexGuard<'_, ControlSession> {
         self.control.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -79,9 +76,20 @@ impl Access {
     }
 
     pub fn new_link(&self) -> Result<String> {
-        let token = secret()?;
-        *self.control() = Control::Offered { link: Digest::of(&token) };
+        let token = random_secret()?;
+        *self.control() = ControlSession::Offered { link: Digest::of(&token) };
         Ok(format!("{}login?token={token}", self.address()))
+    }
+
+    /// Trades the link's token for a session, once. Returns the `Set-Cookie` header and the page's key.
+    pub fn start_session(&self, token: &str) -> Result<Option<(String, String)>> {
+        let mut control = self.control();
+        if *control != (ControlSession::Offered { link: Digest::of(token) }) {
+            return Ok(None);
+        }
+        let (cookie, key) = (random_secret()?, random_secret()?);
+        *control = ControlSession::Taken { cookie: Digest::of(&cookie), key: Digest::of(&key) };
+        Ok(Some((format!("{}={cookie}; Path=/; HttpOnly; SameSite=Strict", self.cookie_name()), key)))
     }
 
     /// Browsers share cookies between ports, so each server names its own.
@@ -89,9 +97,9 @@ impl Access {
         format!("aos-session-{}", self.port)
     }
 
-    fn has_cookie(&self, headers: &HeaderMap) -> bool {
+    pub fn has_cookie(&self, headers: &HeaderMap) -> bool {
         let (name, control) = (self.cookie_name(), self.control());
-        let Control::Taken { cookie: wanted, .. } = &*control else { return false };
+        let ControlSession::Taken { cookie: wanted, .. } = &*control else { return false };
         let lines = headers.get_all(COOKIE).iter().map(HeaderValue::as_bytes);
         let cookies = lines.flat_map(|line| line.split(|byte| *byte == b';'));
         let mut ours =
@@ -99,16 +107,17 @@ impl Access {
         ours.any(|value| Digest::of(value) == *wanted)
     }
 
-    fn has_session(&self, headers: &HeaderMap) -> bool {
+    pub fn has_session(&self, headers: &HeaderMap) -> bool {
         let Some(given) = headers.get(KEY_HEADER) else { return false };
-        let has_key = matches!(&*self.control(), Control::Taken { key, .. } if *key == Digest::of(given.as_bytes()));
+        let has_key =
+            matches!(&*self.control(), ControlSession::Taken { key, .. } if *key == Digest::of(given.as_bytes()));
         has_key && self.has_cookie(headers)
     }
 
-    /// `guard` has already refused any origin but ours.
-    pub fn allow_control(&self, headers: &HeaderMap) -> Answer<()> {
+    /// Fails unless the request has the control session and an `Origin` header. `guard` has refused any origin but ours.
+    pub fn allow_control(&self, headers: &HeaderMap) -> ApiResult<()> {
         if !self.has_session(headers) {
-            return Err(Failure::of(
+            return Err(ApiError::of(
                 StatusCode::FORBIDDEN,
                 hinted("this needs a control session", "open the link that `aos serve --control` prints"),
             ));
@@ -117,13 +126,13 @@ impl Access {
     }
 }
 
-/// The port is left open, since a tunnel may show us under another. A name that is not loopback's is DNS rebinding.
+/// Any other host name suggests DNS rebinding. The port is not checked, since a tunnel may forward from another one.
 fn is_loopback(host: &str) -> bool {
     let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
     ["127.0.0.1", "localhost", "[::1]"].iter().any(|ours| name.eq_ignore_ascii_case(ours))
 }
 
-fn admit(peer: Peer, request: &Request) -> Answer<()> {
+fn check_request(peer: Peer, request: &Request) -> ApiResult<()> {
     if peer == Peer::Other && !OPEN_TO_ALL_ACCOUNTS.contains(&request.uri().path()) {
         return Err(forbidden("this dashboard answers only to the account that started it"));
     }
@@ -143,45 +152,23 @@ fn admit(peer: Peer, request: &Request) -> Answer<()> {
     Ok(())
 }
 
+/// The middleware around every route: it refuses foreign requests, and adds the security headers.
 pub async fn guard(Extension(peer): Extension<Peer>, request: Request, next: Next) -> Response {
-    let mut response = match admit(peer, &request) {
+    let mut response = match check_request(peer, &request) {
         Ok(()) => {
             let response = next.run(request).await;
             let status = response.status();
             if peer == Peer::Other && !status.is_success() {
                 // An error may quote the owner's files.
-                Failure::new(status, status.canonical_reason().unwrap_or_default()).into_response()
+                ApiError::new(status, status.canonical_reason().unwrap_or_default()).into_response()
             } else {
-                failure::as_json(response).await
+                error::as_json(response).await
             }
         }
         Err(refused) => refused.into_response(),
     };
-    for (name, value) in HEADERS {
+    for (name, value) in SECURITY_HEADERS {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     response
-}
-
-#[derive(Deserialize)]
-pub struct Link {
-    token: String,
-}
-
-pub async fn login(State(app): State<Arc<App>>, method: Method, headers: HeaderMap, link: Query<Link>) -> Answer {
-    if app.access.has_cookie(&headers) {
-        return Ok(Redirect::to("/").into_response());
-    }
-    let mut control = app.access.control();
-    if method != Method::GET || *control != (Control::Offered { link: Digest::of(&link.token) }) {
-        return Ok(Redirect::to("/#link=spent").into_response());
-    }
-    let (cookie, key) = (secret()?, secret()?);
-    *control = Control::Taken { cookie: Digest::of(&cookie), key: Digest::of(&key) };
-    let cookie = format!("{}={cookie}; Path=/; HttpOnly; SameSite=Strict", app.access.cookie_name());
-    Ok(([(SET_COOKIE, cookie)], Redirect::to(&format!("/#key={key}"))).into_response())
-}
-
-pub async fn standing(State(app): State<Arc<App>>, headers: HeaderMap) -> Json<Value> {
-    Json(json!({"control": app.access.has_session(&headers), "home": app.projects.home_id()}))
 }

@@ -1,4 +1,4 @@
-//! Accepts connections, and bounds what a slow or greedy client can hold.
+//! Accepts connections, and limits the time and memory that a client can take up.
 
 use std::io;
 use std::pin::Pin;
@@ -18,22 +18,23 @@ use tokio::time::{Sleep, sleep};
 
 use super::peer::Peer;
 
-/// Further ones wait their turn. It leaves room for our own files under macOS's limit of 256.
+/// Further connections wait. This leaves room for our own files under macOS's limit of 256.
 const MAX_CONNECTIONS: usize = 128;
-/// Roomy, because a browser sends the cookies of every other server on this host too.
+/// This is generous, because a browser sends the cookies of every other server on this host too.
 const MAX_HEADER_BYTES: usize = 32 << 10;
-/// For a request's headers, for its body, between two requests, and for taking any of an answer.
-pub const PATIENCE: Duration = Duration::from_secs(10);
+/// The time limit for a request's headers, for its body, between two requests, and for a write that makes no progress.
+pub const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
 const AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
 pub async fn serve(listener: std::net::TcpListener, router: Router) -> Result<()> {
     listener.set_nonblocking(true)?;
     let server = listener.local_addr()?;
-    let (listener, seats) = (TcpListener::from_std(listener)?, Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    let listener = TcpListener::from_std(listener)?;
+    let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_HEADER_BYTES);
+    http.timer(TokioTimer::new()).header_read_timeout(CLIENT_TIMEOUT).max_buf_size(MAX_HEADER_BYTES);
     loop {
-        let seat = seats.clone().acquire_owned().await?;
+        let slot = slots.clone().acquire_owned().await?;
         let Ok((stream, client)) = listener.accept().await else {
             sleep(AFTER_FAILED_ACCEPT).await;
             continue;
@@ -42,35 +43,36 @@ pub async fn serve(listener: std::net::TcpListener, router: Router) -> Result<()
         let (mut http, router) = (http.clone(), router.clone());
         tokio::spawn(async move {
             let peer = tokio::task::spawn_blocking(move || Peer::of(client, server)).await.unwrap_or(Peer::Other);
-            // Another account gets one answer for each connection, so that it cannot keep the owner's places.
+            // Other accounts get no keep-alive, so that they cannot occupy all the connection slots.
             http.keep_alive(peer == Peer::Owner);
             let service = TowerToHyperService::new(Router::new().fallback_service(router).layer(Extension(peer)));
-            let connection = http.serve_connection(TokioIo::new(Impatient { stream, stalled: None }), service);
+            let connection = http.serve_connection(TokioIo::new(TimeoutStream { stream, stalled: None }), service);
             // A connection that fails concerns only its client.
-            let _ = (connection.await, seat);
+            let _ = connection.await;
+            drop(slot);
         });
     }
 }
 
-/// Gives up on a client that has stopped reading.
-struct Impatient {
+/// A stream whose writes time out when the client stops reading.
+struct TimeoutStream {
     stream: TcpStream,
     stalled: Option<Pin<Box<Sleep>>>,
 }
 
-impl AsyncRead for Impatient {
+impl AsyncRead for TimeoutStream {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         Pin::new(&mut self.stream).poll_read(cx, buffer)
     }
 }
 
-impl AsyncWrite for Impatient {
+impl AsyncWrite for TimeoutStream {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         if let Poll::Ready(written) = Pin::new(&mut self.stream).poll_write(cx, bytes) {
             self.stalled = None;
             return Poll::Ready(written);
         }
-        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(PATIENCE))).as_mut().poll(cx));
+        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(CLIENT_TIMEOUT))).as_mut().poll(cx));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 

@@ -1,12 +1,14 @@
-//! The dashboard's server. It shows `view` and passes requests to `heartbeat`; tokio stays in here.
+//! The dashboard's server. It serves what `view` computes, and passes requests to `heartbeat`.
 
 mod access;
 mod api;
+mod app;
 mod assets;
 mod connections;
 mod control;
-mod failure;
+mod error;
 mod feed;
+mod login;
 mod monitoring;
 mod peer;
 mod projects;
@@ -21,20 +23,14 @@ use axum::routing::{get, post};
 use axum::{Router, middleware};
 
 use self::access::Access;
+use self::app::App;
 use self::projects::Projects;
 use crate::host::alerts;
 use crate::store::Root;
-use crate::view::Observer;
 
 const MAX_BODY_BYTES: usize = 64 << 10;
-/// Reading and folding happen on these, so that a slow one holds up no connection.
+/// Files are read on these threads, so that a slow read blocks no other connection.
 const READING_THREADS: usize = 16;
-
-struct App {
-    access: Access,
-    projects: Projects,
-    observer: Mutex<Option<Observer>>,
-}
 
 pub struct Server {
     listener: TcpListener,
@@ -59,13 +55,13 @@ impl Server {
     }
 
     pub fn run(self) -> Result<()> {
-        self.app.projects.read_ahead();
+        self.app.projects.preload();
         alerts::start_watching();
         let app = Arc::new(self.app);
         let router = Router::new()
             .route("/api/state", get(api::state))
             .route("/api/control", post(control::control))
-            .route("/api/access", get(access::standing))
+            .route("/api/access", get(login::status))
             .route("/api/feed", get(feed::feed))
             .route("/api/replay", get(api::replay))
             .route("/api/task", get(api::task))
@@ -76,7 +72,7 @@ impl Server {
             .route("/api/projects", get(api::projects))
             .route("/api/sessions", get(sessions::tree))
             .route("/api/flags", get(sessions::flags))
-            .route("/login", get(access::login))
+            .route("/login", get(login::login))
             .route("/healthz", get(monitoring::health))
             .route("/metrics", get(monitoring::metrics))
             .merge(assets::routes())

@@ -8,19 +8,19 @@ use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use serde_json::json;
 
-use super::failure::{Answer, Failure, blocking};
+use super::app::ChosenProject;
+use super::error::{ApiError, ApiResult, blocking};
 use super::peer::Peer;
-use super::projects::Chosen;
 use crate::model::{GoalStatus, Limit, Remedy, TaskStatus};
 use crate::store::hinted;
 use crate::view::Frame;
 
-pub async fn health(Extension(peer): Extension<Peer>, Chosen(project): Chosen) -> Answer {
-    let unavailable = |message| Failure(StatusCode::SERVICE_UNAVAILABLE, message);
-    let frame = blocking(move || project.frame()).await.map_err(|Failure(_, message)| unavailable(message))?;
+pub async fn health(Extension(peer): Extension<Peer>, ChosenProject(project): ChosenProject) -> ApiResult {
+    let unavailable = |message| ApiError(StatusCode::SERVICE_UNAVAILABLE, message);
+    let frame = blocking(move || project.frame()).await.map_err(|ApiError(_, message)| unavailable(message))?;
     if frame.heartbeat_is_dead() {
         let dead = hinted("the heartbeat is dead", Remedy::Run.hint("starts one"));
-        return Err(Failure::of(StatusCode::SERVICE_UNAVAILABLE, dead));
+        return Err(ApiError::of(StatusCode::SERVICE_UNAVAILABLE, dead));
     }
     let overview = &frame.head.overview;
     let mut heartbeat = overview.heartbeat.clone();
@@ -30,7 +30,7 @@ pub async fn health(Extension(peer): Extension<Peer>, Chosen(project): Chosen) -
     Ok(Json(json!({"ok": true, "goal": overview.status, "heartbeat": heartbeat})).into_response())
 }
 
-pub async fn metrics(Chosen(project): Chosen) -> Answer {
+pub async fn metrics(ChosenProject(project): ChosenProject) -> ApiResult {
     let text = blocking(move || Ok(exposition(&*project.frame()?))).await?;
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
 }
@@ -48,7 +48,7 @@ impl Metrics {
         }
     }
 
-    /// What is unknown has no sample, rather than a zero.
+    /// An unknown value gets no sample, since a zero would mislead.
     fn single(&mut self, name: &str, help: &str, value: impl Into<Option<f64>>) {
         self.family(name, help, value.into().map(|value| (String::new(), value)));
     }

@@ -28,7 +28,7 @@ fn a_limit_holds_its_runtime_across_restarts_while_other_work_goes_on() {
     project
         .aos(&["status"])
         .exits(0)
-        .says("Held")
+        .says("Cooldown")
         .says("claude has reached a rate limit (Limit hit), and is on cooldown until");
     assert_eq!((project.calls("claude").len(), &project.task("a")["attempts"]), (1, &json!(0)));
     assert_eq!(project.aos(&["status", "--json"]).json()["overview"]["holds"][0]["agents"], json!(["one"]));

@@ -116,3 +116,11 @@ fn the_architecture_page_lists_the_layers_in_their_order() {
     let rows = modules.lines().take_while(|line| !line.starts_with("## ")).filter_map(|line| line.split('|').nth(1));
     assert_eq!(rows.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect::<Vec<_>>(), LAYERS);
 }
+
+#[test]
+fn only_the_error_report_writes_a_hint_into_text() {
+    for (_, name, text) in sources() {
+        let may_have_one = name == "store/error.rs" || name.contains("tests");
+        assert!(may_have_one || !text.contains("\\nhint:"), "{name} should use `hinted`");
+    }
+}

@@ -21,6 +21,6 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let context = context.clone();
-        crate::mcp::serve(Arc::new(move || context.root()), self.read_only).map(|()| Exit::Fine)
+        crate::mcp::serve(Arc::new(move || context.root()), self.read_only).map(|()| Exit::Success)
     }
 }

@@ -1,8 +1,11 @@
 //! The commands that agents and their CLIs call.
 
+pub mod ask;
+pub mod brief;
 pub mod claim;
+pub mod flags;
 pub mod hook;
-pub mod hook_policy;
 pub mod mcp;
-pub mod memory;
 pub mod progress;
+pub mod statusline;
+pub mod submit;

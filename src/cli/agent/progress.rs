@@ -2,11 +2,9 @@
 
 use anyhow::Result;
 
-use super::claim::LeaseFlags;
-use crate::cli::page::warn;
-use crate::cli::{Context, Exit, values};
-use crate::heartbeat::agent_requests;
-use crate::job::Permission;
+use super::flags::LeaseFlags;
+use crate::cli::{Context, Exit, reply, values};
+use crate::heartbeat::Request;
 use crate::model::{Spend, Usd};
 
 /// For agents: report a sign of life, and what this attempt has spent so far
@@ -25,18 +23,12 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = values::whole::<u64>(0))]
     tokens: Option<u64>,
     #[command(flatten)]
-    holding: LeaseFlags,
+    claim: LeaseFlags,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let spend = Spend { usd: self.usd, tokens: self.tokens, estimated: false };
-        match agent_requests::progress(&context.root()?, self.holding.lease().as_ref(), self.text, spend)? {
-            Permission::MayGoOn => Ok(Exit::Fine),
-            Permission::MustStop => {
-                warn("this attempt's allowance is used up; stop working");
-                Ok(Exit::NeedsPerson)
-            }
-        }
+        reply::send(context, Request::Progress { lease: self.claim.lease(), text: self.text, spend })
     }
 }

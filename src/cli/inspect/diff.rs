@@ -23,22 +23,21 @@ impl Args {
         let (root, snapshot) = context.snapshot()?;
         let patch = view::patch(&root, snapshot.state(), self.task.map(TaskId::from).as_ref())?;
         if patch.bytes.is_empty() {
-            Page::default().line("No changes.").comment();
+            Page::default().line("No changes.").eprint();
         } else if io::stdout().is_terminal() {
             write(&mut Page::default(), &patch.bytes).print()?;
         } else {
-            // Byte for byte, or `git apply` could not use it.
+            // A pipe gets the exact bytes, so that `git apply` can use them.
             io::stdout().lock().write_all(&patch.bytes)?;
         }
         if patch.has_masked_secrets {
-            Page::default()
-                .line("Secrets are masked in this diff. `git diff` shows the commits as they are.")
-                .comment();
+            Page::default().line("Secrets are masked in this diff. `git diff` shows the commits as they are.").eprint();
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }
 
+/// Adds `patch` to the page, in colour.
 pub fn write<'a>(page: &'a mut Page, patch: &[u8]) -> &'a mut Page {
     let mut is_in_header = false;
     for line in String::from_utf8_lossy(patch).lines() {

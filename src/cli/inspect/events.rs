@@ -13,7 +13,7 @@ use crate::store::log::Entry;
 use crate::view::{EventLine, Tone};
 
 const POLL: Duration = Duration::from_millis(100);
-const USUAL_COUNT: usize = 50;
+const DEFAULT_COUNT: usize = 50;
 
 /// Print what has happened
 #[derive(clap::Args)]
@@ -46,25 +46,29 @@ impl Args {
         }
         let width = column_width(snapshot.state().tasks.keys().map(|id| id.as_str()));
         let mut replay = if self.follow { Replay::open(&root)? } else { snapshot.replay };
-        match self.limit.or((!self.all && !self.json).then_some(USUAL_COUNT)) {
-            Some(count) => self.print(replay.recent(count, |entry| self.wants(entry))?.into_iter().map(Ok), width)?,
+        match self.limit.or((!self.all && !self.json).then_some(DEFAULT_COUNT)) {
+            Some(count) => {
+                self.print(replay.recent(count, |entry| self.is_shown(entry))?.into_iter().map(Ok), width)?
+            }
             None => self.print(replay.entries_from(0), width)?,
         }
         if !self.follow {
-            return Ok(Exit::Fine);
+            return Ok(Exit::Success);
         }
         loop {
             std::thread::sleep(POLL);
             let mut offset = replay.position().offset;
             if !replay.is_current(&root) {
-                (replay, offset) = (Replay::open(&root)?, 0);
+                // A new goal has replaced the log.
+                replay = Replay::open(&root)?;
+                offset = 0;
             }
             replay.catch_up(drop)?;
             self.print(replay.entries_from(offset), width)?;
         }
     }
 
-    fn wants(&self, entry: &Entry) -> bool {
+    fn is_shown(&self, entry: &Entry) -> bool {
         self.task.as_ref().is_none_or(|task| entry.json["task_id"] == **task)
             && (self.all || self.json || EventLine::from(entry).tone != Tone::Routine)
     }
@@ -72,7 +76,7 @@ impl Args {
     fn print(&self, entries: impl Iterator<Item = io::Result<Entry>>, width: usize) -> io::Result<()> {
         for entry in entries {
             match entry? {
-                entry if !self.wants(&entry) => {}
+                entry if !self.is_shown(&entry) => {}
                 entry if self.json => print_json_text(&entry.json.to_string())?,
                 entry => Page::default().event(&EventLine::from(&entry), width).print()?,
             }

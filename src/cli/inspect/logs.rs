@@ -46,7 +46,7 @@ impl Args {
         let number = self.attempt.or(all.last().map(|(number, _)| *number));
         let first = all.iter().position(|(of, _)| Some(*of) == number);
         if self.follow {
-            return self.follow(&root, first.unwrap_or(0)).map(|()| Exit::Fine);
+            return self.follow(&root, first.unwrap_or(0)).map(|()| Exit::Success);
         }
         let which = self.attempt.map_or("has not run".into(), |number| format!("has no attempt {number}"));
         ensure!(first.is_some(), hinted(format!("{} {which}", self.task), Remedy::Status.hint("says where it stands")));
@@ -55,24 +55,27 @@ impl Args {
             let output = |job: &JobView| std::fs::read(JobFiles::new(&root, &job.job).log()).unwrap_or_default();
             let entry = |(attempt, job): &(u32, JobView)| {
                 let mut entry = to_json(job);
-                (entry["attempt"], entry["output"]) = (json!(attempt), String::from_utf8_lossy(&output(job)).into());
+                entry["attempt"] = json!(attempt);
+                entry["output"] = String::from_utf8_lossy(&output(job)).into();
                 entry
             };
             print_json(&json!({"jobs": jobs.map(entry).collect::<Vec<_>>()}))?;
-            return Ok(Exit::Fine);
+            return Ok(Exit::Success);
         }
         for (attempt, job) in jobs {
             self.open(*attempt, job).print_more(&root, true)?;
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 
-    fn open(&self, attempt: u32, job: &JobView) -> Reader {
+    /// Prints the job's heading, and returns a reader at the start of its output.
+    fn open(&self, attempt: u32, job: &JobView) -> OutputPrinter {
         let heading = format!("── attempt {attempt}, job {}: {}", job.job, excerpt(&job.command, 80));
-        Page::default().row(&[(DIM, &heading)]).comment();
-        Reader { job: job.job.clone(), offset: 0, raw: self.raw, is_in_stream: false }
+        Page::default().row(&[(DIM, &heading)]).eprint();
+        OutputPrinter { job: job.job.clone(), offset: 0, raw: self.raw, is_in_stream: false }
     }
 
+    /// Prints each job from the one at index `next` on, waiting for new output and new jobs.
     fn follow(&self, root: &Root, mut next: usize) -> Result<()> {
         let mut replay = Replay::open(root)?;
         while replay.is_current(root) {
@@ -107,29 +110,31 @@ impl Args {
     }
 }
 
-struct Reader {
+/// Prints one job's output, and remembers how far it has got.
+struct OutputPrinter {
     job: JobId,
     offset: u64,
     raw: bool,
     is_in_stream: bool,
 }
 
-impl Reader {
+impl OutputPrinter {
     fn print_more(&mut self, root: &Root, is_complete: bool) -> Result<()> {
         let job = JobFiles::new(root, &self.job);
-        // Until a CLI's stream begins, its log holds what it has put on stderr.
+        // Until an agent CLI's JSON stream starts, only the log exists, with what the CLI wrote to stderr.
         if self.raw && !self.is_in_stream && job.stream().exists() {
-            (self.is_in_stream, self.offset) = (true, 0);
+            self.is_in_stream = true;
+            self.offset = 0;
         }
         let path = if self.is_in_stream { job.stream() } else { job.log() };
         let Some(mut file) = files::optional(File::open(path))? else { return Ok(()) };
-        // The file shrinks when its middle is cut out.
+        // A log that grows too long has its middle cut out, so the file can shrink.
         self.offset = self.offset.min(file.metadata()?.len());
         file.seek(SeekFrom::Start(self.offset))?;
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
         if !is_complete {
-            // Whole lines only, so that no character or escape is cut in two.
+            // Only whole lines are printed, so that no character or escape is cut in two.
             bytes.truncate(bytes.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));
         }
         self.offset += bytes.len() as u64;

@@ -1,10 +1,11 @@
-//! The commands that only show a root or the sessions.
+//! The commands that show a root or the agent sessions, and change nothing.
 
 pub mod diff;
 pub mod events;
 pub mod graph;
 pub mod logs;
 pub mod report;
+pub mod search;
 pub mod serve;
 pub mod sessions;
 pub mod show;

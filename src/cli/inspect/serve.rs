@@ -1,4 +1,4 @@
-//! `aos serve`, and the same server as the companion of `aos run --serve` and `aos demo`.
+//! `aos serve`, and the same server running in the background of `aos run --serve` and `aos demo`.
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::process::CommandExt;
@@ -17,9 +17,9 @@ use crate::web::Server;
 const DEFAULT_PORT: u16 = 4317;
 const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
 /// How long the file that leads a browser to the control link is kept.
-const DOOR_LIFE: Duration = Duration::from_secs(60);
-/// A companion stays this long after its run, so that an open page gets to show how it ended.
-const LAST_LOOK: Duration = Duration::from_millis(800);
+const REDIRECT_FILE_LIFETIME: Duration = Duration::from_secs(60);
+/// A background server stays this long after its run, so that an open page can show how the run ended.
+const LINGER: Duration = Duration::from_millis(800);
 
 #[derive(clap::Args, Default)]
 pub struct Options {
@@ -57,14 +57,15 @@ impl Options {
 pub struct Args {
     #[command(flatten)]
     options: Options,
-    /// This is a run's companion: it takes another port if it must, and ends when its stdin does
+    /// Run as a `BackgroundServer`: take another port if this one is in use, and exit when stdin closes
     #[arg(long, hide = true)]
     companion: bool,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let home = match context.root_to_look_at() {
+        // With no root here, the dashboard can still show the other projects and the sessions.
+        let home = match context.root_for_reading() {
             Err(_)
                 if context.named().is_none()
                     && (!registry::roots().is_empty() || Observer::default().has_records()) =>
@@ -75,7 +76,7 @@ impl Args {
         };
         let wants_control = self.options.control || self.options.open;
         if wants_control && home.is_some() {
-            // The controls write, so a bare state folder will not do for them.
+            // The controls write, so they need a whole root and not only a state folder.
             refuse_inside_job(&context.root()?)?;
         }
         let server = self.bind(home)?;
@@ -96,7 +97,7 @@ impl Args {
                 std::process::exit(0);
             });
         }
-        server.run().map(|()| Exit::Fine)
+        server.run().map(|()| Exit::Success)
     }
 
     fn bind(&self, home: Option<Root>) -> Result<Server> {
@@ -111,18 +112,18 @@ impl Args {
 
 /// Other users can read a command line, so the browser is given a private file that leads to the link.
 fn open_in_browser(link: &str) -> Result<()> {
-    let mut door = tempfile::Builder::new().prefix("aos-open-").suffix(".html").tempfile()?;
-    write!(door, "<!doctype html><meta http-equiv=\"refresh\" content=\"0;url={link}\"><title>aos</title>")?;
+    let mut redirect = tempfile::Builder::new().prefix("aos-open-").suffix(".html").tempfile()?;
+    write!(redirect, "<!doctype html><meta http-equiv=\"refresh\" content=\"0;url={link}\"><title>aos</title>")?;
     let mut opener = Command::new(OPENER);
-    opener.arg(door.path()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    opener.arg(redirect.path()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
     let mut opener = opener.spawn().with_context(|| format!("open the link yourself; cannot run {OPENER}"))?;
-    std::thread::sleep(DOOR_LIFE);
-    drop(door);
+    std::thread::sleep(REDIRECT_FILE_LIFETIME);
+    drop(redirect);
     Ok(opener.wait().map(drop)?)
 }
 
-/// The server in a process of its own, so that no fault of it can touch the heartbeat.
-/// It holds a pipe from us, and so ends however we do.
+/// The server in a process of its own, so that a crash in it cannot affect the heartbeat.
+/// It exits when its stdin closes, which happens however this process ends.
 pub struct BackgroundServer(Child);
 
 impl BackgroundServer {
@@ -149,7 +150,8 @@ impl BackgroundServer {
 
 impl Drop for BackgroundServer {
     fn drop(&mut self) {
-        std::thread::sleep(LAST_LOOK);
-        let _ = (self.0.kill(), self.0.wait());
+        std::thread::sleep(LINGER);
+        let _ = self.0.kill();
+        let _ = self.0.wait();
     }
 }

@@ -38,7 +38,7 @@ impl Args {
                 detail.branch.as_ref().and_then(|_| view::worktrees(&root, snapshot.state()).ok()?.workdir_of(&id));
             page(context, &root, &snapshot.state().tasks[&id], &detail, worktree).print()?;
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }
 
@@ -57,33 +57,32 @@ fn page(context: &Context, root: &Root, task: &Task, detail: &TaskDetail, worktr
             page.row(&[(DIM, "  → "), (COMMAND, &context.suggest(remedy))]);
         }
     }
-    definition(page.blank(), &task.spec);
+    add_definition(page.blank(), &task.spec);
     page.field("Attempts", &format!("{} of {}", task.attempts_used, task.spec.max_attempts));
     let spend = detail.attempts.iter().fold(Spend::default(), |sum, attempt| sum.plus(attempt.spend));
     if spend != Spend::default() {
         page.field("Spent", &spend.to_string());
     }
     page.field("Notes", &detail.notes.join("\n"));
-    detail
-        .decisions
-        .iter()
-        .for_each(|decision| _ = page.field("Asked", &decision.question).field("Answer", &decision.answer));
+    for decision in &detail.decisions {
+        page.field("Asked", &decision.question).field("Answer", &decision.answer);
+    }
     let merged = detail.merged.as_ref().map(|merge| {
         format!("{} on {} ({})", short_commit(&merge.work.commit), merge.goal.branch(), merge.work.size())
     });
     page.field("Merged as", &merged.unwrap_or_default()).field("Branch", detail.branch.as_deref().unwrap_or_default());
     page.field("Worktree", &worktree.map(|folder| folder.display().to_string()).unwrap_or_default());
-    work(&mut page, task.result.as_ref(), &task.artifacts);
-    detail.attempts.iter().for_each(|each| attempt(&mut page, root, each));
+    add_result(&mut page, task.result.as_ref(), &task.artifacts);
+    detail.attempts.iter().for_each(|each| add_attempt(&mut page, root, each));
     if !detail.attempts.is_empty() {
         page.blank()
-            .row(&[(DIM, "Full output: "), (COMMAND, &context.suggest(&command_for("logs", task.id().as_str())))]);
+            .row(&[(DIM, "Full output: "), (COMMAND, &context.suggest(command_for("logs", task.id().as_str())))]);
     }
     page
 }
 
-/// Every field that is set, since an approval covers them all.
-pub fn definition(page: &mut Page, spec: &TaskSpec) {
+/// Adds every field of the task that is set, since an approval covers them all.
+pub fn add_definition(page: &mut Page, spec: &TaskSpec) {
     let joined = |ids: &[TaskId]| ids.iter().map(TaskId::as_str).collect::<Vec<_>>().join(", ");
     let json =
         |fields: &crate::model::Object| if fields.is_empty() { String::new() } else { to_json(fields).to_string() };
@@ -106,7 +105,7 @@ pub fn definition(page: &mut Page, spec: &TaskSpec) {
         .field("Also", &json(&spec.extra));
 }
 
-pub fn work(page: &mut Page, result: Option<&Value>, artifacts: &[Value]) {
+pub fn add_result(page: &mut Page, result: Option<&Value>, artifacts: &[Value]) {
     let artifact =
         |artifact: &Value| match (artifact["path"].as_str(), artifact["sha256"].as_str(), artifact["bytes"].as_u64()) {
             (Some(path), Some(hash), Some(bytes)) => format!("{path}  {bytes} bytes, sha256 {hash:.12}"),
@@ -119,7 +118,7 @@ pub fn work(page: &mut Page, result: Option<&Value>, artifacts: &[Value]) {
     page.field("Artifacts", &artifacts.iter().map(artifact).collect::<Vec<_>>().join("\n"));
 }
 
-fn attempt(page: &mut Page, root: &Root, attempt: &AttemptView) {
+fn add_attempt(page: &mut Page, root: &Root, attempt: &AttemptView) {
     let has_cost = attempt.agent.is_some() || attempt.spend != Spend::default();
     let facts = [
         Some(attempt.started_at.to_string()),
@@ -129,13 +128,13 @@ fn attempt(page: &mut Page, root: &Root, attempt: &AttemptView) {
     ];
     let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
     page.blank().row(&[(BOLD, &format!("Attempt {}", attempt.number)), (DIM, "  "), (DIM, &facts)]);
-    attempt.jobs.iter().for_each(|each| job(page, root, each));
+    attempt.jobs.iter().for_each(|each| add_job(page, root, each));
     if let Some(failure) = attempt.failure.as_ref().filter(|failure| failure.cause == crate::model::Cause::Rejected) {
         page.row(&[(BAD, "  ✗ "), (PLAIN, &failure.reason)]);
     }
 }
 
-fn job(page: &mut Page, root: &Root, job: &JobView) {
+fn add_job(page: &mut Page, root: &Root, job: &JobView) {
     let step = match job.step {
         Step::Agent => "agent    ",
         Step::Command => "command  ",
@@ -176,15 +175,15 @@ fn job(page: &mut Page, root: &Root, job: &JobView) {
         let path = root.shown(&root.dir().join(&log.path));
         page.row(&[(DIM, &format!("             log {path}, sha256 {}", log.sha256.short()))]);
     }
-    if let Some(account) = &outcome.run_info {
+    if let Some(run) = &outcome.run_info {
         let facts = [
             Some(outcome.spend.to_string()),
-            account.model.clone(),
-            account.session.as_ref().map(|session| format!("session {session}")),
+            run.model.clone(),
+            run.session.as_ref().map(|session| format!("session {session}")),
         ];
         page.row(&[(DIM, "             "), (DIM, &facts.into_iter().flatten().collect::<Vec<_>>().join(" · "))]);
-        if !account.denied.is_empty() {
-            page.row(&[(WARN, &format!("             it was denied {}", account.denied.join(", ")))]);
+        if !run.denied.is_empty() {
+            page.row(&[(WARN, &format!("             it was denied {}", run.denied.join(", ")))]);
         }
     }
     page.quote("             │ ", &job.remarks.join("\n"));

@@ -14,10 +14,11 @@ use crate::view::{self, BranchView, HeartbeatView, Meter, Overview, Running};
 
 /// The rows of each list that fit on one screen beside the others.
 const ROWS: usize = 6;
-const SETBACK_ROWS: usize = 4;
+const FAILURE_ROWS: usize = 4;
+const NOTICE_ROWS: usize = 3;
 const BAR_COLUMNS: usize = 24;
 /// Older notices are still in `aos events`.
-const NOTICE_LIFE: Duration = Duration::from_secs(24 * 3600);
+const MAX_NOTICE_AGE: Duration = Duration::from_secs(24 * 3600);
 
 /// Show progress, spend, what is running, why the rest waits, and what needs you
 #[derive(clap::Args, Default)]
@@ -48,16 +49,19 @@ impl Args {
     }
 }
 
+/// The whole status screen. Each function that it calls adds one section, with at most `rows` rows.
 pub fn screen(context: &Context, overview: &Overview, state: &State, all: bool) -> Page {
     let mut page = Page::fitted();
     let rows = if all { usize::MAX } else { ROWS };
     summary(&mut page, overview);
     if !overview.status.is_terminal() {
-        pulse(&mut page, context, &overview.heartbeat);
+        heartbeat(&mut page, context, &overview.heartbeat);
     }
-    overview.branch.iter().for_each(|view| branch(&mut page, view));
-    for held in overview.cooldowns.iter().filter(|held| held.provider_error.until.is_some()) {
-        page.whole_row(&[(DIM, "Held       "), (WARN, &held.text)]);
+    if let Some(view) = &overview.branch {
+        branch(&mut page, view);
+    }
+    for cooldown in overview.cooldowns.iter().filter(|cooldown| cooldown.provider_error.until.is_some()) {
+        page.whole_row(&[(DIM, "Cooldown   "), (WARN, &cooldown.text)]);
     }
     needs(&mut page, context, &overview.needs, rows);
     if !overview.running.is_empty() {
@@ -65,7 +69,7 @@ pub fn screen(context: &Context, overview: &Overview, state: &State, all: bool) 
     }
     waiting(&mut page, overview, rows);
     flagged(&mut page, context, overview, rows);
-    setbacks(&mut page, overview, if all { usize::MAX } else { SETBACK_ROWS });
+    failures_so_far(&mut page, overview, if all { usize::MAX } else { FAILURE_ROWS });
     if all {
         finished(&mut page, state);
     }
@@ -74,9 +78,9 @@ pub fn screen(context: &Context, overview: &Overview, state: &State, all: bool) 
         for criterion in overview.criteria.iter().take(rows) {
             page.row(&[if criterion.met { (GOOD, "  ✓ ") } else { (DIM, "  · ") }, (PLAIN, &criterion.text)]);
         }
-        more(&mut page, overview.criteria.len(), rows);
+        count_hidden(&mut page, overview.criteria.len(), rows);
     }
-    notices(&mut page, overview, rows.min(if all { usize::MAX } else { 3 }));
+    notices(&mut page, overview, if all { usize::MAX } else { NOTICE_ROWS });
     page
 }
 
@@ -110,6 +114,7 @@ fn summary(page: &mut Page, overview: &Overview) {
     }
 }
 
+/// The filled and the empty part of a progress bar.
 pub fn bar(done: usize, total: usize) -> (String, String) {
     let filled = (done * BAR_COLUMNS).checked_div(total).unwrap_or(0);
     ("█".repeat(filled), "░".repeat(BAR_COLUMNS - filled))
@@ -119,20 +124,20 @@ pub fn meters(meters: &[Meter]) -> String {
     meters.iter().map(|meter| meter.text.as_str()).collect::<Vec<_>>().join(" · ")
 }
 
-fn pulse(page: &mut Page, context: &Context, pulse: &HeartbeatView) {
-    let age = span_of_seconds(pulse.age_s.unwrap_or(0.0).round());
-    let process = pulse.pid.map(|pid| format!(" · process {pid}")).unwrap_or_default();
-    let last = format!(" · tick {}, {age} ago{process}", grouped(pulse.seq));
+fn heartbeat(page: &mut Page, context: &Context, beat: &HeartbeatView) {
+    let age = span_of_seconds(beat.age_s.unwrap_or(0.0).round());
+    let process = beat.pid.map(|pid| format!(" · process {pid}")).unwrap_or_default();
+    let last = format!(" · tick {}, {age} ago{process}", grouped(beat.seq));
     let start = context.suggest("aos run");
-    let (style, state, detail, command) = match (pulse.status, pulse.liveness) {
+    let (style, state, detail, command) = match (beat.status, beat.liveness) {
         (BeatStatus::Stopped, _) => (WARN, "not running", " · start it with ".into(), start.as_str()),
         (_, Liveness::Alive) => (GOOD, "alive", last, ""),
         (_, Liveness::Late) => (WARN, "late", last, ""),
-        (_, Liveness::Dead) if pulse.pid.is_some() => (BAD, "not beating", last, ""),
+        (_, Liveness::Dead) if beat.pid.is_some() => (BAD, "not beating", last, ""),
         (_, Liveness::Dead) => (BAD, "dead", format!("{last} · start it again with "), start.as_str()),
     };
     page.whole_row(&[(DIM, "Heartbeat  "), (style, state), (PLAIN, &detail), (COMMAND, command)]);
-    if let Some(error) = &pulse.last_error {
+    if let Some(error) = &beat.last_error {
         page.whole_row(&[(BAD, "           its last tick failed: "), (PLAIN, error)]);
     }
 }
@@ -143,17 +148,18 @@ fn branch(page: &mut Page, branch: &BranchView) {
     page.whole_row(&[(DIM, "Branch     "), (PLAIN, &branch.name), (PLAIN, &merged), (PLAIN, lead), (COMMAND, command)]);
 }
 
+/// Lists the merged tasks in which the test guard found something.
 fn flagged(page: &mut Page, context: &Context, overview: &Overview, rows: usize) {
     let Some(flags) = overview.branch.as_ref().map(|branch| &branch.flagged).filter(|flags| !flags.is_empty()) else {
         return;
     };
-    let look = context.suggest(&command_for("diff", flags[0].task.as_str()));
+    let look = context.suggest(command_for("diff", flags[0].task.as_str()));
     page.blank().row(&[(BOLD, "Merged with changes to tests"), (DIM, " → "), (COMMAND, &look)]);
     let width = column_width(flags.iter().take(rows).map(|flag| flag.task.as_str()));
     for flag in flags.iter().take(rows) {
         page.row(&[(PLAIN, "  "), (BOLD, &padded(flag.task.as_str(), width)), (WARN, &flag.text)]);
     }
-    more(page, flags.len(), rows);
+    count_hidden(page, flags.len(), rows);
 }
 
 pub fn needs(page: &mut Page, context: &Context, needs: &[Need], rows: usize) {
@@ -167,7 +173,7 @@ pub fn needs(page: &mut Page, context: &Context, needs: &[Need], rows: usize) {
             page.whole_row(&[(DIM, "    → "), (COMMAND, &context.suggest(remedy))]);
         }
     }
-    more(page, needs.len(), rows);
+    count_hidden(page, needs.len(), rows);
 }
 
 pub fn running(page: &mut Page, running: &[Running], now: Timestamp, rows: usize) {
@@ -192,7 +198,7 @@ pub fn running(page: &mut Page, running: &[Running], now: Timestamp, rows: usize
         let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
         page.row(&[(PLAIN, "  "), (BOLD, &padded(name, width)), (PLAIN, &facts)]);
     }
-    more(page, running.len(), rows);
+    count_hidden(page, running.len(), rows);
 }
 
 fn waiting(page: &mut Page, overview: &Overview, rows: usize) {
@@ -207,10 +213,10 @@ fn waiting(page: &mut Page, overview: &Overview, rows: usize) {
     for waiting in waiting.iter().take(rows) {
         page.row(&[(PLAIN, "  "), (BOLD, &padded(waiting.task.as_str(), width)), (PLAIN, &waiting.reason)]);
     }
-    more(page, waiting.len(), rows);
+    count_hidden(page, waiting.len(), rows);
 }
 
-fn setbacks(page: &mut Page, overview: &Overview, rows: usize) {
+fn failures_so_far(page: &mut Page, overview: &Overview, rows: usize) {
     if overview.setbacks.is_empty() {
         return;
     }
@@ -219,7 +225,7 @@ fn setbacks(page: &mut Page, overview: &Overview, rows: usize) {
     for setback in overview.setbacks.iter().take(rows) {
         page.whole_row(&[(PLAIN, "  "), (BOLD, &padded(&setback.name, width)), (PLAIN, &setback.text)]);
     }
-    more(page, overview.setbacks.len(), rows);
+    count_hidden(page, overview.setbacks.len(), rows);
 }
 
 fn finished(page: &mut Page, state: &State) {
@@ -250,7 +256,7 @@ fn finished(page: &mut Page, state: &State) {
 }
 
 fn notices(page: &mut Page, overview: &Overview, rows: usize) {
-    let recent = overview.notices.iter().filter(|notice| overview.as_of.since(notice.ts) < NOTICE_LIFE).take(rows);
+    let recent = overview.notices.iter().filter(|notice| overview.as_of.since(notice.ts) < MAX_NOTICE_AGE).take(rows);
     let dated = recent.map(|notice| format!("{}  {}", notice.ts.local_time_of_day(), notice.text));
     for (n, text) in overview.warnings.iter().cloned().chain(dated).enumerate() {
         if n == 0 {
@@ -260,7 +266,7 @@ fn notices(page: &mut Page, overview: &Overview, rows: usize) {
     }
 }
 
-fn more(page: &mut Page, total: usize, rows: usize) {
+fn count_hidden(page: &mut Page, total: usize, rows: usize) {
     if total > rows {
         page.row(&[(DIM, &format!("  and {} more (aos status --all)", grouped((total - rows) as u64)))]);
     }

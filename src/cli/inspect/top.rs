@@ -10,8 +10,8 @@ use crate::model::Remedy;
 use crate::tui::Top;
 use crate::view::Observer;
 
-/// Columns and rows, where no terminal gives them.
-const USUAL_SIZE: (u16, u16) = (100, 36);
+/// The columns and rows to draw when there is no terminal.
+const DEFAULT_SIZE: (u16, u16) = (100, 36);
 
 /// Watch the tasks, their output and the events, live in the terminal
 #[derive(clap::Args)]
@@ -31,22 +31,22 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let suggest = |remedy: &Remedy| context.suggest(remedy);
-        let root = match context.root_to_look_at() {
+        let root = match context.root_for_reading() {
             Err(_) if context.named().is_none() && Observer::default().has_records() => None,
             root => Some(root?),
         };
         let mut top = Top::open(root.as_ref(), &suggest)?;
         let has_terminal = io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
         if self.json {
-            print_json(&top.sight())?;
+            print_json(&top.content())?;
         } else if self.once || !has_terminal {
-            let size = terminal_size::terminal_size().filter(|_| has_terminal);
+            let size = if has_terminal { terminal_size::terminal_size() } else { None };
             // The last row is left for the prompt.
-            let (columns, rows) = size.map_or(USUAL_SIZE, |(columns, rows)| (columns.0, rows.0.saturating_sub(1)));
+            let (columns, rows) = size.map_or(DEFAULT_SIZE, |(columns, rows)| (columns.0, rows.0.saturating_sub(1)));
             Page::default().quote("", &top.once(columns, rows).join("\n")).print()?;
         } else {
             top.live()?;
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }

@@ -3,9 +3,8 @@
 use std::io::Write;
 
 use anyhow::Result;
-use clap::CommandFactory;
 
-use crate::cli::{Cli, Exit};
+use crate::cli::Exit;
 
 /// Print a completion script for your shell
 #[derive(clap::Args)]
@@ -19,11 +18,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<Exit> {
+    pub fn run(self, mut cli: clap::Command) -> Result<Exit> {
         // The generator panics on a failed write, so it gets a buffer.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "aos", &mut script);
+        clap_complete::generate(self.shell, &mut cli, "aos", &mut script);
         std::io::stdout().write_all(&script)?;
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }

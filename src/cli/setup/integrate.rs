@@ -14,7 +14,7 @@ use crate::store::hinted;
 pub struct Args {
     /// The agent CLI whose sessions are to work on goals
     #[arg(value_name = "RUNTIME")]
-    client: Name,
+    client: ClientName,
     /// Take out what this command put in
     #[arg(long)]
     remove: bool,
@@ -27,7 +27,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Name {
+enum ClientName {
     Claude,
     Codex,
     Gemini,
@@ -36,9 +36,9 @@ enum Name {
 impl Args {
     pub fn run(self) -> Result<Exit> {
         let (client, title) = match self.client {
-            Name::Claude => (Client::Claude, "Claude Code"),
-            Name::Codex => (Client::Codex, "Codex"),
-            Name::Gemini => (Client::Gemini, "Gemini CLI"),
+            ClientName::Claude => (Client::Claude, "Claude Code"),
+            ClientName::Codex => (Client::Codex, "Codex"),
+            ClientName::Gemini => (Client::Gemini, "Gemini CLI"),
         };
         let is_in_a_job = crate::job::EnclosingJob::find().is_some();
         ensure!(
@@ -54,14 +54,18 @@ impl Args {
             (true, true) => format!("{title} has nothing of aos to remove."),
         });
         integration.changes.iter().for_each(|change| preview(&mut page, change));
-        integration.notes.iter().for_each(|note| _ = page.blank().whole_row(&[(WARN, note)]));
+        for note in &integration.notes {
+            page.blank().whole_row(&[(WARN, note)]);
+        }
         if !self.remove {
             page.heading("What aos cannot enforce there");
-            client.limits().iter().for_each(|limit| _ = page.whole_row(&[(DIM, "  - "), (PLAIN, limit)]));
+            for limit in client.limits().iter() {
+                page.whole_row(&[(DIM, "  - "), (PLAIN, limit)]);
+            }
         }
         page.print()?;
         if integration.changes.is_empty() {
-            return Ok(Exit::Fine);
+            return Ok(Exit::Success);
         }
         Page::default().blank().print()?;
         if self.dry_run {
@@ -82,7 +86,11 @@ fn preview(page: &mut Page, change: &Change) {
         _ => "  change ",
     };
     page.whole_row(&[(BOLD, verb), (PLAIN, &change.path.to_string_lossy())]);
-    let [going, coming] = if change.own_folder.is_none() { change.lines() } else { Default::default() };
-    going.iter().for_each(|line| _ = page.whole_row(&[(BAD, "    - "), (BAD, line)]));
-    coming.iter().for_each(|line| _ = page.whole_row(&[(GOOD, "    + "), (GOOD, line)]));
+    let [removed, added] = if change.own_folder.is_none() { change.lines() } else { Default::default() };
+    for line in &removed {
+        page.whole_row(&[(BAD, "    - "), (BAD, line)]);
+    }
+    for line in &added {
+        page.whole_row(&[(GOOD, "    + "), (GOOD, line)]);
+    }
 }

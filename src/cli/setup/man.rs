@@ -8,10 +8,10 @@ use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 
+use crate::cli::Exit;
 use crate::cli::help::{self, Group};
 use crate::cli::inspect::validate;
 use crate::cli::page::say;
-use crate::cli::{Cli, Exit};
 use crate::model::text::counted;
 use crate::store::{files, hinted};
 
@@ -25,13 +25,13 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<Exit> {
-        let dir = self.dir.map_or_else(usual_folder, Ok)?;
+    pub fn run(self, cli: Command) -> Result<Exit> {
+        let dir = self.dir.map_or_else(default_folder, Ok)?;
         // Unlike what we keep in a root, these are for every user to read.
         std::fs::create_dir_all(&dir).map_err(|error| {
             hinted(format!("{}: {error}", files::cannot("create", &dir)), "name a folder that you can write")
         })?;
-        let mut waiting = vec![Cli::command().disable_help_subcommand(true), validate::Args::command()];
+        let mut waiting = vec![cli.disable_help_subcommand(true), validate::Args::command()];
         waiting.iter_mut().for_each(Command::build);
         let mut written = 0;
         while let Some(command) = waiting.pop() {
@@ -43,7 +43,7 @@ impl Args {
     }
 }
 
-fn usual_folder() -> Result<PathBuf> {
+fn default_folder() -> Result<PathBuf> {
     let program = std::env::current_exe().context("cannot tell where aos is installed")?;
     Ok(program.ancestors().nth(2).unwrap_or(Path::new("/")).join("share/man/man1"))
 }
@@ -73,7 +73,7 @@ fn render(command: &Command, out: &mut dyn Write) -> io::Result<()> {
     man.render_name_section(out)?;
     man.render_synopsis_section(out)?;
     man.render_description_section(out)?;
-    let (remarks, mut sections) = closing_words(command);
+    let (remarks, mut sections) = after_help(command);
     remarks.to_writer(out)?;
     if name == "aos" {
         grouped_commands().to_writer(out)?;
@@ -87,9 +87,9 @@ fn render(command: &Command, out: &mut dyn Write) -> io::Result<()> {
     sections.to_writer(out)
 }
 
-/// What `--help` ends with: its prose, and a section for each heading with indented lines under it.
+/// Converts the text at the end of `--help`. Returns its prose, and a section for each heading with lines under it.
 /// The generator would run the examples together as one paragraph.
-fn closing_words(command: &Command) -> (Roff, Roff) {
+fn after_help(command: &Command) -> (Roff, Roff) {
     let (mut remarks, mut sections) = (Roff::new(), Roff::new());
     for paragraph in command.get_after_help().map(ToString::to_string).unwrap_or_default().split_terminator("\n\n") {
         let Some((heading, lines)) = paragraph.split_once(":\n") else {
@@ -97,7 +97,9 @@ fn closing_words(command: &Command) -> (Roff, Roff) {
             continue;
         };
         sections.control("SH", [heading.to_uppercase().as_str()]).control("nf", []);
-        lines.lines().for_each(|line| _ = sections.text([roman(line.trim_start())]));
+        for line in lines.lines() {
+            sections.text([roman(line.trim_start())]);
+        }
         sections.control("fi", []);
     }
     (remarks, sections)

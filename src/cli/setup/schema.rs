@@ -42,6 +42,6 @@ impl Args {
             File::Event => schema::EVENT,
         };
         std::io::stdout().write_all(text.as_bytes())?;
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail};
 use serde_json::json;
 
 use crate::cli::page::{BAD, BOLD, COMMAND, DIM, GOOD, PLAIN, Page, print_json, say, warn};
-use crate::cli::start::live::Display;
+use crate::cli::start::live::LiveOutput;
 use crate::cli::start::run_reporter::RunReporter;
 use crate::cli::{Context, Exit};
 use crate::heartbeat::{ExitWhen, Heartbeat, running_heartbeat};
@@ -16,8 +16,8 @@ use crate::job::refuse_inside_job;
 use crate::model::text::counted;
 use crate::store::{Replay, Root, hinted, lock};
 
-/// launchd returns from a start without waiting for it.
-const LONGEST_START: Duration = Duration::from_secs(30);
+/// How long to wait for the heartbeat to appear. launchd returns before the service has started.
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(50);
 
 /// Keep the heartbeat running as a systemd user unit or a launchd agent
@@ -69,9 +69,9 @@ impl Args {
             Action::Print { format } => {
                 let service = Service::of(&context.root()?, format.unwrap_or(self.manager))?;
                 Page::default().quote("", &service.definition(&Captured::now()?)?).print()?;
-                Ok(Exit::Fine)
+                Ok(Exit::Success)
             }
-            Action::Run { env_file } => serve(&context.root()?, env_file),
+            Action::Run { env_file } => run_as_service(&context.root()?, env_file),
         }
     }
 }
@@ -84,16 +84,15 @@ fn install(context: &Context, root: &Root, manager: Manager) -> Result<Exit> {
     if let Some(other) = running_heartbeat(root).map(|process| process.pid).filter(|pid| Some(*pid) != own_pid) {
         bail!(hinted(
             format!("a heartbeat is already running here (process {other})"),
-            format!(
-                "`kill {other}` ends it and leaves its jobs \
-             running, for the service to take over"
-            )
+            format!("`kill {other}` ends it and leaves its jobs running, for the service to take over")
         ));
     }
     let captured = Captured::now()?;
     let privacy_advice = service.privacy_advice(&captured.program);
-    // It comes first, since macOS may ask while we wait for the heartbeat.
-    privacy_advice.iter().for_each(|advice| warn(advice));
+    // The advice is printed first, since macOS may ask for permission while we wait for the heartbeat.
+    if let Some(advice) = &privacy_advice {
+        warn(advice);
+    }
     let started = service.install(&captured).and_then(|()| await_heartbeat(root));
     if let Err(error) = started {
         if !service.is_installed() {
@@ -115,13 +114,13 @@ fn install(context: &Context, root: &Root, manager: Manager) -> Result<Exit> {
     }
     page.print()?;
     // launchd may have started a heartbeat that gave up at once.
-    Ok(if standing.pid.is_some() { Exit::Fine } else { Exit::Error })
+    Ok(if standing.pid.is_some() { Exit::Success } else { Exit::Error })
 }
 
 fn await_heartbeat(root: &Root) -> Result<()> {
     let began = Instant::now();
     while !lock::heartbeat_is_running(root) {
-        if began.elapsed() > LONGEST_START {
+        if began.elapsed() > START_TIMEOUT {
             return Err(anyhow!("no heartbeat has appeared"));
         }
         std::thread::sleep(POLL);
@@ -147,7 +146,7 @@ fn uninstall(context: &Context, root: &Root, manager: Manager) -> Result<Exit> {
         page.line(&format!("Your secrets are still in {}.", service.secrets_file().display()));
     }
     page.print()?;
-    Ok(Exit::Fine)
+    Ok(Exit::Success)
 }
 
 fn status(context: &Context, service: &Service, as_json: bool) -> Result<Exit> {
@@ -171,7 +170,7 @@ fn status(context: &Context, service: &Service, as_json: bool) -> Result<Exit> {
             say(&format!("This root has no service. `{}` adds one.", context.suggest("aos service install")))?;
         }
     }
-    Ok(if pid.is_some() { Exit::Fine } else { Exit::NeedsPerson })
+    Ok(if pid.is_some() { Exit::Success } else { Exit::NeedsPerson })
 }
 
 fn describe(context: &Context, service: &Service, standing: &ServiceStatus) -> Page {
@@ -192,7 +191,7 @@ fn describe(context: &Context, service: &Service, standing: &ServiceStatus) -> P
     let login = if standing.starts_at_login {
         "starts it".into()
     } else {
-        format!("does not start it; `{install}` mends that")
+        format!("does not start it; `{install}` fixes that")
     };
     let secrets = service.secrets_file();
     page.field("Logging in", &login)
@@ -211,7 +210,7 @@ fn describe(context: &Context, service: &Service, standing: &ServiceStatus) -> P
     page
 }
 
-fn serve(root: &Root, env_file: Option<PathBuf>) -> Result<Exit> {
+fn run_as_service(root: &Root, env_file: Option<PathBuf>) -> Result<Exit> {
     for (name, value) in env_file.as_deref().map(service::variables).transpose()?.unwrap_or_default() {
         // SAFETY: the first other thread starts with the heartbeat, below.
         unsafe { std::env::set_var(name, value) };
@@ -220,11 +219,11 @@ fn serve(root: &Root, env_file: Option<PathBuf>) -> Result<Exit> {
         // SAFETY: as above.
         unsafe { std::env::set_var(crate::secrets::ENV_FILE_VARIABLE, std::path::absolute(file)?) };
     }
-    crate::cli::start::run_reporter::await_room();
+    crate::cli::start::run_reporter::wait_for_resources();
     let heartbeat = Heartbeat::start(root)?;
-    let mut reporter = RunReporter::new(Display::on_stderr(root));
+    let mut reporter = RunReporter::new(LiveOutput::on_stderr(root));
     let ended = heartbeat.run(ExitWhen::Never, &mut |progress| reporter.show(progress));
     reporter.finish();
-    // Any other code would have the manager start us again, and how the goal stands is no reason for that.
-    ended.map(|_| Exit::Fine)
+    // The exit code ignores the goal's status, since the manager restarts the service after any code but 0.
+    ended.map(|_| Exit::Success)
 }

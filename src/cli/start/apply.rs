@@ -7,17 +7,17 @@ use serde_json::json;
 
 use super::base::Base;
 use super::goal_flags::GoalFlags;
-use super::import::{self, Request};
-use super::preview;
+use super::import;
+use super::{apply_summary, briefing, preview};
 use crate::cli::page::{Page, print_json, warn};
-use crate::cli::setup::init;
 use crate::cli::{Context, Exit};
-use crate::engine::Refusal;
 use crate::engine::plan::{Applied, ApplyAction, Options};
 use crate::heartbeat::Session;
-use crate::model::text::{counted, listed};
+use crate::host::project_setup;
+use crate::model::text::listed;
 use crate::model::{State, TaskId};
 use crate::plan::PlanFile;
+use crate::plan::PlanSource;
 use crate::plan::import::write_back;
 use crate::store::{Root, applied_plan, lock};
 
@@ -34,7 +34,7 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    choices: Choices,
+    apply_flags: ApplyFlags,
     #[command(flatten)]
     base: Base,
     /// Print what changed as JSON
@@ -43,18 +43,18 @@ pub struct Args {
     #[command(flatten)]
     import: import::Options,
     #[command(flatten)]
-    terms: GoalFlags,
+    goal_flags: GoalFlags,
     /// Write it as a plan of ours to edit, and apply nothing
     #[arg(long, conflicts_with_all = ["dry_run", "json", "write_back", "new", "fresh"])]
     to_plan: bool,
     /// Where `--to-plan` writes. An existing file is kept, unless it is the untouched starter plan
-    #[arg(short, long, value_name = "FILE", default_value = init::PLAN_NAME, requires = "to_plan")]
+    #[arg(short, long, value_name = "FILE", default_value = crate::plan::USUAL_NAME, requires = "to_plan")]
     output: PathBuf,
 }
 
 #[derive(clap::Args, Clone, Copy, Default)]
 #[group(requires = "source")]
-pub struct Choices {
+pub struct ApplyFlags {
     /// Stop an unfinished goal, move it to archive/, and start this one
     #[arg(long)]
     new: bool,
@@ -66,131 +66,89 @@ pub struct Choices {
     trust_edits: bool,
 }
 
-impl From<Choices> for Options {
-    fn from(Choices { new, fresh, trust_edits }: Choices) -> Self {
+impl From<ApplyFlags> for Options {
+    fn from(ApplyFlags { new, fresh, trust_edits }: ApplyFlags) -> Self {
         Self { new, fresh, trust_edits }
     }
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let request = Request::read(&self.file, &self.import, &self.terms)?;
+        let source = self.import.read(&self.file, &self.goal_flags)?;
         if self.to_plan {
-            return import::write_plan(context, &request, &self.output);
+            return import::write_plan(context, &source, &self.output);
         }
         if self.dry_run {
-            return preview::show(context, &request, self.choices.into(), self.json);
+            return preview::show(context, &source, self.apply_flags.into(), self.json);
         }
-        let done = apply(context, &request, self.choices, &self.base)?;
+        let outcome = apply(context, &source, self.apply_flags, &self.base)?;
         if self.json {
-            let import = import::as_json(&done.file);
+            let import = import::as_json(&outcome.file);
             print_json(
-                &json!({"course": done.course, "changes": done.applied, "import": import, "ticked": done.ticked}),
+                &json!({"course": outcome.action, "changes": outcome.applied, "import": import, "ticked": outcome.ticked}),
             )?;
-            return Ok(done.exit);
+            return Ok(outcome.exit);
         }
-        done.print()?;
-        if lock::heartbeat_is_running(&done.root) {
-            super::run::brief(&done.root, true)?;
-        } else if !done.state.has_ended() {
+        outcome.print()?;
+        if lock::heartbeat_is_running(&outcome.root) {
+            briefing::print(&outcome.root, true)?;
+        } else if !outcome.state.has_ended() {
             Page::default().line(&format!("`{}` starts the work.", context.suggest("aos run"))).print()?;
         }
-        Ok(done.exit)
+        Ok(outcome.exit)
     }
 }
 
-pub struct Done {
+pub struct ApplyOutcome {
     pub root: Root,
-    pub course: ApplyAction,
+    pub action: ApplyAction,
     applied: Applied,
     file: PlanFile,
     state: State,
-    /// What `--write-back` found finished already.
+    /// The finished tasks that `--write-back` ticked off in the file.
     ticked: Vec<TaskId>,
     exit: Exit,
 }
 
-impl Done {
+impl ApplyOutcome {
     pub fn print(&self) -> Result<()> {
-        import::account(&self.file, &self.state.goal.spec.budget, false).print()?;
-        let mut page = summary(self.course, &self.applied);
-        if let Some(origin) = self.file.plan.imported.as_ref().filter(|_| !self.ticked.is_empty()) {
+        import::summary(&self.file, &self.state.goal.spec.budget, false).print()?;
+        let mut page = apply_summary::page(self.action, &self.applied);
+        if let Some(origin) = &self.file.plan.imported
+            && !self.ticked.is_empty()
+        {
             page.line(&format!("Ticked off in {}: {}.", origin.file, listed(&self.ticked)));
         }
         Ok(page.print()?)
     }
 }
 
-/// A bad plan changes nothing, and makes no root.
-pub fn apply(context: &Context, request: &Request, choices: Choices, base: &Base) -> Result<Done> {
+/// Applies the plan, creating the root if needed. A bad plan changes nothing and creates no root.
+pub fn apply(context: &Context, source: &PlanSource, apply_flags: ApplyFlags, base: &Base) -> Result<ApplyOutcome> {
     let root = context.root_for_plan()?;
-    let (mut file, _) = request.load(&root)?;
+    let (mut file, _) = source.load(&root, project_setup::defaults)?;
     file.plan.base = base.commit(&root)?;
-    if let Some(path) = request.own_plan_file() {
+    if let Some(path) = source.own_plan_file() {
         file.plan.saved_at = applied_plan::saved_at(path);
         file.plan.changed_while_an_agent_ran = applied_plan::changed_while_an_agent_ran(&root, path);
     }
-    let root = Context::create(&root)?;
+    let root = project_setup::create_root(&root)?;
     let mut session = Session::open(&root)?;
-    let (course, applied) = session.apply(&file.plan, choices.into()).map_err(|error| placed(&file, error))?;
-    if let Some(path) = request.own_plan_file() {
+    let (action, applied) =
+        session.apply(&file.plan, apply_flags.into()).map_err(|error| apply_summary::locate_error(&file, error))?;
+    if let Some(path) = source.own_plan_file() {
         applied_plan::record(&root, path)?;
     }
     session.warnings.iter().for_each(|warning| warn(warning));
     let state = session.into_state()?;
     let origin = file.plan.imported.as_ref().filter(|origin| origin.writes_back());
-    let ticked = origin.map_or(Ok(Vec::new()), |origin| write_back(&root, origin, &state));
-    let exit = ticked.as_ref().inspect_err(|error| warn(&format!("{error:#}"))).map_or(Exit::Error, |_| Exit::Fine);
-    Ok(Done { root, course, applied, file, state, ticked: ticked.unwrap_or_default(), exit })
-}
-
-/// Gives a refusal its lines in the plan, if it is about any.
-pub fn placed(file: &PlanFile, error: anyhow::Error) -> anyhow::Error {
-    match error.downcast_ref::<Refusal>() {
-        Some(Refusal(problems)) if problems.iter().any(|problem| !problem.path.0.is_empty()) => {
-            file.report(problems.clone()).into()
-        }
-        _ => error,
-    }
-}
-
-pub fn summary(course: ApplyAction, applied: &Applied) -> Page {
-    let mut page = Page::default();
-    let tasks = counted(applied.added.len(), "task");
-    match course {
-        ApplyAction::Nothing => {
-            page.line("The goal is achieved already, and the plan asks for nothing more. `--fresh` runs it all again.")
-        }
-        ApplyAction::Begin => page.line(&format!("A new goal, with {tasks} to run.")),
-        ApplyAction::Replace => {
-            page.line(&format!("A new goal, with {tasks} to run. The one before goes to archive/."))
-        }
-        ApplyAction::Update => {
-            let changes = [
-                ("Added", &applied.added),
-                ("Changed", &applied.changed),
-                ("Changed, but its work is the same and so not run again", &applied.changed_when_done),
-                ("Runs again, since it or a task that it depends on has changed", &applied.run_again),
-                ("Done, as the file says (unverified)", &applied.marked_done),
-                ("Open again, as the file says", &applied.reopened),
-                ("Done in the file, but under way or gated here", &applied.not_marked_done),
-                ("Cancelled, since the plan leaves it out", &applied.cancelled),
-            ];
-            for (what, tasks) in changes.iter().filter(|(_, tasks)| !tasks.is_empty()) {
-                page.line(&format!("{what}: {}.", listed(*tasks)));
-            }
-            match (applied.goal_changed, page.as_str().is_empty()) {
-                (true, _) => page.line("Changed the goal's own settings."),
-                (false, true) => page.line("The plan has not changed."),
-                (false, false) => &mut page,
-            }
+    let (ticked, exit) = match origin.map(|origin| write_back(&root, origin, &state)) {
+        None => (Vec::new(), Exit::Success),
+        Some(Ok(ticked)) => (ticked, Exit::Success),
+        Some(Err(error)) => {
+            warn(&format!("{error:#}"));
+            (Vec::new(), Exit::Error)
         }
     };
-    if !applied.carried.is_empty() {
-        page.line(&format!(
-            "Unchanged and done, so not run again: {}. `--fresh` would run them.",
-            listed(&applied.carried)
-        ));
-    }
-    page
+    Ok(ApplyOutcome { root, action, applied, file, state, ticked, exit })
 }

@@ -1,11 +1,10 @@
-//! `--base`.
+//! The `--base` flag of `aos apply` and `aos run`, which says where the goal's branch starts.
 
 use anyhow::{Result, ensure};
 
-use crate::cli::setup::init;
 use crate::model::text::excerpt;
 use crate::model::{InputFile, Workspace};
-use crate::store::{Root, hinted};
+use crate::store::{Root, current_config, hinted};
 use crate::workspace::Repository;
 
 #[derive(clap::Args, Clone, Default)]
@@ -19,7 +18,7 @@ impl Base {
     pub fn commit(&self, root: &Root) -> Result<Option<String>> {
         let Some(name) = &self.base else { return Ok(None) };
         ensure!(
-            root.input(InputFile::Config).exists() && init::config_of(root)?.isolation.workspace == Workspace::Worktree,
+            root.input(InputFile::Config).exists() && current_config(root)?.isolation.workspace == Workspace::Worktree,
             hinted(
                 "--base is for a goal that works in worktrees",
                 "set `\"workspace\": \"worktree\"` in the config, as `aos init` does"

@@ -1,7 +1,12 @@
-//! What is said before agents are set to work.
+//! The briefing that is printed before agents start: who works, with what access, and under which budget.
+
+use anyhow::Result;
 
 use crate::cli::page::{DIM, PLAIN, Page, WARN};
-use crate::view::Briefing;
+use crate::engine::git::branch;
+use crate::job;
+use crate::store::{Root, Snapshot};
+use crate::view::{self, Briefing};
 
 pub fn page(briefing: &Briefing) -> Page {
     let mut page = Page::default();
@@ -12,4 +17,24 @@ pub fn page(briefing: &Briefing) -> Page {
         page.whole_row(&[(WARN, "Note       "), (PLAIN, caution)]);
     }
     page
+}
+
+/// Prints the briefing, and fails if the sandbox cannot start. An unreadable root is left for the heartbeat to report.
+pub fn print(root: &Root, is_in_background: bool) -> Result<()> {
+    let Some(now) = Snapshot::load(root).ok().filter(|now| now.state().has_goal() && !now.state().has_ended()) else {
+        return Ok(());
+    };
+    let (state, mut briefing) = (now.state(), Briefing::of(now.state()));
+    if let Some(sandbox) = &state.config.isolation.sandbox {
+        job::probe_sandbox(sandbox.network)?;
+    }
+    // The heartbeat also warns of uncommitted changes, but in the background nobody would see that.
+    if is_in_background && branch::is_used(state) && state.branch.tip.is_none() {
+        let ours = [root.own_files(), vec![root.workdir().join(crate::plan::USUAL_NAME)]].concat();
+        briefing
+            .cautions
+            .extend(view::worktrees(root, state).and_then(|all| all.uncommitted_warning(&ours)).ok().flatten());
+    }
+    page(&briefing).eprint();
+    Ok(())
 }

@@ -55,7 +55,7 @@ impl Args {
             .print()?;
         let _dashboard = serve::BackgroundServer::start(&root, &serve::Options::default());
         let exit = run::in_foreground(&Context::new(Some(root.dir().into())), &root, ExitWhen::Idle)?;
-        what_next(&root).print()?;
+        next_steps(&root).print()?;
         Ok(exit)
     }
 }
@@ -73,7 +73,7 @@ fn copy_example(dir: &Path) -> Result<()> {
     Ok(())
 }
 
-fn what_next(root: &Root) -> Page {
+fn next_steps(root: &Root) -> Page {
     // Under `cargo run` there is no `aos` on the PATH yet.
     let program =
         std::env::args_os().next().map_or("aos".into(), |name| shell_word(&name.to_string_lossy()).into_owned());

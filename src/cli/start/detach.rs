@@ -1,4 +1,4 @@
-//! `aos run --detach`: starts the heartbeat in a session of its own, and waits to hear that it beats.
+//! `aos run --detach`: starts the heartbeat in a session of its own, and waits for its first tick.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 use anyhow::{Context as _, Result};
 use clap::ValueEnum;
 
-use super::live::Display;
-use super::run_reporter::{RunReporter, outlook};
+use super::live::LiveOutput;
+use super::run_reporter::{RunReporter, logout_advice};
 use crate::cli::page::{Page, say};
 use crate::cli::{Context, Exit};
 use crate::heartbeat::{ExitWhen, Heartbeat, Progress};
@@ -16,8 +16,8 @@ use crate::job::{own_binary, refuse_inside_job};
 use crate::store::{Root, files};
 
 /// What the heartbeat prints on stdout after its first tick. All else goes to its log.
-const BEATING: &str = "beating";
-/// A log past this size is begun again at the next start.
+const READY: &str = "beating";
+/// A log past this size is emptied at the next start.
 const MAX_LOG_BYTES: u64 = 8 << 20;
 
 pub fn start(context: &Context, root: &Root, exit_when: ExitWhen) -> Result<Exit> {
@@ -30,7 +30,7 @@ pub fn start(context: &Context, root: &Root, exit_when: ExitWhen) -> Result<Exit
     }
     let logged_before = log.metadata()?.len() as usize;
     let exit_when = exit_when.to_possible_value().context("no such --exit-when")?;
-    // Not `own_binary`, which would hide the heartbeat from `ps` under another name.
+    // `current_exe` is tried first, since `ps` shows a process that `own_binary` started under another name.
     let mut heartbeat = Command::new(std::env::current_exe().or_else(|_| own_binary())?)
         .arg0("aos")
         .args(["run", "--detached", "--exit-when", exit_when.get_name(), "--root"])
@@ -42,33 +42,34 @@ pub fn start(context: &Context, root: &Root, exit_when: ExitWhen) -> Result<Exit
         .spawn()
         .context("cannot start the heartbeat")?;
     let first_line = BufReader::new(heartbeat.stdout.take().context("no pipe to the heartbeat")?).lines().next();
-    if first_line.transpose()?.as_deref() == Some(BEATING) {
+    if first_line.transpose()?.as_deref() == Some(READY) {
         let (status, stop) = (context.suggest("aos status"), context.suggest("aos stop"));
         say(&format!(
             "The heartbeat is running in the background (process {}). `{status}` shows its work, and `{stop}` ends it.",
             heartbeat.id()
         ))?;
-        return say(&outlook(context, true));
+        return say(&logout_advice(context, true));
     }
     heartbeat.wait()?;
     let logged = std::fs::read(&path)?;
-    Page::default().quote("", &String::from_utf8_lossy(logged.get(logged_before..).unwrap_or_default())).comment();
+    Page::default().quote("", &String::from_utf8_lossy(logged.get(logged_before..).unwrap_or_default())).eprint();
     Ok(Exit::Error)
 }
 
-/// The detached process itself.
-pub fn carry_on(root: &Root, exit_when: ExitWhen) -> Result<Exit> {
+/// Runs the heartbeat in the background process that `start` spawned.
+pub fn run_detached(root: &Root, exit_when: ExitWhen) -> Result<Exit> {
     rustix::process::setsid()?;
     let heartbeat = Heartbeat::start(root)?;
-    let mut display = RunReporter::new(Display::on_stderr(root));
-    let mut has_beaten = false;
+    let mut reporter = RunReporter::new(LiveOutput::on_stderr(root));
+    let mut has_ticked = false;
     let state = heartbeat.run(exit_when, &mut |progress| {
-        if matches!(progress, Progress::Step { .. }) && !std::mem::replace(&mut has_beaten, true) {
-            // Whoever started us may not have waited.
-            let _ = writeln!(io::stdout(), "{BEATING}");
+        if matches!(progress, Progress::Step { .. }) && !has_ticked {
+            has_ticked = true;
+            // The parent may have exited already, so a failed write is ignored.
+            let _ = writeln!(io::stdout(), "{READY}");
         }
-        display.show(progress);
+        reporter.show(progress);
     });
-    display.finish();
+    reporter.finish();
     Ok(Exit::after_run(&state?, exit_when))
 }

@@ -1,4 +1,4 @@
-//! The budget and checks of a goal that comes without them.
+//! The flags that give a budget and checks to a goal that has no plan file of ours.
 
 use crate::cli::values;
 use crate::model::{Defaults, Usd};
@@ -17,11 +17,12 @@ pub struct GoalFlags {
 }
 
 impl GoalFlags {
-    pub fn or(&self, usual: &Defaults) -> Defaults {
+    /// The values of the flags, with `defaults` for those that were not given.
+    pub fn or(&self, defaults: &Defaults) -> Defaults {
         Defaults {
-            checks: if self.checks.is_empty() { &usual.checks } else { &self.checks }.clone(),
-            max_usd: self.max_usd.unwrap_or(usual.max_usd),
-            max_wall_clock_s: self.max_wall_clock.unwrap_or(usual.max_wall_clock_s),
+            checks: if self.checks.is_empty() { &defaults.checks } else { &self.checks }.clone(),
+            max_usd: self.max_usd.unwrap_or(defaults.max_usd),
+            max_wall_clock_s: self.max_wall_clock.unwrap_or(defaults.max_wall_clock_s),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What a running heartbeat prints: a line for each event and, on a terminal, a live summary below them.
 //!
-//! A thread of its own does the printing, so that a full pipe or a frozen terminal never holds the heartbeat up.
+//! A thread of its own does the printing, so that a full pipe or a frozen terminal never blocks the heartbeat.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
@@ -20,7 +20,7 @@ use crate::view::{EventLine, Meter, Running, Tone};
 const MAX_BACKLOG: usize = 4096;
 const REDRAW: Duration = Duration::from_millis(100);
 const CLOCK_REDRAW: Duration = Duration::from_secs(1);
-const LONGEST_FINISH: Duration = Duration::from_secs(2);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 const RUNNING_ROWS: usize = 8;
 const NEED_ROWS: usize = 5;
 
@@ -37,11 +37,11 @@ struct Summary {
     running: Vec<Running>,
 }
 
-pub struct Display {
+pub struct LiveOutput {
     root: Root,
     context: Context,
     has_summary: bool,
-    /// The run ends once only a person can go on, and its closing screen lists the needs.
+    /// Set if the run ends once it needs a person. The needs are then left for the final status screen to list.
     pub ends_when_idle: bool,
     task_width: Option<usize>,
     needs_shown: Vec<Need>,
@@ -50,7 +50,7 @@ pub struct Display {
     printer: JoinHandle<()>,
 }
 
-impl Display {
+impl LiveOutput {
     pub fn for_stdout(context: &Context, root: &Root) -> Self {
         let is_live = io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
         Self::new(context.clone(), root, is_live, |page| drop(page.print()))
@@ -61,24 +61,27 @@ impl Display {
     }
 
     pub fn on_stderr(root: &Root) -> Self {
-        Self::new(Context::new(None), root, false, Page::comment)
+        Self::new(Context::new(None), root, false, Page::eprint)
     }
 
     fn new(context: Context, root: &Root, has_summary: bool, print: fn(&Page)) -> Self {
         let (updates, received) = mpsc::sync_channel(MAX_BACKLOG);
-        let printer = thread::spawn(move || match has_summary {
-            true => print_with_summary(&received),
-            false => received.iter().for_each(|update: Update| print(&update.lines)),
+        let printer = thread::spawn(move || {
+            if has_summary {
+                print_with_summary(&received);
+            } else {
+                received.iter().for_each(|update: Update| print(&update.lines));
+            }
         });
-        let (needs_shown, warnings_shown) = Default::default();
+
         Self {
             root: root.clone(),
             context,
             has_summary,
             ends_when_idle: false,
             task_width: None,
-            needs_shown,
-            warnings_shown,
+            needs_shown: Vec::new(),
+            warnings_shown: Vec::new(),
             updates,
             printer,
         }
@@ -101,7 +104,7 @@ impl Display {
         }
     }
 
-    /// Prints a warning in its turn, from any thread.
+    /// Returns a function with which any thread can queue a warning for printing.
     pub fn warner(&self) -> impl Fn(&str) + Send + use<> {
         let updates = self.updates.clone();
         move |text| {
@@ -112,7 +115,7 @@ impl Display {
     }
 
     fn describe(&mut self, page: &mut Page, state: &State, news: &[Event]) {
-        let is_first = self.task_width.is_none();
+        let is_first_step = self.task_width.is_none();
         let width = *self.task_width.get_or_insert_with(|| column_width(state.tasks.keys().map(|id| id.as_str())));
         let warnings = state.config.warnings();
         for warning in warnings.iter().filter(|warning| !self.warnings_shown.contains(warning)) {
@@ -137,7 +140,7 @@ impl Display {
         if self.ends_when_idle && state.jobs.is_empty() && (state.paused || state.goal.status == GoalStatus::Blocked) {
             return;
         }
-        if is_first || news.iter().any(may_need) {
+        if is_first_step || news.iter().any(may_need) {
             let needs = engine::needs(state, clock::now());
             let fresh: Vec<Need> =
                 needs.iter().filter(|need| !self.needs_shown.contains(need)).take(NEED_ROWS + 1).cloned().collect();
@@ -165,7 +168,7 @@ impl Display {
     pub fn finish(self) {
         drop(self.updates);
         let began = Instant::now();
-        while !self.printer.is_finished() && began.elapsed() < LONGEST_FINISH {
+        while !self.printer.is_finished() && began.elapsed() < FLUSH_TIMEOUT {
             thread::sleep(Duration::from_millis(1));
         }
     }
@@ -182,8 +185,12 @@ fn print_with_summary(updates: &Receiver<Update>) {
             lines += update.lines.as_str();
             summary = update.summary.or(summary);
         }
-        let below = summary.as_ref().filter(|_| !is_last).map(draw).unwrap_or_default();
+        let below = match &summary {
+            Some(summary) if !is_last => draw(summary),
+            _ => Page::default(),
+        };
         if rows_drawn > 0 {
+            // This moves the cursor up over the previous summary, and erases it.
             let _ = write!(io::stdout(), "\r\x1b[{rows_drawn}A\x1b[J");
         }
         let _ = write!(anstream::stdout(), "{lines}{}", below.as_str()).and_then(|()| io::stdout().flush());

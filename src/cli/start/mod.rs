@@ -1,6 +1,7 @@
 //! The commands that apply a plan, and that start and stop the heartbeat.
 
 pub mod apply;
+pub mod apply_summary;
 pub mod base;
 pub mod briefing;
 pub mod demo;

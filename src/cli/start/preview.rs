@@ -3,21 +3,23 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::apply;
-use super::import::{self, Request};
+use super::apply_summary;
+use super::import;
 use crate::cli::page::{BOLD, DIM, PLAIN, Page, column_width, padded, print_json};
 use crate::cli::{Context, Exit};
 use crate::engine::plan::{Options, waves};
 use crate::heartbeat::preview_plan;
+use crate::host::project_setup;
 use crate::model::text::{counted, excerpt};
 use crate::model::{Task, TaskId};
+use crate::plan::PlanSource;
 
 const MAX_TASKS_SHOWN: usize = 500;
 
-pub fn show(context: &Context, request: &Request, options: Options, as_json: bool) -> Result<Exit> {
-    let (file, state) = request.load(&context.root_for_plan()?)?;
-    let (course, applied, state) =
-        preview_plan(state, &file.plan, options).map_err(|refusal| apply::placed(&file, refusal.into()))?;
+pub fn show(context: &Context, source: &PlanSource, options: Options, as_json: bool) -> Result<Exit> {
+    let (file, state) = source.load(&context.root_for_plan()?, project_setup::defaults)?;
+    let (action, applied, state) = preview_plan(state, &file.plan, options)
+        .map_err(|refusal| apply_summary::locate_error(&file, refusal.into()))?;
     let (waves, held) = waves(&state);
     if as_json {
         let ids = |tasks: &[&Task]| tasks.iter().map(|task| task.id().clone()).collect::<Vec<TaskId>>();
@@ -27,17 +29,17 @@ pub fn show(context: &Context, request: &Request, options: Options, as_json: boo
             fields
         };
         print_json(&json!({
-            "course": course,
+            "course": action,
             "changes": applied,
             "waves": waves.iter().map(|wave| ids(wave)).collect::<Vec<_>>(),
             "held": ids(&held),
             "tasks": state.tasks.values().map(task).collect::<Vec<_>>(),
             "import": import::as_json(&file),
         }))?;
-        return Ok(Exit::Fine);
+        return Ok(Exit::Success);
     }
-    import::account(&file, &state.goal.spec.budget, true).print()?;
-    apply::summary(course, &applied).print()?;
+    import::summary(&file, &state.goal.spec.budget, true).print()?;
+    apply_summary::page(action, &applied).print()?;
     let groups = waves.iter().zip(1..).map(|(wave, n)| (format!("wave {n}"), wave)).chain([("held".into(), &held)]);
     let rows = groups.flat_map(|(label, tasks)| {
         tasks.iter().enumerate().map(move |(n, task)| (if n == 0 { label.clone() } else { String::new() }, *task))
@@ -57,5 +59,5 @@ pub fn show(context: &Context, request: &Request, options: Options, as_json: boo
         )]);
     }
     page.line("This was a dry run, so nothing was changed.").print()?;
-    Ok(Exit::Fine)
+    Ok(Exit::Success)
 }

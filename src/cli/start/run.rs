@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use super::base::Base;
 use super::goal_flags::GoalFlags;
-use super::live::Display;
-use super::run_reporter::{RunReporter, outlook};
-use super::{apply, briefing, detach, import};
+use super::live::LiveOutput;
+use super::run_reporter::{RunReporter, logout_advice};
+use super::{apply, apply_summary, briefing, detach, import};
 use crate::cli::inspect::{serve, status};
 use crate::cli::page::{DIM, Page, warn, wrong_usage};
 use crate::cli::setup::{doctor, init};
@@ -17,14 +17,14 @@ use crate::cli::{Context, Exit, values};
 use crate::engine::git::branch;
 use crate::engine::plan::{ApplyAction, Plan};
 use crate::heartbeat::{ExitWhen, Heartbeat, Session};
-use crate::job;
+use crate::host::project_setup;
 use crate::model::InputFile;
 use crate::model::text::{counted, listed};
-use crate::store::{ErrorReport, Root, Snapshot, clock, hinted, lock, read_beat};
-use crate::view::{self, Briefing, Overview};
+use crate::store::{ErrorReport, Root, clock, hinted, lock, read_beat};
+use crate::view::Overview;
 
-/// How long the heartbeat of a replaced goal gets to notice, and leave.
-const HANDOVER_WAIT: Duration = Duration::from_secs(2);
+/// How long to wait for the heartbeat of a replaced goal to exit.
+const OLD_HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Run the heartbeat until the goal ends, applying a plan first if you name one
 #[derive(clap::Args)]
@@ -41,7 +41,7 @@ pub struct Args {
     #[arg(long, value_name = "TEXT", group = "source", value_parser = values::filled_text)]
     goal: Option<String>,
     #[command(flatten)]
-    terms: GoalFlags,
+    goal_flags: GoalFlags,
     /// When to return
     #[arg(long, value_enum, default_value_t, value_name = "WHEN")]
     exit_when: ExitWhen,
@@ -54,7 +54,7 @@ pub struct Args {
     #[command(flatten)]
     dashboard: serve::Options,
     #[command(flatten)]
-    choices: apply::Choices,
+    apply_flags: apply::ApplyFlags,
     #[command(flatten)]
     base: Base,
     /// This is the process that `--detach` started
@@ -69,25 +69,25 @@ impl Args {
         if self.dashboard.any_is_set() && !self.serve {
             return wrong_usage(&hinted("--port, --control and --open are for the dashboard", "add `--serve`"));
         }
-        if self.goal.is_none() && self.file.is_none() && self.terms != GoalFlags::default() {
+        if self.goal.is_none() && self.file.is_none() && self.goal_flags != GoalFlags::default() {
             return wrong_usage(&hinted(
                 "--max-usd, --max-wall-clock and --check are for `--goal` and imported plans",
                 "a plan has its own, and `aos budget` changes a limit",
             ));
         }
-        super::run_reporter::await_room();
+        super::run_reporter::wait_for_resources();
         let applied = match (&self.file, &self.goal) {
             (Some(file), _) => Some(self.apply_file(context, file)?),
-            (_, Some(wish)) => Some(self.apply_wish(context, wish)?),
+            (_, Some(goal)) => Some(self.apply_goal_text(context, goal)?),
             (None, None) => None,
         };
         let has_new_work = applied.is_some();
         let root = match applied {
-            Some((root, course)) => {
+            Some((root, action)) => {
                 let began = Instant::now();
-                while course == ApplyAction::Replace
+                while action == ApplyAction::Replace
                     && lock::heartbeat_is_running(&root)
-                    && began.elapsed() < HANDOVER_WAIT
+                    && began.elapsed() < OLD_HEARTBEAT_TIMEOUT
                 {
                     std::thread::sleep(Duration::from_millis(20));
                 }
@@ -105,75 +105,59 @@ impl Args {
             warn(&ErrorReport::of(&error).text());
         }
         if !self.detached && (has_new_work || !lock::heartbeat_is_running(&root)) {
-            brief(&root, self.detach)?;
+            briefing::print(&root, self.detach)?;
         }
         if self.detach {
             return detach::start(context, &root, self.exit_when);
         }
         if self.detached {
-            return detach::carry_on(&root, self.exit_when);
+            return detach::run_detached(&root, self.exit_when);
         }
         if root.input(InputFile::Goal).exists() && !lock::heartbeat_is_running(&root) {
-            Page::default().row(&[(DIM, &outlook(context, false))]).comment();
+            Page::default().row(&[(DIM, &logout_advice(context, false))]).eprint();
         }
         let _dashboard = self.serve.then(|| serve::BackgroundServer::start(&root, &self.dashboard));
         in_foreground(context, &root, self.exit_when)
     }
 
     fn apply_file(&self, context: &Context, file: &Path) -> Result<(Root, ApplyAction)> {
-        let request = import::Request::read(file, &self.import, &self.terms)?;
+        let source = self.import.read(file, &self.goal_flags)?;
         let root = context.root_for_plan()?;
-        // Such a plan has only work for an agent. A bad one still makes no root.
-        if request.is_foreign() && !root.input(InputFile::Config).exists() {
-            request.load(&root)?;
+        // An imported plan needs an agent, so the project is set up. It is loaded first, so that a bad one creates no root.
+        if source.is_imported() && !root.input(InputFile::Config).exists() {
+            source.load(&root, project_setup::defaults)?;
             init::ensure(context)?;
         }
-        let done = apply::apply(context, &request, self.choices, &self.base)?;
-        done.print()?;
-        Ok((done.root, done.course))
+        let outcome = apply::apply(context, &source, self.apply_flags, &self.base)?;
+        outcome.print()?;
+        Ok((outcome.root, outcome.action))
     }
 
-    fn apply_wish(&self, context: &Context, wish: &str) -> Result<(Root, ApplyAction)> {
+    fn apply_goal_text(&self, context: &Context, goal: &str) -> Result<(Root, ApplyAction)> {
         let (root, config) = init::ensure(context)?;
-        let terms = self.terms.or(&config.defaults);
-        let plan =
-            Plan { base: self.base.commit(&root)?, ..Plan::for_wish(wish, terms.checks.clone(), terms.budget()) };
-        let (course, applied) = Session::open(&root)?.apply(&plan, self.choices.into())?;
-        let guard = match listed(terms.checks.iter().map(|check| format!("`{check}`"))) {
+        let goal_flags = self.goal_flags.or(&config.defaults);
+        let plan = Plan {
+            base: self.base.commit(&root)?,
+            ..Plan::for_wish(goal, goal_flags.checks.clone(), goal_flags.budget())
+        };
+        let (action, applied) = Session::open(&root)?.apply(&plan, self.apply_flags.into())?;
+        let guard = match listed(goal_flags.checks.iter().map(|check| format!("`{check}`"))) {
             none if none.is_empty() => "Nothing will check the work; `--check COMMAND` names a test.".into(),
             checks => format!("The work must pass {checks}."),
         };
-        Page::default().line(&guard).comment();
-        apply::summary(course, &applied).print()?;
-        Ok((root, course))
+        Page::default().line(&guard).eprint();
+        apply_summary::page(action, &applied).print()?;
+        Ok((root, action))
     }
-}
-
-/// Fails if the sandbox cannot start. A root that cannot be read is the heartbeat's to report.
-pub fn brief(root: &Root, is_unwatched: bool) -> Result<()> {
-    let Some(now) = Snapshot::load(root).ok().filter(|now| now.state().has_goal() && !now.state().has_ended()) else {
-        return Ok(());
-    };
-    let (state, mut briefing) = (now.state(), Briefing::of(now.state()));
-    state.config.isolation.sandbox.iter().try_for_each(|sandbox| job::probe_sandbox(sandbox.network))?;
-    // Opening the branch says this too, but to a log that nobody will be watching.
-    if is_unwatched && branch::is_used(state) && state.branch.tip.is_none() {
-        let ours = [root.own_files(), vec![root.workdir().join(init::PLAN_NAME)]].concat();
-        briefing
-            .cautions
-            .extend(view::worktrees(root, state).and_then(|all| all.uncommitted_warning(&ours)).ok().flatten());
-    }
-    briefing::page(&briefing).comment();
-    Ok(())
 }
 
 pub fn in_foreground(context: &Context, root: &Root, exit_when: ExitWhen) -> Result<Exit> {
     let heartbeat = Heartbeat::start(root)?;
-    let mut display = Display::for_stdout(context, root);
+    let mut display = LiveOutput::for_stdout(context, root);
     display.ends_when_idle = exit_when == ExitWhen::Idle;
-    let mut display = RunReporter::new(display);
-    let state = heartbeat.run(exit_when, &mut |progress| display.show(progress));
-    display.finish();
+    let mut reporter = RunReporter::new(display);
+    let state = heartbeat.run(exit_when, &mut |progress| reporter.show(progress));
+    reporter.finish();
     let state = state?;
     if state.has_goal() {
         let overview = Overview::of(root, &state, read_beat(root).as_ref(), clock::now());
@@ -185,7 +169,8 @@ pub fn in_foreground(context: &Context, root: &Root, exit_when: ExitWhen) -> Res
             ));
         }
         // The terminal may be gone, which is no reason to change the exit code.
-        let _ = (closing.blank().print(), status::screen(context, &overview, &state, false).print());
+        let _ = closing.blank().print();
+        let _ = status::screen(context, &overview, &state, false).print();
     }
     Ok(Exit::after_run(&state, exit_when))
 }

@@ -1,8 +1,8 @@
-//! Looks after a heartbeat that stays: shows its progress, keeps the machine awake, and keeps systemd informed.
+//! Accompanies a long-running heartbeat: shows its progress, keeps the machine awake, and keeps systemd informed.
 
 use std::time::Duration;
 
-use super::live::Display;
+use super::live::LiveOutput;
 use crate::cli::Context;
 use crate::cli::page::warn;
 use crate::engine;
@@ -12,8 +12,8 @@ use crate::host::{awake, watchdog};
 use crate::model::State;
 use crate::store::shortage;
 
-/// A heartbeat needs some threads and git before it can report anything.
-pub fn await_room() {
+/// Waits until the machine can start processes, since a heartbeat needs threads and git before it can report anything.
+pub fn wait_for_resources() {
     let Err(error) = shortage::probe() else { return };
     warn(&format!("waiting until the machine can start processes again: {error:#}"));
     while shortage::probe().is_err() {
@@ -22,16 +22,16 @@ pub fn await_room() {
 }
 
 pub struct RunReporter {
-    display: Display,
-    /// Set while there is work, even if the hold was refused, so that it is asked for once.
+    display: LiveOutput,
+    /// Set while there is work, even if the sleep inhibitor failed, so that it is requested only once.
     is_working: bool,
-    hold: Option<awake::SleepInhibitor>,
+    inhibitor: Option<awake::SleepInhibitor>,
     status: String,
 }
 
 impl RunReporter {
-    pub fn new(display: Display) -> Self {
-        Self { display, is_working: false, hold: None, status: String::new() }
+    pub fn new(display: LiveOutput) -> Self {
+        Self { display, is_working: false, inhibitor: None, status: String::new() }
     }
 
     pub fn show(&mut self, progress: Progress) {
@@ -42,7 +42,7 @@ impl RunReporter {
             }
             Progress::Trouble(report) => report.text(),
         };
-        // Trouble before the first step does not show that we can run.
+        // systemd is told that we are ready only after a first successful step.
         let has_started = !self.status.is_empty() || matches!(progress, Progress::Step { .. });
         if has_started && status != self.status {
             watchdog::ready(&status);
@@ -52,10 +52,11 @@ impl RunReporter {
     }
 
     fn keep_awake(&mut self, is_working: bool) {
-        if std::mem::replace(&mut self.is_working, is_working) == is_working {
+        if self.is_working == is_working {
             return;
         }
-        self.hold = None;
+        self.is_working = is_working;
+        self.inhibitor = None;
         if is_working {
             let warner = || {
                 let warn = self.display.warner();
@@ -65,12 +66,12 @@ impl RunReporter {
                     ))
                 }
             };
-            self.hold = awake::inhibit_sleep(warner()).map_err(|error| warner()(format!("{error:#}"))).ok();
+            self.inhibitor = awake::inhibit_sleep(warner()).map_err(|error| warner()(format!("{error:#}"))).ok();
         }
     }
 
     pub fn finish(self) {
-        drop(self.hold);
+        drop(self.inhibitor);
         self.display.finish();
     }
 }
@@ -83,8 +84,8 @@ fn status_line(state: &State) -> String {
     format!("{status}, {}: {}", crate::view::task_counts(state), state.goal.spec.title)
 }
 
-/// What will and will not stop a heartbeat that is started from here.
-pub fn outlook(context: &Context, is_detached: bool) -> String {
+/// Says whether closing the terminal or logging out will stop a heartbeat that is started from here.
+pub fn logout_advice(context: &Context, is_detached: bool) -> String {
     let (detach, service) = (context.suggest("aos run --detach"), context.suggest("aos service install"));
     if !is_detached && logout::on_closing_terminal() == LogoutEffect::Stops {
         return format!(

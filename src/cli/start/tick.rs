@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::live::Display;
+use super::live::LiveOutput;
 use crate::cli::page::say;
 use crate::cli::{Context, Exit};
 use crate::heartbeat::Heartbeat;
@@ -20,7 +20,7 @@ impl Args {
             Err(error) if error.is::<AlreadyRunning>() => return say("Skipped: another heartbeat is running."),
             other => other?,
         };
-        let mut display = Display::plain(&root);
+        let mut display = LiveOutput::plain(&root);
         let state = heartbeat.tick_once(&mut |progress| display.show(progress));
         display.finish();
         Ok(Exit::for_goal(&state?))

@@ -3,9 +3,8 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::cli::page::say;
-use crate::cli::{Context, Exit, values};
-use crate::engine::requests;
+use crate::cli::{Context, Exit, reply, values};
+use crate::heartbeat::Request;
 use crate::model::{Usd, to_json};
 
 /// Add a task to the goal, and print its id
@@ -59,7 +58,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
+        // The arguments have the same names as the fields of a task in a plan.
         let fields = to_json(&self).as_object().cloned().unwrap_or_default();
-        say(context.session()?.request(|tx, _| requests::add(tx, fields))?.as_str())
+        reply::send(context, Request::AddTask(fields))
     }
 }

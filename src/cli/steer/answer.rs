@@ -4,12 +4,12 @@ use std::io::{self, BufRead, IsTerminal, Write};
 
 use anyhow::Result;
 
-use super::controls::say_next;
 use crate::cli::page::{BOLD, COMMAND, DIM, Page, say};
-use crate::cli::{Context, Exit};
+use crate::cli::{Context, Exit, reply};
 use crate::engine::attempt::questions;
-use crate::model::text::{command_for, listed};
-use crate::model::{Question, TaskId};
+use crate::heartbeat::{Reply, Request};
+use crate::model::text::listed;
+use crate::model::{Question, Remedy, TaskId};
 
 /// Answer the agents' questions, and the plan's decisions
 #[derive(clap::Args)]
@@ -29,8 +29,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let (mut session, named) = (context.session()?, self.task.map(TaskId::from));
-        let open: Vec<(TaskId, Question)> = session.request(|tx, _| match &named {
+        let named = self.task.map(TaskId::from);
+        let open: Vec<(TaskId, Question)> = context.session()?.request(|tx, _| match &named {
             Some(task) => Ok(vec![(task.clone(), questions::asked_by(tx.state(), task)?)]),
             None => Ok(questions::open(tx.state()).map(|(task, question)| (task.clone(), question)).collect()),
         })?;
@@ -39,7 +39,7 @@ impl Args {
         }
         let mut answered = Vec::new();
         for (task, question) in &open {
-            let answer = match &self.answer {
+            let text = match &self.answer {
                 Some(answer) => Some(answer.clone()),
                 None if self.recommended && (question.recommended.is_some() || named.is_some()) => None,
                 None => match ask(context, task, question, !self.recommended)? {
@@ -47,26 +47,28 @@ impl Args {
                     None => continue,
                 },
             };
-            let answer = session.request(|tx, _| questions::answer(tx, task, answer.as_deref()))?;
-            if self.recommended {
+            let reply = Request::Answer { task: task.clone(), text }.carry_out(&context.root()?)?;
+            if self.recommended
+                && let Reply::Answered(answer) = reply
+            {
                 Page::default().field(task.as_str(), &answer).print()?;
             }
             answered.push(task);
         }
         if !answered.is_empty() {
-            say_next(context, &format!("Answered {}.", listed(&answered)))?;
+            reply::say_and_check_heartbeat(context, &format!("Answered {}.", listed(&answered)))?;
         }
-        Ok(if answered.len() == open.len() { Exit::Fine } else { Exit::NeedsPerson })
+        Ok(if answered.len() == open.len() { Exit::Success } else { Exit::NeedsPerson })
     }
 }
 
-/// Shows the question. `None` if it stays open. No lock is held while the person thinks.
+/// Shows the question and reads the answer. Returns `None` if the question stays open.
 fn ask(context: &Context, task: &TaskId, question: &Question, may_prompt: bool) -> Result<Option<String>> {
     let mut page = Page::default();
     page.row(&[(BOLD, &format!("{task} asks"))]).quote("  ", &question.text);
     page.field("Recommended", question.recommended.as_deref().unwrap_or_default());
     if !may_prompt || !io::stdin().is_terminal() {
-        let command = context.suggest(&format!("{} 'ANSWER'", command_for("answer", task.as_str())));
+        let command = context.suggest(Remedy::AnswerWithText(task.clone()));
         page.whole_row(&[(DIM, "  → "), (COMMAND, &command)]).blank().print()?;
         return Ok(None);
     }

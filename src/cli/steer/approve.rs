@@ -1,19 +1,16 @@
-//! `aos approve` and `aos reject`.
-
-use std::ops::ControlFlow::{self, Break, Continue};
+//! `aos approve`.
 
 use anyhow::Result;
 use serde_json::json;
 
-use super::controls::say_next;
 use crate::cli::inspect::{diff, show};
 use crate::cli::page::{BOLD, Page, confirm, declined, print_json, say};
-use crate::cli::{Context, Exit};
+use crate::cli::{Context, Exit, reply};
 use crate::engine::attempt::gate::{self, ApprovalSubject};
 use crate::engine::edits;
 use crate::engine::goal::proposals;
-use crate::heartbeat::Session;
-use crate::model::{Digest, Gate, Phase, Suspicion, SuspicionKind, TaskId};
+use crate::heartbeat::{Request, Session};
+use crate::model::{Digest, Gate, Suspicion, SuspicionKind, TaskId};
 use crate::view;
 
 /// See what a gated task would do, or has done, and approve exactly that
@@ -24,7 +21,7 @@ use crate::view;
     aos approve --edits                        hand edits made while a job was running\n  \
     aos approve --plan                         tasks that an agent has proposed"
 )]
-pub struct Approve {
+pub struct Args {
     /// The task that waits at a gate
     #[arg(required_unless_present_any = ["edits", "plan"])]
     task: Option<String>,
@@ -48,94 +45,74 @@ pub struct Approve {
     json: bool,
 }
 
-impl Approve {
+impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let mut session = context.session()?;
-        match self.task.as_deref().map(TaskId::from) {
-            Some(task) => self.approve_task(context, &mut session, &task),
-            None if self.plan => self.approve_plan(context, &mut session),
-            None => self.approve_edits(&mut session),
-        }
-    }
-
-    /// Shows the page, and goes on with the hash that the person agreed to. No lock is held while they think.
-    fn agree(&self, page: &mut Page, hash: &Digest) -> Result<ControlFlow<Exit, String>> {
+        let task = self.task.as_deref().map(TaskId::from);
+        // Each of these takes the write lock only briefly, so nothing is locked while the person decides.
+        let (mut page, current_hash) = match &task {
+            Some(task) => preview_task(context, context.session()?, task)?,
+            None if self.plan => preview_plan(context.session()?)?,
+            None => preview_edits(context.session()?)?,
+        };
         if self.json {
             let text = anstream::adapter::strip_str(page.as_str()).to_string();
-            return print_json(&json!({"hash": hash, "text": text})).map(|()| Break(Exit::Fine));
+            return print_json(&json!({"hash": current_hash, "text": text})).map(|()| Exit::Success);
         }
-        page.field("Hash", hash.short()).blank().print()?;
-        let otherwise = format!("`--hash {}` to approve exactly this, or `--yes`", hash.short());
+        page.field("Hash", current_hash.short()).blank().print()?;
         if self.dry_run {
-            say("Nothing was approved.").map(Break)
-        } else if self.yes || self.hash.is_some() || confirm("Approve?", &otherwise)? {
-            Ok(Continue(self.hash.clone().unwrap_or_else(|| hash.to_string())))
-        } else {
-            declined("Not approved. It goes on waiting; `aos reject` turns it down.").map(Break)
+            return say("Nothing was approved.");
         }
-    }
-
-    fn approve_task(&self, context: &Context, session: &mut Session, task: &TaskId) -> Result<Exit> {
-        session.look_up_inputs(task)?;
-        let subject = session.request(|tx, seen| gate::subject(tx.state(), seen, task))?;
-        let mut page = describe(&subject);
-        if let (Some(work), Some(state)) = (&subject.candidate, session.state()) {
-            let patch = view::patch(&context.root()?, state, Some(task))?.bytes;
-            let (secrets, of_tests) = work.suspicions.iter().partition(|found| found.kind == SuspicionKind::Secret);
-            let lines = |found: Vec<&Suspicion>| found.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n");
-            diff::write(&mut page, &patch)
-                .blank()
-                .field("Changes", &work.size())
-                .field("Commit", &work.commit)
-                .field("Secrets", &lines(secrets))
-                .field("Test guard", &lines(of_tests));
+        let flags = format!("`--hash {}` to approve exactly this, or `--yes`", current_hash.short());
+        if !self.yes && self.hash.is_none() && !confirm("Approve?", &flags)? {
+            return declined("Not approved. It goes on waiting; `aos reject` turns it down.");
         }
-        let hash = match self.agree(&mut page, &subject.hash())? {
-            Continue(hash) => hash,
-            Break(exit) => return Ok(exit),
+        let hash = self.hash.unwrap_or_else(|| current_hash.to_string());
+        let request = match task {
+            Some(task) => Request::Approve { task, hash },
+            None if self.plan => Request::ApprovePlan { hash },
+            None => Request::ApproveEdits { hash },
         };
-        session.look_up_inputs(task)?;
-        match session.request(|tx, seen| gate::approve(tx, seen, task, &hash))? {
-            Gate::Before => say_next(context, &format!("{task} may start.")),
-            Gate::After if session.state().is_some_and(|state| state.is_done(task)) => {
-                say_next(context, &format!("{task} is approved, and done."))
-            }
-            Gate::After => say_next(
-                context,
-                &format!("{task} is approved. The tip or its files have changed, so its checks run again first."),
-            ),
-        }
+        reply::send(context, request)
     }
+}
 
-    fn approve_plan(&self, context: &Context, session: &mut Session) -> Result<Exit> {
-        let (text, hash) = session.request(|tx, _| {
-            proposals::refuse_if_none(tx.state())?;
-            Ok((view::proposed_plan(tx.state()).unwrap_or_default(), proposals::hash(tx.state())))
-        })?;
-        let mut page = Page::default();
-        page.row(&[(BOLD, "Add these tasks to the goal. Their commands and checks will run as you")]);
-        page.blank().quote("  ", &text).blank();
-        let hash = match self.agree(&mut page, &hash)? {
-            Continue(hash) => hash,
-            Break(exit) => return Ok(exit),
-        };
-        session.request(|tx, _| proposals::approve(tx, &hash))?;
-        say_next(context, "The tasks are added.")
+/// Each preview returns what to show, and the hash that an approval of it must name.
+fn preview_task(context: &Context, mut session: Session, task: &TaskId) -> Result<(Page, Digest)> {
+    session.look_up_inputs(task)?;
+    let subject = session.request(|tx, seen| gate::subject(tx.state(), seen, task))?;
+    let mut page = describe(&subject);
+    if let (Some(work), Some(state)) = (&subject.candidate, session.state()) {
+        let patch = view::patch(&context.root()?, state, Some(task))?.bytes;
+        let (secrets, of_tests) = work.suspicions.iter().partition(|found| found.kind == SuspicionKind::Secret);
+        let lines = |found: Vec<&Suspicion>| found.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n");
+        diff::write(&mut page, &patch)
+            .blank()
+            .field("Changes", &work.size())
+            .field("Commit", &work.commit)
+            .field("Secrets", &lines(secrets))
+            .field("Test guard", &lines(of_tests));
     }
+    Ok((page, subject.hash()))
+}
 
-    fn approve_edits(&self, session: &mut Session) -> Result<Exit> {
-        let (lines, hash) = session
-            .request(|tx, _| Ok((edits::describe_pending(tx.state())?, edits::pending_edits_hash(tx.state()))))?;
-        let mut page = Page::default();
-        page.row(&[(BOLD, "These edits were saved while a job was running, so an agent may have made them")]);
-        page.blank().quote("  ", &lines.join("\n")).blank();
-        let hash = match self.agree(&mut page, &hash)? {
-            Continue(hash) => hash,
-            Break(exit) => return Ok(exit),
-        };
-        session.request(|tx, _| edits::approve(tx, &hash))?;
-        say("The edits are in force.")
-    }
+fn preview_plan(mut session: Session) -> Result<(Page, Digest)> {
+    let (text, hash) = session.request(|tx, _| {
+        proposals::refuse_if_none(tx.state())?;
+        Ok((view::proposed_plan(tx.state()).unwrap_or_default(), proposals::hash(tx.state())))
+    })?;
+    let mut page = Page::default();
+    page.row(&[(BOLD, "Add these tasks to the goal. Their commands and checks will run as you")]);
+    page.blank().quote("  ", &text).blank();
+    Ok((page, hash))
+}
+
+fn preview_edits(mut session: Session) -> Result<(Page, Digest)> {
+    let (lines, hash) =
+        session.request(|tx, _| Ok((edits::describe_pending(tx.state())?, edits::pending_edits_hash(tx.state()))))?;
+    let mut page = Page::default();
+    page.row(&[(BOLD, "These edits were saved while a job was running, so an agent may have made them")]);
+    page.blank().quote("  ", &lines.join("\n")).blank();
+    Ok((page, hash))
 }
 
 fn describe(subject: &ApprovalSubject) -> Page {
@@ -147,7 +124,7 @@ fn describe(subject: &ApprovalSubject) -> Page {
     };
     let title = if task.title == task.id.as_str() { String::new() } else { format!(": {}", task.title) };
     page.row(&[(BOLD, &format!("{what} {}{title}", task.id))]).blank();
-    show::definition(&mut page, task);
+    show::add_definition(&mut page, task);
     if task.command.is_none() {
         page.field("Runs", &subject.commands.join("\n"));
     }
@@ -161,48 +138,8 @@ fn describe(subject: &ApprovalSubject) -> Page {
     for work in subject.dependencies.iter().chain(&subject.work) {
         let label = if work.task == task.id { "Its work" } else { "Builds on" };
         page.blank().field(label, &format!("{}, {}", work.task, if work.verified { "verified" } else { "UNVERIFIED" }));
-        show::work(&mut page, work.result.as_ref(), &work.artifacts);
+        show::add_result(&mut page, work.result.as_ref(), &work.artifacts);
     }
     page.field("Objections", &subject.objections.join("\n")).blank();
     page
-}
-
-/// Turn down a gated task, with a reason that reaches its next attempt
-#[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  aos reject cart 'Totals must not go below zero'\n  aos reject --plan 'Leave the API alone'\n  aos reject --edits"
-)]
-pub struct Reject {
-    /// The task that waits at a gate
-    #[arg(required_unless_present_any = ["edits", "plan"])]
-    task: Option<String>,
-    /// What is wrong with it
-    #[arg(required_unless_present_any = ["edits", "plan"])]
-    reason: Option<String>,
-    /// Drop the tasks that an agent has proposed, instead. The planner is told why, and tries again
-    #[arg(long, value_name = "REASON", conflicts_with_all = ["task", "edits"])]
-    plan: Option<String>,
-    /// Drop the hand edits that wait, instead
-    #[arg(long, conflicts_with = "task")]
-    edits: bool,
-}
-
-impl Reject {
-    pub fn run(self, context: &Context) -> Result<Exit> {
-        let mut session = context.session()?;
-        if let Some(reason) = &self.plan {
-            session.request(|tx, _| proposals::reject(tx, reason))?;
-            return say_next(context, "The plan is dropped.");
-        }
-        let (Some(task), Some(reason)) = (self.task.map(TaskId::from), self.reason) else {
-            let kept = session.reject_edits()?.map(|path| format!(" The edited config is kept as {}.", path.display()));
-            return say(&format!("The edits are dropped.{}", kept.unwrap_or_default()));
-        };
-        session.request(|tx, _| gate::reject(tx, &task, &reason))?;
-        if session.state().is_some_and(|state| state.tasks[&task].phase == Phase::Failed { retry_at: None }) {
-            let retry = context.suggest(&crate::model::text::command_for("retry", task.as_str()));
-            return say(&format!("{task} is rejected. `{retry}` gives it another attempt."));
-        }
-        say_next(context, &format!("{task} is rejected, and its next attempt will be told why."))
-    }
 }

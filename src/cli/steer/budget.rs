@@ -5,8 +5,9 @@ use serde_json::json;
 
 use crate::cli::inspect::status;
 use crate::cli::page::{Page, print_json};
-use crate::cli::{Context, Exit, values};
-use crate::engine::{Refusal, requests};
+use crate::cli::{Context, Exit, reply, values};
+use crate::engine::Refusal;
+use crate::heartbeat::Request;
 use crate::model::{Budget, TaskId, Usd};
 use crate::store::clock;
 use crate::view::{self, Meter, Running, WindowView};
@@ -46,12 +47,13 @@ impl Args {
             ..Budget::default()
         };
         let task = self.task.map(TaskId::from);
-        match (&task, self.max_usd) {
-            (Some(task), Some(max)) => context.session()?.request(|tx, _| requests::set_task_budget(tx, task, max))?,
-            (None, _) if limits != Budget::default() => {
-                context.session()?.request(|tx, _| requests::set_budget(tx, &limits))?;
-            }
-            _ => {}
+        let change = match &task {
+            Some(task) => self.max_usd.map(|max_usd| Request::SetTaskBudget(task.clone(), max_usd)),
+            None if limits != Budget::default() => Some(Request::SetBudget(limits)),
+            None => None,
+        };
+        if let Some(request) = change {
+            reply::send(context, request)?;
         }
         let (root, snapshot) = context.snapshot()?;
         let (state, now) = (snapshot.state(), clock::now());
@@ -63,12 +65,14 @@ impl Args {
             }
         };
         if self.json {
-            return print_json(&json!({"budget": meters, "usage_windows": windows})).map(|()| Exit::Fine);
+            return print_json(&json!({"budget": meters, "usage_windows": windows})).map(|()| Exit::Success);
         }
         let mut page = Page::default();
         page.line(&status::meters(&meters));
-        windows.iter().for_each(|window| _ = page.line(&window.text));
+        for window in &windows {
+            page.line(&window.text);
+        }
         page.print()?;
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }

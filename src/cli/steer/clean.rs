@@ -29,10 +29,11 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (root, snapshot) = context.snapshot()?;
-        let (cleaning, mut page) = (Cleaning::of(&root, snapshot.state())?, Page::default());
+        let cleaning = Cleaning::of(&root, snapshot.state())?;
+        let mut page = Page::default();
         if self.json {
             let leftovers = cleaning.remnants().map(|it| json!({"name": it.name, "merged": it.is_merged}));
-            return print_json(&json!({"leftovers": leftovers.collect::<Vec<_>>()})).map(|()| Exit::Fine);
+            return print_json(&json!({"leftovers": leftovers.collect::<Vec<_>>()})).map(|()| Exit::Success);
         }
         for remnant in cleaning.remnants() {
             page.whole_row(&[
@@ -49,6 +50,7 @@ impl Args {
         if unmerged > 0 && !self.yes && !confirm("Delete these, with their unmerged work?", "`--yes`")? {
             return declined("Nothing was deleted.");
         }
+        // The state may have changed while the person decided. Only what was listed, and is still left over, is deleted.
         let cleaning = Cleaning::of(&root, context.snapshot()?.1.state())?.within(&cleaning);
         say(&match (cleaning.remnants().count(), cleaning.carry_out()?) {
             (0, false) => "There is nothing to clean.".into(),

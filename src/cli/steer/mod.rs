@@ -1,9 +1,15 @@
-//! The commands with which a person changes the course of a goal.
+//! The commands with which a person changes a goal that is under way.
 
 pub mod add;
 pub mod answer;
 pub mod approve;
 pub mod budget;
+pub mod cancel;
 pub mod clean;
-pub mod controls;
+pub mod note;
+pub mod pause;
+pub mod reject;
+pub mod release;
 pub mod repair;
+pub mod resume;
+pub mod retry;

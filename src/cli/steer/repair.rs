@@ -35,6 +35,6 @@ impl Args {
                 ),
             })?;
         }
-        if repairs.is_empty() { say("Nothing needs repair.") } else { Ok(Exit::Fine) }
+        if repairs.is_empty() { say("Nothing needs repair.") } else { Ok(Exit::Success) }
     }
 }

@@ -37,13 +37,13 @@ pub fn account_of(client: SocketAddr, server: SocketAddr) -> Option<u32> {
 fn find_in(mut list: &[u8], client: SocketAddr, server: SocketAddr) -> Option<u32> {
     // The list opens with a header, which has a length and no kind.
     list = list.get(length_of(list)?..)?;
-    let mut is_the_clients = false;
+    let mut is_client_socket = false;
     loop {
         let (record, rest) = list.split_at_checked(length_of(list)?)?;
         match u32::from_ne_bytes(field(record, 4)?) {
-            XSO_INPCB => is_the_clients = ends_of(record) == Some((client, server)),
+            XSO_INPCB => is_client_socket = ends_of(record) == Some((client, server)),
             // A connection that has lost its socket has only zeros here, which would read as root.
-            XSO_SOCKET if is_the_clients && field(record, SOCKET_HANDLE)? != [0; 8] => {
+            XSO_SOCKET if is_client_socket && field(record, SOCKET_HANDLE)? != [0; 8] => {
                 return field(record, ACCOUNT).map(u32::from_ne_bytes);
             }
             _ => {}

@@ -1,6 +1,6 @@
 //! Draws a diagram for Graphviz.
 
-use super::{GATE_LEGEND, colours, label, one_line};
+use super::style::{GATE_LEGEND, colours, label, one_line};
 use crate::view::Diagram;
 
 const GOAL_CHARS: usize = 80;
@@ -26,7 +26,7 @@ pub fn draw(diagram: &Diagram) -> Vec<String> {
     lines
 }
 
-/// One table, so that the layout cannot scatter it. Only our own words go into its markup.
+/// The legend is one table, so that the layout cannot scatter it. Only our own words go into its markup.
 fn legend(diagram: &Diagram) -> String {
     let row = |fill: &str, text: &str| format!("<tr><td align=\"left\" bgcolor=\"{fill}\">{text}</td></tr>");
     let marks = diagram.marks_used().into_iter();

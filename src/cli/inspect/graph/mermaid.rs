@@ -1,6 +1,6 @@
 //! Draws a diagram as a Mermaid flowchart.
 
-use super::{GATE_LEGEND, colours, label};
+use super::style::{GATE_LEGEND, colours, label};
 use crate::view::Diagram;
 
 /// Mermaid's default `maxEdges` and `maxTextSize`.

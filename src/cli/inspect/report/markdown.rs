@@ -1,8 +1,8 @@
-//! Keeps other people's text as text in GitHub's Markdown.
+//! Escapes users' and agents' text for GitHub's Markdown.
 
 use crate::model::text::{excerpt, printable};
 
-/// One line, for use after markup of our own. What stands in a simple pair of backticks stays code.
+/// Escapes `text` as one line that follows our own markup. Text in a simple pair of backticks stays code.
 pub fn inline(text: &str, max_chars: usize) -> String {
     let line = printable(&excerpt(text, max_chars)).into_owned();
     let parts: Vec<&str> = line.split('`').collect();
@@ -31,7 +31,7 @@ pub fn code(text: &str, max_chars: usize) -> String {
     whole_code(&excerpt(text, max_chars))
 }
 
-/// For what will be copied, and so must keep its length and its spaces.
+/// A code span that is never shortened, for text that will be copied.
 pub fn whole_code(text: &str) -> String {
     let line = printable(text).replace('\n', " ");
     let longest_run = line.split(|c| c != '`').map(str::len).max().unwrap_or(0);
@@ -39,7 +39,7 @@ pub fn whole_code(text: &str) -> String {
     format!("{ticks}{pad}{line}{pad}{ticks}")
 }
 
-/// A bar ends a cell even inside code.
+/// A table row. `|` is escaped, since it ends a cell even inside a code span.
 pub fn row(cells: &[&str]) -> String {
     format!("| {} |", cells.iter().map(|cell| cell.replace('|', "\\|")).collect::<Vec<_>>().join(" | "))
 }

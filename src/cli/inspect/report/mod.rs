@@ -45,7 +45,7 @@ impl Args {
             writer.report(context, &report);
             writer.page.print()?;
         }
-        Ok(Exit::Fine)
+        Ok(Exit::Success)
     }
 }
 
@@ -94,7 +94,7 @@ impl Writer {
                 let commit = criterion.evidence.last().and_then(|proof| proof.commit.as_deref());
                 format!(
                     " ({}{})",
-                    proofs(&criterion.evidence),
+                    check_results(&criterion.evidence),
                     commit.map(|commit| format!(" on {}", short_commit(commit))).unwrap_or_default()
                 )
             };
@@ -141,7 +141,7 @@ impl Writer {
         self.page.blank().line(&format!("As of {}.", overview.as_of));
     }
 
-    /// Left out if it has no entries.
+    /// Adds a section, unless it has no entries.
     fn section(&mut self, heading: &str, opening: &str, entries: impl Iterator<Item = String>) {
         let mut entries = entries.peekable();
         if entries.peek().is_none() {
@@ -180,7 +180,7 @@ fn name(task: &TaskReport) -> String {
     code(task.id.as_str(), NAME_CHARS)
 }
 
-fn proofs(evidence: &[Proof]) -> String {
+fn check_results(evidence: &[Proof]) -> String {
     listed(
         evidence
             .iter()
@@ -193,7 +193,7 @@ fn task_row(task: &TaskReport) -> String {
         if task.title == task.id.as_str() { String::new() } else { format!(" {}", inline(&task.title, NAME_CHARS)) };
     let artifacts = (!task.artifacts.is_empty()).then(|| counted(task.artifacts.len(), "artifact"));
     let checked = match task.mark {
-        _ if !task.evidence.is_empty() => Some(proofs(&task.evidence)),
+        _ if !task.evidence.is_empty() => Some(check_results(&task.evidence)),
         _ if let Some(answer) = &task.answer => Some(format!("answered: {}", inline(answer, SENTENCE_CHARS))),
         Mark::Verified => Some("checked before this goal".into()),
         Mark::Unverified => Some("nothing checked it".into()),

@@ -1,4 +1,4 @@
-//! A report as text, JSON and JUnit XML.
+//! Prints a validation report as text, JSON and JUnit XML.
 
 use std::collections::BTreeSet;
 
@@ -16,8 +16,8 @@ fn label(severity: Severity) -> &'static str {
     }
 }
 
-/// `<file>: <message>`, as the standard's own validator prints it. There only the log's name carries a line.
-fn sentence(Finding { fault, .. }: &Finding) -> String {
+/// `<file>: <message>`, as the standard's own validator prints it. In that format only the log's name is followed by a line number.
+fn finding_text(Finding { fault, .. }: &Finding) -> String {
     let (file, message) = (fault.file.name(), &fault.message);
     match fault.line {
         Some(line) if fault.file.is_log() => format!("{file}:{line}: {message}"),
@@ -35,8 +35,8 @@ pub fn text(report: &ValidationReport) -> Page {
     let mut page = Page::default();
     for finding in report.findings.shown() {
         let style = if finding.severity == Severity::Failure { BAD.bold() } else { WARN };
-        let (sentence, rule) = (format!(" {} ", sentence(finding)), format!("[{}]", finding.rule.id()));
-        page.whole_row(&[(style, label(finding.severity)), (PLAIN, &sentence), (DIM, &rule)]);
+        let (finding_text, rule) = (format!(" {} ", finding_text(finding)), format!("[{}]", finding.rule.id()));
+        page.whole_row(&[(style, label(finding.severity)), (PLAIN, &finding_text), (DIM, &rule)]);
         page.whole_row(&[(COMMAND, "  hint: "), (PLAIN, &finding.fault.hint)]);
     }
     for line in report.findings.tallies().filter_map(|tally| left_out(&tally)) {
@@ -63,7 +63,7 @@ pub fn text(report: &ValidationReport) -> Page {
     page
 }
 
-pub fn trials(trials: &[FixtureResult]) -> Page {
+pub fn selftest(results: &[FixtureResult]) -> Page {
     let named = |rules: &BTreeSet<(Severity, Rule)>| {
         let names: Vec<String> = rules
             .iter()
@@ -75,8 +75,8 @@ pub fn trials(trials: &[FixtureResult]) -> Page {
         if names.is_empty() { "is clean".into() } else { names.join(", ") }
     };
     let mut page = Page::default();
-    for trial @ FixtureResult { folder, expected, found } in trials {
-        if trial.passed() {
+    for result @ FixtureResult { folder, expected, found } in results {
+        if result.passed() {
             page.whole_row(&[(GOOD, "ok   "), (PLAIN, &format!(" {folder} {}", named(found)))]);
         } else {
             let what =
@@ -84,9 +84,9 @@ pub fn trials(trials: &[FixtureResult]) -> Page {
             page.whole_row(&[(BAD.bold(), "FAIL:"), (PLAIN, &what)]);
         }
     }
-    let passed = trials.iter().filter(|trial| trial.passed()).count();
-    let (style, verdict) = if passed == trials.len() { (GOOD, "OK") } else { (BAD, "SELFTEST FAILED") };
-    let summary = format!(": {passed} of {} got the expected verdict", counted(trials.len(), "fixture"));
+    let passed = results.iter().filter(|result| result.passed()).count();
+    let (style, verdict) = if passed == results.len() { (GOOD, "OK") } else { (BAD, "SELFTEST FAILED") };
+    let summary = format!(": {passed} of {} got the expected verdict", counted(results.len(), "fixture"));
     page.whole_row(&[(style.bold(), verdict), (PLAIN, &summary)]);
     page
 }
@@ -106,7 +106,7 @@ pub fn json(report: &ValidationReport) -> Value {
     })
 }
 
-/// One test case a rule. Warnings are its output.
+/// Each rule is one test case, and its warnings are that case's output.
 pub fn junit(report: &ValidationReport) -> Page {
     let (shown, tallies) = (report.findings.shown(), report.findings.tallies().collect::<Vec<_>>());
     let failed = tallies.iter().filter(|tally| tally.severity == Severity::Failure).count();
@@ -119,17 +119,19 @@ pub fn junit(report: &ValidationReport) -> Page {
         for tally in tallies.iter().rev().filter(|tally| tally.rule == *rule) {
             let findings: Vec<_> =
                 shown.iter().filter(|found| (found.rule, found.severity) == (*rule, tally.severity)).collect();
-            let first = findings.first().map(|first| escaped(&sentence(first))).unwrap_or_default();
+            let first = findings.first().map(|first| escaped(&finding_text(first))).unwrap_or_default();
             let (opening, closing) = match tally.severity {
                 Severity::Failure => (format!(r#"<failure type="{}" message="{first}">"#, rule.id()), "</failure>"),
                 Severity::Warning => ("<system-out>".into(), "</system-out>"),
             };
             page.line(&format!("      {opening}"));
             for finding in findings {
-                page.line(&escaped(&format!("{} {}", label(finding.severity), sentence(finding))));
+                page.line(&escaped(&format!("{} {}", label(finding.severity), finding_text(finding))));
                 page.line(&escaped(&format!("  hint: {}", finding.fault.hint)));
             }
-            left_out(tally).map(|line| page.line(&line));
+            if let Some(line) = left_out(tally) {
+                page.line(&line);
+            }
             page.line(&format!("      {closing}"));
         }
         page.line("    </testcase>");
@@ -138,7 +140,7 @@ pub fn junit(report: &ValidationReport) -> Page {
     page
 }
 
-/// The page spells out the control characters, which XML cannot hold either.
+/// Escapes text for XML. Control characters, which XML also forbids, are escaped by `Page`.
 fn escaped(text: &str) -> String {
     let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;");
     text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")

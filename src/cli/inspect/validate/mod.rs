@@ -78,8 +78,8 @@ fn time(text: &str) -> Result<Timestamp, &'static str> {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         if self.selftest {
-            let trials = selftest::run().context("cannot write the fixtures to a temporary folder")?;
-            return verdict(formats::trials(&trials).print(), trials.iter().all(FixtureResult::passed));
+            let results = selftest::run().context("cannot write the fixtures to a temporary folder")?;
+            return exit_code(formats::selftest(&results).print(), results.iter().all(FixtureResult::passed));
         }
         let dir = match self.state_folder(context) {
             Ok(dir) => dir,
@@ -92,7 +92,7 @@ impl Args {
             Format::Json => page::print_json_text(&format!("{:#}", formats::json(&report))),
             Format::Junit => formats::junit(&report).print(),
         };
-        verdict(printed, report.conforms())
+        exit_code(printed, report.conforms())
     }
 
     fn state_folder(&self, context: &Context) -> Result<PathBuf> {
@@ -111,10 +111,10 @@ impl Args {
 }
 
 /// A reader that stops early, as `head` does, must not turn a failure into a pass.
-fn verdict(printed: io::Result<()>, passed: bool) -> Result<Exit> {
+fn exit_code(printed: io::Result<()>, passed: bool) -> Result<Exit> {
     match printed {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(if passed { Exit::Fine } else { Exit::Error }),
+        _ => Ok(if passed { Exit::Success } else { Exit::Error }),
     }
 }
 

@@ -1,9 +1,9 @@
-//! Whether each agent will be able to work, and to be seen working. Nothing here spends.
+//! Checks that each agent is installed and logged in, and that aos can read its output. No model is called.
 
 use std::collections::BTreeSet;
 
-use super::Findings;
-use super::Level::{Problem, Warning};
+use super::findings::Findings;
+use super::findings::Level::{Problem, Warning};
 use crate::engine;
 use crate::host::agents::{self, Installed};
 use crate::model::{Config, Driver, Runtime, State};
@@ -12,33 +12,34 @@ use crate::view::inherited_keys;
 
 const AREA: &str = "agents";
 
-/// Those that run on this machine.
-pub fn cast(state: Option<&State>, config: &Config) -> Vec<(&'static str, Driver)> {
+/// Each role, such as worker or planner, with the driver that runs it on this machine.
+pub fn local_drivers(state: Option<&State>, config: &Config) -> Vec<(&'static str, Driver)> {
     let mut bare = State::default();
-    (bare.config, bare.agents) = (config.clone(), state.map(|state| state.agents.clone()).unwrap_or_default());
+    bare.config = config.clone();
+    bare.agents = state.map(|state| state.agents.clone()).unwrap_or_default();
     engine::drivers_by_role(&bare)
         .into_iter()
-        .filter(|(part, driver)| !engine::runs_only_in_pods(&bare, part, driver))
+        .filter(|(role, driver)| !engine::runs_only_in_pods(&bare, role, driver))
         .collect()
 }
 
 pub fn check(findings: &mut Findings, state: Option<&State>, config: &Config) {
-    let cast = cast(state, config);
-    let runtimes: BTreeSet<Runtime> = cast.iter().filter_map(|(_, driver)| driver.runtime()).collect();
+    let drivers = local_drivers(state, config);
+    let runtimes: BTreeSet<Runtime> = drivers.iter().filter_map(|(_, driver)| driver.runtime()).collect();
     for (runtime, probe) in agents::probe(&Vec::from_iter(runtimes)) {
         match probe {
             Ok(installed) => check_runtime(findings, runtime, &installed),
-            // One that is not on PATH is listed with the other commands.
+            // A CLI that is not on PATH is reported by the check of commands.
             Err(error) if error.is::<std::io::Error>() => {}
             Err(error) => findings.error(Problem, AREA, &error, &format!("install {runtime} again")),
         }
     }
     for (runtime, provider_error) in state.into_iter().flat_map(|state| &state.cooldowns) {
-        let fix = format!("{} tries it again now", findings.typed("aos resume"));
+        let fix = format!("{} tries it again now", findings.suggest("aos resume"));
         findings.add(Warning, AREA, engine::describe_cooldown(*runtime, provider_error), fix);
     }
     let commands: BTreeSet<String> =
-        cast.iter().filter(|(_, driver)| driver.cli().is_none()).map(|(_, driver)| driver.to_string()).collect();
+        drivers.iter().filter(|(_, driver)| driver.cli().is_none()).map(|(_, driver)| driver.to_string()).collect();
     commands.iter().for_each(|command| check_command(findings, command));
 }
 
@@ -59,16 +60,16 @@ fn check_runtime(findings: &mut Findings, runtime: Runtime, installed: &Installe
             findings.add(Problem, AREA, format!("{name} is not logged in"), format!("`{}`", traits.login_command))
         }
     }
-    point_out_key(findings, runtime);
+    warn_of_api_key(findings, runtime);
 }
 
-fn point_out_key(findings: &mut Findings, runtime: Runtime) {
+fn warn_of_api_key(findings: &mut Findings, runtime: Runtime) {
     if let Some(caution) = inherited_keys(runtime) {
         findings.add(Warning, AREA, format!("{runtime}: {caution}"), "unset it, if you mean to use a subscription");
     }
 }
 
-/// A CLI that is run as a shell command gets none of what its runtime would give it.
+/// Warns of a known agent CLI that is run as a shell command, since aos then cannot read its output.
 fn check_command(findings: &mut Findings, command: &str) {
     let words = shlex::split(command).unwrap_or_default();
     let names = |runtime: &Runtime| words.iter().any(|word| word.rsplit('/').next() == Some(&runtime.to_string()));
@@ -79,7 +80,7 @@ fn check_command(findings: &mut Findings, command: &str) {
     } else {
         "is not read by aos, so neither its spend nor its limits are known"
     };
-    let fix = format!("{} in its place", findings.typed(&format!("aos init --runtime {runtime}")));
+    let fix = format!("{} in its place", findings.suggest(&format!("aos init --runtime {runtime}")));
     findings.add(Warning, AREA, format!("{runtime}, run as a shell command, {flaw}"), fix);
-    point_out_key(findings, runtime);
+    warn_of_api_key(findings, runtime);
 }

@@ -1,7 +1,7 @@
-//! Whether attempts will run in the cluster.
+//! Checks that attempts can run in the Kubernetes cluster.
 
-use super::Findings;
-use super::Level::{Problem, Warning};
+use super::findings::Findings;
+use super::findings::Level::{Problem, Warning};
 use crate::job::cluster::{self, Access};
 use crate::model::text::listed;
 use crate::model::{Config, State};
@@ -21,16 +21,16 @@ pub fn check(findings: &mut Findings, root: &Root, state: Option<&State>, config
     match remote {
         Ok(()) => findings
             .ok(AREA, format!("this machine may push to {}; only a job can show that pods may", settings.remote)),
-        Err(error) => findings.error(Problem, AREA, &error, "mend `remote`, or your login to it"),
+        Err(error) => findings.error(Problem, AREA, &error, "fix `remote`, or your login to it"),
     }
-    let strangers: Vec<_> =
+    let unknown: Vec<_> =
         settings.agents.iter().filter(|id| state.is_some_and(|state| !state.agents.contains_key(*id))).collect();
-    if !strangers.is_empty() {
+    if !unknown.is_empty() {
         findings.add(
             Warning,
             AREA,
-            format!("the goal has no agent {}", listed(strangers)),
-            "mend `agents` in `kubernetes`",
+            format!("the goal has no agent {}", listed(unknown)),
+            "fix `agents` in `kubernetes`",
         );
     }
     if !config.isolation.copy.is_empty() {

@@ -1,6 +1,6 @@
-//! Whether worktrees and the sandbox will work here.
+//! Checks that worktrees and the sandbox will work here.
 
-use super::{Findings, Level};
+use super::findings::{Findings, Level};
 use crate::job;
 use crate::model::{Config, GoalId, Workspace};
 use crate::store::Root;
@@ -14,7 +14,7 @@ pub fn check(findings: &mut Findings, root: &Root, config: &Config) {
         match worktrees.and_then(|worktrees| worktrees.check_usable().map(|()| worktrees.storage_folder)) {
             Ok(home) => findings.ok("worktrees", format!("they go in {}", home.display())),
             Err(error) => {
-                findings.error(Level::Problem, "worktrees", &error, "mend that, or set `workspace` to \"shared\"")
+                findings.error(Level::Problem, "worktrees", &error, "fix that, or set `workspace` to \"shared\"")
             }
         }
     }

@@ -1,10 +1,11 @@
-//! The machine: its disk, the service, sleep, the desktop and the collector.
+//! Checks the machine: free disk space, the service, sleep, notifications and the trace collector.
 
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
-use super::Level::{Problem, Warning};
-use super::{Findings, commands};
+use super::commands;
+use super::findings::Findings;
+use super::findings::Level::{Problem, Warning};
 use crate::heartbeat::export_trouble;
 use crate::host::otlp::Setup;
 use crate::host::service::{Manager, Service, secrets};
@@ -13,23 +14,23 @@ use crate::model::Config;
 use crate::model::text::{grouped, shell_word};
 use crate::store::Root;
 
-/// A few jobs' output, at its cap.
-const LEAST_FREE_MIB: u64 = 64;
-const COMFORTABLE_FREE_MIB: u64 = 1024;
-const LONGEST_ANSWER: Duration = Duration::from_secs(10);
+/// This is room for the largest logs of a few jobs.
+const MIN_FREE_MIB: u64 = 64;
+const LOW_FREE_MIB: u64 = 1024;
+const PROGRAM_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn disk(findings: &mut Findings, root: &Root) {
     let fix = format!("free some space; the output of old jobs is in {}", root.shown(&root.jobs()));
     match rustix::fs::statvfs(root.dir()).map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >> 20) {
         Err(error) => findings.add(Warning, "disk", format!("cannot tell what is free: {error}"), "look with `df -h`"),
-        Ok(mib @ ..LEAST_FREE_MIB) => findings.add(Problem, "disk", format!("only {mib} MiB free"), fix),
-        Ok(mib @ ..COMFORTABLE_FREE_MIB) => findings.add(Warning, "disk", format!("only {mib} MiB free"), fix),
+        Ok(mib @ ..MIN_FREE_MIB) => findings.add(Problem, "disk", format!("only {mib} MiB free"), fix),
+        Ok(mib @ ..LOW_FREE_MIB) => findings.add(Warning, "disk", format!("only {mib} MiB free"), fix),
         Ok(mib) => findings.ok("disk", format!("{} GiB free", grouped(mib >> 10))),
     }
 }
 
 pub fn service(findings: &mut Findings, service: &Service) {
-    let (install, name) = (findings.typed("aos service install"), &service.name);
+    let (install, name) = (findings.suggest("aos service install"), &service.name);
     if !service.is_installed() {
         return findings.ok("service", format!("none; {install} adds one"));
     }
@@ -58,7 +59,7 @@ pub fn service(findings: &mut Findings, service: &Service) {
     }
     let file = service.secrets_file();
     if let Err(faults) = secrets::read(&file) {
-        findings.error(Problem, "service", &faults.into(), "mend the file");
+        findings.error(Problem, "service", &faults.into(), "fix the file");
     }
     if file.metadata().is_ok_and(|file| file.permissions().mode() & 0o077 != 0) {
         let fix = format!("`chmod 600 {}`", shell_word(&file.to_string_lossy()));
@@ -67,7 +68,7 @@ pub fn service(findings: &mut Findings, service: &Service) {
 }
 
 pub fn sleep(findings: &mut Findings, config: &Config) {
-    match config.keep_awake.then(|| program::run(&mut awake::command(), b"", LONGEST_ANSWER)) {
+    match config.keep_awake.then(|| program::run(&mut awake::command(), b"", PROGRAM_TIMEOUT)) {
         None => findings.ok("sleep", "`keep_awake` is off, so the machine may sleep during work"),
         Some(Ok(_)) => findings.ok("sleep", format!("{} keeps the machine awake during work", awake::PROGRAM)),
         Some(Err(error)) => findings.add(
@@ -95,7 +96,7 @@ pub fn notices(findings: &mut Findings, root: &Root, config: &Config) {
     }
 }
 
-/// It says nothing to those who set no collector, and sends nothing.
+/// Reports nothing if no collector is set. It sends no span.
 pub fn traces(findings: &mut Findings, root: &Root, service: &Service) {
     let Setup { collector, warnings } =
         if service.is_installed() { service.tracing() } else { Setup::from_environment() };
@@ -104,7 +105,7 @@ pub fn traces(findings: &mut Findings, root: &Root, service: &Service) {
             Warning,
             "traces",
             warning,
-            "mend the variable, and start the heartbeat or install the service again",
+            "fix the variable, and start the heartbeat or install the service again",
         );
     }
     let Some(collector) = collector else { return };

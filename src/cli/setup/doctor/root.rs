@@ -1,13 +1,12 @@
-//! The root's own files: the log, the JSON files, the config and the heartbeat.
+//! Checks the root's own files: the log, the JSON files, the config and the heartbeat.
 
 use rustix::fs::{Access, access};
 
-use super::Findings;
-use super::Level::{Problem, Warning};
+use super::findings::Findings;
+use super::findings::Level::{Problem, Warning};
 use crate::model::text::{counted, shell_word, span_of_seconds};
 use crate::model::{BeatStatus, Config, InputFile, Liveness, State};
-use crate::store::source::{BadInput, Source};
-use crate::store::{Replay, Root, Snapshot, clock};
+use crate::store::{Replay, Root, Snapshot, clock, read_config_file};
 use crate::view::Overview;
 
 pub fn state(findings: &mut Findings, root: &Root) -> Option<Snapshot> {
@@ -17,7 +16,7 @@ pub fn state(findings: &mut Findings, root: &Root) -> Option<Snapshot> {
         let fix = format!("`chown -R $USER {0} && chmod -R u+w {0}`", shell_word(&dir));
         findings.add(Problem, "root", format!("you cannot write to {}", path.display()), fix);
     }
-    let repair = findings.typed("aos repair");
+    let repair = findings.suggest("aos repair");
     let loaded = Replay::audit(root).and_then(|()| Snapshot::load(root));
     let snapshot = loaded.map_err(|error| findings.error(Problem, "root", &error, &repair)).ok()?;
     let state = snapshot.state();
@@ -26,31 +25,26 @@ pub fn state(findings: &mut Findings, root: &Root) -> Option<Snapshot> {
         let status = if state.paused && !state.has_ended() { "paused".into() } else { state.goal.status.to_string() };
         findings.ok("root", format!("{dir}: the goal is {status}, with {tasks} and {events}"));
     } else {
-        findings.add(Warning, "root", format!("{dir} has no goal yet"), findings.typed("aos run plan.toml"));
+        findings.add(Warning, "root", format!("{dir} has no goal yet"), findings.suggest("aos run plan.toml"));
     }
     let faults = state.refused_files.iter().filter(|(file, _)| **file != InputFile::Config);
     for error in faults.flat_map(|(_, fault)| &fault.errors) {
-        findings.add(Problem, "root", error, format!("mend the file, or set it aside with {repair}"));
+        findings.add(Problem, "root", error, format!("fix the file, or set it aside with {repair}"));
     }
     Some(snapshot)
 }
 
-/// Returns the config in force. The file is read here too, since a root with no goal has not taken it in.
+/// Returns the config in force. The file is read here too, since a root with no goal has not recorded it yet.
 pub fn config(findings: &mut Findings, root: &Root, state: Option<&State>) -> Config {
     let path = root.input(InputFile::Config);
     let name = root.shown(&path);
-    let read = || -> Result<Config, BadInput> {
-        let (source, mut problems) = (Source::read(&path, &name)?, Vec::new());
-        let config = Config::read(source.json()?, &mut problems);
-        if problems.is_empty() { Ok(config) } else { Err(source.report_json(problems)) }
-    };
-    let saved = match path.exists().then(read) {
+    let saved = match path.exists().then(|| read_config_file(root)) {
         None => {
-            findings.ok("config", format!("there is no {name}, so the defaults hold"));
+            findings.ok("config", format!("there is no {name}, so the defaults apply"));
             None
         }
         Some(Err(faults)) => {
-            findings.error(Problem, "config", &faults.into(), "mend the file");
+            findings.error(Problem, "config", &faults.into(), "fix the file");
             None
         }
         Some(Ok(config)) => {
@@ -60,7 +54,7 @@ pub fn config(findings: &mut Findings, root: &Root, state: Option<&State>) -> Co
         }
     };
     if state.is_some_and(|state| !state.pending_edits.is_empty()) {
-        let fix = findings.typed("aos approve --edits");
+        let fix = findings.suggest("aos approve --edits");
         findings.add(Warning, "config", "an edit waits for you, and is not in force", fix);
     }
     state.map(|state| state.config.clone()).or(saved).unwrap_or_default()
@@ -68,14 +62,14 @@ pub fn config(findings: &mut Findings, root: &Root, state: Option<&State>) -> Co
 
 pub fn heartbeat(findings: &mut Findings, root: &Root, snapshot: Option<&Snapshot>) {
     let Some(snapshot) = snapshot.filter(|snapshot| snapshot.state().has_goal()) else { return };
-    let pulse = Overview::of(root, snapshot.state(), snapshot.beat.as_ref(), clock::now()).heartbeat;
-    let age = span_of_seconds(pulse.age_s.unwrap_or(0.0).round());
-    let start = format!("{}, or {}", findings.typed("aos run"), findings.typed("aos service install"));
+    let beat = Overview::of(root, snapshot.state(), snapshot.beat.as_ref(), clock::now()).heartbeat;
+    let age = span_of_seconds(beat.age_s.unwrap_or(0.0).round());
+    let start = format!("{}, or {}", findings.suggest("aos run"), findings.suggest("aos service install"));
     let mut add = |level, text: String, fix: String| findings.add(level, "heartbeat", text, fix);
-    match (pulse.status, pulse.liveness, pulse.pid, &pulse.last_error) {
+    match (beat.status, beat.liveness, beat.pid, &beat.last_error) {
         _ if snapshot.state().has_ended() => findings.ok("heartbeat", "not needed, since the goal has ended"),
         (_, _, Some(_), Some(error)) => {
-            add(Problem, format!("its last tick failed: {error}"), "mend that, and it goes on by itself".into());
+            add(Problem, format!("its last tick failed: {error}"), "fix that, and it goes on by itself".into());
         }
         (BeatStatus::Stopped, ..) => add(Warning, "not running, and the goal is unfinished".into(), start),
         (_, Liveness::Alive, ..) => findings.ok("heartbeat", format!("alive; its last tick was {age} ago")),

@@ -11,11 +11,11 @@ use crate::store::ErrorReport;
 
 const MAX_REJECTION_BYTES: usize = 64 << 10;
 
-pub struct Failure(pub StatusCode, pub String);
+pub struct ApiError(pub StatusCode, pub String);
 
-pub type Answer<T = Response> = Result<T, Failure>;
+pub type ApiResult<T = Response> = Result<T, ApiError>;
 
-impl Failure {
+impl ApiError {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
         Self(status, message.into())
     }
@@ -29,20 +29,20 @@ impl Failure {
     }
 }
 
-impl From<anyhow::Error> for Failure {
+impl From<anyhow::Error> for ApiError {
     fn from(error: anyhow::Error) -> Self {
         let status = if error.is::<Refusal>() { StatusCode::CONFLICT } else { StatusCode::INTERNAL_SERVER_ERROR };
         Self::of(status, error)
     }
 }
 
-impl IntoResponse for Failure {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         (self.0, Json(json!({"error": self.1}))).into_response()
     }
 }
 
-/// Gives the framework's own refusals, which are plain text or empty, the same shape.
+/// Converts axum's own rejections, which are plain text or empty, to the same JSON shape.
 pub async fn as_json(response: Response) -> Response {
     let (status, json) = (response.status(), HeaderValue::from_static("application/json"));
     if !status.is_client_error() || response.headers().get(CONTENT_TYPE) == Some(&json) {
@@ -50,10 +50,10 @@ pub async fn as_json(response: Response) -> Response {
     }
     let text = axum::body::to_bytes(response.into_body(), MAX_REJECTION_BYTES).await.unwrap_or_default();
     let message = if text.is_empty() { status.canonical_reason().unwrap_or_default().as_bytes() } else { &text };
-    Failure::new(status, String::from_utf8_lossy(message)).into_response()
+    ApiError::new(status, String::from_utf8_lossy(message)).into_response()
 }
 
-/// Runs `work` where it may wait for files. A panic there fails only this request.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Answer<T> + Send + 'static) -> Answer<T> {
+/// Runs `work` on a thread that may block. A panic there fails only this request.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> ApiResult<T> + Send + 'static) -> ApiResult<T> {
     tokio::task::spawn_blocking(work).await.map_err(anyhow::Error::from)?
 }

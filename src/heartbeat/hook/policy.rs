@@ -1,4 +1,4 @@
-//! The part of `aos hook` that works only inside a job: it joins the watchdog's rules to the job's files.
+//! What the hook decides inside a job: it denies writes outside the task's scope, and stops an agent that is in a loop.
 
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
@@ -14,7 +14,7 @@ use crate::runtime;
 use crate::secrets::Secrets;
 use crate::store::{Replay, Root, files};
 
-/// Some two thousand calls.
+/// This is enough for about two thousand recent tool calls.
 const TRIES_READ_BYTES: usize = 256 << 10;
 
 pub struct HookPolicy {
@@ -25,7 +25,7 @@ pub struct HookPolicy {
 pub struct HookDecision {
     pub denial: Option<String>,
     stop: Option<LoopReport>,
-    /// Answers a question that Claude Code would have put to a person.
+    /// Grants a permission that Claude Code would otherwise ask a person for.
     is_granted: bool,
 }
 
@@ -35,7 +35,7 @@ fn variable(name: &str) -> Option<String> {
 
 impl HookPolicy {
     pub fn of_this_job() -> Option<Self> {
-        // The rules below need the job's other variables too, so its ancestors are of no use here.
+        // The rules need the job's other environment variables too, so finding the job by its parent processes would not do.
         let (job, root) = (variable("AOS_JOB")?, Root::at(Path::new(&variable("AOS_ROOT")?)).ok()?);
         Some(Self { job: JobFiles::new(&root, &job.into()) })
     }
@@ -48,8 +48,8 @@ impl HookPolicy {
         Attempt { job: self.job.id.clone(), task: variable("AOS_TASK_ID").map(TaskId::from) }
     }
 
-    pub fn judge(&self, payload: &Payload) -> HookDecision {
-        // Claude Code takes no "stop" from a failed call, but it does here, before it asks the model again.
+    pub fn decide(&self, payload: &Payload) -> HookDecision {
+        // Claude Code ignores "stop" after a failed call, but obeys it at this event, before it calls the model again.
         if payload.event == Event::PostToolBatch {
             return HookDecision { stop: self.job.blocker(), ..HookDecision::default() };
         }
@@ -61,7 +61,7 @@ impl HookPolicy {
             .and_then(|file| self.bounds()?.objection(&Path::new(&payload.text("cwd").unwrap_or_default()).join(file)));
         let failed = payload.event == Event::PostToolUseFailure && !payload.is_interrupt();
         let error = denial.clone().or_else(|| failed.then(|| payload.text("error").unwrap_or_default()));
-        HookDecision { stop: self.look_for_a_loop(payload, error.as_deref()), denial, is_granted: false }
+        HookDecision { stop: self.detect_loop(payload, error.as_deref()), denial, is_granted: false }
     }
 
     /// An agent with full access could write the same file with a command, so this gives it no more power.
@@ -79,12 +79,12 @@ impl HookPolicy {
         })
     }
 
-    fn look_for_a_loop(&self, payload: &Payload, error: Option<&str>) -> Option<LoopReport> {
-        let this = Try::of(payload, error)?;
-        let tries = self.note(&this)?;
+    fn detect_loop(&self, payload: &Payload, error: Option<&str>) -> Option<LoopReport> {
+        let call = Try::of(payload, error)?;
+        let tries = self.record_call(&call)?;
         let (error, lines) = (error?, job::read_tail(&tries, TRIES_READ_BYTES));
         let all: Vec<Try> = lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-        let repeats = Some(this.repeats(&all)).filter(|repeats| repeats.unchanged.max(repeats.same_error) > 1)?;
+        let repeats = Some(call.repeats(&all)).filter(|repeats| repeats.unchanged.max(repeats.same_error) > 1)?;
         // The log has the limits that are in force. The config file may hold an agent's edit that waits for approval.
         let state = Replay::open(&self.job.root).map(|replay| replay.state).unwrap_or_default();
         let blocker =
@@ -92,8 +92,9 @@ impl HookPolicy {
         self.job.report_blocker(&blocker).ok().map(|()| blocker)
     }
 
-    /// Returns the file that has the job's calls. A sandbox keeps us from the job's folder, and has its own for temporary files.
-    fn note(&self, call: &Try) -> Option<PathBuf> {
+    /// Appends to the job's list of tool calls, and returns that file. Inside a sandbox the job's folder is not writable, so
+    /// the list goes to the sandbox's temporary folder.
+    fn record_call(&self, call: &Try) -> Option<PathBuf> {
         let line = format!("{}\n", serde_json::to_string(call).ok()?);
         let add = |path: PathBuf| {
             let mut file =
@@ -107,8 +108,9 @@ impl HookPolicy {
 }
 
 impl HookDecision {
-    /// With no objection there is usually none, since an "allow" would grant what Claude Code's own rules refuse.
-    pub fn answer(&self) -> Option<Value> {
+    /// The output for Claude Code. A call with no objection gets none, since "allow" would grant what
+    /// Claude Code's own rules refuse.
+    pub fn to_json(&self) -> Option<Value> {
         let mut answer = Value::Null;
         if let Some(reason) = &self.denial {
             answer["hookSpecificOutput"] = json!({"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason});

@@ -1,0 +1,27 @@
+//! `aos ask`.
+
+use anyhow::Result;
+
+use super::flags::LeaseFlags;
+use crate::cli::{Context, Exit, reply};
+use crate::heartbeat::Request;
+
+/// For agents: ask the person what only they can decide. The task is parked, at no cost in attempts
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  aos ask 'Do coupons stack?' --recommended 'No: one coupon an order'")]
+pub struct Args {
+    /// With all that the person needs in order to decide
+    question: String,
+    /// The answer that you would give
+    #[arg(long, value_name = "ANSWER")]
+    recommended: String,
+    #[command(flatten)]
+    claim: LeaseFlags,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let Self { question, recommended, claim } = self;
+        reply::send(context, Request::Ask { lease: claim.lease(), question, recommended })
+    }
+}

@@ -1,0 +1,138 @@
+//! Carries out a request for a command, and prints the reply.
+
+use anyhow::Result;
+
+use super::page::{BOLD, COMMAND, DIM, PLAIN, Page, print_json, say, warn};
+use super::{Context, Exit};
+use crate::heartbeat::{self, Claim, Reply, Request, SubmitResult};
+use crate::job::Permission;
+use crate::model::text::{counted, listed, shell_word, span_of_seconds};
+use crate::model::{Gate, Remedy, TaskStatus};
+use crate::store::{Root, lock};
+
+pub fn send(context: &Context, request: Request) -> Result<Exit> {
+    print(context, request.carry_out(&context.root()?)?)
+}
+
+/// Like `send`, but a claim or the result of a submission is printed as JSON.
+pub fn send_for_json(context: &Context, request: Request) -> Result<Exit> {
+    match request.carry_out(&context.root()?)? {
+        Reply::Claimed(claim) => print_json(&claim).map(|()| Exit::Success),
+        Reply::Submitted(result) => print_json(&result).map(|()| exit_after(&result)),
+        reply => print(context, reply),
+    }
+}
+
+fn print(context: &Context, reply: Reply) -> Result<Exit> {
+    let announce = |text: &str| say_and_check_heartbeat(context, text);
+    match reply {
+        Reply::TaskAdded(task) => say(task.as_str()),
+        Reply::Retried { task, checks_only, is_new_goal, branch } => {
+            let mut text = format!("{task} will {}.", if checks_only { "have its checks run" } else { "run again" });
+            if is_new_goal {
+                let branch = branch.map(|branch| format!(", on {branch}")).unwrap_or_default();
+                text += &format!(" The goal had ended, so a new one goes on from its work and its spend{branch}.");
+            }
+            announce(&text)
+        }
+        Reply::HeldReleased(tasks) => announce(&format!("Released {}.", listed(tasks))),
+        Reply::Cancelled { task, warnings } => {
+            warnings.iter().for_each(|warning| warn(warning));
+            say(&task.map_or("The goal is cancelled.".into(), |task| format!("{task} is cancelled.")))
+        }
+        Reply::HeldCancelled(tasks) => {
+            announce(&format!("Cancelled {}: {}.", counted(tasks.len(), "task"), listed(&tasks)))
+        }
+        Reply::Paused { changed } => {
+            let opening = if changed { "Paused" } else { "It was paused already" };
+            say(&format!("{opening}. `{}` goes on.", context.suggest(Remedy::Resume)))
+        }
+        Reply::Resumed { was_paused, blocked_reason: Some(reason), .. } => {
+            let opening = if was_paused { "Resumed, but the goal is blocked" } else { "The goal is still blocked" };
+            say(&format!("{opening}: {reason}"))?;
+            Ok(Exit::NeedsPerson)
+        }
+        Reply::Resumed { changed, .. } => announce(if changed { "Resumed." } else { "It was not paused." }),
+        // `aos budget` and `aos answer` go on to print their own summaries.
+        Reply::BudgetSet | Reply::Answered(_) => Ok(Exit::Success),
+        Reply::Noted => say("Noted."),
+        Reply::NotePinned(note) => say(&format!("Pinned, as note {note}.")),
+        Reply::NoteUnpinned => say("Unpinned."),
+        Reply::Approved { task, gate, is_done } => announce(&match gate {
+            Gate::Before => format!("{task} may start."),
+            Gate::After if is_done => format!("{task} is approved, and done."),
+            Gate::After => {
+                format!("{task} is approved. The tip or its files have changed, so its checks run again first.")
+            }
+        }),
+        Reply::PlanApproved => announce("The tasks are added."),
+        Reply::EditsApproved => say("The edits are in force."),
+        Reply::Rejected { task, is_out_of_attempts: true } => {
+            let retry = context.suggest(Remedy::Retry(task.clone()));
+            say(&format!("{task} is rejected. `{retry}` gives it another attempt."))
+        }
+        Reply::Rejected { task, .. } => {
+            announce(&format!("{task} is rejected, and its next attempt will be told why."))
+        }
+        Reply::PlanRejected => announce("The plan is dropped."),
+        Reply::EditsRejected { config_kept_as } => {
+            let kept = config_kept_as.map(|path| format!(" The edited config is kept as {}.", path.display()));
+            say(&format!("The edits are dropped.{}", kept.unwrap_or_default()))
+        }
+        Reply::Claimed(claim) => {
+            claim_page(&context.root()?, claim).print()?;
+            Ok(Exit::Success)
+        }
+        Reply::ProgressRecorded(Permission::MayGoOn) => Ok(Exit::Success),
+        Reply::ProgressRecorded(Permission::MustStop) => {
+            warn("this attempt's allowance is used up; stop working");
+            Ok(Exit::NeedsPerson)
+        }
+        Reply::Submitted(result) => {
+            let mut page = Page::default();
+            page.whole_row(&[(BOLD, result.task.as_str()), (PLAIN, " "), (PLAIN, &result.text)]);
+            page.quote("  │ ", result.output.as_deref().unwrap_or_default()).print()?;
+            Ok(exit_after(&result))
+        }
+        Reply::ClaimReleased(task) => say(&format!("{task} is free again. Its work so far is kept.")),
+        Reply::Asked => say(heartbeat::ASKED),
+    }
+}
+
+/// Prints `text`. If the goal is unfinished and no heartbeat is running, it adds how to start one.
+pub fn say_and_check_heartbeat(context: &Context, text: &str) -> Result<Exit> {
+    let (root, snapshot) = context.snapshot()?;
+    if lock::heartbeat_is_running(&root) || snapshot.state().has_ended() {
+        return say(text);
+    }
+    say(&format!("{text} No heartbeat is running: start one with `{}`.", context.suggest(Remedy::Run)))
+}
+
+fn exit_after(result: &SubmitResult) -> Exit {
+    match result.status {
+        TaskStatus::Done => Exit::Success,
+        TaskStatus::Failed | TaskStatus::Cancelled => Exit::FailedOrCancelled,
+        _ => Exit::NeedsPerson,
+    }
+}
+
+fn claim_page(root: &Root, claim: Claim) -> Page {
+    let mut page = Page::default();
+    page.quote("", &claim.brief.unwrap_or_default()).blank();
+    page.row(&[(BOLD, &format!("{} is yours, with lease {}.", claim.task, claim.lease))]);
+    page.line(&format!("Work in {}", claim.folder.unwrap_or_default().display()));
+    let (silence, most) = (span_of_seconds(claim.lease_s), span_of_seconds(claim.timeout_s));
+    page.line(&format!("The lease runs out after {silence} without a report, and after {most} at the latest."));
+    // A worktree lies outside the project, where nothing would find the root.
+    let aos = format!("aos --root {}", shell_word(&root.dir().to_string_lossy()));
+    let flags = format!("--task={} --lease {}", shell_word(claim.task.as_str()), claim.lease);
+    for (label, verb, rest) in [
+        ("Report     ", "progress", " 'WHAT YOU ARE DOING'"),
+        ("Hand in    ", "submit", " 'SUMMARY'"),
+        ("Ask        ", "ask", " 'QUESTION' --recommended 'ANSWER'"),
+        ("Give back  ", "release", ""),
+    ] {
+        page.whole_row(&[(DIM, label), (COMMAND, &format!("{aos} {verb} {flags}{rest}"))]);
+    }
+    page
+}

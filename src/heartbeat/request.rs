@@ -1,0 +1,277 @@
+//! Everything that a person or an agent can ask of a goal. The terminal, the dashboard and the MCP server each build a
+//! `Request`, call `carry_out`, and show the `Reply` in their own way.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::Session;
+use super::agent_requests::{self, Claim, Lease, SubmitResult};
+use crate::engine::attempt::claims::Claimant;
+use crate::engine::attempt::{gate, questions};
+use crate::engine::goal::{notes, proposals};
+use crate::engine::waiting::held_tasks;
+use crate::engine::{edits, requests};
+use crate::job::{self, Permission};
+use crate::model::{AgentId, Budget, Gate, Object, Phase, Spend, State, TaskId, Usd};
+use crate::store::Root;
+
+/// In an approval, `hash` identifies what the person was shown. `wait` is the longest that a request may block.
+pub enum Request {
+    // A person's requests, which are refused inside a job.
+    /// Has the fields of a task in a plan.
+    AddTask(Object),
+    Retry {
+        task: TaskId,
+        attempts: u32,
+        checks_only: bool,
+    },
+    /// An empty list releases every held task.
+    ReleaseHeld(Vec<TaskId>),
+    CancelTask(TaskId),
+    CancelHeld,
+    CancelGoal,
+    Pause,
+    Resume,
+    /// Sets the limits that are given, and keeps the others.
+    SetBudget(Budget),
+    SetTaskBudget(TaskId, Usd),
+    Note {
+        task: Option<TaskId>,
+        text: String,
+    },
+    PinNote(String),
+    UnpinNote(u64),
+    /// With no `text`, the recommended answer is taken.
+    Answer {
+        task: TaskId,
+        text: Option<String>,
+    },
+    Approve {
+        task: TaskId,
+        hash: String,
+    },
+    ApprovePlan {
+        hash: String,
+    },
+    ApproveEdits {
+        hash: String,
+    },
+    Reject {
+        task: TaskId,
+        reason: String,
+    },
+    RejectPlan {
+        reason: String,
+    },
+    RejectEdits,
+
+    // An agent's requests. With no lease, they apply to the job that this process runs inside.
+    /// With no `task`, the most urgent one is taken.
+    Claim {
+        task: Option<TaskId>,
+        claimant: Claimant,
+        wait: Duration,
+    },
+    /// Gives the details of an earlier claim again.
+    ShowClaim {
+        lease: Lease,
+        wait: Duration,
+    },
+    Progress {
+        lease: Option<Lease>,
+        text: Option<String>,
+        spend: Spend,
+    },
+    Submit {
+        lease: Lease,
+        summary: String,
+        wait: Duration,
+    },
+    ReleaseClaim {
+        lease: Lease,
+        reason: Option<String>,
+    },
+    Ask {
+        lease: Option<Lease>,
+        question: String,
+        recommended: String,
+    },
+    /// `author` and `task` are used only where there is neither a lease nor an enclosing job.
+    AgentNote {
+        lease: Option<Lease>,
+        author: AgentId,
+        task: Option<TaskId>,
+        text: String,
+    },
+}
+
+/// What a request did.
+pub enum Reply {
+    TaskAdded(TaskId),
+    /// If the goal had ended, a new goal continues it. `branch` is then that goal's branch, if it has one.
+    Retried {
+        task: TaskId,
+        checks_only: bool,
+        is_new_goal: bool,
+        branch: Option<String>,
+    },
+    HeldReleased(Vec<TaskId>),
+    /// With no `task`, the goal was cancelled. The warnings are about cleanup that failed.
+    Cancelled {
+        task: Option<TaskId>,
+        warnings: Vec<String>,
+    },
+    HeldCancelled(Vec<TaskId>),
+    Paused {
+        changed: bool,
+    },
+    Resumed {
+        was_paused: bool,
+        changed: bool,
+        blocked_reason: Option<String>,
+    },
+    BudgetSet,
+    Noted,
+    NotePinned(u64),
+    NoteUnpinned,
+    Answered(String),
+    Approved {
+        task: TaskId,
+        gate: Gate,
+        is_done: bool,
+    },
+    PlanApproved,
+    EditsApproved,
+    Rejected {
+        task: TaskId,
+        is_out_of_attempts: bool,
+    },
+    PlanRejected,
+    /// A config file that had one of the edits is moved to `config_kept_as`.
+    EditsRejected {
+        config_kept_as: Option<PathBuf>,
+    },
+    Claimed(Claim),
+    ProgressRecorded(Permission),
+    Submitted(SubmitResult),
+    ClaimReleased(TaskId),
+    Asked,
+}
+
+impl Request {
+    pub fn carry_out(self, root: &Root) -> Result<Reply> {
+        let open = || Session::open(root);
+        Ok(match self {
+            Self::AddTask(fields) => Reply::TaskAdded(open()?.request(|tx, _| requests::add(tx, fields))?),
+            Self::Retry { task, attempts, checks_only } => {
+                let mut session = open()?;
+                let is_new_goal = session.retry(&task, attempts, checks_only)?;
+                let with_branch = session.state().filter(|state| state.branch.tip.is_some());
+                let branch = with_branch.map(|state| state.goal.id.branch());
+                Reply::Retried { task, checks_only, is_new_goal, branch }
+            }
+            Self::ReleaseHeld(tasks) => Reply::HeldReleased(open()?.request(|tx, _| held_tasks::release(tx, &tasks))?),
+            Self::CancelTask(task) => cancel(open()?, Some(task))?,
+            Self::CancelGoal => cancel(open()?, None)?,
+            Self::CancelHeld => {
+                let mut session = open()?;
+                let cancelled = session.request(|tx, _| held_tasks::cancel(tx))?;
+                session.await_stops()?;
+                Reply::HeldCancelled(cancelled)
+            }
+            Self::Pause => Reply::Paused { changed: open()?.request(|tx, _| requests::pause(tx))? },
+            Self::Resume => {
+                let mut session = open()?;
+                let (was_paused, changed) = session.request(|tx, _| Ok((tx.state().paused, requests::resume(tx)?)))?;
+                let blocked_reason = session.state().and_then(|state| state.goal.blocked_reason.clone());
+                Reply::Resumed { was_paused, changed, blocked_reason }
+            }
+            Self::SetBudget(limits) => {
+                open()?.request(|tx, _| requests::set_budget(tx, &limits))?;
+                Reply::BudgetSet
+            }
+            Self::SetTaskBudget(task, max_usd) => {
+                open()?.request(|tx, _| requests::set_task_budget(tx, &task, max_usd))?;
+                Reply::BudgetSet
+            }
+            Self::Note { task, text } => {
+                open()?.request(|tx, _| notes::add(tx, task.as_ref(), &text, None))?;
+                Reply::Noted
+            }
+            Self::PinNote(text) => Reply::NotePinned(open()?.request(|tx, _| notes::pin(tx, &text))?),
+            Self::UnpinNote(note) => {
+                open()?.request(|tx, _| notes::unpin(tx, note))?;
+                Reply::NoteUnpinned
+            }
+            Self::Answer { task, text } => {
+                Reply::Answered(open()?.request(|tx, _| questions::answer(tx, &task, text.as_deref()))?)
+            }
+            Self::Approve { task, hash } => {
+                let mut session = open()?;
+                session.look_up_inputs(&task)?;
+                let gate = session.request(|tx, seen| gate::approve(tx, seen, &task, &hash))?;
+                let is_done = session.state().is_some_and(|state| state.is_done(&task));
+                Reply::Approved { task, gate, is_done }
+            }
+            Self::ApprovePlan { hash } => {
+                open()?.request(|tx, _| proposals::approve(tx, &hash))?;
+                Reply::PlanApproved
+            }
+            Self::ApproveEdits { hash } => {
+                open()?.request(|tx, _| edits::approve(tx, &hash))?;
+                Reply::EditsApproved
+            }
+            Self::Reject { task, reason } => {
+                let mut session = open()?;
+                session.request(|tx, _| gate::reject(tx, &task, &reason))?;
+                let has_failed = |state: &State| state.tasks[&task].phase == Phase::Failed { retry_at: None };
+                let is_out_of_attempts = session.state().is_some_and(has_failed);
+                Reply::Rejected { task, is_out_of_attempts }
+            }
+            Self::RejectPlan { reason } => {
+                open()?.request(|tx, _| proposals::reject(tx, &reason))?;
+                Reply::PlanRejected
+            }
+            Self::RejectEdits => Reply::EditsRejected { config_kept_as: open()?.reject_edits()? },
+
+            Self::Claim { task, claimant, wait } => {
+                Reply::Claimed(agent_requests::claim(root, task.as_ref(), &claimant, wait)?)
+            }
+            Self::ShowClaim { lease, wait } => Reply::Claimed(agent_requests::await_welcome(root, &lease, wait)?),
+            Self::Progress { lease, text, spend } => {
+                Reply::ProgressRecorded(agent_requests::progress(root, lease.as_ref(), text, spend)?)
+            }
+            Self::Submit { lease, summary, wait } => {
+                Reply::Submitted(agent_requests::submit(root, &lease, &summary, wait)?)
+            }
+            Self::ReleaseClaim { lease, reason } => {
+                agent_requests::release(root, &lease, reason.as_deref())?;
+                Reply::ClaimReleased(lease.task)
+            }
+            Self::Ask { lease, question, recommended } => {
+                agent_requests::ask(root, lease.as_ref(), &question, &recommended)?;
+                Reply::Asked
+            }
+            Self::AgentNote { lease, author, task, text } => {
+                if lease.is_some() || job::enclosing_job(root).is_some() {
+                    agent_requests::note(root, lease.as_ref(), &text)?;
+                } else {
+                    agent_requests::note_as(root, author, task.as_ref(), &text)?;
+                }
+                Reply::Noted
+            }
+        })
+    }
+}
+
+/// Cancels `task`, or else the goal, and waits for its jobs to end.
+fn cancel(mut session: Session, task: Option<TaskId>) -> Result<Reply> {
+    session.request(|tx, _| match &task {
+        Some(task) => requests::cancel_task(tx, task),
+        None => requests::cancel_goal(tx),
+    })?;
+    session.await_stops()?;
+    Ok(Reply::Cancelled { task, warnings: std::mem::take(&mut session.warnings) })
+}

@@ -1,0 +1,193 @@
+//! What `aos init` does: it finds the project's agent, tests and packages, and writes the first config.
+
+use anyhow::{Context as _, Result};
+use serde_json::{Value, json};
+
+use super::agents;
+use crate::conformance::schema;
+use crate::job::refuse_inside_job;
+use crate::model::{Config, Defaults, InputFile, Runtime};
+use crate::plan::starter;
+use crate::runtime::{self, Login};
+use crate::store::lock::Lock;
+use crate::store::source::Source;
+use crate::store::{Root, current_config, files, registry};
+use crate::workspace::{self, Preparation, Repository};
+
+/// Where the config's schema is kept under `run/`, which git ignores.
+const CONFIG_SCHEMA: &str = "schemas/config.schema.json";
+
+pub enum AgentChoice {
+    /// Keep the configured agent, or else take the first that is installed and logged in.
+    Detect,
+    Runtime(String),
+    Command(String),
+}
+
+/// Creates the root's folders, and returns the root with symbolic links resolved.
+pub fn create_root(root: &Root) -> Result<Root> {
+    files::make_folder(root.workdir())?;
+    root.prepare()?;
+    let root = Root::at(root.dir())?;
+    // The registry only feeds the overview of projects, so a read-only home folder is not an error.
+    let _ = registry::remember(&root);
+    Ok(root)
+}
+
+/// The config's default checks and budget. Before `aos init` has run, they are what it would write.
+pub fn defaults(root: &Root) -> Result<Defaults> {
+    let mut defaults = current_config(root)?.defaults;
+    if !root.input(InputFile::Config).exists() && defaults.checks.is_empty() {
+        defaults.checks.extend(workspace::test_command(root.workdir()));
+    }
+    Ok(defaults)
+}
+
+/// Creates the root and its config if they are missing, and sets the agent. Each function here adds what it found or did
+/// to `notes`, as sentences for the person.
+pub fn set_up(root: &Root, agent: &AgentChoice, notes: &mut Vec<String>) -> Result<Root> {
+    refuse_inside_job(root)?;
+    let root = create_root(root)?;
+    write_schemas(&root)?;
+    let path = root.input(InputFile::Config);
+    let (name, is_new) = (root.shown(&path), !path.exists());
+    let mut config = if is_new { new_config(&root, notes) } else { Source::read(&path, &name)?.json()? };
+    let settings = config.as_object_mut().with_context(|| format!("{name} must hold an object"))?;
+    let has_agent = ["runtime", "dispatch_command"]
+        .iter()
+        .any(|key| settings.get(*key).is_some_and(|value| value.as_str().is_some_and(|text| !text.is_empty())));
+    let chosen = match agent {
+        AgentChoice::Command(command) => Some(("dispatch_command", json!(command))),
+        AgentChoice::Runtime(runtime) => {
+            check_runtime(runtime, notes);
+            Some(("runtime", json!(runtime)))
+        }
+        AgentChoice::Detect if has_agent => None,
+        AgentChoice::Detect => find_runtime(notes).map(|runtime| ("runtime", json!(runtime))),
+    };
+    if let Some((key, value)) = &chosen {
+        // The previous agent's model and flags would not work with the new one.
+        let agent_keys = ["runtime", "dispatch_command", "model", "escalation", "args"];
+        if settings.get(*key) != Some(value) {
+            settings.retain(|other, _| !agent_keys.contains(&other.as_str()));
+        }
+        settings.insert((*key).into(), value.clone());
+    }
+    if is_new || chosen.is_some() {
+        write_config(&root, &config)?;
+    }
+    notes.push(match (is_new, chosen) {
+        (true, _) => format!("Wrote {name}."),
+        (false, Some(_)) => format!("Set the agent in {name}."),
+        (false, None) => format!("{name} exists already, and was left as it is."),
+    });
+    Ok(root)
+}
+
+/// A config with what was detected, and the settings that people change most often. The schema lists the rest.
+fn new_config(root: &Root, notes: &mut Vec<String>) -> Value {
+    let preparation = workspace::check_git(root.workdir())
+        .and_then(|()| Repository::around(root.workdir(), Vec::new())?.check_folder())
+        .map(|()| Preparation::of(root.workdir()));
+    let tests = preparation.as_ref().map_or_else(|_| workspace::test_command(root.workdir()), |it| it.tests.clone());
+    let usual = Config::default();
+    notes.push(match &tests {
+        Some(command) => format!("Found the tests: `{command}`"),
+        None => "Found no test command. Name yours under `defaults.checks` in the config.".into(),
+    });
+    let mut config = json!({
+        "$schema": format!("../run/{CONFIG_SCHEMA}"),
+        "max_parallel": usual.max_parallel,
+        "unchecked": "review",
+        "defaults": {"checks": Vec::from_iter(tests), "max_usd": usual.defaults.max_usd, "max_wall_clock_s": usual.defaults.max_wall_clock_s as u64},
+    });
+    match preparation {
+        Ok(preparation) => add_worktrees(&mut config, preparation, notes),
+        Err(_) if workspace::commit(root.workdir()).is_none() => {
+            notes.push("This is no git repository, so agents will share this folder.".into())
+        }
+        Err(error) => notes.push(format!("Agents will share this folder: {error:#}.")),
+    }
+    config
+}
+
+fn add_worktrees(config: &mut Value, preparation: Preparation, notes: &mut Vec<String>) {
+    let Preparation { setup, activation, copy, cache, .. } = preparation;
+    notes.push("Each task will work in a git worktree of its own, and checked work goes to one branch.".into());
+    let steps = [
+        setup.as_ref().map(|setup| format!("runs `{setup}`")),
+        (!copy.is_empty()).then(|| format!("gets a copy of {}", copy.join(", "))),
+    ];
+    if let Some(steps) = steps.into_iter().flatten().reduce(|one, other| format!("{one}, and {other}")) {
+        notes.push(format!("Each worktree first {steps}."));
+    }
+    if let Some(activation) = activation {
+        notes.push(format!("To use those packages, begin a check of your own with `{activation} &&`."));
+    }
+    for (key, value) in [
+        ("workspace", json!("worktree")),
+        ("setup", json!(setup.unwrap_or_default())),
+        ("copy", json!(copy)),
+        ("cache", json!(cache)),
+    ] {
+        config[key] = value;
+    }
+}
+
+fn find_runtime(notes: &mut Vec<String>) -> Option<Runtime> {
+    let found: Vec<_> =
+        agents::probe(&Runtime::ALL).into_iter().filter_map(|(runtime, probe)| Some((runtime, probe.ok()?))).collect();
+    let Some((chosen, installed)) = found.iter().min_by_key(|(_, installed)| installed.login) else {
+        let (names, other) =
+            ("claude, codex, gemini or opencode", "`aos init --agent-command COMMAND` names any other");
+        notes.push(format!("Found no {names}, so only tasks with a `command` can run. {other}."));
+        return None;
+    };
+    let all = found.iter().map(|(runtime, installed)| format!("{runtime} {}", installed.version)).collect::<Vec<_>>();
+    let choice = if found.len() > 1 {
+        format!(" Using {chosen}; `aos init --runtime NAME` picks another.")
+    } else {
+        String::new()
+    };
+    notes.push(format!("Found {}.{choice}", all.join(", ")));
+    advise_login(*chosen, installed, notes);
+    Some(*chosen)
+}
+
+/// Only adds notes. A runtime that was asked for is set even if it is missing, since it may be installed later.
+fn check_runtime(name: &str, notes: &mut Vec<String>) {
+    let named: Vec<Runtime> = Runtime::ALL.into_iter().filter(|runtime| runtime.to_string() == name).collect();
+    for (runtime, probe) in agents::probe(&named) {
+        match probe {
+            Ok(installed) => advise_login(runtime, &installed, notes),
+            Err(_) => notes.push(format!("Found no {runtime} that runs. Install it before `aos run`.")),
+        }
+    }
+}
+
+fn advise_login(runtime: Runtime, installed: &agents::Installed, notes: &mut Vec<String>) {
+    if installed.login == Login::Missing {
+        notes.push(format!("{runtime} is not logged in yet: `{}`.", runtime::adapter(runtime).traits().login_command));
+    }
+}
+
+fn write_config(root: &Root, config: &Value) -> Result<()> {
+    let _lock = Lock::for_writing(root)?;
+    let (path, text) = (root.input(InputFile::Config), format!("{config:#}\n"));
+    files::make_folder(path.parent().unwrap_or(&path))?;
+    if path.is_symlink() {
+        // A rename would replace the link, and leave the file that it names as it was.
+        return files::write(&path, text.as_bytes()).map(drop).with_context(|| files::cannot("write", &path));
+    }
+    root.replace_file(&path, text.as_bytes())
+}
+
+/// Editors complete the plan and the config from these. Each `aos init` brings them up to date.
+fn write_schemas(root: &Root) -> Result<()> {
+    for (name, text) in [(starter::SCHEMA_PATH, schema::PLAN), (CONFIG_SCHEMA, &Config::schema_text())] {
+        let path = root.run(name);
+        files::make_folder(path.parent().unwrap_or(&path))?;
+        files::write(&path, text.as_bytes()).with_context(|| files::cannot("write", &path))?;
+    }
+    Ok(())
+}

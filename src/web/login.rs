@@ -1,0 +1,35 @@
+//! `/login`, which starts a control session from the one-use link, and `/api/access`, which tells the page if it has one.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Query, State};
+use axum::http::header::SET_COOKIE;
+use axum::http::{HeaderMap, Method};
+use axum::response::{IntoResponse, Redirect};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::app::App;
+use super::error::ApiResult;
+
+#[derive(Deserialize)]
+pub struct Link {
+    token: String,
+}
+
+pub async fn login(State(app): State<Arc<App>>, method: Method, headers: HeaderMap, link: Query<Link>) -> ApiResult {
+    if app.access.has_cookie(&headers) {
+        return Ok(Redirect::to("/").into_response());
+    }
+    // A HEAD request reaches this route too, and must not use the link up.
+    let session = if method == Method::GET { app.access.start_session(&link.token)? } else { None };
+    Ok(match session {
+        Some((cookie, key)) => ([(SET_COOKIE, cookie)], Redirect::to(&format!("/#key={key}"))).into_response(),
+        None => Redirect::to("/#link=spent").into_response(),
+    })
+}
+
+pub async fn status(State(app): State<Arc<App>>, headers: HeaderMap) -> Json<Value> {
+    Json(json!({"control": app.access.has_session(&headers), "home": app.projects.home_id()}))
+}
