@@ -1,7 +1,7 @@
 //! The state files and the config: adopted first, then saved again by hand while jobs are on record.
 
 use crate::SEPARATOR;
-use crate::engine::{edits, gate};
+use crate::engine::edits;
 use crate::model::{InputFile, TaskSpec};
 use crate::root::{Scratch, assert_explained};
 use crate::store::source::BadInput;
@@ -21,7 +21,7 @@ pub fn check(input: &[u8]) {
     }
     scratch.assert_reads_back();
     if !scratch.state().pending_edits.is_empty() {
-        let hash = gate::pending_edits_hash(scratch.state());
+        let hash = edits::pending_edits_hash(scratch.state());
         // Edits that no longer fit together are refused, which is as good an answer.
         let _ = scratch.transact(|tx| edits::approve(tx, hash.as_str())).unwrap();
         scratch.assert_reads_back();
