@@ -214,13 +214,6 @@ fn what_holds_an_agent_back_holds_a_claim_back() {
 }
 
 #[test]
-fn an_approval_for_an_agent_of_ours_is_none_for_a_claimant() {
-    let project = Project::with_plan("[tasks.a]\napproval = 'before'");
-    project.agent("true").apply().aos(&["approve", "a", "--yes"]).exits(0);
-    project.aos(&["claim", "a"]).exits(1).says("was approved to be run by `true`");
-}
-
-#[test]
 fn a_claim_takes_no_slot_and_a_guests_task_is_kept_for_it() {
     let project =
         Project::with_plan("[agents.ana]\nguest = true\n[tasks.hers]\nassignee = 'ana'\n[tasks.ours]\n[tasks.spare]");

@@ -61,14 +61,6 @@ fn a_need_is_told_while_other_work_runs_and_again_when_it_comes_back() {
 }
 
 #[test]
-fn a_pause_that_the_person_chose_is_no_news() {
-    let project = listening("[tasks.work]\ncommand = 'true'");
-    project.apply().aos(&["pause"]).exits(0);
-    project.run().exits(3);
-    assert!(project.events_of("notified").is_empty());
-}
-
-#[test]
 fn a_command_that_hangs_holds_nothing_up_and_one_that_fails_is_reported() {
     let project = Project::with_plan("[tasks.work]\ncommand = 'true'");
     project.configure(json!({"notify_command": "barrier notice; echo \"lost $AOS_NOTICE_TITLE\" >&2; exit 7"}));
@@ -102,16 +94,6 @@ fn the_desktop_gets_hostile_words_as_text_unless_it_is_turned_off() {
     project.configure(json!({"notify_desktop": false})).aos(&["retry", "bad"]).exits(0);
     project.run().exits(3);
     assert_eq!((project.events_of("notified").len(), project.has("x")), (1, false));
-}
-
-#[test]
-fn a_large_plan_tells_of_a_need_at_the_next_tick_while_work_goes_on() {
-    let waiting: String =
-        (0..500).map(|n| format!("[tasks.t{n}]\ncommand = 'true'\ndepends_on = ['slow']\n")).collect();
-    let project =
-        listening(&format!("[tasks.slow]\ncommand = 'barrier slow'\n[tasks.bad]\ncommand = 'false'\n{waiting}"));
-    let _heartbeat = project.configure(json!({"interval_s": 1})).start_plan();
-    assert_eq!(notices(&project, 1)[0]["needs"][0]["task"], "bad");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Agents ask, plans hold decisions, and a person answers.
+//! Agents ask, plans contain decisions, and a person answers.
 
 use serde_json::json;
 

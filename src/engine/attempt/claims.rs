@@ -5,7 +5,7 @@
 use super::job_spec::JobSpec;
 use super::{assignment, dispatch, gate};
 use crate::engine::git::{branch, merge_queue};
-use crate::engine::money::budget;
+use crate::engine::money::{budget, task_budget};
 use crate::engine::waiting::explain;
 use crate::engine::{Observed, Refusal, Transaction, Wait};
 use crate::model::{
@@ -39,16 +39,23 @@ fn claim_job(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now
     let is_retrying =
         matches!(task.phase, Phase::Failed { retry_at: Some(_) }) && spec.approval.is_none() && !task.is_held();
     let is_free = matches!(task.phase, Phase::Ready { .. }) || (is_retrying && state.dependencies_are_done(spec));
-    match task.agent() {
-        Some(holder) if task.phase == Phase::Running => return Err(format!("is taken, by {holder}")),
-        _ if !spec.is_for_an_agent() || task.checks_only => return Err("is no work for an agent".into()),
-        _ if !is_free => {
-            return Err(explain::why_waiting(state, seen, task, now)
-                .map_or(format!("is {}", task.status()), |wait| wait.to_string()));
-        }
-        _ if task.awaits_approval_to_start() => return Err("needs a person's approval to start".into()),
-        _ if state.paused => return Err(Wait::Paused.to_string()),
-        _ => {}
+    if task.phase == Phase::Running
+        && let Some(holder) = task.agent()
+    {
+        return Err(format!("is taken, by {holder}"));
+    }
+    if !spec.is_for_an_agent() || task.checks_only {
+        return Err("is no work for an agent".into());
+    }
+    if !is_free {
+        let wait = explain::why_waiting(state, seen, task, now);
+        return Err(wait.map_or(format!("is {}", task.status()), |wait| wait.to_string()));
+    }
+    if task.awaits_approval_to_start() {
+        return Err("needs a person's approval to start".into());
+    }
+    if state.paused {
+        return Err(Wait::Paused.to_string());
     }
     if let (Phase::Ready { grant: Some(_) }, [driver, ..]) = (&task.phase, &assignment::drivers_for(state, spec)[..]) {
         return Err(format!("was approved to be run by `{driver}`, and by nobody else"));
@@ -68,7 +75,7 @@ fn claim_job(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now
         checkout: merge_queue::first_commit(state, task).map(|commit| Checkout::Carried { commit }),
     };
     let is_clear = budget::allows_a_claim(state, seen, now)
-        .and_then(|()| crate::engine::money::task_budget::allows_a_claim(task))
+        .and_then(|()| task_budget::allows_a_claim(task))
         .and_then(|()| dispatch::allows_first_job(state, task, &kind));
     is_clear.map(|()| kind).map_err(|wait| match wait {
         Wait::Branch if !seen.attended && !branch::is_ready(state) => {

@@ -40,13 +40,19 @@ fn next_to_start<'a>(state: &'a State, seen: &Observed, now: Now) -> Option<(&'a
     if job_spec::free_slots(state) == 0 {
         return None;
     }
-    let queue_heads = state.queues().filter_map(|queue| {
-        // The tasks of a queue differ only in scope, so any other reason to wait applies to all of them.
-        let mut tried = queue.map(|(rank, task)| (rank, task, assign(state, seen, task, now)));
-        let (rank, task, assigned) = tried.find(|(.., assigned)| !matches!(assigned, Err(Wait::Scope(_))))?;
-        Some((rank, task, assigned.ok()?))
-    });
-    queue_heads.min_by_key(|(rank, ..)| *rank).map(|(_, task, assigned)| (task, assigned))
+    let mut startable = Vec::new();
+    for queue in state.queues() {
+        for (rank, task) in queue {
+            match assign(state, seen, task, now) {
+                Ok(assignment) => startable.push((rank, task, assignment)),
+                // The tasks of a queue have the same needs but their own scopes, so the next one may still start.
+                Err(Wait::Scope(_)) => continue,
+                Err(_) => {}
+            }
+            break;
+        }
+    }
+    startable.into_iter().min_by_key(|(rank, ..)| *rank).map(|(_, task, assignment)| (task, assignment))
 }
 
 /// Whether some ready task can start, now or when a cooldown ends.

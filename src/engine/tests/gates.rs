@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::world::World;
+use crate::engine::attempt::claims::{self, Claimant};
 use crate::engine::attempt::gate;
 use crate::engine::requests;
 use crate::model::{ExitReason, InputFile};
@@ -76,4 +77,13 @@ fn a_retry_of_the_checks_alone_does_not_get_past_a_gate_unseen() {
     world.run(&[]);
     world.assert_blocked(&["aos approve work"]);
     assert_eq!(world.summary(), "work: needs_review");
+}
+
+#[test]
+fn an_approval_for_an_agent_that_aos_runs_is_none_for_a_claimant() {
+    let mut world = World::with_tasks(json!([{"id": "a", "approval": "before"}]));
+    world.approve("a");
+    let claimant = Claimant { name: "guest".into(), is_exact: true };
+    let refusal = world.tx(|tx, seen| claims::claim(tx, seen, Some(&"a".into()), &claimant)).unwrap_err();
+    assert!(refusal.to_string().contains("was approved to be run by `agent`"), "{refusal}");
 }

@@ -1,4 +1,4 @@
-//! Rate limits, outages and missing logins hold a runtime, and cost no attempt.
+//! Rate limits, outages and missing logins put a runtime on cooldown, and cost no attempt.
 
 use serde_json::json;
 
@@ -11,7 +11,7 @@ fn limit_event(status: &str) -> String {
 }
 
 #[test]
-fn a_limit_holds_its_runtime_across_restarts_while_other_work_goes_on() {
+fn a_cooldown_lasts_across_restarts_while_other_work_goes_on() {
     let plan = "[agents.one]\nruntime = 'claude'\n[agents.two]\ncommand = 'true'\n\
         [tasks.a]\nassignee = 'one'\nmax_attempts = 1\n[tasks.b]\nassignee = 'two'\ndepends_on = ['c']\n[tasks.c]\ncommand = 'barrier c'";
     let project = Project::with_plan(plan);
@@ -38,7 +38,7 @@ fn a_limit_holds_its_runtime_across_restarts_while_other_work_goes_on() {
 }
 
 #[test]
-fn an_allowed_event_or_the_same_words_in_a_tools_output_hold_nothing() {
+fn an_allowed_event_or_the_same_words_in_a_tools_output_start_no_cooldown() {
     let quoted = json!({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"}}).to_string();
     let result = json!({"type": "user", "message": {"content": [{"type": "tool_result", "content": format!("hit your limit 429 {quoted}")}]}});
     let project = Project::with_plan("[tasks.a]\nmax_attempts = 1");
