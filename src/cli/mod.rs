@@ -146,6 +146,9 @@ impl Command {
 pub fn main() -> ExitCode {
     // With SIGXFSZ caught, a limit on file size makes a write fail as a full disk does, and does not kill us in mid-line.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::new(false.into()));
+    if !agent::hook::is_called() {
+        job::logging::init();
+    }
     // Our internal processes are recognised before the parser runs, since every job would pay for parsing.
     let first = std::env::args_os().nth(1).unwrap_or_default();
     let result = if first == job::SUPERVISE {

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::notifier::{complain, own_root, start_aside};
 use crate::host::otlp::{Collector, SendError, Setup, Span};
+use crate::job::logging;
 use crate::model::{Digest, doubled};
 use crate::store::{Replay, Root, files, lock, log};
 use crate::view::{Beginning, Trace};
@@ -52,7 +53,12 @@ impl Drop for Exporter {
 
 /// The exporter itself.
 pub fn export() -> Result<()> {
-    let (root, collector) = (own_root()?, Setup::from_environment().collector.context("no collector is set")?);
+    let root = own_root()?;
+    logging::run_in_background(&root, "exporter", || export_until_parent_exits(root.clone()))
+}
+
+fn export_until_parent_exits(root: Root) -> Result<()> {
+    let collector = Setup::from_environment().collector.context("no collector is set")?;
     let (is_attended, attendance) = mpsc::channel::<()>();
     std::thread::spawn(move || (io::copy(&mut io::stdin(), &mut io::sink()), drop(is_attended)));
     let mut shipper = Shipper { replay: Replay::open(&root)?, root, collector, failures: 0 };

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use super::explain::Explainer;
 use super::exporter::Exporter;
 use super::leftovers::Leftovers;
 use super::notifier;
@@ -13,9 +14,10 @@ use super::write_back::WriteBack;
 use crate::engine::{self, Observed};
 use crate::host::otlp::Setup;
 use crate::job::cluster::Clearing;
-use crate::job::{self, Jobs};
+use crate::job::{self, Jobs, logging};
 use crate::model::text::span;
-use crate::model::{Config, Event, GoalStatus, State};
+use crate::model::{Change, Config, Event, ExitReason, GoalStatus, State};
+use crate::secrets::Secrets;
 use crate::store::{self, AlreadyRunning, ErrorReport, Root, clock, shortage};
 
 /// How far the JSON files may trail the log.
@@ -47,6 +49,7 @@ pub enum Progress<'a> {
 pub struct Heartbeat {
     stepper: Stepper<Jobs>,
     wakes: Wakes,
+    explainer: Explainer,
     write_back: WriteBack,
     clearing: Clearing,
     tracing: Setup,
@@ -63,14 +66,18 @@ pub struct Heartbeat {
 impl Heartbeat {
     /// Fails with `AlreadyRunning` if another has the lock.
     pub fn start(root: &Root) -> Result<Self> {
+        logging::use_file(root);
         let wakes = Wakes::new(root)?;
         let stepper = Stepper::start(root, Jobs::for_heartbeat(root, wakes.job_waker())?)?;
         // On a full disk the heartbeat must still start, to enforce the limits.
-        let _ = crate::job::record_own_output_files(root);
+        if let Err(error) = job::record_own_output_files(root) {
+            tracing::warn!("cannot record the heartbeat's own output files: {error:#}");
+        }
         let (interval, now) = (Config::default().interval(), Instant::now());
         Ok(Self {
             stepper,
             wakes,
+            explainer: Explainer::default(),
             write_back: WriteBack::default(),
             clearing: Clearing::default(),
             tracing: Setup::from_environment(),
@@ -141,8 +148,14 @@ impl Heartbeat {
         let stepped = stepped?;
         let news = self.stepper.store.take_new_events();
         let state = self.stepper.store.state().context("the state was lost")?;
+        logging::set_secrets(Secrets::of(&self.stepper.root, state));
+        self.explainer.log_step(state, &self.stepper.seen, &news);
         let has_news = !news.is_empty();
+        let lost_jobs = lost_job_warnings(&self.stepper.root, &news);
         report(Progress::Step { state, seen: &self.stepper.seen, news });
+        for warning in lost_jobs {
+            report(Progress::Trouble(warning.into()));
+        }
         if let Some(leftovers) = Leftovers::of(state).filter(|_| has_news) {
             leftovers
                 .put_away(&self.stepper.root)
@@ -189,6 +202,7 @@ impl Heartbeat {
     }
 
     fn back_off(&mut self, step: Step, error: &anyhow::Error, report: &mut impl FnMut(Progress)) {
+        tracing::warn!("a step of the heartbeat failed: {error:#}");
         let was_short = self.retry_at.take().is_some();
         if shortage::is_cause_of(error) {
             // A wake-up tries again, since each tick would count toward `max_ticks`.
@@ -258,6 +272,20 @@ impl Heartbeat {
         self.step(Step::Leave, report)?;
         self.stepper.store.into_state().context("the state was lost")
     }
+}
+
+/// Logs each job that `events` record as lost, and returns a warning for each that points to the log.
+fn lost_job_warnings(root: &Root, events: &[Event]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for event in events {
+        if let Change::JobEnded { job, outcome, .. } = &event.change
+            && outcome.exit_reason == ExitReason::Lost
+        {
+            tracing::warn!("job {job} was lost with its supervisor");
+            warnings.push(format!("job {job} was lost; {} may say why", root.shown(&logging::path(root))));
+        }
+    }
+    warnings
 }
 
 /// Plans, views and checkpoints pass through memory whole. glibc would keep what they took for as long as we run.

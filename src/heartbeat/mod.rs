@@ -3,6 +3,7 @@
 mod agent_requests;
 mod cleaning;
 mod drafting;
+mod explain;
 mod exporter;
 pub mod hook;
 mod leftovers;

@@ -12,7 +12,7 @@ use super::Session;
 use super::step::Stepper;
 use crate::engine::Notification;
 use crate::host::notice::OutgoingNotice;
-use crate::job::{Jobs, own_binary};
+use crate::job::{Jobs, logging, own_binary};
 use crate::model::State;
 use crate::model::text::excerpt;
 use crate::store::{Root, clock, shortage};
@@ -85,8 +85,12 @@ fn send(root: &Root, state: &State, notification: &Notification) -> Result<()> {
 /// The courier itself.
 pub fn deliver() -> Result<()> {
     let root = own_root()?;
-    let letter: OutgoingNotice = serde_json::from_str(&io::read_to_string(io::stdin())?)?;
-    letter.deliver(root.workdir(), &[("AOS_ROOT", root.dir())]).or_else(|error| complain(&root, format!("{error:#}")))
+    logging::run_in_background(&root, "notifier", || {
+        let letter: OutgoingNotice = serde_json::from_str(&io::read_to_string(io::stdin())?)?;
+        letter
+            .deliver(root.workdir(), &[("AOS_ROOT", root.dir())])
+            .or_else(|error| complain(&root, format!("{error:#}")))
+    })
 }
 
 /// Starts `aos ROLE ROOT`, which holds on to neither our output nor our terminal's signals.

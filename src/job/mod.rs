@@ -7,6 +7,7 @@ mod files;
 mod launch;
 mod launch_kind;
 mod local_runner;
+pub mod logging;
 mod messages;
 mod once;
 mod pool;

@@ -10,6 +10,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use super::files::{self as job_files, ClaimStatus, JobFiles};
 use super::launch::Launch;
 use super::local_runner::offer_binary;
+use super::logging;
 use super::pool::Pool;
 use super::supervision::tree::Tree;
 use crate::model::{Job, Outcome, State};
@@ -42,5 +43,5 @@ pub fn run_once(root: &Root, state: &State, job: &Job, mut watch: impl FnMut(&Jo
         return Ok(*outcome);
     }
     Tree::new(&files, files.processes(), false).end(std::thread::sleep);
-    bail!("the job was lost with its supervisor")
+    bail!("the job was lost with its supervisor; {} may say why", root.shown(&logging::path(root)))
 }

@@ -30,7 +30,13 @@ impl Supervisor {
     }
 
     pub fn has_exited(&mut self) -> bool {
-        !matches!(self.0.try_wait(), Ok(None))
+        let result = self.0.try_wait();
+        if let Ok(Some(status)) = result
+            && !status.success()
+        {
+            tracing::warn!("the supervisor with process id {} ended with {status}", self.0.id());
+        }
+        !matches!(result, Ok(None))
     }
 }
 
@@ -60,7 +66,11 @@ impl Pool {
         let mut line = serde_json::to_vec(launch)?;
         line.push(b'\n');
         // If this fails the supervisor has exited without a claim, which the next look finds.
-        let _ = supervisor.0.stdin.as_mut().map(|stdin| stdin.write_all(&line));
+        if let Some(stdin) = &mut supervisor.0.stdin
+            && let Err(error) = stdin.write_all(&line)
+        {
+            tracing::warn!("cannot send job {} to its supervisor: {error}", launch.job.id);
+        }
         supervisor.0.stdin.take_if(|_| busy >= MAX_REUSABLE);
         Ok(supervisor)
     }

@@ -13,6 +13,7 @@ use rustix::fs::{Access, access};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::model::text::{excerpt, span};
+use crate::store::log_command;
 
 const LONGEST_NAP: Duration = Duration::from_millis(50);
 /// Room for a list of ten thousand pods.
@@ -42,7 +43,10 @@ pub fn attempt(name: &str, command: &mut Command, input: &[u8], limit: Duration)
     let (began, mut nap) = (Instant::now(), Duration::from_millis(1));
     loop {
         match child.try_wait()? {
-            Some(status) => return Ok(Output { status, stdout: bytes_of(stdout)?, stderr: bytes_of(stderr)? }),
+            Some(status) => {
+                log_command(command, began, status);
+                return Ok(Output { status, stdout: bytes_of(stdout)?, stderr: bytes_of(stderr)? });
+            }
             None if began.elapsed() < limit => std::thread::sleep(nap),
             None => break,
         }
@@ -50,6 +54,7 @@ pub fn attempt(name: &str, command: &mut Command, input: &[u8], limit: Duration)
     }
     kill_process_group(Pid::from_child(&child), Signal::KILL)?;
     child.wait()?;
+    log_command(command, began, "killed");
     bail!("{name} did not finish within {}", span(limit))
 }
 

@@ -66,7 +66,12 @@ impl JobFiles {
 
     /// Shows what the supervisor itself is doing for the job.
     pub(super) fn say(&self, text: &str) {
-        let _ = self.add_report(Report { text: Some(text.into()), ..Report::default() });
+        if !text.is_empty() {
+            tracing::debug!("{text}");
+        }
+        if let Err(error) = self.add_report(Report { text: Some(text.into()), ..Report::default() }) {
+            tracing::warn!("cannot show its status: {error:#}");
+        }
     }
 
     /// Returns the totals with it.

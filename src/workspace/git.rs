@@ -13,7 +13,7 @@ use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::model::text::{excerpt, span};
-use crate::store::shortage;
+use crate::store::{log_command, shortage};
 
 /// Git sets these for its hooks. If aos inherited them, every command would act on the hook's repository.
 pub const LOCATING_VARIABLES: [&str; 6] =
@@ -119,11 +119,13 @@ impl Git {
             self.command.stdin(input.try_clone()?);
         }
         let mut stderr_file = tempfile::tempfile()?;
+        let started = Instant::now();
         let mut git = self.command.stderr(stderr_file.try_clone()?).spawn().context("cannot run git")?;
         let printed = read_within(git.stdout.take().context("no pipe to git")?, self.timeout);
         let Ok(Some(stdout)) = printed else {
             let _ = git.kill();
             let _ = git.wait();
+            log_command(&self.command, started, "killed");
             HAS_TIMED_OUT.store(true, Ordering::SeqCst);
             printed.context("cannot read from git")?;
             bail!("git did not finish within {}", span(self.timeout));
@@ -132,6 +134,7 @@ impl Git {
         let mut stderr = Vec::new();
         stderr_file.rewind()?;
         stderr_file.read_to_end(&mut stderr)?;
+        log_command(&self.command, started, status);
         Ok(Output { status, stdout, stderr })
     }
 

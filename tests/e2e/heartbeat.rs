@@ -1,5 +1,7 @@
 //! Starting, stopping and pausing the heartbeat, its ticks, and its config.
 
+mod logging;
+
 use std::io::Read;
 use std::process::Stdio;
 

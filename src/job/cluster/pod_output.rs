@@ -103,7 +103,11 @@ impl<'a> Inbox<'a> {
                     _ if is_session => self.listener.take_session_line(line),
                     "cpu" => self.cpu = line.parse().map_or(self.cpu, |ticks| TICK.saturating_mul(ticks)),
                     // As with `aos` itself, a message that breaks a rule is not kept.
-                    "said" => drop(pass_on(self.files, &self.listener.secrets().mask(line))),
+                    "said" => {
+                        if let Err(error) = pass_on(self.files, &self.listener.secrets().mask(line)) {
+                            tracing::warn!("a message from its pod was dropped: {error:#}");
+                        }
+                    }
                     _ => {}
                 }
             }

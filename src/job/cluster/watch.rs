@@ -120,8 +120,10 @@ impl<'a> Watch<'a> {
             self.copy_output();
             if has_lost_its_files() {
                 // Where the log is still there, another supervisor takes the job up.
-                if let Some(pod) = self.pod.as_ref().filter(|_| !self.files.root.state().is_dir()) {
-                    let _ = self.tell_to_end(&pod.name);
+                if let Some(pod) = self.pod.as_ref().filter(|_| !self.files.root.state().is_dir())
+                    && let Err(error) = self.tell_to_end(&pod.name)
+                {
+                    tracing::warn!("cannot end its pod: {}", error.reason);
                 }
                 return Seen::GivenUp(ExitReason::Lost);
             }

@@ -73,7 +73,9 @@ fn with_own_lfs_store(users: &Path, own: &Path) -> Result<Vec<OsString>> {
 
 /// Removes what `wrapper` made for the job. Whatever stays goes to the archive with the job's other files.
 pub fn clean_up(launch: &Launch, job: &JobFiles) {
-    if launch.sandbox.is_some() {
-        let _ = files::remove(&job.path(LFS_STORE));
+    if launch.sandbox.is_some()
+        && let Err(error) = files::remove(&job.path(LFS_STORE))
+    {
+        tracing::warn!("{error:#}");
     }
 }

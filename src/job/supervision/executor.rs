@@ -8,13 +8,13 @@ use super::checkout::JobCheckout;
 use super::checkout_watch::CheckoutWatch;
 use super::{approved, artifacts, watchdog};
 use crate::engine::attempt::gate;
-use crate::job::cluster;
 use crate::job::files::JobFiles;
 use crate::job::launch::Launch;
 use crate::job::launch_kind::LaunchKind;
 use crate::job::printed::listener::RunResult;
 use crate::job::printed::log_file;
 use crate::job::sandbox::{self, job_rules};
+use crate::job::{cluster, logging};
 use crate::model::text::{excerpt, fenced, last_bytes};
 use crate::model::{Answer, ExitReason, Outcome, Step};
 use crate::store::applied_plan::PlanWatch;
@@ -110,6 +110,7 @@ fn in_worktree(launch: &mut Launch, job: &JobFiles, run: &mut Run, outcome: &mut
         return Ok(());
     };
     (launch.worktree, launch.workdir) = (Some(prepared.top.clone()), Some(prepared.workdir.clone()));
+    logging::set_secrets(launch.secrets(job));
     if prepared.needs_setup {
         let exit_reason = checkout.setup().map(|setup| set_up(setup, launch, job, run));
         match exit_reason.filter(|exit_reason| !exit_reason.is_success()) {
@@ -172,7 +173,11 @@ fn in_worktree(launch: &mut Launch, job: &JobFiles, run: &mut Run, outcome: &mut
     match checkout.end(&prepared, launch.plan_file.as_deref(), outcome) {
         Err(error) if outcome.exit_reason.is_success() && launch.job.step().is_work() => Err(error),
         // How the command itself ended says more.
-        _ => Ok(()),
+        Err(error) => {
+            tracing::warn!("cannot save or reset the worktree: {error:#}");
+            Ok(())
+        }
+        Ok(()) => Ok(()),
     }
 }
 
@@ -184,8 +189,10 @@ fn set_up(setup: &str, launch: &Launch, job: &JobFiles, run: &mut Run) -> ExitRe
 }
 
 fn record(run_result: RunResult, launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
-    if matches!(run_result.exit_reason, ExitReason::SetupFailed { .. }) {
-        let _ = std::fs::rename(job.during_setup().log(), job.log());
+    if matches!(run_result.exit_reason, ExitReason::SetupFailed { .. })
+        && let Err(error) = files::optional(std::fs::rename(job.during_setup().log(), job.log()))
+    {
+        tracing::warn!("cannot make the output of `setup` the job's log: {error}");
     }
     let (log, end_of_log) = log_file::evidence(job);
     let words = run_result.words.filter(|_| run_result.exit_reason.is_success());

@@ -120,7 +120,12 @@ impl<'a> Shell<'a> {
         if let Some(group) =
             Pid::from_raw(self.pid as i32).filter(|_| must_wait != self.is_frozen && self.exit_reason.is_none())
         {
-            let _ = kill_process_group(group, if must_wait { Signal::STOP } else { Signal::CONT });
+            let signal = if must_wait { Signal::STOP } else { Signal::CONT };
+            match kill_process_group(group, signal) {
+                Ok(()) if must_wait => tracing::debug!("frozen until it gets a larger allowance"),
+                Ok(()) => tracing::debug!("resumed"),
+                Err(error) => tracing::warn!("cannot freeze or resume its processes: {error}"),
+            }
             self.is_frozen = must_wait;
         }
     }

@@ -20,6 +20,7 @@ use super::{executor, lease, starved};
 use crate::job::files as job_files;
 use crate::job::files::{Entry, JobFiles};
 use crate::job::launch::Launch;
+use crate::job::logging;
 use crate::job::printed::listener::RunResult;
 use crate::job::process::{self, Identity};
 use crate::job::sandbox::macos;
@@ -36,25 +37,34 @@ const SHORTAGE_RETRY: Duration = Duration::from_millis(500);
 const FULL_DISK_RETRY: Duration = Duration::from_secs(1);
 
 pub fn supervise() -> Result<()> {
+    let root = Root::at(Path::new(&std::env::args_os().nth(2).context("no root was named")?))?;
+    logging::run_in_background(&root, "supervisor", || run_jobs_from_stdin(&root))
+}
+
+fn run_jobs_from_stdin(root: &Root) -> Result<()> {
     // A session of its own keeps the terminal's signals, and the heartbeat's fate, away from the job.
     rustix::process::setsid()?;
     process::take_our_name();
-    let root = Root::at(Path::new(&std::env::args_os().nth(2).context("no root was named")?))?;
     let mut supervisor = Supervisor::new()?;
     shortage::wait_with(watchdog::wait_for_room);
     for line in io::stdin().lines() {
-        let mut launch: Launch = serde_json::from_str(&line?)?;
+        let mut launch: Launch = serde_json::from_str(&line?).context("cannot read its launch")?;
         // When this machine shuts down, a job in a cluster goes on, for a later supervisor to take up.
         supervisor.dies_on_request.store(launch.cluster.is_some(), Ordering::SeqCst);
-        let job = JobFiles::new(&root, &launch.job.id);
-        let was_ours = supervisor.take_on(&mut launch, &job)?;
+        let job = JobFiles::new(root, &launch.job.id);
+        logging::set_job(&job.id);
+        logging::set_secrets(launch.secrets(&job));
+        let was_ours = supervisor.take_on(&mut launch, &job).context("cannot claim the job")?;
         supervisor.dies_on_request.store(true, Ordering::SeqCst);
         // Exiting tells the heartbeat as much as ringing does.
         if !was_ours || supervisor.has_children || supervisor.is_terminated.load(Ordering::SeqCst) {
             break;
         }
         let mut bell = io::stdout();
-        bell.write_all(b".").and_then(|()| bell.flush())?;
+        if bell.write_all(b".").and_then(|()| bell.flush()).is_err() {
+            // The heartbeat has exited, so no more jobs will come.
+            break;
+        }
     }
     Ok(())
 }
@@ -97,11 +107,22 @@ impl Supervisor {
         let claim = if launch.is_resumed { job.reclaim(&first)? } else { job.claim(&first)? };
         // If `run/` was replaced since the start was recorded, the job already counts as lost.
         let is_current = launch.is_resumed || job_files::epoch(&job.root).as_ref() == Some(&launch.job.epoch);
-        let Some(mut claim) = claim.filter(|_| is_current) else { return Ok(false) };
+        let Some(mut claim) = claim.filter(|_| is_current) else {
+            tracing::debug!("not run, since it was claimed before or `run/` was replaced");
+            return Ok(false);
+        };
         let outcome = Box::new(self.carry_out(launch, job, &mut claim));
+        tracing::debug!("{} after {} ms", outcome.exit_reason.describe(), outcome.duration_ms);
         let ended = Entry::Ended { outcome, at: clock::now().awake };
         // Giving up would turn finished work into lost work.
-        while job_files::append(&mut claim, &ended).is_err() && is_in_place(job, &claim) {
+        let mut has_logged = false;
+        while let Err(error) = job_files::append(&mut claim, &ended)
+            && is_in_place(job, &claim)
+        {
+            if !has_logged {
+                tracing::warn!("cannot record the outcome, and keeps trying: {error}");
+                has_logged = true;
+            }
             std::thread::sleep(FULL_DISK_RETRY);
         }
         Ok(true)
@@ -207,10 +228,14 @@ impl Supervisor {
         };
         let started = self.start_when_possible(job, claim, || Shell::start(launch, job, &self.exits))?;
         let Some(mut shell) = started else { return stopped() };
+        let (command, started_at) = (launch.job.kind.command(), Instant::now());
+        tracing::debug!("started `{command}` as process {} in {}", shell.pid, launch.folder(job).display());
         if let Some(process) = Identity::of(shell.pid) {
             // Without this line a lost job's processes are still found by their environment.
-            let _ =
-                job_files::append(claim, &Entry::Started { process, root: job.root.dir().to_string_lossy().into() });
+            let entry = Entry::Started { process, root: job.root.dir().to_string_lossy().into() };
+            if let Err(error) = job_files::append(claim, &entry) {
+                tracing::warn!("cannot record the command's process: {error}");
+            }
         }
         let mut tree = Tree::new(job, self.identity, self.holds_orphans);
         let mut limits = Limits::new(&launch.job, job, launch.terms);
@@ -229,14 +254,17 @@ impl Supervisor {
             if Instant::now() >= next_look {
                 next_look = Instant::now() + POLL;
                 if self.is_lost(job, claim) {
+                    tracing::warn!("ended, since its supervisor got SIGTERM or its files were removed");
                     break ExitReason::Lost;
                 }
                 if !self.holds_orphans && Instant::now() >= next_tracking {
                     next_tracking = Instant::now() + TRACKING;
                     if let Some(processes) = tree.track() {
                         // It is read only if we are killed, so the job goes on without it.
-                        let _ =
-                            files::write(&job.path("processes"), &serde_json::to_vec(&processes).unwrap_or_default());
+                        let list = serde_json::to_vec(&processes).unwrap_or_default();
+                        if let Err(error) = files::write(&job.path("processes"), &list) {
+                            tracing::warn!("cannot record its processes: {error}");
+                        }
                     }
                 }
                 shell.listener.follow_session();
@@ -247,6 +275,7 @@ impl Supervisor {
                 }
             }
         };
+        tracing::debug!("ran `{command}` in {} ms: {}", started_at.elapsed().as_millis(), exit_reason.describe());
         // With every orphan coming to us, having no child proves that nothing is left.
         if shell.has_children || !self.holds_orphans {
             tree.end(|pause| {

@@ -122,6 +122,9 @@ impl Tree {
             }
             pause(POLL);
         }
+        if empty_listings == 0 {
+            tracing::warn!("some of a job's processes are still alive after SIGKILL");
+        }
     }
 }
 

@@ -169,11 +169,14 @@ impl Watched {
     }
 
     fn end_job(&mut self, exit_reason: ExitReason, holds_orphans: bool) -> ! {
+        tracing::warn!("{} while its supervisor was busy with git or with files", exit_reason.describe());
         workspace::cancel_git();
         Tree::new(&self.files, Identity::of(std::process::id()), holds_orphans).end(std::thread::sleep);
         let outcome = Box::new(self.outcome(exit_reason));
         // On a full disk the job is found lost, which ends it too.
-        let _ = job_files::append(&mut self.claim, &Entry::Ended { outcome, at: clock::now().awake });
+        if let Err(error) = job_files::append(&mut self.claim, &Entry::Ended { outcome, at: clock::now().awake }) {
+            tracing::error!("cannot record the outcome: {error}");
+        }
         std::process::exit(0)
     }
 
