@@ -36,7 +36,7 @@ fn probe_one(runtime: Runtime) -> Result<Installed> {
     };
     let printed = ask(&["--version"])?;
     let number = printed.split_whitespace().find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
-    let login_probe = adapter.traits().login_probe;
+    let login_probe = adapter.info().login_probe;
     let answer = if login_probe.is_empty() { None } else { ask(login_probe).ok() };
     Ok(Installed { version: excerpt(number.unwrap_or(&printed), 40), login: adapter.login(answer.as_deref()) })
 }

@@ -167,7 +167,7 @@ fn check_runtime(name: &str, notes: &mut Vec<String>) {
 
 fn advise_login(runtime: Runtime, installed: &agents::Installed, notes: &mut Vec<String>) {
     if installed.login == Login::Missing {
-        notes.push(format!("{runtime} is not logged in yet: `{}`.", runtime::adapter(runtime).traits().login_command));
+        notes.push(format!("{runtime} is not logged in yet: `{}`.", runtime::adapter(runtime).info().login_command));
     }
 }
 

@@ -1,16 +1,16 @@
-//! The one interface behind which each agent CLI is a file.
+//! The `Adapter` trait, which each agent CLI implements in a file of its own, and helpers that the adapters share.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::run::Run;
-use super::{claude, codex, gemini, opencode};
+use super::run::RunState;
 use crate::model::text::excerpt;
-use crate::model::{Cli, ProviderErrorKind, Runtime, Timestamp, UsageWindow, Usd};
+use crate::model::{Cli, ProviderErrorKind, Timestamp, UsageWindow, Usd};
 
-/// An agent's own shell sets these. A CLI that inherits them may refuse to start, or take itself to be sandboxed.
+/// Agent CLIs set these in the shells that they start. A CLI that inherits them may refuse to start, or wrongly assume
+/// that it is sandboxed.
 pub const NESTING_VARIABLES: [&str; 14] = [
     "CLAUDECODE",
     "CLAUDE_CODE_ENTRYPOINT",
@@ -28,19 +28,21 @@ pub const NESTING_VARIABLES: [&str; 14] = [
     "OPENCODE_PID",
 ];
 
-/// One run. Its prompt goes on stdin, where no text can pass for an option and none is too long.
-pub struct Call<'a> {
+/// The settings for one run of a CLI. The prompt is not among them: it goes on stdin, where it cannot be mistaken for
+/// an option and has no length limit.
+pub struct RunSettings<'a> {
     pub cli: &'a Cli,
     pub session: Option<&'a str>,
     pub allowance: Option<Usd>,
-    /// What it may write besides the folder that it runs in.
+    /// The folders that the CLI may write, besides its working folder.
     pub folders: &'a [PathBuf],
-    /// Holds the adapter's `policy`, if it has one.
+    /// The file that contains the adapter's `policy`, if it has one.
     pub policy_file: &'a Path,
-    /// It runs inside our sandbox.
-    pub is_confined: bool,
+    /// Whether the CLI runs inside our sandbox.
+    pub is_sandboxed: bool,
 }
 
+/// The arguments and extra environment variables of a command.
 #[derive(Default)]
 pub struct Invocation {
     pub arguments: Vec<OsString>,
@@ -53,36 +55,40 @@ impl Invocation {
         self
     }
 
-    /// `flag VALUE`, for each of the values.
+    /// Adds `flag VALUE` for each of the values.
     pub fn each(&mut self, flag: &str, values: impl IntoIterator<Item = impl Into<OsString>>) -> &mut Self {
         self.add(values.into_iter().flat_map(|value| [flag.into(), value.into()]))
     }
 }
 
-pub struct Traits {
+/// Fixed facts about one CLI.
+pub struct CliInfo {
     pub title: &'static str,
     pub tested_version: &'static str,
-    /// It gives its own figure in dollars, for the models that it knows.
+    /// Whether the CLI reports a cost in dollars, for the models that it knows.
     pub reports_dollars: bool,
-    /// Variables whose key it bills, in place of a subscription.
+    /// When one of these variables is set, the CLI bills that API key instead of a subscription.
     pub api_keys: &'static [&'static str],
     pub login_command: &'static str,
-    /// Prints whether it is logged in, and spends nothing. Empty if it has no such command.
+    /// The arguments that make the CLI print whether it is logged in, at no cost. Empty if it has no such command.
     pub login_probe: &'static [&'static str],
-    /// Where a shell finds its records of sessions, for a run in a pod. Empty if its output says all.
+    /// A shell expression for the folder of the CLI's session files, used in a pod. Empty if we do not need those
+    /// files.
     pub session_folder: &'static str,
 }
 
 /// What a CLI keeps in the user's home, and so must write even in a sandbox.
 #[derive(Default)]
-pub struct Home {
+pub struct CliHome {
     pub folders: Vec<PathBuf>,
     pub files: Vec<PathBuf>,
-    /// Inside those folders, but read-only: they can name commands that the user's own next session would run.
+    /// Paths inside those folders that stay read-only, because they can name commands that the user's own next session
+    /// would run.
     pub settings: Vec<PathBuf>,
 }
 
-impl Home {
+impl CliHome {
+    /// For a CLI that keeps everything in one folder. `settings` are relative to that folder.
     pub fn in_one(folder: PathBuf, settings: &[&str]) -> Self {
         Self {
             settings: settings.iter().map(|name| folder.join(name)).collect(),
@@ -92,69 +98,61 @@ impl Home {
     }
 }
 
-/// The most promising first.
+/// Whether a CLI is logged in. The order is from most to least usable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Login {
     Present,
-    /// It may use a provider that needs none.
+    /// The CLI may be using a provider that needs no login.
     Unknown,
     Missing,
 }
 
 pub trait Adapter: Sync {
-    fn traits(&self) -> &'static Traits;
+    fn info(&self) -> &'static CliInfo;
 
-    /// What of `cli` it cannot enforce, and what else differs from what a person would assume.
+    /// Warnings for the user: the settings in `cli` that this CLI cannot enforce, and other surprises.
     fn caveats(&self, cli: &Cli) -> Vec<&'static str>;
 
     /// `probe` is what `login_probe` printed, if that succeeded.
     fn login(&self, probe: Option<&str>) -> Login;
 
-    fn home(&self) -> Home;
+    fn home(&self) -> CliHome;
 
-    /// Rules for its tools, for a CLI that takes them only from a file.
+    /// Permission rules, for a CLI that accepts them only from a file.
     fn policy(&self) -> Option<&'static str> {
         None
     }
 
-    fn invocation(&self, call: &Call) -> Invocation;
+    fn invocation(&self, call: &RunSettings) -> Invocation;
 
-    /// Takes in one line of its output. Unknown ones are passed over, since these CLIs change often.
-    fn read(&self, record: &Value, run: &mut Run);
+    /// Reads one JSON record from stdout. Unknown records are ignored, since these CLIs change often.
+    fn read_record(&self, record: &Value, run: &mut RunState);
 
-    /// Takes in one line that is no record, as on stderr. Returns whether that has dealt with it, so it is not shown.
-    fn read_complaint(&self, _line: &str, _run: &mut Run) -> bool {
+    /// Reads one line that is not a JSON record, such as a line of stderr. Returns true to keep it out of the
+    /// transcript.
+    fn read_plain_line(&self, _line: &str, _run: &mut RunState) -> bool {
         false
     }
 
-    /// What a failed run's exit code shows, where its output does not.
-    fn hindrance_of_exit(&self, _code: i32) -> Option<ProviderErrorKind> {
+    /// The provider error that an exit code stands for. It is used when the output names none.
+    fn provider_error_for_exit_code(&self, _code: i32) -> Option<ProviderErrorKind> {
         None
     }
 
-    /// Where it records a session as that goes on, and the folder for its subagents' records.
+    /// The file that the CLI writes a session to while it runs, and the folder of its subagents' files.
     fn session_file(&self, _session: &str) -> Option<(PathBuf, Option<PathBuf>)> {
         None
     }
 
-    /// Takes in one line of such a file. `is_earlier` says that an earlier run wrote it.
-    fn read_session(&self, _record: &Value, _is_earlier: bool, _run: &mut Run) {}
+    /// Reads one record of a session file. `is_earlier` means that an earlier run of the same session wrote it.
+    fn read_session(&self, _record: &Value, _is_earlier: bool, _run: &mut RunState) {}
 }
 
-pub fn adapter(runtime: Runtime) -> &'static dyn Adapter {
-    match runtime {
-        Runtime::Claude => &claude::Claude,
-        Runtime::Codex => &codex::Codex,
-        Runtime::Gemini => &gemini::Gemini,
-        Runtime::Opencode => &opencode::Opencode,
-    }
-}
-
-/// A CLI's own figure for some tokens. Zero means that it knows no price, and a negative one is refused.
-pub fn own_dollars(value: &Value, run: &mut Run) -> Option<Usd> {
+/// The cost that a CLI reports for some tokens. Zero means that it knows no price, and a negative cost is ignored.
+pub fn reported_cost(value: &Value, run: &mut RunState) -> Option<Usd> {
     let dollars = value.as_f64()?;
     if dollars < 0.0 {
-        run.note(&format!("its cost of {dollars} dollars is refused, and the tokens are priced instead"));
+        run.add_note(&format!("its cost of {dollars} dollars is refused, and the tokens are priced instead"));
     }
     (dollars > 0.0).then(|| Usd::from(dollars))
 }
@@ -173,16 +171,18 @@ pub fn is_set(variable: &str) -> bool {
     std::env::var_os(variable).is_some_and(|value| !value.is_empty())
 }
 
-/// The folder that `variable` names, or else `usual` in the user's home.
+/// The folder that `variable` names, or else the folder `usual` in the user's home.
 pub fn home_folder(variable: &str, usual: &str) -> PathBuf {
     let named = std::env::var_os(variable).filter(|folder| !folder.is_empty());
     named.map_or_else(|| std::env::home_dir().unwrap_or_default().join(usual), PathBuf::from)
 }
 
+/// The paths in a folder. A folder that cannot be read has none.
 pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
+/// This and the next two read a JSON field leniently: a missing or mistyped one is empty.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }

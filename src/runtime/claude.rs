@@ -1,14 +1,14 @@
-//! Claude Code: `claude -p`.
+//! The adapter for Claude Code, which runs as `claude -p`.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::adapter::{self, Adapter, Call, Home, Invocation, Login, Traits, count, items, text};
-use super::errors::{Class, classify};
-use super::run::{Finish, Run};
-use super::tally::{Tally, Usage};
+use super::adapter::{self, Adapter, CliHome, CliInfo, Invocation, Login, RunSettings, count, items, text};
+use super::errors::{ErrorClass, classify};
+use super::run::{FinalResult, RunState};
+use super::tally::{Usage, UsageTally};
 use crate::model::text::{excerpt, last_bytes};
 use crate::model::{Access, Cli, ProviderError, ProviderErrorKind, Tokens, UsageWindow};
 
@@ -40,15 +40,15 @@ const HOOK_EVENTS: [&str; 14] = [
 ];
 const HOOK_TIMEOUT_S: u32 = 10;
 
-/// The settings that have it run `aos hook`. With `args`, it starts no shell.
+/// The settings that make Claude Code run `aos hook`. Giving `args` keeps it from starting a shell for that.
 pub fn hook_settings(aos: &str) -> Value {
     let hook = json!([{"hooks": [{"type": "command", "command": aos, "args": ["hook"], "timeout": HOOK_TIMEOUT_S}]}]);
     json!({"hooks": Value::from_iter(HOOK_EVENTS.map(|event| (event, hook.clone())))})
 }
 
 impl Adapter for Claude {
-    fn traits(&self) -> &'static Traits {
-        &Traits {
+    fn info(&self) -> &'static CliInfo {
+        &CliInfo {
             title: "Claude Code",
             tested_version: "2.1.358",
             reports_dollars: true,
@@ -60,10 +60,10 @@ impl Adapter for Claude {
     }
 
     fn caveats(&self, cli: &Cli) -> Vec<&'static str> {
-        let is_open = cli.access == Access::Full && !cli.network;
+        let commands_have_network = cli.access == Access::Full && !cli.network;
         let has = |flag: &str| cli.args.iter().any(|word| word.split('=').next() == Some(flag));
         let caveats = [
-            (is_open, "its web tools are off, but its commands can still reach the network"),
+            (commands_have_network, "its web tools are off, but its commands can still reach the network"),
             (has("--settings"), "your `--settings` replaces ours, so the watchdog needs `aos integrate claude`"),
             (has("--bare"), "`--bare` turns hooks off, and with them the watchdog"),
         ];
@@ -74,30 +74,36 @@ impl Adapter for Claude {
         if probe.is_some() { Login::Present } else { Login::Missing }
     }
 
-    fn home(&self) -> Home {
+    fn home(&self) -> CliHome {
         let settings = ["settings.json", "CLAUDE.md", "agents", "commands", "hooks", "plugins", "rules", "skills"];
-        Home {
+        CliHome {
             files: vec![adapter::home_folder("CLAUDE_CONFIG_DIR", "").join(".claude.json")],
-            ..Home::in_one(home(), &settings)
+            ..CliHome::in_one(home(), &settings)
         }
     }
 
-    /// Tools are allowed by name, since skipping permissions is refused to root.
-    fn invocation(&self, call: &Call) -> Invocation {
+    /// Tools are allowed by name, since Claude Code refuses to skip permissions when it runs as root.
+    fn invocation(&self, call: &RunSettings) -> Invocation {
         let (mut allowed, mut denied) = match call.cli.access {
             Access::Full => (vec!["Read", "Bash"], vec![]),
             Access::Edit => (vec!["Read"], COMMAND_TOOLS.to_vec()),
             Access::Read => (vec!["Read"], [COMMAND_TOOLS, EDIT_TOOLS].concat()),
         };
-        (if call.cli.network { &mut allowed } else { &mut denied }).extend(WEB_TOOLS);
-        // By default it ends its background subagents after a while. The task's own limits bound that wait.
-        let mut line = Invocation {
+        if call.cli.network {
+            allowed.extend(WEB_TOOLS);
+        } else {
+            denied.extend(WEB_TOOLS);
+        }
+        // By default Claude Code ends its background subagents after a while. The task's own limits bound that wait
+        // instead.
+        let mut invocation = Invocation {
             variables: vec![("CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS", "0".into())],
             ..Invocation::default()
         };
-        line.variables.push((ACCESS_VARIABLE, text(&json!(call.cli.access)).into()));
-        line.add(["-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "acceptEdits"])
-            // A job finds this very `aos` first on its PATH.
+        invocation.variables.push((ACCESS_VARIABLE, text(&json!(call.cli.access)).into()));
+        invocation
+            .add(["-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "acceptEdits"])
+            // The name is enough, since this same `aos` binary is first on a job's PATH.
             .add(["--settings", &hook_settings("aos").to_string()])
             .each("--allowedTools", [allowed.join(",")])
             .each("--disallowedTools", (!denied.is_empty()).then(|| denied.join(",")))
@@ -106,20 +112,22 @@ impl Adapter for Claude {
             .each("--max-budget-usd", call.allowance.map(|usd| f64::from(usd).to_string()))
             .each("--resume", call.session)
             .add(&call.cli.args);
-        line
+        invocation
     }
 
-    fn read(&self, record: &Value, run: &mut Run) {
+    fn read_record(&self, record: &Value, run: &mut RunState) {
         match (text(&record["type"]), text(&record["subtype"])) {
             ("system", "init") => {
-                run.begins(text(&record["session_id"]), record["model"].as_str());
+                run.set_session(text(&record["session_id"]), record["model"].as_str());
                 // The end of a background task begins another turn, which has a result of its own.
-                run.finish.take_if(|finish| *finish == Finish::Done);
+                run.finish.take_if(|finish| *finish == FinalResult::Done);
             }
             ("system", "background_tasks_changed") => run.still_running = background_tasks(record),
-            ("system", "task_notification") if record["status"] == "stopped" && run.finish == Some(Finish::Done) => {
+            ("system", "task_notification")
+                if record["status"] == "stopped" && run.finish == Some(FinalResult::Done) =>
+            {
                 if let Some(name) = run.still_running.get(text(&record["task_id"])) {
-                    run.stops_short(&format!("`{name}` was ended while it ran in the background"));
+                    run.mark_unfinished(&format!("`{name}` was ended while it ran in the background"));
                 }
             }
             ("system", "permission_denied") => read_denial(record, run),
@@ -133,7 +141,7 @@ impl Adapter for Claude {
                 for block in items(&record["message"]["content"]).iter().filter(|block| block["type"] == "tool_result")
                 {
                     let parts = || items(&block["content"]).iter().map(|part| text(&part["text"])).collect::<String>();
-                    run.tool_gives(
+                    run.add_tool_result(
                         &block["content"].as_str().map_or_else(parts, String::from),
                         block["is_error"] == true,
                     );
@@ -150,18 +158,18 @@ impl Adapter for Claude {
         Some((project.join(format!("{session}.jsonl")), Some(project.join(session).join("subagents"))))
     }
 
-    /// The stream gives only a call's opening count and leaves out some of a subagent's calls.
-    /// After SIGTERM it has no result, but this file has the cost.
-    fn read_session(&self, record: &Value, is_earlier: bool, run: &mut Run) {
+    /// The stream gives only a call's first token count, and leaves out some of a subagent's calls. After SIGTERM the
+    /// stream has no result, but the session file still has the cost.
+    fn read_session(&self, record: &Value, is_earlier: bool, run: &mut RunState) {
         match text(&record["type"]) {
-            "assistant" if !is_earlier => count_call(&record["message"], run),
+            "assistant" if !is_earlier => read_call_usage(&record["message"], run),
             "cost-state" => {
-                let mut totals = by_model(&record["modelUsage"], run);
-                // This record does not say which of its figures is the guess.
+                let mut totals = usage_by_model(&record["modelUsage"], run);
+                // This record does not say which of its costs is a guess, so none is used.
                 if record["hasUnknownModelCost"] == true {
                     totals.iter_mut().for_each(|usage| usage.usd = None);
                 }
-                run.tally.state(totals, is_earlier);
+                run.tally.set_totals(totals, is_earlier);
             }
             _ => {}
         }
@@ -172,26 +180,27 @@ fn home() -> PathBuf {
     adapter::home_folder("CLAUDE_CONFIG_DIR", ".claude")
 }
 
-/// Those of a `background_tasks_changed` record, by id. An ambient task only watches, and is no part of the work.
+/// The descriptions of the tasks in a `background_tasks_changed` record, by id. An ambient task only watches, so it is
+/// left out.
 pub fn background_tasks(record: &Value) -> BTreeMap<String, String> {
     let work = items(&record["tasks"]).iter().filter(|task| task["ambient"] != true);
     work.map(|task| (text(&task["task_id"]).to_owned(), text(&task["description"]).to_owned())).collect()
 }
 
 /// A tool that is allowed can still be denied one file or command, and then the tool's name alone explains nothing.
-fn read_denial(record: &Value, run: &mut Run) {
+fn read_denial(record: &Value, run: &mut RunState) {
     let (tool, message) = (text(&record["tool_name"]), text(&record["message"]));
     let file = message.strip_suffix(" which is a sensitive file.").and_then(|start| start.split_once(" to edit "));
     if let Some((_, file)) = file {
-        run.is_denied(&format!("{tool} on {}, which Claude Code protects", last_bytes(file, 80)));
+        run.add_denial(&format!("{tool} on {}, which Claude Code protects", last_bytes(file, 80)));
     } else if let Some((_, commands)) = message.split_once("require approval: ") {
-        run.is_denied(&format!("{tool} for `{}`, which Claude Code asks a person about", excerpt(commands, 80)));
+        run.add_denial(&format!("{tool} for `{}`, which Claude Code asks a person about", excerpt(commands, 80)));
     } else {
-        run.is_denied(tool);
+        run.add_denial(tool);
     }
 }
 
-fn count_call(message: &Value, run: &mut Run) {
+fn read_call_usage(message: &Value, run: &mut RunState) {
     let usage = &message["usage"];
     let cache_write_1h = count(&usage["cache_creation"]["ephemeral_1h_input_tokens"]);
     let tokens = Tokens {
@@ -201,11 +210,13 @@ fn count_call(message: &Value, run: &mut Run) {
         cache_write_1h,
         output: count(&usage["output_tokens"]),
     };
-    run.tally
-        .call(text(&message["id"]), Usage { model: message["model"].as_str().map(String::from), tokens, usd: None });
+    run.tally.record_call(
+        text(&message["id"]),
+        Usage { model: message["model"].as_str().map(String::from), tokens, usd: None },
+    );
 }
 
-fn by_model(models: &Value, run: &mut Run) -> Vec<Usage> {
+fn usage_by_model(models: &Value, run: &mut RunState) -> Vec<Usage> {
     let mut totals = Vec::new();
     for (model, usage) in models.as_object().into_iter().flatten() {
         let cache_write_1h = count(&usage["cacheCreationEphemeral1hInputTokens"]);
@@ -216,15 +227,15 @@ fn by_model(models: &Value, run: &mut Run) -> Vec<Usage> {
             cache_write_1h,
             output: count(&usage["outputTokens"]),
         };
-        // For a model that it does not know, it gives the price of its own default.
-        let usd = if usage["costBasis"] == "unknown" { None } else { adapter::own_dollars(&usage["costUSD"], run) };
+        // For a model that it does not know, Claude Code reports the price of its default model.
+        let usd = if usage["costBasis"] == "unknown" { None } else { adapter::reported_cost(&usage["costUSD"], run) };
         totals.push(Usage { model: Some(model.clone()), tokens, usd });
     }
     totals
 }
 
-/// A healthy run on a subscription prints these too, as `allowed`.
-fn read_limits(limits: &Value, run: &mut Run) {
+/// Reads a `rate_limit_event`. A healthy run on a subscription prints these too, with the status `allowed`.
+fn read_limits(limits: &Value, run: &mut RunState) {
     let window = |kind: &str, window: &Value| {
         let name = kind.replace("five_hour", "5-hour").replace("seven_day", "weekly").replace('_', " ");
         adapter::usage_window(&name, window["utilization"].as_f64().map(|share| share * 100.0), &window["resetsAt"])
@@ -236,23 +247,23 @@ fn read_limits(limits: &Value, run: &mut Run) {
     UsageWindow::update(&mut run.account.usage_windows, windows);
     if limits["status"] == "rejected" && limits["isUsingOverage"] != true {
         run.provider_error = Some(ProviderError::new(ProviderErrorKind::RateLimit, "its plan's limit"));
-        run.resets_at(adapter::time_in_seconds(&limits["resetsAt"]));
+        run.set_reset_time(adapter::time_in_seconds(&limits["resetsAt"]));
     }
 }
 
-fn read_message(record: &Value, run: &mut Run) {
-    count_call(&record["message"], run);
-    let whose = if record["parent_tool_use_id"].is_string() { "subagent: " } else { "" };
+fn read_message(record: &Value, run: &mut RunState) {
+    read_call_usage(&record["message"], run);
+    let prefix = if record["parent_tool_use_id"].is_string() { "subagent: " } else { "" };
     for block in items(&record["message"]["content"]) {
         match text(&block["type"]) {
-            "text" if whose.is_empty() => run.says(text(&block["text"])),
-            "tool_use" => run.uses_tool(&format!("{whose}{}", text(&block["name"])), &block["input"]),
+            "text" if prefix.is_empty() => run.add_message(text(&block["text"])),
+            "tool_use" => run.add_tool_call(&format!("{prefix}{}", text(&block["name"])), &block["input"]),
             _ => {}
         }
     }
 }
 
-fn read_retry(record: &Value, run: &mut Run) {
+fn read_retry(record: &Value, run: &mut RunState) {
     let status = record["error_status"].as_u64();
     let code = text(&record["error"]);
     let cause = classify(status, &[code]).cause().unwrap_or(ProviderErrorKind::Outage);
@@ -261,58 +272,59 @@ fn read_retry(record: &Value, run: &mut Run) {
         None if cause == ProviderErrorKind::Outage => "no connection".into(),
         None => code.into(),
     };
-    run.retries(ProviderError::new(cause, &reason), !cause.is_temporary() || status.is_none());
+    run.add_retry(ProviderError::new(cause, &reason), !cause.is_temporary() || status.is_none());
 }
 
-/// Why the turn of a result that is no error ended before the model had finished, if it did.
+/// For a result that is not an error: why the turn ended before the model had finished, if it did.
 pub fn early_stop(result: &Value) -> Option<&str> {
     const FINISHED: [&str; 2] = ["completed", "stop_hook_prevented"];
     const CUT_OFF: [&str; 3] = ["max_tokens", "refusal", "model_context_window_exceeded"];
-    let of_turn = result["terminal_reason"].as_str().filter(|reason| !FINISHED.contains(reason));
-    of_turn.or(result["stop_reason"].as_str().filter(|reason| CUT_OFF.contains(reason)))
+    let turn_reason = result["terminal_reason"].as_str().filter(|reason| !FINISHED.contains(reason));
+    turn_reason.or(result["stop_reason"].as_str().filter(|reason| CUT_OFF.contains(reason)))
 }
 
-/// Its totals cover the whole session, subagents included, which `usage` does not. An API error has the subtype `success`.
-fn read_result(record: &Value, run: &mut Run) {
-    let totals = by_model(&record["modelUsage"], run);
+/// `modelUsage` covers the whole session, subagents included, which `usage` does not. An API error has the subtype
+/// `success`, so `is_error` decides.
+fn read_result(record: &Value, run: &mut RunState) {
+    let totals = usage_by_model(&record["modelUsage"], run);
     let own_share = &record["model_usage_since_last_result"];
     if own_share.is_object() && count(&record["result_index"]) == 0 {
-        let own_share = by_model(own_share, run);
-        run.tally.state(Tally::less(&totals, &own_share), true);
+        let own_share = usage_by_model(own_share, run);
+        run.tally.set_totals(UsageTally::subtract(&totals, &own_share), true);
     }
-    run.tally.state(totals, false);
+    run.tally.set_totals(totals, false);
     for tool in items(&record["permission_denials"]).iter().map(|denial| text(&denial["tool_name"])) {
         if !run.account.denied.iter().any(|denial| denial.split(' ').next() == Some(tool)) {
-            run.is_denied(tool);
+            run.add_denial(tool);
         }
     }
     let words = record["result"].as_str().unwrap_or(text(&record["errors"][0]));
     if record["is_error"] != true {
         match early_stop(record) {
-            Some(reason) => run.stops_short(&format!("its turn ended with `{reason}`")),
-            None => run.is_done(),
+            Some(reason) => run.mark_unfinished(&format!("its turn ended with `{reason}`")),
+            None => run.mark_done(),
         }
         words.clone_into(&mut run.words);
         if let Some(name) = run.still_running.values().next() {
             run.activity = Some(format!("waiting for {name}"));
         }
     } else if record["subtype"] == "error_max_budget_usd" {
-        run.note(words);
-        run.finish = Some(Finish::Capped);
+        run.add_note(words);
+        run.finish = Some(FinalResult::Capped);
     } else {
         read_error(record, words, run);
     }
 }
 
-fn read_error(result: &Value, words: &str, run: &mut Run) {
+fn read_error(result: &Value, words: &str, run: &mut RunState) {
     let status = result["api_error_status"].as_u64();
     let reset = run.provider_error.as_ref().and_then(|announced| announced.until);
-    let [code, tx, stop] = ["api_error", "terminal_reason", "stop_reason"].map(|key| text(&result[key]));
+    let [code, terminal_reason, stop] = ["api_error", "terminal_reason", "stop_reason"].map(|key| text(&result[key]));
     let class = match (status, reset) {
-        // The plan's own window opens again, even if the words are about extra usage that has run out.
-        (Some(429), Some(_)) => Class::Hold(ProviderErrorKind::RateLimit),
-        _ => classify(status, &[code, tx, stop, &run.error_code, words]),
+        // The subscription's limit resets at a known time, even if the message is about extra usage that has run out.
+        (Some(429), Some(_)) => ErrorClass::Cooldown(ProviderErrorKind::RateLimit),
+        _ => classify(status, &[code, terminal_reason, stop, &run.error_code, words]),
     };
-    run.fails(words, class);
-    run.resets_at(reset);
+    run.mark_failed(words, class);
+    run.set_reset_time(reset);
 }

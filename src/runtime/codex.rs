@@ -1,13 +1,13 @@
-//! Codex: `codex exec`.
+//! The adapter for Codex, which runs as `codex exec`.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::adapter::{self, Adapter, Call, Home, Invocation, Login, Traits, count, items, text};
-use super::errors::{Class, classify};
-use super::run::Run;
+use super::adapter::{self, Adapter, CliHome, CliInfo, Invocation, Login, RunSettings, count, items, text};
+use super::errors::{ErrorClass, classify};
+use super::run::RunState;
 use super::tally::Usage;
 use crate::model::{Access, Cli, ProviderError, ProviderErrorKind, Timestamp, Tokens, UsageWindow};
 use crate::store::clock;
@@ -15,8 +15,8 @@ use crate::store::clock;
 pub struct Codex;
 
 impl Adapter for Codex {
-    fn traits(&self) -> &'static Traits {
-        &Traits {
+    fn info(&self) -> &'static CliInfo {
+        &CliInfo {
             title: "Codex",
             tested_version: "0.177.3",
             reports_dollars: false,
@@ -38,28 +38,32 @@ impl Adapter for Codex {
 
     fn login(&self, probe: Option<&str>) -> Login {
         let config = std::fs::read_to_string(home().join("config.toml")).unwrap_or_default();
-        match config.parse::<toml::Table>().is_ok_and(|config| config.contains_key("model_provider")) {
-            _ if probe.is_some() || adapter::is_set("CODEX_API_KEY") => Login::Present,
-            true => Login::Unknown,
-            false => Login::Missing,
+        if probe.is_some() || adapter::is_set("CODEX_API_KEY") {
+            Login::Present
+        } else if config.parse::<toml::Table>().is_ok_and(|config| config.contains_key("model_provider")) {
+            Login::Unknown
+        } else {
+            Login::Missing
         }
     }
 
-    fn home(&self) -> Home {
-        Home::in_one(home(), &["config.toml", "hooks.json", "AGENTS.md", "hooks", "rules", "skills"])
+    fn home(&self) -> CliHome {
+        CliHome::in_one(home(), &["config.toml", "hooks.json", "AGENTS.md", "hooks", "rules", "skills"])
     }
 
-    fn invocation(&self, call: &Call) -> Invocation {
+    fn invocation(&self, call: &RunSettings) -> Invocation {
         let writes = call.cli.access > Access::Read;
         let network = format!("sandbox_workspace_write.network_access={}", call.cli.network);
         let sandbox = match writes {
-            // Its own cannot always start inside ours, so it is kept only where it forbids more.
-            true if call.is_confined && call.cli.network => "danger-full-access",
+            // Codex's own sandbox cannot always start inside ours, so it is kept only where it forbids more than ours
+            // does.
+            true if call.is_sandboxed && call.cli.network => "danger-full-access",
             true => "workspace-write",
             false => "read-only",
         };
-        let mut line = Invocation::default();
-        line.add(["exec", "--json", "--skip-git-repo-check"])
+        let mut invocation = Invocation::default();
+        invocation
+            .add(["exec", "--json", "--skip-git-repo-check"])
             .each("--sandbox", [sandbox])
             // A login shell would reset PATH, and lose `aos`.
             .each(
@@ -67,49 +71,49 @@ impl Adapter for Codex {
                 ["approval_policy=\"never\"", "allow_login_shell=false", "agents.enabled=false", &network],
             )
             .each("--config", (!call.cli.network).then_some("web_search=\"disabled\""))
-            .each("--add-dir", call.folders.iter().filter(|_| writes))
+            .each("--add-dir", if writes { call.folders } else { &[] })
             .each("--model", &call.cli.model)
             .add(&call.cli.args)
             .each("resume", call.session)
             .add(["-"]);
-        line
+        invocation
     }
 
-    fn read(&self, record: &Value, run: &mut Run) {
+    fn read_record(&self, record: &Value, run: &mut RunState) {
         let item = &record["item"];
         if record["type"] == "item.completed" {
             run.still_running.remove(text(&item["id"]));
         }
         match (text(&record["type"]), text(&item["type"])) {
-            ("thread.started", _) => run.begins(text(&record["thread_id"]), None),
+            ("thread.started", _) => run.set_session(text(&record["thread_id"]), None),
             ("item.started", "command_execution") => {
-                run.uses_tool("shell", item);
-                // A slow command goes on while the model does, and Codex ends it with the turn.
+                run.add_tool_call("shell", item);
+                // A slow command keeps running while the model continues, and Codex kills it when the turn ends.
                 run.still_running.insert(text(&item["id"]).into(), text(&item["command"]).into());
             }
-            ("item.started", "mcp_tool_call") => run.uses_tool(text(&item["tool"]), &item["arguments"]),
-            ("item.completed", "web_search") => run.uses_tool("search", item),
+            ("item.started", "mcp_tool_call") => run.add_tool_call(text(&item["tool"]), &item["arguments"]),
+            ("item.completed", "web_search") => run.add_tool_call("search", item),
             ("item.completed", "file_change") => {
-                items(&item["changes"]).iter().for_each(|change| run.uses_tool(text(&change["kind"]), change));
+                items(&item["changes"]).iter().for_each(|change| run.add_tool_call(text(&change["kind"]), change));
             }
-            ("item.completed", "command_execution") if item["status"] == "declined" => run.is_denied("shell"),
+            ("item.completed", "command_execution") if item["status"] == "declined" => run.add_denial("shell"),
             ("item.completed", "command_execution") => {
-                run.tool_gives(text(&item["aggregated_output"]), item["status"] == "failed");
+                run.add_tool_result(text(&item["aggregated_output"]), item["status"] == "failed");
             }
-            ("item.completed", "agent_message") => run.says(text(&item["text"])),
+            ("item.completed", "agent_message") => run.add_message(text(&item["text"])),
             ("turn.completed", _) => {
-                run.tally.state(vec![usage(&record["usage"])], false);
-                run.is_done();
+                run.tally.set_totals(vec![usage(&record["usage"])], false);
+                run.mark_done();
             }
             ("turn.failed", _) => {
                 let message = text(&record["error"]["message"]);
-                run.fails(message, class_of(message));
-                run.resets_at(reset_in(message));
+                run.mark_failed(message, classify_message(message));
+                run.set_reset_time(reset_time_in(message));
             }
             ("error", _) if text(&record["message"]).starts_with("Reconnecting") => {
                 let message = text(&record["message"]);
-                let cause = class_of(message).cause().unwrap_or(ProviderErrorKind::Outage);
-                run.retries(ProviderError::new(cause, message), message.contains("waiting for network"));
+                let cause = classify_message(message).cause().unwrap_or(ProviderErrorKind::Outage);
+                run.add_retry(ProviderError::new(cause, message), message.contains("waiting for network"));
             }
             _ => {}
         }
@@ -125,15 +129,15 @@ impl Adapter for Codex {
     }
 
     /// The stream names no model, and gives usage only at the end of a run that succeeds.
-    fn read_session(&self, record: &Value, is_earlier: bool, run: &mut Run) {
+    fn read_session(&self, record: &Value, is_earlier: bool, run: &mut RunState) {
         let payload = &record["payload"];
         if let (Some("turn_context"), Some(model)) = (record["type"].as_str(), payload["model"].as_str()) {
-            run.uses_model(model);
+            run.set_model(model);
         } else if record["type"] == "token_usage_record" && !is_earlier {
             let call = Usage { model: payload["model"].as_str().map(String::from), ..usage(&payload["usage"]) };
-            run.tally.call(text(&payload["response_id"]), call);
+            run.tally.record_call(text(&payload["response_id"]), call);
         } else if payload["type"] == "token_count" {
-            run.tally.state(vec![usage(&payload["info"]["total_token_usage"])], is_earlier);
+            run.tally.set_totals(vec![usage(&payload["info"]["total_token_usage"])], is_earlier);
             if !is_earlier {
                 let windows = ["primary", "secondary"].map(|key| usage_window(&payload["rate_limits"][key]));
                 UsageWindow::update(&mut run.account.usage_windows, windows.into_iter().flatten());
@@ -146,7 +150,7 @@ fn home() -> PathBuf {
     adapter::home_folder("CODEX_HOME", ".codex")
 }
 
-/// Of one call, or of the whole session. The input includes what was cached.
+/// Reads the usage of one call or of the whole session. Codex includes cached tokens in the input.
 fn usage(usage: &Value) -> Usage {
     let (cache_read, cache_write) = (count(&usage["cached_input_tokens"]), count(&usage["cache_write_input_tokens"]));
     let input = count(&usage["input_tokens"]).saturating_sub(cache_read).saturating_sub(cache_write);
@@ -164,14 +168,14 @@ fn usage_window(window: &Value) -> Option<UsageWindow> {
     adapter::usage_window(&name, window["used_percent"].as_f64(), &window["resets_at"])
 }
 
-/// A failure comes as words alone.
-fn class_of(message: &str) -> Class {
+/// Codex reports a failure only as text, which may contain an HTTP status.
+fn classify_message(message: &str) -> ErrorClass {
     let status = || message.split_once("status")?.1.trim_start_matches([':', ' ']).get(..3)?.parse().ok();
     classify(status(), &[message])
 }
 
-fn reset_in(message: &str) -> Option<Timestamp> {
+fn reset_time_in(message: &str) -> Option<Timestamp> {
     let (_, time) = message.rsplit_once("ry again at ")?;
-    // The seconds are left off.
+    // The message leaves out the seconds, so a minute is added.
     Some(Timestamp::parse_local(time.trim_end_matches('.'), clock::now().wall)?.plus(Duration::from_secs(60)))
 }

@@ -1,23 +1,23 @@
-//! The one table of providers' errors. It says of each whether to wait and retry, to wait for a person, or to fail the attempt.
+//! Classifies the errors that agent CLIs report: wait and retry, wait for a person, or fail the attempt.
 
 use crate::model::ProviderErrorKind::{self, Credit, Login, Outage, Program, RateLimit, Refused};
 
-use Class::{Attempt, Hold};
+use ErrorClass::{Cooldown, FailAttempt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
-    /// The runtime is held, at no attempt. The cause says whether that passes by itself.
-    Hold(ProviderErrorKind),
+pub enum ErrorClass {
+    /// The runtime goes on cooldown, and the task uses no attempt. The kind says whether the error passes by itself.
+    Cooldown(ProviderErrorKind),
     /// The request itself was at fault, and the same request would fail again.
-    Attempt,
-    /// The attempt fails, and the same error on several tasks holds the runtime.
+    FailAttempt,
+    /// The attempt fails. If several tasks meet the same error, the runtime goes on cooldown.
     Unknown,
 }
 
 /// Codes and phrases in lower case, as the CLIs and their providers write them. The first match wins.
-const SIGNS: &[(Class, &[&str])] = &[
+const PATTERNS: &[(ErrorClass, &[&str])] = &[
     (
-        Attempt,
+        FailAttempt,
         &[
             // Claude Code
             "refusal",
@@ -52,7 +52,7 @@ const SIGNS: &[(Class, &[&str])] = &[
         ],
     ),
     (
-        Hold(Credit),
+        Cooldown(Credit),
         &[
             // Anthropic
             "billing_error",
@@ -85,7 +85,7 @@ const SIGNS: &[(Class, &[&str])] = &[
         ],
     ),
     (
-        Hold(Refused),
+        Cooldown(Refused),
         &[
             // Anthropic
             "org_disabled",
@@ -117,9 +117,9 @@ const SIGNS: &[(Class, &[&str])] = &[
         ],
     ),
     (
-        Hold(Login),
+        Cooldown(Login),
         &[
-            // Claude Code. Its codes for a cloud's or a gateway's credentials all hold this word.
+            // Claude Code. All of its codes for a cloud's or a gateway's credentials contain this word.
             "_credential",
             "authentication_failed",
             "token_revoked",
@@ -141,7 +141,7 @@ const SIGNS: &[(Class, &[&str])] = &[
         ],
     ),
     (
-        Hold(Program),
+        Cooldown(Program),
         &[
             "model_not_found",
             "modelnotfounderror",
@@ -152,7 +152,7 @@ const SIGNS: &[(Class, &[&str])] = &[
         ],
     ),
     (
-        Hold(RateLimit),
+        Cooldown(RateLimit),
         &[
             "rate_limit",
             "rate limit",
@@ -166,7 +166,7 @@ const SIGNS: &[(Class, &[&str])] = &[
         ],
     ),
     (
-        Hold(Outage),
+        Cooldown(Outage),
         &[
             "overloaded",
             "internal server error",
@@ -195,29 +195,32 @@ const SIGNS: &[(Class, &[&str])] = &[
     ),
 ];
 
-/// `texts` are the codes and the message that a CLI gives for one error. They say more than its HTTP status does.
-pub fn classify(status: Option<u64>, texts: &[&str]) -> Class {
+/// `texts` are the codes and the message that a CLI gives for one error. They are more specific than its HTTP status,
+/// so they decide first.
+pub fn classify(status: Option<u64>, texts: &[&str]) -> ErrorClass {
     let text = texts.join("\n").to_lowercase();
-    if let Some((class, _)) = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| text.contains(sign))) {
+    if let Some((class, _)) =
+        PATTERNS.iter().find(|(_, patterns)| patterns.iter().any(|pattern| text.contains(pattern)))
+    {
         return *class;
     }
     match status {
-        Some(401 | 403) => Hold(Login),
-        Some(402) => Hold(Credit),
+        Some(401 | 403) => Cooldown(Login),
+        Some(402) => Cooldown(Credit),
         // There is no such model.
-        Some(404) => Hold(Program),
-        Some(413) => Attempt,
-        Some(429) => Hold(RateLimit),
-        Some(408 | 500..600) => Hold(Outage),
-        _ => Class::Unknown,
+        Some(404) => Cooldown(Program),
+        Some(413) => FailAttempt,
+        Some(429) => Cooldown(RateLimit),
+        Some(408 | 500..600) => Cooldown(Outage),
+        _ => ErrorClass::Unknown,
     }
 }
 
-impl Class {
+impl ErrorClass {
     pub fn cause(self) -> Option<ProviderErrorKind> {
         match self {
-            Hold(cause) => Some(cause),
-            Attempt | Self::Unknown => None,
+            Cooldown(cause) => Some(cause),
+            FailAttempt | Self::Unknown => None,
         }
     }
 }

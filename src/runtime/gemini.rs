@@ -1,18 +1,18 @@
-//! Gemini CLI.
+//! The adapter for Gemini CLI.
 
 use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::adapter::{self, Adapter, Call, Home, Invocation, Login, Traits, count, text};
-use super::errors::{Class, classify};
-use super::run::Run;
+use super::adapter::{self, Adapter, CliHome, CliInfo, Invocation, Login, RunSettings, count, text};
+use super::errors::{ErrorClass, classify};
+use super::run::RunState;
 use super::tally::Usage;
 use crate::model::{Access, Cli, ProviderError, ProviderErrorKind, Tokens};
 
 pub struct Gemini;
 
-/// It ends its background commands when it exits, and does not say whether they had finished.
+/// Forbids background commands. Gemini CLI kills them when it exits, and does not say whether they had finished.
 const POLICY: &str = r#"[[rule]]
 toolName = "run_shell_command"
 argsPattern = '"is_background":true'
@@ -22,8 +22,8 @@ denyMessage = "Run it in the foreground. If you need a server, start it, use it 
 "#;
 
 impl Adapter for Gemini {
-    fn traits(&self) -> &'static Traits {
-        &Traits {
+    fn info(&self) -> &'static CliInfo {
+        &CliInfo {
             title: "Gemini CLI",
             tested_version: "0.72.0",
             reports_dollars: false,
@@ -35,31 +35,33 @@ impl Adapter for Gemini {
     }
 
     fn caveats(&self, cli: &Cli) -> Vec<&'static str> {
-        (!cli.network).then_some("nothing keeps it off the network").into_iter().collect()
+        if cli.network { Vec::new() } else { vec!["nothing keeps it off the network"] }
     }
 
-    /// It may also keep a key in the system's keychain, or in a `.env`.
+    /// A key may also be in the system's keychain or in a `.env`, where we do not look.
     fn login(&self, _: Option<&str>) -> Login {
-        let has_key = self.traits().api_keys.iter().any(|key| adapter::is_set(key));
-        match home().join("settings.json").exists() {
-            _ if has_key || home().join("oauth_creds.json").exists() => Login::Present,
-            true => Login::Unknown,
-            false => Login::Missing,
+        let has_key = self.info().api_keys.iter().any(|key| adapter::is_set(key));
+        if has_key || home().join("oauth_creds.json").exists() {
+            Login::Present
+        } else if home().join("settings.json").exists() {
+            Login::Unknown
+        } else {
+            Login::Missing
         }
     }
 
-    fn home(&self) -> Home {
+    fn home(&self) -> CliHome {
         let files = ["settings.json", "trustedFolders.json", ".env", "GEMINI.md"];
         let folders = ["agents", "commands", "extensions", "hooks", "policies", "skills"];
-        Home::in_one(home(), &[&files[..], &folders].concat())
+        CliHome::in_one(home(), &[&files[..], &folders].concat())
     }
 
     fn policy(&self) -> Option<&'static str> {
         Some(POLICY)
     }
 
-    /// With nobody to ask, it drops each tool that its mode does not approve.
-    fn invocation(&self, call: &Call) -> Invocation {
+    /// When it cannot ask anyone, Gemini CLI removes each tool that its approval mode does not allow.
+    fn invocation(&self, call: &RunSettings) -> Invocation {
         let mode = match call.cli.access {
             Access::Full => "yolo",
             Access::Edit => "auto_edit",
@@ -67,7 +69,7 @@ impl Adapter for Gemini {
         };
         let mut line = Invocation::default();
         line.add(["--output-format", "stream-json", "--skip-trust", "--approval-mode", mode])
-            // It splits a path at each comma, and would be given the folder that the first part names.
+            // Gemini CLI splits a path at each comma, so such a path would give it access to the wrong folder.
             .each("--include-directories", call.folders.iter().filter(|folder| !folder.to_string_lossy().contains(',')))
             // `--policy` would take the place of the user's own policies.
             .each("--admin-policy", Some(call.policy_file).filter(|file| !file.to_string_lossy().contains(',')))
@@ -77,38 +79,38 @@ impl Adapter for Gemini {
         line
     }
 
-    fn read(&self, record: &Value, run: &mut Run) {
+    fn read_record(&self, record: &Value, run: &mut RunState) {
         match text(&record["type"]) {
-            "init" => run.begins(text(&record["session_id"]), record["model"].as_str()),
-            "message" if record["role"] == "assistant" => run.goes_on_saying(text(&record["content"])),
-            "tool_use" => run.uses_tool(text(&record["tool_name"]), &record["parameters"]),
+            "init" => run.set_session(text(&record["session_id"]), record["model"].as_str()),
+            "message" if record["role"] == "assistant" => run.append_to_message(text(&record["content"])),
+            "tool_use" => run.add_tool_call(text(&record["tool_name"]), &record["parameters"]),
             "tool_result" if record["error"]["type"] == "tool_not_registered" => {
-                run.is_denied(text(&record["tool_id"]).split("__").next().unwrap_or_default());
+                run.add_denial(text(&record["tool_id"]).split("__").next().unwrap_or_default());
             }
-            "tool_result" => run.tool_gives(text(&record["output"]), record["status"] == "error"),
+            "tool_result" => run.add_tool_result(text(&record["output"]), record["status"] == "error"),
             "error" if record["severity"] == "error" || text(&record["message"]).starts_with("Loop detected") => {
-                // These are about what the model answered, such as nothing at all.
-                run.fails(text(&record["message"]), Class::Attempt);
+                // These errors are about what the model answered, such as an empty reply.
+                run.mark_failed(text(&record["message"]), ErrorClass::FailAttempt);
             }
-            "error" => run.note(text(&record["message"])),
+            "error" => run.add_note(text(&record["message"])),
             "result" => read_result(record, run),
             _ => {}
         }
     }
 
-    /// It retries for minutes, and says so only here, each time with a stack trace.
-    fn read_complaint(&self, line: &str, run: &mut Run) -> bool {
-        const CHATTER: [&str; 5] =
+    /// Gemini CLI retries for minutes, and reports that only on stderr, each time with a stack trace.
+    fn read_plain_line(&self, line: &str, run: &mut RunState) -> bool {
+        const NOISE: [&str; 5] =
             ["    at ", "  status: ", "Warning: 256-color", "Ripgrep is not available", "YOLO mode is enabled"];
         if !line.starts_with("Attempt ") || !line.contains(". Retrying ") {
-            return line == "}" || CHATTER.iter().any(|start| line.starts_with(start));
+            return line == "}" || NOISE.iter().any(|start| line.starts_with(start));
         }
         if run.finish.is_none() {
             let status = line.split_once(" failed with status ").and_then(|(_, rest)| rest.get(..3)?.parse().ok());
             let is_over_quota = line.contains(". Retrying after ") || line.contains(" failed with 429 ");
-            let otherwise = if is_over_quota { ProviderErrorKind::RateLimit } else { ProviderErrorKind::Outage };
-            let cause = classify(status, &[line]).cause().unwrap_or(otherwise);
-            run.retries(
+            let default_cause = if is_over_quota { ProviderErrorKind::RateLimit } else { ProviderErrorKind::Outage };
+            let cause = classify(status, &[line]).cause().unwrap_or(default_cause);
+            run.add_retry(
                 ProviderError::new(cause, &line.replacen(" Retrying with backoff...", "", 1)),
                 cause != ProviderErrorKind::RateLimit,
             );
@@ -116,8 +118,8 @@ impl Adapter for Gemini {
         true
     }
 
-    /// It exits with the HTTP status, modulo 256. 41 is its own code for a missing login.
-    fn hindrance_of_exit(&self, code: i32) -> Option<ProviderErrorKind> {
+    /// Gemini CLI exits with the HTTP status modulo 256. 41 is its own code for a missing login.
+    fn provider_error_for_exit_code(&self, code: i32) -> Option<ProviderErrorKind> {
         match code {
             41 => Some(ProviderErrorKind::Login),
             145..=148 | 152 | 173 | 244..=248 => classify(Some(code as u64 + 256), &[]).cause(),
@@ -134,10 +136,10 @@ impl Adapter for Gemini {
     }
 
     /// The stream gives usage only at the end.
-    fn read_session(&self, record: &Value, is_earlier: bool, run: &mut Run) {
+    fn read_session(&self, record: &Value, is_earlier: bool, run: &mut RunState) {
         let tokens = &record["tokens"];
         if tokens.is_object() && !is_earlier {
-            run.tally.call(
+            run.tally.record_call(
                 text(&record["id"]),
                 usage(text(&record["model"]), &tokens["input"], &tokens["cached"], &tokens["total"]),
             );
@@ -149,7 +151,7 @@ fn home() -> PathBuf {
     adapter::home_folder("GEMINI_CLI_HOME", "").join(".gemini")
 }
 
-/// The input includes what was cached, and all the rest, thinking included, is billed as output.
+/// `input` includes the cached tokens. All other tokens, thinking included, are billed as output.
 fn usage(model: &str, input: &Value, cached: &Value, total: &Value) -> Usage {
     let (input, cache_read) = (count(input), count(cached));
     let tokens = Tokens {
@@ -161,28 +163,28 @@ fn usage(model: &str, input: &Value, cached: &Value, total: &Value) -> Usage {
     Usage { model: Some(model.to_owned()), tokens, usd: None }
 }
 
-/// Its totals cover this run alone.
-fn read_result(record: &Value, run: &mut Run) {
+/// The result's totals cover only this run, even in a resumed session.
+fn read_result(record: &Value, run: &mut RunState) {
     let models = record["stats"]["models"].as_object().into_iter().flatten();
     let totals =
         models.map(|(model, stats)| usage(model, &stats["input_tokens"], &stats["cached"], &stats["total_tokens"]));
-    run.tally.state(totals.collect(), false);
-    // Having given up, it still says `success`, or gives an error with no words.
+    run.tally.set_totals(totals.collect(), false);
+    // After an error that it has already reported, the result still says `success`, or has an error with no message.
     if run.finish.is_some() && record["error"].is_null() {
         return;
     }
     if record["status"] == "success" && record["stats"]["total_tokens"] == 0 && run.words.is_empty() {
-        return run.stops_short("it never called its model, as when the prompt is too long or a hook stops it");
+        return run.mark_unfinished("it never called its model, as when the prompt is too long or a hook stops it");
     }
     if record["status"] == "success" {
-        return run.is_done();
+        return run.mark_done();
     }
     let message = text(&record["error"]["message"]);
     let kind = text(&record["error"]["type"]);
-    let met = run.provider_error.clone();
-    run.fails(message, classify(None, &[kind, message]));
-    // It was ended, so whatever it was up against still stands.
+    let earlier_error = run.provider_error.clone();
+    run.mark_failed(message, classify(None, &[kind, message]));
+    // The CLI was killed, so the provider error that it was retrying still applies.
     if kind == "FatalCancellationError" {
-        run.provider_error = met;
+        run.provider_error = earlier_error;
     }
 }

@@ -1,4 +1,4 @@
-//! What an agent is told, and what we understand of what it prints.
+//! Writes the prompts for agents, builds the command line of each agent CLI, and parses what it prints.
 
 mod adapter;
 mod claude;
@@ -16,7 +16,10 @@ mod verdict;
 
 use serde_json::Value;
 
-pub use adapter::{Call, Invocation, Login, NESTING_VARIABLES, adapter, home_folder};
+use self::adapter::Adapter;
+use crate::model::Runtime;
+
+pub use adapter::{Invocation, Login, NESTING_VARIABLES, RunSettings, home_folder};
 pub use claude::{ACCESS_VARIABLE, hook_settings};
 pub use prices::{known_price, table_date};
 pub use prompt::{MAX_DEPENDENCIES, for_newcomer, for_planner, for_reviewer, for_worker, with_changes, with_conflicts};
@@ -24,8 +27,17 @@ pub use reader::Reader;
 pub use session::read_new_lines;
 pub use verdict::verdict;
 
-/// `Some` if `output` ends with an agent's closing `{"type": "result"}` record, with whether that reports an error.
-/// A result is not the closing one while the agent has background tasks.
+pub fn adapter(runtime: Runtime) -> &'static dyn Adapter {
+    match runtime {
+        Runtime::Claude => &claude::Claude,
+        Runtime::Codex => &codex::Codex,
+        Runtime::Gemini => &gemini::Gemini,
+        Runtime::Opencode => &opencode::Opencode,
+    }
+}
+
+/// For an agent that is a shell command. If `output` ends with a final `{"type": "result"}` record, returns whether
+/// that reports an error. A result is not final while the agent has background tasks.
 pub fn final_result_is_error(output: &str) -> Option<bool> {
     let parse = |line: &str| serde_json::from_str::<Value>(line).ok();
     let mut lines = output.trim_end().lines().rev();
@@ -37,7 +49,7 @@ pub fn final_result_is_error(output: &str) -> Option<bool> {
     tasks.is_none_or(|record| claude::background_tasks(&record).is_empty()).then_some(false)
 }
 
-/// What an agent said last, given the end of its output: the text of its closing record, or else all of it.
+/// An agent's final message, given the end of its output: the text of its result record, or else all of the output.
 pub fn closing_words(output: &str) -> String {
     let record = output.trim_end().lines().last().and_then(|line| serde_json::from_str::<Value>(line).ok());
     let text = record.as_ref().filter(|record| record["type"] == "result").and_then(|record| record["result"].as_str());

@@ -1,23 +1,23 @@
-//! opencode: `opencode run`.
+//! The adapter for opencode, which runs as `opencode run`.
 
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::adapter::{self, Adapter, Call, Home, Invocation, Login, Traits, count, text};
-use super::errors::{Class, classify};
-use super::run::Run;
+use super::adapter::{self, Adapter, CliHome, CliInfo, Invocation, Login, RunSettings, count, text};
+use super::errors::{ErrorClass, classify};
+use super::run::RunState;
 use super::tally::Usage;
 use crate::model::{Access, Cli, ProviderError, ProviderErrorKind, Tokens};
 
 pub struct Opencode;
 
-/// It sleeps through a service's `retry-after` in silence, however long that is.
-const RETRY_PATIENCE: Duration = Duration::from_secs(30);
+/// opencode silently sleeps through a provider's `retry-after`, however long that is, so we wait only this long.
+const MAX_RETRY_WAIT: Duration = Duration::from_secs(30);
 
 impl Adapter for Opencode {
-    fn traits(&self) -> &'static Traits {
-        &Traits {
+    fn info(&self) -> &'static CliInfo {
+        &CliInfo {
             title: "opencode",
             tested_version: "1.19.5",
             reports_dollars: true,
@@ -29,8 +29,9 @@ impl Adapter for Opencode {
     }
 
     fn caveats(&self, cli: &Cli) -> Vec<&'static str> {
-        let is_open = cli.access == Access::Full && !cli.network;
-        let network = is_open.then_some("its web tools are off, but its commands can still reach the network");
+        let commands_have_network = cli.access == Access::Full && !cli.network;
+        let network =
+            commands_have_network.then_some("its web tools are off, but its commands can still reach the network");
         let unreported = [
             "its subagents are off, since their usage is not reported",
             "it reports a call only once that call's tool has ended, so a run stopped in a tool is counted one call short",
@@ -38,27 +39,27 @@ impl Adapter for Opencode {
         network.into_iter().chain(unreported).collect()
     }
 
-    /// Its config may hold a key too, and some of its models need none.
+    /// A login is never reported missing, since opencode's config may contain a key and some of its models need none.
     fn login(&self, probe: Option<&str>) -> Login {
         if probe.is_some_and(|list| list.contains('●')) { Login::Present } else { Login::Unknown }
     }
 
-    fn home(&self) -> Home {
+    fn home(&self) -> CliHome {
         let places =
             [("XDG_DATA_HOME", ".local/share"), ("XDG_STATE_HOME", ".local/state"), ("XDG_CACHE_HOME", ".cache")];
         let config = adapter::home_folder("XDG_CONFIG_HOME", ".config").join("opencode");
         let files = ["opencode.json", "opencode.jsonc", "config.json", "AGENTS.md"];
-        // It reads each of these folders under its singular and its plural.
+        // opencode reads each of these folders under both its singular and its plural name.
         let folders =
             ["agent", "command", "mode", "plugin", "skill", "tool"].map(|name| [name.into(), format!("{name}s")]);
-        let mut home = Home::in_one(config.clone(), &files);
+        let mut home = CliHome::in_one(config.clone(), &files);
         home.settings.extend(folders.as_flattened().iter().map(|name| config.join(name)));
         home.folders.extend(places.map(|(variable, usual)| adapter::home_folder(variable, usual).join("opencode")));
         home
     }
 
     /// No permission is left at "ask", since a question that nobody answers ends the run in silence.
-    fn invocation(&self, call: &Call) -> Invocation {
+    fn invocation(&self, call: &RunSettings) -> Invocation {
         let rule = |is_allowed| if is_allowed { "allow" } else { "deny" };
         let (access, web) = (call.cli.access, rule(call.cli.network));
         let mut outside = json!({"*": rule(access == Access::Full)});
@@ -72,7 +73,7 @@ impl Adapter for Opencode {
         });
         let mut line =
             Invocation { variables: vec![("OPENCODE_PERMISSION", permissions.to_string())], ..Invocation::default() };
-        // Without a title it pays a model for one, and does not report that.
+        // Without a title, opencode pays a model to write one, and does not report that cost.
         line.add(["run", "--format", "json", "--title", "aos", "--print-logs", "--log-level", "ERROR"])
             .each("--model", &call.cli.model)
             .each("--session", call.session)
@@ -80,82 +81,86 @@ impl Adapter for Opencode {
         line
     }
 
-    fn read(&self, record: &Value, run: &mut Run) {
-        run.begins(text(&record["sessionID"]), None);
+    fn read_record(&self, record: &Value, run: &mut RunState) {
+        run.set_session(text(&record["sessionID"]), None);
         let (part, error) = (&record["part"], &record["error"]);
         match text(&record["type"]) {
-            "step_start" => run.gets_through(),
-            "text" => run.says(text(&part["text"])),
+            "step_start" => run.clear_errors(),
+            "text" => run.add_message(text(&part["text"])),
             "tool_use" => read_tool(text(&part["tool"]), &part["state"], run),
             "step_finish" => read_step(part, run),
-            // Only its log names the cause.
-            "error" if error["name"] == "UnknownError" && has_no_model(run) => {}
+            // The real cause was already read from the log on stderr.
+            "error" if error["name"] == "UnknownError" && is_model_unknown(run) => {}
             "error" => {
                 let (name, data) = (text(&error["name"]), &error["data"]);
                 let message = data["message"].as_str().unwrap_or(name);
                 let class = match classify(data["statusCode"].as_u64(), &[name, message, text(&data["responseBody"])]) {
-                    Class::Unknown if data["isRetryable"] == true => Class::Hold(ProviderErrorKind::Outage),
+                    ErrorClass::Unknown if data["isRetryable"] == true => {
+                        ErrorClass::Cooldown(ProviderErrorKind::Outage)
+                    }
                     class => class,
                 };
-                run.fails(message, class);
+                run.mark_failed(message, class);
             }
             _ => {}
         }
     }
 
-    /// Its log is all that tells of a retry, or of a model that it does not know.
-    fn read_complaint(&self, line: &str, run: &mut Run) -> bool {
+    /// Only opencode's log on stderr reports a retry, or a model that it does not know.
+    fn read_plain_line(&self, line: &str, run: &mut RunState) -> bool {
         if !line.starts_with("timestamp=") {
             return false;
         }
-        if let Some(error) = logged(line, "error").filter(|error| error.starts_with("ProviderModelNotFoundError")) {
-            run.fails(&error, Class::Hold(ProviderErrorKind::Program));
-        } else if let Some(error) = logged(line, "error.error") {
-            // A small model's errands hold nothing up. Stdout is read apart, and may have given the last word on this error already.
+        if let Some(error) = log_field(line, "error").filter(|error| error.starts_with("ProviderModelNotFoundError")) {
+            run.mark_failed(&error, ErrorClass::Cooldown(ProviderErrorKind::Program));
+        } else if let Some(error) = log_field(line, "error.error") {
+            // Errors of the small helper model do not block the run. Stdout is read separately, and may already have
+            // reported this error as final.
             if line.contains(" message=\"stream error\" ") && !line.contains(" small=true ") && run.finish.is_none() {
                 let error = error.trim_start_matches("AI_APICallError: ");
-                // The log has no status, and any provider may be behind these words.
+                // The log has no HTTP status, and the message may come from any provider.
                 let is_limit = ["limit", "quota"].iter().any(|sign| error.to_lowercase().contains(sign));
-                let otherwise = if is_limit { ProviderErrorKind::RateLimit } else { ProviderErrorKind::Outage };
-                let cause = classify(None, &[error]).cause().unwrap_or(otherwise);
-                run.begins(&logged(line, "session.id").unwrap_or_default(), None);
-                run.retries(ProviderError::new(cause, error), true);
-                run.must_retry_within(RETRY_PATIENCE);
+                let default_cause = if is_limit { ProviderErrorKind::RateLimit } else { ProviderErrorKind::Outage };
+                let cause = classify(None, &[error]).cause().unwrap_or(default_cause);
+                run.set_session(&log_field(line, "session.id").unwrap_or_default(), None);
+                run.add_retry(ProviderError::new(cause, error), true);
+                run.set_retry_deadline(MAX_RETRY_WAIT);
             }
-        } else if let Some(error) = logged(line, "error").or_else(|| logged(line, "message")) {
-            run.note(&error);
+        } else if let Some(error) = log_field(line, "error").or_else(|| log_field(line, "message")) {
+            run.add_note(&error);
         }
         true
     }
 }
 
-fn has_no_model(run: &Run) -> bool {
+fn is_model_unknown(run: &RunState) -> bool {
     run.provider_error.as_ref().is_some_and(|provider_error| provider_error.cause == ProviderErrorKind::Program)
 }
 
-/// A field of a line of its log: `key=word`, or `key="a JSON string"`.
-fn logged(line: &str, key: &str) -> Option<String> {
+/// Reads a field of a log line: `key=word`, or `key="a JSON string"`.
+fn log_field(line: &str, key: &str) -> Option<String> {
     let (_, value) = line.split_once(&format!(" {key}="))?;
-    match value.starts_with('"') {
-        true => serde_json::Deserializer::from_str(value).into_iter().next()?.ok(),
-        false => value.split(' ').next().map(String::from),
+    if value.starts_with('"') {
+        serde_json::Deserializer::from_str(value).into_iter().next()?.ok()
+    } else {
+        value.split(' ').next().map(String::from)
     }
 }
 
-/// A tool is told of only once it is over.
-fn read_tool(tool: &str, state: &Value, run: &mut Run) {
+/// opencode reports a tool call only once it has ended.
+fn read_tool(tool: &str, state: &Value, run: &mut RunState) {
     if tool == "invalid" && text(&state["input"]["error"]).contains("unavailable tool") {
-        return run.is_denied(text(&state["input"]["tool"]));
+        return run.add_denial(text(&state["input"]["tool"]));
     }
-    run.uses_tool(tool, &state["input"]);
+    run.add_tool_call(tool, &state["input"]);
     match state["error"].as_str() {
-        Some(error) if error.starts_with("The user") => run.is_denied(tool),
-        Some(error) => run.tool_gives(error, true),
-        None => run.tool_gives(text(&state["output"]), false),
+        Some(error) if error.starts_with("The user") => run.add_denial(tool),
+        Some(error) => run.add_tool_result(error, true),
+        None => run.add_tool_result(text(&state["output"]), false),
     }
 }
 
-fn read_step(step: &Value, run: &mut Run) {
+fn read_step(step: &Value, run: &mut RunState) {
     let counts = &step["tokens"];
     let tokens = Tokens {
         input: count(&counts["input"]),
@@ -164,15 +169,15 @@ fn read_step(step: &Value, run: &mut Run) {
         cache_write_1h: 0,
         output: count(&counts["output"]).saturating_add(count(&counts["reasoning"])),
     };
-    let usd = adapter::own_dollars(&step["cost"], run);
-    run.tally.call(text(&step["id"]), Usage { model: None, tokens, usd });
+    let usd = adapter::reported_cost(&step["cost"], run);
+    run.tally.record_call(text(&step["id"]), Usage { model: None, tokens, usd });
     match text(&step["reason"]) {
-        "stop" => run.is_done(),
+        "stop" => run.mark_done(),
         // Another step follows these, and a run that ends without one has given no result.
         "tool-calls" | "unknown" | "" => {}
-        // Its error may have been read first, and says more.
+        // An error may have been read before this step, and it says more.
         _ if run.finish.is_some() => {}
-        "length" => run.stops_short("the model's answer was cut off at its length limit"),
-        reason => run.stops_short(&format!("the model's answer ended with `{reason}`")),
+        "length" => run.mark_unfinished("the model's answer was cut off at its length limit"),
+        reason => run.mark_unfinished(&format!("the model's answer ended with `{reason}`")),
     }
 }

@@ -1,84 +1,91 @@
-//! What is known of one run of an agent CLI, in terms that are the same for all of them.
+//! The state of one run of an agent CLI. Each adapter updates it from the output of its own CLI.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::errors::Class;
-use super::tally::Tally;
+use super::errors::ErrorClass;
+use super::tally::UsageTally;
 use crate::model::text::{counted, excerpt};
 use crate::model::{ProviderError, RunInfo, Timestamp};
 
 const RESULT_LINES_SHOWN: usize = 6;
 const LINE_CHARS: usize = 200;
 const MAX_DENIED: usize = 20;
-/// A CLI retries a refused login or a lost network for minutes, or for ever. A hold waits more cheaply.
+/// A CLI retries a refused login or a lost network for minutes, or for ever. After this many retries we end it, since a
+/// cooldown waits more cheaply.
 const RETRIES_ALLOWED: u32 = 3;
 
+/// How the CLI itself says that the run ended.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Finish {
+pub enum FinalResult {
     Done,
-    Failed(String, Class),
-    /// It gave no error, but stopped short of the end of its work, for this reason.
+    Failed(String, ErrorClass),
+    /// The CLI gave no error, but stopped before its work was finished, for this reason.
     Unfinished(String),
-    /// At its own spending flag.
+    /// The CLI stopped at the spending limit that we passed to it.
     Capped,
 }
 
 #[derive(Default)]
-pub struct Run {
+pub struct RunState {
     pub account: RunInfo,
-    pub tally: Tally,
-    /// The tool that it is using.
+    pub tally: UsageTally,
+    /// The tool call in progress.
     pub activity: Option<String>,
-    /// What it said last.
+    /// The agent's latest message.
     pub words: String,
-    pub finish: Option<Finish>,
+    pub finish: Option<FinalResult>,
     /// The commands and subagents that it has started and that have not ended, by the CLI's ids.
     pub still_running: BTreeMap<String, String>,
-    /// What it ran into, if it has not got through since.
+    /// The latest provider error, unless a model call has succeeded since.
     pub provider_error: Option<ProviderError>,
-    /// The code of its latest error, for a CLI that gives that before the error itself.
+    /// The code of the latest error, for a CLI that prints the code before the error itself.
     pub error_code: String,
+    /// Retries in a row after errors that retrying is unlikely to fix.
     hopeless_retries: u32,
-    /// When we stop waiting for its next try.
-    patience_ends: Option<Instant>,
-    /// What has been added to the transcript since this was last taken.
+    /// When we stop waiting for the CLI's next retry.
+    retry_deadline: Option<Instant>,
+    /// Transcript text that the `Reader` has not collected yet.
     pub transcript: String,
     is_in_mid_line: bool,
 }
 
-impl Run {
-    /// The id goes on a later command line and into a path, so an odd one is not kept.
-    pub fn begins(&mut self, session: &str, model: Option<&str>) {
+impl RunState {
+    /// Records the session id. It later goes on a command line and into a path, so an id with unusual characters is
+    /// ignored.
+    pub fn set_session(&mut self, session: &str, model: Option<&str>) {
         let is_plain = session.len() <= 100
             && session.starts_with(|c: char| c.is_ascii_alphanumeric())
             && session.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-        model.inspect(|model| self.uses_model(model));
+        if let Some(model) = model {
+            self.set_model(model);
+        }
         if is_plain && self.account.session.is_none() {
             self.account.session = Some(session.to_owned());
             let model = self.account.model.as_ref().map(|model| format!(", model {model}")).unwrap_or_default();
-            self.note(&format!("session {session}{model}"));
+            self.add_note(&format!("session {session}{model}"));
         }
     }
 
-    pub fn uses_model(&mut self, model: &str) {
+    pub fn set_model(&mut self, model: &str) {
         self.account.model = Some(excerpt(model, 100));
     }
 
-    pub fn says(&mut self, words: &str) {
+    pub fn add_message(&mut self, words: &str) {
         if !words.trim().is_empty() {
             self.end_line();
-            self.goes_on_saying(words);
+            self.append_to_message(words);
             self.end_line();
         }
     }
 
-    /// For a CLI that prints its words in pieces.
-    pub fn goes_on_saying(&mut self, piece: &str) {
-        self.gets_through();
-        if !std::mem::replace(&mut self.is_in_mid_line, true) {
+    /// For a CLI that streams a message in pieces.
+    pub fn append_to_message(&mut self, piece: &str) {
+        self.clear_errors();
+        if !self.is_in_mid_line {
+            self.is_in_mid_line = true;
             self.words.clear();
         }
         self.words += piece;
@@ -86,89 +93,96 @@ impl Run {
         self.activity = None;
     }
 
-    /// `input` is shown by its most telling field.
-    pub fn uses_tool(&mut self, tool: &str, input: &Value) {
-        const TELLING: [&str; 8] =
+    /// The transcript shows only the most informative field of `input`.
+    pub fn add_tool_call(&mut self, tool: &str, input: &Value) {
+        const SUBJECT_KEYS: [&str; 8] =
             ["command", "file_path", "filePath", "path", "pattern", "url", "query", "description"];
-        let subject = input.as_str().or_else(|| TELLING.iter().find_map(|key| input[key].as_str()));
+        let subject = input.as_str().or_else(|| SUBJECT_KEYS.iter().find_map(|key| input[key].as_str()));
         let activity = excerpt(&format!("{tool} {}", subject.unwrap_or_default()), LINE_CHARS);
-        self.gets_through();
-        self.line("▸ ", &activity);
+        self.clear_errors();
+        self.add_line("▸ ", &activity);
         self.activity = Some(activity);
     }
 
-    pub fn tool_gives(&mut self, output: &str, is_error: bool) {
+    pub fn add_tool_result(&mut self, output: &str, is_error: bool) {
         let lines: Vec<&str> = output.lines().filter(|line| !line.trim().is_empty()).collect();
         for line in lines.iter().take(RESULT_LINES_SHOWN) {
-            self.line(if is_error { "  ✗ " } else { "  │ " }, &line[..line.floor_char_boundary(LINE_CHARS)]);
+            self.add_line(if is_error { "  ✗ " } else { "  │ " }, &line[..line.floor_char_boundary(LINE_CHARS)]);
         }
         if lines.len() > RESULT_LINES_SHOWN {
-            self.line("  │ … ", &counted(lines.len() - RESULT_LINES_SHOWN, "more line"));
+            self.add_line("  │ … ", &counted(lines.len() - RESULT_LINES_SHOWN, "more line"));
         }
     }
 
-    pub fn is_denied(&mut self, tool: &str) {
+    pub fn add_denial(&mut self, tool: &str) {
         let tool = excerpt(tool, LINE_CHARS);
         if !self.account.denied.contains(&tool) && self.account.denied.len() < MAX_DENIED {
-            self.note(&format!("{tool} was denied"));
+            self.add_note(&format!("{tool} was denied"));
             self.account.denied.push(tool);
         }
     }
 
-    pub fn retries(&mut self, provider_error: ProviderError, is_hopeless: bool) {
-        self.note(&format!("retrying: {}", provider_error.reason));
+    pub fn add_retry(&mut self, provider_error: ProviderError, is_hopeless: bool) {
+        self.add_note(&format!("retrying: {}", provider_error.reason));
         self.hopeless_retries += u32::from(is_hopeless);
         self.provider_error = Some(provider_error);
     }
 
-    /// For a CLI that may sleep for hours before that retry, and does not say for how long.
-    pub fn must_retry_within(&mut self, patience: Duration) {
-        self.patience_ends = Some(Instant::now() + patience);
+    /// Sets a deadline for the next retry, for a CLI that may silently sleep for hours before it.
+    pub fn set_retry_deadline(&mut self, limit: Duration) {
+        self.retry_deadline = Some(Instant::now() + limit);
     }
 
+    /// Whether it is pointless to wait for more retries.
     pub fn is_stuck(&self, now: Instant) -> bool {
-        self.hopeless_retries >= RETRIES_ALLOWED || self.patience_ends.is_some_and(|end| end <= now)
+        self.hopeless_retries >= RETRIES_ALLOWED || self.retry_deadline.is_some_and(|end| end <= now)
     }
 
-    pub fn gets_through(&mut self) {
-        (self.provider_error, self.hopeless_retries, self.patience_ends, self.finish) = (None, 0, None, None);
+    /// Called when a model call succeeds, which shows that earlier errors have passed and that the run has not ended.
+    pub fn clear_errors(&mut self) {
+        self.provider_error = None;
+        self.hopeless_retries = 0;
+        self.retry_deadline = None;
+        self.finish = None;
     }
 
-    pub fn fails(&mut self, error: &str, class: Class) {
-        self.note(&format!("error: {error}"));
-        self.finish = Some(Finish::Failed(excerpt(error, 300), class));
+    pub fn mark_failed(&mut self, error: &str, class: ErrorClass) {
+        self.add_note(&format!("error: {error}"));
+        self.finish = Some(FinalResult::Failed(excerpt(error, 300), class));
         self.provider_error = class.cause().map(|cause| ProviderError::new(cause, error));
     }
 
-    /// Adds the time at which the service says that its obstacle ends.
-    pub fn resets_at(&mut self, until: Option<Timestamp>) {
+    /// Records when the provider says that the current error will end.
+    pub fn set_reset_time(&mut self, until: Option<Timestamp>) {
         if let Some(provider_error) = &mut self.provider_error {
             provider_error.until = until;
         }
     }
 
-    pub fn is_done(&mut self) {
-        self.gets_through();
-        (self.finish, self.activity) = (Some(Finish::Done), None);
+    pub fn mark_done(&mut self) {
+        self.clear_errors();
+        self.finish = Some(FinalResult::Done);
+        self.activity = None;
     }
 
-    pub fn stops_short(&mut self, reason: &str) {
-        self.gets_through();
-        self.note(&format!("unfinished: {reason}"));
-        (self.finish, self.activity) = (Some(Finish::Unfinished(excerpt(reason, 300))), None);
+    pub fn mark_unfinished(&mut self, reason: &str) {
+        self.clear_errors();
+        self.add_note(&format!("unfinished: {reason}"));
+        self.finish = Some(FinalResult::Unfinished(excerpt(reason, 300)));
+        self.activity = None;
     }
 
-    /// Names something that it started and has not seen the end of.
+    /// Describes one command or subagent that the agent started and that has not ended.
     pub fn left_running(&self) -> Option<String> {
         self.still_running.values().next().map(|name| format!("`{}` was still running", excerpt(name, 120)))
     }
 
-    /// A line of ours in the transcript.
-    pub fn note(&mut self, text: &str) {
-        self.line("· ", &excerpt(text, 2 * LINE_CHARS));
+    /// Adds a remark from aos to the transcript.
+    pub fn add_note(&mut self, text: &str) {
+        self.add_line("· ", &excerpt(text, 2 * LINE_CHARS));
     }
 
-    pub fn line(&mut self, mark: &str, text: &str) {
+    pub fn add_line(&mut self, mark: &str, text: &str) {
         self.end_line();
         self.transcript += &format!("{mark}{text}\n");
     }

@@ -1,4 +1,4 @@
-//! Follows the files in which a CLI records a session, for the usage that its output gives late or never.
+//! Follows a CLI's session files, which have the token usage that its output reports late or never.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -8,51 +8,53 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::adapter::{Adapter, entries, text};
-use super::run::Run;
+use super::run::RunState;
 use crate::model::Timestamp;
 use crate::model::limits::MAX_LINE_BYTES;
 
 #[derive(Default)]
 pub struct SessionFiles {
-    /// When this run began, if it takes up a session that earlier runs have written to.
+    /// When this run started, if it resumes a session that earlier runs have written to.
     pub resumed_at: Option<Timestamp>,
-    found: Option<(PathBuf, Option<PathBuf>)>,
-    places: BTreeMap<PathBuf, Place>,
+    /// The session's own file and its subagents' folder, once they are found.
+    paths: Option<(PathBuf, Option<PathBuf>)>,
+    cursors: BTreeMap<PathBuf, Cursor>,
 }
 
-struct Place {
+struct Cursor {
     offset: u64,
-    /// A line with no time of its own belongs to the same run as the one before it.
+    /// Whether the last line came from an earlier run. A line with no timestamp belongs to the same run as the one
+    /// before it.
     is_earlier: bool,
 }
 
 impl SessionFiles {
-    pub fn follow(&mut self, adapter: &dyn Adapter, run: &mut Run) {
-        if self.found.is_none() {
-            self.found = run.account.session.as_ref().and_then(|session| adapter.session_file(session));
+    pub fn follow(&mut self, adapter: &dyn Adapter, run: &mut RunState) {
+        if self.paths.is_none() {
+            self.paths = run.account.session.as_ref().and_then(|session| adapter.session_file(session));
         }
-        let Some((own, subagents)) = self.found.clone() else { return };
+        let Some((own, subagents)) = self.paths.clone() else { return };
         let others = subagents.iter().flat_map(|folder| entries(folder));
         for path in others.filter(|path| path.extension().is_some_and(|ending| ending == "jsonl")).chain([own]) {
-            // The files are the CLI's, and the stream still stands without them.
-            let _ = self.read_on(&path, adapter, run);
+            // A file may be missing or unreadable. The usage in the CLI's output still counts then.
+            let _ = self.read_file(&path, adapter, run);
         }
     }
 
-    fn read_on(&mut self, path: &Path, adapter: &dyn Adapter, run: &mut Run) -> std::io::Result<()> {
-        let place =
-            self.places.entry(path.to_owned()).or_insert(Place { offset: 0, is_earlier: self.resumed_at.is_some() });
-        read_new_lines(path, &mut place.offset, |line| {
+    fn read_file(&mut self, path: &Path, adapter: &dyn Adapter, run: &mut RunState) -> std::io::Result<()> {
+        let cursor =
+            self.cursors.entry(path.to_owned()).or_insert(Cursor { offset: 0, is_earlier: self.resumed_at.is_some() });
+        read_new_lines(path, &mut cursor.offset, |line| {
             let Ok(record) = serde_json::from_slice::<Value>(line) else { return };
             if let (Some(start), Some(written)) = (self.resumed_at, Timestamp::parse(text(&record["timestamp"]))) {
-                place.is_earlier = written < start;
+                cursor.is_earlier = written < start;
             }
-            adapter.read_session(&record, place.is_earlier, run);
+            adapter.read_session(&record, cursor.is_earlier, run);
         })
     }
 }
 
-/// Gives `take` each whole line past `offset`, and moves that on. A line that is too long comes in pieces.
+/// Calls `take` with each whole line after `offset`, and advances `offset`. A line that is too long comes in pieces.
 pub fn read_new_lines(path: &Path, offset: &mut u64, mut take: impl FnMut(&[u8])) -> std::io::Result<()> {
     if path.metadata()?.len() <= *offset {
         return Ok(());

@@ -1,5 +1,5 @@
-//! Adds up a run's usage from two accounts of it: call by call, and the totals that the CLI states.
-//! Either may be partial, so the larger one counts.
+//! Adds up a run's token usage from two sources: the single model calls, and the totals that the CLI reports. Either
+//! may be incomplete, so the larger one counts.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -13,14 +13,14 @@ const MAX_UNKNOWN_MODELS: usize = 8;
 pub struct Usage {
     pub model: Option<String>,
     pub tokens: Tokens,
-    /// The CLI's own figure, where it knows the model's price.
+    /// The cost that the CLI reports, if it knows the model's price.
     pub usd: Option<Usd>,
 }
 
 #[derive(Default)]
-pub struct Tally {
+pub struct UsageTally {
     calls: HashMap<String, Usage>,
-    /// The session's totals, by model: now, and before this run took it up.
+    /// The session's totals for each model: now, and before this run resumed it.
     totals: Vec<Usage>,
     earlier: Vec<Usage>,
 }
@@ -28,11 +28,11 @@ pub struct Tally {
 #[derive(Default)]
 pub struct Cost {
     pub spend: Spend,
-    /// Those that were counted at the cautious price.
+    /// The models that have no known price, and were counted at the cautious one.
     pub unknown_models: BTreeSet<String>,
 }
 
-fn sum<'a>(usages: impl IntoIterator<Item = &'a Usage>) -> u64 {
+fn total_tokens<'a>(usages: impl IntoIterator<Item = &'a Usage>) -> u64 {
     usages.into_iter().map(|usage| usage.tokens.total()).fold(0, u64::saturating_add)
 }
 
@@ -40,26 +40,26 @@ fn count_with_dollars(usages: &[Usage]) -> usize {
     usages.iter().filter(|usage| usage.usd.is_some()).count()
 }
 
-impl Tally {
-    /// A call may be told of many times, with its output growing.
-    pub fn call(&mut self, id: &str, usage: Usage) {
+impl UsageTally {
+    /// The same call may be reported many times as its output grows, so the largest report is kept.
+    pub fn record_call(&mut self, id: &str, usage: Usage) {
         let known = self.calls.entry(id.to_owned()).or_default();
         if usage.tokens.total() >= known.tokens.total() {
             *known = usage;
         }
     }
 
-    /// Totals replace each other, and never add up.
-    pub fn state(&mut self, totals: Vec<Usage>, is_earlier: bool) {
+    /// Each report of the totals includes the earlier ones, so it replaces them.
+    pub fn set_totals(&mut self, totals: Vec<Usage>, is_earlier: bool) {
         let known = if is_earlier { &mut self.earlier } else { &mut self.totals };
-        if (sum(&totals), count_with_dollars(&totals)) >= (sum(&*known), count_with_dollars(known)) {
+        if (total_tokens(&totals), count_with_dollars(&totals)) >= (total_tokens(&*known), count_with_dollars(known)) {
             *known = totals;
         }
     }
 
-    /// `total`, less what `part` holds for the same model.
-    pub fn less(total: &[Usage], part: &[Usage]) -> Vec<Usage> {
-        let less = |usage: &Usage| {
+    /// Subtracts `part` from `total`, model by model.
+    pub fn subtract(total: &[Usage], part: &[Usage]) -> Vec<Usage> {
+        let subtract = |usage: &Usage| {
             let Some(other) = part.iter().find(|other| other.model == usage.model && other.tokens.total() > 0) else {
                 return usage.clone();
             };
@@ -69,29 +69,29 @@ impl Tally {
                 usd: usage.usd.zip(other.usd).and_then(|(all, part)| all.0.checked_sub(part.0)).map(Usd),
             }
         };
-        total.iter().map(less).collect()
+        total.iter().map(subtract).collect()
     }
 
-    /// `model` is that of any usage that names none.
+    /// `model` is assumed for any usage that names no model.
     pub fn cost(&self, prices: &Prices, model: Option<&str>) -> Cost {
         let pricing = Pricing { prices, model: model.unwrap_or_default() };
-        let stated = Self::less(&self.totals, &self.earlier);
-        let (mut of_totals, mut of_calls) = (Cost::default(), Cost::default());
-        for total in &stated {
-            pricing.add(&mut of_totals, total, pricing.estimate_total(total, self.calls.values()));
+        let reported = Self::subtract(&self.totals, &self.earlier);
+        let (mut from_totals, mut from_calls) = (Cost::default(), Cost::default());
+        for total in &reported {
+            pricing.add(&mut from_totals, total, pricing.estimate_total(total, self.calls.values()));
         }
-        let (stated_tokens, call_tokens) = (sum(&stated), sum(self.calls.values()));
-        if stated_tokens > call_tokens || (stated_tokens == call_tokens && count_with_dollars(&stated) > 0) {
-            return of_totals;
+        let (reported_tokens, call_tokens) = (total_tokens(&reported), total_tokens(self.calls.values()));
+        if reported_tokens > call_tokens || (reported_tokens == call_tokens && count_with_dollars(&reported) > 0) {
+            return from_totals;
         }
         for call in self.calls.values() {
-            pricing.add(&mut of_calls, call, price(prices, pricing.model_of(call)).cost_of_call(call.tokens));
+            pricing.add(&mut from_calls, call, price(prices, pricing.model_of(call)).cost_of_call(call.tokens));
         }
-        // What the CLI has said of the earlier calls is the least that they all cost.
-        if count_with_dollars(&stated) > 0 && of_totals.spend.usd > of_calls.spend.usd {
-            of_calls.spend = Spend { usd: of_totals.spend.usd, estimated: true, ..of_calls.spend };
+        // The cost that the CLI reported for the earlier calls is a lower bound for all of them.
+        if count_with_dollars(&reported) > 0 && from_totals.spend.usd > from_calls.spend.usd {
+            from_calls.spend = Spend { usd: from_totals.spend.usd, estimated: true, ..from_calls.spend };
         }
-        of_calls
+        from_calls
     }
 }
 

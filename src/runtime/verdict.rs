@@ -1,4 +1,4 @@
-//! A reviewer's verdict. It is read strictly, since a misread one would wave broken work through.
+//! Parses a reviewer's verdict. The parser is strict, since a misread verdict would let broken work merge.
 
 use serde::Deserialize;
 
@@ -6,25 +6,26 @@ use crate::model::{Answer, ReviewFinding, ReviewSeverity};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Written {
-    verdict: Word,
+struct VerdictJson {
+    verdict: Decision,
     findings: Vec<ReviewFinding>,
 }
 
 #[derive(Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
-enum Word {
+enum Decision {
     Approve,
     Reject,
 }
 
-pub fn verdict(words: &str) -> Answer {
-    read(words).unwrap_or_else(|error| Answer::Unusable { errors: vec![error], words: words.to_owned() })
+pub fn verdict(answer: &str) -> Answer {
+    parse(answer).unwrap_or_else(|error| Answer::Unusable { errors: vec![error], words: answer.to_owned() })
 }
 
-/// The answer must end with one JSON object, which begins a line and may be indented, as the brief's example is, or fenced.
-fn read(words: &str) -> Result<Answer, String> {
-    let text = words.trim_end().trim_end_matches('`');
+/// The answer must end with one JSON object that starts on its own line. It may be indented, like the prompt's example,
+/// or fenced.
+fn parse(answer: &str) -> Result<Answer, String> {
+    let text = answer.trim_end().trim_end_matches('`');
     let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1));
     let mut objects = line_starts.filter(|at| text[*at..].trim_start_matches([' ', '\t']).starts_with('{'));
     let start = objects.find(|at| serde_json::from_str::<serde::de::IgnoredAny>(&text[*at..]).is_ok());
@@ -32,12 +33,12 @@ fn read(words: &str) -> Result<Answer, String> {
     if before.contains("\"verdict\"") {
         return Err("its answer holds more than one verdict".into());
     }
-    let Written { verdict, findings } = serde_json::from_str(object).map_err(|error| error.to_string())?;
-    let is_grave = |finding: &ReviewFinding| finding.severity != ReviewSeverity::Minor;
+    let VerdictJson { verdict, findings } = serde_json::from_str(object).map_err(|error| error.to_string())?;
+    let is_serious = |finding: &ReviewFinding| finding.severity != ReviewSeverity::Minor;
     match verdict {
-        Word::Reject if findings.is_empty() => Err("it rejects with no finding".into()),
+        Decision::Reject if findings.is_empty() => Err("it rejects with no finding".into()),
         verdict => {
-            Ok(Answer::Verdict { approves: verdict == Word::Approve && !findings.iter().any(is_grave), findings })
+            Ok(Answer::Verdict { approves: verdict == Decision::Approve && !findings.iter().any(is_serious), findings })
         }
     }
 }
@@ -48,8 +49,8 @@ mod tests {
 
     const YES: &str = r#"{"verdict": "approve", "findings": []}"#;
 
-    fn approves(words: &str) -> bool {
-        matches!(verdict(words), Answer::Verdict { approves: true, .. })
+    fn approves(answer: &str) -> bool {
+        matches!(verdict(answer), Answer::Verdict { approves: true, .. })
     }
 
     fn with_finding(severity: &str) -> String {
@@ -59,19 +60,19 @@ mod tests {
 
     #[test]
     fn an_approval_may_follow_prose_be_indented_or_fenced_and_carry_minor_findings() {
-        for words in [
+        for answer in [
             YES.into(),
             format!("It holds.\n\n    {YES}"),
             format!("I tried it.\r\n```json\r\n{YES}\r\n```\r\n"),
             with_finding("minor"),
         ] {
-            assert!(approves(&words), "{words}");
+            assert!(approves(&answer), "{answer}");
         }
     }
 
     #[test]
     fn anything_else_is_no_approval() {
-        for words in [
+        for answer in [
             String::new(),
             "APPROVE".into(),
             "I cannot APPROVE this, so REJECT".into(),
@@ -85,7 +86,7 @@ mod tests {
             with_finding("major"),
             with_finding("tiny"),
         ] {
-            assert!(!approves(&words), "{words}");
+            assert!(!approves(&answer), "{answer}");
         }
     }
 }

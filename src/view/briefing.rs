@@ -104,7 +104,7 @@ fn describe_access(cli: &Cli, how: &str) -> String {
 
 /// For a CLI that reports no cost, a caution that says how its cost is estimated.
 fn pricing_caution(state: &State, cli: &Cli) -> Option<String> {
-    if runtime::adapter(cli.runtime).traits().reports_dollars {
+    if runtime::adapter(cli.runtime).info().reports_dollars {
         return None;
     }
     Some(match &cli.model {
@@ -120,7 +120,7 @@ fn pricing_caution(state: &State, cli: &Cli) -> Option<String> {
 
 /// A caution if the CLI would inherit an API key from this shell. It names the variables, never their values.
 pub fn inherited_keys(runtime: Runtime) -> Option<String> {
-    let keys = runtime::adapter(runtime).traits().api_keys.iter();
+    let keys = runtime::adapter(runtime).info().api_keys.iter();
     let set: Vec<_> = keys.filter(|key| std::env::var_os(key).is_some_and(|value| !value.is_empty())).collect();
     (!set.is_empty())
         .then(|| format!("it inherits {} from this shell, and may bill that key and not a subscription", listed(set)))

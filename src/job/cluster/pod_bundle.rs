@@ -42,7 +42,7 @@ pub fn mark(name: &str) -> String {
 pub fn texts(launch: &Launch, name: &str, start: &Start, tells_stderr_apart: bool) -> Vec<(&'static str, String)> {
     let artifacts = launch.job.task().map(|task| Path::new(ARTIFACTS).join(task.file_name()));
     let call = shell::call_for(launch, artifacts.as_slice(), Path::new("/aos/job/policy.toml"), true);
-    let sessions = launch.job.kind.cli().map(|cli| runtime::adapter(cli.runtime).traits().session_folder);
+    let sessions = launch.job.kind.cli().map(|cli| runtime::adapter(cli.runtime).info().session_folder);
     let quoted = |text: &str| shell_word(text).into_owned();
     let words: Vec<String> = call.arguments.iter().map(|word| quoted(&word.to_string_lossy())).collect();
     let settings = [

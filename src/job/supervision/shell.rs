@@ -20,7 +20,7 @@ use crate::job::printed::listener::Listener;
 use crate::job::sandbox::job_rules;
 use crate::job::{environment, program};
 use crate::model::ExitReason;
-use crate::runtime::{self, Call, Invocation};
+use crate::runtime::{self, Invocation, RunSettings};
 use crate::store::files;
 
 pub struct Shell<'a> {
@@ -38,15 +38,21 @@ pub struct Shell<'a> {
 }
 
 /// What `/bin/sh` is given, wherever the job runs. An agent CLI may write `folders` too.
-pub fn call_for(launch: &Launch, folders: &[PathBuf], policy_file: &Path, is_confined: bool) -> Invocation {
+pub fn call_for(launch: &Launch, folders: &[PathBuf], policy_file: &Path, is_sandboxed: bool) -> Invocation {
     let mut shell = Invocation::default();
     let Some(cli) = launch.job.kind.cli() else {
         shell.add(["-c", "--", launch.job.kind.command()]);
         return shell;
     };
     let (session, allowance) = (launch.job.kind.session(), launch.dollars_for_cli());
-    let call =
-        runtime::adapter(cli.runtime).invocation(&Call { cli, session, allowance, folders, policy_file, is_confined });
+    let call = runtime::adapter(cli.runtime).invocation(&RunSettings {
+        cli,
+        session,
+        allowance,
+        folders,
+        policy_file,
+        is_sandboxed,
+    });
     // The shell only finds the program, on the job's own PATH, and says so if it cannot.
     shell.add(["-c", r#"exec "$@""#, "sh", &cli.runtime.to_string()]).add(call.arguments);
     Invocation { variables: call.variables, ..shell }

@@ -30,7 +30,7 @@ const fn cautious_rates(input_cents: u64, output_cents: u64) -> Rates {
     }
 }
 
-/// As much as the dearest models that are sold for everyday coding.
+/// The price of an unknown model. It matches the most expensive models that are sold for everyday coding.
 const CAUTIOUS: Price = Price {
     rates: cautious_rates(1000, 5000),
     long_context: Some(LongContext { above_tokens: 200_000, rates: cautious_rates(2000, 7500) }),
@@ -42,20 +42,21 @@ pub fn table_date() -> &'static str {
 }
 
 /// `None` for a model that neither the user's `prices` nor our table has.
-pub fn known_price(own: &Prices, model: &str) -> Option<Price> {
+pub fn known_price(user_prices: &Prices, model: &str) -> Option<Price> {
     let without_provider = model.rsplit('/').next().unwrap_or(model);
     let lowercase = without_provider.to_lowercase();
-    let dated = without_wrapping(&lowercase);
+    let dated = without_platform_affixes(&lowercase);
     let names = [model, without_provider, dated, without_date(dated)];
-    own.for_model(&names).or_else(|| TABLE.prices.for_model(&names))
+    user_prices.for_model(&names).or_else(|| TABLE.prices.for_model(&names))
 }
 
-pub fn price(own: &Prices, model: &str) -> Price {
-    known_price(own, model).unwrap_or(CAUTIOUS)
+pub fn price(user_prices: &Prices, model: &str) -> Price {
+    known_price(user_prices, model).unwrap_or(CAUTIOUS)
 }
 
-/// Claude Code adds `[1m]`, Vertex AI `@20250929`, and Bedrock `us.anthropic.` and `-v1:0`.
-fn without_wrapping(model: &str) -> &str {
+/// Removes what platforms add to a name: `[1m]` in Claude Code, `@20250929` on Vertex AI, and `us.anthropic.` and
+/// `-v1:0` on Bedrock.
+fn without_platform_affixes(model: &str) -> &str {
     let model = model.split(['[', '@']).next().unwrap_or(model);
     match model.split_once("anthropic.") {
         Some((_, name)) => name.rsplit_once("-v").map_or(name, |(name, _)| name),
@@ -98,9 +99,9 @@ mod tests {
 
     #[test]
     fn the_users_prices_win_over_the_table() {
-        let own = json!({"*": {"input": 1, "output": 1}, "gpt-*": {"input": 2, "output": 2}, "ollama/*": {"input": 0, "output": 0}});
-        let own: Prices = serde_json::from_value(own).unwrap();
-        let input = |model| f64::from(price(&own, model).rates.input);
+        let user_prices = json!({"*": {"input": 1, "output": 1}, "gpt-*": {"input": 2, "output": 2}, "ollama/*": {"input": 0, "output": 0}});
+        let user_prices: Prices = serde_json::from_value(user_prices).unwrap();
+        let input = |model| f64::from(price(&user_prices, model).rates.input);
         assert_eq!(["gemini-2.5-flash", "openai/gpt-5", "ollama/gpt-5"].map(input), [1.0, 2.0, 0.0]);
     }
 

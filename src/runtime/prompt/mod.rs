@@ -1,4 +1,4 @@
-//! What agents are told, in Markdown.
+//! The prompts for agents, in Markdown.
 
 mod memory;
 mod newcomer;
@@ -8,11 +8,8 @@ mod worker;
 
 pub use newcomer::for_newcomer;
 pub use planner::for_planner;
-use planner::planning_rules;
 pub use reviewer::{for_reviewer, with_changes};
 pub use worker::{MAX_DEPENDENCIES, for_worker, with_conflicts};
-
-use crate::model::{State, TaskSpec};
 
 #[derive(Default)]
 struct Prompt(String);
@@ -26,10 +23,7 @@ impl Prompt {
         }
     }
 
-    fn notes(&mut self, state: &State, task: Option<&TaskSpec>) {
-        self.memory(state, task, memory::USUAL_ROOM, true);
-    }
-
+    /// Adds a section only if it has a body.
     fn optional(&mut self, heading: &str, body: &str) {
         if !body.is_empty() {
             self.section(heading, body);

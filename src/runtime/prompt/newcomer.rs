@@ -8,7 +8,7 @@ use crate::model::text::excerpt;
 use crate::model::{State, Task, TaskStatus};
 
 const MAX_LISTED: usize = 20;
-const CUT: &str = "\n[cut short]\n";
+const TRUNCATION_MARK: &str = "\n[cut short]\n";
 
 /// `ready` are the tasks that could be claimed now.
 pub fn for_newcomer(
@@ -18,47 +18,45 @@ pub fn for_newcomer(
     artifacts: &dyn Fn(&Task) -> PathBuf,
     max_bytes: usize,
 ) -> String {
-    let (mut prompt, mut present) = (Prompt::default(), Prompt::default());
+    let (mut prompt, mut open_work) = (Prompt::default(), Prompt::default());
     match task {
         Some(task) => {
             prompt.brief(state, &task.spec, "# Task");
             prompt.dependencies(state, &task.spec, artifacts);
-            prompt.optional(
-                "## Earlier attempts",
-                &task
-                    .last_failure
-                    .iter()
-                    .map(|failure| format!("The last try failed: {}", failure.reason))
-                    .collect::<String>(),
-            );
+            if let Some(failure) = &task.last_failure {
+                prompt.section("## Earlier attempts", &format!("The last try failed: {}", failure.reason));
+            }
         }
         None => prompt.goal(state),
     }
     let listed = ready.iter().take(MAX_LISTED).map(|task| format!("{}: {}", task.id(), excerpt(&task.spec.title, 100)));
     let more = (ready.len() > MAX_LISTED).then(|| format!("and {} more", ready.len() - MAX_LISTED));
-    present.section("## Ready now", &if ready.is_empty() { "No task.".into() } else { bullets(listed.chain(more)) });
+    open_work.section("## Ready now", &if ready.is_empty() { "No task.".into() } else { bullets(listed.chain(more)) });
     let asked = questions::open(state)
         .take(MAX_LISTED)
         .map(|(task, question)| format!("{task}: {}", excerpt(&question.text, 200)));
-    present.optional("## Questions that the person has yet to answer", &bullets(asked));
+    open_work.optional("## Questions that the person has yet to answer", &bullets(asked));
 
-    // Neither may crowd out the other, or what was decided.
-    let present = within(present.0, max_bytes / 4);
-    let mut prompt = Prompt(within(prompt.0, max_bytes / 2));
+    // Each part has a limit, so that neither crowds out the other, or the notes and decisions.
+    let open_work = truncated(open_work.0, max_bytes / 4);
+    let mut prompt = Prompt(truncated(prompt.0, max_bytes / 2));
     prompt.memory(
         state,
         task.map(|task| &*task.spec),
-        max_bytes.saturating_sub(prompt.0.len() + present.len() + 1),
+        max_bytes.saturating_sub(prompt.0.len() + open_work.len() + 1),
         false,
     );
-    within(format!("{}\n{present}", prompt.0), max_bytes)
+    truncated(format!("{}\n{open_work}", prompt.0), max_bytes)
 }
 
-fn within(text: String, max_bytes: usize) -> String {
+fn truncated(text: String, max_bytes: usize) -> String {
     if text.len() <= max_bytes {
         text
     } else {
-        format!("{}{CUT}", &text[..text.floor_char_boundary(max_bytes.saturating_sub(CUT.len()))])
+        format!(
+            "{}{TRUNCATION_MARK}",
+            &text[..text.floor_char_boundary(max_bytes.saturating_sub(TRUNCATION_MARK.len()))]
+        )
     }
 }
 

@@ -1,4 +1,4 @@
-//! The brief for the planner.
+//! The prompt for the planner.
 
 use super::{Prompt, bullets};
 use crate::engine::goal::{planner, proposals};
@@ -7,7 +7,7 @@ use crate::model::{State, Task};
 
 const MAX_TASKS_LISTED: usize = 200;
 
-const FORM: &str = r#"Write the tasks as one fenced block of TOML, with a table for each that is named `tasks.` and a new id. A task has these keys, of which only `title` is needed:
+const ANSWER_FORMAT: &str = r#"Write the tasks as one fenced block of TOML, with a table for each that is named `tasks.` and a new id. A task has these keys, of which only `title` is needed:
 
 - `title`, and `description`: all that a fresh agent must know to do it.
 - `depends_on`: the ids of the tasks that must be done first.
@@ -18,7 +18,7 @@ const FORM: &str = r#"Write the tasks as one fenced block of TOML, with a table 
 - `planned_for`: the id of the criterion that it is to meet."#;
 
 pub fn planning_rules() -> String {
-    format!("{FORM}\n\nPropose few tasks, and at most {}.", proposals::MAX_TASKS)
+    format!("{ANSWER_FORMAT}\n\nPropose few tasks, and at most {}.", proposals::MAX_TASKS)
 }
 
 pub fn for_planner(state: &State) -> String {

@@ -1,10 +1,11 @@
-//! The brief for one attempt.
+//! The prompt for the agent or the command that works on a task.
 
 use std::path::Path;
 
 use serde_json::Value;
 
-use super::{Prompt, bullets, planning_rules};
+use super::planner::planning_rules;
+use super::{Prompt, bullets};
 use crate::engine::attempt::review;
 use crate::engine::goal::proposals;
 use crate::model::text::{fenced, last_bytes, listed, text_of};
@@ -44,7 +45,7 @@ pub fn for_worker(state: &State, task: &Task, job: &Job, artifacts: &dyn Fn(&Tas
     if job.kind.uses_worktrees() {
         prompt.section("## Where you work", WORKTREE);
     }
-    prompt.section("## When you have finished", &closing(job, &artifacts(task)));
+    prompt.section("## When you have finished", &closing_instructions(job, &artifacts(task)));
     prompt.dependencies(state, spec, artifacts);
     prompt.notes(state, Some(spec));
     if proposals::may_delegate(state, task) {
@@ -53,7 +54,7 @@ pub fn for_worker(state: &State, task: &Task, job: &Job, artifacts: &dyn Fn(&Tas
     }
     prompt.optional("## Earlier attempts", &earlier_attempts(task));
     prompt.optional("## What the reviewers found", &findings(task));
-    prompt.optional("## Where you are now", &present(state, task, job));
+    prompt.optional("## Where you are now", &reason_for_restart(state, task, job));
     prompt.0
 }
 
@@ -67,7 +68,7 @@ impl Prompt {
         self.optional("## Work that this builds on", &dependencies(state, spec, artifacts));
     }
 
-    /// What was asked, as its worker and its reviewers are both told.
+    /// Adds the task and its goal. The worker and the reviewers get the same text.
     pub(super) fn brief(&mut self, state: &State, spec: &TaskSpec, heading: &str) {
         let goal = &state.goal.spec;
         self.section(&format!("{heading} {}: {}", spec.id, spec.title), &spec.description);
@@ -79,7 +80,7 @@ impl Prompt {
     }
 }
 
-fn closing(job: &Job, artifacts: &Path) -> String {
+fn closing_instructions(job: &Job, artifacts: &Path) -> String {
     let end = match job.kind.lease() {
         Some(_) => "Then submit the task, with a short summary of what you did.",
         None => {
@@ -92,6 +93,7 @@ fn closing(job: &Job, artifacts: &Path) -> String {
     format!("Put outputs that are not part of the project in {}. {end}", artifacts.display())
 }
 
+/// The reviewers' findings on the latest attempt that they rejected.
 fn findings(task: &Task) -> String {
     let mut failed = task.attempts.iter().rev().filter(|attempt| attempt.failure.is_some());
     let objected = failed.find(|attempt| review::objections(&attempt.job_records).next().is_some());
@@ -99,11 +101,12 @@ fn findings(task: &Task) -> String {
     objections.flat_map(|job| job.remarks()).map(|remark| fenced(&remark)).collect()
 }
 
-fn present(state: &State, task: &Task, job: &Job) -> String {
+/// Explains why the agent is started again within one attempt. Empty for the first job of an attempt.
+fn reason_for_restart(state: &State, task: &Task, job: &Job) -> String {
     match task.job_records().last().map(|work| proposals::tasks_in(state, work)) {
         Some(Err(errors)) => format!(
             "Your work is in place, but the tasks that you proposed cannot be used:\n{}\n\
-             Give your summary again, with them mended or left out.",
+             Give your summary again, with them fixed or left out.",
             bullets(errors)
         ),
         _ if job.kind.session().is_some() || !task.job_records().is_empty() => {
@@ -168,7 +171,7 @@ fn earlier_attempts(task: &Task) -> String {
             .iter()
             .rfind(|attempt| attempt.failure.is_some())
             .filter(|_| ![Cause::Rejected, Cause::Review].contains(&failure.cause));
-        let output = failed.and_then(|attempt| attempt.job_records.last()).map(|evidence| &evidence.outcome.tail);
+        let output = failed.and_then(|attempt| attempt.job_records.last()).map(|job| &job.outcome.tail);
         if let Some(output) = output.filter(|output| !output.trim().is_empty()) {
             text += &format!("\nIts output ended:\n{}", fenced(output));
         }

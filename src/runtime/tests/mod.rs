@@ -108,7 +108,7 @@ fn a_session_id_that_could_pass_for_an_option_or_a_path_is_not_kept() {
     }
 }
 
-fn complains(reader: &mut Reader, line: &str) {
+fn prints_on_stderr(reader: &mut Reader, line: &str) {
     reader.take(format!("{line}\n").as_bytes(), true);
 }
 
@@ -130,7 +130,7 @@ fn geminis_retries_are_read_from_stderr_and_stand_when_it_is_ended() {
         ("Attempt 1 failed: You exceeded your quota. Retrying after 31000ms...", ProviderErrorKind::RateLimit, false),
     ] {
         let mut reader = read("gemini", json!({}), std::slice::from_ref(&begins));
-        (0..3).for_each(|_| complains(&mut reader, &format!("{complaint}\n    at retry (chunk.js:1:2) {{\n}}")));
+        (0..3).for_each(|_| prints_on_stderr(&mut reader, &format!("{complaint}\n    at retry (chunk.js:1:2) {{\n}}")));
         assert_eq!(reader.stuck_at().is_some(), is_given_up, "{complaint}");
         assert!(!reader.new_transcript().contains("chunk.js"));
         reader.take(format!("{}\n", cancelled()).as_bytes(), false);
@@ -180,16 +180,16 @@ fn opencodes_log_and_its_stream_agree_in_whichever_order_they_are_read() {
 
 #[test]
 fn opencode_is_not_left_to_sleep_through_a_limit() {
-    let (opencode, mut run) = (crate::runtime::adapter(Runtime::Opencode), crate::runtime::run::Run::default());
+    let (opencode, mut run) = (crate::runtime::adapter(Runtime::Opencode), crate::runtime::run::RunState::default());
     let later = Instant::now() + Duration::from_secs(3600);
     let line = r#"timestamp=1 message="stream error" session.id=ses_1 small=false error.error="AI_APICallError: Rate \"limit\"""#;
-    opencode.read_complaint(&line.replace("small=false", "small=true"), &mut run);
+    opencode.read_plain_line(&line.replace("small=false", "small=true"), &mut run);
     assert!(!run.is_stuck(later));
     let before = Instant::now();
-    opencode.read_complaint(line, &mut run);
+    opencode.read_plain_line(line, &mut run);
     assert_eq!(run.provider_error, Some(ProviderError::new(ProviderErrorKind::RateLimit, "Rate \"limit\"")));
     assert!(!run.is_stuck(before) && run.is_stuck(later) && run.account.session.as_deref() == Some("ses_1"));
-    opencode.read(&json!({"type": "step_start"}), &mut run);
+    opencode.read_record(&json!({"type": "step_start"}), &mut run);
     assert!(!run.is_stuck(later));
 }
 
@@ -197,13 +197,13 @@ fn opencode_is_not_left_to_sleep_through_a_limit() {
 fn gemini_is_not_given_a_folder_that_it_would_split_at_a_comma() {
     let cli = serde_json::from_value(json!({"runtime": "gemini", "access": "edit", "network": true})).unwrap();
     let folders = ["/home/a, b/artifacts".into(), "/plain".into()];
-    let call = crate::runtime::Call {
+    let call = crate::runtime::RunSettings {
         cli: &cli,
         session: None,
         allowance: None,
         folders: &folders,
         policy_file: "p".as_ref(),
-        is_confined: false,
+        is_sandboxed: false,
     };
     let arguments = crate::runtime::adapter(Runtime::Gemini).invocation(&call).arguments;
     let included: Vec<_> =
@@ -215,13 +215,13 @@ fn gemini_is_not_given_a_folder_that_it_would_split_at_a_comma() {
 fn a_narrowed_claude_is_denied_each_tool_that_runs_commands() {
     for access in ["read", "edit"] {
         let cli = serde_json::from_value(json!({"runtime": "claude", "access": access, "network": true})).unwrap();
-        let call = crate::runtime::Call {
+        let call = crate::runtime::RunSettings {
             cli: &cli,
             session: None,
             allowance: None,
             folders: &[],
             policy_file: "p".as_ref(),
-            is_confined: false,
+            is_sandboxed: false,
         };
         let arguments = crate::runtime::adapter(Runtime::Claude).invocation(&call).arguments;
         let denied = &arguments.windows(2).find(|pair| pair[0] == "--disallowedTools").unwrap()[1];

@@ -44,7 +44,7 @@ pub fn check(findings: &mut Findings, state: Option<&State>, config: &Config) {
 }
 
 fn check_runtime(findings: &mut Findings, runtime: Runtime, installed: &Installed) {
-    let traits = runtime::adapter(runtime).traits();
+    let traits = runtime::adapter(runtime).info();
     let tested = if installed.version == traits.tested_version {
         String::new()
     } else {
