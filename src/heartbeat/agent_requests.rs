@@ -100,13 +100,13 @@ pub fn claim(root: &Root, task: Option<&TaskId>, claimant: &Claimant, patience: 
 pub fn await_welcome(root: &Root, lease: &Lease, patience: Duration) -> Result<Claim> {
     let ((job, agent), began) = (job_of(root, lease)?, Instant::now());
     let files = JobFiles::new(root, &job.id);
-    while files.welcome().is_none() && began.elapsed() < patience {
-        if matches!(files.life()?, ClaimStatus::Over(_) | ClaimStatus::Lost) {
+    while files.claim_details().is_none() && began.elapsed() < patience {
+        if matches!(files.claim_status()?, ClaimStatus::Over(_) | ClaimStatus::Lost) {
             job_of(root, lease)?;
         }
         std::thread::sleep(POLL);
     }
-    let (folder, brief) = files.welcome().map(|welcome| (welcome.folder, welcome.brief)).unzip();
+    let (folder, brief) = files.claim_details().map(|welcome| (welcome.folder, welcome.brief)).unzip();
     Ok(Claim {
         task: lease.task.clone(),
         lease: lease.number,
@@ -134,9 +134,9 @@ pub fn progress(root: &Root, lease: Option<&Lease>, text: Option<String>, spend:
 /// The supervisor alone decides between a last word and the end of the lease, so only what it recorded counts.
 fn part(root: &Root, lease: &Lease, message: Message) -> Result<()> {
     let (files, began) = (files_of(root, Some(lease))?, Instant::now());
-    ensure!(files.welcome().is_some(), "the worktree of {} is still being set up", lease.task);
+    ensure!(files.claim_details().is_some(), "the worktree of {} is still being set up", lease.task);
     files.send(message.clone())?;
-    while matches!(files.life()?, ClaimStatus::Alive) {
+    while matches!(files.claim_status()?, ClaimStatus::Alive) {
         ensure!(
             began.elapsed() < LONGEST_PARTING,
             hinted("the claim is still ending", Remedy::Status.hint("shows it"))
@@ -144,7 +144,7 @@ fn part(root: &Root, lease: &Lease, message: Message) -> Result<()> {
         std::thread::sleep(POLL);
     }
     let exit_reason =
-        if let ClaimStatus::Over(outcome) = files.life()? { outcome.exit_reason } else { ExitReason::Lost };
+        if let ClaimStatus::Over(outcome) = files.claim_status()? { outcome.exit_reason } else { ExitReason::Lost };
     Session::open(root)?.request(|_, _| Ok(()))?;
     match (message, &exit_reason) {
         (Message::Submit(_), ExitReason::Submitted)

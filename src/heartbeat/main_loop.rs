@@ -13,7 +13,7 @@ use super::wake::{Wake, Wakes};
 use super::write_back::WriteBack;
 use crate::engine::{self, Observed};
 use crate::host::otlp::Setup;
-use crate::job::cluster::Clearing;
+use crate::job::cluster::BackgroundCleanup;
 use crate::job::{self, Jobs, logging};
 use crate::model::text::span;
 use crate::model::{Change, Config, Event, ExitReason, GoalStatus, State};
@@ -51,7 +51,7 @@ pub struct Heartbeat {
     wakes: Wakes,
     explainer: Explainer,
     write_back: WriteBack,
-    clearing: Clearing,
+    cluster_cleanup: BackgroundCleanup,
     tracing: Setup,
     exporter: Option<Exporter>,
     interval: Duration,
@@ -79,7 +79,7 @@ impl Heartbeat {
             wakes,
             explainer: Explainer::default(),
             write_back: WriteBack::default(),
-            clearing: Clearing::default(),
+            cluster_cleanup: BackgroundCleanup::default(),
             tracing: Setup::from_environment(),
             exporter: None,
             interval,
@@ -164,8 +164,11 @@ impl Heartbeat {
         }
 
         let root = &self.stepper.root;
-        let cleared =
-            if step == Step::Leave { self.clearing.finish(root, state) } else { self.clearing.keep_up(root, state) };
+        let cleared = if step == Step::Leave {
+            self.cluster_cleanup.finish(root, state)
+        } else {
+            self.cluster_cleanup.poll(root, state)
+        };
         if let Err(error) = cleared {
             report(Progress::Trouble(ErrorReport::of(&error)));
         }

@@ -135,11 +135,11 @@ impl<R: Runner> Session<R> {
     /// After a stop or a cancel, no heartbeat may come to do it.
     fn clear_the_cluster(&mut self) -> Result<()> {
         let root = self.root.clone();
-        if self.state().is_some_and(|state| !cluster::left_by(&root, state).is_empty())
+        if self.state().is_some_and(|state| !cluster::finished_placements(&root, state).is_empty())
             && !lock::heartbeat_is_running(&root)
         {
-            let left = self.under_lock(|locked, _| Ok(cluster::left_by(&root, locked.state())))?;
-            self.warnings.extend(cluster::clear(&root, left).err().map(|error| format!("{error:#}")));
+            let left = self.under_lock(|locked, _| Ok(cluster::finished_placements(&root, locked.state())))?;
+            self.warnings.extend(cluster::delete_finished(&root, left).err().map(|error| format!("{error:#}")));
         }
         Ok(())
     }
@@ -181,7 +181,7 @@ impl<R: Runner> Session<R> {
     /// Counts what `aos plan` has spent toward the goal. A file goes only once the log has it, and is never counted twice.
     fn charge_drafts(&mut self) -> Result<()> {
         let mut drafts = drafts::all(&self.root);
-        drafts.retain(|draft| !matches!(JobFiles::new(&self.root, &draft.job).life(), Ok(ClaimStatus::Alive)));
+        drafts.retain(|draft| !matches!(JobFiles::new(&self.root, &draft.job).claim_status(), Ok(ClaimStatus::Alive)));
         if drafts.is_empty() || self.state().is_none_or(State::has_ended) {
             return Ok(());
         }

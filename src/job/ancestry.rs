@@ -8,9 +8,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::files::{self as job_files, ClaimStatus, JobFiles};
-use super::launch::{JOB_VARIABLE, ROOT_VARIABLE};
+use super::markers::{JOB_VARIABLE, ROOT_VARIABLE, SUPERVISE};
 use super::process;
-use super::supervision::supervisor::SUPERVISE;
 use crate::model::JobId;
 use crate::store::{Root, files, hinted};
 
@@ -22,7 +21,7 @@ const MAX_ANCESTORS: usize = 1000;
 /// The innermost job around this process.
 pub struct EnclosingJob {
     pub id: JobId,
-    /// Missing if only the job's own variable is left.
+    /// `None` if `AOS_JOB` is set but `AOS_ROOT` is not.
     pub root: Option<Root>,
 }
 
@@ -44,7 +43,7 @@ impl EnclosingJob {
         unconfirmed
     }
 
-    /// Otherwise the variables are incomplete, or `AOS_ROOT` was set to mean another root.
+    /// False if the variables are incomplete, or if `AOS_ROOT` was changed to name another root.
     fn has_files(&self) -> bool {
         self.root.as_ref().is_some_and(|root| JobFiles::new(root, &self.id).path("job").exists())
     }
@@ -101,7 +100,10 @@ fn root_supervised_by(pid: u32) -> Option<Root> {
 }
 
 fn living_jobs(root: &Root) -> impl Iterator<Item = JobFiles> + use<> {
-    job_files::all(root).unwrap_or_default().into_iter().filter(|job| matches!(job.life(), Ok(ClaimStatus::Alive)))
+    job_files::all(root)
+        .unwrap_or_default()
+        .into_iter()
+        .filter(|job| matches!(job.claim_status(), Ok(ClaimStatus::Alive)))
 }
 
 /// An agent CLI's own sandbox can hide every ancestor. The only sign is then a running job whose supervisor is hidden too.

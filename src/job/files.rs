@@ -1,6 +1,6 @@
-//! A job's files, and what they prove.
+//! A job's files under `run/`, and how to tell the job's status from them.
 //!
-//! | File | Written by | Holds |
+//! | File | Written by | Contains |
 //! | --- | --- | --- |
 //! | `jobs/ID.job` | whoever claimed the job | the claim, the command's process, and last the outcome |
 //! | `jobs/ID.log`, `.prompt`, `.setup` | the supervisor | the output, the brief, and the output of `setup` |
@@ -21,14 +21,13 @@ use anyhow::{Context, Result};
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
-use super::launch::{JOB_VARIABLE, ROOT_VARIABLE};
+use super::markers::{JOB_VARIABLE, ROOT_VARIABLE, SUPERVISE};
 use super::process::{self, Identity};
-use super::supervision::supervisor::SUPERVISE;
 use crate::model::{Allowance, Digest, ExitReason, JobId, Moment, Outcome};
 use crate::store::{Root, clock, files, lock};
 use crate::workspace::Marks;
 
-/// What a job may use.
+/// The money and time that a job may use. The heartbeat can change them while the job runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct JobBudget {
     pub allowance: Allowance,
@@ -39,13 +38,20 @@ pub struct JobBudget {
     pub reserve_percent: u32,
 }
 
+impl JobBudget {
+    pub fn is_past_deadline(&self) -> bool {
+        self.deadline.is_some_and(|deadline| deadline.since(clock::now().awake).is_zero())
+    }
+}
+
 /// One line of the `.job` file.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
     Claim {
         supervisor: u32,
-        terms: JobBudget,
+        #[serde(rename = "terms")]
+        budget: JobBudget,
     },
     /// `root` is recorded because a copy of this folder must not touch the original's processes.
     Started {
@@ -58,10 +64,13 @@ pub enum Entry {
     },
 }
 
+/// What a job's `.job` file shows. A supervisor claims a job by creating that file, and keeps it locked while it runs
+/// the job.
 pub enum ClaimStatus {
     NotBegun,
     Alive,
     Over(Box<Outcome>),
+    /// The lock is free and there is no outcome, so the supervisor has died.
     Lost,
 }
 
@@ -69,17 +78,17 @@ pub enum ClaimStatus {
 pub struct JobFiles {
     pub root: Root,
     pub id: JobId,
-    is_of_setup: bool,
+    is_for_setup: bool,
 }
 
 impl JobFiles {
     pub fn new(root: &Root, id: &JobId) -> Self {
-        Self { root: root.clone(), id: id.clone(), is_of_setup: false }
+        Self { root: root.clone(), id: id.clone(), is_for_setup: false }
     }
 
-    /// The same job while `setup` runs for it, which has a log of its own.
+    /// The same job's files while `setup` runs, which has a log of its own.
     pub fn during_setup(&self) -> Self {
-        Self { is_of_setup: true, ..self.clone() }
+        Self { is_for_setup: true, ..self.clone() }
     }
 
     pub fn path(&self, extension: &str) -> PathBuf {
@@ -87,7 +96,7 @@ impl JobFiles {
     }
 
     pub fn log(&self) -> PathBuf {
-        self.path(if self.is_of_setup { "setup" } else { "log" })
+        self.path(if self.is_for_setup { "setup" } else { "log" })
     }
 
     pub fn stream(&self) -> PathBuf {
@@ -111,23 +120,23 @@ impl JobFiles {
         }
     }
 
-    /// Takes the claim of a supervisor that has died. `None` if the job is over.
+    /// Takes over the claim of a supervisor that has died. `None` if the job is over.
     pub fn reclaim(&self, first: &Entry) -> io::Result<Option<File>> {
         if let Some(file) = self.claim(first)? {
             return Ok(Some(file));
         }
         let mut file = File::options().append(true).open(self.path("job"))?;
         lock::wait_and_lock(&file)?;
-        let is_over = self.recorded().any(|entry| matches!(entry, Entry::Ended { .. }));
+        let is_over = self.recorded_entries().any(|entry| matches!(entry, Entry::Ended { .. }));
         if is_over { Ok(None) } else { append(&mut file, first).map(|()| Some(file)) }
     }
 
-    /// Variables by which the programs that we run for the job are found, if it is lost.
+    /// Variables to set on the programs that we run for the job, so that they can be found if it is lost.
     pub fn marks(&self) -> Marks {
         vec![(JOB_VARIABLE, self.id.as_str().into()), (ROOT_VARIABLE, self.root.dir().into())]
     }
 
-    pub fn life(&self) -> io::Result<ClaimStatus> {
+    pub fn claim_status(&self) -> io::Result<ClaimStatus> {
         let Some(file) = files::optional(File::open(self.path("job")))? else { return Ok(ClaimStatus::NotBegun) };
         // Lock first: the supervisor records the outcome before it lets go, so this order cannot miss one.
         if lock::is_held(&file)? {
@@ -140,26 +149,26 @@ impl JobFiles {
         Ok(outcome.map_or(ClaimStatus::Lost, ClaimStatus::Over))
     }
 
-    fn recorded(&self) -> impl DoubleEndedIterator<Item = Entry> {
+    fn recorded_entries(&self) -> impl DoubleEndedIterator<Item = Entry> {
         File::open(self.path("job")).and_then(entries).unwrap_or_default().into_iter()
     }
 
     fn process(&self) -> Option<Identity> {
-        self.recorded().rev().find_map(|entry| match entry {
+        self.recorded_entries().rev().find_map(|entry| match entry {
             Entry::Started { process, root } if root == self.root.dir().to_string_lossy() => Some(process),
             _ => None,
         })
     }
 
-    /// The process id of its latest supervisor.
+    /// The process id of the job's latest supervisor.
     pub fn supervisor(&self) -> Option<u32> {
-        self.recorded().rev().find_map(|entry| match entry {
+        self.recorded_entries().rev().find_map(|entry| match entry {
             Entry::Claim { supervisor, .. } => Some(supervisor),
             Entry::Started { .. } | Entry::Ended { .. } => None,
         })
     }
 
-    /// Its first process, and any others that its supervisor last saw.
+    /// The job's first process, and any others that its supervisor last saw.
     pub fn processes(&self) -> Vec<Identity> {
         let Some(first) = self.process() else { return Vec::new() };
         let tracked = fs::read(self.path("processes")).unwrap_or_default();
@@ -168,30 +177,30 @@ impl JobFiles {
         processes
     }
 
-    /// The terms that the job was given after it began, if any.
-    pub fn new_terms(&self) -> Option<JobBudget> {
+    /// The budget that the job was given after it started, if any.
+    pub fn updated_budget(&self) -> Option<JobBudget> {
         serde_json::from_slice(&fs::read(self.path("terms")).ok()?).ok()
     }
 
-    pub fn terms(&self) -> Option<JobBudget> {
-        self.new_terms().or_else(|| {
-            self.recorded()
+    pub fn budget(&self) -> Option<JobBudget> {
+        self.updated_budget().or_else(|| {
+            self.recorded_entries()
                 .rev()
-                .find_map(|entry| if let Entry::Claim { terms, .. } = entry { Some(terms) } else { None })
+                .find_map(|entry| if let Entry::Claim { budget, .. } = entry { Some(budget) } else { None })
         })
     }
 
     /// Needs the write lock.
-    pub fn set_terms(&self, terms: JobBudget) -> Result<()> {
-        self.root.replace_file(&self.path("terms"), &serde_json::to_vec(&terms)?)
+    pub fn set_budget(&self, budget: JobBudget) -> Result<()> {
+        self.root.replace_file(&self.path("terms"), &serde_json::to_vec(&budget)?)
     }
 
-    pub fn stop_is_asked(&self) -> bool {
+    pub fn is_stop_requested(&self) -> bool {
         self.path("stop").exists()
     }
 
-    /// Claims a job that has not begun, so that it never will. Any other finds the marker, which is empty
-    /// so that a full disk is no obstacle.
+    /// Asks the job to stop. A job that has not started is claimed here, so that it never will. A running one finds the
+    /// `.stop` file, which is empty so that it can be written on a full disk.
     pub fn stop(&self) -> Result<()> {
         let marker = self.path("stop");
         files::write(&marker, b"").with_context(|| files::cannot("write", &marker))?;
@@ -212,10 +221,15 @@ impl JobFiles {
 
     /// A suspended supervisor would not see the marker, while its command runs on.
     fn resume_supervisor(&self) {
-        // The lock proves that the recorded process lives, unless its id is from another container.
-        let Some(pid) = self.supervisor().filter(|_| matches!(self.life(), Ok(ClaimStatus::Alive))) else { return };
-        if process::arguments(pid).get(1).is_some_and(|first| first == SUPERVISE.as_bytes()) {
-            Identity::of(pid).inspect(|supervisor| _ = supervisor.signal(Signal::CONT));
+        // The lock proves that the supervisor is alive. Its arguments are checked too, since the process id may be from
+        // another container.
+        let Some(pid) = self.supervisor().filter(|_| matches!(self.claim_status(), Ok(ClaimStatus::Alive))) else {
+            return;
+        };
+        if process::arguments(pid).get(1).is_some_and(|first| first == SUPERVISE.as_bytes())
+            && let Some(supervisor) = Identity::of(pid)
+        {
+            supervisor.signal(Signal::CONT);
         }
     }
 }
@@ -227,7 +241,7 @@ pub fn all(root: &Root) -> io::Result<Vec<JobFiles>> {
     Ok(entries.filter_map(|entry| job(entry.file_name().to_str()?)).collect())
 }
 
-/// Starts with a newline, so that an entry stays whole after an earlier try that the disk cut short.
+/// Writes a newline first, so that the entry stays readable after an earlier write that a full disk cut short.
 pub fn append(file: &mut impl Write, entry: &Entry) -> io::Result<()> {
     file.write_all(format!("\n{}\n", serde_json::to_string(entry)?).as_bytes())
 }
@@ -242,7 +256,8 @@ fn epoch_path(root: &Root) -> PathBuf {
     root.jobs().join("epoch")
 }
 
-/// Names this boot and this `run/jobs` folder. A job's files are unsynced, so they prove nothing in any other.
+/// The epoch identifies this boot and this `run/jobs` folder. A job's files are not synced, so they prove nothing in
+/// any other epoch.
 pub fn epoch(root: &Root) -> Option<String> {
     Some(format!("{:08x}-{}", clock::boot(), fs::read_to_string(epoch_path(root)).ok()?))
 }

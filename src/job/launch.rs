@@ -1,4 +1,4 @@
-//! Everything that a supervisor is told about its job, and the environment that the command gets.
+//! A `Launch` is everything that a supervisor is told about its job. It also gives the job's `AOS_` variables.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::cluster;
 use super::files::{JobBudget, JobFiles};
 use super::launch_kind::LaunchKind;
+use super::markers::{JOB_VARIABLE, ROOT_VARIABLE};
 use super::supervision::approved::{self, Approved};
 use crate::engine::attempt::gate::Inputs;
 use crate::model::{GoalId, Isolation, Job, JobKind, Kubernetes, Prices, Sandbox, Scope, State, Task, Usd, records};
@@ -16,8 +16,8 @@ use crate::runtime;
 use crate::secrets::Secrets;
 use crate::store::Root;
 
-pub const JOB_VARIABLE: &str = "AOS_JOB";
-pub const ROOT_VARIABLE: &str = "AOS_ROOT";
+/// In a pod, the folder that contains each task's artifacts.
+pub const POD_ARTIFACTS: &str = "/aos/artifacts";
 /// Linux caps one variable at 128 KiB, and the agent may pass it on as an argument beside others.
 const MAX_PROMPT_VARIABLE_BYTES: usize = 64 << 10;
 
@@ -25,13 +25,14 @@ const MAX_PROMPT_VARIABLE_BYTES: usize = 64 << 10;
 pub struct Launch {
     pub job: Job,
     pub kind: LaunchKind,
-    pub terms: JobBudget,
+    pub budget: JobBudget,
     pub goal: GoalId,
     pub attempt: Option<u32>,
     pub scope: Scope,
-    /// An imported plan. A tick in it, ours or the agent's, is not work.
+    /// The imported plan file. Ticking a task off in it does not count as work.
     #[serde(default)]
     pub plan_file: Option<String>,
+    /// The task and the goal as JSON, for a shell command.
     pub stdin: String,
     pub prices: Prices,
     /// The first pause after a shortage of processes.
@@ -40,24 +41,26 @@ pub struct Launch {
     pub isolation: Isolation,
     /// The config's sandbox, as adapted to this command.
     pub sandbox: Option<Sandbox>,
-    /// For the first job of an attempt that a person approved.
+    /// What a person approved. Only the first job of such an attempt has it.
     pub approved: Option<Box<Approved>>,
     /// For a check of work that may wait for approval, so that a later change to these files is noticed.
     pub files_to_hash: Option<Box<Inputs>>,
-    /// For a job that runs there, with the folders of artifacts that it takes along.
+    /// The cluster's settings, if the job runs in one.
     pub cluster: Option<Box<Kubernetes>>,
+    /// The artifact folders that are sent to the cluster with the job.
     pub artifact_folders: Vec<String>,
-    /// Its first supervisor has died.
+    /// The job's first supervisor has died, and this one takes over.
     pub is_resumed: bool,
-    /// The top of its worktree and the folder in it, once the supervisor has made them.
+    /// The top of the job's worktree, once the supervisor has made it.
     #[serde(skip)]
     pub worktree: Option<PathBuf>,
+    /// The folder in that worktree where commands run.
     #[serde(skip)]
     pub workdir: Option<PathBuf>,
 }
 
-/// Where a job's command finds things, on the machine that it runs on.
-pub struct Places {
+/// The paths that a job's command is given, on the machine where it runs.
+pub struct JobPaths {
     pub prompt: PathBuf,
     pub workspace: PathBuf,
     pub artifacts: Option<PathBuf>,
@@ -72,23 +75,24 @@ pub fn cluster_for<'a>(state: &'a State, job: &Job) -> Option<&'a Kubernetes> {
 
 impl Launch {
     pub fn of(root: &Root, state: &State, job: &Job) -> Self {
-        Self::placed(root, state, job, cluster_for(state, job))
+        Self::new(root, state, job, cluster_for(state, job))
     }
 
+    /// For a job in a cluster whose supervisor has died.
     pub fn resumed(root: &Root, state: &State, job: &Job, cluster: &Kubernetes) -> Self {
-        Self { is_resumed: true, approved: None, ..Self::placed(root, state, job, Some(cluster)) }
+        Self { is_resumed: true, approved: None, ..Self::new(root, state, job, Some(cluster)) }
     }
 
-    fn placed(root: &Root, state: &State, job: &Job, cluster: Option<&Kubernetes>) -> Self {
+    fn new(root: &Root, state: &State, job: &Job, cluster: Option<&Kubernetes>) -> Self {
         let task = job.task().and_then(|id| state.tasks.get(id));
         let goal =
             json!({"id": state.goal.id, "title": state.goal.spec.title, "description": state.goal.spec.description});
         let record = task.map(|task| records::task(state, task));
         let artifacts = |task: &Task| match cluster {
-            Some(_) => Path::new(cluster::ARTIFACTS).join(task.id().file_name()),
+            Some(_) => Path::new(POD_ARTIFACTS).join(task.id().file_name()),
             None => root.artifacts_of(task.id()),
         };
-        let carried = task
+        let sent_tasks = task
             .filter(|_| cluster.is_some())
             .into_iter()
             .flat_map(|task| task.attempt_spec().depends_on.iter().take(runtime::MAX_DEPENDENCIES).chain([task.id()]));
@@ -100,7 +104,7 @@ impl Launch {
         Self {
             job: launched,
             kind: LaunchKind::of(state, job, &artifacts),
-            terms: terms_for(state, job),
+            budget: budget_for(state, job),
             goal: state.goal.id.clone(),
             attempt: task.map(|task| task.attempts_used),
             scope: task.map(|task| task.attempt_spec().scope.clone()).unwrap_or_default(),
@@ -112,7 +116,7 @@ impl Launch {
             files_to_hash: task.and_then(|task| approved::files_to_hash_after(state, task, job)).map(Box::new),
             approved: task.and_then(|task| Approved::of(state, task)).map(Box::new),
             cluster: cluster.cloned().map(Box::new),
-            artifact_folders: carried.map(|task| task.file_name()).collect(),
+            artifact_folders: sent_tasks.map(|task| task.file_name()).collect(),
             is_resumed: false,
             worktree: None,
             workdir: None,
@@ -120,7 +124,7 @@ impl Launch {
         }
     }
 
-    /// Where its command runs.
+    /// The folder where the job's command runs.
     pub fn folder<'a>(&'a self, files: &'a JobFiles) -> &'a Path {
         self.workdir.as_deref().unwrap_or(files.root.workdir())
     }
@@ -131,7 +135,7 @@ impl Launch {
         Secrets::in_folders(folders.collect(), &self.isolation.copy)
     }
 
-    /// The same job with `setup` as its command, which may fetch what it installs.
+    /// The same job with `setup` as its command. It always gets the network, to fetch what it installs.
     pub fn for_setup(&self, setup: &str) -> Self {
         let checkout = self.job.kind.checkout().cloned();
         Self {
@@ -142,38 +146,39 @@ impl Launch {
         }
     }
 
-    /// The sum at which its agent CLI is to stop by itself. None for a free model, for which the CLI would guess a price.
+    /// The spending limit to pass to the agent CLI. `None` for a free model, whose price the CLI would only guess.
     pub fn dollars_for_cli(&self) -> Option<Usd> {
         let model = self.job.kind.cli()?.model.as_deref().unwrap_or_default();
         let is_free = runtime::known_price(&self.prices, model).is_some_and(|price| price.is_free());
-        if is_free { None } else { self.terms.allowance.usd }
+        if is_free { None } else { self.budget.allowance.usd }
     }
 
-    /// The rules that its agent CLI is given in a file.
+    /// The permission rules that the job's agent CLI reads from a file.
     pub fn policy(&self) -> Option<&'static str> {
         runtime::adapter(self.job.kind.cli()?.runtime).policy()
     }
 
-    /// What its command gets on stdin.
+    /// What the job's command gets on stdin.
     pub fn input(&self) -> &str {
         if self.job.kind.cli().is_some() { self.kind.prompt().unwrap_or_default() } else { &self.stdin }
     }
 
-    /// A variable without a value is removed, in case the heartbeat itself runs inside another root's job.
+    /// The job's variables on this machine. One with no value is to be removed, in case the heartbeat itself runs
+    /// inside another root's job.
     pub fn environment(&self, files: &JobFiles) -> impl Iterator<Item = (&'static str, Option<OsString>)> + use<> {
         let root = &files.root;
         let artifacts = self.job.task().map(|task| root.artifacts_of(task));
-        let places = Places { prompt: files.path("prompt"), workspace: self.folder(files).to_owned(), artifacts };
+        let paths = JobPaths { prompt: files.path("prompt"), workspace: self.folder(files).to_owned(), artifacts };
         let inherited = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
         // `aos progress` must work however aos was installed.
         let path = std::env::join_paths(std::iter::once(root.run("bin")).chain(std::env::split_paths(&inherited)));
-        let of_this_machine = [("PATH", Some(path.unwrap_or(inherited))), (ROOT_VARIABLE, Some(root.dir().into()))];
-        self.facts(&places).into_iter().chain(of_this_machine)
+        let local = [("PATH", Some(path.unwrap_or(inherited))), (ROOT_VARIABLE, Some(root.dir().into()))];
+        self.common_variables(&paths).into_iter().chain(local)
     }
 
     /// The variables that a job gets wherever it runs.
-    pub fn facts(&self, places: &Places) -> [(&'static str, Option<OsString>); 10] {
-        let (task, prompt_file) = (self.job.task(), &places.prompt);
+    pub fn common_variables(&self, paths: &JobPaths) -> [(&'static str, Option<OsString>); 10] {
+        let (task, prompt_file) = (self.job.task(), &paths.prompt);
         let prompt = self.kind.prompt().map(|prompt| {
             let fits = prompt.len() <= MAX_PROMPT_VARIABLE_BYTES && !prompt.contains('\0');
             if fits {
@@ -185,19 +190,19 @@ impl Launch {
         [
             (JOB_VARIABLE, Some(self.job.id.as_str().into())),
             ("AOS_GOAL_ID", Some(self.goal.as_str().into())),
-            ("AOS_WORKSPACE", Some(places.workspace.clone().into())),
+            ("AOS_WORKSPACE", Some(paths.workspace.clone().into())),
             ("AOS_SCOPE", (!self.scope.is_empty()).then(|| json!(self.scope).to_string().into())),
             ("AOS_TASK_ID", task.map(|task| task.as_str().into())),
             ("AOS_ATTEMPT", self.attempt.map(|attempt| attempt.to_string().into())),
-            ("AOS_ARTIFACTS", places.artifacts.clone().map(OsString::from)),
+            ("AOS_ARTIFACTS", paths.artifacts.clone().map(OsString::from)),
             ("AOS_TASK_PROMPT_FILE", prompt.is_some().then(|| prompt_file.into())),
             ("AOS_TASK_PROMPT", prompt.map(OsString::from)),
-            ("AOS_BUDGET_USD", self.terms.allowance.usd.map(|usd| f64::from(usd).to_string().into())),
+            ("AOS_BUDGET_USD", self.budget.allowance.usd.map(|usd| f64::from(usd).to_string().into())),
         ]
     }
 }
 
-pub fn terms_for(state: &State, job: &Job) -> JobBudget {
+pub fn budget_for(state: &State, job: &Job) -> JobBudget {
     JobBudget {
         allowance: job.allowance,
         deadline: crate::engine::money::budget::deadline(state),

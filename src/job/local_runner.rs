@@ -1,4 +1,4 @@
-//! Jobs, as the heartbeat and commands see them: it makes the world match the state.
+//! The real `Runner`: starts supervisors, reads their jobs' files, and cleans up after jobs that were lost.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -11,8 +11,8 @@ use anyhow::{Context, Result, bail};
 
 use super::cluster::Placement;
 use super::files::{ClaimStatus, JobBudget, JobFiles};
-use super::launch::{Launch, cluster_for, terms_for};
-use super::pool::{Pool, Supervisor};
+use super::launch::{Launch, budget_for, cluster_for};
+use super::pool::{Pool, Supervisor, Waker};
 use super::printed::{listener, log_file};
 use super::supervision::tree::Tree;
 use super::{Runner, files as job_files};
@@ -22,39 +22,38 @@ use crate::model::{ExitReason, FileHashes, Job, JobId, Outcome, Prices, Spend, S
 use crate::store::{Root, clock, files, lock};
 use crate::workspace;
 
-/// Called from another thread when there is something new to observe.
-pub type Waker = Arc<dyn Fn() + Send + Sync>;
-
-/// A supervisor can die before its claim by chance. If they all do, something is wrong.
+/// A supervisor can die by chance before it claims its job. If this many do in a row, something is wrong.
 const MAX_LAUNCHES: u32 = 4;
 
+/// What this process remembers about one job between steps.
 #[derive(Default)]
-struct Tracked {
-    /// Its supervisor, if we started it and it has not been seen to exit.
+struct TrackedJob {
+    /// The job's supervisor, if we started it and have not seen it exit.
     supervisor: Option<Supervisor>,
-    /// How many supervisors were given it in a row.
+    /// How many supervisors were started for the job in a row.
     launches: u32,
-    /// A thread waits on its lock, since its supervisor is not our child.
+    /// A thread waits on the job's lock, because its supervisor is not our child.
     is_awaited: bool,
-    /// The thread that ends what is left of it once it is lost, and whether that is done.
+    /// For a lost job: the thread that ends its remaining processes, and whether that has finished.
     sweep: Option<(JoinHandle<()>, Arc<AtomicBool>)>,
-    terms: Option<JobBudget>,
-    /// Its latest report, in case the file goes.
+    budget: Option<JobBudget>,
+    /// The latest spend that the job reported, kept in case its report file is removed.
     spend: Spend,
     is_stopping: bool,
-    /// How many supervisors we have started to take it up in a cluster.
-    resumptions: u32,
+    /// How many supervisors we have started to take over the job in a cluster.
+    takeovers: u32,
 }
 
 pub struct Jobs {
     root: Root,
-    tracked: HashMap<JobId, Tracked>,
-    /// Only a heartbeat has these.
+    tracked: HashMap<JobId, TrackedJob>,
+    /// Only a heartbeat has a pool and a waker.
     pool: Option<Pool>,
     waker: Option<Waker>,
-    /// Where this program was when it started, and the epoch in which jobs were last given a link to it.
+    /// The path of this program when it started.
     binary: Option<PathBuf>,
-    offered_in: String,
+    /// The epoch in which `binary` was last linked onto the jobs' PATH.
+    linked_in_epoch: String,
 }
 
 impl Jobs {
@@ -66,7 +65,7 @@ impl Jobs {
             pool: None,
             waker: None,
             binary: None,
-            offered_in: String::new(),
+            linked_in_epoch: String::new(),
         }
     }
 
@@ -75,10 +74,10 @@ impl Jobs {
         Ok(Self { pool, waker: Some(waker), binary, ..Self::new(root) })
     }
 
-    fn sight(&mut self, state: &State, job: &Job, epoch: &str) -> Result<JobStatus> {
+    fn observe_job(&mut self, state: &State, job: &Job, epoch: &str) -> Result<JobStatus> {
         let files = JobFiles::new(&self.root, &job.id);
         let tracked = self.tracked.entry(job.id.clone()).or_default();
-        match files.life()? {
+        match files.claim_status()? {
             ClaimStatus::Over(outcome) => return Ok(JobStatus::Over(outcome)),
             ClaimStatus::NotBegun if job.epoch == epoch => return Ok(JobStatus::NotBegun),
             ClaimStatus::Alive if tracked.supervisor.is_some() || tracked.is_awaited => {}
@@ -89,28 +88,32 @@ impl Jobs {
                     tracked.is_awaited = true;
                 }
             }
-            // Its new supervisor has yet to take the claim.
-            ClaimStatus::NotBegun | ClaimStatus::Lost if tracked.resumptions > 0 && tracked.supervisor.is_some() => {}
+            // The job's new supervisor has yet to take over the claim.
+            ClaimStatus::NotBegun | ClaimStatus::Lost if tracked.takeovers > 0 && tracked.supervisor.is_some() => {}
             ClaimStatus::NotBegun | ClaimStatus::Lost => match &tracked.sweep {
                 Some((_, is_done)) if is_done.load(Ordering::Acquire) => {
                     let placement = find_in_cluster(&files, state, job, epoch)?;
-                    let Some(placement) = placement.filter(|_| tracked.resumptions < MAX_LAUNCHES) else {
-                        return Ok(JobStatus::Over(lost(&files, tracked.spend)));
+                    let Some(placement) = placement.filter(|_| tracked.takeovers < MAX_LAUNCHES) else {
+                        return Ok(JobStatus::Over(lost_outcome(&files, tracked.spend)));
                     };
                     let launch = Launch::resumed(&self.root, state, job, &placement.cluster);
                     let waker = self.waker.clone().unwrap_or_else(|| Arc::new(|| ()));
                     let earlier =
                         tracked.supervisor.replace(Pool::new(&self.root, waker)?.launch(&launch, usize::MAX)?);
-                    self.pool.iter_mut().zip(earlier).for_each(|(pool, earlier)| pool.take_back(earlier, false));
-                    (tracked.sweep, tracked.is_awaited, tracked.resumptions) = (None, false, tracked.resumptions + 1);
+                    if let (Some(pool), Some(earlier)) = (&mut self.pool, earlier) {
+                        pool.take_back(earlier, false);
+                    }
+                    tracked.sweep = None;
+                    tracked.is_awaited = false;
+                    tracked.takeovers += 1;
                 }
                 Some(_) => {}
-                // A pid from another boot names nothing of ours.
                 None => {
-                    // Before a stop can end it as not begun, which would leave its Job behind.
+                    // Record the placement now. Otherwise a stop could end the job as never started, and leave its
+                    // Kubernetes Job behind.
                     find_in_cluster(&files, state, job, epoch)?;
                     let prices = &state.config.prices;
-                    tracked.sweep = Some(sweep(&files, job, prices, job.epoch == epoch, self.waker.clone())?);
+                    tracked.sweep = Some(start_sweep(&files, job, prices, job.epoch == epoch, self.waker.clone())?);
                 }
             },
         }
@@ -118,9 +121,9 @@ impl Jobs {
         Ok(JobStatus::Alive(tracked.spend))
     }
 
-    /// Waits until what was left of lost jobs is gone. Returns whether there were any.
+    /// Waits until the processes of lost jobs are gone. Returns whether there were any such jobs.
     pub fn finish_sweeps(&mut self) -> bool {
-        let unfinished = |job: &&Tracked| job.sweep.as_ref().is_some_and(|(thread, _)| !thread.is_finished());
+        let unfinished = |job: &&TrackedJob| job.sweep.as_ref().is_some_and(|(thread, _)| !thread.is_finished());
         let any = self.tracked.values().any(|job| job.sweep.is_some());
         while self.tracked.values().any(|job| unfinished(&job)) {
             thread::sleep(std::time::Duration::from_millis(5));
@@ -128,9 +131,11 @@ impl Jobs {
         any
     }
 
-    /// Collects supervisors that have exited. Returns whether one of them had a job on record.
+    /// Collects the supervisors that have exited. Returns whether one of them had a job that is still in the state.
     pub fn reap(&mut self) -> bool {
-        self.pool.iter_mut().for_each(Pool::reap);
+        if let Some(pool) = &mut self.pool {
+            pool.reap();
+        }
         self.tracked.values_mut().filter_map(|job| job.supervisor.take_if(Supervisor::has_exited)).count() > 0
     }
 
@@ -144,7 +149,7 @@ impl Jobs {
 }
 
 /// Puts `binary` on the jobs' PATH, as `aos`.
-pub(super) fn offer_binary(root: &Root, binary: &Path) -> Result<()> {
+pub(super) fn link_binary(root: &Root, binary: &Path) -> Result<()> {
     let link = root.run("bin/aos");
     if fs::read_link(&link).is_ok_and(|target| target == binary) {
         return Ok(());
@@ -161,7 +166,7 @@ impl Runner for Jobs {
         self.forget_jobs_that_are_over(state);
         for job in state.jobs.values() {
             let job_status = self
-                .sight(state, job, &seen.epoch)
+                .observe_job(state, job, &seen.epoch)
                 .with_context(|| format!("cannot read the files of job {}", job.id))?;
             seen.jobs.insert(job.id.clone(), job_status);
         }
@@ -171,29 +176,29 @@ impl Runner for Jobs {
     fn steer(&mut self, state: &State, seen: &Observed) -> Result<bool> {
         let mut ended_one = false;
         for job in state.jobs.values() {
-            let (files, terms) = (JobFiles::new(&self.root, &job.id), terms_for(state, job));
+            let (files, budget) = (JobFiles::new(&self.root, &job.id), budget_for(state, job));
             let tracked = self.tracked.entry(job.id.clone()).or_default();
             let has_begun = matches!(seen.jobs.get(&job.id), Some(JobStatus::Alive(_)));
             if job.stop.is_some() && !tracked.is_stopping {
                 files.stop()?;
                 tracked.is_stopping = true;
                 ended_one |= !has_begun;
-            } else if seen.jobs.contains_key(&job.id) && tracked.terms != Some(terms) {
-                if files.terms() != Some(terms) {
-                    files.set_terms(terms)?;
+            } else if seen.jobs.contains_key(&job.id) && tracked.budget != Some(budget) {
+                if files.budget() != Some(budget) {
+                    files.set_budget(budget)?;
                 }
-                tracked.terms = Some(terms);
+                tracked.budget = Some(budget);
             }
         }
         Ok(ended_one)
     }
 
     fn start(&mut self, state: &State, seen: &Observed) -> Result<()> {
-        if self.offered_in != seen.epoch {
+        if self.linked_in_epoch != seen.epoch {
             if let Some(binary) = &self.binary {
-                offer_binary(&self.root, binary)?;
+                link_binary(&self.root, binary)?;
             }
-            self.offered_in.clone_from(&seen.epoch);
+            self.linked_in_epoch.clone_from(&seen.epoch);
         }
         self.forget_jobs_that_are_over(state);
         let pool = self.pool.as_mut().context("only a heartbeat starts jobs")?;
@@ -214,7 +219,8 @@ impl Runner for Jobs {
             }
             let launch = Launch::of(&self.root, state, job);
             tracked.supervisor = Some(pool.launch(&launch, busy).context("cannot start a supervisor")?);
-            (tracked.launches, tracked.terms) = (tracked.launches + 1, Some(launch.terms));
+            tracked.launches += 1;
+            tracked.budget = Some(launch.budget);
         }
         pool.dismiss_idle();
         Ok(())
@@ -229,18 +235,20 @@ impl Runner for Jobs {
     }
 }
 
-/// Where a job without a supervisor may still be running. If its files are gone, the config is all there is to go by.
+/// Finds where a job with no supervisor may still be running. If its files are gone, only the config can tell.
 fn find_in_cluster(files: &JobFiles, state: &State, job: &Job, epoch: &str) -> Result<Option<Placement>> {
     match (Placement::of(files), cluster_for(state, job).filter(|_| job.epoch != epoch)) {
         (None, Some(cluster)) => {
             let placement = Placement::new(files, cluster, None);
-            placement.keep(&files.root).map(|()| Some(placement))
+            placement.save(&files.root).map(|()| Some(placement))
         }
         (placement, _) => Ok(placement),
     }
 }
 
-fn sweep(
+/// Starts a thread that ends a lost job's processes and recovers its spend. `trust_pid` is false after a reboot, when
+/// the recorded process ids may belong to other programs.
+fn start_sweep(
     files: &JobFiles,
     job: &Job,
     prices: &Prices,
@@ -255,12 +263,15 @@ fn sweep(
         tree.end(thread::sleep);
         listener::recover(&files, &job, prices);
         done.store(true, Ordering::Release);
-        waker.inspect(|wake| wake());
+        if let Some(wake) = waker {
+            wake();
+        }
     })?;
     Ok((thread, is_done))
 }
 
-fn lost(files: &JobFiles, last_seen: Spend) -> Box<Outcome> {
+/// The outcome of a job whose supervisor died.
+fn lost_outcome(files: &JobFiles, last_seen: Spend) -> Box<Outcome> {
     let ((log, tail), report) = (log_file::evidence(files), files.latest_report());
     Box::new(Outcome {
         exit_reason: ExitReason::Lost,
@@ -279,7 +290,7 @@ fn lost(files: &JobFiles, last_seen: Spend) -> Box<Outcome> {
 pub fn ask_every_job_to_stop(root: &Root) -> Result<Vec<JobFiles>> {
     let jobs = job_files::all(root)?.into_iter();
     let unfinished: Vec<JobFiles> =
-        jobs.filter(|job| matches!(job.life(), Ok(ClaimStatus::Alive | ClaimStatus::Lost))).collect();
+        jobs.filter(|job| matches!(job.claim_status(), Ok(ClaimStatus::Alive | ClaimStatus::Lost))).collect();
     unfinished.iter().try_for_each(JobFiles::stop)?;
     Ok(unfinished)
 }
@@ -293,7 +304,7 @@ pub fn end_marked_processes(job: &JobFiles) {
 pub fn stop_every_job(root: &Root) -> Result<()> {
     for job in &ask_every_job_to_stop(root)? {
         lock::wait_until_free(&File::open(job.path("job"))?)?;
-        if matches!(job.life()?, ClaimStatus::Lost) {
+        if matches!(job.claim_status()?, ClaimStatus::Lost) {
             end_marked_processes(job);
         }
     }

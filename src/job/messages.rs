@@ -1,4 +1,4 @@
-//! What an agent says to us besides its progress. It goes in the job's report file, which even a sandboxed job can write.
+//! An agent's notes, questions and submissions. They go in the job's report file, which even a sandboxed job can write.
 
 use std::io::Write;
 
@@ -12,7 +12,7 @@ use crate::model::Question;
 use crate::model::text::{grouped, printable};
 use crate::store::{files, hinted};
 
-/// So that a line with one in it still leaves the totals within a reader's reach.
+/// Keeps each line short enough that `latest_report`, which reads only the end of the file, still finds the totals.
 const MAX_TEXT_BYTES: usize = 4000;
 const MAX_NOTES: usize = 50;
 const READ_BYTES: usize = 4 << 20;
@@ -22,20 +22,20 @@ const READ_BYTES: usize = 4 << 20;
 pub enum Message {
     Note(String),
     Ask(Question),
-    /// With its summary.
+    /// Contains the summary of the work.
     Submit(String),
     Release,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Line {
+struct MessageLine {
     /// Each line of the file repeats the totals.
     #[serde(flatten)]
     report: Report,
     message: Message,
 }
 
-/// Text that an agent wants kept.
+/// Cleans up an agent's text, and refuses one that is empty or too long. `what` names the text in the error.
 pub fn checked(what: &str, text: &str) -> Result<String> {
     let text = printable(text.replace("\r\n", "\n").trim()).into_owned();
     ensure!(!text.is_empty(), "{what} is empty");
@@ -54,7 +54,7 @@ impl JobFiles {
         report::refuse_if_over(self)?;
         let is_too_many = matches!(message, Message::Note(_)) && self.notes().len() >= MAX_NOTES;
         ensure!(!is_too_many, "this job has left {MAX_NOTES} notes, which is the most");
-        let line = format!("{}\n", serde_json::to_string(&Line { report: self.latest_report(), message })?);
+        let line = format!("{}\n", serde_json::to_string(&MessageLine { report: self.latest_report(), message })?);
         let file = files::private().append(true).create(true).open(self.reports());
         file.and_then(|mut file| file.write_all(line.as_bytes()))
             .with_context(|| files::cannot("write", &self.reports()))
@@ -62,8 +62,11 @@ impl JobFiles {
 
     fn messages(&self) -> Vec<Message> {
         let lines = read_tail(&self.reports(), READ_BYTES);
-        let with_one = lines.lines().filter(|line| line.contains("\"message\":"));
-        with_one.filter_map(|line| serde_json::from_str::<Line>(line).ok()).map(|line| line.message).collect()
+        let message_lines = lines.lines().filter(|line| line.contains("\"message\":"));
+        message_lines
+            .filter_map(|line| serde_json::from_str::<MessageLine>(line).ok())
+            .map(|line| line.message)
+            .collect()
     }
 
     pub(super) fn notes(&self) -> Vec<String> {
@@ -72,11 +75,11 @@ impl JobFiles {
     }
 
     /// The first message that ends the job.
-    pub(super) fn last_word(&self) -> Option<Message> {
+    pub(super) fn final_message(&self) -> Option<Message> {
         self.messages().into_iter().find(|message| !matches!(message, Message::Note(_)))
     }
 
     pub(super) fn question(&self) -> Option<Question> {
-        if let Some(Message::Ask(question)) = self.last_word() { Some(question) } else { None }
+        if let Some(Message::Ask(question)) = self.final_message() { Some(question) } else { None }
     }
 }

@@ -1,4 +1,5 @@
-//! Supervised commands. Each job runs under its own detached supervisor, and all else goes through the job's files.
+//! Runs jobs. Each job runs under a detached supervisor process, and every other process talks to it only through the
+//! job's files.
 
 mod ancestry;
 pub mod cluster;
@@ -8,6 +9,7 @@ mod launch;
 mod launch_kind;
 mod local_runner;
 pub mod logging;
+mod markers;
 mod messages;
 mod once;
 mod pool;
@@ -21,6 +23,7 @@ pub mod supervision;
 pub use ancestry::{EnclosingJob, enclosing_job, refuse_inside_job};
 pub use files::{ClaimStatus, JobFiles};
 pub use local_runner::{Jobs, ask_every_job_to_stop, end_marked_processes, stop_every_job};
+pub use markers::SUPERVISE;
 pub use messages::{Message, checked};
 pub use once::run_once;
 pub use pool::own_binary;
@@ -29,24 +32,24 @@ pub use report::{Permission, Report, report};
 pub use sandbox::probe as probe_sandbox;
 pub use supervision::approved::{hash_inputs, record_own_output_files};
 pub use supervision::lease::start_claim;
-
-pub use supervision::supervisor::{SUPERVISE, supervise};
+pub use supervision::supervisor::supervise;
 
 use anyhow::Result;
 
 use crate::engine::Observed;
 use crate::model::{FileHashes, State, Task};
 
-/// Where jobs run. The jobs that should be alive follow from the state, and a runner makes the world match.
+/// Starts, watches and stops jobs so that they match the state. The simulation has a fake one.
 pub trait Runner {
-    /// Looks at each job on record. Needs the write lock.
+    /// Returns the status of each job in the state. Needs the write lock.
     fn observe(&mut self, state: &State) -> Result<Observed>;
 
-    /// Passes on stops and new terms. Needs the write lock. Returns whether it ended a job that had not begun.
+    /// Passes stop requests and new budgets on to the jobs. Needs the write lock. Returns whether it ended a job that
+    /// had not started.
     fn steer(&mut self, state: &State, seen: &Observed) -> Result<bool>;
 
-    /// Starts each job that has not begun. Only the heartbeat calls it.
-    /// Starting one twice is harmless, since only one start can claim the job.
+    /// Starts each job that has not started. Only the heartbeat calls this. Starting one twice is harmless, since only
+    /// one supervisor can claim the job.
     fn start(&mut self, state: &State, seen: &Observed) -> Result<()>;
 
     /// The commit that a job would run on if it started now.

@@ -1,4 +1,4 @@
-//! Runs one job that no log records, for a command that needs an agent's answer and has no goal.
+//! Runs one job that is in no log, for a command that needs an agent's answer and has no goal.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,7 +9,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::files::{self as job_files, ClaimStatus, JobFiles};
 use super::launch::Launch;
-use super::local_runner::offer_binary;
+use super::local_runner::link_binary;
 use super::logging;
 use super::pool::Pool;
 use super::supervision::tree::Tree;
@@ -19,11 +19,11 @@ use crate::store::lock::Lock;
 
 const POLL: Duration = Duration::from_millis(50);
 
-/// `watch` is called again and again while it runs. Ctrl-C stops it.
+/// Calls `watch` repeatedly while the job runs. Ctrl-C stops the job.
 pub fn run_once(root: &Root, state: &State, job: &Job, mut watch: impl FnMut(&JobFiles)) -> Result<Outcome> {
     let epoch = Lock::for_writing(root).and_then(|_lock| {
         // No heartbeat need have run here yet, and the job reports its spend through `aos`.
-        offer_binary(root, &std::env::current_exe()?)?;
+        link_binary(root, &std::env::current_exe()?)?;
         job_files::ensure_epoch(root)
     })?;
     let is_interrupted = Arc::new(AtomicBool::new(false));
@@ -39,7 +39,7 @@ pub fn run_once(root: &Root, state: &State, job: &Job, mut watch: impl FnMut(&Jo
         watch(&files);
         std::thread::sleep(POLL);
     }
-    if let ClaimStatus::Over(outcome) = files.life()? {
+    if let ClaimStatus::Over(outcome) = files.claim_status()? {
         return Ok(*outcome);
     }
     Tree::new(&files, files.processes(), false).end(std::thread::sleep);

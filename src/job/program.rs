@@ -15,24 +15,24 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use crate::model::text::{excerpt, span};
 use crate::store::log_command;
 
-const LONGEST_NAP: Duration = Duration::from_millis(50);
+const MAX_POLL: Duration = Duration::from_millis(50);
 /// Room for a list of ten thousand pods.
 const MAX_OUTPUT_BYTES: u64 = 256 << 20;
 
-/// Returns what it printed. Any exit but 0 is an error, which quotes its last words.
+/// Runs a command and returns its stdout. Any exit code but 0 is an error, which quotes the end of its stderr.
 pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<String> {
     let name = command.get_program().to_string_lossy().into_owned();
     run_as(&name, command, input, limit)
 }
 
-/// `run`, with the name that errors call the program by.
+/// Like `run`, but errors call the program `name`.
 pub fn run_as(name: &str, command: &mut Command, input: &[u8], limit: Duration) -> Result<String> {
     let Output { status, stdout, stderr } = attempt(name, command, input, limit)?;
     ensure!(status.success(), failure(name, status, &String::from_utf8_lossy(&stderr)));
     Ok(String::from_utf8_lossy(&stdout).into_owned())
 }
 
-/// Fails only if the program cannot start, or does not end.
+/// Like `run_as`, but any exit code is accepted. Fails only if the program cannot start, or does not end in time.
 pub fn attempt(name: &str, command: &mut Command, input: &[u8], limit: Duration) -> Result<Output> {
     // Files, unlike pipes, never fill up and are not held open by what the program leaves behind.
     let (mut stdin, stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
@@ -40,17 +40,17 @@ pub fn attempt(name: &str, command: &mut Command, input: &[u8], limit: Duration)
     stdin.rewind()?;
     command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).process_group(0);
     let mut child = command.spawn().with_context(|| format!("cannot run {name}"))?;
-    let (began, mut nap) = (Instant::now(), Duration::from_millis(1));
+    let (began, mut poll) = (Instant::now(), Duration::from_millis(1));
     loop {
         match child.try_wait()? {
             Some(status) => {
                 log_command(command, began, status);
-                return Ok(Output { status, stdout: bytes_of(stdout)?, stderr: bytes_of(stderr)? });
+                return Ok(Output { status, stdout: read_all(stdout)?, stderr: read_all(stderr)? });
             }
-            None if began.elapsed() < limit => std::thread::sleep(nap),
+            None if began.elapsed() < limit => std::thread::sleep(poll),
             None => break,
         }
-        nap = (nap * 2).min(LONGEST_NAP);
+        poll = (poll * 2).min(MAX_POLL);
     }
     kill_process_group(Pid::from_child(&child), Signal::KILL)?;
     child.wait()?;
@@ -60,11 +60,11 @@ pub fn attempt(name: &str, command: &mut Command, input: &[u8], limit: Duration)
 
 pub fn failure(name: &str, status: ExitStatus, stderr: &str) -> String {
     let how = status.code().map_or("was ended by a signal".into(), |code| format!("exited with {code}"));
-    let words = excerpt(crate::model::text::last_bytes(stderr, 400), 400);
-    if words.is_empty() { format!("{name} {how}") } else { format!("{name} {how}: {words}") }
+    let message = excerpt(crate::model::text::last_bytes(stderr, 400), 400);
+    if message.is_empty() { format!("{name} {how}") } else { format!("{name} {how}: {message}") }
 }
 
-fn bytes_of(mut file: File) -> Result<Vec<u8>> {
+fn read_all(mut file: File) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.rewind()?;
     file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)?;

@@ -1,4 +1,4 @@
-//! What a job says about itself through `aos progress`, and what its supervisor reads in an agent CLI's stream.
+//! A job's report file: its progress and spend, from `aos progress` or from an agent CLI's output.
 
 use std::io::Write;
 use std::time::{Duration, Instant};
@@ -13,11 +13,11 @@ use crate::model::{RunInfo, Spend};
 use crate::monitor::watchdog::LoopReport;
 use crate::store::{files, hinted};
 
-/// Each line repeats the totals, so the last few say all.
+/// Each line repeats the totals, so only the end of the file is read.
 const READ_BYTES: usize = 16 << 10;
 pub(super) const MAX_TEXT_CHARS: usize = 300;
-/// Longer than a supervisor waits for a top-up, so that the stop arrives first.
-const LONGEST_WAIT: Duration = Duration::from_secs(20);
+/// Longer than a supervisor waits for a larger allowance, so that its stop arrives first.
+const MAX_WAIT: Duration = Duration::from_secs(20);
 const POLL: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,7 +37,7 @@ struct BlockerLine {
 }
 
 impl Report {
-    fn followed_by(self, later: Self) -> Self {
+    fn updated_with(self, later: Self) -> Self {
         Self {
             text: later.text.or(self.text),
             spend: self.spend.at_least(later.spend),
@@ -49,10 +49,10 @@ impl Report {
 impl JobFiles {
     pub fn latest_report(&self) -> Report {
         let lines = read_tail(&self.reports(), READ_BYTES);
-        lines.lines().filter_map(|line| serde_json::from_str(line).ok()).fold(Report::default(), Report::followed_by)
+        lines.lines().filter_map(|line| serde_json::from_str(line).ok()).fold(Report::default(), Report::updated_with)
     }
 
-    /// Has the supervisor end the job. The line repeats the totals, like any other.
+    /// Tells the supervisor that the agent is in a loop and must be ended. The line repeats the totals, like any other.
     pub fn report_blocker(&self, blocker: &LoopReport) -> Result<()> {
         let line = BlockerLine { report: self.latest_report(), blocker: blocker.clone() };
         let mut file = files::private().append(true).create(true).open(self.reports())?;
@@ -64,8 +64,8 @@ impl JobFiles {
         lines.lines().find_map(|line| serde_json::from_str::<BlockerLine>(line).ok()).map(|line| line.blocker)
     }
 
-    /// Shows what the supervisor itself is doing for the job.
-    pub(super) fn say(&self, text: &str) {
+    /// Shows what the supervisor is doing in place of the job's progress. An empty text clears it.
+    pub(super) fn show_status(&self, text: &str) {
         if !text.is_empty() {
             tracing::debug!("{text}");
         }
@@ -74,10 +74,10 @@ impl JobFiles {
         }
     }
 
-    /// Returns the totals with it.
+    /// Appends a report, and returns the new totals.
     pub(super) fn add_report(&self, report: Report) -> Result<Report> {
         let (text, before) = (report.text.map(|text| excerpt(&text, MAX_TEXT_CHARS)), self.latest_report());
-        let report = before.clone().followed_by(Report { text, ..report });
+        let report = before.clone().updated_with(Report { text, ..report });
         let (path, line) = (self.reports(), format!("{}\n", serde_json::to_string(&report)?));
         files::make_folder(path.parent().unwrap_or(&path))?;
         let written = files::private().append(true).create(true).open(&path).and_then(|mut file| {
@@ -96,7 +96,7 @@ pub enum Permission {
 }
 
 pub(super) fn refuse_if_over(job: &JobFiles) -> Result<()> {
-    if !matches!(job.life(), Ok(ClaimStatus::Alive)) {
+    if !matches!(job.claim_status(), Ok(ClaimStatus::Alive)) {
         bail!(hinted(
             format!("job {} is over, so its report is refused", job.id),
             "the attempt that it belongs to has ended; stop working"
@@ -105,15 +105,15 @@ pub(super) fn refuse_if_over(job: &JobFiles) -> Result<()> {
     Ok(())
 }
 
-/// Records a report. At the job's allowance it returns only once there is more, so that an agent
-/// which reports after each model call makes no further call that it cannot pay for.
+/// Records a report. If the job has used its allowance, this waits until it gets more. An agent that reports after each
+/// model call therefore makes no call that it cannot pay for.
 pub fn report(job: &JobFiles, report: Report) -> Result<Permission> {
-    let is_alive = || matches!(job.life(), Ok(ClaimStatus::Alive));
+    let is_alive = || matches!(job.claim_status(), Ok(ClaimStatus::Alive));
     refuse_if_over(job)?;
     let report = job.add_report(report)?;
     let began = Instant::now();
-    while job.terms().is_some_and(|terms| report.spend.uses_up(terms.allowance)) {
-        if began.elapsed() > LONGEST_WAIT || !is_alive() {
+    while job.budget().is_some_and(|budget| report.spend.uses_up(budget.allowance)) {
+        if began.elapsed() > MAX_WAIT || !is_alive() {
             return Ok(Permission::MustStop);
         }
         std::thread::sleep(POLL);

@@ -7,7 +7,7 @@ use crate::store::{Root, lock};
 
 /// The jobs' current status. Unlike the heartbeat, this only reads: it does not clean up after a lost job.
 pub fn peek(root: &Root, state: &State) -> Observed {
-    let job_status = |files: JobFiles| match files.life() {
+    let job_status = |files: JobFiles| match files.claim_status() {
         Ok(ClaimStatus::Over(outcome)) => JobStatus::Over(outcome),
         Ok(ClaimStatus::Alive) => JobStatus::Alive(files.latest_report().spend),
         Ok(ClaimStatus::Lost) => JobStatus::Over(Box::new(crate::model::Outcome {

@@ -82,7 +82,8 @@ impl Args {
             if let Some((attempt, job)) = jobs_of(&replay.state, &self.task)?.get(next) {
                 let mut reader = self.open(*attempt, job);
                 while job.outcome.is_none() && replay.state.jobs.contains_key(&job.job) {
-                    if matches!(JobFiles::new(root, &job.job).life()?, ClaimStatus::Over(_) | ClaimStatus::Lost) {
+                    if matches!(JobFiles::new(root, &job.job).claim_status()?, ClaimStatus::Over(_) | ClaimStatus::Lost)
+                    {
                         break;
                     }
                     reader.print_more(root, false)?;

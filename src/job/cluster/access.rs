@@ -1,4 +1,4 @@
-//! Whether jobs could run in the cluster, for `aos doctor`. It changes nothing.
+//! Checks whether jobs could run in the cluster, for `aos doctor`. It changes nothing.
 
 use anyhow::{Result, anyhow, ensure};
 
@@ -9,7 +9,7 @@ use crate::store::{Root, hinted, registry};
 use crate::workspace::Transit;
 
 /// All that `kubernetes/rbac.yaml` grants.
-const NEEDED: [&[&str]; 8] = [
+const PERMISSIONS: [&[&str]; 8] = [
     &["create", "jobs.batch"],
     &["get", "jobs.batch"],
     &["delete", "jobs.batch"],
@@ -28,18 +28,21 @@ pub struct Access {
 pub fn check_access(root: &Root, cluster: &Kubernetes) -> Access {
     let remote =
         Transit::through(&cluster.remote, root, &registry::id_of(root), Vec::new()).and_then(|transit| transit.probe());
-    Access { cluster: try_a_job(cluster), remote }
+    Access { cluster: check_cluster(cluster), remote }
 }
 
-fn try_a_job(cluster: &Kubernetes) -> Result<()> {
+fn check_cluster(cluster: &Kubernetes) -> Result<()> {
     let kubectl = Kubectl::new(cluster, Vec::new());
-    kubectl.run(&["get", "--raw=/version"], b"").map_err(|trouble| match trouble.fault {
-        ClusterFault::Refused => anyhow!(trouble.reason),
-        _ => anyhow!("the API server is out of reach: {}", trouble.reason),
+    kubectl.run(&["get", "--raw=/version"], b"").map_err(|error| match error.fault {
+        ClusterFault::Refused => anyhow!(error.reason),
+        _ => anyhow!("the API server is out of reach: {}", error.reason),
     })?;
-    let is_denied = |right: &&[&str]| kubectl.run(&[&["auth", "can-i"], *right].concat(), b"").is_err();
-    let denied: Vec<String> =
-        NEEDED.into_iter().filter(is_denied).map(|right| right.join(" ").replace(" --subresource=", "/")).collect();
+    let is_denied = |permission: &&[&str]| kubectl.run(&[&["auth", "can-i"], *permission].concat(), b"").is_err();
+    let denied: Vec<String> = PERMISSIONS
+        .into_iter()
+        .filter(is_denied)
+        .map(|permission| permission.join(" ").replace(" --subresource=", "/"))
+        .collect();
     ensure!(
         denied.is_empty(),
         hinted(
@@ -47,10 +50,11 @@ fn try_a_job(cluster: &Kubernetes) -> Result<()> {
             "an administrator can grant that with kubernetes/rbac.yaml from aos's source"
         )
     );
-    let order = ManifestInput { name: "aos-doctor", project: "doctor", arguments: [""; 5], terms: "", timeout_s: 60.0 };
+    let input =
+        ManifestInput { name: "aos-doctor", project: "doctor", arguments: [""; 5], budget: "", timeout_s: 60.0 };
     let tried = kubectl
-        .run(&["create", "--dry-run=server", "--filename=-"], manifest::job(cluster, &order).to_string().as_bytes());
-    tried.map(drop).map_err(|trouble| {
-        hinted(format!("the cluster refuses our Job: {}", trouble.reason), "mend `resources` or `pod_template`")
+        .run(&["create", "--dry-run=server", "--filename=-"], manifest::job(cluster, &input).to_string().as_bytes());
+    tried.map(drop).map_err(|error| {
+        hinted(format!("the cluster refuses our Job: {}", error.reason), "fix `resources` or `pod_template`")
     })
 }

@@ -1,4 +1,4 @@
-//! Deletes the Jobs and refs of jobs whose ends are in the log.
+//! Deletes the Kubernetes Jobs and the git refs of jobs that the log records as ended.
 
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -12,49 +12,55 @@ use crate::store::Root;
 use crate::workspace::Transit;
 
 const RETRY: Duration = Duration::from_secs(20);
-/// For one command line.
+/// The most Jobs that one kubectl command deletes.
 const BATCH: usize = 200;
 
-/// The heartbeat's, which must not wait for a server.
+/// Runs the cleanup on a thread, since the heartbeat must not wait for a server.
 #[derive(Default)]
-pub struct Clearing {
+pub struct BackgroundCleanup {
     thread: Option<JoinHandle<Result<()>>>,
     failed_at: Option<Instant>,
 }
 
-impl Clearing {
-    /// `state` must be on disk. An error is that of an earlier try, and comes once until a try succeeds.
-    pub fn keep_up(&mut self, root: &Root, state: &State) -> Result<()> {
+impl BackgroundCleanup {
+    /// Starts a cleanup if one is due. `state` must be on disk. An error comes from an earlier try, and is returned
+    /// only once until a try succeeds.
+    pub fn poll(&mut self, root: &Root, state: &State) -> Result<()> {
         let earlier = self.thread.take_if(|thread| thread.is_finished()).and_then(|thread| thread.join().ok());
         let had_failed = self.failed_at.is_some();
         if let Some(earlier) = &earlier {
             self.failed_at = earlier.is_err().then(Instant::now);
         }
         if self.thread.is_none() && self.failed_at.is_none_or(|at| at.elapsed() >= RETRY) {
-            let (over, root) = (left_by(root, state), root.clone());
-            self.thread =
-                (!over.is_empty()).then(|| thread::Builder::new().spawn(move || clear(&root, over))).transpose()?;
+            let (finished, root) = (finished_placements(root, state), root.clone());
+            if !finished.is_empty() {
+                self.thread = Some(thread::Builder::new().spawn(move || delete_finished(&root, finished))?);
+            }
         }
-        earlier.filter(|_| !had_failed).unwrap_or(Ok(()))
+        match earlier {
+            Some(result) if !had_failed => result,
+            _ => Ok(()),
+        }
     }
 
-    /// For a heartbeat that is leaving.
+    /// Cleans up and waits for the result, for a heartbeat that is about to exit.
     pub fn finish(&mut self, root: &Root, state: &State) -> Result<()> {
         let _ = self.thread.take().map(JoinHandle::join);
-        clear(root, left_by(root, state))
+        delete_finished(root, finished_placements(root, state))
     }
 }
 
-/// `state` must be current, as it is for the heartbeat and under the write lock.
-pub fn left_by(root: &Root, state: &State) -> Vec<Placement> {
+/// The placements of jobs that have ended. `state` must be current, as it is for the heartbeat and under the write
+/// lock.
+pub fn finished_placements(root: &Root, state: &State) -> Vec<Placement> {
     Placement::all_but(root, |job| state.jobs.contains_key(job))
 }
 
-pub fn clear(root: &Root, mut over: Vec<Placement>) -> Result<()> {
+pub fn delete_finished(root: &Root, mut finished: Vec<Placement>) -> Result<()> {
     let mut failure = Ok(());
-    while let Some(first) = over.first().cloned() {
+    while let Some(first) = finished.first().cloned() {
         let is_alike = |other: &mut Placement| other.root == first.root && other.cluster == first.cluster;
-        let batch: Vec<Placement> = over.extract_if(.., is_alike).take(BATCH).collect();
+        let batch: Vec<Placement> = finished.extract_if(.., is_alike).take(BATCH).collect();
         let cleared = if first.belongs_to(root) { delete(root, &batch) } else { Ok(()) };
         failure = failure.and(cleared.and_then(|()| batch.iter().try_for_each(|placement| placement.remove(root))));
     }
@@ -66,7 +72,7 @@ fn delete(root: &Root, batch: &[Placement]) -> Result<()> {
         (&batch[0].cluster, batch.iter().map(|placement| placement.name.as_str()).collect::<Vec<_>>());
     let delete = ["delete", "jobs.batch", "--ignore-not-found", "--wait=false", "--cascade=background"];
     let deleted = Kubectl::new(cluster, Vec::new()).run(&[&delete[..], &names].concat(), b"");
-    deleted.map_err(|trouble| anyhow!(trouble.reason))?;
+    deleted.map_err(|error| anyhow!(error.reason))?;
     let base = batch.iter().find_map(|placement| placement.base.as_deref());
     Transit::through(&cluster.remote, root, &batch[0].project(), Vec::new())?.clear(&names, base)
 }

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::Trouble;
+use super::ClusterError;
 use crate::job::program;
 use crate::model::{ClusterFault, Kubernetes};
 use crate::workspace::Marks;
 
-/// Beyond the request's own limit, for a login plugin.
-const LONGEST_RUN: Duration = Duration::from_secs(45);
-/// In kubectl's words, what waiting will not mend.
+/// Longer than the request's own timeout, to leave time for a login plugin.
+const TIME_LIMIT: Duration = Duration::from_secs(45);
+/// Parts of kubectl's error messages that mean a retry will not help.
 const REFUSALS: [&str; 9] = [
     "(Forbidden)",
     "(BadRequest)",
@@ -45,30 +45,26 @@ impl Kubectl {
         kubectl
     }
 
-    /// What it printed.
-    pub fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, Trouble> {
-        let ran = program::attempt(
-            "kubectl",
-            self.command().arg("--request-timeout=15s").args(arguments),
-            input,
-            LONGEST_RUN,
-        );
-        match ran {
-            Ok(ran) if ran.status.success() => Ok(ran.stdout),
-            Ok(ran) => Err(trouble_in(&String::from_utf8_lossy(&ran.stderr))),
-            Err(error) if error.is::<std::io::Error>() => Err(Trouble::new(ClusterFault::Refused, error)),
-            Err(error) => Err(Trouble::new(ClusterFault::Unreachable, error)),
+    /// Runs kubectl and returns its stdout.
+    pub fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, ClusterError> {
+        let output =
+            program::attempt("kubectl", self.command().arg("--request-timeout=15s").args(arguments), input, TIME_LIMIT);
+        match output {
+            Ok(output) if output.status.success() => Ok(output.stdout),
+            Ok(output) => Err(classify_error(&String::from_utf8_lossy(&output.stderr))),
+            Err(error) if error.is::<std::io::Error>() => Err(ClusterError::new(ClusterFault::Refused, error)),
+            Err(error) => Err(ClusterError::new(ClusterFault::Unreachable, error)),
         }
     }
 
     /// `None` if there is no such Job.
-    pub fn job(&self, name: &str) -> Result<Option<Value>, Trouble> {
+    pub fn job(&self, name: &str) -> Result<Option<Value>, ClusterError> {
         let printed = self.run(&["get", "jobs.batch", name, "--ignore-not-found", "--output=json"], b"")?;
         Ok(serde_json::from_slice(&printed).ok())
     }
 
-    /// A list as the server sends it, which kubectl does not stop to decode.
-    pub fn list(&self, resource: &str, query: &str) -> Result<Vec<u8>, Trouble> {
+    /// Returns a list as the server sent it, which saves kubectl the time to decode it.
+    pub fn list(&self, resource: &str, query: &str) -> Result<Vec<u8>, ClusterError> {
         self.run(&["get", &format!("--raw=/api/v1/namespaces/{}/{resource}?{query}", self.namespace)], b"")
     }
 
@@ -79,19 +75,20 @@ impl Kubectl {
         Some(events["items"].as_array()?.last()?["message"].as_str()?.to_owned())
     }
 
-    pub fn patch_pod(&self, name: &str, patch: &Value) -> Result<(), Trouble> {
+    pub fn patch_pod(&self, name: &str, patch: &Value) -> Result<(), ClusterError> {
         self.run(&["patch", "pod", name, "--type=merge", &format!("--patch={patch}")], b"").map(drop)
     }
 }
 
-pub fn trouble_in(complaint: &str) -> Trouble {
-    // It logs each failed try before it sums up.
+/// Classifies what kubectl printed on stderr.
+pub fn classify_error(stderr: &str) -> ClusterError {
+    // kubectl logs each failed try, with a timestamp, before it prints the final error.
     let is_logged = |line: &&str| line.split(' ').nth(1).is_some_and(|time| time.matches(':').count() == 2);
-    let words: Vec<&str> = complaint.lines().filter(|line| !is_logged(line)).collect();
+    let words: Vec<&str> = stderr.lines().filter(|line| !is_logged(line)).collect();
     let fault = match words.join(" ") {
         words if words.contains("exceeded quota") => ClusterFault::Unplaced,
         words if REFUSALS.iter().any(|refusal| words.contains(refusal)) => ClusterFault::Refused,
         _ => ClusterFault::Unreachable,
     };
-    Trouble::new(fault, words.join(" "))
+    ClusterError::new(fault, words.join(" "))
 }

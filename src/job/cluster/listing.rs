@@ -1,5 +1,5 @@
-//! One list of a project's pods serves all of its supervisors. Whichever finds it stale takes it again, under a lock,
-//! so the API server gets the same few requests however many jobs there are.
+//! A cached list of a project's pods, which all of its supervisors share. The one that finds it stale refreshes it
+//! under a lock, so the API server gets the same few requests however many jobs there are.
 
 use std::fs;
 use std::io::Write;
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::Trouble;
+use super::ClusterError;
 use super::kubectl::Kubectl;
 use super::manifest::{JOB_LABEL, PROJECT_LABEL};
 use super::placement::{self, Placement};
@@ -18,23 +18,24 @@ use super::status::{Pod, Stage};
 use crate::model::{ClusterFault, Digest, Moment};
 use crate::store::{Root, clock, files, lock};
 
-/// A long list is taken less often, so that it costs no more than a fifth of the time.
+/// A slow list is refreshed less often, so that listing takes no more than a fifth of the time.
 const COST_FACTOR: u32 = 4;
-const LONGEST_REST: Duration = Duration::from_secs(30);
+const MAX_INTERVAL: Duration = Duration::from_secs(30);
 
-/// The file's first line. Each further one is a Job's name and its pod.
+/// The first line of the cache file. Each further line has a Job's name and its pod.
 #[derive(Serialize, Deserialize)]
-struct Head {
+struct Header {
     asked_at: Moment,
     answered_at: Moment,
-    trouble: Option<Trouble>,
+    #[serde(rename = "trouble")]
+    error: Option<ClusterError>,
     running: usize,
 }
 
-pub struct Look {
+pub struct PodLookup {
     pub asked_at: Moment,
-    pub pod: Result<Option<Pod>, Trouble>,
-    /// Of this project's pods.
+    pub pod: Result<Option<Pod>, ClusterError>,
+    /// How many of this project's pods are running.
     pub running: usize,
 }
 
@@ -51,31 +52,36 @@ impl Listing {
         Self { kubectl, project, path: placement::folder(root).join(format!("{}.pods", name.short())) }
     }
 
-    /// What the latest list says of a job, after taking one if that is older than `age` and nobody else is.
-    pub fn look(&self, job: &str, age: Duration) -> Option<Look> {
+    /// Looks a job up in the list. The list is refreshed first if it is older than `age` and no other supervisor is
+    /// refreshing it.
+    pub fn look_up(&self, job: &str, age: Duration) -> Option<PodLookup> {
         let read = || fs::read_to_string(&self.path).unwrap_or_default();
         let mut text = read();
         if is_stale(&text, age) {
             let lock = files::private().append(true).create(true).open(self.path.with_extension("lock")).ok()?;
             if lock::try_lock(&lock).ok()? {
-                text = Some(read()).filter(|text| !is_stale(text, age)).unwrap_or_else(|| self.take());
+                // Another supervisor may have refreshed it just before we got the lock.
+                text = read();
+                if is_stale(&text, age) {
+                    text = self.refresh();
+                }
             }
         }
-        let Head { asked_at, trouble, running, .. } = head(&text)?;
+        let Header { asked_at, error, running, .. } = header(&text)?;
         let line = text.split_once(&format!("\n{job} ")).and_then(|(_, rest)| rest.lines().next());
-        let pod = trouble.map_or_else(|| Ok(line.and_then(|line| serde_json::from_str(line).ok())), Err);
-        Some(Look { asked_at, pod, running })
+        let pod = error.map_or_else(|| Ok(line.and_then(|line| serde_json::from_str(line).ok())), Err);
+        Some(PodLookup { asked_at, pod, running })
     }
 
-    fn take(&self) -> String {
+    fn refresh(&self) -> String {
         let asked_at = clock::now().awake;
         let listed = self.kubectl.list("pods", &format!("labelSelector={PROJECT_LABEL}={}", self.project));
-        let (pods, trouble) = listed
-            .and_then(|printed| pods_in(&printed))
-            .map_or_else(|trouble| (Vec::new(), Some(trouble)), |pods| (pods, None));
+        let (pods, error) = listed
+            .and_then(|printed| parse_pods(&printed))
+            .map_or_else(|error| (Vec::new(), Some(error)), |pods| (pods, None));
         let running = pods.iter().filter(|(.., pod)| matches!(pod.stage, Stage::Running { .. })).count();
-        let head = Head { asked_at, answered_at: clock::now().awake, trouble, running };
-        let mut text = serde_json::to_string(&head).unwrap_or_default();
+        let header = Header { asked_at, answered_at: clock::now().awake, error, running };
+        let mut text = serde_json::to_string(&header).unwrap_or_default();
         for (_, job, pod) in pods {
             text += &format!("\n{job} {}", serde_json::to_string(&pod).unwrap_or_default());
         }
@@ -88,26 +94,26 @@ impl Listing {
     }
 }
 
-fn head(text: &str) -> Option<Head> {
-    serde_json::from_str(text.lines().next()?).ok().filter(|head: &Head| head.asked_at.boot == clock::boot())
+fn header(text: &str) -> Option<Header> {
+    serde_json::from_str(text.lines().next()?).ok().filter(|header: &Header| header.asked_at.boot == clock::boot())
 }
 
 fn is_stale(text: &str, age: Duration) -> bool {
-    head(text).is_none_or(|head| {
-        let rest = (head.answered_at.since(head.asked_at) * COST_FACTOR).min(LONGEST_REST);
-        clock::now().awake.since(head.answered_at) >= age.max(rest)
+    header(text).is_none_or(|header| {
+        let rest = (header.answered_at.since(header.asked_at) * COST_FACTOR).min(MAX_INTERVAL);
+        clock::now().awake.since(header.answered_at) >= age.max(rest)
     })
 }
 
-/// Each with when it was made and its Job, the oldest first.
-fn pods_in(printed: &[u8]) -> Result<Vec<(String, String, Pod)>, Trouble> {
+/// Parses a list of pods into creation time, Job name and pod, oldest first.
+fn parse_pods(printed: &[u8]) -> Result<Vec<(String, String, Pod)>, ClusterError> {
     #[derive(Deserialize)]
     struct List<'a> {
         #[serde(borrow)]
         items: Vec<&'a RawValue>,
     }
     let unreadable =
-        |error| Trouble::new(ClusterFault::Unreachable, format!("its list of pods cannot be read: {error}"));
+        |error| ClusterError::new(ClusterFault::Unreachable, format!("its list of pods cannot be read: {error}"));
     let list: List = serde_json::from_slice(printed).map_err(unreadable)?;
     let read = |item: &RawValue| {
         let pod: Value = serde_json::from_str(item.get()).ok()?;

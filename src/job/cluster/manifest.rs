@@ -1,4 +1,4 @@
-//! The Job for a job: our defaults, then the user's pod template, then what we cannot do without.
+//! Builds a job's Kubernetes manifest: our defaults, then the user's pod template, then the settings that aos requires.
 
 use std::time::Duration;
 
@@ -9,57 +9,59 @@ use crate::model::Kubernetes;
 pub const CONTAINER: &str = "agent";
 pub const PROJECT_LABEL: &str = "aos/project";
 pub const JOB_LABEL: &str = "aos/job";
-/// The allowance and the goal's time, which the pod reads as a file that follows it.
-pub const TERMS_ANNOTATION: &str = "aos/terms";
-/// For ending the agent and pushing its work.
-const USUAL_GRACE_S: u64 = 60;
+/// The job's budget. The pod reads it from a file that Kubernetes updates when the annotation changes.
+pub const BUDGET_ANNOTATION: &str = "aos/terms";
+/// The default time that a pod gets to end its agent and push its work.
+const DEFAULT_GRACE_S: u64 = 60;
 
 pub struct ManifestInput<'a> {
     pub name: &'a str,
     pub project: &'a str,
-    /// For `start.sh`.
+    /// The arguments of `start.sh`.
     pub arguments: [&'a str; 5],
-    pub terms: &'a str,
+    pub budget: &'a str,
     pub timeout_s: f64,
 }
 
-/// How long a pod that is told to end has for that.
+/// How long a pod may take to end once it is told to.
 pub fn grace(cluster: &Kubernetes) -> Duration {
     let chosen = cluster.pod_template.get("spec").and_then(|spec| spec["terminationGracePeriodSeconds"].as_u64());
-    Duration::from_secs(chosen.unwrap_or(USUAL_GRACE_S).min(u32::MAX.into()))
+    Duration::from_secs(chosen.unwrap_or(DEFAULT_GRACE_S).min(u32::MAX.into()))
 }
 
-pub fn job(cluster: &Kubernetes, order: &ManifestInput) -> Value {
-    let labels = json!({"app.kubernetes.io/managed-by": "aos", PROJECT_LABEL: order.project, JOB_LABEL: order.name});
+pub fn job(cluster: &Kubernetes, input: &ManifestInput) -> Value {
+    let labels = json!({"app.kubernetes.io/managed-by": "aos", PROJECT_LABEL: input.project, JOB_LABEL: input.name});
     let mut pod = json!({"spec": {
         "automountServiceAccountToken": false,
         "enableServiceLinks": false,
-        "terminationGracePeriodSeconds": USUAL_GRACE_S,
+        "terminationGracePeriodSeconds": DEFAULT_GRACE_S,
         "containers": [{"name": CONTAINER}],
     }});
     merge(&mut pod, cluster.pod_template.clone().into());
-    let terms =
-        json!({"path": "terms", "fieldRef": {"fieldPath": format!("metadata.annotations['{TERMS_ANNOTATION}']")}});
+    let budget =
+        json!({"path": "terms", "fieldRef": {"fieldPath": format!("metadata.annotations['{BUDGET_ANNOTATION}']")}});
     let ours = json!({
-        "metadata": {"labels": labels, "annotations": {TERMS_ANNOTATION: order.terms}},
+        "metadata": {"labels": labels, "annotations": {BUDGET_ANNOTATION: input.budget}},
         "spec": {
             "restartPolicy": "Never",
-            // The script keeps the job's own limit. This one is for a script that hangs, and counts the pull and the push.
-            "activeDeadlineSeconds": (order.timeout_s + 2.0 * cluster.start_timeout_s).ceil() as u64,
+            // The script enforces the job's time limit. This longer one is for a script that hangs, and allows for the
+            // pull and the push.
+            "activeDeadlineSeconds": (input.timeout_s + 2.0 * cluster.start_timeout_s).ceil() as u64,
             "hostPID": false,
             "shareProcessNamespace": false,
-            "volumes": [{"name": "aos", "emptyDir": {}}, {"name": "aos-terms", "downwardAPI": {"items": [terms]}}],
-            "containers": [container(cluster, order)],
+            "volumes": [{"name": "aos", "emptyDir": {}}, {"name": "aos-terms", "downwardAPI": {"items": [budget]}}],
+            "containers": [container(cluster, input)],
         },
     });
     merge(&mut pod, ours);
-    // The rule changes no outcome. It has the Job say so if its pod was disrupted, which outlasts the pod.
+    // This rule changes no outcome. It makes the Job record that its pod was disrupted, which we can still read once
+    // the pod is gone.
     let on_disruption =
         json!({"action": "FailJob", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]});
     json!({
         "apiVersion": "batch/v1",
         "kind": "Job",
-        "metadata": {"name": order.name, "labels": labels},
+        "metadata": {"name": input.name, "labels": labels},
         "spec": {
             "backoffLimit": 0,
             "podReplacementPolicy": "Failed",
@@ -69,10 +71,10 @@ pub fn job(cluster: &Kubernetes, order: &ManifestInput) -> Value {
     })
 }
 
-fn container(cluster: &Kubernetes, order: &ManifestInput) -> Value {
+fn container(cluster: &Kubernetes, input: &ManifestInput) -> Value {
     // Kubernetes expands `$(NAME)` in these, and reads `$$` as `$`.
     let script = ["/bin/sh", "-c", include_str!("pod/start.sh"), "aos"];
-    let arguments: Vec<String> = script.iter().chain(&order.arguments).map(|word| word.replace('$', "$$")).collect();
+    let arguments: Vec<String> = script.iter().chain(&input.arguments).map(|word| word.replace('$', "$$")).collect();
     // The second copy tells the script which values to mask.
     let twice =
         |name| [json!({"secretRef": {"name": name}}), json!({"secretRef": {"name": name}, "prefix": "AOS_SECRET_"})];
@@ -121,9 +123,9 @@ mod tests {
         }});
         let pod_template = template.as_object().unwrap().clone();
         let cluster = Kubernetes { pod_template, secrets: vec!["keys".into()], ..Kubernetes::default() };
-        let order =
-            ManifestInput { name: "n", project: "p", arguments: ["git://h/$(KEY)"; 5], terms: "", timeout_s: 9.0 };
-        let pod = &job(&cluster, &order)["spec"]["template"];
+        let input =
+            ManifestInput { name: "n", project: "p", arguments: ["git://h/$(KEY)"; 5], budget: "", timeout_s: 9.0 };
+        let pod = &job(&cluster, &input)["spec"]["template"];
         let (spec, agent) = (&pod["spec"], &pod["spec"]["containers"][0]);
         assert_eq!([&pod["metadata"]["labels"]["team"], &spec["restartPolicy"]], ["web", "Never"]);
         assert_eq!(spec["automountServiceAccountToken"], true);

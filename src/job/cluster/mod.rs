@@ -1,5 +1,6 @@
-//! Jobs in a Kubernetes cluster. Each still has a supervisor here, which submits it, copies its output, holds it to its
-//! limits and records its outcome. Unlike a local job it outlives that supervisor, and another then takes it up.
+//! Runs jobs in a Kubernetes cluster. "Job" with a capital is the Kubernetes object. Each job still has a supervisor on
+//! this machine, which submits it, copies its output, applies its limits and records its outcome. Unlike a local job it
+//! outlives that supervisor, and another one then takes it over.
 
 mod access;
 mod cleanup;
@@ -17,9 +18,9 @@ mod submission;
 mod watch;
 
 pub use access::{Access, check_access};
-pub use cleanup::{Clearing, clear, left_by};
+pub use cleanup::{BackgroundCleanup, delete_finished, finished_placements};
 pub use placement::Placement;
-pub use pod_bundle::{ARTIFACTS, Start};
+pub use pod_bundle::PodCheckout;
 pub use remote_run::run;
 
 use serde::{Deserialize, Serialize};
@@ -27,21 +28,21 @@ use serde::{Deserialize, Serialize};
 use crate::model::text::excerpt;
 use crate::model::{ClusterFault, ExitReason};
 
-/// What keeps a job from going on, in the cluster's own words.
+/// Why a job cannot continue, with the cluster's own message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Trouble {
+struct ClusterError {
     fault: ClusterFault,
     reason: String,
 }
 
-impl Trouble {
+impl ClusterError {
     fn new(fault: ClusterFault, reason: impl std::fmt::Display) -> Self {
         Self { fault, reason: excerpt(&format!("{reason:#}"), 400) }
     }
 }
 
-impl From<Trouble> for ExitReason {
-    fn from(Trouble { fault, reason }: Trouble) -> Self {
+impl From<ClusterError> for ExitReason {
+    fn from(ClusterError { fault, reason }: ClusterError) -> Self {
         Self::Cluster { fault, reason }
     }
 }

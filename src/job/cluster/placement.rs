@@ -1,5 +1,5 @@
-//! The record that a job may have something in a cluster. It is written before anything is sent there, and removed when
-//! all of that is gone, so it is how a later supervisor finds the Job, whatever the config has become.
+//! A placement records that a job may have objects in a cluster. It is written before anything is sent there, and
+//! removed once all of them are gone. A later supervisor finds the Job through it, even if the config has changed.
 
 use std::fs;
 use std::io::Write;
@@ -19,10 +19,11 @@ pub struct Placement {
     pub job: JobId,
     /// Where the root was when the job began.
     pub(super) root: PathBuf,
-    /// Of its Job.
+    /// The name of the Kubernetes Job.
     pub(super) name: String,
     pub cluster: Kubernetes,
-    /// The commit that it was sent. Missing if its first record was lost.
+    /// The commit that the job was sent. `None` if the first placement file was lost and this one was made from the
+    /// config.
     pub(super) base: Option<String>,
 }
 
@@ -53,12 +54,12 @@ impl Placement {
         self.root == root.dir() || !self.root.is_dir()
     }
 
-    /// In its Job's label and in its refs.
+    /// The project's id, which is part of the Job's label and of its git refs.
     pub(super) fn project(&self) -> String {
         registry::id_of_folder(&self.root)
     }
 
-    /// Those of jobs that `is_on_record` does not know.
+    /// The placements of all jobs for which `is_on_record` is false.
     pub(super) fn all_but(root: &Root, is_on_record: impl Fn(&JobId) -> bool) -> Vec<Self> {
         let paths = fs::read_dir(folder(root)).into_iter().flatten().flatten().map(|entry| entry.path());
         let is_over = |path: &PathBuf| {
@@ -68,8 +69,8 @@ impl Placement {
         paths.filter(is_over).filter_map(|path| read(&path)).collect()
     }
 
-    /// Synced, since the Job outlasts a power cut here.
-    pub fn keep(&self, root: &Root) -> Result<()> {
+    /// Writes and syncs the file, since the Job survives a power cut on this machine.
+    pub fn save(&self, root: &Root) -> Result<()> {
         let path = path(root, &self.job);
         let write = || -> Result<()> {
             files::make_folder(&folder(root))?;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::job::environment::push;
 use crate::job::files::JobBudget;
-use crate::job::launch::{Launch, Places};
+use crate::job::launch::{JobPaths, Launch, POD_ARTIFACTS};
 use crate::job::supervision::shell;
 use crate::model::Kubernetes;
 use crate::model::text::shell_word;
@@ -12,43 +12,47 @@ use crate::runtime;
 use crate::store::clock;
 use crate::workspace::MAX_ARTIFACT_BYTES;
 
-/// In a pod, the folder that holds each task's artifacts.
-pub const ARTIFACTS: &str = "/aos/artifacts";
-/// `Limits` looks four times before it calls a job stalled, and must find a new sample each time.
+/// `Limits` checks the CPU four times before it calls a job stalled, and must find a new sample each time.
 const CPU_SAMPLES: f64 = 16.0;
 
-/// What a job's worktree would have been readied with.
-pub struct Start<'a> {
+/// How a pod must prepare its checkout, in place of a local worktree.
+pub struct PodCheckout<'a> {
     pub commit: &'a str,
-    /// From the repository's top to the folder where commands run.
+    /// The path from the repository's top to the folder where commands run.
     pub prefix: &'a Path,
     pub setup: Option<&'a str>,
-    pub forgives_setup: bool,
-    /// Never committed.
+    pub allows_failed_setup: bool,
+    /// Cache folders, which are never committed.
     pub caches: &'a [String],
 }
 
-impl Start<'_> {
+impl PodCheckout<'_> {
     pub(super) fn workdir(&self) -> PathBuf {
         Path::new("/aos/work").join(self.prefix).components().collect()
     }
 }
 
-/// Begins each line of ours in the pod's log.
+/// The prefix of our own lines in the pod's log.
 pub fn mark(name: &str) -> String {
     format!("#{name}")
 }
 
-pub fn texts(launch: &Launch, name: &str, start: &Start, tells_stderr_apart: bool) -> Vec<(&'static str, String)> {
-    let artifacts = launch.job.task().map(|task| Path::new(ARTIFACTS).join(task.file_name()));
-    let call = shell::call_for(launch, artifacts.as_slice(), Path::new("/aos/job/policy.toml"), true);
+/// The name and content of each file in the pod's `/aos/job` folder.
+pub fn texts(
+    launch: &Launch,
+    name: &str,
+    checkout: &PodCheckout,
+    tells_stderr_apart: bool,
+) -> Vec<(&'static str, String)> {
+    let artifacts = launch.job.task().map(|task| Path::new(POD_ARTIFACTS).join(task.file_name()));
+    let call = shell::shell_invocation(launch, artifacts.as_slice(), Path::new("/aos/job/policy.toml"), true);
     let sessions = launch.job.kind.cli().map(|cli| runtime::adapter(cli.runtime).info().session_folder);
     let quoted = |text: &str| shell_word(text).into_owned();
     let words: Vec<String> = call.arguments.iter().map(|word| quoted(&word.to_string_lossy())).collect();
     let settings = [
         format!("mark={}", quoted(&mark(name))),
-        format!("setup={}", quoted(start.setup.unwrap_or_default())),
-        format!("forgives_setup={}", start.forgives_setup),
+        format!("setup={}", quoted(checkout.setup.unwrap_or_default())),
+        format!("forgives_setup={}", checkout.allows_failed_setup),
         format!("job_started_at={}", launch.job.started_at.millis() / 1000),
         format!("timeout_s={}", launch.job.timeout_s.ceil()),
         format!("cpu_every_s={}", (launch.job.stall_after_s / CPU_SAMPLES).ceil()),
@@ -59,13 +63,14 @@ pub fn texts(launch: &Launch, name: &str, start: &Start, tells_stderr_apart: boo
         format!("set -- /bin/sh {}", words.join(" ")),
     ];
 
-    let places = Places { prompt: "/aos/job/prompt".into(), workspace: start.workdir(), artifacts };
-    let facts = launch
-        .facts(&places)
+    let paths = JobPaths { prompt: "/aos/job/prompt".into(), workspace: checkout.workdir(), artifacts };
+    let common_variables = launch
+        .common_variables(&paths)
         .into_iter()
         .filter_map(|(name, value)| Some((name, value?.to_string_lossy().into_owned())));
-    let exports = facts.chain(call.variables).map(|(name, value)| format!("export {name}={}\n", quoted(&value)));
-    let caches = start.caches.iter().map(|name| format!("/{}\n", start.prefix.join(name).display()));
+    let exports =
+        common_variables.chain(call.variables).map(|(name, value)| format!("export {name}={}\n", quoted(&value)));
+    let caches = checkout.caches.iter().map(|name| format!("/{}\n", checkout.prefix.join(name).display()));
     let mut environment: String = exports.chain(["export PATH=\"/aos/job/bin:$PATH\"\n".into()]).collect();
     let mut git_files = Vec::new();
     if launch.job.step().is_by_an_agent() {
@@ -88,42 +93,47 @@ pub fn texts(launch: &Launch, name: &str, start: &Start, tells_stderr_apart: boo
     texts
 }
 
-/// How long a pod keeps trying the remote. Less than we wait, so that it is the pod that says what went wrong.
-pub fn patience_s(cluster: &Kubernetes) -> String {
+/// How long a pod keeps trying the git remote. It is shorter than our own wait, so that the pod can report what went
+/// wrong.
+pub fn remote_timeout_s(cluster: &Kubernetes) -> String {
     (cluster.start_timeout_s / 2.0).floor().to_string()
 }
 
-/// Dollars, tokens, and the seconds that the goal has left from the job's start. A dash is no limit.
-pub fn terms_line(launch: &Launch, terms: JobBudget) -> String {
+/// The budget as the pod reads it: dollars, tokens, and the goal's remaining seconds counted from the job's start. A
+/// dash means no limit.
+pub fn budget_line(launch: &Launch, budget: JobBudget) -> String {
     let now = clock::now();
-    let seconds = terms.deadline.map(|deadline| deadline.since(now.awake) + now.wall.since(launch.job.started_at));
+    let seconds = budget.deadline.map(|deadline| deadline.since(now.awake) + now.wall.since(launch.job.started_at));
     let limits = [
-        terms.allowance.usd.map(|usd| f64::from(usd).to_string()),
-        terms.allowance.tokens.map(|tokens| tokens.to_string()),
+        budget.allowance.usd.map(|usd| f64::from(usd).to_string()),
+        budget.allowance.tokens.map(|tokens| tokens.to_string()),
         seconds.map(|seconds| (seconds.as_secs() + 1).to_string()),
     ];
     limits.map(|limit| limit.unwrap_or("-".into())).join(" ")
 }
 
+/// How the pod's script says that it ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Parting {
+pub enum PodExit {
     Exited,
     Stopped,
     TimedOut,
     OutOfTime,
     SetupFailed,
-    /// Another had the job's ticket, or the job was withdrawn.
+    /// Another pod had claimed the job, or the job was withdrawn.
     Taken,
+    /// The work could not be pushed.
     Unsent,
 }
 
+/// The pod's termination message.
 #[derive(Debug, PartialEq)]
 pub struct Receipt<'a> {
-    pub how: Parting,
+    pub how: PodExit,
     pub code: i32,
-    /// The commit that it pushed.
+    /// The commit that the pod pushed.
     pub result: Option<&'a str>,
-    /// What it could not send.
+    /// The pod's message about what it could not push.
     pub remark: &'a str,
 }
 
@@ -132,13 +142,13 @@ impl<'a> Receipt<'a> {
         let (first, remark) = message.split_once('\n')?;
         let [how, code, result] = first.split(' ').collect::<Vec<_>>()[..] else { return None };
         let how = match how {
-            "exited" => Parting::Exited,
-            "stopped" => Parting::Stopped,
-            "timed_out" => Parting::TimedOut,
-            "out_of_time" => Parting::OutOfTime,
-            "setup_failed" => Parting::SetupFailed,
-            "taken" => Parting::Taken,
-            "unsent" => Parting::Unsent,
+            "exited" => PodExit::Exited,
+            "stopped" => PodExit::Stopped,
+            "timed_out" => PodExit::TimedOut,
+            "out_of_time" => PodExit::OutOfTime,
+            "setup_failed" => PodExit::SetupFailed,
+            "taken" => PodExit::Taken,
+            "unsent" => PodExit::Unsent,
             _ => return None,
         };
         let is_a_commit = [40, 64].contains(&result.len()) && result.bytes().all(|byte| byte.is_ascii_hexdigit());

@@ -1,9 +1,9 @@
-//! Hands each stream of a pod to what would have read it on this machine.
+//! Routes each stream of a pod's output to the code that would read it for a local job.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::frames::{Piece, Progress};
+use super::frames::{Frame, StreamOffsets};
 use crate::job::JobFiles;
 use crate::job::launch::Launch;
 use crate::job::messages::{Message, checked};
@@ -15,54 +15,54 @@ use crate::model::text::grouped;
 use crate::model::{Question, Spend, Usd};
 use crate::secrets::StreamMasker;
 
-/// Linux counts a process's time in these, on every architecture that a node has.
-const TICK: Duration = Duration::from_millis(10);
-/// An agent and its subagents have a record each.
+/// The unit of Linux's CPU times, on every architecture that a node can have.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
+/// A limit is needed because an agent and each of its subagents have a session stream.
 const MAX_STREAMS: usize = 256;
 
 /// How far the pod's script is known to have come.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Phase {
+pub enum PodPhase {
     Fetching,
     Working,
     Pushing,
     Ended,
 }
 
-pub struct Inbox<'a> {
+pub struct PodOutput<'a> {
     pub listener: Listener<'a>,
     pub setup_log: Output,
     setup_masker: StreamMasker,
-    pub progress: Progress,
-    pub phase: Phase,
+    pub offsets: StreamOffsets,
+    pub phase: PodPhase,
     pub cpu: Duration,
     files: &'a JobFiles,
-    /// What is not yet handed on, of each stream that is read by the line.
+    /// The unprocessed bytes of each stream that is read line by line.
     pending: BTreeMap<String, Vec<u8>>,
 }
 
-impl<'a> Inbox<'a> {
+impl<'a> PodOutput<'a> {
     pub fn new(launch: &Launch, files: &'a JobFiles) -> Self {
         Self {
             listener: Listener::new(launch, files),
             setup_log: Output::new(files.during_setup().log()),
             setup_masker: StreamMasker::default(),
-            progress: Progress::default(),
-            phase: Phase::Fetching,
+            offsets: StreamOffsets::default(),
+            phase: PodPhase::Fetching,
             cpu: Duration::ZERO,
             files,
             pending: BTreeMap::new(),
         }
     }
 
-    /// Returns whether it was new output.
-    pub fn take(&mut self, piece: Piece) -> bool {
-        let Some(missing) = self.progress.admit(&piece) else { return false };
-        let (stream, bytes) = (piece.stream.as_str(), &piece.bytes);
+    /// Processes one frame. Returns whether it was new output of the command or of `setup`.
+    pub fn take(&mut self, frame: Frame) -> bool {
+        let Some(missing) = self.offsets.record(&frame) else { return false };
+        let (stream, bytes) = (frame.stream.as_str(), &frame.bytes);
         self.phase = self.phase.max(match stream {
-            "over" => Phase::Pushing,
-            "end" => Phase::Ended,
-            _ => Phase::Working,
+            "over" => PodPhase::Pushing,
+            "end" => PodPhase::Ended,
+            _ => PodPhase::Working,
         });
         if missing > 0 && ["out", "err"].contains(&stream) {
             let notice =
@@ -81,16 +81,17 @@ impl<'a> Inbox<'a> {
             }
             _ => {}
         }
-        if self.phase >= Phase::Pushing {
+        if self.phase >= PodPhase::Pushing {
             self.setup_log.push(&self.setup_masker.finish(self.listener.secrets()));
         }
-        self.hand_on_lines();
+        self.process_lines();
         ["out", "err", "setup"].contains(&stream)
     }
 
-    fn hand_on_lines(&mut self) {
+    fn process_lines(&mut self) {
         let session = self.listener.reader().and_then(|reader| reader.account().session.clone());
-        // A home that pods share holds others' records too. Each CLI puts at least this much of its id in the path.
+        // A home folder that pods share also contains other jobs' sessions. Each CLI puts at least eight characters of
+        // the session id in the path.
         let is_ours = |stream: &str| session.as_ref().is_some_and(|id| stream.contains(id.get(..8).unwrap_or(id)));
         for (stream, pending) in &mut self.pending {
             let is_session = stream.starts_with("session:");
@@ -101,10 +102,10 @@ impl<'a> Inbox<'a> {
             for line in String::from_utf8_lossy(pending.drain(..whole).as_slice()).lines() {
                 match stream.as_str() {
                     _ if is_session => self.listener.take_session_line(line),
-                    "cpu" => self.cpu = line.parse().map_or(self.cpu, |ticks| TICK.saturating_mul(ticks)),
+                    "cpu" => self.cpu = line.parse().map_or(self.cpu, |ticks| CLOCK_TICK.saturating_mul(ticks)),
                     // As with `aos` itself, a message that breaks a rule is not kept.
                     "said" => {
-                        if let Err(error) = pass_on(self.files, &self.listener.secrets().mask(line)) {
+                        if let Err(error) = handle_agent_call(self.files, &self.listener.secrets().mask(line)) {
                             tracing::warn!("a message from its pod was dropped: {error:#}");
                         }
                     }
@@ -115,8 +116,9 @@ impl<'a> Inbox<'a> {
     }
 }
 
-/// A line of `aos.sh`. A supervisor that takes a job up hears it all again.
-fn pass_on(files: &JobFiles, line: &str) -> anyhow::Result<()> {
+/// Handles one call of `aos.sh`, which stands in for `aos` in a pod. A supervisor that takes a job over reads every
+/// call again, so repeated notes are skipped.
+fn handle_agent_call(files: &JobFiles, line: &str) -> anyhow::Result<()> {
     match line.replace('\x1e', "\n").split('\x1f').collect::<Vec<_>>()[..] {
         ["progress", text, usd, tokens, ""] => {
             let spend = Spend {

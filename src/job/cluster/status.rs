@@ -1,9 +1,9 @@
-//! What a pod's or a Job's status says about our job.
+//! Interprets the status of a pod or a Job.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Trouble;
+use super::ClusterError;
 use super::manifest::CONTAINER;
 use crate::model::ClusterFault;
 
@@ -12,15 +12,15 @@ pub struct Pod {
     pub name: String,
     pub node: Option<String>,
     pub stage: Stage,
-    /// Why the cluster is ending it, or has.
-    pub disruption: Option<Trouble>,
+    /// Why the cluster is ending the pod, or has ended it.
+    pub disruption: Option<ClusterError>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Stage {
-    /// With what it comes to, if it goes on for too long.
-    Waiting(Trouble),
-    /// A pod stops being ready when its node falls silent.
+    /// The pod has not started. The error is the one to report if that lasts too long.
+    Waiting(ClusterError),
+    /// A pod stops being ready when its node stops answering.
     Running {
         is_ready: bool,
     },
@@ -43,7 +43,7 @@ fn condition<'a>(object: &'a Value, kind: &str, status: &str) -> Option<&'a Valu
     items(&object["status"]["conditions"]).find(|condition| condition["type"] == kind && condition["status"] == status)
 }
 
-fn words(state: &Value) -> String {
+fn reason_and_message(state: &Value) -> String {
     let parts = [text(&state["reason"]), text(&state["message"])];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
 }
@@ -75,53 +75,57 @@ fn stage(pod: &Value) -> Stage {
         };
     }
     let all = items(&status["initContainerStatuses"]).chain(items(&status["containerStatuses"]));
-    let obstacle = all.map(|container| &container["state"]["waiting"]).find_map(|waiting| {
+    let start_error = all.map(|container| &container["state"]["waiting"]).find_map(|waiting| {
         let fault = match text(&waiting["reason"]) {
             reason if reason.contains("Image") || reason == "RegistryUnavailable" => ClusterFault::Image,
             "CreateContainerConfigError" if names_a_secret(text(&waiting["message"])) => ClusterFault::Secret,
             "CreateContainerConfigError" | "CreateContainerError" => ClusterFault::Refused,
             _ => return None,
         };
-        Some(Trouble::new(fault, words(waiting)))
+        Some(ClusterError::new(fault, reason_and_message(waiting)))
     });
     let unplaced = condition(pod, "PodScheduled", "False").map(|why| text(&why["message"]));
-    Stage::Waiting(obstacle.unwrap_or_else(|| Trouble::new(ClusterFault::Unplaced, unplaced.unwrap_or_default())))
+    Stage::Waiting(
+        start_error.unwrap_or_else(|| ClusterError::new(ClusterFault::Unplaced, unplaced.unwrap_or_default())),
+    )
 }
 
 fn names_a_secret(message: &str) -> bool {
     message.contains("secret \"") || message.contains(" in Secret ")
 }
 
-/// What a warning about a pod that has not started, or about a Job that has no pod, comes to.
-pub fn trouble_in_warning(warning: &str) -> Trouble {
+/// Classifies a warning about a pod that has not started, or about a Job that has no pod.
+pub fn classify_warning(warning: &str) -> ClusterError {
     let fault = match warning {
         _ if names_a_secret(warning) => ClusterFault::Secret,
         _ if warning.contains("is forbidden") && !warning.contains("exceeded quota") => ClusterFault::Refused,
         _ => ClusterFault::Unplaced,
     };
-    Trouble::new(fault, warning)
+    ClusterError::new(fault, warning)
 }
 
-fn disruption(pod: &Value, node: &str) -> Option<Trouble> {
+fn disruption(pod: &Value, node: &str) -> Option<ClusterError> {
     let (status, is_deleted) = (&pod["status"], pod["metadata"]["deletionTimestamp"].is_string());
-    // The condition alone is only an intention.
+    // The condition alone only announces a disruption, which may still be cancelled.
     match condition(pod, "DisruptionTarget", "True").filter(|_| is_deleted || status["phase"] == "Failed") {
-        Some(why) if ["DeletionByTaintManager", "DeletionByPodGC"].contains(&text(&why["reason"])) => {
-            Some(Trouble::new(ClusterFault::NodeLost, format!("{node} stopped answering, or was taken out of service")))
+        Some(why) if ["DeletionByTaintManager", "DeletionByPodGC"].contains(&text(&why["reason"])) => Some(
+            ClusterError::new(ClusterFault::NodeLost, format!("{node} stopped answering, or was taken out of service")),
+        ),
+        Some(why) => Some(ClusterError::new(ClusterFault::Evicted, text(&why["message"]))),
+        None if status["reason"] == "Evicted" => {
+            Some(ClusterError::new(ClusterFault::Evicted, text(&status["message"])))
         }
-        Some(why) => Some(Trouble::new(ClusterFault::Evicted, text(&why["message"]))),
-        None if status["reason"] == "Evicted" => Some(Trouble::new(ClusterFault::Evicted, text(&status["message"]))),
-        None => is_deleted.then(|| Trouble::new(ClusterFault::Deleted, "its pod was deleted")),
+        None => is_deleted.then(|| ClusterError::new(ClusterFault::Deleted, "its pod was deleted")),
     }
 }
 
-/// Why a Job that is there has no pod any more. `None` if it has yet to have one.
-pub fn fate_of_the_pod(job: &Value) -> Option<Trouble> {
+/// Why an existing Job no longer has a pod. `None` if it has not had one yet.
+pub fn why_pod_is_gone(job: &Value) -> Option<ClusterError> {
     let failed = condition(job, "Failed", "True").or(condition(job, "FailureTarget", "True"));
     match failed.or(condition(job, "Complete", "True"))? {
         why if why["reason"] == "PodFailurePolicy" => {
-            Some(Trouble::new(ClusterFault::Evicted, "the cluster removed its pod, or its node left"))
+            Some(ClusterError::new(ClusterFault::Evicted, "the cluster removed its pod, or its node left"))
         }
-        _ => Some(Trouble::new(ClusterFault::Deleted, "its pod was deleted")),
+        _ => Some(ClusterError::new(ClusterFault::Deleted, "its pod was deleted")),
     }
 }

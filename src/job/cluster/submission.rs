@@ -1,12 +1,12 @@
-//! Gets a job into the cluster at most once, or finds it there.
+//! Submits a job to the cluster at most once, or finds that it is already there.
 
 use std::time::{Duration, Instant};
 
-use super::Trouble;
+use super::ClusterError;
 use super::kubectl::Kubectl;
 use super::manifest::{self, ManifestInput};
 use super::placement::Placement;
-use super::pod_bundle::{self, Start};
+use super::pod_bundle::{self, PodCheckout};
 use super::startup_grace::StartupGrace;
 use crate::job::JobFiles;
 use crate::job::launch::Launch;
@@ -25,59 +25,65 @@ pub struct Submission<'a> {
 }
 
 impl Submission<'_> {
-    /// `Ok` once the Job may be there. An error means that no pod has begun the job, and that none can.
-    pub fn submit(&self, start: &Start, tells_stderr_apart: bool) -> Result<(), ExitReason> {
+    /// Returns `Ok` once the Job may exist. An error means that no pod has started the job, and that none can.
+    pub fn submit(&self, checkout: &PodCheckout, tells_stderr_apart: bool) -> Result<(), ExitReason> {
         let (began, name, root) = (Instant::now(), &self.placement.name, &self.files.root);
         let could_not_start = |error: anyhow::Error| ExitReason::CouldNotStart { error: format!("{error:#}") };
-        if self.persist(began, || self.kubectl.job(name))?.is_some() {
-            return self.placement.keep(root).map_err(could_not_start);
+        if self.retry(began, || self.kubectl.job(name))?.is_some() {
+            return self.placement.save(root).map_err(could_not_start);
         }
-        let texts = pod_bundle::texts(self.launch, name, start, tells_stderr_apart);
-        let parcel = self.transit.pack(start.commit, &texts, &root.artifacts(), &self.launch.artifact_folders);
-        let parcel = parcel.and_then(|parcel| self.placement.keep(root).map(|()| parcel)).map_err(could_not_start)?;
-        self.persist(began, || {
-            self.transit.send(name, &parcel).map_err(|error| Trouble::new(ClusterFault::Remote, error))
+        let texts = pod_bundle::texts(self.launch, name, checkout, tells_stderr_apart);
+        let bundle = self.transit.pack(checkout.commit, &texts, &root.artifacts(), &self.launch.artifact_folders);
+        let bundle = bundle.and_then(|bundle| self.placement.save(root).map(|()| bundle)).map_err(could_not_start)?;
+        self.retry(began, || {
+            self.transit.send(name, &bundle).map_err(|error| ClusterError::new(ClusterFault::Remote, error))
         })?;
 
         let (cluster, refs) = (&self.placement.cluster, self.transit.refs_of(name));
-        let order = ManifestInput {
+        let input = ManifestInput {
             name,
             project: &self.placement.project(),
-            arguments: [&self.transit.url, &refs, &parcel, object_format(&parcel), &pod_bundle::patience_s(cluster)],
-            terms: &pod_bundle::terms_line(self.launch, self.launch.terms),
+            arguments: [
+                &self.transit.url,
+                &refs,
+                &bundle,
+                object_format(&bundle),
+                &pod_bundle::remote_timeout_s(cluster),
+            ],
+            budget: &pod_bundle::budget_line(self.launch, self.launch.budget),
             timeout_s: self.launch.job.timeout_s,
         };
-        let (manifest, mut may_exist) = (manifest::job(cluster, &order).to_string(), false);
-        let created =
-            self.persist(began, || match self.kubectl.run(&["create", "--filename=-"], manifest.as_bytes()) {
-                Err(trouble) if !trouble.reason.contains("(AlreadyExists)") => {
-                    // The request may have arrived, though its answer did not.
-                    may_exist |= trouble.fault == ClusterFault::Unreachable;
-                    Err(trouble)
-                }
-                _ => Ok(()),
-            });
+        let (manifest, mut may_exist) = (manifest::job(cluster, &input).to_string(), false);
+        let created = self.retry(began, || match self.kubectl.run(&["create", "--filename=-"], manifest.as_bytes()) {
+            Err(error) if !error.reason.contains("(AlreadyExists)") => {
+                // The request may have arrived, though its answer did not.
+                may_exist |= error.fault == ClusterFault::Unreachable;
+                Err(error)
+            }
+            _ => Ok(()),
+        });
         created.or_else(|exit_reason| {
             if may_exist && !self.transit.withdraw(name).unwrap_or(false) { Ok(()) } else { Err(exit_reason) }
         })
     }
 
-    fn persist<T>(&self, began: Instant, mut act: impl FnMut() -> Result<T, Trouble>) -> Result<T, ExitReason> {
-        let mut doubt = StartupGrace::default();
+    /// Retries `act` until it succeeds, is refused for good, runs out of time or the job is stopped.
+    fn retry<T>(&self, began: Instant, mut act: impl FnMut() -> Result<T, ClusterError>) -> Result<T, ExitReason> {
+        let mut grace = StartupGrace::default();
         loop {
-            let trouble = match act() {
+            let error = match act() {
                 Ok(done) => return Ok(done),
-                Err(trouble) => trouble,
+                Err(error) => error,
             };
-            if doubt.believes(trouble.fault == ClusterFault::Refused)
+            if grace.record_answer(error.fault == ClusterFault::Refused)
                 || began.elapsed().as_secs_f64() >= self.placement.cluster.start_timeout_s
             {
-                return Err(trouble.into());
+                return Err(error.into());
             }
-            self.files.say(&format!("trying again: {}", trouble.reason));
-            let rested = Instant::now() + RETRY;
-            while Instant::now() < rested {
-                if self.files.stop_is_asked() {
+            self.files.show_status(&format!("trying again: {}", error.reason));
+            let retry_at = Instant::now() + RETRY;
+            while Instant::now() < retry_at {
+                if self.files.is_stop_requested() {
                     return Err(ExitReason::Stopped);
                 }
                 std::thread::sleep(POLL);

@@ -6,7 +6,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use super::Variables;
+use super::variables::{Variables, search_path};
 use crate::store::Root;
 
 /// Each names an active environment's folder. A `*` stands for any ending.
@@ -61,7 +61,7 @@ impl UserFolders {
             }
         }
         // A service is given a PATH and none of the variables above.
-        for entry in env::split_paths(&super::search_path(variables)) {
+        for entry in env::split_paths(&search_path(variables)) {
             let entry = entry.canonicalize().unwrap_or(entry);
             let Some(above) = entry.parent() else { continue };
             if above.join("pyvenv.cfg").is_file() || above.join("conda-meta").is_dir() {
@@ -90,7 +90,7 @@ impl UserFolders {
     }
 
     /// Whether `path` leads into or through one of the user's folders. It need not exist.
-    pub fn hold(&self, path: &Path) -> bool {
+    pub fn contains(&self, path: &Path) -> bool {
         if !path.is_absolute() || path.as_os_str().len() > MAX_PATH_BYTES {
             return false;
         }
@@ -100,14 +100,14 @@ impl UserFolders {
             if rest.components().any(|part| part == Component::ParentDir) {
                 break;
             }
-            if above.canonicalize().is_ok_and(|real| self.hold_as_written(&real.join(rest))) {
+            if above.canonicalize().is_ok_and(|real| self.contains_literally(&real.join(rest))) {
                 return true;
             }
         }
         false
     }
 
-    fn hold_as_written(&self, path: &Path) -> bool {
+    fn contains_literally(&self, path: &Path) -> bool {
         for above in path.ancestors() {
             if self.allowed.iter().any(|folder| folder == above) {
                 return false;
@@ -119,7 +119,8 @@ impl UserFolders {
         false
     }
 
-    /// A list loses only the entries that are the user's. Any other variable that names such a path goes whole.
+    /// Removes the user's paths. A list loses only those entries, and any other variable that names such a path is
+    /// removed whole.
     pub fn remove_from(&self, variables: &mut Variables, is_needed: impl Fn(&str) -> bool) {
         // `pyenv activate` selects its environment as a version.
         if variables.contains_key(OsStr::new("PYENV_VIRTUAL_ENV")) {
@@ -155,10 +156,10 @@ impl UserFolders {
             let rest = &text[start..text.len().min(start + MAX_PATH_BYTES)];
             let entry = rest.split(|byte| SEPARATORS.contains(byte)).next().unwrap_or(rest);
             let word = entry.split(u8::is_ascii_whitespace).next().unwrap_or(entry);
-            // A path may itself hold a space or a separator.
+            // A path may itself contain a space or a separator.
             let mut readings = vec![word, entry, rest];
             readings.dedup();
-            if readings.iter().any(|path| self.hold(Path::new(OsStr::from_bytes(path)))) {
+            if readings.iter().any(|path| self.contains(Path::new(OsStr::from_bytes(path)))) {
                 return true;
             }
         }

@@ -2,9 +2,9 @@
 
 pub mod active;
 pub mod push;
+mod variables;
 mod wrappers;
 
-use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -12,15 +12,16 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use self::active::UserFolders;
+pub use self::variables::Variables;
+use self::variables::search_path;
 use super::files::JobFiles;
 use super::launch::Launch;
 use super::program;
 use crate::model::Runtime;
 use crate::{runtime, workspace};
 
-pub type Variables = BTreeMap<OsString, OsString>;
-
-/// A job must find these even if they were installed only in the user's environment. None of them depends on it.
+/// A job must find these programs even if they are installed only in the user's active environment, which they do not
+/// depend on.
 const ESSENTIAL_PROGRAMS: [&str; 4] = ["aos", "git", "git-lfs", "git-crypt"];
 
 /// Git sets these for its hooks and aliases, to describe the one command that is under way.
@@ -55,6 +56,7 @@ pub unsafe fn forget_calling_git() {
     }
 }
 
+/// The complete environment of the job's command.
 pub fn of(launch: &Launch, job: &JobFiles) -> Result<Variables> {
     let mut variables: Variables = env::vars_os().collect();
     for name in runtime::NESTING_VARIABLES {
@@ -67,7 +69,7 @@ pub fn of(launch: &Launch, job: &JobFiles) -> Result<Variables> {
         };
     }
     if let Some(worktree) = &launch.worktree {
-        leave_out_the_users(launch, job, worktree, &mut variables)?;
+        remove_user_environment(launch, job, worktree, &mut variables)?;
     }
     if launch.job.step().is_by_an_agent() {
         push::forbid(&job.root, &mut variables)?;
@@ -75,7 +77,9 @@ pub fn of(launch: &Launch, job: &JobFiles) -> Result<Variables> {
     Ok(variables)
 }
 
-fn leave_out_the_users(launch: &Launch, job: &JobFiles, worktree: &Path, variables: &mut Variables) -> Result<()> {
+/// Removes the user's checkout and active environment from `variables`, and then puts the programs that the job needs
+/// back on its PATH.
+fn remove_user_environment(launch: &Launch, job: &JobFiles, worktree: &Path, variables: &mut Variables) -> Result<()> {
     let is_an_agent = launch.job.step().is_by_an_agent();
     let users_path = search_path(variables);
     let depth = launch.folder(job).strip_prefix(worktree).map_or(0, |subfolder| subfolder.components().count());
@@ -95,16 +99,19 @@ fn leave_out_the_users(launch: &Launch, job: &JobFiles, worktree: &Path, variabl
         needed.extend(agent_program(launch));
     }
     for name in needed {
-        let Some(users) = program::find(&name, &users_path) else { continue };
+        let Some(users_program) = program::find(&name, &users_path) else { continue };
         // The job's own CLI must be the version that the user runs, even if another is installed.
-        if own_cli.as_ref() != Some(&name) && program::find(&name, &jobs_path).is_some_and(|found| found != users) {
+        if own_cli.as_ref() != Some(&name)
+            && program::find(&name, &jobs_path).is_some_and(|found| found != users_program)
+        {
             continue;
         }
-        let interpreter = wrappers::interpreter_of(&users).and_then(|interpreter| {
-            program::find(&interpreter, &users_path).filter(|interpreter| folders.hold(interpreter))
+        let interpreter = wrappers::interpreter_of(&users_program).and_then(|interpreter| {
+            program::find(&interpreter, &users_path).filter(|interpreter| folders.contains(interpreter))
         });
-        if interpreter.is_some() || program::find(&name, &jobs_path).as_ref() != Some(&users) {
-            let words: Vec<OsString> = interpreter.into_iter().chain([users]).map(PathBuf::into_os_string).collect();
+        if interpreter.is_some() || program::find(&name, &jobs_path).as_ref() != Some(&users_program) {
+            let words: Vec<OsString> =
+                interpreter.into_iter().chain([users_program]).map(PathBuf::into_os_string).collect();
             wrappers::put_on_path(&job.root, &name, &words, variables)?;
         }
     }
@@ -119,10 +126,6 @@ fn agent_program(launch: &Launch) -> Option<String> {
     let name = program::first_in(launch.job.kind.command())?;
     let is_python = ["python", "pip"].contains(&name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
     if is_python || name.contains('/') { None } else { Some(name) }
-}
-
-fn search_path(variables: &Variables) -> OsString {
-    variables.get(OsStr::new("PATH")).cloned().unwrap_or_default()
 }
 
 /// Whether an agent CLI reads this variable to find its settings, its login or its provider.

@@ -9,14 +9,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{Variables, wrappers};
+use super::variables::{Variables, search_path};
+use super::wrappers;
 use crate::job::program;
 use crate::model::contains_credential;
 use crate::store::Root;
 use crate::workspace::Repository;
 
 /// Only `git push` reads this setting. It stops at a value that it does not know, and prints that value.
-/// Unlike a hook or a rewritten URL, this holds with `--no-verify` and for a remote with its own `pushurl`.
+/// Unlike a hook or a rewritten URL, this works with `--no-verify` and for a remote with its own `pushurl`.
 pub const REFUSAL: &str =
     "[push]\nrecurseSubmodules = \"aos does not let an agent push. Leave your work where it is.\"\n";
 /// Git finds no repository at a URL that begins with this, and prints it.
@@ -29,7 +30,7 @@ pub const SETTINGS_VARIABLE: &str = "GIT_CONFIG_PARAMETERS";
 pub fn forbid(root: &Root, variables: &mut Variables) -> Result<()> {
     let (guarded, remotes) = match Repository::around(root.workdir(), Vec::new()) {
         Ok(repository) => (repository.common_dir.clone(), remotes_of(&repository)?),
-        // The folder may hold several repositories, or the agent may make one.
+        // The folder may contain several repositories, or the agent may make one.
         Err(_) => (root.workdir().to_owned(), Vec::new()),
     };
     let write = |content: &[u8]| wrappers::write(&wrappers::folder_for(root, content), "gitconfig", content, 0o600);
@@ -39,7 +40,7 @@ pub fn forbid(root: &Root, variables: &mut Variables) -> Result<()> {
 
     // The variable reaches a git that is called by its path. The wrapper survives a CLI that passes on only PATH.
     variables.insert(SETTINGS_VARIABLE.into(), OsString::from_vec(wrappers::quoted(setting.as_bytes())));
-    if let Some(git) = program::find("git", &super::search_path(variables)) {
+    if let Some(git) = program::find("git", &search_path(variables)) {
         wrappers::put_on_path(root, "git", &[git.into(), "-c".into(), setting], variables)?;
     }
     Ok(())
@@ -89,7 +90,7 @@ pub fn settings(guarded: &Path, remotes: &[OsString], refusal: &Path) -> Vec<u8>
     for byte in guarded.as_os_str().as_bytes() {
         match byte {
             b'*' | b'?' | b'[' | b'\\' => pattern.extend([b'\\', *byte]),
-            // A section's name cannot hold a line break.
+            // A section's name cannot contain a line break.
             b'\n' => pattern.push(b'?'),
             _ => pattern.push(*byte),
         }

@@ -10,15 +10,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Variables;
+use super::variables::{Variables, search_path};
 use crate::model::Digest;
 use crate::store::{Root, files};
 
 /// The kernel reads no more of a `#!` line.
 const MAX_SHEBANG_BYTES: u64 = 256;
 
-/// The script leaves PATH, since the program may be a version manager's shim, which would look there and find it again.
-const LEAVE_PATH: &str = r#"entries=:$PATH:
+/// The script removes its own folder from PATH. The program may be a version manager's shim, which would search PATH
+/// and find the script again.
+const REMOVE_SELF_FROM_PATH: &str = r#"entries=:$PATH:
 case $entries in *:"$own":*)
     entries=${entries%%:"$own":*}:${entries#*:"$own":}
     entries=${entries#:}
@@ -32,12 +33,12 @@ pub fn put_on_path(root: &Root, name: &str, words: &[OsString], variables: &mut 
     let command = [b"exec ", &words.join(&b' ')[..], b" \"$@\"\n"].concat();
     let folder = folder_for(root, &command);
     // PATH has no way to name a folder with a colon.
-    let inherited = super::search_path(variables);
+    let inherited = search_path(variables);
     let Ok(path) = env::join_paths([folder.clone()].into_iter().chain(env::split_paths(&inherited))) else {
         return Ok(());
     };
     let own = quoted(folder.as_os_str().as_bytes());
-    let script = [b"#!/bin/sh\nown=", &own[..], b"\n", LEAVE_PATH.as_bytes(), &command].concat();
+    let script = [b"#!/bin/sh\nown=", &own[..], b"\n", REMOVE_SELF_FROM_PATH.as_bytes(), &command].concat();
     write(&folder, name, &script, 0o700)?;
     variables.insert("PATH".into(), path);
     Ok(())

@@ -1,4 +1,4 @@
-//! Reads `/proc`.
+//! Lists processes on Linux, by reading `/proc`.
 
 use std::fs;
 use std::time::Duration;
@@ -13,8 +13,8 @@ pub fn adopt_orphans() -> bool {
     rustix::process::set_child_subreaper(Some(rustix::process::getpid())).is_ok()
 }
 
-/// A program started as `/proc/self/exe` would be listed as "exe".
-pub fn take_our_name() {
+/// Sets the process name to "aos". A program started as `/proc/self/exe` would be listed as "exe".
+pub fn set_process_name() {
     let _ = rustix::thread::set_name(c"aos");
 }
 
@@ -45,7 +45,7 @@ pub fn environment(pid: u32) -> Vec<Vec<u8>> {
     read_list(pid, "environ")
 }
 
-/// Its command line, from the program's name on.
+/// The process's command line, starting with the program's name.
 pub fn arguments(pid: u32) -> Vec<Vec<u8>> {
     read_list(pid, "cmdline")
 }

@@ -1,4 +1,4 @@
-//! Asks the kernel, through sysinfo.
+//! Lists processes on macOS, through the sysinfo crate.
 
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
@@ -13,16 +13,17 @@ pub fn adopt_orphans() -> bool {
     false
 }
 
-/// It was started under its own name.
-pub fn take_our_name() {}
+/// On macOS the process already has the right name.
+pub fn set_process_name() {}
 
-fn look(which: ProcessesToUpdate, what: ProcessRefreshKind) -> Option<System> {
+fn refresh(which: ProcessesToUpdate, what: ProcessRefreshKind) -> Option<System> {
     let mut system = System::new().ok()?;
     system.refresh_processes_specifics(which, true, what);
     Some(system)
 }
 
-/// With that of the children which it has waited for. A build is mostly those, and sysinfo leaves them out.
+/// A process's CPU time, including the children that it has waited for. A build consists mostly of those, and sysinfo
+/// leaves them out.
 #[allow(deprecated, reason = "libc points to another crate for the Mach time base")]
 fn cpu_of(pid: u32) -> Option<Duration> {
     // SAFETY: both are plain numbers, for which zeros are valid, and each call writes only the struct that it is given.
@@ -50,7 +51,7 @@ fn list(which: ProcessesToUpdate) -> Vec<Process> {
             is_zombie: process.status() == ProcessStatus::Zombie,
         }
     };
-    let system = look(which, ProcessRefreshKind::nothing());
+    let system = refresh(which, ProcessRefreshKind::nothing());
     system.iter().flat_map(|system| system.processes().values()).map(describe).collect()
 }
 
@@ -65,7 +66,8 @@ pub fn all() -> Vec<Process> {
 /// The `NAME=value` entries that the process began with. The kernel hides them for Apple's own programs.
 pub fn environment(pid: u32) -> Vec<Vec<u8>> {
     let pid = Pid::from_u32(pid);
-    let system = look(ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing().with_environ(UpdateKind::Always));
+    let system =
+        refresh(ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing().with_environ(UpdateKind::Always));
     system
         .iter()
         .filter_map(|system| system.process(pid))
@@ -74,10 +76,10 @@ pub fn environment(pid: u32) -> Vec<Vec<u8>> {
         .collect()
 }
 
-/// Its command line, from the program's name on.
+/// The process's command line, starting with the program's name.
 pub fn arguments(pid: u32) -> Vec<Vec<u8>> {
     let pid = Pid::from_u32(pid);
-    let system = look(ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always));
+    let system = refresh(ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always));
     let Some(process) = system.as_ref().and_then(|system| system.process(pid)) else { return Vec::new() };
     process.cmd().iter().map(|word| word.as_bytes().to_vec()).collect()
 }

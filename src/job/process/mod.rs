@@ -1,33 +1,13 @@
-//! Other processes, as the system lists them. A pid alone names nothing: it may have been reused.
+//! Lists and signals other processes. A process is identified by its id and its start time, since ids are reused.
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
-
-use std::time::Duration;
+mod types;
 
 use rustix::process::{Pid, Signal};
-use serde::{Deserialize, Serialize};
-pub(super) use system::{adopt_orphans, all, arguments, environment, one, take_our_name};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Identity {
-    pub pid: u32,
-    /// In the system's own unit.
-    pub started: u64,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Process {
-    pub identity: Identity,
-    pub parent: u32,
-    pub group: u32,
-    /// 0 if the system does not say.
-    pub session: u32,
-    /// Its own, and that of the children it has waited for.
-    pub cpu: Duration,
-    pub is_zombie: bool,
-}
+pub(super) use system::{adopt_orphans, all, arguments, environment, one, set_process_name};
+pub use types::{Identity, Process};
 
 impl Identity {
     pub fn of(pid: u32) -> Option<Self> {

@@ -1,9 +1,9 @@
-//! The sandbox on Linux.
+//! The sandbox on Linux: the command line for `bwrap`.
 
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::{Access, Confinement, Host, Rules, access, pinned};
+use super::rules::{Access, Confinement, Host, Rules, access, pinned};
 
 /// Two usual options are left out. `--die-with-parent` would turn a SIGTERM to `bwrap` into a SIGKILL for the
 /// command, and `--new-session` would take the command out of the process group that we freeze.
@@ -48,11 +48,11 @@ fn mounts(confinement: &Confinement, host: &Host) -> Rules {
     for folder in &host.services {
         mounts.entry(folder.clone()).or_insert(Access::Temporary);
     }
-    let mut in_sight = confinement.in_sight(host);
-    in_sight.extend(host.resolver.iter().filter(|_| confinement.network).cloned());
-    in_sight.sort();
-    // Among sockets, only the very path comes back, without its neighbours.
-    for path in in_sight {
+    let mut visible = confinement.visible(host);
+    visible.extend(host.resolver.iter().filter(|_| confinement.network).cloned());
+    visible.sort();
+    // Inside a hidden folder, only the needed path is mounted again, and not the sockets beside it.
+    for path in visible {
         if access(&mounts, &path) == Access::Temporary {
             mounts.entry(path).or_insert(Access::Read);
         }
@@ -62,10 +62,10 @@ fn mounts(confinement: &Confinement, host: &Host) -> Rules {
     mounts
 }
 
-pub(super) fn hint(complaint: Option<&str>) -> &'static str {
-    match complaint {
+pub(super) fn hint(error: Option<&str>) -> &'static str {
+    match error {
         None => "install bubblewrap, as with `apt install bubblewrap` or `dnf install bubblewrap`",
-        Some(complaint) if complaint.contains("Unknown option") => "install a newer bubblewrap",
+        Some(error) if error.contains("Unknown option") => "install a newer bubblewrap",
         Some(_) => {
             "bubblewrap must be allowed to make user namespaces: see the sysctl user.max_user_namespaces, \
              on Ubuntu an AppArmor profile for bwrap, and in a container its security options"

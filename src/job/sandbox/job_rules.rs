@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
-use super::Confinement;
+use super::rules::Confinement;
 use crate::job::files::JobFiles;
 use crate::job::launch::Launch;
 use crate::job::sandbox;
@@ -16,16 +16,16 @@ use crate::workspace::{self, Repository};
 
 const LFS_STORE: &str = "lfs";
 
-/// An agent CLI can do nothing without its model.
+/// An agent CLI always gets the network, since it must reach its model.
 pub fn has_network(launch: &Launch) -> bool {
     launch.job.kind.cli().is_some() || launch.sandbox.as_ref().is_none_or(|sandbox| sandbox.network)
 }
 
-/// What goes before the job's command. It is empty where no sandbox was asked for.
+/// The program and arguments to put before the job's command. Empty if the job has no sandbox.
 pub fn wrapper(launch: &Launch, job: &JobFiles) -> Result<Vec<OsString>> {
     let Some(settings) = &launch.sandbox else { return Ok(Vec::new()) };
     let (root, top) = (&job.root, launch.worktree.as_deref().unwrap_or(job.root.workdir()));
-    // Only this one file, so that it cannot report for another job.
+    // The job may write only its own report file, so that it cannot report for another job.
     files::private().append(true).create(true).open(job.reports())?;
     let mut writable = vec![top.to_owned(), job.reports()];
     writable.extend(launch.job.task().map(|task| root.artifacts_of(task)));
@@ -49,7 +49,7 @@ pub fn wrapper(launch: &Launch, job: &JobFiles) -> Result<Vec<OsString>> {
         read_only.extend(home.settings);
     }
     let folder = launch.folder(job).to_owned();
-    let confinement = Confinement { writable, hidden_from_writing: read_only, network: has_network(launch), folder };
+    let confinement = Confinement { writable, read_only, network: has_network(launch), folder };
     Ok([sandbox::wrapper(&confinement), inner_wrapper].concat())
 }
 

@@ -14,8 +14,9 @@ pub fn sandbox_for(
     in_a_worktree: bool,
     temporary: &Path,
 ) -> Result<Option<Sandbox>, &'static str> {
-    // In these two cases Codex keeps its own sandbox, and macOS allows none inside another. Its own forbids more,
-    // unless it may write a shared folder, where it would not protect the root's files.
+    // In these two cases Codex keeps its own sandbox, and macOS allows no sandbox inside another. Codex's forbids more
+    // than ours, so ours is dropped. The exception is a writable shared folder, where Codex's would not protect the
+    // root's files.
     if cli.runtime == Runtime::Codex && (cli.access == Access::Read || !cli.network) {
         return if cli.access == Access::Read || in_a_worktree { Ok(None) } else { Err(CANNOT_NEST) };
     }

@@ -1,4 +1,4 @@
-//! The sandbox on macOS. In a profile the last rule that matches wins.
+//! The sandbox on macOS: a profile for `sandbox-exec`. In a profile, the last rule that matches wins.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 use walkdir::os::unix::FileTypeExt;
 
-use super::{Access, Confinement, Host, access, pinned};
+use super::rules::{Access, Confinement, Host, access, pinned};
 
 /// Apple events, `open` and launchd would each start a program outside the sandbox.
 const BASE: &str = r#"(version 1)
@@ -35,7 +35,8 @@ const LATER_SOCKETS: &str = r#"(deny network-outbound (regex #"^/private/tmp/(co
 /// Deep enough for an editor's `nvim.USER/ID/nvim.PID`.
 const SOCKET_SEARCH_DEPTH: usize = 3;
 
-/// A temporary folder is shared with other programs, which would act for the command outside the sandbox.
+/// Finds the sockets in a temporary folder. Other programs listen on them, and would act for the command outside the
+/// sandbox.
 fn sockets_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = WalkDir::new(folder).max_depth(SOCKET_SEARCH_DEPTH).into_iter().flatten();
     entries.filter(|entry| entry.file_type().is_socket()).map(|entry| entry.path().to_owned())
@@ -80,8 +81,8 @@ pub(super) fn arguments(confinement: &Confinement, host: &Host) -> Vec<OsString>
     arguments
 }
 
-pub(super) fn hint(complaint: Option<&str>) -> &'static str {
-    match complaint {
+pub(super) fn hint(error: Option<&str>) -> &'static str {
+    match error {
         None => "this macOS lacks sandbox-exec; run without the sandbox, or in a Linux virtual machine",
         Some(_) => "macOS allows no sandbox inside another; start aos from an ordinary terminal",
     }

@@ -1,9 +1,12 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use std::path::PathBuf;
+
+use super::rules::socket_in;
 use super::*;
 
-/// A pretend machine in a folder, which is left out of what the tests compare.
+/// A fake machine in a folder, whose path is left out of what the tests compare.
 struct Machine {
     top: PathBuf,
     host: Host,
@@ -21,12 +24,7 @@ impl Machine {
 
     fn confine(&self, writable: &[&str], read_only: &[&str]) -> Confinement {
         let paths = |names: &[&str]| names.iter().map(|name| self.top.join(name)).collect();
-        Confinement {
-            writable: paths(writable),
-            hidden_from_writing: paths(read_only),
-            network: true,
-            folder: "/".into(),
-        }
+        Confinement { writable: paths(writable), read_only: paths(read_only), network: true, folder: "/".into() }
     }
 
     fn shown(&self, arguments: &[OsString]) -> String {
@@ -156,7 +154,7 @@ fn socket_addresses_are_read() {
 fn a_failed_probe_says_why_and_what_to_do() {
     let failure = |wrapper: &[&str]| {
         let wrapper: Vec<_> = wrapper.iter().map(OsString::from).collect();
-        try_out(&wrapper, bubblewrap::hint)
+        run_probe(&wrapper, bubblewrap::hint)
             .err()
             .map(|error| crate::store::ErrorReport::of(&error).text())
             .unwrap_or_default()

@@ -11,10 +11,11 @@ use crate::model::text::{listed, printable};
 use crate::model::{Hasher, TaskId};
 use crate::store::Root;
 
-/// Any more are covered together, by one entry with one hash.
+/// Further files share one entry, with one hash for them all.
 const MAX_LISTED: usize = 200;
 
-/// Each file with its hash, by name. One that cannot be read has `unreadable`, with the reason. An empty folder is removed.
+/// Lists each file with its hash, in order of name. A file that cannot be read gets `unreadable`, with the reason. An
+/// empty folder is removed.
 pub fn list(root: &Root, task: &TaskId) -> Vec<Value> {
     let folder = root.artifacts_of(task);
     if fs::remove_dir(&folder).is_ok() {

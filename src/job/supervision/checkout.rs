@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use crate::job::cluster::Start;
+use crate::job::cluster::PodCheckout;
 use crate::job::files::JobFiles;
 use crate::job::launch::Launch;
 use crate::job::launch_kind::LaunchKind;
@@ -11,6 +11,7 @@ use crate::secrets::Secrets;
 use crate::store::Root;
 use crate::workspace::{self, PreparedWorktree, Worktrees};
 
+/// One job's use of the goal's worktrees.
 pub struct JobCheckout<'a> {
     pub worktrees: Worktrees,
     isolation: Isolation,
@@ -39,8 +40,9 @@ impl<'a> JobCheckout<'a> {
         self.job.task().context("this job has no task")
     }
 
-    /// Readies the worktree that the job needs. `None` if it needs none, and then `outcome` says how it ended.
-    pub fn begin(
+    /// Prepares the worktree that the job needs. `None` means that the job is already over, and `outcome` says how it
+    /// ended.
+    pub fn prepare(
         &self,
         kind: &LaunchKind,
         plan_files: &[std::path::PathBuf],
@@ -81,13 +83,14 @@ impl<'a> JobCheckout<'a> {
                 outcome.base = Some(base);
                 (tip.clone(), worktrees.prepare_merge_worktree(&tip)?)
             }
-            LaunchKind::Cleanup(tidy) => {
-                (outcome.commit, outcome.exit_reason) =
-                    (Some(worktrees.clean_up(tidy, warnings)?), ExitReason::Exited { code: 0 });
+            LaunchKind::Cleanup(cleanup) => {
+                outcome.commit = Some(worktrees.clean_up(cleanup, warnings)?);
+                outcome.exit_reason = ExitReason::Exited { code: 0 };
                 return Ok(None);
             }
         };
-        (outcome.commit, outcome.folder) = (Some(commit), prepared.workdir.display().to_string());
+        outcome.commit = Some(commit);
+        outcome.folder = prepared.workdir.display().to_string();
         Ok(Some(prepared))
     }
 
@@ -95,24 +98,25 @@ impl<'a> JobCheckout<'a> {
         self.isolation.setup.as_deref()
     }
 
-    /// An agent's own earlier work may be what breaks `setup`, and then it must be let in to mend that.
-    pub fn forgives_setup(&self, prepared: &PreparedWorktree) -> bool {
+    /// Whether the job runs even if `setup` fails. An agent's earlier work may be what broke `setup`, and it must get
+    /// the chance to fix that.
+    pub fn allows_failed_setup(&self, prepared: &PreparedWorktree) -> bool {
         matches!(self.job.kind.checkout(), Some(Checkout::Carried { commit } | Checkout::AsLeft { commit }) if *commit != prepared.commit)
             && self.job.step() == Step::Agent
     }
 
-    pub fn start_in_a_pod<'s>(&'s self, prepared: &'s PreparedWorktree) -> Start<'s> {
-        Start {
+    pub fn pod_checkout<'s>(&'s self, prepared: &'s PreparedWorktree) -> PodCheckout<'s> {
+        PodCheckout {
             commit: &prepared.commit,
             prefix: &self.worktrees.repository.prefix,
             setup: self.setup(),
-            forgives_setup: self.forgives_setup(prepared),
+            allows_failed_setup: self.allows_failed_setup(prepared),
             caches: &self.isolation.cache,
         }
     }
 
-    /// Makes what came back from a pod the task's work so far.
-    pub fn take_in(&self, work: &str) -> Result<()> {
+    /// Moves the task's branch to the commit that came back from a pod.
+    pub fn save_pod_work(&self, work: &str) -> Result<()> {
         self.worktrees.repository.move_branch(&self.worktrees.work_branch(self.task()?), work, None)
     }
 
@@ -129,20 +133,21 @@ impl<'a> JobCheckout<'a> {
         Some(String::from_utf8_lossy(&patch).into_owned())
     }
 
-    /// Saves the work or puts the files back, however the command ended.
-    pub fn end(&self, prepared: &PreparedWorktree, imported: Option<&str>, outcome: &mut Outcome) -> Result<()> {
+    /// Commits a task's work, or undoes what a check or a reviewer changed, however the command ended.
+    pub fn finish(&self, prepared: &PreparedWorktree, imported: Option<&str>, outcome: &mut Outcome) -> Result<()> {
         let worktrees = &self.worktrees;
         match self.worktree_owner() {
             Some(task) if self.job.step().is_work() => {
                 ensure!(worktrees.is_in_pod || worktrees.is_ready(task)?, "its worktree was removed or replaced");
                 let had_left_out = worktrees.left_out(task).is_some();
                 let work = match worktrees.save(task) {
-                    // A submission stands. The merge saves again, and reports the fault as the attempt's.
+                    // A claimant's submission is still accepted. The merge tries to save again, and fails the attempt
+                    // if it cannot.
                     Err(_) if self.job.kind.is_claim() => return Ok(()),
                     saved => saved?.context("the task's branch is gone")?,
                 };
-                // An agent that ticks its task off has not done it thereby.
-                let ignored = imported.filter(|_| self.job.step() == Step::Agent);
+                // Ticking the task off in an imported plan does not count as a change.
+                let ignored = if self.job.step() == Step::Agent { imported } else { None };
                 outcome.changed = Some(worktrees.repository.differs(&prepared.commit, &work, ignored)?);
                 outcome.not_redone = worktrees.update_set_aside(task, &work)?;
                 if let Some(files) = worktrees.left_out(task) {

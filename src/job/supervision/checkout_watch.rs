@@ -12,7 +12,7 @@ pub struct CheckoutWatch {
 }
 
 impl CheckoutWatch {
-    /// `None` for a job that is no agent's, that cannot write there, or that is the user's own session.
+    /// `None` if the job runs no agent, cannot write to the checkout, or is the user's own session.
     pub fn start(launch: &Launch, root: &Root) -> Option<Self> {
         let can_write_there = launch.sandbox.is_none() && launch.cluster.is_none();
         if !launch.job.step().is_by_an_agent() || !can_write_there || launch.job.kind.is_claim() {

@@ -1,4 +1,5 @@
-//! One job from its claim to its outcome: what is done around its command, in a shared folder or in a worktree.
+//! The steps around a job's command: checking the approval, preparing a worktree, saving the work and listing
+//! artifacts.
 
 use std::path::PathBuf;
 
@@ -6,6 +7,7 @@ use anyhow::Result;
 
 use super::checkout::JobCheckout;
 use super::checkout_watch::CheckoutWatch;
+use super::job_messages::add_messages;
 use super::{approved, artifacts, watchdog};
 use crate::engine::attempt::gate;
 use crate::job::files::JobFiles;
@@ -23,18 +25,20 @@ use crate::workspace::{self, LeftOut, Snapshots};
 use crate::{plan, runtime};
 
 /// Runs a command under the job's limits, and ends all that it leaves running.
-pub type Run<'a> = dyn FnMut(&Launch, &JobFiles) -> RunResult + 'a;
+pub type RunCommand<'a> = dyn FnMut(&Launch, &JobFiles) -> RunResult + 'a;
 
-/// The supervisor adds the times.
-pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome {
+/// Does the whole job. The caller fills in the outcome's times.
+pub fn execute(launch: &mut Launch, job: &JobFiles, run: &mut RunCommand) -> Outcome {
     let mut outcome = Outcome { folder: job.root.workdir().display().to_string(), ..Outcome::default() };
     let plan_watch = if launch.job.step().is_by_an_agent() { PlanWatch::start(&job.root) } else { None };
     let needs_sandbox = launch.sandbox.is_some() && launch.job.step() != Step::Cleanup && launch.cluster.is_none();
-    if let Some(Err(error)) = needs_sandbox.then(|| sandbox::probe(job_rules::has_network(launch))) {
+    if needs_sandbox && let Err(error) = sandbox::probe(job_rules::has_network(launch)) {
         outcome.exit_reason = ExitReason::NoSandbox { error: format!("{error:#}") };
-    } else if let Some(Err(error)) = launch.job.task().map(|task| job.root.prepare_artifacts(task)) {
+    } else if let Some(task) = launch.job.task()
+        && let Err(error) = job.root.prepare_artifacts(task)
+    {
         outcome.exit_reason = ExitReason::CouldNotStart { error: format!("{error:#}") };
-    } else if let Some(exit_reason) = objection(launch, job) {
+    } else if let Some(exit_reason) = stale_approval(launch, job) {
         outcome.exit_reason = exit_reason;
     } else if launch.job.kind.uses_worktrees() {
         if let Err(error) = in_worktree(launch, job, run, &mut outcome) {
@@ -58,28 +62,8 @@ pub fn carry_out(launch: &mut Launch, job: &JobFiles, run: &mut Run) -> Outcome 
     outcome
 }
 
-pub fn add_messages(launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
-    // An agent that has asked may exit as it likes, or be ended. Either way it waits for the answer.
-    let may_ask = launch.job.step().is_work() && !launch.job.kind.is_claim();
-    if let Some(question) = may_ask.then(|| job.question()).flatten() {
-        (outcome.exit_reason, outcome.answer) = (ExitReason::Asked { question }, None);
-    }
-    outcome.notes = job.notes();
-    mask_messages(launch, job, outcome);
-}
-
-/// For text that came by another way than the job's output: from git and its hooks, or through the report file.
-fn mask_messages(launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
-    let secrets = launch.secrets(job);
-    if !matches!(outcome.exit_reason, ExitReason::Exited { .. }) {
-        secrets.mask_in(&mut outcome.exit_reason);
-    }
-    for text in outcome.notes.iter_mut().chain(&mut outcome.warnings) {
-        *text = secrets.mask(text);
-    }
-}
-
-fn objection(launch: &Launch, job: &JobFiles) -> Option<ExitReason> {
+/// Why the job must not run, if something has changed since a person approved it.
+fn stale_approval(launch: &Launch, job: &JobFiles) -> Option<ExitReason> {
     launch.approved.as_ref()?.objection(&job.root)
 }
 
@@ -87,52 +71,56 @@ fn plan_files(launch: &Launch, job: &JobFiles) -> Vec<PathBuf> {
     launch.plan_file.iter().map(|file| job.root.workdir().join(file)).collect()
 }
 
-fn in_shared_folder(launch: &mut Launch, job: &JobFiles, run: &mut Run, outcome: &mut Outcome) {
+fn in_shared_folder(launch: &mut Launch, job: &JobFiles, run: &mut RunCommand, outcome: &mut Outcome) {
     let root = &job.root;
     if let LaunchKind::Review { base, .. } = &launch.kind {
         let diff = base.as_ref().and_then(|base| Snapshots::of(root).diff_since(base, &launch.scope).ok());
-        show_changes(launch, job, diff);
+        add_diff_to_prompt(launch, job, diff);
     }
     if let LaunchKind::Work { takes_snapshot: true, .. } = launch.kind {
         outcome.base = Snapshots::of(root).take().ok();
     }
-    let ours = [&root.own_folders()[..], &plan_files(launch, job)].concat();
-    let fingerprint = || workspace::fingerprint(root.workdir(), &launch.scope, &ours);
-    let before = matches!(launch.job.step(), Step::Agent | Step::Review).then(fingerprint).flatten();
-    record(run(launch, job), launch, job, outcome);
+    let ignored = [&root.own_folders()[..], &plan_files(launch, job)].concat();
+    let fingerprint = || workspace::fingerprint(root.workdir(), &launch.scope, &ignored);
+    let before = if matches!(launch.job.step(), Step::Agent | Step::Review) { fingerprint() } else { None };
+    record_result(run(launch, job), launch, job, outcome);
     outcome.changed = before.and_then(|before| Some(fingerprint()? != before));
 }
 
-fn in_worktree(launch: &mut Launch, job: &JobFiles, run: &mut Run, outcome: &mut Outcome) -> Result<()> {
+fn in_worktree(launch: &mut Launch, job: &JobFiles, run: &mut RunCommand, outcome: &mut Outcome) -> Result<()> {
     let checkout = JobCheckout::new(launch, job)?;
     let plans = [plan_files(launch, job), vec![job.root.workdir().join(plan::USUAL_NAME)]].concat();
-    let Some(mut prepared) = checkout.begin(&launch.kind, &plans, &launch.secrets(job), outcome)? else {
+    let Some(mut prepared) = checkout.prepare(&launch.kind, &plans, &launch.secrets(job), outcome)? else {
         return Ok(());
     };
-    (launch.worktree, launch.workdir) = (Some(prepared.top.clone()), Some(prepared.workdir.clone()));
+    launch.worktree = Some(prepared.top.clone());
+    launch.workdir = Some(prepared.workdir.clone());
     logging::set_secrets(launch.secrets(job));
     if prepared.needs_setup {
-        let exit_reason = checkout.setup().map(|setup| set_up(setup, launch, job, run));
+        let exit_reason = checkout.setup().map(|setup| run_setup(setup, launch, job, run));
         match exit_reason.filter(|exit_reason| !exit_reason.is_success()) {
             Some(exit_reason @ (ExitReason::Stopped | ExitReason::OutOfBudget | ExitReason::Lost)) => {
                 outcome.exit_reason = exit_reason;
                 return Ok(());
             }
-            Some(exit_reason) if !checkout.forgives_setup(&prepared) => {
+            Some(exit_reason) if !checkout.allows_failed_setup(&prepared) => {
                 let exit_reason = ExitReason::SetupFailed { exit_reason: Box::new(exit_reason) };
-                record(RunResult { exit_reason, ..RunResult::default() }, launch, job, outcome);
+                record_result(RunResult { exit_reason, ..RunResult::default() }, launch, job, outcome);
                 return Ok(());
             }
             Some(_) | None => checkout.finish_setup(&prepared)?,
         }
     }
-    // Making the worktree and setting it up can take minutes.
-    if let Some(exit_reason) = objection(launch, job) {
+    // The approval is checked again, since making the worktree and setting it up can take minutes.
+    if let Some(exit_reason) = stale_approval(launch, job) {
         outcome.exit_reason = exit_reason;
         return Ok(());
     }
-    let is_briefed = matches!(launch.job.step(), Step::Agent | Step::Review);
-    if let Some(files) = launch.job.task().filter(|_| is_briefed).and_then(|task| checkout.worktrees.left_out(task)) {
+    let is_for_an_agent = matches!(launch.job.step(), Step::Agent | Step::Review);
+    if is_for_an_agent
+        && let Some(task) = launch.job.task()
+        && let Some(files) = checkout.worktrees.left_out(task)
+    {
         launch.kind.edit_prompt(|prompt| with_left_out(prompt, &files, launch.job.step()));
     }
     match (&launch.kind, launch.job.task()) {
@@ -142,7 +130,7 @@ fn in_worktree(launch: &mut Launch, job: &JobFiles, run: &mut Run, outcome: &mut
         }
         (LaunchKind::Review { base, .. }, _) => {
             let diff = base.as_ref().and_then(|base| checkout.changes_since(base, &prepared));
-            show_changes(launch, job, diff);
+            add_diff_to_prompt(launch, job, diff);
         }
         (LaunchKind::Work { .. }, Some(task)) if launch.job.step() == Step::Agent => {
             checkout.worktrees.note_files_before_agent(task)?;
@@ -158,21 +146,22 @@ fn in_worktree(launch: &mut Launch, job: &JobFiles, run: &mut Run, outcome: &mut
     let run_result = match &launch.cluster {
         None => run(launch, job),
         Some(cluster) => {
-            let returned = cluster::run(launch, job, cluster, &checkout.start_in_a_pod(&prepared))?;
-            (outcome.commit, outcome.folder, outcome.node) =
-                (Some(returned.base.clone()), returned.folder, returned.node);
-            prepared.commit = returned.base;
-            // What it spent counts, even if its work cannot be kept.
-            let refusal = returned.work.and_then(|work| checkout.take_in(&work).err());
+            let remote = cluster::run(launch, job, cluster, &checkout.pod_checkout(&prepared))?;
+            outcome.commit = Some(remote.base.clone());
+            outcome.folder = remote.folder;
+            outcome.node = remote.node;
+            prepared.commit = remote.base;
+            // The job's spend counts even if its work cannot be kept.
+            let refusal = remote.work.and_then(|work| checkout.save_pod_work(&work).err());
             let refused = refusal.map(|error| ExitReason::Refused { error: format!("{error:#}") });
-            RunResult { exit_reason: refused.unwrap_or(returned.run_result.exit_reason), ..returned.run_result }
+            RunResult { exit_reason: refused.unwrap_or(remote.run_result.exit_reason), ..remote.run_result }
         }
     };
-    record(run_result, launch, job, outcome);
+    record_result(run_result, launch, job, outcome);
     outcome.changed_in_checkout = watch.map(|watch| watch.changed_files(&job.root)).unwrap_or_default();
-    match checkout.end(&prepared, launch.plan_file.as_deref(), outcome) {
+    match checkout.finish(&prepared, launch.plan_file.as_deref(), outcome) {
         Err(error) if outcome.exit_reason.is_success() && launch.job.step().is_work() => Err(error),
-        // How the command itself ended says more.
+        // The command's own exit reason says more than this error.
         Err(error) => {
             tracing::warn!("cannot save or reset the worktree: {error:#}");
             Ok(())
@@ -181,29 +170,33 @@ fn in_worktree(launch: &mut Launch, job: &JobFiles, run: &mut Run, outcome: &mut
     }
 }
 
-fn set_up(setup: &str, launch: &Launch, job: &JobFiles, run: &mut Run) -> ExitReason {
-    job.say("setting up its worktree");
+fn run_setup(setup: &str, launch: &Launch, job: &JobFiles, run: &mut RunCommand) -> ExitReason {
+    job.show_status("setting up its worktree");
     let exit_reason = run(&launch.for_setup(setup), &job.during_setup()).exit_reason;
-    job.say("");
+    job.show_status("");
     exit_reason
 }
 
-fn record(run_result: RunResult, launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
+/// Copies the result of the command into `outcome`.
+fn record_result(run_result: RunResult, launch: &Launch, job: &JobFiles, outcome: &mut Outcome) {
     if matches!(run_result.exit_reason, ExitReason::SetupFailed { .. })
         && let Err(error) = files::optional(std::fs::rename(job.during_setup().log(), job.log()))
     {
         tracing::warn!("cannot make the output of `setup` the job's log: {error}");
     }
     let (log, end_of_log) = log_file::evidence(job);
-    let words = run_result.words.filter(|_| run_result.exit_reason.is_success());
+    let words = if run_result.exit_reason.is_success() { run_result.words } else { None };
     outcome.tail = words.as_ref().map_or(end_of_log, |words| last_bytes(words, log_file::QUOTED_BYTES).to_owned());
-    outcome.answer = words.and_then(|words| answer(&launch.kind, &words)).map(Box::new);
-    (outcome.exit_reason, outcome.log, outcome.spend, outcome.run_info) =
-        (run_result.exit_reason, log, run_result.spend, run_result.account.map(Box::new));
-    watchdog::keep(launch, outcome);
+    outcome.answer = words.and_then(|words| read_answer(&launch.kind, &words)).map(Box::new);
+    outcome.exit_reason = run_result.exit_reason;
+    outcome.log = log;
+    outcome.spend = run_result.spend;
+    outcome.run_info = run_result.account.map(Box::new);
+    watchdog::remember_outcome(launch, outcome);
 }
 
-fn show_changes(launch: &mut Launch, job: &JobFiles, diff: Option<String>) {
+/// Adds the diff to a reviewer's prompt.
+fn add_diff_to_prompt(launch: &mut Launch, job: &JobFiles, diff: Option<String>) {
     let file = job.path("diff");
     let diff = diff.map(|diff| launch.secrets(job).mask(&diff));
     let diff = diff.filter(|diff| files::write(&file, diff.as_bytes()).is_ok());
@@ -230,7 +223,7 @@ fn with_left_out(prompt: &str, left_out: &LeftOut, step: Step) -> String {
 }
 
 /// Reads the verdict or the proposed tasks in an agent's final message.
-fn answer(kind: &LaunchKind, words: &str) -> Option<Answer> {
+fn read_answer(kind: &LaunchKind, words: &str) -> Option<Answer> {
     match kind {
         LaunchKind::Review { .. } => Some(runtime::verdict(words)),
         LaunchKind::Plan { .. } if !words.contains("[tasks.") => Some(Answer::Unusable {

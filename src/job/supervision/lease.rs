@@ -1,4 +1,5 @@
-//! A claim as a job. Its supervisor readies the workspace, and then waits for the claimant's word or for its silence.
+//! Supervises a claim. The supervisor prepares the workspace, and then waits until the claimant ends the claim or its
+//! lease expires.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,11 +14,11 @@ use crate::job::messages::Message;
 use crate::job::pool::Pool;
 use crate::job::printed::listener::RunResult;
 use crate::model::{ExitReason, Job, State};
-use crate::store::{Root, clock, files};
+use crate::store::{Root, files};
 
 const POLL: Duration = Duration::from_millis(50);
 
-/// What the claimant is told once it can begin.
+/// What the claimant is told once its workspace is ready.
 #[derive(Serialize, Deserialize)]
 pub struct ClaimDetails {
     pub folder: PathBuf,
@@ -25,60 +26,65 @@ pub struct ClaimDetails {
 }
 
 impl JobFiles {
-    pub fn welcome(&self) -> Option<ClaimDetails> {
+    pub fn claim_details(&self) -> Option<ClaimDetails> {
         serde_json::from_slice(&std::fs::read(self.path("welcome")).ok()?).ok()
     }
 }
 
-/// A claim must not wait for a heartbeat. If one starts the job too, only one supervisor gets it.
+/// Starts the supervisor of a claim, which must not have to wait for a heartbeat. If a heartbeat starts one too, only
+/// one of them gets the job.
 pub fn start_claim(root: &Root, state: &State, job: &Job) -> Result<()> {
     let supervisor = Pool::new(root, Arc::new(|| ()))?.launch(&Launch::of(root, state, job), usize::MAX)?;
     std::thread::Builder::new().spawn(|| supervisor.wait())?;
     Ok(())
 }
 
-pub fn hold(launch: &Launch, job: &JobFiles, is_lost: impl Fn() -> bool) -> Result<RunResult> {
+pub fn wait_for_claimant(launch: &Launch, job: &JobFiles, is_lost: impl Fn() -> bool) -> Result<RunResult> {
     if let Some(task) = launch.job.task() {
         files::make_ignored_folder(&job.root.artifacts())?;
         files::make_folder(&job.root.artifacts_of(task))?;
     }
-    let welcome = ClaimDetails {
+    let details = ClaimDetails {
         folder: launch.folder(job).to_owned(),
         brief: launch.kind.prompt().unwrap_or_default().to_owned(),
     };
-    files::write(&job.path("welcome"), &serde_json::to_vec(&welcome)?)?;
+    files::write(&job.path("welcome"), &serde_json::to_vec(&details)?)?;
     let (began, limits) = (Instant::now(), &launch.job);
-    let (mut last_word, mut reported_bytes, mut summary) = (began, 0, None);
+    let (mut reported_at, mut reported_bytes, mut summary) = (began, 0, None);
     let exit_reason = loop {
+        // Any report renews the lease.
         let bytes = std::fs::metadata(job.reports()).map_or(0, |file| file.len());
-        let is_news = bytes != std::mem::replace(&mut reported_bytes, bytes);
-        if is_news {
-            last_word = Instant::now();
+        let mut message = None;
+        if bytes != reported_bytes {
+            reported_bytes = bytes;
+            reported_at = Instant::now();
+            message = job.final_message();
         }
-        let deadline = job.new_terms().unwrap_or(launch.terms).deadline;
-        break match is_news.then(|| job.last_word()).flatten() {
-            _ if is_lost() => ExitReason::Lost,
-            _ if job.stop_is_asked() => ExitReason::Stopped,
-            Some(Message::Submit(words)) => {
-                summary = Some(words);
-                ExitReason::Submitted
+        if is_lost() {
+            break ExitReason::Lost;
+        }
+        if job.is_stop_requested() {
+            break ExitReason::Stopped;
+        }
+        match message {
+            Some(Message::Submit(text)) => {
+                summary = Some(text);
+                break ExitReason::Submitted;
             }
-            Some(Message::Ask(question)) => ExitReason::Asked { question },
-            Some(Message::Release) => ExitReason::Released,
-            _ if deadline.is_some_and(|deadline| deadline.since(clock::now().awake).is_zero()) => {
-                ExitReason::OutOfBudget
-            }
-            _ if began.elapsed().as_secs_f64() >= limits.timeout_s => {
-                ExitReason::TimedOut { after_s: limits.timeout_s }
-            }
-            _ if last_word.elapsed().as_secs_f64() >= limits.stall_after_s => {
-                ExitReason::Expired { after_s: limits.stall_after_s }
-            }
-            Some(Message::Note(_)) | None => {
-                std::thread::sleep(POLL);
-                continue;
-            }
-        };
+            Some(Message::Ask(question)) => break ExitReason::Asked { question },
+            Some(Message::Release) => break ExitReason::Released,
+            Some(Message::Note(_)) | None => {}
+        }
+        if job.updated_budget().unwrap_or(launch.budget).is_past_deadline() {
+            break ExitReason::OutOfBudget;
+        }
+        if began.elapsed().as_secs_f64() >= limits.timeout_s {
+            break ExitReason::TimedOut { after_s: limits.timeout_s };
+        }
+        if reported_at.elapsed().as_secs_f64() >= limits.stall_after_s {
+            break ExitReason::Expired { after_s: limits.stall_after_s };
+        }
+        std::thread::sleep(POLL);
     };
     Ok(RunResult { exit_reason, spend: job.latest_report().spend, account: None, words: summary })
 }

@@ -1,4 +1,5 @@
-//! The limits that a supervisor enforces, with or without a heartbeat. All count time awake.
+//! The limits that a supervisor enforces on a command, with or without a heartbeat. Time that the machine sleeps does
+//! not count.
 
 use std::time::{Duration, Instant};
 
@@ -12,7 +13,7 @@ const TOP_UP_WAIT: Duration = Duration::from_secs(5);
 /// How long an agent may stay silent after its final result before we end it.
 const LINGER: Duration = Duration::from_secs(5);
 /// How long an agent that has asked a question gets to end by itself, and so to say what it spent.
-const PARTING: Duration = Duration::from_secs(10);
+const EXIT_AFTER_QUESTION: Duration = Duration::from_secs(10);
 
 /// An idle runtime's timers use less of a core than this, and real work uses more.
 const BUSY_SHARE_OF_A_CORE: f64 = 0.03;
@@ -22,12 +23,13 @@ const CPU_SAMPLES: u32 = 4;
 pub struct Limits<'a> {
     job: &'a Job,
     files: &'a JobFiles,
-    terms: JobBudget,
+    budget: JobBudget,
     began: Instant,
     last_output: Instant,
-    last_life: Instant,
-    /// The silence whose last line was already looked at.
-    result_sought_after: Option<Instant>,
+    /// When the job last printed, reported or used the CPU.
+    last_activity: Instant,
+    /// The `last_output` for which we have already looked for a final result, so that we look once for each silence.
+    result_checked_at: Option<Instant>,
     cpu_sample: Option<(Instant, Duration)>,
     report_bytes: u64,
     spend: Spend,
@@ -36,16 +38,16 @@ pub struct Limits<'a> {
 }
 
 impl<'a> Limits<'a> {
-    pub fn new(job: &'a Job, files: &'a JobFiles, terms: JobBudget) -> Self {
+    pub fn new(job: &'a Job, files: &'a JobFiles, budget: JobBudget) -> Self {
         let now = Instant::now();
         Self {
             job,
             files,
-            terms,
+            budget,
             began: now,
             last_output: now,
-            last_life: now,
-            result_sought_after: None,
+            last_activity: now,
+            result_checked_at: None,
             cpu_sample: None,
             report_bytes: 0,
             spend: Spend::default(),
@@ -54,29 +56,30 @@ impl<'a> Limits<'a> {
         }
     }
 
-    pub fn saw_output(&mut self, listener: &Listener) {
+    pub fn note_output(&mut self, listener: &Listener) {
         if listener.reader().is_some() {
-            self.watch_spend(listener);
+            self.update_spend(listener);
         }
         self.last_output = Instant::now();
-        self.saw_life();
+        self.note_activity();
     }
 
-    /// For a job whose command has yet to begin.
-    pub fn start_anew(&mut self) {
+    /// Restarts the time limit and the stall limit, for a job whose command has not started yet.
+    pub fn restart(&mut self) {
         self.began = Instant::now();
-        self.saw_life();
+        self.note_activity();
     }
 
-    pub fn saw_life(&mut self) {
-        (self.last_life, self.cpu_sample) = (Instant::now(), None);
+    pub fn note_activity(&mut self) {
+        self.last_activity = Instant::now();
+        self.cpu_sample = None;
     }
 
-    /// Why the job must end now, if it must. `cpu` is what its processes have used.
-    pub fn verdict(&mut self, listener: &mut Listener, cpu: impl FnOnce() -> Duration) -> Option<ExitReason> {
+    /// Returns why the job must end now, if it must. `cpu` gives the CPU time that the job's processes have used.
+    pub fn reason_to_stop(&mut self, listener: &mut Listener, cpu: impl FnOnce() -> Duration) -> Option<ExitReason> {
         self.read_reports(listener);
-        self.watch_spend(listener);
-        if self.files.stop_is_asked() || self.asked_at.is_some_and(|at| at.elapsed() >= PARTING) {
+        self.update_spend(listener);
+        if self.files.is_stop_requested() || self.asked_at.is_some_and(|at| at.elapsed() >= EXIT_AFTER_QUESTION) {
             Some(ExitReason::Stopped)
         } else if let Some(looped) = listener.looped() {
             Some(looped)
@@ -98,12 +101,13 @@ impl<'a> Limits<'a> {
     fn read_reports(&mut self, listener: &mut Listener) {
         let bytes = std::fs::metadata(self.files.reports()).map_or(0, |file| file.len());
         if bytes != self.report_bytes {
-            (self.report_bytes, self.spend) = (bytes, self.spend.at_least(self.files.latest_report().spend));
+            self.report_bytes = bytes;
+            self.spend = self.spend();
             listener.look_for_a_blocker();
-            self.asked_at = self
-                .asked_at
-                .or_else(|| self.job.step().is_work().then(|| self.files.question().map(|_| Instant::now()))?);
-            self.saw_life();
+            if self.asked_at.is_none() && self.job.step().is_work() && self.files.question().is_some() {
+                self.asked_at = Some(Instant::now());
+            }
+            self.note_activity();
         }
     }
 
@@ -112,44 +116,47 @@ impl<'a> Limits<'a> {
         self.spend.at_least(self.files.latest_report().spend)
     }
 
-    pub fn terms(&self) -> JobBudget {
-        self.terms
+    pub fn budget(&self) -> JobBudget {
+        self.budget
     }
 
-    fn watch_spend(&mut self, listener: &Listener) {
-        self.terms = self.files.new_terms().unwrap_or(self.terms);
+    fn update_spend(&mut self, listener: &Listener) {
+        self.budget = self.files.updated_budget().unwrap_or(self.budget);
         self.spend = listener.reader().map_or(self.spend, |reader| self.spend.at_least(reader.spend()));
     }
 
-    /// A CLI does not wait to be told that there is more, as `aos progress` does. So at its allowance it is frozen.
+    /// `aos progress` blocks until there is more allowance, but an agent CLI keeps spending. So its processes are
+    /// frozen once it has used its allowance.
     pub fn must_be_frozen(&self, listener: &Listener) -> bool {
         listener.reader().is_some_and(|reader| reader.result_is_error().is_none())
-            && self.spend.uses_up(self.terms.allowance)
+            && self.spend.uses_up(self.budget.allowance)
     }
 
-    /// A run that has given its result is left to exit.
+    /// Stops a run that has reached the reserved share of a subscription. One that has already printed its result is
+    /// left to exit.
     fn reserve_reached(&self, listener: &Listener) -> Option<ProviderError> {
         let reader = listener.reader().filter(|reader| reader.result_is_error().is_none())?;
-        UsageWindow::reserve_reached(&reader.account().usage_windows, self.terms.reserve_percent, clock::now().wall)
+        UsageWindow::reserve_reached(&reader.account().usage_windows, self.budget.reserve_percent, clock::now().wall)
     }
 
     fn is_out_of_budget(&mut self) -> bool {
-        let is_late = self.terms.deadline.is_some_and(|deadline| deadline.since(clock::now().awake).is_zero());
-        if !is_late && !self.spend.uses_up(self.terms.allowance) {
+        if !self.budget.is_past_deadline() && !self.spend.uses_up(self.budget.allowance) {
             self.over_budget_since = None;
             return false;
         }
-        self.saw_life();
+        self.note_activity();
         let waited = self.over_budget_since.get_or_insert_with(Instant::now).elapsed();
         waited >= TOP_UP_WAIT || !lock::heartbeat_is_running(&self.files.root)
     }
 
+    /// `Some` if the agent has printed its final result and then stayed silent without exiting, with whether that
+    /// result is an error.
     fn lingering_result(&mut self, listener: &Listener) -> Option<bool> {
         let is_due = self.last_output.elapsed() >= LINGER.min(self.stall_after().mul_f64(0.9));
-        if !self.job.step().is_by_an_agent() || !is_due || self.result_sought_after == Some(self.last_output) {
+        if !self.job.step().is_by_an_agent() || !is_due || self.result_checked_at == Some(self.last_output) {
             return None;
         }
-        self.result_sought_after = Some(self.last_output);
+        self.result_checked_at = Some(self.last_output);
         listener.result_is_error()
     }
 
@@ -159,17 +166,17 @@ impl<'a> Limits<'a> {
 
     fn is_stalled(&mut self, cpu: impl FnOnce() -> Duration) -> bool {
         let window = self.stall_after() / CPU_SAMPLES;
-        let last_look = self.cpu_sample.map_or(self.last_life, |(at, _)| at);
-        if last_look.elapsed() < window {
+        let last_sample = self.cpu_sample.map_or(self.last_activity, |(at, _)| at);
+        if last_sample.elapsed() < window {
             return false;
         }
         let (now, cpu) = (Instant::now(), cpu());
         match self.cpu_sample.replace((now, cpu)) {
             Some((at, before)) if cpu.saturating_sub(before) > (now - at).mul_f64(BUSY_SHARE_OF_A_CORE) => {
-                self.last_life = now;
+                self.last_activity = now;
                 false
             }
-            Some(_) => self.last_life.elapsed() >= self.stall_after(),
+            Some(_) => self.last_activity.elapsed() >= self.stall_after(),
             None => false,
         }
     }

@@ -1,4 +1,4 @@
-//! A job's first process, and the pipes to it.
+//! Starts a job's command in `/bin/sh`, feeds its stdin, reads its output and notices its exit.
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind, PipeReader, Read, Write};
@@ -25,20 +25,22 @@ use crate::store::files;
 
 pub struct Shell<'a> {
     pub pid: u32,
+    /// Set once the shell has exited.
     pub exit_reason: Option<ExitReason>,
     pub has_children: bool,
     pub listener: Listener<'a>,
     is_frozen: bool,
-    /// Closed once all is written, or the command has shown that it will not read.
+    /// The pipe and the input that is not sent yet. It is closed once all is written, or once the command closes its
+    /// end.
     stdin: Option<(ChildStdin, &'a [u8])>,
-    /// Stdout, and stderr if that has a pipe of its own, each until its end.
-    printed: [Option<PipeReader>; 2],
+    /// Stdout, and stderr if that has a pipe of its own. Each becomes `None` at its end.
+    outputs: [Option<PipeReader>; 2],
     /// Readable when a child has ended.
     exits: &'a UnixStream,
 }
 
-/// What `/bin/sh` is given, wherever the job runs. An agent CLI may write `folders` too.
-pub fn call_for(launch: &Launch, folders: &[PathBuf], policy_file: &Path, is_sandboxed: bool) -> Invocation {
+/// The arguments for `/bin/sh`, here or in a pod. An agent CLI is also allowed to write `folders`.
+pub fn shell_invocation(launch: &Launch, folders: &[PathBuf], policy_file: &Path, is_sandboxed: bool) -> Invocation {
     let mut shell = Invocation::default();
     let Some(cli) = launch.job.kind.cli() else {
         shell.add(["-c", "--", launch.job.kind.command()]);
@@ -66,7 +68,7 @@ fn command_for(launch: &Launch, job: &JobFiles, wrapper: &[OsString]) -> Result<
     let mut command = Command::new(found.unwrap_or_else(|| first.into()));
     let artifacts = launch.job.task().map(|task| job.root.artifacts_of(task));
     let folders: Vec<_> = artifacts.into_iter().chain([job.root.run("reports")]).collect();
-    let call = call_for(launch, &folders, &job.path("policy.toml"), !wrapper.is_empty());
+    let call = shell_invocation(launch, &folders, &job.path("policy.toml"), !wrapper.is_empty());
     command.args(words).args(call.arguments).env_clear().envs(environment::of(launch, job)?).envs(call.variables);
     Ok(command)
 }
@@ -84,16 +86,23 @@ impl<'a> Shell<'a> {
             files::write(&job.path("policy.toml"), policy.as_bytes()).context("cannot write the agent's policy")?;
         }
         let listener = Listener::new(launch, job);
-        let (stdout, prints) = io::pipe()?;
-        let (stderr, complains) = match listener.tells_stderr_apart() {
-            true => io::pipe().map(|(stderr, complains)| (Some(stderr), complains))?,
-            false => (None, prints.try_clone()?),
+        let (stdout, stdout_writer) = io::pipe()?;
+        let (stderr, stderr_writer) = if listener.tells_stderr_apart() {
+            let (stderr, stderr_writer) = io::pipe()?;
+            (Some(stderr), stderr_writer)
+        } else {
+            (None, stdout_writer.try_clone()?)
         };
-        let printed = [Some(stdout), stderr];
-        printed.iter().flatten().try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
+        let outputs = [Some(stdout), stderr];
+        outputs.iter().flatten().try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
 
         let mut command = command_for(launch, job, &job_rules::wrapper(launch, job)?)?;
-        command.current_dir(launch.folder(job)).process_group(0).stdin(Stdio::piped()).stdout(prints).stderr(complains);
+        command
+            .current_dir(launch.folder(job))
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(stdout_writer)
+            .stderr(stderr_writer);
         watchdog::enter(watchdog::Phase::Command);
         let mut child = command.spawn().with_context(|| files::cannot("run /bin/sh in", launch.folder(job)))?;
         let stdin = child.stdin.take().filter(|stdin| ioctl_fionbio(stdin, true).is_ok());
@@ -105,38 +114,40 @@ impl<'a> Shell<'a> {
             listener,
             is_frozen: false,
             stdin,
-            printed,
+            outputs,
             exits,
         })
     }
 
-    /// Waits up to `timeout` for something to happen, and deals with it. Returns whether there was output.
-    pub fn attend(&mut self, timeout: Duration) -> bool {
-        self.feed();
+    /// Waits up to `timeout` for output, an exit or room on stdin, and handles it. Returns whether there was output.
+    pub fn poll(&mut self, timeout: Duration) -> bool {
+        self.write_input();
         let mut waits = vec![PollFd::new(self.exits, PollFlags::IN)];
-        waits.extend(self.printed.iter().flatten().map(|printed| PollFd::new(printed, PollFlags::IN)));
+        waits.extend(self.outputs.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN)));
         waits.extend(self.stdin.iter().map(|(stdin, _)| PollFd::new(stdin, PollFlags::OUT)));
         // Being interrupted by a signal is as good as being woken.
         let _ = poll(&mut waits, Timespec::try_from(timeout).ok().as_ref());
         self.reap();
-        self.keep_output()
+        self.read_output()
     }
 
-    pub fn freeze(&mut self, must_wait: bool) {
-        if let Some(group) =
-            Pid::from_raw(self.pid as i32).filter(|_| must_wait != self.is_frozen && self.exit_reason.is_none())
+    /// Suspends or resumes the command's process group.
+    pub fn freeze(&mut self, frozen: bool) {
+        if frozen != self.is_frozen
+            && self.exit_reason.is_none()
+            && let Some(group) = Pid::from_raw(self.pid as i32)
         {
-            let signal = if must_wait { Signal::STOP } else { Signal::CONT };
+            let signal = if frozen { Signal::STOP } else { Signal::CONT };
             match kill_process_group(group, signal) {
-                Ok(()) if must_wait => tracing::debug!("frozen until it gets a larger allowance"),
+                Ok(()) if frozen => tracing::debug!("frozen until it gets a larger allowance"),
                 Ok(()) => tracing::debug!("resumed"),
                 Err(error) => tracing::warn!("cannot freeze or resume its processes: {error}"),
             }
-            self.is_frozen = must_wait;
+            self.is_frozen = frozen;
         }
     }
 
-    fn feed(&mut self) {
+    fn write_input(&mut self) {
         let Some((stdin, unsent)) = &mut self.stdin else { return };
         match stdin.write(unsent) {
             Ok(sent) if sent < unsent.len() => *unsent = &unsent[sent..],
@@ -161,9 +172,9 @@ impl<'a> Shell<'a> {
         };
     }
 
-    fn keep_output(&mut self) -> bool {
+    fn read_output(&mut self) -> bool {
         let (mut buffer, mut any) = ([0; 32 << 10], false);
-        for (pipe, is_stderr) in self.printed.iter_mut().zip([false, true]) {
+        for (pipe, is_stderr) in self.outputs.iter_mut().zip([false, true]) {
             match pipe.as_mut().map(|pipe| pipe.read(&mut buffer)) {
                 Some(Ok(0)) => *pipe = None,
                 Some(Ok(length)) => {
@@ -176,10 +187,14 @@ impl<'a> Shell<'a> {
         any
     }
 
-    /// Keeps what is still in the pipes. The bound is for a writer that escaped us and never stops.
+    /// Reads what is still in the pipes. The limit is for a writer that escaped us and never stops.
     pub fn finish(mut self) -> Listener<'a> {
         const MAX_READS: usize = 64;
-        (0..MAX_READS).take_while(|_| self.keep_output()).count();
+        for _ in 0..MAX_READS {
+            if !self.read_output() {
+                break;
+            }
+        }
         self.listener
     }
 }

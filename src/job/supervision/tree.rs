@@ -1,4 +1,4 @@
-//! Finds every process of a job, and ends them: it asks first, then kills.
+//! Finds every process of a job, and ends them with SIGTERM and then SIGKILL.
 
 use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
@@ -7,26 +7,27 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 
 use crate::job::files::JobFiles;
-use crate::job::launch::{JOB_VARIABLE, ROOT_VARIABLE};
+use crate::job::markers::{JOB_VARIABLE, ROOT_VARIABLE};
 use crate::job::process::{self, Identity, Process};
 
 const GRACE: Duration = Duration::from_secs(5);
-/// What outlives this many kills is beyond us: another user's process, or one stuck in the kernel.
-const LONGEST_KILLING: Duration = Duration::from_secs(10);
+/// We give up on a process that survives SIGKILL for this long: it is another user's, or is stuck in the kernel.
+const MAX_KILL_WAIT: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(20);
 
 pub struct Tree {
     /// Processes known to descend from the job. One stays known when its parent dies.
     known: HashSet<Identity>,
-    /// The environment entries that mark a process as the job's. Not needed while orphans come to us.
+    /// The environment entries that mark a process as the job's. They are not needed if the supervisor adopts orphans.
     marks: Option<[Vec<u8>; 2]>,
-    /// Those that were found by the marks. Any process can carry those, so its session is not taken for the job's.
+    /// The processes that were found by the marks. Any process can have those variables, so the rest of its session is
+    /// not assumed to be the job's.
     marked: HashSet<Identity>,
 }
 
 /// The processes that `is_start` picks, their children, those that share a session with them if `with_sessions`, and the
 /// process groups that they lead.
-fn reach(all: &[Process], is_start: impl Fn(&Process) -> bool, with_sessions: bool) -> HashSet<Identity> {
+fn descendants(all: &[Process], is_start: impl Fn(&Process) -> bool, with_sessions: bool) -> HashSet<Identity> {
     let mut below: HashMap<u32, Vec<&Process>> = HashMap::new();
     let mut sessions: HashMap<u32, Vec<&Process>> = HashMap::new();
     for process in all {
@@ -48,15 +49,16 @@ fn reach(all: &[Process], is_start: impl Fn(&Process) -> bool, with_sessions: bo
 }
 
 impl Tree {
-    /// `known` are a supervisor or processes that it started. It leads a session, and no process can join one from
-    /// outside, so all in their sessions are the job's, also where their environment is hidden or cleared.
-    pub fn new(job: &JobFiles, known: impl IntoIterator<Item = Identity>, holds_orphans: bool) -> Self {
+    /// `known` are a supervisor or processes that it started. A supervisor leads a session, and no process can join a
+    /// session from outside. So every process in their sessions is the job's, even if its environment is hidden or
+    /// cleared.
+    pub fn new(job: &JobFiles, known: impl IntoIterator<Item = Identity>, adopts_orphans: bool) -> Self {
         let entry = |name: &str, value: &[u8]| [name.as_bytes(), b"=", value].concat();
         let marks = [
             entry(JOB_VARIABLE, job.id.as_str().as_bytes()),
             entry(ROOT_VARIABLE, job.root.dir().as_os_str().as_bytes()),
         ];
-        Self { known: known.into_iter().collect(), marks: (!holds_orphans).then_some(marks), marked: HashSet::new() }
+        Self { known: known.into_iter().collect(), marks: (!adopts_orphans).then_some(marks), marked: HashSet::new() }
     }
 
     /// Looks for new descendants while their parents are still there. Returns them all if they have changed.
@@ -69,7 +71,7 @@ impl Tree {
     fn find_descendants(&mut self, all: &[Process]) {
         // The list is empty when it could not be read, which is no reason to forget anyone.
         if !all.is_empty() {
-            self.known = reach(all, |process| self.known.contains(&process.identity), true);
+            self.known = descendants(all, |process| self.known.contains(&process.identity), true);
         }
     }
 
@@ -83,7 +85,7 @@ impl Tree {
                     marks.iter().all(|mark| environment.contains(mark))
                 }
             };
-            self.marked = reach(&all, is_marked, false);
+            self.marked = descendants(&all, is_marked, false);
         }
         all.retain(|process| self.known.contains(&process.identity) || self.marked.contains(&process.identity));
         all
@@ -102,13 +104,13 @@ impl Tree {
         living
     }
 
-    /// `pause` waits about as long as it is told, and may do other work meanwhile.
+    /// Ends all of the job's processes. `pause` must wait about as long as it is told, and may do other work meanwhile.
     pub fn end(&mut self, mut pause: impl FnMut(Duration)) {
         let began = Instant::now();
         let mut asked = HashSet::new();
         // One listing can miss a process that forks, or is in mid-exec, while it is taken.
         let mut empty_listings = 0;
-        while empty_listings < 2 && began.elapsed() < GRACE + LONGEST_KILLING {
+        while empty_listings < 2 && began.elapsed() < GRACE + MAX_KILL_WAIT {
             let living = self.living();
             empty_listings = if living.is_empty() { empty_listings + 1 } else { 0 };
             for process in living {
@@ -164,7 +166,7 @@ mod tests {
     #[test]
     fn a_marked_process_does_not_bring_the_users_terminal_with_it() {
         let all = listing(&[(5, 1, 5), (6, 5, 5), (7, 6, 5), (8, 5, 5)]);
-        let found = reach(&all, |process| process.identity.pid == 6, false);
+        let found = descendants(&all, |process| process.identity.pid == 6, false);
         assert_eq!(found, all[1..3].iter().map(|process| process.identity).collect());
     }
 }

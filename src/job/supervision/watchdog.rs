@@ -1,4 +1,4 @@
-//! Holds a supervisor's own steps to its job's limits: making the worktree, copying, saving, hashing.
+//! Applies a job's limits to its supervisor's own steps: making the worktree, copying, saving, hashing.
 //!
 //! Those steps block in git or in the file system, so a second thread watches them. At a limit it ends the job's
 //! processes, records the outcome and exits the supervisor. Each step is safe to cut short, as it must be for a crash.
@@ -8,7 +8,7 @@ use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::executor;
+use super::job_messages::add_messages;
 use super::tree::Tree;
 use crate::job::files as job_files;
 use crate::job::files::{Entry, JobFiles};
@@ -42,10 +42,10 @@ struct Watched {
     phase: Phase,
     phase_began: Instant,
     /// Why the job must end, whatever its time limit, and when that was first seen.
-    due: Option<(ExitReason, Instant)>,
-    /// As it stood when the command had ended.
+    pending_end: Option<(ExitReason, Instant)>,
+    /// The outcome as it was when the command ended.
     outcome: Option<Outcome>,
-    /// What we have put on the screen about a shortage, and when we last waited for it.
+    /// The shortage that the job's status shows, and when we last waited for it.
     shortage: Option<(String, Instant)>,
 }
 
@@ -57,15 +57,15 @@ fn watched() -> MutexGuard<'static, Option<Watched>> {
     WATCHED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Once for each supervisor.
-pub fn start(holds_orphans: bool) -> io::Result<()> {
+/// Starts the watchdog thread. A supervisor calls this once.
+pub fn start(adopts_orphans: bool) -> io::Result<()> {
     let watch = move || {
         loop {
             std::thread::sleep(POLL);
             if let Some(watched) = watched().as_mut() {
                 watched.clear_past_shortage();
-                if let Some(exit_reason) = watched.verdict() {
-                    watched.end_job(exit_reason, holds_orphans);
+                if let Some(exit_reason) = watched.reason_to_stop() {
+                    watched.end_job(exit_reason, adopts_orphans);
                 }
             }
         }
@@ -82,7 +82,7 @@ pub fn watch(launch: &Launch, files: &JobFiles, claim: &File) -> io::Result<()> 
         began: now,
         phase: Phase::OwnSteps,
         phase_began: now,
-        due: None,
+        pending_end: None,
         outcome: None,
         shortage: None,
     });
@@ -91,23 +91,26 @@ pub fn watch(launch: &Launch, files: &JobFiles, claim: &File) -> io::Result<()> 
 
 pub fn enter(phase: Phase) {
     if let Some(watched) = watched().as_mut() {
-        (watched.phase, watched.phase_began, watched.due) = (phase, Instant::now(), None);
+        watched.phase = phase;
+        watched.phase_began = Instant::now();
+        watched.pending_end = None;
         if watched.shortage.take().is_some() {
-            watched.files.say("");
+            watched.files.show_status("");
         }
     }
 }
 
-/// What the command did and spent is recorded even if a later step hangs.
-pub fn keep(launch: &Launch, outcome: &Outcome) {
+/// Keeps what the command did and spent, so that it is recorded even if a later step hangs.
+pub fn remember_outcome(launch: &Launch, outcome: &Outcome) {
     if let Some(watched) = watched().as_mut() {
         watched.outcome = Some(outcome.clone());
-        // The env files there say what must be masked.
-        (watched.launch.worktree, watched.launch.workdir) = (launch.worktree.clone(), launch.workdir.clone());
+        // The worktree's env files contain secrets that must be masked.
+        watched.launch.worktree.clone_from(&launch.worktree);
+        watched.launch.workdir.clone_from(&launch.workdir);
     }
 }
 
-/// The job's steps are over, and the main thread records its outcome.
+/// Stops watching, because the main thread is about to record the outcome.
 pub fn release() {
     *watched() = None;
 }
@@ -117,7 +120,7 @@ pub fn wait_for_room(reason: &str) {
     let is_short_now = shortage::probe().is_err();
     if let Some(watched) = watched().as_mut() {
         if watched.shortage.as_ref().is_none_or(|(shown, _)| shown != reason) {
-            watched.files.say(&watched.launch.secrets(&watched.files).mask(&waiting_text(reason)));
+            watched.files.show_status(&watched.launch.secrets(&watched.files).mask(&waiting_text(reason)));
         }
         watched.shortage = Some((reason.to_owned(), Instant::now()));
         // A step that keeps failing while the machine has room still reaches the time limit.
@@ -135,17 +138,19 @@ pub fn waiting_text(reason: &str) -> String {
 impl Watched {
     fn clear_past_shortage(&mut self) {
         if self.shortage.take_if(|(_, waited_at)| waited_at.elapsed() > SHORTAGE_PAUSE * 4).is_some() {
-            self.files.say("");
+            self.files.show_status("");
         }
     }
 
-    fn verdict(&mut self) -> Option<ExitReason> {
+    fn reason_to_stop(&mut self) -> Option<ExitReason> {
         if self.phase == Phase::Command {
             return None;
         }
-        let due_since = self.due.as_ref().map_or_else(Instant::now, |(_, since)| *since);
-        self.due = self.reason_to_end().map(|exit_reason| (exit_reason, due_since));
-        if let Some((exit_reason, _)) = self.due.as_ref().filter(|_| due_since.elapsed() >= GRACE) {
+        let due_since = self.pending_end.as_ref().map_or_else(Instant::now, |(_, since)| *since);
+        self.pending_end = self.external_reason_to_stop().map(|exit_reason| (exit_reason, due_since));
+        if let Some((exit_reason, _)) = &self.pending_end
+            && due_since.elapsed() >= GRACE
+        {
             return Some(exit_reason.clone());
         }
         let limit_s = self.launch.job.timeout_s.max(GRACE.as_secs_f64());
@@ -153,10 +158,9 @@ impl Watched {
         is_over_time.then_some(ExitReason::TimedOut { after_s: self.launch.job.timeout_s })
     }
 
-    fn reason_to_end(&self) -> Option<ExitReason> {
-        let deadline = self.files.new_terms().unwrap_or(self.launch.terms).deadline;
-        let is_late = deadline.is_some_and(|deadline| deadline.since(clock::now().awake).is_zero());
-        if self.files.stop_is_asked() {
+    fn external_reason_to_stop(&self) -> Option<ExitReason> {
+        let is_late = self.files.updated_budget().unwrap_or(self.launch.budget).is_past_deadline();
+        if self.files.is_stop_requested() {
             Some(ExitReason::Stopped)
         } else if !files::still_names(&self.files.path("job"), &self.claim).unwrap_or(true) {
             Some(ExitReason::Lost)
@@ -168,10 +172,10 @@ impl Watched {
         }
     }
 
-    fn end_job(&mut self, exit_reason: ExitReason, holds_orphans: bool) -> ! {
+    fn end_job(&mut self, exit_reason: ExitReason, adopts_orphans: bool) -> ! {
         tracing::warn!("{} while its supervisor was busy with git or with files", exit_reason.describe());
         workspace::cancel_git();
-        Tree::new(&self.files, Identity::of(std::process::id()), holds_orphans).end(std::thread::sleep);
+        Tree::new(&self.files, Identity::of(std::process::id()), adopts_orphans).end(std::thread::sleep);
         let outcome = Box::new(self.outcome(exit_reason));
         // On a full disk the job is found lost, which ends it too.
         if let Err(error) = job_files::append(&mut self.claim, &Entry::Ended { outcome, at: clock::now().awake }) {
@@ -192,7 +196,7 @@ impl Watched {
         );
         let is_timeout = matches!(exit_reason, ExitReason::TimedOut { .. });
         let mut outcome = match self.outcome.take() {
-            // How the command itself failed or was stopped says more.
+            // If the command itself failed or was stopped, that is the more useful exit reason.
             Some(kept) if !kept.exit_reason.is_success() => kept,
             Some(kept) => Outcome { exit_reason, answer: None, ..kept },
             None => {
@@ -205,8 +209,9 @@ impl Watched {
             outcome.tail = crate::model::text::last_bytes(tail.trim_start(), log_file::QUOTED_BYTES).to_owned();
             outcome.warnings.push(explanation);
         }
-        executor::add_messages(&self.launch, &self.files, &mut outcome);
-        (outcome.duration_ms, outcome.ended_at) = (self.began.elapsed().as_millis() as u64, clock::now().wall);
+        add_messages(&self.launch, &self.files, &mut outcome);
+        outcome.duration_ms = self.began.elapsed().as_millis() as u64;
+        outcome.ended_at = clock::now().wall;
         outcome
     }
 }

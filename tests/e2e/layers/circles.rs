@@ -244,7 +244,7 @@ fn describe(graph: &Graph, circle: &[&str]) -> String {
 }
 
 /// Folders that still have a circle.
-const STILL_TANGLED: &[&str] = &["heartbeat/", "job/", "secrets/"];
+const STILL_TANGLED: &[&str] = &["heartbeat/", "secrets/"];
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {

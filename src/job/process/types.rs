@@ -1,0 +1,24 @@
+//! What is known of a process, on any system.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Identity {
+    pub pid: u32,
+    /// When the process started, in the system's own unit.
+    pub started: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Process {
+    pub identity: Identity,
+    pub parent: u32,
+    pub group: u32,
+    /// 0 if the system does not say.
+    pub session: u32,
+    /// The CPU time of the process, and of the children that it has waited for.
+    pub cpu: Duration,
+    pub is_zombie: bool,
+}
