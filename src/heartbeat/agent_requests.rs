@@ -18,8 +18,8 @@ use crate::{engine, view};
 
 pub const ASKED: &str = "The task is parked until the person answers. Stop working on it now.";
 const POLL: Duration = Duration::from_millis(40);
-/// For a supervisor to commit the work, which in a huge repository is the slow part.
-const LONGEST_PARTING: Duration = Duration::from_secs(600);
+/// How long a supervisor may take to end a claim. Committing the work can be slow in a huge repository.
+const MAX_CLAIM_END_WAIT: Duration = Duration::from_secs(600);
 
 #[derive(Clone)]
 pub struct Lease {
@@ -32,10 +32,10 @@ pub struct Claim {
     pub task: TaskId,
     pub lease: u64,
     pub agent: Option<AgentId>,
-    /// How long it lasts after each call, and how long at most.
+    /// How long the lease lasts after each call.
     pub lease_s: f64,
     pub timeout_s: f64,
-    /// Both are missing while its worktree is being set up.
+    /// `folder` and `brief` are both `None` while the worktree is being set up.
     pub folder: Option<PathBuf>,
     pub brief: Option<String>,
 }
@@ -46,7 +46,7 @@ pub struct SubmitResult {
     pub task: TaskId,
     pub status: TaskStatus,
     pub verified: bool,
-    /// Reads on from the task's id.
+    /// The rest of a sentence that starts with the task's id.
     pub text: String,
     /// The end of what a failed check printed, or a reviewer's findings.
     pub output: Option<String>,
@@ -58,12 +58,12 @@ fn masked(root: &Root, text: &str) -> String {
     Secrets::of(root, &state).mask(text)
 }
 
-/// An agent's text as it is kept.
+/// Masks and validates an agent's text before it is stored.
 fn checked(root: &Root, what: &str, text: &str) -> Result<String> {
     job::checked(what, &masked(root, text))
 }
 
-/// Records what has ended, so that the answer is about the present.
+/// The job of a lease, and its agent. Jobs that have ended are recorded first, so an expired lease is refused.
 fn job_of(root: &Root, lease: &Lease) -> Result<(Job, Option<AgentId>)> {
     Session::open(root)?.request(|tx, _| {
         let job = claims::job_of(tx.state(), &lease.task, lease.number)?.clone();
@@ -86,27 +86,27 @@ fn files_of(root: &Root, lease: Option<&Lease>) -> Result<JobFiles> {
     Ok(JobFiles::new(root, &job))
 }
 
-pub fn claim(root: &Root, task: Option<&TaskId>, claimant: &Claimant, patience: Duration) -> Result<Claim> {
+pub fn claim(root: &Root, task: Option<&TaskId>, claimant: &Claimant, max_wait: Duration) -> Result<Claim> {
     ensure!(job::enclosing_job(root).is_none(), "this attempt has its task already, and cannot claim another");
     let mut session = Session::open(root)?;
     session.look_up_commit();
     let job = session.request(|tx, seen| claims::claim(tx, seen, task, claimant))?;
     job::start_claim(root, session.state().context("the state was lost")?, &job)?;
     let (task, number) = job.task().cloned().zip(job.kind.lease()).context("the claim has no lease")?;
-    await_welcome(root, &Lease { task, number }, patience)
+    await_claim_details(root, &Lease { task, number }, max_wait)
 }
 
-/// Gives a claim's details, again or once its worktree is set up.
-pub fn await_welcome(root: &Root, lease: &Lease, patience: Duration) -> Result<Claim> {
+/// Returns a claim's details, waiting up to `max_wait` for its worktree to be set up.
+pub fn await_claim_details(root: &Root, lease: &Lease, max_wait: Duration) -> Result<Claim> {
     let ((job, agent), began) = (job_of(root, lease)?, Instant::now());
     let files = JobFiles::new(root, &job.id);
-    while files.claim_details().is_none() && began.elapsed() < patience {
+    while files.claim_details().is_none() && began.elapsed() < max_wait {
         if matches!(files.claim_status()?, ClaimStatus::Over(_) | ClaimStatus::Lost) {
             job_of(root, lease)?;
         }
         std::thread::sleep(POLL);
     }
-    let (folder, brief) = files.claim_details().map(|welcome| (welcome.folder, welcome.brief)).unzip();
+    let (folder, brief) = files.claim_details().map(|details| (details.folder, details.brief)).unzip();
     Ok(Claim {
         task: lease.task.clone(),
         lease: lease.number,
@@ -121,24 +121,25 @@ pub fn await_welcome(root: &Root, lease: &Lease, patience: Duration) -> Result<C
 /// Any report renews a lease.
 pub fn progress(root: &Root, lease: Option<&Lease>, text: Option<String>, spend: Spend) -> Result<Permission> {
     let text = text.map(|text| masked(root, &text));
-    let standing = job::report(&files_of(root, lease)?, Report { text, spend, account: None })?;
-    let Some(lease) = lease.filter(|_| spend != Spend::default()) else { return Ok(standing) };
-    // A claim has no allowance, so it is this turn that holds its spend against the budget.
+    let permission = job::report(&files_of(root, lease)?, Report { text, spend, account: None })?;
+    let Some(lease) = lease.filter(|_| spend != Spend::default()) else { return Ok(permission) };
+    // A claim has no allowance, so an empty request makes the engine check its spend against the budget.
     let mut session = Session::open(root)?;
     session.request(|_, _| Ok(()))?;
-    let is_held = session.state().is_some_and(|state| claims::job_of(state, &lease.task, lease.number).is_ok());
+    let has_lease = session.state().is_some_and(|state| claims::job_of(state, &lease.task, lease.number).is_ok());
     session.await_stops()?;
-    Ok(if is_held { Permission::MayGoOn } else { Permission::MustStop })
+    Ok(if has_lease { Permission::MayGoOn } else { Permission::MustStop })
 }
 
-/// The supervisor alone decides between a last word and the end of the lease, so only what it recorded counts.
-fn part(root: &Root, lease: &Lease, message: Message) -> Result<()> {
+/// Sends the message that ends a claim. The lease may expire at the same moment, so only the outcome that the
+/// supervisor records counts.
+fn end_claim(root: &Root, lease: &Lease, message: Message) -> Result<()> {
     let (files, began) = (files_of(root, Some(lease))?, Instant::now());
     ensure!(files.claim_details().is_some(), "the worktree of {} is still being set up", lease.task);
     files.send(message.clone())?;
     while matches!(files.claim_status()?, ClaimStatus::Alive) {
         ensure!(
-            began.elapsed() < LONGEST_PARTING,
+            began.elapsed() < MAX_CLAIM_END_WAIT,
             hinted("the claim is still ending", Remedy::Status.hint("shows it"))
         );
         std::thread::sleep(POLL);
@@ -156,20 +157,20 @@ fn part(root: &Root, lease: &Lease, message: Message) -> Result<()> {
     }
 }
 
-/// Waits up to `patience` for the checks, if there is a heartbeat to run them.
-pub fn submit(root: &Root, lease: &Lease, summary: &str, patience: Duration) -> Result<SubmitResult> {
-    part(root, lease, Message::Submit(checked(root, "the summary", summary)?))?;
-    let (mut follower, began) = (Snapshot::load(root)?.replay, Instant::now());
+/// Waits up to `max_wait` for the checks, if there is a heartbeat to run them.
+pub fn submit(root: &Root, lease: &Lease, summary: &str, max_wait: Duration) -> Result<SubmitResult> {
+    end_claim(root, lease, Message::Submit(checked(root, "the summary", summary)?))?;
+    let (mut replay, began) = (Snapshot::load(root)?.replay, Instant::now());
     loop {
-        follower.catch_up(drop)?;
-        let state = &follower.state;
+        replay.catch_up(drop)?;
+        let state = &replay.state;
         let task = state.tasks.get(&lease.task).context("the goal was replaced")?;
         let attempt = task
             .attempts
             .iter()
             .rfind(|attempt| attempt.lease == Some(lease.number))
             .context("the goal was replaced")?;
-        if attempt.ended_at.is_none() && began.elapsed() < patience && lock::heartbeat_is_running(root) {
+        if attempt.ended_at.is_none() && began.elapsed() < max_wait && lock::heartbeat_is_running(root) {
             std::thread::sleep(POLL);
             continue;
         }
@@ -200,8 +201,10 @@ pub fn submit(root: &Root, lease: &Lease, summary: &str, patience: Duration) -> 
 
 /// The reason is kept as a note for the next attempt.
 pub fn release(root: &Root, lease: &Lease, reason: Option<&str>) -> Result<()> {
-    reason.map(|reason| note(root, Some(lease), reason)).transpose()?;
-    part(root, lease, Message::Release)
+    if let Some(reason) = reason {
+        note(root, Some(lease), reason)?;
+    }
+    end_claim(root, lease, Message::Release)
 }
 
 pub fn ask(root: &Root, lease: Option<&Lease>, question: &str, recommended: &str) -> Result<()> {
@@ -213,10 +216,11 @@ pub fn ask(root: &Root, lease: Option<&Lease>, question: &str, recommended: &str
         ensure!(is_work, "only a task's own work can ask a question, and not a check, a reviewer or the planner");
         return files.send(message);
     };
-    part(root, lease, message)
+    end_claim(root, lease, message)
 }
 
-/// On the task of the lease or of the enclosing job. A job's notes reach the log when it ends.
+/// Adds a note to the task of the lease, or of the job that this process runs inside. A job's notes reach the log when
+/// it ends.
 pub fn note(root: &Root, lease: Option<&Lease>, text: &str) -> Result<()> {
     let text = checked(root, "the note", text)?;
     let Some(lease) = lease else { return files_of(root, None)?.send(Message::Note(text)) };
@@ -225,7 +229,7 @@ pub fn note(root: &Root, lease: Option<&Lease>, text: &str) -> Result<()> {
     job::report(&JobFiles::new(root, &job.id), Report::default()).map(drop)
 }
 
-/// For a session that holds no task.
+/// Adds a note for a session that has claimed no task.
 pub fn note_as(root: &Root, author: AgentId, task: Option<&TaskId>, text: &str) -> Result<()> {
     let text = checked(root, "the note", text)?;
     Session::open(root)?.request(|tx, _| notes::add(tx, task, &text, Some(author))).map(drop)

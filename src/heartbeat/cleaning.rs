@@ -1,4 +1,4 @@
-//! Finds the worktrees and task branches that no task will go on with.
+//! Does the work of `aos clean`: finds and removes the worktrees and task branches that no task will use again.
 
 use anyhow::Result;
 
@@ -10,31 +10,32 @@ use crate::workspace::{StaleWorktree, Worktrees};
 
 pub struct Cleaning {
     goals: Vec<(Worktrees, Vec<StaleWorktree>)>,
-    /// The caches go once no goal is under way.
-    takes_caches: bool,
+    /// The caches are removed only when no goal is under way.
+    removes_caches: bool,
 }
 
 impl Cleaning {
     pub fn of(root: &Root, state: &State) -> Result<Self> {
         refuse_inside_job(root)?;
         let worktrees_of = |goal: &GoalId| Worktrees::of(root, goal, &state.config.isolation, Vec::new());
-        let (present, is_over) = (worktrees_of(&state.goal.id)?, state.has_ended() && state.jobs.is_empty());
-        let mut remnants = present.stale_worktrees()?;
+        let (current, is_over) = (worktrees_of(&state.goal.id)?, state.has_ended() && state.jobs.is_empty());
+        let mut remnants = current.stale_worktrees()?;
         let given_up: Vec<_> = branch::inactive_tasks(state).collect();
-        remnants.retain(|remnant| is_over || given_up.iter().any(|task| present.belongs_to(remnant, task)));
-        let mut goals = vec![(present, remnants)];
+        remnants.retain(|remnant| is_over || given_up.iter().any(|task| current.belongs_to(remnant, task)));
+        let mut goals = vec![(current, remnants)];
         for goal in archived_goals(root).iter().filter(|goal| **goal != state.goal.id) {
             let earlier = worktrees_of(goal)?;
             goals.push(earlier.stale_worktrees().map(|remnants| (earlier, remnants))?);
         }
-        Ok(Self { goals, takes_caches: is_over })
+        Ok(Self { goals, removes_caches: is_over })
     }
 
     pub fn remnants(&self) -> impl Iterator<Item = &StaleWorktree> {
         self.goals.iter().flat_map(|(_, remnants)| remnants)
     }
 
-    /// A task may have been retried while a person thought it over, and another may have failed.
+    /// Keeps only what the user was `shown`. While they were deciding, a task may have been retried, and another may
+    /// have failed.
     pub fn within(mut self, shown: &Self) -> Self {
         for (_, remnants) in &mut self.goals {
             remnants.retain(|remnant| shown.remnants().any(|seen| seen.name == remnant.name));
@@ -42,11 +43,11 @@ impl Cleaning {
         self
     }
 
-    /// Returns whether caches went too.
+    /// Removes everything. Returns whether caches were removed too.
     pub fn carry_out(&self) -> Result<bool> {
         for (worktrees, remnants) in &self.goals {
             remnants.iter().try_for_each(|remnant| worktrees.discard(remnant))?;
         }
-        Ok(self.takes_caches && self.goals[0].0.discard_caches()?)
+        Ok(self.removes_caches && self.goals[0].0.discard_caches()?)
     }
 }

@@ -1,4 +1,5 @@
-//! Has the planner draft a plan for a file. The engine runs it as it would for a goal, but only its spend is recorded.
+//! Runs the planner for `aos plan`. The engine drives it on a goal that exists only in memory, and only the spend is
+//! saved.
 
 use anyhow::{Result, bail, ensure};
 
@@ -27,17 +28,17 @@ pub fn draft(root: &Root, config: &Config, wish: &str, budget: Budget, watch: im
         planner::exists(&state),
         hinted("there is no agent to plan with", Remedy::Init.hint("finds those that are installed"))
     );
-    let draft = rehearse(root, &mut state, watch);
+    let draft = run_planner(root, &mut state, watch);
     // No log names this goal, so `aos clean` would never find what it leaves.
     let clear =
         || Worktrees::of(root, &state.goal.id, &config.isolation, Vec::new())?.abandon(state.branch.tip.as_deref());
-    let failure = branch::is_used(&state).then(clear).and_then(Result::err);
+    let failure = if branch::is_used(&state) { clear().err() } else { None };
     let mut draft = draft?;
     draft.warnings.extend(failure.map(|error| format!("the planner's worktree stays: {error:#}")));
     Ok(draft)
 }
 
-fn rehearse(root: &Root, state: &mut State, mut watch: impl FnMut(&JobFiles)) -> Result<Draft> {
+fn run_planner(root: &Root, state: &mut State, mut watch: impl FnMut(&JobFiles)) -> Result<Draft> {
     let mut seen = Observed { attended: true, ..Observed::default() };
     loop {
         engine::run_between_ticks(&mut Transaction::new(state, &mut Vec::new(), clock::now()), &seen);
@@ -50,7 +51,7 @@ fn rehearse(root: &Root, state: &mut State, mut watch: impl FnMut(&JobFiles)) ->
             });
         }
         let Some(job) = state.jobs.values().next() else {
-            // Nothing here is recorded, so there is no hold to wait out.
+            // Nothing here is recorded, so the end time of a cooldown would mean nothing.
             let held = state.cooldowns.iter().next().map(|(runtime, provider_error)| {
                 engine::describe_cooldown(*runtime, &ProviderError { until: None, ..provider_error.clone() })
             });

@@ -1,105 +1,82 @@
-//! Exports spans, from a process of its own that follows the log. Nothing ever waits for it.
+//! Exports OpenTelemetry spans from a process of its own, which follows the event log. Nothing ever waits for it.
 //!
-//! The log is its queue: a bookmark says how far the collector has got, so an outage costs no memory and loses no span.
+//! The log is the queue. A bookmark records how much the collector has received, so an outage costs no memory and loses
+//! no span.
 
 use std::fs::File;
 use std::io;
-use std::process::{Child, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::notifier::{complain, own_root, start_aside};
+use super::background::root_from_arguments;
+use super::notifier::record_failure;
 use crate::host::otlp::{Collector, SendError, Setup, Span};
 use crate::job::logging;
 use crate::model::{Digest, doubled};
 use crate::store::{Replay, Root, files, lock, log};
 use crate::view::{Beginning, Trace};
 
-/// The first argument that makes `aos` an exporter. The root is the second, and it winds up when its stdin ends.
-pub const EXPORT: &str = "__export";
 const SPANS_PER_BATCH: usize = 512;
 const MAX_GOALS_BEHIND: usize = 1000;
-/// Failures in a row before a person is told, and tries that are left once our parent has gone.
-const PATIENCE: u32 = 3;
+/// How many failures in a row are reported to a person, and how many more tries are made after the parent has exited.
+const MAX_TRIES: u32 = 3;
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
-const LONGEST_LAST_WAIT: Duration = Duration::from_secs(30);
+const MAX_BACKOFF: Duration = Duration::from_secs(300);
+const MAX_FINAL_WAIT: Duration = Duration::from_secs(30);
 
-/// The parent's hold on an exporter, which sends what is left and exits once this is dropped or the parent dies.
-pub struct Exporter(Option<Child>);
-
-impl Exporter {
-    pub fn start(root: &Root) -> Result<Self> {
-        Ok(Self(Some(start_aside(EXPORT, root, Stdio::piped()).context("cannot start the exporter of spans")?)))
-    }
-
-    /// One that has given up would only be refused again.
-    pub fn has_crashed(&mut self) -> bool {
-        self.0.as_mut().is_some_and(|child| child.try_wait().ok().flatten().is_some_and(|status| !status.success()))
-    }
-}
-
-impl Drop for Exporter {
-    fn drop(&mut self) {
-        if let Some(mut child) = self.0.take() {
-            // Waiting closes its stdin first.
-            let _ = std::thread::Builder::new().spawn(move || child.wait());
-        }
-    }
-}
-
-/// The exporter itself.
+/// The main function of the exporter process.
 pub fn export() -> Result<()> {
-    let root = own_root()?;
+    let root = root_from_arguments()?;
     logging::run_in_background(&root, "exporter", || export_until_parent_exits(root.clone()))
 }
 
 fn export_until_parent_exits(root: Root) -> Result<()> {
     let collector = Setup::from_environment().collector.context("no collector is set")?;
-    let (is_attended, attendance) = mpsc::channel::<()>();
-    std::thread::spawn(move || (io::copy(&mut io::stdin(), &mut io::sink()), drop(is_attended)));
-    let mut shipper = Shipper { replay: Replay::open(&root)?, root, collector, failures: 0 };
-    let mut wait = shipper.round()?;
+    let (parent_is_alive, parent) = mpsc::channel::<()>();
+    std::thread::spawn(move || (io::copy(&mut io::stdin(), &mut io::sink()), drop(parent_is_alive)));
+    let mut sender = SpanSender { replay: Replay::open(&root)?, root, collector, failures: 0 };
+    let mut wait = sender.send_round()?;
     while let Some(time) = wait
-        && attendance.recv_timeout(time.max(shipper.collector.delay)) == Err(RecvTimeoutError::Timeout)
+        && parent.recv_timeout(time.max(sender.collector.delay)) == Err(RecvTimeoutError::Timeout)
     {
-        wait = shipper.round()?;
+        wait = sender.send_round()?;
     }
-    for _ in 0..PATIENCE {
+    for _ in 0..MAX_TRIES {
         let Some(time) = wait else { break };
-        std::thread::sleep(time.min(LONGEST_LAST_WAIT));
-        wait = shipper.round()?.filter(|time| !time.is_zero());
+        std::thread::sleep(time.min(MAX_FINAL_WAIT));
+        wait = sender.send_round()?.filter(|time| !time.is_zero());
     }
     Ok(())
 }
 
-/// What has kept spans from the collector, if anything has since it last took some.
+/// Why spans have not reached the collector since it last accepted some.
 pub fn export_trouble(root: &Root) -> Option<String> {
-    Ledger::load(root).trouble
+    ExportProgress::load(root).error
 }
 
-/// `run/traces.json`. Without it, the current goal is sent from its beginning.
+/// The content of `run/traces.json`. Without that file, the current goal is sent from its start.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Ledger {
+struct ExportProgress {
     bookmark: Option<Bookmark>,
-    /// A person has been told of it.
-    trouble: Option<String>,
+    /// The error that a person has been told about.
+    #[serde(rename = "trouble")]
+    error: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Bookmark {
-    /// Of the current goal, or of one that went to the archive with spans unsent.
+    /// The trace of the current goal, or of one that was archived with spans unsent.
     trace: Digest,
-    /// The last event that is dealt with.
+    /// The last event whose spans have been sent.
     seq: u64,
-    /// A place in the log that is not past that event's end.
+    /// A byte offset in the log, at or before the end of that event.
     offset: u64,
 }
 
-impl Ledger {
+impl ExportProgress {
     fn load(root: &Root) -> Self {
         serde_json::from_slice(&std::fs::read(root.run("traces.json")).unwrap_or_default()).unwrap_or_default()
     }
@@ -113,32 +90,33 @@ impl Ledger {
     }
 }
 
-struct Shipper {
+struct SpanSender {
     root: Root,
     collector: Collector,
     replay: Replay,
     failures: u32,
 }
 
-impl Shipper {
-    /// Sends all that it can. Returns how long to hold back, or `None` if it is no use to go on.
-    fn round(&mut self) -> Result<Option<Duration>> {
+impl SpanSender {
+    /// Sends all the spans that it can. Returns how long to wait before the next round, or `None` if retrying is
+    /// pointless.
+    fn send_round(&mut self) -> Result<Option<Duration>> {
         if !self.root.log().exists() && !self.root.next_log().exists() {
             return Ok(Some(Duration::ZERO));
         }
-        let tx = files::private().append(true).create(true).open(self.root.run("traces.lock"))?;
-        // In mid-handover, the last goal is not in the archive yet.
-        if !lock::try_lock(&tx)? || self.root.next_log().exists() {
+        let lock_file = files::private().append(true).create(true).open(self.root.run("traces.lock"))?;
+        // While one goal replaces another, the old one is not in the archive yet.
+        if !lock::try_lock(&lock_file)? || self.root.next_log().exists() {
             return Ok(Some(FIRST_BACKOFF));
         }
-        let mut ledger = Ledger::load(&self.root);
-        let (origin, sent) = (self.collector.origin.clone(), self.send_all(&mut ledger)?);
+        let mut progress = ExportProgress::load(&self.root);
+        let (origin, sent) = (self.collector.origin.clone(), self.send_all(&mut progress)?);
         self.failures = if sent.is_ok() { 0 } else { self.failures + 1 };
-        let (wait, trouble) = match sent {
+        let (wait, error) = match sent {
             Ok(()) => (Some(Duration::ZERO), None),
             Err(SendError::Unavailable { why, retry_after }) => {
-                let trouble = format!("spans are not reaching {origin}, and are kept until they do: {why}");
-                (Some(backoff(self.failures).max(retry_after)), (self.failures >= PATIENCE).then_some(trouble))
+                let error = format!("spans are not reaching {origin}, and are kept until they do: {why}");
+                (Some(backoff(self.failures).max(retry_after)), (self.failures >= MAX_TRIES).then_some(error))
             }
             Err(SendError::Dropped(why)) => {
                 (Some(backoff(self.failures)), Some(format!("spans sent to {origin} were lost: {why}")))
@@ -147,30 +125,33 @@ impl Shipper {
                 (None, Some(format!("spans are kept for the next heartbeat, since {origin} does not take them: {why}")))
             }
         };
-        let news = trouble.clone().filter(|_| ledger.trouble.is_none());
-        ledger.trouble = trouble.or(ledger.trouble);
-        ledger.save(&self.root)?;
-        news.map(|text| complain(&self.root, text)).transpose()?;
+        let new_error = if progress.error.is_none() { error.clone() } else { None };
+        progress.error = error.or(progress.error);
+        progress.save(&self.root)?;
+        if let Some(text) = new_error {
+            record_failure(&self.root, text)?;
+        }
         Ok(wait)
     }
 
-    fn send_all(&mut self, ledger: &mut Ledger) -> Result<Result<(), SendError>> {
+    fn send_all(&mut self, progress: &mut ExportProgress) -> Result<Result<(), SendError>> {
         if !self.replay.is_current(&self.root) {
             self.replay = Replay::open(&self.root)?;
         }
         self.replay.catch_up(drop)?;
         let Some(current) = Beginning::of(&self.root, self.replay.entries_from(0)) else { return Ok(Ok(())) };
-        let marked = ledger.bookmark.as_ref().map(|bookmark| &bookmark.trace);
+        let marked = progress.bookmark.as_ref().map(|bookmark| &bookmark.trace);
         for (folder, beginning) in marked.map_or_else(Vec::new, |marked| self.goals_since(marked, &current)) {
-            let sent = Replay::open(&folder).map_or(Ok(Ok(())), |archived| self.send(&archived, &beginning, ledger))?;
+            let sent =
+                Replay::open(&folder).map_or(Ok(Ok(())), |archived| self.send(&archived, &beginning, progress))?;
             if sent.is_err() {
                 return Ok(sent);
             }
         }
-        self.send(&self.replay, &current, ledger)
+        self.send(&self.replay, &current, progress)
     }
 
-    /// Those in the archive from `marked` on, oldest first. None, if the current goal does not lead back to it.
+    /// The archived goals from `marked` on, oldest first. Empty if the current goal does not follow from `marked`.
     fn goals_since(&self, marked: &Digest, current: &Beginning) -> Vec<(Root, Beginning)> {
         let earlier = |later: &Beginning| {
             let folder = later.follows.clone().filter(|_| later.trace != *marked)?;
@@ -183,20 +164,25 @@ impl Shipper {
     }
 
     /// The bookmark moves after a batch has gone, so a crash repeats spans and never loses one.
-    fn send(&self, replay: &Replay, beginning: &Beginning, ledger: &mut Ledger) -> Result<Result<(), SendError>> {
+    fn send(
+        &self,
+        replay: &Replay,
+        beginning: &Beginning,
+        progress: &mut ExportProgress,
+    ) -> Result<Result<(), SendError>> {
         let trace = Trace::new(beginning, &replay.state);
         loop {
-            ledger.bookmark.take_if(|bookmark| bookmark.trace != beginning.trace);
+            progress.bookmark.take_if(|bookmark| bookmark.trace != beginning.trace);
             let from =
-                ledger.bookmark.get_or_insert(Bookmark { trace: beginning.trace.clone(), seq: 0, offset: 0 }).clone();
-            ledger.save(&self.root)?;
+                progress.bookmark.get_or_insert(Bookmark { trace: beginning.trace.clone(), seq: 0, offset: 0 }).clone();
+            progress.save(&self.root)?;
             let (spans, bookmark) = next_batch(replay, &trace, from)?;
             let sent = if spans.is_empty() { Ok(()) } else { self.collector.send(&spans) };
             if matches!(sent, Ok(()) | Err(SendError::Dropped(_))) {
-                ledger.bookmark = Some(bookmark);
+                progress.bookmark = Some(bookmark);
             }
             if sent.is_ok() && !spans.is_empty() {
-                ledger.trouble = None;
+                progress.error = None;
             }
             if sent.is_err() || spans.len() < SPANS_PER_BATCH {
                 return Ok(sent);
@@ -219,8 +205,8 @@ fn next_batch(replay: &Replay, trace: &Trace, mut bookmark: Bookmark) -> Result<
     Ok((spans, Bookmark { offset: replay.position().offset, ..bookmark }))
 }
 
-/// With jitter, so that a fleet does not come back to its collector in step.
+/// The wait has jitter, so that many exporters do not all retry at the same moment.
 fn backoff(failures: u32) -> Duration {
     let share = f64::from(getrandom::u32().unwrap_or_default()) / f64::from(u32::MAX);
-    doubled(FIRST_BACKOFF, failures - 1, LONGEST_BACKOFF).mul_f64(0.5 + share / 2.0)
+    doubled(FIRST_BACKOFF, failures - 1, MAX_BACKOFF).mul_f64(0.5 + share / 2.0)
 }

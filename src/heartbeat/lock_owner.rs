@@ -1,4 +1,4 @@
-//! Who holds the heartbeat's lock, so that `aos stop` can ask that very process to stop.
+//! Takes the heartbeat's lock and records which process has it, so that `aos stop` can signal that process.
 
 use std::time::{Duration, Instant};
 
@@ -8,18 +8,18 @@ use crate::job::process::Identity;
 use crate::store::Root;
 use crate::store::lock::{self, Lock};
 
-/// A killed heartbeat's child keeps the lock from its fork until its exec.
-const LONGEST_BEQUEST: Duration = Duration::from_secs(2);
-const NAP: Duration = Duration::from_millis(2);
+/// A child of a killed heartbeat shares its lock between fork and exec, so the lock can briefly outlive its owner.
+const MAX_INHERITED_LOCK_WAIT: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(2);
 
 /// `None` if another heartbeat has the lock.
 pub fn take_lock(root: &Root) -> Result<Option<Lock>> {
     let (began, mut lock) = (Instant::now(), Lock::for_heartbeat(root)?);
     while lock.is_none()
         && !running_heartbeat(root).is_some_and(Identity::is_alive)
-        && began.elapsed() < LONGEST_BEQUEST
+        && began.elapsed() < MAX_INHERITED_LOCK_WAIT
     {
-        std::thread::sleep(NAP);
+        std::thread::sleep(POLL);
         lock = Lock::for_heartbeat(root)?;
     }
     if let Some(lock) = &lock {
@@ -46,7 +46,7 @@ mod tests {
         let dead = Identity { pid: std::process::id(), started: 0 };
         inherited.sign(&serde_json::to_string(&dead).unwrap());
         std::thread::spawn(move || {
-            std::thread::sleep(NAP * 10);
+            std::thread::sleep(POLL * 10);
             drop(inherited);
         });
         assert!(take_lock(&root).unwrap().is_some());

@@ -1,15 +1,15 @@
-//! The heartbeat's loop: when to step, when to back off, and when to leave.
+//! The heartbeat's loop: when to run a step, when to back off after an error, and when to exit.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use super::background::Exporter;
 use super::explain::Explainer;
-use super::exporter::Exporter;
 use super::leftovers::Leftovers;
 use super::notifier;
-use super::step::{Step, Stepper};
-use super::wake::{Wake, Wakes};
+use super::step::{StepKind, Stepper};
+use super::wake::{Wake, WakeListener};
 use super::write_back::WriteBack;
 use crate::engine::{self, Observed};
 use crate::host::otlp::Setup;
@@ -20,14 +20,14 @@ use crate::model::{Change, Config, Event, ExitReason, GoalStatus, State};
 use crate::secrets::Secrets;
 use crate::store::{self, AlreadyRunning, ErrorReport, Root, clock, shortage};
 
-/// How far the JSON files may trail the log.
+/// How long the JSON files may lag behind the log.
 const VIEW_LAG: Duration = Duration::from_millis(800);
-/// Huge views trail further, so that writing them takes no more than a tenth of our time.
+/// Huge JSON files lag further, so that writing them takes no more than a tenth of our time.
 const VIEW_COST_FACTOR: u32 = 10;
 /// A shortage of processes may pass at any moment, and trying again costs little.
 const SHORTAGE_RETRY: Duration = Duration::from_secs(2);
-/// An editor that saves in place empties the file first. This lets it finish.
-const SAVE_SETTLING: Duration = Duration::from_millis(30);
+/// An editor that saves in place empties the file first. This pause lets it finish writing.
+const SAVE_PAUSE: Duration = Duration::from_millis(30);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum ExitWhen {
@@ -43,23 +43,25 @@ pub enum ExitWhen {
 /// What the heartbeat tells its front end, never while it holds the write lock.
 pub enum Progress<'a> {
     Step { state: &'a State, seen: &'a Observed, news: Vec<Event> },
-    Trouble(ErrorReport),
+    Warning(ErrorReport),
 }
 
 pub struct Heartbeat {
     stepper: Stepper<Jobs>,
-    wakes: Wakes,
+    wakes: WakeListener,
     explainer: Explainer,
     write_back: WriteBack,
     cluster_cleanup: BackgroundCleanup,
-    tracing: Setup,
+    otlp: Setup,
     exporter: Option<Exporter>,
     interval: Duration,
+    /// How many ticks have failed in a row.
     errors: u32,
     next_tick: Instant,
-    /// Set while steps fail by a shortage of processes.
+    /// Set while steps fail because the machine is short of processes.
     retry_at: Option<Instant>,
     views_due: Instant,
+    /// Another step is needed at once.
     has_more: bool,
 }
 
@@ -67,7 +69,7 @@ impl Heartbeat {
     /// Fails with `AlreadyRunning` if another has the lock.
     pub fn start(root: &Root) -> Result<Self> {
         logging::use_file(root);
-        let wakes = Wakes::new(root)?;
+        let wakes = WakeListener::new(root)?;
         let stepper = Stepper::start(root, Jobs::for_heartbeat(root, wakes.job_waker())?)?;
         // On a full disk the heartbeat must still start, to enforce the limits.
         if let Err(error) = job::record_own_output_files(root) {
@@ -80,7 +82,7 @@ impl Heartbeat {
             explainer: Explainer::default(),
             write_back: WriteBack::default(),
             cluster_cleanup: BackgroundCleanup::default(),
-            tracing: Setup::from_environment(),
+            otlp: Setup::from_environment(),
             exporter: None,
             interval,
             errors: 0,
@@ -91,41 +93,44 @@ impl Heartbeat {
         })
     }
 
-    /// One tick, as from cron. The jobs that it starts run on.
+    /// Runs one tick, as cron would. The jobs that it starts keep running afterwards.
     pub fn tick_once(mut self, report: &mut impl FnMut(Progress)) -> Result<State> {
         self.stepper.pid = None;
         self.stepper.check_start(true)?;
-        self.step(Step::Tick, report)?;
+        self.step(StepKind::Tick, report)?;
         while self.stepper.jobs.finish_sweeps() || self.has_more {
-            self.step(Step::WakeUp { publish: false }, report)?;
+            self.step(StepKind::WakeUp { publish: false }, report)?;
         }
-        self.leave(report)
+        self.exit(report)
     }
 
-    /// Beats until `exit_when` holds or a signal comes. Returns the state that it left.
+    /// Runs until `exit_when` is met or a signal comes. Returns the final state.
     pub fn run(mut self, exit_when: ExitWhen, report: &mut impl FnMut(Progress)) -> Result<State> {
         let root = self.stepper.root.clone();
         if let Err(error) = self.wakes.watch(&root) {
-            report(Progress::Trouble(
+            report(Progress::Warning(
                 format!("cannot watch the files ({error}), so changes wait for the next tick").into(),
             ));
         }
         self.stepper.check_start(exit_when != ExitWhen::Never)?;
-        match self.step(Step::Tick, report) {
-            Err(error) if shortage::is_cause_of(&error) => self.back_off(Step::Tick, &error, report),
+        match self.step(StepKind::Tick, report) {
+            Err(error) if shortage::is_cause_of(&error) => self.back_off(StepKind::Tick, &error, report),
             first => first?,
         }
         let mut is_stopping = false;
-        while !self.stepper.store.state().is_some_and(|state| is_over(state, exit_when, is_stopping)) {
+        while !self.stepper.store.state().is_some_and(|state| should_exit(state, exit_when, is_stopping)) {
             let wakes = self.wait();
-            if wakes.contains(&Wake::Leave) || (is_stopping && wakes.contains(&Wake::Stop)) {
+            if wakes.contains(&Wake::Exit) || (is_stopping && wakes.contains(&Wake::Stop)) {
                 break;
             }
             is_stopping |= wakes.contains(&Wake::Stop);
-            let step = match Instant::now() {
-                _ if is_stopping => Step::Stop,
-                now if now >= self.next_tick => Step::Tick,
-                now => Step::WakeUp { publish: now >= self.views_due || self.errors > 0 },
+            let now = Instant::now();
+            let step = if is_stopping {
+                StepKind::Stop
+            } else if now >= self.next_tick {
+                StepKind::Tick
+            } else {
+                StepKind::WakeUp { publish: now >= self.views_due || self.errors > 0 }
             };
             let Err(error) = self.step(step, report) else { continue };
             if is_stopping {
@@ -136,16 +141,16 @@ impl Heartbeat {
             }
             self.back_off(step, &error, report);
         }
-        self.leave(report)
+        self.exit(report)
     }
 
-    fn step(&mut self, step: Step, report: &mut impl FnMut(Progress)) -> Result<()> {
+    fn step(&mut self, step: StepKind, report: &mut impl FnMut(Progress)) -> Result<()> {
         let began = Instant::now();
-        let stepped = self.stepper.step(step);
-        if let Err(error) = notifier::send_from(&mut self.stepper) {
-            report(Progress::Trouble(ErrorReport::of(&error).with_context("a notice was not sent")));
+        let result = self.stepper.step(step);
+        if let Err(error) = notifier::send_pending(&mut self.stepper) {
+            report(Progress::Warning(ErrorReport::of(&error).with_context("a notice was not sent")));
         }
-        let stepped = stepped?;
+        let result = result?;
         let news = self.stepper.store.take_new_events();
         let state = self.stepper.store.state().context("the state was lost")?;
         logging::set_secrets(Secrets::of(&self.stepper.root, state));
@@ -154,85 +159,88 @@ impl Heartbeat {
         let lost_jobs = lost_job_warnings(&self.stepper.root, &news);
         report(Progress::Step { state, seen: &self.stepper.seen, news });
         for warning in lost_jobs {
-            report(Progress::Trouble(warning.into()));
+            report(Progress::Warning(warning.into()));
         }
-        if let Some(leftovers) = Leftovers::of(state).filter(|_| has_news) {
-            leftovers
-                .put_away(&self.stepper.root)
-                .into_iter()
-                .for_each(|warning| report(Progress::Trouble(warning.into())));
+        if has_news && let Some(leftovers) = Leftovers::of(state) {
+            for warning in leftovers.clean_up(&self.stepper.root) {
+                report(Progress::Warning(warning.into()));
+            }
         }
 
         let root = &self.stepper.root;
-        let cleared = if step == Step::Leave {
+        let cleared = if step == StepKind::Exit {
             self.cluster_cleanup.finish(root, state)
         } else {
             self.cluster_cleanup.poll(root, state)
         };
         if let Err(error) = cleared {
-            report(Progress::Trouble(ErrorReport::of(&error)));
+            report(Progress::Warning(ErrorReport::of(&error)));
         }
 
-        // At the pace of the views, since each write reads the whole file.
-        let may_retry = matches!(step, Step::Tick | Step::Leave);
-        if (may_retry || stepped.publishing.is_some())
-            && let Err(error) = self.write_back.keep_up(&self.stepper.root, state, may_retry)
+        // This runs only as often as the JSON files are written, since each write-back reads the whole file.
+        let may_retry = matches!(step, StepKind::Tick | StepKind::Exit);
+        if (may_retry || result.publishing.is_some())
+            && let Err(error) = self.write_back.write_if_due(&self.stepper.root, state, may_retry)
         {
-            report(Progress::Trouble(ErrorReport::of(&error)));
+            report(Progress::Warning(ErrorReport::of(&error)));
         }
         self.interval = state.config.interval();
         // A shorter interval, or the end of a backoff, brings the next tick forward.
         self.next_tick = self.next_tick.min(began + self.interval);
-        if step == Step::Tick {
+        if step == StepKind::Tick {
             self.next_tick = began + self.interval;
             self.wakes.rewatch();
-            self.keep_exporting(report);
+            self.ensure_exporter(report);
         }
-        if let Some(cost) = stepped.publishing {
+        if let Some(cost) = result.publishing {
             self.views_due = Instant::now() + VIEW_LAG.max(cost * VIEW_COST_FACTOR);
             give_back_free_heap();
         }
-        (self.errors, self.retry_at, self.has_more) = (0, None, stepped.has_more);
+        self.errors = 0;
+        self.retry_at = None;
+        self.has_more = result.has_more;
         Ok(())
     }
 
-    fn keep_exporting(&mut self, report: &mut impl FnMut(Progress)) {
-        self.tracing.warnings.drain(..).for_each(|warning| report(Progress::Trouble(warning.into())));
-        if self.tracing.collector.is_some() && self.exporter.as_mut().is_none_or(Exporter::has_crashed) {
+    fn ensure_exporter(&mut self, report: &mut impl FnMut(Progress)) {
+        self.otlp.warnings.drain(..).for_each(|warning| report(Progress::Warning(warning.into())));
+        if self.otlp.collector.is_some() && self.exporter.as_mut().is_none_or(Exporter::has_crashed) {
             let started = Exporter::start(&self.stepper.root);
-            self.exporter = started.map_err(|error| report(Progress::Trouble(ErrorReport::of(&error)))).ok();
+            self.exporter = started.map_err(|error| report(Progress::Warning(ErrorReport::of(&error)))).ok();
         }
     }
 
-    fn back_off(&mut self, step: Step, error: &anyhow::Error, report: &mut impl FnMut(Progress)) {
+    fn back_off(&mut self, step: StepKind, error: &anyhow::Error, report: &mut impl FnMut(Progress)) {
         tracing::warn!("a step of the heartbeat failed: {error:#}");
         let was_short = self.retry_at.take().is_some();
         if shortage::is_cause_of(error) {
-            // A wake-up tries again, since each tick would count toward `max_ticks`.
+            // The retry is a wake-up, since each tick would count toward `max_ticks`.
             self.retry_at = Some(Instant::now() + SHORTAGE_RETRY);
             if !was_short {
-                report(Progress::Trouble(
+                report(Progress::Warning(
                     format!("waiting until the machine can start processes again: {error:#}").into(),
                 ));
             }
-            if step == Step::Tick {
+            if step == StepKind::Tick {
                 self.next_tick = Instant::now() + self.interval;
             }
             self.errors = self.errors.max(1);
-        } else if step == Step::Tick || self.errors == 0 {
+        } else if step == StepKind::Tick || self.errors == 0 {
             // Wake-ups may still try meanwhile, but only ticks lengthen the wait.
             self.errors += 1;
             let wait = engine::error_backoff(self.interval, self.errors);
             self.next_tick = Instant::now() + wait;
             let context = format!("the next tick is in {}, since this one failed", span(wait));
-            report(Progress::Trouble(ErrorReport::of(error).with_context(context)));
+            report(Progress::Warning(ErrorReport::of(error).with_context(context)));
         }
-        let trouble = (self.errors, Some(ErrorReport::of(error).text()));
         // What made the step fail may well make this fail too.
-        let _ = store::update_beat(&self.stepper.root, |beat| (beat.consecutive_errors, beat.last_error) = trouble);
+        let _ = store::update_beat(&self.stepper.root, |beat| {
+            beat.consecutive_errors = self.errors;
+            beat.last_error = Some(ErrorReport::of(error).text());
+        });
     }
 
-    /// Sleeps until there is a reason for a step, and returns the wakes that gave it.
+    /// Sleeps until a step is due, and returns what woke it.
     fn wait(&mut self) -> Vec<Wake> {
         loop {
             let timeout = self.time_to_next_step();
@@ -240,19 +248,19 @@ impl Heartbeat {
             let is_due = wakes.is_empty() || timeout.is_zero();
             if wakes.contains(&Wake::Input) && self.stepper.store.inputs_have_changed() || wakes.contains(&Wake::Layout)
             {
-                std::thread::sleep(SAVE_SETTLING);
+                std::thread::sleep(SAVE_PAUSE);
                 wakes.extend(self.wakes.wait(Duration::ZERO));
             }
             if wakes.contains(&Wake::Layout) {
                 self.wakes.rewatch();
             }
             wakes.dedup();
-            // Our own writes, and the exits of children that are no supervisors, are no news.
+            // Our own writes, and the exits of children that are not supervisors, need no step.
             wakes.retain(|wake| match wake {
                 Wake::ChildExited => self.stepper.jobs.reap(),
                 Wake::Log => self.stepper.store.log_has_moved(),
                 Wake::Input => self.stepper.store.inputs_have_changed(),
-                Wake::Stop | Wake::Leave | Wake::Job | Wake::Layout => true,
+                Wake::Stop | Wake::Exit | Wake::Job | Wake::Layout => true,
             });
             if is_due || !wakes.is_empty() {
                 return wakes;
@@ -271,8 +279,8 @@ impl Heartbeat {
         [views, engine, more].into_iter().flatten().fold(until(self.next_tick), Duration::min)
     }
 
-    fn leave(mut self, report: &mut impl FnMut(Progress)) -> Result<State> {
-        self.step(Step::Leave, report)?;
+    fn exit(mut self, report: &mut impl FnMut(Progress)) -> Result<State> {
+        self.step(StepKind::Exit, report)?;
         self.stepper.store.into_state().context("the state was lost")
     }
 }
@@ -291,7 +299,8 @@ fn lost_job_warnings(root: &Root, events: &[Event]) -> Vec<String> {
     warnings
 }
 
-/// Plans, views and checkpoints pass through memory whole. glibc would keep what they took for as long as we run.
+/// Plans, views and checkpoints are loaded into memory whole. Without this, glibc would keep that memory for as long as
+/// we run.
 fn give_back_free_heap() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: it takes the allocator's own locks, and touches only memory that is free.
@@ -300,7 +309,7 @@ fn give_back_free_heap() {
     }
 }
 
-fn is_over(state: &State, exit_when: ExitWhen, is_stopping: bool) -> bool {
+fn should_exit(state: &State, exit_when: ExitWhen, is_stopping: bool) -> bool {
     let is_idle = state.paused || state.goal.status == GoalStatus::Blocked;
     let has_reason = match exit_when {
         ExitWhen::Finished => state.has_ended() || engine::git::branch::cannot_open(state),

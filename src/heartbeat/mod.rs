@@ -1,6 +1,8 @@
-//! Joins the store, the engine and the jobs: as a loop for the heartbeat, and one turn at a time for commands.
+//! Connects the store, the engine and the jobs: in a loop for the heartbeat, and one transaction at a time for
+//! commands.
 
 mod agent_requests;
+mod background;
 mod cleaning;
 mod drafting;
 mod explain;
@@ -20,9 +22,10 @@ mod wake;
 mod write_back;
 
 pub use agent_requests::{ASKED, Claim, Lease, SubmitResult};
+pub use background::EXPORT;
 pub use cleaning::Cleaning;
 pub use drafting::draft;
-pub use exporter::{EXPORT, export, export_trouble};
+pub use exporter::{export, export_trouble};
 pub use lock_owner::running_heartbeat;
 pub use main_loop::{ExitWhen, Heartbeat, Progress};
 pub use notifier::{DELIVER, deliver};

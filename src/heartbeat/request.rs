@@ -239,7 +239,7 @@ impl Request {
             Self::Claim { task, claimant, wait } => {
                 Reply::Claimed(agent_requests::claim(root, task.as_ref(), &claimant, wait)?)
             }
-            Self::ShowClaim { lease, wait } => Reply::Claimed(agent_requests::await_welcome(root, &lease, wait)?),
+            Self::ShowClaim { lease, wait } => Reply::Claimed(agent_requests::await_claim_details(root, &lease, wait)?),
             Self::Progress { lease, text, spend } => {
                 Reply::ProgressRecorded(agent_requests::progress(root, lease.as_ref(), text, spend)?)
             }

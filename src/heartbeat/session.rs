@@ -1,4 +1,4 @@
-//! How a command changes a root. It works the same with a heartbeat or without, and never starts a job.
+//! A `Session` is how a command changes a root. It works the same with or without a heartbeat, and never starts a job.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use rustix::process::Signal;
 
-use super::exporter::Exporter;
+use super::background::Exporter;
 use super::leftovers::Leftovers;
 use super::write_back::WriteBack;
 use super::{lock_owner, stopping};
@@ -21,8 +21,8 @@ use crate::model::{EditTarget, FileHashes, InputFile, Remedy, State, TaskId, Tas
 use crate::store::source::BadInput;
 use crate::store::{self, Locked, Root, ScanMode, Store, clock, drafts, hinted, lock, no_goal};
 
-/// Longer than a supervisor takes to end the most stubborn job.
-const LONGEST_STOP: Duration = Duration::from_secs(40);
+/// Longer than a supervisor takes to end a job that ignores SIGTERM.
+const MAX_STOP_WAIT: Duration = Duration::from_secs(40);
 const POLL: Duration = Duration::from_millis(20);
 
 pub struct Session<R = Jobs> {
@@ -31,9 +31,9 @@ pub struct Session<R = Jobs> {
     jobs: R,
     commit: Option<String>,
     input_files: BTreeMap<TaskId, FileHashes>,
-    /// An approval or a cancel can end a span, and no heartbeat need come after it.
+    /// An approval or a cancel can end a span, and there may be no later heartbeat to export it.
     _exporter: Option<Exporter>,
-    /// What went amiss in putting worktrees and Jobs away.
+    /// Errors from cleaning up worktrees and Kubernetes Jobs.
     pub warnings: Vec<String>,
 }
 
@@ -41,7 +41,7 @@ impl Session {
     pub fn open(root: &Root) -> Result<Self> {
         let session = Self::with(root, Jobs::new(root))?;
         let must_export = Setup::from_environment().collector.is_some() && !lock::heartbeat_is_running(root);
-        Ok(Self { _exporter: must_export.then(|| Exporter::start(root).ok()).flatten(), ..session })
+        Ok(Self { _exporter: if must_export { Exporter::start(root).ok() } else { None }, ..session })
     }
 }
 
@@ -66,7 +66,8 @@ impl<R: Runner> Session<R> {
 
     /// Lets the requests that follow see the commit and the files that an approval of `id` covers.
     pub fn look_up_inputs(&mut self, id: &TaskId) -> Result<()> {
-        // A first turn records what has ended since a heartbeat last looked. The files are read with no lock held.
+        // An empty request first records the jobs that have ended since a heartbeat last looked. The files are then
+        // read without the lock.
         self.request(|_, _| Ok(()))?;
         self.look_up_commit();
         if let Some(state) = self.store.state()
@@ -95,7 +96,7 @@ impl<R: Runner> Session<R> {
         });
         // An approval can finish the last task, and then no heartbeat would come to tick it off.
         if let Some(state) = self.state().filter(|state| state.count(TaskStatus::Done) > done_before)
-            && let Err(error) = WriteBack::default().keep_up(&self.root, state, true)
+            && let Err(error) = WriteBack::default().write_if_due(&self.root, state, true)
         {
             let tell = |tx: &mut Transaction| tx.notice(format!("{error:#}"));
             self.under_lock(|locked, _| locked.transact(ScanMode::Changed, tell))?;
@@ -122,18 +123,18 @@ impl<R: Runner> Session<R> {
         let began = Instant::now();
         while self.state().is_some_and(|state| state.jobs.values().any(|job| job.stop.is_some())) {
             ensure!(
-                began.elapsed() < LONGEST_STOP,
+                began.elapsed() < MAX_STOP_WAIT,
                 hinted("a job is still ending", Remedy::Status.hint("shows which"))
             );
             std::thread::sleep(POLL);
             self.request(|_, _| Ok(()))?;
         }
-        self.put_away(self.state().and_then(Leftovers::of));
-        self.clear_the_cluster()
+        self.clean_up(self.state().and_then(Leftovers::of));
+        self.clean_up_cluster()
     }
 
-    /// After a stop or a cancel, no heartbeat may come to do it.
-    fn clear_the_cluster(&mut self) -> Result<()> {
+    /// Deletes finished Kubernetes Jobs, since after a stop or a cancel there may be no heartbeat to do it.
+    fn clean_up_cluster(&mut self) -> Result<()> {
         let root = self.root.clone();
         if self.state().is_some_and(|state| !cluster::finished_placements(&root, state).is_empty())
             && !lock::heartbeat_is_running(&root)
@@ -144,8 +145,8 @@ impl<R: Runner> Session<R> {
         Ok(())
     }
 
-    fn put_away(&mut self, leftovers: Option<Leftovers>) {
-        self.warnings.extend(leftovers.iter().flat_map(|leftovers| leftovers.put_away(&self.root)));
+    fn clean_up(&mut self, leftovers: Option<Leftovers>) {
+        self.warnings.extend(leftovers.iter().flat_map(|leftovers| leftovers.clean_up(&self.root)));
     }
 
     pub fn apply(&mut self, plan: &Plan, options: Options) -> Result<(ApplyAction, Applied)> {
@@ -153,7 +154,7 @@ impl<R: Runner> Session<R> {
             let mut leftovers = None;
             let applied =
                 self.under_lock(|locked, seen| apply_if_quiet(locked, seen, plan, options, &mut leftovers))?;
-            self.put_away(leftovers);
+            self.clean_up(leftovers);
             match applied {
                 Some(applied) => return self.charge_drafts().map(|()| applied),
                 None => self.await_stops()?,
@@ -161,7 +162,8 @@ impl<R: Runner> Session<R> {
         }
     }
 
-    /// Returns whether the goal had been achieved without the task, and a new goal now goes on from it.
+    /// Returns whether the goal was already achieved without the task, so that a successor goal was started for the
+    /// retry.
     pub fn retry(&mut self, task: &TaskId, attempts: u32, checks_only: bool) -> Result<bool> {
         let retry = |tx: &mut Transaction| requests::retry(tx, task, attempts, checks_only);
         self.under_lock(|locked, seen| {
@@ -178,7 +180,8 @@ impl<R: Runner> Session<R> {
         })
     }
 
-    /// Counts what `aos plan` has spent toward the goal. A file goes only once the log has it, and is never counted twice.
+    /// Charges the goal for what `aos plan` has spent. A draft's file is removed only once the log has its spend, which
+    /// is never counted twice.
     fn charge_drafts(&mut self) -> Result<()> {
         let mut drafts = drafts::all(&self.root);
         drafts.retain(|draft| !matches!(JobFiles::new(&self.root, &draft.job).claim_status(), Ok(ClaimStatus::Alive)));
@@ -192,7 +195,7 @@ impl<R: Runner> Session<R> {
         drafts.iter().try_for_each(|draft| drafts::remove(&self.root, &draft.job))
     }
 
-    /// They are rebuilt from the log.
+    /// Moves the JSON files that cannot be read aside. They are then rebuilt from the log.
     pub fn set_broken_files_aside(&mut self) -> Result<Vec<Repaired>> {
         self.under_lock(|locked, seen| {
             transact(locked, seen, |_, _| Ok(()))?;
@@ -204,11 +207,11 @@ impl<R: Runner> Session<R> {
         })
     }
 
-    /// Drops the edits that wait. A config that held one is set aside, since it would only be read again.
+    /// Drops the pending edits. A config with a pending edit is moved aside, since it would only be read again.
     pub fn reject_edits(&mut self) -> Result<Option<PathBuf>> {
         self.under_lock(|locked, seen| {
             transact(locked, seen, |_, _| Ok(()))?;
-            // A file that still had the edit would later pass for the person's own save.
+            // The files are rewritten first. One that still had the edit would later look like a new save by the user.
             locked.publish(|_| ())?;
             let is_of_config = edits::is_pending(locked.state(), &EditTarget::Config);
             let kept = is_of_config.then(|| locked.set_aside(InputFile::Config)).transpose()?;
@@ -242,12 +245,12 @@ fn apply_if_quiet(
     options: Options,
     leftovers: &mut Option<Leftovers>,
 ) -> Result<Option<(ApplyAction, Applied)>> {
-    let (course, applied) = locked.transact(ScanMode::Everything, |tx| {
+    let (action, applied) = locked.transact(ScanMode::Everything, |tx| {
         if tx.state().has_goal() {
             engine::record_results(tx, seen);
         }
-        let course = plan::course(tx.state(), plan, options)?;
-        let applied = match course {
+        let action = plan::course(tx.state(), plan, options)?;
+        let applied = match action {
             ApplyAction::Begin => plan::begin(tx, plan, options, None),
             ApplyAction::Update => plan::update(tx, plan)?,
             ApplyAction::Replace if !tx.state().has_ended() => {
@@ -259,12 +262,12 @@ fn apply_if_quiet(
             }
             ApplyAction::Replace | ApplyAction::Nothing => Applied::default(),
         };
-        Ok::<_, Refusal>((course, applied))
+        Ok::<_, Refusal>((action, applied))
     })??;
-    if course == ApplyAction::Replace && !locked.state().jobs.is_empty() {
+    if action == ApplyAction::Replace && !locked.state().jobs.is_empty() {
         return Ok(None);
     }
-    let applied = match course {
+    let applied = match action {
         ApplyAction::Replace => {
             *leftovers = Leftovers::of(locked.state());
             locked.replace_goal(|tx, old, folder| Ok(plan::begin(tx, plan, options, Some((old, folder)))))?
@@ -272,13 +275,13 @@ fn apply_if_quiet(
         ApplyAction::Begin | ApplyAction::Update | ApplyAction::Nothing => applied,
     };
     // A new goal reads the config only now.
-    transact(locked, seen, |_, _| Ok(Some((course, applied))))
+    transact(locked, seen, |_, _| Ok(Some((action, applied))))
 }
 
 /// What applying the plan to `state` would do, and the state that would result. Nothing is written.
 pub fn preview_plan(mut state: State, plan: &Plan, options: Options) -> Result<(ApplyAction, Applied, State), Refusal> {
-    let (course, mut unwritten, now) = (plan::course(&state, plan, options)?, Vec::new(), clock::now());
-    let applied = match course {
+    let (action, mut unwritten, now) = (plan::course(&state, plan, options)?, Vec::new(), clock::now());
+    let applied = match action {
         ApplyAction::Nothing => Applied::default(),
         ApplyAction::Update => plan::update(&mut Transaction::new(&mut state, &mut unwritten, now), plan)?,
         ApplyAction::Begin | ApplyAction::Replace => {
@@ -286,7 +289,7 @@ pub fn preview_plan(mut state: State, plan: &Plan, options: Options) -> Result<(
             plan::begin(&mut Transaction::new(&mut state, &mut unwritten, now), plan, options, Some((&old, "")))
         }
     };
-    Ok((course, applied, state))
+    Ok((action, applied, state))
 }
 
 /// Ends the heartbeat and every job. Returns whether there was a heartbeat, and how many jobs there were.
@@ -295,8 +298,10 @@ pub fn stop(root: &Root) -> Result<(bool, usize)> {
     let jobs = store::Replay::open(root).map_or(0, |replay| replay.state.jobs.len());
     let heartbeat = lock_owner::running_heartbeat(root).filter(|process| process.signal(Signal::INT));
     // A suspended process gets the request only once it runs again.
-    heartbeat.inspect(|heartbeat| _ = heartbeat.signal(Signal::CONT));
-    stopping::insist(root, heartbeat, || await_stop(root, heartbeat))?;
+    if let Some(heartbeat) = heartbeat {
+        heartbeat.signal(Signal::CONT);
+    }
+    stopping::with_fallback(root, heartbeat, || await_stop(root, heartbeat))?;
     Ok((heartbeat.is_some(), jobs))
 }
 
@@ -304,7 +309,7 @@ fn await_stop(root: &Root, heartbeat: Option<Identity>) -> Result<()> {
     let began = Instant::now();
     while heartbeat.is_some() && lock_owner::running_heartbeat(root) == heartbeat {
         ensure!(
-            began.elapsed() < LONGEST_STOP,
+            began.elapsed() < MAX_STOP_WAIT,
             hinted(
                 "the jobs were told to end, but the heartbeat is still busy",
                 Remedy::Status.hint("names its process")
@@ -319,7 +324,10 @@ fn await_stop(root: &Root, heartbeat: Option<Identity>) -> Result<()> {
                     requests::stop(tx);
                     Ok(())
                 })?;
-                locked.write_beat(|beat| (beat.status, beat.pid) = (crate::model::BeatStatus::Stopped, None))?;
+                locked.write_beat(|beat| {
+                    beat.status = crate::model::BeatStatus::Stopped;
+                    beat.pid = None;
+                })?;
             }
             Ok(())
         })?;

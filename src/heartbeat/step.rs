@@ -1,4 +1,5 @@
-//! One step of a heartbeat. Each makes the world match the state, so starting after a crash is the ordinary start.
+//! One step of the heartbeat: observe the jobs, let the engine decide, write the log, and then stop and start jobs.
+//! Each step works only from the state, so starting after a crash is an ordinary start.
 
 use std::collections::BTreeMap;
 use std::time::Instant;
@@ -13,36 +14,37 @@ use crate::store::lock::Lock;
 use crate::store::{AlreadyRunning, Root, ScanMode, Store, clock, no_goal, read_beat, shortage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum StepKind {
     Tick,
-    /// Between ticks. The JSON files may go on trailing the log unless it is told to `publish`.
+    /// A step between ticks. It writes the JSON files only if `publish` is set.
     WakeUp {
         publish: bool,
     },
     /// Ends every job, and starts none.
     Stop,
-    Leave,
+    /// The last step before the heartbeat exits. Jobs keep running.
+    Exit,
 }
 
-/// What a step leaves for the loop to do.
+/// What the loop needs to know about a finished step.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Stepped {
+pub struct StepResult {
     /// How long writing the JSON files took, if they were written.
     pub publishing: Option<std::time::Duration>,
     /// Another step would find more to do at once.
     pub has_more: bool,
 }
 
-/// The only heartbeat of its root.
+/// Runs the steps. It has the lock that makes it the only heartbeat of its root.
 pub struct Stepper<R> {
     pub root: Root,
     pub store: Store,
     pub jobs: R,
     /// What the last step saw.
     pub seen: Observed,
-    /// Written to `heartbeat.json`. `aos tick` has none, since its exit is no death.
+    /// Written to `heartbeat.json`. `aos tick` has none, so that its exit does not look like a dead heartbeat.
     pub pid: Option<u32>,
-    /// What the log says that a person has been told, until the loop takes it and does so.
+    /// A notification that the log records as sent, and that the loop has yet to send.
     pub notification: Option<engine::Notification>,
     lock: Lock,
     goal: GoalId,
@@ -64,7 +66,8 @@ impl<R: Runner> Stepper<R> {
         Ok(Self { root: root.clone(), store, jobs, seen, pid: Some(std::process::id()), notification, lock, goal })
     }
 
-    /// With no good state to go on from, a broken file is an error and not a notice.
+    /// Fails if there is no goal although one is needed, or if the config is broken and there is no earlier good one to
+    /// use.
     pub fn check_start(&mut self, needs_goal: bool) -> Result<()> {
         let mut locked = self.store.lock()?;
         locked.transact(ScanMode::Everything, |_| ())?;
@@ -79,89 +82,102 @@ impl<R: Runner> Stepper<R> {
         Err(error)
     }
 
-    /// Read before the write lock is taken, since there may be many files.
+    /// Hashes the files that approvals cover. This is done before the write lock is taken, since there may be many.
     fn approved_inputs(&self) -> BTreeMap<TaskId, FileHashes> {
         let Some(state) = self.store.state() else { return BTreeMap::new() };
         state.granted_tasks().map(|task| (task.id().clone(), self.jobs.input_files(state, task))).collect()
     }
 
-    pub fn step(&mut self, step: Step) -> Result<Stepped> {
+    pub fn step(&mut self, step: StepKind) -> Result<StepResult> {
         let (began, pid) = (Instant::now(), self.pid);
         // A commit or a file that git could not be asked about would count as changed, and void an approval.
-        let input_files = unless_short(step, || self.approved_inputs())?;
+        let input_files = look_unless_short_of_processes(step, || self.approved_inputs())?;
         let mut locked = self.store.lock()?;
         if !self.lock.is_in_place() {
             self.lock = lock_owner::take_lock(&self.root)?.ok_or(AlreadyRunning(None)).context("run/ was removed")?;
         }
         // A goal that has just taken over gets its first beat at once.
         let is_new_goal = locked.state().goal.id != self.goal;
-        let step = if is_new_goal && matches!(step, Step::WakeUp { .. }) { Step::Tick } else { step };
+        let step = if is_new_goal && matches!(step, StepKind::WakeUp { .. }) { StepKind::Tick } else { step };
 
-        let last_beat = (step == Step::Tick).then(|| read_beat(&self.root)).flatten();
-        let beat = |beat: &mut Beat| (beat.ts, beat.status, beat.pid) = (clock::now().wall, BeatStatus::Running, pid);
-        if step == Step::Tick && !locked.state().has_ended() {
+        let last_beat = if step == StepKind::Tick { read_beat(&self.root) } else { None };
+        let beat = |beat: &mut Beat| {
+            beat.ts = clock::now().wall;
+            beat.status = BeatStatus::Running;
+            beat.pid = pid;
+        };
+        if step == StepKind::Tick && !locked.state().has_ended() {
             locked.write_beat(beat)?;
         }
-        let commit = unless_short(step, || locked.state().granted_tasks().next().and_then(|_| self.jobs.commit()))?;
+        let commit = look_unless_short_of_processes(step, || {
+            locked.state().granted_tasks().next().and_then(|_| self.jobs.commit())
+        })?;
         let seen = Observed { attended: self.seen.attended, commit, input_files, ..self.jobs.observe(locked.state())? };
-        let look = if step == Step::Tick { ScanMode::Everything } else { ScanMode::Changed };
+        let look = if step == StepKind::Tick { ScanMode::Everything } else { ScanMode::Changed };
         let notification = locked.transact(look, |tx| {
             decide(tx, step, &seen, last_beat.as_ref());
-            engine::notify(tx, step == Step::Tick)
+            engine::notify(tx, step == StepKind::Tick)
         })?;
         self.notification = notification.or(self.notification.take());
         self.seen = Observed { attended: true, ..seen };
         let has_more = self.jobs.steer(locked.state(), &self.seen)?;
 
         let mut publishing = None;
-        if step != (Step::WakeUp { publish: false }) || locked.state().has_ended() {
+        if step != (StepKind::WakeUp { publish: false }) || locked.state().has_ended() {
             let writing = Instant::now();
             locked.publish(|file| {
-                (file.status, file.pid, file.consecutive_errors, file.last_error) = (BeatStatus::Running, pid, 0, None);
-                if step == Step::Tick {
+                file.status = BeatStatus::Running;
+                file.pid = pid;
+                file.consecutive_errors = 0;
+                file.last_error = None;
+                if step == StepKind::Tick {
                     beat(file);
                     file.last_tick_ms = began.elapsed().as_millis() as f64;
-                } else if step == Step::Leave && pid.is_some() {
-                    (file.status, file.pid) = (BeatStatus::Stopped, None);
+                } else if step == StepKind::Exit && pid.is_some() {
+                    file.status = BeatStatus::Stopped;
+                    file.pid = None;
                 }
             })?;
             publishing = Some(writing.elapsed());
         }
-        if matches!(step, Step::Tick | Step::Leave) {
+        if matches!(step, StepKind::Tick | StepKind::Exit) {
             locked.checkpoint();
         }
         self.goal = locked.state().goal.id.clone();
         drop(locked);
 
-        if let (Step::Tick | Step::WakeUp { .. }, Some(state)) = (step, self.store.state()) {
+        if let (StepKind::Tick | StepKind::WakeUp { .. }, Some(state)) = (step, self.store.state()) {
             self.jobs.start(state, &self.seen)?;
         }
-        Ok(Stepped { publishing, has_more })
+        Ok(StepResult { publishing, has_more })
     }
 }
 
-/// Stopping cannot wait for a shortage of processes to pass.
-fn unless_short<T>(step: Step, look: impl FnOnce() -> T) -> Result<T> {
+/// Fails if `look` met a shortage of processes, since its answer may then be wrong. A stop or an exit cannot wait, so
+/// it accepts the answer.
+fn look_unless_short_of_processes<T>(step: StepKind, look: impl FnOnce() -> T) -> Result<T> {
     match step {
-        Step::Tick | Step::WakeUp { .. } => shortage::fail_on_shortage(look),
-        Step::Stop | Step::Leave => Ok(look()),
+        StepKind::Tick | StepKind::WakeUp { .. } => shortage::fail_on_shortage(look),
+        StepKind::Stop | StepKind::Exit => Ok(look()),
     }
 }
 
-fn decide(tx: &mut Transaction, step: Step, seen: &Observed, last_beat: Option<&Beat>) {
+fn decide(tx: &mut Transaction, step: StepKind, seen: &Observed, last_beat: Option<&Beat>) {
     match step {
         _ if !tx.state().has_goal() => {}
-        Step::Tick => {
-            last_beat.inspect(|beat| engine::report_absence(tx, seen, beat));
+        StepKind::Tick => {
+            if let Some(beat) = last_beat {
+                engine::report_absence(tx, seen, beat);
+            }
             engine::tick(tx, seen);
         }
-        Step::WakeUp { .. } => engine::run_between_ticks(tx, seen),
-        Step::Stop => {
+        StepKind::WakeUp { .. } => engine::run_between_ticks(tx, seen),
+        StepKind::Stop => {
             engine::record_results(tx, seen);
             requests::stop(tx);
             engine::finish_command(tx, seen);
         }
-        Step::Leave => {
+        StepKind::Exit => {
             engine::record_results(tx, seen);
             engine::shut_down(tx, seen);
         }

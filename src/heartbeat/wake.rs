@@ -1,5 +1,5 @@
-//! What wakes the loop between ticks: signals, ended jobs and changed files. They only make it faster;
-//! the next tick would find the same.
+//! What wakes the heartbeat between ticks: signals, ended jobs and changed files. They only make it react sooner, since
+//! the next tick would find the same changes.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,24 +20,26 @@ pub enum Wake {
     /// End the jobs, then exit.
     Stop,
     /// Exit, and leave the jobs to the next heartbeat.
-    Leave,
+    Exit,
     ChildExited,
     /// A job has ended or reported.
     Job,
+    /// The event log has changed.
     Log,
+    /// A JSON file or the config has changed.
     Input,
-    /// A folder that we watch came or went.
+    /// A folder that we watch was created or removed.
     Layout,
 }
 
-pub struct Wakes {
+pub struct WakeListener {
     sender: Sender<Wake>,
     receiver: Receiver<Wake>,
     watcher: Option<RecommendedWatcher>,
     folders: [PathBuf; 4],
 }
 
-impl Wakes {
+impl WakeListener {
     pub fn new(root: &Root) -> Result<Self> {
         let (sender, receiver) = mpsc::channel();
         let hangup = (!logout::ignores_hangup()).then_some(SIGHUP);
@@ -46,7 +48,7 @@ impl Wakes {
         std::thread::Builder::new().spawn(move || {
             let wakes = signals.forever().filter_map(|signal| match signal {
                 SIGINT => Some(Wake::Stop),
-                SIGTERM | SIGHUP => Some(Wake::Leave),
+                SIGTERM | SIGHUP => Some(Wake::Exit),
                 SIGCHLD => Some(Wake::ChildExited),
                 _ => None,
             });
@@ -92,15 +94,16 @@ impl Wakes {
         Arc::new(move || send(&sender, Wake::Job))
     }
 
-    /// All that have arrived, waiting up to `timeout` for the first.
+    /// Returns all the wake-ups that have arrived, waiting up to `timeout` for the first.
     pub fn wait(&self, timeout: Duration) -> Vec<Wake> {
         let began = Instant::now();
         loop {
             let left = timeout.saturating_sub(began.elapsed());
-            // A loop that gets here is not wedged, however long it means to wait.
-            let nap = watchdog::feed().map_or(left, |period| period.min(left));
-            let first = self.receiver.recv_timeout(nap).ok();
-            if first.is_some() || nap == left {
+            // Reaching this line shows the service manager's watchdog that the loop is not stuck, however long it means
+            // to wait.
+            let period_to_wait = watchdog::feed().map_or(left, |period| period.min(left));
+            let first = self.receiver.recv_timeout(period_to_wait).ok();
+            if first.is_some() || period_to_wait == left {
                 return first.into_iter().chain(self.receiver.try_iter()).collect();
             }
         }

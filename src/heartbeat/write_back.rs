@@ -8,23 +8,27 @@ use crate::store::Root;
 
 #[derive(Default)]
 pub struct WriteBack {
-    /// How many tasks aos had seen done at the last try, in a goal created when.
-    tried_at: Option<(String, usize)>,
-    trouble: Option<String>,
+    /// The goal's creation time and its number of done tasks at the last try.
+    last_progress: Option<(String, usize)>,
+    last_error: Option<String>,
 }
 
 impl WriteBack {
-    /// Writes if more is done than last time, or if that failed and `may_retry`. Fails once for each trouble.
-    pub fn keep_up(&mut self, root: &Root, state: &State, may_retry: bool) -> Result<()> {
+    /// Writes the file if more tasks are done than last time, or if the last write failed and `may_retry` is set. The
+    /// same error is returned only once.
+    pub fn write_if_due(&mut self, root: &Root, state: &State, may_retry: bool) -> Result<()> {
         let Some(origin) = state.imported.as_ref().filter(|origin| origin.writes_back()) else { return Ok(()) };
         let progress =
             Some((state.goal.created_at.clone(), state.tasks.values().filter(|task| task.is_done_here()).count()));
-        if progress == self.tried_at && !(may_retry && self.trouble.is_some()) {
+        if progress == self.last_progress && !(may_retry && self.last_error.is_some()) {
             return Ok(());
         }
-        self.tried_at = progress;
+        self.last_progress = progress;
         let error = write_back(root, origin, state).err();
-        let last = std::mem::replace(&mut self.trouble, error.as_ref().map(|error| format!("{error:#}")));
-        error.filter(|_| last != self.trouble).map_or(Ok(()), Err)
+        let last = std::mem::replace(&mut self.last_error, error.as_ref().map(|error| format!("{error:#}")));
+        match error {
+            Some(error) if last != self.last_error => Err(error),
+            _ => Ok(()),
+        }
     }
 }

@@ -90,7 +90,7 @@ impl LiveOutput {
     pub fn show(&mut self, progress: Progress) {
         let mut lines = Page::default();
         let summary = match progress {
-            Progress::Trouble(report) => {
+            Progress::Warning(report) => {
                 lines.error(&report);
                 None
             }

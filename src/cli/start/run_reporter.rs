@@ -40,7 +40,7 @@ impl RunReporter {
                 self.keep_awake(state.config.keep_awake && engine::has_work(state));
                 status_line(state)
             }
-            Progress::Trouble(report) => report.text(),
+            Progress::Warning(report) => report.text(),
         };
         // systemd is told that we are ready only after a first successful step.
         let has_started = !self.status.is_empty() || matches!(progress, Progress::Step { .. });

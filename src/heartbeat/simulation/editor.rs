@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::machine::Status;
 use super::plans::{self, chance};
 use super::world::World;
-use crate::heartbeat::step::Step;
+use crate::heartbeat::step::StepKind;
 use crate::model::{EditTarget, InputFile, State, TaskId};
 use crate::store::fake::{self, DiskFault};
 
@@ -92,7 +92,7 @@ impl World {
         let text = format!("{:#}", Value::Array(tasks));
         self.save_during_a_write(file, &text);
         self.editor.added = Some((id, text));
-        self.step(Step::Tick);
+        self.step(StepKind::Tick);
     }
 
     fn save_during_a_write(&mut self, file: InputFile, text: &str) {
@@ -106,7 +106,7 @@ impl World {
             saved.set(true);
         };
         fake::schedule_fault(self.rng.u32(..24), 0.0, DiskFault::Meanwhile(Box::new(meanwhile)));
-        self.step(Step::Tick);
+        self.step(StepKind::Tick);
         if !is_saved.get() {
             self.save(file, text);
         }

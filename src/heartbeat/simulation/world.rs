@@ -14,7 +14,7 @@ use super::plans::{self, chance};
 use crate::engine::attempt::gate::ApprovalSubject;
 use crate::engine::plan::{Options, Plan};
 use crate::engine::{self, Refusal};
-use crate::heartbeat::step::{Step, Stepper};
+use crate::heartbeat::step::{StepKind, Stepper};
 use crate::model::{ExitReason, InputFile, JobId, Moment, Now, Question, State, Timestamp};
 use crate::store::fake::{self, DiskFault};
 use crate::store::{Root, clock, files};
@@ -52,9 +52,9 @@ type Move = (u32, &'static str, fn(&mut World));
 const MOVES: [Move; 25] = [
     (60, "a wake-up", |world| {
         let publish = world.rng.bool();
-        world.step(Step::WakeUp { publish });
+        world.step(StepKind::WakeUp { publish });
     }),
-    (14, "a tick", |world| world.step(Step::Tick)),
+    (14, "a tick", |world| world.step(StepKind::Tick)),
     (90, "a job moves", World::move_a_job),
     (20, "time passes", World::pass_time),
     (14, "a person steers", World::steer),
@@ -74,7 +74,7 @@ const MOVES: [Move; 25] = [
     (2, "the date jumps", World::jump_the_date),
     (4, "the heartbeat is killed", |world| world.heartbeat = None),
     (2, "the heartbeat leaves", |world| {
-        world.step(Step::Leave);
+        world.step(StepKind::Exit);
         world.heartbeat = None;
     }),
     (2, "the power is cut", World::cut_power),
@@ -187,7 +187,7 @@ impl World {
     }
 
     /// Runs one step of the heartbeat, and starts a heartbeat first if there is none.
-    pub fn step(&mut self, step: Step) {
+    pub fn step(&mut self, step: StepKind) {
         let started = self.heartbeat.take().map_or_else(|| Stepper::start(&self.root, self.jobs.clone()), Ok);
         let mut heartbeat = started.expect("a heartbeat starts");
         let stepped = heartbeat.step(step);
@@ -196,8 +196,8 @@ impl World {
             return;
         }
         if let Some(state) = heartbeat.store.state().filter(|_| stepped.is_ok()) {
-            self.acknowledge(state, step == Step::Tick);
-            if step != Step::Leave {
+            self.acknowledge(state, step == StepKind::Tick);
+            if step != StepKind::Exit {
                 check_every_wait_has_a_reason(state, &heartbeat.seen);
             }
         }
@@ -293,7 +293,7 @@ impl World {
     /// Deletes the root while a heartbeat runs, which must write the log again.
     fn remove_the_root(&mut self) {
         fake::clear_faults();
-        self.step(Step::Tick);
+        self.step(StepKind::Tick);
         fs::remove_dir_all(self.root.dir()).unwrap();
         self.editor.expect_nothing();
         let mut machine = self.jobs.0.borrow_mut();
@@ -304,7 +304,7 @@ impl World {
             }
         }
         drop(machine);
-        self.step(Step::Tick);
+        self.step(StepKind::Tick);
         assert!(self.state.paused || self.state.has_ended(), "the goal goes on as if nothing had happened");
         files::make_folder(self.root.input(InputFile::Config).parent().unwrap()).unwrap();
     }
@@ -315,14 +315,14 @@ impl World {
         for _ in 0..MAX_STEPS_WITHOUT_FAULTS {
             self.make_move("a step without faults", |world| {
                 world.run_jobs_to_their_end();
-                world.step(Step::WakeUp { publish: true });
+                world.step(StepKind::WakeUp { publish: true });
                 if world.state.jobs.is_empty() {
                     world.advance_clock(engine::next_deadline(&world.state, clock::now()).unwrap_or_default());
                 }
             });
             let is_over = self.state.has_ended() && self.state.jobs.is_empty();
             if is_over || chance(&mut self.rng, 5) {
-                self.make_move("a tick without faults", |world| world.step(Step::Tick));
+                self.make_move("a tick without faults", |world| world.step(StepKind::Tick));
                 check_conformance(&self.root, &self.state);
             }
             if is_over {

@@ -244,7 +244,7 @@ fn describe(graph: &Graph, circle: &[&str]) -> String {
 }
 
 /// Folders that still have a circle.
-const STILL_TANGLED: &[&str] = &["heartbeat/", "secrets/"];
+const STILL_TANGLED: &[&str] = &["secrets/"];
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {
