@@ -243,18 +243,13 @@ fn describe(graph: &Graph, circle: &[&str]) -> String {
     text
 }
 
-/// Folders that still have a circle.
-const STILL_TANGLED: &[&str] = &["secrets/"];
-
 #[test]
 fn no_files_import_each_other_in_a_circle() {
     // The module `system` has one file for each operating system. The one for Linux stands for them all.
     let on_disk = |file: &str| format!("src/{}", file.replace("process/system.rs", "process/linux.rs"));
     let graph = graph(|file| std::fs::read_to_string(on_disk(file)).ok());
     assert!(graph["engine/tick.rs"].contains_key("engine/transaction.rs"), "the sources were not understood");
-    let mut circles = circles(&graph);
-    circles.retain(|circle| !STILL_TANGLED.iter().any(|folder| circle[0].starts_with(folder)));
-    let report: String = circles.iter().map(|circle| describe(&graph, circle)).collect();
+    let report: String = circles(&graph).iter().map(|circle| describe(&graph, circle)).collect();
     assert!(report.is_empty(), "\n{report}");
 }
 
