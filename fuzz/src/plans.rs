@@ -30,7 +30,7 @@ fn load(scratch: &Scratch, bytes: &[u8]) -> Result<PlanFile, BadInput> {
 
 fn apply(scratch: &mut Scratch, file: &PlanFile, bytes: &[u8]) {
     let (plan, options, seq_before) = (&file.plan, Options::default(), scratch.state().seq);
-    let applied = match plan::course(scratch.state(), plan, options) {
+    let applied = match plan::choose_action(scratch.state(), plan, options) {
         Ok(ApplyAction::Begin) => scratch.transact(|tx| Ok(plan::begin(tx, plan, options, None))),
         Ok(ApplyAction::Update) => scratch.transact(|tx| plan::update(tx, plan)),
         Ok(ApplyAction::Replace | ApplyAction::Nothing) | Err(_) => return,

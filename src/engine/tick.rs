@@ -84,7 +84,7 @@ pub fn record_results(tx: &mut Transaction, seen: &Observed) {
     tx.refresh();
     clock::charge_unattended_time(tx, seen);
     reap::record_ended_jobs(tx, seen);
-    verify::conclude_attempts(tx);
+    verify::finish_attempts(tx);
 }
 
 /// Makes every decision that starts no job. Each command ends with this.

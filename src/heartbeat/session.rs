@@ -249,7 +249,7 @@ fn apply_if_quiet(
         if tx.state().has_goal() {
             engine::record_results(tx, seen);
         }
-        let action = plan::course(tx.state(), plan, options)?;
+        let action = plan::choose_action(tx.state(), plan, options)?;
         let applied = match action {
             ApplyAction::Begin => plan::begin(tx, plan, options, None),
             ApplyAction::Update => plan::update(tx, plan)?,
@@ -280,7 +280,7 @@ fn apply_if_quiet(
 
 /// What applying the plan to `state` would do, and the state that would result. Nothing is written.
 pub fn preview_plan(mut state: State, plan: &Plan, options: Options) -> Result<(ApplyAction, Applied, State), Refusal> {
-    let (action, mut unwritten, now) = (plan::course(&state, plan, options)?, Vec::new(), clock::now());
+    let (action, mut unwritten, now) = (plan::choose_action(&state, plan, options)?, Vec::new(), clock::now());
     let applied = match action {
         ApplyAction::Nothing => Applied::default(),
         ApplyAction::Update => plan::update(&mut Transaction::new(&mut state, &mut unwritten, now), plan)?,

@@ -166,7 +166,7 @@ impl Setback {
             let often = if total.times == 1 { "once".into() } else { format!("{} times", total.times) };
             let time = span(Duration::from_millis(total.total_ms));
             let causes = listed(total.causes.iter().map(|cause| cause.noun()));
-            Self { name: runtime.to_string(), text: format!("on cooldown {often}, for {time}, after {causes}") }
+            Self { name: runtime.to_string(), text: format!("on cooldown {often}, for {time}, caused by {causes}") }
         });
         let tasks = state.tasks.values().filter(|task| task.is_done()).filter_map(|task| {
             let reason = excerpt(&task.last_failure.as_ref()?.reason, 200);

@@ -33,7 +33,7 @@ fn a_cooldown_lasts_across_restarts_while_other_work_goes_on() {
     assert_eq!((project.calls("claude").len(), &project.task("a")["attempts"]), (1, &json!(0)));
     assert_eq!(project.aos(&["status", "--json"]).json()["overview"]["holds"][0]["agents"], json!(["one"]));
     project.aos(&["resume"]).exits(0);
-    project.run().exits(0).says("claude  on cooldown once, for ").says(", after a rate limit");
+    project.run().exits(0).says("claude  on cooldown once, for ").says(", caused by a rate limit");
     assert!(project.calls("claude")[1].contains("--resume session-1"));
 }
 

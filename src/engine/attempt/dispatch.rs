@@ -116,7 +116,7 @@ pub fn allows_first_job(state: &State, task: &Task, kind: &JobKind) -> Result<()
         Some(_) => return Err(Wait::GoalChecks),
         None => {}
     }
-    verify::enter(state, task, kind)?;
+    verify::check_merge_worktree(state, task, kind)?;
     // In a shared folder, an agent CLI with no scope may write anywhere.
     let needs_whole_folder = kind.cli().is_some() && task.spec.scope.is_empty() && !kind.uses_worktrees();
     let scope = if needs_whole_folder { Scope::all() } else { &task.spec.scope };

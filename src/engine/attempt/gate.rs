@@ -1,4 +1,4 @@
-//! Approvals. Each names a hash of what the person was shown, and covers nothing else.
+//! Approvals at a gate. An approval is tied to a hash of what the person was shown, and is void once any of that changes.
 
 use std::collections::BTreeSet;
 
@@ -21,21 +21,21 @@ pub struct ApprovalSubject {
     pub task: TaskSpec,
     /// How many attempts have begun, since each needs an approval of its own.
     pub attempts_begun: usize,
-    /// How the latest of them ended, if this would be another: part of its work may have been done.
+    /// How the previous attempt ended, if there was one. Part of its work may have been done.
     pub last_attempt: Option<String>,
-    /// Before a start: what would really run, and on top of what.
+    /// For a start: the command, or the agents that could take the task.
     pub commands: Vec<String>,
-    /// Only its checks would run.
+    /// The attempt would skip the work, and run only the task's checks.
     #[serde(skip_serializing_if = "is_default")]
     pub checks_only: bool,
-    pub dependencies: Vec<Work>,
+    pub dependencies: Vec<TaskResult>,
     pub commit: Option<String>,
-    /// Missing only to check an approval that was recorded without `files`, and so never covered these.
+    /// `None` only when checking a stored approval that has no `files`, since its hash was made without this part.
     #[serde(flatten)]
-    pub context: Option<Context>,
+    pub context: Option<StepContext>,
     /// After the checks: the task's own work.
-    pub work: Option<Work>,
-    /// What its reviewers hold against that.
+    pub work: Option<TaskResult>,
+    /// The reviewers' objections to that work.
     pub objections: Vec<String>,
     /// Its changes, in a worktree. The commit's id covers them all.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -44,7 +44,7 @@ pub struct ApprovalSubject {
 
 /// What a step reads from us beside its own definition and the commit.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Context {
+pub struct StepContext {
     pub setup: Option<String>,
     /// The goal's title and description, which every job is given.
     pub goal: String,
@@ -54,7 +54,7 @@ pub struct Context {
     pub files: FileHashes,
 }
 
-impl Context {
+impl StepContext {
     fn of(state: &State, task: &Task, gate: Gate, files: &FileHashes) -> Self {
         let mut context = Self { files: files.clone(), ..Self::default() };
         if gate == Gate::After {
@@ -72,8 +72,9 @@ impl Context {
     }
 }
 
+/// A task's result, as the person is shown it.
 #[derive(Clone, Debug, Serialize)]
-pub struct Work {
+pub struct TaskResult {
     pub task: TaskId,
     pub verified: bool,
     pub result: Option<Value>,
@@ -123,7 +124,7 @@ impl Inputs {
     }
 }
 
-impl Work {
+impl TaskResult {
     fn of(task: &Task) -> Self {
         let verified = matches!(task.phase, Phase::Done { verified: true } | Phase::NeedsReview { verified: true });
         Self { task: task.id().clone(), verified, result: task.result.clone(), artifacts: task.artifacts.clone() }
@@ -147,7 +148,7 @@ impl ApprovalSubject {
             checks_only: false,
             dependencies: Vec::new(),
             commit: None,
-            context: files.map(|files| Context::of(state, task, gate, files)),
+            context: files.map(|files| StepContext::of(state, task, gate, files)),
             work: None,
             objections: Vec::new(),
             candidate: None,
@@ -160,12 +161,12 @@ impl ApprovalSubject {
                     subject.commands =
                         assignment::drivers_for(state, &task.spec).iter().map(ToString::to_string).collect();
                 }
-                subject.dependencies = dependencies.map(Work::of).collect();
+                subject.dependencies = dependencies.map(TaskResult::of).collect();
                 subject.commit = commit.cloned();
                 subject.last_attempt = how_it_last_ended(task);
             }
             Gate::After => {
-                subject.work = Some(Work::of(task));
+                subject.work = Some(TaskResult::of(task));
                 subject.candidate = task.candidate().cloned();
                 subject.objections = review::objections(task.job_records())
                     .flat_map(|job| [vec![job.describe()], job.remarks()])
@@ -181,7 +182,7 @@ impl ApprovalSubject {
     }
 }
 
-fn open_gate<'a>(state: &'a State, id: &TaskId) -> Result<(&'a Task, Gate), Refusal> {
+fn gate_that_waits<'a>(state: &'a State, id: &TaskId) -> Result<(&'a Task, Gate), Refusal> {
     let task = Refusal::unless_known(state, id)?;
     Refusal::if_ended(state)?;
     let message = match &task.phase {
@@ -201,7 +202,7 @@ fn open_gate<'a>(state: &'a State, id: &TaskId) -> Result<(&'a Task, Gate), Refu
 pub fn subject(state: &State, seen: &Observed, id: &TaskId) -> Result<ApprovalSubject, Refusal> {
     let commit = state.branch.tip.as_ref().or(state.branch.base.as_ref()).or(seen.commit.as_ref());
     let files = seen.input_files.get(id).cloned().unwrap_or_default();
-    open_gate(state, id).map(|(task, gate)| ApprovalSubject::of(state, task, gate, commit, Some(&files)))
+    gate_that_waits(state, id).map(|(task, gate)| ApprovalSubject::of(state, task, gate, commit, Some(&files)))
 }
 
 pub fn approve(tx: &mut Transaction, seen: &Observed, id: &TaskId, shown_hash: &str) -> Result<Gate, Refusal> {
@@ -230,7 +231,7 @@ pub fn hash_of_all(files: &FileHashes) -> Digest {
 
 /// Rejected work is tried again with the reason in its prompt. A rejected start waits for `aos retry`.
 pub fn reject(tx: &mut Transaction, id: &TaskId, reason: &str) -> Result<(), Refusal> {
-    let (_, gate) = open_gate(tx.state(), id)?;
+    let (_, gate) = gate_that_waits(tx.state(), id)?;
     let reason = checked_text("the reason", reason)?;
     tx.emit_as(Actor::Human, Some(id), Change::Rejected { gate, reason: reason.clone() });
     let failure = Failure { cause: Cause::Rejected, reason: format!("a person rejected it: {reason}") };
@@ -245,16 +246,18 @@ pub fn reject(tx: &mut Transaction, id: &TaskId, reason: &str) -> Result<(), Ref
 pub fn void_outdated_approvals(tx: &mut Transaction, seen: Option<&Observed>) {
     // A worktree can be made at the approved commit, wherever the tip is by now.
     let commit = if branch::is_used(tx.state()) { None } else { seen.map(|seen| seen.commit.clone()) };
-    void_unless_for(tx, commit, seen);
+    void_changed_approvals(tx, commit, seen);
 }
 
-/// For a branch that has just been opened, since those approvals could only guess at its base.
+/// Call this when the goal's branch has just been opened. Earlier approvals had to guess which commit it would start at.
 pub fn void_approvals_of_other_commits(tx: &mut Transaction) {
-    void_unless_for(tx, Some(tx.state().branch.tip.clone()), None);
+    void_changed_approvals(tx, Some(tx.state().branch.tip.clone()), None);
 }
 
-fn void_unless_for(tx: &mut Transaction, commit: Option<Option<String>>, seen: Option<&Observed>) {
-    let (state, mut voided) = (tx.state(), Vec::new());
+/// `commit` is the one that a task would start on now. If it is `None`, each approval is checked against its own commit.
+fn void_changed_approvals(tx: &mut Transaction, commit: Option<Option<String>>, seen: Option<&Observed>) {
+    let state = tx.state();
+    let mut voided = Vec::new();
     for task in state.granted_tasks() {
         let Phase::Ready { grant: Some(grant) } = &task.phase else { continue };
         let commit = commit.as_ref().unwrap_or(&grant.commit);

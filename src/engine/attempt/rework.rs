@@ -10,10 +10,10 @@ use crate::model::{Actor, Change, Gate, Phase, State, StopReason, Task, TaskId, 
 pub fn is_same_work(done: &TaskSpec, wanted: &TaskSpec) -> bool {
     let has_new_gate =
         [Gate::Before, Gate::After].into_iter().any(|gate| wanted.has_gate(gate) && !done.has_gate(gate));
-    asks_the_same(done, wanted) && !has_new_gate
+    has_same_definition(done, wanted) && !has_new_gate
 }
 
-pub fn asks_the_same(one: &TaskSpec, other: &TaskSpec) -> bool {
+pub fn has_same_definition(one: &TaskSpec, other: &TaskSpec) -> bool {
     let is_same_brief = one.title == other.title
         && one.description == other.description
         && one.output_contract == other.output_contract
@@ -34,7 +34,7 @@ pub fn is_outdated(state: &State, task: &Task) -> bool {
     // In an imported list, a task's neighbours and notes change whenever another is ticked off.
     let is_redefined = match state.imported {
         Some(_) => began_as.command != present.command || began_as.checks != present.checks,
-        None => !asks_the_same(began_as, present),
+        None => !has_same_definition(began_as, present),
     };
     is_redefined || has_newer_dependency(state, task)
 }

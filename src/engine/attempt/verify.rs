@@ -1,4 +1,5 @@
-//! Step 4, for tasks: takes an attempt through its jobs one after another, and decides what its work has earned.
+//! Takes an attempt through its jobs in order: the work, the merge, the checks and the reviews. It then records whether
+//! the task is done, and whether its work is verified.
 
 use std::collections::HashSet;
 
@@ -15,47 +16,56 @@ use crate::model::{
 };
 
 /// What an attempt needs when its latest job is over.
-enum Next<'a> {
-    /// This work is not finished, or its proposal must be mended.
+enum NextStep<'a> {
+    /// The job was interrupted, or the tasks that its agent proposed have faults to fix.
     MoreWork(&'a JobRecord),
     Merge,
     Check(&'a str),
     Review(Driver),
-    Conclusion,
+    RecordResult,
 }
 
 /// Running tasks whose latest job is over.
-fn between_jobs(state: &State) -> Vec<TaskId> {
+fn tasks_between_jobs(state: &State) -> Vec<TaskId> {
     let busy: HashSet<&TaskId> = state.jobs.values().filter_map(Job::task).collect();
     state.running_tasks().map(Task::id).filter(|id| !busy.contains(id)).cloned().collect()
 }
 
-fn next<'a>(state: &State, task: &'a Task) -> Next<'a> {
-    let evidence = task.job_records();
-    let is_unfinished = |job: &&JobRecord| job.outcome.exit_reason.is_a_pause() || proposals::needs_a_fix(state, task);
-    if let Some(work) = evidence.last().filter(|job| job.step.is_work()).filter(is_unfinished) {
-        return Next::MoreWork(work);
+fn next_step<'a>(state: &State, task: &'a Task) -> NextStep<'a> {
+    if let Some(work) = task.job_records().last()
+        && work.step.is_work()
+        && (work.outcome.exit_reason.is_a_pause() || proposals::needs_a_fix(state, task))
+    {
+        return NextStep::MoreWork(work);
     }
-    // A reviewer should change nothing. If one did, the checks no longer speak for the files.
-    let outdated = task.attempts.last().map_or(0, |attempt| attempt.jobs_before_approval);
-    let since_a_change = evidence
-        .iter()
-        .skip(outdated)
-        .rev()
-        .take_while(|job| job.outcome.changed != Some(true) && job.step != Step::Merge);
-    let passed = since_a_change.filter(|job| job.step == Step::Check && job.passed()).count();
-    let (check, is_behind) = (task.attempt_spec().checks.get(passed), merge_queue::is_behind(state, task));
+    let check = task.attempt_spec().checks.get(checks_passed(task));
+    let is_behind = merge_queue::is_behind(state, task);
     if is_behind && (check.is_some() || task.candidate().is_none()) {
-        return Next::Merge;
+        return NextStep::Merge;
     }
     match (check, review::status(state, task)) {
-        (Some(check), _) => Next::Check(check),
-        _ if is_approved(task) && is_behind => Next::Merge,
-        _ if is_approved(task) => Next::Conclusion,
-        (None, ReviewStatus::Due(reviewer)) => Next::Review(reviewer),
-        (None, ReviewStatus::Passed) if is_behind && !needs_a_person(state, task) => Next::Merge,
-        (None, ReviewStatus::Passed | ReviewStatus::Failed(_) | ReviewStatus::NoReviewer) => Next::Conclusion,
+        (Some(check), _) => NextStep::Check(check),
+        _ if is_approved(task) && is_behind => NextStep::Merge,
+        _ if is_approved(task) => NextStep::RecordResult,
+        (None, ReviewStatus::Due(reviewer)) => NextStep::Review(reviewer),
+        (None, ReviewStatus::Passed) if is_behind && !needs_a_person(state, task) => NextStep::Merge,
+        (None, ReviewStatus::Passed | ReviewStatus::Failed(_) | ReviewStatus::NoReviewer) => NextStep::RecordResult,
     }
+}
+
+/// How many of the task's checks have passed on its files as they are now.
+fn checks_passed(task: &Task) -> usize {
+    let outdated = task.attempts.last().map_or(0, |attempt| attempt.jobs_before_approval);
+    let mut passed = 0;
+    for job in task.job_records().iter().skip(outdated) {
+        // A merge changes the files, and so may a reviewer. Earlier checks then no longer count.
+        if job.step == Step::Merge || job.outcome.changed == Some(true) {
+            passed = 0;
+        } else if job.step == Step::Check && job.passed() {
+            passed += 1;
+        }
+    }
+    passed
 }
 
 fn is_approved(task: &Task) -> bool {
@@ -68,9 +78,9 @@ fn needs_a_person(state: &State, task: &Task) -> bool {
     gated || is_unchecked || merge_queue::blocking_suspicions(state, task).next().is_some()
 }
 
-/// Why a job of `task` cannot use the merge worktree now.
-pub fn enter(state: &State, task: &Task, kind: &JobKind) -> Result<(), Wait> {
-    merge_queue::allows_job(state, task, kind, |other| matches!(next(state, other), Next::Check(_)))
+/// Fails with the reason if this job of `task` needs the merge worktree, and another task is using it.
+pub fn check_merge_worktree(state: &State, task: &Task, kind: &JobKind) -> Result<(), Wait> {
+    merge_queue::allows_job(state, task, kind, |other| matches!(next_step(state, other), NextStep::Check(_)))
 }
 
 /// The next job of a running task that has none. `None` if the attempt needs no more.
@@ -81,54 +91,56 @@ pub fn next_job(state: &State, seen: &Observed, task: &Task, now: Now) -> Option
 fn next_job_or_wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<Option<JobSpec>, Wait> {
     let check_budgets = |step| job_spec::check_budgets(state, seen, task, step, now);
     let checkout = |step| merge_queue::checkout(state, task, step);
-    let kind = match next(state, task) {
-        Next::MoreWork(work) if work.step == Step::Command => {
+    let kind = match next_step(state, task) {
+        NextStep::MoreWork(work) if work.step == Step::Command => {
             check_budgets(Step::Command)?;
             JobKind::Command { command: work.command.clone(), checkout: checkout(Step::Command) }
         }
-        Next::MoreWork(work) => {
+        NextStep::MoreWork(work) => {
             check_budgets(Step::Agent)?;
             // The same driver, since that is what an approval covered.
             let driver = cooldown::unless_on_cooldown(state, work.driver())?;
             let session = work.session_for(&driver);
             JobKind::Agent(AgentRun::new(driver, session, checkout(Step::Agent)))
         }
-        Next::Merge => {
+        NextStep::Merge => {
             check_budgets(Step::Merge)?;
             merge_queue::merge_job(state, task.candidate())?
         }
-        Next::Check(check) => {
+        NextStep::Check(check) => {
             check_budgets(Step::Check)?;
             JobKind::Check { command: check.to_owned(), checkout: checkout(Step::Check) }
         }
-        Next::Review(reviewer) => {
+        NextStep::Review(reviewer) => {
             check_budgets(Step::Review)?;
             let driver = cooldown::available(state, reviewer, 0)?;
             let cut_short = task.job_records().last().filter(|job| job.step == Step::Review && job.is_inconclusive());
             let session = cut_short.and_then(|job| job.session_for(&driver));
             JobKind::Review(AgentRun::new(driver, session, checkout(Step::Review)))
         }
-        Next::Conclusion => return Ok(None),
+        NextStep::RecordResult => return Ok(None),
     };
-    enter(state, task, &kind)?;
+    check_merge_worktree(state, task, &kind)?;
     job_spec::with_slot_and_allowance(state, seen, Some(task), kind).map(Some)
 }
 
-/// Whether some attempt under way can go on, or will once a hold has run out.
+/// Whether some attempt under way can go on, or will once a cooldown has ended.
 pub fn can_move(state: &State, seen: &Observed, now: Now) -> bool {
-    let is_stuck = |wait: Wait| wait.ends_at().is_none();
-    state.running_tasks().any(|task| !next_job(state, seen, task, now).is_some_and(|job| job.is_err_and(is_stuck)))
+    state.running_tasks().any(|task| match next_job(state, seen, task, now) {
+        Some(Err(wait)) => wait.ends_at().is_some(),
+        Some(Ok(_)) | None => true,
+    })
 }
 
-pub fn conclude_attempts(tx: &mut Transaction) {
-    for id in between_jobs(tx.state()) {
-        if matches!(next(tx.state(), &tx.state().tasks[&id]), Next::Conclusion) {
-            conclude(tx, &id);
+pub fn finish_attempts(tx: &mut Transaction) {
+    for id in tasks_between_jobs(tx.state()) {
+        if matches!(next_step(tx.state(), &tx.state().tasks[&id]), NextStep::RecordResult) {
+            finish_attempt(tx, &id);
         }
     }
 }
 
-fn conclude(tx: &mut Transaction, id: &TaskId) {
+fn finish_attempt(tx: &mut Transaction, id: &TaskId) {
     let (state, task) = (tx.state(), &tx.state().tasks[id]);
     if rework::is_outdated(state, task) {
         return rework::send_back(tx, id);
@@ -149,7 +161,8 @@ fn conclude(tx: &mut Transaction, id: &TaskId) {
     }
 }
 
-/// Work that has passed everything is done, once it is on the tip. What its agent proposed counts only then.
+/// Merges and completes work that has passed everything, or has it checked again if the branch has moved.
+/// The tasks that its agent proposed are offered only once it is complete.
 pub fn accept(tx: &mut Transaction, id: &TaskId, verified: bool) {
     let (state, task) = (tx.state(), &tx.state().tasks[id]);
     if rework::is_outdated(state, task) {
@@ -165,10 +178,10 @@ pub fn accept(tx: &mut Transaction, id: &TaskId, verified: bool) {
     proposals::propose_from_task(tx, id);
 }
 
-/// A command answers for itself with its exit code. An agent's word is not enough,
-/// and neither are checks that would have passed without it, or without the part that it lost in a conflict.
+/// A command is verified by its exit code. An agent's work needs checks, and they count only if it changed something
+/// and redid whatever it lost in a conflict.
 fn is_verified(task: &Task) -> bool {
-    let (has_checks, candidate) = (!task.attempt_spec().checks.is_empty(), first_candidate(task));
+    let has_checks = !task.attempt_spec().checks.is_empty();
     let Some(work) = task.job_records().iter().rfind(|job| job.step.is_work()) else {
         let lost_work = task.job_records().iter().any(|job| !job.outcome.not_redone.is_empty());
         return has_checks && has_earlier_work(task) && !lost_work;
@@ -177,8 +190,8 @@ fn is_verified(task: &Task) -> bool {
         return true;
     }
     let mut by_agents = task.all_job_records().filter(|job| job.step == Step::Agent);
-    let changed_nothing = match candidate {
-        // What it did change is then the imported file alone.
+    let changed_nothing = match first_candidate(task) {
+        // The candidate may have changes though no agent made any: a tick in the imported plan does not count as work.
         Some(candidate) => candidate.is_empty() || by_agents.all(|job| job.outcome.changed == Some(false)),
         None => work.outcome.changed == Some(false) && !by_agents.any(|job| job.outcome.changed == Some(true)),
     };
@@ -210,22 +223,22 @@ fn has_earlier_work(task: &Task) -> bool {
 }
 
 pub fn start_next_jobs(tx: &mut Transaction, seen: &Observed) {
-    for id in between_jobs(tx.state()) {
+    for id in tasks_between_jobs(tx.state()) {
         let (state, task) = (tx.state(), &tx.state().tasks[&id]);
-        let is_at_work = matches!(next(state, task), Next::MoreWork(_));
+        let is_at_work = matches!(next_step(state, task), NextStep::MoreWork(_));
         match next_job(state, seen, task, tx.now) {
-            Some(Ok(order)) => {
-                let job = order.into_job(tx, seen, Owner::Task(id.clone()), task.attempt_spec().timeout_s);
+            Some(Ok(spec)) => {
+                let job = spec.into_job(tx, seen, Owner::Task(id.clone()), task.attempt_spec().timeout_s);
                 tx.emit_for(&id, Change::JobStarted { job });
             }
-            // Back in line, where a fallback can take it and it holds no agent.
+            // The task goes back to the queue, which frees its agent and lets a fallback runtime take it.
             Some(Err(Wait::Cooldown(..))) if is_at_work => {
                 tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Runtime })
             }
             Some(Err(Wait::Budget(_))) if is_at_work => {
                 tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Budget })
             }
-            // Before a review too, since a running task would keep its agent and its scope from the others.
+            // This also applies before a review, since a running task would keep its agent and its scope from the others.
             Some(Err(Wait::TaskCap { .. } | Wait::TaskShare(_))) => {
                 tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Budget })
             }

@@ -5,7 +5,7 @@ use crate::engine::Refusal;
 use crate::engine::git::branch;
 use crate::model::{GoalStatus, State, TaskSpec};
 
-pub fn course(state: &State, plan: &Plan, options: Options) -> Result<ApplyAction, Refusal> {
+pub fn choose_action(state: &State, plan: &Plan, options: Options) -> Result<ApplyAction, Refusal> {
     Refusal::unless_empty(plan.problems(state))?;
     if !state.has_goal() {
         return Ok(ApplyAction::Begin);
@@ -33,7 +33,7 @@ pub fn course(state: &State, plan: &Plan, options: Options) -> Result<ApplyActio
             plan.base.iter().try_for_each(|base| branch::refuse_other_base(state, base)).map(|()| ApplyAction::Update)
         }
         (false, false) => Err(Refusal::new(
-            format!("this root holds the unfinished goal \"{}\"", state.goal.spec.title),
+            format!("this root has the unfinished goal \"{}\"", state.goal.spec.title),
             "add `--new` to stop that goal, move it to archive/ and start this one",
         )),
     }

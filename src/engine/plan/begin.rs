@@ -22,7 +22,9 @@ pub fn begin(tx: &mut Transaction, plan: &Plan, options: Options, before: Option
     let before = before.map_or(&nothing, |(state, _)| state);
     carry_config(tx, before);
     notes::carry_pinned(tx, before);
-    plan.base.iter().for_each(|base| branch::record_base(tx, base));
+    if let Some(base) = &plan.base {
+        branch::record_base(tx, base);
+    }
     record_origin(tx, plan);
     for agent in plan.roster(before) {
         tx.emit_as(Actor::Human, None, Change::AgentAdded { agent: Box::new(agent.clone()) });
@@ -50,7 +52,7 @@ pub fn begin(tx: &mut Transaction, plan: &Plan, options: Options, before: Option
     applied
 }
 
-/// The config outlives a goal, and so does a doubt about an edit to it.
+/// The config carries over to the next goal, and so does an edit to it that waits for approval.
 pub(super) fn carry_config(tx: &mut Transaction, before: &State) {
     if before.config != tx.state().config {
         tx.emit(Change::ConfigChanged { config: Box::new(before.config.clone()) });

@@ -22,7 +22,7 @@ use crate::model::{
     Task, TaskId, TaskSpec, TaskStatus, Timestamp,
 };
 
-pub use self::action::course;
+pub use self::action::choose_action;
 pub use self::begin::begin;
 pub use self::preview::waves;
 pub use self::successor::{begin_successor, retry_needs_a_successor};

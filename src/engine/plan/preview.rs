@@ -1,4 +1,4 @@
-//! What a plan would come to, for a dry run.
+//! Orders a plan's tasks into waves, for a dry run.
 
 use std::collections::BTreeMap;
 

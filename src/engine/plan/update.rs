@@ -1,4 +1,4 @@
-//! Brings the goal under way into line with its plan.
+//! Updates an unfinished goal to match a new version of its plan.
 
 use std::collections::HashSet;
 
@@ -36,8 +36,10 @@ pub fn update(tx: &mut Transaction, plan: &Plan) -> Result<Applied, Refusal> {
     applied.run_again = rework::reopen(tx, &outdated);
     let run_again: HashSet<&TaskId> = applied.run_again.iter().collect();
     applied.changed_when_done.retain(|id| !run_again.contains(id));
-    wait_again(tx);
-    plan.base.iter().for_each(|base| branch::record_base(tx, base));
+    requeue_blocked_tasks(tx);
+    if let Some(base) = &plan.base {
+        branch::record_base(tx, base);
+    }
     record_origin(tx, plan);
     applied.cancelled.iter().for_each(|task| define::cancel(tx, Actor::Human, task, true));
     applied.goal_changed |= remove_unlisted_agents(tx, plan);
@@ -54,7 +56,7 @@ fn outdated_work(state: &State, plan: &Plan, specs: &[TaskSpec]) -> Vec<TaskId> 
         Some(task) if task.is_done() || matches!(task.phase, Phase::NeedsReview { .. }) => {
             // New checks leave the work as it is, and only make it unverified.
             let with_old_checks = TaskSpec { checks: task.spec.checks.clone(), ..(*spec).clone() };
-            !rework::asks_the_same(&task.spec, &with_old_checks)
+            !rework::has_same_definition(&task.spec, &with_old_checks)
         }
         Some(_) | None => false,
     };
@@ -104,12 +106,12 @@ fn update_task(tx: &mut Transaction, plan: &Plan, spec: TaskSpec, planned: &Task
         return add(tx, plan, spec, applied);
     };
     let changed = task.spec.as_planned() != planned;
-    // Each tick in an imported list shifts the order around it, which is no news about finished work.
+    // Ticking off an item in an imported list changes its neighbours' dependencies, which is not worth reporting.
     let is_reworded = plan.imported.is_none() || task.spec.as_planned().title != planned.title;
     if changed {
         define::redefine(tx, Actor::Human, spec, Some(planned.clone()));
     }
-    if follow_mark(tx, id, plan.done.contains(id), applied) {
+    if apply_done_mark(tx, id, plan.done.contains(id), applied) {
         return;
     }
     // Whoever rewrites a task that has given up, or lists one again, wants it to run.
@@ -118,14 +120,16 @@ fn update_task(tx: &mut Transaction, plan: &Plan, spec: TaskSpec, planned: &Task
         || (changed && *phase == Phase::Failed { retry_at: None }))
         && define::retry(tx, Actor::Human, id, 1, false).is_ok();
     if changed && tx.state().tasks[id].is_done() {
-        applied.changed_when_done.extend(is_reworded.then(|| id.clone()));
+        if is_reworded {
+            applied.changed_when_done.push(id.clone());
+        }
     } else if changed || revived {
         applied.changed.push(id.clone());
     }
 }
 
-/// A plan can say that a task is done, and take back what it said. Returns whether it did either.
-fn follow_mark(tx: &mut Transaction, id: &TaskId, is_marked: bool, applied: &mut Applied) -> bool {
+/// Completes a task that the plan marks as done, or reopens one that it no longer marks. Returns whether it did either.
+fn apply_done_mark(tx: &mut Transaction, id: &TaskId, is_marked: bool, applied: &mut Applied) -> bool {
     let task = &tx.state().tasks[id];
     if is_marked && !task.is_done() {
         if !edits::may_be_marked_done(task) {
@@ -145,8 +149,8 @@ fn follow_mark(tx: &mut Transaction, id: &TaskId, is_marked: bool, applied: &mut
     true
 }
 
-/// Tasks that were ready on the strength of one that is open again go back to waiting.
-fn wait_again(tx: &mut Transaction) {
+/// Makes ready tasks wait again if one of their dependencies has been reopened.
+fn requeue_blocked_tasks(tx: &mut Transaction) {
     let state = tx.state();
     let is_early = |task: &&Task| matches!(task.phase, Phase::Ready { .. }) && !state.dependencies_are_done(&task.spec);
     let early: Vec<_> =

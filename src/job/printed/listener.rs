@@ -1,4 +1,5 @@
-//! Keeps what a job prints. Secrets are masked first. An agent CLI's stream is kept, and its log is a transcript that people can read.
+//! Writes a job's output to its log, with secrets masked. For an agent CLI, the raw JSON stream goes to a file of its own, and
+//! the log gets a transcript that people can read.
 
 use std::fs;
 
@@ -20,26 +21,26 @@ pub struct Listener<'a> {
     files: &'a JobFiles,
     masker: OutputMasker,
     log: Output,
-    /// The end of stdout alone, for a command that owes an answer.
+    /// The end of stdout, for a shell command that must print a verdict or a list of tasks.
     answer: Option<Vec<u8>>,
-    stream: Option<Box<Stream>>,
-    /// What the watchdog has reported.
+    stream: Option<Box<CliStream>>,
+    /// Set once the hook has reported that the agent repeats a failing call.
     blocker: Option<LoopReport>,
 }
 
-struct Stream {
+struct CliStream {
     reader: Reader,
     raw: Output,
     reported: Report,
 }
 
-/// What a job said, once it is over.
+/// How a job's command ended, what it spent, and its final message.
 #[derive(Default)]
 pub struct RunResult {
     pub exit_reason: ExitReason,
     pub spend: Spend,
     pub account: Option<RunInfo>,
-    /// Missing for a job whose words are simply the end of its log.
+    /// An agent's final message. It is `None` for other jobs, whose result is the end of their log.
     pub words: Option<String>,
 }
 
@@ -47,7 +48,7 @@ impl<'a> Listener<'a> {
     pub fn new(launch: &Launch, files: &'a JobFiles) -> Self {
         let stream = launch.job.kind.cli().map(|cli| {
             let reader = Reader::new(&launch.job, cli, launch.prices.clone());
-            Box::new(Stream { reader, raw: Output::new(files.stream()), reported: Report::default() })
+            Box::new(CliStream { reader, raw: Output::new(files.stream()), reported: Report::default() })
         });
         let answer = (stream.is_none() && launch.kind.expects_answer()).then(Vec::new);
         Self {
@@ -60,7 +61,7 @@ impl<'a> Listener<'a> {
         }
     }
 
-    /// Otherwise both go down one pipe, which keeps their order.
+    /// Whether stderr needs a pipe of its own. Otherwise it shares the pipe of stdout, which keeps their order.
     pub fn tells_stderr_apart(&self) -> bool {
         self.stream.is_some() || self.answer.is_some()
     }
@@ -80,7 +81,7 @@ impl<'a> Listener<'a> {
             let masked = self.masker.text(if is_stderr { Channel::Stderr } else { Channel::Stdout }, bytes);
             self.take_text(&masked, is_stderr);
         }
-        self.pass_on();
+        self.write_transcript_and_report();
     }
 
     /// Takes what the masker still holds back, once the job has ended.
@@ -91,8 +92,10 @@ impl<'a> Listener<'a> {
             let masked = self.masker.rest_of_text(channel);
             self.take_text(&masked, is_stderr);
         }
-        self.stream.iter_mut().for_each(|stream| stream.reader.take_the_rest());
-        self.pass_on();
+        if let Some(stream) = &mut self.stream {
+            stream.reader.take_the_rest();
+        }
+        self.write_transcript_and_report();
         self.log.push(&self.masker.rest_of_text(Channel::Transcript));
     }
 
@@ -115,20 +118,24 @@ impl<'a> Listener<'a> {
     }
 
     pub fn follow_session(&mut self) {
-        self.stream.iter_mut().for_each(|stream| stream.reader.follow_session());
-        self.pass_on();
+        if let Some(stream) = &mut self.stream {
+            stream.reader.follow_session();
+        }
+        self.write_transcript_and_report();
     }
 
     pub fn take_session_line(&mut self, line: &str) {
-        self.stream.iter_mut().for_each(|stream| stream.reader.take_session_line(line));
-        self.pass_on();
+        if let Some(stream) = &mut self.stream {
+            stream.reader.take_session_line(line);
+        }
+        self.write_transcript_and_report();
     }
 
-    fn pass_on(&mut self) {
-        let Some(Stream { reader, reported, .. }) = self.stream.as_deref_mut() else { return };
+    fn write_transcript_and_report(&mut self) {
+        let Some(CliStream { reader, reported, .. }) = self.stream.as_deref_mut() else { return };
         self.log.push(&self.masker.text(Channel::Transcript, reader.new_transcript().as_bytes()));
         let report = report_of(reader);
-        // On a full disk it is tried again, and the supervisor knows the spend all the same.
+        // If the disk is full, the next call tries again. The supervisor has the spend in memory meanwhile.
         if report != *reported && self.files.add_report(report.clone()).is_ok() {
             *reported = report;
         }
@@ -152,18 +159,18 @@ impl<'a> Listener<'a> {
     pub fn finish(mut self, how: ExitReason) -> RunResult {
         self.look_for_a_blocker();
         let looped = self.looped().filter(|_| !matches!(how, ExitReason::Stopped | ExitReason::Lost));
-        let run_result = self.conclude(how);
+        let run_result = self.close_logs(how);
         RunResult { exit_reason: looped.unwrap_or(run_result.exit_reason), ..run_result }
     }
 
-    fn conclude(mut self, how: ExitReason) -> RunResult {
+    fn close_logs(mut self, how: ExitReason) -> RunResult {
         self.take_the_rest();
         // The end of the log is what the retry is told, and what a person is shown.
-        self.blocker
-            .iter()
-            .for_each(|blocker| self.log.push(self.masker.secrets.mask(&format!("\n{blocker}")).as_bytes()));
+        if let Some(blocker) = &self.blocker {
+            self.log.push(self.masker.secrets.mask(&format!("\n{blocker}")).as_bytes());
+        }
         self.log.finish();
-        let Some(Stream { reader, raw, .. }) = self.stream.map(|stream| *stream) else {
+        let Some(CliStream { reader, raw, .. }) = self.stream.map(|stream| *stream) else {
             let words = self.answer.map(|answer| runtime::closing_words(&String::from_utf8_lossy(&answer)));
             return RunResult { exit_reason: how, words, ..RunResult::default() };
         };
@@ -186,7 +193,7 @@ fn report_of(reader: &Reader) -> Report {
     }
 }
 
-/// Reports what a CLI spent after its supervisor had died, as far as its own files tell. It must have ended.
+/// Reports what a CLI spent after its supervisor died, from the CLI's own files. Call it only once the CLI has exited.
 pub fn recover(files: &JobFiles, job: &Job, prices: Prices) {
     let (Some(cli), Ok(stream)) = (job.kind.cli(), fs::read(files.stream())) else { return };
     let mut reader = Reader::new(job, cli, prices);

@@ -14,7 +14,7 @@ const HEAD_BYTES: u64 = 2 << 20;
 const TAIL_BYTES: u64 = 2 << 20;
 /// While the job runs, the middle is cut out each time the file reaches this size.
 const MAX_BYTES: u64 = 8 << 20;
-/// How much of the end goes into the log, as the result or as the cause of a failure.
+/// How much of the end goes into the event log, as the result or as the cause of a failure.
 pub const QUOTED_BYTES: usize = 4000;
 
 pub struct Output {
@@ -77,7 +77,7 @@ pub fn read_tail(path: &Path, max_bytes: usize) -> String {
     last_bytes(&String::from_utf8_lossy(&read().unwrap_or_default()), max_bytes).to_owned()
 }
 
-/// The log as evidence names it, and its end.
+/// The log's path and hash for the job's record, and the last part of its text.
 pub fn evidence(job: &JobFiles) -> (Option<LogFile>, String) {
     let (path, mut hasher) = (job.log(), Hasher::default());
     let Ok(bytes) = File::open(&path).and_then(|mut file| io::copy(&mut file, &mut hasher)) else {
