@@ -124,7 +124,7 @@ fn format_1_opens_whole() {
     assert_eq!((&goal["ticket"], &goal["budget"]["max_tokens"]), (&json!("SHOP-7"), &json!(900_000)));
     assert_eq!(goal["budget"]["spent_usd"], SPENT_USD);
 
-    let status = thawed.aos(&["status", "--all"]).says("after a rate limit\n").says("conflict in NEWS");
+    let status = thawed.aos(&["status", "--all"]).says("by a rate limit\n").says("conflict in NEWS");
     status.says("test_old.py: the file was deleted");
     thawed.aos(&["show", "cart"]).exits(0).says("Totals go below zero").says("figures");
     thawed.aos(&["logs", "cart"]).exits(0).says("Wrote cart.txt.");
