@@ -102,8 +102,8 @@ fn install(context: &Context, root: &Root, manager: Manager) -> Result<Exit> {
         let hint = privacy_advice.unwrap_or_else(|| format!("`{doctor}` or `{log}` says why"));
         bail!(hinted(format!("the service is installed, but did not start: {error:#}"), hint));
     }
-    let standing = service.status()?;
-    let mut page = describe(context, &service, &standing);
+    let status = service.status()?;
+    let mut page = describe(context, &service, &status);
     let left_behind = service.left_behind();
     if !left_behind.is_empty() {
         page.blank().line(&format!(
@@ -114,7 +114,7 @@ fn install(context: &Context, root: &Root, manager: Manager) -> Result<Exit> {
     }
     page.print()?;
     // launchd may have started a heartbeat that gave up at once.
-    Ok(if standing.pid.is_some() { Exit::Success } else { Exit::Error })
+    Ok(if status.pid.is_some() { Exit::Success } else { Exit::Error })
 }
 
 fn await_heartbeat(root: &Root) -> Result<()> {
@@ -150,22 +150,22 @@ fn uninstall(context: &Context, root: &Root, manager: Manager) -> Result<Exit> {
 }
 
 fn status(context: &Context, service: &Service, as_json: bool) -> Result<Exit> {
-    let standing = service.is_installed().then(|| service.status()).transpose()?;
-    let pid = standing.as_ref().and_then(|standing| standing.pid);
-    match &standing {
+    let status = service.is_installed().then(|| service.status()).transpose()?;
+    let pid = status.as_ref().and_then(|status| status.pid);
+    match &status {
         _ if as_json => print_json(&json!({
             "name": service.name,
             "manager": service.manager,
-            "installed": standing.is_some(),
+            "installed": status.is_some(),
             "running": pid.is_some(),
             "pid": pid,
-            "state": standing.as_ref().map(|standing| &standing.state),
-            "starts_at_login": standing.as_ref().is_some_and(|standing| standing.starts_at_login),
-            "outlives_logout": standing.as_ref().and_then(|_| service.outlives_logout()),
+            "state": status.as_ref().map(|status| &status.state),
+            "starts_at_login": status.as_ref().is_some_and(|status| status.starts_at_login),
+            "outlives_logout": status.as_ref().and_then(|_| service.outlives_logout()),
             "file": service.file().to_string_lossy(),
             "secrets_file": service.secrets_file().to_string_lossy(),
         }))?,
-        Some(standing) => describe(context, service, standing).print()?,
+        Some(status) => describe(context, service, status).print()?,
         None => {
             say(&format!("This root has no service. `{}` adds one.", context.suggest("aos service install")))?;
         }
@@ -173,13 +173,13 @@ fn status(context: &Context, service: &Service, as_json: bool) -> Result<Exit> {
     Ok(if pid.is_some() { Exit::Success } else { Exit::NeedsPerson })
 }
 
-fn describe(context: &Context, service: &Service, standing: &ServiceStatus) -> Page {
+fn describe(context: &Context, service: &Service, status: &ServiceStatus) -> Page {
     let mut page = Page::default();
     let install = context.suggest("aos service install");
-    match standing.pid {
+    match status.pid {
         Some(pid) => page.row(&[(BOLD, &service.name), (GOOD, "  running"), (PLAIN, &format!(" (process {pid})"))]),
         None => page
-            .row(&[(BOLD, &service.name), (BAD, "  not running"), (PLAIN, &format!(": {}", standing.state))])
+            .row(&[(BOLD, &service.name), (BAD, "  not running"), (PLAIN, &format!(": {}", status.state))])
             .row(&[(DIM, "  → "), (COMMAND, &install)]),
     };
     let logout = match (service.manager, service.outlives_logout()) {
@@ -188,11 +188,8 @@ fn describe(context: &Context, service: &Service, standing: &ServiceStatus) -> P
         (Manager::Systemd, Some(false)) => "stops it and its jobs, unless you run `loginctl enable-linger`",
         (Manager::Systemd, None) => "may stop it and its jobs, unless you have run `loginctl enable-linger`",
     };
-    let login = if standing.starts_at_login {
-        "starts it".into()
-    } else {
-        format!("does not start it; `{install}` fixes that")
-    };
+    let login =
+        if status.starts_at_login { "starts it".into() } else { format!("does not start it; `{install}` fixes that") };
     let secrets = service.secrets_file();
     page.field("Logging in", &login)
         .field("Logging out", logout)

@@ -85,7 +85,7 @@ impl HookPolicy {
         let (error, lines) = (error?, job::read_tail(&tries, TRIES_READ_BYTES));
         let all: Vec<Try> = lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
         let repeats = Some(call.repeats(&all)).filter(|repeats| repeats.unchanged.max(repeats.same_error) > 1)?;
-        // The log has the limits that are in force. The config file may hold an agent's edit that waits for approval.
+        // The log has the limits that are in force. The config file may contain an agent's edit that waits for approval.
         let state = Replay::open(&self.job.root).map(|replay| replay.state).unwrap_or_default();
         let blocker =
             LoopReport::of(payload, error, repeats, state.config.watchdog, &Secrets::of(&self.job.root, &state))?;

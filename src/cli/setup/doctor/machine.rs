@@ -36,17 +36,12 @@ pub fn service(findings: &mut Findings, service: &Service) {
     }
     match service.status() {
         Err(error) => findings.error(Problem, "service", &error, "log in as the user who installed it"),
-        Ok(standing) if standing.pid.is_none() => {
+        Ok(status) if status.pid.is_none() => {
             let fix = format!("`{}` says why, and {install} starts it", service.log_command());
             let advice = service.captured().and_then(|captured| service.privacy_advice(&captured.program));
-            findings.add(
-                Problem,
-                "service",
-                format!("{name} is not running: {}", standing.state),
-                advice.unwrap_or(fix),
-            );
+            findings.add(Problem, "service", format!("{name} is not running: {}", status.state), advice.unwrap_or(fix));
         }
-        Ok(standing) if !standing.starts_at_login => {
+        Ok(status) if !status.starts_at_login => {
             findings.add(Warning, "service", format!("{name} is running, but will not start at login"), &install);
         }
         Ok(_) => findings.ok("service", format!("{name} is running")),
