@@ -60,7 +60,7 @@ fn text(value: &Value) -> Option<String> {
 }
 
 impl Documents {
-    /// Reads in the reverse of the order in which aos writes, so that a later file is never the older one.
+    /// Reads the files in the reverse of the order in which aos writes them, so a file read later is never older.
     pub fn load(dir: &Path, findings: &mut Findings) -> Self {
         let files = [StateFile::Goal, StateFile::Tasks, StateFile::Agents, StateFile::Heartbeat];
         let [goal, tasks, agents, heartbeat] = files.map(|file| read(dir, file, findings));
@@ -95,7 +95,7 @@ pub fn unreadable(file: StateFile, error: &io::Error) -> Fault {
     }
 }
 
-fn unparsed(file: StateFile, input: BadInput) -> Fault {
+fn syntax_fault(file: StateFile, input: BadInput) -> Fault {
     let Some(first) = input.shown.into_iter().next() else { return file.fault("it is not JSON") };
     let (line, column) = first.place.unwrap_or((1, 1));
     let column = if column > 1 { format!(", at column {column}") } else { String::new() };
@@ -111,11 +111,12 @@ fn read(dir: &Path, file: StateFile, findings: &mut Findings) -> Option<Document
         findings.add(Rule::ByteOrderMark, || file.fault_at(1, message));
     }
     let source = Source::decode(file.name(), &bytes);
-    let source = source.map_err(|error| findings.add(Rule::JsonSyntax, || unparsed(file, error))).ok()?;
+    let source = source.map_err(|error| findings.add(Rule::JsonSyntax, || syntax_fault(file, error))).ok()?;
     Some(Document { file, source, records: Vec::new(), positions: HashMap::new() })
 }
 
 impl Document<()> {
+    /// Splits the file into records, checks each against `schema`, and keeps what `facts` extracts from it.
     fn check<Facts>(
         self,
         schema: &str,
@@ -159,7 +160,7 @@ impl Document<()> {
         }
         // `Source::json` explains a syntax error better.
         match self.source.json() {
-            Err(error) => findings.add(Rule::JsonSyntax, || unparsed(self.file, error)),
+            Err(error) => findings.add(Rule::JsonSyntax, || syntax_fault(self.file, error)),
             Ok(_) => findings.add(Rule::Schema, || {
                 self.file.fault_at(1, "it is not a list").hint("put the records between [ and ]")
             }),
@@ -205,6 +206,7 @@ impl<Facts> Document<Facts> {
             .map_or_else(|| format!("{noun} number {}", position + 1), |id| format!("{noun} {}", quoted(id)))
     }
 
+    /// A fault on the line of the record's field `key`.
     pub fn fault(&self, record: &FileRecord, key: &str, message: String) -> Fault {
         self.fault_in(record, &FieldPath::default().key(key), message)
     }

@@ -53,6 +53,7 @@ impl Serialize for StateFile {
     }
 }
 
+/// What is wrong, and where.
 #[derive(Clone, Debug, Serialize)]
 pub struct Fault {
     pub file: StateFile,
@@ -68,6 +69,7 @@ impl Fault {
     }
 }
 
+/// A fault, with the rule that it breaks.
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
     pub severity: Severity,
@@ -92,7 +94,7 @@ pub struct Findings {
 }
 
 impl Findings {
-    /// `describe` runs only for a fault that is kept, so it may be slow.
+    /// Counts a breach of `rule`. `describe` runs only for a fault that is kept, so it may be slow.
     pub(super) fn add(&mut self, rule: Rule, describe: impl FnOnce() -> Fault) {
         self.add_as(rule.severity(), rule, describe);
     }
@@ -135,6 +137,7 @@ pub(super) fn quoted(text: &str) -> String {
     serde_json::Value::from(if start.len() < text.len() { format!("{start}…") } else { text.to_owned() }).to_string()
 }
 
+/// A JSON value, shortened for a message.
 pub(super) fn shown(value: &serde_json::Value) -> String {
     value.as_str().map_or_else(|| crate::model::text::excerpt(&value.to_string(), 60), quoted)
 }

@@ -54,8 +54,9 @@ pub fn state_folder(dir: &Path) -> PathBuf {
     let has_state_files = StateFile::STANDARD.iter().any(|file| dir.join(file.name()).exists());
     let inner = [dir.join(Root::PROJECT_FOLDER).join("state"), dir.join("state")];
     // A project may well have a tasks.json of its own.
-    let is_meant = |state: &PathBuf| state.is_dir() && (!has_state_files || state.join(StateFile::Log.name()).exists());
-    inner.into_iter().find(is_meant).unwrap_or_else(|| dir.to_owned())
+    let is_state_folder =
+        |state: &PathBuf| state.is_dir() && (!has_state_files || state.join(StateFile::Log.name()).exists());
+    inner.into_iter().find(is_state_folder).unwrap_or_else(|| dir.to_owned())
 }
 
 /// Checks a state folder. Its files cannot all be read at one instant, so after a failure they are read again if they

@@ -12,8 +12,8 @@ use crate::model::graph::Graph;
 use crate::model::text::{nearest, span_of_seconds};
 use crate::model::{FieldPath, GoalStatus, Liveness, Timestamp};
 
-/// A reference to a task or agent that another file lacks is not a fault if the log has it, since that file is then
-/// only out of date.
+/// Checks the JSON files against each other. A reference to a task or agent that another file lacks is not a fault if
+/// the log has it, since that file is then only out of date.
 pub fn check(documents: &Documents, replay: &ReplayChecker, now: Timestamp, findings: &mut Findings) {
     let goal = documents.goal.as_ref().map(|goal| check_goal(goal, findings));
     if let Some(heartbeat) = &documents.heartbeat {

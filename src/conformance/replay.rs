@@ -8,7 +8,7 @@ use super::views::Views;
 use super::{Findings, StateFile};
 use crate::model::{Change, Event, State};
 
-/// The state's history is dropped after each this many bytes of log, to bound memory.
+/// The state's history is dropped each time this many bytes of log have been read, to bound memory.
 const FORGET_AFTER_BYTES: usize = 4 << 20;
 
 pub struct ReplayChecker<'a> {

@@ -1,4 +1,4 @@
-//! Every rule that `validate` checks. `SPEC.md` ties each to its MUST.
+//! Every rule that `validate` checks. `SPEC.md` ties each to a requirement.
 
 use serde::Serialize;
 

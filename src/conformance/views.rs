@@ -1,4 +1,4 @@
-//! Compares the JSON files with the replayed log.
+//! Compares the JSON files (the views) with the replayed log.
 //!
 //! Each record is compared with the state just after the event that its `rev` names. That tells a record that is only
 //! out of date from one that was never true, and no history has to be kept.
@@ -62,6 +62,7 @@ impl<'a> Views<'a> {
         }
     }
 
+    /// Reports, once the whole log is replayed, the records that matched no event or are out of date.
     pub fn finish(&self, state: &State, findings: &mut Findings) {
         let Documents { goal, tasks, agents, .. } = self.documents;
         if !state.has_goal() {
@@ -114,9 +115,9 @@ impl<Facts> Document<Facts> {
         let record = &self.records[position].0;
         let (saved, name) = (self.value_of(record), || self.name_of(record, position));
         let differences = differences(&saved, &recorded);
-        let (edits, forged): (Vec<_>, Vec<_>) =
+        let (edits, forbidden): (Vec<_>, Vec<_>) =
             differences.iter().partition(|difference| difference.could_be_an_edit(self.file, recorded.task));
-        for Difference { path, name: field, saved, recorded } in forged {
+        for Difference { path, name: field, saved, recorded } in forbidden {
             findings.add(Rule::ViewDisagrees, || {
                 let (saved, recorded) = (shown(saved), shown(recorded));
                 self.fault_in(record, path, format!("{}: `{field}` is {saved}, but the log says {recorded}", name()))
@@ -153,6 +154,7 @@ impl<Facts> Document<Facts> {
         }
     }
 
+    /// Reports the records that the file lacks, or has at an older revision than the log's `revs`.
     fn report_trailing<'a>(&self, noun: &str, revs: impl Iterator<Item = (&'a str, u64)>, findings: &mut Findings) {
         let trails = |(id, rev): &(&str, u64)| {
             self.positions
@@ -175,6 +177,7 @@ struct Difference<'a> {
     recorded: &'a Value,
 }
 
+/// The fields in which a record in a file differs from the log's version of it.
 fn differences<'a>(saved: &'a Value, recorded: &'a Recorded) -> Vec<Difference<'a>> {
     let mut found = Vec::new();
     if *saved == recorded.value {
@@ -189,14 +192,14 @@ fn differences<'a>(saved: &'a Value, recorded: &'a Recorded) -> Vec<Difference<'
             found.push(Difference { path: path.key(key), name, saved: &saved[key], recorded: &recorded[key] });
         }
     };
-    let (top, task, recorded) = (FieldPath::default(), recorded.task, &recorded.value);
-    compare(top.clone(), "", saved, recorded);
+    let (record_path, task, recorded) = (FieldPath::default(), recorded.task, &recorded.value);
+    compare(record_path.clone(), "", saved, recorded);
     if task.is_none() {
-        compare(top.key("budget"), "budget.", &saved["budget"], &recorded["budget"]);
+        compare(record_path.key("budget"), "budget.", &saved["budget"], &recorded["budget"]);
         for (n, criterion) in saved["success_criteria"].as_array().into_iter().flatten().enumerate() {
             let mut known = recorded["success_criteria"].as_array().into_iter().flatten();
             if let Some(known) = known.find(|known| known["id"] == criterion["id"]) {
-                compare(top.key("success_criteria").index(n), "success_criteria.", criterion, known);
+                compare(record_path.key("success_criteria").index(n), "success_criteria.", criterion, known);
             }
         }
     }
@@ -229,7 +232,7 @@ impl Difference<'_> {
             (StateFile::Goal | StateFile::Tasks, _) if self.saved.is_null() => true,
             (StateFile::Goal, "status") => self.saved == "cancelled" && self.recorded != "achieved",
             (StateFile::Goal, "id" | "budget.spent_usd" | "budget.spent_tokens" | "success_criteria.met") => false,
-            (StateFile::Tasks, "status") => task.is_some_and(|task| may_become(task, self.saved)),
+            (StateFile::Tasks, "status") => task.is_some_and(|task| may_be_edited_to(task, self.saved)),
             (StateFile::Tasks, "attempts" | "verified" | "result" | "artifacts") => false,
             (StateFile::Agents, "status" | "current_task") => false,
             _ => true,
@@ -237,7 +240,8 @@ impl Difference<'_> {
     }
 }
 
-fn may_become(task: &Task, status: &Value) -> bool {
+/// Whether a hand edit may give the task this status.
+fn may_be_edited_to(task: &Task, status: &Value) -> bool {
     match TaskStatus::deserialize(status) {
         Ok(TaskStatus::Done) => may_be_marked_done(task),
         Ok(TaskStatus::Cancelled) => task.is_open(),

@@ -133,7 +133,7 @@ pub enum Change {
         /// The attempt's first job. If that is a check, the attempt runs only checks.
         job: Box<Job>,
     },
-    /// The attempt was stopped, and does not count.
+    /// The attempt was stopped, and does not count toward `max_attempts`.
     TaskReleased {
         reason: StopReason,
     },
@@ -170,6 +170,7 @@ pub enum Change {
         #[serde(default, skip_serializing_if = "is_default")]
         files: Option<FileHashes>,
     },
+    /// What was approved has changed, so the task needs approval again.
     ApprovalVoided {
         #[serde(default, skip_serializing_if = "is_default")]
         changed_files: Vec<String>,
@@ -207,13 +208,14 @@ pub enum Change {
     TasksProposed {
         tasks: Vec<TaskSpec>,
     },
-    /// The tasks themselves follow, as events of their own.
+    /// A person approved the proposed tasks. Their creation follows as separate events.
     ProposalsApproved {
         hash: Digest,
     },
     ProposalsRejected {
         reason: String,
     },
+    /// The planner's answer was unusable.
     PlanRefused {
         errors: Vec<String>,
     },
@@ -273,7 +275,7 @@ pub enum Change {
         /// The parts of the edit that need approval.
         loosens: Vec<String>,
     },
-    /// The changes themselves follow, as events of their own.
+    /// A person approved the pending edits. The changes follow as separate events.
     EditsApproved {
         hash: Digest,
     },
@@ -282,6 +284,7 @@ pub enum Change {
     EditWithdrawn {
         record: EditTarget,
     },
+    /// A hand-edited file has faults, so it was not applied.
     FileRefused {
         file: InputFile,
         errors: Vec<String>,

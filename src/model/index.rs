@@ -9,24 +9,24 @@ use super::{AgentId, Moment, Phase, Scope, Task, TaskStatus, Usd};
 
 /// What a task must have before it can start, apart from its scope.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Needs {
+struct Requirements {
     checks_only: bool,
     agent: bool,
     assignee: Option<AgentId>,
     capabilities: Vec<String>,
     /// Set to the task's position if its own dollar limit may stop it. That gives it a queue of its own, where it
     /// blocks no other task.
-    alone: Option<usize>,
+    own_queue: Option<usize>,
 }
 
-impl Needs {
+impl Requirements {
     fn of(position: usize, task: &Task) -> Self {
         Self {
             checks_only: task.checks_only,
             agent: task.spec.command.is_none() && !task.checks_only,
             assignee: task.spec.assignee.clone(),
             capabilities: task.spec.capabilities.clone(),
-            alone: may_be_out_of_money(task).then_some(position),
+            own_queue: may_be_out_of_money(task).then_some(position),
         }
     }
 }
@@ -35,7 +35,7 @@ fn may_be_out_of_money(task: &Task) -> bool {
     task.spent > Usd(0) || task.spec.max_usd == Some(Usd(0))
 }
 
-/// Ready tasks with equal needs. If the first task of a scope cannot start, neither can the others of that scope.
+/// Ready tasks with equal requirements. If the first task of a scope cannot start, no other of that scope can.
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Queue {
     by_scope: BTreeMap<Scope, BTreeSet<Rank>>,
@@ -72,13 +72,16 @@ pub(super) struct Index {
     counts: BTreeMap<TaskStatus, usize>,
     /// Pending tasks whose dependencies are all done.
     unlocked: BTreeSet<usize>,
-    queues: BTreeMap<Needs, Queue>,
+    queues: BTreeMap<Requirements, Queue>,
+    /// Ready tasks that have used no attempt and no money.
     unstarted: BTreeSet<usize>,
+    /// Ready tasks whose start a person has approved.
     granted: BTreeSet<usize>,
     running: BTreeSet<usize>,
     retries: BTreeSet<(Moment, usize)>,
 }
 
+/// Inserts `item` if `member` is true, and removes it otherwise.
 fn set_member<T: Ord>(set: &mut BTreeSet<T>, item: T, member: bool) {
     if member {
         set.insert(item);
@@ -113,7 +116,7 @@ impl Index {
             Phase::Ready { .. } if task.awaits_approval_to_start() => {}
             Phase::Ready { grant } => {
                 set_member(&mut self.granted, position, member && grant.is_some());
-                self.queue(position, task, member);
+                self.set_queued(position, task, member);
             }
             Phase::Running => set_member(&mut self.running, position, member),
             Phase::Failed { retry_at: Some(at) } => set_member(&mut self.retries, (*at, position), member),
@@ -124,13 +127,13 @@ impl Index {
         }
     }
 
-    fn queue(&mut self, position: usize, task: &Task, member: bool) {
-        let needs = Needs::of(position, task);
-        let mut queue = self.queues.remove(&needs).unwrap_or_default();
+    fn set_queued(&mut self, position: usize, task: &Task, member: bool) {
+        let requirements = Requirements::of(position, task);
+        let mut queue = self.queues.remove(&requirements).unwrap_or_default();
         let rank = (Reverse(task.spec.priority), Reverse(self.chain_lengths[position]), position);
         queue.set_member(&task.spec.scope, rank, member);
         if !queue.fronts.is_empty() {
-            self.queues.insert(needs, queue);
+            self.queues.insert(requirements, queue);
         }
     }
 }

@@ -70,8 +70,9 @@ pub struct State {
 
     /// The runtimes that get no work for now, each with the provider error that caused it.
     pub cooldowns: BTreeMap<Runtime, ProviderError>,
-    /// How many cooldowns each runtime has had since it last worked. The next one is longer for each.
+    /// How many cooldowns each runtime has had since it last worked. Each one makes the next longer.
     pub cooldown_streaks: BTreeMap<Runtime, u32>,
+    /// Each runtime's latest unrecognised error, with the tasks that it has ended.
     pub repeated_errors: BTreeMap<Runtime, RepeatedError>,
     /// Each subscription's usage, as the runtime's latest job reported it.
     pub usage_windows: BTreeMap<Runtime, Vec<UsageWindow>>,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Root, files};
 use crate::model::{Digest, Timestamp};
 
-/// Both are under `run/`.
+/// The names of two files under `run/`.
 const RECORD: &str = "applied-plan.json";
 const CHANGED_MARKER: &str = "applied-plan.changed";
 
@@ -24,13 +24,13 @@ fn read_record(root: &Root) -> Option<AppliedPlan> {
     serde_json::from_slice(&fs::read(root.run(RECORD)).ok()?).ok()
 }
 
-/// A file's change time, which unlike its modification time cannot be set back. A pipe has none that matters.
+/// A regular file's change time (ctime), which unlike its modification time cannot be set back.
 pub fn saved_at(path: &Path) -> Option<Timestamp> {
     let file = path.metadata().ok().filter(fs::Metadata::is_file)?;
     Some(Timestamp::from_millis(file.ctime() * 1000 + file.ctime_nsec() / 1_000_000))
 }
 
-/// Call this once the plan has been applied.
+/// Remembers `path` as the applied plan, and clears the marker of a change. Call it once the plan has been applied.
 pub fn record(root: &Root, path: &Path) -> Result<()> {
     if !path.is_file() || path.to_str().is_none() {
         return Ok(());
@@ -41,13 +41,14 @@ pub fn record(root: &Root, path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// It stays true until the file is applied again, so a later save by the person does not hide an agent's edit.
+/// Whether `path` is the applied plan and was changed during an agent's job. This stays true until the file is applied
+/// again, so a later save by the person does not hide an agent's edit.
 pub fn changed_while_an_agent_ran(root: &Root, path: &Path) -> bool {
     let is_the_applied_file = read_record(root).is_some_and(|applied| path.canonicalize().ok() == Some(applied.path));
     is_the_applied_file && root.run(CHANGED_MARKER).exists()
 }
 
-/// The plan file as an agent's job found it.
+/// The plan file's change time when an agent's job started.
 pub struct PlanWatch {
     saved_at: Option<Timestamp>,
 }
@@ -57,12 +58,12 @@ impl PlanWatch {
         Some(Self { saved_at: saved_at(&read_record(root)?.path) })
     }
 
-    /// A version that the person has applied meanwhile does not count.
+    /// Leaves a marker if the plan file has changed since `start`, unless the person has applied the new version.
     pub fn mark_if_changed(&self, root: &Root) {
         let Some(applied) = read_record(root) else { return };
         let is_unapplied = || fs::read(&applied.path).is_ok_and(|bytes| Digest::of(bytes) != applied.content);
         if saved_at(&applied.path) != self.saved_at && is_unapplied() {
-            // The marker is empty, so that a full disk is no obstacle.
+            // The marker is empty, so that it can be written on a full disk.
             let _ = files::write(&root.run(CHANGED_MARKER), b"");
         }
     }

@@ -47,13 +47,14 @@ pub fn finish_handover(root: &Root) -> Result<()> {
         }
         state.apply(&event);
     })?;
-    let old = root.archive().join(folder.with_context(|| format!("{} names no archive", root.next_log().display()))?);
-    move_into(root, &old, &GOAL_FILES)?;
+    let archived =
+        root.archive().join(folder.with_context(|| format!("{} names no archive", root.next_log().display()))?);
+    move_into(root, &archived, &GOAL_FILES)?;
     for task in state.tasks.values().filter(|task| task.is_done()) {
         files::make_ignored_folder(&root.artifacts())?;
         copy_artifacts(
             root,
-            &old.join("artifacts").join(root.id_on_disk(task.id()).file_name()),
+            &archived.join("artifacts").join(root.id_on_disk(task.id()).file_name()),
             &root.artifacts_of(task.id()),
         )?;
     }
@@ -101,8 +102,9 @@ fn copy_artifacts(root: &Root, from: &Path, to: &Path) -> Result<()> {
             continue;
         }
         disk::remove(&to)?;
-        let up: PathBuf = to.strip_prefix(root.dir())?.iter().skip(1).map(|_| "..").collect();
-        let target = if found.is_symlink() { fs::read_link(&from)? } else { up.join(from.strip_prefix(root.dir())?) };
+        let up_to_root: PathBuf = to.strip_prefix(root.dir())?.iter().skip(1).map(|_| "..").collect();
+        let target =
+            if found.is_symlink() { fs::read_link(&from)? } else { up_to_root.join(from.strip_prefix(root.dir())?) };
         match std::os::unix::fs::symlink(target, &to) {
             // The target's path is too long for a link.
             Err(error) if error.kind() == ErrorKind::InvalidFilename => {}

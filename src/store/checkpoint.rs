@@ -10,12 +10,12 @@ use super::Root;
 use super::log::{self, Chain, Position};
 use crate::model::{Digest, State};
 
-/// Another build may turn the same log into a different `State`, so a checkpoint is used only by the build that wrote
-/// it. `build.rs` derives the last part from the source code, so there is no number to raise.
+/// Identifies this build. Another may turn the same log into a different `State`, so a checkpoint is used only by the
+/// build that wrote it. `build.rs` derives `AOS_STATE_VERSION` from the source code.
 const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "/", env!("AOS_STATE_VERSION"));
 const FILE: &str = "checkpoint";
-/// Replaying less than this is quicker than keeping a checkpoint of it.
-/// The simulation's logs are short, and it should meet many checkpoints.
+/// The least growth of the log that is worth a new checkpoint. It is small in tests, so that the simulation's short
+/// logs get many checkpoints.
 const LEAST_GAP_BYTES: u64 = if cfg!(test) { 4 << 10 } else { 64 << 10 };
 
 /// The second line of the file. The first is the hash of the rest, and the third is the state.
@@ -56,6 +56,7 @@ fn resume(position: Position, link: &Digest, log: &File) -> Option<Chain> {
     Chain::resume(position, bytes).ok().filter(|chain| chain.link() == *link)
 }
 
+/// Returns the saved state and its place in `log`, unless the checkpoint is missing, damaged or for another log.
 pub fn load(root: &Root, log: &File) -> Option<(Chain, State, Extent)> {
     let text = std::fs::read_to_string(root.run(FILE)).ok()?;
     let (hash, body) = text.split_once('\n')?;

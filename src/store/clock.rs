@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use crate::model::{Digest, Moment, Now};
 
+/// The calendar time, and the time that the machine has been awake since it booted.
 pub fn now() -> Now {
     #[cfg(test)]
     if let Some(now) = super::fake::now() {

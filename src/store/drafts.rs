@@ -28,7 +28,7 @@ pub fn save(root: &Root, draft: &Draft) -> Result<()> {
     root.replace_file_synced(&path(root, &draft.job), &serde_json::to_vec(draft)?[..])
 }
 
-/// A file that cannot be read is skipped, because it must not keep a plan from being applied.
+/// Every saved draft. An unreadable file is skipped, because it must not keep a plan from being applied.
 pub fn all(root: &Root) -> Vec<Draft> {
     let mut paths = files::entries(&folder(root)).unwrap_or_default();
     paths.sort();

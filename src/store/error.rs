@@ -16,7 +16,7 @@ pub fn no_goal() -> anyhow::Error {
     hinted("this root has no goal yet", "`aos run plan.toml` starts one")
 }
 
-/// Another heartbeat has this root's lock. It has that process's id, if known.
+/// Another heartbeat has this root's lock. The field is its process id, if known.
 #[derive(Debug)]
 pub struct AlreadyRunning(pub Option<u32>);
 
@@ -51,7 +51,7 @@ impl ErrorReport {
         Self { entries: vec![ErrorEntry { message, location: None, hint }], not_shown: 0 }
     }
 
-    /// Any context that was added to `error` goes before its first message.
+    /// Takes `error` apart. Any context that was added to it goes before the first message.
     pub fn of(error: &anyhow::Error) -> Self {
         let cause = error.root_cause();
         let report = if let Some(report) = cause.downcast_ref::<Self>() {
@@ -76,7 +76,7 @@ impl ErrorReport {
         self
     }
 
-    /// The layout of the terminal, without its colours and its first label. JSON and MCP give errors in this form.
+    /// The report as the terminal shows it, without colours or the first `error:`. JSON and MCP use this form.
     pub fn text(&self) -> String {
         let paragraph = |entry: &ErrorEntry| {
             let location = entry.location.as_ref().map(|location| format!("\n  --> {location}"));

@@ -50,6 +50,7 @@ pub fn set_now(now: Now) {
     with(|machine| machine.now = now);
 }
 
+/// Makes `fault` happen after `after_changes` more changes. Of a write that it tears, `torn_share` gets through.
 pub fn schedule_fault(after_changes: u32, torn_share: f64, fault: DiskFault) {
     with(|machine| machine.scheduled = Some((after_changes, torn_share, fault)));
 }
@@ -64,12 +65,12 @@ pub fn clear_faults() -> bool {
     with(reset) == Some(true)
 }
 
-/// Each file keeps `share` of its unsynced bytes.
+/// Simulates a power cut. Each file keeps `share` of its unsynced bytes.
 pub fn cut_power(mut share: impl FnMut() -> f64) {
-    for (file, safe) in with(|machine| std::mem::take(&mut machine.unsynced)).unwrap_or_default() {
-        let unsafe_bytes = file.metadata().unwrap().len().saturating_sub(safe);
-        if unsafe_bytes > 0 {
-            file.set_len(safe + (unsafe_bytes as f64 * share()) as u64).unwrap();
+    for (file, synced_length) in with(|machine| std::mem::take(&mut machine.unsynced)).unwrap_or_default() {
+        let unsynced_bytes = file.metadata().unwrap().len().saturating_sub(synced_length);
+        if unsynced_bytes > 0 {
+            file.set_len(synced_length + (unsynced_bytes as f64 * share()) as u64).unwrap();
         }
     }
 }
@@ -113,7 +114,7 @@ pub(super) fn before_write(mut file: &File, bytes: &[u8]) -> io::Result<()> {
         let written = file.metadata().unwrap();
         machine.unsynced.retain(|(other, _)| other.metadata().unwrap().nlink() > 0);
         match machine.unsynced.iter_mut().find(|(other, _)| is_same_file(&other.metadata().unwrap(), &written)) {
-            Some((_, safe)) => *safe = written.len().min(*safe),
+            Some((_, synced_length)) => *synced_length = written.len().min(*synced_length),
             None => machine.unsynced.push((file.try_clone().unwrap(), written.len())),
         }
     });

@@ -72,10 +72,10 @@ pub fn grant(path: &Path, bits: u32) {
 
 /// Calls `grant` on a folder and each folder below it. Jobs can leave read-only folders, as Go does in its module
 /// cache.
-pub fn grant_to_folders(top: &Path, bits: u32) {
+pub fn grant_to_folders(top_folder: &Path, bits: u32) {
     let mut folders = Vec::new();
-    if top.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-        folders.push(top.to_owned());
+    if top_folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        folders.push(top_folder.to_owned());
     }
     while let Some(folder) = folders.pop() {
         grant(&folder, bits);
@@ -131,7 +131,7 @@ pub fn swap(new: &Path, path: &Path, scratch: &Path) -> io::Result<bool> {
             if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidInput | ErrorKind::Unsupported) => {}
         Err(error) => return Err(error),
     }
-    // There is nothing to exchange with, or the file system cannot. A link keeps what a rename pushes out.
+    // There is nothing to exchange with, or the file system cannot. A hard link keeps the old file.
     disk::remove(scratch)?;
     let had_file = optional(fs::hard_link(path, scratch))?.is_some();
     disk::rename(new, path)?;

@@ -39,6 +39,7 @@ pub struct InputRecord {
     pub written_version: Option<(GoalId, u64)>,
 }
 
+/// Tracks the JSON files that people may edit, in order to notice each save. `views.rs` writes them.
 pub struct Inputs {
     pub root: Root,
     known: BTreeMap<InputFile, InputRecord>,
@@ -66,6 +67,7 @@ impl Inputs {
         Ok(())
     }
 
+    /// What we last knew of `file`.
     pub fn known(&mut self, file: InputFile) -> &mut InputRecord {
         self.known.entry(file).or_default()
     }
@@ -78,13 +80,13 @@ impl Inputs {
         self.root.shown(&self.root.input(file))
     }
 
-    /// Whether any file differs from what we last read or wrote.
+    /// Whether any file differs from what we last read or wrote. It also refreshes the fingerprints of unchanged files.
     pub fn have_changed(&mut self) -> bool {
         InputFile::ALL.into_iter().any(|file| {
             let path = self.root.input(file);
             let known = &mut self.known(file).file;
             let mut now = known.clone();
-            let is_same = now.check(&path, false).is_ok() && now.hash == known.hash;
+            let is_same = now.check(&path, /* always_read */ false).is_ok() && now.hash == known.hash;
             if is_same {
                 *known = now;
             }
@@ -112,24 +114,24 @@ impl Inputs {
         }
         // A refused file is read again whenever another file changes, because that may add a task or agent that it
         // refers to.
-        let mut try_again = scan_mode != ScanMode::Changed;
+        let mut reread_refused = scan_mode != ScanMode::Changed;
         for file in InputFile::ALL {
             if scan_mode != ScanMode::Preview && file != InputFile::Config {
                 self.read_displaced(tx, file)?;
             }
-            try_again |= self.read_file(tx, file, scan_mode, try_again);
+            reread_refused |= self.read_file(tx, file, scan_mode, reread_refused);
         }
         Ok(())
     }
 
-    /// Returns whether the file had changed.
-    fn read_file(&mut self, tx: &mut Transaction, file: InputFile, scan_mode: ScanMode, try_again: bool) -> bool {
+    /// Applies one file's edits, or records its faults. Returns whether the file had changed.
+    fn read_file(&mut self, tx: &mut Transaction, file: InputFile, scan_mode: ScanMode, reread_refused: bool) -> bool {
         let (path, name) = (self.root.input(file), self.name(file));
         let known = self.known(file);
-        if try_again && tx.state().refused_files.contains_key(&file) {
+        if reread_refused && tx.state().refused_files.contains_key(&file) {
             known.file = Fingerprint::default();
         }
-        let taken = match known.file.check(&path, scan_mode == ScanMode::Everything) {
+        let applied = match known.file.check(&path, scan_mode == ScanMode::Everything) {
             Ok(FileChange::Same) => return false,
             Ok(FileChange::Missing) => {
                 known.written_version = None;
@@ -140,7 +142,7 @@ impl Inputs {
             Err(error) => Err(source::unreadable(&name, &error)),
         };
         known.written_version = None;
-        match taken {
+        match applied {
             Ok(()) => edits::record_fixed_file(tx, file),
             Err(faults) => {
                 edits::record_refused_file(tx, file, faults.shown.iter().map(Diagnostic::one_line).collect())
@@ -152,7 +154,9 @@ impl Inputs {
     /// Reads an edit that was saved to the version that our last write replaced.
     fn read_displaced(&mut self, tx: &mut Transaction, file: InputFile) -> Result<()> {
         let (path, name) = (self.displaced_path(file), self.name(file));
-        let Ok(FileChange::Changed(bytes)) = self.known(file).displaced.check(&path, false) else { return Ok(()) };
+        let Ok(FileChange::Changed(bytes)) = self.known(file).displaced.check(&path, /* always_read */ false) else {
+            return Ok(());
+        };
         self.known(file).written_version = None;
         if let Err(faults) = apply_save(tx, file, &name, &bytes, edits::apply_save_of_unknown_age) {
             let kept = self.root.shown(&self.root.move_aside(&path)?);
@@ -173,7 +177,11 @@ impl Inputs {
         self.known.clear();
         for file in InputFile::VIEWS.into_iter().rev() {
             let (path, name) = (self.root.input(file), self.name(file));
-            let found = self.known(file).file.check(&path, true).map_err(|error| source::unreadable(&name, &error))?;
+            let found = self
+                .known(file)
+                .file
+                .check(&path, /* always_read */ true)
+                .map_err(|error| source::unreadable(&name, &error))?;
             let FileChange::Changed(bytes) = found else { continue };
             match Source::decode(&name, &bytes).and_then(|source| Ok((source.json()?, source))) {
                 Ok((document, source)) => {

@@ -57,11 +57,12 @@ pub fn explain(text: &str, error: &Error) -> (String, &'static str) {
 /// inside an emoji.
 fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
     const ESCAPE_BYTES: usize = r"\u0000".len();
-    let unit = |at: usize| u16::from_str_radix(text.get(at..at + ESCAPE_BYTES)?.strip_prefix(r"\u")?, 16).ok();
+    let code_unit = |at: usize| u16::from_str_radix(text.get(at..at + ESCAPE_BYTES)?.strip_prefix(r"\u")?, 16).ok();
     let (mut fixed, mut from) = (Cow::Borrowed(text), 0);
     while let Some(at) = text.as_bytes().get(from..).and_then(|rest| memchr::memchr(b'\\', rest)).map(|n| from + n) {
         from = at + 2;
-        match (unit(at), unit(at + ESCAPE_BYTES)) {
+        // A high surrogate (D800 to DBFF) is valid only before a low one (DC00 to DFFF).
+        match (code_unit(at), code_unit(at + ESCAPE_BYTES)) {
             (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => from = at + 2 * ESCAPE_BYTES,
             (Some(0xd800..0xe000), _) => fixed.to_mut().replace_range(at..at + ESCAPE_BYTES, r"\ufffd"),
             _ => {}

@@ -32,7 +32,8 @@ pub fn wait_and_lock(file: &File) -> io::Result<()> {
     FileExt::lock_exclusive(file)
 }
 
-/// Tests with a shared lock, so that two processes that test at once do not take each other for the holder.
+/// Whether anyone has an exclusive lock on `file`. It tests with a shared lock, so that two processes that test at once
+/// do not take each other for the holder.
 pub fn is_held(file: &File) -> io::Result<bool> {
     let free = was_acquired(FileExt::try_lock_shared(file))?;
     if free {
@@ -53,7 +54,7 @@ pub struct Lock {
 }
 
 impl Lock {
-    /// The lock that every writer takes.
+    /// Takes the lock that every writer needs, waiting up to `LONGEST_WRITE_WAIT` for it.
     pub fn for_writing(root: &Root) -> Result<Self> {
         let (path, started) = (root.run("write.lock"), Instant::now());
         let mut poll_interval = Duration::from_micros(200);
@@ -67,7 +68,7 @@ impl Lock {
                     format!(
                         "waited {} s for the write lock, which {} holds",
                         LONGEST_WRITE_WAIT.as_secs(),
-                        signature(&path)
+                        read_holder(&path)
                     ),
                     "if that process is stopped or stuck, end it"
                 ));
@@ -108,7 +109,7 @@ impl Lock {
 
     /// Writes the holder's name into the lock file. It is only used in messages, so a failure to write is ignored.
     pub fn sign(&self, holder: &str) {
-        if signature(&self.path) != holder {
+        if read_holder(&self.path) != holder {
             let _ = self.file.write_all_at(holder.as_bytes(), 0).and_then(|()| self.file.set_len(holder.len() as u64));
         }
     }
@@ -125,11 +126,11 @@ fn heartbeat_path(root: &Root) -> PathBuf {
     root.run("heartbeat.lock")
 }
 
-fn signature(path: &Path) -> String {
+fn read_holder(path: &Path) -> String {
     std::fs::read_to_string(path).unwrap_or_default()
 }
 
-/// Only short plain words of the command line are kept, since any other argument may be a secret.
+/// This process's command line, with only its short plain words, since any other argument may be a secret.
 fn command_name() -> String {
     let is_plain = |word: &String| word.len() <= 10 && word.chars().all(|c| c.is_ascii_lowercase() || c == '-');
     let arguments = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
@@ -143,5 +144,5 @@ pub fn heartbeat_is_running(root: &Root) -> bool {
 
 /// The text that the running heartbeat wrote into its lock file.
 pub fn heartbeat_signature(root: &Root) -> Option<String> {
-    heartbeat_is_running(root).then(|| signature(&heartbeat_path(root)))
+    heartbeat_is_running(root).then(|| read_holder(&heartbeat_path(root)))
 }

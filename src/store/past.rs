@@ -23,7 +23,7 @@ pub struct PastState {
     pub state: State,
     /// Where in the log that event ends.
     pub offset: u64,
-    /// The events of the last transaction.
+    /// The events of the last transaction that was applied.
     pub step: Vec<Event>,
     wall: Timestamp,
     /// The latest known pair of calendar time and awake time. The log records awake time only when the goal's clock is
@@ -41,6 +41,7 @@ impl PastState {
         self.wall = event.ts;
     }
 
+    /// The time of the last event on both clocks. The time awake is estimated from `reading`.
     pub fn now(&self) -> Now {
         let (wall, (read_at, awake)) = (self.wall, self.reading);
         Now { wall, awake: awake.plus(wall.since(read_at)) }
@@ -55,6 +56,7 @@ struct Keyframe {
     tasks: Vec<Arc<Task>>,
 }
 
+/// An open log, with the keyframes that have been built from it so far.
 pub struct Past {
     file: File,
     stride_bytes: u64,
@@ -97,14 +99,14 @@ impl Past {
             return Ok(false);
         }
         self.latest.step.clear();
-        let all = std::mem::take(&mut self.latest.state.tasks);
+        let all_tasks = std::mem::take(&mut self.latest.state.tasks);
         let shared = |(position, task): (usize, &Task)| {
             let unchanged = last.tasks.get(position).filter(|kept| kept.rev == task.rev);
             unchanged.cloned().unwrap_or_else(|| Arc::new(task.clone()))
         };
-        let tasks = all.values().enumerate().map(shared).collect();
+        let tasks = all_tasks.values().enumerate().map(shared).collect();
         self.keyframes.push(Keyframe { chain, without_tasks: self.latest.clone(), tasks });
-        self.latest.state.tasks = all;
+        self.latest.state.tasks = all_tasks;
         Ok(true)
     }
 
@@ -113,11 +115,11 @@ impl Past {
         while self.latest.state.seq < seq && self.advance()? {}
         let reached = self.keyframes.partition_point(|keyframe| keyframe.chain.position.seq < seq);
         let keyframe = &self.keyframes[reached.saturating_sub(1)];
-        let (mut chain, mut then) = (keyframe.chain.clone(), keyframe.without_tasks.clone());
-        then.state.tasks = keyframe.tasks.iter().map(|task| (task.id().clone(), Task::clone(task))).collect();
-        replay_until(&self.file, &mut chain, &mut then, |_, folded| folded >= seq)?;
-        then.state.refresh();
-        Ok(then)
+        let (mut chain, mut past_state) = (keyframe.chain.clone(), keyframe.without_tasks.clone());
+        past_state.state.tasks = keyframe.tasks.iter().map(|task| (task.id().clone(), Task::clone(task))).collect();
+        replay_until(&self.file, &mut chain, &mut past_state, |_, reached_seq| reached_seq >= seq)?;
+        past_state.state.refresh();
+        Ok(past_state)
     }
 }
 
@@ -125,19 +127,19 @@ impl Past {
 fn replay_until(
     file: &File,
     chain: &mut Chain,
-    then: &mut PastState,
+    past_state: &mut PastState,
     is_far_enough: impl Fn(u64, u64) -> bool,
 ) -> Result<()> {
     let (offset, has_ended) = (Cell::new(chain.position.offset), Cell::new(false));
     let log = Stoppable { log: log::bytes_from(file, offset.get()), offset: &offset, has_ended: &has_ended };
     // The events of a transaction are handed over together, once its last line has been read.
     let read = chain.read_on(log, |event| {
-        if std::mem::replace(&mut then.offset, offset.get()) != offset.get() {
-            then.step.clear();
+        if std::mem::replace(&mut past_state.offset, offset.get()) != offset.get() {
+            past_state.step.clear();
         }
-        then.apply(&event);
+        past_state.apply(&event);
         has_ended.set(is_far_enough(offset.get(), event.seq));
-        then.step.push(event);
+        past_state.step.push(event);
     });
     Ok(read.map(drop)?)
 }
@@ -207,12 +209,12 @@ mod tests {
         let mut past = Past::of(file, 1000);
         for seq in (0..=120_usize).rev().chain(0..=120) {
             let count = seq.max(12).next_multiple_of(2);
-            let mut folded = State::default();
-            events[..count].iter().for_each(|event| folded.apply(event));
-            folded.refresh();
-            let then = past.at(seq as u64).unwrap();
-            assert_eq!(then.state, folded, "at event {seq}");
-            assert_eq!(then.step, events[if count == 12 { 0 } else { count - 2 }..count]);
+            let mut expected = State::default();
+            events[..count].iter().for_each(|event| expected.apply(event));
+            expected.refresh();
+            let past_state = past.at(seq as u64).unwrap();
+            assert_eq!(past_state.state, expected, "at event {seq}");
+            assert_eq!(past_state.step, events[if count == 12 { 0 } else { count - 2 }..count]);
         }
         assert!(past.keyframes.len() > 10);
     }

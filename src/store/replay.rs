@@ -22,10 +22,12 @@ pub struct Replay {
     pub(super) checkpoint: Extent,
     /// How many lines at the end of the log do not form a whole transaction.
     torn_lines: usize,
+    /// Syncing what was read failed, so a writer must sync the log before it acts on those events.
     pub(super) may_be_unsynced: bool,
 }
 
 impl Replay {
+    /// Reads the root's log from the checkpoint on. It fails if the log lacks the line that `heartbeat.json` names.
     pub fn open(root: &Root) -> Result<Self> {
         // The head is read first, since the log can then only be ahead of it.
         let head = read_beat(root).and_then(|beat| beat.head);

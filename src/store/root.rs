@@ -20,7 +20,7 @@ impl Root {
     /// The root that `aos init` makes inside a project.
     pub const PROJECT_FOLDER: &str = ".aos";
 
-    /// `dir` need not exist yet. A project folder stands for the `.aos` inside it.
+    /// The root at `dir`, which need not exist yet. A project folder stands for the `.aos` inside it.
     pub fn at(dir: &Path) -> Result<Self> {
         let dir = dir.canonicalize().or_else(|_| std::path::absolute(dir)).context("the root needs a folder's name")?;
         let inner = dir.join(Self::PROJECT_FOLDER);
@@ -91,7 +91,7 @@ impl Root {
         self.artifacts().join(self.id_on_disk(task).file_name())
     }
 
-    /// Something under `run/`.
+    /// The path of `name` under `run/`.
     pub fn run(&self, name: &str) -> PathBuf {
         self.dir.join("run").join(name)
     }
@@ -105,7 +105,7 @@ impl Root {
         [self.state(), self.run(""), self.artifacts(), self.archive()]
     }
 
-    /// `own_folders`, plus the config's folder, or plus the whole root if that is not also the project's folder.
+    /// `own_folders`, and one more: the config's folder if the root is the project itself, or else the whole root.
     pub fn own_files(&self) -> Vec<PathBuf> {
         let rest = if self.dir == self.workdir() { self.dir.join("heartbeat") } else { self.dir.clone() };
         self.own_folders().into_iter().chain([rest]).collect()

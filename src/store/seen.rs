@@ -14,6 +14,7 @@ use crate::model::Digest;
 /// File times advance in steps of one kernel tick, which is shorter than this.
 const TIME_STEP: Duration = Duration::from_millis(20);
 
+/// The metadata that changes when a file is written. Times are seconds and nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 struct Signature {
     inode: u64,
@@ -35,6 +36,7 @@ impl Signature {
 
 /// Whether any further write is sure to change the file's time. A second write within one time step might not.
 fn has_settled(metadata: &Metadata) -> bool {
+    // A time with no fraction suggests a coarse file system, such as FAT with its steps of two seconds.
     let step = if metadata.mtime_nsec() == 0 { Duration::from_secs(2) } else { TIME_STEP };
     let age =
         metadata.modified().map(|at| SystemTime::now().duration_since(at).unwrap_or_else(|ahead| ahead.duration()));
@@ -51,7 +53,7 @@ pub fn backdate(file: &File) -> io::Result<Metadata> {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint {
     signature: Option<Signature>,
-    /// The file was old enough then for an unchanged signature to prove that the content is unchanged.
+    /// Whether the file was old enough, when we looked, for an unchanged signature to prove unchanged content.
     settled: bool,
     pub hash: Option<Digest>,
 }
@@ -71,8 +73,10 @@ impl Fingerprint {
     /// Saves the signature of `path` if it is still the file that `backdate` described, so that the next check need not
     /// read it.
     pub fn save_signature(&mut self, path: &Path, backdated: &Metadata) {
-        let untouched = |file: &Metadata| Signature { changed: (0, 0), ..Signature::of(file) };
-        if let Some(found) = std::fs::metadata(path).ok().filter(|found| untouched(found) == untouched(backdated)) {
+        let without_ctime = |file: &Metadata| Signature { changed: (0, 0), ..Signature::of(file) };
+        if let Some(found) =
+            std::fs::metadata(path).ok().filter(|found| without_ctime(found) == without_ctime(backdated))
+        {
             self.signature = Some(Signature::of(&found));
             self.settled = has_settled(&found);
         }

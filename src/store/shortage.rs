@@ -61,12 +61,12 @@ pub fn reported_in(output: &str) -> Option<&str> {
 /// Starts a process and some threads, and fails if there is a shortage now. Other failures are ignored.
 pub fn probe() -> Result<()> {
     let start = || -> io::Result<()> {
-        let gate = RwLock::new(());
+        let barrier = RwLock::new(());
         std::thread::scope(|scope| {
             // The threads wait for this, so that they all exist at once.
-            let _closed = gate.write();
+            let _closed = barrier.write();
             for _ in 0..SPARE_THREADS {
-                std::thread::Builder::new().spawn_scoped(scope, || drop(gate.read()))?;
+                std::thread::Builder::new().spawn_scoped(scope, || drop(barrier.read()))?;
             }
             Command::new("/bin/sh").args(["-c", ":"]).stdin(Stdio::null()).stderr(Stdio::null()).status().map(drop)
         })
@@ -77,7 +77,7 @@ pub fn probe() -> Result<()> {
     }
 }
 
-/// From now on `retry` calls `wait`, with the reason, between its tries.
+/// Makes `retry` keep trying, and call `wait` with the reason between tries.
 pub fn wait_with(wait: fn(&str)) {
     let _ = WAIT.set(wait);
 }

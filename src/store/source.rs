@@ -16,6 +16,7 @@ use crate::model::{FieldPath, Problem, Segment};
 /// More faults than this are counted and not shown.
 const MAX_SHOWN: usize = 50;
 
+/// One fault in a file, with its place and a hint.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Diagnostic {
     pub file: String,
@@ -83,6 +84,7 @@ pub fn unreadable(name: &str, error: &io::Error) -> BadInput {
     BadInput::one(name, None, format!("cannot read the file: {error}"), "check its name, size and permissions")
 }
 
+/// A file's text, decoded as UTF-8 and with CRLF turned into LF.
 #[derive(Clone)]
 pub struct Source {
     /// The file as errors should name it.
@@ -150,18 +152,18 @@ impl Source {
 pub struct JsonLocator<'a> {
     text: &'a str,
     /// The top-level values. They are cached because only that level is large.
-    top: HashMap<Segment, &'a str>,
+    top_level: HashMap<Segment, &'a str>,
 }
 
 impl<'a> JsonLocator<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, top: children(text) }
+        Self { text, top_level: children(text) }
     }
 
     pub fn offset_of(&mut self, path: &FieldPath) -> usize {
         let mut found = self.text.trim_start();
         for (depth, segment) in path.0.iter().enumerate() {
-            let child = if depth == 0 { self.top.get(segment).copied() } else { children(found).remove(segment) };
+            let child = if depth == 0 { self.top_level.get(segment).copied() } else { children(found).remove(segment) };
             let Some(child) = child else { break };
             found = child;
         }

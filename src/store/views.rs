@@ -1,4 +1,4 @@
-//! Writes the JSON files. Each is replaced atomically, and a save that someone makes at the same moment is not lost.
+//! Writes the JSON files (the views). Each is replaced atomically, and someone's save at the same moment is not lost.
 
 use std::fs;
 
@@ -65,12 +65,13 @@ impl Inputs {
         self.save()
     }
 
+    /// Swaps a new version of `file` into place. The old one stays in `run/displaced/`, where it is watched for saves.
     fn write(&mut self, state: &State, file: InputFile) -> Result<()> {
         let bytes = render(state, file)?;
-        let ours = Fingerprint::written(Digest::of(&bytes));
+        let new_version = Fingerprint::written(Digest::of(&bytes));
         let (path, displaced) = (self.root.input(file), self.displaced_path(file));
         let expected = self.known(file).file.hash.clone();
-        if expected != ours.hash {
+        if expected != new_version.hash {
             for folder in [&path, &displaced].map(|path| path.parent().unwrap_or(path)) {
                 files::make_folder(folder)?;
             }
@@ -82,18 +83,18 @@ impl Inputs {
             let backdated = seen::backdate(&written)?;
             disk::sync(&written)?;
             disk::rename(&scratch, &displaced)?;
-            self.known(file).displaced = ours.clone();
+            self.known(file).displaced = new_version.clone();
             if files::swap(&displaced, &path, &scratch)? {
-                let mut pushed_out = Fingerprint::default();
-                let _ = pushed_out.check(&displaced, true);
-                if pushed_out.hash != expected || expected.is_none() {
+                let mut old_version = Fingerprint::default();
+                let _ = old_version.check(&displaced, /* always_read */ true);
+                if old_version.hash != expected || expected.is_none() {
                     // Someone saved after our last read. Their version is put back, and is read before we write again.
                     files::swap(&displaced, &path, &scratch)?;
                     return Ok(());
                 }
-                self.known(file).displaced = pushed_out;
+                self.known(file).displaced = old_version;
             }
-            self.known(file).file = ours;
+            self.known(file).file = new_version;
             self.known(file).file.save_signature(&path, &backdated);
         }
         self.known(file).written_version = Some(version(state, file));

@@ -32,7 +32,7 @@ enum LogRepair {
 }
 
 impl Store {
-    /// Does the bulk of the reading, before any lock is taken.
+    /// Opens a root. Most of the log is read here, so that little is left to read under the lock.
     pub fn open(root: &Root) -> Result<Self> {
         let (replay, inputs) = (Replay::open(root)?, Inputs::load(root));
         Ok(Self {
@@ -73,12 +73,14 @@ impl Store {
         length != self.replay.position().offset || !self.replay.is_current(&self.root)
     }
 
+    /// Takes the write lock, and reads what other processes have appended.
     pub fn lock(&mut self) -> Result<Locked<'_>> {
         let lock = Lock::for_writing(&self.root)?;
         self.catch_up()?;
         Ok(Locked { store: self, _lock: lock })
     }
 
+    /// Finishes any handover to a new goal, reads new events, and repairs a log that was removed or torn.
     fn catch_up(&mut self) -> Result<()> {
         archive::finish_handover(&self.root)?;
         if !self.replay.is_current(&self.root) {
@@ -209,8 +211,8 @@ impl Locked<'_> {
         Ok(answer)
     }
 
-    /// Archives the goal and replaces it with the one that `create_goal` emits. That is given the old state and the
-    /// name of its folder in the archive.
+    /// Archives the goal and replaces it with the one that `create_goal` emits. `create_goal` is given the old state
+    /// and the name of the old goal's folder in the archive.
     pub fn replace_goal<T>(
         &mut self,
         create_goal: impl FnOnce(&mut Transaction, &State, &str) -> Result<T, Refusal>,

@@ -15,11 +15,11 @@ pub struct ChainedBehaviour {
     /// The scope that each task last started with, until that attempt is seen to be over.
     scopes: BTreeMap<TaskId, Scope>,
     /// Tasks whose latest attempt's work a person has approved.
-    accepted: HashSet<TaskId>,
+    work_approved: HashSet<TaskId>,
 }
 
 impl ChainedBehaviour {
-    /// `state` is from just before `event`.
+    /// Reports each rule that `event` breaks. `state` is from just before the event.
     pub fn check_event(&mut self, state: &State, event: &Event, mut report: impl FnMut(Rule, String)) {
         let needs_open_goal = matches!(
             event.change,
@@ -56,7 +56,7 @@ impl ChainedBehaviour {
                 if self.jobs.insert(id.clone(), job.id.clone()).is_some() || task.phase == Phase::Running {
                     report(Rule::DoubleAttempt, "starts while its last attempt is still under way".into());
                 }
-                self.accepted.remove(id);
+                self.work_approved.remove(id);
             }
             Change::JobStarted { job } => {
                 let unended = self.jobs.insert(id.clone(), job.id.clone());
@@ -71,11 +71,11 @@ impl ChainedBehaviour {
                 report(Rule::UnapprovedStep, "is approved, but not by a person".into());
             }
             Change::Approved { gate: Gate::After, .. } => {
-                self.accepted.insert(id.clone());
+                self.work_approved.insert(id.clone());
             }
             Change::TaskCompleted { .. } | Change::DoneInPlan => {
                 let needs_approval = task.spec.has_gate(Gate::After) || matches!(task.phase, Phase::NeedsReview { .. });
-                if needs_approval && !self.accepted.remove(id) {
+                if needs_approval && !self.work_approved.remove(id) {
                     report(Rule::UnapprovedStep, "is completed with no approval of its work".into());
                 }
             }
@@ -113,6 +113,7 @@ impl ChainedBehaviour {
     }
 }
 
+/// Checks that a starting task's dependencies are done, and that its attempt number is allowed.
 fn check_readiness(state: &State, task: &Task, attempt: u32, report: &mut impl FnMut(Rule, String)) {
     if let Some(dependency) = task.spec.depends_on.iter().find(|dependency| !state.is_done(dependency)) {
         report(Rule::EarlyStart, format!("starts before {} is done", quoted(dependency.as_str())));

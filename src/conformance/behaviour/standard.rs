@@ -7,14 +7,15 @@ use crate::conformance::documents::{Document, Documents, TaskFacts};
 use crate::conformance::findings::quoted;
 use crate::conformance::{Findings, Rule, Severity, StateFile};
 
+/// What the log has shown of one task so far.
 #[derive(Clone, Default)]
 struct Progress {
     starts: u32,
     is_running: bool,
     is_done: bool,
     is_approved: bool,
-    /// The line and task of the first start that depended on this task before the log showed any work on it. That start
-    /// was too early only if such work follows, since this task may have been done before the log began.
+    /// The line and task of the first start that needed this task before the log showed any work on it. Such a start
+    /// was too early only if work on this task follows, since it may have been done before the log began.
     first_needed_by: Option<(usize, usize)>,
 }
 
@@ -85,7 +86,7 @@ impl<'a> ForeignBehaviour<'a> {
                 progress.is_done = true;
             }
             "task.failed" | "task.stalled" | "task.retried" => progress.is_running = false,
-            // The task was put back without a failure, so the attempt does not count.
+            // The task was put back without a failure, so the attempt is not counted toward `max_attempts`.
             "task.ready" if progress.is_running => {
                 progress.is_running = false;
                 progress.starts -= 1;

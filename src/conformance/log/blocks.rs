@@ -51,6 +51,7 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Makes blocks fold in order. `next` is the number of the block whose turn it is.
 struct Queue {
     next: Mutex<usize>,
     moved: Condvar,

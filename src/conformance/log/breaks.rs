@@ -13,6 +13,7 @@ use crate::store::log::bytes_from;
 const MAX_SEARCHED_BYTES: u64 = 2 * MAX_LINE_BYTES as u64;
 const MAX_SEARCHED_LINES: usize = 16;
 
+/// A line whose `prev` is not the hash of the bytes from the previous chained line up to it.
 pub struct Break<'a> {
     pub log: &'a File,
     /// The first line that `prev` covers, and where it starts.
@@ -28,7 +29,7 @@ pub struct Break<'a> {
     pub ours: &'a Ours<'a>,
 }
 
-/// The first line at fault, and what became of it.
+/// Returns the number of the first line at fault, and a message that says how it was changed.
 pub fn diagnose(found: &Break) -> (usize, String) {
     let Break { first_number, number, .. } = *found;
     let mut covered = Vec::new();
@@ -45,18 +46,18 @@ pub fn diagnose(found: &Break) -> (usize, String) {
 }
 
 impl Break<'_> {
-    fn is_prev(&self, bytes: &[u8]) -> bool {
+    fn hashes_to_prev(&self, bytes: &[u8]) -> bool {
         Digest::of(bytes).as_str() == self.ours.prev
     }
 
     /// Looks for a change to the lines that `prev` covers. Returns the index of the changed line among them, and a
     /// message.
     fn cause_before(&self, covered: &[u8], lines: &[&[u8]]) -> Option<(usize, &'static str)> {
-        let unmarked = covered.strip_prefix(BOM).unwrap_or(covered);
-        if self.is_prev(unmarked) {
+        let without_bom = covered.strip_prefix(BOM).unwrap_or(covered);
+        if self.hashes_to_prev(without_bom) {
             return Some((0, "this line was changed: an editor put a byte order mark before it"));
         }
-        if self.is_prev(String::from_utf8_lossy(unmarked).replace("\r\n", "\n").as_bytes()) {
+        if self.hashes_to_prev(String::from_utf8_lossy(without_bom).replace("\r\n", "\n").as_bytes()) {
             return Some((0, "this line was changed: an editor or git gave it a CRLF ending"));
         }
         if lines.first().is_some_and(|first| value_of(first)["prev"] == *self.ours.prev && *first != self.line.bytes) {
@@ -64,7 +65,8 @@ impl Break<'_> {
         }
         let mut runs = (usize::from(self.first_is_chained)..lines.len())
             .flat_map(|from| (from + 1..=lines.len()).map(move |to| (from, to)));
-        let (from, _) = runs.find(|(from, to)| self.is_prev(&[&lines[..*from], &lines[*to..]].concat().concat()))?;
+        let (from, _) =
+            runs.find(|(from, to)| self.hashes_to_prev(&[&lines[..*from], &lines[*to..]].concat().concat()))?;
         // Of a line and its copy, the second one is reported.
         let is_copy = lines[from] == self.line.bytes;
         Some((if is_copy { self.number - self.first_number } else { from }, "this line was inserted"))

@@ -26,13 +26,14 @@ struct VerifiedLine {
     hash: Hash,
 }
 
+/// Verifies the log's hash chain, one line at a time.
 pub struct Chain<'a> {
     file: StateFile,
     log: &'a File,
     last: Option<VerifiedLine>,
     /// Only the first break is reported, since later ones mostly follow from it.
     is_broken: bool,
-    /// The heads that `heartbeat.json` and `--head` name. Each becomes `None` once its line is found.
+    /// The heads (hashes of a latest line) from `heartbeat.json` and `--head`. Each is cleared once its line is found.
     beat_head: Option<Head>,
     saved_head: Option<String>,
 }

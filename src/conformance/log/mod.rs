@@ -65,7 +65,7 @@ fn read<'a>(
             chain: Chain::new(file, &log, documents, options.head.as_deref()),
             replay: ReplayChecker::new(file, documents),
             standard: ForeignBehaviour::new(file, documents, options.strict),
-            open: None,
+            open_transaction: None,
             unfinished: Vec::new(),
             skipped,
             error: None,
@@ -74,7 +74,7 @@ fn read<'a>(
             let (lines, count) = parser.lines(block);
             ticket.in_turn(|checker| checker.check_block(&lines, count, block.bytes.len()));
         })?;
-        checker.unfinished.extend(checker.open.take());
+        checker.unfinished.extend(checker.open_transaction.take());
         checker.error.take().map_or(Ok(checker), Err)
     };
     // A transaction may be of any size, so its events are applied before its end is seen. In the rare log where one is
@@ -114,12 +114,13 @@ struct LogChecker<'a, 'pass> {
     findings: Findings,
     lines: usize,
     events: usize,
+    /// The `seq` of the latest line that had one.
     seq: Option<f64>,
     chain: Chain<'pass>,
     replay: ReplayChecker<'a>,
     standard: ForeignBehaviour<'a>,
-    /// The lines of the transaction under way.
-    open: Option<RangeInclusive<usize>>,
+    /// The lines of the transaction whose last line has not been seen yet.
+    open_transaction: Option<RangeInclusive<usize>>,
     unfinished: Vec<RangeInclusive<usize>>,
     /// The lines of the transactions that the first pass found to be unfinished.
     skipped: Vec<RangeInclusive<usize>>,
@@ -168,6 +169,7 @@ impl LogChecker<'_, '_> {
         }
     }
 
+    /// Checks what AOS-1 asks of every event: its schema, type, date, keys and order.
     fn check_envelope(&mut self, number: usize, line: &Line, entry: &Entry) {
         let (file, findings) = (self.file, &mut self.findings);
         let at = |message: String| file.fault_at(number, message);
@@ -224,7 +226,7 @@ impl LogChecker<'_, '_> {
                 self.chain.mark_broken();
             }
             Link::Ours(_) | Link::Damaged { .. } | Link::Foreign => {
-                self.unfinished.extend(self.open.take());
+                self.unfinished.extend(self.open_transaction.take());
                 return false;
             }
         }
@@ -236,8 +238,8 @@ impl LogChecker<'_, '_> {
         if let Err(error) = self.chain.check_line(number, line, ours, &mut self.findings) {
             self.error.get_or_insert(error);
         }
-        let first = self.open.as_ref().map_or(number, |open| *open.start());
-        self.open = ours.more.then_some(first..=number);
+        let first = self.open_transaction.as_ref().map_or(number, |lines| *lines.start());
+        self.open_transaction = ours.more.then_some(first..=number);
         let next_skipped = self.skipped.partition_point(|lines| *lines.end() < number);
         if self.chain.is_broken() || self.skipped.get(next_skipped).is_some_and(|lines| lines.contains(&number)) {
             return;
@@ -256,6 +258,7 @@ impl LogChecker<'_, '_> {
         self.replay.check_event(number, &ours.event, &mut self.findings);
     }
 
+    /// Checks that the event's task is in `tasks.json`, and passes the event to the rules for other tools' logs.
     fn check_task(&mut self, number: usize, entry: &Entry, is_ours: bool) {
         let Some(id) = entry.task_id.as_deref() else {
             return self.standard.check_goal_event(number, &entry.aos1_type, is_ours, &mut self.findings);

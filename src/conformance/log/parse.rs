@@ -48,6 +48,7 @@ pub enum Content<'a> {
     Json(Entry<'a>),
 }
 
+/// What the checks need from a line that is valid JSON.
 #[derive(Default)]
 pub struct Entry<'a> {
     pub seq: Option<f64>,
@@ -78,6 +79,7 @@ pub enum Link<'a> {
 pub struct Ours<'a> {
     pub event: Event,
     pub prev: Cow<'a, str>,
+    /// The transaction continues in the next line.
     pub more: bool,
     pub names_format: bool,
     pub hash: Hash,
@@ -150,7 +152,7 @@ impl Parser {
         Self { types: schema.choices("type").map(str::to_owned).collect(), schema }
     }
 
-    /// The lines that are not blank, and how many there are in all.
+    /// Parses a block. Returns its lines that are not blank, and the count of all its lines.
     pub fn lines<'a>(&self, block: &'a Block) -> (Vec<Line<'a>>, usize) {
         let (mut lines, mut start, mut index) = (Vec::new(), 0, 0);
         while start < block.bytes.len() {
@@ -201,6 +203,7 @@ impl Parser {
         Some(Entry { link: Link::Ours(Box::new(ours)), ..entry })
     }
 
+    /// Returns `None` if `ts` or `actor` might break the schema, which leaves the line to the slow path.
     fn entry<'a, Data>(&self, line: &UsualLine<'a, Data>) -> Option<Entry<'a>> {
         let actor = &line.actor.0;
         let is_one_line = !actor.is_empty() && !actor.contains(['\n', '\r', '\u{2028}', '\u{2029}']);
@@ -229,7 +232,7 @@ impl Parser {
         })
     }
 
-    /// A type outside the list has a rule of its own.
+    /// The line's schema errors, except for an unknown `type`, which has a rule of its own.
     fn violations<'a>(&'a self, line: &'a Value) -> impl Iterator<Item = jsonschema::ValidationError<'a>> {
         let errors = self.schema.validator.iter_errors(line);
         errors.filter(|error| error.instance_path().as_str() != "/type" || !line["type"].is_string())
@@ -269,7 +272,7 @@ pub fn value_of(bytes: &[u8]) -> Value {
     parse(bytes).map(|parsed| parsed.value).unwrap_or_default()
 }
 
-/// Whether a write that was cut short could have left this. A power cut may leave zeros.
+/// Whether the line looks like a write that was cut short. A power cut may leave zeros after it.
 pub fn is_torn(bytes: &[u8]) -> bool {
     let written = bytes.split(|byte| *byte == 0).next().unwrap_or_default();
     !bytes.ends_with(b"\n") && serde_json::from_slice::<IgnoredAny>(written).is_err_and(|error| error.is_eof())

@@ -39,6 +39,7 @@ impl State {
         self.goal.criteria.values_mut().for_each(|criterion| criterion.fresh_from = criterion.job_records.len());
     }
 
+    /// Stores a proposal in place of any earlier one by the same author. One by the planner counts as a round.
     pub(super) fn propose(&mut self, proposal: Proposal) {
         if proposal.by.is_none() {
             let planning = &mut self.planning;

@@ -27,10 +27,10 @@ impl State {
 
     /// Records what a finished run shows about its runtime and its provider.
     fn record_runtime_health(&mut self, runtime: Runtime, task: Option<&TaskId>, outcome: &Outcome) {
-        let got_through = outcome.spend.tokens.is_some();
+        let reached_model = outcome.spend.tokens.is_some();
         let has_recovered = match outcome.exit_reason {
-            ExitReason::ProviderError { .. } => got_through && outcome.duration_ms >= RECOVERED_AFTER_MS,
-            _ => got_through || outcome.exit_reason.is_success(),
+            ExitReason::ProviderError { .. } => reached_model && outcome.duration_ms >= RECOVERED_AFTER_MS,
+            _ => reached_model || outcome.exit_reason.is_success(),
         };
         if has_recovered {
             self.cooldown_streaks.remove(&runtime);
@@ -47,6 +47,7 @@ impl State {
         }
     }
 
+    /// Adds what a job of `aos plan` spent to the goal's total.
     pub(super) fn charge_draft(&mut self, event: &Event, job: &JobId, spend: Spend) {
         self.drafts.insert(job.clone(), spend);
         self.spent = self.spent.plus(spend);
@@ -54,6 +55,7 @@ impl State {
         self.goal_mut(event);
     }
 
+    /// Removes a running job, adds its cost to the total, and gives its record to the job's owner.
     pub(super) fn end_job(&mut self, event: &Event, id: &JobId, outcome: &Outcome) {
         let Some(job) = self.jobs.remove(id) else { return };
         self.spent = self.spent.plus(outcome.spend);

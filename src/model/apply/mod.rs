@@ -14,7 +14,7 @@ use super::{
 const MAX_NOTICES: usize = 10;
 
 impl State {
-    /// Call `refresh` after a series of events.
+    /// Applies one event. Call `refresh` after a series of events, before the index is read.
     pub fn apply(&mut self, event: &Event) {
         self.seq = self.seq.max(event.seq);
         match &event.change {
@@ -43,7 +43,7 @@ impl State {
                 self.pause_reason = None;
                 self.cooldowns.clear();
                 self.repeated_errors.clear();
-                // The person may have logged in to another account, and the next run reports them afresh.
+                // The person may have logged in to another account, and the next run reports its usage afresh.
                 self.usage_windows.clear();
                 self.cooldown_totals.values_mut().for_each(|totals| totals.end(event.ts));
                 self.planning.refusals = 0;

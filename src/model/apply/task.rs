@@ -73,9 +73,9 @@ impl State {
             return;
         };
         let before = task.status();
-        self.index.set_indexed(position, task, false);
+        self.index.set_indexed(position, task, /* member */ false);
         change(task);
-        self.index.set_indexed(position, task, true);
+        self.index.set_indexed(position, task, /* member */ true);
         task.rev = event.seq;
         task.updated_at = event.ts.to_string();
         self.tasks_rev = event.seq;
@@ -115,6 +115,7 @@ impl State {
         spec.hold.is_none() && spec.kind == TaskKind::Work && self.dependencies_are_done(spec)
     }
 
+    /// Puts the event's task back to ready, or to pending if something else must happen first.
     pub(super) fn requeue(&mut self, event: &Event, checks_only: bool) {
         let task = event.task_id.as_ref().and_then(|id| self.tasks.get(id));
         let ready = task.is_some_and(|task| task.question.is_none() && self.may_be_ready(&task.spec));

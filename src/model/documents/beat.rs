@@ -1,4 +1,4 @@
-//! The content of `heartbeat.json`: the time of the latest tick, and the head of the log.
+//! A beat is the content of `heartbeat.json`: the time of the latest tick, and the head of the log.
 
 use serde::{Deserialize, Serialize};
 
@@ -54,7 +54,7 @@ pub enum Liveness {
 }
 
 impl Liveness {
-    /// The thresholds are those of AOS-1 §8.
+    /// Classifies a beat by its age. The thresholds are those of AOS-1 §8.
     pub fn of(age_s: f64, interval_s: f64) -> Self {
         match age_s / interval_s {
             ..1.5 => Self::Alive,

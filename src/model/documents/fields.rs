@@ -17,13 +17,13 @@ const RESERVED_KEY: &str = "$serde_json::private::RawValue";
 pub struct Fields<'a> {
     object: Object,
     pub path: FieldPath,
-    known: Vec<&'static str>,
+    known_keys: Vec<&'static str>,
     may_be_null: fn(&str) -> bool,
     pub problems: &'a mut Vec<Problem>,
 }
 
 impl<'a> Fields<'a> {
-    /// Anything but an object is reported, and then reads as an empty one.
+    /// Starts reading `value`, which messages call `what`. Anything but an object is reported, and reads as empty.
     pub fn open(what: &str, value: Value, path: FieldPath, problems: &'a mut Vec<Problem>) -> Self {
         let object = match value {
             Value::Object(object) => object,
@@ -33,10 +33,10 @@ impl<'a> Fields<'a> {
                 Object::new()
             }
         };
-        Self { object, path, known: Vec::new(), may_be_null: |_| false, problems }
+        Self { object, path, known_keys: Vec::new(), may_be_null: |_| false, problems }
     }
 
-    /// For these keys, `null` counts as missing. For any other it is a fault, since it could pass for "no limit".
+    /// Makes `null` count as missing for `keys`. For any other key it is a fault, since it could pass for "no limit".
     pub fn allow_null(&mut self, keys: fn(&str) -> bool) {
         self.may_be_null = keys;
     }
@@ -46,7 +46,7 @@ impl<'a> Fields<'a> {
         let mut problems = Vec::new();
         let mut fields = Fields::open("", Value::Object(Object::new()), FieldPath::default(), &mut problems);
         read(&mut fields);
-        fields.known
+        fields.known_keys
     }
 
     /// Makes `null` count as missing for this one key.
@@ -60,11 +60,12 @@ impl<'a> Fields<'a> {
         self.object.get(key).is_some_and(|value| !value.is_null())
     }
 
-    /// Removes a value without reading it, unless it is this word.
+    /// Takes a field out without parsing it, unless its value is `word`.
     pub fn set_aside_unless(&mut self, key: &str, word: &str) -> Option<Value> {
         if self.says(key, word) { None } else { self.object.shift_remove(key) }
     }
 
+    /// Whether the field's value is the string `word`.
     pub fn says(&self, key: &str, word: &str) -> bool {
         self.object.get(key).is_some_and(|value| value == word)
     }
@@ -75,7 +76,7 @@ impl<'a> Fields<'a> {
 
     /// Takes a field out without parsing it. `null` gives `None`.
     pub fn raw(&mut self, key: &'static str) -> Option<Value> {
-        self.known.push(key);
+        self.known_keys.push(key);
         let value = self.object.shift_remove(key)?;
         if value.is_null() && !(self.may_be_null)(key) {
             self.complain(key, format!("`{key}` cannot be null"), "give it a value, or take the key out");
@@ -102,6 +103,7 @@ impl<'a> Fields<'a> {
         Some(items.into_iter().filter_map(|(path, item)| self.parse(key, path, &item, &parse)).collect())
     }
 
+    /// Takes a list out without parsing it, and gives each item with its path.
     pub fn items(&mut self, key: &'static str) -> Option<Vec<(FieldPath, Value)>> {
         let value = self.raw(key)?;
         let path = self.path.key(key);
@@ -120,12 +122,13 @@ impl<'a> Fields<'a> {
         plain.or(worded)
     }
 
+    /// Reports a problem at `key`.
     pub fn complain(&mut self, key: &str, message: impl Into<String>, hint: impl Into<String>) {
         self.problems.push(Problem::new(self.path.key(key), message, hint.into()));
     }
 
     pub fn ignore(&mut self, keys: &[&'static str]) {
-        self.known.extend(keys);
+        self.known_keys.extend(keys);
         for key in keys {
             self.object.shift_remove(*key);
         }
@@ -146,9 +149,9 @@ impl<'a> Fields<'a> {
     /// Reports each field that was not taken as an unknown key.
     pub fn refuse_rest(mut self) {
         for key in std::mem::take(&mut self.object).keys() {
-            let hint = match nearest(key, self.known.iter().copied()) {
+            let hint = match nearest(key, self.known_keys.iter().copied()) {
                 Some(meant) => format!("did you mean `{meant}`?"),
-                None => format!("the keys here are {}", self.known.join(", ")),
+                None => format!("the keys here are {}", self.known_keys.join(", ")),
             };
             self.complain(key, format!("unknown key `{}`", excerpt(key, 60)), hint);
         }
@@ -185,6 +188,7 @@ fn bounded_text(value: &Value, max_bytes: usize) -> Parsed<&str> {
     Ok(text)
 }
 
+/// Text that is not blank.
 pub fn filled_text(value: &Value) -> Parsed<String> {
     Some(text(value)?).filter(|text| !text.trim().is_empty()).ok_or_else(|| "text that is not blank".into())
 }
@@ -223,7 +227,7 @@ pub fn flag(value: &Value) -> Parsed<bool> {
     value.as_bool().ok_or_else(|| "true or false".into())
 }
 
-/// JSON Schema counts `5.0` as an integer, so we do too.
+/// A parser for integers from `least` up. JSON Schema counts `5.0` as an integer, so we do too.
 pub fn whole<T: TryFrom<i64>>(least: i64) -> impl Fn(&Value) -> Parsed<T> {
     const LARGEST_EXACT: f64 = 9e15;
     move |value| {
@@ -268,6 +272,7 @@ pub fn object(value: &Value) -> Parsed<Object> {
     value.as_object().cloned().ok_or_else(|| "an object with named fields".into())
 }
 
+/// Any JSON value within the limits on size and depth.
 pub fn anything(value: &Value) -> Parsed<Value> {
     within_limits(value).map(|()| value.clone())
 }

@@ -15,7 +15,7 @@ use crate::model::{
     InputFile, Problem, RuntimeSettings, Scope, Spend, TaskId, TaskKind, TaskSpec,
 };
 
-/// A record's definition, and what else its file said.
+/// A goal, task or agent as read from its file: its definition, and the progress that the file claims.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Saved<Spec, Progress = ()> {
     pub spec: Spec,
@@ -66,18 +66,22 @@ impl Save {
 }
 
 fn read_list<T>(what: &str, document: Value, problems: &mut Vec<Problem>, read: fn(Fields) -> Option<T>) -> Vec<T> {
-    let top = FieldPath::default();
+    let list_path = FieldPath::default();
     let Value::Array(items) = document else {
-        problems.push(Problem::new(top, format!("the file must be a list of {what}s"), "put them between [ and ]"));
+        problems.push(Problem::new(
+            list_path,
+            format!("the file must be a list of {what}s"),
+            "put them between [ and ]",
+        ));
         return Vec::new();
     };
     if items.len() > MAX_TASKS {
-        problems.push(too_many(what, top));
+        problems.push(too_many(what, list_path));
         return Vec::new();
     }
     let what = format!("each {what}");
     let items = items.into_iter().enumerate();
-    items.filter_map(|(n, item)| read(Fields::open(&what, item, top.index(n), problems))).collect()
+    items.filter_map(|(n, item)| read(Fields::open(&what, item, list_path.index(n), problems))).collect()
 }
 
 pub fn too_many(what: &str, path: FieldPath) -> Problem {
@@ -93,6 +97,7 @@ fn distinct<T: Clone + Eq + Hash>(mut items: Vec<T>) -> Vec<T> {
     items
 }
 
+/// Reads the keys that define a task.
 pub fn task_spec(id: TaskId, fields: &mut Fields) -> TaskSpec {
     let named_or_blank = |value: &Value| if value == "" { Ok(None) } else { fields::id(value).map(Some) };
     let mut spec = TaskSpec {
@@ -149,7 +154,7 @@ fn read_task(mut fields: Fields) -> Option<SavedTask> {
     fields.allow_null(|key| !NEVER_NULL.contains(&key));
     let id = fields.require("id", fields::id);
     // Other tools may use `kind` for something else, so any value but "decision" is kept as an unknown key.
-    let their_kind = fields.set_aside_unless("kind", "decision");
+    let foreign_kind = fields.set_aside_unless("kind", "decision");
     let mut spec = task_spec(id.clone().unwrap_or_default(), &mut fields);
     spec.planned_for = fields.take("planned_for", fields::id);
     fields.ignore(&["verified"]);
@@ -167,10 +172,11 @@ fn read_task(mut fields: Fields) -> Option<SavedTask> {
     let progress = TaskProgress { goal_id: fields.take("goal_id", fields::id), inherited };
     let (rev, path) = (fields.take("rev", fields::whole(0)), fields.path.clone());
     spec.extra = fields.keep_rest();
-    spec.extra.extend(their_kind.map(|kind| ("kind".into(), kind)));
+    spec.extra.extend(foreign_kind.map(|kind| ("kind".into(), kind)));
     id.map(|_| Saved { spec, progress, rev, path })
 }
 
+/// Reads the keys that define an agent.
 pub fn agent_spec(id: AgentId, fields: &mut Fields) -> AgentSpec {
     let (worker, command) = (AgentSpec::worker(id), fields.take("command", fields::command));
     let spec = AgentSpec {
@@ -197,6 +203,7 @@ fn read_agent(mut fields: Fields) -> Option<SavedAgent> {
     id.map(|_| Saved { spec, progress: (), rev, path })
 }
 
+/// Reads a success criterion. One with no id is named by its position, as `c1`, `c2` and so on.
 pub fn criterion(position: usize, fields: &mut Fields) -> Criterion {
     let id: CriterionId = fields.take("id", fields::id).unwrap_or_else(|| format!("c{}", position + 1).into());
     Criterion {

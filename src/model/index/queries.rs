@@ -20,7 +20,7 @@ impl State {
             ..Index::default()
         };
         for (position, task) in self.tasks.values().enumerate() {
-            self.index.set_indexed(position, task, true);
+            self.index.set_indexed(position, task, /* member */ true);
         }
     }
 
@@ -31,6 +31,7 @@ impl State {
         Graph::new(self.tasks.len(), edges)
     }
 
+    /// Updates the index for the tasks that depend on the one at position `done`, which has just been completed.
     pub fn unlock_dependents(&mut self, done: usize) {
         let index = &mut self.index;
         if !index.fresh {
@@ -72,7 +73,7 @@ impl State {
         self.at(&self.fresh_index().unlocked).filter(|task| !task.is_held() && !task.awaits_answer())
     }
 
-    /// Ready tasks, in a queue for each set of needs. A queue gives the first task of each scope, in order of rank.
+    /// Ready tasks, in a queue for each set of requirements. A queue gives the first task of each scope, by rank.
     pub fn queues(&self) -> impl Iterator<Item = impl Iterator<Item = (Rank, &Task)>> {
         let queues = self.fresh_index().queues.values();
         queues.map(|queue| queue.fronts.iter().map(|rank| (*rank, &self.tasks[rank.2])))

@@ -50,6 +50,7 @@ impl Candidate {
         self.commit == self.onto
     }
 
+    /// The size of the change, such as `2 files, +10 -3`.
     pub fn size(&self) -> String {
         format!("{}, +{} -{}", counted(self.files, "file"), self.added_lines, self.removed_lines)
     }

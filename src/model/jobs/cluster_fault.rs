@@ -10,6 +10,7 @@ pub enum ClusterFault {
     NodeLost,
     Evicted,
     OutOfMemory,
+    /// No node was found for the pod.
     Unplaced,
     Unreachable,
     /// Someone else removed the Job or its pod.
@@ -25,8 +26,8 @@ pub enum ClusterFault {
 }
 
 impl ClusterFault {
-    /// The cause of the attempt's failure. It is `None` if nothing ran and every job would fail the same way until a
-    /// person fixes it.
+    /// The cause of the attempt's failure. It is `None` for a fault in the setup, where nothing ran and every job would
+    /// fail the same way until a person fixes it.
     pub fn cause(self) -> Option<Cause> {
         match self {
             Self::NodeLost => Some(Cause::NodeLost),

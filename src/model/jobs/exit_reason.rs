@@ -55,6 +55,7 @@ pub enum ExitReason {
         #[serde(rename = "obstacle")]
         provider_error: ProviderError,
     },
+    /// The agent asked a question for a person to answer.
     Asked {
         question: Question,
     },
@@ -66,7 +67,7 @@ pub enum ExitReason {
     Expired {
         after_s: f64,
     },
-    /// The config's `setup` ended in this way, so the job itself did not run.
+    /// The config's `setup` command failed with `exit_reason`, so the job itself did not run.
     SetupFailed {
         #[serde(rename = "ending")]
         exit_reason: Box<ExitReason>,

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Allowance, CriterionId, JobId, JobKind, Step, TaskId, Timestamp};
 
+/// What a job works for, which is also where its record is kept.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Owner {
@@ -13,6 +14,7 @@ pub enum Owner {
     Branch,
 }
 
+/// Why aos stops a job or puts its task back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StopReason {
@@ -49,6 +51,7 @@ pub struct Job {
     pub timeout_s: f64,
     pub stall_after_s: f64,
     pub allowance: Allowance,
+    /// Set once the job has been told to stop.
     pub stop: Option<StopReason>,
 }
 

@@ -8,7 +8,7 @@ pub enum JobKind {
     /// An agent works on a task.
     Agent(AgentRun),
     /// A person's own session works on a task. The supervisor runs nothing, and waits for that session's reports.
-    /// `lease` is the fencing number that those reports must quote.
+    /// `lease` numbers the claim. Reports must quote it, which tells them from those of an earlier claim.
     Claim { description: String, lease: u64, checkout: Option<Checkout> },
     /// A task's own shell command.
     Command { command: String, checkout: Option<Checkout> },
@@ -94,12 +94,12 @@ impl JobKind {
         }
     }
 
-    /// False in a shared workspace.
+    /// Whether the job works in or on git worktrees. None does in a shared workspace.
     pub fn uses_worktrees(&self) -> bool {
         self.checkout().is_some() || matches!(self, Self::Merge { .. } | Self::Open { .. } | Self::Cleanup { .. })
     }
 
-    /// A goal has one merge worktree, so only one such job may run at a time.
+    /// Whether the job needs the merge worktree. A goal has only one, so such jobs run one at a time.
     pub fn uses_merge_worktree(&self) -> bool {
         matches!(self, Self::Merge { .. } | Self::Open { .. })
             || matches!(self.checkout(), Some(Checkout::MergeWorktree { .. }))

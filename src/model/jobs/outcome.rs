@@ -71,7 +71,7 @@ pub struct Outcome {
     /// Problems that did not stop the job, but that a person should know about.
     #[serde(skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,
-    /// When the job ended on the awake clock, so that time it ran with no heartbeat still counts against the budget.
+    /// When the job ended, in time awake. With this, time that it ran with no heartbeat counts against the budget.
     #[serde(skip)]
     pub ended: Option<Moment>,
 }
@@ -124,9 +124,9 @@ impl JobRecord {
             )
     }
 
-    /// An agent ran, and nobody knows what that cost.
+    /// Whether an agent ran and its cost is unknown.
     pub fn is_unpriced(&self) -> bool {
-        let got_through = match &self.outcome.exit_reason {
+        let agent_ran = match &self.outcome.exit_reason {
             ExitReason::CouldNotStart { .. }
             | ExitReason::SessionGone
             | ExitReason::SetupFailed { .. }
@@ -138,7 +138,7 @@ impl JobRecord {
             ExitReason::Cluster { .. } => self.outcome.node.is_some(),
             _ => true,
         };
-        self.step.is_by_an_agent() && got_through && self.outcome.spend.usd.is_none()
+        self.step.is_by_an_agent() && agent_ran && self.outcome.spend.usd.is_none()
     }
 
     /// The commit that the job made, if it is a merge that passed.
@@ -158,7 +158,7 @@ impl JobRecord {
         self.outcome.run_info.as_ref()?.session.clone()
     }
 
-    /// Completes "the command …".
+    /// How the job went, in words that complete "the command …".
     pub fn verdict(&self) -> String {
         let is_finished_review = self.step == Step::Review && self.outcome.exit_reason.is_success();
         let answer = if is_finished_review { self.outcome.answer.as_deref() } else { None };
@@ -188,7 +188,7 @@ impl JobRecord {
         self.describe() + &words.unwrap_or_default()
     }
 
-    /// A reviewer's findings in full, or its words where it gave no verdict.
+    /// A reviewer's findings in full, or its raw answer if it gave no verdict. Other jobs have none.
     pub fn remarks(&self) -> Vec<String> {
         match self.outcome.answer.as_deref() {
             _ if self.step != Step::Review || self.is_inconclusive() => Vec::new(),

@@ -30,6 +30,7 @@ impl Tokens {
         [self.input, self.cache_read, self.cache_write, self.cache_write_1h].into_iter().fold(0, u64::saturating_add)
     }
 
+    /// Applies `combine` to each pair of counts.
     pub fn combined(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
         Self {
             input: combine(self.input, other.input),

@@ -87,6 +87,7 @@ pub struct RepeatedError {
 }
 
 impl RepeatedError {
+    /// Records that `task` ended with `error`. A different error starts the list of tasks again.
     pub fn add(&mut self, task: &TaskId, error: &str) {
         let words = error.split([' ', ',', ':', '"']).filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
         let words = words.collect::<Vec<_>>().join(" ");
@@ -104,6 +105,7 @@ pub struct CooldownTotals {
     pub times: u32,
     pub total_ms: u64,
     pub causes: Vec<ProviderErrorKind>,
+    /// When the cooldown that is under way began, and its latest cause.
     current: Option<(Timestamp, ProviderErrorKind)>,
 }
 

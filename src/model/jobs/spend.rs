@@ -19,7 +19,7 @@ impl From<f64> for Usd {
     }
 }
 
-/// A negative sum would otherwise be read as $0.
+/// Refuses a negative amount, which would otherwise be read as $0.
 impl<'de> Deserialize<'de> for Usd {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let dollars = f64::deserialize(deserializer)?;
@@ -50,7 +50,7 @@ pub struct Spend {
     pub usd: Option<Usd>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tokens: Option<u64>,
-    /// Some of the dollars were worked out from prices, or are missing, and were not reported by the agent.
+    /// Whether some of the dollars are missing, or were worked out from prices instead of reported by the agent.
     #[serde(default, skip_serializing_if = "crate::model::is_default")]
     pub estimated: bool,
 }

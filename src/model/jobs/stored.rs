@@ -31,6 +31,7 @@ pub struct StoredJob {
 }
 
 /// The log keeps a job's `Checkout`, or else the data of a job that only runs git, under the one key `site`.
+/// `Lane` is the stored name of the merge worktree, and `Tidy` that of a cleanup.
 #[derive(PartialEq, Serialize, Deserialize)]
 #[serde(tag = "at", rename_all = "snake_case")]
 pub enum StoredSite {
@@ -81,8 +82,8 @@ impl StoredJob {
                 JobKind::Merge { branch: command, onto: onto.clone(), work: work.clone() }
             }
             (Step::Open, Some(StoredSite::Open { base })) => JobKind::Open { branch: command, base: base.clone() },
-            (Step::Cleanup, Some(StoredSite::Tidy(tidy))) => {
-                JobKind::Cleanup { branch: command, cleanup: tidy.clone() }
+            (Step::Cleanup, Some(StoredSite::Tidy(cleanup))) => {
+                JobKind::Cleanup { branch: command, cleanup: cleanup.clone() }
             }
             (Step::Merge | Step::Open | Step::Cleanup, _) => return None,
         })

@@ -33,7 +33,7 @@ pub enum SuspicionKind {
 }
 
 impl SuspicionKind {
-    /// Work with only mild findings is merged and flagged. Any other finding makes it wait for a person.
+    /// Whether work with this finding may be merged and only flagged. Any other finding makes it wait for a person.
     pub fn is_mild(self) -> bool {
         self == Self::ChangedAssertion
     }

@@ -34,7 +34,7 @@ pub struct UsageWindow {
 }
 
 impl UsageWindow {
-    /// Whether no more is left than the person keeps for their own work.
+    /// Whether only the reserve is left, which is the share that the person keeps for their own work.
     pub fn is_at_reserve(&self, reserve_percent: u32) -> bool {
         reserve_percent > 0 && self.used_percent.saturating_add(reserve_percent) >= 100
     }

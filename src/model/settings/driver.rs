@@ -25,6 +25,7 @@ pub struct Cli {
     pub network: bool,
 }
 
+/// What runs for an agent.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Driver {
     Command(String),
@@ -49,11 +50,11 @@ impl Driver {
         };
         // Models and arguments are inherited only by the same CLI. `access` and `network` are inherited by all.
         let inherited = if usual.runtime == Some(runtime) { usual } else { own };
-        let steps =
+        let escalation =
             if own.model.is_some() || !own.escalation.is_empty() { &own.escalation } else { &inherited.escalation };
-        // With no `model`, the first step is the CLI's own choice.
+        // With no `model`, the first attempt uses the CLI's default model.
         let first = own.model.as_ref().or(inherited.model.as_ref());
-        let mut models: Vec<Option<&String>> = std::iter::once(first).chain(steps.iter().map(Some)).collect();
+        let mut models: Vec<Option<&String>> = std::iter::once(first).chain(escalation.iter().map(Some)).collect();
         models.dedup();
         Some(Self::Cli(Cli {
             runtime,

@@ -77,7 +77,8 @@ impl Sandbox {
         schema
     }
 
-    /// Our sandbox replaces an agent CLI's own, so one with further writable paths may allow more than none at all.
+    /// Whether the edit turns the sandbox on and adds no writable paths. Our sandbox replaces an agent CLI's own, so
+    /// with further writable paths it may allow more than the CLI's did.
     fn is_only_turned_on(old: &Option<Self>, new: &Option<Self>) -> bool {
         old.is_none() && new.as_ref().is_some_and(|new| *new == Self { network: new.network, ..Self::default() })
     }

@@ -65,7 +65,8 @@ impl Kubernetes {
     }
 }
 
-/// Accepts any URL with a credential, because a parser's error would quote it. `Kubernetes::read` refuses it instead.
+/// Parses `remote`. A URL with a credential passes here, since a parser's error would quote the secret.
+/// `Kubernetes::read` then refuses it without quoting it.
 fn parse_remote(value: &Value) -> Parsed<String> {
     match value.as_str() {
         Some(url) if contains_credential(url) => Ok(url.to_owned()),

@@ -112,7 +112,7 @@ impl Role {
         )
     }
 
-    /// `true` is the config's own agent, `false` is nobody, and a string is the name of a runtime.
+    /// Reads a role. `true` is the config's own agent, `false` is nobody, and a string is the name of a runtime.
     fn read(key: &'static str, value: Value, path: FieldPath, problems: &mut Vec<Problem>) -> Option<Self> {
         let value = match value {
             Value::Bool(is_on) => return is_on.then(Self::default),

@@ -73,7 +73,7 @@ impl JobId {
     }
 }
 
-/// A plain id is used as it is. Any other gets a hash after `~`, which no plain id contains.
+/// A safe file name for an id. A plain id is used as it is. Any other gets `~` and a hash, and no plain id has `~`.
 fn file_name(id: &str) -> String {
     const MAX_PLAIN_BYTES: usize = 80;
     let plain = id.len() <= MAX_PLAIN_BYTES

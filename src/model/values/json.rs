@@ -10,7 +10,7 @@ pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// Our own types have string keys and finite numbers, so this cannot fail.
+/// Converts one of our types to JSON. They have string keys and finite numbers, so this cannot fail.
 pub fn to_json(value: &impl serde::Serialize) -> Value {
     serde_json::to_value(value).expect("our types serialise")
 }

@@ -51,7 +51,7 @@ pub fn excerpt(text: &str, max_chars: usize) -> String {
     chars.into_iter().collect()
 }
 
-/// A result or an artifact, which is text if we wrote it and may be any JSON if another tool did.
+/// A task's result or artifact as text. aos writes strings there, but another tool may write any JSON.
 pub fn text_of(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
 }
@@ -79,6 +79,7 @@ pub fn command_for(verb: &str, id: &str) -> String {
     format!("aos {verb} {end_of_options}{}", shell_word(id))
 }
 
+/// Quotes `text`, if needed, so that a shell reads it as one word.
 pub fn shell_word(text: &str) -> Cow<'_, str> {
     shlex::Quoter::new().allow_nul(true).quote(text).unwrap_or(Cow::Borrowed("''"))
 }

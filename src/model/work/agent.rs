@@ -55,5 +55,6 @@ pub struct Agent {
     pub created_seq: u64,
     /// This is the same for all agents that one transaction added.
     pub created_at: Timestamp,
+    /// The `seq` of the last event that changed the agent.
     pub rev: u64,
 }

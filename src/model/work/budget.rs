@@ -23,7 +23,7 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// AOS-1 asks for one of its own three limits; tokens are our addition.
+    /// Whether one of AOS-1's three limits is set, as it requires. `max_tokens` is our addition, and is not enough.
     pub fn is_bounded(&self) -> bool {
         self.max_ticks.is_some() || self.max_usd.is_some() || self.max_wall_clock_s.is_some()
     }

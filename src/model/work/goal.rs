@@ -98,6 +98,7 @@ pub struct Goal {
     pub criteria: BTreeMap<CriterionId, CriterionState>,
     pub created_at: String,
     pub updated_at: String,
+    /// The `seq` of the last event that changed the goal.
     pub rev: u64,
 }
 

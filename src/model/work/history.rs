@@ -20,7 +20,7 @@ impl<T: Clone + PartialEq> History<T> {
         Self { current: first, past: Vec::new(), planned: None }
     }
 
-    /// `as_planned` is the plan's own version, when a plan caused the change.
+    /// Makes `next` current at event `seq`. `as_planned` is the plan's own version, when a plan caused the change.
     pub fn replace(&mut self, seq: u64, next: T, as_planned: Option<&T>) {
         let planned = as_planned.unwrap_or(self.as_planned()).clone();
         self.planned = (planned != next).then(|| Box::new(planned));
@@ -42,6 +42,7 @@ impl<T: Clone + PartialEq> History<T> {
         self.past = Vec::new();
     }
 
+    /// The version that the plan last gave, without later edits from elsewhere.
     pub fn as_planned(&self) -> &T {
         self.planned.as_deref().unwrap_or(&self.current)
     }

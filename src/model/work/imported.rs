@@ -53,6 +53,7 @@ impl Imported {
         self.write_back == Some(true)
     }
 
+    /// Fills in what the person did not choose this time from the `last` import.
     pub fn keep_choices_of(&mut self, last: &Self) {
         self.write_back = self.write_back.or(last.write_back);
         self.max_usd = self.max_usd.or(last.max_usd);

@@ -136,6 +136,7 @@ fn globs_may_overlap(ours: &str, theirs: &str) -> bool {
     true
 }
 
+/// Whether two glob parts could match one name, judged by their text before the first wildcard and after the last.
 fn names_may_match(ours: &str, theirs: &str) -> bool {
     const WILDCARDS: [char; 2] = ['*', '?'];
     if !ours.contains(WILDCARDS) && !theirs.contains(WILDCARDS) {

@@ -36,6 +36,7 @@ impl Grant {
     }
 }
 
+/// Where a task came from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
@@ -121,9 +122,10 @@ pub struct Inherited {
     pub updated_at: Option<String>,
 }
 
+/// One try at a task.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
-    /// An attempt that was stopped does not count, so the next one has the same number.
+    /// An attempt that was stopped does not count toward `max_attempts`, so the next one has the same number.
     pub number: u32,
     /// The `seq` of its start. The attempt runs under the task's definition at that time.
     pub seq: u64,
@@ -141,7 +143,7 @@ pub struct Attempt {
     /// A person has accepted its work, which has yet to be merged.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_approved: bool,
-    /// How many of its jobs had ended when it was approved and sent to be checked again. Their checks no longer count.
+    /// How many jobs had ended when the work was approved and sent back to the merge queue. Their checks are run again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub jobs_before_approval: usize,
     /// The approval that it started on.
@@ -160,7 +162,7 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn spend(&self) -> Spend {
-        self.job_records.iter().fold(Spend::default(), |sum, job_records| sum.plus(job_records.outcome.spend))
+        self.job_records.iter().fold(Spend::default(), |sum, record| sum.plus(record.outcome.spend))
     }
 }
 
@@ -198,6 +200,7 @@ pub struct Task {
     pub merged: Option<Box<Merge>>,
     pub created_at: String,
     pub updated_at: String,
+    /// The `seq` of the last event that changed the task.
     pub rev: u64,
 }
 

@@ -64,10 +64,12 @@ pub struct TaskSpec {
 impl TaskSpec {
     pub const DEFAULT_MAX_ATTEMPTS: u32 = 3;
 
+    /// The `output_contract`, or else the title.
     pub fn contract(&self) -> &str {
         if self.output_contract.is_empty() { &self.title } else { &self.output_contract }
     }
 
+    /// The `acceptance`, or else a line for each command and check, or else the title.
     pub fn acceptance_lines(&self) -> Vec<String> {
         if !self.acceptance.is_empty() {
             return self.acceptance.clone();

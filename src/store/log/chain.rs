@@ -1,4 +1,6 @@
 //! Reads a log's bytes as whole transactions, checking the hash chain on the way.
+//!
+//! Each line that aos writes ("ours") has a `prev`: the hash of our previous line and any other tools' lines after it.
 
 use std::io::{self, BufRead, Read};
 
@@ -66,13 +68,13 @@ impl Chain {
                 }
                 _ => {}
             }
-            let is_cut = !bytes.ends_with(b"\n");
-            if is_cut {
+            let lacks_newline = !bytes.ends_with(b"\n");
+            if lacks_newline {
                 bytes.push(b'\n');
             }
             match line::decode(&bytes, ahead.position.head.is_some()) {
                 Err(Unreadable::NewerFormat(format)) => return Err(ReadError::NewerFormat { line: number, format }),
-                Err(Unreadable::Damaged(_)) if is_cut => return Ok(open_transaction.len() + 1),
+                Err(Unreadable::Damaged(_)) if lacks_newline => return Ok(open_transaction.len() + 1),
                 Err(Unreadable::Damaged(cause)) => return Err(damaged(cause)),
                 Ok(Line::Blank) => ahead.advance_past(&bytes, None),
                 Ok(Line::Foreign { seq }) => {
@@ -96,7 +98,7 @@ impl Chain {
             if open_transaction.is_empty() {
                 self.clone_from(&ahead);
             }
-            if is_cut {
+            if lacks_newline {
                 return Ok(open_transaction.len());
             }
         }

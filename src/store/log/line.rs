@@ -77,8 +77,8 @@ pub fn encode(into: &mut Vec<u8>, event: &Event, goal_id: &GoalId, prev: &Digest
     into.push(b'\n');
 }
 
-/// Before the first line of ours (`chain_has_begun`), a line counts as ours only if it has a `format` or one of our
-/// kinds of event. The second test keeps a log that has lost its first line from passing for another tool's.
+/// Decodes a line, and tells whether aos wrote it ("ours"). Until `chain_has_begun`, a line is ours only if it has a
+/// `format` or one of our kinds of event. The kind identifies a log of ours that has lost its first line.
 pub fn decode(bytes: &[u8], chain_has_begun: bool) -> Result<Line, Unreadable> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     if bytes.trim_ascii().is_empty() {
@@ -86,7 +86,7 @@ pub fn decode(bytes: &[u8], chain_has_begun: bool) -> Result<Line, Unreadable> {
     }
     // The JSON parser does not check the UTF-8 of fields that it skips.
     let text = str::from_utf8(bytes).map_err(|_| Unreadable::Damaged("this line is not JSON".into()))?;
-    let not_ours = match serde_json::from_str::<LineIn>(text) {
+    let parse_error = match serde_json::from_str::<LineIn>(text) {
         Ok(LineIn { format: Some(format), .. }) if format > FORMAT.into() => {
             return Err(Unreadable::NewerFormat(format));
         }
@@ -107,7 +107,7 @@ pub fn decode(bytes: &[u8], chain_has_begun: bool) -> Result<Line, Unreadable> {
         line["prev"].is_string() && (line["format"].is_u64() || (chain_has_begun && line["data"]["kind"].is_string()));
     match line["format"].as_u64() {
         Some(format) if looks_ours && format > FORMAT.into() => Err(Unreadable::NewerFormat(format)),
-        _ if looks_ours => Err(damaged(&not_ours)),
+        _ if looks_ours => Err(damaged(&parse_error)),
         _ if !line.is_object() => Err(Unreadable::Damaged("it is not a JSON object".into())),
         _ => Ok(Line::Foreign { seq: line["seq"].as_f64().map(|seq| seq as u64).filter(|seq| *seq < MAX_FOREIGN_SEQ) }),
     }

@@ -44,16 +44,16 @@ pub fn recent(file: &File, end: u64, count: usize, wanted: impl Fn(&Entry) -> bo
 pub fn each_line_before(file: &File, end: u64, mut take: impl FnMut(u64, &[u8]) -> bool) -> io::Result<()> {
     const BLOCK_BYTES: u64 = 64 << 10;
     let mut start = end.min(file.metadata()?.len());
-    let mut unfinished = Vec::new();
+    let mut partial_line = Vec::new();
     while start > 0 {
-        let length = start.min(BLOCK_BYTES.max(unfinished.len() as u64));
+        let length = start.min(BLOCK_BYTES.max(partial_line.len() as u64));
         start -= length;
         let mut block = vec![0; length as usize];
         file.read_exact_at(&mut block, start)?;
-        block.append(&mut unfinished);
+        block.append(&mut partial_line);
         let mut lines = block.split(|byte| *byte == b'\n');
         if start > 0 {
-            unfinished = lines.next().unwrap_or_default().to_vec();
+            partial_line = lines.next().unwrap_or_default().to_vec();
         }
         let mut offset = start + block.len() as u64 + 1;
         for line in lines.rev() {
