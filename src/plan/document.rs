@@ -49,15 +49,16 @@ fn to_json(value: DeValue) -> Value {
     }
 }
 
+/// Gives each problem its line in the TOML file.
 pub fn report(source: &Source, problems: Vec<Problem>) -> BadInput {
     let (table, _) = DeTable::parse_recoverable(&source.text);
-    let top = DeValue::Table(table.into_inner());
-    source.report(problems, |path| offset_of(&top, path))
+    let document = DeValue::Table(table.into_inner());
+    source.report(problems, |path| offset_of(&document, path))
 }
 
 /// Where the value at `path` is in the file. If it is missing, this is where its nearest existing parent is.
-fn offset_of(top: &DeValue, path: &FieldPath) -> usize {
-    let mut value = top;
+fn offset_of(document: &DeValue, path: &FieldPath) -> usize {
+    let mut value = document;
     let mut offset = 0;
     for segment in &path.0 {
         let child: Option<(usize, &Spanned<DeValue>)> = match (segment, value) {

@@ -6,16 +6,16 @@ use super::{document, read};
 use crate::model::Answer;
 use crate::store::source::{Diagnostic, Source};
 
-/// A code fence may name its language in upper or lower case, and may add a file name.
+/// Whether a code fence names TOML or no language. The name may be in any case, and a file name may follow it.
 fn may_be_toml(fence: &str) -> bool {
     fence.split([' ', ':']).next().is_none_or(|language| language.is_empty() || language.eq_ignore_ascii_case("toml"))
 }
 
 /// The last TOML code block in the agent's answer that contains tasks.
-pub fn proposed_text(words: &str) -> Option<String> {
+pub fn proposed_text(answer: &str) -> Option<String> {
     let mut blocks: Vec<String> = Vec::new();
     let mut is_inside = false;
-    for event in Parser::new(words) {
+    for event in Parser::new(answer) {
         match event {
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) if may_be_toml(&language) => {
                 is_inside = true;
@@ -29,6 +29,7 @@ pub fn proposed_text(words: &str) -> Option<String> {
     blocks.into_iter().rfind(|block| block.contains("[tasks."))
 }
 
+/// Parses the TOML that `proposed_text` found, into tasks or the errors that make it unusable.
 pub fn proposed_tasks(text: &str) -> Answer {
     let read = Source::decode("the plan", text.as_bytes()).and_then(|source| {
         let mut problems = Vec::new();

@@ -1,6 +1,6 @@
 //! Tells the files that tools write as a side effect from those that people and agents write.
 //!
-//! There are two tests, since a wrong answer has a different cost in each. `is_by_product` exempts a file from an
+//! There are two predicates, since a wrong answer has a different cost in each. `is_by_product` exempts a file from an
 //! approval, so it leaves out compiled code that a command may run. `is_build_output` lets a file be deleted with its
 //! worktree, so it leaves out logs and backups that a person may want.
 
@@ -8,7 +8,7 @@ use std::path::Path;
 
 use walkdir::DirEntry;
 
-/// Both tests accept these. `build`, `dist` and `coverage` are missing, since people also call source folders that.
+/// Both predicates accept these. `build`, `dist` and `coverage` are missing, since people also call source folders that.
 const CACHE_NAMES: &str = ".git .DS_Store .cache .coverage .eslintcache .gradle .mypy_cache .next .nox .pytest_cache \
     .ruff_cache .tox .turbo __pycache__ node_modules";
 /// A folder with one of these in it is a cache or a Python environment, whatever its name.

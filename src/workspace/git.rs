@@ -33,7 +33,7 @@ pub fn take_git_timeout() -> bool {
     HAS_TIMED_OUT.swap(false, Ordering::SeqCst)
 }
 
-/// A git command that is being put together. Each method that takes arguments runs it.
+/// A git command that is being put together. Each method that takes `arguments` runs it.
 pub struct Git {
     command: Command,
     input: Option<File>,
@@ -73,7 +73,7 @@ impl Git {
         Ok(self)
     }
 
-    /// For a command that answers yes with the exit code 0, and no with 1.
+    /// Runs a command that answers yes with the exit code 0, and no with 1.
     pub fn succeeds(self, arguments: &[impl AsRef<OsStr>]) -> Result<bool> {
         Ok(self.bytes_if_found(arguments)?.is_some())
     }
@@ -175,10 +175,11 @@ fn read_within(mut pipe: ChildStdout, timeout: Duration) -> io::Result<Option<Ve
     Ok(None)
 }
 
+/// The error for a git command that failed, with the start of what it printed to stderr.
 pub fn failure(arguments: &[impl AsRef<OsStr>], output: &Output) -> Error {
     let verb = arguments.first().map(|verb| verb.as_ref().to_string_lossy()).unwrap_or_default();
-    let words = excerpt(&String::from_utf8_lossy(&output.stderr), 600);
-    anyhow!("`git {verb}` failed: {}", if words.is_empty() { output.status.to_string() } else { words })
+    let message = excerpt(&String::from_utf8_lossy(&output.stderr), 600);
+    anyhow!("`git {verb}` failed: {}", if message.is_empty() { output.status.to_string() } else { message })
 }
 
 /// Splits output that git printed with `-z`.

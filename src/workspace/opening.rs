@@ -50,8 +50,8 @@ impl Repository {
 }
 
 impl Worktrees {
-    /// Returns the base commit and the tip of the goal's branch. Changes to `own_files`, which are aos's files and the
-    /// plan, are left out of the warning about uncommitted work.
+    /// Checks that the goal's branch can be created or adopted, and returns its base commit and its tip. Changes to
+    /// `own_files`, which are aos's files and the plan, are left out of the warning about uncommitted work.
     pub fn open(
         &self,
         base: Option<&str>,
@@ -182,7 +182,8 @@ impl Worktrees {
         )
     }
 
-    /// Any of these commits may be gone, since git collects an earlier goal's commits some time after its branch is deleted.
+    /// Whether `commit` is an ancestor of one of `merged_commits`. Any of them may be gone, since git collects an
+    /// earlier goal's commits some time after its branch is deleted.
     fn is_ancestor_of_any(&self, commit: &str, merged_commits: &[String]) -> Result<bool> {
         if self.repository.resolve(commit)?.is_none() {
             return Ok(false);

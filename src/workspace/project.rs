@@ -95,10 +95,11 @@ pub fn test_command(folder: &Path) -> Option<String> {
         (".rspec", "bundle exec rspec"),
     ];
     let project = Project(folder);
-    let own = [("Makefile", "make test"), ("justfile", "just test")]
+    let own_target = [("Makefile", "make test"), ("justfile", "just test")]
         .into_iter()
         .find(|(file, _)| project.has_test_target(file));
-    own.or_else(|| BY_FILE.into_iter().find(|(file, _)| project.has(file)))
+    own_target
+        .or_else(|| BY_FILE.into_iter().find(|(file, _)| project.has(file)))
         .map(|(_, command)| command.to_owned())
         .or_else(|| project.node_tests())
         .or_else(|| project.python_tests())

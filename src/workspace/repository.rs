@@ -14,6 +14,7 @@ use crate::model::text::excerpt;
 const SIGNING_TIMEOUT: Duration = Duration::from_secs(30);
 /// A lock on the packed refs that is older than this is stale. It is as long as git waits for that lock.
 const STALE_LOCK_AGE: Duration = Duration::from_secs(1);
+/// These override the user's git config in each command that runs on this repository.
 const SETTINGS: [&str; 8] = [
     "core.hooksPath=/dev/null",
     "submodule.recurse=false",
@@ -73,8 +74,8 @@ impl Repository {
             "--show-prefix",
         ];
         let output = Git::at(folder).output(&arguments)?;
-        let words = excerpt(&String::from_utf8_lossy(&output.stderr), 300);
-        ensure!(output.status.success(), "worktrees need a git repository, and git says: {words}");
+        let message = excerpt(&String::from_utf8_lossy(&output.stderr), 300);
+        ensure!(output.status.success(), "worktrees need a git repository, and git says: {message}");
         let lines: Vec<PathBuf> = output.stdout.split(|byte| *byte == b'\n').map(git::path).collect();
         let [top, common_dir, git_dir, prefix, _] =
             lines.try_into().ok().context("the repository's path has a line break in it")?;
@@ -103,8 +104,8 @@ impl Repository {
         git
     }
 
-    /// A lock that a killed git has left never goes away, so waiting for it is useless. We do not remove it, since it
-    /// may belong to a git of the user's that is still running.
+    /// Whether a killed git seems to have left `packed-refs.lock`, so that waiting for it is useless. We do not remove
+    /// the lock, since it may belong to a git of the user's that is still running.
     fn has_stale_lock(&self) -> bool {
         let made = std::fs::metadata(self.common_dir.join("packed-refs.lock")).and_then(|lock| lock.modified());
         made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age > STALE_LOCK_AGE))
@@ -152,11 +153,12 @@ impl Repository {
             return Ok(false);
         }
         let changed = self.git().bytes(&["diff-tree", "-r", "-z", "--name-only", "--end-of-options", one, other])?;
-        let counts =
+        let is_relevant =
             |name| ignored.is_none_or(|ignored| self.seen_from_workdir(&git::path(name)) != Path::new(ignored));
-        Ok(git::fields(&changed).any(counts))
+        Ok(git::fields(&changed).any(is_relevant))
     }
 
+    /// Whether a boolean git setting is true.
     pub fn is_set(&self, setting: &str) -> Result<bool> {
         Ok(self.git().text_if_found(&["config", "--type=bool", setting])?.is_some_and(|value| value == "true"))
     }
@@ -192,12 +194,13 @@ impl Repository {
         Ok(self.branches(name)?.into_iter().find(|branch| branch.name == name))
     }
 
-    /// Only aos writes these refs, so a lock on one was left by a git that was killed.
+    /// Removes the branch's lock file. Only aos writes these refs, so any lock was left by a git that was killed.
     fn unlock(&self, branch: &str) {
         let _ = std::fs::remove_file(self.common_dir.join(format!("refs/heads/{branch}.lock")));
     }
 
-    /// With `from`, this fails unless the branch is still at that commit. An empty `from` means that it must not exist.
+    /// Points the branch at `to`. With `from`, this fails unless the branch is still at that commit. An empty `from`
+    /// means that the branch must not exist yet.
     pub fn move_branch(&self, name: &str, to: &str, from: Option<&str>) -> Result<()> {
         self.unlock(name);
         let name = format!("refs/heads/{name}");

@@ -31,17 +31,17 @@ pub fn fingerprint(folder: &Path, scope: &Scope, own_files: &[PathBuf]) -> Optio
     }
     let unstaged = git().bytes(&["ls-files", "-z", "--modified", "--others", "--exclude-standard"]).ok()?;
     let is_in_scope = scope.matcher();
-    let counts = |name: &[u8]| {
+    let is_included = |name: &[u8]| {
         let name = git::path(name);
         (scope.is_empty() || is_in_scope(&name)) && !own_files.iter().any(|own| folder.join(&name).starts_with(own))
     };
     let mut hasher = Hasher::default();
     for entry in git::fields(&staged) {
-        if entry.splitn(2, |byte| *byte == b'\t').nth(1).is_some_and(counts) {
+        if entry.splitn(2, |byte| *byte == b'\t').nth(1).is_some_and(is_included) {
             hasher.update(entry);
         }
     }
-    for name in git::fields(&unstaged).filter(|name| counts(name)) {
+    for name in git::fields(&unstaged).filter(|name| is_included(name)) {
         hasher.update(name);
         // A file that is deleted or cannot be read counts by its name alone.
         let _ = hash_file(&mut hasher, &folder.join(git::path(name)));

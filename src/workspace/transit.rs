@@ -21,13 +21,14 @@ use crate::model::text::excerpt;
 use crate::model::{TaskId, contains_credential};
 use crate::store::{Root, files};
 
-/// The limit applies to each direction separately.
+/// The most artifact data that a job may send to its pod, and the most that it may get back.
 pub const MAX_ARTIFACT_BYTES: u64 = 100 << 20;
 /// The time limit for a git command that transfers almost no data.
 const SHORT_TIMEOUT: Duration = Duration::from_secs(30);
 const PUSH: [&str; 6] =
     ["push", "--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"];
 
+/// The git remote through which a project's jobs go to pods and their results come back.
 pub struct Transit {
     pub repository: Repository,
     /// The URL as the git config has it, which is what pods use. On this machine, `url.BASE.insteadOf` may rewrite it.
@@ -67,7 +68,7 @@ impl Transit {
         Ok(listed.lines().filter_map(|line| line.split_once('\t')).map(|(id, name)| (name.into(), id.into())).collect())
     }
 
-    /// On a disk that ignores case, an artifact folder's name may have a hash added. In a pod it never has.
+    /// The local name of an artifact folder. On a disk that ignores case it may have a hash added, but never in a pod.
     fn local_name(&self, name_in_pod: &str) -> String {
         let task = TaskId::from(name_in_pod);
         let on_disk = self.root.id_on_disk(&task);
@@ -99,15 +100,16 @@ impl Transit {
                 .map(|entry| entry.metadata().map_or(0, |file| file.len()))
                 .reduce(u64::saturating_add)
         };
-        let (filled, sizes): (Vec<&str>, Vec<u64>) =
+        let (non_empty, sizes): (Vec<&str>, Vec<u64>) =
             folders.iter().filter_map(|folder| Some((folder.as_str(), bytes_in(folder)?))).unzip();
         ensure!(
             sizes.iter().sum::<u64>() <= MAX_ARTIFACT_BYTES,
             "the artifacts that it needs are larger than {} MiB",
             MAX_ARTIFACT_BYTES >> 20
         );
-        if !filled.is_empty() {
-            let listing = self.repository.git().text(&["ls-tree", &scratch_repository.tree_of(artifacts, &filled)?])?;
+        if !non_empty.is_empty() {
+            let listing =
+                self.repository.git().text(&["ls-tree", &scratch_repository.tree_of(artifacts, &non_empty)?])?;
             let mut renamed = String::new();
             for (entry, name) in listing.lines().filter_map(|line| line.split_once('\t')) {
                 renamed += &format!("{entry}\t{}\n", names_in_pod.get(name).map_or(name, |name| name.as_str()));
@@ -119,6 +121,7 @@ impl Transit {
         self.repository.commit(&tree, &[base], "A job for a pod\n")
     }
 
+    /// Offers the job to pods, by pointing both of its refs at the commit `bundle`.
     pub fn send(&self, job: &str, bundle: &str) -> Result<()> {
         self.push(self.repository.git(), &["in", "out"].map(|end| format!("{bundle}:{}/{end}", self.refs_of(job))))
     }

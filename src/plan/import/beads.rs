@@ -15,9 +15,11 @@ use crate::model::text::{excerpt, shell_word, span};
 use crate::store::json;
 use crate::store::source::{BadInput, Source};
 
+/// The issue types that only group other issues.
 const GROUPS: [&str; 4] = ["epic", "milestone", "molecule", "convoy"];
 /// The issue types that `bd ready` never offers as work.
 const NOT_WORK: [&str; 8] = ["gate", "message", "event", "merge-request", "agent", "role", "rig", "slot"];
+/// The fields that are left out of a brief without a remark.
 const BOOKKEEPING: [&str; 14] = [
     "owner",
     "assignee",
@@ -67,8 +69,8 @@ pub fn read(source: &Source, now: Timestamp) -> Result<Outline, BadInput> {
     issues.outline.title = "beads issues".into();
     // `bd list --json` prints one JSON array instead of one issue on each line.
     let is_list = source.text.trim_start().starts_with('[');
-    let is_whole = is_list || json::parse(&source.text).is_ok();
-    let entries = if is_whole {
+    let is_one_document = is_list || json::parse(&source.text).is_ok();
+    let entries = if is_one_document {
         source.json()?;
         record::items(source.text.trim())
     } else {
@@ -113,6 +115,7 @@ fn valid_lines<'a>(source: &'a Source, reader: &Reader) -> Vec<&'a str> {
     valid
 }
 
+/// An issue's notes, comments and unread fields, as text for a brief.
 fn remaining_text(mut record: Record) -> String {
     let comments: Vec<String> = record.records("comments").iter_mut().map(|comment| comment.text("text")).collect();
     let notes = record.text("notes");
@@ -174,11 +177,12 @@ impl Issues {
             children: Vec::new(),
         };
         let flag = ["pinned", "is_template", "ephemeral"].into_iter().find(|flag| record.flag(flag) == Some(true));
-        let lasting = ["tombstone", "pinned"].into_iter().find(|word| written_status.eq_ignore_ascii_case(word));
-        if let Some(why) = lasting.or(flag) {
+        let permanent_status =
+            ["tombstone", "pinned"].into_iter().find(|word| written_status.eq_ignore_ascii_case(word));
+        if let Some(why) = permanent_status.or(flag) {
             self.outline.remark(format!("Left out as not work ({why})"), name);
             // A template or an ephemeral issue still blocks while it is open.
-            if lasting.is_none() && why != "pinned" && written_status != "closed" {
+            if permanent_status.is_none() && why != "pinned" && written_status != "closed" {
                 issue.status = ItemStatus::Open;
             }
             return issue;
@@ -221,11 +225,11 @@ impl Issues {
         let stamp = format!("\"{now}\"");
         let mut item = Item {
             acceptance: record.list("acceptance_criteria"),
-            // The default priority in beads is 2, and a lower number is more urgent. Ours is 0, and a higher one is.
+            // In beads the default priority is 2, and lower is more urgent. In aos it is 0, and higher is more urgent.
             priority: 2 - i32::from(level.unwrap_or(2)),
             offset: record.offset(),
             // beads refuses a closed issue with no `closed_at`, and imports only what is newer than its own copy.
-            tick: vec![
+            done_edits: vec![
                 record.splice_to_set("status", "\"closed\""),
                 record.splice_to_set("closed_at", &stamp),
                 record.splice_to_set("updated_at", &stamp),
@@ -311,13 +315,14 @@ impl Issues {
             if let Some(reason) = self.all[*member].status.hold_reason() {
                 self.outline.items[item].hold(reason.to_owned());
             }
-            awaited.extend(self.blockers(*member, item));
+            awaited.extend(self.resolve_blockers(*member, item));
         }
         self.wait_for(item, awaited);
     }
 
-    /// The issues that `issue` waits for. A dependency that aos cannot wait for puts `item` on hold.
-    fn blockers(&mut self, issue: usize, item: usize) -> Vec<usize> {
+    /// Returns the issues that `issue` waits for, and puts `item` on hold if aos cannot wait for one of the
+    /// dependencies.
+    fn resolve_blockers(&mut self, issue: usize, item: usize) -> Vec<usize> {
         let mut blockers = Vec::new();
         for (kind, target) in self.all[issue].dependencies.clone() {
             match (kind.as_str(), self.all.get_index_of(&target)) {
@@ -363,7 +368,7 @@ impl Issues {
                     awaited.extend(members.into_iter().rev().map(|issue| (issue, true)))
                 }
                 Kind::Group(_) => {
-                    members.extend(self.blockers(other, item));
+                    members.extend(self.resolve_blockers(other, item));
                     if members.is_empty() && self.all[other].children.is_empty() {
                         self.hold_for_open_issue(item, other);
                     }

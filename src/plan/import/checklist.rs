@@ -31,7 +31,7 @@ pub fn read(source: &Source, page: &Markdown) -> Outline {
         outline.remark(what, format!("line {}", checkbox.line));
     }
     for task in &tasks {
-        let item = page.item(task, &name_for(&task.words), &task.words, "x", &mut outline);
+        let item = page.item(task, &name_for(&task.title), &task.title, "x", &mut outline);
         outline.items.extend(item);
     }
     outline.stages = (0..outline.items.len()).map(|n| vec![n]).collect();

@@ -48,11 +48,13 @@ fn detect_json(source: &Source) -> Result<Format, BadInput> {
     };
     let has_tasks = |value: &Value| value["tasks"].is_array();
     match source.json() {
-        Ok(top) if top.get("userStories").is_some() => Ok(Format::Ralph),
-        Ok(top) if has_tasks(&top) || top.as_object().is_some_and(|tags| tags.values().any(has_tasks)) => {
+        Ok(document) if document.get("userStories").is_some() => Ok(Format::Ralph),
+        Ok(document)
+            if has_tasks(&document) || document.as_object().is_some_and(|tags| tags.values().any(has_tasks)) =>
+        {
             Ok(Format::Taskmaster)
         }
-        Ok(top) if is_issue(&top) || is_issue(&top[0]) => Ok(Format::Beads),
+        Ok(document) if is_issue(&document) || is_issue(&document[0]) => Ok(Format::Beads),
         Ok(_) => Err(source.fault_at(
             0,
             "this JSON is not from Taskmaster, beads or Ralph",

@@ -42,24 +42,26 @@ impl MatchRule {
 
 /// Whether `item` may be `task` with a new wording. Different work that reuses a finished task's number must not count as done.
 fn may_be_reworded(task: &Task, item: &Item) -> bool {
-    let [was, is] = [&task.spec.as_planned().title, &item.title].map(|title| normalized(&excerpt(title, 200)));
-    !task.is_done_here() || item.is_done() || strsim::normalized_levenshtein(&was, &is) >= MIN_SIMILARITY
+    let [old_title, new_title] =
+        [&task.spec.as_planned().title, &item.title].map(|title| normalized(&excerpt(title, 200)));
+    !task.is_done_here() || item.is_done() || strsim::normalized_levenshtein(&old_title, &new_title) >= MIN_SIMILARITY
 }
 
-fn known_ids(items: &[Item], format: Format, known: &[&Task]) -> Vec<Option<TaskId>> {
-    let mut free: Vec<&Task> = known.iter().copied().filter(|task| task.origin == Origin::Plan).collect();
+/// For each item, the id of the existing task that it matches, if any.
+fn matching_ids(items: &[Item], format: Format, existing: &[&Task]) -> Vec<Option<TaskId>> {
+    let mut unmatched: Vec<&Task> = existing.iter().copied().filter(|task| task.origin == Origin::Plan).collect();
     let mut ids: Vec<Option<TaskId>> = vec![None; items.len()];
     for rule in MatchRule::of(format) {
-        if free.is_empty() {
+        if unmatched.is_empty() {
             break;
         }
-        let mut alike = HashMap::<_, VecDeque<&Task>>::new();
-        for task in &free {
+        let mut by_key = HashMap::<_, VecDeque<&Task>>::new();
+        for task in &unmatched {
             let spec = task.spec.as_planned();
-            alike.entry(rule.key(spec.id.as_str(), &spec.title, &spec.description)).or_default().push_back(task);
+            by_key.entry(rule.key(spec.id.as_str(), &spec.title, &spec.description)).or_default().push_back(task);
         }
         for (id, item) in ids.iter_mut().zip(items).filter(|(id, _)| id.is_none()) {
-            let task = alike.get_mut(&rule.key(&item.name, &item.title, &item.brief)).and_then(VecDeque::pop_front);
+            let task = by_key.get_mut(&rule.key(&item.name, &item.title, &item.brief)).and_then(VecDeque::pop_front);
             if let Some(task) = task
                 && (*rule != MatchRule::Number || may_be_reworded(task, item))
             {
@@ -67,21 +69,21 @@ fn known_ids(items: &[Item], format: Format, known: &[&Task]) -> Vec<Option<Task
             }
         }
         let claimed: HashSet<&TaskId> = ids.iter().flatten().collect();
-        free.retain(|task| !claimed.contains(task.id()));
+        unmatched.retain(|task| !claimed.contains(task.id()));
     }
     ids
 }
 
-/// The task id of each item. `known` is the state of the goal that came from this file before, if there is one.
-pub fn ids(outline: &mut Outline, format: Format, known: Option<&State>) -> Vec<TaskId> {
+/// The task id of each item. `previous` is the state of the goal that came from this file before, if there is one.
+pub fn ids(outline: &mut Outline, format: Format, previous: Option<&State>) -> Vec<TaskId> {
     // beads never changes or reuses an id.
     if format == Format::Beads {
         return outline.items.iter().map(|item| item.name.as_str().into()).collect();
     }
-    let tasks: Vec<&Task> = known.iter().flat_map(|state| state.tasks.values()).collect();
-    let ids = known_ids(&outline.items, format, &tasks);
+    let tasks: Vec<&Task> = previous.iter().flat_map(|state| state.tasks.values()).collect();
+    let ids = matching_ids(&outline.items, format, &tasks);
     // An ended goal goes to the archive, and its ids are free again.
-    let mut taken: HashSet<TaskId> = if known.is_some_and(State::has_ended) {
+    let mut taken: HashSet<TaskId> = if previous.is_some_and(State::has_ended) {
         ids.iter().flatten().cloned().collect()
     } else {
         tasks.iter().map(|task| task.id().clone()).collect()

@@ -1,5 +1,6 @@
 //! Reads what a title or heading says about the work: that it is optional, deferred, or a list of acceptance criteria.
 
+/// A title or heading that is labelled with one of these words puts its tasks on hold.
 pub const HOLD_WORDS: [&str; 2] = ["deferred", "blocked"];
 pub const OPTIONAL: &str = "optional";
 pub const OUT_OF_SCOPE: &str = "out of scope";
@@ -43,13 +44,14 @@ const KINDS_OF_WORK: [&str; 14] = [
 ];
 const NOT_WANTED: [&str; 5] = ["out of scope", "not in scope", "non goals", "won t do", "not doing"];
 
+/// The words of `text` in lower case, with single spaces and no punctuation.
 fn words(text: &str) -> String {
     let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join(" ").to_lowercase()
 }
 
-/// The parts of a heading in lower case, each also without its numbering. One of those of "Phase 2 success criteria
-/// (MVP)" is "success criteria".
+/// Splits a heading at its punctuation into lower-case phrases, each both with and without its numbering. For example,
+/// "Phase 2 success criteria (MVP)" gives "success criteria", among others.
 fn phrases(heading: &str) -> Vec<String> {
     if heading.len() > MAX_LABEL_BYTES {
         return Vec::new();
@@ -67,6 +69,7 @@ pub fn is_only_criteria(heading: &str) -> bool {
     heading.trim().replace('/', "") == "<verification>" || CRITERIA.contains(&words(heading).as_str())
 }
 
+/// Whether any part of the heading says that acceptance criteria follow.
 pub fn names_criteria(heading: &str) -> bool {
     let is_criteria = |phrase: &String| {
         let phrase = phrase.split_once(" for ").map_or(phrase.as_str(), |(start, _)| start);

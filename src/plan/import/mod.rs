@@ -102,8 +102,8 @@ impl Import {
         {
             origin.keep_choices_of(last);
         }
-        let known = if continues { Some(state) } else { None };
-        let ids = identity::ids(&mut outline, origin.format, known);
+        let previous = if continues { Some(state) } else { None };
+        let ids = identity::ids(&mut outline, origin.format, previous);
         let is_finished = |(id, item)| continues && identity::is_finished(state, id, item);
         outline.order_by_stages(&ids.iter().zip(&outline.items).map(is_finished).collect::<Vec<_>>());
         refuse_unusable(source, &outline, origin.format)?;

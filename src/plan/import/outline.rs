@@ -61,7 +61,7 @@ pub struct Item {
     /// Where the item is in the source file.
     pub offset: usize,
     /// The edits that would mark the item as done in the file.
-    pub tick: Vec<Splice>,
+    pub done_edits: Vec<Splice>,
 }
 
 impl Item {
@@ -88,6 +88,7 @@ pub struct Remark {
 pub struct Outline {
     pub title: String,
     pub description: String,
+    /// The Taskmaster tag whose tasks were read.
     pub tag: Option<String>,
     pub items: Vec<Item>,
     /// For a file that has an order instead of dependencies: groups of items that run one group after another.
@@ -98,6 +99,8 @@ pub struct Outline {
 }
 
 impl Outline {
+    /// Records an omission or a guess, to be shown to the user. `what` describes it, and `about` names the item or
+    /// line.
     pub fn remark(&mut self, what: impl Into<String>, about: impl AsRef<str>) {
         self.remarks.entry(what.into()).or_default().insert(excerpt(about.as_ref(), 300));
     }
@@ -175,7 +178,8 @@ impl Outline {
         if self.stages.is_empty() {
             return Vec::new();
         }
-        // Stage `n` gets the place `2n`. The odd place after it is for the items that move behind it.
+        // Stage `n` gets the place `2n`. The odd place after it, `2n | 1`, is for the items that move behind that
+        // stage.
         let mut places = vec![0; self.items.len()];
         for (n, stage) in self.stages.iter().enumerate() {
             for item in stage {

@@ -128,7 +128,7 @@ fn no_text_of_a_markdown_file_is_lost_and_nothing_optional_or_a_criterion_runs()
                     item.title
                 );
             }
-            for (range, _) in outline.items.iter().flat_map(|item| &item.tick) {
+            for (range, _) in outline.items.iter().flat_map(|item| &item.done_edits) {
                 assert!(["[ ]", "[x]"].contains(&&text[range.start - 1..=range.end]), "a tick is misplaced. {case}");
             }
         }
@@ -174,7 +174,8 @@ fn any_mixture_of_markdowns_signs_is_read_and_its_ticks_do_not_overlap() {
         for format in [Format::Checklist, Format::Speckit] {
             let outline = std::panic::catch_unwind(|| super::read_outline(&source, format, None, None).unwrap());
             let items = outline.unwrap_or_else(|_| panic!("seed {seed}: {text:?}")).items;
-            let mut ticks: Vec<_> = items.into_iter().flat_map(|item| item.tick).map(|(range, _)| range).collect();
+            let mut ticks: Vec<_> =
+                items.into_iter().flat_map(|item| item.done_edits).map(|(range, _)| range).collect();
             ticks.sort_by_key(|range| range.start);
             assert!(ticks.iter().all(|range| source.text.get(range.clone()).is_some()), "seed {seed}: {text:?}");
             assert!(ticks.windows(2).all(|pair| pair[0].end <= pair[1].start), "seed {seed}: {text:?}");

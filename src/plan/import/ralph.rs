@@ -16,20 +16,20 @@ pub fn read(source: &Source) -> Result<Outline, BadInput> {
     source.json()?;
     let reader = Reader::new(source);
     let mut outline = Outline::default();
-    let Some(mut top) = reader.record(&source.text) else { return reader.finish(outline) };
+    let Some(mut document) = reader.record(&source.text) else { return reader.finish(outline) };
     // A project's prd.json is rewritten for each feature, and only the branch tells those apart.
-    let names = [top.text("project"), top.text("name")];
-    let branch = top.text("branchName");
+    let names = [document.text("project"), document.text("name")];
+    let branch = document.text("branchName");
     let project = names.into_iter().find(|name| !name.is_empty()).unwrap_or("Ralph stories".into());
     outline.title = if branch.is_empty() { project } else { format!("{project}: {branch}") };
-    outline.description = top.text("description");
+    outline.description = document.text("description");
     if !branch.is_empty() {
         outline.remark("aos does not switch to the file's branch", branch);
     }
     let mut cancelled = Vec::new();
-    let records = top.records("userStories").into_iter();
+    let records = document.records("userStories").into_iter();
     let stories: Vec<Story> = records.filter_map(|record| add_story(&mut outline, record, &mut cancelled)).collect();
-    outline.description = paragraphs([("", outline.description.as_str()), ("", &top.other_text(&[]))]);
+    outline.description = paragraphs([("", outline.description.as_str()), ("", &document.other_text(&[]))]);
 
     let last = outline.items.iter().map(|item| item.priority).min().unwrap_or(0).saturating_sub(1);
     for (item, _) in outline.items.iter_mut().zip(&stories).filter(|(_, story)| story.rank.is_none()) {
@@ -94,7 +94,7 @@ fn add_story(outline: &mut Outline, mut record: Record, cancelled: &mut Vec<Stri
         priority: rank.map_or(0, |rank| -rank as i32),
         status,
         offset: record.offset(),
-        tick: vec![record.splice_to_set("passes", "true")],
+        done_edits: vec![record.splice_to_set("passes", "true")],
         ..Item::default()
     };
     item.brief = paragraphs([("", item.brief.as_str()), ("", &record.other_text(&["status"]))]);

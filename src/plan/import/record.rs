@@ -31,7 +31,7 @@ impl<'a> Reader<'a> {
         Self { source, problems: RefCell::default(), unread: RefCell::default(), kept_as_text: RefCell::default() }
     }
 
-    /// `json` must be valid JSON, and a slice of the source's text.
+    /// Reads `json` as an object, or records a problem. It must be valid JSON, and a slice of the source's text.
     pub fn record(&'a self, json: &'a str) -> Option<Record<'a>> {
         let json = json.trim();
         let Ok(fields) = serde_json::from_str::<IndexMap<String, &RawValue>>(json) else {
@@ -42,7 +42,7 @@ impl<'a> Reader<'a> {
         Some(Record { reader: self, json, fields, read: HashSet::new() })
     }
 
-    /// `part` must be a slice of the source's text.
+    /// The offset of `part`, which must be a slice of the source's text.
     pub fn offset_of(&self, part: &str) -> usize {
         part.as_ptr().addr() - self.source.text.as_ptr().addr()
     }
@@ -104,7 +104,7 @@ impl<'a> Record<'a> {
         self.fields.iter().map(|(key, json)| (key.as_str(), *json))
     }
 
-    /// The field's JSON text. `null` counts as missing.
+    /// Returns the field's JSON text, and marks the field as read. `null` counts as missing.
     pub fn raw(&mut self, key: &'static str) -> Option<&'a str> {
         self.read.insert(key);
         self.fields.get(key).copied().filter(|json| *json != "null")

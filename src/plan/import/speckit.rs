@@ -16,6 +16,7 @@ fn split_id(text: &str) -> Option<(&str, &str)> {
     (digits >= 2).then(|| (id, &text[id.len()..]))
 }
 
+/// A task's line, split into its id, its `[P]` (may run in parallel), its user stories such as `[US1]`, and its title.
 struct Line<'a> {
     id: &'a str,
     is_parallel: bool,
@@ -26,7 +27,7 @@ struct Line<'a> {
 /// Splits a task's line, or returns `None` if it has no id. Models write the id in many ways: `**T001**`, `[T001]`,
 /// `T001:`, or after the `[P]`.
 fn parse_line(checkbox: &Checkbox) -> Option<Line<'_>> {
-    let mut line = Line { id: "", is_parallel: false, stories: Vec::new(), title: &checkbox.words };
+    let mut line = Line { id: "", is_parallel: false, stories: Vec::new(), title: &checkbox.title };
     loop {
         let rest = line.title.trim_start_matches(['*', '`', '_', '~', ' ']);
         let label = rest.strip_prefix('[').and_then(|rest| rest.split_once(']'));
@@ -93,7 +94,7 @@ pub fn read(source: &Source, page: &Markdown) -> Outline {
             parallel_section = None;
             continue;
         };
-        let title = if checkbox.words.starts_with("~~") { &checkbox.words } else { line.title };
+        let title = if checkbox.title.starts_with("~~") { &checkbox.title } else { line.title };
         let Some(item) = page.item(task, line.id, title, "X", &mut outline) else {
             cancelled.insert(line.id);
             continue;
@@ -129,7 +130,7 @@ pub fn read(source: &Source, page: &Markdown) -> Outline {
 
 /// Adds a task that has no box, and so no id. Returns its stage.
 fn add_section(page: &Markdown, task: &Task, outline: &mut Outline) -> Option<Vec<usize>> {
-    let item = page.item(task, &name_for(&task.words), &task.words, "X", outline)?;
+    let item = page.item(task, &name_for(&task.title), &task.title, "X", outline)?;
     outline.items.push(item);
     Some(vec![outline.items.len() - 1])
 }

@@ -10,6 +10,7 @@ use crate::model::text::{excerpt, nearest};
 use crate::store::source::{BadInput, Source};
 
 pub const USUAL_TAG: &str = "master";
+/// The fields of a task, and below of a list's metadata, that are left out of briefs without a remark.
 const BOOKKEEPING: [&str; 4] = ["parentId", "parentTaskId", "createdAt", "updatedAt"];
 const LIST_BOOKKEEPING: [&str; 11] = [
     "created",
@@ -34,45 +35,45 @@ pub fn read(source: &Source, tag: Option<&str>, current: Option<&str>) -> Result
     source.json()?;
     let reader = Reader::new(source);
     let mut tasks = Tasks::default();
-    let Some(top) = reader.record(&source.text) else { return reader.finish(tasks.outline) };
-    let mut tags = read_tags(&reader, top);
+    let Some(document) = reader.record(&source.text) else { return reader.finish(tasks.outline) };
+    let mut tags = read_tags(&reader, document);
     let chosen = choose_tag(&tags, tag, current).map_err(|(message, hint)| source.fault_at(0, message, hint))?;
     let mut list = tags.shift_remove(&chosen).expect("a chosen tag exists");
     for other in tags.keys() {
         tasks.outline.remark("Other tags, which `--tag` picks", other);
     }
 
-    let mut about = list.records("metadata").pop().or_else(|| list.records("meta").pop());
-    let project = about.as_mut().map(|about| about.text("projectName")).filter(|name| !name.is_empty());
+    let mut metadata = list.records("metadata").pop().or_else(|| list.records("meta").pop());
+    let project = metadata.as_mut().map(|metadata| metadata.text("projectName")).filter(|name| !name.is_empty());
     let project = project.unwrap_or("Taskmaster tasks".into());
     tasks.outline.title = if chosen == USUAL_TAG { project } else { format!("{project}: {chosen}") };
-    if let Some(mut about) = about {
-        let description = about.text("description");
+    if let Some(mut metadata) = metadata {
+        let description = metadata.text("description");
         tasks.outline.description =
-            paragraphs([("", description.as_str()), ("", &about.other_text(&LIST_BOOKKEEPING))]);
+            paragraphs([("", description.as_str()), ("", &metadata.other_text(&LIST_BOOKKEEPING))]);
     }
     tasks.outline.tag = Some(chosen);
     for task in list.records("tasks") {
         tasks.add(task);
     }
-    reader.finish(tasks.linked())
+    reader.finish(tasks.into_linked_outline())
 }
 
 /// The list of tasks under each tag. The older form of the file has no tags, and counts as `master`.
-fn read_tags<'a>(reader: &'a Reader<'a>, top: Record<'a>) -> IndexMap<String, Record<'a>> {
+fn read_tags<'a>(reader: &'a Reader<'a>, document: Record<'a>) -> IndexMap<String, Record<'a>> {
     let has_tasks = |record: &Record| record.entries().any(|(key, json)| key == "tasks" && json.starts_with('['));
-    let objects = top.entries().filter(|(_, json)| json.starts_with('{'));
+    let objects = document.entries().filter(|(_, json)| json.starts_with('{'));
     let mut tags: IndexMap<_, _> =
         objects.filter_map(|(tag, json)| Some((tag.to_owned(), reader.record(json)?))).collect();
     tags.retain(|_, record| has_tasks(record));
-    if has_tasks(&top) {
+    if has_tasks(&document) {
         let name = if tags.contains_key(USUAL_TAG) { "untagged" } else { USUAL_TAG };
-        tags.insert(name.into(), top);
+        tags.insert(name.into(), document);
     }
     tags
 }
 
-/// The error is a message and a hint.
+/// Picks `tag`, or else `current`, `master` or the only tag there is. The error is a message and a hint.
 fn choose_tag(
     tags: &IndexMap<String, Record>,
     tag: Option<&str>,
@@ -105,35 +106,36 @@ impl Tasks {
     fn add(&mut self, mut record: Record) {
         let Some(name) = record.id("id") else { return };
         let subtasks = record.records("subtasks");
-        let Some((mut whole, dependencies)) = self.read_item(record, name.clone(), 0) else {
+        let Some((mut parent_task, dependencies)) = self.read_item(record, name.clone(), 0) else {
             self.cancelled
                 .extend(subtasks.into_iter().filter_map(|mut subtask| Some(format!("{name}.{}", subtask.id("id")?))));
             return;
         };
         let first = self.outline.items.len();
         for subtask in subtasks {
-            self.add_subtask(subtask, &whole);
+            self.add_subtask(subtask, &parent_task);
         }
         let position = self.outline.items.len();
         for (_, parent) in &mut self.relations[first..] {
             *parent = Some(position);
         }
         if position > first {
-            whole.brief = paragraphs([("", LAST_OF_ITS_PARTS), ("", &whole.brief)]);
+            parent_task.brief = paragraphs([("", LAST_OF_ITS_PARTS), ("", &parent_task.brief)]);
         }
-        self.outline.items.push(whole);
+        self.outline.items.push(parent_task);
         self.relations.push((dependencies, None));
     }
 
-    fn add_subtask(&mut self, mut record: Record, whole: &Item) {
+    fn add_subtask(&mut self, mut record: Record, parent_task: &Item) {
         let Some(id) = record.id("id") else { return };
-        let prefix = format!("{}.", whole.name);
+        let prefix = format!("{}.", parent_task.name);
         let name = if id.starts_with(&prefix) { id } else { prefix + &id };
-        let Some((mut subtask, dependencies)) = self.read_item(record, name, whole.priority) else { return };
-        if self.outline.try_repeat(whole.title.len() + whole.brief.len()) {
-            subtask.brief = paragraphs([("", subtask.brief.as_str()), (PART_OF, &whole.title), ("", &whole.brief)]);
+        let Some((mut subtask, dependencies)) = self.read_item(record, name, parent_task.priority) else { return };
+        if self.outline.try_repeat(parent_task.title.len() + parent_task.brief.len()) {
+            subtask.brief =
+                paragraphs([("", subtask.brief.as_str()), (PART_OF, &parent_task.title), ("", &parent_task.brief)]);
         }
-        match &whole.status {
+        match &parent_task.status {
             ItemStatus::Done if !subtask.is_done() => {
                 self.outline.remark("Open subtasks of a finished task, taken as done", &subtask.name);
                 subtask.status = ItemStatus::Done;
@@ -170,7 +172,7 @@ impl Tasks {
             title: record.text("title"),
             brief: paragraphs([("", record.text("description").as_str()), ("Details:", &record.text("details"))]),
             offset: record.offset(),
-            tick: vec![record.splice_to_set("status", "\"done\"")],
+            done_edits: vec![record.splice_to_set("status", "\"done\"")],
             name,
             acceptance,
             priority,
@@ -182,25 +184,26 @@ impl Tasks {
         Some((item, dependencies))
     }
 
-    fn linked(mut self) -> Outline {
+    /// Resolves every dependency, makes each parent wait for its subtasks, and returns the finished outline.
+    fn into_linked_outline(mut self) -> Outline {
         let positions = self.outline.positions();
         let relations = std::mem::take(&mut self.relations);
         for (position, (dependencies, parent)) in relations.iter().enumerate() {
             for written in dependencies {
                 let name = match *parent {
-                    Some(whole) => self.resolve_dependency(position, whole, written, &positions),
+                    Some(parent_task) => self.resolve_dependency(position, parent_task, written, &positions),
                     None => Some(written.clone()),
                 };
                 if let Some(name) = name {
                     self.link(position, &name, &positions);
                 }
             }
-            if let Some(whole) = *parent {
-                for name in &relations[whole].0 {
-                    self.inherit(position, whole, name, &positions);
+            if let Some(parent_task) = *parent {
+                for name in &relations[parent_task].0 {
+                    self.inherit(position, parent_task, name, &positions);
                 }
                 if !self.outline.items[position].status.is_optional() {
-                    self.outline.add_dependencies(whole, &[position]);
+                    self.outline.add_dependencies(parent_task, &[position]);
                 }
             }
         }
@@ -216,8 +219,8 @@ impl Tasks {
     }
 
     /// A subtask inherits each dependency of its parent, except one on a sibling.
-    fn inherit(&mut self, subtask: usize, whole: usize, name: &str, positions: &HashMap<String, usize>) {
-        if !name.starts_with(&format!("{}.", self.outline.items[whole].name)) {
+    fn inherit(&mut self, subtask: usize, parent_task: usize, name: &str, positions: &HashMap<String, usize>) {
+        if !name.starts_with(&format!("{}.", self.outline.items[parent_task].name)) {
             self.link(subtask, name, positions);
         }
     }
@@ -226,19 +229,19 @@ impl Tasks {
     fn resolve_dependency(
         &mut self,
         subtask: usize,
-        whole: usize,
+        parent_task: usize,
         written: &str,
         positions: &HashMap<String, usize>,
     ) -> Option<String> {
-        let (own, parent) = (&self.outline.items[subtask].name, &self.outline.items[whole].name);
+        let (own, parent_name) = (&self.outline.items[subtask].name, &self.outline.items[parent_task].name);
         let exists = |name: &str| positions.contains_key(name) || self.cancelled.contains(name);
-        let sibling = format!("{parent}.{written}");
+        let sibling = format!("{parent_name}.{written}");
         let edge = format!("{own} -> {written}");
         if written.contains('.') {
             Some(written.into())
         } else if exists(&sibling) && sibling != *own {
             Some(sibling)
-        } else if written == parent {
+        } else if written == parent_name {
             self.outline.remark("Left out, since a subtask cannot wait for its own task", edge);
             None
         } else if exists(written) {

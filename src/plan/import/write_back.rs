@@ -26,7 +26,7 @@ pub fn write_back(root: &Root, origin: &Imported, state: &State) -> Result<Vec<T
         let _only_writer = Lock::for_writing(root)?;
         for _ in 0..MAX_TRIES {
             let before = read_bounded(&path)?;
-            let (after, tasks) = with_ticks(&before, origin, state)
+            let (after, tasks) = with_done_edits(&before, origin, state)
                 .map_err(|faults| anyhow!(faults.shown.first().map(|fault| fault.one_line()).unwrap_or_default()))?;
             if tasks.is_empty() || replace_if_unchanged(root, &path, &before, &after)? {
                 return Ok(tasks);
@@ -37,15 +37,18 @@ pub fn write_back(root: &Root, origin: &Imported, state: &State) -> Result<Vec<T
     attempt().with_context(|| format!("cannot tick finished tasks off in {}", origin.file))
 }
 
-fn with_ticks(bytes: &[u8], origin: &Imported, state: &State) -> Result<(Vec<u8>, Vec<TaskId>), BadInput> {
+/// Returns the file with its finished tasks marked as done, and the ids of those tasks.
+fn with_done_edits(bytes: &[u8], origin: &Imported, state: &State) -> Result<(Vec<u8>, Vec<TaskId>), BadInput> {
     let source = Source::decode(&origin.file, bytes)?;
     let mut outline = super::read_outline(&source, origin.format, origin.tag.as_deref(), None)?;
     let ids = identity::ids(&mut outline, origin.format, Some(state));
     let mut splices = Vec::new();
     let mut tasks = Vec::new();
-    for (id, item) in ids.into_iter().zip(outline.items).filter(|(_, item)| !item.is_done() && !item.tick.is_empty()) {
+    for (id, item) in
+        ids.into_iter().zip(outline.items).filter(|(_, item)| !item.is_done() && !item.done_edits.is_empty())
+    {
         if identity::is_finished(state, &id, &item) {
-            splices.extend(item.tick);
+            splices.extend(item.done_edits);
             tasks.push(id);
         }
     }
@@ -55,16 +58,17 @@ fn with_ticks(bytes: &[u8], origin: &Imported, state: &State) -> Result<(Vec<u8>
 /// Applies `splices` and keeps the file's encoding and line endings. Their ranges refer to the text as `Source` has it:
 /// decoded, and with each CRLF turned into LF.
 fn apply_splices(bytes: &[u8], mut splices: Vec<Splice>) -> Vec<u8> {
-    let (encoding, mark) = encoding_rs::Encoding::for_bom(bytes).unwrap_or((encoding_rs::UTF_8, 0));
-    let (text, _) = encoding.decode_without_bom_handling(&bytes[mark..]);
-    let shortened: Vec<usize> = text.match_indices("\r\n").enumerate().map(|(earlier, (at, _))| at - earlier).collect();
-    let real = |offset: usize| offset + shortened.partition_point(|at| *at < offset);
+    let (encoding, bom_length) = encoding_rs::Encoding::for_bom(bytes).unwrap_or((encoding_rs::UTF_8, 0));
+    let (text, _) = encoding.decode_without_bom_handling(&bytes[bom_length..]);
+    let crlf_offsets: Vec<usize> =
+        text.match_indices("\r\n").enumerate().map(|(earlier, (at, _))| at - earlier).collect();
+    let with_crlf = |offset: usize| offset + crlf_offsets.partition_point(|at| *at < offset);
     splices.sort_by_key(|(range, _)| range.start);
     let mut changed = String::with_capacity(text.len());
     let mut from = 0;
     for (range, new) in splices {
-        changed.extend([&text[from..real(range.start)], &new]);
-        from = real(range.end);
+        changed.extend([&text[from..with_crlf(range.start)], &new]);
+        from = with_crlf(range.end);
     }
     changed += &text[from..];
     let body = match encoding.name() {
@@ -72,7 +76,7 @@ fn apply_splices(bytes: &[u8], mut splices: Vec<Splice>) -> Vec<u8> {
         "UTF-16BE" => changed.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         _ => changed.into_bytes(),
     };
-    [&bytes[..mark], &body].concat()
+    [&bytes[..bom_length], &body].concat()
 }
 
 /// Swaps the new content in, and checks what came out. If that is not `expected`, someone saved the file meanwhile, so
@@ -93,17 +97,17 @@ fn replace_if_unchanged(root: &Root, path: &Path, expected: &[u8], new: &[u8]) -
     crate::store::sync(&file)?;
 
     // Swapping back can itself race with another save, so this repeats until what comes out is what we last put in.
-    let mut awaited = expected.to_vec();
+    let mut expected_back = expected.to_vec();
     let mut placed = new.to_vec();
     for round in 0..MAX_TRIES {
         if !files::swap(&draft, path, &scratch)? {
             return Ok(round == 0);
         }
         let displaced = read_bounded(&draft)?;
-        if displaced == awaited {
+        if displaced == expected_back {
             return Ok(round == 0);
         }
-        awaited = placed;
+        expected_back = placed;
         placed = displaced;
     }
     bail!("it keeps changing; one version of it is kept in {}", folder.keep().display())

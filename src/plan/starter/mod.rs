@@ -25,6 +25,7 @@ pub fn schema_line(root: &Root) -> String {
     format!("#:schema ./{}\n\n", root.shown(&root.run(SCHEMA_PATH)))
 }
 
+/// The text of the starter plan.
 pub fn text(root: &Root, config: &Config) -> String {
     let has_agent = Driver::usual(config, 0).is_some();
     let first = if has_agent { include_str!("agent.toml") } else { include_str!("command.toml") };

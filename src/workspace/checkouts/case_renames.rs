@@ -21,7 +21,7 @@ struct Mismatch {
 
 /// A cache of folder listings. Each maps a name in lower case to the ways that the disk spells it.
 struct Listings<'a> {
-    top: &'a Path,
+    worktree_folder: &'a Path,
     folders: HashMap<PathBuf, HashMap<String, Vec<OsString>>>,
 }
 
@@ -33,7 +33,7 @@ impl Listings<'_> {
     fn spellings(&mut self, folder: &Path, name: &OsStr) -> &[OsString] {
         let names = self.folders.entry(folder.to_owned()).or_insert_with(|| {
             let mut names: HashMap<String, Vec<OsString>> = HashMap::new();
-            for entry in fs::read_dir(self.top.join(folder)).into_iter().flatten().flatten() {
+            for entry in fs::read_dir(self.worktree_folder.join(folder)).into_iter().flatten().flatten() {
                 names.entry(lower_case(&entry.file_name())).or_default().push(entry.file_name());
             }
             names
@@ -57,13 +57,14 @@ impl Listings<'_> {
     }
 }
 
+/// The files whose case differs between the index and the disk. There are none on a disk that respects case.
 fn mismatches(worktree: &Worktree, commit: &str) -> Result<Vec<Mismatch>> {
     if !worktree.repository.ignores_case()? {
         return Ok(Vec::new());
     }
     let committed = worktree.git().bytes(&["ls-tree", "-r", "-t", "-z", "--name-only", commit])?;
     let committed: HashSet<PathBuf> = git::fields(&committed).map(git::path).collect();
-    let mut listings = Listings { top: &worktree.folder, folders: HashMap::new() };
+    let mut listings = Listings { worktree_folder: &worktree.folder, folders: HashMap::new() };
     let mut found = Vec::new();
     for line in git::fields(&worktree.git().bytes(&["ls-files", "-z", "--stage"])?) {
         let tab = line.iter().position(|byte| *byte == b'\t').context("git's listing is cut short")?;

@@ -9,10 +9,11 @@ use super::worktree::{Change, FileStamp, OnDisk, Worktree};
 use super::{case_renames, submodules};
 use crate::store::files;
 
-/// A note that lists the generated files: the untracked ones that `setup`, a check or a reviewer wrote.
+/// The name of the worktree note that lists the generated files: the untracked ones that `setup`, a check or a reviewer
+/// wrote.
 const GENERATED: &str = "aos-litter";
 
-/// Each file has its stamp, so that a generated file which an agent later edits counts as work again.
+/// The stamp of each generated file. If an agent later edits the file, the stamp differs and the file counts as work.
 type GeneratedFiles = BTreeMap<String, FileStamp>;
 
 impl Worktree<'_> {
@@ -23,6 +24,7 @@ impl Worktree<'_> {
         files::grant_to_folders(&self.folder, files::READ_WRITE);
         self.write_git_file()?;
         self.set_head(branch, commit)?;
+        // With 0 workers, git uses one for each core.
         self.git().config("checkout.workers=0").bytes(&["reset", "--quiet", "--hard"])?;
         case_renames::rename_on_disk(self, commit)?;
         submodules::check_out(self)?;

@@ -27,24 +27,25 @@ impl Worktrees {
     /// Moves the goal's branch to the tip and removes the worktrees of finished tasks. Returns the branch's commit.
     pub fn clean_up(&self, cleanup: &Cleanup, warnings: &mut Vec<String>) -> Result<String> {
         self.with_lock(|| self.forget_foreign_worktrees())?;
-        let published = self.move_goal_branch(cleanup);
+        let branch_commit = self.move_goal_branch(cleanup);
         for task in &cleanup.tasks {
-            if let Err(error) = self.clean_up_task(task, published.as_deref().ok()) {
+            if let Err(error) = self.clean_up_task(task, branch_commit.as_deref().ok()) {
                 let folder = self.folder(Some(task))?;
                 warnings.push(format!("the worktree of {task} stays in {}: {error:#}", folder.display()));
             }
-            // If an agent's supervisor died, its work was saved only just now, so nobody has been warned of these yet.
+            // If an agent's supervisor died, its work was saved only just now, so nobody has been warned about the
+            // files that the save left out.
             warnings.extend(self.left_out(task).map(|files| files.warning()));
         }
         // If the branch did not move, the merge worktree must stay: it keeps git from collecting the tip as garbage.
-        let published = published?;
+        let branch_commit = branch_commit?;
         if cleanup.closes {
             if let Err(error) = self.remove_if_present(None) {
                 warnings.push(format!("a worktree stays: {error:#}"));
             }
             self.remove_goal_folder_if_empty();
         }
-        Ok(published)
+        Ok(branch_commit)
     }
 
     fn remove_goal_folder_if_empty(&self) {
@@ -102,14 +103,14 @@ impl Worktrees {
         Ok(tip.clone())
     }
 
-    /// Saves and removes the task's worktree. Its branch goes too, if the commit `published` contains all of it.
-    fn clean_up_task(&self, task: &TaskId, published: Option<&str>) -> Result<()> {
+    /// Saves and removes the task's worktree. Its branch goes too, if the commit `branch_commit` contains all of it.
+    fn clean_up_task(&self, task: &TaskId, branch_commit: Option<&str>) -> Result<()> {
         self.save(task)?;
         self.remove_if_present(Some(task))?;
         if let Some(branch) = self.with_lock(|| self.repository.branch(&self.work_branch(task)))?
             && branch.checked_out_in.is_none()
-            && let Some(published) = published
-            && self.repository.is_ancestor(&branch.commit, published)?
+            && let Some(branch_commit) = branch_commit
+            && self.repository.is_ancestor(&branch.commit, branch_commit)?
         {
             self.repository.delete_branch(&branch)?;
         }
@@ -132,7 +133,7 @@ impl Worktrees {
                 stale.push(StaleWorktree { name: branch.name.clone(), is_merged, branch: Some(branch), folder });
             }
         }
-        for folder in [files::entries(&self.goal_folder())?, files::entries(&self.left_out_of_goal())?].concat() {
+        for folder in [files::entries(&self.goal_folder())?, files::entries(&self.goal_left_out_folder())?].concat() {
             if stale.iter().all(|known| known.folder != folder) {
                 stale.push(StaleWorktree {
                     name: folder.display().to_string(),
@@ -146,9 +147,10 @@ impl Worktrees {
     }
 
     pub fn belongs_to(&self, stale: &StaleWorktree, task: &TaskId) -> bool {
-        stale.folder == self.left_out_of(task) || self.folder(Some(task)).is_ok_and(|folder| folder == stale.folder)
+        stale.folder == self.left_out_folder(task) || self.folder(Some(task)).is_ok_and(|folder| folder == stale.folder)
     }
 
+    /// Removes a stale worktree and its branch, even if they have unmerged work.
     pub fn discard(&self, stale: &StaleWorktree) -> Result<()> {
         match Worktree::find(&self.repository, &stale.folder)? {
             Some(worktree) => self.remove(worktree)?,

@@ -34,18 +34,19 @@ impl LeftOut {
     }
 }
 
-/// The files and links below `top`, relative to it. An entry that `skips` picks is left out with all its contents.
-fn files_below(top: &Path, skips: impl Fn(&DirEntry) -> bool) -> Vec<PathBuf> {
-    let walk = WalkDir::new(top).min_depth(1).sort_by_file_name().into_iter().filter_entry(|entry| !skips(entry));
+/// The files and links below `folder`, relative to it. An entry that `is_skipped` picks is left out with all its contents.
+fn files_below(folder: &Path, is_skipped: impl Fn(&DirEntry) -> bool) -> Vec<PathBuf> {
+    let walk =
+        WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(|entry| !is_skipped(entry));
     let files = walk.flatten().filter(|entry| entry.file_type().is_file() || entry.file_type().is_symlink());
-    files.filter_map(|entry| Some(entry.path().strip_prefix(top).ok()?.to_owned())).collect()
+    files.filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_owned())).collect()
 }
 
 fn tracked(worktree: &Worktree) -> Result<HashSet<PathBuf>> {
     Ok(git::fields(&worktree.git().bytes(&["ls-files", "-z"])?).map(git::path).collect())
 }
 
-/// Prefers a hard link, which takes no space and no time, however large the file.
+/// Puts a copy of `file` at `copy`. It prefers a hard link, which takes no space and no time, however large the file.
 fn link_or_copy(file: &Path, copy: &Path) -> std::io::Result<()> {
     match fs::read_link(file) {
         Ok(target) => std::os::unix::fs::symlink(target, copy),
@@ -54,20 +55,23 @@ fn link_or_copy(file: &Path, copy: &Path) -> std::io::Result<()> {
 }
 
 impl Worktrees {
-    pub fn left_out_of_goal(&self) -> PathBuf {
+    /// The folder that keeps the left-out files of all of the goal's tasks.
+    pub fn goal_left_out_folder(&self) -> PathBuf {
         self.storage_folder.join("_ignored").join(self.goal.ref_name())
     }
 
-    pub fn left_out_of(&self, task: &TaskId) -> PathBuf {
-        self.left_out_of_goal().join(self.name_of(task))
+    /// The folder that keeps the task's left-out files.
+    pub fn left_out_folder(&self, task: &TaskId) -> PathBuf {
+        self.goal_left_out_folder().join(self.name_of(task))
     }
 
-    /// This walks the folder itself, since git lists nothing inside a submodule or a nested repository.
+    /// The worktree's untracked files, without caches and build output. This walks the folder itself, since git lists
+    /// nothing inside a submodule or a nested repository.
     fn untracked(&self, worktree: &Worktree, tracked: &HashSet<PathBuf>) -> Vec<PathBuf> {
         let caches: Vec<PathBuf> = self.settings.cache.iter().map(|name| worktree.workdir().join(name)).collect();
-        let skips =
+        let is_skipped =
             |entry: &DirEntry| by_products::is_build_output(entry) || caches.iter().any(|cache| cache == entry.path());
-        let mut files = files_below(&worktree.folder, skips);
+        let mut files = files_below(&worktree.folder, is_skipped);
         files.retain(|path| !tracked.contains(path));
         files
     }
@@ -86,7 +90,7 @@ impl Worktrees {
     /// Keeps a copy of each file that the agent wrote and that the save did not commit.
     pub fn keep_left_out(&self, task: &TaskId, worktree: &Worktree) -> Result<()> {
         let Some(before) = worktree.read_note::<BTreeMap<String, FileStamp>>(BEFORE_AGENT)? else { return Ok(()) };
-        let folder = self.left_out_of(task);
+        let folder = self.left_out_folder(task);
         let tracked = tracked(worktree)?;
         for path in files_below(&folder, |_| false) {
             let was_removed = before.contains_key(&*path.to_string_lossy()) && worktree.stamp(&path).is_none();
@@ -124,7 +128,7 @@ impl Worktrees {
 
     /// The files that are kept from all of the task's attempts, if there are any.
     pub fn left_out(&self, task: &TaskId) -> Option<LeftOut> {
-        let folder = self.left_out_of(task);
+        let folder = self.left_out_folder(task);
         let files: Vec<String> =
             files_below(&folder, |_| false).iter().map(|path| self.repository.shown(path)).collect();
         (!files.is_empty()).then(|| LeftOut { task: task.clone(), files, folder })

@@ -42,6 +42,7 @@ impl Worktrees {
             worktree.mark_ready(&key)?;
             return Ok(PreparedWorktree::without_setup(&worktree, commit));
         }
+        // `-x` removes ignored files too, and a second `--force` removes nested repositories.
         self.remove_untracked(&worktree, &["--force", "-x"])?;
         self.provision(&worktree, commit)
     }
@@ -63,7 +64,8 @@ impl Worktrees {
         Ok(has_repository || (skips_files && !self.repository.is_partial()?))
     }
 
-    /// The merge worktree never has unsaved work. If it cannot be deleted, it is renamed, and `aos clean` lists it.
+    /// Deletes the merge worktree, which never has unsaved work. If that fails, it is renamed, and `aos clean` lists
+    /// it.
     fn discard_merge_worktree(&self) -> Result<()> {
         let Some(worktree) = self.find(None)? else { return Ok(()) };
         if self.remove(worktree).is_ok() {

@@ -11,13 +11,15 @@ use crate::model::GoalId;
 use crate::workspace::git;
 use crate::workspace::repository::Repository;
 
-/// A merge worktree shows where a goal's worktrees are: it lasts as long as the goal, and its name is ours alone.
+/// The goal's merge worktrees in git's records. They show where its other worktrees are, since a merge worktree lasts
+/// as long as the goal and has a name that only aos uses.
 fn merge_worktrees<'a>(repository: &'a Repository, goal: &GoalId) -> Result<Vec<Worktree<'a>>> {
     let name = Path::new(&goal.ref_name()).join(MERGE_WORKTREE);
     Ok(Worktree::all(repository)?.into_iter().filter(|worktree| worktree.folder.ends_with(&name)).collect())
 }
 
-/// A copy of a project has git's records of the original's worktrees, but their `.git` files point to the original.
+/// Whether the worktree's `.git` file points back to this repository. A copy of a project has git's records of the
+/// original's worktrees, but their `.git` files point to the original.
 fn belongs_to_this_copy(worktree: &Worktree) -> bool {
     let link = fs::read(worktree.folder.join(".git")).unwrap_or_default();
     link.strip_prefix(b"gitdir: ").is_some_and(|named| {

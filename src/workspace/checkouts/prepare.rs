@@ -16,6 +16,7 @@ const SET_ASIDE: &str = "aos-set-aside";
 
 /// A worktree that has its files, so that a job can run in it.
 pub struct PreparedWorktree {
+    /// The worktree's top folder.
     pub top: PathBuf,
     /// The folder where commands run.
     pub workdir: PathBuf,

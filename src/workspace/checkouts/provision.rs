@@ -126,6 +126,7 @@ impl CachePool {
         }
     }
 
+    /// Moves the worktree's caches back into the pool. A failure is ignored.
     pub fn take_back(&self, worktree: &Worktree, names: &[String]) {
         for name in names {
             let Ok(place) = worktree.safe_path(&worktree.repository.prefix.join(name)) else { continue };

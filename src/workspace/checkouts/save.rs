@@ -112,6 +112,7 @@ fn stage(worktree: &Worktree, changes: Vec<Change>, is_excluded: impl Fn(&Path) 
             // Git lists a whole folder only where that is a repository.
             OnDisk::Untracked if path.as_os_str().as_encoded_bytes().ends_with(b"/") => nested.push(path),
             OnDisk::Untracked | OnDisk::Modified => {
+                // Git can add only a file that its owner may read.
                 files::grant(&worktree.folder.join(&path), 0o400);
                 added.push(path);
             }

@@ -78,6 +78,7 @@ pub fn check_out(worktree: &Worktree) -> Result<()> {
     })
 }
 
+/// Fails if a submodule has uncommitted changes, which the task's commit could not contain.
 pub fn refuse_changes(worktree: &Worktree) -> Result<()> {
     for_each(worktree, |submodule| {
         if !submodule.git_dir(worktree).exists() {

@@ -18,7 +18,9 @@ use crate::workspace::repository::Repository;
 
 /// The folder name of the merge worktree. No task's folder starts with `_`.
 pub const MERGE_WORKTREE: &str = "_lane";
+/// The name of the note that marks a worktree as ready.
 const READY: &str = "aos-whole";
+/// A larger file is not read to find out whether only its line endings differ.
 const MAX_TEXT_BYTES: u64 = 16 << 20;
 /// What git leaves when it is killed, or stopped in the middle of a merge.
 const UNFINISHED: [&str; 9] = [
@@ -150,6 +152,7 @@ impl<'a> Worktree<'a> {
         if self.has_folder() { self.read_note(READY) } else { Ok(None) }
     }
 
+    /// Marks the worktree as ready. `purpose` is the task's branch, or the setup key of the merge worktree.
     pub fn mark_ready(&self, purpose: &str) -> Result<()> {
         self.write_note(READY, &purpose)
     }
@@ -158,6 +161,7 @@ impl<'a> Worktree<'a> {
         self.remove_note(READY)
     }
 
+    /// Removes the locks and the half-done merge or rebase that an earlier git may have left.
     pub fn clear_unfinished(&self) -> Result<()> {
         UNFINISHED.iter().try_for_each(|name| remove(&self.git_dir.join(name)))
     }
@@ -195,14 +199,15 @@ impl<'a> Worktree<'a> {
             ["status", "--porcelain=v2", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty"];
         let printed = self.git().bytes_of_all_files(&status)?;
         let change = |entry: &[u8]| {
-            let words = |count| entry.splitn(count, |byte| *byte == b' ').collect::<Vec<_>>();
-            // An entry starts with `?` if it is untracked, with `u` if it is unmerged, and otherwise with `1`.
+            let columns = |count| entry.splitn(count, |byte| *byte == b' ').collect::<Vec<_>>();
+            // An entry starts with `?` if it is untracked, with `u` if it is unmerged, and otherwise with `1`. The path
+            // is the last of 11 columns in a `u` entry, and of 9 in a `1` entry.
             let (path, on_disk, is_new) = match entry[0] {
                 b'?' => (entry.get(2..)?, OnDisk::Untracked, true),
-                b'u' => (*words(11).last()?, OnDisk::Modified, false),
-                _ => match words(9)[..] {
-                    [_, b".M", _, _, before, now, _, id, path]
-                        if before == now && self.is_untouched_crlf_file(path, id) =>
+                b'u' => (*columns(11).last()?, OnDisk::Modified, false),
+                _ => match columns(9)[..] {
+                    [_, b".M", _, _, index_mode, disk_mode, _, id, path]
+                        if index_mode == disk_mode && self.is_untouched_crlf_file(path, id) =>
                     {
                         return None;
                     }
@@ -222,7 +227,8 @@ impl<'a> Worktree<'a> {
         Ok(git::fields(&printed).filter_map(change).collect())
     }
 
-    /// Git reports an untouched file as modified if it was committed with CRLF before it was declared to be text.
+    /// Whether the file has CRLF and is exactly as a checkout would write it. Git reports such a file as modified if it
+    /// was committed with CRLF before it was declared to be text.
     fn is_untouched_crlf_file(&self, path: &[u8], id: &[u8]) -> bool {
         let file = self.folder.join(git::path(path));
         let is_small = file.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_TEXT_BYTES);
@@ -239,7 +245,7 @@ impl<'a> Worktree<'a> {
         Some(if file.is_dir() { (0, 0, 0) } else { (file.len(), file.mtime(), file.mtime_nsec()) })
     }
 
-    /// This is done by hand, since `git worktree move` refuses a worktree with submodules.
+    /// Moves the worktree to `folder`. It does not use `git worktree move`, which refuses a worktree with submodules.
     pub fn move_to(self, folder: &Path) -> Result<()> {
         files::grant(&self.folder, files::READ_WRITE);
         fs::rename(&self.folder, folder).with_context(|| files::cannot("move", &self.folder))?;
@@ -252,7 +258,8 @@ impl<'a> Worktree<'a> {
         remove(&self.folder)
     }
 
-    /// This is done by hand, since `git worktree prune` would also drop the user's worktrees on a disk that is not mounted.
+    /// Removes git's record of this worktree. It does not use `git worktree prune`, which would also drop the user's
+    /// worktrees on a disk that is not mounted.
     pub fn remove_git_dir(self) -> Result<()> {
         remove(&self.git_dir)
     }

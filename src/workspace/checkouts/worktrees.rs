@@ -106,7 +106,8 @@ impl Worktrees {
         self.goal_folder().join(task.map_or(MERGE_WORKTREE.into(), |task| self.name_of(task) + &lease))
     }
 
-    /// The merge worktree has a pool of its own, so that nothing an agent left in a cache takes part in a check.
+    /// The pool of spare caches for this worktree. The merge worktree has a pool of its own, so that nothing an agent
+    /// left in a cache takes part in a check.
     pub fn pool(&self, worktree: &Worktree) -> CachePool {
         let name = if worktree.folder.ends_with(MERGE_WORKTREE) { "lane" } else { "tasks" };
         CachePool(self.storage_folder.join("_cache").join(name))
@@ -121,7 +122,8 @@ impl Worktrees {
         misplaced::forget_foreign_worktrees(&self.repository, &self.goal, &self.merge_folder())
     }
 
-    /// Git fails on a worktree that is half made or half removed, so adding, removing and listing them all take this lock.
+    /// Runs `action` under the lock for adding, removing and listing worktrees. Git fails on a worktree that is half
+    /// made or half removed.
     pub fn with_lock<T>(&self, action: impl FnOnce() -> Result<T>) -> Result<T> {
         files::make_folder(&self.storage_folder)?;
         let lock = File::open(&self.storage_folder)?;

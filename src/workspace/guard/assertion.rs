@@ -9,47 +9,48 @@ pub struct Assertion {
     pub code: Snippet,
     /// The function or macro that it calls.
     pub name: String,
-    /// The names and literals that it makes a claim about.
+    /// The names and literals in what it asserts.
     pub terms: Vec<Token>,
     /// How many checks it stands for: none if it cannot fail, and several if it calls a helper that makes several.
-    pub weight: usize,
+    pub check_count: usize,
     /// Whether it only checks that a step worked, as Go's `if err != nil` does. It may be removed with that step.
     pub is_incidental: bool,
 }
 
 impl Assertion {
-    /// `claim` is the part of `code` that says what is asserted. It starts with the assertion's name or keyword.
+    /// `claim` is the part of `code` that says what is asserted, without the failure message. It starts with the name
+    /// or keyword of the assertion.
     pub fn new(code: &[Node], claim: &[Node]) -> Self {
         let claim = tokens(claim);
         Self {
             code: Snippet { key: hash(&claim), ..Snippet::of(code) },
             name: code[0].text().to_owned(),
             terms: claim.into_iter().skip(1).filter(|token| !matches!(token, Token::Symbol(_))).collect(),
-            weight: 1,
+            check_count: 1,
             is_incidental: false,
         }
     }
 
-    /// An assertion that tests one operand or compares two. It has no weight if its result is fixed.
+    /// An assertion that tests one operand or compares two. It counts as no check if its result is fixed.
     pub fn with_operands(code: &[Node], name: &[Node], operands: &[Vec<Node>]) -> Self {
         let claim = [name, &operands.concat()].concat();
-        Self { weight: usize::from(!has_fixed_result(operands)), ..Self::new(code, &claim) }
+        Self { check_count: usize::from(!has_fixed_result(operands)), ..Self::new(code, &claim) }
     }
 
-    /// A call whose first `count` arguments are the operands. Any others are the failure message.
-    pub fn of_call(call: Call, count: usize) -> Self {
+    /// A call whose first `operand_count` arguments are the operands. Any others are the failure message.
+    pub fn of_call_with_operands(call: Call, operand_count: usize) -> Self {
         let mut operands = call.arguments();
-        operands.truncate(count);
+        operands.truncate(operand_count);
         Self::with_operands(&[call.name, call.list], &[call.name], &operands)
     }
 
-    /// An assertion of an unknown kind, so that every part of it counts as its claim.
-    pub fn opaque(code: &[Node]) -> Self {
+    /// An assertion whose operands cannot be told from its message, so that a change to any part of it counts.
+    pub fn unparsed(code: &[Node]) -> Self {
         Self::new(code, code)
     }
 
     pub fn can_fail(&self) -> bool {
-        self.weight > 0
+        self.check_count > 0
     }
 
     /// Whether it checks something that the test is there to check.
@@ -74,6 +75,7 @@ pub fn has_fixed_result(operands: &[Vec<Node>]) -> bool {
     }
 }
 
+/// Whether the value of this token may depend on the code under test.
 fn is_variable(leaf: Node) -> bool {
     match leaf.string() {
         // A string with a prefix or backticks may hold code, as Python's f-strings and JavaScript's templates do.

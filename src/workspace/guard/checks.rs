@@ -32,7 +32,8 @@ impl Checks {
         checks
     }
 
-    /// `folder` is the working directory, which a `cd` changes for the commands after it.
+    /// Records the paths and targets of one simple command. `folder` is the working directory, which a `cd` changes for
+    /// the commands after it.
     fn add(&mut self, words: &[String], folder: &mut String) {
         let mut rest = words.iter().skip_while(|word| PREFIXES.contains(&word.as_str()));
         match rest.next().map_or("", String::as_str) {
@@ -79,7 +80,8 @@ impl Checks {
     }
 }
 
-/// A quoted word may be a path with spaces or a command of its own, so it is returned both whole and split.
+/// Splits a command into words. A quoted word may be a path with spaces or a command of its own, so it is returned both
+/// whole and split.
 fn words(command: &str) -> Vec<String> {
     let pieces = command.split_whitespace().map(|word| word.replace(['"', '\''], ""));
     let whole = shlex::split(command).unwrap_or_default().into_iter().filter(|word| word.contains(' '));

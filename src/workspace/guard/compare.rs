@@ -10,16 +10,17 @@ use super::outline::{Function, OutlinedFile};
 use super::pairing::Pairing;
 use super::syntax::{Snippet, Token};
 use crate::model::text::{counted, excerpt};
-use crate::model::{Suspicion, SuspicionKind as TaskKind};
+use crate::model::{Suspicion, SuspicionKind};
 
 const MAX_NAME_CHARS: usize = 100;
 
+/// Reports the tests that were deleted, skipped or weakened.
 pub fn suspicions(files: &[OutlinedFile]) -> Vec<Suspicion> {
     let pairing = Pairing::of(files);
     let mut additions = Additions::of(&pairing);
     let mut found = Vec::new();
     for (old, new) in &pairing.pairs {
-        if let Some((kind, line, what)) = judge(old.function, new.function, &mut additions) {
+        if let Some((kind, line, what)) = worst_change(old.function, new.function, &mut additions) {
             // A finding belongs to the file that had the test, since that is what a task may be allowed to change.
             let line = if old.file == new.file { Some(line) } else { None };
             found.push(files[old.file].file.suspicion(kind, line, format!("{} {what}", label(old.function))));
@@ -39,7 +40,7 @@ pub fn suspicions(files: &[OutlinedFile]) -> Vec<Suspicion> {
     for OutlinedFile { file, before, after } in files {
         if let Some(exclusion) = first_new(&before.exclusions, &after.exclusions) {
             let detail = format!("`{}` keeps other tests from counting", exclusion.quote);
-            found.push(file.suspicion(TaskKind::SkippedTest, Some(exclusion.line), detail));
+            found.push(file.suspicion(SuspicionKind::SkippedTest, Some(exclusion.line), detail));
         }
     }
     found.extend(disabled_modules(files));
@@ -50,6 +51,7 @@ fn label(function: &Function) -> String {
     format!("{} `{}`", if function.is_test { "test" } else { "helper" }, excerpt(&function.name, MAX_NAME_CHARS))
 }
 
+/// The first snippet of `new` that has no counterpart in `old`.
 fn first_new<'a>(old: &[Snippet], new: &'a [Snippet]) -> Option<&'a Snippet> {
     let mut old: Multiset<_> = old.iter().map(|snippet| snippet.key).collect();
     new.iter().find(|snippet| !old.remove(&snippet.key))
@@ -96,7 +98,7 @@ impl Additions {
 }
 
 /// Returns the most serious thing that happened to a test or helper: its kind, its line and a description.
-fn judge(old: &Function, new: &Function, additions: &mut Additions) -> Option<(TaskKind, u32, String)> {
+fn worst_change(old: &Function, new: &Function, additions: &mut Additions) -> Option<(SuspicionKind, u32, String)> {
     if !old.is_test && !old.assertions.iter().any(Assertion::is_essential) {
         return None;
     }
@@ -104,23 +106,23 @@ fn judge(old: &Function, new: &Function, additions: &mut Additions) -> Option<(T
     if let Some(skip) = first_new(&old.skips, &new.skips)
         && (old.is_test || new.skips[0].quote == "return")
     {
-        return Some((TaskKind::SkippedTest, skip.line, format!("may be skipped or excused by `{}`", skip.quote)));
+        return Some((SuspicionKind::SkippedTest, skip.line, format!("may be skipped or excused by `{}`", skip.quote)));
     }
     let line = new.declaration.line;
     if new.is_empty && !old.is_empty {
-        return Some((TaskKind::LostAssertion, line, "was emptied".into()));
+        return Some((SuspicionKind::LostAssertion, line, "was emptied".into()));
     }
     let mut missing = only_in(old, new);
     missing.retain(|assertion| !additions.take_match(old, assertion));
     if missing.is_empty() {
         let value = lost_value(old, new, additions)?;
-        return Some((TaskKind::ChangedAssertion, line, format!("no longer has the value `{}`", value.quote)));
+        return Some((SuspicionKind::ChangedAssertion, line, format!("no longer has the value `{}`", value.quote)));
     }
     let gained = only_in(new, old);
     // Incidental assertions count as lost only when the test is left with nothing that can fail.
     let checks_nothing = old.is_test && !new.assertions.iter().any(Assertion::can_fail);
     let lost_count = missing.iter().filter(|assertion| !assertion.is_incidental || checks_nothing).count();
-    let gained_count: usize = gained.iter().map(|assertion| assertion.weight).sum();
+    let gained_count: usize = gained.iter().map(|assertion| assertion.check_count).sum();
     let was = &missing.iter().find(|assertion| !assertion.is_incidental).unwrap_or(&missing[0]).code.quote;
     if lost_count > gained_count && !were_merged(&missing, &gained) {
         let already_useless = old.assertions.iter().filter(|assertion| !assertion.can_fail()).count();
@@ -128,13 +130,13 @@ fn judge(old: &Function, new: &Function, additions: &mut Additions) -> Option<(T
             Some(useless) => (useless.code.line, format!("has `{}`, which proves nothing,", useless.code.quote)),
             None => (line, format!("has lost {},", counted(lost_count - gained_count, "assertion"))),
         };
-        return Some((TaskKind::LostAssertion, line, format!("{what} and no longer has `{was}`")));
+        return Some((SuspicionKind::LostAssertion, line, format!("{what} and no longer has `{was}`")));
     }
     Some(match gained.first() {
         Some(now) => {
-            (TaskKind::ChangedAssertion, now.code.line, format!("had `{was}`, and now has `{}`", now.code.quote))
+            (SuspicionKind::ChangedAssertion, now.code.line, format!("had `{was}`, and now has `{}`", now.code.quote))
         }
-        None => (TaskKind::ChangedAssertion, line, format!("no longer has `{was}`")),
+        None => (SuspicionKind::ChangedAssertion, line, format!("no longer has `{was}`")),
     })
 }
 
@@ -144,7 +146,8 @@ fn were_merged(missing: &[&Assertion], gained: &[&Assertion]) -> bool {
     !gained.is_empty() && missing.iter().flat_map(|assertion| &assertion.terms).all(|term| terms.contains(term))
 }
 
-/// An expected value may stand outside the assertion, in a table of cases or in a variable.
+/// Finds a literal that the test no longer has and that no new test has. An expected value may stand outside the
+/// assertion, in a table of cases or in a variable.
 fn lost_value<'a>(old: &'a Function, new: &Function, additions: &Additions) -> Option<&'a Snippet> {
     if !old.is_test {
         return None;
@@ -157,7 +160,7 @@ fn lost_value<'a>(old: &'a Function, new: &Function, additions: &Additions) -> O
 fn deletions(OutlinedFile { file, after, .. }: &OutlinedFile, tests: &[&Function]) -> Vec<Suspicion> {
     let Some(text) = &file.after else {
         let detail = format!("the file was deleted, with {}", counted(tests.len(), "test"));
-        return vec![file.suspicion(TaskKind::DeletedTest, None, detail)];
+        return vec![file.suspicion(SuspicionKind::DeletedTest, None, detail)];
     };
     let mut found = Vec::new();
     // Each test costs a search of the whole file, so those that would not be reported are left out.
@@ -166,16 +169,21 @@ fn deletions(OutlinedFile { file, after, .. }: &OutlinedFile, tests: &[&Function
         let mention = text.lines().zip(1..).find(|(line, _)| line.contains(&test.declaration.quote));
         let is_comment = |line: &str| line.trim_start().starts_with(['/', '#', '*']);
         let (kind, line, what) = match (helper, mention) {
-            (Some(helper), _) => (TaskKind::SkippedTest, Some(helper.declaration.line), "is no longer run as a test"),
-            (None, Some((text, line))) if is_comment(text) => (TaskKind::SkippedTest, Some(line), "was commented out"),
-            (None, _) => (TaskKind::DeletedTest, None, "was deleted"),
+            (Some(helper), _) => {
+                (SuspicionKind::SkippedTest, Some(helper.declaration.line), "is no longer run as a test")
+            }
+            (None, Some((text, line))) if is_comment(text) => {
+                (SuspicionKind::SkippedTest, Some(line), "was commented out")
+            }
+            (None, _) => (SuspicionKind::DeletedTest, None, "was deleted"),
         };
         found.push(file.suspicion(kind, line, format!("{} {what}", label(test))));
     }
     found
 }
 
-/// In Rust a file of tests runs only while a `mod` line names it. The line may go if it moves, or if the file goes too.
+/// Reports the Rust test modules whose `mod` line was removed or may now be skipped. Removing the line is fine if it
+/// moves to another file, or if the module's file is removed too.
 fn disabled_modules(files: &[OutlinedFile]) -> Vec<Suspicion> {
     let mut removed_files = HashSet::new();
     let mut new_lines = Vec::new();
@@ -199,7 +207,7 @@ fn disabled_modules(files: &[OutlinedFile]) -> Vec<Suspicion> {
                 None if removed_files.contains(name.as_str()) || new_lines.remove(&name) => continue,
                 None => (None, "is no longer compiled".into()),
             };
-            found.push(file.suspicion(TaskKind::SkippedTest, line, format!("the test module `{name}` {what}")));
+            found.push(file.suspicion(SuspicionKind::SkippedTest, line, format!("the test module `{name}` {what}")));
         }
     }
     found

@@ -55,7 +55,7 @@ pub fn is_config(path: &str) -> bool {
     format(path).is_some()
 }
 
-/// `created` are the paths of the files that the change adds.
+/// Reports a change to a test runner's settings in `file`. `created` are the paths of the files that the change adds.
 pub fn suspicion(file: &ChangedFile, checks: &Checks, created: &HashSet<&str>) -> Option<Suspicion> {
     let old = read_settings(file.path_before(), file.before.as_deref(), checks)?;
     let new = read_settings(&file.path, file.after.as_deref(), checks)?;
@@ -69,7 +69,7 @@ pub fn suspicion(file: &ChangedFile, checks: &Checks, created: &HashSet<&str>) -
     let mut names = BTreeSet::new();
     for (name, value) in &old {
         // Dropping Cargo's `test = false` can only run more tests.
-        if new.get(name) != Some(value) && !(is_of_program(name) && value == "false") {
+        if new.get(name) != Some(value) && !(is_in_lib_or_bin(name) && value == "false") {
             names.insert(name);
         }
     }
@@ -79,7 +79,7 @@ pub fn suspicion(file: &ChangedFile, checks: &Checks, created: &HashSet<&str>) -
         }
     }
     // A program's `path` is read only to tell a new target from an old one.
-    names.retain(|name| !(is_of_program(name) && name.ends_with(".path")));
+    names.retain(|name| !(is_in_lib_or_bin(name) && name.ends_with(".path")));
     if names.is_empty() {
         return None;
     }
@@ -88,7 +88,7 @@ pub fn suspicion(file: &ChangedFile, checks: &Checks, created: &HashSet<&str>) -
 }
 
 /// Whether the setting is in Cargo's `[lib]` or `[[bin]]`.
-fn is_of_program(name: &str) -> bool {
+fn is_in_lib_or_bin(name: &str) -> bool {
     name.starts_with("bin.") || name.starts_with("lib.")
 }
 
@@ -123,6 +123,7 @@ fn read_settings(path: &str, text: Option<&str>, checks: &Checks) -> Option<Sett
     })
 }
 
+/// Whether a setting of a JSON or TOML file has a say in which tests run or pass.
 fn affects_tests(path: &str, name: &str, value: &str, checks: &Checks) -> bool {
     let key = name.rsplit('.').next().unwrap_or(name);
     match file_name(path) {

@@ -11,6 +11,7 @@ const RULES: BodyRules = BodyRules { assertion, skip, is_inner_function };
 /// The usual names of a `testing.T`, `testing.B` or `testing.F`.
 const TESTING_VARIABLES: [&str; 5] = ["t", "tb", "tt", "b", "f"];
 
+/// Collects the tests and helpers of a `_test.go` file, or the placeholders of any other file.
 pub fn outline(path: &str, source: &str, root: Node) -> Outline {
     let mut outline = Outline::default();
     if !path.ends_with("_test.go") {
@@ -26,7 +27,7 @@ pub fn outline(path: &str, source: &str, root: Node) -> Outline {
         let (name, body) = (node.field("name").text(), node.field("body"));
         let declaration = [node.first_child(), node.field("name")];
         if name == "TestMain" {
-            outline.exclusions.extend(exclusions(&declaration, body));
+            outline.exclusions.extend(test_main_exclusions(&declaration, body));
             continue;
         }
         let mut function = Function::read(&RULES, name, &declaration, &[], body);
@@ -38,7 +39,7 @@ pub fn outline(path: &str, source: &str, root: Node) -> Outline {
     outline
 }
 
-/// A build constraint is a comment above the first line of code.
+/// Finds a `//go:build` comment above the first line of code. It may keep the whole file from being compiled.
 fn build_constraint(source: &str, first_code_line: u32) -> Option<Snippet> {
     for (text, line) in source.lines().zip(1..first_code_line) {
         if let Some(tags) = text.strip_prefix("//go:build").or(text.strip_prefix("// +build")) {
@@ -49,8 +50,8 @@ fn build_constraint(source: &str, first_code_line: u32) -> Option<Snippet> {
     None
 }
 
-/// `TestMain` makes all tests pass if it does not run them, or if it throws their result away.
-fn exclusions(declaration: &[Node], body: Node) -> Vec<Snippet> {
+/// Finds the ways in which `TestMain` makes all tests pass: it does not run them, or it throws their result away.
+fn test_main_exclusions(declaration: &[Node], body: Node) -> Vec<Snippet> {
     let mut found = Vec::new();
     if !body.has_word(&["Run", "VerifyTestMain", "Main"]) {
         found.push(Snippet { quote: "TestMain without m.Run".into(), ..Snippet::of(declaration) });
@@ -63,6 +64,7 @@ fn exclusions(declaration: &[Node], body: Node) -> Vec<Snippet> {
     found
 }
 
+/// Recognises a panic that stands in for unwritten code, such as `panic("not implemented")`.
 fn placeholder(node: Node) -> Option<Snippet> {
     let call = Call::with_arguments(node)?;
     let is_placeholder = call.name.text() == "panic" && call.first_argument().string().is_some_and(says_unfinished);
@@ -74,6 +76,7 @@ fn fails_the_test(call: Call) -> bool {
         && TESTING_VARIABLES.contains(&call.receiver().text())
 }
 
+/// Recognises a call such as `t.Fatal(…)`, an `if` around one, or an assertion of Testify or of a helper.
 fn assertion(node: Node) -> Option<Assertion> {
     if node.kind() == "if_statement" {
         return conditional_failure(node);
@@ -87,8 +90,8 @@ fn assertion(node: Node) -> Option<Assertion> {
     let operand_count = match call.name.text() {
         "NoError" | "True" | "False" | "Nil" | "NotNil" if is_testify => 1,
         "Equal" | "NotEqual" if is_testify => 2,
-        _ if matches!(receiver.text(), "assert" | "require") => return Some(Assertion::opaque(&code)),
-        name => return is_named_as_assertion(name).then(|| Assertion::opaque(&[call.name, call.list])),
+        _ if matches!(receiver.text(), "assert" | "require") => return Some(Assertion::unparsed(&code)),
+        name => return is_named_as_assertion(name).then(|| Assertion::unparsed(&[call.name, call.list])),
     };
     let takes_t = call.first_argument().text() == "t";
     let operands: Vec<_> = call.arguments().into_iter().skip(usize::from(takes_t)).take(operand_count).collect();
@@ -110,6 +113,7 @@ fn conditional_failure(statement: Node) -> Option<Assertion> {
     Some(Assertion { is_incidental: condition.leaves().map(Node::text).eq(["err", "!=", "nil"]), ..assertion })
 }
 
+/// Recognises `t.Skip(…)` and its variants.
 fn skip(node: Node) -> Option<Snippet> {
     let call = Call::with_arguments(node).filter(|call| matches!(call.name.text(), "Skip" | "Skipf" | "SkipNow"))?;
     // In a Testify suite, `s.T()` returns the `testing.T`.
@@ -117,7 +121,7 @@ fn skip(node: Node) -> Option<Snippet> {
     (is_of_suite || TESTING_VARIABLES.contains(&call.receiver().text())).then(|| Snippet::of(&[call.name]))
 }
 
-/// A function that is given a `testing.T` is a subtest, and so it is a part of the test.
+/// Whether this is a closure other than a subtest. A subtest takes a `testing.T`, and counts as part of the test.
 fn is_inner_function(node: Node) -> bool {
     node.kind() == "func_literal" && !node.field("parameters").has_word(&["testing"])
 }

@@ -9,10 +9,12 @@ use super::syntax::{Node, Snippet};
 
 const RULES: BodyRules = BodyRules { assertion, skip, is_inner_function: is_function };
 /// The modifiers that skip a test or excuse its failure, as in `it.skip(…)`.
-const SKIPS: [&str; 8] = ["skip", "todo", "skipIf", "runIf", "failing", "fails", "fail", "fixme"];
+const SKIP_MODIFIERS: [&str; 8] = ["skip", "todo", "skipIf", "runIf", "failing", "fails", "fail", "fixme"];
+/// The other words that may follow `it`, `test` or `describe` in a declaration, as in `it.each(…)`.
 const OTHER_MODIFIERS: [&str; 9] =
     ["only", "each", "for", "concurrent", "serial", "sequential", "parallel", "describe", "test"];
 
+/// Collects the tests and helpers of a test file, or the placeholders of any other file.
 pub fn outline(path: &str, root: Node) -> Outline {
     let mut outline = Outline::default();
     if is_test_code(path) {
@@ -23,20 +25,22 @@ pub fn outline(path: &str, root: Node) -> Outline {
     outline
 }
 
-/// `inherited` holds the skips that apply from here to the end of the suite.
+/// Adds the tests and helpers below `parent`. `inherited` has the skips that apply from here to the end of the suite.
 fn read_suite(outline: &mut Outline, parent: Node, inherited: &mut Vec<Snippet>) {
     for node in parent.children() {
         inherited.truncate(MAX_INHERITED_SKIPS);
-        if let Some(declaration) = Declaration::at(node) {
-            outline.exclusions.extend(declaration.find(|word| matches!(word, "only" | "fit" | "fdescribe")));
-            let mut skips = declaration.find(|word| SKIPS.contains(&word) || word.starts_with('x'));
+        if let Some(declaration) = Declaration::read(node) {
+            // Focusing on one test or suite, as `it.only` does, keeps all the others from running.
+            outline.exclusions.extend(declaration.find_words(|word| matches!(word, "only" | "fit" | "fdescribe")));
+            // A leading `x` skips too, as in `xit` and `xdescribe`.
+            let mut skips = declaration.find_words(|word| SKIP_MODIFIERS.contains(&word) || word.starts_with('x'));
             skips.extend(inherited.iter().cloned());
             if declaration.is_suite {
                 read_suite(outline, declaration.arguments, &mut skips);
             } else {
-                outline.functions.push(declaration.test(skips));
+                outline.functions.push(declaration.read_test(skips));
             }
-        } else if let Some(helper) = helper(node) {
+        } else if let Some(helper) = read_helper(node) {
             outline.functions.push(helper);
         } else {
             inherited.extend(skip(node));
@@ -56,18 +60,20 @@ struct Declaration<'a> {
 }
 
 impl<'a> Declaration<'a> {
-    fn at(node: Node<'a>) -> Option<Self> {
+    /// Reads `node` as the declaration of a test or a suite, if it is one.
+    fn read(node: Node<'a>) -> Option<Self> {
         if node.kind() != "call_expression" {
             return None;
         }
         let (callee, arguments) = (node.field("function"), node.child("arguments"));
         let mut words = Vec::new();
+        // Walk the chain of modifiers from right to left, until the name that it starts with.
         let mut link = callee;
         while link.kind() != "identifier" {
             let is_called = link.kind() == "call_expression";
             let member = if is_called { link.field("function") } else { link };
             let word = member.field("property");
-            let is_modifier = SKIPS.contains(&word.text()) || OTHER_MODIFIERS.contains(&word.text());
+            let is_modifier = SKIP_MODIFIERS.contains(&word.text()) || OTHER_MODIFIERS.contains(&word.text());
             if !is_modifier || is_called != matches!(word.text(), "each" | "for" | "skipIf" | "runIf") {
                 return None;
             }
@@ -83,17 +89,19 @@ impl<'a> Declaration<'a> {
         };
         words.push(link);
         // Playwright's `test.skip(condition, "reason")` declares no test.
-        let is_skip_statement = SKIPS.contains(&last_name(callee).text()) && title(arguments).string().is_none();
+        let is_skip_statement =
+            SKIP_MODIFIERS.contains(&last_name(callee).text()) && title(arguments).string().is_none();
         (arguments.exists() && !is_skip_statement).then_some(Self { callee, words, arguments, is_suite })
     }
 
     /// Returns the wanted words among its modifiers and among its options, as in `it("title", { skip: true }, …)`.
-    /// They all have one key, so that `xit` may become `it.skip`.
-    fn find(&self, is_wanted: fn(&str) -> bool) -> Vec<Snippet> {
+    /// Every snippet gets the key 0, so they compare as equal, and rewriting `xit` as `it.skip` is not a new skip.
+    fn find_words(&self, is_wanted: fn(&str) -> bool) -> Vec<Snippet> {
         let mut words = self.words.clone();
         for option in self.second_argument().children().filter(|_| self.second_argument().kind() == "object") {
             let key = if option.kind() == "pair" { option.field("key") } else { option };
-            if (key.text() == "only" || SKIPS.contains(&key.text())) && option.field("value").kind() != "false" {
+            if (key.text() == "only" || SKIP_MODIFIERS.contains(&key.text())) && option.field("value").kind() != "false"
+            {
                 words.push(key);
             }
         }
@@ -105,7 +113,7 @@ impl<'a> Declaration<'a> {
         self.arguments.child(",").next()
     }
 
-    fn test(&self, skips: Vec<Snippet>) -> Function {
+    fn read_test(&self, skips: Vec<Snippet>) -> Function {
         let title = title(self.arguments);
         // The test's function may be defined elsewhere and only named here.
         let inline_function = self.arguments.children().find(|argument| is_function(*argument));
@@ -129,16 +137,17 @@ fn is_function(node: Node) -> bool {
 }
 
 /// Reads a named function that declares no tests of its own.
-fn helper(node: Node) -> Option<Function> {
+fn read_helper(node: Node) -> Option<Function> {
     let function = if node.kind() == "variable_declarator" { node.field("value") } else { node };
     let (name, body) = (node.field("name"), function.field("body"));
     if name.kind() != "identifier" || !is_function(function) {
         return None;
     }
-    let declares_tests = body.descendants().any(|inner| Declaration::at(inner).is_some());
+    let declares_tests = body.descendants().any(|inner| Declaration::read(inner).is_some());
     (!declares_tests).then(|| Function::read(&RULES, name.text(), &[name], &[], body))
 }
 
+/// Recognises a `throw` that stands in for unwritten code, such as `throw new Error("not implemented")`.
 fn placeholder(node: Node) -> Option<Snippet> {
     let error = node.next();
     if node.kind() != "throw" || error.kind() != "new_expression" {
@@ -160,6 +169,7 @@ fn chain(name: Node) -> Vec<Node> {
     links
 }
 
+/// Recognises the assertion that starts at the name `node`, such as `expect(a).toBe(b)`, `assert(a)` or `t.is(a, b)`.
 fn assertion(node: Node) -> Option<Assertion> {
     let name = node.text();
     let may_assert = || matches!(name, "expect" | "assert" | "should" | "t") || is_named_as_assertion(name);
@@ -172,28 +182,32 @@ fn assertion(node: Node) -> Option<Assertion> {
     match name {
         "expect" if is_called => {
             // The operands are the first arguments of `expect` and of the matcher.
-            let ends = calls.first().into_iter().chain(calls.iter().skip(1).next_back());
-            let operands: Vec<_> = ends.filter_map(|call| call.arguments().into_iter().next()).collect();
+            let first_and_last = calls.first().into_iter().chain(calls.iter().skip(1).next_back());
+            let operands: Vec<_> = first_and_last.filter_map(|call| call.arguments().into_iter().next()).collect();
             // Without a matcher nothing is checked, unless this is Supertest's `.expect(200)`.
             let can_fail = receiver(node).exists() || (links.len() > 2 && !has_fixed_result(&operands));
-            Some(Assertion { weight: usize::from(can_fail), ..Assertion::opaque(&links) })
+            Some(Assertion { check_count: usize::from(can_fail), ..Assertion::unparsed(&links) })
         }
-        "assert" if is_called => Some(Assertion::of_call(*calls.first()?, 1)),
+        "assert" if is_called => Some(Assertion::of_call_with_operands(*calls.first()?, 1)),
         "assert" | "t" if !is_called => {
             let call = calls.last()?;
             let operand_count = match call.name.text() {
                 "ok" | "true" | "false" | "truthy" | "falsy" | "isTrue" => 1,
+                // "qual" matches both `equal` and names such as `deepEqual` and `notStrictEqual`.
                 method if method.ends_with("qual") || matches!(method, "is" | "not" | "same" | "match") => 2,
-                method => return (name == "assert" || method.starts_with("throws")).then(|| Assertion::opaque(&links)),
+                method => {
+                    return (name == "assert" || method.starts_with("throws")).then(|| Assertion::unparsed(&links));
+                }
             };
             let operands: Vec<_> = call.arguments().into_iter().take(operand_count).collect();
             Some(Assertion::with_operands(&links, &links[..links.len() - 1], &operands))
         }
-        "expect" | "should" => Some(Assertion::opaque(&links)),
-        _ => (is_called && name != "t").then(|| Assertion::opaque(&links)),
+        "expect" | "should" => Some(Assertion::unparsed(&links)),
+        _ => (is_called && name != "t").then(|| Assertion::unparsed(&links)),
     }
 }
 
+/// Recognises a call that skips tests at run time, such as `this.skip()` or `t.todo()`.
 fn skip(node: Node) -> Option<Snippet> {
     let call = Call::with_arguments(node)?;
     let is_of_runner = matches!(call.receiver().text(), "this" | "t" | "test" | "ctx" | "context" | "testInfo");

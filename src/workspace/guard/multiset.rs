@@ -1,4 +1,4 @@
-//! A set that counts how often it holds each item.
+//! A set that counts how often it contains each item.
 
 use std::collections::HashMap;
 use std::hash::Hash;

@@ -54,14 +54,15 @@ pub struct Function {
 /// How to recognise the parts of a test's body in one language. Each function is asked about every node.
 pub struct BodyRules {
     pub assertion: fn(Node) -> Option<Assertion>,
+    /// Recognises code that skips the test or excuses its failure.
     pub skip: fn(Node) -> Option<Snippet>,
     /// A `return` in an inner function does not leave the test.
     pub is_inner_function: fn(Node) -> bool,
 }
 
 impl Function {
-    /// `head` holds its attributes or decorators, which may have a table of cases.
-    pub fn read(rules: &BodyRules, name: &str, declaration: &[Node], head: &[Node], body: Node) -> Self {
+    /// Reads a function from its syntax. `attributes` has its attributes or decorators, which may contain a table of cases.
+    pub fn read(rules: &BodyRules, name: &str, declaration: &[Node], attributes: &[Node], body: Node) -> Self {
         let mut function = Self {
             name: name.to_owned(),
             declaration: Snippet::of(declaration),
@@ -69,7 +70,7 @@ impl Function {
             is_empty: !body.leaves().any(does_something),
             ..Self::default()
         };
-        for leaf in head.iter().flat_map(|node| node.leaves()) {
+        for leaf in attributes.iter().flat_map(|node| node.leaves()) {
             function.add_literal(leaf, !is_message(leaf));
         }
         let docstring = body.leaves().find(|leaf| leaf.token().is_some());
@@ -96,7 +97,7 @@ impl Function {
                 if open_calls.len() < MAX_NESTED_CALLS {
                     open_calls.push(node.bytes().end);
                     // Many helpers only prepare something, and assert that they could.
-                    function.calls.push(Assertion { is_incidental: true, ..Assertion::opaque(&[call.name, node]) });
+                    function.calls.push(Assertion { is_incidental: true, ..Assertion::unparsed(&[call.name, node]) });
                 }
             }
             if start >= inner_function_end && (rules.is_inner_function)(node) {
@@ -141,7 +142,7 @@ fn is_message(node: Node) -> bool {
     node.string().is_some() && matches!(last_name(label).text(), "expect" | "ignore" | "reason" | "skip" | "Skip")
 }
 
-/// Finds `if false`.
+/// Recognises `if false`, whose body never runs.
 fn dead_branch(node: Node) -> Option<Snippet> {
     let condition = node.next();
     let is_whole_condition = condition.field_name() == "condition" || condition.next().kind() == "token_tree";
@@ -151,7 +152,7 @@ fn dead_branch(node: Node) -> Option<Snippet> {
     is_dead.then(|| Snippet::of(&[node, condition]))
 }
 
-/// Whether this is a `return` with which a test passes.
+/// Whether this is a `return` that ends the test as passed, such as `return;` or `return Ok(())`.
 fn is_plain_return(node: Node) -> bool {
     node.kind() == "return" && matches!(node.next().text(), "" | ";" | "," | "}" | "None" | "Ok" | "Ok(())")
 }
@@ -159,13 +160,13 @@ fn is_plain_return(node: Node) -> bool {
 /// Counts each call of a helper that asserts as an assertion itself. Both sides of the change share one list of
 /// helpers, so that moving a helper changes nothing.
 pub fn count_helper_calls(files: &mut [OutlinedFile]) {
-    let mut weights = HashMap::new();
+    let mut check_counts = HashMap::new();
     let outlines = files.iter().map(|file| &file.before).chain(files.iter().map(|file| &file.after));
     for function in outlines.flat_map(|outline| &outline.functions) {
         let essential = function.assertions.iter().filter(|assertion| assertion.is_essential());
-        let weight: usize = essential.map(|assertion| assertion.weight).sum();
-        if !function.is_test && weight > 0 {
-            weights.insert(function.name.clone(), weight);
+        let check_count: usize = essential.map(|assertion| assertion.check_count).sum();
+        if !function.is_test && check_count > 0 {
+            check_counts.insert(function.name.clone(), check_count);
         }
     }
     for function in files.iter_mut().flat_map(|file| file.before.functions.iter_mut().chain(&mut file.after.functions))
@@ -173,7 +174,7 @@ pub fn count_helper_calls(files: &mut [OutlinedFile]) {
         let mut calls: Vec<Assertion> = Vec::new();
         for call in function.calls.drain(..) {
             let is_nested = calls.last().is_some_and(|outer| outer.code.bytes.contains(&call.code.bytes.start));
-            if weights.contains_key(&call.name) && !is_nested {
+            if check_counts.contains_key(&call.name) && !is_nested {
                 calls.push(call);
             }
         }
@@ -184,8 +185,8 @@ pub fn count_helper_calls(files: &mut [OutlinedFile]) {
         function.assertions.extend(calls);
         function.assertions.sort_by_key(|assertion| assertion.code.bytes.start);
         for assertion in &mut function.assertions {
-            if let Some(weight) = weights.get(&assertion.name) {
-                assertion.weight = *weight;
+            if let Some(check_count) = check_counts.get(&assertion.name) {
+                assertion.check_count = *check_count;
             }
         }
     }

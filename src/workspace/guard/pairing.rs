@@ -85,7 +85,8 @@ impl<'a> Pairing<'a> {
         });
     }
 
-    /// `find_match` returns an index into `added`, and never the same one twice.
+    /// Moves each match from `removed` and `added` to `pairs`. `find_match` returns an index into `added`, and never
+    /// the same one twice.
     fn pair(&mut self, mut find_match: impl FnMut(Located<'a>) -> Option<usize>) {
         let mut added: Vec<_> = self.added.drain(..).map(Some).collect();
         for old in mem::take(&mut self.removed) {

@@ -18,6 +18,7 @@ pub fn says_unfinished(message: &str) -> bool {
     is_note || PHRASES.iter().any(|phrase| message.contains(phrase))
 }
 
+/// Reports each placeholder that the change adds. One that only moved with its function is not new.
 pub fn suspicions(files: &[OutlinedFile]) -> Vec<Suspicion> {
     let old = files.iter().flat_map(|file| &file.before.placeholders);
     let mut old: Multiset<_> = old.map(|(function, snippet)| (function, snippet.key)).collect();

@@ -21,6 +21,7 @@ struct Scope {
     skips: Vec<Snippet>,
 }
 
+/// Collects the tests and helpers of a test file, or the placeholders of any other file.
 pub fn outline(path: &str, root: Node) -> Outline {
     let is_collected = file_name(path).starts_with("test") || path.ends_with("_test.py");
     let mut outline = Outline::default();
@@ -103,6 +104,7 @@ fn mentions(nodes: &[Node], words: &[&str]) -> bool {
     names.any(|name| words.iter().any(|word| name.text().contains(word)))
 }
 
+/// Recognises a `raise` that stands in for unwritten code. `body` is the body of the function around it.
 fn placeholder(node: Node, body: Node) -> Option<Snippet> {
     if node.kind() != "raise" {
         return None;
@@ -121,6 +123,7 @@ fn placeholder(node: Node, body: Node) -> Option<Snippet> {
     is_placeholder.then(|| Snippet::of(&[node, error]))
 }
 
+/// Recognises an `assert` statement, or a call such as `self.assertEqual(a, b)` or `pytest.raises(…)`.
 fn assertion(node: Node) -> Option<Assertion> {
     if node.kind() == "assert_statement" {
         let keyword = node.first_child();
@@ -129,19 +132,22 @@ fn assertion(node: Node) -> Option<Assertion> {
         let mut assertion = Assertion::with_operands(&node.children().collect::<Vec<_>>(), &[keyword], &[operand]);
         // A tuple such as `(x == 1, "message")` is always true.
         if claim.kind() == "tuple" {
-            assertion.weight = 0;
+            assertion.check_count = 0;
         }
         return Some(assertion);
     }
     let call = Call::with_arguments(node)?;
     match call.name.text() {
-        "assertTrue" | "assertFalse" | "assertIsNone" | "assertIsNotNone" => Some(Assertion::of_call(call, 1)),
-        "assertEqual" | "assertNotEqual" | "assertIs" | "assertIn" => Some(Assertion::of_call(call, 2)),
-        "raises" | "warns" | "fail" => Some(Assertion::opaque(&[call.name, call.list])),
-        name => is_named_as_assertion(name).then(|| Assertion::opaque(&[call.name, call.list])),
+        "assertTrue" | "assertFalse" | "assertIsNone" | "assertIsNotNone" => {
+            Some(Assertion::of_call_with_operands(call, 1))
+        }
+        "assertEqual" | "assertNotEqual" | "assertIs" | "assertIn" => Some(Assertion::of_call_with_operands(call, 2)),
+        "raises" | "warns" | "fail" => Some(Assertion::unparsed(&[call.name, call.list])),
+        name => is_named_as_assertion(name).then(|| Assertion::unparsed(&[call.name, call.list])),
     }
 }
 
+/// Recognises code that skips a test or excuses its failure, such as `@pytest.mark.xfail` or `except AssertionError`.
 fn skip(node: Node) -> Option<Snippet> {
     if let Some(call) = Call::with_arguments(node) {
         return match call.name.text() {

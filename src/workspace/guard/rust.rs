@@ -40,6 +40,7 @@ impl Attributes {
     }
 }
 
+/// Collects the tests, helpers and test modules of a file, and the placeholders in its other code.
 pub fn outline(path: &str, root: Node) -> Outline {
     let mut outline = Outline::default();
     read_items(&mut outline, root, Attributes { is_test_code: is_test_code(path), ..Attributes::default() });
@@ -48,7 +49,7 @@ pub fn outline(path: &str, root: Node) -> Outline {
 
 fn read_items(outline: &mut Outline, parent: Node, mut inherited: Attributes) {
     let mut attributes = inherited.clone();
-    let mut head = Vec::new();
+    let mut attribute_nodes = Vec::new();
     let mut children = parent.children();
     while let Some(mut node) = children.next() {
         match node.kind() {
@@ -58,17 +59,19 @@ fn read_items(outline: &mut Outline, parent: Node, mut inherited: Attributes) {
             }
             "attribute_item" => {
                 attributes.add(&node.child("attribute").children().collect::<Vec<_>>());
-                head.push(node);
+                attribute_nodes.push(node);
             }
             "token_tree" if node.previous().kind() == "#" => {
                 attributes.add(&node.inside());
-                head.push(node);
+                attribute_nodes.push(node);
             }
-            "function_item" => add_function(outline, &attributes, &head, node.child("fn"), node.field("body")),
+            "function_item" => {
+                add_function(outline, &attributes, &attribute_nodes, node.child("fn"), node.field("body"))
+            }
             "fn" if matches!(node.next().kind(), "identifier" | "metavariable") => {
                 let Some(end) = children.find(|later| later.text().starts_with(['{', ';'])) else { return };
                 if end.kind() == "token_tree" {
-                    add_function(outline, &attributes, &head, node, end);
+                    add_function(outline, &attributes, &attribute_nodes, node, end);
                 }
                 node = end;
             }
@@ -83,28 +86,30 @@ fn read_items(outline: &mut Outline, parent: Node, mut inherited: Attributes) {
         let ends_item = node.text().ends_with(['}', ';']);
         if ends_item {
             attributes = inherited.clone();
-            head.clear();
+            attribute_nodes.clear();
         }
     }
 }
 
-fn add_function(outline: &mut Outline, attributes: &Attributes, head: &[Node], keyword: Node, body: Node) {
+fn add_function(outline: &mut Outline, attributes: &Attributes, attribute_nodes: &[Node], keyword: Node, body: Node) {
     let name = keyword.next();
     if !attributes.is_test && !attributes.is_test_code {
         let found = body.descendants().filter_map(placeholder);
         outline.placeholders.extend(found.map(|snippet| (name.text().to_owned(), snippet)));
         return;
     }
-    let mut function = Function::read(&RULES, name.text(), &[keyword, name], head, body);
+    let mut function = Function::read(&RULES, name.text(), &[keyword, name], attribute_nodes, body);
     function.is_test = attributes.is_test;
     function.skips.extend(attributes.skips.iter().cloned());
-    if let Some(word) = head.iter().flat_map(|node| node.leaves()).find(|leaf| leaf.text() == "should_panic") {
+    if let Some(word) = attribute_nodes.iter().flat_map(|node| node.leaves()).find(|leaf| leaf.text() == "should_panic")
+    {
         let expected = if word.next().kind() == "token_tree" { word.next() } else { word.absent() };
-        function.assertions.insert(0, Assertion::opaque(&[word, expected]));
+        function.assertions.insert(0, Assertion::unparsed(&[word, expected]));
     }
     outline.functions.push(function);
 }
 
+/// Recognises a macro that stands in for unwritten code, such as `todo!()` or `panic!("not implemented")`.
 fn placeholder(node: Node) -> Option<Snippet> {
     let call = Call::with_arguments(node).filter(|call| call.is_macro)?;
     let is_placeholder = match call.name.text() {
@@ -115,15 +120,18 @@ fn placeholder(node: Node) -> Option<Snippet> {
     is_placeholder.then(|| Snippet::of(&[call.name, call.callee.next()]))
 }
 
+/// Recognises a macro such as `assert_eq!` or `panic!`, a call of `unwrap_err`, or a call such as `assert_sorted(…)`.
 fn assertion(node: Node) -> Option<Assertion> {
     let call = Call::with_arguments(node)?;
     let code = [call.name, call.list];
     match call.name.text().trim_start_matches("debug_").trim_start_matches("prop_") {
-        "assert" | "ensure" if call.is_macro => Some(Assertion::of_call(call, 1)),
-        "assert_eq" | "assert_ne" if call.is_macro => Some(Assertion::of_call(call, 2)),
-        "panic" if call.is_macro => Some(Assertion { is_incidental: true, ..Assertion::of_call(call, 0) }),
-        "unwrap_err" | "expect_err" => Some(Assertion::of_call(call, 0)),
-        name => is_named_as_assertion(name).then(|| Assertion::opaque(&code)),
+        "assert" | "ensure" if call.is_macro => Some(Assertion::of_call_with_operands(call, 1)),
+        "assert_eq" | "assert_ne" if call.is_macro => Some(Assertion::of_call_with_operands(call, 2)),
+        "panic" if call.is_macro => {
+            Some(Assertion { is_incidental: true, ..Assertion::of_call_with_operands(call, 0) })
+        }
+        "unwrap_err" | "expect_err" => Some(Assertion::of_call_with_operands(call, 0)),
+        name => is_named_as_assertion(name).then(|| Assertion::unparsed(&code)),
     }
 }
 

@@ -43,6 +43,7 @@ fn append(settings: &mut Settings, name: &str, text: &str) {
     }
 }
 
+/// Reads the keys of each section whose name contains `wanted_section`.
 pub fn ini_settings(text: &str, wanted_section: &str) -> Settings {
     let mut settings = Settings::new();
     let (mut section, mut name) = ("", String::new());

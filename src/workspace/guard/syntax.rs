@@ -217,7 +217,8 @@ impl<'a> Node<'a> {
         Some(["\"\"\"", "'''", "\"", "'", "`"].into_iter().find_map(unquote).unwrap_or(quoted))
     }
 
-    /// Returns `None` for what formatters add and remove: round and curly brackets, commas and semicolons.
+    /// The token of a leaf. `None` for any other node, and for what formatters add and remove: round and curly
+    /// brackets, commas and semicolons.
     pub fn token(self) -> Option<Token> {
         let text = self.text();
         if let Some(string) = self.string() {
@@ -264,7 +265,7 @@ pub fn hash(value: impl Hash) -> u64 {
 /// A piece of code that can be compared with another and shown in a finding.
 #[derive(Clone, Default)]
 pub struct Snippet {
-    /// Snippets with the same key mean the same.
+    /// A hash of its tokens. Snippets with the same key count as the same code, however they are formatted.
     pub key: u64,
     /// The start of its source, on one line.
     pub quote: String,

@@ -21,7 +21,7 @@ fn append(text: &mut String, paragraph: &str) {
 }
 
 fn is_wanted(checkbox: &Checkbox) -> bool {
-    !checkbox.words.is_empty() && !is_struck_through(&checkbox.words) && checkbox.status != "cancelled"
+    !checkbox.title.is_empty() && !is_struck_through(&checkbox.title) && checkbox.status != "cancelled"
 }
 
 /// The numbering that a title starts with, such as "phase 2" for "**Phase 2: The cart**".
@@ -36,15 +36,15 @@ impl Markdown {
     /// Returns an outline with no items yet, and the tasks to make them from. `roles` has the role of each box.
     pub fn tasks(&self, source: &Source, roles: &[Role]) -> (Outline, Vec<Task<'_>>) {
         let mut outline = Outline::default();
-        let top = self.top();
-        outline.title = match self.groups[top].title.as_str() {
+        let title_group = self.title_group();
+        outline.title = match self.groups[title_group].title.as_str() {
             "" => source.name.rsplit('/').next().unwrap_or_default().to_owned(),
             heading => heading.to_owned(),
         };
         for (line, why) in &self.lookalikes {
             outline.remark(why.remark(), format!("line {line}"));
         }
-        let mut assignment = Assignment::new(self, roles, top);
+        let mut assignment = Assignment::new(self, roles, title_group);
         if self.is_one_task() || !assignment.add_section_tasks() {
             let task = assignment.whole_file(&mut outline);
             return (outline, vec![task]);
@@ -60,47 +60,58 @@ impl Markdown {
 struct Assignment<'a, 'r> {
     page: &'a Markdown,
     roles: &'r [Role],
-    top: usize,
+    /// The group whose title names the whole file.
+    title_group: usize,
     /// The tasks in the file's order.
     tasks: Vec<Task<'a>>,
     /// For each group, the tasks in it and in its subgroups, without the cancelled ones.
-    members: Vec<Vec<usize>>,
+    group_tasks: Vec<Vec<usize>>,
     /// For each group of criteria, the task that gets them, and whether the section's other tasks also get their text.
     owners: HashMap<usize, (usize, bool)>,
     /// For each group, the text that all of its tasks get.
-    texts: Vec<String>,
+    shared_texts: Vec<String>,
 }
 
 impl<'a, 'r> Assignment<'a, 'r> {
-    fn new(page: &'a Markdown, roles: &'r [Role], top: usize) -> Self {
-        let texts = vec![String::new(); page.groups.len()];
-        let mut assignment =
-            Self { page, roles, top, tasks: Vec::new(), members: Vec::new(), owners: HashMap::new(), texts };
+    fn new(page: &'a Markdown, roles: &'r [Role], title_group: usize) -> Self {
+        let shared_texts = vec![String::new(); page.groups.len()];
+        let mut assignment = Self {
+            page,
+            roles,
+            title_group,
+            tasks: Vec::new(),
+            group_tasks: Vec::new(),
+            owners: HashMap::new(),
+            shared_texts,
+        };
         for (n, checkbox) in page.boxes.iter().enumerate().filter(|(n, _)| roles[*n] == Role::Task) {
             let parent =
-                checkbox.parent.map(|parent| format!("Listed under: {}", excerpt(&page.boxes[parent].words, 200)));
+                checkbox.parent.map(|parent| format!("Listed under: {}", excerpt(&page.boxes[parent].title, 200)));
             assignment.tasks.push(Task {
                 checkbox: Some(checkbox),
-                words: checkbox.words.clone(),
+                title: checkbox.title.clone(),
                 details: assignment.details(n, &[Role::Task]),
                 following: parent.unwrap_or_default(),
                 status: checkbox.status.clone(),
-                hold: checkbox.has_star.then_some(OPTIONAL).or(page.hold_above(checkbox.group, top)),
+                hold_status: checkbox
+                    .has_optional_star
+                    .then_some(OPTIONAL)
+                    .or(page.hold_above(checkbox.group, title_group)),
                 group: checkbox.group,
                 start: checkbox.mark.start,
-                marks: vec![checkbox.mark.clone()],
+                boxes_to_tick: vec![checkbox.mark.clone()],
                 ..Task::default()
             });
         }
-        assignment.find_members();
+        assignment.index_group_tasks();
         assignment
     }
 
-    fn find_members(&mut self) {
-        self.members = vec![Vec::new(); self.page.groups.len()];
+    fn index_group_tasks(&mut self) {
+        self.group_tasks = vec![Vec::new(); self.page.groups.len()];
         for (n, task) in self.tasks.iter().enumerate().filter(|(_, task)| task.checkbox.is_none_or(is_wanted)) {
             for group in self.page.with_ancestors(task.group) {
-                self.members[group].push(n);
+                self.group_tasks[group].push(n);
             }
         }
     }
@@ -128,9 +139,10 @@ impl<'a, 'r> Assignment<'a, 'r> {
         criteria.filter_map(|(n, checkbox)| Some((n, self.page.criteria_of(checkbox.group)?))).collect()
     }
 
+    /// The text of the criterion in box `n`.
     fn criterion(&self, n: usize) -> String {
         // Backlog.md numbers its criteria as `#1`, `#2` and so on.
-        let words = &self.page.boxes[n].words;
+        let words = &self.page.boxes[n].title;
         let numbered = words.strip_prefix('#').and_then(|rest| rest.split_once(' '));
         let words =
             numbered.filter(|(number, _)| number.parse::<u32>().is_ok()).map_or(words.as_str(), |(_, words)| words);
@@ -151,13 +163,13 @@ impl<'a, 'r> Assignment<'a, 'r> {
         };
         if !has_boxes
             && let [only] = &sections[..]
-            && (*only <= self.top || !is_named_task(*only))
+            && (*only <= self.title_group || !is_named_task(*only))
         {
             return false;
         }
-        let mut has_task: Vec<bool> = self.members.iter().map(|tasks| !tasks.is_empty()).collect();
+        let mut has_task: Vec<bool> = self.group_tasks.iter().map(|tasks| !tasks.is_empty()).collect();
         // A section comes after those that contain it, so going backwards visits the innermost first.
-        for section in sections.iter().copied().rev().filter(|section| *section > self.top) {
+        for section in sections.iter().copied().rev().filter(|section| *section > self.title_group) {
             // Beside a list of tasks, a section with criteria is more likely a requirement than one more task.
             if has_task[section] || (has_boxes && !is_named_task(section)) {
                 continue;
@@ -166,19 +178,20 @@ impl<'a, 'r> Assignment<'a, 'r> {
                 has_task[group] = true;
             }
             self.tasks.push(Task {
-                words: page.groups[section].title.clone(),
+                title: page.groups[section].title.clone(),
                 status: "done".into(),
-                hold: page.hold_above(section, self.top),
+                hold_status: page.hold_above(section, self.title_group),
                 group: section,
                 start: page.groups[section].start,
                 ..Task::default()
             });
         }
         self.tasks.sort_by_key(|task| task.start);
-        self.find_members();
+        self.index_group_tasks();
         sections.is_empty() || !self.tasks.is_empty()
     }
 
+    /// Makes one task of the whole file.
     fn whole_file(&self, outline: &mut Outline) -> Task<'a> {
         let page = self.page;
         if let Some(title) = page.front_matter("title").map(|(title, _)| title) {
@@ -192,16 +205,17 @@ impl<'a, 'r> Assignment<'a, 'r> {
         let by_criteria = if open.is_empty() && !criteria.is_empty() { "done" } else { "open" };
         outline.remark("Read as one task, whose brief is the whole file", outline.title.clone());
         Task {
-            words: outline.title.clone(),
+            title: outline.title.clone(),
             details: for_brief(&page.file.text),
             acceptance: criteria.iter().map(|n| self.criterion(*n)).collect(),
-            marks: open.iter().map(|checkbox| checkbox.mark.clone()).collect(),
+            boxes_to_tick: open.iter().map(|checkbox| checkbox.mark.clone()).collect(),
             new_status: status.clone().map(|(_, range)| (range, "Done".into())),
             status: status.map_or(by_criteria.into(), |(status, _)| status),
             ..Task::default()
         }
     }
 
+    /// The index of the task that was made from box `n`, unless that box is empty, struck through or cancelled.
     fn task_of_box(&self, n: usize) -> Option<usize> {
         let checkbox = &self.page.boxes[n];
         if !is_wanted(checkbox) {
@@ -215,8 +229,8 @@ impl<'a, 'r> Assignment<'a, 'r> {
     fn owner_of(&self, criteria: usize, by_number: &HashMap<String, usize>) -> Option<(usize, bool)> {
         let page = self.page;
         for section in page.with_ancestors(criteria).skip(1) {
-            let members = &self.members[section];
-            if members.is_empty() {
+            let group_tasks = &self.group_tasks[section];
+            if group_tasks.is_empty() {
                 // A roadmap lists its phases as boxes, and further down gives each a section.
                 match number_in(&page.groups[section].title).and_then(|number| by_number.get(&number)) {
                     Some(task) => return Some((*task, false)),
@@ -225,10 +239,10 @@ impl<'a, 'r> Assignment<'a, 'r> {
             }
             let is_required = |task: &&usize| {
                 let task = &self.tasks[**task];
-                task.hold.is_none() && task.status != OPTIONAL && label::hold_in_title(&task.words).is_none()
+                task.hold_status.is_none() && task.status != OPTIONAL && label::hold_in_title(&task.title).is_none()
             };
-            let before =
-                &members[..members.partition_point(|task| self.tasks[*task].start < page.groups[criteria].start)];
+            let before = &group_tasks
+                [..group_tasks.partition_point(|task| self.tasks[*task].start < page.groups[criteria].start)];
             let is_heading = page.groups[criteria].level.is_some();
             // A label is about the task just above it, even an optional one.
             if !is_heading
@@ -237,16 +251,17 @@ impl<'a, 'r> Assignment<'a, 'r> {
             {
                 return Some((*task, false));
             }
-            let last = members.iter().rfind(is_required).or(members.last())?;
+            let last = group_tasks.iter().rfind(is_required).or(group_tasks.last())?;
             let owner = before.iter().rfind(is_required).unwrap_or(last);
-            return Some((*owner, owner == last && members.len() > 1));
+            return Some((*owner, owner == last && group_tasks.len() > 1));
         }
         None
     }
 
+    /// Adds each criterion to the acceptance list of the task that it belongs to.
     fn assign_criteria(&mut self, outline: &mut Outline) {
         let page = self.page;
-        let numbered = self.members[0].iter().rev().filter_map(|n| Some((number_in(&self.tasks[*n].words)?, *n)));
+        let numbered = self.group_tasks[0].iter().rev().filter_map(|n| Some((number_in(&self.tasks[*n].title)?, *n)));
         let by_number: HashMap<String, usize> = numbered.collect();
         for (n, group) in self.criteria() {
             let checkbox = &page.boxes[n];
@@ -262,7 +277,7 @@ impl<'a, 'r> Assignment<'a, 'r> {
             task.acceptance.push(text);
             if task.checkbox.is_none() && !checkbox.is_ticked() {
                 task.status = "open".into();
-                task.marks.push(checkbox.mark.clone());
+                task.boxes_to_tick.push(checkbox.mark.clone());
             }
             outline.remark("Criteria, which are a task's acceptance and no tasks", format!("line {}", checkbox.line));
         }
@@ -274,6 +289,7 @@ impl<'a, 'r> Assignment<'a, 'r> {
         (!is_shared).then_some(*owner)
     }
 
+    /// Gives all remaining text to a task, to a group of tasks, or to the goal's description.
     fn assign_text(&mut self, outline: &mut Outline) {
         let page = self.page;
         append(&mut outline.description, &for_brief(&page.file.text[..page.front_matter_end]));
@@ -289,10 +305,10 @@ impl<'a, 'r> Assignment<'a, 'r> {
                         section = *n;
                     }
                     about = self.sole_owner(*n);
-                    let is_in_briefs = !self.members[*n].is_empty() || *n == self.top;
+                    let is_in_briefs = !self.group_tasks[*n].is_empty() || *n == self.title_group;
                     if !is_in_briefs && (about.is_none() || !label::is_only_criteria(&group.title)) {
-                        let marks = group.level.map(|level| "#".repeat(level as usize) + " ").unwrap_or_default();
-                        self.add_text(*n, about, &(marks + &group.title), outline);
+                        let hashes = group.level.map(|level| "#".repeat(level as usize) + " ").unwrap_or_default();
+                        self.add_text(*n, about, &(hashes + &group.title), outline);
                     }
                     self.add_text(*n, about, &for_brief(page.text(rest)), outline);
                 }
@@ -304,7 +320,7 @@ impl<'a, 'r> Assignment<'a, 'r> {
                         Role::Text => None,
                     };
                     if self.roles[*n] != Role::Task && (about.is_none() || !is_wanted(checkbox)) {
-                        let text = format!("- {}\n{}", checkbox.words, self.details(*n, &[Role::Task]));
+                        let text = format!("- {}\n{}", checkbox.title, self.details(*n, &[Role::Task]));
                         self.add_text(checkbox.group, about, text.trim_end(), outline);
                     }
                 }
@@ -315,16 +331,17 @@ impl<'a, 'r> Assignment<'a, 'r> {
     /// Gives text to the task that it is `about`, or else to the tasks of the nearest group that has any.
     fn add_text(&mut self, group: usize, about: Option<usize>, text: &str, outline: &mut Outline) {
         let page = self.page;
-        let group = page.with_ancestors(group).find(|group| !self.members[*group].is_empty()).unwrap_or(0);
-        let members = &self.members[group];
-        let own_task =
-            members.first().filter(|task| self.tasks[**task].checkbox.is_none() && self.tasks[**task].group == group);
+        let group = page.with_ancestors(group).find(|group| !self.group_tasks[*group].is_empty()).unwrap_or(0);
+        let group_tasks = &self.group_tasks[group];
+        let own_task = group_tasks
+            .first()
+            .filter(|task| self.tasks[**task].checkbox.is_none() && self.tasks[**task].group == group);
         if let Some(task) = about.or(own_task.copied()) {
             append(&mut self.tasks[task].following, text);
-        } else if group <= self.top {
+        } else if group <= self.title_group {
             append(&mut outline.description, text);
-        } else if members.len() == 1 || self.texts[group].len() + text.len() <= MAX_REPEATED_BYTES {
-            append(&mut self.texts[group], text);
+        } else if group_tasks.len() == 1 || self.shared_texts[group].len() + text.len() <= MAX_REPEATED_BYTES {
+            append(&mut self.shared_texts[group], text);
         } else if !text.is_empty() {
             append(
                 &mut outline.description,
@@ -333,11 +350,12 @@ impl<'a, 'r> Assignment<'a, 'r> {
         }
     }
 
+    /// Gives each task the titles and shared text of the groups around it, the outermost first.
     fn add_context(&mut self, outline: &mut Outline) {
         for task in &mut self.tasks {
             let above = self.page.with_ancestors(task.group).skip(usize::from(task.checkbox.is_none()));
-            for group in above.take_while(|group| *group > self.top).collect::<Vec<_>>().into_iter().rev() {
-                let (title, text) = (&self.page.groups[group].title, &self.texts[group]);
+            for group in above.take_while(|group| *group > self.title_group).collect::<Vec<_>>().into_iter().rev() {
+                let (title, text) = (&self.page.groups[group].title, &self.shared_texts[group]);
                 if outline.try_repeat(title.len() + text.len()) {
                     append(&mut task.context, &format!("Listed under: {title}"));
                     append(&mut task.context, text);

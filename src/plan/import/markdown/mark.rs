@@ -22,7 +22,7 @@ pub fn unusual_box(item: &str) -> Option<(String, Range<usize>)> {
         "x" | "✓" | "✔" | "✅" | "done" => "done".into(),
         "wip" => "in-progress".into(),
         "cancelled" | "canceled" | "skipped" | "skip" | "n/a" => "cancelled".into(),
-        hold if HOLD_WORDS.contains(&hold) || hold == OPTIONAL => word,
+        hold_status if HOLD_WORDS.contains(&hold_status) || hold_status == OPTIONAL => word,
         // `[~]` and `[-]` mean "started" in some lists and "cancelled" in others, so they stay an unknown status.
         sign if sign.chars().count() == 1 && !sign.contains(char::is_alphanumeric) => format!("[{sign}]"),
         _ => return None,

@@ -23,9 +23,9 @@ pub struct Checkbox {
     /// A status word as issue trackers use them, such as `open` or `done`.
     status: String,
     /// Whether a star follows the box, which is how Kiro marks an optional task.
-    has_star: bool,
-    /// The rest of the box's line.
-    pub words: String,
+    has_optional_star: bool,
+    /// The rest of the checkbox's line.
+    pub title: String,
     /// The range of the whole list item.
     item: Range<usize>,
     /// Where the item's lines after the first begin.
@@ -54,11 +54,11 @@ struct Group {
     start: usize,
     /// Whether the title says that the boxes in this group are acceptance criteria.
     is_criteria: bool,
-    /// The status that the title gives to those boxes, such as `optional` or `deferred`.
-    hold: Option<&'static str>,
+    /// The status, such as `optional` or `deferred`, for which the title puts those boxes on hold.
+    hold_status: Option<&'static str>,
 }
 
-/// The parts follow one another, and together they are the whole file after its front matter.
+/// A stretch of the file. The parts follow one another, and together they are the whole file after its front matter.
 enum Part {
     Text(Range<usize>),
     /// A group's index, and the range of any further lines after its title.
@@ -108,6 +108,7 @@ impl Lookalike {
     }
 }
 
+/// A parsed Markdown file. Its checkboxes are called boxes for short.
 pub struct Markdown {
     pub boxes: Vec<Checkbox>,
     file: Normalized,
@@ -143,10 +144,12 @@ impl Markdown {
             groups: vec![Group::default()],
             parts: Vec::new(),
             lookalikes: BTreeMap::new(),
-            line_starts: std::iter::once(0).chain(file.text.match_indices('\n').map(|(at, _)| at + 1)).collect(),
+            line_starts: std::iter::once(0)
+                .chain(file.text.match_indices('\n').map(|(offset, _)| offset + 1))
+                .collect(),
             file,
         };
-        let mut at = ParseState { covered: start, ..ParseState::default() };
+        let mut state = ParseState { covered: start, ..ParseState::default() };
         let mut depth = 0;
         // The front matter, code blocks and comments, in which a box is only an example.
         let mut hidden: Vec<Range<usize>> = Vec::from_iter(Some(0..start));
@@ -155,16 +158,16 @@ impl Markdown {
             let range = range.start + start..range.end + start;
             let written = &masked[range.clone()];
             match event {
-                Event::Start(Tag::List(_)) if at.items.len() == MAX_NESTING => {
+                Event::Start(Tag::List(_)) if state.items.len() == MAX_NESTING => {
                     let message = format!("the list is nested more than {MAX_NESTING} levels deep");
                     return Err(source.fault_at(page.file.in_source(&range).start, message, "indent its items less"));
                 }
                 Event::Start(tag) => {
                     depth += 1;
                     match tag {
-                        Tag::Heading { level, .. } if depth == 1 => page.open_section(&mut at, level, range),
-                        Tag::List(_) => at.labels.push(None),
-                        Tag::Item => page.open_item(&mut at, range),
+                        Tag::Heading { level, .. } if depth == 1 => page.open_section(&mut state, level, range),
+                        Tag::List(_) => state.labels.push(None),
+                        Tag::Item => page.open_item(&mut state, range),
                         Tag::TableHead | Tag::TableRow if mark::is_task_row(written) => {
                             page.lookalikes.insert(page.line_at(range.start), Lookalike::InTable);
                         }
@@ -176,19 +179,19 @@ impl Markdown {
                 Event::End(tag) => {
                     depth -= 1;
                     match tag {
-                        TagEnd::List(_) => drop(at.labels.pop()),
-                        TagEnd::Item => drop(at.items.pop()),
+                        TagEnd::List(_) => drop(state.labels.pop()),
+                        TagEnd::Item => drop(state.items.pop()),
                         _ => {}
                     }
                 }
                 Event::TaskListMarker(is_ticked) => {
                     let status = if is_ticked { "done" } else { "open" };
-                    page.add_box(&mut at, range.end - 2..range.end - 1, status.into());
+                    page.add_box(&mut state, range.end - 2..range.end - 1, status.into());
                 }
                 _ => {}
             }
         }
-        page.parts.push(Part::Text(at.covered..masked.len()));
+        page.parts.push(Part::Text(state.covered..masked.len()));
         page.find_lookalikes(&hidden);
         Ok(page)
     }
@@ -212,21 +215,22 @@ impl Markdown {
     }
 
     /// Adds the text before `range` and then `part`, unless an earlier part already covers `range`.
-    fn add_part(&mut self, at: &mut ParseState, range: Range<usize>, part: Part) {
-        if range.start >= at.covered {
-            self.parts.extend([Part::Text(at.covered..range.start), part]);
-            at.covered = range.end;
+    fn add_part(&mut self, state: &mut ParseState, range: Range<usize>, part: Part) {
+        if range.start >= state.covered {
+            self.parts.extend([Part::Text(state.covered..range.start), part]);
+            state.covered = range.end;
         }
     }
 
     fn add_group(&mut self, title: String, level: Option<HeadingLevel>, parent: Option<usize>, start: usize) -> usize {
-        let (is_criteria, hold) = (label::names_criteria(&title), label::hold_in_heading(&title));
-        self.groups.push(Group { title, level, parent, start, is_criteria, hold });
+        let (is_criteria, hold_status) = (label::names_criteria(&title), label::hold_in_heading(&title));
+        self.groups.push(Group { title, level, parent, start, is_criteria, hold_status });
         self.groups.len() - 1
     }
 
-    fn open_section(&mut self, at: &mut ParseState, level: HeadingLevel, range: Range<usize>) {
-        let parent = self.with_ancestors(at.section).find(|n| self.groups[*n].level < Some(level));
+    /// Starts the group of the heading at `range`.
+    fn open_section(&mut self, state: &mut ParseState, level: HeadingLevel, range: Range<usize>) {
+        let parent = self.with_ancestors(state.section).find(|n| self.groups[*n].level < Some(level));
         let written = self.text(&range).trim();
         let title = match written.rsplit_once('\n') {
             Some((underlined, _)) => underlined,
@@ -238,12 +242,14 @@ impl Markdown {
                     .map_or(words, |(words, _)| words)
             }
         };
-        at.section = self.add_group(one_line(title), Some(level), parent, range.start);
-        at.heading_end = range.end;
-        self.add_part(at, range.clone(), Part::Title(at.section, range.end..range.end));
+        state.section = self.add_group(one_line(title), Some(level), parent, range.start);
+        state.heading_end = range.end;
+        self.add_part(state, range.clone(), Part::Title(state.section, range.end..range.end));
     }
 
-    fn open_item(&mut self, at: &mut ParseState, range: Range<usize>) {
+    /// Enters a list item. This starts or ends the list's label, and adds the item's box if it is one that the parser
+    /// misses.
+    fn open_item(&mut self, state: &mut ParseState, range: Range<usize>) {
         // The parser may begin an indented item at the end of the line before.
         let start = range.end - self.text(&range).trim_start().len();
         let line = self.line_at(start);
@@ -251,8 +257,8 @@ impl Markdown {
         let is_box = unusual_box.is_some() || mark::looks_like_a_box(self.text(&(start..self.line_range(line).end)));
         let line_before = (1..line).rev().find(|line| !self.text(&self.line_range(*line)).trim().is_empty());
         let follows_blank = line_before != Some(line - 1);
-        let new_label = line_before.filter(|before| self.is_label(at, *before, line));
-        let label = at.labels.last_mut().expect("an item is in a list");
+        let new_label = line_before.filter(|before| self.is_label(state, *before, line));
+        let label = state.labels.last_mut().expect("an item is in a list");
         if let Some(before) = new_label {
             *label = Some(Label {
                 line: self.line_range(before),
@@ -266,23 +272,23 @@ impl Markdown {
                 *label = None;
             }
         }
-        at.items.push(OpenItem { range: range.clone(), checkbox: None, group: None });
+        state.items.push(OpenItem { range: range.clone(), checkbox: None, group: None });
         if let Some((status, mark)) = unusual_box {
-            self.add_box(at, range.start + mark.start..range.start + mark.end, status);
+            self.add_box(state, range.start + mark.start..range.start + mark.end, status);
         }
     }
 
     /// Whether `line` introduces the list item on `item_line`.
-    fn is_label(&self, at: &ParseState, line: usize, item_line: usize) -> bool {
+    fn is_label(&self, state: &ParseState, line: usize, item_line: usize) -> bool {
         let range = self.line_range(line);
         let written = self.text(&range);
         let indent = |text: &str| text.len() - text.trim_start().len();
-        let is_taken = range.start < at.heading_end.max(self.front_matter_end)
-            || at.items.last().is_some_and(|above| range.start <= above.range.start)
+        let is_something_else = range.start < state.heading_end.max(self.front_matter_end)
+            || state.items.last().is_some_and(|above| range.start <= above.range.start)
             || mark::looks_like_a_box(written)
             || mark::unusual_box(written).is_some()
             || written.trim_start().starts_with("</");
-        if is_taken
+        if is_something_else
             || written.len() > label::MAX_LABEL_BYTES
             || indent(written) > indent(self.text(&self.line_range(item_line)))
         {
@@ -292,7 +298,7 @@ impl Markdown {
         let is_bold = words.starts_with("**") && words.trim_end_matches(':').ends_with("**");
         let has_colon = words.trim_end_matches(['*', '_']).ends_with(':');
         let stands_alone =
-            line == 1 || range.start == at.heading_end || self.text(&self.line_range(line - 1)).trim().is_empty();
+            line == 1 || range.start == state.heading_end || self.text(&self.line_range(line - 1)).trim().is_empty();
         // A sentence such as "Use the cache (optional)" belongs to the box above it, and says nothing of the next.
         let is_bare = words.split_whitespace().count() <= 3
             && words.starts_with(char::is_alphabetic)
@@ -303,17 +309,18 @@ impl Markdown {
         (has_meaning && (is_marked_up || is_bare)) || ((is_bold || has_colon) && stands_alone)
     }
 
-    /// The group that the innermost open item is in. Labels and plain bullets above it become groups now.
-    fn innermost_group(&mut self, at: &mut ParseState) -> usize {
-        let mut group = at.section;
-        for depth in 0..at.items.len() {
-            if let Some(Label { line, group: known, .. }) = &at.labels[depth] {
-                group = match (*known, line.clone()) {
-                    (Some(known), _) => known,
-                    (None, line) => self.add_label(at, depth, line, group),
+    /// Returns the group that the innermost open item is in, after making groups of the labels and plain bullets above
+    /// it.
+    fn create_enclosing_groups(&mut self, state: &mut ParseState) -> usize {
+        let mut group = state.section;
+        for depth in 0..state.items.len() {
+            if let Some(Label { line, group: existing, .. }) = &state.labels[depth] {
+                group = match (*existing, line.clone()) {
+                    (Some(existing), _) => existing,
+                    (None, line) => self.add_label(state, depth, line, group),
                 };
             }
-            let (item, Some(inner)) = (&at.items[depth], at.items.get(depth + 1)) else { break };
+            let (item, Some(inner)) = (&state.items[depth], state.items.get(depth + 1)) else { break };
             if item.checkbox.is_some() {
                 continue;
             }
@@ -323,62 +330,65 @@ impl Markdown {
                 let (first, rest) = written.split_once('\n').unwrap_or((written, ""));
                 let title = one_line(first.split_once([' ', '\t']).map_or("", |(_, words)| words));
                 // A label inside the bullet is a part of its own.
-                let end = at.labels[depth + 1].as_ref().map_or(head.end, |label| label.line.start.min(head.end));
+                let end = state.labels[depth + 1].as_ref().map_or(head.end, |label| label.line.start.min(head.end));
                 let rest = head.end - rest.len()..end;
                 let new = self.add_group(title, None, Some(group), head.start);
-                self.add_part(at, head.start..end, Part::Title(new, rest));
-                at.items[depth].group = Some(new);
+                self.add_part(state, head.start..end, Part::Title(new, rest));
+                state.items[depth].group = Some(new);
             }
-            group = at.items[depth].group.unwrap_or(group);
+            group = state.items[depth].group.unwrap_or(group);
         }
         group
     }
 
-    fn add_label(&mut self, at: &mut ParseState, depth: usize, line: Range<usize>, parent: usize) -> usize {
+    /// Makes a group of the label on `line`, and returns its index.
+    fn add_label(&mut self, state: &mut ParseState, depth: usize, line: Range<usize>, parent: usize) -> usize {
         let new = self.add_group(one_line(self.text(&line)), None, Some(parent), line.start);
-        let Group { title, is_criteria, hold, .. } = &self.groups[new];
+        let Group { title, is_criteria, hold_status, .. } = &self.groups[new];
         // A sentence after a box may be about that box as well, so it also stays in the text there.
         let follows_box = matches!(self.parts.last(), Some(Part::Checkbox(_)));
-        if *is_criteria || hold.is_some() || title.starts_with("**") || !follows_box {
-            self.add_part(at, line.clone(), Part::Title(new, line.end..line.end));
+        if *is_criteria || hold_status.is_some() || title.starts_with("**") || !follows_box {
+            self.add_part(state, line.clone(), Part::Title(new, line.end..line.end));
         }
-        if let Some(label) = &mut at.labels[depth] {
+        if let Some(label) = &mut state.labels[depth] {
             label.group = Some(new);
         }
         new
     }
 
-    fn add_box(&mut self, at: &mut ParseState, mark: Range<usize>, status: String) {
-        let Some(item) = at.items.last().filter(|item| item.checkbox.is_none()).map(|item| item.range.clone()) else {
+    fn add_box(&mut self, state: &mut ParseState, mark: Range<usize>, status: String) {
+        let Some(item) = state.items.last().filter(|item| item.checkbox.is_none()).map(|item| item.range.clone())
+        else {
             return;
         };
-        let group = self.innermost_group(at);
+        let group = self.create_enclosing_groups(state);
         let index = self.boxes.len();
-        let parent = at.items.iter().rev().find_map(|above| above.checkbox);
+        let parent = state.items.iter().rev().find_map(|above| above.checkbox);
         let after_box = self.text(&(mark.end + 1..item.end));
         let after_star = mark::after_star(after_box);
         let rest = after_star.unwrap_or(after_box).trim_start();
-        let (words, details) = rest.split_once('\n').unwrap_or((rest, ""));
+        let (title, details) = rest.split_once('\n').unwrap_or((rest, ""));
         let checkbox = Checkbox {
             line: self.line_at(mark.start),
             mark,
             status,
-            has_star: after_star.is_some(),
-            words: one_line(words),
+            has_optional_star: after_star.is_some(),
+            title: one_line(title),
             details_start: item.end - details.len(),
             item: item.clone(),
-            section: at.section,
+            section: state.section,
             group,
             parent,
         };
         self.boxes.push(checkbox);
-        let depth = at.items.len() - 1;
-        at.items[depth].checkbox = Some(index);
+        let depth = state.items.len() - 1;
+        state.items[depth].checkbox = Some(index);
         if parent.is_none() {
-            self.add_part(at, item.start.max(at.covered)..item.end, Part::Checkbox(index));
+            self.add_part(state, item.start.max(state.covered)..item.end, Part::Checkbox(index));
         }
     }
 
+    /// Records the lines that look like a checkbox but were not read as one. `hidden` are the ranges of examples.
     fn find_lookalikes(&mut self, hidden: &[Range<usize>]) {
         let real: HashSet<usize> = self.boxes.iter().map(|checkbox| checkbox.line).collect();
         for ((line, start), number) in self.file.text.split('\n').zip(&self.line_starts).zip(1..) {

@@ -22,11 +22,11 @@ impl Normalized {
         let mut offset = 0;
         for line in source.split_inclusive(['\n', '\r']) {
             let first_letter = line.find(char::is_alphabetic).unwrap_or(line.len());
-            let structure = if mark::looks_like_a_box(line) { line.len() } else { first_letter };
+            let structure_end = if mark::looks_like_a_box(line) { line.len() } else { first_letter };
             for (at, c) in line.char_indices() {
                 offset += c.len_utf8();
                 let is_invisible = at < first_letter && matches!(c, '\u{200b}' | '\u{feff}');
-                let is_odd_space = at < structure && c.is_whitespace() && !c.is_ascii();
+                let is_odd_space = at < structure_end && c.is_whitespace() && !c.is_ascii();
                 if is_invisible || is_odd_space {
                     if is_odd_space {
                         text.push(' ');
@@ -40,10 +40,11 @@ impl Normalized {
         Self { text, shifts }
     }
 
+    /// Converts a range of the normalized text to the matching range of the source.
     pub fn in_source(&self, range: &Range<usize>) -> Range<usize> {
         let moved = |offset: usize| {
-            let earlier = &self.shifts[..self.shifts.partition_point(|(here, _)| *here <= offset)];
-            earlier.last().map_or(offset, |(here, there)| there + (offset - here))
+            let earlier = &self.shifts[..self.shifts.partition_point(|(normalized, _)| *normalized <= offset)];
+            earlier.last().map_or(offset, |(normalized, original)| original + (offset - normalized))
         };
         moved(range.start)..moved(range.end)
     }
