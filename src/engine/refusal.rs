@@ -22,7 +22,7 @@ impl Refusal {
         if problems.is_empty() { Ok(()) } else { Err(Self(problems)) }
     }
 
-    /// The task, or a refusal that suggests the near name.
+    /// The task with this id, or a refusal that suggests a similar id.
     pub fn unless_known<'a>(state: &'a State, id: &TaskId) -> Result<&'a Task, Self> {
         state.tasks.get(id).ok_or_else(|| {
             let meant = nearest(id.as_str(), state.tasks.keys().map(TaskId::as_str));
@@ -57,7 +57,7 @@ pub(super) fn checked_text(what: &str, text: &str) -> Result<String, Refusal> {
         .map_err(|wanted| Refusal::new(format!("{what} must be {wanted}"), "write it again"))
 }
 
-/// Refuses an approval unless `shown` names `hash`, the hash of what is waiting now.
+/// Refuses an approval unless `shown`, the hash that the person saw, matches `hash`, that of what is waiting now.
 pub(super) fn refuse_other_hash(hash: &Digest, shown: &str, look_again: Remedy) -> Result<(), Refusal> {
     if hash.is_named_by(shown) {
         return Ok(());

@@ -52,7 +52,7 @@ pub fn cancel_task(tx: &mut Transaction, id: &TaskId) -> Result<(), Refusal> {
     if !task.is_open() {
         return Err(Refusal::new(format!("{id} is already {}", task.status()), "only open tasks can be cancelled"));
     }
-    define::cancel(tx, Actor::Human, id, false);
+    define::cancel(tx, Actor::Human, id, /* left_out_of_plan */ false);
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! The order in which the engine's decisions are made: in a tick, between ticks, and at the end of a command.
 //!
-//! The step numbers are those of the tick in AOS-1. The store does steps 1 and 2, which write the beat and read the
-//! files.
+//! The step numbers are those of the tick in AOS-1, the specification that aos implements. The store does steps 1 and
+//! 2, which write `heartbeat.json` and read the files.
 
 use std::time::Duration;
 
@@ -16,7 +16,8 @@ use crate::model::{
     Beat, BeatStatus, Change, GoalStatus, Liveness, Now, State, Step, TaskId, TaskStatus, TickSummary, doubled,
 };
 
-/// Runs steps 3 to 8. A paused or ended goal records no ticks, though its running attempts still finish.
+/// Runs steps 3 to 8: records results, updates statuses, starts jobs, enforces the budget and logs the tick. A paused
+/// or ended goal records no ticks, though its running attempts still finish.
 pub fn tick(tx: &mut Transaction, seen: &Observed) {
     if tx.state().paused || tx.state().has_ended() {
         return run_between_ticks(tx, seen);
@@ -36,7 +37,7 @@ pub fn tick(tx: &mut Transaction, seen: &Observed) {
     tx.emit(Change::Tick(summary));
 }
 
-/// Runs steps 3 to 7, when something wakes the heartbeat between two ticks.
+/// Does the work of a tick without counting or logging one, when something wakes the heartbeat early.
 pub fn run_between_ticks(tx: &mut Transaction, seen: &Observed) {
     catch_up(tx, seen);
     start_jobs(tx, seen);
@@ -71,11 +72,11 @@ fn start_jobs(tx: &mut Transaction, seen: &Observed) {
         planner::start(tx, seen);
         dispatch::start_ready_tasks(tx, seen);
     }
-    enforce_budget_and_update_goal(tx, seen, true);
+    enforce_budget_and_update_goal(tx, seen, /* has_heartbeat */ true);
     // Enforcing the budget may take an idle command's allowance back, which can fund a task that was waiting.
     while !tx.state().has_ended() && dispatch::can_start_a_task(tx, seen) {
         dispatch::start_ready_tasks(tx, seen);
-        enforce_budget_and_update_goal(tx, seen, true);
+        enforce_budget_and_update_goal(tx, seen, /* has_heartbeat */ true);
     }
 }
 
@@ -96,8 +97,8 @@ pub fn finish_command(tx: &mut Transaction, seen: &Observed) {
 /// Like `finish_command`, for a heartbeat that is about to exit.
 pub fn shut_down(tx: &mut Transaction, seen: &Observed) {
     update_statuses(tx);
-    // The clock keeps running for a job that is not yet claimed, so that it gets a deadline. If it is never claimed, no
-    // time is charged.
+    // The clock keeps running for a job that no supervisor has claimed yet, so that the job gets a deadline. If the job
+    // never begins, no time is charged.
     enforce_budget_and_update_goal(tx, seen, seen.jobs.values().any(|job| *job == JobStatus::NotBegun));
 }
 
@@ -128,7 +129,7 @@ fn enforce_budget_and_update_goal(tx: &mut Transaction, seen: &Observed, has_hea
     clock::start_or_stop(tx, has_heartbeat || seen.any_job_is_alive());
 }
 
-/// The goal is blocked exactly while nothing can move without a person.
+/// Marks the goal as blocked while nothing can move without a person, and as active again once something can.
 fn update_goal_status(tx: &mut Transaction, seen: &Observed) {
     let (state, now) = (tx.state(), tx.now);
     let has_time_left = budget::out_of_time(state, now).is_none();

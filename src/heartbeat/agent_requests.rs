@@ -1,5 +1,5 @@
 //! What an agent can do: claim, report, submit, release, ask and note. The commands and the MCP server share these.
-//! None of them approves anything, or marks it done.
+//! None of them approves anything or marks a task as done.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -21,6 +21,7 @@ const POLL: Duration = Duration::from_millis(40);
 /// How long a supervisor may take to end a claim. Committing the work can be slow in a huge repository.
 const MAX_CLAIM_END_WAIT: Duration = Duration::from_secs(600);
 
+/// Identifies one claim on a task. The number is the one that the claim returned.
 #[derive(Clone)]
 pub struct Lease {
     pub task: TaskId,
@@ -52,7 +53,7 @@ pub struct SubmitResult {
     pub output: Option<String>,
 }
 
-/// An agent's text, with secrets masked. A log that cannot be read only leaves the copied files unknown.
+/// An agent's text, with secrets masked. If the log cannot be read, secrets in the config's `copy` files are missed.
 fn masked(root: &Root, text: &str) -> String {
     let state = Replay::open(root).map(|replay| replay.state).unwrap_or_default();
     Secrets::of(root, &state).mask(text)
@@ -71,7 +72,7 @@ fn job_of(root: &Root, lease: &Lease) -> Result<(Job, Option<AgentId>)> {
     })
 }
 
-/// The job of the lease, or with none, the one that this process runs inside.
+/// The files of the lease's job or, with no lease, of the job that this process runs inside.
 fn files_of(root: &Root, lease: Option<&Lease>) -> Result<JobFiles> {
     let outside = || {
         hinted(
@@ -86,6 +87,7 @@ fn files_of(root: &Root, lease: Option<&Lease>) -> Result<JobFiles> {
     Ok(JobFiles::new(root, &job))
 }
 
+/// Claims a task, starts its supervisor, and waits up to `max_wait` for its worktree.
 pub fn claim(root: &Root, task: Option<&TaskId>, claimant: &Claimant, max_wait: Duration) -> Result<Claim> {
     ensure!(job::enclosing_job(root).is_none(), "this attempt has its task already, and cannot claim another");
     let mut session = Session::open(root)?;
@@ -102,6 +104,7 @@ pub fn await_claim_details(root: &Root, lease: &Lease, max_wait: Duration) -> Re
     let files = JobFiles::new(root, &job.id);
     while files.claim_details().is_none() && began.elapsed() < max_wait {
         if matches!(files.claim_status()?, ClaimStatus::Over(_) | ClaimStatus::Lost) {
+            // This records the job's end, and fails with the reason that the lease is over.
             job_of(root, lease)?;
         }
         std::thread::sleep(POLL);
@@ -118,7 +121,7 @@ pub fn await_claim_details(root: &Root, lease: &Lease, max_wait: Duration) -> Re
     })
 }
 
-/// Any report renews a lease.
+/// Records an agent's report, which also renews its lease. Returns whether the agent may continue.
 pub fn progress(root: &Root, lease: Option<&Lease>, text: Option<String>, spend: Spend) -> Result<Permission> {
     let text = text.map(|text| masked(root, &text));
     let permission = job::report(&files_of(root, lease)?, Report { text, spend, account: None })?;
@@ -157,7 +160,7 @@ fn end_claim(root: &Root, lease: &Lease, message: Message) -> Result<()> {
     }
 }
 
-/// Waits up to `max_wait` for the checks, if there is a heartbeat to run them.
+/// Ends the claim and submits its work. Waits up to `max_wait` for the checks, if there is a heartbeat to run them.
 pub fn submit(root: &Root, lease: &Lease, summary: &str, max_wait: Duration) -> Result<SubmitResult> {
     end_claim(root, lease, Message::Submit(checked(root, "the summary", summary)?))?;
     let (mut replay, began) = (Snapshot::load(root)?.replay, Instant::now());
@@ -199,7 +202,7 @@ pub fn submit(root: &Root, lease: &Lease, summary: &str, max_wait: Duration) -> 
     }
 }
 
-/// The reason is kept as a note for the next attempt.
+/// Gives the task back. The reason is kept as a note for the next attempt.
 pub fn release(root: &Root, lease: &Lease, reason: Option<&str>) -> Result<()> {
     if let Some(reason) = reason {
         note(root, Some(lease), reason)?;
@@ -211,8 +214,8 @@ pub fn ask(root: &Root, lease: Option<&Lease>, question: &str, recommended: &str
     let recommended = Some(checked(root, "the recommended answer", recommended)?);
     let message = Message::Ask(Question { text: checked(root, "the question", question)?, recommended });
     let Some(lease) = lease else {
-        let (files, now) = (files_of(root, None)?, Snapshot::load(root)?);
-        let is_work = now.state().jobs.get(&files.id).is_none_or(|job| job.step().is_work());
+        let (files, snapshot) = (files_of(root, None)?, Snapshot::load(root)?);
+        let is_work = snapshot.state().jobs.get(&files.id).is_none_or(|job| job.step().is_work());
         ensure!(is_work, "only a task's own work can ask a question, and not a check, a reviewer or the planner");
         return files.send(message);
     };

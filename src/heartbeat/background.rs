@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use crate::job::own_binary;
 use crate::store::Root;
 
-/// The first argument that makes `aos` a span exporter. The root is the second, and it finishes when its stdin is
+/// The first argument that makes `aos` a span exporter. The root is the second. The exporter finishes when its stdin is
 /// closed.
 pub const EXPORT: &str = "__export";
 
@@ -26,7 +26,8 @@ pub(super) fn root_from_arguments() -> Result<Root> {
     Root::at(Path::new(&std::env::args_os().nth(2).context("no root was named")?))
 }
 
-/// A handle to an exporter process. It sends the remaining spans and exits once this is dropped or its parent dies.
+/// A handle to an exporter process. The process sends its remaining spans and exits once the handle is dropped or its
+/// parent dies.
 pub struct Exporter(Option<Child>);
 
 impl Exporter {
@@ -34,7 +35,8 @@ impl Exporter {
         Ok(Self(Some(spawn(EXPORT, root, Stdio::piped()).context("cannot start the exporter of spans")?)))
     }
 
-    /// An exporter that gave up exits with 0. It does not count, since a new one would only be refused again.
+    /// Whether the process has exited with an error, and so should be started again. An exporter that the collector
+    /// refused exits with 0, since a new one would only be refused too.
     pub fn has_crashed(&mut self) -> bool {
         self.0.as_mut().is_some_and(|child| child.try_wait().ok().flatten().is_some_and(|status| !status.success()))
     }
@@ -43,7 +45,7 @@ impl Exporter {
 impl Drop for Exporter {
     fn drop(&mut self) {
         if let Some(mut child) = self.0.take() {
-            // `wait` closes its stdin first, which tells it to finish.
+            // `wait` first closes the child's stdin, which tells the exporter to finish.
             let _ = std::thread::Builder::new().spawn(move || child.wait());
         }
     }

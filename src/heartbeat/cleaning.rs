@@ -8,6 +8,7 @@ use crate::model::{GoalId, State};
 use crate::store::{Root, archived_goals};
 use crate::workspace::{StaleWorktree, Worktrees};
 
+/// What `aos clean` would remove, for the current goal and then for each archived one.
 pub struct Cleaning {
     goals: Vec<(Worktrees, Vec<StaleWorktree>)>,
     /// The caches are removed only when no goal is under way.

@@ -21,6 +21,7 @@ pub struct Draft {
     pub warnings: Vec<String>,
 }
 
+/// Asks the planner for tasks that fulfil `wish`. `watch` is called repeatedly while each job runs.
 pub fn draft(root: &Root, config: &Config, wish: &str, budget: Budget, watch: impl FnMut(&JobFiles)) -> Result<Draft> {
     refuse_inside_job(root)?;
     let mut state = planner::state_for_drafting(config, wish, budget, clock::now());
@@ -29,10 +30,10 @@ pub fn draft(root: &Root, config: &Config, wish: &str, budget: Budget, watch: im
         hinted("there is no agent to plan with", Remedy::Init.hint("finds those that are installed"))
     );
     let draft = run_planner(root, &mut state, watch);
-    // No log names this goal, so `aos clean` would never find what it leaves.
-    let clear =
+    // No log names this goal, so `aos clean` would never find its worktree.
+    let remove_worktree =
         || Worktrees::of(root, &state.goal.id, &config.isolation, Vec::new())?.abandon(state.branch.tip.as_deref());
-    let failure = if branch::is_used(&state) { clear().err() } else { None };
+    let failure = if branch::is_used(&state) { remove_worktree().err() } else { None };
     let mut draft = draft?;
     draft.warnings.extend(failure.map(|error| format!("the planner's worktree stays: {error:#}")));
     Ok(draft)
@@ -52,10 +53,10 @@ fn run_planner(root: &Root, state: &mut State, mut watch: impl FnMut(&JobFiles))
         }
         let Some(job) = state.jobs.values().next() else {
             // Nothing here is recorded, so the end time of a cooldown would mean nothing.
-            let held = state.cooldowns.iter().next().map(|(runtime, provider_error)| {
+            let cooldown = state.cooldowns.iter().next().map(|(runtime, provider_error)| {
                 engine::describe_cooldown(*runtime, &ProviderError { until: None, ..provider_error.clone() })
             });
-            let reason = held.or(state.goal.blocked_reason.take()).unwrap_or_default();
+            let reason = cooldown.or(state.goal.blocked_reason.take()).unwrap_or_default();
             let message = format!("{reason} (spent: {})", state.spent);
             ensure!(state.exceeded.is_empty(), hinted(message, "`--planning-usd` allows more"));
             bail!(message);
@@ -70,7 +71,7 @@ fn run_planner(root: &Root, state: &mut State, mut watch: impl FnMut(&JobFiles))
     }
 }
 
-/// The spend is saved as it grows, so that it counts even if this command is killed.
+/// Runs one job to its end. The spend is saved as it grows, so that it counts even if this command is killed.
 fn run_and_record(root: &Root, state: &State, job: &Job, mut watch: impl FnMut(&JobFiles)) -> Result<Outcome> {
     let save = |spend| drafts::save(root, &drafts::Draft { job: job.id.clone(), spend });
     let mut saved = Spend::default();

@@ -21,7 +21,7 @@ use crate::view::{Beginning, Trace};
 
 const SPANS_PER_BATCH: usize = 512;
 const MAX_GOALS_BEHIND: usize = 1000;
-/// How many failures in a row are reported to a person, and how many more tries are made after the parent has exited.
+/// After this many failures in a row, a person is told. It also limits the tries made after the parent has exited.
 const MAX_TRIES: u32 = 3;
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
 const MAX_BACKOFF: Duration = Duration::from_secs(300);
@@ -134,14 +134,17 @@ impl SpanSender {
         Ok(wait)
     }
 
+    /// Sends the unsent spans of archived goals and then of the current one. The inner error is the collector's.
     fn send_all(&mut self, progress: &mut ExportProgress) -> Result<Result<(), SendError>> {
         if !self.replay.is_current(&self.root) {
             self.replay = Replay::open(&self.root)?;
         }
         self.replay.catch_up(drop)?;
         let Some(current) = Beginning::of(&self.root, self.replay.entries_from(0)) else { return Ok(Ok(())) };
-        let marked = progress.bookmark.as_ref().map(|bookmark| &bookmark.trace);
-        for (folder, beginning) in marked.map_or_else(Vec::new, |marked| self.goals_since(marked, &current)) {
+        let bookmarked_trace = progress.bookmark.as_ref().map(|bookmark| &bookmark.trace);
+        for (folder, beginning) in
+            bookmarked_trace.map_or_else(Vec::new, |bookmarked_trace| self.goals_since(bookmarked_trace, &current))
+        {
             let sent =
                 Replay::open(&folder).map_or(Ok(Ok(())), |archived| self.send(&archived, &beginning, progress))?;
             if sent.is_err() {
@@ -151,19 +154,19 @@ impl SpanSender {
         self.send(&self.replay, &current, progress)
     }
 
-    /// The archived goals from `marked` on, oldest first. Empty if the current goal does not follow from `marked`.
-    fn goals_since(&self, marked: &Digest, current: &Beginning) -> Vec<(Root, Beginning)> {
+    /// The archived goals from the bookmarked one on, oldest first. Empty if the current goal does not descend from it.
+    fn goals_since(&self, bookmarked_trace: &Digest, current: &Beginning) -> Vec<(Root, Beginning)> {
         let earlier = |later: &Beginning| {
-            let folder = later.follows.clone().filter(|_| later.trace != *marked)?;
+            let folder = later.follows.clone().filter(|_| later.trace != *bookmarked_trace)?;
             let file = File::open(folder.log()).ok()?;
             Some((folder, Beginning::of(&self.root, log::entries_from(&file, 0, u64::MAX))?))
         };
         let goals: Vec<_> =
             std::iter::successors(earlier(current), |(_, later)| earlier(later)).take(MAX_GOALS_BEHIND).collect();
-        goals.into_iter().rev().skip_while(|(_, beginning)| beginning.trace != *marked).collect()
+        goals.into_iter().rev().skip_while(|(_, beginning)| beginning.trace != *bookmarked_trace).collect()
     }
 
-    /// The bookmark moves after a batch has gone, so a crash repeats spans and never loses one.
+    /// Sends one goal's spans in batches. The bookmark moves after each, so a crash repeats spans and never loses one.
     fn send(
         &self,
         replay: &Replay,
@@ -205,7 +208,7 @@ fn next_batch(replay: &Replay, trace: &Trace, mut bookmark: Bookmark) -> Result<
     Ok((spans, Bookmark { offset: replay.position().offset, ..bookmark }))
 }
 
-/// The wait has jitter, so that many exporters do not all retry at the same moment.
+/// The wait before the next try. It has jitter, so that many exporters do not all retry at the same moment.
 fn backoff(failures: u32) -> Duration {
     let share = f64::from(getrandom::u32().unwrap_or_default()) / f64::from(u32::MAX);
     doubled(FIRST_BACKOFF, failures - 1, MAX_BACKOFF).mul_f64(0.5 + share / 2.0)

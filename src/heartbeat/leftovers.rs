@@ -27,7 +27,7 @@ impl Leftovers {
         })
     }
 
-    /// Must not be called under the write lock. Returns warnings for the user.
+    /// Removes the worktrees, and returns warnings for the user. Must not be called under the write lock.
     pub fn clean_up(&self, root: &Root) -> Vec<String> {
         let mut warnings = Vec::new();
         let worktrees = Worktrees::of(root, &self.goal, &self.settings, cleanup_marker(root).marks());

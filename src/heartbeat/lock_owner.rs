@@ -12,7 +12,7 @@ use crate::store::lock::{self, Lock};
 const MAX_INHERITED_LOCK_WAIT: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(2);
 
-/// `None` if another heartbeat has the lock.
+/// Takes the heartbeat's lock and writes this process's identity into it. `None` if another heartbeat has the lock.
 pub fn take_lock(root: &Root) -> Result<Option<Lock>> {
     let (began, mut lock) = (Instant::now(), Lock::for_heartbeat(root)?);
     while lock.is_none()

@@ -60,6 +60,7 @@ pub struct Heartbeat {
     next_tick: Instant,
     /// Set while steps fail because the machine is short of processes.
     retry_at: Option<Instant>,
+    /// When the JSON files should next be written.
     views_due: Instant,
     /// Another step is needed at once.
     has_more: bool,
@@ -120,10 +121,10 @@ impl Heartbeat {
         let mut is_stopping = false;
         while !self.stepper.store.state().is_some_and(|state| should_exit(state, exit_when, is_stopping)) {
             let wakes = self.wait();
-            if wakes.contains(&Wake::Exit) || (is_stopping && wakes.contains(&Wake::Stop)) {
+            if wakes.contains(&Wake::ExitLeavingJobs) || (is_stopping && wakes.contains(&Wake::StopJobsAndExit)) {
                 break;
             }
-            is_stopping |= wakes.contains(&Wake::Stop);
+            is_stopping |= wakes.contains(&Wake::StopJobsAndExit);
             let now = Instant::now();
             let step = if is_stopping {
                 StepKind::Stop
@@ -168,12 +169,12 @@ impl Heartbeat {
         }
 
         let root = &self.stepper.root;
-        let cleared = if step == StepKind::Exit {
+        let cluster_result = if step == StepKind::Exit {
             self.cluster_cleanup.finish(root, state)
         } else {
             self.cluster_cleanup.poll(root, state)
         };
-        if let Err(error) = cleared {
+        if let Err(error) = cluster_result {
             report(Progress::Warning(ErrorReport::of(&error)));
         }
 
@@ -210,6 +211,7 @@ impl Heartbeat {
         }
     }
 
+    /// After a failed step: schedules the next try, warns the user, and records the error in `heartbeat.json`.
     fn back_off(&mut self, step: StepKind, error: &anyhow::Error, report: &mut impl FnMut(Progress)) {
         tracing::warn!("a step of the heartbeat failed: {error:#}");
         let was_short = self.retry_at.take().is_some();
@@ -233,7 +235,7 @@ impl Heartbeat {
             let context = format!("the next tick is in {}, since this one failed", span(wait));
             report(Progress::Warning(ErrorReport::of(error).with_context(context)));
         }
-        // What made the step fail may well make this fail too.
+        // An error here is ignored, since whatever made the step fail may make this write fail too.
         let _ = store::update_beat(&self.stepper.root, |beat| {
             beat.consecutive_errors = self.errors;
             beat.last_error = Some(ErrorReport::of(error).text());
@@ -260,7 +262,7 @@ impl Heartbeat {
                 Wake::ChildExited => self.stepper.jobs.reap(),
                 Wake::Log => self.stepper.store.log_has_moved(),
                 Wake::Input => self.stepper.store.inputs_have_changed(),
-                Wake::Stop | Wake::Exit | Wake::Job | Wake::Layout => true,
+                Wake::StopJobsAndExit | Wake::ExitLeavingJobs | Wake::Job | Wake::Layout => true,
             });
             if is_due || !wakes.is_empty() {
                 return wakes;
@@ -299,8 +301,8 @@ fn lost_job_warnings(root: &Root, events: &[Event]) -> Vec<String> {
     warnings
 }
 
-/// Plans, views and checkpoints are loaded into memory whole. Without this, glibc would keep that memory for as long as
-/// we run.
+/// Returns freed memory to the system. Plans, views and checkpoints are loaded whole, and glibc would otherwise keep
+/// that memory until the process exits.
 fn give_back_free_heap() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: it takes the allocator's own locks, and touches only memory that is free.

@@ -18,8 +18,8 @@ use crate::store::{Root, clock, shortage};
 
 /// The first argument that makes `aos` a notifier. The root is the second, and the notification comes on stdin.
 pub const DELIVER: &str = "__deliver";
-const NEEDS_IN_TEXT: usize = 3;
-const NEEDS_IN_JSON: usize = 50;
+const MAX_NEEDS_IN_TEXT: usize = 3;
+const MAX_NEEDS_IN_JSON: usize = 50;
 
 fn compose(root: &Root, state: &State, notification: &Notification) -> OutgoingNotice {
     let (goal, needs) = (&state.goal, &notification.needs);
@@ -35,12 +35,12 @@ fn compose(root: &Root, state: &State, notification: &Notification) -> OutgoingN
         lines.push(goal_summary(state));
     }
     lines.extend(notification.warnings.iter().cloned());
-    lines.extend(needs.iter().take(NEEDS_IN_TEXT).map(|need| {
+    lines.extend(needs.iter().take(MAX_NEEDS_IN_TEXT).map(|need| {
         let command = need.remedy.as_ref().map(|remedy| format!(" → {remedy}")).unwrap_or_default();
         excerpt(&need.text, 300) + &command
     }));
-    if needs.len() > NEEDS_IN_TEXT {
-        lines.push(format!("and {} more", needs.len() - NEEDS_IN_TEXT));
+    if needs.len() > MAX_NEEDS_IN_TEXT {
+        lines.push(format!("and {} more", needs.len() - MAX_NEEDS_IN_TEXT));
     }
     let notice = json!({
         "id": format!("{}:{}", goal.id, state.seq),
@@ -50,7 +50,7 @@ fn compose(root: &Root, state: &State, notification: &Notification) -> OutgoingN
         "goal": {"id": goal.id, "title": goal.spec.title, "status": goal.status},
         "title": format!("{}: {outcome}", excerpt(&goal.spec.title, 80)),
         "text": lines.join("\n"),
-        "needs": needs[..needs.len().min(NEEDS_IN_JSON)],
+        "needs": needs[..needs.len().min(MAX_NEEDS_IN_JSON)],
     });
     OutgoingNotice { to_desktop: state.config.notify_desktop, to_command: state.config.notify_command.clone(), notice }
 }

@@ -20,7 +20,7 @@ use crate::store::Root;
 /// In an approval, `hash` identifies what the person was shown. `wait` is the longest that a request may block.
 pub enum Request {
     // A person's requests, which are refused inside a job.
-    /// Has the fields of a task in a plan.
+    /// The object has the fields of a task in a plan.
     AddTask(Object),
     Retry {
         task: TaskId,

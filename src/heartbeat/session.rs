@@ -94,16 +94,17 @@ impl<R: Runner> Session<R> {
             done_before = locked.state().count(TaskStatus::Done);
             transact(locked, seen, decide)
         });
-        // An approval can finish the last task, and then no heartbeat would come to tick it off.
+        // An approval can finish the last task, and then no heartbeat would tick its checkbox in the imported plan.
         if let Some(state) = self.state().filter(|state| state.count(TaskStatus::Done) > done_before)
-            && let Err(error) = WriteBack::default().write_if_due(&self.root, state, true)
+            && let Err(error) = WriteBack::default().write_if_due(&self.root, state, /* may_retry */ true)
         {
-            let tell = |tx: &mut Transaction| tx.notice(format!("{error:#}"));
-            self.under_lock(|locked, _| locked.transact(ScanMode::Changed, tell))?;
+            let record_error = |tx: &mut Transaction| tx.notice(format!("{error:#}"));
+            self.under_lock(|locked, _| locked.transact(ScanMode::Changed, record_error))?;
         }
         answer
     }
 
+    /// Runs `act` under the write lock, then passes stops and allowances on to the jobs and writes the JSON files.
     fn under_lock<T>(&mut self, act: impl FnOnce(&mut Locked, &Observed) -> Result<T>) -> Result<T> {
         let mut locked = self.store.lock()?;
         let attended = lock::heartbeat_is_running(&self.root);
@@ -149,11 +150,12 @@ impl<R: Runner> Session<R> {
         self.warnings.extend(leftovers.iter().flat_map(|leftovers| leftovers.clean_up(&self.root)));
     }
 
+    /// Applies a plan. If it replaces a goal that has jobs, this first stops them and waits for them to end.
     pub fn apply(&mut self, plan: &Plan, options: Options) -> Result<(ApplyAction, Applied)> {
         loop {
             let mut leftovers = None;
             let applied =
-                self.under_lock(|locked, seen| apply_if_quiet(locked, seen, plan, options, &mut leftovers))?;
+                self.under_lock(|locked, seen| apply_unless_jobs_remain(locked, seen, plan, options, &mut leftovers))?;
             self.clean_up(leftovers);
             match applied {
                 Some(applied) => return self.charge_drafts().map(|()| applied),
@@ -162,8 +164,7 @@ impl<R: Runner> Session<R> {
         }
     }
 
-    /// Returns whether the goal was already achieved without the task, so that a successor goal was started for the
-    /// retry.
+    /// Retries a task. Returns whether that started a successor goal, because the goal was already achieved.
     pub fn retry(&mut self, task: &TaskId, attempts: u32, checks_only: bool) -> Result<bool> {
         let retry = |tx: &mut Transaction| requests::retry(tx, task, attempts, checks_only);
         self.under_lock(|locked, seen| {
@@ -213,13 +214,14 @@ impl<R: Runner> Session<R> {
             transact(locked, seen, |_, _| Ok(()))?;
             // The files are rewritten first. One that still had the edit would later look like a new save by the user.
             locked.publish(|_| ())?;
-            let is_of_config = edits::is_pending(locked.state(), &EditTarget::Config);
-            let kept = is_of_config.then(|| locked.set_aside(InputFile::Config)).transpose()?;
+            let config_has_pending_edit = edits::is_pending(locked.state(), &EditTarget::Config);
+            let kept = config_has_pending_edit.then(|| locked.set_aside(InputFile::Config)).transpose()?;
             transact(locked, seen, |tx, _| edits::reject(tx)).map(|()| kept)
         })
     }
 }
 
+/// Runs `decide` in one transaction, after recording the jobs that have ended. Fails if the root has no goal.
 fn transact<T>(
     locked: &mut Locked,
     seen: &Observed,
@@ -237,8 +239,8 @@ fn transact<T>(
     Ok(answer?)
 }
 
-/// `None` if the goal that the plan replaces still has jobs to end.
-fn apply_if_quiet(
+/// Applies the plan. Returns `None` if it replaces a goal whose jobs must end first, having asked them to stop.
+fn apply_unless_jobs_remain(
     locked: &mut Locked,
     seen: &Observed,
     plan: &Plan,

@@ -88,10 +88,11 @@ impl<R: Runner> Stepper<R> {
         state.granted_tasks().map(|task| (task.id().clone(), self.jobs.input_files(state, task))).collect()
     }
 
+    /// Runs one transaction of the heartbeat, and then starts the jobs that have not begun.
     pub fn step(&mut self, step: StepKind) -> Result<StepResult> {
         let (began, pid) = (Instant::now(), self.pid);
-        // A commit or a file that git could not be asked about would count as changed, and void an approval.
-        let input_files = look_unless_short_of_processes(step, || self.approved_inputs())?;
+        // If git cannot be started, a commit or a file would look changed, and an approval would be voided by mistake.
+        let input_files = query_unless_short_of_processes(step, || self.approved_inputs())?;
         let mut locked = self.store.lock()?;
         if !self.lock.is_in_place() {
             self.lock = lock_owner::take_lock(&self.root)?.ok_or(AlreadyRunning(None)).context("run/ was removed")?;
@@ -109,12 +110,12 @@ impl<R: Runner> Stepper<R> {
         if step == StepKind::Tick && !locked.state().has_ended() {
             locked.write_beat(beat)?;
         }
-        let commit = look_unless_short_of_processes(step, || {
+        let commit = query_unless_short_of_processes(step, || {
             locked.state().granted_tasks().next().and_then(|_| self.jobs.commit())
         })?;
         let seen = Observed { attended: self.seen.attended, commit, input_files, ..self.jobs.observe(locked.state())? };
-        let look = if step == StepKind::Tick { ScanMode::Everything } else { ScanMode::Changed };
-        let notification = locked.transact(look, |tx| {
+        let scan_mode = if step == StepKind::Tick { ScanMode::Everything } else { ScanMode::Changed };
+        let notification = locked.transact(scan_mode, |tx| {
             decide(tx, step, &seen, last_beat.as_ref());
             engine::notify(tx, step == StepKind::Tick)
         })?;
@@ -153,12 +154,12 @@ impl<R: Runner> Stepper<R> {
     }
 }
 
-/// Fails if `look` met a shortage of processes, since its answer may then be wrong. A stop or an exit cannot wait, so
+/// Fails if `query` met a shortage of processes, since its answer may then be wrong. A stop or an exit cannot wait, so
 /// it accepts the answer.
-fn look_unless_short_of_processes<T>(step: StepKind, look: impl FnOnce() -> T) -> Result<T> {
+fn query_unless_short_of_processes<T>(step: StepKind, query: impl FnOnce() -> T) -> Result<T> {
     match step {
-        StepKind::Tick | StepKind::WakeUp { .. } => shortage::fail_on_shortage(look),
-        StepKind::Stop | StepKind::Exit => Ok(look()),
+        StepKind::Tick | StepKind::WakeUp { .. } => shortage::fail_on_shortage(query),
+        StepKind::Stop | StepKind::Exit => Ok(query()),
     }
 }
 

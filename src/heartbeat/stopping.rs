@@ -9,7 +9,7 @@ use super::leftovers;
 use crate::job::{self, process::Identity};
 use crate::store::Root;
 
-/// An ordinary stop has reached the jobs long before this.
+/// How long to wait before stopping the jobs directly. An ordinary stop reaches them much sooner.
 const FALLBACK_DELAY: Duration = Duration::from_secs(1);
 /// How long the cleanup of a cancelled goal's worktrees may take. Worktrees that it has not reached are left in place.
 const CLEANUP_GRACE: Duration = Duration::from_secs(5);

@@ -15,12 +15,13 @@ use crate::host::{logout, watchdog};
 use crate::model::InputFile;
 use crate::store::Root;
 
+/// A reason for the heartbeat's loop to wake up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wake {
-    /// End the jobs, then exit.
-    Stop,
-    /// Exit, and leave the jobs to the next heartbeat.
-    Exit,
+    /// SIGINT, from Ctrl-C or `aos stop`: end the jobs, then exit.
+    StopJobsAndExit,
+    /// SIGTERM or SIGHUP: exit, and leave the jobs running for the next heartbeat.
+    ExitLeavingJobs,
     ChildExited,
     /// A job has ended or reported.
     Job,
@@ -47,8 +48,8 @@ impl WakeListener {
         let on_signal = sender.clone();
         std::thread::Builder::new().spawn(move || {
             let wakes = signals.forever().filter_map(|signal| match signal {
-                SIGINT => Some(Wake::Stop),
-                SIGTERM | SIGHUP => Some(Wake::Exit),
+                SIGINT => Some(Wake::StopJobsAndExit),
+                SIGTERM | SIGHUP => Some(Wake::ExitLeavingJobs),
                 SIGCHLD => Some(Wake::ChildExited),
                 _ => None,
             });
@@ -58,7 +59,7 @@ impl WakeListener {
         Ok(Self { sender, receiver, watcher: None, folders })
     }
 
-    /// Starts watching the root's files. Without it, ticks find the changes.
+    /// Starts watching the root's files. If this fails, changes are found only at the next tick.
     pub fn watch(&mut self, root: &Root) -> notify::Result<()> {
         let (sender, root, folders) = (self.sender.clone(), root.clone(), self.folders.clone());
         let inputs = InputFile::ALL.map(|file| root.input(file));
@@ -82,13 +83,15 @@ impl WakeListener {
         Ok(())
     }
 
-    /// A watch follows its folder, so one that was made again needs a new watch. Some may not exist.
+    /// Watches each folder again, since a watch is lost when its folder is removed and recreated. Errors are ignored,
+    /// because some of the folders may not exist yet.
     pub fn rewatch(&mut self) {
         if let Some(watcher) = &mut self.watcher {
             self.folders.iter().for_each(|folder| drop(watcher.watch(folder, RecursiveMode::NonRecursive)));
         }
     }
 
+    /// A callback that wakes the loop with `Wake::Job`.
     pub fn job_waker(&self) -> Arc<dyn Fn() + Send + Sync> {
         let sender = self.sender.clone();
         Arc::new(move || send(&sender, Wake::Job))
@@ -99,8 +102,8 @@ impl WakeListener {
         let began = Instant::now();
         loop {
             let left = timeout.saturating_sub(began.elapsed());
-            // Reaching this line shows the service manager's watchdog that the loop is not stuck, however long it means
-            // to wait.
+            // Under a service manager's watchdog, wait in short periods and feed the watchdog before each one, so that
+            // a long wait is not taken for a hang.
             let period_to_wait = watchdog::feed().map_or(left, |period| period.min(left));
             let first = self.receiver.recv_timeout(period_to_wait).ok();
             if first.is_some() || period_to_wait == left {
@@ -110,7 +113,7 @@ impl WakeListener {
     }
 }
 
-/// Once the loop has ended, there is nobody left to wake.
+/// Sends `wake` to the loop. Sending fails only once the loop has ended, so the error is ignored.
 fn send(sender: &Sender<Wake>, wake: Wake) {
     let _ = sender.send(wake);
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::store::registry;
 
-/// Names the file that a service took its variables from, for the processes below it.
+/// Tells a service's child processes which file the service took its environment variables from.
 pub const ENV_FILE_VARIABLE: &str = "AOS_ENV_FILE";
 /// These are watched even before they exist, since a job may create one and then print it.
 const USUAL_NAMES: [&str; 5] = [".env", ".env.local", ".env.test", ".envrc", ".npmrc"];
@@ -24,14 +24,15 @@ pub struct SecretFile {
 }
 
 impl SecretFile {
-    /// Returns whether the file has changed since the last call.
+    /// Records the file's present version, and returns whether it differs from the one recorded before.
     pub fn check_for_change(&mut self) -> bool {
         let version = self.path.metadata().ok().map(|file| (file.len(), file.ctime(), file.ctime_nsec()));
         std::mem::replace(&mut self.version, version) != version
     }
 }
 
-/// The first of `folders` is the user's project, and is searched in depth. `copied` is the config's `copy`.
+/// The files to read secrets from. The first of `folders` is the user's project, whose subfolders are searched too.
+/// `copied` is the config's `copy`.
 pub fn find(folders: &[PathBuf], copied: &[String]) -> Vec<SecretFile> {
     let mut in_project = BTreeSet::new();
     for folder in folders {
@@ -74,7 +75,7 @@ fn env_files_below(project: &Path) -> Vec<PathBuf> {
 
 fn files_of_services() -> Vec<PathBuf> {
     let mut files = Vec::from_iter(std::env::var_os(ENV_FILE_VARIABLE).map(PathBuf::from));
-    if let Some(Ok(entries)) = registry::config_home().map(|home| home.join("aos").read_dir()) {
+    if let Some(Ok(entries)) = registry::config_home().map(|config_home| config_home.join("aos").read_dir()) {
         files.extend(entries.flatten().map(|entry| entry.path()).filter(|path| is_env_file(path)));
     }
     files

@@ -23,7 +23,8 @@ use crate::model::{State, to_json};
 use crate::store::Root;
 
 const MASK: &str = "[masked]";
-/// In JSON, these fields say what a record is and not what a job wrote. A password that happens to match one must not spoil it.
+/// JSON fields that are never masked. They identify a record, which would become unreadable if a password happened to
+/// equal one of their values.
 const STRUCTURAL_FIELDS: [&str; 10] =
     ["type", "subtype", "status", "role", "model", "session_id", "sessionID", "thread_id", "how", "cause"];
 
@@ -47,7 +48,7 @@ impl Loaded {
         loaded
     }
 
-    /// A value that a file has lost stays known.
+    /// Adds the values in files that have changed. A value that was removed from a file is still masked.
     fn read_changed_files(&mut self) {
         let mut has_changed = false;
         for file in &mut self.files {
@@ -72,7 +73,7 @@ impl Secrets {
         Self::in_folders(vec![root.workdir().to_owned()], &state.config.isolation.copy)
     }
 
-    /// A running job may add a key to an env file, and print it straight away.
+    /// Reads changed files again, since a running job may add a key to an env file and print it straight away.
     pub fn read_changed_files(&mut self) {
         if let Some(loaded) = self.loaded.get_mut() {
             loaded.read_changed_files();
@@ -111,7 +112,7 @@ impl Secrets {
         format!("{record}\n").into_bytes()
     }
 
-    /// Masks every string in a value of ours.
+    /// Masks the strings in any value that can be converted to JSON and back.
     pub fn mask_in<T: Serialize + DeserializeOwned>(&self, value: &mut T) {
         let mut json = to_json(value);
         self.mask_json(&mut json);
@@ -152,13 +153,13 @@ fn replace(text: &[u8], mut start: usize, found: &[FoundSecret]) -> Vec<u8> {
 /// It holds back only an end that could be the beginning of a secret, so ordinary output shows at once.
 #[derive(Default)]
 pub struct StreamMasker {
-    /// The last bytes that were passed on, and after them what is held back.
     buffer: Vec<u8>,
+    /// How many bytes at the start of `buffer` were already returned. They are kept to tell where a word begins.
     passed_on: usize,
 }
 
 impl StreamMasker {
-    /// Returns what is now safe to keep.
+    /// Takes the next piece of output, and returns the masked bytes that can be passed on now.
     pub fn push(&mut self, secrets: &Secrets, bytes: &[u8]) -> Vec<u8> {
         self.buffer.extend_from_slice(bytes);
         self.release(secrets, false)

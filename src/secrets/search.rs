@@ -5,12 +5,13 @@ use super::values::KnownValue;
 
 const ESCAPE: u8 = 0x1b;
 const ESCAPE_IN_JSON: &[u8] = br"\u001b";
-/// A longer run of parameters is no colour code, and is not waited for.
+/// An escape sequence with more parameter bytes than this is not a colour code, so its end is not waited for.
 const MAX_PARAMETER_BYTES: usize = 40;
 
 pub struct Search<'a> {
     pub found: Vec<FoundSecret<'a>>,
-    /// From here on, only more text can tell whether a secret begins.
+    /// The offset up to which the search is final. The rest may be the start of a secret, which only more text can
+    /// tell.
     pub decided: usize,
 }
 
@@ -76,7 +77,7 @@ impl Searcher {
         Search { found, decided: at }
     }
 
-    /// The longest match wins, so that no end of a longer secret is left showing.
+    /// The secret that starts at `at`. The longest match wins, so that the end of a longer secret is not left showing.
     fn match_at(&self, text: &[u8], at: usize, begins_a_word: bool, is_last: bool) -> Match<'_> {
         let (rest, mut best) = (&text[at..], shapes::match_at(text, at, begins_a_word, is_last));
         for value in &self.values {
@@ -106,7 +107,7 @@ struct WithoutColours {
 }
 
 impl WithoutColours {
-    /// It stops before a sequence that is cut off, unless no more text will follow.
+    /// Strips `original` from `start` on. Unless `is_last`, it stops before a sequence that is cut off.
     fn of(original: &[u8], start: usize, is_last: bool) -> Self {
         let mut plain = Self { text: Vec::new(), offsets: Vec::new() };
         let mut at = start;

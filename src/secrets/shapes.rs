@@ -25,7 +25,7 @@ pub struct FoundSecret<'a> {
 
 pub enum Match<'a> {
     None,
-    /// The text ends before it can be told.
+    /// The text ends too early to tell whether a secret starts here.
     Undecided,
     Secrets(Vec<FoundSecret<'a>>),
 }
@@ -33,18 +33,18 @@ pub enum Match<'a> {
 struct KeyShape {
     what: &'static str,
     prefixes: &'static [&'static str],
-    /// After the prefix come at least this many letters, digits and `signs`.
+    /// After the prefix come at least this many letters, digits and `punctuation`.
     min_length: usize,
-    signs: &'static str,
+    punctuation: &'static str,
 }
 
 const fn shape(
     what: &'static str,
     prefixes: &'static [&'static str],
     min_length: usize,
-    signs: &'static str,
+    punctuation: &'static str,
 ) -> KeyShape {
-    KeyShape { what, prefixes, min_length, signs }
+    KeyShape { what, prefixes, min_length, punctuation }
 }
 
 const OTHER_API_KEY: &str = "an API key";
@@ -77,6 +77,7 @@ pub fn prefixes<'a>() -> impl Iterator<Item = &'a [u8]> {
     KEY_SHAPES.iter().flat_map(|shape| shape.prefixes).map(|prefix| prefix.as_bytes()).chain([PEM_BEGIN, URL_SEPARATOR])
 }
 
+/// Matches the known shapes at offset `at`. With `is_last`, no more text will follow.
 pub fn match_at(text: &[u8], at: usize, begins_a_word: bool, is_last: bool) -> Match<'static> {
     let end = text.len().min(at + MAX_SECRET_BYTES);
     let candidate = Candidate { at, rest: &text[at..end], may_grow: !is_last && end - at < MAX_SECRET_BYTES };
@@ -88,7 +89,8 @@ pub fn match_at(text: &[u8], at: usize, begins_a_word: bool, is_last: bool) -> M
     }
 }
 
-/// An escape such as `\n`, `%3D` or a terminal's colour code also ends a word.
+/// Whether a word can begin after `before`. Like punctuation, an escape such as `\n` or `%3D` or a colour code ends a
+/// word.
 pub fn begins_a_word(before: &[u8]) -> bool {
     match before {
         [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _] | [.., b'0'..=b'9' | b'[', b'm' | b'K'] | [] => true,
@@ -100,6 +102,7 @@ pub fn begins_a_word(before: &[u8]) -> bool {
 struct Candidate<'t> {
     at: usize,
     rest: &'t [u8],
+    /// More text may follow `rest`.
     may_grow: bool,
 }
 
@@ -108,7 +111,7 @@ impl Candidate<'_> {
         self.may_grow && prefix.starts_with(self.rest)
     }
 
-    /// `start` and `end` count from the candidate.
+    /// The secret from `start` to `end`, which are offsets into `rest`.
     fn found(&self, start: usize, end: usize, what: &'static str, is_credential: bool) -> FoundSecret<'static> {
         FoundSecret { range: self.at + start..self.at + end, what, is_credential }
     }
@@ -120,7 +123,7 @@ impl Candidate<'_> {
                     return Match::Undecided;
                 }
                 let Some(after) = self.rest.strip_prefix(prefix) else { continue };
-                let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || shape.signs.as_bytes().contains(byte);
+                let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || shape.punctuation.as_bytes().contains(byte);
                 let body = &after[..after.iter().take_while(is_part).count()];
                 if self.may_grow && body.len() == after.len() {
                     return Match::Undecided;
@@ -128,11 +131,12 @@ impl Candidate<'_> {
                 let is_key = match shape.what {
                     OTHER_API_KEY => body.split(|byte| b"-_".contains(byte)).any(|run| run.len() >= MIN_RANDOM_RUN),
                     AWS_KEY => body.len() == shape.min_length && !body.iter().any(u8::is_ascii_lowercase),
+                    // "eyJ" is the Base64 of `{"`, with which a token's header and its payload both start.
                     WEB_TOKEN => memmem::find(body, b".eyJ").is_some(),
                     _ => true,
                 };
                 if is_key && body.len() >= shape.min_length {
-                    // Tests often hold web tokens that were never valid anywhere.
+                    // Tests often contain web tokens that were never valid anywhere.
                     let is_credential = shape.what != WEB_TOKEN;
                     return Match::Secrets(vec![self.found(0, prefix.len() + body.len(), shape.what, is_credential)]);
                 }
@@ -141,13 +145,14 @@ impl Candidate<'_> {
         Match::None
     }
 
-    /// Only the runs of Base64 are masked, so whatever else stands between the two marker lines stays readable.
+    /// Matches a PEM private key. Only its runs of Base64 are masked, so other text between the markers stays readable.
     fn private_key(&self) -> Match<'static> {
         const MAX_LABEL_BYTES: usize = 40;
         if self.could_become(PEM_BEGIN) {
             return Match::Undecided;
         }
         let Some(after) = self.rest.strip_prefix(PEM_BEGIN) else { return Match::None };
+        // The 2 is for the label "SSH2 ENCRYPTED PRIVATE KEY".
         let is_label = |byte: &&u8| byte.is_ascii_uppercase() || b" 2".contains(byte);
         let label = &after[..after.iter().take(MAX_LABEL_BYTES).take_while(is_label).count()];
         if self.may_grow && label.len() == after.len() {

@@ -15,9 +15,10 @@ const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remov
 /// A name looks secret if one of its words ends in one of these.
 const SECRET_ENDINGS: [&str; 8] =
     ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "APIKEY", "CREDENTIALS", "CREDENTIAL"];
+/// A name also looks secret if it has one of these as a whole word.
 const SECRET_WORDS: [&str; 12] =
     ["KEY", "KEYS", "PASS", "PWD", "PAT", "AUTH", "AUTHORIZATION", "COOKIE", "DSN", "HEADERS", "SALT", "WEBHOOK"];
-/// A name that ends in one of these holds a setting, even beside a secret word, as `SSH_AUTH_SOCK` does.
+/// A name that ends in one of these is a plain setting even if it has a secret word, as `SSH_AUTH_SOCK` does.
 const SETTING_WORDS: [&str; 25] = [
     "DIR", "DOMAIN", "EMAIL", "ENDPOINT", "ENV", "FILE", "HELPER", "HOME", "HOST", "HOSTNAME", "LEVEL", "METHOD",
     "MODE", "MODEL", "NAME", "PATH", "PROJECT", "PROVIDER", "PROXY", "REGION", "SOCK", "TYPE", "USER", "USERNAME",
@@ -55,7 +56,8 @@ impl Collector {
         }
     }
 
-    /// Takes `NAME=value` and `"name": "value"` alike, since a copied file may be in any format.
+    /// Adds the secrets in a file's text. It reads both `NAME=value` and `"name": "value"`, since a copied file may be
+    /// in any format.
     pub fn add_lines(&mut self, text: &str, is_env_file: bool) {
         for line in text.lines() {
             // A key that is commented out is still a key.
@@ -78,7 +80,7 @@ impl Collector {
         }
     }
 
-    /// Outside an env file only a secret-looking name counts. In one, so does any value that is not made of plain words.
+    /// Adds `value` if it may be a secret: if its name looks secret, or if it is in an env file and is not plain words.
     pub fn add(&mut self, name: &str, value: &str, is_in_env_file: bool) {
         let value = value.trim();
         let words = words_of(name);
@@ -88,7 +90,7 @@ impl Collector {
         }
         let is_setting = words.last().is_some_and(|last| SETTING_WORDS.contains(&last.as_str()));
         let is_path_or_url = (value.starts_with(['/', '~', '.']) || value.contains("://")) && !has_random_run(value);
-        // Git numbers the settings that it takes from variables, and their names are no secret.
+        // `GIT_CONFIG_KEY_0` and the like contain the names of git settings, which are not secret.
         if is_setting || is_path_or_url || is_ordinary_word(value) || name.starts_with("GIT_CONFIG_KEY_") {
             return;
         }
@@ -103,7 +105,7 @@ impl Collector {
         }
     }
 
-    /// Adds the value as it is, as JSON writes it and as a URL does.
+    /// Adds the value in three forms: as it is, escaped for JSON, and escaped for a URL.
     fn insert(&mut self, name: &str, value: &str, is_credential: bool) {
         let in_json = serde_json::Value::from(value).to_string();
         let forms = [value, &in_json[1..in_json.len() - 1], &utf8_percent_encode(value, URL_ESCAPED).to_string()];
@@ -127,7 +129,8 @@ fn words_of(name: &str) -> Vec<String> {
     spaced.split_whitespace().map(String::from).collect()
 }
 
-/// A short value, a number or a short word. Masking it would garble ordinary output, and show where the word is a password.
+/// Whether `value` is too common to mask: very short, a number or a short word. Masking it would garble ordinary
+/// output, and would reveal that the word is a password.
 pub fn is_ordinary_word(value: &str) -> bool {
     const MAX_WORD_LENGTH: usize = 10;
     const LONGER_WORDS: [&str; 4] = ["development", "environment", "placeholder", "integration"];
@@ -141,13 +144,13 @@ pub fn is_ordinary_word(value: &str) -> bool {
         || LONGER_WORDS.contains(&value)
 }
 
-/// `words` are those of the variable's name.
+/// Whether a variable looks like a secret, judging mainly by `words`, the words of its name.
 fn looks_secret(words: &[String], value: &str) -> bool {
     let has_word = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
     if words.iter().any(|word| SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))) {
         return true;
     }
-    // A database's keys name its columns.
+    // A name such as `SORT_KEY` refers to a database column, and not to a credential.
     if has_word(&["PARTITION", "SORT", "PRIMARY", "FOREIGN", "CACHE", "ROUTING"]) && is_made_of_plain_words(value) {
         return false;
     }
@@ -155,7 +158,7 @@ fn looks_secret(words: &[String], value: &str) -> bool {
 }
 
 /// The runs of letters and digits in a value.
-fn runs(value: &str) -> impl Iterator<Item = &str> {
+fn alphanumeric_runs(value: &str) -> impl Iterator<Item = &str> {
     value.split(|c: char| !c.is_ascii_alphanumeric())
 }
 
@@ -164,17 +167,18 @@ fn has_letters_and_digits(run: &str) -> bool {
 }
 
 fn has_random_run(value: &str) -> bool {
-    runs(value).any(|run| run.len() >= 16 && has_letters_and_digits(run))
+    alphanumeric_runs(value).any(|run| run.len() >= 16 && has_letters_and_digits(run))
 }
 
-/// Such as `shop.settings`, `Europe/Berlin` or `node:20-alpine`. Many words joined by hyphens may be a passphrase.
+/// Whether `value` reads like `shop.settings`, `Europe/Berlin` or `node:20-alpine`. Many words joined by hyphens do not
+/// count, since they may be a passphrase.
 fn is_made_of_plain_words(value: &str) -> bool {
     let is_plain = |run: &str| {
         let has_few_digits = run.len() < 6 || !run.contains(|c: char| c.is_ascii_digit());
         run.len() < 16 && has_few_digits && !["secret", "password"].iter().any(|word| run.to_lowercase().contains(word))
     };
     let may_be_a_passphrase = value.len() >= 20 && value.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-    runs(value).all(is_plain) && !may_be_a_passphrase
+    alphanumeric_runs(value).all(is_plain) && !may_be_a_passphrase
 }
 
 /// The password in a URL, or in a connection string such as `Server=db;Password=…;`.

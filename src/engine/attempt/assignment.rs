@@ -1,7 +1,7 @@
 //! Chooses the agent that takes a task, and the driver (an agent CLI or a shell command) that it runs.
 //!
-//! The roster is the list of agents that the user has named. A guest is an agent whose session a person runs, and that
-//! claims its own tasks.
+//! The roster is the list of agents that the user has named. An `auto` agent is one that aos added itself. A guest is
+//! an agent whose session a person runs, and that claims its own tasks.
 
 use std::collections::HashSet;
 
@@ -9,7 +9,7 @@ use crate::engine::Wait;
 use crate::engine::waiting::cooldown;
 use crate::model::{AgentId, AgentSpec, Driver, Phase, State, Task, TaskSpec};
 
-/// Each failed attempt moves the task on to the next model in `escalation`.
+/// The attempts that the task has used. Each one moves it on to the next model in `escalation`.
 fn failures(state: &State, task: &TaskSpec) -> u32 {
     state.tasks.get(&task.id).map_or(0, |task| task.attempts_used)
 }
@@ -25,12 +25,12 @@ pub fn is_eligible(agent: &AgentSpec, task: &TaskSpec) -> bool {
 
 /// The agents that aos runs itself and that could take `task`, busy or not.
 fn eligible_agents<'a>(state: &'a State, task: &'a TaskSpec) -> impl Iterator<Item = &'a AgentSpec> {
-    let is_spare = has_roster(state) && task.assignee.is_none();
+    let skips_auto_agents = has_roster(state) && task.assignee.is_none();
     state
         .agents
         .values()
         .map(|agent| &*agent.spec)
-        .filter(move |agent| !(agent.guest || (is_spare && agent.auto)) && is_eligible(agent, task))
+        .filter(move |agent| !(agent.guest || (skips_auto_agents && agent.auto)) && is_eligible(agent, task))
 }
 
 /// The guest that `task` is reserved for.
@@ -56,11 +56,11 @@ pub fn is_busy(state: &State, agent: &AgentId) -> bool {
 /// Each eligible agent with its driver. With no roster, the last entry has no id: it is a worker that could be added.
 fn candidates<'a>(state: &'a State, task: &'a TaskSpec) -> Vec<(Option<&'a AgentId>, Driver)> {
     let (config, failures) = (&state.config, failures(state, task));
-    let able = eligible_agents(state, task).filter_map(|agent| {
+    let existing = eligible_agents(state, task).filter_map(|agent| {
         Some((Some(&agent.id), Driver::chosen(config, agent.command.as_ref(), &agent.runtime_settings, failures)?))
     });
     let may_add = !has_roster(state) && task.assignee.is_none() && task.capabilities.is_empty();
-    let mut candidates: Vec<_> = able.collect();
+    let mut candidates: Vec<_> = existing.collect();
     if may_add && let Some(driver) = Driver::usual(config, failures) {
         candidates.push((None, driver));
     }
@@ -111,17 +111,17 @@ pub fn cooldown_of(state: &State, agent: &AgentSpec) -> Option<Wait> {
 /// session.
 pub fn pick_agent(state: &State, task: &Task) -> Result<(AgentId, Driver), Wait> {
     let busy: HashSet<&AgentId> = busy_agents(state).collect();
-    let (mut free, mut taken, mut on_cooldown) = (Vec::new(), Vec::new(), None);
-    for (agent, own) in candidates(state, &task.spec) {
-        match (cooldown::available(state, own.clone(), task.attempts_used), agent) {
+    let (mut free, mut busy_candidates, mut on_cooldown) = (Vec::new(), Vec::new(), None);
+    for (agent, usual_driver) in candidates(state, &task.spec) {
+        match (cooldown::available(state, usual_driver.clone(), task.attempts_used), agent) {
             (Err(wait), _) => {
                 on_cooldown = Some(match on_cooldown {
                     Some(earlier) => cooldown::sooner(earlier, wait),
                     None => wait,
                 });
             }
-            (Ok(_), Some(agent)) if busy.contains(agent) => taken.push(agent.clone()),
-            (Ok(driver), _) => free.push((driver != own, agent, driver)),
+            (Ok(_), Some(agent)) if busy.contains(agent) => busy_candidates.push(agent.clone()),
+            (Ok(driver), _) => free.push((driver != usual_driver, agent, driver)),
         }
     }
     let best =
@@ -130,7 +130,7 @@ pub fn pick_agent(state: &State, task: &Task) -> Result<(AgentId, Driver), Wait>
         return Ok((agent.cloned().unwrap_or_else(|| unused_worker_id(state)), driver));
     }
     Err(match on_cooldown {
-        _ if !taken.is_empty() => Wait::BusyAgents(taken),
+        _ if !busy_candidates.is_empty() => Wait::BusyAgents(busy_candidates),
         Some(wait) => wait,
         None if let Some(guest) = guest_for(state, &task.spec) => Wait::Claim(guest.clone()),
         None if !task.spec.capabilities.is_empty() && eligible_agents(state, &task.spec).next().is_none() => {

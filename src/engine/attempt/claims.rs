@@ -16,7 +16,7 @@ use crate::model::{
 #[derive(Clone)]
 pub struct Claimant {
     pub name: AgentId,
-    /// If false, a number is added to the name while another session uses it.
+    /// Whether `name` is used as it is. Otherwise a number is added to it while another session uses it.
     pub is_exact: bool,
 }
 
@@ -33,7 +33,7 @@ impl Claimant {
     }
 }
 
-/// The job that the claim would be, or why there can be none, in words that follow the task's id.
+/// The job for `agent`'s claim on `task`. An error is the rest of a sentence that starts with the task's id.
 fn claim_job(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now: Now) -> Result<JobKind, String> {
     let spec = &task.spec;
     let is_retrying =
@@ -72,12 +72,12 @@ fn claim_job(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now
         description: format!("the session of {}", agent.id),
         // Starting from the date keeps lease numbers from repeating in a later goal.
         lease: u64::try_from(now.wall.millis()).unwrap_or(0).max(state.last_lease + 1),
-        checkout: merge_queue::first_commit(state, task).map(|commit| Checkout::Carried { commit }),
+        checkout: merge_queue::commit_to_start_from(state, task).map(|commit| Checkout::Carried { commit }),
     };
-    let is_clear = budget::allows_a_claim(state, seen, now)
+    let allowed = budget::allows_a_claim(state, seen, now)
         .and_then(|()| task_budget::allows_a_claim(task))
         .and_then(|()| dispatch::allows_first_job(state, task, &kind));
-    is_clear.map(|()| kind).map_err(|wait| match wait {
+    allowed.map(|()| kind).map_err(|wait| match wait {
         Wait::Branch if !seen.attended && !branch::is_ready(state) => {
             format!("waits for the goal's branch, which a person's `{}` begins", Remedy::Run)
         }
@@ -115,10 +115,11 @@ pub fn claim(
     crate::engine::tick::prepare_for_claim(tx);
     gate::void_outdated_approvals(tx, Some(seen));
     let (state, agent) = (tx.state(), claimant.agent(tx.state()));
-    let none = || Refusal::new("no task can be claimed now", Remedy::Status.hint("says what each waits for"));
+    let nothing_to_claim =
+        || Refusal::new("no task can be claimed now", Remedy::Status.hint("says what each waits for"));
     let task = match task {
         Some(id) => Refusal::unless_known(state, id)?,
-        None => claimable(state, seen, claimant, tx.now).into_iter().next().ok_or_else(none)?,
+        None => claimable(state, seen, claimant, tx.now).into_iter().next().ok_or_else(nothing_to_claim)?,
     };
     let id = task.id().clone();
     let kind = claim_job(state, seen, task, &agent, tx.now)

@@ -1,4 +1,4 @@
-//! Step 6 of the tick: starts ready tasks. The function that keeps a task from starting also returns the reason.
+//! Starts ready tasks (step 6 of AOS-1's tick). The function that keeps a task from starting also returns the reason.
 
 use super::job_spec::{self, JobSpec};
 use super::{assignment, gate, verify};
@@ -45,7 +45,7 @@ fn next_to_start<'a>(state: &'a State, seen: &Observed, now: Now) -> Option<(&'a
         for (rank, task) in queue {
             match assign(state, seen, task, now) {
                 Ok(assignment) => startable.push((rank, task, assignment)),
-                // The tasks of a queue have the same needs but their own scopes, so the next one may still start.
+                // A queue's tasks have the same requirements but their own scopes, so the next may still start.
                 Err(Wait::Scope(_)) => continue,
                 Err(_) => {}
             }
@@ -91,8 +91,8 @@ pub fn assign(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<A
         }
         (None, Some(command)) => {
             check_budgets(Step::Command)?;
-            // A command does all of its work again, and must find the commit that was approved and nothing else.
-            let checkout = merge_queue::first_commit(state, task).map(|commit| Checkout::Fresh { commit });
+            // A command redoes all of its work, so its worktree must contain the start commit and nothing else.
+            let checkout = merge_queue::commit_to_start_from(state, task).map(|commit| Checkout::Fresh { commit });
             JobKind::Command { command: command.clone(), checkout }
         }
         (None, None) => {
@@ -100,7 +100,7 @@ pub fn assign(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<A
             let (id, driver) = assignment::pick_agent(state, task)?;
             agent = Some(id);
             let session = assignment::session_to_resume(task, &driver);
-            let checkout = merge_queue::first_commit(state, task).map(|commit| Checkout::Carried { commit });
+            let checkout = merge_queue::commit_to_start_from(state, task).map(|commit| Checkout::Carried { commit });
             JobKind::Agent(AgentRun::new(driver, session, checkout))
         }
     };

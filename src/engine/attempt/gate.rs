@@ -42,7 +42,7 @@ pub struct ApprovalSubject {
     pub candidate: Option<Candidate>,
 }
 
-/// What a step reads from us beside its own definition and the commit.
+/// What aos gives a job besides the task's definition and the commit.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct StepContext {
     pub setup: Option<String>,
@@ -81,20 +81,21 @@ pub struct TaskResult {
     pub artifacts: Vec<Value>,
 }
 
-/// Where the files are that an approval covers, beside the commit.
+/// Says which files an approval covers besides the commit.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Inputs {
     pub artifacts_of: BTreeSet<TaskId>,
     /// The user's files that are copied into a worktree.
     pub copied: Vec<String>,
-    /// In a shared folder: the task's commands. Every uncommitted file is then covered, and by-products if these name them.
+    /// The task's commands, if it works in a shared folder. The approval then covers every uncommitted file, and any
+    /// by-products that these commands name.
     pub commands_in_shared_folder: Option<Vec<String>>,
     /// The imported plan is not covered, since we tick tasks off in it.
     pub plan_file: Option<String>,
 }
 
 impl Inputs {
-    /// What an approval of the task covers now: of its work if that waits for one, and otherwise of its start.
+    /// The files that an approval covers now: those of the task's work if it waits for review, or else of its start.
     pub fn of(state: &State, task: &Task) -> Self {
         let mut inputs = Self::of_work(state, task);
         if matches!(task.phase, Phase::NeedsReview { .. }) {
@@ -112,7 +113,7 @@ impl Inputs {
         inputs
     }
 
-    /// The task's own work, as far as no commit contains it.
+    /// The files of the task's own work that no commit contains.
     pub fn of_work(state: &State, task: &Task) -> Self {
         let mut inputs = Self { artifacts_of: BTreeSet::from([task.id().clone()]), ..Self::default() };
         if !branch::is_used(state) {
@@ -182,6 +183,7 @@ impl ApprovalSubject {
     }
 }
 
+/// The task and the gate at which it waits for a decision. Refuses if it waits at none.
 fn gate_that_waits<'a>(state: &'a State, id: &TaskId) -> Result<(&'a Task, Gate), Refusal> {
     let task = Refusal::unless_known(state, id)?;
     Refusal::if_ended(state)?;
@@ -205,6 +207,7 @@ pub fn subject(state: &State, seen: &Observed, id: &TaskId) -> Result<ApprovalSu
     gate_that_waits(state, id).map(|(task, gate)| ApprovalSubject::of(state, task, gate, commit, Some(&files)))
 }
 
+/// Approves what waits at the task's gate, provided that it still has the hash that the person was shown.
 pub fn approve(tx: &mut Transaction, seen: &Observed, id: &TaskId, shown_hash: &str) -> Result<Gate, Refusal> {
     let subject = subject(tx.state(), seen, id)?;
     let (gate, hash) = (subject.gate, subject.hash());
@@ -229,7 +232,8 @@ pub fn hash_of_all(files: &FileHashes) -> Digest {
     Digest::of(to_json(files).to_string())
 }
 
-/// Rejected work is tried again with the reason in its prompt. A rejected start waits for `aos retry`.
+/// Rejects what waits at the task's gate. Rejected work is tried again with the reason in its prompt. A rejected start
+/// waits for `aos retry`.
 pub fn reject(tx: &mut Transaction, id: &TaskId, reason: &str) -> Result<(), Refusal> {
     let (_, gate) = gate_that_waits(tx.state(), id)?;
     let reason = checked_text("the reason", reason)?;
@@ -242,7 +246,7 @@ pub fn reject(tx: &mut Transaction, id: &TaskId, reason: &str) -> Result<(), Ref
     Ok(())
 }
 
-/// Without `seen`, the commit and the files are taken to be the approved ones.
+/// Voids each approval to start whose subject has changed. Without `seen`, the commit and the files count as unchanged.
 pub fn void_outdated_approvals(tx: &mut Transaction, seen: Option<&Observed>) {
     // A worktree can be made at the approved commit, wherever the tip is by now.
     let commit = if branch::is_used(tx.state()) { None } else { seen.map(|seen| seen.commit.clone()) };

@@ -1,10 +1,12 @@
-//! Questions for a person: an agent's in the middle of a task, or a task that is itself a decision.
+//! Questions for a person. An agent may ask one in the middle of a task, and a task of the kind `decision` is itself
+//! one.
 
 use crate::engine::refusal::checked_text;
 use crate::engine::{Refusal, Transaction};
 use crate::model::{Actor, Change, Phase, Question, Remedy, State, StopReason, Task, TaskId, TaskKind};
 
-/// The task's open question. A decision opens once its dependencies are done, since their results may affect it.
+/// The question that `task` waits to have answered. A decision is asked only once its dependencies are done, since
+/// their results may affect the answer.
 pub fn open_question(state: &State, task: &Task) -> Option<Question> {
     let spec = &task.spec;
     if task.phase != Phase::Pending || !task.awaits_answer() || task.is_held() || state.has_ended() {
@@ -20,16 +22,19 @@ pub fn open_question(state: &State, task: &Task) -> Option<Question> {
     Some(Question { text, recommended: spec.recommended.clone() })
 }
 
+/// Every unanswered question of the goal, with its task.
 pub fn open(state: &State) -> impl Iterator<Item = (&TaskId, Question)> {
     state.tasks.values().filter_map(|task| Some((task.id(), open_question(state, task)?)))
 }
 
-/// Ends the attempt until the question is answered. It does not count, and its slot and agent become free.
+/// Ends the attempt until the question is answered, which frees its slot and agent. The attempt does not count toward
+/// `max_attempts`.
 pub fn wait_for_answer(tx: &mut Transaction, id: &TaskId, question: Question) {
     tx.emit_for(id, Change::TaskReleased { reason: StopReason::Question });
     tx.emit_for(id, Change::QuestionAsked { question });
 }
 
+/// The open question of the task `id`, or a refusal that says why there is none.
 pub fn asked_by(state: &State, id: &TaskId) -> Result<Question, Refusal> {
     let task = Refusal::unless_known(state, id)?;
     Refusal::if_ended(state)?;

@@ -1,4 +1,4 @@
-//! Step 3 of the tick: records the jobs that have ended, and fails or releases the attempts that they end.
+//! Records the jobs that have ended, and fails or releases the attempts that they end (step 3 of AOS-1's tick).
 //!
 //! A released attempt does not count against `max_attempts`, because the work was not at fault.
 
@@ -81,6 +81,7 @@ fn end_attempt_unless_passed(tx: &mut Transaction, job: &Job, outcome: &Outcome)
     if job.step() == Step::Review {
         return;
     }
+    // An interrupted check or merge leaves the attempt running, and `verify` starts it again.
     if !job.step().is_work() && record.is_inconclusive() && lost_in_a_row(&attempt.job_records) < MAX_LOST_CHECKS {
         return;
     }

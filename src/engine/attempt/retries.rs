@@ -29,11 +29,11 @@ pub fn fail_attempt(tx: &mut Transaction, id: &TaskId, failure: Failure) {
 /// Retries the failed tasks whose delay has passed.
 pub fn retry_due_tasks(tx: &mut Transaction) {
     let now = tx.now.awake;
-    // Retries are sorted by boot and then by time. Those of any other boot are due, and may be at either end.
-    let from_this_boot_on = tx.state().retries().take_while(|(at, _)| at.since(now).is_zero());
+    // Retries are sorted by boot id and then by time. Those of any other boot are due, and may be at either end.
+    let up_to_now = tx.state().retries().take_while(|(at, _)| at.since(now).is_zero());
     let later_boots = tx.state().retries().rev().take_while(|(at, _)| at.boot > now.boot);
     let due: std::collections::BTreeSet<TaskId> =
-        from_this_boot_on.chain(later_boots).map(|(_, task)| task.id().clone()).collect();
+        up_to_now.chain(later_boots).map(|(_, task)| task.id().clone()).collect();
     for task in &due {
         tx.emit_for(task, Change::TaskRetried { checks_only: false });
     }

@@ -17,7 +17,8 @@ pub enum ReviewStatus {
     NoReviewer,
 }
 
-/// The reviews that count. One that is lost `MAX_LOST_CHECKS` times in a row counts as an objection.
+/// The review jobs that reached a verdict. A review that is lost `MAX_LOST_CHECKS` times in a row counts as an
+/// objection.
 fn verdicts(records: &[JobRecord]) -> impl Iterator<Item = &JobRecord> {
     let counts =
         |(n, job): &(usize, &JobRecord)| !job.is_inconclusive() || lost_in_a_row(&records[..=*n]) >= MAX_LOST_CHECKS;
@@ -28,7 +29,7 @@ pub fn objections(records: &[JobRecord]) -> impl Iterator<Item = &JobRecord> {
     verdicts(records).filter(|job| !job.passed())
 }
 
-/// Reviewers are asked one at a time, and only until the result is certain.
+/// Where the review of the latest attempt stands. Reviewers are asked one at a time, until the result is certain.
 pub fn status(state: &State, task: &Task) -> ReviewStatus {
     let (config, records) = (&state.config, task.job_records());
     if config.review.is_empty() || !task.attempt_spec().is_for_an_agent() {

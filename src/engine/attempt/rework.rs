@@ -31,7 +31,7 @@ pub fn has_same_definition(one: &TaskSpec, other: &TaskSpec) -> bool {
 /// Whether the task's definition or the work of a dependency has changed since its latest attempt began.
 pub fn is_outdated(state: &State, task: &Task) -> bool {
     let (began_as, present) = (task.attempt_spec(), &*task.spec);
-    // In an imported list, a task's neighbours and notes change whenever another is ticked off.
+    // In an imported list, a task's dependencies and notes change whenever another task is ticked off.
     let is_redefined = match state.imported {
         Some(_) => began_as.command != present.command || began_as.checks != present.checks,
         None => !has_same_definition(began_as, present),
@@ -42,7 +42,7 @@ pub fn is_outdated(state: &State, task: &Task) -> bool {
 fn has_newer_dependency(state: &State, task: &Task) -> bool {
     let Some(attempt) = task.attempts.last() else { return false };
     let mut dependencies = task.attempt_spec().depends_on.iter().filter_map(|id| state.tasks.get(id));
-    // Each was done when the attempt began, so any later change of status has opened it again.
+    // Every dependency was done when the attempt began, so one whose status changed later has been reopened.
     dependencies.any(|dependency| dependency.status_history.last().is_some_and(|(seq, _)| *seq > attempt.seq))
 }
 
@@ -75,7 +75,8 @@ pub fn reopen(tx: &mut Transaction, changed: &[TaskId]) -> Vec<TaskId> {
     reopened
 }
 
-/// For an attempt that `is_outdated`. It does not count, and its work stays in place for the next.
+/// Queues a task again whose attempt `is_outdated`. The attempt does not count toward `max_attempts`, and its work
+/// stays in place for the next one.
 pub fn send_back(tx: &mut Transaction, id: &TaskId) {
     let task = &tx.state().tasks[id];
     let with_new_checks = TaskSpec { checks: task.spec.checks.clone(), ..task.attempt_spec().clone() };

@@ -55,9 +55,9 @@ fn next_step<'a>(state: &State, task: &'a Task) -> NextStep<'a> {
 
 /// How many of the task's checks have passed on its files as they are now.
 fn checks_passed(task: &Task) -> usize {
-    let outdated = task.attempts.last().map_or(0, |attempt| attempt.jobs_before_approval);
+    let outdated_jobs = task.attempts.last().map_or(0, |attempt| attempt.jobs_before_approval);
     let mut passed = 0;
-    for job in task.job_records().iter().skip(outdated) {
+    for job in task.job_records().iter().skip(outdated_jobs) {
         // A merge changes the files, and so may a reviewer. Earlier checks then no longer count.
         if job.step == Step::Merge || job.outcome.changed == Some(true) {
             passed = 0;
@@ -132,6 +132,7 @@ pub fn can_move(state: &State, seen: &Observed, now: Now) -> bool {
     })
 }
 
+/// Records the result of each running attempt that needs no more jobs.
 pub fn finish_attempts(tx: &mut Transaction) {
     for id in tasks_between_jobs(tx.state()) {
         if matches!(next_step(tx.state(), &tx.state().tasks[&id]), NextStep::RecordResult) {
@@ -178,8 +179,8 @@ pub fn accept(tx: &mut Transaction, id: &TaskId, verified: bool) {
     proposals::propose_from_task(tx, id);
 }
 
-/// A command is verified by its exit code. An agent's work needs checks, and they count only if it changed something
-/// and redid whatever it lost in a conflict.
+/// Whether the latest attempt's work counts as verified. A command is verified by its exit code. An agent's work needs
+/// checks, which count only if the agent changed something and redid whatever it lost in a conflict.
 fn is_verified(task: &Task) -> bool {
     let has_checks = !task.attempt_spec().checks.is_empty();
     let Some(work) = task.job_records().iter().rfind(|job| job.step.is_work()) else {
@@ -191,7 +192,7 @@ fn is_verified(task: &Task) -> bool {
     }
     let mut by_agents = task.all_job_records().filter(|job| job.step == Step::Agent);
     let changed_nothing = match first_candidate(task) {
-        // The candidate may have changes though no agent made any: a tick in the imported plan does not count as work.
+        // The candidate may differ only by a ticked checkbox in the imported plan, which is not an agent's work.
         Some(candidate) => candidate.is_empty() || by_agents.all(|job| job.outcome.changed == Some(false)),
         None => work.outcome.changed == Some(false) && !by_agents.any(|job| job.outcome.changed == Some(true)),
     };
@@ -222,6 +223,7 @@ fn has_earlier_work(task: &Task) -> bool {
     }
 }
 
+/// Starts the next job of each running attempt that is between two jobs.
 pub fn start_next_jobs(tx: &mut Transaction, seen: &Observed) {
     for id in tasks_between_jobs(tx.state()) {
         let (state, task) = (tx.state(), &tx.state().tasks[&id]);
@@ -238,7 +240,7 @@ pub fn start_next_jobs(tx: &mut Transaction, seen: &Observed) {
             Some(Err(Wait::Budget(_))) if is_at_work => {
                 tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Budget })
             }
-            // This also applies before a review, since a running task would keep its agent and its scope from the others.
+            // The task is released even before a review, since it would keep its agent and scope from other tasks.
             Some(Err(Wait::TaskCap { .. } | Wait::TaskShare(_))) => {
                 tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Budget })
             }

@@ -25,6 +25,8 @@ fn warn_of_misspelt_keys(tx: &mut Transaction, task: &TaskSpec, before: Option<&
     }
 }
 
+/// Replaces a task's definition, and retries or fails the task if a new `max_attempts` calls for that. `as_planned` is
+/// the plan's own version of the task, if the plan made the change.
 pub fn redefine(tx: &mut Transaction, actor: Actor, mut spec: TaskSpec, as_planned: Option<TaskSpec>) {
     let id = spec.id.clone();
     let task = &tx.state().tasks[&id];

@@ -27,6 +27,7 @@ impl<'a> Draft<'a> {
         self.0.insert(&task.id, (task, path));
     }
 
+    /// Finds unknown dependencies, assignees that are not among `agents`, and cycles.
     pub fn check(&self, agents: &[&AgentId]) -> Vec<Problem> {
         if self.0.len() > MAX_TASKS {
             return vec![too_many("task", FieldPath::default())];
@@ -38,7 +39,7 @@ impl<'a> Draft<'a> {
                 match self.0.get_index_of(dependency) {
                     Some(other) => edges.push((position, other)),
                     None => problems.push(Problem::new(
-                        field(*path, "depends_on").index(n),
+                        field_path(*path, "depends_on").index(n),
                         format!("task \"{}\" depends on \"{dependency}\", which does not exist", task.id),
                         self.hint_for(dependency, problems.len()),
                     )),
@@ -48,21 +49,22 @@ impl<'a> Draft<'a> {
                 let message = format!("task \"{}\" is assigned to \"{agent}\", which is not an agent", task.id);
                 let meant = nearest(agent.as_str(), agents.iter().map(|agent| agent.as_str()));
                 let hint = meant.map_or("add that agent, or remove `assignee`".into(), did_you_mean);
-                problems.push(Problem::new(field(*path, "assignee"), message, hint));
+                problems.push(Problem::new(field_path(*path, "assignee"), message, hint));
             }
         }
         problems.extend(Graph::new(self.0.len(), edges).cycles().iter().map(|cycle| self.cycle_problem(cycle)));
         problems
     }
 
-    /// `criteria` is the path of the goal's list of criteria in the document.
+    /// Finds repeated ids and unknown tasks in the goal's criteria. `criteria` is the path of their list in the
+    /// document.
     pub fn check_goal(&self, goal: &GoalSpec, criteria: &FieldPath) -> Vec<Problem> {
         let mut problems = Vec::new();
         let mut ids = HashSet::new();
         for (position, criterion) in goal.success_criteria.iter().enumerate() {
             let path = criteria.index(position);
             if !ids.insert(&criterion.id) {
-                problems.push(repeated("criterion", criterion.id.as_str(), &path));
+                problems.push(repeated_id_problem("criterion", criterion.id.as_str(), &path));
             }
             for (n, task) in criterion.requires.iter().enumerate().filter(|(_, task)| !self.0.contains_key(task)) {
                 let message = format!("criterion \"{}\" requires \"{task}\", which does not exist", criterion.id);
@@ -86,13 +88,13 @@ impl<'a> Draft<'a> {
             names.push(format!("({} more)", grouped((cycle.len() - MAX_CYCLE_SHOWN) as u64)));
         }
         names.push(name(&cycle[0]));
-        let path = field(cycle.iter().find_map(|position| self.0[*position].1), "depends_on");
+        let path = field_path(cycle.iter().find_map(|position| self.0[*position].1), "depends_on");
         let message = format!("tasks depend on each other in a cycle: {}", names.join(" -> "));
         Problem::new(path, message, "remove one of these dependencies")
     }
 }
 
-fn field(record: Option<&FieldPath>, key: &str) -> FieldPath {
+fn field_path(record: Option<&FieldPath>, key: &str) -> FieldPath {
     record.map(|path| path.key(key)).unwrap_or_default()
 }
 
@@ -100,12 +102,12 @@ fn did_you_mean(name: &str) -> String {
     format!("did you mean \"{name}\"?")
 }
 
-fn repeated(what: &str, id: &str, path: &FieldPath) -> Problem {
+fn repeated_id_problem(what: &str, id: &str, path: &FieldPath) -> Problem {
     Problem::new(path.key("id"), format!("another {what} already has the id \"{id}\""), "give each its own id")
 }
 
 pub fn repeated_ids<S, P>(what: &str, records: &[Saved<S, P>], id: impl Fn(&S) -> &str) -> Vec<Problem> {
     let mut ids = HashSet::with_capacity(records.len());
-    let again = records.iter().filter(|record| !ids.insert(id(&record.spec)));
-    again.map(|record| repeated(what, id(&record.spec), &record.path)).collect()
+    let duplicates = records.iter().filter(|record| !ids.insert(id(&record.spec)));
+    duplicates.map(|record| repeated_id_problem(what, id(&record.spec), &record.path)).collect()
 }

@@ -93,9 +93,11 @@ fn enact_for_task(tx: &mut Transaction, actor: Actor, id: &TaskId, edit: &Edit) 
         Some(StatusEdit::MarkDone) if may_be_marked_done(task) => {
             tx.emit_as(actor, Some(id), Change::TaskCompleted { verified: false });
         }
-        Some(StatusEdit::Cancel) if task.is_open() => define::cancel(tx, actor, id, false),
+        Some(StatusEdit::Cancel) if task.is_open() => define::cancel(tx, actor, id, /* left_out_of_plan */ false),
         // The retry is refused if the task has moved on while the edit was pending, and is then not needed.
-        Some(StatusEdit::Retry) => drop(define::retry(tx, actor, id, 1, false)),
+        Some(StatusEdit::Retry) => {
+            drop(define::retry(tx, actor, id, /* attempts */ 1, /* checks_only */ false))
+        }
         Some(StatusEdit::MarkDone | StatusEdit::Cancel) | None => {}
     }
 }
@@ -106,7 +108,7 @@ pub fn may_be_marked_done(task: &Task) -> bool {
     is_idle && task.spec.approval.is_none() && task.spec.kind == crate::model::TaskKind::Work
 }
 
-/// Removes an agent, unless a task needs it, which gets a notice. Returns whether it was removed.
+/// Removes an agent, and returns whether it did. If a task needs the agent, it stays and a notice says so.
 pub fn remove_agent(tx: &mut Transaction, actor: Actor, id: &AgentId) -> bool {
     let state = tx.state();
     let assigned = state.tasks.values().find(|task| task.spec.assignee.as_ref() == Some(id));

@@ -72,7 +72,7 @@ fn is_harmless_in_task(config: &Config, key: &str, before: &TaskSpec, after: &Ta
     let is_gated = before.approval.is_some();
     match key {
         "priority" => true,
-        // These are an agent's instructions, and they are what a person reads at a gate.
+        // These are harmless only for a command with no gate. An agent follows them, and a person reads them at a gate.
         "title" | "description" => before.command.is_some() && !is_gated,
         "approval" => {
             [Gate::Before, Gate::After].into_iter().all(|gate| after.has_gate(gate) || !before.has_gate(gate))

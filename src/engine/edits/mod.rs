@@ -55,7 +55,7 @@ fn apply_or_keep_pending(tx: &mut Transaction, file: InputFile, save: &Save, job
         pending.extend(immediate.drain(..).map(|edit| (edit, Vec::new())));
     }
     let config_is_reverted = file == InputFile::Config && pending.is_empty() && is_pending(state, &EditTarget::Config);
-    pending.retain(|(edit, _)| state.pending_edits.iter().all(|(known, _)| known != edit));
+    pending.retain(|(edit, _)| state.pending_edits.iter().all(|(earlier, _)| earlier != edit));
 
     if config_is_reverted {
         tx.emit_as(Actor::File, None, Change::EditWithdrawn { record: EditTarget::Config });
@@ -122,6 +122,7 @@ pub fn describe_pending(state: &State) -> Result<Vec<String>, Refusal> {
     Ok(pending_edits(state)?.iter().flat_map(describe::differences).collect())
 }
 
+/// Applies every pending edit, provided that they still have the hash that the person was shown.
 pub fn approve(tx: &mut Transaction, shown_hash: &str) -> Result<(), Refusal> {
     let state = tx.state();
     let (mut edits, hash) = (pending_edits(state)?, pending_edits_hash(state));

@@ -39,6 +39,7 @@ impl SavedChanges {
     }
 }
 
+/// Finds the edits that `save` asks for, or refuses it with all of its problems. Nothing is applied.
 pub fn read(state: &State, save: &Save) -> Result<SavedChanges, Refusal> {
     let mut changes = SavedChanges::default();
     let problems = match save {
@@ -53,24 +54,25 @@ pub fn read(state: &State, save: &Save) -> Result<SavedChanges, Refusal> {
     Refusal::unless_empty(problems).map(|()| changes)
 }
 
-/// Whether the record has had `status` since the version `opened`. If so, the save only repeats an old status.
+/// Whether the record has had `status` since revision `opened`, which the editor read. If so, the save only repeats an
+/// old status.
 fn has_had<S: PartialEq>(status_history: &[(u64, S)], opened: u64, status: &S) -> bool {
     let in_force_then = status_history.iter().rposition(|(seq, _)| *seq <= opened).unwrap_or(0);
     status_history[in_force_then..].iter().any(|(_, had)| had == status)
 }
 
 fn read_goal(state: &State, saved: &SavedGoal, changes: &mut SavedChanges) -> Vec<Problem> {
-    let (goal, top) = (&state.goal, FieldPath::default());
+    let (goal, document) = (&state.goal, FieldPath::default());
     if let Some(id) = saved.progress.id.as_ref().filter(|id| **id != goal.id) {
         let message = format!("this root has the goal \"{}\", not \"{id}\"", goal.id);
-        return vec![Problem::new(top.key("id"), message, Remedy::StartNewGoal.hint("starts another goal"))];
+        return vec![Problem::new(document.key("id"), message, Remedy::StartNewGoal.hint("starts another goal"))];
     }
     let opened = saved.rev.unwrap_or(0);
     let merged = merge(&saved.spec, goal.spec.since(opened));
-    let mut problems = Draft::of(state).check_goal(&merged, &top.key("success_criteria"));
+    let mut problems = Draft::of(state).check_goal(&merged, &document.key("success_criteria"));
     // A save with no limit of its own has already been refused while it was parsed, with a better message.
     if saved.spec.budget.is_bounded() && !merged.budget.is_bounded() {
-        problems.push(Problem::new(top.key("budget"), "the goal would be left with no budget", "keep one limit"));
+        problems.push(Problem::new(document.key("budget"), "the goal would be left with no budget", "keep one limit"));
     }
     let status = match saved.progress.status {
         status if has_had(&goal.status_history, opened, &status) => None,
@@ -92,10 +94,10 @@ fn read_agents(state: &State, saved: &[SavedAgent], changes: &mut SavedChanges) 
             && agent.rev.zip(removal).is_some_and(|(opened, removed)| opened < *removed)
     };
     for agent in saved.iter().filter(|agent| !was_removed_since(agent)) {
-        let known = state.agents.get(&agent.spec.id);
-        let versions = known.into_iter().flat_map(|known| known.spec.since(agent.rev.unwrap_or(0)));
+        let current = state.agents.get(&agent.spec.id);
+        let versions = current.into_iter().flat_map(|current| current.spec.since(agent.rev.unwrap_or(0)));
         let merged = merge(&agent.spec, versions);
-        changes.add(EditTarget::Agent(merged.id.clone()), known.map(|known| &*known.spec), Some(&merged), None);
+        changes.add(EditTarget::Agent(merged.id.clone()), current.map(|current| &*current.spec), Some(&merged), None);
     }
     let saved_revisions = || saved.iter().filter_map(|agent| Some((&agent.spec.id, agent.rev?)));
     let newest_seen = saved_revisions().map(|(_, rev)| rev).max().unwrap_or(u64::MAX);
@@ -123,18 +125,18 @@ fn read_tasks(state: &State, saved: &[SavedTask], changes: &mut SavedChanges) ->
     let mut specs = Vec::with_capacity(saved.len());
     for task in saved {
         problems.extend(wrong_goal_id(task, &state.goal.id));
-        let known = state.tasks.get(&task.spec.id);
-        let (spec, status) = match known {
-            Some(known) => {
-                if task.spec.max_attempts < known.attempts_used {
+        let current = state.tasks.get(&task.spec.id);
+        let (spec, status) = match current {
+            Some(current) => {
+                if task.spec.max_attempts < current.attempts_used {
                     problems.extend(too_many_attempts(task));
                 }
-                let spec = merged_spec(known, task, &mut changes.notices);
-                (spec, status_edit(known, task, &mut changes.notices))
+                let spec = merged_spec(current, task, &mut changes.notices);
+                (spec, status_edit(current, task, &mut changes.notices))
             }
             None => (task.spec.clone(), new_task_status(task, &mut changes.notices)),
         };
-        changes.add(EditTarget::Task(spec.id.clone()), known.map(|known| &*known.spec), Some(&spec), status);
+        changes.add(EditTarget::Task(spec.id.clone()), current.map(|current| &*current.spec), Some(&spec), status);
         specs.push(spec);
     }
     let mut draft = Draft::of(state);
@@ -152,12 +154,13 @@ fn read_tasks(state: &State, saved: &[SavedTask], changes: &mut SavedChanges) ->
     problems
 }
 
-fn merged_spec(known: &Task, saved: &SavedTask, notices: &mut Vec<String>) -> TaskSpec {
+/// The task's definition with the saved changes merged in. A save cannot remove a gate.
+fn merged_spec(current: &Task, saved: &SavedTask, notices: &mut Vec<String>) -> TaskSpec {
     let rev = saved.rev.unwrap_or(0);
-    let opened = known.spec.at(rev);
+    let opened = current.spec.at(rev);
     // The file may show derived values in these fields. If they are saved unchanged, that is no edit.
     let mut edited = saved.spec.clone();
-    if edited.assignee.as_ref() == known.assignee_at(rev) {
+    if edited.assignee.as_ref() == current.assignee_at(rev) {
         edited.assignee.clone_from(&opened.assignee);
     }
     if edited.output_contract == opened.contract() {
@@ -166,9 +169,9 @@ fn merged_spec(known: &Task, saved: &SavedTask, notices: &mut Vec<String>) -> Ta
     if !edited.acceptance.is_empty() && edited.acceptance == opened.acceptance_lines() {
         edited.acceptance.clone_from(&opened.acceptance);
     }
-    let mut merged = merge(&edited, known.spec.since(rev));
-    if [Gate::Before, Gate::After].into_iter().any(|gate| known.spec.has_gate(gate) && !merged.has_gate(gate)) {
-        merged.approval = known.spec.approval;
+    let mut merged = merge(&edited, current.spec.since(rev));
+    if [Gate::Before, Gate::After].into_iter().any(|gate| current.spec.has_gate(gate) && !merged.has_gate(gate)) {
+        merged.approval = current.spec.approval;
         notices.push(format!("an edit cannot lift the gate on {}; change the plan and run `aos apply`", merged.id));
     }
     merged
@@ -186,25 +189,26 @@ fn new_task_status(saved: &SavedTask, notices: &mut Vec<String>) -> Option<Statu
     }
 }
 
-fn status_edit(known: &Task, saved: &SavedTask, notices: &mut Vec<String>) -> Option<StatusEdit> {
-    let (id, status, opened) = (known.id(), saved.progress.inherited.status, saved.rev.unwrap_or(0));
-    if has_had(&known.status_history, opened, &status) {
+/// The change that the saved `status` asks for. One that an edit may not make gets a notice instead.
+fn status_edit(current: &Task, saved: &SavedTask, notices: &mut Vec<String>) -> Option<StatusEdit> {
+    let (id, status, opened) = (current.id(), saved.progress.inherited.status, saved.rev.unwrap_or(0));
+    if has_had(&current.status_history, opened, &status) {
         return None;
     }
-    let has_moved_on = known.status_history.iter().skip(1).any(|(seq, _)| *seq > opened);
-    let refusal = match (status, &known.phase) {
+    let has_moved_on = current.status_history.iter().skip(1).any(|(seq, _)| *seq > opened);
+    let refusal = match (status, &current.phase) {
         (TaskStatus::Pending | TaskStatus::Ready, _) if has_moved_on => return None,
         (TaskStatus::Pending | TaskStatus::Ready, Phase::Pending | Phase::Ready { .. }) => return None,
         (TaskStatus::Pending | TaskStatus::Ready, Phase::Failed { .. } | Phase::Cancelled { .. }) => {
             return Some(StatusEdit::Retry);
         }
-        (TaskStatus::Cancelled, _) if known.is_open() => return Some(StatusEdit::Cancel),
-        (TaskStatus::Done, _) if super::enact::may_be_marked_done(known) => return Some(StatusEdit::MarkDone),
+        (TaskStatus::Cancelled, _) if current.is_open() => return Some(StatusEdit::Cancel),
+        (TaskStatus::Done, _) if super::enact::may_be_marked_done(current) => return Some(StatusEdit::MarkDone),
         (TaskStatus::Done, Phase::Running) => format!("an edit cannot complete {id} while it runs"),
         (TaskStatus::Done, _) => {
             format!("an edit cannot complete {id}, which needs `{}`", command_for("approve", id.as_str()))
         }
-        _ => format!("an edit cannot make {id} {status}: it is {}", known.status()),
+        _ => format!("an edit cannot make {id} {status}: it is {}", current.status()),
     };
     notices.push(refusal);
     None

@@ -3,7 +3,7 @@
 use crate::engine::{Refusal, Transaction, Wait};
 use crate::model::{Actor, Change, Checkout, Job, JobKind, Owner, Phase, State, Task, TaskId, Workspace, short_commit};
 
-/// Whether the goal works on a branch. Once that is being opened, the goal keeps it, even if the config changes.
+/// Whether the goal works on a branch. Once the job that creates the branch has started, a new config cannot undo that.
 pub fn is_used(state: &State) -> bool {
     let is_being_opened = || state.branch.has_merge_worktree && running_job(state).is_some();
     state.branch.tip.is_some() || state.config.isolation.workspace == Workspace::Worktree || is_being_opened()
@@ -64,7 +64,7 @@ pub fn is_cleaned_up(state: &State) -> bool {
     !state.branch.has_merge_worktree || state.branch.tip.is_none()
 }
 
-/// The tasks that will not run again unless a person asks.
+/// The tasks that will not run again unless a person asks. A done task whose worktree awaits cleanup is left out.
 pub fn inactive_tasks(state: &State) -> impl Iterator<Item = &TaskId> {
     let is_over = |task: &&Task| !task.is_open() || task.phase == Phase::Failed { retry_at: None };
     let is_idle =
@@ -72,6 +72,7 @@ pub fn inactive_tasks(state: &State) -> impl Iterator<Item = &TaskId> {
     state.tasks.values().filter(is_over).map(Task::id).filter(is_idle)
 }
 
+/// Refuses `base` if the branch has already started, or is starting, at another commit.
 pub fn refuse_other_base(state: &State, base: &str) -> Result<(), Refusal> {
     let is_fixed = state.branch.tip.is_some() || running_job(state).is_some();
     if is_fixed && state.branch.base.as_deref() != Some(base) {

@@ -8,7 +8,8 @@ use crate::engine::goal::criteria;
 use crate::engine::{Observed, Transaction};
 use crate::model::{Change, Cleanup, ExitReason, GoalStatus, Job, JobKind, JobRecord, Outcome, Owner, State, Step};
 
-/// These jobs cost nothing to run again, and giving up on one would block the whole goal.
+/// How often in a row a job of the branch may be lost. It is high because these jobs cost nothing to run again, and
+/// giving up on one would block the whole goal.
 const MAX_LOST_STEPS: usize = 20;
 
 /// The checks to run on the base before any money is spent: the goal's, or else those that all agents' tasks share.
@@ -53,8 +54,8 @@ fn next_cleanup(state: &State) -> Option<Cleanup> {
     })
 }
 
-/// The cleanup that a cancelled goal still needs. No job starts after a goal has ended, so the command that ends it
-/// does this.
+/// The cleanup that a cancelled goal still needs. No job starts after a goal has ended, so the process that ended the
+/// goal runs this cleanup itself.
 pub fn last_cleanup(state: &State) -> Option<Cleanup> {
     let branch = &state.branch;
     let is_due =
@@ -66,6 +67,7 @@ pub fn last_cleanup(state: &State) -> Option<Cleanup> {
     Some(Cleanup { tip, tasks: branch.worktrees.iter().cloned().collect(), closes: true, adopts: true })
 }
 
+/// The job that the branch needs next: its creation, a check on its base, or a cleanup.
 pub fn next_job(state: &State) -> Option<JobKind> {
     let (branch, name) = (&state.branch, state.goal.id.branch());
     if !branch::is_used(state)
@@ -86,7 +88,8 @@ pub fn next_job(state: &State) -> Option<JobKind> {
     }
 }
 
-/// A cleanup starts even while the goal is paused, because running attempts still finish and the ref must follow them.
+/// Starts the branch's next job. A cleanup starts even while the goal is paused, because running attempts still finish
+/// and the ref must follow them.
 pub fn start(tx: &mut Transaction, seen: &Observed) {
     let state = tx.state();
     let may_start = |kind: &JobKind| {

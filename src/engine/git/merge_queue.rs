@@ -1,7 +1,7 @@
 //! The merge queue: how the work of an attempt in a worktree reaches the goal's branch.
 //!
-//! One task at a time uses the merge worktree, where its work is put on the tip and checked. That commit is its
-//! candidate. Reviewers and people judge the candidate outside the queue, so it is merged again if the tip has moved
+//! One task at a time uses the merge worktree. There its work becomes one commit on the tip, the candidate, and is
+//! checked. Reviewers and people judge the candidate outside the queue, so it is merged again if the tip has moved
 //! meanwhile.
 
 use super::branch;
@@ -11,21 +11,23 @@ use crate::model::{
     Actor, Candidate, Cause, Change, Checkout, Failure, JobKind, Phase, State, Step, Suspicion, Task, TestGuard,
 };
 
-/// The commit that an attempt starts from, or `None` in a shared workspace.
-pub fn first_commit(state: &State, task: &Task) -> Option<String> {
+/// The commit that a new attempt starts from: the one that a person approved, or else the tip. `None` in a shared
+/// workspace.
+pub fn commit_to_start_from(state: &State, task: &Task) -> Option<String> {
     let tip = state.branch.tip.clone()?;
     let approved = if let Phase::Ready { grant: Some(grant) } = &task.phase { grant.commit.clone() } else { None };
     Some(approved.unwrap_or(tip))
 }
 
-/// The job that puts a task's work on the tip. Once an earlier merge has made the work a `candidate` commit, that commit
-/// is merged and no longer the worktree, because an approval names it.
+/// The job that puts a task's work on the tip. The first merge takes the work from the task's worktree. A later one
+/// takes `candidate` instead, because that is the commit that a person may have approved.
 pub fn merge_job(state: &State, candidate: Option<&Candidate>) -> Result<JobKind, Wait> {
     let onto = state.branch.tip.clone().ok_or(Wait::Branch)?;
     Ok(JobKind::Merge { branch: state.goal.id.branch(), onto, work: candidate.map(|work| work.commit.clone()) })
 }
 
-/// A command that changed no file has nothing to merge. Its checks run beside whatever it built.
+/// Whether the attempt is a command that changed no file. It has nothing to merge, so its checks run in its own
+/// worktree, where the command's build output is.
 fn stays_in_its_worktree(task: &Task) -> bool {
     task.job_records().first().is_some_and(|job| job.step == Step::Command && job.outcome.changed == Some(false))
 }
@@ -81,8 +83,8 @@ pub fn blocking_suspicions<'a>(state: &State, task: &'a Task) -> impl Iterator<I
         .filter(move |found| is_strict || !found.kind.is_mild())
 }
 
-/// A rebuilt log no longer says which commit waited for review, so an approval would merge nothing. The work is still
-/// on the task's branch, so it goes through the merge queue again.
+/// Fails each task that waited for review when the log was rebuilt. The new log does not name its commit, so an
+/// approval would merge nothing. A task with checks is retried at once, which merges the work from its branch again.
 pub fn resubmit_after_repair(tx: &mut Transaction) -> Result<(), Refusal> {
     let state = tx.state();
     let waits = |task: &&Task| branch::is_used(state) && matches!(task.phase, Phase::NeedsReview { .. });
@@ -91,7 +93,7 @@ pub fn resubmit_after_repair(tx: &mut Transaction) -> Result<(), Refusal> {
         let reason = "the record of its work was lost with the log, and the work is still on its branch".into();
         tx.emit_for(&id, Change::TaskFailed { failure: Failure { cause: Cause::Lost, reason }, retry_at: None });
         if has_checks {
-            define::retry(tx, Actor::Orchestrator, &id, 1, true)?;
+            define::retry(tx, Actor::Orchestrator, &id, /* attempts */ 1, /* checks_only */ true)?;
         }
     }
     Ok(())

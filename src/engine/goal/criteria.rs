@@ -1,4 +1,4 @@
-//! Step 4 of the tick, for the goal: runs the checks of its success criteria, and decides whether it is achieved.
+//! Runs the checks of the goal's success criteria, and decides whether it is achieved (step 4 of AOS-1's tick).
 //!
 //! The checks run only once no task is open, because until then other work could still break them.
 
@@ -20,12 +20,13 @@ pub enum CriterionStatus<'a> {
     Abandoned,
 }
 
+/// Whether the criterion is met, and if not, what stands in the way.
 pub fn status<'a>(state: &'a State, criterion: &'a Criterion) -> CriterionStatus<'a> {
     let progress = state.goal.criteria.get(&criterion.id);
     if criterion.is_prose_only() {
         return match progress.and_then(|progress| state.tasks.get(progress.follow_up.as_ref()?)) {
             Some(task) if task.is_done() => CriterionStatus::Met,
-            // Another tool marked it as met before aos adopted the root.
+            // Another tool marked the criterion as met before aos adopted the root.
             _ if progress.is_some_and(|progress| progress.met) => CriterionStatus::Met,
             Some(task) if task.is_open() => CriterionStatus::AwaitsTasks,
             Some(_) => CriterionStatus::Abandoned,

@@ -1,4 +1,4 @@
-//! Step 5 of the tick, for a goal with no planner: adds one follow-up task for each criterion that stays unmet.
+//! For a goal with no planner: adds one follow-up task for each criterion that stays unmet (step 5 of AOS-1's tick).
 
 use super::criteria::{self, CriterionStatus};
 use super::planner;
@@ -8,17 +8,17 @@ use crate::engine::definition::define;
 use crate::model::text::{excerpt, slug};
 use crate::model::{Change, Criterion, Origin, State, TaskSpec};
 
-/// If no agent could take a follow-up, none is added. The goal then blocks on the failed check itself, which tells a
-/// person more.
+/// Adds the follow-up tasks, once all other work and checks are over. A task that no agent could take is not added. The
+/// goal then blocks on the failed check itself, which tells a person more.
 pub fn plan_follow_ups(tx: &mut Transaction) {
     let state = tx.state();
     if state.has_ended() || !criteria::is_idle(state) || criteria::next_check(state).is_some() || planner::exists(state)
     {
         return;
     }
-    let unplanned =
+    let has_had_no_follow_up =
         |criterion: &&Criterion| state.goal.criteria.get(&criterion.id).is_none_or(|c| c.follow_up.is_none());
-    let criteria = state.goal.spec.success_criteria.iter().filter(unplanned);
+    let criteria = state.goal.spec.success_criteria.iter().filter(has_had_no_follow_up);
     let follow_ups: Vec<TaskSpec> = criteria
         .filter_map(|criterion| follow_up(state, criterion))
         .filter(|task| !assignment::drivers_for(state, task).is_empty())
@@ -32,6 +32,7 @@ pub fn plan_follow_ups(tx: &mut Transaction) {
     tx.refresh();
 }
 
+/// A task to meet `criterion`, if one of its checks fails, or if it is only text and has no task yet.
 fn follow_up(state: &State, criterion: &Criterion) -> Option<TaskSpec> {
     let mut description = format!("Every other task is done, but this criterion is not met: {}", criterion.text);
     match criteria::status(state, criterion) {

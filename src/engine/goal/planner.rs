@@ -1,5 +1,5 @@
-//! Step 5 of the tick, for a goal with a `planner`: once no work is left, an agent is asked for tasks that meet the
-//! unmet criteria.
+//! For a goal with a `planner`: once no work is left, asks an agent for tasks that meet the unmet criteria (step 5 of
+//! AOS-1's tick).
 
 use super::criteria::{self, CriterionStatus};
 use super::proposals;
@@ -16,7 +16,7 @@ use crate::model::{
 /// After an unusable answer, the planner is asked once more.
 const MAX_REFUSALS: u32 = 2;
 
-/// The planner's driver. If the config gives it none, it is that of the roster's first agent.
+/// The planner's driver, made read-only. If the config gives the planner none, the first worker's driver is used.
 pub fn driver(state: &State) -> Option<Driver> {
     let own = state.config.planner.as_ref()?.driver(&state.config, 0);
     own.or_else(|| assignment::workers(state, 0).next()).map(Driver::read_only)
@@ -46,10 +46,10 @@ pub fn next_job(state: &State, seen: &Observed, now: Now) -> Option<Result<JobSp
     if !is_due {
         return None;
     }
-    Some(job_with(state, seen, driver, now))
+    Some(job_or_wait(state, seen, driver, now))
 }
 
-fn job_with(state: &State, seen: &Observed, driver: Driver, now: Now) -> Result<JobSpec, Wait> {
+fn job_or_wait(state: &State, seen: &Observed, driver: Driver, now: Now) -> Result<JobSpec, Wait> {
     let planning = &state.planning;
     if planning.rounds >= state.config.plan_rounds {
         return Err(Wait::OutOfRounds(planning.rounds));
@@ -65,6 +65,7 @@ fn job_with(state: &State, seen: &Observed, driver: Driver, now: Now) -> Result<
     job_spec::with_slot_and_allowance(state, seen, None, JobKind::Plan(run))
 }
 
+/// Whether the planner has a job that can start, now or when a cooldown ends.
 pub fn can_move(state: &State, seen: &Observed, now: Now) -> bool {
     next_job(state, seen, now).is_some_and(|job| job.err().is_none_or(|wait| wait.ends_at().is_some()))
 }

@@ -30,8 +30,8 @@ pub fn errors_in(state: &State, tasks: &[&TaskSpec]) -> Vec<String> {
                 listed(criteria())
             ));
         }
-        // A person reads the commands of `aos plan` in an editor, which would show such a command in a different order
-        // than it runs in.
+        // A character that changes the direction of text would make an editor show the command in a different order
+        // than it runs in. A person reviews the commands of `aos plan` in an editor.
         let reorders = |c: char| is_terminal_control(c) && !c.is_control();
         if task.command.iter().chain(&task.checks).any(|command| command.contains(reorders)) {
             errors.push(format!("a command of \"{}\" contains a character that reorders text: leave it out", task.id));
@@ -79,6 +79,7 @@ pub fn propose_from_task(tx: &mut Transaction, id: &TaskId) {
     }
 }
 
+/// Records a proposal, and adds its tasks at once if no approval is needed. `by` is `None` for the planner.
 pub fn propose(tx: &mut Transaction, by: Option<&TaskId>, tasks: Vec<TaskSpec>) {
     // Any proposals that already wait were made while the config asked for approval, and must not be added with these.
     let needs_person = tx.state().config.plan_approval || !tx.state().proposals.is_empty();

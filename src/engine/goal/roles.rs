@@ -20,12 +20,15 @@ pub fn drivers_by_role(state: &State) -> Vec<(&'static str, Driver)> {
     if let Some(driver) = fallback(0) {
         add("fallback", driver);
     }
-    // The models of later attempts are listed too, since one may have no price though the first has.
+    // The models of later attempts are listed too, since one of them may have no known price.
     let of_roles = config.fallback.iter().map(|role| &role.runtime_settings).chain([&config.runtime_settings]);
     let settings = state.agents.values().map(|agent| &agent.spec.runtime_settings).chain(of_roles);
-    let steps = settings.map(|runtime_settings| runtime_settings.escalation.len() as u32).max().unwrap_or(0);
+    let longest_escalation =
+        settings.map(|runtime_settings| runtime_settings.escalation.len() as u32).max().unwrap_or(0);
     let drivers_after = |failures| assignment::workers(state, failures).chain(fallback(failures));
-    let later = (1..=steps).flat_map(drivers_after).filter(|driver| drivers_after(0).all(|first| first != *driver));
+    let later = (1..=longest_escalation)
+        .flat_map(drivers_after)
+        .filter(|driver| drivers_after(0).all(|first| first != *driver));
     for driver in later {
         add("escalation", driver);
     }

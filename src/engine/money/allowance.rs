@@ -20,8 +20,8 @@ fn with_amount(spend: Spend, limit: Limit, amount: Option<u64>) -> Spend {
 struct Ledger {
     /// The limit, minus all that has been spent.
     unspent: u64,
-    /// Each job with its spend and its remaining reservation. That is `None`, or unbounded, if the job started before
-    /// the limit was set.
+    /// Each job's id, its spend and its remaining reservation. The reservation is `None`, meaning unbounded, if the job
+    /// started before the limit was set.
     jobs: Vec<(JobId, u64, Option<u64>)>,
 }
 
@@ -130,8 +130,8 @@ fn take_back_excess(tx: &mut Transaction, seen: &Observed, limit: Limit) {
         if reservation.is_none() || (reserved > unspent && *reservation != Some(0)) {
             let current = u128::from(reservation.unwrap_or(ledger.unspent));
             let kept = current * unspent / reserved.max(unspent).max(1);
-            // The remainder from rounding goes to the next job. Left unreserved, it would start an agent on a millionth
-            // of a dollar.
+            // The remainder from rounding goes to the next job. If it were left unreserved, a new agent could start
+            // with a millionth of a dollar.
             reserved -= current;
             unspent -= kept;
             set_allowance(tx, job, limit, Some(reported + kept as u64));
@@ -167,8 +167,8 @@ fn top_up(tx: &mut Transaction, seen: &Observed, limit: Limit) {
     for (job, reported, reservation) in low {
         let (state, current) = (tx.state(), reported + reservation.unwrap_or(0));
         let task = if limit == Limit::Usd { task_budget::task_of(state, &state.jobs[job]) } else { None };
-        let most = task.and_then(|task| task_budget::left(state, seen, task)).unwrap_or(u64::MAX);
-        let more = share.min(unreserved).min(most.saturating_sub(current));
+        let task_limit = task.and_then(|task| task_budget::left(state, seen, task)).unwrap_or(u64::MAX);
+        let more = share.min(unreserved).min(task_limit.saturating_sub(current));
         if more > 0 {
             unreserved -= more;
             set_allowance(tx, job, limit, Some(current + more));

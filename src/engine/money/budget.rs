@@ -1,4 +1,4 @@
-//! Step 7 of the tick: enforces the limits on dollars, tokens, time and ticks.
+//! Enforces the limits on dollars, tokens, time and ticks (step 7 of AOS-1's tick).
 
 use std::time::Duration;
 
@@ -22,12 +22,13 @@ pub fn spent_limit(state: &State, now: Now) -> Option<Limit> {
     Limit::ALL.into_iter().find(|limit| is_spent(state, *limit, now))
 }
 
-/// The time or tick limit, if it is used up. Only these also stop checks: checks cost no money, so paid work still gets
-/// them.
+/// The time or tick limit, if it is used up. Only these two limits stop checks too. Checks cost no money, so they still
+/// run after the dollars or tokens are spent.
 pub fn out_of_time(state: &State, now: Now) -> Option<Limit> {
     [Limit::WallClock, Limit::Ticks].into_iter().find(|limit| is_spent(state, *limit, now))
 }
 
+/// Fails if a limit that applies to a job of this step is used up.
 pub fn allows(state: &State, step: Step, now: Now) -> Result<(), Wait> {
     let spent = if step.may_spend() { spent_limit(state, now) } else { out_of_time(state, now) };
     spent.map_or(Ok(()), |limit| Err(Wait::Budget(limit)))
@@ -54,8 +55,8 @@ pub fn describe(state: &State, limit: Limit, now: Now) -> String {
     format!("the {limit} budget is spent ({used} of {max})")
 }
 
-/// Returns whether this tick counts toward `max_ticks`. The first tick past the limit does not, and records that the
-/// limit is exceeded.
+/// Returns whether this tick counts toward `max_ticks`. If the limit has been reached, it also records that the limit
+/// is exceeded.
 pub fn count_tick(tx: &mut Transaction) -> bool {
     let state = tx.state();
     if state.goal.status != GoalStatus::Active && !state.has_ended() {

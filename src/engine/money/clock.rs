@@ -25,6 +25,7 @@ fn unattended_stop_time(state: &State, seen: &Observed) -> Option<Moment> {
     Some(end_times.max().unwrap_or(since))
 }
 
+/// Stops a clock that was left running with no heartbeat, so that only the time in which jobs ran is charged.
 pub fn charge_unattended_time(tx: &mut Transaction, seen: &Observed) {
     if let Some(end) = unattended_stop_time(tx.state(), seen) {
         tx.emit(Change::ClockSet { clock: stopped_at(tx.state().clock, end) });
@@ -36,7 +37,7 @@ pub fn budget_time(state: &State, seen: &Observed, now: Now) -> Now {
     Now { awake: unattended_stop_time(state, seen).unwrap_or(now.awake), ..now }
 }
 
-/// The clock runs while the goal is active and not paused, and a heartbeat or a job is alive.
+/// Runs the clock while the goal is active and not paused, and a heartbeat or a job is alive. Otherwise stops it.
 pub fn start_or_stop(tx: &mut Transaction, has_heartbeat_or_job: bool) {
     let (state, now) = (tx.state(), tx.now.awake);
     let should_run = has_heartbeat_or_job && !state.paused && state.goal.status == GoalStatus::Active;

@@ -13,7 +13,7 @@ pub fn left_of_cap(task: &Task) -> Option<u64> {
 }
 
 /// What the current or next job of a task with no `max_usd` may spend. The task may continue until it has spent as much
-/// as the goal has left.
+/// as the goal has left. Each dollar both adds to the one and takes from the other, so the job gets half of the gap.
 fn left_of_share(state: &State, seen: &Observed, task: &Task) -> Option<u64> {
     let max = state.goal.spec.budget.max_usd?;
     if task.spec.max_usd.is_some() || !others_have_yet_to_start(state, task) {
@@ -26,7 +26,8 @@ fn left_of_share(state: &State, seen: &Observed, task: &Task) -> Option<u64> {
     (left > 0).then(|| left.saturating_sub(task.spent.0).div_ceil(2))
 }
 
-/// Only tasks that could start without `task` count. Money kept for its own dependents could never be spent.
+/// Whether money must be kept for other tasks. Those that depend on `task` do not count, since they could never spend
+/// it while `task` is unfinished.
 fn others_have_yet_to_start(state: &State, task: &Task) -> bool {
     let is_other = |other: &&Task| other.id() != task.id();
     let is_to_come = |dependent: &Task| dependent.is_open() && !dependent.is_held();

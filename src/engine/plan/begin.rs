@@ -11,15 +11,15 @@ use crate::model::{Actor, Change, EditTarget, GoalStart, Inherited, Origin, Stat
 
 /// Opens a goal in an empty log. `before` is the goal that it replaces, with that goal's folder in the archive.
 pub fn begin(tx: &mut Transaction, plan: &Plan, options: Options, before: Option<(&State, &str)>) -> Applied {
-    let opening = GoalStart {
+    let start = GoalStart {
         id: new_goal_id(&plan.goal.title, tx.now),
         goal: plan.goal.clone(),
         replaces: before.map(|(_, folder)| folder.to_owned()),
         ..GoalStart::default()
     };
-    tx.emit_as(Actor::Human, None, Change::GoalCreated(Box::new(opening)));
-    let nothing = State::default();
-    let before = before.map_or(&nothing, |(state, _)| state);
+    tx.emit_as(Actor::Human, None, Change::GoalCreated(Box::new(start)));
+    let empty_state = State::default();
+    let before = before.map_or(&empty_state, |(state, _)| state);
     carry_config(tx, before);
     notes::carry_pinned(tx, before);
     if let Some(base) = &plan.base {

@@ -34,7 +34,7 @@ pub struct Plan {
     pub tasks: Vec<Saved<TaskSpec>>,
     /// When not empty, the whole roster.
     pub agents: Vec<AgentSpec>,
-    /// The tasks that it says are done already.
+    /// The tasks that the plan marks as done already.
     pub done: HashSet<TaskId>,
     pub imported: Option<Imported>,
     /// For an imported plan: whether the root's goal came from the same list.
@@ -81,10 +81,11 @@ pub struct Applied {
     /// Done in the goal before, and so not run again.
     pub carried: Vec<TaskId>,
     pub goal_changed: bool,
-    /// Done on the plan's word, and open again on it.
+    /// Completed because the plan marks them as done.
     pub marked_done: Vec<TaskId>,
+    /// Open again because the plan no longer marks them as done.
     pub reopened: Vec<TaskId>,
-    /// The plan says that they are done, but only their attempt or their gate can.
+    /// Marked as done in the plan, but left open because they are running, have a gate or are decisions.
     pub not_marked_done: Vec<TaskId>,
 }
 
@@ -115,7 +116,7 @@ impl Plan {
         if self.agents.is_empty() { existing.collect() } else { self.agents.iter().collect() }
     }
 
-    /// What is wrong with the plan itself. `state` lends its agents.
+    /// What is wrong with the plan itself. If it names no agents, those of `state` are used.
     pub fn problems(&self, state: &State) -> Vec<Problem> {
         let draft = self.draft();
         let mut problems = draft.check(&self.roster(state).iter().map(|agent| &agent.id).collect::<Vec<_>>());
@@ -132,12 +133,12 @@ fn is_same_goal(state: &State, plan: &Plan) -> bool {
     state.goal.spec.as_planned().title == plan.goal.title || state.goal.spec.title == plan.goal.title
 }
 
-/// Whether a task that was planned as `known` has done what `spec` asks for.
-/// In an imported list its neighbours and notes change as others are ticked off, so only its title counts.
-fn is_unchanged(plan: &Plan, known: &TaskSpec, spec: &TaskSpec) -> bool {
+/// Whether a task that was planned as `planned_before` has done what `spec` asks for. In an imported list only the
+/// title counts, since a task's dependencies and notes change as others are ticked off.
+fn is_unchanged(plan: &Plan, planned_before: &TaskSpec, spec: &TaskSpec) -> bool {
     match plan.imported {
-        Some(_) => normalized(&known.title) == normalized(&spec.title),
-        None => rework::is_same_work(known, spec),
+        Some(_) => normalized(&planned_before.title) == normalized(&spec.title),
+        None => rework::is_same_work(planned_before, spec),
     }
 }
 
@@ -171,6 +172,7 @@ fn finished_tasks<'a>(state: &'a State, plan: &Plan) -> HashMap<&'a TaskId, &'a 
     finished
 }
 
+/// Creates one of the plan's tasks, as done if the plan marks it so, and lists it in `applied`.
 fn add(tx: &mut Transaction, plan: &Plan, spec: TaskSpec, applied: &mut Applied) {
     let is_done = plan.done.contains(&spec.id);
     (if is_done { &mut applied.marked_done } else { &mut applied.added }).push(spec.id.clone());
@@ -178,6 +180,7 @@ fn add(tx: &mut Transaction, plan: &Plan, spec: TaskSpec, applied: &mut Applied)
     define::create(tx, Actor::Human, spec, Origin::Plan, inherited);
 }
 
+/// Records where the plan was imported from, if that has changed.
 pub fn record_origin(tx: &mut Transaction, plan: &Plan) {
     if tx.state().imported != plan.imported {
         tx.emit_as(Actor::Human, None, Change::OriginSet { imported: plan.imported.clone().map(Box::new) });

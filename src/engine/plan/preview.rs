@@ -6,7 +6,8 @@ use crate::engine::waiting::held_tasks;
 use crate::model::graph::Graph;
 use crate::model::{State, Task};
 
-/// The open tasks by the earliest round in which each could run, and apart from them those that a hold keeps back.
+/// Returns the open tasks, grouped by the earliest round in which each could run. The second list has those that cannot
+/// run: held tasks and their dependents.
 pub fn waves(state: &State) -> (Vec<Vec<&Task>>, Vec<&Task>) {
     let open = state.tasks.values().enumerate().filter(|(_, task)| task.is_open());
     let edges = open.clone().flat_map(|(position, task)| {

@@ -1,4 +1,5 @@
-//! Takes an achieved goal up again. AOS-1 keeps an ended goal ended, so a new one goes on from where it stood.
+//! Continues an achieved goal. AOS-1 never reopens a goal that has ended, so a new one, its successor, copies its
+//! state.
 
 use super::begin::carry_config;
 use crate::engine::Transaction;
@@ -6,26 +7,26 @@ use crate::engine::definition::define;
 use crate::engine::goal::adopt::new_goal_id;
 use crate::model::{Actor, Change, GoalStart, GoalStatus, Inherited, Phase, State, Task, TaskId, TaskStatus};
 
-/// Whether a retry of `id` has to take the goal up again. Cancelling its last open task may be what ended it.
+/// Whether `id` is a cancelled task of an achieved goal, so that a retry of it must start a new goal.
 pub fn retry_needs_a_successor(state: &State, id: &TaskId) -> bool {
     let is_cancelled = state.tasks.get(id).is_some_and(|task| task.status() == TaskStatus::Cancelled);
     is_cancelled && state.goal.status == GoalStatus::Achieved
 }
 
-/// Opens a goal in an empty log, with the tasks, the spend and the commits of `before`. `folder` is that goal's in the archive.
+/// Opens a goal in an empty log, with the tasks, spend and commits of `before`, which is archived in `folder`.
 pub fn begin_successor(tx: &mut Transaction, before: &State, folder: &str) {
     let goal = &before.goal;
-    let judged_elsewhere = goal.spec.success_criteria.iter().filter(|criterion| criterion.is_prose_only());
-    let opening = GoalStart {
+    let prose_criteria = goal.spec.success_criteria.iter().filter(|criterion| criterion.is_prose_only());
+    let start = GoalStart {
         id: new_goal_id(&goal.spec.title, tx.now),
         goal: (*goal.spec).clone(),
         replaces: Some(folder.to_owned()),
-        met: judged_elsewhere.map(|criterion| criterion.id.clone()).collect(),
+        met: prose_criteria.map(|criterion| criterion.id.clone()).collect(),
         spent: before.spent,
         ticks: before.ticks_counted,
         ..GoalStart::default()
     };
-    tx.emit_as(Actor::Human, None, Change::GoalCreated(Box::new(opening)));
+    tx.emit_as(Actor::Human, None, Change::GoalCreated(Box::new(start)));
     if *goal.spec != *goal.spec.as_planned() {
         let (goal, as_planned) = (Box::new((*goal.spec).clone()), Some(Box::new(goal.spec.as_planned().clone())));
         tx.emit(Change::GoalEdited { goal, as_planned });
@@ -42,7 +43,7 @@ pub fn begin_successor(tx: &mut Transaction, before: &State, folder: &str) {
         tx.emit(Change::AgentAdded { agent: Box::new((*agent.spec).clone()) });
     }
     before.tasks.values().for_each(|task| carry_task(tx, task));
-    carry_memory(tx, before);
+    carry_notes_and_answers(tx, before);
     tx.refresh();
 }
 
@@ -64,7 +65,7 @@ fn carry_task(tx: &mut Transaction, task: &Task) {
     }
 }
 
-fn carry_memory(tx: &mut Transaction, before: &State) {
+fn carry_notes_and_answers(tx: &mut Transaction, before: &State) {
     for note in &before.notes {
         let actor = if note.author.is_some() { Actor::Orchestrator } else { Actor::Human };
         let (text, author) = (note.text.clone(), note.author.clone());

@@ -1,4 +1,5 @@
-//! An agent can write the plan's file too. So a plan that changed while one ran loosens no rule unless the person says so.
+//! An agent can write the plan's file too. So a plan that changed while a job ran may loosen a rule only with
+//! `--trust-edits`.
 
 use std::collections::{HashMap, HashSet};
 
@@ -15,7 +16,8 @@ pub fn refuse_unconfirmed(state: &State, plan: &Plan) -> Result<(), Refusal> {
             effects.push(format!("let {} past a gate", listed(freed)));
         }
     }
-    // People often change these while they watch a job, and apply the plan at once. That is not questioned.
+    // People often edit checks and limits while they watch a job, and apply the plan at once. So for these changes, a
+    // save during a job is not enough reason to refuse.
     if plan.changed_while_an_agent_ran {
         effects.extend(weakened_checks_and_limits(state, plan));
     }
@@ -60,7 +62,8 @@ fn job_was_running(state: &State, time: Timestamp) -> bool {
         || ended.any(|job| (job.started_at..=job.outcome.ended_at).contains(&time))
 }
 
-/// The plan's tasks that would lose a gate, cease to wait for one, or run a command that had to wait for one.
+/// The plan's tasks that would get past a gate: by losing their own, by no longer depending on a gated task, or by
+/// taking over a command that was behind a gate.
 fn freed_tasks<'a>(state: &State, plan: &'a Plan) -> Vec<&'a TaskId> {
     let before: Vec<&TaskSpec> = state.tasks.values().map(|task| task.spec.as_planned()).collect();
     let after: Vec<&TaskSpec> = plan.tasks.iter().map(|task| &task.spec).collect();
@@ -78,7 +81,7 @@ fn freed_tasks<'a>(state: &State, plan: &'a Plan) -> Vec<&'a TaskId> {
     after.iter().copied().filter(is_freed).map(|task| &task.id).collect()
 }
 
-/// The tasks that have a gate or depend on one that has, however far back. One that is marked `done` holds nothing up.
+/// The tasks that have a gate or depend on a gated task, however indirectly. A task in `done` blocks no dependents.
 fn behind_a_gate<'a>(tasks: &[&'a TaskSpec], done: &HashSet<TaskId>) -> HashSet<&'a TaskId> {
     let mut dependents: HashMap<&TaskId, Vec<&TaskId>> = HashMap::new();
     for task in tasks {

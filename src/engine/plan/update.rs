@@ -41,7 +41,7 @@ pub fn update(tx: &mut Transaction, plan: &Plan) -> Result<Applied, Refusal> {
         branch::record_base(tx, base);
     }
     record_origin(tx, plan);
-    applied.cancelled.iter().for_each(|task| define::cancel(tx, Actor::Human, task, true));
+    applied.cancelled.iter().for_each(|task| define::cancel(tx, Actor::Human, task, /* left_out_of_plan */ true));
     applied.goal_changed |= remove_unlisted_agents(tx, plan);
     tx.refresh();
     Ok(applied)
@@ -63,11 +63,12 @@ fn outdated_work(state: &State, plan: &Plan, specs: &[TaskSpec]) -> Vec<TaskId> 
     specs.iter().filter(is_outdated).map(|spec| spec.id.clone()).collect()
 }
 
+/// Merges the plan's changes into the goal's definition. Returns whether there were any.
 fn update_goal(tx: &mut Transaction, plan: &Plan) -> bool {
-    let known = &tx.state().goal.spec;
-    let changed = *known.as_planned() != plan.goal;
+    let current = &tx.state().goal.spec;
+    let changed = *current.as_planned() != plan.goal;
     if changed {
-        let mut goal = Box::new(merge(&plan.goal, [known.as_planned(), known]));
+        let mut goal = Box::new(merge(&plan.goal, [current.as_planned(), current]));
         if !goal.budget.is_bounded() {
             goal.budget = plan.goal.budget.clone();
         }
@@ -76,14 +77,15 @@ fn update_goal(tx: &mut Transaction, plan: &Plan) -> bool {
     changed
 }
 
+/// Adds the plan's new agents, and updates those that it changed. Returns whether there were any.
 fn update_agents(tx: &mut Transaction, plan: &Plan) -> bool {
     let mut changed = false;
     for planned in &plan.agents {
         let change = match tx.state().agents.get(&planned.id) {
             None => Change::AgentAdded { agent: Box::new(planned.clone()) },
-            Some(known) if known.spec.as_planned() == planned => continue,
-            Some(known) => Change::AgentEdited {
-                agent: Box::new(merge(planned, [known.spec.as_planned(), &known.spec])),
+            Some(current) if current.spec.as_planned() == planned => continue,
+            Some(current) => Change::AgentEdited {
+                agent: Box::new(merge(planned, [current.spec.as_planned(), &current.spec])),
                 as_planned: Some(Box::new(planned.clone())),
             },
         };
@@ -100,6 +102,7 @@ fn remove_unlisted_agents(tx: &mut Transaction, plan: &Plan) -> bool {
     unlisted.iter().filter(|agent| edits::remove_agent(tx, Actor::Human, agent)).count() > 0
 }
 
+/// Adds or updates one task. `planned` is the plan's version, and `spec` is that merged with changes made elsewhere.
 fn update_task(tx: &mut Transaction, plan: &Plan, spec: TaskSpec, planned: &TaskSpec, applied: &mut Applied) {
     let id = &planned.id;
     let Some(task) = tx.state().tasks.get(id) else {
@@ -118,7 +121,7 @@ fn update_task(tx: &mut Transaction, plan: &Plan, spec: TaskSpec, planned: &Task
     let phase = &tx.state().tasks[id].phase;
     let revived = (*phase == Phase::Cancelled { left_out_of_plan: true }
         || (changed && *phase == Phase::Failed { retry_at: None }))
-        && define::retry(tx, Actor::Human, id, 1, false).is_ok();
+        && define::retry(tx, Actor::Human, id, /* attempts */ 1, /* checks_only */ false).is_ok();
     if changed && tx.state().tasks[id].is_done() {
         if is_reworded {
             applied.changed_when_done.push(id.clone());

@@ -8,7 +8,7 @@ use crate::model::{
     Change, Driver, ExitReason, Job, Now, ProviderError, ProviderErrorKind, Runtime, State, UsageWindow, doubled,
 };
 
-/// Two tasks may fail with the same error by their own fault. With this many, the runtime is the more likely cause.
+/// When this many tasks in a row fail with the same error, the runtime is the likely cause. Two could be chance.
 const TASKS_WITH_ONE_ERROR: usize = 3;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(15 * 60);
 /// A reset time further away than this is taken to be a mistake, and the runtime is tried again after this long.
@@ -41,8 +41,8 @@ pub fn repeated_error(state: &State, job: &Job, exit_reason: &ExitReason) -> Opt
     (repeated.tasks.len() >= TASKS_WITH_ONE_ERROR).then(|| ProviderError::new(ProviderErrorKind::Repeated, &error))
 }
 
-/// Starts a cooldown for each runtime whose subscription is down to its reserve, and ends it if the reserve has been
-/// lowered.
+/// Starts a cooldown for each runtime whose subscription has only `subscription_reserve_percent` left, and ends the
+/// cooldown if that setting has been lowered.
 pub fn enforce_reserves(tx: &mut Transaction) {
     let percent = tx.state().config.subscription_reserve_percent;
     for runtime in Runtime::ALL {

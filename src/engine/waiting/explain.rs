@@ -6,7 +6,7 @@ use crate::engine::{Observed, Wait};
 use crate::model::text::excerpt;
 use crate::model::{Gate, Now, Phase, State, Task};
 
-/// Returns `None` for a task that is finished, is running a job, or is about to start.
+/// What the task waits for. `None` if it is finished, is running a job, or is about to start.
 pub fn why_waiting(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Wait> {
     let reason = || task.last_failure.as_ref().map_or("it had failed".into(), |failure| excerpt(&failure.reason, 200));
     match &task.phase {

@@ -56,12 +56,13 @@ pub fn held_and_dependents(state: &State) -> BTreeSet<usize> {
     reached
 }
 
+/// Cancels the held tasks and their dependents, and returns them.
 pub fn cancel(tx: &mut Transaction) -> Result<Vec<TaskId>, Refusal> {
     let state = tx.state();
     refuse_if_none(state)?;
     let cancelled: Vec<TaskId> = held_and_dependents(state).into_iter().map(|n| state.tasks[n].id().clone()).collect();
     for task in &cancelled {
-        define::cancel(tx, Actor::Human, task, false);
+        define::cancel(tx, Actor::Human, task, /* left_out_of_plan */ false);
     }
     Ok(cancelled)
 }

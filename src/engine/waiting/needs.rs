@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::explain;
 use super::held_tasks::held;
-use super::wait::{describe_cooldown, raise};
+use super::wait::{describe_cooldown, remedy_to_raise};
 use crate::engine::git::branch;
 use crate::engine::goal::criteria::{self, CriterionStatus};
 use crate::engine::goal::planner;
@@ -35,6 +35,7 @@ pub enum NeedKind {
     Paused,
 }
 
+/// Something that only a person can do, and the command that does it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Need {
     pub kind: NeedKind,
@@ -50,7 +51,7 @@ impl Need {
     }
 }
 
-/// The most urgent need comes first.
+/// Everything that waits for a person, the most urgent first.
 pub fn needs(state: &State, now: Now) -> Vec<Need> {
     let mut needs = Vec::new();
     for (file, fault) in &state.refused_files {
@@ -66,7 +67,11 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
         return needs;
     }
     if let Some(limit) = budget::spent_limit(state, now) {
-        needs.push(Need::new(NeedKind::Budget, budget::describe(state, limit, now), raise(state, limit, now)));
+        needs.push(Need::new(
+            NeedKind::Budget,
+            budget::describe(state, limit, now),
+            remedy_to_raise(state, limit, now),
+        ));
     }
     needs.extend(state.cooldowns.iter().filter_map(|(runtime, provider_error)| runtime_need(*runtime, provider_error)));
     needs.extend(
@@ -164,6 +169,7 @@ fn held_need(state: &State, now: Now) -> Option<Need> {
     Some(Need { kind: NeedKind::Held, task: Some(task.id().clone()), text, remedy: wait.remedy(state, task.id(), now) })
 }
 
+/// The needs of a goal that has no work left but is not achieved.
 fn goal_needs(state: &State) -> Vec<Need> {
     let criteria = &state.goal.spec.success_criteria;
     if criteria.is_empty() && !state.tasks.values().any(|task| task.is_done()) {

@@ -20,7 +20,8 @@ pub struct Notification {
     pub warnings: Vec<String>,
 }
 
-/// Only a heartbeat calls this, since a person who types a command needs no notification.
+/// Records which needs and warnings have come and gone, and returns a notification if any is new. Only a heartbeat
+/// calls this, since a person who types a command needs no notification.
 pub fn notify(tx: &mut Transaction, is_tick: bool) -> Option<Notification> {
     let state = tx.state();
     let has_listener = state.config.notify_desktop || state.config.notify_command.is_some();

@@ -83,7 +83,7 @@ impl Wait {
             Self::OnHold(_) => Some(Remedy::Release(task.clone())),
             Self::GivenUp { .. } => Some(Remedy::Retry(task.clone())),
             Self::CancelledDependency(other) | Self::FailedDependency(other) => Some(Remedy::Retry(other.clone())),
-            Self::Budget(limit) => Some(raise(state, *limit, now)),
+            Self::Budget(limit) => Some(remedy_to_raise(state, *limit, now)),
             Self::TaskCap { spent, .. } | Self::TaskShare(spent) => {
                 let doubled = spent.0.saturating_mul(2).div_ceil(1_000_000).max(1);
                 Some(Remedy::RaiseTaskDollars(task.clone(), doubled))
@@ -110,7 +110,7 @@ impl Wait {
 }
 
 /// A command that doubles the limit, or what has been used if that is more.
-pub fn raise(state: &State, limit: Limit, now: Now) -> Remedy {
+pub fn remedy_to_raise(state: &State, limit: Limit, now: Now) -> Remedy {
     let reached = state.goal.spec.budget.limit(limit).max(usage::used(state, limit, now)).unwrap_or(0);
     let doubled = |unit: u64| reached.saturating_mul(2).div_ceil(unit).max(1);
     match limit {

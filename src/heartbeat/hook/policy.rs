@@ -14,7 +14,7 @@ use crate::runtime;
 use crate::secrets::Secrets;
 use crate::store::{Replay, Root, files};
 
-/// This is enough for about two thousand recent tool calls.
+/// How much of the end of the job's list of tool calls is read. It is enough for about two thousand calls.
 const TRIES_READ_BYTES: usize = 256 << 10;
 
 pub struct HookPolicy {
@@ -64,7 +64,8 @@ impl HookPolicy {
         HookDecision { stop: self.detect_loop(payload, error.as_deref()), denial, is_granted: false }
     }
 
-    /// An agent with full access could write the same file with a command, so this gives it no more power.
+    /// Whether to grant a request to write a file. Only an agent with full access is granted one. It could write the
+    /// same file with a command, so it gains no power.
     fn grants(&self, payload: &Payload) -> Option<bool> {
         let file = Path::new(&payload.text("cwd")?).join(payload.written_file()?);
         Some(variable(runtime::ACCESS_VARIABLE)? == "full" && self.bounds()?.grants(&file))
@@ -79,6 +80,7 @@ impl HookPolicy {
         })
     }
 
+    /// Records this tool call. If the same failure has repeated too often, reports the loop to the job and returns it.
     fn detect_loop(&self, payload: &Payload, error: Option<&str>) -> Option<LoopReport> {
         let call = Try::of(payload, error)?;
         let tries = self.record_call(&call)?;
@@ -108,8 +110,8 @@ impl HookPolicy {
 }
 
 impl HookDecision {
-    /// The output for Claude Code. A call with no objection gets none, since "allow" would grant what
-    /// Claude Code's own rules refuse.
+    /// The output for Claude Code. A call that is not denied gets no output, since an explicit "allow" would override
+    /// Claude Code's own permission rules.
     pub fn to_json(&self) -> Option<Value> {
         let mut answer = Value::Null;
         if let Some(reason) = &self.denial {

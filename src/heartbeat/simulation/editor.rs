@@ -12,6 +12,7 @@ use crate::heartbeat::step::StepKind;
 use crate::model::{EditTarget, InputFile, State, TaskId};
 use crate::store::fake::{self, DiskFault};
 
+/// Only an agent's edit sets this budget or the command below, so the audit can tell whether one took effect.
 pub const AGENTS_BUDGET: f64 = 777_777.0;
 pub const AGENTS_COMMAND: &str = "an agent's own command";
 
@@ -26,7 +27,7 @@ pub struct Editor {
 }
 
 impl Editor {
-    /// Call this when the file is rightly overwritten or removed before aos has read it.
+    /// Forgets the latest save. Call this when the file is rightly overwritten or removed before aos has read it.
     pub fn expect_nothing(&mut self) {
         (self.added, self.broken) = (None, None);
     }
@@ -153,7 +154,7 @@ impl World {
 
     pub fn edit_as_an_agent(&mut self) {
         let file = self.rng.choice([InputFile::Config, InputFile::Goal, InputFile::Tasks]).unwrap();
-        let is_at_work = !self.jobs.0.borrow().with(|status| *status == Status::Running).is_empty();
+        let is_at_work = !self.jobs.0.borrow().jobs_with_status(|status| *status == Status::Running).is_empty();
         if !is_at_work {
             return;
         }

@@ -73,7 +73,7 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub fn with(&self, wanted: impl Fn(&Status) -> bool) -> Vec<JobId> {
+    pub fn jobs_with_status(&self, wanted: impl Fn(&Status) -> bool) -> Vec<JobId> {
         self.jobs.iter().filter(|(_, process)| wanted(&process.status)).map(|(id, _)| id.clone()).collect()
     }
 
@@ -171,6 +171,8 @@ impl Machine {
         true
     }
 
+    /// Asserts that an approval covers a gated task's job. `is_this_step` means that the current step decided to start
+    /// it.
     fn check_approval(&mut self, state: &State, job: &Job, is_this_step: bool) {
         let Some(task) = job.task().map(|id| state.tasks[id].attempt_spec()) else { return };
         if let Some(first) = state.tasks[&task.id].job_records().first().filter(|_| job.step().is_work()) {

@@ -16,6 +16,7 @@ use crate::model::{Budget, Phase, Remedy, Spend, State, TaskId, TaskKind, Usd, r
 use crate::store::{clock, drafts};
 
 impl World {
+    /// Runs `act` in a new session, and audits the state if it succeeds. Returns `None` if it fails.
     fn command<T>(&mut self, act: impl FnOnce(&mut Session<FakeJobs>) -> Result<T>) -> Option<T> {
         let mut session = Session::with(&self.root, self.jobs.clone()).expect("the root opens");
         let answer = act(&mut session);
@@ -132,6 +133,7 @@ impl World {
         self.apply(options);
     }
 
+    /// Gives one random command.
     pub fn steer(&mut self) {
         let (open, gated) = (self.any_task(|task| !task.is_done()), self.gated_task());
         let (flag, dollars) = (self.rng.bool(), Usd(self.rng.u64(..8_000_000)));

@@ -69,15 +69,15 @@ impl Repository {
 pub fn check_branch(machine: &Machine, state: &State) {
     let merges =
         state.tasks.values().filter_map(|task| task.merged.as_ref()).filter(|merge| merge.goal == state.goal.id);
-    let mut above: HashMap<&String, &String> = HashMap::new();
+    let mut next_commit: HashMap<&String, &String> = HashMap::new();
     for merge in merges {
-        assert!(above.insert(&merge.work.onto, &merge.work.commit).is_none(), "two tasks were merged on one tip");
+        assert!(next_commit.insert(&merge.work.onto, &merge.work.commit).is_none(), "two tasks were merged on one tip");
     }
     let mut tip = state.branch.base.as_ref();
-    while let Some(next) = tip.and_then(|tip| above.remove(tip)) {
+    while let Some(next) = tip.and_then(|tip| next_commit.remove(tip)) {
         tip = Some(next);
     }
-    assert!(above.is_empty() && tip == state.branch.tip.as_ref(), "a merge is not on the branch");
+    assert!(next_commit.is_empty() && tip == state.branch.tip.as_ref(), "a merge is not on the branch");
     if let (GoalStatus::Achieved, Some(tip)) = (state.goal.status, tip) {
         assert_eq!(machine.repository.published.as_ref(), Some(tip), "achieved, and the ref trails");
         for check in state.goal.spec.success_criteria.iter().flat_map(|criterion| &criterion.checks) {

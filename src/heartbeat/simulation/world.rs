@@ -205,7 +205,7 @@ impl World {
     }
 
     fn any_job(&mut self, wanted: impl Fn(&Status) -> bool) -> Option<JobId> {
-        self.rng.choice(self.jobs.0.borrow().with(wanted))
+        self.rng.choice(self.jobs.0.borrow().jobs_with_status(wanted))
     }
 
     fn move_a_job(&mut self) {
@@ -236,10 +236,10 @@ impl World {
 
     pub fn run_jobs_to_their_end(&mut self) {
         let mut machine = self.jobs.0.borrow_mut();
-        for id in machine.with(|status| *status == Status::Spawned) {
+        for id in machine.jobs_with_status(|status| *status == Status::Spawned) {
             machine.claim(&id);
         }
-        for id in machine.with(|status| *status == Status::Running) {
+        for id in machine.jobs_with_status(|status| *status == Status::Running) {
             if !machine.supervise(&id, true) {
                 machine.end(&id, ExitReason::Exited { code: 0 });
             }
