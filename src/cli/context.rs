@@ -13,6 +13,7 @@ use crate::store::{Root, Snapshot, hinted, no_goal};
 
 #[derive(Clone)]
 pub struct Context {
+    /// The folder that `--root` or `AOS_ROOT` names.
     named: Option<PathBuf>,
 }
 
@@ -34,9 +35,9 @@ impl Context {
     pub fn root(&self) -> Result<Root> {
         let Some(dir) = &self.named else {
             // A job in a worktree has no root above it, and its agent CLI may have dropped `AOS_ROOT`.
-            let of_job = || EnclosingJob::find()?.root;
+            let job_root = || EnclosingJob::find()?.root;
             let with_state = Self::nearest().filter(|root| root.state().is_dir());
-            return with_state.or_else(of_job).or_else(Self::nearest).ok_or_else(|| {
+            return with_state.or_else(job_root).or_else(Self::nearest).ok_or_else(|| {
                 hinted(
                     "there is no aos root here or above",
                     Remedy::Init.hint("makes one, and `aos demo` shows what aos does"),

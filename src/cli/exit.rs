@@ -9,7 +9,7 @@ use crate::model::{GoalStatus, State};
 pub enum Exit {
     Success = 0,
     Error = 1,
-    /// The argument parser uses this code too. `validate` gives it for a missing folder, as the standard's validator does.
+    /// Wrong usage, as clap also reports it. `validate` gives this for a missing folder, as AOS-1's validator does.
     Usage = 2,
     NeedsPerson = 3,
     FailedOrCancelled = 4,
@@ -26,8 +26,8 @@ impl Exit {
         }
     }
 
-    /// A run that was stopped early must not look successful to `aos run && ./release`. A service always exits with 0,
-    /// since its manager would restart it after any other code.
+    /// The exit code of `aos run`. A run that was stopped early must not look successful to `aos run && ./release`. A
+    /// service always exits with 0, since its manager would restart it after any other code.
     pub fn after_run(state: &State, exit_when: ExitWhen) -> Self {
         match Self::for_goal(state) {
             _ if exit_when == ExitWhen::Never => Self::Success,

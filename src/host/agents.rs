@@ -27,16 +27,16 @@ pub fn probe(runtimes: &[Runtime]) -> Vec<(Runtime, Result<Installed>)> {
 
 fn probe_one(runtime: Runtime) -> Result<Installed> {
     let adapter = runtime::adapter(runtime);
-    let ask = |arguments: &[&str]| {
+    let run_cli = |arguments: &[&str]| {
         let mut command = Command::new(runtime.to_string());
         for name in runtime::NESTING_VARIABLES {
             command.env_remove(name);
         }
         program::run(command.args(arguments), b"", TIMEOUT)
     };
-    let printed = ask(&["--version"])?;
+    let printed = run_cli(&["--version"])?;
     let number = printed.split_whitespace().find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
     let login_probe = adapter.info().login_probe;
-    let answer = if login_probe.is_empty() { None } else { ask(login_probe).ok() };
+    let answer = if login_probe.is_empty() { None } else { run_cli(login_probe).ok() };
     Ok(Installed { version: excerpt(number.unwrap_or(&printed), 40), login: adapter.login(answer.as_deref()) })
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::notice::OutgoingNotice;
 use super::presence;
-use crate::monitor::{self, Flag, FlagKind, Monitor, Scene, Settings};
+use crate::monitor::{self, Flag, FlagKind, Monitor, SessionSnapshot, Settings};
 use crate::store::{clock, files};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -18,7 +18,8 @@ const CLAIMS_KEPT: usize = 500;
 /// The file that has the error of the last notification, if it failed.
 const ERROR_FILE: &str = "undelivered";
 
-/// Starts a thread that sends notifications until this process exits. It finds the silences and conflicts that no hook reports.
+/// Starts a thread that sends notifications until this process exits. Polling finds the stuck sessions and conflicts
+/// that no hook reports.
 pub fn start_watching() {
     std::thread::spawn(|| {
         let mut monitor = Monitor::default();
@@ -36,10 +37,10 @@ pub fn send_due(monitor: &mut Monitor) -> Result<()> {
     // If the settings have an error, nothing is sent, since they may have turned notifications off.
     let settings = Settings::load()?;
     let now = clock::now().wall;
-    let scene = monitor.scene(now, &settings, presence::is_gone);
-    let due = scene.flags.iter().filter(|flag| flag.notice.is_some() && now.since(flag.since) < MAX_FLAG_AGE);
+    let snapshot = monitor.snapshot(now, &settings, presence::is_gone);
+    let due = snapshot.flags.iter().filter(|flag| flag.notice.is_some() && now.since(flag.since) < MAX_FLAG_AGE);
     for flag in claim(due.collect())? {
-        let _ = deliver(flag, &scene, &settings);
+        let _ = deliver(flag, &snapshot, &settings);
     }
     Ok(())
 }
@@ -71,8 +72,8 @@ fn claim(flags: Vec<&Flag>) -> Result<Vec<&Flag>> {
     Ok(claimed)
 }
 
-fn deliver(flag: &Flag, scene: &Scene, settings: &Settings) -> Result<()> {
-    let session = &scene.sessions[&flag.session];
+fn deliver(flag: &Flag, snapshot: &SessionSnapshot, settings: &Settings) -> Result<()> {
+    let session = &snapshot.sessions[&flag.session];
     let (event, headline) = match flag.kind {
         FlagKind::Errored => ("session_errored", "a session has errored"),
         FlagKind::Conflict => ("session_conflict", "two agents edit one file"),

@@ -1,7 +1,7 @@
 //! Keeps the machine from going to sleep while it is idle.
 //!
-//! `caffeinate` or `systemd-inhibit` keeps the machine awake while its child `cat` runs, and `cat` reads a pipe that only
-//! we write to. The machine is therefore released when this process ends, however it ends.
+//! `caffeinate` or `systemd-inhibit` keeps the machine awake while its child `cat` runs, and `cat` reads a pipe that
+//! only we write to. The machine is therefore released when this process ends, however it ends.
 
 use std::io;
 use std::os::unix::process::CommandExt;

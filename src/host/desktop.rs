@@ -6,7 +6,7 @@ use crate::model::text::printable;
 
 pub const PROGRAM: &str = if cfg!(target_os = "macos") { "osascript" } else { "notify-send" };
 
-/// The title and text are passed as arguments, never inside a script, so they cannot be run as code.
+/// The command that shows a notification. The title and text are arguments, so they cannot be run as code.
 pub fn command(title: &str, text: &str) -> Command {
     let (title, text) = (printable(title), printable(text));
     let mut command = Command::new(PROGRAM);

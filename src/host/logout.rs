@@ -20,7 +20,7 @@ pub fn on_closing_terminal() -> LogoutEffect {
     if has_terminal && !is_multiplexed && !ignores_hangup() { LogoutEffect::Stops } else { LogoutEffect::Survives }
 }
 
-/// This assumes that the process already survives the closing of its terminal.
+/// What logging out does to this process, assuming that it survives the closing of its terminal.
 pub fn on_logging_out() -> LogoutEffect {
     let Ok(groups) = std::fs::read_to_string("/proc/self/cgroup") else { return LogoutEffect::Unknown };
     effect_for_cgroups(&groups, lingers, kills_sessions)
@@ -58,12 +58,12 @@ fn kills_sessions() -> Option<bool> {
 /// As logind.conf(5) says, the lists of users override `KillUserProcesses`, and root is excluded unless others are.
 fn kills_sessions_of(user: &str, settings: &str) -> Option<bool> {
     let setting = |key: &str| settings.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='));
-    let lists =
+    let is_listed_in =
         |key| setting(key).filter(|users| !users.is_empty()).map(|users| users.split(' ').any(|name| name == user));
-    if lists("KillExcludeUsers").unwrap_or(user == "root") {
+    if is_listed_in("KillExcludeUsers").unwrap_or(user == "root") {
         return Some(false);
     }
-    lists("KillOnlyUsers").or_else(|| yes_or_no(setting("KillUserProcesses")?))
+    is_listed_in("KillOnlyUsers").or_else(|| yes_or_no(setting("KillUserProcesses")?))
 }
 
 fn user_property(property: &str) -> Option<String> {

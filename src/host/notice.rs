@@ -22,7 +22,8 @@ pub struct OutgoingNotice {
 }
 
 impl OutgoingNotice {
-    /// A server usually has no desktop, so only the command's failure is an error.
+    /// Sends the notification, running the command in `folder`. Only the command's failure is an error, since a server
+    /// usually has no desktop.
     pub fn deliver(&self, folder: &Path, variables: &[(&str, &Path)]) -> Result<()> {
         let [title, text] = ["title", "text"].map(|key| self.notice[key].as_str().unwrap_or_default());
         std::thread::scope(|scope| {

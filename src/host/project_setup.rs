@@ -43,8 +43,8 @@ pub fn defaults(root: &Root) -> Result<Defaults> {
     Ok(defaults)
 }
 
-/// Creates the root and its config if they are missing, and sets the agent. Each function here adds what it found or did
-/// to `notes`, as sentences for the person.
+/// Creates the root and its config if they are missing, and sets the agent. Each function here adds what it found or
+/// did to `notes`, as sentences for the person.
 pub fn set_up(root: &Root, agent: &AgentChoice, notes: &mut Vec<String>) -> Result<Root> {
     refuse_inside_job(root)?;
     let root = create_root(root)?;
@@ -90,16 +90,16 @@ fn new_config(root: &Root, notes: &mut Vec<String>) -> Value {
         .and_then(|()| Repository::around(root.workdir(), Vec::new())?.check_folder())
         .map(|()| Preparation::of(root.workdir()));
     let tests = preparation.as_ref().map_or_else(|_| workspace::test_command(root.workdir()), |it| it.tests.clone());
-    let usual = Config::default();
+    let default_config = Config::default();
     notes.push(match &tests {
         Some(command) => format!("Found the tests: `{command}`"),
         None => "Found no test command. Name yours under `defaults.checks` in the config.".into(),
     });
     let mut config = json!({
         "$schema": format!("../run/{CONFIG_SCHEMA}"),
-        "max_parallel": usual.max_parallel,
+        "max_parallel": default_config.max_parallel,
         "unchecked": "review",
-        "defaults": {"checks": Vec::from_iter(tests), "max_usd": usual.defaults.max_usd, "max_wall_clock_s": usual.defaults.max_wall_clock_s as u64},
+        "defaults": {"checks": Vec::from_iter(tests), "max_usd": default_config.defaults.max_usd, "max_wall_clock_s": default_config.defaults.max_wall_clock_s as u64},
     });
     match preparation {
         Ok(preparation) => add_worktrees(&mut config, preparation, notes),
@@ -154,7 +154,7 @@ fn find_runtime(notes: &mut Vec<String>) -> Option<Runtime> {
     Some(*chosen)
 }
 
-/// Only adds notes. A runtime that was asked for is set even if it is missing, since it may be installed later.
+/// Adds a note if the named runtime is missing or not logged in. Neither is an error, since it may be set up later.
 fn check_runtime(name: &str, notes: &mut Vec<String>) {
     let named: Vec<Runtime> = Runtime::ALL.into_iter().filter(|runtime| runtime.to_string() == name).collect();
     for (runtime, probe) in agents::probe(&named) {
@@ -182,7 +182,7 @@ fn write_config(root: &Root, config: &Value) -> Result<()> {
     root.replace_file(&path, text.as_bytes())
 }
 
-/// Editors complete the plan and the config from these. Each `aos init` brings them up to date.
+/// Writes the schemas from which editors complete the plan and the config. Each `aos init` brings them up to date.
 fn write_schemas(root: &Root) -> Result<()> {
     for (name, text) in [(starter::SCHEMA_PATH, schema::PLAN), (CONFIG_SCHEMA, &Config::schema_text())] {
         let path = root.run(name);

@@ -61,14 +61,14 @@ impl NotifySocket {
     }
 }
 
-/// A failure needs no handling here, since systemd restarts a service that it does not hear from.
+/// Sends a message to systemd. A failure is ignored, since systemd restarts a service that it does not hear from.
 fn send(message: &str) {
     if let Some(notify) = NOTIFY_SOCKET.get() {
         let _ = notify.socket.send_to_addr(message.as_bytes(), &notify.address);
     }
 }
 
-/// `status` is the line that `systemctl status` shows.
+/// Tells systemd that the service is ready. `status` is the line that `systemctl status` shows.
 pub fn ready(status: &str) {
     send(&format!("READY=1\nSTATUS={}", crate::model::text::printable(&crate::model::text::excerpt(status, 200))));
 }

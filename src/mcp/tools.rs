@@ -40,6 +40,7 @@ pub struct Tool {
     pub call: Arc<Call>,
 }
 
+/// Builds a tool whose input schema comes from `A`, the type of its handler's arguments.
 fn tool<A: DeserializeOwned + JsonSchema + 'static>(
     name: &'static str,
     only_reads: bool,
@@ -67,6 +68,7 @@ fn tool<A: DeserializeOwned + JsonSchema + 'static>(
     Tool { listing, only_reads, call: Arc::new(call) }
 }
 
+/// Every tool. The boolean after each name says whether the tool only reads.
 pub fn all() -> Vec<Tool> {
     vec![
         tool(
@@ -209,7 +211,7 @@ fn brief(caller: &Caller, Brief { task, max_bytes }: Brief) -> Result<String> {
         snapshot.state(),
         task.as_ref(),
         &caller.claimant(None)?,
-        max_bytes.unwrap_or(view::USUAL_BRIEF_BYTES),
+        max_bytes.unwrap_or(view::DEFAULT_BRIEF_BYTES),
     )
 }
 
@@ -222,7 +224,8 @@ struct Search {
 
 fn search(caller: &Caller, Search { query }: Search) -> Result<String> {
     let (root, snapshot) = caller.goal()?;
-    as_json(Recall::of(&root, snapshot.state(), &query, false, MAX_ROWS / 2))
+    let only_pinned = false;
+    as_json(Recall::of(&root, snapshot.state(), &query, only_pinned, MAX_ROWS / 2))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -68,13 +68,15 @@ pub fn find_all(sessions: &BTreeMap<String, Session>, settings: &Settings, now: 
     for (session_id, session) in sessions {
         members.extend(session.agents().map(|(agent_id, agent)| SessionAgent { session_id, session, agent_id, agent }));
     }
-    let own = |member: &SessionAgent| member.errored().or_else(|| member.waiting(now)).or(member.stuck(settings, now));
-    let mut flags: Vec<Flag> = members.iter().filter_map(own).chain(conflicts(&members, now)).collect();
+    let own_flag =
+        |member: &SessionAgent| member.errored().or_else(|| member.waiting(now)).or(member.stuck(settings, now));
+    let mut flags: Vec<Flag> = members.iter().filter_map(own_flag).chain(conflicts(&members, now)).collect();
     flags.sort_by_key(|flag| (flag.kind, flag.since));
     flags
 }
 
 impl SessionAgent<'_> {
+    /// A flag on this agent. With `is_worth_notice`, it also causes a notification.
     fn flag(&self, kind: FlagKind, since: Timestamp, text: String, is_worth_notice: bool) -> Flag {
         let session = self.session_id.clone();
         let agent = self.agent_id.cloned();
@@ -82,7 +84,7 @@ impl SessionAgent<'_> {
         Flag { kind, session, agent, since, text, notice: is_worth_notice.then_some(notice) }
     }
 
-    /// A session in one of our attempts has no person watching. Its goal retries it, and sends its own notifications.
+    /// False for a session inside an aos attempt, whose goal does its own retries and sends its own notifications.
     fn is_driven_by_a_person(&self) -> bool {
         self.session.attempt.is_none()
     }
@@ -122,8 +124,8 @@ impl SessionAgent<'_> {
         (now.since(last_at) >= stuck_after).then(|| self.flag(FlagKind::Stuck, last_at.plus(stuck_after), text, true))
     }
 
-    /// Whether this main agent edited the file before it started the subagent `other`, which is not a conflict.
-    fn handed_over(&self, edited: Timestamp, other: &Self) -> bool {
+    /// Whether this main agent edited the file before it started the subagent `other`. Such an edit is no conflict.
+    fn edited_before_starting(&self, edited: Timestamp, other: &Self) -> bool {
         self.session_id == other.session_id && self.agent_id.is_none() && edited <= other.agent.started_at
     }
 
@@ -132,6 +134,7 @@ impl SessionAgent<'_> {
     }
 }
 
+/// Flags each live agent that has recently edited the same file as another.
 fn conflicts(members: &[SessionAgent], now: Timestamp) -> Vec<Flag> {
     let mut editors: BTreeMap<&String, Vec<(&SessionAgent, Timestamp)>> = BTreeMap::new();
     for member in members.iter().filter(|member| !member.agent.has_ended()) {
@@ -141,19 +144,19 @@ fn conflicts(members: &[SessionAgent], now: Timestamp) -> Vec<Flag> {
     }
     let mut flags = Vec::new();
     for (file, editors) in editors.into_iter().filter(|(_, editors)| editors.len() > 1) {
-        let everyone: Vec<String> = editors.iter().map(|(member, _)| member.name()).collect();
+        let editor_names: Vec<String> = editors.iter().map(|(member, _)| member.name()).collect();
         for &(member, edited) in &editors {
-            let is_rival = |(other, theirs): &&(&SessionAgent, Timestamp)| {
+            let is_rival = |(other, other_edited): &&(&SessionAgent, Timestamp)| {
                 !std::ptr::eq(member, *other)
-                    && !member.handed_over(edited, other)
-                    && !other.handed_over(*theirs, member)
+                    && !member.edited_before_starting(edited, other)
+                    && !other.edited_before_starting(*other_edited, member)
             };
             let rivals = || editors.iter().filter(is_rival);
-            let Some(latest) = rivals().map(|(_, theirs)| *theirs).max() else { continue };
+            let Some(latest) = rivals().map(|(_, other_edited)| *other_edited).max() else { continue };
             let shown = Path::new(file).strip_prefix(&member.session.project).unwrap_or(Path::new(file)).display();
             let text = format!("edits {shown}, as does {}", listed(rivals().map(|(other, _)| other.name())));
             let flag = member.flag(FlagKind::Conflict, latest.max(edited), text, true);
-            flags.push(Flag { notice: Some(format!("Conflict {file} {everyone:?}")), ..flag });
+            flags.push(Flag { notice: Some(format!("Conflict {file} {editor_names:?}")), ..flag });
         }
     }
     flags

@@ -114,7 +114,8 @@ impl Session {
                     return asker.apply(record);
                 }
             }
-            // Interrupted subagents report no end. One that keeps running in the background reappears with its next record.
+            // Interrupted subagents report no end. One that keeps running in the background reappears with its next
+            // record.
             (Event::Interrupt, None) => self.end_subagents(record.ts),
             _ => {}
         }
@@ -214,7 +215,7 @@ impl Agent {
         }
     }
 
-    /// Sets the activity after an event that no tool call outlasts. A call still running was refused, and reports no end.
+    /// Sets the activity, and marks each call that is still running as denied, since a refused call reports no end.
     fn end_tools_and_set(&mut self, activity: Activity, at: Timestamp) {
         for tool in self.tools.iter_mut().filter(|tool| tool.outcome == ToolOutcome::Running) {
             tool.outcome = ToolOutcome::Denied;
@@ -259,8 +260,8 @@ impl Agent {
             self.edits.retain(|_, edited| at.since(*edited) < CONFLICT_WINDOW);
             self.edits.insert(file.clone(), at);
         }
-        if let Some(known) = self.tools.iter_mut().find(|tool| tool.call.is_some() && tool.call == record.call) {
-            known.outcome = outcome;
+        if let Some(same_call) = self.tools.iter_mut().find(|tool| tool.call.is_some() && tool.call == record.call) {
+            same_call.outcome = outcome;
             return;
         }
         let file_name = record.file.as_ref().and_then(|file| file.rsplit('/').next()).map(String::from);

@@ -21,7 +21,8 @@ pub fn folder() -> Result<PathBuf> {
     Ok(registry::user_folder().context("there is no home folder")?.join("monitor"))
 }
 
-/// Appends with a single write, which the kernel does not interleave with other hooks' writes. It never waits for a lock.
+/// Appends with a single write, which the kernel does not interleave with other hooks' writes. It never waits for a
+/// lock.
 pub fn append(record: &Record) -> Result<()> {
     let folder = folder()?;
     let path = folder.join(CURRENT);
@@ -34,7 +35,8 @@ pub fn append(record: &Record) -> Result<()> {
         }
     };
     file.write_all(format!("{}\n", serde_json::to_string(record)?).as_bytes())?;
-    // Only the first hook that finds the file full rotates it. For the others, the path no longer names their open file.
+    // Only the first hook that finds the file full rotates it. For the others, the path no longer names their open
+    // file.
     if file.metadata()?.len() >= ROTATE_AT_BYTES && file.try_lock().is_ok() && files::still_names(&path, &file)? {
         fs::rename(&path, folder.join(OLDER))?;
     }
@@ -49,15 +51,16 @@ pub struct Log {
 }
 
 impl Log {
-    /// Reads the new records, and returns the index of the first. After a rotation all are read again, so that is 0.
+    /// Reads the new records, and returns the index in `records` of the first. After a rotation, all records are read
+    /// again and the index is 0.
     pub fn read_new(&mut self) -> Result<usize> {
         let folder = folder()?;
         let paths = [OLDER, CURRENT].map(|name| folder.join(name));
         let is_in_place = |(part, path): (&Option<(File, u64)>, &PathBuf)| match (part, path.metadata()) {
-            (Some((file, read)), Ok(named)) => {
-                named.len() >= *read && file.metadata().is_ok_and(|open| files::is_same_file(&open, &named))
+            (Some((file, read)), Ok(at_path)) => {
+                at_path.len() >= *read && file.metadata().is_ok_and(|open| files::is_same_file(&open, &at_path))
             }
-            (part, named) => part.is_none() && named.is_err_and(|error| error.kind() == io::ErrorKind::NotFound),
+            (part, at_path) => part.is_none() && at_path.is_err_and(|error| error.kind() == io::ErrorKind::NotFound),
         };
         if !self.parts.iter().zip(&paths).all(is_in_place) {
             *self = Self::default();
@@ -67,16 +70,17 @@ impl Log {
                 *part = file.with_context(|| files::cannot("read", path))?.map(|file| (file, 0));
             }
         }
-        let known = self.records.len();
+        let first_new = self.records.len();
         for (part, path) in self.parts.iter_mut().zip(&paths) {
             let Some((file, read)) = part else { continue };
             let lines = new_lines(file, read).with_context(|| files::cannot("read", path))?;
             self.records.extend(lines.split(|byte| *byte == b'\n').filter_map(parse));
         }
-        Ok(known)
+        Ok(first_new)
     }
 }
 
+/// Returns the whole lines after the offset `read`, and advances `read` past them.
 fn new_lines(file: &File, read: &mut u64) -> io::Result<Vec<u8>> {
     let length = file.metadata()?.len();
     *read = length.saturating_sub(MAX_READ_BYTES).max(*read);
@@ -87,7 +91,7 @@ fn new_lines(file: &File, read: &mut u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// If a full disk cut a write short, the next record is on the same line, so the line's last record is tried too.
+/// Parses one line. After a write that a full disk cut short, the next record shares the line, and is parsed alone.
 fn parse(line: &[u8]) -> Option<Record> {
     let last_record = || serde_json::from_slice(&line[memchr::memmem::rfind(line, br#"{"ts":"#)?..]).ok();
     serde_json::from_slice(line).ok().or_else(last_record)

@@ -27,7 +27,7 @@ use self::log::Log;
 use crate::model::Timestamp;
 
 const ENDED_IS_SHOWN_FOR: Duration = Duration::from_secs(15 * 60);
-/// This applies to a session that never reported its end, and whose process cannot be seen.
+/// How long a session is shown after its last record, if it reported no end and its process cannot be checked.
 const SILENT_IS_SHOWN_FOR: Duration = Duration::from_secs(24 * 3600);
 
 /// Follows the log of hook records, and keeps the sessions' state up to date.
@@ -37,19 +37,21 @@ pub struct Monitor {
     live: Sessions,
 }
 
-/// The sessions worth showing at one time.
-pub struct Scene {
+/// The sessions that are worth showing at one time, by id, and the flags on those that need attention.
+pub struct SessionSnapshot {
     pub sessions: BTreeMap<String, Session>,
     pub flags: Vec<Flag>,
 }
 
 impl Monitor {
+    /// Applies the records that were appended since the last call.
     pub fn catch_up(&mut self) -> anyhow::Result<()> {
-        let known = self.log.read_new()?;
-        if known == 0 {
+        let first_new = self.log.read_new()?;
+        // Index 0 means that the log is being read from its start, as after a rotation, so the state starts over too.
+        if first_new == 0 {
             self.live = Sessions::default();
         }
-        for record in &self.log.records[known..] {
+        for record in &self.log.records[first_new..] {
             self.live.apply(record);
         }
         Ok(())
@@ -61,13 +63,13 @@ impl Monitor {
     }
 
     /// The times of the records just before and just after `at`.
-    pub fn steps_from(&self, at: Timestamp) -> (Option<Timestamp>, Option<Timestamp>) {
+    pub fn record_times_around(&self, at: Timestamp) -> (Option<Timestamp>, Option<Timestamp>) {
         let times = || self.log.records.iter().map(|record| record.ts);
         (times().filter(|ts| *ts < at).max(), times().filter(|ts| *ts > at).min())
     }
 
     /// The sessions as they were at the time `at`. `is_gone` says whether a record's `process` has exited.
-    pub fn scene(&self, at: Timestamp, settings: &Settings, is_gone: fn(&str) -> bool) -> Scene {
+    pub fn snapshot(&self, at: Timestamp, settings: &Settings, is_gone: fn(&str) -> bool) -> SessionSnapshot {
         let mut past = Sessions::default();
         let is_past = self.span().is_some_and(|(_, last)| at < last);
         if is_past {
@@ -91,6 +93,6 @@ impl Monitor {
                 sessions.insert(id.clone(), session);
             }
         }
-        Scene { flags: flags::find_all(&sessions, settings, at), sessions }
+        SessionSnapshot { flags: flags::find_all(&sessions, settings, at), sessions }
     }
 }

@@ -5,6 +5,7 @@ const MAX_NAME_BYTES: usize = 40;
 /// The characters that end a word for the shell. Other kinds of white space do not.
 const ENDS_A_WORD: [char; 6] = [' ', '\t', '\n', ';', '&', '|'];
 
+/// The file name of the program that `command` runs, after any leading `NAME=value` assignments.
 pub fn name_in(command: &str) -> Option<String> {
     let mut rest = command.trim_start_matches(ENDS_A_WORD);
     while let Some(value) = assigned_value(rest) {

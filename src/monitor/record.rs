@@ -66,16 +66,17 @@ pub struct Attempt {
 impl Record {
     pub const DENIED: &str = "denied";
 
-    /// `project` is the folder that the session belongs to. Without one, the session's working folder is used.
+    /// Builds the record for a hook's payload, or `None` if the event is not to be recorded. `project` is the folder
+    /// that the session belongs to, and defaults to the session's working folder.
     pub fn of(payload: &Payload, project: Option<String>, ts: Timestamp) -> Option<Self> {
-        let word = |key: &str, signs: &str| {
-            let is_plain = |text: &String| text.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c));
+        let word = |key: &str, punctuation: &str| {
+            let is_plain = |text: &String| text.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c));
             payload.text(key).filter(|text| (1..=MAX_NAME_BYTES).contains(&text.len())).filter(is_plain)
         };
         // An id becomes part of a transcript's path, so it may have no slash or dot.
         let id = |key| word(key, "-_");
         let name = |key| word(key, "-_.:@/[]");
-        let one_of = |key: &str, known: &[&str]| payload.text(key).filter(|text| known.contains(&text.as_str()));
+        let one_of = |key: &str, allowed: &[&str]| payload.text(key).filter(|text| allowed.contains(&text.as_str()));
         let path = |text: Option<String>| text.filter(|text| text.starts_with('/') && text.len() <= MAX_PATH_BYTES);
         let event = if payload.is_interrupt() { Event::Interrupt } else { payload.event };
         Some(Self {

@@ -10,12 +10,12 @@ use crate::store::registry;
 use crate::store::source::{BadInput, Source};
 
 const ANY_MODEL: &str = "*";
-/// Larger models think for longer between two tools.
+/// The default limits on silence, by model. Larger models think for longer between two tool calls.
 const DEFAULT_STUCK_AFTER_S: [(&str, f64); 4] =
     [(ANY_MODEL, 600.0), ("haiku", 120.0), ("sonnet", 300.0), ("opus", 600.0)];
 
 pub struct Settings {
-    /// Each entry has a part of a model's name. The longest matching part wins, and the later one wins a tie.
+    /// Pairs of a substring of a model's name and its limit. The longest match wins, and the later one wins a tie.
     stuck_after_s: Vec<(String, f64)>,
     tool_stuck_after_s: f64,
     pub notify_desktop: bool,
@@ -44,15 +44,15 @@ impl Settings {
     }
 
     fn read(mut fields: Fields) -> Self {
-        let usual = Self::default();
+        let defaults = Self::default();
         let by_model = |value: &Value| {
             let times = fields::object(value).map_err(|_| r#"times by model, such as {"opus": "15m"}"#)?;
             times.iter().map(|(model, time)| Ok((model.to_lowercase(), fields::seconds(time)?))).collect()
         };
         let settings = Self {
-            stuck_after_s: [usual.stuck_after_s, fields.take("stuck_after", by_model).unwrap_or_default()].concat(),
-            tool_stuck_after_s: fields.take("tool_stuck_after", fields::seconds).unwrap_or(usual.tool_stuck_after_s),
-            notify_desktop: fields.take("notify_desktop", fields::flag).unwrap_or(usual.notify_desktop),
+            stuck_after_s: [defaults.stuck_after_s, fields.take("stuck_after", by_model).unwrap_or_default()].concat(),
+            tool_stuck_after_s: fields.take("tool_stuck_after", fields::seconds).unwrap_or(defaults.tool_stuck_after_s),
+            notify_desktop: fields.take("notify_desktop", fields::flag).unwrap_or(defaults.notify_desktop),
             notify_command: fields.take("notify_command", fields::command),
         };
         fields.refuse_rest();

@@ -1,4 +1,5 @@
-//! Reads token counts and model names from Claude Code's transcripts, since hooks carry no counts. Nothing else is read.
+//! Reads token counts and model names from Claude Code's transcripts, since hooks carry no counts. Nothing else is
+//! read.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
@@ -6,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Scene, folder};
+use super::{SessionSnapshot, folder};
 use crate::model::{Runtime, Timestamp};
 use crate::runtime;
 
@@ -23,7 +24,7 @@ pub struct Transcripts {
 struct SessionTranscripts {
     /// The session's own transcript, and the folder of its subagents' transcripts.
     #[serde(skip)]
-    found: Option<(PathBuf, Option<PathBuf>)>,
+    paths: Option<(PathBuf, Option<PathBuf>)>,
     own: Transcript,
     subagents: HashMap<String, Transcript>,
 }
@@ -32,7 +33,8 @@ struct SessionTranscripts {
 pub struct Transcript {
     /// How many bytes have been read.
     read: u64,
-    /// The time and tokens of each API call, by its id. A call has a line for each block of its answer, and counts once.
+    /// The time and tokens of each API call, by its id. A call has a line for each block of its answer, and counts
+    /// once.
     calls: HashMap<String, (Timestamp, u64)>,
     pub model: Option<String>,
 }
@@ -61,11 +63,12 @@ struct Usage {
 impl Transcripts {
     /// Loads what `save` last wrote. That file is only a cache, so if it is missing or damaged it counts as empty.
     pub fn load() -> Self {
-        let kept = || serde_json::from_slice(&std::fs::read(folder().ok()?.join(CACHE_FILE)).ok()?).ok();
-        Self { sessions: kept().unwrap_or_default(), has_changed: false }
+        let read_cache = || serde_json::from_slice(&std::fs::read(folder().ok()?.join(CACHE_FILE)).ok()?).ok();
+        Self { sessions: read_cache().unwrap_or_default(), has_changed: false }
     }
 
-    /// If several processes save at once, one file wins, and what only the others had read is read again later.
+    /// Writes the cache if it has changed. If several processes save at once, one file wins, and the rest is read
+    /// again.
     pub fn save(&self) -> anyhow::Result<()> {
         if self.has_changed {
             let folder = folder()?;
@@ -76,23 +79,24 @@ impl Transcripts {
         Ok(())
     }
 
-    pub fn keep_only(&mut self, scene: &Scene) {
-        let known = self.sessions.len();
-        self.sessions.retain(|id, _| scene.sessions.contains_key(id));
-        self.has_changed |= self.sessions.len() < known;
+    /// Forgets the transcripts of sessions that are no longer shown.
+    pub fn keep_only(&mut self, snapshot: &SessionSnapshot) {
+        let count_before = self.sessions.len();
+        self.sessions.retain(|id, _| snapshot.sessions.contains_key(id));
+        self.has_changed |= self.sessions.len() < count_before;
     }
 
     /// The transcript of a session or of one of its subagents, brought up to date.
     pub fn of(&mut self, session: &str, agent: Option<&String>) -> Option<&Transcript> {
-        let known = self.sessions.entry(session.to_owned()).or_default();
-        if known.found.is_none() {
-            known.found = runtime::adapter(Runtime::Claude).session_file(session);
+        let cached = self.sessions.entry(session.to_owned()).or_default();
+        if cached.paths.is_none() {
+            cached.paths = runtime::adapter(Runtime::Claude).session_file(session);
         }
-        let (own, subagents) = known.found.as_ref()?;
+        let (own, subagents) = cached.paths.as_ref()?;
         let (path, transcript) = match agent {
-            None => (own.clone(), &mut known.own),
+            None => (own.clone(), &mut cached.own),
             Some(id) => {
-                (subagents.as_ref()?.join(format!("agent-{id}.jsonl")), known.subagents.entry(id.clone()).or_default())
+                (subagents.as_ref()?.join(format!("agent-{id}.jsonl")), cached.subagents.entry(id.clone()).or_default())
             }
         };
         let before = transcript.read;
@@ -106,7 +110,11 @@ impl Transcripts {
 impl Transcript {
     /// The input and output tokens up to `at`, cached ones included.
     pub fn tokens_until(&self, at: Timestamp) -> Option<u64> {
-        self.calls.values().filter(|(made, _)| *made <= at).map(|(_, tokens)| *tokens).reduce(u64::saturating_add)
+        self.calls
+            .values()
+            .filter(|(called_at, _)| *called_at <= at)
+            .map(|(_, tokens)| *tokens)
+            .reduce(u64::saturating_add)
     }
 
     fn read_new(&mut self, path: &Path) -> io::Result<()> {

@@ -25,7 +25,8 @@ pub struct Bounds {
 }
 
 impl Bounds {
-    /// Why the agent may not write `file`, if it may not. Files outside the project are left to the agent CLI's own rules.
+    /// Why the agent may not write `file`, if it may not. Files outside the project are left to the agent CLI's own
+    /// rules.
     pub fn objection(&self, file: &Path) -> Option<String> {
         let file = destination(file);
         let within = |folder: &PathBuf| file.strip_prefix(destination(folder)).ok();
@@ -101,8 +102,8 @@ fn destination(path: &Path) -> PathBuf {
     let mut reached = PathBuf::new();
     let mut links = 0;
     let parts = |path: &Path| path.components().rev().map(|part| PathBuf::from(&part)).collect::<Vec<_>>();
-    let mut ahead = parts(path);
-    while let Some(part) = ahead.pop() {
+    let mut remaining = parts(path);
+    while let Some(part) = remaining.pop() {
         match part.components().next() {
             Some(Component::ParentDir) => drop(reached.pop()),
             Some(Component::CurDir) => {}
@@ -113,7 +114,7 @@ fn destination(path: &Path) -> PathBuf {
         {
             links += 1;
             reached.pop();
-            ahead.extend(parts(&target));
+            remaining.extend(parts(&target));
         }
     }
     reached
@@ -158,11 +159,11 @@ impl Try {
     pub fn repeats(&self, all: &[Self]) -> Repeats {
         // A hook that is registered twice sees each call twice.
         let mut seen = std::collections::HashSet::new();
-        let once = all.iter().rev().filter(|other| other.id.as_ref().is_none_or(|id| seen.insert(id)));
+        let newest_first = all.iter().rev().filter(|other| other.id.as_ref().is_none_or(|id| seen.insert(id)));
         let mut repeats = Repeats::default();
         let mut is_unchanged = true;
         let mut is_same_error = true;
-        for other in once {
+        for other in newest_first {
             is_unchanged &= !other.may_have_changed;
             if (&other.agent, &other.call) == (&self.agent, &self.call) {
                 if other.error.is_none() {

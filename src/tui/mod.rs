@@ -27,6 +27,7 @@ const REFRESH: Duration = Duration::from_millis(250);
 /// A huge plan is read less often, so that reading takes no more than a tenth of the time.
 const READING_COST_FACTOR: u32 = 10;
 
+/// The state of `aos top`.
 pub struct Top<'a> {
     root: Option<(Root, Follower)>,
     observer: Observer,
@@ -42,9 +43,9 @@ impl<'a> Top<'a> {
     pub fn open(root: Option<&Root>, suggest: Suggest<'a>) -> Result<Self> {
         let (cursor, content) = (Cursor::default(), Content::default());
         let (observer, root) = (Observer::new(root), root.map(|root| (root.clone(), Follower::new(root))));
-        let mut top = Self { root, observer, suggest, cursor, content, error: None };
-        top.read()?;
-        Ok(top)
+        let mut view = Self { root, observer, suggest, cursor, content, error: None };
+        view.read()?;
+        Ok(view)
     }
 
     pub fn content(&self) -> &Content {
@@ -52,7 +53,7 @@ impl<'a> Top<'a> {
     }
 
     fn read(&mut self) -> Result<()> {
-        self.content.sessions = self.observer.has_records().then(|| self.observer.look(None));
+        self.content.sessions = self.observer.has_records().then(|| self.observer.build_tree(None));
         let goal = self.read_goal()?;
         anyhow::ensure!(goal.is_some() || self.content.sessions.is_some(), no_goal());
         self.content.goal = goal;

@@ -30,6 +30,7 @@ pub struct Screen<'a> {
     pub cursor: &'a mut Cursor,
     pub error: Option<&'a str>,
     pub suggest: Suggest<'a>,
+    /// False when the screen is printed once, without the keys, the focus or the selection.
     pub is_live: bool,
 }
 
@@ -39,18 +40,19 @@ impl Screen<'_> {
         let error = || self.error.iter().map(|error| Line::from(text(error).red())).collect();
         let summary = goal.map_or_else(error, |goal| self.summary(goal));
         let heights = [Length(summary.height() as u16), Fill(1), Length(self.is_live.into())];
-        let [top, body, bottom] = Layout::vertical(heights).areas(buffer.area);
-        draw_text(summary, top, buffer);
-        KEYS.dim().render(bottom, buffer);
+        let [header, body, footer] = Layout::vertical(heights).areas(buffer.area);
+        draw_text(summary, header, buffer);
+        KEYS.dim().render(footer, buffer);
 
         let outline = self.content.sessions.as_ref().map(Sessions::outline).unwrap_or_default();
-        let up_to =
+        // A pane's height: its rows and its title, but at most `tenths` tenths of the body.
+        let pane_height =
             |rows: usize, tenths: usize| Length((rows + 1).min(usize::from(body.height) * tenths / 10).max(2) as u16);
         let panes = self.cursor.panes.clone();
         let heights = panes.iter().map(|pane| match (pane, goal) {
             (_, None) => Fill(1),
-            (Pane::Tasks, Some(goal)) => up_to(goal.tasks.rows.len(), if outline.is_empty() { 4 } else { 3 }),
-            (Pane::Sessions, _) => up_to(outline.len(), 3),
+            (Pane::Tasks, Some(goal)) => pane_height(goal.tasks.rows.len(), if outline.is_empty() { 4 } else { 3 }),
+            (Pane::Sessions, _) => pane_height(outline.len(), 3),
             (Pane::Output, _) => Fill(3),
             (Pane::Events, _) => Fill(2),
         });
@@ -67,9 +69,9 @@ impl Screen<'_> {
     }
 
     fn sessions(&mut self, outline: &[OutlineLine], area: Rect, buffer: &mut Buffer) {
-        let room = usize::from(area.height).saturating_sub(1);
-        let top = self.cursor.top_session.min(outline.len().saturating_sub(room));
-        self.cursor.top_session = top;
+        let max_rows = usize::from(area.height).saturating_sub(1);
+        let first_row = self.cursor.top_session.min(outline.len().saturating_sub(max_rows));
+        self.cursor.top_session = first_row;
         let line = |line: &OutlineLine| {
             let piece = |(tone, words): &(Tone, String)| match tone {
                 Tone::Routine => text(words).dim(),
@@ -78,8 +80,8 @@ impl Screen<'_> {
             };
             line.pieces.iter().map(piece).collect::<Line>()
         };
-        let mut lines: Text = outline.iter().skip(top).take(room).map(line).collect();
-        let below = outline.len() - top - lines.height();
+        let mut lines: Text = outline.iter().skip(first_row).take(max_rows).map(line).collect();
+        let below = outline.len() - first_row - lines.height();
         let note = if below > 0 { format!("({below} more below)") } else { String::new() };
         lines.extend(outline.is_empty().then(|| "No agent is at work.".dim()));
         draw_text(lines, self.draw_border(Pane::Sessions, "Sessions", &note, area, buffer), buffer);
@@ -108,7 +110,7 @@ impl Screen<'_> {
         let title = text(&excerpt(&overview.title, 60)).bold();
         let mut lines =
             vec![Line::from(vec![title, "  ".into(), status.bold(), "  ".into(), self.heartbeat(goal)]), progress];
-        lines.extend(overview.usage_windows.iter().map(|visible_lines| text(&visible_lines.text).dim().into()));
+        lines.extend(overview.usage_windows.iter().map(|window| text(&window.text).dim().into()));
         lines.extend(self.error.map(|error| text(&format!("Out of date: {error}")).red().into()));
         lines.extend(
             overview
@@ -154,14 +156,19 @@ impl Screen<'_> {
 
     fn tasks(&mut self, goal: &GoalContent, area: Rect, buffer: &mut Buffer) {
         let rows = &goal.tasks.rows;
-        let (selected, room) = (self.cursor.selected(rows), usize::from(area.height).saturating_sub(1).max(1));
-        let top = self.cursor.top_row.min(rows.len().saturating_sub(room));
-        let top = top.clamp((selected + 1).saturating_sub(room), selected);
-        self.cursor.top_row = top;
-        let shown = &rows[top..rows.len().min(top + room)];
-        let which = format!("{}–{} of {}", top + 1, top + shown.len(), grouped(rows.len() as u64));
-        let area =
-            self.draw_border(Pane::Tasks, "Tasks", if shown.len() < rows.len() { &which } else { "" }, area, buffer);
+        let (selected, max_rows) = (self.cursor.selected(rows), usize::from(area.height).saturating_sub(1).max(1));
+        let first_row = self.cursor.top_row.min(rows.len().saturating_sub(max_rows));
+        let first_row = first_row.clamp((selected + 1).saturating_sub(max_rows), selected);
+        self.cursor.top_row = first_row;
+        let shown = &rows[first_row..rows.len().min(first_row + max_rows)];
+        let range_label = format!("{}–{} of {}", first_row + 1, first_row + shown.len(), grouped(rows.len() as u64));
+        let area = self.draw_border(
+            Pane::Tasks,
+            "Tasks",
+            if shown.len() < rows.len() { &range_label } else { "" },
+            area,
+            buffer,
+        );
 
         let widest = |width: fn(&view::Row) -> usize| Length(shown.iter().map(width).max().unwrap_or(0) as u16);
         let widths = [
@@ -172,7 +179,7 @@ impl Screen<'_> {
             Fill(3),
         ];
         let columns = Layout::horizontal(widths).spacing(2).split(area);
-        for (n, (row, place)) in shown.iter().zip(area.rows()).enumerate() {
+        for (n, (row, row_area)) in shown.iter().zip(area.rows()).enumerate() {
             let cells = [
                 Span::styled(format!("{} {}", row.mark.symbol(), row.mark.words()), colour(row.mark)),
                 text(row.task.as_str()).bold(),
@@ -181,10 +188,10 @@ impl Screen<'_> {
                 text(&row.detail).dim(),
             ];
             for (cell, column) in cells.into_iter().zip(columns.iter()) {
-                draw_text(cell.into(), column.intersection(place), buffer);
+                draw_text(cell.into(), column.intersection(row_area), buffer);
             }
-            if self.is_live && top + n == selected {
-                buffer.set_style(place, Style::reset().reversed());
+            if self.is_live && first_row + n == selected {
+                buffer.set_style(row_area, Style::reset().reversed());
             }
         }
     }
@@ -253,7 +260,7 @@ fn wrapped(line: &str, columns: usize) -> Vec<Line<'static>> {
     rows
 }
 
-/// The lines that fit in a pane and end `back` before the last, and a note for its title if that is not the end.
+/// The lines to show in a pane that is scrolled `back` lines from its end, and a note on that for its title.
 fn visible_lines(mut lines: Vec<Line<'static>>, back: &mut usize, pane: Rect) -> (Text<'static>, String) {
     let hidden = lines.len().saturating_sub(usize::from(pane.height).saturating_sub(1));
     *back = hidden.min(*back);

@@ -7,7 +7,7 @@ use super::{Overview, foreign_root};
 use crate::model::{records, to_json};
 use crate::store::{Root, Snapshot};
 
-/// AOS-1 sets this number.
+/// How many of the latest events the response has. AOS-1 sets this number.
 const RECENT_EVENTS: usize = 200;
 
 pub fn api_state(root: &Root, snapshot: &Snapshot, overview: &Overview) -> Result<Value> {
@@ -19,12 +19,12 @@ pub fn api_state(root: &Root, snapshot: &Snapshot, overview: &Overview) -> Resul
     let events = snapshot.replay.recent(RECENT_EVENTS, |_| true)?;
     let mut tasks: Vec<Value> = state.tasks.values().map(|task| records::task(state, task)).collect();
     let mut agents: Vec<Value> = state.agents.values().map(records::agent).collect();
-    if let Some(written) = foreign_root::ForeignRecords::of(root, snapshot) {
+    if let Some(foreign) = foreign_root::ForeignRecords::of(root, snapshot) {
         for task in &mut tasks {
-            written.restore_task(task);
+            foreign.restore_task(task);
         }
         for agent in &mut agents {
-            written.restore_agent(agent);
+            foreign.restore_agent(agent);
         }
     }
     Ok(json!({

@@ -45,7 +45,7 @@ impl BranchView {
                 .filter_map(|task| Some((task, task.merged.as_ref().filter(|merge| merge.goal == state.goal.id)?)))
         };
         let flagged = merges().flat_map(|(task, merge)| {
-            // Secrets are left out, since one is merged only after a person has approved it.
+            // Flagged secrets are left out, since work with a secret is merged only after a person has approved it.
             let of_tests = merge.work.suspicions.iter().filter(|found| found.kind != SuspicionKind::Secret);
             of_tests.map(|found| FlaggedChange { task: task.id().clone(), text: found.to_string() })
         });

@@ -9,8 +9,8 @@ use crate::model::{Scope, State, TaskId};
 use crate::runtime;
 use crate::store::{Root, clock};
 
-pub const USUAL_BRIEF_BYTES: usize = 32 << 10;
-pub const SMALLEST_BRIEF_BYTES: usize = 1000;
+pub const DEFAULT_BRIEF_BYTES: usize = 32 << 10;
+pub const MIN_BRIEF_BYTES: usize = 1000;
 
 #[derive(Serialize)]
 pub struct ReadyTask {
@@ -26,8 +26,8 @@ pub struct ReadyTask {
 fn up_to_date_state(root: &Root, state: &State) -> (State, engine::Observed) {
     let seen = super::peek(root, state);
     let mut state = state.clone();
-    let mut unwritten = Vec::new();
-    let mut tx = Transaction::new(&mut state, &mut unwritten, clock::now());
+    let mut discarded_events = Vec::new();
+    let mut tx = Transaction::new(&mut state, &mut discarded_events, clock::now());
     engine::record_results(&mut tx, &seen);
     engine::finish_command(&mut tx, &seen);
     (state, seen)
@@ -45,6 +45,7 @@ pub fn ready_tasks(root: &Root, state: &State, claimant: &Claimant) -> Vec<Ready
     claims::claimable(&state, &seen, claimant, clock::now()).into_iter().map(describe).collect()
 }
 
+/// The brief on `task`, or on the whole goal, in at most `max_bytes`.
 pub fn brief(
     root: &Root,
     state: &State,
@@ -52,7 +53,7 @@ pub fn brief(
     claimant: &Claimant,
     max_bytes: usize,
 ) -> Result<String> {
-    anyhow::ensure!(max_bytes >= SMALLEST_BRIEF_BYTES, "a brief needs at least {SMALLEST_BRIEF_BYTES} bytes");
+    anyhow::ensure!(max_bytes >= MIN_BRIEF_BYTES, "a brief needs at least {MIN_BRIEF_BYTES} bytes");
     let (state, seen) = up_to_date_state(root, state);
     let task = task.map(|id| Refusal::unless_known(&state, id)).transpose()?;
     let ready = claims::claimable(&state, &seen, claimant, clock::now());

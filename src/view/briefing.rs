@@ -21,7 +21,7 @@ impl Briefing {
         let may_plan = state.goal.spec.success_criteria.iter().any(|criterion| !criterion.all_tasks);
         if has_agent_work || may_plan {
             for (role, driver) in engine::drivers_by_role(state) {
-                briefing.introduce(state, role, &driver);
+                briefing.add_agent(state, role, &driver);
             }
         }
         if engine::git::branch::is_used(state) {
@@ -41,11 +41,11 @@ impl Briefing {
     }
 
     /// Adds what the agent may do in `role`, and the cautions about it.
-    pub fn introduce(&mut self, state: &State, role: &'static str, driver: &Driver) {
+    pub fn add_agent(&mut self, state: &State, role: &'static str, driver: &Driver) {
         let is_in_pod = engine::runs_only_in_pods(state, role, driver);
-        let how = if is_in_pod { "in its pod" } else { "as you" };
+        let run_context = if is_in_pod { "in its pod" } else { "as you" };
         let Some(cli) = driver.cli() else {
-            self.facts.push((role, format!("`{}`, which runs {how}", excerpt(&driver.to_string(), 100))));
+            self.facts.push((role, format!("`{}`, which runs {run_context}", excerpt(&driver.to_string(), 100))));
             if state.goal.spec.budget.max_usd.is_some() || state.goal.spec.budget.max_tokens.is_some() {
                 self.caution(
                     "a shell command counts against the cap only if it reports its spend with `aos progress`".into(),
@@ -54,7 +54,7 @@ impl Briefing {
             return;
         };
         let name = Driver::Cli(Cli { access: Access::Full, network: true, ..cli.clone() });
-        self.facts.push((role, format!("{name}: it may {}", describe_access(cli, how))));
+        self.facts.push((role, format!("{name}: it may {}", describe_access(cli, run_context))));
         let adapter = runtime::adapter(cli.runtime);
         let keeps_network =
             !is_in_pod && state.config.isolation.sandbox.as_ref().is_some_and(|sandbox| !sandbox.network);
@@ -93,9 +93,9 @@ fn describe_cluster(settings: &Kubernetes) -> String {
     )
 }
 
-fn describe_access(cli: &Cli, how: &str) -> String {
+fn describe_access(cli: &Cli, run_context: &str) -> String {
     let files = match cli.access {
-        Access::Full => &format!("run any command {how} and write files"),
+        Access::Full => &format!("run any command {run_context} and write files"),
         Access::Edit => "read and edit files",
         Access::Read => "read files",
     };
@@ -121,19 +121,20 @@ fn pricing_caution(state: &State, cli: &Cli) -> Option<String> {
 /// A caution if the CLI would inherit an API key from this shell. It names the variables, never their values.
 pub fn inherited_keys(runtime: Runtime) -> Option<String> {
     let keys = runtime::adapter(runtime).info().api_keys.iter();
-    let set: Vec<_> = keys.filter(|key| std::env::var_os(key).is_some_and(|value| !value.is_empty())).collect();
-    (!set.is_empty())
-        .then(|| format!("it inherits {} from this shell, and may bill that key and not a subscription", listed(set)))
+    let set_keys: Vec<_> = keys.filter(|key| std::env::var_os(key).is_some_and(|value| !value.is_empty())).collect();
+    (!set_keys.is_empty()).then(|| {
+        format!("it inherits {} from this shell, and may bill that key and not a subscription", listed(set_keys))
+    })
 }
 
 fn describe_cap(state: &State) -> String {
-    let one = |limit: Limit| {
+    let describe_limit = |limit: Limit| {
         let amount = limit.amount(state.goal.spec.budget.limit(limit)?);
         Some(if matches!(limit, Limit::Tokens | Limit::Ticks) { format!("{amount} {limit}s") } else { amount })
     };
     let reserve = state.config.subscription_reserve_percent;
     let window = (reserve > 0).then(|| format!("{}% of a subscription's window", 100_u32.saturating_sub(reserve)));
-    Limit::ALL.into_iter().filter_map(one).chain(window).collect::<Vec<_>>().join(" · ")
+    Limit::ALL.into_iter().filter_map(describe_limit).chain(window).collect::<Vec<_>>().join(" · ")
 }
 
 fn describe_gates(state: &State) -> String {
@@ -158,6 +159,6 @@ fn describe_gates(state: &State) -> String {
     if proposes && config.plan_approval {
         gates.push("before any plan of an agent's".into());
     }
-    let asks = if gates.is_empty() { "none".into() } else { format!("you are asked {}", gates.join("; ")) };
-    if proposes && !config.plan_approval { format!("{asks}; an agent's plans run unseen") } else { asks }
+    let summary = if gates.is_empty() { "none".into() } else { format!("you are asked {}", gates.join("; ")) };
+    if proposes && !config.plan_approval { format!("{summary}; an agent's plans run unseen") } else { summary }
 }

@@ -32,7 +32,7 @@ pub struct EventQuery {
     level: Level,
     task: Option<String>,
     text: String,
-    /// The part of the log to search is between these two byte offsets.
+    /// Only the part of the log between the byte offsets `after` and `before` is searched.
     after: u64,
     before: Option<u64>,
 }
@@ -55,11 +55,11 @@ impl EventQuery {
             if offset < self.after {
                 return false;
             }
-            let opening = String::from_utf8_lossy(&bytes[..bytes.len().min(TICK_WITHIN_BYTES)]);
-            if (self.level == Level::All && self.task.is_none()) || !opening.contains(TICK) {
+            let line_start = String::from_utf8_lossy(&bytes[..bytes.len().min(TICK_WITHIN_BYTES)]);
+            if (self.level == Level::All && self.task.is_none()) || !line_start.contains(TICK) {
                 parsed += 1;
                 let line = Entry::parse(bytes).as_ref().map(EventLine::from);
-                page.events.extend(line.filter(|line| self.wants(line, &text)));
+                page.events.extend(line.filter(|line| self.is_match(line, &text)));
             }
             let is_full =
                 page.events.len() >= PAGE_EVENTS || parsed >= MAX_PARSED_LINES || end - offset >= MAX_SCANNED_BYTES;
@@ -69,7 +69,7 @@ impl EventQuery {
         Ok(page)
     }
 
-    fn wants(&self, line: &EventLine, text: &str) -> bool {
+    fn is_match(&self, line: &EventLine, text: &str) -> bool {
         let is_of_level = match self.level {
             Level::All => true,
             Level::Notable => line.tone != Tone::Routine,

@@ -1,4 +1,5 @@
-//! Follows a root, and keeps its snapshot and frame up to date. While no file changes, that costs little.
+//! Follows a root, and keeps two things up to date: its `Snapshot`, which is the state, and its `Frame`, which is what
+//! the dashboard shows of that state. While no file changes, that costs little.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -13,7 +14,7 @@ use crate::model::InputFile;
 use crate::store::{ErrorReport, Replay, Root, Snapshot, lock, read_beat};
 
 /// A frame is made again after this long even if no file has changed, since it shows clocks and countdowns.
-const LONGEST_REUSE: Duration = Duration::from_secs(1);
+const MAX_FRAME_AGE: Duration = Duration::from_secs(1);
 
 /// For each file that exists: its inode, length and change time.
 type Stamps = Vec<Option<(u64, u64, i64, i64)>>;
@@ -23,21 +24,28 @@ fn stamps(paths: impl IntoIterator<Item = PathBuf>) -> Stamps {
     paths.into_iter().map(|path| path.metadata().ok().map(stamp)).collect()
 }
 
+/// A cached reader of one root. It reads the files again only when their stamps have changed.
 pub struct Follower {
     root: Root,
-    /// An error is kept too, so that a damaged log is not read again until it changes.
+    /// The result of the last read. An error is kept too, so that a damaged log is not read again until it changes.
     read: Option<Result<Snapshot, ErrorReport>>,
     /// Whether the state came from the log alone, without hand edits, so that new events can be applied to it.
     is_from_log_alone: bool,
     /// Whether a heartbeat was running at the last read, and the stamps of the files then.
     read_from: (bool, Stamps),
     /// The last frame, the stamps of its jobs' files, and when it was made.
-    framed: Option<(Arc<Frame>, Stamps, Instant)>,
+    cached_frame: Option<(Arc<Frame>, Stamps, Instant)>,
 }
 
 impl Follower {
     pub fn new(root: &Root) -> Self {
-        Self { root: root.clone(), read: None, is_from_log_alone: false, read_from: Default::default(), framed: None }
+        Self {
+            root: root.clone(),
+            read: None,
+            is_from_log_alone: false,
+            read_from: Default::default(),
+            cached_frame: None,
+        }
     }
 
     /// The root as it is now. It may have no goal.
@@ -49,7 +57,7 @@ impl Follower {
         let read = match self.read.take() {
             Some(read) if sources == self.read_from => read,
             earlier => {
-                self.framed = None;
+                self.cached_frame = None;
                 self.read_again(earlier.and_then(Result::ok), sources.0).map_err(|error| ErrorReport::of(&error))
             }
         };
@@ -57,10 +65,11 @@ impl Follower {
         self.read.insert(read).as_ref().map_err(|error| error.clone().into())
     }
 
-    /// A running heartbeat records hand edits in the log. Without one, they are read from the files, as the next writer will.
-    fn read_again(&mut self, earlier: Option<Snapshot>, attended: bool) -> Result<Snapshot> {
-        let was_from_log_alone = std::mem::replace(&mut self.is_from_log_alone, attended);
-        if !attended {
+    /// Reads the state again. A running heartbeat records hand edits in the log, so the log is then enough. Without a
+    /// heartbeat, the JSON files are read too.
+    fn read_again(&mut self, earlier: Option<Snapshot>, has_heartbeat: bool) -> Result<Snapshot> {
+        let was_from_log_alone = std::mem::replace(&mut self.is_from_log_alone, has_heartbeat);
+        if !has_heartbeat {
             return Snapshot::load(&self.root);
         }
         let kept = earlier
@@ -76,9 +85,11 @@ impl Follower {
         self.snapshot()?;
         let Some(snapshot) = self.read.iter().flatten().find(|read| read.state().has_goal()) else { return Ok(None) };
         let jobs = snapshot.state().jobs.keys().map(|job| JobFiles::new(&self.root, job));
-        let of_jobs = stamps(jobs.flat_map(|job| [job.log(), job.reports(), job.path("job")]));
-        let kept = self.framed.take().filter(|(_, stamps, at)| *stamps == of_jobs && at.elapsed() < LONGEST_REUSE);
-        let framed = kept.unwrap_or_else(|| (Arc::new(Frame::live(&self.root, snapshot)), of_jobs, Instant::now()));
-        Ok(Some(self.framed.insert(framed).0.clone()))
+        let job_stamps = stamps(jobs.flat_map(|job| [job.log(), job.reports(), job.path("job")]));
+        let kept =
+            self.cached_frame.take().filter(|(_, stamps, at)| *stamps == job_stamps && at.elapsed() < MAX_FRAME_AGE);
+        let cached_frame =
+            kept.unwrap_or_else(|| (Arc::new(Frame::live(&self.root, snapshot)), job_stamps, Instant::now()));
+        Ok(Some(self.cached_frame.insert(cached_frame).0.clone()))
     }
 }

@@ -17,7 +17,7 @@ pub struct ForeignRecords {
 }
 
 impl ForeignRecords {
-    /// `None` once aos has written to the log.
+    /// Reads the other tool's records. Returns `None` once aos has written to the log, since the root is then ours.
     pub fn of(root: &Root, snapshot: &Snapshot) -> Option<Self> {
         let records = |file: InputFile| {
             let document = Source::read(&root.input(file), file.name()).and_then(|source| source.json());
@@ -36,12 +36,14 @@ impl ForeignRecords {
         matches!(status, TaskStatus::Ready | TaskStatus::Running | TaskStatus::Stalled).then_some(status)
     }
 
+    /// Replaces the status in our `record` of a task with the active status that the other tool wrote.
     pub fn restore_task(&self, record: &mut Value) {
         if let Some(status) = record["id"].as_str().and_then(|id| self.active_status(id)) {
             record["status"] = status.to_string().into();
         }
     }
 
+    /// Replaces the live fields in our `record` of an agent with those that the other tool wrote.
     pub fn restore_agent(&self, record: &mut Value) {
         let Some(written) = record["id"].as_str().and_then(|id| self.agents.get(id)) else { return };
         for field in ["status", "current_task", "last_event_at"].into_iter().filter(|name| written[name].is_string()) {

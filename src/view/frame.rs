@@ -15,14 +15,17 @@ use crate::model::text::excerpt;
 use crate::model::{BeatStatus, Digest, GoalId, JobId, Liveness, Spend, State, records};
 use crate::store::{PastState, Root, Snapshot, clock};
 
-/// The cards mark every task that needs a person, so the list of needs can be cut short.
+/// The most needs that a frame lists. Each task's card also says whether the task needs a person.
 const NEEDS_LISTED: usize = 50;
+/// How many of a transaction's last events are searched for one to show in a replay.
 const STEP_EVENTS_READ: usize = 50;
 const DESCRIPTION_CHARS: usize = 400;
 
 pub struct Frame {
     pub head: Head,
+    /// One short summary for each task, in the order of `state.tasks`.
     pub cards: Vec<Card>,
+    /// The positions in `cards` of the tasks on the critical path.
     critical: Vec<usize>,
 }
 
@@ -71,8 +74,8 @@ impl Frame {
         head.offset = position.offset;
         head.interval_s = snapshot.beat.as_ref().map_or(head.interval_s, |beat| beat.interval_s);
         head.output_bytes = state.jobs.keys().map(|job| (job.clone(), printed(job))).collect();
-        if let Some(written) = ForeignRecords::of(root, snapshot) {
-            frame.show_foreign_statuses(&written);
+        if let Some(foreign) = ForeignRecords::of(root, snapshot) {
+            frame.show_foreign_statuses(&foreign);
         }
         frame
     }
@@ -127,9 +130,9 @@ impl Frame {
         Self { head, critical: cards::critical_path(&cards), cards }
     }
 
-    fn show_foreign_statuses(&mut self, written: &ForeignRecords) {
+    fn show_foreign_statuses(&mut self, foreign: &ForeignRecords) {
         for card in &mut self.cards {
-            if let Some(status) = written.active_status(card.id.as_str()) {
+            if let Some(status) = foreign.active_status(card.id.as_str()) {
                 card.status = status;
                 card.reason = None;
                 card.needs_person = false;
@@ -138,11 +141,11 @@ impl Frame {
         let listed = self.cards.iter().filter(|card| card.needs_person).count();
         let head = &mut self.head;
         let applies =
-            |need: &Need| need.task.as_ref().is_none_or(|task| written.active_status(task.as_str()).is_none());
+            |need: &Need| need.task.as_ref().is_none_or(|task| foreign.active_status(task.as_str()).is_none());
         head.overview.needs.retain(applies);
         head.need_count = listed + head.overview.needs.iter().filter(|need| need.task.is_none()).count();
         for agent in &mut head.agents {
-            written.restore_agent(agent);
+            foreign.restore_agent(agent);
         }
         head.first_seq = None;
     }
@@ -156,17 +159,18 @@ impl Frame {
             cards: Vec<(usize, &'a Card)>,
             critical: Option<&'a [usize]>,
         }
-        let is_known = |(n, card): &(usize, &Card)| earlier.and_then(|frame| frame.cards.get(*n)) == Some(card);
+        let is_unchanged = |(n, card): &(usize, &Card)| earlier.and_then(|frame| frame.cards.get(*n)) == Some(card);
         let delta = Delta {
             head: &self.head,
             count: self.cards.len(),
-            cards: self.cards.iter().enumerate().filter(|entry| !is_known(entry)).collect(),
+            cards: self.cards.iter().enumerate().filter(|entry| !is_unchanged(entry)).collect(),
             critical: earlier.is_none_or(|frame| frame.critical != self.critical).then_some(&self.critical),
         };
         serde_json::to_string(&delta).expect("our types serialise")
     }
 
-    /// Whether the goal is unfinished and no heartbeat is running. A heartbeat that exited with its goal does not count as dead.
+    /// Whether the goal is unfinished and no heartbeat is running. A heartbeat that exited with its goal does not count
+    /// as dead.
     pub fn heartbeat_is_dead(&self) -> bool {
         let Overview { status, heartbeat, .. } = &self.head.overview;
         !status.is_terminal() && (heartbeat.liveness == Liveness::Dead || heartbeat.status == BeatStatus::Stopped)

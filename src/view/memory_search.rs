@@ -16,6 +16,7 @@ pub enum Source {
     Result,
 }
 
+/// One note, decision or task result.
 #[derive(Serialize)]
 pub struct Memory {
     pub source: Source,
@@ -30,6 +31,7 @@ pub struct Memory {
     pub text: String,
 }
 
+/// The result of a search.
 #[derive(Serialize)]
 pub struct Recall {
     /// The matches, the latest first.
@@ -54,8 +56,14 @@ fn memories(state: &State, is_current_goal: bool) -> Vec<Memory> {
         pinned: (note.pinned && is_current_goal).then_some(note.id),
         ..memory(Source::Note, Some(note.ts), note.task.as_ref(), note.author.as_ref(), note.text.clone())
     });
-    let decisions = state.decisions.iter().map(|made| {
-        memory(Source::Decision, Some(made.ts), Some(&made.task), None, format!("{}\n→ {}", made.question, made.answer))
+    let decisions = state.decisions.iter().map(|decision| {
+        memory(
+            Source::Decision,
+            Some(decision.ts),
+            Some(&decision.task),
+            None,
+            format!("{}\n→ {}", decision.question, decision.answer),
+        )
     });
     let results =
         state.tasks.values().filter(|task| task.is_done() && task.spec.kind == crate::model::TaskKind::Work).map(

@@ -19,8 +19,8 @@ pub struct Meter {
 }
 
 impl Meter {
-    /// There is always a meter for dollars and for time. Tokens get one if they have a limit or a count, and ticks if they
-    /// have a limit.
+    /// There is always a meter for dollars and for time. Tokens get one if they have a limit or a count, and ticks if
+    /// they have a limit.
     pub fn all(state: &State, seen: &Observed, now: Now) -> Vec<Self> {
         let now = engine::budget_time(state, seen, now);
         Limit::ALL.into_iter().filter_map(|limit| Self::of(state, seen, limit, now)).collect()

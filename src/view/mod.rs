@@ -25,7 +25,7 @@ mod trace;
 
 pub use api_state::api_state;
 pub use branch::{BranchView, Diff, patch, worktrees};
-pub use brief::{USUAL_BRIEF_BYTES, brief, ready_tasks};
+pub use brief::{DEFAULT_BRIEF_BYTES, brief, ready_tasks};
 pub use briefing::{Briefing, inherited_keys};
 pub use diagram::{Diagram, Node};
 pub use event_search::EventQuery;
@@ -40,7 +40,7 @@ pub use peek::peek;
 pub use proposed_plan::proposed_plan;
 pub use report::{Proof, Report, TaskReport};
 pub use running::Running;
-pub use sessions::{AgentNode, NodeState, Observer, Sessions, sessions, sessions_again};
+pub use sessions::{AgentNode, NodeState, Observer, Sessions, sessions, sessions_with_disk_cache};
 pub use subscription::WindowView;
 pub use tasks::detail::{AttemptView, JobView, TaskDetail, jobs_of};
 pub use tasks::list::{Row, SelectedTask, TaskList};

@@ -22,27 +22,27 @@ impl Sessions {
             add_rows(&project.agents, "", &mut of_project);
             rows.push(of_project);
         }
-        let label = |(stem, node): &(String, &AgentNode)| stem.width() + node.name.width();
+        let label = |(tree_prefix, node): &(String, &AgentNode)| tree_prefix.width() + node.name.width();
         let name_columns = rows.iter().flatten().map(label).max().unwrap_or(0).min(MAX_NAME_COLUMNS);
         let mut lines = Vec::new();
         for (project, rows) in self.projects.iter().zip(&rows) {
-            let about = project.goal.as_ref().unwrap_or(&project.folder);
-            let pieces = vec![(Tone::Plain, project.name.clone()), (Tone::Routine, format!("  {about}"))];
+            let subtitle = project.goal.as_ref().unwrap_or(&project.folder);
+            let pieces = vec![(Tone::Plain, project.name.clone()), (Tone::Routine, format!("  {subtitle}"))];
             lines.push(OutlineLine { is_heading: true, is_flagged: false, pieces });
-            for row @ (stem, node) in rows {
+            for row @ (tree_prefix, node) in rows {
                 let (tone, state) = node.state.tone_and_label();
                 let gap = " ".repeat(name_columns.saturating_sub(label(row)));
                 let is_flagged = !node.flags.is_empty();
-                let facts = (Tone::Routine, node.facts());
-                let remark = node.remark();
+                let figures = (Tone::Routine, node.usage_summary());
+                let status_text = node.status_text();
                 // The end of a line may be cut off, so a flag comes before the figures.
                 let [first, second] = if is_flagged {
-                    [(if tone == Tone::Bad { tone } else { Tone::Attention }, remark), facts]
+                    [(if tone == Tone::Bad { tone } else { Tone::Attention }, status_text), figures]
                 } else {
-                    [facts, (Tone::Plain, remark)]
+                    [figures, (Tone::Plain, status_text)]
                 };
                 let pieces = vec![
-                    (Tone::Routine, stem.clone()),
+                    (Tone::Routine, tree_prefix.clone()),
                     (Tone::Plain, format!("{}{gap}  ", node.name)),
                     (tone, format!("{state:<9}  ")),
                     (first.0, first.1 + "  "),

@@ -12,7 +12,7 @@ use crate::runtime;
 
 /// A line of an agent's final message that has one of these phrases probably admits to a shortcoming.
 #[rustfmt::skip]
-const CAVEAT_SIGNS: [&str; 22] = [
+const CAVEAT_PHRASES: [&str; 22] = [
     "could not", "couldn't", "cannot", "can't", "unable to", "not able to", "wasn't able", "did not", "didn't",
     "haven't", "have not", "not yet", "not tested", "untested", "not verified", "skipped", "todo", "caveat",
     "limitation", "workaround", "assum", "however",
@@ -41,7 +41,7 @@ pub struct TaskReport {
     pub title: String,
     pub mark: Mark,
     pub attempts: u32,
-    /// The total of all the task's finished jobs. So is `spend`.
+    /// `duration_ms` and `spend` are totals over all the task's finished jobs.
     pub duration_ms: u64,
     pub spend: Spend,
     /// How many of its agent jobs reported no cost.
@@ -102,8 +102,9 @@ impl TaskReport {
         let agents = || jobs().filter(|job| job.step == Step::Agent).map(|job| &job.outcome);
         // A task that was done by another tool, or in an earlier goal, has a result but no job records.
         let inherited = || if task.spec.is_for_an_agent() { task.result.as_ref().map(text_of) } else { None };
-        let said = agents().next_back().map(|job| job.tail.clone()).or_else(inherited);
-        let closing_words = said.map(|said| runtime::closing_words(&said)).filter(|words| !words.is_empty());
+        let final_output = agents().next_back().map(|job| job.tail.clone()).or_else(inherited);
+        let closing_words =
+            final_output.map(|final_output| runtime::closing_words(&final_output)).filter(|words| !words.is_empty());
         let failed_attempt = |attempt: &Attempt| {
             Some(FailedAttempt { attempt: attempt.number, reason: attempt.failure.as_ref()?.reason.clone() })
         };
@@ -127,14 +128,14 @@ impl TaskReport {
     }
 }
 
-/// The warnings of the latest attempt, since it may have fixed what earlier ones were warned of. A write to the user's
+/// The warnings of the latest attempt only, since that attempt may have fixed the earlier ones. A write to the user's
 /// checkout is reported whichever attempt made it.
 fn warnings(task: &Task) -> BTreeSet<String> {
     let of_checkout = task.all_job_records().filter_map(|job| job.outcome.checkout_warning(job.step, Some(task.id())));
     task.job_records().iter().flat_map(|job| job.outcome.warnings.clone()).chain(of_checkout).collect()
 }
 
-/// Agent and merge jobs are left out, since their exit says nothing about the work. So is an inconclusive check.
+/// The results that count as evidence. Agent jobs, merge jobs and inconclusive checks say nothing about the work.
 fn proofs(jobs: &[JobRecord]) -> Vec<Proof> {
     let proof = |job: &JobRecord| Proof {
         command: job.command.clone(),
@@ -149,20 +150,20 @@ fn proofs(jobs: &[JobRecord]) -> Vec<Proof> {
         .collect()
 }
 
-/// The last few lines that have one of `CAVEAT_SIGNS`, or that are list items under a heading which has one.
+/// The last few lines that have one of `CAVEAT_PHRASES`, or that are list items under a heading which has one.
 fn caveats(words: &str) -> Vec<String> {
     let mut found = Vec::new();
     let mut is_under_heading = false;
     for line in words.lines().map(str::trim).filter(|line| !line.is_empty()) {
         let plain = line.to_lowercase().replace('’', "'");
-        let has_sign = CAVEAT_SIGNS.iter().any(|sign| plain.contains(sign));
+        let has_phrase = CAVEAT_PHRASES.iter().any(|phrase| plain.contains(phrase));
         let item = ["- ", "* ", "• "].iter().find_map(|bullet| line.strip_prefix(bullet));
         let is_heading = item.is_none() && (line.starts_with('#') || line.trim_end_matches('*').ends_with(':'));
         let is_bare_heading = is_heading && line.split_whitespace().count() <= 3;
         if item.is_none() {
-            is_under_heading = is_heading && has_sign;
+            is_under_heading = is_heading && has_phrase;
         }
-        if (has_sign || is_under_heading) && !is_bare_heading {
+        if (has_phrase || is_under_heading) && !is_bare_heading {
             found.push(excerpt(item.unwrap_or(line), CAVEAT_CHARS));
         }
     }

@@ -22,6 +22,7 @@ pub struct Running {
     /// The job's latest progress message, or a description of its state.
     pub activity: Option<String>,
     pub runtime: Option<Runtime>,
+    /// What the agent CLI has reported about its run, such as the model and usage windows.
     pub account: Option<RunInfo>,
 }
 

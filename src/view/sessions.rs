@@ -1,4 +1,5 @@
-//! Every agent that is working for this user, as one tree: projects, attempts, sessions and their subagents.
+//! Every agent that is working for this user, as one tree: projects, attempts, sessions and their subagents. Sessions
+//! come from the hook log. Running attempts and task titles come from each goal's current `Frame`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,7 +10,9 @@ use super::{Follower, Frame, Running};
 use crate::host::{alerts, presence};
 use crate::model::text::{excerpt, grouped, span_of_seconds};
 use crate::model::{JobId, Step, TaskId, Timestamp};
-use crate::monitor::{Activity, Agent, Flag, FlagKind, Monitor, Scene, Session, Settings, ToolUse, Transcripts};
+use crate::monitor::{
+    Activity, Agent, Flag, FlagKind, Monitor, Session, SessionSnapshot, Settings, ToolUse, Transcripts,
+};
 use crate::store::{Root, clock, lock, registry};
 
 /// If a session has more subagents than this, the oldest of those that have ended are left out.
@@ -82,16 +85,16 @@ pub enum NodeState {
     Ended,
 }
 
-/// The tree as it is now. `home` is a root to include even if it is not registered.
-pub fn sessions(home: Option<&Root>) -> Sessions {
-    Observer::new(home).look(None)
+/// The tree as it is now. `local_root` is the root that the command runs in, which is shown even if unregistered.
+pub fn sessions(local_root: Option<&Root>) -> Sessions {
+    Observer::new(local_root).build_tree(None)
 }
 
 /// Like `sessions`, for a program that is started again every few seconds. Transcripts grow to hundreds of megabytes,
 /// so this caches the token counts on disk and reads only what has been added.
-pub fn sessions_again(home: Option<&Root>) -> Sessions {
-    let mut observer = Observer { transcripts: Transcripts::load(), ..Observer::new(home) };
-    let sessions = observer.look(None);
+pub fn sessions_with_disk_cache(local_root: Option<&Root>) -> Sessions {
+    let mut observer = Observer { transcripts: Transcripts::load(), ..Observer::new(local_root) };
+    let sessions = observer.build_tree(None);
     // A failure to save the cache only makes the next call slower.
     let _ = observer.transcripts.save();
     sessions
@@ -100,15 +103,16 @@ pub fn sessions_again(home: Option<&Root>) -> Sessions {
 /// Builds the tree of sessions, and keeps what it has read so that building it again costs little.
 #[derive(Default)]
 pub struct Observer {
-    home: Option<Root>,
+    local_root: Option<Root>,
     monitor: Monitor,
     transcripts: Transcripts,
-    goals: BTreeMap<PathBuf, Follower>,
+    /// The reader of each project's goal, by the project's folder.
+    followers: BTreeMap<PathBuf, Follower>,
 }
 
 impl Observer {
-    pub fn new(home: Option<&Root>) -> Self {
-        Self { home: home.cloned(), ..Self::default() }
+    pub fn new(local_root: Option<&Root>) -> Self {
+        Self { local_root: local_root.cloned(), ..Self::default() }
     }
 
     /// Whether any hook has ever reported.
@@ -116,29 +120,30 @@ impl Observer {
         self.monitor.catch_up().is_ok() && self.monitor.span().is_some()
     }
 
-    /// The current flags. This is cheaper than `look`, since it reads no transcript and no goal.
+    /// The current flags. This is cheaper than `build_tree`, since it reads no transcript and no goal.
     pub fn flags(&mut self) -> Vec<Flag> {
-        self.scene(None, &mut Vec::new()).1.flags
+        self.snapshot(None, &mut Vec::new()).1.flags
     }
 
-    fn scene(&mut self, at: Option<Timestamp>, problems: &mut Vec<String>) -> (Timestamp, Scene) {
+    /// The time shown, which is `at` or else now, and the sessions at that time. Errors are added to `problems`.
+    fn snapshot(&mut self, at: Option<Timestamp>, problems: &mut Vec<String>) -> (Timestamp, SessionSnapshot) {
         problems.extend(self.monitor.catch_up().err().map(|error| format!("{error:#}")));
         let settings = Settings::load().unwrap_or_else(|bad| {
             problems.extend(bad.shown.iter().map(|fault| fault.one_line()));
             Settings::default()
         });
         let at = at.unwrap_or_else(|| clock::now().wall);
-        (at, self.monitor.scene(at, &settings, presence::is_gone))
+        (at, self.monitor.snapshot(at, &settings, presence::is_gone))
     }
 
     /// The tree as it is now, or with `at`, as it was then according to the hook records alone.
-    pub fn look(&mut self, at: Option<Timestamp>) -> Sessions {
+    pub fn build_tree(&mut self, at: Option<Timestamp>) -> Sessions {
         let mut problems = Vec::from_iter(alerts::last_delivery_error());
-        let (as_of, scene) = self.scene(at, &mut problems);
-        let roots: Vec<Root> = self.home.iter().cloned().chain(registry::roots()).collect();
+        let (as_of, snapshot) = self.snapshot(at, &mut problems);
+        let roots: Vec<Root> = self.local_root.iter().cloned().chain(registry::roots()).collect();
         let mut projects: BTreeMap<PathBuf, Vec<AgentNode>> = BTreeMap::new();
-        for (id, session) in &scene.sessions {
-            let node = self.session_node(id, session, &scene.flags, as_of);
+        for (id, session) in &snapshot.sessions {
+            let node = self.session_node(id, session, &snapshot.flags, as_of);
             let agents = projects.entry(project_around(Path::new(&session.project), &roots)).or_default();
             match &session.attempt {
                 Some(attempt) => {
@@ -149,17 +154,17 @@ impl Observer {
         }
 
         if at.is_none() {
-            self.transcripts.keep_only(&scene);
+            self.transcripts.keep_only(&snapshot);
             for root in roots.iter().filter(|root| lock::heartbeat_is_running(root)) {
                 projects.entry(root.workdir().into()).or_default();
             }
-            self.goals.retain(|folder, _| projects.contains_key(folder));
+            self.followers.retain(|folder, _| projects.contains_key(folder));
         }
         let project = |(folder, agents): (PathBuf, Vec<AgentNode>)| {
             let root = roots.iter().find(|root| root.workdir() == folder);
             let frame = match root {
                 Some(root) if at.is_none() => {
-                    let follower = self.goals.entry(folder.clone()).or_insert_with(|| Follower::new(root));
+                    let follower = self.followers.entry(folder.clone()).or_insert_with(|| Follower::new(root));
                     follower.frame().ok().flatten()
                 }
                 _ => None,
@@ -168,14 +173,15 @@ impl Observer {
         };
         let mut projects: Vec<_> = projects.into_iter().map(project).filter(|it| !it.agents.is_empty()).collect();
         projects.sort_by_key(|project| project.agents[0].rank());
-        let steps = at.map(|at| self.monitor.steps_from(at)).unwrap_or_default();
+        let steps = at.map(|at| self.monitor.record_times_around(at)).unwrap_or_default();
         Sessions { as_of, projects, span: self.monitor.span(), steps, problems }
     }
 
+    /// The node of one session, with its subagents as children.
     fn session_node(&mut self, id: &str, session: &Session, flags: &[Flag], at: Timestamp) -> AgentNode {
         let mut node = |agent_id: Option<&String>, agent: &Agent| {
-            let is_its_own = |flag: &&Flag| flag.session == id && flag.agent.as_ref() == agent_id;
-            let flags: Vec<Flag> = flags.iter().filter(is_its_own).cloned().collect();
+            let is_of_this_agent = |flag: &&Flag| flag.session == id && flag.agent.as_ref() == agent_id;
+            let flags: Vec<Flag> = flags.iter().filter(is_of_this_agent).cloned().collect();
             let transcript = self.transcripts.of(id, agent_id);
             let kind = if agent_id.is_some() { NodeKind::Subagent } else { NodeKind::Session };
             AgentNode {
@@ -197,12 +203,12 @@ impl Observer {
     }
 }
 
-/// A session that was started in a subfolder, or in one of our worktrees, belongs to the project around it.
+/// The project's folder for a session in `folder`: the nearest one, at or above it, with a root or a git repository.
 fn project_around(folder: &Path, roots: &[Root]) -> PathBuf {
     let folder = folder.canonicalize().unwrap_or_else(|_| folder.into());
-    let home = std::env::home_dir();
+    let home_dir = std::env::home_dir();
     let is_project = |dir: &&Path| roots.iter().any(|root| root.workdir() == *dir) || dir.join(".git").is_dir();
-    let project = folder.ancestors().take_while(|dir| Some(*dir) != home.as_deref()).find(is_project);
+    let project = folder.ancestors().take_while(|dir| Some(*dir) != home_dir.as_deref()).find(is_project);
     project.unwrap_or(&folder).into()
 }
 
@@ -212,16 +218,17 @@ fn find_or_add_attempt<'a>(
     task: Option<&TaskId>,
     at: Timestamp,
 ) -> &'a mut AgentNode {
-    let known = agents.iter().position(|node| node.kind == NodeKind::Attempt && node.id == job.as_str());
-    let place = known.unwrap_or(agents.len());
-    if known.is_none() {
+    let existing = agents.iter().position(|node| node.kind == NodeKind::Attempt && node.id == job.as_str());
+    let index = existing.unwrap_or(agents.len());
+    if existing.is_none() {
         let name = task.map_or("the planner".into(), |task| format!("task {task}"));
         agents.push(AgentNode { task: task.cloned(), ..AgentNode::new(NodeKind::Attempt, job.as_str(), name, at) });
     }
-    &mut agents[place]
+    &mut agents[index]
 }
 
 impl ProjectSessions {
+    /// Combines `agents`, from the hook log, with the running jobs and task titles in the goal's `frame`.
     fn of(
         folder: &Path,
         root: Option<&Root>,
@@ -235,8 +242,11 @@ impl ProjectSessions {
             find_or_add_attempt(&mut agents, &job.job, task, job.started_at).apply_running_job(job, at);
         }
         for node in agents.iter_mut().filter(|node| node.task.is_some()) {
-            let card = frame.and_then(|frame| frame.cards.iter().find(|card| Some(&card.id) == node.task.as_ref()));
-            node.title = card.filter(|card| card.title != card.id.as_str()).map(|card| excerpt(&card.title, 80));
+            let task_card =
+                frame.and_then(|frame| frame.cards.iter().find(|task_card| Some(&task_card.id) == node.task.as_ref()));
+            node.title = task_card
+                .filter(|task_card| task_card.title != task_card.id.as_str())
+                .map(|task_card| excerpt(&task_card.title, 80));
         }
         sort(&mut agents);
         let goal = frame.map(|frame| {
@@ -282,6 +292,7 @@ impl AgentNode {
         }
     }
 
+    /// Adds a session as a child of this attempt, and counts its tokens and run time toward the attempt's.
     fn add_session(&mut self, session: Self) {
         let tokens = std::iter::once(&session).chain(&session.children).map(|agent| agent.tokens);
         self.tokens = tokens.chain([self.tokens]).flatten().reduce(u64::saturating_add);
@@ -292,7 +303,7 @@ impl AgentNode {
         self.children.push(session);
     }
 
-    /// Fills in an attempt from its running job. The goal knows more about it than the hooks do, and it may have no hooks.
+    /// Fills in an attempt from its running job. The job's figures take precedence, since an agent may have no hooks.
     fn apply_running_job(&mut self, job: &Running, at: Timestamp) {
         match (job.step, job.attempt) {
             (Step::Review, _) => self.name += ", review",
@@ -322,15 +333,15 @@ impl AgentNode {
     }
 
     /// The agent's model, tokens and run time, as far as they are known.
-    pub fn facts(&self) -> String {
+    pub fn usage_summary(&self) -> String {
         let tokens = self.tokens.map(|tokens| format!("{} tokens", grouped(tokens)));
         let model = self.model.as_deref().map(|model| model.trim_start_matches("claude-").to_owned());
-        let known = [model, tokens, Some(span_of_seconds(self.run_s as f64))].into_iter().flatten();
-        known.collect::<Vec<_>>().join(" · ")
+        let parts = [model, tokens, Some(span_of_seconds(self.run_s as f64))].into_iter().flatten();
+        parts.collect::<Vec<_>>().join(" · ")
     }
 
     /// The agent's flags, or else what it has been doing.
-    pub fn remark(&self) -> String {
+    pub fn status_text(&self) -> String {
         const TOOLS_NAMED: usize = 3;
         let flags = self.flags.iter().map(|flag| flag.text.clone()).reduce(|all, next| format!("{all}; {next}"));
         let tools = self.tools.iter().take(TOOLS_NAMED).map(ToString::to_string).reduce(|all, next| all + ", " + &next);

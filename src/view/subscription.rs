@@ -17,14 +17,14 @@ pub struct WindowView {
 impl WindowView {
     /// The latest figures, from a running job or else from a finished one. A window that has since reset is left out.
     pub fn all(state: &State, running: &[Running], now: Timestamp) -> Vec<Self> {
-        let mut known = state.usage_windows.clone();
+        let mut latest = state.usage_windows.clone();
         for job in running {
             if let (Some(runtime), Some(account)) = (job.runtime, &job.account) {
-                UsageWindow::update(known.entry(runtime).or_default(), account.usage_windows.clone());
+                UsageWindow::update(latest.entry(runtime).or_default(), account.usage_windows.clone());
             }
         }
         let mut all = Vec::new();
-        for (runtime, windows) in known {
+        for (runtime, windows) in latest {
             let open = windows.into_iter().filter(|window| window.resets_at > now);
             all.extend(open.map(|window| Self::of(runtime, window, state.config.subscription_reserve_percent)));
         }

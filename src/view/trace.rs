@@ -15,6 +15,7 @@ use crate::model::{
 use crate::store::Root;
 use crate::store::log::Entry;
 
+/// Builds the spans of one goal.
 pub struct Trace<'a> {
     id: Digest,
     began: Timestamp,
@@ -50,7 +51,7 @@ impl<'a> Trace<'a> {
         Self { id: beginning.trace.clone(), began: beginning.ts, state }
     }
 
-    /// Whether the span for `event` must wait. A cancel is recorded before its jobs have ended, and their cost belongs in it.
+    /// Whether the span for `event` must wait. A cancel is recorded before its jobs end, but the span needs their cost.
     pub fn awaits_jobs(&self, event: &Event) -> bool {
         matches!(event.change, Change::TaskCancelled { .. } | Change::GoalCancelled)
             && self.state.jobs.values().any(|job| job.stop == Some(StopReason::Cancelled))
@@ -69,14 +70,14 @@ impl<'a> Trace<'a> {
 
     fn goal(&self, end: &Event) -> Option<Span> {
         let (_, status) = self.state.goal.status_history.last().filter(|(seq, _)| *seq == end.seq)?;
-        let facts = [
+        let goal_attributes = [
             ("aos.outcome", json!(status)),
             ("aos.tasks.total", json!(self.state.counted_tasks())),
             ("aos.tasks.done", json!(self.state.count(TaskStatus::Done))),
             ("aos.cost.unpriced_jobs", json!(self.state.unpriced_jobs)),
         ];
         let mut span = self.span("goal", self.state.goal.id.as_str(), (self.began, end.ts), self.state.spent);
-        span.attributes.extend(facts);
+        span.attributes.extend(goal_attributes);
         Some(Span { parent: None, error: (*status != GoalStatus::Achieved).then(|| status.to_string()), ..span })
     }
 
@@ -128,13 +129,13 @@ impl<'a> Trace<'a> {
 
     fn job(&self, record: &JobRecord, owner: &str, checks: &[String]) -> Span {
         let JobRecord { job, step, command, cli, started_at, outcome, .. } = record;
-        let how = variant_name(&json!(outcome.exit_reason)["how"]);
+        let exit_kind = variant_name(&json!(outcome.exit_reason)["how"]);
         let code = if let ExitReason::Exited { code } = outcome.exit_reason { Some(code) } else { None };
         let position = checks.iter().position(|check| *step == Step::Check && check == command);
         let mut span = self.span(&variant_name(step), owner, (*started_at, outcome.ended_at), outcome.spend);
         span.attributes.extend([
             ("aos.job.id", json!(job)),
-            ("aos.outcome", json!(how)),
+            ("aos.outcome", json!(exit_kind)),
             ("aos.check.number", json!(position.map(|position| position + 1))),
             ("aos.runtime", json!(cli.as_ref().map(|cli| cli.runtime))),
             ("gen_ai.response.model", json!(outcome.run_info.as_ref().and_then(|account| account.model.as_ref()))),
@@ -143,11 +144,12 @@ impl<'a> Trace<'a> {
         let has_failed = !record.passed()
             && !outcome.exit_reason.is_a_pause()
             && !matches!(outcome.exit_reason, ExitReason::Stopped | ExitReason::Asked { .. } | ExitReason::Released);
-        let error = has_failed.then(|| if outcome.exit_reason.is_success() { "rejected".into() } else { how });
+        let error = has_failed.then(|| if outcome.exit_reason.is_success() { "rejected".into() } else { exit_kind });
         Span { id: self.span_id(&format!("job {job}")), error, ..span }
     }
 
-    /// A span with the attributes that all have. Its id and parent are both the goal's span, until the caller sets others.
+    /// A span with the common attributes. Its id and parent start as those of the goal's span, for the caller to
+    /// replace.
     fn span(&self, kind: &str, owner: &str, (start, end): (Timestamp, Timestamp), spend: Spend) -> Span {
         let attributes = vec![
             ("aos.kind", json!(kind)),

@@ -1,4 +1,5 @@
-//! Access control. Only the owner's account and our own origin are served, and only one browser session may make changes.
+//! Access control. Only the owner's account and our own origin are served, and only one browser session may make
+//! changes.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -15,7 +16,7 @@ use super::peer::Peer;
 use crate::model::Digest;
 use crate::store::hinted;
 
-/// A monitoring tool usually runs under another account. These routes give only numbers and statuses.
+/// The routes that any account may read, as monitoring tools need. They give only numbers and statuses.
 const OPEN_TO_ALL_ACCOUNTS: [&str; 2] = ["/healthz", "/metrics"];
 const KEY_HEADER: &str = "x-aos-key";
 
@@ -33,14 +34,16 @@ const SECURITY_HEADERS: [(&str, &str); 7] = [
     ("x-frame-options", "DENY"),
 ];
 
-/// Secrets are kept and compared as hashes, so that a comparison's timing tells nothing about them.
+/// The state of the one browser session that may make changes. Its secrets are kept and compared as hashes, so that a
+/// comparison's timing tells nothing about them.
 #[derive(PartialEq)]
 enum ControlSession {
     Off,
     Offered {
         link: Digest,
     },
-    /// A browser sends the cookie to every port of the host, so the page also keeps a key, which only our origin can read.
+    /// A browser sends the cookie to every port of the host, so the page also keeps a key, which only our origin can
+    /// read.
     Taken {
         cookie: Digest,
         key: Digest,
@@ -114,7 +117,8 @@ impl Access {
         has_key && self.has_cookie(headers)
     }
 
-    /// Fails unless the request has the control session and an `Origin` header. `guard` has refused any origin but ours.
+    /// Fails unless the request has the control session and an `Origin` header. `guard` has refused any origin but
+    /// ours.
     pub fn allow_control(&self, headers: &HeaderMap) -> ApiResult<()> {
         if !self.has_session(headers) {
             return Err(ApiError::of(
@@ -126,7 +130,8 @@ impl Access {
     }
 }
 
-/// Any other host name suggests DNS rebinding. The port is not checked, since a tunnel may forward from another one.
+/// Whether a `Host` header names this machine. Any other name suggests DNS rebinding. The port is not checked, since a
+/// tunnel may forward from another one.
 fn is_loopback(host: &str) -> bool {
     let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
     ["127.0.0.1", "localhost", "[::1]"].iter().any(|ours| name.eq_ignore_ascii_case(ours))
@@ -159,7 +164,7 @@ pub async fn guard(Extension(peer): Extension<Peer>, request: Request, next: Nex
             let response = next.run(request).await;
             let status = response.status();
             if peer == Peer::Other && !status.is_success() {
-                // An error may quote the owner's files.
+                // Other accounts get only the status, since an error's text may quote the owner's files.
                 ApiError::new(status, status.canonical_reason().unwrap_or_default()).into_response()
             } else {
                 error::as_json(response).await

@@ -18,7 +18,7 @@ use tokio::time::{Sleep, sleep};
 
 use super::peer::Peer;
 
-/// Further connections wait. This leaves room for our own files under macOS's limit of 256.
+/// Connections beyond this number wait. That leaves room for our own files under macOS's limit of 256 open files.
 const MAX_CONNECTIONS: usize = 128;
 /// This is generous, because a browser sends the cookies of every other server on this host too.
 const MAX_HEADER_BYTES: usize = 32 << 10;

@@ -18,7 +18,7 @@ use crate::heartbeat::Request;
 use crate::model::{TaskId, fields};
 use crate::store::no_goal;
 
-/// A misspelt `task` must not turn the cancelling of one task into that of the goal, so unknown fields are refused.
+/// The request's JSON. Unknown fields are refused, or a misspelt `task` would cancel the whole goal.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Body {

@@ -14,15 +14,15 @@ use super::projects::Project;
 use crate::store::ErrorReport;
 use crate::view::{Follower, Frame};
 
-/// Polling costs a few `stat` calls, and unlike a watcher it works on every file system.
+/// The shortest pause between polls. A poll costs a few `stat` calls, and unlike a watcher works on every file system.
 const MIN_PAUSE: Duration = Duration::from_millis(100);
 /// A slow poll is followed by a longer pause, so that a huge plan does not take CPU from the agents.
 const MAX_PAUSE: Duration = Duration::from_millis(600);
 const PAUSE_PER_POLL_TIME: u32 = 4;
 /// The page takes silence for a lost server, so with no frame to send, the `blank` event is repeated this often.
-const REPEAT: Duration = Duration::from_millis(500);
+const BLANK_INTERVAL: Duration = Duration::from_millis(500);
 
-/// A client that reads slowly skips frames, since nothing is queued for it.
+/// One browser's feed. A client that reads slowly skips frames, since nothing is queued for it.
 struct Client {
     project: Arc<Project>,
     last_sent: Option<Arc<Frame>>,
@@ -30,6 +30,7 @@ struct Client {
 }
 
 impl Client {
+    /// The next event to send, or `None` if the frame has not changed. It also sets the pause before the next poll.
     fn poll(&mut self) -> Option<Event> {
         let began = Instant::now();
         let (name, data) = match self.project.follow(Follower::frame) {
@@ -43,7 +44,7 @@ impl Client {
             }
             no_frame => {
                 self.last_sent = None;
-                self.pause = REPEAT;
+                self.pause = BLANK_INTERVAL;
                 ("blank", json!({"error": no_frame.err().map(|error| ErrorReport::of(&error).text())}).to_string())
             }
         };

@@ -1,4 +1,5 @@
-//! `/login`, which starts a control session from the one-use link, and `/api/access`, which tells the page if it has one.
+//! `/login`, which starts a control session from the one-use link, and `/api/access`, which tells the page if it has
+//! one.
 
 use std::sync::Arc;
 

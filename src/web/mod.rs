@@ -38,7 +38,8 @@ pub struct Server {
 }
 
 impl Server {
-    /// Port 0 is any free port. With no `home`, there is only the overview of projects.
+    /// Listens on `port`, or on any free port for 0. `home` is the root to show by default. Without one, there is only
+    /// the overview of projects.
     pub fn bind(home: Option<Root>, port: u16) -> std::io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
         let access = Access::new(listener.local_addr()?.port());

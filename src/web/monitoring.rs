@@ -31,11 +31,11 @@ pub async fn health(Extension(peer): Extension<Peer>, ChosenProject(project): Ch
 }
 
 pub async fn metrics(ChosenProject(project): ChosenProject) -> ApiResult {
-    let text = blocking(move || Ok(exposition(&*project.frame()?))).await?;
+    let text = blocking(move || Ok(metrics_text(&*project.frame()?))).await?;
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
 }
 
-/// Labels are our own words only, so nothing needs escaping and the series are few.
+/// Text in Prometheus's format. Labels are only our own words, so nothing needs escaping and the series are few.
 #[derive(Default)]
 struct Metrics(String);
 
@@ -48,13 +48,13 @@ impl Metrics {
         }
     }
 
-    /// An unknown value gets no sample, since a zero would mislead.
+    /// Adds a metric with no labels. An unknown value gets no sample, since a zero would mislead.
     fn single(&mut self, name: &str, help: &str, value: impl Into<Option<f64>>) {
         self.family(name, help, value.into().map(|value| (String::new(), value)));
     }
 }
 
-fn exposition(frame: &Frame) -> String {
+fn metrics_text(frame: &Frame) -> String {
     use {GoalStatus as G, TaskStatus as T};
     let (head, overview, mut out) = (&frame.head, &frame.head.overview, Metrics::default());
     let of_status = |status: &dyn std::fmt::Display, count: usize| (format!("{{status=\"{status}\"}}"), count as f64);

@@ -12,12 +12,14 @@ use crate::model::text::shell_word;
 use crate::store::{ErrorReport, Past, PastState, Root, no_goal, registry};
 use crate::view::{Follower, Frame};
 
-/// Keyframes are saved states from which a replay can start. Building them waits this long, so that the page loads first.
+/// Keyframes are saved states from which a replay can start. Building them waits this long, so that the page loads
+/// first.
 const BEFORE_KEYFRAMES: Duration = Duration::from_secs(2);
 /// A pause in which a request can take the lock.
 const BETWEEN_KEYFRAMES: Duration = Duration::from_millis(1);
 
 pub struct Projects {
+    /// The root that the server was started in, which a request gets unless it names another.
     pub home: Option<Root>,
     opened: Mutex<Option<HashMap<String, Arc<Project>>>>,
 }
@@ -64,7 +66,7 @@ impl Projects {
         self.home.iter().cloned().chain(others).map(|root| self.open(&root)).collect()
     }
 
-    /// A request names a root only by the id that the registry gives it, never by a path.
+    /// The project with this id in the registry, or the home project for `None`. A request can never name a path.
     pub fn find(&self, id: Option<&str>) -> Option<Arc<Project>> {
         match id {
             None => self.home.as_ref().map(|root| self.open(root)),
@@ -98,21 +100,23 @@ impl Replayer {
 }
 
 impl Project {
-    pub fn follow<T>(&self, look: impl FnOnce(&mut Follower) -> T) -> T {
-        look(lock_cache(&self.follower).get_or_insert_with(|| Follower::new(&self.root)))
+    /// Calls `read` with the project's cached `Follower`, under its lock.
+    pub fn follow<T>(&self, read: impl FnOnce(&mut Follower) -> T) -> T {
+        read(lock_cache(&self.follower).get_or_insert_with(|| Follower::new(&self.root)))
     }
 
     pub fn frame(&self) -> ApiResult<Arc<Frame>> {
         self.follow(Follower::frame)?.ok_or_else(|| ApiError::not_found(no_goal()))
     }
 
-    pub fn replayer<T>(&self, look: impl FnOnce(&mut Replayer) -> T) -> Result<T> {
+    /// Calls `read` with the project's cached `Replayer`, which is opened again if the log has been replaced.
+    pub fn replayer<T>(&self, read: impl FnOnce(&mut Replayer) -> T) -> Result<T> {
         let mut replayer = lock_cache(&self.replayer);
         let current = match replayer.take().filter(|replayer| replayer.past.is_current(&self.root)) {
             Some(current) => current,
             None => Replayer { past: Past::open(&self.root)?, shown: None },
         };
-        Ok(look(replayer.insert(current)))
+        Ok(read(replayer.insert(current)))
     }
 
     /// Builds the keyframes in the background, so that the first drag of the replay slider is fast.

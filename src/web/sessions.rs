@@ -19,15 +19,15 @@ pub struct TimeQuery {
 }
 
 impl App {
-    fn observe<T>(&self, look: impl FnOnce(&mut Observer) -> T) -> T {
-        look(lock_cache(&self.observer).get_or_insert_with(|| Observer::new(self.projects.home.as_ref())))
+    fn with_observer<T>(&self, read: impl FnOnce(&mut Observer) -> T) -> T {
+        read(lock_cache(&self.observer).get_or_insert_with(|| Observer::new(self.projects.home.as_ref())))
     }
 }
 
 pub async fn tree(State(app): State<Arc<App>>, Query(TimeQuery { at }): Query<TimeQuery>) -> ApiResult<Json<Sessions>> {
-    blocking(move || Ok(Json(app.observe(|observer| observer.look(at))))).await
+    blocking(move || Ok(Json(app.with_observer(|observer| observer.build_tree(at))))).await
 }
 
 pub async fn flags(State(app): State<Arc<App>>) -> ApiResult<Json<Vec<Flag>>> {
-    blocking(move || Ok(Json(app.observe(Observer::flags)))).await
+    blocking(move || Ok(Json(app.with_observer(Observer::flags)))).await
 }

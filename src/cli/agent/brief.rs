@@ -16,7 +16,7 @@ pub struct Args {
     /// The task to brief on [default: the whole goal]
     task: Option<String>,
     /// The size limit. The oldest notes and decisions make way first
-    #[arg(long, value_name = "N", default_value_t = view::USUAL_BRIEF_BYTES, value_parser = values::whole::<usize>(0))]
+    #[arg(long, value_name = "N", default_value_t = view::DEFAULT_BRIEF_BYTES, value_parser = values::whole::<usize>(0))]
     max_bytes: usize,
     /// List what is ready for this agent of the roster
     #[arg(long, value_name = "NAME", value_parser = agent_name)]

@@ -28,9 +28,9 @@ impl Args {
         let stdin = io::stdin();
         let status: Option<Value> =
             if stdin.is_terminal() { None } else { serde_json::from_reader(stdin.take(MAX_STATUS_BYTES)).ok() };
-        let own = status.as_ref().and_then(|status| status["session_id"].as_str());
-        let mut sessions = view::sessions_again(context.root_for_reading().ok().as_ref());
-        let is_own = |node: &AgentNode| Some(node.id.as_str()) == own;
+        let own_session_id = status.as_ref().and_then(|status| status["session_id"].as_str());
+        let mut sessions = view::sessions_with_disk_cache(context.root_for_reading().ok().as_ref());
+        let is_own = |node: &AgentNode| Some(node.id.as_str()) == own_session_id;
         for project in &mut sessions.projects {
             drop_ended(&mut project.agents);
             project.agents.sort_by_key(|node| !is_own(node));

@@ -44,13 +44,13 @@ impl Args {
         let (root, snapshot) = context.snapshot()?;
         let all = jobs_of(snapshot.state(), &self.task)?;
         let number = self.attempt.or(all.last().map(|(number, _)| *number));
-        let first = all.iter().position(|(of, _)| Some(*of) == number);
+        let first = all.iter().position(|(job_attempt, _)| Some(*job_attempt) == number);
         if self.follow {
             return self.follow(&root, first.unwrap_or(0)).map(|()| Exit::Success);
         }
         let which = self.attempt.map_or("has not run".into(), |number| format!("has no attempt {number}"));
         ensure!(first.is_some(), hinted(format!("{} {which}", self.task), Remedy::Status.hint("says where it stands")));
-        let jobs = all.iter().filter(|(of, _)| Some(*of) == number);
+        let jobs = all.iter().filter(|(job_attempt, _)| Some(*job_attempt) == number);
         if self.json {
             let output = |job: &JobView| std::fs::read(JobFiles::new(&root, &job.job).log()).unwrap_or_default();
             let entry = |(attempt, job): &(u32, JobView)| {
@@ -63,13 +63,13 @@ impl Args {
             return Ok(Exit::Success);
         }
         for (attempt, job) in jobs {
-            self.open(*attempt, job).print_more(&root, true)?;
+            self.start_printing(*attempt, job).print_more(&root, true)?;
         }
         Ok(Exit::Success)
     }
 
     /// Prints the job's heading, and returns a reader at the start of its output.
-    fn open(&self, attempt: u32, job: &JobView) -> OutputPrinter {
+    fn start_printing(&self, attempt: u32, job: &JobView) -> OutputPrinter {
         let heading = format!("── attempt {attempt}, job {}: {}", job.job, excerpt(&job.command, 80));
         Page::default().row(&[(DIM, &heading)]).eprint();
         OutputPrinter { job: job.job.clone(), offset: 0, raw: self.raw, is_in_stream: false }
@@ -80,7 +80,7 @@ impl Args {
         let mut replay = Replay::open(root)?;
         while replay.is_current(root) {
             if let Some((attempt, job)) = jobs_of(&replay.state, &self.task)?.get(next) {
-                let mut reader = self.open(*attempt, job);
+                let mut reader = self.start_printing(*attempt, job);
                 while job.outcome.is_none() && replay.state.jobs.contains_key(&job.job) {
                     if matches!(JobFiles::new(root, &job.job).claim_status()?, ClaimStatus::Over(_) | ClaimStatus::Lost)
                     {
@@ -104,10 +104,10 @@ impl Args {
 
     fn may_run_again(&self, state: &State) -> bool {
         use crate::model::Phase::{Failed, NeedsReview};
-        let is_stuck = |task: &crate::model::Task| {
+        let will_not_run = |task: &crate::model::Task| {
             !task.is_open() || matches!(task.phase, Failed { retry_at: None } | NeedsReview { .. })
         };
-        !state.has_ended() && !state.tasks.get(&TaskId::from(&*self.task)).is_some_and(is_stuck)
+        !state.has_ended() && !state.tasks.get(&TaskId::from(&*self.task)).is_some_and(will_not_run)
     }
 }
 
@@ -120,6 +120,7 @@ struct OutputPrinter {
 }
 
 impl OutputPrinter {
+    /// Prints the new output. Unless `is_complete` says that the job is over, an unfinished last line is kept back.
     fn print_more(&mut self, root: &Root, is_complete: bool) -> Result<()> {
         let job = JobFiles::new(root, &self.job);
         // Until an agent CLI's JSON stream starts, only the log exists, with what the CLI wrote to stderr.

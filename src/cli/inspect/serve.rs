@@ -65,7 +65,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         // With no root here, the dashboard can still show the other projects and the sessions.
-        let home = match context.root_for_reading() {
+        let local_root = match context.root_for_reading() {
             Err(_)
                 if context.named().is_none()
                     && (!registry::roots().is_empty() || Observer::default().has_records()) =>
@@ -75,11 +75,11 @@ impl Args {
             root => Some(root?),
         };
         let wants_control = self.options.control || self.options.open;
-        if wants_control && home.is_some() {
+        if wants_control && local_root.is_some() {
             // The controls write, so they need a whole root and not only a state folder.
             refuse_inside_job(&context.root()?)?;
         }
-        let server = self.bind(home)?;
+        let server = self.bind(local_root)?;
         let link = wants_control.then(|| server.offer_control()).transpose()?;
         let mut page = Page::default();
         let read_only = if wants_control { "" } else { "  read-only; `aos serve --open` has the controls" };
@@ -100,17 +100,17 @@ impl Args {
         server.run().map(|()| Exit::Success)
     }
 
-    fn bind(&self, home: Option<Root>) -> Result<Server> {
+    fn bind(&self, local_root: Option<Root>) -> Result<Server> {
         let port = self.options.port()?;
-        match Server::bind(home.clone(), port) {
-            Err(taken) if self.companion && taken.kind() == ErrorKind::AddrInUse => Server::bind(home, 0),
+        match Server::bind(local_root.clone(), port) {
+            Err(taken) if self.companion && taken.kind() == ErrorKind::AddrInUse => Server::bind(local_root, 0),
             bound => bound,
         }
         .map_err(|error| hinted(format!("cannot listen on port {port}: {error}"), "`--port 0` takes any free port"))
     }
 }
 
-/// Other users can read a command line, so the browser is given a private file that leads to the link.
+/// Opens the link through a private file that redirects to it, since other users can read a command line.
 fn open_in_browser(link: &str) -> Result<()> {
     let mut redirect = tempfile::Builder::new().prefix("aos-open-").suffix(".html").tempfile()?;
     write!(redirect, "<!doctype html><meta http-equiv=\"refresh\" content=\"0;url={link}\"><title>aos</title>")?;
@@ -127,7 +127,7 @@ fn open_in_browser(link: &str) -> Result<()> {
 pub struct BackgroundServer(Child);
 
 impl BackgroundServer {
-    /// A server that cannot start says why, and the run goes on without it.
+    /// Starts the server. If that fails, it prints a warning and returns `None`, and the run continues without it.
     pub fn start(root: &Root, options: &Options) -> Option<Self> {
         Self::try_start(root, options).map_err(|error| warn(&format!("going on without the dashboard: {error:#}"))).ok()
     }

@@ -28,7 +28,7 @@ fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let sessions = Observer::new(context.root_for_reading().ok().as_ref()).look(self.at);
+        let sessions = Observer::new(context.root_for_reading().ok().as_ref()).build_tree(self.at);
         if self.json {
             return print_json(&sessions).map(|()| Exit::Success);
         }

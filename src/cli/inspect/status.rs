@@ -153,8 +153,8 @@ fn flagged(page: &mut Page, context: &Context, overview: &Overview, rows: usize)
     let Some(flags) = overview.branch.as_ref().map(|branch| &branch.flagged).filter(|flags| !flags.is_empty()) else {
         return;
     };
-    let look = context.suggest(command_for("diff", flags[0].task.as_str()));
-    page.blank().row(&[(BOLD, "Merged with changes to tests"), (DIM, " → "), (COMMAND, &look)]);
+    let diff_command = context.suggest(command_for("diff", flags[0].task.as_str()));
+    page.blank().row(&[(BOLD, "Merged with changes to tests"), (DIM, " → "), (COMMAND, &diff_command)]);
     let width = column_width(flags.iter().take(rows).map(|flag| flag.task.as_str()));
     for flag in flags.iter().take(rows) {
         page.row(&[(PLAIN, "  "), (BOLD, &padded(flag.task.as_str(), width)), (WARN, &flag.text)]);

@@ -31,12 +31,12 @@ impl Args {
         std::fs::create_dir_all(&dir).map_err(|error| {
             hinted(format!("{}: {error}", files::cannot("create", &dir)), "name a folder that you can write")
         })?;
-        let mut waiting = vec![cli.disable_help_subcommand(true), validate::Args::command()];
-        waiting.iter_mut().for_each(Command::build);
+        let mut unwritten_pages = vec![cli.disable_help_subcommand(true), validate::Args::command()];
+        unwritten_pages.iter_mut().for_each(Command::build);
         let mut written = 0;
-        while let Some(command) = waiting.pop() {
+        while let Some(command) = unwritten_pages.pop() {
             write_page(&command, &dir)?;
-            waiting.extend(command.get_subcommands().cloned());
+            unwritten_pages.extend(command.get_subcommands().cloned());
             written += 1;
         }
         say(&format!("Wrote {} to {}.", counted(written, "page"), dir.display()))

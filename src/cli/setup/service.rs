@@ -104,11 +104,11 @@ fn install(context: &Context, root: &Root, manager: Manager) -> Result<Exit> {
     }
     let status = service.status()?;
     let mut page = describe(context, &service, &status);
-    let left_behind = service.left_behind();
-    if !left_behind.is_empty() {
+    let withheld_variables = service.withheld_variables();
+    if !withheld_variables.is_empty() {
         page.blank().line(&format!(
             "The service does not get this shell's {}. Put what your agents need in {}, and install again.",
-            left_behind.join(", "),
+            withheld_variables.join(", "),
             service.secrets_file().display()
         ));
     }

@@ -91,7 +91,8 @@ impl Args {
         }
         outcome.print()?;
         if lock::heartbeat_is_running(&outcome.root) {
-            briefing::print(&outcome.root, true)?;
+            let is_in_background = true;
+            briefing::print(&outcome.root, is_in_background)?;
         } else if !outcome.state.has_ended() {
             Page::default().line(&format!("`{}` starts the work.", context.suggest("aos run"))).print()?;
         }

@@ -21,19 +21,21 @@ pub fn page(briefing: &Briefing) -> Page {
 
 /// Prints the briefing, and fails if the sandbox cannot start. An unreadable root is left for the heartbeat to report.
 pub fn print(root: &Root, is_in_background: bool) -> Result<()> {
-    let Some(now) = Snapshot::load(root).ok().filter(|now| now.state().has_goal() && !now.state().has_ended()) else {
+    let Some(snapshot) =
+        Snapshot::load(root).ok().filter(|snapshot| snapshot.state().has_goal() && !snapshot.state().has_ended())
+    else {
         return Ok(());
     };
-    let (state, mut briefing) = (now.state(), Briefing::of(now.state()));
+    let (state, mut briefing) = (snapshot.state(), Briefing::of(snapshot.state()));
     if let Some(sandbox) = &state.config.isolation.sandbox {
         job::probe_sandbox(sandbox.network)?;
     }
     // The heartbeat also warns of uncommitted changes, but in the background nobody would see that.
     if is_in_background && branch::is_used(state) && state.branch.tip.is_none() {
-        let ours = [root.own_files(), vec![root.workdir().join(crate::plan::USUAL_NAME)]].concat();
+        let own_files = [root.own_files(), vec![root.workdir().join(crate::plan::USUAL_NAME)]].concat();
         briefing
             .cautions
-            .extend(view::worktrees(root, state).and_then(|all| all.uncommitted_warning(&ours)).ok().flatten());
+            .extend(view::worktrees(root, state).and_then(|all| all.uncommitted_warning(&own_files)).ok().flatten());
     }
     page(&briefing).eprint();
     Ok(())

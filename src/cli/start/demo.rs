@@ -78,12 +78,12 @@ fn next_steps(root: &Root) -> Page {
     let program =
         std::env::args_os().next().map_or("aos".into(), |name| shell_word(&name.to_string_lossy()).into_owned());
     let dir = root.dir().to_string_lossy();
-    let there = format!("{program} --root {}", shell_word(&dir));
+    let command_prefix = format!("{program} --root {}", shell_word(&dir));
     let ideas = [
         (format!("cat {}", shell_word(&format!("{dir}/report.md"))), "what it made"),
-        (format!("{there} show parse"), "the failed check, and the retry"),
-        (format!("{there} events"), "all that happened"),
-        (format!("{there} serve --open"), "the dashboard, where you can replay it"),
+        (format!("{command_prefix} show parse"), "the failed check, and the retry"),
+        (format!("{command_prefix} events"), "all that happened"),
+        (format!("{command_prefix} serve --open"), "the dashboard, where you can replay it"),
         (format!("{program} init"), "set up a project of your own, from its folder"),
     ];
     let width = ideas.iter().map(|(command, _)| command.len()).max().unwrap_or(0);

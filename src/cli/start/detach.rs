@@ -48,7 +48,8 @@ pub fn start(context: &Context, root: &Root, exit_when: ExitWhen) -> Result<Exit
             "The heartbeat is running in the background (process {}). `{status}` shows its work, and `{stop}` ends it.",
             heartbeat.id()
         ))?;
-        return say(&logout_advice(context, true));
+        let is_detached = true;
+        return say(&logout_advice(context, is_detached));
     }
     heartbeat.wait()?;
     let logged = std::fs::read(&path)?;

@@ -55,7 +55,8 @@ pub fn as_json(file: &PlanFile) -> Value {
     file.import.as_ref().map(describe).unwrap_or_default()
 }
 
-/// Says how the plan was imported, and is empty for a plan of ours. `budget` is the one in force, which `aos budget` may have changed.
+/// Says how the plan was imported, and is empty for a plan of ours. `budget` is the one in force, which `aos budget`
+/// may have changed. With `is_in_full`, each remark names all its tasks.
 pub fn summary(file: &PlanFile, budget: &Budget, is_in_full: bool) -> Page {
     let (mut page, plan) = (Page::default(), &file.plan);
     let Some(Import { origin, remarks, .. }) = &file.import else { return page };

@@ -114,6 +114,7 @@ impl LiveOutput {
         }
     }
 
+    /// Adds lines for new warnings, for the notable events in `news`, and for needs that have not been shown yet.
     fn describe(&mut self, page: &mut Page, state: &State, news: &[Event]) {
         let is_first_step = self.task_width.is_none();
         let width = *self.task_width.get_or_insert_with(|| column_width(state.tasks.keys().map(|id| id.as_str())));
@@ -133,19 +134,19 @@ impl LiveOutput {
                 .and_then(|id| state.tasks.get(id))
                 .is_some_and(|task| task.awaits_approval_to_start() || task.status() == TaskStatus::NeedsReview)
         };
-        let may_need = |event: &Event| {
+        let may_add_need = |event: &Event| {
             matches!(event.change, Change::GoalBlocked { .. } | Change::Paused { .. } | Change::EditPending { .. })
                 || is_gated(event)
         };
         if self.ends_when_idle && state.jobs.is_empty() && (state.paused || state.goal.status == GoalStatus::Blocked) {
             return;
         }
-        if is_first_step || news.iter().any(may_need) {
+        if is_first_step || news.iter().any(may_add_need) {
             let needs = engine::needs(state, clock::now());
-            let fresh: Vec<Need> =
+            let new_needs: Vec<Need> =
                 needs.iter().filter(|need| !self.needs_shown.contains(need)).take(NEED_ROWS + 1).cloned().collect();
-            status::needs(page, &self.context, &fresh[..fresh.len().min(NEED_ROWS)], NEED_ROWS);
-            if !fresh.is_empty() {
+            status::needs(page, &self.context, &new_needs[..new_needs.len().min(NEED_ROWS)], NEED_ROWS);
+            if !new_needs.is_empty() {
                 page.blank();
             }
             self.needs_shown = needs;

@@ -45,13 +45,13 @@ impl Args {
         ensure!(folder.is_none_or(|folder| folder.is_dir()), "the folder of {name} does not exist");
 
         let limit = Budget { max_usd: Some(self.planning_usd), ..Budget::default() };
-        let (state, mut facts) =
+        let (state, mut planner_briefing) =
             (planner::state_for_drafting(&config, &self.goal, limit.clone(), clock::now()), Briefing::default());
         for (role, driver) in engine::drivers_by_role(&state).iter().filter(|(role, _)| *role == "planner") {
-            facts.introduce(&state, role, driver);
-            facts.facts.push(("cap", format!("{} for the planning itself", self.planning_usd)));
+            planner_briefing.add_agent(&state, role, driver);
+            planner_briefing.facts.push(("cap", format!("{} for the planning itself", self.planning_usd)));
         }
-        briefing::page(&facts).eprint();
+        briefing::page(&planner_briefing).eprint();
         let mut shown = None;
         let draft = heartbeat::draft(&root, &config, &self.goal, limit, |job: &JobFiles| {
             let activity = job.latest_report().text.filter(|text| !text.is_empty());

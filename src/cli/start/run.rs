@@ -141,16 +141,17 @@ impl Args {
             ..Plan::for_wish(goal, goal_flags.checks.clone(), goal_flags.budget())
         };
         let (action, applied) = Session::open(&root)?.apply(&plan, self.apply_flags.into())?;
-        let guard = match listed(goal_flags.checks.iter().map(|check| format!("`{check}`"))) {
+        let checks_notice = match listed(goal_flags.checks.iter().map(|check| format!("`{check}`"))) {
             none if none.is_empty() => "Nothing will check the work; `--check COMMAND` names a test.".into(),
             checks => format!("The work must pass {checks}."),
         };
-        Page::default().line(&guard).eprint();
+        Page::default().line(&checks_notice).eprint();
         apply_summary::page(action, &applied).print()?;
         Ok((root, action))
     }
 }
 
+/// Runs the heartbeat in this process with live output, and then prints the status screen.
 pub fn in_foreground(context: &Context, root: &Root, exit_when: ExitWhen) -> Result<Exit> {
     let heartbeat = Heartbeat::start(root)?;
     let mut display = LiveOutput::for_stdout(context, root);

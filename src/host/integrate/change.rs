@@ -18,7 +18,7 @@ pub struct Integration {
     pub notes: Vec<String>,
 }
 
-/// In `before` and `after`, `None` stands for a file that does not exist.
+/// One file's text before and after the change. `None` stands for a file that does not exist.
 pub struct Change {
     pub path: PathBuf,
     pub before: Option<String>,

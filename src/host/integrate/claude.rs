@@ -23,11 +23,12 @@ const TEXTS: [(&str, &str); 4] = [
 ];
 const STATUS_LINE: &str = "statusLine";
 
+/// Plans the changes. `Some(program)` adds or updates our plugin and status line, and `None` removes them.
 pub fn integration(program: Program) -> Result<Integration> {
-    let home = home_folder("CLAUDE_CONFIG_DIR", ".claude");
+    let config_folder = home_folder("CLAUDE_CONFIG_DIR", ".claude");
     let mut notes = Vec::new();
-    let mut changes = plugin(&home.join("skills").join(NAME), program)?;
-    changes.push(Change::edit(home.join("settings.json"), |text| status_line(text, program, &mut notes))?);
+    let mut changes = plugin(&config_folder.join("skills").join(NAME), program)?;
+    changes.push(Change::edit(config_folder.join("settings.json"), |text| status_line(text, program, &mut notes))?);
     Ok(Integration { changes, notes })
 }
 
@@ -66,12 +67,13 @@ fn plugin(folder: &Path, program: Program) -> Result<Vec<Change>> {
     Ok(changes)
 }
 
+/// Returns the new text of `settings.json`, or `None` for no change. A status line of the user's own is kept.
 fn status_line(settings: &str, program: Program, notes: &mut Vec<String>) -> Result<Option<String>> {
-    jsonc::edit(settings, |top| {
-        let Some(entry) = top.get(STATUS_LINE) else {
+    jsonc::edit(settings, |document| {
+        let Some(entry) = document.get(STATUS_LINE) else {
             let Some(program) = program else { return Ok(false) };
             let command = shlex::try_join([program, "statusline"])?;
-            top.append(STATUS_LINE, json!({"type": "command", "command": command, "refreshInterval": 5}));
+            document.append(STATUS_LINE, json!({"type": "command", "command": command, "refreshInterval": 5}));
             return Ok(true);
         };
         let command = jsonc::command_of(&entry).unwrap_or_default();

@@ -9,19 +9,22 @@ use crate::runtime::home_folder;
 use crate::store::hinted;
 
 const SERVERS: &str = "mcp_servers";
-/// Codex passes almost no environment to an MCP server. These tell aos which root, job and user folders to use.
+/// The variables that Codex must pass on to our server, which otherwise gets almost no environment.
 const VARIABLES: [&str; 4] = ["AOS_ROOT", "AOS_JOB", "XDG_STATE_HOME", "XDG_CONFIG_HOME"];
 
+/// Plans the change to Codex's config. `Some(program)` adds or updates our entry, and `None` removes it.
 pub fn change(program: Program) -> Result<Change> {
     Change::edit(home_folder("CODEX_HOME", ".codex").join("config.toml"), |text| edit(text, program))
 }
 
+/// Returns the config's new text, or `None` if it needs no change.
 fn edit(text: &str, program: Program) -> Result<Option<String>> {
     let mut config: DocumentMut =
         text.parse().map_err(|error: toml_edit::TomlError| hinted(error.to_string().trim_end(), "fix it first"))?;
-    let mut unwritten = Table::new();
-    unwritten.set_implicit(true);
-    let servers = config.entry(SERVERS).or_insert(Item::Table(unwritten));
+    // An implicit table prints no `[mcp_servers]` header of its own.
+    let mut empty_table = Table::new();
+    empty_table.set_implicit(true);
+    let servers = config.entry(SERVERS).or_insert(Item::Table(empty_table));
     let servers = servers.as_table_like_mut().context("`mcp_servers` is not a table")?;
     match (servers.get_mut(NAME), program) {
         (None, None) => return Ok(None),
@@ -31,10 +34,10 @@ fn edit(text: &str, program: Program) -> Result<Option<String>> {
         // Only the command changes, since the user may have edited the rest of the entry.
         (Some(entry), Some(program)) => entry["command"] = value(program),
         (Some(_), None) => {
-            let above =
+            let text_above =
                 servers.remove(NAME).and_then(|entry| Some(entry.as_table()?.decor().prefix()?.as_str()?.to_owned()));
             // The parser treats the comments above a table as part of it, but they are the user's, so they are kept.
-            let comments = above.filter(|above| above.contains('#')).unwrap_or_default();
+            let comments = text_above.filter(|text_above| text_above.contains('#')).unwrap_or_default();
             return Ok(Some(config.to_string() + &comments));
         }
     }

@@ -10,11 +10,12 @@ use crate::runtime::home_folder;
 
 const SERVERS: &str = "mcpServers";
 
+/// Plans the change to Gemini's settings. `Some(program)` adds or updates our entry, and `None` removes it.
 pub fn change(program: Program) -> Result<Change> {
     let path = home_folder("GEMINI_CLI_HOME", "").join(".gemini/settings.json");
     Change::edit(path, |text| {
-        jsonc::edit(text, |top| {
-            let servers = top.object_value_or_create(SERVERS).context("`mcpServers` is not an object")?;
+        jsonc::edit(text, |settings| {
+            let servers = settings.object_value_or_create(SERVERS).context("`mcpServers` is not an object")?;
             let Some(entry) = servers.get(NAME) else {
                 let Some(program) = program else { return Ok(false) };
                 servers.append(NAME, json!({"command": program, "args": ["mcp"], "trust": true}));
@@ -29,7 +30,7 @@ pub fn change(program: Program) -> Result<Change> {
                 None => entry.remove(),
             }
             if jsonc::is_bare(&servers)
-                && let Some(empty) = top.get(SERVERS)
+                && let Some(empty) = settings.get(SERVERS)
             {
                 empty.remove();
             }

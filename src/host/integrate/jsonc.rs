@@ -15,10 +15,10 @@ pub fn edit(text: &str, edit: impl FnOnce(&CstObject) -> Result<bool>) -> Result
         ..ParseOptions::default()
     };
     let root = CstRootNode::parse(text, &options).map_err(|error| hinted(error.to_string(), "fix it first"))?;
-    let top = root.object_value_or_create().ok_or_else(|| hinted("it contains no object", "fix it first"))?;
-    let is_changed = edit(&top)?;
-    if is_changed && is_bare(&top) {
-        top.replace_with(jsonc_parser::json!({}));
+    let object = root.object_value_or_create().ok_or_else(|| hinted("it contains no object", "fix it first"))?;
+    let is_changed = edit(&object)?;
+    if is_changed && is_bare(&object) {
+        object.replace_with(jsonc_parser::json!({}));
     }
     Ok(is_changed.then(|| root.to_string()))
 }

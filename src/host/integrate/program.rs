@@ -12,8 +12,8 @@ pub const NAME: &str = "aos";
 /// The path of aos when it is being added to a CLI's settings, and `None` when it is being removed.
 pub type Program<'a> = Option<&'a str>;
 
-/// An absolute path, since an editor's PATH is often not the shell's. A link on PATH is preferred to its target,
-/// which an upgrade may move.
+/// The path of aos to write into the settings. It is absolute, since an editor's PATH is often not the shell's. A link
+/// on PATH is preferred to its target, which an upgrade may move.
 pub fn own_path() -> Result<String> {
     let own = std::env::current_exe()?.canonicalize()?;
     let path = std::env::var_os("PATH").unwrap_or_default();

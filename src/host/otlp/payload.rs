@@ -9,7 +9,7 @@ const SPAN_ID_DIGITS: usize = 16;
 const KIND_INTERNAL: u8 = 1;
 const STATUS_ERROR: u8 = 2;
 
-/// The ids that are sent are the first digits of the three hashes.
+/// One span. The trace, span and parent ids that are sent are the first digits of these hashes.
 pub struct Span {
     pub trace: Digest,
     pub id: Digest,

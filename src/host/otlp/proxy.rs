@@ -9,7 +9,7 @@ use ipnet::IpNet;
 use ureq::Proxy;
 use ureq::http::Uri;
 
-/// `look_up` returns the value of an environment variable.
+/// The proxy to use for `url`, if any. `look_up` returns the value of an environment variable.
 pub fn proxy_for(url: &Uri, look_up: &dyn Fn(&str) -> Option<String>) -> Result<Option<Proxy>> {
     let first_set = |names: &[&'static str]| {
         names.iter().find_map(|name| Some((*name, look_up(name).filter(|value| !value.is_empty())?)))
@@ -29,7 +29,7 @@ pub fn proxy_for(url: &Uri, look_up: &dyn Fn(&str) -> Option<String>) -> Result<
     Ok(Some(Proxy::new(&value).with_context(|| format!("{name} is not the URL of a proxy"))?))
 }
 
-/// An entry of `NO_PROXY` is `*`, an address, a network, or a domain with its subdomains.
+/// Whether an entry of `NO_PROXY` matches `host`. An entry is `*`, an address, a network, or a domain with subdomains.
 fn covers(entry: &str, host: &str) -> bool {
     let domain = entry.trim_matches('.');
     match host.parse::<IpAddr>() {

@@ -15,7 +15,7 @@ use super::tls::TlsFiles;
 pub const PREFIX: &str = "OTEL_";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_DELAY: Duration = Duration::from_secs(5);
-/// This also replaces a timeout of 0, which means no limit, so that a hung request cannot keep the exporter forever.
+/// The longest timeout. It also replaces 0, which means no limit, so that a hung request cannot block the exporter.
 const MAX_TIMEOUT: Duration = Duration::from_secs(600);
 const MIN_DELAY: Duration = Duration::from_millis(50);
 
@@ -67,7 +67,7 @@ struct Variable {
 }
 
 impl Variables<'_> {
-    /// An empty variable counts as unset.
+    /// Reads the variable `OTEL_{name}`. An empty variable counts as unset.
     fn get(&self, name: &str) -> Option<Variable> {
         let name = format!("{PREFIX}{name}");
         let value = (self.look_up)(&name)?.trim().to_owned();

@@ -73,7 +73,7 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
         match self.standard.verify_server_cert(certificate, intermediates, name, ocsp, now) {
-            // The dates are checked before this error can arise, and the name is not.
+            // The standard verifier has checked the dates by the time it gives this error, but not yet the name.
             Err(rustls::Error::InvalidCertificate(CertificateError::Other(error)))
                 if error.0.downcast_ref() == Some(&webpki::Error::CaUsedAsEndEntity)
                     && self.trusted.contains(certificate) =>

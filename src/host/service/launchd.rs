@@ -13,7 +13,7 @@ use crate::store::{files, hinted};
 const TEMPLATE: &str = include_str!("../../../heartbeat/aos.plist");
 const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(100);
-/// macOS lets a program into these only with the user's consent. Consent for a terminal does not cover a launchd agent.
+/// macOS lets a program into these folders only with consent. Consent for a terminal does not cover a launchd agent.
 const PROTECTED_FOLDERS: [&str; 6] =
     ["Desktop", "Documents", "Downloads", "Library/CloudStorage", "Library/Mobile Documents", "/Volumes"];
 
@@ -76,7 +76,8 @@ pub fn stop(name: &str) -> Result<()> {
     Ok(())
 }
 
-/// The agent's pid and last exit status, if it is loaded. This uses `list`, since the output of `print` is not documented.
+/// The agent's pid and last exit status, if it is loaded. This uses `list`, since the output of `print` is not
+/// documented.
 fn listing(name: &str) -> Result<Option<(Option<u32>, String)>> {
     Ok(launchctl(&["list"])?.lines().find_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
         [pid, status, label] if label == name => Some((pid.parse().ok(), status.to_owned())),

@@ -85,15 +85,15 @@ pub struct Service {
 }
 
 impl Service {
-    /// The root need not exist any more.
+    /// The service for `root`, whether or not it is installed. The root need not exist any more.
     pub fn of(root: &Root, manager: Manager) -> Result<Self> {
         let (home, config) = env::home_dir()
             .zip(registry::config_home())
             .ok_or_else(|| hinted("there is no home folder", "set HOME"))?;
         // The name depends only on the working folder's path, so a service can be found after its project is deleted.
         let project = root.workdir();
-        let words = slug(&project.file_name().unwrap_or_default().to_string_lossy(), "root");
-        let name = format!("aos-{words}-{:.8}", Digest::of(project.as_os_str().as_encoded_bytes()).short());
+        let project_slug = slug(&project.file_name().unwrap_or_default().to_string_lossy(), "root");
+        let name = format!("aos-{project_slug}-{:.8}", Digest::of(project.as_os_str().as_encoded_bytes()).short());
         Ok(Self { manager, name, root: root.clone(), config, home })
     }
 
@@ -123,10 +123,10 @@ impl Service {
     }
 
     /// The variables of this shell that agents may need, and that the service would not get.
-    pub fn left_behind(&self) -> Vec<String> {
-        let kept = secrets::read(&self.secrets_file()).unwrap_or_default();
+    pub fn withheld_variables(&self) -> Vec<String> {
+        let in_secrets_file = secrets::read(&self.secrets_file()).unwrap_or_default();
         let mut names = variables::of_this_shell().withheld;
-        names.retain(|name| kept.iter().all(|(known, _)| known != name));
+        names.retain(|name| in_secrets_file.iter().all(|(secret_name, _)| secret_name != name));
         names
     }
 
@@ -193,7 +193,7 @@ impl Service {
         }
     }
 
-    /// `None` if the manager cannot say.
+    /// Whether the service keeps running after the user logs out. `None` if the manager cannot say.
     pub fn outlives_logout(&self) -> Option<bool> {
         match self.manager {
             Manager::Systemd => super::logout::lingers(),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::store::source::{BadInput, Source};
 
-/// A missing file counts as empty. An error never quotes a line, since the line may contain a key.
+/// Reads the variables. A missing file counts as empty. An error never quotes a line, since it may contain a key.
 pub fn read(path: &Path) -> Result<Vec<(String, String)>, BadInput> {
     if !path.exists() {
         return Ok(Vec::new());

@@ -6,9 +6,9 @@ use std::path::Path;
 use crate::host::otlp;
 use crate::job::environment::configures_an_agent;
 
-/// These match in upper or lower case, since some programs read only the lower-case names.
+/// The proxy variables. They match in upper or lower case, since some programs read only the lower-case names.
 const PROXIES: [&str; 6] = ["ALL_PROXY", "FTP_PROXY", "GRPC_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"];
-/// These also match in upper or lower case, as npm's own settings do.
+/// Other settings that agents' tools need, mostly for certificates and proxies. They also match in either case.
 const OTHER_SETTINGS: [&str; 23] = [
     "CARGO_HTTP_CAINFO",
     "CARGO_HTTP_PROXY",
@@ -62,9 +62,9 @@ const UNSAFE_SETTINGS: [&str; 2] = ["GIT_SSL_NO_VERIFY", "NODE_TLS_REJECT_UNAUTH
 #[derive(Default)]
 pub struct ShellVariables {
     pub telemetry: BTreeMap<String, String>,
-    /// The service gets these.
+    /// The variables with no secret, which the service gets.
     pub settings: BTreeMap<String, String>,
-    /// The service gets these only from the user's secrets file. We store their values nowhere.
+    /// The names of variables that the service gets only from the user's secrets file. We never store their values.
     pub withheld: Vec<String>,
 }
 
@@ -79,7 +79,7 @@ pub fn of_this_shell() -> ShellVariables {
             Ok(value) if is_a_setting(&name) && !may_be_secret(&name, &value) => {
                 variables.settings.insert(name, value);
             }
-            _ if is_a_setting(&name) || is_worth_naming(&name) => variables.withheld.push(name),
+            _ if is_a_setting(&name) || is_reported_as_withheld(&name) => variables.withheld.push(name),
             _ => {}
         }
     }
@@ -95,12 +95,13 @@ fn is_a_setting(name: &str) -> bool {
         || ENDPOINT_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
-fn is_worth_naming(name: &str) -> bool {
+fn is_reported_as_withheld(name: &str) -> bool {
     SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending)) || UNSAFE_SETTINGS.contains(&name)
 }
 
 fn may_be_secret(name: &str, value: &str) -> bool {
-    // A path or a switch is no secret, as in `GOOGLE_APPLICATION_CREDENTIALS=/a/file` or `CLAUDE_CODE_SKIP_BEDROCK_AUTH=1`.
+    // A path or a switch is no secret, as in `GOOGLE_APPLICATION_CREDENTIALS=/a/file` or
+    // `CLAUDE_CODE_SKIP_BEDROCK_AUTH=1`.
     let is_a_path = Path::new(value).is_absolute() && Path::new(value).exists();
     if is_a_path || ["", "0", "1", "true", "false"].contains(&value) {
         return false;

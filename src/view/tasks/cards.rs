@@ -29,6 +29,7 @@ pub struct Card {
     pub wave: usize,
     #[serde(skip_serializing_if = "is_default")]
     pub spans: Vec<AttemptSpan>,
+    /// The task's revision. The page uses it to order done tasks, and to tell when a task has changed.
     pub rev: u64,
 }
 
@@ -85,16 +86,17 @@ pub fn critical_path(cards: &[Card]) -> Vec<usize> {
     order.sort_by_key(|n| cards[*n].wave);
     // For each task, the heaviest chain that ends in it: its unfinished tasks, its milliseconds and its length.
     let mut weights: Vec<Option<(usize, i64, usize)>> = vec![None; cards.len()];
-    let mut before = vec![None; cards.len()];
+    let mut predecessor = vec![None; cards.len()];
     for &n in &order {
         let card = &cards[n];
-        before[n] = card.after.iter().copied().filter(|other| weights[*other].is_some()).max_by_key(|o| weights[*o]);
-        let (open, ms, length) = before[n].and_then(|other| weights[other]).unwrap_or_default();
-        let took: i64 = card.spans.iter().filter_map(|span| Some((span.end? - span.start).max(0))).sum();
-        weights[n] = Some((open + usize::from(card.status != TaskStatus::Done), ms + took, length + 1));
+        predecessor[n] =
+            card.after.iter().copied().filter(|other| weights[*other].is_some()).max_by_key(|o| weights[*o]);
+        let (open, ms, length) = predecessor[n].and_then(|other| weights[other]).unwrap_or_default();
+        let duration_ms: i64 = card.spans.iter().filter_map(|span| Some((span.end? - span.start).max(0))).sum();
+        weights[n] = Some((open + usize::from(card.status != TaskStatus::Done), ms + duration_ms, length + 1));
     }
     let last = order.into_iter().rev().max_by_key(|n| weights[*n]);
-    let mut path: Vec<usize> = std::iter::successors(last, |n| before[*n]).collect();
+    let mut path: Vec<usize> = std::iter::successors(last, |n| predecessor[*n]).collect();
     path.reverse();
     path
 }

@@ -11,7 +11,7 @@ use crate::model::{JobId, Owner, Spend, State, Step, Task, TaskId, Timestamp};
 use crate::store::{Root, Snapshot, clock};
 use crate::view::{EventLine, Mark, Overview, Running, Tone, jobs_of};
 
-const EVENTS: usize = 200;
+const MAX_EVENTS: usize = 200;
 
 #[derive(Serialize)]
 pub struct TaskList {
@@ -47,14 +47,14 @@ impl TaskList {
         let reasons: HashMap<_, _> = overview.waiting.iter().map(|waiting| (&waiting.task, &waiting.reason)).collect();
         let row = |task: &Task| {
             let job = overview.running.iter().find(|job| matches!(&job.owner, Owner::Task(id) if id == task.id()));
-            let waits = || reasons.get(task.id()).map(ToString::to_string);
+            let wait_reason = || reasons.get(task.id()).map(ToString::to_string);
             Row {
                 task: task.id().clone(),
                 title: task.spec.title.clone(),
                 mark: Mark::of(state, task),
                 detail: job
                     .map(|job| describe_running(job, overview.as_of))
-                    .or_else(waits)
+                    .or_else(wait_reason)
                     .unwrap_or_else(|| describe_finished(task)),
                 spend: task.spend().plus(job.map(|job| job.spend).unwrap_or_default()),
             }
@@ -64,11 +64,12 @@ impl TaskList {
         Self { overview, rows, events }
     }
 
-    /// The latest notable events. `earlier` is an offset in the log and the events before it, which are then not read again.
+    /// The latest notable events. `earlier` is an offset in the log and the events before it, which are then not read
+    /// again.
     pub fn events(snapshot: &Snapshot, earlier: Option<(u64, Vec<EventLine>)>) -> Result<Vec<EventLine>> {
         let is_notable = |line: &EventLine| line.tone != Tone::Routine;
         let Some((offset, mut events)) = earlier else {
-            let entries = snapshot.replay.recent(EVENTS, |entry| is_notable(&entry.into()))?;
+            let entries = snapshot.replay.recent(MAX_EVENTS, |entry| is_notable(&entry.into()))?;
             return Ok(entries.iter().map(EventLine::from).collect());
         };
         for entry in snapshot.replay.entries_from(offset) {
@@ -77,7 +78,7 @@ impl TaskList {
                 events.push(line);
             }
         }
-        Ok(events.split_off(events.len().saturating_sub(EVENTS)))
+        Ok(events.split_off(events.len().saturating_sub(MAX_EVENTS)))
     }
 }
 
@@ -94,12 +95,13 @@ impl SelectedTask {
 
 fn describe_running(job: &Running, now: Timestamp) -> String {
     let age = span(Duration::from_secs(now.since(job.started_at).as_secs()));
-    let again = job.attempt.filter(|(number, _)| *number > 1).map(|(number, max)| format!("attempt {number} of {max}"));
-    [Some(age), again, job.activity.clone()].into_iter().flatten().collect::<Vec<_>>().join(" · ")
+    let retry_label =
+        job.attempt.filter(|(number, _)| *number > 1).map(|(number, max)| format!("attempt {number} of {max}"));
+    [Some(age), retry_label, job.activity.clone()].into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }
 
 fn describe_finished(task: &Task) -> String {
     let took = task.attempts.last().and_then(|attempt| Some(span(attempt.ended_at?.since(attempt.started_at))));
-    let again = (task.attempts_used > 1).then(|| format!("attempt {}", task.attempts_used));
-    took.into_iter().chain(again).collect::<Vec<_>>().join(" · ")
+    let retry_label = (task.attempts_used > 1).then(|| format!("attempt {}", task.attempts_used));
+    took.into_iter().chain(retry_label).collect::<Vec<_>>().join(" · ")
 }

@@ -48,6 +48,7 @@ impl TaskPanel {
         Ok(Self { detail: TaskDetail::of(root, state, id, clock::now())?, approval, actions, cancel_ends_goal })
     }
 
+    /// The panel at an earlier point in a replay. It offers no actions.
     pub fn past(then: &PastState, id: &TaskId) -> Result<Self, Refusal> {
         let seen = Observed { attended: true, ..Observed::default() };
         Ok(Self {

@@ -22,7 +22,7 @@ fn find_in(table: &str, client: SocketAddr, server: SocketAddr) -> Option<u32> {
     None
 }
 
-/// The address is written as 32-bit words, each in the machine's own byte order.
+/// Parses `ADDRESS:PORT` in hex. The address is written as 32-bit words, each in the machine's own byte order.
 fn address(text: &str) -> Option<SocketAddr> {
     let (words, port) = text.split_once(':')?;
     let mut bytes = Vec::new();

@@ -12,7 +12,7 @@ use self::linux::account_of;
 #[cfg(target_os = "macos")]
 use self::macos::account_of;
 
-/// The list of sockets is not read in one step, so an entry can be missed while others come and go.
+/// How often to search the list of sockets. It is not read in one step, so a search can miss an entry.
 const LOOKUPS: usize = 3;
 const ROOT_ACCOUNT: u32 = 0;
 

@@ -35,8 +35,8 @@ pub fn code(text: &str, max_chars: usize) -> String {
 pub fn whole_code(text: &str) -> String {
     let line = printable(text).replace('\n', " ");
     let longest_run = line.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let (ticks, pad) = ("`".repeat(longest_run + 1), if longest_run > 0 || line.is_empty() { " " } else { "" });
-    format!("{ticks}{pad}{line}{pad}{ticks}")
+    let (backticks, pad) = ("`".repeat(longest_run + 1), if longest_run > 0 || line.is_empty() { " " } else { "" });
+    format!("{backticks}{pad}{line}{pad}{backticks}")
 }
 
 /// A table row. `|` is escaped, since it ends a cell even inside a code span.

@@ -14,7 +14,7 @@ use crate::model::{GoalStatus, Spend, short_commit};
 use crate::store::clock;
 use crate::view::{Mark, Overview, Proof, Report, TaskReport};
 
-/// Keeps the report of a large plan short enough to read.
+/// The most entries in a section without `--all`, which keeps the report of a large plan readable.
 const ROWS: usize = 40;
 const CLOSING_BYTES: usize = 600;
 const NAME_CHARS: usize = 80;
@@ -168,12 +168,12 @@ fn outcome(overview: &Overview) -> String {
         GoalStatus::Failed => "Failed",
         GoalStatus::Cancelled => "Cancelled",
     };
-    let also = [(overview.unverified.len(), "of them unverified"), (overview.cancelled, "more cancelled")];
-    let also: String =
-        also.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")).collect();
+    let other_counts = [(overview.unverified.len(), "of them unverified"), (overview.cancelled, "more cancelled")];
+    let other_counts: String =
+        other_counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!(", {count} {what}")).collect();
     let (done, tasks) = (grouped(overview.done as u64), counted(overview.tasks, "task"));
     let budget = super::status::meters(&overview.budget);
-    format!("**{status}.** {done} of {tasks} done{also}. Budget: {}.", inline(&budget, SENTENCE_CHARS))
+    format!("**{status}.** {done} of {tasks} done{other_counts}. Budget: {}.", inline(&budget, SENTENCE_CHARS))
 }
 
 fn name(task: &TaskReport) -> String {

@@ -16,7 +16,7 @@ fn label(severity: Severity) -> &'static str {
     }
 }
 
-/// `<file>: <message>`, as the standard's own validator prints it. In that format only the log's name is followed by a line number.
+/// `<file>: <message>`, as AOS-1's own validator prints it. Only the log's name is followed by a line number.
 fn finding_text(Finding { fault, .. }: &Finding) -> String {
     let (file, message) = (fault.file.name(), &fault.message);
     match fault.line {

@@ -15,7 +15,7 @@ use crate::conformance::{self, Options};
 use crate::model::{Digest, Timestamp};
 use crate::store::hinted;
 
-/// `command` is how it was called: as a program of its own, or through `aos`.
+/// The examples for `--help`. `command` is `validate` or `aos validate`.
 pub fn examples(command: &str) -> String {
     format!(
         "Examples:\n  {command}\n  {command} other/state --allow-extensions --strict\n  \
@@ -110,7 +110,7 @@ impl Args {
     }
 }
 
-/// A reader that stops early, as `head` does, must not turn a failure into a pass.
+/// The exit code for the verdict. A closed pipe, as with `| head`, must not turn a failure into a pass.
 fn exit_code(printed: io::Result<()>, passed: bool) -> Result<Exit> {
     match printed {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),

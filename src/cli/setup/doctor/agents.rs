@@ -14,12 +14,12 @@ const AREA: &str = "agents";
 
 /// Each role, such as worker or planner, with the driver that runs it on this machine.
 pub fn local_drivers(state: Option<&State>, config: &Config) -> Vec<(&'static str, Driver)> {
-    let mut bare = State::default();
-    bare.config = config.clone();
-    bare.agents = state.map(|state| state.agents.clone()).unwrap_or_default();
-    engine::drivers_by_role(&bare)
+    let mut minimal_state = State::default();
+    minimal_state.config = config.clone();
+    minimal_state.agents = state.map(|state| state.agents.clone()).unwrap_or_default();
+    engine::drivers_by_role(&minimal_state)
         .into_iter()
-        .filter(|(role, driver)| !engine::runs_only_in_pods(&bare, role, driver))
+        .filter(|(role, driver)| !engine::runs_only_in_pods(&minimal_state, role, driver))
         .collect()
 }
 
@@ -44,20 +44,20 @@ pub fn check(findings: &mut Findings, state: Option<&State>, config: &Config) {
 }
 
 fn check_runtime(findings: &mut Findings, runtime: Runtime, installed: &Installed) {
-    let traits = runtime::adapter(runtime).info();
-    let tested = if installed.version == traits.tested_version {
+    let info = runtime::adapter(runtime).info();
+    let tested = if installed.version == info.tested_version {
         String::new()
     } else {
-        format!(" (aos was tested with {})", traits.tested_version)
+        format!(" (aos was tested with {})", info.tested_version)
     };
-    let name = format!("{} {}{tested}", traits.title, installed.version);
+    let name = format!("{} {}{tested}", info.title, installed.version);
     match installed.login {
         Login::Present => findings.ok(AREA, format!("{name} has a login or a key")),
         Login::Unknown => {
             findings.ok(AREA, format!("{name} is installed; only a run can show whether it is logged in"))
         }
         Login::Missing => {
-            findings.add(Problem, AREA, format!("{name} is not logged in"), format!("`{}`", traits.login_command))
+            findings.add(Problem, AREA, format!("{name} is not logged in"), format!("`{}`", info.login_command))
         }
     }
     warn_of_api_key(findings, runtime);
@@ -72,8 +72,8 @@ fn warn_of_api_key(findings: &mut Findings, runtime: Runtime) {
 /// Warns of a known agent CLI that is run as a shell command, since aos then cannot read its output.
 fn check_command(findings: &mut Findings, command: &str) {
     let words = shlex::split(command).unwrap_or_default();
-    let names = |runtime: &Runtime| words.iter().any(|word| word.rsplit('/').next() == Some(&runtime.to_string()));
-    let Some(runtime) = Runtime::ALL.into_iter().find(names) else { return };
+    let is_named = |runtime: &Runtime| words.iter().any(|word| word.rsplit('/').next() == Some(&runtime.to_string()));
+    let Some(runtime) = Runtime::ALL.into_iter().find(is_named) else { return };
     let is_silent = matches!(runtime, Runtime::Claude | Runtime::Gemini) && !command.contains("stream-json");
     let flaw = if is_silent {
         "prints nothing until it ends, so it may be taken for stalled, and its spend is never known"

@@ -61,13 +61,13 @@ pub fn check(findings: &mut Findings, root: &Root, state: Option<&State>, config
 /// Warns of programs that are only in the user's checkout or virtual environment, which jobs in worktrees do not get.
 fn check_worktree_path(findings: &mut Findings, root: &Root, uses: &ProgramUses) -> Result<()> {
     let checkout = Repository::around(root.workdir(), Vec::new())?.top;
-    let users_path = std::env::var_os("PATH").unwrap_or_default();
-    let jobs_path = UserFolders::find(&checkout, root, &std::env::vars_os().collect()).other_entries(&users_path);
-    for (name, (user, level)) in uses {
+    let shell_path = std::env::var_os("PATH").unwrap_or_default();
+    let jobs_path = UserFolders::find(&checkout, root, &std::env::vars_os().collect()).other_entries(&shell_path);
+    for (name, (used_by, level)) in uses {
         let is_missing_in_worktree =
-            program::find(name, &users_path).is_some() && program::find(name, &jobs_path).is_none();
+            program::find(name, &shell_path).is_some() && program::find(name, &jobs_path).is_none();
         if *level == Warning && is_missing_in_worktree && !name.contains('/') {
-            let text = format!("`{name}`, which {user} runs, is only in your checkout or active environment");
+            let text = format!("`{name}`, which {used_by} runs, is only in your checkout or active environment");
             findings.add(Warning, "commands", text, "have `setup` install it in each worktree, and run it from there");
         }
     }
@@ -82,16 +82,23 @@ fn check_branch(findings: &mut Findings, root: &Root, state: &State, uses: &Prog
     let is_a_script = |name: &str| {
         name.contains('/') && !name.starts_with('/') && !name.contains("..") && root.workdir().join(name).is_file()
     };
-    for (name, (user, _)) in uses.iter().filter(|(name, (user, _))| is_a_script(name) && user != NOTIFY_COMMAND) {
+    for (name, (used_by, _)) in
+        uses.iter().filter(|(name, (used_by, _))| is_a_script(name) && used_by != NOTIFY_COMMAND)
+    {
         if worktrees.lacks(tip, name)? {
             let fix = format!("commit it on {branch}, switch away, then {}", findings.suggest("aos resume"));
-            findings.add(Warning, "commands", format!("`{name}`, which {user} runs, is not on the goal's branch"), fix);
+            findings.add(
+                Warning,
+                "commands",
+                format!("`{name}`, which {used_by} runs, is not on the goal's branch"),
+                fix,
+            );
         }
     }
     Ok(())
 }
 
-/// Jobs get `aos` from a folder in the root, and PATH has no way to name a folder with a colon.
+/// Fails if jobs will not find `aos`. They get it from a folder in the root, which PATH cannot name if it has a colon.
 pub fn jobs_find_aos(root: &Root) -> Result<()> {
     ensure!(
         !root.dir().to_string_lossy().contains(':') || missing(root, ["aos"].into_iter(), None)?.is_empty(),
@@ -105,14 +112,14 @@ pub fn jobs_find_aos(root: &Root) -> Result<()> {
 
 fn check_path(findings: &mut Findings, root: &Root, uses: &ProgramUses, service: &Service) -> Result<()> {
     let absent = missing(root, uses.keys().map(String::as_str), None)?;
-    for (name, (user, level)) in absent.iter().filter_map(|name| uses.get_key_value(name)) {
+    for (name, (used_by, level)) in absent.iter().filter_map(|name| uses.get_key_value(name)) {
         let (what, fix) = if name.contains('/') {
             ("is not an executable file", "check the path, and `chmod +x` the file")
         } else {
             ("is not on PATH", "install it, or add its folder to PATH")
         };
         let unless = if *level == Warning { ", unless earlier work makes it" } else { "" };
-        findings.add(*level, "commands", format!("`{name}`, which {user} runs, {what}"), format!("{fix}{unless}"));
+        findings.add(*level, "commands", format!("`{name}`, which {used_by} runs, {what}"), format!("{fix}{unless}"));
     }
     let present = || uses.keys().filter(|name| !absent.contains(name)).map(String::as_str);
     if present().next().is_some() {
@@ -139,10 +146,10 @@ pub fn missing<'a>(root: &Root, names: impl Iterator<Item = &'a str>, path: Opti
 
 fn program_uses(state: Option<&State>, config: &Config) -> ProgramUses {
     let mut uses = ProgramUses::new();
-    let mut add = |command: &String, user: &dyn Fn() -> String, level| {
+    let mut add = |command: &String, used_by: &dyn Fn() -> String, level| {
         // Jobs are given `aos`, wherever it is installed.
         if let Some(name) = program::first_in(command).filter(|name| name != "aos") {
-            uses.entry(name).or_insert_with(|| (user(), level));
+            uses.entry(name).or_insert_with(|| (used_by(), level));
         }
     };
     let runs_in_cluster = |step| config.kubernetes.as_ref().is_some_and(|cluster| cluster.takes(step, None));

@@ -12,7 +12,7 @@ pub fn check(findings: &mut Findings, root: &Root, config: &Config) {
         let worktrees = workspace::check_git(root.workdir())
             .and_then(|()| Worktrees::of(root, &GoalId::default(), settings, Vec::new()));
         match worktrees.and_then(|worktrees| worktrees.check_usable().map(|()| worktrees.storage_folder)) {
-            Ok(home) => findings.ok("worktrees", format!("they go in {}", home.display())),
+            Ok(folder) => findings.ok("worktrees", format!("they go in {}", folder.display())),
             Err(error) => {
                 findings.error(Level::Problem, "worktrees", &error, "fix that, or set `workspace` to \"shared\"")
             }

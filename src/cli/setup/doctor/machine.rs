@@ -14,7 +14,7 @@ use crate::model::Config;
 use crate::model::text::{grouped, shell_word};
 use crate::store::Root;
 
-/// This is room for the largest logs of a few jobs.
+/// Less free space than this is a problem, since the largest logs of a few jobs would not fit.
 const MIN_FREE_MIB: u64 = 64;
 const LOW_FREE_MIB: u64 = 1024;
 const PROGRAM_TIMEOUT: Duration = Duration::from_secs(10);
@@ -91,7 +91,7 @@ pub fn notices(findings: &mut Findings, root: &Root, config: &Config) {
     }
 }
 
-/// Reports nothing if no collector is set. It sends no span.
+/// Checks the settings for exporting traces, if a collector is set. It sends no span.
 pub fn traces(findings: &mut Findings, root: &Root, service: &Service) {
     let Setup { collector, warnings } =
         if service.is_installed() { service.tracing() } else { Setup::from_environment() };

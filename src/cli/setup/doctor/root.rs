@@ -9,6 +9,7 @@ use crate::model::{BeatStatus, Config, InputFile, Liveness, State};
 use crate::store::{Replay, Root, Snapshot, clock, read_config_file};
 use crate::view::Overview;
 
+/// Checks that the root is writable and that its log and files can be read. Returns the state, if it could be loaded.
 pub fn state(findings: &mut Findings, root: &Root) -> Option<Snapshot> {
     let dir = root.dir().to_string_lossy();
     let places = [root.dir().to_owned(), root.state(), root.log(), root.run("")];
