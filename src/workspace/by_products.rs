@@ -8,7 +8,7 @@ use std::path::Path;
 
 use walkdir::DirEntry;
 
-/// Both predicates accept these. `build`, `dist` and `coverage` are missing, since people also call source folders that.
+/// Both predicates accept these. `build`, `dist` and `coverage` are missing, since they may be source folders.
 const CACHE_NAMES: &str = ".git .DS_Store .cache .coverage .eslintcache .gradle .mypy_cache .next .nox .pytest_cache \
     .ruff_cache .tox .turbo __pycache__ node_modules";
 /// A folder with one of these in it is a cache or a Python environment, whatever its name.

@@ -34,7 +34,7 @@ impl LeftOut {
     }
 }
 
-/// The files and links below `folder`, relative to it. An entry that `is_skipped` picks is left out with all its contents.
+/// The files and links below `folder`, relative to it. A skipped entry is left out with all its contents.
 fn files_below(folder: &Path, is_skipped: impl Fn(&DirEntry) -> bool) -> Vec<PathBuf> {
     let walk =
         WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter().filter_entry(|entry| !is_skipped(entry));

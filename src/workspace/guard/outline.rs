@@ -61,7 +61,7 @@ pub struct BodyRules {
 }
 
 impl Function {
-    /// Reads a function from its syntax. `attributes` has its attributes or decorators, which may contain a table of cases.
+    /// Reads a function from its syntax. Its `attributes`, or decorators, may contain a table of cases.
     pub fn read(rules: &BodyRules, name: &str, declaration: &[Node], attributes: &[Node], body: Node) -> Self {
         let mut function = Self {
             name: name.to_owned(),

@@ -114,8 +114,8 @@ impl Markdown {
         checkbox.has_optional_star || checkbox.status == OPTIONAL || labelled || label::is_optional(&checkbox.title)
     }
 
-    /// Makes an item of `task`. `done_mark` is the letter to write in its box when it is done. Returns `None`, with a remark,
-    /// for a task that is empty, struck through or cancelled.
+    /// Makes an item of `task`. `done_mark` is the letter to write in its box when it is done. Returns `None`, with a
+    /// remark, for a task that is empty, struck through or cancelled.
     pub fn item(&self, task: &Task, name: &str, title: &str, done_mark: &str, outline: &mut Outline) -> Option<Item> {
         if title.is_empty() || is_struck_through(title) {
             let what = if title.is_empty() { "Left out as empty" } else { "Left out as struck through" };
