@@ -1,4 +1,4 @@
-//! Tells whether this process runs inside a job. Agent CLIs may strip our variables, so its ancestors are asked too.
+//! Tells whether this process runs inside a job. Its ancestors are checked too, since agent CLIs may strip variables.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -13,7 +13,7 @@ use super::process;
 use crate::model::JobId;
 use crate::store::{Root, files, hinted};
 
-/// Under `run/`, in a root that a job has made. It names that job.
+/// The file under `run/` that names the job which created this root, if a job did.
 const CREATOR_FILE: &str = "creator";
 /// Process ids are reused, so a chain of parents that is read one by one could loop.
 const MAX_ANCESTORS: usize = 1000;
@@ -26,11 +26,14 @@ pub struct EnclosingJob {
 }
 
 impl EnclosingJob {
+    /// Walks up from this process, and returns the first job whose files exist. If none has files, returns the first
+    /// job that any process names.
     pub fn find() -> Option<Self> {
         let mut pid = std::process::id();
         let mut unconfirmed = None;
         for _ in 0..MAX_ANCESTORS {
-            // A supervisor's own variables name the job around its heartbeat, so its arguments come first.
+            // A supervisor inherits AOS_JOB from the heartbeat, where it may name an outer job. So its command line is
+            // checked first.
             match Self::supervised_by(pid).or_else(|| Self::in_environment_of(pid)) {
                 Some(job) if job.has_files() => return Some(job),
                 found => unconfirmed = unconfirmed.or(found),
@@ -48,9 +51,10 @@ impl EnclosingJob {
         self.root.as_ref().is_some_and(|root| JobFiles::new(root, &self.id).path("job").exists())
     }
 
+    /// The job that `pid` is running, if `pid` is a supervisor.
     fn supervised_by(pid: u32) -> Option<Self> {
         let root = root_supervised_by(pid)?;
-        let job = living_jobs(&root).find(|job| job.supervisor() == Some(pid))?;
+        let job = running_jobs(&root).find(|job| job.supervisor() == Some(pid))?;
         Some(Self { id: job.id, root: Some(root) })
     }
 
@@ -75,15 +79,16 @@ impl EnclosingJob {
         self.root.as_ref().is_none_or(|own| own == root)
     }
 
-    /// A job may steer a root that it has made itself, as a test suite or a nested run does.
-    fn may_steer(&self, root: &Root) -> Result<bool> {
+    /// Returns whether this job may run a person's commands in `root`. It may only in a root that it created, as a test
+    /// suite or a nested run does. If `root` has no goal yet, this records the job as its creator.
+    fn check_or_record_creator(&self, root: &Root) -> Result<bool> {
         let Some(own_root) = self.root.as_ref().filter(|own| *own != root) else { return Ok(false) };
         let (path, name) = (root.run(CREATOR_FILE), format!("{} {}\n", self.id, own_root.dir().display()));
         let has_goal = fs::metadata(root.log()).is_ok_and(|log| log.len() > 0);
         if has_goal {
             return Ok(fs::read_to_string(&path).is_ok_and(|creator| creator == name));
         }
-        // A root that does not exist yet is asked about again once it does.
+        // If the folder does not exist yet, a later call records the creator.
         if root.dir().is_dir() {
             root.prepare()?;
             files::write(&path, name.as_bytes()).with_context(|| files::cannot("write", &path))?;
@@ -99,19 +104,20 @@ fn root_supervised_by(pid: u32) -> Option<Root> {
     }
 }
 
-fn living_jobs(root: &Root) -> impl Iterator<Item = JobFiles> + use<> {
+fn running_jobs(root: &Root) -> impl Iterator<Item = JobFiles> + use<> {
     job_files::all(root)
         .unwrap_or_default()
         .into_iter()
         .filter(|job| matches!(job.claim_status(), Ok(ClaimStatus::Alive)))
 }
 
-/// An agent CLI's own sandbox can hide every ancestor. The only sign is then a running job whose supervisor is hidden too.
+/// Whether this process seems to be in an agent CLI's own sandbox, which hides its ancestors. The signs are that
+/// process 1 is a sandbox program, and that a running job's supervisor cannot be seen.
 fn is_in_an_agents_sandbox(root: &Root) -> bool {
     let first_process = process::arguments(1).into_iter().next().unwrap_or_default();
     let program = Path::new(OsStr::from_bytes(&first_process)).file_name().unwrap_or_default().to_string_lossy();
     let is_a_sandbox = program == "bwrap" || program.starts_with("codex");
-    is_a_sandbox && living_jobs(root).any(|job| job.supervisor().and_then(root_supervised_by).is_none())
+    is_a_sandbox && running_jobs(root).any(|job| job.supervisor().and_then(root_supervised_by).is_none())
 }
 
 /// The job that this process runs inside, if that job belongs to `root`.
@@ -119,12 +125,13 @@ pub fn enclosing_job(root: &Root) -> Option<JobId> {
     EnclosingJob::find().filter(|job| job.belongs_to(root)).map(|job| job.id)
 }
 
-/// An agent must not approve work or raise a budget, in its own root or in any other.
+/// Fails if a job runs this command, since an agent must not approve work or raise a budget. The exception is a root
+/// that the job itself created.
 pub fn refuse_inside_job(root: &Root) -> Result<()> {
     const REFUSAL: &str = "this command is for people, and it was run inside";
     const HINT: &str = "an agent reports with `aos progress`";
     match EnclosingJob::find() {
-        Some(job) => ensure!(job.may_steer(root)?, hinted(format!("{REFUSAL} job {}", job.id), HINT)),
+        Some(job) => ensure!(job.check_or_record_creator(root)?, hinted(format!("{REFUSAL} job {}", job.id), HINT)),
         None if is_in_an_agents_sandbox(root) => {
             bail!(hinted(format!("{REFUSAL} an agent's sandbox while a job runs"), HINT))
         }

@@ -107,8 +107,8 @@ impl JobFiles {
         self.root.run("reports").join(self.id.file_name())
     }
 
-    /// Puts an already locked file into place, so that a claim is never seen without its lock.
-    /// `None` if the job was claimed before.
+    /// Claims the job by renaming an already locked `.job` file into place, so that a claim is never seen without its
+    /// lock. Returns that file, or `None` if the job was claimed before.
     pub fn claim(&self, first: &Entry) -> io::Result<Option<File>> {
         let mut file = tempfile::Builder::new().append(true).tempfile_in(self.root.jobs())?;
         lock::try_lock(file.as_file())?;
@@ -190,7 +190,7 @@ impl JobFiles {
         })
     }
 
-    /// Needs the write lock.
+    /// Gives the job a new budget. Needs the write lock.
     pub fn set_budget(&self, budget: JobBudget) -> Result<()> {
         self.root.replace_file(&self.path("terms"), &serde_json::to_vec(&budget)?)
     }
@@ -219,7 +219,8 @@ impl JobFiles {
         Ok(())
     }
 
-    /// A suspended supervisor would not see the marker, while its command runs on.
+    /// Sends SIGCONT to the supervisor. If it is suspended, it cannot see the `.stop` file, and its command keeps
+    /// running.
     fn resume_supervisor(&self) {
         // The lock proves that the supervisor is alive. Its arguments are checked too, since the process id may be from
         // another container.
@@ -241,7 +242,7 @@ pub fn all(root: &Root) -> io::Result<Vec<JobFiles>> {
     Ok(entries.filter_map(|entry| job(entry.file_name().to_str()?)).collect())
 }
 
-/// Writes a newline first, so that the entry stays readable after an earlier write that a full disk cut short.
+/// Appends an entry to a `.job` file. A newline comes first, in case a full disk cut the previous entry short.
 pub fn append(file: &mut impl Write, entry: &Entry) -> io::Result<()> {
     file.write_all(format!("\n{}\n", serde_json::to_string(entry)?).as_bytes())
 }

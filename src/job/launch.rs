@@ -9,7 +9,7 @@ use serde_json::json;
 use super::files::{JobBudget, JobFiles};
 use super::launch_kind::LaunchKind;
 use super::markers::{JOB_VARIABLE, ROOT_VARIABLE};
-use super::supervision::approved::{self, Approved};
+use super::supervision::approved_files::{self, Approved};
 use crate::engine::attempt::gate::Inputs;
 use crate::model::{GoalId, Isolation, Job, JobKind, Kubernetes, Prices, Sandbox, Scope, State, Task, Usd, records};
 use crate::runtime;
@@ -113,7 +113,7 @@ impl Launch {
             retry_delay_s: state.config.retry_delay_s,
             isolation: state.config.isolation.clone(),
             sandbox: state.config.isolation.sandbox.clone(),
-            files_to_hash: task.and_then(|task| approved::files_to_hash_after(state, task, job)).map(Box::new),
+            files_to_hash: task.and_then(|task| approved_files::files_to_hash_after(state, task, job)).map(Box::new),
             approved: task.and_then(|task| Approved::of(state, task)).map(Box::new),
             cluster: cluster.cloned().map(Box::new),
             artifact_folders: sent_tasks.map(|task| task.file_name()).collect(),
@@ -129,7 +129,7 @@ impl Launch {
         self.workdir.as_deref().unwrap_or(files.root.workdir())
     }
 
-    /// `setup` may have written an env file of its own into the worktree.
+    /// The secrets to mask. The worktree is searched too, since `setup` may have written an env file there.
     pub fn secrets(&self, files: &JobFiles) -> Secrets {
         let folders = [files.root.workdir().to_owned()].into_iter().chain(self.workdir.clone());
         Secrets::in_folders(folders.collect(), &self.isolation.copy)
@@ -163,8 +163,8 @@ impl Launch {
         if self.job.kind.cli().is_some() { self.kind.prompt().unwrap_or_default() } else { &self.stdin }
     }
 
-    /// The job's variables on this machine. One with no value is to be removed, in case the heartbeat itself runs
-    /// inside another root's job.
+    /// The job's variables on this machine. `None` means that the variable must be unset, since the heartbeat may have
+    /// inherited it from an outer job.
     pub fn environment(&self, files: &JobFiles) -> impl Iterator<Item = (&'static str, Option<OsString>)> + use<> {
         let root = &files.root;
         let artifacts = self.job.task().map(|task| root.artifacts_of(task));

@@ -14,7 +14,7 @@ use super::files::{ClaimStatus, JobBudget, JobFiles};
 use super::launch::{Launch, budget_for, cluster_for};
 use super::pool::{Pool, Supervisor, Waker};
 use super::printed::{listener, log_file};
-use super::supervision::tree::Tree;
+use super::supervision::process_tree::ProcessTree;
 use super::{Runner, files as job_files};
 use crate::engine::attempt::gate;
 use crate::engine::{JobStatus, Observed};
@@ -74,6 +74,8 @@ impl Jobs {
         Ok(Self { pool, waker: Some(waker), binary, ..Self::new(root) })
     }
 
+    /// Reads a job's status from its files. A lost job counts as alive until a thread has ended its processes (the
+    /// sweep). It is then reported as lost, or gets a new supervisor if it runs in a cluster.
     fn observe_job(&mut self, state: &State, job: &Job, epoch: &str) -> Result<JobStatus> {
         let files = JobFiles::new(&self.root, &job.id);
         let tracked = self.tracked.entry(job.id.clone()).or_default();
@@ -235,7 +237,8 @@ impl Runner for Jobs {
     }
 }
 
-/// Finds where a job with no supervisor may still be running. If its files are gone, only the config can tell.
+/// Finds where a job with no supervisor may still be running. If its files are gone, this saves a placement made from
+/// the config.
 fn find_in_cluster(files: &JobFiles, state: &State, job: &Job, epoch: &str) -> Result<Option<Placement>> {
     match (Placement::of(files), cluster_for(state, job).filter(|_| job.epoch != epoch)) {
         (None, Some(cluster)) => {
@@ -255,7 +258,7 @@ fn start_sweep(
     trust_pid: bool,
     waker: Option<Waker>,
 ) -> Result<(JoinHandle<()>, Arc<AtomicBool>)> {
-    let mut tree = Tree::new(files, if trust_pid { files.processes() } else { Vec::new() }, false);
+    let mut tree = ProcessTree::new(files, if trust_pid { files.processes() } else { Vec::new() }, false);
     let is_done = Arc::new(AtomicBool::new(false));
     let done = Arc::clone(&is_done);
     let (files, job, prices) = (files.clone(), job.clone(), prices.clone());
@@ -272,7 +275,7 @@ fn start_sweep(
 
 /// The outcome of a job whose supervisor died.
 fn lost_outcome(files: &JobFiles, last_seen: Spend) -> Box<Outcome> {
-    let ((log, tail), report) = (log_file::evidence(files), files.latest_report());
+    let ((log, tail), report) = (log_file::record_and_tail(files), files.latest_report());
     Box::new(Outcome {
         exit_reason: ExitReason::Lost,
         folder: files.root.workdir().display().to_string(),
@@ -286,7 +289,7 @@ fn lost_outcome(files: &JobFiles, last_seen: Spend) -> Box<Outcome> {
     })
 }
 
-/// Returns the jobs that were not over.
+/// Asks each job that is not over to stop, and returns those jobs without waiting.
 pub fn ask_every_job_to_stop(root: &Root) -> Result<Vec<JobFiles>> {
     let jobs = job_files::all(root)?.into_iter();
     let unfinished: Vec<JobFiles> =
@@ -297,7 +300,7 @@ pub fn ask_every_job_to_stop(root: &Root) -> Result<Vec<JobFiles>> {
 
 /// Ends the processes that have the job's variables, and all below them.
 pub fn end_marked_processes(job: &JobFiles) {
-    Tree::new(job, None, false).end(thread::sleep);
+    ProcessTree::new(job, None, false).end(thread::sleep);
 }
 
 /// Stops every job that has files, for when the log cannot say which there are. Returns once they are over.

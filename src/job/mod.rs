@@ -30,7 +30,7 @@ pub use pool::own_binary;
 pub use printed::log_file::read_tail;
 pub use report::{Permission, Report, report};
 pub use sandbox::probe as probe_sandbox;
-pub use supervision::approved::{hash_inputs, record_own_output_files};
+pub use supervision::approved_files::{hash_inputs, record_own_output_files};
 pub use supervision::lease::start_claim;
 pub use supervision::supervisor::supervise;
 

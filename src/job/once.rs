@@ -12,17 +12,17 @@ use super::launch::Launch;
 use super::local_runner::link_binary;
 use super::logging;
 use super::pool::Pool;
-use super::supervision::tree::Tree;
+use super::supervision::process_tree::ProcessTree;
 use crate::model::{Job, Outcome, State};
 use crate::store::Root;
 use crate::store::lock::Lock;
 
 const POLL: Duration = Duration::from_millis(50);
 
-/// Calls `watch` repeatedly while the job runs. Ctrl-C stops the job.
+/// Runs the job to its end, and calls `watch` repeatedly meanwhile. Ctrl-C stops the job.
 pub fn run_once(root: &Root, state: &State, job: &Job, mut watch: impl FnMut(&JobFiles)) -> Result<Outcome> {
     let epoch = Lock::for_writing(root).and_then(|_lock| {
-        // No heartbeat need have run here yet, and the job reports its spend through `aos`.
+        // The job reports its spend through `aos`, and no heartbeat may have put that on the jobs' PATH yet.
         link_binary(root, &std::env::current_exe()?)?;
         job_files::ensure_epoch(root)
     })?;
@@ -42,6 +42,6 @@ pub fn run_once(root: &Root, state: &State, job: &Job, mut watch: impl FnMut(&Jo
     if let ClaimStatus::Over(outcome) = files.claim_status()? {
         return Ok(*outcome);
     }
-    Tree::new(&files, files.processes(), false).end(std::thread::sleep);
+    ProcessTree::new(&files, files.processes(), false).end(std::thread::sleep);
     bail!("the job was lost with its supervisor; {} may say why", root.shown(&logging::path(root)))
 }

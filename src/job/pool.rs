@@ -63,7 +63,8 @@ impl Pool {
         Ok(Self { root: root.clone(), job_ended, idle: Vec::new(), exiting: Vec::new() })
     }
 
-    /// Sends the job to an idle supervisor, or to a new one. `busy` is how many others have a job.
+    /// Sends the job to an idle supervisor, or to a new one. `busy` is how many others have a job. Pass `usize::MAX`
+    /// for a supervisor that must exit after this job.
     pub fn launch(&mut self, launch: &Launch, busy: usize) -> Result<Supervisor> {
         let mut supervisor = self.idle.pop().map_or_else(|| self.spawn(), Ok)?;
         let mut line = serde_json::to_vec(launch)?;

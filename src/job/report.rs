@@ -89,6 +89,7 @@ impl JobFiles {
     }
 }
 
+/// Whether an agent that has reported its spend may continue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Permission {
     MayGoOn,

@@ -82,7 +82,7 @@ impl Adapter for Claude {
         }
     }
 
-    /// Tools are allowed by name, since Claude Code refuses to skip permissions when it runs as root.
+    /// Allows tools by name, since Claude Code refuses to skip permissions when it runs as root.
     fn invocation(&self, call: &RunSettings) -> Invocation {
         let (mut allowed, mut denied) = match call.cli.access {
             Access::Full => (vec!["Read", "Bash"], vec![]),
@@ -133,6 +133,7 @@ impl Adapter for Claude {
             ("system", "permission_denied") => read_denial(record, run),
             ("system", "api_retry") => read_retry(record, run),
             ("rate_limit_event", _) => read_limits(&record["rate_limit_info"], run),
+            // Claude Code writes such a message itself, to report an error.
             ("assistant", _) if record["message"]["model"] == "<synthetic>" => {
                 run.error_code = text(&record["error"]).into()
             }
@@ -187,7 +188,7 @@ pub fn background_tasks(record: &Value) -> BTreeMap<String, String> {
     work.map(|task| (text(&task["task_id"]).to_owned(), text(&task["description"]).to_owned())).collect()
 }
 
-/// A tool that is allowed can still be denied one file or command, and then the tool's name alone explains nothing.
+/// Records a denied tool call. It names the file or command if it can, since the tool itself may be allowed.
 fn read_denial(record: &Value, run: &mut RunState) {
     let (tool, message) = (text(&record["tool_name"]), text(&record["message"]));
     let file = message.strip_suffix(" which is a sensitive file.").and_then(|start| start.split_once(" to edit "));
@@ -283,11 +284,12 @@ pub fn early_stop(result: &Value) -> Option<&str> {
     turn_reason.or(result["stop_reason"].as_str().filter(|reason| CUT_OFF.contains(reason)))
 }
 
-/// `modelUsage` covers the whole session, subagents included, which `usage` does not. An API error has the subtype
-/// `success`, so `is_error` decides.
+/// Reads a `result` record. Usage comes from `modelUsage`, which unlike `usage` covers the whole session and its
+/// subagents. `is_error` tells a failure, since an API error has the subtype `success`.
 fn read_result(record: &Value, run: &mut RunState) {
     let totals = usage_by_model(&record["modelUsage"], run);
     let own_share = &record["model_usage_since_last_result"];
+    // The totals minus this run's share are what earlier runs of the session used.
     if own_share.is_object() && count(&record["result_index"]) == 0 {
         let own_share = usage_by_model(own_share, run);
         run.tally.set_totals(UsageTally::subtract(&totals, &own_share), true);
@@ -298,33 +300,33 @@ fn read_result(record: &Value, run: &mut RunState) {
             run.add_denial(tool);
         }
     }
-    let words = record["result"].as_str().unwrap_or(text(&record["errors"][0]));
+    let final_message = record["result"].as_str().unwrap_or(text(&record["errors"][0]));
     if record["is_error"] != true {
         match early_stop(record) {
             Some(reason) => run.mark_unfinished(&format!("its turn ended with `{reason}`")),
             None => run.mark_done(),
         }
-        words.clone_into(&mut run.words);
+        final_message.clone_into(&mut run.final_message);
         if let Some(name) = run.still_running.values().next() {
             run.activity = Some(format!("waiting for {name}"));
         }
     } else if record["subtype"] == "error_max_budget_usd" {
-        run.add_note(words);
+        run.add_note(final_message);
         run.finish = Some(FinalResult::Capped);
     } else {
-        read_error(record, words, run);
+        read_error(record, final_message, run);
     }
 }
 
-fn read_error(result: &Value, words: &str, run: &mut RunState) {
+fn read_error(result: &Value, final_message: &str, run: &mut RunState) {
     let status = result["api_error_status"].as_u64();
     let reset = run.provider_error.as_ref().and_then(|announced| announced.until);
     let [code, terminal_reason, stop] = ["api_error", "terminal_reason", "stop_reason"].map(|key| text(&result[key]));
     let class = match (status, reset) {
         // The subscription's limit resets at a known time, even if the message is about extra usage that has run out.
         (Some(429), Some(_)) => ErrorClass::Cooldown(ProviderErrorKind::RateLimit),
-        _ => classify(status, &[code, terminal_reason, stop, &run.error_code, words]),
+        _ => classify(status, &[code, terminal_reason, stop, &run.error_code, final_message]),
     };
-    run.mark_failed(words, class);
+    run.mark_failed(final_message, class);
     run.set_reset_time(reset);
 }

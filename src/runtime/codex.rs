@@ -175,6 +175,7 @@ fn classify_message(message: &str) -> ErrorClass {
 }
 
 fn reset_time_in(message: &str) -> Option<Timestamp> {
+    // The first letter of "try" is left out, to match it in either case.
     let (_, time) = message.rsplit_once("ry again at ")?;
     // The message leaves out the seconds, so a minute is added.
     Some(Timestamp::parse_local(time.trim_end_matches('.'), clock::now().wall)?.plus(Duration::from_secs(60)))

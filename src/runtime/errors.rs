@@ -195,8 +195,7 @@ const PATTERNS: &[(ErrorClass, &[&str])] = &[
     ),
 ];
 
-/// `texts` are the codes and the message that a CLI gives for one error. They are more specific than its HTTP status,
-/// so they decide first.
+/// Classifies one error. `texts` are its codes and message, which are checked before the less specific HTTP `status`.
 pub fn classify(status: Option<u64>, texts: &[&str]) -> ErrorClass {
     let text = texts.join("\n").to_lowercase();
     if let Some((class, _)) =

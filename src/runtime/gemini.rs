@@ -173,7 +173,7 @@ fn read_result(record: &Value, run: &mut RunState) {
     if run.finish.is_some() && record["error"].is_null() {
         return;
     }
-    if record["status"] == "success" && record["stats"]["total_tokens"] == 0 && run.words.is_empty() {
+    if record["status"] == "success" && record["stats"]["total_tokens"] == 0 && run.final_message.is_empty() {
         return run.mark_unfinished("it never called its model, as when the prompt is too long or a hook stops it");
     }
     if record["status"] == "success" {

@@ -41,6 +41,7 @@ impl Adapter for Opencode {
 
     /// A login is never reported missing, since opencode's config may contain a key and some of its models need none.
     fn login(&self, probe: Option<&str>) -> Login {
+        // A bullet in the output of `opencode auth list` is taken as a saved credential.
         if probe.is_some_and(|list| list.contains('●')) { Login::Present } else { Login::Unknown }
     }
 

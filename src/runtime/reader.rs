@@ -84,7 +84,7 @@ impl Reader {
     }
 
     /// Reads what is left, once the CLI has exited, and ends the transcript with the cost.
-    pub fn take_the_rest(&mut self) {
+    pub fn read_remaining_output(&mut self) {
         self.take(b"\n", false);
         self.take(b"\n", true);
         self.follow_session();
@@ -117,13 +117,14 @@ impl Reader {
         &self.run.account
     }
 
+    /// What the agent is doing: the provider error that it is retrying, or else its current tool call.
     pub fn activity(&self) -> Option<&String> {
         self.run.provider_error.as_ref().map(|provider_error| &provider_error.reason).or(self.run.activity.as_ref())
     }
 
     /// The agent's latest message.
-    pub fn words(&self) -> &str {
-        &self.run.words
+    pub fn final_message(&self) -> &str {
+        &self.run.final_message
     }
 
     /// `Some` once the CLI has printed its final result, with whether that is an error. A result is not final while the
@@ -137,7 +138,7 @@ impl Reader {
     }
 
     /// The provider error that the CLI keeps retrying, if it is pointless to wait any longer.
-    pub fn stuck_at(&self) -> Option<&ProviderError> {
+    pub fn hopeless_error(&self) -> Option<&ProviderError> {
         self.run.provider_error.as_ref().filter(|_| self.run.is_stuck(Instant::now()))
     }
 

@@ -35,7 +35,7 @@ pub struct RunState {
     /// The tool call in progress.
     pub activity: Option<String>,
     /// The agent's latest message.
-    pub words: String,
+    pub final_message: String,
     pub finish: Option<FinalResult>,
     /// The commands and subagents that it has started and that have not ended, by the CLI's ids.
     pub still_running: BTreeMap<String, String>,
@@ -73,10 +73,10 @@ impl RunState {
         self.account.model = Some(excerpt(model, 100));
     }
 
-    pub fn add_message(&mut self, words: &str) {
-        if !words.trim().is_empty() {
+    pub fn add_message(&mut self, final_message: &str) {
+        if !final_message.trim().is_empty() {
             self.end_line();
-            self.append_to_message(words);
+            self.append_to_message(final_message);
             self.end_line();
         }
     }
@@ -86,14 +86,14 @@ impl RunState {
         self.clear_errors();
         if !self.is_in_mid_line {
             self.is_in_mid_line = true;
-            self.words.clear();
+            self.final_message.clear();
         }
-        self.words += piece;
+        self.final_message += piece;
         self.transcript += piece;
         self.activity = None;
     }
 
-    /// The transcript shows only the most informative field of `input`.
+    /// Adds a tool call to the transcript, with only the most informative field of `input`.
     pub fn add_tool_call(&mut self, tool: &str, input: &Value) {
         const SUBJECT_KEYS: [&str; 8] =
             ["command", "file_path", "filePath", "path", "pattern", "url", "query", "description"];
@@ -122,6 +122,7 @@ impl RunState {
         }
     }
 
+    /// Records that the CLI retries a call. `is_hopeless` counts the retry toward `RETRIES_ALLOWED`.
     pub fn add_retry(&mut self, provider_error: ProviderError, is_hopeless: bool) {
         self.add_note(&format!("retrying: {}", provider_error.reason));
         self.hopeless_retries += u32::from(is_hopeless);

@@ -41,19 +41,21 @@ fn count_with_dollars(usages: &[Usage]) -> usize {
 }
 
 impl UsageTally {
-    /// The same call may be reported many times as its output grows, so the largest report is kept.
+    /// Records one model call. A call may be reported many times as its output grows, so the largest report is kept.
     pub fn record_call(&mut self, id: &str, usage: Usage) {
-        let known = self.calls.entry(id.to_owned()).or_default();
-        if usage.tokens.total() >= known.tokens.total() {
-            *known = usage;
+        let stored = self.calls.entry(id.to_owned()).or_default();
+        if usage.tokens.total() >= stored.tokens.total() {
+            *stored = usage;
         }
     }
 
-    /// Each report of the totals includes the earlier ones, so it replaces them.
+    /// Replaces the session's totals, unless the stored ones are larger. With `is_earlier` they are those before this
+    /// run.
     pub fn set_totals(&mut self, totals: Vec<Usage>, is_earlier: bool) {
-        let known = if is_earlier { &mut self.earlier } else { &mut self.totals };
-        if (total_tokens(&totals), count_with_dollars(&totals)) >= (total_tokens(&*known), count_with_dollars(known)) {
-            *known = totals;
+        let stored = if is_earlier { &mut self.earlier } else { &mut self.totals };
+        if (total_tokens(&totals), count_with_dollars(&totals)) >= (total_tokens(&*stored), count_with_dollars(stored))
+        {
+            *stored = totals;
         }
     }
 
@@ -72,7 +74,7 @@ impl UsageTally {
         total.iter().map(subtract).collect()
     }
 
-    /// `model` is assumed for any usage that names no model.
+    /// Prices the run from the source with more tokens. `model` is assumed for any usage that names no model.
     pub fn cost(&self, prices: &Prices, model: Option<&str>) -> Cost {
         let pricing = Pricing { prices, model: model.unwrap_or_default() };
         let reported = Self::subtract(&self.totals, &self.earlier);
@@ -105,7 +107,8 @@ impl<'a> Pricing<'a> {
         usage.model.as_deref().unwrap_or(self.model)
     }
 
-    /// A total does not say how long each prompt was. The calls that we saw are priced one by one, and the rest as short.
+    /// Prices a total. The rate can depend on a prompt's length, which a total does not give. So the calls that we saw
+    /// are priced one by one, and the remaining tokens at the rate for short prompts.
     fn estimate_total(&self, total: &'a Usage, calls: impl Iterator<Item = &'a Usage>) -> Usd {
         let price = price(self.prices, self.model_of(total));
         let (mut unseen, mut micros) = (total.tokens, 0_u64);
@@ -121,10 +124,10 @@ impl<'a> Pricing<'a> {
             return;
         }
         let model = self.model_of(usage);
-        let known = known_price(self.prices, model);
-        // A CLI cannot know that its model runs on the user's own machine.
-        let exact = if known.is_some_and(|price| price.is_free()) { Some(Usd(0)) } else { usage.usd };
-        if exact.is_none() && known.is_none() && cost.unknown_models.len() < MAX_UNKNOWN_MODELS {
+        let stored = known_price(self.prices, model);
+        // A price of zero overrides the CLI's cost, since the CLI cannot know that its model runs locally.
+        let exact = if stored.is_some_and(|price| price.is_free()) { Some(Usd(0)) } else { usage.usd };
+        if exact.is_none() && stored.is_none() && cost.unknown_models.len() < MAX_UNKNOWN_MODELS {
             cost.unknown_models.insert(excerpt(model, 100));
         }
         let usd = Some(exact.unwrap_or(estimate));

@@ -20,6 +20,7 @@ const PERMISSIONS: [&[&str]; 8] = [
     &["list", "events"],
 ];
 
+/// Whether the cluster accepts our Jobs, and whether the git remote that carries their work can be used.
 pub struct Access {
     pub cluster: Result<()>,
     pub remote: Result<()>,

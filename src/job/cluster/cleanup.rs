@@ -53,14 +53,15 @@ impl BackgroundCleanup {
 /// The placements of jobs that have ended. `state` must be current, as it is for the heartbeat and under the write
 /// lock.
 pub fn finished_placements(root: &Root, state: &State) -> Vec<Placement> {
-    Placement::all_but(root, |job| state.jobs.contains_key(job))
+    Placement::all_except(root, |job| state.jobs.contains_key(job))
 }
 
+/// Deletes each placement's Job, refs and file. If a placement was copied from another root, only its file goes.
 pub fn delete_finished(root: &Root, mut finished: Vec<Placement>) -> Result<()> {
     let mut failure = Ok(());
     while let Some(first) = finished.first().cloned() {
-        let is_alike = |other: &mut Placement| other.root == first.root && other.cluster == first.cluster;
-        let batch: Vec<Placement> = finished.extract_if(.., is_alike).take(BATCH).collect();
+        let has_same_target = |other: &mut Placement| other.root == first.root && other.cluster == first.cluster;
+        let batch: Vec<Placement> = finished.extract_if(.., has_same_target).take(BATCH).collect();
         let cleared = if first.belongs_to(root) { delete(root, &batch) } else { Ok(()) };
         failure = failure.and(cleared.and_then(|()| batch.iter().try_for_each(|placement| placement.remove(root))));
     }

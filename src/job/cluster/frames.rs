@@ -51,8 +51,8 @@ fn split(mut log: impl BufRead, mark: &str, mut take: impl FnMut(Frame) -> bool)
 
 /// Parses the line that ends a frame: the mark, the stream, and the start and end offsets.
 fn trailer(line: &[u8], mark: &str) -> Option<(String, u64, u64)> {
-    let words = str::from_utf8(line.strip_prefix(mark.as_bytes())?).ok()?.strip_suffix('\n')?;
-    let ["", stream, start, end] = words.split(' ').collect::<Vec<_>>()[..] else { return None };
+    let fields = str::from_utf8(line.strip_prefix(mark.as_bytes())?).ok()?.strip_suffix('\n')?;
+    let ["", stream, start, end] = fields.split(' ').collect::<Vec<_>>()[..] else { return None };
     Some((stream.into(), start.parse().ok()?, end.parse().ok()?))
 }
 

@@ -29,19 +29,19 @@ const REFUSALS: [&str; 9] = [
 pub struct Kubectl {
     context: String,
     pub namespace: String,
-    marks: Marks,
+    job_variables: Marks,
 }
 
 impl Kubectl {
-    pub fn new(cluster: &Kubernetes, marks: Marks) -> Self {
-        Self { context: cluster.context.clone(), namespace: cluster.namespace.clone(), marks }
+    pub fn new(cluster: &Kubernetes, job_variables: Marks) -> Self {
+        Self { context: cluster.context.clone(), namespace: cluster.namespace.clone(), job_variables }
     }
 
     pub fn command(&self) -> Command {
         let mut kubectl = Command::new("kubectl");
         kubectl.args([format!("--context={}", self.context), format!("--namespace={}", self.namespace)]);
         // A person's preferences could make a deletion ask first.
-        kubectl.env("KUBERC", "off").envs(self.marks.iter().cloned());
+        kubectl.env("KUBERC", "off").envs(self.job_variables.iter().cloned());
         kubectl
     }
 
@@ -83,12 +83,12 @@ impl Kubectl {
 /// Classifies what kubectl printed on stderr.
 pub fn classify_error(stderr: &str) -> ClusterError {
     // kubectl logs each failed try, with a timestamp, before it prints the final error.
-    let is_logged = |line: &&str| line.split(' ').nth(1).is_some_and(|time| time.matches(':').count() == 2);
-    let words: Vec<&str> = stderr.lines().filter(|line| !is_logged(line)).collect();
-    let fault = match words.join(" ") {
-        words if words.contains("exceeded quota") => ClusterFault::Unplaced,
-        words if REFUSALS.iter().any(|refusal| words.contains(refusal)) => ClusterFault::Refused,
+    let is_retry_log = |line: &&str| line.split(' ').nth(1).is_some_and(|time| time.matches(':').count() == 2);
+    let message_lines: Vec<&str> = stderr.lines().filter(|line| !is_retry_log(line)).collect();
+    let fault = match message_lines.join(" ") {
+        message if message.contains("exceeded quota") => ClusterFault::Unplaced,
+        message if REFUSALS.iter().any(|refusal| message.contains(refusal)) => ClusterFault::Refused,
         _ => ClusterFault::Unreachable,
     };
-    ClusterError::new(fault, words.join(" "))
+    ClusterError::new(fault, message_lines.join(" "))
 }

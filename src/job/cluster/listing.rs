@@ -18,7 +18,7 @@ use super::status::{Pod, Stage};
 use crate::model::{ClusterFault, Digest, Moment};
 use crate::store::{Root, clock, files, lock};
 
-/// A slow list is refreshed less often, so that listing takes no more than a fifth of the time.
+/// The pause between two lists is at least this many times as long as the last one took, up to `MAX_INTERVAL`.
 const COST_FACTOR: u32 = 4;
 const MAX_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -100,8 +100,8 @@ fn header(text: &str) -> Option<Header> {
 
 fn is_stale(text: &str, age: Duration) -> bool {
     header(text).is_none_or(|header| {
-        let rest = (header.answered_at.since(header.asked_at) * COST_FACTOR).min(MAX_INTERVAL);
-        clock::now().awake.since(header.answered_at) >= age.max(rest)
+        let min_interval = (header.answered_at.since(header.asked_at) * COST_FACTOR).min(MAX_INTERVAL);
+        clock::now().awake.since(header.answered_at) >= age.max(min_interval)
     })
 }
 

@@ -49,7 +49,7 @@ impl Placement {
         read(&path(&job.root, &job.id)).filter(|placement| placement.belongs_to(&job.root))
     }
 
-    /// A root that was moved keeps its Jobs, and a copy must not touch the original's.
+    /// Whether `root` owns the Job. It does if it made the Job or was moved since, but not if it is a copy.
     pub(super) fn belongs_to(&self, root: &Root) -> bool {
         self.root == root.dir() || !self.root.is_dir()
     }
@@ -59,12 +59,12 @@ impl Placement {
         registry::id_of_folder(&self.root)
     }
 
-    /// The placements of all jobs for which `is_on_record` is false.
-    pub(super) fn all_but(root: &Root, is_on_record: impl Fn(&JobId) -> bool) -> Vec<Self> {
+    /// The placements of all jobs for which `is_in_state` is false.
+    pub(super) fn all_except(root: &Root, is_in_state: impl Fn(&JobId) -> bool) -> Vec<Self> {
         let paths = fs::read_dir(folder(root)).into_iter().flatten().flatten().map(|entry| entry.path());
         let is_over = |path: &PathBuf| {
             path.extension().is_some_and(|ending| ending == EXTENSION)
-                && path.file_stem().is_some_and(|job| !is_on_record(&job.to_string_lossy().into_owned().into()))
+                && path.file_stem().is_some_and(|job| !is_in_state(&job.to_string_lossy().into_owned().into()))
         };
         paths.filter(is_over).filter_map(|path| read(&path)).collect()
     }

@@ -12,7 +12,7 @@ use crate::runtime;
 use crate::store::clock;
 use crate::workspace::MAX_ARTIFACT_BYTES;
 
-/// `Limits` checks the CPU four times before it calls a job stalled, and must find a new sample each time.
+/// How often a pod samples its CPU time within the stall limit. Each of the four checks by `Limits` needs a new sample.
 const CPU_SAMPLES: f64 = 16.0;
 
 /// How a pod must prepare its checkout, in place of a local worktree.
@@ -42,7 +42,7 @@ pub fn texts(
     launch: &Launch,
     name: &str,
     checkout: &PodCheckout,
-    tells_stderr_apart: bool,
+    separates_stderr: bool,
 ) -> Vec<(&'static str, String)> {
     let artifacts = launch.job.task().map(|task| Path::new(POD_ARTIFACTS).join(task.file_name()));
     let call = shell::shell_invocation(launch, artifacts.as_slice(), Path::new("/aos/job/policy.toml"), true);
@@ -56,7 +56,7 @@ pub fn texts(
         format!("job_started_at={}", launch.job.started_at.millis() / 1000),
         format!("timeout_s={}", launch.job.timeout_s.ceil()),
         format!("cpu_every_s={}", (launch.job.stall_after_s / CPU_SAMPLES).ceil()),
-        format!("errors_stream={}", if tells_stderr_apart { "err" } else { "out" }),
+        format!("errors_stream={}", if separates_stderr { "err" } else { "out" }),
         format!("sessions=\"{}\"", sessions.unwrap_or_default()),
         format!("artifacts={}", quoted(&artifacts.clone().unwrap_or_default().to_string_lossy())),
         format!("max_artifacts_kib={}", MAX_ARTIFACT_BYTES >> 10),
@@ -118,6 +118,7 @@ pub enum PodExit {
     Exited,
     Stopped,
     TimedOut,
+    /// The goal's time ran out. `TimedOut` is for the job's own limit.
     OutOfTime,
     SetupFailed,
     /// Another pod had claimed the job, or the job was withdrawn.
@@ -134,12 +135,12 @@ pub struct Receipt<'a> {
     /// The commit that the pod pushed.
     pub result: Option<&'a str>,
     /// The pod's message about what it could not push.
-    pub remark: &'a str,
+    pub push_error: &'a str,
 }
 
 impl<'a> Receipt<'a> {
     pub fn read(message: &'a str) -> Option<Self> {
-        let (first, remark) = message.split_once('\n')?;
+        let (first, push_error) = message.split_once('\n')?;
         let [how, code, result] = first.split(' ').collect::<Vec<_>>()[..] else { return None };
         let how = match how {
             "exited" => PodExit::Exited,
@@ -152,6 +153,11 @@ impl<'a> Receipt<'a> {
             _ => return None,
         };
         let is_a_commit = [40, 64].contains(&result.len()) && result.bytes().all(|byte| byte.is_ascii_hexdigit());
-        Some(Self { how, code: code.parse().ok()?, result: is_a_commit.then_some(result), remark: remark.trim() })
+        Some(Self {
+            how,
+            code: code.parse().ok()?,
+            result: is_a_commit.then_some(result),
+            push_error: push_error.trim(),
+        })
     }
 }

@@ -59,6 +59,7 @@ impl<'a> PodOutput<'a> {
     pub fn take(&mut self, frame: Frame) -> bool {
         let Some(missing) = self.offsets.record(&frame) else { return false };
         let (stream, bytes) = (frame.stream.as_str(), &frame.bytes);
+        // `run.sh` sends an empty `over` frame before it pushes, and an `end` frame as it exits.
         self.phase = self.phase.max(match stream {
             "over" => PodPhase::Pushing,
             "end" => PodPhase::Ended,
@@ -103,7 +104,7 @@ impl<'a> PodOutput<'a> {
                 match stream.as_str() {
                     _ if is_session => self.listener.take_session_line(line),
                     "cpu" => self.cpu = line.parse().map_or(self.cpu, |ticks| CLOCK_TICK.saturating_mul(ticks)),
-                    // As with `aos` itself, a message that breaks a rule is not kept.
+                    // These are the agent's calls of `aos`. An invalid message is dropped, as it would be locally.
                     "said" => {
                         if let Err(error) = handle_agent_call(self.files, &self.listener.secrets().mask(line)) {
                             tracing::warn!("a message from its pod was dropped: {error:#}");
@@ -119,6 +120,7 @@ impl<'a> PodOutput<'a> {
 /// Handles one call of `aos.sh`, which stands in for `aos` in a pod. A supervisor that takes a job over reads every
 /// call again, so repeated notes are skipped.
 fn handle_agent_call(files: &JobFiles, line: &str) -> anyhow::Result<()> {
+    // `aos.sh` ends each field with 0x1f, and writes a newline as 0x1e.
     match line.replace('\x1e', "\n").split('\x1f').collect::<Vec<_>>()[..] {
         ["progress", text, usd, tokens, ""] => {
             let spend = Spend {

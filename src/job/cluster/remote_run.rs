@@ -64,7 +64,7 @@ fn submit_and_follow(
     // A supervisor that takes over only looks for the Job. It never submits one, since an earlier Job may have run and
     // been deleted.
     if !launch.is_resumed
-        && let Err(exit_reason) = submission.submit(checkout, watch.output.listener.tells_stderr_apart())
+        && let Err(exit_reason) = submission.submit(checkout, watch.output.listener.separates_stderr())
     {
         return never_sent(exit_reason);
     }
@@ -87,13 +87,13 @@ fn submit_and_follow(
     output.setup_log.finish();
     let mut run_result = output.listener.finish(exit_reason.clone());
     run_result.spend = limits.spend().at_least(run_result.spend);
-    let (result, remark) = receipt.map_or((None, ""), |receipt| (receipt.result, receipt.remark));
+    let (result, push_error) = receipt.map_or((None, ""), |receipt| (receipt.result, receipt.push_error));
     let work = result.map(|result| fetch_work(&transit, &placement, launch, job, result));
     // A success that the agent reports does not count unless its work has arrived.
     run_result.exit_reason = match &work {
         Some(Err(error)) => ClusterError::new(ClusterFault::Unsent, error).into(),
-        Some(Ok(_)) if run_result.exit_reason.is_success() && !remark.is_empty() => {
-            ExitReason::Refused { error: remark.into() }
+        Some(Ok(_)) if run_result.exit_reason.is_success() && !push_error.is_empty() => {
+            ExitReason::Refused { error: push_error.into() }
         }
         None if run_result.exit_reason.is_success() || matches!(exit_reason, ExitReason::SetupFailed { .. }) => {
             without_work(exit_reason)
@@ -109,6 +109,7 @@ fn submit_and_follow(
     })
 }
 
+/// The exit reason of a pod that pushed no commit. A success becomes a failure.
 fn without_work(exit_reason: ExitReason) -> ExitReason {
     if exit_reason.is_success() {
         ClusterError::new(ClusterFault::Unsent, "its pod ended before it had pushed").into()
@@ -135,7 +136,7 @@ fn exit_reason_of<'a>(
         (Some((PodExit::SetupFailed, code)), _) => {
             ExitReason::SetupFailed { exit_reason: Box::new(ExitReason::Exited { code }) }
         }
-        (Some((PodExit::Unsent, _)), _) => fault(ClusterFault::Unsent, receipt.as_ref().map_or("", |it| it.remark)),
+        (Some((PodExit::Unsent, _)), _) => fault(ClusterFault::Unsent, receipt.as_ref().map_or("", |it| it.push_error)),
         (_, Some(stop_reason)) => stop_reason,
         (Some((PodExit::TimedOut, _)), None) => timed_out,
         (Some((PodExit::OutOfTime, _)), None) => ExitReason::OutOfBudget,
@@ -147,6 +148,7 @@ fn exit_reason_of<'a>(
                 fault(ClusterFault::NodeLost, &format!("{node} was restarted"))
             }
             ("StartError" | "ContainerCannotRun", _) | (_, 126 | 127) => fault(ClusterFault::Image, message),
+            // `Pod::read` gives -1 to a pod that failed with no exit code from its container.
             (_, -1) => fault(ClusterFault::Unplaced, &format!("its pod failed before it ran: {reason} {message}")),
             (_, 1) => fault(ClusterFault::Remote, message),
             (_, code) => fault(ClusterFault::Unsent, &format!("its container ended with {code}")),

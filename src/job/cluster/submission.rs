@@ -26,13 +26,13 @@ pub struct Submission<'a> {
 
 impl Submission<'_> {
     /// Returns `Ok` once the Job may exist. An error means that no pod has started the job, and that none can.
-    pub fn submit(&self, checkout: &PodCheckout, tells_stderr_apart: bool) -> Result<(), ExitReason> {
+    pub fn submit(&self, checkout: &PodCheckout, separates_stderr: bool) -> Result<(), ExitReason> {
         let (began, name, root) = (Instant::now(), &self.placement.name, &self.files.root);
         let could_not_start = |error: anyhow::Error| ExitReason::CouldNotStart { error: format!("{error:#}") };
         if self.retry(began, || self.kubectl.job(name))?.is_some() {
             return self.placement.save(root).map_err(could_not_start);
         }
-        let texts = pod_bundle::texts(self.launch, name, checkout, tells_stderr_apart);
+        let texts = pod_bundle::texts(self.launch, name, checkout, separates_stderr);
         let bundle = self.transit.pack(checkout.commit, &texts, &root.artifacts(), &self.launch.artifact_folders);
         let bundle = bundle.and_then(|bundle| self.placement.save(root).map(|()| bundle)).map_err(could_not_start)?;
         self.retry(began, || {
@@ -62,6 +62,7 @@ impl Submission<'_> {
             }
             _ => Ok(()),
         });
+        // If the Job may exist and cannot be withdrawn, a pod may run it, so it must be watched.
         created.or_else(|exit_reason| {
             if may_exist && !self.transit.withdraw(name).unwrap_or(false) { Ok(()) } else { Err(exit_reason) }
         })

@@ -70,7 +70,7 @@ pub struct PodWatch<'a> {
     next_request: Instant,
     next_withdrawal: Instant,
     sent_budget: Option<JobBudget>,
-    shown: String,
+    shown_status: String,
 }
 
 /// How the watch ended.
@@ -113,10 +113,11 @@ impl<'a> PodWatch<'a> {
             next_request: now,
             next_withdrawal: now,
             sent_budget: (!launch.is_resumed).then_some(launch.budget),
-            shown: String::new(),
+            shown_status: String::new(),
         }
     }
 
+    /// Copies the pod's output and applies the job's limits, until the pod has ended or we give up on it.
     pub fn until_over(&mut self, has_lost_its_files: impl Fn() -> bool) -> WatchResult {
         self.listed_at = clock::now().awake;
         self.waits_since = Instant::now();
@@ -242,6 +243,8 @@ impl<'a> PodWatch<'a> {
         }
     }
 
+    /// Records the pod's latest status. `running` counts the project's running pods. Returns a result if its node is
+    /// lost.
     fn update_pod(&mut self, pod: Pod, running: usize) -> Option<WatchResult> {
         let was_waiting = matches!(self.stage(), None | Some(Stage::Waiting(_)));
         let starts = was_waiting && !matches!(pod.stage, Stage::Waiting(_));
@@ -278,7 +281,7 @@ impl<'a> PodWatch<'a> {
         {
             return Some(stop.exit_reason);
         }
-        if !self.take_request_turn() {
+        if !self.take_request_slot() {
             return None;
         }
         match self.kubectl.job(&self.placement.name).ok()? {
@@ -291,12 +294,12 @@ impl<'a> PodWatch<'a> {
     }
 
     /// Allows one request to the API server in each `RETRY` period.
-    fn take_request_turn(&mut self) -> bool {
-        let may = Instant::now() >= self.next_request;
-        if may {
+    fn take_request_slot(&mut self) -> bool {
+        let is_allowed = Instant::now() >= self.next_request;
+        if is_allowed {
             self.next_request = Instant::now() + RETRY;
         }
-        may
+        is_allowed
     }
 
     /// Applies the job's limits, and gives up on a pod that has not started in time.
@@ -334,8 +337,7 @@ impl<'a> PodWatch<'a> {
             Err(_) if self.api_error.is_none() && matches!(self.stage(), None | Some(Stage::Waiting(_))) => {
                 return true;
             }
-            // A pod could claim the job at any later time, so it is never safe to start another job until this
-            // succeeds.
+            // Until the withdrawal succeeds a pod could still claim the job, so no other job may start in its place.
             Err(_) if !self.files.is_stop_requested() => self.next_withdrawal = Instant::now() + RETRY,
             Ok(false) | Err(_) => self.started_at = Some(Instant::now()),
         }
@@ -376,12 +378,13 @@ impl<'a> PodWatch<'a> {
             && !self.is_over()
             && self.api_error.is_none()
             && let Some(pod) = self.pod.as_ref().map(|pod| pod.name.clone())
-            && self.take_request_turn()
+            && self.take_request_slot()
             && self.tell_to_end(&pod).is_ok()
         {
             self.pending_stop.as_mut()?.told_at = Some(Instant::now());
         }
-        // A pod that cannot be told may work until its own time limit, and no other may be started beside it.
+        // A pod that we cannot reach may work until its time limit. We wait that long, so that no second pod overlaps
+        // it.
         let ends_by = told_at.or(self.started_at.map(|at| at + Duration::from_secs_f64(self.launch.job.timeout_s)))?;
         if Instant::now() < ends_by + grace || self.is_over() {
             return None;
@@ -423,16 +426,19 @@ impl<'a> PodWatch<'a> {
             _ if self.output.phase == PodPhase::Fetching => "starting its pod".into(),
             _ => String::new(),
         };
-        if text != self.shown {
+        if text != self.shown_status {
             // Do not clear progress that the agent has reported meanwhile.
-            if !text.is_empty() || self.files.latest_report().text.is_some_and(|said| as_stored(&self.shown) == said) {
+            if !text.is_empty()
+                || self.files.latest_report().text.is_some_and(|said| as_stored(&self.shown_status) == said)
+            {
                 self.files.show_status(&text);
             }
-            self.shown = text;
+            self.shown_status = text;
         }
     }
 }
 
-fn as_stored(shown: &str) -> String {
-    crate::model::text::excerpt(shown, crate::job::report::MAX_TEXT_CHARS)
+/// A status as the report file stores it, cut to that file's limit.
+fn as_stored(shown_status: &str) -> String {
+    crate::model::text::excerpt(shown_status, crate::job::report::MAX_TEXT_CHARS)
 }

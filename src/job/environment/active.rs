@@ -40,15 +40,16 @@ const MARKERS: [&str; 23] = [
 ];
 /// Our own variables, and git's numbered settings: git refuses to run if one of those is missing.
 const ALWAYS_KEPT: [&str; 3] = ["AOS_*", "GIT_CONFIG_KEY_*", "GIT_CONFIG_VALUE_*"];
-/// Container images name these as their environment.
+/// These never count as the user's, although container images may name them as the active environment.
 const SYSTEM_FOLDERS: [&str; 3] = ["/", "/usr", "/usr/local"];
 /// What stands between the paths in a list, and around a path in a command line.
 const SEPARATORS: &[u8] = b":;,\"'";
 const MAX_PATH_BYTES: usize = 4096;
 
-/// The nearest of these folders at or above a path decides whether the path is the user's.
+/// Tells which paths belong to the user's checkout or active environment. The nearest listed folder at or above a path
+/// decides, so an `allowed` folder can lie inside a `user_owned` one.
 pub struct UserFolders {
-    users: Vec<PathBuf>,
+    user_owned: Vec<PathBuf>,
     allowed: Vec<PathBuf>,
 }
 
@@ -71,10 +72,10 @@ impl UserFolders {
         // Conda's base is the installation itself, which most shells activate at their start.
         environments.retain(|folder| folder.is_absolute() && !folder.join("condabin").is_dir());
 
-        let mut folders = Self { users: Vec::new(), allowed: SYSTEM_FOLDERS.map(PathBuf::from).into() };
+        let mut folders = Self { user_owned: Vec::new(), allowed: SYSTEM_FOLDERS.map(PathBuf::from).into() };
         for folder in environments.into_iter().chain([checkout.to_owned(), root.workdir().to_owned()]) {
-            folders.users.extend(folder.canonicalize());
-            folders.users.push(folder);
+            folders.user_owned.extend(folder.canonicalize());
+            folders.user_owned.push(folder);
         }
         folders.allow(&root.run(""));
         // The home folder may itself be a checkout, or lie in one.
@@ -112,7 +113,7 @@ impl UserFolders {
             if self.allowed.iter().any(|folder| folder == above) {
                 return false;
             }
-            if self.users.iter().any(|folder| folder == above) {
+            if self.user_owned.iter().any(|folder| folder == above) {
                 return true;
             }
         }
@@ -134,7 +135,7 @@ impl UserFolders {
             if is_listed(&name, &MARKERS) {
                 return false;
             }
-            if !self.are_named_in(value.as_bytes()) {
+            if !self.is_mentioned_in(value.as_bytes()) {
                 return true;
             }
             *value = if is_a_list(&name, value) { self.other_entries(value) } else { OsString::new() };
@@ -142,13 +143,15 @@ impl UserFolders {
         });
     }
 
+    /// A list such as PATH, without the entries that mention the user's paths.
     pub fn other_entries(&self, list: &OsStr) -> OsString {
-        let others = env::split_paths(list).filter(|entry| !self.are_named_in(entry.as_os_str().as_bytes()));
+        let others = env::split_paths(list).filter(|entry| !self.is_mentioned_in(entry.as_os_str().as_bytes()));
         env::join_paths(others).unwrap_or_default()
     }
 
-    /// Finds a path in `/a`, `--require /a`, `-I/a`, `-Wl,-rpath,/a` and `sqlite:////a`.
-    fn are_named_in(&self, text: &[u8]) -> bool {
+    /// Whether `text` has one of the user's paths, as in `/a`, `--require /a`, `-I/a`, `-Wl,-rpath,/a` or
+    /// `sqlite:////a`.
+    fn is_mentioned_in(&self, text: &[u8]) -> bool {
         for start in memchr::memchr_iter(b'/', text) {
             if !begins_a_path(&text[..start]) {
                 continue;
@@ -157,9 +160,9 @@ impl UserFolders {
             let entry = rest.split(|byte| SEPARATORS.contains(byte)).next().unwrap_or(rest);
             let word = entry.split(u8::is_ascii_whitespace).next().unwrap_or(entry);
             // A path may itself contain a space or a separator.
-            let mut readings = vec![word, entry, rest];
-            readings.dedup();
-            if readings.iter().any(|path| self.contains(Path::new(OsStr::from_bytes(path)))) {
+            let mut candidates = vec![word, entry, rest];
+            candidates.dedup();
+            if candidates.iter().any(|path| self.contains(Path::new(OsStr::from_bytes(path)))) {
                 return true;
             }
         }
@@ -167,6 +170,7 @@ impl UserFolders {
     }
 }
 
+/// Whether a slash that follows `before` is the start of an absolute path.
 fn begins_a_path(before: &[u8]) -> bool {
     let ends_a_word = |byte: &u8| SEPARATORS.contains(byte) || byte.is_ascii_whitespace() || *byte == b'=';
     let mut word = before.iter().rev().take_while(|byte| !ends_a_word(byte));

@@ -20,8 +20,7 @@ use super::program;
 use crate::model::Runtime;
 use crate::{runtime, workspace};
 
-/// A job must find these programs even if they are installed only in the user's active environment, which they do not
-/// depend on.
+/// These stay on a job's PATH even if they are installed only in the user's active environment.
 const ESSENTIAL_PROGRAMS: [&str; 4] = ["aos", "git", "git-lfs", "git-crypt"];
 
 /// Git sets these for its hooks and aliases, to describe the one command that is under way.
@@ -110,15 +109,16 @@ fn remove_user_environment(launch: &Launch, job: &JobFiles, worktree: &Path, var
             program::find(&interpreter, &users_path).filter(|interpreter| folders.contains(interpreter))
         });
         if interpreter.is_some() || program::find(&name, &jobs_path).as_ref() != Some(&users_program) {
-            let words: Vec<OsString> =
+            let argv: Vec<OsString> =
                 interpreter.into_iter().chain([users_program]).map(PathBuf::into_os_string).collect();
-            wrappers::put_on_path(&job.root, &name, &words, variables)?;
+            wrappers::put_on_path(&job.root, &name, &argv, variables)?;
         }
     }
     Ok(())
 }
 
-/// The program of an agent that is a shell command. Python and pip are left out, since they are the environment.
+/// The program that an agent's shell command starts. Python and pip are left out, since keeping them would bring the
+/// user's environment back.
 fn agent_program(launch: &Launch) -> Option<String> {
     if launch.job.kind.cli().is_some() {
         return None;

@@ -16,17 +16,18 @@ use crate::model::contains_credential;
 use crate::store::Root;
 use crate::workspace::Repository;
 
-/// Only `git push` reads this setting. It stops at a value that it does not know, and prints that value.
-/// Unlike a hook or a rewritten URL, this works with `--no-verify` and for a remote with its own `pushurl`.
+/// A git config file that makes `git push` fail and print our message, which is an invalid value for a setting that
+/// only a push reads. Unlike a hook or a rewritten URL, it also works with `--no-verify` and with a `pushurl`.
 pub const REFUSAL: &str =
     "[push]\nrecurseSubmodules = \"aos does not let an agent push. Leave your work where it is.\"\n";
-/// Git finds no repository at a URL that begins with this, and prints it.
+/// Push URLs are rewritten to begin with this. Git finds no repository there, and prints the URL in its error.
 const NOWHERE: &str = "/aos does not let an agent push to ";
 const NETWORK_URLS: [&str; 6] = ["https://", "http://", "ssh://", "git+ssh://", "git://", "git@"];
 const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
-/// Git's numbered variables will not do: Codex can drop those with KEY in their name, and git then refuses to run.
+/// Passes our settings to git. `GIT_CONFIG_KEY_n` is not used, since Codex can drop variables with KEY in their name.
 pub const SETTINGS_VARIABLE: &str = "GIT_CONFIG_PARAMETERS";
 
+/// Writes the git config files that block a push, and changes `variables` so that the job's git reads them.
 pub fn forbid(root: &Root, variables: &mut Variables) -> Result<()> {
     let (guarded, remotes) = match Repository::around(root.workdir(), Vec::new()) {
         Ok(repository) => (repository.common_dir.clone(), remotes_of(&repository)?),

@@ -44,12 +44,12 @@ pub fn put_on_path(root: &Root, name: &str, words: &[OsString], variables: &mut 
     Ok(())
 }
 
-/// Jobs that need the same content share a folder, so none has to be removed when a job ends.
+/// A folder named by the hash of `content`. Jobs share it, so it need not be removed when one ends.
 pub fn folder_for(root: &Root, content: &[u8]) -> PathBuf {
     root.run("bin").join(Digest::of(content).short())
 }
 
-/// Another job may be reading the file, so it is replaced in one step.
+/// Writes a file unless it already has `content`. It is replaced atomically, since another job may be reading it.
 pub fn write(folder: &Path, name: &str, content: &[u8], mode: u32) -> Result<PathBuf> {
     let path = folder.join(name);
     if std::fs::read(&path).is_ok_and(|present| present == content) {
@@ -76,7 +76,7 @@ pub fn interpreter_of(script: &Path) -> Option<String> {
     words.find(|word| !word.starts_with('-')).map(String::from)
 }
 
-/// One word for a shell, and for git's list of settings.
+/// Puts `word` in single quotes, for a shell or for `GIT_CONFIG_PARAMETERS`.
 pub fn quoted(word: &[u8]) -> Vec<u8> {
     let parts: Vec<&[u8]> = word.split(|byte| *byte == b'\'').collect();
     [b"'", &parts.join(&br"'\''"[..])[..], b"'"].concat()

@@ -14,7 +14,7 @@ use crate::monitor::watchdog::LoopReport;
 use crate::runtime::{self, Reader};
 use crate::secrets::Secrets;
 
-/// An answer is read from this much of the end.
+/// How much of the end of the output is searched for an agent's answer.
 const MAX_ANSWER_BYTES: usize = 256 << 10;
 
 pub struct Listener<'a> {
@@ -41,7 +41,7 @@ pub struct RunResult {
     pub spend: Spend,
     pub account: Option<RunInfo>,
     /// An agent's final message. It is `None` for other jobs, whose result is the end of their log.
-    pub words: Option<String>,
+    pub final_message: Option<String>,
 }
 
 impl<'a> Listener<'a> {
@@ -62,7 +62,7 @@ impl<'a> Listener<'a> {
     }
 
     /// Whether stderr needs a pipe of its own. Otherwise it shares the pipe of stdout, which keeps their order.
-    pub fn tells_stderr_apart(&self) -> bool {
+    pub fn separates_stderr(&self) -> bool {
         self.stream.is_some() || self.answer.is_some()
     }
 
@@ -74,6 +74,7 @@ impl<'a> Listener<'a> {
         &self.masker.secrets
     }
 
+    /// Masks and records the next bytes that the command has printed.
     pub fn take(&mut self, bytes: &[u8], is_stderr: bool) {
         if self.stream.is_some() && !is_stderr {
             self.masker.lines(bytes).iter().for_each(|line| self.take_line(line));
@@ -84,8 +85,8 @@ impl<'a> Listener<'a> {
         self.write_transcript_and_report();
     }
 
-    /// Takes what the masker still holds back, once the job has ended.
-    fn take_the_rest(&mut self) {
+    /// Reads the output that is still buffered in the masker and the reader, once the job has ended.
+    fn read_remaining_output(&mut self) {
         let line = self.masker.rest_of_line();
         self.take_line(&line);
         for (channel, is_stderr) in [(Channel::Stdout, false), (Channel::Stderr, true)] {
@@ -93,7 +94,7 @@ impl<'a> Listener<'a> {
             self.take_text(&masked, is_stderr);
         }
         if let Some(stream) = &mut self.stream {
-            stream.reader.take_the_rest();
+            stream.reader.read_remaining_output();
         }
         self.write_transcript_and_report();
         self.log.push(&self.masker.rest_of_text(Channel::Transcript));
@@ -147,7 +148,7 @@ impl<'a> Listener<'a> {
         self.reader().map_or_else(of_any_command, Reader::result_is_error)
     }
 
-    pub fn look_for_a_blocker(&mut self) {
+    pub fn check_for_loop(&mut self) {
         self.blocker = self.blocker.take().or_else(|| self.files.blocker());
     }
 
@@ -155,32 +156,34 @@ impl<'a> Listener<'a> {
         self.blocker.as_ref().map(|blocker| ExitReason::Looped { call: blocker.call.clone(), times: blocker.times })
     }
 
-    /// An agent that the watchdog has stopped may exit before we end it, and as if all were well.
+    /// Closes the logs and returns the result. A reported loop replaces `how`, since an agent that the hook has stopped
+    /// may exit with 0 before we end it.
     pub fn finish(mut self, how: ExitReason) -> RunResult {
-        self.look_for_a_blocker();
+        self.check_for_loop();
         let looped = self.looped().filter(|_| !matches!(how, ExitReason::Stopped | ExitReason::Lost));
         let run_result = self.close_logs(how);
         RunResult { exit_reason: looped.unwrap_or(run_result.exit_reason), ..run_result }
     }
 
     fn close_logs(mut self, how: ExitReason) -> RunResult {
-        self.take_the_rest();
+        self.read_remaining_output();
         // The end of the log is what the retry is told, and what a person is shown.
         if let Some(blocker) = &self.blocker {
             self.log.push(self.masker.secrets.mask(&format!("\n{blocker}")).as_bytes());
         }
         self.log.finish();
         let Some(CliStream { reader, raw, .. }) = self.stream.map(|stream| *stream) else {
-            let words = self.answer.map(|answer| runtime::closing_words(&String::from_utf8_lossy(&answer)));
-            return RunResult { exit_reason: how, words, ..RunResult::default() };
+            let final_message = self.answer.map(|answer| runtime::closing_words(&String::from_utf8_lossy(&answer)));
+            return RunResult { exit_reason: how, final_message, ..RunResult::default() };
         };
         raw.finish();
-        let words = Some(last_bytes(&self.masker.secrets.mask(reader.words()), MAX_ANSWER_BYTES).to_owned());
+        let final_message =
+            Some(last_bytes(&self.masker.secrets.mask(reader.final_message()), MAX_ANSWER_BYTES).to_owned());
         RunResult {
             exit_reason: reader.interpret(how),
             spend: reader.spend(),
             account: Some(reader.account().clone()),
-            words,
+            final_message,
         }
     }
 }
@@ -198,7 +201,7 @@ pub fn recover(files: &JobFiles, job: &Job, prices: Prices) {
     let (Some(cli), Ok(stream)) = (job.kind.cli(), fs::read(files.stream())) else { return };
     let mut reader = Reader::new(job, cli, prices);
     reader.take(&stream, false);
-    reader.take_the_rest();
+    reader.read_remaining_output();
     // The last report stands, if this one cannot be written.
     let _ = files.add_report(report_of(&reader));
 }

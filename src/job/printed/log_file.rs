@@ -17,6 +17,7 @@ const MAX_BYTES: u64 = 8 << 20;
 /// How much of the end goes into the event log, as the result or as the cause of a failure.
 pub const QUOTED_BYTES: usize = 4000;
 
+/// A log file that is being written. If it grows too large, its middle is cut out.
 pub struct Output {
     path: PathBuf,
     /// Made at the first byte, since most checks print nothing.
@@ -30,7 +31,7 @@ impl Output {
         Self { path, file: None, length: 0, received: 0 }
     }
 
-    /// On a full disk the output is dropped, so that the job can still end and be recorded.
+    /// Appends `bytes`. On a full disk they are dropped, so that the job can still end and be recorded.
     pub fn push(&mut self, bytes: &[u8]) {
         if bytes.is_empty() {
             return;
@@ -78,7 +79,7 @@ pub fn read_tail(path: &Path, max_bytes: usize) -> String {
 }
 
 /// The log's path and hash for the job's record, and the last part of its text.
-pub fn evidence(job: &JobFiles) -> (Option<LogFile>, String) {
+pub fn record_and_tail(job: &JobFiles) -> (Option<LogFile>, String) {
     let (path, mut hasher) = (job.log(), Hasher::default());
     let Ok(bytes) = File::open(&path).and_then(|mut file| io::copy(&mut file, &mut hasher)) else {
         return (None, String::new());

@@ -20,7 +20,7 @@ pub struct OutputMasker {
     line: Vec<u8>,
 }
 
-/// One line of an agent CLI's stream.
+/// One line of an agent CLI's stream: `to_keep` is stored in the `.stream` file, and `to_read` goes to the parser.
 pub struct MaskedLine {
     pub to_keep: Vec<u8>,
     pub to_read: Vec<u8>,
@@ -58,7 +58,8 @@ impl OutputMasker {
     pub fn rest_of_line(&mut self) -> MaskedLine {
         let line = std::mem::take(&mut self.line);
         let to_keep = self.secrets.mask_json_line(&line);
-        // Gemini CLI prints its words in pieces. Masking half a key here would hide the rest from the transcript's masker.
+        // Gemini CLI prints a message in pieces. A piece is parsed unmasked, so that the transcript's masker sees a
+        // secret whole even if it spans two pieces.
         let is_piece = || serde_json::from_slice::<Value>(&line).is_ok_and(|record| record["delta"] == true);
         let to_read = if to_keep == line || is_piece() { line } else { to_keep.clone() };
         MaskedLine { to_keep, to_read }

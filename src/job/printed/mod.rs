@@ -1,4 +1,4 @@
-//! What becomes of the output of a job.
+//! Masks what a job prints, and writes it to the job's log.
 
 pub mod listener;
 pub mod log_file;

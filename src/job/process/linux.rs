@@ -21,7 +21,7 @@ pub fn set_process_name() {
 pub fn one(pid: u32) -> Option<Process> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
-    // The name, in brackets, may hold anything. The fields after it are numbered from 3 in proc(5).
+    // The name, in brackets, may contain anything. The fields after it are numbered from 3 in proc(5).
     let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
     let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
     Some(Process {
@@ -29,8 +29,9 @@ pub fn one(pid: u32) -> Option<Process> {
         parent: field(4)? as u32,
         group: field(5)? as u32,
         session: field(6)? as u32,
+        // These are utime, stime, cutime and cstime.
         cpu: Duration::from_millis((14..=17).filter_map(field).sum::<u64>() * MS_PER_CLOCK_TICK),
-        // A leader whose other threads live on also shows as a zombie.
+        // A process whose main thread has exited also shows as a zombie, so the thread count is checked too.
         is_zombie: fields.first() == Some(&"Z") && field(20)? <= 1,
     })
 }

@@ -18,7 +18,7 @@ impl Identity {
         system::one(self.pid).is_some_and(|process| process.identity == self && !process.is_zombie)
     }
 
-    /// Returns whether the process was still there to get it.
+    /// Sends `signal`, unless the id now belongs to another process. Returns whether it was sent.
     pub fn signal(self, signal: Signal) -> bool {
         let pid = i32::try_from(self.pid).ok().and_then(Pid::from_raw).filter(|_| Self::of(self.pid) == Some(self));
         pid.is_some_and(|pid| rustix::process::kill_process(pid, signal).is_ok())

@@ -3,12 +3,12 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::rules::{Access, Confinement, Host, Rules, access, pinned};
+use super::rules::{Access, Confinement, Host, Rules, access, unrenamable_folders};
 
 /// Two usual options are left out. `--die-with-parent` would turn a SIGTERM to `bwrap` into a SIGKILL for the
 /// command, and `--new-session` would take the command out of the process group that we freeze.
 const ISOLATION: &str = "bwrap --unshare-user-try --unshare-pid --unshare-ipc --cap-drop ALL";
-/// Root may write these without any capability, and `--proc` does not cover them all.
+/// These are mounted read-only. The root user needs no capability to write them, and `--proc` protects only some.
 const KERNEL_CONTROLS: [&str; 4] = ["/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus"];
 
 pub(super) fn arguments(confinement: &Confinement, host: &Host) -> Vec<OsString> {
@@ -58,7 +58,7 @@ fn mounts(confinement: &Confinement, host: &Host) -> Rules {
         }
     }
     // A mount point cannot be renamed.
-    mounts.extend(pinned(&mounts).into_iter().map(|folder| (folder, Access::Write)));
+    mounts.extend(unrenamable_folders(&mounts).into_iter().map(|folder| (folder, Access::Write)));
     mounts
 }
 

@@ -24,15 +24,15 @@ pub fn has_network(launch: &Launch) -> bool {
 /// The program and arguments to put before the job's command. Empty if the job has no sandbox.
 pub fn wrapper(launch: &Launch, job: &JobFiles) -> Result<Vec<OsString>> {
     let Some(settings) = &launch.sandbox else { return Ok(Vec::new()) };
-    let (root, top) = (&job.root, launch.worktree.as_deref().unwrap_or(job.root.workdir()));
+    let (root, work_folder) = (&job.root, launch.worktree.as_deref().unwrap_or(job.root.workdir()));
     // The job may write only its own report file, so that it cannot report for another job.
     files::private().append(true).create(true).open(job.reports())?;
-    let mut writable = vec![top.to_owned(), job.reports()];
+    let mut writable = vec![work_folder.to_owned(), job.reports()];
     writable.extend(launch.job.task().map(|task| root.artifacts_of(task)));
     writable.extend(settings.writable.iter().map(|path| workspace::expand_home(path)));
 
     let mut read_only = root.own_files();
-    read_only.push(top.join(".git"));
+    read_only.push(work_folder.join(".git"));
     let mut inner_wrapper = Vec::new();
     if let Ok(repository) = Repository::around(root.workdir(), Vec::new()) {
         if repository.common_dir.join("lfs").is_dir() {
@@ -43,30 +43,30 @@ pub fn wrapper(launch: &Launch, job: &JobFiles) -> Result<Vec<OsString>> {
         read_only.extend(launch.worktree.is_some().then_some(repository.top));
     }
     if let Some(cli) = launch.job.kind.cli() {
-        let home = runtime::adapter(cli.runtime).home();
-        home.folders.iter().try_for_each(|folder| files::make_folder(folder))?;
-        writable.extend(home.folders.into_iter().chain(home.files));
-        read_only.extend(home.settings);
+        let cli_home = runtime::adapter(cli.runtime).home();
+        cli_home.folders.iter().try_for_each(|folder| files::make_folder(folder))?;
+        writable.extend(cli_home.folders.into_iter().chain(cli_home.files));
+        read_only.extend(cli_home.settings);
     }
     let folder = launch.folder(job).to_owned();
     let confinement = Confinement { writable, read_only, network: has_network(launch), folder };
     Ok([sandbox::wrapper(&confinement), inner_wrapper].concat())
 }
 
-/// Git LFS writes to its store even for `git status`, and the user's may hold the only copy of a file.
-/// So the job gets a store of its own, with a link to each of the user's objects. Returns a wrapper that tells git of it.
-fn with_own_lfs_store(users: &Path, own: &Path) -> Result<Vec<OsString>> {
-    files::remove(own)?;
-    files::make_folder(own)?;
-    for entry in WalkDir::new(users.join("objects")).into_iter().flatten() {
-        let place = own.join(entry.path().strip_prefix(users)?);
+/// Gives the job its own Git LFS store, with a link to each of the user's objects, and returns a command prefix that
+/// points git at it. LFS writes even for `git status`, and the user's store may have a file's only copy.
+fn with_own_lfs_store(user_store: &Path, job_store: &Path) -> Result<Vec<OsString>> {
+    files::remove(job_store)?;
+    files::make_folder(job_store)?;
+    for entry in WalkDir::new(user_store.join("objects")).into_iter().flatten() {
+        let link = job_store.join(entry.path().strip_prefix(user_store)?);
         if entry.path().is_dir() {
-            files::make_folder(&place)?;
+            files::make_folder(&link)?;
         } else {
-            std::os::unix::fs::symlink(entry.path(), &place).with_context(|| files::cannot("create", &place))?;
+            std::os::unix::fs::symlink(entry.path(), &link).with_context(|| files::cannot("create", &link))?;
         }
     }
-    let setting = format!("'lfs.storage={}'", own.to_string_lossy().replace('\'', r"'\''"));
+    let setting = format!("'lfs.storage={}'", job_store.to_string_lossy().replace('\'', r"'\''"));
     let script = r#"export GIT_CONFIG_PARAMETERS="$0${GIT_CONFIG_PARAMETERS:+ $GIT_CONFIG_PARAMETERS}"; exec "$@""#;
     Ok(["/bin/sh", "-c", script, &setting].map(OsString::from).into())
 }

@@ -60,7 +60,7 @@ impl Host {
         }
     }
 
-    /// The entry of a temporary folder that holds `path`: `/tmp/a` for `/tmp/a/project`.
+    /// The entry of a temporary folder that contains `path`: `/tmp/a` for `/tmp/a/project`.
     fn temporary_entry(&self, path: &Path) -> Option<PathBuf> {
         let folder = self.temporary.iter().filter(|folder| path.starts_with(folder)).max()?;
         Some(folder.join(path.strip_prefix(folder).ok()?.components().next()?))
@@ -82,6 +82,7 @@ pub(super) fn real_paths<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> im
 pub(super) enum Access {
     Read,
     Write,
+    /// Writable scratch space. On Linux it is a new, empty folder that hides the real one.
     Temporary,
 }
 
@@ -115,7 +116,7 @@ impl Confinement {
 }
 
 /// The writable folders above a read-only path. They must not be renamed, or that path could be replaced by a forgery.
-pub(super) fn pinned(rules: &Rules) -> Vec<PathBuf> {
+pub(super) fn unrenamable_folders(rules: &Rules) -> Vec<PathBuf> {
     let read_only = rules.iter().filter(|(_, access)| **access == Access::Read);
     let above = read_only.flat_map(|(path, _)| path.ancestors().skip(1));
     above.filter(|folder| access(rules, folder) == Access::Write).map(Path::to_owned).collect()

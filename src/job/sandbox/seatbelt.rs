@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 use walkdir::os::unix::FileTypeExt;
 
-use super::rules::{Access, Confinement, Host, access, pinned};
+use super::rules::{Access, Confinement, Host, access, unrenamable_folders};
 
 /// Apple events, `open` and launchd would each start a program outside the sandbox.
 const BASE: &str = r#"(version 1)
@@ -60,7 +60,7 @@ pub(super) fn arguments(confinement: &Confinement, host: &Host) -> Vec<OsString>
             Access::Write | Access::Temporary => add("allow file-write* network*", "subpath", path),
         }
     }
-    for folder in pinned(&rules) {
+    for folder in unrenamable_folders(&rules) {
         add("deny file-write-unlink", "literal", &folder);
     }
     for socket in &host.sockets {

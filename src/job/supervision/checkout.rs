@@ -133,7 +133,8 @@ impl<'a> JobCheckout<'a> {
         Some(String::from_utf8_lossy(&patch).into_owned())
     }
 
-    /// Commits a task's work, or undoes what a check or a reviewer changed, however the command ended.
+    /// Commits a task's work, or undoes what a check or a reviewer changed, however the command ended. `imported` is
+    /// the imported plan file, if there is one.
     pub fn finish(&self, prepared: &PreparedWorktree, imported: Option<&str>, outcome: &mut Outcome) -> Result<()> {
         let worktrees = &self.worktrees;
         match self.worktree_owner() {

@@ -1,6 +1,6 @@
 //! Notices that the user's own checkout changed while an agent was meant to work in a worktree.
 
-use super::approved::hash_inputs;
+use super::approved_files::hash_inputs;
 use crate::engine::attempt::gate::Inputs;
 use crate::job::launch::Launch;
 use crate::model::{FileHashes, changed_files};

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::checkout::JobCheckout;
 use super::checkout_watch::CheckoutWatch;
 use super::job_messages::add_messages;
-use super::{approved, artifacts, watchdog};
+use super::{approved_files, artifacts, watchdog};
 use crate::engine::attempt::gate;
 use crate::job::files::JobFiles;
 use crate::job::launch::Launch;
@@ -53,7 +53,7 @@ pub fn execute(launch: &mut Launch, job: &JobFiles, run: &mut RunCommand) -> Out
         watch.mark_if_changed(&job.root);
     }
     if let Some(inputs) = &launch.files_to_hash {
-        outcome.checked_files = Some(gate::hash_of_all(&approved::hash_inputs(&job.root, inputs)));
+        outcome.checked_files = Some(gate::hash_of_all(&approved_files::hash_inputs(&job.root, inputs)));
     }
     if let Some(task) = launch.job.task() {
         outcome.artifacts = artifacts::list(&job.root, task);
@@ -64,13 +64,14 @@ pub fn execute(launch: &mut Launch, job: &JobFiles, run: &mut RunCommand) -> Out
 
 /// Why the job must not run, if something has changed since a person approved it.
 fn stale_approval(launch: &Launch, job: &JobFiles) -> Option<ExitReason> {
-    launch.approved.as_ref()?.objection(&job.root)
+    launch.approved.as_ref()?.reason_to_refuse(&job.root)
 }
 
 fn plan_files(launch: &Launch, job: &JobFiles) -> Vec<PathBuf> {
     launch.plan_file.iter().map(|file| job.root.workdir().join(file)).collect()
 }
 
+/// Runs the command in the project's own folder, and records whether an agent or a reviewer changed its files.
 fn in_shared_folder(launch: &mut Launch, job: &JobFiles, run: &mut RunCommand, outcome: &mut Outcome) {
     let root = &job.root;
     if let LaunchKind::Review { base, .. } = &launch.kind {
@@ -87,6 +88,7 @@ fn in_shared_folder(launch: &mut Launch, job: &JobFiles, run: &mut RunCommand, o
     outcome.changed = before.and_then(|before| Some(fingerprint()? != before));
 }
 
+/// Prepares a worktree, runs `setup` and then the command, here or in a cluster, and saves the work.
 fn in_worktree(launch: &mut Launch, job: &JobFiles, run: &mut RunCommand, outcome: &mut Outcome) -> Result<()> {
     let checkout = JobCheckout::new(launch, job)?;
     let plans = [plan_files(launch, job), vec![job.root.workdir().join(plan::USUAL_NAME)]].concat();
@@ -184,10 +186,12 @@ fn record_result(run_result: RunResult, launch: &Launch, job: &JobFiles, outcome
     {
         tracing::warn!("cannot make the output of `setup` the job's log: {error}");
     }
-    let (log, end_of_log) = log_file::evidence(job);
-    let words = if run_result.exit_reason.is_success() { run_result.words } else { None };
-    outcome.tail = words.as_ref().map_or(end_of_log, |words| last_bytes(words, log_file::QUOTED_BYTES).to_owned());
-    outcome.answer = words.and_then(|words| read_answer(&launch.kind, &words)).map(Box::new);
+    let (log, end_of_log) = log_file::record_and_tail(job);
+    let final_message = if run_result.exit_reason.is_success() { run_result.final_message } else { None };
+    outcome.tail = final_message
+        .as_ref()
+        .map_or(end_of_log, |final_message| last_bytes(final_message, log_file::QUOTED_BYTES).to_owned());
+    outcome.answer = final_message.and_then(|final_message| read_answer(&launch.kind, &final_message)).map(Box::new);
     outcome.exit_reason = run_result.exit_reason;
     outcome.log = log;
     outcome.spend = run_result.spend;
@@ -223,16 +227,18 @@ fn with_left_out(prompt: &str, left_out: &LeftOut, step: Step) -> String {
 }
 
 /// Reads the verdict or the proposed tasks in an agent's final message.
-fn read_answer(kind: &LaunchKind, words: &str) -> Option<Answer> {
+fn read_answer(kind: &LaunchKind, final_message: &str) -> Option<Answer> {
     match kind {
-        LaunchKind::Review { .. } => Some(runtime::verdict(words)),
-        LaunchKind::Plan { .. } if !words.contains("[tasks.") => Some(Answer::Unusable {
+        LaunchKind::Review { .. } => Some(runtime::verdict(final_message)),
+        LaunchKind::Plan { .. } if !final_message.contains("[tasks.") => Some(Answer::Unusable {
             errors: vec!["the answer has no block of TOML with `[tasks.NAME]` tables".into()],
-            words: words.into(),
+            words: final_message.into(),
         }),
-        LaunchKind::Plan { .. } => Some(plan::proposed_tasks(plan::proposed_text(words).as_deref().unwrap_or(words))),
+        LaunchKind::Plan { .. } => {
+            Some(plan::proposed_tasks(plan::proposed_text(final_message).as_deref().unwrap_or(final_message)))
+        }
         LaunchKind::Work { may_delegate: true, .. } => {
-            plan::proposed_text(words).map(|text| plan::proposed_tasks(&text))
+            plan::proposed_text(final_message).map(|text| plan::proposed_tasks(&text))
         }
         LaunchKind::Work { may_delegate: false, .. }
         | LaunchKind::Check

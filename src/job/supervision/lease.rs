@@ -31,14 +31,15 @@ impl JobFiles {
     }
 }
 
-/// Starts the supervisor of a claim, which must not have to wait for a heartbeat. If a heartbeat starts one too, only
-/// one of them gets the job.
+/// Starts the supervisor for `aos claim`, without waiting for a heartbeat. If a heartbeat starts one too, only one of
+/// them gets the job.
 pub fn start_claim(root: &Root, state: &State, job: &Job) -> Result<()> {
     let supervisor = Pool::new(root, Arc::new(|| ()))?.launch(&Launch::of(root, state, job), usize::MAX)?;
     std::thread::Builder::new().spawn(|| supervisor.wait())?;
     Ok(())
 }
 
+/// Tells the claimant where to work, and waits until it submits, asks or releases, or the job reaches a limit.
 pub fn wait_for_claimant(launch: &Launch, job: &JobFiles, is_lost: impl Fn() -> bool) -> Result<RunResult> {
     if let Some(task) = launch.job.task() {
         files::make_ignored_folder(&job.root.artifacts())?;
@@ -86,5 +87,5 @@ pub fn wait_for_claimant(launch: &Launch, job: &JobFiles, is_lost: impl Fn() -> 
         }
         std::thread::sleep(POLL);
     };
-    Ok(RunResult { exit_reason, spend: job.latest_report().spend, account: None, words: summary })
+    Ok(RunResult { exit_reason, spend: job.latest_report().spend, account: None, final_message: summary })
 }

@@ -85,7 +85,7 @@ impl<'a> Limits<'a> {
             Some(looped)
         } else if self.is_out_of_budget() {
             Some(ExitReason::OutOfBudget)
-        } else if let Some(provider_error) = listener.reader().and_then(|reader| reader.stuck_at()) {
+        } else if let Some(provider_error) = listener.reader().and_then(|reader| reader.hopeless_error()) {
             Some(ExitReason::ProviderError { provider_error: provider_error.clone() })
         } else if let Some(provider_error) = self.reserve_reached(listener) {
             Some(ExitReason::ProviderError { provider_error })
@@ -103,7 +103,7 @@ impl<'a> Limits<'a> {
         if bytes != self.report_bytes {
             self.report_bytes = bytes;
             self.spend = self.spend();
-            listener.look_for_a_blocker();
+            listener.check_for_loop();
             if self.asked_at.is_none() && self.job.step().is_work() && self.files.question().is_some() {
                 self.asked_at = Some(Instant::now());
             }
@@ -125,20 +125,22 @@ impl<'a> Limits<'a> {
         self.spend = listener.reader().map_or(self.spend, |reader| self.spend.at_least(reader.spend()));
     }
 
-    /// `aos progress` blocks until there is more allowance, but an agent CLI keeps spending. So its processes are
-    /// frozen once it has used its allowance.
+    /// Whether the job must be suspended because it has used its allowance. Only an agent CLI is, since it would keep
+    /// spending. Other agents block in `aos progress`.
     pub fn must_be_frozen(&self, listener: &Listener) -> bool {
         listener.reader().is_some_and(|reader| reader.result_is_error().is_none())
             && self.spend.uses_up(self.budget.allowance)
     }
 
-    /// Stops a run that has reached the reserved share of a subscription. One that has already printed its result is
-    /// left to exit.
+    /// The error to stop with, if the run has reached the reserved share of a subscription. A run that has already
+    /// printed its result is left to exit.
     fn reserve_reached(&self, listener: &Listener) -> Option<ProviderError> {
         let reader = listener.reader().filter(|reader| reader.result_is_error().is_none())?;
         UsageWindow::reserve_reached(&reader.account().usage_windows, self.budget.reserve_percent, clock::now().wall)
     }
 
+    /// Whether the job is out of money or time and has waited long enough for more. The first such call starts that
+    /// wait.
     fn is_out_of_budget(&mut self) -> bool {
         if !self.budget.is_past_deadline() && !self.spend.uses_up(self.budget.allowance) {
             self.over_budget_since = None;
@@ -164,6 +166,7 @@ impl<'a> Limits<'a> {
         Duration::from_secs_f64(self.job.stall_after_s)
     }
 
+    /// Samples the CPU time if that is due, and returns whether the job has been idle for its whole stall limit.
     fn is_stalled(&mut self, cpu: impl FnOnce() -> Duration) -> bool {
         let window = self.stall_after() / CPU_SAMPLES;
         let last_sample = self.cpu_sample.map_or(self.last_activity, |(at, _)| at);

@@ -1,6 +1,6 @@
 //! The code that runs inside a supervisor process, from claiming a job to recording its outcome.
 
-pub mod approved;
+pub mod approved_files;
 pub mod artifacts;
 pub mod checkout;
 pub mod checkout_watch;
@@ -8,8 +8,8 @@ pub mod executor;
 mod job_messages;
 pub mod lease;
 pub mod limits;
+pub mod process_tree;
+pub mod resource_shortage;
 pub mod shell;
-pub mod starved;
 pub mod supervisor;
-pub mod tree;
 pub mod watchdog;

@@ -87,7 +87,7 @@ impl<'a> Shell<'a> {
         }
         let listener = Listener::new(launch, job);
         let (stdout, stdout_writer) = io::pipe()?;
-        let (stderr, stderr_writer) = if listener.tells_stderr_apart() {
+        let (stderr, stderr_writer) = if listener.separates_stderr() {
             let (stderr, stderr_writer) = io::pipe()?;
             (Some(stderr), stderr_writer)
         } else {

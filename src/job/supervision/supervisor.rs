@@ -13,17 +13,16 @@ use anyhow::{Context, Result};
 use signal_hook::consts::{SIGCHLD, SIGTERM};
 
 use super::limits::Limits;
+use super::process_tree::ProcessTree;
 use super::shell::Shell;
-use super::tree::Tree;
 use super::watchdog::{self, Phase};
-use super::{executor, lease, starved};
-use crate::job::files as job_files;
+use super::{executor, lease, resource_shortage};
 use crate::job::files::{Entry, JobFiles};
 use crate::job::launch::Launch;
-use crate::job::logging;
 use crate::job::printed::listener::RunResult;
 use crate::job::process::{self, Identity};
 use crate::job::sandbox::macos;
+use crate::job::{files as job_files, logging};
 use crate::model::{ExitReason, Outcome};
 use crate::store::{Root, clock, files, shortage};
 use crate::workspace;
@@ -34,6 +33,7 @@ const TRACKING_INTERVAL: Duration = Duration::from_secs(1);
 const SHORTAGE_RETRY: Duration = Duration::from_millis(500);
 const FULL_DISK_RETRY: Duration = Duration::from_secs(1);
 
+/// The entry point of a supervisor process.
 pub fn supervise() -> Result<()> {
     let root = Root::at(Path::new(&std::env::args_os().nth(2).context("no root was named")?))?;
     logging::run_in_background(&root, "supervisor", || run_jobs_from_stdin(&root))
@@ -44,7 +44,7 @@ fn run_jobs_from_stdin(root: &Root) -> Result<()> {
     rustix::process::setsid()?;
     process::set_process_name();
     let mut supervisor = Supervisor::new()?;
-    shortage::wait_with(watchdog::wait_for_room);
+    shortage::wait_with(watchdog::pause_for_shortage);
     for line in io::stdin().lines() {
         let mut launch: Launch = serde_json::from_str(&line?).context("cannot read its launch")?;
         // When this machine shuts down, a job in a cluster keeps running, and a later supervisor takes it over.
@@ -148,9 +148,9 @@ impl Supervisor {
         };
         watchdog::release();
         if workspace::take_git_timeout() {
-            Tree::new(job, self.identity, self.adopts_orphans).end(std::thread::sleep);
+            ProcessTree::new(job, self.identity, self.adopts_orphans).end(std::thread::sleep);
         }
-        starved::wait_out_shortage(launch, job, &mut outcome, || self.must_end(job, claim));
+        resource_shortage::wait_out_shortage(launch, job, &mut outcome, || self.must_end(job, claim));
         outcome.duration_ms = began.elapsed().as_millis() as u64;
         outcome.ended_at = clock::now().wall;
         outcome
@@ -240,7 +240,7 @@ impl Supervisor {
                 tracing::warn!("cannot record the command's process: {error}");
             }
         }
-        let mut tree = Tree::new(job, self.identity, self.adopts_orphans);
+        let mut tree = ProcessTree::new(job, self.identity, self.adopts_orphans);
         let mut limits = Limits::new(&launch.job, job, launch.budget);
         let mut next_check = Instant::now() + POLL;
         let mut next_tracking = next_check;

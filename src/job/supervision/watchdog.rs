@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::job_messages::add_messages;
-use super::tree::Tree;
+use super::process_tree::ProcessTree;
 use crate::job::files as job_files;
 use crate::job::files::{Entry, JobFiles};
 use crate::job::launch::Launch;
@@ -73,6 +73,7 @@ pub fn start(adopts_orphans: bool) -> io::Result<()> {
     std::thread::Builder::new().spawn(watch).map(drop)
 }
 
+/// Starts watching a job, until `release` is called.
 pub fn watch(launch: &Launch, files: &JobFiles, claim: &File) -> io::Result<()> {
     let now = Instant::now();
     *watched() = Some(Watched {
@@ -89,6 +90,7 @@ pub fn watch(launch: &Launch, files: &JobFiles, claim: &File) -> io::Result<()> 
     Ok(())
 }
 
+/// Records the job's new phase, and restarts the time limit.
 pub fn enter(phase: Phase) {
     if let Some(watched) = watched().as_mut() {
         watched.phase = phase;
@@ -115,8 +117,8 @@ pub fn release() {
     *watched() = None;
 }
 
-/// Pauses between two tries of a step that met a shortage.
-pub fn wait_for_room(reason: &str) {
+/// Pauses before a step is retried because the machine could not start a process, and shows `reason` as the status.
+pub fn pause_for_shortage(reason: &str) {
     let is_short_now = shortage::probe().is_err();
     if let Some(watched) = watched().as_mut() {
         if watched.shortage.as_ref().is_none_or(|(shown, _)| shown != reason) {
@@ -175,7 +177,7 @@ impl Watched {
     fn end_job(&mut self, exit_reason: ExitReason, adopts_orphans: bool) -> ! {
         tracing::warn!("{} while its supervisor was busy with git or with files", exit_reason.describe());
         workspace::cancel_git();
-        Tree::new(&self.files, Identity::of(std::process::id()), adopts_orphans).end(std::thread::sleep);
+        ProcessTree::new(&self.files, Identity::of(std::process::id()), adopts_orphans).end(std::thread::sleep);
         let outcome = Box::new(self.outcome(exit_reason));
         // On a full disk the job is found lost, which ends it too.
         if let Err(error) = job_files::append(&mut self.claim, &Entry::Ended { outcome, at: clock::now().awake }) {

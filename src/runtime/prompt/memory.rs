@@ -68,22 +68,25 @@ impl Prompt {
         let sections = entries(state, task);
         let mut room =
             room.saturating_sub(sections.iter().filter(|(_, entries)| !entries.is_empty()).count() * SECTION_BYTES);
-        let places = sections.iter().enumerate().flat_map(|(section, (_, entries))| {
-            entries.iter().enumerate().rev().map(move |(n, entry)| (section, n, entry))
+        let candidates = sections.iter().enumerate().flat_map(|(section, (_, entries))| {
+            entries.iter().enumerate().rev().map(move |(index, entry)| (section, index, entry))
         });
-        let mut places: Vec<_> = places.collect();
-        places.sort_by_key(|(.., entry)| entry.rank);
+        let mut candidates: Vec<_> = candidates.collect();
+        candidates.sort_by_key(|(.., entry)| entry.rank);
         let mut kept = std::collections::HashSet::new();
-        for (section, n, entry) in places {
+        for (section, index, entry) in candidates {
             let size = if keeps_own && entry.rank == FOR_THIS_TASK { 0 } else { bullets([&entry.text]).len() };
             if let Some(left) = room.checked_sub(size) {
                 room = left;
-                kept.insert((section, n));
+                kept.insert((section, index));
             }
         }
         for (section, (heading, entries)) in sections.iter().enumerate() {
-            let shown =
-                entries.iter().enumerate().filter(|(n, _)| kept.contains(&(section, *n))).map(|(_, entry)| &entry.text);
+            let shown = entries
+                .iter()
+                .enumerate()
+                .filter(|(index, _)| kept.contains(&(section, *index)))
+                .map(|(_, entry)| &entry.text);
             let left_out = entries.len() - shown.clone().count();
             let rest = if left_out > 0 { format!("\n{left_out} more: `aos search WORDS`") } else { String::new() };
             self.optional(heading, &(bullets(shown) + &rest));

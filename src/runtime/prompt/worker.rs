@@ -116,6 +116,7 @@ fn reason_for_restart(state: &State, task: &Task, job: &Job) -> String {
     }
 }
 
+/// What the task must deliver, the checks that it must pass, and the files that it may change.
 fn contract(spec: &TaskSpec) -> String {
     let mut text = format!("{}\n\nIt is accepted when:\n{}", spec.contract(), bullets(spec.acceptance_lines()));
     if !spec.checks.is_empty() {

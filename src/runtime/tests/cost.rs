@@ -26,7 +26,7 @@ fn dollars(reader: &Reader) -> f64 {
 }
 
 fn unknown_models(mut reader: Reader) -> Vec<String> {
-    reader.take_the_rest();
+    reader.read_remaining_output();
     reader.account().unknown_models.clone()
 }
 

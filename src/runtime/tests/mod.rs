@@ -61,7 +61,7 @@ fn a_call_counts_once_however_many_blocks_and_results_repeat_it() {
     // A subagent's calls are in the totals, and a background one brings a second result.
     lines.extend([init(), result(0, 3, 3), result(1, 3, 0)]);
     let over = read("claude", json!({}), &lines);
-    assert_eq!((over.spend().to_string().as_str(), over.words()), ("$1.50, 4,650 tokens", "All done."));
+    assert_eq!((over.spend().to_string().as_str(), over.final_message()), ("$1.50, 4,650 tokens", "All done."));
 }
 
 #[test]
@@ -95,8 +95,8 @@ fn codex_names_its_reset_on_the_local_clock() {
 fn a_retry_that_gets_through_is_forgotten_and_a_hopeless_one_is_not_waited_out() {
     let retry = |status: u16| json!({"type": "system", "subtype": "api_retry", "error_status": status, "error": "e"});
     let reader = |lines: &[Value]| read("claude", json!({}), lines);
-    assert!(reader(&[init(), retry(401), retry(401), retry(401)]).stuck_at().is_some());
-    assert!(reader(&[init(), retry(429), retry(429), retry(429)]).stuck_at().is_none());
+    assert!(reader(&[init(), retry(401), retry(401), retry(401)]).hopeless_error().is_some());
+    assert!(reader(&[init(), retry(429), retry(429), retry(429)]).hopeless_error().is_none());
     assert_eq!(cause(&reader(&[init(), retry(429), result(0, 1, 1)]), 0), None);
 }
 
@@ -131,7 +131,7 @@ fn geminis_retries_are_read_from_stderr_and_stand_when_it_is_ended() {
     ] {
         let mut reader = read("gemini", json!({}), std::slice::from_ref(&begins));
         (0..3).for_each(|_| prints_on_stderr(&mut reader, &format!("{complaint}\n    at retry (chunk.js:1:2) {{\n}}")));
-        assert_eq!(reader.stuck_at().is_some(), is_given_up, "{complaint}");
+        assert_eq!(reader.hopeless_error().is_some(), is_given_up, "{complaint}");
         assert!(!reader.new_transcript().contains("chunk.js"));
         reader.take(format!("{}\n", cancelled()).as_bytes(), false);
         let exit_reason = reader.interpret(ExitReason::TimedOut { after_s: 9.0 });

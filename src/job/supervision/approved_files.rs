@@ -15,16 +15,16 @@ use crate::model::{Digest, ExitReason, FileHashes, Gate, Grant, Hasher, Job, Sta
 use crate::store::{Root, files};
 use crate::workspace;
 
-/// Any more share one entry, since the entries go into the log.
+/// Files beyond this many share one hash, since the hashes go into the log.
 const MAX_ENTRIES: usize = 200;
-/// Under `run/`.
+/// The file under `run/` that `record_own_output_files` writes.
 const OWN_OUTPUT_LIST: &str = "output-files";
 const OTHER_FILES: &str = "other files";
-/// Past either limit a file counts by its size and its change time, which no write can leave as it was.
+/// Past either limit, a file's size and ctime are hashed in place of its content. Every write changes the ctime.
 const MAX_HASHED_FILE_BYTES: u64 = 16 << 20;
 const MAX_HASHED_BYTES: u64 = 256 << 20;
 
-/// What the first job of an approved attempt must find.
+/// A person's approval and the files that it covers. The attempt's first job checks that they have not changed.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Approved {
     grant: Grant,
@@ -38,13 +38,13 @@ impl Approved {
     }
 
     /// How the job must end, if anything is not as it was approved.
-    pub fn objection(&self, root: &Root) -> Option<ExitReason> {
+    pub fn reason_to_refuse(&self, root: &Root) -> Option<ExitReason> {
         let files = self.grant.changed_files(&hash_inputs(root, &self.inputs));
         if files.is_empty() { None } else { Some(ExitReason::Unapproved { files }) }
     }
 }
 
-/// Hashing takes time, so it is done only after the checks of work that a person may be asked about.
+/// The files to hash once `job` has ended. Hashing is slow, so it follows only checks of work that may need approval.
 pub fn files_to_hash_after(state: &State, task: &Task, job: &Job) -> Option<Inputs> {
     let may_wait = task.spec.has_gate(Gate::After) || !state.config.review.is_empty();
     if may_wait && job.step() == Step::Check { Some(Inputs::of_work(state, task)) } else { None }
@@ -60,21 +60,23 @@ pub fn record_own_output_files(root: &Root) -> io::Result<()> {
     Ok(())
 }
 
+/// Hashes the files that `inputs` names. For work in a shared folder, that includes HEAD and all uncommitted files.
 pub fn hash_inputs(root: &Root, inputs: &Inputs) -> FileHashes {
     let folder = root.workdir();
     let mut hasher = TreeHasher { bytes_left: MAX_HASHED_BYTES };
     let mut found: Vec<(PathBuf, Digest)> = Vec::new();
 
-    let mut whole: BTreeSet<PathBuf> = inputs.artifacts_of.iter().map(|task| root.artifacts_of(task)).collect();
-    whole.extend(inputs.copied.iter().map(|name| folder.join(name)));
+    let mut hashed_in_full: BTreeSet<PathBuf> =
+        inputs.artifacts_of.iter().map(|task| root.artifacts_of(task)).collect();
+    hashed_in_full.extend(inputs.copied.iter().map(|name| folder.join(name)));
     let mut ours = root.own_files();
     ours.extend(inputs.plan_file.iter().map(|file| folder.join(file)));
     ours.extend(fs::read_to_string(root.run(OWN_OUTPUT_LIST)).unwrap_or_default().lines().map(PathBuf::from));
     let is_ours = |path: &Path| ours.iter().any(|own| path.starts_with(own));
     for command in inputs.commands_in_shared_folder.iter().flatten() {
-        whole.extend(by_products_read_by(command, folder).into_iter().filter(|path| !is_ours(path)));
+        hashed_in_full.extend(by_products_read_by(command, folder).into_iter().filter(|path| !is_ours(path)));
     }
-    for path in whole {
+    for path in hashed_in_full {
         found.extend(hasher.hash(&path, |_| false).map(|hash| (path, hash)));
     }
     if inputs.commands_in_shared_folder.is_some() {

@@ -15,11 +15,11 @@ const GRACE: Duration = Duration::from_secs(5);
 const MAX_KILL_WAIT: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(20);
 
-pub struct Tree {
+pub struct ProcessTree {
     /// Processes known to descend from the job. One stays known when its parent dies.
-    known: HashSet<Identity>,
+    descendants_seen: HashSet<Identity>,
     /// The environment entries that mark a process as the job's. They are not needed if the supervisor adopts orphans.
-    marks: Option<[Vec<u8>; 2]>,
+    marker_entries: Option<[Vec<u8>; 2]>,
     /// The processes that were found by the marks. Any process can have those variables, so the rest of its session is
     /// not assumed to be the job's.
     marked: HashSet<Identity>,
@@ -28,11 +28,11 @@ pub struct Tree {
 /// The processes that `is_start` picks, their children, those that share a session with them if `with_sessions`, and the
 /// process groups that they lead.
 fn descendants(all: &[Process], is_start: impl Fn(&Process) -> bool, with_sessions: bool) -> HashSet<Identity> {
-    let mut below: HashMap<u32, Vec<&Process>> = HashMap::new();
+    let mut children_and_members: HashMap<u32, Vec<&Process>> = HashMap::new();
     let mut sessions: HashMap<u32, Vec<&Process>> = HashMap::new();
     for process in all {
-        below.entry(process.parent).or_default().push(process);
-        below.entry(process.group).or_default().push(process);
+        children_and_members.entry(process.parent).or_default().push(process);
+        children_and_members.entry(process.group).or_default().push(process);
         if with_sessions && process.session != 0 {
             sessions.entry(process.session).or_default().push(process);
         }
@@ -41,53 +41,58 @@ fn descendants(all: &[Process], is_start: impl Fn(&Process) -> bool, with_sessio
     let mut found = HashSet::new();
     while let Some(process) = work.pop() {
         if found.insert(process.identity) {
-            work.extend(below.get(&process.identity.pid).into_iter().flatten());
+            work.extend(children_and_members.get(&process.identity.pid).into_iter().flatten());
             work.extend(sessions.remove(&process.session).into_iter().flatten());
         }
     }
     found
 }
 
-impl Tree {
-    /// `known` are a supervisor or processes that it started. A supervisor leads a session, and no process can join a
-    /// session from outside. So every process in their sessions is the job's, even if its environment is hidden or
-    /// cleared.
-    pub fn new(job: &JobFiles, known: impl IntoIterator<Item = Identity>, adopts_orphans: bool) -> Self {
+impl ProcessTree {
+    /// `descendants_seen` starts with a supervisor or processes that it started. Every process in their sessions counts
+    /// as the job's, even with a cleared environment, since a supervisor leads a session that no outsider can join.
+    pub fn new(job: &JobFiles, descendants_seen: impl IntoIterator<Item = Identity>, adopts_orphans: bool) -> Self {
         let entry = |name: &str, value: &[u8]| [name.as_bytes(), b"=", value].concat();
-        let marks = [
+        let marker_entries = [
             entry(JOB_VARIABLE, job.id.as_str().as_bytes()),
             entry(ROOT_VARIABLE, job.root.dir().as_os_str().as_bytes()),
         ];
-        Self { known: known.into_iter().collect(), marks: (!adopts_orphans).then_some(marks), marked: HashSet::new() }
+        Self {
+            descendants_seen: descendants_seen.into_iter().collect(),
+            marker_entries: (!adopts_orphans).then_some(marker_entries),
+            marked: HashSet::new(),
+        }
     }
 
     /// Looks for new descendants while their parents are still there. Returns them all if they have changed.
     pub fn track(&mut self) -> Option<Vec<Identity>> {
-        let before = self.known.clone();
+        let before = self.descendants_seen.clone();
         self.find_descendants(&process::all());
-        (self.known != before).then(|| self.known.iter().copied().collect())
+        (self.descendants_seen != before).then(|| self.descendants_seen.iter().copied().collect())
     }
 
     fn find_descendants(&mut self, all: &[Process]) {
-        // The list is empty when it could not be read, which is no reason to forget anyone.
+        // An empty list means that it could not be read, so the processes seen earlier are kept.
         if !all.is_empty() {
-            self.known = descendants(all, |process| self.known.contains(&process.identity), true);
+            self.descendants_seen = descendants(all, |process| self.descendants_seen.contains(&process.identity), true);
         }
     }
 
     fn members(&mut self) -> Vec<Process> {
         let mut all = process::all();
         self.find_descendants(&all);
-        if let Some(marks) = &self.marks {
+        if let Some(marker_entries) = &self.marker_entries {
             let is_marked = |process: &Process| {
                 self.marked.contains(&process.identity) || {
                     let environment = process::environment(process.identity.pid);
-                    marks.iter().all(|mark| environment.contains(mark))
+                    marker_entries.iter().all(|mark| environment.contains(mark))
                 }
             };
             self.marked = descendants(&all, is_marked, false);
         }
-        all.retain(|process| self.known.contains(&process.identity) || self.marked.contains(&process.identity));
+        all.retain(|process| {
+            self.descendants_seen.contains(&process.identity) || self.marked.contains(&process.identity)
+        });
         all
     }
 
@@ -99,7 +104,7 @@ impl Tree {
         let others = self.members().into_iter().filter(|process| process.identity.pid != std::process::id());
         let mut living: Vec<Identity> =
             others.filter(|process| !process.is_zombie).map(|process| process.identity).collect();
-        // Parents first: a script whose child ended before it did would go on to its next, perhaps costly, line.
+        // Parents are signalled first. Otherwise a script would see its child end, and run its next command.
         living.sort_by_key(|process| (process.started, process.pid));
         living
     }
@@ -107,7 +112,7 @@ impl Tree {
     /// Ends all of the job's processes. `pause` must wait about as long as it is told, and may do other work meanwhile.
     pub fn end(&mut self, mut pause: impl FnMut(Duration)) {
         let began = Instant::now();
-        let mut asked = HashSet::new();
+        let mut sent_sigterm = HashSet::new();
         // One listing can miss a process that forks, or is in mid-exec, while it is taken.
         let mut empty_listings = 0;
         while empty_listings < 2 && began.elapsed() < GRACE + MAX_KILL_WAIT {
@@ -116,7 +121,7 @@ impl Tree {
             for process in living {
                 if began.elapsed() >= GRACE {
                     process.signal(Signal::KILL);
-                } else if asked.insert(process) {
+                } else if sent_sigterm.insert(process) {
                     process.signal(Signal::TERM);
                     // A stopped process would not see the request.
                     process.signal(Signal::CONT);
@@ -144,9 +149,9 @@ mod tests {
         rows.iter().map(process).collect()
     }
 
-    fn known_after(tree: &mut Tree, rows: &[(u32, u32, u32)]) -> Vec<u32> {
+    fn known_after(tree: &mut ProcessTree, rows: &[(u32, u32, u32)]) -> Vec<u32> {
         tree.find_descendants(&listing(rows));
-        let mut pids: Vec<u32> = tree.known.iter().map(|process| process.pid).collect();
+        let mut pids: Vec<u32> = tree.descendants_seen.iter().map(|process| process.pid).collect();
         pids.sort();
         pids
     }
@@ -155,7 +160,7 @@ mod tests {
     fn orphans_are_found_with_no_environment_to_go_by() {
         let folder = tempfile::tempdir().unwrap();
         let job = JobFiles::new(&Root::at(folder.path()).unwrap(), &"job".into());
-        let mut tree = Tree::new(&job, [Identity { pid: 10, started: 0 }], false);
+        let mut tree = ProcessTree::new(&job, [Identity { pid: 10, started: 0 }], false);
         // 12 is an orphan in the supervisor's session, 13 has begun its own, and 5 and 6 are the user's.
         let rows = [(5, 1, 5), (6, 5, 5), (10, 6, 10), (11, 10, 10), (12, 1, 10), (13, 11, 13), (14, 13, 13)];
         assert_eq!(known_after(&mut tree, &rows), [10, 11, 12, 13, 14]);
