@@ -7,11 +7,11 @@
 //! | `jobs/ID.stream`, `.diff` | the supervisor | an agent CLI's own output; what a reviewer is shown |
 //! | `jobs/ID.processes` | the supervisor, on macOS | the processes that it last saw |
 //! | `jobs/ID.policy.toml` | the supervisor | rules for an agent CLI's tools |
-//! | `jobs/ID.welcome` | the supervisor | where a claimant is to work, and its brief |
+//! | `jobs/ID.welcome` | the supervisor | the folder and the prompt that `aos claim` returns |
 //! | `jobs/ID.terms`, `.stop` | the heartbeat or a command | a new allowance; a request to stop |
-//! | `jobs/HASH.shortages` | the supervisor | how often in a row the same work has blamed a shortage of processes |
+//! | `jobs/HASH.shortages` | the supervisor | how many runs of one command in a row could not start a process |
 //! | `reports/ID` | `aos progress`, the supervisor | running totals, and the agent's messages |
-//! | `cluster/ID.placed` | the supervisor | where its Job is, until that is deleted |
+//! | `cluster/ID.placed` | the supervisor | where its Kubernetes Job is, until that is deleted |
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};

@@ -57,7 +57,7 @@ pub struct Jobs {
 }
 
 impl Jobs {
-    /// For a command, which is never woken and starts nothing.
+    /// For a command, which is never woken and starts no new job. It may still resume a job in a cluster.
     pub fn new(root: &Root) -> Self {
         Self {
             root: root.clone(),
@@ -103,7 +103,8 @@ impl Jobs {
                     let earlier =
                         tracked.supervisor.replace(Pool::new(&self.root, waker)?.launch(&launch, usize::MAX)?);
                     if let (Some(pool), Some(earlier)) = (&mut self.pool, earlier) {
-                        pool.take_back(earlier, false);
+                        let can_take_another_job = false;
+                        pool.take_back(earlier, can_take_another_job);
                     }
                     tracked.sweep = None;
                     tracked.is_awaited = false;
@@ -144,7 +145,8 @@ impl Jobs {
     fn forget_jobs_that_are_over(&mut self, state: &State) {
         for (_, job) in self.tracked.extract_if(|id, _| !state.jobs.contains_key(id)) {
             if let (Some(pool), Some(supervisor)) = (&mut self.pool, job.supervisor) {
-                pool.take_back(supervisor, job.sweep.is_none() && !job.is_stopping);
+                let can_take_another_job = job.sweep.is_none() && !job.is_stopping;
+                pool.take_back(supervisor, can_take_another_job);
             }
         }
     }
@@ -175,6 +177,7 @@ impl Runner for Jobs {
         Ok(seen)
     }
 
+    /// Passes stops and new budgets on to the jobs. Returns whether it ended a job that had not begun.
     fn steer(&mut self, state: &State, seen: &Observed) -> Result<bool> {
         let mut ended_one = false;
         for job in state.jobs.values() {
@@ -240,8 +243,9 @@ impl Runner for Jobs {
 /// Finds where a job with no supervisor may still be running. If its files are gone, this saves a placement made from
 /// the config.
 fn find_in_cluster(files: &JobFiles, state: &State, job: &Job, epoch: &str) -> Result<Option<Placement>> {
-    match (Placement::of(files), cluster_for(state, job).filter(|_| job.epoch != epoch)) {
-        (None, Some(cluster)) => {
+    let files_may_be_gone = job.epoch != epoch;
+    match (Placement::of(files), cluster_for(state, job)) {
+        (None, Some(cluster)) if files_may_be_gone => {
             let placement = Placement::new(files, cluster, None);
             placement.save(&files.root).map(|()| Some(placement))
         }

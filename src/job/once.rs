@@ -22,7 +22,7 @@ const POLL: Duration = Duration::from_millis(50);
 /// Runs the job to its end, and calls `watch` repeatedly meanwhile. Ctrl-C stops the job.
 pub fn run_once(root: &Root, state: &State, job: &Job, mut watch: impl FnMut(&JobFiles)) -> Result<Outcome> {
     let epoch = Lock::for_writing(root).and_then(|_lock| {
-        // The job reports its spend through `aos`, and no heartbeat may have put that on the jobs' PATH yet.
+        // The job reports its spend through `aos`, which is not on the jobs' PATH until a heartbeat has run.
         link_binary(root, &std::env::current_exe()?)?;
         job_files::ensure_epoch(root)
     })?;

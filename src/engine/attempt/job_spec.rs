@@ -16,7 +16,7 @@ impl JobSpec {
         Self { kind, allowance: Allowance::default() }
     }
 
-    /// The job that the next emitted event must start, since its id comes from that event.
+    /// Builds the job. Emit its start event next, since the job's id comes from that event.
     pub fn into_job(self, tx: &Transaction, seen: &Observed, owner: Owner, timeout_s: Option<f64>) -> Box<Job> {
         let config = &tx.state().config;
         Box::new(Job {

@@ -63,6 +63,7 @@ impl<'a> JobCheckout<'a> {
                 match worktrees.merge(self.task()?, onto, work.as_deref(), rules, secrets, warnings)? {
                     Ok(candidate) => {
                         let commit = outcome.candidate.insert(Box::new(candidate)).commit.clone();
+                        // Without `work`, the merge took the worktree's contents, which a person may have edited.
                         if work.is_none() {
                             outcome.not_redone = worktrees.update_set_aside(self.task()?, &commit)?;
                         }
@@ -77,6 +78,7 @@ impl<'a> JobCheckout<'a> {
                     }
                 }
             }
+            // This starts the goal's branch. `past` is the work of earlier goals, which the base must contain.
             LaunchKind::Open { base, past } => {
                 let ours = [&self.root.own_files()[..], plan_files].concat();
                 let (base, tip) = worktrees.open(base.as_deref(), past, &ours, warnings)?;
@@ -101,8 +103,11 @@ impl<'a> JobCheckout<'a> {
     /// Whether the job runs even if `setup` fails. An agent's earlier work may be what broke `setup`, and it must get
     /// the chance to fix that.
     pub fn allows_failed_setup(&self, prepared: &PreparedWorktree) -> bool {
-        matches!(self.job.kind.checkout(), Some(Checkout::Carried { commit } | Checkout::AsLeft { commit }) if *commit != prepared.commit)
-            && self.job.step() == Step::Agent
+        let has_earlier_work = match self.job.kind.checkout() {
+            Some(Checkout::Carried { commit } | Checkout::AsLeft { commit }) => *commit != prepared.commit,
+            Some(Checkout::Fresh { .. } | Checkout::MergeWorktree { .. }) | None => false,
+        };
+        has_earlier_work && self.job.step() == Step::Agent
     }
 
     pub fn pod_checkout<'s>(&'s self, prepared: &'s PreparedWorktree) -> PodCheckout<'s> {
@@ -140,6 +145,7 @@ impl<'a> JobCheckout<'a> {
         match self.worktree_owner() {
             Some(task) if self.job.step().is_work() => {
                 ensure!(worktrees.is_in_pod || worktrees.is_ready(task)?, "its worktree was removed or replaced");
+                // The files that are left out are those that the agent wrote and git ignores.
                 let had_left_out = worktrees.left_out(task).is_some();
                 let work = match worktrees.save(task) {
                     // A claimant's submission is still accepted. The merge tries to save again, and fails the attempt
@@ -150,6 +156,7 @@ impl<'a> JobCheckout<'a> {
                 // Ticking the task off in an imported plan does not count as a change.
                 let ignored = if self.job.step() == Step::Agent { imported } else { None };
                 outcome.changed = Some(worktrees.repository.differs(&prepared.commit, &work, ignored)?);
+                // An agent's changes to a conflicting file are set aside. This lists those that it has not made again.
                 outcome.not_redone = worktrees.update_set_aside(task, &work)?;
                 if let Some(files) = worktrees.left_out(task) {
                     outcome.warnings.push(files.warning());
@@ -158,6 +165,7 @@ impl<'a> JobCheckout<'a> {
                 }
                 if self.job.kind.is_claim() { worktrees.remove_if_present(Some(task)) } else { Ok(()) }
             }
+            // What a check or a reviewer wrote must not become part of the task's work.
             Some(task) => worktrees.disown_changes(task, &prepared.commit),
             None => Ok(()),
         }
