@@ -9,7 +9,9 @@ grep -q "RUSTUP_TOOLCHAIN: \"$rust\." .github/workflows/ci.yml || { echo "the wo
 
 # The compiler's own list of what it read, which spares building the crate a second time.
 cargo build --locked --bins
-read_by_compiler=$(cut -d: -f2- "$target"/debug/{aos,validate}.d | xargs realpath --relative-to=. | sort -u)
+# It also names the folders that build.rs hashes, which stand for their files.
+listed=$(cut -d: -f2- "$target"/debug/{aos,validate}.d | xargs realpath --relative-to=.)
+read_by_compiler=$(xargs -I PATH find PATH -type f <<<"$listed" | sort -u)
 grep -qx src/main.rs <<<"$read_by_compiler"
 left_out=$(comm -23 <(echo "$read_by_compiler") <(cargo package --locked --list --allow-dirty | sort))
 [ -z "$left_out" ] || { printf 'Add these to "include" in Cargo.toml:\n%s\n' "$left_out" && exit 1; }
