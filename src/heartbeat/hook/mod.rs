@@ -49,7 +49,9 @@ fn record(payload: &Payload, policy: Option<&HookPolicy>, decision: &HookDecisio
         record.process = variable("CLAUDE_PID").and_then(|pid| presence::stamp(pid.parse().ok()?));
     }
     monitor::append(&record).ok()?;
-    if matches!(record.event, Event::Notification | Event::StopFailure) && policy.is_none() {
+    // `claude -p` exits without waiting for its `StopFailure` hook, which may be ended before it gets here. It does wait
+    // for `SessionEnd`, so that event sends what is still due.
+    if matches!(record.event, Event::Notification | Event::StopFailure | Event::SessionEnd) && policy.is_none() {
         // The notifier inherits none of our pipes, so the session does not wait for it.
         let mut notifier = Command::new(own_binary().ok()?);
         notifier.arg0("aos").args([NAME, SEND_NOTICES]).process_group(0);
