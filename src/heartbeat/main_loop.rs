@@ -14,7 +14,7 @@ use super::write_back::WriteBack;
 use crate::engine::{self, Observed};
 use crate::host::otlp::Setup;
 use crate::job::cluster::BackgroundCleanup;
-use crate::job::{self, Jobs, logging};
+use crate::job::{self, LocalRunner, logging};
 use crate::model::text::span;
 use crate::model::{Change, Config, Event, ExitReason, GoalStatus, State};
 use crate::secrets::Secrets;
@@ -47,7 +47,7 @@ pub enum Progress<'a> {
 }
 
 pub struct Heartbeat {
-    stepper: Stepper<Jobs>,
+    stepper: Stepper<LocalRunner>,
     wakes: WakeListener,
     explainer: Explainer,
     write_back: WriteBack,
@@ -71,7 +71,7 @@ impl Heartbeat {
     pub fn start(root: &Root) -> Result<Self> {
         logging::use_file(root);
         let wakes = WakeListener::new(root)?;
-        let stepper = Stepper::start(root, Jobs::for_heartbeat(root, wakes.job_waker())?)?;
+        let stepper = Stepper::start(root, LocalRunner::for_heartbeat(root, wakes.job_waker())?)?;
         // On a full disk the heartbeat must still start, to enforce the limits.
         if let Err(error) = job::record_own_output_files(root) {
             tracing::warn!("cannot record the heartbeat's own output files: {error:#}");

@@ -11,7 +11,7 @@ use super::background::{root_from_arguments, spawn};
 use super::step::Stepper;
 use crate::engine::Notification;
 use crate::host::notice::OutgoingNotice;
-use crate::job::{Jobs, logging};
+use crate::job::{LocalRunner, logging};
 use crate::model::State;
 use crate::model::text::excerpt;
 use crate::store::{Root, clock, shortage};
@@ -99,7 +99,7 @@ pub fn deliver() -> Result<()> {
 
 /// A background process has no output, so its failure is recorded as a notice, which `aos status` shows.
 pub(super) fn record_failure(root: &Root, text: String) -> Result<()> {
-    Session::with(root, Jobs::new(root))?.request(|tx, _| {
+    Session::with(root, LocalRunner::new(root))?.request(|tx, _| {
         tx.notice(text);
         Ok(())
     })

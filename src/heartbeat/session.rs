@@ -16,7 +16,7 @@ use crate::engine::plan::{self, Applied, ApplyAction, Options, Plan};
 use crate::engine::{self, Observed, Refusal, Transaction, edits, requests};
 use crate::host::otlp::Setup;
 use crate::job::process::Identity;
-use crate::job::{self, ClaimStatus, JobFiles, Jobs, Runner, cluster, refuse_inside_job};
+use crate::job::{self, ClaimStatus, JobFiles, LocalRunner, Runner, cluster, refuse_inside_job};
 use crate::model::{EditTarget, FileHashes, InputFile, Remedy, State, TaskId, TaskStatus};
 use crate::store::source::BadInput;
 use crate::store::{self, Locked, Root, ScanMode, Store, clock, drafts, hinted, lock, no_goal};
@@ -25,7 +25,7 @@ use crate::store::{self, Locked, Root, ScanMode, Store, clock, drafts, hinted, l
 const MAX_STOP_WAIT: Duration = Duration::from_secs(40);
 const POLL: Duration = Duration::from_millis(20);
 
-pub struct Session<R = Jobs> {
+pub struct Session<R = LocalRunner> {
     root: Root,
     store: Store,
     jobs: R,
@@ -39,7 +39,7 @@ pub struct Session<R = Jobs> {
 
 impl Session {
     pub fn open(root: &Root) -> Result<Self> {
-        let session = Self::with(root, Jobs::new(root))?;
+        let session = Self::with(root, LocalRunner::new(root))?;
         let must_export = Setup::from_environment().collector.is_some() && !lock::heartbeat_is_running(root);
         Ok(Self { _exporter: if must_export { Exporter::start(root).ok() } else { None }, ..session })
     }
@@ -112,7 +112,7 @@ impl<R: Runner> Session<R> {
         let seen = Observed { attended, commit, input_files, ..self.jobs.observe(locked.state())? };
         let answer = act(&mut locked, &seen);
         if locked.matches_log() {
-            self.jobs.steer(locked.state(), &seen)?;
+            self.jobs.apply_stops_and_budgets(locked.state(), &seen)?;
             locked.publish(|_| ())?;
             locked.checkpoint();
         }

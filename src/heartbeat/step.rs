@@ -121,7 +121,7 @@ impl<R: Runner> Stepper<R> {
         })?;
         self.notification = notification.or(self.notification.take());
         self.seen = Observed { attended: true, ..seen };
-        let has_more = self.jobs.steer(locked.state(), &self.seen)?;
+        let has_more = self.jobs.apply_stops_and_budgets(locked.state(), &self.seen)?;
 
         let mut publishing = None;
         if step != (StepKind::WakeUp { publish: false }) || locked.state().has_ended() {

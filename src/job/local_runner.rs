@@ -44,7 +44,7 @@ struct TrackedJob {
     takeovers: u32,
 }
 
-pub struct Jobs {
+pub struct LocalRunner {
     root: Root,
     tracked: HashMap<JobId, TrackedJob>,
     /// Only a heartbeat has a pool and a waker.
@@ -56,7 +56,7 @@ pub struct Jobs {
     linked_in_epoch: String,
 }
 
-impl Jobs {
+impl LocalRunner {
     /// For a command, which is never woken and starts no new job. It may still resume a job in a cluster.
     pub fn new(root: &Root) -> Self {
         Self {
@@ -163,7 +163,7 @@ pub(super) fn link_binary(root: &Root, binary: &Path) -> Result<()> {
     std::os::unix::fs::symlink(binary, &link).with_context(|| files::cannot("create", &link))
 }
 
-impl Runner for Jobs {
+impl Runner for LocalRunner {
     fn observe(&mut self, state: &State) -> Result<Observed> {
         let mut seen = Observed { epoch: job_files::ensure_epoch(&self.root)?, ..Observed::default() };
         self.reap();
@@ -178,7 +178,7 @@ impl Runner for Jobs {
     }
 
     /// Passes stops and new budgets on to the jobs. Returns whether it ended a job that had not begun.
-    fn steer(&mut self, state: &State, seen: &Observed) -> Result<bool> {
+    fn apply_stops_and_budgets(&mut self, state: &State, seen: &Observed) -> Result<bool> {
         let mut ended_one = false;
         for job in state.jobs.values() {
             let (files, budget) = (JobFiles::new(&self.root, &job.id), budget_for(state, job));

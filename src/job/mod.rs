@@ -22,7 +22,7 @@ pub mod supervision;
 
 pub use ancestry::{EnclosingJob, enclosing_job, refuse_inside_job};
 pub use files::{ClaimStatus, JobFiles};
-pub use local_runner::{Jobs, ask_every_job_to_stop, end_marked_processes, stop_every_job};
+pub use local_runner::{LocalRunner, ask_every_job_to_stop, end_marked_processes, stop_every_job};
 pub use markers::SUPERVISE;
 pub use messages::{Message, checked};
 pub use once::run_once;
@@ -46,7 +46,7 @@ pub trait Runner {
 
     /// Passes stop requests and new budgets on to the jobs. Needs the write lock. Returns whether it ended a job that
     /// had not started.
-    fn steer(&mut self, state: &State, seen: &Observed) -> Result<bool>;
+    fn apply_stops_and_budgets(&mut self, state: &State, seen: &Observed) -> Result<bool>;
 
     /// Starts each job that has not started. Only the heartbeat calls this. Starting one twice is harmless, since only
     /// one supervisor can claim the job.

@@ -72,7 +72,7 @@ fn claim_job(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now
         description: format!("the session of {}", agent.id),
         // Starting from the date keeps lease numbers from repeating in a later goal.
         lease: u64::try_from(now.wall.millis()).unwrap_or(0).max(state.last_lease + 1),
-        checkout: merge_queue::commit_to_start_from(state, task).map(|commit| Checkout::Carried { commit }),
+        checkout: merge_queue::commit_to_start_from(state, task).map(|commit| Checkout::Rebased { commit }),
     };
     let allowed = budget::allows_a_claim(state, seen, now)
         .and_then(|()| task_budget::allows_a_claim(task))

@@ -100,7 +100,7 @@ pub fn assign(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<A
             let (id, driver) = assignment::pick_agent(state, task)?;
             agent = Some(id);
             let session = assignment::session_to_resume(task, &driver);
-            let checkout = merge_queue::commit_to_start_from(state, task).map(|commit| Checkout::Carried { commit });
+            let checkout = merge_queue::commit_to_start_from(state, task).map(|commit| Checkout::Rebased { commit });
             JobKind::Agent(AgentRun::new(driver, session, checkout))
         }
     };

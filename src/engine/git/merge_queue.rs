@@ -48,7 +48,7 @@ pub fn checkout(state: &State, task: &Task, step: Step) -> Option<Checkout> {
     let start_commit = || task.job_records().iter().find_map(|job| job.outcome.commit.clone());
     Some(match work {
         Some(commit) if step == Step::Check => Checkout::MergeWorktree { commit },
-        work => Checkout::AsLeft { commit: work.or_else(start_commit).unwrap_or(tip) },
+        work => Checkout::Unchanged { commit: work.or_else(start_commit).unwrap_or(tip) },
     })
 }
 

@@ -184,7 +184,7 @@ impl Machine {
             assert!(!is_checks_only || self.approvals.iter().any(covers), "{} is checked on no approval", task.id);
         } else if task.has_gate(Gate::Before) {
             let (commit, is_fixed) = match job.kind.checkout() {
-                Some(Checkout::Fresh { commit } | Checkout::Carried { commit }) => (Some(commit.clone()), true),
+                Some(Checkout::Fresh { commit } | Checkout::Rebased { commit }) => (Some(commit.clone()), true),
                 _ => (Some(self.commit.to_string()), is_this_step),
             };
             let covers = |shown: &ApprovalSubject| {
@@ -225,7 +225,7 @@ impl Runner for FakeJobs {
         Ok(seen)
     }
 
-    fn steer(&mut self, state: &State, _: &Observed) -> Result<bool> {
+    fn apply_stops_and_budgets(&mut self, state: &State, _: &Observed) -> Result<bool> {
         let (mut machine, mut ended_one) = (self.0.borrow_mut(), false);
         for job in state.jobs.values() {
             fake::before_change()?;

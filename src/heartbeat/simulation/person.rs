@@ -134,7 +134,7 @@ impl World {
     }
 
     /// Gives one random command.
-    pub fn steer(&mut self) {
+    pub fn apply_stops_and_budgets(&mut self) {
         let (open, gated) = (self.any_task(|task| !task.is_done()), self.gated_task());
         let (flag, dollars) = (self.rng.bool(), Usd(self.rng.u64(..8_000_000)));
         match self.rng.u8(..21) {

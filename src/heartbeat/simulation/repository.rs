@@ -34,8 +34,8 @@ impl Repository {
             | JobKind::Plan(_) => {
                 let Some(checkout) = job.kind.checkout() else { return };
                 let (Checkout::Fresh { commit }
-                | Checkout::Carried { commit }
-                | Checkout::AsLeft { commit }
+                | Checkout::Rebased { commit }
+                | Checkout::Unchanged { commit }
                 | Checkout::MergeWorktree { commit }) = checkout;
                 outcome.commit = Some(commit.clone());
                 outcome.changed = job.step().is_work().then(|| !by_chance(30));

@@ -57,7 +57,7 @@ const MOVES: [Move; 25] = [
     (14, "a tick", |world| world.step(StepKind::Tick)),
     (90, "a job moves", World::move_a_job),
     (20, "time passes", World::pass_time),
-    (14, "a person steers", World::steer),
+    (14, "a person steers", World::apply_stops_and_budgets),
     (10, "a person looks at a gate", World::look_at_a_gate),
     (10, "a person approves", World::approve_what_was_shown),
     (4, "a person approves too late", World::approve_too_late),

@@ -54,8 +54,10 @@ impl<'a> JobCheckout<'a> {
             LaunchKind::Work { .. } | LaunchKind::Check | LaunchKind::Review { .. } | LaunchKind::Plan { .. } => {
                 match self.job.kind.checkout().context("this job has no worktree")? {
                     Checkout::Fresh { commit } => (commit.clone(), worktrees.prepare_at(self.task()?, commit)?),
-                    Checkout::Carried { commit } => (commit.clone(), worktrees.prepare_on_tip(self.task()?, commit)?),
-                    Checkout::AsLeft { commit } => (commit.clone(), worktrees.prepare_as_left(self.task()?, commit)?),
+                    Checkout::Rebased { commit } => (commit.clone(), worktrees.prepare_on_tip(self.task()?, commit)?),
+                    Checkout::Unchanged { commit } => {
+                        (commit.clone(), worktrees.prepare_as_left(self.task()?, commit)?)
+                    }
                     Checkout::MergeWorktree { commit } => (commit.clone(), worktrees.prepare_merge_worktree(commit)?),
                 }
             }
@@ -104,7 +106,7 @@ impl<'a> JobCheckout<'a> {
     /// the chance to fix that.
     pub fn allows_failed_setup(&self, prepared: &PreparedWorktree) -> bool {
         let has_earlier_work = match self.job.kind.checkout() {
-            Some(Checkout::Carried { commit } | Checkout::AsLeft { commit }) => *commit != prepared.commit,
+            Some(Checkout::Rebased { commit } | Checkout::Unchanged { commit }) => *commit != prepared.commit,
             Some(Checkout::Fresh { .. } | Checkout::MergeWorktree { .. }) | None => false,
         };
         has_earlier_work && self.job.step() == Step::Agent

@@ -11,9 +11,9 @@ pub enum Checkout {
     /// The task's worktree, at exactly this commit.
     Fresh { commit: String },
     /// The task's worktree, with the work so far put on top of this commit.
-    Carried { commit: String },
+    Rebased { commit: String },
     /// The task's worktree, as the attempt's last job left it.
-    AsLeft { commit: String },
+    Unchanged { commit: String },
     /// The goal's merge worktree, at exactly this commit.
     MergeWorktree { commit: String },
 }

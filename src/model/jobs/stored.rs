@@ -57,8 +57,8 @@ impl StoredSite {
             | JobKind::Review(_)
             | JobKind::Plan(_) => Some(match kind.checkout()?.clone() {
                 Checkout::Fresh { commit } => Self::Fresh { commit },
-                Checkout::Carried { commit } => Self::Carried { commit },
-                Checkout::AsLeft { commit } => Self::AsLeft { commit },
+                Checkout::Rebased { commit } => Self::Carried { commit },
+                Checkout::Unchanged { commit } => Self::AsLeft { commit },
                 Checkout::MergeWorktree { commit } => Self::Lane { commit },
             }),
         }
@@ -94,8 +94,8 @@ impl StoredJob {
         let Some(site) = &self.site else { return Some(None) };
         Some(Some(match site {
             StoredSite::Fresh { commit } => Checkout::Fresh { commit: commit.clone() },
-            StoredSite::Carried { commit } => Checkout::Carried { commit: commit.clone() },
-            StoredSite::AsLeft { commit } => Checkout::AsLeft { commit: commit.clone() },
+            StoredSite::Carried { commit } => Checkout::Rebased { commit: commit.clone() },
+            StoredSite::AsLeft { commit } => Checkout::Unchanged { commit: commit.clone() },
             StoredSite::Lane { commit } => Checkout::MergeWorktree { commit: commit.clone() },
             StoredSite::Merge { .. } | StoredSite::Open { .. } | StoredSite::Tidy(_) => return None,
         }))
