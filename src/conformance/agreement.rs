@@ -182,7 +182,7 @@ fn the_spec_gives_every_object_with_its_fields_and_choices() {
         ("ProviderErrorKind", "ProviderError"),
         ("ReviewSeverity", "ReviewFinding"),
         ("SuspicionKind", "Suspicion"),
-        ("StoredSite", "Job"),
+        ("StoredGitInputs", "Job"),
         ("StatusEdit", "Edit"),
     ] {
         let said = code_spans(&row(described_in).unwrap().concat());

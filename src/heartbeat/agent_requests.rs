@@ -124,7 +124,7 @@ pub fn await_claim_details(root: &Root, lease: &Lease, max_wait: Duration) -> Re
 /// Records an agent's report, which also renews its lease. Returns whether the agent may continue.
 pub fn progress(root: &Root, lease: Option<&Lease>, text: Option<String>, spend: Spend) -> Result<Permission> {
     let text = text.map(|text| masked(root, &text));
-    let permission = job::report(&files_of(root, lease)?, Report { text, spend, account: None })?;
+    let permission = job::report(&files_of(root, lease)?, Report { text, spend, run_info: None })?;
     let Some(lease) = lease.filter(|_| spend != Spend::default()) else { return Ok(permission) };
     // A claim has no allowance, so an empty request makes the engine check its spend against the budget.
     let mut session = Session::open(root)?;

@@ -30,7 +30,7 @@ impl Leftovers {
     /// Removes the worktrees, and returns warnings for the user. Must not be called under the write lock.
     pub fn clean_up(&self, root: &Root) -> Vec<String> {
         let mut warnings = Vec::new();
-        let worktrees = Worktrees::of(root, &self.goal, &self.settings, cleanup_marker(root).marks());
+        let worktrees = Worktrees::of(root, &self.goal, &self.settings, cleanup_marker(root).marker_variables());
         // With no worktree left there is nothing to do, and a branch that the user has deleted must not be created
         // again.
         let result = worktrees

@@ -25,7 +25,7 @@ use super::markers::{JOB_VARIABLE, ROOT_VARIABLE, SUPERVISE};
 use super::process::{self, Identity};
 use crate::model::{Allowance, Digest, ExitReason, JobId, Moment, Outcome};
 use crate::store::{Root, clock, files, lock};
-use crate::workspace::Marks;
+use crate::workspace::MarkerVariables;
 
 /// The money and time that a job may use. The heartbeat can change them while the job runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -132,7 +132,7 @@ impl JobFiles {
     }
 
     /// Variables to set on the programs that we run for the job, so that they can be found if it is lost.
-    pub fn marks(&self) -> Marks {
+    pub fn marker_variables(&self) -> MarkerVariables {
         vec![(JOB_VARIABLE, self.id.as_str().into()), (ROOT_VARIABLE, self.root.dir().into())]
     }
 

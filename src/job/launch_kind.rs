@@ -41,7 +41,7 @@ pub enum LaunchKind {
     },
     Open {
         base: Option<String>,
-        past: DoneTasks,
+        done_tasks: DoneTasks,
     },
     Cleanup(Cleanup),
 }
@@ -76,7 +76,7 @@ impl LaunchKind {
                 let rules = task.map(|task| merge_rules(state, task)).unwrap_or_default();
                 Self::Merge { onto: onto.clone(), work: work.clone(), rules: Box::new(rules) }
             }
-            (JobKind::Open { base, .. }, _) => Self::Open { base: base.clone(), past: finished_work(state) },
+            (JobKind::Open { base, .. }, _) => Self::Open { base: base.clone(), done_tasks: finished_work(state) },
             (JobKind::Cleanup { cleanup, .. }, _) => Self::Cleanup(cleanup.clone()),
         }
     }

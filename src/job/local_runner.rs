@@ -100,8 +100,7 @@ impl LocalRunner {
                     };
                     let launch = Launch::resumed(&self.root, state, job, &placement.cluster);
                     let waker = self.waker.clone().unwrap_or_else(|| Arc::new(|| ()));
-                    let earlier =
-                        tracked.supervisor.replace(Pool::new(&self.root, waker)?.launch(&launch, usize::MAX)?);
+                    let earlier = tracked.supervisor.replace(Pool::new(&self.root, waker)?.launch_single_use(&launch)?);
                     if let (Some(pool), Some(earlier)) = (&mut self.pool, earlier) {
                         let can_take_another_job = false;
                         pool.take_back(earlier, can_take_another_job);
@@ -262,7 +261,7 @@ fn start_sweep(
     trust_pid: bool,
     waker: Option<Waker>,
 ) -> Result<(JoinHandle<()>, Arc<AtomicBool>)> {
-    let mut tree = ProcessTree::new(files, if trust_pid { files.processes() } else { Vec::new() }, false);
+    let mut tree = ProcessTree::new(files, if trust_pid { files.processes() } else { Vec::new() });
     let is_done = Arc::new(AtomicBool::new(false));
     let done = Arc::clone(&is_done);
     let (files, job, prices) = (files.clone(), job.clone(), prices.clone());
@@ -287,7 +286,7 @@ fn lost_outcome(files: &JobFiles, last_seen: Spend) -> Box<Outcome> {
         log,
         tail,
         spend: last_seen.at_least(report.spend),
-        run_info: report.account.map(Box::new),
+        run_info: report.run_info.map(Box::new),
         notes: files.notes(),
         ..Outcome::default()
     })
@@ -304,7 +303,7 @@ pub fn ask_every_job_to_stop(root: &Root) -> Result<Vec<JobFiles>> {
 
 /// Ends the processes that have the job's variables, and all below them.
 pub fn end_marked_processes(job: &JobFiles) {
-    ProcessTree::new(job, None, false).end(thread::sleep);
+    ProcessTree::new(job, None).end(thread::sleep);
 }
 
 /// Stops every job that has files, for when the log cannot say which there are. Returns once they are over.

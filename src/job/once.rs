@@ -31,7 +31,7 @@ pub fn run_once(root: &Root, state: &State, job: &Job, mut watch: impl FnMut(&Jo
         signal_hook::flag::register(signal, Arc::clone(&is_interrupted))?;
     }
     let (files, launch) = (JobFiles::new(root, &job.id), Launch::of(root, state, &Job { epoch, ..job.clone() }));
-    let mut supervisor = Pool::new(root, Arc::new(|| ()))?.launch(&launch, usize::MAX)?;
+    let mut supervisor = Pool::new(root, Arc::new(|| ()))?.launch_single_use(&launch)?;
     while !supervisor.has_exited() {
         if is_interrupted.swap(false, Ordering::SeqCst) {
             files.stop()?;
@@ -42,6 +42,6 @@ pub fn run_once(root: &Root, state: &State, job: &Job, mut watch: impl FnMut(&Jo
     if let ClaimStatus::Over(outcome) = files.claim_status()? {
         return Ok(*outcome);
     }
-    ProcessTree::new(&files, files.processes(), false).end(std::thread::sleep);
+    ProcessTree::new(&files, files.processes()).end(std::thread::sleep);
     bail!("the job was lost with its supervisor; {} may say why", root.shown(&logging::path(root)))
 }

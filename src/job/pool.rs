@@ -63,9 +63,19 @@ impl Pool {
         Ok(Self { root: root.clone(), job_ended, idle: Vec::new(), exiting: Vec::new() })
     }
 
-    /// Sends the job to an idle supervisor, or to a new one. `busy` is how many others have a job. Pass `usize::MAX`
-    /// for a supervisor that must exit after this job.
+    /// Sends the job to an idle supervisor, or to a new one. `busy` is how many others have a job.
     pub fn launch(&mut self, launch: &Launch, busy: usize) -> Result<Supervisor> {
+        if busy < MAX_REUSABLE { self.send(launch) } else { self.launch_single_use(launch) }
+    }
+
+    /// Like `launch`, but the supervisor exits after this job.
+    pub fn launch_single_use(&mut self, launch: &Launch) -> Result<Supervisor> {
+        let mut supervisor = self.send(launch)?;
+        supervisor.0.stdin = None;
+        Ok(supervisor)
+    }
+
+    fn send(&mut self, launch: &Launch) -> Result<Supervisor> {
         let mut supervisor = self.idle.pop().map_or_else(|| self.spawn(), Ok)?;
         let mut line = serde_json::to_vec(launch)?;
         line.push(b'\n');
@@ -74,9 +84,6 @@ impl Pool {
             && let Err(error) = stdin.write_all(&line)
         {
             tracing::warn!("cannot send job {} to its supervisor: {error}", launch.job.id);
-        }
-        if busy >= MAX_REUSABLE {
-            supervisor.0.stdin = None;
         }
         Ok(supervisor)
     }
@@ -99,7 +106,7 @@ impl Pool {
     /// Makes every supervisor without a job exit, so that an idle heartbeat is one process.
     pub fn dismiss_idle(&mut self) {
         for supervisor in std::mem::take(&mut self.idle) {
-            self.take_back(supervisor, false);
+            self.take_back(supervisor, /* is_reusable */ false);
         }
     }
 

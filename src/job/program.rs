@@ -27,13 +27,13 @@ pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<Strin
 
 /// Like `run`, but errors call the program `name`.
 pub fn run_as(name: &str, command: &mut Command, input: &[u8], limit: Duration) -> Result<String> {
-    let Output { status, stdout, stderr } = attempt(name, command, input, limit)?;
+    let Output { status, stdout, stderr } = output(name, command, input, limit)?;
     ensure!(status.success(), failure(name, status, &String::from_utf8_lossy(&stderr)));
     Ok(String::from_utf8_lossy(&stdout).into_owned())
 }
 
 /// Like `run_as`, but any exit code is accepted. Fails only if the program cannot start, or does not end in time.
-pub fn attempt(name: &str, command: &mut Command, input: &[u8], limit: Duration) -> Result<Output> {
+pub fn output(name: &str, command: &mut Command, input: &[u8], limit: Duration) -> Result<Output> {
     // Files, unlike pipes, never fill up and are not held open by what the program leaves behind.
     let (mut stdin, stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
     stdin.write_all(input)?;

@@ -25,8 +25,8 @@ pub struct Report {
     pub text: Option<String>,
     /// The attempt's totals so far.
     pub spend: Spend,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub account: Option<RunInfo>,
+    #[serde(rename = "account", default, skip_serializing_if = "Option::is_none")]
+    pub run_info: Option<RunInfo>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,7 +41,7 @@ impl Report {
         Self {
             text: later.text.or(self.text),
             spend: self.spend.at_least(later.spend),
-            account: later.account.or(self.account),
+            run_info: later.run_info.or(self.run_info),
         }
     }
 }

@@ -11,6 +11,7 @@ use super::{
 /// The version of the log's format that this build writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
 
+/// Who caused an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Actor {
@@ -20,6 +21,7 @@ pub enum Actor {
     File,
 }
 
+/// One line of the log.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     pub ts: Timestamp,
@@ -67,7 +69,9 @@ pub struct TickSummary {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Change {
+    /// The first event of a log.
     GoalCreated(Box<GoalStart>),
+    /// Replaces the goal's definition.
     GoalEdited {
         goal: Box<GoalSpec>,
         #[serde(default, skip_serializing_if = "is_default")]
@@ -78,51 +82,50 @@ pub enum Change {
         #[serde(default, skip_serializing_if = "is_default")]
         imported: Option<Box<Imported>>,
     },
+    /// The goal is active: it has begun, or is no longer blocked.
     GoalActivated,
-    GoalBlocked {
-        reason: String,
-    },
+    /// Nothing can make progress until a person acts.
+    GoalBlocked { reason: String },
+    /// Every success criterion is met, which ends the goal.
     GoalAchieved,
+    /// A person cancelled the goal. `GoalCancelled` follows once its jobs have stopped.
     CancelRequested,
+    /// The goal has ended as cancelled.
     GoalCancelled,
-    CriterionJudged {
-        criterion: CriterionId,
-        met: bool,
-    },
+    /// Records whether one of the goal's success criteria is met.
+    CriterionJudged { criterion: CriterionId, met: bool },
+    /// No new attempt starts until `Resumed`.
     Paused {
         #[serde(default, skip_serializing_if = "is_default")]
         reason: Option<String>,
     },
+    /// A person ended the pause.
     Resumed,
-    BudgetExceeded {
-        limit: Limit,
-        reason: String,
-    },
-    BudgetWarned {
-        limit: Limit,
-        reason: String,
-    },
+    /// The goal has reached this limit. That applies until the limit changes.
+    BudgetExceeded { limit: Limit, reason: String },
+    /// The goal has used 80% of this limit.
+    BudgetWarned { limit: Limit, reason: String },
     /// What `aos plan` spent before a plan was applied to this goal.
-    DraftCharged {
-        job: JobId,
-        spend: Spend,
-    },
-    ClockSet {
-        clock: Clock,
-    },
+    DraftCharged { job: JobId, spend: Spend },
+    /// Starts or stops the clock that counts toward `max_wall_clock_s`.
+    ClockSet { clock: Clock },
 
+    /// Adds a pending task. `inherited` is the progress that it had before this log.
     TaskCreated {
         task: Box<TaskSpec>,
         origin: Origin,
         #[serde(default, skip_serializing_if = "is_default")]
         inherited: Option<Box<Inherited>>,
     },
+    /// Replaces the task's definition.
     TaskEdited {
         task: Box<TaskSpec>,
         #[serde(default, skip_serializing_if = "is_default")]
         as_planned: Option<Box<TaskSpec>>,
     },
+    /// The task's dependencies are done, so it may start.
     TaskReady,
+    /// Begins the attempt with this number.
     TaskStarted {
         attempt: u32,
         #[serde(default, skip_serializing_if = "is_default")]
@@ -134,34 +137,35 @@ pub enum Change {
         job: Box<Job>,
     },
     /// The attempt was stopped, and does not count toward `max_attempts`.
-    TaskReleased {
-        reason: StopReason,
-    },
-    ReviewNeeded {
-        verified: bool,
-    },
-    TaskCompleted {
-        verified: bool,
-    },
+    TaskReleased { reason: StopReason },
+    /// The attempt passed, and its work waits for a person's approval. `verified` is as in `TaskCompleted`.
+    ReviewNeeded { verified: bool },
+    /// The task is done. `verified` says whether checks showed that.
+    TaskCompleted { verified: bool },
     /// The plan marks the task as done.
     DoneInPlan,
     /// The plan no longer marks the task as done.
     ReopenedInPlan,
+    /// The task's job showed no sign of progress for too long. `TaskFailed` follows.
     TaskStalled,
+    /// The attempt failed. With no `retry_at`, the task waits for a person.
     TaskFailed {
         failure: Failure,
         #[serde(default, skip_serializing_if = "is_default")]
         retry_at: Option<Moment>,
     },
+    /// Queues the task again. With `checks_only`, the next attempt runs the checks on the existing work.
     TaskRetried {
         #[serde(default, skip_serializing_if = "is_default")]
         checks_only: bool,
     },
+    /// Cancels the task. `left_out_of_plan` means that a newer plan omits it, so a later plan may bring it back.
     TaskCancelled {
         #[serde(default, skip_serializing_if = "is_default")]
         left_out_of_plan: bool,
     },
 
+    /// A person approved the task at this gate. `hash` identifies what they were shown.
     Approved {
         gate: Gate,
         hash: Digest,
@@ -175,73 +179,52 @@ pub enum Change {
         #[serde(default, skip_serializing_if = "is_default")]
         changed_files: Vec<String>,
     },
-    Rejected {
-        gate: Gate,
-        reason: String,
-    },
+    /// A person rejected the task at this gate. `TaskFailed` follows.
+    Rejected { gate: Gate, reason: String },
 
-    BaseChosen {
-        base: String,
-    },
+    /// The goal's branch is to start at this commit.
+    BaseChosen { base: String },
     /// `tip` is `base`, unless the branch already contains work from before this log.
-    BranchOpened {
-        base: String,
-        tip: String,
-    },
+    BranchOpened { base: String, tip: String },
     /// The attempt's work was approved, so it returns to the merge queue.
     MergeResumed,
     /// The branch's tip is now this work's commit.
-    Merged {
-        work: Box<Candidate>,
-    },
+    Merged { work: Box<Candidate> },
     /// A person committed to the branch, and their commit became its tip.
-    TipAdopted {
-        tip: String,
-    },
+    TipAdopted { tip: String },
+    /// The branch cannot be created, or its ref cannot be moved.
     #[serde(rename = "branch_troubled")]
-    BranchFailed {
-        reason: String,
-    },
+    BranchFailed { reason: String },
+    /// Clears `BranchFailed`, so that the git work is tried again.
     BranchRetried,
 
     /// Proposed by the agent of the event's task, or by the planner if the event has no task.
-    TasksProposed {
-        tasks: Vec<TaskSpec>,
-    },
+    TasksProposed { tasks: Vec<TaskSpec> },
     /// A person approved the proposed tasks. Their creation follows as separate events.
-    ProposalsApproved {
-        hash: Digest,
-    },
-    ProposalsRejected {
-        reason: String,
-    },
+    ProposalsApproved { hash: Digest },
+    /// A person rejected the proposed tasks.
+    ProposalsRejected { reason: String },
     /// The planner's answer was unusable.
-    PlanRefused {
-        errors: Vec<String>,
-    },
+    PlanRefused { errors: Vec<String> },
 
+    /// This agent CLI gets no work for now, because of the provider's error.
     #[serde(rename = "runtime_held")]
     CooldownStarted {
         runtime: Runtime,
         #[serde(rename = "obstacle")]
         provider_error: ProviderError,
     },
+    /// This agent CLI may be tried again.
     #[serde(rename = "runtime_released")]
-    CooldownEnded {
-        runtime: Runtime,
-    },
+    CooldownEnded { runtime: Runtime },
 
-    JobStarted {
-        job: Box<Job>,
-    },
-    AllowanceSet {
-        job: JobId,
-        allowance: Allowance,
-    },
-    JobStopping {
-        job: JobId,
-        reason: StopReason,
-    },
+    /// Starts any job but an attempt's first, which is part of `TaskStarted`.
+    JobStarted { job: Box<Job> },
+    /// Changes what a running job may spend.
+    AllowanceSet { job: JobId, allowance: Allowance },
+    /// The job is told to stop. `JobEnded` follows once it has.
+    JobStopping { job: JobId, reason: StopReason },
+    /// Records the job's outcome, and adds its spend to the task's and the goal's.
     JobEnded {
         job: JobId,
         outcome: Box<Outcome>,
@@ -250,25 +233,22 @@ pub enum Change {
         subject: Option<String>,
     },
 
-    AgentAdded {
-        agent: Box<AgentSpec>,
-    },
+    /// Adds an idle agent.
+    AgentAdded { agent: Box<AgentSpec> },
+    /// Replaces the agent's definition.
     AgentEdited {
         agent: Box<AgentSpec>,
         #[serde(default, skip_serializing_if = "is_default")]
         as_planned: Option<Box<AgentSpec>>,
     },
-    AgentRemoved {
-        agent: AgentId,
-    },
-    AgentErrored {
-        agent: AgentId,
-        status: AgentStatus,
-    },
+    /// Removes the agent with this id.
+    AgentRemoved { agent: AgentId },
+    /// The agent's status is now `errored` or `stalled`. It can still take work.
+    AgentErrored { agent: AgentId, status: AgentStatus },
 
-    ConfigChanged {
-        config: Box<Config>,
-    },
+    /// The settings that apply from now on.
+    ConfigChanged { config: Box<Config> },
+    /// A hand edit waits for approval, since an agent may have made it.
     #[serde(rename = "edit_held")]
     EditPending {
         edit: Box<Edit>,
@@ -276,23 +256,17 @@ pub enum Change {
         loosens: Vec<String>,
     },
     /// A person approved the pending edits. The changes follow as separate events.
-    EditsApproved {
-        hash: Digest,
-    },
+    EditsApproved { hash: Digest },
+    /// A person rejected all pending edits.
     EditsRejected,
     /// The file was changed back, so its pending edit is dropped.
-    EditWithdrawn {
-        record: EditTarget,
-    },
+    EditWithdrawn { record: EditTarget },
     /// A hand-edited file has faults, so it was not applied.
-    FileRefused {
-        file: InputFile,
-        errors: Vec<String>,
-    },
+    FileRefused { file: InputFile, errors: Vec<String> },
+    /// A file that was refused is usable again.
     #[serde(rename = "file_mended")]
-    FileFixed {
-        file: InputFile,
-    },
+    FileFixed { file: InputFile },
+    /// A note for the agents of the event's task, or of all tasks if it has none.
     Note {
         text: String,
         /// `None` if a person wrote the note.
@@ -304,19 +278,14 @@ pub enum Change {
         #[serde(default, skip_serializing_if = "is_default")]
         written_at: Option<Timestamp>,
     },
-    NoteUnpinned {
-        note: u64,
-    },
-    QuestionAsked {
-        question: Question,
-    },
-    Answered {
-        question: String,
-        answer: String,
-    },
-    Notice {
-        text: String,
-    },
+    /// `note` is the `seq` of the event that wrote the note.
+    NoteUnpinned { note: u64 },
+    /// The task's agent asked a question, and the task waits for the answer.
+    QuestionAsked { question: Question },
+    /// A person answered the task's question.
+    Answered { question: String, answer: String },
+    /// Something that a person should know.
+    Notice { text: String },
     /// A notification is sent for each key in `raised`. The keys in `cleared` no longer apply, so they may be notified
     /// again.
     Notified {
@@ -326,14 +295,14 @@ pub enum Change {
         cleared: Vec<String>,
     },
 
+    /// One round of the heartbeat's scheduling.
     Tick(TickSummary),
+    /// A tick was skipped, since another heartbeat is running.
     TickSkipped,
-    HeartbeatLate {
-        gap_s: f64,
-    },
-    HeartbeatDead {
-        gap_s: f64,
-    },
+    /// The heartbeat missed its beats for `gap_s` seconds.
+    HeartbeatLate { gap_s: f64 },
+    /// Like `HeartbeatLate`, for a gap of three intervals or more.
+    HeartbeatDead { gap_s: f64 },
 
     /// A kind of event from a later version of aos. The format guarantees that it is safe to skip.
     #[serde(other)]

@@ -245,7 +245,7 @@ fn read_limits(limits: &Value, run: &mut RunState) {
     let all = [(text(&limits["rateLimitType"]), limits)].into_iter().chain(all);
     // Overage is paid for by use, and is no part of the subscription.
     let windows = all.filter(|(kind, _)| *kind != "overage").filter_map(|(kind, each)| window(kind, each));
-    UsageWindow::update(&mut run.account.usage_windows, windows);
+    UsageWindow::update(&mut run.run_info.usage_windows, windows);
     if limits["status"] == "rejected" && limits["isUsingOverage"] != true {
         run.provider_error = Some(ProviderError::new(ProviderErrorKind::RateLimit, "its plan's limit"));
         run.set_reset_time(adapter::time_in_seconds(&limits["resetsAt"]));
@@ -296,7 +296,7 @@ fn read_result(record: &Value, run: &mut RunState) {
     }
     run.tally.set_totals(totals, false);
     for tool in items(&record["permission_denials"]).iter().map(|denial| text(&denial["tool_name"])) {
-        if !run.account.denied.iter().any(|denial| denial.split(' ').next() == Some(tool)) {
+        if !run.run_info.denied.iter().any(|denial| denial.split(' ').next() == Some(tool)) {
             run.add_denial(tool);
         }
     }

@@ -140,7 +140,7 @@ impl Adapter for Codex {
             run.tally.set_totals(vec![usage(&payload["info"]["total_token_usage"])], is_earlier);
             if !is_earlier {
                 let windows = ["primary", "secondary"].map(|key| usage_window(&payload["rate_limits"][key]));
-                UsageWindow::update(&mut run.account.usage_windows, windows.into_iter().flatten());
+                UsageWindow::update(&mut run.run_info.usage_windows, windows.into_iter().flatten());
             }
         }
     }

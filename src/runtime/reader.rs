@@ -33,7 +33,7 @@ pub struct Reader {
 impl Reader {
     pub fn new(job: &Job, cli: &Cli, prices: Prices) -> Self {
         let (mut run, mut files) = (RunState::default(), SessionFiles::default());
-        run.account.model.clone_from(&cli.model);
+        run.run_info.model.clone_from(&cli.model);
         files.resumed_at = job.kind.session().map(|_| job.started_at);
         Self {
             adapter: super::adapter(cli.runtime),
@@ -92,9 +92,9 @@ impl Reader {
             self.run.add_note(&format!("{left} when the run ended"));
         }
         // This is decided only at the end, because a CLI reports its own cost last.
-        self.run.account.unknown_models = self.cost().unknown_models.into_iter().collect();
-        let account = &self.run.account;
-        let model = account.model.as_ref().map(|model| format!(", model {model}")).unwrap_or_default();
+        self.run.run_info.unknown_models = self.cost().unknown_models.into_iter().collect();
+        let run_info = &self.run.run_info;
+        let model = run_info.model.as_ref().map(|model| format!(", model {model}")).unwrap_or_default();
         if self.spend() != Spend::default() {
             self.run.add_note(&format!("{}{model}", self.spend()));
         }
@@ -110,11 +110,11 @@ impl Reader {
     }
 
     fn cost(&self) -> Cost {
-        self.run.tally.cost(&self.prices, self.run.account.model.as_deref())
+        self.run.tally.cost(&self.prices, self.run.run_info.model.as_deref())
     }
 
-    pub fn account(&self) -> &RunInfo {
-        &self.run.account
+    pub fn run_info(&self) -> &RunInfo {
+        &self.run.run_info
     }
 
     /// What the agent is doing: the provider error that it is retrying, or else its current tool call.
@@ -149,7 +149,7 @@ impl Reader {
             error: error.to_owned(),
             is_unknown: class == ErrorClass::Unknown,
         };
-        let has_session = self.run.account.session.is_some();
+        let has_session = self.run.run_info.session.is_some();
         // A reviewer's or planner's answer counts even if it has left a command running.
         let left_running = if self.is_work { self.run.left_running() } else { None };
         match (&self.run.finish, &self.run.provider_error, exit_reason) {

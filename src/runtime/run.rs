@@ -30,7 +30,7 @@ pub enum FinalResult {
 
 #[derive(Default)]
 pub struct RunState {
-    pub account: RunInfo,
+    pub run_info: RunInfo,
     pub tally: UsageTally,
     /// The tool call in progress.
     pub activity: Option<String>,
@@ -62,15 +62,15 @@ impl RunState {
         if let Some(model) = model {
             self.set_model(model);
         }
-        if is_plain && self.account.session.is_none() {
-            self.account.session = Some(session.to_owned());
-            let model = self.account.model.as_ref().map(|model| format!(", model {model}")).unwrap_or_default();
+        if is_plain && self.run_info.session.is_none() {
+            self.run_info.session = Some(session.to_owned());
+            let model = self.run_info.model.as_ref().map(|model| format!(", model {model}")).unwrap_or_default();
             self.add_note(&format!("session {session}{model}"));
         }
     }
 
     pub fn set_model(&mut self, model: &str) {
-        self.account.model = Some(excerpt(model, 100));
+        self.run_info.model = Some(excerpt(model, 100));
     }
 
     pub fn add_message(&mut self, final_message: &str) {
@@ -116,9 +116,9 @@ impl RunState {
 
     pub fn add_denial(&mut self, tool: &str) {
         let tool = excerpt(tool, LINE_CHARS);
-        if !self.account.denied.contains(&tool) && self.account.denied.len() < MAX_DENIED {
+        if !self.run_info.denied.contains(&tool) && self.run_info.denied.len() < MAX_DENIED {
             self.add_note(&format!("{tool} was denied"));
-            self.account.denied.push(tool);
+            self.run_info.denied.push(tool);
         }
     }
 

@@ -31,7 +31,7 @@ struct Cursor {
 impl SessionFiles {
     pub fn follow(&mut self, adapter: &dyn Adapter, run: &mut RunState) {
         if self.paths.is_none() {
-            self.paths = run.account.session.as_ref().and_then(|session| adapter.session_file(session));
+            self.paths = run.run_info.session.as_ref().and_then(|session| adapter.session_file(session));
         }
         let Some((own, subagents)) = self.paths.clone() else { return };
         let others = subagents.iter().flat_map(|folder| entries(folder));

@@ -81,14 +81,14 @@ impl Frame {
     }
 
     /// A frame of a replay. It lacks what jobs reported while they ran, since that is not in the log.
-    pub fn past(root: &Root, then: &PastState) -> Self {
+    pub fn at_past_event(root: &Root, then: &PastState) -> Self {
         let seen = Observed { attended: true, ..Observed::default() };
         let mut overview = Overview::given(root, &then.state, &seen, None, then.now());
         overview.heartbeat.seq = then.state.ticks;
         for job in &mut overview.running {
             job.spend = Spend::default();
             job.activity = None;
-            job.account = None;
+            job.run_info = None;
         }
         overview.usage_windows = super::WindowView::all(&then.state, &[], then.now().wall);
         let mut frame = Self::of(&then.state, overview);

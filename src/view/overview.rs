@@ -129,7 +129,7 @@ impl Overview {
             heartbeat,
             branch: BranchView::of(state),
             needs: engine::needs(state, engine::budget_time(state, seen, now)),
-            questions: engine::attempt::questions::open(state)
+            questions: engine::attempt::questions::all_open(state)
                 .map(|(task, question)| OpenQuestion { task: task.clone(), question })
                 .collect(),
             cooldowns,

@@ -23,7 +23,8 @@ pub struct Running {
     pub activity: Option<String>,
     pub runtime: Option<Runtime>,
     /// What the agent CLI has reported about its run, such as the model and usage windows.
-    pub account: Option<RunInfo>,
+    #[serde(rename = "account")]
+    pub run_info: Option<RunInfo>,
 }
 
 impl Running {
@@ -55,7 +56,7 @@ impl Running {
             spend: report.spend,
             activity,
             runtime: job.kind.cli().map(|cli| cli.runtime),
-            account: report.account,
+            run_info: report.run_info,
         }
     }
 

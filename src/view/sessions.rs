@@ -315,7 +315,7 @@ impl AgentNode {
         self.tokens = job.spend.tokens.or(self.tokens);
         self.run_s = at.since(job.started_at).as_secs();
         if self.children.is_empty() {
-            let model = job.account.as_ref().and_then(|account| account.model.clone());
+            let model = job.run_info.as_ref().and_then(|run_info| run_info.model.clone());
             self.model = model.or(job.runtime.map(|runtime| runtime.to_string()));
             self.activity.clone_from(&job.activity);
         }

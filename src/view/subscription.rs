@@ -19,8 +19,8 @@ impl WindowView {
     pub fn all(state: &State, running: &[Running], now: Timestamp) -> Vec<Self> {
         let mut latest = state.usage_windows.clone();
         for job in running {
-            if let (Some(runtime), Some(account)) = (job.runtime, &job.account) {
-                UsageWindow::update(latest.entry(runtime).or_default(), account.usage_windows.clone());
+            if let (Some(runtime), Some(run_info)) = (job.runtime, &job.run_info) {
+                UsageWindow::update(latest.entry(runtime).or_default(), run_info.usage_windows.clone());
             }
         }
         let mut all = Vec::new();

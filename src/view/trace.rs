@@ -138,7 +138,7 @@ impl<'a> Trace<'a> {
             ("aos.outcome", json!(exit_kind)),
             ("aos.check.number", json!(position.map(|position| position + 1))),
             ("aos.runtime", json!(cli.as_ref().map(|cli| cli.runtime))),
-            ("gen_ai.response.model", json!(outcome.run_info.as_ref().and_then(|account| account.model.as_ref()))),
+            ("gen_ai.response.model", json!(outcome.run_info.as_ref().and_then(|run_info| run_info.model.as_ref()))),
             ("process.exit.code", json!(code)),
         ]);
         let has_failed = !record.passed()

@@ -41,7 +41,7 @@ pub async fn replay(
 ) -> ApiResult {
     blocking(move || {
         project.replayer(|replayer| {
-            let frame = Frame::past(&project.root, &replayer.at(at)?);
+            let frame = Frame::at_past_event(&project.root, &replayer.at(at)?);
             let delta = frame.since(replayer.shown.as_ref().filter(|shown| Some(shown.head.seq) == from));
             replayer.shown = Some(frame);
             Ok(([(CONTENT_TYPE, "application/json")], delta).into_response())
@@ -62,7 +62,7 @@ pub async fn task(
 ) -> ApiResult<Json<TaskPanel>> {
     blocking(move || {
         let panel = match at {
-            Some(seq) => TaskPanel::past(&project.replayer(|replayer| replayer.at(seq))??, &id),
+            Some(seq) => TaskPanel::at_past_event(&project.replayer(|replayer| replayer.at(seq))??, &id),
             None => {
                 project.follow(|root| root.snapshot().map(|now| TaskPanel::live(&project.root, now.state(), &id)))?
             }

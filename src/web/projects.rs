@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::error::{ApiError, ApiResult};
 use crate::model::text::shell_word;
-use crate::store::{ErrorReport, Past, PastState, Root, no_goal, registry};
+use crate::store::{ErrorReport, LogHistory, PastState, Root, no_goal, registry};
 use crate::view::{Follower, Frame};
 
 /// Keyframes are saved states from which a replay can start. Building them waits this long, so that the page loads
@@ -84,14 +84,14 @@ pub struct Project {
 
 /// Gives a project's state at earlier points in its log.
 pub struct Replayer {
-    past: Past,
+    history: LogHistory,
     /// The last frame sent. While the slider is dragged, the next frame is sent as a difference from it.
     pub shown: Option<Frame>,
 }
 
 impl Replayer {
     pub fn at(&mut self, seq: u64) -> ApiResult<PastState> {
-        let past = self.past.at(seq)?;
+        let past = self.history.at(seq)?;
         if !past.state.has_goal() {
             return Err(ApiError::not_found(anyhow::anyhow!("the log holds no state at event {seq}")));
         }
@@ -112,9 +112,9 @@ impl Project {
     /// Calls `read` with the project's cached `Replayer`, which is opened again if the log has been replaced.
     pub fn replayer<T>(&self, read: impl FnOnce(&mut Replayer) -> T) -> Result<T> {
         let mut replayer = lock_cache(&self.replayer);
-        let current = match replayer.take().filter(|replayer| replayer.past.is_current(&self.root)) {
+        let current = match replayer.take().filter(|replayer| replayer.history.is_current(&self.root)) {
             Some(current) => current,
-            None => Replayer { past: Past::open(&self.root)?, shown: None },
+            None => Replayer { history: LogHistory::open(&self.root)?, shown: None },
         };
         Ok(read(replayer.insert(current)))
     }
@@ -125,7 +125,7 @@ impl Project {
         self.keyframes.call_once(|| {
             std::thread::spawn(move || {
                 std::thread::sleep(BEFORE_KEYFRAMES);
-                while let Ok(Ok(true)) = project.replayer(|replayer| replayer.past.advance()) {
+                while let Ok(Ok(true)) = project.replayer(|replayer| replayer.history.advance()) {
                     std::thread::sleep(BETWEEN_KEYFRAMES);
                 }
             });

@@ -15,14 +15,14 @@ mod transit;
 
 pub use self::by_products::is_by_product;
 pub use self::checkouts::cleanup::StaleWorktree;
-pub use self::checkouts::left_out::LeftOut;
 pub use self::checkouts::prepare::PreparedWorktree;
+pub use self::checkouts::uncommitted::UncommittedFiles;
 pub use self::checkouts::worktrees::{Worktrees, expand_home};
 pub use self::git::{LOCATING_VARIABLES, cancel_git, take_git_timeout};
 pub use self::merge::MergeRules;
 pub use self::opening::{DoneTasks, check_git};
 pub use self::project::{Preparation, test_command};
-pub use self::repository::{Marks, Repository};
+pub use self::repository::{MarkerVariables, Repository};
 pub use self::shared_folder::{commit, fingerprint, uncommitted};
 pub use self::snapshot::Snapshots;
 pub use self::transit::{MAX_ARTIFACT_BYTES, Transit, object_format};

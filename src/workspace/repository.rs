@@ -30,7 +30,7 @@ const SETTINGS: [&str; 8] = [
 ];
 
 /// Environment variables that mark a process as one job's, so that it can be found if that job's supervisor dies.
-pub type Marks = Vec<(&'static str, OsString)>;
+pub type MarkerVariables = Vec<(&'static str, OsString)>;
 
 pub struct Repository {
     /// The top folder of the user's checkout.
@@ -41,7 +41,7 @@ pub struct Repository {
     pub git_dir: PathBuf,
     /// The path from `top` to the working folder, where commands run.
     pub prefix: PathBuf,
-    marks: Marks,
+    marker_variables: MarkerVariables,
     ignores_case: OnceLock<bool>,
     sync_method: &'static str,
 }
@@ -64,7 +64,7 @@ fn original_name<'n>(name: &'n [u8], side: &str) -> &'n [u8] {
 
 impl Repository {
     /// Finds the repository that contains `folder`.
-    pub fn around(folder: &Path, marks: Marks) -> Result<Self> {
+    pub fn around(folder: &Path, marker_variables: MarkerVariables) -> Result<Self> {
         let arguments = [
             "rev-parse",
             "--path-format=absolute",
@@ -83,7 +83,7 @@ impl Repository {
         let refuses_a_full_sync = cfg!(target_os = "macos")
             && std::fs::File::open(&common_dir).is_ok_and(|folder| folder.sync_data().is_err());
         let sync_method = if refuses_a_full_sync { "core.fsyncMethod=writeout-only" } else { "core.fsyncMethod=batch" };
-        Ok(Self { top, common_dir, git_dir, prefix, marks, ignores_case: OnceLock::new(), sync_method })
+        Ok(Self { top, common_dir, git_dir, prefix, marker_variables, ignores_case: OnceLock::new(), sync_method })
     }
 
     pub fn git(&self) -> Git {
@@ -98,7 +98,7 @@ impl Repository {
         if self.has_stale_lock() {
             git = git.config("core.packedRefsTimeout=0");
         }
-        for (name, value) in &self.marks {
+        for (name, value) in &self.marker_variables {
             git = git.env(name, value);
         }
         git

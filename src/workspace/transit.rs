@@ -16,7 +16,7 @@ use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::git::Git;
-use super::repository::{Marks, Repository};
+use super::repository::{MarkerVariables, Repository};
 use crate::model::text::excerpt;
 use crate::model::{TaskId, contains_credential};
 use crate::store::{Root, files};
@@ -39,8 +39,8 @@ pub struct Transit {
 
 impl Transit {
     /// `remote` is the name of a git remote, or a URL.
-    pub fn through(remote: &str, root: &Root, project: &str, marks: Marks) -> Result<Self> {
-        let repository = Repository::around(root.workdir(), marks)?;
+    pub fn through(remote: &str, root: &Root, project: &str, marker_variables: MarkerVariables) -> Result<Self> {
+        let repository = Repository::around(root.workdir(), marker_variables)?;
         let named = repository.git().text_if_found(&["config", "--get", "--", &format!("remote.{remote}.url")])?;
         let url = named.unwrap_or_else(|| remote.to_owned());
         ensure!(url.contains([':', '/']), "this repository has no remote named `{remote}`");

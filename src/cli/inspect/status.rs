@@ -183,16 +183,16 @@ pub fn running(page: &mut Page, running: &[Running], now: Timestamp, rows: usize
         let facts = [
             Some(span(Duration::from_secs(now.since(job.started_at).as_secs()))),
             job.agent.as_ref().map(ToString::to_string),
-            job.account
+            job.run_info
                 .as_ref()
-                .and_then(|account| account.model.clone())
+                .and_then(|run_info| run_info.model.clone())
                 .or(job.runtime.map(|runtime| runtime.to_string())),
             job.attempt.filter(|(number, _)| *number > 1).map(|(number, max)| format!("attempt {number} of {max}")),
             (job.spend != Spend::default()).then(|| job.spend.to_string()),
-            job.account
+            job.run_info
                 .as_ref()
-                .filter(|account| !account.denied.is_empty())
-                .map(|account| format!("denied {}", listed(&account.denied))),
+                .filter(|run_info| !run_info.denied.is_empty())
+                .map(|run_info| format!("denied {}", listed(&run_info.denied))),
             job.activity.clone(),
         ];
         let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");

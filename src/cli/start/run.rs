@@ -138,7 +138,7 @@ impl Args {
         let goal_flags = self.goal_flags.or(&config.defaults);
         let plan = Plan {
             base: self.base.commit(&root)?,
-            ..Plan::for_wish(goal, goal_flags.checks.clone(), goal_flags.budget())
+            ..Plan::single_task(goal, goal_flags.checks.clone(), goal_flags.budget())
         };
         let (action, applied) = Session::open(&root)?.apply(&plan, self.apply_flags.into())?;
         let checks_notice = match listed(goal_flags.checks.iter().map(|check| format!("`{check}`"))) {

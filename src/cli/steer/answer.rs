@@ -31,8 +31,8 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let named = self.task.map(TaskId::from);
         let open: Vec<(TaskId, Question)> = context.session()?.request(|tx, _| match &named {
-            Some(task) => Ok(vec![(task.clone(), questions::asked_by(tx.state(), task)?)]),
-            None => Ok(questions::open(tx.state()).map(|(task, question)| (task.clone(), question)).collect()),
+            Some(task) => Ok(vec![(task.clone(), questions::require_open_question(tx.state(), task)?)]),
+            None => Ok(questions::all_open(tx.state()).map(|(task, question)| (task.clone(), question)).collect()),
         })?;
         if open.is_empty() {
             return say("There is no open question.");

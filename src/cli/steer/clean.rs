@@ -32,18 +32,20 @@ impl Args {
         let cleaning = Cleaning::of(&root, snapshot.state())?;
         let mut page = Page::default();
         if self.json {
-            let leftovers = cleaning.remnants().map(|it| json!({"name": it.name, "merged": it.is_merged}));
+            let leftovers = cleaning.stale_worktrees().map(|it| json!({"name": it.name, "merged": it.is_merged}));
             return print_json(&json!({"leftovers": leftovers.collect::<Vec<_>>()})).map(|()| Exit::Success);
         }
-        for remnant in cleaning.remnants() {
+        for worktree in cleaning.stale_worktrees() {
             page.whole_row(&[
-                if remnant.is_merged { (DIM, "merged    ") } else { (WARN, "unmerged  ") },
-                (PLAIN, &remnant.name),
+                if worktree.is_merged { (DIM, "merged    ") } else { (WARN, "unmerged  ") },
+                (PLAIN, &worktree.name),
             ]);
         }
         page.print()?;
-        let (all, unmerged) =
-            (cleaning.remnants().count(), cleaning.remnants().filter(|remnant| !remnant.is_merged).count());
+        let (all, unmerged) = (
+            cleaning.stale_worktrees().count(),
+            cleaning.stale_worktrees().filter(|worktree| !worktree.is_merged).count(),
+        );
         if self.dry_run {
             return say(if all == 0 { "There is no leftover work." } else { "Nothing was deleted." });
         }
@@ -52,7 +54,7 @@ impl Args {
         }
         // The state may have changed while the person decided. Only what was listed, and is still left over, is deleted.
         let cleaning = Cleaning::of(&root, context.snapshot()?.1.state())?.within(&cleaning);
-        say(&match (cleaning.remnants().count(), cleaning.carry_out()?) {
+        say(&match (cleaning.stale_worktrees().count(), cleaning.carry_out()?) {
             (0, false) => "There is nothing to clean.".into(),
             (0, true) => "Deleted the build caches.".into(),
             (all, caches) => {

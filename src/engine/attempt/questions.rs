@@ -23,7 +23,7 @@ pub fn open_question(state: &State, task: &Task) -> Option<Question> {
 }
 
 /// Every unanswered question of the goal, with its task.
-pub fn open(state: &State) -> impl Iterator<Item = (&TaskId, Question)> {
+pub fn all_open(state: &State) -> impl Iterator<Item = (&TaskId, Question)> {
     state.tasks.values().filter_map(|task| Some((task.id(), open_question(state, task)?)))
 }
 
@@ -35,7 +35,7 @@ pub fn wait_for_answer(tx: &mut Transaction, id: &TaskId, question: Question) {
 }
 
 /// The open question of the task `id`, or a refusal that says why there is none.
-pub fn asked_by(state: &State, id: &TaskId) -> Result<Question, Refusal> {
+pub fn require_open_question(state: &State, id: &TaskId) -> Result<Question, Refusal> {
     let task = Refusal::unless_known(state, id)?;
     Refusal::if_ended(state)?;
     let hint = Remedy::Show(id.clone())
@@ -46,7 +46,7 @@ pub fn asked_by(state: &State, id: &TaskId) -> Result<Question, Refusal> {
 
 /// Records `answer`, or the recommended answer if none is given, and returns it.
 pub fn answer(tx: &mut Transaction, id: &TaskId, answer: Option<&str>) -> Result<String, Refusal> {
-    let Question { text, recommended } = asked_by(tx.state(), id)?;
+    let Question { text, recommended } = require_open_question(tx.state(), id)?;
     let no_recommendation = || {
         Refusal::new(format!("{id} recommends no answer"), Remedy::AnswerWithText(id.clone()).hint("gives your own"))
     };

@@ -184,7 +184,7 @@ pub fn accept(tx: &mut Transaction, id: &TaskId, verified: bool) {
 fn is_verified(task: &Task) -> bool {
     let has_checks = !task.attempt_spec().checks.is_empty();
     let Some(work) = task.job_records().iter().rfind(|job| job.step.is_work()) else {
-        let lost_work = task.job_records().iter().any(|job| !job.outcome.not_redone.is_empty());
+        let lost_work = task.job_records().iter().any(|job| !job.outcome.lost_in_conflict.is_empty());
         return has_checks && has_earlier_work(task) && !lost_work;
     };
     if work.step == Step::Command {
@@ -197,7 +197,7 @@ fn is_verified(task: &Task) -> bool {
         None => work.outcome.changed == Some(false) && !by_agents.any(|job| job.outcome.changed == Some(true)),
     };
     let left_nothing = changed_nothing && work.outcome.artifacts.is_empty();
-    has_checks && !left_nothing && work.outcome.not_redone.is_empty()
+    has_checks && !left_nothing && work.outcome.lost_in_conflict.is_empty()
 }
 
 fn first_candidate(task: &Task) -> Option<&Candidate> {

@@ -116,7 +116,7 @@ fn usable_tasks<'a>(state: &State, job: &'a JobRecord) -> Result<&'a [TaskSpec],
 pub fn state_for_drafting(config: &Config, wish: &str, budget: Budget, now: Now) -> State {
     let planner = config.planner.clone().or(Some(Role::default()));
     let config = Box::new(Config { planner, plan_approval: true, ..config.clone() });
-    let mut plan = Plan::for_wish(wish, Vec::new(), budget);
+    let mut plan = Plan::single_task(wish, Vec::new(), budget);
     plan.goal.description = plan.tasks.remove(0).spec.description;
     let (mut state, mut unwritten) = (State::default(), Vec::new());
     let mut tx = Transaction::new(&mut state, &mut unwritten, now);

@@ -90,12 +90,12 @@ pub struct Applied {
 }
 
 impl Plan {
-    /// One task that does what `wish` says, guarded by `checks`.
-    pub fn for_wish(wish: &str, checks: Vec<String>, budget: Budget) -> Self {
-        let title = excerpt(wish, 80);
+    /// The plan for `aos run "REQUEST"`: one task that does what `request` says, and must pass `checks`.
+    pub fn single_task(request: &str, checks: Vec<String>, budget: Budget) -> Self {
+        let title = excerpt(request, 80);
         let task = TaskSpec {
             id: "work".into(),
-            description: if title == wish { String::new() } else { wish.to_owned() },
+            description: if title == request { String::new() } else { request.to_owned() },
             title: title.clone(),
             max_attempts: TaskSpec::DEFAULT_MAX_ATTEMPTS,
             checks,

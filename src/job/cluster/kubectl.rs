@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::ClusterError;
 use crate::job::program;
 use crate::model::{ClusterFault, Kubernetes};
-use crate::workspace::Marks;
+use crate::workspace::MarkerVariables;
 
 /// Longer than the request's own timeout, to leave time for a login plugin.
 const TIME_LIMIT: Duration = Duration::from_secs(45);
@@ -29,11 +29,11 @@ const REFUSALS: [&str; 9] = [
 pub struct Kubectl {
     context: String,
     pub namespace: String,
-    job_variables: Marks,
+    job_variables: MarkerVariables,
 }
 
 impl Kubectl {
-    pub fn new(cluster: &Kubernetes, job_variables: Marks) -> Self {
+    pub fn new(cluster: &Kubernetes, job_variables: MarkerVariables) -> Self {
         Self { context: cluster.context.clone(), namespace: cluster.namespace.clone(), job_variables }
     }
 
@@ -48,7 +48,7 @@ impl Kubectl {
     /// Runs kubectl and returns its stdout.
     pub fn run(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, ClusterError> {
         let output =
-            program::attempt("kubectl", self.command().arg("--request-timeout=15s").args(arguments), input, TIME_LIMIT);
+            program::output("kubectl", self.command().arg("--request-timeout=15s").args(arguments), input, TIME_LIMIT);
         match output {
             Ok(output) if output.status.success() => Ok(output.stdout),
             Ok(output) => Err(classify_error(&String::from_utf8_lossy(&output.stderr))),

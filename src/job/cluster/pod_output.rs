@@ -90,7 +90,7 @@ impl<'a> PodOutput<'a> {
     }
 
     fn process_lines(&mut self) {
-        let session = self.listener.reader().and_then(|reader| reader.account().session.clone());
+        let session = self.listener.reader().and_then(|reader| reader.run_info().session.clone());
         // A home folder that pods share also contains other jobs' sessions. Each CLI puts at least eight characters of
         // the session id in the path.
         let is_ours = |stream: &str| session.as_ref().is_some_and(|id| stream.contains(id.get(..8).unwrap_or(id)));
@@ -129,7 +129,7 @@ fn handle_agent_call(files: &JobFiles, line: &str) -> anyhow::Result<()> {
                 estimated: false,
             };
             let text = Some(text.to_owned()).filter(|text| !text.is_empty());
-            files.add_report(Report { text, spend, account: None }).map(drop)
+            files.add_report(Report { text, spend, run_info: None }).map(drop)
         }
         ["note", text, ""] => match checked("the note", text)? {
             text if files.notes().contains(&text) => Ok(()),

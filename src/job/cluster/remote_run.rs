@@ -54,11 +54,11 @@ fn submit_and_follow(
         let run_result = RunResult { exit_reason, ..RunResult::default() };
         Ok(RemoteResult { run_result, base: base.clone(), work: None, folder: folder.clone(), node: None })
     };
-    let transit = match Transit::through(&cluster.remote, &job.root, &placement.project(), job.marks()) {
+    let transit = match Transit::through(&cluster.remote, &job.root, &placement.project(), job.marker_variables()) {
         Ok(transit) => transit,
         Err(error) => return never_sent(ClusterError::new(ClusterFault::Remote, error).into()),
     };
-    let kubectl = Kubectl::new(cluster, job.marks());
+    let kubectl = Kubectl::new(cluster, job.marker_variables());
     let mut watch = PodWatch::new(launch, job, &placement, &kubectl, &transit);
     let submission = Submission { launch, files: job, placement: &placement, kubectl: &kubectl, transit: &transit };
     // A supervisor that takes over only looks for the Job. It never submits one, since an earlier Job may have run and

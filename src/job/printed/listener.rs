@@ -39,7 +39,7 @@ struct CliStream {
 pub struct RunResult {
     pub exit_reason: ExitReason,
     pub spend: Spend,
-    pub account: Option<RunInfo>,
+    pub run_info: Option<RunInfo>,
     /// An agent's final message. It is `None` for other jobs, whose result is the end of their log.
     pub final_message: Option<String>,
 }
@@ -182,7 +182,7 @@ impl<'a> Listener<'a> {
         RunResult {
             exit_reason: reader.interpret(how),
             spend: reader.spend(),
-            account: Some(reader.account().clone()),
+            run_info: Some(reader.run_info().clone()),
             final_message,
         }
     }
@@ -192,7 +192,7 @@ fn report_of(reader: &Reader) -> Report {
     Report {
         text: Some(reader.activity().cloned().unwrap_or_default()),
         spend: reader.spend(),
-        account: Some(reader.account().clone()),
+        run_info: Some(reader.run_info().clone()),
     }
 }
 

@@ -25,7 +25,7 @@ impl<'a> JobCheckout<'a> {
         if launch.job.step() == Step::Open {
             workspace::check_git(root.workdir())?;
         }
-        let mut worktrees = Worktrees::of(root, &launch.goal, &launch.isolation, files.marks())?;
+        let mut worktrees = Worktrees::of(root, &launch.goal, &launch.isolation, files.marker_variables())?;
         worktrees.lease = launch.job.kind.lease();
         worktrees.is_in_pod = launch.cluster.is_some();
         Ok(Self { worktrees, isolation: launch.isolation.clone(), job: launch.job.clone(), root })
@@ -67,7 +67,7 @@ impl<'a> JobCheckout<'a> {
                         let commit = outcome.candidate.insert(Box::new(candidate)).commit.clone();
                         // Without `work`, the merge took the worktree's contents, which a person may have edited.
                         if work.is_none() {
-                            outcome.not_redone = worktrees.update_set_aside(self.task()?, &commit)?;
+                            outcome.lost_in_conflict = worktrees.drop_redone_conflicts(self.task()?, &commit)?;
                         }
                         (commit.clone(), worktrees.prepare_merge_worktree(&commit)?)
                     }
@@ -80,10 +80,10 @@ impl<'a> JobCheckout<'a> {
                     }
                 }
             }
-            // This starts the goal's branch. `past` is the work of earlier goals, which the base must contain.
-            LaunchKind::Open { base, past } => {
+            // This starts the goal's branch. `done_tasks` is the work of earlier goals, which the base must contain.
+            LaunchKind::Open { base, done_tasks } => {
                 let ours = [&self.root.own_files()[..], plan_files].concat();
-                let (base, tip) = worktrees.open(base.as_deref(), past, &ours, warnings)?;
+                let (base, tip) = worktrees.open(base.as_deref(), done_tasks, &ours, warnings)?;
                 outcome.base = Some(base);
                 (tip.clone(), worktrees.prepare_merge_worktree(&tip)?)
             }
@@ -148,7 +148,7 @@ impl<'a> JobCheckout<'a> {
             Some(task) if self.job.step().is_work() => {
                 ensure!(worktrees.is_in_pod || worktrees.is_ready(task)?, "its worktree was removed or replaced");
                 // The files that are left out are those that the agent wrote and git ignores.
-                let had_left_out = worktrees.left_out(task).is_some();
+                let had_uncommitted_files = worktrees.uncommitted_files(task).is_some();
                 let work = match worktrees.save(task) {
                     // A claimant's submission is still accepted. The merge tries to save again, and fails the attempt
                     // if it cannot.
@@ -159,16 +159,16 @@ impl<'a> JobCheckout<'a> {
                 let ignored = if self.job.step() == Step::Agent { imported } else { None };
                 outcome.changed = Some(worktrees.repository.differs(&prepared.commit, &work, ignored)?);
                 // An agent's changes to a conflicting file are set aside. This lists those that it has not made again.
-                outcome.not_redone = worktrees.update_set_aside(task, &work)?;
-                if let Some(files) = worktrees.left_out(task) {
+                outcome.lost_in_conflict = worktrees.drop_redone_conflicts(task, &work)?;
+                if let Some(files) = worktrees.uncommitted_files(task) {
                     outcome.warnings.push(files.warning());
-                } else if had_left_out {
+                } else if had_uncommitted_files {
                     outcome.warnings.push(format!("the ignored files of {task} have since been committed or removed"));
                 }
                 if self.job.kind.is_claim() { worktrees.remove_if_present(Some(task)) } else { Ok(()) }
             }
             // What a check or a reviewer wrote must not become part of the task's work.
-            Some(task) => worktrees.disown_changes(task, &prepared.commit),
+            Some(task) => worktrees.exclude_changes_from_work(task, &prepared.commit),
             None => Ok(()),
         }
     }

@@ -21,7 +21,7 @@ use crate::model::text::{excerpt, fenced, last_bytes};
 use crate::model::{Answer, ExitReason, Outcome, Step};
 use crate::store::applied_plan::PlanWatch;
 use crate::store::files;
-use crate::workspace::{self, LeftOut, Snapshots};
+use crate::workspace::{self, Snapshots, UncommittedFiles};
 use crate::{plan, runtime};
 
 /// Runs a command under the job's limits, and ends all that it leaves running.
@@ -121,9 +121,9 @@ fn in_worktree(launch: &mut Launch, job: &JobFiles, run: &mut RunCommand, outcom
     let is_for_an_agent = matches!(launch.job.step(), Step::Agent | Step::Review);
     if is_for_an_agent
         && let Some(task) = launch.job.task()
-        && let Some(files) = checkout.worktrees.left_out(task)
+        && let Some(files) = checkout.worktrees.uncommitted_files(task)
     {
-        launch.kind.edit_prompt(|prompt| with_left_out(prompt, &files, launch.job.step()));
+        launch.kind.edit_prompt(|prompt| with_uncommitted_files(prompt, &files, launch.job.step()));
     }
     match (&launch.kind, launch.job.task()) {
         (LaunchKind::Merge { .. } | LaunchKind::Open { .. } | LaunchKind::Cleanup(_), _) => {
@@ -136,10 +136,10 @@ fn in_worktree(launch: &mut Launch, job: &JobFiles, run: &mut RunCommand, outcom
         }
         (LaunchKind::Work { .. }, Some(task)) if launch.job.step() == Step::Agent => {
             checkout.worktrees.note_files_before_agent(task)?;
-            let set_aside = checkout.worktrees.set_aside(task)?;
+            let conflicting_changes = checkout.worktrees.conflicting_changes(task)?;
             let secrets = launch.secrets(job);
             let patches: Vec<_> =
-                set_aside.iter().map(|file| (file.file.as_str(), secrets.mask(&file.patch))).collect();
+                conflicting_changes.iter().map(|file| (file.file.as_str(), secrets.mask(&file.patch))).collect();
             launch.kind.edit_prompt(|prompt| runtime::with_conflicts(prompt, &patches));
         }
         (LaunchKind::Work { .. } | LaunchKind::Check | LaunchKind::Plan { .. }, _) => {}
@@ -195,7 +195,7 @@ fn record_result(run_result: RunResult, launch: &Launch, job: &JobFiles, outcome
     outcome.exit_reason = run_result.exit_reason;
     outcome.log = log;
     outcome.spend = run_result.spend;
-    outcome.run_info = run_result.account.map(Box::new);
+    outcome.run_info = run_result.run_info.map(Box::new);
     watchdog::remember_outcome(launch, outcome);
 }
 
@@ -208,11 +208,11 @@ fn add_diff_to_prompt(launch: &mut Launch, job: &JobFiles, diff: Option<String>)
 }
 
 /// Tells an agent or a reviewer of the files that are missing from the task's commit.
-fn with_left_out(prompt: &str, left_out: &LeftOut, step: Step) -> String {
+fn with_uncommitted_files(prompt: &str, uncommitted_files: &UncommittedFiles, step: Step) -> String {
     const MAX_NAMED: usize = 50;
-    let mut names: Vec<String> = left_out.files.iter().take(MAX_NAMED).cloned().collect();
-    if left_out.files.len() > MAX_NAMED {
-        names.push(format!("and {} more", left_out.files.len() - MAX_NAMED));
+    let mut names: Vec<String> = uncommitted_files.files.iter().take(MAX_NAMED).cloned().collect();
+    if uncommitted_files.files.len() > MAX_NAMED {
+        names.push(format!("and {} more", uncommitted_files.files.len() - MAX_NAMED));
     }
     let advice = match step {
         Step::Review => "If the work needs one of them, it is incomplete.",
@@ -222,7 +222,7 @@ fn with_left_out(prompt: &str, left_out: &LeftOut, step: Step) -> String {
         "{prompt}\n## Files that are not in the commit\nThese files were written for this task, and git ignores them or cannot \
          commit them. The checks do not see them, and they will not be merged:\n{}They are kept in {}. {advice}\n",
         fenced(&names.join("\n")),
-        left_out.folder.display()
+        uncommitted_files.folder.display()
     )
 }
 

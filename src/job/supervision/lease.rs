@@ -34,7 +34,7 @@ impl JobFiles {
 /// Starts the supervisor for `aos claim`, without waiting for a heartbeat. If a heartbeat starts one too, only one of
 /// them gets the job.
 pub fn start_claim(root: &Root, state: &State, job: &Job) -> Result<()> {
-    let supervisor = Pool::new(root, Arc::new(|| ()))?.launch(&Launch::of(root, state, job), usize::MAX)?;
+    let supervisor = Pool::new(root, Arc::new(|| ()))?.launch_single_use(&Launch::of(root, state, job))?;
     std::thread::Builder::new().spawn(|| supervisor.wait())?;
     Ok(())
 }
@@ -87,5 +87,5 @@ pub fn wait_for_claimant(launch: &Launch, job: &JobFiles, is_lost: impl Fn() -> 
         }
         std::thread::sleep(POLL);
     };
-    Ok(RunResult { exit_reason, spend: job.latest_report().spend, account: None, final_message: summary })
+    Ok(RunResult { exit_reason, spend: job.latest_report().spend, run_info: None, final_message: summary })
 }

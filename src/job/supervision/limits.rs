@@ -136,7 +136,7 @@ impl<'a> Limits<'a> {
     /// printed its result is left to exit.
     fn reserve_reached(&self, listener: &Listener) -> Option<ProviderError> {
         let reader = listener.reader().filter(|reader| reader.result_is_error().is_none())?;
-        UsageWindow::reserve_reached(&reader.account().usage_windows, self.budget.reserve_percent, clock::now().wall)
+        UsageWindow::reserve_reached(&reader.run_info().usage_windows, self.budget.reserve_percent, clock::now().wall)
     }
 
     /// Whether the job is out of money or time and has waited long enough for more. The first such call starts that

@@ -20,7 +20,7 @@ pub struct ProcessTree {
     descendants_seen: HashSet<Identity>,
     /// The environment entries that mark a process as the job's. They are not needed if the supervisor adopts orphans.
     marker_entries: Option<[Vec<u8>; 2]>,
-    /// The processes that were found by the marks. Any process can have those variables, so the rest of its session is
+    /// The processes that were found by those entries. Any process can have those variables, so the rest of its session is
     /// not assumed to be the job's.
     marked: HashSet<Identity>,
 }
@@ -51,7 +51,7 @@ fn descendants(all: &[Process], is_start: impl Fn(&Process) -> bool, with_sessio
 impl ProcessTree {
     /// `descendants_seen` starts with a supervisor or processes that it started. Every process in their sessions counts
     /// as the job's, even with a cleared environment, since a supervisor leads a session that no outsider can join.
-    pub fn new(job: &JobFiles, descendants_seen: impl IntoIterator<Item = Identity>, adopts_orphans: bool) -> Self {
+    pub fn new(job: &JobFiles, descendants_seen: impl IntoIterator<Item = Identity>) -> Self {
         let entry = |name: &str, value: &[u8]| [name.as_bytes(), b"=", value].concat();
         let marker_entries = [
             entry(JOB_VARIABLE, job.id.as_str().as_bytes()),
@@ -59,9 +59,19 @@ impl ProcessTree {
         ];
         Self {
             descendants_seen: descendants_seen.into_iter().collect(),
-            marker_entries: (!adopts_orphans).then_some(marker_entries),
+            marker_entries: Some(marker_entries),
             marked: HashSet::new(),
         }
+    }
+
+    /// The tree below a running supervisor. If that adopts orphans, no process can leave the tree, so the other
+    /// processes' environments are not searched.
+    pub fn of_supervisor(job: &JobFiles, supervisor: Option<Identity>, adopts_orphans: bool) -> Self {
+        let mut tree = Self::new(job, supervisor);
+        if adopts_orphans {
+            tree.marker_entries = None;
+        }
+        tree
     }
 
     /// Looks for new descendants while their parents are still there. Returns them all if they have changed.
@@ -160,7 +170,7 @@ mod tests {
     fn orphans_are_found_with_no_environment_to_go_by() {
         let folder = tempfile::tempdir().unwrap();
         let job = JobFiles::new(&Root::at(folder.path()).unwrap(), &"job".into());
-        let mut tree = ProcessTree::new(&job, [Identity { pid: 10, started: 0 }], false);
+        let mut tree = ProcessTree::new(&job, [Identity { pid: 10, started: 0 }]);
         // 12 is an orphan in the supervisor's session, 13 has begun its own, and 5 and 6 are the user's.
         let rows = [(5, 1, 5), (6, 5, 5), (10, 6, 10), (11, 10, 10), (12, 1, 10), (13, 11, 13), (14, 13, 13)];
         assert_eq!(known_after(&mut tree, &rows), [10, 11, 12, 13, 14]);

@@ -148,7 +148,7 @@ impl Supervisor {
         };
         watchdog::release();
         if workspace::take_git_timeout() {
-            ProcessTree::new(job, self.identity, self.adopts_orphans).end(std::thread::sleep);
+            ProcessTree::of_supervisor(job, self.identity, self.adopts_orphans).end(std::thread::sleep);
         }
         resource_shortage::wait_out_shortage(launch, job, &mut outcome, || self.must_end(job, claim));
         outcome.duration_ms = began.elapsed().as_millis() as u64;
@@ -240,7 +240,7 @@ impl Supervisor {
                 tracing::warn!("cannot record the command's process: {error}");
             }
         }
-        let mut tree = ProcessTree::new(job, self.identity, self.adopts_orphans);
+        let mut tree = ProcessTree::of_supervisor(job, self.identity, self.adopts_orphans);
         let mut limits = Limits::new(&launch.job, job, launch.budget);
         let mut next_check = Instant::now() + POLL;
         let mut next_tracking = next_check;

@@ -177,7 +177,8 @@ impl Watched {
     fn end_job(&mut self, exit_reason: ExitReason, adopts_orphans: bool) -> ! {
         tracing::warn!("{} while its supervisor was busy with git or with files", exit_reason.describe());
         workspace::cancel_git();
-        ProcessTree::new(&self.files, Identity::of(std::process::id()), adopts_orphans).end(std::thread::sleep);
+        ProcessTree::of_supervisor(&self.files, Identity::of(std::process::id()), adopts_orphans)
+            .end(std::thread::sleep);
         let outcome = Box::new(self.outcome(exit_reason));
         // On a full disk the job is found lost, which ends it too.
         if let Err(error) = job_files::append(&mut self.claim, &Entry::Ended { outcome, at: clock::now().awake }) {

@@ -9,6 +9,7 @@ use crate::model::{
     is_default,
 };
 
+/// The file with a job's output. Its hash and size show whether it was changed later.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LogFile {
     /// Relative to the root.
@@ -21,8 +22,10 @@ pub struct LogFile {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Outcome {
+    /// Why the job ended: its exit code, a timeout, a stop and so on.
     #[serde(rename = "ending")]
     pub exit_reason: ExitReason,
+    /// The folder that the command ran in.
     pub folder: String,
     /// The Kubernetes node, if the job ran in a pod.
     #[serde(skip_serializing_if = "is_default")]
@@ -32,9 +35,10 @@ pub struct Outcome {
     /// Missing when the job printed nothing.
     #[serde(skip_serializing_if = "is_default")]
     pub log: Option<LogFile>,
-    /// The end of its output, or an agent CLI's final words.
+    /// The end of its output, or an agent CLI's final message.
     #[serde(skip_serializing_if = "is_default")]
     pub tail: String,
+    /// The dollars and tokens that the job used, as far as they are known.
     #[serde(skip_serializing_if = "is_default")]
     pub spend: Spend,
     /// Whether an agent changed the project, where git can tell.
@@ -43,8 +47,10 @@ pub struct Outcome {
     /// What the task's artifact folder contained afterwards.
     #[serde(skip_serializing_if = "is_default")]
     pub artifacts: Vec<Value>,
+    /// What an agent CLI reported about its run, such as the model and the session id.
     #[serde(rename = "account", skip_serializing_if = "is_default")]
     pub run_info: Option<Box<RunInfo>>,
+    /// A reviewer's verdict or the tasks that an agent proposes, parsed from what it wrote.
     #[serde(skip_serializing_if = "is_default")]
     pub answer: Option<Box<Answer>>,
     /// Identifies a snapshot of the project from before the agent ran, which its reviewers compare with.
@@ -56,9 +62,10 @@ pub struct Outcome {
     /// The commit that a merge made.
     #[serde(skip_serializing_if = "is_default")]
     pub candidate: Option<Box<Candidate>>,
-    /// Conflicting files whose earlier work was left out of the agent's worktree, and which it did not change again.
-    #[serde(skip_serializing_if = "is_default")]
-    pub not_redone: Vec<String>,
+    /// Files in which the task's earlier changes conflicted with the tip and were dropped, and which the agent has not
+    /// edited since.
+    #[serde(rename = "not_redone", skip_serializing_if = "is_default")]
+    pub lost_in_conflict: Vec<String>,
     /// For a check of work that may wait for approval: a hash of the artifacts and uncommitted files that it left.
     #[serde(skip_serializing_if = "is_default")]
     pub checked_files: Option<Digest>,
@@ -71,7 +78,8 @@ pub struct Outcome {
     /// Problems that did not stop the job, but that a person should know about.
     #[serde(skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,
-    /// When the job ended, in time awake. With this, time that it ran with no heartbeat counts against the budget.
+    /// When the job ended, on the clock that stops while the machine sleeps. With this, the time that the job ran
+    /// with no heartbeat counts against the budget.
     #[serde(skip)]
     pub ended: Option<Moment>,
 }
@@ -96,7 +104,9 @@ impl Outcome {
 pub struct JobRecord {
     pub job: JobId,
     pub step: Step,
+    /// The shell command that ran. If `cli` is set, this is only for display.
     pub command: String,
+    /// The agent CLI that ran, and its settings.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cli: Option<Box<Cli>>,
     pub started_at: Timestamp,
@@ -104,6 +114,7 @@ pub struct JobRecord {
 }
 
 impl JobRecord {
+    /// Whether the job succeeded. A review must also have approved the work.
     pub fn passed(&self) -> bool {
         let approves = matches!(self.outcome.answer.as_deref(), Some(Answer::Verdict { approves: true, .. }));
         self.outcome.exit_reason.is_success() && (self.step != Step::Review || approves)
@@ -177,6 +188,7 @@ impl JobRecord {
         }
     }
 
+    /// What ran and how it went, as one sentence.
     pub fn describe(&self) -> String {
         format!("{} {}", self.step.subject(&self.command), self.verdict())
     }

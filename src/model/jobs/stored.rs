@@ -19,7 +19,7 @@ pub struct StoredJob {
     #[serde(default, skip_serializing_if = "is_default")]
     lease: Option<u64>,
     #[serde(default, skip_serializing_if = "is_default")]
-    site: Option<StoredSite>,
+    site: Option<StoredGitInputs>,
     epoch: String,
     started_at: Timestamp,
     timeout_s: f64,
@@ -34,7 +34,7 @@ pub struct StoredJob {
 /// `Lane` is the stored name of the merge worktree, and `Tidy` that of a cleanup.
 #[derive(PartialEq, Serialize, Deserialize)]
 #[serde(tag = "at", rename_all = "snake_case")]
-pub enum StoredSite {
+pub enum StoredGitInputs {
     Fresh { commit: String },
     Carried { commit: String },
     AsLeft { commit: String },
@@ -44,7 +44,7 @@ pub enum StoredSite {
     Tidy(Cleanup),
 }
 
-impl StoredSite {
+impl StoredGitInputs {
     fn of(kind: &JobKind) -> Option<Self> {
         match kind {
             JobKind::Merge { onto, work, .. } => Some(Self::Merge { onto: onto.clone(), work: work.clone() }),
@@ -78,11 +78,11 @@ impl StoredJob {
             (Step::Check, _) => JobKind::Check { command, checkout: self.checkout()? },
             (Step::Review, _) => JobKind::Review(self.agent_run()?),
             (Step::Plan, _) => JobKind::Plan(self.agent_run()?),
-            (Step::Merge, Some(StoredSite::Merge { onto, work })) => {
+            (Step::Merge, Some(StoredGitInputs::Merge { onto, work })) => {
                 JobKind::Merge { branch: command, onto: onto.clone(), work: work.clone() }
             }
-            (Step::Open, Some(StoredSite::Open { base })) => JobKind::Open { branch: command, base: base.clone() },
-            (Step::Cleanup, Some(StoredSite::Tidy(cleanup))) => {
+            (Step::Open, Some(StoredGitInputs::Open { base })) => JobKind::Open { branch: command, base: base.clone() },
+            (Step::Cleanup, Some(StoredGitInputs::Tidy(cleanup))) => {
                 JobKind::Cleanup { branch: command, cleanup: cleanup.clone() }
             }
             (Step::Merge | Step::Open | Step::Cleanup, _) => return None,
@@ -93,11 +93,11 @@ impl StoredJob {
     fn checkout(&self) -> Option<Option<Checkout>> {
         let Some(site) = &self.site else { return Some(None) };
         Some(Some(match site {
-            StoredSite::Fresh { commit } => Checkout::Fresh { commit: commit.clone() },
-            StoredSite::Carried { commit } => Checkout::Rebased { commit: commit.clone() },
-            StoredSite::AsLeft { commit } => Checkout::Unchanged { commit: commit.clone() },
-            StoredSite::Lane { commit } => Checkout::MergeWorktree { commit: commit.clone() },
-            StoredSite::Merge { .. } | StoredSite::Open { .. } | StoredSite::Tidy(_) => return None,
+            StoredGitInputs::Fresh { commit } => Checkout::Fresh { commit: commit.clone() },
+            StoredGitInputs::Carried { commit } => Checkout::Rebased { commit: commit.clone() },
+            StoredGitInputs::AsLeft { commit } => Checkout::Unchanged { commit: commit.clone() },
+            StoredGitInputs::Lane { commit } => Checkout::MergeWorktree { commit: commit.clone() },
+            StoredGitInputs::Merge { .. } | StoredGitInputs::Open { .. } | StoredGitInputs::Tidy(_) => return None,
         }))
     }
 
@@ -121,7 +121,7 @@ impl Serialize for Job {
             cli: self.kind.cli().cloned().map(Box::new),
             session: self.kind.session().map(String::from),
             lease: self.kind.lease(),
-            site: StoredSite::of(&self.kind),
+            site: StoredGitInputs::of(&self.kind),
             epoch: self.epoch.clone(),
             started_at: self.started_at,
             timeout_s: self.timeout_s,

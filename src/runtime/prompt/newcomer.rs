@@ -32,7 +32,7 @@ pub fn for_newcomer(
     let listed = ready.iter().take(MAX_LISTED).map(|task| format!("{}: {}", task.id(), excerpt(&task.spec.title, 100)));
     let more = (ready.len() > MAX_LISTED).then(|| format!("and {} more", ready.len() - MAX_LISTED));
     open_work.section("## Ready now", &if ready.is_empty() { "No task.".into() } else { bullets(listed.chain(more)) });
-    let asked = questions::open(state)
+    let asked = questions::all_open(state)
         .take(MAX_LISTED)
         .map(|(task, question)| format!("{task}: {}", excerpt(&question.text, 200)));
     open_work.optional("## Questions that the person has yet to answer", &bullets(asked));

@@ -27,7 +27,7 @@ fn dollars(reader: &Reader) -> f64 {
 
 fn unknown_models(mut reader: Reader) -> Vec<String> {
     reader.read_remaining_output();
-    reader.account().unknown_models.clone()
+    reader.run_info().unknown_models.clone()
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn a_model_that_claude_code_prices_itself_is_not_unknown() {
 #[test]
 fn the_usage_windows_of_a_subscription_are_read() {
     let windows = |reader: &Reader| -> Vec<String> {
-        let all = reader.account().usage_windows.iter();
+        let all = reader.run_info().usage_windows.iter();
         all.map(|window| format!("{} {} {}", window.name, window.used_percent, window.resets_at.millis())).collect()
     };
     let event = |used: f64| {

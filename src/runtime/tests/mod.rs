@@ -104,7 +104,7 @@ fn a_retry_that_gets_through_is_forgotten_and_a_hopeless_one_is_not_waited_out()
 fn a_session_id_that_could_pass_for_an_option_or_a_path_is_not_kept() {
     for id in ["--dangerously-skip-permissions", "../x", "a b", ""] {
         let reader = read("claude", json!({}), &[json!({"type": "system", "subtype": "init", "session_id": id})]);
-        assert_eq!(reader.account().session, None);
+        assert_eq!(reader.run_info().session, None);
     }
 }
 
@@ -188,7 +188,7 @@ fn opencode_is_not_left_to_sleep_through_a_limit() {
     let before = Instant::now();
     opencode.read_plain_line(line, &mut run);
     assert_eq!(run.provider_error, Some(ProviderError::new(ProviderErrorKind::RateLimit, "Rate \"limit\"")));
-    assert!(!run.is_stuck(before) && run.is_stuck(later) && run.account.session.as_deref() == Some("ses_1"));
+    assert!(!run.is_stuck(before) && run.is_stuck(later) && run.run_info.session.as_deref() == Some("ses_1"));
     opencode.read_record(&json!({"type": "step_start"}), &mut run);
     assert!(!run.is_stuck(later));
 }

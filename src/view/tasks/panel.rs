@@ -49,7 +49,7 @@ impl TaskPanel {
     }
 
     /// The panel at an earlier point in a replay. It offers no actions.
-    pub fn past(then: &PastState, id: &TaskId) -> Result<Self, Refusal> {
+    pub fn at_past_event(then: &PastState, id: &TaskId) -> Result<Self, Refusal> {
         let seen = Observed { attended: true, ..Observed::default() };
         Ok(Self {
             detail: TaskDetail::given(&then.state, &seen, id, then.now())?,

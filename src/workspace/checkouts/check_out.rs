@@ -53,7 +53,7 @@ impl Worktree<'_> {
     }
 
     /// Restores the tracked files, and notes the untracked ones as generated, so that they are never committed.
-    pub fn disown_changes(&self, branch: &str, commit: &str) -> Result<()> {
+    pub fn exclude_changes_from_work(&self, branch: &str, commit: &str) -> Result<()> {
         files::grant_to_folders(&self.folder, files::READ);
         let (untracked, tracked): (Vec<Change>, Vec<Change>) =
             self.changes()?.into_iter().partition(|change| change.on_disk == OnDisk::Untracked);

@@ -35,7 +35,7 @@ impl Worktrees {
             }
             // If an agent's supervisor died, its work was saved only just now, so nobody has been warned about the
             // files that the save left out.
-            warnings.extend(self.left_out(task).map(|files| files.warning()));
+            warnings.extend(self.uncommitted_files(task).map(|files| files.warning()));
         }
         // If the branch did not move, the merge worktree must stay: it keeps git from collecting the tip as garbage.
         let branch_commit = branch_commit?;
@@ -133,7 +133,8 @@ impl Worktrees {
                 stale.push(StaleWorktree { name: branch.name.clone(), is_merged, branch: Some(branch), folder });
             }
         }
-        for folder in [files::entries(&self.goal_folder())?, files::entries(&self.goal_left_out_folder())?].concat() {
+        for folder in [files::entries(&self.goal_folder())?, files::entries(&self.goal_uncommitted_folder())?].concat()
+        {
             if stale.iter().all(|known| known.folder != folder) {
                 stale.push(StaleWorktree {
                     name: folder.display().to_string(),
@@ -147,7 +148,8 @@ impl Worktrees {
     }
 
     pub fn belongs_to(&self, stale: &StaleWorktree, task: &TaskId) -> bool {
-        stale.folder == self.left_out_folder(task) || self.folder(Some(task)).is_ok_and(|folder| folder == stale.folder)
+        stale.folder == self.uncommitted_folder(task)
+            || self.folder(Some(task)).is_ok_and(|folder| folder == stale.folder)
     }
 
     /// Removes a stale worktree and its branch, even if they have unmerged work.

@@ -14,7 +14,7 @@ use crate::workspace::repository::{Repository, displaced_name};
 
 /// The task's changes to one file that conflicts with the tip.
 #[derive(Serialize, Deserialize)]
-pub struct SetAside {
+pub struct ConflictingChange {
     pub file: String,
     pub patch: String,
     /// Every name that the file has had, on either side of the merge.
@@ -22,7 +22,7 @@ pub struct SetAside {
     tip: String,
 }
 
-impl SetAside {
+impl ConflictingChange {
     /// Whether the commit `work` still has the tip's version of the file, so that the changes have not been made again.
     pub fn is_unchanged_in(&self, repository: &Repository, work: &str) -> Result<bool> {
         let comparison = ["diff-tree", "-r", "--quiet", &self.tip, work, "--"].map(OsString::from);
@@ -31,14 +31,14 @@ impl SetAside {
 }
 
 /// Returns the tree of `work` on top of `tip`, and the changes that had to be left out of it.
-pub fn merge_onto_tip(repository: &Repository, tip: &str, work: &str) -> Result<(String, Vec<SetAside>)> {
+pub fn merge_onto_tip(repository: &Repository, tip: &str, work: &str) -> Result<(String, Vec<ConflictingChange>)> {
     let (tree, conflicts) = repository.merge(tip, work)?;
     if conflicts.is_empty() {
         return Ok((tree, Vec::new()));
     }
     let merge_base = repository.merge_base(tip, work)?.unwrap_or_else(|| tip.to_owned());
     let renames = [renames(repository, &merge_base, tip)?, renames(repository, &merge_base, work)?].concat();
-    let mut set_aside = Vec::new();
+    let mut conflicting_changes = Vec::new();
     let mut restored = BTreeSet::new();
     for path in &conflicts {
         if restored.contains(path) {
@@ -50,14 +50,14 @@ pub fn merge_onto_tip(repository: &Repository, tip: &str, work: &str) -> Result<
             patch += &format!("Your own version is in commit {}.\n", short_commit(work));
         }
         restored.extend(names.iter().cloned().chain([tip, work].map(|side| displaced_name(path, side))));
-        set_aside.push(SetAside {
+        conflicting_changes.push(ConflictingChange {
             file: repository.shown(path),
             patch,
             names: names.into_iter().map(OsString::from).collect(),
             tip: tip.to_owned(),
         });
     }
-    Ok((repository.restore(&tree, &Vec::from_iter(restored), tip)?, set_aside))
+    Ok((repository.restore(&tree, &Vec::from_iter(restored), tip)?, conflicting_changes))
 }
 
 fn renames(repository: &Repository, before: &str, after: &str) -> Result<Vec<[PathBuf; 2]>> {

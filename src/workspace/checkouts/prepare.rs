@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::conflicts::{self, SetAside};
+use super::conflicts::{self, ConflictingChange};
 use super::provision;
 use super::worktree::Worktree;
 use super::worktrees::Worktrees;
@@ -12,7 +12,7 @@ use crate::model::TaskId;
 use crate::store::files;
 
 /// A note that lists the changes which conflicted with the tip, and which the agent has yet to make again.
-const SET_ASIDE: &str = "aos-set-aside";
+const CONFLICTING_CHANGES: &str = "aos-set-aside";
 
 /// A worktree that has its files, so that a job can run in it.
 pub struct PreparedWorktree {
@@ -63,19 +63,19 @@ impl Worktrees {
             self.move_to_own_folder(task)?;
             return self.prepare_as_left(task, tip);
         };
-        let mut set_aside = self.set_aside(task)?;
+        let mut conflicting_changes = self.conflicting_changes(task)?;
         let commit = match saved {
             Some(work) if repository.is_ancestor(tip, &work)? => work,
             Some(work) if !repository.is_ancestor(&work, tip)? => {
                 let (tree, conflicting) = conflicts::merge_onto_tip(repository, tip, &work)?;
-                set_aside.extend(conflicting);
-                self.find_or_add(Some(task), &work)?.write_note(SET_ASIDE, &set_aside)?;
+                conflicting_changes.extend(conflicting);
+                self.find_or_add(Some(task), &work)?.write_note(CONFLICTING_CHANGES, &conflicting_changes)?;
                 repository.commit(&tree, &[&work, tip], &format!("Merge {}\n", self.goal.branch()))?
             }
             _ => tip.to_owned(),
         };
         let prepared = self.prepare_at(task, &commit)?;
-        self.existing(Some(task))?.write_note(SET_ASIDE, &set_aside)?;
+        self.existing(Some(task))?.write_note(CONFLICTING_CHANGES, &conflicting_changes)?;
         Ok(prepared)
     }
 
@@ -126,38 +126,38 @@ impl Worktrees {
     /// Marks the task's worktree as ready. What `setup` wrote does not count as the task's work.
     pub fn finish_setup(&self, task: &TaskId, commit: &str) -> Result<()> {
         if self.settings.setup.is_some() {
-            self.disown_changes(task, commit)
+            self.exclude_changes_from_work(task, commit)
         } else {
             self.existing(Some(task))?.mark_ready(&self.work_branch(task))
         }
     }
 
     /// Keeps what a job has changed since `commit` out of the task's work.
-    pub fn disown_changes(&self, task: &TaskId, commit: &str) -> Result<()> {
+    pub fn exclude_changes_from_work(&self, task: &TaskId, commit: &str) -> Result<()> {
         let worktree = self.existing(Some(task))?;
         ensure!(worktree.has_folder(), "the worktree was removed");
-        worktree.disown_changes(&self.work_branch(task), commit)
+        worktree.exclude_changes_from_work(&self.work_branch(task), commit)
     }
 
     /// The task's changes that conflicted with the tip, and that its agent has yet to make again.
-    pub fn set_aside(&self, task: &TaskId) -> Result<Vec<SetAside>> {
+    pub fn conflicting_changes(&self, task: &TaskId) -> Result<Vec<ConflictingChange>> {
         let Some(worktree) = self.find(Some(task))? else { return Ok(Vec::new()) };
-        Ok(worktree.read_note(SET_ASIDE)?.unwrap_or_default())
+        Ok(worktree.read_note(CONFLICTING_CHANGES)?.unwrap_or_default())
     }
 
-    /// Forgets the set-aside changes to files that the commit `work` has edited again, and returns the other files.
-    pub fn update_set_aside(&self, task: &TaskId, work: &str) -> Result<Vec<String>> {
-        let set_aside = self.set_aside(task)?;
-        if set_aside.is_empty() {
+    /// Forgets the conflicting changes to files that the commit `work` has edited again, and returns the other files.
+    pub fn drop_redone_conflicts(&self, task: &TaskId, work: &str) -> Result<Vec<String>> {
+        let conflicting_changes = self.conflicting_changes(task)?;
+        if conflicting_changes.is_empty() {
             return Ok(Vec::new());
         }
-        let mut not_redone = Vec::new();
-        for change in set_aside {
+        let mut lost_in_conflict = Vec::new();
+        for change in conflicting_changes {
             if change.is_unchanged_in(&self.repository, work)? {
-                not_redone.push(change);
+                lost_in_conflict.push(change);
             }
         }
-        self.existing(Some(task))?.write_note(SET_ASIDE, &not_redone)?;
-        Ok(not_redone.into_iter().map(|change| change.file).collect())
+        self.existing(Some(task))?.write_note(CONFLICTING_CHANGES, &lost_in_conflict)?;
+        Ok(lost_in_conflict.into_iter().map(|change| change.file).collect())
     }
 }

@@ -52,7 +52,7 @@ impl Worktrees {
             listed(nested.iter().map(|path| self.repository.shown(path)))
         );
         submodules::refuse_changes(&worktree)?;
-        self.keep_left_out(task, &worktree)?;
+        self.keep_uncommitted_files(task, &worktree)?;
         Ok(Some(saved))
     }
 

@@ -14,7 +14,7 @@ use super::worktree::{MERGE_WORKTREE, Worktree};
 use crate::model::text::slug;
 use crate::model::{GoalId, Isolation, TaskId};
 use crate::store::{Root, files, registry};
-use crate::workspace::repository::{Marks, Repository};
+use crate::workspace::repository::{MarkerVariables, Repository};
 
 pub struct Worktrees {
     root: Root,
@@ -42,13 +42,13 @@ fn real_path(path: &Path) -> PathBuf {
 }
 
 impl Worktrees {
-    pub fn of(root: &Root, goal: &GoalId, settings: &Isolation, marks: Marks) -> Result<Self> {
+    pub fn of(root: &Root, goal: &GoalId, settings: &Isolation, marker_variables: MarkerVariables) -> Result<Self> {
         let usual = || Some(registry::user_folder()?.join("worktrees"));
         let folder = settings.worktree_folder.as_deref().map(expand_home).or_else(usual);
         let folder = folder.context("there is no home folder for worktrees; set `worktree_folder` in the config")?;
         let project = slug(&root.workdir().file_name().unwrap_or_default().to_string_lossy(), "project");
         let storage_folder = real_path(&folder.join(format!("{project}-{}", registry::id_of(root))));
-        let repository = Repository::around(root.workdir(), marks)?;
+        let repository = Repository::around(root.workdir(), marker_variables)?;
         let earlier = if storage_folder.join(goal.ref_name()).exists() {
             None
         } else {

@@ -18,7 +18,8 @@ use crate::workspace::{by_products, git};
 /// A note that lists a worktree's untracked files from before an agent started. The next save reads and removes it.
 const BEFORE_AGENT: &str = "aos-before-agent";
 
-pub struct LeftOut {
+/// The files that one task's agent wrote and that no commit contains.
+pub struct UncommittedFiles {
     task: TaskId,
     /// The paths, relative to the working folder.
     pub files: Vec<String>,
@@ -26,7 +27,7 @@ pub struct LeftOut {
     pub folder: PathBuf,
 }
 
-impl LeftOut {
+impl UncommittedFiles {
     pub fn warning(&self) -> String {
         let (count, names) = (counted(self.files.len(), "file"), listed(&self.files));
         let text = format!("the agent of {} wrote {count} that git ignores or cannot commit: {names}", self.task);
@@ -55,14 +56,14 @@ fn link_or_copy(file: &Path, copy: &Path) -> std::io::Result<()> {
 }
 
 impl Worktrees {
-    /// The folder that keeps the left-out files of all of the goal's tasks.
-    pub fn goal_left_out_folder(&self) -> PathBuf {
+    /// The folder that keeps the uncommitted files of all of the goal's tasks.
+    pub fn goal_uncommitted_folder(&self) -> PathBuf {
         self.storage_folder.join("_ignored").join(self.goal.ref_name())
     }
 
-    /// The folder that keeps the task's left-out files.
-    pub fn left_out_folder(&self, task: &TaskId) -> PathBuf {
-        self.goal_left_out_folder().join(self.name_of(task))
+    /// The folder that keeps the task's uncommitted files.
+    pub fn uncommitted_folder(&self, task: &TaskId) -> PathBuf {
+        self.goal_uncommitted_folder().join(self.name_of(task))
     }
 
     /// The worktree's untracked files, without caches and build output. This walks the folder itself, since git lists
@@ -88,9 +89,9 @@ impl Worktrees {
     }
 
     /// Keeps a copy of each file that the agent wrote and that the save did not commit.
-    pub fn keep_left_out(&self, task: &TaskId, worktree: &Worktree) -> Result<()> {
+    pub fn keep_uncommitted_files(&self, task: &TaskId, worktree: &Worktree) -> Result<()> {
         let Some(before) = worktree.read_note::<BTreeMap<String, FileStamp>>(BEFORE_AGENT)? else { return Ok(()) };
-        let folder = self.left_out_folder(task);
+        let folder = self.uncommitted_folder(task);
         let tracked = tracked(worktree)?;
         for path in files_below(&folder, |_| false) {
             let was_removed = before.contains_key(&*path.to_string_lossy()) && worktree.stamp(&path).is_none();
@@ -127,10 +128,10 @@ impl Worktrees {
     }
 
     /// The files that are kept from all of the task's attempts, if there are any.
-    pub fn left_out(&self, task: &TaskId) -> Option<LeftOut> {
-        let folder = self.left_out_folder(task);
+    pub fn uncommitted_files(&self, task: &TaskId) -> Option<UncommittedFiles> {
+        let folder = self.uncommitted_folder(task);
         let files: Vec<String> =
             files_below(&folder, |_| false).iter().map(|path| self.repository.shown(path)).collect();
-        (!files.is_empty()).then(|| LeftOut { task: task.clone(), files, folder })
+        (!files.is_empty()).then(|| UncommittedFiles { task: task.clone(), files, folder })
     }
 }

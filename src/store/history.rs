@@ -57,7 +57,7 @@ struct Keyframe {
 }
 
 /// An open log, with the keyframes that have been built from it so far.
-pub struct Past {
+pub struct LogHistory {
     file: File,
     stride_bytes: u64,
     keyframes: Vec<Keyframe>,
@@ -65,7 +65,7 @@ pub struct Past {
     latest: PastState,
 }
 
-impl Past {
+impl LogHistory {
     pub fn open(root: &Root) -> Result<Self> {
         let file = File::open(root.log()).with_context(|| files::cannot("open", &root.log()))?;
         Ok(Self::of(file, LEAST_STRIDE_BYTES))
@@ -206,16 +206,16 @@ mod tests {
         }
         file.write_all(b"{\"torn").unwrap();
 
-        let mut past = Past::of(file, 1000);
+        let mut history = LogHistory::of(file, 1000);
         for seq in (0..=120_usize).rev().chain(0..=120) {
             let count = seq.max(12).next_multiple_of(2);
             let mut expected = State::default();
             events[..count].iter().for_each(|event| expected.apply(event));
             expected.refresh();
-            let past_state = past.at(seq as u64).unwrap();
+            let past_state = history.at(seq as u64).unwrap();
             assert_eq!(past_state.state, expected, "at event {seq}");
             assert_eq!(past_state.step, events[if count == 12 { 0 } else { count - 2 }..count]);
         }
-        assert!(past.keyframes.len() > 10);
+        assert!(history.keyframes.len() > 10);
     }
 }
