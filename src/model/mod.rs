@@ -30,6 +30,8 @@ pub use jobs::provider_error::{CooldownTotals, ProviderError, ProviderErrorKind,
 pub use jobs::spend::{Allowance, Spend, Usd};
 pub use jobs::step::Step;
 pub use jobs::suspicion::{Suspicion, SuspicionKind};
+pub use jobs::test_names::TestNames;
+pub use jobs::test_results::{TestFailure, TestFailureKind, TestResults, TestStatus};
 pub use jobs::usage::{RunInfo, UsageWindow};
 pub use settings::config::{Config, Defaults, Unchecked, Watchdog};
 pub use settings::driver::{Cli, Driver};

@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use crate::model::text::{counted, excerpt, listed};
 use crate::model::{
-    Answer, Candidate, Cli, Digest, Driver, ExitReason, JobId, Moment, RunInfo, Spend, Step, TaskId, Timestamp,
-    is_default,
+    Answer, Candidate, Cli, Digest, Driver, ExitReason, JobId, Moment, RunInfo, Spend, Step, TaskId, TestResults,
+    Timestamp, is_default,
 };
 
 /// The file with a job's output. Its hash and size show whether it was changed later.
@@ -38,6 +38,9 @@ pub struct Outcome {
     /// The end of its output, or an agent CLI's final message.
     #[serde(skip_serializing_if = "is_default")]
     pub tail: String,
+    /// The results of single tests, if the job is a check and they could be read.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tests: Option<Box<TestResults>>,
     /// The dollars and tokens that the job used, as far as they are known.
     #[serde(skip_serializing_if = "is_default")]
     pub spend: Spend,
