@@ -19,11 +19,10 @@ pub fn plan(document: Value, problems: &mut Vec<Problem>) -> Plan {
     let defaults = defaults(&mut fields);
     let mut done = HashSet::new();
     let tasks = named_tables(&mut fields, "tasks", |id, fields| {
-        apply_defaults(fields, &defaults);
         if fields.take("done", fields::flag) == Some(true) {
             done.insert(id.as_str().into());
         }
-        Saved { spec: saved::task_spec(id.into(), fields), path: fields.path.clone(), ..Saved::default() }
+        Saved { spec: task_with_defaults(id, fields, &defaults), path: fields.path.clone(), ..Saved::default() }
     });
     let agents = named_tables(&mut fields, "agents", |id, fields| saved::agent_spec(id.into(), fields));
     if tasks.is_empty()
@@ -40,9 +39,9 @@ pub fn plan(document: Value, problems: &mut Vec<Problem>) -> Plan {
 pub fn proposed_tasks(document: Value, problems: &mut Vec<Problem>) -> Vec<TaskSpec> {
     let mut fields = Fields::open("a plan", document, FieldPath::default(), problems);
     let defaults = defaults(&mut fields);
-    let tasks = named_tables(&mut fields, "tasks", |id, fields| {
-        apply_defaults(fields, &defaults);
-        TaskSpec { planned_for: fields.take("planned_for", fields::id), ..saved::task_spec(id.into(), fields) }
+    let tasks = named_tables(&mut fields, "tasks", |id, fields| TaskSpec {
+        planned_for: fields.take("planned_for", fields::id),
+        ..task_with_defaults(id, fields, &defaults)
     });
     fields.refuse_rest();
     tasks
@@ -67,7 +66,8 @@ fn goal(fields: &mut Fields) -> GoalSpec {
     } else if success_criteria.is_empty() {
         success_criteria.push(Criterion::every_task());
     }
-    GoalSpec { title, description, success_criteria, budget, extra: Object::new() }
+    let known_failures = fields.list("known_failures", fields::filled_text).unwrap_or_default();
+    GoalSpec { title, description, success_criteria, budget, known_failures, extra: Object::new() }
 }
 
 /// The `[defaults]` table, or nothing if it has a problem. It is checked here, so that a problem is reported once
@@ -92,10 +92,25 @@ fn defaults(plan: &mut Fields) -> Object {
     }
 }
 
+/// Reads a task's keys, and takes those that it lacks from `defaults`. The checks that it takes are guards.
+fn task_with_defaults(id: String, task: &mut Fields, defaults: &Object) -> TaskSpec {
+    let has_own_checks = task.has("checks");
+    apply_defaults(task, defaults);
+    let mut spec = saved::task_spec(id.into(), task);
+    let further_guards: Vec<String> =
+        spec.guards.iter().filter(|guard| !spec.checks.contains(guard)).cloned().collect();
+    spec.checks.extend(further_guards);
+    if !has_own_checks {
+        spec.guards.clone_from(&spec.checks);
+    }
+    spec
+}
+
 fn apply_defaults(task: &mut Fields, defaults: &Object) {
     for (key, value) in defaults {
         let keeps_own = match key.as_str() {
-            "checks" | "approval" | "profile" if task.says("kind", "decision") => true,
+            "checks" | "guards" | "prove" | "approval" | "profile" if task.says("kind", "decision") => true,
+            "guards" | "prove" => task.has(key) || task.has("command"),
             // A command task is checked by its exit code, so it gets no default checks.
             "checks" => task.has("checks") || task.has("command"),
             "timeout" | "timeout_s" => task.has("timeout") || task.has("timeout_s"),

@@ -136,10 +136,13 @@ impl Args {
     fn apply_goal_text(&self, context: &Context, goal: &str) -> Result<(Root, ApplyAction)> {
         let (root, config) = init::ensure(context)?;
         let goal_flags = self.goal_flags.or(&config.defaults);
-        let plan = Plan {
+        let mut plan = Plan {
             base: self.base.commit(&root)?,
             ..Plan::single_task(goal, goal_flags.checks.clone(), goal_flags.budget())
         };
+        if self.goal_flags.checks.is_empty() {
+            plan.make_checks_guards();
+        }
         let (action, applied) = Session::open(&root)?.apply(&plan, self.apply_flags.into())?;
         let checks_notice = match listed(goal_flags.checks.iter().map(|check| format!("`{check}`"))) {
             none if none.is_empty() => "Nothing will check the work; `--check COMMAND` names a test.".into(),

@@ -10,7 +10,8 @@ use crate::model::{Actor, Change, Gate, Phase, State, StopReason, Task, TaskId, 
 pub fn is_same_work(done: &TaskSpec, wanted: &TaskSpec) -> bool {
     let has_new_gate =
         [Gate::Before, Gate::After].into_iter().any(|gate| wanted.has_gate(gate) && !done.has_gate(gate));
-    has_same_definition(done, wanted) && !has_new_gate
+    let needs_new_proof = wanted.prove == Some(true) && done.prove != Some(true);
+    has_same_definition(done, wanted) && !has_new_gate && !needs_new_proof
 }
 
 pub fn has_same_definition(one: &TaskSpec, other: &TaskSpec) -> bool {
@@ -79,7 +80,8 @@ pub fn reopen(tx: &mut Transaction, changed: &[TaskId]) -> Vec<TaskId> {
 /// stays in place for the next one.
 pub fn send_back(tx: &mut Transaction, id: &TaskId) {
     let task = &tx.state().tasks[id];
-    let with_new_checks = TaskSpec { checks: task.spec.checks.clone(), ..task.attempt_spec().clone() };
+    let with_new_checks =
+        TaskSpec { checks: task.spec.checks.clone(), guards: task.spec.guards.clone(), ..task.attempt_spec().clone() };
     let only_checks_differ = with_new_checks == *task.spec && !task.spec.checks.is_empty();
     let checks_only = only_checks_differ && !has_newer_dependency(tx.state(), task);
     tx.emit_for(id, Change::TaskReleased { reason: StopReason::Outdated });

@@ -105,6 +105,11 @@ impl Plan {
         Self { goal, tasks: vec![Saved { spec: task, ..Saved::default() }], ..Self::default() }
     }
 
+    /// Makes every task's checks guards, as those from `defaults` are.
+    pub fn make_checks_guards(&mut self) {
+        self.tasks.iter_mut().for_each(|task| task.spec.guards.clone_from(&task.spec.checks));
+    }
+
     fn draft(&self) -> Draft<'_> {
         let mut draft = Draft::default();
         self.tasks.iter().for_each(|task| draft.put(&task.spec, Some(&task.path)));

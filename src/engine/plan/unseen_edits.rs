@@ -35,7 +35,9 @@ fn weakened_checks_and_limits(state: &State, plan: &Plan) -> Vec<String> {
     let mut weakened = Vec::new();
     for new in plan.tasks.iter().map(|task| &task.spec) {
         let Some(old) = state.tasks.get(&new.id).map(|task| task.spec.as_planned()) else { continue };
-        if old.command != new.command || old.checks.iter().any(|check| !new.checks.contains(check)) {
+        let is_loosened = |check: &String| !new.checks.contains(check) || (new.is_guard(check) && !old.is_guard(check));
+        let drops_proof = old.prove == Some(true) && new.prove != Some(true);
+        if old.command != new.command || old.checks.iter().any(is_loosened) || drops_proof {
             weakened.push(&new.id);
         }
     }
@@ -47,6 +49,9 @@ fn weakened_checks_and_limits(state: &State, plan: &Plan) -> Vec<String> {
         plan.goal.success_criteria.iter().flat_map(|criterion| &criterion.checks).collect();
     if old.success_criteria.iter().flat_map(|criterion| &criterion.checks).any(|check| !new_checks.contains(check)) {
         effects.push("change the goal's checks".into());
+    }
+    if plan.goal.known_failures.iter().any(|test| !old.known_failures.contains(test)) {
+        effects.push("add to `known_failures`".into());
     }
     let is_raised =
         |limit| plan.goal.budget.limit(limit).unwrap_or(u64::MAX) > old.budget.limit(limit).unwrap_or(u64::MAX);

@@ -113,6 +113,8 @@ pub fn task_spec(id: TaskId, fields: &mut Fields) -> TaskSpec {
         inputs: fields.take("inputs", fields::object).unwrap_or_default(),
         command: fields.take("command", fields::command),
         checks: fields.list("checks", fields::command).unwrap_or_default(),
+        guards: fields.list("guards", fields::command).unwrap_or_default(),
+        prove: fields.take("prove", fields::flag),
         approval: fields.take("approval", fields::choice),
         hold: fields.take("hold", fields::filled_text),
         scope: Scope::read(fields),
@@ -157,7 +159,9 @@ fn read_task(mut fields: Fields) -> Option<SavedTask> {
     let foreign_kind = fields.set_aside_unless("kind", "decision");
     let mut spec = task_spec(id.clone().unwrap_or_default(), &mut fields);
     spec.planned_for = fields.take("planned_for", fields::id);
-    fields.ignore(&["verified"]);
+    // Whoever takes a check out of the file need not know that a guard is listed twice.
+    spec.guards.retain(|guard| spec.checks.contains(guard));
+    fields.ignore(&["verified", "proven"]);
     let inherited = Inherited {
         status: fields.take("status", fields::choice).unwrap_or_default(),
         attempts: fields.take("attempts", fields::whole(0)).unwrap_or_default(),
@@ -249,6 +253,7 @@ fn read_goal(document: Value, problems: &mut Vec<Problem>) -> SavedGoal {
     let mut spec = GoalSpec {
         title: fields.require("title", fields::text).unwrap_or_default(),
         description: fields.take("description", fields::text).unwrap_or_default(),
+        known_failures: fields.list("known_failures", fields::filled_text).unwrap_or_default(),
         ..GoalSpec::default()
     };
     for (position, (path, item)) in fields.items("success_criteria").into_iter().flatten().enumerate() {

@@ -57,6 +57,13 @@ declare_settings! {
         plan_approval: bool = true => one(flag()).harmless_if(is_turned_on),
         /// The checks and budget of a goal that comes without them.
         defaults: Defaults = Defaults::default() => section(Defaults::read_keys),
+        /// Whether each merged task's checks also run without its change, to show that one of them tests it.
+        #[serde(skip_serializing_if = "is_true")]
+        prove: bool = true => one(flag()).harmless_if(is_turned_on),
+        /// The names of tests that may still fail when a goal is achieved. A * stands for any text.
+        #[serde(skip_serializing_if = "is_default")]
+        known_failures: Vec<String> = Vec::new() => list(text(fields::filled_text))
+            .harmless_if(|old, new| new.iter().all(|test| old.contains(test))),
         /// The seconds before the first retry. They double with each failure.
         retry_delay_s: f64 = 5.0 => one(seconds_or_zero()).harmless_if(always),
         /// What becomes of an agent's work when nothing shows it was done: accept it as unverified, or review it.
@@ -85,7 +92,7 @@ declare_settings! {
     #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
     #[serde(default)]
     pub struct Defaults {
-        /// Shell commands that must pass.
+        /// Shell commands that guard each task: no test that passed may fail or vanish.
         checks: Vec<String> = Vec::new() => list(text(fields::command)),
         /// The most dollars.
         max_usd: Usd = Usd::from(5.0) => one(dollars()),
@@ -110,6 +117,10 @@ declare_settings! {
         /// Failures of one call with the same error, whatever was changed in between. 0 is no limit.
         max_same_errors: u32 = 12 => watchdog_limit(),
     }
+}
+
+fn is_true(flag: &bool) -> bool {
+    *flag
 }
 
 fn watchdog_limit() -> Setting<u32> {

@@ -16,6 +16,9 @@ pub struct GoalSpec {
     pub description: String,
     pub success_criteria: Vec<Criterion>,
     pub budget: Budget,
+    /// The tests that may still fail when the goal is achieved, besides those that the config lists.
+    #[serde(skip_serializing_if = "is_default")]
+    pub known_failures: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub extra: Object,
 }

@@ -38,6 +38,12 @@ pub struct TaskSpec {
     pub command: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub checks: Vec<String>,
+    /// Those of `checks` that only must get no worse. The others must pass outright.
+    #[serde(skip_serializing_if = "is_default")]
+    pub guards: Vec<String>,
+    /// With `true`, the work merges only if a check fails without it. With `false`, that is not tried.
+    #[serde(skip_serializing_if = "is_default")]
+    pub prove: Option<bool>,
     #[serde(skip_serializing_if = "is_default")]
     pub approval: Option<Approval>,
     /// Why it must not start until a person releases it.
@@ -82,6 +88,10 @@ impl TaskSpec {
     /// Whether an agent does the task, which is so unless it is a command or a decision.
     pub fn is_for_an_agent(&self) -> bool {
         self.command.is_none() && self.kind == TaskKind::Work
+    }
+
+    pub fn is_guard(&self, check: &str) -> bool {
+        self.guards.iter().any(|guard| guard == check)
     }
 
     pub fn has_gate(&self, gate: Gate) -> bool {
