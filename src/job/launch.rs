@@ -102,8 +102,8 @@ impl Launch {
             launched.kind.forget_session();
         }
         Self {
+            kind: LaunchKind::of(state, &launched, &artifacts),
             job: launched,
-            kind: LaunchKind::of(state, job, &artifacts),
             budget: budget_for(state, job),
             goal: state.goal.id.clone(),
             attempt: task.map(|task| task.attempts_used),

@@ -4,15 +4,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::git::conflicts;
 use crate::engine::goal::proposals;
-use crate::model::text::{excerpt, printable};
-use crate::model::{Cleanup, Job, JobKind, State, Step, Task};
+use crate::model::text::text_of;
+use crate::model::{Cleanup, Job, JobKind, Origin, State, Step, Task};
 use crate::runtime;
-use crate::workspace::{DoneTasks, MergeRules};
-
-/// Limits on the message of a task's commit.
-const MAX_SUBJECT_CHARS: usize = 100;
-const MAX_BODY_CHARS: usize = 2000;
+use crate::workspace::{CommitMessage, DoneTasks, MergeRules};
 
 /// What a supervisor needs from the state for each kind of job.
 #[derive(Clone, Serialize, Deserialize)]
@@ -52,7 +49,11 @@ impl LaunchKind {
         let task = job.task().and_then(|id| state.tasks.get(id));
         match (&job.kind, task) {
             (JobKind::Agent(_) | JobKind::Claim { .. } | JobKind::Command { .. }, Some(task)) => Self::Work {
-                prompt: runtime::for_worker(state, task, job, artifacts),
+                prompt: if job.kind.session().is_some() && conflicts::is_starting_to_resolve(task) {
+                    runtime::for_conflict(state, task)
+                } else {
+                    runtime::for_worker(state, task, job, artifacts)
+                },
                 may_delegate: proposals::may_delegate(state, task),
                 takes_snapshot: job.step() == Step::Agent
                     && !job.kind.uses_worktrees()
@@ -73,7 +74,7 @@ impl LaunchKind {
             (JobKind::Check { .. }, _) => Self::Check,
             (JobKind::Plan(_), _) => Self::Plan { prompt: runtime::for_planner(state) },
             (JobKind::Merge { onto, work, .. }, _) => {
-                let rules = task.map(|task| merge_rules(state, task)).unwrap_or_default();
+                let rules = task.map(|task| merge_rules(state, task, onto)).unwrap_or_default();
                 Self::Merge { onto: onto.clone(), work: work.clone(), rules: Box::new(rules) }
             }
             (JobKind::Open { base, .. }, _) => Self::Open { base: base.clone(), done_tasks: finished_work(state) },
@@ -111,15 +112,27 @@ fn first_snapshot(task: &Task) -> Option<String> {
     task.attempts.iter().flat_map(|attempt| &attempt.job_records).find_map(|job| job.outcome.base.clone())
 }
 
-fn merge_rules(state: &State, task: &Task) -> MergeRules {
+fn merge_rules(state: &State, task: &Task, onto: &str) -> MergeRules {
     let spec = task.attempt_spec();
-    let body: String = spec.description.chars().take(MAX_BODY_CHARS).collect();
     let goal_checks = state.goal.spec.success_criteria.iter().flat_map(|criterion| &criterion.checks);
     MergeRules {
-        message: printable(&format!("{}\n\n{body}", excerpt(&spec.title, MAX_SUBJECT_CHARS))).into_owned(),
+        message: commit_message(task),
+        tip_below_queue: if state.branch.was_tip(onto) { None } else { state.branch.tip.clone() },
         scope: spec.scope.clone(),
         may_change_tests: spec.may_change_tests.clone(),
         checks: spec.checks.iter().chain(goal_checks).cloned().collect(),
+    }
+}
+
+fn commit_message(task: &Task) -> CommitMessage {
+    let spec = task.attempt_spec();
+    CommitMessage {
+        title: spec.title.clone(),
+        description: spec.description.clone(),
+        is_proposed: matches!(task.origin, Origin::Planner | Origin::Delegated),
+        command: spec.command.clone(),
+        summary: task.result.as_ref().map(text_of).unwrap_or_default(),
+        checks: spec.checks.clone(),
     }
 }
 

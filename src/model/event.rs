@@ -192,6 +192,8 @@ pub enum Change {
     Merged { work: Box<Candidate> },
     /// A person committed to the branch, and their commit became its tip.
     TipAdopted { tip: String },
+    /// A check that has passed on the tip, with no work since, counts for this criterion too.
+    CheckReused { criterion: CriterionId, job: JobId },
     /// The branch cannot be created, or its ref cannot be moved.
     #[serde(rename = "branch_troubled")]
     BranchFailed { reason: String },
@@ -352,6 +354,7 @@ impl Event {
             | Change::MergeResumed
             | Change::Merged { .. }
             | Change::TipAdopted { .. }
+            | Change::CheckReused { .. }
             | Change::BranchFailed { .. }
             | Change::BranchRetried
             | Change::TasksProposed { .. }

@@ -11,6 +11,8 @@ impl State {
         self.pending_edits = Vec::new();
         self.planning.job_records = Vec::new();
         self.branch.job_records = Vec::new();
+        self.branch.passed_checks = Vec::new();
+        self.branch.tips.clear();
         self.goal.status_history = Vec::new();
         self.goal.spec.forget_past();
         self.goal.criteria.values_mut().for_each(|criterion| criterion.job_records = Vec::new());

@@ -14,19 +14,20 @@ struct Requirements {
     agent: bool,
     assignee: Option<AgentId>,
     capabilities: Vec<String>,
-    /// Set to the task's position if its own dollar limit may stop it. That gives it a queue of its own, where it
-    /// blocks no other task.
+    /// Set to the task's position if its own dollar limit or its conflict may stop it. That gives it a queue of its own,
+    /// where it blocks no other task.
     own_queue: Option<usize>,
 }
 
 impl Requirements {
     fn of(position: usize, task: &Task) -> Self {
+        let has_conflict = task.attempts.last().is_some_and(|attempt| attempt.conflict().is_some());
         Self {
             checks_only: task.checks_only,
             agent: task.spec.command.is_none() && !task.checks_only,
             assignee: task.spec.assignee.clone(),
             capabilities: task.spec.capabilities.clone(),
-            own_queue: may_be_out_of_money(task).then_some(position),
+            own_queue: (may_be_out_of_money(task) || has_conflict).then_some(position),
         }
     }
 }

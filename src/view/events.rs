@@ -106,6 +106,11 @@ fn describe(event: &Event) -> (Tone, String) {
             (Plain, format!("{how}{again}"))
         }
         Change::TaskReleased { reason: StopReason::Question } => (Routine, "parked, at no cost in attempts".into()),
+        Change::TaskReleased { reason: StopReason::Conflict } => (
+            Plain,
+            "conflicts with work that was merged meanwhile, and goes back to resolve that, at no cost in attempts"
+                .into(),
+        ),
         Change::TaskReleased { reason } => {
             (Attention, format!("stopped {}, at no cost in attempts", describe_stop(*reason)))
         }
@@ -138,6 +143,9 @@ fn describe(event: &Event) -> (Tone, String) {
         }
         Change::Rejected { reason, .. } => (Routine, format!("rejected: {reason}")),
 
+        Change::CheckReused { criterion, job } => {
+            (Routine, format!("a check of {criterion} need not run: job {job} has passed it on the same commit"))
+        }
         Change::BaseChosen { base } => (Routine, format!("the branch is to begin at {}", short_commit(base))),
         Change::BranchOpened { tip, .. } => (Plain, format!("the goal's branch begins at {}", short_commit(tip))),
         Change::MergeResumed => (Plain, "the tip or its files have changed since its checks, so they run again".into()),
@@ -255,6 +263,7 @@ fn describe_stop(reason: StopReason) -> &'static str {
         StopReason::Question => "by a question",
         StopReason::Claimant => "by its claimant",
         StopReason::Shortage => "by a shortage of processes, memory or open files",
+        StopReason::Conflict => "by a conflict",
         StopReason::Outdated => "by a change to the task or its inputs",
     }
 }

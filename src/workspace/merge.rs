@@ -1,4 +1,4 @@
-//! Puts a task's work on the tip as one commit, and inspects that commit. The goal's branch does not move here.
+//! Puts a task's work on the tip or the merge queue as one commit, and inspects that commit. The goal's branch does not move here.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::changes::Changes;
 use super::checkouts::worktrees::Worktrees;
-use crate::model::{Candidate, ExitReason, GoalId, Scope, TaskId, TestGuard};
+use super::commit_message::{CommitMessage, trailer};
+use crate::model::{Candidate, ExitReason, Scope, TaskId, TestGuard};
 use crate::secrets::Secrets;
 
 /// The most files that a conflict or a scope error names. A longer list would only swell the log.
@@ -16,16 +17,13 @@ const MAX_NAMED_FILES: usize = 100;
 /// The message of a task's commit, and the rules that its changes must meet.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct MergeRules {
-    pub message: String,
+    pub message: CommitMessage,
+    /// The tip, if the work goes on a candidate that has not merged yet.
+    pub tip_below_queue: Option<String>,
     pub scope: Scope,
     pub may_change_tests: Scope,
     /// The check commands of the task and of the goal.
     pub checks: Vec<String>,
-}
-
-/// The last line of each commit message. It survives a rebase and most squashes, so a later goal can find the work.
-pub fn trailer(goal: &GoalId, task: &TaskId) -> String {
-    format!("Aos-Task: {}/{}", goal.ref_name(), task.ref_name())
 }
 
 impl Worktrees {
@@ -43,7 +41,9 @@ impl Worktrees {
         let repository = &self.repository;
         let saved = self.save(task)?;
         let unchanged = Candidate { onto: onto.to_owned(), commit: onto.to_owned(), ..Candidate::default() };
-        let Some(work) = work.or(saved.as_deref()) else { return Ok(Ok(unchanged)) };
+        let Some(work) = work.or(saved.as_deref()) else {
+            return Ok(Ok(Candidate { own_commit: rules.tip_below_queue.clone(), ..unchanged }));
+        };
         let (tree, conflicts) = repository.merge(onto, work)?;
         if !conflicts.is_empty() {
             let files = conflicts.iter().take(MAX_NAMED_FILES).map(|path| repository.shown(path)).collect();
@@ -56,13 +56,14 @@ impl Worktrees {
             return Ok(Err(ExitReason::OutOfScope { files: outside }));
         }
         let mut candidate = Candidate {
+            tree: Some(tree.clone()),
             files: changes.files.len(),
             added_lines: changes.added_lines,
             removed_lines: changes.removed_lines,
             ..unchanged
         };
         if candidate.files > 0 {
-            let message = format!("{}\n\n{}\n", rules.message.trim(), trailer(&self.goal, task));
+            let message = rules.message.render(&trailer(&self.goal, task), secrets);
             candidate.commit = repository.commit_signed(&tree, &[onto], &message, warnings)?;
         }
         candidate.suspicions = changes.added_secrets(secrets)?;
@@ -73,9 +74,15 @@ impl Worktrees {
                 candidate.suspicions.push(suspicion);
             }
         }
-        // If the worktree was edited after the commit `work` was made, its branch stays put and keeps those edits.
-        if saved.as_deref() == Some(work) {
+        if rules.tip_below_queue.is_some() {
+            // The work ahead may never merge, so it must stay off the task's branch, from which a retry goes on.
+            candidate.own_commit = Some(work.to_owned());
+            self.keep_queued_candidate(task, &candidate)?;
+        } else if saved.as_deref() == Some(work) {
             self.move_task_branch(task, &candidate.commit)?;
+        } else {
+            // The worktree was edited after the commit `work` was made, so its branch stays put and keeps those edits.
+            self.keep_queued_candidate(task, &candidate)?;
         }
         Ok(Ok(candidate))
     }

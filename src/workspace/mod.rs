@@ -3,6 +3,7 @@
 mod by_products;
 mod changes;
 pub mod checkouts;
+mod commit_message;
 mod git;
 mod guard;
 mod merge;
@@ -18,6 +19,7 @@ pub use self::checkouts::cleanup::StaleWorktree;
 pub use self::checkouts::prepare::PreparedWorktree;
 pub use self::checkouts::uncommitted::UncommittedFiles;
 pub use self::checkouts::worktrees::{Worktrees, expand_home};
+pub use self::commit_message::CommitMessage;
 pub use self::git::{LOCATING_VARIABLES, cancel_git, take_git_timeout};
 pub use self::merge::MergeRules;
 pub use self::opening::{DoneTasks, check_git};

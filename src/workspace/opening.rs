@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::checkouts::worktrees::Worktrees;
+use super::commit_message::trailer;
 use super::git::{self, Git};
-use super::merge::trailer;
 use super::repository::Repository;
 use crate::model::text::{counted, listed};
 use crate::model::{Merge, TaskId, short_commit};

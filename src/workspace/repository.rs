@@ -194,23 +194,33 @@ impl Repository {
         Ok(self.branches(name)?.into_iter().find(|branch| branch.name == name))
     }
 
-    /// Removes the branch's lock file. Only aos writes these refs, so any lock was left by a git that was killed.
-    fn unlock(&self, branch: &str) {
-        let _ = std::fs::remove_file(self.common_dir.join(format!("refs/heads/{branch}.lock")));
+    /// Removes the ref's lock file. Only aos writes these refs, so any lock was left by a git that was killed.
+    fn unlock(&self, name: &str) {
+        let _ = std::fs::remove_file(self.common_dir.join(format!("{name}.lock")));
     }
 
-    /// Points the branch at `to`. With `from`, this fails unless the branch is still at that commit. An empty `from`
-    /// means that the branch must not exist yet.
-    pub fn move_branch(&self, name: &str, to: &str, from: Option<&str>) -> Result<()> {
+    /// Points the ref at `to`. With `from`, this fails unless the ref is still at that commit. An empty `from` means
+    /// that the ref must not exist yet.
+    pub fn move_ref(&self, name: &str, to: &str, from: Option<&str>) -> Result<()> {
         self.unlock(name);
-        let name = format!("refs/heads/{name}");
-        let arguments: Vec<&str> = ["update-ref", "-m", "aos", &name, to].into_iter().chain(from).collect();
+        let arguments: Vec<&str> = ["update-ref", "-m", "aos", name, to].into_iter().chain(from).collect();
         self.git().bytes(&arguments).map(drop)
     }
 
+    /// With `from`, this fails unless the ref is still at that commit.
+    pub fn delete_ref(&self, name: &str, from: Option<&str>) -> Result<()> {
+        self.unlock(name);
+        let arguments: Vec<&str> = ["update-ref", "-d", name].into_iter().chain(from).collect();
+        self.git().bytes(&arguments).map(drop)
+    }
+
+    /// Like `move_ref`, for a branch.
+    pub fn move_branch(&self, name: &str, to: &str, from: Option<&str>) -> Result<()> {
+        self.move_ref(&format!("refs/heads/{name}"), to, from)
+    }
+
     pub fn delete_branch(&self, branch: &BranchRef) -> Result<()> {
-        self.unlock(&branch.name);
-        self.git().bytes(&["update-ref", "-d", &format!("refs/heads/{}", branch.name), &branch.commit]).map(drop)
+        self.delete_ref(&format!("refs/heads/{}", branch.name), Some(&branch.commit))
     }
 
     /// The merged tree, and the paths that conflict in it.

@@ -11,12 +11,13 @@ fn await_merge(project: &Project, task: &str) {
 }
 
 #[test]
-fn a_conflict_is_retried_on_the_new_tip_and_a_dependent_sees_both_changes() {
+fn a_conflict_is_resolved_on_the_new_tip_and_a_dependent_sees_both_changes() {
     let plan = r#"
         [tasks.a]
         description = "barrier a; sed -i.x 's/$/ a/' line; rm line.x"
         [tasks.b]
-        description = "barrier b; sed -i.x 's/$/ b/' line; rm line.x; [ $AOS_ATTEMPT = 2 ] || echo kept >other"
+        description = "barrier b; sed -i.x 's/$/ b/' line; rm line.x; [ -e other ] || echo kept >other"
+        max_attempts = 1
         checks = ["true"]
         [tasks.c]
         description = "cp line seen"
@@ -26,11 +27,11 @@ fn a_conflict_is_retried_on_the_new_tip_and_a_dependent_sees_both_changes() {
     project.await_barrier("b");
     await_merge(project.open_barrier("a"), "a");
     project.open_barrier("b");
-    heartbeat.finish().exits(0).says("the merge met a conflict in line");
+    heartbeat.finish().exits(0).says("conflicts with work that was merged meanwhile");
 
-    assert_eq!(project.failures_of("b"), ["conflict"]);
+    assert_eq!((project.failures_of("b").len(), project.conflicts_of("b")), (0, 1));
     assert_eq!((project.on_branch("seen"), project.on_branch("other")), ("start a b\n".into(), "kept\n".into()));
-    assert!(project.read_home("b.2").contains("-start\n+start b"), "{}", project.read_home("b.2"));
+    assert!(project.read_home("b.1").contains("-start\n+start b"), "{}", project.read_home("b.1"));
     assert_eq!(
         (project.merged(), &project.task("b")["verified"]),
         (vec!["a".into(), "b".into(), "c".into()], &json!(true))
@@ -43,7 +44,7 @@ fn work_that_was_lost_in_a_conflict_and_not_redone_is_unverified() {
         [tasks.a]
         description = "barrier a; echo a >line"
         [tasks.b]
-        description = "barrier b; [ $AOS_ATTEMPT = 2 ] || echo b | tee line other"
+        description = "barrier b; [ -e other ] || echo b | tee line other"
         checks = ["true"]"#;
     let project = Project::in_worktrees(plan, &[("line", "start\n")]);
     let heartbeat = project.start_plan();
@@ -203,7 +204,7 @@ fn a_command_that_changes_nothing_is_checked_beside_what_it_built() {
 }
 
 #[test]
-fn agents_keep_working_while_one_task_at_a_time_is_checked() {
+fn a_task_is_checked_on_the_one_ahead_of_it_and_merges_after_it() {
     let plan = r#"
         [tasks.a]
         description = "touch a"
@@ -215,7 +216,7 @@ fn agents_keep_working_while_one_task_at_a_time_is_checked() {
     let heartbeat = project.start_plan();
     project.await_barrier("check");
     project.open_barrier("b");
-    wait_until("b waits for the lane", || project.aos(&["status"]).stdout.contains("waits its turn to merge, after a"));
+    wait_until("b waits for a", || project.aos(&["status"]).stdout.contains("waits its turn to merge, after a"));
     assert!(project.merged().is_empty());
     project.open_barrier("check");
     heartbeat.finish().exits(0);
@@ -288,18 +289,18 @@ fn eight_tasks_on_three_agents_with_a_conflict_and_an_emptied_test_end_in_the_ri
         (project.on_branch("all"), project.on_branch("f4")),
         ("f3\nf4\nf5\nf6\nf7\n".into(), "one\ntwo\n".into())
     );
-    assert_eq!((project.on_branch("test_cart.py"), project.failures_of("t2")), (TEST.into(), vec!["conflict".into()]));
+    assert_eq!((project.on_branch("test_cart.py"), project.conflicts_of("t2")), (TEST.into(), 1));
     let commits = project.git(&["rev-list", &format!("HEAD..{}", project.branch())]);
     assert_eq!(commits.lines().filter(|commit| project.read_home("passed").contains(commit)).count(), 8);
     assert_eq!((commits.lines().count(), project.worktrees(), project.branches().len()), (8, 0, 2));
     project.aos(&["report"]).says(&format!("Take it with `git merge {}`", project.branch()));
 }
 
-/// Runs `theirs` and then merges `ours`, which began beside it. The second attempt only lists what it finds.
+/// Runs `theirs` and then merges `ours`, which began beside it. Sent back, the agent does not redo its change.
 fn after_a_conflict(theirs: &str, ours: &str) -> Project {
     let plan = format!(
         "[tasks.a]\ndescription = 'barrier a; {theirs}'\n[tasks.b]\nchecks = ['true']\n\
-         description = 'barrier b; if [ $AOS_ATTEMPT = 1 ]; then {ours}; else touch other; fi'"
+         description = 'barrier b; if mkdir $HOME/tried; then {ours}; else touch other; fi'"
     );
     let lines: String = (1..40).map(|n| format!("{n}\n")).collect();
     let project = Project::in_worktrees(&plan, &[("old", &lines)]);
@@ -309,7 +310,7 @@ fn after_a_conflict(theirs: &str, ours: &str) -> Project {
     project.open_barrier("b");
     heartbeat.finish().exits(0);
     let second = project.git(&["show", "--name-only", "--format=", &project.branch()]);
-    assert_eq!((second.as_str(), project.failures_of("b")), ("other\n", vec!["conflict".into()]), "{theirs} | {ours}");
+    assert_eq!((second.as_str(), project.conflicts_of("b")), ("other\n", 1), "{theirs} | {ours}");
     assert_eq!(project.task("b")["verified"], false);
     project
 }
@@ -324,7 +325,7 @@ fn a_conflict_of_any_kind_undoes_none_of_the_tip_and_shows_the_agent_what_it_had
         ("echo theirs >thing", "mkdir thing; echo ours >thing/f", "+ours"),
         ("head -c 1 /dev/zero >pic", "head -c 2 /dev/zero >pic", "Your own version is in commit"),
     ] {
-        let prompt = after_a_conflict(theirs, ours).read_home("b.2");
+        let prompt = after_a_conflict(theirs, ours).read_home("b.1");
         assert!(prompt.contains(shown) && !prompt.contains("thing~"), "{prompt}");
     }
 }

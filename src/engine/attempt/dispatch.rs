@@ -1,8 +1,8 @@
 //! Starts ready tasks (step 6 of AOS-1's tick). The function that keeps a task from starting also returns the reason.
 
 use super::job_spec::{self, JobSpec};
-use super::{assignment, gate, verify};
-use crate::engine::git::{branch, merge_queue};
+use super::{assignment, gate};
+use crate::engine::git::{branch, conflicts, merge_queue};
 use crate::engine::{Observed, Transaction, Wait};
 use crate::model::{
     AgentId, AgentRun, AgentSpec, Change, Checkout, Job, JobKind, Now, Owner, Phase, Scope, State, Step, Task, TaskId,
@@ -83,7 +83,7 @@ pub fn assign(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<A
     let kind = match (only_check, &task.spec.command) {
         (Some(_), _) if branch::is_used(state) => {
             check_budgets(Step::Merge)?;
-            merge_queue::merge_job(state, None)?
+            merge_queue::merge_job_on_tip(state)?
         }
         (Some(check), _) => {
             check_budgets(Step::Check)?;
@@ -116,7 +116,7 @@ pub fn allows_first_job(state: &State, task: &Task, kind: &JobKind) -> Result<()
         Some(_) => return Err(Wait::GoalChecks),
         None => {}
     }
-    verify::check_merge_worktree(state, task, kind)?;
+    conflicts::allows_start(state, task)?;
     // In a shared folder, an agent CLI with no scope may write anywhere.
     let needs_whole_folder = kind.cli().is_some() && task.spec.scope.is_empty() && !kind.uses_worktrees();
     let scope = if needs_whole_folder { Scope::all() } else { &task.spec.scope };

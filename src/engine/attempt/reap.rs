@@ -9,10 +9,7 @@ use crate::engine::goal::{notes, planner};
 use crate::engine::money::budget;
 use crate::engine::waiting::cooldown;
 use crate::engine::{JobStatus, Observed, Transaction, requests};
-use crate::model::text::listed;
-use crate::model::{
-    AgentStatus, Cause, Change, ExitReason, Failure, Job, JobRecord, Outcome, Owner, Phase, Step, StopReason,
-};
+use crate::model::{Change, ExitReason, Job, JobKind, Outcome, Owner, Phase, Step, StopReason};
 
 pub fn record_ended_jobs(tx: &mut Transaction, seen: &Observed) {
     for (id, job_status) in &seen.jobs {
@@ -36,6 +33,12 @@ fn record_ended_job(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
     if job.step() == Step::Check && outcome.exit_reason.is_success() {
         // The output of a check that passed is never shown from the event, and its log file keeps it.
         outcome.tail.clear();
+    }
+    if let JobKind::Merge { onto, .. } = &job.kind
+        && !outcome.exit_reason.is_success()
+    {
+        // The merge queue needs to know what the merge failed on.
+        outcome.commit = Some(onto.clone());
     }
     let subject =
         (job.task().is_none() && !outcome.exit_reason.is_success()).then(|| job.step().subject(job.kind.command()));
@@ -85,62 +88,23 @@ fn end_attempt_unless_passed(tx: &mut Transaction, job: &Job, outcome: &Outcome)
     if !job.step().is_work() && record.is_inconclusive() && lost_in_a_row(&attempt.job_records) < MAX_LOST_CHECKS {
         return;
     }
-    let cause = match (&record.outcome.exit_reason, job.stop) {
+    let release = |reason| Change::TaskReleased { reason };
+    let change = match (&record.outcome.exit_reason, job.stop) {
         (ExitReason::Capped | ExitReason::SessionGone, None) => return,
         (ExitReason::Asked { question }, _) => return questions::wait_for_answer(tx, &id, question.clone()),
-        (ExitReason::Unapproved { .. }, _) => {
-            return tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Outdated });
-        }
-        (ExitReason::Starved { .. }, _) => {
-            return tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Shortage });
-        }
-        (ExitReason::Released, _) => return tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Claimant }),
-        (ExitReason::ProviderError { .. }, _) => {
-            return tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Runtime });
-        }
-        (ExitReason::OutOfBudget, _) => return tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Budget }),
+        (ExitReason::Unapproved { .. }, _) => release(StopReason::Outdated),
+        (ExitReason::Starved { .. }, _) => release(StopReason::Shortage),
+        (ExitReason::Released, _) => release(StopReason::Claimant),
+        (ExitReason::ProviderError { .. }, _) => release(StopReason::Runtime),
+        (ExitReason::OutOfBudget, _) => release(StopReason::Budget),
         (ExitReason::Stopped | ExitReason::Capped | ExitReason::SessionGone, stop) => {
-            return tx.emit_for(&id, Change::TaskReleased { reason: stop.unwrap_or(StopReason::Person) });
+            release(stop.unwrap_or(StopReason::Person))
         }
-        (ExitReason::Cluster { fault, .. }, _) => match fault.cause() {
-            Some(cause) => cause,
-            None => return tx.emit_for(&id, Change::TaskReleased { reason: StopReason::Cluster }),
-        },
-        (ExitReason::Lost, _) => Cause::Lost,
-        (ExitReason::Stalled { .. } | ExitReason::Looped { .. } | ExitReason::Expired { .. }, _) => Cause::Stall,
-        (ExitReason::TimedOut { .. }, _) => Cause::Timeout,
-        (ExitReason::SetupFailed { .. }, _) => Cause::Setup,
-        (ExitReason::Conflict { .. }, _) => Cause::Conflict,
-        (ExitReason::OutOfScope { .. }, _) => Cause::Scope,
-        (ExitReason::Refused { .. }, _) => Cause::Merge,
-        _ if job.step() == Step::Check => Cause::Check,
-        (
-            ExitReason::Exited { .. }
-            | ExitReason::Signalled { .. }
-            | ExitReason::Lingered { .. }
-            | ExitReason::CouldNotStart { .. }
-            | ExitReason::Submitted
-            | ExitReason::NoSandbox { .. }
-            | ExitReason::Unfinished { .. }
-            | ExitReason::Erred { .. },
-            _,
-        ) => Cause::Exit,
+        (ExitReason::Cluster { fault, .. }, _) if fault.cause().is_none() => release(StopReason::Cluster),
+        // The work ahead in the merge queue may be at fault, so `verify` decides these.
+        _ if job.step() == Step::Check => return,
+        (ExitReason::Conflict { .. } | ExitReason::SetupFailed { .. }, _) if job.step() == Step::Merge => return,
+        _ => return retries::fail_for_job(tx, &id, &record.clone()),
     };
-    let failure = Failure { cause, reason: record.describe() + &denials(&attempt.job_records) };
-    let agent = if job.step() == Step::Agent { attempt.agent.clone() } else { None };
-    if cause == Cause::Stall {
-        tx.emit_for(&id, Change::TaskStalled);
-    }
-    retries::fail_attempt(tx, &id, failure);
-    if let Some(agent) = agent {
-        let status = if cause == Cause::Stall { AgentStatus::Stalled } else { AgentStatus::Errored };
-        tx.emit_for(&id, Change::AgentErrored { agent, status });
-    }
-}
-
-/// A suffix for a failure's reason that lists the tools that the agent was denied, since that may be the cause.
-fn denials(records: &[JobRecord]) -> String {
-    let work = records.iter().filter(|job| job.step == Step::Agent);
-    let denied = listed(work.filter_map(|job| job.outcome.run_info.as_ref()).flat_map(|run_info| &run_info.denied));
-    if denied.is_empty() { denied } else { format!("; the agent was denied {denied}") }
+    tx.emit_for(&id, change);
 }

@@ -4,9 +4,11 @@
 use std::collections::HashSet;
 
 use super::job_spec::{self, JobSpec};
+use super::retries::{self, MAX_LOST_CHECKS, lost_in_a_row};
 use super::review::{self, ReviewStatus};
-use super::{retries, rework};
-use crate::engine::git::merge_queue;
+use super::rework;
+use crate::engine::git::merge_queue::{self, Checks, Progress, QueueStep};
+use crate::engine::git::{candidate, check_worktrees};
 use crate::engine::goal::proposals;
 use crate::engine::waiting::cooldown;
 use crate::engine::{Observed, Transaction, Wait};
@@ -20,15 +22,28 @@ enum NextStep<'a> {
     /// The job was interrupted, or the tasks that its agent proposed have faults to fix.
     MoreWork(&'a JobRecord),
     Merge,
+    /// This task is ahead in the merge queue.
+    WaitFor(TaskId),
     Check(&'a str),
     Review(Driver),
+    RecordFailedMerge,
+    RecordFailedCheck(&'a JobRecord),
     RecordResult,
 }
 
-/// Running tasks whose latest job is over.
+/// What a task's checks say about its files as they are now.
+enum ChecksStatus<'a> {
+    Due(&'a str),
+    Passed,
+    Failed(&'a JobRecord),
+}
+
+/// Running tasks whose latest job is over, in the order of the merge queue.
 fn tasks_between_jobs(state: &State) -> Vec<TaskId> {
     let busy: HashSet<&TaskId> = state.jobs.values().filter_map(Job::task).collect();
-    state.running_tasks().map(Task::id).filter(|id| !busy.contains(id)).cloned().collect()
+    let mut tasks: Vec<TaskId> = state.running_tasks().map(Task::id).filter(|id| !busy.contains(id)).cloned().collect();
+    merge_queue::sort_by_position(state, &mut tasks);
+    tasks
 }
 
 fn next_step<'a>(state: &State, task: &'a Task) -> NextStep<'a> {
@@ -38,34 +53,45 @@ fn next_step<'a>(state: &State, task: &'a Task) -> NextStep<'a> {
     {
         return NextStep::MoreWork(work);
     }
-    let check = task.attempt_spec().checks.get(checks_passed(task));
-    let is_behind = merge_queue::is_behind(state, task);
-    if is_behind && (check.is_some() || task.candidate().is_none()) {
-        return NextStep::Merge;
+    match merge_queue::next_step(state, task, progress) {
+        QueueStep::Merge => return NextStep::Merge,
+        QueueStep::Wait(ahead) => return NextStep::WaitFor(ahead),
+        QueueStep::MergeFailed => return NextStep::RecordFailedMerge,
+        QueueStep::Proceed => {}
     }
-    match (check, review::status(state, task)) {
-        (Some(check), _) => NextStep::Check(check),
-        _ if is_approved(task) && is_behind => NextStep::Merge,
-        _ if is_approved(task) => NextStep::RecordResult,
-        (None, ReviewStatus::Due(reviewer)) => NextStep::Review(reviewer),
-        (None, ReviewStatus::Passed) if is_behind && !needs_a_person(state, task) => NextStep::Merge,
-        (None, ReviewStatus::Passed | ReviewStatus::Failed(_) | ReviewStatus::NoReviewer) => NextStep::RecordResult,
+    match (checks_status(task), review::status(state, task)) {
+        (ChecksStatus::Due(check), _) => NextStep::Check(check),
+        (ChecksStatus::Failed(job), _) => NextStep::RecordFailedCheck(job),
+        (ChecksStatus::Passed, ReviewStatus::Due(reviewer)) if !is_approved(task) => NextStep::Review(reviewer),
+        (ChecksStatus::Passed, _) => NextStep::RecordResult,
     }
 }
 
-/// How many of the task's checks have passed on its files as they are now.
-fn checks_passed(task: &Task) -> usize {
-    let outdated_jobs = task.attempts.last().map_or(0, |attempt| attempt.jobs_before_approval);
-    let mut passed = 0;
-    for job in task.job_records().iter().skip(outdated_jobs) {
-        // A merge changes the files, and so may a reviewer. Earlier checks then no longer count.
-        if job.step == Step::Merge || job.outcome.changed == Some(true) {
-            passed = 0;
-        } else if job.step == Step::Check && job.passed() {
-            passed += 1;
-        }
+fn checks_status(task: &Task) -> ChecksStatus<'_> {
+    let records = candidate::check_records(task);
+    if let Some(last) = records.last().filter(|job| !job.passed())
+        && (!last.is_inconclusive() || lost_in_a_row(task.job_records()) >= MAX_LOST_CHECKS)
+    {
+        return ChecksStatus::Failed(last);
     }
-    passed
+    let passed = records.iter().filter(|job| job.passed()).count();
+    task.attempt_spec().checks.get(passed).map_or(ChecksStatus::Passed, |check| ChecksStatus::Due(check))
+}
+
+/// What the merge queue needs to know about a running task.
+fn progress(state: &State, task: &Task) -> Progress {
+    let checks = match checks_status(task) {
+        ChecksStatus::Due(_) => Checks::Due,
+        ChecksStatus::Passed => Checks::Passed,
+        ChecksStatus::Failed(_) => Checks::Failed,
+    };
+    Progress { checks, awaits_review: awaits_review(state, task) }
+}
+
+/// Whether a reviewer or a person has yet to accept the work.
+fn awaits_review(state: &State, task: &Task) -> bool {
+    let has_passed_review = matches!(review::status(state, task), ReviewStatus::Passed);
+    !is_approved(task) && (!has_passed_review || needs_a_person(state, task))
 }
 
 fn is_approved(task: &Task) -> bool {
@@ -75,12 +101,7 @@ fn is_approved(task: &Task) -> bool {
 fn needs_a_person(state: &State, task: &Task) -> bool {
     let gated = task.attempt_spec().has_gate(Gate::After) || task.spec.has_gate(Gate::After);
     let is_unchecked = state.config.unchecked == Unchecked::Review && !is_verified(task);
-    gated || is_unchecked || merge_queue::blocking_suspicions(state, task).next().is_some()
-}
-
-/// Fails with the reason if this job of `task` needs the merge worktree, and another task is using it.
-pub fn check_merge_worktree(state: &State, task: &Task, kind: &JobKind) -> Result<(), Wait> {
-    merge_queue::allows_job(state, task, kind, |other| matches!(next_step(state, other), NextStep::Check(_)))
+    gated || is_unchecked || candidate::blocking_suspicions(state, task).next().is_some()
 }
 
 /// The next job of a running task that has none. `None` if the attempt needs no more.
@@ -105,10 +126,12 @@ fn next_job_or_wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Re
         }
         NextStep::Merge => {
             check_budgets(Step::Merge)?;
-            merge_queue::merge_job(state, task.candidate())?
+            merge_queue::merge_job(state, task, progress)?
         }
+        NextStep::WaitFor(ahead) => return Err(Wait::MergeQueue(ahead)),
         NextStep::Check(check) => {
             check_budgets(Step::Check)?;
+            check_worktrees::allows_check(state)?;
             JobKind::Check { command: check.to_owned(), checkout: checkout(Step::Check) }
         }
         NextStep::Review(reviewer) => {
@@ -118,9 +141,8 @@ fn next_job_or_wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Re
             let session = cut_short.and_then(|job| job.session_for(&driver));
             JobKind::Review(AgentRun::new(driver, session, checkout(Step::Review)))
         }
-        NextStep::RecordResult => return Ok(None),
+        NextStep::RecordFailedMerge | NextStep::RecordFailedCheck(_) | NextStep::RecordResult => return Ok(None),
     };
-    check_merge_worktree(state, task, &kind)?;
     job_spec::with_slot_and_allowance(state, seen, Some(task), kind).map(Some)
 }
 
@@ -132,11 +154,19 @@ pub fn can_move(state: &State, seen: &Observed, now: Now) -> bool {
     })
 }
 
-/// Records the result of each running attempt that needs no more jobs.
+/// Records the result of each running attempt that needs no more jobs. They are taken in the order of the merge queue,
+/// so that one merge lets the next follow.
 pub fn finish_attempts(tx: &mut Transaction) {
     for id in tasks_between_jobs(tx.state()) {
-        if matches!(next_step(tx.state(), &tx.state().tasks[&id]), NextStep::RecordResult) {
-            finish_attempt(tx, &id);
+        match next_step(tx.state(), &tx.state().tasks[&id]) {
+            NextStep::RecordResult => finish_attempt(tx, &id),
+            NextStep::RecordFailedCheck(job) => retries::fail_for_job(tx, &id, &job.clone()),
+            NextStep::RecordFailedMerge => merge_queue::end_after_failed_merge(tx, &id),
+            NextStep::MoreWork(_)
+            | NextStep::Merge
+            | NextStep::WaitFor(_)
+            | NextStep::Check(_)
+            | NextStep::Review(_) => {}
         }
     }
 }
@@ -172,9 +202,7 @@ pub fn accept(tx: &mut Transaction, id: &TaskId, verified: bool) {
     if merge_queue::is_behind(state, task) {
         return tx.emit_for(id, Change::MergeResumed);
     }
-    if let Some(work) = task.candidate().filter(|work| !work.is_empty()) {
-        tx.emit_for(id, Change::Merged { work: Box::new(work.clone()) });
-    }
+    merge_queue::merge(tx, id);
     tx.emit_for(id, Change::TaskCompleted { verified });
     proposals::propose_from_task(tx, id);
 }
@@ -200,8 +228,10 @@ fn is_verified(task: &Task) -> bool {
     has_checks && !left_nothing && work.outcome.lost_in_conflict.is_empty()
 }
 
+/// The attempt's first candidate that changes something, or else its latest. One may be empty only because the same
+/// change was ahead of it in the merge queue.
 fn first_candidate(task: &Task) -> Option<&Candidate> {
-    task.job_records().iter().find_map(JobRecord::candidate)
+    task.job_records().iter().filter_map(JobRecord::candidate).find(|work| !work.is_empty()).or(task.candidate())
 }
 
 /// For an attempt that only ran the checks: whether anything shows that there is work for them to verify.
@@ -225,6 +255,7 @@ fn has_earlier_work(task: &Task) -> bool {
 
 /// Starts the next job of each running attempt that is between two jobs.
 pub fn start_next_jobs(tx: &mut Transaction, seen: &Observed) {
+    merge_queue::stop_outdated_checks(tx, progress);
     for id in tasks_between_jobs(tx.state()) {
         let (state, task) = (tx.state(), &tx.state().tasks[&id]);
         let is_at_work = matches!(next_step(state, task), NextStep::MoreWork(_));

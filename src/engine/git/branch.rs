@@ -1,11 +1,12 @@
 //! Queries about the goal's git branch, and the choice of its base commit.
 
+use super::check_worktrees;
 use crate::engine::{Refusal, Transaction, Wait};
 use crate::model::{Actor, Change, Checkout, Job, JobKind, Owner, Phase, State, Task, TaskId, Workspace, short_commit};
 
 /// Whether the goal works on a branch. Once the job that creates the branch has started, a new config cannot undo that.
 pub fn is_used(state: &State) -> bool {
-    let is_being_opened = || state.branch.has_merge_worktree && running_job(state).is_some();
+    let is_being_opened = || state.branch.has_check_worktrees && running_job(state).is_some();
     state.branch.tip.is_some() || state.config.isolation.workspace == Workspace::Worktree || is_being_opened()
 }
 
@@ -25,7 +26,7 @@ pub(super) fn running_job(state: &State) -> Option<&Job> {
 
 /// The checkout in which the goal's checks and its planner run.
 pub fn at_tip(state: &State) -> Option<Checkout> {
-    state.branch.tip.clone().map(|commit| Checkout::MergeWorktree { commit })
+    state.branch.tip.as_ref().map(|tip| check_worktrees::checkout(state, tip))
 }
 
 /// Whether the git ref exists. It is created after the checks have been run on the base.
@@ -61,7 +62,7 @@ pub fn matches_log(state: &State) -> bool {
 
 /// Whether no cleanup is outstanding. A branch that was never opened needs none.
 pub fn is_cleaned_up(state: &State) -> bool {
-    !state.branch.has_merge_worktree || state.branch.tip.is_none()
+    !state.branch.has_check_worktrees || state.branch.tip.is_none()
 }
 
 /// The tasks that will not run again unless a person asks. A done task whose worktree awaits cleanup is left out.

@@ -4,6 +4,7 @@ use super::branch;
 use crate::engine::attempt::gate;
 use crate::engine::attempt::job_spec::JobSpec;
 use crate::engine::attempt::retries::lost_in_a_row;
+use crate::engine::evidence::baseline;
 use crate::engine::goal::criteria;
 use crate::engine::{Observed, Transaction};
 use crate::model::{Change, Cleanup, ExitReason, GoalStatus, Job, JobKind, JobRecord, Outcome, Owner, State, Step};
@@ -12,36 +13,8 @@ use crate::model::{Change, Cleanup, ExitReason, GoalStatus, Job, JobKind, JobRec
 /// giving up on one would block the whole goal.
 const MAX_LOST_STEPS: usize = 20;
 
-/// The checks to run on the base before any money is spent: the goal's, or else those that all agents' tasks share.
-fn baseline_checks(state: &State) -> Vec<&String> {
-    let of_goal: Vec<_> = state.goal.spec.success_criteria.iter().flat_map(|criterion| &criterion.checks).collect();
-    if !of_goal.is_empty() {
-        return of_goal;
-    }
-    let mut lists = state.tasks.values().filter(|task| task.spec.is_for_an_agent()).map(|task| &task.spec.checks);
-    let mut shared: Vec<_> = lists.next().into_iter().flatten().collect();
-    for checks in lists {
-        shared.retain(|check| checks.contains(check));
-    }
-    shared
-}
-
-/// The next check to run on the base. There is none once work has started.
-fn next_baseline_check(state: &State) -> Option<&String> {
-    let branch = &state.branch;
-    let was_tried = |check: &String| {
-        let was_interrupted = |job: &JobRecord| job.is_inconclusive() && job.outcome.exit_reason != ExitReason::Lost;
-        branch.job_records.iter().any(|job| job.step == Step::Check && job.command == *check && !was_interrupted(job))
-    };
-    let is_untouched = branch.published.is_none() && branch.tip == branch.base && state.open_tasks() > 0;
-    if !is_untouched {
-        return None;
-    }
-    baseline_checks(state).into_iter().find(|check| !was_tried(check))
-}
-
 fn next_cleanup(state: &State) -> Option<Cleanup> {
-    let closes = state.branch.has_merge_worktree && criteria::is_complete(state);
+    let closes = state.branch.has_check_worktrees && criteria::is_complete(state);
     if !closes && branch::matches_log(state) {
         return None;
     }
@@ -59,7 +32,7 @@ fn next_cleanup(state: &State) -> Option<Cleanup> {
 pub fn last_cleanup(state: &State) -> Option<Cleanup> {
     let branch = &state.branch;
     let is_due =
-        state.has_ended() && state.jobs.is_empty() && (branch.has_merge_worktree || !branch.worktrees.is_empty());
+        state.has_ended() && state.jobs.is_empty() && (branch.has_check_worktrees || !branch.worktrees.is_empty());
     if !is_due {
         return None;
     }
@@ -82,7 +55,7 @@ pub fn next_job(state: &State) -> Option<JobKind> {
         let is_free = state.jobs.is_empty() && state.running_tasks().next().is_none();
         return is_free.then(|| JobKind::Open { branch: name, base: branch.base.clone() });
     }
-    match next_baseline_check(state) {
+    match baseline::next_check(state) {
         Some(check) => Some(JobKind::Check { command: check.clone(), checkout: branch::at_tip(state) }),
         None => next_cleanup(state).map(|cleanup| JobKind::Cleanup { branch: name, cleanup }),
     }
@@ -113,9 +86,7 @@ pub fn record_result(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
         (_, Some(job), _) if job.is_inconclusive() && lost_in_a_row(&state.branch.job_records) < MAX_LOST_STEPS => {
             return;
         }
-        (JobKind::Check { .. }, Some(job), _) => {
-            Change::Notice { text: format!("before any work, {}", describe_failure(job)) }
-        }
+        (JobKind::Check { .. }, Some(job), _) => baseline::report_failure(&describe_failure(job)),
         (_, Some(job), _) => Change::BranchFailed { reason: describe_failure(job) },
         (JobKind::Open { .. }, None, Some(tip)) => {
             Change::BranchOpened { base: outcome.base.clone().unwrap_or_else(|| tip.clone()), tip: tip.clone() }

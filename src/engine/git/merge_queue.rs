@@ -1,15 +1,138 @@
 //! The merge queue: how the work of an attempt in a worktree reaches the goal's branch.
 //!
-//! One task at a time uses the merge worktree. There its work becomes one commit on the tip, the candidate, and is
-//! checked. Reviewers and people judge the candidate outside the queue, so it is merged again if the tip has moved
-//! meanwhile.
+//! A task's work becomes one commit, its candidate, on top of the last candidate in the queue. All candidates are
+//! checked side by side, and each merges once it has passed and its parent is the tip. The queue is not stored: it is
+//! the candidates that lead down to the tip. So when a task leaves, those behind it find that they are in the queue no
+//! longer, and enter it again. A failure counts only on top of work that has merged.
+//!
+//! Work that a reviewer or a person has yet to accept is checked on the tip, and nothing is put on top of it.
 
-use super::branch;
+use std::collections::HashMap;
+
+use super::{branch, candidate, check_worktrees, conflicts};
+use crate::engine::attempt::retries;
 use crate::engine::definition::define;
 use crate::engine::{Refusal, Transaction, Wait};
 use crate::model::{
-    Actor, Candidate, Cause, Change, Checkout, Failure, JobKind, Phase, State, Step, Suspicion, Task, TestGuard,
+    Actor, Candidate, Cause, Change, Checkout, ExitReason, Failure, Job, JobId, JobKind, Phase, State, Step,
+    StopReason, Task, TaskId,
 };
+
+/// All that the queue knows about how a running task's work is judged.
+#[derive(Clone, Copy)]
+pub struct Progress {
+    pub checks: Checks,
+    /// A reviewer or a person has yet to accept the work.
+    pub awaits_review: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Checks {
+    Due,
+    Passed,
+    /// The failure is final: no check will run again on this candidate.
+    Failed,
+}
+
+/// Tells the queue the progress of any running task.
+pub type ProgressOf = fn(&State, &Task) -> Progress;
+
+/// What the queue needs of a running attempt whose work is over.
+#[derive(PartialEq)]
+pub enum QueueStep {
+    /// Nothing. Its due checks may run, and if none is due, their result stands.
+    Proceed,
+    /// The work needs a new candidate.
+    Merge,
+    /// Its result stands only if this task, which is ahead of it, merges.
+    Wait(TaskId),
+    /// No candidate could be made on work that has merged. Call `end_after_failed_merge`.
+    MergeFailed,
+}
+
+/// What a commit is to the queue.
+enum Position<'a> {
+    Tip,
+    /// The tip has moved on from it.
+    EarlierTip,
+    /// The candidate of this task, which is in the queue.
+    Queued(&'a TaskId),
+    /// A candidate that has left the queue without merging.
+    Dropped,
+}
+
+/// The candidates that lead down to the tip, each after its parent. There are two on one parent only where a task was
+/// checked outside the queue. Whichever passes first then merges.
+fn members(state: &State, progress_of: ProgressOf) -> Vec<(&TaskId, &Candidate)> {
+    let mut by_parent: HashMap<&str, Vec<(&TaskId, &Candidate)>> = HashMap::new();
+    for task in state.running_tasks() {
+        if let Some(work) = candidate::current(state, task).filter(|work| !work.is_empty()) {
+            let progress = progress_of(state, task);
+            if progress.checks != Checks::Failed && !progress.awaits_review {
+                by_parent.entry(&work.onto).or_default().push((task.id(), work));
+            }
+        }
+    }
+    let mut members = state.branch.tip.as_deref().and_then(|tip| by_parent.remove(tip)).unwrap_or_default();
+    let mut next = 0;
+    while let Some((_, work)) = members.get(next) {
+        members.extend(by_parent.remove(work.commit.as_str()).unwrap_or_default());
+        next += 1;
+    }
+    members
+}
+
+fn position<'a>(state: &'a State, commit: &str, progress_of: ProgressOf) -> Position<'a> {
+    if state.branch.is_tip(commit) {
+        return Position::Tip;
+    }
+    if state.branch.was_tip(commit) {
+        return Position::EarlierTip;
+    }
+    match members(state, progress_of).into_iter().find(|(_, work)| work.commit == commit) {
+        Some((task, _)) => Position::Queued(task),
+        None => Position::Dropped,
+    }
+}
+
+/// What the queue needs next of a running task whose work is over.
+pub fn next_step(state: &State, task: &Task, progress_of: ProgressOf) -> QueueStep {
+    if !candidate::is_needed(task) {
+        return QueueStep::Proceed;
+    }
+    let Some(merge) = candidate::latest_merge(task).filter(|merge| !merge.is_inconclusive()) else {
+        return QueueStep::Merge;
+    };
+    let Some(work) = merge.candidate() else {
+        return match position(state, merge.outcome.commit.as_deref().unwrap_or_default(), progress_of) {
+            Position::Tip | Position::EarlierTip => QueueStep::MergeFailed,
+            Position::Queued(ahead) => QueueStep::Wait(ahead.clone()),
+            Position::Dropped => QueueStep::Merge,
+        };
+    };
+    let Progress { checks, awaits_review } = progress_of(state, task);
+    // The test guard has just asked for a person. They are to see the work without any that has not merged.
+    if awaits_review && work.own_commit.is_some() {
+        return QueueStep::Merge;
+    }
+    match position(state, &work.onto, progress_of) {
+        Position::Tip => QueueStep::Proceed,
+        Position::EarlierTip if awaits_review || checks == Checks::Failed || work.is_empty() => QueueStep::Proceed,
+        Position::Queued(_) if checks == Checks::Due => QueueStep::Proceed,
+        Position::Queued(ahead) => QueueStep::Wait(ahead.clone()),
+        Position::EarlierTip | Position::Dropped => QueueStep::Merge,
+    }
+}
+
+/// Sorts running tasks so that those nearest to the tip get a slot first, and those with no candidate last.
+pub fn sort_by_position(state: &State, tasks: &mut [TaskId]) {
+    // A candidate is always made after its parent, and a job's id starts with the `seq` of its start.
+    let merged_at = |id: &TaskId| -> Option<u64> {
+        let merge = candidate::latest_merge(&state.tasks[id])?;
+        merge.job.as_str().split('-').next()?.parse().ok()
+    };
+    tasks.sort_by_cached_key(|id| merged_at(id).unwrap_or(u64::MAX));
+}
 
 /// The commit that a new attempt starts from: the one that a person approved, or else the tip. `None` in a shared
 /// workspace.
@@ -19,23 +142,76 @@ pub fn commit_to_start_from(state: &State, task: &Task) -> Option<String> {
     Some(approved.unwrap_or(tip))
 }
 
-/// The job that puts a task's work on the tip. The first merge takes the work from the task's worktree. A later one
-/// takes `candidate` instead, because that is the commit that a person may have approved.
-pub fn merge_job(state: &State, candidate: Option<&Candidate>) -> Result<JobKind, Wait> {
-    let onto = state.branch.tip.clone().ok_or(Wait::Branch)?;
-    Ok(JobKind::Merge { branch: state.goal.id.branch(), onto, work: candidate.map(|work| work.commit.clone()) })
+/// The job that makes a running task's next candidate. The first takes the work from the task's worktree. A later one
+/// takes it from the last candidate, because that is what a person may have approved.
+pub fn merge_job(state: &State, task: &Task, progress_of: ProgressOf) -> Result<JobKind, Wait> {
+    conflicts::allows_merge(state, task)?;
+    let mut onto = state.branch.tip.clone().ok_or(Wait::Branch)?;
+    if !progress_of(state, task).awaits_review {
+        // The last candidate in the queue is known only once the merge that makes it has ended.
+        if let Some(other) = state.jobs.values().filter(|job| job.step() == Step::Merge).find_map(Job::task) {
+            return Err(Wait::MergeQueue(other.clone()));
+        }
+        if let Some((_, last)) = members(state, progress_of).last() {
+            onto.clone_from(&last.commit);
+        }
+    }
+    // Work that breaks `setup` must not merge, even if it has no check that would find out.
+    let runs_setup = task.attempt_spec().checks.is_empty() && state.config.isolation.setup.is_some();
+    Ok(JobKind::Merge {
+        branch: state.goal.id.branch(),
+        onto,
+        work: task.candidate().map(|work| work.work().to_owned()),
+        worktree: runs_setup.then(|| check_worktrees::spare(state)),
+    })
 }
 
-/// Whether the attempt is a command that changed no file. It has nothing to merge, so its checks run in its own
-/// worktree, where the command's build output is.
-fn stays_in_its_worktree(task: &Task) -> bool {
-    task.job_records().first().is_some_and(|job| job.step == Step::Command && job.outcome.changed == Some(false))
+/// The first job of an attempt that only runs the checks. It puts the contents of the task's worktree on the tip.
+pub fn merge_job_on_tip(state: &State) -> Result<JobKind, Wait> {
+    let onto = state.branch.tip.clone().ok_or(Wait::Branch)?;
+    Ok(JobKind::Merge { branch: state.goal.id.branch(), onto, work: None, worktree: None })
 }
 
 /// Whether the attempt's work has yet to be put on the current tip.
 pub fn is_behind(state: &State, task: &Task) -> bool {
-    let is_current = |work: &Candidate| work.is_empty() || state.branch.tip.as_ref() == Some(&work.onto);
-    task.is_isolated() && !stays_in_its_worktree(task) && !task.candidate().is_some_and(is_current)
+    let branch = &state.branch;
+    let is_current = |work: &Candidate| branch.is_tip(&work.onto) || (work.is_empty() && branch.was_tip(&work.onto));
+    candidate::is_needed(task) && !task.candidate().is_some_and(is_current)
+}
+
+/// Makes the task's candidate the tip. It must have passed, and must not be behind.
+pub fn merge(tx: &mut Transaction, id: &TaskId) {
+    if let Some(work) = tx.state().tasks[id].candidate().filter(|work| !work.is_empty()) {
+        tx.emit_for(id, Change::Merged { work: Box::new(work.clone()) });
+    }
+}
+
+/// Ends an attempt whose next step is `QueueStep::MergeFailed`.
+pub fn end_after_failed_merge(tx: &mut Transaction, id: &TaskId) {
+    let task = &tx.state().tasks[id];
+    let Some(merge) = candidate::latest_merge(task).cloned() else { return };
+    // Whoever asked for only the checks has not asked for an agent.
+    let is_checks_only = task.attempts.last().is_some_and(|attempt| attempt.checks_only);
+    match &merge.outcome.exit_reason {
+        ExitReason::Conflict { files } if !is_checks_only => conflicts::send_back(tx, id, files),
+        _ => retries::fail_for_job(tx, id, &merge),
+    }
+}
+
+/// Stops each check whose candidate must be made again, so that its slot is not spent on a result that cannot count.
+pub fn stop_outdated_checks(tx: &mut Transaction, progress_of: ProgressOf) {
+    let state = tx.state();
+    let is_outdated = |job: &&Job| {
+        let task = job.task().and_then(|id| state.tasks.get(id)).filter(|task| task.phase == Phase::Running);
+        let commit = job.kind.checkout().map(Checkout::commit);
+        task.is_some_and(|task| {
+            task.candidate().is_some_and(|work| Some(work.commit.as_str()) == commit)
+                && next_step(state, task, progress_of) == QueueStep::Merge
+        })
+    };
+    let checks = state.jobs.values().filter(|job| job.step() == Step::Check && job.stop.is_none());
+    let outdated: Vec<JobId> = checks.filter(is_outdated).map(|job| job.id.clone()).collect();
+    tx.stop_jobs(Actor::Orchestrator, StopReason::Outdated, |job| outdated.contains(&job.id));
 }
 
 /// Where a later job of the attempt works, or `None` in a shared workspace.
@@ -44,43 +220,12 @@ pub fn checkout(state: &State, task: &Task, step: Step) -> Option<Checkout> {
         return None;
     }
     let tip = state.branch.tip.clone()?;
-    let work = task.candidate().map(|work| work.commit.clone());
     let start_commit = || task.job_records().iter().find_map(|job| job.outcome.commit.clone());
-    Some(match work {
-        Some(commit) if step == Step::Check => Checkout::MergeWorktree { commit },
-        work => Checkout::Unchanged { commit: work.or_else(start_commit).unwrap_or(tip) },
+    Some(match task.candidate() {
+        Some(work) if step == Step::Check => check_worktrees::checkout(state, &work.commit),
+        Some(work) => Checkout::Unchanged { commit: work.work().to_owned() },
+        None => Checkout::Unchanged { commit: start_commit().unwrap_or(tip) },
     })
-}
-
-/// Makes a job wait while another task uses the merge worktree. `is_being_checked` says whether a task has checks left
-/// to run there.
-pub fn allows_job(
-    state: &State,
-    task: &Task,
-    kind: &JobKind,
-    is_being_checked: impl Fn(&Task) -> bool,
-) -> Result<(), Wait> {
-    if !kind.uses_merge_worktree() {
-        return Ok(());
-    }
-    if let Some(job) = state.jobs.values().find(|job| job.kind.uses_merge_worktree()) {
-        return Err(job.task().cloned().map_or(Wait::GoalChecks, Wait::MergeQueue));
-    }
-    let keeps_merge_worktree =
-        |other: &&Task| other.id() != task.id() && other.candidate().is_some() && is_being_checked(other);
-    match state.running_tasks().find(keeps_merge_worktree) {
-        Some(other) if matches!(kind, JobKind::Merge { .. }) => Err(Wait::MergeQueue(other.id().clone())),
-        _ => Ok(()),
-    }
-}
-
-/// The test guard's findings that a person must see before the work merges.
-pub fn blocking_suspicions<'a>(state: &State, task: &'a Task) -> impl Iterator<Item = &'a Suspicion> + use<'a> {
-    let is_strict = state.config.isolation.test_guard == TestGuard::Strict;
-    task.candidate()
-        .into_iter()
-        .flat_map(|work| &work.suspicions)
-        .filter(move |found| is_strict || !found.kind.is_mild())
 }
 
 /// Fails each task that waited for review when the log was rebuilt. The new log does not name its commit, so an

@@ -2,4 +2,8 @@
 
 pub mod branch;
 pub mod branch_jobs;
+pub mod candidate;
+pub mod check_worktrees;
+pub mod conflicts;
 pub mod merge_queue;
+pub mod reuse;

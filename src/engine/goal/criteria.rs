@@ -4,7 +4,7 @@
 
 use crate::engine::attempt::job_spec::JobSpec;
 use crate::engine::attempt::retries::{MAX_LOST_CHECKS, lost_in_a_row};
-use crate::engine::git::branch;
+use crate::engine::git::{branch, reuse};
 use crate::engine::money::budget;
 use crate::engine::{Observed, Transaction, edits};
 use crate::model::{Change, Criterion, CriterionId, GoalStatus, JobKind, JobRecord, Owner, State, TaskStatus};
@@ -58,6 +58,7 @@ pub fn status<'a>(state: &'a State, criterion: &'a Criterion) -> CriterionStatus
 
 /// Records each criterion whose status has changed, and ends the goal once it is achieved and cleaned up.
 pub fn update(tx: &mut Transaction) {
+    reuse::reuse_passed_checks(tx);
     let state = tx.state();
     let criteria = &state.goal.spec.success_criteria;
     let statuses =

@@ -5,6 +5,7 @@ mod criteria;
 mod dispatch;
 mod edits;
 mod gates;
+mod merge_queue;
 mod notifications;
 mod outcomes;
 mod providers;

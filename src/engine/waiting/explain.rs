@@ -1,7 +1,7 @@
 //! Finds out why a task is not running, by asking the same functions that decide whether it may start.
 
 use crate::engine::attempt::{assignment, dispatch, gate, questions, review, verify};
-use crate::engine::git::merge_queue;
+use crate::engine::git::candidate;
 use crate::engine::{Observed, Wait};
 use crate::model::text::excerpt;
 use crate::model::{Gate, Now, Phase, State, Task};
@@ -26,7 +26,7 @@ pub fn why_waiting(state: &State, seen: &Observed, task: &Task, now: Now) -> Opt
         Phase::NeedsReview { verified } => Some(match review::objections(task.job_records()).next() {
             Some(job) => Wait::Disputed { round: review::round(task), objection: job.describe() },
             None => {
-                let mut suspicions = merge_queue::blocking_suspicions(state, task);
+                let mut suspicions = candidate::blocking_suspicions(state, task);
                 match suspicions.next() {
                     Some(first) => Wait::Suspected(first.clone(), suspicions.count()),
                     None => Wait::Review { verified: *verified },

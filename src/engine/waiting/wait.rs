@@ -53,8 +53,11 @@ pub enum Wait {
     BusyAgents(Vec<AgentId>),
     Cooldown(Runtime, ProviderError),
     Branch,
-    /// Another task is being merged.
+    /// This task is ahead in the merge queue.
     MergeQueue(TaskId),
+    /// This task is resolving a conflict, and goes first.
+    Conflict(TaskId),
+    CheckSlots(u32),
     GoalChecks,
     Planner,
     /// This and `NoUsablePlan` apply only to the planner, never to a task.
@@ -101,6 +104,8 @@ impl Wait {
             | Self::BusyAgents(_)
             | Self::Branch
             | Self::MergeQueue(_)
+            | Self::Conflict(_)
+            | Self::CheckSlots(_)
             | Self::GoalChecks
             | Self::Planner
             | Self::Scope(_)
@@ -176,6 +181,8 @@ impl fmt::Display for Wait {
             }
             Self::Branch => write!(f, "waits for the goal's branch to be ready"),
             Self::MergeQueue(task) => write!(f, "waits its turn to merge, after {task}"),
+            Self::Conflict(task) => write!(f, "waits for {task} to resolve its conflict first"),
+            Self::CheckSlots(slots) => write!(f, "waits for another check to end (max_parallel_checks is {slots})"),
             Self::Cooldown(runtime, provider_error) => {
                 write!(f, "waits because {}", describe_cooldown(*runtime, provider_error))
             }

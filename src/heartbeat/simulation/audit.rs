@@ -133,7 +133,7 @@ impl Audit {
         if state.goal.status == GoalStatus::Achieved {
             assert_eq!(state.open_tasks(), 0, "achieved with work left");
             for check in state.goal.spec.success_criteria.iter().flat_map(|criterion| &criterion.checks) {
-                let mut since_any_work = machine.successes.iter().rev().take_while(|(task, ..)| task.is_none());
+                let mut since_any_work = machine.successes.iter().rev().take_while(|(_, step, _)| !step.is_work());
                 assert!(since_any_work.any(|(.., passed)| passed == check), "achieved without `{check}`");
             }
         }

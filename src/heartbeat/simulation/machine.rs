@@ -81,14 +81,17 @@ impl Machine {
     pub fn claim(&mut self, id: &JobId) {
         assert!(self.ever_ran.insert(id.clone()), "job {id} started twice");
         let (new, mut alive) = (&self.jobs[id], 1);
-        let uses_merge_worktree = |process: &Process| process.job.kind.uses_merge_worktree();
+        let check_worktree = |process: &Process| process.job.kind.check_worktree();
         let cleans_up_under = |process: &Process, other: &Process| {
             matches!(&process.job.kind, JobKind::Cleanup { cleanup, .. }
-                if other.job.task().is_some_and(|task| cleanup.tasks.contains(task)) || (cleanup.closes && uses_merge_worktree(other)))
+                if other.job.task().is_some_and(|task| cleanup.tasks.contains(task)) || (cleanup.closes && check_worktree(other).is_some()))
         };
         for other in self.jobs.values().filter(|other| other.is_alive()) {
             assert_ne!(other.job.owner, new.job.owner, "two jobs of one task are alive");
-            assert!(!uses_merge_worktree(other) || !uses_merge_worktree(new), "two jobs share the merge worktree");
+            assert!(
+                check_worktree(new).is_none() || check_worktree(other) != check_worktree(new),
+                "two jobs share a check worktree"
+            );
             assert!(
                 !cleans_up_under(new, other) && !cleans_up_under(other, new),
                 "a worktree is removed under its job"

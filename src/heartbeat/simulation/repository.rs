@@ -7,8 +7,7 @@ use fastrand::Rng;
 use super::machine::Machine;
 use super::plans::chance;
 use crate::model::{
-    Candidate, Checkout, ExitReason, Gate, GoalStatus, Job, JobKind, Outcome, State, Step, Suspicion, SuspicionKind,
-    Task,
+    Candidate, ExitReason, Gate, GoalStatus, Job, JobKind, Outcome, State, Step, Suspicion, SuspicionKind, Task,
 };
 
 #[derive(Default)]
@@ -33,10 +32,7 @@ impl Repository {
             | JobKind::Review(_)
             | JobKind::Plan(_) => {
                 let Some(checkout) = job.kind.checkout() else { return };
-                let (Checkout::Fresh { commit }
-                | Checkout::Rebased { commit }
-                | Checkout::Unchanged { commit }
-                | Checkout::MergeWorktree { commit }) = checkout;
+                let commit = checkout.commit().to_owned();
                 outcome.commit = Some(commit.clone());
                 outcome.changed = job.step().is_work().then(|| !by_chance(30));
                 if succeeded && job.step() == Step::Check {

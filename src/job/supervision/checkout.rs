@@ -27,13 +27,14 @@ impl<'a> JobCheckout<'a> {
         }
         let mut worktrees = Worktrees::of(root, &launch.goal, &launch.isolation, files.marker_variables())?;
         worktrees.lease = launch.job.kind.lease();
+        worktrees.check_worktree = launch.job.kind.check_worktree().unwrap_or_default();
         worktrees.is_in_pod = launch.cluster.is_some();
         Ok(Self { worktrees, isolation: launch.isolation.clone(), job: launch.job.clone(), root })
     }
 
-    /// The task whose worktree the job uses, or `None` if it uses the merge worktree.
+    /// The task whose worktree the job uses, or `None` if it uses a check worktree.
     fn worktree_owner(&self) -> Option<&TaskId> {
-        if self.job.kind.uses_merge_worktree() { None } else { self.job.task() }
+        if self.job.kind.check_worktree().is_some() { None } else { self.job.task() }
     }
 
     fn task(&self) -> Result<&TaskId> {
@@ -58,18 +59,25 @@ impl<'a> JobCheckout<'a> {
                     Checkout::Unchanged { commit } => {
                         (commit.clone(), worktrees.prepare_as_left(self.task()?, commit)?)
                     }
-                    Checkout::MergeWorktree { commit } => (commit.clone(), worktrees.prepare_merge_worktree(commit)?),
+                    Checkout::Pooled { commit, .. } => (commit.clone(), worktrees.prepare_check_worktree(commit)?),
                 }
             }
             LaunchKind::Merge { onto, work, rules } => {
                 match worktrees.merge(self.task()?, onto, work.as_deref(), rules, secrets, warnings)? {
                     Ok(candidate) => {
-                        let commit = outcome.candidate.insert(Box::new(candidate)).commit.clone();
+                        let commit = candidate.commit.clone();
                         // Without `work`, the merge took the worktree's contents, which a person may have edited.
                         if work.is_none() {
-                            outcome.lost_in_conflict = worktrees.drop_redone_conflicts(self.task()?, &commit)?;
+                            outcome.lost_in_conflict =
+                                worktrees.drop_redone_conflicts(self.task()?, candidate.work())?;
                         }
-                        (commit.clone(), worktrees.prepare_merge_worktree(&commit)?)
+                        outcome.candidate = Some(Box::new(candidate));
+                        if self.job.kind.check_worktree().is_none() {
+                            outcome.commit = Some(commit);
+                            outcome.exit_reason = ExitReason::Exited { code: 0 };
+                            return Ok(None);
+                        }
+                        (commit.clone(), worktrees.prepare_check_worktree(&commit)?)
                     }
                     Err(exit_reason) => {
                         if let ExitReason::Conflict { files } | ExitReason::OutOfScope { files } = &exit_reason {
@@ -85,7 +93,7 @@ impl<'a> JobCheckout<'a> {
                 let ours = [&self.root.own_files()[..], plan_files].concat();
                 let (base, tip) = worktrees.open(base.as_deref(), done_tasks, &ours, warnings)?;
                 outcome.base = Some(base);
-                (tip.clone(), worktrees.prepare_merge_worktree(&tip)?)
+                (tip.clone(), worktrees.prepare_check_worktree(&tip)?)
             }
             LaunchKind::Cleanup(cleanup) => {
                 outcome.commit = Some(worktrees.clean_up(cleanup, warnings)?);
@@ -93,6 +101,9 @@ impl<'a> JobCheckout<'a> {
                 return Ok(None);
             }
         };
+        if prepared.needs_setup && self.setup().is_some() && self.worktree_owner().is_none() {
+            worktrees.watch_check_worktree_setup()?;
+        }
         outcome.commit = Some(commit);
         outcome.folder = prepared.workdir.display().to_string();
         Ok(Some(prepared))
@@ -107,7 +118,7 @@ impl<'a> JobCheckout<'a> {
     pub fn allows_failed_setup(&self, prepared: &PreparedWorktree) -> bool {
         let has_earlier_work = match self.job.kind.checkout() {
             Some(Checkout::Rebased { commit } | Checkout::Unchanged { commit }) => *commit != prepared.commit,
-            Some(Checkout::Fresh { .. } | Checkout::MergeWorktree { .. }) | None => false,
+            Some(Checkout::Fresh { .. } | Checkout::Pooled { .. }) | None => false,
         };
         has_earlier_work && self.job.step() == Step::Agent
     }
@@ -130,7 +141,7 @@ impl<'a> JobCheckout<'a> {
     pub fn finish_setup(&self, prepared: &PreparedWorktree) -> Result<()> {
         match self.worktree_owner() {
             Some(task) => self.worktrees.finish_setup(task, &prepared.commit),
-            None => self.worktrees.finish_merge_worktree_setup(&prepared.commit),
+            None => self.worktrees.finish_check_worktree_setup(&prepared.commit),
         }
     }
 

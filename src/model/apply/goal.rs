@@ -36,6 +36,7 @@ impl State {
 
     /// Makes all earlier runs of the goal's checks stale, so that they run again.
     pub(super) fn expire_goal_checks(&mut self) {
+        self.branch.passed_checks.clear();
         self.goal.criteria.values_mut().for_each(|criterion| criterion.fresh_from = criterion.job_records.len());
     }
 

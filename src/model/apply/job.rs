@@ -1,7 +1,8 @@
 //! What events do to a job, and where a finished job's record is kept.
 
 use crate::model::{
-    Event, ExitReason, Job, JobId, JobKind, JobRecord, Outcome, Owner, Runtime, Spend, State, TaskId, UsageWindow,
+    Checkout, CriterionId, Event, ExitReason, Job, JobId, JobKind, JobRecord, Outcome, Owner, Runtime, Spend, State,
+    Step, TaskId, UsageWindow,
 };
 
 /// A run that meets a provider error sooner than this does not reset the cooldown's backoff, even if a few calls
@@ -13,7 +14,12 @@ impl State {
         self.refused_files.values_mut().for_each(|fault| fault.job_has_run = true);
         if job.kind.uses_worktrees() {
             self.branch.worktrees.extend(job.task().cloned());
-            self.branch.has_merge_worktree |= job.kind.uses_merge_worktree();
+            self.branch.has_check_worktrees |= job.step() == Step::Merge || job.kind.check_worktree().is_some();
+        }
+        if let Some(worktree) = job.kind.check_worktree() {
+            // A job that makes its commit names it only when it ends.
+            let commit = job.kind.checkout().map(Checkout::commit).unwrap_or_default();
+            self.branch.check_worktrees.insert(worktree, commit.to_owned());
         }
         self.last_lease = self.last_lease.max(job.kind.lease().unwrap_or(0));
         self.jobs.insert(job.id.clone(), job.clone());
@@ -55,6 +61,26 @@ impl State {
         self.goal_mut(event);
     }
 
+    /// Remembers what the job left in its check worktree, and whether a check passed there.
+    fn record_check_worktree_use(&mut self, kind: &JobKind, record: &JobRecord) {
+        let branch = &mut self.branch;
+        if record.step.is_work() {
+            branch.passed_checks.clear();
+        }
+        let Some(worktree) = kind.check_worktree().filter(|_| record.passed()) else { return };
+        if record.step == Step::Check {
+            branch.passed_checks.push(record.clone());
+        }
+        let commit = record.candidate().map(|work| &work.commit).or(record.outcome.commit.as_ref());
+        branch.check_worktrees.extend(commit.map(|commit| (worktree, commit.clone())));
+    }
+
+    /// Gives a criterion the record of a check that has already passed for another owner.
+    pub(super) fn reuse_check(&mut self, criterion: &CriterionId, job: &JobId) {
+        let record = self.branch.passed_checks.iter().find(|record| record.job == *job).cloned();
+        self.goal.criteria.entry(criterion.clone()).or_default().job_records.extend(record);
+    }
+
     /// Removes a running job, adds its cost to the total, and gives its record to the job's owner.
     pub(super) fn end_job(&mut self, event: &Event, id: &JobId, outcome: &Outcome) {
         let Some(job) = self.jobs.remove(id) else { return };
@@ -74,7 +100,8 @@ impl State {
                 branch.published.clone_from(&outcome.commit);
                 branch.job_records.retain(|earlier| earlier.step != job.step());
                 if cleanup.closes {
-                    branch.has_merge_worktree = false;
+                    branch.has_check_worktrees = false;
+                    branch.check_worktrees.clear();
                 }
                 if cleanup.adopts {
                     branch.may_adopt = false;
@@ -92,6 +119,7 @@ impl State {
             outcome,
         };
         self.unpriced_jobs += u32::from(record.is_unpriced());
+        self.record_check_worktree_use(&job.kind, &record);
         match job.owner {
             Owner::Criterion(id) => self.goal.criteria.entry(id).or_default().job_records.push(record),
             Owner::Planner => self.planning.job_records.push(record),

@@ -34,6 +34,7 @@ impl State {
             Change::CriterionJudged { criterion, met } => {
                 self.goal_mut(event).criteria.entry(criterion.clone()).or_default().met = *met;
             }
+            Change::CheckReused { criterion, job } => self.reuse_check(criterion, job),
             Change::Paused { reason } => {
                 self.paused = true;
                 self.pause_reason = reason.clone();
@@ -112,7 +113,7 @@ impl State {
             }
             Change::BranchOpened { base, tip } => {
                 self.branch.base = Some(base.clone());
-                self.branch.tip = Some(tip.clone());
+                self.branch.set_tip(tip);
             }
             Change::MergeResumed => self.change_task(event, |task| {
                 task.phase = Phase::Running;
@@ -125,10 +126,10 @@ impl State {
             Change::Merged { work } => {
                 let merge = Box::new(Merge { goal: self.goal.id.clone(), work: (**work).clone() });
                 self.change_task(event, |task| task.merged = Some(merge));
-                self.branch.tip = Some(work.commit.clone());
+                self.branch.set_tip(&work.commit);
             }
             Change::TipAdopted { tip } => {
-                self.branch.tip = Some(tip.clone());
+                self.branch.set_tip(tip);
                 self.expire_goal_checks();
             }
             Change::BranchFailed { reason } => self.branch.error = Some(reason.clone()),
@@ -182,6 +183,7 @@ impl State {
 
             Change::ConfigChanged { config } => {
                 self.config = (**config).clone();
+                self.branch.passed_checks.clear();
                 self.branch.error = None;
             }
             Change::EditPending { edit, loosens } => {

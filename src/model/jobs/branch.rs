@@ -1,6 +1,6 @@
 //! The goal's branch in git. The log says where its tip is, and the git ref is updated to match, as the JSON files are.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -12,18 +12,45 @@ pub struct Branch {
     pub base: Option<String>,
     /// `None` until the branch is opened.
     pub tip: Option<String>,
+    /// Every commit that is or was the tip.
+    pub tips: BTreeSet<String>,
     /// The commit that the git ref was last moved to.
     pub published: Option<String>,
     /// The tasks that may have a worktree.
     pub worktrees: BTreeSet<TaskId>,
-    /// The merge worktree, where merged work is checked, may exist.
-    pub has_merge_worktree: bool,
+    /// Check worktrees may exist, so the goal needs a last cleanup.
+    pub has_check_worktrees: bool,
+    /// The commit that each check worktree was last used for, by the worktree's number.
+    pub check_worktrees: BTreeMap<u32, String>,
+    /// The checks that have passed in a check worktree since any work last ran. Work may change more than the tree.
+    pub passed_checks: Vec<JobRecord>,
     /// Why the branch cannot be opened, or its ref cannot be moved.
     pub error: Option<String>,
     /// A person has resumed the goal since the ref was last read, so commits that they added to it are accepted.
     pub may_adopt: bool,
     /// The records of the jobs that opened the branch, ran checks on its base, or failed to clean up.
     pub job_records: Vec<JobRecord>,
+}
+
+impl Branch {
+    pub fn set_tip(&mut self, commit: &str) {
+        self.tip = Some(commit.to_owned());
+        self.tips.insert(commit.to_owned());
+    }
+
+    pub fn is_tip(&self, commit: &str) -> bool {
+        self.tip.as_deref() == Some(commit)
+    }
+
+    /// Whether `commit` is the tip or was once. A candidate that is still in the merge queue is neither.
+    pub fn was_tip(&self, commit: &str) -> bool {
+        self.tips.contains(commit)
+    }
+
+    /// The record of a check with this command that passed on `commit`, with no work since.
+    pub fn passed_check(&self, commit: &str, command: &str) -> Option<&JobRecord> {
+        self.passed_checks.iter().rfind(|job| job.command == command && job.outcome.commit.as_deref() == Some(commit))
+    }
 }
 
 impl GoalId {

@@ -14,8 +14,19 @@ pub enum Checkout {
     Rebased { commit: String },
     /// The task's worktree, as the attempt's last job left it.
     Unchanged { commit: String },
-    /// The goal's merge worktree, at exactly this commit.
-    MergeWorktree { commit: String },
+    /// The check worktree with this number, at exactly this commit.
+    Pooled { commit: String, worktree: u32 },
+}
+
+impl Checkout {
+    pub fn commit(&self) -> &str {
+        match self {
+            Self::Fresh { commit }
+            | Self::Rebased { commit }
+            | Self::Unchanged { commit }
+            | Self::Pooled { commit, .. } => commit,
+        }
+    }
 }
 
 /// Moves the git ref to `tip`, and removes the worktrees of `tasks`.
@@ -24,7 +35,7 @@ pub struct Cleanup {
     pub tip: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub tasks: Vec<TaskId>,
-    /// Whether the merge worktree is removed too.
+    /// Whether the check worktrees are removed too.
     #[serde(default, skip_serializing_if = "is_default")]
     pub closes: bool,
     /// Whether to accept a ref that a person has moved ahead of `tip`.
@@ -32,12 +43,19 @@ pub struct Cleanup {
     pub adopts: bool,
 }
 
-/// A task's work as one commit on top of a tip. If it changed nothing, `commit` is `onto`.
+/// A task's work as one commit on top of the tip, or of the candidate ahead of it in the merge queue. If it changed
+/// nothing, `commit` is `onto`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Candidate {
     pub onto: String,
     pub commit: String,
+    /// The tree of `commit`. Older logs lack it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tree: Option<String>,
+    /// Set if `onto` had not merged yet: a commit with the task's work, and none of the work ahead of it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub own_commit: Option<String>,
     pub files: usize,
     pub added_lines: u64,
     pub removed_lines: u64,
@@ -48,6 +66,11 @@ pub struct Candidate {
 impl Candidate {
     pub fn is_empty(&self) -> bool {
         self.commit == self.onto
+    }
+
+    /// The commit to merge from if the candidate must be made again.
+    pub fn work(&self) -> &str {
+        self.own_commit.as_deref().unwrap_or(&self.commit)
     }
 
     /// The size of the change, such as `2 files, +10 -3`.

@@ -31,8 +31,10 @@ pub enum StopReason {
     Question,
     /// The session that claimed the task gave it back.
     Claimant,
-    /// The task, a dependency's work or the files that a person approved have changed.
+    /// The task, a dependency's work, the files that a person approved or the work ahead in the merge queue have changed.
     Outdated,
+    /// The task's work conflicts with work that was merged meanwhile.
+    Conflict,
     /// The machine was short of processes, memory or open files.
     Shortage,
 }

@@ -18,10 +18,10 @@ pub enum JobKind {
     Review(AgentRun),
     /// An agent proposes tasks for the goal.
     Plan(AgentRun),
-    /// Puts a task's work on the commit `onto`, and checks the result out in the merge worktree.
-    /// The work is the commit `work`, or else whatever is in the task's worktree.
-    Merge { branch: String, onto: String, work: Option<String> },
-    /// Inspects the repository, and checks the branch's first commit out in the merge worktree.
+    /// Puts a task's work on the commit `onto`. The work is the commit `work`, or else whatever is in the task's
+    /// worktree. With `worktree`, it also runs `setup` on the result in that check worktree, since no check will.
+    Merge { branch: String, onto: String, work: Option<String>, worktree: Option<u32> },
+    /// Inspects the repository, and sets the branch's first commit up in the first check worktree.
     Open { branch: String, base: Option<String> },
     /// Moves the branch's ref and removes finished worktrees.
     Cleanup { branch: String, cleanup: Cleanup },
@@ -99,10 +99,14 @@ impl JobKind {
         self.checkout().is_some() || matches!(self, Self::Merge { .. } | Self::Open { .. } | Self::Cleanup { .. })
     }
 
-    /// Whether the job needs the merge worktree. A goal has only one, so such jobs run one at a time.
-    pub fn uses_merge_worktree(&self) -> bool {
-        matches!(self, Self::Merge { .. } | Self::Open { .. })
-            || matches!(self.checkout(), Some(Checkout::MergeWorktree { .. }))
+    /// The number of the check worktree that the job uses. No other job may use it meanwhile.
+    pub fn check_worktree(&self) -> Option<u32> {
+        match (self, self.checkout()) {
+            (Self::Open { .. }, _) => Some(0),
+            (Self::Merge { worktree, .. }, _) => *worktree,
+            (_, Some(Checkout::Pooled { worktree, .. })) => Some(*worktree),
+            _ => None,
+        }
     }
 
     /// Whether the job counts toward `max_parallel`.

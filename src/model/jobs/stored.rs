@@ -31,23 +31,42 @@ pub struct StoredJob {
 }
 
 /// The log keeps a job's `Checkout`, or else the data of a job that only runs git, under the one key `site`.
-/// `Lane` is the stored name of the merge worktree, and `Tidy` that of a cleanup.
+/// `Lane` is the stored name of a check worktree, and `Tidy` that of a cleanup.
 #[derive(PartialEq, Serialize, Deserialize)]
 #[serde(tag = "at", rename_all = "snake_case")]
 pub enum StoredGitInputs {
-    Fresh { commit: String },
-    Carried { commit: String },
-    AsLeft { commit: String },
-    Lane { commit: String },
-    Merge { onto: String, work: Option<String> },
-    Open { base: Option<String> },
+    Fresh {
+        commit: String,
+    },
+    Carried {
+        commit: String,
+    },
+    AsLeft {
+        commit: String,
+    },
+    Lane {
+        commit: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        worktree: u32,
+    },
+    Merge {
+        onto: String,
+        work: Option<String>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        worktree: Option<u32>,
+    },
+    Open {
+        base: Option<String>,
+    },
     Tidy(Cleanup),
 }
 
 impl StoredGitInputs {
     fn of(kind: &JobKind) -> Option<Self> {
         match kind {
-            JobKind::Merge { onto, work, .. } => Some(Self::Merge { onto: onto.clone(), work: work.clone() }),
+            JobKind::Merge { onto, work, worktree, .. } => {
+                Some(Self::Merge { onto: onto.clone(), work: work.clone(), worktree: *worktree })
+            }
             JobKind::Open { base, .. } => Some(Self::Open { base: base.clone() }),
             JobKind::Cleanup { cleanup, .. } => Some(Self::Tidy(cleanup.clone())),
             JobKind::Agent(_)
@@ -59,7 +78,7 @@ impl StoredGitInputs {
                 Checkout::Fresh { commit } => Self::Fresh { commit },
                 Checkout::Rebased { commit } => Self::Carried { commit },
                 Checkout::Unchanged { commit } => Self::AsLeft { commit },
-                Checkout::MergeWorktree { commit } => Self::Lane { commit },
+                Checkout::Pooled { commit, worktree } => Self::Lane { commit, worktree },
             }),
         }
     }
@@ -78,8 +97,8 @@ impl StoredJob {
             (Step::Check, _) => JobKind::Check { command, checkout: self.checkout()? },
             (Step::Review, _) => JobKind::Review(self.agent_run()?),
             (Step::Plan, _) => JobKind::Plan(self.agent_run()?),
-            (Step::Merge, Some(StoredGitInputs::Merge { onto, work })) => {
-                JobKind::Merge { branch: command, onto: onto.clone(), work: work.clone() }
+            (Step::Merge, Some(StoredGitInputs::Merge { onto, work, worktree })) => {
+                JobKind::Merge { branch: command, onto: onto.clone(), work: work.clone(), worktree: *worktree }
             }
             (Step::Open, Some(StoredGitInputs::Open { base })) => JobKind::Open { branch: command, base: base.clone() },
             (Step::Cleanup, Some(StoredGitInputs::Tidy(cleanup))) => {
@@ -96,7 +115,9 @@ impl StoredJob {
             StoredGitInputs::Fresh { commit } => Checkout::Fresh { commit: commit.clone() },
             StoredGitInputs::Carried { commit } => Checkout::Rebased { commit: commit.clone() },
             StoredGitInputs::AsLeft { commit } => Checkout::Unchanged { commit: commit.clone() },
-            StoredGitInputs::Lane { commit } => Checkout::MergeWorktree { commit: commit.clone() },
+            StoredGitInputs::Lane { commit, worktree } => {
+                Checkout::Pooled { commit: commit.clone(), worktree: *worktree }
+            }
             StoredGitInputs::Merge { .. } | StoredGitInputs::Open { .. } | StoredGitInputs::Tidy(_) => return None,
         }))
     }
@@ -164,6 +185,7 @@ mod tests {
             json!({"step": "agent", "command": "a session", "lease": 7, "site": {"at": "carried", "commit": "c"}}),
             json!({"step": "command", "command": "make", "site": {"at": "fresh", "commit": "c"}}),
             json!({"step": "check", "command": "make test", "site": {"at": "lane", "commit": "c"}}),
+            json!({"step": "check", "command": "make test", "site": {"at": "lane", "commit": "c", "worktree": 2}}),
             json!({"step": "review", "command": "claude", "cli": cli, "site": {"at": "as_left", "commit": "c"}}),
             json!({"step": "plan", "command": "./planner"}),
             json!({"step": "merge", "command": "aos/g", "site": {"at": "merge", "onto": "t", "work": null}}),

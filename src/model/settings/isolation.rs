@@ -4,9 +4,10 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::declare::{Section, Setting, declare_settings, is_higher, list, one};
-use super::value_type::{ValueType, choice, flag, text};
+use super::declare::{Section, Setting, declare_settings, is_higher, is_lower, list, one};
+use super::value_type::{ValueType, choice, flag, text, whole};
 use crate::model::fields::{self, Fields};
+use crate::model::is_default;
 
 declare_settings! {
     #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +24,12 @@ declare_settings! {
         cache: Vec<String> = Vec::new() => list(path_in_project()),
         /// Where worktrees go, outside the project. Usually ~/.local/state/aos/worktrees.
         worktree_folder: Option<String> = None => one(absolute_path()).map(Some).nullable(),
+        /// The most checks that run at once in worktrees, if fewer than max_parallel. Use 1 for tests that share a database.
+        #[serde(skip_serializing_if = "is_default")]
+        max_parallel_checks: Option<u32> = None => one(whole(1)).map(Some).nullable()
+            .harmless_if(|old, new| new.unwrap_or(u32::MAX) < old.unwrap_or(u32::MAX)),
+        /// How many conflicts in a row a task may resolve before it waits for a person. They use no attempt.
+        max_conflicts: u32 = 5 => one(whole(0)).harmless_if(is_lower),
         /// Whether work that weakens tests waits for a person. With strict, a changed assertion does too.
         test_guard: TestGuard = TestGuard::On => one(choice()).harmless_if(is_higher),
         /// Let jobs write only their workspace, artifacts and temporary files.

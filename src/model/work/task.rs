@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::model::values::lazy_json::LazyJson;
 use crate::model::{
-    AgentId, Candidate, Digest, Failure, Gate, History, JobRecord, Merge, Moment, Question, Scope, Spend, TaskId,
-    TaskKind, TaskSpec, Timestamp, Usd, is_default,
+    AgentId, Candidate, Digest, ExitReason, Failure, Gate, History, JobRecord, Merge, Moment, Question, Scope, Spend,
+    TaskId, TaskKind, TaskSpec, Timestamp, Usd, is_default,
 };
 
 /// A hash for each file or folder, by the name that a person is shown.
@@ -161,6 +161,14 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    /// The files of the conflict that ended the attempt, unless that counted as a failure.
+    pub fn conflict(&self) -> Option<&[String]> {
+        match &self.job_records.last()?.outcome.exit_reason {
+            ExitReason::Conflict { files } if self.failure.is_none() => Some(files),
+            _ => None,
+        }
+    }
+
     pub fn spend(&self) -> Spend {
         self.job_records.iter().fold(Spend::default(), |sum, record| sum.plus(record.outcome.spend))
     }

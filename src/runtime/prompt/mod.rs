@@ -1,11 +1,13 @@
 //! The prompts for agents, in Markdown.
 
+mod conflict;
 mod memory;
 mod newcomer;
 mod planner;
 mod reviewer;
 mod worker;
 
+pub use conflict::for_conflict;
 pub use newcomer::for_newcomer;
 pub use planner::for_planner;
 pub use reviewer::{for_reviewer, with_changes};

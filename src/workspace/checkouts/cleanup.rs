@@ -37,10 +37,9 @@ impl Worktrees {
             // files that the save left out.
             warnings.extend(self.uncommitted_files(task).map(|files| files.warning()));
         }
-        // If the branch did not move, the merge worktree must stay: it keeps git from collecting the tip as garbage.
         let branch_commit = branch_commit?;
         if cleanup.closes {
-            if let Err(error) = self.remove_if_present(None) {
+            if let Err(error) = self.remove_check_worktrees() {
                 warnings.push(format!("a worktree stays: {error:#}"));
             }
             self.remove_goal_folder_if_empty();
@@ -56,7 +55,7 @@ impl Worktrees {
     /// Removes every trace of a goal that has only read the commit `tip`. If its branch has moved since, someone else
     /// is using it, and it stays.
     pub fn abandon(&self, tip: Option<&str>) -> Result<()> {
-        self.remove_if_present(None)?;
+        self.remove_check_worktrees()?;
         self.remove_goal_folder_if_empty();
         if let Some(branch) = self.with_lock(|| self.repository.branch(&self.goal.branch()))?
             && Some(branch.commit.as_str()) == tip
@@ -107,14 +106,18 @@ impl Worktrees {
     fn clean_up_task(&self, task: &TaskId, branch_commit: Option<&str>) -> Result<()> {
         self.save(task)?;
         self.remove_if_present(Some(task))?;
-        if let Some(branch) = self.with_lock(|| self.repository.branch(&self.work_branch(task)))?
+        let Some(branch_commit) = branch_commit else { return Ok(()) };
+        let name = self.work_branch(task);
+        let queued = self.queued_candidate(&name)?;
+        if let Some(branch) = self.with_lock(|| self.repository.branch(&name))?
             && branch.checked_out_in.is_none()
-            && let Some(branch_commit) = branch_commit
-            && self.repository.is_ancestor(&branch.commit, branch_commit)?
         {
-            self.repository.delete_branch(&branch)?;
+            let candidate = queued.as_ref().filter(|(_, work)| *work == branch.commit).map(|(candidate, _)| candidate);
+            if self.repository.is_ancestor(candidate.unwrap_or(&branch.commit), branch_commit)? {
+                self.repository.delete_branch(&branch)?;
+            }
         }
-        Ok(())
+        if queued.is_some() { self.forget_queued_candidate(&name) } else { Ok(()) }
     }
 
     /// What the goal has left behind, apart from its own branch and any branch that a person has checked out.
@@ -159,7 +162,9 @@ impl Worktrees {
             None => drop(files::remove(&stale.folder)?),
         }
         self.remove_empty_folders_above(&stale.folder);
-        stale.branch.iter().try_for_each(|branch| self.repository.delete_branch(branch))
+        let Some(branch) = &stale.branch else { return Ok(()) };
+        self.forget_queued_candidate(&branch.name)?;
+        self.repository.delete_branch(branch)
     }
 
     /// Removes the caches, and returns whether there were any.

@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::worktree::{MERGE_WORKTREE, Worktree};
+use super::worktree::{CHECK_WORKTREE, Worktree};
 use crate::model::GoalId;
 use crate::workspace::git;
 use crate::workspace::repository::Repository;
 
-/// The goal's merge worktrees in git's records. They show where its other worktrees are, since a merge worktree lasts
-/// as long as the goal and has a name that only aos uses.
-fn merge_worktrees<'a>(repository: &'a Repository, goal: &GoalId) -> Result<Vec<Worktree<'a>>> {
-    let name = Path::new(&goal.ref_name()).join(MERGE_WORKTREE);
+/// The goal's first check worktrees in git's records, one for each copy of the project. They show where its other
+/// worktrees are, since one lasts as long as the goal and has a name that only aos uses.
+fn first_check_worktrees<'a>(repository: &'a Repository, goal: &GoalId) -> Result<Vec<Worktree<'a>>> {
+    let name = Path::new(&goal.ref_name()).join(CHECK_WORKTREE);
     Ok(Worktree::all(repository)?.into_iter().filter(|worktree| worktree.folder.ends_with(&name)).collect())
 }
 
@@ -32,15 +32,15 @@ fn belongs_to_this_copy(worktree: &Worktree) -> bool {
 
 /// Where the goal's worktrees were first made. They stay there, since installed packages may contain their paths.
 pub fn earlier_storage_folder(repository: &Repository, goal: &GoalId) -> Result<Option<PathBuf>> {
-    let found = merge_worktrees(repository, goal)?.into_iter().find(belongs_to_this_copy);
+    let found = first_check_worktrees(repository, goal)?.into_iter().find(belongs_to_this_copy);
     Ok(found.and_then(|worktree| Some(worktree.folder.parent()?.parent()?.to_owned())))
 }
 
 /// Drops this repository's records of another copy's worktrees, which would keep the tasks' branches checked out.
-/// `merge_folder` is where this copy has its merge worktree.
-pub fn forget_foreign_worktrees(repository: &Repository, goal: &GoalId, merge_folder: &Path) -> Result<()> {
-    let is_foreign = |worktree: &Worktree| worktree.folder != merge_folder && !belongs_to_this_copy(worktree);
-    for foreign in merge_worktrees(repository, goal)?.into_iter().filter(is_foreign) {
+/// `own_folder` is where this copy has its first check worktree.
+pub fn forget_foreign_worktrees(repository: &Repository, goal: &GoalId, own_folder: &Path) -> Result<()> {
+    let is_foreign = |worktree: &Worktree| worktree.folder != own_folder && !belongs_to_this_copy(worktree);
+    for foreign in first_check_worktrees(repository, goal)?.into_iter().filter(is_foreign) {
         for other in Worktree::all(repository)? {
             if other.folder != foreign.folder && other.folder.parent() == foreign.folder.parent() {
                 other.remove_git_dir()?;

@@ -2,13 +2,16 @@
 
 pub mod case_renames;
 pub mod check_out;
+pub mod check_worktree;
 pub mod cleanup;
 pub mod conflicts;
-pub mod merge_worktree;
 pub mod misplaced;
 pub mod prepare;
 pub mod provision;
+pub mod queued;
 pub mod save;
+pub mod setup_inputs;
+pub mod setup_outputs;
 pub mod submodules;
 pub mod uncommitted;
 pub mod unmerged;

@@ -21,7 +21,7 @@ pub struct PreparedWorktree {
     /// The folder where commands run.
     pub workdir: PathBuf,
     pub commit: String,
-    /// If true, the caller must run `setup` and then call `finish_setup` or `finish_merge_worktree_setup`.
+    /// If true, the caller must run `setup` and then call `finish_setup` or `finish_check_worktree_setup`.
     pub needs_setup: bool,
 }
 

@@ -16,8 +16,8 @@ use crate::store::files;
 use crate::workspace::git::{self, Git};
 use crate::workspace::repository::Repository;
 
-/// The folder name of the merge worktree. No task's folder starts with `_`.
-pub const MERGE_WORKTREE: &str = "_lane";
+/// The folder name of the first check worktree. The others add a number to it. No task's folder starts with `_`.
+pub const CHECK_WORKTREE: &str = "_lane";
 /// The name of the note that marks a worktree as ready.
 const READY: &str = "aos-whole";
 /// A larger file is not read to find out whether only its line endings differ.
@@ -126,6 +126,10 @@ impl<'a> Worktree<'a> {
         self.folder.symlink_metadata().is_ok_and(|found| found.is_dir())
     }
 
+    pub fn is_check_worktree(&self) -> bool {
+        self.folder.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(CHECK_WORKTREE.as_bytes()))
+    }
+
     /// The folder in this worktree where commands run.
     pub fn workdir(&self) -> PathBuf {
         self.folder.join(&self.repository.prefix).components().collect()
@@ -152,7 +156,7 @@ impl<'a> Worktree<'a> {
         if self.has_folder() { self.read_note(READY) } else { Ok(None) }
     }
 
-    /// Marks the worktree as ready. `purpose` is the task's branch, or the setup key of the merge worktree.
+    /// Marks the worktree as ready. `purpose` is the task's branch, or what a check worktree was set up for.
     pub fn mark_ready(&self, purpose: &str) -> Result<()> {
         self.write_note(READY, &purpose)
     }

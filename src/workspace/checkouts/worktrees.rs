@@ -1,7 +1,7 @@
-//! Where a goal's worktrees are: one for each task in progress, and the merge worktree, where merged work is checked.
+//! Where a goal's worktrees are: one for each task in progress, and a pool of check worktrees.
 //!
 //! The other files of this folder add further methods to `Worktrees`. Each can be interrupted anywhere and run again.
-//! Where a method takes an optional task, `None` stands for the merge worktree.
+//! Where a method takes an optional task, `None` stands for the job's check worktree.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 
 use super::misplaced;
 use super::provision::{self, CachePool};
-use super::worktree::{MERGE_WORKTREE, Worktree};
+use super::worktree::{CHECK_WORKTREE, Worktree};
 use crate::model::text::slug;
 use crate::model::{GoalId, Isolation, TaskId};
 use crate::store::{Root, files, registry};
@@ -28,6 +28,8 @@ pub struct Worktrees {
     pub lease: Option<u64>,
     /// Whether the job runs in a pod. Its worktree here then has no files, and only keeps the notes.
     pub is_in_pod: bool,
+    /// The number of the job's check worktree.
+    pub check_worktree: u32,
 }
 
 pub fn expand_home(path: &str) -> PathBuf {
@@ -62,6 +64,7 @@ impl Worktrees {
             storage_folder: earlier.unwrap_or(storage_folder),
             lease: None,
             is_in_pod: false,
+            check_worktree: 0,
         })
     }
 
@@ -78,13 +81,16 @@ impl Worktrees {
         self.storage_folder.join(self.goal.ref_name())
     }
 
-    pub fn merge_folder(&self) -> PathBuf {
-        self.goal_folder().join(MERGE_WORKTREE)
+    pub(super) fn check_folder(&self) -> PathBuf {
+        match self.check_worktree {
+            0 => self.goal_folder().join(CHECK_WORKTREE),
+            number => self.goal_folder().join(format!("{CHECK_WORKTREE}-{number}")),
+        }
     }
 
     /// Where the task's worktree is, or would be.
     pub fn folder(&self, task: Option<&TaskId>) -> Result<PathBuf> {
-        task.map_or_else(|| Ok(self.merge_folder()), |task| self.folder_named(&self.name_of(task)))
+        task.map_or_else(|| Ok(self.check_folder()), |task| self.folder_named(&self.name_of(task)))
     }
 
     /// The worktree `name@LEASE` if there is one, or else the folder `name`.
@@ -103,13 +109,13 @@ impl Worktrees {
     /// Where this job's worktree belongs. That differs from `folder` while another lease's worktree is still there.
     pub(super) fn own_folder(&self, task: Option<&TaskId>) -> PathBuf {
         let lease = self.lease.map(|lease| format!("@{lease}")).unwrap_or_default();
-        self.goal_folder().join(task.map_or(MERGE_WORKTREE.into(), |task| self.name_of(task) + &lease))
+        task.map_or_else(|| self.check_folder(), |task| self.goal_folder().join(self.name_of(task) + &lease))
     }
 
-    /// The pool of spare caches for this worktree. The merge worktree has a pool of its own, so that nothing an agent
+    /// The pool of spare caches for this worktree. Check worktrees have a pool of their own, so that nothing an agent
     /// left in a cache takes part in a check.
     pub fn pool(&self, worktree: &Worktree) -> CachePool {
-        let name = if worktree.folder.ends_with(MERGE_WORKTREE) { "lane" } else { "tasks" };
+        let name = if worktree.is_check_worktree() { "lane" } else { "tasks" };
         CachePool(self.storage_folder.join("_cache").join(name))
     }
 
@@ -119,7 +125,7 @@ impl Worktrees {
     }
 
     pub(super) fn forget_foreign_worktrees(&self) -> Result<()> {
-        misplaced::forget_foreign_worktrees(&self.repository, &self.goal, &self.merge_folder())
+        misplaced::forget_foreign_worktrees(&self.repository, &self.goal, &self.goal_folder().join(CHECK_WORKTREE))
     }
 
     /// Runs `action` under the lock for adding, removing and listing worktrees. Git fails on a worktree that is half

@@ -51,6 +51,12 @@ impl Project {
             .collect()
     }
 
+    /// How often the task was sent back to resolve a conflict.
+    pub fn conflicts_of(&self, task: &str) -> usize {
+        let releases = self.events_of("task_released");
+        releases.iter().filter(|event| event["task_id"] == task && event["data"]["reason"] == "conflict").count()
+    }
+
     /// The number of worktrees of aos that git lists.
     pub fn worktrees(&self) -> usize {
         self.git(&["worktree", "list"]).lines().filter(|line| line.contains("/aos/worktrees/")).count()

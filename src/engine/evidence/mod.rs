@@ -1,0 +1,3 @@
+//! What the results of checks show about the work.
+
+pub mod baseline;
