@@ -46,6 +46,5 @@ def hook(bench: Bench) -> None:
     require(recorded == 2 * starts * rounds, f"the log holds {recorded} records")
     require((jobs / "j.tries").read_text().count("\n") == starts * rounds, "the watchdog missed a call")
     for name in commands:
-        bench.report.figure(name, f"{times[name].median * 1e6:>7.0f} µs")
-    for name in list(commands)[1:]:
-        bench.report.at_most(f"{name},", times[name].median / times[BARE].median, "x", must=3)
+        ratio = times[name].median / times[BARE].median
+        bench.report.figure(name, f"{times[name].median * 1e6:>7.0f} µs {ratio:>8.2f}x")

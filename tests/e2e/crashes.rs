@@ -215,9 +215,11 @@ fn with_no_heartbeat_a_job_whose_root_is_removed_ends() {
 
 #[test]
 fn a_job_whose_files_were_removed_while_all_was_down_is_lost_and_not_started_again() {
-    let project = Project::with_plan("[tasks.work]\nmax_attempts = 1\ncommand = 'echo ran >> ran'");
+    let project = Project::with_plan("[tasks.work]\nmax_attempts = 1\ncommand = 'echo ran >> ran; barrier work'");
     project.apply().aos(&["tick"]).exits(0);
-    project.supervisor_of("work").await_end();
+    let supervisor = project.supervisor_of("work");
+    project.open_barrier("work");
+    supervisor.await_end();
     std::fs::remove_dir_all(project.root().join("run")).unwrap();
 
     project.run().exits(3);
