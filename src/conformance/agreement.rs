@@ -13,12 +13,14 @@ use crate::store::source::Source;
 
 const SPEC: &str = include_str!("../../SPEC.md");
 
+/// The text of all Rust files below `folder`, joined.
 fn sources(folder: &str) -> String {
     let files = walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).into_iter().flatten();
     let code = files.filter(|file| file.path().extension().is_some_and(|ending| ending == "rs"));
     code.map(|file| std::fs::read_to_string(file.path()).unwrap()).collect()
 }
 
+/// The cells of a Markdown table row, or none for any other line.
 fn cells(line: &str) -> Vec<&str> {
     line.strip_prefix("| ").map_or(Vec::new(), |row| row.trim_end_matches('|').split('|').map(str::trim).collect())
 }
@@ -28,6 +30,7 @@ fn row(name: &str) -> Option<Vec<&'static str>> {
     SPEC.lines().map(cells).find(|cells| cells.first() == Some(&name))
 }
 
+/// The parts of `text` that are between backticks.
 fn code_spans(text: &str) -> BTreeSet<String> {
     text.split('`').skip(1).step_by(2).map(str::to_owned).collect()
 }
@@ -185,9 +188,9 @@ fn the_spec_gives_every_object_with_its_fields_and_choices() {
         ("StoredGitInputs", "Job"),
         ("StatusEdit", "Edit"),
     ] {
-        let said = code_spans(&row(described_in).unwrap().concat());
+        let listed = code_spans(&row(described_in).unwrap().concat());
         for choice in variants(&model, name).into_iter().map(|variant| variant.stored_name) {
-            assert!(said.contains(&choice), "add `{choice}` to the row for {described_in} in SPEC.md");
+            assert!(listed.contains(&choice), "add `{choice}` to the row for {described_in} in SPEC.md");
         }
     }
     let ours = field_names(&definition(&model, "struct Beat"));
@@ -217,13 +220,14 @@ fn the_schemas_list_the_statuses_of_the_types() {
     }
 }
 
-/// Values of every shape. Text that is no time is left out for times, whose spelling the schemas do not check.
-fn probes(property: &Value) -> Vec<Value> {
+/// Values of every JSON type to try a setting with. A time gets only valid text, since the schemas do not check its
+/// spelling.
+fn sample_values(property: &Value) -> Vec<Value> {
     let is_time = property["type"] == json!(["number", "string"]);
-    let mut probes = json!([true, -1, 0, 0.5, 1, 2.5, [], ["x"], [1], {}]).as_array().unwrap().clone();
-    probes.push(if is_time { "30m" } else { "x" }.into());
-    probes.extend(property["enum"].as_array().into_iter().flatten().cloned());
-    probes
+    let mut sample_values = json!([true, -1, 0, 0.5, 1, 2.5, [], ["x"], [1], {}]).as_array().unwrap().clone();
+    sample_values.push(if is_time { "30m" } else { "x" }.into());
+    sample_values.extend(property["enum"].as_array().into_iter().flatten().cloned());
+    sample_values
 }
 
 #[test]
@@ -242,7 +246,7 @@ fn the_config_schema_and_the_reader_take_the_same_keys_values_and_defaults() {
         assert_eq!(property.get("default"), Some(default), "the default of `{key}`");
     }
     for (key, property) in schema["properties"].as_object().unwrap().iter().filter(|(key, _)| *key != "$schema") {
-        for value in probes(property).into_iter().chain([Value::Null]) {
+        for value in sample_values(property).into_iter().chain([Value::Null]) {
             let (document, mut problems) = (json!({key: value}), Vec::new());
             let config = Config::read(document.clone(), &mut problems);
             assert!(config.extra.is_empty(), "the schema has `{key}`, which aos does not read");
@@ -305,7 +309,7 @@ fn the_plan_schema_and_the_reader_take_the_same_keys_and_values() {
         assert_lists(&format!("{described_at}/properties of schemas/plan.schema.json"), &keys(properties), &known);
         let is_plain = |key: &&String| !["budget", "success_criteria", "tasks", "agents"].contains(&key.as_str());
         for key in known.iter().filter(is_plain) {
-            for value in probes(&properties[key]) {
+            for value in sample_values(&properties[key]) {
                 let (fault, plan) = with(table, key, value);
                 assert_eq!(
                     validator.is_valid(&plan),

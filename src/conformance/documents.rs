@@ -1,4 +1,4 @@
-//! Reads the four JSON files, a record at a time, and checks each record against its schema.
+//! Reads the four JSON files for `validate`, a record at a time, and checks each record against its schema.
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
@@ -19,6 +19,7 @@ use crate::store::source::{self, BadInput, JsonLocator, Source};
 pub struct FileRecord {
     span: Range<usize>,
     pub id: Option<String>,
+    /// The `seq` of the event that last changed the record, if the file says.
     pub rev: Option<u64>,
 }
 
@@ -47,6 +48,7 @@ pub struct AgentFacts {
     pub current_task: Option<String>,
 }
 
+/// The JSON files. One that is missing or is not JSON has been reported, and is `None`.
 #[derive(Default)]
 pub struct Documents {
     pub goal: Option<Document<Value>>,
@@ -102,6 +104,7 @@ fn syntax_fault(file: StateFile, input: BadInput) -> Fault {
     file.fault_at(line, format!("it is not JSON: {}{column}", first.message)).hint(first.hint)
 }
 
+/// Reads a file's text. Its records are still to be filled in, by `Document::check`.
 fn read(dir: &Path, file: StateFile, findings: &mut Findings) -> Option<Document<()>> {
     let path = dir.join(file.name());
     let bytes = ensure_file(&path).and_then(|()| source::read_bounded(&path));
@@ -137,8 +140,11 @@ impl Document<()> {
                     self.fault_in(&record, &problem.path, message).hint(problem.hint.to_string())
                 });
             }
-            if record.id.as_ref().is_some_and(|id| *positions.entry(id.clone()).or_insert(position) != position) {
-                findings.add(Rule::UniqueId, || self.fault(&record, "id", format!("{} is listed again", name())));
+            if let Some(id) = &record.id {
+                let first_position = *positions.entry(id.clone()).or_insert(position);
+                if first_position != position {
+                    findings.add(Rule::UniqueId, || self.fault(&record, "id", format!("{} is listed again", name())));
+                }
             }
             records.push((record, facts(value)));
         }
@@ -188,6 +194,7 @@ impl Document<()> {
 }
 
 impl<Facts> Document<Facts> {
+    /// Parses the record again, since only its text is kept.
     pub fn value_of(&self, record: &FileRecord) -> Value {
         json::parse(&self.source.text[record.span.clone()]).map(|parsed| parsed.value).unwrap_or_default()
     }

@@ -1,4 +1,4 @@
-//! What a check found. Every fault is counted, and only the first few of each rule are kept.
+//! What `validate` has found. Every fault is counted, and only the first few of each rule are kept to be shown.
 
 use std::collections::BTreeMap;
 
@@ -99,6 +99,7 @@ impl Findings {
         self.add_as(rule.severity(), rule, describe);
     }
 
+    /// Like `add`, but with another severity than the rule's own.
     pub(super) fn add_as(&mut self, severity: Severity, rule: Rule, describe: impl FnOnce() -> Fault) {
         let count = self.counts.entry((severity, rule)).or_default();
         *count += 1;
@@ -130,7 +131,7 @@ impl Findings {
     }
 }
 
-/// Quotes someone's text for a message: shortened, and with newlines escaped.
+/// Quotes text from a file for a message: shortened, and with newlines escaped.
 pub(super) fn quoted(text: &str) -> String {
     const MAX_BYTES: usize = 80;
     let start = &text[..text.floor_char_boundary(MAX_BYTES)];
@@ -138,6 +139,6 @@ pub(super) fn quoted(text: &str) -> String {
 }
 
 /// A JSON value, shortened for a message.
-pub(super) fn shown(value: &serde_json::Value) -> String {
+pub(super) fn short_json(value: &serde_json::Value) -> String {
     value.as_str().map_or_else(|| crate::model::text::excerpt(&value.to_string(), 60), quoted)
 }

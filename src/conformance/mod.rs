@@ -1,4 +1,9 @@
-//! The rules that `validate` checks. Nothing here writes to the directory that it is given.
+//! The rules that `aos validate` checks, for a state folder that aos or any other AOS-1 tool wrote. Nothing here writes
+//! to that folder.
+//!
+//! `documents` reads the JSON files, `log` reads the log, and `records` checks the files against each other. A line
+//! that aos wrote is *chained*: its `prev` is a hash of the bytes before it. Chained lines are also replayed, which
+//! allows the exact checks in `behaviour` and `views`. Any other line is *foreign*.
 
 #[cfg(test)]
 mod agreement;
@@ -27,7 +32,7 @@ pub use rules::{Rule, Severity};
 use crate::model::Head;
 use crate::store::{Root, lock};
 
-/// The most times that a directory is read, when it fails the check but keeps changing.
+/// The most times that a folder is read, when it fails the check but keeps changing.
 const MAX_READINGS: usize = 4;
 const LONGEST_WAIT_FOR_WRITER: Duration = Duration::from_secs(5);
 
@@ -64,14 +69,14 @@ pub fn state_folder(dir: &Path) -> PathBuf {
 pub fn check(dir: &Path, options: &Options) -> ValidationReport {
     let mut readings = 0;
     loop {
-        let before = versions(dir);
+        let before = file_versions(dir);
         let report = check_once(dir, options);
         readings += 1;
         if report.conforms() || readings == MAX_READINGS {
             return report;
         }
         wait_for_writer(dir);
-        if versions(dir) == before {
+        if file_versions(dir) == before {
             return report;
         }
     }
@@ -79,7 +84,7 @@ pub fn check(dir: &Path, options: &Options) -> ValidationReport {
 
 fn check_once(dir: &Path, options: &Options) -> ValidationReport {
     let mut findings = Findings::default();
-    // During a handover, the old goal's files are moving to the archive and the new goal's are not written yet.
+    // While a new goal takes over, the old goal's files are moving to the archive and its own are not written yet.
     let is_handing_over = dir.join(StateFile::NextLog.name()).exists();
     let (documents, log_file) = if is_handing_over {
         let message = "a new goal is taking over, so only its log was checked";
@@ -99,7 +104,7 @@ fn check_once(dir: &Path, options: &Options) -> ValidationReport {
 }
 
 /// The inode, size and time of each state file, to tell whether any has changed.
-fn versions(dir: &Path) -> Vec<Option<(u64, u64, i64, i64)>> {
+fn file_versions(dir: &Path) -> Vec<Option<(u64, u64, i64, i64)>> {
     let files = StateFile::STANDARD.into_iter().chain([StateFile::NextLog]);
     let found = files.map(|file| dir.join(file.name()).metadata().ok());
     found.map(|found| found.map(|found| (found.ino(), found.len(), found.mtime(), found.mtime_nsec()))).collect()

@@ -1,4 +1,4 @@
-//! The options of a check.
+//! The options of `aos validate` that change what is checked.
 
 use crate::model::Timestamp;
 

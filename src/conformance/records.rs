@@ -25,12 +25,16 @@ pub fn check(documents: &Documents, replay: &ReplayChecker, now: Timestamp, find
     for (position, (record, task)) in tasks.records.iter().enumerate() {
         let fault =
             |key, message: String| tasks.fault(record, key, format!("{} {message}", tasks.name_of(record, position)));
-        if let Some((named, id)) = task.goal_id.as_deref().zip(goal_id).filter(|(named, id)| named != id) {
+        if let (Some(named), Some(id)) = (task.goal_id.as_deref(), goal_id)
+            && named != id
+        {
             findings.add(Rule::TaskGoal, || {
                 fault("goal_id", format!("belongs to the goal {}, but goal.json has {}", quoted(named), quoted(id)))
             });
         }
-        if let Some((used, max)) = task.attempts.zip(task.max_attempts).filter(|(used, max)| used > max) {
+        if let (Some(used), Some(max)) = (task.attempts, task.max_attempts)
+            && used > max
+        {
             findings.add(Rule::Attempts, || {
                 fault("attempts", format!("has had {used} attempts, but `max_attempts` is {max}"))
             });
@@ -56,6 +60,7 @@ pub fn check(documents: &Documents, replay: &ReplayChecker, now: Timestamp, find
     }
 }
 
+/// Checks the goal's budget and dates, and returns the goal.
 fn check_goal<'a>(document: &'a Document<Value>, findings: &mut Findings) -> &'a Value {
     let (record, goal) = &document.records[0];
     let limits = ["max_ticks", "max_usd", "max_wall_clock_s"];
@@ -90,6 +95,7 @@ fn check_heartbeat(document: &Document<Value>, goal: Option<&Value>, now: Timest
     let age_s = now.since(ts).as_secs_f64();
     let by_age = Liveness::of(age_s, interval_s);
     let age = format!("is {} old, with one due every {}", span_of_seconds(age_s), span_of_seconds(interval_s));
+    // A stored "alive" goes out of date by itself. Only a liveness that is worse than the age allows is a fault.
     if Liveness::deserialize(&beat["liveness"]).is_ok_and(|stored| stored > by_age) {
         add(Rule::StoredLiveness, "liveness", format!("`liveness` is {}, but the beat {age}", beat["liveness"]));
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::behaviour::ChainedBehaviour;
 use super::documents::Documents;
-use super::views::Views;
+use super::views::ViewChecker;
 use super::{Findings, StateFile};
 use crate::model::{Change, Event, State};
 
@@ -15,7 +15,7 @@ pub struct ReplayChecker<'a> {
     file: StateFile,
     state: State,
     behaviour: ChainedBehaviour,
-    views: Views<'a>,
+    views: ViewChecker<'a>,
     removed_agents: HashSet<String>,
     bytes_since_forgetting: usize,
 }
@@ -26,7 +26,7 @@ impl<'a> ReplayChecker<'a> {
             file,
             state: State::default(),
             behaviour: ChainedBehaviour::default(),
-            views: Views::new(documents),
+            views: ViewChecker::new(documents),
             removed_agents: HashSet::new(),
             bytes_since_forgetting: 0,
         }
@@ -42,6 +42,7 @@ impl<'a> ReplayChecker<'a> {
         self.views.compare_at(event.seq, &self.state, findings);
     }
 
+    /// Counts bytes of log toward `FORGET_AFTER_BYTES`.
     pub fn count_bytes_read(&mut self, bytes: usize) {
         self.bytes_since_forgetting += bytes;
         if self.bytes_since_forgetting >= FORGET_AFTER_BYTES {
@@ -58,6 +59,7 @@ impl<'a> ReplayChecker<'a> {
         self.state.tasks.contains_key(&crate::model::TaskId::from(id))
     }
 
+    /// Whether the log has this agent, or had it before it was removed.
     pub fn has_had_agent(&self, id: &str) -> bool {
         self.removed_agents.contains(id) || self.state.agents.contains_key(&crate::model::AgentId::from(id))
     }

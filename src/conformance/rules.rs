@@ -9,6 +9,7 @@ pub enum Severity {
     Failure,
 }
 
+/// Defines `Rule` from rows of a variant, its id, its severity and its hint.
 macro_rules! rules {
     ($($rule:ident $id:literal $severity:ident $hint:literal,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -1,10 +1,10 @@
-//! The embedded JSON Schemas, and their errors in plain words.
+//! The JSON Schemas that are built into the binary. It checks a record against one, and puts the errors in plain words.
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 
-use super::findings::shown;
+use super::findings::short_json;
 use crate::model::{FieldPath, Problem};
 
 pub const GOAL: &str = include_str!("../../schemas/goal.schema.json");
@@ -38,6 +38,7 @@ impl Schema {
 
     /// Turns a schema error into a problem, whose hint is the description of the faulty field.
     pub fn explain(&self, error: &ValidationError) -> Problem {
+        // These follow the error's path down: `name` is that path as text, and `field` is its part of the schema.
         let (mut path, mut name, mut field) = (FieldPath::default(), String::new(), &self.document);
         // Our schemas name every key that they constrain, and none of those is a number or needs escaping.
         for part in error.instance_path().as_str().split('/').skip(1) {
@@ -52,13 +53,14 @@ impl Schema {
                 field = &field["properties"][key];
                 format!("`{}` is missing", &format!("{name}.{key}")[1..])
             }
-            _ if name.is_empty() => format!("it cannot be {}", shown(error.instance())),
-            _ => format!("`{}` cannot be {}", &name[1..], shown(error.instance())),
+            _ if name.is_empty() => format!("it cannot be {}", short_json(error.instance())),
+            _ => format!("`{}` cannot be {}", &name[1..], short_json(error.instance())),
         };
         let hint = match field["enum"].as_array() {
-            Some(names) => format!("write one of {}", names.iter().map(shown).collect::<Vec<_>>().join(", ")),
+            Some(names) => format!("write one of {}", names.iter().map(short_json).collect::<Vec<_>>().join(", ")),
             None => {
                 let description = field["description"].as_str().unwrap_or_default().trim_end_matches('.');
+                // A hint begins in lower case.
                 description.chars().take(1).flat_map(char::to_lowercase).chain(description.chars().skip(1)).collect()
             }
         };

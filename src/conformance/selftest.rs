@@ -8,9 +8,11 @@ use crate::model::Timestamp;
 
 /// Five seconds after the time in the fixtures' `heartbeat.json`.
 const NOW: &str = "2026-01-01T00:00:05Z";
+/// Given as `--head` to the fixture of the rule `saved-head`.
 const HEAD_OF_ANOTHER_LOG: &str = "0123456789ab";
 
-/// A folder named after a rule breaks that rule and no other. Any other folder breaks none.
+/// A state folder. One that is named after a rule breaks that rule and no other: as a warning if it is in `valid/`, and
+/// as a failure in `invalid/`. Any other breaks none.
 struct Fixture {
     folder: &'static str,
     files: &'static [(&'static str, &'static [u8])],
@@ -95,8 +97,8 @@ impl Fixture {
         for (name, bytes) in self.files {
             std::fs::write(dir.path().join(name), bytes)?;
         }
-        let (verdict, name) = self.folder.split_once('/').unwrap_or_default();
-        let severity = if verdict == "valid" { Severity::Warning } else { Severity::Failure };
+        let (validity, name) = self.folder.split_once('/').unwrap_or_default();
+        let severity = if validity == "valid" { Severity::Warning } else { Severity::Failure };
         let rule = Rule::ALL.iter().copied().find(|rule| rule.id() == name);
         let head = (rule == Some(Rule::SavedHead)).then(|| HEAD_OF_ANOTHER_LOG.to_owned());
         let report = check(dir.path(), &Options { now: Timestamp::parse(NOW), head, ..Options::default() });
@@ -115,8 +117,8 @@ mod tests {
     #[test]
     fn every_rule_has_a_fixture() {
         for rule in Rule::ALL {
-            let verdict = if rule.severity() == Severity::Failure { "invalid" } else { "valid" };
-            let folder = format!("{verdict}/{}", rule.id());
+            let validity = if rule.severity() == Severity::Failure { "invalid" } else { "valid" };
+            let folder = format!("{validity}/{}", rule.id());
             let is_listed = FIXTURES.iter().any(|fixture| fixture.folder == folder);
             assert!(is_listed, "add conformance/fixtures/{folder}, and list it in FIXTURES");
         }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::documents::{Document, Documents};
-use super::findings::{quoted, shown};
+use super::findings::{quoted, short_json};
 use super::{Findings, Rule, StateFile};
 use crate::engine::edits::may_be_marked_done;
 use crate::model::text::{counted, listed};
@@ -18,21 +18,22 @@ use crate::model::{AgentId, FieldPath, Phase, State, Task, TaskId, TaskStatus, r
 /// A record, by its file and its position there.
 type Place = (StateFile, usize);
 
-/// What the log says of a record.
+/// What the log says of a record. `value` is the JSON that aos would write for it.
 struct Recorded<'a> {
     rev: u64,
     value: Value,
     task: Option<&'a Task>,
 }
 
-pub struct Views<'a> {
+pub struct ViewChecker<'a> {
     documents: &'a Documents,
     /// The records that have not been compared yet, each with its `rev`, the highest first.
     waiting: Vec<(u64, Place)>,
+    /// The records whose `rev` matched an event.
     compared: HashSet<Place>,
 }
 
-impl<'a> Views<'a> {
+impl<'a> ViewChecker<'a> {
     pub fn new(documents: &'a Documents) -> Self {
         fn revs<Facts>(document: &Option<Document<Facts>>) -> impl Iterator<Item = (u64, Place)> {
             document.iter().flat_map(|document| {
@@ -78,11 +79,11 @@ impl<'a> Views<'a> {
         }
         if let Some(tasks) = tasks {
             tasks.finish(&self.compared, state, findings);
-            tasks.report_trailing("task", state.tasks.iter().map(|(id, task)| (id.as_str(), task.rev)), findings);
+            tasks.report_outdated("task", state.tasks.iter().map(|(id, task)| (id.as_str(), task.rev)), findings);
         }
         if let Some(agents) = agents {
             agents.finish(&self.compared, state, findings);
-            agents.report_trailing("agent", state.agents.iter().map(|(id, agent)| (id.as_str(), agent.rev)), findings);
+            agents.report_outdated("agent", state.agents.iter().map(|(id, agent)| (id.as_str(), agent.rev)), findings);
         }
     }
 }
@@ -119,7 +120,7 @@ impl<Facts> Document<Facts> {
             differences.iter().partition(|difference| difference.could_be_an_edit(self.file, recorded.task));
         for Difference { path, name: field, saved, recorded } in forbidden {
             findings.add(Rule::ViewDisagrees, || {
-                let (saved, recorded) = (shown(saved), shown(recorded));
+                let (saved, recorded) = (short_json(saved), short_json(recorded));
                 self.fault_in(record, path, format!("{}: `{field}` is {saved}, but the log says {recorded}", name()))
             });
         }
@@ -155,20 +156,21 @@ impl<Facts> Document<Facts> {
     }
 
     /// Reports the records that the file lacks, or has at an older revision than the log's `revs`.
-    fn report_trailing<'a>(&self, noun: &str, revs: impl Iterator<Item = (&'a str, u64)>, findings: &mut Findings) {
-        let trails = |(id, rev): &(&str, u64)| {
+    fn report_outdated<'a>(&self, noun: &str, revs: impl Iterator<Item = (&'a str, u64)>, findings: &mut Findings) {
+        let is_outdated = |(id, rev): &(&str, u64)| {
             self.positions
                 .get(*id)
                 .is_none_or(|position| self.records[*position].0.rev.is_some_and(|shown| shown < *rev))
         };
-        let behind: Vec<&str> = revs.filter(trails).map(|(id, _)| id).collect();
-        if !behind.is_empty() {
-            let (count, ids) = (counted(behind.len(), noun), listed(behind.into_iter().map(quoted)));
+        let outdated: Vec<&str> = revs.filter(is_outdated).map(|(id, _)| id).collect();
+        if !outdated.is_empty() {
+            let (count, ids) = (counted(outdated.len(), noun), listed(outdated.into_iter().map(quoted)));
             findings.add(Rule::ViewTrails, || self.file.fault(format!("the file trails the log for {count}: {ids}")));
         }
     }
 }
 
+/// A field whose value in the file, `saved`, is not the one that the log gives, `recorded`.
 struct Difference<'a> {
     path: FieldPath,
     /// The path without its positions in lists, such as `budget.spent_usd`.
@@ -185,15 +187,15 @@ fn differences<'a>(saved: &'a Value, recorded: &'a Recorded) -> Vec<Difference<'
     }
     let mut compare = |path: FieldPath, prefix: &str, saved: &'a Value, recorded: &'a Value| {
         let keys = [recorded, saved].into_iter().filter_map(Value::as_object).flat_map(|fields| fields.keys());
-        for key in
-            keys.collect::<indexmap::IndexSet<_>>().into_iter().filter(|key| !is_same(&saved[key], &recorded[key]))
-        {
+        let keys: indexmap::IndexSet<_> = keys.collect();
+        for key in keys.into_iter().filter(|key| !is_same(&saved[key], &recorded[key])) {
             let name = format!("{prefix}{key}");
             found.push(Difference { path: path.key(key), name, saved: &saved[key], recorded: &recorded[key] });
         }
     };
     let (record_path, task, recorded) = (FieldPath::default(), recorded.task, &recorded.value);
     compare(record_path.clone(), "", saved, recorded);
+    // A goal's budget and criteria are also compared field by field. An agent has neither.
     if task.is_none() {
         compare(record_path.key("budget"), "budget.", &saved["budget"], &recorded["budget"]);
         for (n, criterion) in saved["success_criteria"].as_array().into_iter().flatten().enumerate() {
@@ -212,7 +214,7 @@ fn differences<'a>(saved: &'a Value, recorded: &'a Recorded) -> Vec<Difference<'
     found
 }
 
-/// Tools that rewrite JSON spell `5` and `5.0` as they like.
+/// Compares numbers by value, since a tool that rewrites JSON may turn `5` into `5.0`.
 fn is_same(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Number(a), Value::Number(b)) => a.as_f64() == b.as_f64(),

@@ -1,4 +1,5 @@
-//! Finds out which agent CLIs this machine has, and whether they are logged in. This costs no tokens.
+//! Finds out which agent CLIs this machine has, and whether they are logged in, for `aos init` and `aos doctor`. This
+//! costs no tokens.
 
 use std::process::Command;
 use std::time::Duration;
@@ -12,6 +13,7 @@ use crate::runtime::{self, Login};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
+/// An agent CLI that ran.
 pub struct Installed {
     pub version: String,
     pub login: Login,

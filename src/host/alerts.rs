@@ -1,4 +1,7 @@
-//! Sends notifications about agents' sessions. There is no daemon: the first process to see a flag claims and sends it.
+//! Sends a notification for each of the monitor's flags, such as a Claude Code session that waits for a person.
+//!
+//! There is no daemon. `aos hook`, `aos serve` and `aos top` all look for flags, and a shared file of those already
+//! sent keeps them from sending one twice.
 
 use std::path::Path;
 use std::time::Duration;
@@ -14,7 +17,9 @@ use crate::store::{clock, files};
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// An older flag is not sent, so that a dashboard started in the morning does not announce the whole night.
 const MAX_FLAG_AGE: Duration = Duration::from_secs(10 * 60);
-const CLAIMS_KEPT: usize = 500;
+/// The file with the keys of the latest notifications that were sent.
+const SENT_FILE: &str = "told.json";
+const SENT_KEYS_KEPT: usize = 500;
 /// The file that has the error of the last notification, if it failed.
 const ERROR_FILE: &str = "undelivered";
 
@@ -38,8 +43,8 @@ pub fn send_due(monitor: &mut Monitor) -> Result<()> {
     let settings = Settings::load()?;
     let now = clock::now().wall;
     let snapshot = monitor.snapshot(now, &settings, presence::is_gone);
-    let due = snapshot.flags.iter().filter(|flag| flag.notice.is_some() && now.since(flag.since) < MAX_FLAG_AGE);
-    for flag in claim(due.collect())? {
+    let due = snapshot.flags.iter().filter(|flag| flag.notice_key.is_some() && now.since(flag.since) < MAX_FLAG_AGE);
+    for flag in take_unsent(due.collect())? {
         let _ = deliver(flag, &snapshot, &settings);
     }
     Ok(())
@@ -47,29 +52,29 @@ pub fn send_due(monitor: &mut Monitor) -> Result<()> {
 
 /// Returns the flags that no process has sent yet, and records them as sent. A crash can therefore lose a notification,
 /// but never repeats one.
-fn claim(flags: Vec<&Flag>) -> Result<Vec<&Flag>> {
+fn take_unsent(flags: Vec<&Flag>) -> Result<Vec<&Flag>> {
     if flags.is_empty() {
         return Ok(flags);
     }
-    let path = monitor::folder()?.join("told.json");
+    let path = monitor::folder()?.join(SENT_FILE);
     let lock = files::private().append(true).create(true).open(path.with_extension("lock"))?;
     lock.lock()?;
     let mut sent: Vec<String> = serde_json::from_slice(&std::fs::read(&path).unwrap_or_default()).unwrap_or_default();
-    let mut claimed = Vec::new();
+    let mut unsent = Vec::new();
     for flag in flags {
-        if let Some(key) = &flag.notice
+        if let Some(key) = &flag.notice_key
             && !sent.contains(key)
         {
             sent.push(key.clone());
-            claimed.push(flag);
+            unsent.push(flag);
         }
     }
-    if !claimed.is_empty() {
+    if !unsent.is_empty() {
         let draft = path.with_extension("new");
-        files::write(&draft, &serde_json::to_vec(&sent[sent.len().saturating_sub(CLAIMS_KEPT)..])?)?;
+        files::write(&draft, &serde_json::to_vec(&sent[sent.len().saturating_sub(SENT_KEYS_KEPT)..])?)?;
         std::fs::rename(draft, path)?;
     }
-    Ok(claimed)
+    Ok(unsent)
 }
 
 fn deliver(flag: &Flag, snapshot: &SessionSnapshot, settings: &Settings) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Whether closing the terminal, or logging out, will stop this process.
+//! Works out whether closing the terminal or logging out will stop this process, so that `aos run` can warn of it.
 
 use std::process::Command;
 use std::time::Duration;
@@ -32,6 +32,7 @@ fn effect_for_cgroups(
     lingers: impl Fn() -> Option<bool>,
     kills_sessions: impl Fn() -> Option<bool>,
 ) -> LogoutEffect {
+    // `user@` is the user's service manager, which also runs desktop terminals. `session-` is a login, as over SSH.
     let survives = if groups.contains("/user@") {
         lingers()
     } else if groups.contains("/session-") {
@@ -51,6 +52,7 @@ pub fn lingers() -> Option<bool> {
     yes_or_no(&user_property("Linger")?)
 }
 
+/// Whether logind ends this user's processes when a login session closes. `None` if it does not say.
 fn kills_sessions() -> Option<bool> {
     kills_sessions_of(&user_property("Name")?, &ask_logind(&["show-session"])?)
 }

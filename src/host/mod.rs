@@ -1,4 +1,5 @@
-//! The machine that aos runs on: its service manager, sleep, logins, desktop, agent CLIs and collector of traces.
+//! The machine that aos runs on: its service manager, sleep, logout, desktop notifications, agent CLIs and trace
+//! collector.
 
 pub mod agents;
 pub mod alerts;

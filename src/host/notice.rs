@@ -13,9 +13,11 @@ use crate::model::text::printable;
 
 const DELIVERY_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// A notification, and where to send it.
 #[derive(Serialize, Deserialize)]
 pub struct OutgoingNotice {
     pub to_desktop: bool,
+    /// The shell command, if one is set.
     pub to_command: Option<String>,
     /// The JSON that `notify_command` gets on stdin. Its `title` and `text` are for a person to read.
     pub notice: Value,

@@ -1,4 +1,5 @@
-//! Tells whether the process of an agent's session is still alive.
+//! Tells whether the process of a Claude Code session is still alive. The hook records a stamp of that process, and the
+//! monitor checks it later.
 
 use crate::job::process::Identity;
 

@@ -1,5 +1,5 @@
-//! Implements systemd's notify protocol: it reports readiness and status, and feeds the service's watchdog.
-//! Unless systemd started this process, all of it does nothing.
+//! Implements systemd's notify protocol for the heartbeat: it reports readiness and status, and shows systemd's
+//! watchdog that the main loop is turning. Unless systemd started this process, all of it does nothing.
 
 use std::env;
 use std::ffi::OsString;
@@ -26,7 +26,7 @@ const FEEDS_PER_TIMEOUT: u32 = 4;
 struct NotifySocket {
     socket: UnixDatagram,
     address: SocketAddr,
-    feeding_period: Option<Duration>,
+    feed_interval: Option<Duration>,
 }
 
 static NOTIFY_SOCKET: OnceLock<NotifySocket> = OnceLock::new();
@@ -36,7 +36,7 @@ static NOTIFY_SOCKET: OnceLock<NotifySocket> = OnceLock::new();
 /// # Safety
 /// No other thread may be running.
 pub unsafe fn take_from_environment() {
-    if let Some(Ok(notify)) = env::var_os("NOTIFY_SOCKET").map(NotifySocket::to) {
+    if let Some(Ok(notify)) = env::var_os("NOTIFY_SOCKET").map(NotifySocket::from_address) {
         let _ = NOTIFY_SOCKET.set(notify);
     }
     for name in MANAGER_VARIABLES {
@@ -46,7 +46,7 @@ pub unsafe fn take_from_environment() {
 }
 
 impl NotifySocket {
-    fn to(name: OsString) -> io::Result<Self> {
+    fn from_address(name: OsString) -> io::Result<Self> {
         let number = |name: &str| env::var(name).ok()?.parse::<u64>().ok();
         let is_ours = number("WATCHDOG_PID").is_none_or(|pid| pid == u64::from(std::process::id()));
         let timeout = number("WATCHDOG_USEC").filter(|micros| is_ours && *micros > 0).map(Duration::from_micros);
@@ -57,7 +57,7 @@ impl NotifySocket {
         };
         let socket = UnixDatagram::unbound()?;
         socket.set_nonblocking(true)?;
-        Ok(Self { socket, address, feeding_period: timeout.map(|timeout| timeout / FEEDS_PER_TIMEOUT) })
+        Ok(Self { socket, address, feed_interval: timeout.map(|timeout| timeout / FEEDS_PER_TIMEOUT) })
     }
 }
 
@@ -76,7 +76,7 @@ pub fn ready(status: &str) {
 /// Feeds the watchdog, if there is one, and returns how soon it must be fed again.
 /// Only the main loop's thread may call this. If another thread did, a stuck loop would look healthy.
 pub fn feed() -> Option<Duration> {
-    let period = NOTIFY_SOCKET.get()?.feeding_period?;
+    let period = NOTIFY_SOCKET.get()?.feed_interval?;
     send("WATCHDOG=1");
     Some(period)
 }

@@ -27,6 +27,9 @@ use crate::model::{Allowance, Digest, ExitReason, JobId, Moment, Outcome};
 use crate::store::{Root, clock, files, lock};
 use crate::workspace::MarkerVariables;
 
+/// The stored extension of the file with a job's changed budget.
+const BUDGET_EXTENSION: &str = "terms";
+
 /// The money and time that a job may use. The heartbeat can change them while the job runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct JobBudget {
@@ -179,7 +182,7 @@ impl JobFiles {
 
     /// The budget that the job was given after it started, if any.
     pub fn updated_budget(&self) -> Option<JobBudget> {
-        serde_json::from_slice(&fs::read(self.path("terms")).ok()?).ok()
+        serde_json::from_slice(&fs::read(self.path(BUDGET_EXTENSION)).ok()?).ok()
     }
 
     pub fn budget(&self) -> Option<JobBudget> {
@@ -192,7 +195,7 @@ impl JobFiles {
 
     /// Gives the job a new budget. Needs the write lock.
     pub fn set_budget(&self, budget: JobBudget) -> Result<()> {
-        self.root.replace_file(&self.path("terms"), &serde_json::to_vec(&budget)?)
+        self.root.replace_file(&self.path(BUDGET_EXTENSION), &serde_json::to_vec(&budget)?)
     }
 
     pub fn is_stop_requested(&self) -> bool {

@@ -1,4 +1,5 @@
-//! The MCP server, on stdio. Each tool reads a view, or makes one of the agents' requests.
+//! The server behind `aos mcp`, on stdin and stdout. Each tool reads a view, or sends a `Request` as the matching
+//! command does.
 
 mod tools;
 
@@ -13,7 +14,7 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
 pub use self::tools::RootFinder;
-use self::tools::{Caller, Tool};
+use self::tools::{Caller, Effect, Tool};
 use crate::model::text::slug;
 use crate::store::ErrorReport;
 
@@ -56,7 +57,8 @@ impl ServerHandler for Server {
             return Err(ErrorData::invalid_params(format!("there is no tool {}", request.name), None));
         };
         let client = slug(&context.client_info().map(|client| client.name).unwrap_or_default(), "guest");
-        let (call, caller) = (Arc::clone(&tool.call), Caller { find_root: Arc::clone(&self.find_root), client });
+        let caller = Caller { find_root: Arc::clone(&self.find_root), client };
+        let call = Arc::clone(&tool.call);
         let answer = tokio::task::spawn_blocking(move || call(&caller, request.arguments.unwrap_or_default())).await;
         // An error is returned as the tool's result and not as a protocol error, so that the model sees it.
         Ok(match answer.map_err(|error| ErrorData::internal_error(error.to_string(), None))? {
@@ -69,11 +71,11 @@ impl ServerHandler for Server {
 
 /// Returns when the client closes stdin.
 pub fn serve(find_root: RootFinder, is_read_only: bool) -> Result<()> {
-    let server = Server {
-        find_root,
-        tools: tools::all().into_iter().filter(|tool| tool.only_reads || !is_read_only).collect(),
-        is_read_only,
-    };
+    let mut tools = tools::all();
+    if is_read_only {
+        tools.retain(|tool| tool.effect == Effect::Reads);
+    }
+    let server = Server { find_root, tools, is_read_only };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime.block_on(async {
         match server.serve(rmcp::transport::stdio()).await {

@@ -1,4 +1,5 @@
-//! The MCP tools. The doc comments on their arguments become the descriptions that the model reads.
+//! The MCP tools: first their list, then each one's arguments and handler. The doc comments on the arguments become the
+//! descriptions that the model reads.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,20 +35,28 @@ pub struct Caller {
 
 type Call = dyn Fn(&Caller, Object) -> Result<String> + Send + Sync;
 
+/// Whether a tool changes anything. `aos mcp --read-only` offers only those that read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effect {
+    Reads,
+    Writes,
+}
+
 pub struct Tool {
+    /// The name, description and schema that the client is shown.
     pub listing: model::Tool,
-    pub only_reads: bool,
+    pub effect: Effect,
     pub call: Arc<Call>,
 }
 
 /// Builds a tool whose input schema comes from `A`, the type of its handler's arguments.
 fn tool<A: DeserializeOwned + JsonSchema + 'static>(
     name: &'static str,
-    only_reads: bool,
+    effect: Effect,
     description: &'static str,
     handler: fn(&Caller, A) -> Result<String>,
 ) -> Tool {
-    let hints = ToolAnnotations::new().read_only(only_reads).destructive(false).open_world(false);
+    let hints = ToolAnnotations::new().read_only(effect == Effect::Reads).destructive(false).open_world(false);
     let mut listing =
         model::Tool::new(name, description, Object::new()).with_input_schema::<A>().with_annotations(hints);
     // Some model services refuse an object's schema that lists no `properties`, and with it the whole request.
@@ -59,64 +68,61 @@ fn tool<A: DeserializeOwned + JsonSchema + 'static>(
         }
     }
     let call = move |caller: &Caller, arguments: Object| {
-        handler(
-            caller,
-            serde_json::from_value(arguments.into())
-                .map_err(|error| anyhow!("the arguments do not fit {name}: {error}"))?,
-        )
+        let arguments = serde_json::from_value(arguments.into());
+        handler(caller, arguments.map_err(|error| anyhow!("the arguments do not fit {name}: {error}"))?)
     };
-    Tool { listing, only_reads, call: Arc::new(call) }
+    Tool { listing, effect, call: Arc::new(call) }
 }
 
-/// Every tool. The boolean after each name says whether the tool only reads.
 pub fn all() -> Vec<Tool> {
+    use Effect::{Reads, Writes};
     vec![
         tool(
             "status",
-            true,
+            Reads,
             "Where the goal stands: progress, spend, what runs, what waits and why. Or one task, with its attempts.",
             status,
         ),
-        tool("ready_tasks", true, "The tasks that you could claim now, the most urgent first.", ready_tasks),
+        tool("ready_tasks", Reads, "The tasks that you could claim now, the most urgent first.", ready_tasks),
         tool(
             "brief",
-            true,
+            Reads,
             "What a fresh agent needs: the goal or one task, pinned notes, the decisions so far, and what is ready.",
             brief,
         ),
-        tool("search", true, "Search the notes, decisions and results of this goal and of earlier ones.", search),
+        tool("search", Reads, "Search the notes, decisions and results of this goal and of earlier ones.", search),
         tool(
             "sessions",
-            true,
+            Reads,
             "This user's agent sessions in every project, with those that are stuck or edit the same file.",
             sessions,
         ),
         tool(
             "claim",
-            false,
+            Writes,
             "Take a task. Returns its lease, the folder to work in and its brief. If the folder is still being set up, call again with the task and lease.",
             claim,
         ),
-        tool("progress", false, "Say what you are doing. It renews your lease, so call it after each step.", progress),
+        tool("progress", Writes, "Say what you are doing. It renews your lease, so call it after each step.", progress),
         tool(
             "submit",
-            false,
+            Writes,
             "Hand your work in. aos runs the checks, and this waits a while for their result. The lease ends.",
             submit,
         ),
         tool(
             "release",
-            false,
+            Writes,
             "Give a task back unfinished, at no cost in attempts. Your work so far is kept.",
             release,
         ),
         tool(
             "ask",
-            false,
+            Writes,
             "Ask the person what only they can decide. The task is parked until they answer, so stop working on it.",
             ask,
         ),
-        tool("note", false, "Record what a later agent could not tell from the code.", note),
+        tool("note", Writes, "Record what a later agent could not tell from the code.", note),
     ]
 }
 
@@ -135,13 +141,15 @@ impl Caller {
         }
     }
 
-    fn goal(&self) -> Result<(Root, Snapshot)> {
+    /// The root and its current state. It fails if there is no goal.
+    fn load_goal(&self) -> Result<(Root, Snapshot)> {
         let root = (self.find_root)()?;
         let snapshot = Snapshot::load(&root)?;
         ensure!(snapshot.state().has_goal(), no_goal());
         Ok((root, snapshot))
     }
 
+    /// Who claims a task: the named `agent`, or else the client's own name.
     fn claimant(&self, agent: Option<String>) -> Result<Claimant> {
         let name = fields::id(&agent.as_deref().unwrap_or(&self.client).into())
             .map_err(|wanted| anyhow!("`agent` must be {wanted}"))?;
@@ -170,7 +178,7 @@ struct Status {
 }
 
 fn status(caller: &Caller, Status { task }: Status) -> Result<String> {
-    let (root, snapshot) = caller.goal()?;
+    let (root, snapshot) = caller.load_goal()?;
     if let Some(task) = task {
         return as_json(TaskDetail::of(&root, snapshot.state(), &task.into(), clock::now())?);
     }
@@ -189,7 +197,7 @@ struct ReadyTasks {
 }
 
 fn ready_tasks(caller: &Caller, ReadyTasks { agent }: ReadyTasks) -> Result<String> {
-    let (root, snapshot) = caller.goal()?;
+    let (root, snapshot) = caller.load_goal()?;
     let tasks = view::ready_tasks(&root, snapshot.state(), &caller.claimant(agent)?);
     as_json(json!({"tasks": tasks[..tasks.len().min(MAX_ROWS)], "more": tasks.len().saturating_sub(MAX_ROWS)}))
 }
@@ -204,7 +212,7 @@ struct Brief {
 }
 
 fn brief(caller: &Caller, Brief { task, max_bytes }: Brief) -> Result<String> {
-    let (root, snapshot) = caller.goal()?;
+    let (root, snapshot) = caller.load_goal()?;
     let task = task.map(TaskId::from);
     view::brief(
         &root,
@@ -223,9 +231,8 @@ struct Search {
 }
 
 fn search(caller: &Caller, Search { query }: Search) -> Result<String> {
-    let (root, snapshot) = caller.goal()?;
-    let only_pinned = false;
-    as_json(Recall::of(&root, snapshot.state(), &query, only_pinned, MAX_ROWS / 2))
+    let (root, snapshot) = caller.load_goal()?;
+    as_json(Recall::of(&root, snapshot.state(), &query, /* only_pinned */ false, MAX_ROWS / 2))
 }
 
 #[derive(Deserialize, JsonSchema)]

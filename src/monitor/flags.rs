@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::fold::{Activity, Agent, CONFLICT_WINDOW, Session, WaitingFor};
+use super::sessions::{Activity, CONFLICT_WINDOW, ClaudeAgent, ClaudeSession, WaitingFor};
 use super::settings::Settings;
 use crate::model::Timestamp;
 use crate::model::text::{listed, span};
@@ -28,7 +28,9 @@ pub enum FlagKind {
 #[derive(Clone, Debug, Serialize)]
 pub struct Flag {
     pub kind: FlagKind,
+    /// The id of the session.
     pub session: String,
+    /// The id of the subagent, or `None` for the session's main agent.
     pub agent: Option<String>,
     pub since: Timestamp,
     /// The rest of a sentence that starts with the agent's name, such as "waits for an answer".
@@ -36,10 +38,10 @@ pub struct Flag {
     /// The key by which a notification is sent only once, or `None` while none is due. It stays the same for as long
     /// as the cause lasts, and both sides of a conflict share it.
     #[serde(skip)]
-    pub notice: Option<String>,
+    pub notice_key: Option<String>,
 }
 
-impl Session {
+impl ClaudeSession {
     /// A short name for the session with this id, or for one of its subagents.
     pub fn name(&self, id: &str, agent: Option<&String>) -> String {
         let short = |id: &str| id.chars().take(SHORT_ID_CHARS).collect::<String>();
@@ -55,33 +57,38 @@ impl Session {
 
 /// A session's main agent, or one of its subagents.
 #[derive(Clone, Copy)]
-struct SessionAgent<'a> {
+struct AgentInSession<'a> {
     session_id: &'a String,
-    session: &'a Session,
+    session: &'a ClaudeSession,
     agent_id: Option<&'a String>,
-    agent: &'a Agent,
+    agent: &'a ClaudeAgent,
 }
 
 /// Every flag that applies at `now`, the most urgent first.
-pub fn find_all(sessions: &BTreeMap<String, Session>, settings: &Settings, now: Timestamp) -> Vec<Flag> {
+pub fn find_all(sessions: &BTreeMap<String, ClaudeSession>, settings: &Settings, now: Timestamp) -> Vec<Flag> {
     let mut members = Vec::new();
     for (session_id, session) in sessions {
-        members.extend(session.agents().map(|(agent_id, agent)| SessionAgent { session_id, session, agent_id, agent }));
+        members.extend(session.agents().map(|(agent_id, agent)| AgentInSession {
+            session_id,
+            session,
+            agent_id,
+            agent,
+        }));
     }
     let own_flag =
-        |member: &SessionAgent| member.errored().or_else(|| member.waiting(now)).or(member.stuck(settings, now));
+        |member: &AgentInSession| member.errored().or_else(|| member.waiting(now)).or(member.stuck(settings, now));
     let mut flags: Vec<Flag> = members.iter().filter_map(own_flag).chain(conflicts(&members, now)).collect();
     flags.sort_by_key(|flag| (flag.kind, flag.since));
     flags
 }
 
-impl SessionAgent<'_> {
-    /// A flag on this agent. With `is_worth_notice`, it also causes a notification.
-    fn flag(&self, kind: FlagKind, since: Timestamp, text: String, is_worth_notice: bool) -> Flag {
+impl AgentInSession<'_> {
+    /// A flag on this agent.
+    fn flag(&self, kind: FlagKind, since: Timestamp, text: String, should_notify: bool) -> Flag {
         let session = self.session_id.clone();
         let agent = self.agent_id.cloned();
-        let notice = format!("{kind:?} {session} {} {}", agent.as_deref().unwrap_or_default(), since.millis());
-        Flag { kind, session, agent, since, text, notice: is_worth_notice.then_some(notice) }
+        let key = format!("{kind:?} {session} {} {}", agent.as_deref().unwrap_or_default(), since.millis());
+        Flag { kind, session, agent, since, text, notice_key: should_notify.then_some(key) }
     }
 
     /// False for a session inside an aos attempt, whose goal does its own retries and sends its own notifications.
@@ -121,7 +128,8 @@ impl SessionAgent<'_> {
             Some(tool) => format!("seems stuck: {tool} has run for over {}", span(stuck_after)),
             None => format!("seems stuck: no sign of life for over {}", span(stuck_after)),
         };
-        (now.since(last_at) >= stuck_after).then(|| self.flag(FlagKind::Stuck, last_at.plus(stuck_after), text, true))
+        (now.since(last_at) >= stuck_after)
+            .then(|| self.flag(FlagKind::Stuck, last_at.plus(stuck_after), text, /* should_notify */ true))
     }
 
     /// Whether this main agent edited the file before it started the subagent `other`. Such an edit is no conflict.
@@ -135,8 +143,8 @@ impl SessionAgent<'_> {
 }
 
 /// Flags each live agent that has recently edited the same file as another.
-fn conflicts(members: &[SessionAgent], now: Timestamp) -> Vec<Flag> {
-    let mut editors: BTreeMap<&String, Vec<(&SessionAgent, Timestamp)>> = BTreeMap::new();
+fn conflicts(members: &[AgentInSession], now: Timestamp) -> Vec<Flag> {
+    let mut editors: BTreeMap<&String, Vec<(&AgentInSession, Timestamp)>> = BTreeMap::new();
     for member in members.iter().filter(|member| !member.agent.has_ended()) {
         for (file, edited) in member.agent.edits.iter().filter(|(_, edited)| now.since(**edited) < CONFLICT_WINDOW) {
             editors.entry(file).or_default().push((member, *edited));
@@ -146,17 +154,17 @@ fn conflicts(members: &[SessionAgent], now: Timestamp) -> Vec<Flag> {
     for (file, editors) in editors.into_iter().filter(|(_, editors)| editors.len() > 1) {
         let editor_names: Vec<String> = editors.iter().map(|(member, _)| member.name()).collect();
         for &(member, edited) in &editors {
-            let is_rival = |(other, other_edited): &&(&SessionAgent, Timestamp)| {
+            let is_in_conflict = |(other, other_edited): &&(&AgentInSession, Timestamp)| {
                 !std::ptr::eq(member, *other)
                     && !member.edited_before_starting(edited, other)
                     && !other.edited_before_starting(*other_edited, member)
             };
-            let rivals = || editors.iter().filter(is_rival);
-            let Some(latest) = rivals().map(|(_, other_edited)| *other_edited).max() else { continue };
+            let conflicting = || editors.iter().filter(is_in_conflict);
+            let Some(latest) = conflicting().map(|(_, other_edited)| *other_edited).max() else { continue };
             let shown = Path::new(file).strip_prefix(&member.session.project).unwrap_or(Path::new(file)).display();
-            let text = format!("edits {shown}, as does {}", listed(rivals().map(|(other, _)| other.name())));
-            let flag = member.flag(FlagKind::Conflict, latest.max(edited), text, true);
-            flags.push(Flag { notice: Some(format!("Conflict {file} {editor_names:?}")), ..flag });
+            let text = format!("edits {shown}, as does {}", listed(conflicting().map(|(other, _)| other.name())));
+            let flag = member.flag(FlagKind::Conflict, latest.max(edited), text, /* should_notify */ true);
+            flags.push(Flag { notice_key: Some(format!("Conflict {file} {editor_names:?}")), ..flag });
         }
     }
     flags

@@ -17,6 +17,7 @@ const MAX_READ_BYTES: u64 = 2 * ROTATE_AT_BYTES;
 const OLDER: &str = "hooks.1.ndjson";
 const CURRENT: &str = "hooks.ndjson";
 
+/// The folder of the monitor's files, which is the user's and in no root.
 pub fn folder() -> Result<PathBuf> {
     Ok(registry::user_folder().context("there is no home folder")?.join("monitor"))
 }
@@ -43,6 +44,7 @@ pub fn append(record: &Record) -> Result<()> {
     Ok(())
 }
 
+/// Reads the log as it grows, and keeps all of its records.
 #[derive(Default)]
 pub struct Log {
     /// The older file and the current one, each with how far it has been read.
@@ -56,6 +58,7 @@ impl Log {
     pub fn read_new(&mut self) -> Result<usize> {
         let folder = folder()?;
         let paths = [OLDER, CURRENT].map(|name| folder.join(name));
+        // Whether the path still names the file that we have open, or still names none.
         let is_in_place = |(part, path): (&Option<(File, u64)>, &PathBuf)| match (part, path.metadata()) {
             (Some((file, read)), Ok(at_path)) => {
                 at_path.len() >= *read && file.metadata().is_ok_and(|open| files::is_same_file(&open, &at_path))

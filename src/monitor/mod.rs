@@ -1,12 +1,16 @@
-//! Monitors Claude Code sessions through their hooks. The hooks append to a log that belongs to the user, not to a
-//! goal, and each session's state is rebuilt from it.
+//! Monitors all of the user's Claude Code sessions, whether or not aos started them. Here a session is one conversation
+//! with Claude Code: a main agent and its subagents.
+//!
+//! `aos hook` turns each hook event (`payload`) into a line (`record`) of a log that belongs to the user and not to a
+//! goal (`log`). A `Monitor` rebuilds each session's state from that log (`sessions`), and finds those that need
+//! attention (`flags`).
 
 mod flags;
-mod fold;
 mod log;
 mod payload;
 mod program;
 mod record;
+mod sessions;
 mod settings;
 mod transcripts;
 pub mod watchdog;
@@ -15,15 +19,15 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use flags::{Flag, FlagKind};
-pub use fold::{Activity, Agent, Session, ToolUse};
 pub use log::{append, folder};
 pub use payload::{Event, Payload};
 pub use record::{Attempt, Record};
+pub use sessions::{Activity, ClaudeAgent, ClaudeSession, ToolUse};
 pub use settings::Settings;
 pub use transcripts::Transcripts;
 
-use self::fold::Sessions;
 use self::log::Log;
+use self::sessions::SessionsById;
 use crate::model::Timestamp;
 
 const ENDED_IS_SHOWN_FOR: Duration = Duration::from_secs(15 * 60);
@@ -34,12 +38,12 @@ const SILENT_IS_SHOWN_FOR: Duration = Duration::from_secs(24 * 3600);
 #[derive(Default)]
 pub struct Monitor {
     log: Log,
-    live: Sessions,
+    live: SessionsById,
 }
 
 /// The sessions that are worth showing at one time, by id, and the flags on those that need attention.
 pub struct SessionSnapshot {
-    pub sessions: BTreeMap<String, Session>,
+    pub sessions: BTreeMap<String, ClaudeSession>,
     pub flags: Vec<Flag>,
 }
 
@@ -49,7 +53,7 @@ impl Monitor {
         let first_new = self.log.read_new()?;
         // Index 0 means that the log is being read from its start, as after a rotation, so the state starts over too.
         if first_new == 0 {
-            self.live = Sessions::default();
+            self.live = SessionsById::default();
         }
         for record in &self.log.records[first_new..] {
             self.live.apply(record);
@@ -70,14 +74,15 @@ impl Monitor {
 
     /// The sessions as they were at the time `at`. `is_gone` says whether a record's `process` has exited.
     pub fn snapshot(&self, at: Timestamp, settings: &Settings, is_gone: fn(&str) -> bool) -> SessionSnapshot {
-        let mut past = Sessions::default();
+        // For an earlier time, the records up to then are applied again.
+        let mut past = SessionsById::default();
         let is_past = self.span().is_some_and(|(_, last)| at < last);
         if is_past {
             for record in self.log.records.iter().filter(|record| record.ts <= at) {
                 past.apply(record);
             }
         }
-        let recent = |(_, session): &(&String, &Session)| at.since(session.last_at()) < SILENT_IS_SHOWN_FOR;
+        let recent = |(_, session): &(&String, &ClaudeSession)| at.since(session.last_at()) < SILENT_IS_SHOWN_FOR;
         let mut sessions = BTreeMap::new();
         let state = if is_past { &past } else { &self.live };
         for (id, session) in state.by_id.iter().filter(recent) {
@@ -87,7 +92,7 @@ impl Monitor {
             if !session.has_ended() && has_no_later_record && session.process.as_deref().is_some_and(is_gone) {
                 session.end(session.last_at());
             }
-            let is_shown = |agent: &Agent| !agent.has_ended() || at.since(agent.since) < ENDED_IS_SHOWN_FOR;
+            let is_shown = |agent: &ClaudeAgent| !agent.has_ended() || at.since(agent.since) < ENDED_IS_SHOWN_FOR;
             session.subagents.retain(|_, agent| is_shown(agent));
             if is_shown(&session.main) {
                 sessions.insert(id.clone(), session);

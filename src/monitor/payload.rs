@@ -27,6 +27,7 @@ pub enum Event {
 /// Values are parsed only on demand, so that a huge or unexpected one costs little and does not spoil the others.
 type Fields<'a> = BTreeMap<String, &'a RawValue>;
 
+/// One hook event. `fields` are its top-level fields, and `input` those of its `tool_input`.
 pub struct Payload<'a> {
     pub event: Event,
     fields: Fields<'a>,
@@ -44,6 +45,7 @@ impl<'a> Payload<'a> {
         Some(Self { event: parsed(&fields, "hook_event_name")?, fields, input })
     }
 
+    /// A top-level field, if it is a string.
     pub fn text(&self, key: &str) -> Option<String> {
         parsed(&self.fields, key)
     }

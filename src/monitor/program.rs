@@ -1,5 +1,5 @@
-//! Finds the name of the program that a command line starts. The rest of the line may be secret, so an unclear line
-//! gives no name.
+//! Finds the name of the program that a shell command starts, for the hook log. The rest of the command may be secret,
+//! so an unclear one gives no name.
 
 const MAX_NAME_BYTES: usize = 40;
 /// The characters that end a word for the shell. Other kinds of white space do not.

@@ -1,4 +1,5 @@
-//! One line of the hook log. Every field is a name, an id, a label from a fixed list, or a path, and never free text.
+//! One line of the hook log, which `aos hook` writes. So that no secret is stored, every field is a name, an id, a
+//! label from a fixed list, or a path, and never free text.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +11,7 @@ const MAX_NAME_BYTES: usize = 100;
 const MAX_PATH_BYTES: usize = 1024;
 /// The notification types which mean that the session itself is waiting for a person.
 const NOTIFICATIONS: [&str; 4] = ["permission_prompt", "idle_prompt", "elicitation_dialog", "elicitation_url_dialog"];
+/// The kinds of error that a `StopFailure` event may name.
 const ERRORS: [&str; 11] = [
     "rate_limit",
     "overloaded",
@@ -30,6 +32,7 @@ pub struct Record {
     pub event: Event,
     pub session: String,
     pub project: String,
+    /// The id of the subagent, or `None` for the session's main agent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -41,6 +44,7 @@ pub struct Record {
     /// The id of the tool call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<String>,
+    /// The name of the program that a shell command starts, without its arguments.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub program: Option<String>,
     /// The file that the tool writes. Files that are only read are not recorded.

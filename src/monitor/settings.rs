@@ -1,4 +1,4 @@
-//! The user's `monitor.json`. Sessions belong to no goal, so these settings are not in a root's config.
+//! Reads the user's `monitor.json`. The monitor covers all projects, so these settings are not in any one's config.
 
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ const DEFAULT_STUCK_AFTER_S: [(&str, f64); 4] =
 pub struct Settings {
     /// Pairs of a substring of a model's name and its limit. The longest match wins, and the later one wins a tie.
     stuck_after_s: Vec<(String, f64)>,
+    /// The limit on silence while a tool runs, for every model.
     tool_stuck_after_s: f64,
     pub notify_desktop: bool,
     pub notify_command: Option<String>,
@@ -61,12 +62,12 @@ impl Settings {
 
     /// How long a working agent may be silent before it seems stuck.
     pub fn stuck_after(&self, model: Option<&str>, is_in_a_tool: bool) -> Duration {
+        if is_in_a_tool {
+            return Duration::from_secs_f64(self.tool_stuck_after_s);
+        }
         let model = model.unwrap_or_default().to_lowercase();
         let matching = self.stuck_after_s.iter().filter(|(part, _)| part == ANY_MODEL || model.contains(part));
         let of_model = matching.max_by_key(|(part, _)| (part != ANY_MODEL, part.len())).map(|(_, seconds)| *seconds);
-        Duration::from_secs_f64(match of_model {
-            Some(seconds) if !is_in_a_tool => seconds,
-            _ => self.tool_stuck_after_s,
-        })
+        Duration::from_secs_f64(of_model.unwrap_or(self.tool_stuck_after_s))
     }
 }

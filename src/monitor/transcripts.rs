@@ -13,6 +13,7 @@ use crate::runtime;
 
 const CACHE_FILE: &str = "tokens.json";
 
+/// What has been read of each session's transcripts, by session id. It can be cached on disk between commands.
 #[derive(Default)]
 pub struct Transcripts {
     sessions: HashMap<String, SessionTranscripts>,
@@ -29,6 +30,7 @@ struct SessionTranscripts {
     subagents: HashMap<String, Transcript>,
 }
 
+/// What has been read of one agent's transcript.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Transcript {
     /// How many bytes have been read.
@@ -135,6 +137,7 @@ impl Transcript {
     }
 
     fn count(&mut self, Line { timestamp, message: Message { id, model, usage } }: Line) {
+        // Claude Code writes such a message itself, with no call to a model.
         if model != "<synthetic>" {
             let input = [usage.input_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens];
             let tokens = input.into_iter().chain([usage.output_tokens]).flatten().fold(0, u64::saturating_add);

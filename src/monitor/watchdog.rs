@@ -1,4 +1,5 @@
-//! The hook's two checks inside an attempt: whether a write is within scope, and whether the agent is stuck in a loop.
+//! The two checks that `aos hook` makes inside an attempt: whether a write is within the task's scope, and whether the
+//! agent keeps repeating a call that fails.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -13,6 +14,7 @@ use crate::secrets::Secrets;
 const MAX_LINKS: usize = 40;
 const CALL_CHARS: usize = 200;
 const ERROR_BYTES: usize = 1500;
+/// The tools that may change a file.
 const CHANGING_TOOLS: [&str; 5] = ["Bash", "Write", "Edit", "MultiEdit", "NotebookEdit"];
 
 /// Where an attempt may write.
@@ -20,7 +22,9 @@ pub struct Bounds {
     pub scope: Scope,
     /// The folder that the scope is relative to: the project, or a worktree of it.
     pub workspace: PathBuf,
+    /// The user's own checkout.
     pub project: PathBuf,
+    /// The task's artifact folder, which it may always write.
     pub artifacts: Option<PathBuf>,
 }
 
@@ -35,12 +39,9 @@ impl Bounds {
         }
         let Some(relative) = within(&self.workspace) else {
             // A write to the user's checkout from a worktree is refused, and one anywhere else is not.
-            within(&self.project)?;
-            return Some(format!(
-                "aos: {} is outside this task's folder, {}.",
-                file.display(),
-                self.workspace.display()
-            ));
+            let is_in_checkout = within(&self.project).is_some();
+            let (file, workspace) = (file.display(), self.workspace.display());
+            return is_in_checkout.then(|| format!("aos: {file} is outside this task's folder, {workspace}."));
         };
         (!self.scope.allows(relative)).then(|| {
             format!(
@@ -127,6 +128,7 @@ pub struct Try {
     agent: Option<String>,
     call: String,
     error: Option<String>,
+    /// Whether the call may have changed a file.
     may_have_changed: bool,
 }
 
@@ -135,6 +137,7 @@ pub struct Try {
 pub struct LoopReport {
     pub call: String,
     pub times: u32,
+    /// Whether files may have changed between the failures.
     pub has_tried_changes: bool,
     pub error: String,
 }
@@ -189,6 +192,7 @@ pub struct Repeats {
 impl LoopReport {
     /// Returns a report if `repeats` has reached one of the limits.
     pub fn of(payload: &Payload, error: &str, repeats: Repeats, limits: Watchdog, secrets: &Secrets) -> Option<Self> {
+        // A limit of 0 turns its check off.
         let reaches = |count: u32, limit: u32| (limit > 0 && count >= limit).then_some(count);
         let unchanged = reaches(repeats.unchanged, limits.max_repeats);
         let times = unchanged.or(reaches(repeats.same_error, limits.max_same_errors))?;

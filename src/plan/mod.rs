@@ -18,6 +18,7 @@ use crate::store::source::{BadInput, Source};
 
 pub const USUAL_NAME: &str = "plan.toml";
 
+/// A plan that has passed its checks, with the text that it came from.
 pub struct PlanFile {
     pub plan: Plan,
     /// Set if the file is in another tool's format.
@@ -33,6 +34,7 @@ impl PlanFile {
         Self { plan, import: None, source }.checked(problems, state)
     }
 
+    /// Like `parse`, for a plan that was converted from another tool's format.
     pub fn imported(source: Source, import: Import, state: &State) -> Result<Self, BadInput> {
         let mut problems = Vec::new();
         let plan = read::plan(import.document.clone(), &mut problems);

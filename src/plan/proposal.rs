@@ -1,4 +1,4 @@
-//! Finds the tasks that an agent proposes in its answer, as a block of TOML.
+//! Finds and parses the tasks that a planner or another agent proposes, as a block of TOML in its answer.
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 

@@ -1,4 +1,5 @@
-//! Reads the file that a person names as a plan, tells its format, and checks the import options against that format.
+//! Reads the file that a person gives to `aos run` or `aos apply`, detects its format, and checks the import options
+//! against that format.
 
 use std::path::{Path, PathBuf};
 

@@ -32,7 +32,9 @@ pub const NESTING_VARIABLES: [&str; 14] = [
 /// an option and has no length limit.
 pub struct RunSettings<'a> {
     pub cli: &'a Cli,
+    /// The session to resume.
     pub session: Option<&'a str>,
+    /// The most that this run may spend, for a CLI that can enforce a limit.
     pub allowance: Option<Usd>,
     /// The folders that the CLI may write, besides its working folder.
     pub folders: &'a [PathBuf],
@@ -55,8 +57,8 @@ impl Invocation {
         self
     }
 
-    /// Adds `flag VALUE` for each of the values.
-    pub fn each(&mut self, flag: &str, values: impl IntoIterator<Item = impl Into<OsString>>) -> &mut Self {
+    /// Adds `flag VALUE` for each of the values. Given an `Option`, it adds the flag once or not at all.
+    pub fn flag_each(&mut self, flag: &str, values: impl IntoIterator<Item = impl Into<OsString>>) -> &mut Self {
         self.add(values.into_iter().flat_map(|value| [flag.into(), value.into()]))
     }
 }
@@ -116,6 +118,7 @@ pub trait Adapter: Sync {
     /// Whether the CLI is logged in. `probe` is what `login_probe` printed, if that succeeded.
     fn login(&self, probe: Option<&str>) -> Login;
 
+    /// What the CLI must be able to write in a sandbox.
     fn home(&self) -> CliHome;
 
     /// Permission rules, for a CLI that accepts them only from a file.
@@ -123,7 +126,8 @@ pub trait Adapter: Sync {
         None
     }
 
-    fn invocation(&self, call: &RunSettings) -> Invocation;
+    /// The arguments and variables that start the CLI with these settings.
+    fn invocation(&self, settings: &RunSettings) -> Invocation;
 
     /// Reads one JSON record from stdout. Unknown records are ignored, since these CLIs change often.
     fn read_record(&self, record: &Value, run: &mut RunState);
@@ -157,6 +161,7 @@ pub fn reported_cost(value: &Value, run: &mut RunState) -> Option<Usd> {
     (dollars > 0.0).then(|| Usd::from(dollars))
 }
 
+/// One of a subscription's usage limits. `reset` is in seconds since 1970.
 pub fn usage_window(name: &str, used_percent: Option<f64>, reset: &Value) -> Option<UsageWindow> {
     let (used_percent, resets_at) = (used_percent?.round() as u32, time_in_seconds(reset)?);
     Some(UsageWindow { name: excerpt(name, 40), used_percent, resets_at })
@@ -182,15 +187,17 @@ pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-/// This and the next two read a JSON field leniently: a missing or mistyped one is empty.
+/// A JSON string, or empty text for any other value.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
+/// A whole JSON number, or 0 for any other value.
 pub fn count(value: &Value) -> u64 {
     value.as_u64().unwrap_or(0)
 }
 
+/// A JSON list, or no items for any other value.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }

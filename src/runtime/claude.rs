@@ -83,35 +83,33 @@ impl Adapter for Claude {
     }
 
     /// Allows tools by name, since Claude Code refuses to skip permissions when it runs as root.
-    fn invocation(&self, call: &RunSettings) -> Invocation {
-        let (mut allowed, mut denied) = match call.cli.access {
+    fn invocation(&self, settings: &RunSettings) -> Invocation {
+        let (mut allowed, mut denied) = match settings.cli.access {
             Access::Full => (vec!["Read", "Bash"], vec![]),
             Access::Edit => (vec!["Read"], COMMAND_TOOLS.to_vec()),
             Access::Read => (vec!["Read"], [COMMAND_TOOLS, EDIT_TOOLS].concat()),
         };
-        if call.cli.network {
+        if settings.cli.network {
             allowed.extend(WEB_TOOLS);
         } else {
             denied.extend(WEB_TOOLS);
         }
         // By default Claude Code ends its background subagents after a while. The task's own limits bound that wait
         // instead.
-        let mut invocation = Invocation {
-            variables: vec![("CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS", "0".into())],
-            ..Invocation::default()
-        };
-        invocation.variables.push((ACCESS_VARIABLE, text(&json!(call.cli.access)).into()));
+        let mut invocation = Invocation::default();
+        invocation.variables.push(("CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS", "0".into()));
+        invocation.variables.push((ACCESS_VARIABLE, text(&json!(settings.cli.access)).into()));
         invocation
             .add(["-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "acceptEdits"])
             // The name is enough, since this same `aos` binary is first on a job's PATH.
             .add(["--settings", &hook_settings("aos").to_string()])
-            .each("--allowedTools", [allowed.join(",")])
-            .each("--disallowedTools", (!denied.is_empty()).then(|| denied.join(",")))
-            .each("--add-dir", call.folders)
-            .each("--model", &call.cli.model)
-            .each("--max-budget-usd", call.allowance.map(|usd| f64::from(usd).to_string()))
-            .each("--resume", call.session)
-            .add(&call.cli.args);
+            .flag_each("--allowedTools", [allowed.join(",")])
+            .flag_each("--disallowedTools", (!denied.is_empty()).then(|| denied.join(",")))
+            .flag_each("--add-dir", settings.folders)
+            .flag_each("--model", &settings.cli.model)
+            .flag_each("--max-budget-usd", settings.allowance.map(|usd| f64::from(usd).to_string()))
+            .flag_each("--resume", settings.session)
+            .add(&settings.cli.args);
         invocation
     }
 
@@ -120,11 +118,11 @@ impl Adapter for Claude {
             ("system", "init") => {
                 run.set_session(text(&record["session_id"]), record["model"].as_str());
                 // The end of a background task begins another turn, which has a result of its own.
-                run.finish.take_if(|finish| *finish == FinalResult::Done);
+                run.final_result.take_if(|final_result| *final_result == FinalResult::Done);
             }
             ("system", "background_tasks_changed") => run.still_running = background_tasks(record),
             ("system", "task_notification")
-                if record["status"] == "stopped" && run.finish == Some(FinalResult::Done) =>
+                if record["status"] == "stopped" && run.final_result == Some(FinalResult::Done) =>
             {
                 if let Some(name) = run.still_running.get(text(&record["task_id"])) {
                     run.mark_unfinished(&format!("`{name}` was ended while it ran in the background"));
@@ -138,16 +136,7 @@ impl Adapter for Claude {
                 run.error_code = text(&record["error"]).into()
             }
             ("assistant", _) => read_message(record, run),
-            ("user", _) => {
-                for block in items(&record["message"]["content"]).iter().filter(|block| block["type"] == "tool_result")
-                {
-                    let parts = || items(&block["content"]).iter().map(|part| text(&part["text"])).collect::<String>();
-                    run.add_tool_result(
-                        &block["content"].as_str().map_or_else(parts, String::from),
-                        block["is_error"] == true,
-                    );
-                }
-            }
+            ("user", _) => read_tool_results(record, run),
             ("result", _) => read_result(record, run),
             _ => {}
         }
@@ -264,6 +253,17 @@ fn read_message(record: &Value, run: &mut RunState) {
     }
 }
 
+/// Claude Code reports the results of tool calls as a message from the user. A result is text, or a list of parts.
+fn read_tool_results(record: &Value, run: &mut RunState) {
+    for block in items(&record["message"]["content"]).iter().filter(|block| block["type"] == "tool_result") {
+        let output: String = match block["content"].as_str() {
+            Some(output) => output.into(),
+            None => items(&block["content"]).iter().map(|part| text(&part["text"])).collect(),
+        };
+        run.add_tool_result(&output, block["is_error"] == true);
+    }
+}
+
 fn read_retry(record: &Value, run: &mut RunState) {
     let status = record["error_status"].as_u64();
     let code = text(&record["error"]);
@@ -273,7 +273,8 @@ fn read_retry(record: &Value, run: &mut RunState) {
         None if cause == ProviderErrorKind::Outage => "no connection".into(),
         None => code.into(),
     };
-    run.add_retry(ProviderError::new(cause, &reason), !cause.is_temporary() || status.is_none());
+    let is_hopeless = !cause.is_temporary() || status.is_none();
+    run.add_retry(ProviderError::new(cause, &reason), is_hopeless);
 }
 
 /// For a result that is not an error: why the turn ended before the model had finished, if it did.
@@ -292,9 +293,9 @@ fn read_result(record: &Value, run: &mut RunState) {
     // The totals minus this run's share are what earlier runs of the session used.
     if own_share.is_object() && count(&record["result_index"]) == 0 {
         let own_share = usage_by_model(own_share, run);
-        run.tally.set_totals(UsageTally::subtract(&totals, &own_share), true);
+        run.tally.set_totals(UsageTally::subtract(&totals, &own_share), /* is_earlier */ true);
     }
-    run.tally.set_totals(totals, false);
+    run.tally.set_totals(totals, /* is_earlier */ false);
     for tool in items(&record["permission_denials"]).iter().map(|denial| text(&denial["tool_name"])) {
         if !run.run_info.denied.iter().any(|denial| denial.split(' ').next() == Some(tool)) {
             run.add_denial(tool);
@@ -312,7 +313,7 @@ fn read_result(record: &Value, run: &mut RunState) {
         }
     } else if record["subtype"] == "error_max_budget_usd" {
         run.add_note(final_message);
-        run.finish = Some(FinalResult::Capped);
+        run.final_result = Some(FinalResult::Capped);
     } else {
         read_error(record, final_message, run);
     }

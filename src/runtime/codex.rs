@@ -51,30 +51,30 @@ impl Adapter for Codex {
         CliHome::in_one(home(), &["config.toml", "hooks.json", "AGENTS.md", "hooks", "rules", "skills"])
     }
 
-    fn invocation(&self, call: &RunSettings) -> Invocation {
-        let writes = call.cli.access > Access::Read;
-        let network = format!("sandbox_workspace_write.network_access={}", call.cli.network);
+    fn invocation(&self, settings: &RunSettings) -> Invocation {
+        let writes = settings.cli.access > Access::Read;
+        let network = format!("sandbox_workspace_write.network_access={}", settings.cli.network);
         let sandbox = match writes {
             // Codex's own sandbox cannot always start inside ours, so it is kept only where it forbids more than ours
             // does.
-            true if call.is_sandboxed && call.cli.network => "danger-full-access",
+            true if settings.is_sandboxed && settings.cli.network => "danger-full-access",
             true => "workspace-write",
             false => "read-only",
         };
         let mut invocation = Invocation::default();
         invocation
             .add(["exec", "--json", "--skip-git-repo-check"])
-            .each("--sandbox", [sandbox])
+            .flag_each("--sandbox", [sandbox])
             // A login shell would reset PATH, and lose `aos`.
-            .each(
+            .flag_each(
                 "--config",
                 ["approval_policy=\"never\"", "allow_login_shell=false", "agents.enabled=false", &network],
             )
-            .each("--config", (!call.cli.network).then_some("web_search=\"disabled\""))
-            .each("--add-dir", if writes { call.folders } else { &[] })
-            .each("--model", &call.cli.model)
-            .add(&call.cli.args)
-            .each("resume", call.session)
+            .flag_each("--config", (!settings.cli.network).then_some("web_search=\"disabled\""))
+            .flag_each("--add-dir", if writes { settings.folders } else { &[] })
+            .flag_each("--model", &settings.cli.model)
+            .add(&settings.cli.args)
+            .flag_each("resume", settings.session)
             .add(["-"]);
         invocation
     }
@@ -102,7 +102,7 @@ impl Adapter for Codex {
             }
             ("item.completed", "agent_message") => run.add_message(text(&item["text"])),
             ("turn.completed", _) => {
-                run.tally.set_totals(vec![usage(&record["usage"])], false);
+                run.tally.set_totals(vec![usage(&record["usage"])], /* is_earlier */ false);
                 run.mark_done();
             }
             ("turn.failed", _) => {

@@ -216,6 +216,7 @@ pub fn classify(status: Option<u64>, texts: &[&str]) -> ErrorClass {
 }
 
 impl ErrorClass {
+    /// The kind of provider error, if this class starts a cooldown.
     pub fn cause(self) -> Option<ProviderErrorKind> {
         match self {
             Cooldown(cause) => Some(cause),

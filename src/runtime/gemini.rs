@@ -61,22 +61,29 @@ impl Adapter for Gemini {
     }
 
     /// When it cannot ask anyone, Gemini CLI removes each tool that its approval mode does not allow.
-    fn invocation(&self, call: &RunSettings) -> Invocation {
-        let mode = match call.cli.access {
+    fn invocation(&self, settings: &RunSettings) -> Invocation {
+        let mode = match settings.cli.access {
             Access::Full => "yolo",
             Access::Edit => "auto_edit",
             Access::Read => "default",
         };
-        let mut line = Invocation::default();
-        line.add(["--output-format", "stream-json", "--skip-trust", "--approval-mode", mode])
+        let mut invocation = Invocation::default();
+        invocation
+            .add(["--output-format", "stream-json", "--skip-trust", "--approval-mode", mode])
             // Gemini CLI splits a path at each comma, so such a path would give it access to the wrong folder.
-            .each("--include-directories", call.folders.iter().filter(|folder| !folder.to_string_lossy().contains(',')))
+            .flag_each(
+                "--include-directories",
+                settings.folders.iter().filter(|folder| !folder.to_string_lossy().contains(',')),
+            )
             // `--policy` would take the place of the user's own policies.
-            .each("--admin-policy", Some(call.policy_file).filter(|file| !file.to_string_lossy().contains(',')))
-            .each("--model", &call.cli.model)
-            .each("--resume", call.session)
-            .add(&call.cli.args);
-        line
+            .flag_each(
+                "--admin-policy",
+                Some(settings.policy_file).filter(|file| !file.to_string_lossy().contains(',')),
+            )
+            .flag_each("--model", &settings.cli.model)
+            .flag_each("--resume", settings.session)
+            .add(&settings.cli.args);
+        invocation
     }
 
     fn read_record(&self, record: &Value, run: &mut RunState) {
@@ -105,15 +112,13 @@ impl Adapter for Gemini {
         if !line.starts_with("Attempt ") || !line.contains(". Retrying ") {
             return line == "}" || NOISE.iter().any(|start| line.starts_with(start));
         }
-        if run.finish.is_none() {
+        if run.final_result.is_none() {
             let status = line.split_once(" failed with status ").and_then(|(_, rest)| rest.get(..3)?.parse().ok());
             let is_over_quota = line.contains(". Retrying after ") || line.contains(" failed with 429 ");
             let default_cause = if is_over_quota { ProviderErrorKind::RateLimit } else { ProviderErrorKind::Outage };
             let cause = classify(status, &[line]).cause().unwrap_or(default_cause);
-            run.add_retry(
-                ProviderError::new(cause, &line.replacen(" Retrying with backoff...", "", 1)),
-                cause != ProviderErrorKind::RateLimit,
-            );
+            let is_hopeless = cause != ProviderErrorKind::RateLimit;
+            run.add_retry(ProviderError::new(cause, &line.replacen(" Retrying with backoff...", "", 1)), is_hopeless);
         }
         true
     }
@@ -122,6 +127,7 @@ impl Adapter for Gemini {
     fn provider_error_for_exit_code(&self, code: i32) -> Option<ProviderErrorKind> {
         match code {
             41 => Some(ProviderErrorKind::Login),
+            // These are the statuses 401 to 404, 408, 429 and 500 to 504.
             145..=148 | 152 | 173 | 244..=248 => classify(Some(code as u64 + 256), &[]).cause(),
             _ => None,
         }
@@ -168,9 +174,9 @@ fn read_result(record: &Value, run: &mut RunState) {
     let models = record["stats"]["models"].as_object().into_iter().flatten();
     let totals =
         models.map(|(model, stats)| usage(model, &stats["input_tokens"], &stats["cached"], &stats["total_tokens"]));
-    run.tally.set_totals(totals.collect(), false);
+    run.tally.set_totals(totals.collect(), /* is_earlier */ false);
     // After an error that it has already reported, the result still says `success`, or has an error with no message.
-    if run.finish.is_some() && record["error"].is_null() {
+    if run.final_result.is_some() && record["error"].is_null() {
         return;
     }
     if record["status"] == "success" && record["stats"]["total_tokens"] == 0 && run.final_message.is_empty() {

@@ -1,4 +1,6 @@
-//! Writes the prompts for agents, builds the command line of each agent CLI, and parses what it prints.
+//! All that is particular to an agent CLI: its prompts, its command line, and how to read its output, cost and errors.
+//! A job's supervisor builds the command with an `Adapter`, and passes the output to a `Reader`. Nothing here starts a
+//! process.
 
 mod adapter;
 mod claude;

@@ -60,11 +60,11 @@ impl Adapter for Opencode {
     }
 
     /// No permission is left at "ask", since a question that nobody answers ends the run in silence.
-    fn invocation(&self, call: &RunSettings) -> Invocation {
+    fn invocation(&self, settings: &RunSettings) -> Invocation {
         let rule = |is_allowed| if is_allowed { "allow" } else { "deny" };
-        let (access, web) = (call.cli.access, rule(call.cli.network));
+        let (access, web) = (settings.cli.access, rule(settings.cli.network));
         let mut outside = json!({"*": rule(access == Access::Full)});
-        for folder in call.folders {
+        for folder in settings.folders {
             outside[format!("{}/*", folder.display())] = "allow".into();
         }
         let permissions = json!({
@@ -72,14 +72,15 @@ impl Adapter for Opencode {
             "webfetch": web, "websearch": web, "task": "deny", "doom_loop": "deny",
             "read": {"*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
         });
-        let mut line =
+        let mut invocation =
             Invocation { variables: vec![("OPENCODE_PERMISSION", permissions.to_string())], ..Invocation::default() };
         // Without a title, opencode pays a model to write one, and does not report that cost.
-        line.add(["run", "--format", "json", "--title", "aos", "--print-logs", "--log-level", "ERROR"])
-            .each("--model", &call.cli.model)
-            .each("--session", call.session)
-            .add(&call.cli.args);
-        line
+        invocation
+            .add(["run", "--format", "json", "--title", "aos", "--print-logs", "--log-level", "ERROR"])
+            .flag_each("--model", &settings.cli.model)
+            .flag_each("--session", settings.session)
+            .add(&settings.cli.args);
+        invocation
     }
 
     fn read_record(&self, record: &Value, run: &mut RunState) {
@@ -117,14 +118,17 @@ impl Adapter for Opencode {
         } else if let Some(error) = log_field(line, "error.error") {
             // Errors of the small helper model do not block the run. Stdout is read separately, and may already have
             // reported this error as final.
-            if line.contains(" message=\"stream error\" ") && !line.contains(" small=true ") && run.finish.is_none() {
+            if line.contains(" message=\"stream error\" ")
+                && !line.contains(" small=true ")
+                && run.final_result.is_none()
+            {
                 let error = error.trim_start_matches("AI_APICallError: ");
                 // The log has no HTTP status, and the message may come from any provider.
                 let is_limit = ["limit", "quota"].iter().any(|sign| error.to_lowercase().contains(sign));
                 let default_cause = if is_limit { ProviderErrorKind::RateLimit } else { ProviderErrorKind::Outage };
                 let cause = classify(None, &[error]).cause().unwrap_or(default_cause);
                 run.set_session(&log_field(line, "session.id").unwrap_or_default(), None);
-                run.add_retry(ProviderError::new(cause, error), true);
+                run.add_retry(ProviderError::new(cause, error), /* is_hopeless */ true);
                 run.set_retry_deadline(MAX_RETRY_WAIT);
             }
         } else if let Some(error) = log_field(line, "error").or_else(|| log_field(line, "message")) {
@@ -156,11 +160,12 @@ fn read_tool(tool: &str, state: &Value, run: &mut RunState) {
     run.add_tool_call(tool, &state["input"]);
     match state["error"].as_str() {
         Some(error) if error.starts_with("The user") => run.add_denial(tool),
-        Some(error) => run.add_tool_result(error, true),
-        None => run.add_tool_result(text(&state["output"]), false),
+        Some(error) => run.add_tool_result(error, /* is_error */ true),
+        None => run.add_tool_result(text(&state["output"]), /* is_error */ false),
     }
 }
 
+/// Reads the end of one model call: its usage, and whether the run is over.
 fn read_step(step: &Value, run: &mut RunState) {
     let counts = &step["tokens"];
     let tokens = Tokens {
@@ -177,7 +182,7 @@ fn read_step(step: &Value, run: &mut RunState) {
         // Another step follows these, and a run that ends without one has given no result.
         "tool-calls" | "unknown" | "" => {}
         // An error may have been read before this step, and it says more.
-        _ if run.finish.is_some() => {}
+        _ if run.final_result.is_some() => {}
         "length" => run.mark_unfinished("the model's answer was cut off at its length limit"),
         reason => run.mark_unfinished(&format!("the model's answer ended with `{reason}`")),
     }

@@ -17,6 +17,7 @@ const STDERR_BYTES_KEPT: usize = 300;
 /// The shell's exit codes for a program that it cannot run, or find.
 const CANNOT_RUN: [i32; 2] = [126, 127];
 
+/// Reads one run's output, for the job's supervisor.
 pub struct Reader {
     adapter: &'static dyn Adapter,
     prices: Prices,
@@ -32,7 +33,8 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(job: &Job, cli: &Cli, prices: Prices) -> Self {
-        let (mut run, mut files) = (RunState::default(), SessionFiles::default());
+        let mut run = RunState::default();
+        let mut files = SessionFiles::default();
         run.run_info.model.clone_from(&cli.model);
         files.resumed_at = job.kind.session().map(|_| job.started_at);
         Self {
@@ -79,14 +81,14 @@ impl Reader {
     /// Reads one line of a session file that is on another machine.
     pub fn take_session_line(&mut self, line: &str) {
         if let Ok(record) = serde_json::from_str(line) {
-            self.adapter.read_session(&record, false, &mut self.run);
+            self.adapter.read_session(&record, /* is_earlier */ false, &mut self.run);
         }
     }
 
     /// Reads what is left, once the CLI has exited, and ends the transcript with the cost.
     pub fn read_remaining_output(&mut self) {
-        self.take(b"\n", false);
-        self.take(b"\n", true);
+        self.take(b"\n", /* is_stderr */ false);
+        self.take(b"\n", /* is_stderr */ true);
         self.follow_session();
         if let Some(left) = self.run.left_running() {
             self.run.add_note(&format!("{left} when the run ended"));
@@ -130,7 +132,7 @@ impl Reader {
     /// `Some` once the CLI has printed its final result, with whether that is an error. A result is not final while the
     /// CLI waits for something that it runs in the background.
     pub fn result_is_error(&self) -> Option<bool> {
-        match self.run.finish.as_ref()? {
+        match self.run.final_result.as_ref()? {
             FinalResult::Done if !self.run.still_running.is_empty() => None,
             FinalResult::Done => Some(false),
             FinalResult::Failed(..) | FinalResult::Unfinished(_) | FinalResult::Capped => Some(true),
@@ -142,17 +144,13 @@ impl Reader {
         self.run.provider_error.as_ref().filter(|_| self.run.is_stuck(Instant::now()))
     }
 
-    /// Refines the exit reason of the process with what the CLI's output said.
+    /// Decides why the job ended, from how its process ended and what the CLI's output said. The first arm that matches
+    /// wins.
     pub fn interpret(&self, exit_reason: ExitReason) -> ExitReason {
-        let from_provider = |provider_error| ExitReason::ProviderError { provider_error };
-        let failed = |error: &str, class| ExitReason::Erred {
-            error: error.to_owned(),
-            is_unknown: class == ErrorClass::Unknown,
-        };
-        let has_session = self.run.run_info.session.is_some();
         // A reviewer's or planner's answer counts even if it has left a command running.
         let left_running = if self.is_work { self.run.left_running() } else { None };
-        match (&self.run.finish, &self.run.provider_error, exit_reason) {
+        match (&self.run.final_result, &self.run.provider_error, exit_reason) {
+            // Nothing in the output can change these.
             (
                 _,
                 _,
@@ -169,40 +167,51 @@ impl Reader {
             ) if self.run.still_running.is_empty() => ExitReason::Lingered { is_error: false },
             (_, _, exit_reason @ (ExitReason::Stopped | ExitReason::OutOfBudget)) => exit_reason,
             (Some(FinalResult::Capped), ..) => ExitReason::Capped,
-            (_, Some(provider_error), _) => from_provider(provider_error.clone()),
+            (_, Some(provider_error), _) => ExitReason::ProviderError { provider_error: provider_error.clone() },
             // A CLI prints an error when it is killed, but the limit was the real cause.
             (_, None, exit_reason @ (ExitReason::TimedOut { .. } | ExitReason::Stalled { .. })) => exit_reason,
-            (finish, None, ExitReason::Exited { code }) if code != 0 => {
-                let (reason, class) = match finish {
-                    Some(FinalResult::Failed(error, class)) => (error, *class),
-                    _ => (&self.plain_output, ErrorClass::Unknown),
-                };
-                let from_exit_code =
-                    if class == ErrorClass::Unknown { self.adapter.provider_error_for_exit_code(code) } else { None };
-                match (class.cause().or(from_exit_code), finish) {
-                    (Some(cause), _) => from_provider(ProviderError::new(cause, reason)),
-                    _ if !has_session && self.files.resumed_at.is_some() && !CANNOT_RUN.contains(&code) => {
-                        ExitReason::SessionGone
-                    }
-                    _ if !has_session => from_provider(ProviderError::new(
-                        ProviderErrorKind::Program,
-                        &format!("it exited with {code}: {reason}"),
-                    )),
-                    (None, Some(FinalResult::Failed(..))) => failed(reason, class),
-                    (None, _) => ExitReason::Exited { code },
-                }
-            }
-            (Some(FinalResult::Failed(error, class)), ..) => failed(error, *class),
+            (_, None, ExitReason::Exited { code }) if code != 0 => self.interpret_exit_code(code),
+            (Some(FinalResult::Failed(error, class)), ..) => reported_failure(error, *class),
             (Some(FinalResult::Unfinished(reason)), ..) => ExitReason::Unfinished { reason: reason.clone() },
             (_, None, exit_reason) if !exit_reason.is_success() => exit_reason,
             (Some(FinalResult::Done), None, exit_reason) => match left_running {
                 Some(reason) => ExitReason::Unfinished { reason },
                 None => exit_reason,
             },
-            (None, None, _) if has_session => {
+            (None, None, _) if self.run.run_info.session.is_some() => {
                 ExitReason::Unfinished { reason: "it exited before it gave a result".into() }
             }
             (None, None, exit_reason) => exit_reason,
         }
     }
+
+    /// Explains an exit code other than 0.
+    fn interpret_exit_code(&self, code: i32) -> ExitReason {
+        let from_provider =
+            |cause, reason: &str| ExitReason::ProviderError { provider_error: ProviderError::new(cause, reason) };
+        let reported = match &self.run.final_result {
+            Some(FinalResult::Failed(error, class)) => Some((error, *class)),
+            _ => None,
+        };
+        let (reason, class) = reported.unwrap_or((&self.plain_output, ErrorClass::Unknown));
+        let cause = match class {
+            ErrorClass::Unknown => self.adapter.provider_error_for_exit_code(code),
+            ErrorClass::Cooldown(_) | ErrorClass::FailAttempt => class.cause(),
+        };
+        if let Some(cause) = cause {
+            return from_provider(cause, reason);
+        }
+        // A CLI that named no session never began to work. Either the session to resume is gone, or the CLI is broken.
+        if self.run.run_info.session.is_none() {
+            if self.files.resumed_at.is_some() && !CANNOT_RUN.contains(&code) {
+                return ExitReason::SessionGone;
+            }
+            return from_provider(ProviderErrorKind::Program, &format!("it exited with {code}: {reason}"));
+        }
+        if reported.is_some() { reported_failure(reason, class) } else { ExitReason::Exited { code } }
+    }
+}
+
+fn reported_failure(error: &str, class: ErrorClass) -> ExitReason {
+    ExitReason::Erred { error: error.to_owned(), is_unknown: class == ErrorClass::Unknown }
 }

@@ -1,4 +1,5 @@
-//! The state of one run of an agent CLI. Each adapter updates it from the output of its own CLI.
+//! The state of one run of an agent CLI. Each adapter updates it from its own CLI's output, through the methods here.
+//! They also write the transcript, a readable account of the run that becomes the job's log.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -36,7 +37,8 @@ pub struct RunState {
     pub activity: Option<String>,
     /// The agent's latest message.
     pub final_message: String,
-    pub finish: Option<FinalResult>,
+    /// `None` until the CLI says that the run has ended.
+    pub final_result: Option<FinalResult>,
     /// The commands and subagents that it has started and that have not ended, by the CLI's ids.
     pub still_running: BTreeMap<String, String>,
     /// The latest provider error, unless a model call has succeeded since.
@@ -49,6 +51,7 @@ pub struct RunState {
     retry_deadline: Option<Instant>,
     /// Transcript text that the `Reader` has not collected yet.
     pub transcript: String,
+    /// Whether the transcript ends inside a message that is still arriving.
     is_in_mid_line: bool,
 }
 
@@ -73,10 +76,11 @@ impl RunState {
         self.run_info.model = Some(excerpt(model, 100));
     }
 
-    pub fn add_message(&mut self, final_message: &str) {
-        if !final_message.trim().is_empty() {
+    /// Records a whole message from the agent.
+    pub fn add_message(&mut self, message: &str) {
+        if !message.trim().is_empty() {
             self.end_line();
-            self.append_to_message(final_message);
+            self.append_to_message(message);
             self.end_line();
         }
     }
@@ -114,6 +118,7 @@ impl RunState {
         }
     }
 
+    /// Records that the CLI did not let the agent use a tool.
     pub fn add_denial(&mut self, tool: &str) {
         let tool = excerpt(tool, LINE_CHARS);
         if !self.run_info.denied.contains(&tool) && self.run_info.denied.len() < MAX_DENIED {
@@ -144,12 +149,12 @@ impl RunState {
         self.provider_error = None;
         self.hopeless_retries = 0;
         self.retry_deadline = None;
-        self.finish = None;
+        self.final_result = None;
     }
 
     pub fn mark_failed(&mut self, error: &str, class: ErrorClass) {
         self.add_note(&format!("error: {error}"));
-        self.finish = Some(FinalResult::Failed(excerpt(error, 300), class));
+        self.final_result = Some(FinalResult::Failed(excerpt(error, 300), class));
         self.provider_error = class.cause().map(|cause| ProviderError::new(cause, error));
     }
 
@@ -162,14 +167,14 @@ impl RunState {
 
     pub fn mark_done(&mut self) {
         self.clear_errors();
-        self.finish = Some(FinalResult::Done);
+        self.final_result = Some(FinalResult::Done);
         self.activity = None;
     }
 
     pub fn mark_unfinished(&mut self, reason: &str) {
         self.clear_errors();
         self.add_note(&format!("unfinished: {reason}"));
-        self.finish = Some(FinalResult::Unfinished(excerpt(reason, 300)));
+        self.final_result = Some(FinalResult::Unfinished(excerpt(reason, 300)));
         self.activity = None;
     }
 

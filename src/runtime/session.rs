@@ -1,4 +1,5 @@
-//! Follows a CLI's session files, which have the token usage that its output reports late or never.
+//! Follows the files in which an agent CLI saves its conversation, or session. They have the token usage that its
+//! output reports late or never.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -21,6 +22,7 @@ pub struct SessionFiles {
     cursors: BTreeMap<PathBuf, Cursor>,
 }
 
+/// How far one file has been read.
 struct Cursor {
     offset: u64,
     /// Whether the last line came from an earlier run. A line with no timestamp belongs to the same run as the one
@@ -29,6 +31,7 @@ struct Cursor {
 }
 
 impl SessionFiles {
+    /// Reads what is new in the files of the session and of its subagents.
     pub fn follow(&mut self, adapter: &dyn Adapter, run: &mut RunState) {
         if self.paths.is_none() {
             self.paths = run.run_info.session.as_ref().and_then(|session| adapter.session_file(session));

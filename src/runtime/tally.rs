@@ -9,6 +9,7 @@ use crate::model::{Prices, Spend, Tokens, Usd};
 
 const MAX_UNKNOWN_MODELS: usize = 8;
 
+/// The tokens of one model call, or the total for one model.
 #[derive(Clone, Debug, Default)]
 pub struct Usage {
     pub model: Option<String>,
@@ -19,6 +20,7 @@ pub struct Usage {
 
 #[derive(Default)]
 pub struct UsageTally {
+    /// Each model call, by the CLI's id for it.
     calls: HashMap<String, Usage>,
     /// The session's totals for each model: now, and before this run resumed it.
     totals: Vec<Usage>,
@@ -36,6 +38,7 @@ fn total_tokens<'a>(usages: impl IntoIterator<Item = &'a Usage>) -> u64 {
     usages.into_iter().map(|usage| usage.tokens.total()).fold(0, u64::saturating_add)
 }
 
+/// How many of `usages` have a cost that the CLI reported.
 fn count_with_dollars(usages: &[Usage]) -> usize {
     usages.iter().filter(|usage| usage.usd.is_some()).count()
 }
@@ -53,6 +56,7 @@ impl UsageTally {
     /// run.
     pub fn set_totals(&mut self, totals: Vec<Usage>, is_earlier: bool) {
         let stored = if is_earlier { &mut self.earlier } else { &mut self.totals };
+        // With equal tokens, the totals with more reported costs win.
         if (total_tokens(&totals), count_with_dollars(&totals)) >= (total_tokens(&*stored), count_with_dollars(stored))
         {
             *stored = totals;
@@ -119,15 +123,16 @@ impl<'a> Pricing<'a> {
         Usd(micros.saturating_add(price.rates.cost_of(unseen).0))
     }
 
+    /// Adds `usage` to `cost`, at the dollars that the CLI reported or else at `estimate`.
     fn add(&self, cost: &mut Cost, usage: &'a Usage, estimate: Usd) {
         if usage.tokens.total() == 0 {
             return;
         }
         let model = self.model_of(usage);
-        let stored = known_price(self.prices, model);
+        let listed = known_price(self.prices, model);
         // A price of zero overrides the CLI's cost, since the CLI cannot know that its model runs locally.
-        let exact = if stored.is_some_and(|price| price.is_free()) { Some(Usd(0)) } else { usage.usd };
-        if exact.is_none() && stored.is_none() && cost.unknown_models.len() < MAX_UNKNOWN_MODELS {
+        let exact = if listed.is_some_and(|price| price.is_free()) { Some(Usd(0)) } else { usage.usd };
+        if exact.is_none() && listed.is_none() && cost.unknown_models.len() < MAX_UNKNOWN_MODELS {
             cost.unknown_models.insert(excerpt(model, 100));
         }
         let usd = Some(exact.unwrap_or(estimate));

@@ -73,6 +73,7 @@ fn env_files_below(project: &Path) -> Vec<PathBuf> {
     found
 }
 
+/// The secrets files of the user's aos services.
 fn files_of_services() -> Vec<PathBuf> {
     let mut files = Vec::from_iter(std::env::var_os(ENV_FILE_VARIABLE).map(PathBuf::from));
     if let Some(Ok(entries)) = registry::config_home().map(|config_home| config_home.join("aos").read_dir()) {

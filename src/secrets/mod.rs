@@ -1,4 +1,7 @@
 //! Finds secrets in text, and masks them. All that a job prints or says passes through here before it is kept or shown.
+//!
+//! A secret is either a known value from the environment or an env file (`values`), or text with the form of a key
+//! (`shapes`).
 
 mod env_files;
 mod search;
@@ -18,7 +21,7 @@ pub use self::env_files::ENV_FILE_VARIABLE;
 use self::env_files::SecretFile;
 use self::search::Searcher;
 pub use self::shapes::FoundSecret;
-use self::values::Collector;
+use self::values::KnownValues;
 use crate::model::{State, to_json};
 use crate::store::Root;
 
@@ -37,12 +40,12 @@ pub struct Secrets {
 
 struct Loaded {
     files: Vec<SecretFile>,
-    values: Collector,
+    values: KnownValues,
     searcher: Searcher,
 }
 
 impl Loaded {
-    fn new(files: Vec<SecretFile>, values: Collector) -> Self {
+    fn new(files: Vec<SecretFile>, values: KnownValues) -> Self {
         let mut loaded = Self { files, searcher: Searcher::new(values.values()), values };
         loaded.read_changed_files();
         loaded
@@ -81,7 +84,7 @@ impl Secrets {
     }
 
     fn searcher(&self) -> &Searcher {
-        let load = || Loaded::new(env_files::find(&self.folders, &self.copied), Collector::of_environment());
+        let load = || Loaded::new(env_files::find(&self.folders, &self.copied), KnownValues::of_environment());
         &self.loaded.get_or_init(load).searcher
     }
 
@@ -90,7 +93,7 @@ impl Secrets {
         if text.is_empty() {
             return Vec::new();
         }
-        self.searcher().search(text, 0, true).found
+        self.searcher().search(text, 0, /* is_last */ true).found
     }
 
     pub fn mask_bytes(&self, text: &[u8]) -> Vec<u8> {
@@ -162,14 +165,15 @@ impl StreamMasker {
     /// Takes the next piece of output, and returns the masked bytes that can be passed on now.
     pub fn push(&mut self, secrets: &Secrets, bytes: &[u8]) -> Vec<u8> {
         self.buffer.extend_from_slice(bytes);
-        self.release(secrets, false)
+        self.release(secrets, /* is_last */ false)
     }
 
     /// Returns what was still held back.
     pub fn finish(&mut self, secrets: &Secrets) -> Vec<u8> {
-        self.release(secrets, true)
+        self.release(secrets, /* is_last */ true)
     }
 
+    /// Masks and returns as much of the buffer as can be decided. With `is_last`, no more output will follow.
     fn release(&mut self, secrets: &Secrets, is_last: bool) -> Vec<u8> {
         if self.buffer.len() == self.passed_on {
             return Vec::new();

@@ -3,11 +3,13 @@
 use super::shapes::{self, FoundSecret, Match};
 use super::values::KnownValue;
 
+/// The byte that starts a terminal's colour code.
 const ESCAPE: u8 = 0x1b;
 const ESCAPE_IN_JSON: &[u8] = br"\u001b";
 /// An escape sequence with more parameter bytes than this is not a colour code, so its end is not waited for.
 const MAX_PARAMETER_BYTES: usize = 40;
 
+/// The result of a search.
 pub struct Search<'a> {
     pub found: Vec<FoundSecret<'a>>,
     /// The offset up to which the search is final. The rest may be the start of a secret, which only more text can

@@ -23,6 +23,7 @@ pub struct FoundSecret<'a> {
     pub is_credential: bool,
 }
 
+/// What starts at one offset of a text. A private key is several secrets, one for each of its lines.
 pub enum Match<'a> {
     None,
     /// The text ends too early to tell whether a secret starts here.
@@ -73,6 +74,7 @@ const KEY_SHAPES: [KeyShape; 20] = [
     shape(WEB_TOKEN, &["eyJ"], 40, "-_."),
 ];
 
+/// Every text with which a secret of a known form begins.
 pub fn prefixes<'a>() -> impl Iterator<Item = &'a [u8]> {
     KEY_SHAPES.iter().flat_map(|shape| shape.prefixes).map(|prefix| prefix.as_bytes()).chain([PEM_BEGIN, URL_SEPARATOR])
 }
@@ -107,6 +109,7 @@ struct Candidate<'t> {
 }
 
 impl Candidate<'_> {
+    /// Whether the text so far is the start of `prefix`, and more may follow.
     fn could_become(&self, prefix: &[u8]) -> bool {
         self.may_grow && prefix.starts_with(self.rest)
     }
@@ -178,7 +181,7 @@ impl Candidate<'_> {
             let run = &self.rest[start..start + self.rest[start..end].iter().take_while(is_base64).count()];
             let is_last_line = !found.is_empty() && run.len() > 1 && run.ends_with(b"=");
             if run.len() >= 2 * MIN_RANDOM_RUN || (!found.is_empty() && run.len() >= MIN_RANDOM_RUN) || is_last_line {
-                found.push(self.found(start, start + run.len(), "a private key", true));
+                found.push(self.found(start, start + run.len(), "a private key", /* is_credential */ true));
             }
             start += run.len().max(1);
         }
@@ -204,6 +207,7 @@ impl Candidate<'_> {
             return Match::None;
         }
         let start = URL_SEPARATOR.len();
-        Match::Secrets(vec![self.found(start + colon + 1, start + login.len(), "a password in a URL", false)])
+        let is_credential = false;
+        Match::Secrets(vec![self.found(start + colon + 1, start + login.len(), "a password in a URL", is_credential)])
     }
 }

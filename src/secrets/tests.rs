@@ -1,20 +1,20 @@
-//! The keys here are put together from parts, so that no scanner takes this file for a leak.
+//! Tests what is masked. The keys are put together from parts, so that no scanner takes this file for a leak.
 
 use std::cell::OnceCell;
 
 use serde_json::{Value, json};
 
-use super::values::Collector;
+use super::values::KnownValues;
 use super::{Loaded, Secrets, StreamMasker};
 
-fn secrets_from(fill: impl FnOnce(&mut Collector)) -> Secrets {
-    let mut collector = Collector::default();
-    fill(&mut collector);
-    Secrets { folders: Vec::new(), copied: Vec::new(), loaded: OnceCell::from(Loaded::new(Vec::new(), collector)) }
+fn secrets_from(fill: impl FnOnce(&mut KnownValues)) -> Secrets {
+    let mut values = KnownValues::default();
+    fill(&mut values);
+    Secrets { folders: Vec::new(), copied: Vec::new(), loaded: OnceCell::from(Loaded::new(Vec::new(), values)) }
 }
 
 fn env_file(text: &str) -> Secrets {
-    secrets_from(|collector| collector.add_lines(text, true))
+    secrets_from(|values| values.add_lines(text, /* is_env_file */ true))
 }
 
 fn key(prefix: &str, length: usize) -> String {
@@ -103,7 +103,7 @@ fn values_are_read_from_env_files_as_people_write_them() {
 #[test]
 fn a_value_under_any_name_counts_in_an_env_file_and_not_in_the_environment() {
     assert_eq!(env_file("UPSTREAM=zx81q7-value").mask("zx81q7-value"), "[masked]");
-    let environment = secrets_from(|collector| collector.add("UPSTREAM", "zx81q7-value", false));
+    let environment = secrets_from(|values| values.add("UPSTREAM", "zx81q7-value", /* is_in_env_file */ false));
     assert_eq!(environment.mask("zx81q7-value"), "zx81q7-value");
 }
 

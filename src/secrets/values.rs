@@ -25,6 +25,7 @@ const SETTING_WORDS: [&str; 25] = [
     "VERSION",
 ];
 
+/// A value to mask. `what` and `is_credential` are as in `FoundSecret`.
 #[derive(Clone)]
 pub struct KnownValue {
     pub text: String,
@@ -32,16 +33,17 @@ pub struct KnownValue {
     pub is_credential: bool,
 }
 
+/// The values to mask, by their text.
 #[derive(Default)]
-pub struct Collector(BTreeMap<String, KnownValue>);
+pub struct KnownValues(BTreeMap<String, KnownValue>);
 
-impl Collector {
+impl KnownValues {
     pub fn of_environment() -> Self {
-        let mut collector = Self::default();
+        let mut values = Self::default();
         for (name, value) in std::env::vars_os() {
-            collector.add(&name.to_string_lossy(), &value.to_string_lossy(), false);
+            values.add(&name.to_string_lossy(), &value.to_string_lossy(), /* is_in_env_file */ false);
         }
-        collector
+        values
     }
 
     pub fn values(&self) -> Vec<KnownValue> {
@@ -62,11 +64,9 @@ impl Collector {
         for line in text.lines() {
             // A key that is commented out is still a key.
             let is_comment = line.trim_start().starts_with('#');
-            let Some((name, value)) =
-                line.split_once(": ").filter(|(name, _)| !name.contains('=')).or(line.split_once('='))
-            else {
-                continue;
-            };
+            let at_colon = line.split_once(": ").filter(|(name, _)| !name.contains('='));
+            let Some((name, value)) = at_colon.or(line.split_once('=')) else { continue };
+            // This drops quotes, and whatever comes before the name, such as `export`.
             let name = name.trim().trim_matches(['"', '\'']).rsplit([' ', ':', '#']).next().unwrap_or_default();
             let value = value.trim();
             let value = match value.chars().next() {
@@ -85,8 +85,8 @@ impl Collector {
         let value = value.trim();
         let words = words_of(name);
         if let Some(password) = password_in(value).filter(|password| !is_ordinary_word(password)) {
-            self.insert(name, password, true);
-            self.insert(name, &percent_decode_str(password).decode_utf8_lossy(), true);
+            self.insert(name, password, /* is_credential */ true);
+            self.insert(name, &percent_decode_str(password).decode_utf8_lossy(), /* is_credential */ true);
         }
         let is_setting = words.last().is_some_and(|last| SETTING_WORDS.contains(&last.as_str()));
         let is_path_or_url = (value.starts_with(['/', '~', '.']) || value.contains("://")) && !has_random_run(value);
@@ -95,10 +95,11 @@ impl Collector {
             return;
         }
         if looks_secret(&words, value) {
-            self.insert(name, value, !words.iter().any(|word| word == "PUBLIC"));
+            let is_credential = !words.iter().any(|word| word == "PUBLIC");
+            self.insert(name, value, is_credential);
             // A header's value is sent, and so printed, without its name and scheme.
             for part in value.split([' ', ',', '=']).filter(|part| has_random_run(part)) {
-                self.insert(name, part, false);
+                self.insert(name, part, /* is_credential */ false);
             }
         } else if is_in_env_file && !is_made_of_plain_words(value) {
             self.insert(name, value, has_random_run(value));
@@ -166,6 +167,7 @@ fn has_letters_and_digits(run: &str) -> bool {
     run.contains(|c: char| c.is_ascii_digit()) && run.contains(|c: char| c.is_ascii_alphabetic())
 }
 
+/// Whether `value` has a long run of mixed letters and digits, as a generated key does.
 fn has_random_run(value: &str) -> bool {
     alphanumeric_runs(value).any(|run| run.len() >= 16 && has_letters_and_digits(run))
 }

@@ -1,4 +1,4 @@
-//! What the person has chosen to look at, and the keys that change it.
+//! The selection, focus and scroll positions in `aos top`, and the keys that change them.
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
@@ -32,8 +32,9 @@ pub struct Cursor {
     pub focus: Pane,
     /// The panes on the screen, from the top.
     pub panes: Vec<Pane>,
+    /// Whether the focused pane fills the screen.
     pub is_zoomed: bool,
-    /// The first row on the screen.
+    /// The first task, and the first line of the sessions, that are on the screen.
     pub top_row: usize,
     pub top_session: usize,
     /// How many lines each pane is scrolled back from its end. Drawing limits these to the lines that exist.
@@ -42,6 +43,7 @@ pub struct Cursor {
 }
 
 impl Cursor {
+    /// The position in `rows` of the selected task.
     pub fn selected(&self, rows: &[Row]) -> usize {
         let chosen = self.chosen.as_ref().and_then(|id| rows.iter().position(|row| row.task == *id));
         chosen.or_else(|| rows.iter().position(|row| row.mark == Mark::Running)).unwrap_or(0)
@@ -61,6 +63,7 @@ impl Cursor {
             KeyCode::BackTab => self.move_focus(-1),
             KeyCode::Enter => self.is_zoomed = !self.is_zoomed,
             KeyCode::Esc => {
+                // Everything but the list of panes goes back to its default.
                 let panes = std::mem::take(self).panes;
                 self.set_panes(panes);
                 return KeyAction::Read;
@@ -77,8 +80,9 @@ impl Cursor {
 
     /// Moves the focus by `by` panes. If the focused pane is gone, it counts from the first.
     fn move_focus(&mut self, by: isize) {
-        let place = self.panes.iter().position(|pane| *pane == self.focus).unwrap_or(0) + self.panes.len();
-        self.focus = self.panes.iter().cycle().nth(place.saturating_add_signed(by)).copied().unwrap_or_default();
+        let from = self.panes.iter().position(|pane| *pane == self.focus).unwrap_or(0) as isize;
+        let to = (from + by).rem_euclid(self.panes.len().max(1) as isize);
+        self.focus = self.panes.get(to as usize).copied().unwrap_or_default();
     }
 
     fn scroll(&mut self, down: isize, rows: &[Row]) -> KeyAction {

@@ -29,7 +29,9 @@ const READING_COST_FACTOR: u32 = 10;
 
 /// The state of `aos top`.
 pub struct Top<'a> {
+    /// The root, if there is one, and the reader that keeps up with its log.
     root: Option<(Root, Follower)>,
+    /// The reader of the monitor's sessions.
     observer: Observer,
     suggest: Suggest<'a>,
     cursor: Cursor,
@@ -85,9 +87,9 @@ impl<'a> Top<'a> {
     }
 
     /// Draws the screen once, as lines of plain text.
-    pub fn once(&mut self, columns: u16, rows: u16) -> Vec<String> {
+    pub fn render_once(&mut self, columns: u16, rows: u16) -> Vec<String> {
         let mut buffer = Buffer::empty(Rect::new(0, 0, columns, rows));
-        self.draw(&mut buffer, false);
+        self.draw(&mut buffer, /* is_live */ false);
         let line = |cells: &[ratatui::buffer::Cell]| {
             let mut text = String::new();
             // A wide character covers the cell after its own.
@@ -102,7 +104,7 @@ impl<'a> Top<'a> {
     }
 
     /// Runs full-screen until the person quits, and then restores the terminal.
-    pub fn live(&mut self) -> Result<()> {
+    pub fn run_live(&mut self) -> Result<()> {
         let should_quit = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM] {
             signal_hook::flag::register(signal, Arc::clone(&should_quit))?;
@@ -119,7 +121,7 @@ impl<'a> Top<'a> {
     fn event_loop(&mut self, terminal: &mut DefaultTerminal, should_quit: &AtomicBool) -> Result<()> {
         let mut next_reading = Instant::now() + REFRESH;
         while !should_quit.load(Ordering::Relaxed) {
-            terminal.draw(|frame| self.draw(frame.buffer_mut(), true))?;
+            terminal.draw(|frame| self.draw(frame.buffer_mut(), /* is_live */ true))?;
             // Every key that is waiting is taken before the next drawing, so that a held key does not lag.
             let mut wait = next_reading.saturating_duration_since(Instant::now());
             while event::poll(std::mem::take(&mut wait))? {

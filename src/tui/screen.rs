@@ -37,7 +37,7 @@ pub struct Screen<'a> {
 impl Screen<'_> {
     pub fn draw(&mut self, buffer: &mut Buffer) {
         let goal = self.content.goal.as_ref();
-        let error = || self.error.iter().map(|error| Line::from(text(error).red())).collect();
+        let error = || self.error.iter().map(|error| Line::from(plain_span(error).red())).collect();
         let summary = goal.map_or_else(error, |goal| self.summary(goal));
         let heights = [Length(summary.height() as u16), Fill(1), Length(self.is_live.into())];
         let [header, body, footer] = Layout::vertical(heights).areas(buffer.area);
@@ -60,23 +60,23 @@ impl Screen<'_> {
             let area = if self.cursor.is_zoomed { body } else { area };
             match (pane, goal) {
                 _ if self.cursor.is_zoomed && pane != self.cursor.focus => {}
-                (Pane::Sessions, _) | (_, None) => self.sessions(&outline, area, buffer),
-                (Pane::Tasks, Some(goal)) => self.tasks(goal, area, buffer),
-                (Pane::Output, Some(goal)) => self.output(goal, area, buffer),
-                (Pane::Events, Some(goal)) => self.events(goal, area, buffer),
+                (Pane::Sessions, _) | (_, None) => self.draw_sessions(&outline, area, buffer),
+                (Pane::Tasks, Some(goal)) => self.draw_tasks(goal, area, buffer),
+                (Pane::Output, Some(goal)) => self.draw_output(goal, area, buffer),
+                (Pane::Events, Some(goal)) => self.draw_events(goal, area, buffer),
             }
         }
     }
 
-    fn sessions(&mut self, outline: &[OutlineLine], area: Rect, buffer: &mut Buffer) {
+    fn draw_sessions(&mut self, outline: &[OutlineLine], area: Rect, buffer: &mut Buffer) {
         let max_rows = usize::from(area.height).saturating_sub(1);
         let first_row = self.cursor.top_session.min(outline.len().saturating_sub(max_rows));
         self.cursor.top_session = first_row;
         let line = |line: &OutlineLine| {
             let piece = |(tone, words): &(Tone, String)| match tone {
-                Tone::Routine => text(words).dim(),
-                Tone::Plain if line.is_heading => text(words).bold(),
-                _ => text(words).style(style_of(*tone)),
+                Tone::Routine => plain_span(words).dim(),
+                Tone::Plain if line.is_heading => plain_span(words).bold(),
+                _ => plain_span(words).style(style_of(*tone)),
             };
             line.pieces.iter().map(piece).collect::<Line>()
         };
@@ -87,6 +87,7 @@ impl Screen<'_> {
         draw_text(lines, self.draw_border(Pane::Sessions, "Sessions", &note, area, buffer), buffer);
     }
 
+    /// The lines at the top: the goal's status, its progress, and what needs a person.
     fn summary(&self, goal: &GoalContent) -> Text<'static> {
         let overview = &goal.tasks.overview;
         let status = match overview.status {
@@ -102,44 +103,49 @@ impl Screen<'_> {
             "░".repeat(BAR_COLUMNS - filled).dim(),
             format!(" {} of {} done", grouped(overview.done as u64), grouped(overview.tasks as u64)).into(),
         ]);
-        progress.extend(
-            (!overview.unverified.is_empty()).then(|| format!(", {} unverified", overview.unverified.len()).yellow()),
-        );
-        progress.extend((overview.cancelled > 0).then(|| Span::from(format!(", {} cancelled", overview.cancelled))));
+        if !overview.unverified.is_empty() {
+            progress.push_span(format!(", {} unverified", overview.unverified.len()).yellow());
+        }
+        if overview.cancelled > 0 {
+            progress.push_span(format!(", {} cancelled", overview.cancelled));
+        }
         progress.extend(overview.budget.iter().map(|meter| Span::from(format!(" · {}", meter.text))));
-        let title = text(&excerpt(&overview.title, 60)).bold();
-        let mut lines =
-            vec![Line::from(vec![title, "  ".into(), status.bold(), "  ".into(), self.heartbeat(goal)]), progress];
-        lines.extend(overview.usage_windows.iter().map(|window| text(&window.text).dim().into()));
-        lines.extend(self.error.map(|error| text(&format!("Out of date: {error}")).red().into()));
-        lines.extend(
-            overview
-                .heartbeat
-                .last_error
-                .iter()
-                .map(|error| text(&format!("The last tick failed: {error}")).red().into()),
-        );
+        let title = plain_span(&excerpt(&overview.title, 60)).bold();
+        let mut lines = vec![
+            Line::from(vec![title, "  ".into(), status.bold(), "  ".into(), self.heartbeat_status(goal)]),
+            progress,
+        ];
+        lines.extend(overview.usage_windows.iter().map(|window| plain_span(&window.text).dim().into()));
+        lines.extend(self.error.map(|error| plain_span(&format!("Out of date: {error}")).red().into()));
+        if let Some(error) = &overview.heartbeat.last_error {
+            lines.push(plain_span(&format!("The last tick failed: {error}")).red().into());
+        }
         for need in overview.needs.iter().take(NEED_ROWS) {
             // The command comes first, since the end of the line may be cut off.
-            let command = need.remedy.as_ref().map(|remedy| text(&(self.suggest)(remedy)).cyan()).unwrap_or_default();
-            lines.push(Line::from(vec!["Needs you  ".yellow().bold(), command, "  ".into(), text(&need.text)]));
+            let command =
+                need.remedy.as_ref().map(|remedy| plain_span(&(self.suggest)(remedy)).cyan()).unwrap_or_default();
+            lines.push(Line::from(vec!["Needs you  ".yellow().bold(), command, "  ".into(), plain_span(&need.text)]));
         }
         let more = overview.needs.len().saturating_sub(NEED_ROWS);
-        lines.extend((more > 0).then(|| format!("           and {} more", grouped(more as u64)).yellow().into()));
+        if more > 0 {
+            lines.push(format!("           and {} more", grouped(more as u64)).yellow().into());
+        }
         lines.into()
     }
 
-    fn heartbeat(&self, goal: &GoalContent) -> Span<'static> {
+    fn heartbeat_status(&self, goal: &GoalContent) -> Span<'static> {
         let overview = &goal.tasks.overview;
         let beat = &overview.heartbeat;
         let last = format!("tick {}, {} ago", grouped(beat.seq), span_of_seconds(beat.age_s.unwrap_or(0.0).round()));
         let start = (self.suggest)(&Remedy::Run);
         match (beat.status, beat.liveness) {
             _ if overview.status.is_terminal() => Span::default(),
-            (BeatStatus::Stopped, _) => text(&format!("no heartbeat: {start}")).yellow(),
+            (BeatStatus::Stopped, _) => plain_span(&format!("no heartbeat: {start}")).yellow(),
             (_, Liveness::Alive) => format!("heartbeat alive · {last}").dim(),
             (_, Liveness::Late) => format!("heartbeat late · {last}").yellow(),
-            (_, Liveness::Dead) => text(&format!("heartbeat dead · {last}: {}", (self.suggest)(&Remedy::Doctor))).red(),
+            (_, Liveness::Dead) => {
+                plain_span(&format!("heartbeat dead · {last}: {}", (self.suggest)(&Remedy::Doctor))).red()
+            }
         }
     }
 
@@ -147,28 +153,26 @@ impl Screen<'_> {
     fn draw_border(&self, pane: Pane, name: &str, note: &str, area: Rect, buffer: &mut Buffer) -> Rect {
         let style = if self.is_live && self.cursor.focus == pane { Style::new().cyan() } else { Style::new().dim() };
         let mut title = Line::from(vec!["─ ".into(), name.to_owned().bold().not_dim(), " ".into()]);
-        title.extend((!note.is_empty()).then(|| [text(note), " ".into()]).into_iter().flatten());
+        if !note.is_empty() {
+            title.extend([plain_span(note), " ".into()]);
+        }
         let block = Block::new().borders(Borders::TOP).border_style(style).title(title);
         let inner = block.inner(area);
         block.render(area, buffer);
         inner
     }
 
-    fn tasks(&mut self, goal: &GoalContent, area: Rect, buffer: &mut Buffer) {
+    fn draw_tasks(&mut self, goal: &GoalContent, area: Rect, buffer: &mut Buffer) {
         let rows = &goal.tasks.rows;
         let (selected, max_rows) = (self.cursor.selected(rows), usize::from(area.height).saturating_sub(1).max(1));
         let first_row = self.cursor.top_row.min(rows.len().saturating_sub(max_rows));
+        // This scrolls just far enough to keep the selected row on the screen.
         let first_row = first_row.clamp((selected + 1).saturating_sub(max_rows), selected);
         self.cursor.top_row = first_row;
         let shown = &rows[first_row..rows.len().min(first_row + max_rows)];
         let range_label = format!("{}–{} of {}", first_row + 1, first_row + shown.len(), grouped(rows.len() as u64));
-        let area = self.draw_border(
-            Pane::Tasks,
-            "Tasks",
-            if shown.len() < rows.len() { &range_label } else { "" },
-            area,
-            buffer,
-        );
+        let note = if shown.len() < rows.len() { &range_label } else { "" };
+        let area = self.draw_border(Pane::Tasks, "Tasks", note, area, buffer);
 
         let widest = |width: fn(&view::Row) -> usize| Length(shown.iter().map(width).max().unwrap_or(0) as u16);
         let widths = [
@@ -182,10 +186,10 @@ impl Screen<'_> {
         for (n, (row, row_area)) in shown.iter().zip(area.rows()).enumerate() {
             let cells = [
                 Span::styled(format!("{} {}", row.mark.symbol(), row.mark.words()), colour(row.mark)),
-                text(row.task.as_str()).bold(),
-                text(if row.title == row.task.as_str() { "" } else { &row.title }),
+                plain_span(row.task.as_str()).bold(),
+                plain_span(if row.title == row.task.as_str() { "" } else { &row.title }),
                 cost(row).into(),
-                text(&row.detail).dim(),
+                plain_span(&row.detail).dim(),
             ];
             for (cell, column) in cells.into_iter().zip(columns.iter()) {
                 draw_text(cell.into(), column.intersection(row_area), buffer);
@@ -196,7 +200,7 @@ impl Screen<'_> {
         }
     }
 
-    fn output(&mut self, goal: &GoalContent, area: Rect, buffer: &mut Buffer) {
+    fn draw_output(&mut self, goal: &GoalContent, area: Rect, buffer: &mut Buffer) {
         let GoalContent { tasks, selected_job, output, .. } = goal;
         let task = tasks.rows.get(self.cursor.selected(&tasks.rows)).map_or("", |row| row.task.as_str());
         let note = selected_job.as_ref().map_or(task.into(), |job| match job.step {
@@ -214,12 +218,12 @@ impl Screen<'_> {
         draw_text(lines, self.draw_border(Pane::Output, "Output", &(note + &back), area, buffer), buffer);
     }
 
-    fn events(&mut self, goal: &GoalContent, area: Rect, buffer: &mut Buffer) {
+    fn draw_events(&mut self, goal: &GoalContent, area: Rect, buffer: &mut Buffer) {
         let line = |event: &EventLine| {
             let mut line =
                 Line::from(format!("{:<8}  ", event.ts.map(|ts| ts.local_time_of_day()).unwrap_or_default()).dim());
-            line.extend(event.task.iter().flat_map(|task| [text(task).bold(), " ".into()]));
-            line + text(&event.text).style(style_of(event.tone))
+            line.extend(event.task.iter().flat_map(|task| [plain_span(task).bold(), " ".into()]));
+            line + plain_span(&event.text).style(style_of(event.tone))
         };
         let lines = goal.tasks.events.iter().map(line).collect();
         let (lines, back) = visible_lines(lines, &mut self.cursor.events_back, area);
@@ -239,7 +243,7 @@ fn draw_text(text: Text, area: Rect, buffer: &mut Buffer) {
 }
 
 /// Untrusted text as one line with no control characters.
-fn text(raw: &str) -> Span<'static> {
+fn plain_span(raw: &str) -> Span<'static> {
     let start: String = raw.chars().take(LINE_CHARS).collect();
     printable(&start).replace(['\n', '\t'], " ").into()
 }

@@ -11,7 +11,7 @@ use crate::host::{alerts, presence};
 use crate::model::text::{excerpt, grouped, span_of_seconds};
 use crate::model::{JobId, Step, TaskId, Timestamp};
 use crate::monitor::{
-    Activity, Agent, Flag, FlagKind, Monitor, Session, SessionSnapshot, Settings, ToolUse, Transcripts,
+    Activity, ClaudeAgent, ClaudeSession, Flag, FlagKind, Monitor, SessionSnapshot, Settings, ToolUse, Transcripts,
 };
 use crate::store::{Root, clock, lock, registry};
 
@@ -178,8 +178,8 @@ impl Observer {
     }
 
     /// The node of one session, with its subagents as children.
-    fn session_node(&mut self, id: &str, session: &Session, flags: &[Flag], at: Timestamp) -> AgentNode {
-        let mut node = |agent_id: Option<&String>, agent: &Agent| {
+    fn session_node(&mut self, id: &str, session: &ClaudeSession, flags: &[Flag], at: Timestamp) -> AgentNode {
+        let mut node = |agent_id: Option<&String>, agent: &ClaudeAgent| {
             let is_of_this_agent = |flag: &&Flag| flag.session == id && flag.agent.as_ref() == agent_id;
             let flags: Vec<Flag> = flags.iter().filter(is_of_this_agent).cloned().collect();
             let transcript = self.transcripts.of(id, agent_id);
@@ -350,7 +350,7 @@ impl AgentNode {
 }
 
 impl NodeState {
-    fn of(agent: &Agent, flags: &[Flag]) -> Self {
+    fn of(agent: &ClaudeAgent, flags: &[Flag]) -> Self {
         match agent.activity {
             _ if agent.error.is_some() => Self::Errored,
             Activity::Working if flags.iter().any(|flag| flag.kind == FlagKind::Stuck) => Self::Stuck,

@@ -1,5 +1,8 @@
-//! Access control. Only the owner's account and our own origin are served, and only one browser session may make
-//! changes.
+//! Decides who may use the dashboard. It answers only to the Unix account that started it, and only to pages of its own
+//! origin.
+//!
+//! Changes also need the *control session*, which one browser gets by opening the link that `aos serve --control`
+//! prints.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -38,16 +41,13 @@ const SECURITY_HEADERS: [(&str, &str); 7] = [
 /// comparison's timing tells nothing about them.
 #[derive(PartialEq)]
 enum ControlSession {
+    /// No link has been made, so the dashboard only reads.
     Off,
-    Offered {
-        link: Digest,
-    },
-    /// A browser sends the cookie to every port of the host, so the page also keeps a key, which only our origin can
-    /// read.
-    Taken {
-        cookie: Digest,
-        key: Digest,
-    },
+    /// A link has been printed, and not yet opened.
+    Offered { link: Digest },
+    /// A browser has opened the link. Browsers send a cookie to every port of the host, so the page also keeps a key,
+    /// which only our origin can read.
+    Taken { cookie: Digest, key: Digest },
 }
 
 pub struct Access {
@@ -78,6 +78,7 @@ impl Access {
         format!("http://127.0.0.1:{}/", self.port)
     }
 
+    /// Makes the link that starts the control session. It works once.
     pub fn new_link(&self) -> Result<String> {
         let token = random_secret()?;
         *self.control() = ControlSession::Offered { link: Digest::of(&token) };
@@ -110,6 +111,7 @@ impl Access {
         ours.any(|value| Digest::of(value) == *wanted)
     }
 
+    /// Whether the request has both the control session's cookie and its key.
     pub fn has_session(&self, headers: &HeaderMap) -> bool {
         let Some(given) = headers.get(KEY_HEADER) else { return false };
         let has_key =
@@ -117,9 +119,9 @@ impl Access {
         has_key && self.has_cookie(headers)
     }
 
-    /// Fails unless the request has the control session and an `Origin` header. `guard` has refused any origin but
+    /// Fails unless the request has the control session and an `Origin` header. `access_middleware` has refused any origin but
     /// ours.
-    pub fn allow_control(&self, headers: &HeaderMap) -> ApiResult<()> {
+    pub fn require_control(&self, headers: &HeaderMap) -> ApiResult<()> {
         if !self.has_session(headers) {
             return Err(ApiError::of(
                 StatusCode::FORBIDDEN,
@@ -158,7 +160,7 @@ fn check_request(peer: Peer, request: &Request) -> ApiResult<()> {
 }
 
 /// The middleware around every route: it refuses foreign requests, and adds the security headers.
-pub async fn guard(Extension(peer): Extension<Peer>, request: Request, next: Next) -> Response {
+pub async fn access_middleware(Extension(peer): Extension<Peer>, request: Request, next: Next) -> Response {
     let mut response = match check_request(peer, &request) {
         Ok(()) => {
             let response = next.run(request).await;

@@ -1,4 +1,5 @@
-//! The routes that only read.
+//! The dashboard's routes that only read. Each is about the project that `?project=` names, or else the server's own,
+//! and answers with JSON from `view`.
 
 use std::sync::Arc;
 
@@ -24,23 +25,27 @@ pub fn whole_state(root: &Root) -> ApiResult<Value> {
     Ok(view::api_state(root, &snapshot, &Overview::of(root, snapshot.state(), snapshot.beat.as_ref(), clock::now()))?)
 }
 
+/// `GET /api/state`: the goal, its tasks and agents, and the heartbeat.
 pub async fn state(ChosenProject(project): ChosenProject) -> ApiResult {
     blocking(move || Ok(Json(whole_state(&project.root)?).into_response())).await
 }
 
 #[derive(Deserialize)]
 pub struct ReplayQuery {
+    /// The `seq` of the event to go back to.
     at: u64,
     /// The `seq` of the frame that the page already has.
     from: Option<u64>,
 }
 
+/// `GET /api/replay`: the frame as it was at an earlier event. If the page still has the frame that we sent last, it
+/// gets only the difference.
 pub async fn replay(
     ChosenProject(project): ChosenProject,
     Query(ReplayQuery { at, from }): Query<ReplayQuery>,
 ) -> ApiResult {
     blocking(move || {
-        project.replayer(|replayer| {
+        project.with_replayer(|replayer| {
             let frame = Frame::at_past_event(&project.root, &replayer.at(at)?);
             let delta = frame.since(replayer.shown.as_ref().filter(|shown| Some(shown.head.seq) == from));
             replayer.shown = Some(frame);
@@ -56,16 +61,17 @@ pub struct TaskQuery {
     at: Option<u64>,
 }
 
+/// `GET /api/task`: one task's details, now or as they were at the event `at`.
 pub async fn task(
     ChosenProject(project): ChosenProject,
     Query(TaskQuery { task: id, at }): Query<TaskQuery>,
 ) -> ApiResult<Json<TaskPanel>> {
     blocking(move || {
         let panel = match at {
-            Some(seq) => TaskPanel::at_past_event(&project.replayer(|replayer| replayer.at(seq))??, &id),
-            None => {
-                project.follow(|root| root.snapshot().map(|now| TaskPanel::live(&project.root, now.state(), &id)))?
-            }
+            Some(seq) => TaskPanel::at_past_event(&project.with_replayer(|replayer| replayer.at(seq))??, &id),
+            None => project.with_follower(|follower| {
+                follower.snapshot().map(|now| TaskPanel::live(&project.root, now.state(), &id))
+            })?,
         };
         panel.map(Json).map_err(ApiError::not_found)
     })
@@ -77,6 +83,7 @@ pub struct DiffQuery {
     task: TaskId,
 }
 
+/// `GET /api/diff`: what a task has changed.
 pub async fn diff(
     ChosenProject(project): ChosenProject,
     Query(DiffQuery { task }): Query<DiffQuery>,
@@ -92,6 +99,7 @@ pub struct JobQuery {
     job: JobId,
 }
 
+/// `GET /api/output`: the end of what a job has printed.
 pub async fn output(
     ChosenProject(project): ChosenProject,
     Query(JobQuery { job }): Query<JobQuery>,
@@ -99,14 +107,17 @@ pub async fn output(
     blocking(move || Ok(Json(Output::of(&project.root, &job)))).await
 }
 
+/// `GET /api/events`: the events of the log that match the query.
 pub async fn events(ChosenProject(project): ChosenProject, Query(query): Query<EventQuery>) -> ApiResult {
     blocking(move || Ok(Json(query.run(&project.root)?).into_response())).await
 }
 
+/// `GET /api/summary`: the project's name, and its goal's progress in brief.
 pub async fn summary(ChosenProject(project): ChosenProject) -> ApiResult<Json<Value>> {
     blocking(move || Ok(Json(project.summary()))).await
 }
 
+/// `GET /api/projects`: that summary for each of the user's projects.
 pub async fn projects(State(app): State<Arc<App>>) -> ApiResult<Json<Value>> {
     blocking(move || Ok(Json(app.projects.all().iter().map(|project| project.summary()).collect()))).await
 }

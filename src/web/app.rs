@@ -16,6 +16,7 @@ use crate::view::Observer;
 pub struct App {
     pub access: Access,
     pub projects: Projects,
+    /// Reads the monitor's sessions. It is made when a request first needs it.
     pub observer: Mutex<Option<Observer>>,
 }
 

@@ -25,15 +25,19 @@ struct Body {
     action: String,
     task: Option<TaskId>,
     text: Option<String>,
+    /// Identifies what the person was shown, so that an approval covers nothing newer.
     hash: Option<String>,
+    /// Whether an approval or a rejection is of the pending edits, and not of a task.
     #[serde(default)]
     edits: bool,
+    /// Likewise, for the tasks that an agent has proposed.
     #[serde(default)]
     plan: bool,
     #[serde(default)]
     checks_only: bool,
 }
 
+/// The error is a message for the caller.
 fn to_request(Body { action, task, text, hash, edits, plan, checks_only }: Body) -> Result<Request, String> {
     let text =
         || fields::filled_text(&text.unwrap_or_default().into()).map_err(|wanted| format!("`text` must be {wanted}"));
@@ -73,7 +77,7 @@ pub async fn control(
     query: Query<ControlQuery>,
     http: HttpRequest,
 ) -> ApiResult {
-    app.access.allow_control(http.headers())?;
+    app.access.require_control(http.headers())?;
     let body = tokio::time::timeout(CLIENT_TIMEOUT, Json::<Body>::from_request(http, &())).await;
     let Json(body) = match body {
         Ok(Ok(body)) => body,
@@ -86,11 +90,11 @@ pub async fn control(
     let request = to_request(body).map_err(|message| ApiError(StatusCode::BAD_REQUEST, message))?;
     let ChosenProject(project) = project;
     blocking(move || {
-        if !project.follow(|root| root.snapshot().map(|now| now.state().has_goal()))? {
+        if !project.with_follower(|follower| follower.snapshot().map(|now| now.state().has_goal()))? {
             return Err(ApiError::of(StatusCode::CONFLICT, no_goal()));
         }
         request.carry_out(&project.root)?;
-        let state = query.state.unwrap_or(true).then(|| whole_state(&project.root)).transpose()?;
+        let state = if query.state == Some(false) { None } else { Some(whole_state(&project.root)?) };
         Ok(Json(json!({"ok": true, "state": state})).into_response())
     })
     .await

@@ -1,4 +1,4 @@
-//! Errors in AOS-1's shape: `{"error": "…"}`.
+//! The dashboard's errors, which are sent in AOS-1's shape: `{"error": "…"}`.
 
 use axum::Json;
 use axum::http::header::CONTENT_TYPE;
@@ -11,6 +11,7 @@ use crate::store::ErrorReport;
 
 const MAX_REJECTION_BYTES: usize = 64 << 10;
 
+/// An HTTP status and a message.
 pub struct ApiError(pub StatusCode, pub String);
 
 pub type ApiResult<T = Response> = Result<T, ApiError>;
@@ -20,6 +21,7 @@ impl ApiError {
         Self(status, message.into())
     }
 
+    /// Makes the message from an error and its hint.
     pub fn of(status: StatusCode, error: impl Into<anyhow::Error>) -> Self {
         Self(status, ErrorReport::of(&error.into()).text())
     }

@@ -1,4 +1,5 @@
-//! `/api/feed`: server-sent events with the whole state first, and then only what changes.
+//! `GET /api/feed`, which keeps the dashboard current with server-sent events: `hello` with the project's identity, a
+//! whole `frame`, and then only what changes. While there is no goal or it cannot be read, it sends `blank`.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -33,7 +34,7 @@ impl Client {
     /// The next event to send, or `None` if the frame has not changed. It also sets the pause before the next poll.
     fn poll(&mut self) -> Option<Event> {
         let began = Instant::now();
-        let (name, data) = match self.project.follow(Follower::frame) {
+        let (name, data) = match self.project.with_follower(Follower::frame) {
             Ok(Some(frame)) => {
                 let earlier = self.last_sent.replace(frame.clone());
                 self.pause = (began.elapsed() * PAUSE_PER_POLL_TIME).clamp(MIN_PAUSE, MAX_PAUSE);

@@ -1,5 +1,4 @@
-//! `/login`, which starts a control session from the one-use link, and `/api/access`, which tells the page if it has
-//! one.
+//! The routes of the control session, which lets one browser make changes. `access.rs` has its rules.
 
 use std::sync::Arc;
 
@@ -19,6 +18,8 @@ pub struct Link {
     token: String,
 }
 
+/// `GET /login`: trades the link's token for the session's cookie and key. The key goes to the page in the URL's
+/// fragment.
 pub async fn login(State(app): State<Arc<App>>, method: Method, headers: HeaderMap, link: Query<Link>) -> ApiResult {
     if app.access.has_cookie(&headers) {
         return Ok(Redirect::to("/").into_response());
@@ -31,6 +32,7 @@ pub async fn login(State(app): State<Arc<App>>, method: Method, headers: HeaderM
     })
 }
 
+/// `GET /api/access`: whether this page has the control session, and which project is the server's own.
 pub async fn status(State(app): State<Arc<App>>, headers: HeaderMap) -> Json<Value> {
     Json(json!({"control": app.access.has_session(&headers), "home": app.projects.home_id()}))
 }

@@ -78,7 +78,7 @@ impl Server {
             .route("/metrics", get(monitoring::metrics))
             .merge(assets::routes())
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-            .layer(middleware::from_fn(access::guard))
+            .layer(middleware::from_fn(access::access_middleware))
             .with_state(app);
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         runtime.enable_all().max_blocking_threads(READING_THREADS);

@@ -15,6 +15,7 @@ use crate::model::{GoalStatus, Limit, Remedy, TaskStatus};
 use crate::store::hinted;
 use crate::view::Frame;
 
+/// `GET /healthz`: 200, or 503 if the heartbeat is dead or the goal cannot be read.
 pub async fn health(Extension(peer): Extension<Peer>, ChosenProject(project): ChosenProject) -> ApiResult {
     let unavailable = |message| ApiError(StatusCode::SERVICE_UNAVAILABLE, message);
     let frame = blocking(move || project.frame()).await.map_err(|ApiError(_, message)| unavailable(message))?;
@@ -40,6 +41,7 @@ pub async fn metrics(ChosenProject(project): ChosenProject) -> ApiResult {
 struct Metrics(String);
 
 impl Metrics {
+    /// Adds a metric. Each sample is its labels, as text, and its value.
     fn family(&mut self, name: &str, help: &str, samples: impl IntoIterator<Item = (String, f64)>) {
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
         let _ = writeln!(self.0, "# HELP aos_{name} {help}\n# TYPE aos_{name} {kind}");
@@ -60,7 +62,11 @@ fn metrics_text(frame: &Frame) -> String {
     let of_status = |status: &dyn std::fmt::Display, count: usize| (format!("{{status=\"{status}\"}}"), count as f64);
 
     let goal = [G::Draft, G::Active, G::Blocked, G::Achieved, G::Failed, G::Cancelled];
-    out.family("goal", "1 for the goal's status.", goal.map(|is| of_status(&is, (is == overview.status).into())));
+    out.family(
+        "goal",
+        "1 for the goal's status.",
+        goal.map(|status| of_status(&status, (status == overview.status).into())),
+    );
     out.single("paused", "1 while the goal is paused.", f64::from(overview.paused));
     out.single("needs_person", "Things that wait for a person.", head.need_count as f64);
 

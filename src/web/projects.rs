@@ -61,6 +61,7 @@ impl Projects {
         opened.get_or_insert_default().entry(registry::id_of(root)).or_insert_with(|| Arc::new(new())).clone()
     }
 
+    /// The home project, and then every other root that the user has used.
     pub fn all(&self) -> Vec<Arc<Project>> {
         let others = registry::roots().into_iter().filter(|root| self.home.as_ref() != Some(root));
         self.home.iter().cloned().chain(others).map(|root| self.open(&root)).collect()
@@ -75,6 +76,7 @@ impl Projects {
     }
 }
 
+/// One root, with the readers that are made when a request first needs them.
 pub struct Project {
     pub root: Root,
     follower: Mutex<Option<Follower>>,
@@ -101,16 +103,17 @@ impl Replayer {
 
 impl Project {
     /// Calls `read` with the project's cached `Follower`, under its lock.
-    pub fn follow<T>(&self, read: impl FnOnce(&mut Follower) -> T) -> T {
+    pub fn with_follower<T>(&self, read: impl FnOnce(&mut Follower) -> T) -> T {
         read(lock_cache(&self.follower).get_or_insert_with(|| Follower::new(&self.root)))
     }
 
+    /// The current frame. It is an error if there is no goal.
     pub fn frame(&self) -> ApiResult<Arc<Frame>> {
-        self.follow(Follower::frame)?.ok_or_else(|| ApiError::not_found(no_goal()))
+        self.with_follower(Follower::frame)?.ok_or_else(|| ApiError::not_found(no_goal()))
     }
 
     /// Calls `read` with the project's cached `Replayer`, which is opened again if the log has been replaced.
-    pub fn replayer<T>(&self, read: impl FnOnce(&mut Replayer) -> T) -> Result<T> {
+    pub fn with_replayer<T>(&self, read: impl FnOnce(&mut Replayer) -> T) -> Result<T> {
         let mut replayer = lock_cache(&self.replayer);
         let current = match replayer.take().filter(|replayer| replayer.history.is_current(&self.root)) {
             Some(current) => current,
@@ -125,7 +128,7 @@ impl Project {
         self.keyframes.call_once(|| {
             std::thread::spawn(move || {
                 std::thread::sleep(BEFORE_KEYFRAMES);
-                while let Ok(Ok(true)) = project.replayer(|replayer| replayer.history.advance()) {
+                while let Ok(Ok(true)) = project.with_replayer(|replayer| replayer.history.advance()) {
                     std::thread::sleep(BETWEEN_KEYFRAMES);
                 }
             });
@@ -143,9 +146,10 @@ impl Project {
         })
     }
 
+    /// `identity`, with the goal's progress or the error that kept it from being read.
     pub fn summary(&self) -> Value {
         let mut summary = self.identity();
-        match self.follow(Follower::frame) {
+        match self.with_follower(Follower::frame) {
             Ok(frame) => summary["goal"] = frame.map_or(Value::Null, |frame| frame.summary()),
             Err(error) => summary["error"] = ErrorReport::of(&error).text().into(),
         }

@@ -1,4 +1,4 @@
-//! The routes of the session monitor, which covers all of the user's projects.
+//! The routes of the monitor, which shows the user's Claude Code sessions in all projects.
 
 use std::sync::Arc;
 
@@ -24,10 +24,12 @@ impl App {
     }
 }
 
+/// `GET /api/sessions`: the tree of agents, now or as it was at the time `at`.
 pub async fn tree(State(app): State<Arc<App>>, Query(TimeQuery { at }): Query<TimeQuery>) -> ApiResult<Json<Sessions>> {
     blocking(move || Ok(Json(app.with_observer(|observer| observer.build_tree(at))))).await
 }
 
+/// `GET /api/flags`: the sessions that need a person's attention.
 pub async fn flags(State(app): State<Arc<App>>) -> ApiResult<Json<Vec<Flag>>> {
     blocking(move || Ok(Json(app.with_observer(Observer::flags)))).await
 }

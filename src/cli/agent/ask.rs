@@ -1,4 +1,4 @@
-//! `aos ask`.
+//! `aos ask`, with which an agent puts a question to the person and ends its attempt until the answer comes.
 
 use anyhow::Result;
 
@@ -16,12 +16,12 @@ pub struct Args {
     #[arg(long, value_name = "ANSWER")]
     recommended: String,
     #[command(flatten)]
-    claim: LeaseFlags,
+    lease_flags: LeaseFlags,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let Self { question, recommended, claim } = self;
-        reply::send(context, Request::Ask { lease: claim.lease(), question, recommended })
+        let Self { question, recommended, lease_flags } = self;
+        reply::send(context, Request::Ask { lease: lease_flags.lease(), question, recommended })
     }
 }

@@ -1,4 +1,4 @@
-//! `aos brief`.
+//! `aos brief`, which prints what an agent needs to know about the goal or one task.
 
 use anyhow::Result;
 use serde_json::json;

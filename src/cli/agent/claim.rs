@@ -1,4 +1,4 @@
-//! `aos claim`.
+//! `aos claim`, with which a person's own agent session takes a task for the length of a lease.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! The flags with which an agent names itself and its claim.
+//! The flags that several agent commands share: the agent's name, and the task and lease that `aos claim` gave it.
 
 use crate::cli::values;
 use crate::engine::attempt::claims::Claimant;
@@ -22,6 +22,7 @@ impl LeaseFlags {
     }
 }
 
+/// Parses the value of `--agent`.
 pub fn agent_name(text: &str) -> Result<AgentId, String> {
     fields::id(&text.into()).map_err(|wanted| format!("it must be {wanted}"))
 }

@@ -1,4 +1,5 @@
-//! `aos hook`. It runs around every tool call of a session, so it does little and never reports a failure.
+//! `aos hook`, which Claude Code runs around every tool call of a session. So it does little, and never reports a
+//! failure.
 
 use std::io::{self, IsTerminal};
 
@@ -26,6 +27,7 @@ pub fn is_called() -> bool {
 
 impl Args {
     pub fn run(self) -> Result<Exit> {
+        // A hook starts a second `aos hook` with this flag, so that the session does not wait for a notification.
         if std::env::args_os().nth(2).is_some_and(|word| word == SEND_NOTICES) {
             return alerts::send_due(&mut Monitor::default()).map(|()| Exit::Success);
         }
@@ -34,6 +36,7 @@ impl Args {
                 "Claude Code runs this, with an event on stdin. `aos integrate claude` sets that up.",
             );
         }
+        // Even a panic must print nothing and exit with 0.
         std::panic::set_hook(Box::new(|_| {}));
         let _ = std::panic::catch_unwind(handle_event);
         Ok(Exit::Success)

@@ -1,4 +1,4 @@
-//! `aos mcp`.
+//! `aos mcp`, which starts the server in `crate::mcp`.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! `aos progress`.
+//! `aos progress`, with which an agent reports that it is alive and what it has spent.
 
 use anyhow::Result;
 
@@ -23,12 +23,12 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = values::whole::<u64>(0))]
     tokens: Option<u64>,
     #[command(flatten)]
-    claim: LeaseFlags,
+    lease_flags: LeaseFlags,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let spend = Spend { usd: self.usd, tokens: self.tokens, estimated: false };
-        reply::send(context, Request::Progress { lease: self.claim.lease(), text: self.text, spend })
+        reply::send(context, Request::Progress { lease: self.lease_flags.lease(), text: self.text, spend })
     }
 }

@@ -1,4 +1,4 @@
-//! `aos statusline`.
+//! `aos statusline`, which Claude Code runs to fill its status line with the monitor's tree of agents.
 
 use std::io::{self, IsTerminal, Read, Write};
 
@@ -33,6 +33,7 @@ impl Args {
         let is_own = |node: &AgentNode| Some(node.id.as_str()) == own_session_id;
         for project in &mut sessions.projects {
             drop_ended(&mut project.agents);
+            // False sorts first, so this session comes to the top.
             project.agents.sort_by_key(|node| !is_own(node));
         }
         sessions.projects.retain(|project| !project.agents.is_empty());
@@ -46,11 +47,11 @@ impl Args {
             shown -= 1;
         }
         lines[..shown].iter().for_each(|line| write_line(&mut page, line));
-        let hidden = || lines[shown..].iter().filter(|line| !line.is_heading);
-        if hidden().count() > 0 {
-            let flagged = hidden().filter(|line| line.is_flagged).count();
+        let hidden: Vec<_> = lines[shown..].iter().filter(|line| !line.is_heading).collect();
+        if !hidden.is_empty() {
+            let flagged = hidden.iter().filter(|line| line.is_flagged).count();
             let flagged = if flagged > 0 { format!(", {flagged} flagged") } else { String::new() };
-            let more = counted(hidden().count(), if shown == 0 { "agent" } else { "more agent" });
+            let more = counted(hidden.len(), if shown == 0 { "agent" } else { "more agent" });
             page.row(&[(DIM, &more), (WARN, &flagged), (DIM, ": aos sessions")]);
         }
         // `print` would strip the colours for a pipe, but Claude Code reads from one and can show them.

@@ -1,4 +1,4 @@
-//! `aos submit`.
+//! `aos submit`, with which the session that claimed a task hands its work in to be checked.
 
 use std::time::Duration;
 

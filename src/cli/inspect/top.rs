@@ -43,9 +43,9 @@ impl Args {
             let size = if has_terminal { terminal_size::terminal_size() } else { None };
             // The last row is left for the prompt.
             let (columns, rows) = size.map_or(DEFAULT_SIZE, |(columns, rows)| (columns.0, rows.0.saturating_sub(1)));
-            Page::default().quote("", &top.once(columns, rows).join("\n")).print()?;
+            Page::default().quote("", &top.render_once(columns, rows).join("\n")).print()?;
         } else {
-            top.live()?;
+            top.run_live()?;
         }
         Ok(Exit::Success)
     }

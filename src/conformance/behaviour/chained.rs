@@ -92,8 +92,10 @@ impl ChainedBehaviour {
         agent: Option<&AgentId>,
         report: &mut impl FnMut(Rule, String),
     ) {
-        let busy = agent.and_then(|agent| Some((agent, state.agents.get(agent)?.current_task.as_ref()?)));
-        if let Some((agent, other)) = busy.filter(|(_, other)| *other != task.id()) {
+        if let Some(agent) = agent
+            && let Some(other) = state.agents.get(agent).and_then(|agent| agent.current_task.as_ref())
+            && other != task.id()
+        {
             let (agent, other) = (quoted(agent.as_str()), quoted(other.as_str()));
             report(Rule::BusyAgent, format!("starts with the agent {agent}, which still has {other}"));
         }

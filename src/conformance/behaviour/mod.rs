@@ -1,7 +1,7 @@
 //! Checks what a log says was done against what AOS-1 allows.
 
 mod chained;
-mod standard;
+mod foreign;
 
 pub use chained::ChainedBehaviour;
-pub use standard::ForeignBehaviour;
+pub use foreign::ForeignBehaviour;

@@ -1,5 +1,5 @@
-//! Streams a log in blocks of whole lines. Several threads parse the blocks at once, and then take turns to process
-//! them in order (fold them).
+//! Reads a log on several threads. Each takes the next block of whole lines and parses it. The threads then take turns,
+//! in the order of their blocks, to update one shared checker.
 
 use std::io::{self, BufRead, Read};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
@@ -7,7 +7,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use crate::model::limits::MAX_LINE_BYTES;
 
 const BLOCK_BYTES: u64 = 128 << 10;
-/// Only one thread can fold at a time, so more threads than this would only wait.
+/// Only one thread can use the checker at a time, so more threads than this would only wait.
 const MAX_THREADS: usize = 4;
 
 #[derive(Default)]
@@ -51,54 +51,54 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Makes blocks fold in order. `next` is the number of the block whose turn it is.
+/// `next` is the number of the block whose turn it is.
 struct Queue {
     next: Mutex<usize>,
-    moved: Condvar,
+    turn_changed: Condvar,
 }
 
-/// A block's place in the queue for folding.
-pub struct Ticket<'a, F> {
+/// One block's turn with the checker. Dropping it waits for that turn, and passes it to the next block.
+pub struct Turn<'a, C> {
     number: usize,
     queue: &'a Queue,
-    fold: &'a Mutex<F>,
+    checker: &'a Mutex<C>,
 }
 
-impl<F> Ticket<'_, F> {
+impl<C> Turn<'_, C> {
     fn wait(&self) -> MutexGuard<'_, usize> {
-        let waited = self.queue.moved.wait_while(locked(&self.queue.next), |next| *next != self.number);
+        let waited = self.queue.turn_changed.wait_while(locked(&self.queue.next), |next| *next != self.number);
         waited.unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Runs `fold` once every earlier block has been folded.
-    pub fn in_turn(self, fold: impl FnOnce(&mut F)) {
+    /// Calls `update` once every earlier block has had its turn.
+    pub fn when_due(self, update: impl FnOnce(&mut C)) {
         drop(self.wait());
-        fold(&mut locked(self.fold));
+        update(&mut locked(self.checker));
     }
 }
 
-impl<F> Drop for Ticket<'_, F> {
+impl<C> Drop for Turn<'_, C> {
     fn drop(&mut self) {
         *self.wait() += 1;
-        self.queue.moved.notify_all();
+        self.queue.turn_changed.notify_all();
     }
 }
 
-/// Passes each block to `work`. The thread that parses a block also folds it, so the parsed lines may borrow from the
-/// block.
-pub fn for_each<F: Send>(
+/// Passes each block in the first `length` bytes of `log` to `work`. The thread that parses a block also takes its
+/// turn, so the parsed lines may borrow from the block.
+pub fn for_each<C: Send>(
     log: impl BufRead + Send,
     length: u64,
-    fold: &mut F,
-    work: impl Fn(&Block, Ticket<&mut F>) + Sync,
+    checker: &mut C,
+    work: impl Fn(&Block, Turn<&mut C>) + Sync,
 ) -> io::Result<()> {
     let reader = Mutex::new(Reader { log: log.take(length), offset: 0, blocks: 0, error: None });
-    let (fold, queue) = (Mutex::new(fold), Queue { next: Mutex::new(0), moved: Condvar::new() });
+    let (checker, queue) = (Mutex::new(checker), Queue { next: Mutex::new(0), turn_changed: Condvar::new() });
     let run = || {
         let mut block = Block::default();
         loop {
             let Some(number) = locked(&reader).next(&mut block) else { return };
-            work(&block, Ticket { number, queue: &queue, fold: &fold });
+            work(&block, Turn { number, queue: &queue, checker: &checker });
         }
     };
     let cores = std::thread::available_parallelism().map_or(1, usize::from);

@@ -4,7 +4,7 @@
 use std::fs::File;
 use std::io::{BufRead, Read};
 
-use super::parse::{BOM, Line, Ours, value_of};
+use super::parse::{BOM, ChainedLine, Line, value_of};
 use crate::model::Digest;
 use crate::model::limits::MAX_LINE_BYTES;
 use crate::store::log::bytes_from;
@@ -21,12 +21,12 @@ pub struct Break<'a> {
     pub start: u64,
     /// Whether that line is a chained one, and not just the first of the file.
     pub first_is_chained: bool,
-    /// What `prev` would have to be.
-    pub link: Digest,
+    /// What `prev` should be.
+    pub expected_prev: Digest,
     /// The line whose `prev` is wrong.
     pub number: usize,
     pub line: &'a Line<'a>,
-    pub ours: &'a Ours<'a>,
+    pub chained: &'a ChainedLine<'a>,
 }
 
 /// Returns the number of the first line at fault, and a message that says how it was changed.
@@ -37,8 +37,10 @@ pub fn diagnose(found: &Break) -> (usize, String) {
     // Without these bytes the message is only vaguer.
     let _ = bytes_from(found.log, found.start).take(length).read_to_end(&mut covered);
     let lines: Vec<&[u8]> = covered.split_inclusive(|byte| *byte == b'\n').take(MAX_SEARCHED_LINES + 1).collect();
-    let before = found.cause_before(&covered, &lines).map(|(index, cause)| (first_number + index, cause.to_owned()));
-    before.or_else(|| found.cause_here(lines.last().copied())).unwrap_or_else(|| match number - first_number {
+    if let Some((index, cause)) = found.cause_in_earlier_lines(&covered, &lines) {
+        return (first_number + index, cause.to_owned());
+    }
+    found.cause_in_this_line(lines.last().copied()).unwrap_or_else(|| match number - first_number {
         0 => (number, "lines before this one were removed".into()),
         1 => (first_number, format!("this line was changed: line {number} has another hash for it")),
         _ => (first_number, format!("this line, or another before line {number}, was changed, inserted or removed")),
@@ -47,12 +49,12 @@ pub fn diagnose(found: &Break) -> (usize, String) {
 
 impl Break<'_> {
     fn hashes_to_prev(&self, bytes: &[u8]) -> bool {
-        Digest::of(bytes).as_str() == self.ours.prev
+        Digest::of(bytes).as_str() == self.chained.prev
     }
 
     /// Looks for a change to the lines that `prev` covers. Returns the index of the changed line among them, and a
     /// message.
-    fn cause_before(&self, covered: &[u8], lines: &[&[u8]]) -> Option<(usize, &'static str)> {
+    fn cause_in_earlier_lines(&self, covered: &[u8], lines: &[&[u8]]) -> Option<(usize, &'static str)> {
         let without_bom = covered.strip_prefix(BOM).unwrap_or(covered);
         if self.hashes_to_prev(without_bom) {
             return Some((0, "this line was changed: an editor put a byte order mark before it"));
@@ -60,22 +62,31 @@ impl Break<'_> {
         if self.hashes_to_prev(String::from_utf8_lossy(without_bom).replace("\r\n", "\n").as_bytes()) {
             return Some((0, "this line was changed: an editor or git gave it a CRLF ending"));
         }
-        if lines.first().is_some_and(|first| value_of(first)["prev"] == *self.ours.prev && *first != self.line.bytes) {
+        if lines.first().is_some_and(|first| value_of(first)["prev"] == *self.chained.prev && *first != self.line.bytes)
+        {
             return Some((0, "this line was inserted: the next chained line has the same `prev`"));
         }
-        let mut runs = (usize::from(self.first_is_chained)..lines.len())
-            .flat_map(|from| (from + 1..=lines.len()).map(move |to| (from, to)));
-        let (from, _) =
-            runs.find(|(from, to)| self.hashes_to_prev(&[&lines[..*from], &lines[*to..]].concat().concat()))?;
-        // Of a line and its copy, the second one is reported.
-        let is_copy = lines[from] == self.line.bytes;
-        Some((if is_copy { self.number - self.first_number } else { from }, "this line was inserted"))
+        // If the hash matches without some consecutive lines, those were inserted.
+        let first_removable = if self.first_is_chained { 1 } else { 0 };
+        for from in first_removable..lines.len() {
+            for to in from + 1..=lines.len() {
+                if self.hashes_to_prev(&[&lines[..from], &lines[to..]].concat().concat()) {
+                    // Of a line and its copy, the second one is reported.
+                    let is_copy = lines[from] == self.line.bytes;
+                    let index = if is_copy { self.number - self.first_number } else { from };
+                    return Some((index, "this line was inserted"));
+                }
+            }
+        }
+        None
     }
 
     /// Assumes that the earlier lines are intact, and works out why this line does not follow them.
-    fn cause_here(&self, line_before: Option<&[u8]>) -> Option<(usize, String)> {
-        let seq = self.ours.event.seq;
-        let corrected = String::from_utf8_lossy(self.line.bytes).replace(&*self.ours.prev, self.link.as_str());
+    fn cause_in_this_line(&self, line_before: Option<&[u8]>) -> Option<(usize, String)> {
+        let seq = self.chained.event.seq;
+        // If the next line has the hash of this one with the right `prev`, then only that field was edited.
+        let corrected =
+            String::from_utf8_lossy(self.line.bytes).replace(&*self.chained.prev, self.expected_prev.as_str());
         let corrected = Digest::of(corrected);
         let later = bytes_from(self.log, self.line.offset + self.line.bytes.len() as u64);
         let mut later = later.split(b'\n').map_while(Result::ok).zip(self.number + 1..).peekable();
@@ -83,11 +94,12 @@ impl Break<'_> {
         if next["prev"] == corrected.as_str() {
             return Some((self.number, "this line was changed: its `prev` is not what it was".into()));
         }
-        let wanted = memchr::memmem::Finder::new(self.link.as_str());
-        let true_successor =
-            later.find(|(line, _)| wanted.find(line).is_some() && value_of(line)["prev"] == self.link.as_str());
+        // A later line with the right `prev` is the one that belongs here.
+        let wanted = memchr::memmem::Finder::new(self.expected_prev.as_str());
+        let true_successor = later
+            .find(|(line, _)| wanted.find(line).is_some() && value_of(line)["prev"] == self.expected_prev.as_str());
         let seq_before = line_before.and_then(|line| value_of(line)["seq"].as_u64());
-        // If no line was removed, this line's `seq` is two above that of the line two before it.
+        // A gap in `seq` may only mean that the line before was edited. The line before that one then shows no gap.
         let was_renumbered = || self.seq_two_before() == seq.checked_sub(2);
         let message = match (true_successor, seq_before) {
             (Some((line, number)), _) if value_of(&line)["seq"].as_u64() < Some(seq) => {

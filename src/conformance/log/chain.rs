@@ -1,4 +1,5 @@
-//! Follows the hash chain, and checks that it contains the heads that were saved outside the log.
+//! Verifies the log's hash chain. A head is the hash of what was once the last line. The chain must still contain each
+//! head that was saved outside the log, or the log has been cut or rewritten.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -6,7 +7,7 @@ use std::io::{self, Read};
 use serde::Deserialize;
 
 use super::breaks::{self, Break};
-use super::parse::{Hash, Line, Ours};
+use super::parse::{ChainedLine, Hash, Line};
 use crate::conformance::documents::Documents;
 use crate::conformance::{Findings, Rule, StateFile};
 use crate::model::{Digest, Hasher, Head};
@@ -26,14 +27,14 @@ struct VerifiedLine {
     hash: Hash,
 }
 
-/// Verifies the log's hash chain, one line at a time.
+/// Takes the chained lines one at a time.
 pub struct Chain<'a> {
     file: StateFile,
     log: &'a File,
     last: Option<VerifiedLine>,
     /// Only the first break is reported, since later ones mostly follow from it.
     is_broken: bool,
-    /// The heads (hashes of a latest line) from `heartbeat.json` and `--head`. Each is cleared once its line is found.
+    /// The heads from `heartbeat.json` and from `--head`. Each is cleared once its line is found.
     beat_head: Option<Head>,
     saved_head: Option<String>,
 }
@@ -66,27 +67,33 @@ impl<'a> Chain<'a> {
         self.is_broken = true;
     }
 
-    pub fn check_line(&mut self, number: usize, line: &Line, ours: &Ours, findings: &mut Findings) -> io::Result<()> {
+    pub fn check_line(
+        &mut self,
+        number: usize,
+        line: &Line,
+        chained: &ChainedLine,
+        findings: &mut Findings,
+    ) -> io::Result<()> {
         if self.is_broken {
             return Ok(());
         }
         let follows_at_once =
-            self.last.is_some_and(|last| last.end == line.offset && last.hash == ours.prev.as_bytes());
+            self.last.is_some_and(|last| last.end == line.offset && last.hash == chained.prev.as_bytes());
         if !follows_at_once {
             // Other tools' lines may lie in between. That is rare, so they are read and hashed only now.
             let (first_number, start) = self.last.map_or((1, 0), |last| (last.number, last.start));
-            let mut link = Hasher::default();
-            io::copy(&mut bytes_from(self.log, start).take(line.offset - start), &mut link)?;
-            if link.digest().as_str() != ours.prev {
+            let mut hasher = Hasher::default();
+            io::copy(&mut bytes_from(self.log, start).take(line.offset - start), &mut hasher)?;
+            if hasher.digest().as_str() != chained.prev {
                 let found = Break {
                     log: self.log,
                     first_number,
                     start,
                     first_is_chained: self.last.is_some(),
-                    link: link.digest(),
+                    expected_prev: hasher.digest(),
                     number,
                     line,
-                    ours,
+                    chained,
                 };
                 let (number, message) = breaks::diagnose(&found);
                 findings.add(Rule::ChainLink, || self.file.fault_at(number, message));
@@ -94,7 +101,7 @@ impl<'a> Chain<'a> {
                 return Ok(());
             }
         }
-        let (seq, hash) = (ours.event.seq, ours.hash);
+        let (seq, hash) = (chained.event.seq, chained.hash);
         self.last =
             Some(VerifiedLine { number, start: line.offset, end: line.offset + line.bytes.len() as u64, seq, hash });
         self.saved_head.take_if(|saved| hash.starts_with(saved.as_bytes()));

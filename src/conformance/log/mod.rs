@@ -11,17 +11,18 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use chain::Chain;
-use parse::{Content, Entry, Line, Link, Ours, Parser};
+use parse::{ChainedLine, Chaining, Content, JsonLine, Line, Parser};
 
 use super::behaviour::ForeignBehaviour;
 use super::documents::{self, Documents};
-use super::findings::{quoted, shown};
+use super::findings::{quoted, short_json};
 use super::replay::ReplayChecker;
 use super::{Findings, Options, Rule, Severity, StateFile};
 use crate::model::limits::MAX_LINE_BYTES;
 use crate::model::{FORMAT, Head};
 use crate::store::{json, log::bytes_from};
 
+/// What the checks of the JSON files, and the report, need from the log.
 pub struct Summary<'a> {
     pub events: usize,
     pub head: Option<Head>,
@@ -64,15 +65,15 @@ fn read<'a>(
             seq: None,
             chain: Chain::new(file, &log, documents, options.head.as_deref()),
             replay: ReplayChecker::new(file, documents),
-            standard: ForeignBehaviour::new(file, documents, options.strict),
+            foreign_behaviour: ForeignBehaviour::new(file, documents, options.strict),
             open_transaction: None,
             unfinished: Vec::new(),
             skipped,
             error: None,
         };
-        blocks::for_each(bytes_from(&log, 0), length, &mut checker, |block, ticket| {
+        blocks::for_each(bytes_from(&log, 0), length, &mut checker, |block, turn| {
             let (lines, count) = parser.lines(block);
-            ticket.in_turn(|checker| checker.check_block(&lines, count, block.bytes.len()));
+            turn.when_due(|checker| checker.check_block(&lines, count, block.bytes.len()));
         })?;
         checker.unfinished.extend(checker.open_transaction.take());
         checker.error.take().map_or(Ok(checker), Err)
@@ -118,9 +119,10 @@ struct LogChecker<'a, 'pass> {
     seq: Option<f64>,
     chain: Chain<'pass>,
     replay: ReplayChecker<'a>,
-    standard: ForeignBehaviour<'a>,
+    foreign_behaviour: ForeignBehaviour<'a>,
     /// The lines of the transaction whose last line has not been seen yet.
     open_transaction: Option<RangeInclusive<usize>>,
+    /// The lines of each transaction that never got its last line.
     unfinished: Vec<RangeInclusive<usize>>,
     /// The lines of the transactions that the first pass found to be unfinished.
     skipped: Vec<RangeInclusive<usize>>,
@@ -128,6 +130,7 @@ struct LogChecker<'a, 'pass> {
 }
 
 impl LogChecker<'_, '_> {
+    /// `lines` leaves blank lines out, and `count` includes them.
     fn check_block(&mut self, lines: &[Line], count: usize, bytes: usize) {
         for line in lines {
             self.check_line(self.lines + line.index + 1, line);
@@ -163,14 +166,14 @@ impl LogChecker<'_, '_> {
                     self.findings.add(Rule::FinalNewline, || at("the log does not end in a newline".into()));
                 }
                 self.check_envelope(number, line, entry);
-                let is_ours = self.follow_chain(number, line, entry);
-                self.check_task(number, entry, is_ours);
+                let is_chained = self.follow_chain(number, line, entry);
+                self.check_task(number, entry, is_chained);
             }
         }
     }
 
     /// Checks what AOS-1 asks of every event: its schema, type, date, keys and order.
-    fn check_envelope(&mut self, number: usize, line: &Line, entry: &Entry) {
+    fn check_envelope(&mut self, number: usize, line: &Line, entry: &JsonLine) {
         let (file, findings) = (self.file, &mut self.findings);
         let at = |message: String| file.fault_at(number, message);
         if entry.breaks_schema {
@@ -191,7 +194,7 @@ impl LogChecker<'_, '_> {
         }
         if entry.has_impossible_date {
             findings.add(Rule::RealTime, || {
-                at(format!("`ts` is {}, a day that does not exist", shown(&parse::value_of(line.bytes)["ts"])))
+                at(format!("`ts` is {}, a day that does not exist", short_json(&parse::value_of(line.bytes)["ts"])))
             });
         }
         if entry.repeats_key {
@@ -208,24 +211,27 @@ impl LogChecker<'_, '_> {
     }
 
     /// Checks the line's place in the hash chain. Returns whether it is part of the chain.
-    fn follow_chain(&mut self, number: usize, line: &Line, entry: &Entry) -> bool {
+    fn follow_chain(&mut self, number: usize, line: &Line, entry: &JsonLine) -> bool {
         let file = self.file;
         let at = |message: String| file.fault_at(number, message);
-        match &entry.link {
-            Link::Ours(ours) if ours.names_format || ours.is_of_a_known_kind() || self.chain.has_begun() => {
-                self.check_chained_line(number, line, entry, ours)
+        // Another tool may use `prev` too. So until the chain has begun, a line needs a further sign that aos wrote it.
+        match &entry.chaining {
+            Chaining::Chained(chained)
+                if chained.names_format || chained.is_of_a_known_kind() || self.chain.has_begun() =>
+            {
+                self.check_chained_line(number, line, entry, chained)
             }
-            Link::Damaged { cause, names_format } if *names_format || self.chain.has_begun() => {
+            Chaining::Damaged { cause, names_format } if *names_format || self.chain.has_begun() => {
                 self.findings.add(Rule::ChainedEvent, || at(format!("this chained line cannot be read: {cause}")));
                 self.chain.mark_broken();
             }
-            Link::NewerFormat(format) => {
+            Chaining::NewerFormat(format) => {
                 self.findings.add(Rule::FormatVersion, || {
                     at(format!("the log is in format {format}, and this validator reads up to format {FORMAT}"))
                 });
                 self.chain.mark_broken();
             }
-            Link::Ours(_) | Link::Damaged { .. } | Link::Foreign => {
+            Chaining::Chained(_) | Chaining::Damaged { .. } | Chaining::Foreign => {
                 self.unfinished.extend(self.open_transaction.take());
                 return false;
             }
@@ -233,41 +239,43 @@ impl LogChecker<'_, '_> {
         true
     }
 
-    fn check_chained_line(&mut self, number: usize, line: &Line, entry: &Entry, ours: &Ours) {
+    fn check_chained_line(&mut self, number: usize, line: &Line, entry: &JsonLine, chained: &ChainedLine) {
         let is_first = !self.chain.has_begun();
-        if let Err(error) = self.chain.check_line(number, line, ours, &mut self.findings) {
+        if let Err(error) = self.chain.check_line(number, line, chained, &mut self.findings) {
             self.error.get_or_insert(error);
         }
         let first = self.open_transaction.as_ref().map_or(number, |lines| *lines.start());
-        self.open_transaction = ours.more.then_some(first..=number);
+        self.open_transaction = chained.more.then_some(first..=number);
         let next_skipped = self.skipped.partition_point(|lines| *lines.end() < number);
         if self.chain.is_broken() || self.skipped.get(next_skipped).is_some_and(|lines| lines.contains(&number)) {
             return;
         }
-        if is_first && !ours.names_format {
+        if is_first && !chained.names_format {
             self.findings
                 .add(Rule::ChainedEvent, || self.file.fault_at(number, "the first chained line names no `format`"));
         }
-        let expected = ours.event.aos1_type();
-        if entry.aos1_type != expected && ours.is_of_a_known_kind() {
+        let expected = chained.event.aos1_type();
+        if entry.aos1_type != expected && chained.is_of_a_known_kind() {
             self.findings.add(Rule::ChainedEvent, || {
                 let message = format!("`type` is {}, but its kind calls for \"{expected}\"", quoted(&entry.aos1_type));
                 self.file.fault_at(number, message)
             });
         }
-        self.replay.check_event(number, &ours.event, &mut self.findings);
+        self.replay.check_event(number, &chained.event, &mut self.findings);
     }
 
     /// Checks that the event's task is in `tasks.json`, and passes the event to the rules for other tools' logs.
-    fn check_task(&mut self, number: usize, entry: &Entry, is_ours: bool) {
+    fn check_task(&mut self, number: usize, entry: &JsonLine, is_chained: bool) {
         let Some(id) = entry.task_id.as_deref() else {
-            return self.standard.check_goal_event(number, &entry.aos1_type, is_ours, &mut self.findings);
+            return self.foreign_behaviour.check_goal_event(number, &entry.aos1_type, is_chained, &mut self.findings);
         };
         let Some(tasks) = &self.documents.tasks else { return };
         match tasks.positions.get(id) {
-            Some(task) => self.standard.check_task_event(number, &entry.aos1_type, *task, is_ours, &mut self.findings),
-            // `Views` reports that tasks.json is out of date.
-            None if is_ours => {}
+            Some(task) => {
+                self.foreign_behaviour.check_task_event(number, &entry.aos1_type, *task, is_chained, &mut self.findings)
+            }
+            // `ViewChecker` reports that tasks.json is out of date.
+            None if is_chained => {}
             None => self.findings.add(Rule::UnknownTask, || {
                 self.file
                     .fault_at(number, format!("the event names the task {}, which is not in tasks.json", quoted(id)))

@@ -45,12 +45,12 @@ pub struct Line<'a> {
 pub enum Content<'a> {
     TooLong,
     NotJson(serde_json::Error),
-    Json(Entry<'a>),
+    Json(JsonLine<'a>),
 }
 
 /// What the checks need from a line that is valid JSON.
 #[derive(Default)]
-pub struct Entry<'a> {
+pub struct JsonLine<'a> {
     pub seq: Option<f64>,
     pub aos1_type: Cow<'a, str>,
     pub task_id: Option<Cow<'a, str>>,
@@ -60,14 +60,17 @@ pub struct Entry<'a> {
     pub breaks_schema: bool,
     pub repeats_key: bool,
     /// How the line relates to the hash chain, assuming that the chain has begun.
-    pub link: Link<'a>,
+    pub chaining: Chaining<'a>,
 }
 
+/// Whether a line belongs to the hash chain.
 #[derive(Default)]
-pub enum Link<'a> {
+pub enum Chaining<'a> {
+    /// It has no `prev`, so another tool wrote it.
     #[default]
     Foreign,
-    Ours(Box<Ours<'a>>),
+    Chained(Box<ChainedLine<'a>>),
+    /// It has a `prev`, but aos cannot read it.
     Damaged {
         cause: String,
         names_format: bool,
@@ -76,16 +79,18 @@ pub enum Link<'a> {
 }
 
 /// A line that aos wrote.
-pub struct Ours<'a> {
+pub struct ChainedLine<'a> {
     pub event: Event,
+    /// The hash of the bytes from the previous chained line up to this one.
     pub prev: Cow<'a, str>,
     /// The transaction continues in the next line.
     pub more: bool,
+    /// Whether it has a `format` field, as the first chained line must.
     pub names_format: bool,
     pub hash: Hash,
 }
 
-impl Ours<'_> {
+impl ChainedLine<'_> {
     pub fn is_of_a_known_kind(&self) -> bool {
         !matches!(self.event.change, Change::Unknown)
     }
@@ -119,9 +124,11 @@ fn present<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> R
     T::deserialize(deserializer).map(Some)
 }
 
+/// A string that is copied only if it contains an escape.
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
+/// A line as the fast path reads it. `Data` is `Change` for a chained line, and is skipped for any other.
 #[derive(Deserialize)]
 #[serde(bound(deserialize = "Data: Deserialize<'de>, 'de: 'a"))]
 struct UsualLine<'a, Data> {
@@ -143,6 +150,7 @@ struct UsualLine<'a, Data> {
 
 pub struct Parser {
     schema: Schema,
+    /// AOS-1's event types.
     types: Vec<String>,
 }
 
@@ -177,7 +185,7 @@ impl Parser {
         }
     }
 
-    fn fast_path<'a>(&self, bytes: &'a [u8]) -> Option<Entry<'a>> {
+    fn fast_path<'a>(&self, bytes: &'a [u8]) -> Option<JsonLine<'a>> {
         const PREV_AT_THE_END: usize = r#""prev":""}"#.len() + size_of::<Hash>();
         let text = std::str::from_utf8(bytes).ok()?.trim_ascii_end();
         // This only guesses whether the line is chained. After a wrong guess, the slow path reads it.
@@ -199,28 +207,28 @@ impl Parser {
             change: line.data?.0,
         };
         let (prev, names_format) = (line.prev?.into(), line.format.is_some());
-        let ours = Ours { event, prev, more: line.more, names_format, hash: hash_of_line(bytes) };
-        Some(Entry { link: Link::Ours(Box::new(ours)), ..entry })
+        let chained = ChainedLine { event, prev, more: line.more, names_format, hash: hash_of_line(bytes) };
+        Some(JsonLine { chaining: Chaining::Chained(Box::new(chained)), ..entry })
     }
 
     /// Returns `None` if `ts` or `actor` might break the schema, which leaves the line to the slow path.
-    fn entry<'a, Data>(&self, line: &UsualLine<'a, Data>) -> Option<Entry<'a>> {
+    fn entry<'a, Data>(&self, line: &UsualLine<'a, Data>) -> Option<JsonLine<'a>> {
         let actor = &line.actor.0;
         let is_one_line = !actor.is_empty() && !actor.contains(['\n', '\r', '\u{2028}', '\u{2029}']);
-        (has_stamp_shape(line.ts) && is_one_line).then(|| Entry {
+        (has_stamp_shape(line.ts) && is_one_line).then(|| JsonLine {
             seq: Some(line.seq as f64),
             aos1_type: line.aos1_type.into(),
             task_id: line.task_id.as_ref().map(|id| id.0.clone()),
             has_unknown_type: !self.types.iter().any(|known| known == line.aos1_type),
             has_impossible_date: has_impossible_date(line.ts),
-            ..Entry::default()
+            ..JsonLine::default()
         })
     }
 
-    fn slow_path<'a>(&self, bytes: &[u8]) -> serde_json::Result<Entry<'a>> {
+    fn slow_path<'a>(&self, bytes: &[u8]) -> serde_json::Result<JsonLine<'a>> {
         let json::Parsed { value, repeated } = parse(bytes)?;
         let text = |key| value[key].as_str().map(|text: &str| Cow::Owned(text.to_owned()));
-        Ok(Entry {
+        Ok(JsonLine {
             seq: value["seq"].as_f64(),
             aos1_type: text("type").unwrap_or_default(),
             task_id: text("task_id"),
@@ -228,7 +236,11 @@ impl Parser {
             has_impossible_date: value["ts"].as_str().is_some_and(has_impossible_date),
             breaks_schema: self.violations(&value).next().is_some(),
             repeats_key: repeated.is_some(),
-            link: if value["prev"].is_string() { link(bytes, value["format"].is_u64()) } else { Link::Foreign },
+            chaining: if value["prev"].is_string() {
+                chaining(bytes, value["format"].is_u64())
+            } else {
+                Chaining::Foreign
+            },
         })
     }
 
@@ -246,15 +258,15 @@ impl Parser {
 }
 
 /// Classifies a line with the decoder that aos itself uses.
-fn link<'a>(bytes: &[u8], names_format: bool) -> Link<'a> {
-    match line::decode(bytes, true) {
+fn chaining<'a>(bytes: &[u8], names_format: bool) -> Chaining<'a> {
+    match line::decode(bytes, /* chain_has_begun */ true) {
         Ok(line::Line::Ours { event, prev, more }) => {
             let (prev, hash) = (prev.to_string().into(), hash_of_line(bytes));
-            Link::Ours(Box::new(Ours { event: *event, prev, more, names_format, hash }))
+            Chaining::Chained(Box::new(ChainedLine { event: *event, prev, more, names_format, hash }))
         }
-        Ok(line::Line::Blank | line::Line::Foreign { .. }) => Link::Foreign,
-        Err(Unreadable::NewerFormat(format)) => Link::NewerFormat(format),
-        Err(Unreadable::Damaged(cause)) => Link::Damaged { cause, names_format },
+        Ok(line::Line::Blank | line::Line::Foreign { .. }) => Chaining::Foreign,
+        Err(Unreadable::NewerFormat(format)) => Chaining::NewerFormat(format),
+        Err(Unreadable::Damaged(cause)) => Chaining::Damaged { cause, names_format },
     }
 }
 
@@ -288,22 +300,26 @@ mod tests {
     fn the_quick_reader_agrees_with_the_schema_on_whatever_it_accepts() {
         let foreign = json!({"ts": "2026-01-01T00:00:00Z", "seq": 1, "type": "task.ready", "actor": "orchestrator",
             "goal_id": "g", "task_id": "t", "data": {"kind": "task_ready"}});
-        let mut ours = foreign.clone();
-        ours["prev"] = "0".repeat(64).into();
+        let mut chained = foreign.clone();
+        chained["prev"] = "0".repeat(64).into();
         let odd_values = json!([null, true, -1, 0, 2, 1.5, "", " ", "a\n", "a\u{2028}", "human", "human.note", "2026-01-01",
             "2026-02-30T00:00:00Z", "2026-01-01Tnoon", "٢٠٢٦-01-01T", [], ["task_ready"], {}, {"kind": "note"}]);
-        let facts = |entry: Entry| {
-            let link = match entry.link {
-                Link::Ours(ours) => Some((ours.event, ours.prev.into_owned(), ours.more, ours.names_format, ours.hash)),
-                Link::Foreign => None,
-                Link::Damaged { .. } | Link::NewerFormat(_) => panic!("only the slow reader may meet such a line"),
+        let facts = |entry: JsonLine| {
+            let chaining = match entry.chaining {
+                Chaining::Chained(chained) => {
+                    Some((chained.event, chained.prev.into_owned(), chained.more, chained.names_format, chained.hash))
+                }
+                Chaining::Foreign => None,
+                Chaining::Damaged { .. } | Chaining::NewerFormat(_) => {
+                    panic!("only the slow reader may meet such a line")
+                }
             };
             let names = (entry.aos1_type.into_owned(), entry.task_id.map(Cow::into_owned));
-            (entry.seq, names, entry.has_unknown_type, entry.has_impossible_date, entry.breaks_schema, link)
+            (entry.seq, names, entry.has_unknown_type, entry.has_impossible_date, entry.breaks_schema, chaining)
         };
         let parser = Parser::new();
         let keys = serde_json::from_str::<Value>(schema::EVENT).unwrap()["properties"].as_object().unwrap().clone();
-        for usual in [foreign, ours] {
+        for usual in [foreign, chained] {
             assert!(parser.fast_path(usual.to_string().as_bytes()).is_some());
             for key in keys.keys().map(String::as_str).chain(["format", "more", "prev"]) {
                 for value in odd_values.as_array().unwrap().iter().map(Some).chain([None]) {

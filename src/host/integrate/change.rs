@@ -27,6 +27,7 @@ pub struct Change {
     pub own_folder: Option<PathBuf>,
 }
 
+/// The file's text, or `None` if it does not exist.
 pub fn read(path: &std::path::Path) -> Result<Option<String>> {
     let bytes = files::optional(source::read_bounded(path)).with_context(|| files::cannot("read", path))?;
     let not_text = |_| hinted(format!("{} is not UTF-8 text", path.display()), "save it as UTF-8");

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::change::{self, Change, Integration};
 use super::jsonc;
-use super::program::{NAME, Program, is_aos};
+use super::program::{Action, NAME, is_aos};
 use crate::runtime::{home_folder, hook_settings};
 use crate::store::hinted;
 
@@ -23,26 +23,30 @@ const TEXTS: [(&str, &str); 4] = [
 ];
 const STATUS_LINE: &str = "statusLine";
 
-/// Plans the changes. `Some(program)` adds or updates our plugin and status line, and `None` removes them.
-pub fn integration(program: Program) -> Result<Integration> {
+/// Plans the changes to our plugin and to the status line.
+pub fn integration(action: Action) -> Result<Integration> {
     let config_folder = home_folder("CLAUDE_CONFIG_DIR", ".claude");
     let mut notes = Vec::new();
-    let mut changes = plugin(&config_folder.join("skills").join(NAME), program)?;
-    changes.push(Change::edit(config_folder.join("settings.json"), |text| status_line(text, program, &mut notes))?);
+    let mut changes = plugin(&config_folder.join("skills").join(NAME), action)?;
+    changes.push(Change::edit(config_folder.join("settings.json"), |text| status_line(text, action, &mut notes))?);
     Ok(Integration { changes, notes })
 }
 
-fn plugin(folder: &Path, program: Program) -> Result<Vec<Change>> {
+/// Plans the plugin's files. A folder with someone else's files in it is never touched.
+fn plugin(folder: &Path, action: Action) -> Result<Vec<Change>> {
     let is_ours = change::read(&folder.join(MANIFEST))?.is_some_and(|manifest| manifest.contains(DESCRIPTION));
     let mut files = walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| !entry.path().is_dir());
     if !is_ours && files.next().is_some() {
         ensure!(
-            program.is_none(),
+            action == Action::Remove,
             hinted(format!("{} contains something that is not our plugin", folder.display()), "rename it")
         );
         return Ok(Vec::new());
     }
-    let aos = program.unwrap_or(NAME);
+    let aos = match action {
+        Action::Add(aos) => aos,
+        Action::Remove => NAME,
+    };
     let manifest = serde_json::json!({
         "name": NAME,
         "version": env!("CARGO_PKG_VERSION"),
@@ -57,39 +61,43 @@ fn plugin(folder: &Path, program: Program) -> Result<Vec<Change>> {
     let mut changes = Vec::new();
     for (name, text) in documents.into_iter().chain(TEXTS.map(|(name, text)| (name, text.into()))) {
         let path = folder.join(name);
-        let after = if program.is_some() { Some(text) } else { None };
+        let after = if action == Action::Remove { None } else { Some(text) };
         changes.push(Change { before: change::read(&path)?, after, path, own_folder: Some(folder.to_owned()) });
     }
     // The manifest is written first and removed last, so that the folder is still recognised after an interruption.
-    if program.is_none() {
+    if action == Action::Remove {
         changes.reverse();
     }
     Ok(changes)
 }
 
 /// Returns the new text of `settings.json`, or `None` for no change. A status line of the user's own is kept.
-fn status_line(settings: &str, program: Program, notes: &mut Vec<String>) -> Result<Option<String>> {
+fn status_line(settings: &str, action: Action, notes: &mut Vec<String>) -> Result<Option<String>> {
     jsonc::edit(settings, |document| {
         let Some(entry) = document.get(STATUS_LINE) else {
-            let Some(program) = program else { return Ok(false) };
+            let Action::Add(program) = action else { return Ok(false) };
             let command = shlex::try_join([program, "statusline"])?;
             document.append(STATUS_LINE, json!({"type": "command", "command": command, "refreshInterval": 5}));
             return Ok(true);
         };
         let command = jsonc::command_of(&entry).unwrap_or_default();
         let words = shlex::split(&command).unwrap_or_default();
-        let is_ours = matches!(&words[..], [aos, verb] if is_aos(aos, program) && verb == "statusline");
+        let is_ours = matches!(&words[..], [aos, verb] if is_aos(aos, action) && verb == "statusline");
         if !is_ours {
-            match (program, command.contains("aos statusline")) {
-                (Some(_), false) => notes.push("Your own status line stays. It can call `aos statusline`.".into()),
-                (None, true) => notes.push("Your own status line stays. It still calls `aos statusline`.".into()),
-                (Some(_), true) | (None, false) => {}
+            match (action, command.contains("aos statusline")) {
+                (Action::Add(_), false) => {
+                    notes.push("Your own status line stays. It can call `aos statusline`.".into())
+                }
+                (Action::Remove, true) => {
+                    notes.push("Your own status line stays. It still calls `aos statusline`.".into())
+                }
+                (Action::Add(_), true) | (Action::Remove, false) => {}
             }
             return Ok(false);
         }
-        match program {
-            Some(program) => jsonc::set_command(&entry, &shlex::try_join([program, "statusline"])?),
-            None => entry.remove(),
+        match action {
+            Action::Add(program) => jsonc::set_command(&entry, &shlex::try_join([program, "statusline"])?),
+            Action::Remove => entry.remove(),
         }
         Ok(true)
     })

@@ -17,12 +17,13 @@ pub fn edit(text: &str, edit: impl FnOnce(&CstObject) -> Result<bool>) -> Result
     let root = CstRootNode::parse(text, &options).map_err(|error| hinted(error.to_string(), "fix it first"))?;
     let object = root.object_value_or_create().ok_or_else(|| hinted("it contains no object", "fix it first"))?;
     let is_changed = edit(&object)?;
-    if is_changed && is_bare(&object) {
+    if is_changed && is_empty(&object) {
         object.replace_with(jsonc_parser::json!({}));
     }
     Ok(is_changed.then(|| root.to_string()))
 }
 
+/// The `command` field of the object that is `entry`'s value.
 pub fn command_of(entry: &CstObjectProp) -> Option<String> {
     entry.object_value()?.get("command")?.value()?.as_string_lit()?.decoded_value().ok()
 }
@@ -34,6 +35,6 @@ pub fn set_command(entry: &CstObjectProp, command: &str) {
 }
 
 /// Whether the object has nothing in it, not even a comment.
-pub fn is_bare(object: &CstObject) -> bool {
+pub fn is_empty(object: &CstObject) -> bool {
     object.properties().is_empty() && !object.children().iter().any(|child| child.is_comment())
 }

@@ -1,4 +1,5 @@
-//! Registers aos in the user's settings for an agent CLI. Every change is planned first, so that it can be shown.
+//! Registers aos in the user's settings for an agent CLI, for `aos integrate`. Every change is planned first, so that
+//! it can be shown.
 
 mod change;
 mod claude;
@@ -10,8 +11,9 @@ mod program;
 use anyhow::Result;
 
 pub use self::change::{Change, Integration};
-use self::program::Program;
+use self::program::Action;
 
+/// An agent CLI that aos can be registered with.
 #[derive(Clone, Copy)]
 pub enum Client {
     Claude,
@@ -20,19 +22,21 @@ pub enum Client {
 }
 
 impl Client {
+    /// Plans the changes that register aos. It writes nothing.
     pub fn add(self) -> Result<Integration> {
-        self.integration(Some(&program::own_path()?))
+        self.integration(Action::Add(&program::own_path()?))
     }
 
+    /// Plans the changes that take aos out again. It writes nothing.
     pub fn remove(self) -> Result<Integration> {
-        self.integration(None)
+        self.integration(Action::Remove)
     }
 
-    fn integration(self, program: Program) -> Result<Integration> {
+    fn integration(self, action: Action) -> Result<Integration> {
         let mut integration = match self {
-            Self::Claude => claude::integration(program)?,
-            Self::Codex => Integration { changes: vec![codex::change(program)?], notes: Vec::new() },
-            Self::Gemini => Integration { changes: vec![gemini::change(program)?], notes: Vec::new() },
+            Self::Claude => claude::integration(action)?,
+            Self::Codex => Integration { changes: vec![codex::change(action)?], notes: Vec::new() },
+            Self::Gemini => Integration { changes: vec![gemini::change(action)?], notes: Vec::new() },
         };
         integration.changes.retain(|change| change.before != change.after);
         Ok(integration)

@@ -9,8 +9,13 @@ use crate::store::hinted;
 /// The name of the program, of the MCP server and of the plugin.
 pub const NAME: &str = "aos";
 
-/// The path of aos when it is being added to a CLI's settings, and `None` when it is being removed.
-pub type Program<'a> = Option<&'a str>;
+/// What to do in a CLI's settings.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Action<'a> {
+    /// Register the aos at this path, or update the path if aos is registered already.
+    Add(&'a str),
+    Remove,
+}
 
 /// The path of aos to write into the settings. It is absolute, since an editor's PATH is often not the shell's. A link
 /// on PATH is preferred to its target, which an upgrade may move.
@@ -28,15 +33,16 @@ pub fn own_path() -> Result<String> {
     Ok(program.into())
 }
 
-pub fn is_aos(command: &str, program: Program) -> bool {
-    Path::new(command).ends_with(NAME) || Some(command) == program
+/// Whether `command` is a program named `aos`, or is the path that is being added.
+pub fn is_aos(command: &str, action: Action) -> bool {
+    Path::new(command).ends_with(NAME) || action == Action::Add(command)
 }
 
 /// Whether the server that is registered under our name is aos. Any other is an error only when adding ours.
-pub fn is_our_server(command: Option<&str>, program: Program) -> Result<bool> {
-    let is_ours = command.is_some_and(|command| is_aos(command, program));
+pub fn is_our_server(command: Option<&str>, action: Action) -> Result<bool> {
+    let is_ours = command.is_some_and(|command| is_aos(command, action));
     ensure!(
-        is_ours || program.is_none(),
+        is_ours || action == Action::Remove,
         hinted("it has an MCP server named `aos` that is not ours", "rename that one")
     );
     Ok(is_ours)

@@ -1,4 +1,4 @@
-//! Sends spans to an OpenTelemetry collector, as OTLP/HTTP with JSON.
+//! Sends spans to an OpenTelemetry collector, as OTLP/HTTP with JSON. The heartbeat's exporter calls it.
 
 mod payload;
 mod proxy;

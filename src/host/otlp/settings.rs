@@ -1,4 +1,4 @@
-//! Reads OpenTelemetry's standard environment variables.
+//! Reads where and how to send spans from OpenTelemetry's standard environment variables.
 
 use std::time::Duration;
 
@@ -34,7 +34,7 @@ pub struct Collector {
     pub(super) resource: Map<String, Value>,
 }
 
-/// What the variables ask for.
+/// The result of reading the variables. `collector` is `None` if export is off, or its settings are unusable.
 pub struct Setup {
     pub collector: Option<Collector>,
     /// A warning names a variable and never quotes it, since a value may hold a key.

@@ -17,6 +17,7 @@ const POLL: Duration = Duration::from_millis(100);
 const PROTECTED_FOLDERS: [&str; 6] =
     ["Desktop", "Documents", "Downloads", "Library/CloudStorage", "Library/Mobile Documents", "/Volumes"];
 
+/// Advice for a project in one of the `PROTECTED_FOLDERS`, and `None` for any other.
 pub fn privacy_advice(home: &Path, project: &Path, program: &Path) -> Option<String> {
     let mut folders = PROTECTED_FOLDERS.iter().filter_map(|name| home.join(name).canonicalize().ok());
     let folder = folders.find(|folder| project.starts_with(folder))?;
@@ -28,6 +29,7 @@ pub fn privacy_advice(home: &Path, project: &Path, program: &Path) -> Option<Str
     ))
 }
 
+/// The service's property list. `path` is the value of `PATH`, and `log` is the file for its output.
 pub fn plist(name: &str, command: &[&str], path: &str, log: &str) -> String {
     let command = command.iter().copied().map(xml_string).collect::<Vec<_>>().join("\n    ");
     fill(
@@ -48,6 +50,7 @@ fn launchctl(arguments: &[&str]) -> Result<String> {
     program::run(Command::new("launchctl").args(arguments), b"", QUERY_TIMEOUT)
 }
 
+/// launchd's name for this user's login session.
 fn domain() -> String {
     format!("gui/{}", rustix::process::getuid().as_raw())
 }

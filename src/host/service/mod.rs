@@ -33,10 +33,13 @@ impl Default for Manager {
     }
 }
 
-/// What a service takes over from the shell that installs it.
+/// What `aos service install` records from the shell that runs it, since a service gets none of that shell's
+/// environment.
 #[derive(Serialize, Deserialize)]
 pub struct Captured {
+    /// The aos binary.
     pub program: PathBuf,
+    /// The value of `PATH`.
     pub path: String,
     /// OpenTelemetry's variables. Their headers may contain keys, so they are kept out of the service's definition.
     #[serde(default)]
@@ -47,6 +50,7 @@ pub struct Captured {
 }
 
 impl Captured {
+    /// Captures this process's binary and environment.
     pub fn now() -> Result<Self> {
         let path = env::var("PATH")
             .ok()
@@ -76,11 +80,13 @@ pub fn variables(secrets_file: &Path) -> Result<BTreeMap<String, String>> {
     Ok(variables)
 }
 
+/// One root's service, which may or may not be installed.
 pub struct Service {
     pub manager: Manager,
     pub name: String,
     root: Root,
     home: PathBuf,
+    /// The user's config folder, usually `~/.config`.
     config: PathBuf,
 }
 
@@ -97,6 +103,7 @@ impl Service {
         Ok(Self { manager, name, root: root.clone(), config, home })
     }
 
+    /// The path of the systemd unit or the launchd property list.
     pub fn file(&self) -> PathBuf {
         match self.manager {
             Manager::Systemd => self.config.join(format!("systemd/user/{}.service", self.name)),

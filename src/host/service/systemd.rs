@@ -15,6 +15,7 @@ const QUERY_TIMEOUT: Duration = Duration::from_secs(30);
 /// A restart waits for the stop, and then for the unit's `TimeoutStartSec`.
 const CHANGE_TIMEOUT: Duration = Duration::from_secs(420);
 
+/// The text of the service's unit. `path` is the value of `PATH`.
 pub fn unit(name: &str, command: &[&str], path: &str) -> Result<String> {
     ensure!(
         !command[0].contains(['"', '\'', '\\']),

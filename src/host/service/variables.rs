@@ -1,4 +1,8 @@
-//! Sorts the variables of the shell that installs a service: those that agents need, and the secrets among them.
+//! Decides which of the shell's environment variables `aos service install` passes on to the service.
+//!
+//! A variable that agents need, such as a proxy or a model's endpoint, is saved and passed on, unless it may contain a
+//! secret. Then it is *withheld*: the user is told its name, and can put it in the service's secrets file. Other
+//! variables are ignored, unless their name suggests a credential, which is withheld too.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -35,9 +39,10 @@ const OTHER_SETTINGS: [&str; 23] = [
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",
 ];
-/// Other providers' variables for an endpoint end in one of these.
+/// A variable with one of these endings names a model provider's endpoint.
 const ENDPOINT_ENDINGS: [&str; 2] = ["_API_BASE", "_BASE_URL"];
-/// A variable with one of these words in its name may contain a credential. `CONTENT` stands for a whole config file.
+/// A needed variable with one of these words in its name is withheld. `CONTENT` is for a variable that has a whole
+/// config file in it.
 const SECRET_WORDS: [&str; 14] = [
     "APIKEY",
     "AUTH",
@@ -54,20 +59,23 @@ const SECRET_WORDS: [&str; 14] = [
     "SECRET",
     "TOKEN",
 ];
-/// Any other variable with one of these endings may be a credential, so the user is told that the service lacks it.
+/// A variable with one of these endings is withheld even if we do not know that agents need it.
 const SECRET_ENDINGS: [&str; 4] = ["_KEY", "_PASSWORD", "_SECRET", "_TOKEN"];
-/// Each turns off the checking of certificates. The service gets one only if the user puts it in the secrets file.
+/// These turn off the checking of certificates, so they are withheld too.
 const UNSAFE_SETTINGS: [&str; 2] = ["GIT_SSL_NO_VERIFY", "NODE_TLS_REJECT_UNAUTHORIZED"];
 
+/// The shell's variables that matter to a service, in three groups.
 #[derive(Default)]
 pub struct ShellVariables {
+    /// OpenTelemetry's variables, which the service gets.
     pub telemetry: BTreeMap<String, String>,
-    /// The variables with no secret, which the service gets.
+    /// The needed variables with no secret in them, which the service gets.
     pub settings: BTreeMap<String, String>,
-    /// The names of variables that the service gets only from the user's secrets file. We never store their values.
+    /// The names of the withheld variables. Their values are never stored.
     pub withheld: Vec<String>,
 }
 
+/// Sorts this process's environment into the three groups.
 pub fn of_this_shell() -> ShellVariables {
     let mut variables = ShellVariables::default();
     for (name, value) in std::env::vars_os() {
@@ -76,10 +84,10 @@ pub fn of_this_shell() -> ShellVariables {
             Ok(value) if name.starts_with(otlp::PREFIX) => {
                 variables.telemetry.insert(name, value);
             }
-            Ok(value) if is_a_setting(&name) && !may_be_secret(&name, &value) => {
+            Ok(value) if is_needed_by_agents(&name) && !may_be_secret(&name, &value) => {
                 variables.settings.insert(name, value);
             }
-            _ if is_a_setting(&name) || is_reported_as_withheld(&name) => variables.withheld.push(name),
+            _ if is_needed_by_agents(&name) || is_credential_or_unsafe(&name) => variables.withheld.push(name),
             _ => {}
         }
     }
@@ -87,7 +95,7 @@ pub fn of_this_shell() -> ShellVariables {
     variables
 }
 
-fn is_a_setting(name: &str) -> bool {
+fn is_needed_by_agents(name: &str) -> bool {
     let capitals = name.to_ascii_uppercase();
     configures_an_agent(name)
         || PROXIES.contains(&capitals.as_str())
@@ -95,7 +103,7 @@ fn is_a_setting(name: &str) -> bool {
         || ENDPOINT_ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
-fn is_reported_as_withheld(name: &str) -> bool {
+fn is_credential_or_unsafe(name: &str) -> bool {
     SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending)) || UNSAFE_SETTINGS.contains(&name)
 }
 
@@ -103,10 +111,12 @@ fn may_be_secret(name: &str, value: &str) -> bool {
     // A path or a switch is no secret, as in `GOOGLE_APPLICATION_CREDENTIALS=/a/file` or
     // `CLAUDE_CODE_SKIP_BEDROCK_AUTH=1`.
     let is_a_path = Path::new(value).is_absolute() && Path::new(value).exists();
-    if is_a_path || ["", "0", "1", "true", "false"].contains(&value) {
+    let is_a_switch = ["", "0", "1", "true", "false"].contains(&value);
+    if is_a_path || is_a_switch {
         return false;
     }
     // A URL can have a password before its host, or a key in its query. A proxy's URL may lack a scheme.
     let is_a_url = value.contains("://") || name.to_ascii_uppercase().ends_with("_PROXY");
-    (is_a_url && value.contains(['@', '?'])) || name.split('_').any(|word| SECRET_WORDS.contains(&word))
+    let has_secret_name = name.split('_').any(|word| SECRET_WORDS.contains(&word));
+    has_secret_name || (is_a_url && value.contains(['@', '?']))
 }

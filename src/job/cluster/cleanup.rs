@@ -1,4 +1,5 @@
-//! Deletes the Kubernetes Jobs and the git refs of jobs that the log records as ended.
+//! Deletes the Kubernetes Jobs and the git refs of jobs that the log records as ended. The heartbeat does this in the
+//! background, and a command does it before it exits.
 
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -23,8 +24,8 @@ pub struct BackgroundCleanup {
 }
 
 impl BackgroundCleanup {
-    /// Starts a cleanup if one is due. `state` must be on disk. An error comes from an earlier try, and is returned
-    /// only once until a try succeeds.
+    /// Starts a cleanup if one is due. `state` must have been synced to the log. Returns the error of a finished
+    /// cleanup, unless the one before it failed too, so that a lasting fault is reported once.
     pub fn poll(&mut self, root: &Root, state: &State) -> Result<()> {
         let earlier = self.thread.take_if(|thread| thread.is_finished()).and_then(|thread| thread.join().ok());
         let had_failed = self.failed_at.is_some();
@@ -58,19 +59,22 @@ pub fn finished_placements(root: &Root, state: &State) -> Vec<Placement> {
 
 /// Deletes each placement's Job, refs and file. If a placement was copied from another root, only its file goes.
 pub fn delete_finished(root: &Root, mut finished: Vec<Placement>) -> Result<()> {
-    let mut failure = Ok(());
+    let mut result = Ok(());
     while let Some(first) = finished.first().cloned() {
         let has_same_target = |other: &mut Placement| other.root == first.root && other.cluster == first.cluster;
         let batch: Vec<Placement> = finished.extract_if(.., has_same_target).take(BATCH).collect();
         let cleared = if first.belongs_to(root) { delete(root, &batch) } else { Ok(()) };
-        failure = failure.and(cleared.and_then(|()| batch.iter().try_for_each(|placement| placement.remove(root))));
+        let removed = cleared.and_then(|()| batch.iter().try_for_each(|placement| placement.remove(root)));
+        // The other batches are still tried, and the first error is kept.
+        result = result.and(removed);
     }
-    failure.map_err(|error| anyhow!("finished Jobs are left in the cluster until the next try: {error:#}"))
+    result.map_err(|error| anyhow!("finished Jobs are left in the cluster until the next try: {error:#}"))
 }
 
+/// Deletes the Jobs and refs of `batch`, whose placements all have the same cluster and root.
 fn delete(root: &Root, batch: &[Placement]) -> Result<()> {
-    let (cluster, names) =
-        (&batch[0].cluster, batch.iter().map(|placement| placement.name.as_str()).collect::<Vec<_>>());
+    let cluster = &batch[0].cluster;
+    let names: Vec<&str> = batch.iter().map(|placement| placement.name.as_str()).collect();
     let delete = ["delete", "jobs.batch", "--ignore-not-found", "--wait=false", "--cascade=background"];
     let deleted = Kubectl::new(cluster, Vec::new()).run(&[&delete[..], &names].concat(), b"");
     deleted.map_err(|error| anyhow!(error.reason))?;

@@ -1,4 +1,4 @@
-//! Runs `kubectl`, so that every way of logging in that the user has works.
+//! Talks to the cluster by running `kubectl`, so that any login that works for the user also works for aos.
 
 use std::process::Command;
 use std::time::Duration;
@@ -29,6 +29,7 @@ const REFUSALS: [&str; 9] = [
 pub struct Kubectl {
     context: String,
     pub namespace: String,
+    /// Set on each kubectl process, so that it can be found and ended if its supervisor dies.
     job_variables: MarkerVariables,
 }
 
@@ -37,6 +38,7 @@ impl Kubectl {
         Self { context: cluster.context.clone(), namespace: cluster.namespace.clone(), job_variables }
     }
 
+    /// A `kubectl` command with the context and namespace set.
     pub fn command(&self) -> Command {
         let mut kubectl = Command::new("kubectl");
         kubectl.args([format!("--context={}", self.context), format!("--namespace={}", self.namespace)]);

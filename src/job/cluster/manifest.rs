@@ -9,16 +9,21 @@ use crate::model::Kubernetes;
 pub const CONTAINER: &str = "agent";
 pub const PROJECT_LABEL: &str = "aos/project";
 pub const JOB_LABEL: &str = "aos/job";
-/// The job's budget. The pod reads it from a file that Kubernetes updates when the annotation changes.
+/// The annotation with the job's budget. Kubernetes keeps a copy up to date in the pod, as the file `/aos-terms/terms`.
+/// "Terms" is the stored name for the budget, which pods that are already running rely on.
 pub const BUDGET_ANNOTATION: &str = "aos/terms";
 /// The default time that a pod gets to end its agent and push its work.
 const DEFAULT_GRACE_S: u64 = 60;
 
+/// What differs from one job's manifest to the next.
 pub struct ManifestInput<'a> {
+    /// The Job's name.
     pub name: &'a str,
     pub project: &'a str,
-    /// The arguments of `start.sh`.
+    /// The arguments of `pod/start.sh`: the remote, the job's refs, the bundle, git's hash format, and how long to
+    /// retry.
     pub arguments: [&'a str; 5],
+    /// The first value of `BUDGET_ANNOTATION`.
     pub budget: &'a str,
     pub timeout_s: f64,
 }
@@ -29,6 +34,7 @@ pub fn grace(cluster: &Kubernetes) -> Duration {
     Duration::from_secs(chosen.unwrap_or(DEFAULT_GRACE_S).min(u32::MAX.into()))
 }
 
+/// The manifest of the Kubernetes Job.
 pub fn job(cluster: &Kubernetes, input: &ManifestInput) -> Value {
     let labels = json!({"app.kubernetes.io/managed-by": "aos", PROJECT_LABEL: input.project, JOB_LABEL: input.name});
     let mut pod = json!({"spec": {
@@ -40,7 +46,7 @@ pub fn job(cluster: &Kubernetes, input: &ManifestInput) -> Value {
     merge(&mut pod, cluster.pod_template.clone().into());
     let budget =
         json!({"path": "terms", "fieldRef": {"fieldPath": format!("metadata.annotations['{BUDGET_ANNOTATION}']")}});
-    let ours = json!({
+    let required = json!({
         "metadata": {"labels": labels, "annotations": {BUDGET_ANNOTATION: input.budget}},
         "spec": {
             "restartPolicy": "Never",
@@ -53,7 +59,7 @@ pub fn job(cluster: &Kubernetes, input: &ManifestInput) -> Value {
             "containers": [container(cluster, input)],
         },
     });
-    merge(&mut pod, ours);
+    merge(&mut pod, required);
     // This rule changes no outcome. It makes the Job record that its pod was disrupted, which we can still read once
     // the pod is gone.
     let on_disruption =
@@ -75,10 +81,10 @@ fn container(cluster: &Kubernetes, input: &ManifestInput) -> Value {
     // Kubernetes expands `$(NAME)` in these, and reads `$$` as `$`.
     let script = ["/bin/sh", "-c", include_str!("pod/start.sh"), "aos"];
     let arguments: Vec<String> = script.iter().chain(&input.arguments).map(|word| word.replace('$', "$$")).collect();
-    // The second copy tells the script which values to mask.
-    let twice =
+    // Each Secret is passed a second time with a prefix, which tells `start.sh` which values to mask.
+    let with_prefixed_copy =
         |name| [json!({"secretRef": {"name": name}}), json!({"secretRef": {"name": name}, "prefix": "AOS_SECRET_"})];
-    let secrets: Vec<Value> = cluster.secrets.iter().flat_map(twice).collect();
+    let secrets: Vec<Value> = cluster.secrets.iter().flat_map(with_prefixed_copy).collect();
     json!({
         "name": CONTAINER,
         "image": cluster.image,
@@ -91,7 +97,7 @@ fn container(cluster: &Kubernetes, input: &ManifestInput) -> Value {
     })
 }
 
-/// Objects are merged by key and lists of objects by `name`. Anything else is replaced.
+/// Merges `later` into `earlier`: objects by key, and lists of objects by `name`. Anything else is replaced.
 fn merge(earlier: &mut Value, later: Value) {
     match (earlier, later) {
         (Value::Object(earlier), Value::Object(later)) => {

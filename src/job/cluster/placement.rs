@@ -1,5 +1,6 @@
-//! A placement records that a job may have objects in a cluster. It is written before anything is sent there, and
-//! removed once all of them are gone. A later supervisor finds the Job through it, even if the config has changed.
+//! A placement is a file in `run/cluster/` which records that a job may have a Kubernetes Job and git refs. It is
+//! written before either is created, and removed once both are gone. A later supervisor finds the Job through it, even
+//! if the config has changed.
 
 use std::fs;
 use std::io::Write;
@@ -45,6 +46,7 @@ impl Placement {
         Self { job: job.id.clone(), root: job.root.dir().to_owned(), name, cluster: cluster.clone(), base }
     }
 
+    /// Reads the job's placement, if it has one that belongs to this root.
     pub fn of(job: &JobFiles) -> Option<Self> {
         read(&path(&job.root, &job.id)).filter(|placement| placement.belongs_to(&job.root))
     }
@@ -62,11 +64,14 @@ impl Placement {
     /// The placements of all jobs for which `is_in_state` is false.
     pub(super) fn all_except(root: &Root, is_in_state: impl Fn(&JobId) -> bool) -> Vec<Self> {
         let paths = fs::read_dir(folder(root)).into_iter().flatten().flatten().map(|entry| entry.path());
-        let is_over = |path: &PathBuf| {
-            path.extension().is_some_and(|ending| ending == EXTENSION)
-                && path.file_stem().is_some_and(|job| !is_in_state(&job.to_string_lossy().into_owned().into()))
-        };
-        paths.filter(is_over).filter_map(|path| read(&path)).collect()
+        let mut placements = Vec::new();
+        for path in paths.filter(|path| path.extension().is_some_and(|ending| ending == EXTENSION)) {
+            let job = JobId::from(path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
+            if !is_in_state(&job) {
+                placements.extend(read(&path));
+            }
+        }
+        placements
     }
 
     /// Writes and syncs the file, since the Job survives a power cut on this machine.

@@ -1,4 +1,5 @@
-//! The files that tell a pod what to do, and the receipt that it leaves.
+//! What a supervisor and the scripts in `pod/` tell each other: the files of the bundle, the budget, and the pod's
+//! termination message.
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +13,8 @@ use crate::runtime;
 use crate::store::clock;
 use crate::workspace::MAX_ARTIFACT_BYTES;
 
-/// How often a pod samples its CPU time within the stall limit. Each of the four checks by `Limits` needs a new sample.
+/// How many times a pod samples its CPU time within the stall limit. `Limits` looks four times in that period, and must
+/// find a new sample each time.
 const CPU_SAMPLES: f64 = 16.0;
 
 /// How a pod must prepare its checkout, in place of a local worktree.
@@ -21,6 +23,7 @@ pub struct PodCheckout<'a> {
     /// The path from the repository's top to the folder where commands run.
     pub prefix: &'a Path,
     pub setup: Option<&'a str>,
+    /// Whether the job runs even if `setup` fails.
     pub allows_failed_setup: bool,
     /// Cache folders, which are never committed.
     pub caches: &'a [String],
@@ -32,32 +35,39 @@ impl PodCheckout<'_> {
     }
 }
 
-/// The prefix of our own lines in the pod's log.
-pub fn mark(name: &str) -> String {
+/// The text that begins each trailer line in the pod's log. `name` is the Job's.
+pub fn log_marker(name: &str) -> String {
     format!("#{name}")
 }
 
-/// The name and content of each file in the pod's `/aos/job` folder.
-pub fn texts(
+/// The name and content of each file in the pod's `/aos/job` folder. `name` is the Job's. With `separates_stderr`,
+/// stderr is sent as a stream of its own.
+pub fn job_files(
     launch: &Launch,
     name: &str,
     checkout: &PodCheckout,
     separates_stderr: bool,
 ) -> Vec<(&'static str, String)> {
     let artifacts = launch.job.task().map(|task| Path::new(POD_ARTIFACTS).join(task.file_name()));
-    let call = shell::shell_invocation(launch, artifacts.as_slice(), Path::new("/aos/job/policy.toml"), true);
+    let invocation = shell::shell_invocation(
+        launch,
+        artifacts.as_slice(),
+        Path::new("/aos/job/policy.toml"),
+        /* is_sandboxed */ true,
+    );
     let sessions = launch.job.kind.cli().map(|cli| runtime::adapter(cli.runtime).info().session_folder);
     let quoted = |text: &str| shell_word(text).into_owned();
-    let words: Vec<String> = call.arguments.iter().map(|word| quoted(&word.to_string_lossy())).collect();
+    let words: Vec<String> = invocation.arguments.iter().map(|word| quoted(&word.to_string_lossy())).collect();
+    // `run.sh` reads these as shell variables. The last line sets its arguments to the command.
     let settings = [
-        format!("mark={}", quoted(&mark(name))),
+        format!("marker={}", quoted(&log_marker(name))),
         format!("setup={}", quoted(checkout.setup.unwrap_or_default())),
-        format!("forgives_setup={}", checkout.allows_failed_setup),
+        format!("allows_failed_setup={}", checkout.allows_failed_setup),
         format!("job_started_at={}", launch.job.started_at.millis() / 1000),
         format!("timeout_s={}", launch.job.timeout_s.ceil()),
         format!("cpu_every_s={}", (launch.job.stall_after_s / CPU_SAMPLES).ceil()),
         format!("errors_stream={}", if separates_stderr { "err" } else { "out" }),
-        format!("sessions=\"{}\"", sessions.unwrap_or_default()),
+        format!("session_folder=\"{}\"", sessions.unwrap_or_default()),
         format!("artifacts={}", quoted(&artifacts.clone().unwrap_or_default().to_string_lossy())),
         format!("max_artifacts_kib={}", MAX_ARTIFACT_BYTES >> 10),
         format!("set -- /bin/sh {}", words.join(" ")),
@@ -69,16 +79,17 @@ pub fn texts(
         .into_iter()
         .filter_map(|(name, value)| Some((name, value?.to_string_lossy().into_owned())));
     let exports =
-        common_variables.chain(call.variables).map(|(name, value)| format!("export {name}={}\n", quoted(&value)));
+        common_variables.chain(invocation.variables).map(|(name, value)| format!("export {name}={}\n", quoted(&value)));
     let caches = checkout.caches.iter().map(|name| format!("/{}\n", checkout.prefix.join(name).display()));
     let mut environment: String = exports.chain(["export PATH=\"/aos/job/bin:$PATH\"\n".into()]).collect();
+    // An agent gets git settings that refuse every push.
     let mut git_files = Vec::new();
     if launch.job.step().is_by_an_agent() {
         environment += &format!("export {}=\"'include.path=/aos/job/gitconfig'\"\n", push::SETTINGS_VARIABLE);
         let settings = push::settings(Path::new("/aos/work/.git"), &[], Path::new("/aos/job/no-push"));
         git_files = vec![("gitconfig", String::from_utf8_lossy(&settings).into()), ("no-push", push::REFUSAL.into())];
     }
-    let mut texts = vec![
+    let mut job_files = vec![
         ("run", include_str!("pod/run.sh").into()),
         ("relay", include_str!("pod/relay.sh").into()),
         ("bin/aos", include_str!("pod/aos.sh").into()),
@@ -88,9 +99,9 @@ pub fn texts(
         ("prompt", launch.kind.prompt().unwrap_or_default().to_owned()),
         ("stdin", launch.input().to_owned()),
     ];
-    texts.extend(git_files);
-    texts.extend(launch.policy().map(|policy| ("policy.toml", policy.into())));
-    texts
+    job_files.extend(git_files);
+    job_files.extend(launch.policy().map(|policy| ("policy.toml", policy.into())));
+    job_files
 }
 
 /// How long a pod keeps trying the git remote. It is shorter than our own wait, so that the pod can report what went
@@ -115,7 +126,9 @@ pub fn budget_line(launch: &Launch, budget: JobBudget) -> String {
 /// How the pod's script says that it ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PodExit {
+    /// The command ended by itself.
     Exited,
+    /// The pod was told to end.
     Stopped,
     TimedOut,
     /// The goal's time ran out. `TimedOut` is for the job's own limit.
@@ -127,9 +140,9 @@ pub enum PodExit {
     Unsent,
 }
 
-/// The pod's termination message.
+/// The pod's termination message, which `finish` in `pod/run.sh` writes: `HOW CODE COMMIT`, and then any error.
 #[derive(Debug, PartialEq)]
-pub struct Receipt<'a> {
+pub struct PodReport<'a> {
     pub how: PodExit,
     pub code: i32,
     /// The commit that the pod pushed.
@@ -138,7 +151,7 @@ pub struct Receipt<'a> {
     pub push_error: &'a str,
 }
 
-impl<'a> Receipt<'a> {
+impl<'a> PodReport<'a> {
     pub fn read(message: &'a str) -> Option<Self> {
         let (first, push_error) = message.split_once('\n')?;
         let [how, code, result] = first.split(' ').collect::<Vec<_>>()[..] else { return None };

@@ -1,9 +1,17 @@
 //! Routes each stream of a pod's output to the code that would read it for a local job.
+//!
+//! | Stream | Contains |
+//! | --- | --- |
+//! | `out`, `err`, `setup` | What the command and the config's `setup` print |
+//! | `said` | The agent's calls of `aos progress`, `aos note` and `aos ask` |
+//! | `cpu` | Samples of the pod's CPU time, for telling whether it has stalled |
+//! | `session:PATH` | A session file of the agent CLI, with its token usage |
+//! | `begin`, `over`, `end` | Nothing. They say that the script has claimed the job, is about to push, and is exiting. |
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::frames::{Frame, StreamOffsets};
+use super::pod_log::{Chunk, StreamOffsets};
 use crate::job::JobFiles;
 use crate::job::launch::Launch;
 use crate::job::messages::{Message, checked};
@@ -17,12 +25,12 @@ use crate::secrets::StreamMasker;
 
 /// The unit of Linux's CPU times, on every architecture that a node can have.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
-/// A limit is needed because an agent and each of its subagents have a session stream.
+/// Bounds memory, since an agent and each of its subagents add a session stream.
 const MAX_STREAMS: usize = 256;
 
 /// How far the pod's script is known to have come.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum PodPhase {
+pub enum ScriptPhase {
     Fetching,
     Working,
     Pushing,
@@ -34,7 +42,8 @@ pub struct PodOutput<'a> {
     pub setup_log: Output,
     setup_masker: StreamMasker,
     pub offsets: StreamOffsets,
-    pub phase: PodPhase,
+    pub phase: ScriptPhase,
+    /// The CPU time that the pod last reported.
     pub cpu: Duration,
     files: &'a JobFiles,
     /// The unprocessed bytes of each stream that is read line by line.
@@ -48,22 +57,21 @@ impl<'a> PodOutput<'a> {
             setup_log: Output::new(files.during_setup().log()),
             setup_masker: StreamMasker::default(),
             offsets: StreamOffsets::default(),
-            phase: PodPhase::Fetching,
+            phase: ScriptPhase::Fetching,
             cpu: Duration::ZERO,
             files,
             pending: BTreeMap::new(),
         }
     }
 
-    /// Processes one frame. Returns whether it was new output of the command or of `setup`.
-    pub fn take(&mut self, frame: Frame) -> bool {
-        let Some(missing) = self.offsets.record(&frame) else { return false };
-        let (stream, bytes) = (frame.stream.as_str(), &frame.bytes);
-        // `run.sh` sends an empty `over` frame before it pushes, and an `end` frame as it exits.
+    /// Processes one chunk. Returns whether it was new output of the command or of `setup`.
+    pub fn take(&mut self, chunk: Chunk) -> bool {
+        let Some(missing) = self.offsets.record(&chunk) else { return false };
+        let (stream, bytes) = (chunk.stream.as_str(), &chunk.bytes);
         self.phase = self.phase.max(match stream {
-            "over" => PodPhase::Pushing,
-            "end" => PodPhase::Ended,
-            _ => PodPhase::Working,
+            "over" => ScriptPhase::Pushing,
+            "end" => ScriptPhase::Ended,
+            _ => ScriptPhase::Working,
         });
         if missing > 0 && ["out", "err"].contains(&stream) {
             let notice =
@@ -82,13 +90,14 @@ impl<'a> PodOutput<'a> {
             }
             _ => {}
         }
-        if self.phase >= PodPhase::Pushing {
+        if self.phase >= ScriptPhase::Pushing {
             self.setup_log.push(&self.setup_masker.finish(self.listener.secrets()));
         }
         self.process_lines();
         ["out", "err", "setup"].contains(&stream)
     }
 
+    /// Handles the complete lines in `pending`.
     fn process_lines(&mut self) {
         let session = self.listener.reader().and_then(|reader| reader.run_info().session.clone());
         // A home folder that pods share also contains other jobs' sessions. Each CLI puts at least eight characters of
@@ -99,12 +108,12 @@ impl<'a> PodOutput<'a> {
             if is_session && !is_ours(stream) {
                 continue;
             }
-            let whole = memchr::memrchr(b'\n', pending).map_or(0, |newline| newline + 1);
-            for line in String::from_utf8_lossy(pending.drain(..whole).as_slice()).lines() {
+            let complete_bytes = memchr::memrchr(b'\n', pending).map_or(0, |newline| newline + 1);
+            for line in String::from_utf8_lossy(pending.drain(..complete_bytes).as_slice()).lines() {
                 match stream.as_str() {
                     _ if is_session => self.listener.take_session_line(line),
                     "cpu" => self.cpu = line.parse().map_or(self.cpu, |ticks| CLOCK_TICK.saturating_mul(ticks)),
-                    // These are the agent's calls of `aos`. An invalid message is dropped, as it would be locally.
+                    // An invalid message is dropped, as it would be locally.
                     "said" => {
                         if let Err(error) = handle_agent_call(self.files, &self.listener.secrets().mask(line)) {
                             tracing::warn!("a message from its pod was dropped: {error:#}");

@@ -1,4 +1,5 @@
-//! Runs one job in the cluster, from submitting it until its work has been fetched.
+//! Runs one job in the cluster, from submitting it until its work has been fetched. The job's supervisor calls `run`
+//! where it would otherwise start a shell.
 
 use std::fs::File;
 use std::time::{Duration, Instant};
@@ -8,9 +9,9 @@ use anyhow::{Context, Result};
 use super::ClusterError;
 use super::kubectl::Kubectl;
 use super::placement::Placement;
-use super::pod_bundle::{PodCheckout, PodExit, Receipt};
-use super::pod_output::PodPhase;
-use super::status::{Pod, Stage};
+use super::pod_bundle::{PodCheckout, PodExit, PodReport};
+use super::pod_output::ScriptPhase;
+use super::status::{ContainerState, NO_EXIT_CODE, Pod};
 use super::submission::Submission;
 use super::watch::{PodWatch, WatchResult};
 use crate::job::JobFiles;
@@ -23,16 +24,20 @@ use crate::workspace::Transit;
 
 const RETRY: Duration = Duration::from_secs(2);
 
+/// How a job went in its pod.
 pub struct RemoteResult {
     pub run_result: RunResult,
     /// The commit that the pod started from.
     pub base: String,
     /// The commit that the pod made.
     pub work: Option<String>,
+    /// The folder in the pod where the command ran.
     pub folder: String,
+    /// `None` only if no pod began the job, so that nothing was spent.
     pub node: Option<String>,
 }
 
+/// Runs the job, and tells the supervisor's watchdog thread which time limit applies meanwhile.
 pub fn run(launch: &Launch, job: &JobFiles, cluster: &Kubernetes, checkout: &PodCheckout) -> Result<RemoteResult> {
     watchdog::enter(watchdog::Phase::Submitting);
     let result = submit_and_follow(launch, job, cluster, checkout);
@@ -46,10 +51,10 @@ fn submit_and_follow(
     cluster: &Kubernetes,
     checkout: &PodCheckout,
 ) -> Result<RemoteResult> {
-    let claim = File::open(job.path("job"))?;
+    let job_file = File::open(job.path("job"))?;
     let placement = Placement::of(job).unwrap_or_else(|| Placement::new(job, cluster, Some(checkout.commit.into())));
-    let (base, folder) =
-        (placement.base.clone().unwrap_or(checkout.commit.into()), checkout.workdir().display().to_string());
+    let base = placement.base.clone().unwrap_or(checkout.commit.into());
+    let folder = checkout.workdir().display().to_string();
     let never_sent = |exit_reason| {
         let run_result = RunResult { exit_reason, ..RunResult::default() };
         Ok(RemoteResult { run_result, base: base.clone(), work: None, folder: folder.clone(), node: None })
@@ -70,24 +75,25 @@ fn submit_and_follow(
     }
     // The watchdog stays off until the work has been fetched, since that work is paid for and exists nowhere else.
     watchdog::enter(watchdog::Phase::Command);
-    let watch_result = watch.until_over(|| !files::still_names(&job.path("job"), &claim).unwrap_or(true));
+    let job_file_is_gone = || !files::still_names(&job.path("job"), &job_file).unwrap_or(true);
+    let watch_result = watch.until_over(job_file_is_gone);
 
     let PodWatch { output, limits, pod, .. } = watch;
-    let (exit_reason, receipt) = match (watch_result, &pod) {
+    let (exit_reason, pod_report) = match (watch_result, &pod) {
         (WatchResult::GivenUp(exit_reason), _) => (exit_reason, None),
         (WatchResult::Over(stop_reason), pod) => {
             exit_reason_of(pod.as_ref().context("no pod was seen")?, stop_reason, launch)
         }
     };
-    // A pod whose log we never saw may still have claimed the job and spent money.
-    let has_started = output.phase > PodPhase::Fetching
-        || receipt.as_ref().is_some_and(|receipt| receipt.result.is_some())
+    // A pod whose log we never saw may still have spent money. It claimed the job if that cannot be withdrawn.
+    let has_started = output.phase > ScriptPhase::Fetching
+        || pod_report.as_ref().is_some_and(|pod_report| pod_report.result.is_some())
         || (matches!(exit_reason, ExitReason::Cluster { .. })
             && matches!(transit.withdraw(&placement.name), Ok(false)));
     output.setup_log.finish();
     let mut run_result = output.listener.finish(exit_reason.clone());
     run_result.spend = limits.spend().at_least(run_result.spend);
-    let (result, push_error) = receipt.map_or((None, ""), |receipt| (receipt.result, receipt.push_error));
+    let (result, push_error) = pod_report.map_or((None, ""), |pod_report| (pod_report.result, pod_report.push_error));
     let work = result.map(|result| fetch_work(&transit, &placement, launch, job, result));
     // A success that the agent reports does not count unless its work has arrived.
     run_result.exit_reason = match &work {
@@ -123,12 +129,13 @@ fn exit_reason_of<'a>(
     pod: &'a Pod,
     stop_reason: Option<ExitReason>,
     launch: &Launch,
-) -> (ExitReason, Option<Receipt<'a>>) {
-    let Stage::Over { code, reason, message } = &pod.stage else { return (ExitReason::Lost, None) };
-    let (receipt, timed_out) = (Receipt::read(message), ExitReason::TimedOut { after_s: launch.job.timeout_s });
+) -> (ExitReason, Option<PodReport<'a>>) {
+    let ContainerState::Over { code, reason, message } = &pod.container else { return (ExitReason::Lost, None) };
+    let pod_report = PodReport::read(message);
+    let timed_out = ExitReason::TimedOut { after_s: launch.job.timeout_s };
     let fault = |fault, reason: &str| ExitReason::from(ClusterError::new(fault, reason));
     let node = pod.node.as_deref().unwrap_or("its node");
-    let exit_reason = match (receipt.as_ref().map(|receipt| (receipt.how, receipt.code)), stop_reason) {
+    let exit_reason = match (pod_report.as_ref().map(|pod_report| (pod_report.how, pod_report.code)), stop_reason) {
         // Finished work counts, even if a stop came a moment later.
         (Some((PodExit::Exited, 0)), _) => ExitReason::Exited { code: 0 },
         _ if reason == "OOMKilled" => fault(ClusterFault::OutOfMemory, &format!("the kernel of {node} killed it")),
@@ -136,25 +143,30 @@ fn exit_reason_of<'a>(
         (Some((PodExit::SetupFailed, code)), _) => {
             ExitReason::SetupFailed { exit_reason: Box::new(ExitReason::Exited { code }) }
         }
-        (Some((PodExit::Unsent, _)), _) => fault(ClusterFault::Unsent, receipt.as_ref().map_or("", |it| it.push_error)),
+        (Some((PodExit::Unsent, _)), _) => {
+            fault(ClusterFault::Unsent, pod_report.as_ref().map_or("", |it| it.push_error))
+        }
         (_, Some(stop_reason)) => stop_reason,
         (Some((PodExit::TimedOut, _)), None) => timed_out,
         (Some((PodExit::OutOfTime, _)), None) => ExitReason::OutOfBudget,
         (Some((PodExit::Taken, _)), None) => ExitReason::Lost,
         (Some((PodExit::Stopped, _)), None) => fault(ClusterFault::Evicted, &format!("{node} told it to end")),
-        (None, None) => match (reason.as_str(), code) {
+        // The script left no termination message, so only the container's status tells what happened.
+        (None, None) => match (reason.as_str(), *code) {
             ("DeadlineExceeded", _) => timed_out,
             ("Unknown" | "ContainerStatusUnknown", _) => {
                 fault(ClusterFault::NodeLost, &format!("{node} was restarted"))
             }
             ("StartError" | "ContainerCannotRun", _) | (_, 126 | 127) => fault(ClusterFault::Image, message),
-            // `Pod::read` gives -1 to a pod that failed with no exit code from its container.
-            (_, -1) => fault(ClusterFault::Unplaced, &format!("its pod failed before it ran: {reason} {message}")),
+            (_, NO_EXIT_CODE) => {
+                fault(ClusterFault::Unplaced, &format!("its pod failed before it ran: {reason} {message}"))
+            }
+            // The script exits with 1 when it gives up on the git remote.
             (_, 1) => fault(ClusterFault::Remote, message),
             (_, code) => fault(ClusterFault::Unsent, &format!("its container ended with {code}")),
         },
     };
-    (exit_reason, receipt)
+    (exit_reason, pod_report)
 }
 
 /// Fetches the pod's work. It is paid for, so an unreachable remote is retried.
@@ -165,7 +177,8 @@ fn fetch_work(
     job: &JobFiles,
     result: &str,
 ) -> Result<String> {
-    let (began, artifacts) = (Instant::now(), job.root.artifacts_of(launch.job.task().context("the job has no task")?));
+    let began = Instant::now();
+    let artifacts = job.root.artifacts_of(launch.job.task().context("the job has no task")?);
     loop {
         match transit.receive(&placement.name, result, &artifacts) {
             Err(error)

@@ -1,5 +1,5 @@
-//! An API server that has just started refuses every request until it has loaded its permissions, so a refusal is not
-//! final at once.
+//! Decides when a refusal by the API server is final. One that has just started refuses every request until it has
+//! loaded its permissions, so refusals are retried for a short time.
 
 use std::time::{Duration, Instant};
 
@@ -14,8 +14,11 @@ pub struct StartupGrace {
 impl StartupGrace {
     /// Records the latest answer. Returns whether refusals have lasted long enough to be final.
     pub fn record_answer(&mut self, is_refused: bool) -> bool {
-        self.refused_since = is_refused.then(|| self.refused_since.unwrap_or_else(Instant::now));
-        self.refused_since.is_some_and(|since| since.elapsed() >= GRACE)
+        if !is_refused {
+            self.refused_since = None;
+            return false;
+        }
+        self.refused_since.get_or_insert_with(Instant::now).elapsed() >= GRACE
     }
 
     pub fn was_refused(&self) -> bool {

@@ -1,4 +1,5 @@
-//! Interprets the status of a pod or a Job.
+//! Reads the JSON status of a pod or a Job: whether our container is waiting, running or over, and what the cluster has
+//! done to it.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -7,28 +8,28 @@ use super::ClusterError;
 use super::manifest::CONTAINER;
 use crate::model::ClusterFault;
 
+/// Stands for the exit code of a pod that failed before its container gave one.
+pub const NO_EXIT_CODE: i32 = -1;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pod {
     pub name: String,
     pub node: Option<String>,
-    pub stage: Stage,
+    #[serde(rename = "stage")]
+    pub container: ContainerState,
     /// Why the cluster is ending the pod, or has ended it.
     pub disruption: Option<ClusterError>,
 }
 
+/// The state of our container in the pod.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Stage {
+pub enum ContainerState {
     /// The pod has not started. The error is the one to report if that lasts too long.
     Waiting(ClusterError),
     /// A pod stops being ready when its node stops answering.
-    Running {
-        is_ready: bool,
-    },
-    Over {
-        code: i32,
-        reason: String,
-        message: String,
-    },
+    Running { is_ready: bool },
+    /// `message` is the container's termination message.
+    Over { code: i32, reason: String, message: String },
 }
 
 fn text(value: &Value) -> &str {
@@ -39,6 +40,7 @@ fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
+/// The entry of `status.conditions` with this type and status.
 fn condition<'a>(object: &'a Value, kind: &str, status: &str) -> Option<&'a Value> {
     items(&object["status"]["conditions"]).find(|condition| condition["type"] == kind && condition["status"] == status)
 }
@@ -50,17 +52,17 @@ fn reason_and_message(state: &Value) -> String {
 
 impl Pod {
     pub fn read(pod: &Value) -> Self {
-        let (stage, node) = (stage(pod), pod["spec"]["nodeName"].as_str().map(String::from));
+        let (container, node) = (container_state(pod), pod["spec"]["nodeName"].as_str().map(String::from));
         let disruption = disruption(pod, node.as_deref().unwrap_or("its node"));
-        Self { name: text(&pod["metadata"]["name"]).into(), node, stage, disruption }
+        Self { name: text(&pod["metadata"]["name"]).into(), node, container, disruption }
     }
 }
 
-fn stage(pod: &Value) -> Stage {
+fn container_state(pod: &Value) -> ContainerState {
     let status = &pod["status"];
     let ours = items(&status["containerStatuses"]).find(|container| container["name"] == CONTAINER);
     let state = ours.map_or(&Value::Null, |container| &container["state"]);
-    let over = |code, ended: &Value| Stage::Over {
+    let over = |code, ended: &Value| ContainerState::Over {
         code,
         reason: text(&ended["reason"]).into(),
         message: text(&ended["message"]).into(),
@@ -68,9 +70,10 @@ fn stage(pod: &Value) -> Stage {
     if let Some(code) = state["terminated"]["exitCode"].as_i64() {
         return over(code as i32, &state["terminated"]);
     } else if status["phase"] == "Failed" {
-        return over(-1, status);
+        return over(NO_EXIT_CODE, status);
     } else if state["running"].is_object() {
-        return Stage::Running {
+        // The kubelet gives a reason when it reports a pod as not ready. With no reason, the node is not answering.
+        return ContainerState::Running {
             is_ready: condition(pod, "Ready", "False").is_none_or(|why| why["reason"].is_string()),
         };
     }
@@ -85,7 +88,7 @@ fn stage(pod: &Value) -> Stage {
         Some(ClusterError::new(fault, reason_and_message(waiting)))
     });
     let unplaced = condition(pod, "PodScheduled", "False").map(|why| text(&why["message"]));
-    Stage::Waiting(
+    ContainerState::Waiting(
         start_error.unwrap_or_else(|| ClusterError::new(ClusterFault::Unplaced, unplaced.unwrap_or_default())),
     )
 }
@@ -107,7 +110,9 @@ pub fn classify_warning(warning: &str) -> ClusterError {
 fn disruption(pod: &Value, node: &str) -> Option<ClusterError> {
     let (status, is_deleted) = (&pod["status"], pod["metadata"]["deletionTimestamp"].is_string());
     // The condition alone only announces a disruption, which may still be cancelled.
-    match condition(pod, "DisruptionTarget", "True").filter(|_| is_deleted || status["phase"] == "Failed") {
+    let has_taken_effect = is_deleted || status["phase"] == "Failed";
+    let announced = if has_taken_effect { condition(pod, "DisruptionTarget", "True") } else { None };
+    match announced {
         Some(why) if ["DeletionByTaintManager", "DeletionByPodGC"].contains(&text(&why["reason"])) => Some(
             ClusterError::new(ClusterFault::NodeLost, format!("{node} stopped answering, or was taken out of service")),
         ),

@@ -1,4 +1,4 @@
-//! Submits a job to the cluster at most once, or finds that it is already there.
+//! Pushes a job's bundle and creates its Kubernetes Job, at most once. If the Job is already there, it does neither.
 
 use std::time::{Duration, Instant};
 
@@ -27,14 +27,16 @@ pub struct Submission<'a> {
 impl Submission<'_> {
     /// Returns `Ok` once the Job may exist. An error means that no pod has started the job, and that none can.
     pub fn submit(&self, checkout: &PodCheckout, separates_stderr: bool) -> Result<(), ExitReason> {
-        let (began, name, root) = (Instant::now(), &self.placement.name, &self.files.root);
+        let began = Instant::now();
+        let (name, root) = (&self.placement.name, &self.files.root);
         let could_not_start = |error: anyhow::Error| ExitReason::CouldNotStart { error: format!("{error:#}") };
         if self.retry(began, || self.kubectl.job(name))?.is_some() {
             return self.placement.save(root).map_err(could_not_start);
         }
-        let texts = pod_bundle::texts(self.launch, name, checkout, separates_stderr);
-        let bundle = self.transit.pack(checkout.commit, &texts, &root.artifacts(), &self.launch.artifact_folders);
-        let bundle = bundle.and_then(|bundle| self.placement.save(root).map(|()| bundle)).map_err(could_not_start)?;
+        let job_files = pod_bundle::job_files(self.launch, name, checkout, separates_stderr);
+        let bundle = self.transit.pack(checkout.commit, &job_files, &root.artifacts(), &self.launch.artifact_folders);
+        let bundle = bundle.map_err(could_not_start)?;
+        self.placement.save(root).map_err(could_not_start)?;
         self.retry(began, || {
             self.transit.send(name, &bundle).map_err(|error| ClusterError::new(ClusterFault::Remote, error))
         })?;
@@ -53,7 +55,8 @@ impl Submission<'_> {
             budget: &pod_bundle::budget_line(self.launch, self.launch.budget),
             timeout_s: self.launch.job.timeout_s,
         };
-        let (manifest, mut may_exist) = (manifest::job(cluster, &input).to_string(), false);
+        let manifest = manifest::job(cluster, &input).to_string();
+        let mut may_exist = false;
         let created = self.retry(began, || match self.kubectl.run(&["create", "--filename=-"], manifest.as_bytes()) {
             Err(error) if !error.reason.contains("(AlreadyExists)") => {
                 // The request may have arrived, though its answer did not.
@@ -63,9 +66,10 @@ impl Submission<'_> {
             _ => Ok(()),
         });
         // If the Job may exist and cannot be withdrawn, a pod may run it, so it must be watched.
-        created.or_else(|exit_reason| {
-            if may_exist && !self.transit.withdraw(name).unwrap_or(false) { Ok(()) } else { Err(exit_reason) }
-        })
+        if created.is_err() && may_exist && !self.transit.withdraw(name).unwrap_or(false) {
+            return Ok(());
+        }
+        created
     }
 
     /// Retries `act` until it succeeds, is refused for good, runs out of time or the job is stopped.

@@ -1,20 +1,20 @@
-//! Watches a job's pod until it has ended, or until it is safe to give up on it.
+//! Watches a job's pod for `remote_run`, until the pod has ended or it is safe to give up on it.
 //!
-//! Before it does any work, a pod claims the job by updating a ref on the git remote. If we withdraw the job there
-//! first, no pod will ever do it.
+//! Before it does any work, a pod claims the job by updating a ref on the git remote. To withdraw the job is to delete
+//! that ref first, after which no pod will ever do it.
 
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::frames::Follower;
 use super::kubectl::{self, Kubectl};
-use super::listing::Listing;
 use super::manifest::{self, BUDGET_ANNOTATION};
 use super::placement::Placement;
-use super::pod_output::{PodOutput, PodPhase};
+use super::pod_list::PodListCache;
+use super::pod_log::LogFollower;
+use super::pod_output::{PodOutput, ScriptPhase};
 use super::startup_grace::StartupGrace;
-use super::status::{self, Pod, Stage};
+use super::status::{self, ContainerState, Pod};
 use super::{ClusterError, pod_bundle};
 use crate::job::files::{JobBudget, JobFiles};
 use crate::job::launch::Launch;
@@ -42,6 +42,7 @@ struct PendingStop {
     told_at: Option<Instant>,
 }
 
+/// The state of one watch. Each `next_…` field is the earliest time for another try of that request.
 pub struct PodWatch<'a> {
     pub output: PodOutput<'a>,
     pub limits: Limits<'a>,
@@ -52,15 +53,17 @@ pub struct PodWatch<'a> {
     placement: &'a Placement,
     kubectl: &'a Kubectl,
     transit: &'a Transit,
-    listing: Listing,
+    pod_list: PodListCache,
     /// When the last list that we used was requested. Only a later one says anything new.
     listed_at: Moment,
     next_lookup: Instant,
     /// Why the latest list of pods failed.
     api_error: Option<ClusterError>,
-    follower: Option<Follower>,
+    follower: Option<LogFollower>,
     next_follow: Instant,
+    /// How many requests for the pod's log have failed in a row.
     failed_follows: u32,
+    /// Tracks refusals to show the pod's log.
     log_grace: StartupGrace,
     /// When the current wait started: for a node, for the first output, or for the push.
     waits_since: Instant,
@@ -69,7 +72,9 @@ pub struct PodWatch<'a> {
     pending_stop: Option<PendingStop>,
     next_request: Instant,
     next_withdrawal: Instant,
+    /// The budget that the pod is known to have.
     sent_budget: Option<JobBudget>,
+    /// What `show_status` last showed.
     shown_status: String,
 }
 
@@ -99,7 +104,7 @@ impl<'a> PodWatch<'a> {
             placement,
             kubectl,
             transit,
-            listing: Listing::new(&files.root, placement, kubectl.clone()),
+            pod_list: PodListCache::new(&files.root, placement, kubectl.clone()),
             listed_at: Moment::default(),
             next_lookup: now,
             api_error: None,
@@ -141,26 +146,31 @@ impl<'a> PodWatch<'a> {
         }
     }
 
-    fn stage(&self) -> Option<&Stage> {
-        self.pod.as_ref().map(|pod| &pod.stage)
+    fn container(&self) -> Option<&ContainerState> {
+        self.pod.as_ref().map(|pod| &pod.container)
     }
 
     fn is_over(&self) -> bool {
-        matches!(self.stage(), Some(Stage::Over { .. }))
+        matches!(self.container(), Some(ContainerState::Over { .. }))
     }
 
     /// Copies the pod's output for one `POLL` period.
     fn copy_output(&mut self) {
-        let has_a_log = matches!(self.stage(), Some(Stage::Running { is_ready: true } | Stage::Over { .. }));
+        let has_a_log =
+            matches!(self.container(), Some(ContainerState::Running { is_ready: true } | ContainerState::Over { .. }));
         let is_due =
-            self.follower.is_none() && self.output.phase != PodPhase::Ended && Instant::now() >= self.next_follow;
+            self.follower.is_none() && self.output.phase != ScriptPhase::Ended && Instant::now() >= self.next_follow;
         if has_a_log
             && is_due
             && self.api_error.is_none()
             && let Some(pod) = &self.pod
         {
-            match Follower::start(self.kubectl, &pod.name, pod_bundle::mark(&self.placement.name), &self.output.offsets)
-            {
+            match LogFollower::start(
+                self.kubectl,
+                &pod.name,
+                pod_bundle::log_marker(&self.placement.name),
+                &self.output.offsets,
+            ) {
                 Ok(follower) => self.follower = Some(follower),
                 Err(error) => self.handle_log_end(&format!("{error:#}")),
             }
@@ -168,13 +178,13 @@ impl<'a> PodWatch<'a> {
         let until = Instant::now() + POLL;
         while let Some(left) = until.checked_duration_since(Instant::now()) {
             match self.follower.as_mut().map(|follower| follower.next(left)) {
-                Some(Ok(Some(frame))) => {
+                Some(Ok(Some(chunk))) => {
                     self.log_grace = StartupGrace::default();
                     let phase = self.output.phase;
-                    if self.output.take(frame) {
+                    if self.output.take(chunk) {
                         self.limits.note_output(&self.output.listener);
                     }
-                    if phase == PodPhase::Fetching {
+                    if phase == ScriptPhase::Fetching {
                         self.started_at.get_or_insert_with(Instant::now);
                     }
                     if phase != self.output.phase {
@@ -188,6 +198,8 @@ impl<'a> PodWatch<'a> {
         }
     }
 
+    /// Handles the end of `kubectl logs`, and sets when to start it again. An empty `stderr` means that it did not
+    /// fail.
     fn handle_log_end(&mut self, stderr: &str) {
         self.follower = None;
         // Once the log of an ended pod has been read to its end, there is no need to request it again.
@@ -196,7 +208,7 @@ impl<'a> PodWatch<'a> {
             (true, false) => 0,
             (false, _) => self.failed_follows + 1,
         };
-        // Always pause, since a node that is out of inotify instances ends each follow as soon as it has caught up.
+        // Pause even after no error, since a node that is out of inotify instances ends `--follow` at once.
         self.next_follow = Instant::now() + (RETRY * self.failed_follows).clamp(RETRY, MAX_RETRY);
         // An agent whose spend cannot be seen must not run on.
         if self.log_grace.record_answer(stderr.contains("(Forbidden)")) {
@@ -212,25 +224,27 @@ impl<'a> PodWatch<'a> {
     /// Updates the pod from the shared list. Returns a result if the watch is over.
     fn refresh_pod(&mut self) -> Option<WatchResult> {
         if self.is_over() {
+            // The watch goes on until the rest of the log has been read, or cannot be.
             let may_be_starting_up = self.log_grace.was_refused() && self.pending_stop.is_none();
-            let is_read =
-                self.output.phase == PodPhase::Ended || (self.failed_follows >= MAX_FINAL_READS && !may_be_starting_up);
-            return is_read.then(|| WatchResult::Over(self.pending_stop.take().map(|stop| stop.exit_reason)));
-        } else if Instant::now() < self.next_lookup {
+            let is_log_read = self.output.phase == ScriptPhase::Ended
+                || (self.failed_follows >= MAX_FINAL_READS && !may_be_starting_up);
+            return is_log_read.then(|| WatchResult::Over(self.pending_stop.take().map(|stop| stop.exit_reason)));
+        }
+        if Instant::now() < self.next_lookup {
             return None;
         }
-        let is_steady = self.follower.is_some() && self.output.phase != PodPhase::Ended;
-        let has_waited = self.follower.is_none()
+        let is_steady = self.follower.is_some() && self.output.phase != ScriptPhase::Ended;
+        let has_waited_long = self.follower.is_none()
             && self.waits_since.elapsed() > MAX_RETRY
-            && self.output.phase == PodPhase::Fetching;
-        let age = if is_steady || has_waited || self.api_error.is_some() {
+            && self.output.phase == ScriptPhase::Fetching;
+        let age = if is_steady || has_waited_long || self.api_error.is_some() {
             MAX_AGE_WHILE_STEADY
         } else {
             MAX_AGE_WHILE_CHANGING
         };
         self.next_lookup = Instant::now() + age / 3;
         let lookup =
-            self.listing.look_up(&self.placement.name, age).filter(|lookup| lookup.asked_at > self.listed_at)?;
+            self.pod_list.look_up(&self.placement.name, age).filter(|lookup| lookup.asked_at > self.listed_at)?;
         self.listed_at = lookup.asked_at;
         self.api_error =
             lookup.pod.as_ref().err().map(|error| ClusterError { fault: ClusterFault::Unreachable, ..error.clone() });
@@ -246,17 +260,18 @@ impl<'a> PodWatch<'a> {
     /// Records the pod's latest status. `running` counts the project's running pods. Returns a result if its node is
     /// lost.
     fn update_pod(&mut self, pod: Pod, running: usize) -> Option<WatchResult> {
-        let was_waiting = matches!(self.stage(), None | Some(Stage::Waiting(_)));
-        let starts = was_waiting && !matches!(pod.stage, Stage::Waiting(_));
+        let was_waiting = matches!(self.container(), None | Some(ContainerState::Waiting(_)));
+        let has_just_started = was_waiting && !matches!(pod.container, ContainerState::Waiting(_));
         // While our other pods fill the cluster, this one is only queued, and its start timeout does not run.
-        if starts || (pod.node.is_none() && running > 0) {
+        if has_just_started || (pod.node.is_none() && running > 0) {
             self.waits_since = Instant::now();
         }
-        if matches!(pod.stage, Stage::Over { .. }) {
+        if matches!(pod.container, ContainerState::Over { .. }) {
             self.failed_follows = 0;
             self.next_follow = Instant::now();
         }
-        let (disruption, is_node_down) = (pod.disruption.clone(), pod.stage == Stage::Running { is_ready: false });
+        let disruption = pod.disruption.clone();
+        let is_node_down = pod.container == ContainerState::Running { is_ready: false };
         // A node that has stopped answering may never close the connection.
         if is_node_down {
             self.follower = None;
@@ -266,10 +281,9 @@ impl<'a> PodWatch<'a> {
         if error.fault == ClusterFault::NodeLost && is_node_down {
             return Some(WatchResult::GivenUp(self.pending_stop.take().map_or(error.into(), |stop| stop.exit_reason)));
         }
-        self.pending_stop
-            .get_or_insert(PendingStop { exit_reason: error.into(), told_at: None })
-            .told_at
-            .get_or_insert_with(Instant::now);
+        // The cluster has already told the pod to end, so we need not.
+        let stop = self.pending_stop.get_or_insert(PendingStop { exit_reason: error.into(), told_at: None });
+        stop.told_at.get_or_insert_with(Instant::now);
         None
     }
 
@@ -304,16 +318,19 @@ impl<'a> PodWatch<'a> {
 
     /// Applies the job's limits, and gives up on a pod that has not started in time.
     fn check_limits(&mut self) -> Option<WatchResult> {
-        let is_reachable = self.api_error.is_none() && self.stage() == Some(&Stage::Running { is_ready: true });
+        let is_reachable =
+            self.api_error.is_none() && self.container() == Some(&ContainerState::Running { is_ready: true });
         match self.started_at {
+            // The job's time limit begins only once a pod has claimed it.
             None => self.limits.restart(),
-            Some(_) if !is_reachable || self.output.phase > PodPhase::Working => self.limits.note_activity(),
+            // Silence is no stall while we cannot hear the pod, or while it pushes.
+            Some(_) if !is_reachable || self.output.phase > ScriptPhase::Working => self.limits.note_activity(),
             Some(_) => {}
         }
         let cpu = self.output.cpu;
         let is_late = self.waits_since.elapsed().as_secs_f64() >= self.placement.cluster.start_timeout_s;
         // Once the agent has ended, the job's limits no longer apply, and the push gets as long as a start does.
-        let is_exempt = self.output.phase > PodPhase::Working && !is_late && !self.files.is_stop_requested();
+        let is_exempt = self.output.phase > ScriptPhase::Working && !is_late && !self.files.is_stop_requested();
         // The limits are checked even when a stop is pending, since that also updates the spend.
         if let Some(exit_reason) = self.limits.reason_to_stop(&mut self.output.listener, || cpu)
             && !is_exempt
@@ -334,16 +351,21 @@ impl<'a> PodWatch<'a> {
     fn withdraw(&mut self) -> bool {
         match self.transit.withdraw(&self.placement.name) {
             Ok(true) => return true,
-            Err(_) if self.api_error.is_none() && matches!(self.stage(), None | Some(Stage::Waiting(_))) => {
+            // The remote is out of reach, but the API server says that no container has started.
+            Err(_)
+                if self.api_error.is_none() && matches!(self.container(), None | Some(ContainerState::Waiting(_))) =>
+            {
                 return true;
             }
             // Until the withdrawal succeeds a pod could still claim the job, so no other job may start in its place.
             Err(_) if !self.files.is_stop_requested() => self.next_withdrawal = Instant::now() + RETRY,
+            // A pod has claimed the job, or may have. It is stopped like any running pod.
             Ok(false) | Err(_) => self.started_at = Some(Instant::now()),
         }
         false
     }
 
+    /// The best explanation for a pod that did not claim its job in time.
     fn why_it_never_started(&self) -> ClusterError {
         let from_events = |name: &str, otherwise| match self.kubectl.warning_about(name) {
             Some(warning) => status::classify_warning(&warning),
@@ -352,28 +374,30 @@ impl<'a> PodWatch<'a> {
         match (&self.api_error, &self.pod) {
             (Some(error), _) => error.clone(),
             (None, None) => from_events(&self.placement.name, "its Job made no pod"),
-            (None, Some(pod)) => match &pod.stage {
-                Stage::Waiting(error) if !error.reason.is_empty() => error.clone(),
-                Stage::Waiting(_) => from_events(&pod.name, "its container did not start within `start_timeout`"),
-                Stage::Running { is_ready: false } => {
+            (None, Some(pod)) => match &pod.container {
+                ContainerState::Waiting(error) if !error.reason.is_empty() => error.clone(),
+                ContainerState::Waiting(_) => {
+                    from_events(&pod.name, "its container did not start within `start_timeout`")
+                }
+                ContainerState::Running { is_ready: false } => {
                     ClusterError::new(ClusterFault::NodeLost, "its node stopped answering")
                 }
-                Stage::Running { .. } | Stage::Over { .. } => {
+                ContainerState::Running { .. } | ContainerState::Over { .. } => {
                     ClusterError::new(ClusterFault::Remote, "its pod was still fetching after `start_timeout`")
                 }
             },
         }
     }
 
-    /// Ends the pod by shortening its deadline. Unlike a deletion, this keeps the pod's log and its receipt.
+    /// Ends the pod by shortening its deadline. Unlike a deletion, this keeps the pod's log and its termination message.
     fn tell_to_end(&self, pod: &str) -> Result<(), ClusterError> {
         self.kubectl.patch_pod(pod, &json!({"spec": {"activeDeadlineSeconds": 1}}))
     }
 
     /// If a stop is pending, tells the pod to end, and gives up on it once it has had enough time.
     fn enforce_stop(&mut self) -> Option<WatchResult> {
-        let (told_at, grace) =
-            (self.pending_stop.as_ref()?.told_at, manifest::grace(&self.placement.cluster) + END_CONFIRMATION);
+        let told_at = self.pending_stop.as_ref()?.told_at;
+        let grace = manifest::grace(&self.placement.cluster) + END_CONFIRMATION;
         if told_at.is_none()
             && !self.is_over()
             && self.api_error.is_none()
@@ -397,6 +421,7 @@ impl<'a> PodWatch<'a> {
         }))
     }
 
+    /// Updates the pod's budget annotation if the job's budget has changed.
     fn send_budget(&mut self) {
         let budget = self.limits.budget();
         let is_due = self.sent_budget != Some(budget)
@@ -417,13 +442,13 @@ impl<'a> PodWatch<'a> {
 
     /// Shows the pod's state in place of the agent's progress, while there is none.
     fn show_status(&mut self) {
-        let text = match (&self.api_error, self.stage()) {
+        let text = match (&self.api_error, self.container()) {
             (Some(error), _) => format!("the API server is out of reach: {}", error.reason),
-            (None, Some(Stage::Waiting(error))) if !error.reason.is_empty() => {
+            (None, Some(ContainerState::Waiting(error))) if !error.reason.is_empty() => {
                 format!("its pod is waiting: {}", error.reason)
             }
-            (None, Some(Stage::Running { is_ready: false })) => "its node is not answering".into(),
-            _ if self.output.phase == PodPhase::Fetching => "starting its pod".into(),
+            (None, Some(ContainerState::Running { is_ready: false })) => "its node is not answering".into(),
+            _ if self.output.phase == ScriptPhase::Fetching => "starting its pod".into(),
             _ => String::new(),
         };
         if text != self.shown_status {

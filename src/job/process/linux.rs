@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Identity, Process};
 
-/// Fixed by the kernel's interface, whatever its own tick rate.
+/// The unit of the CPU times in `/proc`. It is the same whatever rate the kernel itself ticks at.
 const MS_PER_CLOCK_TICK: u64 = 10;
 
 /// Makes this process the parent of every orphan below it. Returns whether it worked.
@@ -18,6 +18,7 @@ pub fn set_process_name() {
     let _ = rustix::thread::set_name(c"aos");
 }
 
+/// The process with this id, if there is one.
 pub fn one(pid: u32) -> Option<Process> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);

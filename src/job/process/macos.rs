@@ -8,7 +8,7 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System,
 
 use super::{Identity, Process};
 
-/// macOS hands orphans to launchd, so a job's supervisor has to keep track of them.
+/// Always false: macOS hands orphans to launchd, so a job's supervisor has to keep track of them.
 pub fn adopt_orphans() -> bool {
     false
 }
@@ -18,7 +18,7 @@ pub fn set_process_name() {}
 
 fn refresh(which: ProcessesToUpdate, what: ProcessRefreshKind) -> Option<System> {
     let mut system = System::new().ok()?;
-    system.refresh_processes_specifics(which, true, what);
+    system.refresh_processes_specifics(which, /* remove_dead_processes */ true, what);
     Some(system)
 }
 
@@ -55,6 +55,7 @@ fn list(which: ProcessesToUpdate) -> Vec<Process> {
     system.iter().flat_map(|system| system.processes().values()).map(describe).collect()
 }
 
+/// The process with this id, if there is one.
 pub fn one(pid: u32) -> Option<Process> {
     list(ProcessesToUpdate::Some(&[Pid::from_u32(pid)])).pop()
 }

@@ -20,7 +20,7 @@ impl Identity {
 
     /// Sends `signal`, unless the id now belongs to another process. Returns whether it was sent.
     pub fn signal(self, signal: Signal) -> bool {
-        let pid = i32::try_from(self.pid).ok().and_then(Pid::from_raw).filter(|_| Self::of(self.pid) == Some(self));
-        pid.is_some_and(|pid| rustix::process::kill_process(pid, signal).is_ok())
+        let Some(pid) = i32::try_from(self.pid).ok().and_then(Pid::from_raw) else { return false };
+        Self::of(self.pid) == Some(self) && rustix::process::kill_process(pid, signal).is_ok()
     }
 }

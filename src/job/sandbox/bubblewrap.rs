@@ -6,7 +6,7 @@ use std::path::Path;
 use super::rules::{Access, Confinement, Host, Rules, access, unrenamable_folders};
 
 /// Two usual options are left out. `--die-with-parent` would turn a SIGTERM to `bwrap` into a SIGKILL for the
-/// command, and `--new-session` would take the command out of the process group that we freeze.
+/// command, and `--new-session` would take the command out of the process group that we pause with SIGSTOP.
 const ISOLATION: &str = "bwrap --unshare-user-try --unshare-pid --unshare-ipc --cap-drop ALL";
 /// These are mounted read-only. The root user needs no capability to write them, and `--proc` protects only some.
 const KERNEL_CONTROLS: [&str; 4] = ["/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus"];
@@ -20,7 +20,8 @@ pub(super) fn arguments(confinement: &Confinement, host: &Host) -> Vec<OsString>
         arguments.push(option.into());
         arguments.extend(values.iter().map(OsString::from));
     };
-    let (mut mounts, root) = (mounts(confinement, host), Path::new("/"));
+    let mut mounts = mounts(confinement, host);
+    let root = Path::new("/");
     add(if mounts.remove(root) == Some(Access::Write) { "--bind" } else { "--ro-bind" }, &[root, root]);
     add("--dev", &[Path::new("/dev")]);
     add("--proc", &[Path::new("/proc")]);
@@ -34,6 +35,7 @@ pub(super) fn arguments(confinement: &Confinement, host: &Host) -> Vec<OsString>
             Access::Temporary => add("--tmpfs", &[path]),
         }
     }
+    // Each socket that is not already hidden is covered with /dev/null.
     for socket in host.sockets.iter().filter(|socket| access(&mounts, socket) != Access::Temporary) {
         add("--ro-bind", &[Path::new("/dev/null"), socket]);
     }
@@ -43,13 +45,16 @@ pub(super) fn arguments(confinement: &Confinement, host: &Host) -> Vec<OsString>
     arguments
 }
 
+/// The job's rules, with the services' folders hidden behind empty ones.
 fn mounts(confinement: &Confinement, host: &Host) -> Rules {
     let mut mounts = confinement.rules(host);
     for folder in &host.services {
         mounts.entry(folder.clone()).or_insert(Access::Temporary);
     }
     let mut visible = confinement.visible(host);
-    visible.extend(host.resolver.iter().filter(|_| confinement.network).cloned());
+    if confinement.network {
+        visible.extend(host.resolver.iter().cloned());
+    }
     visible.sort();
     // Inside a hidden folder, only the needed path is mounted again, and not the sockets beside it.
     for path in visible {
@@ -57,11 +62,12 @@ fn mounts(confinement: &Confinement, host: &Host) -> Rules {
             mounts.entry(path).or_insert(Access::Read);
         }
     }
-    // A mount point cannot be renamed.
+    // Each of these folders is mounted on itself, since a mount point cannot be renamed.
     mounts.extend(unrenamable_folders(&mounts).into_iter().map(|folder| (folder, Access::Write)));
     mounts
 }
 
+/// Advice for a sandbox that cannot start. `error` is bwrap's message, or `None` if bwrap could not be run.
 pub(super) fn hint(error: Option<&str>) -> &'static str {
     match error {
         None => "install bubblewrap, as with `apt install bubblewrap` or `dnf install bubblewrap`",

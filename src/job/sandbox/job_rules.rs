@@ -1,4 +1,5 @@
-//! What a sandboxed job may write.
+//! Chooses what one job may write, and builds its sandbox. The job's supervisor calls `wrapper` before it starts the
+//! shell.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -14,6 +15,7 @@ use crate::runtime;
 use crate::store::files;
 use crate::workspace::{self, Repository};
 
+/// The extension of the job's own Git LFS folder, beside its other files.
 const LFS_STORE: &str = "lfs";
 
 /// An agent CLI always gets the network, since it must reach its model.
@@ -24,7 +26,8 @@ pub fn has_network(launch: &Launch) -> bool {
 /// The program and arguments to put before the job's command. Empty if the job has no sandbox.
 pub fn wrapper(launch: &Launch, job: &JobFiles) -> Result<Vec<OsString>> {
     let Some(settings) = &launch.sandbox else { return Ok(Vec::new()) };
-    let (root, work_folder) = (&job.root, launch.worktree.as_deref().unwrap_or(job.root.workdir()));
+    let root = &job.root;
+    let work_folder = launch.worktree.as_deref().unwrap_or(root.workdir());
     // The job may write only its own report file, so that it cannot report for another job.
     files::private().append(true).create(true).open(job.reports())?;
     let mut writable = vec![work_folder.to_owned(), job.reports()];
@@ -40,7 +43,9 @@ pub fn wrapper(launch: &Launch, job: &JobFiles) -> Result<Vec<OsString>> {
             writable.push(job.path(LFS_STORE));
         }
         read_only.push(repository.common_dir);
-        read_only.extend(launch.worktree.is_some().then_some(repository.top));
+        if launch.worktree.is_some() {
+            read_only.push(repository.top);
+        }
     }
     if let Some(cli) = launch.job.kind.cli() {
         let cli_home = runtime::adapter(cli.runtime).home();

@@ -1,4 +1,5 @@
-//! How the sandbox differs for an agent CLI on macOS. Nothing here calls the system, so it is tested on any.
+//! Adjusts the config's sandbox for an agent CLI on macOS. Nothing here calls the system, so its tests run on Linux
+//! too.
 
 use std::path::Path;
 
@@ -7,7 +8,8 @@ use crate::model::{Access, Cli, Runtime, Sandbox};
 const CANNOT_NEST: &str = "macOS cannot start Codex's sandbox inside ours, and in a shared folder neither is enough \
     alone; use worktrees, or set the runtime's `network` to true";
 
-/// The sandbox to start `cli` in, or why none will do. `temporary` is the user's folder for temporary files.
+/// The sandbox to start `cli` in, `None` to leave that to the CLI's own, or an error if neither is safe. `asked` is the
+/// config's sandbox, and `temporary` is the user's folder for temporary files.
 pub fn sandbox_for(
     cli: &Cli,
     asked: &Sandbox,

@@ -1,4 +1,7 @@
-//! Confines a command: it may read anything, and write only where it is told and in temporary folders.
+//! Confines a job's command: it may read anything, and write only where it is told and in temporary folders.
+//!
+//! `job_rules` chooses a job's paths, and `rules` resolves them against this machine. `bubblewrap` on Linux and
+//! `seatbelt` on macOS turn the result into a prefix for the command line.
 
 mod bubblewrap;
 pub mod job_rules;
@@ -19,8 +22,10 @@ use crate::store::{hinted, log_command};
 
 /// The program and arguments to put before a command.
 ///
-/// The command stays in its caller's process group, so that it can be frozen. The caller must therefore have no
-/// controlling terminal, as a supervisor has none: the command could type into it.
+/// The program and arguments to put before a command.
+///
+/// The command stays in its caller's process group, so that SIGSTOP to that group pauses it. The caller must therefore
+/// have no controlling terminal, or the command could type into it. A supervisor has none.
 pub fn wrapper(confinement: &Confinement) -> Vec<OsString> {
     let host = Host::detect();
     if cfg!(target_os = "macos") {

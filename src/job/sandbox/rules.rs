@@ -101,11 +101,12 @@ impl Confinement {
         given().filter(|path| path.exists()).cloned().chain(real_paths(given())).collect()
     }
 
+    /// The access to each path that has a rule. Any other path has the access of the nearest rule above it.
     pub(super) fn rules(&self, host: &Host) -> Rules {
         let mut rules: Rules = host.temporary.iter().map(|folder| (folder.clone(), Access::Temporary)).collect();
         rules.extend(real_paths(&self.writable).map(|path| (path, Access::Write)));
         rules.extend(real_paths(&self.read_only).map(|path| (path, Access::Read)));
-        // A project inside a temporary folder must not be treated as a temporary file.
+        // A project inside a temporary folder, such as /tmp/a/project, stays visible and is not scratch space.
         for entry in self.visible(host).iter().filter_map(|path| host.temporary_entry(path)) {
             if access(&rules, &entry) == Access::Temporary {
                 rules.entry(entry).or_insert(Access::Read);

@@ -8,7 +8,8 @@ use walkdir::os::unix::FileTypeExt;
 
 use super::rules::{Access, Confinement, Host, access, unrenamable_folders};
 
-/// Apple events, `open` and launchd would each start a program outside the sandbox.
+/// The start of every profile. It also denies Apple events, `open` and launchd jobs, which would each start a program
+/// outside the sandbox.
 const BASE: &str = r#"(version 1)
 (allow default)
 (deny file-write* network* signal appleevent-send lsopen job-creation)
@@ -17,12 +18,12 @@ const BASE: &str = r#"(version 1)
   (subpath "/dev/fd") (regex #"^/dev/ttys[0-9]+$"))
 "#;
 
-/// Host names are looked up through a socket.
+/// The rules for a command that may use the network. Host names are looked up through mDNSResponder's socket.
 const NETWORK: &str = r#"(allow network-bind network-inbound (local ip "*:*"))
 (allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))
 "#;
 
-/// Tests start servers and connect to them. A server may bind every address, and is reached only from this machine.
+/// The rules for a command that may not. Its tests can still start servers, which only this machine can reach.
 const LOOPBACK: &str = r#"(allow network-bind (local ip "*:*"))
 (allow network-inbound (local ip "localhost:*"))
 (allow network-outbound (remote ip "localhost:*"))
@@ -81,6 +82,7 @@ pub(super) fn arguments(confinement: &Confinement, host: &Host) -> Vec<OsString>
     arguments
 }
 
+/// Advice for a sandbox that cannot start. `error` is sandbox-exec's message, or `None` if it could not be run.
 pub(super) fn hint(error: Option<&str>) -> &'static str {
     match error {
         None => "this macOS lacks sandbox-exec; run without the sandbox, or in a Linux virtual machine",

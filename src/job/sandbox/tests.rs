@@ -1,6 +1,7 @@
+//! Tests the arguments for both systems' sandboxes, without starting either.
+
 use std::fs;
 use std::os::unix::fs::symlink;
-
 use std::path::PathBuf;
 
 use super::rules::socket_in;

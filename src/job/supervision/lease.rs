@@ -16,6 +16,9 @@ use crate::job::printed::listener::RunResult;
 use crate::model::{ExitReason, Job, State};
 use crate::store::{Root, files};
 
+/// The stored extension of the file with what `aos claim` returns: the folder to work in, and the prompt.
+const CLAIM_DETAILS_EXTENSION: &str = "welcome";
+
 const POLL: Duration = Duration::from_millis(50);
 
 /// What the claimant is told once its workspace is ready.
@@ -27,7 +30,7 @@ pub struct ClaimDetails {
 
 impl JobFiles {
     pub fn claim_details(&self) -> Option<ClaimDetails> {
-        serde_json::from_slice(&std::fs::read(self.path("welcome")).ok()?).ok()
+        serde_json::from_slice(&std::fs::read(self.path(CLAIM_DETAILS_EXTENSION)).ok()?).ok()
     }
 }
 
@@ -49,7 +52,7 @@ pub fn wait_for_claimant(launch: &Launch, job: &JobFiles, is_lost: impl Fn() -> 
         folder: launch.folder(job).to_owned(),
         brief: launch.kind.prompt().unwrap_or_default().to_owned(),
     };
-    files::write(&job.path("welcome"), &serde_json::to_vec(&details)?)?;
+    files::write(&job.path(CLAIM_DETAILS_EXTENSION), &serde_json::to_vec(&details)?)?;
     let (began, limits) = (Instant::now(), &launch.job);
     let (mut reported_at, mut reported_bytes, mut summary) = (began, 0, None);
     let exit_reason = loop {

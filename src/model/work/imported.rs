@@ -64,7 +64,7 @@ impl Imported {
     }
 
     /// The checks and budget for this goal: what the person chose, or else the config's `defaults`.
-    pub fn terms(&self, usual: &Defaults) -> Defaults {
+    pub fn checks_and_budget(&self, usual: &Defaults) -> Defaults {
         Defaults {
             checks: if self.checks.is_empty() { &usual.checks } else { &self.checks }.clone(),
             max_usd: self.max_usd.unwrap_or(usual.max_usd),

@@ -57,6 +57,8 @@ struct Issue {
     children: Vec<usize>,
 }
 
+/// All issues by id, and the outline that is being built. An `issue` below is a position in `all`, and an `item` is a
+/// position in the outline.
 #[derive(Default)]
 struct Issues {
     outline: Outline,
@@ -213,6 +215,7 @@ impl Issues {
         issue
     }
 
+    /// Completes `item` from the rest of the issue's record, and adds it to the outline.
     fn add_work(&mut self, item: Item, description: &str, mut record: Record, now: Timestamp) {
         let priority = record.text("priority");
         let level = if priority.is_empty() { Ok(0) } else { priority.trim_start_matches(['P', 'p']).parse::<u8>() };
@@ -244,6 +247,8 @@ impl Issues {
         self.all.get_index(issue).map(|(name, _)| name.clone()).unwrap_or_default()
     }
 
+    /// Fills in each issue's parents and children, and adds a remark for each kind of link that aos cannot follow
+    /// exactly.
     fn link_parents(&mut self) {
         for child in 0..self.all.len() {
             for (kind, target) in self.all[child].dependencies.clone() {
@@ -277,14 +282,14 @@ impl Issues {
 
     /// An issue and its ancestors, the nearest first.
     fn with_ancestors(&self, issue: usize) -> Vec<usize> {
-        let mut family = vec![issue];
+        let mut lineage = vec![issue];
         let mut seen = HashSet::from([issue]);
         let mut next = 0;
-        while let Some(member) = family.get(next).copied() {
-            family.extend(self.all[member].parents.iter().filter(|parent| seen.insert(**parent)));
+        while let Some(member) = lineage.get(next).copied() {
+            lineage.extend(self.all[member].parents.iter().filter(|parent| seen.insert(**parent)));
             next += 1;
         }
-        family
+        lineage
     }
 
     fn required_children(&self, issue: usize) -> Vec<usize> {
@@ -294,15 +299,15 @@ impl Issues {
     /// Gives the issue's task the context, holds and blockers of its ancestors, and makes it wait for its own children.
     fn link_issue(&mut self, issue: usize) {
         let Kind::Work(item) = self.all[issue].kind else { return };
-        if self.outline.has_too_many_edges() || self.outline.repeats_too_much() {
+        if self.outline.has_too_many_edges() || self.outline.has_too_much_copied_text() {
             return;
         }
-        let family = self.with_ancestors(issue);
+        let lineage = self.with_ancestors(issue);
         let mut brief = std::mem::take(&mut self.outline.items[item].brief);
-        for (n, above) in family.iter().enumerate().skip(1) {
+        for (n, above) in lineage.iter().enumerate().skip(1) {
             // A distant ancestor that is itself a task has its own brief, so its text is not repeated here.
             let is_context = n == 1 || matches!(self.all[*above].kind, Kind::Group(_));
-            if is_context && self.outline.try_repeat(self.all[*above].summary.len() + self.name(*above).len()) {
+            if is_context && self.outline.count_copied_text(self.all[*above].summary.len() + self.name(*above).len()) {
                 let context =
                     format!("This is one part of {}, whose other parts are tasks of their own:", self.name(*above));
                 brief += if brief.is_empty() { "" } else { "\n\n" };
@@ -311,7 +316,7 @@ impl Issues {
         }
         self.outline.items[item].brief = brief;
         let mut awaited = self.required_children(issue);
-        for member in &family {
+        for member in &lineage {
             if let Some(reason) = self.all[*member].status.hold_reason() {
                 self.outline.items[item].hold(reason.to_owned());
             }
@@ -349,6 +354,7 @@ impl Issues {
     /// Makes `item` depend on the issues in `awaited`. An open group stands for its children and its own blockers.
     /// Below a closed group, only closed issues become dependencies, so nothing there blocks `item`.
     fn wait_for(&mut self, item: usize, awaited: Vec<usize>) {
+        // This is a stack of issues to visit, each with whether it is below a closed group.
         let mut awaited: Vec<(usize, bool)> = awaited.into_iter().rev().map(|issue| (issue, false)).collect();
         let mut seen = HashSet::new();
         while !self.outline.has_too_many_edges()

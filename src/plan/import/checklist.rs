@@ -1,28 +1,28 @@
 //! Imports a Markdown checklist, whose items run one after another.
 
-use super::markdown::{Markdown, Role};
+use super::markdown::{BoxRole, Markdown};
 use super::outline::Outline;
 use crate::store::source::Source;
 
 const MAX_NAME_CHARS: usize = 32;
 
-pub fn read(source: &Source, page: &Markdown) -> Outline {
-    let is_one_task = page.is_one_task();
+pub fn read(source: &Source, markdown: &Markdown) -> Outline {
+    let is_one_task = markdown.is_one_task();
     let mut roles = Vec::new();
-    for checkbox in &page.boxes {
-        roles.push(match checkbox.parent.map(|parent| &page.boxes[parent]) {
-            _ if page.is_criterion(checkbox) => Role::Criterion,
-            _ if is_one_task => Role::Text,
+    for checkbox in &markdown.boxes {
+        roles.push(match checkbox.parent.map(|parent| &markdown.boxes[parent]) {
+            _ if markdown.is_criterion(checkbox) => BoxRole::Criterion,
+            _ if is_one_task => BoxRole::Text,
             // An optional step becomes its own task, since as part of its parent's brief it would be done with the rest.
-            Some(parent) if page.is_optional_step(checkbox, parent) => Role::Task,
-            Some(_) => Role::Text,
-            None => Role::Task,
+            Some(parent) if markdown.is_optional_step(checkbox, parent) => BoxRole::Task,
+            Some(_) => BoxRole::Text,
+            None => BoxRole::Task,
         });
     }
-    let (mut outline, tasks) = page.tasks(source, &roles);
-    for (checkbox, _) in page.boxes.iter().zip(&roles).filter(|(_, role)| **role == Role::Text) {
+    let (mut outline, tasks) = markdown.tasks(source, &roles);
+    for (checkbox, _) in markdown.boxes.iter().zip(&roles).filter(|(_, role)| **role == BoxRole::Text) {
         let is_left_open =
-            checkbox.parent.is_some_and(|parent| page.boxes[parent].is_ticked()) && !checkbox.is_ticked();
+            checkbox.parent.is_some_and(|parent| markdown.boxes[parent].is_ticked()) && !checkbox.is_ticked();
         let what = if is_left_open {
             "Open boxes inside a ticked item, taken as done"
         } else {
@@ -31,7 +31,7 @@ pub fn read(source: &Source, page: &Markdown) -> Outline {
         outline.remark(what, format!("line {}", checkbox.line));
     }
     for task in &tasks {
-        let item = page.item(task, &name_for(&task.title), &task.title, "x", &mut outline);
+        let item = markdown.item(task, &name_for(&task.title), &task.title, "x", &mut outline);
         outline.items.extend(item);
     }
     outline.stages = (0..outline.items.len()).map(|n| vec![n]).collect();

@@ -24,24 +24,25 @@ pub fn detect(source: &Source) -> Result<Format, BadInput> {
     if is_toml || document::parse(source).is_ok_and(|plan| !is_markdown || plan.get("title").is_some()) {
         return Ok(Format::Plan);
     }
-    let page = Markdown::parse(source)?;
-    if page.boxes.is_empty() {
+    let markdown = Markdown::parse(source)?;
+    if markdown.boxes.is_empty() {
         if has_extension(".json") || has_extension(".jsonl") {
             return detect_json(source);
         }
-        if !is_markdown && !page.is_one_task() {
+        if !is_markdown && !markdown.is_one_task() {
             return Ok(Format::Plan);
         }
     }
-    Ok(if speckit::is_speckit(&page) { Format::Speckit } else { Format::Checklist })
+    Ok(if speckit::is_speckit(&markdown) { Format::Speckit } else { Format::Checklist })
 }
 
 fn detect_json(source: &Source) -> Result<Format, BadInput> {
+    // A beads issue has a type. Failing that, it is told from one of our own tasks by its lack of a `goal_id`.
     let is_issue = |record: &Value| {
         let has = |key| record.get(key).is_some();
         has("_type") || (has("id") && (has("issue_type") || (has("title") && has("created_at") && !has("goal_id"))))
     };
-    let is_a_line_of_many = |line: &str| {
+    let is_first_of_json_lines = |line: &str| {
         json::parse(line).is_ok_and(|first| {
             is_issue(&first.value) || (first.value.get("id").is_some() && line != source.text.trim())
         })
@@ -60,7 +61,7 @@ fn detect_json(source: &Source) -> Result<Format, BadInput> {
             "this JSON is not from Taskmaster, beads or Ralph",
             "their files have `tasks`, issues with an `issue_type`, or `userStories`; `--format` names one",
         )),
-        Err(_) if source.text.trim_start().split(['\n', '\r']).next().is_some_and(is_a_line_of_many) => {
+        Err(_) if source.text.trim_start().split(['\n', '\r']).next().is_some_and(is_first_of_json_lines) => {
             Ok(Format::Beads)
         }
         Err(fault) => Err(fault),

@@ -1,4 +1,5 @@
-//! Matches the items of a file to the goal's existing tasks, since the file may have changed after its last import.
+//! Gives each imported item its task id. The file may have been edited or renumbered since its last import, so items
+//! are first matched to the goal's existing tasks. An item's "number" is the file's own id for it, such as `T014`.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -30,6 +31,7 @@ impl MatchRule {
         }
     }
 
+    /// The text that must be equal under this rule.
     fn key(self, name: &str, title: &str, brief: &str) -> (String, String) {
         match self {
             Self::NumberAndTitle => (name.to_owned(), normalized(title)),
@@ -68,8 +70,8 @@ fn matching_ids(items: &[Item], format: Format, existing: &[&Task]) -> Vec<Optio
                 *id = Some(task.id().clone());
             }
         }
-        let claimed: HashSet<&TaskId> = ids.iter().flatten().collect();
-        unmatched.retain(|task| !claimed.contains(task.id()));
+        let matched: HashSet<&TaskId> = ids.iter().flatten().collect();
+        unmatched.retain(|task| !matched.contains(task.id()));
     }
     ids
 }
@@ -81,29 +83,31 @@ pub fn ids(outline: &mut Outline, format: Format, previous: Option<&State>) -> V
         return outline.items.iter().map(|item| item.name.as_str().into()).collect();
     }
     let tasks: Vec<&Task> = previous.iter().flat_map(|state| state.tasks.values()).collect();
-    let ids = matching_ids(&outline.items, format, &tasks);
+    let matched_ids = matching_ids(&outline.items, format, &tasks);
     // An ended goal goes to the archive, and its ids are free again.
     let mut taken: HashSet<TaskId> = if previous.is_some_and(State::has_ended) {
-        ids.iter().flatten().cloned().collect()
+        matched_ids.iter().flatten().cloned().collect()
     } else {
         tasks.iter().map(|task| task.id().clone()).collect()
     };
-    let mut suffixes = HashMap::<&str, usize>::new();
-    let mut unused = |name| {
-        let suffix = suffixes.entry(name).or_insert(1);
-        let mut id = TaskId::from(name);
-        while !taken.insert(id.clone()) {
-            *suffix += 1;
-            id = format!("{name}-{suffix}").into();
+    // An item with no match gets its own name as its id, with a number added if that is taken.
+    let mut last_suffixes = HashMap::<String, usize>::new();
+    let mut ids = Vec::new();
+    for (n, matched) in matched_ids.into_iter().enumerate() {
+        let name = outline.items[n].name.clone();
+        let id = matched.unwrap_or_else(|| {
+            let suffix = last_suffixes.entry(name.clone()).or_insert(1);
+            let mut id = TaskId::from(name.as_str());
+            while !taken.insert(id.clone()) {
+                *suffix += 1;
+                id = format!("{name}-{suffix}").into();
+            }
+            id
+        });
+        if format != Format::Checklist && id.as_str() != name {
+            outline.remark("An id stays with the task that first had it, so the file's", format!("{name} is {id}"));
         }
-        id
-    };
-    let ids: Vec<TaskId> =
-        ids.into_iter().zip(&outline.items).map(|(id, item)| id.unwrap_or_else(|| unused(&item.name))).collect();
-    let is_renamed = |(id, item): &(&TaskId, &Item)| format != Format::Checklist && id.as_str() != item.name;
-    let renamed = ids.iter().zip(&outline.items).filter(is_renamed);
-    for pair in renamed.map(|(id, item)| format!("{} is {id}", item.name)).collect::<Vec<_>>() {
-        outline.remark("An id stays with the task that first had it, so the file's", pair);
+        ids.push(id);
     }
     ids
 }

@@ -1,11 +1,12 @@
-//! Imports other tools' plans. Each is converted to the document of a `plan.toml`. Its text only ever becomes titles
-//! and descriptions, never a command.
+//! Imports other tools' plans. Each format's reader makes an `Outline`, `identity` gives its items their task ids, and
+//! the result is converted to the document of a `plan.toml`. An imported file's text only ever becomes titles and
+//! descriptions, never a command.
 
 mod beads;
 mod checklist;
 mod detect;
 mod identity;
-mod label;
+mod keywords;
 mod markdown;
 mod outline;
 #[cfg(test)]
@@ -25,13 +26,15 @@ use serde_json::{Value, json};
 pub use write_back::write_back;
 
 use self::markdown::Markdown;
-use self::outline::{Item, MAX_EDGES, MAX_REPEATED_BYTES, Outline, paragraphs};
+use self::outline::{Item, MAX_COPIED_BYTES, MAX_EDGES, Outline, paragraphs};
 use crate::model::text::{excerpt, grouped};
 use crate::model::{Defaults, FieldPath, Format, Imported, Object, Segment, State, TaskId, to_json};
 use crate::store::source::{BadInput, Source};
 use crate::store::{Root, clock};
 
+/// Another tool's plan, converted.
 pub struct Import {
+    /// The file, its format and the import's options, as the log records them.
     pub origin: Imported,
     /// Whether the root's current goal was imported from this same list, so that its progress carries over.
     pub continues: bool,
@@ -42,23 +45,24 @@ pub struct Import {
     offsets: HashMap<TaskId, usize>,
 }
 
+/// `tag` is the Taskmaster tag that the person asked for, and `default_tag` is the one to prefer if they named none.
 fn read_outline(
     source: &Source,
     format: Format,
     tag: Option<&str>,
-    usual_tag: Option<&str>,
+    default_tag: Option<&str>,
 ) -> Result<Outline, BadInput> {
     let mut outline = match format {
-        Format::Taskmaster => taskmaster::read(source, tag, usual_tag)?,
+        Format::Taskmaster => taskmaster::read(source, tag, default_tag)?,
         Format::Beads => beads::read(source, clock::now().wall)?,
         Format::Ralph => ralph::read(source)?,
         Format::Speckit => speckit::read(source, &Markdown::parse(source)?),
         Format::Checklist => checklist::read(source, &Markdown::parse(source)?),
         Format::Plan => Outline::default(),
     };
-    if outline.repeats_too_much() {
+    if outline.has_too_much_copied_text() {
         let message =
-            format!("the text that tasks share comes to more than {} MiB in their briefs", MAX_REPEATED_BYTES >> 20);
+            format!("the text that tasks share comes to more than {} MiB in their briefs", MAX_COPIED_BYTES >> 20);
         return Err(source.fault_at(0, message, "split the work over several files"));
     }
     for n in 0..outline.items.len() {
@@ -79,18 +83,18 @@ fn current_tag(file: &Path) -> Option<String> {
 
 impl Import {
     /// `origin` has the options that the person gave. Any other option comes from the last import of this file, or
-    /// else from `usual`.
+    /// else from `defaults`.
     pub fn read(
         source: &Source,
         mut origin: Imported,
-        usual: &Defaults,
+        defaults: &Defaults,
         root: &Root,
         state: &State,
     ) -> Result<Self, BadInput> {
         let last_tag =
             state.imported.as_ref().filter(|last| last.file == origin.file).and_then(|last| last.tag.clone());
-        let usual_tag = last_tag.or_else(|| current_tag(&std::path::absolute(&source.name).ok()?));
-        let mut outline = read_outline(source, origin.format, origin.tag.as_deref(), usual_tag.as_deref())?;
+        let default_tag = last_tag.or_else(|| current_tag(&std::path::absolute(&source.name).ok()?));
+        let mut outline = read_outline(source, origin.format, origin.tag.as_deref(), default_tag.as_deref())?;
         if origin.format == Format::Beads {
             beads::note_newer_database(Path::new(&source.name), &mut outline);
         }
@@ -104,12 +108,14 @@ impl Import {
         }
         let previous = if continues { Some(state) } else { None };
         let ids = identity::ids(&mut outline, origin.format, previous);
-        let is_finished = |(id, item)| continues && identity::is_finished(state, id, item);
-        outline.order_by_stages(&ids.iter().zip(&outline.items).map(is_finished).collect::<Vec<_>>());
+        let with_ids = ids.iter().zip(&outline.items);
+        let is_finished: Vec<bool> =
+            with_ids.map(|(id, item)| continues && identity::is_finished(state, id, item)).collect();
+        outline.order_by_stages(&is_finished);
         refuse_unusable(source, &outline, origin.format)?;
         outline.cut_finished_cycles();
         Ok(Self {
-            document: to_document(&outline, &ids, &origin.terms(usual), &origin.file),
+            document: to_document(&outline, &ids, &origin.checks_and_budget(defaults), &origin.file),
             remarks: outline.remarks(),
             offsets: ids.into_iter().zip(outline.items.iter().map(|item| item.offset)).collect(),
             origin,
@@ -146,7 +152,7 @@ fn refuse_unusable(source: &Source, outline: &Outline, format: Format) -> Result
     if !outline.items.is_empty() {
         return Ok(());
     }
-    let usual = match format {
+    let example = match format {
         Format::Speckit => "a task is a line such as `- [ ] T001 Add the cart`",
         Format::Checklist => "a task is a line such as `- [ ] Add the cart`",
         Format::Plan | Format::Taskmaster | Format::Beads | Format::Ralph => "add one, or name another `--format`",
@@ -155,37 +161,38 @@ fn refuse_unusable(source: &Source, outline: &Outline, format: Format) -> Result
         .remarks()
         .into_iter()
         .map(|remark| format!("{}: {}", remark.what, excerpt(&remark.about.join(", "), 400)));
-    let hint = std::iter::once(usual.to_owned()).chain(remarks).collect::<Vec<_>>().join(". ");
+    let hint = std::iter::once(example.to_owned()).chain(remarks).collect::<Vec<_>>().join(". ");
     let tag = outline.tag.as_ref().map(|tag| format!(" under the tag \"{tag}\"")).unwrap_or_default();
     Err(source.fault_at(0, format!("read as {format}, the file has no tasks{tag}"), hint))
 }
 
-fn to_document(outline: &Outline, ids: &[TaskId], terms: &Defaults, file: &str) -> Value {
+/// Builds the `plan.toml` document. `ids` has the task id of each of the outline's items.
+fn to_document(outline: &Outline, ids: &[TaskId], goal_settings: &Defaults, file: &str) -> Value {
     let task = |(id, item): (&TaskId, &Item)| {
         let task = json!({
             "title": item.title,
             "done": item.is_done(),
             "hold": item.status.hold_reason().unwrap_or_default(),
-            "depends_on": item.after.iter().map(|other| &ids[*other]).collect::<Vec<_>>(),
+            "depends_on": item.depends_on.iter().map(|other| &ids[*other]).collect::<Vec<_>>(),
             "priority": item.priority,
             "description": item.brief,
             "acceptance": item.acceptance,
         });
-        (id.to_string(), without_blanks(task))
+        (id.to_string(), without_empty_fields(task))
     };
     let origin = format!("The tasks come from {file}. Do only your own, and leave that file as it is.");
-    let time = humantime::format_duration(std::time::Duration::from_secs_f64(terms.max_wall_clock_s));
-    without_blanks(json!({
+    let time = humantime::format_duration(std::time::Duration::from_secs_f64(goal_settings.max_wall_clock_s));
+    without_empty_fields(json!({
         "title": outline.title,
         "description": paragraphs([("", outline.description.as_str()), ("", &origin)]),
-        "checks": terms.checks,
-        "budget": {"max_usd": to_json(&terms.max_usd), "max_wall_clock": time.to_string()},
-        "defaults": without_blanks(json!({"checks": terms.checks})),
+        "checks": goal_settings.checks,
+        "budget": {"max_usd": to_json(&goal_settings.max_usd), "max_wall_clock": time.to_string()},
+        "defaults": without_empty_fields(json!({"checks": goal_settings.checks})),
         "tasks": ids.iter().zip(&outline.items).map(task).collect::<Object>(),
     }))
 }
 
-fn without_blanks(mut table: Value) -> Value {
+fn without_empty_fields(mut table: Value) -> Value {
     let blanks = [json!(""), json!(false), json!(0), json!([]), json!({})];
     if let Value::Object(fields) = &mut table {
         fields.retain(|_, value| !blanks.contains(value));

@@ -6,7 +6,7 @@ use std::ops::Range;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::label::OPTIONAL;
+use super::keywords::OPTIONAL;
 use crate::model::graph::Graph;
 use crate::model::text::excerpt;
 
@@ -14,7 +14,7 @@ use crate::model::text::excerpt;
 pub const MAX_EDGES: usize = 2_000_000;
 
 /// A group's text is copied into the brief of each of its tasks, so even a short file can expand enormously.
-pub const MAX_REPEATED_BYTES: usize = 256 << 20;
+pub const MAX_COPIED_BYTES: usize = 256 << 20;
 
 /// Text to put in place of a range of the source.
 pub type Splice = (Range<usize>, String);
@@ -51,13 +51,13 @@ pub struct Item {
     /// The file's own id, or one made from the title.
     pub name: String,
     pub title: String,
-    /// The task's description.
+    /// The task's description, which its agent is given.
     pub brief: String,
     pub acceptance: Vec<String>,
     pub priority: i32,
     pub status: ItemStatus,
     /// The positions of the items that it waits for.
-    pub after: IndexSet<usize>,
+    pub depends_on: IndexSet<usize>,
     /// Where the item is in the source file.
     pub offset: usize,
     /// The edits that would mark the item as done in the file.
@@ -84,6 +84,7 @@ pub struct Remark {
     pub about: Vec<String>,
 }
 
+/// An imported file's content. Items refer to each other by their position in `items`.
 #[derive(Debug, Default)]
 pub struct Outline {
     pub title: String,
@@ -94,7 +95,7 @@ pub struct Outline {
     /// For a file that has an order instead of dependencies: groups of items that run one group after another.
     pub stages: Vec<Vec<usize>>,
     edges: usize,
-    repeated_bytes: usize,
+    copied_bytes: usize,
     remarks: IndexMap<String, IndexSet<String>>,
 }
 
@@ -121,7 +122,7 @@ impl Outline {
     pub fn add_dependencies(&mut self, item: usize, after: &[usize]) {
         self.edges += after.len();
         if !self.has_too_many_edges() {
-            self.items[item].after.extend(after);
+            self.items[item].depends_on.extend(after);
         }
     }
 
@@ -129,14 +130,15 @@ impl Outline {
         self.edges > MAX_EDGES
     }
 
-    /// Counts text that is about to be copied into one more brief. Returns false past the limit, and the file is then refused.
-    pub fn try_repeat(&mut self, bytes: usize) -> bool {
-        self.repeated_bytes += bytes;
-        !self.repeats_too_much()
+    /// Counts text that is about to be copied into one more brief. Returns false past the limit, and the file is then
+    /// refused.
+    pub fn count_copied_text(&mut self, bytes: usize) -> bool {
+        self.copied_bytes += bytes;
+        !self.has_too_much_copied_text()
     }
 
-    pub fn repeats_too_much(&self) -> bool {
-        self.repeated_bytes > MAX_REPEATED_BYTES
+    pub fn has_too_much_copied_text(&self) -> bool {
+        self.copied_bytes > MAX_COPIED_BYTES
     }
 
     /// Holds an item whose dependency is not in the file. We cannot tell whether that is done, so a person decides.
@@ -146,7 +148,8 @@ impl Outline {
     }
 
     /// Turns `stages` into dependencies: each stage waits for the one before it. An open item also waits for the last
-    /// stage with open work, so that a finished stage in between does not let it start early.
+    /// stage with open work, so that a finished stage in between does not let it start early. `is_finished` says for
+    /// each item whether aos has already completed it.
     pub fn order_by_stages(&mut self, is_finished: &[bool]) {
         let mut previous = Vec::new();
         let mut unfinished = Vec::new();
@@ -173,7 +176,8 @@ impl Outline {
         }
     }
 
-    /// An explicit dependency wins over the order of the list, so an item moves behind any later item that it names.
+    /// `stages`, with each item moved behind any later item that it names as a dependency, since that wins over the
+    /// order of the list.
     fn stages_after_named_dependencies(&mut self) -> Vec<Vec<usize>> {
         if self.stages.is_empty() {
             return Vec::new();
@@ -186,11 +190,12 @@ impl Outline {
                 places[*item] = 2 * n;
             }
         }
+        // Each item is placed after all that it depends on have been.
         let waves = self.graph().waves();
         let mut order = Vec::from_iter(0..self.items.len());
         order.sort_by_key(|item| waves[*item]);
         for item in order {
-            let latest = self.items[item].after.iter().map(|other| places[*other]).max();
+            let latest = self.items[item].depends_on.iter().map(|other| places[*other]).max();
             if let Some(latest) = latest.filter(|latest| *latest > places[item]) {
                 places[item] = latest | 1;
                 let name = self.items[item].name.clone();
@@ -205,7 +210,7 @@ impl Outline {
     }
 
     fn graph(&self) -> Graph {
-        let edges = self.items.iter().enumerate().flat_map(|(n, item)| item.after.iter().map(move |on| (n, *on)));
+        let edges = self.items.iter().enumerate().flat_map(|(n, item)| item.depends_on.iter().map(move |on| (n, *on)));
         Graph::new(self.items.len(), edges)
     }
 
@@ -217,7 +222,7 @@ impl Outline {
                 let Some(done) = cycle.iter().copied().find(|n| self.items[*n].is_done()) else { continue };
                 let names: Vec<&str> = cycle.iter().chain(&cycle[..1]).map(|n| self.items[*n].name.as_str()).collect();
                 self.remark("Cycles, cut at a finished task", names.join(" -> "));
-                self.items[done].after.clear();
+                self.items[done].depends_on.clear();
                 has_cut = true;
             }
             if !has_cut {
@@ -262,7 +267,7 @@ impl Outline {
     }
 }
 
-/// The parts that are not empty, as paragraphs, each after its label if it has one.
+/// Joins pairs of a heading and a text as paragraphs. A heading may be empty, and a pair with no text is left out.
 pub fn paragraphs<'a>(parts: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
     let filled = parts.into_iter().filter(|(_, text)| !text.trim().is_empty());
     let labelled =

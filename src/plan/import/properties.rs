@@ -7,6 +7,7 @@ use super::outline::{ItemStatus, Outline};
 use crate::model::Format;
 use crate::store::source::Source;
 
+/// Generates random files, and remembers the words that it put in them.
 struct Writer {
     rng: Rng,
     words: Vec<String>,

@@ -1,10 +1,11 @@
-//! Imports Ralph's `prd.json`, a list of user stories.
+//! Imports the `prd.json` of Ralph, a loop that runs an agent on one user story after another.
 
 use super::outline::{Item, ItemStatus, Outline, paragraphs};
 use super::record::{Reader, Record};
 use crate::model::text::excerpt;
 use crate::store::source::{BadInput, Source};
 
+/// What orders a story. It has the same position as the story's item in the outline.
 struct Story {
     /// The story's `priority`. The lowest number runs first.
     rank: Option<f64>,
@@ -31,10 +32,12 @@ pub fn read(source: &Source) -> Result<Outline, BadInput> {
     let stories: Vec<Story> = records.filter_map(|record| add_story(&mut outline, record, &mut cancelled)).collect();
     outline.description = paragraphs([("", outline.description.as_str()), ("", &document.other_text(&[]))]);
 
+    // A story with no priority gets one below all others.
     let last = outline.items.iter().map(|item| item.priority).min().unwrap_or(0).saturating_sub(1);
     for (item, _) in outline.items.iter_mut().zip(&stories).filter(|(_, story)| story.rank.is_none()) {
         item.priority = last;
     }
+    // With no dependencies in the file, the stories run one at a time, by priority.
     if stories.iter().all(|story| story.dependencies.is_none()) {
         let rank = |n: &usize| stories[*n].rank.unwrap_or(f64::INFINITY);
         let mut order: Vec<usize> = (0..stories.len()).collect();

@@ -1,4 +1,5 @@
-//! Reads JSON objects without losing their place in the text, so that errors have a line and edits have an offset.
+//! Reads the JSON objects of an imported file without losing their place in the text, so that errors have a line and
+//! edits have an offset.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -7,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::label;
+use super::keywords;
 use super::outline::{Outline, Splice, paragraphs};
 use crate::model::text::excerpt;
 use crate::model::{FieldPath, Problem, Segment};
@@ -22,6 +23,7 @@ pub struct Reader<'a> {
     source: &'a Source,
     /// The path of each problem is a single index: its byte offset in the source.
     problems: RefCell<Vec<Problem>>,
+    /// The keys that were dropped, and those whose values only went into a brief.
     unread: RefCell<IndexSet<String>>,
     kept_as_text: RefCell<IndexSet<String>>,
 }
@@ -123,11 +125,13 @@ impl<'a> Record<'a> {
         }
     }
 
+    /// Records that `key` has the wrong type, and returns `None`.
     fn refuse<T>(&self, key: &str, json: &str, wanted: &str) -> Option<T> {
         self.reader.fault(json, format!("`{key}` cannot be {}", excerpt(json, 60)), format!("it must be {wanted}"));
         None
     }
 
+    /// The field's non-empty texts. A single text counts as a list of one.
     pub fn list(&mut self, key: &'static str) -> Vec<String> {
         let items = self.raw(key).map(items).unwrap_or_default();
         items.into_iter().filter_map(|json| self.scalar(key, json)).filter(|text| !text.is_empty()).collect()
@@ -144,6 +148,7 @@ impl<'a> Record<'a> {
         self.list(key).join("\n")
     }
 
+    /// Like `text`, but a missing or empty field is recorded as a problem.
     pub fn id(&mut self, key: &'static str) -> Option<String> {
         let id = self.text(key);
         if id.is_empty() {
@@ -172,7 +177,7 @@ impl<'a> Record<'a> {
 
     /// Whether the record's title or its `optional` field says that it is optional.
     pub fn says_optional(&mut self) -> bool {
-        self.raw("optional") == Some("true") || label::is_optional(&self.text("title"))
+        self.raw("optional") == Some("true") || keywords::is_optional(&self.text("title"))
     }
 
     /// The text of all unread fields except `bookkeeping`, for a brief. A field with no text in it gets only a remark.

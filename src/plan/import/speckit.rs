@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::checklist::name_for;
-use super::markdown::{Checkbox, Markdown, Role, Task};
+use super::markdown::{BoxRole, Checkbox, FoundTask, Markdown};
 use super::outline::{Item, Outline, paragraphs};
 use crate::store::source::Source;
 
@@ -53,23 +53,24 @@ fn parse_line(checkbox: &Checkbox) -> Option<Line<'_>> {
 }
 
 /// Whether most tasks have an id, or one is `T001`. One item that happens to start with "T20" is not enough.
-pub fn is_speckit(page: &Markdown) -> bool {
-    let outer = page.boxes.iter().filter(|checkbox| checkbox.parent.is_none() && !page.is_criterion(checkbox)).count();
-    let numbered = page.boxes.iter().filter_map(parse_line).count();
+pub fn is_speckit(markdown: &Markdown) -> bool {
+    let outer =
+        markdown.boxes.iter().filter(|checkbox| checkbox.parent.is_none() && !markdown.is_criterion(checkbox)).count();
+    let numbered = markdown.boxes.iter().filter_map(parse_line).count();
     numbered > 0
-        && !page.is_one_task()
-        && (numbered * 2 > outer || page.boxes.iter().filter_map(parse_line).any(|line| line.id == "T001"))
+        && !markdown.is_one_task()
+        && (numbered * 2 > outer || markdown.boxes.iter().filter_map(parse_line).any(|line| line.id == "T001"))
 }
 
-pub fn read(source: &Source, page: &Markdown) -> Outline {
+pub fn read(source: &Source, markdown: &Markdown) -> Outline {
     let role = |checkbox: &Checkbox| match parse_line(checkbox) {
-        Some(_) => Role::Task,
-        None if page.is_criterion(checkbox) => Role::Criterion,
-        None => Role::Text,
+        Some(_) => BoxRole::Task,
+        None if markdown.is_criterion(checkbox) => BoxRole::Criterion,
+        None => BoxRole::Text,
     };
-    let roles: Vec<Role> = page.boxes.iter().map(role).collect();
-    let (mut outline, tasks) = page.tasks(source, &roles);
-    for (checkbox, _) in page.boxes.iter().zip(&roles).filter(|(_, role)| **role == Role::Text) {
+    let roles: Vec<BoxRole> = markdown.boxes.iter().map(role).collect();
+    let (mut outline, tasks) = markdown.tasks(source, &roles);
+    for (checkbox, _) in markdown.boxes.iter().zip(&roles).filter(|(_, role)| **role == BoxRole::Text) {
         let what = if checkbox.parent.is_some() {
             "Nested boxes, kept as steps in their item's brief"
         } else {
@@ -89,13 +90,13 @@ pub fn read(source: &Source, page: &Markdown) -> Outline {
     let mut texts = Vec::new();
     for task in &tasks {
         let Some((checkbox, line)) = task.checkbox.and_then(|checkbox| Some((checkbox, parse_line(checkbox)?))) else {
-            stages.extend(add_section(page, task, &mut outline));
+            stages.extend(add_section(markdown, task, &mut outline));
             texts.resize(outline.items.len(), String::new());
             parallel_section = None;
             continue;
         };
         let title = if checkbox.title.starts_with("~~") { &checkbox.title } else { line.title };
-        let Some(item) = page.item(task, line.id, title, "X", &mut outline) else {
+        let Some(item) = markdown.item(task, line.id, title, "X", &mut outline) else {
             cancelled.insert(line.id);
             continue;
         };
@@ -116,12 +117,12 @@ pub fn read(source: &Source, page: &Markdown) -> Outline {
     let positions = outline.positions();
     for stage in &stages {
         for position in stage.iter().copied() {
-            for missing in link_named(&mut outline, position, &texts[position], &positions) {
+            for missing in add_stated_dependencies(&mut outline, position, &texts[position], &positions) {
                 if !cancelled.contains(missing) {
                     outline.hold_for_missing(position, missing);
                 }
             }
-            link_mentioned(&mut outline, stage[0]..position, &texts[position], &positions);
+            add_mentioned_dependencies(&mut outline, stage[0]..position, &texts[position], &positions);
         }
     }
     outline.stages = stages;
@@ -129,21 +130,26 @@ pub fn read(source: &Source, page: &Markdown) -> Outline {
 }
 
 /// Adds a task that has no box, and so no id. Returns its stage.
-fn add_section(page: &Markdown, task: &Task, outline: &mut Outline) -> Option<Vec<usize>> {
-    let item = page.item(task, &name_for(&task.title), &task.title, "X", outline)?;
+fn add_section(markdown: &Markdown, task: &FoundTask, outline: &mut Outline) -> Option<Vec<usize>> {
+    let item = markdown.item(task, &name_for(&task.title), &task.title, "X", outline)?;
     outline.items.push(item);
     Some(vec![outline.items.len() - 1])
 }
 
 /// A dependency can be worded in any language, so a task waits for any earlier task of its stage that it mentions.
 /// `neighbours` are the positions of those earlier tasks, so its end is the task's own position.
-fn link_mentioned(outline: &mut Outline, neighbours: Range<usize>, text: &str, positions: &HashMap<String, usize>) {
+fn add_mentioned_dependencies(
+    outline: &mut Outline,
+    neighbours: Range<usize>,
+    text: &str,
+    positions: &HashMap<String, usize>,
+) {
     let item = neighbours.end;
     let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '.');
     for (id, _) in words.filter_map(split_id) {
         let Some(other) = positions.get(id).copied().filter(|other| neighbours.contains(other)) else { continue };
         // If the other task already depends on this one, that explicit dependency wins.
-        if !outline.items[item].after.contains(&other) && !outline.items[other].after.contains(&item) {
+        if !outline.items[item].depends_on.contains(&other) && !outline.items[other].depends_on.contains(&item) {
             let edge = format!("{} -> {id}", outline.items[item].name);
             outline.remark("Marked [P], but taken to wait for a neighbour that they mention", edge);
             outline.add_dependencies(item, &[other]);
@@ -153,7 +159,7 @@ fn link_mentioned(outline: &mut Outline, neighbours: Range<usize>, text: &str, p
 
 /// Adds the dependencies listed after each "depends on" or similar phrase. `T012-T015` is a range.
 /// Returns the ids that belong to no task.
-fn link_named<'a>(
+fn add_stated_dependencies<'a>(
     outline: &mut Outline,
     item: usize,
     text: &'a str,
@@ -166,19 +172,22 @@ fn link_named<'a>(
     for (start, opening) in OPENINGS.into_iter().flat_map(|opening| lower.match_indices(opening)) {
         let mut rest = &text[start + opening.len()..];
         let mut previous = None;
-        while let Some((gap, (id, after))) = rest.find('T').and_then(|at| Some((&rest[..at], split_id(&rest[at..])?))) {
+        while let Some((between, (id, after))) =
+            rest.find('T').and_then(|at| Some((&rest[..at], split_id(&rest[at..])?)))
+        {
             // An id may contain dots, so `T012..T015` has been read as one.
             let (id, after) =
-                id.split_once("..").map_or((id, after), |(first, _)| (first, &rest[gap.len() + first.len()..]));
+                id.split_once("..").map_or((id, after), |(first, _)| (first, &rest[between.len() + first.len()..]));
             // Skip a remark after the previous id, as in "T012 (the model), T013".
-            let aside = gap.trim_start().strip_prefix('(').and_then(|gap| gap.split_once(')'));
-            let gap = match aside {
+            let aside = between.trim_start().strip_prefix('(').and_then(|between| between.split_once(')'));
+            let between = match aside {
                 Some((_, after_aside)) if previous.is_some() => after_aside,
-                _ => gap,
+                _ => between,
             };
-            let gap = gap.trim_matches(|c: char| c.is_whitespace() || ",:*`&+/".contains(c));
-            let is_range = RANGES.contains(&gap);
-            if !is_range && !["", "and", "task", "tasks"].contains(&gap) {
+            // The list goes on only while its ids are joined by punctuation, a range or a word such as "and".
+            let between = between.trim_matches(|c: char| c.is_whitespace() || ",:*`&+/".contains(c));
+            let is_range = RANGES.contains(&between);
+            if !is_range && !["", "and", "task", "tasks"].contains(&between) {
                 break;
             }
             match (positions.get(id).copied(), previous) {

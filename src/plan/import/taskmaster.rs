@@ -1,4 +1,5 @@
-//! Imports Taskmaster's `tasks.json`. Each subtask becomes a task, and its parent runs last to finish the whole.
+//! Imports Taskmaster's `tasks.json`, which has one list of tasks under each of its tags. Each subtask becomes a task,
+//! and its parent runs last to finish the whole.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,7 +10,7 @@ use super::record::{Reader, Record};
 use crate::model::text::{excerpt, nearest};
 use crate::store::source::{BadInput, Source};
 
-pub const USUAL_TAG: &str = "master";
+pub const DEFAULT_TAG: &str = "master";
 /// The fields of a task, and below of a list's metadata, that are left out of briefs without a remark.
 const BOOKKEEPING: [&str; 4] = ["parentId", "parentTaskId", "createdAt", "updatedAt"];
 const LIST_BOOKKEEPING: [&str; 11] = [
@@ -26,8 +27,8 @@ const LIST_BOOKKEEPING: [&str; 11] = [
     "tags",
 ];
 /// This text names no id, so that a subtask's brief still matches after its parent is renumbered.
-const PART_OF: &str = "This is one part of a larger task, whose other parts are tasks of their own:";
-const LAST_OF_ITS_PARTS: &str = "Its subtasks are done. Check the whole against this brief and finish what is missing. \
+const SUBTASK_INTRODUCTION: &str = "This is one part of a larger task, whose other parts are tasks of their own:";
+const PARENT_INSTRUCTIONS: &str = "Its subtasks are done. Check the whole against this brief and finish what is missing. \
     Leave a short record of what you checked among your outputs.";
 
 /// Reads the tasks under `tag`, which must exist. Without a `tag`, it reads those under `current` if that exists.
@@ -46,7 +47,7 @@ pub fn read(source: &Source, tag: Option<&str>, current: Option<&str>) -> Result
     let mut metadata = list.records("metadata").pop().or_else(|| list.records("meta").pop());
     let project = metadata.as_mut().map(|metadata| metadata.text("projectName")).filter(|name| !name.is_empty());
     let project = project.unwrap_or("Taskmaster tasks".into());
-    tasks.outline.title = if chosen == USUAL_TAG { project } else { format!("{project}: {chosen}") };
+    tasks.outline.title = if chosen == DEFAULT_TAG { project } else { format!("{project}: {chosen}") };
     if let Some(mut metadata) = metadata {
         let description = metadata.text("description");
         tasks.outline.description =
@@ -67,7 +68,7 @@ fn read_tags<'a>(reader: &'a Reader<'a>, document: Record<'a>) -> IndexMap<Strin
         objects.filter_map(|(tag, json)| Some((tag.to_owned(), reader.record(json)?))).collect();
     tags.retain(|_, record| has_tasks(record));
     if has_tasks(&document) {
-        let name = if tags.contains_key(USUAL_TAG) { "untagged" } else { USUAL_TAG };
+        let name = if tags.contains_key(DEFAULT_TAG) { "untagged" } else { DEFAULT_TAG };
         tags.insert(name.into(), document);
     }
     tags
@@ -81,8 +82,8 @@ fn choose_tag(
 ) -> Result<String, (String, String)> {
     let names: Vec<&str> = tags.keys().map(String::as_str).collect();
     let pick = format!("pick one with `--tag`: {}", excerpt(&names.join(", "), 1000));
-    let usual = current.into_iter().chain([USUAL_TAG]).find(|tag| names.contains(tag));
-    match (tag.or(usual), &names[..]) {
+    let preferred = current.into_iter().chain([DEFAULT_TAG]).find(|tag| names.contains(tag));
+    match (tag.or(preferred), &names[..]) {
         (_, []) => Err(("the file has no list of `tasks`".into(), "is it Taskmaster's tasks.json?".into())),
         (Some(tag), _) if names.contains(&tag) => Ok(tag.into()),
         (Some(tag), _) => {
@@ -90,7 +91,7 @@ fn choose_tag(
             Err((format!("the file has no tag \"{tag}\""), hint))
         }
         (None, [only]) => Ok((*only).into()),
-        (None, _) => Err((format!("the file has several tags, and none is {USUAL_TAG}"), pick)),
+        (None, _) => Err((format!("the file has several tags, and none is {DEFAULT_TAG}"), pick)),
     }
 }
 
@@ -103,6 +104,7 @@ struct Tasks {
 }
 
 impl Tasks {
+    /// Adds a task's subtasks to the outline, and then the task itself.
     fn add(&mut self, mut record: Record) {
         let Some(name) = record.id("id") else { return };
         let subtasks = record.records("subtasks");
@@ -120,7 +122,7 @@ impl Tasks {
             *parent = Some(position);
         }
         if position > first {
-            parent_task.brief = paragraphs([("", LAST_OF_ITS_PARTS), ("", &parent_task.brief)]);
+            parent_task.brief = paragraphs([("", PARENT_INSTRUCTIONS), ("", &parent_task.brief)]);
         }
         self.outline.items.push(parent_task);
         self.relations.push((dependencies, None));
@@ -131,9 +133,12 @@ impl Tasks {
         let prefix = format!("{}.", parent_task.name);
         let name = if id.starts_with(&prefix) { id } else { prefix + &id };
         let Some((mut subtask, dependencies)) = self.read_item(record, name, parent_task.priority) else { return };
-        if self.outline.try_repeat(parent_task.title.len() + parent_task.brief.len()) {
-            subtask.brief =
-                paragraphs([("", subtask.brief.as_str()), (PART_OF, &parent_task.title), ("", &parent_task.brief)]);
+        if self.outline.count_copied_text(parent_task.title.len() + parent_task.brief.len()) {
+            subtask.brief = paragraphs([
+                ("", subtask.brief.as_str()),
+                (SUBTASK_INTRODUCTION, &parent_task.title),
+                ("", &parent_task.brief),
+            ]);
         }
         match &parent_task.status {
             ItemStatus::Done if !subtask.is_done() => {
@@ -150,14 +155,14 @@ impl Tasks {
     }
 
     /// The item and the dependencies that it names, or `None` if it is cancelled.
-    fn read_item(&mut self, mut record: Record, name: String, usual_priority: i32) -> Option<(Item, Vec<String>)> {
+    fn read_item(&mut self, mut record: Record, name: String, default_priority: i32) -> Option<(Item, Vec<String>)> {
         let Some(status) = self.outline.read_status_or_optional(&name, &record.text("status"), record.says_optional())
         else {
             self.cancelled.insert(name);
             return None;
         };
         let priority = match record.text("priority").to_lowercase().as_str() {
-            "" => usual_priority,
+            "" => default_priority,
             "critical" => 2,
             "high" => 1,
             "medium" => 0,
@@ -210,6 +215,7 @@ impl Tasks {
         self.outline
     }
 
+    /// Makes the item at `position` depend on the one called `name`.
     fn link(&mut self, position: usize, name: &str, positions: &HashMap<String, usize>) {
         match positions.get(name) {
             Some(other) => self.outline.add_dependencies(position, &[*other]),

@@ -1,4 +1,4 @@
-//! Marks finished tasks as done in the file that they were imported from.
+//! Marks finished tasks as done in the file that they were imported from, for `--write-back`.
 
 use std::fs;
 use std::io::Write;
@@ -19,11 +19,11 @@ const MAX_TRIES: usize = 5;
 
 /// Returns the tasks that were marked. The file is read again first, so edits made since the import are kept.
 pub fn write_back(root: &Root, origin: &Imported, state: &State) -> Result<Vec<TaskId>> {
-    let attempt = || {
+    let write = || {
         // Write to the target of a symbolic link, so that the link is not replaced.
         let path = root.workdir().join(&origin.file).canonicalize()?;
         ensure!(path.is_file(), "it is not a plain file");
-        let _only_writer = Lock::for_writing(root)?;
+        let _lock = Lock::for_writing(root)?;
         for _ in 0..MAX_TRIES {
             let before = read_bounded(&path)?;
             let (after, tasks) = with_done_edits(&before, origin, state)
@@ -34,7 +34,7 @@ pub fn write_back(root: &Root, origin: &Imported, state: &State) -> Result<Vec<T
         }
         bail!("it keeps changing")
     };
-    attempt().with_context(|| format!("cannot tick finished tasks off in {}", origin.file))
+    write().with_context(|| format!("cannot tick finished tasks off in {}", origin.file))
 }
 
 /// Returns the file with its finished tasks marked as done, and the ids of those tasks.

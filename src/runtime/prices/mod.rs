@@ -1,4 +1,5 @@
-//! Finds a model's price: the user's own, or that of the table which we ship, or else a cautious one.
+//! Finds a model's price: the user's own, or else that of the table which we ship. An unknown model gets a deliberately
+//! high, cautious price, so that a budget is not overspent.
 
 use std::sync::LazyLock;
 
@@ -20,6 +21,7 @@ const fn cents(cents: u64) -> Usd {
     Usd(cents * 10_000)
 }
 
+/// Rates from prices in cents for a million tokens.
 const fn cautious_rates(input_cents: u64, output_cents: u64) -> Rates {
     Rates {
         input: cents(input_cents),

@@ -1,3 +1,5 @@
+//! Tests how a run's tokens are counted and priced.
+
 use serde_json::{Value, json};
 
 use super::{init, message, read, result};

@@ -1,3 +1,5 @@
+//! Tests how each CLI's errors are classified.
+
 use serde_json::{Value, json};
 
 use super::{init, read};
@@ -6,7 +8,7 @@ use crate::model::ProviderErrorKind::{Credit, Login, Outage, Program, RateLimit,
 use crate::runtime::errors::ErrorClass::{self, Cooldown, FailAttempt, Unknown};
 
 #[track_caller]
-fn assert_sorted(runtime: &str, lines: &[Value], code: i32, expected: ErrorClass) {
+fn assert_classified(runtime: &str, lines: &[Value], code: i32, expected: ErrorClass) {
     let begins =
         [init(), json!({"type": "thread.started", "thread_id": "t"}), json!({"type": "init", "session_id": "s"})];
     let class = match read(runtime, json!({}), &[&begins, lines].concat()).interpret(ExitReason::Exited { code }) {
@@ -41,20 +43,20 @@ fn claude_codes_errors_are_told_apart() {
         (None, "something_new", "API Error: Something new", Unknown),
         (Some(418), "", "API Error: 418", Unknown),
     ] {
-        assert_sorted("claude", &[claude(status, code, words)], 1, expected);
+        assert_classified("claude", &[claude(status, code, words)], 1, expected);
     }
 }
 
 #[test]
 fn claude_code_gives_some_causes_outside_the_results_own_code() {
     let before = |code: &str| json!({"type": "assistant", "error": code, "message": {"model": "<synthetic>"}});
-    assert_sorted("claude", &[before("cloud_credential_error"), claude(None, "", "API Error")], 1, Cooldown(Login));
-    assert_sorted("claude", &[before("server_error"), claude(None, "", "API Error")], 1, Unknown);
+    assert_classified("claude", &[before("cloud_credential_error"), claude(None, "", "API Error")], 1, Cooldown(Login));
+    assert_classified("claude", &[before("server_error"), claude(None, "", "API Error")], 1, Unknown);
     let mut refusal = claude(None, "", "API Error: safeguards flagged this message");
     refusal["stop_reason"] = "refusal".into();
-    assert_sorted("claude", &[refusal], 1, FailAttempt);
+    assert_classified("claude", &[refusal], 1, FailAttempt);
     let limit = json!({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": 5}});
-    assert_sorted("claude", &[limit, claude(Some(429), "", "You're out of extra usage")], 1, Cooldown(RateLimit));
+    assert_classified("claude", &[limit, claude(Some(429), "", "You're out of extra usage")], 1, Cooldown(RateLimit));
 }
 
 #[test]
@@ -77,7 +79,7 @@ fn codexs_errors_are_told_apart() {
         ("stream disconnected before completion: Something new", Unknown),
         ("unexpected status 400 Bad Request", Unknown),
     ] {
-        assert_sorted("codex", &[json!({"type": "turn.failed", "error": {"message": message}})], 1, expected);
+        assert_classified("codex", &[json!({"type": "turn.failed", "error": {"message": message}})], 1, expected);
     }
 }
 
@@ -98,7 +100,7 @@ fn geminis_errors_are_told_apart() {
         ("User location is not supported for the API use.", 144, Cooldown(Refused)),
     ] {
         let error = json!({"type": "Error", "message": format!("[API Error: {message}]")});
-        assert_sorted("gemini", &[json!({"type": "result", "status": "error", "error": error})], code, expected);
+        assert_classified("gemini", &[json!({"type": "result", "status": "error", "error": error})], code, expected);
     }
 }
 
@@ -116,6 +118,6 @@ fn opencodes_errors_are_told_apart() {
         ("APIError", json!({"statusCode": 400, "message": "…"}), Unknown),
     ] {
         let error = json!({"type": "error", "sessionID": "s", "error": {"name": name, "data": data}});
-        assert_sorted("opencode", &[error], 1, expected);
+        assert_classified("opencode", &[error], 1, expected);
     }
 }

@@ -1,4 +1,4 @@
-//! The readers, on trimmed lines of each CLI's real output.
+//! Tests `Reader` and the adapters, on shortened lines of each CLI's real output.
 
 mod cost;
 mod errors;
@@ -16,7 +16,7 @@ fn read(runtime: &str, prices: Value, lines: &[Value]) -> Reader {
     let job: Job = serde_json::from_value(job).unwrap();
     let mut reader = Reader::new(&job, job.kind.cli().unwrap(), serde_json::from_value(prices).unwrap());
     let stream: String = lines.iter().map(|line| format!("{line}\n")).collect();
-    stream.as_bytes().chunks(7).for_each(|piece| reader.take(piece, false));
+    stream.as_bytes().chunks(7).for_each(|piece| reader.take(piece, /* is_stderr */ false));
     reader
 }
 
@@ -109,13 +109,13 @@ fn a_session_id_that_could_pass_for_an_option_or_a_path_is_not_kept() {
 }
 
 fn prints_on_stderr(reader: &mut Reader, line: &str) {
-    reader.take(format!("{line}\n").as_bytes(), true);
+    reader.take(format!("{line}\n").as_bytes(), /* is_stderr */ true);
 }
 
 #[test]
 fn geminis_retries_are_read_from_stderr_and_stand_when_it_is_ended() {
     let begins = json!({"type": "init", "session_id": "s"});
-    for (complaint, expected, is_given_up) in [
+    for (stderr_line, expected, is_given_up) in [
         ("Attempt 1 failed with status 503. Retrying with backoff... _ApiError: {}", ProviderErrorKind::Outage, true),
         (
             "Attempt 1 failed. Retrying with backoff... Error: exception TypeError: fetch failed",
@@ -130,10 +130,11 @@ fn geminis_retries_are_read_from_stderr_and_stand_when_it_is_ended() {
         ("Attempt 1 failed: You exceeded your quota. Retrying after 31000ms...", ProviderErrorKind::RateLimit, false),
     ] {
         let mut reader = read("gemini", json!({}), std::slice::from_ref(&begins));
-        (0..3).for_each(|_| prints_on_stderr(&mut reader, &format!("{complaint}\n    at retry (chunk.js:1:2) {{\n}}")));
-        assert_eq!(reader.hopeless_error().is_some(), is_given_up, "{complaint}");
+        (0..3)
+            .for_each(|_| prints_on_stderr(&mut reader, &format!("{stderr_line}\n    at retry (chunk.js:1:2) {{\n}}")));
+        assert_eq!(reader.hopeless_error().is_some(), is_given_up, "{stderr_line}");
         assert!(!reader.new_transcript().contains("chunk.js"));
-        reader.take(format!("{}\n", cancelled()).as_bytes(), false);
+        reader.take(format!("{}\n", cancelled()).as_bytes(), /* is_stderr */ false);
         let exit_reason = reader.interpret(ExitReason::TimedOut { after_s: 9.0 });
         assert!(
             matches!(&exit_reason, ExitReason::ProviderError { provider_error } if provider_error.cause == expected),
@@ -272,7 +273,7 @@ fn a_run_that_stops_short_is_unfinished_though_it_exits_with_0() {
     let thread = json!({"type": "thread.started", "thread_id": "t"});
     let command =
         |kind: &str| json!({"type": kind, "item": {"id": "1", "type": "command_execution", "command": "make"}});
-    let tx = json!({"type": "turn.completed"});
+    let turn_completed = json!({"type": "turn.completed"});
     let gemini = |tokens: u64| vec![json!({"type": "result", "status": "success", "stats": {"total_tokens": tokens}})];
     for (runtime, lines, expected) in [
         ("claude", claude("terminal_reason", "completed"), false),
@@ -280,8 +281,12 @@ fn a_run_that_stops_short_is_unfinished_though_it_exits_with_0() {
         ("claude", claude("terminal_reason", "tool_deferred"), true),
         ("claude", claude("stop_reason", "max_tokens"), true),
         ("claude", vec![init()], true),
-        ("codex", vec![thread.clone(), command("item.started"), command("item.completed"), tx.clone()], false),
-        ("codex", vec![thread.clone(), command("item.started"), tx], true),
+        (
+            "codex",
+            vec![thread.clone(), command("item.started"), command("item.completed"), turn_completed.clone()],
+            false,
+        ),
+        ("codex", vec![thread.clone(), command("item.started"), turn_completed], true),
         ("codex", vec![thread], true),
         ("gemini", gemini(10), false),
         ("gemini", gemini(0), true),

@@ -1,4 +1,4 @@
-//! Reads the tables of TCP sockets in `/proc/net`.
+//! Finds the account that owns a TCP connection on Linux, in the tables of `/proc/net`.
 
 use std::net::{IpAddr, SocketAddr};
 

@@ -1,4 +1,4 @@
-//! Reads the list of TCP sockets that `netstat` shows, the sysctl `net.inet.tcp.pcblist_n`.
+//! Finds the account that owns a TCP connection on macOS, in the sysctl `net.inet.tcp.pcblist_n`, as `netstat` does.
 //!
 //! Each record begins with its length and its kind, and is padded to 8 bytes. A socket is an `xinpcb_n` record, an
 //! `xsocket_n` and some others. The offsets are those of XNU's `netinet/in_pcb.h` and `sys/socketvar.h`, packed to 4

@@ -1,4 +1,5 @@
-//! Asks the kernel which account has the other end of a connection, so that the owner needs no password.
+//! Asks the kernel which Unix account has the other end of a connection to the dashboard, so that its owner needs no
+//! password.
 
 #[cfg(any(target_os = "linux", test))]
 mod linux;

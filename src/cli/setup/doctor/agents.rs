@@ -6,7 +6,7 @@ use super::findings::Findings;
 use super::findings::Level::{Problem, Warning};
 use crate::engine;
 use crate::host::agents::{self, Installed};
-use crate::model::{Config, Driver, Runtime, State};
+use crate::model::{Config, Driver, Remedy, Runtime, State};
 use crate::runtime::{self, Login};
 use crate::view::inherited_keys;
 
@@ -14,12 +14,13 @@ const AREA: &str = "agents";
 
 /// Each role, such as worker or planner, with the driver that runs it on this machine.
 pub fn local_drivers(state: Option<&State>, config: &Config) -> Vec<(&'static str, Driver)> {
-    let mut minimal_state = State::default();
-    minimal_state.config = config.clone();
-    minimal_state.agents = state.map(|state| state.agents.clone()).unwrap_or_default();
-    engine::drivers_by_role(&minimal_state)
+    // The config may not be in the state yet, so the engine is asked about a state with only that and the agents.
+    let mut with_config = State::default();
+    with_config.config = config.clone();
+    with_config.agents = state.map(|state| state.agents.clone()).unwrap_or_default();
+    engine::drivers_by_role(&with_config)
         .into_iter()
-        .filter(|(role, driver)| !engine::runs_only_in_pods(&minimal_state, role, driver))
+        .filter(|(role, driver)| !engine::runs_only_in_pods(&with_config, role, driver))
         .collect()
 }
 
@@ -35,7 +36,7 @@ pub fn check(findings: &mut Findings, state: Option<&State>, config: &Config) {
         }
     }
     for (runtime, provider_error) in state.into_iter().flat_map(|state| &state.cooldowns) {
-        let fix = format!("{} tries it again now", findings.suggest("aos resume"));
+        let fix = format!("{} tries it again now", findings.suggest(Remedy::Resume));
         findings.add(Warning, AREA, engine::describe_cooldown(*runtime, provider_error), fix);
     }
     let commands: BTreeSet<String> =
@@ -63,9 +64,10 @@ fn check_runtime(findings: &mut Findings, runtime: Runtime, installed: &Installe
     warn_of_api_key(findings, runtime);
 }
 
+/// Warns if the environment has an API key, which the CLI would bill in place of a subscription.
 fn warn_of_api_key(findings: &mut Findings, runtime: Runtime) {
-    if let Some(caution) = inherited_keys(runtime) {
-        findings.add(Warning, AREA, format!("{runtime}: {caution}"), "unset it, if you mean to use a subscription");
+    if let Some(warning) = inherited_keys(runtime) {
+        findings.add(Warning, AREA, format!("{runtime}: {warning}"), "unset it, if you mean to use a subscription");
     }
 }
 
@@ -75,12 +77,12 @@ fn check_command(findings: &mut Findings, command: &str) {
     let is_named = |runtime: &Runtime| words.iter().any(|word| word.rsplit('/').next() == Some(&runtime.to_string()));
     let Some(runtime) = Runtime::ALL.into_iter().find(is_named) else { return };
     let is_silent = matches!(runtime, Runtime::Claude | Runtime::Gemini) && !command.contains("stream-json");
-    let flaw = if is_silent {
+    let drawback = if is_silent {
         "prints nothing until it ends, so it may be taken for stalled, and its spend is never known"
     } else {
         "is not read by aos, so neither its spend nor its limits are known"
     };
-    let fix = format!("{} in its place", findings.suggest(&format!("aos init --runtime {runtime}")));
-    findings.add(Warning, AREA, format!("{runtime}, run as a shell command, {flaw}"), fix);
+    let fix = format!("{} in its place", findings.suggest(format!("aos init --runtime {runtime}")));
+    findings.add(Warning, AREA, format!("{runtime}, run as a shell command, {drawback}"), fix);
     warn_of_api_key(findings, runtime);
 }

@@ -1,8 +1,8 @@
-//! Checks that attempts can run in the Kubernetes cluster.
+//! The part of `aos doctor` that checks that attempts can run in the Kubernetes cluster.
 
 use super::findings::Findings;
 use super::findings::Level::{Problem, Warning};
-use crate::job::cluster::{self, Access};
+use crate::job::cluster::{self, AccessReport};
 use crate::model::text::listed;
 use crate::model::{Config, State};
 use crate::store::Root;
@@ -11,7 +11,7 @@ const AREA: &str = "cluster";
 
 pub fn check(findings: &mut Findings, root: &Root, state: Option<&State>, config: &Config) {
     let Some(settings) = &config.kubernetes else { return };
-    let Access { cluster, remote } = cluster::check_access(root, settings);
+    let AccessReport { cluster, remote } = cluster::check_access(root, settings);
     match cluster {
         Ok(()) => {
             findings.ok(AREA, format!("{} takes our Jobs in the namespace {}", settings.context, settings.namespace))

@@ -1,4 +1,6 @@
-//! The list to which each of the checks adds its results.
+//! The results of `aos doctor`, to which each check adds its own.
+
+use std::fmt::Display;
 
 use serde::Serialize;
 
@@ -17,6 +19,7 @@ pub enum Level {
 
 #[derive(Serialize)]
 pub struct Finding {
+    /// The heading that it is shown under, such as "config" or "disk".
     pub area: &'static str,
     pub level: Level,
     pub text: String,
@@ -45,8 +48,8 @@ impl Findings<'_> {
         }
     }
 
-    /// `command` in backticks, as it must be typed from here.
-    pub fn suggest(&self, command: &str) -> String {
+    /// A `Remedy` or another of our commands, in backticks, with `--root` added if the current folder needs it.
+    pub fn suggest(&self, command: impl Display) -> String {
         format!("`{}`", self.context.suggest(command))
     }
 

@@ -1,4 +1,4 @@
-//! Checks that worktrees and the sandbox will work here.
+//! The part of `aos doctor` that checks that worktrees and the sandbox will work here.
 
 use super::findings::{Findings, Level};
 use crate::job;

@@ -19,7 +19,7 @@ const MIN_FREE_MIB: u64 = 64;
 const LOW_FREE_MIB: u64 = 1024;
 const PROGRAM_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub fn disk(findings: &mut Findings, root: &Root) {
+pub fn check_disk(findings: &mut Findings, root: &Root) {
     let fix = format!("free some space; the output of old jobs is in {}", root.shown(&root.jobs()));
     match rustix::fs::statvfs(root.dir()).map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >> 20) {
         Err(error) => findings.add(Warning, "disk", format!("cannot tell what is free: {error}"), "look with `df -h`"),
@@ -29,7 +29,7 @@ pub fn disk(findings: &mut Findings, root: &Root) {
     }
 }
 
-pub fn service(findings: &mut Findings, service: &Service) {
+pub fn check_service(findings: &mut Findings, service: &Service) {
     let (install, name) = (findings.suggest("aos service install"), &service.name);
     if !service.is_installed() {
         return findings.ok("service", format!("none; {install} adds one"));
@@ -62,11 +62,13 @@ pub fn service(findings: &mut Findings, service: &Service) {
     }
 }
 
-pub fn sleep(findings: &mut Findings, config: &Config) {
-    match config.keep_awake.then(|| program::run(&mut awake::command(), b"", PROGRAM_TIMEOUT)) {
-        None => findings.ok("sleep", "`keep_awake` is off, so the machine may sleep during work"),
-        Some(Ok(_)) => findings.ok("sleep", format!("{} keeps the machine awake during work", awake::PROGRAM)),
-        Some(Err(error)) => findings.add(
+pub fn check_sleep(findings: &mut Findings, config: &Config) {
+    if !config.keep_awake {
+        return findings.ok("sleep", "`keep_awake` is off, so the machine may sleep during work");
+    }
+    match program::run(&mut awake::command(), b"", PROGRAM_TIMEOUT) {
+        Ok(_) => findings.ok("sleep", format!("{} keeps the machine awake during work", awake::PROGRAM)),
+        Err(error) => findings.add(
             Warning,
             "sleep",
             format!("the machine cannot be kept awake: {error:#}"),
@@ -75,9 +77,11 @@ pub fn sleep(findings: &mut Findings, config: &Config) {
     }
 }
 
-pub fn notices(findings: &mut Findings, root: &Root, config: &Config) {
-    let is_found = || commands::missing(root, [desktop::PROGRAM].into_iter(), None).is_ok_and(|names| names.is_empty());
-    match (config.notify_desktop && is_found(), config.notify_command.is_some()) {
+pub fn check_notices(findings: &mut Findings, root: &Root, config: &Config) {
+    let is_found = || commands::missing_programs(root, [desktop::PROGRAM], None).is_ok_and(|names| names.is_empty());
+    let to_desktop = config.notify_desktop && is_found();
+    let to_command = config.notify_command.is_some();
+    match (to_desktop, to_command) {
         (true, true) => findings.ok("notices", "to the desktop, and to `notify_command`"),
         (true, false) => findings.ok("notices", "to the desktop"),
         (false, true) => findings.ok("notices", "to `notify_command`"),
@@ -92,7 +96,7 @@ pub fn notices(findings: &mut Findings, root: &Root, config: &Config) {
 }
 
 /// Checks the settings for exporting traces, if a collector is set. It sends no span.
-pub fn traces(findings: &mut Findings, root: &Root, service: &Service) {
+pub fn check_traces(findings: &mut Findings, root: &Root, service: &Service) {
     let Setup { collector, warnings } =
         if service.is_installed() { service.tracing() } else { Setup::from_environment() };
     for warning in warnings {

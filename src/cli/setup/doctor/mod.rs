@@ -49,19 +49,19 @@ impl Args {
 fn run_checks(findings: &mut Findings) -> Result<()> {
     let root = findings.context.root()?;
     let service = Service::of(&root, Manager::default())?;
-    let snapshot = root::state(findings, &root);
+    let snapshot = root::check_state(findings, &root);
     let state = snapshot.as_ref().map(|snapshot| snapshot.state()).filter(|state| state.has_goal());
-    let config = root::config(findings, &root, state);
+    let config = root::check_config(findings, &root, state);
     commands::check(findings, &root, state, &config, &service);
     agents::check(findings, state, &config);
     isolation::check(findings, &root, &config);
     cluster::check(findings, &root, state, &config);
-    machine::disk(findings, &root);
-    root::heartbeat(findings, &root, snapshot.as_ref());
-    machine::service(findings, &service);
-    machine::sleep(findings, &config);
-    machine::notices(findings, &root, &config);
-    machine::traces(findings, &root, &service);
+    machine::check_disk(findings, &root);
+    root::check_heartbeat(findings, &root, snapshot.as_ref());
+    machine::check_service(findings, &service);
+    machine::check_sleep(findings, &config);
+    machine::check_notices(findings, &root, &config);
+    machine::check_traces(findings, &root, &service);
     Ok(())
 }
 

@@ -5,21 +5,21 @@ use rustix::fs::{Access, access};
 use super::findings::Findings;
 use super::findings::Level::{Problem, Warning};
 use crate::model::text::{counted, shell_word, span_of_seconds};
-use crate::model::{BeatStatus, Config, InputFile, Liveness, State};
+use crate::model::{BeatStatus, Config, InputFile, Liveness, Remedy, State};
 use crate::store::{Replay, Root, Snapshot, clock, read_config_file};
 use crate::view::Overview;
 
 /// Checks that the root is writable and that its log and files can be read. Returns the state, if it could be loaded.
-pub fn state(findings: &mut Findings, root: &Root) -> Option<Snapshot> {
+pub fn check_state(findings: &mut Findings, root: &Root) -> Option<Snapshot> {
     let dir = root.dir().to_string_lossy();
     let places = [root.dir().to_owned(), root.state(), root.log(), root.run("")];
     if let Some(path) = places.iter().find(|path| path.exists() && access(*path, Access::WRITE_OK).is_err()) {
         let fix = format!("`chown -R $USER {0} && chmod -R u+w {0}`", shell_word(&dir));
         findings.add(Problem, "root", format!("you cannot write to {}", path.display()), fix);
     }
-    let repair = findings.suggest("aos repair");
+    let repair = findings.suggest(Remedy::Repair);
     let loaded = Replay::audit(root).and_then(|()| Snapshot::load(root));
-    let snapshot = loaded.map_err(|error| findings.error(Problem, "root", &error, &repair)).ok()?;
+    let snapshot = loaded.inspect_err(|error| findings.error(Problem, "root", error, &repair)).ok()?;
     let state = snapshot.state();
     if state.has_goal() {
         let (tasks, events) = (counted(state.tasks.len(), "task"), counted(snapshot.replay.position().lines, "event"));
@@ -36,7 +36,7 @@ pub fn state(findings: &mut Findings, root: &Root) -> Option<Snapshot> {
 }
 
 /// Returns the config in force. The file is read here too, since a root with no goal has not recorded it yet.
-pub fn config(findings: &mut Findings, root: &Root, state: Option<&State>) -> Config {
+pub fn check_config(findings: &mut Findings, root: &Root, state: Option<&State>) -> Config {
     let path = root.input(InputFile::Config);
     let name = root.shown(&path);
     let saved = match path.exists().then(|| read_config_file(root)) {
@@ -55,17 +55,18 @@ pub fn config(findings: &mut Findings, root: &Root, state: Option<&State>) -> Co
         }
     };
     if state.is_some_and(|state| !state.pending_edits.is_empty()) {
-        let fix = findings.suggest("aos approve --edits");
+        let fix = findings.suggest(Remedy::ApproveEdits);
         findings.add(Warning, "config", "an edit waits for you, and is not in force", fix);
     }
     state.map(|state| state.config.clone()).or(saved).unwrap_or_default()
 }
 
-pub fn heartbeat(findings: &mut Findings, root: &Root, snapshot: Option<&Snapshot>) {
+/// Checks that an unfinished goal has a heartbeat, and that it is ticking.
+pub fn check_heartbeat(findings: &mut Findings, root: &Root, snapshot: Option<&Snapshot>) {
     let Some(snapshot) = snapshot.filter(|snapshot| snapshot.state().has_goal()) else { return };
     let beat = Overview::of(root, snapshot.state(), snapshot.beat.as_ref(), clock::now()).heartbeat;
     let age = span_of_seconds(beat.age_s.unwrap_or(0.0).round());
-    let start = format!("{}, or {}", findings.suggest("aos run"), findings.suggest("aos service install"));
+    let start = format!("{}, or {}", findings.suggest(Remedy::Run), findings.suggest("aos service install"));
     let mut add = |level, text: String, fix: String| findings.add(level, "heartbeat", text, fix);
     match (beat.status, beat.liveness, beat.pid, &beat.last_error) {
         _ if snapshot.state().has_ended() => findings.ok("heartbeat", "not needed, since the goal has ended"),

@@ -1,13 +1,14 @@
 #!/bin/sh
-# Stands for `aos` in a pod, so that no image needs it. What it is told reaches the supervisor with the output.
+# Stands in for `aos progress`, `aos note` and `aos ask` in a pod, so that no image needs the real program. Each call is
+# appended to the stream `said`, which relay.sh sends to the supervisor.
 
 refuse() {
     echo "error: $1" >&2
     exit 2
 }
 
-# One line, of fields that may hold anything but these two separators.
-say() {
+# Appends its arguments to the stream as one line. Each ends in the byte 037, and a newline in one is written as 036.
+send() {
     line=$(for field; do printf %s "$field" | tr '\n\036\037' '\036  ' && printf '\037'; done)
     printf '%s\n' "$line" >>/aos/streams/said
 }
@@ -17,6 +18,7 @@ must_be_text() {
     [ "$(printf %s "$2" | wc -c)" -le 4000 ] || refuse "$1 is longer than 4,000 bytes"
 }
 
+# Whether `usd` or `tokens` has reached its limit in the job's budget file, where `-` is no limit.
 is_at_its_allowance() {
     awk -v usd="$usd" -v tokens="$tokens" '
         function reaches(used, limit) { return used != "" && limit != "-" && used + 0 >= limit + 0 }
@@ -45,18 +47,18 @@ while [ $# != 0 ]; do
 done
 
 case $verb in
-note) must_be_text 'the note' "$text" && say note "$text" ;;
+note) must_be_text 'the note' "$text" && send note "$text" ;;
 ask)
     must_be_text 'the question' "$text" && must_be_text 'the answer after --recommended' "$recommended"
-    say ask "$text" "$recommended"
+    send ask "$text" "$recommended"
     echo 'Your question is recorded. End now: you are started again with the answer.'
     ;;
 progress)
     usd=${usd#\$}
     echo "${usd:-0}" | grep -Eqx '([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?' || refuse '--usd takes a number, such as 0.42'
     echo "${tokens:-0}" | grep -Eqx '[0-9]{1,18}' || refuse '--tokens takes a whole number'
-    say progress "$text" "$usd" "$tokens"
-    # For as long as it takes, since the supervisor may be out of reach: more is granted, or the job is ended.
+    send progress "$text" "$usd" "$tokens"
+    # Waits until the allowance is raised or the job is ended. There is no timeout, since the supervisor may be away.
     while is_at_its_allowance; do sleep 0.2; done
     ;;
 esac

@@ -1,7 +1,11 @@
-//! Splits a Markdown file into its checkboxes, the headings and labels that group them, and the text between.
+//! Parses a Markdown file for the checklist and Spec Kit importers.
+//!
+//! It finds the checkboxes, called *boxes*, and the *groups* that they are in. A group is a heading, a *label* (a line
+//! such as `**Backend:**` before a list) or a plain bullet. The whole file is also cut into *parts*, so that `assign`
+//! can give all of its text to some task.
 
 mod assign;
-mod mark;
+mod box_syntax;
 mod tasks;
 mod text;
 
@@ -10,9 +14,9 @@ use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
-pub use self::tasks::{Role, Task};
+pub use self::tasks::{BoxRole, FoundTask};
 use self::text::{Normalized, one_line};
-use super::label;
+use super::keywords;
 use crate::model::limits::MAX_NESTING;
 use crate::store::source::{BadInput, Source};
 
@@ -108,7 +112,7 @@ impl Lookalike {
     }
 }
 
-/// A parsed Markdown file. Its checkboxes are called boxes for short.
+/// A parsed Markdown file. Offsets are into `file.text`.
 pub struct Markdown {
     pub boxes: Vec<Checkbox>,
     file: Normalized,
@@ -138,7 +142,7 @@ impl Markdown {
         let file = Normalized::of(&source.text);
         let masked = text::with_criteria_tags_masked(&file.text);
         let start = text::after_front_matter(&file.text);
-        let mut page = Self {
+        let mut markdown = Self {
             boxes: Vec::new(),
             front_matter_end: start,
             groups: vec![Group::default()],
@@ -160,16 +164,20 @@ impl Markdown {
             match event {
                 Event::Start(Tag::List(_)) if state.items.len() == MAX_NESTING => {
                     let message = format!("the list is nested more than {MAX_NESTING} levels deep");
-                    return Err(source.fault_at(page.file.in_source(&range).start, message, "indent its items less"));
+                    return Err(source.fault_at(
+                        markdown.file.in_source(&range).start,
+                        message,
+                        "indent its items less",
+                    ));
                 }
                 Event::Start(tag) => {
                     depth += 1;
                     match tag {
-                        Tag::Heading { level, .. } if depth == 1 => page.open_section(&mut state, level, range),
+                        Tag::Heading { level, .. } if depth == 1 => markdown.open_section(&mut state, level, range),
                         Tag::List(_) => state.labels.push(None),
-                        Tag::Item => page.open_item(&mut state, range),
-                        Tag::TableHead | Tag::TableRow if mark::is_task_row(written) => {
-                            page.lookalikes.insert(page.line_at(range.start), Lookalike::InTable);
+                        Tag::Item => markdown.open_item(&mut state, range),
+                        Tag::TableHead | Tag::TableRow if box_syntax::is_task_row(written) => {
+                            markdown.lookalikes.insert(markdown.line_at(range.start), Lookalike::InTable);
                         }
                         Tag::CodeBlock(CodeBlockKind::Fenced(_)) => hidden.push(range),
                         Tag::HtmlBlock if written.trim_start().starts_with("<!--") => hidden.push(range),
@@ -186,14 +194,14 @@ impl Markdown {
                 }
                 Event::TaskListMarker(is_ticked) => {
                     let status = if is_ticked { "done" } else { "open" };
-                    page.add_box(&mut state, range.end - 2..range.end - 1, status.into());
+                    markdown.add_box(&mut state, range.end - 2..range.end - 1, status.into());
                 }
                 _ => {}
             }
         }
-        page.parts.push(Part::Text(state.covered..masked.len()));
-        page.find_lookalikes(&hidden);
-        Ok(page)
+        markdown.parts.push(Part::Text(state.covered..masked.len()));
+        markdown.find_lookalikes(&hidden);
+        Ok(markdown)
     }
 
     fn text(&self, range: &Range<usize>) -> &str {
@@ -223,7 +231,7 @@ impl Markdown {
     }
 
     fn add_group(&mut self, title: String, level: Option<HeadingLevel>, parent: Option<usize>, start: usize) -> usize {
-        let (is_criteria, hold_status) = (label::names_criteria(&title), label::hold_in_heading(&title));
+        let (is_criteria, hold_status) = (keywords::names_criteria(&title), keywords::hold_in_heading(&title));
         self.groups.push(Group { title, level, parent, start, is_criteria, hold_status });
         self.groups.len() - 1
     }
@@ -253,8 +261,9 @@ impl Markdown {
         // The parser may begin an indented item at the end of the line before.
         let start = range.end - self.text(&range).trim_start().len();
         let line = self.line_at(start);
-        let unusual_box = mark::unusual_box(self.text(&range));
-        let is_box = unusual_box.is_some() || mark::looks_like_a_box(self.text(&(start..self.line_range(line).end)));
+        let unusual_box = box_syntax::unusual_box(self.text(&range));
+        let is_box =
+            unusual_box.is_some() || box_syntax::looks_like_a_box(self.text(&(start..self.line_range(line).end)));
         let line_before = (1..line).rev().find(|line| !self.text(&self.line_range(*line)).trim().is_empty());
         let follows_blank = line_before != Some(line - 1);
         let new_label = line_before.filter(|before| self.is_label(state, *before, line));
@@ -285,11 +294,11 @@ impl Markdown {
         let indent = |text: &str| text.len() - text.trim_start().len();
         let is_something_else = range.start < state.heading_end.max(self.front_matter_end)
             || state.items.last().is_some_and(|above| range.start <= above.range.start)
-            || mark::looks_like_a_box(written)
-            || mark::unusual_box(written).is_some()
+            || box_syntax::looks_like_a_box(written)
+            || box_syntax::unusual_box(written).is_some()
             || written.trim_start().starts_with("</");
         if is_something_else
-            || written.len() > label::MAX_LABEL_BYTES
+            || written.len() > keywords::MAX_LABEL_BYTES
             || indent(written) > indent(self.text(&self.line_range(item_line)))
         {
             return false;
@@ -305,7 +314,7 @@ impl Markdown {
             && !words.contains([':', '(', ',']);
         let is_marked_up =
             is_bold || has_colon || words.starts_with(['#', '<']) || (words.starts_with("**") && !words.contains(':'));
-        let has_meaning = label::names_criteria(words) || label::hold_in_heading(words).is_some();
+        let has_meaning = keywords::names_criteria(words) || keywords::hold_in_heading(words).is_some();
         (has_meaning && (is_marked_up || is_bare)) || ((is_bold || has_colon) && stands_alone)
     }
 
@@ -365,7 +374,7 @@ impl Markdown {
         let index = self.boxes.len();
         let parent = state.items.iter().rev().find_map(|above| above.checkbox);
         let after_box = self.text(&(mark.end + 1..item.end));
-        let after_star = mark::after_star(after_box);
+        let after_star = box_syntax::after_star(after_box);
         let rest = after_star.unwrap_or(after_box).trim_start();
         let (title, details) = rest.split_once('\n').unwrap_or((rest, ""));
         let checkbox = Checkbox {
@@ -393,7 +402,7 @@ impl Markdown {
         let real: HashSet<usize> = self.boxes.iter().map(|checkbox| checkbox.line).collect();
         for ((line, start), number) in self.file.text.split('\n').zip(&self.line_starts).zip(1..) {
             let shown = anstream::adapter::strip_str(line).to_string();
-            if mark::looks_like_a_box(&shown) && !real.contains(&number) {
+            if box_syntax::looks_like_a_box(&shown) && !real.contains(&number) {
                 let end = start + line.len();
                 let around = hidden.get(hidden.partition_point(|range| range.end < end));
                 let why = match around {

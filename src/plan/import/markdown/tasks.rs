@@ -9,12 +9,12 @@ use pulldown_cmark::HeadingLevel;
 
 use super::text::{one_line, value_in};
 use super::{Checkbox, Markdown};
-use crate::plan::import::label::{self, OPTIONAL};
+use crate::plan::import::keywords::{self, OPTIONAL};
 use crate::plan::import::outline::{Item, Outline, Splice, paragraphs};
 
 /// What a checkbox stands for.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum BoxRole {
     Task,
     /// An acceptance criterion of a task.
     Criterion,
@@ -24,7 +24,7 @@ pub enum Role {
 
 /// A task as it was found in the file, before it becomes an `Item`.
 #[derive(Default)]
-pub struct Task<'a> {
+pub struct FoundTask<'a> {
     /// `None` if the task is a section or a whole file that has only criteria.
     pub checkbox: Option<&'a Checkbox>,
     pub title: String,
@@ -111,20 +111,27 @@ impl Markdown {
     /// Whether a nested box is optional, by its own text or by a label inside its parent's item.
     pub fn is_optional_step(&self, checkbox: &Checkbox, parent: &Checkbox) -> bool {
         let labelled = self.hold_above(checkbox.group, parent.group) == Some(OPTIONAL);
-        checkbox.has_optional_star || checkbox.status == OPTIONAL || labelled || label::is_optional(&checkbox.title)
+        checkbox.has_optional_star || checkbox.status == OPTIONAL || labelled || keywords::is_optional(&checkbox.title)
     }
 
     /// Makes an item of `task`. `done_mark` is the letter to write in its box when it is done. Returns `None`, with a
     /// remark, for a task that is empty, struck through or cancelled.
-    pub fn item(&self, task: &Task, name: &str, title: &str, done_mark: &str, outline: &mut Outline) -> Option<Item> {
+    pub fn item(
+        &self,
+        task: &FoundTask,
+        name: &str,
+        title: &str,
+        done_mark: &str,
+        outline: &mut Outline,
+    ) -> Option<Item> {
         if title.is_empty() || is_struck_through(title) {
             let what = if title.is_empty() { "Left out as empty" } else { "Left out as struck through" };
             outline.remark(what, format!("line {}", self.line_at(task.start)));
             return None;
         }
         let is_open = matches!(task.status.as_str(), "open" | "in-progress");
-        let hold_status = if is_open { label::hold_in_title(title).or(task.hold_status) } else { None };
-        if let Some(hold_status) = hold_status.filter(|hold_status| label::HOLD_WORDS.contains(hold_status)) {
+        let hold_status = if is_open { keywords::hold_in_title(title).or(task.hold_status) } else { None };
+        if let Some(hold_status) = hold_status.filter(|hold_status| keywords::HOLD_WORDS.contains(hold_status)) {
             outline.remark(format!("Held, since the title or a heading says \"{hold_status}\""), name);
         }
         let edits =

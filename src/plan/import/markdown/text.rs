@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Parser, Tag};
 
-use super::mark;
-use crate::plan::import::label;
+use super::box_syntax;
+use crate::plan::import::keywords;
 
 /// The text as it looks on a screen. A lone CR becomes a line feed, and Unicode spaces become plain ones where they
 /// affect the structure: before a line's first letter, and anywhere in a checkbox's line.
@@ -22,7 +22,7 @@ impl Normalized {
         let mut offset = 0;
         for line in source.split_inclusive(['\n', '\r']) {
             let first_letter = line.find(char::is_alphabetic).unwrap_or(line.len());
-            let structure_end = if mark::looks_like_a_box(line) { line.len() } else { first_letter };
+            let structure_end = if box_syntax::looks_like_a_box(line) { line.len() } else { first_letter };
             for (at, c) in line.char_indices() {
                 offset += c.len_utf8();
                 let is_invisible = at < first_letter && matches!(c, '\u{200b}' | '\u{feff}');
@@ -56,7 +56,7 @@ pub fn with_criteria_tags_masked(text: &str) -> String {
     let mut masked = String::with_capacity(text.len());
     for line in text.split_inclusive('\n') {
         let tag = line.trim_end();
-        if tag.starts_with('<') && tag.ends_with('>') && label::is_only_criteria(tag) {
+        if tag.starts_with('<') && tag.ends_with('>') && keywords::is_only_criteria(tag) {
             let filler = if tag.starts_with("</") { "_" } else { "x" };
             masked += &filler.repeat(tag.len());
             masked += &line[tag.len()..];
@@ -102,6 +102,7 @@ pub fn value_in(front_matter: &str, key: &str) -> Option<Range<usize>> {
     Some(start..start + value.trim_end().len()).filter(|range| !range.is_empty())
 }
 
+/// `text` without HTML comments, and with single spaces between its words.
 pub fn one_line(text: &str) -> String {
     without_comments(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }

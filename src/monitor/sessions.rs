@@ -1,4 +1,4 @@
-//! The state of each session and its subagents, built by applying the hook records in order.
+//! The state of each Claude Code session and its subagents, built by applying the hook records in order.
 //!
 //! A record may come twice if the hook is registered twice, and a session's first records may have been rotated away.
 
@@ -14,27 +14,34 @@ use crate::model::Timestamp;
 /// Two agents are in conflict if both have written the same file within this time.
 pub const CONFLICT_WINDOW: Duration = Duration::from_secs(10 * 60);
 const RECENT_TOOLS: usize = 8;
+/// The tools that wait for the person's answer.
 const ASKING_TOOLS: [&str; 2] = ["AskUserQuestion", "ExitPlanMode"];
 
 #[derive(Default)]
-pub struct Sessions {
-    pub by_id: BTreeMap<String, Session>,
+pub struct SessionsById {
+    pub by_id: BTreeMap<String, ClaudeSession>,
 }
 
+/// One conversation with Claude Code.
 #[derive(Clone)]
-pub struct Session {
+pub struct ClaudeSession {
+    /// The project's folder.
     pub project: String,
     pub attempt: Option<Attempt>,
+    /// Identifies Claude Code's process, in the form that `host::presence` uses.
     pub process: Option<String>,
-    pub main: Agent,
-    pub subagents: BTreeMap<String, Agent>,
+    pub main: ClaudeAgent,
+    pub subagents: BTreeMap<String, ClaudeAgent>,
 }
 
+/// A session's main agent, or one of its subagents.
 #[derive(Clone)]
-pub struct Agent {
+pub struct ClaudeAgent {
+    /// A subagent's type, such as `Explore`.
     pub kind: Option<String>,
     pub model: Option<String>,
     pub started_at: Timestamp,
+    /// When its latest record was written.
     pub last_at: Timestamp,
     pub activity: Activity,
     /// When the current activity began.
@@ -56,6 +63,7 @@ pub enum Activity {
         wants: WaitingFor,
         is_announced: bool,
     },
+    /// Its turn is over.
     Idle,
     Ended,
 }
@@ -73,6 +81,7 @@ pub struct ToolUse {
     /// The program that the call runs, or the name of the file that it writes.
     pub subject: Option<String>,
     pub outcome: ToolOutcome,
+    /// Claude Code's id for the call.
     #[serde(skip)]
     call: Option<String>,
 }
@@ -87,20 +96,20 @@ pub enum ToolOutcome {
     Denied,
 }
 
-impl Sessions {
+impl SessionsById {
     pub fn apply(&mut self, record: &Record) {
-        let session = self.by_id.entry(record.session.clone()).or_insert_with(|| Session {
+        let session = self.by_id.entry(record.session.clone()).or_insert_with(|| ClaudeSession {
             project: record.project.clone(),
             attempt: None,
             process: None,
-            main: Agent::new(record.ts),
+            main: ClaudeAgent::new(record.ts),
             subagents: BTreeMap::new(),
         });
         session.apply(record);
     }
 }
 
-impl Session {
+impl ClaudeSession {
     fn apply(&mut self, record: &Record) {
         self.attempt.clone_from(&record.attempt);
         self.process = record.process.clone().or(self.process.take());
@@ -120,7 +129,7 @@ impl Session {
             _ => {}
         }
         match &record.agent {
-            Some(id) => self.subagents.entry(id.clone()).or_insert_with(|| Agent::new(record.ts)).apply(record),
+            Some(id) => self.subagents.entry(id.clone()).or_insert_with(|| ClaudeAgent::new(record.ts)).apply(record),
             None => self.main.apply(record),
         }
     }
@@ -145,12 +154,12 @@ impl Session {
     }
 
     /// The main agent, which has no id, and then the subagents.
-    pub fn agents(&self) -> impl Iterator<Item = (Option<&String>, &Agent)> {
+    pub fn agents(&self) -> impl Iterator<Item = (Option<&String>, &ClaudeAgent)> {
         std::iter::once((None, &self.main)).chain(self.subagents.iter().map(|(id, agent)| (Some(id), agent)))
     }
 }
 
-impl Agent {
+impl ClaudeAgent {
     fn new(at: Timestamp) -> Self {
         Self {
             kind: None,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::plan::import::label::{HOLD_WORDS, OPTIONAL};
+use crate::plan::import::keywords::{HOLD_WORDS, OPTIONAL};
 
 /// For a list item that starts with a box such as `[~]` or `[DEFERRED]`: its status, and the range between the brackets.
 pub fn unusual_box(item: &str) -> Option<(String, Range<usize>)> {

@@ -19,11 +19,13 @@ struct Progress {
     first_needed_by: Option<(usize, usize)>,
 }
 
+/// Follows each task through the log. Tasks are named by their position in `tasks.json`.
 pub struct ForeignBehaviour<'a> {
     file: StateFile,
     severity: Severity,
     tasks: Option<&'a Document<TaskFacts>>,
     progress: Vec<Progress>,
+    /// "achieved" or "cancelled", once the log has said so.
     ended_as: Option<&'static str>,
 }
 
@@ -38,6 +40,7 @@ impl<'a> ForeignBehaviour<'a> {
     /// Checks an event about the goal. Lines that aos wrote are tracked but not reported, since they have exact rules
     /// of their own.
     pub fn check_goal_event(&mut self, line: usize, aos1_type: &str, is_chained: bool, findings: &mut Findings) {
+        // A new goal starts afresh, and `goal.blocked` changes nothing here.
         let ended_as = match aos1_type {
             "goal.achieved" => Some("achieved"),
             "goal.cancelled" => Some("cancelled"),
@@ -45,9 +48,9 @@ impl<'a> ForeignBehaviour<'a> {
             "goal.blocked" => self.ended_as,
             _ => return,
         };
-        let is_reversed = aos1_type == "goal.blocked" || ended_as.is_some_and(|now| Some(now) != self.ended_as);
+        let changes_status = aos1_type == "goal.blocked" || ended_as.is_some_and(|now| Some(now) != self.ended_as);
         if let Some(before) = self.ended_as
-            && is_reversed
+            && changes_status
             && !is_chained
         {
             let message = || format!("the goal's status changes, though the goal is {before}");

@@ -1,4 +1,5 @@
-//! Reads what a title or heading says about the work: that it is optional, deferred, or a list of acceptance criteria.
+//! Finds the keywords by which a title or heading says that its work is optional or deferred, or that acceptance
+//! criteria follow. Such a keyword, as in "Dark mode (optional)", is called a label here.
 
 /// A title or heading that is labelled with one of these words puts its tasks on hold.
 pub const HOLD_WORDS: [&str; 2] = ["deferred", "blocked"];
@@ -23,6 +24,7 @@ const CRITERIA: [&str; 12] = [
     "automated verification",
     "manual verification",
 ];
+/// Labels for optional work.
 const NOT_REQUIRED: [&str; 9] =
     ["optional", "future", "nice to have", "nice to haves", "stretch", "bonus", "someday", "icebox", "if time permits"];
 /// These may follow a word of `NOT_REQUIRED`: "Optional features" are optional, but "Optional chaining" is a feature.
@@ -42,6 +44,7 @@ const KINDS_OF_WORK: [&str; 14] = [
     "considerations",
     "follow ups",
 ];
+/// Labels for work that is out of scope, as `words` writes them.
 const NOT_WANTED: [&str; 5] = ["out of scope", "not in scope", "non goals", "won t do", "not doing"];
 
 /// The words of `text` in lower case, with single spaces and no punctuation.
@@ -90,6 +93,7 @@ pub fn is_optional(title: &str) -> bool {
         .trim_end_matches(['*', '_', '.', ' ']);
     let is_label =
         |text: &str| text.len() <= MAX_LABEL_BYTES && phrases(text).first().is_some_and(|it| is_not_required(it));
+    // `opening` is the label and the rest of the title, and `closing` is the rest and the label.
     let opening = match title.strip_prefix(['(', '[']) {
         Some(rest) => rest.split_once([')', ']']),
         None => title.split_once(':').or_else(|| title.split_once(" - ")),
