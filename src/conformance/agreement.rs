@@ -92,7 +92,10 @@ fn variants<'a>(model: &'a str, name: &str) -> Vec<Variant<'a>> {
     let mut variants = Vec::new();
     for (n, line) in lines.iter().enumerate().filter(|(_, line)| starts_variant(line)) {
         let words: Vec<&str> = line.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-        let body = if line.contains('(') {
+        let body = if let Some((_, fields)) = line.split_once("{ ") {
+            // A short variant has its fields on its own line.
+            fields.split(", ").collect()
+        } else if line.contains('(') {
             definition(model, &format!("struct {}", words.last().unwrap()))
         } else {
             lines[n + 1..].iter().copied().take_while(|line| !starts_variant(line)).collect()
