@@ -119,8 +119,8 @@ impl Access {
         has_key && self.has_cookie(headers)
     }
 
-    /// Fails unless the request has the control session and an `Origin` header. `access_middleware` has refused any origin but
-    /// ours.
+    /// Fails unless the request has the control session and an `Origin` header. `access_middleware` has already refused
+    /// any origin but ours.
     pub fn require_control(&self, headers: &HeaderMap) -> ApiResult<()> {
         if !self.has_session(headers) {
             return Err(ApiError::of(

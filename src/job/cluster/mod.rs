@@ -4,9 +4,9 @@
 //! `workspace::Transit` stands for:
 //!
 //! 1. `submission` pushes a *bundle*, a commit with the code, the prompt and the scripts in `pod/`, and creates the
-//! Job.
+//!    Job.
 //! 2. The pod fetches the bundle, and *claims* the job by moving a ref on the remote. Until then the supervisor can
-//! *withdraw* the job by deleting that ref. Only one of the two can succeed.
+//!    *withdraw* the job by deleting that ref. Only one of the two can succeed.
 //! 3. `watch` copies the pod's output and applies the job's limits.
 //! 4. The pod pushes its work and names that commit in its termination message. `remote_run` fetches it.
 //!

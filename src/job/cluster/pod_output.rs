@@ -6,7 +6,7 @@
 //! | `said` | The agent's calls of `aos progress`, `aos note` and `aos ask` |
 //! | `cpu` | Samples of the pod's CPU time, for telling whether it has stalled |
 //! | `session:PATH` | A session file of the agent CLI, with its token usage |
-//! | `begin`, `over`, `end` | Nothing. They say that the script has claimed the job, is about to push, and is exiting. |
+//! | `begin`, `over`, `end` | Nothing. They mean that the script has the job, is about to push, and is exiting. |
 
 use std::collections::BTreeMap;
 use std::time::Duration;

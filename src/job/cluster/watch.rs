@@ -389,7 +389,7 @@ impl<'a> PodWatch<'a> {
         }
     }
 
-    /// Ends the pod by shortening its deadline. Unlike a deletion, this keeps the pod's log and its termination message.
+    /// Ends the pod by shortening its deadline. Unlike a deletion, this keeps its log and termination message.
     fn tell_to_end(&self, pod: &str) -> Result<(), ClusterError> {
         self.kubectl.patch_pod(pod, &json!({"spec": {"activeDeadlineSeconds": 1}}))
     }

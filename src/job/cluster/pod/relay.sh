@@ -9,7 +9,7 @@ backlog_bytes=8388608
 sampled_at=0 searched_at=0 last_ticks=
 : >/aos/streams/said
 
-# `print_chunk FILE START END` prints those bytes. It masks a margin around them too, since a secret may cross either end.
+# `print_chunk FILE START END` prints those bytes. It masks a margin too, since a secret may cross either end.
 print_chunk() {
     from=$(($2 > margin_bytes ? $2 - margin_bytes : 0))
     tail -c +$((from + 1)) "$1" | head -c $(($3 - from + margin_bytes)) | masked |

@@ -13,7 +13,7 @@ finish() {
     exit "$2"
 }
 
-# Runs git with no filters or line-ending conversions, for the bundle and the artifacts. It shares the project's objects.
+# Runs git with no filters or line-ending conversions, for the bundle and the artifacts. It uses the same objects.
 raw_git() { GIT_DIR=/aos/raw_git GIT_OBJECT_DIRECTORY=/aos/work/.git/objects git "$@"; }
 
 commit() { git -c user.name=aos -c user.email=aos@localhost commit-tree --no-gpg-sign "$@"; }
@@ -38,14 +38,14 @@ wrap_git() {
 }
 
 # Tries to claim the job, by moving its `out` ref from the bundle to this pod's own commit. That fails for a second pod,
-# and once the supervisor has deleted the ref. It succeeds when the answer is known, and leaves the ref's value in a file.
+# and once the supervisor has deleted the ref. It succeeds once the answer is known, and saves the ref's value.
 claim() {
     { push --force-with-lease="$refs/out:$bundle" -- "$remote" "$claim_commit:$refs/out" && echo "$claim_commit"; } >/aos/out_ref ||
         { git ls-remote -- "$remote" "$refs/out" >/aos/out_ref && ! grep -q "^$bundle" /aos/out_ref; }
 }
 
-# `run_and_relay ERRORS_STREAM OUTPUT_STREAM COMMAND...` runs a command and relays its output, until it exits or must stop. It
-# sets `code` and `has_exited`, and sets `how` to the reason if the job must stop.
+# `run_and_relay ERRORS_STREAM OUTPUT_STREAM COMMAND...` runs a command and relays its output, until it exits or must
+# stop. It sets `code` and `has_exited`, and sets `how` to the reason if the job must stop.
 run_and_relay() {
     errors=$1 output=$2
     shift 2
@@ -65,7 +65,7 @@ run_and_relay() {
     ) 2>/dev/null &
     until [ -s /aos/code ]; do
         now=$(date +%s)
-        # This file is the job's budget: dollars, tokens, and the goal's seconds left at the job's start. `-` is no limit.
+        # The job's budget is dollars, tokens, and the goal's seconds left at the job's start. `-` is no limit.
         read -r _ _ goal_left_s </aos-terms/terms
         [ $((now - began)) -le "$timeout_s" ] || how=${how:-timed_out}
         [ "$goal_left_s" = - ] || [ $((now - job_started_at)) -le "$goal_left_s" ] || how=${how:-out_of_time}
