@@ -1,11 +1,14 @@
 //! An index of the tasks for the scheduler. It is updated with each event, so that no step has to visit every task.
 
 mod queries;
+mod queue;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{AgentId, Moment, Phase, Scope, Task, TaskStatus, Usd};
+pub use self::queue::Offer;
+use self::queue::{Queue, SharedKeys};
+use super::{AgentId, Moment, Phase, Task, TaskStatus, Usd};
 
 /// What a task must have before it can start, apart from its scope.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,36 +39,10 @@ fn may_be_out_of_money(task: &Task) -> bool {
     task.spent > Usd(0) || task.spec.max_usd == Some(Usd(0))
 }
 
-/// Ready tasks with equal requirements. If the first task of a scope cannot start, no other of that scope can.
-#[derive(Clone, Debug, Default, PartialEq)]
-struct Queue {
-    by_scope: BTreeMap<Scope, BTreeSet<Rank>>,
-    /// The first task of each scope.
-    fronts: BTreeSet<Rank>,
-}
-
-impl Queue {
-    fn set_member(&mut self, scope: &Scope, rank: Rank, member: bool) {
-        let mut ranks = self.by_scope.remove(scope).unwrap_or_default();
-        if let Some(front) = ranks.first() {
-            self.fronts.remove(front);
-        }
-        set_member(&mut ranks, rank, member);
-        if let Some(front) = ranks.first() {
-            self.fronts.insert(*front);
-            self.by_scope.insert(scope.clone(), ranks);
-        }
-    }
-}
-
-/// The order in which tasks start, lowest first: by priority, then by the length of the chain that waits on the task,
-/// then by position.
-pub type Rank = (Reverse<i32>, Reverse<u32>, usize);
-
 /// Tasks are named by their position in `State::tasks`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Index {
-    /// False once the graph has changed, until `State::refresh`.
+    /// False once the graph or a scope has changed, until `State::refresh`.
     fresh: bool,
     dependents: Vec<Vec<usize>>,
     unmet_dependencies: Vec<usize>,
@@ -74,6 +51,7 @@ pub(super) struct Index {
     /// Pending tasks whose dependencies are all done.
     unlocked: BTreeSet<usize>,
     queues: BTreeMap<Requirements, Queue>,
+    shared_keys: SharedKeys,
     /// Ready tasks that have used no attempt and no money.
     unstarted: BTreeSet<usize>,
     /// Ready tasks whose start a person has approved.
@@ -132,8 +110,8 @@ impl Index {
         let requirements = Requirements::of(position, task);
         let mut queue = self.queues.remove(&requirements).unwrap_or_default();
         let rank = (Reverse(task.spec.priority), Reverse(self.chain_lengths[position]), position);
-        queue.set_member(&task.spec.scope, rank, member);
-        if !queue.fronts.is_empty() {
+        queue.set_member(&self.shared_keys.path_of(&task.spec.scope), rank, member);
+        if queue.front().is_some() {
             self.queues.insert(requirements, queue);
         }
     }

@@ -17,6 +17,7 @@ pub use documents::edit::{Edit, EditTarget, InputFile, RefusedFile, StatusEdit};
 pub use documents::problem::{FieldPath, Problem, Segment};
 pub use documents::{fields, limits, records, saved};
 pub use event::{Actor, Change, Event, FORMAT, GoalStart, TickSummary};
+pub use index::Offer;
 pub use jobs::answer::{Answer, ReviewFinding, ReviewSeverity};
 pub use jobs::branch::Branch;
 pub use jobs::checkout::{Candidate, Checkout, Cleanup, Merge, short_commit};

@@ -5,7 +5,8 @@ use super::{assignment, gate};
 use crate::engine::git::{branch, conflicts, merge_queue};
 use crate::engine::{Observed, Transaction, Wait};
 use crate::model::{
-    AgentId, AgentRun, AgentSpec, Change, Checkout, Job, JobKind, Now, Owner, Phase, Scope, State, Step, Task, TaskId,
+    AgentId, AgentRun, AgentSpec, Change, Checkout, Job, JobKind, Now, Offer, Owner, Phase, Scope, State, Step, Task,
+    TaskId,
 };
 
 /// The first job of a task's attempt, and the agent that takes it.
@@ -40,26 +41,23 @@ fn next_to_start<'a>(state: &'a State, seen: &Observed, now: Now) -> Option<(&'a
     if job_spec::free_slots(state) == 0 {
         return None;
     }
-    let mut startable = Vec::new();
-    for queue in state.queues() {
-        for (rank, task) in queue {
-            match assign(state, seen, task, now) {
-                Ok(assignment) => startable.push((rank, task, assignment)),
-                // A queue's tasks have the same requirements but their own scopes, so the next may still start.
-                Err(Wait::Scope(_)) => continue,
-                Err(_) => {}
-            }
-            break;
-        }
-    }
-    startable.into_iter().min_by_key(|(rank, ..)| *rank).map(|(_, task, assignment)| (task, assignment))
+    let taken: Vec<&Scope> = assignment::active_tasks(state).map(Task::attempt_scope).collect();
+    let firsts = state.search_queues(&taken, |task| match assign(state, seen, task, now) {
+        Ok(assignment) => Offer::Taken(Some((task, assignment))),
+        // Its own last job is still stopping.
+        Err(Wait::Scope(other)) if other == *task.id() => Offer::SkipTask,
+        Err(Wait::Scope(_)) => Offer::SkipScope,
+        // A queue's tasks have the same requirements, so those behind this one must wait too.
+        Err(_) => Offer::Taken(None),
+    });
+    let startable = firsts.filter_map(|(rank, first)| Some((rank, first?)));
+    startable.min_by_key(|(rank, _)| *rank).map(|(_, first)| first)
 }
 
 /// Whether some ready task can start, now or when a cooldown ends.
 pub fn can_move(state: &State, seen: &Observed, now: Now) -> bool {
-    let mut queue_heads = state.queues().filter_map(|mut queue| queue.next());
     next_to_start(state, seen, now).is_some()
-        || queue_heads.any(|(_, task)| assign(state, seen, task, now).is_err_and(|wait| wait.ends_at().is_some()))
+        || state.queue_heads().any(|task| assign(state, seen, task, now).is_err_and(|wait| wait.ends_at().is_some()))
 }
 
 fn next_start_event(tx: &Transaction, seen: &Observed) -> Option<(TaskId, Change)> {

@@ -126,7 +126,11 @@ impl State {
     }
 
     pub(super) fn edit_task(&mut self, event: &Event, spec: &TaskSpec, as_planned: Option<&TaskSpec>) {
-        if self.tasks.get(&spec.id).is_some_and(|task| task.spec.depends_on != spec.depends_on) {
+        if self
+            .tasks
+            .get(&spec.id)
+            .is_some_and(|task| task.spec.depends_on != spec.depends_on || task.spec.scope != spec.scope)
+        {
             self.index.invalidate();
         }
         let ready = self.may_be_ready(spec);

@@ -1,8 +1,9 @@
 //! Builds the index, and answers the scheduler's questions from it.
 
-use super::{Index, Rank};
+use super::Index;
+use super::queue::{Offer, Rank, SharedKeys};
 use crate::model::graph::Graph;
-use crate::model::{Moment, Phase, State, Task, TaskStatus};
+use crate::model::{Moment, Phase, Scope, State, Task, TaskStatus};
 
 impl State {
     /// Rebuilds the index if the graph has changed. Call it after a run of `apply`.
@@ -17,6 +18,7 @@ impl State {
             dependents: (0..self.tasks.len()).map(|position| graph.dependents(position).collect()).collect(),
             unmet_dependencies: self.tasks.values().map(unmet).collect(),
             chain_lengths: graph.chain_lengths(),
+            shared_keys: SharedKeys::of(self.tasks.values().map(|task| &task.spec.scope)),
             ..Index::default()
         };
         for (position, task) in self.tasks.values().enumerate() {
@@ -73,10 +75,19 @@ impl State {
         self.at(&self.fresh_index().unlocked).filter(|task| !task.is_held() && !task.awaits_answer())
     }
 
-    /// Ready tasks, in a queue for each set of requirements. A queue gives the first task of each scope, by rank.
-    pub fn queues(&self) -> impl Iterator<Item = impl Iterator<Item = (Rank, &Task)>> {
-        let queues = self.fresh_index().queues.values();
-        queues.map(|queue| queue.fronts.iter().map(|rank| (*rank, &self.tasks[rank.2])))
+    /// The first task of each queue. Ready tasks are in a queue for each set of requirements.
+    pub fn queue_heads(&self) -> impl Iterator<Item = &Task> {
+        self.fresh_index().queues.values().filter_map(|queue| Some(&self.tasks[queue.front()?.2]))
+    }
+
+    /// For each queue, the first task that `offer` takes, with its rank. Tasks whose scope may overlap one of `taken`
+    /// are passed over without being visited.
+    pub fn search_queues<'a, T>(
+        &'a self,
+        taken: &[&Scope],
+        mut offer: impl FnMut(&'a Task) -> Offer<T>,
+    ) -> impl Iterator<Item = (Rank, T)> {
+        self.fresh_index().queues.values().filter_map(move |queue| queue.find(taken, |rank| offer(&self.tasks[rank.2])))
     }
 
     /// Ready tasks that have used no attempt and no money, including those that wait for approval.

@@ -119,10 +119,24 @@ fn parts(glob: &str) -> impl Iterator<Item = &str> {
     glob.split('/').filter(|part| !part.is_empty() && *part != ".")
 }
 
+const WILDCARDS: [char; 2] = ['*', '?'];
+
+fn spans_levels(part: &str) -> bool {
+    part.contains("**") || part.contains(['{', '[', '\\'])
+}
+
+/// All of a glob that decides what it may overlap. Many different globs have the same.
+pub fn fixed_parts(glob: &str) -> Vec<String> {
+    let fixed = |part: &str| match (part.find(WILDCARDS), part.rfind(WILDCARDS)) {
+        (Some(first), Some(last)) => format!("{}*{}", &part[..first], &part[last + 1..]).to_uppercase(),
+        _ => part.to_uppercase(),
+    };
+    parts(glob).take_while(|part| !spans_levels(part)).map(fixed).collect()
+}
+
 /// Two globs are known not to overlap only if they differ at some folder level before either has a part that can span
 /// levels.
-fn globs_may_overlap(ours: &str, theirs: &str) -> bool {
-    let spans_levels = |part: &str| part.contains("**") || part.contains(['{', '[', '\\']);
+pub fn globs_may_overlap(ours: &str, theirs: &str) -> bool {
     for (ours, theirs) in parts(ours).zip(parts(theirs)) {
         if spans_levels(ours) || spans_levels(theirs) {
             return true;
@@ -138,7 +152,6 @@ fn globs_may_overlap(ours: &str, theirs: &str) -> bool {
 
 /// Whether two glob parts could match one name, judged by their text before the first wildcard and after the last.
 fn names_may_match(ours: &str, theirs: &str) -> bool {
-    const WILDCARDS: [char; 2] = ['*', '?'];
     if !ours.contains(WILDCARDS) && !theirs.contains(WILDCARDS) {
         return ours == theirs;
     }
