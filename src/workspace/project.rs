@@ -1,10 +1,13 @@
 //! Detects a project's setup and test commands from its files, such as lock files and Makefiles.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use walkdir::{DirEntry, WalkDir};
 
+use super::by_products::is_build_output;
 use super::git::Git;
+use crate::model::text::shell_word;
 use crate::store::source::Source;
 
 const PYTEST: &str = "python3 -m pytest";
@@ -46,20 +49,88 @@ impl Project<'_> {
         let settings = ["pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt"];
         let uses_pytest = ["pytest.ini", "conftest.py", "tests/conftest.py"].iter().any(|name| self.has(name))
             || settings.iter().any(|name| self.text(name).contains("pytest"));
-        let runners = [("uv.lock", "uv run pytest"), ("poetry.lock", "poetry run pytest")];
-        let runner = runners.into_iter().find(|(lock, _)| self.has(lock));
-        uses_pytest.then(|| runner.map_or(PYTEST, |(_, runner)| runner).into())
+        let command = if uses_pytest {
+            PYTEST.into()
+        } else if self.has("manage.py") {
+            "python3 manage.py test".into()
+        } else {
+            self.command_for_test_files()?
+        };
+        let managers = [("uv.lock", "uv run"), ("poetry.lock", "poetry run")];
+        Some(match managers.into_iter().find(|(lock, _)| self.has(lock)) {
+            Some((_, run)) if command == PYTEST => format!("{run} pytest"),
+            Some((_, run)) => format!("{run} {command}"),
+            None => command,
+        })
     }
 
-    /// Finds Python tests that no config file mentions. Django's need its own runner, and pytest also runs unittest's.
-    fn plain_python_tests(&self) -> Option<String> {
-        if self.has("manage.py") {
-            return Some("python3 manage.py test".into());
+    /// The command for Python tests that no config file mentions: unittest if it would run them all, or else pytest.
+    fn command_for_test_files(&self) -> Option<String> {
+        let name_of = |file: &Path| file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let is_usual = |name: &str| name.starts_with("test_") || name == "tests.py" || name == "test.py";
+        let mut files = self.files();
+        files.retain(|file| {
+            name_of(file).ends_with("_test.py") || (is_usual(&name_of(file)) && name_of(file).ends_with(".py"))
+        });
+        files.retain(|file| self.text(&file.to_string_lossy()).contains("def test"));
+        let first_folder = files.first()?.parent()?;
+        let is_for_unittest = |file: &PathBuf| {
+            let text = self.text(&file.to_string_lossy());
+            !text.contains("pytest") && !text.contains("\ndef test") && !text.starts_with("def test")
+        };
+        let has_test_cases = files.iter().any(|file| self.text(&file.to_string_lossy()).contains("TestCase"));
+        // unittest looks only in packages below the folder where it starts.
+        let is_found_from = |start: &Path, file: &Path| {
+            let mut between = file.ancestors().skip(1).take_while(|folder| *folder != start);
+            file.starts_with(start) && between.all(|folder| self.0.join(folder).join("__init__.py").exists())
+        };
+        let mut starts = Vec::from_iter(first_folder.ancestors());
+        starts.reverse();
+        let start = starts.into_iter().find(|start| files.iter().all(|file| is_found_from(start, file)));
+        let Some(start) = start.filter(|_| has_test_cases && files.iter().all(is_for_unittest)) else {
+            return Some(PYTEST.into());
+        };
+        let mut options = String::new();
+        if start != Path::new("") {
+            options += &format!(" -s {}", shell_word(&start.to_string_lossy()));
         }
-        let files = [".", "tests", "test"].into_iter().filter_map(|folder| self.0.join(folder).read_dir().ok());
-        let mut names = files.flatten().flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
-        let is_a_test = |stem: &str| stem.starts_with("test_") || stem.ends_with("_test");
-        names.any(|name| name.strip_suffix(".py").is_some_and(is_a_test)).then(|| PYTEST.into())
+        if !files.iter().all(|file| is_usual(&name_of(file))) {
+            options += " -p '*test*.py'";
+        }
+        Some(if options.is_empty() {
+            "python3 -m unittest".into()
+        } else {
+            format!("python3 -m unittest discover{options}")
+        })
+    }
+
+    /// The project's own files near its top, relative to it, without what is installed, built or in another repository.
+    fn files(&self) -> Vec<PathBuf> {
+        const MAX_DEPTH: usize = 5;
+        const MAX_ENTRIES: usize = 100_000;
+        let is_foreign = |entry: &DirEntry| {
+            let name = entry.file_name().to_string_lossy();
+            let is_foreign_name = name.starts_with('.') || ["build", "dist", "third_party", "vendor"].contains(&&*name);
+            entry.file_type().is_dir()
+                && (is_foreign_name
+                    || is_build_output(entry.path(), /* is_folder */ true)
+                    || entry.path().join(".git").exists())
+        };
+        let walk = WalkDir::new(self.0).min_depth(1).max_depth(MAX_DEPTH).sort_by_file_name();
+        let entries = walk.into_iter().filter_entry(|entry| !is_foreign(entry)).take(MAX_ENTRIES).flatten();
+        let files = entries.filter(|entry| !entry.file_type().is_dir());
+        files.filter_map(|entry| Some(entry.path().strip_prefix(self.0).ok()?.to_owned())).collect()
+    }
+
+    /// The untracked settings that tests and development need. Those for production are never given to an agent unasked.
+    fn local_settings(&self) -> Vec<String> {
+        const NAMES: &str = ".env .env.local .env.dev .env.development .env.development.local .env.test .env.test.local \
+            .env.testing .dev.vars .npmrc";
+        let has_known_name = |file: &PathBuf| NAMES.split(' ').any(|name| file.ends_with(name));
+        let is_untracked =
+            |name: &String| Git::at(self.0).bytes(&["ls-files", "--", name]).is_ok_and(|listed| listed.is_empty());
+        let files = self.files().into_iter().filter(has_known_name);
+        files.filter_map(|file| file.to_str().map(String::from)).filter(is_untracked).collect()
     }
 
     /// The arguments for `pip install`. `None` if uv or Poetry manages the packages, or the tests are in another language.
@@ -71,12 +142,12 @@ impl Project<'_> {
             arguments.push("-e .".into());
         }
         let has_other_tool = self.has("uv.lock") || self.has("poetry.lock");
-        let may_be_python = matches!(tests, None | Some(PYTEST | "make test" | "just test"));
+        let may_be_python =
+            tests.is_none_or(|tests| tests.starts_with("python3 ") || ["make test", "just test"].contains(&tests));
         if arguments.is_empty() || has_other_tool || !may_be_python {
             return None;
         }
-        let runner = self.python_tests().or_else(|| self.plain_python_tests());
-        if runner.as_deref() == Some(PYTEST) {
+        if self.python_tests().as_deref() == Some(PYTEST) {
             arguments.push("pytest".into());
         }
         Some(arguments.join(" "))
@@ -86,7 +157,8 @@ impl Project<'_> {
 /// The command that runs the project's tests. A `test` target of its own wins over its language's usual command.
 pub fn test_command(folder: &Path) -> Option<String> {
     const BY_FILE: [(&str, &str); 7] = [
-        ("Cargo.toml", "cargo test"),
+        // Without the flag, Cargo stops at the first failing binary, and an old failure would hide a new one.
+        ("Cargo.toml", "cargo test --no-fail-fast"),
         ("go.mod", "go test ./..."),
         ("gradlew", "./gradlew test"),
         ("mvnw", "./mvnw test"),
@@ -150,16 +222,13 @@ impl Preparation {
         });
         if let Some(pip) = &pip {
             steps.push((pip, None));
-            tests = tests.or_else(|| project.plain_python_tests()).map(|tests| format!("{ACTIVATE} && {tests}"));
+            tests = tests.map(|tests| format!("{ACTIVATE} && {tests}"));
         }
-        let is_untracked =
-            |name: &&str| Git::at(folder).bytes(&["ls-files", "--", name]).is_ok_and(|listed| listed.is_empty());
-        let secrets = [".env", ".env.local", ".env.test", ".npmrc"].into_iter().filter(|name| project.has(name));
         let mut cache: Vec<String> = steps.iter().filter_map(|(_, cache)| cache.map(String::from)).collect();
         cache.dedup();
         Self {
             setup: steps.iter().map(|(setup, _)| (*setup).to_owned()).reduce(|all, next| format!("{all} && {next}")),
-            copy: secrets.filter(is_untracked).map(String::from).collect(),
+            copy: project.local_settings(),
             activation: pip.is_some().then_some(ACTIVATE),
             cache,
             tests,

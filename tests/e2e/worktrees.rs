@@ -249,7 +249,12 @@ fn init_gives_each_worktree_of_a_pip_project_its_own_environment() {
         (["requirements.txt", "go.mod"], "go mod download".into(), "go test ./..."),
     ] {
         let project = Project::new();
-        project.write(files[0], "").write(files[1], "").init_git().aos(&["init", "--agent-command", "true"]).exits(0);
+        project
+            .write(files[0], "")
+            .write(files[1], "def test_a(): ...")
+            .init_git()
+            .aos(&["init", "--agent-command", "true"])
+            .exits(0);
         let config = project.json("heartbeat/config.json");
         assert_eq!((&config["setup"], &config["defaults"]["checks"]), (&json!(setup), &json!([check])));
     }

@@ -1,5 +1,6 @@
 //! What a worktree gets besides its tracked files: copies of the user's files, and caches from earlier worktrees.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,13 +11,15 @@ use walkdir::{DirEntry, WalkDir};
 use super::worktree::Worktree;
 use crate::model::{Digest, Hasher, Isolation};
 use crate::store::files;
-use crate::workspace::git;
+use crate::workspace::by_products;
+use crate::workspace::git::{self, Git};
 use crate::workspace::repository::Repository;
 
 /// A note that lists the files copied into a worktree. They stay out of commits even if the setting changes later.
 const COPIED: &str = "aos-copied";
 
-/// Returns a test of whether a path, relative to the top, is a copied file or a cache. Those are never committed.
+/// Returns a test of whether a path, relative to the top, is a copied file, a cache or build output. Those are never
+/// added to a commit.
 pub fn matcher(
     repository: &Repository,
     settings: &Isolation,
@@ -38,12 +41,27 @@ pub fn matcher(
         }
     }
     let top = repository.top.clone();
+    let is_build_output = build_output_matcher(repository, worktree);
     Ok(move |path: &Path| {
         let is_in = |names: &[PathBuf]| names.iter().any(|name| path.starts_with(name));
         is_in(&provisioned)
             || copied.contains(&*path.to_string_lossy())
             || (is_in(&partly_tracked) && top.join(path).symlink_metadata().is_ok())
+            || is_build_output(path)
     })
+}
+
+/// Returns a test of whether a path is build output. A folder in which the project already tracks files is not.
+fn build_output_matcher(repository: &Repository, worktree: Option<&Worktree>) -> impl Fn(&Path) -> bool + use<> {
+    let folder = worktree.map_or(&repository.top, |worktree| &worktree.folder).clone();
+    let (top, tracked) = (repository.top.clone(), OnceCell::<BTreeSet<PathBuf>>::new());
+    move |path| {
+        let Some(output) = by_products::build_output_in(&folder, path) else { return false };
+        let tracked = tracked.get_or_init(|| {
+            git::fields(&Git::at(&top).bytes(&["ls-files", "-z"]).unwrap_or_default()).map(git::path).collect()
+        });
+        !tracked.range(output.to_owned()..).next().is_some_and(|file| file.starts_with(output))
+    }
 }
 
 /// The files that `names` stand for in the user's checkout. A missing one is skipped.

@@ -70,8 +70,10 @@ impl Worktrees {
     /// nothing inside a submodule or a nested repository.
     fn untracked(&self, worktree: &Worktree, tracked: &HashSet<PathBuf>) -> Vec<PathBuf> {
         let caches: Vec<PathBuf> = self.settings.cache.iter().map(|name| worktree.workdir().join(name)).collect();
-        let is_skipped =
-            |entry: &DirEntry| by_products::is_build_output(entry) || caches.iter().any(|cache| cache == entry.path());
+        let is_skipped = |entry: &DirEntry| {
+            by_products::is_build_output(entry.path(), entry.file_type().is_dir())
+                || caches.iter().any(|cache| cache == entry.path())
+        };
         let mut files = files_below(&worktree.folder, is_skipped);
         files.retain(|path| !tracked.contains(path));
         files
