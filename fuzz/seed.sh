@@ -7,7 +7,7 @@ aos=${AOS:-target/debug/aos}
 corpus=${1:-fuzz/corpus}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-mkdir -p "$corpus"/{log,files,plan} "$work/starter"
+mkdir -p "$corpus"/{log,files,plan,results} "$work/starter"
 
 joined() { for file in "$@"; do cat "$file" && printf '\036'; done; }
 unsealed() { sed -E 's/"prev":"[0-9a-f]+"/"prev":"*"/' "$1/state/events.ndjson"; }
@@ -29,6 +29,12 @@ PLAN
 for sample in tests/plans/*.{json,jsonl,md}; do
     sed -E 's/\[ \]/[x]/; s/pending|open/deferred/; s/false/true/' "$sample" >"$work/changed"
     joined "$sample" "$work/changed" "$sample" >"$corpus/plan/${sample##*/}"
+done
+
+for printed in src/test_results/tests/output/*.txt; do
+    report=${printed%.txt}.xml
+    [ -e "$report" ] || report=/dev/null
+    { joined "$printed" && cat "$report"; } >"$corpus/results/${printed##*/}"
 done
 
 "$aos" demo "$work/demo" >/dev/null

@@ -16,6 +16,7 @@ mod plan;
 mod runtime;
 mod secrets;
 mod store;
+mod test_results;
 mod tui;
 mod view;
 mod web;

@@ -9,4 +9,4 @@ if ! refusal=$(bwrap --ro-bind / / --unshare-pid --proc /proc true 2>&1); then
     printf '\n!!! SKIPPED: the sandbox was NOT tested. bubblewrap cannot start here: %s\n\n' "$refusal" >&2
     exit 0
 fi
-cargo test --locked --test e2e -- --ignored sandbox:: pushing::
+cargo test --locked --test e2e -- --ignored sandbox:: pushing:: single_tests::

@@ -7,14 +7,17 @@ mod product {
     pub mod engine;
     pub mod model;
     pub mod plan;
+    pub mod secrets;
     pub mod store;
+    pub mod test_results;
 }
-use product::{conformance, engine, model, plan, store};
+use product::{conformance, engine, model, plan, secrets, store, test_results};
 
 pub mod files;
 pub mod log;
 pub mod mutate;
 pub mod plans;
+pub mod results;
 mod root;
 
 /// Divides one input into several documents. It is valid in neither JSON nor TOML.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::environment::resources::Resources;
 use super::files::{JobBudget, JobFiles};
 use super::launch_kind::LaunchKind;
 use super::markers::{JOB_VARIABLE, ROOT_VARIABLE};
@@ -57,6 +58,9 @@ pub struct Launch {
     /// The folder in that worktree where commands run.
     #[serde(skip)]
     pub workdir: Option<PathBuf>,
+    /// The job's port and temporary folder, once the supervisor has reserved them.
+    #[serde(skip)]
+    pub resources: Option<Resources>,
 }
 
 /// The paths that a job's command is given, on the machine where it runs.
@@ -120,6 +124,7 @@ impl Launch {
             is_resumed: false,
             worktree: None,
             workdir: None,
+            resources: None,
             stdin: format!("{}\n", json!({"task": record, "goal": goal, "root": root.dir().to_string_lossy()})),
         }
     }
@@ -177,7 +182,7 @@ impl Launch {
     }
 
     /// The variables that a job gets wherever it runs.
-    pub fn common_variables(&self, paths: &JobPaths) -> [(&'static str, Option<OsString>); 10] {
+    pub fn common_variables(&self, paths: &JobPaths) -> [(&'static str, Option<OsString>); 14] {
         let (task, prompt_file) = (self.job.task(), &paths.prompt);
         let prompt = self.kind.prompt().map(|prompt| {
             let fits = prompt.len() <= MAX_PROMPT_VARIABLE_BYTES && !prompt.contains('\0');
@@ -187,7 +192,14 @@ impl Launch {
                 format!("Your task is in the file {}. Read it all first.", prompt_file.display())
             }
         });
+        let resources = self.resources.as_ref();
+        let report = resources.filter(|_| matches!(self.kind, LaunchKind::Check)).map(Resources::report);
         [
+            // Test runners and other tools then neither watch files nor ask questions.
+            ("CI", Some("1".into())),
+            ("PORT", resources.map(|resources| resources.port.to_string().into())),
+            ("TMPDIR", resources.map(|resources| resources.temporary_folder.clone().into())),
+            ("AOS_REPORT", report.map(OsString::from)),
             (JOB_VARIABLE, Some(self.job.id.as_str().into())),
             ("AOS_GOAL_ID", Some(self.goal.as_str().into())),
             ("AOS_WORKSPACE", Some(paths.workspace.clone().into())),

@@ -10,6 +10,7 @@ use std::thread::{self, JoinHandle};
 use anyhow::{Context, Result, bail};
 
 use super::cluster::Placement;
+use super::environment::resources;
 use super::files::{ClaimStatus, JobBudget, JobFiles};
 use super::launch::{Launch, budget_for, cluster_for};
 use super::pool::{Pool, Supervisor, Waker};
@@ -268,6 +269,7 @@ fn start_sweep(
     let thread = thread::Builder::new().spawn(move || {
         tree.end(thread::sleep);
         listener::recover(&files, &job, prices);
+        resources::remove_temporary_folder(&files.root, &job);
         done.store(true, Ordering::Release);
         if let Some(wake) = waker {
             wake();

@@ -5,11 +5,12 @@ mod circles;
 use std::path::Path;
 
 /// A module may import only those before it.
-const LAYERS: [&str; 17] = [
+const LAYERS: [&str; 18] = [
     "model",
     "engine",
     "store",
     "secrets",
+    "test_results",
     "plan",
     "conformance",
     "runtime",

@@ -1,7 +1,9 @@
 //! The variables that a job's first process gets on this machine.
 
 pub mod active;
+pub mod ports;
 pub mod push;
+pub mod resources;
 mod variables;
 mod wrappers;
 
@@ -69,6 +71,10 @@ pub fn of(launch: &Launch, job: &JobFiles) -> Result<Variables> {
     }
     if let Some(worktree) = &launch.worktree {
         remove_user_environment(launch, job, worktree, &mut variables)?;
+    }
+    // This comes after the user's folders are removed, since their own `TMPDIR` may be one of them.
+    if let Some(resources) = &launch.resources {
+        variables.insert("TMPDIR".into(), resources.temporary_folder.clone().into());
     }
     if launch.job.step().is_by_an_agent() {
         push::forbid(&job.root, &mut variables)?;

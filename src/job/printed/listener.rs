@@ -2,20 +2,25 @@
 //! the log gets a transcript that people can read.
 
 use std::fs;
+use std::path::Path;
 
 use super::log_file::{Output, read_tail};
 use super::masking::{Channel, MaskedLine, OutputMasker};
+use crate::job::environment::resources::Resources;
 use crate::job::files::JobFiles;
 use crate::job::launch::Launch;
+use crate::job::launch_kind::LaunchKind;
 use crate::job::report::Report;
 use crate::model::text::last_bytes;
-use crate::model::{ExitReason, Job, Prices, RunInfo, Spend};
+use crate::model::{ExitReason, Job, Prices, RunInfo, Spend, TestResults};
 use crate::monitor::watchdog::LoopReport;
 use crate::runtime::{self, Reader};
 use crate::secrets::Secrets;
+use crate::test_results::{MAX_REPORT_BYTES, OutputReader};
 
 /// How much of the end of the output is searched for an agent's answer.
 const MAX_ANSWER_BYTES: usize = 256 << 10;
+const POD_CHECKOUT: &str = "/aos/work";
 
 pub struct Listener<'a> {
     files: &'a JobFiles,
@@ -24,8 +29,32 @@ pub struct Listener<'a> {
     /// The end of stdout, for a shell command that must print a verdict or a list of tasks.
     answer: Option<Vec<u8>>,
     stream: Option<Box<CliStream>>,
+    check: Option<Box<CheckOutput>>,
     /// Set once the hook has reported that the agent repeats a failing call.
     blocker: Option<LoopReport>,
+}
+
+/// Where a check's test results come from.
+struct CheckOutput {
+    reader: OutputReader,
+    /// Set if the check runs on this machine, where its report is a file.
+    resources: Option<Resources>,
+    /// The report, as a pod has sent it.
+    sent_report: Vec<u8>,
+}
+
+impl CheckOutput {
+    fn new(launch: &Launch, files: &JobFiles) -> Self {
+        let is_local = launch.cluster.is_none();
+        let folder = if is_local { launch.folder(files) } else { Path::new(POD_CHECKOUT) };
+        let resources = launch.resources.clone().filter(|_| is_local);
+        Self { reader: OutputReader::new(launch.job.kind.command(), folder), resources, sent_report: Vec::new() }
+    }
+
+    fn finish(self, exit_reason: &ExitReason, secrets: &Secrets) -> Option<TestResults> {
+        let report = self.resources.map_or(self.sent_report, |resources| resources.read_report());
+        self.reader.finish(&report, exit_reason, secrets)
+    }
 }
 
 struct CliStream {
@@ -42,6 +71,7 @@ pub struct RunResult {
     pub run_info: Option<RunInfo>,
     /// An agent's final message. It is `None` for other jobs, whose result is the end of their log.
     pub final_message: Option<String>,
+    pub tests: Option<TestResults>,
 }
 
 impl<'a> Listener<'a> {
@@ -57,6 +87,7 @@ impl<'a> Listener<'a> {
             log: Output::new(files.log()),
             answer,
             stream,
+            check: matches!(launch.kind, LaunchKind::Check).then(|| Box::new(CheckOutput::new(launch, files))),
             blocker: None,
         }
     }
@@ -112,9 +143,19 @@ impl<'a> Listener<'a> {
             return stream.reader.take(bytes, is_stderr);
         }
         self.log.push(bytes);
+        if let Some(check) = &mut self.check {
+            check.reader.push(bytes);
+        }
         if let Some(answer) = self.answer.as_mut().filter(|_| !is_stderr) {
             answer.extend(bytes);
             answer.drain(..answer.len().saturating_sub(MAX_ANSWER_BYTES));
+        }
+    }
+
+    /// Takes the next bytes of what a check in a pod wrote to `$AOS_REPORT`.
+    pub fn take_test_report(&mut self, bytes: &[u8]) {
+        if let Some(check) = self.check.as_mut().filter(|check| check.sent_report.len() <= MAX_REPORT_BYTES) {
+            check.sent_report.extend(bytes);
         }
     }
 
@@ -174,7 +215,8 @@ impl<'a> Listener<'a> {
         self.log.finish();
         let Some(CliStream { reader, raw, .. }) = self.stream.map(|stream| *stream) else {
             let final_message = self.answer.map(|answer| runtime::closing_words(&String::from_utf8_lossy(&answer)));
-            return RunResult { exit_reason: how, final_message, ..RunResult::default() };
+            let tests = self.check.and_then(|check| check.finish(&how, &self.masker.secrets));
+            return RunResult { exit_reason: how, final_message, tests, ..RunResult::default() };
         };
         raw.finish();
         let final_message =
@@ -184,6 +226,7 @@ impl<'a> Listener<'a> {
             spend: reader.spend(),
             run_info: Some(reader.run_info().clone()),
             final_message,
+            tests: None,
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::store::files;
 const HEAD_BYTES: u64 = 2 << 20;
 const TAIL_BYTES: u64 = 2 << 20;
 /// While the job runs, the middle is cut out each time the file reaches this size.
-const MAX_BYTES: u64 = 8 << 20;
+pub const MAX_BYTES: u64 = 8 << 20;
 /// How much of the end goes into the event log, as the result or as the cause of a failure.
 pub const QUOTED_BYTES: usize = 4000;
 

@@ -8,8 +8,9 @@ use anyhow::Result;
 use super::checkout::JobCheckout;
 use super::checkout_watch::CheckoutWatch;
 use super::job_messages::add_messages;
-use super::{approved_files, artifacts, watchdog};
+use super::{approved_files, artifacts, port_conflicts, watchdog};
 use crate::engine::attempt::gate;
+use crate::job::environment::resources::{Reservation, Resources};
 use crate::job::files::JobFiles;
 use crate::job::launch::Launch;
 use crate::job::launch_kind::LaunchKind;
@@ -32,7 +33,10 @@ pub fn execute(launch: &mut Launch, job: &JobFiles, run: &mut RunCommand) -> Out
     let mut outcome = Outcome { folder: job.root.workdir().display().to_string(), ..Outcome::default() };
     let plan_watch = if launch.job.step().is_by_an_agent() { PlanWatch::start(&job.root) } else { None };
     let needs_sandbox = launch.sandbox.is_some() && launch.job.step() != Step::Cleanup && launch.cluster.is_none();
-    if needs_sandbox && let Err(error) = sandbox::probe(job_rules::has_network(launch)) {
+    let reservation = reserve_resources(launch, job);
+    if let Err(error) = &reservation {
+        outcome.exit_reason = ExitReason::CouldNotStart { error: format!("{error:#}") };
+    } else if needs_sandbox && let Err(error) = sandbox::probe(job_rules::has_network(launch)) {
         outcome.exit_reason = ExitReason::NoSandbox { error: format!("{error:#}") };
     } else if let Some(task) = launch.job.task()
         && let Err(error) = job.root.prepare_artifacts(task)
@@ -62,6 +66,32 @@ pub fn execute(launch: &mut Launch, job: &JobFiles, run: &mut RunCommand) -> Out
     outcome
 }
 
+/// Gives the job its port and its temporary folder, which last as long as the result is kept.
+fn reserve_resources(launch: &mut Launch, job: &JobFiles) -> Result<Option<Reservation>> {
+    if launch.cluster.is_some() {
+        launch.resources = Some(Resources::in_a_pod());
+        return Ok(None);
+    }
+    if launch.job.step() == Step::Cleanup {
+        return Ok(None);
+    }
+    let reservation = Reservation::new(&job.root, &launch.job)?;
+    if let Some(sandbox) = &mut launch.sandbox {
+        sandbox.writable.push(reservation.resources.temporary_folder.to_string_lossy().into_owned());
+    }
+    launch.resources = Some(reservation.resources.clone());
+    Ok(Some(reservation))
+}
+
+/// Runs the job's own command on this machine.
+fn run_here(launch: &Launch, job: &JobFiles, run: &mut RunCommand) -> RunResult {
+    if matches!(launch.kind, LaunchKind::Check) {
+        port_conflicts::run_check(launch, job, run)
+    } else {
+        run(launch, job)
+    }
+}
+
 /// Why the job must not run, if something has changed since a person approved it.
 fn stale_approval(launch: &Launch, job: &JobFiles) -> Option<ExitReason> {
     launch.approved.as_ref()?.reason_to_refuse(&job.root)
@@ -84,7 +114,7 @@ fn in_shared_folder(launch: &mut Launch, job: &JobFiles, run: &mut RunCommand, o
     let ignored = [&root.own_folders()[..], &plan_files(launch, job)].concat();
     let fingerprint = || workspace::fingerprint(root.workdir(), &launch.scope, &ignored);
     let before = if matches!(launch.job.step(), Step::Agent | Step::Review) { fingerprint() } else { None };
-    record_result(run(launch, job), launch, job, outcome);
+    record_result(run_here(launch, job, run), launch, job, outcome);
     outcome.changed = before.and_then(|before| Some(fingerprint()? != before));
 }
 
@@ -146,7 +176,7 @@ fn in_worktree(launch: &mut Launch, job: &JobFiles, run: &mut RunCommand, outcom
     }
     let watch = CheckoutWatch::start(launch, &job.root);
     let run_result = match &launch.cluster {
-        None => run(launch, job),
+        None => run_here(launch, job, run),
         Some(cluster) => {
             let remote = cluster::run(launch, job, cluster, &checkout.pod_checkout(&prepared))?;
             outcome.commit = Some(remote.base.clone());
@@ -194,6 +224,7 @@ fn record_result(run_result: RunResult, launch: &Launch, job: &JobFiles, outcome
     outcome.answer = final_message.and_then(|final_message| read_answer(&launch.kind, &final_message)).map(Box::new);
     outcome.exit_reason = run_result.exit_reason;
     outcome.log = log;
+    outcome.tests = run_result.tests.map(Box::new);
     outcome.spend = run_result.spend;
     outcome.run_info = run_result.run_info.map(Box::new);
     watchdog::remember_outcome(launch, outcome);

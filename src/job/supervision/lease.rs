@@ -90,5 +90,5 @@ pub fn wait_for_claimant(launch: &Launch, job: &JobFiles, is_lost: impl Fn() -> 
         }
         std::thread::sleep(POLL);
     };
-    Ok(RunResult { exit_reason, spend: job.latest_report().spend, run_info: None, final_message: summary })
+    Ok(RunResult { exit_reason, spend: job.latest_report().spend, final_message: summary, ..RunResult::default() })
 }

@@ -8,6 +8,7 @@ pub mod executor;
 mod job_messages;
 pub mod lease;
 pub mod limits;
+mod port_conflicts;
 pub mod process_tree;
 pub mod resource_shortage;
 pub mod shell;

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::job_messages::add_messages;
 use super::process_tree::ProcessTree;
+use crate::job::environment::resources;
 use crate::job::files as job_files;
 use crate::job::files::{Entry, JobFiles};
 use crate::job::launch::Launch;
@@ -184,6 +185,7 @@ impl Watched {
         if let Err(error) = job_files::append(&mut self.claim, &Entry::Ended { outcome, at: clock::now().awake }) {
             tracing::error!("cannot record the outcome: {error}");
         }
+        resources::remove_temporary_folder(&self.files.root, &self.launch.job);
         std::process::exit(0)
     }
 

@@ -1,0 +1,7 @@
+package crash
+
+import "testing"
+
+func TestPanics(t *testing.T) { panic("no database") }
+
+func TestLater(t *testing.T) { t.Log("later") }

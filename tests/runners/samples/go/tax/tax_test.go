@@ -1,0 +1,5 @@
+package tax
+
+import "testing"
+
+func TestAdds(t *testing.T) { t.Log("adding") }

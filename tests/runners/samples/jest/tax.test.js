@@ -1,0 +1,1 @@
+test("taxes", () => expect(2 * 2).toBe(4));

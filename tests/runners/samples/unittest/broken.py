@@ -1,0 +1,3 @@
+import missing_module
+
+print(missing_module)

@@ -1,0 +1,3 @@
+import { test } from "vitest";
+
+test("forgets", () => void Promise.reject(new Error("stray")));

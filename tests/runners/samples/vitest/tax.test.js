@@ -1,0 +1,3 @@
+import { expect, test } from "vitest";
+
+test("taxes", () => expect(2 * 2).toBe(4));
