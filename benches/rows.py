@@ -28,6 +28,7 @@ from measure import (
     timed,
     wait_until,
 )
+from merge_queue import merge_queue
 from report import duration
 from roots import WAITS_FOR_A_PERSON, Root
 from worktrees import worktrees
@@ -241,4 +242,5 @@ ROWS: dict[str, Callable[[Bench], None]] = {
     "slow-sync": slow_sync,
     "hook": hook,
     "worktrees": worktrees,
+    "merge-queue": merge_queue,
 }

@@ -33,6 +33,7 @@ pub const GROUPS: [Group; 6] = [
             ("cancel", "Cancel a task, or the whole goal"),
             ("pause", "Start nothing new"),
             ("resume", "Go on after a pause or a block"),
+            ("sync", "Merge the base's new commits into the goal's branch"),
             ("budget", "Show the budget, or change a limit"),
             ("note", "Leave a note for later attempts"),
             ("plan", "Have an agent draft a plan"),

@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::page::{BOLD, COMMAND, DIM, PLAIN, Page, print_json, say, warn};
 use super::{Context, Exit};
-use crate::heartbeat::{self, Claim, Reply, Request, SubmitResult};
+use crate::heartbeat::{self, Claim, Reply, Request, SubmitResult, Synced, TakenUp};
 use crate::job::Permission;
 use crate::model::text::{counted, listed, shell_word, span_of_seconds};
-use crate::model::{Gate, Remedy, TaskStatus};
+use crate::model::{Gate, Remedy, TaskId, TaskStatus, short_commit};
 use crate::store::{Root, lock};
 
 pub fn send(context: &Context, request: Request) -> Result<Exit> {
@@ -23,7 +23,20 @@ pub fn send_for_json(context: &Context, request: Request) -> Result<Exit> {
     }
 }
 
-fn print(context: &Context, reply: Reply) -> Result<Exit> {
+fn describe_own_commits(TakenUp { commit, task }: &TakenUp) -> String {
+    let result = match task {
+        Some(task) => format!("will be merged and checked by the task {task}, since other work has merged meanwhile"),
+        None => "are now part of the branch".into(),
+    };
+    format!("Your own commits, up to {}, {result}.", short_commit(commit))
+}
+
+pub fn describe_sync(name: &str, new_commits: usize, task: &TaskId, is_new_goal: bool) -> String {
+    let ended = if is_new_goal { " The goal had ended, so a new one goes on from it, on the same branch." } else { "" };
+    format!("The task {task} will merge {} of {name}, and run the checks.{ended}", counted(new_commits, "new commit"))
+}
+
+pub fn print(context: &Context, reply: Reply) -> Result<Exit> {
     let announce = |text: &str| say_and_check_heartbeat(context, text);
     match reply {
         Reply::TaskAdded(task) => say(task.as_str()),
@@ -47,12 +60,29 @@ fn print(context: &Context, reply: Reply) -> Result<Exit> {
             let opening = if changed { "Paused" } else { "It was paused already" };
             say(&format!("{opening}. `{}` goes on.", context.suggest(Remedy::Resume)))
         }
-        Reply::Resumed { was_paused, blocked_reason: Some(reason), .. } => {
-            let opening = if was_paused { "Resumed, but the goal is blocked" } else { "The goal is still blocked" };
-            say(&format!("{opening}: {reason}"))?;
-            Ok(Exit::NeedsPerson)
+        Reply::Resumed { was_paused, changed, blocked_reason, taken_up } => {
+            let own_commits = taken_up.map(|taken_up| describe_own_commits(&taken_up));
+            let text = match (&blocked_reason, own_commits) {
+                (Some(reason), own_commits) => {
+                    let opening =
+                        if was_paused { "Resumed, but the goal is blocked" } else { "The goal is still blocked" };
+                    say(&format!("{}{opening}: {reason}", own_commits.map(|text| text + " ").unwrap_or_default()))?;
+                    return Ok(Exit::NeedsPerson);
+                }
+                (None, Some(own_commits)) if changed => format!("Resumed. {own_commits}"),
+                (None, Some(own_commits)) => own_commits,
+                (None, None) if changed => "Resumed.".into(),
+                (None, None) => "It was not paused.".into(),
+            };
+            announce(&text)
         }
-        Reply::Resumed { changed, .. } => announce(if changed { "Resumed." } else { "It was not paused." }),
+        Reply::Synced(Synced::UpToDate { name }) => say(&format!("The goal's branch has all of {name} already.")),
+        Reply::Synced(Synced::AlreadyMerged { name }) => {
+            say(&format!("{name} has all of this work, so there is nothing to sync."))
+        }
+        Reply::Synced(Synced::Requested { name, new_commits, task, is_new_goal }) => {
+            announce(&describe_sync(&name, new_commits, &task, is_new_goal))
+        }
         // `aos budget` and `aos answer` go on to print their own summaries.
         Reply::BudgetSet | Reply::Answered(_) => Ok(Exit::Success),
         Reply::Noted => say("Noted."),

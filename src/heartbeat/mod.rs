@@ -18,6 +18,7 @@ mod session;
 mod simulation;
 mod step;
 mod stopping;
+mod syncing;
 mod wake;
 mod write_back;
 
@@ -31,3 +32,4 @@ pub use main_loop::{ExitWhen, Heartbeat, Progress};
 pub use notifier::{DELIVER, deliver};
 pub use request::{Reply, Request};
 pub use session::{Repaired, Session, preview_plan, repair, stop};
+pub use syncing::{Synced, TakenUp};

@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::Session;
 use super::agent_requests::{self, Claim, Lease, SubmitResult};
+use super::syncing::{self, Synced, TakenUp};
 use crate::engine::attempt::claims::Claimant;
 use crate::engine::attempt::{gate, questions};
 use crate::engine::goal::{notes, proposals};
@@ -34,6 +35,8 @@ pub enum Request {
     CancelGoal,
     Pause,
     Resume,
+    /// Merges this branch or commit into the goal's branch, or else the branch that its base came from.
+    Sync(Option<String>),
     /// Sets the limits that are given, and keeps the others.
     SetBudget(Budget),
     SetTaskBudget(TaskId, Usd),
@@ -131,7 +134,9 @@ pub enum Reply {
         was_paused: bool,
         changed: bool,
         blocked_reason: Option<String>,
+        taken_up: Option<TakenUp>,
     },
+    Synced(Synced),
     BudgetSet,
     Noted,
     NotePinned(u64),
@@ -184,10 +189,13 @@ impl Request {
             Self::Pause => Reply::Paused { changed: open()?.request(|tx, _| requests::pause(tx))? },
             Self::Resume => {
                 let mut session = open()?;
-                let (was_paused, changed) = session.request(|tx, _| Ok((tx.state().paused, requests::resume(tx)?)))?;
+                let was_paused = session.request(|tx, _| Ok(tx.state().paused))?;
+                let taken_up = syncing::take_up_own_commits(root, &mut session)?;
+                let changed = session.request(|tx, _| requests::resume(tx))?;
                 let blocked_reason = session.state().and_then(|state| state.goal.blocked_reason.clone());
-                Reply::Resumed { was_paused, changed, blocked_reason }
+                Reply::Resumed { was_paused, changed, blocked_reason, taken_up }
             }
+            Self::Sync(from) => Reply::Synced(syncing::sync(root, from.as_deref())?),
             Self::SetBudget(limits) => {
                 open()?.request(|tx, _| requests::set_budget(tx, &limits))?;
                 Reply::BudgetSet

@@ -21,6 +21,8 @@ pub enum LaunchKind {
         may_delegate: bool,
         /// The shared folder is to be recorded first, so that reviewers can be shown what changed.
         takes_snapshot: bool,
+        /// For a sync, the commit that it merges.
+        incoming: Option<String>,
     },
     Check,
     Review {
@@ -38,6 +40,7 @@ pub enum LaunchKind {
     },
     Open {
         base: Option<String>,
+        base_branch: Option<String>,
         done_tasks: DoneTasks,
     },
     Cleanup(Cleanup),
@@ -49,11 +52,15 @@ impl LaunchKind {
         let task = job.task().and_then(|id| state.tasks.get(id));
         match (&job.kind, task) {
             (JobKind::Agent(_) | JobKind::Claim { .. } | JobKind::Command { .. }, Some(task)) => Self::Work {
-                prompt: if job.kind.session().is_some() && conflicts::is_starting_to_resolve(task) {
+                prompt: if job.kind.session().is_some()
+                    && conflicts::is_starting_to_resolve(task)
+                    && task.incoming.is_none()
+                {
                     runtime::for_conflict(state, task)
                 } else {
                     runtime::for_worker(state, task, job, artifacts)
                 },
+                incoming: task.incoming.as_ref().map(|incoming| incoming.commit.clone()),
                 may_delegate: proposals::may_delegate(state, task),
                 takes_snapshot: job.step() == Step::Agent
                     && !job.kind.uses_worktrees()
@@ -77,7 +84,11 @@ impl LaunchKind {
                 let rules = task.map(|task| merge_rules(state, task, onto)).unwrap_or_default();
                 Self::Merge { onto: onto.clone(), work: work.clone(), rules: Box::new(rules) }
             }
-            (JobKind::Open { base, .. }, _) => Self::Open { base: base.clone(), done_tasks: finished_work(state) },
+            (JobKind::Open { base, .. }, _) => Self::Open {
+                base: base.clone(),
+                base_branch: state.branch.base_branch.clone(),
+                done_tasks: finished_work(state),
+            },
             (JobKind::Cleanup { cleanup, .. }, _) => Self::Cleanup(cleanup.clone()),
         }
     }
@@ -117,6 +128,7 @@ fn merge_rules(state: &State, task: &Task, onto: &str) -> MergeRules {
     let goal_checks = state.goal.spec.success_criteria.iter().flat_map(|criterion| &criterion.checks);
     MergeRules {
         message: commit_message(task),
+        incoming: task.incoming.as_ref().map(|incoming| incoming.commit.clone()),
         tip_below_queue: if state.branch.was_tip(onto) { None } else { state.branch.tip.clone() },
         scope: spec.scope.clone(),
         may_change_tests: spec.may_change_tests.clone(),
@@ -128,7 +140,8 @@ fn commit_message(task: &Task) -> CommitMessage {
     let spec = task.attempt_spec();
     CommitMessage {
         title: spec.title.clone(),
-        description: spec.description.clone(),
+        // A sync's description only instructs its agent.
+        description: if task.incoming.is_some() { String::new() } else { spec.description.clone() },
         is_proposed: matches!(task.origin, Origin::Planner | Origin::Delegated),
         command: spec.command.clone(),
         summary: task.result.as_ref().map(text_of).unwrap_or_default(),

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AgentId, AgentSpec, AgentStatus, Allowance, Candidate, Clock, Config, CriterionId, Digest, Edit, EditTarget,
-    Failure, FileHashes, Gate, GoalId, GoalSpec, GoalStatus, Imported, Inherited, InputFile, Job, JobId, Limit, Moment,
-    Origin, Outcome, ProviderError, Question, Runtime, Spend, StopReason, TaskId, TaskSpec, Timestamp, is_default,
+    Failure, FileHashes, Gate, GoalId, GoalSpec, GoalStatus, Imported, Incoming, Inherited, InputFile, Job, JobId,
+    Limit, Moment, Origin, Outcome, ProviderError, Question, Runtime, Spend, StopReason, TaskId, TaskSpec, Timestamp,
+    is_default,
 };
 
 /// The version of the log's format that this build writes, and the newest that it reads.
@@ -192,6 +193,10 @@ pub enum Change {
     Merged { work: Box<Candidate> },
     /// A person committed to the branch, and their commit became its tip.
     TipAdopted { tip: String },
+    /// The base came from the branch with this full name.
+    BaseBranchSet { branch: String },
+    /// The task is a sync, whose work is to merge these commits into the goal's branch.
+    SyncRequested { incoming: Box<Incoming> },
     /// A check that has passed on the tip, with no work since, counts for this criterion too.
     CheckReused { criterion: CriterionId, job: JobId },
     /// The branch cannot be created, or its ref cannot be moved.
@@ -355,6 +360,8 @@ impl Event {
             | Change::Merged { .. }
             | Change::TipAdopted { .. }
             | Change::CheckReused { .. }
+            | Change::BaseBranchSet { .. }
+            | Change::SyncRequested { .. }
             | Change::BranchFailed { .. }
             | Change::BranchRetried
             | Change::TasksProposed { .. }

@@ -1,15 +1,17 @@
 //! The goal's branch, and the changes of its tasks.
 
+use std::sync::Mutex;
+
 use anyhow::{Result, bail};
 use serde::Serialize;
 
 use crate::engine::Refusal;
 use crate::engine::git::branch;
-use crate::model::text::{command_for, printable};
-use crate::model::{Phase, Remedy, State, SuspicionKind, TaskId};
+use crate::model::text::{command_for, counted, listed, printable};
+use crate::model::{GoalStatus, Phase, Remedy, State, SuspicionKind, TaskId};
 use crate::secrets::Secrets;
 use crate::store::{Root, hinted};
-use crate::workspace::Worktrees;
+use crate::workspace::{NamedCommit, Repository, TrialMerge, Worktrees};
 
 /// The dashboard shows this much of a diff. `aos diff` has no limit.
 const MAX_SHOWN_BYTES: usize = 256 << 10;
@@ -24,6 +26,75 @@ pub struct BranchView {
     /// The command that merges the branch into the user's. `None` while the branch has nothing new.
     pub merge_command: Option<String>,
     pub flagged: Vec<FlaggedChange>,
+    /// It needs git, so `of` leaves it out and `Overview::of` adds it.
+    pub base_status: Option<BaseStatus>,
+}
+
+/// How the goal's branch stands to the branch that its base came from.
+#[derive(Clone, Debug, Serialize)]
+pub struct BaseStatus {
+    /// That branch's short name, or its upstream's if it is only behind that.
+    pub branch: String,
+    pub commit: String,
+    /// How many of its commits the goal's branch lacks.
+    pub new_commits: usize,
+    /// It has all of the goal's work so far, and there is some.
+    pub has_the_work: bool,
+    /// The files that would conflict. If there are none, the goal's branch merges cleanly.
+    pub conflicts: Vec<String>,
+    /// All of this in words, such as `main has 3 new commits · merges cleanly`.
+    pub text: String,
+    #[serde(rename = "command")]
+    pub remedy: Option<Remedy>,
+}
+
+/// The last status that was worked out, with its base and tip. A dashboard asks far more often than commits change.
+static LAST_BASE_STATUS: Mutex<Option<([String; 2], BaseStatus)>> = Mutex::new(None);
+
+impl BaseStatus {
+    /// `None` if the goal has no branch, its base came from no branch that still exists, or git cannot tell.
+    pub fn of(root: &Root, state: &State) -> Option<Self> {
+        let branch = &state.branch;
+        let (base_branch, commits) = (branch.base_branch.as_ref()?, [branch.base.clone()?, branch.tip.clone()?]);
+        let repository = Repository::around(root.workdir(), Vec::new()).ok()?;
+        let newest = repository.newest_of(base_branch).ok()??;
+        let is_current = |(of, last): &([String; 2], Self)| {
+            *of == commits && last.commit == newest.commit && last.branch == newest.name
+        };
+        let last = LAST_BASE_STATUS.lock().ok()?.clone().filter(is_current);
+        let mut status = match last {
+            Some((_, status)) => status,
+            None => Self::compare(&repository, newest, &commits).ok()?,
+        };
+        *LAST_BASE_STATUS.lock().ok()? = Some((commits, status.clone()));
+        let can_sync = branch::open_syncs(state).next().is_none() && state.goal.status != GoalStatus::Cancelled;
+        status.remedy = (status.new_commits > 0 && !status.has_the_work && can_sync).then_some(Remedy::Sync);
+        Some(status)
+    }
+
+    fn compare(repository: &Repository, newest: NamedCommit, [base, tip]: &[String; 2]) -> Result<Self> {
+        let NamedCommit { name: branch, commit } = newest;
+        let new_commits = repository.count_missing(tip, &commit)?;
+        let trial = if base == tip || commit == *tip {
+            TrialMerge::ChangesNothing
+        } else if new_commits == 0 {
+            TrialMerge::Clean
+        } else {
+            repository.try_merge(&commit, tip)?
+        };
+        let moved = match new_commits {
+            0 => format!("{branch} has no new commits"),
+            count => format!("{branch} has {}", counted(count, "new commit")),
+        };
+        let has_the_work = base != tip && matches!(trial, TrialMerge::ChangesNothing);
+        let (text, conflicts) = match trial {
+            TrialMerge::ChangesNothing if has_the_work => (format!("{branch} has all of this work"), Vec::new()),
+            TrialMerge::ChangesNothing => (moved, Vec::new()),
+            TrialMerge::Clean => (format!("{moved} · merges cleanly"), Vec::new()),
+            TrialMerge::Conflicts(files) => (format!("{moved} · conflicts in {}", listed(&files)), files),
+        };
+        Ok(Self { branch, commit, new_commits, has_the_work, conflicts, text, remedy: None })
+    }
 }
 
 /// A change to a test that the test guard flagged, and that was merged.
@@ -50,7 +121,15 @@ impl BranchView {
             of_tests.map(|found| FlaggedChange { task: task.id().clone(), text: found.to_string() })
         });
         let merge_command = (tip != base).then(|| format!("git merge {name}"));
-        Some(Self { merged: merges().count(), flagged: flagged.collect(), merge_command, name, base, tip })
+        Some(Self {
+            merged: merges().count(),
+            flagged: flagged.collect(),
+            merge_command,
+            name,
+            base,
+            tip,
+            base_status: None,
+        })
     }
 }
 

@@ -146,6 +146,10 @@ fn describe(event: &Event) -> (Tone, String) {
         Change::CheckReused { criterion, job } => {
             (Routine, format!("a check of {criterion} need not run: job {job} has passed it on the same commit"))
         }
+        Change::BaseBranchSet { branch } => (Routine, format!("the base comes from {branch}")),
+        Change::SyncRequested { incoming } => {
+            (Plain, format!("is to merge {}, up to {}", incoming.name, short_commit(&incoming.commit)))
+        }
         Change::BaseChosen { base } => (Routine, format!("the branch is to begin at {}", short_commit(base))),
         Change::BranchOpened { tip, .. } => (Plain, format!("the goal's branch begins at {}", short_commit(tip))),
         Change::MergeResumed => (Plain, "the tip or its files have changed since its checks, so they run again".into()),

@@ -24,7 +24,7 @@ pub mod tasks;
 mod trace;
 
 pub use api_state::api_state;
-pub use branch::{BranchView, Diff, patch, worktrees};
+pub use branch::{BaseStatus, BranchView, Diff, patch, worktrees};
 pub use brief::{DEFAULT_BRIEF_BYTES, brief, ready_tasks};
 pub use briefing::{Briefing, inherited_keys};
 pub use diagram::{Diagram, Node};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{BranchView, Meter, Running, WindowView};
+use super::{BaseStatus, BranchView, Meter, Running, WindowView};
 use crate::engine::{self, Need, Observed, Wait};
 use crate::model::text::{excerpt, grouped, listed, span};
 use crate::model::{
@@ -96,6 +96,9 @@ pub struct Waiting {
 impl Overview {
     pub fn of(root: &Root, state: &State, beat: Option<&Beat>, now: Now) -> Self {
         let mut overview = Self::given(root, state, &super::peek(root, state), beat, now);
+        if let Some(branch) = &mut overview.branch {
+            branch.base_status = BaseStatus::of(root, state);
+        }
         let uncharged = drafts::all(root).into_iter().filter(|draft| !state.drafts.contains_key(&draft.job));
         if let Some(spend) = uncharged.map(|draft| draft.spend).reduce(Spend::plus) {
             overview.warnings.push(format!("the next plan that is applied is charged for `aos plan` ({spend})"));

@@ -1,4 +1,4 @@
-//! Puts a task's work on the tip or the merge queue as one commit, and inspects that commit. The goal's branch does not move here.
+//! Makes a task's work into a candidate, and inspects it. The goal's branch does not move here.
 
 use std::path::PathBuf;
 
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::changes::Changes;
 use super::checkouts::worktrees::Worktrees;
 use super::commit_message::{CommitMessage, trailer};
+use crate::model::text::listed;
 use crate::model::{Candidate, ExitReason, Scope, TaskId, TestGuard};
 use crate::secrets::Secrets;
 
@@ -20,6 +21,8 @@ pub struct MergeRules {
     pub message: CommitMessage,
     /// The tip, if the work goes on a candidate that has not merged yet.
     pub tip_below_queue: Option<String>,
+    /// For a sync, the commit that it merges.
+    pub incoming: Option<String>,
     pub scope: Scope,
     pub may_change_tests: Scope,
     /// The check commands of the task and of the goal.
@@ -41,30 +44,55 @@ impl Worktrees {
         let repository = &self.repository;
         let saved = self.save(task)?;
         let unchanged = Candidate { onto: onto.to_owned(), commit: onto.to_owned(), ..Candidate::default() };
-        let Some(work) = work.or(saved.as_deref()) else {
+        let incoming = match rules.incoming.as_deref() {
+            Some(incoming) if !repository.is_ancestor(incoming, onto)? => Some(incoming),
+            Some(_) | None => None,
+        };
+        let Some(work) = work.or(saved.as_deref()).or(incoming) else {
             return Ok(Ok(Candidate { own_commit: rules.tip_below_queue.clone(), ..unchanged }));
         };
-        let (tree, conflicts) = repository.merge(onto, work)?;
+        // The agent of a sync may have dropped the incoming commits from its branch.
+        let (whole_work, mut conflicts) = match incoming {
+            Some(incoming) => repository.combine(work, incoming)?,
+            None => (work.to_owned(), Vec::new()),
+        };
+        let (tree, conflicts_with_onto) = repository.merge(onto, &whole_work)?;
+        conflicts.extend(conflicts_with_onto);
         if !conflicts.is_empty() {
             let files = conflicts.iter().take(MAX_NAMED_FILES).map(|path| repository.shown(path)).collect();
             return Ok(Err(ExitReason::Conflict { files }));
         }
-        let (tree, changes) = self.without_provisioned_files(task, onto, tree)?;
+        // Only what an agent did is inspected. In a sync, that is how the tree differs from git's own merge.
+        let without_agent = match incoming {
+            Some(incoming) => {
+                let unresolved = repository.files_with_markers(&tree, [onto, incoming])?;
+                if !unresolved.is_empty() {
+                    let error = format!("conflict markers remain in {}", listed(unresolved));
+                    return Ok(Err(ExitReason::Refused { error }));
+                }
+                repository.merge(onto, incoming)?.0
+            }
+            None => onto.to_owned(),
+        };
+        let (tree, changes) = self.without_provisioned_files(task, &without_agent, tree)?;
         let mut outside = changes.outside_scope(&rules.scope)?;
         if !outside.is_empty() {
             outside.truncate(MAX_NAMED_FILES);
             return Ok(Err(ExitReason::OutOfScope { files: outside }));
         }
+        let with_incoming = incoming.map(|_| Changes::between(repository, onto, &tree)).transpose()?;
+        let size = with_incoming.as_ref().unwrap_or(&changes);
         let mut candidate = Candidate {
             tree: Some(tree.clone()),
-            files: changes.files.len(),
-            added_lines: changes.added_lines,
-            removed_lines: changes.removed_lines,
+            files: size.files.len(),
+            added_lines: size.added_lines,
+            removed_lines: size.removed_lines,
             ..unchanged
         };
-        if candidate.files > 0 {
+        if candidate.files > 0 || incoming.is_some() {
             let message = rules.message.render(&trailer(&self.goal, task), secrets);
-            candidate.commit = repository.commit_signed(&tree, &[onto], &message, warnings)?;
+            let parents: Vec<&str> = [onto].into_iter().chain(incoming).collect();
+            candidate.commit = repository.commit_signed(&tree, &parents, &message, warnings)?;
         }
         candidate.suspicions = changes.added_secrets(secrets)?;
         if self.settings.test_guard != TestGuard::Off {
@@ -78,7 +106,7 @@ impl Worktrees {
             // The work ahead may never merge, so it must stay off the task's branch, from which a retry goes on.
             candidate.own_commit = Some(work.to_owned());
             self.keep_queued_candidate(task, &candidate)?;
-        } else if saved.as_deref() == Some(work) {
+        } else if saved.as_deref().is_none_or(|saved| saved == work) {
             self.move_task_branch(task, &candidate.commit)?;
         } else {
             // The worktree was edited after the commit `work` was made, so its branch stays put and keeps those edits.

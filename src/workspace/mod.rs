@@ -1,5 +1,6 @@
 //! Everything that goes through git: a goal's worktrees and branch, and the state of a shared folder.
 
+mod base;
 mod by_products;
 mod changes;
 pub mod checkouts;
@@ -14,6 +15,7 @@ mod shared_folder;
 mod snapshot;
 mod transit;
 
+pub use self::base::{NamedCommit, TrialMerge};
 pub use self::by_products::is_by_product;
 pub use self::checkouts::cleanup::StaleWorktree;
 pub use self::checkouts::prepare::PreparedWorktree;

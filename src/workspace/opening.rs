@@ -97,6 +97,12 @@ impl Worktrees {
         Ok((repository.merge_base(&base, &found.commit)?.unwrap_or(base), found.commit))
     }
 
+    /// The full name of the branch that the user is on, unless that is the goal's own.
+    pub fn users_branch(&self) -> Result<Option<String>> {
+        let branch = self.repository.git().text_if_found(&["symbolic-ref", "--quiet", "HEAD"])?;
+        Ok(branch.filter(|branch| *branch != format!("refs/heads/{}", self.goal.branch())))
+    }
+
     /// Fails if worktrees or aos's branches cannot be made for this repository.
     pub fn check_usable(&self) -> Result<()> {
         let repository = &self.repository;

@@ -225,9 +225,13 @@ impl Repository {
 
     /// The merged tree, and the paths that conflict in it.
     pub fn merge(&self, ours: &str, theirs: &str) -> Result<(String, Vec<PathBuf>)> {
+        Self::merge_with(self.git(), ours, theirs)
+    }
+
+    pub(super) fn merge_with(git: Git, ours: &str, theirs: &str) -> Result<(String, Vec<PathBuf>)> {
         let options =
             ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories"];
-        let output = self.git().output(&[&options[..], &[ours, theirs]].concat())?;
+        let output = git.output(&[&options[..], &[ours, theirs]].concat())?;
         let mut fields = git::fields(&output.stdout);
         let (is_clean, tree) = match (output.status.code(), fields.next()) {
             (Some(0), Some(tree)) => (true, tree),

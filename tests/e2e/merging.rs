@@ -6,10 +6,6 @@ use crate::support::{Project, wait_until};
 
 const TEST: &str = "def test_total():\n    assert total() == 3\n";
 
-fn await_merge(project: &Project, task: &str) {
-    wait_until("the task is merged", || project.events_of("merged").iter().any(|event| event["task_id"] == task));
-}
-
 #[test]
 fn a_conflict_is_resolved_on_the_new_tip_and_a_dependent_sees_both_changes() {
     let plan = r#"
@@ -25,7 +21,7 @@ fn a_conflict_is_resolved_on_the_new_tip_and_a_dependent_sees_both_changes() {
     let project = Project::in_worktrees(plan, &[("line", "start\n")]);
     let heartbeat = project.start_plan();
     project.await_barrier("b");
-    await_merge(project.open_barrier("a"), "a");
+    project.open_barrier("a").await_merge("a");
     project.open_barrier("b");
     heartbeat.finish().exits(0).says("conflicts with work that was merged meanwhile");
 
@@ -49,7 +45,7 @@ fn work_that_was_lost_in_a_conflict_and_not_redone_is_unverified() {
     let project = Project::in_worktrees(plan, &[("line", "start\n")]);
     let heartbeat = project.start_plan();
     project.await_barrier("b");
-    await_merge(project.open_barrier("a"), "a");
+    project.open_barrier("a").await_merge("a");
     project.open_barrier("b");
     heartbeat.finish().exits(0);
     assert_eq!((project.on_branch("line"), &project.task("b")["verified"]), ("a\n".into(), &json!(false)));
@@ -68,7 +64,7 @@ fn of_two_tasks_that_pass_alone_and_fail_together_the_second_is_not_merged() {
     let project = Project::in_worktrees(plan, &[]);
     let heartbeat = project.start(&["run", "plan.toml", "--exit-when", "idle"]);
     project.await_barrier("b");
-    await_merge(project.open_barrier("a"), "a");
+    project.open_barrier("a").await_merge("a");
     project.open_barrier("b");
     heartbeat.finish().exits(3);
 
@@ -278,7 +274,7 @@ fn eight_tasks_on_three_agents_with_a_conflict_and_an_emptied_test_end_in_the_ri
     );
     let heartbeat = project.start(&["run", "plan.toml", "--exit-when", "idle"]);
     project.await_barrier("t2");
-    await_merge(project.open_barrier("t1"), "t1");
+    project.open_barrier("t1").await_merge("t1");
     project.open_barrier("t2");
     heartbeat.finish().exits(3).says("t3 may have weakened the tests");
     assert_eq!(project.merged().len(), 5);
@@ -306,7 +302,7 @@ fn after_a_conflict(theirs: &str, ours: &str) -> Project {
     let project = Project::in_worktrees(&plan, &[("old", &lines)]);
     let heartbeat = project.start_plan();
     project.await_barrier("b");
-    await_merge(project.open_barrier("a"), "a");
+    project.open_barrier("a").await_merge("a");
     project.open_barrier("b");
     heartbeat.finish().exits(0);
     let second = project.git(&["show", "--name-only", "--format=", &project.branch()]);

@@ -18,7 +18,13 @@ const TASKS: usize = 24;
 const TAKE_LOCK: &str =
     r#"exec 9> "$HOME/$AOS_TASK_ID.lock"; flock -n 9 || echo "$AOS_TASK_ID $AOS_JOB" >> "$HOME/overlaps""#;
 
-const NOTE_COMMIT: &str = r#"echo "$(git rev-parse HEAD)" >> "$HOME/checked""#;
+/// Notes the task and the tree that has passed, which must be just what is on the disk.
+const NOTE_TREE: &str = r#"{ test ! -e .git || git diff --quiet HEAD; } && echo "$AOS_TASK_ID $(git rev-parse HEAD^{tree})" >> "$HOME/checked""#;
+
+/// Every fourth task's first result is wrong, so that those behind it in the merge queue must be checked again.
+const SPOIL: &str = r#"
+    if [ $((${AOS_TASK_ID#t} % 4)) = 0 ] && mkdir "$HOME/$AOS_TASK_ID.spoilt"; then touch spoilt; else rm -f spoilt; fi
+"#;
 
 /// Adds its own number to what its dependencies made, and leaves a process behind in another session.
 const WORK: &str = r#"
@@ -61,7 +67,7 @@ impl Tally {
 fn random_project(dice: &mut Dice, in_worktrees: bool) -> (Project, Vec<usize>) {
     let project = Project::new();
     let mut plan = format!(
-        "[defaults]\nmax_attempts = 1000\nchecks = ['{TAKE_LOCK}; test -s $AOS_TASK_ID.out && {NOTE_COMMIT}']\n"
+        "[defaults]\nmax_attempts = 1000\nchecks = ['{TAKE_LOCK}; sleep 0.1; test -s $AOS_TASK_ID.out -a ! -e spoilt && {NOTE_TREE}']\n"
     );
     let mut sums: Vec<usize> = Vec::new();
     for n in 0..TASKS {
@@ -77,7 +83,8 @@ fn random_project(dice: &mut Dice, in_worktrees: bool) -> (Project, Vec<usize>) 
     if in_worktrees {
         project.use_worktrees().configure(json!({"setup": "touch made"})).write_plan(&plan).init_git();
     }
-    project.agent(&format!("{TAKE_LOCK}{WORK}")).write_plan(&plan).apply();
+    let spoil = if in_worktrees { SPOIL } else { "" };
+    project.agent(&format!("{TAKE_LOCK}{WORK}{spoil}")).write_plan(&plan).apply();
     (project, sums)
 }
 
@@ -158,8 +165,9 @@ fn run_under_fire(project: &Project, dice: &mut Dice, wanted: usize, tally: &mut
 
 /// Each task is merged exactly once, as a commit that passed its check and holds nothing but its result.
 fn check_branch(project: &Project) {
-    let commits = project.git(&["rev-list", &format!("HEAD..{}", project.branch())]);
-    assert!(commits.lines().all(|commit| project.read_home("checked").contains(commit)), "a commit was not checked");
+    let commits = project.git(&["log", "--format=%s %T", &format!("HEAD..{}", project.branch())]);
+    let checked = project.read_home("checked");
+    assert!(commits.lines().all(|commit| checked.lines().any(|line| line == commit)), "a tree was not checked");
     let changes = project.git(&["log", "--format=", "--name-status", &format!("HEAD..{}", project.branch())]);
     let wanted: BTreeSet<String> = (0..TASKS).map(|n| format!("A\tt{n}.out")).collect();
     assert_eq!((changes.lines().map(String::from).collect::<BTreeSet<_>>(), commits.lines().count()), (wanted, TASKS));
@@ -177,8 +185,11 @@ fn check_branch(project: &Project) {
     );
     assert_eq!(project.events_of("branch_troubled"), Vec::<Value>::new());
     for event in project.events_of("task_failed") {
-        assert_eq!(event["data"]["failure"]["cause"], "lost", "{event}");
+        let (cause, task) = (&event["data"]["failure"]["cause"], event["task_id"].as_str().unwrap());
+        let was_spoilt = project.home().join(format!("{task}.spoilt")).exists();
+        assert!(cause == "lost" || (cause == "check" && was_spoilt), "{event}");
     }
+    assert_eq!(project.git(&["for-each-ref", "refs/aos"]), "");
     project.git(&["fsck", "--no-dangling"]);
     project.git(&["merge", "--quiet", "--ff-only", &project.branch()]);
 }

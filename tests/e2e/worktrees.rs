@@ -172,8 +172,8 @@ fn commits_that_someone_else_puts_on_the_branch_count_only_once_a_person_resumes
     project.git(&["switch", "--quiet", &project.branch()]);
     project.write("fix", "").commit_all().git(&["switch", "--quiet", "main"]);
     project.run().exits(3);
-    project.aos(&["resume"]).exits(0);
-    project.run().exits(0).says("your own commits");
+    project.aos(&["resume"]).exits(0).says("Your own commits");
+    project.run().exits(0);
 
     let sneaks = "touch x; git add x; git commit -qm Unchecked; git branch -f aos/$AOS_GOAL_ID";
     let project = Project::in_worktrees(&format!("[tasks.a]\ndescription = '{sneaks}'"), &[]);

@@ -58,7 +58,7 @@ pub fn screen(context: &Context, overview: &Overview, state: &State, all: bool) 
         heartbeat(&mut page, context, &overview.heartbeat);
     }
     if let Some(view) = &overview.branch {
-        branch(&mut page, view);
+        branch(&mut page, context, view);
     }
     for cooldown in overview.cooldowns.iter().filter(|cooldown| cooldown.provider_error.until.is_some()) {
         page.whole_row(&[(DIM, "Cooldown   "), (WARN, &cooldown.text)]);
@@ -142,10 +142,17 @@ fn heartbeat(page: &mut Page, context: &Context, beat: &HeartbeatView) {
     }
 }
 
-fn branch(page: &mut Page, branch: &BranchView) {
+fn branch(page: &mut Page, context: &Context, branch: &BranchView) {
     let merged = format!(" · {} merged", counted(branch.merged, "task"));
     let (lead, command) = branch.merge_command.as_deref().map_or(("", ""), |command| (" · take it with ", command));
     page.whole_row(&[(DIM, "Branch     "), (PLAIN, &branch.name), (PLAIN, &merged), (PLAIN, lead), (COMMAND, command)]);
+    let Some(base) = &branch.base_status else { return };
+    let style = if base.conflicts.is_empty() { PLAIN } else { WARN };
+    let (lead, command) = match &base.remedy {
+        Some(remedy) => (" · bring it in with ", context.suggest(remedy)),
+        None => ("", String::new()),
+    };
+    page.whole_row(&[(DIM, "Base       "), (style, &base.text), (PLAIN, lead), (COMMAND, &command)]);
 }
 
 /// Lists the merged tasks in which the test guard found something.

@@ -129,6 +129,7 @@ pub fn apply(context: &Context, source: &PlanSource, apply_flags: ApplyFlags, ba
     let root = context.root_for_plan()?;
     let (mut file, _) = source.load(&root, project_setup::defaults)?;
     file.plan.base = base.commit(&root)?;
+    file.plan.base_branch = base.branch(&root)?;
     if let Some(path) = source.own_plan_file() {
         file.plan.saved_at = applied_plan::saved_at(path);
         file.plan.changed_while_an_agent_ran = applied_plan::changed_while_an_agent_ran(&root, path);

@@ -34,4 +34,10 @@ impl Base {
             })
             .map(Some)
     }
+
+    /// The full name of the branch that `--base` names, if it names one.
+    pub fn branch(&self, root: &Root) -> Result<Option<String>> {
+        let Some(name) = &self.base else { return Ok(None) };
+        Repository::around(root.workdir(), Vec::new())?.branch_named(name)
+    }
 }

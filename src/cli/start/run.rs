@@ -96,7 +96,8 @@ impl Args {
             None => {
                 let root = context.root()?;
                 if let Some(base) = self.base.commit(&root)? {
-                    Session::open(&root)?.request(|tx, _| branch::choose_base(tx, &base))?;
+                    let name = self.base.branch(&root)?;
+                    Session::open(&root)?.request(|tx, _| branch::choose_base(tx, &base, name.as_deref()))?;
                 }
                 root
             }
@@ -138,6 +139,7 @@ impl Args {
         let goal_flags = self.goal_flags.or(&config.defaults);
         let mut plan = Plan {
             base: self.base.commit(&root)?,
+            base_branch: self.base.branch(&root)?,
             ..Plan::single_task(goal, goal_flags.checks.clone(), goal_flags.budget())
         };
         if self.goal_flags.checks.is_empty() {

@@ -13,3 +13,4 @@ pub mod release;
 pub mod repair;
 pub mod resume;
 pub mod retry;
+pub mod sync;

@@ -79,7 +79,7 @@ pub fn assign(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<A
     let only_check = if task.checks_only { task.spec.checks.first() } else { None };
     let mut agent = None;
     let kind = match (only_check, &task.spec.command) {
-        (Some(_), _) if branch::is_used(state) => {
+        _ if task.checks_only && branch::is_used(state) => {
             check_budgets(Step::Merge)?;
             merge_queue::merge_job_on_tip(state)?
         }

@@ -2,6 +2,7 @@
 //! approves it.
 
 use super::retries::{MAX_LOST_CHECKS, lost_in_a_row};
+use crate::engine::git::sync;
 use crate::model::{Cause, Driver, Failure, JobRecord, State, Step, Task};
 
 /// After this many rounds of review, a person decides.
@@ -32,7 +33,7 @@ pub fn objections(records: &[JobRecord]) -> impl Iterator<Item = &JobRecord> {
 /// Where the review of the latest attempt stands. Reviewers are asked one at a time, until the result is certain.
 pub fn status(state: &State, task: &Task) -> ReviewStatus {
     let (config, records) = (&state.config, task.job_records());
-    if config.review.is_empty() || !task.attempt_spec().is_for_an_agent() {
+    if config.review.is_empty() || !task.attempt_spec().is_for_an_agent() || sync::is_by_git_alone(task) {
         return ReviewStatus::Passed;
     }
     let quorum = config.review_quorum.map_or(usize::MAX, |quorum| quorum as usize).min(config.review.len());

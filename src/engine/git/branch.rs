@@ -20,6 +20,16 @@ pub fn error(state: &State) -> Option<&String> {
     if is_used(state) && !state.has_ended() { state.branch.error.as_ref() } else { None }
 }
 
+/// The syncs that have yet to merge.
+pub fn open_syncs(state: &State) -> impl Iterator<Item = &Task> {
+    state.branch.syncs.iter().filter_map(|id| state.tasks.get(id)).filter(|task| task.is_open())
+}
+
+/// Whether an open sync is to merge commits that a person made on the goal's own branch.
+pub fn is_merging_own_commits(state: &State) -> bool {
+    open_syncs(state).any(|task| task.incoming.as_ref().is_some_and(|incoming| !incoming.is_base))
+}
+
 pub(super) fn running_job(state: &State) -> Option<&Job> {
     state.jobs.values().find(|job| job.owner == Owner::Branch)
 }
@@ -41,7 +51,7 @@ pub fn allows_start(state: &State, task: &TaskId) -> Result<(), Wait> {
         JobKind::Cleanup { cleanup, .. } => cleanup.tasks.contains(task) || cleanup.closes || cleanup.adopts,
         _ => false,
     };
-    let tip_may_change = state.branch.may_adopt && state.branch.error.is_none();
+    let tip_may_change = state.branch.may_adopt && state.branch.error.is_none() && !is_merging_own_commits(state);
     if !is_ready(state) || tip_may_change || running_job(state).is_some_and(is_being_cleaned_up) {
         Err(Wait::Branch)
     } else {
@@ -83,15 +93,26 @@ pub fn refuse_other_base(state: &State, base: &str) -> Result<(), Refusal> {
     Ok(())
 }
 
-pub fn choose_base(tx: &mut Transaction, base: &str) -> Result<(), Refusal> {
+/// Has the branch start at the commit `base`, which came from `base_branch`.
+pub fn choose_base(tx: &mut Transaction, base: &str, base_branch: Option<&str>) -> Result<(), Refusal> {
     Refusal::if_ended(tx.state())?;
     refuse_other_base(tx.state(), base)?;
     record_base(tx, base);
+    record_base_branch(tx, base_branch);
     Ok(())
 }
 
 pub fn record_base(tx: &mut Transaction, base: &str) {
     if tx.state().branch.base.as_deref() != Some(base) {
         tx.emit_as(Actor::Human, None, Change::BaseChosen { base: base.to_owned() });
+    }
+}
+
+/// Records the full name of the branch that the base came from, if there is one. Call it after `record_base`.
+pub fn record_base_branch(tx: &mut Transaction, name: Option<&str>) {
+    if let Some(name) = name
+        && tx.state().branch.base_branch.as_deref() != Some(name)
+    {
+        tx.emit(Change::BaseBranchSet { branch: name.to_owned() });
     }
 }

@@ -15,7 +15,8 @@ const MAX_LOST_STEPS: usize = 20;
 
 fn next_cleanup(state: &State) -> Option<Cleanup> {
     let closes = state.branch.has_check_worktrees && criteria::is_complete(state);
-    if !closes && branch::matches_log(state) {
+    // The ref cannot move while it has commits that the tip has yet to get.
+    if (!closes && branch::matches_log(state)) || branch::is_merging_own_commits(state) {
         return None;
     }
     let tip = state.branch.tip.clone()?;
@@ -86,6 +87,12 @@ pub fn record_result(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
         (_, Some(job), _) if job.is_inconclusive() && lost_in_a_row(&state.branch.job_records) < MAX_LOST_STEPS => {
             return;
         }
+        // A person's commits were taken up meanwhile, which may be what it failed on.
+        (JobKind::Cleanup { cleanup, .. }, Some(_), _)
+            if branch::is_merging_own_commits(state) || !state.branch.is_tip(&cleanup.tip) =>
+        {
+            return;
+        }
         (JobKind::Check { .. }, Some(job), _) => baseline::report_failure(&describe_failure(job)),
         (_, Some(job), _) => Change::BranchFailed { reason: describe_failure(job) },
         (JobKind::Open { .. }, None, Some(tip)) => {
@@ -101,6 +108,7 @@ pub fn record_result(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
     let opens = matches!(change, Change::BranchOpened { .. });
     tx.emit(change);
     if opens {
+        branch::record_base_branch(tx, outcome.base_branch.as_deref());
         gate::void_approvals_of_other_commits(tx);
     }
 }

@@ -190,8 +190,8 @@ pub fn merge(tx: &mut Transaction, id: &TaskId) {
 pub fn end_after_failed_merge(tx: &mut Transaction, id: &TaskId) {
     let task = &tx.state().tasks[id];
     let Some(merge) = candidate::latest_merge(task).cloned() else { return };
-    // Whoever asked for only the checks has not asked for an agent.
-    let is_checks_only = task.attempts.last().is_some_and(|attempt| attempt.checks_only);
+    // Whoever asked for only the checks has not asked for an agent. Whoever asked for a sync has.
+    let is_checks_only = task.incoming.is_none() && task.attempts.last().is_some_and(|attempt| attempt.checks_only);
     match &merge.outcome.exit_reason {
         ExitReason::Conflict { files } if !is_checks_only => conflicts::send_back(tx, id, files),
         _ => retries::fail_for_job(tx, id, &merge),

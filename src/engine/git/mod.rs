@@ -7,3 +7,4 @@ pub mod check_worktrees;
 pub mod conflicts;
 pub mod merge_queue;
 pub mod reuse;
+pub mod sync;

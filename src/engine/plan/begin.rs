@@ -24,6 +24,7 @@ pub fn begin(tx: &mut Transaction, plan: &Plan, options: Options, before: Option
     notes::carry_pinned(tx, before);
     if let Some(base) = &plan.base {
         branch::record_base(tx, base);
+        branch::record_base_branch(tx, plan.base_branch.as_deref());
     }
     record_origin(tx, plan);
     for agent in plan.roster(before) {

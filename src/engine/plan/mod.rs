@@ -41,6 +41,8 @@ pub struct Plan {
     pub continues: bool,
     /// The commit for the goal's branch to begin at, if not the user's HEAD.
     pub base: Option<String>,
+    /// The full name of the branch that `base` came from.
+    pub base_branch: Option<String>,
     /// When its file was last written.
     pub saved_at: Option<Timestamp>,
     /// Its file has changed during an agent's job, and has not been applied since.

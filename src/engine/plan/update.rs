@@ -39,6 +39,7 @@ pub fn update(tx: &mut Transaction, plan: &Plan) -> Result<Applied, Refusal> {
     requeue_blocked_tasks(tx);
     if let Some(base) = &plan.base {
         branch::record_base(tx, base);
+        branch::record_base_branch(tx, plan.base_branch.as_deref());
     }
     record_origin(tx, plan);
     applied.cancelled.iter().for_each(|task| define::cancel(tx, Actor::Human, task, /* left_out_of_plan */ true));

@@ -43,6 +43,8 @@ pub struct Process {
     agent: Option<AgentId>,
     scope: Scope,
     may_delegate: bool,
+    /// For a merge: whether it goes on work that has not merged yet.
+    is_on_queue: bool,
 }
 
 impl Process {
@@ -155,7 +157,7 @@ impl Machine {
         if process.job.step() == Step::Check {
             outcome.checked_files = Some(crate::engine::attempt::gate::hash_of_all(&script(self.script_version)));
         }
-        self.repository.finish(&process.job, self.commit, &mut outcome, rng);
+        self.repository.finish(&process.job, process.is_on_queue, self.commit, &mut outcome, rng);
         process.status = Status::Over(Box::new(outcome));
     }
 
@@ -284,6 +286,7 @@ fn spawned(state: &State, job: &Job) -> Process {
         deadline: budget::deadline(state),
         agent: task.and_then(|task| task.attempts.last()?.agent.clone()),
         scope: task.map(|task| task.attempt_scope().clone()).unwrap_or_default(),
+        is_on_queue: matches!(&job.kind, JobKind::Merge { onto, .. } if !state.branch.was_tip(onto)),
         may_delegate: task.is_some_and(|task| proposals::may_delegate(state, task)),
     }
 }

@@ -7,12 +7,13 @@ use super::plans::{self, chance};
 use super::world::World;
 use crate::engine::attempt::claims::{self, Claimant};
 use crate::engine::attempt::{gate, questions};
+use crate::engine::git::sync;
 use crate::engine::goal::{notes, proposals};
 use crate::engine::plan::Options;
 use crate::engine::waiting::held_tasks;
 use crate::engine::{self, Need, Observed, Refusal, Transaction, edits, requests};
 use crate::heartbeat::Session;
-use crate::model::{Budget, Phase, Remedy, Spend, State, TaskId, TaskKind, Usd, records, to_json};
+use crate::model::{Budget, Incoming, Phase, Remedy, Spend, State, TaskId, TaskKind, Usd, records, to_json};
 use crate::store::{clock, drafts};
 
 impl World {
@@ -137,7 +138,7 @@ impl World {
     pub fn apply_stops_and_budgets(&mut self) {
         let (open, gated) = (self.any_task(|task| !task.is_done()), self.gated_task());
         let (flag, dollars) = (self.rng.bool(), Usd(self.rng.u64(..8_000_000)));
-        match self.rng.u8(..21) {
+        match self.rng.u8(..22) {
             0..=2 => {
                 if self.state.has_ended() {
                     self.editor.expect_nothing();
@@ -161,6 +162,10 @@ impl World {
             13 => self.repair(),
             14 | 15 => self.approve_plan(),
             17 => self.request(|tx, _| requests::set_task_budget(tx, &open, Usd(dollars.0 / 4))),
+            19 => {
+                let incoming = Incoming { name: "main".into(), commit: format!("main-{}", self.moves), is_base: true };
+                self.request(|tx, _| sync::request(tx, incoming).map(drop))
+            }
             18 => self.draft_a_plan(),
             16 => self.request(|tx, _| proposals::reject(tx, "no")),
             _ => self.request(|tx, _| {

@@ -31,6 +31,8 @@ pub fn config(rng: &mut Rng) -> Value {
         "fallback": role(rng, 30),
         "planner": role(rng, 40),
         "workspace": if chance(rng, 40) { "worktree" } else { "shared" },
+        "max_parallel_checks": chance(rng, 15).then_some(1),
+        "max_conflicts": rng.choice([0, 2, 5, 5]),
         "unchecked": if chance(rng, 30) { "review" } else { "accept" },
     })
 }
@@ -50,7 +52,9 @@ pub fn task(rng: &mut Rng, id: &str, earlier: &[TaskId]) -> TaskSpec {
     }
     TaskSpec {
         command: chance(rng, 35).then(|| format!("run {id}")),
-        checks: (0..rng.u8(..3)).map(|n| format!("check {id} {n}")).collect(),
+        checks: (0..rng.u8(..3))
+            .map(|n| if chance(rng, 30) { format!("goal check {n}") } else { format!("check {id} {n}") })
+            .collect(),
         approval: gate.map(|gate| serde_json::from_value(gate.into()).unwrap()),
         scope: Scope(scope.map(String::from).into_iter().collect()),
         max_usd: chance(rng, 25).then(|| Usd(rng.u64(..6) * 250_000)),

@@ -7,21 +7,41 @@ use fastrand::Rng;
 use super::machine::Machine;
 use super::plans::chance;
 use crate::model::{
-    Candidate, ExitReason, Gate, GoalStatus, Job, JobKind, Outcome, State, Step, Suspicion, SuspicionKind, Task,
+    Candidate, Cause, ExitReason, Gate, GoalStatus, Job, JobKind, Outcome, Phase, State, Step, Suspicion,
+    SuspicionKind, Task,
 };
 
 #[derive(Default)]
 pub struct Repository {
-    /// Each check that passed, with the commit that it ran on.
+    /// Each check that passed, with the tree that it ran on.
     passed: HashSet<(String, String)>,
-    /// For each merged commit, the first commit that was made of the same work, before any rebase.
-    origins: HashMap<String, String>,
+    /// For each commit that a merge made, the name of the work that it adds. A rebase keeps the name.
+    works: HashMap<String, String>,
+    /// The tree of each commit that a merge made, which is named for all of the work in it.
+    trees: HashMap<String, String>,
+    /// The candidates that were made on work which had not merged.
+    on_queue: HashSet<String>,
     pub published: Option<String>,
 }
 
 impl Repository {
+    fn tree_of(&self, commit: &str) -> String {
+        self.trees.get(commit).map_or(commit, String::as_str).to_owned()
+    }
+
+    fn has_passed(&self, check: &str, commit: &str) -> bool {
+        self.passed.contains(&(check.to_owned(), self.tree_of(commit)))
+    }
+
     /// Adds the git result to a job's outcome. With no `rng`, git always succeeds.
-    pub fn finish(&mut self, job: &Job, head: u32, outcome: &mut Outcome, mut rng: Option<&mut Rng>) {
+    pub fn finish(
+        &mut self,
+        job: &Job,
+        is_on_queue: bool,
+        head: u32,
+        outcome: &mut Outcome,
+        mut rng: Option<&mut Rng>,
+    ) {
         let mut by_chance = |percent| rng.as_mut().is_some_and(|rng| chance(rng, percent));
         let succeeded = outcome.exit_reason.is_success();
         match &job.kind {
@@ -32,11 +52,11 @@ impl Repository {
             | JobKind::Review(_)
             | JobKind::Plan(_) => {
                 let Some(checkout) = job.kind.checkout() else { return };
-                let commit = checkout.commit().to_owned();
-                outcome.commit = Some(commit.clone());
+                let commit = checkout.commit();
+                outcome.commit = Some(commit.to_owned());
                 outcome.changed = job.step().is_work().then(|| !by_chance(30));
                 if succeeded && job.step() == Step::Check {
-                    self.passed.insert((job.kind.command().to_owned(), commit.clone()));
+                    self.passed.insert((job.kind.command().to_owned(), self.tree_of(commit)));
                 }
             }
             _ if !succeeded => {}
@@ -44,14 +64,28 @@ impl Repository {
                 outcome.exit_reason = ExitReason::Conflict { files: vec!["a".into()] }
             }
             JobKind::Merge { onto, work, .. } => {
-                let commit = if by_chance(15) { onto.clone() } else { format!("merge-{}", job.id) };
-                let found =
-                    Suspicion { kind: SuspicionKind::DeletedTest, path: "t".into(), line: None, detail: "gone".into() };
-                let suspicions = Vec::from_iter((work.is_none() && commit != *onto && by_chance(20)).then_some(found));
-                let origin = work.as_ref().map_or(&commit, |work| &self.origins[work]).clone();
-                self.origins.entry(commit.clone()).or_insert(origin);
-                outcome.candidate =
-                    Some(Box::new(Candidate { onto: onto.clone(), commit, suspicions, ..Candidate::default() }));
+                assert!(work.as_ref().is_none_or(|work| !self.on_queue.contains(work)), "unmerged work came along");
+                let name = work.as_ref().map_or(job.id.to_string(), |work| self.works[work].clone());
+                let mut candidate = Candidate { onto: onto.clone(), commit: onto.clone(), ..Candidate::default() };
+                if !by_chance(15) {
+                    candidate.commit = format!("merge-{}", job.id);
+                    self.works.insert(candidate.commit.clone(), name.clone());
+                    self.trees.insert(candidate.commit.clone(), format!("{}+{name}", self.tree_of(onto)));
+                    self.on_queue.extend(is_on_queue.then(|| candidate.commit.clone()));
+                    let found = Suspicion {
+                        kind: SuspicionKind::DeletedTest,
+                        path: "t".into(),
+                        line: None,
+                        detail: "gone".into(),
+                    };
+                    candidate.suspicions.extend(by_chance(20).then_some(found));
+                }
+                if is_on_queue {
+                    self.works.insert(format!("own-{name}"), name.clone());
+                    candidate.own_commit = Some(format!("own-{name}"));
+                }
+                candidate.tree = Some(self.tree_of(&candidate.commit));
+                outcome.candidate = Some(Box::new(candidate));
             }
             JobKind::Open { .. } => outcome.commit = Some(head.to_string()),
             JobKind::Cleanup { cleanup, .. } => {
@@ -69,28 +103,49 @@ pub fn check_branch(machine: &Machine, state: &State) {
     for merge in merges {
         assert!(next_commit.insert(&merge.work.onto, &merge.work.commit).is_none(), "two tasks were merged on one tip");
     }
-    let mut tip = state.branch.base.as_ref();
-    while let Some(next) = tip.and_then(|tip| next_commit.remove(tip)) {
-        tip = Some(next);
+    let mut parents: HashMap<&String, &String> = next_commit.into_iter().map(|(onto, commit)| (commit, onto)).collect();
+    let (tip, mut commit) = (state.branch.tip.as_ref(), state.branch.tip.as_ref());
+    while let Some(parent) = commit.and_then(|commit| parents.remove(commit)) {
+        commit = Some(parent);
     }
-    assert!(next_commit.is_empty() && tip == state.branch.tip.as_ref(), "a merge is not on the branch");
+    let has_synced = state.tasks.values().any(|task| task.merged.is_some() && task.id().as_str().starts_with("sync"));
+    assert!(
+        parents.is_empty() && (has_synced || tip.is_none() || commit == state.branch.base.as_ref()),
+        "a merge is not on the branch"
+    );
+    state.tasks.values().for_each(|task| check_blame(state, task));
     if let (GoalStatus::Achieved, Some(tip)) = (state.goal.status, tip) {
         assert_eq!(machine.repository.published.as_ref(), Some(tip), "achieved, and the ref trails");
         for check in state.goal.spec.success_criteria.iter().flat_map(|criterion| &criterion.checks) {
-            assert!(
-                machine.repository.passed.contains(&(check.clone(), tip.clone())),
-                "`{check}` did not run on the tip"
-            );
+            assert!(machine.repository.has_passed(check, tip), "`{check}` did not run on the tip");
         }
     }
+}
+
+/// Checks that no task is blamed for a check or a conflict, or shown to a person, on top of work that has not merged.
+fn check_blame(state: &State, task: &Task) {
+    let Some(attempt) = task.attempts.last().filter(|attempt| attempt.is_isolated) else { return };
+    let cause = attempt.failure.as_ref().map(|failure| failure.cause);
+    let judged_on = if attempt.conflict().is_some() && task.is_open() && task.phase != Phase::Running {
+        attempt
+            .job_records
+            .last()
+            .and_then(|merge| merge.outcome.commit.as_ref())
+            .filter(|_| task.attempts_used < attempt.number)
+    } else if cause == Some(Cause::Check) || matches!(task.phase, Phase::NeedsReview { .. }) {
+        task.candidate().map(|work| &work.onto)
+    } else {
+        None
+    };
+    assert!(judged_on.is_none_or(|commit| state.branch.was_tip(commit)), "{} was judged on unmerged work", task.id());
 }
 
 /// Checks that a task that has just become done was merged with its checks passed and its approval given.
 pub fn check_merge(machine: &Machine, task: &Task) {
     let (repository, id) = (&machine.repository, task.id());
-    let Some(first) = task.job_records().iter().find_map(|job| job.candidate()).filter(|_| task.is_done_here()) else {
+    if task.candidate().is_none() || !task.is_done_here() {
         return;
-    };
+    }
     let Some(merge) = &task.merged else {
         let is_by_hand = task.attempts.last().is_some_and(|attempt| {
             attempt.failure.is_some() || attempt.ended_at.is_some_and(|end| end.to_string() != task.updated_at)
@@ -101,14 +156,11 @@ pub fn check_merge(machine: &Machine, task: &Task) {
         );
     };
     for check in &task.attempt_spec().checks {
-        assert!(
-            repository.passed.contains(&(check.clone(), merge.work.commit.clone())),
-            "{id} was merged without `{check}`"
-        );
+        assert!(repository.has_passed(check, &merge.work.commit), "{id} was merged without `{check}`");
     }
-    if task.attempt_spec().has_gate(Gate::After) || (!first.suspicions.is_empty() && merge.work == *first) {
+    if task.attempt_spec().has_gate(Gate::After) || !merge.work.suspicions.is_empty() {
         let mut shown = machine.approvals.iter().flat_map(|shown| &shown.candidate);
-        let origin = &repository.origins[&merge.work.commit];
-        assert!(shown.any(|work| repository.origins[&work.commit] == *origin), "{id} merged work that nobody approved");
+        let name = repository.works.get(&merge.work.commit);
+        assert!(shown.any(|work| repository.works.get(&work.commit) == name), "{id} merged work that nobody approved");
     }
 }

@@ -52,6 +52,11 @@ impl<'a> JobCheckout<'a> {
     ) -> Result<Option<PreparedWorktree>> {
         let (worktrees, warnings) = (&self.worktrees, &mut outcome.warnings);
         let (commit, prepared) = match kind {
+            LaunchKind::Work { incoming: Some(incoming), .. }
+                if let Some(Checkout::Rebased { commit }) = self.job.kind.checkout() =>
+            {
+                (commit.clone(), worktrees.prepare_sync(self.task()?, commit, incoming)?)
+            }
             LaunchKind::Work { .. } | LaunchKind::Check | LaunchKind::Review { .. } | LaunchKind::Plan { .. } => {
                 match self.job.kind.checkout().context("this job has no worktree")? {
                     Checkout::Fresh { commit } => (commit.clone(), worktrees.prepare_at(self.task()?, commit)?),
@@ -89,9 +94,13 @@ impl<'a> JobCheckout<'a> {
                 }
             }
             // This starts the goal's branch. `done_tasks` is the work of earlier goals, which the base must contain.
-            LaunchKind::Open { base, done_tasks } => {
+            LaunchKind::Open { base, base_branch, done_tasks } => {
+                outcome.base_branch = if base.is_some() { base_branch.clone() } else { worktrees.users_branch()? };
                 let ours = [&self.root.own_files()[..], plan_files].concat();
                 let (base, tip) = worktrees.open(base.as_deref(), done_tasks, &ours, warnings)?;
+                if let Some(branch) = &outcome.base_branch {
+                    warnings.extend(worktrees.repository.upstream_warning(branch, &base)?);
+                }
                 outcome.base = Some(base);
                 (tip.clone(), worktrees.prepare_check_worktree(&tip)?)
             }

@@ -164,13 +164,15 @@ fn in_worktree(launch: &mut Launch, job: &JobFiles, run: &mut RunCommand, outcom
             let diff = base.as_ref().and_then(|base| checkout.changes_since(base, &prepared));
             add_diff_to_prompt(launch, job, diff);
         }
-        (LaunchKind::Work { .. }, Some(task)) if launch.job.step() == Step::Agent => {
+        (LaunchKind::Work { incoming, .. }, Some(task)) if launch.job.step() == Step::Agent => {
+            let with_conflicts =
+                if incoming.is_some() { runtime::with_sync_conflicts } else { runtime::with_conflicts };
             checkout.worktrees.note_files_before_agent(task)?;
             let conflicting_changes = checkout.worktrees.conflicting_changes(task)?;
             let secrets = launch.secrets(job);
             let patches: Vec<_> =
                 conflicting_changes.iter().map(|file| (file.file.as_str(), secrets.mask(&file.patch))).collect();
-            launch.kind.edit_prompt(|prompt| runtime::with_conflicts(prompt, &patches));
+            launch.kind.edit_prompt(|prompt| with_conflicts(prompt, &patches));
         }
         (LaunchKind::Work { .. } | LaunchKind::Check | LaunchKind::Plan { .. }, _) => {}
     }

@@ -107,7 +107,10 @@ impl State {
                 self.set_phase(event, Phase::Cancelled { left_out_of_plan: *left_out_of_plan });
             }
 
+            Change::BaseBranchSet { branch } => self.branch.base_branch = Some(branch.clone()),
+            Change::SyncRequested { incoming } => self.request_sync(event, incoming),
             Change::BaseChosen { base } => {
+                self.branch.base_branch = None;
                 self.branch.base = Some(base.clone());
                 self.branch.error = None;
             }
@@ -127,6 +130,10 @@ impl State {
                 let merge = Box::new(Merge { goal: self.goal.id.clone(), work: (**work).clone() });
                 self.change_task(event, |task| task.merged = Some(merge));
                 self.branch.set_tip(&work.commit);
+                let incoming = event.task_id.as_ref().and_then(|id| self.tasks.get(id)?.incoming.as_ref());
+                if let Some(incoming) = incoming.filter(|incoming| incoming.is_base) {
+                    self.branch.base = Some(incoming.commit.clone());
+                }
             }
             Change::TipAdopted { tip } => {
                 self.branch.set_tip(tip);

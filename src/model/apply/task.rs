@@ -1,8 +1,8 @@
 //! What events do to a task, and to the agent that works on it.
 
 use crate::model::{
-    Agent, AgentId, AgentStatus, Attempt, Decision, Event, History, Inherited, Job, Moment, Origin, Phase, State, Task,
-    TaskKind, TaskSpec, TaskStatus,
+    Agent, AgentId, AgentStatus, Attempt, Decision, Event, History, Incoming, Inherited, Job, Moment, Origin, Phase,
+    State, Task, TaskKind, TaskSpec, TaskStatus,
 };
 
 impl State {
@@ -104,6 +104,20 @@ impl State {
             self.unlock_dependents(position);
         } else if before == TaskStatus::Done {
             self.index.invalidate();
+        }
+    }
+
+    pub(super) fn request_sync(&mut self, event: &Event, incoming: &Incoming) {
+        self.change_task(event, |task| {
+            task.incoming = Some(Box::new(incoming.clone()));
+            // Git tries first, and an agent is needed only if that fails.
+            task.checks_only = true;
+        });
+        self.branch.syncs.extend(event.task_id.clone());
+        if !incoming.is_base {
+            // The sync takes the place of reading the ref again.
+            self.branch.may_adopt = false;
+            self.branch.error = None;
         }
     }
 

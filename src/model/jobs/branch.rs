@@ -8,8 +8,11 @@ use crate::model::{GoalId, JobRecord, TaskId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Branch {
-    /// The commit that the branch started from. Before the branch is opened, it is the one that a person chose, if any.
+    /// The commit that the branch started from, or was last synced with. Before the branch is opened, it is the one that
+    /// a person chose, if any.
     pub base: Option<String>,
+    /// The full name of the branch that `base` came from, such as `refs/heads/main`.
+    pub base_branch: Option<String>,
     /// `None` until the branch is opened.
     pub tip: Option<String>,
     /// Every commit that is or was the tip.
@@ -18,6 +21,8 @@ pub struct Branch {
     pub published: Option<String>,
     /// The tasks that may have a worktree.
     pub worktrees: BTreeSet<TaskId>,
+    /// The tasks that are syncs.
+    pub syncs: BTreeSet<TaskId>,
     /// Check worktrees may exist, so the goal needs a last cleanup.
     pub has_check_worktrees: bool,
     /// The commit that each check worktree was last used for, by the worktree's number.
@@ -30,6 +35,16 @@ pub struct Branch {
     pub may_adopt: bool,
     /// The records of the jobs that opened the branch, ran checks on its base, or failed to clean up.
     pub job_records: Vec<JobRecord>,
+}
+
+/// Commits from outside the goal, which a task merges into its branch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Incoming {
+    /// What a person calls them, such as `origin/main`.
+    pub name: String,
+    pub commit: String,
+    /// Whether `commit` becomes the base. Otherwise a person put it on the goal's own branch, while the tip moved on.
+    pub is_base: bool,
 }
 
 impl Branch {

@@ -59,6 +59,9 @@ pub struct Outcome {
     /// Identifies a snapshot of the project from before the agent ran, which its reviewers compare with.
     #[serde(skip_serializing_if = "is_default")]
     pub base: Option<String>,
+    /// For the job that opens the goal's branch: the full name of the branch that `base` came from.
+    #[serde(skip_serializing_if = "is_default")]
+    pub base_branch: Option<String>,
     /// The commit that the job ran on, in a worktree. For a cleanup, it is the commit that the ref was left at.
     #[serde(skip_serializing_if = "is_default")]
     pub commit: Option<String>,

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::model::values::lazy_json::LazyJson;
 use crate::model::{
-    AgentId, Candidate, Digest, ExitReason, Failure, Gate, History, JobRecord, Merge, Moment, Question, Scope, Spend,
-    TaskId, TaskKind, TaskSpec, Timestamp, Usd, is_default,
+    AgentId, Candidate, Digest, ExitReason, Failure, Gate, History, Incoming, JobRecord, Merge, Moment, Question,
+    Scope, Spend, TaskId, TaskKind, TaskSpec, Timestamp, Usd, is_default,
 };
 
 /// A hash for each file or folder, by the name that a person is shown.
@@ -206,6 +206,9 @@ pub struct Task {
     pub artifacts: Vec<Value>,
     #[serde(skip_serializing_if = "is_default")]
     pub merged: Option<Box<Merge>>,
+    /// Set if the task is a sync: its work is to merge these commits into the goal's branch.
+    #[serde(skip_serializing_if = "is_default")]
+    pub incoming: Option<Box<Incoming>>,
     pub created_at: String,
     pub updated_at: String,
     /// The `seq` of the last event that changed the task.

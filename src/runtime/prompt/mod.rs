@@ -7,7 +7,7 @@ mod planner;
 mod reviewer;
 mod worker;
 
-pub use conflict::for_conflict;
+pub use conflict::{for_conflict, with_sync_conflicts};
 pub use newcomer::for_newcomer;
 pub use planner::for_planner;
 pub use reviewer::{for_reviewer, with_changes};

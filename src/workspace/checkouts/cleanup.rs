@@ -48,8 +48,11 @@ impl Worktrees {
     }
 
     fn remove_goal_folder_if_empty(&self) {
-        let _ = fs::remove_dir(self.goal_folder());
-        let _ = fs::remove_dir(&self.storage_folder);
+        // Under the lock, since another goal may be making its own folder.
+        let _ = self.with_lock(|| {
+            let _ = fs::remove_dir(self.goal_folder());
+            Ok(fs::remove_dir(&self.storage_folder)?)
+        });
     }
 
     /// Removes every trace of a goal that has only read the commit `tip`. If its branch has moved since, someone else
@@ -88,8 +91,8 @@ impl Worktrees {
         }
         ensure!(
             repository.is_ancestor(&found.commit, tip)?,
-            "{name} was moved to {actual} by someone else, while the checked work went on to {wanted}. Merge {wanted} \
-             into it, or rename it with `git branch -m`"
+            "{name} was moved to {actual} by someone else, while the checked work went on to {wanted}. If those commits \
+             are not yours, drop them with `git branch -f {name} {wanted}`"
         );
         if let Some(folder) = found.checked_out_in {
             bail!(
@@ -169,8 +172,12 @@ impl Worktrees {
 
     /// Removes the caches, and returns whether there were any.
     pub fn discard_caches(&self) -> Result<bool> {
-        let removed = files::remove(&self.storage_folder.join("_cache"))?;
-        let _ = fs::remove_dir(&self.storage_folder);
+        // They are moved first, so that no other goal borrows a cache that is half deleted.
+        let discarded = self.storage_folder.join("_cache-discarded");
+        files::remove(&discarded)?;
+        files::optional(fs::rename(self.storage_folder.join("_cache"), &discarded))?;
+        let removed = files::remove(&discarded)?;
+        let _ = self.with_lock(|| Ok(fs::remove_dir(&self.storage_folder)?));
         Ok(removed)
     }
 }

@@ -23,6 +23,11 @@ pub struct ConflictingChange {
 }
 
 impl ConflictingChange {
+    /// A conflict that `commit` has in the file itself, so that there is no patch to make again.
+    pub fn in_place(repository: &Repository, path: PathBuf, commit: &str) -> Self {
+        Self { file: repository.shown(&path), patch: String::new(), names: vec![path.into()], tip: commit.to_owned() }
+    }
+
     /// Whether the commit `work` still has the tip's version of the file, so that the changes have not been made again.
     pub fn is_unchanged_in(&self, repository: &Repository, work: &str) -> Result<bool> {
         let comparison = ["diff-tree", "-r", "--quiet", &self.tip, work, "--"].map(OsString::from);

@@ -13,6 +13,7 @@ pub mod save;
 pub mod setup_inputs;
 pub mod setup_outputs;
 pub mod submodules;
+pub mod sync;
 pub mod uncommitted;
 pub mod unmerged;
 pub mod worktree;

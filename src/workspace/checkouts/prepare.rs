@@ -75,7 +75,7 @@ impl Worktrees {
             _ => tip.to_owned(),
         };
         let prepared = self.prepare_at(task, &commit)?;
-        self.existing(Some(task))?.write_note(CONFLICTING_CHANGES, &conflicting_changes)?;
+        self.write_conflicting_changes(task, &conflicting_changes)?;
         Ok(prepared)
     }
 
@@ -145,6 +145,10 @@ impl Worktrees {
         Ok(worktree.read_note(CONFLICTING_CHANGES)?.unwrap_or_default())
     }
 
+    pub(super) fn write_conflicting_changes(&self, task: &TaskId, changes: &[ConflictingChange]) -> Result<()> {
+        self.existing(Some(task))?.write_note(CONFLICTING_CHANGES, &changes)
+    }
+
     /// Forgets the conflicting changes to files that the commit `work` has edited again, and returns the other files.
     pub fn drop_redone_conflicts(&self, task: &TaskId, work: &str) -> Result<Vec<String>> {
         let conflicting_changes = self.conflicting_changes(task)?;
@@ -157,7 +161,7 @@ impl Worktrees {
                 lost_in_conflict.push(change);
             }
         }
-        self.existing(Some(task))?.write_note(CONFLICTING_CHANGES, &lost_in_conflict)?;
+        self.write_conflicting_changes(task, &lost_in_conflict)?;
         Ok(lost_in_conflict.into_iter().map(|change| change.file).collect())
     }
 }

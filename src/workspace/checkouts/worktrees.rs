@@ -131,8 +131,8 @@ impl Worktrees {
     /// Runs `action` under the lock for adding, removing and listing worktrees. Git fails on a worktree that is half
     /// made or half removed.
     pub fn with_lock<T>(&self, action: impl FnOnce() -> Result<T>) -> Result<T> {
-        files::make_folder(&self.storage_folder)?;
-        let lock = File::open(&self.storage_folder)?;
+        // Every goal that works in this repository has this folder, and none removes it.
+        let lock = File::open(&self.repository.common_dir)?;
         lock.lock()?;
         action()
     }

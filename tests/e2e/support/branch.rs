@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::Project;
+use super::{Project, wait_until};
 
 impl Project {
     /// A repository whose first commit has `files`. Each task's agent runs the script in the task's `description`.
@@ -49,6 +49,12 @@ impl Project {
             .lines()
             .map(String::from)
             .collect()
+    }
+
+    #[track_caller]
+    pub fn await_merge(&self, task: &str) -> &Self {
+        wait_until("the task is merged", || self.events_of("merged").iter().any(|event| event["task_id"] == task));
+        self
     }
 
     /// How often the task was sent back to resolve a conflict.

@@ -1,0 +1,98 @@
+//! Looks up in git what `aos sync` and `aos resume` are to bring into the goal's branch. The engine does the rest.
+
+use anyhow::{Context, Result, bail};
+
+use super::Session;
+use crate::engine::git::sync::{self, OwnCommits};
+use crate::model::text::excerpt;
+use crate::model::{Incoming, State, TaskId};
+use crate::store::{Root, hinted};
+use crate::workspace::{NamedCommit, Repository, TrialMerge};
+
+/// What `aos sync` did. Each `name` is that of the branch or commit to merge.
+pub enum Synced {
+    UpToDate {
+        name: String,
+    },
+    /// The goal is achieved, and its work has been merged there.
+    AlreadyMerged {
+        name: String,
+    },
+    Requested {
+        name: String,
+        new_commits: usize,
+        task: TaskId,
+        is_new_goal: bool,
+    },
+}
+
+/// What `aos resume` did with commits that a person had put on the goal's branch.
+pub struct TakenUp {
+    pub commit: String,
+    /// The task that merges them, if other work has merged since they began.
+    pub task: Option<TaskId>,
+}
+
+/// Has the goal merge `from`, or else the branch that its base came from.
+pub fn sync(root: &Root, from: Option<&str>) -> Result<Synced> {
+    let mut session = Session::open(root)?;
+    session.request(|tx, _| sync::refuse_unless_possible(tx.state()))?;
+    let state = session.state().context("the state was lost")?;
+    let (tip, has_ended) = (state.branch.tip.clone().unwrap_or_default(), state.has_ended());
+    let repository = Repository::around(root.workdir(), Vec::new())?;
+    let NamedCommit { name, commit } = commit_to_merge(&repository, state, from)?;
+    let new_commits = repository.count_missing(&tip, &commit)?;
+    if new_commits == 0 {
+        return Ok(Synced::UpToDate { name });
+    }
+    if repository.merge_base(&tip, &commit)?.is_none() {
+        bail!(hinted(format!("{name} has no history in common with the goal's branch"), "name another branch"));
+    }
+    if has_ended && matches!(repository.try_merge(&commit, &tip)?, TrialMerge::ChangesNothing) {
+        return Ok(Synced::AlreadyMerged { name });
+    }
+    let incoming = Incoming { name: name.clone(), commit, is_base: true };
+    let task = session.request(|tx, _| sync::request(tx, incoming))?;
+    Ok(Synced::Requested { name, new_commits, task, is_new_goal: has_ended })
+}
+
+fn commit_to_merge(repository: &Repository, state: &State, from: Option<&str>) -> Result<NamedCommit> {
+    const NAME_ONE: &str = "name what to merge, as in `aos sync origin/main`";
+    match (from, &state.branch.base_branch) {
+        (Some(name), _) => match repository.resolve(name)? {
+            Some(commit) => Ok(NamedCommit { name: excerpt(name, 80), commit }),
+            None => bail!(hinted(
+                format!("git knows no commit \"{}\"", excerpt(name, 80)),
+                "`git branch --all` lists the branches"
+            )),
+        },
+        (None, Some(branch)) => repository
+            .newest_of(branch)?
+            .ok_or_else(|| hinted(format!("{branch}, which the goal's base came from, is gone"), NAME_ONE)),
+        (None, None) => bail!(hinted("the goal's base came from no branch that aos knows of", NAME_ONE)),
+    }
+}
+
+/// Makes the commits that a person has added to the goal's branch part of it. `None` if there are none.
+pub fn take_up_own_commits(root: &Root, session: &mut Session) -> Result<Option<TakenUp>> {
+    let state = session.state().context("the state was lost")?;
+    // If git fails, the branch's own jobs say so. That must not keep a person from resuming.
+    let Some(own) = own_commits(root, state).ok().flatten() else { return Ok(None) };
+    let commit = own.commit.clone();
+    let task = session.request(|tx, _| sync::take_up(tx, own))?;
+    Ok(Some(TakenUp { commit, task }))
+}
+
+fn own_commits(root: &Root, state: &State) -> Result<Option<OwnCommits>> {
+    let (Some(tip), Some(published), false) = (&state.branch.tip, &state.branch.published, state.has_ended()) else {
+        return Ok(None);
+    };
+    let repository = Repository::around(root.workdir(), Vec::new())?;
+    let Some(commit) = repository.resolve(&format!("refs/heads/{}", state.goal.id.branch()))? else { return Ok(None) };
+    // A branch that was rewritten has not been added to.
+    if repository.is_ancestor(&commit, tip)? || !repository.is_ancestor(published, &commit)? {
+        return Ok(None);
+    }
+    let on_tip = repository.is_ancestor(tip, &commit)?.then(|| tip.clone());
+    Ok(Some(OwnCommits { commit, on_tip }))
+}
