@@ -22,7 +22,7 @@ pub struct FileVersion {
     /// Relative to the top of the repository.
     pub path: PathBuf,
     mode: String,
-    blob_id: String,
+    pub blob_id: String,
 }
 
 /// An added file has no `before`, and a deleted one has no `after`. In a rename, the two paths differ.

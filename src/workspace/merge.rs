@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::change_size;
 use super::changes::Changes;
 use super::checkouts::worktrees::Worktrees;
 use super::commit_message::{CommitMessage, trailer};
@@ -95,6 +96,7 @@ impl Worktrees {
             candidate.commit = repository.commit_signed(&tree, &parents, &message, warnings)?;
         }
         candidate.suspicions = changes.added_secrets(secrets)?;
+        candidate.suspicions.extend(change_size::suspicion(repository, &changes)?);
         if self.settings.test_guard != TestGuard::Off {
             for mut suspicion in changes.suspicions(&rules.checks, &rules.may_change_tests)? {
                 // The detail may quote code that has a secret in it.

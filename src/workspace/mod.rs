@@ -2,6 +2,7 @@
 
 mod base;
 mod by_products;
+mod change_size;
 mod changes;
 pub mod checkouts;
 mod commit_message;

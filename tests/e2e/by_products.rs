@@ -25,3 +25,23 @@ fn fixtures_and_folders_that_the_project_tracks_are_work() {
     project.run_plan().exits(0);
     assert_eq!(files.map(|file| project.on_branch(file).trim().to_owned()), files);
 }
+
+#[test]
+fn an_outsized_change_waits_for_a_person() {
+    for (script, reason) in [
+        ("head -c 12000000 /dev/zero >dump.bin", "dump.bin: adds 11 MiB"),
+        (
+            "for n in 1 2 3 4 5 6; do head -c 900000$n /dev/zero >$n; done",
+            "6: is the largest part of a change that adds 51 MiB",
+        ),
+        ("touch a; mkdir -p out/all; cd out/all; seq 1000 | xargs touch", "out/all: the change adds 1,001 files"),
+    ] {
+        let project = Project::in_worktrees(&format!("[tasks.a]\ndescription = '{script}'\nchecks = ['true']"), &[]);
+        project.configure(serde_json::json!({"test_guard": "off"})).run_plan().exits(3);
+        project.aos(&["status"]).says("is unusually large").says(reason);
+        assert_eq!((project.summary(), project.merged().len()), ("a: needs_review".into(), 0));
+        project.aos(&["approve", "a", "--yes"]).exits(0);
+        project.run().exits(0);
+        assert_eq!(project.merged().len(), 1);
+    }
+}

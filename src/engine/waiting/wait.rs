@@ -174,8 +174,11 @@ impl fmt::Display for Wait {
                 write!(f, "needs your decision after {} of review: {objection}", counted(*round, "round"))
             }
             Self::Suspected(first, more) => {
-                let is_secret = first.kind == SuspicionKind::Secret;
-                let worry = if is_secret { "would merge a secret" } else { "may have weakened the tests" };
+                let worry = match first.kind {
+                    SuspicionKind::Secret => "would merge a secret",
+                    SuspicionKind::Outsized => "is unusually large",
+                    _ => "may have weakened the tests",
+                };
                 let more = if *more > 0 { format!(" (and {more} more)") } else { String::new() };
                 write!(f, "{worry}: {first}{more}")
             }

@@ -1,4 +1,4 @@
-//! A sign that a change contains a secret, or makes the tests easier to pass.
+//! A sign that a change contains a secret, is unusually large, or makes the tests easier to pass.
 
 use std::fmt;
 
@@ -23,6 +23,7 @@ pub struct Suspicion {
 #[serde(rename_all = "snake_case")]
 pub enum SuspicionKind {
     Secret,
+    Outsized,
     DeletedTest,
     SkippedTest,
     LostAssertion,
