@@ -106,11 +106,9 @@ fn describe(event: &Event) -> (Tone, String) {
             (Plain, format!("{how}{again}"))
         }
         Change::TaskReleased { reason: StopReason::Question } => (Routine, "parked, at no cost in attempts".into()),
-        Change::TaskReleased { reason: StopReason::Conflict } => (
-            Plain,
-            "conflicts with work that was merged meanwhile, and goes back to resolve that, at no cost in attempts"
-                .into(),
-        ),
+        Change::TaskReleased { reason: StopReason::Conflict } => {
+            (Plain, "conflicts with the branch, and goes back to resolve that, at no cost in attempts".into())
+        }
         Change::TaskReleased { reason } => {
             (Attention, format!("stopped {}, at no cost in attempts", describe_stop(*reason)))
         }

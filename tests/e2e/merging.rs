@@ -23,7 +23,7 @@ fn a_conflict_is_resolved_on_the_new_tip_and_a_dependent_sees_both_changes() {
     project.await_barrier("b");
     project.open_barrier("a").await_merge("a");
     project.open_barrier("b");
-    heartbeat.finish().exits(0).says("conflicts with work that was merged meanwhile");
+    heartbeat.finish().exits(0).says("conflicts with the branch");
 
     assert_eq!((project.failures_of("b").len(), project.conflicts_of("b")), (0, 1));
     assert_eq!((project.on_branch("seen"), project.on_branch("other")), ("start a b\n".into(), "kept\n".into()));

@@ -89,7 +89,8 @@ impl World {
     }
 }
 
-fn success_of(job: &Job) -> Outcome {
+/// How the job ends if all goes well.
+pub fn success_of(job: &Job) -> Outcome {
     let mut outcome = Outcome { exit_reason: SUCCESS, ..Outcome::default() };
     outcome.commit = job.kind.checkout().map(|checkout| checkout.commit().to_owned());
     outcome.changed = job.step().is_work().then_some(true);

@@ -6,6 +6,7 @@ mod dispatch;
 mod edits;
 mod gates;
 mod merge_queue;
+mod merge_queue_at_random;
 mod notifications;
 mod outcomes;
 mod providers;
