@@ -1,25 +1,52 @@
-//! Which root a command means, and how to name that root in the commands that we suggest.
+//! Which project and goal a command means, and how to name them in the commands that we suggest.
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Result, ensure};
 
 use crate::heartbeat::Session;
 use crate::job::EnclosingJob;
-use crate::model::Remedy;
 use crate::model::text::shell_word;
-use crate::store::{Root, Snapshot, hinted, no_goal};
+use crate::model::{GoalId, Remedy, TaskId};
+use crate::store::{Root, Snapshot, goals, hinted, no_goal};
+use crate::view;
 
 #[derive(Clone)]
 pub struct Context {
     /// The folder that `--root` or `AOS_ROOT` names.
     named: Option<PathBuf>,
+    /// What `--in` says.
+    goal: Option<String>,
+    /// The task that the command names, which may tell which goal it means.
+    task: Option<TaskId>,
+    /// The goal that `goal` or `task` led to. It is looked up once, so that a command stays with one goal.
+    found: OnceLock<Root>,
 }
 
 impl Context {
     pub fn new(named: Option<PathBuf>) -> Self {
-        Self { named: named.filter(|dir| !dir.as_os_str().is_empty()) }
+        Self { named: named.filter(|dir| !dir.as_os_str().is_empty()), goal: None, task: None, found: OnceLock::new() }
+    }
+
+    pub fn pointed_at(self, goal: Option<String>, task: Option<&str>) -> Self {
+        Self { goal, task: task.map(TaskId::from), ..self }
+    }
+
+    /// The same context, for one goal's root.
+    pub fn in_goal(&self, root: &Root) -> Self {
+        Self { found: root.clone().into(), ..self.clone() }
+    }
+
+    /// Whether the person has named one goal, with `--in` or by giving its folder as the root.
+    pub fn names_a_goal(&self) -> bool {
+        self.goal.is_some() || self.given_root().is_ok_and(|root| root != root.project())
+    }
+
+    /// The id of the goal that the person has named, if they have.
+    pub fn named_goal(&self) -> Result<Option<GoalId>> {
+        self.names_a_goal().then(|| Ok(self.snapshot()?.1.replay.state.goal.id)).transpose()
     }
 
     /// What `--root` or `AOS_ROOT` says.
@@ -31,8 +58,40 @@ impl Context {
         Root::find(&std::env::current_dir().ok()?)
     }
 
-    /// The root that a command works on. It fails if there is none.
+    /// The root of the goal that a command works on. It fails if there is none.
     pub fn root(&self) -> Result<Root> {
+        if let Some(found) = self.found.get() {
+            return Ok(found.moved_to().unwrap_or(found.clone()));
+        }
+        let given = self.given_root()?;
+        let root = match &self.goal {
+            Some(name) => goals::named(&given, name)?,
+            None if given != given.project() => given,
+            None => {
+                Self::root_of_enclosing_job(&given).map_or_else(|| goals::implied(&given, self.task.as_ref()), Ok)?
+            }
+        };
+        if self.goal.is_some() || self.task.is_some() {
+            self.found.get_or_init(|| root.clone());
+        }
+        Ok(root)
+    }
+
+    /// In a shared folder the nearest root is the main goal's, whichever goal an agent works for.
+    fn root_of_enclosing_job(project: &Root) -> Option<Root> {
+        if !project.goals().exists() {
+            return None;
+        }
+        EnclosingJob::find()?.root.filter(|root| root.project() == *project)
+    }
+
+    /// The project's own root, for a command that is about all of its goals.
+    pub fn project(&self) -> Result<Root> {
+        Ok(self.given_root()?.project())
+    }
+
+    /// The root that `--root` or the current folder gives.
+    fn given_root(&self) -> Result<Root> {
         let Some(dir) = &self.named else {
             // A job in a worktree has no root above it, and its agent CLI may have dropped `AOS_ROOT`.
             let job_root = || EnclosingJob::find()?.root;
@@ -56,7 +115,7 @@ impl Context {
             root.state().is_dir(),
             hinted(
                 format!("{} is not an aos root: it has no state/", dir.display()),
-                format!("`{}` makes one", self.suggest("aos init"))
+                format!("`{}` makes one", self.with_root("aos init"))
             )
         );
         Ok(root)
@@ -78,6 +137,9 @@ impl Context {
 
     /// The root that a plan goes to. It may not exist yet.
     pub fn root_for_plan(&self) -> Result<Root> {
+        if self.goal.is_some() {
+            return self.root();
+        }
         match Self::nearest() {
             Some(root) if self.named.is_none() => Ok(root),
             _ => self.root_here(),
@@ -102,16 +164,29 @@ impl Context {
         Ok((root, snapshot))
     }
 
-    /// Renders a `Remedy`, or any command that starts with `aos`, adding `--root` if it is needed in the current folder.
+    /// Adds `--in` to the commands that `text` quotes, if they need it.
+    pub fn point_commands_in(&self, text: &str) -> String {
+        self.root().map_or_else(|_| text.to_owned(), |root| view::text_in(&root, text))
+    }
+
+    /// Renders a `Remedy`, or any command that starts with `aos`, adding `--root` and `--in` where they are needed.
     pub fn suggest(&self, command: impl Display) -> String {
-        let command = command.to_string();
+        let command = match self.root() {
+            Ok(root) => view::command_in(&root, command),
+            Err(_) => command.to_string(),
+        };
+        self.with_root(&command)
+    }
+
+    /// Adds only `--root`, if it is needed in the current folder.
+    pub fn with_root(&self, command: &str) -> String {
         let is_implied = |dir: &&PathBuf| {
             std::env::var_os("AOS_ROOT").is_some_and(|named| named == dir.as_os_str())
                 || Root::at(dir).ok() == Self::nearest()
         };
         match self.named.as_ref().filter(|dir| !is_implied(dir)) {
             Some(dir) => command.replacen("aos", &format!("aos --root {}", shell_word(&dir.to_string_lossy())), 1),
-            None => command,
+            None => command.to_owned(),
         }
     }
 }

@@ -18,7 +18,9 @@ pub const GROUPS: [Group; 6] = [
             ("demo", "Watch an example goal run, with no account or network"),
             ("init", "Set this project up, with its agent and its tests"),
             ("run", "Work on a plan, or on one thing, until the goal ends"),
-            ("status", "See where things stand and what needs you (also bare `aos`)"),
+            ("queue", "Add a goal beside the others, with its own branch"),
+            ("status", "See where a goal stands (bare `aos` shows them all)"),
+            ("goals", "List the goals"),
             ("serve", "See the same as a dashboard"),
             ("stop", "End the heartbeat and its jobs, and keep the work"),
         ],
@@ -29,6 +31,7 @@ pub const GROUPS: [Group; 6] = [
             ("approve", "See what waits at a gate, and approve exactly that"),
             ("reject", "Turn it down, with a reason"),
             ("answer", "Answer the agents' questions"),
+            ("continue", "Ask for more on a goal, on its branch"),
             ("retry", "Give a failed or cancelled task another attempt"),
             ("cancel", "Cancel a task, or the whole goal"),
             ("pause", "Start nothing new"),
@@ -93,13 +96,14 @@ pub const GROUPS: [Group; 6] = [
 
 pub const EXAMPLES: &str = "\
 A goal is a set of tasks with a budget and checks, and a plan is the file that describes one. The heartbeat is the \
-process that works on it. A gate is a step that waits for your approval.
+process that works on the goals. A gate is a step that waits for your approval.
 
 Examples:
   aos demo                     watch an example goal run
   aos init                     set this project up
   aos run --goal 'WHAT TO DO'  have the agent do one thing, under your tests
   aos run plan.toml            run a plan until its goal ends
+  aos queue 'WHAT ELSE'        add another goal, for the same heartbeat
   aos                          see where things stand, and what needs you
   aos help run                 read about one command, with examples
 

@@ -18,19 +18,23 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::context::Context;
 use self::exit::Exit;
+use crate::store::ErrorReport;
 use crate::{heartbeat, host, job};
 
-/// Keeps coding agents and shell commands working toward one goal, unattended.
+/// Keeps coding agents and shell commands working toward your goals, unattended.
 #[derive(Parser)]
 #[command(name = "aos", version, after_help = help::EXAMPLES, help_template = help::template(), max_term_width = 110)]
 struct Cli {
     /// Where aos keeps this project's state [default: the nearest .aos/]
     #[arg(long, global = true, env = "AOS_ROOT", hide_env_values = true, value_name = "DIR", display_order = 100)]
     root: Option<PathBuf>,
+    /// The goal to work on, by its id or the start of that [default: the main goal, or the one that has the task]
+    #[arg(long = "in", id = "in_goal", global = true, value_name = "GOAL", display_order = 100)]
+    goal: Option<String>,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -42,6 +46,7 @@ enum Command {
     Plan(start::plan::Args),
     Apply(start::apply::Args),
     Run(start::run::Args),
+    Queue(start::queue::Args),
     Tick(start::tick::Args),
     Stop(start::stop::Args),
     Doctor(setup::doctor::Args),
@@ -49,6 +54,7 @@ enum Command {
     Integrate(setup::integrate::Args),
 
     Status(inspect::status::Args),
+    Goals(inspect::goals::Args),
     Show(inspect::show::Args),
     Logs(inspect::logs::Args),
     Diff(inspect::diff::Args),
@@ -63,6 +69,7 @@ enum Command {
     Serve(inspect::serve::Args),
 
     Add(steer::add::Args),
+    Continue(steer::continue_goal::Args),
     Approve(steer::approve::Args),
     Reject(steer::reject::Args),
     Answer(steer::answer::Args),
@@ -98,6 +105,8 @@ impl Command {
             Self::Plan(args) => args.run(context),
             Self::Apply(args) => args.run(context),
             Self::Run(args) => args.run(context),
+            Self::Queue(args) => args.run(context),
+            Self::Goals(args) => args.run(context),
             Self::Tick(args) => args.run(context),
             Self::Stop(args) => args.run(context),
             Self::Doctor(args) => args.run(context),
@@ -115,6 +124,7 @@ impl Command {
             Self::Top(args) => args.run(context),
             Self::Sessions(args) => args.run(context),
             Self::Add(args) => args.run(context),
+            Self::Continue(args) => args.run(context),
             Self::Approve(args) => args.run(context),
             Self::Reject(args) => args.run(context),
             Self::Retry(args) => args.run(context),
@@ -144,6 +154,30 @@ impl Command {
     }
 }
 
+/// Parses the arguments. It also returns the task that the command names, which every command calls `task` or `tasks`.
+fn parse() -> Result<(Cli, Option<String>), clap::Error> {
+    let matches = Cli::command().try_get_matches()?;
+    let arguments = matches.subcommand().map(|(_, arguments)| arguments);
+    let first_value = |id| arguments?.try_get_raw(id).ok()??.next()?.to_str().map(str::to_owned);
+    Ok((Cli::from_arg_matches(&matches)?, first_value("task").or_else(|| first_value("tasks"))))
+}
+
+fn run(Cli { root, goal, command }: Cli, task: Option<&str>) -> Result<Exit> {
+    let context = Context::new(root).pointed_at(goal, task);
+    let result = match command {
+        Some(command) => command.run(&context),
+        None => inspect::project::show(&context)
+            .and_then(|shown| shown.map_or_else(|| inspect::status::Args::default().run(&context), Ok)),
+    };
+    // The commands in an error's hints must lead to the same goal.
+    result.map_err(|error| match context.root() {
+        Ok(root) if root.folder_name().is_some() && !error.is::<std::io::Error>() => {
+            crate::view::report_in(&root, ErrorReport::of(&error)).into()
+        }
+        _ => error,
+    })
+}
+
 /// The entry point of the `aos` binary.
 pub fn main() -> ExitCode {
     // With SIGXFSZ caught, a limit on file size makes a write fail as a full disk does, and does not kill us in mid-line.
@@ -167,10 +201,8 @@ pub fn main() -> ExitCode {
             host::watchdog::take_from_environment();
             job::environment::forget_calling_git();
         }
-        match Cli::try_parse() {
-            Ok(Cli { root, command }) => {
-                command.unwrap_or(Command::Status(inspect::status::Args::default())).run(&Context::new(root))
-            }
+        match parse() {
+            Ok((cli, task)) => run(cli, task.as_deref()),
             Err(error) => Ok(usage::report(&error, Cli::command())),
         }
     };

@@ -134,6 +134,11 @@ impl Page {
         self
     }
 
+    pub fn append(&mut self, other: &Self) -> &mut Self {
+        self.text += &other.text;
+        self
+    }
+
     pub fn as_str(&self) -> &str {
         &self.text
     }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::page::{BOLD, COMMAND, DIM, PLAIN, Page, print_json, say, warn};
 use super::{Context, Exit};
-use crate::heartbeat::{self, Claim, Reply, Request, SubmitResult, Synced, TakenUp};
+use crate::heartbeat::{self, Claim, Continued, Reply, Request, SubmitResult, Synced, TakenUp};
 use crate::job::Permission;
 use crate::model::text::{counted, listed, shell_word, span_of_seconds};
 use crate::model::{Gate, Remedy, TaskId, TaskStatus, short_commit};
@@ -40,6 +40,17 @@ pub fn print(context: &Context, reply: Reply) -> Result<Exit> {
     let announce = |text: &str| say_and_check_heartbeat(context, text);
     match reply {
         Reply::TaskAdded(task) => say(task.as_str()),
+        Reply::Continued(Continued { root, goal, task, is_new_goal, branch }) => {
+            let on_branch = branch.map(|branch| format!(", on {branch}")).unwrap_or_default();
+            let text = if is_new_goal {
+                format!(
+                    "The goal had ended, so {goal} goes on from its work{on_branch}, with the task {task} and a budget of its own."
+                )
+            } else {
+                format!("Added the task {task}, after the goal's other work{on_branch}.")
+            };
+            say_and_check_heartbeat(&context.in_goal(&root), &text)
+        }
         Reply::Retried { task, checks_only, is_new_goal, branch } => {
             let mut text = format!("{task} will {}.", if checks_only { "have its checks run" } else { "run again" });
             if is_new_goal {
@@ -85,6 +96,10 @@ pub fn print(context: &Context, reply: Reply) -> Result<Exit> {
         }
         // `aos budget` and `aos answer` go on to print their own summaries.
         Reply::BudgetSet | Reply::Answered(_) => Ok(Exit::Success),
+        Reply::Noted if context.snapshot().is_ok_and(|(_, snapshot)| snapshot.state().has_ended()) => say(&format!(
+            "Noted. The goal has ended, so the note goes to later goals. `{}` asks for more on this one.",
+            context.suggest(Remedy::Continue)
+        )),
         Reply::Noted => say("Noted."),
         Reply::NotePinned(note) => say(&format!("Pinned, as note {note}.")),
         Reply::NoteUnpinned => say("Unpinned."),

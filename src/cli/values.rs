@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::model::{Usd, fields};
+use crate::model::{Timestamp, Usd, fields};
 
 type Parsed<T> = Result<T, String>;
 
@@ -37,4 +37,11 @@ pub fn command(text: &str) -> Parsed<String> {
 
 pub fn filled_text(text: &str) -> Parsed<String> {
     with_message(fields::filled_text(&text.into()))
+}
+
+/// A time on the user's own clock, or a delay from now.
+pub fn time(text: &str) -> Parsed<Timestamp> {
+    Timestamp::parse_start_time(text, crate::store::clock::now().wall).ok_or_else(|| {
+        "it must be a time that exists on your clock, such as 22:00, 'tomorrow 9am' or '2027-03-01 09:00', or a delay such as 2h".into()
+    })
 }

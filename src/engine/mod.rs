@@ -10,6 +10,7 @@ pub mod goal;
 pub mod money;
 mod observed;
 pub mod plan;
+pub mod project;
 mod refusal;
 pub mod requests;
 #[cfg(test)]

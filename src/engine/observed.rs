@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::project::share::Share;
 use crate::model::{FileHashes, JobId, Outcome, Spend, TaskId};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,6 +25,8 @@ pub struct Observed {
     pub commit: Option<String>,
     /// The files that these tasks' approvals cover. A supervisor checks those of any other task before it starts.
     pub input_files: BTreeMap<TaskId, FileHashes>,
+    /// The slots and money that the project allows the goal.
+    pub share: Share,
 }
 
 impl Observed {

@@ -9,21 +9,23 @@ use super::attempt::{dispatch, gate, reap, retries, verify};
 use super::git::branch_jobs;
 use super::goal::{criteria, follow_ups, planner};
 use super::money::{budget, clock};
+use super::project::share::Share;
 use super::waiting::{cooldown, needs};
 use super::{JobStatus, Observed, Transaction};
 use crate::model::text::span_of_seconds;
 use crate::model::{
-    Beat, BeatStatus, Change, GoalStatus, Liveness, Now, State, Step, TaskId, TaskStatus, TickSummary, doubled,
+    Beat, BeatStatus, Change, GoalStatus, JobKind, Liveness, Now, State, Step, TaskId, TaskStatus, TickSummary, doubled,
 };
 
 /// Runs steps 3 to 8: records results, updates statuses, starts jobs, enforces the budget and logs the tick. A paused
 /// or ended goal records no ticks, though its running attempts still finish.
 pub fn tick(tx: &mut Transaction, seen: &Observed) {
-    if tx.state().paused || tx.state().has_ended() {
+    if tx.state().paused || tx.state().has_ended() || tx.state().is_queued() {
         return run_between_ticks(tx, seen);
     }
+    let was_waiting = seen.share.keeps_waiting(tx.state());
     catch_up(tx, seen);
-    let counted = budget::count_tick(tx);
+    let counted = !was_waiting && budget::count_tick(tx);
     start_jobs(tx, seen);
     let state = tx.state();
     let summary = TickSummary {
@@ -51,8 +53,9 @@ fn catch_up(tx: &mut Transaction, seen: &Observed) {
     update_statuses(tx);
 }
 
+/// A queued goal stays a draft until the project starts it.
 fn activate_draft_goal(tx: &mut Transaction) {
-    if tx.state().goal.status == GoalStatus::Draft {
+    if tx.state().goal.status == GoalStatus::Draft && !tx.state().is_queued() {
         tx.emit(Change::GoalActivated);
     }
 }
@@ -65,10 +68,18 @@ pub(super) fn prepare_for_claim(tx: &mut Transaction) {
 
 /// Starts every job that can start. Running attempts get slots before new ones do.
 fn start_jobs(tx: &mut Transaction, seen: &Observed) {
+    if tx.state().is_queued() {
+        return;
+    }
     if !tx.state().has_ended() {
         verify::start_next_jobs(tx, seen);
-        branch_jobs::start(tx, seen);
-        criteria::start_check(tx, seen);
+        let is_cleanup = |kind: JobKind| kind.step() == Step::Cleanup;
+        if seen.share.has_free_slot(tx.state()) || branch_jobs::next_job(tx.state()).is_some_and(is_cleanup) {
+            branch_jobs::start(tx, seen);
+        }
+        if seen.share.has_free_slot(tx.state()) {
+            criteria::start_check(tx, seen);
+        }
         planner::start(tx, seen);
         dispatch::start_ready_tasks(tx, seen);
     }
@@ -126,23 +137,26 @@ fn enforce_budget_and_update_goal(tx: &mut Transaction, seen: &Observed, has_hea
         budget::enforce(tx, seen);
         update_goal_status(tx, seen);
     }
-    clock::start_or_stop(tx, has_heartbeat || seen.any_job_is_alive());
+    let is_at_work = (has_heartbeat || seen.any_job_is_alive()) && !seen.share.keeps_waiting(tx.state());
+    clock::start_or_stop(tx, is_at_work);
 }
 
 /// Marks the goal as blocked while nothing can move without a person, and as active again once something can.
 fn update_goal_status(tx: &mut Transaction, seen: &Observed) {
     let (state, now) = (tx.state(), tx.now);
-    let has_time_left = budget::out_of_time(state, now).is_none();
-    let can_move = !state.jobs.is_empty()
-        || verify::can_move(state, seen, now)
-        || branch_jobs::next_job(state).is_some_and(|kind| has_time_left || kind.step() == Step::Cleanup)
-        || (has_time_left && criteria::is_idle(state) && criteria::next_check(state).is_some())
-        || (budget::spent_limit(state, now).is_none() && state.retries().next().is_some())
-        || dispatch::can_move(state, seen, now)
-        || planner::can_move(state, seen, now);
     if state.goal.status == GoalStatus::Draft {
         return;
     }
+    // A wait for the project's slots or wallet ends without a person, so the goal is judged as if it were alone.
+    let alone = || Observed { share: Share::default(), ..seen.clone() };
+    let has_time_left = budget::out_of_time(state, now).is_none();
+    let can_move = !state.jobs.is_empty()
+        || verify::can_move(state, &alone(), now)
+        || branch_jobs::next_job(state).is_some_and(|kind| has_time_left || kind.step() == Step::Cleanup)
+        || (has_time_left && criteria::is_idle(state) && criteria::next_check(state).is_some())
+        || (budget::spent_limit(state, now).is_none() && state.retries().next().is_some())
+        || dispatch::can_move(state, &alone(), now)
+        || planner::can_move(state, &alone(), now);
     if can_move {
         if state.goal.status == GoalStatus::Blocked {
             tx.emit(Change::GoalActivated);

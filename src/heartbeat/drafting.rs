@@ -31,8 +31,9 @@ pub fn draft(root: &Root, config: &Config, wish: &str, budget: Budget, watch: im
     );
     let draft = run_planner(root, &mut state, watch);
     // No log names this goal, so `aos clean` would never find its worktree.
-    let remove_worktree =
-        || Worktrees::of(root, &state.goal.id, &config.isolation, Vec::new())?.abandon(state.branch.tip.as_deref());
+    let remove_worktree = || {
+        Worktrees::of(root, state.branch_goal(), &config.isolation, Vec::new())?.abandon(state.branch.tip.as_deref())
+    };
     let failure = if branch::is_used(&state) { remove_worktree().err() } else { None };
     let mut draft = draft?;
     draft.warnings.extend(failure.map(|error| format!("the planner's worktree stays: {error:#}")));

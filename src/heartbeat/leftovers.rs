@@ -22,7 +22,7 @@ impl Leftovers {
     pub fn of(state: &State) -> Option<Self> {
         Some(Self {
             cleanup: branch_jobs::last_cleanup(state)?,
-            goal: state.goal.id.clone(),
+            goal: state.branch_goal().clone(),
             settings: state.config.isolation.clone(),
         })
     }

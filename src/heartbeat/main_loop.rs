@@ -1,24 +1,24 @@
-//! The heartbeat's loop: when to run a step, when to back off after an error, and when to exit.
+//! The heartbeat's loop: when to run a round, when to back off after an error, and when to exit.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use super::background::Exporter;
-use super::explain::Explainer;
-use super::leftovers::Leftovers;
-use super::notifier;
-use super::step::{StepKind, Stepper};
+use super::after_step::{self, AfterStep, Progress};
+use super::exit_when::{ExitWhen, RunResult, WatchedGoals};
+use super::scheduler::{self, Scheduler};
+use super::step::StepKind;
 use super::wake::{Wake, WakeListener};
-use super::write_back::WriteBack;
-use crate::engine::{self, Observed};
+use crate::engine;
+use crate::engine::project::queue;
+use crate::engine::project::report::Place;
 use crate::host::otlp::Setup;
-use crate::job::cluster::BackgroundCleanup;
 use crate::job::{self, LocalRunner, logging};
 use crate::model::text::span;
-use crate::model::{Change, Config, Event, ExitReason, GoalStatus, State};
-use crate::secrets::Secrets;
-use crate::store::{self, AlreadyRunning, ErrorReport, Root, clock, shortage};
+use crate::model::{Config, GoalId, State};
+use crate::store::{self, AlreadyRunning, ErrorReport, Replay, Root, clock, goals, no_goal, shortage};
 
 /// How long the JSON files may lag behind the log.
 const VIEW_LAG: Duration = Duration::from_millis(800);
@@ -29,62 +29,56 @@ const SHORTAGE_RETRY: Duration = Duration::from_secs(2);
 /// An editor that saves in place empties the file first. This pause lets it finish writing.
 const SAVE_PAUSE: Duration = Duration::from_millis(30);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum ExitWhen {
-    /// The goal is achieved, failed or cancelled
-    #[default]
-    Finished,
-    /// Only a person can move things on
-    Idle,
-    /// Wait for the next goal, as a service does
-    Never,
-}
-
-/// What the heartbeat tells its front end, never while it holds the write lock.
-pub enum Progress<'a> {
-    Step { state: &'a State, seen: &'a Observed, news: Vec<Event> },
-    Warning(ErrorReport),
-}
-
 pub struct Heartbeat {
-    stepper: Stepper<LocalRunner>,
+    scheduler: Scheduler<LocalRunner>,
     wakes: WakeListener,
-    explainer: Explainer,
-    write_back: WriteBack,
-    cluster_cleanup: BackgroundCleanup,
+    /// For each open goal, by its folder.
+    after_step: HashMap<PathBuf, AfterStep>,
+    watched: WatchedGoals,
+    /// The errors of damaged goals that the person has been warned of.
+    damage_reported: Vec<String>,
     otlp: Setup,
-    exporter: Option<Exporter>,
     interval: Duration,
     /// How many ticks have failed in a row.
     errors: u32,
     next_tick: Instant,
-    /// Set while steps fail because the machine is short of processes.
+    /// Set while rounds fail because the machine is short of processes.
     retry_at: Option<Instant>,
     /// When the JSON files should next be written.
     views_due: Instant,
-    /// Another step is needed at once.
+    /// Another round is needed at once.
     has_more: bool,
 }
 
 impl Heartbeat {
-    /// Fails with `AlreadyRunning` if another has the lock.
+    /// Fails with `AlreadyRunning` if another has the lock. `root` may be that of any goal of the project.
     pub fn start(root: &Root) -> Result<Self> {
+        Self::with_pid(root, Some(std::process::id()))
+    }
+
+    /// Like `start`, for `tick_once`.
+    pub fn start_for_one_tick(root: &Root) -> Result<Self> {
+        Self::with_pid(root, None)
+    }
+
+    fn with_pid(root: &Root, pid: Option<u32>) -> Result<Self> {
         logging::use_file(root);
-        let wakes = WakeListener::new(root)?;
-        let stepper = Stepper::start(root, LocalRunner::for_heartbeat(root, wakes.job_waker())?)?;
+        let wakes = WakeListener::new(&root.project())?;
+        let (waker, binary) = (wakes.job_waker(), std::env::current_exe()?);
+        let new_runner = move |root: &Root| LocalRunner::for_heartbeat(root, waker.clone(), &binary);
+        let scheduler = Scheduler::start(root, pid, Box::new(new_runner))?;
         // On a full disk the heartbeat must still start, to enforce the limits.
         if let Err(error) = job::record_own_output_files(root) {
             tracing::warn!("cannot record the heartbeat's own output files: {error:#}");
         }
         let (interval, now) = (Config::default().interval(), Instant::now());
         Ok(Self {
-            stepper,
+            scheduler,
             wakes,
-            explainer: Explainer::default(),
-            write_back: WriteBack::default(),
-            cluster_cleanup: BackgroundCleanup::default(),
+            after_step: HashMap::new(),
+            watched: WatchedGoals::default(),
+            damage_reported: Vec::new(),
             otlp: Setup::from_environment(),
-            exporter: None,
             interval,
             errors: 0,
             next_tick: now,
@@ -94,32 +88,37 @@ impl Heartbeat {
         })
     }
 
+    /// With a `goal`, no other goal is given a slot, and the heartbeat does not wait for them.
+    pub fn for_goal(mut self, goal: Option<GoalId>) -> Self {
+        self.scheduler.only = goal;
+        self
+    }
+
     /// Runs one tick, as cron would. The jobs that it starts keep running afterwards.
-    pub fn tick_once(mut self, report: &mut impl FnMut(Progress)) -> Result<State> {
-        self.stepper.pid = None;
-        self.stepper.check_start(true)?;
-        self.step(StepKind::Tick, report)?;
-        while self.stepper.jobs.finish_sweeps() || self.has_more {
-            self.step(StepKind::WakeUp { publish: false }, report)?;
+    pub fn tick_once(mut self, report: &mut impl FnMut(Progress)) -> Result<RunResult> {
+        self.check_start(ExitWhen::Idle)?;
+        self.round(StepKind::Tick, report)?;
+        while self.for_every_runner(LocalRunner::finish_sweeps) || self.has_more {
+            self.round(StepKind::WakeUp { publish: false }, report)?;
         }
         self.exit(report)
     }
 
-    /// Runs until `exit_when` is met or a signal comes. Returns the final state.
-    pub fn run(mut self, exit_when: ExitWhen, report: &mut impl FnMut(Progress)) -> Result<State> {
-        let root = self.stepper.root.clone();
-        if let Err(error) = self.wakes.watch(&root) {
+    /// Runs until `exit_when` is met or a signal comes.
+    pub fn run(mut self, exit_when: ExitWhen, report: &mut impl FnMut(Progress)) -> Result<RunResult> {
+        let root = self.scheduler.root.clone();
+        if let Err(error) = self.wakes.watch() {
             report(Progress::Warning(
                 format!("cannot watch the files ({error}), so changes wait for the next tick").into(),
             ));
         }
-        self.stepper.check_start(exit_when != ExitWhen::Never)?;
-        match self.step(StepKind::Tick, report) {
+        self.check_start(exit_when)?;
+        match self.round(StepKind::Tick, report) {
             Err(error) if shortage::is_cause_of(&error) => self.back_off(StepKind::Tick, &error, report),
             first => first?,
         }
         let mut is_stopping = false;
-        while !self.stepper.store.state().is_some_and(|state| should_exit(state, exit_when, is_stopping)) {
+        while !self.should_exit(exit_when, is_stopping) {
             let wakes = self.wait();
             if wakes.contains(&Wake::ExitLeavingJobs) || (is_stopping && wakes.contains(&Wake::StopJobsAndExit)) {
                 break;
@@ -133,9 +132,9 @@ impl Heartbeat {
             } else {
                 StepKind::WakeUp { publish: now >= self.views_due || self.errors > 0 }
             };
-            let Err(error) = self.step(step, report) else { continue };
+            let Err(error) = self.round(step, report) else { continue };
             if is_stopping {
-                job::stop_every_job(&root)?;
+                goals::unarchived(&root).iter().chain([&root]).try_for_each(job::stop_every_job)?;
             }
             if is_stopping || error.is::<AlreadyRunning>() || !root.workdir().is_dir() {
                 return Err(error);
@@ -145,73 +144,115 @@ impl Heartbeat {
         self.exit(report)
     }
 
-    fn step(&mut self, step: StepKind, report: &mut impl FnMut(Progress)) -> Result<()> {
+    /// Fails if the project has never had a goal although one is needed, or if its config cannot be used.
+    fn check_start(&mut self, exit_when: ExitWhen) -> Result<()> {
+        let has_other_goals = !goals::in_goals_folder(&self.scheduler.root).is_empty();
+        let has_had_goals = has_other_goals || !self.scheduler.project().recently_ended.is_empty();
+        let Some(main) = self.scheduler.main() else { return Ok(()) };
+        match main.check_config() {
+            // The first round deals with a main goal whose files are damaged.
+            Err(error) if has_other_goals && scheduler::is_damage(&error) => return Ok(()),
+            checked => checked?,
+        }
+        let has_goal = main.store.state().is_some_and(State::has_goal);
+        ensure!(has_goal || has_had_goals || exit_when == ExitWhen::Never, no_goal());
+        Ok(())
+    }
+
+    fn should_exit(&self, exit_when: ExitWhen, is_stopping: bool) -> bool {
+        let others_may_act = self.has_more && !is_stopping && !self.scheduler.has_only_main();
+        !others_may_act && exit_when.is_met(&self.scheduler, is_stopping)
+    }
+
+    /// Calls `act` on each goal's runner, and returns whether any call returned true.
+    fn for_every_runner(&mut self, act: fn(&mut LocalRunner) -> bool) -> bool {
+        let mut any = false;
+        for goal in &mut self.scheduler.goals {
+            any |= act(&mut goal.jobs);
+        }
+        any
+    }
+
+    fn round(&mut self, step: StepKind, report: &mut impl FnMut(Progress)) -> Result<()> {
         let began = Instant::now();
-        let result = self.stepper.step(step);
-        if let Err(error) = notifier::send_pending(&mut self.stepper) {
-            report(Progress::Warning(ErrorReport::of(&error).with_context("a notice was not sent")));
-        }
-        let result = result?;
-        let news = self.stepper.store.take_new_events();
-        let state = self.stepper.store.state().context("the state was lost")?;
-        logging::set_secrets(Secrets::of(&self.stepper.root, state));
-        self.explainer.log_step(state, &self.stepper.seen, &news);
-        let has_news = !news.is_empty();
-        let lost_jobs = lost_job_warnings(&self.stepper.root, &news);
-        report(Progress::Step { state, seen: &self.stepper.seen, news });
-        for warning in lost_jobs {
-            report(Progress::Warning(warning.into()));
-        }
-        if has_news && let Some(leftovers) = Leftovers::of(state) {
-            for warning in leftovers.clean_up(&self.stepper.root) {
-                report(Progress::Warning(warning.into()));
-            }
-        }
+        self.watched.update(self.scheduler.project());
+        let result = self.scheduler.round(step);
+        self.watched.update(self.scheduler.project());
+        let publishing = self.after_round(step, report);
+        self.report_damage(report);
+        let has_more = result?;
+        let archived_any = self.archive_ended_goals(report)?;
 
-        let root = &self.stepper.root;
-        let cluster_result = if step == StepKind::Exit {
-            self.cluster_cleanup.finish(root, state)
-        } else {
-            self.cluster_cleanup.poll(root, state)
-        };
-        if let Err(error) = cluster_result {
-            report(Progress::Warning(ErrorReport::of(&error)));
-        }
-
-        // This runs only as often as the JSON files are written, since each write-back reads the whole file.
-        let may_retry = matches!(step, StepKind::Tick | StepKind::Exit);
-        if (may_retry || result.publishing.is_some())
-            && let Err(error) = self.write_back.write_if_due(&self.stepper.root, state, may_retry)
-        {
-            report(Progress::Warning(ErrorReport::of(&error)));
-        }
-        self.interval = state.config.interval();
+        self.interval = self.scheduler.project().config().interval();
         // A shorter interval, or the end of a backoff, brings the next tick forward.
         self.next_tick = self.next_tick.min(began + self.interval);
         if step == StepKind::Tick {
             self.next_tick = began + self.interval;
             self.wakes.rewatch();
-            self.ensure_exporter(report);
+            self.otlp.warnings.drain(..).for_each(|warning| report(Progress::Warning(warning.into())));
         }
-        if let Some(cost) = result.publishing {
+        if let Some(cost) = publishing {
             self.views_due = Instant::now() + VIEW_LAG.max(cost * VIEW_COST_FACTOR);
             give_back_free_heap();
         }
         self.errors = 0;
         self.retry_at = None;
-        self.has_more = result.has_more;
+        self.has_more = has_more || archived_any;
         Ok(())
     }
 
-    fn ensure_exporter(&mut self, report: &mut impl FnMut(Progress)) {
-        self.otlp.warnings.drain(..).for_each(|warning| report(Progress::Warning(warning.into())));
-        if self.otlp.collector.is_some() && self.exporter.as_mut().is_none_or(Exporter::has_crashed) {
-            let started = Exporter::start(&self.stepper.root);
-            self.exporter = started.map_err(|error| report(Progress::Warning(ErrorReport::of(&error)))).ok();
+    /// Follows up on each goal that has stepped. Returns how long writing the JSON files took, if any were written.
+    fn after_round(&mut self, step: StepKind, report: &mut impl FnMut(Progress)) -> Option<Duration> {
+        let mut publishing: Option<Duration> = None;
+        for goal in &mut self.scheduler.goals {
+            // The last notification of a goal must name its folder in the archive.
+            if !scheduler::is_over(goal) {
+                after_step::send_notification(goal, report);
+            }
+            let Some(result) = goal.result.take() else { continue };
+            let is_new = !self.after_step.contains_key(goal.root.dir());
+            let after_step = self.after_step.entry(goal.root.dir().to_owned()).or_default();
+            after_step.run(goal, step, result, report);
+            if (is_new || step == StepKind::Tick) && self.otlp.collector.is_some() {
+                after_step.ensure_exporter(&goal.root, report);
+            }
+            if is_new {
+                self.wakes.watch_goal(&goal.root);
+            }
+            publishing = publishing.into_iter().chain(result.publishing).reduce(|sum, time| sum + time);
+        }
+        publishing
+    }
+
+    /// Returns whether there were any.
+    fn archive_ended_goals(&mut self, report: &mut impl FnMut(Progress)) -> Result<bool> {
+        let ended: Vec<Root> =
+            self.scheduler.goals.iter().filter(|goal| scheduler::is_over(goal)).map(|goal| goal.root.clone()).collect();
+        for root in &ended {
+            self.after_step.remove(root.dir());
+            self.wakes.unwatch_goal(root);
+            let Some(mut goal) = self.scheduler.archive(root)? else { continue };
+            after_step::send_notification(&mut goal, report);
+            if self.otlp.collector.is_some() {
+                // This exporter sends the goal's last spans, and exits.
+                AfterStep::default().ensure_exporter(&goal.root, report);
+            }
+        }
+        Ok(!ended.is_empty())
+    }
+
+    /// Warns once of each goal that cannot be worked on.
+    fn report_damage(&mut self, report: &mut impl FnMut(Progress)) {
+        for (root, error) in &self.scheduler.damaged {
+            let warning = crate::view::damage_report(root, error);
+            if !self.damage_reported.contains(&warning.text()) {
+                self.damage_reported.push(warning.text());
+                report(Progress::Warning(warning));
+            }
         }
     }
 
-    /// After a failed step: schedules the next try, warns the user, and records the error in `heartbeat.json`.
+    /// After a failed round: schedules the next try, warns the user, and records the error in `heartbeat.json`.
     fn back_off(&mut self, step: StepKind, error: &anyhow::Error, report: &mut impl FnMut(Progress)) {
         tracing::warn!("a step of the heartbeat failed: {error:#}");
         let was_short = self.retry_at.take().is_some();
@@ -236,10 +277,12 @@ impl Heartbeat {
             report(Progress::Warning(ErrorReport::of(error).with_context(context)));
         }
         // An error here is ignored, since whatever made the step fail may make this write fail too.
-        let _ = store::update_beat(&self.stepper.root, |beat| {
-            beat.consecutive_errors = self.errors;
-            beat.last_error = Some(ErrorReport::of(error).text());
-        });
+        for goal in &self.scheduler.goals {
+            let _ = store::update_beat(&goal.root, |beat| {
+                beat.consecutive_errors = self.errors;
+                beat.last_error = Some(ErrorReport::of(error).text());
+            });
+        }
     }
 
     /// Sleeps until a step is due, and returns what woke it.
@@ -248,8 +291,7 @@ impl Heartbeat {
             let timeout = self.time_to_next_step();
             let mut wakes = self.wakes.wait(timeout);
             let is_due = wakes.is_empty() || timeout.is_zero();
-            if wakes.contains(&Wake::Input) && self.stepper.store.inputs_have_changed() || wakes.contains(&Wake::Layout)
-            {
+            if wakes.contains(&Wake::Input) && self.inputs_have_changed() || wakes.contains(&Wake::Layout) {
                 std::thread::sleep(SAVE_PAUSE);
                 wakes.extend(self.wakes.wait(Duration::ZERO));
             }
@@ -259,9 +301,9 @@ impl Heartbeat {
             wakes.dedup();
             // Our own writes, and the exits of children that are not supervisors, need no step.
             wakes.retain(|wake| match wake {
-                Wake::ChildExited => self.stepper.jobs.reap(),
-                Wake::Log => self.stepper.store.log_has_moved(),
-                Wake::Input => self.stepper.store.inputs_have_changed(),
+                Wake::ChildExited => self.for_every_runner(LocalRunner::reap),
+                Wake::Log => self.scheduler.a_log_has_moved(),
+                Wake::Input => self.inputs_have_changed(),
                 Wake::StopJobsAndExit | Wake::ExitLeavingJobs | Wake::Job | Wake::Layout => true,
             });
             if is_due || !wakes.is_empty() {
@@ -275,30 +317,41 @@ impl Heartbeat {
         if self.errors > 0 {
             return until(self.retry_at.map_or(self.next_tick, |retry| retry.min(self.next_tick)));
         }
-        let views = self.stepper.store.views_are_stale().then(|| until(self.views_due));
-        let engine = self.stepper.store.state().and_then(|state| engine::next_deadline(state, clock::now()));
-        let more = self.has_more.then_some(Duration::ZERO);
-        [views, engine, more].into_iter().flatten().fold(until(self.next_tick), Duration::min)
-    }
-
-    fn exit(mut self, report: &mut impl FnMut(Progress)) -> Result<State> {
-        self.step(StepKind::Exit, report)?;
-        self.stepper.store.into_state().context("the state was lost")
-    }
-}
-
-/// Logs each job that `events` record as lost, and returns a warning for each that points to the log.
-fn lost_job_warnings(root: &Root, events: &[Event]) -> Vec<String> {
-    let mut warnings = Vec::new();
-    for event in events {
-        if let Change::JobEnded { job, outcome, .. } = &event.change
-            && outcome.exit_reason == ExitReason::Lost
-        {
-            tracing::warn!("job {job} was lost with its supervisor");
-            warnings.push(format!("job {job} was lost; {} may say why", root.shown(&logging::path(root))));
+        let now = clock::now();
+        let mut deadlines =
+            vec![self.has_more.then_some(Duration::ZERO), queue::next_deadline(self.scheduler.project(), now.wall)];
+        for goal in &mut self.scheduler.goals {
+            deadlines.push(goal.store.views_are_stale().then(|| until(self.views_due)));
+            deadlines.push(goal.store.state().and_then(|state| engine::next_deadline(state, now)));
+            let wallet_frees_at = goal.seen.share.wallet.and_then(|wallet| wallet.tightest.frees_at);
+            deadlines.push(wallet_frees_at.filter(|time| *time > now.wall).map(|time| time.since(now.wall)));
         }
+        deadlines.into_iter().flatten().fold(until(self.next_tick), Duration::min)
     }
-    warnings
+
+    fn inputs_have_changed(&mut self) -> bool {
+        self.scheduler.goals.iter_mut().any(|goal| goal.store.inputs_have_changed())
+    }
+
+    fn exit(mut self, report: &mut impl FnMut(Progress)) -> Result<RunResult> {
+        self.round(StepKind::Exit, report)?;
+        let (Scheduler { root, goals: open, damaged, only, .. }, goals) =
+            (self.scheduler, self.watched.into_summaries());
+        if only.is_none() && damaged.is_empty() && goals.iter().all(|goal| goal.is_main) {
+            let main = open.into_iter().find(|goal| goal.root.place() == Place::Main);
+            return Ok(RunResult::One(
+                root,
+                Box::new(main.and_then(|main| main.store.into_state()).context("the state was lost")?),
+            ));
+        }
+        if let Some(only) = &only
+            && let Some(root) = goals::with_id(&root, only)
+        {
+            return Ok(RunResult::One(root.clone(), Box::new(Replay::open(&root)?.state)));
+        }
+        let jobs_left = open.iter().filter_map(|goal| goal.store.state()).map(|state| state.jobs.len()).sum();
+        Ok(RunResult::Several { goals, has_damaged_goals: !damaged.is_empty(), jobs_left })
+    }
 }
 
 /// Returns freed memory to the system. Plans, views and checkpoints are loaded whole, and glibc would otherwise keep
@@ -309,14 +362,4 @@ fn give_back_free_heap() {
     unsafe {
         libc::malloc_trim(0);
     }
-}
-
-fn should_exit(state: &State, exit_when: ExitWhen, is_stopping: bool) -> bool {
-    let is_idle = state.paused || state.goal.status == GoalStatus::Blocked;
-    let has_reason = match exit_when {
-        ExitWhen::Finished => state.has_ended() || engine::git::branch::cannot_open(state),
-        ExitWhen::Idle => state.has_ended() || is_idle,
-        ExitWhen::Never => false,
-    };
-    (has_reason || is_stopping) && state.jobs.is_empty()
 }

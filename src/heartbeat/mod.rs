@@ -1,10 +1,13 @@
 //! Connects the store, the engine and the jobs: in a loop for the heartbeat, and one transaction at a time for
 //! commands.
 
+mod after_step;
 mod agent_requests;
 mod background;
 mod cleaning;
+mod continuing;
 mod drafting;
+mod exit_when;
 mod explain;
 mod exporter;
 pub mod hook;
@@ -12,7 +15,10 @@ mod leftovers;
 mod lock_owner;
 mod main_loop;
 mod notifier;
+mod queue_reader;
+mod queueing;
 mod request;
+mod scheduler;
 mod session;
 #[cfg(test)]
 mod simulation;
@@ -22,14 +28,19 @@ mod syncing;
 mod wake;
 mod write_back;
 
+pub use after_step::Progress;
 pub use agent_requests::{ASKED, Claim, Lease, SubmitResult};
 pub use background::EXPORT;
 pub use cleaning::Cleaning;
+pub use continuing::{Continued, MoreWork};
 pub use drafting::draft;
+pub use exit_when::{ExitWhen, RunResult};
 pub use exporter::{export, export_trouble};
 pub use lock_owner::running_heartbeat;
-pub use main_loop::{ExitWhen, Heartbeat, Progress};
+pub use main_loop::Heartbeat;
 pub use notifier::{DELIVER, deliver};
+pub use queueing::{queue, queue_each};
 pub use request::{Reply, Request};
-pub use session::{Repaired, Session, preview_plan, repair, stop};
+pub use session::{Repaired, Session, preview_plan, repair};
+pub use stopping::{stop, stop_goal};
 pub use syncing::{Synced, TakenUp};

@@ -15,6 +15,7 @@ use crate::job::{LocalRunner, logging};
 use crate::model::State;
 use crate::model::text::excerpt;
 use crate::store::{Root, clock, shortage};
+use crate::view::{NeedView, command_in, text_in};
 
 /// The first argument that makes `aos` a notifier. The root is the second, and the notification comes on stdin.
 pub const DELIVER: &str = "__deliver";
@@ -36,8 +37,8 @@ fn compose(root: &Root, state: &State, notification: &Notification) -> OutgoingN
     }
     lines.extend(notification.warnings.iter().cloned());
     lines.extend(needs.iter().take(MAX_NEEDS_IN_TEXT).map(|need| {
-        let command = need.remedy.as_ref().map(|remedy| format!(" → {remedy}")).unwrap_or_default();
-        excerpt(&need.text, 300) + &command
+        let command = need.remedy.as_ref().map(|remedy| format!(" → {}", command_in(root, remedy))).unwrap_or_default();
+        text_in(root, &excerpt(&need.text, 300)) + &command
     }));
     if needs.len() > MAX_NEEDS_IN_TEXT {
         lines.push(format!("and {} more", needs.len() - MAX_NEEDS_IN_TEXT));
@@ -50,7 +51,7 @@ fn compose(root: &Root, state: &State, notification: &Notification) -> OutgoingN
         "goal": {"id": goal.id, "title": goal.spec.title, "status": goal.status},
         "title": format!("{}: {outcome}", excerpt(&goal.spec.title, 80)),
         "text": lines.join("\n"),
-        "needs": needs[..needs.len().min(MAX_NEEDS_IN_JSON)],
+        "needs": needs.iter().take(MAX_NEEDS_IN_JSON).map(|need| NeedView::of(root, need)).collect::<Vec<_>>(),
     });
     OutgoingNotice { to_desktop: state.config.notify_desktop, to_command: state.config.notify_command.clone(), notice }
 }

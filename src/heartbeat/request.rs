@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::Session;
 use super::agent_requests::{self, Claim, Lease, SubmitResult};
+use super::continuing::{self, Continued, MoreWork};
 use super::syncing::{self, Synced, TakenUp};
 use crate::engine::attempt::claims::Claimant;
 use crate::engine::attempt::{gate, questions};
@@ -23,6 +24,7 @@ pub enum Request {
     // A person's requests, which are refused inside a job.
     /// The object has the fields of a task in a plan.
     AddTask(Object),
+    Continue(MoreWork),
     Retry {
         task: TaskId,
         attempts: u32,
@@ -113,6 +115,7 @@ pub enum Request {
 /// What a request did.
 pub enum Reply {
     TaskAdded(TaskId),
+    Continued(Continued),
     /// If the goal had ended, a new goal continues it. `branch` is then that goal's branch, if it has one.
     Retried {
         task: TaskId,
@@ -174,9 +177,10 @@ impl Request {
                 let mut session = open()?;
                 let is_new_goal = session.retry(&task, attempts, checks_only)?;
                 let with_branch = session.state().filter(|state| state.branch.tip.is_some());
-                let branch = with_branch.map(|state| state.goal.id.branch());
+                let branch = with_branch.map(|state| state.branch_goal().branch());
                 Reply::Retried { task, checks_only, is_new_goal, branch }
             }
+            Self::Continue(more) => Reply::Continued(continuing::continue_goal(root, &more)?),
             Self::ReleaseHeld(tasks) => Reply::HeldReleased(open()?.request(|tx, _| held_tasks::release(tx, &tasks))?),
             Self::CancelTask(task) => cancel(open()?, Some(task))?,
             Self::CancelGoal => cancel(open()?, None)?,

@@ -4,26 +4,26 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
-use rustix::process::Signal;
+use anyhow::{Context, Result, bail, ensure};
 
 use super::background::Exporter;
 use super::leftovers::Leftovers;
 use super::write_back::WriteBack;
-use super::{lock_owner, stopping};
+use super::{lock_owner, queue_reader};
 use crate::engine::git::merge_queue;
-use crate::engine::plan::{self, Applied, ApplyAction, Options, Plan};
+use crate::engine::plan::{self, Applied, ApplyAction, Options, Plan, Successor};
+use crate::engine::project::report::Place;
+use crate::engine::project::share::{Share, Turn};
 use crate::engine::{self, Observed, Refusal, Transaction, edits, requests};
 use crate::host::otlp::Setup;
-use crate::job::process::Identity;
 use crate::job::{self, ClaimStatus, JobFiles, LocalRunner, Runner, cluster, refuse_inside_job};
-use crate::model::{EditTarget, FileHashes, InputFile, Remedy, State, TaskId, TaskStatus};
+use crate::model::{BeatStatus, Budget, EditTarget, FileHashes, InputFile, Remedy, State, TaskId, TaskStatus};
 use crate::store::source::BadInput;
-use crate::store::{self, Locked, Root, ScanMode, Store, clock, drafts, hinted, lock, no_goal};
+use crate::store::{self, Locked, LockedProject, Root, ScanMode, Store, clock, drafts, goals, hinted, lock, no_goal};
 
 /// Longer than a supervisor takes to end a job that ignores SIGTERM.
-const MAX_STOP_WAIT: Duration = Duration::from_secs(40);
-const POLL: Duration = Duration::from_millis(20);
+pub(super) const MAX_STOP_WAIT: Duration = Duration::from_secs(40);
+pub(super) const POLL: Duration = Duration::from_millis(20);
 
 pub struct Session<R = LocalRunner> {
     root: Root,
@@ -109,7 +109,11 @@ impl<R: Runner> Session<R> {
         let mut locked = self.store.lock()?;
         let attended = lock::heartbeat_is_running(&self.root);
         let (commit, input_files) = (self.commit.clone(), self.input_files.clone());
-        let seen = Observed { attended, commit, input_files, ..self.jobs.observe(locked.state())? };
+        // The heartbeat may have moved the goal to the archive since the last request. It has no jobs there.
+        self.root = locked.root().clone();
+        let is_archived = self.root.place() == Place::Archive;
+        let jobs = if is_archived { Observed::default() } else { self.jobs.observe(locked.state())? };
+        let seen = Observed { attended, commit, input_files, ..jobs };
         let answer = act(&mut locked, &seen);
         if locked.matches_log() {
             self.jobs.apply_stops_and_budgets(locked.state(), &seen)?;
@@ -117,6 +121,26 @@ impl<R: Runner> Session<R> {
             locked.checkpoint();
         }
         answer
+    }
+
+    /// Stops the goal's jobs, at no cost in attempts, and waits for them. With `is_heartbeat_gone`, the beat says so.
+    pub(super) fn stop_jobs(&mut self, is_heartbeat_gone: bool) -> Result<()> {
+        self.under_lock(|locked, seen| {
+            if locked.state().has_goal() {
+                transact(locked, seen, |tx, _| {
+                    requests::stop(tx);
+                    Ok(())
+                })?;
+            }
+            if is_heartbeat_gone {
+                locked.write_beat(|beat| {
+                    beat.status = BeatStatus::Stopped;
+                    beat.pid = None;
+                })?;
+            }
+            Ok(())
+        })?;
+        self.await_stops()
     }
 
     /// Waits until the jobs that were told to stop are over, and records their ends.
@@ -167,25 +191,64 @@ impl<R: Runner> Session<R> {
     /// Retries a task. Returns whether that started a successor goal, because the goal was already achieved.
     pub fn retry(&mut self, task: &TaskId, attempts: u32, checks_only: bool) -> Result<bool> {
         let retry = |tx: &mut Transaction| requests::retry(tx, task, attempts, checks_only);
-        self.under_lock(|locked, seen| {
-            transact(locked, seen, |_, _| Ok(()))?;
-            let needs_a_successor = plan::retry_needs_a_successor(locked.state(), task);
-            if needs_a_successor {
-                locked.replace_goal(|tx, old, folder| {
-                    plan::begin_successor(tx, old, folder);
-                    retry(tx)
+        let needs_a_successor = self.request(|tx, _| {
+            let needs_a_successor = plan::retry_needs_a_successor(tx.state(), task);
+            if needs_a_successor { Ok(true) } else { retry(tx).map(|()| false) }
+        })?;
+        if needs_a_successor {
+            self.in_successor(None, None, retry)?;
+        }
+        Ok(needs_a_successor)
+    }
+
+    /// Carries out a request in a new goal that continues the ended one, on its branch. The main goal's successor takes
+    /// its place, and any other is queued. Afterwards the session's root and state are the successor's.
+    ///
+    /// `budget` and `new_base` are explained in `Successor`. If `decide` refuses, nothing changes.
+    pub fn in_successor<T>(
+        &mut self,
+        budget: Option<Budget>,
+        new_base: Option<String>,
+        decide: impl FnOnce(&mut Transaction) -> Result<T, Refusal>,
+    ) -> Result<T> {
+        self.request(|_, _| Ok(()))?;
+        self.await_stops()?;
+        let (root, before) = (self.root.clone(), self.state().context("the state was lost")?);
+        let (latest, id) = goals::latest_on_branch(&root, before.branch_goal());
+        if let Some(later) = latest.filter(|latest| *latest != root && latest.moved_to().as_ref() != Some(&root)) {
+            let which =
+                later.folder_name().map_or("leave out `--in`".into(), |name| format!("name it with `--in {name}`"));
+            bail!(hinted("a later goal has gone on from this one, on the same branch", which));
+        }
+        let successor = Successor { id, archived_as: None, budget, new_base };
+        if root.place() == Place::Main {
+            return self.under_lock(|locked, seen| {
+                let answer = locked.replace_goal(|tx, old, folder| {
+                    plan::begin_successor(tx, old, Successor { archived_as: Some(folder.to_owned()), ..successor })?;
+                    decide(tx)
                 })?;
-            }
-            transact(locked, seen, |tx, _| if needs_a_successor { Ok(()) } else { retry(tx) })?;
-            Ok(needs_a_successor)
-        })
+                transact(locked, seen, |_, _| Ok(answer))
+            });
+        }
+        let (new_root, answer) = LockedProject::open(&root)?.queue(|tx| {
+            plan::begin_successor(tx, before, successor)?;
+            decide(tx)
+        })?;
+        self.store = Store::open(&new_root)?;
+        self.jobs.move_to(&new_root);
+        self.request(|_, _| Ok(answer))
+    }
+
+    pub fn root(&self) -> &Root {
+        &self.root
     }
 
     /// Charges the goal for what `aos plan` has spent. A draft's file is removed only once the log has its spend, which
     /// is never counted twice.
-    fn charge_drafts(&mut self) -> Result<()> {
-        let mut drafts = drafts::all(&self.root);
-        drafts.retain(|draft| !matches!(JobFiles::new(&self.root, &draft.job).claim_status(), Ok(ClaimStatus::Alive)));
+    pub(super) fn charge_drafts(&mut self) -> Result<()> {
+        let project = self.root.project();
+        let mut drafts = drafts::all(&project);
+        drafts.retain(|draft| !matches!(JobFiles::new(&project, &draft.job).claim_status(), Ok(ClaimStatus::Alive)));
         if drafts.is_empty() || self.state().is_none_or(State::has_ended) {
             return Ok(());
         }
@@ -193,7 +256,7 @@ impl<R: Runner> Session<R> {
             drafts.iter().for_each(|draft| requests::charge_draft(tx, &draft.job, draft.spend));
             Ok(())
         })?;
-        drafts.iter().try_for_each(|draft| drafts::remove(&self.root, &draft.job))
+        drafts.iter().try_for_each(|draft| drafts::remove(&project, &draft.job))
     }
 
     /// Moves the JSON files that cannot be read aside. They are then rebuilt from the log.
@@ -227,7 +290,8 @@ fn transact<T>(
     seen: &Observed,
     decide: impl FnOnce(&mut Transaction, &Observed) -> Result<T, Refusal>,
 ) -> Result<T> {
-    let answer = locked.transact(ScanMode::Everything, |tx| {
+    let answer = locked.transact_in_project(ScanMode::Everything, |tx, project| {
+        let seen = &Observed { share: Share::of(project, tx.state(), Turn::default(), tx.now.wall), ..seen.clone() };
         tx.state().has_goal().then(|| {
             engine::record_results(tx, seen);
             let answer = decide(tx, seen);
@@ -247,11 +311,16 @@ fn apply_unless_jobs_remain(
     options: Options,
     leftovers: &mut Option<Leftovers>,
 ) -> Result<Option<(ApplyAction, Applied)>> {
+    let is_main = locked.root().place() == Place::Main;
     let (action, applied) = locked.transact(ScanMode::Everything, |tx| {
         if tx.state().has_goal() {
             engine::record_results(tx, seen);
         }
         let action = plan::choose_action(tx.state(), plan, options)?;
+        if action == ApplyAction::Replace && !is_main {
+            let hint = Remedy::Queue.hint("adds a goal beside it");
+            return Err(Refusal::new("a new goal cannot take the place of one that was queued", hint));
+        }
         let applied = match action {
             ApplyAction::Begin => plan::begin(tx, plan, options, None),
             ApplyAction::Update => plan::update(tx, plan)?,
@@ -294,56 +363,9 @@ pub fn preview_plan(mut state: State, plan: &Plan, options: Options) -> Result<(
     Ok((action, applied, state))
 }
 
-/// Ends the heartbeat and every job. Returns whether there was a heartbeat, and how many jobs there were.
-pub fn stop(root: &Root) -> Result<(bool, usize)> {
-    refuse_inside_job(root)?;
-    let jobs = store::Replay::open(root).map_or(0, |replay| replay.state.jobs.len());
-    let heartbeat = lock_owner::running_heartbeat(root).filter(|process| process.signal(Signal::INT));
-    // A suspended process gets the request only once it runs again.
-    if let Some(heartbeat) = heartbeat {
-        heartbeat.signal(Signal::CONT);
-    }
-    stopping::with_fallback(root, heartbeat, || await_stop(root, heartbeat))?;
-    Ok((heartbeat.is_some(), jobs))
-}
-
-fn await_stop(root: &Root, heartbeat: Option<Identity>) -> Result<()> {
-    let began = Instant::now();
-    while heartbeat.is_some() && lock_owner::running_heartbeat(root) == heartbeat {
-        ensure!(
-            began.elapsed() < MAX_STOP_WAIT,
-            hinted(
-                "the jobs were told to end, but the heartbeat is still busy",
-                Remedy::Status.hint("names its process")
-            )
-        );
-        std::thread::sleep(POLL);
-    }
-    let recorded = Session::open(root).and_then(|mut session| {
-        session.under_lock(|locked, seen| {
-            if locked.state().has_goal() {
-                transact(locked, seen, |tx, _| {
-                    requests::stop(tx);
-                    Ok(())
-                })?;
-                locked.write_beat(|beat| {
-                    beat.status = crate::model::BeatStatus::Stopped;
-                    beat.pid = None;
-                })?;
-            }
-            Ok(())
-        })?;
-        session.await_stops()
-    });
-    // A log that cannot be read or written must not keep an agent spending.
-    if recorded.is_err() {
-        job::stop_every_job(root)?;
-    }
-    recorded
-}
-
 pub enum Repaired {
     Log { kept_in: PathBuf },
+    ProjectLog { kept_as: PathBuf },
     File { file: InputFile, kept_as: PathBuf },
 }
 
@@ -351,6 +373,13 @@ pub enum Repaired {
 pub fn repair(root: &Root) -> Result<Vec<Repaired>> {
     refuse_inside_job(root)?;
     let mut repaired = Vec::new();
+    if let Some(kept_as) = store::set_damaged_log_aside(root)? {
+        repaired.push(Repaired::ProjectLog { kept_as });
+        goals::unarchived(root).iter().for_each(|goal| drop(queue_reader::read_files(goal)));
+    }
+    if !repaired.is_empty() && !goals::has_files(root) {
+        return Ok(repaired);
+    }
     match store::Replay::audit(root) {
         Err(damage) if damage.is::<BadInput>() => {
             let _only_writer = lock_owner::take_lock(root)?.ok_or_else(|| {

@@ -1,17 +1,18 @@
-//! One step of the heartbeat: observe the jobs, let the engine decide, write the log, and then stop and start jobs.
-//! Each step works only from the state, so starting after a crash is an ordinary start.
+//! One step of one goal: observe the jobs, let the engine decide, write the log, and then stop and start jobs. Each step
+//! works only from the state, so starting after a crash is an ordinary start.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 
-use super::lock_owner;
+use crate::engine::git::branch;
+use crate::engine::project::share::{Share, Turn};
+use crate::engine::project::start::{self, EarlierGoal};
 use crate::engine::{self, Observed, Transaction, requests};
-use crate::job::{Runner, refuse_inside_job};
-use crate::model::{Beat, BeatStatus, Config, FileHashes, GoalId, InputFile, TaskId};
-use crate::store::lock::Lock;
-use crate::store::{AlreadyRunning, Root, ScanMode, Store, clock, no_goal, read_beat, shortage};
+use crate::job::Runner;
+use crate::model::{Beat, BeatStatus, Config, FileHashes, GoalId, InputFile, ProjectState, TaskId};
+use crate::store::{Replay, Root, ScanMode, Store, clock, goals, read_beat, shortage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StepKind {
@@ -26,60 +27,100 @@ pub enum StepKind {
     Exit,
 }
 
-/// What the loop needs to know about a finished step.
+/// What the loop needs to know about a goal's steps in one round.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct StepResult {
     /// How long writing the JSON files took, if they were written.
-    pub publishing: Option<std::time::Duration>,
+    pub publishing: Option<Duration>,
     /// Another step would find more to do at once.
     pub has_more: bool,
 }
 
-/// Runs the steps. It has the lock that makes it the only heartbeat of its root.
+/// Runs the steps of one goal, for the heartbeat.
 pub struct Stepper<R> {
     pub root: Root,
     pub store: Store,
     pub jobs: R,
     /// What the last step saw.
     pub seen: Observed,
-    /// Written to `heartbeat.json`. `aos tick` has none, so that its exit does not look like a dead heartbeat.
-    pub pid: Option<u32>,
     /// A notification that the log records as sent, and that the loop has yet to send.
     pub notification: Option<engine::Notification>,
-    lock: Lock,
+    /// Set by each step that succeeds, until the loop takes it.
+    pub result: Option<StepResult>,
+    /// Written to `heartbeat.json`. `aos tick` has none, so that its exit does not look like a dead heartbeat.
+    pid: Option<u32>,
     goal: GoalId,
+    /// The project's `shared_seq` at the last step.
+    shared_seq: u64,
 }
 
 impl<R: Runner> Stepper<R> {
-    /// Fails with `AlreadyRunning`, and records `heartbeat.skipped`, if another has the lock.
-    pub fn start(root: &Root, jobs: R) -> Result<Self> {
-        refuse_inside_job(root)?;
-        let mut store = Store::open(root)?;
-        let Some(lock) = lock_owner::take_lock(root)? else {
-            let mut locked = store.lock()?;
-            if locked.state().has_goal() {
-                locked.transact(ScanMode::Changed, engine::record_skipped_tick)?;
-            }
-            return Err(AlreadyRunning(lock_owner::running_heartbeat(root).map(|process| process.pid)).into());
-        };
-        let (seen, notification, goal) = Default::default();
-        Ok(Self { root: root.clone(), store, jobs, seen, pid: Some(std::process::id()), notification, lock, goal })
+    pub fn new(root: &Root, jobs: R, pid: Option<u32>) -> Result<Self> {
+        let (seen, notification, result, goal, shared_seq) = Default::default();
+        Ok(Self {
+            root: root.clone(),
+            store: Store::open(root)?,
+            jobs,
+            seen,
+            notification,
+            result,
+            pid,
+            goal,
+            shared_seq,
+        })
     }
 
-    /// Fails if there is no goal although one is needed, or if the config is broken and there is no earlier good one to
-    /// use.
-    pub fn check_start(&mut self, needs_goal: bool) -> Result<()> {
+    /// Fails if the config is broken and there is no earlier good one to use.
+    pub fn check_config(&mut self) -> Result<()> {
         let mut locked = self.store.lock()?;
         locked.transact(ScanMode::Everything, |_| ())?;
         let state = locked.state();
-        ensure!(state.has_goal() || !needs_goal, no_goal());
-        let has_run_on_a_config = state.ticks > 0 && state.config != Config::default();
+        let has_run_on_a_config = (state.ticks > 0 || state.has_ended()) && state.config != Config::default();
         let Some(fault) = state.refused_files.get(&InputFile::Config).filter(|_| !has_run_on_a_config) else {
             return Ok(());
         };
         let error = anyhow!("the heartbeat cannot start on this config\n{}", fault.errors.join("\n"));
         locked.publish(|_| ())?;
         Err(error)
+    }
+
+    /// Whether a step has run for the present goal.
+    pub fn has_stepped(&self) -> bool {
+        self.store.state().is_some_and(|state| state.goal.id == self.goal)
+    }
+
+    /// The same stepper, once its goal's folder is in the archive. It is kept only to send a last notification.
+    pub fn moved_to(self, root: &Root) -> Self {
+        Self { root: root.clone(), ..self }
+    }
+
+    /// Whether a goal that is not at work has anything to do between ticks.
+    pub fn has_news(&mut self, project: &ProjectState, publish: bool) -> bool {
+        let is_due = |state| engine::next_deadline(state, clock::now()) == Some(Duration::ZERO);
+        self.store.state().is_none_or(is_due)
+            || self.shared_seq != project.shared_seq
+            || self.store.log_has_moved()
+            || self.store.inputs_have_changed()
+            || (publish && self.store.views_are_stale())
+    }
+
+    /// Takes the goal out of the queue. The goals that it follows, and git, are read before the write lock is taken.
+    pub fn leave_queue(&mut self) -> Result<()> {
+        self.store.lock()?.transact(ScanMode::Everything, |_| ())?;
+        let state = self.store.state().context("the state was lost")?;
+        let entry = state.goal.queued.clone().unwrap_or_default();
+        let read = |id: &GoalId| Some(Replay::open(&goals::with_id(&self.root, id)?).ok()?.state);
+        let earlier: Vec<EarlierGoal> =
+            entry.after.iter().map(|id| EarlierGoal { id: id.clone(), state: read(id) }).collect();
+        let tips: Vec<String> = earlier.iter().filter_map(|goal| goal.state.as_ref()?.branch.tip.clone()).collect();
+        let has_a_choice = entry.base.is_some() || !tips.is_empty();
+        let base = if has_a_choice && branch::is_used(state) && state.branch.base.is_none() {
+            let commit = shortage::fail_on_shortage(|| self.jobs.starting_commit(entry.base.as_deref(), &tips))?;
+            commit.map(Some).map_err(|error| format!("{error:#}"))
+        } else {
+            Ok(None)
+        };
+        self.store.lock()?.transact(ScanMode::Changed, |tx| start::start(tx, &earlier, base))
     }
 
     /// Hashes the files that approvals cover. This is done before the write lock is taken, since there may be many.
@@ -89,14 +130,11 @@ impl<R: Runner> Stepper<R> {
     }
 
     /// Runs one transaction of the heartbeat, and then starts the jobs that have not begun.
-    pub fn step(&mut self, step: StepKind) -> Result<StepResult> {
+    pub fn step(&mut self, step: StepKind, turn: Turn) -> Result<()> {
         let (began, pid) = (Instant::now(), self.pid);
         // If git cannot be started, a commit or a file would look changed, and an approval would be voided by mistake.
         let input_files = query_unless_short_of_processes(step, || self.approved_inputs())?;
         let mut locked = self.store.lock()?;
-        if !self.lock.is_in_place() {
-            self.lock = lock_owner::take_lock(&self.root)?.ok_or(AlreadyRunning(None)).context("run/ was removed")?;
-        }
         // A goal that has just taken over gets its first beat at once.
         let is_new_goal = locked.state().goal.id != self.goal;
         let step = if is_new_goal && matches!(step, StepKind::WakeUp { .. }) { StepKind::Tick } else { step };
@@ -113,14 +151,19 @@ impl<R: Runner> Stepper<R> {
         let commit = query_unless_short_of_processes(step, || {
             locked.state().granted_tasks().next().and_then(|_| self.jobs.commit())
         })?;
-        let seen = Observed { attended: self.seen.attended, commit, input_files, ..self.jobs.observe(locked.state())? };
+        let mut seen =
+            Observed { attended: self.seen.attended, commit, input_files, ..self.jobs.observe(locked.state())? };
         let scan_mode = if step == StepKind::Tick { ScanMode::Everything } else { ScanMode::Changed };
-        let notification = locked.transact(scan_mode, |tx| {
+        let notification = locked.transact_in_project(scan_mode, |tx, project| {
+            seen.share = Share::of(project, tx.state(), turn, tx.now.wall);
             decide(tx, step, &seen, last_beat.as_ref());
             engine::notify(tx, step == StepKind::Tick)
         })?;
         self.notification = notification.or(self.notification.take());
-        self.seen = Observed { attended: true, ..seen };
+        // What is shown after the step must include the spend that the step has recorded.
+        let share = Share::of(locked.project(), locked.state(), Turn::default(), clock::now().wall);
+        self.seen = Observed { attended: true, share, ..seen };
+        self.shared_seq = locked.project().shared_seq;
         let has_more = self.jobs.apply_stops_and_budgets(locked.state(), &self.seen)?;
 
         let mut publishing = None;
@@ -150,7 +193,10 @@ impl<R: Runner> Stepper<R> {
         if let (StepKind::Tick | StepKind::WakeUp { .. }, Some(state)) = (step, self.store.state()) {
             self.jobs.start(state, &self.seen)?;
         }
-        Ok(StepResult { publishing, has_more })
+        let earlier = self.result.unwrap_or_default();
+        self.result =
+            Some(StepResult { publishing: publishing.or(earlier.publishing), has_more: has_more || earlier.has_more });
+        Ok(())
     }
 }
 

@@ -88,7 +88,9 @@ fn own_commits(root: &Root, state: &State) -> Result<Option<OwnCommits>> {
         return Ok(None);
     };
     let repository = Repository::around(root.workdir(), Vec::new())?;
-    let Some(commit) = repository.resolve(&format!("refs/heads/{}", state.goal.id.branch()))? else { return Ok(None) };
+    let Some(commit) = repository.resolve(&format!("refs/heads/{}", state.branch_goal().branch()))? else {
+        return Ok(None);
+    };
     // A branch that was rewritten has not been added to.
     if repository.is_ancestor(&commit, tip)? || !repository.is_ancestor(published, &commit)? {
         return Ok(None);

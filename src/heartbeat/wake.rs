@@ -25,7 +25,7 @@ pub enum Wake {
     ChildExited,
     /// A job has ended or reported.
     Job,
-    /// The event log has changed.
+    /// A goal's log, or the project's, has changed.
     Log,
     /// A JSON file or the config has changed.
     Input,
@@ -37,7 +37,9 @@ pub struct WakeListener {
     sender: Sender<Wake>,
     receiver: Receiver<Wake>,
     watcher: Option<RecommendedWatcher>,
-    folders: [PathBuf; 4],
+    root: Root,
+    /// The project's folders, and those of each open goal.
+    folders: Vec<PathBuf>,
 }
 
 impl WakeListener {
@@ -55,21 +57,15 @@ impl WakeListener {
             });
             wakes.for_each(|wake| send(&on_signal, wake));
         })?;
-        let folders = [root.dir().to_owned(), root.state(), root.dir().join("heartbeat"), root.run("reports")];
-        Ok(Self { sender, receiver, watcher: None, folders })
+        let mut folders = vec![root.dir().join("heartbeat"), root.project_file("")];
+        folders.extend(folders_of(root));
+        Ok(Self { sender, receiver, watcher: None, root: root.clone(), folders })
     }
 
-    /// Starts watching the root's files. If this fails, changes are found only at the next tick.
-    pub fn watch(&mut self, root: &Root) -> notify::Result<()> {
-        let (sender, root, folders) = (self.sender.clone(), root.clone(), self.folders.clone());
-        let inputs = InputFile::ALL.map(|file| root.input(file));
-        let (log, reports, run) = (root.log(), root.run("reports"), root.dir().join("run"));
-        let classify = move |path: &Path| match path {
-            _ if path == log => Some(Wake::Log),
-            _ if inputs.iter().any(|input| input == path) => Some(Wake::Input),
-            _ if path == run || folders.iter().any(|folder| folder == path) => Some(Wake::Layout),
-            _ => path.starts_with(&reports).then_some(Wake::Job),
-        };
+    /// Starts watching the project's files. If this fails, changes are found only at the next tick.
+    pub fn watch(&mut self) -> notify::Result<()> {
+        let (sender, root) = (self.sender.clone(), self.root.clone());
+        let classify = move |path: &Path| classify(&root, path);
         let on_change = move |event: notify::Result<notify::Event>| match event {
             Ok(event) if !event.need_rescan() => {
                 event.paths.iter().filter_map(|path| classify(path)).for_each(|wake| send(&sender, wake));
@@ -81,6 +77,21 @@ impl WakeListener {
         self.watcher = Some(RecommendedWatcher::new(on_change, config)?);
         self.rewatch();
         Ok(())
+    }
+
+    pub fn watch_goal(&mut self, goal: &Root) {
+        if !self.folders.contains(&goal.state()) {
+            self.folders.extend(folders_of(goal));
+            self.rewatch();
+            // The goal's files may have changed before the watch began.
+            [Wake::Log, Wake::Input, Wake::Job].into_iter().for_each(|wake| send(&self.sender, wake));
+        }
+    }
+
+    pub fn unwatch_goal(&mut self, goal: &Root) {
+        for folder in self.folders.extract_if(.., |folder| folder.starts_with(goal.dir())) {
+            self.watcher.iter_mut().for_each(|watcher| drop(watcher.unwatch(&folder)));
+        }
     }
 
     /// Watches each folder again, since a watch is lost when its folder is removed and recreated. Errors are ignored,
@@ -110,6 +121,26 @@ impl WakeListener {
                 return first.into_iter().chain(self.receiver.try_iter()).collect();
             }
         }
+    }
+}
+
+fn folders_of(goal: &Root) -> [PathBuf; 3] {
+    [goal.dir().to_owned(), goal.state(), goal.run("reports")]
+}
+
+/// What a change to `path` means, if anything.
+fn classify(project: &Root, path: &Path) -> Option<Wake> {
+    let goal_folder = path.strip_prefix(project.goals()).ok().and_then(|inner| inner.iter().next());
+    let root = goal_folder.map_or_else(|| project.clone(), |name| project.goal_root(project.goals().join(name)));
+    let shared_folders = [root.run(""), project.dir().join("heartbeat"), project.project_file("")];
+    if path == root.log() || path == project.project_log() {
+        Some(Wake::Log)
+    } else if InputFile::ALL.iter().any(|file| root.input(*file) == path) {
+        Some(Wake::Input)
+    } else if folders_of(&root).iter().chain(&shared_folders).any(|folder| folder == path) {
+        Some(Wake::Layout)
+    } else {
+        path.starts_with(root.run("reports")).then_some(Wake::Job)
     }
 }
 

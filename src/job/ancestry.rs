@@ -11,7 +11,7 @@ use super::files::{self as job_files, ClaimStatus, JobFiles};
 use super::markers::{JOB_VARIABLE, ROOT_VARIABLE, SUPERVISE};
 use super::process;
 use crate::model::JobId;
-use crate::store::{Root, files, hinted};
+use crate::store::{Root, files, goals, hinted};
 
 /// The file under `run/` that names the job which created this root, if a job did.
 const CREATOR_FILE: &str = "creator";
@@ -82,9 +82,10 @@ impl EnclosingJob {
     /// Returns whether this job may run a person's commands in `root`. It may only in a root that it created, as a test
     /// suite or a nested run does. If `root` has no goal yet, this records the job as its creator.
     fn check_or_record_creator(&self, root: &Root) -> Result<bool> {
-        let Some(own_root) = self.root.as_ref().filter(|own| *own != root) else { return Ok(false) };
+        let root = &root.project();
+        let Some(own_root) = self.root.as_ref().filter(|own| own.project() != *root) else { return Ok(false) };
         let (path, name) = (root.run(CREATOR_FILE), format!("{} {}\n", self.id, own_root.dir().display()));
-        let has_goal = fs::metadata(root.log()).is_ok_and(|log| log.len() > 0);
+        let has_goal = fs::metadata(root.log()).is_ok_and(|log| log.len() > 0) || root.project_log().exists();
         if has_goal {
             return Ok(fs::read_to_string(&path).is_ok_and(|creator| creator == name));
         }
@@ -117,7 +118,8 @@ fn is_in_an_agents_sandbox(root: &Root) -> bool {
     let first_process = process::arguments(1).into_iter().next().unwrap_or_default();
     let program = Path::new(OsStr::from_bytes(&first_process)).file_name().unwrap_or_default().to_string_lossy();
     let is_a_sandbox = program == "bwrap" || program.starts_with("codex");
-    is_a_sandbox && running_jobs(root).any(|job| job.supervisor().and_then(root_supervised_by).is_none())
+    let is_hidden = |job: JobFiles| job.supervisor().and_then(root_supervised_by).is_none();
+    is_a_sandbox && goals::unarchived(root).iter().flat_map(running_jobs).any(is_hidden)
 }
 
 /// The job that this process runs inside, if that job belongs to `root`.

@@ -109,7 +109,7 @@ impl Launch {
             kind: LaunchKind::of(state, &launched, &artifacts),
             job: launched,
             budget: budget_for(state, job),
-            goal: state.goal.id.clone(),
+            goal: state.branch_goal().clone(),
             attempt: task.map(|task| task.attempts_used),
             scope: task.map(|task| task.attempt_spec().scope.clone()).unwrap_or_default(),
             plan_file: state.imported.as_ref().map(|origin| origin.file.clone()),

@@ -48,8 +48,9 @@ struct TrackedJob {
 pub struct LocalRunner {
     root: Root,
     tracked: HashMap<JobId, TrackedJob>,
-    /// Only a heartbeat has a pool and a waker.
+    /// A pool costs a thread and a pipe, so a goal has one only while it has jobs.
     pool: Option<Pool>,
+    /// Only a heartbeat has a waker.
     waker: Option<Waker>,
     /// The path of this program when it started.
     binary: Option<PathBuf>,
@@ -70,9 +71,9 @@ impl LocalRunner {
         }
     }
 
-    pub fn for_heartbeat(root: &Root, waker: Waker) -> Result<Self> {
-        let (pool, binary) = (Some(Pool::new(root, Arc::clone(&waker))?), Some(std::env::current_exe()?));
-        Ok(Self { pool, waker: Some(waker), binary, ..Self::new(root) })
+    /// `binary` is the path that this program had when it started.
+    pub fn for_heartbeat(root: &Root, waker: Waker, binary: &Path) -> Self {
+        Self { waker: Some(waker), binary: Some(binary.to_owned()), ..Self::new(root) }
     }
 
     /// Reads a job's status from its files. A lost job counts as alive until a thread has ended its processes (the
@@ -206,7 +207,14 @@ impl Runner for LocalRunner {
             self.linked_in_epoch.clone_from(&seen.epoch);
         }
         self.forget_jobs_that_are_over(state);
-        let pool = self.pool.as_mut().context("only a heartbeat starts jobs")?;
+        if state.jobs.is_empty() {
+            self.pool = None;
+            return Ok(());
+        }
+        let pool = match &mut self.pool {
+            Some(pool) => pool,
+            none => none.insert(Pool::new(&self.root, self.waker.clone().context("only a heartbeat starts jobs")?)?),
+        };
         let not_begun =
             |job: &&Job| job.stop.is_none() && seen.jobs.get(&job.id).is_none_or(|s| *s == JobStatus::NotBegun);
         for job in state.jobs.values().filter(not_begun) {
@@ -231,8 +239,16 @@ impl Runner for LocalRunner {
         Ok(())
     }
 
+    fn move_to(&mut self, root: &Root) {
+        *self = Self::new(root);
+    }
+
     fn commit(&self) -> Option<String> {
         workspace::commit(self.root.workdir())
+    }
+
+    fn starting_commit(&self, base: Option<&str>, earlier_tips: &[String]) -> Result<String> {
+        workspace::Repository::around(self.root.workdir(), Vec::new())?.starting_commit(base, earlier_tips)
     }
 
     fn input_files(&self, state: &State, task: &Task) -> FileHashes {

@@ -44,7 +44,7 @@ fn context() -> MutexGuard<'static, Context> {
 }
 
 pub fn path(root: &Root) -> PathBuf {
-    root.run("aos.log")
+    root.project().run("aos.log")
 }
 
 /// Installs the subscriber. Without `AOS_LOG` it keeps only warnings and errors, and prints nothing.

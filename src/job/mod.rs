@@ -38,6 +38,7 @@ use anyhow::Result;
 
 use crate::engine::Observed;
 use crate::model::{FileHashes, State, Task};
+use crate::store::Root;
 
 /// Starts, watches and stops jobs so that they match the state. The simulation has a fake one.
 pub trait Runner {
@@ -52,8 +53,14 @@ pub trait Runner {
     /// one supervisor can claim the job.
     fn start(&mut self, state: &State, seen: &Observed) -> Result<()>;
 
+    /// Makes this the runner of another goal's root.
+    fn move_to(&mut self, root: &Root);
+
     /// The commit that a job would run on if it started now.
     fn commit(&self) -> Option<String>;
+
+    /// The commit that a queued goal's branch starts at: `base` or else HEAD, together with the work in `earlier_tips`.
+    fn starting_commit(&self, base: Option<&str>, earlier_tips: &[String]) -> Result<String>;
 
     /// The files that an approval of `task` covers, as they are now.
     fn input_files(&self, state: &State, task: &Task) -> FileHashes;

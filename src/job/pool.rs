@@ -114,3 +114,14 @@ impl Pool {
         self.exiting.retain_mut(|supervisor| !supervisor.has_exited());
     }
 }
+
+impl Drop for Pool {
+    /// Collects the supervisors that have yet to exit, since a heartbeat may outlive many pools.
+    fn drop(&mut self) {
+        self.dismiss_idle();
+        let exiting = std::mem::take(&mut self.exiting);
+        if !exiting.is_empty() {
+            let _ = std::thread::Builder::new().spawn(move || exiting.into_iter().for_each(Supervisor::wait));
+        }
+    }
+}

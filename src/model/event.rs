@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::{
     AgentId, AgentSpec, AgentStatus, Allowance, Candidate, Clock, Config, CriterionId, Digest, Edit, EditTarget,
     Failure, FileHashes, Gate, GoalId, GoalSpec, GoalStatus, Imported, Incoming, Inherited, InputFile, Job, JobId,
-    Limit, Moment, Origin, Outcome, ProviderError, Question, Runtime, Spend, StopReason, TaskId, TaskSpec, Timestamp,
-    is_default,
+    Limit, Moment, Origin, Outcome, ProviderError, Question, QueueEntry, Remembered, Runtime, Spend, StopReason,
+    TaskId, TaskSpec, Timestamp, is_default,
 };
 
 /// The version of the log's format that this build writes, and the newest that it reads.
@@ -42,6 +42,12 @@ pub struct GoalStart {
     /// The folder under `archive/` that the previous goal was moved to.
     #[serde(skip_serializing_if = "is_default")]
     pub replaces: Option<String>,
+    /// Set if this goal continues an ended one, on the same branch. It is the id of the first goal on that branch.
+    #[serde(skip_serializing_if = "is_default")]
+    pub continues: Option<GoalId>,
+    /// Set if the goal was put in the project's queue. It is then a draft until the heartbeat starts it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub queued: Option<QueueEntry>,
     // The other fields are the progress that was found when aos adopted existing JSON files.
     #[serde(skip_serializing_if = "is_default")]
     pub created_at: Option<String>,
@@ -221,6 +227,8 @@ pub enum Change {
         #[serde(rename = "obstacle")]
         provider_error: ProviderError,
     },
+    /// Another goal of the project has met a provider error, so the runtime gets no work from this one either.
+    CooldownShared { runtime: Runtime, provider_error: ProviderError },
     /// This agent CLI may be tried again.
     #[serde(rename = "runtime_released")]
     CooldownEnded { runtime: Runtime },
@@ -269,7 +277,13 @@ pub enum Change {
     /// The file was changed back, so its pending edit is dropped.
     EditWithdrawn { record: EditTarget },
     /// A hand-edited file has faults, so it was not applied.
-    FileRefused { file: InputFile, errors: Vec<String> },
+    FileRefused {
+        file: InputFile,
+        errors: Vec<String>,
+        /// A job of another goal was running when the file was saved.
+        #[serde(default, skip_serializing_if = "is_default")]
+        during_another_goal: bool,
+    },
     /// A file that was refused is usable again.
     #[serde(rename = "file_mended")]
     FileFixed { file: InputFile },
@@ -291,6 +305,8 @@ pub enum Change {
     QuestionAsked { question: Question },
     /// A person answered the task's question.
     Answered { question: String, answer: String },
+    /// What this goal's agents are told about other goals of the project.
+    Remembered { items: Vec<Remembered> },
     /// Something that a person should know.
     Notice { text: String },
     /// A notification is sent for each key in `raised`. The keys in `cleared` no longer apply, so they may be notified
@@ -369,7 +385,9 @@ impl Event {
             | Change::ProposalsRejected { .. }
             | Change::PlanRefused { .. }
             | Change::CooldownStarted { .. }
+            | Change::CooldownShared { .. }
             | Change::CooldownEnded { .. }
+            | Change::Remembered { .. }
             | Change::JobStarted { .. }
             | Change::AllowanceSet { .. }
             | Change::JobStopping { .. }

@@ -8,6 +8,7 @@ impl State {
     pub fn forget_history(&mut self) {
         self.notes = Vec::new();
         self.decisions = Vec::new();
+        self.remembered = Vec::new();
         self.pending_edits = Vec::new();
         self.planning.job_records = Vec::new();
         self.branch.job_records = Vec::new();

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::index::Index;
 use super::{
-    Agent, AgentId, Branch, Config, CooldownTotals, Decision, Edit, Goal, Imported, InputFile, Job, JobId, Limit,
-    Moment, Note, Planning, Proposal, ProviderError, RefusedFile, RepeatedError, Runtime, Spend, Task, TaskId,
-    TaskSpec, Timestamp, UsageWindow, is_default,
+    Agent, AgentId, Branch, Config, CooldownTotals, Decision, Edit, Goal, GoalId, GoalStatus, Imported, InputFile, Job,
+    JobId, Limit, Moment, Note, Planning, Proposal, ProviderError, RefusedFile, Remembered, RepeatedError, Runtime,
+    Spend, Task, TaskId, TaskSpec, Timestamp, UsageWindow, Usd, is_default,
 };
 
 /// The time that the goal has used. It stops while the goal can only wait for a person.
@@ -43,6 +43,8 @@ pub struct State {
     pub tasks: IndexMap<TaskId, Task>,
     pub agents: IndexMap<AgentId, Agent>,
     pub config: Config,
+    /// The `seq` that last changed the config.
+    pub config_seq: u64,
     /// Set if the last plan that was applied came from another tool's file.
     pub imported: Option<Imported>,
     pub jobs: BTreeMap<JobId, Job>,
@@ -53,12 +55,18 @@ pub struct State {
     pub pause_reason: Option<String>,
     /// What finished jobs have spent.
     pub spent: Spend,
+    /// The part of `spent` that was there when the log began, from an earlier goal or another tool.
+    pub inherited_usd: Usd,
+    /// When the last job that cost something ended.
+    pub spent_at: Timestamp,
     /// Agents' jobs that reported no dollars, and so are missing from `spent`.
     pub unpriced_jobs: u32,
     /// The models that a person has been told have no price.
     pub unknown_models: BTreeSet<String>,
     /// The jobs of `aos plan` whose spend is in `spent`.
     pub drafts: BTreeMap<JobId, Spend>,
+    /// When the latest attempt started.
+    pub last_start: Option<Timestamp>,
     pub clock: Clock,
     pub ticks: u64,
     /// The ticks that count toward `max_ticks`.
@@ -70,6 +78,8 @@ pub struct State {
 
     /// The runtimes that get no work for now, each with the provider error that caused it.
     pub cooldowns: BTreeMap<Runtime, ProviderError>,
+    /// The runtimes whose cooldown comes from another goal.
+    pub shared_cooldowns: BTreeSet<Runtime>,
     /// How many cooldowns each runtime has had since it last worked. Each one makes the next longer.
     pub cooldown_streaks: BTreeMap<Runtime, u32>,
     /// Each runtime's latest unrecognised error, with the tasks that it has ended.
@@ -86,6 +96,8 @@ pub struct State {
     pub notes: Vec<Note>,
     /// Oldest first.
     pub decisions: Vec<Decision>,
+    /// What the agents are told about other goals, oldest first.
+    pub remembered: Vec<Remembered>,
     /// The highest lease number given to a claim so far.
     pub last_lease: u64,
     /// The latest few notices, newest first.
@@ -108,6 +120,31 @@ impl State {
 
     pub fn has_ended(&self) -> bool {
         self.goal.status.is_terminal()
+    }
+
+    /// Whether the goal is in the project's queue, and has not started.
+    pub fn is_queued(&self) -> bool {
+        self.goal.queued.is_some() && self.goal.status == GoalStatus::Draft
+    }
+
+    /// The id that the goal's branch and worktrees are named after. A goal that continues another keeps its branch.
+    pub fn branch_goal(&self) -> &GoalId {
+        self.goal.continues.as_ref().unwrap_or(&self.goal.id)
+    }
+
+    /// What the goal's own finished jobs have cost.
+    pub fn own_usd(&self) -> Usd {
+        Usd(self.spent.usd.unwrap_or_default().0.saturating_sub(self.inherited_usd.0))
+    }
+
+    /// How many of the `max_parallel` slots its jobs take.
+    pub fn slots_used(&self) -> usize {
+        self.jobs.values().filter(|job| job.kind.takes_a_slot()).count()
+    }
+
+    /// A state with no goal, for checking and starting a plan that has nothing to do with this one.
+    pub fn with_only_its_agents(&self) -> Self {
+        Self { agents: self.agents.clone(), ..Self::default() }
     }
 
     pub fn job_of(&self, task: &TaskId) -> Option<&Job> {

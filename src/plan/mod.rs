@@ -10,7 +10,7 @@ mod write;
 
 use self::import::Import;
 pub use self::proposal::{proposed_tasks, proposed_text};
-pub use self::source::{ImportOptions, PlanSource};
+pub use self::source::{ImportOptions, PlanSource, names_a_file};
 pub use self::write::{document_as_toml, tasks_as_toml};
 use crate::engine::plan::Plan;
 use crate::model::{Problem, State};

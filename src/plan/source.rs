@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::PlanFile;
-use super::import::{self, Import};
+use super::import::{self, Import, ItemOrder};
 use crate::model::text::nearest;
 use crate::model::{Defaults, Format, Imported, State, Usd};
 use crate::store::source::Source;
-use crate::store::{Root, Snapshot, hinted};
+use crate::store::{Replay, Root, Snapshot, hinted};
 
 /// How to read another tool's plan. What is left out is detected, or stays as it was at the last import.
 #[derive(Clone)]
@@ -31,12 +31,21 @@ fn similar_file(missing: &Path) -> Option<PathBuf> {
     nearest(missing.file_name()?.to_str()?, names.iter().map(String::as_str)).map(|name| missing.with_file_name(name))
 }
 
+/// Whether an argument that may be a sentence or a file is meant as a file. A single word that looks like a path is,
+/// even if there is no such file, so that a mistyped name does not become a goal.
+pub fn names_a_file(argument: &str) -> bool {
+    let path = Path::new(argument);
+    let looks_like_a_path = argument.contains('/') || path.extension().is_some_and(|ending| !ending.is_empty());
+    (path.exists() && !path.is_dir()) || (looks_like_a_path && !argument.contains(char::is_whitespace))
+}
+
 /// A plan file in any format. It is read only once, since it may be a pipe.
 pub struct PlanSource<'a> {
     path: &'a Path,
     source: Source,
     format: Format,
     options: ImportOptions,
+    order: ItemOrder,
 }
 
 impl<'a> PlanSource<'a> {
@@ -74,7 +83,7 @@ impl<'a> PlanSource<'a> {
                 "`--write-back` is for another tool's plan, in a plain file"
             )
         );
-        Ok(Self { path, source, format, options })
+        Ok(Self { path, source, format, options, order: ItemOrder::AsListed })
     }
 
     pub fn is_imported(&self) -> bool {
@@ -83,14 +92,37 @@ impl<'a> PlanSource<'a> {
 
     /// Returns the plan, and the state that it was checked against. `defaults` is called only for an imported plan.
     pub fn load(&self, root: &Root, defaults: fn(&Root) -> Result<Defaults>) -> Result<(PlanFile, State)> {
-        let state = Snapshot::load(root)?.replay.state;
+        self.load_against(Snapshot::load(root)?.replay.state, root, defaults)
+    }
+
+    /// Like `load`, for a plan that becomes a goal of its own, and so takes over nothing but the main goal's agents.
+    pub fn load_for_queue(&self, root: &Root, defaults: fn(&Root) -> Result<Defaults>) -> Result<PlanFile> {
+        let main = Replay::open(&root.project()).map(|main| main.state.with_only_its_agents()).unwrap_or_default();
+        Ok(self.load_against(main, root, defaults)?.0)
+    }
+
+    /// Makes the items of a checklist independent. Otherwise each depends on the one above it.
+    pub fn without_order(self) -> Self {
+        Self { order: ItemOrder::Independent, ..self }
+    }
+
+    /// The file's name as it is stored: relative to the working folder, if it is inside.
+    pub fn stored_name(&self, root: &Root) -> String {
+        // A pipe has no lasting path, so it keeps the name that was given.
+        root.shown(&self.path.canonicalize().ok().filter(|path| path.is_file()).unwrap_or(self.path.into()))
+    }
+
+    fn load_against(
+        &self,
+        state: State,
+        root: &Root,
+        defaults: fn(&Root) -> Result<Defaults>,
+    ) -> Result<(PlanFile, State)> {
         if !self.is_imported() {
             return Ok((PlanFile::parse(self.source.clone(), &state)?, state));
         }
-        // A pipe has no lasting path, so it keeps the name that was given.
-        let path = self.path.canonicalize().ok().filter(|path| path.is_file()).unwrap_or(self.path.into());
         let ImportOptions { tag, write_back, checks, max_usd, max_wall_clock_s, .. } = self.options.clone();
-        let file = root.shown(&path);
+        let file = self.stored_name(root);
         let origin = Imported {
             format: self.format_of(&file, &state),
             file,
@@ -100,7 +132,7 @@ impl<'a> PlanSource<'a> {
             max_usd,
             max_wall_clock_s,
         };
-        let import = Import::read(&self.source, origin, &defaults(root)?, root, &state)?;
+        let import = Import::read(&self.source, origin, &defaults(root)?, root, &state, self.order)?;
         Ok((PlanFile::imported(self.source.clone(), import, &state)?, state))
     }
 

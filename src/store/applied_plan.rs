@@ -1,7 +1,6 @@
 //! Remembers which plan file was last applied, and whether it has since changed while an agent ran.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -24,10 +23,9 @@ fn read_record(root: &Root) -> Option<AppliedPlan> {
     serde_json::from_slice(&fs::read(root.run(RECORD)).ok()?).ok()
 }
 
-/// A regular file's change time (ctime), which unlike its modification time cannot be set back.
+/// When a plan was saved. `None` unless it is a regular file.
 pub fn saved_at(path: &Path) -> Option<Timestamp> {
-    let file = path.metadata().ok().filter(fs::Metadata::is_file)?;
-    Some(Timestamp::from_millis(file.ctime() * 1000 + file.ctime_nsec() / 1_000_000))
+    if path.is_file() { files::changed_at(path) } else { None }
 }
 
 /// Remembers `path` as the applied plan, and clears the marker of a change. Call it once the plan has been applied.

@@ -12,7 +12,7 @@ use crate::model::{Digest, State};
 
 /// Identifies this build. Another may turn the same log into a different `State`, so a checkpoint is used only by the
 /// build that wrote it. `build.rs` derives `AOS_STATE_VERSION` from the source code.
-const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "/", env!("AOS_STATE_VERSION"));
+pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "/", env!("AOS_STATE_VERSION"));
 const FILE: &str = "checkpoint";
 /// The least growth of the log that is worth a new checkpoint. It is small in tests, so that the simulation's short
 /// logs get many checkpoints.

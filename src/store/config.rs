@@ -3,12 +3,20 @@
 use anyhow::Result;
 
 use super::source::{BadInput, Source};
-use super::{Root, Snapshot};
+use super::{ProjectLog, Root, Snapshot, files};
 use crate::model::{Config, InputFile};
 
 /// The config that the log records as in force. A root with no goal has no log, so there the file is read.
 pub fn current_config(root: &Root) -> Result<Config> {
-    let state = Snapshot::load(root)?.replay.state;
+    let project = ProjectLog::open(root)?;
+    let (project, path) = (project.state(), root.input(InputFile::Config));
+    let state = Snapshot::in_project(root, project)?.replay.state;
+    // An agent may have saved the file, and then it counts only once a person has approved it in some goal.
+    let is_doubtful =
+        || files::changed_at(&path).is_none_or(|time| project.another_goal_was_busy(&state.goal.id, time));
+    if let Some(config) = project.config.as_ref().filter(|_| !state.has_goal() && is_doubtful()) {
+        return Ok(config.clone());
+    }
     if state.has_goal() || !root.input(InputFile::Config).exists() {
         return Ok(state.config);
     }

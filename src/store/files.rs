@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::disk;
+use crate::model::Timestamp;
 
 /// Turns "not found" into `None`.
 pub fn optional<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -105,6 +106,13 @@ pub fn write(path: &Path, bytes: &[u8]) -> io::Result<File> {
     let file = private().write(true).create(true).truncate(true).open(path)?;
     disk::write(&file, bytes)?;
     Ok(file)
+}
+
+/// When the file, or the link that leads to it, last changed (its ctime). Unlike the modification time, this cannot be
+/// set back.
+pub fn changed_at(path: &Path) -> Option<Timestamp> {
+    let ctime = |file: Metadata| Timestamp::from_millis(file.ctime() * 1000 + file.ctime_nsec() / 1_000_000);
+    [path.metadata(), path.symlink_metadata()].into_iter().flatten().map(ctime).max()
 }
 
 pub fn is_same_file(a: &Metadata, b: &Metadata) -> bool {

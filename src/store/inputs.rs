@@ -9,11 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use super::seen::{FileChange, Fingerprint};
 use super::source::{self, BadInput, Diagnostic, Source};
-use super::{Root, disk, read_beat};
+use super::{Root, disk, files, read_beat};
 use crate::engine::goal::adopt;
+use crate::engine::project::inherit;
+use crate::engine::project::report::Place;
 use crate::engine::{Refusal, Transaction, edits};
 use crate::model::saved::Save;
-use crate::model::{GoalId, InputFile};
+use crate::model::{GoalId, InputFile, ProjectState};
 
 const CACHE: &str = "seen.json";
 
@@ -96,7 +98,7 @@ impl Inputs {
 
     /// Applies whatever was saved since the last call. A faulty file is recorded as refused. The call fails only if the
     /// root has no goal yet and its files cannot be adopted.
-    pub fn read(&mut self, tx: &mut Transaction, scan_mode: ScanMode) -> Result<()> {
+    pub fn read(&mut self, tx: &mut Transaction, project: &ProjectState, scan_mode: ScanMode) -> Result<()> {
         if !tx.state().has_goal() {
             // What we knew of the files belonged to a log that is gone.
             self.known.clear();
@@ -112,6 +114,13 @@ impl Inputs {
                 );
             }
         }
+        if self.root.place() == Place::Archive {
+            return Ok(());
+        }
+        if inherit::config(tx, project) {
+            self.known(InputFile::Config).file = Fingerprint::default();
+        }
+        inherit::the_rest(tx, project);
         // A refused file is read again whenever another file changes, because that may add a task or agent that it
         // refers to.
         let mut reread_refused = scan_mode != ScanMode::Changed;
@@ -119,34 +128,49 @@ impl Inputs {
             if scan_mode != ScanMode::Preview && file != InputFile::Config {
                 self.read_displaced(tx, file)?;
             }
-            reread_refused |= self.read_file(tx, file, scan_mode, reread_refused);
+            reread_refused |= self.read_file(tx, project, file, scan_mode, reread_refused);
         }
         Ok(())
     }
 
     /// Applies one file's edits, or records its faults. Returns whether the file had changed.
-    fn read_file(&mut self, tx: &mut Transaction, file: InputFile, scan_mode: ScanMode, reread_refused: bool) -> bool {
+    fn read_file(
+        &mut self,
+        tx: &mut Transaction,
+        project: &ProjectState,
+        file: InputFile,
+        scan_mode: ScanMode,
+        reread_refused: bool,
+    ) -> bool {
         let (path, name) = (self.root.input(file), self.name(file));
         let known = self.known(file);
         if reread_refused && tx.state().refused_files.contains_key(&file) {
             known.file = Fingerprint::default();
         }
-        let applied = match known.file.check(&path, scan_mode == ScanMode::Everything) {
+        let change = known.file.check(&path, scan_mode == ScanMode::Everything);
+        // The time is read after the content, so that it is never that of an earlier save.
+        let during_another_goal = !matches!(change, Ok(FileChange::Same))
+            && files::changed_at(&path).is_some_and(|time| project.another_goal_was_busy(&tx.state().goal.id, time));
+        let apply = if during_another_goal { edits::apply_save_during_another_goal } else { edits::apply_save };
+        let applied = match change {
             Ok(FileChange::Same) => return false,
             Ok(FileChange::Missing) => {
                 known.written_version = None;
                 edits::record_fixed_file(tx, file);
                 return false;
             }
-            Ok(FileChange::Changed(bytes)) => apply_save(tx, file, &name, &bytes, edits::apply_save),
+            Ok(FileChange::Changed(bytes)) => apply_save(tx, file, &name, &bytes, apply),
             Err(error) => Err(source::unreadable(&name, &error)),
         };
         known.written_version = None;
         match applied {
             Ok(()) => edits::record_fixed_file(tx, file),
-            Err(faults) => {
-                edits::record_refused_file(tx, file, faults.shown.iter().map(Diagnostic::one_line).collect())
-            }
+            Err(faults) => edits::record_refused_file(
+                tx,
+                file,
+                faults.shown.iter().map(Diagnostic::one_line).collect(),
+                during_another_goal,
+            ),
         }
         true
     }

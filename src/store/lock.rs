@@ -47,16 +47,16 @@ pub fn wait_until_free(file: &File) -> io::Result<()> {
     FileExt::unlock(file)
 }
 
-/// A root's write lock or heartbeat lock, while we hold it. The file's text names the holder.
+/// A project's write lock or heartbeat lock, while we hold it. The file's text names the holder.
 pub struct Lock {
     file: File,
     path: PathBuf,
 }
 
 impl Lock {
-    /// Takes the lock that every writer needs, waiting up to `LONGEST_WRITE_WAIT` for it.
+    /// Takes the lock that every writer to any of the project's goals needs, waiting up to `LONGEST_WRITE_WAIT` for it.
     pub fn for_writing(root: &Root) -> Result<Self> {
-        let (path, started) = (root.run("write.lock"), Instant::now());
+        let (path, started) = (root.project().run("write.lock"), Instant::now());
         let mut poll_interval = Duration::from_micros(200);
         loop {
             if let Some(lock) = Self::try_take(root, &path)? {
@@ -78,7 +78,7 @@ impl Lock {
         }
     }
 
-    /// The lock that allows only one heartbeat in a root. Returns `None` if another heartbeat has it.
+    /// The lock that allows only one heartbeat in a project. Returns `None` if another heartbeat has it.
     pub fn for_heartbeat(root: &Root) -> Result<Option<Self>> {
         loop {
             if let Some(lock) = Self::try_take(root, &heartbeat_path(root))? {
@@ -95,7 +95,7 @@ impl Lock {
     fn try_take(root: &Root, path: &Path) -> Result<Option<Self>> {
         let open = || files::private().read(true).write(true).create(true).open(path);
         if !path.exists() {
-            root.prepare()?;
+            root.project().prepare()?;
         }
         let lock = Self { file: open().with_context(|| files::cannot("open", path))?, path: path.to_owned() };
         let is_ours = try_lock(&lock.file).with_context(|| files::cannot("lock", path))? && lock.is_in_place();
@@ -123,7 +123,7 @@ impl Drop for Lock {
 }
 
 fn heartbeat_path(root: &Root) -> PathBuf {
-    root.run("heartbeat.lock")
+    root.project().run("heartbeat.lock")
 }
 
 fn read_holder(path: &Path) -> String {

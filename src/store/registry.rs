@@ -29,9 +29,9 @@ fn folder() -> Option<PathBuf> {
     Some(user_folder()?.join("roots"))
 }
 
-/// A short id for a root, which is safe in a file name or a URL.
+/// A short id for a root's project, which is safe in a file name or a URL.
 pub fn id_of(root: &Root) -> String {
-    id_of_folder(root.dir())
+    id_of_folder(root.project().dir())
 }
 
 pub fn id_of_folder(folder: &Path) -> String {
@@ -42,7 +42,9 @@ pub fn remember(root: &Root) -> Result<()> {
     let folder = folder().context("there is no home folder")?;
     files::make_folder(&folder)?;
     let path = folder.join(id_of(root));
-    files::write(&path, root.dir().as_os_str().as_bytes()).map(drop).with_context(|| files::cannot("write", &path))
+    files::write(&path, root.project().dir().as_os_str().as_bytes())
+        .map(drop)
+        .with_context(|| files::cannot("write", &path))
 }
 
 /// The registered roots that exist now, sorted by path. A root on an unmounted disk is skipped, but stays registered.

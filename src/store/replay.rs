@@ -8,9 +8,9 @@ use super::checkpoint::{self, Extent};
 use super::inputs::Inputs;
 use super::log::{self, Chain, Entry, Position};
 use super::source::BadInput;
-use super::{Root, ScanMode, clock, disk, files, read_beat};
+use super::{ProjectLog, Root, ScanMode, clock, disk, files, read_beat};
 use crate::engine::Transaction;
-use crate::model::{Beat, Event, Head, State};
+use crate::model::{Beat, Event, Head, ProjectState, State};
 
 /// A log, and the state that results from the part of it that has been read.
 #[derive(Default)]
@@ -133,11 +133,16 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn load(root: &Root) -> Result<Self> {
+        Self::in_project(root, ProjectLog::open(root)?.state())
+    }
+
+    /// Like `load`, for a caller that has read the project's log already.
+    pub fn in_project(root: &Root, project: &ProjectState) -> Result<Self> {
         let mut replay = Replay::open(root)?;
         if !root.next_log().exists() {
             let mut unwritten = Vec::new();
-            Inputs::load(root)
-                .read(&mut Transaction::new(&mut replay.state, &mut unwritten, clock::now()), ScanMode::Preview)?;
+            let mut tx = Transaction::new(&mut replay.state, &mut unwritten, clock::now());
+            Inputs::load(root).read(&mut tx, project, ScanMode::Preview)?;
         }
         Ok(Self { replay, beat: read_beat(root) })
     }

@@ -1,4 +1,7 @@
 //! Finds a root, which is the folder with one goal's files, and names the paths inside it.
+//!
+//! The project's own root, usually `.aos`, has the main goal. The roots of other goals are inside it, under `goals/` and
+//! `archive/`. They share its config, its locks and its working folder.
 
 use std::io::{self, BufRead};
 use std::path::{Path, PathBuf};
@@ -6,11 +9,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{disk, files};
+use crate::engine::project::report::Place;
 use crate::model::{InputFile, TaskId};
+
+/// Where a root is the working folder itself, `goals/` and `project/` get this prefix. Both are common names for a
+/// user's own folders.
+const PREFIX_IN_WORKDIR: &str = "aos-";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Root {
     dir: PathBuf,
+    /// The project's own root. It equals `dir` for the main goal.
+    project_dir: PathBuf,
     /// The state files are in `dir` itself and not in `state/`, as some tools keep them. aos never writes to such a
     /// root.
     is_bare: bool,
@@ -24,14 +34,64 @@ impl Root {
     pub fn at(dir: &Path) -> Result<Self> {
         let dir = dir.canonicalize().or_else(|_| std::path::absolute(dir)).context("the root needs a folder's name")?;
         let inner = dir.join(Self::PROJECT_FOLDER);
-        Ok(Self { dir: if inner.is_dir() { inner } else { dir }, is_bare: false })
+        let dir = if inner.is_dir() { inner } else { dir };
+        let Some(project) = Self::project_around(&dir) else { return Ok(Self::of_project(dir)) };
+        let root = project.goal_root(dir);
+        Ok(root.moved_to().unwrap_or(root))
+    }
+
+    fn of_project(dir: PathBuf) -> Self {
+        Self { project_dir: dir.clone(), dir, is_bare: false }
+    }
+
+    /// The project that has `dir` in its `goals/` or its `archive/`.
+    fn project_around(dir: &Path) -> Option<Self> {
+        let parent = dir.parent()?;
+        let project = Self::of_project(parent.parent()?.to_owned());
+        let is_a_project = || project.dir.ends_with(Self::PROJECT_FOLDER) || project.project_log().exists();
+        (parent == project.goals() || (parent == project.archive() && is_a_project())).then_some(project)
+    }
+
+    /// The project's own root.
+    pub fn project(&self) -> Self {
+        Self::of_project(self.project_dir.clone())
+    }
+
+    /// The root at `dir`, which belongs to this project.
+    pub fn goal_root(&self, dir: PathBuf) -> Self {
+        Self { dir, project_dir: self.project_dir.clone(), is_bare: false }
+    }
+
+    pub fn place(&self) -> Place {
+        if self.dir == self.project_dir {
+            Place::Main
+        } else if self.dir.starts_with(self.archive()) {
+            Place::Archive
+        } else {
+            Place::Goals
+        }
+    }
+
+    /// The root in the archive, if this goal has ended and its folder has been moved there.
+    pub fn moved_to(&self) -> Option<Self> {
+        if self.place() != Place::Goals || self.state().exists() {
+            return None;
+        }
+        Some(self.goal_root(self.archive().join(self.dir.file_name()?))).filter(|archived| archived.state().exists())
+    }
+
+    /// The name of the goal's folder, which `--in` accepts. `None` for the main goal.
+    pub fn folder_name(&self) -> Option<&str> {
+        if self.place() == Place::Main { None } else { self.dir.file_name()?.to_str() }
     }
 
     /// The root for a `dir` that directly contains the state files. It is for commands that only read.
     pub fn for_state_folder(dir: &Path) -> Option<Self> {
         let root = Self::at(dir).ok().filter(|root| !root.state().is_dir() && root.dir.join("goal.json").is_file())?;
         Some(match root.dir.parent() {
-            Some(parent) if root.dir.ends_with("state") => Self { dir: parent.to_owned(), is_bare: false },
+            Some(parent) if root.dir.ends_with("state") => {
+                Self::at(parent).ok().filter(|above| above.dir == parent).unwrap_or(Self::of_project(parent.to_owned()))
+            }
             _ => Self { is_bare: true, ..root },
         })
     }
@@ -52,9 +112,9 @@ impl Root {
 
     /// The folder where commands run: the project around `.aos`, or else the root itself.
     pub fn workdir(&self) -> &Path {
-        match self.dir.parent() {
-            Some(project) if self.dir.ends_with(Self::PROJECT_FOLDER) => project,
-            _ => &self.dir,
+        match self.project_dir.parent() {
+            Some(project) if self.project_dir.ends_with(Self::PROJECT_FOLDER) => project,
+            _ => &self.project_dir,
         }
     }
 
@@ -63,7 +123,7 @@ impl Root {
     }
 
     pub fn input(&self, file: InputFile) -> PathBuf {
-        if file == InputFile::Config { self.dir.join(file.path()) } else { self.state().join(file.name()) }
+        if file == InputFile::Config { self.project_dir.join(file.path()) } else { self.state().join(file.name()) }
     }
 
     pub fn log(&self) -> PathBuf {
@@ -80,7 +140,26 @@ impl Root {
     }
 
     pub fn archive(&self) -> PathBuf {
-        self.dir.join("archive")
+        self.project_dir.join("archive")
+    }
+
+    /// The folder of the project's queued and running goals, other than the main one.
+    pub fn goals(&self) -> PathBuf {
+        self.project_folder("goals")
+    }
+
+    /// The path of `name` in the folder of the project's log.
+    pub fn project_file(&self, name: &str) -> PathBuf {
+        self.project_folder("project").join(name)
+    }
+
+    pub fn project_log(&self) -> PathBuf {
+        self.project_file("events.ndjson")
+    }
+
+    fn project_folder(&self, name: &str) -> PathBuf {
+        let prefix = if self.project_dir == self.workdir() { PREFIX_IN_WORKDIR } else { "" };
+        self.project_dir.join(format!("{prefix}{name}"))
     }
 
     pub fn artifacts(&self) -> PathBuf {
@@ -101,19 +180,26 @@ impl Root {
     }
 
     /// The folders that aos writes to. Changes in them never count as changes to the project.
-    pub fn own_folders(&self) -> [PathBuf; 4] {
-        [self.state(), self.run(""), self.artifacts(), self.archive()]
+    pub fn own_folders(&self) -> [PathBuf; 6] {
+        let main = self.project();
+        [main.state(), main.run(""), main.artifacts(), main.archive(), main.goals(), main.project_folder("project")]
     }
 
     /// `own_folders`, and one more: the config's folder if the root is the project itself, or else the whole root.
     pub fn own_files(&self) -> Vec<PathBuf> {
-        let rest = if self.dir == self.workdir() { self.dir.join("heartbeat") } else { self.dir.clone() };
+        let top = &self.project_dir;
+        let rest = if top == self.workdir() { top.join("heartbeat") } else { top.clone() };
         self.own_folders().into_iter().chain([rest]).collect()
     }
 
     /// Makes the folders that writing needs. It does not bring back a project that has been deleted.
     pub fn prepare(&self) -> Result<()> {
         anyhow::ensure!(self.workdir().is_dir(), "{} does not exist", self.workdir().display());
+        if self.place() != Place::Main {
+            self.project().prepare()?;
+            files::make_ignored_folder(self.dir.parent().unwrap_or(&self.dir))?;
+            return [self.state(), self.run("")].iter().try_for_each(|folder| files::make_folder(folder));
+        }
         let has_own_folder = self.dir != self.workdir();
         if has_own_folder {
             files::make_ignored_folder(&self.dir)?;

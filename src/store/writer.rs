@@ -9,15 +9,18 @@ use anyhow::{Context, Result};
 use super::inputs::{Inputs, ScanMode};
 use super::lock::Lock;
 use super::seen::Fingerprint;
-use super::{Replay, Root, archive, beat, checkpoint, clashes, clock, disk, files, log};
+use super::source::BadInput;
+use super::{ProjectLog, Replay, Root, archive, beat, checkpoint, clashes, clock, disk, files, log, project};
+use crate::engine::project::report::Place;
 use crate::engine::{Refusal, Transaction, requests};
-use crate::model::{Beat, Event, InputFile, State};
+use crate::model::{Beat, Event, InputFile, ProjectState, State};
 
 /// A root that is open for writing.
 pub struct Store {
     root: Root,
     replay: Replay,
     inputs: Inputs,
+    project: ProjectLog,
     /// Set while the state in memory includes events that may not be in the log.
     is_ahead_of_log: bool,
     /// Repairs that were made to the log, which the next transaction reports.
@@ -39,6 +42,7 @@ impl Store {
             root: root.clone(),
             replay,
             inputs,
+            project: ProjectLog::open(root)?,
             is_ahead_of_log: false,
             repairs: Vec::new(),
             new_events: Vec::new(),
@@ -76,8 +80,28 @@ impl Store {
     /// Takes the write lock, and reads what other processes have appended.
     pub fn lock(&mut self) -> Result<Locked<'_>> {
         let lock = Lock::for_writing(&self.root)?;
+        if self.root.place() != Place::Main {
+            if let Some(archived) = self.root.moved_to() {
+                *self = Self::open(&archived)?;
+            }
+            if !self.root.run("").is_dir() {
+                self.root.prepare()?;
+            }
+        }
+        self.project.catch_up()?;
         self.catch_up()?;
+        self.refuse_a_copy()?;
         Ok(Locked { store: self, _lock: lock })
+    }
+
+    /// The project knows a goal by its id, so a second folder with the same goal would be taken for the first.
+    fn refuse_a_copy(&self) -> Result<()> {
+        let (root, state) = (&self.root, &self.replay.state);
+        if root.place() == Place::Goals && state.has_goal() && root.folder_name() != Some(&state.goal.id.file_name()) {
+            let message = format!("this folder contains the goal {}, and is not named after it", state.goal.id);
+            return Err(BadInput::one(&root.shown(root.dir()), None, message, "rename it, or move it elsewhere").into());
+        }
+        Ok(())
     }
 
     /// Finishes any handover to a new goal, reads new events, and repairs a log that was removed or torn.
@@ -177,6 +201,15 @@ impl Locked<'_> {
         &self.store.replay.state
     }
 
+    /// The goal's root. It changes if the goal is moved to the archive.
+    pub fn root(&self) -> &Root {
+        &self.store.root
+    }
+
+    pub fn project(&self) -> &ProjectState {
+        self.store.project.state()
+    }
+
     /// False after a transaction that failed, when the state in memory must not be acted on.
     pub fn matches_log(&self) -> bool {
         !self.store.is_ahead_of_log
@@ -184,12 +217,22 @@ impl Locked<'_> {
 
     /// Runs one transaction: applies hand edits, then calls `decide`. Its events are on disk when this returns.
     pub fn transact<T>(&mut self, scan_mode: ScanMode, decide: impl FnOnce(&mut Transaction) -> T) -> Result<T> {
+        self.transact_in_project(scan_mode, |tx, _| decide(tx))
+    }
+
+    /// Like `transact`, for a decision that depends on the project. Either way the project's log is then told the
+    /// result, so that what the goal has reserved is on record before any job uses it.
+    pub fn transact_in_project<T>(
+        &mut self,
+        scan_mode: ScanMode,
+        decide: impl FnOnce(&mut Transaction, &ProjectState) -> T,
+    ) -> Result<T> {
         let store = &mut *self.store;
         anyhow::ensure!(!store.is_ahead_of_log, "an earlier write to the log failed");
         store.is_ahead_of_log = true;
         let mut events = Vec::new();
         let mut tx = Transaction::new(&mut store.replay.state, &mut events, clock::now());
-        store.inputs.read(&mut tx, scan_mode)?;
+        store.inputs.read(&mut tx, store.project.state(), scan_mode)?;
         for repair in &store.repairs {
             match repair {
                 _ if !tx.state().has_goal() => {}
@@ -199,7 +242,7 @@ impl Locked<'_> {
                 }
             }
         }
-        let answer = decide(&mut tx);
+        let answer = decide(&mut tx, store.project.state());
         if !events.is_empty() {
             clashes::record(&store.root, &store.replay.state, &events)?;
             store.append(&events)?;
@@ -207,11 +250,12 @@ impl Locked<'_> {
         store.replay.state.refresh();
         store.is_ahead_of_log = false;
         store.repairs.clear();
+        let reported = project::report_goal(&mut store.project, &store.root, &store.replay.state, &events);
         store.new_events.append(&mut events);
-        Ok(answer)
+        reported.map(|()| answer)
     }
 
-    /// Archives the goal and replaces it with the one that `create_goal` emits. `create_goal` is given the old state
+    /// Archives the main goal and replaces it with the one that `create_goal` emits. `create_goal` is given the old state
     /// and the name of the old goal's folder in the archive.
     pub fn replace_goal<T>(
         &mut self,
@@ -234,7 +278,9 @@ impl Locked<'_> {
         // `heartbeat.json` is written first, so that no reader finds an ended goal beside a running heartbeat.
         self.write_beat(beat)?;
         let store = &mut *self.store;
-        store.inputs.write_stale(&store.replay.state)?;
+        if store.root.place() != Place::Archive {
+            store.inputs.write_stale(&store.replay.state)?;
+        }
         if store.replay.checkpoint.is_due(store.replay.position().offset) {
             self.checkpoint();
         }

@@ -106,14 +106,13 @@ pub struct FlaggedChange {
 
 impl BranchView {
     pub fn of(state: &State) -> Option<Self> {
-        let name = state.goal.id.branch();
+        let name = state.branch_goal().branch();
         let base = state.branch.base.clone()?;
         let tip = state.branch.tip.clone()?;
         let merges = || {
-            state
-                .tasks
-                .values()
-                .filter_map(|task| Some((task, task.merged.as_ref().filter(|merge| merge.goal == state.goal.id)?)))
+            state.tasks.values().filter_map(|task| {
+                Some((task, task.merged.as_ref().filter(|merge| merge.goal == *state.branch_goal())?))
+            })
         };
         let flagged = merges().flat_map(|(task, merge)| {
             // Flagged secrets are left out, since work with a secret is merged only after a person has approved it.
@@ -134,7 +133,7 @@ impl BranchView {
 }
 
 pub fn worktrees(root: &Root, state: &State) -> Result<Worktrees> {
-    Worktrees::of(root, &state.goal.id, &state.config.isolation, Vec::new())
+    Worktrees::of(root, state.branch_goal(), &state.config.isolation, Vec::new())
 }
 
 pub struct Patch {

@@ -26,7 +26,7 @@ impl Briefing {
         }
         if engine::git::branch::is_used(state) {
             let pushes = if state.config.kubernetes.is_some() { "" } else { ", and nothing is pushed" };
-            let branch = state.goal.id.branch();
+            let branch = state.branch_goal().branch();
             briefing
                 .facts
                 .push(("branch", format!("{branch}, by way of worktrees; your checkout is left alone{pushes}")));

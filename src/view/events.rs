@@ -65,6 +65,9 @@ fn describe(event: &Event) -> (Tone, String) {
         Change::GoalCreated(opening) if event.actor == Actor::File => {
             (Plain, format!("adopted the goal \"{}\"", opening.goal.title))
         }
+        Change::GoalCreated(opening) if opening.queued.is_some() => {
+            (Plain, format!("queued the goal \"{}\"", opening.goal.title))
+        }
         Change::GoalCreated(opening) => (Plain, format!("began the goal \"{}\"", opening.goal.title)),
         Change::GoalEdited { .. } => (Plain, format!("the goal was changed{by_hand}")),
         Change::GoalActivated => (Plain, "the goal is active".into()),
@@ -177,6 +180,13 @@ fn describe(event: &Event) -> (Tone, String) {
         Change::CooldownStarted { runtime, provider_error } => {
             (Attention, engine::describe_cooldown(*runtime, provider_error))
         }
+        Change::CooldownShared { runtime, provider_error } => {
+            (Attention, format!("in another goal, {}", crate::engine::describe_cooldown(*runtime, provider_error)))
+        }
+        Change::Remembered { items } => (
+            Routine,
+            format!("its agents are told {} from other goals", crate::model::text::counted(items.len(), "thing")),
+        ),
         Change::CooldownEnded { runtime } => (Plain, format!("{runtime} may be tried again")),
 
         Change::JobStarted { job } => {

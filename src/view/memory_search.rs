@@ -1,4 +1,4 @@
-//! Searches the notes, decisions and results of this goal and of earlier ones.
+//! Searches the notes, decisions and results of all of a project's goals.
 
 use std::collections::HashSet;
 
@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::model::text::text_of;
 use crate::model::{AgentId, State, TaskId, Timestamp};
-use crate::store::{Root, archived_states};
+use crate::store::{Replay, Root, archived_states, goals};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -38,7 +38,7 @@ pub struct Recall {
     pub found: Vec<Memory>,
     /// How many further matches the limit left out.
     pub more: usize,
-    /// Archived goals that could not be searched.
+    /// Other goals that could not be searched.
     pub warnings: Vec<String>,
 }
 
@@ -89,9 +89,10 @@ impl Recall {
         };
         let mut found: Vec<Memory> = memories(state, true).into_iter().filter(is_wanted).collect();
         let mut warnings = Vec::new();
-        for archived in archived_states(root) {
-            match archived {
-                Ok(earlier) => found.extend(memories(&earlier, false).into_iter().filter(is_wanted)),
+        let open = goals::unarchived(root).into_iter().filter(|other| other != root);
+        for other in open.map(|other| Replay::open(&other).map(|replay| replay.state)).chain(archived_states(root)) {
+            match other {
+                Ok(other) => found.extend(memories(&other, false).into_iter().filter(is_wanted)),
                 Err(error) => warnings.push(format!("{error:#}")),
             }
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{BaseStatus, BranchView, Meter, Running, WindowView};
+use crate::engine::project::queue::QueueWait;
 use crate::engine::{self, Need, Observed, Wait};
 use crate::model::text::{excerpt, grouped, listed, span};
 use crate::model::{
@@ -19,6 +20,9 @@ pub struct Overview {
     pub title: String,
     pub status: GoalStatus,
     pub paused: bool,
+    /// Set while the goal is in the queue: what it waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queued: Option<String>,
     /// Cancelled tasks do not count.
     pub tasks: usize,
     pub done: usize,
@@ -122,6 +126,7 @@ impl Overview {
             title: goal.spec.title.clone(),
             status: goal.status,
             paused: state.paused && !state.has_ended(),
+            queued: state.is_queued().then(|| seen.share.queue_wait.clone().unwrap_or(QueueWait::Turn).to_string()),
             tasks: state.counted_tasks(),
             done: state.count(TaskStatus::Done),
             unverified: unverified.map(|task| task.id().clone()).collect(),

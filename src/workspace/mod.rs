@@ -7,6 +7,7 @@ mod changes;
 pub mod checkouts;
 mod commit_message;
 mod git;
+mod goal_base;
 mod guard;
 mod merge;
 mod opening;

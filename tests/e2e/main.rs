@@ -41,6 +41,7 @@ mod overnight;
 mod planning;
 mod plans;
 mod processes;
+mod project;
 mod questions;
 mod random_kills;
 mod reimporting;

@@ -2,8 +2,10 @@
 
 pub mod diff;
 pub mod events;
+pub mod goals;
 pub mod graph;
 pub mod logs;
+pub mod project;
 pub mod report;
 pub mod search;
 pub mod serve;

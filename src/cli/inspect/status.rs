@@ -22,8 +22,10 @@ const MAX_NOTICE_AGE: Duration = Duration::from_secs(24 * 3600);
 
 /// Show progress, spend, what is running, why the rest waits, and what needs you
 #[derive(clap::Args, Default)]
-#[command(after_help = "Examples:\n  aos\n  aos status --all\n  aos status --json | jq .overview.needs\n\n\
-    It exits with 3 while the goal is blocked or paused, and with 4 once it has failed or was cancelled.")]
+#[command(
+    after_help = "Examples:\n  aos status\n  aos status --in fix-login\n  aos status --all\n  aos status --json | jq .overview.needs\n\n\
+    It exits with 3 while the goal is blocked or paused, and with 4 once it has failed or was cancelled."
+)]
 pub struct Args {
     /// List every task
     #[arg(long)]
@@ -35,6 +37,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
+        // With several goals and no main one, a person who names none is shown them all.
+        if !self.json
+            && !context.names_a_goal()
+            && context.root().is_err()
+            && let Some(exit) = super::project::show(context)?
+        {
+            return Ok(exit);
+        }
         let (root, snapshot) = context.snapshot()?;
         let overview = Overview::of(&root, snapshot.state(), snapshot.beat.as_ref(), clock::now());
         if self.json {
@@ -54,7 +64,9 @@ pub fn screen(context: &Context, overview: &Overview, state: &State, all: bool) 
     let mut page = Page::fitted();
     let rows = if all { usize::MAX } else { ROWS };
     summary(&mut page, overview);
-    if !overview.status.is_terminal() {
+    if let Some(wait) = &overview.queued {
+        page.whole_row(&[(DIM, "Queue      "), (PLAIN, wait)]);
+    } else if !overview.status.is_terminal() {
         heartbeat(&mut page, context, &overview.heartbeat);
     }
     if let Some(view) = &overview.branch {
@@ -67,7 +79,9 @@ pub fn screen(context: &Context, overview: &Overview, state: &State, all: bool) 
     if !overview.running.is_empty() {
         running(page.heading("Running"), &overview.running, overview.as_of, rows);
     }
-    waiting(&mut page, overview, rows);
+    if overview.queued.is_none() {
+        waiting(&mut page, overview, rows);
+    }
     flagged(&mut page, context, overview, rows);
     failures_so_far(&mut page, overview, if all { usize::MAX } else { FAILURE_ROWS });
     if all {
@@ -87,6 +101,7 @@ pub fn screen(context: &Context, overview: &Overview, state: &State, all: bool) 
 fn summary(page: &mut Page, overview: &Overview) {
     let (style, status) = match overview.status {
         _ if overview.paused => (WARN, "paused".into()),
+        _ if overview.queued.is_some() => (PLAIN, "queued".into()),
         GoalStatus::Achieved => (GOOD, overview.status.to_string()),
         GoalStatus::Blocked => (WARN, overview.status.to_string()),
         GoalStatus::Failed | GoalStatus::Cancelled => (BAD, overview.status.to_string()),
@@ -175,7 +190,7 @@ pub fn needs(page: &mut Page, context: &Context, needs: &[Need], rows: usize) {
     }
     page.blank().row(&[(WARN.bold(), "Needs you")]);
     for need in needs.iter().take(rows) {
-        page.whole_row(&[(PLAIN, "  "), (PLAIN, &need.text)]);
+        page.whole_row(&[(PLAIN, "  "), (PLAIN, &context.point_commands_in(&need.text))]);
         if let Some(remedy) = &need.remedy {
             page.whole_row(&[(DIM, "    → "), (COMMAND, &context.suggest(remedy))]);
         }

@@ -63,15 +63,17 @@ enum Action {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         match self.action {
-            Action::Install => install(context, &context.root()?, self.manager),
-            Action::Uninstall => uninstall(context, &context.root_for_plan()?, self.manager),
-            Action::Status { json } => status(context, &Service::of(&context.root_for_plan()?, self.manager)?, json),
+            Action::Install => install(context, &context.project()?, self.manager),
+            Action::Uninstall => uninstall(context, &context.root_for_plan()?.project(), self.manager),
+            Action::Status { json } => {
+                status(context, &Service::of(&context.root_for_plan()?.project(), self.manager)?, json)
+            }
             Action::Print { format } => {
-                let service = Service::of(&context.root()?, format.unwrap_or(self.manager))?;
+                let service = Service::of(&context.project()?, format.unwrap_or(self.manager))?;
                 Page::default().quote("", &service.definition(&Captured::now()?)?).print()?;
                 Ok(Exit::Success)
             }
-            Action::Run { env_file } => run_as_service(&context.root()?, env_file),
+            Action::Run { env_file } => run_as_service(&context.project()?, env_file),
         }
     }
 }
@@ -218,7 +220,7 @@ fn run_as_service(root: &Root, env_file: Option<PathBuf>) -> Result<Exit> {
     }
     crate::cli::start::run_reporter::wait_for_resources();
     let heartbeat = Heartbeat::start(root)?;
-    let mut reporter = RunReporter::new(LiveOutput::on_stderr(root));
+    let mut reporter = RunReporter::new(LiveOutput::on_stderr());
     let ended = heartbeat.run(ExitWhen::Never, &mut |progress| reporter.show(progress));
     reporter.finish();
     // The exit code ignores the goal's status, since the manager restarts the service after any code but 0.

@@ -1,4 +1,4 @@
-//! The `--base` flag of `aos apply` and `aos run`, which says where the goal's branch starts.
+//! The `--base` flag of `aos apply`, `aos run` and `aos queue`, which says where the goal's branch starts.
 
 use anyhow::{Result, ensure};
 
@@ -15,6 +15,15 @@ pub struct Base {
 }
 
 impl Base {
+    /// The base of a goal that starts later: a branch, which may move until then, or else a commit. Without `--base` it is
+    /// the branch that the user is on now, so that switching branches afterwards changes nothing.
+    pub fn for_later(&self, root: &Root) -> Result<Option<String>> {
+        let commit = self.commit(root)?;
+        let Ok(repository) = Repository::around(root.workdir(), Vec::new()) else { return Ok(commit) };
+        let name = self.base.as_deref().unwrap_or("HEAD");
+        Ok(repository.branch_named(name)?.or(commit).or(repository.resolve(name)?))
+    }
+
     pub fn commit(&self, root: &Root) -> Result<Option<String>> {
         let Some(name) = &self.base else { return Ok(None) };
         ensure!(

@@ -5,7 +5,8 @@ use anyhow::Result;
 use crate::cli::page::{DIM, PLAIN, Page, WARN};
 use crate::engine::git::branch;
 use crate::job;
-use crate::store::{Root, Snapshot};
+use crate::model::text::excerpt;
+use crate::store::{Root, Snapshot, goals};
 use crate::view::{self, Briefing};
 
 pub fn page(briefing: &Briefing) -> Page {
@@ -21,12 +22,17 @@ pub fn page(briefing: &Briefing) -> Page {
 
 /// Prints the briefing, and fails if the sandbox cannot start. An unreadable root is left for the heartbeat to report.
 pub fn print(root: &Root, is_in_background: bool) -> Result<()> {
-    let Some(snapshot) =
-        Snapshot::load(root).ok().filter(|snapshot| snapshot.state().has_goal() && !snapshot.state().has_ended())
-    else {
-        return Ok(());
-    };
+    let is_open = |snapshot: &Snapshot| snapshot.state().has_goal() && !snapshot.state().has_ended();
+    let roots = goals::unarchived(root);
+    let mut open = roots.iter().filter_map(|root| Snapshot::load(root).ok()).filter(is_open);
+    let Some(snapshot) = open.next() else { return Ok(()) };
     let (state, mut briefing) = (snapshot.state(), Briefing::of(snapshot.state()));
+    if open.next().is_some() {
+        let title = excerpt(&state.goal.spec.title, 60);
+        briefing
+            .cautions
+            .insert(0, format!("this is for the goal \"{title}\". Each of the others has its own branch and budget"));
+    }
     if let Some(sandbox) = &state.config.isolation.sandbox {
         job::probe_sandbox(sandbox.network)?;
     }

@@ -35,6 +35,7 @@ pub fn start(context: &Context, root: &Root, exit_when: ExitWhen) -> Result<Exit
         .arg0("aos")
         .args(["run", "--detached", "--exit-when", exit_when.get_name(), "--root"])
         .arg(root.dir())
+        .args(context.named_goal()?.map(|goal| format!("--in={goal}")))
         .current_dir(root.workdir())
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
@@ -58,12 +59,12 @@ pub fn start(context: &Context, root: &Root, exit_when: ExitWhen) -> Result<Exit
 }
 
 /// Runs the heartbeat in the background process that `start` spawned.
-pub fn run_detached(root: &Root, exit_when: ExitWhen) -> Result<Exit> {
+pub fn run_detached(context: &Context, root: &Root, exit_when: ExitWhen) -> Result<Exit> {
     rustix::process::setsid()?;
-    let heartbeat = Heartbeat::start(root)?;
-    let mut reporter = RunReporter::new(LiveOutput::on_stderr(root));
+    let heartbeat = Heartbeat::start(root)?.for_goal(context.named_goal()?);
+    let mut reporter = RunReporter::new(LiveOutput::on_stderr());
     let mut has_ticked = false;
-    let state = heartbeat.run(exit_when, &mut |progress| {
+    let result = heartbeat.run(exit_when, &mut |progress| {
         if matches!(progress, Progress::Step { .. }) && !has_ticked {
             has_ticked = true;
             // The parent may have exited already, so a failed write is ignored.
@@ -72,5 +73,5 @@ pub fn run_detached(root: &Root, exit_when: ExitWhen) -> Result<Exit> {
         reporter.show(progress);
     });
     reporter.finish();
-    Ok(Exit::after_run(&state?, exit_when))
+    Ok(Exit::after_run(&result?, exit_when))
 }

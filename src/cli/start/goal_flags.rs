@@ -1,6 +1,8 @@
 //! The flags that give a budget and checks to a goal that has no plan file of ours.
 
 use crate::cli::values;
+use crate::engine::plan::Plan;
+use crate::model::text::listed;
 use crate::model::{Defaults, Usd};
 
 #[derive(clap::Args, Clone, Default, PartialEq)]
@@ -17,6 +19,16 @@ pub struct GoalFlags {
 }
 
 impl GoalFlags {
+    /// The plan for a goal that is given as a sentence. Checks that come from `defaults` are guards.
+    pub fn plan_for(&self, text: &str, defaults: &Defaults) -> Plan {
+        let terms = self.or(defaults);
+        let mut plan = Plan::single_task(text, terms.checks.clone(), terms.budget());
+        if self.checks.is_empty() {
+            plan.make_checks_guards();
+        }
+        plan
+    }
+
     /// The values of the flags, with `defaults` for those that were not given.
     pub fn or(&self, defaults: &Defaults) -> Defaults {
         Defaults {
@@ -25,4 +37,12 @@ impl GoalFlags {
             max_wall_clock_s: self.max_wall_clock.unwrap_or(defaults.max_wall_clock_s),
         }
     }
+}
+
+/// A sentence that says what will check a goal's work.
+pub fn describe_checks(checks: &[String]) -> String {
+    if checks.is_empty() {
+        return "Nothing will check the work; `--check COMMAND` names a test.".into();
+    }
+    format!("The work must pass {}.", listed(checks.iter().map(|check| format!("`{check}`"))))
 }

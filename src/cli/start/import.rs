@@ -37,6 +37,10 @@ pub struct Options {
 }
 
 impl Options {
+    pub fn any_is_set(&self) -> bool {
+        self.format.is_some() || self.tag.is_some() || self.write_back || self.no_write_back
+    }
+
     pub fn read<'a>(&self, path: &'a Path, goal: &GoalFlags) -> Result<PlanSource<'a>> {
         let options = ImportOptions {
             format: self.format.as_deref().and_then(|name| fields::choice(&name.into()).ok()),

@@ -2,17 +2,19 @@
 //!
 //! A thread of its own does the printing, so that a full pipe or a frozen terminal never blocks the heartbeat.
 
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use crate::cli::Context;
 use crate::cli::inspect::status;
-use crate::cli::page::{DIM, GOOD, PLAIN, Page, WARN, column_width};
+use crate::cli::page::{BOLD, DIM, GOOD, PLAIN, Page, WARN, column_width};
 use crate::engine::{self, Need, Observed};
 use crate::heartbeat::Progress;
-use crate::model::{Change, Event, GoalStatus, State, TaskStatus};
+use crate::model::{Change, Event, GoalId, GoalStatus, State, TaskStatus};
 use crate::store::{Root, clock};
 use crate::view::{EventLine, Meter, Running, Tone};
 
@@ -22,14 +24,18 @@ const REDRAW: Duration = Duration::from_millis(100);
 const CLOCK_REDRAW: Duration = Duration::from_secs(1);
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 const RUNNING_ROWS: usize = 8;
+const GOAL_ROWS: usize = 4;
 const NEED_ROWS: usize = 5;
 
 struct Update {
     lines: Page,
-    summary: Option<Summary>,
+    /// A goal's folder, with its new summary, or with none once there is nothing to show for it.
+    summary: Option<(PathBuf, Option<Summary>)>,
 }
 
 struct Summary {
+    /// Empty for the main goal.
+    label: String,
     done: usize,
     tasks: usize,
     counts: String,
@@ -37,34 +43,42 @@ struct Summary {
     running: Vec<Running>,
 }
 
+/// What has been printed about one goal.
+#[derive(Default)]
+struct Shown {
+    task_width: Option<usize>,
+    needs: Vec<Need>,
+}
+
 pub struct LiveOutput {
-    root: Root,
     context: Context,
     has_summary: bool,
     /// Set if the run ends once it needs a person. The needs are then left for the final status screen to list.
     pub ends_when_idle: bool,
-    task_width: Option<usize>,
-    needs_shown: Vec<Need>,
+    /// For each goal, by its folder.
+    shown: HashMap<PathBuf, Shown>,
+    /// The goal that the last lines were about. It is named again only after another goal's lines.
+    last_goal: Option<GoalId>,
     warnings_shown: Vec<String>,
     updates: SyncSender<Update>,
     printer: JoinHandle<()>,
 }
 
 impl LiveOutput {
-    pub fn for_stdout(context: &Context, root: &Root) -> Self {
+    pub fn for_stdout(context: &Context) -> Self {
         let is_live = io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
-        Self::new(context.clone(), root, is_live, |page| drop(page.print()))
+        Self::new(context.clone(), is_live, |page| drop(page.print()))
     }
 
-    pub fn plain(root: &Root) -> Self {
-        Self::new(Context::new(None), root, false, |page| drop(page.print()))
+    pub fn plain() -> Self {
+        Self::new(Context::new(None), false, |page| drop(page.print()))
     }
 
-    pub fn on_stderr(root: &Root) -> Self {
-        Self::new(Context::new(None), root, false, Page::eprint)
+    pub fn on_stderr() -> Self {
+        Self::new(Context::new(None), false, Page::eprint)
     }
 
-    fn new(context: Context, root: &Root, has_summary: bool, print: fn(&Page)) -> Self {
+    fn new(context: Context, has_summary: bool, print: fn(&Page)) -> Self {
         let (updates, received) = mpsc::sync_channel(MAX_BACKLOG);
         let printer = thread::spawn(move || {
             if has_summary {
@@ -73,18 +87,8 @@ impl LiveOutput {
                 received.iter().for_each(|update: Update| print(&update.lines));
             }
         });
-
-        Self {
-            root: root.clone(),
-            context,
-            has_summary,
-            ends_when_idle: false,
-            task_width: None,
-            needs_shown: Vec::new(),
-            warnings_shown: Vec::new(),
-            updates,
-            printer,
-        }
+        let (shown, last_goal, warnings_shown) = Default::default();
+        Self { context, has_summary, ends_when_idle: false, shown, last_goal, warnings_shown, updates, printer }
     }
 
     pub fn show(&mut self, progress: Progress) {
@@ -94,14 +98,31 @@ impl LiveOutput {
                 lines.error(&report);
                 None
             }
-            Progress::Step { state, seen, news } => {
-                self.describe(&mut lines, state, &news);
-                self.has_summary.then(|| self.summary(state, seen))
+            Progress::Step { root, state, seen, news } => {
+                self.describe(&mut lines, root, state, &news);
+                self.name_goal_above(&mut lines, root, state);
+                if state.has_ended() && root.folder_name().is_some() {
+                    self.shown.remove(root.dir());
+                }
+                self.has_summary.then(|| (root.dir().to_owned(), summary(root, state, seen)))
             }
         };
         if summary.is_some() || !lines.as_str().is_empty() {
             let _ = self.updates.try_send(Update { lines, summary });
         }
+    }
+
+    /// Puts the goal's title above its lines, unless those before were about it too. A main goal that is alone needs none.
+    fn name_goal_above(&mut self, lines: &mut Page, root: &Root, state: &State) {
+        let is_alone = root.folder_name().is_none() && self.last_goal.is_none();
+        if lines.as_str().is_empty() || is_alone || self.last_goal.as_ref() == Some(&state.goal.id) {
+            return;
+        }
+        self.last_goal = Some(state.goal.id.clone());
+        let mut named = Page::default();
+        named.blank().whole_row(&[(BOLD, &state.goal.spec.title), (DIM, &format!("  {}", state.goal.id))]);
+        named.append(lines);
+        *lines = named;
     }
 
     /// Returns a function with which any thread can queue a warning for printing.
@@ -115,9 +136,13 @@ impl LiveOutput {
     }
 
     /// Adds lines for new warnings, for the notable events in `news`, and for needs that have not been shown yet.
-    fn describe(&mut self, page: &mut Page, state: &State, news: &[Event]) {
-        let is_first_step = self.task_width.is_none();
-        let width = *self.task_width.get_or_insert_with(|| column_width(state.tasks.keys().map(|id| id.as_str())));
+    fn describe(&mut self, page: &mut Page, root: &Root, state: &State, news: &[Event]) {
+        if !state.has_goal() {
+            return;
+        }
+        let shown = self.shown.entry(root.dir().to_owned()).or_default();
+        let is_first_step = shown.task_width.is_none();
+        let width = *shown.task_width.get_or_insert_with(|| column_width(state.tasks.keys().map(|id| id.as_str())));
         let warnings = state.config.warnings();
         for warning in warnings.iter().filter(|warning| !self.warnings_shown.contains(warning)) {
             page.whole_row(&[(WARN, "warning: "), (PLAIN, warning)]);
@@ -144,24 +169,14 @@ impl LiveOutput {
         if is_first_step || news.iter().any(may_add_need) {
             let needs = engine::needs(state, clock::now());
             let new_needs: Vec<Need> =
-                needs.iter().filter(|need| !self.needs_shown.contains(need)).take(NEED_ROWS + 1).cloned().collect();
-            status::needs(page, &self.context, &new_needs[..new_needs.len().min(NEED_ROWS)], NEED_ROWS);
+                needs.iter().filter(|need| !shown.needs.contains(need)).take(NEED_ROWS + 1).cloned().collect();
+            status::needs(page, &self.context.in_goal(root), &new_needs[..new_needs.len().min(NEED_ROWS)], NEED_ROWS);
             if !new_needs.is_empty() {
                 page.blank();
             }
-            self.needs_shown = needs;
+            shown.needs = needs;
         } else if state.goal.status == GoalStatus::Active && !news.is_empty() {
-            self.needs_shown.retain(|need| news.iter().all(|event| event.task_id != need.task));
-        }
-    }
-
-    fn summary(&self, state: &State, seen: &Observed) -> Summary {
-        Summary {
-            done: state.count(TaskStatus::Done),
-            tasks: state.counted_tasks(),
-            counts: crate::view::task_counts(state),
-            meters: status::meters(&Meter::all(state, seen, clock::now())[..1]),
-            running: Running::all(&self.root, state, seen),
+            shown.needs.retain(|need| news.iter().all(|event| event.task_id != need.task));
         }
     }
 
@@ -175,21 +190,35 @@ impl LiveOutput {
     }
 }
 
+fn summary(root: &Root, state: &State, seen: &Observed) -> Option<Summary> {
+    let is_main = root.folder_name().is_none();
+    let is_shown = !state.jobs.is_empty() || (is_main && state.has_goal() && !state.has_ended());
+    is_shown.then(|| Summary {
+        label: if is_main { String::new() } else { format!(" · {}", state.goal.spec.title) },
+        done: state.count(TaskStatus::Done),
+        tasks: state.counted_tasks(),
+        counts: crate::view::task_counts(state),
+        meters: status::meters(&Meter::all(state, seen, clock::now())[..1]),
+        running: Running::all(root, state, seen),
+    })
+}
+
 fn print_with_summary(updates: &Receiver<Update>) {
-    let (mut summary, mut rows_drawn) = (None::<Summary>, 0);
+    let (mut summaries, mut rows_drawn) = (BTreeMap::<PathBuf, Summary>::new(), 0);
     loop {
-        let is_ticking = summary.as_ref().is_some_and(|summary| !summary.running.is_empty());
+        let is_ticking = summaries.values().any(|summary| !summary.running.is_empty());
         let first = updates.recv_timeout(if is_ticking { CLOCK_REDRAW } else { Duration::MAX });
         let is_last = matches!(first, Err(RecvTimeoutError::Disconnected));
         let mut lines = String::new();
         for update in first.into_iter().chain(updates.try_iter()) {
             lines += update.lines.as_str();
-            summary = update.summary.or(summary);
+            match update.summary {
+                Some((goal, Some(summary))) => drop(summaries.insert(goal, summary)),
+                Some((goal, None)) => drop(summaries.remove(&goal)),
+                None => {}
+            }
         }
-        let below = match &summary {
-            Some(summary) if !is_last => draw(summary),
-            _ => Page::default(),
-        };
+        let below = if is_last { Page::default() } else { draw(&summaries) };
         if rows_drawn > 0 {
             // This moves the cursor up over the previous summary, and erases it.
             let _ = write!(io::stdout(), "\r\x1b[{rows_drawn}A\x1b[J");
@@ -203,11 +232,17 @@ fn print_with_summary(updates: &Receiver<Update>) {
     }
 }
 
-fn draw(summary: &Summary) -> Page {
+fn draw(summaries: &BTreeMap<PathBuf, Summary>) -> Page {
     let mut page = Page::fitted();
-    let (filled, empty) = status::bar(summary.done, summary.tasks);
-    let counts = format!("  {} · {}", summary.counts, summary.meters);
-    page.blank().row(&[(GOOD, &filled), (DIM, &empty), (PLAIN, &counts)]);
-    status::running(&mut page, &summary.running, clock::now().wall, RUNNING_ROWS);
+    let rows_each = RUNNING_ROWS / summaries.len().clamp(1, GOAL_ROWS);
+    for summary in summaries.values().take(GOAL_ROWS) {
+        let (filled, empty) = status::bar(summary.done, summary.tasks);
+        let counts = format!("  {} · {}", summary.counts, summary.meters);
+        page.blank().row(&[(GOOD, &filled), (DIM, &empty), (PLAIN, &counts), (PLAIN, &summary.label)]);
+        status::running(&mut page, &summary.running, clock::now().wall, rows_each);
+    }
+    if summaries.len() > GOAL_ROWS {
+        page.row(&[(DIM, &format!("and {} more (aos goals)", summaries.len() - GOAL_ROWS))]);
+    }
     page
 }

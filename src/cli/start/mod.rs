@@ -11,6 +11,7 @@ pub mod import;
 pub mod live;
 pub mod plan;
 pub mod preview;
+pub mod queue;
 pub mod run;
 pub mod run_reporter;
 pub mod stop;

@@ -10,23 +10,23 @@ use super::goal_flags::GoalFlags;
 use super::live::LiveOutput;
 use super::run_reporter::{RunReporter, logout_advice};
 use super::{apply, apply_summary, briefing, detach, import};
-use crate::cli::inspect::{serve, status};
+use crate::cli::inspect::{project, serve, status};
 use crate::cli::page::{DIM, Page, warn, wrong_usage};
 use crate::cli::setup::{doctor, init};
 use crate::cli::{Context, Exit, values};
 use crate::engine::git::branch;
 use crate::engine::plan::{ApplyAction, Plan};
-use crate::heartbeat::{ExitWhen, Heartbeat, Session};
+use crate::heartbeat::{ExitWhen, Heartbeat, RunResult, Session};
 use crate::host::project_setup;
 use crate::model::InputFile;
-use crate::model::text::{counted, listed};
-use crate::store::{ErrorReport, Root, clock, hinted, lock, read_beat};
-use crate::view::Overview;
+use crate::model::text::counted;
+use crate::store::{ErrorReport, Root, clock, goals, hinted, lock, read_beat};
+use crate::view::{Overview, ProjectOverview};
 
 /// How long to wait for the heartbeat of a replaced goal to exit.
 const OLD_HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Run the heartbeat until the goal ends, applying a plan first if you name one
+/// Run the heartbeat until every goal has ended, applying a plan first if you name one
 #[derive(clap::Args)]
 #[command(
     after_help = "Ctrl-C ends the jobs, at no cost in attempts. After SIGTERM, SIGHUP or a crash they run on, and the \
@@ -94,14 +94,15 @@ impl Args {
                 root
             }
             None => {
-                let root = context.root()?;
+                let root = context.project()?;
                 if let Some(base) = self.base.commit(&root)? {
                     let name = self.base.branch(&root)?;
-                    Session::open(&root)?.request(|tx, _| branch::choose_base(tx, &base, name.as_deref()))?;
+                    context.session()?.request(|tx, _| branch::choose_base(tx, &base, name.as_deref()))?;
                 }
                 root
             }
         };
+        let root = root.project();
         if let Err(error) = doctor::jobs_find_aos(&root) {
             warn(&ErrorReport::of(&error).text());
         }
@@ -112,9 +113,9 @@ impl Args {
             return detach::start(context, &root, self.exit_when);
         }
         if self.detached {
-            return detach::run_detached(&root, self.exit_when);
+            return detach::run_detached(context, &root, self.exit_when);
         }
-        if root.input(InputFile::Goal).exists() && !lock::heartbeat_is_running(&root) {
+        if !goals::unarchived(&root).is_empty() && !lock::heartbeat_is_running(&root) {
             Page::default().row(&[(DIM, &logout_advice(context, false))]).eprint();
         }
         let _dashboard = self.serve.then(|| serve::BackgroundServer::start(&root, &self.dashboard));
@@ -137,20 +138,13 @@ impl Args {
     fn apply_goal_text(&self, context: &Context, goal: &str) -> Result<(Root, ApplyAction)> {
         let (root, config) = init::ensure(context)?;
         let goal_flags = self.goal_flags.or(&config.defaults);
-        let mut plan = Plan {
+        let plan = Plan {
             base: self.base.commit(&root)?,
             base_branch: self.base.branch(&root)?,
-            ..Plan::single_task(goal, goal_flags.checks.clone(), goal_flags.budget())
+            ..self.goal_flags.plan_for(goal, &config.defaults)
         };
-        if self.goal_flags.checks.is_empty() {
-            plan.make_checks_guards();
-        }
         let (action, applied) = Session::open(&root)?.apply(&plan, self.apply_flags.into())?;
-        let checks_notice = match listed(goal_flags.checks.iter().map(|check| format!("`{check}`"))) {
-            none if none.is_empty() => "Nothing will check the work; `--check COMMAND` names a test.".into(),
-            checks => format!("The work must pass {checks}."),
-        };
-        Page::default().line(&checks_notice).eprint();
+        Page::default().line(&super::goal_flags::describe_checks(&goal_flags.checks)).eprint();
         apply_summary::page(action, &applied).print()?;
         Ok((root, action))
     }
@@ -158,25 +152,36 @@ impl Args {
 
 /// Runs the heartbeat in this process with live output, and then prints the status screen.
 pub fn in_foreground(context: &Context, root: &Root, exit_when: ExitWhen) -> Result<Exit> {
-    let heartbeat = Heartbeat::start(root)?;
-    let mut display = LiveOutput::for_stdout(context, root);
+    let heartbeat = Heartbeat::start(root)?.for_goal(context.named_goal()?);
+    let mut display = LiveOutput::for_stdout(context);
     display.ends_when_idle = exit_when == ExitWhen::Idle;
     let mut reporter = RunReporter::new(display);
-    let state = heartbeat.run(exit_when, &mut |progress| reporter.show(progress));
+    let result = heartbeat.run(exit_when, &mut |progress| reporter.show(progress));
     reporter.finish();
-    let state = state?;
-    if state.has_goal() {
-        let overview = Overview::of(root, &state, read_beat(root).as_ref(), clock::now());
-        let mut closing = Page::default();
-        if !state.jobs.is_empty() {
-            closing.blank().line(&format!(
-                "{} left running, for the next heartbeat or `aos stop`.",
-                counted(state.jobs.len(), "job")
-            ));
+    let result = result?;
+    // The terminal may be gone, which is no reason to change the exit code.
+    let _ = print_closing_screen(context, root, &result);
+    Ok(Exit::after_run(&result, exit_when))
+}
+
+fn print_closing_screen(context: &Context, root: &Root, result: &RunResult) -> Result<()> {
+    let (screen, jobs_left) = match result {
+        RunResult::One(root, state) if state.has_goal() => {
+            let overview = Overview::of(root, state, read_beat(root).as_ref(), clock::now());
+            (status::screen(&context.in_goal(root), &overview, state, false), state.jobs.len())
         }
-        // The terminal may be gone, which is no reason to change the exit code.
-        let _ = closing.blank().print();
-        let _ = status::screen(context, &overview, &state, false).print();
+        RunResult::One(..) | RunResult::Several { .. } => {
+            let Some(overview) = ProjectOverview::of(root)? else { return Ok(()) };
+            let jobs_left = if let RunResult::Several { jobs_left, .. } = result { *jobs_left } else { 0 };
+            (project::screen(context, &overview), jobs_left)
+        }
+    };
+    let mut closing = Page::default();
+    if jobs_left > 0 {
+        closing
+            .blank()
+            .line(&format!("{} left running, for the next heartbeat or `aos stop`.", counted(jobs_left, "job")));
     }
-    Ok(Exit::after_run(&state, exit_when))
+    closing.blank().print()?;
+    Ok(screen.print()?)
 }

@@ -1,5 +1,7 @@
 //! Accompanies a long-running heartbeat: shows its progress, keeps the machine awake, and keeps systemd informed.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::live::LiveOutput;
@@ -27,18 +29,29 @@ pub struct RunReporter {
     is_working: bool,
     inhibitor: Option<awake::SleepInhibitor>,
     status: String,
+    /// For each goal that has work, by its folder: whether it keeps the machine awake, and its status line.
+    goals_at_work: BTreeMap<PathBuf, (bool, String)>,
 }
 
 impl RunReporter {
     pub fn new(display: LiveOutput) -> Self {
-        Self { display, is_working: false, inhibitor: None, status: String::new() }
+        Self { display, is_working: false, inhibitor: None, status: String::new(), goals_at_work: BTreeMap::new() }
     }
 
     pub fn show(&mut self, progress: Progress) {
         let status = match &progress {
-            Progress::Step { state, .. } => {
-                self.keep_awake(state.config.keep_awake && engine::has_work(state));
-                status_line(state)
+            Progress::Step { root, state, .. } => {
+                if engine::has_work(state) {
+                    self.goals_at_work.insert(root.dir().to_owned(), (state.config.keep_awake, status_line(state)));
+                } else {
+                    self.goals_at_work.remove(root.dir());
+                }
+                self.keep_awake(self.goals_at_work.values().any(|(keeps_awake, _)| *keeps_awake));
+                match self.goals_at_work.values().collect::<Vec<_>>()[..] {
+                    [] => status_line(state),
+                    [(_, line)] => line.clone(),
+                    ref several => format!("working on {} goals", several.len()),
+                }
             }
             Progress::Warning(report) => report.text(),
         };

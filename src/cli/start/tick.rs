@@ -15,14 +15,14 @@ pub struct Args;
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let root = context.root()?;
-        let heartbeat = match Heartbeat::start(&root) {
+        let root = context.project()?;
+        let heartbeat = match Heartbeat::start_for_one_tick(&root) {
             Err(error) if error.is::<AlreadyRunning>() => return say("Skipped: another heartbeat is running."),
-            other => other?,
+            other => other?.for_goal(context.named_goal()?),
         };
-        let mut display = LiveOutput::plain(&root);
-        let state = heartbeat.tick_once(&mut |progress| display.show(progress));
+        let mut display = LiveOutput::plain();
+        let result = heartbeat.tick_once(&mut |progress| display.show(progress));
         display.finish();
-        Ok(Exit::for_goal(&state?))
+        Ok(Exit::after_tick(&result?))
     }
 }

@@ -6,6 +6,7 @@ pub mod approve;
 pub mod budget;
 pub mod cancel;
 pub mod clean;
+pub mod continue_goal;
 pub mod note;
 pub mod pause;
 pub mod reject;

@@ -27,6 +27,12 @@ impl Args {
                         root.shown(kept_as)
                     )
                 }
+                Repaired::ProjectLog { kept_as } => {
+                    format!(
+                        "The project's log was rebuilt from the goals. The damaged one is kept as {}.",
+                        root.shown(kept_as)
+                    )
+                }
                 Repaired::Log { kept_in } => format!(
                     "The damaged log is kept in {}. The goal was taken from the JSON files, and finished work now \
                      counts as unverified. Look it over, then `{}`.",

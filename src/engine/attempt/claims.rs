@@ -57,6 +57,12 @@ fn claim_job(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now
     if state.paused {
         return Err(Wait::Paused.to_string());
     }
+    if state.is_queued() {
+        return Err("is in a goal that is still queued".into());
+    }
+    if seen.share.folder_is_taken && !branch::is_used(state) {
+        return Err(Wait::OtherGoals.to_string());
+    }
     if let (Phase::Ready { grant: Some(_) }, [driver, ..]) = (&task.phase, &assignment::drivers_for(state, spec)[..]) {
         return Err(format!("was approved to be run by `{driver}`, and by nobody else"));
     }

@@ -38,7 +38,7 @@ pub fn can_start_a_task(tx: &Transaction, seen: &Observed) -> bool {
 
 /// The ready task that would start next.
 fn next_to_start<'a>(state: &'a State, seen: &Observed, now: Now) -> Option<(&'a Task, Assignment)> {
-    if job_spec::free_slots(state) == 0 {
+    if job_spec::free_slots(state, seen) == 0 || seen.share.turn.only_finishes {
         return None;
     }
     let taken: Vec<&Scope> = assignment::active_tasks(state).map(Task::attempt_scope).collect();

@@ -35,9 +35,9 @@ impl JobSpec {
 
 /// Each job uses a slot, except for cleanups and claims. An attempt that is between two jobs uses none, but gets the
 /// next free one.
-pub fn free_slots(state: &State) -> usize {
-    (state.config.max_parallel as usize)
-        .saturating_sub(state.jobs.values().filter(|job| job.kind.takes_a_slot()).count())
+pub fn free_slots(state: &State, seen: &Observed) -> usize {
+    let slots = (state.config.max_parallel as usize).min(seen.share.turn.slots.unwrap_or(usize::MAX));
+    slots.saturating_sub(state.slots_used())
 }
 
 /// Gives a job a slot and an allowance, or says which of them it must wait for.
@@ -47,7 +47,7 @@ pub fn with_slot_and_allowance(
     task: Option<&Task>,
     kind: JobKind,
 ) -> Result<JobSpec, Wait> {
-    if free_slots(state) == 0 {
+    if free_slots(state, seen) == 0 {
         return Err(Wait::Slots(state.config.max_parallel));
     }
     Ok(JobSpec { allowance: allowance::initial(state, seen, task, kind.step())?, kind })

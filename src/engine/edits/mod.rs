@@ -14,7 +14,7 @@ use serde_json::json;
 use super::refusal::refuse_other_hash;
 use super::{Refusal, Transaction};
 use crate::model::saved::Save;
-use crate::model::{Actor, Change, Digest, Edit, EditTarget, InputFile, Remedy, State};
+use crate::model::{Actor, Change, Digest, Edit, EditTarget, InputFile, RefusedFile, Remedy, State};
 
 /// Applies one saved file. If it is refused, nothing changes.
 pub fn apply_save(tx: &mut Transaction, file: InputFile, save: &Save) -> Result<(), Refusal> {
@@ -31,6 +31,11 @@ pub fn apply_save_of_unknown_age(tx: &mut Transaction, file: InputFile, save: &S
     let has_attempts = state.tasks.values().any(|task| !task.attempts.is_empty());
     let job_has_run = has_attempts || !state.jobs.is_empty() || !state.planning.job_records.is_empty();
     apply_or_keep_pending(tx, file, save, job_has_run)
+}
+
+/// Like `apply_save`, for a save that was made while another goal of the project had a job.
+pub fn apply_save_during_another_goal(tx: &mut Transaction, file: InputFile, save: &Save) -> Result<(), Refusal> {
+    apply_or_keep_pending(tx, file, save, /* job_has_run */ true)
 }
 
 /// If a job could have made the save, each edit that is not harmless becomes pending.
@@ -97,9 +102,10 @@ pub fn pending_edits_add_work(state: &State) -> bool {
 }
 
 /// Records that a file cannot be used, unless the log already says the same.
-pub fn record_refused_file(tx: &mut Transaction, file: InputFile, errors: Vec<String>) {
-    if tx.state().refused_files.get(&file).is_none_or(|fault| fault.errors != errors) {
-        tx.emit_as(Actor::File, None, Change::FileRefused { file, errors });
+pub fn record_refused_file(tx: &mut Transaction, file: InputFile, errors: Vec<String>, during_another_goal: bool) {
+    let is_news = |fault: &RefusedFile| fault.errors != errors || (during_another_goal && !fault.job_has_run);
+    if tx.state().refused_files.get(&file).is_none_or(is_news) {
+        tx.emit_as(Actor::File, None, Change::FileRefused { file, errors, during_another_goal });
     }
 }
 

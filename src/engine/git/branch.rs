@@ -87,7 +87,7 @@ pub fn inactive_tasks(state: &State) -> impl Iterator<Item = &TaskId> {
 pub fn refuse_other_base(state: &State, base: &str) -> Result<(), Refusal> {
     let is_fixed = state.branch.tip.is_some() || running_job(state).is_some();
     if is_fixed && state.branch.base.as_deref() != Some(base) {
-        let message = format!("{} has begun already, and not at {}", state.goal.id.branch(), short_commit(base));
+        let message = format!("{} has begun already, and not at {}", state.branch_goal().branch(), short_commit(base));
         return Err(Refusal::new(message, "leave out `--base`, or add `--new` to start over from there"));
     }
     Ok(())

@@ -43,7 +43,7 @@ pub fn last_cleanup(state: &State) -> Option<Cleanup> {
 
 /// The job that the branch needs next: its creation, a check on its base, or a cleanup.
 pub fn next_job(state: &State) -> Option<JobKind> {
-    let (branch, name) = (&state.branch, state.goal.id.branch());
+    let (branch, name) = (&state.branch, state.branch_goal().branch());
     if !branch::is_used(state)
         || branch.error.is_some()
         || branch::running_job(state).is_some()

@@ -159,7 +159,7 @@ pub fn merge_job(state: &State, task: &Task, progress_of: ProgressOf) -> Result<
     // Work that breaks `setup` must not merge, even if it has no check that would find out.
     let runs_setup = task.attempt_spec().checks.is_empty() && state.config.isolation.setup.is_some();
     Ok(JobKind::Merge {
-        branch: state.goal.id.branch(),
+        branch: state.branch_goal().branch(),
         onto,
         work: task.candidate().map(|work| work.work().to_owned()),
         worktree: runs_setup.then(|| check_worktrees::spare(state)),
@@ -169,7 +169,7 @@ pub fn merge_job(state: &State, task: &Task, progress_of: ProgressOf) -> Result<
 /// The first job of an attempt that only runs the checks. It puts the contents of the task's worktree on the tip.
 pub fn merge_job_on_tip(state: &State) -> Result<JobKind, Wait> {
     let onto = state.branch.tip.clone().ok_or(Wait::Branch)?;
-    Ok(JobKind::Merge { branch: state.goal.id.branch(), onto, work: None, worktree: None })
+    Ok(JobKind::Merge { branch: state.branch_goal().branch(), onto, work: None, worktree: None })
 }
 
 /// Whether the attempt's work has yet to be put on the current tip.

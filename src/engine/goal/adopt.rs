@@ -63,7 +63,8 @@ pub fn too_many_attempts(task: &SavedTask) -> Option<Problem> {
 }
 
 pub fn new_goal_id(title: &str, now: Now) -> GoalId {
-    format!("{}-{}", slug(title, "goal"), &Digest::of(now.wall.to_string()).short()[..4]).into()
+    let origin = Digest::of(format!("{title} {} {} {}", now.wall, now.awake.boot, now.awake.awake_ms));
+    format!("{}-{}", slug(title, "goal"), origin.short()).into()
 }
 
 /// Creates the goal from its files. The caller has checked that `problems` is empty.
@@ -75,6 +76,8 @@ pub fn adopt(tx: &mut Transaction, files: ExistingFiles) {
         id,
         goal: files.goal.spec,
         status: progress.status,
+        continues: None,
+        queued: None,
         replaces: None,
         created_at: progress.created_at,
         met: progress.met,

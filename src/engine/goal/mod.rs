@@ -1,6 +1,7 @@
 //! The goal as a whole: its criteria, its planner, proposed tasks and notes.
 
 pub mod adopt;
+pub mod continuation;
 pub mod criteria;
 pub mod follow_ups;
 pub mod notes;

@@ -1,7 +1,9 @@
-//! Allowances: the dollars and tokens that each job may spend, reserved out of the goal's budget.
+//! Allowances: the dollars and tokens that each job may spend, reserved out of the goal's budget and the
+//! project's wallet.
 
 use super::task_budget;
 use super::usage::{REPORTED, amount_for};
+use crate::engine::project::wallet::WalletShare;
 use crate::engine::{Observed, Transaction, Wait};
 use crate::model::{Actor, Allowance, Change, JobId, Limit, Spend, State, Step, Task, Usd};
 
@@ -16,9 +18,13 @@ fn with_amount(spend: Spend, limit: Limit, amount: Option<u64>) -> Spend {
     }
 }
 
+fn wallet_for(seen: &Observed, limit: Limit) -> Option<WalletShare> {
+    if limit == Limit::Usd { seen.share.wallet } else { None }
+}
+
 /// For one limit: what each live job has spent, and how much more is reserved for it.
 struct Ledger {
-    /// The limit, minus all that has been spent.
+    /// The limit minus all that has been spent, or what the wallet has left if that is less.
     unspent: u64,
     /// Each job's id, its spend and its remaining reservation. The reservation is `None`, meaning unbounded, if the job
     /// started before the limit was set.
@@ -27,12 +33,10 @@ struct Ledger {
 
 impl Ledger {
     fn of(state: &State, seen: &Observed, limit: Limit) -> Option<Self> {
-        let mut unspent =
-            state.goal.spec.budget.limit(limit)?.saturating_sub(amount_for(state.spent, limit).unwrap_or(0));
-        let mut jobs = Vec::new();
+        let (mut live, mut jobs) = (0_u64, Vec::new());
         for job in state.jobs.values().filter(|job| job.step().may_spend()) {
             let reported = amount_for(seen.spend(&job.id), limit).unwrap_or(0);
-            unspent = unspent.saturating_sub(reported);
+            live = live.saturating_add(reported);
             // An allowance cannot be enforced on a person's own session, so nothing is reserved for a claim.
             if job.kind.is_claim() {
                 continue;
@@ -43,7 +47,10 @@ impl Ledger {
                 amount_for(job.allowance, limit).map(|all| all.saturating_sub(reported)),
             ));
         }
-        Some(Self { unspent, jobs })
+        let spent = amount_for(state.spent, limit).unwrap_or(0).saturating_add(live);
+        let of_goal = state.goal.spec.budget.limit(limit).map(|max| max.saturating_sub(spent));
+        let of_wallet = wallet_for(seen, limit).map(|wallet| wallet.left(state, live));
+        Some(Self { unspent: lower(of_goal, of_wallet)?, jobs })
     }
 
     fn reserved(&self) -> u128 {
@@ -74,6 +81,11 @@ pub fn initial(state: &State, seen: &Observed, task: Option<&Task>, step: Step) 
         // A limit of zero means "spend nothing", which a plain command can do.
         let is_free = step == Step::Command && state.goal.spec.budget.limit(limit) == Some(0);
         if share == 0 && !is_free {
+            if let Some(wallet) = wallet_for(seen, limit)
+                && (seen.share.wallet_is_empty(state) || state.goal.spec.budget.limit(limit).is_none())
+            {
+                return Err(Wait::Wallet(wallet.tightest));
+            }
             return Err(if ledger.jobs.is_empty() { Wait::Budget(limit) } else { Wait::Reserved(limit) });
         }
         allowance = with_amount(allowance, limit, Some(share));
@@ -92,7 +104,7 @@ fn lower(one: Option<u64>, other: Option<u64>) -> Option<u64> {
 /// Adjusts the live jobs' allowances to what has been spent.
 pub fn rebalance(tx: &mut Transaction, seen: &Observed) {
     for limit in REPORTED {
-        fit_to_limits(tx, limit);
+        fit_to_limits(tx, seen, limit);
         take_back_excess(tx, seen, limit);
         reclaim_from_idle_commands(tx, seen, limit);
         top_up(tx, seen, limit);
@@ -108,9 +120,9 @@ fn set_allowance(tx: &mut Transaction, id: &JobId, limit: Limit, amount: Option<
 }
 
 /// Applies a change to a task's `max_usd`, or the removal of the goal's limit.
-fn fit_to_limits(tx: &mut Transaction, limit: Limit) {
+fn fit_to_limits(tx: &mut Transaction, seen: &Observed, limit: Limit) {
     let state = tx.state();
-    let has_limit = state.goal.spec.budget.limit(limit).is_some();
+    let has_limit = state.goal.spec.budget.limit(limit).is_some() || wallet_for(seen, limit).is_some();
     let mut fitted = Vec::new();
     for job in state.jobs.values().filter(|job| job.step().may_spend() && !job.kind.is_claim()) {
         let of_goal = if has_limit { amount_for(job.allowance, limit) } else { None };

@@ -37,6 +37,13 @@ pub fn allows(state: &State, step: Step, now: Now) -> Result<(), Wait> {
 /// Claims have no allowance, so their reported spend is compared with the goal's limits directly.
 pub fn allows_a_claim(state: &State, seen: &Observed, now: Now) -> Result<(), Wait> {
     allows(state, Step::Agent, now)?;
+    let live =
+        state.jobs.keys().filter_map(|job| seen.spend(job).usd).fold(0, |sum: u64, usd| sum.saturating_add(usd.0));
+    if let Some(wallet) =
+        seen.share.wallet.filter(|wallet| wallet.tightest.spent.0.saturating_add(live) >= wallet.tightest.limit.0)
+    {
+        return Err(Wait::Wallet(wallet.tightest));
+    }
     let is_reached = |limit: &Limit| {
         let (used, max) = (usage::used_so_far(state, seen, *limit, now), state.goal.spec.budget.limit(*limit));
         max.is_some_and(|max| used.unwrap_or(0) >= max)
@@ -98,12 +105,13 @@ pub fn enforce(tx: &mut Transaction, seen: &Observed) {
     }
     allowance::rebalance(tx, seen);
     let (stops_work, stops_all) = (spent_limit(tx.state(), tx.now), out_of_time(tx.state(), tx.now));
+    let wallet_is_spent = seen.share.wallet.is_some_and(|wallet| wallet.tightest.is_reached());
     let stops_claims = allows_a_claim(tx.state(), seen, tx.now).is_err();
     let jobs = tx.state().jobs.values().filter(|job| task_budget::is_used_up_by(tx.state(), seen, job));
     let at_their_tasks_limit: Vec<JobId> = jobs.map(|job| job.id.clone()).collect();
     // A command that reports no spend, such as a deploy, is not cut short because an agent used the money up.
     let must_stop = |job: &Job| {
-        let is_out_of_money = (job.step().is_by_an_agent() && stops_work.is_some())
+        let is_out_of_money = (job.step().is_by_an_agent() && (stops_work.is_some() || wallet_is_spent))
             || (job.kind.is_claim() && stops_claims)
             || at_their_tasks_limit.contains(&job.id);
         (stops_all.is_some() && job.step() != Step::Cleanup)
@@ -111,6 +119,19 @@ pub fn enforce(tx: &mut Transaction, seen: &Observed) {
             || seen.spend(&job.id).uses_up(job.allowance)
     };
     tx.stop_jobs(Actor::Orchestrator, StopReason::Budget, must_stop);
+    announce_wait_for_wallet(tx, seen);
+}
+
+/// Says once until when the goal waits for the wallet, since a running heartbeat would otherwise just fall silent.
+fn announce_wait_for_wallet(tx: &mut Transaction, seen: &Observed) {
+    let state = tx.state();
+    let Some(wallet) = seen.share.wallet.filter(|wallet| wallet.tightest.is_reached()) else { return };
+    if state.goal.status == GoalStatus::Active && state.jobs.is_empty() && state.open_tasks() > 0 {
+        let text = format!("the goal {}", wallet.tightest);
+        if state.notices.iter().all(|notice| notice.text != text) {
+            tx.notice(text);
+        }
+    }
 }
 
 /// When the wall clock will run out, if it is running.

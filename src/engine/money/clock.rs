@@ -37,10 +37,10 @@ pub fn budget_time(state: &State, seen: &Observed, now: Now) -> Now {
     Now { awake: unattended_stop_time(state, seen).unwrap_or(now.awake), ..now }
 }
 
-/// Runs the clock while the goal is active and not paused, and a heartbeat or a job is alive. Otherwise stops it.
-pub fn start_or_stop(tx: &mut Transaction, has_heartbeat_or_job: bool) {
+/// Runs the clock while the goal is active, not paused and `is_at_work`. Otherwise stops it.
+pub fn start_or_stop(tx: &mut Transaction, is_at_work: bool) {
     let (state, now) = (tx.state(), tx.now.awake);
-    let should_run = has_heartbeat_or_job && !state.paused && state.goal.status == GoalStatus::Active;
+    let should_run = is_at_work && !state.paused && state.goal.status == GoalStatus::Active;
     if should_run != state.clock.running_since.is_some() {
         let clock = Clock { running_since: should_run.then_some(now), ..stopped_at(state.clock, now) };
         tx.emit(Change::ClockSet { clock });

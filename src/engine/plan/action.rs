@@ -3,7 +3,7 @@
 use super::{ApplyAction, Options, Plan, finished_tasks, is_same_goal, unseen_edits};
 use crate::engine::Refusal;
 use crate::engine::git::branch;
-use crate::model::{GoalStatus, State, TaskSpec};
+use crate::model::{GoalStatus, Remedy, State, TaskSpec};
 
 pub fn choose_action(state: &State, plan: &Plan, options: Options) -> Result<ApplyAction, Refusal> {
     Refusal::unless_empty(plan.problems(state))?;
@@ -21,11 +21,14 @@ pub fn choose_action(state: &State, plan: &Plan, options: Options) -> Result<App
             && state.goal.status == GoalStatus::Achieved
             && state.goal.spec.as_planned().success_criteria == plan.goal.success_criteria
             && plan.tasks.iter().all(|task| is_done(&task.spec));
-        return Ok(if all_done && !options.fresh && !options.new {
-            ApplyAction::Nothing
-        } else {
-            ApplyAction::Replace
-        });
+        if !all_done || options.fresh || options.new {
+            return Ok(ApplyAction::Replace);
+        }
+        if plan.base.is_some() && plan.base != state.branch.base {
+            let hint = "add `--fresh` to do the work again from there";
+            return Err(Refusal::new("the goal is achieved already, from another base than `--base` names", hint));
+        }
+        return Ok(ApplyAction::Nothing);
     }
     match (options.new, same_goal && !options.fresh) {
         (true, _) => Ok(ApplyAction::Replace),
@@ -34,7 +37,9 @@ pub fn choose_action(state: &State, plan: &Plan, options: Options) -> Result<App
         }
         (false, false) => Err(Refusal::new(
             format!("this root has the unfinished goal \"{}\"", state.goal.spec.title),
-            "add `--new` to stop that goal, move it to archive/ and start this one",
+            Remedy::Queue.hint(
+                "runs this one beside it. Or add `--new` to stop that goal, move it to archive/ and start this one",
+            ),
         )),
     }
 }

@@ -7,7 +7,9 @@ use crate::engine::git::branch;
 use crate::engine::goal::adopt::new_goal_id;
 use crate::engine::goal::notes;
 use crate::model::saved::Saved;
-use crate::model::{Actor, Change, EditTarget, GoalStart, Inherited, Origin, State, TaskStatus};
+use crate::model::{
+    Actor, Change, EditTarget, GoalId, GoalStart, GoalStatus, Inherited, Origin, QueueEntry, State, TaskStatus,
+};
 
 /// Opens a goal in an empty log. `before` is the goal that it replaces, with that goal's folder in the archive.
 pub fn begin(tx: &mut Transaction, plan: &Plan, options: Options, before: Option<(&State, &str)>) -> Applied {
@@ -17,9 +19,24 @@ pub fn begin(tx: &mut Transaction, plan: &Plan, options: Options, before: Option
         replaces: before.map(|(_, folder)| folder.to_owned()),
         ..GoalStart::default()
     };
-    tx.emit_as(Actor::Human, None, Change::GoalCreated(Box::new(start)));
     let empty_state = State::default();
-    let before = before.map_or(&empty_state, |(state, _)| state);
+    create(tx, start, plan, options, before.map_or(&empty_state, |(state, _)| state))
+}
+
+/// Opens a goal for the queue in an empty log. If the plan names no agents, it gets those of `roster`.
+pub fn begin_queued(tx: &mut Transaction, plan: &Plan, id: GoalId, entry: QueueEntry, roster: &State) {
+    let start = GoalStart {
+        id,
+        goal: plan.goal.clone(),
+        status: GoalStatus::Draft,
+        queued: Some(entry),
+        ..GoalStart::default()
+    };
+    create(tx, start, plan, Options::default(), &roster.with_only_its_agents());
+}
+
+fn create(tx: &mut Transaction, start: GoalStart, plan: &Plan, options: Options, before: &State) -> Applied {
+    tx.emit_as(Actor::Human, None, Change::GoalCreated(Box::new(start)));
     carry_config(tx, before);
     notes::carry_pinned(tx, before);
     if let Some(base) = &plan.base {

@@ -2,6 +2,7 @@
 
 mod action;
 mod begin;
+mod each;
 mod preview;
 mod successor;
 mod unseen_edits;
@@ -23,9 +24,10 @@ use crate::model::{
 };
 
 pub use self::action::choose_action;
-pub use self::begin::begin;
+pub use self::begin::{begin, begin_queued};
+pub use self::each::{ListItem, split};
 pub use self::preview::waves;
-pub use self::successor::{begin_successor, retry_needs_a_successor};
+pub use self::successor::{Successor, begin_successor, retry_needs_a_successor};
 pub use self::update::update;
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,11 +1,23 @@
-//! Continues an achieved goal. AOS-1 never reopens a goal that has ended, so a new one, its successor, copies its
-//! state.
+//! Continues an ended goal. AOS-1 never reopens one, so a new goal, its successor, copies its state and keeps its branch.
 
 use super::begin::carry_config;
-use crate::engine::Transaction;
 use crate::engine::definition::define;
-use crate::engine::goal::adopt::new_goal_id;
-use crate::model::{Actor, Change, GoalStart, GoalStatus, Inherited, Phase, State, Task, TaskId, TaskStatus};
+use crate::engine::git::branch;
+use crate::engine::{Refusal, Transaction};
+use crate::model::{
+    Actor, Budget, Change, GoalId, GoalSpec, GoalStart, GoalStatus, Inherited, Phase, QueueEntry, Remedy, State, Task,
+    TaskId, TaskStatus,
+};
+
+pub struct Successor {
+    pub id: GoalId,
+    /// The folder in the archive that the ended goal moves to, if the successor takes its place. Otherwise it is queued.
+    pub archived_as: Option<String>,
+    /// A budget of its own. Without one, it goes on with the ended goal's budget and spend.
+    pub budget: Option<Budget>,
+    /// The commit to go on from, if the branch was merged there and then deleted.
+    pub new_base: Option<String>,
+}
 
 /// Whether `id` is a cancelled task of an achieved goal, so that a retry of it must start a new goal.
 pub fn retry_needs_a_successor(state: &State, id: &TaskId) -> bool {
@@ -13,31 +25,52 @@ pub fn retry_needs_a_successor(state: &State, id: &TaskId) -> bool {
     is_cancelled && state.goal.status == GoalStatus::Achieved
 }
 
-/// Opens a goal in an empty log, with the tasks, spend and commits of `before`, which is archived in `folder`.
-pub fn begin_successor(tx: &mut Transaction, before: &State, folder: &str) {
+/// Opens a goal in an empty log, with the tasks, notes and commits of `before`.
+pub fn begin_successor(tx: &mut Transaction, before: &State, successor: Successor) -> Result<(), Refusal> {
+    if !before.has_ended() {
+        return Err(Refusal::new("another goal has just taken this one's place", Remedy::Status.hint("shows it")));
+    }
     let goal = &before.goal;
-    let prose_criteria = goal.spec.success_criteria.iter().filter(|criterion| criterion.is_prose_only());
+    let keeps_spend = successor.budget.is_none();
+    let mut spec = GoalSpec { budget: successor.budget.unwrap_or(goal.spec.budget.clone()), ..(*goal.spec).clone() };
+    // A criterion that only the tasks of a cancelled goal could have met would block the successor for ever.
+    spec.success_criteria
+        .retain(|criterion| goal.is_met(&criterion.id) || criterion.all_tasks || !criterion.checks.is_empty());
+    let prose_criteria = spec.success_criteria.iter().filter(|criterion| criterion.is_prose_only());
+    let is_queued = successor.archived_as.is_none();
     let start = GoalStart {
-        id: new_goal_id(&goal.spec.title, tx.now),
-        goal: (*goal.spec).clone(),
-        replaces: Some(folder.to_owned()),
+        id: successor.id,
+        status: if is_queued { GoalStatus::Draft } else { GoalStatus::Active },
+        replaces: successor.archived_as,
+        continues: Some(before.branch_goal().clone()),
+        queued: is_queued.then(|| queue_entry(before)),
         met: prose_criteria.map(|criterion| criterion.id.clone()).collect(),
-        spent: before.spent,
-        ticks: before.ticks_counted,
+        spent: if keeps_spend { before.spent } else { Default::default() },
+        ticks: if keeps_spend { before.ticks_counted } else { 0 },
+        goal: spec.clone(),
         ..GoalStart::default()
     };
     tx.emit_as(Actor::Human, None, Change::GoalCreated(Box::new(start)));
-    if *goal.spec != *goal.spec.as_planned() {
-        let (goal, as_planned) = (Box::new((*goal.spec).clone()), Some(Box::new(goal.spec.as_planned().clone())));
-        tx.emit(Change::GoalEdited { goal, as_planned });
+    if spec != *goal.spec.as_planned() {
+        tx.emit(Change::GoalEdited {
+            goal: Box::new(spec),
+            as_planned: Some(Box::new(goal.spec.as_planned().clone())),
+        });
     }
     carry_config(tx, before);
-    tx.emit(Change::ClockSet { clock: before.clock });
+    if keeps_spend {
+        tx.emit(Change::ClockSet { clock: before.clock });
+    }
     if let Some(imported) = &before.imported {
         tx.emit(Change::OriginSet { imported: Some(Box::new(imported.clone())) });
     }
-    if let (Some(base), Some(tip)) = (&before.branch.base, &before.branch.tip) {
+    if let Some(commit) = successor.new_base {
+        tx.emit(Change::BranchOpened { base: commit.clone(), tip: commit });
+    } else if let (Some(base), Some(tip)) = (&before.branch.base, &before.branch.tip) {
         tx.emit(Change::BranchOpened { base: base.clone(), tip: tip.clone() });
+    }
+    if tx.state().branch.tip.is_some() {
+        branch::record_base_branch(tx, before.branch.base_branch.as_deref());
     }
     for agent in before.agents.values() {
         tx.emit(Change::AgentAdded { agent: Box::new((*agent.spec).clone()) });
@@ -45,6 +78,16 @@ pub fn begin_successor(tx: &mut Transaction, before: &State, folder: &str) {
     before.tasks.values().for_each(|task| carry_task(tx, task));
     carry_notes_and_answers(tx, before);
     tx.refresh();
+    Ok(())
+}
+
+/// The successor keeps the priority. If the branch was never opened, it also starts where that would have.
+fn queue_entry(before: &State) -> QueueEntry {
+    let QueueEntry { priority, after, base, .. } = before.goal.queued.clone().unwrap_or_default();
+    match before.branch.tip {
+        Some(_) => QueueEntry { priority, ..QueueEntry::default() },
+        None => QueueEntry { priority, after, base, ..QueueEntry::default() },
+    }
 }
 
 fn carry_task(tx: &mut Transaction, task: &Task) {
@@ -74,6 +117,9 @@ fn carry_notes_and_answers(tx: &mut Transaction, before: &State) {
             note.task.as_ref(),
             Change::Note { text, author, pinned: note.pinned, written_at: Some(note.ts) },
         );
+    }
+    if !before.remembered.is_empty() {
+        tx.emit(Change::Remembered { items: before.remembered.clone() });
     }
     for decision in &before.decisions {
         let (question, answer) = (decision.question.clone(), decision.answer.clone());

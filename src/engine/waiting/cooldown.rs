@@ -54,7 +54,9 @@ pub fn enforce_reserves(tx: &mut Transaction) {
                 }
             }
             Some(current) => {
+                // This goal's figures may be older than those of the goal that started the cooldown.
                 if current.cause == ProviderErrorKind::Reserve
+                    && !tx.state().shared_cooldowns.contains(&runtime)
                     && !windows.iter().any(|window| window.is_at_reserve(percent))
                 {
                     tx.emit(Change::CooldownEnded { runtime });

@@ -2,6 +2,7 @@
 
 use crate::engine::attempt::{assignment, dispatch, gate, questions, review, verify};
 use crate::engine::git::candidate;
+use crate::engine::project::queue::QueueWait;
 use crate::engine::{Observed, Wait};
 use crate::model::text::excerpt;
 use crate::model::{Gate, Now, Phase, State, Task};
@@ -12,9 +13,12 @@ pub fn why_waiting(state: &State, seen: &Observed, task: &Task, now: Now) -> Opt
     match &task.phase {
         Phase::Done { .. } | Phase::Cancelled { .. } => None,
         _ if state.has_ended() => Some(Wait::GoalEnded),
+        _ if state.is_queued() => Some(Wait::Queued(seen.share.queue_wait.clone().unwrap_or(QueueWait::Turn))),
         Phase::Running if state.job_of(task.id()).is_some() => None,
         Phase::Running => {
-            Some(verify::next_job(state, seen, task, now).and_then(Result::err).unwrap_or(Wait::NoHeartbeat))
+            let otherwise =
+                if seen.attended && seen.share.others_have_jobs { Wait::OtherGoals } else { Wait::NoHeartbeat };
+            Some(verify::next_job(state, seen, task, now).and_then(Result::err).unwrap_or(otherwise))
         }
         Phase::Pending if task.is_held() => task.spec.hold.as_ref().map(|reason| Wait::OnHold(excerpt(reason, 200))),
         Phase::Pending if let Some(question) = questions::open_question(state, task) => Some(Wait::Answer(question)),
@@ -45,6 +49,7 @@ pub fn why_waiting(state: &State, seen: &Observed, task: &Task, now: Now) -> Opt
             Err(wait) => Some(wait),
             Ok(_) if state.paused => Some(Wait::Paused),
             Ok(_) if !seen.attended => Some(Wait::NoHeartbeat),
+            Ok(_) if seen.share.others_have_jobs => Some(Wait::OtherGoals),
             Ok(_) => None,
         },
     }

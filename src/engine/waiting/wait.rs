@@ -4,6 +4,8 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::engine::money::usage;
+use crate::engine::project::queue::QueueWait;
+use crate::engine::project::wallet::WindowUse;
 use crate::model::text::{counted, excerpt, listed, span};
 use crate::model::{
     AgentId, Limit, Now, ProviderError, Question, Remedy, Runtime, State, Suspicion, SuspicionKind, TaskId, Timestamp,
@@ -65,6 +67,12 @@ pub enum Wait {
     NoUsablePlan(Vec<String>),
     Scope(TaskId),
     Slots(u32),
+    /// The project's other goals have the slots, or the user's folder.
+    OtherGoals,
+    /// The project's wallet has nothing left under this limit.
+    Wallet(WindowUse),
+    /// The goal has not started.
+    Queued(QueueWait),
     Paused,
     NoHeartbeat,
 }
@@ -94,7 +102,7 @@ impl Wait {
             Self::NoAgentCommand => Some(Remedy::Init),
             Self::Cooldown(..) => self.ends_at().is_none().then_some(Remedy::Resume),
             Self::OutOfRounds(_) => Some(Remedy::AddTaskWithTitle),
-            Self::Paused | Self::NoUsablePlan(_) => Some(Remedy::Resume),
+            Self::Paused | Self::Queued(QueueWait::Paused) | Self::NoUsablePlan(_) => Some(Remedy::Resume),
             Self::NoHeartbeat => Some(Remedy::Run),
             Self::GoalEnded
             | Self::Dependencies(_)
@@ -109,6 +117,9 @@ impl Wait {
             | Self::GoalChecks
             | Self::Planner
             | Self::Scope(_)
+            | Self::OtherGoals
+            | Self::Wallet(_)
+            | Self::Queued(_)
             | Self::Slots(_) => None,
         }
     }
@@ -197,6 +208,9 @@ impl fmt::Display for Wait {
             Self::GoalChecks => write!(f, "waits for the goal's checks to end"),
             Self::Scope(task) => write!(f, "waits for {task}, whose scope may overlap its own"),
             Self::Slots(slots) => write!(f, "waits for a free slot (max_parallel is {slots})"),
+            Self::OtherGoals => write!(f, "waits for its turn, after the project's other goals"),
+            Self::Wallet(window) => window.fmt(f),
+            Self::Queued(wait) => wait.fmt(f),
             Self::Paused => write!(f, "waits while the goal is paused"),
             Self::NoHeartbeat => write!(f, "waits for a heartbeat"),
         }

@@ -19,7 +19,7 @@ use crate::model::{
     AgentId, Answer, Checkout, Digest, ExitReason, FileHashes, Gate, GoalId, Job, JobId, JobKind, Moment, Outcome,
     Scope, Spend, State, Step, Task, TaskId, Usd,
 };
-use crate::store::{clock, fake};
+use crate::store::{Root, clock, fake};
 
 /// What one model call costs, and so how far a job may overshoot its allowance.
 pub const ONE_CALL: Spend = Spend { usd: Some(Usd(300_000)), tokens: Some(700), estimated: false };
@@ -262,8 +262,14 @@ impl Runner for FakeJobs {
         Ok(())
     }
 
+    fn move_to(&mut self, _: &Root) {}
+
     fn commit(&self) -> Option<String> {
         Some(self.0.borrow().commit.to_string())
+    }
+
+    fn starting_commit(&self, _: Option<&str>, _: &[String]) -> Result<String> {
+        Ok(self.0.borrow().commit.to_string())
     }
 
     fn input_files(&self, _: &State, _: &Task) -> FileHashes {

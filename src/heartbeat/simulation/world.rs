@@ -13,6 +13,7 @@ use super::person::waits_for_a_person;
 use super::plans::{self, chance};
 use crate::engine::attempt::gate::ApprovalSubject;
 use crate::engine::plan::{Options, Plan};
+use crate::engine::project::share::Turn;
 use crate::engine::{self, Refusal};
 use crate::heartbeat::step::{StepKind, Stepper};
 use crate::model::{ExitReason, InputFile, JobId, Moment, Now, Question, State, Timestamp};
@@ -188,9 +189,9 @@ impl World {
 
     /// Runs one step of the heartbeat, and starts a heartbeat first if there is none.
     pub fn step(&mut self, step: StepKind) {
-        let started = self.heartbeat.take().map_or_else(|| Stepper::start(&self.root, self.jobs.clone()), Ok);
+        let started = self.heartbeat.take().map_or_else(|| Stepper::new(&self.root, self.jobs.clone(), Some(1)), Ok);
         let mut heartbeat = started.expect("a heartbeat starts");
-        let stepped = heartbeat.step(step);
+        let stepped = heartbeat.step(step, Turn::default());
         heartbeat.store.take_new_events();
         if self.after_process(stepped.as_ref().err()) {
             return;

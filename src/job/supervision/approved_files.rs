@@ -55,7 +55,7 @@ pub fn record_own_output_files(root: &Root) -> io::Result<()> {
     let targets = ["/dev/fd/1", "/dev/fd/2"].into_iter().filter_map(|link| fs::read_link(link).ok());
     let lines: String = targets.filter(|path| path.is_file()).map(|path| format!("{}\n", path.display())).collect();
     if !lines.is_empty() {
-        files::write(&root.run(OWN_OUTPUT_LIST), lines.as_bytes())?;
+        files::write(&root.project().run(OWN_OUTPUT_LIST), lines.as_bytes())?;
     }
     Ok(())
 }
@@ -71,7 +71,7 @@ pub fn hash_inputs(root: &Root, inputs: &Inputs) -> FileHashes {
     hashed_in_full.extend(inputs.copied.iter().map(|name| folder.join(name)));
     let mut ours = root.own_files();
     ours.extend(inputs.plan_file.iter().map(|file| folder.join(file)));
-    ours.extend(fs::read_to_string(root.run(OWN_OUTPUT_LIST)).unwrap_or_default().lines().map(PathBuf::from));
+    ours.extend(fs::read_to_string(root.project().run(OWN_OUTPUT_LIST)).unwrap_or_default().lines().map(PathBuf::from));
     let is_ours = |path: &Path| ours.iter().any(|own| path.starts_with(own));
     for command in inputs.commands_in_shared_folder.iter().flatten() {
         hashed_in_full.extend(by_products_read_by(command, folder).into_iter().filter(|path| !is_ours(path)));

@@ -13,6 +13,8 @@ impl State {
     pub(super) fn create_goal(&mut self, event: &Event, start: &GoalStart) {
         self.goal = Goal {
             id: start.id.clone(),
+            continues: start.continues.clone(),
+            queued: start.queued.clone(),
             spec: History::new(start.goal.clone()),
             created_at: start.created_at.clone().unwrap_or_else(|| event.ts.to_string()),
             ..Goal::default()
@@ -21,6 +23,7 @@ impl State {
             self.goal.criteria.entry(criterion.clone()).or_default().met = true;
         }
         self.spent = start.spent;
+        self.inherited_usd = start.spent.usd.unwrap_or_default();
         self.ticks = start.ticks;
         self.ticks_counted = start.ticks;
         self.tasks_rev = event.seq;

@@ -57,6 +57,7 @@ impl State {
     pub(super) fn charge_draft(&mut self, event: &Event, job: &JobId, spend: Spend) {
         self.drafts.insert(job.clone(), spend);
         self.spent = self.spent.plus(spend);
+        self.spent_at = event.ts;
         self.unpriced_jobs += u32::from(spend.usd.is_none());
         self.goal_mut(event);
     }
@@ -89,6 +90,7 @@ impl State {
             self.record_runtime_health(cli.runtime, job.task(), outcome);
         }
         if outcome.spend != Spend::default() {
+            self.spent_at = self.spent_at.max(outcome.ended_at);
             self.goal_mut(event);
         }
         if let JobKind::Cleanup { cleanup, .. } = &job.kind {

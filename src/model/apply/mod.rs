@@ -75,7 +75,10 @@ impl State {
                 let grant = Some(Grant { hash: hash.clone(), commit: commit.clone(), files: files.clone() });
                 self.set_phase(event, Phase::Ready { grant });
             }
-            Change::TaskStarted { attempt, agent, job, .. } => self.start_attempt(event, *attempt, agent.as_ref(), job),
+            Change::TaskStarted { attempt, agent, job, .. } => {
+                self.last_start = Some(event.ts);
+                self.start_attempt(event, *attempt, agent.as_ref(), job);
+            }
             Change::TaskReleased { .. } => {
                 self.change_task(event, |task| task.attempts_used = task.attempts_used.saturating_sub(1));
                 self.requeue(event, false);
@@ -117,6 +120,8 @@ impl State {
             Change::BranchOpened { base, tip } => {
                 self.branch.base = Some(base.clone());
                 self.branch.set_tip(tip);
+                // A person may have committed to the branch since the goal before this one ended.
+                self.branch.may_adopt |= self.goal.continues.is_some();
             }
             Change::MergeResumed => self.change_task(event, |task| {
                 task.phase = Phase::Running;
@@ -127,7 +132,7 @@ impl State {
                 }
             }),
             Change::Merged { work } => {
-                let merge = Box::new(Merge { goal: self.goal.id.clone(), work: (**work).clone() });
+                let merge = Box::new(Merge { goal: self.branch_goal().clone(), work: (**work).clone() });
                 self.change_task(event, |task| task.merged = Some(merge));
                 self.branch.set_tip(&work.commit);
                 let incoming = event.task_id.as_ref().and_then(|id| self.tasks.get(id)?.incoming.as_ref());
@@ -157,8 +162,14 @@ impl State {
             }
 
             Change::CooldownStarted { runtime, provider_error } => {
+                self.shared_cooldowns.remove(runtime);
                 let is_new = self.cooldowns.insert(*runtime, provider_error.clone()).is_none();
                 *self.cooldown_streaks.entry(*runtime).or_default() += u32::from(is_new);
+                self.cooldown_totals.entry(*runtime).or_default().start(provider_error.cause, event.ts);
+            }
+            Change::CooldownShared { runtime, provider_error } => {
+                self.cooldowns.insert(*runtime, provider_error.clone());
+                self.shared_cooldowns.insert(*runtime);
                 self.cooldown_totals.entry(*runtime).or_default().start(provider_error.cause, event.ts);
             }
             Change::CooldownEnded { runtime } => {
@@ -191,6 +202,7 @@ impl State {
             Change::ConfigChanged { config } => {
                 self.config = (**config).clone();
                 self.branch.passed_checks.clear();
+                self.config_seq = event.seq;
                 self.branch.error = None;
             }
             Change::EditPending { edit, loosens } => {
@@ -201,9 +213,10 @@ impl State {
             }
             Change::EditsApproved { .. } | Change::EditsRejected => self.pending_edits.clear(),
             Change::EditWithdrawn { record } => self.pending_edits.retain(|(pending, _)| pending.record != *record),
-            Change::FileRefused { file, errors } => {
-                let job_has_run =
-                    !self.jobs.is_empty() || self.refused_files.get(file).is_some_and(|fault| fault.job_has_run);
+            Change::FileRefused { file, errors, during_another_goal } => {
+                let job_has_run = *during_another_goal
+                    || !self.jobs.is_empty()
+                    || self.refused_files.get(file).is_some_and(|fault| fault.job_has_run);
                 self.refused_files.insert(*file, RefusedFile { errors: errors.clone(), job_has_run });
             }
             Change::FileFixed { file } => {
@@ -227,6 +240,7 @@ impl State {
                 task.question = Some(Box::new(question.clone()));
             }),
             Change::Answered { question, answer } => self.record_answer(event, question, answer),
+            Change::Remembered { items } => self.remembered.extend(items.iter().cloned()),
             Change::Notice { text } => {
                 self.notices.push_front(Notice { ts: event.ts, text: text.clone() });
                 self.notices.truncate(MAX_NOTICES);

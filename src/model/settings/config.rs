@@ -11,6 +11,7 @@ use super::declare::{
     one, section, time,
 };
 use super::value_type::{ValueType, choice, dollars, flag, seconds_or_zero, text, whole};
+use super::wallet::WalletLimits;
 use crate::model::fields::{self, Fields};
 use crate::model::text::{counted, nearest};
 use crate::model::{
@@ -25,7 +26,7 @@ declare_settings! {
         // A longer interval is not harmless, because it makes `max_ticks` last longer.
         /// The seconds between ticks. Finished jobs and saved files are acted on at once all the same.
         interval_s: f64 = 60.0 => time().harmless_if(is_lower),
-        /// The most tasks that run at once.
+        /// The most tasks that run at once, over all goals.
         max_parallel: u32 = 2 => one(whole(1)).harmless_if(is_lower),
         /// The seconds without output, progress or CPU use after which a job has stalled.
         stall_after_s: f64 = 900.0 => time().harmless_if(is_lower),
@@ -64,6 +65,9 @@ declare_settings! {
         #[serde(skip_serializing_if = "is_default")]
         known_failures: Vec<String> = Vec::new() => list(text(fields::filled_text))
             .harmless_if(|old, new| new.iter().all(|test| old.contains(test))),
+        /// The most dollars that all goals together may spend in a day or a week.
+        #[serde(skip_serializing_if = "is_default")]
+        limits: WalletLimits = WalletLimits::default() => section(WalletLimits::read_keys),
         /// The seconds before the first retry. They double with each failure.
         retry_delay_s: f64 = 5.0 => one(seconds_or_zero()).harmless_if(always),
         /// What becomes of an agent's work when nothing shows it was done: accept it as unverified, or review it.

@@ -7,3 +7,4 @@ pub mod isolation;
 pub mod kubernetes;
 pub mod role;
 pub mod value_type;
+pub mod wallet;

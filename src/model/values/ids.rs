@@ -43,6 +43,16 @@ id!(
 );
 
 impl GoalId {
+    /// The id of a later goal on this goal's branch. The second goal has the number 2.
+    pub fn numbered(&self, number: u32) -> Self {
+        Self(format!("{}-{number}", self.0))
+    }
+
+    /// The reverse of `numbered`.
+    pub fn number_after(&self, first: &Self) -> Option<u32> {
+        self.0.strip_prefix(&first.0)?.strip_prefix('-')?.parse().ok()
+    }
+
     pub fn ref_name(&self) -> String {
         ref_name(&self.0)
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
-use chrono::{DateTime, NaiveDate, NaiveDateTime, SecondsFormat, Timelike, Utc};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, TimeZone, Timelike, Utc};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A calendar time, to the millisecond.
@@ -65,6 +65,34 @@ impl Timestamp {
         Some(Self(time.and_local_timezone(chrono::Local).latest()?.timestamp_millis()))
     }
 
+    /// Reads when something should start: a delay (`2h`), the next such time of day (`22:00`, `tomorrow 9am`), or a date.
+    /// A time with no zone is on this machine's clock.
+    pub fn parse_start_time(text: &str, now: Self) -> Option<Self> {
+        Self::parse_start_time_in(text, now, &chrono::Local)
+    }
+
+    fn parse_start_time_in<Zone: TimeZone>(text: &str, now: Self, zone: &Zone) -> Option<Self> {
+        let text = text.trim();
+        if let Ok(delay) = humantime::parse_duration(text.trim_start_matches('+').trim_start_matches("in ")) {
+            return Some(now.plus(delay))
+                .filter(|time| DateTime::from_timestamp_millis(time.0).is_some_and(|time| time.year() < 10_000));
+        }
+        let in_zone =
+            |local: NaiveDateTime| Some(Self(zone.from_local_datetime(&local).earliest()?.timestamp_millis()));
+        let today = now.utc().with_timezone(zone).date_naive();
+        let lowercase = text.to_lowercase();
+        if let Some(rest) = lowercase.strip_prefix("tomorrow") {
+            return in_zone(today.succ_opt()?.and_time(time_of_day(rest)?));
+        }
+        if let Some(time) = time_of_day(&lowercase) {
+            return today.iter_days().take(3).filter_map(|day| in_zone(day.and_time(time))).find(|time| *time > now);
+        }
+        // `parse` takes a time with no zone as UTC. Such a time still parses once a zone is added to it.
+        let time = Self::parse(text)?;
+        let has_no_zone = text.parse::<NaiveDate>().is_ok() || Self::parse(&format!("{text}Z")).is_some();
+        if has_no_zone { in_zone(time.utc().naive_utc()) } else { Some(time) }
+    }
+
     /// `Dec 28 14:57` on the reader's own clock.
     pub fn local_day_and_time(self) -> String {
         self.utc().with_timezone(&chrono::Local).format("%b %-d %H:%M").to_string()
@@ -78,6 +106,15 @@ impl Timestamp {
     fn utc(self) -> DateTime<Utc> {
         DateTime::from_timestamp_millis(self.0).unwrap_or_default()
     }
+}
+
+/// Reads `22:00`, `22:00:30`, `9am` or `9:30 pm`.
+fn time_of_day(lowercase: &str) -> Option<NaiveTime> {
+    let mut text = lowercase.replace(' ', "");
+    if !text.contains(':') && (text.ends_with("am") || text.ends_with("pm")) {
+        text.insert_str(text.len() - 2, ":00");
+    }
+    ["%H:%M", "%H:%M:%S", "%I:%M%p"].iter().find_map(|shape| NaiveTime::parse_from_str(&text, shape).ok())
 }
 
 impl From<SystemTime> for Timestamp {
@@ -153,6 +190,31 @@ mod tests {
             "2026-03-04T06:06+01:00",
         ] {
             assert_eq!(Timestamp::parse(text).unwrap().to_string(), "2026-03-04T05:06:00.000Z", "{text}");
+        }
+    }
+
+    #[test]
+    fn a_start_time_with_no_zone_is_local() {
+        let (now, zone) =
+            (Timestamp::parse("2027-03-04T12:00Z").unwrap(), chrono::FixedOffset::east_opt(2 * 3600).unwrap());
+        let read =
+            |text| Timestamp::parse_start_time_in(text, now, &zone).map(|time| time.to_string()[5..16].to_owned());
+        for (text, utc) in [
+            ("22:00", "03-04T20:00"),
+            ("10pm", "03-04T20:00"),
+            ("13:30", "03-05T11:30"),
+            ("Tomorrow 9 am", "03-05T07:00"),
+            ("2h", "03-04T14:00"),
+            ("in 90m", "03-04T13:30"),
+            ("2027-04-01", "03-31T22:00"),
+            ("2027-04-01 09:00", "04-01T07:00"),
+            ("2027-04-01T09:00:00Z", "04-01T09:00"),
+            ("2027-04-01T09:00-03:00", "04-01T12:00"),
+        ] {
+            assert_eq!(read(text).as_deref(), Some(utc), "{text}");
+        }
+        for text in ["25:00", "9", "soon", "04/03/2027", "tomorrow", "99999years", ""] {
+            assert_eq!(read(text), None, "{text}");
         }
     }
 

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Budget, CriterionId, GoalId, History, JobRecord, Object, TaskId, is_default};
+use crate::model::{Budget, CriterionId, GoalId, History, JobRecord, Object, QueueEntry, TaskId, is_default};
 
 /// The part of a goal that people write.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -93,6 +93,9 @@ impl CriterionState {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Goal {
     pub id: GoalId,
+    /// For a goal that continues an ended one: the first goal on their branch.
+    pub continues: Option<GoalId>,
+    pub queued: Option<QueueEntry>,
     pub spec: History<GoalSpec>,
     pub status: GoalStatus,
     /// Each status that it has had, with the `seq` that set it.

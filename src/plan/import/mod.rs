@@ -32,6 +32,13 @@ use crate::model::{Defaults, FieldPath, Format, Imported, Object, Segment, State
 use crate::store::source::{BadInput, Source};
 use crate::store::{Root, clock};
 
+/// Whether a checklist's items run one after another.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ItemOrder {
+    AsListed,
+    Independent,
+}
+
 /// Another tool's plan, converted.
 pub struct Import {
     /// The file, its format and the import's options, as the log records them.
@@ -90,6 +97,7 @@ impl Import {
         defaults: &Defaults,
         root: &Root,
         state: &State,
+        order: ItemOrder,
     ) -> Result<Self, BadInput> {
         let last_tag =
             state.imported.as_ref().filter(|last| last.file == origin.file).and_then(|last| last.tag.clone());
@@ -111,6 +119,9 @@ impl Import {
         let with_ids = ids.iter().zip(&outline.items);
         let is_finished: Vec<bool> =
             with_ids.map(|(id, item)| continues && identity::is_finished(state, id, item)).collect();
+        if order == ItemOrder::Independent && origin.format == Format::Checklist {
+            outline.stages.clear();
+        }
         outline.order_by_stages(&is_finished);
         refuse_unusable(source, &outline, origin.format)?;
         outline.cut_finished_cycles();

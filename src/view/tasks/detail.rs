@@ -80,7 +80,7 @@ impl TaskDetail {
     pub fn of(root: &Root, state: &State, id: &TaskId, now: Now) -> Result<Self, Refusal> {
         let mut detail = Self::given(state, &crate::view::peek(root, state), id, now)?;
         if let Some(branch) = &mut detail.branch {
-            *branch = state.goal.id.work_branch(&root.id_on_disk(id));
+            *branch = state.branch_goal().work_branch(&root.id_on_disk(id));
         }
         Ok(detail)
     }
@@ -103,7 +103,7 @@ impl TaskDetail {
                 .collect(),
             decisions: state.decisions.iter().filter(|decision| decision.task == *id).cloned().collect(),
             merged: task.merged.clone(),
-            branch: (task.is_isolated() && !task.is_done()).then(|| state.goal.id.work_branch(id)),
+            branch: (task.is_isolated() && !task.is_done()).then(|| state.branch_goal().work_branch(id)),
         })
     }
 }

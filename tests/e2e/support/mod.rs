@@ -10,6 +10,7 @@ mod collector;
 mod fakes;
 #[cfg(target_os = "linux")]
 mod faults;
+mod goals;
 mod help;
 mod http;
 mod mcp;

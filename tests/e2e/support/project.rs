@@ -154,5 +154,10 @@ impl Drop for Project {
         if has_goal && self.must_end_valid.get() && !std::thread::panicking() {
             self.validate(&["--strict", self.root().to_str().unwrap()]).exits(0);
         }
+        if self.must_end_valid.get() && !std::thread::panicking() {
+            for root in self.queued_roots() {
+                self.validate(&["--strict", root.to_str().unwrap()]).exits(0);
+            }
+        }
     }
 }

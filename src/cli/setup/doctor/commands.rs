@@ -91,7 +91,7 @@ fn check_scripts_on_branch(findings: &mut Findings, root: &Root, state: &State, 
     if state.has_ended() {
         return Ok(());
     }
-    let goal = &state.goal.id;
+    let goal = state.branch_goal();
     let worktrees = Worktrees::of(root, goal, &state.config.isolation, Vec::new())?;
     let is_a_script = |name: &str| {
         name.contains('/') && !name.starts_with('/') && !name.contains("..") && root.workdir().join(name).is_file()

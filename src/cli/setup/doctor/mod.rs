@@ -47,7 +47,7 @@ impl Args {
 }
 
 fn run_checks(findings: &mut Findings) -> Result<()> {
-    let root = findings.context.root()?;
+    let root = findings.context.root().or_else(|_| findings.context.project())?;
     let service = Service::of(&root, Manager::default())?;
     let snapshot = root::check_state(findings, &root);
     let state = snapshot.as_ref().map(|snapshot| snapshot.state()).filter(|state| state.has_goal());

@@ -1,0 +1,122 @@
+//! Bare `aos`, in a project with more than one goal: the one screen over all of them.
+
+use anyhow::Result;
+
+use super::goals;
+use crate::cli::page::{BOLD, COMMAND, DIM, GOOD, PLAIN, Page, WARN};
+use crate::cli::{Context, Exit};
+use crate::model::text::shell_word;
+use crate::model::{Remedy, WalletWindow};
+use crate::view::{GoalRow, ListedStatus, ProjectOverview};
+
+/// The goals of each section, and the needs of each goal, that fit on one screen beside the others.
+const ROWS: usize = 6;
+const NEEDS_PER_GOAL: usize = 2;
+
+/// Prints the screen. Returns `None` if there is only one goal to speak of, which `aos status` does better.
+pub fn show(context: &Context) -> Result<Option<Exit>> {
+    let project = context.project().ok().filter(|_| !context.names_a_goal());
+    let overview = project.map(|root| ProjectOverview::of(&root)).transpose()?.flatten();
+    let Some(overview) = overview.filter(|overview| overview.has_other_goals) else { return Ok(None) };
+    screen(context, &overview).print()?;
+    let waits = |row: &GoalRow| row.paused || matches!(row.status, ListedStatus::Blocked | ListedStatus::Damaged);
+    Ok(Some(if overview.open.iter().any(waits) { Exit::NeedsPerson } else { Exit::Success }))
+}
+
+pub fn screen(context: &Context, overview: &ProjectOverview) -> Page {
+    let mut page = Page::fitted();
+    let start = context.suggest(Remedy::Run);
+    match overview.has_heartbeat {
+        true => page.row(&[(DIM, "Heartbeat  "), (GOOD, "running")]),
+        false if overview.open.is_empty() => page.row(&[(DIM, "Goals      "), (PLAIN, "none is open")]),
+        false => page.whole_row(&[
+            (DIM, "Heartbeat  "),
+            (WARN, "not running"),
+            (PLAIN, " · start it with "),
+            (COMMAND, &start),
+        ]),
+    };
+    page.whole_row(&[(DIM, "Spent      "), (PLAIN, &spent(overview))]);
+    ready(&mut page, context, overview);
+    needs(&mut page, context, overview);
+    let with_status = |wanted: &[ListedStatus]| -> Vec<&GoalRow> {
+        overview.open.iter().filter(|row| wanted.contains(&row.status) && !row.paused).collect()
+    };
+    section(&mut page, "Under way", &with_status(&[ListedStatus::Active, ListedStatus::Draft]));
+    section(&mut page, "Queued", &with_status(&[ListedStatus::Queued]));
+    section(&mut page, "Ended in the last day", &overview.ended.iter().collect::<Vec<_>>());
+    page
+}
+
+fn spent(overview: &ProjectOverview) -> String {
+    let mut parts = Vec::new();
+    for (window, spent) in overview.spent {
+        let limit = overview.limits.iter().find(|limit| limit.window == window && !limit.is_for_unattended);
+        let of_limit = limit.map(|limit| format!(" of {}", limit.limit)).unwrap_or_default();
+        let period = match window {
+            WalletWindow::Day => "24 hours",
+            WalletWindow::Week => "7 days",
+        };
+        parts.push(format!("{spent}{of_limit} in {period}"));
+    }
+    let mut rows = overview.ready.iter().map(|ready| &ready.row).chain(&overview.open).chain(&overview.ended);
+    if rows.any(|row| row.is_estimate) {
+        parts.push("some cost is estimated or unknown".into());
+    }
+    parts.join(" · ")
+}
+
+fn ready(page: &mut Page, context: &Context, overview: &ProjectOverview) {
+    if overview.ready.is_empty() {
+        return;
+    }
+    page.blank().row(&[(GOOD.bold(), "Ready to merge")]);
+    for ready in overview.ready.iter().take(ROWS) {
+        let facts = format!("  {} · {}", ready.evidence, ready.row.cost());
+        let in_goal = |verb: &str| context.with_root(&format!("aos --in {} {verb}", shell_word(ready.row.id.as_str())));
+        page.row(&[(PLAIN, "  "), (BOLD, &ready.row.title), (PLAIN, &facts)]);
+        page.whole_row(&[(DIM, "    → "), (COMMAND, &in_goal("report"))]);
+        match ready.base_status.as_ref().filter(|status| !status.conflicts.is_empty()) {
+            Some(status) => {
+                page.whole_row(&[(DIM, "    → "), (COMMAND, &in_goal("sync")), (WARN, &format!("  {}", status.text))])
+            }
+            None => page.whole_row(&[(DIM, "    → "), (COMMAND, &ready.merge_command)]),
+        };
+    }
+    count_hidden(page, overview.ready.len(), "aos goals --all");
+}
+
+fn needs(page: &mut Page, context: &Context, overview: &ProjectOverview) {
+    let rows: Vec<&GoalRow> = overview.open.iter().filter(|row| !row.needs.is_empty()).collect();
+    if rows.is_empty() {
+        return;
+    }
+    page.blank().row(&[(WARN.bold(), "Needs you")]);
+    for row in rows.iter().take(ROWS) {
+        page.row(&[(PLAIN, "  "), (BOLD, &row.title), (PLAIN, &format!("  {}", row.cost()))]);
+        for need in row.needs.iter().take(NEEDS_PER_GOAL) {
+            page.whole_row(&[(PLAIN, "    "), (PLAIN, &need.text)]);
+            if let Some(command) = &need.command {
+                page.whole_row(&[(DIM, "    → "), (COMMAND, &context.with_root(command))]);
+            }
+        }
+        if row.needs.len() > NEEDS_PER_GOAL {
+            let status = format!("aos --in {} status", shell_word(row.id.as_str()));
+            page.whole_row(&[(DIM, &format!("    and {} more ({status})", row.needs.len() - NEEDS_PER_GOAL))]);
+        }
+    }
+    count_hidden(page, rows.len(), "aos goals");
+}
+
+fn section(page: &mut Page, heading: &str, rows: &[&GoalRow]) {
+    if !rows.is_empty() {
+        goals::table(page.heading(heading), "  ", &rows[..rows.len().min(ROWS)]);
+        count_hidden(page, rows.len(), "aos goals --all");
+    }
+}
+
+fn count_hidden(page: &mut Page, total: usize, command: &str) {
+    if total > ROWS {
+        page.row(&[(DIM, &format!("  and {} more ({command})", total - ROWS))]);
+    }
+}

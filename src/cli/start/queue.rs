@@ -1,0 +1,133 @@
+//! `aos queue`.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use super::base::Base;
+use super::goal_flags::GoalFlags;
+use super::import;
+use crate::cli::page::{Page, wrong_usage};
+use crate::cli::setup::init;
+use crate::cli::{Context, Exit, values};
+use crate::engine::plan;
+use crate::heartbeat;
+use crate::host::project_setup;
+use crate::model::text::{counted, listed};
+use crate::model::{GoalId, QueueEntry, Remedy, Timestamp};
+use crate::plan::names_a_file;
+use crate::store::{Root, Snapshot, goals, hinted, lock};
+
+/// Add a goal beside the others, with its own branch and budget, and print its id
+#[derive(clap::Args)]
+#[command(after_help = "One heartbeat works on all goals: `aos run`, `aos tick` or the service.\n\nExamples:\n  \
+    aos queue 'fix the login bug' --priority 1\n  aos queue plan.toml --at 22:00\n  \
+    aos queue 'document the new API' --after add-the-api\n  aos queue TODO.md --each")]
+pub struct Args {
+    /// What to do, in a sentence; or a plan: TOML, or a Taskmaster, beads, Spec Kit, Ralph or Markdown checklist file
+    #[arg(id = "file", value_name = "TEXT|FILE", value_parser = values::filled_text)]
+    work: String,
+    /// Make one goal of each open item in the file. Items that were queued before are left out
+    #[arg(long)]
+    each: bool,
+    /// A goal with a higher number gets each free slot first
+    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    priority: i32,
+    /// Start no sooner than this: a local time such as 22:00 or '2027-03-01 09:00', or a delay such as 2h
+    #[arg(long, value_name = "TIME", value_parser = values::time)]
+    at: Option<Timestamp>,
+    /// Wait until this goal is achieved, and start from its work; may be repeated
+    #[arg(long, value_name = "GOAL", conflicts_with = "base")]
+    after: Vec<String>,
+    #[command(flatten)]
+    goal_flags: GoalFlags,
+    #[command(flatten)]
+    base: Base,
+    #[command(flatten)]
+    import: import::Options,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        if context.names_a_goal() {
+            return wrong_usage(&hinted("`aos queue` adds a new goal", "`--after GOAL` makes it follow another"));
+        }
+        let mut comments = Page::default();
+        let (root, ids) = if names_a_file(&self.work) {
+            self.queue_file(context, &mut comments)?
+        } else if self.each || self.import.any_is_set() {
+            let message = format!("there is no file \"{}\"", self.work);
+            return wrong_usage(&hinted(message, "--each, --format, --tag and --write-back are for a file"));
+        } else {
+            self.queue_text(context, &mut comments)?
+        };
+        let mut page = Page::default();
+        for id in &ids {
+            page.line(id.as_str());
+        }
+        page.print()?;
+        if !ids.is_empty() && !lock::heartbeat_is_running(&root) {
+            comments.line(&format!("No heartbeat is running: start one with `{}`.", context.suggest(Remedy::Run)));
+        }
+        comments.eprint();
+        Ok(Exit::Success)
+    }
+
+    fn queue_text(&self, context: &Context, comments: &mut Page) -> Result<(Root, Vec<GoalId>)> {
+        let after = self.earlier_goals(context)?;
+        let (root, config) = init::ensure(context)?;
+        let terms = self.goal_flags.or(&config.defaults);
+        let plan = self.goal_flags.plan_for(&self.work, &config.defaults);
+        let id = heartbeat::queue(&root, &plan, self.entry(&root, after)?)?;
+        comments.line(&format!(
+            "Queued, with at most {}. {}",
+            terms.max_usd,
+            super::goal_flags::describe_checks(&terms.checks)
+        ));
+        Ok((root, vec![id]))
+    }
+
+    fn queue_file(&self, context: &Context, comments: &mut Page) -> Result<(Root, Vec<GoalId>)> {
+        let (root, after) = (context.root_for_plan()?, self.earlier_goals(context)?);
+        let source = self.import.read(Path::new(&self.work), &self.goal_flags)?;
+        let source = if self.each { source.without_order() } else { source };
+        // The plan is loaded first, so that a bad one creates no root.
+        let file = source.load_for_queue(&root, project_setup::defaults)?;
+        let root = if source.is_imported() { init::ensure(context)?.0 } else { project_setup::create_root(&root)? };
+        let entry = self.entry(&root, after)?;
+        comments.append(&import::summary(&file, &file.plan.goal.budget, false));
+        if !self.each {
+            ensure!(
+                file.plan.tasks.is_empty() || file.plan.done.len() < file.plan.tasks.len(),
+                hinted(format!("every task in {} is done", self.work), "there is nothing to queue")
+            );
+            return Ok((root.clone(), vec![heartbeat::queue(&root, &file.plan, entry)?]));
+        }
+        let (items, held) = plan::split(&file.plan);
+        let ids = heartbeat::queue_each(&root, &source.stored_name(&root), &items, &entry)?;
+        let known = match items.len() - ids.len() {
+            0 => String::new(),
+            count => format!(" Left out: {} queued before.", counted(count, "item")),
+        };
+        comments.line(&format!("Queued {}, each with the whole budget.{known}", counted(ids.len(), "goal")));
+        if !held.is_empty() {
+            comments.line(&format!("Not queued, since they are held or depend on what is: {}.", listed(&held)));
+        }
+        Ok((root, ids))
+    }
+
+    fn earlier_goals(&self, context: &Context) -> Result<Vec<GoalId>> {
+        let id_of = |name: &String| Ok(Snapshot::load(&goals::named(&context.project()?, name)?)?.replay.state.goal.id);
+        self.after.iter().map(id_of).collect()
+    }
+
+    fn entry(&self, root: &Root, after: Vec<GoalId>) -> Result<QueueEntry> {
+        Ok(QueueEntry {
+            priority: self.priority,
+            at: self.at,
+            after,
+            base: self.base.for_later(root)?,
+            ..QueueEntry::default()
+        })
+    }
+}

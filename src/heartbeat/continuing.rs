@@ -1,0 +1,77 @@
+//! Does the work of `aos continue`, on a goal that is open or has ended.
+
+use anyhow::{Context, Result};
+
+use super::Session;
+use crate::engine::goal::continuation;
+use crate::engine::{Transaction, requests};
+use crate::model::{Budget, GoalId, State, TaskId};
+use crate::store::{Root, Snapshot, current_config, goals};
+use crate::workspace::Repository;
+
+/// What else a goal should do.
+pub struct MoreWork {
+    pub text: String,
+    /// Empty for the checks that the goal has used so far.
+    pub checks: Vec<String>,
+    /// The limits that the person gave.
+    pub limits: Budget,
+}
+
+pub struct Continued {
+    pub root: Root,
+    pub goal: GoalId,
+    pub task: TaskId,
+    /// The goal had ended, so `goal` is its successor.
+    pub is_new_goal: bool,
+    pub branch: Option<String>,
+}
+
+/// If a later goal has gone on from the one in `root`, it is the later one that is continued.
+pub fn continue_goal(root: &Root, more: &MoreWork) -> Result<Continued> {
+    let first = Snapshot::load(root)?.state().branch_goal().clone();
+    let mut session = Session::open(&goals::latest_on_branch(root, &first).0.unwrap_or(root.clone()))?;
+    let add_task = |tx: &mut Transaction| continuation::add_task(tx, &more.text, &more.checks);
+    let in_the_same_goal = session.request(|tx, _| {
+        if tx.state().has_ended() {
+            return Ok(None);
+        }
+        let task = add_task(tx)?;
+        requests::set_budget(tx, &more.limits).map(|()| Some(task))
+    })?;
+    let is_new_goal = in_the_same_goal.is_none();
+    let task = match in_the_same_goal {
+        Some(task) => task,
+        None => {
+            let usual = current_config(&root.project())?.defaults.budget();
+            let budget = Budget {
+                max_usd: more.limits.max_usd.or(usual.max_usd),
+                max_wall_clock_s: more.limits.max_wall_clock_s.or(usual.max_wall_clock_s),
+                ..usual
+            };
+            let new_base = base_after_merge(root, session.state().context("the state was lost")?)?;
+            session.in_successor(Some(budget), new_base, add_task)?
+        }
+    };
+    let state = session.state().context("the state was lost")?;
+    let branch = state.branch.tip.is_some().then(|| state.branch_goal().branch());
+    Ok(Continued { root: session.root().clone(), goal: state.goal.id.clone(), task, is_new_goal, branch })
+}
+
+/// Where the goal's work now is, if its branch was merged and then deleted.
+fn base_after_merge(root: &Root, state: &State) -> Result<Option<String>> {
+    let Some(tip) = &state.branch.tip else { return Ok(None) };
+    let repository = Repository::around(root.workdir(), Vec::new())?;
+    if repository.branch(&state.branch_goal().branch())?.is_some() {
+        return Ok(None);
+    }
+    for name in state.branch.base_branch.as_deref().into_iter().chain(["HEAD"]) {
+        // Git removes the commits of a deleted branch after a while.
+        if let Some(commit) = repository.resolve(name)?
+            && (repository.resolve(tip)?.is_none() || repository.has_merged(&commit, tip)?)
+        {
+            return Ok(Some(commit));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,91 @@
+//! Adds goals to the project's queue.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, ensure};
+
+use super::Session;
+use crate::engine::goal::adopt::new_goal_id;
+use crate::engine::plan::{self, ListItem, Plan};
+use crate::job::refuse_inside_job;
+use crate::model::{GoalId, GoalSource, QueueEntry, State};
+use crate::store::{LockedProject, Replay, Root, clock, goals, hinted};
+
+/// The most goals that one command queues.
+const MAX_NEW_GOALS: usize = 1000;
+
+/// Queues one goal, and returns its id.
+pub fn queue(root: &Root, plan: &Plan, entry: QueueEntry) -> Result<GoalId> {
+    refuse_inside_job(root)?;
+    let (goal, id) = add(&mut LockedProject::open(root)?, root, plan, entry, &roster(root))?;
+    write_files(&goal)?;
+    Ok(id)
+}
+
+/// Queues a goal for each item of the list in `file` that has never been queued, and returns their ids. Each gets
+/// `entry`, and also waits for the items that it depends on.
+pub fn queue_each(root: &Root, file: &str, items: &[ListItem], entry: &QueueEntry) -> Result<Vec<GoalId>> {
+    refuse_inside_job(root)?;
+    let (roster, mut project) = (roster(root), LockedProject::open(root)?);
+    let mut known: HashMap<String, GoalId> = HashMap::new();
+    for (id, earlier) in goals::queue_entries(root) {
+        if let GoalSource::ListItem { file: earlier_file, item } = earlier.source
+            && earlier_file == file
+        {
+            known.insert(item, id);
+        }
+    }
+    let new_items: Vec<&ListItem> = items.iter().filter(|item| !known.contains_key(&item.key)).collect();
+    ensure!(
+        new_items.len() <= MAX_NEW_GOALS,
+        hinted(
+            format!("the list has {} new items, and at most {MAX_NEW_GOALS} are queued at once", new_items.len()),
+            "split it, or leave out `--each` to run it as one goal"
+        )
+    );
+    let mut added = Vec::new();
+    for item in new_items {
+        let mut entry =
+            QueueEntry { source: GoalSource::ListItem { file: file.into(), item: item.key.clone() }, ..entry.clone() };
+        entry.after.extend(item.after.iter().filter_map(|key| known.get(key)).cloned());
+        let (goal, id) = add(&mut project, root, &item.plan, entry, &roster)?;
+        known.insert(item.key.clone(), id.clone());
+        added.push((goal, id));
+    }
+    drop(project);
+    for (goal, _) in &added {
+        write_files(goal)?;
+    }
+    Ok(added.into_iter().map(|(_, id)| id).collect())
+}
+
+/// Has a new goal read the config and write its JSON files, and charges it for any `aos plan` before it.
+fn write_files(goal: &Root) -> Result<()> {
+    let mut session = Session::open(goal)?;
+    session.request(|_, _| Ok(()))?;
+    session.charge_drafts()
+}
+
+/// The main goal's agents also serve the goals that are queued.
+fn roster(root: &Root) -> State {
+    Replay::open(&root.project()).map(|main| main.state.with_only_its_agents()).unwrap_or_default()
+}
+
+fn add(
+    project: &mut LockedProject,
+    root: &Root,
+    plan: &Plan,
+    entry: QueueEntry,
+    roster: &State,
+) -> Result<(Root, GoalId)> {
+    let mut now = clock::now();
+    // Two items with one title may be queued within a millisecond.
+    while goals::root_in_goals_folder(root, &new_goal_id(&plan.goal.title, now)).dir().exists() {
+        now.awake.awake_ms += 1;
+    }
+    let id = new_goal_id(&plan.goal.title, now);
+    project.queue(|tx| {
+        plan::begin_queued(tx, plan, id.clone(), entry, roster);
+        Ok(id)
+    })
+}

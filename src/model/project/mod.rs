@@ -1,0 +1,8 @@
+//! The project, which stands above the goals: their queue, their shared wallet, and what they pass on to each other.
+
+pub mod change;
+pub mod ledger;
+pub mod queue_entry;
+pub mod remembered;
+pub mod state;
+pub mod summary;

@@ -1,0 +1,46 @@
+//! What a queued goal was queued with. It is in the first event of the goal's own log.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{GoalId, Timestamp, is_default};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct QueueEntry {
+    /// A goal with a higher priority gets each free slot first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub priority: i32,
+    /// The goal does not start before this time.
+    #[serde(skip_serializing_if = "is_default")]
+    pub at: Option<Timestamp>,
+    /// The goals that must be achieved first. This goal starts from their work.
+    #[serde(skip_serializing_if = "is_default")]
+    pub after: Vec<GoalId>,
+    /// The git ref or commit to start from. It is looked up when the goal starts, since the branch may move until then.
+    #[serde(skip_serializing_if = "is_default")]
+    pub base: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub source: GoalSource,
+}
+
+/// What put a goal in the queue.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum GoalSource {
+    #[default]
+    Person,
+    /// One item of a list that a person queued with `--each`. `item` identifies it within the file.
+    ListItem { file: String, item: String },
+    /// One run of a schedule.
+    Schedule { name: String, due: Timestamp },
+}
+
+impl GoalSource {
+    /// Whether the goal was started with no person asking for it.
+    pub fn is_unattended(&self) -> bool {
+        match self {
+            Self::Person | Self::ListItem { .. } => false,
+            Self::Schedule { .. } => true,
+        }
+    }
+}

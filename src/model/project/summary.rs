@@ -1,0 +1,63 @@
+//! What the project knows of one goal. It is a copy, made after each of the goal's transactions.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::queue_entry::QueueEntry;
+use crate::model::{GoalId, GoalStatus, ProviderError, Runtime, Timestamp, Usd, is_default};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GoalSummary {
+    pub id: GoalId,
+    /// The goal is the one in the project's `state/`, and has no folder in `goals/`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_main: bool,
+    pub status: GoalStatus,
+    #[serde(skip_serializing_if = "is_default")]
+    pub paused: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub entry: Option<QueueEntry>,
+    /// Only set while the goal is queued: none of its tasks can do without an agent.
+    #[serde(skip_serializing_if = "is_default")]
+    pub needs_an_agent: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_jobs: bool,
+    /// It has work under way in the user's own folder.
+    #[serde(skip_serializing_if = "is_default")]
+    pub occupies_folder: bool,
+    /// What its finished jobs have cost, without any spend that it took over from an earlier goal.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spent: Usd,
+    /// When the last job that added to `spent` ended.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spent_at: Timestamp,
+    /// The sum of its live jobs' allowances. It is recorded only while a limit of the wallet applies.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reserved: Usd,
+    #[serde(skip_serializing_if = "is_default")]
+    pub cooldowns: BTreeMap<Runtime, ProviderError>,
+    /// The `seq` in the goal's log at which its config last changed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub config_seq: u64,
+}
+
+impl GoalSummary {
+    /// Whether the goal is in the queue, and has not started.
+    pub fn is_queued(&self) -> bool {
+        self.entry.is_some() && self.status == GoalStatus::Draft
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.status.is_terminal()
+    }
+
+    pub fn is_unattended(&self) -> bool {
+        self.entry.as_ref().is_some_and(|entry| entry.source.is_unattended())
+    }
+
+    pub fn priority(&self) -> i32 {
+        self.entry.as_ref().map_or(0, |entry| entry.priority)
+    }
+}

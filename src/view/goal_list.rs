@@ -1,0 +1,191 @@
+//! One row for each of a project's goals, for `aos goals` and the project's overview.
+
+use std::cmp::Reverse;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::commands::{NeedView, report_in};
+use super::peek::peek_in_project;
+use super::{Running, task_counts};
+use crate::engine::git::branch;
+use crate::engine::project::queue::QueueWait;
+use crate::engine::{self, Observed, Wait};
+use crate::model::{GoalId, GoalStatus, ProjectState, Spend, State, TaskStatus, Timestamp, Usd};
+use crate::store::{ErrorReport, ProjectLog, Root, Snapshot, clock, goals};
+
+/// AOS-1's statuses, and three that it has no word for. The order is that of the list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ListedStatus {
+    /// Its files cannot be read.
+    Damaged,
+    Blocked,
+    Active,
+    Draft,
+    Queued,
+    Achieved,
+    Failed,
+    Cancelled,
+}
+
+impl ListedStatus {
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Achieved | Self::Failed | Self::Cancelled)
+    }
+}
+
+impl std::fmt::Display for ListedStatus {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct GoalRow {
+    pub id: GoalId,
+    pub title: String,
+    pub status: ListedStatus,
+    pub paused: bool,
+    /// `None` for a goal that works in the user's own folder.
+    pub branch: Option<String>,
+    pub root: String,
+    /// Live jobs are included. `None` if agents have worked and none has reported its cost.
+    pub spent_usd: Option<Usd>,
+    /// Some of the cost is estimated, or was not reported.
+    pub is_estimate: bool,
+    pub priority: i32,
+    pub tasks: usize,
+    pub done: usize,
+    pub created_at: Option<Timestamp>,
+    pub updated_at: Option<Timestamp>,
+    /// What it is doing or waits for, or how it ended.
+    pub summary: String,
+    pub needs: Vec<NeedView>,
+}
+
+impl GoalRow {
+    /// The goal's row, and its state if that can be read. `None` for a main root that has no goal.
+    pub fn read(root: &Root, project: &ProjectState) -> Option<(Self, Option<State>)> {
+        match Snapshot::in_project(root, project) {
+            Ok(snapshot) if !snapshot.state().has_goal() => None,
+            Ok(snapshot) => Some((Self::of(root, project, snapshot.state()), Some(snapshot.replay.state))),
+            Err(error) => match root.moved_to() {
+                Some(archived) => Self::read(&archived, project),
+                None => Some((Self::damaged(root, project, &error), None)),
+            },
+        }
+    }
+
+    fn of(root: &Root, project: &ProjectState, state: &State) -> Self {
+        let (goal, seen) = (&state.goal, peek_in_project(root, project, state));
+        let live = state.jobs.keys().map(|job| seen.spend(job)).fold(Spend::default(), Spend::plus);
+        let spent = Usd(state.own_usd().0.saturating_add(live.usd.unwrap_or_default().0));
+        let is_unknown = state.unpriced_jobs > 0 && spent == Usd(0);
+        let needs = engine::needs(state, engine::budget_time(state, &seen, clock::now()));
+        let needs: Vec<NeedView> = needs.iter().map(|need| NeedView::of(root, need)).collect();
+        let has_branch = state.branch.tip.is_some() || (branch::is_used(state) && !state.has_ended());
+        Self {
+            id: goal.id.clone(),
+            title: goal.spec.title.clone(),
+            status: match goal.status {
+                _ if state.is_queued() => ListedStatus::Queued,
+                GoalStatus::Draft => ListedStatus::Draft,
+                GoalStatus::Active => ListedStatus::Active,
+                GoalStatus::Blocked => ListedStatus::Blocked,
+                GoalStatus::Achieved => ListedStatus::Achieved,
+                GoalStatus::Failed => ListedStatus::Failed,
+                GoalStatus::Cancelled => ListedStatus::Cancelled,
+            },
+            paused: state.paused && !state.has_ended(),
+            branch: has_branch.then(|| state.branch_goal().branch()),
+            root: root.dir().to_string_lossy().into(),
+            spent_usd: (!is_unknown).then_some(spent),
+            is_estimate: state.spent.estimated || live.estimated || state.unpriced_jobs > 0,
+            priority: goal.queued.as_ref().map_or(0, |entry| entry.priority),
+            tasks: state.counted_tasks(),
+            done: state.count(TaskStatus::Done),
+            created_at: Timestamp::parse(&goal.created_at),
+            updated_at: Timestamp::parse(&goal.updated_at),
+            summary: summary(root, state, &seen, &needs),
+            needs,
+        }
+    }
+
+    fn damaged(root: &Root, project: &ProjectState, error: &anyhow::Error) -> Self {
+        let main = project.goals.values().find(|goal| goal.is_main).map(|goal| goal.id.clone());
+        let id = root.folder_name().map(GoalId::from).or(main).unwrap_or_else(|| "state".into());
+        let text = report_in(root, ErrorReport::of(error)).to_string();
+        let need =
+            NeedView { kind: engine::waiting::needs::NeedKind::File, task: None, text: text.clone(), command: None };
+        Self {
+            title: id.to_string(),
+            status: ListedStatus::Damaged,
+            paused: false,
+            branch: None,
+            root: root.dir().to_string_lossy().into(),
+            spent_usd: project.goals.get(&id).map(|goal| goal.spent),
+            is_estimate: true,
+            priority: 0,
+            tasks: 0,
+            done: 0,
+            created_at: None,
+            updated_at: None,
+            summary: text,
+            needs: vec![need],
+            id,
+        }
+    }
+
+    /// The cost in words.
+    pub fn cost(&self) -> String {
+        Spend { usd: self.spent_usd, tokens: None, estimated: self.is_estimate }.to_string()
+    }
+}
+
+fn summary(root: &Root, state: &State, seen: &Observed, needs: &[NeedView]) -> String {
+    if state.is_queued() {
+        return seen.share.queue_wait.clone().unwrap_or(QueueWait::Turn).to_string();
+    }
+    let counts = task_counts(state);
+    let running = Running::all(root, state, seen);
+    let detail = match needs.first() {
+        _ if state.has_ended() => None,
+        _ if !running.is_empty() => {
+            Some(format!("running {}", crate::model::text::listed(running.iter().map(Running::name))))
+        }
+        Some(need) if state.paused || state.goal.status == GoalStatus::Blocked => Some(need.text.clone()),
+        _ => first_wait(state, seen),
+    };
+    detail.map_or(counts.clone(), |detail| format!("{counts}; {detail}"))
+}
+
+/// Why a goal that needs no person runs nothing.
+fn first_wait(state: &State, seen: &Observed) -> Option<String> {
+    if !seen.attended && !seen.share.wallet_is_empty(state) {
+        return Some(Wait::NoHeartbeat.to_string());
+    }
+    let is_next = |task: &&crate::model::Task| task.is_open() && state.dependencies_are_done(&task.spec);
+    let mut next = state.tasks.values().filter(is_next);
+    next.find_map(|task| Some(format!("{} {}", task.id(), engine::why_waiting(state, seen, task, clock::now())?)))
+}
+
+/// The open goals, with the most urgent first. With `with_ended`, the ended ones follow, the latest first.
+pub fn goal_rows(root: &Root, with_ended: bool) -> Result<Vec<GoalRow>> {
+    let project = ProjectLog::open(root)?;
+    let archived = if with_ended { goals::archived(root) } else { Vec::new() };
+    let roots = goals::unarchived(root).into_iter().chain(archived);
+    let mut rows: Vec<GoalRow> = roots.filter_map(|goal| Some(GoalRow::read(&goal, project.state())?.0)).collect();
+    rows.retain(|row| with_ended || !row.status.has_ended());
+    sort(&mut rows, project.state());
+    // A goal that moved to the archive while we read was found in both places.
+    rows.dedup_by(|a, b| a.root == b.root);
+    Ok(rows)
+}
+
+pub(super) fn sort(rows: &mut [GoalRow], project: &ProjectState) {
+    rows.sort_by_key(|row| match row.status.has_ended() {
+        true => (ListedStatus::Achieved, Reverse(0), Reverse(row.updated_at), None),
+        false => (row.status, Reverse(row.priority), Reverse(None), project.goals.get_index_of(&row.id)),
+    });
+}

@@ -1,0 +1,121 @@
+//! The whole project at a glance: what is ready to merge, what needs a person, what is under way, and what it cost.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::BaseStatus;
+use super::goal_list::{self, GoalRow, ListedStatus};
+use crate::engine::project::wallet::{self, WindowUse};
+use crate::model::{GoalId, ProjectState, State, Timestamp, Usd, WalletWindow};
+use crate::store::{ProjectLog, Root, clock, goals, lock};
+use crate::workspace::Repository;
+
+/// A goal that ended with nothing to merge is shown for this long.
+const RECENT: Duration = Duration::from_secs(24 * 3600);
+/// Each branch that is looked at costs a few runs of git, so only the newest are.
+const MAX_BRANCHES: usize = 30;
+
+/// An achieved goal whose branch has work that is not merged yet.
+pub struct ReadyGoal {
+    pub row: GoalRow,
+    /// How well its tasks were checked, such as "2 verified, 1 unverified".
+    pub evidence: String,
+    pub base_status: Option<BaseStatus>,
+    pub merge_command: String,
+}
+
+pub struct ProjectOverview {
+    pub ready: Vec<ReadyGoal>,
+    pub open: Vec<GoalRow>,
+    /// The goals that ended lately, other than those in `ready`.
+    pub ended: Vec<GoalRow>,
+    /// What finished jobs have cost in each of the wallet's windows.
+    pub spent: [(WalletWindow, Usd); 2],
+    pub limits: Vec<WindowUse>,
+    pub has_heartbeat: bool,
+    /// Whether it shows any goal but the main one.
+    pub has_other_goals: bool,
+}
+
+impl ProjectOverview {
+    /// `None` for a project that has never had a goal but in `state/`, and has no earlier one there.
+    pub fn of(root: &Root) -> Result<Option<Self>> {
+        let root = &root.project();
+        if !root.goals().exists() && !root.archive().exists() {
+            return Ok(None);
+        }
+        let (log, now) = (ProjectLog::open(root)?, clock::now().wall);
+        let project = log.state();
+        let read = |goal: &Root| GoalRow::read(goal, project);
+        let mut open: Vec<GoalRow> = goals::unarchived(root).iter().filter_map(|goal| Some(read(goal)?.0)).collect();
+        let mut ended: Vec<GoalRow> = open.extract_if(.., |row| row.status.has_ended()).collect();
+        // A goal that another replaced in `state/` was ended by the person, who needs no reminder.
+        for (id, _) in project.recently_ended.iter().filter(|(_, at)| now.since(*at) < RECENT) {
+            let archived = read(&root.goal_root(root.archive().join(id.file_name())));
+            let was_queued =
+                |(_, state): &(GoalRow, Option<State>)| state.as_ref().is_some_and(|it| it.goal.queued.is_some());
+            ended.extend(archived.filter(was_queued).map(|(row, _)| row));
+        }
+        let ready = ready_goals(root, project);
+        ended.retain(|row| row.updated_at.is_some_and(|at| now.since(at) < RECENT));
+        let is_superseded = |row: &GoalRow| {
+            let mut others = ready.iter().map(|ready| &ready.row).chain(&open);
+            others.any(|other| other.id == row.id || (other.branch.is_some() && other.branch == row.branch))
+        };
+        ended.retain(|row| !is_superseded(row));
+        goal_list::sort(&mut open, project);
+        goal_list::sort(&mut ended, project);
+        let main = root.dir().to_string_lossy();
+        let has_other_goals =
+            ready.iter().map(|ready| &ready.row).chain(&open).chain(&ended).any(|row| row.root != main);
+        let has_unattended = project.goals.values().any(|goal| goal.is_unattended());
+        Ok(Some(Self {
+            spent: [WalletWindow::Day, WalletWindow::Week].map(|window| (window, spent_within(project, window, now))),
+            limits: project
+                .config
+                .iter()
+                .flat_map(|config| wallet::windows(project, config, has_unattended, now))
+                .collect(),
+            has_heartbeat: lock::heartbeat_is_running(root),
+            has_other_goals,
+            ready,
+            open,
+            ended,
+        }))
+    }
+}
+
+fn spent_within(project: &ProjectState, window: WalletWindow, now: Timestamp) -> Usd {
+    Usd(project.ledger.within(window, now).iter().fold(0, |sum: u64, charge| sum.saturating_add(charge.usd.0)))
+}
+
+/// Starts from git's branches, so that the cost does not grow with the goals that are long merged.
+fn ready_goals(root: &Root, project: &ProjectState) -> Vec<ReadyGoal> {
+    let Ok(repository) = Repository::around(root.workdir(), Vec::new()) else { return Vec::new() };
+    let ready = |branch: String| {
+        let first = GoalId::from(branch.strip_prefix("aos/")?);
+        let (row, state) = GoalRow::read(&goals::latest_on_branch(root, &first).0?, project)?;
+        let state =
+            state.filter(|state| row.status == ListedStatus::Achieved && state.branch.tip != state.branch.base)?;
+        let base_status = BaseStatus::of(root, &state);
+        let is_in_head = || repository.has_merged("HEAD", &format!("refs/heads/{branch}")).unwrap_or(false);
+        if base_status.as_ref().map_or_else(is_in_head, |status| status.has_the_work) {
+            return None;
+        }
+        Some(ReadyGoal { row, evidence: evidence(&state), base_status, merge_command: format!("git merge {branch}") })
+    };
+    repository.unmerged_goal_branches(MAX_BRANCHES).unwrap_or_default().into_iter().filter_map(ready).collect()
+}
+
+fn evidence(state: &State) -> String {
+    let done = || state.tasks.values().filter(|task| task.is_done());
+    let verified = done().filter(|task| task.is_verified()).count();
+    let counts = [(verified, "verified"), (done().count() - verified, "unverified")];
+    counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, word)| format!("{count} {word}"))
+        .collect::<Vec<_>>()
+        .join(", ")
+}
