@@ -4,10 +4,10 @@ use anyhow::Result;
 
 use super::page::{BOLD, COMMAND, DIM, PLAIN, Page, print_json, say, warn};
 use super::{Context, Exit};
-use crate::heartbeat::{self, Claim, Continued, Reply, Request, SubmitResult, Synced, TakenUp};
+use crate::heartbeat::{self, Claim, Continued, Reply, Request, SubmitResult, SyncTask, Synced, TakenUp};
 use crate::job::Permission;
 use crate::model::text::{counted, listed, shell_word, span_of_seconds};
-use crate::model::{Gate, Remedy, TaskId, TaskStatus, short_commit};
+use crate::model::{Gate, Remedy, TaskStatus, short_commit};
 use crate::store::{Root, lock};
 
 pub fn send(context: &Context, request: Request) -> Result<Exit> {
@@ -31,9 +31,10 @@ fn describe_own_commits(TakenUp { commit, task }: &TakenUp) -> String {
     format!("Your own commits, up to {}, {result}.", short_commit(commit))
 }
 
-pub fn describe_sync(name: &str, new_commits: usize, task: &TaskId, is_new_goal: bool) -> String {
-    let ended = if is_new_goal { " The goal had ended, so a new one goes on from it, on the same branch." } else { "" };
-    format!("The task {task} will merge {} of {name}, and run the checks.{ended}", counted(new_commits, "new commit"))
+pub fn describe_sync(SyncTask { name, new_commits, task, is_new_goal, .. }: &SyncTask) -> String {
+    let ended =
+        if *is_new_goal { " The goal had ended, so a new one goes on from it, on the same branch." } else { "" };
+    format!("The task {task} will merge {} of {name}, and run the checks.{ended}", counted(*new_commits, "new commit"))
 }
 
 pub fn print(context: &Context, reply: Reply) -> Result<Exit> {
@@ -91,8 +92,8 @@ pub fn print(context: &Context, reply: Reply) -> Result<Exit> {
         Reply::Synced(Synced::AlreadyMerged { name }) => {
             say(&format!("{name} has all of this work, so there is nothing to sync."))
         }
-        Reply::Synced(Synced::Requested { name, new_commits, task, is_new_goal }) => {
-            announce(&describe_sync(&name, new_commits, &task, is_new_goal))
+        Reply::Synced(Synced::Requested(sync)) => {
+            say_and_check_heartbeat(&context.in_goal(&sync.root), &describe_sync(&sync))
         }
         // `aos budget` and `aos answer` go on to print their own summaries.
         Reply::BudgetSet | Reply::Answered(_) => Ok(Exit::Success),

@@ -43,4 +43,4 @@ pub use queueing::{queue, queue_each};
 pub use request::{Reply, Request};
 pub use session::{Repaired, Session, preview_plan, repair};
 pub use stopping::{stop, stop_goal};
-pub use syncing::{Synced, TakenUp};
+pub use syncing::{SyncTask, Synced, TakenUp};

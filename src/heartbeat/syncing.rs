@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail};
 use super::Session;
 use crate::engine::git::sync::{self, OwnCommits};
 use crate::model::text::excerpt;
-use crate::model::{Incoming, State, TaskId};
+use crate::model::{GoalId, Incoming, State, TaskId};
 use crate::store::{Root, hinted};
 use crate::workspace::{NamedCommit, Repository, TrialMerge};
 
@@ -18,12 +18,18 @@ pub enum Synced {
     AlreadyMerged {
         name: String,
     },
-    Requested {
-        name: String,
-        new_commits: usize,
-        task: TaskId,
-        is_new_goal: bool,
-    },
+    Requested(SyncTask),
+}
+
+/// The task that is to do a sync.
+pub struct SyncTask {
+    pub name: String,
+    pub new_commits: usize,
+    pub task: TaskId,
+    /// If the goal was achieved, the task is in a new one that continues it.
+    pub is_new_goal: bool,
+    pub goal: GoalId,
+    pub root: Root,
 }
 
 /// What `aos resume` did with commits that a person had put on the goal's branch.
@@ -38,8 +44,14 @@ pub fn sync(root: &Root, from: Option<&str>) -> Result<Synced> {
     let mut session = Session::open(root)?;
     session.request(|tx, _| sync::refuse_unless_possible(tx.state()))?;
     let state = session.state().context("the state was lost")?;
-    let (tip, has_ended) = (state.branch.tip.clone().unwrap_or_default(), state.has_ended());
+    let (mut tip, has_ended) = (state.branch.tip.clone().unwrap_or_default(), state.has_ended());
     let repository = Repository::around(root.workdir(), Vec::new())?;
+    if has_ended {
+        // The branch is the person's by now, and a successor goes on from where they have left it.
+        let name = state.branch_goal().branch();
+        let gone = || hinted(format!("the goal's branch, {name}, is gone"), "there is nothing left to sync");
+        tip = repository.branch(&name)?.ok_or_else(gone)?.commit;
+    }
     let NamedCommit { name, commit } = commit_to_merge(&repository, state, from)?;
     let new_commits = repository.count_missing(&tip, &commit)?;
     if new_commits == 0 {
@@ -52,8 +64,14 @@ pub fn sync(root: &Root, from: Option<&str>) -> Result<Synced> {
         return Ok(Synced::AlreadyMerged { name });
     }
     let incoming = Incoming { name: name.clone(), commit, is_base: true };
-    let task = session.request(|tx, _| sync::request(tx, incoming))?;
-    Ok(Synced::Requested { name, new_commits, task, is_new_goal: has_ended })
+    let task = if has_ended {
+        session.in_successor(/* budget */ None, /* new_base */ None, |tx| sync::request(tx, incoming))?
+    } else {
+        session.request(|tx, _| sync::request(tx, incoming))?
+    };
+    let goal = session.state().context("the state was lost")?.goal.id.clone();
+    let root = session.root().clone();
+    Ok(Synced::Requested(SyncTask { name, new_commits, task, is_new_goal: has_ended, goal, root }))
 }
 
 fn commit_to_merge(repository: &Repository, state: &State, from: Option<&str>) -> Result<NamedCommit> {

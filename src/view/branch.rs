@@ -55,9 +55,18 @@ impl BaseStatus {
     /// `None` if the goal has no branch, its base came from no branch that still exists, or git cannot tell.
     pub fn of(root: &Root, state: &State) -> Option<Self> {
         let branch = &state.branch;
-        let (base_branch, commits) = (branch.base_branch.as_ref()?, [branch.base.clone()?, branch.tip.clone()?]);
+        let (base_branch, mut tip) = (branch.base_branch.as_ref()?, branch.tip.clone()?);
         let repository = Repository::around(root.workdir(), Vec::new()).ok()?;
         let newest = repository.newest_of(base_branch).ok()??;
+        // Once the goal has ended, a person may add to its branch or delete it.
+        let mut is_deleted = false;
+        if state.has_ended() {
+            match repository.branch(&state.branch_goal().branch()).ok()? {
+                Some(found) => tip = found.commit,
+                None => is_deleted = true,
+            }
+        }
+        let commits = [branch.base.clone()?, tip];
         let is_current = |(of, last): &([String; 2], Self)| {
             *of == commits && last.commit == newest.commit && last.branch == newest.name
         };
@@ -69,7 +78,7 @@ impl BaseStatus {
         *LAST_BASE_STATUS.lock().ok()? = Some((commits, status.clone()));
         let can_sync = branch::open_syncs(state).next().is_none() && state.goal.status != GoalStatus::Cancelled;
         status.remedy = (status.new_commits > 0 && !status.has_the_work && can_sync).then_some(Remedy::Sync);
-        Some(status)
+        (status.has_the_work || !is_deleted).then_some(status)
     }
 
     fn compare(repository: &Repository, newest: NamedCommit, [base, tip]: &[String; 2]) -> Result<Self> {

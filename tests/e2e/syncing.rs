@@ -146,6 +146,48 @@ fn the_agent_of_a_sync_can_neither_drop_the_incoming_commits_nor_weaken_a_test()
 }
 
 #[test]
+fn an_achieved_goal_is_synced_on_the_branch_that_was_pushed_as_often_as_main_moves() {
+    let plan = "checks = ['git rev-parse HEAD >>$HOME/checked']\n[tasks.a]\ncommand = 'echo goal >shared'";
+    let project = Project::in_worktrees(plan, &[("shared", "start\n")]);
+    project.agent("echo both >shared").run_plan().exits(0);
+    let branch = project.branch();
+    let other = project.queue_plan("Other", "[tasks.b]\ncommand = 'true'", &[]);
+    for file in ["theirs", "shared"] {
+        let pushed = project.commit_of(&branch);
+        project.write(file, "main\n").commit_all().aos(&["sync"]).exits(0).says("a new one goes on from it");
+        let merged = project.git(&["rev-parse", &format!("{branch}^@")]);
+        assert_eq!(merged, format!("{pushed}\n{}\n", project.commit_of("main")));
+        assert!(project.read_home("checked").contains(&project.commit_of(&branch)));
+        assert_eq!((project.goal()["status"].as_str(), project.worktrees()), (Some("achieved"), 0));
+    }
+    assert_eq!((project.branches().len(), &project.listed(&other)["status"]), (2, &json!("queued")));
+
+    project.git(&["merge", "--quiet", &branch]);
+    assert_eq!(project.read("shared"), "both\n");
+    let in_main = ["--in", project.goal()["id"].as_str().unwrap()].map(String::from);
+    let sync = || project.aos(&["sync", &in_main[0], &in_main[1]]);
+    project.write("later", "").commit_all();
+    sync().exits(0).says("main has all of this work");
+    project.git(&["branch", "--delete", &branch]);
+    sync().exits(1).says("is gone");
+}
+
+#[test]
+fn a_queued_goal_is_synced_after_it_has_ended_and_keeps_a_persons_later_commit() {
+    let project = Project::in_worktrees("", &[]);
+    let id = project.queue_plan("Queued", "[tasks.a]\ncommand = 'touch a'", &[]);
+    project.run().exits(0);
+    let branch = format!("aos/{id}");
+    project.git(&["switch", "--quiet", &branch]);
+    project.write("mine", "").commit_all().git(&["switch", "--quiet", "main"]);
+    let mine = project.commit_of(&branch);
+    project.write("theirs", "").commit_all().aos(&["status", "--in", &id]).says("main has 1 new commit");
+    project.aos(&["sync", "--in", &id]).exits(0);
+    let merged = project.git(&["rev-parse", &format!("{branch}^@")]);
+    assert_eq!(merged, format!("{mine}\n{}\n", project.commit_of("main")));
+}
+
+#[test]
 fn a_goal_with_no_branch_has_nothing_to_sync() {
     let project = Project::with_plan("[tasks.a]\ncommand = 'true'");
     project.apply().aos(&["sync"]).exits(1).says("has no branch");

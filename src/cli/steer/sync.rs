@@ -24,12 +24,11 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let root = context.root()?;
         match Request::Sync(self.from).carry_out(&root)? {
-            // The new goal has no other work, so running it spends nothing that the person did not ask for.
-            Reply::Synced(Synced::Requested { name, new_commits, task, is_new_goal: is_new_goal @ true })
-                if !lock::heartbeat_is_running(&root) =>
-            {
-                say(&reply::describe_sync(&name, new_commits, &task, is_new_goal))?;
-                run::in_foreground(context, &root, ExitWhen::Idle)
+            // The new goal has no other work, and no other goal runs, so nothing is spent that was not asked for.
+            Reply::Synced(Synced::Requested(sync)) if sync.is_new_goal && !lock::heartbeat_is_running(&sync.root) => {
+                say(&reply::describe_sync(&sync))?;
+                let context = context.in_goal(&sync.root).pointed_at(Some(sync.goal.to_string()), None);
+                run::in_foreground(&context, &sync.root, ExitWhen::Idle)
             }
             other => reply::print(context, other),
         }

@@ -58,7 +58,7 @@ pub fn request(tx: &mut Transaction, incoming: Incoming) -> Result<TaskId, Refus
     let (checks, guards) = checks_and_guards(state);
     let task = TaskSpec {
         id: id.clone(),
-        title: format!("Merge {name} into {}", state.goal.id.branch()),
+        title: format!("Merge {name} into {}", state.branch_goal().branch()),
         description: format!("The goal's branch is to get the work of {name}, up to commit {commit}. {INSTRUCTIONS}"),
         max_attempts: TaskSpec::DEFAULT_MAX_ATTEMPTS,
         priority: PRIORITY,

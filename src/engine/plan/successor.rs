@@ -103,6 +103,10 @@ fn carry_task(tx: &mut Transaction, task: &Task) {
     };
     define::create(tx, Actor::Human, (*task.spec).clone(), task.origin, Some(inherited));
     define::redefine(tx, Actor::Human, (*task.spec).clone(), Some(task.spec.as_planned().clone()));
+    // A cancelled sync may be retried.
+    if let Some(incoming) = task.incoming.clone().filter(|incoming| incoming.is_base && !task.is_done()) {
+        tx.emit_for(task.id(), Change::SyncRequested { incoming });
+    }
     if task.phase == (Phase::Cancelled { left_out_of_plan: true }) {
         tx.emit_for(task.id(), Change::TaskCancelled { left_out_of_plan: true });
     }

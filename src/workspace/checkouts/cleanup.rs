@@ -92,7 +92,8 @@ impl Worktrees {
         ensure!(
             repository.is_ancestor(&found.commit, tip)?,
             "{name} was moved to {actual} by someone else, while the checked work went on to {wanted}. If those commits \
-             are not yours, drop them with `git branch -f {name} {wanted}`"
+             are not yours, drop them with `git branch -f {name} {wanted}`. If you rewrote the branch, rename it with \
+             `git branch -m`"
         );
         if let Some(folder) = found.checked_out_in {
             bail!(
