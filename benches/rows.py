@@ -29,6 +29,7 @@ from measure import (
     wait_until,
 )
 from merge_queue import merge_queue
+from project import project
 from report import duration
 from roots import WAITS_FOR_A_PERSON, Root
 from worktrees import worktrees
@@ -237,6 +238,7 @@ ROWS: dict[str, Callable[[Bench], None]] = {
     "validate": validate,
     "history": history,
     "status": status,
+    "project": project,
     "idle": idle,
     "crowd": crowd,
     "slow-sync": slow_sync,

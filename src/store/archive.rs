@@ -50,19 +50,22 @@ pub fn finish_handover(root: &Root) -> Result<()> {
     let archived =
         root.archive().join(folder.with_context(|| format!("{} names no archive", root.next_log().display()))?);
     move_into(root, &archived, &GOAL_FILES)?;
-    for task in state.tasks.values().filter(|task| task.is_done()) {
-        files::make_ignored_folder(&root.artifacts())?;
-        copy_artifacts(
-            root,
-            &archived.join("artifacts").join(root.id_on_disk(task.id()).file_name()),
-            &root.artifacts_of(task.id()),
-        )?;
-    }
+    carry_artifacts(root, &archived, &state)?;
     files::grant_to_folders(&root.run("reports"), files::READ_WRITE);
     disk::remove(&root.run("reports"))?;
     Inputs::forget(root)?;
     disk::rename(&root.next_log(), &root.log())?;
     Ok(disk::sync_name(&root.log())?)
+}
+
+/// Gives the goal in `root` the artifacts of the done tasks that it took over from the goal in `earlier_folder`.
+pub fn carry_artifacts(root: &Root, earlier_folder: &Path, state: &State) -> Result<()> {
+    for task in state.tasks.values().filter(|task| task.is_done()) {
+        files::make_ignored_folder(&root.artifacts())?;
+        let earlier = earlier_folder.join("artifacts").join(root.id_on_disk(task.id()).file_name());
+        copy_artifacts(&root.project(), &earlier, &root.artifacts_of(task.id()))?;
+    }
+    Ok(())
 }
 
 /// Moves each of `names` from the root to the same relative path under `folder`, unless it is already there.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::lock::Lock;
 use super::log::Chain;
 use super::project_log::ProjectLog;
-use super::{Replay, Root, clashes, clock, disk, files, goals};
+use super::{Replay, Root, archive, clashes, clock, disk, files, goals};
 use crate::engine::project::inherit;
 use crate::engine::project::report::{self, Place};
 use crate::engine::{Refusal, Transaction};
@@ -68,12 +68,15 @@ impl LockedProject {
 
         let (draft, root) =
             (self.root.goal_root(self.root.run("new-goal")), goals::root_in_goals_folder(&self.root, &id));
-        disk::remove(draft.dir())?;
+        files::remove(draft.dir())?;
         for folder in [draft.state(), draft.run("")] {
             files::make_folder(&folder)?;
         }
         clashes::record(&draft, &state, &events)?;
         draft.replace_file_synced(&draft.log(), &Chain::default().encode(&events, &id)?[..])?;
+        if let Some(earlier) = state.goal.continues.as_ref().and_then(|first| goals::latest_on_branch(&root, first).0) {
+            archive::carry_artifacts(&draft, earlier.dir(), &state)?;
+        }
         files::make_ignored_folder(&self.root.goals())?;
         let moved = disk::sync_name(&draft.state())
             .and_then(|()| disk::rename(draft.dir(), root.dir()))

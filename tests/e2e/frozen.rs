@@ -134,6 +134,22 @@ fn format_1_opens_whole() {
 }
 
 #[test]
+fn format_1_becomes_a_project_with_its_archive() {
+    let thawed = Thawed::new(&["project"]);
+    let goals = thawed.0.goals();
+    assert_eq!((goals.len(), &goals[0]["spent_usd"]), (3, &json!(SPENT_USD)));
+    for goal in &goals {
+        let status = thawed.aos(&["--in", goal["id"].as_str().unwrap(), "status", "--json"]).json();
+        assert_eq!(status["goal"]["status"], goal["status"]);
+    }
+
+    // The old goal's pinned note reaches a new one, which runs beside it.
+    let queued = thawed.0.queue_plan("beside", "[tasks.new]\ncommand = 'touch new'", &[]);
+    thawed.aos(&["run", "--in", &queued]).exits(0);
+    thawed.aos(&["--in", &queued, "search", "--pinned"]).says("Never touch the ledger");
+}
+
+#[test]
 fn format_1_is_finished_from_its_worktrees_decades_later() {
     let thawed = Thawed::new(&["project", "home"]).in_the_year(2060);
     let files = walkdir::WalkDir::new(thawed.0.home()).into_iter().flatten();

@@ -4,6 +4,8 @@
 
 #![cfg(target_os = "linux")]
 
+mod project;
+
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 

@@ -9,6 +9,7 @@ mod merge_queue;
 mod merge_queue_at_random;
 mod notifications;
 mod outcomes;
+mod project;
 mod providers;
 mod review;
 mod task_budgets;

@@ -161,6 +161,18 @@ impl Machine {
         process.status = Status::Over(Box::new(outcome));
     }
 
+    /// Lets every job start, and then succeed unless it must stop.
+    pub fn run_jobs_to_their_end(&mut self) {
+        for id in self.jobs_with_status(|status| *status == Status::Spawned) {
+            self.claim(&id);
+        }
+        for id in self.jobs_with_status(|status| *status == Status::Running) {
+            if !self.supervise(&id, /* has_heartbeat */ true) {
+                self.end(&id, ExitReason::Exited { code: 0 });
+            }
+        }
+    }
+
     /// Ends the job if its supervisor would, for a stop request or a limit. Returns whether it did.
     pub fn supervise(&mut self, id: &JobId, has_heartbeat: bool) -> bool {
         let process = &self.jobs[id];
@@ -211,8 +223,14 @@ impl Runner for FakeJobs {
     fn observe(&mut self, state: &State) -> Result<Observed> {
         let mut machine = self.0.borrow_mut();
         let mut seen = Observed { epoch: machine.epoch.to_string(), ..Observed::default() };
-        let lost =
-            |spend| JobStatus::Over(Box::new(Outcome { exit_reason: ExitReason::Lost, spend, ..Outcome::default() }));
+        let lost = |spend| {
+            JobStatus::Over(Box::new(Outcome {
+                exit_reason: ExitReason::Lost,
+                spend,
+                ended_at: clock::now().wall,
+                ..Outcome::default()
+            }))
+        };
         for job in state.jobs.values() {
             let job_status = match machine.jobs.get_mut(&job.id) {
                 None if job.epoch != seen.epoch => lost(Spend::default()),

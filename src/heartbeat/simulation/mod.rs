@@ -10,12 +10,15 @@ mod editor;
 mod machine;
 mod person;
 mod plans;
+mod project;
+mod project_audit;
 mod repository;
 mod world;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
+use self::project::ProjectWorld;
 use self::world::World;
 
 const QUICK_SEEDS: u64 = 25;
@@ -25,23 +28,43 @@ fn number_from_env(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|value| value.parse().expect("a whole number"))
 }
 
-/// Returns the number of moves made, or `None` if an invariant was broken.
-fn run(seed: u64, verbose: bool) -> Option<u64> {
-    let result = catch_unwind(AssertUnwindSafe(|| {
-        let mut world = World::new(seed, verbose);
-        for _ in 0..world.rng.u32(20..400) {
-            world.make_any_move();
-        }
-        world.finish_without_faults();
-        world.moves
-    }));
-    result
-        .inspect_err(|_| println!("seed {seed} failed. Replay it: AOS_SIM_SEED={seed} cargo test --lib simulation"))
-        .ok()
+/// Simulates one goal, and returns the number of moves made.
+fn one_goal(seed: u64, verbose: bool) -> u64 {
+    let mut world = World::new(seed, verbose);
+    for _ in 0..world.rng.u32(20..400) {
+        world.make_any_move();
+    }
+    world.finish_without_faults();
+    world.moves
+}
+
+fn many_goals(seed: u64, verbose: bool) -> u64 {
+    let mut world = ProjectWorld::new(seed, verbose);
+    for _ in 0..world.rng.u32(50..500) {
+        world.make_any_move();
+    }
+    world.finish_without_faults();
+    world.moves
 }
 
 #[test]
 fn the_promises_hold_under_faults() {
+    run_seeds(one_goal, "simulation::the_promises");
+}
+
+#[test]
+fn the_projects_promises_hold_under_faults() {
+    run_seeds(many_goals, "simulation::the_projects");
+}
+
+/// `test` is the filter that runs the calling test alone.
+fn run_seeds(simulate: fn(u64, bool) -> u64, test: &str) {
+    let run = |seed: u64, verbose: bool| {
+        let result = catch_unwind(AssertUnwindSafe(|| simulate(seed, verbose)));
+        result
+            .inspect_err(|_| println!("seed {seed} failed. Replay it: AOS_SIM_SEED={seed} cargo test --lib {test}"))
+            .ok()
+    };
     if let Some(seed) = number_from_env("AOS_SIM_SEED") {
         return assert!(run(seed, true).is_some());
     }

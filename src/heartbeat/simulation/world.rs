@@ -236,15 +236,7 @@ impl World {
     }
 
     pub fn run_jobs_to_their_end(&mut self) {
-        let mut machine = self.jobs.0.borrow_mut();
-        for id in machine.jobs_with_status(|status| *status == Status::Spawned) {
-            machine.claim(&id);
-        }
-        for id in machine.jobs_with_status(|status| *status == Status::Running) {
-            if !machine.supervise(&id, true) {
-                machine.end(&id, ExitReason::Exited { code: 0 });
-            }
-        }
+        self.jobs.0.borrow_mut().run_jobs_to_their_end();
     }
 
     fn advance_clock(&self, span: Duration) {

@@ -49,6 +49,16 @@ fn a_queued_goal_is_continued_again_and_again_and_keeps_a_persons_commit() {
 }
 
 #[test]
+fn a_queued_successor_has_the_artifacts_of_the_work_before_it() {
+    let project = repository(1);
+    project.queue(&["echo figures >$AOS_ARTIFACTS/data"]);
+    project.aos(&["run"]).exits(0);
+    project.aos(&["continue", "cp $AOS_ARTIFACTS/../work/data $HOME/data"]).exits(0);
+    project.aos(&["run"]).exits(0);
+    assert_eq!(project.read_home("data"), "figures\n");
+}
+
+#[test]
 fn after_its_branch_was_merged_and_deleted_a_goal_goes_on_from_the_base() {
     let project = repository(1);
     let goal = project.queue(&["touch one"]);

@@ -1,0 +1,311 @@
+//! The simulation of a project: the real scheduler works on many goals, which are queued, cancelled and continued under
+//! the same faults as the single goal's.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fs;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::Result;
+use fastrand::Rng;
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::machine::{FakeJobs, Status};
+use super::plans::{MAX_PARALLEL, chance};
+use super::project_audit::ProjectAudit;
+use crate::engine::goal::continuation;
+use crate::engine::plan::{Options, Plan};
+use crate::engine::{Refusal, requests};
+use crate::heartbeat::scheduler::{self, Scheduler};
+use crate::heartbeat::step::StepKind;
+use crate::heartbeat::{Session, queueing};
+use crate::model::saved::Saved;
+use crate::model::{Budget, ExitReason, InputFile, Moment, Now, QueueEntry, TaskSpec, Timestamp, Usd};
+use crate::store::fake::{self, DiskFault};
+use crate::store::{Replay, Root, clock, files, goals};
+
+/// Far more rounds than any project here needs once the faults have stopped.
+const MAX_ROUNDS_WITHOUT_FAULTS: u32 = 3000;
+const MAX_GOALS: usize = 8;
+
+/// Each goal's jobs, by the name of its folder. The main goal's is empty.
+pub type Machines = Rc<RefCell<BTreeMap<String, FakeJobs>>>;
+
+fn jobs_of(machines: &Machines, root: &Root) -> FakeJobs {
+    machines.borrow_mut().entry(root.folder_name().unwrap_or_default().into()).or_default().clone()
+}
+
+pub struct ProjectWorld {
+    pub rng: Rng,
+    root: Root,
+    machines: Machines,
+    heartbeat: Option<Scheduler<FakeJobs>>,
+    audit: ProjectAudit,
+    pub moves: u64,
+    is_faulty: bool,
+    verbose: bool,
+    _project: TempDir,
+}
+
+/// Each move with its weight and its name.
+type Move = (u32, &'static str, fn(&mut ProjectWorld));
+const MOVES: [Move; 12] = [
+    (50, "a wake-up", |world| world.round(StepKind::WakeUp { publish: true })),
+    (10, "a tick", |world| world.round(StepKind::Tick)),
+    (100, "a job moves", ProjectWorld::move_a_job),
+    (8, "time passes", |world| {
+        let minutes = world.rng.choice([1, 1, 30, 600]).unwrap();
+        advance_clock(Duration::from_secs(minutes * 60));
+    }),
+    (8, "a goal is queued", ProjectWorld::queue),
+    (1, "a main goal is applied", ProjectWorld::apply_main),
+    (1, "a goal is cancelled", |world| world.steer(|session| session.request(|tx, _| requests::cancel_goal(tx)))),
+    (1, "a goal is paused", |world| world.steer(|session| session.request(|tx, _| requests::pause(tx).map(drop)))),
+    (4, "a goal is resumed", |world| world.steer(|session| session.request(|tx, _| requests::resume(tx).map(drop)))),
+    (2, "a goal is continued", ProjectWorld::continue_a_goal),
+    (4, "the heartbeat is killed", |world| world.heartbeat = None),
+    (1, "the power is cut", ProjectWorld::cut_power),
+];
+
+fn advance_clock(span: Duration) {
+    let Now { wall, awake } = clock::now();
+    fake::set_now(Now { wall: wall.plus(span), awake: awake.plus(span) });
+}
+
+fn budget() -> Budget {
+    Budget { max_usd: Some(Usd::from(1000.0)), ..Budget::default() }
+}
+
+impl ProjectWorld {
+    pub fn new(seed: u64, verbose: bool) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let mut project = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+        if verbose {
+            project.disable_cleanup(true);
+            println!("its files are kept in {}", project.path().display());
+        }
+        let root = Root::at(&project.path().canonicalize().unwrap().join(Root::PROJECT_FOLDER)).unwrap();
+        fake::enable(Now { wall: Timestamp::from_millis(1_800_000_000_000), awake: Moment { boot: 5, awake_ms: 0 } });
+        let config = json!({
+            "runtime": "claude",
+            "max_parallel": rng.u64(1..=MAX_PARALLEL),
+            "retry_delay_s": 0,
+            "workspace": if rng.bool() { "worktree" } else { "shared" },
+            "limits": {"usd_per_day": rng.bool().then(|| rng.u8(1..4)), "usd_per_week": rng.bool().then(|| rng.u8(3..9))},
+        });
+        root.prepare().unwrap();
+        files::make_folder(root.input(InputFile::Config).parent().unwrap()).unwrap();
+        fs::write(root.input(InputFile::Config), config.to_string()).unwrap();
+        let audit = ProjectAudit::new(&root);
+        let machines = Machines::default();
+        Self { rng, root, machines, heartbeat: None, audit, moves: 0, is_faulty: false, verbose, _project: project }
+    }
+
+    pub fn make_any_move(&mut self) {
+        let weighted = MOVES.iter().flat_map(|each| std::iter::repeat_n(each, each.0 as usize));
+        let (_, name, act) = self.rng.choice(weighted.collect::<Vec<_>>()).unwrap();
+        self.is_faulty = chance(&mut self.rng, 15);
+        if self.is_faulty {
+            let fault = if self.rng.bool() { DiskFault::Crash } else { DiskFault::Failures(self.rng.u32(1..4)) };
+            let most = self.rng.choice([6, 60]).unwrap();
+            fake::schedule_fault(self.rng.u32(..most), self.rng.choice([0.0, 0.5, 0.9999, 1.0]).unwrap(), fault);
+        }
+        self.make_move(name, act);
+    }
+
+    fn make_move(&mut self, name: &str, act: impl FnOnce(&mut Self)) {
+        self.moves += 1;
+        advance_clock(Duration::from_millis(7));
+        if self.verbose {
+            println!(
+                "move {} at {}: {name}{}",
+                self.moves,
+                clock::now().wall,
+                if self.is_faulty { ", armed" } else { "" }
+            );
+        }
+        act(self);
+        fake::clear_faults();
+        self.is_faulty = false;
+        self.audit.check(&self.machines);
+    }
+
+    /// Asserts that a process failed only from a disk fault or a refusal.
+    fn expect_success<T>(&self, result: Result<T>) -> Option<T> {
+        if let Err(error) = &result {
+            if self.verbose {
+                println!("  {error:#}");
+            }
+            assert!(self.is_faulty || error.is::<Refusal>(), "failed for no reason: {error:#}");
+        }
+        result.ok()
+    }
+
+    fn round(&mut self, kind: StepKind) {
+        let machines = self.machines.clone();
+        let (heartbeat, kind) = match self.heartbeat.take() {
+            Some(heartbeat) => (Ok(heartbeat), kind),
+            None => {
+                (Scheduler::start(&self.root, Some(1), Box::new(move |root| jobs_of(&machines, root))), StepKind::Tick)
+            }
+        };
+        let Some(mut heartbeat) = self.expect_success(heartbeat) else { return };
+        let result = heartbeat.round(kind).and_then(|_| {
+            let ended = heartbeat.goals.iter().filter(|goal| scheduler::is_over(goal)).map(|goal| goal.root.clone());
+            ended.collect::<Vec<_>>().iter().try_for_each(|root| heartbeat.archive(root).map(drop))
+        });
+        self.expect_success(result);
+        assert!(heartbeat.damaged.is_empty(), "a goal is taken to be damaged: {:?}", heartbeat.damaged);
+        for goal in &mut heartbeat.goals {
+            goal.result = None;
+            goal.store.take_new_events();
+        }
+        if !fake::clear_faults() {
+            self.heartbeat = Some(heartbeat);
+        }
+    }
+
+    fn plan(&mut self) -> Plan {
+        let mut plan = Plan::single_task(&format!("goal {}", self.moves), Vec::new(), budget());
+        let checks = if self.rng.bool() { vec!["check".to_owned()] } else { Vec::new() };
+        let task = |n: u8| {
+            let spec = TaskSpec {
+                id: format!("t{n}").into(),
+                checks: checks.clone(),
+                max_attempts: 1000,
+                ..plan.tasks[0].spec.clone()
+            };
+            Saved { spec, ..Saved::default() }
+        };
+        plan.tasks = (0..self.rng.u8(1..4)).map(task).collect();
+        plan
+    }
+
+    fn all_roots(&self) -> Vec<Root> {
+        [goals::unarchived(&self.root), goals::archived(&self.root)].concat()
+    }
+
+    fn queue(&mut self) {
+        let roots = self.all_roots();
+        if roots.len() >= MAX_GOALS {
+            return;
+        }
+        let earlier = self.rng.choice(&roots).filter(|_| chance(&mut self.rng, 30));
+        let entry = QueueEntry {
+            priority: self.rng.i32(0..3),
+            at: chance(&mut self.rng, 20).then(|| clock::now().wall.plus(Duration::from_secs(3600))),
+            after: earlier.map(|root| Replay::open(root).unwrap().state.goal.id).into_iter().collect(),
+            ..QueueEntry::default()
+        };
+        let plan = self.plan();
+        let queued = queueing::queue(&self.root, &plan, entry);
+        if let Some(id) = self.expect_success(queued) {
+            self.audit.acknowledged.push(id);
+        }
+    }
+
+    fn apply_main(&mut self) {
+        let is_free = Replay::open(&self.root).is_ok_and(|main| main.state.jobs.is_empty());
+        if is_free && self.all_roots().len() < MAX_GOALS {
+            let (plan, session) = (self.plan(), Session::with(&self.root, jobs_of(&self.machines, &self.root)));
+            self.expect_success(session.and_then(|mut session| session.apply(&plan, Options::default())));
+        }
+    }
+
+    fn steer(&mut self, act: impl FnOnce(&mut Session<FakeJobs>) -> Result<()>) {
+        let Some(root) = self.rng.choice(goals::unarchived(&self.root)) else { return };
+        let session = Session::with(&root, jobs_of(&self.machines, &root));
+        self.expect_success(session.and_then(|mut session| act(&mut session)));
+    }
+
+    fn continue_a_goal(&mut self) {
+        let roots = self.all_roots();
+        let Some(root) = self.rng.choice(&roots).filter(|_| roots.len() < MAX_GOALS) else { return };
+        let state = Replay::open(root).unwrap().state;
+        let is_latest = goals::latest_on_branch(root, state.branch_goal()).0.as_ref() == Some(root);
+        // The fake repository belongs to one goal's machine, so a successor could not go on from its commits.
+        if state.has_ended() && state.jobs.is_empty() && is_latest && state.branch.tip.is_none() {
+            let continued = Session::with(root, jobs_of(&self.machines, root)).and_then(|mut session| {
+                session.in_successor(Some(budget()), None, |tx| continuation::add_task(tx, "more", &[]))?;
+                Ok(session.into_state()?.goal.id)
+            });
+            if let Some(id) = self.expect_success(continued) {
+                self.audit.acknowledged.push(id);
+            }
+        }
+    }
+
+    fn move_a_job(&mut self) {
+        let mut live = Vec::new();
+        for jobs in self.machines.borrow().values() {
+            let ids = jobs.0.borrow().jobs_with_status(|status| matches!(status, Status::Spawned | Status::Running));
+            live.extend(ids.into_iter().map(|id| (jobs.clone(), id)));
+        }
+        let Some((jobs, id)) = self.rng.choice(live) else { return };
+        let mut machine = jobs.0.borrow_mut();
+        if machine.jobs[&id].status == Status::Spawned {
+            return machine.claim(&id);
+        }
+        if machine.supervise(&id, self.heartbeat.is_some()) {
+            return;
+        }
+        let is_an_agent = machine.jobs[&id].job.kind.cli().is_some();
+        match self.rng.u8(..20) {
+            0..=11 if is_an_agent => machine.make_call(&id),
+            12 if is_an_agent => machine.end(&id, super::agents::cli_failure(&mut self.rng)),
+            13 => machine.jobs.get_mut(&id).unwrap().status = Status::Orphaned,
+            _ => machine.end(&id, ExitReason::Exited { code: 0 }),
+        }
+    }
+
+    fn cut_power(&mut self) {
+        self.heartbeat = None;
+        fake::cut_power(|| self.rng.f64());
+        fake::set_now(Now { awake: Moment { boot: self.rng.u32(1..), awake_ms: 0 }, ..clock::now() });
+        for jobs in self.machines.borrow().values() {
+            let mut machine = jobs.0.borrow_mut();
+            machine.epoch += 1;
+            let unfinished = machine.jobs.values_mut().filter(|process| !matches!(process.status, Status::Over(_)));
+            unfinished.for_each(|process| process.status = Status::Lost);
+        }
+    }
+
+    /// With no more faults, and a person who resumes and retries whatever waits, every goal must end.
+    pub fn finish_without_faults(&mut self) {
+        for _ in 0..MAX_ROUNDS_WITHOUT_FAULTS {
+            let mut has_jobs = false;
+            self.make_move("a tick without faults", |world| {
+                for jobs in world.machines.borrow().values() {
+                    jobs.0.borrow_mut().run_jobs_to_their_end();
+                }
+                world.round(StepKind::Tick);
+                has_jobs = world.heartbeat.as_ref().unwrap().project().goals.values().any(|goal| goal.has_jobs);
+            });
+            let project = self.heartbeat.as_ref().unwrap().project();
+            if !has_jobs && project.goals.values().all(|goal| goal.is_main && goal.has_ended()) {
+                return self.audit.check_at_the_end(&self.machines, project);
+            }
+            if !has_jobs {
+                advance_clock(Duration::from_secs(4 * 3600));
+                self.make_move("a person helps", |world| {
+                    world.steer(|session| {
+                        session.request(|tx, _| {
+                            let failed = tx
+                                .state()
+                                .tasks
+                                .values()
+                                .filter(|task| task.status() == crate::model::TaskStatus::Failed);
+                            for task in failed.map(|task| task.id().clone()).collect::<Vec<_>>() {
+                                requests::retry(tx, &task, /* attempts */ 1, /* checks_only */ false)?;
+                            }
+                            requests::resume(tx).map(drop)
+                        })
+                    })
+                });
+            }
+        }
+        panic!("some goal never ends: {:#?}", self.heartbeat.as_ref().unwrap().project().goals);
+    }
+}
