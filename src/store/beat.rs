@@ -1,11 +1,14 @@
 //! Reads and writes `heartbeat.json`.
 
-use anyhow::Result;
+use std::fs::File;
+
+use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::Root;
 use super::lock::Lock;
 use super::source::Source;
+use super::{Root, disk, files};
+use crate::engine::project::report::Place;
 use crate::model::{Beat, BeatStatus, Head, Liveness, State, records, to_json};
 
 /// Returns `None` if the file is missing or invalid. Everything in it can be written again.
@@ -44,5 +47,12 @@ pub fn update_beat(root: &Root, change: impl FnOnce(&mut Beat)) -> Result<()> {
 }
 
 fn write(root: &Root, beat: &Beat) -> Result<()> {
-    root.replace_file(&root.beat(), format!("{:#}\n", records::flattened(to_json(beat))).as_bytes())
+    root.replace_file(&root.beat(), format!("{:#}\n", records::flattened(to_json(beat))).as_bytes())?;
+    if root.place() == Place::Archive { sync_beat(root) } else { Ok(()) }
+}
+
+/// The file is usually not synced, since the next tick writes it again. No tick comes to a goal in the archive.
+pub(super) fn sync_beat(root: &Root) -> Result<()> {
+    let synced = files::optional(File::open(root.beat())).and_then(|file| file.as_ref().map_or(Ok(()), disk::sync));
+    synced.with_context(|| files::cannot("sync", &root.beat()))
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::lock::Lock;
 use super::log::Chain;
 use super::project_log::ProjectLog;
-use super::{Replay, Root, archive, clashes, clock, disk, files, goals};
+use super::{Replay, Root, archive, beat, clashes, clock, disk, files, goals};
 use crate::engine::project::inherit;
 use crate::engine::project::report::{self, Place};
 use crate::engine::{Refusal, Transaction};
@@ -89,6 +89,7 @@ impl LockedProject {
     /// Moves an ended goal's folder to the archive, if it is still under `goals/`, and takes the goal off the list.
     pub fn archive(&mut self, root: &Root, goal: &GoalId) -> Result<()> {
         if root.state().exists() {
+            beat::sync_beat(root)?;
             files::make_ignored_folder(&root.archive())?;
             let archived = files::unused_path(&root.archive(), &goal.file_name());
             let moved = disk::rename(root.dir(), &archived).and_then(|()| disk::sync_name(&archived));

@@ -268,6 +268,7 @@ impl Locked<'_> {
         let folder = archive::unused_folder(&store.root, &old.goal.id);
         let answer = create_goal(&mut Transaction::new(&mut new, &mut events, clock::now()), old, &folder)?;
         clashes::record(&store.root, &new, &events)?;
+        beat::sync_beat(&store.root)?;
         archive::begin_handover(&store.root, &new.goal.id, &events)?;
         store.catch_up()?;
         Ok(answer)
