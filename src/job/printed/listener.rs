@@ -2,7 +2,6 @@
 //! the log gets a transcript that people can read.
 
 use std::fs;
-use std::path::Path;
 
 use super::log_file::{Output, read_tail};
 use super::masking::{Channel, MaskedLine, OutputMasker};
@@ -16,11 +15,10 @@ use crate::model::{ExitReason, Job, Prices, RunInfo, Spend, TestResults};
 use crate::monitor::watchdog::LoopReport;
 use crate::runtime::{self, Reader};
 use crate::secrets::Secrets;
-use crate::test_results::{MAX_REPORT_BYTES, OutputReader};
+use crate::test_results::OutputReader;
 
 /// How much of the end of the output is searched for an agent's answer.
 const MAX_ANSWER_BYTES: usize = 256 << 10;
-const POD_CHECKOUT: &str = "/aos/work";
 
 pub struct Listener<'a> {
     files: &'a JobFiles,
@@ -34,25 +32,20 @@ pub struct Listener<'a> {
     blocker: Option<LoopReport>,
 }
 
-/// Where a check's test results come from.
+/// Where a check's test results come from: its output, and the report in its temporary folder.
 struct CheckOutput {
     reader: OutputReader,
-    /// Set if the check runs on this machine, where its report is a file.
     resources: Option<Resources>,
-    /// The report, as a pod has sent it.
-    sent_report: Vec<u8>,
 }
 
 impl CheckOutput {
     fn new(launch: &Launch, files: &JobFiles) -> Self {
-        let is_local = launch.cluster.is_none();
-        let folder = if is_local { launch.folder(files) } else { Path::new(POD_CHECKOUT) };
-        let resources = launch.resources.clone().filter(|_| is_local);
-        Self { reader: OutputReader::new(launch.job.kind.command(), folder), resources, sent_report: Vec::new() }
+        let reader = OutputReader::new(launch.job.kind.command(), launch.folder(files));
+        Self { reader, resources: launch.resources.clone() }
     }
 
     fn finish(self, exit_reason: &ExitReason, secrets: &Secrets) -> Option<TestResults> {
-        let report = self.resources.map_or(self.sent_report, |resources| resources.read_report());
+        let report = self.resources.map(|resources| resources.read_report()).unwrap_or_default();
         self.reader.finish(&report, exit_reason, secrets)
     }
 }
@@ -149,13 +142,6 @@ impl<'a> Listener<'a> {
         if let Some(answer) = self.answer.as_mut().filter(|_| !is_stderr) {
             answer.extend(bytes);
             answer.drain(..answer.len().saturating_sub(MAX_ANSWER_BYTES));
-        }
-    }
-
-    /// Takes the next bytes of what a check in a pod wrote to `$AOS_REPORT`.
-    pub fn take_test_report(&mut self, bytes: &[u8]) {
-        if let Some(check) = self.check.as_mut().filter(|check| check.sent_report.len() <= MAX_REPORT_BYTES) {
-            check.sent_report.extend(bytes);
         }
     }
 
