@@ -24,7 +24,14 @@ fn load(scratch: &Scratch, bytes: &[u8]) -> Result<PlanFile, BadInput> {
         Format::Plan => return PlanFile::parse(source, state),
         format => serde_json::from_value(serde_json::json!({"file": "plan", "format": format})).unwrap(),
     };
-    let import = Import::read(&source, origin, &state.config.defaults, &scratch.root, state, crate::plan::import::ItemOrder::AsListed)?;
+    let import = Import::read(
+        &source,
+        origin,
+        &state.config.defaults,
+        &scratch.root,
+        state,
+        crate::plan::import::ItemOrder::AsListed,
+    )?;
     PlanFile::imported(source, import, state)
 }
 

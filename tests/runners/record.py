@@ -14,7 +14,9 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 # A stack frame in a runner's own code. It says nothing about the sample, and names this machine's folders.
-FOREIGN_FRAME = re.compile(r"^.*(node:internal|node:async_hooks|node_modules/|/src/(testing|runtime)/).*\n", re.MULTILINE)
+FOREIGN_FRAME = re.compile(
+    r"^.*(node:internal|node:async_hooks|node_modules/|/src/(testing|runtime)/).*\n", re.MULTILINE
+)
 PYTHON_HOME = re.compile(r"(/[\w.-]+)+(?=/(lib/python3|bin/python))")
 
 

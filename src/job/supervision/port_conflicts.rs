@@ -145,7 +145,7 @@ enum Turn {
 /// Waits for the check's turn, which lasts until the file is closed.
 fn take_turn(job: &JobFiles, turn: Turn) -> Option<File> {
     const STATUS: &str = "waiting for other checks, since two need the same port";
-    let open = |name| files::private().write(true).create(true).open(job.root.run(name)).ok();
+    let open = |name| files::private().write(true).create(true).open(job.root.project().run(name)).ok();
     // Every check passes through the first lock, so that new ones cannot keep the second from one that waits.
     let (queue, running) = (open("checks-queue.lock")?, open("checks.lock")?);
     let is_done = |tried| !matches!(tried, Err(std::fs::TryLockError::WouldBlock));
