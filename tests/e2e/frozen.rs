@@ -137,7 +137,8 @@ fn format_1_opens_whole() {
 fn format_1_becomes_a_project_with_its_archive() {
     let thawed = Thawed::new(&["project"]);
     let goals = thawed.0.goals();
-    assert_eq!((goals.len(), &goals[0]["spent_usd"]), (3, &json!(SPENT_USD)));
+    let not_yet_on_record = 2.0 * 0.25;
+    assert_eq!((goals.len(), &goals[0]["spent_usd"]), (3, &json!(SPENT_USD + not_yet_on_record)));
     for goal in &goals {
         let status = thawed.aos(&["--in", goal["id"].as_str().unwrap(), "status", "--json"]).json();
         assert_eq!(status["goal"]["status"], goal["status"]);

@@ -43,7 +43,10 @@ fn the_overview_the_man_pages_and_the_completions_have_the_same_commands() {
         }
         assert!(scripts.iter().all(|script| script.contains(help.command.rsplit(' ').next().unwrap())));
     }
-    assert!(project.read("man/man1/aos-stop.1").contains(".nf\naos stop     then"), "examples keep their lines");
+    assert!(
+        project.read("man/man1/aos-stop.1").contains(".nf\naos stop               then"),
+        "examples keep their lines"
+    );
 }
 
 #[test]

@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long)]
     each: bool,
     /// A goal with a higher number gets each free slot first
-    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true, value_parser = values::whole::<i32>(i32::MIN.into()))]
     priority: i32,
     /// Start no sooner than this: a local time such as 22:00 or '2027-03-01 09:00', or a delay such as 2h
     #[arg(long, value_name = "TIME", value_parser = values::time)]
