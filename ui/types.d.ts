@@ -20,6 +20,7 @@ interface Card {
   title: string;
   status: "pending" | "ready" | "running" | "needs_review" | "done" | "failed" | "cancelled" | "stalled";
   verified?: boolean;
+  proven?: boolean;
   needs_person?: boolean;
   reason?: string;
   after?: number[];
@@ -64,7 +65,8 @@ interface Head {
   done: number;
   unverified_count: number;
   cancelled: number;
-  criteria: { text: string; met: boolean }[];
+  evidence: { proven: number; old_failures: OldFailure[]; flaky: string[] };
+  criteria: { text: string; met: boolean; judged: boolean }[];
   budget: Meter[];
   usage_windows: UsageWindow[];
   branch: Branch | null;
@@ -107,6 +109,7 @@ interface Summary extends Project {
   goal?:
     | (Pick<Head, "title" | "status" | "paused" | "tasks" | "done" | "budget" | "needs" | "need_count"> & {
         unverified_count: number;
+        proven: number;
         cancelled: number;
         running: number;
         heartbeat_is_dead: boolean;
@@ -120,6 +123,8 @@ interface Brief {
   description?: string;
   command?: string;
   checks?: string[];
+  guards?: string[];
+  prove?: boolean;
   scope?: string[];
   acceptance?: string[];
   output_contract?: string;
@@ -139,6 +144,7 @@ interface Job {
     duration_ms: number;
     commit?: string;
     tail?: string;
+    tests?: { failures?: { name: string; message?: string }[] };
     spend?: Spend;
     account?: Account;
     log?: { path: string; sha256: string; bytes: number };
@@ -159,6 +165,16 @@ interface Attempt {
   jobs: Job[];
 }
 
+type OldFailure = { test: string; message: string; known: boolean; fixed: boolean };
+
+interface Standing {
+  standing: "proven" | "verified" | "unverified";
+  reason: string;
+  proving_tests: string[];
+  old_failures: string[];
+  flaky: string[];
+}
+
 type Work = { task: string; verified: boolean; result: unknown; artifacts: unknown[] };
 
 type Diff = { text: string; rest: string | null };
@@ -169,6 +185,7 @@ interface Branch {
   merged: number;
   merge_command: string | null;
   flagged: { task: string; text: string }[];
+  base_status: { text: string; conflicts: string[]; command: string | null } | null;
 }
 
 interface Approval {
@@ -195,6 +212,7 @@ interface TaskDetail {
   cancel_ends_goal: boolean;
   task: Brief & { result?: unknown; artifacts: unknown[] };
   waiting: { reason: string; command: string | null } | null;
+  standing: Standing | null;
   attempts: Attempt[];
   notes: string[];
   decisions: { question: string; answer: string }[];

@@ -235,7 +235,7 @@ impl Difference<'_> {
             (StateFile::Goal, "status") => self.saved == "cancelled" && self.recorded != "achieved",
             (StateFile::Goal, "id" | "budget.spent_usd" | "budget.spent_tokens" | "success_criteria.met") => false,
             (StateFile::Tasks, "status") => task.is_some_and(|task| may_be_edited_to(task, self.saved)),
-            (StateFile::Tasks, "attempts" | "verified" | "result" | "artifacts") => false,
+            (StateFile::Tasks, "attempts" | "verified" | "proven" | "result" | "artifacts") => false,
             (StateFile::Agents, "status" | "current_task") => false,
             _ => true,
         }

@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use super::attempt::{dispatch, gate, reap, retries, verify};
+use super::evidence::proof_jobs;
 use super::git::branch_jobs;
 use super::goal::{criteria, follow_ups, planner};
 use super::money::{budget, clock};
@@ -82,6 +83,7 @@ fn start_jobs(tx: &mut Transaction, seen: &Observed) {
         }
         planner::start(tx, seen);
         dispatch::start_ready_tasks(tx, seen);
+        proof_jobs::start(tx, seen);
     }
     enforce_budget_and_update_goal(tx, seen, /* has_heartbeat */ true);
     // Enforcing the budget may take an idle command's allowance back, which can fund a task that was waiting.
@@ -127,6 +129,7 @@ fn update_statuses(tx: &mut Transaction) {
         tx.emit_for(task, Change::TaskReady);
     }
     gate::void_outdated_approvals(tx, None);
+    proof_jobs::drop_unwanted(tx);
     criteria::update(tx);
     follow_ups::plan_follow_ups(tx);
 }
@@ -151,6 +154,7 @@ fn update_goal_status(tx: &mut Transaction, seen: &Observed) {
     let alone = || Observed { share: Share::default(), ..seen.clone() };
     let has_time_left = budget::out_of_time(state, now).is_none();
     let can_move = !state.jobs.is_empty()
+        || !state.evidence.pending_proofs.is_empty()
         || verify::can_move(state, &alone(), now)
         || branch_jobs::next_job(state).is_some_and(|kind| has_time_left || kind.step() == Step::Cleanup)
         || (has_time_left && criteria::is_idle(state) && criteria::next_check(state).is_some())

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::Session;
 use crate::engine::attempt::claims::{self, Claimant};
+use crate::engine::evidence::checks;
 use crate::engine::goal::notes;
 use crate::job::{self, ClaimStatus, JobFiles, Message, Permission, Report};
 use crate::model::{AgentId, ExitReason, Job, Phase, Question, Remedy, Spend, Step, TaskId, TaskStatus};
@@ -188,9 +189,13 @@ pub fn submit(root: &Root, lease: &Lease, summary: &str, max_wait: Duration) -> 
             (_, None) if task.phase == Phase::Running => "is submitted, and is being checked".into(),
             (_, None) => format!("is {}", task.status()),
         };
-        let failed = attempt.job_records.last().filter(|job| !job.passed());
-        let output = failed
-            .map(|job| if job.step == Step::Review { job.remarks().join("\n") } else { job.outcome.tail.clone() });
+        let last = attempt.job_records.last().filter(|job| job.step == Step::Review || !task.is_done());
+        let failed = attempt.failed_job().or(last).filter(|job| !job.passed() && job.step != Step::Comparison);
+        let output = failed.map(|job| match &checks::failures_to_fix(state, task, job)[..] {
+            _ if job.step == Step::Review => job.remarks().join("\n"),
+            [] => job.outcome.tail.clone(),
+            tests => job.failed_tests_in_full(tests),
+        });
         let status = if attempt.failure.is_some() { TaskStatus::Failed } else { task.status() };
         return Ok(SubmitResult {
             task: lease.task.clone(),

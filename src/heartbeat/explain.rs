@@ -53,6 +53,7 @@ fn purpose(job: &Job) -> &'static str {
         JobKind::Agent(_) => "to have an agent do the task",
         JobKind::Claim { .. } => "to keep the lease of the session that claimed the task",
         JobKind::Command { .. } => "to run the task's command",
+        JobKind::Comparison { .. } => "to compare a check with and without the task's change",
         JobKind::Check { .. } => match job.owner {
             Owner::Task(_) => "to check the task's work",
             Owner::Criterion(_) => "to check a criterion, now that no task is open",

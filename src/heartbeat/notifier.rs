@@ -61,8 +61,12 @@ fn goal_summary(state: &State) -> String {
         0 => String::new(),
         count => format!(", {count} unverified"),
     };
+    let proven = match state.tasks.values().filter(|task| task.is_proven()).count() {
+        0 => String::new(),
+        count => format!(", {count} proven"),
+    };
     let cost = crate::view::Meter::all(state, &Default::default(), clock::now()).remove(0).text;
-    format!("{}{unverified} · {cost}", crate::view::task_counts(state))
+    format!("{}{proven}{unverified} · {cost}", crate::view::task_counts(state))
 }
 
 /// Starts a notifier for the notification that the last step decided on, even if that step failed afterwards.

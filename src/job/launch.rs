@@ -61,6 +61,9 @@ pub struct Launch {
     /// The job's port and temporary folder, once the supervisor has reserved them.
     #[serde(skip)]
     pub resources: Option<Resources>,
+    /// What a comparison gets in place of its task's artifact folder, which must keep what the real checks wrote.
+    #[serde(skip)]
+    pub scratch_artifacts: Option<PathBuf>,
 }
 
 /// The paths that a job's command is given, on the machine where it runs.
@@ -125,6 +128,7 @@ impl Launch {
             worktree: None,
             workdir: None,
             resources: None,
+            scratch_artifacts: None,
             stdin: format!("{}\n", json!({"task": record, "goal": goal, "root": root.dir().to_string_lossy()})),
         }
     }
@@ -151,6 +155,13 @@ impl Launch {
         }
     }
 
+    /// A comparison with one of its earlier checks as its command.
+    pub fn for_earlier_check(&self, check: &str) -> Self {
+        let checkout = self.job.kind.checkout().cloned();
+        let kind = JobKind::Check { command: check.to_owned(), checkout };
+        Self { job: Job { kind, ..self.job.clone() }, ..self.clone() }
+    }
+
     /// The spending limit to pass to the agent CLI. `None` for a free model, whose price the CLI would only guess.
     pub fn dollars_for_cli(&self) -> Option<Usd> {
         let model = self.job.kind.cli()?.model.as_deref().unwrap_or_default();
@@ -172,7 +183,7 @@ impl Launch {
     /// inherited it from an outer job.
     pub fn environment(&self, files: &JobFiles) -> impl Iterator<Item = (&'static str, Option<OsString>)> + use<> {
         let root = &files.root;
-        let artifacts = self.job.task().map(|task| root.artifacts_of(task));
+        let artifacts = self.scratch_artifacts.clone().or_else(|| self.job.task().map(|task| root.artifacts_of(task)));
         let paths = JobPaths { prompt: files.path("prompt"), workspace: self.folder(files).to_owned(), artifacts };
         let inherited = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
         // `aos progress` must work however aos was installed.

@@ -78,7 +78,7 @@ impl LaunchKind {
             (JobKind::Agent(_) | JobKind::Claim { .. } | JobKind::Command { .. } | JobKind::Review(_), None) => {
                 Self::Check
             }
-            (JobKind::Check { .. }, _) => Self::Check,
+            (JobKind::Check { .. } | JobKind::Comparison { .. }, _) => Self::Check,
             (JobKind::Plan(_), _) => Self::Plan { prompt: runtime::for_planner(state) },
             (JobKind::Merge { onto, work, .. }, _) => {
                 let rules = task.map(|task| merge_rules(state, task, onto)).unwrap_or_default();

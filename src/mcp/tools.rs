@@ -186,6 +186,8 @@ fn status(caller: &Caller, Status { task }: Status) -> Result<String> {
     overview.waiting.truncate(MAX_ROWS);
     overview.needs.truncate(MAX_ROWS);
     overview.unverified.truncate(MAX_ROWS);
+    overview.evidence.not_proven.truncate(MAX_ROWS);
+    overview.evidence.old_failures.truncate(MAX_ROWS);
     as_json(overview)
 }
 

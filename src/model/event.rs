@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AgentId, AgentSpec, AgentStatus, Allowance, Candidate, Clock, Config, CriterionId, Digest, Edit, EditTarget,
-    Failure, FileHashes, Gate, GoalId, GoalSpec, GoalStatus, Imported, Incoming, Inherited, InputFile, Job, JobId,
-    Limit, Moment, Origin, Outcome, ProviderError, Question, QueueEntry, Remembered, Runtime, Spend, StopReason,
-    TaskId, TaskSpec, Timestamp, is_default,
+    Evidence, Failure, FileHashes, Flake, Gate, GoalId, GoalSpec, GoalStatus, Imported, Incoming, Inherited, InputFile,
+    Job, JobId, Limit, Moment, Origin, Outcome, ProviderError, Question, QueueEntry, Remembered, Runtime, Spend,
+    StopReason, TaskId, TaskSpec, Timestamp, is_default,
 };
 
 /// The version of the log's format that this build writes, and the newest that it reads.
@@ -149,6 +149,10 @@ pub enum Change {
     ReviewNeeded { verified: bool },
     /// The task is done. `verified` says whether checks showed that.
     TaskCompleted { verified: bool },
+    /// What the task's checks have shown. It replaces any earlier evidence.
+    EvidenceRecorded { evidence: Box<Evidence> },
+    /// A test on the branch, or in the shared folder, is flaky.
+    FlakeFound { flake: Flake },
     /// The plan marks the task as done.
     DoneInPlan,
     /// The plan no longer marks the task as done.
@@ -364,6 +368,8 @@ impl Event {
             | Change::ClockSet { .. }
             | Change::TaskEdited { .. }
             | Change::ReviewNeeded { .. }
+            | Change::EvidenceRecorded { .. }
+            | Change::FlakeFound { .. }
             | Change::TaskCancelled { .. }
             | Change::Approved { .. }
             | Change::ApprovalVoided { .. }

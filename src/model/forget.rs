@@ -14,6 +14,7 @@ impl State {
         self.branch.job_records = Vec::new();
         self.branch.passed_checks = Vec::new();
         self.branch.tips.clear();
+        self.evidence.checked_by.clear();
         self.goal.status_history = Vec::new();
         self.goal.spec.forget_past();
         self.goal.criteria.values_mut().for_each(|criterion| criterion.job_records = Vec::new());

@@ -32,6 +32,7 @@ pub use jobs::provider_error::{CooldownTotals, ProviderError, ProviderErrorKind,
 pub use jobs::spend::{Allowance, Spend, Usd};
 pub use jobs::step::Step;
 pub use jobs::suspicion::{Suspicion, SuspicionKind};
+pub use jobs::test_changes::{Asserts, ChangedTest, TestChanges};
 pub use jobs::test_names::TestNames;
 pub use jobs::test_results::{TestFailure, TestFailureKind, TestResults, TestStatus};
 pub use jobs::usage::{RunInfo, UsageWindow};
@@ -55,6 +56,7 @@ pub use values::text;
 pub use values::time::{Moment, Now, Timestamp, doubled};
 pub use work::agent::{Agent, AgentSpec, AgentStatus};
 pub use work::budget::{Budget, Limit};
+pub use work::evidence::{Evidence, Flake, GoalEvidence, Proof, Standing, listed_tests};
 pub use work::failure::{Cause, Failure};
 pub use work::goal::{Criterion, Goal, GoalSpec, GoalStatus};
 pub use work::graph;

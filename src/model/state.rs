@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::index::Index;
 use super::{
-    Agent, AgentId, Branch, Config, CooldownTotals, Decision, Edit, Goal, GoalId, GoalStatus, Imported, InputFile, Job,
-    JobId, Limit, Moment, Note, Planning, Proposal, ProviderError, RefusedFile, Remembered, RepeatedError, Runtime,
-    Spend, Task, TaskId, TaskSpec, Timestamp, UsageWindow, Usd, is_default,
+    Agent, AgentId, Branch, Config, CooldownTotals, Decision, Edit, Goal, GoalEvidence, GoalId, GoalStatus, Imported,
+    InputFile, Job, JobId, Limit, Moment, Note, Planning, Proposal, ProviderError, RefusedFile, Remembered,
+    RepeatedError, Runtime, Spend, Task, TaskId, TaskSpec, Timestamp, UsageWindow, Usd, is_default,
 };
 
 /// The time that the goal has used. It stops while the goal can only wait for a person.
@@ -49,6 +49,7 @@ pub struct State {
     pub imported: Option<Imported>,
     pub jobs: BTreeMap<JobId, Job>,
     pub branch: Branch,
+    pub evidence: GoalEvidence,
 
     pub paused: bool,
     /// Why aos paused the goal. It is `None` if a person did.

@@ -103,6 +103,9 @@ impl Screen<'_> {
             "░".repeat(BAR_COLUMNS - filled).dim(),
             format!(" {} of {} done", grouped(overview.done as u64), grouped(overview.tasks as u64)).into(),
         ]);
+        if overview.evidence.proven > 0 {
+            progress.push_span(format!(", {} proven", overview.evidence.proven).green());
+        }
         if !overview.unverified.is_empty() {
             progress.push_span(format!(", {} unverified", overview.unverified.len()).yellow());
         }
@@ -205,7 +208,14 @@ impl Screen<'_> {
         let task = tasks.rows.get(self.cursor.selected(&tasks.rows)).map_or("", |row| row.task.as_str());
         let note = selected_job.as_ref().map_or(task.into(), |job| match job.step {
             Step::Agent => format!("{task}, attempt {}", job.attempt),
-            Step::Command | Step::Check | Step::Review | Step::Plan | Step::Merge | Step::Open | Step::Cleanup => {
+            Step::Command
+            | Step::Check
+            | Step::Comparison
+            | Step::Review
+            | Step::Plan
+            | Step::Merge
+            | Step::Open
+            | Step::Cleanup => {
                 format!("{task}, attempt {}: {}", job.attempt, excerpt(&job.command, 60))
             }
         });
@@ -290,7 +300,7 @@ fn colour(mark: Mark) -> Style {
         Mark::NeedsApproval | Mark::NeedsAnswer | Mark::Unverified | Mark::Retrying => Style::new().yellow(),
         Mark::Failed => Style::new().red(),
         Mark::Running => Style::new().cyan(),
-        Mark::Verified => Style::new().green(),
+        Mark::Verified | Mark::Proven => Style::new().green(),
         Mark::Ready => Style::new(),
         Mark::Waiting | Mark::Cancelled => Style::new().dim(),
     }

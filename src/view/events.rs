@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::engine;
 use crate::model::text::{counted, excerpt, listed, span_of_seconds};
 use crate::model::{
-    Actor, Change, Event, ExitReason, Gate, Job, Origin, Spend, Step, StopReason, Timestamp, short_commit,
+    Actor, Change, Event, ExitReason, Gate, Job, Origin, Proof, Spend, Step, StopReason, Timestamp, short_commit,
 };
 use crate::store::log::Entry;
 
@@ -124,6 +124,13 @@ fn describe(event: &Event) -> (Tone, String) {
         Change::ReopenedInPlan => (Plain, "open again, as the plan says".into()),
         Change::TaskCompleted { verified: true } => (Good, "done".into()),
         Change::TaskCompleted { verified: false } => (Attention, format!("done{by_hand}, unverified")),
+        Change::EvidenceRecorded { evidence } => match &evidence.proof {
+            Some(proof @ Proof::Found { .. }) if evidence.old_failures.is_empty() => (Good, format!("proven: {proof}")),
+            Some(proof @ Proof::Found { .. }) => (Plain, proof.to_string()),
+            Some(Proof::Missing { reason }) => (Plain, format!("not proven: {reason}")),
+            Some(Proof::Pending) | None => (Routine, "recorded what its checks showed".into()),
+        },
+        Change::FlakeFound { flake } => (Attention, format!("{flake} is flaky")),
         Change::TaskStalled => (Routine, "stalled".into()),
         Change::TaskFailed { failure, retry_at: Some(_) } => {
             (Bad, format!("failed, and will be retried: {}", failure.reason))
@@ -191,7 +198,7 @@ fn describe(event: &Event) -> (Tone, String) {
 
         Change::JobStarted { job } => {
             let is_routine = job.step() == Step::Cleanup
-                || (job.task().is_some() && matches!(job.step(), Step::Check | Step::Merge));
+                || (job.task().is_some() && matches!(job.step(), Step::Check | Step::Comparison | Step::Merge));
             (if is_routine { Routine } else { Plain }, describe_job(job))
         }
         Change::AllowanceSet { allowance, .. } => {
@@ -255,6 +262,7 @@ fn describe_job(job: &Job) -> String {
         Step::Agent => "continuing with",
         Step::Command => "running",
         Step::Check => "checking",
+        Step::Comparison => "comparing with",
         Step::Review => "reviewing with",
         Step::Plan => "planning with",
         Step::Merge => "putting its work on",

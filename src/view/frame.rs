@@ -106,6 +106,7 @@ impl Frame {
         overview.needs.truncate(NEEDS_LISTED);
         overview.waiting.clear();
         overview.unverified.clear();
+        overview.evidence.not_proven.clear();
         overview.setbacks.clear();
         let edit_lines = edits::describe_pending(state).ok();
         let head = Head {
@@ -186,6 +187,7 @@ impl Frame {
             "tasks": overview.tasks,
             "done": overview.done,
             "unverified_count": self.head.unverified_count,
+            "proven": overview.evidence.proven,
             "cancelled": self.head.overview.cancelled,
             "running": overview.running.len(),
             "budget": overview.budget,

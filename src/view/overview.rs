@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{BaseStatus, BranchView, Meter, Running, WindowView};
+use super::{BaseStatus, BranchView, EvidenceView, Meter, Running, WindowView};
+use crate::engine::goal::criteria::{self, CriterionStatus};
 use crate::engine::project::queue::QueueWait;
 use crate::engine::{self, Need, Observed, Wait};
 use crate::model::text::{excerpt, grouped, listed, span};
 use crate::model::{
-    AgentId, Beat, BeatStatus, GoalStatus, Liveness, Notice, Now, ProviderError, Question, Remedy, Runtime, Spend,
-    State, Task, TaskId, TaskStatus, Timestamp,
+    AgentId, Beat, BeatStatus, Criterion, GoalStatus, Liveness, Notice, Now, ProviderError, Question, Remedy, Runtime,
+    Spend, State, Task, TaskId, TaskStatus, Timestamp,
 };
 use crate::store::{Root, drafts};
 
@@ -27,6 +28,7 @@ pub struct Overview {
     pub tasks: usize,
     pub done: usize,
     pub unverified: Vec<TaskId>,
+    pub evidence: EvidenceView,
     pub cancelled: usize,
     pub criteria: Vec<CriterionView>,
     pub budget: Vec<Meter>,
@@ -50,6 +52,8 @@ pub struct Overview {
 pub struct CriterionView {
     pub text: String,
     pub met: bool,
+    /// False while it waits for tasks or for its checks, when `met` says nothing yet.
+    pub judged: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -130,8 +134,9 @@ impl Overview {
             tasks: state.counted_tasks(),
             done: state.count(TaskStatus::Done),
             unverified: unverified.map(|task| task.id().clone()).collect(),
+            evidence: EvidenceView::of(state),
             cancelled,
-            criteria: criteria.map(|c| CriterionView { text: c.text.clone(), met: goal.is_met(&c.id) }).collect(),
+            criteria: criteria.map(|criterion| CriterionView::of(state, criterion)).collect(),
             budget: Meter::all(state, seen, now),
             usage_windows: WindowView::all(state, &running, now.wall),
             heartbeat,
@@ -147,6 +152,20 @@ impl Overview {
             notices: state.notices.iter().cloned().collect(),
             warnings: nearly_spent.map(|(_, warning)| warning.clone()).chain(state.config.warnings()).collect(),
         }
+    }
+}
+
+impl CriterionView {
+    pub fn of(state: &State, criterion: &Criterion) -> Self {
+        let met = state.goal.is_met(&criterion.id);
+        let judged = match criteria::status(state, criterion) {
+            CriterionStatus::FailsCheck(_) | CriterionStatus::FailsAsBefore | CriterionStatus::Abandoned => true,
+            CriterionStatus::Met
+            | CriterionStatus::AwaitsTasks
+            | CriterionStatus::AwaitsCheck(_)
+            | CriterionStatus::Unplanned => met,
+        };
+        Self { text: criterion.text.clone(), met, judged }
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::BaseStatus;
 use super::goal_list::{self, GoalRow, ListedStatus};
 use crate::engine::project::wallet::{self, WindowUse};
-use crate::model::{GoalId, ProjectState, State, Timestamp, Usd, WalletWindow};
+use crate::model::{GoalId, ProjectState, Standing, State, Timestamp, Usd, WalletWindow};
 use crate::store::{ProjectLog, Root, clock, goals, lock};
 use crate::workspace::Repository;
 
@@ -19,7 +19,7 @@ const MAX_BRANCHES: usize = 30;
 /// An achieved goal whose branch has work that is not merged yet.
 pub struct ReadyGoal {
     pub row: GoalRow,
-    /// How well its tasks were checked, such as "2 verified, 1 unverified".
+    /// How well its tasks were checked, such as "2 proven, 1 unverified".
     pub evidence: String,
     pub base_status: Option<BaseStatus>,
     pub merge_command: String,
@@ -109,9 +109,9 @@ fn ready_goals(root: &Root, project: &ProjectState) -> Vec<ReadyGoal> {
 }
 
 fn evidence(state: &State) -> String {
-    let done = || state.tasks.values().filter(|task| task.is_done());
-    let verified = done().filter(|task| task.is_verified()).count();
-    let counts = [(verified, "verified"), (done().count() - verified, "unverified")];
+    let count = |standing| state.tasks.values().filter(|task| task.standing() == Some(standing)).count();
+    let counts =
+        [Standing::Proven, Standing::Verified, Standing::Unverified].map(|standing| (count(standing), standing));
     counts
         .iter()
         .filter(|(count, _)| *count > 0)

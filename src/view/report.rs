@@ -5,10 +5,14 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Mark, Overview};
+use super::overview::CriterionView;
+use super::{Mark, Overview, StandingView};
+use crate::engine::evidence::checks;
 use crate::model::text::{excerpt, text_of};
-use crate::model::{Attempt, Digest, JobRecord, Spend, State, Step, Task, TaskId, TaskKind};
+use crate::model::{Attempt, Digest, JobRecord, Spend, State, Step, Task, TaskId, TaskKind, TestFailure};
 use crate::runtime;
+use crate::store::Root;
+use crate::workspace::{DiffStat, Repository};
 
 /// A line of an agent's final message that has one of these phrases probably admits to a shortcoming.
 #[rustfmt::skip]
@@ -24,6 +28,10 @@ const CAVEAT_CHARS: usize = 300;
 pub struct Report {
     pub overview: Overview,
     pub description: String,
+    /// What the goal's branch changes, once it has any work.
+    pub changes: Option<DiffStat>,
+    /// What all finished jobs have spent, the planner's too.
+    pub spend: Spend,
     pub criteria: Vec<CriterionReport>,
     pub tasks: Vec<TaskReport>,
 }
@@ -32,7 +40,9 @@ pub struct Report {
 pub struct CriterionReport {
     pub text: String,
     pub met: bool,
-    pub evidence: Vec<Proof>,
+    /// False while it waits for tasks or for its checks.
+    pub judged: bool,
+    pub evidence: Vec<CheckResult>,
 }
 
 #[derive(Serialize)]
@@ -40,6 +50,7 @@ pub struct TaskReport {
     pub id: TaskId,
     pub title: String,
     pub mark: Mark,
+    pub standing: Option<StandingView>,
     pub attempts: u32,
     /// `duration_ms` and `spend` are totals over all the task's finished jobs.
     pub duration_ms: u64,
@@ -47,11 +58,12 @@ pub struct TaskReport {
     /// How many of its agent jobs reported no cost.
     pub unpriced_jobs: usize,
     /// The command and checks of its latest attempt.
-    pub evidence: Vec<Proof>,
+    pub evidence: Vec<CheckResult>,
     pub artifacts: Vec<Value>,
     /// The task's commit on the goal's branch.
     pub commit: Option<String>,
     pub failures: Vec<FailedAttempt>,
+    pub reviews: Vec<Review>,
     /// What aos noticed around its jobs, such as a write to the user's own checkout.
     pub warnings: BTreeSet<String>,
     /// The answer, if the task is a decision.
@@ -64,7 +76,7 @@ pub struct TaskReport {
 
 /// The result of one command, check or review.
 #[derive(Serialize)]
-pub struct Proof {
+pub struct CheckResult {
     pub command: String,
     pub passed: bool,
     pub ending: String,
@@ -77,19 +89,35 @@ pub struct Proof {
 pub struct FailedAttempt {
     pub attempt: u32,
     pub reason: String,
+    /// The tests that it failed on.
+    pub tests: Vec<TestFailure>,
+}
+
+#[derive(Serialize)]
+pub struct Review {
+    pub attempt: u32,
+    #[serde(rename = "latest")]
+    pub is_of_latest_attempt: bool,
+    pub approved: bool,
+    pub findings: Vec<String>,
 }
 
 impl Report {
-    pub fn of(state: &State, overview: Overview) -> Self {
+    pub fn of(root: &Root, state: &State, overview: Overview) -> Self {
         let goal = &state.goal;
         let criteria = goal.spec.success_criteria.iter().map(|criterion| CriterionReport {
             text: criterion.text.clone(),
             met: goal.is_met(&criterion.id),
-            evidence: proofs(goal.criteria.get(&criterion.id).map_or(&[], |progress| progress.fresh_job_records())),
+            judged: CriterionView::of(state, criterion).judged,
+            evidence: last_results(
+                goal.criteria.get(&criterion.id).map_or(&[], |progress| progress.fresh_job_records()),
+            ),
         });
         Self {
             overview,
             description: goal.spec.description.clone(),
+            changes: diff_stat(root, state),
+            spend: state.spent,
             criteria: criteria.collect(),
             tasks: state.tasks.values().map(|task| TaskReport::of(state, task)).collect(),
         }
@@ -106,19 +134,23 @@ impl TaskReport {
         let closing_words =
             final_output.map(|final_output| runtime::closing_words(&final_output)).filter(|words| !words.is_empty());
         let failed_attempt = |attempt: &Attempt| {
-            Some(FailedAttempt { attempt: attempt.number, reason: attempt.failure.as_ref()?.reason.clone() })
+            let reason = attempt.failure.as_ref()?.reason.clone();
+            let tests = attempt.failed_job().map(|job| failures_to_fix(state, task, job)).unwrap_or_default();
+            Some(FailedAttempt { attempt: attempt.number, reason, tests })
         };
         Self {
             id: task.id().clone(),
             title: task.spec.title.clone(),
             mark: Mark::of(state, task),
+            standing: StandingView::of(state, task),
+            reviews: reviews(task),
             answer: if task.spec.kind == TaskKind::Decision { task.result.as_ref().map(text_of) } else { None },
             attempts: task.attempts_used,
             duration_ms: jobs().map(|job| job.outcome.duration_ms).sum(),
             spend: task.spend(),
             unpriced_jobs: jobs().filter(|job| job.is_unpriced()).count(),
             commit: task.merged.as_ref().map(|merge| merge.work.commit.clone()),
-            evidence: proofs(task.attempts.last().map_or(&[], |attempt| &attempt.job_records)),
+            evidence: last_results(task.attempts.last().map_or(&[], |attempt| &attempt.job_records)),
             artifacts: task.artifacts.clone(),
             failures: task.attempts.iter().filter_map(failed_attempt).collect(),
             warnings: warnings(task),
@@ -128,6 +160,33 @@ impl TaskReport {
     }
 }
 
+/// `None` also if git cannot tell, as when the branch has been deleted.
+fn diff_stat(root: &Root, state: &State) -> Option<DiffStat> {
+    let (base, tip) = (state.branch.base.as_ref()?, state.branch.tip.as_ref()?);
+    let repository = Repository::around(root.workdir(), Vec::new()).ok()?;
+    DiffStat::between(&repository, base, tip).ok().filter(|size| size.files > 0)
+}
+
+fn failures_to_fix(state: &State, task: &Task, job: &JobRecord) -> Vec<TestFailure> {
+    let names = checks::failures_to_fix(state, task, job);
+    let failures = job.outcome.tests.iter().flat_map(|results| &results.failures);
+    failures.filter(|failure| names.contains(&failure.name.as_str())).cloned().collect()
+}
+
+fn reviews(task: &Task) -> Vec<Review> {
+    let mut reviews = Vec::new();
+    for (position, attempt) in task.attempts.iter().enumerate() {
+        let finished = attempt.job_records.iter().filter(|job| job.step == Step::Review && !job.is_inconclusive());
+        reviews.extend(finished.map(|job| Review {
+            attempt: attempt.number,
+            is_of_latest_attempt: position + 1 == task.attempts.len(),
+            approved: job.passed(),
+            findings: job.remarks(),
+        }));
+    }
+    reviews
+}
+
 /// The warnings of the latest attempt only, since that attempt may have fixed the earlier ones. A write to the user's
 /// checkout is reported whichever attempt made it.
 fn warnings(task: &Task) -> BTreeSet<String> {
@@ -135,19 +194,29 @@ fn warnings(task: &Task) -> BTreeSet<String> {
     task.job_records().iter().flat_map(|job| job.outcome.warnings.clone()).chain(of_checkout).collect()
 }
 
-/// The results that count as evidence. Agent jobs, merge jobs and inconclusive checks say nothing about the work.
-fn proofs(jobs: &[JobRecord]) -> Vec<Proof> {
-    let proof = |job: &JobRecord| Proof {
+/// The last result of each command, check and review. Other jobs and inconclusive checks say nothing about the work.
+fn last_results(jobs: &[JobRecord]) -> Vec<CheckResult> {
+    let result = |job: &JobRecord| CheckResult {
         command: job.command.clone(),
         passed: job.passed(),
         ending: job.verdict(),
         commit: job.outcome.commit.clone(),
         output_sha256: job.outcome.log.as_ref().map(|log| log.sha256.clone()),
     };
-    jobs.iter()
-        .filter(|job| !matches!(job.step, Step::Agent | Step::Merge) && !job.is_inconclusive())
-        .map(proof)
-        .collect()
+    let mut last: Vec<&JobRecord> = Vec::new();
+    for job in jobs
+        .iter()
+        .filter(|job| !matches!(job.step, Step::Agent | Step::Merge | Step::Comparison) && !job.is_inconclusive())
+    {
+        let is_same_check = |earlier: &&mut &JobRecord| {
+            earlier.step == Step::Check && job.step == Step::Check && earlier.command == job.command
+        };
+        match last.iter_mut().find(is_same_check) {
+            Some(earlier) => *earlier = job,
+            None => last.push(job),
+        }
+    }
+    last.into_iter().map(result).collect()
 }
 
 /// The last few lines that have one of `CAVEAT_PHRASES`, or that are list items under a heading which has one.

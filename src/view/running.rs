@@ -74,6 +74,9 @@ fn activity(kind: &JobKind, progress: Option<String>) -> Option<String> {
         JobKind::Agent(_) | JobKind::Command { .. } => return progress,
         JobKind::Claim { .. } => "claimed".into(),
         JobKind::Check { command, .. } => format!("checking `{}`", excerpt(command, 80)),
+        JobKind::Comparison { command, .. } => {
+            format!("comparing `{}` with and without its change", excerpt(command, 80))
+        }
         JobKind::Review(_) => "in review".into(),
         JobKind::Plan(_) => "planning".into(),
         JobKind::Merge { .. } => "merging".into(),

@@ -110,7 +110,10 @@ impl<'a> Trace<'a> {
             task.attempts.iter().rev().find_map(|attempt| Some((attempt, find_record(&attempt.job_records, job)?)))?;
         let mut span = self.job(record, task.id().as_str(), &task.spec.at(attempt.seq).checks);
         span.attributes.extend(attempt_attributes(task, attempt));
-        Some(Span { parent: Some(self.attempt_id(attempt)), ..span })
+        // A comparison that ends after its attempt belongs to the goal.
+        let is_later =
+            record.step == Step::Comparison && attempt.ended_at.is_some_and(|end| end < record.outcome.ended_at);
+        Some(if is_later { span } else { Span { parent: Some(self.attempt_id(attempt)), ..span } })
     }
 
     /// The span of a planner job or of a criterion's check. Jobs that maintain the branch have none.
@@ -131,7 +134,8 @@ impl<'a> Trace<'a> {
         let JobRecord { job, step, command, cli, started_at, outcome, .. } = record;
         let exit_kind = variant_name(&json!(outcome.exit_reason)["how"]);
         let code = if let ExitReason::Exited { code } = outcome.exit_reason { Some(code) } else { None };
-        let position = checks.iter().position(|check| *step == Step::Check && check == command);
+        let position =
+            checks.iter().position(|check| matches!(step, Step::Check | Step::Comparison) && check == command);
         let mut span = self.span(&variant_name(step), owner, (*started_at, outcome.ended_at), outcome.spend);
         span.attributes.extend([
             ("aos.job.id", json!(job)),
@@ -142,6 +146,7 @@ impl<'a> Trace<'a> {
             ("process.exit.code", json!(code)),
         ]);
         let has_failed = !record.passed()
+            && *step != Step::Comparison
             && !outcome.exit_reason.is_a_pause()
             && !matches!(outcome.exit_reason, ExitReason::Stopped | ExitReason::Asked { .. } | ExitReason::Released);
         let error = has_failed.then(|| if outcome.exit_reason.is_success() { "rejected".into() } else { exit_kind });

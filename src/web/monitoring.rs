@@ -74,6 +74,7 @@ fn metrics_text(frame: &Frame) -> String {
     let count = |status| frame.cards.iter().filter(|card| card.status == status).count();
     out.family("tasks", "Tasks by status.", tasks.map(|status| of_status(&status, count(status))));
     out.single("tasks_unverified", "Done tasks that nothing checked.", head.unverified_count as f64);
+    out.single("tasks_proven", "Done tasks with a check that fails without them.", overview.evidence.proven as f64);
     let attempts = || frame.cards.iter().flat_map(|card| &card.spans);
     out.single("attempts_total", "Attempts begun.", attempts().count() as f64);
     out.single("attempts_failed_total", "Attempts failed.", attempts().filter(|span| span.failed).count() as f64);

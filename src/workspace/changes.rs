@@ -21,7 +21,7 @@ const SYMLINK_MODE: &str = "120000";
 pub struct FileVersion {
     /// Relative to the top of the repository.
     pub path: PathBuf,
-    mode: String,
+    pub mode: String,
     pub blob_id: String,
 }
 
@@ -110,22 +110,27 @@ impl<'a> Changes<'a> {
 
     /// What the test guard finds in the change. Files in `may_change` are exempt.
     pub fn suspicions(&self, checks: &[String], may_change: &Scope) -> Result<Vec<Suspicion>> {
-        let is_read =
-            |file: &&FileChange| file.versions().any(|file| guard::is_of_interest(&self.shown(&file.path), checks));
-        let read: Vec<&FileChange> = self.files.iter().filter(is_read).collect();
-        let texts = self.read_blobs(read.iter().flat_map(|file| file.versions()))?;
+        let is_read = |path: &str| guard::is_of_interest(path, checks);
+        let mut files = self.texts(is_read)?;
+        files.retain(|file| is_read(&file.path) || file.old_path.as_deref().is_some_and(is_read));
+        let is_allowed = may_change.matcher();
+        Ok(guard::inspect(&files, checks, &|path| is_allowed(Path::new(path))))
+    }
+
+    /// Every changed file. Its texts are empty unless `is_read` is true of one of its paths.
+    pub fn texts(&self, is_read: impl Fn(&str) -> bool) -> Result<Vec<ChangedFile>> {
+        let read = self.files.iter().filter(|file| file.versions().any(|file| is_read(&self.shown(&file.path))));
+        let texts = self.read_blobs(read.flat_map(FileChange::versions))?;
         let text = |file: &Option<FileVersion>| {
             file.as_ref().map(|file| texts.get(&file.blob_id).cloned().unwrap_or_default())
         };
-        let changed = |file: &&FileChange| {
+        let changed = |file: &FileChange| {
             let paths: Vec<String> = file.versions().map(|file| self.shown(&file.path)).collect();
             let path = paths.last()?.clone();
             let old_path = paths.into_iter().find(|other| *other != path);
             Some(ChangedFile { path, old_path, before: text(&file.before), after: text(&file.after) })
         };
-        let files: Vec<ChangedFile> = read.iter().filter_map(changed).collect();
-        let is_allowed = may_change.matcher();
-        Ok(guard::inspect(&files, checks, &|path| is_allowed(Path::new(path))))
+        Ok(self.files.iter().filter_map(changed).collect())
     }
 
     /// The keys and passwords that the change adds. One that was already in any of the changed files is not reported.

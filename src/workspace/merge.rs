@@ -9,6 +9,7 @@ use super::change_size;
 use super::changes::Changes;
 use super::checkouts::worktrees::Worktrees;
 use super::commit_message::{CommitMessage, trailer};
+use super::tests_only;
 use crate::model::text::listed;
 use crate::model::{Candidate, ExitReason, Scope, TaskId, TestGuard};
 use crate::secrets::Secrets;
@@ -94,6 +95,10 @@ impl Worktrees {
             let message = rules.message.render(&trailer(&self.goal, task), secrets);
             let parents: Vec<&str> = [onto].into_iter().chain(incoming).collect();
             candidate.commit = repository.commit_signed(&tree, &parents, &message, warnings)?;
+        }
+        if candidate.files > 0 && incoming.is_none() && !rules.checks.is_empty() {
+            let test_changes = tests_only::find_test_changes(repository, &changes, onto, &tree, &rules.checks)?;
+            candidate.test_changes = Some(Box::new(test_changes));
         }
         candidate.suspicions = changes.added_secrets(secrets)?;
         candidate.suspicions.extend(change_size::suspicion(repository, &changes)?);

@@ -17,6 +17,7 @@ mod diagrams;
 mod dispatch;
 mod doctor;
 mod edits;
+mod evidence;
 mod files;
 mod frozen;
 mod gates;

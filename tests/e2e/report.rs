@@ -8,7 +8,7 @@ const PLAN: &str = "
 budget = { max_usd = 10 }
 [tasks.cart]
 title = 'Apply coupons'
-checks = ['test -e second || ! touch second']
+checks = ['test -e second || false']
 [tasks.docs]
 [tasks.ship]
 command = 'true'
@@ -20,7 +20,7 @@ depends_on = ['ship']";
 
 const AGENT: &str = r#"case $AOS_TASK_ID$AOS_ATTEMPT in
 cart1) ;;
-cart2) aos progress --usd 1.25; printf '%s\n' noise '{"type": "result", "result": "Added them.\nI could not test euros."}' ;;
+cart2) touch second; aos progress --usd 1.25; printf '%s\n' noise '{"type": "result", "result": "Added them.\nI could not test euros."}' ;;
 docs1) echo 'Wrote the page.' ;;
 esac"#;
 
@@ -32,10 +32,10 @@ fn it_tells_the_outcome_evidence_cost_retries_caveats_and_what_is_left() {
     for expected in [
         "# A test\n\n**Blocked.** 2 of 4 tasks done, 1 of them unverified. Budget: at least \\$1.25 of \\$10.00",
         "## Needs you\n\n- ◆ ship needs your approval to start → `aos approve ship`\n",
-        "| `cart` Apply coupons | ✓ verified | ✓ `test -e second \\|\\| ! touch second` | 2 | ",
+        "| `cart` Apply coupons | ✓ verified | ✓ `test -e second \\|\\| false` | 2 | ",
         " | at least \\$1.25 |\n| `docs` | ≈ unverified | nothing checked it | 1 | ",
         " | cost unknown |\n| `ship` | ◆ needs approval |  | 0 |  |  |\n",
-        "- `cart`, attempt 1: the check `test -e second || ! touch second` exited with 1\n",
+        "- `cart`, attempt 1: the check `test -e second || false` exited with 1\n",
         "- `cart`: I could not test euros.\n",
         "- `tell` waits for ship\n",
         "`cart`\n```\nAdded them.\nI could not test euros.\n```\n\n`docs`\n```\nWrote the page.\n```\n",

@@ -60,12 +60,13 @@ fn a_goal_is_one_trace_across_a_crash_with_no_words_of_the_work_in_it() {
     traced(&project, &collector, &named, &["run"]).finish().exits(0);
 
     let spans = collector.await_span("goal");
-    let criterion = spans[8]["aos.criterion.id"].as_str().unwrap();
+    let criterion = spans[9]["aos.criterion.id"].as_str().unwrap();
     assert_eq!(
         outline(&spans),
         [
             "attempt cart > agent cart: exited",
             "attempt cart > check cart: exited",
+            "attempt cart > check cart: exited !exited",
             "attempt cart > check cart: exited !exited",
             "goal > attempt cart: failed !check",
             "attempt cart > agent cart: exited",
@@ -77,12 +78,12 @@ fn a_goal_is_one_trace_across_a_crash_with_no_words_of_the_work_in_it() {
         ]
     );
     assert_eq!(
-        [&spans[2]["aos.check.number"], &spans[2]["process.exit.code"], &spans[7]["aos.attempt"]],
+        [&spans[2]["aos.check.number"], &spans[2]["process.exit.code"], &spans[8]["aos.attempt"]],
         ["2", "1", "2"]
     );
-    assert_eq!([&spans[3]["aos.cost.usd"], &spans[9]["aos.cost.usd"]], [0.25, 0.5]);
-    assert_eq!((&spans[1]["aos.cost.usd"], &spans[7]["aos.verified"]), (&Value::Null, &json!(true)));
-    assert_eq!([&spans[9]["service.name"], &spans[9]["team"]], ["night", "a,b"]);
+    assert_eq!([&spans[4]["aos.cost.usd"], &spans[10]["aos.cost.usd"]], [0.25, 0.5]);
+    assert_eq!((&spans[1]["aos.cost.usd"], &spans[8]["aos.verified"]), (&Value::Null, &json!(true)));
+    assert_eq!([&spans[10]["service.name"], &spans[10]["team"]], ["night", "a,b"]);
     assert_eq!(["traceId", "spanId"].map(|id| spans[0][id].as_str().unwrap().len()), [32, 16]);
     for request in collector.requests() {
         assert!(request.head.starts_with("POST /v1/traces ") && request.head.contains(KEY_AS_SENT), "{}", request.head);

@@ -12,13 +12,15 @@ export const LOOKS = {
   needs_person: { label: "needs you", tone: "attention", icon: "alert", column: "needs" },
   needs_review: { label: "review", tone: "attention", icon: "alert", column: "needs" },
   failed: { label: "failed", tone: "bad", icon: "failed", column: "needs" },
+  proven: { label: "proven", tone: "good", icon: "proven", column: "done" },
   verified: { label: "verified", tone: "good", icon: "verified", column: "done" },
   unverified: { label: "unverified", tone: "attention", icon: "unverified", column: "done" },
   cancelled: { label: "cancelled", tone: "routine", icon: "cancelled", column: "cancelled" },
 };
 
 /** @param {Card} card */
-export function lookOf({ status, verified, needs_person }) {
+export function lookOf({ status, verified, proven, needs_person }) {
+  if (proven) return LOOKS.proven;
   if (status === "done") return verified ? LOOKS.verified : LOOKS.unverified;
   if (status === "failed") return needs_person ? LOOKS.failed : LOOKS.retrying;
   return needs_person && status !== "needs_review" ? LOOKS.needs_person : LOOKS[status];

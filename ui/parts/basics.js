@@ -24,6 +24,7 @@ export const ICONS = {
   failed: `${RING}M6 6l4 4M10 6l-4 4`,
   retry: "M13.5 8a5.5 5.5 0 1 1-1.8-4.1M12.5 1.5v3h-3",
   verified: `${RING}M5.4 8.2l1.8 1.8 3.4-3.8`,
+  proven: "M8 1.6l5.4 2v4.2c0 3.2-2.2 5.4-5.4 6.6-3.2-1.2-5.4-3.4-5.4-6.6V3.6zM5.4 7.9l1.8 1.8 3.4-3.8",
   unverified: `${DOTTED_RING}M5.4 8.2l1.8 1.8 3.4-3.8`,
   cancelled: `${RING}M3.8 12.2l8.4-8.4`,
   close: "M4 4l8 8M12 4l-8 8",

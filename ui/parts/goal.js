@@ -7,6 +7,7 @@ import { useState } from "../vendor/hooks.js";
 import { Badge, Bar, Command, Icon, TaskLink, TextWithCode } from "./basics.js";
 
 const CRITERIA_SHOWN = 4;
+const TESTS_SHOWN = 2;
 const FLAGS_SHOWN = 6;
 const NEARLY_SPENT = 0.8;
 
@@ -51,9 +52,10 @@ function Usage({ usage: { runtime, name, used_percent: used, reserve_percent: re
 }
 
 /** @param {{ head: Head }} props */
-function Progress({ head: { tasks, done, unverified_count: unverified, cancelled, running } }) {
+function Progress({ head: { tasks, done, unverified_count: unverified, evidence, cancelled, running } }) {
   const rest = joined(
     `of ${grouped(tasks)} done`,
+    evidence.proven && `${grouped(evidence.proven)} proven`,
     unverified && `${grouped(unverified)} unverified`,
     cancelled && `${grouped(cancelled)} cancelled`,
   );
@@ -84,9 +86,9 @@ function Criteria({ criteria }) {
   return html`<ul class="criteria" aria-label="Criteria">
     <li class="dim">Achieved when</li>
     ${(showsAll ? criteria : criteria.slice(0, CRITERIA_SHOWN)).map(
-      ({ text, met }) => html`<li class=${met ? "good" : "routine"}>
-        <${Icon} name=${met ? "verified" : "pending"} />
-        <span class="visually-hidden">${met ? "Met: " : "Not met: "}</span><span class="text" title=${plain(text)}><${TextWithCode} text=${text} /></span>
+      ({ text, met, judged }) => html`<li class=${met ? "good" : judged ? "bad" : "routine"}>
+        <${Icon} name=${met ? "verified" : judged ? "failed" : "pending"} />
+        <span class="visually-hidden">${met ? "Met: " : judged ? "Not met: " : "Not checked yet: "}</span><span class="text" title=${plain(text)}><${TextWithCode} text=${text} /></span>
       </li>`,
     )}
     ${
@@ -99,7 +101,7 @@ function Criteria({ criteria }) {
 }
 
 /** @param {{ branch: Branch }} props */
-function BranchLine({ branch: { name, merged, merge_command, flagged } }) {
+function BranchLine({ branch: { name, merged, merge_command, flagged, base_status: base } }) {
   const tasks = [...new Set(flagged.map(({ task }) => task))];
   const links = tasks.slice(0, FLAGS_SHOWN).map((id) => html`<${TaskLink} id=${id} />`);
   return html`<div class="branch">
@@ -110,7 +112,23 @@ function BranchLine({ branch: { name, merged, merge_command, flagged } }) {
       ${links}${tasks.length > FLAGS_SHOWN && `and ${grouped(tasks.length - FLAGS_SHOWN)} more`}</span>`
     }
     ${merge_command && html`<${Command} text=${merge_command} />`}
+    ${base && html`<span class=${base.conflicts.length > 0 ? "attention" : "dim"}>${base.text}</span>`}
+    ${base?.command && html`<${Command} text=${base.command} />`}
   </div>`;
+}
+
+/** The tests that fail or are flaky whatever the tasks do. @param {{ evidence: Head["evidence"] }} props */
+function TestsLine({ evidence: { old_failures, flaky } }) {
+  const failing = old_failures.filter(({ fixed }) => !fixed).map(({ test }) => `\`${test}\``);
+  const part = (/** @type {string} */ label, /** @type {string[]} */ tests) => {
+    const more = tests.length > TESTS_SHOWN ? ` and ${grouped(tests.length - TESTS_SHOWN)} more` : "";
+    const text = tests.slice(0, TESTS_SHOWN).join(", ") + more;
+    return (
+      tests.length > 0 && html`<span><span class="attention">${label}</span> <${TextWithCode} text=${text} /></span>`
+    );
+  };
+  if (failing.length + flaky.length === 0) return null;
+  return html`<div class="tests">${part("Failing since before the start:", failing)}${part("Flaky:", flaky)}</div>`;
 }
 
 /** @param {{ frame: Frame }} props */
@@ -124,6 +142,7 @@ export function Goal({ frame }) {
     </div>
     ${head.criteria.length > 0 && html`<${Criteria} criteria=${head.criteria} />`}
     ${head.branch && html`<${BranchLine} branch=${head.branch} />`}
+    <${TestsLine} evidence=${head.evidence} />
     <div class="stats">
       <${Progress} head=${head} />
       ${head.budget.map((meter) => html`<${Budget} key=${meter.limit} meter=${meter} />`)}

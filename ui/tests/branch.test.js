@@ -13,15 +13,56 @@ command = "sed -i '/tax/d' test_cart.py; echo '<img src=x onerror=alert(1)>' >pa
 depends_on = ["retune"]
 `;
 
+const SUITE = `import unittest
+class Cart(unittest.TestCase):
+    def test_old(self):
+        self.assertEqual(1, len("no"))
+`;
+const PROOF_TASKS = `
+[tasks.greet]
+command = "echo hello >greeting"
+checks = ["grep -q hello greeting"]
+[tasks.comment]
+command = "echo '# A comment.' >notes.py"
+checks = ["true"]
+[tasks.guarded]
+guards = ["python3 -m unittest"]
+`;
+
+/** @param {import("./support.js").Project} project */
+function commitAll(project) {
+  const commit = "git init -q && git add -A && git -c user.name=T -c user.email=t@example.com commit -qm Start";
+  execFileSync("sh", ["-c", commit], project.options);
+}
+
+story("each done task shows its standing and the reason, and the goal its old failures", async (project, visit) => {
+  project.plan(PROOF_TASKS, { workspace: "worktree", dispatch_command: "echo text >notes.txt" });
+  project.write("test_cart.py", SUITE);
+  commitAll(project);
+  project.aos("run", "--exit-when", "idle");
+  const page = await visit((await project.serve()).address);
+  await sees(page, ".stats", "1 proven");
+  await sees(page, ".tests", "Failing since before the start: test_cart.Cart.test_old");
+  for (const [task, reason] of [
+    ["greet", "Proven: grep -q hello greeting fails without the change"],
+    ["comment", "Verified, but not proven: no check fails without the change"],
+    ["guarded", "unverified: no test got worse, but test_cart.Cart.test_old failed"],
+  ]) {
+    await card(page, task, "done").click();
+    await sees(page, ".why", reason);
+    await page.keyboard.press("Escape");
+  }
+});
+
 story("a weakened test shows its diff beside Approve, and the branch its merge command", async (project, visit) => {
   project.plan(TASKS, { workspace: "worktree" }).write("test_cart.py", TEST);
   project.write("old", "The same\n");
-  const commit = "git init -q && git add -A && git -c user.name=T -c user.email=t@example.com commit -qm Start";
-  execFileSync("sh", ["-c", commit], project.options);
+  commitAll(project);
   project.start("run");
   const page = await visit((await project.serve("--control")).address);
   await sees(page, ".branch", "1 task merged on");
   await sees(page, ".branch .command", "git merge aos/a-goal-");
+  await sees(page, ".branch", "merges cleanly");
 
   await page.locator(".branch").getByRole("link", { name: "retune" }).click();
   await press(page, "Show its changes");

@@ -9,6 +9,7 @@ import { useLayoutEffect, useRef, useState } from "../vendor/hooks.js";
 
 /** Output scrolls automatically while the view is within this many pixels of its end. */
 const FOLLOW_SLACK = 24;
+const FAILURES_SHOWN = 5;
 
 /** @param {{ job: Job, frame: Frame }} props */
 function Output({ job: { job, outcome }, frame }) {
@@ -39,13 +40,29 @@ function Output({ job: { job, outcome }, frame }) {
     }`;
 }
 
+/** A job's tone and icon. @param {Job} job */
+function lookOfJob({ step, outcome, passed }) {
+  if (!outcome) return ["busy", "running"];
+  // Neither result of a comparison is a fault.
+  if (step === "comparison") return ["routine", "ready"];
+  return passed ? ["good", "verified"] : ["bad", "failed"];
+}
+
+/** Leaves out each comparison that only repeats the one before it. @param {Job[]} jobs */
+const withoutRepeats = (jobs) =>
+  jobs.filter(
+    (job, n) =>
+      job.step !== "comparison" || job.command !== jobs[n - 1]?.command || job.verdict !== jobs[n - 1]?.verdict,
+  );
+
 /** @param {{ job: Job, frame: Frame, opens: boolean }} props */
 function JobDetails({ job, frame, opens }) {
   const { step, command, outcome, passed, verdict, remarks } = job;
   const { model, session, denied } =
     outcome?.account ?? frame.head.running.find((live) => live.job === job.job)?.account ?? {};
   const [isOpen, setOpen] = useState(opens || !outcome);
-  const [tone, icon] = !outcome ? ["busy", "running"] : passed ? ["good", "verified"] : ["bad", "failed"];
+  const [tone, icon] = lookOfJob(job);
+  const failures = passed ? [] : (outcome?.tests?.failures ?? []);
   const time = outcome ? span(outcome.duration_ms) : elapsed(nowOf(frame) - Date.parse(job.started_at));
   const output =
     outcome || frame.arrived
@@ -63,10 +80,14 @@ function JobDetails({ job, frame, opens }) {
       ${outcome?.commit && html`<p class="dim small">On commit <code>${outcome.commit.slice(0, 10)}</code></p>`}
       ${denied && html`<p class="attention small">It was denied ${denied.join(", ")}.</p>`}
       ${remarks.map((remark) => html`<pre class="finding" tabindex="0">${remark}</pre>`)}
+      ${failures.slice(0, FAILURES_SHOWN).map(({ name, message }) => html`<pre class="finding" tabindex="0">${`${name}\n${message ?? ""}`.trim()}</pre>`)}
       ${(step !== "merge" || outcome?.tail) && output}`
     }
   </details>`;
 }
+
+/** @param {Job} job @param {Job[]} jobs */
+const lastRunOf = (job, jobs) => jobs.findLast(({ step, command }) => step === job.step && command === job.command);
 
 /** The latest first. @param {{ attempts: Attempt[], frame: Frame }} props */
 export function Attempts({ attempts, frame }) {
@@ -82,9 +103,9 @@ export function Attempts({ attempts, frame }) {
         </span>
       </div>
       ${failure && html`<p class="failure"><${TextWithCode} text=${sentence(failure.reason)} /></p>`}
-      ${jobs.map(
+      ${withoutRepeats(jobs).map(
         (job) => html`<${JobDetails} key=${job.job} job=${job} frame=${frame}
-          opens=${n === attempts.length - 1 && job.passed === false} />`,
+          opens=${n === attempts.length - 1 && job.passed === false && job.step !== "comparison" && job === lastRunOf(job, jobs)} />`,
       )}
     </li>`;
   };

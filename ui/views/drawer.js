@@ -74,11 +74,16 @@ function briefOf(task) {
     ["Acceptance", task.acceptance?.filter((line) => !derived.includes(line)).join("\n")],
     ["Inputs", Object.keys(task.inputs ?? {}).length && block(task.inputs)],
     ["Command", block(task.command)],
-    ["Checks", lines(task.checks)],
+    ["Checks", lines(task.checks?.filter((check) => !task.guards?.includes(check)))],
+    ["Guards", lines(task.guards)],
+    ["Proof", task.prove && "required"],
     ["Scope", lines(task.scope)],
     ["Dollar cap", task.max_usd !== undefined && dollars(task.max_usd)],
   ];
 }
+
+/** What comes before the reason for each standing. */
+const STANDINGS = { proven: "Proven:", verified: "Verified, but", unverified: "Done, but unverified:" };
 
 /** @param {Candidate | null | undefined} work */
 const suspicionsOf = (work) =>
@@ -136,7 +141,7 @@ function Gate({ approval, commands, onRefused }) {
 
 /** @param {{ detail: TaskDetail, card: Card, frame: Frame, reload: () => void }} props */
 function Body({ detail, card, frame, reload }) {
-  const { task, waiting, attempts, notes, decisions, approval, actions, merged, branch } = detail;
+  const { task, waiting, standing, attempts, notes, decisions, approval, actions, merged, branch } = detail;
   const dependents = useMemo(() => {
     const position = frame.cards.indexOf(card);
     return frame.cards.filter(({ after }) => after?.includes(position)).map(({ id }) => id);
@@ -145,6 +150,9 @@ function Body({ detail, card, frame, reload }) {
   const remedy = frame.arrived && !actions.some(([, command]) => command === waiting?.command) && waiting?.command;
   const outcome = [
     [card.status === "done" ? "Result" : "Last summary", block(task.result)],
+    ["Tested by", lines(standing?.proving_tests)],
+    ["Old failures", lines(standing?.old_failures)],
+    ["Flaky", lines(standing?.flaky)],
     ["Artifacts", lines(task.artifacts)],
     ["Merged as", merged && html`<code>${merged.commit.slice(0, 10)}</code>`],
     ["Flagged", suspicionsOf(merged)],
@@ -165,10 +173,9 @@ function Body({ detail, card, frame, reload }) {
     </div>`
   }
     ${
-      card.status === "done" &&
-      !card.verified &&
-      html`<div class="why attention unverified">
-      <p>Done, but unverified: no check confirmed this work.</p>
+      standing?.reason &&
+      html`<div class="why ${lookOf(card).tone} ${standing.standing}">
+      <p>${STANDINGS[standing.standing]} <${TextWithCode} text=${standing.reason} />.</p>
     </div>`
     }
     ${approval && html`<${Gate} approval=${approval} commands=${Object.fromEntries(actions)} onRefused=${reload} />`}

@@ -44,7 +44,7 @@ function ProjectCard({ project }) {
       <${Bar} label="Tasks" text=${done} max=${goal.tasks}
         parts=${[["good", goal.done - unverified], ["attention hatched", unverified], ["busy", goal.running]]} />
       <p class="dim">
-        ${joined(done, unverified && `${grouped(unverified)} unverified`, goal.cancelled && `${grouped(goal.cancelled)} cancelled`, goal.running && `${goal.running} running`, goal.budget[0]?.text)}
+        ${joined(done, goal.proven && `${grouped(goal.proven)} proven`, unverified && `${grouped(unverified)} unverified`, goal.cancelled && `${grouped(goal.cancelled)} cancelled`, goal.running && `${goal.running} running`, goal.budget[0]?.text)}
       </p>`
     }
     ${

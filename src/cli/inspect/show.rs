@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::cli::page::{BAD, BOLD, COMMAND, DIM, GOOD, PLAIN, Page, WARN, print_json};
 use crate::cli::{Context, Exit};
-use crate::model::text::{command_for, span, span_of_seconds, text_of};
-use crate::model::{Spend, Step, Task, TaskId, TaskSpec, short_commit, to_json};
+use crate::model::text::{command_for, counted, excerpt, span, span_of_seconds, text_of};
+use crate::model::{Cause, Failure, Spend, Step, Task, TaskId, TaskSpec, short_commit, to_json};
 use crate::store::{Root, clock};
 use crate::view::{self, AttemptView, JobView, TaskDetail};
 
@@ -45,6 +45,7 @@ impl Args {
 fn page(context: &Context, root: &Root, task: &Task, detail: &TaskDetail, worktree: Option<PathBuf>) -> Page {
     let mut page = Page::default();
     let (style, status) = match task {
+        _ if task.is_proven() => (GOOD, "done, proven".into()),
         _ if task.is_verified() => (GOOD, "done, verified".into()),
         _ if task.is_done() => (WARN, "done, unverified".into()),
         _ => (PLAIN, task.status().to_string()),
@@ -57,7 +58,19 @@ fn page(context: &Context, root: &Root, task: &Task, detail: &TaskDetail, worktr
             page.row(&[(DIM, "  → "), (COMMAND, &context.suggest(remedy))]);
         }
     }
+    if let Some(view) = detail.standing.as_ref().filter(|view| !view.reason.is_empty()) {
+        page.line(&if task.is_verified() && !task.is_proven() {
+            format!("It is {}", view.reason)
+        } else {
+            format!("It is {}: {}", view.standing, view.reason)
+        });
+    }
     add_definition(page.blank(), &task.spec);
+    if let Some(view) = &detail.standing {
+        page.field("Tested by", &view.proving_tests.join("\n"))
+            .field("Old failures", &view.old_failures.join("\n"))
+            .field("Flaky", &view.flaky.join("\n"));
+    }
     page.field("Attempts", &format!("{} of {}", task.attempts_used, task.spec.max_attempts));
     let spend = detail.attempts.iter().fold(Spend::default(), |sum, attempt| sum.plus(attempt.spend));
     if spend != Spend::default() {
@@ -86,13 +99,16 @@ pub fn add_definition(page: &mut Page, spec: &TaskSpec) {
     let joined = |ids: &[TaskId]| ids.iter().map(TaskId::as_str).collect::<Vec<_>>().join(", ");
     let json =
         |fields: &crate::model::Object| if fields.is_empty() { String::new() } else { to_json(fields).to_string() };
+    let own_checks: Vec<&str> = spec.checks.iter().map(String::as_str).filter(|check| !spec.is_guard(check)).collect();
     page.field("Brief", &spec.description)
         .field("Recommended", spec.recommended.as_deref().unwrap_or_default())
         .field("Inputs", &json(&spec.inputs))
         .field("Contract", &spec.output_contract)
         .field("Acceptance", &spec.acceptance.join("\n"))
         .field("Command", spec.command.as_deref().unwrap_or_default())
-        .field("Checks", &spec.checks.join("\n"))
+        .field("Checks", &own_checks.join("\n"))
+        .field("Guards", &spec.guards.join("\n"))
+        .field("Proof", spec.prove.map_or("", |prove| if prove { "required" } else { "not tried" }))
         .field("Depends on", &joined(&spec.depends_on))
         .field("Approval", to_json(&spec.approval).as_str().unwrap_or_default())
         .field("Scope", &if spec.scope.is_read_only() { "read-only".into() } else { spec.scope.0.join(", ") })
@@ -128,8 +144,18 @@ fn add_attempt(page: &mut Page, root: &Root, attempt: &AttemptView) {
     ];
     let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(" · ");
     page.blank().row(&[(BOLD, &format!("Attempt {}", attempt.number)), (DIM, "  "), (DIM, &facts)]);
-    attempt.jobs.iter().for_each(|each| add_job(page, root, each));
-    if let Some(failure) = attempt.failure.as_ref().filter(|failure| failure.cause == crate::model::Cause::Rejected) {
+    let is_repeated = |one: &JobView, next: &JobView| {
+        one.step == Step::Comparison
+            && (one.step, &one.command, &one.verdict) == (next.step, &next.command, &next.verdict)
+    };
+    for runs in attempt.jobs.chunk_by(is_repeated) {
+        add_job(page, root, &runs[0]);
+        if runs.len() > 1 {
+            page.row(&[(DIM, &format!("             {} in all, with the same result", counted(runs.len(), "run")))]);
+        }
+    }
+    let is_of_no_job = |failure: &&Failure| [Cause::Rejected, Cause::Flaky, Cause::Unproven].contains(&failure.cause);
+    if let Some(failure) = attempt.failure.as_ref().filter(is_of_no_job) {
         page.row(&[(BAD, "  ✗ "), (PLAIN, &failure.reason)]);
     }
 }
@@ -139,19 +165,26 @@ fn add_job(page: &mut Page, root: &Root, job: &JobView) {
         Step::Agent => "agent    ",
         Step::Command => "command  ",
         Step::Check => "check    ",
+        Step::Comparison => "compare  ",
         Step::Review => "review   ",
         Step::Plan => "plan     ",
         Step::Merge => "merge    ",
         Step::Open => "open     ",
         Step::Cleanup => "tidy     ",
     };
-    let command = crate::model::text::excerpt(&job.command, 100);
+    let command = excerpt(&job.command, 100);
     let Some(outcome) = &job.outcome else {
         page.row(&[(WARN, "  ▸ "), (DIM, step), (PLAIN, &command), (DIM, "  running")]);
         return;
     };
     let passed = job.passed == Some(true);
-    page.row(&[if passed { (GOOD, "  ✓ ") } else { (BAD, "  ✗ ") }, (DIM, step), (PLAIN, &command)]);
+    let symbol = match job.step {
+        // A comparison is there to be looked at, and neither of its results is a fault.
+        Step::Comparison => (DIM, "  · "),
+        _ if passed => (GOOD, "  ✓ "),
+        _ => (BAD, "  ✗ "),
+    };
+    page.row(&[symbol, (DIM, step), (PLAIN, &command)]);
     let unchanged = if outcome.changed == Some(false) { ", and changed no file" } else { "" };
     let took = span(Duration::from_millis(outcome.duration_ms));
     page.row(&[(
@@ -187,7 +220,17 @@ fn add_job(page: &mut Page, root: &Root, job: &JobView) {
         }
     }
     page.quote("             │ ", &job.remarks.join("\n"));
-    if !passed && job.remarks.is_empty() {
+    let failures = outcome.tests.as_ref().filter(|_| !passed).map_or(&[][..], |results| &results.failures);
+    for failure in failures.iter().take(FAILURE_LINES) {
+        page.quote(
+            "             │ ",
+            format!("{}: {}", failure.name, excerpt(&failure.message, 200)).trim_end_matches([':', ' ']),
+        );
+    }
+    if failures.len() > FAILURE_LINES {
+        page.quote("             │ ", &format!("and {} more", failures.len() - FAILURE_LINES));
+    }
+    if !passed && job.remarks.is_empty() && failures.is_empty() {
         let lines: Vec<&str> = outcome.tail.trim_end().lines().collect();
         page.quote("             │ ", &lines[lines.len().saturating_sub(FAILURE_LINES)..].join("\n"));
     }

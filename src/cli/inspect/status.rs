@@ -10,7 +10,7 @@ use crate::engine::Need;
 use crate::model::text::{command_for, counted, grouped, listed, span, span_of_seconds};
 use crate::model::{BeatStatus, GoalStatus, Liveness, Spend, State, Timestamp};
 use crate::store::clock;
-use crate::view::{self, BranchView, HeartbeatView, Meter, Overview, Running};
+use crate::view::{self, BranchView, EvidenceView, HeartbeatView, Meter, Overview, Running};
 
 /// The rows of each list that fit on one screen beside the others.
 const ROWS: usize = 6;
@@ -83,6 +83,7 @@ pub fn screen(context: &Context, overview: &Overview, state: &State, all: bool) 
         waiting(&mut page, overview, rows);
     }
     flagged(&mut page, context, overview, rows);
+    evidence(&mut page, &overview.evidence, rows);
     failures_so_far(&mut page, overview, if all { usize::MAX } else { FAILURE_ROWS });
     if all {
         finished(&mut page, state);
@@ -113,6 +114,10 @@ fn summary(page: &mut Page, overview: &Overview) {
         count => format!(", {} unverified ({})", grouped(count as u64), listed(&overview.unverified)),
     };
     let cancelled = if overview.cancelled > 0 { format!(", {} cancelled", overview.cancelled) } else { String::new() };
+    let proven = match overview.evidence.proven {
+        0 => String::new(),
+        count => format!(", {} proven", grouped(count as u64)),
+    };
     let (filled, empty) = bar(overview.done, overview.tasks);
     let done = format!("  {} of {} done", grouped(overview.done as u64), grouped(overview.tasks as u64));
     page.row(&[
@@ -120,6 +125,7 @@ fn summary(page: &mut Page, overview: &Overview) {
         (GOOD, &filled),
         (DIM, &empty),
         (PLAIN, &done),
+        (GOOD, &proven),
         (WARN, &unverified),
         (PLAIN, &cancelled),
     ]);
@@ -182,6 +188,30 @@ fn flagged(page: &mut Page, context: &Context, overview: &Overview, rows: usize)
         page.row(&[(PLAIN, "  "), (BOLD, &padded(flag.task.as_str(), width)), (WARN, &flag.text)]);
     }
     count_hidden(page, flags.len(), rows);
+}
+
+/// Lists the tests that fail or are flaky, and the merged tasks that no check tests.
+fn evidence(page: &mut Page, evidence: &EvidenceView, rows: usize) {
+    let failing = evidence.old_failures.iter().filter(|failure| !failure.fixed).map(|failure| {
+        let what = if failure.known { "is a known failure" } else { "has failed since before the start" };
+        format!("`{}` {what}", failure.test)
+    });
+    let tests: Vec<String> = failing.chain(evidence.flaky.iter().map(|flake| format!("{flake} is flaky"))).collect();
+    if !tests.is_empty() {
+        page.heading("Tests");
+        for test in tests.iter().take(rows) {
+            page.whole_row(&[(PLAIN, "  "), (WARN, test)]);
+        }
+        count_hidden(page, tests.len(), rows);
+    }
+    if !evidence.not_proven.is_empty() {
+        page.heading("Not proven");
+        let width = column_width(evidence.not_proven.iter().take(rows).map(|entry| entry.task.as_str()));
+        for entry in evidence.not_proven.iter().take(rows) {
+            page.whole_row(&[(PLAIN, "  "), (BOLD, &padded(entry.task.as_str(), width)), (PLAIN, &entry.reason)]);
+        }
+        count_hidden(page, evidence.not_proven.len(), rows);
+    }
 }
 
 pub fn needs(page: &mut Page, context: &Context, needs: &[Need], rows: usize) {
@@ -258,6 +288,7 @@ fn finished(page: &mut Page, state: &State) {
             page.heading("Finished");
         }
         let (style, outcome) = match task {
+            _ if task.is_proven() => (GOOD, "proven      "),
             _ if task.is_verified() => (GOOD, "verified    "),
             _ if task.is_done() => (WARN, "unverified  "),
             _ => (DIM, "cancelled   "),
@@ -267,12 +298,14 @@ fn finished(page: &mut Page, state: &State) {
         } else {
             String::new()
         };
+        let proof = task.proof().filter(|_| task.is_proven()).map(|proof| format!(" · {proof}")).unwrap_or_default();
         page.row(&[
             (PLAIN, "  "),
             (BOLD, &padded(task.id().as_str(), width)),
             (style, outcome),
             (PLAIN, &task.spec.title),
             (DIM, &tries),
+            (DIM, &proof),
         ]);
     }
 }

@@ -2,6 +2,7 @@
 
 use super::job_spec::{self, JobSpec};
 use super::{assignment, gate};
+use crate::engine::evidence::baseline;
 use crate::engine::git::{branch, conflicts, merge_queue};
 use crate::engine::{Observed, Transaction, Wait};
 use crate::model::{
@@ -102,6 +103,7 @@ pub fn assign(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<A
             JobKind::Agent(AgentRun::new(driver, session, checkout))
         }
     };
+    baseline::allows_start(state)?;
     allows_first_job(state, task, &kind)?;
     Ok(Assignment { spec: job_spec::with_slot_and_allowance(state, seen, Some(task), kind)?, agent })
 }
@@ -109,6 +111,9 @@ pub fn assign(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<A
 /// Makes the first job of an attempt wait while other work is in its way.
 pub fn allows_first_job(state: &State, task: &Task, kind: &JobKind) -> Result<(), Wait> {
     branch::allows_start(state, task.id())?;
+    if baseline::is_running_in_shared_folder(state) {
+        return Err(Wait::GoalChecks);
+    }
     match state.jobs.values().map(|job| &job.owner).find(|owner| !matches!(owner, Owner::Task(_) | Owner::Branch)) {
         Some(Owner::Planner) => return Err(Wait::Planner),
         Some(_) => return Err(Wait::GoalChecks),

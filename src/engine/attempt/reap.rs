@@ -4,6 +4,7 @@
 
 use super::questions;
 use super::retries::{self, MAX_LOST_CHECKS, lost_in_a_row};
+use crate::engine::evidence::{flakes, goal_checks, proof_jobs};
 use crate::engine::git::branch_jobs;
 use crate::engine::goal::{notes, planner};
 use crate::engine::money::budget;
@@ -30,7 +31,7 @@ fn record_ended_job(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
         }
     }
     let agent_notes = std::mem::take(&mut outcome.notes);
-    if job.step() == Step::Check && outcome.exit_reason.is_success() {
+    if matches!(job.step(), Step::Check | Step::Comparison) && outcome.exit_reason.is_success() {
         // The output of a check that passed is never shown from the event, and its log file keeps it.
         outcome.tail.clear();
     }
@@ -67,8 +68,11 @@ fn record_ended_job(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
     match job.owner {
         Owner::Planner => planner::record_answer(tx),
         Owner::Branch => branch_jobs::record_result(tx, job, &outcome),
+        Owner::Task(ref task) if job.step() == Step::Comparison => proof_jobs::record_result(tx, task),
         Owner::Task(_) => end_attempt_unless_passed(tx, job, &outcome),
-        Owner::Criterion(_) => {}
+        Owner::Criterion(ref criterion) => {
+            flakes::record(tx, goal_checks::flakes_of(tx.state(), criterion, job.kind.command()))
+        }
     }
 }
 

@@ -45,8 +45,14 @@ pub fn cause_of(job: &JobRecord) -> Cause {
 
 /// Fails the running attempt because of `job`, which is one of its jobs.
 pub fn fail_for_job(tx: &mut Transaction, id: &TaskId, job: &JobRecord) {
+    fail_for_job_with_detail(tx, id, job, None);
+}
+
+/// Like `fail_for_job`. `detail` follows how the job ended in the reason.
+pub fn fail_for_job_with_detail(tx: &mut Transaction, id: &TaskId, job: &JobRecord, detail: Option<String>) {
     let (task, cause) = (&tx.state().tasks[id], cause_of(job));
-    let failure = Failure { cause, reason: job.describe() + &denials(task.job_records()) };
+    let detail = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
+    let failure = Failure { cause, reason: job.describe() + &detail + &denials(task.job_records()) };
     let agent = if job.step == Step::Agent { task.agent().cloned() } else { None };
     if cause == Cause::Stall {
         tx.emit_for(id, Change::TaskStalled);

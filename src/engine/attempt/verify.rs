@@ -4,17 +4,19 @@
 use std::collections::HashSet;
 
 use super::job_spec::{self, JobSpec};
-use super::retries::{self, MAX_LOST_CHECKS, lost_in_a_row};
 use super::review::{self, ReviewStatus};
-use super::rework;
+use super::{retries, rework};
+use crate::engine::evidence::checks::{self, ChecksStatus, FailedCheck};
+use crate::engine::evidence::proof::{self, ProofStatus};
+use crate::engine::evidence::{flakes, proof_jobs};
 use crate::engine::git::merge_queue::{self, Checks, Progress, QueueStep};
 use crate::engine::git::{candidate, check_worktrees};
 use crate::engine::goal::proposals;
 use crate::engine::waiting::cooldown;
 use crate::engine::{Observed, Transaction, Wait};
 use crate::model::{
-    AgentRun, Candidate, Change, Driver, Gate, Job, JobKind, JobRecord, Now, Owner, State, Step, StopReason, Task,
-    TaskId, Unchecked,
+    AgentRun, Candidate, Cause, Change, Driver, Evidence, Failure, Gate, Job, JobKind, JobRecord, Now, Owner, State,
+    Step, StopReason, Task, TaskId, Unchecked,
 };
 
 /// What an attempt needs when its latest job is over.
@@ -25,17 +27,16 @@ enum NextStep<'a> {
     /// This task is ahead in the merge queue.
     WaitFor(TaskId),
     Check(&'a str),
+    Comparison {
+        check: &'a str,
+        commit: &'a str,
+    },
     Review(Driver),
     RecordFailedMerge,
-    RecordFailedCheck(&'a JobRecord),
-    RecordResult,
-}
-
-/// What a task's checks say about its files as they are now.
-enum ChecksStatus<'a> {
-    Due(&'a str),
-    Passed,
-    Failed(&'a JobRecord),
+    RecordFailedCheck(FailedCheck<'a>),
+    /// The task must be proven, and is not for this reason.
+    RecordUnproven(String),
+    RecordResult(Evidence),
 }
 
 /// Running tasks whose latest job is over, in the order of the merge queue.
@@ -46,7 +47,7 @@ fn tasks_between_jobs(state: &State) -> Vec<TaskId> {
     tasks
 }
 
-fn next_step<'a>(state: &State, task: &'a Task) -> NextStep<'a> {
+fn next_step<'a>(state: &'a State, task: &'a Task) -> NextStep<'a> {
     if let Some(work) = task.job_records().last()
         && work.step.is_work()
         && (work.outcome.exit_reason.is_a_pause() || proposals::needs_a_fix(state, task))
@@ -59,49 +60,58 @@ fn next_step<'a>(state: &State, task: &'a Task) -> NextStep<'a> {
         QueueStep::MergeFailed => return NextStep::RecordFailedMerge,
         QueueStep::Proceed => {}
     }
-    match (checks_status(task), review::status(state, task)) {
-        (ChecksStatus::Due(check), _) => NextStep::Check(check),
-        (ChecksStatus::Failed(job), _) => NextStep::RecordFailedCheck(job),
-        (ChecksStatus::Passed, ReviewStatus::Due(reviewer)) if !is_approved(task) => NextStep::Review(reviewer),
-        (ChecksStatus::Passed, _) => NextStep::RecordResult,
+    let evidence = match checks::status(state, task) {
+        ChecksStatus::Due(check) => return NextStep::Check(check),
+        ChecksStatus::DueWithoutChange { check, commit } | ChecksStatus::AwaitsTaskAhead { check, commit } => {
+            return NextStep::Comparison { check, commit };
+        }
+        ChecksStatus::Failed(failed) => return NextStep::RecordFailedCheck(failed),
+        ChecksStatus::Met(evidence) => evidence,
+    };
+    if lacks_required_proof(state, task) {
+        match proof::status(state, task) {
+            ProofStatus::Due { check, commit } => return NextStep::Comparison { check, commit },
+            ProofStatus::Untested(reason) => return NextStep::RecordUnproven(reason),
+            ProofStatus::Unknown(_) | ProofStatus::Found { .. } => {}
+        }
     }
-}
-
-fn checks_status(task: &Task) -> ChecksStatus<'_> {
-    let records = candidate::check_records(task);
-    if let Some(last) = records.last().filter(|job| !job.passed())
-        && (!last.is_inconclusive() || lost_in_a_row(task.job_records()) >= MAX_LOST_CHECKS)
-    {
-        return ChecksStatus::Failed(last);
+    match review::status(state, task) {
+        ReviewStatus::Due(reviewer) if !is_approved(task) => NextStep::Review(reviewer),
+        _ => NextStep::RecordResult(evidence),
     }
-    let passed = records.iter().filter(|job| job.passed()).count();
-    task.attempt_spec().checks.get(passed).map_or(ChecksStatus::Passed, |check| ChecksStatus::Due(check))
 }
 
 /// What the merge queue needs to know about a running task.
 fn progress(state: &State, task: &Task) -> Progress {
-    let checks = match checks_status(task) {
-        ChecksStatus::Due(_) => Checks::Due,
-        ChecksStatus::Passed => Checks::Passed,
-        ChecksStatus::Failed(_) => Checks::Failed,
+    let (checks, evidence) = match checks::status(state, task) {
+        ChecksStatus::Due(_) | ChecksStatus::DueWithoutChange { .. } => (Checks::Due, Evidence::default()),
+        // The queue makes it wait for the task ahead, and asks again once that has merged.
+        ChecksStatus::AwaitsTaskAhead { .. } => (Checks::Passed, Evidence::default()),
+        ChecksStatus::Met(evidence) => (Checks::Passed, evidence),
+        ChecksStatus::Failed(_) => (Checks::Failed, Evidence::default()),
     };
-    Progress { checks, awaits_review: awaits_review(state, task) }
+    let has_passed_review = matches!(review::status(state, task), ReviewStatus::Passed);
+    let awaits_review = !is_approved(task) && (!has_passed_review || needs_a_person(state, task, &evidence));
+    Progress { checks, awaits_review }
 }
 
-/// Whether a reviewer or a person has yet to accept the work.
-fn awaits_review(state: &State, task: &Task) -> bool {
-    let has_passed_review = matches!(review::status(state, task), ReviewStatus::Passed);
-    !is_approved(task) && (!has_passed_review || needs_a_person(state, task))
+/// Whether the task may merge only once it is proven, and is not yet. Nothing in the merge queue waits for it meanwhile.
+fn lacks_required_proof(state: &State, task: &Task) -> bool {
+    let is_required = task.attempt_spec().prove == Some(true) || task.spec.prove == Some(true);
+    is_required && !is_approved(task) && !proof::has_been_found(state, task)
 }
 
 fn is_approved(task: &Task) -> bool {
     task.attempts.last().is_some_and(|attempt| attempt.is_approved)
 }
 
-fn needs_a_person(state: &State, task: &Task) -> bool {
+fn needs_a_person(state: &State, task: &Task, evidence: &Evidence) -> bool {
     let gated = task.attempt_spec().has_gate(Gate::After) || task.spec.has_gate(Gate::After);
-    let is_unchecked = state.config.unchecked == Unchecked::Review && !is_verified(task);
-    gated || is_unchecked || candidate::blocking_suspicions(state, task).next().is_some()
+    // Old failures leave the work unverified, but its guards have checked it.
+    let is_unchecked =
+        state.config.unchecked == Unchecked::Review && !(is_checked(task) && evidence.new_flakes.is_empty());
+    let is_suspect = evidence.vanished_tests > 0 || candidate::blocking_suspicions(state, task).next().is_some();
+    gated || is_unchecked || is_suspect || lacks_required_proof(state, task)
 }
 
 /// The next job of a running task that has none. `None` if the attempt needs no more.
@@ -134,6 +144,11 @@ fn next_job_or_wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Re
             check_worktrees::allows_check(state)?;
             JobKind::Check { command: check.to_owned(), checkout: checkout(Step::Check) }
         }
+        NextStep::Comparison { check, commit } => {
+            check_budgets(Step::Comparison)?;
+            check_worktrees::allows_check(state)?;
+            proof_jobs::comparison(state, task, check, commit)
+        }
         NextStep::Review(reviewer) => {
             check_budgets(Step::Review)?;
             let driver = cooldown::available(state, reviewer, 0)?;
@@ -141,7 +156,10 @@ fn next_job_or_wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Re
             let session = cut_short.and_then(|job| job.session_for(&driver));
             JobKind::Review(AgentRun::new(driver, session, checkout(Step::Review)))
         }
-        NextStep::RecordFailedMerge | NextStep::RecordFailedCheck(_) | NextStep::RecordResult => return Ok(None),
+        NextStep::RecordFailedMerge
+        | NextStep::RecordFailedCheck(_)
+        | NextStep::RecordUnproven(_)
+        | NextStep::RecordResult(_) => return Ok(None),
     };
     job_spec::with_slot_and_allowance(state, seen, Some(task), kind).map(Some)
 }
@@ -159,19 +177,30 @@ pub fn can_move(state: &State, seen: &Observed, now: Now) -> bool {
 pub fn finish_attempts(tx: &mut Transaction) {
     for id in tasks_between_jobs(tx.state()) {
         match next_step(tx.state(), &tx.state().tasks[&id]) {
-            NextStep::RecordResult => finish_attempt(tx, &id),
-            NextStep::RecordFailedCheck(job) => retries::fail_for_job(tx, &id, &job.clone()),
+            NextStep::RecordResult(evidence) => finish_attempt(tx, &id, evidence),
+            NextStep::RecordFailedCheck(FailedCheck::Flaky { reason }) => {
+                retries::fail_attempt(tx, &id, Failure { cause: Cause::Flaky, reason });
+            }
+            NextStep::RecordFailedCheck(FailedCheck::Always { job, detail }) => {
+                retries::fail_for_job_with_detail(tx, &id, &job.clone(), detail);
+            }
+            NextStep::RecordUnproven(reason) => {
+                let failure = Failure { cause: Cause::Unproven, reason: format!("it must be proven, but {reason}") };
+                retries::fail_attempt(tx, &id, failure);
+            }
             NextStep::RecordFailedMerge => merge_queue::end_after_failed_merge(tx, &id),
             NextStep::MoreWork(_)
             | NextStep::Merge
             | NextStep::WaitFor(_)
             | NextStep::Check(_)
+            | NextStep::Comparison { .. }
             | NextStep::Review(_) => {}
         }
     }
 }
 
-fn finish_attempt(tx: &mut Transaction, id: &TaskId) {
+fn finish_attempt(tx: &mut Transaction, id: &TaskId, mut evidence: Evidence) {
+    flakes::record(tx, evidence.old_flakes.clone());
     let (state, task) = (tx.state(), &tx.state().tasks[id]);
     if rework::is_outdated(state, task) {
         return rework::send_back(tx, id);
@@ -184,8 +213,15 @@ fn finish_attempt(tx: &mut Transaction, id: &TaskId) {
         ReviewStatus::Failed(_) | ReviewStatus::NoReviewer => true,
         ReviewStatus::Due(_) | ReviewStatus::Passed => false,
     };
-    let verified = is_verified(task);
-    if is_disputed || (needs_a_person(state, task) && !is_approved(task)) {
+    let verified = is_checked(task) && evidence.old_failures.is_empty() && evidence.new_flakes.is_empty();
+    let needs_review = is_disputed || (needs_a_person(state, task, &evidence) && !is_approved(task));
+    if lacks_required_proof(state, task) {
+        evidence.proof = Some(proof::status(state, task).into_proof());
+    }
+    if task.evidence.as_deref().map_or(evidence != Evidence::default(), |recorded| *recorded != evidence) {
+        tx.emit_for(id, Change::EvidenceRecorded { evidence: Box::new(evidence) });
+    }
+    if needs_review {
         tx.emit_for(id, Change::ReviewNeeded { verified });
     } else {
         accept(tx, id, verified);
@@ -204,12 +240,13 @@ pub fn accept(tx: &mut Transaction, id: &TaskId, verified: bool) {
     }
     merge_queue::merge(tx, id);
     tx.emit_for(id, Change::TaskCompleted { verified });
+    proof_jobs::after_completion(tx, id);
     proposals::propose_from_task(tx, id);
 }
 
-/// Whether the latest attempt's work counts as verified. A command is verified by its exit code. An agent's work needs
+/// Whether anything has checked the latest attempt's work. A command is checked by its exit code. An agent's work needs
 /// checks, which count only if the agent changed something and redid whatever it lost in a conflict.
-fn is_verified(task: &Task) -> bool {
+fn is_checked(task: &Task) -> bool {
     let has_checks = !task.attempt_spec().checks.is_empty();
     let Some(work) = task.job_records().iter().rfind(|job| job.step.is_work()) else {
         let lost_work = task.job_records().iter().any(|job| !job.outcome.lost_in_conflict.is_empty());
@@ -248,7 +285,9 @@ fn has_earlier_work(task: &Task) -> bool {
         None => task.all_job_records().any(|job| match job.step {
             Step::Agent => job.outcome.changed != Some(false),
             Step::Check => !job.passed() && !job.is_inconclusive(),
-            Step::Command | Step::Review | Step::Plan | Step::Merge | Step::Open | Step::Cleanup => false,
+            Step::Command | Step::Comparison | Step::Review | Step::Plan | Step::Merge | Step::Open | Step::Cleanup => {
+                false
+            }
         }),
     }
 }

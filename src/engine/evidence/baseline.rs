@@ -1,9 +1,23 @@
-//! The checks that run on the base, before any work.
+//! The checks that run before any work. They show which tests fail already, and whether a check hangs.
 
-use crate::model::{Change, ExitReason, JobRecord, State, Step};
+use super::flakes;
+use super::runs::{self, Runs, full_results};
+use super::test_names::is_known_failure;
+use crate::engine::git::branch;
+use crate::engine::{Transaction, Wait};
+use crate::model::{ExitReason, GoalStatus, JobRecord, Owner, State, Step, listed_tests};
 
-/// The checks to run on the base before any money is spent: the goal's, or else those that all agents' tasks share.
+/// The checks to run before any money is spent. In a shared folder those are only the guards, since any other check
+/// could change the user's own files for nothing. So they are on a branch that has work already.
 fn baseline_checks(state: &State) -> Vec<&String> {
+    let is_on_base = branch::is_used(state) && state.branch.tip == state.branch.base;
+    let mut checks = if is_on_base { common_checks(state) } else { Vec::new() };
+    checks.extend(state.evidence.guards.keys());
+    checks
+}
+
+/// The goal's checks, or else those that all agents' tasks share.
+fn common_checks(state: &State) -> Vec<&String> {
     let of_goal: Vec<_> = state.goal.spec.success_criteria.iter().flat_map(|criterion| &criterion.checks).collect();
     if !of_goal.is_empty() {
         return of_goal;
@@ -16,21 +30,90 @@ fn baseline_checks(state: &State) -> Vec<&String> {
     shared
 }
 
-/// The next check to run on the base. There is none once work has started.
-pub fn next_check(state: &State) -> Option<&String> {
+fn is_before_any_work(state: &State) -> bool {
     let branch = &state.branch;
-    let was_tried = |check: &String| {
-        let was_interrupted = |job: &JobRecord| job.is_inconclusive() && job.outcome.exit_reason != ExitReason::Lost;
-        branch.job_records.iter().any(|job| job.step == Step::Check && job.command == *check && !was_interrupted(job))
+    let is_untouched = if branch::is_used(state) {
+        branch.published.is_none() && branch.tip == state.evidence.first_tip
+    } else {
+        !state.evidence.has_work_begun && state.goal.status != GoalStatus::Draft
     };
-    let is_untouched = branch.published.is_none() && branch.tip == branch.base && state.open_tasks() > 0;
-    if !is_untouched {
-        return None;
-    }
-    baseline_checks(state).into_iter().find(|check| !was_tried(check))
+    is_untouched && state.open_tasks() > 0
 }
 
-/// The event that tells a person of a check that fails on the base. `failure` says how it failed.
-pub fn report_failure(failure: &str) -> Change {
-    Change::Notice { text: format!("before any work, {failure}") }
+fn finished_runs<'a>(state: &'a State, check: &str) -> Vec<&'a JobRecord> {
+    let was_interrupted = |job: &JobRecord| job.is_inconclusive() && job.outcome.exit_reason != ExitReason::Lost;
+    let records = state.branch.job_records.iter();
+    records.filter(|job| job.step == Step::Check && job.command == check && !was_interrupted(job)).collect()
+}
+
+/// Whether the check has yet to run. One with failed tests runs twice, so that a flaky test is no old failure.
+fn is_due(state: &State, check: &str) -> bool {
+    match finished_runs(state, check)[..] {
+        [] => true,
+        [only] => full_results(only).is_some() && !only.passed(),
+        _ => false,
+    }
+}
+
+/// The next check to run before any work.
+pub fn next_check(state: &State) -> Option<&String> {
+    if !is_before_any_work(state) || hanging_check(state).is_some() {
+        return None;
+    }
+    baseline_checks(state).into_iter().find(|check| is_due(state, check))
+}
+
+/// The longest time limit of the tasks that have `check`, if each has its own. The check hangs if it takes longer.
+pub fn timeout_s(state: &State, check: &str) -> Option<f64> {
+    let tasks = state.tasks.values().filter(|task| task.spec.checks.iter().any(|own| own == check));
+    let limits: Option<Vec<f64>> = tasks.map(|task| task.spec.timeout_s).collect();
+    limits?.into_iter().reduce(f64::max)
+}
+
+/// The run of a check that did not end. No work starts until a person changes that check, or resumes the goal.
+pub fn hanging_check(state: &State) -> Option<&JobRecord> {
+    let has_hung = |job: &&JobRecord| {
+        job.step == Step::Check
+            && matches!(job.outcome.exit_reason, ExitReason::TimedOut { .. } | ExitReason::Stalled { .. })
+    };
+    let mut hung = state.branch.job_records.iter().skip(state.evidence.branch_jobs_at_resume).filter(has_hung);
+    hung.find(|job| is_before_any_work(state) && baseline_checks(state).contains(&&job.command))
+}
+
+/// Makes a task in a shared folder wait for the checks before any work. In worktrees it waits for the branch.
+pub fn allows_start(state: &State) -> Result<(), Wait> {
+    let must_wait = !branch::is_used(state) && (next_check(state).is_some() || hanging_check(state).is_some());
+    if must_wait { Err(Wait::GoalChecks) } else { Ok(()) }
+}
+
+/// Whether a check is running in the shared folder, which no task may change meanwhile.
+pub fn is_running_in_shared_folder(state: &State) -> bool {
+    state.jobs.values().any(|job| job.owner == Owner::Branch && !job.kind.uses_worktrees())
+}
+
+/// Tells the person what `check` has shown, once it has had all its runs. `failure` says how its last run failed.
+pub fn report(tx: &mut Transaction, check: &str, failure: Option<String>) {
+    let state = tx.state();
+    if is_due(state, check) || hanging_check(state).is_some() {
+        return;
+    }
+    let runs = Runs::among(&state.branch.job_records, check);
+    let flaky: Vec<_> = runs.flaky_faults().into_iter().map(|fault| runs::flake(check, fault)).collect();
+    let old_failures = runs.old_failures();
+    let unlisted: Vec<&str> = old_failures.iter().copied().filter(|test| !is_known_failure(state, test)).collect();
+    let was_cut_short =
+        runs.0.last().is_some_and(|job| runs::failed_tests(job).next().is_some() && full_results(job).is_none());
+    let text = match failure {
+        _ if !unlisted.is_empty() => Some(format!("before any work, {} failed", listed_tests(unlisted))),
+        _ if !old_failures.is_empty() || !flaky.is_empty() => None,
+        Some(failure) if was_cut_short && state.evidence.guards.contains_key(check) => Some(format!(
+            "before any work, {failure}. Not all of its tests ran, so each task must make it pass. If it stops at the \
+             first failure, make it go on, as `cargo test --no-fail-fast` does"
+        )),
+        failure => failure.map(|failure| format!("before any work, {failure}")),
+    };
+    if let Some(text) = text {
+        tx.notice(text);
+    }
+    flakes::record(tx, flaky);
 }

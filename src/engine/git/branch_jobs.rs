@@ -44,11 +44,14 @@ pub fn last_cleanup(state: &State) -> Option<Cleanup> {
 /// The job that the branch needs next: its creation, a check on its base, or a cleanup.
 pub fn next_job(state: &State) -> Option<JobKind> {
     let (branch, name) = (&state.branch, state.branch_goal().branch());
-    if !branch::is_used(state)
-        || branch.error.is_some()
-        || branch::running_job(state).is_some()
-        || state.goal.status == GoalStatus::Draft
-    {
+    if branch::running_job(state).is_some() || state.goal.status == GoalStatus::Draft {
+        return None;
+    }
+    if !branch::is_used(state) {
+        let check = baseline::next_check(state).filter(|_| state.jobs.is_empty())?;
+        return Some(JobKind::Check { command: check.clone(), checkout: None });
+    }
+    if branch.error.is_some() || baseline::hanging_check(state).is_some() {
         return None;
     }
     if branch.tip.is_none() {
@@ -71,7 +74,8 @@ pub fn start(tx: &mut Transaction, seen: &Observed) {
             || (!state.paused && crate::engine::money::budget::allows(state, kind.step(), tx.now).is_ok())
     };
     if let Some(kind) = next_job(state).filter(may_start) {
-        let job = JobSpec::without_allowance(kind).into_job(tx, seen, Owner::Branch, None);
+        let timeout_s = if kind.step() == Step::Check { baseline::timeout_s(state, kind.command()) } else { None };
+        let job = JobSpec::without_allowance(kind).into_job(tx, seen, Owner::Branch, timeout_s);
         tx.emit(Change::JobStarted { job });
     }
 }
@@ -93,7 +97,9 @@ pub fn record_result(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
         {
             return;
         }
-        (JobKind::Check { .. }, Some(job), _) => baseline::report_failure(&describe_failure(job)),
+        (JobKind::Check { command, .. }, failed, _) => {
+            return baseline::report(tx, command, failed.map(describe_failure));
+        }
         (_, Some(job), _) => Change::BranchFailed { reason: describe_failure(job) },
         (JobKind::Open { .. }, None, Some(tip)) => {
             Change::BranchOpened { base: outcome.base.clone().unwrap_or_else(|| tip.clone()), tip: tip.clone() }

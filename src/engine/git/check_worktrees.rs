@@ -2,6 +2,7 @@
 
 use super::candidate;
 use crate::engine::Wait;
+use crate::engine::evidence::checks;
 use crate::model::{Checkout, State, Step, Task};
 
 /// A check worktree that no job is using, at `commit`. Start the job before asking for another.
@@ -29,8 +30,9 @@ fn is_in_use(state: &State, number: u32) -> bool {
 fn is_kept(state: &State, number: u32) -> bool {
     let Some(commit) = state.branch.check_worktrees.get(&number) else { return false };
     let has_checks_left = |task: &Task| {
-        let passed = candidate::check_records(task).iter().filter(|job| job.passed()).count();
-        passed < task.attempt_spec().checks.len()
+        let records = candidate::check_records(task);
+        let may_run_again = records.iter().any(|job| !job.passed()) || checks::has_caused_a_flake(task);
+        may_run_again || records.len() < task.attempt_spec().checks.len()
     };
     state
         .running_tasks()
@@ -39,7 +41,10 @@ fn is_kept(state: &State, number: u32) -> bool {
 
 /// Makes a check wait while `max_parallel_checks` others are running in check worktrees.
 pub fn allows_check(state: &State) -> Result<(), Wait> {
-    let running = state.jobs.values().filter(|job| job.step() == Step::Check && job.kind.check_worktree().is_some());
+    let running = state
+        .jobs
+        .values()
+        .filter(|job| matches!(job.step(), Step::Check | Step::Comparison) && job.kind.check_worktree().is_some());
     match state.config.isolation.max_parallel_checks {
         Some(limit) if running.count() >= limit as usize => Err(Wait::CheckSlots(limit)),
         Some(_) | None => Ok(()),

@@ -3,7 +3,7 @@
 //! The checks run only once no task is open, because until then other work could still break them.
 
 use crate::engine::attempt::job_spec::JobSpec;
-use crate::engine::attempt::retries::{MAX_LOST_CHECKS, lost_in_a_row};
+use crate::engine::evidence::goal_checks::{self, GoalCheck};
 use crate::engine::git::{branch, reuse};
 use crate::engine::money::budget;
 use crate::engine::{Observed, Transaction, edits};
@@ -14,6 +14,8 @@ pub enum CriterionStatus<'a> {
     AwaitsTasks,
     AwaitsCheck(&'a str),
     FailsCheck(&'a JobRecord),
+    /// Its checks fail only in tests that failed before the start. A person decides whether those are to be fixed.
+    FailsAsBefore,
     /// The criterion is only text, and no task has been planned for it.
     Unplanned,
     /// Every task that could have met it was cancelled.
@@ -43,17 +45,16 @@ pub fn status<'a>(state: &'a State, criterion: &'a Criterion) -> CriterionStatus
             if criterion.all_tasks { state.count(TaskStatus::Done) > 0 } else { required.any(|t| t.is_done()) };
         return if any_done { CriterionStatus::Met } else { CriterionStatus::Abandoned };
     }
-    let recent_jobs = progress.map(|progress| progress.fresh_job_records()).unwrap_or_default();
+    let mut status = CriterionStatus::Met;
     for check in &criterion.checks {
-        match recent_jobs.iter().rfind(|job| job.command == *check) {
-            Some(job) if job.passed() => {}
-            Some(job) if !job.is_inconclusive() || lost_in_a_row(recent_jobs) >= MAX_LOST_CHECKS => {
-                return CriterionStatus::FailsCheck(job);
-            }
-            Some(_) | None => return CriterionStatus::AwaitsCheck(check),
+        match goal_checks::status(state, goal_checks::recent_jobs(state, &criterion.id), check) {
+            GoalCheck::Met => {}
+            GoalCheck::Due => return CriterionStatus::AwaitsCheck(check),
+            GoalCheck::Fails(job) => return CriterionStatus::FailsCheck(job),
+            GoalCheck::FailsAsBefore(_) => status = CriterionStatus::FailsAsBefore,
         }
     }
-    CriterionStatus::Met
+    status
 }
 
 /// Records each criterion whose status has changed, and ends the goal once it is achieved and cleaned up.
@@ -81,23 +82,28 @@ pub fn is_complete(state: &State) -> bool {
     let all_met = criteria.iter().all(|criterion| state.goal.is_met(&criterion.id));
     // A file that cannot be read, or a pending edit, may add more work.
     let may_get_more_work = !state.refused_files.is_empty() || edits::pending_edits_add_work(state);
-    is_idle(state) && has_any_result && all_met && !may_get_more_work
+    let are_guards_met =
+        || goal_checks::next_guard(state).is_none() && goal_checks::old_failures_left(state).is_empty();
+    is_idle(state) && has_any_result && all_met && !may_get_more_work && are_guards_met()
 }
 
-/// Whether no task, job, proposal or change to the branch is outstanding.
+/// Whether no task, job, proposal, proof or change to the branch is outstanding.
 pub fn is_idle(state: &State) -> bool {
     state.open_tasks() == 0
         && state.jobs.is_empty()
         && state.proposals.is_empty()
+        && state.evidence.pending_proofs.is_empty()
         && state.goal.status != GoalStatus::Draft
         && branch::matches_log(state)
 }
 
-pub fn next_check(state: &State) -> Option<(&Criterion, &str)> {
-    state.goal.spec.success_criteria.iter().find_map(|criterion| match status(state, criterion) {
-        CriterionStatus::AwaitsCheck(check) => Some((criterion, check)),
+/// The next check to run on the finished work, with the criterion that it is for.
+pub fn next_check(state: &State) -> Option<(CriterionId, &str)> {
+    let of_criteria = state.goal.spec.success_criteria.iter().find_map(|criterion| match status(state, criterion) {
+        CriterionStatus::AwaitsCheck(check) => Some((criterion.id.clone(), check)),
         _ => None,
-    })
+    });
+    of_criteria.or_else(|| Some((goal_checks::GUARDS.into(), goal_checks::next_guard(state)?)))
 }
 
 pub fn start_check(tx: &mut Transaction, seen: &Observed) {
@@ -107,7 +113,7 @@ pub fn start_check(tx: &mut Transaction, seen: &Observed) {
     }
     if let Some((criterion, check)) = next_check(state) {
         let kind = JobKind::Check { command: check.to_owned(), checkout: branch::at_tip(state) };
-        let job = JobSpec::without_allowance(kind).into_job(tx, seen, Owner::Criterion(criterion.id.clone()), None);
+        let job = JobSpec::without_allowance(kind).into_job(tx, seen, Owner::Criterion(criterion), None);
         tx.emit(Change::JobStarted { job });
     }
 }

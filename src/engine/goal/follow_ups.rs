@@ -5,6 +5,7 @@ use super::planner;
 use crate::engine::Transaction;
 use crate::engine::attempt::assignment;
 use crate::engine::definition::define;
+use crate::engine::evidence::{goal_checks, runs};
 use crate::model::text::{excerpt, slug};
 use crate::model::{Change, Criterion, Origin, State, TaskSpec};
 
@@ -35,7 +36,15 @@ pub fn plan_follow_ups(tx: &mut Transaction) {
 /// A task to meet `criterion`, if one of its checks fails, or if it is only text and has no task yet.
 fn follow_up(state: &State, criterion: &Criterion) -> Option<TaskSpec> {
     let mut description = format!("Every other task is done, but this criterion is not met: {}", criterion.text);
+    let mut guards = Vec::new();
     match criteria::status(state, criterion) {
+        CriterionStatus::FailsCheck(job) if let new @ [_, ..] = &goal_checks::new_failures(state, job)[..] => {
+            description += &format!("\n\nWhen last run, {}.\n\n{}", job.describe(), job.failed_tests_in_full(new));
+            // The description names the tests that must pass, so the task need not fix the old failures too.
+            if runs::failed_tests(job).count() > new.len() {
+                guards.push(job.command.clone());
+            }
+        }
         CriterionStatus::FailsCheck(job) => {
             let (what, output) = (job.describe(), job.outcome.tail.trim_end());
             description += &format!("\n\nWhen last run, {what}. Its output ended:\n\n{output}");
@@ -44,6 +53,7 @@ fn follow_up(state: &State, criterion: &Criterion) -> Option<TaskSpec> {
         CriterionStatus::Met
         | CriterionStatus::AwaitsTasks
         | CriterionStatus::AwaitsCheck(_)
+        | CriterionStatus::FailsAsBefore
         | CriterionStatus::Abandoned => return None,
     }
     Some(TaskSpec {
@@ -52,6 +62,7 @@ fn follow_up(state: &State, criterion: &Criterion) -> Option<TaskSpec> {
         description,
         max_attempts: TaskSpec::DEFAULT_MAX_ATTEMPTS,
         checks: criterion.checks.clone(),
+        guards,
         planned_for: Some(criterion.id.clone()),
         ..TaskSpec::default()
     })

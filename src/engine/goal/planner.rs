@@ -35,6 +35,7 @@ pub fn unmet(state: &State) -> impl Iterator<Item = (&Criterion, Option<&JobReco
         CriterionStatus::Met
         | CriterionStatus::AwaitsTasks
         | CriterionStatus::AwaitsCheck(_)
+        | CriterionStatus::FailsAsBefore
         | CriterionStatus::Abandoned => None,
     })
 }

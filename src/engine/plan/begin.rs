@@ -54,6 +54,7 @@ fn create(tx: &mut Transaction, start: GoalStart, plan: &Plan, options: Options,
             status: TaskStatus::Done,
             // A hand edit may have replaced the plan's command or checks before it ran.
             verified: task.is_verified() && task.spec.command == spec.command && task.spec.checks == spec.checks,
+            evidence: task.evidence.clone(),
             result: task.result.clone(),
             artifacts: task.artifacts.clone(),
             merged: task.merged.clone(),

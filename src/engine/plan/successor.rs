@@ -95,6 +95,7 @@ fn carry_task(tx: &mut Transaction, task: &Task) {
         status: task.status(),
         attempts: task.attempts_used,
         verified: task.is_verified(),
+        evidence: task.evidence.clone(),
         done_in_plan: task.done_in_plan,
         result: task.result.clone(),
         artifacts: if task.is_done() { task.artifacts.clone() } else { Vec::new() },

@@ -6,11 +6,12 @@ use super::world::World;
 use crate::engine::requests;
 use crate::model::{ExitReason, InputFile, Outcome};
 
-/// A goal whose only task is done, and whose criterion `checks` has just failed.
+/// A goal whose only task is done, and whose criterion `checks` has just failed twice.
 fn with_failed_criterion() -> World {
     let goal = json!({"success_criteria": [{"id": "checks", "text": "It works", "checks": ["test"]}]});
     let mut world = World::unstarted(goal, json!({}), Value::Null, json!([{"id": "work"}])).started();
     world.exit("work", 0);
+    world.exit("checks", 1);
     let exit_reason = ExitReason::Exited { code: 1 };
     world.end_with("checks", Outcome { exit_reason, tail: "made is missing".into(), ..Outcome::default() });
     world
@@ -32,6 +33,7 @@ fn a_criterion_that_its_follow_up_does_not_meet_blocks_the_goal() {
     // The follow-up's agent and its own check pass, but the goal's check fails again.
     world.exit("meet-checks", 0);
     world.exit("meet-checks", 0);
+    world.exit("checks", 1);
     world.exit("checks", 1);
     world.tick();
     world.assert_blocked(&["unmet after its follow-up task meet-checks", "aos resume"]);

@@ -19,7 +19,7 @@ fn a_failing_command_runs_no_check_and_the_first_failing_check_ends_the_attempt(
     world.run(&["second"]);
     world.assert_blocked(&["exited with 7", "command not found"]);
     assert_eq!(world.commands_run("exits"), ["work"]);
-    assert_eq!(world.commands_run("checks"), ["work", "first", "second"]);
+    assert_eq!(world.commands_run("checks"), ["work", "first", "second", "second"]);
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn a_persons_own_fix_is_verified_without_running_the_work_again() {
     world.request(|tx, _| requests::retry(tx, &"work".into(), 1, true));
     world.run(&[]);
     world.assert_achieved();
-    assert_eq!(world.commands_run("work"), ["agent", "test", "test"]);
+    assert_eq!(world.commands_run("work"), ["agent", "test", "test", "test"]);
     assert!(world.task("work").is_verified());
 }
 

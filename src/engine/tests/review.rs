@@ -63,5 +63,5 @@ fn work_that_fails_its_checks_is_not_reviewed() {
     let mut world = World::with_config(json!({"review": reviewers(&["one"])}), tasks);
     world.run(&["test"]);
     world.assert_blocked(&["a failed"]);
-    assert_eq!(world.commands_run("a"), ["agent", "test"]);
+    assert_eq!(world.commands_run("a"), ["agent", "test", "test"]);
 }

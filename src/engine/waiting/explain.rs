@@ -5,7 +5,7 @@ use crate::engine::git::candidate;
 use crate::engine::project::queue::QueueWait;
 use crate::engine::{Observed, Wait};
 use crate::model::text::excerpt;
-use crate::model::{Gate, Now, Phase, State, Task};
+use crate::model::{Gate, Now, Phase, Proof, State, Task};
 
 /// What the task waits for. `None` if it is finished, is running a job, or is about to start.
 pub fn why_waiting(state: &State, seen: &Observed, task: &Task, now: Now) -> Option<Wait> {
@@ -33,7 +33,7 @@ pub fn why_waiting(state: &State, seen: &Observed, task: &Task, now: Now) -> Opt
                 let mut suspicions = candidate::blocking_suspicions(state, task);
                 match suspicions.next() {
                     Some(first) => Wait::Suspected(first.clone(), suspicions.count()),
-                    None => Wait::Review { verified: *verified },
+                    None => evidence_wait(task).unwrap_or(Wait::Review { verified: *verified }),
                 }
             }
         }),
@@ -52,6 +52,16 @@ pub fn why_waiting(state: &State, seen: &Observed, task: &Task, now: Now) -> Opt
             Ok(_) if seen.share.others_have_jobs => Some(Wait::OtherGoals),
             Ok(_) => None,
         },
+    }
+}
+
+/// What the checks of a task that needs review have shown, if a person should hear of that first.
+fn evidence_wait(task: &Task) -> Option<Wait> {
+    let evidence = task.evidence.as_ref()?;
+    match &evidence.proof {
+        _ if evidence.vanished_tests > 0 => Some(Wait::VanishedTests(evidence.vanished_tests)),
+        Some(Proof::Missing { reason }) => Some(Wait::Unproven(reason.clone())),
+        _ => (!evidence.old_failures.is_empty()).then_some(Wait::ReviewOfRedWork),
     }
 }
 

@@ -7,13 +7,16 @@ use serde::Serialize;
 use super::explain;
 use super::held_tasks::held;
 use super::wait::{describe_cooldown, remedy_to_raise};
+use crate::engine::evidence::runs::Runs;
+use crate::engine::evidence::test_names::is_known_failure;
+use crate::engine::evidence::{baseline, goal_checks};
 use crate::engine::git::branch;
 use crate::engine::goal::criteria::{self, CriterionStatus};
 use crate::engine::goal::planner;
 use crate::engine::money::budget;
 use crate::engine::{Observed, Wait};
 use crate::model::text::{counted, excerpt, listed};
-use crate::model::{Now, ProviderError, ProviderErrorKind, Remedy, Runtime, State, TaskId};
+use crate::model::{JobRecord, Now, ProviderError, ProviderErrorKind, Remedy, Runtime, State, TaskId, listed_tests};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -24,6 +27,7 @@ pub enum NeedKind {
     TaskBudget,
     Runtime,
     Branch,
+    Tests,
     Plan,
     Question,
     Approval,
@@ -78,6 +82,7 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
         branch::error(state)
             .map(|error| Need::new(NeedKind::Branch, format!("{error}. Fix that, then go on"), Remedy::Resume)),
     );
+    needs.extend(baseline::hanging_check(state).map(hanging_check_need));
     needs.extend(task_needs(state, now).chain(held_need(state, now)));
     if !state.proposals.is_empty() {
         let by =
@@ -97,6 +102,7 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
             Some(Err(wait)) => planner_need(state, &wait, now).into_iter().collect(),
             Some(Ok(_)) => Vec::new(),
         });
+        needs.extend(old_failures_needs(state));
     }
     if state.paused {
         let reason = state.pause_reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
@@ -121,6 +127,32 @@ fn runtime_need(runtime: Runtime, provider_error: &ProviderError) -> Option<Need
     Some(Need::new(NeedKind::Runtime, text, Remedy::Resume))
 }
 
+fn hanging_check_need(job: &JobRecord) -> Need {
+    let text = format!(
+        "before any work, {}, so no agent was started. A test runner in watch mode never ends. Change the check, or go on \
+         if a task is to fix this",
+        job.describe()
+    );
+    Need::new(NeedKind::Tests, text, Remedy::Resume)
+}
+
+/// Asks what is to become of the tests that failed before the start, and still do.
+fn old_failures_needs(state: &State) -> Vec<Need> {
+    let need = |(check, tests): (&str, Vec<&str>)| {
+        let (still_fail, them) = if tests.len() == 1 { ("still fails", "it") } else { ("still fail", "them") };
+        let text = format!(
+            "{} failed before the start, and {still_fail}. List {them} under `known_failures` in the plan or the config, or \
+             have {them} fixed",
+            listed_tests(&tests)
+        );
+        // A task's own check must pass outright, which it cannot while some other test is known to fail.
+        let old_failures = Runs::at_start(state, check).old_failures();
+        let check = (!old_failures.iter().any(|test| is_known_failure(state, test))).then(|| check.to_owned());
+        Need::new(NeedKind::Tests, text, Remedy::AddTaskToFix { title: format!("Fix {}", listed(tests)), check })
+    };
+    goal_checks::old_failures_left(state).into_iter().map(need).collect()
+}
+
 fn planner_need(state: &State, wait: &Wait, now: Now) -> Option<Need> {
     let kind = match wait {
         Wait::OutOfRounds(_) | Wait::NoUsablePlan(_) => NeedKind::Criterion,
@@ -137,7 +169,13 @@ fn task_needs(state: &State, now: Now) -> impl Iterator<Item = Need> {
     state.tasks.values().filter_map(move |task| {
         let wait = explain::why_waiting(state, &seen, task, now)?;
         let kind = match wait {
-            Wait::Approval(_) | Wait::Review { .. } | Wait::Disputed { .. } | Wait::Suspected(..) => NeedKind::Approval,
+            Wait::Approval(_)
+            | Wait::Review { .. }
+            | Wait::ReviewOfRedWork
+            | Wait::Disputed { .. }
+            | Wait::Suspected(..)
+            | Wait::VanishedTests(_)
+            | Wait::Unproven(_) => NeedKind::Approval,
             Wait::TaskCap { .. } => NeedKind::TaskBudget,
             Wait::Answer(_) => NeedKind::Question,
             Wait::GivenUp { .. } => NeedKind::Failure,
@@ -184,13 +222,20 @@ fn goal_needs(state: &State) -> Vec<Need> {
         let after = follow_up.map(|task| format!(" after its follow-up task {task}")).unwrap_or_default();
         let (why, remedy) = match criteria::status(state, criterion) {
             CriterionStatus::FailsCheck(job) => {
-                let (what, logs) = (job.describe_with_last_words(), Remedy::Logs(criterion.id.to_string()));
+                let what = match &goal_checks::new_failures(state, job)[..] {
+                    [] => job.describe_with_last_words(),
+                    tests => format!("{}: {} failed", job.describe(), listed_tests(tests)),
+                };
+                let logs = Remedy::Logs(criterion.id.to_string());
                 (format!("{what}. `{logs}` has its output. Fix that, then check again"), Remedy::Resume)
             }
             CriterionStatus::Unplanned if planner::exists(state) => return None,
             CriterionStatus::Unplanned => ("there is no agent to plan a task for".into(), Remedy::Init),
             CriterionStatus::Abandoned => ("every task that could meet it was cancelled".into(), Remedy::CancelGoal),
-            CriterionStatus::Met | CriterionStatus::AwaitsTasks | CriterionStatus::AwaitsCheck(_) => return None,
+            CriterionStatus::Met
+            | CriterionStatus::AwaitsTasks
+            | CriterionStatus::AwaitsCheck(_)
+            | CriterionStatus::FailsAsBefore => return None,
         };
         let text = format!("the criterion \"{}\" is unmet{after}: {why}", excerpt(&criterion.text, 80));
         Some(Need::new(NeedKind::Criterion, text, remedy))

@@ -68,6 +68,7 @@ fn key(state: &State, need: &Need) -> Option<String> {
         NeedKind::Agent => Some("agent".into()),
         NeedKind::Runtime => of_text("runtime", &need.text),
         NeedKind::Branch => of_text("branch", &need.text),
+        NeedKind::Tests => of_text("tests", &need.text),
         NeedKind::Plan => Some(format!("plan:{}", crate::engine::goal::proposals::hash(state).short())),
         NeedKind::Dependency => of_text("dependency", &need.remedy.as_ref()?.to_string()),
         NeedKind::Held => (!has_work(state)).then(|| "held".into()),

@@ -27,12 +27,18 @@ pub enum Wait {
     Review {
         verified: bool,
     },
+    /// Like `Review`, for work that met its guards while older failures remain.
+    ReviewOfRedWork,
     Disputed {
         round: usize,
         objection: String,
     },
     /// The test guard's first finding, and the number of further ones.
     Suspected(Suspicion, usize),
+    /// This many tests ran before the task's change, and no longer do.
+    VanishedTests(u32),
+    /// The task must be proven, and for this reason nobody can tell whether it is.
+    Unproven(String),
     Retry {
         after: Duration,
         reason: String,
@@ -86,9 +92,13 @@ impl Wait {
     /// The command that ends the wait, where a person can end it.
     pub fn remedy(&self, state: &State, task: &TaskId, now: Now) -> Option<Remedy> {
         match self {
-            Self::Approval(_) | Self::Review { .. } | Self::Disputed { .. } | Self::Suspected(..) => {
-                Some(Remedy::Approve(task.clone()))
-            }
+            Self::Approval(_)
+            | Self::Review { .. }
+            | Self::ReviewOfRedWork
+            | Self::Disputed { .. }
+            | Self::Suspected(..)
+            | Self::VanishedTests(_)
+            | Self::Unproven(_) => Some(Remedy::Approve(task.clone())),
             Self::Answer(_) => Some(Remedy::Answer(task.clone())),
             Self::Claim(guest) => Some(Remedy::Claim { task: task.clone(), agent: Some(guest.clone()) }),
             Self::OnHold(_) => Some(Remedy::Release(task.clone())),
@@ -157,6 +167,7 @@ impl fmt::Display for Wait {
             }
             Self::Review { verified: true } => write!(f, "passed its checks and needs your approval"),
             Self::Review { verified: false } => write!(f, "needs your review: nothing verified its work"),
+            Self::ReviewOfRedWork => write!(f, "made no test worse, and needs your approval"),
             Self::Retry { after, reason } if after.is_zero() => write!(f, "is due for a retry: {reason}"),
             Self::Retry { after, reason } => write!(f, "retries in {}: {reason}", span(*after)),
             Self::GivenUp { attempts: 0, reason } => write!(f, "did not start: {reason}"),
@@ -193,6 +204,14 @@ impl fmt::Display for Wait {
                 let more = if *more > 0 { format!(" (and {more} more)") } else { String::new() };
                 write!(f, "{worry}: {first}{more}")
             }
+            Self::VanishedTests(count) => {
+                write!(
+                    f,
+                    "may have weakened the tests: {} that ran before it did not",
+                    counted(*count as usize, "test")
+                )
+            }
+            Self::Unproven(reason) => write!(f, "must be proven, and needs your review: {reason}"),
             Self::Branch => write!(f, "waits for the goal's branch to be ready"),
             Self::MergeQueue(task) => write!(f, "waits its turn to merge, after {task}"),
             Self::Conflict(task) => write!(f, "waits for {task} to resolve its conflict first"),

@@ -44,7 +44,7 @@ pub fn answer(job: &Job, may_delegate: bool, mut rng: Option<&mut Rng>) -> Optio
     let id = format!("proposed-{}", job.id);
     let plain = TaskSpec { id: id.as_str().into(), title: id.clone(), max_attempts: 1, ..TaskSpec::default() };
     Some(match job.step() {
-        Step::Command | Step::Check | Step::Merge | Step::Open | Step::Cleanup => return None,
+        Step::Command | Step::Check | Step::Comparison | Step::Merge | Step::Open | Step::Cleanup => return None,
         Step::Agent if !may_delegate || !by_chance(50) => return None,
         _ if by_chance(20) => Answer::Unusable { errors: vec!["nonsense".into()], words: "…".into() },
         Step::Review => Answer::Verdict { approves: !by_chance(40), findings: Vec::new() },

@@ -10,7 +10,8 @@ use super::repository;
 use crate::conformance;
 use crate::engine::{self, Observed};
 use crate::model::{
-    Attempt, ExitReason, Gate, GoalId, GoalStatus, Limit, Origin, Phase, State, Task, TaskId, TaskKind, TaskStatus, Usd,
+    Attempt, ExitReason, Gate, GoalId, GoalStatus, Limit, Origin, Phase, Proof, State, Task, TaskId, TaskKind,
+    TaskStatus, Usd,
 };
 use crate::store::log::{self, Chain};
 use crate::store::{Replay, Root, clock, files};
@@ -128,10 +129,12 @@ impl Audit {
                 check_done_task(machine, task);
                 repository::check_merge(machine, task);
             }
+            machine.suites.check_proof(task);
         }
         repository::check_branch(machine, state);
         if state.goal.status == GoalStatus::Achieved {
             assert_eq!(state.open_tasks(), 0, "achieved with work left");
+            assert!(state.tasks.values().all(|task| task.proof() != Some(&Proof::Pending)), "achieved before a proof");
             for check in state.goal.spec.success_criteria.iter().flat_map(|criterion| &criterion.checks) {
                 let mut since_any_work = machine.successes.iter().rev().take_while(|(_, step, _)| !step.is_work());
                 assert!(since_any_work.any(|(.., passed)| passed == check), "achieved without `{check}`");

@@ -10,6 +10,7 @@ use fastrand::Rng;
 use super::agents;
 use super::plans::MAX_PARALLEL;
 use super::repository::Repository;
+use super::suites::Suites;
 use crate::engine::attempt::gate::ApprovalSubject;
 use crate::engine::goal::proposals;
 use crate::engine::money::budget;
@@ -62,6 +63,7 @@ pub struct Machine {
     /// Stands for the content of an uncommitted file.
     pub script_version: u32,
     pub repository: Repository,
+    pub suites: Suites,
     /// What a person was shown and approved. An approval to start is removed when it is used.
     pub approvals: Vec<ApprovalSubject>,
     pub approved_tasks: HashSet<TaskId>,
@@ -86,7 +88,7 @@ impl Machine {
         let check_worktree = |process: &Process| process.job.kind.check_worktree();
         let cleans_up_under = |process: &Process, other: &Process| {
             matches!(&process.job.kind, JobKind::Cleanup { cleanup, .. }
-                if other.job.task().is_some_and(|task| cleanup.tasks.contains(task)) || (cleanup.closes && check_worktree(other).is_some()))
+                if other.job.task().is_some_and(|task| cleanup.tasks.contains(task) && other.job.step() != Step::Comparison) || (cleanup.closes && check_worktree(other).is_some()))
         };
         for other in self.jobs.values().filter(|other| other.is_alive()) {
             assert_ne!(other.job.owner, new.job.owner, "two jobs of one task are alive");
@@ -134,13 +136,6 @@ impl Machine {
             agents::answer(&process.job, process.may_delegate, rng.as_deref_mut()).filter(|_| exit_reason.is_success());
         let objects =
             process.job.step() == Step::Review && !matches!(answer, Some(Answer::Verdict { approves: true, .. }));
-        if exit_reason.is_success() && !objects {
-            self.successes.push((
-                process.job.task().cloned(),
-                process.job.step(),
-                process.job.kind.command().to_owned(),
-            ));
-        }
         let (tail, spend) = (format!("output of {id} é"), process.spend);
         let has_session = process.job.kind.cli().is_some() && exit_reason != ExitReason::SessionGone;
         let run_info = has_session.then(|| Box::new(agents::run_info(&process.job, rng.as_deref_mut())));
@@ -156,6 +151,14 @@ impl Machine {
         };
         if process.job.step() == Step::Check {
             outcome.checked_files = Some(crate::engine::attempt::gate::hash_of_all(&script(self.script_version)));
+        }
+        self.suites.finish(&process.job, &mut outcome, rng.as_deref_mut());
+        if outcome.exit_reason.is_success() && !objects && process.job.step() != Step::Comparison {
+            self.successes.push((
+                process.job.task().cloned(),
+                process.job.step(),
+                process.job.kind.command().to_owned(),
+            ));
         }
         self.repository.finish(&process.job, process.is_on_queue, self.commit, &mut outcome, rng);
         process.status = Status::Over(Box::new(outcome));
@@ -302,7 +305,7 @@ fn script(version: u32) -> FileHashes {
 fn spawned(state: &State, job: &Job) -> Process {
     // Approved work that is merged again has given up its agent and its scope.
     let is_at_work = |task: &&Task| task.attempts.last().is_some_and(|attempt| !attempt.is_approved);
-    let task = job.task().map(|id| &state.tasks[id]).filter(is_at_work);
+    let task = job.task().map(|id| &state.tasks[id]).filter(is_at_work).filter(|task| !task.is_done());
     Process {
         job: job.clone(),
         status: Status::Spawned,

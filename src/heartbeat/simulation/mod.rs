@@ -13,6 +13,7 @@ mod plans;
 mod project;
 mod project_audit;
 mod repository;
+mod suites;
 mod world;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -3,6 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use super::suites::GUARD;
 use crate::engine::plan::Plan;
 use crate::model::saved::Saved;
 use crate::model::{
@@ -33,6 +34,8 @@ pub fn config(rng: &mut Rng) -> Value {
         "workspace": if chance(rng, 40) { "worktree" } else { "shared" },
         "max_parallel_checks": chance(rng, 15).then_some(1),
         "max_conflicts": rng.choice([0, 2, 5, 5]),
+        "prove": chance(rng, 85),
+        "known_failures": ["old"],
         "unchecked": if chance(rng, 30) { "review" } else { "accept" },
     })
 }
@@ -50,11 +53,15 @@ pub fn task(rng: &mut Rng, id: &str, earlier: &[TaskId]) -> TaskSpec {
     if chance(rng, 6) {
         return TaskSpec { kind: TaskKind::Decision, ..plain };
     }
+    let guards = Vec::from_iter(chance(rng, 35).then(|| GUARD.to_owned()));
     TaskSpec {
         command: chance(rng, 35).then(|| format!("run {id}")),
         checks: (0..rng.u8(..3))
             .map(|n| if chance(rng, 30) { format!("goal check {n}") } else { format!("check {id} {n}") })
+            .chain(guards.clone())
             .collect(),
+        guards,
+        prove: chance(rng, 10).then(|| rng.bool()),
         approval: gate.map(|gate| serde_json::from_value(gate.into()).unwrap()),
         scope: Scope(scope.map(String::from).into_iter().collect()),
         max_usd: chance(rng, 25).then(|| Usd(rng.u64(..6) * 250_000)),

@@ -6,9 +6,10 @@ use fastrand::Rng;
 
 use super::machine::Machine;
 use super::plans::chance;
+use super::suites::Suites;
 use crate::model::{
     Candidate, Cause, ExitReason, Gate, GoalStatus, Job, JobKind, Outcome, Phase, State, Step, Suspicion,
-    SuspicionKind, Task,
+    SuspicionKind, Task, TestChanges,
 };
 
 #[derive(Default)]
@@ -49,6 +50,7 @@ impl Repository {
             | JobKind::Claim { .. }
             | JobKind::Command { .. }
             | JobKind::Check { .. }
+            | JobKind::Comparison { .. }
             | JobKind::Review(_)
             | JobKind::Plan(_) => {
                 let Some(checkout) = job.kind.checkout() else { return };
@@ -84,6 +86,8 @@ impl Repository {
                     self.works.insert(format!("own-{name}"), name.clone());
                     candidate.own_commit = Some(format!("own-{name}"));
                 }
+                let commit = if by_chance(30) { onto.clone() } else { format!("tests-{}", job.id) };
+                candidate.test_changes = Some(Box::new(TestChanges { commit, ..TestChanges::default() }));
                 candidate.tree = Some(self.tree_of(&candidate.commit));
                 outcome.candidate = Some(Box::new(candidate));
             }
@@ -156,7 +160,10 @@ pub fn check_merge(machine: &Machine, task: &Task) {
         );
     };
     for check in &task.attempt_spec().checks {
-        assert!(repository.has_passed(check, &merge.work.commit), "{id} was merged without `{check}`");
+        assert!(
+            repository.has_passed(check, &merge.work.commit) || Suites::may_have_been_met(task, check),
+            "{id} was merged without `{check}`"
+        );
     }
     if task.attempt_spec().has_gate(Gate::After) || !merge.work.suspicions.is_empty() {
         let mut shown = machine.approvals.iter().flat_map(|shown| &shown.candidate);

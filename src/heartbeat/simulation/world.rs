@@ -109,10 +109,13 @@ impl World {
         let weighted_moves = MOVES.into_iter().flat_map(weighted).collect();
         let spend_percent = rng.u32(..90);
 
+        let jobs = FakeJobs::default();
+        jobs.0.borrow_mut().suites.has_old_failure = rng.u32(..100) < 30;
+
         let mut world = Self {
             rng,
             root,
-            jobs: FakeJobs::default(),
+            jobs,
             heartbeat: None,
             plan,
             state: State::default(),

@@ -79,12 +79,22 @@ fn reserve_resources(launch: &mut Launch, job: &JobFiles) -> Result<Option<Reser
     if let Some(sandbox) = &mut launch.sandbox {
         sandbox.writable.push(reservation.resources.temporary_folder.to_string_lossy().into_owned());
     }
+    if launch.job.step() == Step::Comparison {
+        files::make_folder(launch.scratch_artifacts.insert(reservation.resources.temporary_folder.join("artifacts")))?;
+    }
     launch.resources = Some(reservation.resources.clone());
     Ok(Some(reservation))
 }
 
 /// Runs the job's own command on this machine.
 fn run_here(launch: &Launch, job: &JobFiles, run: &mut RunCommand) -> RunResult {
+    for check in launch.job.kind.earlier_checks() {
+        // It runs only for what it builds, so its exit code and its output do not count.
+        let exit_reason = run(&launch.for_earlier_check(check), &job.during_setup()).exit_reason;
+        if !matches!(exit_reason, ExitReason::Exited { .. }) {
+            return RunResult { exit_reason, ..RunResult::default() };
+        }
+    }
     if matches!(launch.kind, LaunchKind::Check) {
         port_conflicts::run_check(launch, job, run)
     } else {

@@ -13,7 +13,10 @@ impl State {
     pub(super) fn start_job(&mut self, job: &Job) {
         self.refused_files.values_mut().for_each(|fault| fault.job_has_run = true);
         if job.kind.uses_worktrees() {
-            self.branch.worktrees.extend(job.task().cloned());
+            // A comparison may run after its task's own worktree has been removed.
+            if job.step() != Step::Comparison {
+                self.branch.worktrees.extend(job.task().cloned());
+            }
             self.branch.has_check_worktrees |= job.step() == Step::Merge || job.kind.check_worktree().is_some();
         }
         if let Some(worktree) = job.kind.check_worktree() {
@@ -122,6 +125,9 @@ impl State {
         };
         self.unpriced_jobs += u32::from(record.is_unpriced());
         self.record_check_worktree_use(&job.kind, &record);
+        if let Owner::Task(task) = &job.owner {
+            self.record_checked_commit(task, &record);
+        }
         match job.owner {
             Owner::Criterion(id) => self.goal.criteria.entry(id).or_default().job_records.push(record),
             Owner::Planner => self.planning.job_records.push(record),

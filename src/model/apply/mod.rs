@@ -2,6 +2,7 @@
 //!
 //! It makes no decisions. It never panics on an event that does not fit the state, since a log can be edited.
 
+mod evidence;
 mod goal;
 mod job;
 mod task;
@@ -48,6 +49,7 @@ impl State {
                 self.usage_windows.clear();
                 self.cooldown_totals.values_mut().for_each(|totals| totals.end(event.ts));
                 self.planning.refusals = 0;
+                self.evidence.branch_jobs_at_resume = self.branch.job_records.len();
                 self.branch.error = None;
                 self.branch.may_adopt = self.branch.tip.is_some();
                 self.expire_goal_checks();
@@ -84,7 +86,14 @@ impl State {
                 self.requeue(event, false);
             }
             Change::ReviewNeeded { verified } => self.set_phase(event, Phase::NeedsReview { verified: *verified }),
-            Change::TaskCompleted { verified } => self.set_phase(event, Phase::Done { verified: *verified }),
+            Change::TaskCompleted { verified } => {
+                self.record_met_guards(event);
+                self.set_phase(event, Phase::Done { verified: *verified });
+            }
+            Change::EvidenceRecorded { evidence } => self.record_evidence(event, evidence),
+            Change::FlakeFound { flake } => {
+                self.evidence.flakes.insert(flake.clone());
+            }
             Change::DoneInPlan => self.change_task(event, |task| {
                 task.phase = Phase::Done { verified: false };
                 task.done_in_plan = true;
@@ -93,6 +102,7 @@ impl State {
                 self.change_task(event, |task| {
                     task.phase = Phase::Pending;
                     task.done_in_plan = false;
+                    task.evidence = None;
                 });
             }
             Change::TaskFailed { failure, retry_at } => self.change_task(event, |task| {
@@ -118,6 +128,7 @@ impl State {
                 self.branch.error = None;
             }
             Change::BranchOpened { base, tip } => {
+                self.evidence.first_tip = Some(tip.clone());
                 self.branch.base = Some(base.clone());
                 self.branch.set_tip(tip);
                 // A person may have committed to the branch since the goal before this one ended.

@@ -2,7 +2,7 @@
 
 use crate::model::{
     Agent, AgentId, AgentStatus, Attempt, Decision, Event, History, Incoming, Inherited, Job, Moment, Origin, Phase,
-    State, Task, TaskKind, TaskSpec, TaskStatus,
+    Proof, State, Task, TaskKind, TaskSpec, TaskStatus,
 };
 
 impl State {
@@ -50,6 +50,7 @@ impl State {
             phase,
             done_in_plan: inherited.done_in_plan,
             attempts_used: inherited.attempts,
+            evidence: inherited.evidence.filter(|evidence| evidence.proof != Some(Proof::Pending)),
             result: inherited.result,
             artifacts: inherited.artifacts,
             merged: inherited.merged,
@@ -62,6 +63,7 @@ impl State {
         if let Some(criterion) = &spec.planned_for {
             self.goal.criteria.entry(criterion.clone()).or_default().follow_up = Some(spec.id.clone());
         }
+        self.count_guards(spec);
         self.tasks.insert(spec.id.clone(), task);
         self.tasks_rev = event.seq;
         self.index.invalidate();
@@ -104,6 +106,7 @@ impl State {
             self.unlock_dependents(position);
         } else if before == TaskStatus::Done {
             self.index.invalidate();
+            self.evidence.pending_proofs.retain(|id| Some(id) != event.task_id.as_ref());
         }
     }
 
@@ -148,6 +151,7 @@ impl State {
             self.index.invalidate();
         }
         let ready = self.may_be_ready(spec);
+        self.count_guards(spec);
         self.change_task(event, |task| {
             let same_commands = task.spec.checks == spec.checks && task.spec.command == spec.command;
             match &mut task.phase {
@@ -166,6 +170,7 @@ impl State {
             task.phase = Phase::Running;
             task.attempts_used = number;
             task.checks_only = false;
+            task.evidence = None;
             task.attempts.reserve_exact(1);
             task.attempts.push(Attempt {
                 number,
@@ -192,6 +197,7 @@ impl State {
                 agent.current_task = event.task_id.clone();
             });
         }
+        self.evidence.has_work_begun = true;
         self.expire_goal_checks();
         self.start_job(job);
     }

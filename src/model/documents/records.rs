@@ -58,7 +58,12 @@ pub fn task(state: &State, task: &Task) -> Value {
         "updated_at": task.updated_at,
     });
     let verified = if let Phase::Done { verified } = task.phase { Some(verified) } else { None };
-    record(standard, to_json(spec), json!({"verified": verified, "result": task.result, "rev": task.rev}))
+    let proven = (task.is_done() && task.proof().is_some()).then(|| task.is_proven());
+    record(
+        standard,
+        to_json(spec),
+        json!({"verified": verified, "proven": proven, "result": task.result, "rev": task.rev}),
+    )
 }
 
 pub fn agent(agent: &Agent) -> Value {

@@ -166,6 +166,7 @@ fn read_task(mut fields: Fields) -> Option<SavedTask> {
         status: fields.take("status", fields::choice).unwrap_or_default(),
         attempts: fields.take("attempts", fields::whole(0)).unwrap_or_default(),
         verified: false,
+        evidence: None,
         done_in_plan: false,
         merged: None,
         result: fields.take("result", fields::anything),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::model::text::counted;
-use crate::model::{GoalId, Suspicion, TaskId, is_default};
+use crate::model::{GoalId, Suspicion, TaskId, TestChanges, is_default};
 
 /// The worktree that a job works in, and the commit that it starts from.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,6 +61,9 @@ pub struct Candidate {
     pub removed_lines: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub suspicions: Vec<Suspicion>,
+    /// `None` if it changed nothing, or if its task has no checks. Older logs lack it too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub test_changes: Option<Box<TestChanges>>,
 }
 
 impl Candidate {

@@ -14,6 +14,9 @@ pub enum JobKind {
     Command { command: String, checkout: Option<Checkout> },
     /// One check of a task or of the goal.
     Check { command: String, checkout: Option<Checkout> },
+    /// A task's check, run only to compare with: mostly on a commit that lacks the task's change. `earlier_checks` run
+    /// first, whatever their result, since it may need what they build. The task may be done already.
+    Comparison { command: String, earlier_checks: Vec<String>, checkout: Checkout },
     /// An agent reviews a task's work.
     Review(AgentRun),
     /// An agent proposes tasks for the goal.
@@ -62,6 +65,7 @@ impl JobKind {
             Self::Agent(_) | Self::Claim { .. } => Step::Agent,
             Self::Command { .. } => Step::Command,
             Self::Check { .. } => Step::Check,
+            Self::Comparison { .. } => Step::Comparison,
             Self::Review(_) => Step::Review,
             Self::Plan(_) => Step::Plan,
             Self::Merge { .. } => Step::Merge,
@@ -78,7 +82,7 @@ impl JobKind {
                 AgentProgram::Cli { description, .. } => description,
             },
             Self::Claim { description, .. } => description,
-            Self::Command { command, .. } | Self::Check { command, .. } => command,
+            Self::Command { command, .. } | Self::Check { command, .. } | Self::Comparison { command, .. } => command,
             Self::Merge { branch, .. } | Self::Open { branch, .. } | Self::Cleanup { branch, .. } => branch,
         }
     }
@@ -90,6 +94,7 @@ impl JobKind {
             Self::Claim { checkout, .. } | Self::Command { checkout, .. } | Self::Check { checkout, .. } => {
                 checkout.as_ref()
             }
+            Self::Comparison { checkout, .. } => Some(checkout),
             Self::Merge { .. } | Self::Open { .. } | Self::Cleanup { .. } => None,
         }
     }
@@ -113,7 +118,7 @@ impl JobKind {
     pub fn takes_a_slot(&self) -> bool {
         match self {
             Self::Claim { .. } | Self::Cleanup { .. } => false,
-            Self::Agent(_) | Self::Review(_) | Self::Plan(_) => true,
+            Self::Agent(_) | Self::Review(_) | Self::Plan(_) | Self::Comparison { .. } => true,
             Self::Command { .. } | Self::Check { .. } | Self::Merge { .. } | Self::Open { .. } => true,
         }
     }
@@ -121,7 +126,7 @@ impl JobKind {
     fn agent_program(&self) -> Option<&AgentProgram> {
         match self {
             Self::Agent(run) | Self::Review(run) | Self::Plan(run) => Some(&run.program),
-            Self::Claim { .. } | Self::Command { .. } | Self::Check { .. } => None,
+            Self::Claim { .. } | Self::Command { .. } | Self::Check { .. } | Self::Comparison { .. } => None,
             Self::Merge { .. } | Self::Open { .. } | Self::Cleanup { .. } => None,
         }
     }
@@ -149,6 +154,11 @@ impl JobKind {
         {
             *session = None;
         }
+    }
+
+    /// The checks that run before the command of a comparison.
+    pub fn earlier_checks(&self) -> &[String] {
+        if let Self::Comparison { earlier_checks, .. } = self { earlier_checks } else { &[] }
     }
 
     pub fn lease(&self) -> Option<u64> {

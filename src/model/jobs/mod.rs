@@ -14,6 +14,7 @@ pub mod spend;
 pub mod step;
 mod stored;
 pub mod suspicion;
+pub mod test_changes;
 pub mod test_names;
 pub mod test_results;
 pub mod usage;

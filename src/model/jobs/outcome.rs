@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::model::text::{counted, excerpt, listed};
+use crate::model::text::{counted, excerpt, fenced, listed};
 use crate::model::{
     Answer, Candidate, Cli, Digest, Driver, ExitReason, JobId, Moment, RunInfo, Spend, Step, TaskId, TestResults,
     Timestamp, is_default,
@@ -204,6 +204,21 @@ impl JobRecord {
         let last_line = self.outcome.tail.lines().rfind(|line| !line.trim().is_empty());
         let words = last_line.map(|line| format!(" ({})", excerpt(line, 120)));
         self.describe() + &words.unwrap_or_default()
+    }
+
+    /// Those of its failed tests that are among `names`, each with its message, as Markdown.
+    pub fn failed_tests_in_full(&self, names: &[&str]) -> String {
+        const MAX_SHOWN: usize = 30;
+        let failures = self.outcome.tests.iter().flat_map(|results| &results.failures);
+        let mut failures = failures.filter(|failure| names.contains(&failure.name.as_str()));
+        let mut text = String::from("These tests failed:\n");
+        for failure in failures.by_ref().take(MAX_SHOWN) {
+            text += &fenced(&format!("{}\n{}", failure.name, failure.message));
+        }
+        match failures.count() {
+            0 => text,
+            more => format!("{text}And {more} more.\n"),
+        }
     }
 
     /// A reviewer's findings in full, or its raw answer if it gave no verdict. Other jobs have none.

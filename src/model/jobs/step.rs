@@ -8,6 +8,7 @@ pub enum Step {
     Agent,
     Command,
     Check,
+    Comparison,
     Review,
     Plan,
     Merge,
@@ -36,7 +37,7 @@ impl Step {
         match self {
             Self::Agent => "the agent".into(),
             Self::Command => format!("`{command}`"),
-            Self::Check => format!("the check `{command}`"),
+            Self::Check | Self::Comparison => format!("the check `{command}`"),
             Self::Review => "the reviewer".into(),
             Self::Plan => "the planner".into(),
             Self::Merge => "the merge".into(),

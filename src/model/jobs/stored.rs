@@ -13,6 +13,8 @@ pub struct StoredJob {
     step: Step,
     command: String,
     #[serde(default, skip_serializing_if = "is_default")]
+    earlier_checks: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
     cli: Option<Box<Cli>>,
     #[serde(default, skip_serializing_if = "is_default")]
     session: Option<String>,
@@ -73,6 +75,7 @@ impl StoredGitInputs {
             | JobKind::Claim { .. }
             | JobKind::Command { .. }
             | JobKind::Check { .. }
+            | JobKind::Comparison { .. }
             | JobKind::Review(_)
             | JobKind::Plan(_) => Some(match kind.checkout()?.clone() {
                 Checkout::Fresh { commit } => Self::Fresh { commit },
@@ -95,6 +98,11 @@ impl StoredJob {
             },
             (Step::Command, _) => JobKind::Command { command, checkout: self.checkout()? },
             (Step::Check, _) => JobKind::Check { command, checkout: self.checkout()? },
+            (Step::Comparison, _) => JobKind::Comparison {
+                command,
+                earlier_checks: self.earlier_checks.clone(),
+                checkout: self.checkout()??,
+            },
             (Step::Review, _) => JobKind::Review(self.agent_run()?),
             (Step::Plan, _) => JobKind::Plan(self.agent_run()?),
             (Step::Merge, Some(StoredGitInputs::Merge { onto, work, worktree })) => {
@@ -139,6 +147,7 @@ impl Serialize for Job {
             owner: self.owner.clone(),
             step: self.kind.step(),
             command: self.kind.command().to_owned(),
+            earlier_checks: self.kind.earlier_checks().to_vec(),
             cli: self.kind.cli().cloned().map(Box::new),
             session: self.kind.session().map(String::from),
             lease: self.kind.lease(),
@@ -186,6 +195,7 @@ mod tests {
             json!({"step": "command", "command": "make", "site": {"at": "fresh", "commit": "c"}}),
             json!({"step": "check", "command": "make test", "site": {"at": "lane", "commit": "c"}}),
             json!({"step": "check", "command": "make test", "site": {"at": "lane", "commit": "c", "worktree": 2}}),
+            json!({"step": "comparison", "command": "b", "earlier_checks": ["a"], "site": {"at": "lane", "commit": "c"}}),
             json!({"step": "review", "command": "claude", "cli": cli, "site": {"at": "as_left", "commit": "c"}}),
             json!({"step": "plan", "command": "./planner"}),
             json!({"step": "merge", "command": "aos/g", "site": {"at": "merge", "onto": "t", "work": null}}),

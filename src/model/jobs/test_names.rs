@@ -48,7 +48,8 @@ impl TestNames {
     pub fn count_missing_from(&self, other: &Self) -> u32 {
         let mut missing = 0;
         for same in self.hashes.chunk_by(|a, b| a == b).filter(|same| other.covers(same[0])) {
-            let in_other = other.hashes.iter().filter(|hash| **hash == same[0]).count();
+            let from_first = &other.hashes[other.hashes.partition_point(|hash| *hash < same[0])..];
+            let in_other = from_first.partition_point(|hash| *hash == same[0]);
             missing += same.len().saturating_sub(in_other) as u32;
         }
         let was_one_replaced = self.count == other.count && self.sum != other.sum;

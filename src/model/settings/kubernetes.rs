@@ -60,7 +60,9 @@ impl Kubernetes {
         match step {
             Step::Agent => self.agents.is_empty() || agent.is_some_and(|agent| self.agents.contains(agent)),
             Step::Command => self.commands,
-            Step::Check | Step::Review | Step::Plan | Step::Merge | Step::Open | Step::Cleanup => false,
+            Step::Check | Step::Comparison | Step::Review | Step::Plan | Step::Merge | Step::Open | Step::Cleanup => {
+                false
+            }
         }
     }
 }

@@ -23,6 +23,10 @@ pub enum Remedy {
     AddTask,
     /// Shows where the title goes.
     AddTaskWithTitle,
+    AddTaskToFix {
+        title: String,
+        check: Option<String>,
+    },
 
     Status,
     ListAllGoals,
@@ -83,6 +87,10 @@ impl fmt::Display for Remedy {
             Self::Continue => "aos continue 'WHAT ELSE TO DO'",
             Self::AddTask => "aos add",
             Self::AddTaskWithTitle => "aos add 'WHAT TO DO'",
+            Self::AddTaskToFix { title, check } => {
+                let check = check.as_ref().map(|check| format!(" --check={}", shell_word(check))).unwrap_or_default();
+                &format!("aos add {}{check}", shell_word(title))
+            }
             Self::Status => "aos status",
             Self::ListAllGoals => "aos goals --all",
             Self::ListTasks => "aos status --all",

@@ -17,6 +17,10 @@ pub enum Cause {
     Conflict,
     Scope,
     Merge,
+    /// The work made a test flaky.
+    Flaky,
+    /// The task must be proven, and no check fails without its work.
+    Unproven,
     NodeLost,
     Evicted,
     OutOfMemory,

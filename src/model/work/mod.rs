@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod budget;
+pub mod evidence;
 pub mod failure;
 pub mod goal;
 pub mod graph;

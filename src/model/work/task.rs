@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::model::values::lazy_json::LazyJson;
 use crate::model::{
-    AgentId, Candidate, Digest, ExitReason, Failure, Gate, History, Incoming, JobRecord, Merge, Moment, Question,
-    Scope, Spend, TaskId, TaskKind, TaskSpec, Timestamp, Usd, is_default,
+    AgentId, Candidate, Cause, Digest, Evidence, ExitReason, Failure, Gate, History, Incoming, JobRecord, Merge,
+    Moment, Proof, Question, Scope, Spend, Standing, Step, TaskId, TaskKind, TaskSpec, Timestamp, Usd, is_default,
 };
 
 /// A hash for each file or folder, by the name that a person is shown.
@@ -109,6 +109,8 @@ pub struct Inherited {
     #[serde(skip_serializing_if = "is_default")]
     pub verified: bool,
     #[serde(skip_serializing_if = "is_default")]
+    pub evidence: Option<Box<Evidence>>,
+    #[serde(skip_serializing_if = "is_default")]
     pub done_in_plan: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub result: Option<Value>,
@@ -161,6 +163,18 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    /// The job that a failed attempt failed on. Further runs of a check may have followed it.
+    pub fn failed_job(&self) -> Option<&JobRecord> {
+        match self.failure.as_ref()?.cause {
+            Cause::Flaky => {
+                // Its other runs may have failed too, in tests that failed before the task.
+                let failed = self.job_records.iter().filter(|job| job.step == Step::Check && !job.passed());
+                failed.max_by_key(|job| job.outcome.tests.as_ref().map(|results| results.failed))
+            }
+            _ => self.job_records.iter().rfind(|job| job.step != Step::Comparison),
+        }
+    }
+
     /// The files of the conflict that ended the attempt, unless that counted as a failure.
     pub fn conflict(&self) -> Option<&[String]> {
         match &self.job_records.last()?.outcome.exit_reason {
@@ -200,6 +214,9 @@ pub struct Task {
     pub checks_only: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub last_failure: Option<Failure>,
+    /// What the checks of its latest attempt showed, once they were met.
+    #[serde(skip_serializing_if = "is_default")]
+    pub evidence: Option<Box<Evidence>>,
     #[serde(skip_serializing_if = "is_default")]
     pub result: Option<Value>,
     #[serde(skip_serializing_if = "is_default")]
@@ -252,6 +269,26 @@ impl Task {
 
     pub fn is_verified(&self) -> bool {
         self.phase == Phase::Done { verified: true }
+    }
+
+    pub fn proof(&self) -> Option<&Proof> {
+        self.evidence.as_ref()?.proof.as_ref()
+    }
+
+    pub fn is_proven(&self) -> bool {
+        self.is_verified() && matches!(self.proof(), Some(Proof::Found { .. }))
+    }
+
+    /// `None` until the task is done.
+    pub fn standing(&self) -> Option<Standing> {
+        let Phase::Done { verified } = self.phase else { return None };
+        Some(if self.is_proven() {
+            Standing::Proven
+        } else if verified {
+            Standing::Verified
+        } else {
+            Standing::Unverified
+        })
     }
 
     /// Whether the task is neither done nor cancelled.

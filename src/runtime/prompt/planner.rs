@@ -11,7 +11,8 @@ const ANSWER_FORMAT: &str = r#"Write the tasks as one fenced block of TOML, with
 
 - `title`, and `description`: all that a fresh agent must know to do it.
 - `depends_on`: the ids of the tasks that must be done first.
-- `checks`: shell commands that exit with 0 only once it is done. Give every task some.
+- `checks`: shell commands that exit with 0 only once it is done. Give every task some, or `guards`.
+- `guards`: commands that run the project's whole suite, which only must get no worse. Use them if some test may fail already.
 - `scope`: globs for the files that it may write. Tasks whose scopes are apart run side by side.
 - `command`: a shell command to run in place of an agent.
 - `approval`: "before", for anything that deploys, sends, spends or deletes.

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use super::{Prompt, bullets};
+use crate::engine::evidence::checks::{self, ChecksStatus};
 use crate::model::text::fenced;
-use crate::model::{State, Step, Task};
+use crate::model::{State, Step, Task, listed_tests};
 
 /// A longer diff is named as a file, which the reviewer can read in parts.
 const MAX_DIFF_BYTES: usize = 100 << 10;
@@ -32,7 +33,14 @@ pub fn for_reviewer(state: &State, task: &Task, artifacts: &Path) -> String {
         format!("{}{}", job.describe(), log.unwrap_or_default())
     });
     let left = (!task.artifacts.is_empty()).then(|| format!("the agent's artifacts are in {}", artifacts.display()));
-    prompt.optional("## Evidence", &bullets(checks.chain(left)));
+    let old_failures = match checks::status(state, task) {
+        ChecksStatus::Met(evidence) if !evidence.old_failures.is_empty() => Some(format!(
+            "{} failed before this work too, which is no fault of it",
+            listed_tests(evidence.old_failures)
+        )),
+        _ => None,
+    };
+    prompt.optional("## Evidence", &bullets(checks.chain(old_failures).chain(left)));
     let flagged = task.candidate().into_iter().flat_map(|work| &work.suspicions).map(ToString::to_string);
     prompt.optional("## Changes that need a close look", &bullets(flagged));
     prompt.0

@@ -7,9 +7,11 @@ use serde_json::Value;
 use super::planner::planning_rules;
 use super::{Prompt, bullets};
 use crate::engine::attempt::review;
+use crate::engine::evidence::runs::{self, Runs};
+use crate::engine::evidence::{checks, test_names};
 use crate::engine::goal::proposals;
 use crate::model::text::{fenced, last_bytes, listed, text_of};
-use crate::model::{Cause, ExitReason, Job, State, Task, TaskSpec};
+use crate::model::{Attempt, Cause, ExitReason, Job, JobRecord, State, Step, Task, TaskSpec, TestResults};
 
 /// A task may have thousands of dependencies. Past this many, they are only named.
 pub const MAX_DEPENDENCIES: usize = 20;
@@ -45,6 +47,7 @@ pub fn for_worker(state: &State, task: &Task, job: &Job, artifacts: &dyn Fn(&Tas
     if job.kind.uses_worktrees() {
         prompt.section("## Where you work", WORKTREE);
     }
+    prompt.optional("## Tests", &about_tests(state, task, job));
     prompt.section("## When you have finished", &closing_instructions(job, &artifacts(task)));
     prompt.dependencies(state, spec, artifacts);
     prompt.notes(state, Some(spec));
@@ -52,7 +55,7 @@ pub fn for_worker(state: &State, task: &Task, job: &Job, artifacts: &dyn Fn(&Tas
         let offer = "If you find work that belongs in tasks of its own, you may end your summary by proposing them.";
         prompt.section("## Proposing further tasks", &format!("{offer}\n\n{}", planning_rules()));
     }
-    prompt.optional("## Earlier attempts", &earlier_attempts(task));
+    prompt.optional("## Earlier attempts", &earlier_attempts(state, task));
     prompt.optional("## What the reviewers found", &findings(task));
     prompt.optional("## Where you are now", &reason_for_restart(state, task, job));
     prompt.0
@@ -78,6 +81,48 @@ impl Prompt {
         }
         self.section("## What to deliver", &contract(spec));
     }
+}
+
+/// Asks for a test that proves the change, and names the tests that are none of the agent's concern.
+fn about_tests(state: &State, task: &Task, job: &Job) -> String {
+    const MAX_NAMED: usize = 20;
+    let (spec, mut text) = (task.attempt_spec(), String::new());
+    if job.step() != Step::Agent || spec.checks.is_empty() || spec.scope.is_read_only() {
+        return text;
+    }
+    if spec.prove.unwrap_or(state.config.prove) {
+        text += "If you change what the code does, add or extend a test that the checks run, and that fails without your \
+            change. It must assert on the new behaviour: one that only imports or calls new code shows nothing.";
+        if spec.prove == Some(true) {
+            text += " The checks also run with your tests alone, and your work is accepted only if one then fails.";
+        }
+        text += "\n";
+    }
+    let start = job.kind.checkout().and(state.branch.tip.as_deref());
+    let before: Vec<Runs> = spec.guards.iter().map(|guard| Runs::before_task(state, task, start, guard)).collect();
+    let old_failures = before.iter().flat_map(Runs::old_failures);
+    let flaky = state.evidence.flakes.iter().filter(|flake| spec.checks.contains(&flake.check));
+    let flaky = flaky.filter_map(|flake| flake.test.as_deref());
+    let is_others = |test: &&str| !test_names::is_named_by(spec, test);
+    for (what, tests) in [("fail already", old_failures.collect::<Vec<_>>()), ("are flaky", flaky.collect())] {
+        let tests: Vec<&str> = tests.into_iter().filter(is_others).take(MAX_NAMED).collect();
+        if !tests.is_empty() {
+            text += &format!("\nThese tests {what}, and are not yours to fix:\n{}", fenced(&tests.join("\n")));
+        }
+    }
+    text.trim_start().to_owned()
+}
+
+/// The tests that failed in a job, with their messages. The end of its output is added unless they say it all.
+fn what_went_wrong(state: &State, task: &Task, job: &JobRecord) -> String {
+    let tests = checks::failures_to_fix(state, task, job);
+    let mut text = if tests.is_empty() { String::new() } else { format!("\n{}", job.failed_tests_in_full(&tests)) };
+    let has_message = |results: &TestResults| results.failures.iter().any(|failure| !failure.message.is_empty());
+    let is_explained = !tests.is_empty() && runs::full_results(job).is_some_and(has_message);
+    if !is_explained && !job.outcome.tail.trim().is_empty() {
+        text += &format!("\nIts output ended:\n{}", fenced(&job.outcome.tail));
+    }
+    text
 }
 
 fn closing_instructions(job: &Job, artifacts: &Path) -> String {
@@ -119,9 +164,15 @@ fn reason_for_restart(state: &State, task: &Task, job: &Job) -> String {
 /// What the task must deliver, the checks that it must pass, and the files that it may change.
 fn contract(spec: &TaskSpec) -> String {
     let mut text = format!("{}\n\nIt is accepted when:\n{}", spec.contract(), bullets(spec.acceptance_lines()));
-    if !spec.checks.is_empty() {
-        text +=
-            &format!("\nThese checks run after you finish, and all must pass:\n{}", fenced(&spec.checks.join("\n")));
+    let (guards, own): (Vec<&str>, Vec<&str>) =
+        spec.checks.iter().map(String::as_str).partition(|check| spec.is_guard(check));
+    if !own.is_empty() {
+        text += &format!("\nThese checks run after you finish, and all must pass:\n{}", fenced(&own.join("\n")));
+    }
+    if !guards.is_empty() {
+        let rule = "These checks run after you finish, and must get no worse. No test that passed may fail or vanish, and \
+            a test that the task names must pass:";
+        text += &format!("\n{rule}\n{}", fenced(&guards.join("\n")));
     }
     let excluded = bullets(spec.scope.excluded());
     if spec.scope.is_read_only() {
@@ -163,7 +214,7 @@ fn dependencies(state: &State, spec: &TaskSpec, artifacts: &dyn Fn(&Task) -> std
     text
 }
 
-fn earlier_attempts(task: &Task) -> String {
+fn earlier_attempts(state: &State, task: &Task) -> String {
     let earlier = &task.attempts[..task.attempts.len().saturating_sub(1)];
     let mut text = String::new();
     if let Some(failure) = &task.last_failure {
@@ -171,16 +222,19 @@ fn earlier_attempts(task: &Task) -> String {
         let failed = earlier
             .iter()
             .rfind(|attempt| attempt.failure.is_some())
-            .filter(|_| ![Cause::Rejected, Cause::Review].contains(&failure.cause));
-        let output = failed.and_then(|attempt| attempt.job_records.last()).map(|job| &job.outcome.tail);
-        if let Some(output) = output.filter(|output| !output.trim().is_empty()) {
-            text += &format!("\nIts output ended:\n{}", fenced(output));
+            .filter(|_| ![Cause::Rejected, Cause::Review, Cause::Unproven].contains(&failure.cause));
+        if let Some(job) = failed.and_then(Attempt::failed_job) {
+            text += &what_went_wrong(state, task, job);
         }
     }
     if let Some(stopped) = earlier.last().filter(|attempt| attempt.failure.is_none()) {
         text += match stopped.job_records.last().map(|job| &job.outcome.exit_reason) {
             Some(ExitReason::Asked { .. }) => {
                 "\nThe last try ended with a question. Its answer is among the decisions.\n"
+            }
+            Some(ExitReason::Conflict { .. }) => {
+                "\nThe last try finished the work, but it conflicts with work that was merged meanwhile. Only that is left \
+                 to resolve.\n"
             }
             _ => "\nThe last try was stopped before it ended.\n",
         };

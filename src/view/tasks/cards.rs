@@ -18,6 +18,8 @@ pub struct Card {
     #[serde(skip_serializing_if = "is_default")]
     pub verified: bool,
     #[serde(skip_serializing_if = "is_default")]
+    pub proven: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub needs_person: bool,
     /// Why the task is waiting.
     #[serde(skip_serializing_if = "is_default")]
@@ -69,6 +71,7 @@ impl Card {
             title: excerpt(&task.spec.title, TITLE_CHARS),
             status: task.status(),
             verified: task.is_verified(),
+            proven: task.is_proven(),
             needs_person: needing_person.contains(task.id()),
             reason: reasons.get(task.id()).map(ToString::to_string),
             after: task.spec.depends_on.iter().filter_map(|id| state.tasks.get_index_of(id)).collect(),
@@ -113,6 +116,7 @@ mod tests {
             title: String::new(),
             status,
             verified: false,
+            proven: false,
             needs_person: false,
             reason: None,
             after,

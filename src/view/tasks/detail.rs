@@ -3,19 +3,21 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::engine::evidence::goal_checks;
 use crate::engine::{Observed, Refusal};
 use crate::model::{
     AgentId, Attempt, CriterionId, Decision, Failure, Job, JobId, JobRecord, Merge, Now, Outcome, Owner, Spend, State,
     Step, TaskId, Timestamp, records,
 };
 use crate::store::Root;
-use crate::view::Waiting;
+use crate::view::{StandingView, Waiting};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct TaskDetail {
     /// The task's record, as in `tasks.json`.
     pub task: Value,
     pub waiting: Option<Waiting>,
+    pub standing: Option<StandingView>,
     pub attempts: Vec<AttemptView>,
     pub notes: Vec<String>,
     pub decisions: Vec<Decision>,
@@ -97,6 +99,7 @@ impl TaskDetail {
         Ok(Self {
             task: records::task(state, task),
             waiting: Waiting::of(state, seen, task, now),
+            standing: StandingView::of(state, task),
             attempts,
             notes: notes
                 .map(|note| note.author.as_ref().map_or(note.text.clone(), |author| format!("{author}: {}", note.text)))
@@ -110,6 +113,16 @@ impl TaskDetail {
 
 impl AttemptView {
     fn of(attempt: &Attempt) -> Self {
+        let view = |record: &JobRecord| {
+            let mut view = JobView::from(record);
+            if let (Step::Comparison, Some(commit)) = (record.step, &record.outcome.commit) {
+                let has_change =
+                    attempt.job_records.iter().filter_map(JobRecord::candidate).any(|work| work.commit == *commit);
+                let side = if has_change { "with" } else { "without" };
+                view.verdict = Some(format!("{side} the change, {}", record.verdict()));
+            }
+            view
+        };
         Self {
             number: attempt.number,
             agent: attempt.agent.clone(),
@@ -118,7 +131,7 @@ impl AttemptView {
             ended_at: attempt.ended_at,
             spend: attempt.spend(),
             failure: attempt.failure.clone(),
-            jobs: attempt.job_records.iter().map(JobView::from).collect(),
+            jobs: attempt.job_records.iter().map(view).collect(),
         }
     }
 }
@@ -127,8 +140,8 @@ impl AttemptView {
 /// also be a criterion's id, `planner` or `branch`.
 pub fn jobs_of(state: &State, name: &str) -> Result<Vec<(u32, JobView)>, Refusal> {
     let (task, criterion) = (TaskId::from(name), CriterionId::from(name));
-    let is_criterion =
-        !state.tasks.contains_key(&task) && state.goal.spec.success_criteria.iter().any(|c| c.id == criterion);
+    let is_listed = state.goal.spec.success_criteria.iter().any(|c| c.id == criterion);
+    let is_criterion = !state.tasks.contains_key(&task) && (is_listed || name == goal_checks::GUARDS);
     let (owner, mut jobs): (Owner, Vec<(u32, JobView)>) = if is_criterion {
         let record = state.goal.criteria.get(&criterion).into_iter().flat_map(|progress| &progress.job_records);
         let jobs = record.map(|record| (1, record.into())).collect();

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::model::text::span;
 use crate::model::{JobId, Owner, Spend, State, Step, Task, TaskId, Timestamp};
 use crate::store::{Root, Snapshot, clock};
-use crate::view::{EventLine, Mark, Overview, Running, Tone, jobs_of};
+use crate::view::{EventLine, Mark, Overview, Running, StandingView, Tone, jobs_of};
 
 const MAX_EVENTS: usize = 200;
 
@@ -55,7 +55,7 @@ impl TaskList {
                 detail: job
                     .map(|job| describe_running(job, overview.as_of))
                     .or_else(wait_reason)
-                    .unwrap_or_else(|| describe_finished(task)),
+                    .unwrap_or_else(|| describe_finished(state, task)),
                 spend: task.spend().plus(job.map(|job| job.spend).unwrap_or_default()),
             }
         };
@@ -87,7 +87,8 @@ impl SelectedTask {
     pub fn on(state: &State, task: &TaskId) -> Option<Self> {
         let mut jobs = jobs_of(state, task.as_str()).ok()?.into_iter().rev();
         let (attempt, job) = jobs.find(|(_, job)| {
-            job.step.is_work() || job.outcome.as_ref().is_none_or(|it| !it.exit_reason.is_success())
+            job.step.is_work()
+                || job.outcome.as_ref().is_none_or(|it| !it.exit_reason.is_success() && job.step != Step::Comparison)
         })?;
         Some(Self { job: job.job, attempt, step: job.step, command: job.command })
     }
@@ -100,8 +101,9 @@ fn describe_running(job: &Running, now: Timestamp) -> String {
     [Some(age), retry_label, job.activity.clone()].into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }
 
-fn describe_finished(task: &Task) -> String {
+fn describe_finished(state: &State, task: &Task) -> String {
     let took = task.attempts.last().and_then(|attempt| Some(span(attempt.ended_at?.since(attempt.started_at))));
     let retry_label = (task.attempts_used > 1).then(|| format!("attempt {}", task.attempts_used));
-    took.into_iter().chain(retry_label).collect::<Vec<_>>().join(" · ")
+    let reason = StandingView::of(state, task).map(|view| view.reason).filter(|reason| !reason.is_empty());
+    took.into_iter().chain(retry_label).chain(reason).collect::<Vec<_>>().join(" · ")
 }

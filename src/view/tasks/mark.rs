@@ -17,12 +17,14 @@ pub enum Mark {
     Waiting,
     Unverified,
     Verified,
+    Proven,
     Cancelled,
 }
 
 impl Mark {
     pub fn of(state: &State, task: &Task) -> Self {
         match task.phase {
+            Phase::Done { .. } if task.is_proven() => Self::Proven,
             Phase::Done { verified: true } => Self::Verified,
             Phase::Done { verified: false } => Self::Unverified,
             Phase::Cancelled { .. } => Self::Cancelled,
@@ -59,6 +61,7 @@ impl Mark {
             Self::Waiting => ("·", "waiting"),
             Self::Unverified => ("≈", "unverified"),
             Self::Verified => ("✓", "verified"),
+            Self::Proven => ("★", "proven"),
             Self::Cancelled => ("⊘", "cancelled"),
         }
     }

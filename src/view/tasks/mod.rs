@@ -2,6 +2,7 @@
 
 pub mod cards;
 pub mod detail;
+pub mod evidence;
 pub mod list;
 pub mod mark;
 pub mod output;

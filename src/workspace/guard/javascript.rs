@@ -7,7 +7,7 @@ use super::outline::{BodyRules, Function, MAX_INHERITED_SKIPS, Outline};
 use super::placeholders::says_unfinished;
 use super::syntax::{Node, Snippet};
 
-const RULES: BodyRules = BodyRules { assertion, skip, is_inner_function: is_function };
+pub const RULES: BodyRules = BodyRules { assertion, skip, is_inner_function: is_function };
 /// The modifiers that skip a test or excuse its failure, as in `it.skip(…)`.
 const SKIP_MODIFIERS: [&str; 8] = ["skip", "todo", "skipIf", "runIf", "failing", "fails", "fail", "fixme"];
 /// The other words that may follow `it`, `test` or `describe` in a declaration, as in `it.each(…)`.

@@ -3,6 +3,7 @@
 //! `syntax` parses each source file, and the module for its language turns the tree into an `outline` of its tests.
 //! `pairing` finds what became of each test, anywhere in the change, and `compare` judges the difference.
 //! `config` and `checks` look at the test runners' settings and at the scripts that the checks run.
+//! `test_changes` uses the same outlines to tell a change's tests from its work.
 
 mod assertion;
 mod call;
@@ -21,6 +22,7 @@ mod python;
 mod rust;
 mod settings;
 mod syntax;
+pub mod test_changes;
 #[cfg(test)]
 mod tests;
 

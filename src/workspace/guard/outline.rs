@@ -1,6 +1,7 @@
 //! What the guard knows of a source file, in any language.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use super::assertion::Assertion;
 use super::call::{Call, last_name};
@@ -30,6 +31,12 @@ pub struct Outline {
     pub placeholders: Vec<(String, Snippet)>,
 }
 
+impl Outline {
+    pub fn tests(&self) -> impl Iterator<Item = &Function> {
+        self.functions.iter().filter(|function| function.is_test)
+    }
+}
+
 /// A test, or a helper, which is any other function in test code.
 #[derive(Default)]
 pub struct Function {
@@ -38,6 +45,8 @@ pub struct Function {
     /// The words that declare it, such as `fn adds`.
     pub declaration: Snippet,
     pub body: Vec<Token>,
+    /// Where it is in the file, from its first attribute to the end of its body.
+    pub bytes: Range<usize>,
     /// Whether its body does nothing.
     pub is_empty: bool,
     /// The code that may keep it from running to its end, or may excuse its failure.
@@ -67,6 +76,7 @@ impl Function {
             name: name.to_owned(),
             declaration: Snippet::of(declaration),
             body: tokens(&[body]),
+            bytes: attributes.first().unwrap_or(&body).bytes().start..body.bytes().end,
             is_empty: !body.leaves().any(does_something),
             ..Self::default()
         };

@@ -9,7 +9,8 @@ use super::outline::{BodyRules, Function, MAX_INHERITED_SKIPS, Outline};
 use super::placeholders::says_unfinished;
 use super::syntax::{Node, Snippet};
 
-const RULES: BodyRules = BodyRules { assertion, skip, is_inner_function: |node| node.kind() == "function_definition" };
+pub const RULES: BodyRules =
+    BodyRules { assertion, skip, is_inner_function: |node| node.kind() == "function_definition" };
 
 /// What the file and the classes around a function say about it.
 #[derive(Clone, Default)]

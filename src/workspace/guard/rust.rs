@@ -40,6 +40,13 @@ impl Attributes {
     }
 }
 
+/// Whether an attribute such as `#[test]` or `#[cfg(test)]` keeps its item out of all builds but the tests'.
+pub fn is_test_attribute(item: Node) -> bool {
+    let mut attributes = Attributes::default();
+    attributes.add(&item.child("attribute").children().collect::<Vec<_>>());
+    attributes.is_test || attributes.is_test_code
+}
+
 /// Collects the tests, helpers and test modules of a file, and the placeholders in its other code.
 pub fn outline(path: &str, root: Node) -> Outline {
     let mut outline = Outline::default();

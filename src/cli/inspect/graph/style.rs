@@ -31,6 +31,7 @@ pub fn colours(mark: Mark) -> (&'static str, &'static str) {
         Mark::Waiting => ("#ffffff", "#6b7280"),
         Mark::Unverified => ("#fdf6c9", "#857000"),
         Mark::Verified => ("#d7f5df", "#15803d"),
+        Mark::Proven => ("#a7e8b8", "#14532d"),
         Mark::Cancelled => ("#e5e7eb", "#9ca3af"),
     }
 }

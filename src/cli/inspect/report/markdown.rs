@@ -1,6 +1,10 @@
 //! Escapes users' and agents' text for GitHub's Markdown.
 
 use crate::model::text::{excerpt, printable};
+use crate::view::TaskReport;
+
+pub const NAME_CHARS: usize = 80;
+pub const SENTENCE_CHARS: usize = 300;
 
 /// Escapes `text` as one line that follows our own markup. Text in a simple pair of backticks stays code.
 pub fn inline(text: &str, max_chars: usize) -> String {
@@ -29,6 +33,10 @@ fn escape(text: &str) -> String {
 
 pub fn code(text: &str, max_chars: usize) -> String {
     whole_code(&excerpt(text, max_chars))
+}
+
+pub fn name(task: &TaskReport) -> String {
+    code(task.id.as_str(), NAME_CHARS)
 }
 
 /// A code span that is never shortened, for text that will be copied.

@@ -1,27 +1,26 @@
 //! `aos report`.
 
+mod evidence;
 mod markdown;
 
 use std::time::Duration;
 
 use anyhow::Result;
 
-use self::markdown::{code, inline, row, whole_code};
+use self::markdown::{NAME_CHARS, SENTENCE_CHARS, code, inline, name, row, whole_code};
 use crate::cli::page::{Page, print_json};
 use crate::cli::{Context, Exit};
 use crate::model::text::{counted, fenced, grouped, last_bytes, listed, printable, span};
-use crate::model::{GoalStatus, Spend, short_commit};
+use crate::model::{GoalStatus, Spend, Standing, short_commit};
 use crate::store::clock;
-use crate::view::{Mark, Overview, Proof, Report, TaskReport};
+use crate::view::{CheckResult, Mark, Overview, Report, TaskReport};
 
 /// The most entries in a section without `--all`, which keeps the report of a large plan readable.
 const ROWS: usize = 40;
 const CLOSING_BYTES: usize = 600;
-const NAME_CHARS: usize = 80;
-const SENTENCE_CHARS: usize = 300;
 const PARAGRAPH_CHARS: usize = 1000;
 
-/// Print a Markdown report: outcome, evidence, cost, retries, the agents' caveats, and what is left
+/// Print a Markdown report: whether it merges, what is proven, failing tests, reviews, cost, and what is left
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  aos report >report.md\n  aos report | gh pr create --fill --body-file -")]
 pub struct Args {
@@ -37,7 +36,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (root, snapshot) = context.snapshot()?;
         let state = snapshot.state();
-        let report = Report::of(state, Overview::of(&root, state, snapshot.beat.as_ref(), clock::now()));
+        let report = Report::of(&root, state, Overview::of(&root, state, snapshot.beat.as_ref(), clock::now()));
         if self.json {
             print_json(&report)?;
         } else {
@@ -74,6 +73,7 @@ impl Writer {
                 short_commit(&branch.tip)
             ));
         }
+        self.section("In short", "", evidence::summary(context, report).into_iter());
         let needs = overview.needs.iter().map(|need| {
             let command = need.remedy.as_ref().map(|remedy| whole_code(&context.suggest(remedy)));
             format!(
@@ -87,6 +87,14 @@ impl Writer {
         let flags = flags
             .map(|flag| format!("- {}: {}", code(flag.task.as_str(), NAME_CHARS), inline(&flag.text, SENTENCE_CHARS)));
         self.section("Merged with changes to tests", "", flags);
+        let mut tasks: Vec<&TaskReport> = report.tasks.iter().collect();
+        if tasks.len() > self.rows {
+            tasks.sort_by_key(|task| task.mark);
+        }
+        self.section("Not proven", "", evidence::standings(&tasks, |standing| standing != Standing::Proven));
+        self.section("Proven", "", evidence::standings(&tasks, |standing| standing == Standing::Proven));
+        self.section("Failing and flaky tests", "", evidence::failing_and_flaky_tests(report));
+        self.section("What the reviewers found", "", evidence::review_findings(&tasks).into_iter());
         let criteria = report.criteria.iter().map(|criterion| {
             let evidence = if criterion.evidence.is_empty() {
                 String::new()
@@ -100,25 +108,20 @@ impl Writer {
             };
             format!(
                 "- {}: {}{evidence}",
-                if criterion.met { "✓ Met" } else { "✗ Not met" },
+                match (criterion.met, criterion.judged) {
+                    (true, _) => "✓ Met",
+                    (false, true) => "✗ Not met",
+                    (false, false) => "· Not checked yet",
+                },
                 inline(&criterion.text, SENTENCE_CHARS)
             )
         });
         self.section("Criteria", "", criteria);
 
-        let mut tasks: Vec<&TaskReport> = report.tasks.iter().collect();
-        if tasks.len() > self.rows {
-            tasks.sort_by_key(|task| task.mark);
-        }
         let columns = ["Task", "Outcome", "Evidence", "Attempts", "Time", "Cost"];
         let head = [row(&columns), row(&["---", "---", "---", "--:", "--:", "--:"])].join("\n");
         self.section("Tasks", &head, tasks.iter().map(|task| task_row(task)));
-        let failures = tasks.iter().flat_map(|task| {
-            let line =
-                |attempt, reason| format!("- {}, attempt {attempt}: {}", name(task), inline(reason, SENTENCE_CHARS));
-            task.failures.iter().map(move |failure| line(failure.attempt, &failure.reason))
-        });
-        self.section("Failed attempts", "", failures);
+        self.section("Failed attempts", "", evidence::failed_attempts(&tasks));
         let warnings = tasks.iter().flat_map(|task| {
             task.warnings.iter().map(|warning| format!("- {}: {}", name(task), inline(warning, PARAGRAPH_CHARS)))
         });
@@ -176,11 +179,7 @@ fn outcome(overview: &Overview) -> String {
     format!("**{status}.** {done} of {tasks} done{other_counts}. Budget: {}.", inline(&budget, SENTENCE_CHARS))
 }
 
-fn name(task: &TaskReport) -> String {
-    code(task.id.as_str(), NAME_CHARS)
-}
-
-fn check_results(evidence: &[Proof]) -> String {
+fn check_results(evidence: &[CheckResult]) -> String {
     listed(
         evidence
             .iter()
@@ -195,7 +194,7 @@ fn task_row(task: &TaskReport) -> String {
     let checked = match task.mark {
         _ if !task.evidence.is_empty() => Some(check_results(&task.evidence)),
         _ if let Some(answer) = &task.answer => Some(format!("answered: {}", inline(answer, SENTENCE_CHARS))),
-        Mark::Verified => Some("checked before this goal".into()),
+        Mark::Verified | Mark::Proven => Some("checked before this goal".into()),
         Mark::Unverified => Some("nothing checked it".into()),
         _ => None,
     };

@@ -1,0 +1,241 @@
+//! Judges whether one of a task's checks fails without its change, and so really tests it.
+//!
+//! The check runs on the tip with only the task's test changes. A failure there counts only if it repeats, and if it is
+//! not that of a test which merely needs a name that the change adds.
+
+use std::collections::BTreeSet;
+
+use super::runs::{self, Runs, full_results};
+use super::test_names::is_declared_as;
+use super::{checks, flakes};
+use crate::model::text::excerpt;
+use crate::model::{
+    Asserts, Candidate, ExitReason, JobRecord, Proof, State, Step, Task, TestChanges, TestFailureKind, TestStatus,
+};
+
+/// A check must fail this often without the change, and `flakes::MAX_RUNS` times if that takes under `QUICK_MS`.
+const MIN_FAILURES: usize = 3;
+const QUICK_MS: u64 = 5000;
+const MAX_NAMED_TESTS: usize = 20;
+
+pub enum ProofStatus<'a> {
+    Due {
+        check: &'a str,
+        commit: &'a str,
+    },
+    /// `tests` is empty if only the check's exit code shows it.
+    Found {
+        check: &'a str,
+        tests: Vec<String>,
+    },
+    /// The work has no test that shows it, for this reason.
+    Untested(String),
+    /// Nothing is known either way, for this reason.
+    Unknown(String),
+}
+
+impl ProofStatus<'_> {
+    pub fn into_proof(self) -> Proof {
+        match self {
+            Self::Due { .. } => Proof::Pending,
+            Self::Found { check, tests } => Proof::Found { check: check.to_owned(), tests },
+            Self::Untested(reason) | Self::Unknown(reason) => Proof::Missing { reason },
+        }
+    }
+}
+
+/// Where the proof of the task's latest candidate stands. Its checks must have been met.
+pub fn status<'a>(state: &'a State, task: &'a Task) -> ProofStatus<'a> {
+    match task.candidate() {
+        _ if task.attempt_spec().checks.is_empty() => ProofStatus::Unknown("it has no checks".into()),
+        _ if !task.is_isolated() => ProofStatus::Unknown(NEEDS_WORKTREES.into()),
+        Some(work) if !work.is_empty() => status_of(state, task, work),
+        Some(_) | None => ProofStatus::Untested("it changed no file".into()),
+    }
+}
+
+pub const NEEDS_WORKTREES: &str = "in a shared folder, no check can run without the change";
+
+/// Whether any candidate of the latest attempt has been proven. `prove = true` is then met, even if the tip moves on.
+pub fn has_been_found(state: &State, task: &Task) -> bool {
+    let mut candidates = task.job_records().iter().filter_map(JobRecord::candidate);
+    candidates.any(|work| matches!(status_of(state, task, work), ProofStatus::Found { .. }))
+}
+
+fn status_of<'a>(state: &'a State, task: &'a Task, work: &'a Candidate) -> ProofStatus<'a> {
+    let Some(changes) = work.test_changes.as_deref() else {
+        return ProofStatus::Unknown("its tests were not told apart from its change".into());
+    };
+    if changes.is_whole_change {
+        return ProofStatus::Untested("it changes only tests or their settings".into());
+    }
+    let mut reason = None;
+    for check in &task.attempt_spec().checks {
+        let is_its_run = |job: &&JobRecord| job.step == Step::Check && runs::has_verdict(job) && job.command == *check;
+        let runs = || task.job_records().iter().filter(is_its_run);
+        // A candidate with the tree of an earlier one has no runs of its own.
+        let on_commit = runs().filter(|job| job.outcome.commit.as_ref() == Some(&work.commit));
+        let Some(with_change) = on_commit.min_by_key(|job| runs::faults(job).len()).or(runs().next_back()) else {
+            continue;
+        };
+        match (Trial { state, task, work, changes, check, with_change }).status() {
+            Some(status @ (ProofStatus::Due { .. } | ProofStatus::Found { .. })) => return status,
+            Some(status) => reason = reason.or(Some(status)),
+            None => {}
+        }
+    }
+    reason.unwrap_or_else(|| ProofStatus::Untested("no check fails without the change".into()))
+}
+
+/// One check's part in a proof.
+struct Trial<'a> {
+    state: &'a State,
+    task: &'a Task,
+    work: &'a Candidate,
+    changes: &'a TestChanges,
+    check: &'a str,
+    with_change: &'a JobRecord,
+}
+
+impl<'a> Trial<'a> {
+    /// `None` if the check does no worse without the change.
+    fn status(&self) -> Option<ProofStatus<'a>> {
+        let (check, commit) = (self.check, self.changes.commit.as_str());
+        let on_tip = Runs::before_task(self.state, self.task, Some(&self.work.onto), check);
+        if !self.has_test_changes()
+            && on_tip.0.iter().any(|job| self.is_no_worse(job))
+            && self.without_change().is_empty()
+        {
+            return None;
+        }
+        let without = self.without_change();
+        let Some(first) = without.first() else { return Some(ProofStatus::Due { check, commit }) };
+        // The shell exits with 126 or 127 if it cannot run a program at all.
+        let has_run = |job: &JobRecord| matches!(job.outcome.exit_reason, ExitReason::Exited { code } if code != 126 && code != 127);
+        if let Some(job) = without.iter().find(|job| !has_run(job)) {
+            return Some(ProofStatus::Unknown(format!("without the change, {}", job.describe())));
+        }
+        if self.is_no_worse(first) {
+            return None;
+        }
+        let without = Runs(without);
+        let tests = match self.proving_tests(&without, &on_tip) {
+            Ok(tests) => tests,
+            Err(status) => return Some(status),
+        };
+        let is_quick = without.0.iter().map(|job| job.outcome.duration_ms).sum::<u64>() < QUICK_MS;
+        if without.0.len() < if is_quick { flakes::MAX_RUNS } else { MIN_FAILURES } {
+            return Some(ProofStatus::Due { check, commit });
+        }
+        // Something outside the repository may have broken since the check passed, unless only the task's tests fail.
+        if !without.0.iter().all(|job| self.fails_only_in_changed_tests(job)) {
+            match checks::comparisons(self.task, check, &self.work.commit).first() {
+                None => return Some(ProofStatus::Due { check, commit: &self.work.commit }),
+                Some(job) if !self.is_no_worse(job) => {
+                    return Some(ProofStatus::Unknown(format!("when run again with the change, {}", job.describe())));
+                }
+                Some(_) => {}
+            }
+        }
+        Some(ProofStatus::Found { check, tests })
+    }
+
+    fn has_test_changes(&self) -> bool {
+        self.changes.commit != self.work.onto
+    }
+
+    fn without_change(&self) -> Vec<&'a JobRecord> {
+        checks::comparisons(self.task, self.check, &self.changes.commit)
+    }
+
+    /// Whether nothing failed in this run that did not fail with the change.
+    fn is_no_worse(&self, job: &JobRecord) -> bool {
+        job.passed() || (full_results(job).is_some() && runs::faults(job).is_subset(&runs::faults(self.with_change)))
+    }
+
+    fn fails_only_in_changed_tests(&self, job: &JobRecord) -> bool {
+        let with_change = runs::faults(self.with_change);
+        let is_changed = |test: &str| self.asserts(test).is_some();
+        let only_those =
+            runs::faults(job).iter().all(|fault| with_change.contains(fault) || fault.is_some_and(is_changed));
+        only_those && full_results(job).is_some_and(|results| results.passed > 0)
+    }
+
+    /// What the source of a test that the task added or changed asserts. `None` for any other test.
+    fn asserts(&self, test: &str) -> Option<Asserts> {
+        let declared = self.changes.tests.iter().filter(|changed| is_declared_as(test, &changed.name));
+        declared.map(|changed| changed.asserts).min()
+    }
+
+    /// Whether the test changes could make a check fail for no better reason than a missing name.
+    fn may_fail_for_a_name(&self) -> bool {
+        self.changes.changes_shared_code || self.changes.tests.iter().any(|test| test.asserts == Asserts::Nothing)
+    }
+
+    /// The tests whose failure in all of `without` shows the change, which are none if the exit code does.
+    fn proving_tests(&self, without: &Runs<'a>, on_tip: &Runs) -> Result<Vec<String>, ProofStatus<'a>> {
+        let flaky = |what: String| ProofStatus::Unknown(format!("{what} is flaky"));
+        let whole_check = || format!("the check `{}`", excerpt(self.check, 80));
+        let constant: BTreeSet<_> = &without.constant_faults() - &runs::faults(self.with_change);
+        if constant.is_empty() {
+            let first_fault = without.flaky_faults().into_iter().next().flatten();
+            return Err(flaky(first_fault.map_or_else(whole_check, |test| format!("`{test}`"))));
+        }
+        let own_runs = Runs::among(
+            self.task
+                .job_records()
+                .iter()
+                .filter(|job| job.outcome.commit == self.with_change.outcome.commit && job.step == Step::Check),
+            self.check,
+        );
+        let (flaky_on_tip, flaky_with_change) = (on_tip.flaky_faults(), own_runs.flaky_faults());
+        let is_flaky = |fault: &Option<&str>| {
+            let is_on_record = self.state.evidence.flakes.contains(&runs::flake(self.check, *fault));
+            is_on_record || flaky_on_tip.contains(fault) || flaky_with_change.contains(fault)
+        };
+        let (unsteady, steady): (Vec<Option<&str>>, Vec<_>) = constant.into_iter().partition(is_flaky);
+        if steady.is_empty() {
+            return Err(flaky(unsteady[0].map_or_else(whole_check, |test| format!("`{test}`"))));
+        }
+        let results = without.0[0].outcome.tests.as_deref();
+        let kind_of = |test: &str| results.and_then(|results| results.failure(test)).map(|failure| failure.kind);
+        let failed_on_tip = on_tip.constant_faults();
+        let proves = |test: &&str| {
+            let status = self.with_change.outcome.tests.as_ref().map(|results| results.status_of(test));
+            let passes = !matches!(status, Some(TestStatus::Skipped | TestStatus::Absent));
+            let is_sound = match self.asserts(test) {
+                Some(Asserts::OnNewNames) => true,
+                Some(Asserts::OnExistingCode) => {
+                    kind_of(test) == Some(TestFailureKind::Assertion) || !self.changes.changes_shared_code
+                }
+                Some(Asserts::Nothing) => false,
+                None => !self.may_fail_for_a_name() || failed_on_tip.contains(&Some(test)),
+            };
+            kind_of(test) != Some(TestFailureKind::Load) && passes && is_sound
+        };
+        let named: Vec<String> =
+            steady.iter().copied().flatten().filter(proves).take(MAX_NAMED_TESTS).map(String::from).collect();
+        if !named.is_empty() {
+            return Ok(named);
+        }
+        // No single test ran and failed, so the sources must tell whether the failure is worth anything.
+        let could_not_load = steady.iter().flatten().any(|test| kind_of(test) == Some(TestFailureKind::Load));
+        let only_exit_code = steady.contains(&None) && self.with_change.passed();
+        let all_tests_passed =
+            results.is_some_and(|results| results.is_complete && results.failed == 0 && results.passed > 0);
+        if !self.has_test_changes() && (could_not_load || only_exit_code) {
+            return Ok(Vec::new());
+        }
+        if could_not_load || (only_exit_code && !all_tests_passed) {
+            let on_new_names = self.changes.tests.iter().filter(|test| test.asserts == Asserts::OnNewNames);
+            let names: Vec<String> = on_new_names.take(MAX_NAMED_TESTS).map(|test| test.name.clone()).collect();
+            if !names.is_empty() || (!could_not_load && !self.may_fail_for_a_name()) {
+                return Ok(names);
+            }
+        }
+        Err(ProofStatus::Untested(format!(
+            "{} fails without the change, but no assertion was found to test it",
+            whole_check()
+        )))
+    }
+}

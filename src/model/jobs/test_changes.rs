@@ -1,0 +1,43 @@
+//! What a task's commit does to the tests.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::is_default;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TestChanges {
+    /// The tip with only the changes to tests and to their runners' settings. It is the tip itself if there are none.
+    pub commit: String,
+    /// The task changed nothing else.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_whole_change: bool,
+    /// The tests that are new or changed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tests: Vec<ChangedTest>,
+    /// Settings, imports or helpers have changed, so that any test may fail just for lack of a new name or file.
+    #[serde(skip_serializing_if = "is_default")]
+    pub changes_shared_code: bool,
+    /// Existing tests were edited, moved or removed, so they may have other names now.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rewrites_tests: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChangedTest {
+    /// Its function's name or its title. A script is named by its path.
+    pub name: String,
+    pub asserts: Asserts,
+}
+
+/// What a test's source shows about its assertions, from the least to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Asserts {
+    /// No assertion can fail, or it uses names that the change adds and no assertion depends on them.
+    Nothing,
+    /// It asserts something, but is not known to need a new name. Only its own failure shows that it tests the change.
+    OnExistingCode,
+    /// An assertion depends on a name that the change adds, so it tests the change even if it cannot load without it.
+    OnNewNames,
+}

@@ -1,0 +1,153 @@
+//! How well a done task has earned that, and which tests fail or are flaky, in words.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use crate::engine::evidence::proof::NEEDS_WORKTREES;
+use crate::engine::evidence::runs::Runs;
+use crate::engine::evidence::test_names::is_known_failure;
+use crate::model::text::{excerpt, listed};
+use crate::model::{Evidence, Proof, Standing, State, Task, TaskId, TaskKind, listed_tests};
+
+/// A done task's standing, and what that rests on.
+#[derive(Clone, Debug, Serialize)]
+pub struct StandingView {
+    pub standing: Standing,
+    /// Why it is proven, or why it is no more than it is. Empty for a command or a decision, which needs no proof.
+    pub reason: String,
+    /// The tests that fail without its change.
+    pub proving_tests: Vec<String>,
+    /// The tests that failed before it, and still fail.
+    pub old_failures: Vec<String>,
+    /// The flaky tests, or checks, that its checks met.
+    pub flaky: Vec<String>,
+}
+
+impl StandingView {
+    /// `None` until the task is done.
+    pub fn of(state: &State, task: &Task) -> Option<Self> {
+        let standing = task.standing()?;
+        let evidence = task.evidence.as_deref().cloned().unwrap_or_default();
+        let flakes = evidence.old_flakes.iter().chain(&evidence.new_flakes);
+        Some(Self {
+            standing,
+            reason: match standing {
+                Standing::Proven => task.proof().map(Proof::to_string).unwrap_or_default(),
+                Standing::Verified => why_not_proven(state, task),
+                Standing::Unverified => why_unverified(task, &evidence),
+            },
+            proving_tests: match task.proof() {
+                Some(Proof::Found { tests, .. }) => tests.clone(),
+                Some(Proof::Pending | Proof::Missing { .. }) | None => Vec::new(),
+            },
+            flaky: flakes.map(|flake| flake.test.clone().unwrap_or_else(|| flake.check.clone())).collect(),
+            old_failures: evidence.old_failures,
+        })
+    }
+}
+
+fn why_not_proven(state: &State, task: &Task) -> String {
+    let reason = match task.proof() {
+        Some(Proof::Pending) if state.has_ended() => "the goal ended before that was tried".into(),
+        Some(proof @ Proof::Pending) => return format!("not proven yet: {proof}"),
+        Some(proof) => proof.to_string(),
+        None if !task.spec.is_for_an_agent() => return String::new(),
+        None if task.attempts.is_empty() => "it was checked before this goal".into(),
+        None if !task.is_isolated() => NEEDS_WORKTREES.into(),
+        None if task.merged.is_none() => "it changed no file".into(),
+        None if !task.attempt_spec().prove.unwrap_or(state.config.prove) => "`prove` is off".into(),
+        None => "that was not tried".into(),
+    };
+    format!("not proven: {reason}")
+}
+
+fn why_unverified(task: &Task, evidence: &Evidence) -> String {
+    let was_checked = task.attempts.last().is_some_and(|attempt| attempt.failure.is_none());
+    if !evidence.new_flakes.is_empty() {
+        format!("it may have made {} flaky", listed(&evidence.new_flakes))
+    } else if !evidence.old_failures.is_empty() {
+        let proof = task.proof().map(|proof| format!("; {proof}")).unwrap_or_default();
+        format!(
+            "no test got worse, but {} failed both before and after it{proof}",
+            listed_tests(&evidence.old_failures)
+        )
+    } else if task.spec.checks.is_empty() || task.spec.kind == TaskKind::Decision || task.done_in_plan || !was_checked {
+        "nothing checked it".into()
+    } else if task.attempt_spec().checks != task.spec.checks {
+        "its checks have changed since".into()
+    } else if task.all_job_records().any(|job| !job.outcome.lost_in_conflict.is_empty()) {
+        "it may have lost work in a conflict".into()
+    } else {
+        "it changed nothing".into()
+    }
+}
+
+/// What the checks have shown about the goal's work as a whole.
+#[derive(Clone, Debug, Serialize)]
+pub struct EvidenceView {
+    /// How many done tasks are proven.
+    pub proven: usize,
+    /// The done tasks whose checks were met, and that a test was looked for in vain.
+    pub not_proven: Vec<NotProven>,
+    /// The tests that failed before the start.
+    pub old_failures: Vec<OldFailure>,
+    /// The flaky tests, or checks, each as words.
+    pub flaky: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct NotProven {
+    pub task: TaskId,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct OldFailure {
+    pub test: String,
+    pub message: String,
+    /// The plan or the config lists it under `known_failures`.
+    pub known: bool,
+    /// It did not fail in the latest run of its check on merged work.
+    pub fixed: bool,
+}
+
+impl EvidenceView {
+    pub fn of(state: &State) -> Self {
+        let not_proven = |task: &Task| match task.proof()? {
+            Proof::Missing { reason } if task.is_done() => {
+                Some(NotProven { task: task.id().clone(), reason: reason.clone() })
+            }
+            Proof::Missing { .. } | Proof::Pending | Proof::Found { .. } => None,
+        };
+        Self {
+            proven: state.tasks.values().filter(|task| task.is_proven()).count(),
+            not_proven: state.tasks.values().filter_map(not_proven).collect(),
+            old_failures: old_failures(state),
+            flaky: state.evidence.flakes.iter().map(ToString::to_string).collect(),
+        }
+    }
+}
+
+fn old_failures(state: &State) -> Vec<OldFailure> {
+    const MESSAGE_CHARS: usize = 200;
+    let of_goal = state.goal.spec.success_criteria.iter().flat_map(|criterion| &criterion.checks);
+    let checks: BTreeSet<&String> = of_goal.chain(state.evidence.guards.keys()).collect();
+    let mut all: Vec<OldFailure> = Vec::new();
+    for check in checks {
+        let at_start = Runs::at_start(state, check);
+        let results = at_start.0.last().and_then(|job| job.outcome.tests.as_deref());
+        for test in at_start.old_failures() {
+            if all.iter().all(|listed| listed.test != test) {
+                let message = results.and_then(|results| results.failure(test)).map_or("", |failure| &failure.message);
+                all.push(OldFailure {
+                    test: test.to_owned(),
+                    message: excerpt(message, MESSAGE_CHARS),
+                    known: is_known_failure(state, test),
+                    fixed: Runs::latest(state, check).shows_passing(test),
+                });
+            }
+        }
+    }
+    all
+}
