@@ -10,7 +10,7 @@ use crate::heartbeat::Session;
 use crate::job::EnclosingJob;
 use crate::model::text::shell_word;
 use crate::model::{GoalId, Remedy, TaskId};
-use crate::store::{Root, Snapshot, goals, hinted, no_goal};
+use crate::store::{Root, Snapshot, goals, hinted, no_goal, project_file};
 use crate::view;
 
 #[derive(Clone)]
@@ -142,6 +142,11 @@ impl Context {
         }
         match Self::nearest() {
             Some(root) if self.named.is_none() => Ok(root),
+            None if self.named.is_none()
+                && let Some(root) = project_file::root_above(&std::env::current_dir()?) =>
+            {
+                Ok(root)
+            }
             _ => self.root_here(),
         }
     }

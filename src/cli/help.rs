@@ -32,8 +32,8 @@ pub const GROUPS: [Group; 6] = [
             ("reject", "Turn it down, with a reason"),
             ("answer", "Answer the agents' questions"),
             ("continue", "Ask for more on a goal, on its branch"),
-            ("retry", "Give a failed or cancelled task another attempt"),
-            ("cancel", "Cancel a task, or the whole goal"),
+            ("retry", "Give failed or cancelled tasks another attempt"),
+            ("cancel", "Cancel tasks, or the whole goal"),
             ("pause", "Start nothing new"),
             ("resume", "Go on after a pause or a block"),
             ("sync", "Merge the base's new commits into the goal's branch"),
@@ -63,6 +63,7 @@ pub const GROUPS: [Group; 6] = [
         heading: "Set up and maintain",
         commands: &[
             ("doctor", "Find what is wrong with the setup, and how to fix it"),
+            ("trust", "See what aos.toml asks for, and let it take effect"),
             ("service", "Keep the heartbeat running under systemd or launchd"),
             ("tick", "Run one tick and return, for cron"),
             ("integrate", "Let your own agent sessions work on goals"),

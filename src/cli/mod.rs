@@ -43,6 +43,7 @@ struct Cli {
 enum Command {
     Demo(start::demo::Args),
     Init(setup::init::Args),
+    Trust(setup::trust::Args),
     Plan(start::plan::Args),
     Apply(start::apply::Args),
     Run(start::run::Args),
@@ -102,6 +103,7 @@ impl Command {
         match self {
             Self::Demo(args) => args.run(),
             Self::Init(args) => args.run(context),
+            Self::Trust(args) => args.run(context),
             Self::Plan(args) => args.run(context),
             Self::Apply(args) => args.run(context),
             Self::Run(args) => args.run(context),

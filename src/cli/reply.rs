@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::page::{BOLD, COMMAND, DIM, PLAIN, Page, print_json, say, warn};
 use super::{Context, Exit};
-use crate::heartbeat::{self, Claim, Continued, Reply, Request, SubmitResult, SyncTask, Synced, TakenUp};
+use crate::heartbeat::{self, Approval, Claim, Continued, Reply, Request, SubmitResult, SyncTask, Synced, TakenUp};
 use crate::job::Permission;
 use crate::model::text::{counted, listed, shell_word, span_of_seconds};
 use crate::model::{Gate, Remedy, TaskStatus, short_commit};
@@ -52,8 +52,14 @@ pub fn print(context: &Context, reply: Reply) -> Result<Exit> {
             };
             say_and_check_heartbeat(&context.in_goal(&root), &text)
         }
-        Reply::Retried { task, checks_only, is_new_goal, branch } => {
-            let mut text = format!("{task} will {}.", if checks_only { "have its checks run" } else { "run again" });
+        Reply::Retried { tasks, .. } if tasks.is_empty() => say("No task has failed."),
+        Reply::Retried { tasks, checks_only, is_new_goal, branch } => {
+            let what = match (checks_only, tasks.len()) {
+                (false, _) => "run again",
+                (true, 1) => "have its checks run",
+                (true, _) => "have their checks run",
+            };
+            let mut text = format!("{} will {what}.", listed(&tasks));
             if is_new_goal {
                 let branch = branch.map(|branch| format!(", on {branch}")).unwrap_or_default();
                 text += &format!(" The goal had ended, so a new one goes on from its work and its spend{branch}.");
@@ -61,9 +67,13 @@ pub fn print(context: &Context, reply: Reply) -> Result<Exit> {
             announce(&text)
         }
         Reply::HeldReleased(tasks) => announce(&format!("Released {}.", listed(tasks))),
-        Reply::Cancelled { task, warnings } => {
+        Reply::Cancelled { tasks, warnings } => {
             warnings.iter().for_each(|warning| warn(warning));
-            say(&task.map_or("The goal is cancelled.".into(), |task| format!("{task} is cancelled.")))
+            say(&match &tasks[..] {
+                [] => "The goal is cancelled.".into(),
+                [task] => format!("{task} is cancelled."),
+                several => format!("{} are cancelled.", listed(several)),
+            })
         }
         Reply::HeldCancelled(tasks) => {
             announce(&format!("Cancelled {}: {}.", counted(tasks.len(), "task"), listed(&tasks)))
@@ -104,13 +114,7 @@ pub fn print(context: &Context, reply: Reply) -> Result<Exit> {
         Reply::Noted => say("Noted."),
         Reply::NotePinned(note) => say(&format!("Pinned, as note {note}.")),
         Reply::NoteUnpinned => say("Unpinned."),
-        Reply::Approved { task, gate, is_done } => announce(&match gate {
-            Gate::Before => format!("{task} may start."),
-            Gate::After if is_done => format!("{task} is approved, and done."),
-            Gate::After => {
-                format!("{task} is approved. The tip or its files have changed, so its checks run again first.")
-            }
-        }),
+        Reply::Approved(all) => announce(&all.iter().map(describe_approval).collect::<Vec<_>>().join(" ")),
         Reply::PlanApproved => announce("The tasks are added."),
         Reply::EditsApproved => say("The edits are in force."),
         Reply::Rejected { task, is_out_of_attempts: true } => {
@@ -152,6 +156,14 @@ pub fn say_and_check_heartbeat(context: &Context, text: &str) -> Result<Exit> {
         return say(text);
     }
     say(&format!("{text} No heartbeat is running: start one with `{}`.", context.suggest(Remedy::Run)))
+}
+
+fn describe_approval(Approval { task, gate, is_done }: &Approval) -> String {
+    match gate {
+        Gate::Before => format!("{task} may start."),
+        Gate::After if *is_done => format!("{task} is approved, and done."),
+        Gate::After => format!("{task} is approved. The tip or its files have changed, so its checks run again first."),
+    }
 }
 
 fn exit_after(result: &SubmitResult) -> Exit {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::model::{Timestamp, Usd, fields};
+use crate::model::{TaskId, Timestamp, Usd, fields};
 
 type Parsed<T> = Result<T, String>;
 
@@ -13,6 +13,11 @@ fn with_message<T>(parsed: fields::Parsed<T>) -> Parsed<T> {
 /// Turns an argument into the JSON value that a file would have, so that the same rules check both.
 fn number_or_text(text: &str) -> Value {
     text.parse::<f64>().map_or_else(|_| text.into(), Value::from)
+}
+
+/// The named tasks, each once.
+pub fn distinct_tasks(names: &[String]) -> Vec<TaskId> {
+    names.iter().collect::<indexmap::IndexSet<_>>().into_iter().map(|name| name.as_str().into()).collect()
 }
 
 pub fn dollars(text: &str) -> Parsed<Usd> {

@@ -17,6 +17,7 @@ pub mod requests;
 mod tests;
 mod tick;
 mod transaction;
+pub mod trust;
 pub mod waiting;
 
 pub use attempt::assignment::{cooldown_of, drivers_for};

@@ -22,6 +22,19 @@ impl Refusal {
         if problems.is_empty() { Ok(()) } else { Err(Self(problems)) }
     }
 
+    /// Each of the values, unless there are refusals. Those are then reported together.
+    pub(super) fn unless_any<T>(results: impl IntoIterator<Item = Result<T, Self>>) -> Result<Vec<T>, Self> {
+        let (mut values, mut problems) = (Vec::new(), Vec::new());
+        for result in results {
+            match result {
+                Ok(value) => values.push(value),
+                Err(refusal) => problems.extend(refusal.0),
+            }
+        }
+        problems.dedup();
+        Self::unless_empty(problems).map(|()| values)
+    }
+
     /// The task with this id, or a refusal that suggests a similar id.
     pub fn unless_known<'a>(state: &'a State, id: &TaskId) -> Result<&'a Task, Self> {
         state.tasks.get(id).ok_or_else(|| {

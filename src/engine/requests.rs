@@ -4,15 +4,16 @@ use serde_json::Value;
 
 use super::definition::define;
 use super::definition::graph_rules::Draft;
-use super::{Refusal, Transaction};
+use super::{Refusal, Transaction, trust};
 use crate::model::fields::{self, Fields};
 use crate::model::text::slug;
 use crate::model::{
-    Actor, Budget, Change, FieldPath, GoalSpec, GoalStatus, JobId, Object, Origin, Spend, State, StopReason, Task,
-    TaskId, TaskSpec, TaskStatus, Usd, saved,
+    Actor, Budget, Change, FieldPath, GoalSpec, GoalStatus, JobId, Object, Origin, Phase, Spend, State, StopReason,
+    Task, TaskId, TaskSpec, TaskStatus, Usd, saved,
 };
 
-/// Adds a task, given by the fields of a plan's task. With no `id`, one is made from the title.
+/// Adds a task, given by the fields of a plan's task. With no `id`, one is made from the title. An agent's task with
+/// no `checks` gets the config's default ones.
 pub fn add(tx: &mut Transaction, task: Object) -> Result<TaskId, Refusal> {
     let state = tx.state();
     Refusal::if_ended(state)?;
@@ -21,8 +22,15 @@ pub fn add(tx: &mut Transaction, task: Object) -> Result<TaskId, Refusal> {
     let mut fields = Fields::open("a task", Value::Object(task), FieldPath::default(), &mut problems);
     fields.allow_null(|_| true);
     let id = fields.take("id", fields::id).unwrap_or_else(|| define::unused_id(state, &from_title));
-    let task = saved::task_spec(id.clone(), &mut fields);
+    let names_its_checks = fields.has("checks");
+    let mut task = saved::task_spec(id.clone(), &mut fields);
     fields.refuse_rest();
+    if task.is_for_an_agent() && !names_its_checks {
+        let defaults =
+            if trust::blocks_start(state) { trust::defaults(&state.config)? } else { &state.config.defaults };
+        task.checks.clone_from(&defaults.checks);
+        task.guards.clone_from(&defaults.checks);
+    }
     if state.tasks.contains_key(&id) {
         return Err(Refusal::new(format!("there is already a task \"{id}\""), "choose another id, or leave it out"));
     }
@@ -39,20 +47,44 @@ pub fn retry(tx: &mut Transaction, task: &TaskId, attempts: u32, checks_only: bo
     define::retry(tx, Actor::Human, task, attempts.max(1), checks_only)
 }
 
-/// Whether cancelling `id` would leave no task open, so that the goal can end without it.
-pub fn cancel_would_end_goal(state: &State, id: &TaskId) -> bool {
-    let is_the_last = state.open_tasks() == 1 && state.tasks.get(id).is_some_and(Task::is_open);
-    let has_checks = state.goal.spec.success_criteria.iter().any(|criterion| !criterion.checks.is_empty());
-    is_the_last && (has_checks || state.count(TaskStatus::Done) > 0)
+/// Refuses unless each of `tasks` can be retried.
+pub fn check_retries(state: &State, tasks: &[TaskId], checks_only: bool) -> Result<(), Refusal> {
+    Refusal::unless_any(tasks.iter().map(|id| define::check_retry(state, id, checks_only))).map(drop)
 }
 
-pub fn cancel_task(tx: &mut Transaction, id: &TaskId) -> Result<(), Refusal> {
-    let task = Refusal::unless_known(tx.state(), id)?;
-    Refusal::if_ended(tx.state())?;
-    if !task.is_open() {
-        return Err(Refusal::new(format!("{id} is already {}", task.status()), "only open tasks can be cancelled"));
+/// The tasks that have failed, and that will not run again unless a person retries them.
+pub fn failed_tasks(state: &State) -> Vec<TaskId> {
+    let failed = state.tasks.values().filter(|task| task.phase == Phase::Failed { retry_at: None });
+    failed.map(|task| task.id().clone()).collect()
+}
+
+/// Whether cancelling `id` would leave no task open, so that the goal can end without it.
+pub fn cancel_would_end_goal(state: &State, id: &TaskId) -> bool {
+    cancelling_all_would_end_goal(state, std::slice::from_ref(id))
+}
+
+/// Like `cancel_would_end_goal`, for several different tasks.
+pub fn cancelling_all_would_end_goal(state: &State, tasks: &[TaskId]) -> bool {
+    let is_open = |id| state.tasks.get(id).is_some_and(Task::is_open);
+    let are_the_last = state.open_tasks() == tasks.len() && tasks.iter().all(is_open);
+    let has_checks = state.goal.spec.success_criteria.iter().any(|criterion| !criterion.checks.is_empty());
+    are_the_last && (has_checks || state.count(TaskStatus::Done) > 0)
+}
+
+/// Cancels several different tasks, or none if any of them cannot be cancelled.
+pub fn cancel_tasks(tx: &mut Transaction, tasks: &[TaskId]) -> Result<(), Refusal> {
+    let state = tx.state();
+    Refusal::unless_any(tasks.iter().map(|id| {
+        let task = Refusal::unless_known(state, id)?;
+        Refusal::if_ended(state)?;
+        if !task.is_open() {
+            return Err(Refusal::new(format!("{id} is already {}", task.status()), "only open tasks can be cancelled"));
+        }
+        Ok(())
+    }))?;
+    for id in tasks {
+        define::cancel(tx, Actor::Human, id, /* left_out_of_plan */ false);
     }
-    define::cancel(tx, Actor::Human, id, /* left_out_of_plan */ false);
     Ok(())
 }
 

@@ -12,7 +12,7 @@ use super::goal::{criteria, follow_ups, planner};
 use super::money::{budget, clock};
 use super::project::share::Share;
 use super::waiting::{cooldown, needs};
-use super::{JobStatus, Observed, Transaction};
+use super::{JobStatus, Observed, Transaction, trust};
 use crate::model::text::span_of_seconds;
 use crate::model::{
     Beat, BeatStatus, Change, GoalStatus, JobKind, Liveness, Now, State, Step, TaskId, TaskStatus, TickSummary, doubled,
@@ -71,6 +71,9 @@ pub(super) fn prepare_for_claim(tx: &mut Transaction) {
 fn start_jobs(tx: &mut Transaction, seen: &Observed) {
     if tx.state().is_queued() {
         return;
+    }
+    if trust::blocks_start(tx.state()) {
+        return enforce_budget_and_update_goal(tx, seen, /* has_heartbeat */ true);
     }
     if !tx.state().has_ended() {
         verify::start_next_jobs(tx, seen);
@@ -161,7 +164,7 @@ fn update_goal_status(tx: &mut Transaction, seen: &Observed) {
         || (budget::spent_limit(state, now).is_none() && state.retries().next().is_some())
         || dispatch::can_move(state, &alone(), now)
         || planner::can_move(state, &alone(), now);
-    if can_move {
+    if can_move && !trust::blocks_start(state) {
         if state.goal.status == GoalStatus::Blocked {
             tx.emit(Change::GoalActivated);
         }

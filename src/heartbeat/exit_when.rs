@@ -3,9 +3,9 @@
 use indexmap::IndexMap;
 
 use super::scheduler::Scheduler;
-use crate::engine::Observed;
 use crate::engine::git::branch;
 use crate::engine::project::queue::{self, QueueWait};
+use crate::engine::{Observed, trust};
 use crate::job::Runner;
 use crate::model::{GoalId, GoalStatus, GoalSummary, ProjectState, State};
 use crate::store::{Root, clock};
@@ -45,7 +45,7 @@ impl ExitWhen {
         let is_idle = state.paused || state.goal.status == GoalStatus::Blocked || seen.share.wallet_is_empty(state);
         let is_over = !state.has_goal() || state.has_ended();
         match self {
-            Self::Finished => is_over || branch::cannot_open(state),
+            Self::Finished => is_over || branch::cannot_open(state) || trust::blocks_start(state),
             Self::Idle => is_over || is_idle,
             Self::Never => false,
         }
@@ -55,6 +55,7 @@ impl ExitWhen {
     fn is_met_by_queued(self, wait: &QueueWait, runs_no_other_goal: bool) -> bool {
         match wait {
             QueueWait::Turn => false,
+            QueueWait::Trust => true,
             QueueWait::Goals(_) if runs_no_other_goal => true,
             QueueWait::Cooldown(_, error) if error.until.is_some() => false,
             QueueWait::Paused

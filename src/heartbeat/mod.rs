@@ -40,7 +40,7 @@ pub use lock_owner::running_heartbeat;
 pub use main_loop::Heartbeat;
 pub use notifier::{DELIVER, deliver};
 pub use queueing::{queue, queue_each};
-pub use request::{Reply, Request};
+pub use request::{Approval, Reply, Request};
 pub use session::{Repaired, Session, preview_plan, repair};
 pub use stopping::{stop, stop_goal};
 pub use syncing::{SyncTask, Synced, TakenUp};

@@ -20,19 +20,21 @@ use crate::model::{AgentId, Budget, Gate, Object, Phase, Spend, State, TaskId, U
 use crate::store::Root;
 
 /// In an approval, `hash` identifies what the person was shown. `wait` is the longest that a request may block.
+/// A list of tasks names each at most once, and the request applies to all of them or to none.
 pub enum Request {
     // A person's requests, which are refused inside a job.
     /// The object has the fields of a task in a plan.
     AddTask(Object),
     Continue(MoreWork),
+    /// An empty list retries every task that has failed for good.
     Retry {
-        task: TaskId,
+        tasks: Vec<TaskId>,
         attempts: u32,
         checks_only: bool,
     },
     /// An empty list releases every held task.
     ReleaseHeld(Vec<TaskId>),
-    CancelTask(TaskId),
+    CancelTasks(Vec<TaskId>),
     CancelHeld,
     CancelGoal,
     Pause,
@@ -53,10 +55,8 @@ pub enum Request {
         task: TaskId,
         text: Option<String>,
     },
-    Approve {
-        task: TaskId,
-        hash: String,
-    },
+    /// Each task comes with its hash.
+    Approve(Vec<(TaskId, String)>),
     ApprovePlan {
         hash: String,
     },
@@ -118,15 +118,15 @@ pub enum Reply {
     Continued(Continued),
     /// If the goal had ended, a new goal continues it. `branch` is then that goal's branch, if it has one.
     Retried {
-        task: TaskId,
+        tasks: Vec<TaskId>,
         checks_only: bool,
         is_new_goal: bool,
         branch: Option<String>,
     },
     HeldReleased(Vec<TaskId>),
-    /// With no `task`, the goal was cancelled. The warnings are about cleanup that failed.
+    /// With no `tasks`, the goal was cancelled. The warnings are about cleanup that failed.
     Cancelled {
-        task: Option<TaskId>,
+        tasks: Vec<TaskId>,
         warnings: Vec<String>,
     },
     HeldCancelled(Vec<TaskId>),
@@ -145,11 +145,7 @@ pub enum Reply {
     NotePinned(u64),
     NoteUnpinned,
     Answered(String),
-    Approved {
-        task: TaskId,
-        gate: Gate,
-        is_done: bool,
-    },
+    Approved(Vec<Approval>),
     PlanApproved,
     EditsApproved,
     Rejected {
@@ -168,21 +164,22 @@ pub enum Reply {
     Asked,
 }
 
+/// One task that was approved.
+pub struct Approval {
+    pub task: TaskId,
+    pub gate: Gate,
+    pub is_done: bool,
+}
+
 impl Request {
     pub fn carry_out(self, root: &Root) -> Result<Reply> {
         let open = || Session::open(root);
         Ok(match self {
             Self::AddTask(fields) => Reply::TaskAdded(open()?.request(|tx, _| requests::add(tx, fields))?),
-            Self::Retry { task, attempts, checks_only } => {
-                let mut session = open()?;
-                let is_new_goal = session.retry(&task, attempts, checks_only)?;
-                let with_branch = session.state().filter(|state| state.branch.tip.is_some());
-                let branch = with_branch.map(|state| state.branch_goal().branch());
-                Reply::Retried { task, checks_only, is_new_goal, branch }
-            }
+            Self::Retry { tasks, attempts, checks_only } => retry(open()?, tasks, attempts, checks_only)?,
             Self::Continue(more) => Reply::Continued(continuing::continue_goal(root, &more)?),
             Self::ReleaseHeld(tasks) => Reply::HeldReleased(open()?.request(|tx, _| held_tasks::release(tx, &tasks))?),
-            Self::CancelTask(task) => cancel(open()?, Some(task))?,
+            Self::CancelTasks(tasks) => cancel(open()?, Some(tasks))?,
             Self::CancelGoal => cancel(open()?, None)?,
             Self::CancelHeld => {
                 let mut session = open()?;
@@ -220,13 +217,7 @@ impl Request {
             Self::Answer { task, text } => {
                 Reply::Answered(open()?.request(|tx, _| questions::answer(tx, &task, text.as_deref()))?)
             }
-            Self::Approve { task, hash } => {
-                let mut session = open()?;
-                session.look_up_inputs(&task)?;
-                let gate = session.request(|tx, seen| gate::approve(tx, seen, &task, &hash))?;
-                let is_done = session.state().is_some_and(|state| state.is_done(&task));
-                Reply::Approved { task, gate, is_done }
-            }
+            Self::Approve(hashes) => approve(open()?, hashes)?,
             Self::ApprovePlan { hash } => {
                 open()?.request(|tx, _| proposals::approve(tx, &hash))?;
                 Reply::PlanApproved
@@ -278,12 +269,29 @@ impl Request {
     }
 }
 
-/// Cancels `task`, or else the goal, and waits for its jobs to end.
-fn cancel(mut session: Session, task: Option<TaskId>) -> Result<Reply> {
-    session.request(|tx, _| match &task {
-        Some(task) => requests::cancel_task(tx, task),
+fn retry(mut session: Session, named: Vec<TaskId>, attempts: u32, checks_only: bool) -> Result<Reply> {
+    let tasks = if named.is_empty() { session.request(|tx, _| Ok(requests::failed_tasks(tx.state())))? } else { named };
+    let is_new_goal = session.retry(&tasks, attempts, checks_only)?;
+    let with_branch = session.state().filter(|state| state.branch.tip.is_some());
+    let branch = with_branch.map(|state| state.branch_goal().branch());
+    Ok(Reply::Retried { tasks, checks_only, is_new_goal, branch })
+}
+
+fn approve(mut session: Session, hashes: Vec<(TaskId, String)>) -> Result<Reply> {
+    hashes.iter().try_for_each(|(task, _)| session.look_up_inputs(task))?;
+    let gates = session.request(|tx, seen| gate::approve(tx, seen, &hashes))?;
+    let is_done = |task: &TaskId| session.state().is_some_and(|state| state.is_done(task));
+    let approvals =
+        hashes.into_iter().zip(gates).map(|((task, _), gate)| Approval { is_done: is_done(&task), task, gate });
+    Ok(Reply::Approved(approvals.collect()))
+}
+
+/// Cancels `tasks`, or else the goal, and waits for their jobs to end.
+fn cancel(mut session: Session, tasks: Option<Vec<TaskId>>) -> Result<Reply> {
+    session.request(|tx, _| match &tasks {
+        Some(tasks) => requests::cancel_tasks(tx, tasks),
         None => requests::cancel_goal(tx),
     })?;
     session.await_stops()?;
-    Ok(Reply::Cancelled { task, warnings: std::mem::take(&mut session.warnings) })
+    Ok(Reply::Cancelled { tasks: tasks.unwrap_or_default(), warnings: std::mem::take(&mut session.warnings) })
 }

@@ -188,11 +188,14 @@ impl<R: Runner> Session<R> {
         }
     }
 
-    /// Retries a task. Returns whether that started a successor goal, because the goal was already achieved.
-    pub fn retry(&mut self, task: &TaskId, attempts: u32, checks_only: bool) -> Result<bool> {
-        let retry = |tx: &mut Transaction| requests::retry(tx, task, attempts, checks_only);
+    /// Retries all of `tasks` or none. Returns whether that started a successor goal, because the goal was already
+    /// achieved.
+    pub fn retry(&mut self, tasks: &[TaskId], attempts: u32, checks_only: bool) -> Result<bool> {
+        let retry =
+            |tx: &mut Transaction| tasks.iter().try_for_each(|task| requests::retry(tx, task, attempts, checks_only));
         let needs_a_successor = self.request(|tx, _| {
-            let needs_a_successor = plan::retry_needs_a_successor(tx.state(), task);
+            requests::check_retries(tx.state(), tasks, checks_only)?;
+            let needs_a_successor = tasks.iter().any(|task| plan::retry_needs_a_successor(tx.state(), task));
             if needs_a_successor { Ok(true) } else { retry(tx).map(|()| false) }
         })?;
         if needs_a_successor {

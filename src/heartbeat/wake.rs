@@ -13,7 +13,7 @@ use signal_hook::iterator::Signals;
 
 use crate::host::{logout, watchdog};
 use crate::model::InputFile;
-use crate::store::Root;
+use crate::store::{Root, project_file};
 
 /// A reason for the heartbeat's loop to wake up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,7 +57,7 @@ impl WakeListener {
             });
             wakes.for_each(|wake| send(&on_signal, wake));
         })?;
-        let mut folders = vec![root.dir().join("heartbeat"), root.project_file("")];
+        let mut folders = vec![root.dir().join("heartbeat"), root.project_file(""), root.workdir().to_owned()];
         folders.extend(folders_of(root));
         Ok(Self { sender, receiver, watcher: None, root: root.clone(), folders })
     }
@@ -135,7 +135,7 @@ fn classify(project: &Root, path: &Path) -> Option<Wake> {
     let shared_folders = [root.run(""), project.dir().join("heartbeat"), project.project_file("")];
     if path == root.log() || path == project.project_log() {
         Some(Wake::Log)
-    } else if InputFile::ALL.iter().any(|file| root.input(*file) == path) {
+    } else if InputFile::ALL.iter().any(|file| root.input(*file) == path) || path == project_file::path(project) {
         Some(Wake::Input)
     } else if folders_of(&root).iter().chain(&shared_folders).any(|folder| folder == path) {
         Some(Wake::Layout)

@@ -1,17 +1,20 @@
-//! What `aos init` does: it finds the project's agent, tests and packages, and writes the first config.
+//! What `aos init` does: it finds the project's agent, tests and packages, and writes the first settings.
 
 use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
 
 use super::agents;
 use crate::conformance::schema;
+use crate::engine::trust;
 use crate::job::refuse_inside_job;
-use crate::model::{Config, Defaults, InputFile, Runtime};
+use crate::model::layers::{named_agent, remove_agent};
+use crate::model::{Config, Defaults, InputFile, Object, PROJECT_FILE, Runtime};
 use crate::plan::starter;
 use crate::runtime::{self, Login};
 use crate::store::lock::Lock;
 use crate::store::source::Source;
-use crate::store::{Root, current_config, files, registry};
+use crate::store::trust::Trusted;
+use crate::store::{Root, current_config, files, has_config, project_file, registry};
 use crate::workspace::{self, Preparation, Repository};
 
 /// Where the config's schema is kept under `run/`, which git ignores.
@@ -24,11 +27,25 @@ pub enum AgentChoice {
     Command(String),
 }
 
+/// Where a new project's settings are written, apart from its agent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    /// In `aos.toml`, for the user to commit.
+    Shared,
+    /// In `config.json`. A command that sets the project up in passing adds no file to the repository.
+    Local,
+}
+
 /// Creates the root's folders, and returns the root with symbolic links resolved.
 pub fn create_root(root: &Root) -> Result<Root> {
     files::make_folder(root.workdir())?;
+    let is_new = !root.dir().exists();
     root.prepare()?;
     let root = Root::at(root.dir())?;
+    if is_new && !project_file::path(&root).exists() {
+        // Any record of trust is that of an earlier project in the same folder.
+        Trusted::forget(&root)?;
+    }
     // The registry only feeds the overview of projects, so a read-only home folder is not an error.
     let _ = registry::remember(&root);
     Ok(root)
@@ -36,8 +53,8 @@ pub fn create_root(root: &Root) -> Result<Root> {
 
 /// The config's default checks and budget. Before `aos init` has run, they are what it would write.
 pub fn defaults(root: &Root) -> Result<Defaults> {
-    let mut defaults = current_config(root)?.defaults;
-    if !root.input(InputFile::Config).exists() && defaults.checks.is_empty() {
+    let mut defaults = trust::defaults(&current_config(root)?)?.clone();
+    if !has_config(root) && defaults.checks.is_empty() {
         defaults.checks.extend(workspace::test_command(root.workdir()));
     }
     Ok(defaults)
@@ -45,17 +62,20 @@ pub fn defaults(root: &Root) -> Result<Defaults> {
 
 /// Creates the root and its config if they are missing, and sets the agent. Each function here adds what it found or
 /// did to `notes`, as sentences for the person.
-pub fn set_up(root: &Root, agent: &AgentChoice, notes: &mut Vec<String>) -> Result<Root> {
+pub fn set_up(root: &Root, agent: &AgentChoice, sharing: Sharing, notes: &mut Vec<String>) -> Result<Root> {
     refuse_inside_job(root)?;
+    let shared = project_file::read(root)?;
     let root = create_root(root)?;
     write_schemas(&root)?;
     let path = root.input(InputFile::Config);
     let (name, is_new) = (root.shown(&path), !path.exists());
-    let mut config = if is_new { new_config(&root, notes) } else { Source::read(&path, &name)?.json()? };
+    let mut config = if is_new {
+        new_local_config(&root, shared.as_ref(), sharing, notes)?
+    } else {
+        Source::read(&path, &name)?.json()?
+    };
     let settings = config.as_object_mut().with_context(|| format!("{name} must hold an object"))?;
-    let has_agent = ["runtime", "dispatch_command"]
-        .iter()
-        .any(|key| settings.get(*key).is_some_and(|value| value.as_str().is_some_and(|text| !text.is_empty())));
+    let has_agent = named_agent(settings).or(shared.as_ref().and_then(named_agent)).is_some();
     let chosen = match agent {
         AgentChoice::Command(command) => Some(("dispatch_command", json!(command))),
         AgentChoice::Runtime(runtime) => {
@@ -67,9 +87,8 @@ pub fn set_up(root: &Root, agent: &AgentChoice, notes: &mut Vec<String>) -> Resu
     };
     if let Some((key, value)) = &chosen {
         // The previous agent's model and flags would not work with the new one.
-        let agent_keys = ["runtime", "dispatch_command", "model", "escalation", "args"];
         if settings.get(*key) != Some(value) {
-            settings.retain(|other, _| !agent_keys.contains(&other.as_str()));
+            remove_agent(settings);
         }
         settings.insert((*key).into(), value.clone());
     }
@@ -77,15 +96,67 @@ pub fn set_up(root: &Root, agent: &AgentChoice, notes: &mut Vec<String>) -> Resu
         write_config(&root, &config)?;
     }
     notes.push(match (is_new, chosen) {
-        (true, _) => format!("Wrote {name}."),
+        (true, _) => format!("Wrote {name}, with this checkout's own settings."),
         (false, Some(_)) => format!("Set the agent in {name}."),
         (false, None) => format!("{name} exists already, and was left as it is."),
     });
     Ok(root)
 }
 
-/// A config with what was detected, and the settings that people change most often. The schema lists the rest.
-fn new_config(root: &Root, notes: &mut Vec<String>) -> Value {
+/// The first `config.json`, without the agent. `shared` is the content of `aos.toml`. Unless that has the project's
+/// settings already, they are detected, and written where `sharing` says.
+fn new_local_config(root: &Root, shared: Option<&Object>, sharing: Sharing, notes: &mut Vec<String>) -> Result<Value> {
+    // The empty table overrides nothing. It is there for scripts that set a key in it.
+    let mut config = json!({"$schema": format!("../run/{CONFIG_SCHEMA}"), "defaults": {}});
+    if shared.is_some_and(|shared| shared.keys().any(|key| key != "schedules")) {
+        notes.push(format!("The project's settings are in {PROJECT_FILE}, which was left as it is."));
+        return Ok(config);
+    }
+    let detected = detect_settings(root, notes).as_object().cloned().unwrap_or_default();
+    if sharing == Sharing::Shared && shared.is_none() {
+        let text = project_file_text(root, &detected);
+        let settings = project_file::parse(&Source::decode(PROJECT_FILE, text.as_bytes())?)?;
+        match (Trusted { settings, ..Trusted::default() }).save(root) {
+            Ok(()) => {
+                project_file::write(root, &text)?;
+                notes.push(format!("Wrote {PROJECT_FILE}, with the settings to commit."));
+                return Ok(config);
+            }
+            // With a read-only home folder the file could never take effect.
+            Err(error) => notes.push(format!("Wrote no {PROJECT_FILE}, since it could not be trusted: {error:#}.")),
+        }
+    }
+    for (key, value) in detected {
+        config[key] = value;
+    }
+    Ok(config)
+}
+
+/// `settings` as TOML. Those that have their default value are comments. Keys are dotted, with no table headers, so
+/// that a line can be added anywhere.
+fn project_file_text(root: &Root, settings: &Object) -> String {
+    let mut text = format!("#:schema ./{}\n\n", root.shown(&root.run(CONFIG_SCHEMA)));
+    text += "# The settings of everyone who runs aos here. After a change, run `aos trust`.\n";
+    text += &format!("# Each checkout has its own in {}, which win.\n\n", root.shown(&root.input(InputFile::Config)));
+    let defaults = Config::default().to_document();
+    let mut add_line = |key: &str, value: &Value, default: &Value| {
+        let is_default = value == default || value == "" || value.as_f64().is_some_and(|number| *default == number);
+        let value = toml::Value::try_from(value).map(|value| value.to_string()).unwrap_or_default();
+        text += &format!("{}{key} = {value}\n", if is_default { "# " } else { "" });
+    };
+    for (key, value) in settings {
+        match value.as_object() {
+            Some(table) => table
+                .iter()
+                .for_each(|(inner, value)| add_line(&format!("{key}.{inner}"), value, &defaults[key][inner])),
+            None => add_line(key, value, &defaults[key]),
+        }
+    }
+    text
+}
+
+/// What was detected, and the settings that people change most often. The schema lists the rest.
+fn detect_settings(root: &Root, notes: &mut Vec<String>) -> Value {
     let preparation = workspace::check_git(root.workdir())
         .and_then(|()| Repository::around(root.workdir(), Vec::new())?.check_folder())
         .map(|()| Preparation::of(root.workdir()));
@@ -96,7 +167,6 @@ fn new_config(root: &Root, notes: &mut Vec<String>) -> Value {
         None => "Found no test command. Name yours under `defaults.checks` in the config.".into(),
     });
     let mut config = json!({
-        "$schema": format!("../run/{CONFIG_SCHEMA}"),
         "max_parallel": default_config.max_parallel,
         "unchecked": "review",
         "defaults": {"checks": Vec::from_iter(tests), "max_usd": default_config.defaults.max_usd, "max_wall_clock_s": default_config.defaults.max_wall_clock_s as u64},

@@ -48,6 +48,8 @@ pub struct State {
     /// Set if the last plan that was applied came from another tool's file.
     pub imported: Option<Imported>,
     pub jobs: BTreeMap<JobId, Job>,
+    /// Whether any job has ever been started for this goal.
+    pub has_started_a_job: bool,
     pub branch: Branch,
     pub evidence: GoalEvidence,
 

@@ -1,6 +1,5 @@
 //! Reads a plan: the `plan.toml` that people write instead of the JSON files, or another tool's list of tasks.
 
-mod document;
 pub mod import;
 mod proposal;
 mod read;
@@ -15,6 +14,7 @@ pub use self::write::{document_as_toml, tasks_as_toml};
 use crate::engine::plan::Plan;
 use crate::model::{Problem, State};
 use crate::store::source::{BadInput, Source};
+use crate::store::toml_document;
 
 pub const USUAL_NAME: &str = "plan.toml";
 
@@ -30,7 +30,7 @@ impl PlanFile {
     /// Reports every problem at once. The plan may name agents that are already in `state`.
     pub fn parse(source: Source, state: &State) -> Result<Self, BadInput> {
         let mut problems = Vec::new();
-        let plan = read::plan(document::parse(&source)?, &mut problems);
+        let plan = read::plan(toml_document::parse(&source)?, &mut problems);
         Self { plan, import: None, source }.checked(problems, state)
     }
 
@@ -51,7 +51,7 @@ impl PlanFile {
     pub fn report(&self, problems: Vec<Problem>) -> BadInput {
         match &self.import {
             Some(import) => self.source.report(problems, |path| import.offset_of(path)),
-            None => document::report(&self.source, problems),
+            None => toml_document::report(&self.source, problems),
         }
     }
 }

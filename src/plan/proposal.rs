@@ -2,9 +2,10 @@
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 
-use super::{document, read};
+use super::read;
 use crate::model::Answer;
 use crate::store::source::{Diagnostic, Source};
+use crate::store::toml_document;
 
 /// Whether a code fence names TOML or no language. The name may be in any case, and a file name may follow it.
 fn may_be_toml(fence: &str) -> bool {
@@ -33,8 +34,8 @@ pub fn proposed_text(answer: &str) -> Option<String> {
 pub fn proposed_tasks(text: &str) -> Answer {
     let read = Source::decode("the plan", text.as_bytes()).and_then(|source| {
         let mut problems = Vec::new();
-        let tasks = read::proposed_tasks(document::parse(&source)?, &mut problems);
-        if problems.is_empty() { Ok(tasks) } else { Err(document::report(&source, problems)) }
+        let tasks = read::proposed_tasks(toml_document::parse(&source)?, &mut problems);
+        if problems.is_empty() { Ok(tasks) } else { Err(toml_document::report(&source, problems)) }
     });
     match read {
         Ok(tasks) => Answer::Tasks { tasks },

@@ -3,30 +3,48 @@
 use anyhow::Result;
 
 use super::source::{BadInput, Source};
-use super::{ProjectLog, Root, Snapshot, files};
-use crate::model::{Config, InputFile};
+use super::{ProjectLog, Root, Snapshot, files, project_file};
+use crate::model::{Config, GoalId, InputFile, ProjectState};
 
-/// The config that the log records as in force. A root with no goal has no log, so there the file is read.
+/// The config that the log records as in force. A root with no goal has no log, so there the files are read.
 pub fn current_config(root: &Root) -> Result<Config> {
     let project = ProjectLog::open(root)?;
-    let (project, path) = (project.state(), root.input(InputFile::Config));
-    let state = Snapshot::in_project(root, project)?.replay.state;
-    // An agent may have saved the file, and then it counts only once a person has approved it in some goal.
-    let is_doubtful =
-        || files::changed_at(&path).is_none_or(|time| project.another_goal_was_busy(&state.goal.id, time));
-    if let Some(config) = project.config.as_ref().filter(|_| !state.has_goal() && is_doubtful()) {
-        return Ok(config.clone());
-    }
-    if state.has_goal() || !root.input(InputFile::Config).exists() {
-        return Ok(state.config);
-    }
-    Ok(read_config_file(root)?)
+    let state = Snapshot::in_project(root, project.state())?.replay.state;
+    if state.has_goal() { Ok(state.config) } else { Ok(project_config(root, project.state())?) }
 }
 
+/// The config that a new goal would get. Unlike the one in the project's log, it is current even if no goal is open.
+pub fn project_config(root: &Root, project: &ProjectState) -> Result<Config, BadInput> {
+    // An agent may have saved the file, and then it counts only once a person has approved it in some goal.
+    let saved_at = files::changed_at(&root.input(InputFile::Config));
+    let is_doubtful = saved_at.is_none_or(|time| project.another_goal_was_busy(&GoalId::default(), time));
+    if is_doubtful && project.config.is_some() {
+        return Ok(accepted_config(root, project));
+    }
+    read_files(root, project.config())
+}
+
+/// The settings of `config.json` that were last accepted, on top of `aos.toml` as it is now.
+pub fn accepted_config(root: &Root, project: &ProjectState) -> Config {
+    let accepted = project.config();
+    project_file::load(root).config_with(accepted.local_settings().into(), accepted, &mut Vec::new())
+}
+
+/// Reads `config.json`, on top of the settings of `aos.toml` that are in force. Either file may be missing.
 pub fn read_config_file(root: &Root) -> Result<Config, BadInput> {
+    read_files(root, &Config::default())
+}
+
+fn read_files(root: &Root, before: &Config) -> Result<Config, BadInput> {
     let path = root.input(InputFile::Config);
-    let source = Source::read(&path, &root.shown(&path))?;
+    let name = root.shown(&path);
+    let source = if path.exists() { Source::read(&path, &name)? } else { Source::decode(&name, b"{}")? };
     let mut problems = Vec::new();
-    let config = Config::read(source.json()?, &mut problems);
+    let config = project_file::load(root).config_with(source.json()?, before, &mut problems);
     if problems.is_empty() { Ok(config) } else { Err(source.report_json(problems)) }
+}
+
+/// Whether the project has either of the two files that a config is read from.
+pub fn has_config(root: &Root) -> bool {
+    root.input(InputFile::Config).exists() || project_file::path(root).exists()
 }

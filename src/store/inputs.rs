@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 
 use super::seen::{FileChange, Fingerprint};
 use super::source::{self, BadInput, Diagnostic, Source};
-use super::{Root, disk, files, read_beat};
+use super::{Root, disk, files, project_file, read_beat};
 use crate::engine::goal::adopt;
 use crate::engine::project::inherit;
 use crate::engine::project::report::Place;
-use crate::engine::{Refusal, Transaction, edits};
+use crate::engine::{Refusal, Transaction, edits, trust};
 use crate::model::saved::Save;
-use crate::model::{GoalId, InputFile, ProjectState};
+use crate::model::{GoalId, InputFile, ProjectFile, ProjectState};
 
 const CACHE: &str = "seen.json";
 
@@ -45,6 +45,9 @@ pub struct InputRecord {
 pub struct Inputs {
     pub root: Root,
     known: BTreeMap<InputFile, InputRecord>,
+    /// `aos.toml` as it was last read. The config is read on top of it.
+    project_file: ProjectFile,
+    project_file_watch: project_file::Watch,
 }
 
 impl Inputs {
@@ -55,7 +58,7 @@ impl Inputs {
         let mut known: BTreeMap<InputFile, InputRecord> = cached.unwrap_or_default();
         // The cache is saved along with the views, and the config can change without them.
         known.remove(&InputFile::Config);
-        Self { root: root.clone(), known }
+        Self { root: root.clone(), known, project_file: Default::default(), project_file_watch: Default::default() }
     }
 
     pub fn save(&self) -> Result<()> {
@@ -84,6 +87,9 @@ impl Inputs {
 
     /// Whether any file differs from what we last read or wrote. It also refreshes the fingerprints of unchanged files.
     pub fn have_changed(&mut self) -> bool {
+        if self.project_file_watch.clone().check(&self.root, /* always_read */ false) {
+            return true;
+        }
         InputFile::ALL.into_iter().any(|file| {
             let path = self.root.input(file);
             let known = &mut self.known(file).file;
@@ -102,6 +108,7 @@ impl Inputs {
         if !tx.state().has_goal() {
             // What we knew of the files belonged to a log that is gone.
             self.known.clear();
+            self.project_file_watch = Default::default();
             if scan_mode != ScanMode::Preview {
                 Self::forget(&self.root)?;
             }
@@ -117,7 +124,13 @@ impl Inputs {
         if self.root.place() == Place::Archive {
             return Ok(());
         }
-        if inherit::config(tx, project) {
+        let project_file_has_changed = self.project_file_watch.check(&self.root, scan_mode == ScanMode::Everything);
+        if project_file_has_changed {
+            self.project_file = project_file::load(&self.root);
+        }
+        let has_inherited = inherit::config(tx, project);
+        if has_inherited || project_file_has_changed {
+            trust::apply_project_file(tx, &self.project_file);
             self.known(InputFile::Config).file = Fingerprint::default();
         }
         inherit::the_rest(tx, project);
@@ -143,7 +156,7 @@ impl Inputs {
         reread_refused: bool,
     ) -> bool {
         let (path, name) = (self.root.input(file), self.name(file));
-        let known = self.known(file);
+        let known = self.known.entry(file).or_default();
         if reread_refused && tx.state().refused_files.contains_key(&file) {
             known.file = Fingerprint::default();
         }
@@ -159,7 +172,7 @@ impl Inputs {
                 edits::record_fixed_file(tx, file);
                 return false;
             }
-            Ok(FileChange::Changed(bytes)) => apply_save(tx, file, &name, &bytes, apply),
+            Ok(FileChange::Changed(bytes)) => apply_save(tx, file, &name, &bytes, &self.project_file, apply),
             Err(error) => Err(source::unreadable(&name, &error)),
         };
         known.written_version = None;
@@ -182,7 +195,7 @@ impl Inputs {
             return Ok(());
         };
         self.known(file).written_version = None;
-        if let Err(faults) = apply_save(tx, file, &name, &bytes, edits::apply_save_of_unknown_age) {
+        if let Err(faults) = apply_save(tx, file, &name, &bytes, &self.project_file, edits::apply_save_of_unknown_age) {
             let kept = self.root.shown(&self.root.move_aside(&path)?);
             let cause = faults.shown.first().map(Diagnostic::one_line).unwrap_or_default();
             tx.notice(format!("a save crossed our own write and could not be used: {cause}. It is kept as {kept}"));
@@ -244,11 +257,16 @@ fn apply_save(
     file: InputFile,
     name: &str,
     bytes: &[u8],
+    project_file: &ProjectFile,
     apply: fn(&mut Transaction, InputFile, &Save) -> Result<(), Refusal>,
 ) -> Result<(), BadInput> {
     let source = Source::decode(name, bytes)?;
     let mut problems = Vec::new();
-    let save = Save::read(file, source.json()?, &mut problems);
+    let save = if file == InputFile::Config {
+        Save::Config(Box::new(project_file.config_with(source.json()?, &tx.state().config, &mut problems)))
+    } else {
+        Save::read(file, source.json()?, &mut problems)
+    };
     let refusal =
         if problems.is_empty() { apply(tx, file, &save).err() } else { edits::check(tx.state(), &save).err() };
     problems.extend(refusal.into_iter().flat_map(|refusal| refusal.0));

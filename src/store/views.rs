@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 use super::inputs::Inputs;
 use super::seen::{self, Fingerprint};
 use super::{disk, files};
-use crate::model::{Config, Digest, GoalId, InputFile, State, records};
+use crate::model::{Digest, GoalId, InputFile, State, records};
 
 /// The goal and revision that `file` should show.
 fn version(state: &State, file: InputFile) -> (GoalId, u64) {
@@ -29,6 +29,7 @@ fn render(state: &State, file: InputFile) -> Result<Vec<u8>> {
         InputFile::Goal => records::goal(state).serialize(&mut out),
         InputFile::Tasks => out.collect_seq(state.tasks.values().map(|task| records::task(state, task))),
         InputFile::Agents => out.collect_seq(state.agents.values().map(records::agent)),
+        InputFile::Config if state.config.layers.is_some() => state.config.local_settings().serialize(&mut out),
         InputFile::Config => state.config.to_document().serialize(&mut out),
     }?;
     bytes.push(b'\n');
@@ -42,7 +43,7 @@ impl Inputs {
         let known = self.known(file);
         match file {
             _ if state.refused_files.contains_key(&file) => false,
-            InputFile::Config => known.file.hash.is_none() && state.config != Config::default(),
+            InputFile::Config => known.file.hash.is_none() && !state.config.local_settings().is_empty(),
             InputFile::Agents | InputFile::Tasks | InputFile::Goal => {
                 known.written_version != Some(version(state, file))
             }

@@ -158,6 +158,15 @@ pub fn patch(root: &Root, state: &State, task: Option<&TaskId>) -> Result<Patch>
     Ok(Patch { has_masked_secrets: bytes != exact, bytes })
 }
 
+/// The files that `patch` would show, each with the size of its change. `None` if there are none.
+pub fn stat(root: &Root, state: &State, task: Option<&TaskId>) -> Result<Option<String>> {
+    let patch = exact_patch(root, state, task)?;
+    if patch.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Secrets::of(root, state).mask(&worktrees(root, state)?.repository.stat(&patch)?)))
+}
+
 fn exact_patch(root: &Root, state: &State, task: Option<&TaskId>) -> Result<Vec<u8>> {
     let task = task.map(|id| Refusal::unless_known(state, id)).transpose()?;
     if let Some(merge) = task.and_then(|task| task.merged.as_ref()) {

@@ -5,7 +5,8 @@ use serde::Serialize;
 use crate::engine;
 use crate::model::text::{counted, excerpt, listed, span_of_seconds};
 use crate::model::{
-    Actor, Change, Event, ExitReason, Gate, Job, Origin, Proof, Spend, Step, StopReason, Timestamp, short_commit,
+    Actor, Change, Event, ExitReason, Gate, Job, Origin, Proof, Remedy, Spend, Step, StopReason, Timestamp,
+    short_commit,
 };
 use crate::store::log::Entry;
 
@@ -219,7 +220,10 @@ fn describe(event: &Event) -> (Tone, String) {
         Change::AgentRemoved { agent } => (Plain, format!("agent {agent} was removed{by_hand}")),
         Change::AgentErrored { agent, .. } => (Routine, format!("agent {agent} did not finish")),
 
-        Change::ConfigChanged { .. } => (Routine, "read the config".into()),
+        Change::ConfigChanged { config } => match config.untrusted() {
+            Some(untrusted) => (Attention, format!("{untrusted} (`{}`)", Remedy::Trust)),
+            None => (Routine, "read the config".into()),
+        },
         Change::EditPending { edit, loosens } if loosens.is_empty() => {
             (Attention, format!("an edit to {} waits for your approval", edit.record))
         }

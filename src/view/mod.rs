@@ -27,7 +27,7 @@ pub mod tasks;
 mod trace;
 
 pub use api_state::api_state;
-pub use branch::{BaseStatus, BranchView, Diff, patch, worktrees};
+pub use branch::{BaseStatus, BranchView, Diff, patch, stat, worktrees};
 pub use brief::{DEFAULT_BRIEF_BYTES, brief, ready_tasks};
 pub use briefing::{Briefing, inherited_keys};
 pub use commands::{NeedView, command_in, damage_report, report_in, text_in};

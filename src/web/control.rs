@@ -49,14 +49,14 @@ fn to_request(Body { action, task, text, hash, edits, plan, checks_only }: Body)
         ("pause", None, false) => Request::Pause,
         ("resume", None, false) => Request::Resume,
         ("cancel", None, false) => Request::CancelGoal,
-        ("cancel", Some(task), false) => Request::CancelTask(task),
+        ("cancel", Some(task), false) => Request::CancelTasks(vec![task]),
         ("note", task, false) => Request::Note { task, text: text()? },
         ("answer", Some(task), false) => Request::Answer { task, text: Some(text()?) },
-        ("approve", Some(task), false) => Request::Approve { task, hash: hash? },
+        ("approve", Some(task), false) => Request::Approve(vec![(task, hash?)]),
         ("approve", None, true) => Request::ApproveEdits { hash: hash? },
         ("reject", Some(task), false) => Request::Reject { task, reason: text()? },
         ("reject", None, true) => Request::RejectEdits,
-        ("retry", Some(task), false) => Request::Retry { task, attempts: 1, checks_only },
+        ("retry", Some(task), false) => Request::Retry { tasks: vec![task], attempts: 1, checks_only },
         ("approve" | "reject" | "retry" | "answer", None, false) => return Err(format!("{action} needs a `task`")),
         ("pause" | "resume" | "cancel" | "note" | "approve" | "reject" | "retry" | "answer", ..) => {
             return Err(format!("{action} does not take that `task` or `edits`"));

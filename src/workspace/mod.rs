@@ -16,6 +16,7 @@ mod project;
 mod repository;
 mod shared_folder;
 mod snapshot;
+mod stat;
 mod tests_only;
 mod transit;
 

@@ -9,6 +9,7 @@ use super::checkouts::worktrees::Worktrees;
 use super::commit_message::trailer;
 use super::git::{self, Git};
 use super::repository::Repository;
+use crate::model::PROJECT_FILE;
 use crate::model::text::{counted, listed};
 use crate::model::{Merge, TaskId, short_commit};
 
@@ -127,7 +128,10 @@ impl Worktrees {
         let is_provisioned = self.provisioned_matcher(None)?;
         let is_users_change = |(path, is_untracked): &(PathBuf, bool)| {
             let is_copied = *is_untracked && is_provisioned(path);
-            !is_copied && !own_files.iter().any(|own| repository.top.join(path).starts_with(own))
+            // The settings are read from the checkout, so they apply whether or not they are committed.
+            !is_copied
+                && *path != repository.prefix.join(PROJECT_FILE)
+                && !own_files.iter().any(|own| repository.top.join(path).starts_with(own))
         };
         let changes = git::fields(&printed).filter_map(|entry| Some((git::path(entry.get(3..)?), entry[0] == b'?')));
         let files: Vec<String> = changes.filter(is_users_change).map(|(path, _)| repository.shown(&path)).collect();

@@ -19,7 +19,7 @@ fn a_new_user_gets_from_init_to_an_achieved_goal_by_following_the_output() {
 fn init_overwrites_nothing_but_the_agent() {
     let project = Project::new();
     project.write("plan.toml", "mine").aos(&["init"]).exits(0);
-    assert_eq!(project.json("heartbeat/config.json")["unchecked"], "review");
+    assert_eq!(project.shared_settings()["unchecked"], "review");
     project.configure(json!({"max_parallel": 7})).aos(&["init"]).exits(0).says("left as it is");
     project.aos(&["init", "--agent-command", "./agent"]).exits(0);
     let config = project.json("heartbeat/config.json");

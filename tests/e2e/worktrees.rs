@@ -224,7 +224,7 @@ fn init_sets_a_repository_up_for_worktrees() {
         .aos(&["init", "--agent-command", "true"])
         .exits(0)
         .says("runs `pnpm install --frozen-lockfile`, and gets a copy of .env");
-    let config = project.json("heartbeat/config.json");
+    let config = project.shared_settings();
     assert_eq!(
         (&config["workspace"], &config["copy"], &config["cache"]),
         (&json!("worktree"), &json!([".env"]), &json!(["node_modules"]))
@@ -232,7 +232,7 @@ fn init_sets_a_repository_up_for_worktrees() {
 
     let plain = Project::new();
     plain.aos(&["init", "--agent-command", "true"]).exits(0).says("no git repository");
-    assert!(plain.json("heartbeat/config.json")["workspace"].is_null());
+    assert!(plain.shared_settings()["workspace"].is_null());
 }
 
 #[test]
@@ -255,7 +255,7 @@ fn init_gives_each_worktree_of_a_pip_project_its_own_environment() {
             .init_git()
             .aos(&["init", "--agent-command", "true"])
             .exits(0);
-        let config = project.json("heartbeat/config.json");
+        let config = project.shared_settings();
         assert_eq!((&config["setup"], &config["defaults"]["checks"]), (&json!(setup), &json!([check])));
     }
     let untested = Project::new();

@@ -12,16 +12,27 @@ use crate::view;
 
 /// Show what the goal's branch has gained, or one task's changes, merged or not
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  aos diff\n  aos diff cart\n  aos diff cart | git apply --stat")]
+#[command(after_help = "Examples:\n  aos diff\n  aos diff cart\n  aos diff --stat")]
 pub struct Args {
     /// The task whose changes to show [default: the whole branch]
     task: Option<String>,
+    /// List the changed files, with how many lines changed in each
+    #[arg(long)]
+    stat: bool,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (root, snapshot) = context.snapshot()?;
-        let patch = view::patch(&root, snapshot.state(), self.task.map(TaskId::from).as_ref())?;
+        let task = self.task.map(TaskId::from);
+        if self.stat {
+            match view::stat(&root, snapshot.state(), task.as_ref())? {
+                Some(stat) => Page::default().quote("", &stat).print()?,
+                None => Page::default().line("No changes.").eprint(),
+            }
+            return Ok(Exit::Success);
+        }
+        let patch = view::patch(&root, snapshot.state(), task.as_ref())?;
         if patch.bytes.is_empty() {
             Page::default().line("No changes.").eprint();
         } else if io::stdout().is_terminal() {

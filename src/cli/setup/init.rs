@@ -4,15 +4,18 @@ use anyhow::{Context as _, Result};
 
 use crate::cli::page::{COMMAND, PLAIN, Page};
 use crate::cli::{Context, Exit, values};
-use crate::host::project_setup::{self, AgentChoice};
-use crate::model::{Config, InputFile};
+use crate::engine::trust;
+use crate::host::project_setup::{self, AgentChoice, Sharing};
+use crate::model::{Config, InputFile, Remedy};
 use crate::plan::{USUAL_NAME as PLAN_NAME, starter};
-use crate::store::{Root, current_config, files};
+use crate::store::{Root, current_config, files, read_config_file};
 
-/// Set this project up: find its agent and its tests, and write .aos/ with a config, and a starter plan
+/// Set this project up: find its agent and its tests, and write aos.toml, .aos/ and a starter plan
 #[derive(clap::Args)]
-#[command(after_help = "In a root that exists, only the agent is changed.\n\n\
-    Examples:\n  aos init\n  aos init --runtime codex\n  aos init --agent-command './my-agent \"$AOS_TASK_PROMPT\"'")]
+#[command(
+    after_help = "In a root that exists, only the agent is changed. An aos.toml that exists is left as it is.\n\n\
+    Examples:\n  aos init\n  aos init --runtime codex\n  aos init --agent-command './my-agent \"$AOS_TASK_PROMPT\"'"
+)]
 pub struct Args {
     /// The agent CLI to use [default: the first that is installed and logged in]
     #[arg(long, value_parser = ["claude", "codex", "gemini", "opencode"])]
@@ -31,7 +34,13 @@ impl Args {
             (None, Some(runtime)) => AgentChoice::Runtime(runtime),
             (None, None) => AgentChoice::Detect,
         };
-        let (root, mut page) = set_up(&root, &agent)?;
+        let (root, mut page) = set_up(&root, &agent, Sharing::Shared)?;
+        // A starter plan would lack the checks that wait for trust.
+        if let Some(untrusted) = read_config_file(&root).ok().as_ref().and_then(Config::untrusted) {
+            let next = context.suggest(Remedy::Trust);
+            page.blank().whole_row(&[(PLAIN, &format!("{untrusted}. Next: ")), (COMMAND, &next)]).print()?;
+            return Ok(Exit::Success);
+        }
         let plan = root.workdir().join(PLAN_NAME);
         if is_new && !plan.exists() {
             std::fs::write(&plan, starter::text(&root, &current_config(&root)?))
@@ -47,11 +56,19 @@ impl Args {
     }
 }
 
-/// Returns the root and its config, for a command that needs an agent. A root with no config is set up first.
+/// Returns the root and its config, for a command that needs an agent. A root with no config is set up first. It fails
+/// while the config's `defaults` wait for trust.
 pub fn ensure(context: &Context) -> Result<(Root, Config)> {
+    let (root, config) = set_up_if_new(context, Sharing::Local)?;
+    trust::defaults(&config)?;
+    Ok((root, config))
+}
+
+/// Returns the root and its config, after setting up a root that has none.
+pub fn set_up_if_new(context: &Context, sharing: Sharing) -> Result<(Root, Config)> {
     let root = context.root_for_plan()?;
     if !root.input(InputFile::Config).exists() {
-        let (_, page) = set_up(&root, &AgentChoice::Detect)?;
+        let (_, page) = set_up(&root, &AgentChoice::Detect, sharing)?;
         page.eprint();
     }
     let root = project_setup::create_root(&root)?;
@@ -59,9 +76,9 @@ pub fn ensure(context: &Context) -> Result<(Root, Config)> {
     Ok((root, config))
 }
 
-fn set_up(root: &Root, agent: &AgentChoice) -> Result<(Root, Page)> {
+fn set_up(root: &Root, agent: &AgentChoice, sharing: Sharing) -> Result<(Root, Page)> {
     let mut notes = Vec::new();
-    let root = project_setup::set_up(root, agent, &mut notes)?;
+    let root = project_setup::set_up(root, agent, sharing, &mut notes)?;
     let mut page = Page::default();
     for note in &notes {
         page.line(note);

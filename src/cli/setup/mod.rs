@@ -7,3 +7,4 @@ pub mod integrate;
 pub mod man;
 pub mod schema;
 pub mod service;
+pub mod trust;

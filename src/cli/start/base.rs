@@ -2,8 +2,9 @@
 
 use anyhow::{Result, ensure};
 
+use crate::engine::trust;
+use crate::model::Workspace;
 use crate::model::text::excerpt;
-use crate::model::{InputFile, Workspace};
 use crate::store::{Root, current_config, hinted};
 use crate::workspace::Repository;
 
@@ -26,8 +27,12 @@ impl Base {
 
     pub fn commit(&self, root: &Root) -> Result<Option<String>> {
         let Some(name) = &self.base else { return Ok(None) };
+        let config = current_config(root)?;
+        if config.isolation.workspace != Workspace::Worktree {
+            trust::refuse_if_untrusted(&config)?;
+        }
         ensure!(
-            root.input(InputFile::Config).exists() && current_config(root)?.isolation.workspace == Workspace::Worktree,
+            config.isolation.workspace == Workspace::Worktree,
             hinted(
                 "--base is for a goal that works in worktrees",
                 "set `\"workspace\": \"worktree\"` in the config, as `aos init` does"

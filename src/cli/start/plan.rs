@@ -39,6 +39,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let (root, config) = init::ensure(context)?;
+        engine::trust::refuse_if_untrusted(&config)?;
         let name = self.output.to_string_lossy();
         starter::refuse_to_overwrite(&self.output, &root)?;
         let folder = self.output.parent().filter(|folder| !folder.as_os_str().is_empty());

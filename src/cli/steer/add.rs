@@ -24,9 +24,13 @@ pub struct Args {
     /// Run this shell command instead of an agent
     #[arg(long, value_parser = values::command)]
     command: Option<String>,
-    /// A shell command that must pass; may be repeated
+    /// A shell command that must pass; may be repeated [default: for an agent, the config's `defaults`]
     #[arg(long = "check", value_name = "COMMAND", value_parser = values::command)]
     checks: Vec<String>,
+    /// Give it none of the default checks
+    #[arg(long, conflicts_with = "checks")]
+    #[serde(skip)]
+    no_checks: bool,
     /// A task that must be done first; may be repeated
     #[arg(long, value_name = "TASK")]
     depends_on: Vec<String>,
@@ -59,7 +63,10 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         // The arguments have the same names as the fields of a task in a plan.
-        let fields = to_json(&self).as_object().cloned().unwrap_or_default();
+        let mut fields = to_json(&self).as_object().cloned().unwrap_or_default();
+        if self.checks.is_empty() && !self.no_checks {
+            fields.shift_remove("checks");
+        }
         reply::send(context, Request::AddTask(fields))
     }
 }

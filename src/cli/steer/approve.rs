@@ -1,30 +1,31 @@
 //! `aos approve`.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::cli::inspect::{diff, show};
 use crate::cli::page::{BOLD, Page, confirm, declined, print_json, say};
-use crate::cli::{Context, Exit, reply};
+use crate::cli::{Context, Exit, reply, values};
 use crate::engine::attempt::gate::{self, ApprovalSubject};
 use crate::engine::edits;
 use crate::engine::goal::proposals;
 use crate::heartbeat::{Request, Session};
 use crate::model::{Digest, Gate, Suspicion, SuspicionKind, TaskId};
+use crate::store::hinted;
 use crate::view;
 
 /// See what a gated task would do, or has done, and approve exactly that
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  aos approve deploy\n  aos approve deploy --hash 3fa91c07b2de     only if it is still what you saw\n  \
+    after_help = "Examples:\n  aos approve deploy\n  aos approve cart docs\n  aos approve deploy --hash 3fa91c07b2de     only if it is still what you saw\n  \
     aos approve deploy --dry-run --json        what waits, and its hash\n  \
     aos approve --edits                        hand edits made while a job was running\n  \
     aos approve --plan                         tasks that an agent has proposed"
 )]
 pub struct Args {
-    /// The task that waits at a gate
+    /// The tasks that wait at a gate. They are approved together, under one hash
     #[arg(required_unless_present_any = ["edits", "plan"])]
-    task: Option<String>,
+    task: Vec<String>,
     /// Approve the tasks that an agent has proposed, instead of a task
     #[arg(long, conflicts_with_all = ["task", "edits"])]
     plan: bool,
@@ -47,12 +48,12 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let task = self.task.as_deref().map(TaskId::from);
+        let (tasks, mut shown) = (values::distinct_tasks(&self.task), Vec::new());
         // Each of these takes the write lock only briefly, so nothing is locked while the person decides.
-        let (mut page, current_hash) = match &task {
-            Some(task) => preview_task(context, context.session()?, task)?,
-            None if self.plan => preview_plan(context.session()?)?,
-            None => preview_edits(context.session()?)?,
+        let (mut page, current_hash) = match tasks[..] {
+            [_, ..] => preview_tasks(context, &tasks, &mut shown)?,
+            [] if self.plan => preview_plan(context.session()?)?,
+            [] => preview_edits(context.session()?)?,
         };
         if self.json {
             let text = anstream::adapter::strip_str(page.as_str()).to_string();
@@ -67,32 +68,50 @@ impl Args {
             return declined("Not approved. It goes on waiting; `aos reject` turns it down.");
         }
         let hash = self.hash.unwrap_or_else(|| current_hash.to_string());
-        let request = match task {
-            Some(task) => Request::Approve { task, hash },
-            None if self.plan => Request::ApprovePlan { hash },
-            None => Request::ApproveEdits { hash },
+        let request = match &tasks[..] {
+            [task] => Request::Approve(vec![(task.clone(), hash)]),
+            [_, _, ..] => {
+                let message = format!("what waits for approval has the hash {}", current_hash.short());
+                ensure!(current_hash.is_named_by(&hash), hinted(message, "it has changed since it was shown"));
+                Request::Approve(shown)
+            }
+            [] if self.plan => Request::ApprovePlan { hash },
+            [] => Request::ApproveEdits { hash },
         };
         reply::send(context, request)
     }
 }
 
-/// Each preview returns what to show, and the hash that an approval of it must name.
-fn preview_task(context: &Context, mut session: Session, task: &TaskId) -> Result<(Page, Digest)> {
+/// Each preview returns what to show, and the hash that an approval of it must name. This one also adds each task's own
+/// hash to `shown`.
+fn preview_tasks(context: &Context, tasks: &[TaskId], shown: &mut Vec<(TaskId, String)>) -> Result<(Page, Digest)> {
+    let (mut session, mut page) = (context.session()?, Page::default());
+    if let [task] = tasks {
+        return add_task(&mut page, context, &mut session, task).map(|hash| (page, hash));
+    }
+    for task in tasks {
+        shown.push((task.clone(), add_task(&mut page, context, &mut session, task)?.to_string()));
+        page.blank();
+    }
+    Ok((page, Digest::of(json!(shown).to_string())))
+}
+
+fn add_task(page: &mut Page, context: &Context, session: &mut Session, task: &TaskId) -> Result<Digest> {
     session.look_up_inputs(task)?;
     let subject = session.request(|tx, seen| gate::subject(tx.state(), seen, task))?;
-    let mut page = describe(&subject);
+    add_subject(page, &subject);
     if let (Some(work), Some(state)) = (&subject.candidate, session.state()) {
         let patch = view::patch(&context.root()?, state, Some(task))?.bytes;
         let (secrets, of_tests) = work.suspicions.iter().partition(|found| found.kind == SuspicionKind::Secret);
         let lines = |found: Vec<&Suspicion>| found.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n");
-        diff::write(&mut page, &patch)
+        diff::write(page, &patch)
             .blank()
             .field("Changes", &work.size())
             .field("Commit", &work.commit)
             .field("Secrets", &lines(secrets))
             .field("Test guard", &lines(of_tests));
     }
-    Ok((page, subject.hash()))
+    Ok(subject.hash())
 }
 
 fn preview_plan(mut session: Session) -> Result<(Page, Digest)> {
@@ -115,8 +134,8 @@ fn preview_edits(mut session: Session) -> Result<(Page, Digest)> {
     Ok((page, hash))
 }
 
-fn describe(subject: &ApprovalSubject) -> Page {
-    let (mut page, task) = (Page::default(), &subject.task);
+fn add_subject(page: &mut Page, subject: &ApprovalSubject) {
+    let task = &subject.task;
     let what = match subject.gate {
         Gate::Before if subject.checks_only => "Run only the checks of",
         Gate::Before => "Start",
@@ -124,7 +143,7 @@ fn describe(subject: &ApprovalSubject) -> Page {
     };
     let title = if task.title == task.id.as_str() { String::new() } else { format!(": {}", task.title) };
     page.row(&[(BOLD, &format!("{what} {}{title}", task.id))]).blank();
-    show::add_definition(&mut page, task);
+    show::add_definition(page, task);
     if task.command.is_none() {
         page.field("Runs", &subject.commands.join("\n"));
     }
@@ -138,8 +157,7 @@ fn describe(subject: &ApprovalSubject) -> Page {
     for work in subject.dependencies.iter().chain(&subject.work) {
         let label = if work.task == task.id { "Its work" } else { "Builds on" };
         page.blank().field(label, &format!("{}, {}", work.task, if work.verified { "verified" } else { "UNVERIFIED" }));
-        show::add_result(&mut page, work.result.as_ref(), &work.artifacts);
+        show::add_result(page, work.result.as_ref(), &work.artifacts);
     }
     page.field("Objections", &subject.objections.join("\n")).blank();
-    page
 }

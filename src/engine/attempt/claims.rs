@@ -7,7 +7,7 @@ use super::{assignment, dispatch, gate};
 use crate::engine::git::{branch, merge_queue};
 use crate::engine::money::{budget, task_budget};
 use crate::engine::waiting::explain;
-use crate::engine::{Observed, Refusal, Transaction, Wait};
+use crate::engine::{Observed, Refusal, Transaction, Wait, trust};
 use crate::model::{
     AgentId, AgentSpec, Cause, Change, Checkout, Hint, Job, JobKind, Now, Owner, Phase, Remedy, State, Task, TaskId,
 };
@@ -50,6 +50,9 @@ fn claim_job(state: &State, seen: &Observed, task: &Task, agent: &AgentSpec, now
     if !is_free {
         let wait = explain::why_waiting(state, seen, task, now);
         return Err(wait.map_or(format!("is {}", task.status()), |wait| wait.to_string()));
+    }
+    if trust::blocks_start(state) {
+        return Err(format!("{}, with `{}`", Wait::Trust, Remedy::Trust));
     }
     if task.awaits_approval_to_start() {
         return Err("needs a person's approval to start".into());

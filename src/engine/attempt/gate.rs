@@ -207,11 +207,18 @@ pub fn subject(state: &State, seen: &Observed, id: &TaskId) -> Result<ApprovalSu
     gate_that_waits(state, id).map(|(task, gate)| ApprovalSubject::of(state, task, gate, commit, Some(&files)))
 }
 
-/// Approves what waits at the task's gate, provided that it still has the hash that the person was shown.
-pub fn approve(tx: &mut Transaction, seen: &Observed, id: &TaskId, shown_hash: &str) -> Result<Gate, Refusal> {
-    let subject = subject(tx.state(), seen, id)?;
+/// Approves what waits at each task's gate, provided that all still have the hashes that the person was shown. They are
+/// compared first, since one approval may move the tip that the next was shown with.
+pub fn approve(tx: &mut Transaction, seen: &Observed, shown: &[(TaskId, String)]) -> Result<Vec<Gate>, Refusal> {
+    let subjects = Refusal::unless_any(shown.iter().map(|(id, shown_hash)| {
+        let subject = subject(tx.state(), seen, id)?;
+        refuse_other_hash(&subject.hash(), shown_hash, Remedy::Approve(id.clone())).map(|()| (id, subject))
+    }))?;
+    Ok(subjects.into_iter().map(|(id, subject)| record_approval(tx, id, subject)).collect())
+}
+
+fn record_approval(tx: &mut Transaction, id: &TaskId, subject: ApprovalSubject) -> Gate {
     let (gate, hash) = (subject.gate, subject.hash());
-    refuse_other_hash(&hash, shown_hash, Remedy::Approve(id.clone()))?;
     let files = subject.context.map(|context| context.files);
     let needs_new_checks = files.as_ref().is_some_and(|files| have_changed_since_checks(&tx.state().tasks[id], files));
     tx.emit_as(Actor::Human, Some(id), Change::Approved { gate, hash, commit: subject.commit, files });
@@ -220,7 +227,7 @@ pub fn approve(tx: &mut Transaction, seen: &Observed, id: &TaskId, shown_hash: &
         Some(work) => verify::accept(tx, id, work.verified),
         None => {}
     }
-    Ok(gate)
+    gate
 }
 
 fn have_changed_since_checks(task: &Task, files: &FileHashes) -> bool {

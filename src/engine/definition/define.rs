@@ -59,9 +59,9 @@ pub fn cancel(tx: &mut Transaction, actor: Actor, id: &TaskId, left_out_of_plan:
     tx.stop_jobs(Actor::Orchestrator, StopReason::Cancelled, |job| job.task() == Some(id));
 }
 
-/// Queues a task again, with at least `attempts` attempts left.
-pub fn retry(tx: &mut Transaction, actor: Actor, id: &TaskId, attempts: u32, checks_only: bool) -> Result<(), Refusal> {
-    let task = Refusal::unless_known(tx.state(), id)?;
+/// Refuses a task that cannot be retried as it stands.
+pub fn check_retry(state: &State, id: &TaskId, checks_only: bool) -> Result<(), Refusal> {
+    let task = Refusal::unless_known(state, id)?;
     let refuse = |state: &str, hint: Hint| Err(Refusal::new(format!("{id} {state}"), hint));
     match task.phase {
         Phase::Done { .. } => return refuse("is done", Remedy::AddTask.hint("adds a task for further work")),
@@ -77,6 +77,13 @@ pub fn retry(tx: &mut Transaction, actor: Actor, id: &TaskId, attempts: u32, che
     if checks_only && task.spec.checks.is_empty() {
         return refuse("has no checks to run", Remedy::Retry(id.clone()).hint("runs the task itself"));
     }
+    Ok(())
+}
+
+/// Queues a task again, with at least `attempts` attempts left.
+pub fn retry(tx: &mut Transaction, actor: Actor, id: &TaskId, attempts: u32, checks_only: bool) -> Result<(), Refusal> {
+    check_retry(tx.state(), id, checks_only)?;
+    let task = &tx.state().tasks[id];
     let max_attempts = task.attempts_used.saturating_add(attempts);
     if max_attempts > task.spec.max_attempts {
         let task = Box::new(TaskSpec { max_attempts, ..(*task.spec).clone() });

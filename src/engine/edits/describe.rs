@@ -5,12 +5,20 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::model::records::flattened;
-use crate::model::{Edit, StatusEdit};
+use crate::model::{Edit, EditTarget, StatusEdit};
 
 /// One line for each field that the edit changes, with both values in full.
 pub fn differences(edit: &Edit) -> Vec<String> {
     let mut lines = Vec::new();
-    compare(&format!("{}:", edit.record), &edit.before, &edit.after, &mut lines);
+    let [before, after] = [&edit.before, &edit.after].map(|version| {
+        let mut version = version.clone();
+        // A config's `layers` only repeat its settings.
+        if let (EditTarget::Config, Value::Object(config)) = (&edit.record, &mut version) {
+            config.shift_remove("layers");
+        }
+        version
+    });
+    compare(&format!("{}:", edit.record), &before, &after, &mut lines);
     lines.extend(edit.status.map(|status| match status {
         StatusEdit::MarkDone => format!("{}: marked done, with no checks run", edit.record),
         StatusEdit::Cancel => format!("{}: cancelled", edit.record),

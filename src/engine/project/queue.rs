@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use super::wallet::{self, WindowUse};
 use crate::model::text::listed;
-use crate::model::{Config, Driver, GoalId, GoalSummary, ProjectState, ProviderError, Runtime, Timestamp};
+use crate::model::{Config, Driver, GoalId, GoalSummary, ProjectState, ProviderError, Runtime, Timestamp, Untrusted};
 
 /// Why a goal is still in the queue.
 #[derive(Clone, Debug, PartialEq)]
 pub enum QueueWait {
     Paused,
+    /// `aos.toml` is not in force as it is saved.
+    Trust,
     Time(Timestamp),
     Goals(Vec<GoalId>),
     Wallet(WindowUse),
@@ -26,7 +28,7 @@ impl QueueWait {
             Self::Time(time) => Some(*time),
             Self::Wallet(window) => window.frees_at,
             Self::Cooldown(_, error) => error.until,
-            Self::Paused | Self::Goals(_) | Self::Turn => None,
+            Self::Paused | Self::Trust | Self::Goals(_) | Self::Turn => None,
         }
     }
 }
@@ -36,6 +38,7 @@ impl fmt::Display for QueueWait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Paused => write!(f, "waits while the goal is paused"),
+            Self::Trust => write!(f, "waits until aos.toml is trusted"),
             Self::Time(time) => write!(f, "waits until {}", time.local_day_and_time()),
             Self::Goals(goals) => write!(f, "waits for {} to be achieved", listed(goals)),
             Self::Wallet(window) => window.fmt(f),
@@ -64,6 +67,11 @@ pub fn wait(project: &ProjectState, goal: &GoalSummary, now: Timestamp) -> Queue
         return QueueWait::Goals(unfinished);
     }
     let config = project.config();
+    // If no other goal would tell the person, this one starts. It is then blocked, and sends the notification.
+    let has_started_goal = || project.goals.values().any(|other| !other.is_queued() && !other.has_ended());
+    if config.untrusted().is_some_and(Untrusted::affects_work) && has_started_goal() {
+        return QueueWait::Trust;
+    }
     if let Some(window) = wallet::reached(&wallet::windows(project, config, goal.is_unattended(), now)) {
         return QueueWait::Wallet(window);
     }

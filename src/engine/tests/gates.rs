@@ -49,7 +49,7 @@ fn an_approval_is_void_once_anything_that_it_covered_changes() {
         world.wake();
         world.assert_blocked(&["aos approve deploy"]);
         assert_eq!(world.events_of("approval_voided").len(), 1);
-        let refusal = world.tx(|tx, seen| gate::approve(tx, seen, &"deploy".into(), hash.as_str())).unwrap_err();
+        let refusal = world.tx(|tx, seen| gate::approve(tx, seen, &[("deploy".into(), hash.to_string())])).unwrap_err();
         assert!(refusal.to_string().contains("has changed"), "{refusal}");
         assert!(world.starts().is_empty());
     }

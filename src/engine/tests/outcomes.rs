@@ -29,12 +29,12 @@ fn cancelling_one_parent_of_a_diamond_blocks_only_the_child() {
         {"id": "bottom", "depends_on": ["left", "right"]},
     ]);
     let mut world = World::with_tasks(tasks);
-    world.request(|tx, _| requests::cancel_task(tx, &"left".into()));
+    world.request(|tx, _| requests::cancel_tasks(tx, &["left".into()]));
     world.run(&[]);
     assert_eq!(world.summary(), "top: done, left: cancelled, right: done, bottom: pending");
     world.assert_blocked(&["bottom waits for left, which was cancelled", "aos retry left"]);
 
-    world.request(|tx, _| requests::cancel_task(tx, &"bottom".into()));
+    world.request(|tx, _| requests::cancel_tasks(tx, &["bottom".into()]));
     world.assert_achieved();
     assert_eq!(world.state.count(TaskStatus::Done), 2);
 }

@@ -145,7 +145,7 @@ impl World {
     /// Approves what waits at the task's gate, and returns its hash. It does not wake the heartbeat.
     pub fn approve(&mut self, task: &str) -> Digest {
         let hash = gate::subject(&self.state, &self.seen, &task.into()).unwrap().hash();
-        self.tx(|tx, seen| gate::approve(tx, seen, &task.into(), hash.as_str())).unwrap();
+        self.tx(|tx, seen| gate::approve(tx, seen, &[(task.into(), hash.to_string())])).unwrap();
         hash
     }
 

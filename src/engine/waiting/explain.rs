@@ -3,7 +3,7 @@
 use crate::engine::attempt::{assignment, dispatch, gate, questions, review, verify};
 use crate::engine::git::candidate;
 use crate::engine::project::queue::QueueWait;
-use crate::engine::{Observed, Wait};
+use crate::engine::{Observed, Wait, trust};
 use crate::model::text::excerpt;
 use crate::model::{Gate, Now, Phase, Proof, State, Task};
 
@@ -14,6 +14,7 @@ pub fn why_waiting(state: &State, seen: &Observed, task: &Task, now: Now) -> Opt
         Phase::Done { .. } | Phase::Cancelled { .. } => None,
         _ if state.has_ended() => Some(Wait::GoalEnded),
         _ if state.is_queued() => Some(Wait::Queued(seen.share.queue_wait.clone().unwrap_or(QueueWait::Turn))),
+        _ if trust::blocks_start(state) => Some(Wait::Trust),
         Phase::Running if state.job_of(task.id()).is_some() => None,
         Phase::Running => {
             let otherwise =

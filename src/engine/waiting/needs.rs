@@ -23,6 +23,7 @@ use crate::model::{JobRecord, Now, ProviderError, ProviderErrorKind, Remedy, Run
 pub enum NeedKind {
     File,
     Edits,
+    Trust,
     Budget,
     TaskBudget,
     Runtime,
@@ -67,6 +68,9 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
         let text = format!("an edit made while a job was running waits for you: {loosened}");
         needs.push(Need::new(NeedKind::Edits, text, Remedy::ApproveEdits));
     }
+    needs.extend(
+        state.config.untrusted().map(|untrusted| Need::new(NeedKind::Trust, untrusted.to_string(), Remedy::Trust)),
+    );
     if state.has_ended() {
         return needs;
     }

@@ -64,6 +64,7 @@ fn key(state: &State, need: &Need) -> Option<String> {
         NeedKind::TaskBudget => of_attempt("task_budget"),
         NeedKind::File => Some("file".into()),
         NeedKind::Edits => Some("edits".into()),
+        NeedKind::Trust => Some("trust".into()),
         NeedKind::Budget => Some("budget".into()),
         NeedKind::Agent => Some("agent".into()),
         NeedKind::Runtime => of_text("runtime", &need.text),

@@ -79,6 +79,8 @@ pub enum Wait {
     Wallet(WindowUse),
     /// The goal has not started.
     Queued(QueueWait),
+    /// The goal has not begun, and `aos.toml` is not in force as it is saved.
+    Trust,
     Paused,
     NoHeartbeat,
 }
@@ -110,6 +112,7 @@ impl Wait {
                 Some(Remedy::RaiseTaskDollars(task.clone(), doubled))
             }
             Self::NoAgentCommand => Some(Remedy::Init),
+            Self::Trust | Self::Queued(QueueWait::Trust) => Some(Remedy::Trust),
             Self::Cooldown(..) => self.ends_at().is_none().then_some(Remedy::Resume),
             Self::OutOfRounds(_) => Some(Remedy::AddTaskWithTitle),
             Self::Paused | Self::Queued(QueueWait::Paused) | Self::NoUsablePlan(_) => Some(Remedy::Resume),
@@ -230,6 +233,7 @@ impl fmt::Display for Wait {
             Self::OtherGoals => write!(f, "waits for its turn, after the project's other goals"),
             Self::Wallet(window) => window.fmt(f),
             Self::Queued(wait) => wait.fmt(f),
+            Self::Trust => write!(f, "waits until aos.toml is trusted"),
             Self::Paused => write!(f, "waits while the goal is paused"),
             Self::NoHeartbeat => write!(f, "waits for a heartbeat"),
         }

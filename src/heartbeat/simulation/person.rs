@@ -70,7 +70,7 @@ impl World {
         self.jobs.0.borrow_mut().approvals.push(shown.clone());
         self.request_at_gate(&shown.task.id, |tx, seen| {
             let waiting = gate::subject(tx.state(), seen, &shown.task.id)?;
-            gate::approve(tx, seen, &shown.task.id, shown.hash().as_str())?;
+            gate::approve(tx, seen, &[(shown.task.id.clone(), shown.hash().to_string())])?;
             assert_eq!(to_json(&waiting), to_json(&shown), "what was approved is not what was shown");
             Ok(())
         });
@@ -143,9 +143,9 @@ impl World {
                 if self.state.has_ended() {
                     self.editor.expect_nothing();
                 }
-                self.command(|session| session.retry(&open, 1, flag).map(drop))
+                self.command(|session| session.retry(std::slice::from_ref(&open), 1, flag).map(drop))
             }
-            3 => self.request(|tx, _| requests::cancel_task(tx, &open)),
+            3 => self.request(|tx, _| requests::cancel_tasks(tx, std::slice::from_ref(&open))),
             4 => self.request(|tx, _| requests::pause(tx).map(drop)),
             5..=7 => self.request(|tx, _| requests::resume(tx).map(drop)),
             8 => self.request(|tx, _| gate::reject(tx, &gated, "no")),

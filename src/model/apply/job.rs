@@ -11,6 +11,7 @@ const RECOVERED_AFTER_MS: u64 = 5 * 60 * 1000;
 
 impl State {
     pub(super) fn start_job(&mut self, job: &Job) {
+        self.has_started_a_job = true;
         self.refused_files.values_mut().for_each(|fault| fault.job_has_run = true);
         if job.kind.uses_worktrees() {
             // A comparison may run after its task's own worktree has been removed.

@@ -1,4 +1,4 @@
-//! The settings in `heartbeat/config.json`. The module `declare` explains how each is declared.
+//! The settings in `aos.toml` and `heartbeat/config.json`. The module `declare` explains how each is declared.
 
 use std::time::Duration;
 
@@ -10,6 +10,8 @@ use super::declare::{
     Section, Setting, add_property, always, declare_settings, inline, is_higher, is_lower, is_turned_on, list, no_key,
     one, section, time,
 };
+use super::layers::{Layers, PROJECT_FILE, Untrusted};
+use super::schedule::{Schedule, Schedules};
 use super::value_type::{ValueType, choice, dollars, flag, seconds_or_zero, text, whole};
 use super::wallet::WalletLimits;
 use crate::model::fields::{self, Fields};
@@ -85,6 +87,12 @@ declare_settings! {
         notify_command: Option<String> = None => one(text(fields::command_or_blank)).nullable(),
         /// When a Claude Code attempt is stopped for going in circles.
         watchdog: Watchdog = Watchdog::default() => section(Watchdog::read_keys),
+        /// Goals that are started again and again, by name.
+        #[serde(skip_serializing_if = "is_default")]
+        schedules: Schedules = Schedules::new() => Schedule::tables_setting().harmless_if(only_removes),
+        /// Which file each setting came from. It is `None` in a project with no `aos.toml`.
+        #[serde(skip_serializing_if = "is_default")]
+        layers: Option<Box<Layers>> = None => no_key().harmless_if(always),
         /// The keys that aos does not know, which it keeps and warns about.
         #[serde(skip_serializing_if = "is_default")]
         extra: Object = Object::new() => no_key(),
@@ -125,6 +133,10 @@ declare_settings! {
 
 fn is_true(flag: &bool) -> bool {
     *flag
+}
+
+fn only_removes(old: &Schedules, new: &Schedules) -> bool {
+    new.iter().all(|(name, schedule)| old.get(name) == Some(schedule))
 }
 
 fn watchdog_limit() -> Setting<u32> {
@@ -170,6 +182,11 @@ impl Config {
         Self::read_keys(fields)
     }
 
+    /// Removes the keys that are accepted with any value, and have no effect.
+    pub fn remove_ignored_keys(settings: &mut Object) {
+        settings.retain(|key, _| key != "$schema" && !SIMULATION_KEYS.contains(&key.as_str()));
+    }
+
     /// Reports settings that are valid alone but not together.
     fn check_combinations(&self, fields: &mut Fields) {
         self.runtime_settings.check_against_command(fields, "dispatch_command", self.dispatch_command.is_some());
@@ -197,7 +214,22 @@ impl Config {
 
     /// The file that would be read as this config.
     pub fn to_document(&self) -> Value {
-        flattened(to_json(self))
+        flattened(to_json(&Self { layers: None, ..self.clone() }))
+    }
+
+    /// What `config.json` has contributed to this config.
+    pub fn local_settings(&self) -> Object {
+        if let Some(layers) = &self.layers {
+            return layers.local.clone();
+        }
+        let (document, defaults) = (self.to_document(), Self::default().to_document());
+        let settings = document.as_object().cloned().unwrap_or_default();
+        settings.into_iter().filter(|(key, value)| defaults.get(key) != Some(value)).collect()
+    }
+
+    /// Set while `aos.toml` is not in force as it is saved.
+    pub fn untrusted(&self) -> Option<&Untrusted> {
+        self.layers.as_ref()?.untrusted.as_ref()
     }
 
     pub fn interval(&self) -> Duration {
@@ -210,7 +242,9 @@ impl Config {
         for key in self.extra.keys() {
             let meant = nearest(key, Fields::keys_of(Self::read_known_keys));
             let suggestion = meant.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
-            warnings.push(format!("heartbeat/config.json has an unknown key `{key}`{suggestion}"));
+            let is_shared = self.layers.as_ref().is_some_and(|layers| !layers.local.contains_key(key));
+            let file = if is_shared { PROJECT_FILE } else { "heartbeat/config.json" };
+            warnings.push(format!("{file} has an unknown key `{key}`{suggestion}"));
         }
         warnings
     }

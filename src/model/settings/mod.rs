@@ -1,10 +1,13 @@
-//! The settings of `heartbeat/config.json`. To add one, see `declare`.
+//! The settings of `aos.toml` and `heartbeat/config.json`. To add one, see `declare`.
 
 pub mod config;
 pub mod declare;
 pub mod driver;
 pub mod isolation;
 pub mod kubernetes;
+pub mod layers;
+pub mod project_file;
 pub mod role;
+pub mod schedule;
 pub mod value_type;
 pub mod wallet;

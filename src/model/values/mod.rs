@@ -1,5 +1,6 @@
 //! Small types that every other part uses.
 
+pub mod cron;
 pub mod digest;
 pub mod ids;
 pub mod json;

@@ -5,9 +5,8 @@ use serde_json::Value;
 use super::markdown::Markdown;
 use super::speckit;
 use crate::model::Format;
-use crate::plan::document;
-use crate::store::json;
 use crate::store::source::{BadInput, Source};
+use crate::store::{json, toml_document};
 
 pub fn detect(source: &Source) -> Result<Format, BadInput> {
     let text = source.text.trim_start();
@@ -21,7 +20,7 @@ pub fn detect(source: &Source) -> Result<Format, BadInput> {
     }
     // A TOML plan with a typo is still a plan, even if one of its descriptions contains a checklist.
     let is_toml = !is_markdown && text.lines().any(|line| line.starts_with("[tasks."));
-    if is_toml || document::parse(source).is_ok_and(|plan| !is_markdown || plan.get("title").is_some()) {
+    if is_toml || toml_document::parse(source).is_ok_and(|plan| !is_markdown || plan.get("title").is_some()) {
         return Ok(Format::Plan);
     }
     let markdown = Markdown::parse(source)?;

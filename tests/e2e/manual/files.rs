@@ -38,6 +38,15 @@ fn each_config_loads_with_no_warning() {
 }
 
 #[test]
+fn each_aos_toml_can_be_trusted_and_loads_with_no_warning() {
+    for_each("toml settings", |text| {
+        let project = Project::with_plan("[tasks.a]\ncommand = 'true'");
+        project.write("aos.toml", text).aos(&["trust"]).exits(0);
+        project.apply().aos(&["status"]).never_says("aos.toml");
+    });
+}
+
+#[test]
 fn other_json_parses() {
     for page in Page::all() {
         for text in page.labelled("json no-run") {

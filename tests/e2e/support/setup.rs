@@ -30,6 +30,11 @@ impl Project {
         self.save(CONFIG, format!("{config:#}\n"))
     }
 
+    /// The settings in `aos.toml`.
+    pub fn shared_settings(&self) -> Value {
+        toml::from_str(&self.read("aos.toml")).unwrap()
+    }
+
     /// Makes a shell script the agent.
     pub fn agent(&self, script: &str) -> &Self {
         self.configure(json!({"dispatch_command": script}))

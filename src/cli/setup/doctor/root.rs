@@ -4,8 +4,9 @@ use rustix::fs::{Access, access};
 
 use super::findings::Findings;
 use super::findings::Level::{Problem, Warning};
-use crate::model::text::{counted, shell_word, span_of_seconds};
-use crate::model::{BeatStatus, Config, InputFile, Liveness, Remedy, State};
+use crate::host::trust::TrustRequest;
+use crate::model::text::{counted, listed, shell_word, span_of_seconds};
+use crate::model::{BeatStatus, Config, InputFile, Liveness, PROJECT_FILE, Remedy, State, Untrusted};
 use crate::store::{Replay, Root, Snapshot, clock, read_config_file};
 use crate::view::Overview;
 
@@ -39,26 +40,48 @@ pub fn check_state(findings: &mut Findings, root: &Root) -> Option<Snapshot> {
 pub fn check_config(findings: &mut Findings, root: &Root, state: Option<&State>) -> Config {
     let path = root.input(InputFile::Config);
     let name = root.shown(&path);
-    let saved = match path.exists().then(|| read_config_file(root)) {
-        None => {
-            findings.ok("config", format!("there is no {name}, so the defaults apply"));
-            None
-        }
-        Some(Err(faults)) => {
-            findings.error(Problem, "config", &faults.into(), "fix the file");
-            None
-        }
-        Some(Ok(config)) => {
+    let saved = read_config_file(root);
+    let saved = saved.map_err(|faults| findings.error(Problem, "config", &faults.into(), "fix the file")).ok();
+    if let Some(config) = &saved {
+        if path.exists() {
             findings.ok("config", format!("{name} is good"));
-            config.warnings().into_iter().for_each(|text| findings.add(Warning, "config", text, "rename or remove it"));
-            Some(config)
+        } else if config.layers.is_none() {
+            findings.ok("config", format!("there is no {name}, so the defaults apply"));
         }
-    };
+        config.warnings().into_iter().for_each(|text| findings.add(Warning, "config", text, "rename or remove it"));
+        check_project_file(findings, root, config);
+    }
     if state.is_some_and(|state| !state.pending_edits.is_empty()) {
         let fix = findings.suggest(Remedy::ApproveEdits);
         findings.add(Warning, "config", "an edit waits for you, and is not in force", fix);
     }
     state.map(|state| state.config.clone()).or(saved).unwrap_or_default()
+}
+
+/// Checks that `aos.toml` is in force as it is saved.
+fn check_project_file(findings: &mut Findings, root: &Root, config: &Config) {
+    let request = match TrustRequest::read(root) {
+        Ok(request) => request,
+        Err(faults) => return findings.error(Problem, "config", &faults, "fix the file"),
+    };
+    let trust = findings.suggest(Remedy::Trust);
+    for plan in &request.changed_plans {
+        findings.add(
+            Problem,
+            "config",
+            format!("a schedule runs {}, which is not trusted as it is", plan.name),
+            &trust,
+        );
+    }
+    match (config.untrusted(), request.overridden_keys()) {
+        (Some(untrusted @ Untrusted::Removed), _) => findings.add(Warning, "config", untrusted.to_string(), trust),
+        (Some(untrusted), _) => findings.add(Problem, "config", untrusted.to_string(), trust),
+        (None, _) if config.layers.is_none() => {}
+        (None, keys) if keys.is_empty() => findings.ok("config", format!("{PROJECT_FILE} is in force")),
+        (None, keys) => {
+            findings.ok("config", format!("{PROJECT_FILE} is in force, but config.json overrides {}", listed(keys)))
+        }
+    }
 }
 
 /// Checks that an unfinished goal has a heartbeat, and that it is ticking.

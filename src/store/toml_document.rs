@@ -1,11 +1,11 @@
-//! Parses TOML into a JSON value, so that plans and state files share their readers, and finds a problem's line in it.
+//! Parses TOML into a JSON value, so that TOML and JSON files share their readers, and finds a problem's line in it.
 
 use serde_json::{Number, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::source::{BadInput, Source};
 use crate::model::{FieldPath, Problem, Segment};
-use crate::store::source::{BadInput, Source};
 
 /// Later syntax errors are mostly caused by the first few.
 const MAX_SYNTAX_ERRORS: usize = 5;
@@ -15,7 +15,7 @@ pub fn parse(source: &Source) -> Result<Value, BadInput> {
     let mut faults = BadInput::default();
     for error in errors.iter().take(MAX_SYNTAX_ERRORS) {
         let offset = error.span().map_or(0, |span| span.start);
-        let fault = source.fault_at(offset, error.message(), "a plan is TOML; fix it here");
+        let fault = source.fault_at(offset, error.message(), "the file must be TOML; fix it here");
         let line = |faults: &BadInput| faults.shown.last().and_then(|fault| Some(fault.place?.0));
         // Only the first error of each line is reported.
         if line(&fault) != line(&faults) {

@@ -1,0 +1,94 @@
+//! `aos trust`.
+
+use std::io::IsTerminal;
+
+use anyhow::{Result, ensure};
+
+use crate::cli::page::{BAD, BOLD, GOOD, Page, confirm, declined, say};
+use crate::cli::{Context, Exit};
+use crate::heartbeat::Session;
+use crate::host::trust::{self, SettingChange, TrustRequest};
+use crate::model::PROJECT_FILE;
+use crate::model::text::excerpt;
+use crate::store::{hinted, project_file};
+
+/// See what aos.toml asks for, and let it take effect. Its commands will run as you
+#[derive(clap::Args)]
+#[command(after_help = "It asks first on a terminal. Run it again after each change to the file.\n\n\
+    Examples:\n  aos trust\n  aos trust --dry-run              what would be trusted, and its hash\n  \
+    aos trust --hash 3fa91c07b2de    only if it is still what you saw")]
+pub struct Args {
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+    /// Do not ask, and refuse unless this is the hash of what would be trusted
+    #[arg(long)]
+    hash: Option<String>,
+    /// Show what would be trusted, with its hash, and trust nothing
+    #[arg(long, conflicts_with_all = ["yes", "hash"])]
+    dry_run: bool,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<Exit> {
+        let root = context.root().or_else(|_| context.root_for_plan())?;
+        trust::refuse_for_agents(&root)?;
+        let request = TrustRequest::read(&root)?;
+        let hash = request.hash();
+        if let Some(shown) = self.hash.as_ref().filter(|shown| !hash.is_named_by(shown)) {
+            let message = format!("what would be trusted has the hash {}, not {}", hash.short(), excerpt(shown, 13));
+            return Err(hinted(message, "it has changed since it was shown; `aos trust` shows it as it is now"));
+        }
+        if request.is_empty() {
+            ensure!(
+                project_file::path(&root).exists(),
+                hinted(format!("there is no {PROJECT_FILE} to trust"), "`aos init` writes one in a new project")
+            );
+            add_overridden_keys(&mut Page::default(), &request).print()?;
+            return say(&format!("{PROJECT_FILE} is trusted as it is."));
+        }
+        describe(&request).field("Hash", hash.short()).blank().print()?;
+        if self.dry_run {
+            return say("Nothing was trusted.");
+        }
+        let must_ask = !self.yes && self.hash.is_none() && std::io::stdin().is_terminal();
+        if must_ask && !confirm("Trust this?", "`--yes`")? {
+            return declined("Not trusted.");
+        }
+        request.grant(&root)?;
+        if root.log().exists() {
+            // An empty request records the new settings, and unblocks the goal.
+            Session::open(&root)?.request(|_, _| Ok(()))?;
+        }
+        say("Trusted.")
+    }
+}
+
+fn describe(request: &TrustRequest) -> Page {
+    let (mut page, changes) = (Page::default(), request.changes());
+    if !changes.is_empty() {
+        page.row(&[(BOLD, &format!("{PROJECT_FILE} asks for these changes. Its commands will run as you"))]).blank();
+        for SettingChange { key, before, after } in &changes {
+            for (style, sign, value) in [(BAD, '-', before), (GOOD, '+', after)] {
+                if let Some(value) = value {
+                    page.whole_row(&[(style, &format!("  {sign} {key} = {value}"))]);
+                }
+            }
+        }
+        page.blank();
+    }
+    for plan in &request.changed_plans {
+        page.whole_row(&[(BOLD, &format!("A schedule runs the plan {}. Its commands will run as you", plan.name))]);
+        page.blank().quote("  │ ", &plan.text).blank();
+    }
+    add_overridden_keys(&mut page, request);
+    page
+}
+
+fn add_overridden_keys<'a>(page: &'a mut Page, request: &TrustRequest) -> &'a mut Page {
+    let keys = request.overridden_keys();
+    if !keys.is_empty() {
+        page.line(&format!("In this checkout, heartbeat/config.json overrides {}.", keys.join(", "))).blank();
+    }
+    page
+}

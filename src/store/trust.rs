@@ -1,0 +1,52 @@
+//! What a user has trusted in a project. It is kept in the user's own folder, where no repository can put a file.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::{Root, disk, files, registry};
+use crate::model::{Digest, Object};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trusted {
+    /// The settings of `aos.toml`.
+    pub settings: Object,
+    /// The hash of each plan that a schedule runs, by the name that the schedule gives it.
+    pub plans: BTreeMap<String, Digest>,
+}
+
+/// The file that has the record. It is named after the project's folder, so a copy or a clone starts with no trust.
+pub(super) fn path(root: &Root) -> Option<PathBuf> {
+    let project = Digest::of(root.workdir().as_os_str().as_bytes());
+    Some(registry::user_folder()?.join("trust").join(format!("{}.json", project.as_str())))
+}
+
+impl Trusted {
+    /// `None` if there is no record, or none that can be read.
+    pub fn load(root: &Root) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(path(root)?).ok()?).ok()
+    }
+
+    pub fn save(&self, root: &Root) -> Result<()> {
+        let path = path(root).context("there is no home folder in which to record trust")?;
+        let folder = path.parent().unwrap_or(&path);
+        files::make_folder(folder)?;
+        let replace = || -> Result<()> {
+            let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+            draft.write_all(&serde_json::to_vec_pretty(self)?)?;
+            disk::sync(draft.as_file())?;
+            draft.persist(&path)?;
+            Ok(disk::sync_name(&path)?)
+        };
+        replace().with_context(|| files::cannot("write", &path))
+    }
+
+    pub fn forget(root: &Root) -> Result<()> {
+        path(root).filter(|path| path.exists()).iter().try_for_each(|path| files::remove(path).map(drop))
+    }
+}
