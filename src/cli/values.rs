@@ -20,6 +20,18 @@ pub fn distinct_tasks(names: &[String]) -> Vec<TaskId> {
     names.iter().collect::<indexmap::IndexSet<_>>().into_iter().map(|name| name.as_str().into()).collect()
 }
 
+/// The start of a period that ends now: its length, such as `7d`, or a local date.
+pub fn past_time(text: &str) -> Parsed<Timestamp> {
+    let now = crate::store::clock::now().wall;
+    let time = match humantime::parse_duration(text) {
+        Ok(span) => {
+            i64::try_from(span.as_millis()).ok().map(|millis| Timestamp::from_millis((now.millis() - millis).max(0)))
+        }
+        Err(_) => Timestamp::parse(text).and_then(|_| Timestamp::parse_start_time(text, now)),
+    };
+    with_message(time.ok_or_else(|| "a span such as 7d or 12h, or a date such as 2027-03-01".into()))
+}
+
 pub fn dollars(text: &str) -> Parsed<Usd> {
     with_message(fields::dollars(&number_or_text(text)))
 }

@@ -6,7 +6,7 @@ use super::explain::Explainer;
 use super::leftovers::Leftovers;
 use super::step::{StepKind, StepResult, Stepper};
 use super::write_back::WriteBack;
-use super::{notifier, scheduler};
+use super::{notifier, scheduled_runs, scheduler};
 use crate::engine::Observed;
 use crate::job::cluster::BackgroundCleanup;
 use crate::job::{LocalRunner, logging};
@@ -45,6 +45,11 @@ impl AfterStep {
         let leftovers = if news.is_empty() { None } else { Leftovers::of(state) };
         report(Progress::Step { root, state, seen: &goal.seen, news });
         warnings.extend(leftovers.iter().flat_map(|leftovers| leftovers.clean_up(root)));
+        if scheduler::is_over(goal)
+            && let Err(error) = scheduled_runs::delete_empty_branch(root, state)
+        {
+            warnings.push(format!("the run's empty branch stays: {error:#}"));
+        }
         for warning in warnings {
             report(Progress::Warning(warning.into()));
         }

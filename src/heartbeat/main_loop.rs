@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::after_step::{self, AfterStep, Progress};
 use super::exit_when::{ExitWhen, RunResult, WatchedGoals};
+use super::notifier;
 use super::scheduler::{self, Scheduler};
 use super::step::StepKind;
 use super::wake::{Wake, WakeListener};
@@ -17,8 +18,8 @@ use crate::engine::project::report::Place;
 use crate::host::otlp::Setup;
 use crate::job::{self, LocalRunner, logging};
 use crate::model::text::span;
-use crate::model::{Config, GoalId, State};
-use crate::store::{self, AlreadyRunning, ErrorReport, Replay, Root, clock, goals, no_goal, shortage};
+use crate::model::{Config, GoalId, Remedy, State};
+use crate::store::{self, AlreadyRunning, ErrorReport, Replay, Root, clock, goals, hinted, no_goal, shortage};
 
 /// How long the JSON files may lag behind the log.
 const VIEW_LAG: Duration = Duration::from_millis(800);
@@ -148,6 +149,8 @@ impl Heartbeat {
     fn check_start(&mut self, exit_when: ExitWhen) -> Result<()> {
         let has_other_goals = !goals::in_goals_folder(&self.scheduler.root).is_empty();
         let has_had_goals = has_other_goals || !self.scheduler.project().recently_ended.is_empty();
+        let config = store::project_config(&self.scheduler.root, self.scheduler.project());
+        let has_schedules = config.as_ref().is_ok_and(|config| !config.schedules.is_empty());
         let Some(main) = self.scheduler.main() else { return Ok(()) };
         match main.check_config() {
             // The first round deals with a main goal whose files are damaged.
@@ -155,8 +158,15 @@ impl Heartbeat {
             checked => checked?,
         }
         let has_goal = main.store.state().is_some_and(State::has_goal);
-        ensure!(has_goal || has_had_goals || exit_when == ExitWhen::Never, no_goal());
-        Ok(())
+        if has_goal || has_had_goals || has_schedules || exit_when == ExitWhen::Never {
+            return Ok(());
+        }
+        match config.as_ref().ok().and_then(Config::untrusted) {
+            Some(untrusted) if untrusted.affects("schedules") => {
+                Err(hinted(untrusted.to_string(), Remedy::Trust.hint("shows what the file asks for")))
+            }
+            _ => Err(no_goal()),
+        }
     }
 
     fn should_exit(&self, exit_when: ExitWhen, is_stopping: bool) -> bool {
@@ -180,6 +190,7 @@ impl Heartbeat {
         self.watched.update(self.scheduler.project());
         let publishing = self.after_round(step, report);
         self.report_damage(report);
+        self.send_schedule_notices(report);
         let has_more = result?;
         let archived_any = self.archive_ended_goals(report)?;
 
@@ -239,6 +250,15 @@ impl Heartbeat {
             }
         }
         Ok(!ended.is_empty())
+    }
+
+    fn send_schedule_notices(&mut self, report: &mut impl FnMut(Progress)) {
+        for notice in std::mem::take(&mut self.scheduler.schedule_notices) {
+            report(Progress::Warning(format!("the schedule {} {}", notice.schedule, notice.text).into()));
+            if let Err(error) = notifier::send_about_schedule(&self.scheduler.root, self.scheduler.project(), &notice) {
+                report(Progress::Warning(ErrorReport::of(&error).with_context("a notice was not sent")));
+            }
+        }
     }
 
     /// Warns once of each goal that cannot be worked on.
@@ -320,6 +340,7 @@ impl Heartbeat {
         let now = clock::now();
         let mut deadlines =
             vec![self.has_more.then_some(Duration::ZERO), queue::next_deadline(self.scheduler.project(), now.wall)];
+        deadlines.push(self.scheduler.schedules_due_at.map(|due| due.since(now.wall)));
         for goal in &mut self.scheduler.goals {
             deadlines.push(goal.store.views_are_stale().then(|| until(self.views_due)));
             deadlines.push(goal.store.state().and_then(|state| engine::next_deadline(state, now)));

@@ -18,6 +18,8 @@ mod notifier;
 mod queue_reader;
 mod queueing;
 mod request;
+pub mod schedule_requests;
+mod scheduled_runs;
 mod scheduler;
 mod session;
 #[cfg(test)]
@@ -31,7 +33,7 @@ mod write_back;
 pub use after_step::Progress;
 pub use agent_requests::{ASKED, Claim, Lease, SubmitResult};
 pub use background::EXPORT;
-pub use cleaning::Cleaning;
+pub use cleaning::{Cleaning, CleaningScope, MergedBranches};
 pub use continuing::{Continued, MoreWork};
 pub use drafting::draft;
 pub use exit_when::{ExitWhen, RunResult};

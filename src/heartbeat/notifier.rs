@@ -8,13 +8,14 @@ use serde_json::json;
 
 use super::Session;
 use super::background::{root_from_arguments, spawn};
+use super::scheduled_runs::ScheduleNotice;
 use super::step::Stepper;
 use crate::engine::Notification;
 use crate::host::notice::OutgoingNotice;
 use crate::job::{LocalRunner, logging};
-use crate::model::State;
 use crate::model::text::excerpt;
-use crate::store::{Root, clock, shortage};
+use crate::model::{ProjectState, State};
+use crate::store::{Root, clock, last_good_config, shortage};
 use crate::view::{NeedView, command_in, text_in};
 
 /// The first argument that makes `aos` a notifier. The root is the second, and the notification comes on stdin.
@@ -72,7 +73,7 @@ fn goal_summary(state: &State) -> String {
 /// Starts a notifier for the notification that the last step decided on, even if that step failed afterwards.
 pub(super) fn send_pending<R>(stepper: &mut Stepper<R>) -> Result<()> {
     let (Some(notification), Some(state)) = (stepper.notification.take(), stepper.store.state()) else { return Ok(()) };
-    let sent = send(&stepper.root, state, &notification);
+    let sent = send(&stepper.root, &compose(&stepper.root, state, &notification));
     if sent.as_ref().is_err_and(shortage::is_cause_of) {
         // The next step tries again.
         stepper.notification = Some(notification);
@@ -80,10 +81,26 @@ pub(super) fn send_pending<R>(stepper: &mut Stepper<R>) -> Result<()> {
     sent
 }
 
-fn send(root: &Root, state: &State, notification: &Notification) -> Result<()> {
+pub(super) fn send_about_schedule(root: &Root, project: &ProjectState, notice: &ScheduleNotice) -> Result<()> {
+    let (ScheduleNotice { schedule, text }, now) = (notice, clock::now().wall);
+    let notice = json!({
+        "id": format!("{schedule}:{now}"),
+        "event": "schedule",
+        "ts": now,
+        "root": root.dir().to_string_lossy(),
+        "schedule": schedule,
+        "title": format!("Schedule {schedule}: needs you"),
+        "text": format!("{schedule} {}", excerpt(text, 600)),
+        "needs": [],
+    });
+    let config = last_good_config(root, project);
+    send(root, &OutgoingNotice { to_desktop: config.notify_desktop, to_command: config.notify_command, notice })
+}
+
+fn send(root: &Root, notice: &OutgoingNotice) -> Result<()> {
     // A file is used because a pipe could fill up and block the heartbeat.
     let mut message = tempfile::tempfile()?;
-    message.write_all(&serde_json::to_vec(&compose(root, state, notification))?)?;
+    message.write_all(&serde_json::to_vec(notice)?)?;
     io::Seek::rewind(&mut message)?;
     let mut notifier = spawn(DELIVER, root, message.into())?;
     // The notification is on its way even if no thread can be started to collect the process.

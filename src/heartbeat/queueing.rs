@@ -67,7 +67,7 @@ fn write_files(goal: &Root) -> Result<()> {
 }
 
 /// The main goal's agents also serve the goals that are queued.
-fn roster(root: &Root) -> State {
+pub(super) fn roster(root: &Root) -> State {
     Replay::open(&root.project()).map(|main| main.state.with_only_its_agents()).unwrap_or_default()
 }
 

@@ -5,11 +5,13 @@ use std::io::ErrorKind;
 
 use anyhow::{Context, Result};
 
+use super::scheduled_runs::{ScheduleNotice, ScheduledRuns};
 use super::step::{StepKind, Stepper};
 use super::{lock_owner, queue_reader};
 use crate::engine;
 use crate::engine::project::queue::{self, QueueWait};
 use crate::engine::project::report::Place;
+use crate::engine::project::schedules;
 use crate::engine::project::share::Turn;
 use crate::engine::project::turns::{self, Contender};
 use crate::job::{self, Runner, refuse_inside_job};
@@ -29,6 +31,12 @@ pub struct Scheduler<R> {
     pub damaged: Vec<(Root, anyhow::Error)>,
     /// If set, only this goal is given slots.
     pub only: Option<GoalId>,
+    /// What a person has yet to be told about the schedules.
+    pub schedule_notices: Vec<ScheduleNotice>,
+    /// When a schedule is next due.
+    pub schedules_due_at: Option<Timestamp>,
+    /// The project's `shared_seq` when the schedules were last looked at.
+    schedules_seen_seq: u64,
     project: ProjectLog,
     new_runner: NewRunner<R>,
     pid: Option<u32>,
@@ -52,7 +60,21 @@ impl<R: Runner> Scheduler<R> {
             return Err(AlreadyRunning(lock_owner::running_heartbeat(&root).map(|process| process.pid)).into());
         };
         let (goals, damaged, only, queue_read_at) = Default::default();
-        let mut scheduler = Self { root, goals, damaged, only, project, new_runner, pid, lock, queue_read_at };
+        let (schedule_notices, schedules_due_at, schedules_seen_seq) = Default::default();
+        let mut scheduler = Self {
+            root,
+            goals,
+            damaged,
+            only,
+            schedule_notices,
+            schedules_due_at,
+            schedules_seen_seq,
+            project,
+            new_runner,
+            pid,
+            lock,
+            queue_read_at,
+        };
         scheduler.open(&scheduler.root.clone())?;
         Ok(scheduler)
     }
@@ -95,8 +117,32 @@ impl<R: Runner> Scheduler<R> {
             self.step_all(kind)?;
         }
         self.project.catch_up()?;
+        self.queue_scheduled_runs(kind)?;
         let others_must_act = self.project().shared_seq != shared_seq && !self.has_only_main();
         Ok(others_must_act || self.goals.iter().any(|goal| goal.result.is_some_and(|result| result.has_more)))
+    }
+
+    /// This follows the goals' steps, so that a run which has just ended does not count as unfinished.
+    fn queue_scheduled_runs(&mut self, kind: StepKind) -> Result<()> {
+        let now = clock::now().wall;
+        let has_news = self.project().shared_seq != self.schedules_seen_seq;
+        let is_due = match kind {
+            StepKind::Tick => true,
+            StepKind::WakeUp { .. } => has_news || self.schedules_due_at.is_some_and(|due| due <= now),
+            StepKind::Stop | StepKind::Exit => {
+                self.schedules_due_at = None;
+                false
+            }
+        };
+        if !is_due || self.only.is_some() {
+            return Ok(());
+        }
+        let mut runs = ScheduledRuns::new(&self.root, self.project.state(), &*self.new_runner);
+        let queued = runs.queue_due(&mut self.project, now);
+        self.schedule_notices.append(&mut runs.notices);
+        self.schedules_due_at = schedules::next_deadline(self.project.state(), now);
+        self.schedules_seen_seq = self.project.state().shared_seq;
+        queued
     }
 
     /// Reads the queued goals' files that may have changed, and takes in folders that the project does not know.

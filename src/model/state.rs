@@ -135,6 +135,11 @@ impl State {
         self.goal.continues.as_ref().unwrap_or(&self.goal.id)
     }
 
+    /// Whether the goal is a run of a schedule.
+    pub fn is_scheduled(&self) -> bool {
+        self.goal.queued.as_ref().is_some_and(|entry| entry.source.schedule().is_some())
+    }
+
     /// What the goal's own finished jobs have cost.
     pub fn own_usd(&self) -> Usd {
         Usd(self.spent.usd.unwrap_or_default().0.saturating_sub(self.inherited_usd.0))

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use super::inputs::Inputs;
 use super::log::{self, Chain};
 use super::{Root, disk, files};
-use crate::model::{Change, Event, GoalId, InputFile, State};
+use crate::model::{Change, Event, GoalId, State};
 
 /// The files and folders that move to the archive with a goal, relative to the root.
 const GOAL_FILES: [&str; 7] = [
@@ -131,16 +131,6 @@ fn entries_of(folder: &Path) -> Option<Vec<OsString>> {
 pub fn contains_log(root: &Root, log: &File) -> bool {
     let mut goals = fs::read_dir(root.archive()).into_iter().flatten().flatten();
     goals.any(|goal| files::still_names(&goal.path().join(log::NAME), log).unwrap_or(false))
-}
-
-/// The ids of the goals in the archive.
-pub fn archived_goals(root: &Root) -> Vec<GoalId> {
-    let id_in = |folder: fs::DirEntry| {
-        let goal: serde_json::Value =
-            serde_json::from_slice(&fs::read(folder.path().join(InputFile::Goal.path())).ok()?).ok()?;
-        goal["id"].as_str().map(GoalId::from)
-    };
-    fs::read_dir(root.archive()).into_iter().flatten().flatten().filter_map(id_in).collect()
 }
 
 /// The state of each archived goal, replayed from its log. An error names a log that cannot be read.

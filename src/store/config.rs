@@ -24,8 +24,13 @@ pub fn project_config(root: &Root, project: &ProjectState) -> Result<Config, Bad
     read_files(root, project.config())
 }
 
+/// Like `project_config`, but while `config.json` is broken its last good settings apply, as they do to goals.
+pub fn last_good_config(root: &Root, project: &ProjectState) -> Config {
+    project_config(root, project).unwrap_or_else(|_| accepted_config(root, project))
+}
+
 /// The settings of `config.json` that were last accepted, on top of `aos.toml` as it is now.
-pub fn accepted_config(root: &Root, project: &ProjectState) -> Config {
+fn accepted_config(root: &Root, project: &ProjectState) -> Config {
     let accepted = project.config();
     project_file::load(root).config_with(accepted.local_settings().into(), accepted, &mut Vec::new())
 }

@@ -109,7 +109,7 @@ pub fn queue_entries(root: &Root) -> Vec<(GoalId, QueueEntry)> {
     in_goals_folder(root).iter().chain(&archived(root)).filter_map(queue_entry).collect()
 }
 
-fn queue_entry(goal: &Root) -> Option<(GoalId, QueueEntry)> {
+pub fn queue_entry(goal: &Root) -> Option<(GoalId, QueueEntry)> {
     let start = start_of(goal)?;
     Some((start.id, start.queued?))
 }

@@ -12,7 +12,7 @@ use super::{Replay, Root, archive, beat, clashes, clock, disk, files, goals};
 use crate::engine::project::inherit;
 use crate::engine::project::report::{self, Place};
 use crate::engine::{Refusal, Transaction};
-use crate::model::{Event, GoalId, ProjectChange, State, Timestamp, WalletWindow};
+use crate::model::{Event, GoalId, ProjectChange, ProjectState, State, Timestamp, WalletWindow};
 
 /// Tells the project how a goal stands. `events` are those of the goal's transaction that has just been written.
 pub(super) fn report_goal(log: &mut ProjectLog, root: &Root, state: &State, events: &[Event]) -> Result<()> {
@@ -54,6 +54,18 @@ impl LockedProject {
     pub fn open(root: &Root) -> Result<Self> {
         let lock = Lock::for_writing(root)?;
         Ok(Self { root: root.project(), log: ProjectLog::open(root)?, _lock: lock })
+    }
+
+    pub fn state(&self) -> &ProjectState {
+        self.log.state()
+    }
+
+    /// Appends changes that concern no single goal.
+    pub fn record(&mut self, changes: &[ProjectChange]) -> Result<()> {
+        if self.log.state().seq == 0 && !changes.is_empty() {
+            self.log.append(&spend_of_archived_goals(&self.root))?;
+        }
+        self.log.append(changes)
     }
 
     /// Makes a folder under `goals/` for the goal that `create_goal` emits. The folder appears whole or not at all. Once

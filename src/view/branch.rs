@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::engine::Refusal;
 use crate::engine::git::branch;
+use crate::engine::project::quiet_runs;
 use crate::model::text::{command_for, counted, listed, printable};
 use crate::model::{GoalStatus, Phase, Remedy, State, SuspicionKind, TaskId};
 use crate::secrets::Secrets;
@@ -115,6 +116,9 @@ pub struct FlaggedChange {
 
 impl BranchView {
     pub fn of(state: &State) -> Option<Self> {
+        if quiet_runs::has_empty_branch(state) {
+            return None;
+        }
         let name = state.branch_goal().branch();
         let base = state.branch.base.clone()?;
         let tip = state.branch.tip.clone()?;

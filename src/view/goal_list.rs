@@ -10,6 +10,7 @@ use super::peek::peek_in_project;
 use super::{Running, task_counts};
 use crate::engine::git::branch;
 use crate::engine::project::queue::QueueWait;
+use crate::engine::project::quiet_runs;
 use crate::engine::{self, Observed, Wait};
 use crate::model::{GoalId, GoalStatus, ProjectState, Spend, State, TaskStatus, Timestamp, Usd};
 use crate::store::{ErrorReport, ProjectLog, Root, Snapshot, clock, goals};
@@ -84,7 +85,8 @@ impl GoalRow {
         let is_unknown = state.unpriced_jobs > 0 && spent == Usd(0);
         let needs = engine::needs(state, engine::budget_time(state, &seen, clock::now()));
         let needs: Vec<NeedView> = needs.iter().map(|need| NeedView::of(root, need)).collect();
-        let has_branch = state.branch.tip.is_some() || (branch::is_used(state) && !state.has_ended());
+        let has_commits = state.branch.tip.is_some() && !quiet_runs::has_empty_branch(state);
+        let has_branch = has_commits || (branch::is_used(state) && !state.has_ended());
         Self {
             id: goal.id.clone(),
             title: goal.spec.title.clone(),
@@ -146,6 +148,9 @@ impl GoalRow {
 fn summary(root: &Root, state: &State, seen: &Observed, needs: &[NeedView]) -> String {
     if state.is_queued() {
         return seen.share.queue_wait.clone().unwrap_or(QueueWait::Turn).to_string();
+    }
+    if quiet_runs::found_nothing_to_change(state) {
+        return "found nothing to change".into();
     }
     let counts = task_counts(state);
     let running = Running::all(root, state, seen);

@@ -6,6 +6,8 @@ use anyhow::Result;
 
 use super::BaseStatus;
 use super::goal_list::{self, GoalRow, ListedStatus};
+use super::schedules::ScheduleRow;
+use crate::engine::project::quiet_runs;
 use crate::engine::project::wallet::{self, WindowUse};
 use crate::model::{GoalId, ProjectState, Standing, State, Timestamp, Usd, WalletWindow};
 use crate::store::{ProjectLog, Root, clock, goals, lock};
@@ -33,29 +35,33 @@ pub struct ProjectOverview {
     /// What finished jobs have cost in each of the wallet's windows.
     pub spent: [(WalletWindow, Usd); 2],
     pub limits: Vec<WindowUse>,
+    pub schedules: Vec<ScheduleRow>,
     pub has_heartbeat: bool,
     /// Whether it shows any goal but the main one.
     pub has_other_goals: bool,
 }
 
 impl ProjectOverview {
-    /// `None` for a project that has never had a goal but in `state/`, and has no earlier one there.
+    /// `None` for a project with no schedule that has never had a goal but the one in `state/`.
     pub fn of(root: &Root) -> Result<Option<Self>> {
         let root = &root.project();
-        if !root.goals().exists() && !root.archive().exists() {
+        let (log, now) = (ProjectLog::open(root)?, clock::now().wall);
+        let (project, schedules) = (log.state(), ScheduleRow::all(root, log.state()));
+        if !root.goals().exists() && !root.archive().exists() && schedules.is_empty() {
             return Ok(None);
         }
-        let (log, now) = (ProjectLog::open(root)?, clock::now().wall);
-        let project = log.state();
         let read = |goal: &Root| GoalRow::read(goal, project);
         let mut open: Vec<GoalRow> = goals::unarchived(root).iter().filter_map(|goal| Some(read(goal)?.0)).collect();
         let mut ended: Vec<GoalRow> = open.extract_if(.., |row| row.status.has_ended()).collect();
         // A goal that another replaced in `state/` was ended by the person, who needs no reminder.
         for (id, _) in project.recently_ended.iter().filter(|(_, at)| now.since(*at) < RECENT) {
             let archived = read(&root.goal_root(root.archive().join(id.file_name())));
-            let was_queued =
-                |(_, state): &(GoalRow, Option<State>)| state.as_ref().is_some_and(|it| it.goal.queued.is_some());
-            ended.extend(archived.filter(was_queued).map(|(row, _)| row));
+            if let Some((row, Some(state))) = archived
+                && state.goal.queued.is_some()
+                && !quiet_runs::found_nothing_to_change(&state)
+            {
+                ended.push(row);
+            }
         }
         let ready = ready_goals(root, project);
         ended.retain(|row| row.updated_at.is_some_and(|at| now.since(at) < RECENT));
@@ -79,6 +85,7 @@ impl ProjectOverview {
                 .collect(),
             has_heartbeat: lock::heartbeat_is_running(root),
             has_other_goals,
+            schedules,
             ready,
             open,
             ended,

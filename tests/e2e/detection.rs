@@ -9,7 +9,7 @@ const CASE: &str =
 
 fn config_for(project: &Project) -> Value {
     project.aos(&["init", "--agent-command", "true"]).exits(0);
-    project.json("heartbeat/config.json")
+    project.shared_settings()
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn tests_that_unittest_would_miss_get_pytest() {
         assert_eq!(config_for(&project)["defaults"]["checks"], json!(["python3 -m pytest"]));
     }
     let untested = Project::new();
-    assert_eq!(config_for(untested.write("speed_test.py", "print(1)"))["defaults"]["checks"], json!([]));
+    assert_eq!(config_for(untested.write("speed_test.py", "print(1)"))["defaults"]["checks"], Value::Null);
 }
 
 #[test]

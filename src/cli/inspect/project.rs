@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::goals;
+use super::{goals, schedules};
 use crate::cli::page::{BOLD, COMMAND, DIM, GOOD, PLAIN, Page, WARN};
 use crate::cli::{Context, Exit};
 use crate::model::text::shell_word;
@@ -17,7 +17,9 @@ const NEEDS_PER_GOAL: usize = 2;
 pub fn show(context: &Context) -> Result<Option<Exit>> {
     let project = context.project().ok().filter(|_| !context.names_a_goal());
     let overview = project.map(|root| ProjectOverview::of(&root)).transpose()?.flatten();
-    let Some(overview) = overview.filter(|overview| overview.has_other_goals) else { return Ok(None) };
+    let Some(overview) = overview.filter(|overview| overview.has_other_goals || !overview.schedules.is_empty()) else {
+        return Ok(None);
+    };
     screen(context, &overview).print()?;
     let waits = |row: &GoalRow| row.paused || matches!(row.status, ListedStatus::Blocked | ListedStatus::Damaged);
     Ok(Some(if overview.open.iter().any(waits) { Exit::NeedsPerson } else { Exit::Success }))
@@ -28,7 +30,9 @@ pub fn screen(context: &Context, overview: &ProjectOverview) -> Page {
     let start = context.suggest(Remedy::Run);
     match overview.has_heartbeat {
         true => page.row(&[(DIM, "Heartbeat  "), (GOOD, "running")]),
-        false if overview.open.is_empty() => page.row(&[(DIM, "Goals      "), (PLAIN, "none is open")]),
+        false if overview.open.is_empty() && overview.schedules.is_empty() => {
+            page.row(&[(DIM, "Goals      "), (PLAIN, "none is open")])
+        }
         false => page.whole_row(&[
             (DIM, "Heartbeat  "),
             (WARN, "not running"),
@@ -45,6 +49,9 @@ pub fn screen(context: &Context, overview: &ProjectOverview) -> Page {
     section(&mut page, "Under way", &with_status(&[ListedStatus::Active, ListedStatus::Draft]));
     section(&mut page, "Queued", &with_status(&[ListedStatus::Queued]));
     section(&mut page, "Ended in the last day", &overview.ended.iter().collect::<Vec<_>>());
+    if !overview.schedules.is_empty() {
+        schedules::table(page.heading("Schedules"), context, "  ", &overview.schedules);
+    }
     page
 }
 

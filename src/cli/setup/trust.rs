@@ -6,11 +6,11 @@ use anyhow::{Result, ensure};
 
 use crate::cli::page::{BAD, BOLD, GOOD, Page, confirm, declined, say};
 use crate::cli::{Context, Exit};
-use crate::heartbeat::Session;
+use crate::heartbeat::{Session, schedule_requests};
 use crate::host::trust::{self, SettingChange, TrustRequest};
 use crate::model::PROJECT_FILE;
 use crate::model::text::excerpt;
-use crate::store::{hinted, project_file};
+use crate::store::{Replay, Root, goals, hinted, project_file};
 
 /// See what aos.toml asks for, and let it take effect. Its commands will run as you
 #[derive(clap::Args)]
@@ -31,7 +31,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let root = context.root().or_else(|_| context.root_for_plan())?;
+        let root = context.project().or_else(|_| context.root_for_plan())?;
         trust::refuse_for_agents(&root)?;
         let request = TrustRequest::read(&root)?;
         let hash = request.hash();
@@ -56,9 +56,13 @@ impl Args {
             return declined("Not trusted.");
         }
         request.grant(&root)?;
-        if root.log().exists() {
+        let is_started = |goal: &Root| goal.log().exists() && Replay::open(goal).is_ok_and(|it| !it.state.is_queued());
+        for goal in goals::unarchived(&root).into_iter().filter(is_started) {
             // An empty request records the new settings, and unblocks the goal.
-            Session::open(&root)?.request(|_, _| Ok(()))?;
+            Session::open(&goal)?.request(|_, _| Ok(()))?;
+        }
+        if root.state().exists() {
+            schedule_requests::record_new(&root)?;
         }
         say("Trusted.")
     }

@@ -25,6 +25,11 @@ impl Base {
         Ok(repository.branch_named(name)?.or(commit).or(repository.resolve(name)?))
     }
 
+    /// The base as it was typed, for a schedule, which looks it up again for each run.
+    pub fn checked_name(&self, root: &Root) -> Result<Option<String>> {
+        self.commit(root).map(|_| self.base.clone())
+    }
+
     pub fn commit(&self, root: &Root) -> Result<Option<String>> {
         let Some(name) = &self.base else { return Ok(None) };
         let config = current_config(root)?;

@@ -14,5 +14,6 @@ pub mod preview;
 pub mod queue;
 pub mod run;
 pub mod run_reporter;
+pub mod schedule;
 pub mod stop;
 pub mod tick;

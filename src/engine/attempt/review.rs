@@ -3,6 +3,7 @@
 
 use super::retries::{MAX_LOST_CHECKS, lost_in_a_row};
 use crate::engine::git::sync;
+use crate::engine::project::quiet_runs;
 use crate::model::{Cause, Driver, Failure, JobRecord, State, Step, Task};
 
 /// After this many rounds of review, a person decides.
@@ -33,7 +34,11 @@ pub fn objections(records: &[JobRecord]) -> impl Iterator<Item = &JobRecord> {
 /// Where the review of the latest attempt stands. Reviewers are asked one at a time, until the result is certain.
 pub fn status(state: &State, task: &Task) -> ReviewStatus {
     let (config, records) = (&state.config, task.job_records());
-    if config.review.is_empty() || !task.attempt_spec().is_for_an_agent() || sync::is_by_git_alone(task) {
+    if config.review.is_empty()
+        || !task.attempt_spec().is_for_an_agent()
+        || sync::is_by_git_alone(task)
+        || quiet_runs::task_changed_nothing(state, task)
+    {
         return ReviewStatus::Passed;
     }
     let quorum = config.review_quorum.map_or(usize::MAX, |quorum| quorum as usize).min(config.review.len());

@@ -12,6 +12,7 @@ use crate::engine::evidence::{flakes, proof_jobs};
 use crate::engine::git::merge_queue::{self, Checks, Progress, QueueStep};
 use crate::engine::git::{candidate, check_worktrees};
 use crate::engine::goal::proposals;
+use crate::engine::project::quiet_runs;
 use crate::engine::waiting::cooldown;
 use crate::engine::{Observed, Transaction, Wait};
 use crate::model::{
@@ -108,8 +109,9 @@ fn is_approved(task: &Task) -> bool {
 fn needs_a_person(state: &State, task: &Task, evidence: &Evidence) -> bool {
     let gated = task.attempt_spec().has_gate(Gate::After) || task.spec.has_gate(Gate::After);
     // Old failures leave the work unverified, but its guards have checked it.
-    let is_unchecked =
-        state.config.unchecked == Unchecked::Review && !(is_checked(task) && evidence.new_flakes.is_empty());
+    let is_unchecked = state.config.unchecked == Unchecked::Review
+        && !quiet_runs::task_changed_nothing(state, task)
+        && !(is_checked(task) && evidence.new_flakes.is_empty());
     let is_suspect = evidence.vanished_tests > 0 || candidate::blocking_suspicions(state, task).next().is_some();
     gated || is_unchecked || is_suspect || lacks_required_proof(state, task)
 }

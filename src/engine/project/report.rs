@@ -1,6 +1,6 @@
 //! Works out what the project's log must be told after a goal's transaction.
 
-use super::{turns, wallet};
+use super::{failed_runs, turns, wallet};
 use crate::model::text::excerpt;
 use crate::model::{Actor, Change, Event, GoalSummary, ProjectChange, ProjectState, Remembered, State, Usd};
 
@@ -31,6 +31,7 @@ pub fn summary(state: &State, place: Place) -> GoalSummary {
             && state.agents.is_empty()
             && open_tasks().all(|task| task.spec.is_for_an_agent()),
         has_jobs: !state.jobs.is_empty(),
+        is_failed_run: failed_runs::has_failed(state),
         occupies_folder: turns::occupies_folder(state),
         spent: state.own_usd(),
         spent_at: state.spent_at,

@@ -149,7 +149,7 @@ fn when_one_fails_those_behind_it_are_checked_again_without_it_at_no_attempt() {
 #[test]
 fn a_failure_on_top_of_a_task_that_then_leaves_is_not_blamed() {
     let fails: fn(&mut World) = |world| world.fail_for_good("a");
-    let is_cancelled: fn(&mut World) = |world| world.request(|tx, _| requests::cancel_task(tx, &"a".into()));
+    let is_cancelled: fn(&mut World) = |world| world.request(|tx, _| requests::cancel_tasks(tx, &["a".into()]));
     for leave in [fails, is_cancelled] {
         let mut world = queue_of(&["a", "b"]);
         world.fail_for_good("b");
@@ -231,7 +231,7 @@ fn a_tasks_checks_share_one_worktree_and_the_head_of_the_queue_goes_first() {
 fn a_tree_that_has_passed_is_not_checked_again_in_a_new_candidate() {
     let mut world = queue_of(&["a", "b"]);
     world.pass("b");
-    world.request(|tx, _| requests::cancel_task(tx, &"a".into()));
+    world.request(|tx, _| requests::cancel_tasks(tx, &["a".into()]));
     // The work of `b` included that of `a`, so the tree is the same without it.
     let mut outcome = success_of(world.job("b"));
     outcome.candidate.as_mut().unwrap().tree = Some("base+a+b".into());

@@ -80,7 +80,7 @@ impl Run {
         if awaits_approval && (job.is_none() || self.rng.u8(..10) == 0) {
             self.world.approve("gated");
         } else if self.world.task("e").is_open() && self.rng.u8(..100) == 0 {
-            self.world.request(|tx, _| requests::cancel_task(tx, &"e".into()));
+            self.world.request(|tx, _| requests::cancel_tasks(tx, &["e".into()]));
         } else if let Some(job) = job {
             let outcome = self.outcome_of(&job);
             self.world.seen.jobs.insert(job.id, JobStatus::Over(Box::new(outcome)));

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::needs::{NeedKind, needs};
+use crate::engine::project::quiet_runs;
 use crate::engine::{Need, Transaction};
 use crate::model::{Change, Digest, GoalStatus, State};
 
@@ -33,7 +34,8 @@ pub fn notify(tx: &mut Transaction, is_tick: bool) -> Option<Notification> {
     let (keys, needs): (Vec<String>, Vec<Need>) = keyed.unzip();
     let warnings = state.warned.values().map(|text| (format!("warning:{}", Digest::of(text).short()), text));
     let warnings: Vec<_> = if state.has_ended() { Vec::new() } else { warnings.collect() };
-    let others = warnings.iter().map(|(key, _)| key.clone()).chain(state.has_ended().then(|| ENDED.into()));
+    let is_end_worth_telling = state.has_ended() && !quiet_runs::found_nothing_to_change(state);
+    let others = warnings.iter().map(|(key, _)| key.clone()).chain(is_end_worth_telling.then(|| ENDED.into()));
     let current: BTreeSet<String> = keys.iter().cloned().chain(others).collect();
     if current == state.notified {
         return None;

@@ -1,5 +1,5 @@
-//! The simulation of a project: the real scheduler works on many goals, which are queued, cancelled and continued under
-//! the same faults as the single goal's.
+//! The simulation of a project: the real scheduler works on many goals, which are queued, scheduled, cancelled and
+//! continued under the same faults as the single goal's.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -17,18 +17,23 @@ use super::plans::{MAX_PARALLEL, chance};
 use super::project_audit::ProjectAudit;
 use crate::engine::goal::continuation;
 use crate::engine::plan::{Options, Plan};
+use crate::engine::project::schedules;
 use crate::engine::{Refusal, requests};
+use crate::heartbeat::scheduled_runs::ScheduledRuns;
 use crate::heartbeat::scheduler::{self, Scheduler};
 use crate::heartbeat::step::StepKind;
 use crate::heartbeat::{Session, queueing};
 use crate::model::saved::Saved;
-use crate::model::{Budget, ExitReason, InputFile, Moment, Now, QueueEntry, TaskSpec, Timestamp, Usd};
+use crate::model::{
+    Budget, ExitReason, InputFile, Moment, Now, PauseCause, QueueEntry, ScheduleChange, TaskSpec, Timestamp, Usd,
+};
 use crate::store::fake::{self, DiskFault};
-use crate::store::{Replay, Root, clock, files, goals};
+use crate::store::{LockedProject, ProjectLog, Replay, Root, clock, files, goals};
 
 /// Far more rounds than any project here needs once the faults have stopped.
 const MAX_ROUNDS_WITHOUT_FAULTS: u32 = 3000;
 const MAX_GOALS: usize = 8;
+const SCHEDULE: &str = "tidy";
 
 /// Each goal's jobs, by the name of its folder. The main goal's is empty.
 pub type Machines = Rc<RefCell<BTreeMap<String, FakeJobs>>>;
@@ -51,7 +56,7 @@ pub struct ProjectWorld {
 
 /// Each move with its weight and its name.
 type Move = (u32, &'static str, fn(&mut ProjectWorld));
-const MOVES: [Move; 12] = [
+const MOVES: [Move; 14] = [
     (50, "a wake-up", |world| world.round(StepKind::WakeUp { publish: true })),
     (10, "a tick", |world| world.round(StepKind::Tick)),
     (100, "a job moves", ProjectWorld::move_a_job),
@@ -60,6 +65,8 @@ const MOVES: [Move; 12] = [
         advance_clock(Duration::from_secs(minutes * 60));
     }),
     (8, "a goal is queued", ProjectWorld::queue),
+    (2, "the schedule is run by hand", ProjectWorld::run_schedule),
+    (2, "a scheduled run fails", ProjectWorld::fail_a_scheduled_run),
     (1, "a main goal is applied", ProjectWorld::apply_main),
     (1, "a goal is cancelled", |world| world.steer(|session| session.request(|tx, _| requests::cancel_goal(tx)))),
     (1, "a goal is paused", |world| world.steer(|session| session.request(|tx, _| requests::pause(tx).map(drop)))),
@@ -88,13 +95,17 @@ impl ProjectWorld {
         }
         let root = Root::at(&project.path().canonicalize().unwrap().join(Root::PROJECT_FOLDER)).unwrap();
         fake::enable(Now { wall: Timestamp::from_millis(1_800_000_000_000), awake: Moment { boot: 5, awake_ms: 0 } });
-        let config = json!({
+        let mut config = json!({
             "runtime": "claude",
             "max_parallel": rng.u64(1..=MAX_PARALLEL),
             "retry_delay_s": 0,
             "workspace": if rng.bool() { "worktree" } else { "shared" },
             "limits": {"usd_per_day": rng.bool().then(|| rng.u8(1..4)), "usd_per_week": rng.bool().then(|| rng.u8(3..9))},
         });
+        if rng.bool() {
+            let schedule = json!({"cron": "*/15 * * * *", "goal": "tidy", "max_usd": 1000, "max_wall_clock": "9y"});
+            config["schedules"] = json!({SCHEDULE: schedule});
+        }
         root.prepare().unwrap();
         files::make_folder(root.input(InputFile::Config).parent().unwrap()).unwrap();
         fs::write(root.input(InputFile::Config), config.to_string()).unwrap();
@@ -206,6 +217,29 @@ impl ProjectWorld {
         }
     }
 
+    fn run_schedule(&mut self) {
+        let new_runner = |root: &Root| jobs_of(&self.machines, root);
+        let queued = ProjectLog::open(&self.root).and_then(|mut log| {
+            let mut runs = ScheduledRuns::new(&self.root, log.state(), &new_runner);
+            if runs.config.schedules.is_empty() { Ok(None) } else { runs.queue_now(&mut log, SCHEDULE) }
+        });
+        if queued.as_ref().is_err_and(|error| error.to_string().contains("is unfinished")) {
+            return;
+        }
+        let id = self.expect_success(queued).flatten();
+        self.audit.acknowledged.extend(id);
+    }
+
+    /// Takes a run's budget away, which blocks it as a failure does.
+    fn fail_a_scheduled_run(&mut self) {
+        let is_a_run =
+            |root: &Root| goals::queue_entry(root).is_some_and(|(_, entry)| entry.source.schedule().is_some());
+        let Some(root) = goals::in_goals_folder(&self.root).into_iter().find(is_a_run) else { return };
+        let spent = Budget { max_usd: Some(Usd(0)), ..Budget::default() };
+        let session = Session::with(&root, jobs_of(&self.machines, &root));
+        self.expect_success(session.and_then(|mut session| session.request(|tx, _| requests::set_budget(tx, &spent))));
+    }
+
     fn apply_main(&mut self) {
         let is_free = Replay::open(&self.root).is_ok_and(|main| main.state.jobs.is_empty());
         if is_free && self.all_roots().len() < MAX_GOALS {
@@ -274,6 +308,10 @@ impl ProjectWorld {
 
     /// With no more faults, and a person who resumes and retries whatever waits, every goal must end.
     pub fn finish_without_faults(&mut self) {
+        self.make_move("the last tick with the schedule", |world| world.round(StepKind::Tick));
+        self.audit.check_schedules_are_served(self.heartbeat.as_ref().unwrap().project());
+        let pause = schedules::change(SCHEDULE, ScheduleChange::Paused { cause: PauseCause::Person });
+        LockedProject::open(&self.root).unwrap().record(&[pause]).unwrap();
         for _ in 0..MAX_ROUNDS_WITHOUT_FAULTS {
             let mut has_jobs = false;
             self.make_move("a tick without faults", |world| {
@@ -300,6 +338,7 @@ impl ProjectWorld {
                             for task in failed.map(|task| task.id().clone()).collect::<Vec<_>>() {
                                 requests::retry(tx, &task, /* attempts */ 1, /* checks_only */ false)?;
                             }
+                            requests::set_budget(tx, &budget())?;
                             requests::resume(tx).map(drop)
                         })
                     })

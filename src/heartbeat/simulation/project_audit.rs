@@ -1,11 +1,14 @@
 //! The project's invariants, checked against the fake machines' record of what ran and what it cost.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::audit::check_conformance;
 use super::machine::ONE_CALL;
 use super::project::Machines;
-use crate::model::{Config, GoalId, GoalStatus, ProjectState, State, Timestamp, Usd, WalletWindow, Workspace};
+use crate::engine::project::schedules;
+use crate::model::{
+    Config, GoalId, GoalSource, GoalStatus, ProjectState, State, Timestamp, Usd, WalletWindow, Workspace,
+};
 use crate::store::{ProjectLog, Replay, Root, clock, goals, read_config_file};
 
 pub struct ProjectAudit {
@@ -56,6 +59,7 @@ impl ProjectAudit {
             assert!(spent.0 <= most, "{spent} was spent under a {window} of {limit:?}");
         }
 
+        self.check_scheduled_runs();
         for id in &self.acknowledged {
             let folders = [self.root.goals(), self.root.archive()].map(|folder| folder.join(id.file_name()));
             let copies = folders.iter().filter(|folder| folder.join("state/events.ndjson").exists()).count();
@@ -63,6 +67,31 @@ impl ProjectAudit {
                 copies == 1 || goals::with_id(&self.root, id) == Some(self.root.clone()),
                 "{id} is in {copies} folders"
             );
+        }
+    }
+
+    /// No due time has two runs, and no two runs are unfinished at once. This asks the goals, and not the project's log.
+    fn check_scheduled_runs(&self) {
+        if self.config.schedules.is_empty() {
+            return;
+        }
+        let (mut due_times, mut unfinished) = (BTreeSet::new(), Vec::new());
+        for (id, entry) in goals::queue_entries(&self.root) {
+            let GoalSource::Schedule { due, .. } = entry.source else { continue };
+            assert!(due_times.insert(due), "the run for {due} was made twice");
+            let root = goals::root_in_goals_folder(&self.root, &id);
+            if root.log().exists() && !Replay::open(&root).unwrap().state.has_ended() {
+                unfinished.push(id);
+            }
+        }
+        assert!(unfinished.len() <= 1, "several runs are unfinished: {unfinished:?}");
+    }
+
+    /// After a tick with no fault, each due time so far has had its run, or was skipped.
+    pub fn check_schedules_are_served(&self, project: &ProjectState) {
+        for name in self.config.schedules.keys() {
+            let next = schedules::next_due(&project.schedules.0[name]);
+            assert!(next.is_none_or(|due| due > clock::now().wall), "{name} is still due at {next:?}");
         }
     }
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::remembered::Remembered;
+use super::schedule_state::ScheduleChange;
 use super::summary::GoalSummary;
 use crate::model::{Config, GoalId, Timestamp};
 
@@ -32,6 +33,11 @@ pub enum ProjectChange {
     },
     Remembered {
         item: Remembered,
+    },
+    /// Something has happened to the schedule with this name.
+    Schedule {
+        name: String,
+        change: ScheduleChange,
     },
     /// A kind of event from a later version of aos, which is safe to skip.
     #[serde(other)]

@@ -4,5 +4,6 @@ pub mod change;
 pub mod ledger;
 pub mod queue_entry;
 pub mod remembered;
+pub mod schedule_state;
 pub mod state;
 pub mod summary;

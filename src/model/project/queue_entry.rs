@@ -36,6 +36,11 @@ pub enum GoalSource {
 }
 
 impl GoalSource {
+    /// The schedule's name, if the goal is a run of one.
+    pub fn schedule(&self) -> Option<&str> {
+        if let Self::Schedule { name, .. } = self { Some(name) } else { None }
+    }
+
     /// Whether the goal was started with no person asking for it.
     pub fn is_unattended(&self) -> bool {
         match self {

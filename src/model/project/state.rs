@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::change::ProjectChange;
 use super::ledger::{Charge, Ledger};
 use super::remembered::Remembered;
+use super::schedule_state::ScheduleStates;
 use super::summary::GoalSummary;
 use crate::model::{Config, GoalId, ProviderError, Runtime, Timestamp, Usd};
 
@@ -46,6 +47,7 @@ pub struct ProjectState {
     pub pinned: IndexMap<String, Timestamp>,
     /// The latest decisions, and notes that were left after a goal's end, oldest first.
     pub remembered: VecDeque<Remembered>,
+    pub schedules: ScheduleStates,
     /// Since when each goal that has jobs now has had them.
     busy_since: BTreeMap<GoalId, Timestamp>,
     /// The latest periods that are over, oldest first.
@@ -83,6 +85,8 @@ impl ProjectState {
                 let before = self.goals.get(&goal.id).cloned().unwrap_or_default();
                 concerns_others = before.is_queued() || goal.is_queued() || before.cooldowns != goal.cooldowns;
                 concerns_others |= before.has_ended() != goal.has_ended() || before.id != goal.id;
+                concerns_others |= before.is_failed_run != goal.is_failed_run;
+                self.schedules.follow(goal, before.id != goal.id);
                 self.update_goal(ts, &before, goal);
             }
             ProjectChange::GoalRemoved { goal } => self.remove_goal(ts, goal),
@@ -96,6 +100,7 @@ impl ProjectState {
                     self.remembered.pop_front();
                 }
             }
+            ProjectChange::Schedule { name, change } => self.schedules.apply(name, change),
             ProjectChange::Unknown => {}
         }
         if concerns_others {

@@ -24,6 +24,9 @@ pub struct GoalSummary {
     pub needs_an_agent: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub has_jobs: bool,
+    /// The goal is a run of a schedule, and nothing but failures block it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_failed_run: bool,
     /// It has work under way in the user's own folder.
     #[serde(skip_serializing_if = "is_default")]
     pub occupies_folder: bool,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use chrono::{DateTime, Local, TimeZone};
+use chrono::{DateTime, Local, MappedLocalTime, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeDelta, TimeZone};
 use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
 use serde::{Deserialize, Serialize};
 
@@ -50,7 +50,7 @@ impl Cron {
     }
 
     fn next_in_zone(&self, time: Timestamp, zone: &impl TimeZone) -> Option<Timestamp> {
-        let start = zone.timestamp_opt(time.millis().div_euclid(1000), 0).single()?;
+        let start = InOrder(zone.clone()).timestamp_opt(time.millis().div_euclid(1000), 0).single()?;
         let next = self.pattern().ok()?.find_next_occurrence(&start, /* inclusive */ false).ok()?;
         Some(Timestamp::from_millis(next.timestamp_millis()))
     }
@@ -70,6 +70,45 @@ impl Cron {
     }
 }
 
+/// A time zone that gives the two instants of a repeated time in the order in which they come. croner relies on that
+/// order, and chrono's `Local` gives the later one first.
+#[derive(Clone)]
+struct InOrder<Zone>(Zone);
+
+impl<Zone: TimeZone> TimeZone for InOrder<Zone> {
+    type Offset = Zone::Offset;
+
+    fn from_offset(offset: &Self::Offset) -> Self {
+        Self(Zone::from_offset(offset))
+    }
+
+    fn offset_from_utc_datetime(&self, utc: &NaiveDateTime) -> Self::Offset {
+        self.0.offset_from_utc_datetime(utc)
+    }
+
+    /// Tries the offsets of the day before and of the day after.
+    fn offset_from_local_datetime(&self, local: &NaiveDateTime) -> MappedLocalTime<Self::Offset> {
+        let [before, after] = [-1, 1].map(|days| {
+            let offset = self.offset_from_utc_datetime(&local.checked_add_signed(TimeDelta::days(days))?);
+            let actual = self.offset_from_utc_datetime(&local.checked_sub_offset(offset.fix())?);
+            (actual.fix() == offset.fix()).then_some(actual)
+        });
+        match (before, after) {
+            (Some(first), Some(second)) if first.fix() != second.fix() => MappedLocalTime::Ambiguous(first, second),
+            (Some(only), _) | (None, Some(only)) => MappedLocalTime::Single(only),
+            (None, None) => MappedLocalTime::None,
+        }
+    }
+
+    fn offset_from_utc_date(&self, utc: &NaiveDate) -> Self::Offset {
+        self.offset_from_utc_datetime(&utc.and_time(NaiveTime::MIN))
+    }
+
+    fn offset_from_local_date(&self, local: &NaiveDate) -> MappedLocalTime<Self::Offset> {
+        self.offset_from_local_datetime(&local.and_time(NaiveTime::MIN))
+    }
+}
+
 impl fmt::Display for Cron {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
@@ -78,7 +117,7 @@ impl fmt::Display for Cron {
 
 #[cfg(test)]
 mod tests {
-    use chrono::{FixedOffset, MappedLocalTime, NaiveDate, NaiveDateTime, NaiveTime};
+    use chrono::FixedOffset;
 
     use super::*;
 
@@ -100,7 +139,8 @@ mod tests {
 
         fn offset_from_local_datetime(&self, local: &NaiveDateTime) -> MappedLocalTime<FixedOffset> {
             match [2, 1].map(|n| self.offset_from_utc_datetime(&(*local - hours(n))) == hours(n)) {
-                [true, true] => MappedLocalTime::Ambiguous(hours(2), hours(1)),
+                // This is the order that `Local` has.
+                [true, true] => MappedLocalTime::Ambiguous(hours(1), hours(2)),
                 [true, false] => MappedLocalTime::Single(hours(2)),
                 [false, true] => MappedLocalTime::Single(hours(1)),
                 [false, false] => MappedLocalTime::None,

@@ -98,6 +98,11 @@ impl Timestamp {
         self.utc().with_timezone(&chrono::Local).format("%b %-d %H:%M").to_string()
     }
 
+    /// `2026-12-28` on the reader's own clock.
+    pub fn local_date(self) -> String {
+        self.utc().with_timezone(&chrono::Local).date_naive().to_string()
+    }
+
     /// `HH:MM:SS` on the reader's own clock.
     pub fn local_time_of_day(self) -> String {
         self.utc().with_timezone(&chrono::Local).format("%H:%M:%S").to_string()

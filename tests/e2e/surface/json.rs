@@ -25,6 +25,7 @@ fn json_output_is_as_promised() {
     without_arguments.split(',').for_each(|name| _ = run(name, ""));
     ["cart", "busy", "fails", "store", "deploy", "docs"].into_iter().for_each(|task| _ = run("show", task));
     run("logs", "cart");
+    run("cost", "--since 7d");
     run("approve --dry-run", "deploy");
     let claim = run("claim", "mine --agent me");
     run("submit", &format!("--task mine --lease {} Done", claim["lease"]));
@@ -42,6 +43,10 @@ fn json_output_is_as_promised() {
         record("aos validate", "", scene.project.aos(&["validate", "--json", &folder]).json());
         record("validate", "", scene.project.validate(&["--json", &folder]).json());
     }
+
+    scene.project.aos(&["schedule", "add", "tidy", "--cron", "0 3 29 2 *", "Tidy"]).exits(0);
+    scene.project.aos(&["schedule", "run", "tidy"]).exits(0);
+    record("aos schedule list", "", scene.json("schedule list"));
 
     for line in scene.project.await_lines("notices", 1) {
         snapshot.add_shape("notify_command reads", &serde_json::from_str(&line).unwrap());

@@ -1,0 +1,158 @@
+//! What a person can ask of a schedule: add, run, pause, resume or remove it.
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+
+use super::scheduled_runs::ScheduledRuns;
+pub use super::scheduled_runs::read_plan;
+use crate::engine::project::schedules;
+use crate::engine::trust;
+use crate::host::trust::refuse_for_agents;
+use crate::job::LocalRunner;
+use crate::model::text::{command_for, excerpt, nearest};
+use crate::model::{
+    Config, GoalId, Object, PROJECT_FILE, PauseCause, ProjectChange, Remedy, Schedule, ScheduleChange, flattened,
+    to_json,
+};
+use crate::store::source::Source;
+use crate::store::trust::Trusted;
+use crate::store::{
+    LockedProject, ProjectLog, Root, clock, files, hinted, last_good_config, project_file, schedule_tables,
+};
+
+/// Adds the schedule to `aos.toml` and trusts it. Other changes to the file stay untrusted.
+pub fn add(root: &Root, name: &str, schedule: &Schedule) -> Result<()> {
+    refuse_for_agents(root)?;
+    let plan_hash =
+        schedule.file.as_ref().map(|file| read_plan(root, schedule, file)).transpose()?.and_then(|read| read.1);
+    let table = flattened(to_json(schedule)).as_object().cloned().unwrap_or_default();
+    let mut project = LockedProject::open(root)?;
+    let (config, mut settings) =
+        (last_good_config(root, project.state()), project_file::read(root)?.unwrap_or_default());
+    ensure!(
+        !config.schedules.contains_key(name) && !has_schedule(&settings, name),
+        hinted(
+            format!("there is a schedule {name} already"),
+            format!("`{}` removes it", command_for("schedule remove", name))
+        )
+    );
+    let mut trusted = trust_to_extend(root, &config)?;
+    for settings in [&mut settings, &mut trusted.settings] {
+        settings.entry("schedules").or_insert(Object::new().into())[name] = table.clone().into();
+    }
+    trusted.plans.extend(schedule.file.clone().zip(plan_hash));
+    let text = checked(schedule_tables::add(&saved_text(root)?, name, &table)?, &settings)?;
+    // A schedule that is trusted but not in the file does not run, so a crash between these two adds nothing.
+    trusted.save(root)?;
+    project_file::write(root, &text)?;
+    let set = ScheduleChange::Set { cron: schedule.cron.clone(), since: clock::now().wall };
+    project.record(&[ScheduleChange::Removed, set].map(|change| schedules::change(name, change)))
+}
+
+/// Removes the schedule from `aos.toml`. A run that is under way goes on.
+pub fn remove(root: &Root, name: &str) -> Result<()> {
+    refuse_for_agents(root)?;
+    let mut project = LockedProject::open(root)?;
+    let mut settings = project_file::read(root)?.unwrap_or_default();
+    if !has_schedule(&settings, name) {
+        refuse_unless_in_force(root, &last_good_config(root, project.state()), name)?;
+        bail!(hinted(format!("the schedule {name} is in heartbeat/config.json"), "remove it there"));
+    }
+    remove_from(&mut settings, name);
+    project_file::write(root, &checked(schedule_tables::remove(&saved_text(root)?, name)?, &settings)?)?;
+    if let Some(mut trusted) = Trusted::load(root) {
+        remove_from(&mut trusted.settings, name);
+        trusted.save(root)?;
+    }
+    project.record(&[schedules::change(name, ScheduleChange::Removed)])
+}
+
+/// Queues a run now. Returns its goal, or `None` if the schedule's list has nothing to do.
+pub fn run(root: &Root, name: &str) -> Result<Option<GoalId>> {
+    refuse_for_agents(root)?;
+    let mut log = ProjectLog::open(root)?;
+    let mut runs = ScheduledRuns::new(root, log.state(), &LocalRunner::new);
+    refuse_unless_in_force(root, &runs.config, name)?;
+    runs.queue_now(&mut log, name)
+}
+
+pub fn pause(root: &Root, name: &str) -> Result<()> {
+    record(root, name, ScheduleChange::Paused { cause: PauseCause::Person })
+}
+
+/// The times that were missed meanwhile get no run.
+pub fn resume(root: &Root, name: &str) -> Result<()> {
+    record(root, name, ScheduleChange::Resumed { since: clock::now().wall })
+}
+
+fn record(root: &Root, name: &str, change: ScheduleChange) -> Result<()> {
+    refuse_for_agents(root)?;
+    let mut project = LockedProject::open(root)?;
+    refuse_unless_in_force(root, &last_good_config(root, project.state()), name)?;
+    project.record(&[schedules::change(name, change)])
+}
+
+/// Records when each schedule that has just been trusted came into force. It is due from then on, even if no heartbeat
+/// runs until later.
+pub fn record_new(root: &Root) -> Result<()> {
+    let mut project = LockedProject::open(root)?;
+    let mut changes = schedules::updates(project.state(), &last_good_config(root, project.state()), clock::now().wall);
+    changes.retain(|change| matches!(change, ProjectChange::Schedule { change: ScheduleChange::Set { .. }, .. }));
+    project.record(&changes)
+}
+
+fn refuse_unless_in_force(root: &Root, config: &Config, name: &str) -> Result<()> {
+    if config.schedules.contains_key(name) {
+        return Ok(());
+    }
+    if project_file::read(root)?.is_some_and(|settings| has_schedule(&settings, name)) {
+        bail!(hinted(
+            format!("the schedule {name} is not trusted as it is"),
+            Remedy::Trust.hint("shows it, and puts it in force")
+        ));
+    }
+    let meant = nearest(name, config.schedules.keys().map(String::as_str));
+    let hint = meant.map_or("`aos schedule list` lists them".into(), |meant| format!("did you mean \"{meant}\"?"));
+    bail!(hinted(format!("there is no schedule \"{}\"", excerpt(name, 80)), hint))
+}
+
+/// What is trusted so far. If the record of that is lost, a new one would take the settings in force from running goals.
+fn trust_to_extend(root: &Root, config: &Config) -> Result<Trusted> {
+    let trusted = Trusted::load(root);
+    if trusted.is_none() && config.layers.as_ref().is_some_and(|layers| layers.was_trusted) {
+        trust::refuse_if_untrusted(config)?;
+    }
+    Ok(trusted.unwrap_or_default())
+}
+
+fn has_schedule(settings: &Object, name: &str) -> bool {
+    settings.get("schedules").is_some_and(|all| all.get(name).is_some())
+}
+
+fn remove_from(settings: &mut Object, name: &str) {
+    if let Some(Value::Object(all)) = settings.get_mut("schedules") {
+        all.shift_remove(name);
+        if all.is_empty() {
+            settings.shift_remove("schedules");
+        }
+    }
+}
+
+/// The file as it is saved, with its BOM and line ends.
+fn saved_text(root: &Root) -> Result<String> {
+    let path = project_file::path(root);
+    Ok(files::optional(std::fs::read_to_string(&path))
+        .with_context(|| files::cannot("edit", &path))?
+        .unwrap_or_default())
+}
+
+/// Returns `text` if it has exactly the `expected` settings.
+fn checked(text: String, expected: &Object) -> Result<String> {
+    let mut settings = project_file::parse(&Source::decode(PROJECT_FILE, text.as_bytes())?)?;
+    settings.retain(|key, value| key != "schedules" || value.as_object().is_some_and(|all| !all.is_empty()));
+    ensure!(
+        settings == *expected,
+        hinted(format!("{PROJECT_FILE} cannot be edited in the form that it has"), "edit it by hand")
+    );
+    Ok(text)
+}

@@ -1,0 +1,202 @@
+//! Queues the runs of the project's schedules, when they are due or when a person asks.
+
+use anyhow::{Context, Result, bail};
+
+use super::Session;
+use super::queueing::roster;
+use crate::engine::Transaction;
+use crate::engine::plan::{self, Plan};
+use crate::engine::project::schedules::{self, DueRun};
+use crate::engine::project::{failed_runs, quiet_runs};
+use crate::host::{project_setup, trust};
+use crate::job::Runner;
+use crate::model::{
+    Config, Digest, GoalId, ProjectChange, ProjectState, Remedy, Schedule, ScheduleChange, State, Timestamp,
+};
+use crate::plan::{ImportOptions, PlanFile, PlanSource};
+use crate::store::trust::Trusted;
+use crate::store::{self, ErrorReport, LockedProject, ProjectLog, Root, clock, goals, hinted};
+use crate::workspace::{Repository, Worktrees};
+
+/// Something about a schedule that a person must be told.
+pub struct ScheduleNotice {
+    pub schedule: String,
+    /// It follows the schedule's name in a sentence.
+    pub text: String,
+}
+
+/// What a run of a schedule would do now.
+enum Work {
+    Plan(Box<Plan>),
+    /// Every item of its list is done.
+    Nothing,
+    /// It must wait for `aos trust`, for this reason.
+    Untrusted(String),
+}
+
+/// The schedules of one project, as the config has them now.
+pub struct ScheduledRuns<'a, R> {
+    root: Root,
+    pub config: Config,
+    new_runner: &'a dyn Fn(&Root) -> R,
+    pub notices: Vec<ScheduleNotice>,
+}
+
+impl<'a, R: Runner> ScheduledRuns<'a, R> {
+    pub fn new(root: &Root, project: &ProjectState, new_runner: &'a dyn Fn(&Root) -> R) -> Self {
+        let config = store::last_good_config(root, project);
+        Self { root: root.project(), config, new_runner, notices: Vec::new() }
+    }
+
+    /// Records which schedules are new, gone, paused or skipped.
+    pub fn record_updates(&mut self, log: &mut ProjectLog, now: Timestamp) -> Result<()> {
+        log.catch_up()?;
+        if !schedules::updates(log.state(), &self.config, now).is_empty() {
+            let mut project = LockedProject::open(&self.root)?;
+            let changes = schedules::updates(project.state(), &self.config, now);
+            self.record(&mut project, &changes)?;
+        }
+        log.catch_up()
+    }
+
+    /// Queues each run that is due by `now`.
+    pub fn queue_due(&mut self, log: &mut ProjectLog, now: Timestamp) -> Result<()> {
+        self.record_updates(log, now)?;
+        for run in schedules::due_runs(log.state(), &self.config, now) {
+            let due = run.due;
+            let change = match self.work_of(&self.config.schedules[&run.name]) {
+                Ok(Work::Plan(_)) if goals::with_id(&self.root, &run.goal_id()).is_some() => {
+                    ScheduleChange::Skipped { due, unfinished: None }
+                }
+                Ok(Work::Plan(plan)) => {
+                    self.queue(log.state(), &run, &plan)?;
+                    continue;
+                }
+                Ok(Work::Nothing) => ScheduleChange::Skipped { due, unfinished: None },
+                Ok(Work::Untrusted(_)) if log.state().schedules.0[&run.name].awaits_trust.is_some() => continue,
+                Ok(Work::Untrusted(reason)) => ScheduleChange::AwaitsTrust { reason },
+                Err(error) => ScheduleChange::FailedToStart { due, error: ErrorReport::of(&error).to_string() },
+            };
+            self.record(&mut LockedProject::open(&self.root)?, &[schedules::change(&run.name, change)])?;
+        }
+        self.record_updates(log, now)
+    }
+
+    /// Queues a run of `name` that is due now. Returns its goal, or `None` if there is nothing to do.
+    pub fn queue_now(&mut self, log: &mut ProjectLog, name: &str) -> Result<Option<GoalId>> {
+        let run = DueRun { name: name.to_owned(), due: clock::now().wall };
+        self.record_updates(log, run.due)?;
+        let plan = match self.work_of(self.config.schedules.get(name).context("there is no such schedule")?)? {
+            Work::Plan(plan) => plan,
+            Work::Nothing => return Ok(None),
+            Work::Untrusted(reason) => bail!(hinted(reason, Remedy::Trust.hint("shows it, and puts it in force"))),
+        };
+        if let Some(unfinished) = self.queue(log.state(), &run, &plan)? {
+            let hint =
+                format!("`aos --in {unfinished}` shows how it stands, and `aos --in {unfinished} cancel` ends it");
+            bail!(hinted(format!("the last run of {name}, {unfinished}, is unfinished"), hint));
+        }
+        Ok(Some(run.goal_id()))
+    }
+
+    /// Cancels the last run if it has failed, and queues `run`. If the last run is still unfinished then, nothing is
+    /// queued, and its goal is returned.
+    fn queue(&self, project: &ProjectState, run: &DueRun, plan: &Plan) -> Result<Option<GoalId>> {
+        if let Some(failed) = schedules::unfinished_run(project, &run.name).filter(|last| last.is_failed_run) {
+            let root = goals::root_in_goals_folder(&self.root, &failed.id);
+            let cancelled = self.request(&root, failed_runs::cancel_if_failed);
+            // A damaged goal is reported as such, and must not stop the other schedules.
+            cancelled.unwrap_or_else(|error| tracing::warn!("cannot cancel {}: {error:#}", failed.id));
+        }
+        let mut entry = run.queue_entry(&self.config.schedules[&run.name]);
+        entry.base = entry.base.map(|name| self.full_branch_name(&name).unwrap_or(name));
+        let (agents, mut project) = (roster(&self.root), LockedProject::open(&self.root)?);
+        if let Some(unfinished) = schedules::unfinished_run(project.state(), &run.name) {
+            return Ok(Some(unfinished.id.clone()));
+        }
+        if let Some(unreported) = self.unreported_run(project.state(), &run.name) {
+            return Ok(Some(unreported));
+        }
+        let (goal, ()) = project.queue(|tx| {
+            plan::begin_queued(tx, plan, run.goal_id(), entry, &agents);
+            Ok(())
+        })?;
+        drop(project);
+        // This has the goal read the config and write its JSON files.
+        self.request(&goal, |_| ()).map(|()| None)
+    }
+
+    /// A run whose folder was made just before a crash, and which the project learns of only at the next tick.
+    fn unreported_run(&self, project: &ProjectState, schedule: &str) -> Option<GoalId> {
+        let entries = goals::in_goals_folder(&self.root).into_iter().filter_map(|goal| goals::queue_entry(&goal));
+        let mut unreported = entries.filter(|(id, _)| !project.goals.contains_key(id));
+        unreported.find(|(_, entry)| entry.source.schedule() == Some(schedule)).map(|(id, _)| id)
+    }
+
+    /// With the full name, as in `refs/heads/main`, a goal can tell when its base moves.
+    fn full_branch_name(&self, name: &str) -> Option<String> {
+        Repository::around(self.root.workdir(), Vec::new()).ok()?.branch_named(name).ok()?
+    }
+
+    fn request(&self, goal: &Root, decide: fn(&mut Transaction)) -> Result<()> {
+        Session::with(goal, (self.new_runner)(goal))?.request(|tx, _| {
+            decide(tx);
+            Ok(())
+        })
+    }
+
+    fn record(&mut self, project: &mut LockedProject, changes: &[ProjectChange]) -> Result<()> {
+        let notice = |change: &ProjectChange| {
+            let ProjectChange::Schedule { name, change } = change else { return None };
+            let text = schedules::notice(project.state(), &self.config, name, change)?;
+            Some(ScheduleNotice { schedule: name.clone(), text })
+        };
+        let notices: Vec<ScheduleNotice> = changes.iter().filter_map(notice).collect();
+        project.record(changes)?;
+        self.notices.extend(notices);
+        Ok(())
+    }
+
+    fn work_of(&self, schedule: &Schedule) -> Result<Work> {
+        if let Some(untrusted) = self.config.untrusted().filter(|untrusted| untrusted.affects_work()) {
+            return Ok(Work::Untrusted(untrusted.to_string()));
+        }
+        let Some(file) = &schedule.file else {
+            let text = schedule.goal.as_deref().unwrap_or_default();
+            return Ok(Work::Plan(Box::new(schedules::plan_for_text(text, schedule, &self.config.defaults))));
+        };
+        let (plan, hash) = read_plan(&self.root, schedule, file)?;
+        if hash.is_some() && Trusted::load(&self.root).unwrap_or_default().plans.get(file) != hash.as_ref() {
+            return Ok(Work::Untrusted(format!("the plan {file} is not trusted as it is now")));
+        }
+        let is_all_done = !plan.tasks.is_empty() && plan.done.len() == plan.tasks.len();
+        Ok(if is_all_done { Work::Nothing } else { Work::Plan(Box::new(plan)) })
+    }
+}
+
+/// Reads a schedule's `file`. If it is a plan of ours, which needs trust, the hash of what was read comes with it.
+pub fn read_plan(root: &Root, schedule: &Schedule, file: &str) -> Result<(Plan, Option<Digest>)> {
+    let path = root.workdir().join(file);
+    // Opening a pipe would block the heartbeat.
+    if path.exists() && !path.is_file() {
+        bail!(hinted(format!("{file} is not a plain file"), "a schedule reads its file again for each run"));
+    }
+    let Schedule { checks, max_usd, max_wall_clock_s, .. } = schedule.clone();
+    let options = ImportOptions { format: None, tag: None, write_back: None, checks, max_usd, max_wall_clock_s };
+    let source = PlanSource::read(&path, options)?;
+    if source.is_imported() {
+        return Ok((source.load_for_queue(root, project_setup::defaults)?.plan, None));
+    }
+    let text = trust::scheduled_plan(root, file).with_context(|| format!("{file} changed while it was read"))?;
+    let hash = Digest::of(&text.text);
+    Ok((PlanFile::parse(text, &roster(root))?.plan, Some(hash)))
+}
+
+/// Deletes the branch of an ended run that has no commit. Call it before the goal is archived, so that a crash cannot
+/// leave the branch behind.
+pub fn delete_empty_branch(root: &Root, state: &State) -> Result<()> {
+    if !quiet_runs::has_empty_branch(state) {
+        return Ok(());
+    }
+    Worktrees::of(root, state.branch_goal(), &state.config.isolation, Vec::new())?.abandon(state.branch.tip.as_deref())
+}
