@@ -20,7 +20,7 @@ pub use documents::{fields, limits, records, saved};
 pub use event::{Actor, Change, Event, FORMAT, GoalStart, TickSummary};
 pub use index::Offer;
 pub use jobs::answer::{Answer, ReviewFinding, ReviewSeverity};
-pub use jobs::branch::{Branch, Incoming};
+pub use jobs::branch::{Branch, Incoming, WorktreeUse};
 pub use jobs::checkout::{Candidate, Checkout, Cleanup, Merge, short_commit};
 pub use jobs::cluster_fault::ClusterFault;
 pub use jobs::exit_reason::ExitReason;

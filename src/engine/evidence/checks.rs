@@ -78,10 +78,18 @@ pub fn failures_to_fix<'a>(state: &'a State, task: &'a Task, job: &'a JobRecord)
     let spec = task.attempt_spec();
     let mut candidates = task.all_job_records().filter_map(JobRecord::candidate);
     let onto = candidates.find(|work| Some(&work.commit) == job.outcome.commit.as_ref()).map(|work| work.onto.as_str());
-    let old_failures = Runs::before_task(state, task, onto, &job.command).old_failures();
+    let before = Runs::before_task(state, task, onto, &job.command);
+    let old_failures = &before.old_failures() | &incoming_failures(state, task, &job.command);
     let is_tolerated =
         |test: &str| spec.is_guard(&job.command) && old_failures.contains(test) && !is_named_by(spec, test);
     runs::failed_tests(job).filter(|test| !is_tolerated(test)).collect()
+}
+
+/// For a sync: the tests that the base has broken since the start. Those that failed at the start are left out, so that
+/// a sync cannot undo the goal's fix of one.
+fn incoming_failures<'a>(state: &'a State, task: &Task, check: &str) -> BTreeSet<&'a str> {
+    let Some(incoming) = task.incoming.as_ref().filter(|incoming| incoming.is_base) else { return BTreeSet::new() };
+    &Runs::on_commit(state, &incoming.commit, check).old_failures() - &Runs::at_start(state, check).old_failures()
 }
 
 /// One check of a task, which has run at least once.
@@ -110,7 +118,7 @@ impl<'a> Check<'a> {
 
     /// Adds to `evidence` and returns `None` if the check is met.
     fn judge(&self, evidence: &mut Evidence) -> Option<ChecksStatus<'a>> {
-        if let Some(status) = self.need_for_a_comparison() {
+        if let Some(status) = self.need_for_a_comparison().or_else(|| self.need_for_a_run_on_incoming()) {
             return Some(status);
         }
         let (good, bad): (Vec<&JobRecord>, Vec<&JobRecord>) =
@@ -150,6 +158,14 @@ impl<'a> Check<'a> {
         self.comparisons().is_empty().then_some(ChecksStatus::DueWithoutChange { check: self.command, commit })
     }
 
+    /// A guard that fails in a sync needs a run on the incoming commits alone, which may have brought the failures.
+    fn need_for_a_run_on_incoming(&self) -> Option<ChecksStatus<'a>> {
+        let commit = self.task.incoming.as_ref().filter(|incoming| incoming.is_base)?.commit.as_str();
+        let has_failed_tests = self.runs.0.iter().any(|job| !job.passed() && full_results(job).is_some());
+        let is_due = self.is_guard && has_failed_tests && comparisons(self.task, self.command, commit).is_empty();
+        is_due.then_some(ChecksStatus::DueWithoutChange { check: self.command, commit })
+    }
+
     /// The attempt's own runs without the change, with or without a verdict.
     fn comparisons(&self) -> Vec<&'a JobRecord> {
         comparisons(self.task, self.command, self.onto.unwrap_or_default())
@@ -160,7 +176,7 @@ impl<'a> Check<'a> {
         if !self.is_guard || full_results(job).is_none() {
             return BTreeSet::new();
         }
-        let old_failures = self.before.old_failures();
+        let old_failures = &self.before.old_failures() | &incoming_failures(self.state, self.task, self.command);
         let is_old =
             |test: &&str| old_failures.contains(test) || (self.before.is_empty() && is_known_failure(self.state, test));
         runs::failed_tests(job).filter(is_old).filter(|test| !is_named_by(self.task.attempt_spec(), test)).collect()
@@ -187,7 +203,9 @@ impl<'a> Check<'a> {
     /// How many tests ran before the change and no longer do, unless that is allowed or left to the test guard.
     fn count_vanished(&self, job: &JobRecord) -> u32 {
         let is_allowed = self.state.config.isolation.test_guard == TestGuard::Off
-            || !self.task.attempt_spec().may_change_tests.is_empty();
+            || !self.task.attempt_spec().may_change_tests.is_empty()
+            // The commits that a sync brings in may remove tests.
+            || self.task.incoming.is_some();
         let explains_it = |found: &Suspicion| {
             use SuspicionKind::{CheckScript, DeletedTest, RunnerConfig, SkippedTest};
             matches!(found.kind, DeletedTest | SkippedTest | RunnerConfig | CheckScript)

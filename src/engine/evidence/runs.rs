@@ -41,7 +41,7 @@ impl<'a> Runs<'a> {
     }
 
     /// The runs on `commit`, whoever they were for.
-    fn on_commit(state: &'a State, commit: &str, check: &str) -> Self {
+    pub fn on_commit(state: &'a State, commit: &str, check: &str) -> Self {
         let tasks = state.evidence.checked_by.get(commit).into_iter().flatten().filter_map(|id| state.tasks.get(id));
         let records = state.branch.job_records.iter().chain(tasks.flat_map(Task::all_job_records));
         Self::among(records.filter(|job| job.outcome.commit.as_deref() == Some(commit)), check)

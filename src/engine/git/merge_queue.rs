@@ -222,7 +222,7 @@ pub fn checkout(state: &State, task: &Task, step: Step) -> Option<Checkout> {
     let tip = state.branch.tip.clone()?;
     let start_commit = || task.job_records().iter().find_map(|job| job.outcome.commit.clone());
     Some(match task.candidate() {
-        Some(work) if step == Step::Check => check_worktrees::checkout(state, &work.commit),
+        Some(work) if step == Step::Check => check_worktrees::checkout_for(state, task, &work.commit),
         Some(work) => Checkout::Unchanged { commit: work.work().to_owned() },
         None => Checkout::Unchanged { commit: start_commit().unwrap_or(tip) },
     })

@@ -28,6 +28,7 @@ fn reusable_checks(state: &State) -> Vec<Change> {
         }
     }
     // A check that has yet to run may need what the others built.
-    let has_build_output = branch.check_worktrees.values().any(|commit| commit == tip);
+    let has_build_output =
+        branch.check_worktrees.values().any(|last| last.commit == *tip && last.checked_for.is_some());
     if must_run_some && !has_build_output { Vec::new() } else { reusable }
 }

@@ -5,6 +5,7 @@
 
 use super::branch;
 use crate::engine::definition::define;
+use crate::engine::evidence::runs::Runs;
 use crate::engine::{Refusal, Transaction};
 use crate::model::{
     Actor, Change, GoalStatus, Incoming, Origin, Remedy, State, Step, Task, TaskId, TaskSpec, short_commit,
@@ -92,8 +93,14 @@ fn checks_and_guards(state: &State) -> (Vec<String>, Vec<String>) {
             |task: &&&Task| task.merged.as_ref().is_some_and(|merge| state.branch.is_tip(&merge.work.commit));
         checks.extend(merged.iter().filter(is_at_tip).flat_map(|task| &task.spec.checks).filter(is_general).cloned());
     }
-    let guards =
-        checks.iter().filter(|check| state.tasks.values().any(|task| task.spec.is_guard(check))).cloned().collect();
+    // A check that the goal has had to tolerate failures of cannot be asked to pass outright.
+    let has_known_failures = !state.goal.spec.known_failures.is_empty() || !state.config.known_failures.is_empty();
+    let is_guard = |check: &&String| {
+        has_known_failures
+            || state.tasks.values().any(|task| task.spec.is_guard(check))
+            || !Runs::at_start(state, check).old_failures().is_empty()
+    };
+    let guards = checks.iter().filter(is_guard).cloned().collect();
     (checks, guards)
 }
 

@@ -36,7 +36,7 @@ impl Run {
             let approval = (*id == "gated").then_some("after");
             json!({"id": id, "checks": ["build", "test"], "max_attempts": 2, "approval": approval})
         };
-        let config = json!({"max_parallel": rng.u8(1..=9), "max_parallel_checks": rng.choice([None, None, Some(1), Some(2)]), "prove": false});
+        let config = json!({"max_parallel": rng.u8(1..=9), "max_parallel_checks": rng.choice([None, None, Some(1), Some(2)]), "prove": rng.bool()});
         let world = World::in_worktrees(config, TASKS.iter().map(task).collect::<Value>());
         Self { world, rng, passed: HashSet::new(), built: HashMap::new(), interrupted: HashSet::new() }
     }
@@ -61,9 +61,14 @@ impl Run {
             return success_of(job);
         };
         let commit = checkout.commit().to_owned();
+        if job.step() == Step::Comparison {
+            // It runs the earlier checks itself, and may end before it has built anything.
+            self.built.remove(&worktree);
+            return if is_green(&commit) { success_of(job) } else { ended(ExitReason::Exited { code: 1 }) };
+        }
         if job.kind.command() == "build" {
             self.built.insert(worktree, commit);
-        } else if job.step() == Step::Check && self.built.get(&worktree) != Some(&commit) {
+        } else if self.built.get(&worktree) != Some(&commit) {
             panic!("the test of {commit} lacks its build");
         } else if is_green(&commit) {
             self.passed.insert(commit);

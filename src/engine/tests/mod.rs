@@ -16,5 +16,6 @@ mod providers;
 mod red_start;
 mod review;
 mod suite;
+mod sync;
 mod task_budgets;
 mod world;

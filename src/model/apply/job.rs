@@ -2,7 +2,7 @@
 
 use crate::model::{
     Checkout, CriterionId, Event, ExitReason, Job, JobId, JobKind, JobRecord, Outcome, Owner, Runtime, Spend, State,
-    Step, TaskId, UsageWindow,
+    Step, TaskId, UsageWindow, WorktreeUse,
 };
 
 /// A run that meets a provider error sooner than this does not reset the cooldown's backoff, even if a few calls
@@ -23,7 +23,8 @@ impl State {
         if let Some(worktree) = job.kind.check_worktree() {
             // A job that makes its commit names it only when it ends.
             let commit = job.kind.checkout().map(Checkout::commit).unwrap_or_default();
-            self.branch.check_worktrees.insert(worktree, commit.to_owned());
+            let checked_for = (job.step() == Step::Check).then(|| job.owner.clone());
+            self.branch.check_worktrees.insert(worktree, WorktreeUse { commit: commit.to_owned(), checked_for });
         }
         self.last_lease = self.last_lease.max(job.kind.lease().unwrap_or(0));
         self.jobs.insert(job.id.clone(), job.clone());
@@ -77,7 +78,9 @@ impl State {
             branch.passed_checks.push(record.clone());
         }
         let commit = record.candidate().map(|work| &work.commit).or(record.outcome.commit.as_ref());
-        branch.check_worktrees.extend(commit.map(|commit| (worktree, commit.clone())));
+        if let (Some(commit), Some(last_use)) = (commit, branch.check_worktrees.get_mut(&worktree)) {
+            last_use.commit.clone_from(commit);
+        }
     }
 
     /// Gives a criterion the record of a check that has already passed for another owner.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{GoalId, JobRecord, TaskId};
+use crate::model::{GoalId, JobRecord, Owner, TaskId};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Branch {
@@ -25,8 +25,8 @@ pub struct Branch {
     pub syncs: BTreeSet<TaskId>,
     /// Check worktrees may exist, so the goal needs a last cleanup.
     pub has_check_worktrees: bool,
-    /// The commit that each check worktree was last used for, by the worktree's number.
-    pub check_worktrees: BTreeMap<u32, String>,
+    /// What each check worktree was last used for, by the worktree's number.
+    pub check_worktrees: BTreeMap<u32, WorktreeUse>,
     /// The checks that have passed in a check worktree since any work last ran. Work may change more than the tree.
     pub passed_checks: Vec<JobRecord>,
     /// Why the branch cannot be opened, or its ref cannot be moved.
@@ -35,6 +35,13 @@ pub struct Branch {
     pub may_adopt: bool,
     /// The records of the jobs that opened the branch, ran checks on its base, or failed to clean up.
     pub job_records: Vec<JobRecord>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WorktreeUse {
+    pub commit: String,
+    /// The owner of the job, if that was a check. The worktree then has what the owner's checks have built.
+    pub checked_for: Option<Owner>,
 }
 
 /// Commits from outside the goal, which a task merges into its branch.
