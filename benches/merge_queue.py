@@ -46,7 +46,8 @@ def by_aos(bench: Bench, tasks: int, set_ups: dict[int, int]) -> float:
 
 
 def merge_queue(bench: Bench) -> None:
-    print(f"1 task and {TASKS} at once, with a setup of {SETUP_S * bench.scale:g} s and a check of {CHECK_S * bench.scale:g} s")
+    setup_s, check_s = SETUP_S * bench.scale, CHECK_S * bench.scale
+    print(f"1 task and {TASKS} at once, with a setup of {setup_s:g} s and a check of {check_s:g} s")
     set_ups: dict[int, int] = {}
     one, many = "1 task", f"{TASKS} tasks"
     contenders = [Contender(name, partial(by_aos, bench, tasks, set_ups)) for name, tasks in [(one, 1), (many, TASKS)]]

@@ -1,4 +1,4 @@
-//! A conflict is no fault of the work, so it uses no attempt: the task goes back to its agent, which resolves only that.
+//! A conflict is no fault of the work, so it uses no attempt. The task goes back to its agent to resolve only that.
 //!
 //! Each resolution costs money, so two rules keep their number low. Tasks that conflict in the same file resolve it one
 //! after another. And while a task resolves a conflict that keeps coming back, no other work enters the merge queue.

@@ -1,4 +1,4 @@
-//! Finds out which tracked files `setup` depends on, from their access times. Whenever that is in doubt, it depends on all.
+//! Finds out which tracked files `setup` depends on, from their access times. In doubt, it depends on all.
 //!
 //! A list of known lock files would not do, since `setup` may also compile the sources or generate code from them.
 

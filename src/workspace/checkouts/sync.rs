@@ -1,7 +1,7 @@
 //! The work of a sync: a merge of commits from outside the goal.
 //!
-//! Unlike a task's own conflicts, these are left in the files as git's markers. Neither side is the agent's to do again,
-//! and if a file got one side's version, an agent that did nothing would undo the other side's work unnoticed.
+//! Unlike a task's own conflicts, these are left in the files as git's markers. If a file got one side's version, an
+//! agent that did nothing would undo the other side's work unnoticed.
 
 use std::path::PathBuf;
 
