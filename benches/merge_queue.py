@@ -4,7 +4,7 @@ import json
 from functools import partial
 
 from bench import Bench
-from measure import Contender, in_turn, output, require, timed
+from measure import Command, Contender, in_turn, output, require, timed
 from worktrees import GIT
 
 TASKS = 8
@@ -31,7 +31,7 @@ def by_aos(bench: Bench, tasks: int, set_ups: dict[int, int]) -> float:
     checks = f"checks = ['sleep {CHECK_S * bench.scale}; test -e installed']"
     lines = ["title = 'Benchmark'", "budget = { max_usd = 1 }", checks, "[defaults]", checks]
     (folder / "plan.toml").write_text("\n".join([*lines, *(f"[tasks.t{n}]" for n in range(tasks))]))
-    command = [bench.binaries / "aos", "--root", project / ".aos", "run", "--exit-when", "idle", "plan.toml"]
+    command: Command = [bench.binaries / "aos", "--root", project / ".aos", "run", "--exit-when", "idle", "plan.toml"]
     seconds = timed(command, folder)
 
     done = json.loads((project / ".aos/state/tasks.json").read_text())
