@@ -1,4 +1,4 @@
-//! The checks that run before any work. They show which tests fail already, and whether a check hangs.
+//! The checks that run before any work. They show which tests fail already, and whether a check can run at all.
 
 use super::flakes;
 use super::runs::{self, Runs, full_results};
@@ -57,7 +57,7 @@ fn is_due(state: &State, check: &str) -> bool {
 
 /// The next check to run before any work.
 pub fn next_check(state: &State) -> Option<&String> {
-    if !is_before_any_work(state) || hanging_check(state).is_some() {
+    if !is_before_any_work(state) || blocking_check(state).is_some() {
         return None;
     }
     baseline_checks(state).into_iter().find(|check| is_due(state, check))
@@ -70,19 +70,28 @@ pub fn timeout_s(state: &State, check: &str) -> Option<f64> {
     limits?.into_iter().reduce(f64::max)
 }
 
-/// The run of a check that did not end. No work starts until a person changes that check, or resumes the goal.
-pub fn hanging_check(state: &State) -> Option<&JobRecord> {
-    let has_hung = |job: &&JobRecord| {
-        job.step == Step::Check
-            && matches!(job.outcome.exit_reason, ExitReason::TimedOut { .. } | ExitReason::Stalled { .. })
+/// The run of a check that hung, or of a guard whose program is not installed. Every attempt would end the same way, so
+/// no work starts until a person changes that check, or resumes the goal.
+pub fn blocking_check(state: &State) -> Option<&JobRecord> {
+    let is_unusable = |job: &&JobRecord| match job.outcome.exit_reason {
+        ExitReason::TimedOut { .. } | ExitReason::Stalled { .. } => job.step == Step::Check,
+        _ => state.evidence.guards.contains_key(&job.command) && missing_program(job).is_some(),
     };
-    let mut hung = state.branch.job_records.iter().skip(state.evidence.branch_jobs_at_resume).filter(has_hung);
-    hung.find(|job| is_before_any_work(state) && baseline_checks(state).contains(&&job.command))
+    let mut unusable = state.branch.job_records.iter().skip(state.evidence.branch_jobs_at_resume).filter(is_unusable);
+    unusable.find(|job| is_before_any_work(state) && baseline_checks(state).contains(&&job.command))
+}
+
+/// The program that the shell did not find on the `PATH`. A missing script of the project is none, since a task may be
+/// about to write it.
+pub fn missing_program(job: &JobRecord) -> Option<&str> {
+    let line = job.outcome.tail.lines().rfind(|line| line.ends_with("not found"))?;
+    let program = line.rsplit(": ").nth(1).filter(|program| !program.contains('/'))?;
+    (job.outcome.exit_reason == ExitReason::Exited { code: 127 }).then_some(program)
 }
 
 /// Makes a task in a shared folder wait for the checks before any work. In worktrees it waits for the branch.
 pub fn allows_start(state: &State) -> Result<(), Wait> {
-    let must_wait = !branch::is_used(state) && (next_check(state).is_some() || hanging_check(state).is_some());
+    let must_wait = !branch::is_used(state) && (next_check(state).is_some() || blocking_check(state).is_some());
     if must_wait { Err(Wait::GoalChecks) } else { Ok(()) }
 }
 
@@ -94,7 +103,7 @@ pub fn is_running_in_shared_folder(state: &State) -> bool {
 /// Tells the person what `check` has shown, once it has had all its runs. `failure` says how its last run failed.
 pub fn report(tx: &mut Transaction, check: &str, failure: Option<String>) {
     let state = tx.state();
-    if is_due(state, check) || hanging_check(state).is_some() {
+    if is_due(state, check) || blocking_check(state).is_some() {
         return;
     }
     let runs = Runs::among(&state.branch.job_records, check);

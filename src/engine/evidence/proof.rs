@@ -8,9 +8,9 @@ use std::collections::BTreeSet;
 use super::runs::{self, Runs, full_results};
 use super::test_names::is_declared_as;
 use super::{checks, flakes};
-use crate::model::text::excerpt;
 use crate::model::{
-    Asserts, Candidate, ExitReason, JobRecord, Proof, State, Step, Task, TestChanges, TestFailureKind, TestStatus,
+    Asserts, Candidate, ExitReason, JobRecord, Proof, State, Step, Task, TestChanges, TestFailure, TestFailureKind,
+    TestResults, TestStatus,
 };
 
 /// A check must fail this often without the change, and `flakes::MAX_RUNS` times if that takes under `QUICK_MS`.
@@ -174,68 +174,81 @@ impl<'a> Trial<'a> {
 
     /// The tests whose failure in all of `without` shows the change, which are none if the exit code does.
     fn proving_tests(&self, without: &Runs<'a>, on_tip: &Runs) -> Result<Vec<String>, ProofStatus<'a>> {
-        let flaky = |what: String| ProofStatus::Unknown(format!("{what} is flaky"));
-        let whole_check = || format!("the check `{}`", excerpt(self.check, 80));
-        let constant: BTreeSet<_> = &without.constant_faults() - &runs::faults(self.with_change);
-        if constant.is_empty() {
-            let first_fault = without.flaky_faults().into_iter().next().flatten();
-            return Err(flaky(first_fault.map_or_else(whole_check, |test| format!("`{test}`"))));
+        let faults = self.steady_faults(without, on_tip)?;
+        let results = without.0[0].outcome.tests.as_deref();
+        let failures = || faults.iter().flatten().filter_map(|test| results?.failure(test));
+        let failed_on_tip = on_tip.constant_faults();
+        let proving = failures().filter(|failure| self.is_proof(failure, &failed_on_tip));
+        let named: Vec<String> = proving.take(MAX_NAMED_TESTS).map(|failure| failure.name.clone()).collect();
+        if !named.is_empty() {
+            return Ok(named);
         }
-        let own_runs = Runs::among(
-            self.task
-                .job_records()
-                .iter()
-                .filter(|job| job.outcome.commit == self.with_change.outcome.commit && job.step == Step::Check),
-            self.check,
-        );
-        let (flaky_on_tip, flaky_with_change) = (on_tip.flaky_faults(), own_runs.flaky_faults());
+        let proof = if failures().any(|failure| failure.kind == TestFailureKind::Load) {
+            self.proof_by_failure_to_load()
+        } else if faults.contains(&None) && self.with_change.passed() {
+            self.proof_by_exit_code(results)
+        } else {
+            None
+        };
+        let check = runs::flake(self.check, None);
+        proof.ok_or_else(|| {
+            ProofStatus::Untested(format!("{check} fails without the change, but no assertion was found to test it"))
+        })
+    }
+
+    /// What fails in all of `without` and not with the change, and has never been flaky. It is not empty.
+    fn steady_faults(&self, without: &Runs<'a>, on_tip: &Runs) -> Result<Vec<Option<&'a str>>, ProofStatus<'a>> {
+        let is_with_change =
+            |job: &&JobRecord| job.step == Step::Check && job.outcome.commit == self.with_change.outcome.commit;
+        let with_change = Runs::among(self.task.job_records().iter().filter(is_with_change), self.check);
+        let (flaky_on_tip, flaky_with_change) = (on_tip.flaky_faults(), with_change.flaky_faults());
         let is_flaky = |fault: &Option<&str>| {
             let is_on_record = self.state.evidence.flakes.contains(&runs::flake(self.check, *fault));
             is_on_record || flaky_on_tip.contains(fault) || flaky_with_change.contains(fault)
         };
-        let (unsteady, steady): (Vec<Option<&str>>, Vec<_>) = constant.into_iter().partition(is_flaky);
+        let constant = &without.constant_faults() - &runs::faults(self.with_change);
+        let (flaky, steady): (Vec<Option<&str>>, Vec<_>) = constant.into_iter().partition(is_flaky);
         if steady.is_empty() {
-            return Err(flaky(unsteady[0].map_or_else(whole_check, |test| format!("`{test}`"))));
+            let fault = flaky.into_iter().chain(without.flaky_faults()).next().flatten();
+            return Err(ProofStatus::Unknown(format!("{} is flaky", runs::flake(self.check, fault))));
         }
-        let results = without.0[0].outcome.tests.as_deref();
-        let kind_of = |test: &str| results.and_then(|results| results.failure(test)).map(|failure| failure.kind);
-        let failed_on_tip = on_tip.constant_faults();
-        let proves = |test: &&str| {
-            let status = self.with_change.outcome.tests.as_ref().map(|results| results.status_of(test));
-            let passes = !matches!(status, Some(TestStatus::Skipped | TestStatus::Absent));
-            let is_sound = match self.asserts(test) {
-                Some(Asserts::OnNewNames) => true,
-                Some(Asserts::OnExistingCode) => {
-                    kind_of(test) == Some(TestFailureKind::Assertion) || !self.changes.changes_shared_code
-                }
-                Some(Asserts::Nothing) => false,
-                None => !self.may_fail_for_a_name() || failed_on_tip.contains(&Some(test)),
-            };
-            kind_of(test) != Some(TestFailureKind::Load) && passes && is_sound
-        };
-        let named: Vec<String> =
-            steady.iter().copied().flatten().filter(proves).take(MAX_NAMED_TESTS).map(String::from).collect();
-        if !named.is_empty() {
-            return Ok(named);
+        Ok(steady)
+    }
+
+    /// Whether a test that fails without the change passes with it, and fails for more than a missing name.
+    fn is_proof(&self, failure: &TestFailure, failed_on_tip: &BTreeSet<Option<&str>>) -> bool {
+        let status = self.with_change.outcome.tests.as_ref().map(|results| results.status_of(&failure.name));
+        if failure.kind == TestFailureKind::Load || matches!(status, Some(TestStatus::Skipped | TestStatus::Absent)) {
+            return false;
         }
-        // No single test ran and failed, so the sources must tell whether the failure is worth anything.
-        let could_not_load = steady.iter().flatten().any(|test| kind_of(test) == Some(TestFailureKind::Load));
-        let only_exit_code = steady.contains(&None) && self.with_change.passed();
-        let all_tests_passed =
-            results.is_some_and(|results| results.is_complete && results.failed == 0 && results.passed > 0);
-        if !self.has_test_changes() && (could_not_load || only_exit_code) {
-            return Ok(Vec::new());
-        }
-        if could_not_load || (only_exit_code && !all_tests_passed) {
-            let on_new_names = self.changes.tests.iter().filter(|test| test.asserts == Asserts::OnNewNames);
-            let names: Vec<String> = on_new_names.take(MAX_NAMED_TESTS).map(|test| test.name.clone()).collect();
-            if !names.is_empty() || (!could_not_load && !self.may_fail_for_a_name()) {
-                return Ok(names);
+        match self.asserts(&failure.name) {
+            Some(Asserts::OnNewNames) => true,
+            Some(Asserts::OnExistingCode) => {
+                failure.kind == TestFailureKind::Assertion || !self.changes.changes_shared_code
             }
+            Some(Asserts::Nothing) => false,
+            None => !self.may_fail_for_a_name() || failed_on_tip.contains(&Some(&failure.name)),
         }
-        Err(ProofStatus::Untested(format!(
-            "{} fails without the change, but no assertion was found to test it",
-            whole_check()
-        )))
+    }
+
+    /// If no test could run, only the tests' sources can tell whether that is worth anything.
+    fn proof_by_failure_to_load(&self) -> Option<Vec<String>> {
+        let on_new_names = self.changes.tests.iter().filter(|test| test.asserts == Asserts::OnNewNames);
+        let names: Vec<String> = on_new_names.take(MAX_NAMED_TESTS).map(|test| test.name.clone()).collect();
+        (!names.is_empty() || !self.has_test_changes()).then_some(names)
+    }
+
+    /// For a check that fails without the change and names no failed test. `results` are those of that run.
+    fn proof_by_exit_code(&self, results: Option<&TestResults>) -> Option<Vec<String>> {
+        if !self.has_test_changes() {
+            return Some(Vec::new());
+        }
+        let have_tests_passed = results.is_some_and(|results| results.is_complete && results.passed > 0);
+        let runs_tests = self.with_change.outcome.tests.is_some();
+        if have_tests_passed || (self.changes.has_inline_tests && !runs_tests) {
+            return None;
+        }
+        // A runner that reports its tests would have named one that failed, so the check stopped before them.
+        self.proof_by_failure_to_load().or_else(|| (!runs_tests && !self.may_fail_for_a_name()).then(Vec::new))
     }
 }

@@ -52,7 +52,9 @@ pub fn record_result(tx: &mut Transaction, id: &TaskId) {
 pub fn drop_unwanted(tx: &mut Transaction) {
     let state = tx.state();
     let comparing = state.jobs.values().filter(|job| job.step() == Step::Comparison).filter_map(|job| job.task());
-    let is_reopened = |id: &&TaskId| !matches!(state.tasks[*id].phase, Phase::Running | Phase::Done { .. });
+    let is_reopened = |id: &&TaskId| {
+        state.tasks.get(*id).is_some_and(|task| !matches!(task.phase, Phase::Running | Phase::Done { .. }))
+    };
     let reopened: Vec<TaskId> = comparing.filter(is_reopened).cloned().collect();
     tx.stop_jobs(Actor::Orchestrator, StopReason::Outdated, |job| job.task().is_some_and(|id| reopened.contains(id)));
 

@@ -51,7 +51,7 @@ pub fn next_job(state: &State) -> Option<JobKind> {
         let check = baseline::next_check(state).filter(|_| state.jobs.is_empty())?;
         return Some(JobKind::Check { command: check.clone(), checkout: None });
     }
-    if branch.error.is_some() || baseline::hanging_check(state).is_some() {
+    if branch.error.is_some() || baseline::blocking_check(state).is_some() {
         return None;
     }
     if branch.tip.is_none() {

@@ -101,6 +101,22 @@ fn a_suite_that_cannot_load_proves_only_what_a_test_asserts_on() {
 }
 
 #[test]
+fn a_linter_that_refuses_the_tests_alone_proves_nothing() {
+    // The linter is a step before the tests, a step after them, or a check of its own.
+    let after_the_tests =
+        Outcome { exit_reason: ExitReason::Exited { code: 1 }, ..results(&["test_old", "test_new"], &[]) };
+    for without_change in [exit(1), after_the_tests] {
+        assert_eq!(
+            after(adding("test_new", Asserts::OnExistingCode), with_new_test(without_change)).standing("a"),
+            "verified"
+        );
+    }
+    let inline =
+        adding("test_new", Asserts::OnNewNames).map(|changes| TestChanges { has_inline_tests: true, ..changes });
+    assert_eq!(after(inline, |run| exit(run.commit.contains("tests-of").into())).standing("a"), "verified");
+}
+
+#[test]
 fn a_change_to_only_the_tests_proves_nothing() {
     let changes = Some(TestChanges { is_whole_change: true, ..TestChanges::default() });
     let world = after(changes, |run| exit((run.commit == "base").into()));

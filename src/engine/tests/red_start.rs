@@ -187,3 +187,16 @@ fn a_check_that_hangs_at_the_start_stops_the_run_before_any_agent() {
         world.assert_achieved();
     }
 }
+
+#[test]
+fn a_guard_whose_program_is_not_installed_stops_the_run_and_a_script_yet_to_be_written_does_not() {
+    let after = |said: &str| {
+        let mut world = World::to_be_checked(json!({}), json!({}), guarded(&["a"]));
+        world.run_suite(|run| if run.commit == "base" { Outcome { tail: said.into(), ..exit(127) } } else { exit(0) });
+        world
+    };
+    for said in ["/bin/sh: 1: pytest: not found\n", "sh: line 1: pytest: command not found\n"] {
+        after(said).assert_blocked(&["no agent was started. `pytest` is not on the jobs' PATH"]);
+    }
+    after("/bin/sh: 1: ./test.sh: not found\n").assert_achieved();
+}

@@ -86,7 +86,7 @@ pub fn needs(state: &State, now: Now) -> Vec<Need> {
         branch::error(state)
             .map(|error| Need::new(NeedKind::Branch, format!("{error}. Fix that, then go on"), Remedy::Resume)),
     );
-    needs.extend(baseline::hanging_check(state).map(hanging_check_need));
+    needs.extend(baseline::blocking_check(state).map(blocking_check_need));
     needs.extend(task_needs(state, now).chain(held_need(state, now)));
     if !state.proposals.is_empty() {
         let by =
@@ -131,10 +131,13 @@ fn runtime_need(runtime: Runtime, provider_error: &ProviderError) -> Option<Need
     Some(Need::new(NeedKind::Runtime, text, Remedy::Resume))
 }
 
-fn hanging_check_need(job: &JobRecord) -> Need {
+fn blocking_check_need(job: &JobRecord) -> Need {
+    let cause = match baseline::missing_program(job) {
+        Some(program) => format!("`{}` is not on the jobs' PATH. Install it or change the check", excerpt(program, 80)),
+        None => "A test runner in watch mode never ends. Change the check".into(),
+    };
     let text = format!(
-        "before any work, {}, so no agent was started. A test runner in watch mode never ends. Change the check, or go on \
-         if a task is to fix this",
+        "before any work, {}, so no agent was started. {cause}, or go on if a task is to fix this",
         job.describe()
     );
     Need::new(NeedKind::Tests, text, Remedy::Resume)

@@ -18,6 +18,9 @@ pub struct TestChanges {
     /// Settings, imports or helpers have changed, so that any test may fail just for lack of a new name or file.
     #[serde(skip_serializing_if = "is_default")]
     pub changes_shared_code: bool,
+    /// Some tests are inside source files, so `commit` has files that nobody wrote, and that a linter may refuse.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_inline_tests: bool,
     /// Existing tests were edited, moved or removed, so they may have other names now.
     #[serde(skip_serializing_if = "is_default")]
     pub rewrites_tests: bool,

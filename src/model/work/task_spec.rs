@@ -81,7 +81,10 @@ impl TaskSpec {
             return self.acceptance.clone();
         }
         let commands = self.command.iter().chain(&self.checks);
-        let lines: Vec<String> = commands.map(|command| format!("`{command}` exits with 0")).collect();
+        let line = |command: &String| {
+            format!("`{command}` {}", if self.is_guard(command) { "gets no worse" } else { "exits with 0" })
+        };
+        let lines: Vec<String> = commands.map(line).collect();
         if lines.is_empty() { vec![self.title.clone()] } else { lines }
     }
 

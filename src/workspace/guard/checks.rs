@@ -47,6 +47,11 @@ impl Checks {
             let word = word.strip_prefix('$').and_then(|rest| rest.split_once('/')).map_or(word, |(_, rest)| rest);
             self.paths.extend([join_path(folder, word), join_path("", word)]);
         }
+        // unittest takes the dotted names of modules, classes and tests.
+        for name in words.iter().skip_while(|word| *word != "unittest").skip(1) {
+            let modules = name.match_indices('.').map(|(end, _)| &name[..end]).chain([name.as_str()]);
+            self.paths.extend(modules.map(|module| join_path(folder, &format!("{}.py", module.replace('.', "/")))));
+        }
         for module in words.windows(2).filter(|pair| pair[0] == "-m") {
             self.paths.insert(join_path(folder, &format!("{}.py", module[1].replace('.', "/"))));
         }

@@ -69,9 +69,12 @@ impl<'a> Source<'a> {
 
     /// Its code with the tests of `other` in place of its own.
     fn with_tests_of(&self, other: &Self) -> String {
-        let mut edits: Vec<(Range<usize>, String)> =
-            self.test_items.iter().map(|(_, bytes)| (bytes.clone(), String::new())).collect();
-        for (module, bytes) in &other.test_items {
+        let (mut edits, mut new_items) = (Vec::new(), other.test_items.iter().peekable());
+        for (module, bytes) in &self.test_items {
+            let replacement = new_items.next_if(|(other_module, _)| other_module == module);
+            edits.push((bytes.clone(), replacement.map_or("", |(_, bytes)| &other.text[bytes.clone()]).to_owned()));
+        }
+        for (module, bytes) in new_items {
             let end = self.module_ends.get(module).copied().unwrap_or(self.text.len());
             edits.push((end..end, format!("\n{}\n", &other.text[bytes.clone()])));
         }
@@ -107,7 +110,10 @@ pub fn split(files: Vec<ChangedFile>) -> RustSplit {
         let declarations: String =
             after.declared_modules.iter().filter(is_newly_declared).map(|name| format!("mod {name};\n")).collect();
         if file.after.is_some() && file.old_path.is_none() && (have_tests_changed || !declarations.is_empty()) {
-            let text = format!("{}\n{declarations}", before.with_tests_of(after));
+            let mut text = before.with_tests_of(after).trim_start().to_owned();
+            if !declarations.is_empty() {
+                text += &format!("\n{declarations}");
+            }
             split.with_only_tests.insert(file.path.clone(), text);
         }
     }

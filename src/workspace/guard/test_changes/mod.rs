@@ -54,6 +54,7 @@ pub fn split(files: &[ChangedFile], purposes: &Purposes) -> Split {
     let rust = inline_rust::split(rust_files);
     work.extend(rust.work);
     tests.extend(rust.tests);
+    changes.has_inline_tests = !rust.with_only_tests.is_empty();
     changes.rewrites_tests = tests.iter().any(rewrites_tests);
     let (parsed, unparsed): (Vec<_>, Vec<_>) = tests.into_iter().partition(|file| Language::of(&file.path).is_some());
     changes.tests.extend(unparsed.iter().filter_map(other_languages::changed_test));

@@ -168,6 +168,10 @@ fn a_rust_file_gets_its_old_code_with_its_new_tests() {
             "src/lib.rs: pub fn old() -> u8 { 1 } #[cfg(test)] mod tests { #[test] fn of_old() { assert_eq!(super::old(), 2); } }"
         ]
     );
+    // A formatter may run before the tests, so the usual file keeps its layout.
+    let in_place = split(&[file("src/lib.rs", Some(OLD_RUST), &OLD_RUST.replace('1', "2"))], &Purposes::new(&[]));
+    assert_eq!(in_place.rust_sources["src/lib.rs"], OLD_RUST.replace(", 1)", ", 2)"));
+    assert!(in_place.changes.has_inline_tests);
     let nested = file("src/a.rs", Some("mod b { fn c() {} }"), "mod b { fn d() {} #[test] fn e() { d() } }");
     assert_eq!(sources(&[nested]), ["src/a.rs: mod b { fn c() {} #[test] fn e() { d() } }"]);
     let new_modules = [
@@ -203,9 +207,17 @@ fn a_test_in_another_language_needs_a_new_line_that_asserts() {
 
 #[test]
 fn whatever_decides_a_check_counts_with_the_tests() {
-    let purposes = Purposes::new(&["sh run.sh".into(), "./greet.sh | grep -q hello".into(), "grep -q a a.txt".into()]);
+    let purposes = Purposes::new(&[
+        "sh run.sh".into(),
+        "./greet.sh | grep -q hello".into(),
+        "grep -q a a.txt".into(),
+        "python3 -m unittest pkg.cases.Cart".into(),
+    ]);
     for (purpose, paths) in [
-        (Purpose::Test, "run.sh tests/a.rs a_test.go conftest.py fixtures/a.json src/__snapshots__/a.snap"),
+        (
+            Purpose::Test,
+            "run.sh pkg/cases.py tests/a.rs a_test.go conftest.py fixtures/a.json src/__snapshots__/a.snap",
+        ),
         (Purpose::Settings, "package.json Cargo.lock pytest.ini Makefile .eslintrc ruff.toml go.mod vendor/a/b.go"),
         (Purpose::Work, "greet.sh a.txt src/lib.rs README.md"),
     ] {
