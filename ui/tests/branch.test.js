@@ -46,7 +46,7 @@ story("each done task shows its standing and the reason, and the goal its old fa
   for (const [task, reason] of [
     ["greet", "Proven: grep -q hello greeting fails without the change"],
     ["comment", "Verified, but not proven: no check fails without the change"],
-    ["guarded", "unverified: no test got worse, but test_cart.Cart.test_old failed"],
+    ["guarded", "unverified: older failures remain, and no test got worse"],
   ]) {
     await card(page, task, "done").click();
     await sees(page, ".why", reason);

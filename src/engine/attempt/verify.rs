@@ -8,7 +8,7 @@ use super::review::{self, ReviewStatus};
 use super::{retries, rework};
 use crate::engine::evidence::checks::{self, ChecksStatus, FailedCheck};
 use crate::engine::evidence::proof::{self, ProofStatus};
-use crate::engine::evidence::{flakes, proof_jobs};
+use crate::engine::evidence::{baseline, flakes, proof_jobs};
 use crate::engine::git::merge_queue::{self, Checks, Progress, QueueStep};
 use crate::engine::git::{candidate, check_worktrees};
 use crate::engine::goal::proposals;
@@ -184,7 +184,9 @@ pub fn finish_attempts(tx: &mut Transaction) {
                 retries::fail_attempt(tx, &id, Failure { cause: Cause::Flaky, reason });
             }
             NextStep::RecordFailedCheck(FailedCheck::Always { job, detail }) => {
-                retries::fail_for_job_with_detail(tx, &id, &job.clone(), detail);
+                let job = job.clone();
+                retries::fail_for_job_with_detail(tx, &id, &job, detail);
+                baseline::pause_if_hopeless(tx, &job);
             }
             NextStep::RecordUnproven(reason) => {
                 let failure = Failure { cause: Cause::Unproven, reason: format!("it must be proven, but {reason}") };

@@ -4,8 +4,8 @@ use super::flakes;
 use super::runs::{self, Runs, full_results};
 use super::test_names::is_known_failure;
 use crate::engine::git::branch;
-use crate::engine::{Transaction, Wait};
-use crate::model::{ExitReason, GoalStatus, JobRecord, Owner, State, Step, listed_tests};
+use crate::engine::{Transaction, Wait, requests};
+use crate::model::{ExitReason, GoalStatus, JobRecord, Owner, State, Step, Task, TestFailureKind, listed_tests};
 
 /// The checks to run before any money is spent. In a shared folder those are only the guards, since any other check
 /// could change the user's own files for nothing. So they are on a branch that has work already.
@@ -110,19 +110,52 @@ pub fn report(tx: &mut Transaction, check: &str, failure: Option<String>) {
     let flaky: Vec<_> = runs.flaky_faults().into_iter().map(|fault| runs::flake(check, fault)).collect();
     let old_failures = runs.old_failures();
     let unlisted: Vec<&str> = old_failures.iter().copied().filter(|test| !is_known_failure(state, test)).collect();
-    let was_cut_short =
-        runs.0.last().is_some_and(|job| runs::failed_tests(job).next().is_some() && full_results(job).is_none());
+    let cut_short = runs.0.last().filter(|job| is_cut_short(job) && state.evidence.guards.contains_key(check));
     let text = match failure {
         _ if !unlisted.is_empty() => Some(format!("before any work, {} failed", listed_tests(unlisted))),
         _ if !old_failures.is_empty() || !flaky.is_empty() => None,
-        Some(failure) if was_cut_short && state.evidence.guards.contains_key(check) => Some(format!(
-            "before any work, {failure}. Not all of its tests ran, so each task must make it pass. If it stops at the \
-             first failure, make it go on, as `cargo test --no-fail-fast` does"
-        )),
+        Some(failure) if let Some(job) = cut_short => {
+            Some(format!("before any work, {failure}. Each task must make it pass, since {}", why_not_compared(job)))
+        }
         failure => failure.map(|failure| format!("before any work, {failure}")),
     };
     if let Some(text) = text {
         tx.notice(text);
     }
     flakes::record(tx, flaky);
+}
+
+/// Whether the run names failed tests, and yet cannot be compared with another.
+fn is_cut_short(job: &JobRecord) -> bool {
+    runs::failed_tests(job).next().is_some() && full_results(job).is_none()
+}
+
+fn why_not_compared(job: &JobRecord) -> String {
+    let failures = job.outcome.tests.iter().flat_map(|results| &results.failures);
+    let unloaded: Vec<&String> = failures.filter(|it| it.kind == TestFailureKind::Load).map(|it| &it.name).collect();
+    if unloaded.is_empty() {
+        "it does not run all its tests to the end, as `cargo test` does only with `--no-fail-fast`".into()
+    } else {
+        format!("{} cannot be loaded", listed_tests(unloaded))
+    }
+}
+
+/// Pauses the goal when a second task has failed on a guard just as that failed at the start. One task may have been
+/// meant to fix it, but now every task is likely to use up its attempts there. `job` has just failed its attempt.
+pub fn pause_if_hopeless(tx: &mut Transaction, job: &JobRecord) {
+    let state = tx.state();
+    let at_start = Runs::at_start(state, &job.command).constant_faults();
+    let fails_as_at_start =
+        |run: &JobRecord| run.command == job.command && is_cut_short(run) && runs::faults(run) == at_start;
+    if !fails_as_at_start(job) || !state.evidence.guards.contains_key(&job.command) || state.paused {
+        return;
+    }
+    let failed_runs = |task| Task::failed_jobs(task).filter(|run| fails_as_at_start(run));
+    let first_runs: Vec<&JobRecord> = state.tasks.values().filter_map(|task| failed_runs(task).next()).collect();
+    if first_runs.len() == 2 && first_runs.iter().any(|run| run.job == job.job) {
+        let (check, why) = (job.step.subject(&job.command), why_not_compared(job));
+        let reason =
+            format!("{check} fails for two tasks as it did before any work, and {why}. Fix that, or change the check");
+        requests::pause_with_reason(tx, &reason);
+    }
 }

@@ -18,6 +18,11 @@ const MIN_FAILURES: usize = 3;
 const QUICK_MS: u64 = 5000;
 const MAX_NAMED_TESTS: usize = 20;
 
+/// How Python, JavaScript, Ruby and the system say that a name, a key, a parameter or a file does not exist.
+const MISSING_NAME_ERRORS: &str = "AttributeError|NameError|ImportError|ModuleNotFoundError|KeyError|NotImplementedError|\
+    FileNotFoundError|unexpected keyword|positional argument|is not a function|is not a constructor|is not defined|\
+    is not iterable|Cannot read propert|Cannot find module|undefined method|uninitialized constant|ENOENT|No such file";
+
 pub enum ProofStatus<'a> {
     Due {
         check: &'a str,
@@ -87,6 +92,11 @@ fn status_of<'a>(state: &'a State, task: &'a Task, work: &'a Candidate) -> Proof
     reason.unwrap_or_else(|| ProofStatus::Untested("no check fails without the change".into()))
 }
 
+fn tells_of_a_missing_name(message: &str) -> bool {
+    let first_line = message.lines().next().unwrap_or_default();
+    !first_line.starts_with("AssertionError") && MISSING_NAME_ERRORS.split('|').any(|error| first_line.contains(error))
+}
+
 /// One check's part in a proof.
 struct Trial<'a> {
     state: &'a State,
@@ -148,9 +158,12 @@ impl<'a> Trial<'a> {
         checks::comparisons(self.task, self.check, &self.changes.commit)
     }
 
-    /// Whether nothing failed in this run that did not fail with the change.
+    /// Whether nothing failed in this run that did not fail with the change, apart from flaky tests.
     fn is_no_worse(&self, job: &JobRecord) -> bool {
-        job.passed() || (full_results(job).is_some() && runs::faults(job).is_subset(&runs::faults(self.with_change)))
+        let with_change = runs::faults(self.with_change);
+        let is_flaky = |test| self.state.evidence.flakes.contains(&runs::flake(self.check, Some(test)));
+        let is_expected = |test| with_change.contains(&Some(test)) || is_flaky(test);
+        job.passed() || (full_results(job).is_some() && runs::failed_tests(job).all(is_expected))
     }
 
     fn fails_only_in_changed_tests(&self, job: &JobRecord) -> bool {
@@ -169,7 +182,7 @@ impl<'a> Trial<'a> {
 
     /// Whether the test changes could make a check fail for no better reason than a missing name.
     fn may_fail_for_a_name(&self) -> bool {
-        self.changes.changes_shared_code || self.changes.tests.iter().any(|test| test.asserts == Asserts::Nothing)
+        self.changes.changes_shared_code || self.changes.tests.iter().any(|test| test.asserts <= Asserts::AsBefore)
     }
 
     /// The tests whose failure in all of `without` shows the change, which are none if the exit code does.
@@ -221,13 +234,15 @@ impl<'a> Trial<'a> {
         if failure.kind == TestFailureKind::Load || matches!(status, Some(TestStatus::Skipped | TestStatus::Absent)) {
             return false;
         }
+        let is_an_assertion = failure.kind == TestFailureKind::Assertion && !tells_of_a_missing_name(&failure.message);
+        let is_a_crash = !failure.message.is_empty() && !tells_of_a_missing_name(&failure.message);
         match self.asserts(&failure.name) {
             Some(Asserts::OnNewNames) => true,
-            Some(Asserts::OnExistingCode) => {
-                failure.kind == TestFailureKind::Assertion || !self.changes.changes_shared_code
-            }
+            Some(Asserts::OnExistingCode) => is_an_assertion || (is_a_crash && !self.changes.changes_shared_code),
+            Some(Asserts::AsBefore) => is_an_assertion,
             Some(Asserts::Nothing) => false,
-            None => !self.may_fail_for_a_name() || failed_on_tip.contains(&Some(&failure.name)),
+            None if !self.has_test_changes() || failed_on_tip.contains(&Some(&failure.name)) => true,
+            None => (is_an_assertion || is_a_crash) && !self.may_fail_for_a_name(),
         }
     }
 

@@ -93,6 +93,22 @@ fn a_test_that_only_needs_a_new_name_proves_nothing() {
 }
 
 #[test]
+fn an_exception_proves_only_a_crash_in_a_test_with_a_new_assertion() {
+    let standing = |asserts, message: &str| {
+        let mut without_change = failing("test_new", TestFailureKind::Exception);
+        without_change.tests.as_mut().unwrap().failures[0].message = message.into();
+        after(adding("test_new", asserts), with_new_test(without_change)).standing("a")
+    };
+    assert_eq!(standing(Asserts::OnExistingCode, "ZeroDivisionError: division by zero"), "proven");
+    assert_eq!(standing(Asserts::AsBefore, "ZeroDivisionError: division by zero"), "verified");
+    for message in
+        ["AttributeError: 'function' object has no attribute 'limit'", "TypeError: a.b is not a function", ""]
+    {
+        assert_eq!(standing(Asserts::OnExistingCode, message), "verified", "{message}");
+    }
+}
+
+#[test]
 fn a_suite_that_cannot_load_proves_only_what_a_test_asserts_on() {
     let standing = |asserts| {
         after(adding("test_new", asserts), with_new_test(failing("pkg", TestFailureKind::Load))).standing("a")

@@ -200,3 +200,21 @@ fn a_guard_whose_program_is_not_installed_stops_the_run_and_a_script_yet_to_be_w
     }
     after("/bin/sh: 1: ./test.sh: not found\n").assert_achieved();
 }
+
+#[test]
+fn a_suite_that_cannot_be_compared_pauses_the_goal_once_it_has_failed_two_tasks() {
+    let cut_short =
+        |_: Run| with_results(TestResults { is_complete: false, ..TestResults::of(&["test_a"], &["test_old"]) });
+    let mut world = World::to_be_checked(
+        json!({}),
+        json!({"max_parallel": 1, "retry_delay_s": 60}),
+        guarded(&["a", "b", "c", "d"]),
+    );
+    world.run_suite(cut_short);
+    assert_eq!(world.starts(), ["a", "b"]);
+    world.assert_needs(&["fails for two tasks as it did before any work", "--no-fail-fast", "aos resume"]);
+
+    world.request(|tx, _| requests::resume(tx));
+    world.run_suite(cut_short);
+    assert_eq!(world.starts(), ["a", "b", "c", "d"]);
+}

@@ -39,6 +39,8 @@ pub struct ChangedTest {
 pub enum Asserts {
     /// No assertion can fail, or it uses names that the change adds and no assertion depends on them.
     Nothing,
+    /// It was edited, and has no new assertion. Only the failure of an assertion shows that it tests the change.
+    AsBefore,
     /// It asserts something, but is not known to need a new name. Only its own failure shows that it tests the change.
     OnExistingCode,
     /// An assertion depends on a name that the change adds, so it tests the change even if it cannot load without it.

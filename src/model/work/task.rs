@@ -325,6 +325,11 @@ impl Task {
         self.attempts.iter().flat_map(|attempt| &attempt.job_records)
     }
 
+    /// The job that each of its failed attempts failed on, oldest first.
+    pub fn failed_jobs(&self) -> impl Iterator<Item = &JobRecord> {
+        self.attempts.iter().filter_map(Attempt::failed_job)
+    }
+
     /// The agent of its latest attempt.
     pub fn agent(&self) -> Option<&AgentId> {
         self.attempts.last()?.agent.as_ref()

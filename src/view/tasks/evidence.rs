@@ -8,7 +8,7 @@ use crate::engine::evidence::proof::NEEDS_WORKTREES;
 use crate::engine::evidence::runs::Runs;
 use crate::engine::evidence::test_names::is_known_failure;
 use crate::model::text::{excerpt, listed};
-use crate::model::{Evidence, Proof, Standing, State, Task, TaskId, TaskKind, listed_tests};
+use crate::model::{Evidence, Proof, Standing, State, Task, TaskId, TaskKind};
 
 /// A done task's standing, and what that rests on.
 #[derive(Clone, Debug, Serialize)]
@@ -16,6 +16,9 @@ pub struct StandingView {
     pub standing: Standing,
     /// Why it is proven, or why it is no more than it is. Empty for a command or a decision, which needs no proof.
     pub reason: String,
+    /// Whether a check fails without its change. Old failures may keep it from being proven all the same.
+    #[serde(rename = "tested")]
+    pub is_tested: bool,
     /// The tests that fail without its change.
     pub proving_tests: Vec<String>,
     /// The tests that failed before it, and still fail.
@@ -37,6 +40,7 @@ impl StandingView {
                 Standing::Verified => why_not_proven(state, task),
                 Standing::Unverified => why_unverified(task, &evidence),
             },
+            is_tested: matches!(task.proof(), Some(Proof::Found { .. })),
             proving_tests: match task.proof() {
                 Some(Proof::Found { tests, .. }) => tests.clone(),
                 Some(Proof::Pending | Proof::Missing { .. }) | None => Vec::new(),
@@ -68,10 +72,7 @@ fn why_unverified(task: &Task, evidence: &Evidence) -> String {
         format!("it may have made {} flaky", listed(&evidence.new_flakes))
     } else if !evidence.old_failures.is_empty() {
         let proof = task.proof().map(|proof| format!("; {proof}")).unwrap_or_default();
-        format!(
-            "no test got worse, but {} failed both before and after it{proof}",
-            listed_tests(&evidence.old_failures)
-        )
+        format!("older failures remain, and no test got worse{proof}")
     } else if task.spec.checks.is_empty() || task.spec.kind == TaskKind::Decision || task.done_in_plan || !was_checked {
         "nothing checked it".into()
     } else if task.attempt_spec().checks != task.spec.checks {

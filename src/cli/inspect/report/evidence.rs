@@ -60,6 +60,11 @@ fn proven(report: &Report) -> Option<String> {
             text += &format!("; {} {words}", grouped(count(standing) as u64));
         }
     }
+    let beside_old_failures = || judged().filter(|view| !view.old_failures.is_empty());
+    if let count @ 1.. = beside_old_failures().count() {
+        let tested = beside_old_failures().filter(|view| view.is_tested).count();
+        text += &format!(". Older failures keep {count} unverified, and a check fails without {tested} of those");
+    }
     Some(text)
 }
 

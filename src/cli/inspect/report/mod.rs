@@ -192,6 +192,9 @@ fn task_row(task: &TaskReport) -> String {
         if task.title == task.id.as_str() { String::new() } else { format!(" {}", inline(&task.title, NAME_CHARS)) };
     let artifacts = (!task.artifacts.is_empty()).then(|| counted(task.artifacts.len(), "artifact"));
     let checked = match task.mark {
+        _ if task.standing.as_ref().is_some_and(|view| !view.old_failures.is_empty()) => {
+            Some(format!("{} (no worse)", check_results(&task.evidence).replace("✗ `", "≈ `")))
+        }
         _ if !task.evidence.is_empty() => Some(check_results(&task.evidence)),
         _ if let Some(answer) = &task.answer => Some(format!("answered: {}", inline(answer, SENTENCE_CHARS))),
         Mark::Verified | Mark::Proven => Some("checked before this goal".into()),

@@ -168,16 +168,20 @@ impl Flow {
         uses.filter(|word| !outline.tests().any(|test| test.bytes.contains(&word.start))).count()
     }
 
-    pub fn what_is_asserted(&self, test: &Function, shared: &Dependence) -> Asserts {
+    /// `old` is the test before the change, if it existed. The assertions that it had say nothing new.
+    pub fn what_is_asserted(&self, test: &Function, old: Option<&Function>, shared: &Dependence) -> Asserts {
         let mut dependence = shared.clone();
         let own_effects = self.effects.iter().filter(|effect| test.bytes.contains(&effect.source.start));
-        let assertions = test.assertions.iter().filter(|assertion| assertion.can_fail());
+        let count = |function: &Function, key| function.assertions.iter().filter(|it| it.code.key == key).count();
+        let is_new = |key| old.is_none_or(|old| count(test, key) > count(old, key));
+        let assertions = test.assertions.iter().filter(|assertion| assertion.can_fail() && is_new(assertion.code.key));
         let mut claims: Vec<Range<usize>> = self.exits.clone();
         for assertion in assertions {
             // A bare `panic!` or `t.Fatal` claims whatever the statement around it tests.
             let levels_up = usize::from(assertion.terms.is_empty());
             claims.push(self.statement_around(&assertion.code.bytes, levels_up, test));
         }
+        let has_new_assertions = !claims.is_empty();
         claims.retain(|claim| !self.only_says_that_a_name_exists(claim, shared));
         claims.sort_by_key(|claim| claim.end);
         let mut effects = own_effects.peekable();
@@ -192,6 +196,8 @@ impl Flow {
         let may_not_run = test.skips.iter().any(|skip| !matches!(skip.quote.as_str(), "return" | "should_panic"));
         if asserts_on_new_names {
             if may_not_run { Asserts::OnExistingCode } else { Asserts::OnNewNames }
+        } else if !has_new_assertions && old.is_some_and(|old| !old.assertions.is_empty()) {
+            Asserts::AsBefore
         } else if claims.is_empty() || self.depends(&test.bytes, shared) {
             Asserts::Nothing
         } else {

@@ -107,7 +107,7 @@ fn add_parsed_tests(changes: &mut TestChanges, files: &[ChangedFile], work: &[Ch
         let uses_outside_tests = flow.count_uses_outside_tests(&file.after, &shared);
         changes.changes_shared_code |= uses_outside_tests > old_flow.count_uses_outside_tests(&file.before, &shared);
         for test in file.after.tests().filter(|test| !old_tests.contains(&identity(test))) {
-            let asserts = flow.what_is_asserted(test, &shared);
+            let asserts = flow.what_is_asserted(test, file.before.tests().find(|old| old.name == test.name), &shared);
             // A file with no tests and no assertions supports the tests of other files.
             if asserts == Asserts::Nothing && test.name == file.file.path {
                 changes.changes_shared_code = true;

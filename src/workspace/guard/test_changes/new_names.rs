@@ -67,6 +67,14 @@ impl Reader {
         } else if is_function(node) {
             // A whole library may be wrapped in one function.
             node.descendants().filter(|inner| is_function(*inner)).for_each(|inner| self.add_function(inner));
+            // In Python and JavaScript, an assignment is what declares an attribute.
+            let is_assigned =
+                |inner: &Node| inner.field_name() == "left" && inner.parent().kind().starts_with("assignment");
+            let attributes =
+                node.descendants().filter(|inner| matches!(inner.kind(), "attribute" | "member_expression"));
+            for attribute in attributes.filter(is_assigned) {
+                self.found.entry((last_name(attribute).text().to_owned(), 0)).or_insert(1);
+            }
         } else {
             let parent = node.parent();
             let is_declared = match node.field_name() {
@@ -90,7 +98,14 @@ impl Reader {
     }
 
     fn add_function(&mut self, function: Node) {
-        let signature: Vec<Node> = function.children().filter(|part| part.field_name() != "body").collect();
+        // Only Python's callers can name a parameter, and its grammar has none of these kinds.
+        let is_parameter_name = |word: &Node| {
+            let kinds = ["parameter", "parameter_declaration", "required_parameter", "optional_parameter"];
+            // Go's `x, y int` keeps its `y`, so that the number of parameters still counts.
+            word.kind() == "identifier" && kinds.contains(&word.parent().kind()) && word.previous().kind() != ","
+        };
+        let parts = function.children().filter(|part| part.field_name() != "body");
+        let signature: Vec<Node> = parts.flat_map(Node::leaves).filter(|word| !is_parameter_name(word)).collect();
         let name = match function.field("name") {
             name if matches!(name.text(), "__init__" | "constructor") => function.parent().parent().field("name"),
             name if name.exists() => name,

@@ -1,5 +1,5 @@
 use super::*;
-use crate::model::Asserts::{Nothing, OnExistingCode, OnNewNames};
+use crate::model::Asserts::{AsBefore, Nothing, OnExistingCode, OnNewNames};
 
 fn file(path: &str, before: Option<&str>, after: &str) -> ChangedFile {
     ChangedFile { path: path.into(), old_path: None, before: before.map(String::from), after: Some(after.into()) }
@@ -79,6 +79,25 @@ fn an_import_of_a_new_name_is_shared_code_and_an_unchanged_test_is_not_listed() 
 }
 
 #[test]
+fn the_assertions_that_an_edited_test_already_had_say_nothing_new() {
+    let work = file(
+        "cart.py",
+        Some("def make():\n    return Cart()\n"),
+        "def make():\n    cart = Cart()\n    cart.limit = 5\n    return cart\n",
+    );
+    let before = "def test_it():\n    cart = make()\n    assert cart.total() == 0\n";
+    for (line, expected) in [
+        ("print(cart.limit)", AsBefore),
+        ("assert cart.limit == 5", OnNewNames),
+        ("assert cart.limit is not None", Nothing),
+    ] {
+        let after = before.replace("    assert", &format!("    {line}\n    assert"));
+        let found = changes_of(&[work.clone(), file("test_cart.py", Some(before), &after)]).tests;
+        assert_eq!(found[0].asserts, expected, "{line}");
+    }
+}
+
+#[test]
 fn a_script_counts_as_one_test() {
     let bodies = [
         ("assert new(1) == 1", OnNewNames),
@@ -93,7 +112,8 @@ fn a_script_counts_as_one_test() {
 #[test]
 fn a_go_test_must_assert_on_what_it_needs_from_the_change() {
     let before = "package calc\nfunc Old(x int) int { return x }\nfunc Sum(x int) int { return x }\n";
-    let after = before.replace("Sum(x int)", "Sum(x, y int)") + "func New(x int) int { got := x; return got }\n";
+    let after = before.replace("Sum(x int)", "Sum(x, y int)").replace("Old(x int)", "Old(n int)")
+        + "func New(x int) int { got := x; return got }\n";
     let bodies = [
         ("if New(1) != 1 { t.Fatal(\"no\") }", OnNewNames),
         ("if got := New(1); got != 1 { t.Errorf(\"got %d\", got) }", OnNewNames),
