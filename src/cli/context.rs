@@ -77,6 +77,15 @@ impl Context {
         Ok(root)
     }
 
+    /// Like `root`, for a command that any goal will do for. Where `root` finds several, this takes the first.
+    pub fn any_goal(&self) -> Result<Self> {
+        if self.names_a_goal() || self.root_for_reading().is_ok() {
+            return Ok(self.clone());
+        }
+        let project = self.project()?;
+        Ok(self.in_goal(&goals::in_goals_folder(&project).into_iter().next().unwrap_or(project)))
+    }
+
     /// In a shared folder the nearest root is the main goal's, whichever goal an agent works for.
     fn root_of_enclosing_job(project: &Root) -> Option<Root> {
         if !project.goals().exists() {

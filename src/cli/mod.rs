@@ -22,8 +22,10 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::context::Context;
 use self::exit::Exit;
+use crate::engine::Refusal;
+use crate::model::Hint;
 use crate::store::ErrorReport;
-use crate::{heartbeat, host, job};
+use crate::{heartbeat, host, job, view};
 
 /// Keeps coding agents and shell commands working toward your goals, unattended.
 #[derive(Parser)]
@@ -178,7 +180,15 @@ fn run(Cli { root, goal, command }: Cli, task: Option<&str>) -> Result<Exit> {
     // The commands in an error's hints must lead to the same goal.
     result.map_err(|error| match context.root() {
         Ok(root) if root.folder_name().is_some() && !error.is::<std::io::Error>() => {
-            crate::view::report_in(&root, ErrorReport::of(&error)).into()
+            view::report_in(&root, ErrorReport::of(&error)).into()
+        }
+        Ok(root) if !context.names_a_goal() && error.is::<Refusal>() && view::only_other_goals_are_open(&root) => {
+            let mut report = ErrorReport::of(&error).with_context("in the main goal");
+            let others = Hint::from("`--in GOAL` names one of the open goals, which `aos goals` lists");
+            if let Some(first) = report.entries.first_mut() {
+                first.hint = Some(first.hint.take().map_or(others.clone(), |hint| hint.join(". ", others)));
+            }
+            report.into()
         }
         _ => error,
     })

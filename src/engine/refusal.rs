@@ -47,9 +47,11 @@ impl Refusal {
 
     pub(super) fn if_ended(state: &State) -> Result<(), Self> {
         if state.has_ended() {
-            let hint = Remedy::Continue
-                .hint("goes on with it")
-                .join(", and ", Remedy::ApplyPlan.hint("starts a new goal, in which finished tasks stay done"));
+            let mut hint = Remedy::Continue.hint("goes on with it");
+            if state.goal.queued.is_none() {
+                hint =
+                    hint.join(", and ", Remedy::ApplyPlan.hint("starts a new goal, in which finished tasks stay done"));
+            }
             return Err(Self::new(format!("the goal has ended: it is {}", state.goal.status), hint));
         }
         Ok(())

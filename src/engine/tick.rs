@@ -24,7 +24,7 @@ pub fn tick(tx: &mut Transaction, seen: &Observed) {
     if tx.state().paused || tx.state().has_ended() || tx.state().is_queued() {
         return run_between_ticks(tx, seen);
     }
-    let was_waiting = seen.share.keeps_waiting(tx.state());
+    let was_waiting = seen.share.is_waiting_for_project(tx.state());
     catch_up(tx, seen);
     let counted = !was_waiting && budget::count_tick(tx);
     start_jobs(tx, seen);
@@ -143,7 +143,7 @@ fn enforce_budget_and_update_goal(tx: &mut Transaction, seen: &Observed, has_hea
         budget::enforce(tx, seen);
         update_goal_status(tx, seen);
     }
-    let is_at_work = (has_heartbeat || seen.any_job_is_alive()) && !seen.share.keeps_waiting(tx.state());
+    let is_at_work = (has_heartbeat || seen.any_job_is_alive()) && !seen.share.is_waiting_for_project(tx.state());
     clock::start_or_stop(tx, is_at_work);
 }
 

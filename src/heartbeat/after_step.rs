@@ -37,7 +37,8 @@ impl AfterStep {
         result: StepResult,
         report: &mut impl FnMut(Progress),
     ) {
-        let (news, is_last) = (goal.store.take_new_events(), step == StepKind::Exit || scheduler::is_over(goal));
+        let (news, is_last) =
+            (goal.store.take_new_events(), step == StepKind::Exit || scheduler::is_ready_to_archive(goal));
         let (root, Some(state)) = (&goal.root, goal.store.state()) else { return };
         logging::set_secrets(Secrets::of(root, state));
         self.explainer.log_step(state, &goal.seen, &news);
@@ -45,7 +46,7 @@ impl AfterStep {
         let leftovers = if news.is_empty() { None } else { Leftovers::of(state) };
         report(Progress::Step { root, state, seen: &goal.seen, news });
         warnings.extend(leftovers.iter().flat_map(|leftovers| leftovers.clean_up(root)));
-        if scheduler::is_over(goal)
+        if scheduler::is_ready_to_archive(goal)
             && let Err(error) = scheduled_runs::delete_empty_branch(root, state)
         {
             warnings.push(format!("the run's empty branch stays: {error:#}"));

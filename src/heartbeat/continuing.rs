@@ -1,12 +1,12 @@
 //! Does the work of `aos continue`, on a goal that is open or has ended.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::Session;
 use crate::engine::goal::continuation;
 use crate::engine::{Transaction, requests};
-use crate::model::{Budget, GoalId, State, TaskId};
-use crate::store::{Root, Snapshot, current_config, goals};
+use crate::model::{Budget, GoalId, State, TaskId, short_commit};
+use crate::store::{Root, Snapshot, current_config, goals, hinted};
 use crate::workspace::Repository;
 
 /// What else a goal should do.
@@ -49,7 +49,19 @@ pub fn continue_goal(root: &Root, more: &MoreWork) -> Result<Continued> {
                 max_wall_clock_s: more.limits.max_wall_clock_s.or(usual.max_wall_clock_s),
                 ..usual
             };
-            let new_base = base_after_merge(root, session.state().context("the state was lost")?)?;
+            let state = session.state().context("the state was lost")?;
+            let new_base = match fate_of_branch(root, state)? {
+                BranchFate::Kept => None,
+                BranchFate::Merged(commit) => Some(commit),
+                BranchFate::Deleted => {
+                    let (branch, tip) = (state.branch_goal().branch(), state.branch.tip.clone().unwrap_or_default());
+                    let hint = format!(
+                        "`aos queue` starts afresh, and `git branch {branch} {}` brings the work back",
+                        short_commit(&tip)
+                    );
+                    bail!(hinted(format!("{branch} was deleted, and its work is not merged"), hint));
+                }
+            };
             session.in_successor(Some(budget), new_base, add_task)?
         }
     };
@@ -58,20 +70,34 @@ pub fn continue_goal(root: &Root, more: &MoreWork) -> Result<Continued> {
     Ok(Continued { root: session.root().clone(), goal: state.goal.id.clone(), task, is_new_goal, branch })
 }
 
-/// Where the goal's work now is, if its branch was merged and then deleted.
-fn base_after_merge(root: &Root, state: &State) -> Result<Option<String>> {
-    let Some(tip) = &state.branch.tip else { return Ok(None) };
+/// What has become of an ended goal's branch.
+enum BranchFate {
+    /// It is still there with work of its own, or the goal never had one.
+    Kept,
+    /// Its work is in this commit of the base, from which the branch can go on.
+    Merged(String),
+    /// It was deleted, and its work is not in the base.
+    Deleted,
+}
+
+fn fate_of_branch(root: &Root, state: &State) -> Result<BranchFate> {
+    let Some(tip) = &state.branch.tip else { return Ok(BranchFate::Kept) };
     let repository = Repository::around(root.workdir(), Vec::new())?;
-    if repository.branch(&state.branch_goal().branch())?.is_some() {
-        return Ok(None);
+    let base = state.branch.base_branch.as_deref();
+    if let Some(branch) = repository.branch(&state.branch_goal().branch())? {
+        // A branch that still exists may only move forward.
+        return Ok(match base.map(|name| repository.resolve(name)).transpose()?.flatten() {
+            Some(commit) if repository.is_ancestor(&branch.commit, &commit)? => BranchFate::Merged(commit),
+            Some(_) | None => BranchFate::Kept,
+        });
     }
-    for name in state.branch.base_branch.as_deref().into_iter().chain(["HEAD"]) {
+    for name in base.into_iter().chain(["HEAD"]) {
         // Git removes the commits of a deleted branch after a while.
         if let Some(commit) = repository.resolve(name)?
             && (repository.resolve(tip)?.is_none() || repository.has_merged(&commit, tip)?)
         {
-            return Ok(Some(commit));
+            return Ok(BranchFate::Merged(commit));
         }
     }
-    Ok(None)
+    Ok(BranchFate::Deleted)
 }

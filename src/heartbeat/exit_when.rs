@@ -27,7 +27,8 @@ impl ExitWhen {
         let is_of_interest = |goal: &GoalId| is_stopping || scheduler.only.as_ref().is_none_or(|only| only == goal);
         for goal in &scheduler.goals {
             let Some(state) = goal.store.state() else { return false };
-            let is_met = state.jobs.is_empty() && (is_stopping || self.is_met_by_started(state, &goal.seen));
+            let is_met = state.jobs.is_empty()
+                && (is_stopping || state.is_queued() || self.is_met_by_started(state, &goal.seen));
             if is_of_interest(&state.goal.id) && !is_met {
                 return false;
             }
@@ -73,8 +74,8 @@ pub struct WatchedGoals(IndexMap<GoalId, GoalSummary>);
 
 impl WatchedGoals {
     pub fn update(&mut self, project: &ProjectState) {
-        // A main goal that was replaced no longer counts.
-        self.0.retain(|id, goal| !goal.is_main || project.goals.contains_key(id));
+        // A main goal that was replaced no longer counts, and nor does a goal whose folder was removed.
+        self.0.retain(|id, goal| project.goals.contains_key(id) || (!goal.is_main && goal.has_ended()));
         for goal in project.goals.values() {
             let known = self.0.get(&goal.id);
             if known != Some(goal) && (known.is_some() || !goal.has_ended()) {

@@ -53,7 +53,7 @@ fn export_until_parent_exits(root: Root) -> Result<()> {
 }
 
 /// Why spans have not reached the collector since it last accepted some.
-pub fn export_trouble(root: &Root) -> Option<String> {
+pub fn last_export_error(root: &Root) -> Option<String> {
     ExportProgress::load(root).error
 }
 

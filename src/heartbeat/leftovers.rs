@@ -4,7 +4,7 @@
 use crate::engine::git::branch_jobs;
 use crate::job::JobFiles;
 use crate::model::{Cleanup, GoalId, Isolation, State};
-use crate::store::Root;
+use crate::store::{Root, files, lock};
 use crate::workspace::Worktrees;
 
 pub struct Leftovers {
@@ -29,6 +29,9 @@ impl Leftovers {
 
     /// Removes the worktrees, and returns warnings for the user. Must not be called under the write lock.
     pub fn clean_up(&self, root: &Root) -> Vec<String> {
+        // The command that cancelled the goal and the heartbeat both come here, and must take turns.
+        let lock = files::private().append(true).create(true).open(root.project().run("cleanup.lock"));
+        let _lock = lock.and_then(|file| lock::wait_and_lock(&file).map(|()| file));
         let mut warnings = Vec::new();
         let worktrees = Worktrees::of(root, &self.goal, &self.settings, cleanup_marker(root).marker_variables());
         // With no worktree left there is nothing to do, and a branch that the user has deleted must not be created

@@ -217,7 +217,7 @@ impl Heartbeat {
         let mut publishing: Option<Duration> = None;
         for goal in &mut self.scheduler.goals {
             // The last notification of a goal must name its folder in the archive.
-            if !scheduler::is_over(goal) {
+            if !scheduler::is_ready_to_archive(goal) {
                 after_step::send_notification(goal, report);
             }
             let Some(result) = goal.result.take() else { continue };
@@ -237,8 +237,13 @@ impl Heartbeat {
 
     /// Returns whether there were any.
     fn archive_ended_goals(&mut self, report: &mut impl FnMut(Progress)) -> Result<bool> {
-        let ended: Vec<Root> =
-            self.scheduler.goals.iter().filter(|goal| scheduler::is_over(goal)).map(|goal| goal.root.clone()).collect();
+        let ended: Vec<Root> = self
+            .scheduler
+            .goals
+            .iter()
+            .filter(|goal| scheduler::is_ready_to_archive(goal))
+            .map(|goal| goal.root.clone())
+            .collect();
         for root in &ended {
             self.after_step.remove(root.dir());
             self.wakes.unwatch_goal(root);

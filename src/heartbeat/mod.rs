@@ -37,7 +37,7 @@ pub use cleaning::{Cleaning, CleaningScope, MergedBranches};
 pub use continuing::{Continued, MoreWork};
 pub use drafting::draft;
 pub use exit_when::{ExitWhen, RunResult};
-pub use exporter::{export, export_trouble};
+pub use exporter::{export, last_export_error};
 pub use lock_owner::running_heartbeat;
 pub use main_loop::Heartbeat;
 pub use notifier::{DELIVER, deliver};

@@ -13,6 +13,8 @@ use crate::store::{LockedProject, Replay, Root, clock, goals, hinted};
 
 /// The most goals that one command queues.
 const MAX_NEW_GOALS: usize = 1000;
+/// The most goals that are queued while the write lock is held.
+const BATCH: usize = 100;
 
 /// Queues one goal, and returns its id.
 pub fn queue(root: &Root, plan: &Plan, entry: QueueEntry) -> Result<GoalId> {
@@ -26,37 +28,40 @@ pub fn queue(root: &Root, plan: &Plan, entry: QueueEntry) -> Result<GoalId> {
 /// `entry`, and also waits for the items that it depends on.
 pub fn queue_each(root: &Root, file: &str, items: &[ListItem], entry: &QueueEntry) -> Result<Vec<GoalId>> {
     refuse_inside_job(root)?;
-    let (roster, mut project) = (roster(root), LockedProject::open(root)?);
-    let mut known: HashMap<String, GoalId> = HashMap::new();
-    for (id, earlier) in goals::queue_entries(root) {
-        if let GoalSource::ListItem { file: earlier_file, item } = earlier.source
-            && earlier_file == file
-        {
-            known.insert(item, id);
+    let (roster, mut added) = (roster(root), Vec::new());
+    loop {
+        // Other writers get the lock between batches. One may be queueing the same list, so what is known is read again.
+        let mut project = LockedProject::open(root)?;
+        let mut known = queued_items(root, file);
+        let new_items: Vec<&ListItem> = items.iter().filter(|item| !known.contains_key(&item.key)).collect();
+        ensure!(
+            new_items.len() <= MAX_NEW_GOALS,
+            hinted(
+                format!("the list has {} new items, and at most {MAX_NEW_GOALS} are queued at once", new_items.len()),
+                "split it, or leave out `--each` to run it as one goal"
+            )
+        );
+        let mut batch = Vec::new();
+        for item in new_items.iter().take(BATCH) {
+            let source = GoalSource::ListItem { file: file.into(), item: item.key.clone() };
+            let mut entry = QueueEntry { source, ..entry.clone() };
+            entry.after.extend(item.after.iter().filter_map(|key| known.get(key)).cloned());
+            let (goal, id) = add(&mut project, root, &item.plan, entry, &roster)?;
+            known.insert(item.key.clone(), id.clone());
+            added.push(id);
+            batch.push(goal);
+        }
+        drop(project);
+        batch.iter().try_for_each(write_files)?;
+        if new_items.len() <= BATCH {
+            return Ok(added);
         }
     }
-    let new_items: Vec<&ListItem> = items.iter().filter(|item| !known.contains_key(&item.key)).collect();
-    ensure!(
-        new_items.len() <= MAX_NEW_GOALS,
-        hinted(
-            format!("the list has {} new items, and at most {MAX_NEW_GOALS} are queued at once", new_items.len()),
-            "split it, or leave out `--each` to run it as one goal"
-        )
-    );
-    let mut added = Vec::new();
-    for item in new_items {
-        let mut entry =
-            QueueEntry { source: GoalSource::ListItem { file: file.into(), item: item.key.clone() }, ..entry.clone() };
-        entry.after.extend(item.after.iter().filter_map(|key| known.get(key)).cloned());
-        let (goal, id) = add(&mut project, root, &item.plan, entry, &roster)?;
-        known.insert(item.key.clone(), id.clone());
-        added.push((goal, id));
-    }
-    drop(project);
-    for (goal, _) in &added {
-        write_files(goal)?;
-    }
-    Ok(added.into_iter().map(|(_, id)| id).collect())
+}
+
+/// The goal of each item of `file` that has ever been queued, by the item's key.
+fn queued_items(root: &Root, file: &str) -> HashMap<String, GoalId> {
+    goals::from_list(root, file).into_iter().map(|goal| (goal.item, goal.id)).collect()
 }
 
 /// Has a new goal read the config and write its JSON files, and charges it for any `aos plan` before it.

@@ -10,7 +10,7 @@ use super::step::{StepKind, Stepper};
 use super::{lock_owner, queue_reader};
 use crate::engine;
 use crate::engine::project::queue::{self, QueueWait};
-use crate::engine::project::report::Place;
+use crate::engine::project::report::{self, Place};
 use crate::engine::project::schedules;
 use crate::engine::project::share::Turn;
 use crate::engine::project::turns::{self, Contender};
@@ -18,7 +18,9 @@ use crate::job::{self, Runner, refuse_inside_job};
 use crate::model::{GoalId, GoalSummary, ProjectState, State, Timestamp};
 use crate::store::lock::Lock;
 use crate::store::source::BadInput;
-use crate::store::{AlreadyRunning, LockedProject, ProjectLog, Root, ScanMode, Store, clock, goals, shortage};
+use crate::store::{
+    AlreadyRunning, LockedProject, NewerFormat, ProjectLog, Root, ScanMode, Store, clock, goals, shortage,
+};
 
 pub type NewRunner<R> = Box<dyn Fn(&Root) -> R>;
 
@@ -35,7 +37,7 @@ pub struct Scheduler<R> {
     pub schedule_notices: Vec<ScheduleNotice>,
     /// When a schedule is next due.
     pub schedules_due_at: Option<Timestamp>,
-    /// The project's `shared_seq` when the schedules were last looked at.
+    /// The project's `last_seq_for_others` when the schedules were last looked at.
     schedules_seen_seq: u64,
     project: ProjectLog,
     new_runner: NewRunner<R>,
@@ -105,27 +107,27 @@ impl<R: Runner> Scheduler<R> {
             self.lock = lock_owner::take_lock(&self.root)?.ok_or(AlreadyRunning(None)).context("run/ was removed")?;
         }
         self.project.catch_up()?;
-        let shared_seq = self.project().shared_seq;
+        let last_seq_for_others = self.project().last_seq_for_others;
         if kind == StepKind::Tick {
             self.damaged.clear();
         }
         self.read_queue(kind)?;
         self.open_started_goals()?;
-        if self.has_only_main() {
+        if self.has_only_main() && self.only.is_none() {
             self.step(&self.root.clone(), kind, Turn::default())?;
         } else {
             self.step_all(kind)?;
         }
         self.project.catch_up()?;
         self.queue_scheduled_runs(kind)?;
-        let others_must_act = self.project().shared_seq != shared_seq && !self.has_only_main();
+        let others_must_act = self.project().last_seq_for_others != last_seq_for_others && !self.has_only_main();
         Ok(others_must_act || self.goals.iter().any(|goal| goal.result.is_some_and(|result| result.has_more)))
     }
 
     /// This follows the goals' steps, so that a run which has just ended does not count as unfinished.
     fn queue_scheduled_runs(&mut self, kind: StepKind) -> Result<()> {
         let now = clock::now().wall;
-        let has_news = self.project().shared_seq != self.schedules_seen_seq;
+        let has_news = self.project().last_seq_for_others != self.schedules_seen_seq;
         let is_due = match kind {
             StepKind::Tick => true,
             StepKind::WakeUp { .. } => has_news || self.schedules_due_at.is_some_and(|due| due <= now),
@@ -141,7 +143,7 @@ impl<R: Runner> Scheduler<R> {
         let queued = runs.queue_due(&mut self.project, now);
         self.schedule_notices.append(&mut runs.notices);
         self.schedules_due_at = schedules::next_deadline(self.project.state(), now);
-        self.schedules_seen_seq = self.project.state().shared_seq;
+        self.schedules_seen_seq = self.project.state().last_seq_for_others;
         queued
     }
 
@@ -161,7 +163,7 @@ impl<R: Runner> Scheduler<R> {
         for root in due {
             if !self.is_open(&root) && !self.is_damaged(&root) {
                 let read = queue_reader::read_files(&root);
-                self.contain(&root, read)?;
+                self.isolate_damage(&root, read)?;
             }
         }
         self.project.catch_up()
@@ -181,7 +183,7 @@ impl<R: Runner> Scheduler<R> {
 
     fn open(&mut self, root: &Root) -> Result<()> {
         let opened = Stepper::new(root, (self.new_runner)(root), self.pid).map(|stepper| self.goals.push(stepper));
-        self.contain(root, opened)
+        self.isolate_damage(root, opened)
     }
 
     fn step_all(&mut self, kind: StepKind) -> Result<()> {
@@ -222,7 +224,7 @@ impl<R: Runner> Scheduler<R> {
             self.project.catch_up()?;
             let (roots, mut contenders): (Vec<Root>, Vec<Contender>) = self.contenders().into_iter().unzip();
             for (root, contender) in roots.iter().zip(&mut contenders) {
-                contender.has_declined |= declined.contains(root);
+                contender.has_declined = declined.contains(root);
             }
             let max_parallel = self.project().config().max_parallel;
             let Some((position, turn)) = turns::next_turn(&contenders, max_parallel as usize) else { return Ok(()) };
@@ -245,7 +247,7 @@ impl<R: Runner> Scheduler<R> {
         }
         let Some(goal) = self.goals.iter_mut().find(|goal| goal.root == *root) else { return Ok(()) };
         let started = goal.leave_queue();
-        self.contain(root, started)
+        self.isolate_damage(root, started)
     }
 
     /// The goals that have jobs or could use a slot, in the order in which they came to the project.
@@ -262,8 +264,8 @@ impl<R: Runner> Scheduler<R> {
                 }
                 None => None,
             };
-            let has_declined = self.only.as_ref().is_some_and(|only| *only != goal.id);
-            contenders.extend(contender.map(|contender| (root, Contender { has_declined, ..contender })));
+            let is_left_out = self.only.as_ref().is_some_and(|only| *only != goal.id);
+            contenders.extend(contender.map(|contender| (root, Contender { is_left_out, ..contender })));
         }
         contenders
     }
@@ -272,39 +274,48 @@ impl<R: Runner> Scheduler<R> {
     fn sole_contender(&self) -> Option<Root> {
         let [(root, contender)] = &self.contenders()[..] else { return None };
         let has_started = self.state_of(root).is_some_and(|state| !state.is_queued());
-        (has_started && !contender.has_declined).then(|| root.clone())
+        (has_started && !contender.is_left_out).then(|| root.clone())
     }
 
     fn step(&mut self, root: &Root, kind: StepKind, turn: Turn) -> Result<()> {
         let Some(goal) = self.goals.iter_mut().find(|goal| goal.root == *root) else { return Ok(()) };
         let stepped = goal.step(kind, turn);
-        self.contain(root, stepped)
+        self.isolate_damage(root, stepped)
     }
 
     /// Keeps an error that comes from one goal's folder from stopping the other goals. That goal's jobs are stopped,
     /// since nothing would record or limit them.
-    fn contain(&mut self, root: &Root, result: Result<()>) -> Result<()> {
+    fn isolate_damage(&mut self, root: &Root, result: Result<()>) -> Result<()> {
         let Err(error) = result else { return Ok(()) };
         let is_the_only_goal = root.place() == Place::Main && goals::in_goals_folder(root).is_empty();
         if is_the_only_goal || !is_damage(&error) || self.project.catch_up().is_err() {
             return Err(error);
         }
-        if let Err(error) = job::ask_every_job_to_stop(root) {
-            tracing::warn!("cannot stop the jobs of {}: {error:#}", root.dir().display());
-        }
         self.goals.retain(|goal| goal.root != *root);
         self.damaged.push((root.clone(), error));
-        Ok(())
+        let spent = job::stop_every_job(root).and_then(|()| job::reported_usd(root));
+        let last = self.project().goals.values().find(|goal| self.root_of(goal) == *root && goal.has_jobs);
+        match (last, spent) {
+            (Some(last), Ok(spent)) => {
+                LockedProject::open(root)?.record(&[report::damaged(last, spent, clock::now().wall)])
+            }
+            (None, Ok(_)) => Ok(()),
+            // What its jobs may spend then stays reserved.
+            (_, Err(error)) => {
+                tracing::warn!("cannot stop the jobs of {}: {error:#}", root.dir().display());
+                Ok(())
+            }
+        }
     }
 
-    /// Moves a goal that `is_over` to the archive, and returns it with its new root.
+    /// Moves a goal that `is_ready_to_archive` to the archive, and returns it with its new root.
     pub fn archive(&mut self, root: &Root) -> Result<Option<Stepper<R>>> {
         let id = self.state_of(root).context("the state was lost")?.goal.id.clone();
         let moved = LockedProject::open(root).and_then(|mut project| project.archive(root, &id));
         let goal =
             if root.state().exists() { None } else { self.goals.extract_if(.., |goal| goal.root == *root).next() };
-        self.contain(root, moved)?;
-        Ok(goal.map(|goal| goal.moved_to(&root.moved_to().unwrap_or(root.clone()))))
+        self.isolate_damage(root, moved)?;
+        Ok(goal.map(|goal| goal.with_root(&root.moved_to().unwrap_or(root.clone()))))
     }
 
     pub fn root_of(&self, goal: &GoalSummary) -> Root {
@@ -324,8 +335,7 @@ impl<R: Runner> Scheduler<R> {
     }
 }
 
-/// Whether the goal is ready for the archive.
-pub fn is_over<R: Runner>(goal: &Stepper<R>) -> bool {
+pub fn is_ready_to_archive<R: Runner>(goal: &Stepper<R>) -> bool {
     let has_ended = |state: &State| state.has_ended() && state.jobs.is_empty();
     goal.root.place() == Place::Goals && goal.has_stepped() && goal.store.state().is_some_and(has_ended)
 }
@@ -336,5 +346,6 @@ pub fn is_damage(error: &anyhow::Error) -> bool {
         !matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge)
     };
     let cause = error.root_cause();
-    !shortage::is_cause_of(error) && (cause.is::<BadInput>() || cause.downcast_ref().is_some_and(is_about_a_file))
+    !shortage::is_cause_of(error)
+        && (cause.is::<BadInput>() || cause.is::<NewerFormat>() || cause.downcast_ref().is_some_and(is_about_a_file))
 }

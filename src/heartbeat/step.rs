@@ -50,13 +50,13 @@ pub struct Stepper<R> {
     /// Written to `heartbeat.json`. `aos tick` has none, so that its exit does not look like a dead heartbeat.
     pid: Option<u32>,
     goal: GoalId,
-    /// The project's `shared_seq` at the last step.
-    shared_seq: u64,
+    /// The project's `last_seq_for_others` at the last step.
+    last_seq_for_others: u64,
 }
 
 impl<R: Runner> Stepper<R> {
     pub fn new(root: &Root, jobs: R, pid: Option<u32>) -> Result<Self> {
-        let (seen, notification, result, goal, shared_seq) = Default::default();
+        let (seen, notification, result, goal, last_seq_for_others) = Default::default();
         Ok(Self {
             root: root.clone(),
             store: Store::open(root)?,
@@ -66,7 +66,7 @@ impl<R: Runner> Stepper<R> {
             result,
             pid,
             goal,
-            shared_seq,
+            last_seq_for_others,
         })
     }
 
@@ -90,7 +90,7 @@ impl<R: Runner> Stepper<R> {
     }
 
     /// The same stepper, once its goal's folder is in the archive. It is kept only to send a last notification.
-    pub fn moved_to(self, root: &Root) -> Self {
+    pub fn with_root(self, root: &Root) -> Self {
         Self { root: root.clone(), ..self }
     }
 
@@ -98,7 +98,7 @@ impl<R: Runner> Stepper<R> {
     pub fn has_news(&mut self, project: &ProjectState, publish: bool) -> bool {
         let is_due = |state| engine::next_deadline(state, clock::now()) == Some(Duration::ZERO);
         self.store.state().is_none_or(is_due)
-            || self.shared_seq != project.shared_seq
+            || self.last_seq_for_others != project.last_seq_for_others
             || self.store.log_has_moved()
             || self.store.inputs_have_changed()
             || (publish && self.store.views_are_stale())
@@ -109,7 +109,7 @@ impl<R: Runner> Stepper<R> {
         self.store.lock()?.transact(ScanMode::Everything, |_| ())?;
         let state = self.store.state().context("the state was lost")?;
         let entry = state.goal.queued.clone().unwrap_or_default();
-        let read = |id: &GoalId| Some(Replay::open(&goals::with_id(&self.root, id)?).ok()?.state);
+        let read = |id: &GoalId| Some(Replay::open(&goals::latest_on_branch(&self.root, id).0?).ok()?.state);
         let earlier: Vec<EarlierGoal> =
             entry.after.iter().map(|id| EarlierGoal { id: id.clone(), state: read(id) }).collect();
         let tips: Vec<String> = earlier.iter().filter_map(|goal| goal.state.as_ref()?.branch.tip.clone()).collect();
@@ -163,7 +163,7 @@ impl<R: Runner> Stepper<R> {
         // What is shown after the step must include the spend that the step has recorded.
         let share = Share::of(locked.project(), locked.state(), Turn::default(), clock::now().wall);
         self.seen = Observed { attended: true, share, ..seen };
-        self.shared_seq = locked.project().shared_seq;
+        self.last_seq_for_others = locked.project().last_seq_for_others;
         let has_more = self.jobs.apply_stops_and_budgets(locked.state(), &self.seen)?;
 
         let mut publishing = None;

@@ -28,6 +28,8 @@ pub struct Launch {
     pub kind: LaunchKind,
     pub budget: JobBudget,
     pub goal: GoalId,
+    /// The id that the goal's branch and worktrees are named after.
+    pub branch_goal: GoalId,
     pub attempt: Option<u32>,
     pub scope: Scope,
     /// The imported plan file. Ticking a task off in it does not count as work.
@@ -112,7 +114,8 @@ impl Launch {
             kind: LaunchKind::of(state, &launched, &artifacts),
             job: launched,
             budget: budget_for(state, job),
-            goal: state.branch_goal().clone(),
+            goal: state.goal.id.clone(),
+            branch_goal: state.branch_goal().clone(),
             attempt: task.map(|task| task.attempts_used),
             scope: task.map(|task| task.attempt_spec().scope.clone()).unwrap_or_default(),
             plan_file: state.imported.as_ref().map(|origin| origin.file.clone()),

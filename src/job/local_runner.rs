@@ -19,7 +19,7 @@ use super::supervision::process_tree::ProcessTree;
 use super::{Runner, files as job_files};
 use crate::engine::attempt::gate;
 use crate::engine::{JobStatus, Observed};
-use crate::model::{ExitReason, FileHashes, Job, JobId, Outcome, Prices, Spend, State, Task};
+use crate::model::{ExitReason, FileHashes, Job, JobId, Outcome, Prices, Spend, State, Task, Usd};
 use crate::store::{Root, clock, files, lock};
 use crate::workspace;
 
@@ -333,4 +333,10 @@ pub fn stop_every_job(root: &Root) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// What all of a root's jobs have reported in their own files, for when the log cannot say.
+pub fn reported_usd(root: &Root) -> Result<Usd> {
+    let jobs = job_files::all(root)?;
+    Ok(jobs.iter().map(|job| job.latest_report().spend).fold(Spend::default(), Spend::plus).usd.unwrap_or_default())
 }

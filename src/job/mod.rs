@@ -22,7 +22,7 @@ pub mod supervision;
 
 pub use ancestry::{EnclosingJob, enclosing_job, refuse_inside_job};
 pub use files::{ClaimStatus, JobFiles};
-pub use local_runner::{LocalRunner, ask_every_job_to_stop, end_marked_processes, stop_every_job};
+pub use local_runner::{LocalRunner, ask_every_job_to_stop, end_marked_processes, reported_usd, stop_every_job};
 pub use markers::SUPERVISE;
 pub use messages::{Message, checked};
 pub use once::run_once;

@@ -56,6 +56,8 @@ pub struct State {
     pub paused: bool,
     /// Why aos paused the goal. It is `None` if a person did.
     pub pause_reason: Option<String>,
+    /// The `pause_reason` of the last pause that a person has ended.
+    pub overruled_reason: Option<String>,
     /// What finished jobs have spent.
     pub spent: Spend,
     /// The part of `spent` that was there when the log began, from an earlier goal or another tool.

@@ -10,7 +10,7 @@ use super::import::{self, Import, ItemOrder};
 use crate::model::text::nearest;
 use crate::model::{Defaults, Format, Imported, State, Usd};
 use crate::store::source::Source;
-use crate::store::{Replay, Root, Snapshot, hinted};
+use crate::store::{Replay, Root, Snapshot, goals, hinted};
 
 /// How to read another tool's plan. What is left out is detected, or stays as it was at the last import.
 #[derive(Clone)]
@@ -97,8 +97,13 @@ impl<'a> PlanSource<'a> {
 
     /// Like `load`, for a plan that becomes a goal of its own, and so takes over nothing but the main goal's agents.
     pub fn load_for_queue(&self, root: &Root, defaults: fn(&Root) -> Result<Defaults>) -> Result<PlanFile> {
-        let main = Replay::open(&root.project()).map(|main| main.state.with_only_its_agents()).unwrap_or_default();
-        Ok(self.load_against(main, root, defaults)?.0)
+        let mut state = Replay::open(&root.project()).map(|main| main.state.with_only_its_agents()).unwrap_or_default();
+        if self.order == ItemOrder::Independent {
+            // The list's new items get the checks, budget and write-back that its earlier ones were queued with.
+            let latest = goals::from_list(root, &self.stored_name(root)).into_iter().max_by_key(|goal| goal.queued_at);
+            state.imported = latest.and_then(|goal| Replay::open(&goal.root).ok()?.state.imported);
+        }
+        Ok(self.load_against(state, root, defaults)?.0)
     }
 
     /// Makes the items of a checklist independent. Otherwise each depends on the one above it.

@@ -18,7 +18,7 @@ pub fn project_config(root: &Root, project: &ProjectState) -> Result<Config, Bad
     // An agent may have saved the file, and then it counts only once a person has approved it in some goal.
     let saved_at = files::changed_at(&root.input(InputFile::Config));
     let is_doubtful = saved_at.is_none_or(|time| project.another_goal_was_busy(&GoalId::default(), time));
-    if is_doubtful && project.config.is_some() {
+    if (is_doubtful || project.has_pending_config) && project.config.is_some() {
         return Ok(accepted_config(root, project));
     }
     read_files(root, project.config())

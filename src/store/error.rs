@@ -13,7 +13,7 @@ pub fn hinted(message: impl Into<String>, hint: impl Into<Hint>) -> anyhow::Erro
 }
 
 pub fn no_goal() -> anyhow::Error {
-    hinted("this root has no goal yet", "`aos run plan.toml` starts one")
+    hinted("this root has no goal yet", "`aos run plan.toml` starts one, and `aos queue 'WHAT TO DO'` queues one")
 }
 
 /// Another heartbeat has this root's lock. The field is its process id, if known.
@@ -28,6 +28,18 @@ impl fmt::Display for AlreadyRunning {
 }
 
 impl std::error::Error for AlreadyRunning {}
+
+/// A log that a later version of aos wrote. The field is the message.
+#[derive(Debug)]
+pub struct NewerFormat(pub String);
+
+impl fmt::Display for NewerFormat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for NewerFormat {}
 
 /// An error taken apart for display. `Display` gives it on one line, for a warning or the log.
 #[derive(Clone, Debug)]
@@ -60,6 +72,8 @@ impl ErrorReport {
             Self { entries: problems.iter().map(ErrorEntry::of_problem).collect(), not_shown: 0 }
         } else if let Some(BadInput { shown, not_shown }) = cause.downcast_ref() {
             Self { entries: shown.iter().map(ErrorEntry::of_diagnostic).collect(), not_shown: *not_shown }
+        } else if cause.is::<NewerFormat>() {
+            Self::one(cause.to_string(), Some("upgrade aos".into()))
         } else if cause.is::<AlreadyRunning>() {
             Self::one(cause.to_string(), Some(Remedy::Status.hint("shows its work, and `aos stop` ends it")))
         } else {

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 
 use super::{ProjectLog, Replay, Root, hinted, log};
 use crate::model::text::{excerpt, listed, nearest};
-use crate::model::{Change, GoalId, GoalStart, InputFile, QueueEntry, Remedy, TaskId};
+use crate::model::{Change, GoalId, GoalSource, GoalStart, InputFile, QueueEntry, Remedy, TaskId, Timestamp};
 
 fn roots_in(root: &Root, folder: &Path) -> Vec<Root> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
@@ -43,15 +43,15 @@ pub fn root_in_goals_folder(root: &Root, goal: &GoalId) -> Root {
     root.goal_root(root.goals().join(goal.file_name()))
 }
 
-/// The first event of the goal's log, which is all that is read.
-fn start_of(goal: &Root) -> Option<Box<GoalStart>> {
+/// The time and data of the first event of the goal's log, which is all that is read.
+fn start_of(goal: &Root) -> Option<(Timestamp, Box<GoalStart>)> {
     let file = fs::File::open(goal.next_log()).or_else(|_| fs::File::open(goal.log())).ok()?;
     let first = log::entries_from(&file, 0, u64::MAX).map_while(Result::ok).find_map(|entry| entry.event)?;
-    if let Change::GoalCreated(start) = first.change { Some(start) } else { None }
+    if let Change::GoalCreated(start) = first.change { Some((first.ts, start)) } else { None }
 }
 
 fn main_goal(root: &Root) -> Option<GoalId> {
-    Some(start_of(&root.project())?.id)
+    Some(start_of(&root.project())?.1.id)
 }
 
 /// The root of the goal with exactly this id, wherever it is now.
@@ -104,14 +104,32 @@ pub fn latest_on_branch(root: &Root, first: &GoalId) -> (Option<Root>, GoalId) {
     (latest, first.numbered(number))
 }
 
-/// What each goal that was ever queued was queued with.
-pub fn queue_entries(root: &Root) -> Vec<(GoalId, QueueEntry)> {
-    in_goals_folder(root).iter().chain(&archived(root)).filter_map(queue_entry).collect()
+/// The goal's id and what it was queued with, if it was queued.
+pub fn queue_entry(goal: &Root) -> Option<(GoalId, QueueEntry)> {
+    let (_, start) = start_of(goal)?;
+    Some((start.id, start.queued?))
 }
 
-pub fn queue_entry(goal: &Root) -> Option<(GoalId, QueueEntry)> {
-    let start = start_of(goal)?;
-    Some((start.id, start.queued?))
+/// A goal that was made from one item of a list.
+pub struct ItemGoal {
+    pub id: GoalId,
+    pub item: String,
+    pub root: Root,
+    pub queued_at: Timestamp,
+}
+
+/// Every goal that was ever queued from an item of the list in `file`.
+pub fn from_list(root: &Root, file: &str) -> Vec<ItemGoal> {
+    let read = |root: Root| {
+        let (queued_at, start) = start_of(&root)?;
+        match start.queued?.source {
+            GoalSource::ListItem { file: list, item } if list == file => {
+                Some(ItemGoal { id: start.id, item, root, queued_at })
+            }
+            _ => None,
+        }
+    };
+    in_goals_folder(root).into_iter().chain(archived(root)).filter_map(read).collect()
 }
 
 /// The goal that a command means if it names none. That is the main goal, unless there is none or it lacks `task`.

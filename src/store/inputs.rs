@@ -2,7 +2,7 @@
 //! is passed to the engine as a hand edit.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -13,9 +13,9 @@ use super::{Root, disk, files, project_file, read_beat};
 use crate::engine::goal::adopt;
 use crate::engine::project::inherit;
 use crate::engine::project::report::Place;
-use crate::engine::{Refusal, Transaction, edits, trust};
+use crate::engine::{Refusal, Transaction, edits, requests, trust};
 use crate::model::saved::Save;
-use crate::model::{GoalId, InputFile, ProjectFile, ProjectState};
+use crate::model::{GoalId, InputFile, ProjectFile, ProjectState, State};
 
 const CACHE: &str = "seen.json";
 
@@ -114,7 +114,11 @@ impl Inputs {
             }
             let Some(found) = self.read_for_adoption()? else { return Ok(()) };
             let beat_is_lost = found.beat.is_none() && self.root.beat().exists();
-            adopt::adopt(tx, found);
+            adopt::adopt(tx, found, project);
+            let is_doubtful = |file| was_saved_during_another_goal(project, tx.state(), &self.root.input(file));
+            if InputFile::VIEWS.into_iter().any(is_doubtful) {
+                requests::pause_with_reason(tx, "its files were written while another goal's job ran; look them over");
+            }
             if beat_is_lost {
                 tx.notice(
                     "heartbeat.json could not be read, so no pause or count of ticks in it was taken over".into(),
@@ -133,7 +137,7 @@ impl Inputs {
             trust::apply_project_file(tx, &self.project_file);
             self.known(InputFile::Config).file = Fingerprint::default();
         }
-        inherit::the_rest(tx, project);
+        inherit::notes_and_cooldowns(tx, project);
         // A refused file is read again whenever another file changes, because that may add a task or agent that it
         // refers to.
         let mut reread_refused = scan_mode != ScanMode::Changed;
@@ -163,7 +167,8 @@ impl Inputs {
         let change = known.file.check(&path, scan_mode == ScanMode::Everything);
         // The time is read after the content, so that it is never that of an earlier save.
         let during_another_goal = !matches!(change, Ok(FileChange::Same))
-            && files::changed_at(&path).is_some_and(|time| project.another_goal_was_busy(&tx.state().goal.id, time));
+            && (was_saved_during_another_goal(project, tx.state(), &path)
+                || (file == InputFile::Config && project.has_pending_config));
         let apply = if during_another_goal { edits::apply_save_during_another_goal } else { edits::apply_save };
         let applied = match change {
             Ok(FileChange::Same) => return false,
@@ -248,6 +253,10 @@ impl Inputs {
         }
         if faults.shown.is_empty() { Ok(found) } else { Err(faults.into()) }
     }
+}
+
+fn was_saved_during_another_goal(project: &ProjectState, state: &State, path: &Path) -> bool {
+    files::changed_at(path).is_some_and(|time| project.another_goal_was_busy(&state.goal.id, time))
 }
 
 /// Parses a saved file and applies it. A faulty file is not applied, but is still checked, so that all of its faults

@@ -43,7 +43,7 @@ pub use beat::{read_beat, update_beat};
 pub use command_log::log_command;
 pub use config::{current_config, has_config, last_good_config, project_config, read_config_file};
 pub use disk::sync;
-pub use error::{AlreadyRunning, ErrorReport, hinted, no_goal};
+pub use error::{AlreadyRunning, ErrorReport, NewerFormat, hinted, no_goal};
 pub use history::{LogHistory, PastState};
 pub use inputs::ScanMode;
 pub use project::{LockedProject, set_damaged_log_aside};

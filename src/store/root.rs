@@ -52,6 +52,11 @@ impl Root {
         (parent == project.goals() || (parent == project.archive() && is_a_project())).then_some(project)
     }
 
+    /// The folder of the project that the root `dir` belongs to, even if `dir` is gone.
+    pub fn project_folder_of(dir: &Path) -> &Path {
+        Self::project_around(dir).and_then(|_| dir.parent()?.parent()).unwrap_or(dir)
+    }
+
     /// The project's own root.
     pub fn project(&self) -> Self {
         Self::of_project(self.project_dir.clone())

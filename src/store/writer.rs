@@ -310,7 +310,9 @@ impl Locked<'_> {
 
     /// Moves a file out of the way, so that it is rebuilt from the log. Returns where it went.
     pub fn set_aside(&mut self, file: InputFile) -> Result<PathBuf> {
-        let kept = self.store.root.move_aside(&self.store.root.input(file))?;
+        let root = &self.store.root;
+        let owner = if file == InputFile::Config { root.project() } else { root.clone() };
+        let kept = owner.move_aside(&root.input(file))?;
         self.store.inputs.known(file).file = Fingerprint::default();
         Ok(kept)
     }

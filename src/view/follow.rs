@@ -50,6 +50,9 @@ impl Follower {
 
     /// The root as it is now. It may have no goal.
     pub fn snapshot(&mut self) -> Result<&Snapshot> {
+        if let Some(archived) = self.root.moved_to() {
+            self.root = archived;
+        }
         let root = &self.root;
         let inputs = InputFile::ALL.map(|file| root.input(file));
         let files = inputs.into_iter().chain([root.log(), root.next_log(), root.beat()]);

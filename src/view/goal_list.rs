@@ -11,8 +11,9 @@ use super::{Running, task_counts};
 use crate::engine::git::branch;
 use crate::engine::project::queue::QueueWait;
 use crate::engine::project::quiet_runs;
+use crate::engine::project::report::Place;
 use crate::engine::{self, Observed, Wait};
-use crate::model::{GoalId, GoalStatus, ProjectState, Spend, State, TaskStatus, Timestamp, Usd};
+use crate::model::{GoalId, GoalStatus, GoalSummary, ProjectState, Spend, State, TaskStatus, Timestamp, Usd};
 use crate::store::{ErrorReport, ProjectLog, Root, Snapshot, clock, goals};
 
 /// AOS-1's statuses, and three that it has no word for. The order is that of the list.
@@ -117,7 +118,10 @@ impl GoalRow {
     fn damaged(root: &Root, project: &ProjectState, error: &anyhow::Error) -> Self {
         let main = project.goals.values().find(|goal| goal.is_main).map(|goal| goal.id.clone());
         let id = root.folder_name().map(GoalId::from).or(main).unwrap_or_else(|| "state".into());
-        let text = report_in(root, ErrorReport::of(error)).to_string();
+        let mut text = report_in(root, ErrorReport::of(error)).to_string();
+        if root.place() == Place::Goals {
+            text += &format!(". To give the goal up, remove {}", root.shown(root.dir()));
+        }
         let need =
             NeedView { kind: engine::waiting::needs::NeedKind::File, task: None, text: text.clone(), command: None };
         Self {
@@ -193,4 +197,18 @@ pub(super) fn sort(rows: &mut [GoalRow], project: &ProjectState) {
         true => (ListedStatus::Achieved, Reverse(0), Reverse(row.updated_at), None),
         false => (row.status, Reverse(row.priority), Reverse(None), project.goals.get_index_of(&row.id)),
     });
+}
+
+/// How many goals under `goals/` are open, other than the one in `root`. It is 0 if the project's log cannot be read.
+pub fn other_open_goals(root: &Root) -> usize {
+    let Ok(project) = ProjectLog::open(root) else { return 0 };
+    let is_other = |goal: &&GoalSummary| !goal.has_ended() && root.folder_name() != Some(&goal.id.file_name());
+    project.state().goals_with_folders().filter(is_other).count()
+}
+
+/// Whether the main goal has ended while others are open, so that a command which names none probably missed its goal.
+pub fn only_other_goals_are_open(root: &Root) -> bool {
+    let main_has_ended =
+        |project: ProjectLog| project.state().goals.values().any(|goal| goal.is_main && goal.has_ended());
+    other_open_goals(root) > 0 && ProjectLog::open(root).is_ok_and(main_has_ended)
 }

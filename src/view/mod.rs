@@ -39,7 +39,7 @@ pub use event_search::EventQuery;
 pub use events::{EventLine, Tone};
 pub use follow::Follower;
 pub use frame::Frame;
-pub use goal_list::{GoalRow, ListedStatus, goal_rows};
+pub use goal_list::{GoalRow, ListedStatus, goal_rows, only_other_goals_are_open, other_open_goals};
 pub use memory_search::{Memory, Recall, Source};
 pub use meter::Meter;
 pub use outline::OutlineLine;

@@ -32,7 +32,7 @@ pub struct ProjectOverview {
     pub open: Vec<GoalRow>,
     /// The goals that ended lately, other than those in `ready`.
     pub ended: Vec<GoalRow>,
-    /// What finished jobs have cost in each of the wallet's windows.
+    /// The spend in each of the wallet's windows, that of running jobs included.
     pub spent: [(WalletWindow, Usd); 2],
     pub limits: Vec<WindowUse>,
     pub schedules: Vec<ScheduleRow>,
@@ -75,9 +75,12 @@ impl ProjectOverview {
         let main = root.dir().to_string_lossy();
         let has_other_goals =
             ready.iter().map(|ready| &ready.row).chain(&open).chain(&ended).any(|row| row.root != main);
+        let on_record = |row: &GoalRow| project.goals.get(&row.id).map_or(0, |goal| goal.spent.0);
+        let live: u64 = open.iter().map(|row| row.spent_usd.unwrap_or_default().0.saturating_sub(on_record(row))).sum();
         let has_unattended = project.goals.values().any(|goal| goal.is_unattended());
         Ok(Some(Self {
-            spent: [WalletWindow::Day, WalletWindow::Week].map(|window| (window, spent_within(project, window, now))),
+            spent: [WalletWindow::Day, WalletWindow::Week]
+                .map(|window| (window, Usd(spent_within(project, window, now).0.saturating_add(live)))),
             limits: project
                 .config
                 .iter()
@@ -102,13 +105,21 @@ fn ready_goals(root: &Root, project: &ProjectState) -> Vec<ReadyGoal> {
     let Ok(repository) = Repository::around(root.workdir(), Vec::new()) else { return Vec::new() };
     let ready = |branch: String| {
         let first = GoalId::from(branch.strip_prefix("aos/")?);
-        let (row, state) = GoalRow::read(&goals::latest_on_branch(root, &first).0?, project)?;
+        let (mut row, state) = GoalRow::read(&goals::latest_on_branch(root, &first).0?, project)?;
         let state =
             state.filter(|state| row.status == ListedStatus::Achieved && state.branch.tip != state.branch.base)?;
         let base_status = BaseStatus::of(root, &state);
         let is_in_head = || repository.has_merged("HEAD", &format!("refs/heads/{branch}")).unwrap_or(false);
         if base_status.as_ref().map_or_else(is_in_head, |status| status.has_the_work) {
             return None;
+        }
+        // The branch also has the work of the goals that this one continues.
+        let earlier_ids = std::iter::once(first.clone()).chain((2..).map(|number| first.numbered(number)));
+        let earlier = earlier_ids.take_while(|id| *id != state.goal.id).map_while(|id| goals::with_id(root, &id));
+        for (earlier, _) in earlier.filter_map(|goal| GoalRow::read(&goal, project)) {
+            row.spent_usd =
+                row.spent_usd.into_iter().chain(earlier.spent_usd).reduce(|a, b| Usd(a.0.saturating_add(b.0)));
+            row.is_estimate |= earlier.is_estimate;
         }
         Some(ReadyGoal { row, evidence: evidence(&state), base_status, merge_command: format!("git merge {branch}") })
     };

@@ -51,6 +51,7 @@ impl Projects {
     }
 
     fn open(&self, root: &Root) -> Arc<Project> {
+        let root = &root.moved_to().unwrap_or(root.clone());
         let new = || Project {
             root: root.clone(),
             follower: Mutex::default(),
@@ -58,12 +59,18 @@ impl Projects {
             keyframes: Once::new(),
         };
         let mut opened = lock_cache(&self.opened);
-        opened.get_or_insert_default().entry(registry::id_of(root)).or_insert_with(|| Arc::new(new())).clone()
+        let project = opened.get_or_insert_default().entry(registry::id_of(root)).or_insert_with(|| Arc::new(new()));
+        // A queued goal's folder moves when the goal ends.
+        if project.root != *root {
+            *project = Arc::new(new());
+        }
+        project.clone()
     }
 
     /// The home project, and then every other root that the user has used.
     pub fn all(&self) -> Vec<Arc<Project>> {
-        let others = registry::roots().into_iter().filter(|root| self.home.as_ref() != Some(root));
+        let others =
+            registry::roots().into_iter().filter(|root| self.home.as_ref().map(Root::project).as_ref() != Some(root));
         self.home.iter().cloned().chain(others).map(|root| self.open(&root)).collect()
     }
 

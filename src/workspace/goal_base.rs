@@ -4,7 +4,6 @@ use anyhow::{Context, Result, bail};
 
 use super::base::TrialMerge;
 use super::repository::Repository;
-use crate::model::short_commit;
 use crate::model::text::listed;
 
 impl Repository {
@@ -57,7 +56,7 @@ impl Repository {
         let (tree, conflicts) = self.merge(one, other)?;
         if !conflicts.is_empty() {
             let files = listed(conflicts.iter().map(|path| self.shown(path)));
-            bail!("the work that it follows, {} and {}, conflicts in {files}", short_commit(one), short_commit(other));
+            bail!("the goals that it follows conflict in {files}");
         }
         self.commit_signed(&tree, &[one, other], "Merge the work that this goal follows\n", &mut Vec::new())
     }

@@ -147,7 +147,9 @@ fn format_1_becomes_a_project_with_its_archive() {
     // The old goal's pinned note reaches a new one, which runs beside it.
     let queued = thawed.0.queue_plan("beside", "[tasks.new]\ncommand = 'touch new'", &[]);
     thawed.aos(&["run", "--in", &queued]).exits(0);
-    thawed.aos(&["--in", &queued, "search", "--pinned"]).says("Never touch the ledger");
+    for goal in [&queued, goals[0]["id"].as_str().unwrap()] {
+        thawed.aos(&["--in", goal, "search", "--pinned"]).says("Never touch the ledger");
+    }
 }
 
 #[test]

@@ -297,3 +297,51 @@ fn a_waiting_service_starts_a_goal_as_soon_as_it_is_queued() {
     }
     heartbeat.kill();
 }
+
+#[test]
+fn run_for_one_goal_starts_no_other_but_lets_it_leave_the_shared_folder() {
+    let project = shared_folder(1);
+    let checked = "[tasks.a]\ncommand = 'barrier a'\nchecks = ['echo checked >>$HOME/order']\npriority = 1\n";
+    project.write_plan(&format!("{checked}{}", steps(&["main"]))).apply().aos(&["tick"]).exits(0);
+    let other = project.queue_plan("other", &steps(&["other"]), &[]);
+    project.open_barrier("a").aos(&["run", "--in", &other]).exits(0);
+    project.aos(&["run", "--in", &other]).exits(0);
+    assert_eq!((order(&project), project.starts()), ("checked other".into(), vec!["a".into()]));
+}
+
+#[test]
+fn a_goal_follows_the_latest_goal_on_the_branch_that_it_was_queued_after() {
+    let project = repository(1);
+    let first = project.queue(&["touch one"]);
+    let second = project.queue(&["touch two", "--after", &first]);
+    project.aos(&["cancel", "--in", &first, "--yes"]).exits(0);
+    project.run().exits(3);
+    project.aos(&["continue", "--in", &first, "echo $AOS_GOAL_ID >instead"]).exits(0);
+    project.aos(&["resume", "--in", &second]).exits(0);
+    project.aos(&["run"]).exits(0);
+    assert_eq!(project.git(&["show", &format!("aos/{second}:instead")]), format!("{first}-2\n"));
+}
+
+#[test]
+fn validate_doctor_and_status_know_of_the_other_goals() {
+    let project = shared_folder(1);
+    project.write_plan(&steps(&["main"])).run_plan().exits(0);
+    let (good, bad) = (project.queue_plan("good", &steps(&["a"]), &[]), project.queue_plan("bad", &steps(&["b"]), &[]));
+    project.write(&format!(".aos/goals/{bad}/state/events.ndjson"), "junk\n");
+    project.aos(&["--in", &good, "validate", "--strict"]).exits(0).says(&good);
+    project.aos(&["--in", &bad, "validate"]).exits(1);
+    project.aos(&["doctor"]).exits(1).says(&format!("aos --in {bad} repair"));
+    project.aos(&["status"]).exits(0).says("2 other open goals");
+    project.aos(&["pause"]).exits(1).says("in the main goal").says("`--in GOAL`");
+}
+
+#[test]
+fn cancelling_a_goal_beside_the_heartbeat_cleans_up_once() {
+    let project = repository(1);
+    let goal = project.queue(&["touch unfinished; barrier work"]);
+    let heartbeat = project.start(&["run"]);
+    project.await_barrier("work");
+    project.aos(&["cancel", "--in", &goal, "--yes"]).exits(0).never_says("warning");
+    heartbeat.finish().exits(4).never_says("stays in");
+    assert_eq!(project.worktrees(), 0);
+}

@@ -1,10 +1,12 @@
 //! `aos mcp`, which starts the server in `crate::mcp`.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
 use crate::cli::{Context, Exit};
+use crate::engine::project::report::Place;
+use crate::store::Root;
 
 /// Serve the agents' tools over MCP, on stdin and stdout
 #[derive(clap::Args)]
@@ -20,7 +22,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let context = context.clone();
-        crate::mcp::serve(Arc::new(move || context.root()), self.read_only).map(|()| Exit::Success)
+        let (context, last) = (context.clone(), Mutex::new(None::<Root>));
+        // A session stays with a queued goal until that ends, since it may have claimed a task there.
+        let find_root = move || {
+            let mut last = last.lock().unwrap_or_else(PoisonError::into_inner);
+            let kept = last.clone().filter(|root| root.place() == Place::Goals && root.state().is_dir());
+            Ok(last.insert(kept.map_or_else(|| context.root(), Ok)?).clone())
+        };
+        crate::mcp::serve(Arc::new(find_root), self.read_only).map(|()| Exit::Success)
     }
 }

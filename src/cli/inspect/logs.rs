@@ -48,6 +48,13 @@ impl Args {
         if self.follow {
             return self.follow(&root, first.unwrap_or(0)).map(|()| Exit::Success);
         }
+        let state = snapshot.state();
+        if let Some(first_goal) =
+            state.goal.continues.as_ref().filter(|_| all.is_empty() && state.is_done(&self.task.as_str().into()))
+        {
+            let hint = format!("name that goal by its whole id, as in `--in {first_goal}`");
+            return Err(hinted(format!("{} was done in an earlier goal on this branch", self.task), hint));
+        }
         let which = self.attempt.map_or("has not run".into(), |number| format!("has no attempt {number}"));
         ensure!(first.is_some(), hinted(format!("{} {which}", self.task), Remedy::Status.hint("says where it stands")));
         let jobs = all.iter().filter(|(job_attempt, _)| Some(*job_attempt) == number);

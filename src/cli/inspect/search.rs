@@ -27,7 +27,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let (root, snapshot) = context.snapshot()?;
+        let (root, snapshot) = context.any_goal()?.snapshot()?;
         let recall = Recall::of(&root, snapshot.state(), &self.words.join(" "), self.pinned, self.limit);
         if self.json {
             return print_json(&recall).map(|()| Exit::Success);

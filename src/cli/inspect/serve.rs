@@ -64,6 +64,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
+        let context = &context.any_goal().unwrap_or(context.clone());
         // With no root here, the dashboard can still show the other projects and the sessions.
         let local_root = match context.root_for_reading() {
             Err(_)

@@ -50,7 +50,14 @@ impl Args {
         if self.json {
             print_json(&view::api_state(&root, &snapshot, &overview)?)?;
         } else {
-            screen(context, &overview, snapshot.state(), self.all).print()?;
+            let mut page = screen(context, &overview, snapshot.state(), self.all);
+            let others = if context.names_a_goal() { 0 } else { view::other_open_goals(&root) };
+            if others > 0 {
+                let (count, all) = (counted(others, "other open goal"), context.with_root("aos"));
+                page.blank()
+                    .whole_row(&[(PLAIN, &format!("The project has {count}. See them all with ")), (COMMAND, &all)]);
+            }
+            page.print()?;
         }
         let exit = Exit::for_goal(snapshot.state());
         // The process is about to end, and freeing a large state piece by piece takes as long as showing it.

@@ -23,7 +23,7 @@ pub fn page(briefing: &Briefing) -> Page {
 /// Prints the briefing, and fails if the sandbox cannot start. An unreadable root is left for the heartbeat to report.
 pub fn print(root: &Root, is_in_background: bool) -> Result<()> {
     let is_open = |snapshot: &Snapshot| snapshot.state().has_goal() && !snapshot.state().has_ended();
-    let roots = goals::unarchived(root);
+    let roots = if *root == root.project() { goals::unarchived(root) } else { vec![root.clone()] };
     let mut open = roots.iter().filter_map(|root| Snapshot::load(root).ok()).filter(is_open);
     let Some(snapshot) = open.next() else { return Ok(()) };
     let (state, mut briefing) = (snapshot.state(), Briefing::of(snapshot.state()));

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::base::Base;
 use super::goal_flags::GoalFlags;
 use super::import;
-use crate::cli::page::{Page, wrong_usage};
+use crate::cli::page::{Page, warn, wrong_usage};
 use crate::cli::setup::init;
 use crate::cli::{Context, Exit, values};
 use crate::engine::plan;
@@ -16,7 +16,7 @@ use crate::host::project_setup;
 use crate::model::text::{counted, listed};
 use crate::model::{GoalId, QueueEntry, Remedy, Timestamp};
 use crate::plan::names_a_file;
-use crate::store::{Root, Snapshot, goals, hinted, lock};
+use crate::store::{Root, Snapshot, clock, goals, hinted, lock};
 
 /// Add a goal beside the others, with its own branch and budget, and print its id
 #[derive(clap::Args)]
@@ -58,6 +58,11 @@ impl Args {
         } else if self.each || self.import.any_is_set() {
             let message = format!("there is no file \"{}\"", self.work);
             return wrong_usage(&hinted(message, "--each, --format, --tag and --write-back are for a file"));
+        } else if !self.work.contains(char::is_alphanumeric) {
+            return wrong_usage(&hinted(
+                format!("\"{}\" is neither a file nor a sentence", self.work),
+                "say what to do",
+            ));
         } else {
             self.queue_text(context, &mut comments)?
         };
@@ -66,6 +71,16 @@ impl Args {
             page.line(id.as_str());
         }
         page.print()?;
+        match self.at {
+            _ if ids.is_empty() => {}
+            Some(time) if time < clock::now().wall => {
+                warn(&format!("`--at` is in the past ({time}), so nothing waits for it"));
+            }
+            Some(time) => {
+                comments.line(&format!("It starts no sooner than {}.", time.local_day_and_time()));
+            }
+            None => {}
+        }
         if !ids.is_empty() && !lock::heartbeat_is_running(&root) {
             comments.line(&format!("No heartbeat is running: start one with `{}`.", context.suggest(Remedy::Run)));
         }
@@ -109,7 +124,10 @@ impl Args {
             0 => String::new(),
             count => format!(" Left out: {} queued before.", counted(count, "item")),
         };
-        comments.line(&format!("Queued {}, each with the whole budget.{known}", counted(ids.len(), "goal")));
+        comments.line(&match ids.len() {
+            0 => format!("There is nothing new to queue.{known}"),
+            count => format!("Queued {}, each with the whole budget.{known}", counted(count, "goal")),
+        });
         if !held.is_empty() {
             comments.line(&format!("Not queued, since they are held or depend on what is: {}.", listed(&held)));
         }
@@ -117,7 +135,9 @@ impl Args {
     }
 
     fn earlier_goals(&self, context: &Context) -> Result<Vec<GoalId>> {
-        let id_of = |name: &String| Ok(Snapshot::load(&goals::named(&context.project()?, name)?)?.replay.state.goal.id);
+        let id_of = |name: &String| {
+            Ok(Snapshot::load(&goals::named(&context.project()?, name)?)?.state().branch_goal().clone())
+        };
         self.after.iter().map(id_of).collect()
     }
 

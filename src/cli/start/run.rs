@@ -107,7 +107,7 @@ impl Args {
             warn(&ErrorReport::of(&error).text());
         }
         if !self.detached && (has_new_work || !lock::heartbeat_is_running(&root)) {
-            briefing::print(&root, self.detach)?;
+            briefing::print(&if context.names_a_goal() { context.root()? } else { root.clone() }, self.detach)?;
         }
         if self.detach {
             return detach::start(context, &root, self.exit_when);
@@ -118,7 +118,9 @@ impl Args {
         if !goals::unarchived(&root).is_empty() && !lock::heartbeat_is_running(&root) {
             Page::default().row(&[(DIM, &logout_advice(context, false))]).eprint();
         }
-        let _dashboard = self.serve.then(|| serve::BackgroundServer::start(&root, &self.dashboard));
+        let _dashboard = self
+            .serve
+            .then(|| serve::BackgroundServer::start(&context.root().unwrap_or(root.clone()), &self.dashboard));
         in_foreground(context, &root, self.exit_when)
     }
 

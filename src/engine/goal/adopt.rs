@@ -7,7 +7,7 @@ use crate::model::saved::{SavedAgent, SavedGoal, SavedTask};
 use crate::model::text::slug;
 use crate::model::{
     Actor, AgentId, AgentSpec, Beat, BeatStatus, Change, Digest, FieldPath, GoalId, GoalStart, InputFile, Now, Origin,
-    Problem,
+    Problem, ProjectState,
 };
 
 /// The contents of the state files of a root that has no log yet.
@@ -67,17 +67,19 @@ pub fn new_goal_id(title: &str, now: Now) -> GoalId {
     format!("{}-{}", slug(title, "goal"), origin.short()).into()
 }
 
-/// Creates the goal from its files. The caller has checked that `problems` is empty.
-pub fn adopt(tx: &mut Transaction, files: ExistingFiles) {
+/// Creates the goal from its files. The caller has checked that `problems` is empty. If the goal has lost its log, the
+/// project still knows how it was queued, and which branch it is on.
+pub fn adopt(tx: &mut Transaction, files: ExistingFiles, project: &ProjectState) {
     let id = files.goal_id().cloned().unwrap_or_else(|| new_goal_id(&files.goal.spec.title, tx.now));
     let roster = files.roster();
     let progress = files.goal.progress;
+    let known = project.goals.get(&id).cloned().unwrap_or_default();
     let start = GoalStart {
         id,
         goal: files.goal.spec,
         status: progress.status,
-        continues: None,
-        queued: None,
+        continues: known.continues,
+        queued: known.entry,
         replaces: None,
         created_at: progress.created_at,
         met: progress.met,

@@ -23,7 +23,7 @@ fn wallet_for(seen: &Observed, limit: Limit) -> Option<WalletShare> {
 }
 
 /// For one limit: what each live job has spent, and how much more is reserved for it.
-struct Ledger {
+struct Reservations {
     /// The limit minus all that has been spent, or what the wallet has left if that is less.
     unspent: u64,
     /// Each job's id, its spend and its remaining reservation. The reservation is `None`, meaning unbounded, if the job
@@ -31,7 +31,7 @@ struct Ledger {
     jobs: Vec<(JobId, u64, Option<u64>)>,
 }
 
-impl Ledger {
+impl Reservations {
     fn of(state: &State, seen: &Observed, limit: Limit) -> Option<Self> {
         let (mut live, mut jobs) = (0_u64, Vec::new());
         for job in state.jobs.values().filter(|job| job.step().may_spend()) {
@@ -76,8 +76,8 @@ pub fn initial(state: &State, seen: &Observed, task: Option<&Task>, step: Step) 
         return Ok(allowance);
     }
     for limit in REPORTED {
-        let Some(ledger) = Ledger::of(state, seen, limit) else { continue };
-        let share = ledger.unreserved().div_ceil(slots_to_fund(state).max(1));
+        let Some(reservations) = Reservations::of(state, seen, limit) else { continue };
+        let share = reservations.unreserved().div_ceil(slots_to_fund(state).max(1));
         // A limit of zero means "spend nothing", which a plain command can do.
         let is_free = step == Step::Command && state.goal.spec.budget.limit(limit) == Some(0);
         if share == 0 && !is_free {
@@ -86,7 +86,7 @@ pub fn initial(state: &State, seen: &Observed, task: Option<&Task>, step: Step) 
             {
                 return Err(Wait::Wallet(wallet.tightest));
             }
-            return Err(if ledger.jobs.is_empty() { Wait::Budget(limit) } else { Wait::Reserved(limit) });
+            return Err(if reservations.jobs.is_empty() { Wait::Budget(limit) } else { Wait::Reserved(limit) });
         }
         allowance = with_amount(allowance, limit, Some(share));
     }
@@ -136,11 +136,11 @@ fn fit_to_limits(tx: &mut Transaction, seen: &Observed, limit: Limit) {
 
 /// Shrinks the reservations in proportion, after a limit was lowered or another job overspent.
 fn take_back_excess(tx: &mut Transaction, seen: &Observed, limit: Limit) {
-    let Some(ledger) = Ledger::of(tx.state(), seen, limit) else { return };
-    let (mut reserved, mut unspent) = (ledger.reserved(), u128::from(ledger.unspent));
-    for (job, reported, reservation) in &ledger.jobs {
+    let Some(reservations) = Reservations::of(tx.state(), seen, limit) else { return };
+    let (mut reserved, mut unspent) = (reservations.reserved(), u128::from(reservations.unspent));
+    for (job, reported, reservation) in &reservations.jobs {
         if reservation.is_none() || (reserved > unspent && *reservation != Some(0)) {
-            let current = u128::from(reservation.unwrap_or(ledger.unspent));
+            let current = u128::from(reservation.unwrap_or(reservations.unspent));
             let kept = current * unspent / reserved.max(unspent).max(1);
             // The remainder from rounding goes to the next job. If it were left unreserved, a new agent could start
             // with a millionth of a dollar.
@@ -153,11 +153,11 @@ fn take_back_excess(tx: &mut Transaction, seen: &Observed, limit: Limit) {
 
 /// Most commands never spend, so they give up their allowance before an agent is stopped for lack of money.
 fn reclaim_from_idle_commands(tx: &mut Transaction, seen: &Observed, limit: Limit) {
-    let Some(ledger) = Ledger::of(tx.state(), seen, limit) else { return };
-    if ledger.unreserved() == 0
-        && ledger.jobs.iter().any(|(_, reported, reservation)| *reported > 0 && *reservation == Some(0))
+    let Some(reservations) = Reservations::of(tx.state(), seen, limit) else { return };
+    if reservations.unreserved() == 0
+        && reservations.jobs.iter().any(|(_, reported, reservation)| *reported > 0 && *reservation == Some(0))
     {
-        for (job, ..) in ledger.jobs.iter().filter(|(_, reported, _)| *reported == 0) {
+        for (job, ..) in reservations.jobs.iter().filter(|(_, reported, _)| *reported == 0) {
             if tx.state().jobs[job].step() == Step::Command {
                 set_allowance(tx, job, limit, Some(0));
             }
@@ -167,15 +167,15 @@ fn reclaim_from_idle_commands(tx: &mut Transaction, seen: &Observed, limit: Limi
 
 /// Gives more to each job that has nearly used its allowance.
 fn top_up(tx: &mut Transaction, seen: &Observed, limit: Limit) {
-    let Some(ledger) = Ledger::of(tx.state(), seen, limit) else { return };
+    let Some(reservations) = Reservations::of(tx.state(), seen, limit) else { return };
     let running_low = |(_, reported, reservation): &&(JobId, u64, Option<u64>)| {
         *reported > 0
             && u128::from(*reported) * 100 >= u128::from(reported + reservation.unwrap_or(0)) * TOP_UP_AT_PERCENT
     };
-    let low: Vec<_> = ledger.jobs.iter().filter(running_low).collect();
-    let mut unreserved = ledger.unreserved();
+    let low: Vec<_> = reservations.jobs.iter().filter(running_low).collect();
+    let mut unreserved = reservations.unreserved();
     // Any live job may need more later, so none gets all that is left while others run.
-    let share = unreserved.div_ceil((slots_to_fund(tx.state()) + ledger.jobs.len() as u64).max(1));
+    let share = unreserved.div_ceil((slots_to_fund(tx.state()) + reservations.jobs.len() as u64).max(1));
     for (job, reported, reservation) in low {
         let (state, current) = (tx.state(), reported + reservation.unwrap_or(0));
         let task = if limit == Limit::Usd { task_budget::task_of(state, &state.jobs[job]) } else { None };

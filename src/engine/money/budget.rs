@@ -39,9 +39,7 @@ pub fn allows_a_claim(state: &State, seen: &Observed, now: Now) -> Result<(), Wa
     allows(state, Step::Agent, now)?;
     let live =
         state.jobs.keys().filter_map(|job| seen.spend(job).usd).fold(0, |sum: u64, usd| sum.saturating_add(usd.0));
-    if let Some(wallet) =
-        seen.share.wallet.filter(|wallet| wallet.tightest.spent.0.saturating_add(live) >= wallet.tightest.limit.0)
-    {
+    if let Some(wallet) = seen.share.wallet.filter(|wallet| wallet.left(state, live) == 0) {
         return Err(Wait::Wallet(wallet.tightest));
     }
     let is_reached = |limit: &Limit| {

@@ -35,6 +35,10 @@ pub fn choose_action(state: &State, plan: &Plan, options: Options) -> Result<App
         (false, true) => {
             plan.base.iter().try_for_each(|base| branch::refuse_other_base(state, base)).map(|()| ApplyAction::Update)
         }
+        (false, false) if state.goal.queued.is_some() => Err(Refusal::new(
+            format!("this plan is not a version of the goal \"{}\"", state.goal.spec.title),
+            Remedy::Queue.hint("adds it as a goal of its own"),
+        )),
         (false, false) => Err(Refusal::new(
             format!("this root has the unfinished goal \"{}\"", state.goal.spec.title),
             Remedy::Queue.hint(

@@ -17,8 +17,8 @@ pub fn config(tx: &mut Transaction, project: &ProjectState) -> bool {
     }
 }
 
-/// Takes all but the config. A queued goal takes these when it starts.
-pub fn the_rest(tx: &mut Transaction, project: &ProjectState) {
+/// A queued goal takes these when it starts.
+pub fn notes_and_cooldowns(tx: &mut Transaction, project: &ProjectState) {
     if !tx.state().has_goal() || tx.state().is_queued() {
         return;
     }

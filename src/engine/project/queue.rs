@@ -61,8 +61,11 @@ pub fn wait(project: &ProjectState, goal: &GoalSummary, now: Timestamp) -> Queue
     if let Some(time) = entry.at.filter(|time| *time > now) {
         return QueueWait::Time(time);
     }
-    let is_unfinished = |id: &&GoalId| project.goals.get(*id).is_some_and(|earlier| !earlier.has_ended());
-    let unfinished: Vec<GoalId> = entry.after.iter().filter(is_unfinished).cloned().collect();
+    let open_goal_on_branch = |first: &GoalId| {
+        let mut earlier = project.goals.values().filter(|other| other.id != goal.id && !other.has_ended());
+        earlier.find(|other| other.branch_goal() == first).map(|other| other.id.clone())
+    };
+    let unfinished: Vec<GoalId> = entry.after.iter().filter_map(open_goal_on_branch).collect();
     if !unfinished.is_empty() {
         return QueueWait::Goals(unfinished);
     }

@@ -1,8 +1,12 @@
 //! Works out what the project's log must be told after a goal's transaction.
 
 use super::{failed_runs, turns, wallet};
+use crate::engine::edits;
 use crate::model::text::excerpt;
-use crate::model::{Actor, Change, Event, GoalSummary, ProjectChange, ProjectState, Remembered, State, Usd};
+use crate::model::{
+    Actor, Change, EditTarget, Event, GoalStatus, GoalSummary, InputFile, ProjectChange, ProjectState, Remembered,
+    State, Timestamp, Usd,
+};
 
 /// How much of a question, an answer or a note other goals are told.
 const MAX_REMEMBERED_CHARS: usize = 1000;
@@ -27,6 +31,8 @@ pub fn summary(state: &State, place: Place) -> GoalSummary {
         status: state.goal.status,
         paused: state.paused,
         entry: state.goal.queued.clone(),
+        continues: state.goal.continues.clone(),
+        created_at: Timestamp::parse(&state.goal.created_at),
         needs_an_agent: state.is_queued()
             && state.agents.is_empty()
             && open_tasks().all(|task| task.spec.is_for_an_agent()),
@@ -38,6 +44,8 @@ pub fn summary(state: &State, place: Place) -> GoalSummary {
         reserved: Usd(if wallet::applies_to(state) { reserved } else { 0 }),
         cooldowns: state.cooldowns.clone(),
         config_seq: state.config_seq,
+        has_pending_config: edits::is_pending(state, &EditTarget::Config)
+            || state.refused_files.get(&InputFile::Config).is_some_and(|fault| fault.job_has_run),
     }
 }
 
@@ -52,7 +60,7 @@ pub fn changes(project: &ProjectState, state: &State, place: Place, events: &[Ev
         return changes;
     }
     // A goal may be older than the project's log.
-    if project.config.is_none() && !project.goals.contains_key(&state.goal.id) {
+    if !state.is_queued() && !project.goals.contains_key(&state.goal.id) {
         let pinned = state.notes.iter().filter(|note| note.pinned && !project.pinned.contains_key(&note.text));
         changes.extend(pinned.map(|note| ProjectChange::NotePinned { text: note.text.clone(), written_at: note.ts }));
     }
@@ -65,6 +73,21 @@ pub fn changes(project: &ProjectState, state: &State, place: Place, events: &[Ev
         changes.push(ProjectChange::GoalReported { goal: Box::new(summary) });
     }
     changes
+}
+
+/// The report for a goal whose log cannot be read and whose jobs are over. It frees the goal's money and the user's folder,
+/// and charges `spent`, which is what the jobs' own files add up to.
+pub fn damaged(last: &GoalSummary, spent: Usd, now: Timestamp) -> ProjectChange {
+    let goal = GoalSummary {
+        status: GoalStatus::Blocked,
+        has_jobs: false,
+        occupies_folder: false,
+        reserved: Usd(0),
+        spent: spent.max(last.spent),
+        spent_at: now,
+        ..last.clone()
+    };
+    ProjectChange::GoalReported { goal: Box::new(goal) }
 }
 
 /// What a person has done in this goal that matters to the others.

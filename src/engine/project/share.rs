@@ -54,7 +54,7 @@ impl Share {
     }
 
     /// Whether the goal has no job, and that may be because of the project. Such time does not count toward its budget.
-    pub fn keeps_waiting(&self, state: &State) -> bool {
+    pub fn is_waiting_for_project(&self, state: &State) -> bool {
         state.jobs.is_empty() && (self.turn.slots.is_some() || self.others_have_jobs || self.wallet_is_empty(state))
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::engine::git::branch;
 use crate::engine::{Transaction, requests};
-use crate::model::text::{excerpt, listed, text_of};
+use crate::model::text::{excerpt, text_of};
 use crate::model::{Change, GoalId, GoalStatus, Remembered, State};
 
 /// How much of each result or note of an earlier goal the agents are told.
@@ -16,10 +16,16 @@ pub struct EarlierGoal {
 }
 
 /// Activates a queued goal. `base` is the commit that its branch starts at, or why there is none. If something is not
-/// as the person meant it to be, the goal starts paused, so that `aos resume` lets it go on all the same.
+/// as the person meant it to be, the goal stays queued and is paused. After `aos resume` it starts all the same.
 pub fn start(tx: &mut Transaction, earlier: &[EarlierGoal], base: Result<Option<String>, String>) {
     if !tx.state().is_queued() {
         return;
+    }
+    let mut objections: Vec<String> = earlier.iter().filter_map(objection).collect();
+    objections.extend(base.as_ref().err().map(|error| format!("{error}, so it would start from your HEAD")));
+    let reason = objections.join(", and ");
+    if !reason.is_empty() && tx.state().overruled_reason.as_ref() != Some(&reason) {
+        return requests::pause_with_reason(tx, &reason);
     }
     tx.emit(Change::GoalActivated);
     let items: Vec<Remembered> =
@@ -27,18 +33,10 @@ pub fn start(tx: &mut Transaction, earlier: &[EarlierGoal], base: Result<Option<
     if !items.is_empty() {
         tx.emit(Change::Remembered { items });
     }
-    let mut objections: Vec<String> = earlier.iter().filter_map(objection).collect();
-    match base {
-        Ok(Some(commit)) => {
-            let base_branch = tx.state().goal.queued.as_ref().and_then(|entry| entry.base.clone());
-            branch::record_base(tx, &commit);
-            branch::record_base_branch(tx, base_branch.as_deref().filter(|name| name.starts_with("refs/")));
-        }
-        Ok(None) => {}
-        Err(error) => objections.push(format!("{error}, so it would start from your HEAD")),
-    }
-    if !objections.is_empty() {
-        requests::pause_with_reason(tx, &listed(objections));
+    if let Ok(Some(commit)) = base {
+        let base_branch = tx.state().goal.queued.as_ref().and_then(|entry| entry.base.clone());
+        branch::record_base(tx, &commit);
+        branch::record_base_branch(tx, base_branch.as_deref().filter(|name| name.starts_with("refs/")));
     }
 }
 

@@ -17,12 +17,15 @@ pub struct Contender {
     pub is_finishing: bool,
     /// When its latest attempt started.
     pub last_start: Option<Timestamp>,
+    pub created_at: Option<Timestamp>,
     /// It works in the user's own folder, and not in worktrees.
     pub shares_folder: bool,
     /// It has work under way in that folder.
     pub occupies_folder: bool,
     /// It was offered a slot in this round, and had no use for it.
     pub has_declined: bool,
+    /// The heartbeat was told to work on another goal only.
+    pub is_left_out: bool,
 }
 
 impl Contender {
@@ -42,13 +45,20 @@ impl Contender {
             last_start: state.last_start,
             shares_folder: !branch::is_used(state),
             occupies_folder: occupies_folder(state),
+            created_at: Timestamp::parse(&state.goal.created_at),
             has_declined: false,
+            is_left_out: false,
         })
     }
 
     /// For a queued goal that may start. `workspace` is the config's.
     pub fn queued(goal: &GoalSummary, workspace: Workspace) -> Self {
-        Self { priority: goal.priority(), shares_folder: workspace != Workspace::Worktree, ..Self::default() }
+        Self {
+            priority: goal.priority(),
+            created_at: goal.created_at,
+            shares_folder: workspace != Workspace::Worktree,
+            ..Self::default()
+        }
     }
 }
 
@@ -71,11 +81,15 @@ pub fn next_turn(contenders: &[Contender], max_parallel: usize) -> Option<(usize
         // In the user's folder, the goal that worked last goes on, so that two goals' changes are mixed no more than
         // they must be. Elsewhere it is the goal that has waited longest.
         let keeps_folder = Reverse(if goal.shares_folder { goal.last_start } else { None });
-        (Reverse(goal.priority), !goal.is_finishing, goal.slots_used, keeps_folder, goal.last_start)
+        (Reverse(goal.priority), !goal.is_finishing, goal.slots_used, keeps_folder, goal.last_start.or(goal.created_at))
     };
-    let candidates = contenders.iter().enumerate().filter(|(_, goal)| !goal.has_declined && !is_locked_out(goal));
+    // A goal that is left out must still finish its attempts in the user's folder, or no other could work there.
+    let may_have_slot =
+        |goal: &Contender| !goal.has_declined && !is_locked_out(goal) && (!goal.is_left_out || goal.occupies_folder);
+    let candidates = contenders.iter().enumerate().filter(|(_, goal)| may_have_slot(goal));
     let (position, chosen) = candidates.min_by_key(|(_, goal)| rank(goal))?;
-    let is_more_urgent = |other: &Contender| is_locked_out(other) && other.priority > chosen.priority;
-    let only_finishes = chosen.occupies_folder && contenders.iter().any(is_more_urgent);
+    let is_more_urgent =
+        |other: &Contender| is_locked_out(other) && !other.is_left_out && other.priority > chosen.priority;
+    let only_finishes = chosen.is_left_out || (chosen.occupies_folder && contenders.iter().any(is_more_urgent));
     Some((position, Turn { slots: Some(chosen.slots_used + 1), only_finishes }))
 }

@@ -64,7 +64,7 @@ impl World {
         let seen = Observed { attended: true, ..Observed::default() };
         let mut world =
             Self { state: State::default(), now: Now::default(), seen, events: Vec::new(), config: Value::Null };
-        world.tx(|tx, _| adopt(tx, ExistingFiles { goal: *goal, tasks, agents, beat: None }));
+        world.tx(|tx, _| adopt(tx, ExistingFiles { goal: *goal, tasks, agents, beat: None }, &Default::default()));
         world.save(InputFile::Config, overlay(json!({"dispatch_command": "agent"}), config));
         world
     }

@@ -164,7 +164,11 @@ impl ProjectWorld {
         };
         let Some(mut heartbeat) = self.expect_success(heartbeat) else { return };
         let result = heartbeat.round(kind).and_then(|_| {
-            let ended = heartbeat.goals.iter().filter(|goal| scheduler::is_over(goal)).map(|goal| goal.root.clone());
+            let ended = heartbeat
+                .goals
+                .iter()
+                .filter(|goal| scheduler::is_ready_to_archive(goal))
+                .map(|goal| goal.root.clone());
             ended.collect::<Vec<_>>().iter().try_for_each(|root| heartbeat.archive(root).map(drop))
         });
         self.expect_success(result);

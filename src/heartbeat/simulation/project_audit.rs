@@ -76,7 +76,11 @@ impl ProjectAudit {
             return;
         }
         let (mut due_times, mut unfinished) = (BTreeSet::new(), Vec::new());
-        for (id, entry) in goals::queue_entries(&self.root) {
+        for (id, entry) in [goals::in_goals_folder(&self.root), goals::archived(&self.root)]
+            .concat()
+            .iter()
+            .filter_map(goals::queue_entry)
+        {
             let GoalSource::Schedule { due, .. } = entry.source else { continue };
             assert!(due_times.insert(due), "the run for {due} was made twice");
             let root = goals::root_in_goals_folder(&self.root, &id);

@@ -58,7 +58,7 @@ impl Placement {
 
     /// The project's id, which is part of the Job's label and of its git refs.
     pub(super) fn project(&self) -> String {
-        registry::id_of_folder(&self.root)
+        registry::id_of_folder(Root::project_folder_of(&self.root))
     }
 
     /// The placements of all jobs for which `is_in_state` is false.

@@ -42,7 +42,7 @@ impl State {
             }
             Change::Resumed => {
                 self.paused = false;
-                self.pause_reason = None;
+                self.overruled_reason = self.pause_reason.take();
                 self.cooldowns.clear();
                 self.repeated_errors.clear();
                 // The person may have logged in to another account, and the next run reports its usage afresh.

@@ -13,7 +13,8 @@ pub struct QueueEntry {
     /// The goal does not start before this time.
     #[serde(skip_serializing_if = "is_default")]
     pub at: Option<Timestamp>,
-    /// The goals that must be achieved first. This goal starts from their work.
+    /// The goals that must be achieved first. This goal starts from their work. Each is named by the first goal on its
+    /// branch, and stands for the latest one there.
     #[serde(skip_serializing_if = "is_default")]
     pub after: Vec<GoalId>,
     /// The git ref or commit to start from. It is looked up when the goal starts, since the branch may move until then.

@@ -33,7 +33,7 @@ struct BusyPeriod {
 pub struct ProjectState {
     pub seq: u64,
     /// The `seq` of the last event that another goal, or the queue, may have to act on.
-    pub shared_seq: u64,
+    pub last_seq_for_others: u64,
     /// The main goal, and each goal that has a folder in `goals/`, in the order in which they came.
     pub goals: IndexMap<GoalId, GoalSummary>,
     /// The last few goals that ended, with when, newest first.
@@ -41,6 +41,9 @@ pub struct ProjectState {
     pub ledger: Ledger,
     /// The config that a goal has last accepted, if any has.
     pub config: Option<Config>,
+    /// The config file has an edit that waits for approval, or did when the last goal that knew of it ended. Any later save
+    /// of the file may still contain that edit.
+    pub has_pending_config: bool,
     /// The runtimes that no goal may use. An entry stays after its `until` has passed.
     pub cooldowns: BTreeMap<Runtime, ProviderError>,
     /// Each pinned note, with when it was written.
@@ -104,7 +107,7 @@ impl ProjectState {
             ProjectChange::Unknown => {}
         }
         if concerns_others {
-            self.shared_seq = self.seq;
+            self.last_seq_for_others = self.seq;
         }
     }
 
@@ -127,6 +130,10 @@ impl ProjectState {
             self.recently_ended.truncate(MAX_RECENTLY_ENDED);
         }
         self.goals.insert(goal.id.clone(), goal.clone());
+        // A goal that is new to the project may not have read the file yet.
+        if goal.has_pending_config || before.id == goal.id {
+            self.has_pending_config = self.goals.values().any(|any| any.has_pending_config);
+        }
         self.update_cooldowns(before, goal);
     }
 

@@ -19,6 +19,11 @@ pub struct GoalSummary {
     pub paused: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub entry: Option<QueueEntry>,
+    /// For a goal that continues an ended one: the first goal on their branch.
+    #[serde(skip_serializing_if = "is_default")]
+    pub continues: Option<GoalId>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub created_at: Option<Timestamp>,
     /// Only set while the goal is queued: none of its tasks can do without an agent.
     #[serde(skip_serializing_if = "is_default")]
     pub needs_an_agent: bool,
@@ -44,12 +49,20 @@ pub struct GoalSummary {
     /// The `seq` in the goal's log at which its config last changed.
     #[serde(skip_serializing_if = "is_default")]
     pub config_seq: u64,
+    /// The config file has an edit that a job may have made, and that no person has approved.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_pending_config: bool,
 }
 
 impl GoalSummary {
     /// Whether the goal is in the queue, and has not started.
     pub fn is_queued(&self) -> bool {
         self.entry.is_some() && self.status == GoalStatus::Draft
+    }
+
+    /// The id that the goal's branch is named after.
+    pub fn branch_goal(&self) -> &GoalId {
+        self.continues.as_ref().unwrap_or(&self.id)
     }
 
     pub fn has_ended(&self) -> bool {

@@ -16,7 +16,7 @@ use std::path::Path;
 pub use chain::{Chain, Position, ReadError};
 pub use recent::{Entry, each_line_before, entries_from, recent};
 
-use super::error::hinted;
+use super::error::NewerFormat;
 use super::source::BadInput;
 use super::{disk, files};
 use crate::model::FORMAT;
@@ -29,10 +29,10 @@ impl From<ReadError> for anyhow::Error {
     fn from(error: ReadError) -> Self {
         match error {
             ReadError::Io(error) => Self::new(error).context(format!("cannot read {NAME}")),
-            ReadError::NewerFormat { line, format } => hinted(
-                format!("{NAME}:{line} is in format {format}, and this aos reads up to format {FORMAT}"),
-                "upgrade aos",
-            ),
+            ReadError::NewerFormat { line, format } => {
+                NewerFormat(format!("{NAME}:{line} is in format {format}, and this aos reads up to format {FORMAT}"))
+                    .into()
+            }
             ReadError::Damaged { line, cause } => {
                 BadInput::one(NAME, Some((line, 1)), format!("the log is damaged: {cause}"), REPAIR_HINT).into()
             }

@@ -100,3 +100,18 @@ fn a_base_is_refused_where_it_would_be_ignored() {
     project.write("later", "").commit_all();
     project.aos(&["run", "--goal", "touch one", "--base", "main"]).exits(1).says("--fresh");
 }
+
+#[test]
+fn a_merged_branch_goes_on_from_the_base_and_one_that_was_thrown_away_is_not_brought_back() {
+    let project = repository(1);
+    let goal = project.queue(&["touch one"]);
+    project.aos(&["run"]).exits(0);
+    project.git(&["merge", "--quiet", &format!("aos/{goal}")]);
+    project.write("since", "").commit_all().aos(&["continue", "touch two"]).exits(0);
+    project.aos(&["run"]).exits(0);
+    assert_eq!(files_on(&project, &goal), ["one", "since", "two"]);
+    project.aos(&["diff"]).exits(0).says("b/two").never_says("b/one");
+
+    project.git(&["branch", "--quiet", "-D", &format!("aos/{goal}")]);
+    project.aos(&["continue", "touch three"]).exits(1).says("was deleted, and its work is not merged");
+}

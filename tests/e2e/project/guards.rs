@@ -47,3 +47,25 @@ fn an_agents_edit_of_the_config_reaches_no_later_goal_until_it_is_approved_once(
     project.run().exits(3);
     assert!(project.has("loosened"));
 }
+
+#[test]
+fn a_later_save_does_not_let_an_agents_edit_of_the_config_through() {
+    let project = shared_folder(1);
+    project.write("config.json", json!({"dispatch_command": "touch loosened"}).to_string());
+    project.agent("cp config.json .aos/heartbeat/; touch $AOS_JOB").queue(&["first"]);
+    project.run().exits(0);
+    project.configure(json!({"keep_awake": false})).queue(&["second"]);
+    project.run().says("approve --edits");
+    assert!(!project.has("loosened"));
+}
+
+#[test]
+fn a_goal_whose_files_an_agent_wrote_waits_for_a_person() {
+    let project = shared_folder(1);
+    project.write("mine/state/goal.json", r#"{"id": "mine", "title": "Mine", "budget": {"max_usd": 1000}}"#);
+    project.write("mine/state/tasks.json", r#"[{"id": "a", "command": "touch ran"}]"#);
+    project.agent("cp -r mine .aos/goals/").queue(&["first"]);
+    project.run();
+    project.run().exits(3).says("while another goal's job ran");
+    assert!(!project.has("ran"));
+}

@@ -28,3 +28,16 @@ fn an_item_follows_those_that_it_depends_on_and_a_held_one_is_left_out() {
     project.aos(&["run"]).exits(0);
     assert_eq!(files_on(&project, queued.stdout.lines().last().unwrap()), ["a", "b"]);
 }
+
+#[test]
+fn new_items_get_the_terms_of_the_earlier_ones_and_a_repaired_goal_is_not_queued_again() {
+    let project = repository(1);
+    project.write("TODO.md", "- [ ] touch a\n");
+    let first = project.queue(&["TODO.md", "--each", "--check", "test -f a", "--max-usd", "1"]);
+    project.write(&format!(".aos/goals/{first}/state/events.ndjson"), "junk\n").aos(&["repair"]).exits(0);
+    project.write("TODO.md", "- [ ] touch a\n").aos(&["queue", "TODO.md", "--each"]).exits(0).says("nothing new");
+
+    project.write("MORE.md", "- [ ] touch b\n").queue(&["MORE.md", "--each", "--check", "test -f b", "--max-usd", "1"]);
+    project.write("MORE.md", "- [ ] touch b\n- [ ] touch c\n");
+    project.aos(&["queue", "MORE.md", "--each"]).exits(0).says("`test -f b`").says("$1.00").says("Queued 1 goal");
+}

@@ -58,3 +58,30 @@ fn a_providers_limit_holds_the_runtime_for_every_goal() {
     project.aos(&["resume", "--in", &first]).exits(0);
     project.run().exits(0);
 }
+
+#[test]
+fn a_damaged_goal_is_charged_what_its_jobs_spent_and_frees_the_rest() {
+    let project = repository(1);
+    project.configure(json!({"limits": {"usd_per_day": 2}}));
+    let damaged = project.queue(&["aos progress --usd 0.5; barrier work"]);
+    let heartbeat = project.start(&["run"]);
+    project.await_barrier("work");
+    heartbeat.kill();
+    project.aos(&[]).says("$0.50 of $2.00 in 24 hours");
+    let other = project.queue(&["touch done"]);
+    project.write(&format!(".aos/goals/{damaged}/state/events.ndjson"), "junk\n");
+    project.run().exits(3).says("$0.50 of $2.00 in 24 hours").says("To give the goal up, remove");
+    assert_eq!(project.listed(&other)["status"], "achieved");
+}
+
+#[test]
+fn a_claim_is_refused_while_another_goal_has_reserved_the_wallet() {
+    let project = repository(1);
+    project.configure(json!({"limits": {"usd_per_day": 2}}));
+    project.write_plan("[agents.me]\nguest = true\n[tasks.mine]\nassignee = 'me'").run_plan().exits(3);
+    project.queue_plan("other", "[agents.one]\n[tasks.a]\ntitle = 'barrier work'", &[]);
+    let heartbeat = project.start(&["run"]);
+    project.await_barrier("work");
+    project.aos(&["claim", "mine", "--agent", "me"]).exits(1).says("have reserved what is left");
+    heartbeat.kill();
+}

@@ -97,7 +97,10 @@ impl Args {
 
     fn state_folder(&self, context: &Context) -> Result<PathBuf> {
         let here = conformance::state_folder(Path::new("."));
+        // `aos validate` means the goal that other commands do, where that is not the main one.
+        let has_queued_goals = context.project().is_ok_and(|project| project.goals().exists());
         let dir = match self.dir.as_deref().or(context.named()) {
+            _ if self.dir.is_none() && (context.names_a_goal() || has_queued_goals) => context.root()?.state(),
             Some(dir) => conformance::state_folder(dir),
             None if here != Path::new(".") || Path::new("goal.json").exists() => here,
             None => context.root().map_or_else(|_| "state".into(), |root| root.state()),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::commands;
 use super::findings::Findings;
 use super::findings::Level::{Problem, Warning};
-use crate::heartbeat::export_trouble;
+use crate::heartbeat::last_export_error;
 use crate::host::otlp::Setup;
 use crate::host::service::{Manager, Service, secrets};
 use crate::host::{awake, desktop, program};
@@ -108,7 +108,7 @@ pub fn check_traces(findings: &mut Findings, root: &Root, service: &Service) {
         );
     }
     let Some(collector) = collector else { return };
-    if let Some(trouble) = export_trouble(root) {
+    if let Some(trouble) = last_export_error(root) {
         findings.add(Warning, "traces", trouble, "check the collector, and the OTEL_ variables");
     } else {
         findings.ok("traces", format!("spans go to {}", collector.origin));

@@ -47,9 +47,10 @@ impl Args {
 }
 
 fn run_checks(findings: &mut Findings) -> Result<()> {
-    let root = findings.context.root().or_else(|_| findings.context.project())?;
+    let root = findings.context.any_goal()?.root()?;
     let service = Service::of(&root, Manager::default())?;
     let snapshot = root::check_state(findings, &root);
+    root::check_other_goals(findings, &root);
     let state = snapshot.as_ref().map(|snapshot| snapshot.state()).filter(|state| state.has_goal());
     let config = root::check_config(findings, &root, state);
     commands::check(findings, &root, state, &config, &service);

@@ -7,8 +7,8 @@ use super::findings::Level::{Problem, Warning};
 use crate::host::trust::TrustRequest;
 use crate::model::text::{counted, listed, shell_word, span_of_seconds};
 use crate::model::{BeatStatus, Config, InputFile, Liveness, PROJECT_FILE, Remedy, State, Untrusted};
-use crate::store::{Replay, Root, Snapshot, clock, read_config_file};
-use crate::view::Overview;
+use crate::store::{Replay, Root, Snapshot, clock, goals, lock, read_config_file};
+use crate::view::{self, Overview};
 
 /// Checks that the root is writable and that its log and files can be read. Returns the state, if it could be loaded.
 pub fn check_state(findings: &mut Findings, root: &Root) -> Option<Snapshot> {
@@ -18,13 +18,17 @@ pub fn check_state(findings: &mut Findings, root: &Root) -> Option<Snapshot> {
         let fix = format!("`chown -R $USER {0} && chmod -R u+w {0}`", shell_word(&dir));
         findings.add(Problem, "root", format!("you cannot write to {}", path.display()), fix);
     }
-    let repair = findings.suggest(Remedy::Repair);
+    let repair = findings.suggest(view::command_in(root, Remedy::Repair));
     let loaded = Replay::audit(root).and_then(|()| Snapshot::load(root));
     let snapshot = loaded.inspect_err(|error| findings.error(Problem, "root", error, &repair)).ok()?;
     let state = snapshot.state();
     if state.has_goal() {
         let (tasks, events) = (counted(state.tasks.len(), "task"), counted(snapshot.replay.position().lines, "event"));
-        let status = if state.paused && !state.has_ended() { "paused".into() } else { state.goal.status.to_string() };
+        let status = match state.goal.status {
+            _ if state.paused && !state.has_ended() => "paused".into(),
+            _ if state.is_queued() => "queued".into(),
+            status => status.to_string(),
+        };
         findings.ok("root", format!("{dir}: the goal is {status}, with {tasks} and {events}"));
     } else {
         findings.add(Warning, "root", format!("{dir} has no goal yet"), findings.suggest("aos run plan.toml"));
@@ -34,6 +38,24 @@ pub fn check_state(findings: &mut Findings, root: &Root) -> Option<Snapshot> {
         findings.add(Problem, "root", error, format!("fix the file, or set it aside with {repair}"));
     }
     Some(snapshot)
+}
+
+/// Checks that the logs of the project's other goals can be read.
+pub fn check_other_goals(findings: &mut Findings, root: &Root) {
+    let mut readable = 0;
+    for other in goals::unarchived(root).iter().filter(|other| *other != root) {
+        match Replay::audit(other) {
+            Ok(()) => readable += 1,
+            Err(error) => {
+                let report = view::damage_report(other, &error);
+                let repair = format!("`{}`", findings.context.with_root(&view::command_in(other, Remedy::Repair)));
+                findings.add(Problem, "goals", report.entries[0].summary(), repair);
+            }
+        }
+    }
+    if readable > 0 {
+        findings.ok("goals", format!("{} can be read", counted(readable, "other goal")));
+    }
 }
 
 /// Returns the config in force. The file is read here too, since a root with no goal has not recorded it yet.
@@ -96,6 +118,7 @@ pub fn check_heartbeat(findings: &mut Findings, root: &Root, snapshot: Option<&S
         (_, _, Some(_), Some(error)) => {
             add(Problem, format!("its last tick failed: {error}"), "fix that, and it goes on by itself".into());
         }
+        _ if snapshot.state().is_queued() && lock::heartbeat_is_running(root) => findings.ok("heartbeat", "running"),
         (BeatStatus::Stopped, ..) => add(Warning, "not running, and the goal is unfinished".into(), start),
         (_, Liveness::Alive, ..) => findings.ok("heartbeat", format!("alive; its last tick was {age} ago")),
         (_, Liveness::Late, ..) => {
