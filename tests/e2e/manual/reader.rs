@@ -40,7 +40,7 @@ fn with_real_names(project: &Project, line: &str) -> String {
     let goal = project.events_of("goal_created").pop().unwrap_or_default();
     let head = state(project, "heartbeat")["head"]["hash"].as_str().unwrap_or_default().to_owned();
     let id = goal["data"]["id"].as_str().unwrap_or_default();
-    line.replace("coupons-3fa9", id).replace("greeting-b9ec", id).replace("3f2a9c41d07b", &head)
+    line.replace("coupons-3fa92c71e0b5", id).replace("greeting-b9ec40d17a26", id).replace("3f2a9c41d07b", &head)
 }
 
 fn state(project: &Project, name: &str) -> Value {
