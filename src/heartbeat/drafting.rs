@@ -6,11 +6,12 @@ use anyhow::{Result, bail, ensure};
 use crate::engine::git::branch;
 use crate::engine::goal::planner;
 use crate::engine::money::budget;
+use crate::engine::project::wallet;
 use crate::engine::{self, JobStatus, Observed, Transaction};
 use crate::job::{self, JobFiles, refuse_inside_job};
-use crate::model::{Budget, Config, Job, Outcome, ProviderError, Remedy, Spend, State};
+use crate::model::{Budget, Config, Job, Outcome, ProviderError, Remedy, Spend, State, Usd};
 use crate::plan;
-use crate::store::{Root, clock, drafts, hinted};
+use crate::store::{ProjectLog, Root, clock, drafts, hinted};
 use crate::workspace::Worktrees;
 
 pub struct Draft {
@@ -19,6 +20,13 @@ pub struct Draft {
     pub tasks: usize,
     pub spend: Spend,
     pub warnings: Vec<String>,
+}
+
+/// The dollars that the planner may spend: `wanted`, or less if the wallet has less left.
+pub fn planning_cap(root: &Root, config: &Config, wanted: Usd) -> Result<Usd> {
+    let uncharged = drafts::all(root).iter().fold(Spend::default(), |sum, draft| sum.plus(draft.spend));
+    let project = ProjectLog::open(root)?;
+    Ok(wallet::for_planning(project.state(), config, wanted, uncharged.usd.unwrap_or_default(), clock::now().wall)?)
 }
 
 /// Asks the planner for tasks that fulfil `wish`. `watch` is called repeatedly while each job runs.

@@ -35,7 +35,7 @@ pub use agent_requests::{ASKED, Claim, Lease, SubmitResult};
 pub use background::EXPORT;
 pub use cleaning::{Cleaning, CleaningScope, MergedBranches};
 pub use continuing::{Continued, MoreWork};
-pub use drafting::draft;
+pub use drafting::{draft, planning_cap};
 pub use exit_when::{ExitWhen, RunResult};
 pub use exporter::{export, last_export_error};
 pub use lock_owner::running_heartbeat;

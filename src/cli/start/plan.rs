@@ -45,12 +45,13 @@ impl Args {
         let folder = self.output.parent().filter(|folder| !folder.as_os_str().is_empty());
         ensure!(folder.is_none_or(|folder| folder.is_dir()), "the folder of {name} does not exist");
 
-        let limit = Budget { max_usd: Some(self.planning_usd), ..Budget::default() };
+        let cap = heartbeat::planning_cap(&root, &config, self.planning_usd)?;
+        let limit = Budget { max_usd: Some(cap), ..Budget::default() };
         let (state, mut planner_briefing) =
             (planner::state_for_drafting(&config, &self.goal, limit.clone(), clock::now()), Briefing::default());
         for (role, driver) in engine::drivers_by_role(&state).iter().filter(|(role, _)| *role == "planner") {
             planner_briefing.add_agent(&state, role, driver);
-            planner_briefing.facts.push(("cap", format!("{} for the planning itself", self.planning_usd)));
+            planner_briefing.facts.push(("cap", format!("{cap} for the planning itself")));
         }
         briefing::page(&planner_briefing).eprint();
         let mut shown = None;

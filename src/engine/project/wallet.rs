@@ -7,6 +7,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::engine::Refusal;
 use crate::model::{
     Config, GoalId, GoalStatus, GoalSummary, ProjectState, State, Timestamp, Usd, WalletLimits, WalletWindow,
 };
@@ -47,8 +48,8 @@ impl WindowUse {
     }
 
     /// What is neither spent nor reserved by a goal other than `goal`.
-    fn left_for(&self, project: &ProjectState, goal: &GoalId) -> u64 {
-        let others = project.goals.values().filter(|other| other.id != *goal && self.counts(other));
+    fn left_for(&self, project: &ProjectState, goal: Option<&GoalId>) -> u64 {
+        let others = project.goals.values().filter(|other| Some(&other.id) != goal && self.counts(other));
         others.fold(self.limit.0.saturating_sub(self.spent.0), |left, other| left.saturating_sub(other.reserved.0))
     }
 
@@ -93,6 +94,29 @@ pub fn reached(windows: &[WindowUse]) -> Option<WindowUse> {
     windows.iter().copied().filter(WindowUse::is_reached).max_by_key(|window| (is_zero(window), window.frees_at))
 }
 
+/// What `aos plan` may spend, which runs outside any goal. `uncharged` is what earlier runs of it have spent that no goal
+/// has been charged for yet.
+pub fn for_planning(
+    project: &ProjectState,
+    config: &Config,
+    wanted: Usd,
+    uncharged: Usd,
+    now: Timestamp,
+) -> Result<Usd, Refusal> {
+    let left = |window: &WindowUse| window.left_for(project, None).saturating_sub(uncharged.0);
+    match windows(project, config, false, now).into_iter().min_by_key(left) {
+        Some(tightest) if left(&tightest) == 0 => {
+            let WindowUse { window, limit, .. } = tightest;
+            Err(Refusal::new(
+                format!("nothing is left of `{window}` ({limit}) to plan with"),
+                "raise that limit in the config, or wait",
+            ))
+        }
+        Some(tightest) => Ok(wanted.min(Usd(left(&tightest)))),
+        None => Ok(wanted),
+    }
+}
+
 fn is_unattended(state: &State) -> bool {
     state.goal.queued.as_ref().is_some_and(|entry| entry.source.is_unattended())
 }
@@ -117,7 +141,7 @@ impl WalletShare {
     /// `None` if no limit applies to the goal.
     pub fn of(project: &ProjectState, state: &State, now: Timestamp) -> Option<Self> {
         let (windows, id) = (windows(project, &state.config, is_unattended(state), now), &state.goal.id);
-        let least_left = || windows.iter().copied().min_by_key(|window| window.left_for(project, id));
+        let least_left = || windows.iter().copied().min_by_key(|window| window.left_for(project, Some(id)));
         let tightest = reached(&windows).or_else(least_left)?;
         // The ledger has only what the goal has reported, so any later spend of its own comes out of what is left.
         let reported = project.goals.get(id).map_or(Usd(0), |summary| summary.spent).min(state.own_usd());
@@ -126,7 +150,7 @@ impl WalletShare {
         };
         let others = project.goals.values().filter(has_no_money).filter(|other| tightest.counts(other)).count();
         Some(Self {
-            ceiling: Usd(reported.0.saturating_add(tightest.left_for(project, id))),
+            ceiling: Usd(reported.0.saturating_add(tightest.left_for(project, Some(id)))),
             parts: (others as u64 + 1).min(state.config.max_parallel.into()),
             tightest,
         })

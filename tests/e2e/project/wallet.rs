@@ -85,3 +85,14 @@ fn a_claim_is_refused_while_another_goal_has_reserved_the_wallet() {
     project.aos(&["claim", "mine", "--agent", "me"]).exits(1).says("have reserved what is left");
     heartbeat.kill();
 }
+
+#[test]
+fn planning_gets_only_what_the_wallet_has_left() {
+    let project = shared_folder(1);
+    project.configure(json!({"limits": {"usd_per_day": 1}}));
+    project.agent("aos progress --usd 0.6; touch $AOS_JOB").aos(&["run", "--goal", "first"]).exits(0);
+    project.agent(SPENDER).aos(&["plan", "More"]).exits(1).says("$0.40 for the planning itself");
+    project.aos(&["plan", "More"]).exits(1).says("nothing is left of `limits.usd_per_day`");
+    let total = project.aos(&["cost", "--json"]).json()["total_usd"].as_f64().unwrap();
+    assert!((0.999..1.11).contains(&total), "{total}");
+}
