@@ -148,7 +148,8 @@ impl World {
     }
 
     pub fn edit_config(&mut self) {
-        let config = plans::config(&mut self.rng).to_string();
+        let random_config = if self.fills_merge_queue { plans::config_for_merge_queue } else { plans::config };
+        let config = random_config(&mut self.rng).to_string();
         self.save(InputFile::Config, &config);
     }
 

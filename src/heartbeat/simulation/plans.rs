@@ -105,3 +105,26 @@ pub fn plan(rng: &mut Rng) -> Plan {
     }
     plan
 }
+
+/// A config with every slot, in which no reviewer keeps work out of the merge queue.
+pub fn config_for_merge_queue(rng: &mut Rng) -> Value {
+    let mut config = config(rng);
+    config["workspace"] = "worktree".into();
+    config["max_parallel"] = MAX_PARALLEL.into();
+    config["review"] = json!([]);
+    config["unchecked"] = "accept".into();
+    config
+}
+
+/// A plan whose tasks all have checks, and wait for nothing.
+pub fn plan_for_merge_queue(rng: &mut Rng) -> Plan {
+    let task = |n| {
+        let (id, checks) = (format!("t{n}"), vec![format!("check t{n} 0"), format!("check t{n} 1")]);
+        let spec =
+            TaskSpec { title: format!("Task {id}"), id: id.into(), checks, max_attempts: 3, ..TaskSpec::default() };
+        Saved { spec, ..Saved::default() }
+    };
+    let mut plan = Plan { tasks: (0..10).map(task).collect(), agents: Vec::new(), ..plan(rng) };
+    plan.goal.budget = Budget { max_usd: Some(Usd(50_000_000)), ..Budget::default() };
+    plan
+}

@@ -41,6 +41,8 @@ pub struct World {
     weighted_moves: Vec<Move>,
     /// The chance, in percent, that a running job spends when it moves.
     spend_percent: u32,
+    /// Whether the plan and the config are such that many tasks are in the merge queue at once.
+    pub fills_merge_queue: bool,
     /// Whether a disk fault is set up for the current move.
     is_faulty: bool,
     verbose: bool,
@@ -101,13 +103,14 @@ impl World {
         fake::enable(Now { wall: Timestamp::from_millis(1_800_000_000_000), awake: Moment { boot: 5, awake_ms: 0 } });
         root.prepare().unwrap();
         files::make_folder(root.input(InputFile::Config).parent().unwrap()).unwrap();
-        let plan = plans::plan(&mut rng);
+        let fills_merge_queue = seed % 4 == 3;
+        let plan = if fills_merge_queue { plans::plan_for_merge_queue(&mut rng) } else { plans::plan(&mut rng) };
         let weighted = |each: Move| {
             let factor = if each.0 > 50 { rng.u32(1..3) } else { rng.choice([0, 0, 1, 1, 4]).unwrap() };
             std::iter::repeat_n(each, (each.0 * factor) as usize)
         };
         let weighted_moves = MOVES.into_iter().flat_map(weighted).collect();
-        let spend_percent = rng.u32(..90);
+        let spend_percent = rng.u32(..if fills_merge_queue { 10 } else { 90 });
 
         let jobs = FakeJobs::default();
         jobs.0.borrow_mut().suites.has_old_failure = rng.u32(..100) < 30;
@@ -125,6 +128,7 @@ impl World {
             moves: 0,
             weighted_moves,
             spend_percent,
+            fills_merge_queue,
             is_faulty: false,
             verbose,
             _project: project,
