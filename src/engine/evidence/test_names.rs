@@ -19,12 +19,13 @@ fn own_names(test: &str) -> Vec<&str> {
     names
 }
 
-/// Whether `declared`, which is a test's name in its source or the path of a script, is the runner's `test`.
+/// Whether `declared`, which is a test's name in its source or the path of its file, is the runner's `test`.
 pub fn is_declared_as(test: &str, declared: &str) -> bool {
     // A title such as "adds %i and %i" is filled in for each case.
     let fixed_start = declared.split_once(['%', '$']).map(|(start, _)| start).filter(|start| !start.is_empty());
     let is_same = |name: &&str| *name == declared || fixed_start.is_some_and(|start| name.starts_with(start));
-    own_names(test).iter().any(is_same) || (declared.contains('.') && test.ends_with(declared))
+    let is_in_file = declared.contains('.') && test.split(" > ").next().is_some_and(|file| file.ends_with(declared));
+    own_names(test).iter().any(is_same) || is_in_file
 }
 
 /// Whether the task's own text names `test`. A name that is an ordinary word counts only in quotes.
@@ -91,6 +92,7 @@ mod tests {
             ("tests::adds::case_1", "adds"),
             ("src/a.test.js > cart > adds 1 and 2", "adds %i and %i"),
             ("adds items", "adds items"),
+            ("src/a.test.js > cart > any title", "src/a.test.js"),
             ("test/script.js", "test/script.js"),
         ] {
             assert!(is_declared_as(test, declared), "{test}");

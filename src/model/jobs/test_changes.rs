@@ -28,7 +28,7 @@ pub struct TestChanges {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ChangedTest {
-    /// Its function's name or its title. A script is named by its path.
+    /// Its function's name or its title. A script, or a test whose title is computed, is named by its path.
     pub name: String,
     pub asserts: Asserts,
 }

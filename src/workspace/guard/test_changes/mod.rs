@@ -112,10 +112,17 @@ fn add_parsed_tests(changes: &mut TestChanges, files: &[ChangedFile], work: &[Ch
             if asserts == Asserts::Nothing && test.name == file.file.path {
                 changes.changes_shared_code = true;
             } else {
-                changes.tests.push(ChangedTest { name: excerpt(&test.name, MAX_NAME_CHARS), asserts });
+                let name = if has_a_computed_title(test) { &file.file.path } else { &test.name };
+                changes.tests.push(ChangedTest { name: excerpt(name, MAX_NAME_CHARS), asserts });
             }
         }
     }
+}
+
+/// Whether a JavaScript test's title starts with something that only running it would tell, as in `test(row.name, …)`.
+fn has_a_computed_title(test: &Function) -> bool {
+    let title = test.declaration.quote.strip_prefix('(').map(str::trim_start);
+    title.is_some_and(|title| !title.starts_with(['"', '\'', '`']) || test.name.starts_with(['$', '%']))
 }
 
 /// Returns `None` if parsing takes too long. A file with no tests may be a script, so it is read as one test that is

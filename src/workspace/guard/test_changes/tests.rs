@@ -155,6 +155,15 @@ fn a_javascript_test_must_assert_on_what_it_needs_from_the_change() {
     assert_bodies(&work, "test/a.js", "import make from '../src/slug.js';\ntest('it', () => { BODY });\n", &bodies);
 }
 
+#[test]
+fn a_test_with_a_computed_title_is_named_by_its_file() {
+    let name = |title: &str| {
+        let test = format!("for (const row of rows) test({title}, () => expect(f(row)).toBe(1));");
+        changes_of(&[file("a.test.js", None, &test)]).tests.remove(0).name
+    };
+    assert_eq!(["row.name", "`${row} works`", "'adds'"].map(name), ["a.test.js", "a.test.js", "adds"]);
+}
+
 const OLD_RUST: &str = "pub fn old() -> u8 { 1 }\n\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn of_old() { assert_eq!(super::old(), 1); }\n}\n";
 
 #[test]
