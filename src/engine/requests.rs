@@ -13,7 +13,7 @@ use crate::model::{
 };
 
 /// Adds a task, given by the fields of a plan's task. With no `id`, one is made from the title. An agent's task with
-/// no `checks` gets the config's default ones.
+/// no `checks` gets the default ones, as guards.
 pub fn add(tx: &mut Transaction, task: Object) -> Result<TaskId, Refusal> {
     let state = tx.state();
     Refusal::if_ended(state)?;
@@ -26,10 +26,8 @@ pub fn add(tx: &mut Transaction, task: Object) -> Result<TaskId, Refusal> {
     let mut task = saved::task_spec(id.clone(), &mut fields);
     fields.refuse_rest();
     if task.is_for_an_agent() && !names_its_checks {
-        let defaults =
-            if trust::blocks_start(state) { trust::defaults(&state.config)? } else { &state.config.defaults };
-        task.checks.clone_from(&defaults.checks);
-        task.guards.clone_from(&defaults.checks);
+        task.checks = default_checks(state)?;
+        task.guards.clone_from(&task.checks);
     }
     if state.tasks.contains_key(&id) {
         return Err(Refusal::new(format!("there is already a task \"{id}\""), "choose another id, or leave it out"));
@@ -40,6 +38,16 @@ pub fn add(tx: &mut Transaction, task: Object) -> Result<TaskId, Refusal> {
     Refusal::unless_empty(problems)?;
     define::create(tx, Actor::Human, task, Origin::Command, None);
     Ok(id)
+}
+
+/// The checks that the goal's planned tasks have from `defaults`, or else the config's.
+fn default_checks(state: &State) -> Result<Vec<String>, Refusal> {
+    let planned = state.tasks.values().filter(|task| task.origin == Origin::Plan);
+    if let Some(guards) = planned.map(|task| &task.spec.guards).rfind(|guards| !guards.is_empty()) {
+        return Ok(guards.clone());
+    }
+    let defaults = if trust::blocks_start(state) { trust::defaults(&state.config)? } else { &state.config.defaults };
+    Ok(defaults.checks.clone())
 }
 
 pub fn retry(tx: &mut Transaction, task: &TaskId, attempts: u32, checks_only: bool) -> Result<(), Refusal> {

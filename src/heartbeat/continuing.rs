@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 
 use super::Session;
 use crate::engine::goal::continuation;
-use crate::engine::{Transaction, requests};
+use crate::engine::{Transaction, requests, trust};
 use crate::model::{Budget, GoalId, State, TaskId, short_commit};
 use crate::store::{Root, Snapshot, current_config, goals, hinted};
 use crate::workspace::Repository;
@@ -43,7 +43,7 @@ pub fn continue_goal(root: &Root, more: &MoreWork) -> Result<Continued> {
     let task = match in_the_same_goal {
         Some(task) => task,
         None => {
-            let usual = current_config(&root.project())?.defaults.budget();
+            let usual = trust::defaults(&current_config(&root.project())?)?.budget();
             let budget = Budget {
                 max_usd: more.limits.max_usd.or(usual.max_usd),
                 max_wall_clock_s: more.limits.max_wall_clock_s.or(usual.max_wall_clock_s),

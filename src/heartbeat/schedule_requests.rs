@@ -118,8 +118,10 @@ fn refuse_unless_in_force(root: &Root, config: &Config, name: &str) -> Result<()
 
 /// What is trusted so far. If the record of that is lost, a new one would take the settings in force from running goals.
 fn trust_to_extend(root: &Root, config: &Config) -> Result<Trusted> {
+    // With no file in use, any record is of one that was removed.
+    let Some(layers) = &config.layers else { return Ok(Trusted::default()) };
     let trusted = Trusted::load(root);
-    if trusted.is_none() && config.layers.as_ref().is_some_and(|layers| layers.was_trusted) {
+    if trusted.is_none() && layers.was_trusted {
         trust::refuse_if_untrusted(config)?;
     }
     Ok(trusted.unwrap_or_default())

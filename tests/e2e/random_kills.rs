@@ -5,6 +5,7 @@
 #![cfg(target_os = "linux")]
 
 mod project;
+mod schedules;
 
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;

@@ -1,7 +1,6 @@
 //! Schedules, with the real heartbeat and git. The rules about time have their stories in `engine/project/schedules.rs`.
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use crate::support::{Project, Running, wait_until};
 
@@ -23,15 +22,6 @@ fn scheduled(script: &str) -> Project {
     project
 }
 
-/// Appends to the project's log that the schedule has been in force since `time`, as if no heartbeat had run since.
-fn backdate(project: &Project, cron: &str, time: &str) {
-    let log = project.read(".aos/project/events.ndjson");
-    let (seq, prev) = (log.lines().count() + 1, hex::encode(Sha256::digest(log.lines().last().unwrap())));
-    let data = json!({"kind": "schedule", "name": "tidy", "change": {"is": "set", "cron": cron, "since": time}});
-    let line = json!({"ts": time, "seq": seq, "data": data, "prev": prev});
-    project.write(".aos/project/events.ndjson", format!("{log}{line}\n"));
-}
-
 fn run_now(project: &Project) -> String {
     project.aos(&["schedule", "run", "tidy"]).exits(0).stdout.trim().to_owned()
 }
@@ -49,12 +39,12 @@ fn one_run_catches_up_for_many_missed_times_under_tick_and_run() {
     let project = scheduled("echo done >>work");
     project.aos(&["tick"]).exits(0);
     assert_eq!(project.goals().len(), 0);
-    backdate(&project, LEAP_DAY, "1990-01-01T00:00:00Z");
+    project.backdate_schedule("tidy", LEAP_DAY, "1990-01-01T00:00:00Z");
     project.aos(&[]).exits(0).says("due since");
     project.aos(&["tick"]).exits(0);
     project.run().exits(0);
     // Even a project that has forgotten the run does not make it again.
-    backdate(&project, LEAP_DAY, "1990-01-01T00:00:00Z");
+    project.backdate_schedule("tidy", LEAP_DAY, "1990-01-01T00:00:00Z");
     project.run().exits(0);
     let goals = project.goals();
     assert_eq!((goals.len(), &goals[0]["status"]), (1, &json!("achieved")));
@@ -109,7 +99,7 @@ fn no_run_starts_while_the_last_waits_for_a_person() {
     let goal = run_now(&project);
     project.run().exits(3);
     project.aos(&["schedule", "run", "tidy"]).exits(1).says(&format!("{goal}, is unfinished"));
-    backdate(&project, LEAP_DAY, "1990-01-01T00:00:00Z");
+    project.backdate_schedule("tidy", LEAP_DAY, "1990-01-01T00:00:00Z");
     project.run().exits(3).says("skips its runs");
     await_notice(&project, "skips its runs");
     assert_eq!((project.goals().len(), &row(&project)["last_run"]["skipped"]), (1, &json!(1)));
@@ -128,7 +118,7 @@ fn a_failed_run_makes_way_for_the_next_and_three_pause_the_schedule() {
         ["cancelled", "cancelled", "blocked"]
     );
     await_notice(&project, "tidy is paused, since 3 runs in a row have failed");
-    backdate(&project, LEAP_DAY, "1990-01-01T00:00:00Z");
+    project.backdate_schedule("tidy", LEAP_DAY, "1990-01-01T00:00:00Z");
     project.run().exits(3);
     project.aos(&[]).says("paused after 3 failed runs").says("→ aos schedule resume tidy");
     assert_eq!(project.goals().len(), 3);
@@ -145,7 +135,7 @@ fn a_failed_run_makes_way_for_the_next_and_three_pause_the_schedule() {
 fn a_paused_schedule_starts_nothing() {
     let project = scheduled("true");
     project.aos(&["schedule", "pause", "tidy"]).exits(0);
-    backdate(&project, LEAP_DAY, "1990-01-01T00:00:00Z");
+    project.backdate_schedule("tidy", LEAP_DAY, "1990-01-01T00:00:00Z");
     project.aos(&["tick"]).exits(0);
     assert_eq!((project.goals().len(), &row(&project)["status"]), (0, &json!("paused")));
 }
@@ -159,7 +149,7 @@ fn a_changed_plan_waits_for_trust_and_then_runs() {
         .exits(0);
     project.write_plan("[tasks.a]\ncommand = 'touch $HOME/changed'");
     project.aos(&["schedule", "run", "tidy"]).exits(1).says("aos trust");
-    backdate(&project, LEAP_DAY, "1990-01-01T00:00:00Z");
+    project.backdate_schedule("tidy", LEAP_DAY, "1990-01-01T00:00:00Z");
     project.run().says("waits for `aos trust`");
     assert_eq!((project.goals().len(), &row(&project)["status"]), (0, &json!("untrusted")));
     project.aos(&["trust"]).exits(0).says("touch $HOME/changed");
@@ -177,7 +167,7 @@ fn a_list_is_read_again_for_each_run_and_one_that_is_gone_is_reported() {
     assert_eq!(project.listed(&goal)["done"], 2);
 
     std::fs::remove_file(project.path("TODO.md")).unwrap();
-    backdate(&project, LEAP_DAY, "1990-01-01T00:00:00Z");
+    project.backdate_schedule("tidy", LEAP_DAY, "1990-01-01T00:00:00Z");
     project.aos(&["tick"]).exits(0);
     await_notice(&project, "could not start its run");
     assert_eq!(row(&project)["failures"], 1);
@@ -223,7 +213,7 @@ fn bad_input_is_refused_and_changes_nothing() {
     let saved = || (project.read("aos.toml"), project.read(".aos/project/events.ndjson"));
     let before = saved();
     for (arguments, code, message) in [
-        (&["add", "a", "--cron", "61 * * * *", "Work"][..], 2, "five fields"),
+        (&["add", "a", "--cron", "0 24 * * *", "Work"][..], 2, "whose hour is from 0 to 23"),
         (&["add", "a", "--cron", "0 0 31 2 *", "Work"], 2, "never be due"),
         (&["add", "../a", "--cron", "@daily", "Work"], 2, "letters, digits"),
         (&["add", "tidy", "--cron", "@daily", "Work"], 1, "already"),
@@ -261,7 +251,7 @@ fn due_times_follow_the_machines_time_zone_across_both_changes_of_the_clocks() {
         ("2026-10-24T00:30:00Z", "2026-10-25T00:30:00.000Z"),
         ("2026-10-25T00:30:00Z", "2026-10-26T01:30:00.000Z"),
     ] {
-        backdate(&project, "30 2 * * *", since);
+        project.backdate_schedule("tidy", "30 2 * * *", since);
         let mut list = project.command(&["schedule", "list", "--json"]);
         let listed = Running::start(list.env("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")).finish().exits(0).json();
         assert_eq!(listed[0]["next_run_at"], next);

@@ -66,6 +66,11 @@ fn an_added_task_for_an_agent_takes_the_default_checks() {
         project.aos(&[&["add", id], flags].concat()).exits(0);
         assert_eq!(project.events_of("task_created").pop().unwrap()["data"]["task"]["checks"], checks, "{id}");
     }
+    project.write_plan("[defaults]\nchecks = ['planned']\n[tasks.first]").apply().aos(&["add", "later"]).exits(0);
+    assert_eq!(
+        json!([project.task("later")["checks"], project.task("later")["guards"]]),
+        json!([["planned"], ["planned"]])
+    );
 }
 
 #[test]

@@ -201,6 +201,30 @@ fn an_unknown_key_gets_a_warning_and_needs_no_trust() {
 }
 
 #[test]
+fn a_file_that_is_removed_before_any_goal_has_used_it_is_simply_gone() {
+    let project = Project::new();
+    project.write_plan("[tasks.work]").init_git().aos(&["init", "--agent-command", "touch made"]).exits(0);
+    std::fs::remove_file(project.path("aos.toml")).unwrap();
+    project.run_plan().exits(0).never_says("aos trust");
+    project.aos(&["schedule", "add", "tidy", "--cron", "0 3 29 2 *", "Tidy up"]).exits(0).says("next run");
+    assert!(project.has("made"));
+}
+
+#[test]
+fn queued_goals_wait_for_trust_with_one_notification() {
+    let project = with_settings("workspace = 'worktree'\ndispatch_command = 'touch made'");
+    project.configure(json!({"notify_command": "echo >>$HOME/notices"}));
+    let goals = ["One", "Two"].map(|text| project.queue(&[text]));
+    project.aos(&["run"]).exits(3).says("aos trust");
+    assert_eq!(goals.each_ref().map(|goal| project.listed(goal)["status"].clone()), ["blocked", "queued"]);
+    assert_eq!(project.listed(&goals[1])["summary"], "waits until aos.toml is trusted");
+    project.await_lines("notices", 1);
+    project.aos(&["trust"]).exits(0);
+    project.aos(&["run"]).exits(0);
+    assert!(!project.has("made") && project.branches().len() == 3);
+}
+
+#[test]
 fn a_removed_file_applies_until_its_removal_is_trusted() {
     let project = trusted(TEAM);
     std::fs::remove_file(project.apply().path("aos.toml")).unwrap();

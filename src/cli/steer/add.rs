@@ -24,7 +24,7 @@ pub struct Args {
     /// Run this shell command instead of an agent
     #[arg(long, value_parser = values::command)]
     command: Option<String>,
-    /// A shell command that must pass; may be repeated [default: for an agent, the config's `defaults`]
+    /// A shell command that must pass; may be repeated [default: for an agent, the plan's or else the config's `defaults`]
     #[arg(long = "check", value_name = "COMMAND", value_parser = values::command)]
     checks: Vec<String>,
     /// Give it none of the default checks

@@ -32,7 +32,10 @@ impl ProjectFile {
     /// The config that results when `local`, the content of `config.json`, is put on top of this file. `before` is the
     /// config that has been in force so far.
     pub fn config_with(&self, local: Value, before: &Config, problems: &mut Vec<Problem>) -> Config {
-        let is_unused = self.saved == SavedSettings::Missing && self.trusted.as_ref().is_none_or(Object::is_empty);
+        let trusted_before = before.layers.as_ref().filter(|layers| layers.was_trusted);
+        // An agent may have removed the file, but not before its settings were ever in force.
+        let outlasts_removal = trusted_before.is_some() && self.trusted.as_ref().is_some_and(|all| !all.is_empty());
+        let is_unused = self.saved == SavedSettings::Missing && !outlasts_removal;
         let mut local = match local {
             Value::Object(local) if !is_unused => local,
             other => return Config::read(other, problems),
@@ -40,7 +43,6 @@ impl ProjectFile {
         Config::remove_ignored_keys(&mut local);
         let mut shared = self.settings_in_force(self.trusted.clone().unwrap_or_default());
         let untrusted = self.untrusted(&read_known_keys(merge(&shared, &local)), &local);
-        let trusted_before = before.layers.as_ref().filter(|layers| layers.was_trusted);
         if let (None, Some(layers)) = (&self.trusted, trusted_before) {
             // Trust is not found once the project has moved, or from another home folder. Nothing new starts then, but
             // a goal that is under way must not lose its worktrees and guards.
@@ -118,7 +120,10 @@ mod tests {
         let saved = saved.as_object().cloned().map_or(SavedSettings::Missing, SavedSettings::Valid);
         let mut problems = Vec::new();
         let file = ProjectFile { trusted: trusted.as_object().cloned(), saved };
-        let config = file.config_with(local, &Config::default(), &mut problems);
+        let as_trusted =
+            ProjectFile { saved: SavedSettings::Valid(file.trusted.clone().unwrap_or_default()), ..file.clone() };
+        let before = as_trusted.config_with(json!({}), &Config::default(), &mut problems);
+        let config = file.config_with(local, &before, &mut problems);
         assert_eq!(problems, []);
         config
     }

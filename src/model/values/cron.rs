@@ -27,11 +27,32 @@ impl Cron {
         if cron.0.len() > MAX_BYTES || !cron.0.is_ascii() || !(has_five_fields || cron.0.starts_with('@')) {
             return Err(FORM.into());
         }
-        let pattern = cron.pattern().map_err(|error| format!("{FORM}. {error}"))?;
+        let pattern = cron.pattern().map_err(|_| cron.faulty_field().unwrap_or(FORM.into()))?;
         match pattern.find_next_occurrence(&DateTime::UNIX_EPOCH, /* inclusive */ true) {
             Ok(_) => Ok(cron),
             Err(_) => Err("a cron line whose day exists, and this one would never be due".into()),
         }
+    }
+
+    /// Says which field is wrong, by trying each alone.
+    fn faulty_field(&self) -> Option<String> {
+        const NAMES: [&str; 5] = [
+            "minute is from 0 to 59",
+            "hour is from 0 to 23",
+            "day is from 1 to 31",
+            "month is from 1 to 12 or jan to dec",
+            "weekday is from 0 to 7 or sun to sat",
+        ];
+        if self.0.starts_with('@') {
+            return None;
+        }
+        self.0.split(' ').zip(NAMES).enumerate().find_map(|(position, (field, name))| {
+            let mut alone = ["*"; 5];
+            alone[position] = field;
+            let wanted =
+                format!("a cron line whose {name}, or `*` or a list, range or step of those, and not \"{field}\"");
+            Self(alone.join(" ")).pattern().is_err().then_some(wanted)
+        })
     }
 
     fn pattern(&self) -> Result<croner::Cron, croner::errors::CronError> {

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use serde_json::Value;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::Project;
 
@@ -30,6 +31,15 @@ impl Project {
     #[track_caller]
     pub fn listed(&self, id: &str) -> Value {
         self.goals().into_iter().find(|goal| goal["id"] == id).unwrap_or_else(|| panic!("{id} is not listed"))
+    }
+
+    /// Appends to the project's log that a schedule has been in force since `time`, as if no heartbeat had run since.
+    pub fn backdate_schedule(&self, name: &str, cron: &str, time: &str) {
+        let log = self.read(".aos/project/events.ndjson");
+        let (seq, prev) = (log.lines().count() + 1, hex::encode(Sha256::digest(log.lines().last().unwrap())));
+        let data = json!({"kind": "schedule", "name": name, "change": {"is": "set", "cron": cron, "since": time}});
+        let line = json!({"ts": time, "seq": seq, "data": data, "prev": prev});
+        self.write(".aos/project/events.ndjson", format!("{log}{line}\n"));
     }
 
     /// The roots under `goals/`, and those in the archive that were queued.

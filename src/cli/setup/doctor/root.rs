@@ -71,7 +71,7 @@ pub fn check_config(findings: &mut Findings, root: &Root, state: Option<&State>)
             findings.ok("config", format!("there is no {name}, so the defaults apply"));
         }
         config.warnings().into_iter().for_each(|text| findings.add(Warning, "config", text, "rename or remove it"));
-        check_project_file(findings, root, config);
+        check_project_file(findings, root, state.map_or(config, |state| &state.config));
     }
     if state.is_some_and(|state| !state.pending_edits.is_empty()) {
         let fix = findings.suggest(Remedy::ApproveEdits);
