@@ -76,6 +76,7 @@ export class Project {
   /** @param {string} tasks The plan after its title and budget. @param {object} config */
   plan(tasks, config = {}, title = "A goal", budget = 'max_usd = 20, max_wall_clock = "8h"') {
     this.aos("init");
+    rmSync(join(this.folder, "aos.toml"), { force: true });
     this.write(".aos/heartbeat/config.json", JSON.stringify({ retry_delay_s: 0, ...config }));
     this.write("plan.toml", `title = ${JSON.stringify(title)}\nbudget = { ${budget} }\n${tasks}`);
     this.aos("apply", "plan.toml");
