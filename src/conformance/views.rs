@@ -195,7 +195,7 @@ fn differences<'a>(saved: &'a Value, recorded: &'a Recorded) -> Vec<Difference<'
     };
     let (record_path, task, recorded) = (FieldPath::default(), recorded.task, &recorded.value);
     compare(record_path.clone(), "", saved, recorded);
-    // A goal's budget and criteria are also compared field by field. An agent has neither.
+    // This is the goal, whose budget and criteria are also compared field by field, or an agent, which has neither.
     if task.is_none() {
         compare(record_path.key("budget"), "budget.", &saved["budget"], &recorded["budget"]);
         for (n, criterion) in saved["success_criteria"].as_array().into_iter().flatten().enumerate() {
@@ -207,10 +207,10 @@ fn differences<'a>(saved: &'a Value, recorded: &'a Recorded) -> Vec<Difference<'
     }
     // An object is not reported if the differing fields inside it are.
     let inner: HashSet<String> = found.iter().filter_map(|found| Some(found.name.split_once('.')?.0.into())).collect();
-    // `assignee` shows the last agent to work on a task only while that agent exists. Its removal does not change the
-    // task's `rev`.
-    let agent_has_left = task.is_some_and(|task| task.spec.assignee.is_none()) && saved["assignee"].is_null();
-    found.retain(|found| !(inner.contains(&found.name) || (agent_has_left && found.name == "assignee")));
+    // If a task names no agent, `assignee` is the last one that worked on it. Removing that agent clears it without
+    // changing `rev`, so null is accepted.
+    let may_lack_assignee = task.is_some_and(|task| task.spec.assignee.is_none()) && saved["assignee"].is_null();
+    found.retain(|found| !(inner.contains(&found.name) || (may_lack_assignee && found.name == "assignee")));
     found
 }
 

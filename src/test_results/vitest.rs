@@ -12,8 +12,9 @@ pub struct Vitest {
     part: Part,
     /// Files and suites that failed outside any test, which the count of tests leaves out.
     failed_suites: u32,
-    /// Where the failures start that share the message being read. Tests with the same error are listed together.
-    first_sharing: usize,
+    /// Vitest lists the tests with the same error together, and then that error once. This is the index in
+    /// `run.failures` of the current group's first test.
+    group_start: usize,
     has_message: bool,
     counts: Option<Counts>,
     /// A table of coverage may follow the summary.
@@ -34,7 +35,7 @@ impl Reader for Vitest {
     fn read(&mut self, line: &str, total: &mut Tally) -> Line {
         let text = line.trim_start();
         if line.starts_with('⎯') {
-            self.read_rule(line.trim_matches(['⎯', ' ']));
+            self.read_heading(line.trim_matches(['⎯', ' ']));
         } else if line.starts_with(" Test Files  ") {
             self.share_message();
             self.part = Part::Totals;
@@ -60,7 +61,8 @@ impl Reader for Vitest {
 }
 
 impl Vitest {
-    fn read_rule(&mut self, title: &str) {
+    /// Reads the title of a line such as `⎯⎯ Failed Tests 2 ⎯⎯`.
+    fn read_heading(&mut self, title: &str) {
         self.share_message();
         if let Some(count) = title.strip_prefix("Failed Suites ") {
             self.failed_suites = count.parse().unwrap_or(0);
@@ -82,6 +84,7 @@ impl Vitest {
         }
     }
 
+    /// Reads ` FAIL  a.test.js > suite > test`, ` FAIL  a.test.js [ a.test.js ]`, or a line of the error below those.
     fn read_failure(&mut self, line: &str, text: &str) {
         if let Some(name) = line.strip_prefix(" FAIL ").map(str::trim_start) {
             if self.has_message {
@@ -91,17 +94,18 @@ impl Vitest {
                 Some((file, _)) => self.run.fail(file, TestFailureKind::Load, ""),
                 None => self.run.fail_test(name, ""),
             }
-        } else if !text.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with('|') && !text.is_empty() {
+        } else if !is_source_excerpt(text) && !text.is_empty() {
             self.run.push_message_line(line);
             self.has_message = true;
         }
     }
 
+    /// Gives the error to each test of the current group, and begins a new group.
     fn share_message(&mut self) {
-        if let Some((last, others)) = self.run.failures[self.first_sharing..].split_last_mut() {
+        if let Some((last, others)) = self.run.failures[self.group_start..].split_last_mut() {
             others.iter_mut().for_each(|other| other.message.clone_from(&last.message));
         }
-        (self.first_sharing, self.has_message) = (self.run.failures.len(), false);
+        (self.group_start, self.has_message) = (self.run.failures.len(), false);
     }
 
     fn read_totals(&mut self, text: &str, total: &mut Tally) -> Line {
@@ -114,9 +118,9 @@ impl Vitest {
             self.counts = Some(Counts { passed, failed: failed.saturating_add(self.failed_suites), skipped });
         } else if text.starts_with("Errors  ") {
             self.run.is_unexplained = true;
-        } else if text.starts_with("Duration  ")
-            && let Self { mut run, counts: Some(counts), .. } = take(self)
-        {
+        } else if text.starts_with("Duration  ") {
+            // This line ends a run, so the reader starts afresh. A run with no counts had no tests.
+            let Self { mut run, counts: Some(counts), .. } = take(self) else { return Line::Other };
             run.merge_repeated_failures(counts.failed);
             total.add(run.with_counts(counts));
             self.has_summary = true;
@@ -126,6 +130,12 @@ impl Vitest {
     }
 }
 
+/// Such as `12|   expect(total).toBe(3)`.
+fn is_source_excerpt(text: &str) -> bool {
+    text.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with('|')
+}
+
+/// Each row of the table has six columns.
 fn is_coverage_table(text: &str) -> bool {
     text.starts_with("% Coverage report") || text.matches('|').count() == 5
 }

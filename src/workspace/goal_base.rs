@@ -31,16 +31,17 @@ impl Repository {
         let name = base.unwrap_or("HEAD");
         let base = self.resolve(name)?.with_context(|| format!("git no longer knows its base, {name}"))?;
         let mut start: Option<String> = None;
-        let mut needs_base = false;
+        // A merged tip's work is taken from the base, since it may have been squashed.
+        let mut base_has_earlier_work = false;
         for tip in earlier_tips {
             if self.has_merged(&base, tip)? {
-                needs_base = true;
+                base_has_earlier_work = true;
             } else {
                 start = Some(start.map_or(Ok(tip.clone()), |start| self.join(&start, tip))?);
             }
         }
         match start {
-            Some(start) if needs_base => self.join(&start, &base),
+            Some(start) if base_has_earlier_work => self.join(&start, &base),
             Some(start) => Ok(start),
             None => Ok(base),
         }
@@ -58,6 +59,7 @@ impl Repository {
             let files = listed(conflicts.iter().map(|path| self.shown(path)));
             bail!("the goals that it follows conflict in {files}");
         }
-        self.commit_signed(&tree, &[one, other], "Merge the work that this goal follows\n", &mut Vec::new())
+        let mut unused_warnings = Vec::new();
+        self.commit_signed(&tree, &[one, other], "Merge the work that this goal follows\n", &mut unused_warnings)
     }
 }

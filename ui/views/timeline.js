@@ -15,8 +15,10 @@ import { useMemo, useState } from "../vendor/hooks.js";
 const ROW = 28;
 const AXIS = 24;
 const SPEND_HEIGHT = 150;
-/** A narrower attempt is drawn with its neighbours, and is not a link. */
+/** In a crowded row, a narrower attempt is drawn with its neighbours, and is not a link. */
 const LINK_WIDTH = 8;
+const CROWDED_ROW = 50;
+const MIN_GRID_GAP = 90;
 const LETTER_WIDTH = 6.6;
 const STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400];
 const KINDS = [
@@ -58,8 +60,9 @@ function rowsOf(bars) {
 
 /** @param {{ scale: Scale, height: number }} props */
 function Grid({ scale: { from, to, left, right, x }, height }) {
-  const least = ((to - from) / 1000 / (right - left)) * 90;
-  const step = (STEPS_S.find((seconds) => seconds >= least) ?? Math.ceil(least / 86400) * 86400) * 1000;
+  const secondsPerPixel = (to - from) / 1000 / (right - left);
+  const minStep = secondsPerPixel * MIN_GRID_GAP;
+  const step = (STEPS_S.find((seconds) => seconds >= minStep) ?? Math.ceil(minStep / 86400) * 86400) * 1000;
   const zone = new Date(from).getTimezoneOffset() * 60000;
   const lines = [];
   for (let time = Math.ceil((from - zone) / step) * step + zone; time <= to; time += step) {
@@ -88,7 +91,7 @@ function Row({ name, bars, y, scale, now }) {
     if (end < scale.from || one.start > scale.to) continue;
     const x = Math.max(scale.left, scale.x(one.start));
     const width = Math.max(1.5, Math.min(scale.right, scale.x(end)) - x - 1);
-    if (width >= LINK_WIDTH || bars.length < 50) {
+    if (width >= LINK_WIDTH || bars.length < CROWDED_ROW) {
       const outcome = KINDS.find(([kind]) => kind === tone)?.[1];
       const about = joined(`${card.id}: ${card.title}`, outcome, span(end - one.start), costOf([one]));
       links.push(html`<a href=${href({ task: card.id })} class="attempt-bar ${tone}" aria-label=${about}>

@@ -32,6 +32,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let suggest = |remedy: &Remedy| context.suggest(remedy);
         let root = match context.root_for_reading() {
+            // With no root there may still be the monitor's sessions to show, unless the user asked for a root.
             Err(_) if context.named().is_none() && Observer::default().has_records() => None,
             root => Some(root?),
         };

@@ -35,7 +35,7 @@ impl Args {
             (None, None) => AgentChoice::Detect,
         };
         let (root, mut page) = set_up(&root, &agent, Sharing::Shared)?;
-        // A starter plan would lack the checks that wait for trust.
+        // The checks in `aos.toml` are ignored until it is trusted, so a starter plan written now would have none.
         if let Some(untrusted) = read_config_file(&root).ok().as_ref().and_then(Config::untrusted) {
             let next = context.suggest(Remedy::Trust);
             page.blank().whole_row(&[(PLAIN, &format!("{untrusted}. Next: ")), (COMMAND, &next)]).print()?;
@@ -58,7 +58,7 @@ impl Args {
 
 /// Returns the root and its config, for a command that needs an agent. A root with no config is set up first. It fails
 /// while the config's `defaults` wait for trust.
-pub fn ensure(context: &Context) -> Result<(Root, Config)> {
+pub fn set_up_and_require_trust(context: &Context) -> Result<(Root, Config)> {
     let (root, config) = set_up_if_new(context, Sharing::Local)?;
     trust::defaults(&config)?;
     Ok((root, config))

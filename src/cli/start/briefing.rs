@@ -23,6 +23,7 @@ pub fn page(briefing: &Briefing) -> Page {
 /// Prints the briefing, and fails if the sandbox cannot start. An unreadable root is left for the heartbeat to report.
 pub fn print(root: &Root, is_in_background: bool) -> Result<()> {
     let is_open = |snapshot: &Snapshot| snapshot.state().has_goal() && !snapshot.state().has_ended();
+    // The project's own root stands for all goals, and any other only for itself.
     let roots = if *root == root.project() { goals::unarchived(root) } else { vec![root.clone()] };
     let mut open = roots.iter().filter_map(|root| Snapshot::load(root).ok()).filter(is_open);
     let Some(snapshot) = open.next() else { return Ok(()) };
@@ -36,7 +37,7 @@ pub fn print(root: &Root, is_in_background: bool) -> Result<()> {
     if let Some(sandbox) = &state.config.isolation.sandbox {
         job::probe_sandbox(sandbox.network)?;
     }
-    // The heartbeat also warns of uncommitted changes, but in the background nobody would see that.
+    // The heartbeat warns of uncommitted changes when it makes the branch, but in the background nobody would see that.
     if is_in_background && branch::is_used(state) && state.branch.tip.is_none() {
         let own_files = [root.own_files(), vec![root.workdir().join(crate::plan::USUAL_NAME)]].concat();
         briefing

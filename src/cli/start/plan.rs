@@ -38,7 +38,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
-        let (root, config) = init::ensure(context)?;
+        let (root, config) = init::set_up_and_require_trust(context)?;
         engine::trust::refuse_if_untrusted(&config)?;
         let name = self.output.to_string_lossy();
         starter::refuse_to_overwrite(&self.output, &root)?;

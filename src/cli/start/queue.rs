@@ -90,7 +90,7 @@ impl Args {
 
     fn queue_text(&self, context: &Context, comments: &mut Page) -> Result<(Root, Vec<GoalId>)> {
         let after = self.earlier_goals(context)?;
-        let (root, config) = init::ensure(context)?;
+        let (root, config) = init::set_up_and_require_trust(context)?;
         let terms = self.goal_flags.or(&config.defaults);
         let plan = self.goal_flags.plan_for(&self.work, &config.defaults);
         let id = heartbeat::queue(&root, &plan, self.entry(&root, after)?)?;
@@ -108,7 +108,11 @@ impl Args {
         let source = if self.each { source.without_order() } else { source };
         // The plan is loaded first, so that a bad one creates no root.
         let file = source.load_for_queue(&root, project_setup::defaults)?;
-        let root = if source.is_imported() { init::ensure(context)?.0 } else { project_setup::create_root(&root)? };
+        let root = if source.is_imported() {
+            init::set_up_and_require_trust(context)?.0
+        } else {
+            project_setup::create_root(&root)?
+        };
         let entry = self.entry(&root, after)?;
         comments.append(&import::summary(&file, &file.plan.goal.budget, false));
         if !self.each {

@@ -130,7 +130,7 @@ impl Args {
         // An imported plan needs an agent, so the project is set up. It is loaded first, so that a bad one creates no root.
         if source.is_imported() && !root.input(InputFile::Config).exists() {
             source.load(&root, project_setup::defaults)?;
-            init::ensure(context)?;
+            init::set_up_and_require_trust(context)?;
         }
         let outcome = apply::apply(context, &source, self.apply_flags, &self.base)?;
         outcome.print()?;
@@ -138,7 +138,7 @@ impl Args {
     }
 
     fn apply_goal_text(&self, context: &Context, goal: &str) -> Result<(Root, ApplyAction)> {
-        let (root, config) = init::ensure(context)?;
+        let (root, config) = init::set_up_and_require_trust(context)?;
         let goal_flags = self.goal_flags.or(&config.defaults);
         let plan = Plan {
             base: self.base.commit(&root)?,

@@ -24,9 +24,11 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         let root = context.root()?;
         match Request::Sync(self.from).carry_out(&root)? {
-            // The new goal has no other work, and no other goal runs, so nothing is spent that was not asked for.
+            // Syncing an achieved goal makes a successor whose only work is the merge. A heartbeat for that goal alone
+            // spends nothing that was not asked for.
             Reply::Synced(Synced::Requested(sync)) if sync.is_new_goal && !lock::heartbeat_is_running(&sync.root) => {
                 say(&reply::describe_sync(&sync))?;
+                // From here on it is as if `--in` had named the successor.
                 let context = context.in_goal(&sync.root).pointed_at(Some(sync.goal.to_string()), None);
                 run::in_foreground(&context, &sync.root, ExitWhen::Idle)
             }

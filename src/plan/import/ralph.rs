@@ -65,12 +65,13 @@ pub fn read(source: &Source) -> Result<Outline, BadInput> {
 fn add_story(outline: &mut Outline, mut record: Record, cancelled: &mut Vec<String>) -> Option<Story> {
     let name = record.id("id")?;
     let is_blocked = record.raw("blocked").is_some_and(|json| !["false", "\"\"", "[]"].contains(&json));
-    let written = if is_blocked { "blocked".into() } else { record.text("status") };
+    let status_text = if is_blocked { "blocked".into() } else { record.text("status") };
     let passes = record.flag("passes");
+    // `None` means that the story was cancelled.
     let mut status = if passes == Some(true) {
         Some(ItemStatus::Done)
     } else {
-        outline.read_status_or_optional(&name, &written, record.says_optional())
+        outline.read_status_or_optional(&name, &status_text, record.says_optional())
     };
     // Ralph itself reads only `passes`.
     if passes == Some(false) && status == Some(ItemStatus::Done) {
@@ -94,6 +95,7 @@ fn add_story(outline: &mut Outline, mut record: Record, cancelled: &mut Vec<Stri
         title: record.text("title"),
         brief: paragraphs([("", record.text("description").as_str()), ("Notes:", &record.text("notes"))]),
         acceptance: record.list("acceptanceCriteria"),
+        // Ralph runs the lowest number first, and aos the highest.
         priority: rank.map_or(0, |rank| -rank as i32),
         status,
         offset: record.offset(),

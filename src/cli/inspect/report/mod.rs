@@ -89,6 +89,7 @@ impl Writer {
         self.section("Merged with changes to tests", "", flags);
         let mut tasks: Vec<&TaskReport> = report.tasks.iter().collect();
         if tasks.len() > self.rows {
+            // The lists will be cut, so the tasks that need attention come first.
             tasks.sort_by_key(|task| task.mark);
         }
         self.section("Not proven", "", evidence::standings(&tasks, |standing| standing != Standing::Proven));
@@ -193,6 +194,7 @@ fn task_row(task: &TaskReport) -> String {
     let artifacts = (!task.artifacts.is_empty()).then(|| counted(task.artifacts.len(), "artifact"));
     let checked = match task.mark {
         _ if task.standing.as_ref().is_some_and(|view| !view.old_failures.is_empty()) => {
+            // A guard with only old failures is not shown as failed.
             Some(format!("{} (no worse)", check_results(&task.evidence).replace("✗ `", "≈ `")))
         }
         _ if !task.evidence.is_empty() => Some(check_results(&task.evidence)),

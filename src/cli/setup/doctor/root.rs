@@ -67,7 +67,7 @@ pub fn check_config(findings: &mut Findings, root: &Root, state: Option<&State>)
     if let Some(config) = &saved {
         if path.exists() {
             findings.ok("config", format!("{name} is good"));
-        } else if config.layers.is_none() {
+        } else if !has_project_file(config) {
             findings.ok("config", format!("there is no {name}, so the defaults apply"));
         }
         config.warnings().into_iter().for_each(|text| findings.add(Warning, "config", text, "rename or remove it"));
@@ -98,12 +98,16 @@ fn check_project_file(findings: &mut Findings, root: &Root, config: &Config) {
     match (config.untrusted(), request.overridden_keys()) {
         (Some(untrusted @ Untrusted::Removed), _) => findings.add(Warning, "config", untrusted.to_string(), trust),
         (Some(untrusted), _) => findings.add(Problem, "config", untrusted.to_string(), trust),
-        (None, _) if config.layers.is_none() => {}
+        (None, _) if !has_project_file(config) => {}
         (None, keys) if keys.is_empty() => findings.ok("config", format!("{PROJECT_FILE} is in force")),
         (None, keys) => {
             findings.ok("config", format!("{PROJECT_FILE} is in force, but config.json overrides {}", listed(keys)))
         }
     }
+}
+
+fn has_project_file(config: &Config) -> bool {
+    config.layers.is_some()
 }
 
 /// Checks that an unfinished goal has a heartbeat, and that it is ticking.
@@ -115,7 +119,7 @@ pub fn check_heartbeat(findings: &mut Findings, root: &Root, snapshot: Option<&S
     let mut add = |level, text: String, fix: String| findings.add(level, "heartbeat", text, fix);
     match (beat.status, beat.liveness, beat.pid, &beat.last_error) {
         _ if snapshot.state().has_ended() => findings.ok("heartbeat", "not needed, since the goal has ended"),
-        (_, _, Some(_), Some(error)) => {
+        (_, _, Some(_pid), Some(error)) => {
             add(Problem, format!("its last tick failed: {error}"), "fix that, and it goes on by itself".into());
         }
         _ if snapshot.state().is_queued() && lock::heartbeat_is_running(root) => findings.ok("heartbeat", "running"),
