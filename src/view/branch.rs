@@ -24,7 +24,8 @@ pub struct BranchView {
     pub tip: String,
     /// How many of this goal's tasks have a commit on the branch.
     pub merged: usize,
-    /// The command that merges the branch into the user's. `None` while the branch has nothing new.
+    /// The command that merges the branch into the user's. `None` while the branch has nothing new, and once an
+    /// ended goal has been merged.
     pub merge_command: Option<String>,
     pub flagged: Vec<FlaggedChange>,
     /// It needs git, so `of` leaves it out and `Overview::of` adds it.

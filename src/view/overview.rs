@@ -106,6 +106,9 @@ impl Overview {
         let mut overview = Self::given(root, state, &super::peek(root, state), beat, now);
         if let Some(branch) = &mut overview.branch {
             branch.base_status = BaseStatus::of(root, state);
+            if state.has_ended() && branch.base_status.as_ref().is_some_and(|status| status.has_the_work) {
+                branch.merge_command = None;
+            }
         }
         let uncharged = drafts::all(root).into_iter().filter(|draft| !state.drafts.contains_key(&draft.job));
         if let Some(spend) = uncharged.map(|draft| draft.spend).reduce(Spend::plus) {

@@ -33,6 +33,9 @@ fn only_the_branches_of_ended_goals_whose_work_is_in_the_base_are_deleted() {
 
     project.aos(&["clean", "--merged", "--dry-run"]).exits(0).says(&squashed).says("Nothing was deleted");
     project.aos(&["--in", "merged", "clean", "--merged"]).exits(0).says(&merged).says("Deleted 1 branch.");
+    for command in ["status", "report"] {
+        project.aos(&["--in", "merged", command]).exits(0).says("has all of this work").never_says("git merge");
+    }
     project.aos(&["clean", "--merged"]).exits(0).says("Deleted 2 branches.");
     assert_eq!(branches_of_goals(&project), [extended, open, partly, viewed]);
 }

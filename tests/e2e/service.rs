@@ -146,6 +146,7 @@ fn provider_proxy_and_certificate_variables_are_carried_over_and_their_secrets_a
     for manager in ["systemd", "launchd"] {
         let project = with_managers(PLAN);
         let file = project.write("account.json", "{}").path("account.json").display().to_string();
+        let state_home = project.home().join("state").display().to_string();
         let carried = [
             ("CLAUDE_CODE_USE_BEDROCK", "1"),
             ("CLAUDE_CODE_MAX_OUTPUT_TOKENS", "32000"),
@@ -157,6 +158,7 @@ fn provider_proxy_and_certificate_variables_are_carried_over_and_their_secrets_a
             ("NO_PROXY", "localhost"),
             ("NODE_EXTRA_CA_CERTS", "/etc/company.pem"),
             ("REQUESTS_CA_BUNDLE", "/etc/company.pem"),
+            ("XDG_STATE_HOME", &state_home),
         ];
         let secrets = [
             ("ALL_PROXY", "me:hush@proxy.example:1080"),

@@ -79,7 +79,9 @@ fn ready(page: &mut Page, context: &Context, overview: &ProjectOverview) {
     }
     page.blank().row(&[(GOOD.bold(), "Ready to merge")]);
     for ready in overview.ready.iter().take(ROWS) {
-        let facts = format!("  {} · {}", ready.evidence, ready.row.cost());
+        // The runs of a schedule differ only in their times.
+        let ended = ready.row.updated_at.map(|at| format!(" · {}", at.local_day_and_time())).unwrap_or_default();
+        let facts = format!("  {} · {}{ended}", ready.evidence, ready.row.cost());
         let in_goal = |verb: &str| context.with_root(&format!("aos --in {} {verb}", shell_word(ready.row.id.as_str())));
         page.row(&[(PLAIN, "  "), (BOLD, &ready.row.title), (PLAIN, &facts)]);
         page.whole_row(&[(DIM, "    → "), (COMMAND, &in_goal("report"))]);

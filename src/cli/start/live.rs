@@ -168,9 +168,8 @@ impl LiveOutput {
         }
         if is_first_step || news.iter().any(may_add_need) {
             let needs = engine::needs(state, clock::now());
-            let new_needs: Vec<Need> =
-                needs.iter().filter(|need| !shown.needs.contains(need)).take(NEED_ROWS + 1).cloned().collect();
-            status::needs(page, &self.context.in_goal(root), &new_needs[..new_needs.len().min(NEED_ROWS)], NEED_ROWS);
+            let new_needs: Vec<Need> = needs.iter().filter(|need| !shown.needs.contains(need)).cloned().collect();
+            status::needs(page, &self.context.in_goal(root), &new_needs, NEED_ROWS);
             if !new_needs.is_empty() {
                 page.blank();
             }

@@ -13,7 +13,7 @@ use crate::job::environment::configures_an_agent;
 /// The proxy variables. They match in upper or lower case, since some programs read only the lower-case names.
 const PROXIES: [&str; 6] = ["ALL_PROXY", "FTP_PROXY", "GRPC_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"];
 /// Other settings that agents' tools need, mostly for certificates and proxies. They also match in either case.
-const OTHER_SETTINGS: [&str; 23] = [
+const OTHER_SETTINGS: [&str; 24] = [
     "CARGO_HTTP_CAINFO",
     "CARGO_HTTP_PROXY",
     "CURL_CA_BUNDLE",
@@ -38,6 +38,8 @@ const OTHER_SETTINGS: [&str; 23] = [
     // Agent CLIs keep their settings and logins in these folders.
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",
+    // The record of what the user has trusted is in this one.
+    "XDG_STATE_HOME",
 ];
 /// A variable with one of these endings names a model provider's endpoint.
 const ENDPOINT_ENDINGS: [&str; 2] = ["_API_BASE", "_BASE_URL"];

@@ -21,7 +21,7 @@ pub fn summary(context: &Context, report: &Report) -> Vec<String> {
 
 fn merges(context: &Context, report: &Report) -> Option<String> {
     let branch = report.overview.branch.as_ref()?;
-    if branch.merge_command.is_none() {
+    if branch.tip == branch.base {
         return Some("there is nothing to merge yet".into());
     }
     let base = branch.base_status.as_ref()?;
