@@ -18,6 +18,8 @@ use crate::store::log_command;
 const MAX_POLL: Duration = Duration::from_millis(50);
 /// Room for a list of ten thousand pods.
 const MAX_OUTPUT_BYTES: u64 = 256 << 20;
+/// How much of the end of stderr an error quotes.
+const QUOTED_BYTES: usize = 400;
 
 /// Runs a command and returns its stdout. Any exit code but 0 is an error, which quotes the end of its stderr.
 pub fn run(command: &mut Command, input: &[u8], limit: Duration) -> Result<String> {
@@ -60,7 +62,7 @@ pub fn output(name: &str, command: &mut Command, input: &[u8], limit: Duration) 
 
 pub fn failure(name: &str, status: ExitStatus, stderr: &str) -> String {
     let how = status.code().map_or("was ended by a signal".into(), |code| format!("exited with {code}"));
-    let message = excerpt(crate::model::text::last_bytes(stderr, 400), 400);
+    let message = excerpt(crate::model::text::last_bytes(stderr, QUOTED_BYTES), QUOTED_BYTES);
     if message.is_empty() { format!("{name} {how}") } else { format!("{name} {how}: {message}") }
 }
 
@@ -82,6 +84,7 @@ pub fn first_in(command: &str) -> Option<String> {
     let word = shlex::Shlex::new(command).find(|word| !word.contains('='))?;
     let name = word.split([';', '|', '&']).next()?;
     let is_plain = |c: char| c.is_alphanumeric() || "/._+- ".contains(c);
+    // In `N=$(wc -l log)`, the first word with no `=` is `-l`, which is not a program.
     let has_substitution = command.split(name).next()?.contains(['(', '`']);
     (!name.is_empty() && name.chars().all(is_plain) && !has_substitution).then(|| name.to_owned())
 }

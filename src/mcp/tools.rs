@@ -22,6 +22,7 @@ use crate::view::{self, Overview, Recall, TaskDetail};
 const MAX_WAIT: Duration = Duration::from_secs(45);
 /// The most rows in each list, since every row costs tokens.
 const MAX_ROWS: usize = 50;
+const MAX_SEARCH_RESULTS: usize = MAX_ROWS / 2;
 
 /// Finds the root. It runs at each call, since a session may start before `aos init`.
 pub type RootFinder = Arc<dyn Fn() -> Result<Root> + Send + Sync>;
@@ -220,7 +221,7 @@ fn brief(caller: &Caller, Brief { task, max_bytes }: Brief) -> Result<String> {
         &root,
         snapshot.state(),
         task.as_ref(),
-        &caller.claimant(None)?,
+        &caller.claimant(/* agent */ None)?,
         max_bytes.unwrap_or(view::DEFAULT_BRIEF_BYTES),
     )
 }
@@ -234,7 +235,7 @@ struct Search {
 
 fn search(caller: &Caller, Search { query }: Search) -> Result<String> {
     let (root, snapshot) = caller.load_goal()?;
-    as_json(Recall::of(&root, snapshot.state(), &query, /* only_pinned */ false, MAX_ROWS / 2))
+    as_json(Recall::of(&root, snapshot.state(), &query, /* only_pinned */ false, MAX_SEARCH_RESULTS))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -14,7 +14,7 @@ use super::{AgentId, Moment, Phase, Task, TaskStatus, Usd};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Requirements {
     checks_only: bool,
-    agent: bool,
+    needs_agent: bool,
     assignee: Option<AgentId>,
     capabilities: Vec<String>,
     /// Set to the task's position if its own dollar limit or its conflict may stop it. That gives it a queue of its own,
@@ -27,7 +27,7 @@ impl Requirements {
         let has_conflict = task.attempts.last().is_some_and(|attempt| attempt.conflict().is_some());
         Self {
             checks_only: task.checks_only,
-            agent: task.spec.command.is_none() && !task.checks_only,
+            needs_agent: task.spec.command.is_none() && !task.checks_only,
             assignee: task.spec.assignee.clone(),
             capabilities: task.spec.capabilities.clone(),
             own_queue: (may_be_out_of_money(task) || has_conflict).then_some(position),

@@ -57,6 +57,7 @@ pub struct State {
     /// Why aos paused the goal. It is `None` if a person did.
     pub pause_reason: Option<String>,
     /// The `pause_reason` of the last pause that a person has ended.
+    /// A queued goal is not paused again for the same reason.
     pub overruled_reason: Option<String>,
     /// What finished jobs have spent.
     pub spent: Spend,

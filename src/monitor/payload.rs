@@ -40,6 +40,7 @@ fn parsed<'a, T: Deserialize<'a>>(fields: &Fields<'a>, key: &str) -> Option<T> {
 
 impl<'a> Payload<'a> {
     pub fn parse(json: &'a str) -> Option<Self> {
+        // serde_json refuses a byte order mark.
         let fields: Fields = serde_json::from_str(json.trim_start_matches('\u{feff}')).ok()?;
         let input = parsed(&fields, "tool_input").unwrap_or_default();
         Some(Self { event: parsed(&fields, "hook_event_name")?, fields, input })

@@ -41,6 +41,7 @@ pub struct Transcript {
     pub model: Option<String>,
 }
 
+/// A line such as `{"timestamp":"…","message":{"id":"msg_1","model":"…","usage":{"output_tokens":9}}}`.
 #[derive(Deserialize)]
 struct Line {
     timestamp: Timestamp,

@@ -127,7 +127,7 @@ impl<'a> Listener<'a> {
     fn take_line(&mut self, line: &MaskedLine) {
         if let Some(stream) = &mut self.stream {
             stream.raw.push(&line.to_keep);
-            stream.reader.take(&line.to_read, false);
+            stream.reader.take(&line.to_read, /* is_stderr */ false);
         }
     }
 
@@ -139,7 +139,7 @@ impl<'a> Listener<'a> {
         if let Some(check) = &mut self.check {
             check.reader.push(bytes);
         }
-        if let Some(answer) = self.answer.as_mut().filter(|_| !is_stderr) {
+        if !is_stderr && let Some(answer) = &mut self.answer {
             answer.extend(bytes);
             answer.drain(..answer.len().saturating_sub(MAX_ANSWER_BYTES));
         }
@@ -171,8 +171,8 @@ impl<'a> Listener<'a> {
 
     /// `Some` once an agent has printed its final result, with whether that is an error.
     pub fn result_is_error(&self) -> Option<bool> {
-        let of_any_command = || runtime::final_result_is_error(&read_tail(&self.files.log(), MAX_ANSWER_BYTES));
-        self.reader().map_or_else(of_any_command, Reader::result_is_error)
+        let from_log = || runtime::final_result_is_error(&read_tail(&self.files.log(), MAX_ANSWER_BYTES));
+        self.reader().map_or_else(from_log, Reader::result_is_error)
     }
 
     pub fn check_for_loop(&mut self) {
@@ -229,7 +229,7 @@ fn report_of(reader: &Reader) -> Report {
 pub fn recover(files: &JobFiles, job: &Job, prices: Prices) {
     let (Some(cli), Ok(stream)) = (job.kind.cli(), fs::read(files.stream())) else { return };
     let mut reader = Reader::new(job, cli, prices);
-    reader.take(&stream, false);
+    reader.take(&stream, /* is_stderr */ false);
     reader.read_remaining_output();
     // The last report stands, if this one cannot be written.
     let _ = files.add_report(report_of(&reader));

@@ -14,6 +14,8 @@ const HEAD_BYTES: u64 = 2 << 20;
 const TAIL_BYTES: u64 = 2 << 20;
 /// While the job runs, the middle is cut out each time the file reaches this size.
 pub const MAX_BYTES: u64 = 8 << 20;
+/// When the job ends, the middle is cut out if it printed more than this.
+const MAX_UNCUT_BYTES: u64 = HEAD_BYTES + TAIL_BYTES * 2;
 /// How much of the end goes into the event log, as the result or as the cause of a failure.
 pub const QUOTED_BYTES: usize = 4000;
 
@@ -23,6 +25,7 @@ pub struct Output {
     /// Made at the first byte, since most checks print nothing.
     file: Option<File>,
     length: u64,
+    /// All bytes that were pushed, including those that the file no longer has.
     received: u64,
 }
 
@@ -49,7 +52,7 @@ impl Output {
     }
 
     pub fn finish(mut self) {
-        if self.received > HEAD_BYTES + TAIL_BYTES * 2 {
+        if self.received > MAX_UNCUT_BYTES {
             self.cut_middle();
         }
     }

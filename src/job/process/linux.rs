@@ -22,6 +22,7 @@ pub fn set_process_name() {
 pub fn one(pid: u32) -> Option<Process> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
+    // The line starts like `812 (my name) S 790 812 790 …`.
     // The name, in brackets, may contain anything. The fields after it are numbered from 3 in proc(5).
     let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
     let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();

@@ -37,7 +37,7 @@ pub fn wrapper(launch: &Launch, job: &JobFiles) -> Result<Vec<OsString>> {
     let mut read_only = root.own_files();
     read_only.push(work_folder.join(".git"));
     let mut inner_wrapper = Vec::new();
-    if let Ok(repository) = Repository::around(root.workdir(), Vec::new()) {
+    if let Ok(repository) = Repository::around(root.workdir(), /* marker_variables */ Vec::new()) {
         if repository.common_dir.join("lfs").is_dir() {
             inner_wrapper = with_own_lfs_store(&repository.common_dir.join("lfs"), &job.path(LFS_STORE))?;
             writable.push(job.path(LFS_STORE));

@@ -26,6 +26,7 @@ pub fn sandbox_for(
     // writes the keychain's files, and its `mds` folder among the user's caches, from the calling process.
     let mut sandbox = asked.clone();
     sandbox.writable.push("~/Library/Keychains".into());
+    // The caches are in `C`, beside the temporary folder `T`.
     sandbox.writable.push(temporary.with_file_name("C").join("mds").to_string_lossy().into_owned());
     Ok(Some(sandbox))
 }

@@ -22,8 +22,6 @@ use crate::store::{hinted, log_command};
 
 /// The program and arguments to put before a command.
 ///
-/// The program and arguments to put before a command.
-///
 /// The command stays in its caller's process group, so that SIGSTOP to that group pauses it. The caller must therefore
 /// have no controlling terminal, or the command could type into it. A supervisor has none.
 pub fn wrapper(confinement: &Confinement) -> Vec<OsString> {

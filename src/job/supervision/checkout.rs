@@ -144,7 +144,7 @@ impl<'a> JobCheckout<'a> {
 
     /// Moves the task's branch to the commit that came back from a pod.
     pub fn save_pod_work(&self, work: &str) -> Result<()> {
-        self.worktrees.repository.move_branch(&self.worktrees.work_branch(self.task()?), work, None)
+        self.worktrees.repository.move_branch(&self.worktrees.work_branch(self.task()?), work, /* from */ None)
     }
 
     pub fn finish_setup(&self, prepared: &PreparedWorktree) -> Result<()> {
@@ -167,7 +167,7 @@ impl<'a> JobCheckout<'a> {
         match self.worktree_owner() {
             Some(task) if self.job.step().is_work() => {
                 ensure!(worktrees.is_in_pod || worktrees.is_ready(task)?, "its worktree was removed or replaced");
-                // The files that are left out are those that the agent wrote and git ignores.
+                // Uncommitted files are those that the agent wrote, and that git ignores or cannot commit.
                 let had_uncommitted_files = worktrees.uncommitted_files(task).is_some();
                 let work = match worktrees.save(task) {
                     // A claimant's submission is still accepted. The merge tries to save again, and fails the attempt

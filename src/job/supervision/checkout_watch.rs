@@ -19,6 +19,7 @@ impl CheckoutWatch {
             return None;
         }
         let inputs = Inputs {
+            // With `Some`, even of no commands, HEAD and every uncommitted file are hashed.
             commands_in_shared_folder: Some(Vec::new()),
             plan_file: launch.plan_file.clone(),
             ..Inputs::default()

@@ -66,7 +66,7 @@ pub fn execute(launch: &mut Launch, job: &JobFiles, run: &mut RunCommand) -> Out
     outcome
 }
 
-/// Gives the job its port and its temporary folder, which last as long as the result is kept.
+/// Gives the job its port and its temporary folder, which last until the `Reservation` is dropped.
 fn reserve_resources(launch: &mut Launch, job: &JobFiles) -> Result<Option<Reservation>> {
     if launch.cluster.is_some() {
         launch.resources = Some(Resources::in_a_pod());
@@ -80,7 +80,9 @@ fn reserve_resources(launch: &mut Launch, job: &JobFiles) -> Result<Option<Reser
         sandbox.writable.push(reservation.resources.temporary_folder.to_string_lossy().into_owned());
     }
     if launch.job.step() == Step::Comparison {
-        files::make_folder(launch.scratch_artifacts.insert(reservation.resources.temporary_folder.join("artifacts")))?;
+        let scratch_artifacts =
+            launch.scratch_artifacts.insert(reservation.resources.temporary_folder.join("artifacts"));
+        files::make_folder(scratch_artifacts)?;
     }
     launch.resources = Some(reservation.resources.clone());
     Ok(Some(reservation))

@@ -54,7 +54,9 @@ pub fn wait_for_claimant(launch: &Launch, job: &JobFiles, is_lost: impl Fn() -> 
     };
     files::write(&job.path(CLAIM_DETAILS_EXTENSION), &serde_json::to_vec(&details)?)?;
     let (began, limits) = (Instant::now(), &launch.job);
-    let (mut reported_at, mut reported_bytes, mut summary) = (began, 0, None);
+    let mut reported_at = began;
+    let mut reported_bytes = 0;
+    let mut summary = None;
     let exit_reason = loop {
         // Any report renews the lease.
         let bytes = std::fs::metadata(job.reports()).map_or(0, |file| file.len());

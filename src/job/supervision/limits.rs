@@ -154,6 +154,7 @@ impl<'a> Limits<'a> {
     /// `Some` if the agent has printed its final result and then stayed silent without exiting, with whether that
     /// result is an error.
     fn lingering_result(&mut self, listener: &Listener) -> Option<bool> {
+        // This comes due just before a short stall limit would, so that a finished agent does not count as stalled.
         let is_due = self.last_output.elapsed() >= LINGER.min(self.stall_after().mul_f64(0.9));
         if !self.job.step().is_by_an_agent() || !is_due || self.result_checked_at == Some(self.last_output) {
             return None;

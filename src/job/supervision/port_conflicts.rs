@@ -21,6 +21,7 @@ const POLL: Duration = Duration::from_millis(50);
 /// How long a server that is no check's, such as an agent's, is given to end.
 const MAX_PORT_WAIT: Duration = Duration::from_secs(10);
 const MAX_NAMED_PORTS: usize = 16;
+const FIRST_UNPRIVILEGED_PORT: u16 = 1024;
 /// How Python, Rust, Go, Node.js, Ruby, Java and Vite say it. The bare words could be the name of a test.
 const BIND_ERRORS: [&str; 11] = [
     "] Address already in use",
@@ -102,6 +103,7 @@ fn ports_in_error(line: &str) -> Vec<u16> {
         let is_after_address = before
             .strip_suffix(':')
             .is_some_and(|host| host.ends_with("localhost") || !host.ends_with(|c: char| c.is_ascii_alphabetic()));
+        // The first letter of "port" is left out, to match it in either case.
         is_after_address || before.ends_with("ort ") || before.ends_with("', ")
     };
     numbers_in(line).filter(|(before, _)| is_a_port(before)).map(|(_, port)| port).collect()
@@ -121,7 +123,7 @@ fn numbers_in(text: &str) -> impl Iterator<Item = (&str, u16)> {
     let starts = text.match_indices(|c: char| c.is_ascii_digit()).map(|(at, _)| text.split_at(at));
     starts.filter(|(before, _)| !before.ends_with(|c: char| c.is_ascii_digit())).filter_map(|(before, rest)| {
         let number: u16 = rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()?;
-        (number >= 1024).then_some((before, number))
+        (number >= FIRST_UNPRIVILEGED_PORT).then_some((before, number))
     })
 }
 
@@ -146,7 +148,7 @@ enum Turn {
 fn take_turn(job: &JobFiles, turn: Turn) -> Option<File> {
     const STATUS: &str = "waiting for other checks, since two need the same port";
     let open = |name| files::private().write(true).create(true).open(job.root.project().run(name)).ok();
-    // Every check passes through the first lock, so that new ones cannot keep the second from one that waits.
+    // A check keeps `queue` locked while it waits for `running`, so new checks cannot overtake one that must run alone.
     let (queue, running) = (open("checks-queue.lock")?, open("checks.lock")?);
     let is_done = |tried| !matches!(tried, Err(std::fs::TryLockError::WouldBlock));
     wait_until(job, STATUS, || is_done(queue.try_lock()));

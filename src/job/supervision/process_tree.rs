@@ -84,7 +84,11 @@ impl ProcessTree {
     fn find_descendants(&mut self, all: &[Process]) {
         // An empty list means that it could not be read, so the processes seen earlier are kept.
         if !all.is_empty() {
-            self.descendants_seen = descendants(all, |process| self.descendants_seen.contains(&process.identity), true);
+            self.descendants_seen = descendants(
+                all,
+                |process| self.descendants_seen.contains(&process.identity),
+                /* with_sessions */ true,
+            );
         }
     }
 
@@ -98,7 +102,7 @@ impl ProcessTree {
                     marker_entries.iter().all(|mark| environment.contains(mark))
                 }
             };
-            self.marked = descendants(&all, is_marked, false);
+            self.marked = descendants(&all, is_marked, /* with_sessions */ false);
         }
         all.retain(|process| {
             self.descendants_seen.contains(&process.identity) || self.marked.contains(&process.identity)
@@ -181,7 +185,7 @@ mod tests {
     #[test]
     fn a_marked_process_does_not_bring_the_users_terminal_with_it() {
         let all = listing(&[(5, 1, 5), (6, 5, 5), (7, 6, 5), (8, 5, 5)]);
-        let found = descendants(&all, |process| process.identity.pid == 6, false);
+        let found = descendants(&all, |process| process.identity.pid == 6, /* with_sessions */ false);
         assert_eq!(found, all[1..3].iter().map(|process| process.identity).collect());
     }
 }

@@ -94,7 +94,7 @@ impl<'a> Shell<'a> {
             (None, stdout_writer.try_clone()?)
         };
         let outputs = [Some(stdout), stderr];
-        outputs.iter().flatten().try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
+        outputs.iter().flatten().try_for_each(|pipe| ioctl_fionbio(pipe, /* nonblocking */ true))?;
 
         let mut command = command_for(launch, job, &job_rules::wrapper(launch, job)?)?;
         command
@@ -157,6 +157,7 @@ impl<'a> Shell<'a> {
     }
 
     fn reap(&mut self) {
+        // The bytes only serve to wake `poll`, so they are thrown away.
         let _ = self.exits.read(&mut [0; 64]);
         self.has_children = loop {
             match rustix::process::wait(WaitOptions::NOHANG) {
@@ -173,18 +174,18 @@ impl<'a> Shell<'a> {
     }
 
     fn read_output(&mut self) -> bool {
-        let (mut buffer, mut any) = ([0; 32 << 10], false);
+        let (mut buffer, mut has_output) = ([0; 32 << 10], false);
         for (pipe, is_stderr) in self.outputs.iter_mut().zip([false, true]) {
             match pipe.as_mut().map(|pipe| pipe.read(&mut buffer)) {
                 Some(Ok(0)) => *pipe = None,
                 Some(Ok(length)) => {
                     self.listener.take(&buffer[..length], is_stderr);
-                    any = true;
+                    has_output = true;
                 }
                 Some(Err(_)) | None => {}
             }
         }
-        any
+        has_output
     }
 
     /// Reads what is still in the pipes. The limit is for a writer that escaped us and never stops.

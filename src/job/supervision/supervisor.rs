@@ -33,7 +33,7 @@ const TRACKING_INTERVAL: Duration = Duration::from_secs(1);
 const SHORTAGE_RETRY: Duration = Duration::from_millis(500);
 const FULL_DISK_RETRY: Duration = Duration::from_secs(1);
 
-/// The entry point of a supervisor process.
+/// The entry point of a supervisor process. Its second argument is the root's folder.
 pub fn supervise() -> Result<()> {
     let root = Root::at(Path::new(&std::env::args_os().nth(2).context("no root was named")?))?;
     logging::run_in_background(&root, "supervisor", || run_jobs_from_stdin(&root))
@@ -147,6 +147,7 @@ impl Supervisor {
             Err(error) => not_run(could_not_start(&error)),
         };
         watchdog::release();
+        // A filter or a signing program may have outlived the git call that timed out.
         if workspace::take_git_timeout() {
             ProcessTree::of_supervisor(job, self.identity, self.adopts_orphans).end(std::thread::sleep);
         }

@@ -24,6 +24,8 @@ const POLL: Duration = Duration::from_millis(200);
 /// A step always gets this long, so that a stopped job's work is still committed.
 const GRACE: Duration = Duration::from_secs(5);
 const SHORTAGE_PAUSE: Duration = Duration::from_millis(500);
+/// A shortage counts as over once no step has paused for it in this long.
+const SHORTAGE_OVER_AFTER: Duration = SHORTAGE_PAUSE.saturating_mul(4);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
@@ -140,7 +142,7 @@ pub fn waiting_text(reason: &str) -> String {
 
 impl Watched {
     fn clear_past_shortage(&mut self) {
-        if self.shortage.take_if(|(_, waited_at)| waited_at.elapsed() > SHORTAGE_PAUSE * 4).is_some() {
+        if self.shortage.take_if(|(_, waited_at)| waited_at.elapsed() > SHORTAGE_OVER_AFTER).is_some() {
             self.files.show_status("");
         }
     }

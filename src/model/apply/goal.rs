@@ -27,7 +27,7 @@ impl State {
         self.ticks = start.ticks;
         self.ticks_counted = start.ticks;
         self.tasks_rev = event.seq;
-        self.set_goal_status(event, start.status, None);
+        self.set_goal_status(event, start.status, /* reason */ None);
     }
 
     pub(super) fn set_goal_status(&mut self, event: &Event, status: GoalStatus, reason: Option<&String>) {

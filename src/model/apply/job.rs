@@ -118,6 +118,7 @@ impl State {
                 return;
             }
         }
+        // The log does not store `ended`, so keeping it would make the live state differ from a replayed one.
         let outcome = Outcome { ended: None, ..outcome.clone() };
         let record = JobRecord {
             job: job.id,

@@ -83,7 +83,7 @@ impl State {
             }
             Change::TaskReleased { .. } => {
                 self.change_task(event, |task| task.attempts_used = task.attempts_used.saturating_sub(1));
-                self.requeue(event, false);
+                self.requeue(event, /* checks_only */ false);
             }
             Change::ReviewNeeded { verified } => self.set_phase(event, Phase::NeedsReview { verified: *verified }),
             Change::TaskCompleted { verified } => {

@@ -171,6 +171,7 @@ impl State {
             task.attempts_used = number;
             task.checks_only = false;
             task.evidence = None;
+            // Most tasks have one attempt, and `push` alone would make room for several.
             task.attempts.reserve_exact(1);
             task.attempts.push(Attempt {
                 number,

@@ -12,6 +12,8 @@ pub type Parsed<T> = Result<T, String>;
 
 /// serde_json treats this key specially, so a line of the log that contained it could not be read back.
 const RESERVED_KEY: &str = "$serde_json::private::RawValue";
+/// How much of a faulty key or value a message quotes.
+const MAX_SHOWN_CHARS: usize = 60;
 
 /// An object whose keys are taken out one at a time, so that the unknown ones are left at the end.
 pub struct Fields<'a> {
@@ -153,7 +155,7 @@ impl<'a> Fields<'a> {
                 Some(meant) => format!("did you mean `{meant}`?"),
                 None => format!("the keys here are {}", self.known_keys.join(", ")),
             };
-            self.complain(key, format!("unknown key `{}`", excerpt(key, 60)), hint);
+            self.complain(key, format!("unknown key `{}`", excerpt(key, MAX_SHOWN_CHARS)), hint);
         }
     }
 
@@ -173,7 +175,7 @@ impl<'a> Fields<'a> {
 }
 
 fn shown(value: &Value) -> String {
-    excerpt(&value.to_string(), 60)
+    excerpt(&value.to_string(), MAX_SHOWN_CHARS)
 }
 
 pub fn text(value: &Value) -> Parsed<String> {
@@ -257,6 +259,7 @@ pub fn seconds(value: &Value) -> Parsed<f64> {
 /// One of an enum's names.
 pub fn choice<T: DeserializeOwned>(value: &Value) -> Parsed<T> {
     let name = Value::from(value.as_str().unwrap_or_default());
+    // serde's error reads like "unknown variant `x`, expected one of `a`, `b`, `c`".
     T::deserialize(name).map_err(|error| error.to_string().rsplit("expected ").next().unwrap_or_default().to_owned())
 }
 
@@ -264,7 +267,7 @@ pub fn choice<T: DeserializeOwned>(value: &Value) -> Parsed<T> {
 pub fn stamp(value: &Value) -> Parsed<String> {
     let text = bounded_text(value, MAX_ID_BYTES)?;
     let time = Timestamp::parse(text).ok_or("a time such as \"2026-01-31T09:00:00Z\"")?;
-    Ok(if text.as_bytes().get(10) == Some(&b'T') { text.to_owned() } else { time.to_string() })
+    Ok(if text.as_bytes().get("2026-01-31".len()) == Some(&b'T') { text.to_owned() } else { time.to_string() })
 }
 
 pub fn object(value: &Value) -> Parsed<Object> {

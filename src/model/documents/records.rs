@@ -41,11 +41,12 @@ pub fn goal(state: &State) -> Value {
 
 pub fn task(state: &State, task: &Task) -> Value {
     let spec = &*task.spec;
+    let latest_assignee = task.assignee_at(u64::MAX);
     let standard = json!({
         "id": spec.id,
         "goal_id": state.goal.id,
         "title": spec.title,
-        "assignee": task.assignee_at(u64::MAX).filter(|agent| state.agents.contains_key(*agent)),
+        "assignee": latest_assignee.filter(|agent| state.agents.contains_key(*agent)),
         "status": task.status(),
         "depends_on": spec.depends_on,
         "attempts": task.attempts_used,

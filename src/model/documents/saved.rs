@@ -159,7 +159,7 @@ fn read_task(mut fields: Fields) -> Option<SavedTask> {
     let foreign_kind = fields.set_aside_unless("kind", "decision");
     let mut spec = task_spec(id.clone().unwrap_or_default(), &mut fields);
     spec.planned_for = fields.take("planned_for", fields::id);
-    // Whoever takes a check out of the file need not know that a guard is listed twice.
+    // A guard is listed in both `checks` and `guards`. Taking it out of `checks` is enough to remove it.
     spec.guards.retain(|guard| spec.checks.contains(guard));
     fields.ignore(&["verified", "proven"]);
     let inherited = Inherited {

@@ -77,7 +77,11 @@ impl State {
 
     /// The first task of each queue. Ready tasks are in a queue for each set of requirements.
     pub fn queue_heads(&self) -> impl Iterator<Item = &Task> {
-        self.fresh_index().queues.values().filter_map(|queue| Some(&self.tasks[queue.front()?.2]))
+        self.fresh_index()
+            .queues
+            .values()
+            .filter_map(|queue| queue.front())
+            .map(|(_, _, position)| &self.tasks[position])
     }
 
     /// For each queue, the first task that `offer` takes, with its rank. Tasks whose scope may overlap one of `taken`
@@ -87,7 +91,10 @@ impl State {
         taken: &[&Scope],
         mut offer: impl FnMut(&'a Task) -> Offer<T>,
     ) -> impl Iterator<Item = (Rank, T)> {
-        self.fresh_index().queues.values().filter_map(move |queue| queue.find(taken, |rank| offer(&self.tasks[rank.2])))
+        self.fresh_index()
+            .queues
+            .values()
+            .filter_map(move |queue| queue.find(taken, |(_, _, position)| offer(&self.tasks[position])))
     }
 
     /// Ready tasks that have used no attempt and no money, including those that wait for approval.

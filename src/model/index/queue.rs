@@ -112,7 +112,9 @@ impl Queue {
         branch.set_member(rest, rank, member);
         let new_front = branch.front();
         if new_front != old_front {
-            old_front.and_then(|front| self.fronts.remove(&front));
+            if let Some(front) = old_front {
+                self.fronts.remove(&front);
+            }
             self.fronts.extend(new_front.map(|front| (front, key.clone())));
         }
         if new_front.is_none() {

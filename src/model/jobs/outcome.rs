@@ -96,7 +96,8 @@ impl Outcome {
         if self.changed_in_checkout.is_empty() {
             return None;
         }
-        let (agent, task) = (step.subject(""), task.map(|task| format!(" of {task}")).unwrap_or_default());
+        let (agent, task) =
+            (step.subject(/* command */ ""), task.map(|task| format!(" of {task}")).unwrap_or_default());
         Some(format!(
             "your own checkout changed while {agent}{task} ran: {}. If that was not you, it wrote outside its worktree, \
             and no check has seen that",

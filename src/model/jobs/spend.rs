@@ -12,6 +12,7 @@ use crate::model::values::text::grouped;
 pub struct Usd(pub u64);
 
 const MICROS_PER_USD: f64 = 1e6;
+const MICROS_PER_CENT: u64 = 10_000;
 
 impl From<f64> for Usd {
     fn from(dollars: f64) -> Self {
@@ -40,7 +41,7 @@ impl fmt::Display for Usd {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let dollars = f64::from(*self);
         // A small real cost must not round to $0.00.
-        if (1..10_000).contains(&self.0) { write!(f, "${dollars}") } else { write!(f, "${dollars:.2}") }
+        if (1..MICROS_PER_CENT).contains(&self.0) { write!(f, "${dollars}") } else { write!(f, "${dollars:.2}") }
     }
 }
 

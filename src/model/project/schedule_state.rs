@@ -98,13 +98,13 @@ impl ScheduleState {
         }
     }
 
-    fn pass(&mut self, due: Timestamp) {
+    fn advance_past(&mut self, due: Timestamp) {
         self.since = self.since.max(due);
         self.awaits_trust = None;
     }
 
     fn add_run(&mut self, run: ScheduledRun) {
-        self.pass(run.due);
+        self.advance_past(run.due);
         self.earlier_failures = self.failures();
         self.last_run = Some(run);
     }
@@ -126,8 +126,10 @@ impl ScheduleStates {
             ScheduleChange::Dropped if schedule.paused.is_some() => schedule.cron = None,
             ScheduleChange::Dropped | ScheduleChange::Removed => drop(self.0.remove(name)),
             ScheduleChange::Skipped { due, unfinished } => {
-                schedule.pass(*due);
-                if let Some(run) = schedule.last_run.as_mut().filter(|_| unfinished.is_some()) {
+                schedule.advance_past(*due);
+                if unfinished.is_some()
+                    && let Some(run) = &mut schedule.last_run
+                {
                     run.skipped = run.skipped.saturating_add(1);
                 }
             }

@@ -86,10 +86,12 @@ impl ProjectState {
         match change {
             ProjectChange::GoalReported { goal } => {
                 let before = self.goals.get(&goal.id).cloned().unwrap_or_default();
+                // A goal that is new to the project gets the default summary, whose id is empty.
+                let is_new = before.id != goal.id;
                 concerns_others = before.is_queued() || goal.is_queued() || before.cooldowns != goal.cooldowns;
-                concerns_others |= before.has_ended() != goal.has_ended() || before.id != goal.id;
+                concerns_others |= before.has_ended() != goal.has_ended() || is_new;
                 concerns_others |= before.is_failed_run != goal.is_failed_run;
-                self.schedules.follow(goal, before.id != goal.id);
+                self.schedules.follow(goal, is_new);
                 self.update_goal(ts, &before, goal);
             }
             ProjectChange::GoalRemoved { goal } => self.remove_goal(ts, goal),
@@ -131,7 +133,8 @@ impl ProjectState {
         }
         self.goals.insert(goal.id.clone(), goal.clone());
         // A goal that is new to the project may not have read the file yet.
-        if goal.has_pending_config || before.id == goal.id {
+        let is_new = before.id != goal.id;
+        if goal.has_pending_config || !is_new {
             self.has_pending_config = self.goals.values().any(|any| any.has_pending_config);
         }
         self.update_cooldowns(before, goal);

@@ -145,6 +145,7 @@ fn watchdog_limit() -> Setting<u32> {
         limit.ok_or_else(|| "a whole number from 2 to 100, or 0 for no limit".into())
     };
     let limit = ValueType::new(parse, whole::<u32>(0).schema).with("maximum", 100).with("not", json!({"const": 1}));
+    // Only a stricter limit is harmless, and 0 is no limit.
     one(limit).harmless_if(|old, new| *old == 0 || (1..*old).contains(new))
 }
 

@@ -80,6 +80,7 @@ impl Cron {
     fn last_in_zone(&self, since: Timestamp, now: Timestamp, zone: &impl TimeZone) -> Option<Timestamp> {
         let due_after = |millis| self.next_in_zone(Timestamp::from_millis(millis), zone).filter(|due| *due <= now);
         let (mut last, mut none_after) = (due_after(since.millis())?, now.millis());
+        // Nothing is due between `none_after` and `now`. Due times are whole seconds, so a smaller gap hides none.
         while none_after - last.millis() >= 1000 {
             let middle = last.millis().midpoint(none_after);
             match due_after(middle) {

@@ -65,6 +65,7 @@ impl GoalId {
 impl TaskId {
     /// A variant of this id whose file name and ref name always end in a hash.
     pub fn hashed(&self) -> Self {
+        // An id with a NUL in it is never plain.
         Self(format!("{}\0", self.0))
     }
 

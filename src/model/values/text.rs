@@ -120,12 +120,13 @@ pub fn grouped(number: u64) -> String {
 
 /// The two largest units of a span: `0.4s`, `42s`, `3m 05s`, `8h`.
 pub fn span(span: Duration) -> String {
+    const TWO_DAYS: u64 = 2 * 86_400;
     let seconds = span.as_secs();
     let (large, large_unit, small, small_unit) = match seconds {
         0..10 if span.subsec_millis() > 0 => return format!("{:.1}s", span.as_secs_f64()),
         0..60 => return format!("{seconds}s"),
         60..3600 => (seconds / 60, 'm', seconds % 60, 's'),
-        3600..172_800 => (seconds / 3600, 'h', seconds / 60 % 60, 'm'),
+        3600..TWO_DAYS => (seconds / 3600, 'h', seconds / 60 % 60, 'm'),
         _ => (seconds / 86_400, 'd', seconds / 3600 % 24, 'h'),
     };
     if small == 0 { format!("{large}{large_unit}") } else { format!("{large}{large_unit} {small:02}{small_unit}") }

@@ -50,7 +50,8 @@ impl Timestamp {
         Self(self.0.saturating_add(i64::try_from(span.as_millis()).unwrap_or(i64::MAX)))
     }
 
-    /// Reads `7:31 PM`, as the next such time, or `Dec 28th, 2026 2:57 PM`, on this machine's clock.
+    /// Reads `7:31 PM` or `Dec 28th, 2026 2:57 PM`, on this machine's clock. A time with no date is today's, unless that
+    /// was an hour or more ago. Then it is tomorrow's.
     pub fn parse_local(text: &str, now: Self) -> Option<Self> {
         let now = now.utc().with_timezone(&chrono::Local).naive_local();
         let time = match chrono::NaiveTime::parse_from_str(text, "%I:%M %p") {
@@ -85,6 +86,7 @@ impl Timestamp {
             return in_zone(today.succ_opt()?.and_time(time_of_day(rest)?));
         }
         if let Some(time) = time_of_day(&lowercase) {
+            // Today's time may be past, and a change of the clocks may skip tomorrow's.
             return today.iter_days().take(3).filter_map(|day| in_zone(day.and_time(time))).find(|time| *time > now);
         }
         // `parse` takes a time with no zone as UTC. Such a time still parses once a zone is added to it.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::text::{excerpt, listed};
 use crate::model::{TaskId, is_default};
 
-/// How well a done task has earned that, from the least to the most.
+/// How strong the evidence for a done task is, from the weakest to the strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
@@ -116,6 +116,7 @@ pub struct GoalEvidence {
     pub last_guarded: BTreeMap<String, TaskId>,
     /// The tip when the goal began. It is not the base if the goal continues another, or once the base has moved.
     pub first_tip: Option<String>,
+    /// Whether any attempt has started.
     pub has_work_begun: bool,
     /// How many of the branch's jobs had ended when a person last resumed the goal.
     pub branch_jobs_at_resume: usize,

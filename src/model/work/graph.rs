@@ -1,5 +1,6 @@
 //! Algorithms on the dependency graph. None uses recursion, since chains can be very long.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
 
 use petgraph::algo::{kosaraju_scc, toposort};
@@ -69,7 +70,7 @@ impl Graph {
     }
 
     fn cycle_through(&self, first: usize, component_of: &[usize]) -> Option<Vec<usize>> {
-        let mut reached_from = HashMap::new();
+        let mut reached_from: HashMap<usize, usize> = HashMap::new();
         let mut queue = VecDeque::from([first]);
         while let Some(task) = queue.pop_front() {
             for next in self.dependencies(task).filter(|next| component_of[*next] == component_of[first]) {
@@ -77,10 +78,10 @@ impl Graph {
                     let backwards = std::iter::successors(Some(task), |task| reached_from.get(task).copied());
                     return Some(backwards.collect::<Vec<_>>().into_iter().rev().collect());
                 }
-                reached_from.entry(next).or_insert_with(|| {
+                if let Entry::Vacant(unreached) = reached_from.entry(next) {
+                    unreached.insert(task);
                     queue.push_back(next);
-                    task
-                });
+                }
             }
         }
         None

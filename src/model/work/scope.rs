@@ -37,11 +37,11 @@ impl Scope {
     /// The globs that the scope includes, before any `!` glob is applied.
     pub fn included(&self) -> Vec<&str> {
         let included: Vec<&str> = self.0.iter().map(String::as_str).filter(|glob| !glob.starts_with('!')).collect();
-        match self.excluded().next() {
-            _ if self.excluded().any(|glob| glob == "**") => Vec::new(),
-            Some(_) if included.is_empty() => vec!["**"],
-            _ => included,
+        if self.excluded().any(|glob| glob == "**") {
+            return Vec::new();
         }
+        let only_excludes = included.is_empty() && !self.is_empty();
+        if only_excludes { vec!["**"] } else { included }
     }
 
     pub fn excluded(&self) -> impl Iterator<Item = &str> {
@@ -125,7 +125,7 @@ fn spans_levels(part: &str) -> bool {
     part.contains("**") || part.contains(['{', '[', '\\'])
 }
 
-/// All of a glob that decides what it may overlap. Many different globs have the same.
+/// The parts of a glob that decide what it may overlap, such as `SRC` and `A*.RS` for `src/a?b*.rs/**`.
 pub fn fixed_parts(glob: &str) -> Vec<String> {
     let fixed = |part: &str| match (part.find(WILDCARDS), part.rfind(WILDCARDS)) {
         (Some(first), Some(last)) => format!("{}*{}", &part[..first], &part[last + 1..]).to_uppercase(),

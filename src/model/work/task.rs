@@ -151,7 +151,7 @@ pub struct Attempt {
     /// The approval that it started on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub grant: Option<Box<Grant>>,
-    /// The attempt only runs the checks, to verify a person's own fix.
+    /// The attempt does no work of its own and only runs the checks, as for a person's own fix.
     #[serde(default, skip_serializing_if = "is_default")]
     pub checks_only: bool,
     pub started_at: Timestamp,

@@ -1,5 +1,8 @@
 //! Imports the `issues.jsonl` of the issue tracker beads. An epic does not become a task: its children inherit its
 //! blockers, and to depend on it is to depend on its children.
+//!
+//! Each line is an issue, such as `{"id":"gp-2","title":"…","status":"open","issue_type":"task","dependencies":[…]}`.
+//! A dependency looks like `{"type":"blocks","depends_on_id":"gp-1"}`.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -106,7 +109,11 @@ pub fn read(source: &Source, now: Timestamp) -> Result<Outline, BadInput> {
 fn valid_lines<'a>(source: &'a Source, reader: &Reader) -> Vec<&'a str> {
     let mut valid = Vec::new();
     for line in source.text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()) {
-        match json::parse(line).map_or_else(Some, |parsed| parsed.repeated) {
+        let fault = match json::parse(line) {
+            Ok(parsed) => parsed.repeated,
+            Err(error) => Some(error),
+        };
+        match fault {
             None => valid.push(line),
             Some(error) => {
                 let (message, hint) = json::explain(line, &error);
@@ -158,12 +165,12 @@ impl Issues {
         let description = record.text("description");
         let dependency = |mut edge: Record| {
             // `bd show --json` prints the whole other issue instead of a link to it.
-            let keys = if edge.raw("dependency_type").is_some() {
-                ["dependency_type", "id"]
+            let (type_key, id_key) = if edge.raw("dependency_type").is_some() {
+                ("dependency_type", "id")
             } else {
-                ["type", "depends_on_id"]
+                ("type", "depends_on_id")
             };
-            Some((edge.text(keys[0]).to_lowercase().replace('_', "-"), edge.id(keys[1])?))
+            Some((edge.text(type_key).to_lowercase().replace('_', "-"), edge.id(id_key)?))
         };
         let mut issue = Issue {
             kind: Kind::Other,
@@ -304,9 +311,9 @@ impl Issues {
         }
         let lineage = self.with_ancestors(issue);
         let mut brief = std::mem::take(&mut self.outline.items[item].brief);
-        for (n, above) in lineage.iter().enumerate().skip(1) {
+        for (distance, above) in lineage.iter().enumerate().skip(1) {
             // A distant ancestor that is itself a task has its own brief, so its text is not repeated here.
-            let is_context = n == 1 || matches!(self.all[*above].kind, Kind::Group(_));
+            let is_context = distance == 1 || matches!(self.all[*above].kind, Kind::Group(_));
             if is_context && self.outline.count_copied_text(self.all[*above].summary.len() + self.name(*above).len()) {
                 let context =
                     format!("This is one part of {}, whose other parts are tasks of their own:", self.name(*above));
