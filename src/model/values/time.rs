@@ -50,8 +50,8 @@ impl Timestamp {
         Self(self.0.saturating_add(i64::try_from(span.as_millis()).unwrap_or(i64::MAX)))
     }
 
-    /// Reads `7:31 PM` or `Dec 28th, 2026 2:57 PM`, on this machine's clock. A time with no date is today's, unless that
-    /// was an hour or more ago. Then it is tomorrow's.
+    /// Reads `7:31 PM` or `Dec 28th, 2026 2:57 PM`, on this machine's clock. A time with no date is today's, unless
+    /// that was an hour or more ago. Then it is tomorrow's.
     pub fn parse_local(text: &str, now: Self) -> Option<Self> {
         let now = now.utc().with_timezone(&chrono::Local).naive_local();
         let time = match chrono::NaiveTime::parse_from_str(text, "%I:%M %p") {
