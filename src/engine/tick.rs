@@ -115,7 +115,8 @@ pub fn shut_down(tx: &mut Transaction, seen: &Observed) {
     update_statuses(tx);
     // The clock keeps running for a job that no supervisor has claimed yet, so that the job gets a deadline. If the job
     // never begins, no time is charged.
-    enforce_budget_and_update_goal(tx, seen, seen.jobs.values().any(|job| *job == JobStatus::NotBegun));
+    let has_unclaimed_job = seen.jobs.values().any(|job| *job == JobStatus::NotBegun);
+    enforce_budget_and_update_goal(tx, seen, /* has_heartbeat */ has_unclaimed_job);
 }
 
 /// Makes the changes that are due by now: retries, ends of cooldowns, ready tasks and met criteria.
@@ -131,7 +132,7 @@ fn update_statuses(tx: &mut Transaction) {
     for task in &unlocked {
         tx.emit_for(task, Change::TaskReady);
     }
-    gate::void_outdated_approvals(tx, None);
+    gate::void_outdated_approvals(tx, /* seen */ None);
     proof_jobs::drop_unwanted(tx);
     criteria::update(tx);
     follow_ups::plan_follow_ups(tx);

@@ -150,6 +150,7 @@ fn end_claim(root: &Root, lease: &Lease, message: Message) -> Result<()> {
     }
     let exit_reason =
         if let ClaimStatus::Over(outcome) = files.claim_status()? { outcome.exit_reason } else { ExitReason::Lost };
+    // An empty request records the job's end in the log.
     Session::open(root)?.request(|_, _| Ok(()))?;
     match (message, &exit_reason) {
         (Message::Submit(_), ExitReason::Submitted)

@@ -42,6 +42,7 @@ impl BranchOwners {
     }
 
     fn add(&mut self, root: Root, state: State) {
+        // A goal that is still under way owns the branch. Otherwise the newest does.
         let rank = |state: &State| (!is_over(state), state.goal.created_at.clone());
         if self.goals.get(state.branch_goal()).is_none_or(|(_, other)| rank(other) < rank(&state)) {
             self.goals.insert(state.branch_goal().clone(), (root, state));

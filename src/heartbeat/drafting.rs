@@ -51,7 +51,8 @@ pub fn draft(root: &Root, config: &Config, wish: &str, budget: Budget, watch: im
 fn run_planner(root: &Root, state: &mut State, mut watch: impl FnMut(&JobFiles)) -> Result<Draft> {
     let mut seen = Observed { attended: true, ..Observed::default() };
     loop {
-        engine::run_between_ticks(&mut Transaction::new(state, &mut Vec::new(), clock::now()), &seen);
+        let mut unwritten_events = Vec::new();
+        engine::run_between_ticks(&mut Transaction::new(state, &mut unwritten_events, clock::now()), &seen);
         if let Some(proposal) = state.proposals.first() {
             return Ok(Draft {
                 text: plan::tasks_as_toml(&proposal.tasks),

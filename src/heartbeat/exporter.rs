@@ -35,6 +35,7 @@ pub fn export() -> Result<()> {
 
 fn export_until_parent_exits(root: Root) -> Result<()> {
     let collector = Setup::from_environment().collector.context("no collector is set")?;
+    // Our stdin closes when the parent is done with us. The thread then drops the sender, which ends the first loop.
     let (parent_is_alive, parent) = mpsc::channel::<()>();
     std::thread::spawn(move || (io::copy(&mut io::stdin(), &mut io::sink()), drop(parent_is_alive)));
     let mut sender = SpanSender { replay: Replay::open(&root)?, root, collector, failures: 0 };

@@ -235,7 +235,7 @@ impl Heartbeat {
         publishing
     }
 
-    /// Returns whether there were any.
+    /// Moves the ended goals under `goals/` to the archive. Returns whether there were any.
     fn archive_ended_goals(&mut self, report: &mut impl FnMut(Progress)) -> Result<bool> {
         let ended: Vec<Root> = self
             .scheduler
@@ -316,7 +316,8 @@ impl Heartbeat {
             let timeout = self.time_to_next_step();
             let mut wakes = self.wakes.wait(timeout);
             let is_due = wakes.is_empty() || timeout.is_zero();
-            if wakes.contains(&Wake::Input) && self.inputs_have_changed() || wakes.contains(&Wake::Layout) {
+            let input_was_saved = wakes.contains(&Wake::Input) && self.inputs_have_changed();
+            if input_was_saved || wakes.contains(&Wake::Layout) {
                 std::thread::sleep(SAVE_PAUSE);
                 wakes.extend(self.wakes.wait(Duration::ZERO));
             }

@@ -66,6 +66,7 @@ fn goal_summary(state: &State) -> String {
         0 => String::new(),
         count => format!(", {count} proven"),
     };
+    // The first meter is always the one for dollars.
     let cost = crate::view::Meter::all(state, &Default::default(), clock::now()).remove(0).text;
     format!("{}{proven}{unverified} · {cost}", crate::view::task_counts(state))
 }

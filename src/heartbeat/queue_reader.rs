@@ -17,9 +17,9 @@ pub fn unread_goals(root: &Root, project: &ProjectState, since: Option<Timestamp
             _ => true,
         })
     };
-    let known: std::collections::HashMap<String, bool> =
+    let is_queued_by_folder: std::collections::HashMap<String, bool> =
         project.goals_with_folders().map(|goal| (goal.id.file_name(), goal.is_queued())).collect();
-    let is_unread = |goal: &Root| match goal.folder_name().and_then(|name| known.get(name)) {
+    let is_unread = |goal: &Root| match goal.folder_name().and_then(|name| is_queued_by_folder.get(name)) {
         Some(is_queued) => *is_queued && has_changed(goal),
         None => true,
     };

@@ -24,7 +24,7 @@ use crate::store::{
 pub fn add(root: &Root, name: &str, schedule: &Schedule) -> Result<()> {
     refuse_for_agents(root)?;
     let plan_hash =
-        schedule.file.as_ref().map(|file| read_plan(root, schedule, file)).transpose()?.and_then(|read| read.1);
+        schedule.file.as_ref().map(|file| read_plan(root, schedule, file)).transpose()?.and_then(|(_, hash)| hash);
     let table = flattened(to_json(schedule)).as_object().cloned().unwrap_or_default();
     let mut project = LockedProject::open(root)?;
     let (config, mut settings) =
@@ -46,6 +46,7 @@ pub fn add(root: &Root, name: &str, schedule: &Schedule) -> Result<()> {
     trusted.save(root)?;
     project_file::write(root, &text)?;
     let set = ScheduleChange::Set { cron: schedule.cron.clone(), since: clock::now().wall };
+    // `Removed` clears what is still recorded about an earlier schedule of this name.
     project.record(&[ScheduleChange::Removed, set].map(|change| schedules::change(name, change)))
 }
 

@@ -206,6 +206,7 @@ impl<R: Runner> Scheduler<R> {
         }
         stepped = stepped.and(self.project.catch_up());
         if let Some(root) = sole {
+            // The other goals' steps may have made one of them a contender.
             if stepped.is_ok() && self.sole_contender().as_ref() == Some(&root) {
                 return self.step(&root, kind, Turn::default());
             }
@@ -234,6 +235,7 @@ impl<R: Runner> Scheduler<R> {
                 continue;
             }
             self.step(root, StepKind::WakeUp { publish: false }, turn)?;
+            // A goal that did not fill the slot is offered no other in this round.
             if self.state_of(root).map(State::slots_used) != turn.slots {
                 declined.push(root.clone());
             }

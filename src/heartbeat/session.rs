@@ -123,7 +123,8 @@ impl<R: Runner> Session<R> {
         answer
     }
 
-    /// Stops the goal's jobs, at no cost in attempts, and waits for them. With `is_heartbeat_gone`, the beat says so.
+    /// Stops the goal's jobs, at no cost in attempts, and waits for them. With `is_heartbeat_gone`, it also
+    /// marks the heartbeat as stopped in `heartbeat.json`.
     pub(super) fn stop_jobs(&mut self, is_heartbeat_gone: bool) -> Result<()> {
         self.under_lock(|locked, seen| {
             if locked.state().has_goal() {
@@ -199,7 +200,7 @@ impl<R: Runner> Session<R> {
             if needs_a_successor { Ok(true) } else { retry(tx).map(|()| false) }
         })?;
         if needs_a_successor {
-            self.in_successor(None, None, retry)?;
+            self.in_successor(/* budget */ None, /* new_base */ None, retry)?;
         }
         Ok(needs_a_successor)
     }
@@ -325,7 +326,7 @@ fn apply_unless_jobs_remain(
             return Err(Refusal::new("a new goal cannot take the place of one that was queued", hint));
         }
         let applied = match action {
-            ApplyAction::Begin => plan::begin(tx, plan, options, None),
+            ApplyAction::Begin => plan::begin(tx, plan, options, /* before */ None),
             ApplyAction::Update => plan::update(tx, plan)?,
             ApplyAction::Replace if !tx.state().has_ended() => {
                 requests::cancel_goal(tx).map(|()| Applied::default())?

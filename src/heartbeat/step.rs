@@ -113,8 +113,8 @@ impl<R: Runner> Stepper<R> {
         let earlier: Vec<EarlierGoal> =
             entry.after.iter().map(|id| EarlierGoal { id: id.clone(), state: read(id) }).collect();
         let tips: Vec<String> = earlier.iter().filter_map(|goal| goal.state.as_ref()?.branch.tip.clone()).collect();
-        let has_a_choice = entry.base.is_some() || !tips.is_empty();
-        let base = if has_a_choice && branch::is_used(state) && state.branch.base.is_none() {
+        let may_differ_from_head = entry.base.is_some() || !tips.is_empty();
+        let base = if may_differ_from_head && branch::is_used(state) && state.branch.base.is_none() {
             let commit = shortage::fail_on_shortage(|| self.jobs.starting_commit(entry.base.as_deref(), &tips))?;
             commit.map(Some).map_err(|error| format!("{error:#}"))
         } else {
@@ -140,16 +140,17 @@ impl<R: Runner> Stepper<R> {
         let step = if is_new_goal && matches!(step, StepKind::WakeUp { .. }) { StepKind::Tick } else { step };
 
         let last_beat = if step == StepKind::Tick { read_beat(&self.root) } else { None };
-        let beat = |beat: &mut Beat| {
+        let refresh_beat = |beat: &mut Beat| {
             beat.ts = clock::now().wall;
             beat.status = BeatStatus::Running;
             beat.pid = pid;
         };
         if step == StepKind::Tick && !locked.state().has_ended() {
-            locked.write_beat(beat)?;
+            locked.write_beat(refresh_beat)?;
         }
         let commit = query_unless_short_of_processes(step, || {
-            locked.state().granted_tasks().next().and_then(|_| self.jobs.commit())
+            let has_approved_task = locked.state().granted_tasks().next().is_some();
+            if has_approved_task { self.jobs.commit() } else { None }
         })?;
         let mut seen =
             Observed { attended: self.seen.attended, commit, input_files, ..self.jobs.observe(locked.state())? };
@@ -175,7 +176,7 @@ impl<R: Runner> Stepper<R> {
                 file.consecutive_errors = 0;
                 file.last_error = None;
                 if step == StepKind::Tick {
-                    beat(file);
+                    refresh_beat(file);
                     file.last_tick_ms = began.elapsed().as_millis() as f64;
                 } else if step == StepKind::Exit && pid.is_some() {
                     file.status = BeatStatus::Stopped;

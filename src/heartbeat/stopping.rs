@@ -23,6 +23,7 @@ const CLEANUP_GRACE: Duration = Duration::from_secs(5);
 pub fn stop(root: &Root) -> Result<(bool, usize)> {
     refuse_inside_job(root)?;
     let jobs = started_goals(root).iter().map(job_count).sum();
+    // This asks the heartbeat to stop. One that cannot be signalled counts as not running.
     let heartbeat = lock_owner::running_heartbeat(root).filter(|process| process.signal(Signal::INT));
     // A suspended process gets the request only once it runs again.
     if let Some(heartbeat) = heartbeat {
@@ -95,6 +96,7 @@ fn with_fallback<T>(root: &Root, heartbeat: Option<Identity>, stop: impl FnOnce(
     std::thread::scope(|scope| {
         // On a machine that can start no thread, the ordinary stop must still be tried.
         let _ = std::thread::Builder::new().spawn_scoped(scope, fallback);
+        // The sender is dropped when `stop` returns, which ends the fallback.
         let _is_running = is_running;
         stop()
     })

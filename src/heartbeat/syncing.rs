@@ -102,7 +102,10 @@ pub fn take_up_own_commits(root: &Root, session: &mut Session) -> Result<Option<
 }
 
 fn own_commits(root: &Root, state: &State) -> Result<Option<OwnCommits>> {
-    let (Some(tip), Some(published), false) = (&state.branch.tip, &state.branch.published, state.has_ended()) else {
+    if state.has_ended() {
+        return Ok(None);
+    }
+    let (Some(tip), Some(published)) = (&state.branch.tip, &state.branch.published) else {
         return Ok(None);
     };
     let repository = Repository::around(root.workdir(), Vec::new())?;

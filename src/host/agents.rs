@@ -37,6 +37,7 @@ fn probe_one(runtime: Runtime) -> Result<Installed> {
         program::run(command.args(arguments), b"", TIMEOUT)
     };
     let printed = run_cli(&["--version"])?;
+    // The output is a line such as `codex-cli 0.46.0`.
     let number = printed.split_whitespace().find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
     let login_probe = adapter.info().login_probe;
     let answer = if login_probe.is_empty() { None } else { run_cli(login_probe).ok() };

@@ -58,6 +58,7 @@ fn kills_sessions() -> Option<bool> {
 }
 
 /// As logind.conf(5) says, the lists of users override `KillUserProcesses`, and root is excluded unless others are.
+/// `settings` has lines such as `KillUserProcesses=no` and `KillOnlyUsers=ana ben`.
 fn kills_sessions_of(user: &str, settings: &str) -> Option<bool> {
     let setting = |key: &str| settings.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='));
     let is_listed_in =

@@ -8,7 +8,7 @@ fn namespace() -> u64 {
     std::fs::metadata("/proc/self/ns/pid").map_or(0, |link| std::os::unix::fs::MetadataExt::ino(&link))
 }
 
-/// Identifies a process by its namespace, pid and start time, so that a reused pid is not mistaken for it.
+/// Identifies a process as `NAMESPACE:PID:START_TIME`, so that a reused pid is not mistaken for it.
 pub fn stamp(pid: u32) -> Option<String> {
     Identity::of(pid).map(|process| format!("{}:{pid}:{}", namespace(), process.started))
 }

@@ -207,6 +207,7 @@ fn add_worktrees(config: &mut Value, preparation: Preparation, notes: &mut Vec<S
 fn find_runtime(notes: &mut Vec<String>) -> Option<Runtime> {
     let found: Vec<_> =
         agents::probe(&Runtime::ALL).into_iter().filter_map(|(runtime, probe)| Some((runtime, probe.ok()?))).collect();
+    // `Login` sorts the most usable first.
     let Some((chosen, installed)) = found.iter().min_by_key(|(_, installed)| installed.login) else {
         let (names, other) =
             ("claude, codex, gemini or opencode", "`aos init --agent-command COMMAND` names any other");

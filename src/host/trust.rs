@@ -44,7 +44,9 @@ impl TrustRequest {
         for file in schedules.into_values().filter_map(|schedule| schedule.file) {
             let Some(plan) = scheduled_plan(root, &file) else { continue };
             let hash = Digest::of(&plan.text);
-            if after.plans.insert(file.clone(), hash.clone()).is_none() && before.plans.get(&file) != Some(&hash) {
+            // Several schedules may name one file, which is shown once.
+            let is_first_mention = after.plans.insert(file.clone(), hash.clone()).is_none();
+            if is_first_mention && before.plans.get(&file) != Some(&hash) {
                 changed_plans.push(plan);
             }
         }

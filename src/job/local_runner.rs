@@ -140,7 +140,11 @@ impl LocalRunner {
         if let Some(pool) = &mut self.pool {
             pool.reap();
         }
-        self.tracked.values_mut().filter_map(|job| job.supervisor.take_if(Supervisor::has_exited)).count() > 0
+        let mut any_exited = false;
+        for job in self.tracked.values_mut() {
+            any_exited |= job.supervisor.take_if(Supervisor::has_exited).is_some();
+        }
+        any_exited
     }
 
     fn forget_jobs_that_are_over(&mut self, state: &State) {

@@ -14,7 +14,9 @@ fn is_spent(state: &State, limit: Limit, now: Now) -> bool {
         return false;
     };
     // The last tick allowed lasts until the next is due, and `count_tick` marks that moment.
-    used >= max && used > 0 && (limit != Limit::Ticks || state.exceeded.contains(&limit))
+    let is_in_last_tick = limit == Limit::Ticks && !state.exceeded.contains(&limit);
+    // A limit of zero still allows work that uses none of it.
+    used >= max && used > 0 && !is_in_last_tick
 }
 
 /// The first limit that is used up. It stops all work that may spend.
@@ -37,9 +39,9 @@ pub fn allows(state: &State, step: Step, now: Now) -> Result<(), Wait> {
 /// Claims have no allowance, so their reported spend is compared with the goal's limits directly.
 pub fn allows_a_claim(state: &State, seen: &Observed, now: Now) -> Result<(), Wait> {
     allows(state, Step::Agent, now)?;
-    let live =
+    let live_micros =
         state.jobs.keys().filter_map(|job| seen.spend(job).usd).fold(0, |sum: u64, usd| sum.saturating_add(usd.0));
-    if let Some(wallet) = seen.share.wallet.filter(|wallet| wallet.left(state, live) == 0) {
+    if let Some(wallet) = seen.share.wallet.filter(|wallet| wallet.left(state, live_micros) == 0) {
         return Err(Wait::Wallet(wallet.tightest));
     }
     let is_reached = |limit: &Limit| {

@@ -30,9 +30,9 @@ fn left_of_share(state: &State, seen: &Observed, task: &Task) -> Option<u64> {
 /// it while `task` is unfinished.
 fn others_have_yet_to_start(state: &State, task: &Task) -> bool {
     let is_other = |other: &&Task| other.id() != task.id();
-    let is_to_come = |dependent: &Task| dependent.is_open() && !dependent.is_held();
+    let may_start_later = |dependent: &Task| dependent.is_open() && !dependent.is_held();
     state.unstarted_tasks().any(|other| is_other(&other))
-        || state.running_tasks().filter(is_other).any(|other| state.dependents(other).any(is_to_come))
+        || state.running_tasks().filter(is_other).any(|other| state.dependents(other).any(may_start_later))
 }
 
 /// What the task's current or next job may spend in total. Returns `None` if only the goal's budget limits it.
@@ -63,7 +63,7 @@ pub fn allows_a_claim(task: &Task) -> Result<(), Wait> {
 /// Whether the job has used up its task's money. Its allowance does not show that, because a claim has none, and a
 /// share shrinks as other tasks spend.
 pub fn is_used_up_by(state: &State, seen: &Observed, job: &Job) -> bool {
-    let (Some(task), Some(Usd(reported @ 1..))) = (task_of(state, job), seen.spend(&job.id).usd) else { return false };
+    let (Some(task), Some(Usd(reported))) = (task_of(state, job), seen.spend(&job.id).usd) else { return false };
     let left = if job.kind.is_claim() { left_of_cap(task) } else { left(state, seen, task) };
-    job.step().is_by_an_agent() && left.is_some_and(|left| reported >= left)
+    job.step().is_by_an_agent() && reported > 0 && left.is_some_and(|left| reported >= left)
 }

@@ -30,20 +30,24 @@ pub fn choose_action(state: &State, plan: &Plan, options: Options) -> Result<App
         }
         return Ok(ApplyAction::Nothing);
     }
-    match (options.new, same_goal && !options.fresh) {
-        (true, _) => Ok(ApplyAction::Replace),
-        (false, true) => {
-            plan.base.iter().try_for_each(|base| branch::refuse_other_base(state, base)).map(|()| ApplyAction::Update)
+    if options.new {
+        return Ok(ApplyAction::Replace);
+    }
+    if same_goal && !options.fresh {
+        if let Some(base) = &plan.base {
+            branch::refuse_other_base(state, base)?;
         }
-        (false, false) if state.goal.queued.is_some() => Err(Refusal::new(
+        return Ok(ApplyAction::Update);
+    }
+    if state.goal.queued.is_some() {
+        return Err(Refusal::new(
             format!("this plan is not a version of the goal \"{}\"", state.goal.spec.title),
             Remedy::Queue.hint("adds it as a goal of its own"),
-        )),
-        (false, false) => Err(Refusal::new(
-            format!("this root has the unfinished goal \"{}\"", state.goal.spec.title),
-            Remedy::Queue.hint(
-                "runs this one beside it. Or add `--new` to stop that goal, move it to archive/ and start this one",
-            ),
-        )),
+        ));
     }
+    Err(Refusal::new(
+        format!("this root has the unfinished goal \"{}\"", state.goal.spec.title),
+        Remedy::Queue
+            .hint("runs this one beside it. Or add `--new` to stop that goal, move it to archive/ and start this one"),
+    ))
 }

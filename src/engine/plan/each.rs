@@ -31,9 +31,9 @@ pub fn split(list: &Plan) -> (Vec<ListItem>, Vec<TaskId>) {
             dependents.entry(dependency).or_default().push(task);
         }
     }
-    let mut free: VecDeque<&TaskSpec> = open.iter().copied().filter(|task| !unmet.contains_key(&task.id)).collect();
+    let mut ready: VecDeque<&TaskSpec> = open.iter().copied().filter(|task| !unmet.contains_key(&task.id)).collect();
     let mut items = Vec::new();
-    while let Some(task) = free.pop_front() {
+    while let Some(task) = ready.pop_front() {
         if task.hold.is_some() {
             continue;
         }
@@ -43,7 +43,7 @@ pub fn split(list: &Plan) -> (Vec<ListItem>, Vec<TaskId>) {
             let left = unmet.entry(&dependent.id).or_default();
             *left -= 1;
             if *left == 0 {
-                free.push_back(dependent);
+                ready.push_back(dependent);
             }
         }
     }

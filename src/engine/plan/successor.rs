@@ -103,6 +103,7 @@ fn carry_task(tx: &mut Transaction, task: &Task) {
         ..Inherited::default()
     };
     define::create(tx, Actor::Human, (*task.spec).clone(), task.origin, Some(inherited));
+    // This records the plan's own version of the task, if that differs.
     define::redefine(tx, Actor::Human, (*task.spec).clone(), Some(task.spec.as_planned().clone()));
     // A cancelled sync may be retried.
     if let Some(incoming) = task.incoming.clone().filter(|incoming| incoming.is_base && !task.is_done()) {

@@ -72,16 +72,16 @@ fn job_was_running(state: &State, time: Timestamp) -> bool {
 fn freed_tasks<'a>(state: &State, plan: &'a Plan) -> Vec<&'a TaskId> {
     let before: Vec<&TaskSpec> = state.tasks.values().map(|task| task.spec.as_planned()).collect();
     let after: Vec<&TaskSpec> = plan.tasks.iter().map(|task| &task.spec).collect();
-    let (waited, waits) = (behind_a_gate(&before, &HashSet::new()), behind_a_gate(&after, &plan.done));
+    let (gated_before, gated_after) = (behind_a_gate(&before, &HashSet::new()), behind_a_gate(&after, &plan.done));
     let gated_commands: HashSet<&String> =
-        before.iter().filter(|task| waited.contains(&task.id)).flat_map(|task| &task.command).collect();
+        before.iter().filter(|task| gated_before.contains(&task.id)).flat_map(|task| &task.command).collect();
     let is_freed = |task: &&TaskSpec| {
         let old = state.tasks.get(&task.id).map(|known| known.spec.as_planned());
         let loses = |gate| old.is_some_and(|old| old.has_gate(gate)) && !task.has_gate(gate);
         let is_new_command = |command: &&String| old.is_none_or(|old| old.command.as_ref() != Some(command));
         let takes_a_gated_command = task.command.iter().filter(is_new_command).any(|new| gated_commands.contains(new));
-        let had_to_wait = waited.contains(&task.id) || takes_a_gated_command;
-        loses(Gate::Before) || loses(Gate::After) || (had_to_wait && !waits.contains(&task.id))
+        let had_to_wait = gated_before.contains(&task.id) || takes_a_gated_command;
+        loses(Gate::Before) || loses(Gate::After) || (had_to_wait && !gated_after.contains(&task.id))
     };
     after.iter().copied().filter(is_freed).map(|task| &task.id).collect()
 }

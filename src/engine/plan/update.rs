@@ -70,6 +70,7 @@ fn update_goal(tx: &mut Transaction, plan: &Plan) -> bool {
     let changed = *current.as_planned() != plan.goal;
     if changed {
         let mut goal = Box::new(merge(&plan.goal, [current.as_planned(), current]));
+        // AOS-1 requires a limit, and the two sides together may have removed them all.
         if !goal.budget.is_bounded() {
             goal.budget = plan.goal.budget.clone();
         }
@@ -100,7 +101,11 @@ fn remove_unlisted_agents(tx: &mut Transaction, plan: &Plan) -> bool {
     let state = tx.state();
     let is_unlisted = |id: &&AgentId| !plan.agents.is_empty() && plan.agents.iter().all(|agent| agent.id != **id);
     let unlisted: Vec<AgentId> = state.agents.keys().filter(is_unlisted).cloned().collect();
-    unlisted.iter().filter(|agent| edits::remove_agent(tx, Actor::Human, agent)).count() > 0
+    let mut removed_any = false;
+    for agent in &unlisted {
+        removed_any |= edits::remove_agent(tx, Actor::Human, agent);
+    }
+    removed_any
 }
 
 /// Adds or updates one task. `planned` is the plan's version, and `spec` is that merged with changes made elsewhere.
@@ -120,9 +125,10 @@ fn update_task(tx: &mut Transaction, plan: &Plan, spec: TaskSpec, planned: &Task
     }
     // Whoever rewrites a task that has given up, or lists one again, wants it to run.
     let phase = &tx.state().tasks[id].phase;
-    let revived = (*phase == Phase::Cancelled { left_out_of_plan: true }
-        || (changed && *phase == Phase::Failed { retry_at: None }))
-        && define::retry(tx, Actor::Human, id, /* attempts */ 1, /* checks_only */ false).is_ok();
+    let should_retry = *phase == Phase::Cancelled { left_out_of_plan: true }
+        || (changed && *phase == Phase::Failed { retry_at: None });
+    let revived =
+        should_retry && define::retry(tx, Actor::Human, id, /* attempts */ 1, /* checks_only */ false).is_ok();
     if changed && tx.state().tasks[id].is_done() {
         if is_reworded {
             applied.changed_when_done.push(id.clone());

@@ -98,11 +98,11 @@ fn usual_agents_cooldown<'a>(
         let error = project.cooldowns.get(&runtime).filter(|error| error.until.is_none_or(|until| until > now))?;
         Some((runtime, error))
     };
-    let fallback = config.fallback.as_ref().and_then(|role| role.driver(config, 0));
+    let fallback = config.fallback.as_ref().and_then(|role| role.driver(config, /* failures */ 0));
     if fallback.is_some_and(|fallback| cooldown_of(fallback).is_none()) {
         return None;
     }
-    cooldown_of(Driver::usual(config, 0)?)
+    cooldown_of(Driver::usual(config, /* failures */ 0)?)
 }
 
 /// The time until some queued goal's wait ends by itself.

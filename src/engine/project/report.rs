@@ -66,7 +66,8 @@ pub fn changes(project: &ProjectState, state: &State, place: Place, events: &[Ev
     }
     let (known, summary) = (project.goals.get(&state.goal.id), summary(state, place));
     let config_has_changed = known.map_or(0, |known| known.config_seq) != state.config_seq;
-    if config_has_changed && state.config_seq > 0 && project.config.as_ref() != Some(&state.config) {
+    let has_recorded_a_config = state.config_seq > 0;
+    if config_has_changed && has_recorded_a_config && project.config.as_ref() != Some(&state.config) {
         changes.push(ProjectChange::ConfigAccepted { config: Box::new(state.config.clone()) });
     }
     if known != Some(&summary) {
@@ -98,6 +99,7 @@ fn for_other_goals(state: &State, event: &Event) -> Option<ProjectChange> {
     let title = excerpt(&state.goal.spec.title, 80);
     let text = match &event.change {
         Change::Resumed => return Some(ProjectChange::CooldownsEnded),
+        // Only a new note has no `written_at`. One that was copied from elsewhere is not passed on again.
         Change::Note { text, pinned: true, written_at: None, .. } => {
             return Some(ProjectChange::NotePinned { text: text.clone(), written_at: event.ts });
         }

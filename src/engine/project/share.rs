@@ -50,7 +50,7 @@ impl Share {
 
     /// Whether the wallet has nothing left for the goal.
     pub fn wallet_is_empty(&self, state: &State) -> bool {
-        self.wallet.is_some_and(|wallet| wallet.left(state, 0) == 0)
+        self.wallet.is_some_and(|wallet| wallet.left(state, /* live */ 0) == 0)
     }
 
     /// Whether the goal has no job, and that may be because of the project. Such time does not count toward its budget.

@@ -32,6 +32,7 @@ impl WindowUse {
         let charges = project.ledger.within(window, now).iter();
         let charges = charges.filter(|charge| charge.is_unattended || !is_for_unattended);
         let spent = charges.clone().fold(0, |sum: u64, charge| sum.saturating_add(charge.usd.0));
+        // Charges leave the window oldest first. Find the one that takes the total below the limit, if any can.
         let (mut remaining, mut frees_at) = (spent, None);
         for charge in charges {
             if remaining < limit.0 || limit.0 == 0 {
@@ -76,22 +77,25 @@ impl fmt::Display for WindowUse {
 pub fn windows(project: &ProjectState, config: &Config, is_unattended: bool, now: Timestamp) -> Vec<WindowUse> {
     let mut windows = Vec::new();
     match config.limits.usd_per_day {
-        Some(limit) => windows.push(WindowUse::of(project, WalletWindow::Day, limit, false, now)),
+        Some(limit) => {
+            windows.push(WindowUse::of(project, WalletWindow::Day, limit, /* is_for_unattended */ false, now))
+        }
         None if is_unattended => {
-            windows.push(WindowUse::of(project, WalletWindow::Day, WalletLimits::UNATTENDED_PER_DAY, true, now));
+            let limit = WalletLimits::UNATTENDED_PER_DAY;
+            windows.push(WindowUse::of(project, WalletWindow::Day, limit, /* is_for_unattended */ true, now));
         }
         None => {}
     }
     if let Some(limit) = config.limits.usd_per_week {
-        windows.push(WindowUse::of(project, WalletWindow::Week, limit, false, now));
+        windows.push(WindowUse::of(project, WalletWindow::Week, limit, /* is_for_unattended */ false, now));
     }
     windows
 }
 
 /// Of the limits that are reached, the one that frees up last.
 pub fn reached(windows: &[WindowUse]) -> Option<WindowUse> {
-    let is_zero = |window: &WindowUse| window.frees_at.is_none();
-    windows.iter().copied().filter(WindowUse::is_reached).max_by_key(|window| (is_zero(window), window.frees_at))
+    let never_frees = |window: &WindowUse| window.frees_at.is_none();
+    windows.iter().copied().filter(WindowUse::is_reached).max_by_key(|window| (never_frees(window), window.frees_at))
 }
 
 /// What `aos plan` may spend, which runs outside any goal. `uncharged` is what earlier runs of it have spent that no goal
@@ -104,7 +108,7 @@ pub fn for_planning(
     now: Timestamp,
 ) -> Result<Usd, Refusal> {
     let left = |window: &WindowUse| window.left_for(project, None).saturating_sub(uncharged.0);
-    match windows(project, config, false, now).into_iter().min_by_key(left) {
+    match windows(project, config, /* is_unattended */ false, now).into_iter().min_by_key(left) {
         Some(tightest) if left(&tightest) == 0 => {
             let WindowUse { window, limit, .. } = tightest;
             Err(Refusal::new(

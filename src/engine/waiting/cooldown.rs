@@ -24,10 +24,11 @@ pub fn start(tx: &mut Transaction, runtime: Runtime, error: &ProviderError) {
     // The backoff applies even to a near reset time, or a provider that keeps naming one would be called at that pace.
     let until = error.cause.is_temporary().then(|| reset.unwrap_or(now).max(now.plus(backoff)));
     // Parallel jobs report the same error. Only an error that lasts longer changes the cooldown.
-    let lasts_longer = state
-        .cooldowns
-        .get(&runtime)
-        .is_none_or(|current| current.until.is_some() && (until.is_none() || reset > current.until));
+    let lasts_longer = match state.cooldowns.get(&runtime) {
+        None => true,
+        // A cooldown with no `until` has no end, and so outlasts any other.
+        Some(current) => current.until.is_some() && (until.is_none() || reset > current.until),
+    };
     if lasts_longer && !state.has_ended() {
         tx.emit(Change::CooldownStarted { runtime, provider_error: ProviderError { until, ..error.clone() } });
     }

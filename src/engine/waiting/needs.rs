@@ -206,8 +206,9 @@ fn held_need(state: &State, now: Now) -> Option<Need> {
     let waits =
         held(state).filter_map(|task| Some((task, explain::why_waiting(state, &Observed::default(), task, now)?)));
     let waits: Vec<_> = waits.filter(|(_, wait)| matches!(wait, Wait::OnHold(_))).collect();
+    let (_, first_wait) = waits.first()?;
     // A parent task comes after its subtasks, and releasing it releases them too.
-    let (task, wait) = waits.iter().rfind(|(_, wait)| *wait == waits[0].1)?;
+    let (task, wait) = waits.iter().rfind(|(_, wait)| wait == first_wait)?;
     let others = listed(waits.iter().map(|(other, _)| other.id()).filter(|other| *other != task.id()));
     let others = if others.is_empty() { others } else { format!(" (also held: {others})") };
     let text = format!("{} {wait}{others}. `{}` lets the goal end without held work", task.id(), Remedy::CancelHeld);

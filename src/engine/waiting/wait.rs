@@ -12,6 +12,9 @@ use crate::model::{
     Usd,
 };
 
+const MICROS_PER_DOLLAR: u64 = 1_000_000;
+const MS_PER_MINUTE: u64 = 60_000;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Wait {
     GoalEnded,
@@ -108,7 +111,7 @@ impl Wait {
             Self::CancelledDependency(other) | Self::FailedDependency(other) => Some(Remedy::Retry(other.clone())),
             Self::Budget(limit) => Some(remedy_to_raise(state, *limit, now)),
             Self::TaskCap { spent, .. } | Self::TaskShare(spent) => {
-                let doubled = spent.0.saturating_mul(2).div_ceil(1_000_000).max(1);
+                let doubled = spent.0.saturating_mul(2).div_ceil(MICROS_PER_DOLLAR).max(1);
                 Some(Remedy::RaiseTaskDollars(task.clone(), doubled))
             }
             Self::NoAgentCommand => Some(Remedy::Init),
@@ -143,9 +146,9 @@ pub fn remedy_to_raise(state: &State, limit: Limit, now: Now) -> Remedy {
     let reached = state.goal.spec.budget.limit(limit).max(usage::used(state, limit, now)).unwrap_or(0);
     let doubled = |unit: u64| reached.saturating_mul(2).div_ceil(unit).max(1);
     match limit {
-        Limit::Usd => Remedy::RaiseDollars(doubled(1_000_000)),
+        Limit::Usd => Remedy::RaiseDollars(doubled(MICROS_PER_DOLLAR)),
         Limit::Tokens => Remedy::RaiseTokens(doubled(1)),
-        Limit::WallClock => Remedy::RaiseMinutes(doubled(60_000)),
+        Limit::WallClock => Remedy::RaiseMinutes(doubled(MS_PER_MINUTE)),
         Limit::Ticks => Remedy::RaiseTicks(doubled(1)),
     }
 }

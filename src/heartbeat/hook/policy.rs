@@ -86,7 +86,11 @@ impl HookPolicy {
         let tries = self.record_call(&call)?;
         let (error, lines) = (error?, job::read_tail(&tries, TRIES_READ_BYTES));
         let all: Vec<Try> = lines.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-        let repeats = Some(call.repeats(&all)).filter(|repeats| repeats.unchanged.max(repeats.same_error) > 1)?;
+        let repeats = call.repeats(&all);
+        // A single failure is no loop, so the log need not be read for it.
+        if repeats.unchanged.max(repeats.same_error) <= 1 {
+            return None;
+        }
         // The log has the limits that are in force. The config file may contain an agent's edit that waits for approval.
         let state = Replay::open(&self.job.root).map(|replay| replay.state).unwrap_or_default();
         let blocker =

@@ -74,6 +74,7 @@ fn check_response(response: &Response<Vec<u8>>) -> Result<(), SendError> {
             let message = quote(&body["partialSuccess"]["errorMessage"]);
             Err(SendError::Dropped(format!("the collector rejected {}{message}", counted(count, "span"))))
         }
+        // These are the statuses that OTLP says to retry.
         429 | 502..=504 => {
             let seconds = response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
             Err(SendError::Unavailable { why, retry_after: Duration::from_secs(seconds.unwrap_or(0)) })

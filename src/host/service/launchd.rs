@@ -80,7 +80,7 @@ pub fn stop(name: &str) -> Result<()> {
 }
 
 /// The agent's pid and last exit status, if it is loaded. This uses `list`, since the output of `print` is not
-/// documented.
+/// documented. Each line has a pid or a dash, a status and a label, as in `412 0 aos-shop-1a2b3c4d`.
 fn listing(name: &str) -> Result<Option<(Option<u32>, String)>> {
     Ok(launchctl(&["list"])?.lines().find_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
         [pid, status, label] if label == name => Some((pid.parse().ok(), status.to_owned())),

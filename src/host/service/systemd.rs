@@ -68,6 +68,7 @@ pub fn status(name: &str) -> Result<ServiceStatus> {
              container; `aos run --detach` works without one",
         )
     })?;
+    // Each line is like `MainPID=412`. A service that is not running has the pid 0.
     let property = |key: &str| shown.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('=')).unwrap_or("");
     Ok(ServiceStatus {
         state: format!("{} ({})", property("ActiveState"), property("SubState")),

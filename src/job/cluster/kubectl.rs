@@ -54,6 +54,7 @@ impl Kubectl {
         match output {
             Ok(output) if output.status.success() => Ok(output.stdout),
             Ok(output) => Err(classify_error(&String::from_utf8_lossy(&output.stderr))),
+            // kubectl itself could not be run, which a retry will not mend.
             Err(error) if error.is::<std::io::Error>() => Err(ClusterError::new(ClusterFault::Refused, error)),
             Err(error) => Err(ClusterError::new(ClusterFault::Unreachable, error)),
         }
@@ -84,7 +85,8 @@ impl Kubectl {
 
 /// Classifies what kubectl printed on stderr.
 pub fn classify_error(stderr: &str) -> ClusterError {
-    // kubectl logs each failed try, with a timestamp, before it prints the final error.
+    // kubectl logs each failed try, with a timestamp, before it prints the final error:
+    // `E0102 15:04:05.123456 4242 memcache.go:265] couldn't get current server API group list: …`
     let is_retry_log = |line: &&str| line.split(' ').nth(1).is_some_and(|time| time.matches(':').count() == 2);
     let message_lines: Vec<&str> = stderr.lines().filter(|line| !is_retry_log(line)).collect();
     let fault = match message_lines.join(" ") {

@@ -16,6 +16,8 @@ use crate::workspace::MAX_ARTIFACT_BYTES;
 /// How many times a pod samples its CPU time within the stall limit. `Limits` looks four times in that period, and must
 /// find a new sample each time.
 const CPU_SAMPLES: f64 = 16.0;
+/// The hex digits in a commit id, with SHA-1 and with SHA-256.
+const COMMIT_ID_LENGTHS: [usize; 2] = [40, 64];
 
 /// How a pod must prepare its checkout, in place of a local worktree.
 pub struct PodCheckout<'a> {
@@ -165,7 +167,8 @@ impl<'a> PodReport<'a> {
             "unsent" => PodExit::Unsent,
             _ => return None,
         };
-        let is_a_commit = [40, 64].contains(&result.len()) && result.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let is_a_commit =
+            COMMIT_ID_LENGTHS.contains(&result.len()) && result.bytes().all(|byte| byte.is_ascii_hexdigit());
         Some(Self {
             how,
             code: code.parse().ok()?,

@@ -130,6 +130,6 @@ fn parse_pods(printed: &[u8]) -> Result<Vec<(String, String, Pod)>, ClusterError
         Some((made_at.as_str()?.to_owned(), job.as_str()?.to_owned(), Pod::read(&pod)))
     };
     let mut pods: Vec<_> = list.items.into_iter().filter_map(read).collect();
-    pods.sort_by(|one, other| one.0.cmp(&other.0));
+    pods.sort_by(|(made_at, ..), (other_made_at, ..)| made_at.cmp(other_made_at));
     Ok(pods)
 }

@@ -157,6 +157,7 @@ fn exit_reason_of<'a>(
             ("Unknown" | "ContainerStatusUnknown", _) => {
                 fault(ClusterFault::NodeLost, &format!("{node} was restarted"))
             }
+            // A shell exits with 126 or 127 when a program cannot be run or is missing.
             ("StartError" | "ContainerCannotRun", _) | (_, 126 | 127) => fault(ClusterFault::Image, message),
             (_, NO_EXIT_CODE) => {
                 fault(ClusterFault::Unplaced, &format!("its pod failed before it ran: {reason} {message}"))

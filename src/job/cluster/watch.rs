@@ -203,10 +203,12 @@ impl<'a> PodWatch<'a> {
     fn handle_log_end(&mut self, stderr: &str) {
         self.follower = None;
         // Once the log of an ended pod has been read to its end, there is no need to request it again.
-        self.failed_follows = match (stderr.is_empty(), self.is_over()) {
-            (true, true) => MAX_FINAL_READS,
-            (true, false) => 0,
-            (false, _) => self.failed_follows + 1,
+        self.failed_follows = if !stderr.is_empty() {
+            self.failed_follows + 1
+        } else if self.is_over() {
+            MAX_FINAL_READS
+        } else {
+            0
         };
         // Pause even after no error, since a node that is out of inotify instances ends `--follow` at once.
         self.next_follow = Instant::now() + (RETRY * self.failed_follows).clamp(RETRY, MAX_RETRY);
@@ -237,14 +239,15 @@ impl<'a> PodWatch<'a> {
         let has_waited_long = self.follower.is_none()
             && self.waits_since.elapsed() > MAX_RETRY
             && self.output.phase == ScriptPhase::Fetching;
-        let age = if is_steady || has_waited_long || self.api_error.is_some() {
+        let max_age = if is_steady || has_waited_long || self.api_error.is_some() {
             MAX_AGE_WHILE_STEADY
         } else {
             MAX_AGE_WHILE_CHANGING
         };
-        self.next_lookup = Instant::now() + age / 3;
+        // Another supervisor may refresh the shared list sooner, so it is read more often than it expires.
+        self.next_lookup = Instant::now() + max_age / 3;
         let lookup =
-            self.pod_list.look_up(&self.placement.name, age).filter(|lookup| lookup.asked_at > self.listed_at)?;
+            self.pod_list.look_up(&self.placement.name, max_age).filter(|lookup| lookup.asked_at > self.listed_at)?;
         self.listed_at = lookup.asked_at;
         self.api_error =
             lookup.pod.as_ref().err().map(|error| ClusterError { fault: ClusterFault::Unreachable, ..error.clone() });

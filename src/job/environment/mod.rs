@@ -87,6 +87,7 @@ pub fn of(launch: &Launch, job: &JobFiles) -> Result<Variables> {
 fn remove_user_environment(launch: &Launch, job: &JobFiles, worktree: &Path, variables: &mut Variables) -> Result<()> {
     let is_an_agent = launch.job.step().is_by_an_agent();
     let users_path = search_path(variables);
+    // The project may be a subfolder of its repository, at the same depth in the checkout as in the worktree.
     let depth = launch.folder(job).strip_prefix(worktree).map_or(0, |subfolder| subfolder.components().count());
     let checkout = job.root.workdir().ancestors().nth(depth).unwrap_or(job.root.workdir());
     let mut folders = UserFolders::find(checkout, &job.root, variables);

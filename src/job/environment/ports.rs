@@ -73,6 +73,7 @@ impl SocketTable {
         let text =
             ["/proc/net/tcp", "/proc/net/tcp6"].map(|file| std::fs::read_to_string(file).unwrap_or_default()).concat();
         let mut table = Self::default();
+        // A line begins like `0: 0100007F:4E20 00000000:0000 0A`, with the addresses and ports in hex.
         for line in text.lines() {
             let [_, local, remote, state, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else { continue };
             if state == LISTENING {

@@ -54,6 +54,7 @@ fn remotes_of(repository: &Repository) -> Result<Vec<OsString>> {
         .git()
         .bytes_if_found(&["config", "-z", "--get-regexp", r"^remote\..*\.(push)?url$"])?
         .unwrap_or_default();
+    // Each entry is a key such as `remote.origin.url`, a newline, and the URL.
     for entry in printed.split(|byte| *byte == 0) {
         let Some(url) = entry.splitn(2, |byte| *byte == b'\n').nth(1) else { continue };
         // A credential must not be copied into a file of ours.
