@@ -66,6 +66,7 @@ impl Context {
         let given = self.given_root()?;
         let root = match &self.goal {
             Some(name) => goals::named(&given, name)?,
+            // The folder is one goal's own, and not the project's.
             None if given != given.project() => given,
             None => {
                 Self::root_of_enclosing_job(&given).map_or_else(|| goals::implied(&given, self.task.as_ref()), Ok)?

@@ -23,6 +23,8 @@ pub const WARN: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const COMMAND: Style = AnsiColor::Cyan.on_default();
 
+const MAX_COLUMN_WIDTH: usize = 28;
+
 /// Styled lines of terminal output, built up and then printed at once.
 #[derive(Default)]
 pub struct Page {
@@ -157,7 +159,7 @@ fn cut(text: &str, room: usize) -> String {
     if text.width() <= room {
         return text.to_owned();
     }
-    let mut used = 1;
+    let mut used = 1; // The ellipsis takes one column.
     let fits = |c: &char| {
         used += c.width().unwrap_or(0);
         used <= room
@@ -172,7 +174,7 @@ pub fn padded(text: &str, width: usize) -> String {
 
 /// The width of the widest text, up to a limit, so that one long name does not push every row over.
 pub fn column_width<'a>(texts: impl IntoIterator<Item = &'a str>) -> usize {
-    texts.into_iter().map(UnicodeWidthStr::width).max().unwrap_or(0).min(28)
+    texts.into_iter().map(UnicodeWidthStr::width).max().unwrap_or(0).min(MAX_COLUMN_WIDTH)
 }
 
 /// Prints one line, and returns the exit code for success.

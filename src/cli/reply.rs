@@ -179,8 +179,8 @@ fn claim_page(root: &Root, claim: Claim) -> Page {
     page.quote("", &claim.brief.unwrap_or_default()).blank();
     page.row(&[(BOLD, &format!("{} is yours, with lease {}.", claim.task, claim.lease))]);
     page.line(&format!("Work in {}", claim.folder.unwrap_or_default().display()));
-    let (silence, most) = (span_of_seconds(claim.lease_s), span_of_seconds(claim.timeout_s));
-    page.line(&format!("The lease runs out after {silence} without a report, and after {most} at the latest."));
+    let (silence, time_limit) = (span_of_seconds(claim.lease_s), span_of_seconds(claim.timeout_s));
+    page.line(&format!("The lease runs out after {silence} without a report, and after {time_limit} at the latest."));
     // A worktree lies outside the project, where nothing would find the root.
     let aos = format!("aos --root {}", shell_word(&root.dir().to_string_lossy()));
     let flags = format!("--task={} --lease {}", shell_word(claim.task.as_str()), claim.lease);

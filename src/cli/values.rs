@@ -40,8 +40,9 @@ pub fn seconds(text: &str) -> Parsed<f64> {
     with_message(fields::seconds(&number_or_text(text)))
 }
 
-pub fn whole<T: TryFrom<i64>>(least: i64) -> impl Fn(&str) -> Parsed<T> + Clone {
-    move |text| with_message(fields::whole(least)(&number_or_text(text)))
+/// A parser for whole numbers from `minimum` up.
+pub fn whole<T: TryFrom<i64>>(minimum: i64) -> impl Fn(&str) -> Parsed<T> + Clone {
+    move |text| with_message(fields::whole(minimum)(&number_or_text(text)))
 }
 
 pub fn port(text: &str) -> Parsed<u16> {

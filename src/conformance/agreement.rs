@@ -164,6 +164,7 @@ fn the_spec_gives_every_kind_of_event_with_its_type_and_fields() {
 fn the_spec_gives_every_object_with_its_fields_and_choices() {
     let model = sources("src/model");
     let section = SPEC.split("\n## ").find(|section| section.starts_with("12.")).unwrap();
+    // The first two rows are the table's heading and the rule under it.
     for row in section.lines().map(cells).filter(|row| !row.is_empty()).skip(2) {
         let fields = if row[0] == "ExitReason" {
             let names = variants(&model, "ExitReason")

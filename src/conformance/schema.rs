@@ -47,6 +47,7 @@ impl Schema {
                 Err(_) => (path.key(part), format!("{name}.{part}"), &field["properties"][part]),
             };
         }
+        // `name` starts with a dot, which `[1..]` drops.
         let message = match error.kind() {
             ValidationErrorKind::Required { property } => {
                 let key = property.as_str().unwrap_or_default();
@@ -71,6 +72,7 @@ impl Schema {
 /// Whether `text` starts like a timestamp, but with a date that does not exist.
 pub(super) fn has_impossible_date(text: &str) -> bool {
     let number = |range: std::ops::Range<usize>| text.get(range)?.parse::<u32>().ok();
+    // A timestamp starts like `2026-01-31T`.
     let (Some(year), Some(month), Some(day)) = (number(0..4), number(5..7), number(8..10)) else { return false };
     has_stamp_shape(text) && !crate::model::Timestamp::is_a_day(year, month, day)
 }

@@ -26,8 +26,8 @@ impl Args {
         // A session stays with a queued goal until that ends, since it may have claimed a task there.
         let find_root = move || {
             let mut last = last.lock().unwrap_or_else(PoisonError::into_inner);
-            let kept = last.clone().filter(|root| root.place() == Place::Goals && root.state().is_dir());
-            Ok(last.insert(kept.map_or_else(|| context.root(), Ok)?).clone())
+            let still_open = last.clone().filter(|root| root.place() == Place::Goals && root.state().is_dir());
+            Ok(last.insert(still_open.map_or_else(|| context.root(), Ok)?).clone())
         };
         crate::mcp::serve(Arc::new(find_root), self.read_only).map(|()| Exit::Success)
     }

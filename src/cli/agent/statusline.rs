@@ -43,6 +43,7 @@ impl Args {
         let mut page = Page::default();
         // If not all lines fit, the last row counts the rest.
         let mut shown = if lines.len() > self.rows { self.rows - 1 } else { lines.len() };
+        // A heading is not shown without a line under it.
         if lines[..shown].last().is_some_and(|line| line.is_heading) {
             shown -= 1;
         }

@@ -46,7 +46,8 @@ impl Args {
         }
         let width = column_width(snapshot.state().tasks.keys().map(|id| id.as_str()));
         let mut replay = if self.follow { Replay::open(&root)? } else { snapshot.replay };
-        match self.limit.or((!self.all && !self.json).then_some(DEFAULT_COUNT)) {
+        let default_limit = if self.all || self.json { None } else { Some(DEFAULT_COUNT) };
+        match self.limit.or(default_limit) {
             Some(count) => {
                 self.print(replay.recent(count, |entry| self.is_shown(entry))?.into_iter().map(Ok), width)?
             }

@@ -49,8 +49,9 @@ impl Args {
             return self.follow(&root, first.unwrap_or(0)).map(|()| Exit::Success);
         }
         let state = snapshot.state();
-        if let Some(first_goal) =
-            state.goal.continues.as_ref().filter(|_| all.is_empty() && state.is_done(&self.task.as_str().into()))
+        if let Some(first_goal) = &state.goal.continues
+            && all.is_empty()
+            && state.is_done(&self.task.as_str().into())
         {
             let hint = format!("name that goal by its whole id, as in `--in {first_goal}`");
             return Err(hinted(format!("{} was done in an earlier goal on this branch", self.task), hint));
@@ -70,7 +71,7 @@ impl Args {
             return Ok(Exit::Success);
         }
         for (attempt, job) in jobs {
-            self.start_printing(*attempt, job).print_more(&root, true)?;
+            self.start_printing(*attempt, job).print_more(&root, /* is_complete */ true)?;
         }
         Ok(Exit::Success)
     }
@@ -93,11 +94,11 @@ impl Args {
                     {
                         break;
                     }
-                    reader.print_more(root, false)?;
+                    reader.print_more(root, /* is_complete */ false)?;
                     std::thread::sleep(POLL);
                     replay.catch_up(drop)?;
                 }
-                reader.print_more(root, true)?;
+                reader.print_more(root, /* is_complete */ true)?;
                 next += 1;
             } else if self.may_run_again(&replay.state) {
                 std::thread::sleep(POLL);

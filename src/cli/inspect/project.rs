@@ -9,7 +9,7 @@ use crate::model::text::shell_word;
 use crate::model::{Remedy, WalletWindow};
 use crate::view::{GoalRow, ListedStatus, ProjectOverview};
 
-/// The goals of each section, and the needs of each goal, that fit on one screen beside the others.
+/// The most goals that a section shows, so that all sections fit on one screen.
 const ROWS: usize = 6;
 const NEEDS_PER_GOAL: usize = 2;
 

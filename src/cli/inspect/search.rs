@@ -59,6 +59,7 @@ fn show(page: &mut Page, memory: &Memory, words: &[String]) {
     let facts = [
         memory.task.as_ref().map(ToString::to_string),
         author.map(|author| format!("by {author}")),
+        // The first ten characters of a timestamp are its date.
         memory.ts.map(|ts| format!("{:.10}", ts.to_string())),
         Some(memory.goal.clone()),
     ];

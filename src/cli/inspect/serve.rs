@@ -15,6 +15,7 @@ use crate::view::Observer;
 use crate::web::Server;
 
 const DEFAULT_PORT: u16 = 4317;
+const ANY_FREE_PORT: u16 = 0;
 const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
 /// How long the file that leads a browser to the control link is kept.
 const REDIRECT_FILE_LIFETIME: Duration = Duration::from_secs(60);
@@ -104,7 +105,9 @@ impl Args {
     fn bind(&self, local_root: Option<Root>) -> Result<Server> {
         let port = self.options.port()?;
         match Server::bind(local_root.clone(), port) {
-            Err(taken) if self.companion && taken.kind() == ErrorKind::AddrInUse => Server::bind(local_root, 0),
+            Err(taken) if self.companion && taken.kind() == ErrorKind::AddrInUse => {
+                Server::bind(local_root, ANY_FREE_PORT)
+            }
             bound => bound,
         }
         .map_err(|error| hinted(format!("cannot listen on port {port}: {error}"), "`--port 0` takes any free port"))
@@ -140,6 +143,7 @@ impl BackgroundServer {
         let mut companion = Self(server.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn()?);
         let lines = BufReader::new(companion.0.stdout.take().context("no pipe to the server")?).lines();
         let mut page = Page::default();
+        // The server prints its links, and then a blank line.
         for line in lines.map_while(Result::ok).take_while(|line| !line.is_empty()) {
             page.line(&line);
         }

@@ -35,8 +35,8 @@ impl Args {
         let mut page = Page::fitted();
         sessions.outline().iter().for_each(|line| write_line(&mut page, line));
         if sessions.projects.is_empty() {
-            let hint =
-                if sessions.span.is_none() { " `aos integrate claude` shows your own sessions here." } else { "" };
+            let has_no_hook_records = sessions.span.is_none();
+            let hint = if has_no_hook_records { " `aos integrate claude` shows your own sessions here." } else { "" };
             page.line(&format!("No agent is at work.{hint}"));
         }
         page.print()?;

@@ -154,6 +154,7 @@ fn add_attempt(page: &mut Page, root: &Root, attempt: &AttemptView) {
             page.row(&[(DIM, &format!("             {} in all, with the same result", counted(runs.len(), "run")))]);
         }
     }
+    // These failures are not any one job's, so they get a row of their own.
     let is_of_no_job = |failure: &&Failure| [Cause::Rejected, Cause::Flaky, Cause::Unproven].contains(&failure.cause);
     if let Some(failure) = attempt.failure.as_ref().filter(is_of_no_job) {
         page.row(&[(BAD, "  ✗ "), (PLAIN, &failure.reason)]);

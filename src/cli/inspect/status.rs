@@ -12,7 +12,7 @@ use crate::model::{BeatStatus, GoalStatus, Liveness, Spend, State, Timestamp};
 use crate::store::clock;
 use crate::view::{self, BranchView, EvidenceView, HeartbeatView, Meter, Overview, Running};
 
-/// The rows of each list that fit on one screen beside the others.
+/// The most rows that a list shows, so that all lists fit on one screen.
 const ROWS: usize = 6;
 const FAILURE_ROWS: usize = 4;
 const NOTICE_ROWS: usize = 3;
@@ -95,6 +95,7 @@ pub fn screen(context: &Context, overview: &Overview, state: &State, all: bool) 
     if all {
         finished(&mut page, state);
     }
+    // A lone criterion that all tasks be done would only repeat the count of tasks.
     if overview.criteria.len() > 1 || state.goal.spec.success_criteria.iter().any(|criterion| !criterion.all_tasks) {
         page.heading("Criteria");
         for criterion in overview.criteria.iter().take(rows) {

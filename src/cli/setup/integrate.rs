@@ -86,6 +86,7 @@ fn preview(page: &mut Page, change: &Change) {
         _ => "  change ",
     };
     page.whole_row(&[(BOLD, verb), (PLAIN, &change.path.to_string_lossy())]);
+    // A file in a folder that only aos writes has none of the user's settings, so its lines are not shown.
     let [removed, added] = if change.own_folder.is_none() { change.lines() } else { Default::default() };
     for line in &removed {
         page.whole_row(&[(BAD, "    - "), (BAD, line)]);

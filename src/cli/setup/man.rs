@@ -45,6 +45,7 @@ impl Args {
 
 fn default_folder() -> Result<PathBuf> {
     let program = std::env::current_exe().context("cannot tell where aos is installed")?;
+    // For `PREFIX/bin/aos`, this is `PREFIX/share/man/man1`.
     Ok(program.ancestors().nth(2).unwrap_or(Path::new("/")).join("share/man/man1"))
 }
 
@@ -68,7 +69,7 @@ fn render(command: &Command, out: &mut dyn Write) -> io::Result<()> {
 
     let (title, source) = (name.to_uppercase(), concat!("aos ", env!("CARGO_PKG_VERSION")));
     Roff::new().control("TH", [&title, "1", "\"\"", source, "aos manual"]).to_writer(out)?;
-    // A flag that is broken over two lines cannot be searched for or copied.
+    // A flag that is broken over two lines cannot be searched for or copied, so `nh` turns hyphenation off.
     Roff::new().control("nh", []).control("ad", ["l"]).to_writer(out)?;
     man.render_name_section(out)?;
     man.render_synopsis_section(out)?;

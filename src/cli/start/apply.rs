@@ -113,7 +113,7 @@ pub struct ApplyOutcome {
 
 impl ApplyOutcome {
     pub fn print(&self) -> Result<()> {
-        import::summary(&self.file, &self.state.goal.spec.budget, false).print()?;
+        import::summary(&self.file, &self.state.goal.spec.budget, /* is_in_full */ false).print()?;
         let mut page = apply_summary::page(self.action, &self.applied);
         if let Some(origin) = &self.file.plan.imported
             && !self.ticked.is_empty()

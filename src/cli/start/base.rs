@@ -20,7 +20,9 @@ impl Base {
     /// the branch that the user is on now, so that switching branches afterwards changes nothing.
     pub fn for_later(&self, root: &Root) -> Result<Option<String>> {
         let commit = self.commit(root)?;
-        let Ok(repository) = Repository::around(root.workdir(), Vec::new()) else { return Ok(commit) };
+        let Ok(repository) = Repository::around(root.workdir(), /* marker_variables */ Vec::new()) else {
+            return Ok(commit);
+        };
         let name = self.base.as_deref().unwrap_or("HEAD");
         Ok(repository.branch_named(name)?.or(commit).or(repository.resolve(name)?))
     }
@@ -33,6 +35,7 @@ impl Base {
     pub fn commit(&self, root: &Root) -> Result<Option<String>> {
         let Some(name) = &self.base else { return Ok(None) };
         let config = current_config(root)?;
+        // An untrusted aos.toml may be what asks for worktrees, so that is reported first.
         if config.isolation.workspace != Workspace::Worktree {
             trust::refuse_if_untrusted(&config)?;
         }
@@ -43,7 +46,7 @@ impl Base {
                 "set `\"workspace\": \"worktree\"` in the config, as `aos init` does"
             )
         );
-        let commit = Repository::around(root.workdir(), Vec::new())?.resolve(name)?;
+        let commit = Repository::around(root.workdir(), /* marker_variables */ Vec::new())?.resolve(name)?;
         commit
             .ok_or_else(|| {
                 hinted(
@@ -57,6 +60,6 @@ impl Base {
     /// The full name of the branch that `--base` names, if it names one.
     pub fn branch(&self, root: &Root) -> Result<Option<String>> {
         let Some(name) = &self.base else { return Ok(None) };
-        Repository::around(root.workdir(), Vec::new())?.branch_named(name)
+        Repository::around(root.workdir(), /* marker_variables */ Vec::new())?.branch_named(name)
     }
 }

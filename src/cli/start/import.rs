@@ -97,7 +97,7 @@ pub fn summary(file: &PlanFile, budget: &Budget, is_in_full: bool) -> Page {
     let checks: Vec<String> = plan.tasks[0].spec.checks.iter().map(|check| format!("`{check}`")).collect();
     page.field(
         "  checks",
-        &match source_of(!origin.checks.is_empty(), "--check", true) {
+        &match source_of(!origin.checks.is_empty(), "--check", /* is_as_planned */ true) {
             _ if checks.is_empty() => "none, so nothing will verify the work; `--check COMMAND` names a test".into(),
             source => format!("{} ({source}), after each task and at the end", checks.join(", ")),
         },
@@ -132,7 +132,7 @@ pub fn write_plan(context: &Context, source: &PlanSource, output: &Path) -> Resu
     starter::refuse_to_overwrite(output, &root)?;
     std::fs::write(output, plan::document_as_toml(&import.document)).with_context(|| files::cannot("write", output))?;
     let next = context.suggest(format!("aos run {}", shell_word(&name)));
-    let mut page = summary(&file, &file.plan.goal.budget, true);
+    let mut page = summary(&file, &file.plan.goal.budget, /* is_in_full */ true);
     page.whole_row(&[(PLAIN, &format!("Wrote {name}, and applied nothing. Edit it, then: ")), (COMMAND, &next)])
         .print()?;
     Ok(Exit::Success)

@@ -71,11 +71,11 @@ impl LiveOutput {
     }
 
     pub fn plain() -> Self {
-        Self::new(Context::new(None), false, |page| drop(page.print()))
+        Self::new(Context::new(None), /* has_summary */ false, |page| drop(page.print()))
     }
 
     pub fn on_stderr() -> Self {
-        Self::new(Context::new(None), false, Page::eprint)
+        Self::new(Context::new(None), /* has_summary */ false, Page::eprint)
     }
 
     fn new(context: Context, has_summary: bool, print: fn(&Page)) -> Self {
@@ -175,6 +175,7 @@ impl LiveOutput {
             }
             shown.needs = needs;
         } else if state.goal.status == GoalStatus::Active && !news.is_empty() {
+            // A task with news may have the same need again later, which must then be shown again.
             shown.needs.retain(|need| news.iter().all(|event| event.task_id != need.task));
         }
     }
@@ -197,6 +198,7 @@ fn summary(root: &Root, state: &State, seen: &Observed) -> Option<Summary> {
         done: state.count(TaskStatus::Done),
         tasks: state.counted_tasks(),
         counts: crate::view::task_counts(state),
+        // Only the first meter is shown, which is that of dollars.
         meters: status::meters(&Meter::all(state, seen, clock::now())[..1]),
         running: Running::all(root, state, seen),
     })

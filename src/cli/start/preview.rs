@@ -38,7 +38,7 @@ pub fn show(context: &Context, source: &PlanSource, options: Options, as_json: b
         }))?;
         return Ok(Exit::Success);
     }
-    import::summary(&file, &state.goal.spec.budget, true).print()?;
+    import::summary(&file, &state.goal.spec.budget, /* is_in_full */ true).print()?;
     apply_summary::page(action, &applied).print()?;
     let groups = waves.iter().zip(1..).map(|(wave, n)| (format!("wave {n}"), wave)).chain([("held".into(), &held)]);
     let rows = groups.flat_map(|(label, tasks)| {

@@ -114,7 +114,7 @@ impl Args {
             project_setup::create_root(&root)?
         };
         let entry = self.entry(&root, after)?;
-        comments.append(&import::summary(&file, &file.plan.goal.budget, false));
+        comments.append(&import::summary(&file, &file.plan.goal.budget, /* is_in_full */ false));
         if !self.each {
             ensure!(
                 file.plan.tasks.is_empty() || file.plan.done.len() < file.plan.tasks.len(),

@@ -116,7 +116,7 @@ impl Args {
             return detach::run_detached(context, &root, self.exit_when);
         }
         if !goals::unarchived(&root).is_empty() && !lock::heartbeat_is_running(&root) {
-            Page::default().row(&[(DIM, &logout_advice(context, false))]).eprint();
+            Page::default().row(&[(DIM, &logout_advice(context, /* is_detached */ false))]).eprint();
         }
         let _dashboard = self
             .serve
@@ -139,14 +139,14 @@ impl Args {
 
     fn apply_goal_text(&self, context: &Context, goal: &str) -> Result<(Root, ApplyAction)> {
         let (root, config) = init::set_up_and_require_trust(context)?;
-        let goal_flags = self.goal_flags.or(&config.defaults);
+        let terms = self.goal_flags.or(&config.defaults);
         let plan = Plan {
             base: self.base.commit(&root)?,
             base_branch: self.base.branch(&root)?,
             ..self.goal_flags.plan_for(goal, &config.defaults)
         };
         let (action, applied) = Session::open(&root)?.apply(&plan, self.apply_flags.into())?;
-        Page::default().line(&super::goal_flags::describe_checks(&goal_flags.checks)).eprint();
+        Page::default().line(&super::goal_flags::describe_checks(&terms.checks)).eprint();
         apply_summary::page(action, &applied).print()?;
         Ok((root, action))
     }
@@ -170,7 +170,7 @@ fn print_closing_screen(context: &Context, root: &Root, result: &RunResult) -> R
     let (screen, jobs_left) = match result {
         RunResult::One(root, state) if state.has_goal() => {
             let overview = Overview::of(root, state, read_beat(root).as_ref(), clock::now());
-            (status::screen(&context.in_goal(root), &overview, state, false), state.jobs.len())
+            (status::screen(&context.in_goal(root), &overview, state, /* all */ false), state.jobs.len())
         }
         RunResult::One(..) | RunResult::Several { .. } => {
             let Some(overview) = ProjectOverview::of(root)? else { return Ok(()) };

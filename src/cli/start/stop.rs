@@ -21,7 +21,8 @@ impl Args {
             let (jobs, resume) = (heartbeat::stop_goal(&context.root()?)?, context.suggest(Remedy::Resume));
             return say(&format!("Paused the goal, and stopped {}. `{resume}` goes on.", counted(jobs, "job")));
         }
-        say(&match heartbeat::stop(&context.project()?)? {
+        let (had_heartbeat, jobs) = heartbeat::stop(&context.project()?)?;
+        say(&match (had_heartbeat, jobs) {
             (false, 0) => "Nothing was running.".into(),
             (true, 0) => "Stopped the heartbeat.".into(),
             (false, jobs) => format!("Stopped {}.", counted(jobs, "job")),

@@ -64,6 +64,7 @@ impl Args {
     pub fn run(self, context: &Context) -> Result<Exit> {
         // The arguments have the same names as the fields of a task in a plan.
         let mut fields = to_json(&self).as_object().cloned().unwrap_or_default();
+        // A task with no `checks` key gets the default checks, and one with an empty list gets none.
         if self.checks.is_empty() && !self.no_checks {
             fields.shift_remove("checks");
         }

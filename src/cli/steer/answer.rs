@@ -39,6 +39,7 @@ impl Args {
         }
         let mut answered = Vec::new();
         for (task, question) in &open {
+            // A `text` of `None` takes the recommended answer.
             let text = match &self.answer {
                 Some(answer) => Some(answer.clone()),
                 None if self.recommended && (question.recommended.is_some() || named.is_some()) => None,

@@ -65,7 +65,9 @@ impl Args {
         }
         // The state may have changed while the person decided. Only what was listed, and is still left over, is deleted.
         let cleaning = Cleaning::of(&root, scope)?.within(&cleaning);
-        say(&match (cleaning.stale_worktrees().count(), cleaning.carry_out()?) {
+        let leftovers = cleaning.stale_worktrees().count();
+        let deleted_caches = cleaning.carry_out()?;
+        say(&match (leftovers, deleted_caches) {
             (0, false) => "There is nothing to clean.".into(),
             (0, true) => "Deleted the build caches.".into(),
             (all, caches) => {

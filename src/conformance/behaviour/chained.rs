@@ -53,7 +53,8 @@ impl ChainedBehaviour {
                 check_readiness(state, task, *attempt, &mut report);
                 check_approval(task, approval.as_ref(), job, &mut report);
                 self.check_agent_and_scope(state, task, agent.as_ref(), &mut report);
-                if self.jobs.insert(id.clone(), job.id.clone()).is_some() || task.phase == Phase::Running {
+                let unended = self.jobs.insert(id.clone(), job.id.clone());
+                if unended.is_some() || task.phase == Phase::Running {
                     report(Rule::DoubleAttempt, "starts while its last attempt is still under way".into());
                 }
                 self.work_approved.remove(id);
@@ -75,6 +76,7 @@ impl ChainedBehaviour {
             }
             Change::TaskCompleted { .. } | Change::DoneInPlan => {
                 let needs_approval = task.spec.has_gate(Gate::After) || matches!(task.phase, Phase::NeedsReview { .. });
+                // Completing the task uses its approval up.
                 if needs_approval && !self.work_approved.remove(id) {
                     report(Rule::UnapprovedStep, "is completed with no approval of its work".into());
                 }

@@ -119,7 +119,9 @@ impl Break<'_> {
         Some((self.number, message))
     }
 
+    /// The `seq` of the line two above this one.
     fn seq_two_before(&self) -> Option<u64> {
+        // `number` counts from 1, and `nth` from 0.
         let line = bytes_from(self.log, 0).split(b'\n').nth(self.number.checked_sub(3)?)?.ok()?;
         value_of(&line)["seq"].as_u64()
     }

@@ -81,6 +81,7 @@ impl<'a> Chain<'a> {
             self.last.is_some_and(|last| last.end == line.offset && last.hash == chained.prev.as_bytes());
         if !follows_at_once {
             // Other tools' lines may lie in between. That is rare, so they are read and hashed only now.
+            // Before the chain has begun, `prev` covers the file from its first line.
             let (first_number, start) = self.last.map_or((1, 0), |last| (last.number, last.start));
             let mut hasher = Hasher::default();
             io::copy(&mut bytes_from(self.log, start).take(line.offset - start), &mut hasher)?;
@@ -122,6 +123,7 @@ impl<'a> Chain<'a> {
         if self.is_broken {
             return None;
         }
+        // `beat_head` is still set only if no line matched it.
         let Some(Head { seq, .. }) = self.beat_head else {
             return self.last.map(|last| Head { seq: last.seq, hash: digest(&last.hash) });
         };

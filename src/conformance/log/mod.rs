@@ -80,7 +80,7 @@ fn read<'a>(
     };
     // A transaction may be of any size, so its events are applied before its end is seen. In the rare log where one is
     // never finished, a second pass leaves it out.
-    let mut checker = pass(Vec::new())?;
+    let mut checker = pass(/* skipped */ Vec::new())?;
     if !checker.unfinished.is_empty() {
         let unfinished = std::mem::take(&mut checker.unfinished);
         drop(checker);
@@ -203,9 +203,9 @@ impl LogChecker<'_, '_> {
                 at(repeated.as_ref().map(json::cause).unwrap_or_default()).hint("readers differ on which counts")
             });
         }
-        if let Some(seq) = entry.seq
-            && let Some(before) = self.seq.replace(seq).filter(|before| seq <= *before)
-        {
+        let Some(seq) = entry.seq else { return };
+        let seq_before = self.seq.replace(seq);
+        if let Some(before) = seq_before.filter(|before| seq <= *before) {
             findings.add(Rule::EventOrder, || at(format!("`seq` is {seq}, but the event before has {before}")));
         }
     }

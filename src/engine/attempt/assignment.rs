@@ -103,8 +103,8 @@ pub fn cooldown_of(state: &State, agent: &AgentSpec) -> Option<Wait> {
     if agent.guest {
         return None;
     }
-    let driver = Driver::chosen(&state.config, agent.command.as_ref(), &agent.runtime_settings, 0)?;
-    cooldown::available(state, driver, 0).err()
+    let driver = Driver::chosen(&state.config, agent.command.as_ref(), &agent.runtime_settings, /* failures */ 0)?;
+    cooldown::available(state, driver, /* failures */ 0).err()
 }
 
 /// Picks an idle agent for the task. It prefers one that needs no fallback, and then one that can resume the task's

@@ -22,6 +22,7 @@ pub fn start_ready_tasks(tx: &mut Transaction, seen: &Observed) {
     }
     gate::void_outdated_approvals(tx, Some(seen));
     while let Some((task, change)) = next_start_event(tx, seen) {
+        // A worker that does not exist yet is added first, and the start is then worked out again.
         if let Change::TaskStarted { agent: Some(agent), .. } = &change
             && !tx.state().agents.contains_key(agent)
         {
@@ -42,8 +43,8 @@ fn next_to_start<'a>(state: &'a State, seen: &Observed, now: Now) -> Option<(&'a
     if job_spec::free_slots(state, seen) == 0 || seen.share.turn.only_finishes {
         return None;
     }
-    let taken: Vec<&Scope> = assignment::active_tasks(state).map(Task::attempt_scope).collect();
-    let firsts = state.search_queues(&taken, |task| match assign(state, seen, task, now) {
+    let taken_scopes: Vec<&Scope> = assignment::active_tasks(state).map(Task::attempt_scope).collect();
+    let firsts = state.search_queues(&taken_scopes, |task| match assign(state, seen, task, now) {
         Ok(assignment) => Offer::Taken(Some((task, assignment))),
         // Its own last job is still stopping.
         Err(Wait::Scope(other)) if other == *task.id() => Offer::SkipTask,
@@ -77,9 +78,9 @@ pub fn start_event(task: &Task, agent: Option<AgentId>, job: Box<Job>) -> Change
 /// that only a person can end is returned first.
 pub fn assign(state: &State, seen: &Observed, task: &Task, now: Now) -> Result<Assignment, Wait> {
     let check_budgets = |step| job_spec::check_budgets(state, seen, task, step, now);
-    let only_check = if task.checks_only { task.spec.checks.first() } else { None };
+    let first_check = if task.checks_only { task.spec.checks.first() } else { None };
     let mut agent = None;
-    let kind = match (only_check, &task.spec.command) {
+    let kind = match (first_check, &task.spec.command) {
         _ if task.checks_only && branch::is_used(state) => {
             check_budgets(Step::Merge)?;
             merge_queue::merge_job_on_tip(state)?

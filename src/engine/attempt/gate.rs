@@ -222,6 +222,7 @@ fn record_approval(tx: &mut Transaction, id: &TaskId, subject: ApprovalSubject) 
     let files = subject.context.map(|context| context.files);
     let needs_new_checks = files.as_ref().is_some_and(|files| have_changed_since_checks(&tx.state().tasks[id], files));
     tx.emit_as(Actor::Human, Some(id), Change::Approved { gate, hash, commit: subject.commit, files });
+    // Only an approval after the checks has `work`. If its files have changed, the checks run again.
     match subject.work {
         Some(work) if work.verified && needs_new_checks => tx.emit_for(id, Change::MergeResumed),
         Some(work) => verify::accept(tx, id, work.verified),

@@ -60,6 +60,7 @@ fn record_ended_job(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
     match (&outcome.exit_reason, job.kind.cli()) {
         (ExitReason::ProviderError { provider_error }, Some(cli)) => cooldown::start(tx, cli.runtime, provider_error),
         (ExitReason::NoSandbox { error }, _) if !tx.state().paused => requests::pause_with_reason(tx, error),
+        // A fault with no cause is in the cluster's setup, so every job would fail the same way.
         (exit_reason @ ExitReason::Cluster { fault, .. }, _) if fault.cause().is_none() && !tx.state().paused => {
             requests::pause_with_reason(tx, &format!("a job {}", exit_reason.describe()));
         }
@@ -94,6 +95,7 @@ fn end_attempt_unless_passed(tx: &mut Transaction, job: &Job, outcome: &Outcome)
     }
     let release = |reason| Change::TaskReleased { reason };
     let change = match (&record.outcome.exit_reason, job.stop) {
+        // The job was only interrupted, and `verify` starts it again.
         (ExitReason::Capped | ExitReason::SessionGone, None) => return,
         (ExitReason::Asked { question }, _) => return questions::wait_for_answer(tx, &id, question.clone()),
         (ExitReason::Unapproved { .. }, _) => release(StopReason::Outdated),

@@ -45,6 +45,7 @@ pub fn status(state: &State, task: &Task) -> ReviewStatus {
     let (asked, objected) = (verdicts(records).count(), objections(records).count());
     match objections(records).next() {
         _ if asked - objected >= quorum => ReviewStatus::Passed,
+        // Too few reviewers are left to reach the quorum.
         Some(first) if objected > config.review.len() - quorum => {
             ReviewStatus::Failed(Failure { cause: Cause::Review, reason: first.describe() })
         }
@@ -52,10 +53,10 @@ pub fn status(state: &State, task: &Task) -> ReviewStatus {
         _ => {
             let of_worker = || match records.iter().rfind(|job| job.step == Step::Agent) {
                 Some(work) if !task.is_claimed() => Some(work.driver()),
-                Some(_) | None => super::assignment::workers(state, 0).next(),
+                Some(_) | None => super::assignment::workers(state, /* failures */ 0).next(),
             };
             config.review[asked]
-                .driver(config, 0)
+                .driver(config, /* failures */ 0)
                 .or_else(of_worker)
                 .map_or(ReviewStatus::NoReviewer, ReviewStatus::Due)
         }

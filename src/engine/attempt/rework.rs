@@ -70,7 +70,8 @@ pub fn reopen(tx: &mut Transaction, changed: &[TaskId]) -> Vec<TaskId> {
     for id in &reopened {
         let task = &tx.state().tasks[id];
         let max_attempts = task.attempts_used.saturating_add(task.spec.as_planned().max_attempts);
-        define::redefine(tx, Actor::Human, TaskSpec { max_attempts, ..(*task.spec).clone() }, None);
+        let spec = TaskSpec { max_attempts, ..(*task.spec).clone() };
+        define::redefine(tx, Actor::Human, spec, /* as_planned */ None);
         tx.emit_as(Actor::Human, Some(id), Change::ReopenedInPlan);
     }
     reopened

@@ -153,7 +153,7 @@ fn next_job_or_wait(state: &State, seen: &Observed, task: &Task, now: Now) -> Re
         }
         NextStep::Review(reviewer) => {
             check_budgets(Step::Review)?;
-            let driver = cooldown::available(state, reviewer, 0)?;
+            let driver = cooldown::available(state, reviewer, /* failures */ 0)?;
             let cut_short = task.job_records().last().filter(|job| job.step == Step::Review && job.is_inconclusive());
             let session = cut_short.and_then(|job| job.session_for(&driver));
             JobKind::Review(AgentRun::new(driver, session, checkout(Step::Review)))
@@ -222,7 +222,8 @@ fn finish_attempt(tx: &mut Transaction, id: &TaskId, mut evidence: Evidence) {
     if lacks_required_proof(state, task) {
         evidence.proof = Some(proof::status(state, task).into_proof());
     }
-    if task.evidence.as_deref().map_or(evidence != Evidence::default(), |recorded| *recorded != evidence) {
+    let is_news = task.evidence.as_deref().map_or(evidence != Evidence::default(), |recorded| *recorded != evidence);
+    if is_news {
         tx.emit_for(id, Change::EvidenceRecorded { evidence: Box::new(evidence) });
     }
     if needs_review {

@@ -35,17 +35,17 @@ pub fn redefine(tx: &mut Transaction, actor: Actor, mut spec: TaskSpec, as_plann
         return;
     }
     let before = (*task.spec).clone();
-    let (had_attempts, has_attempts) =
+    let (had_attempts_left, has_attempts_left) =
         (task.attempts_used < before.max_attempts, task.attempts_used < spec.max_attempts);
     warn_of_misspelt_keys(tx, &spec, Some(&before));
     tx.emit_as(actor, Some(&id), Change::TaskEdited { task: Box::new(spec), as_planned: as_planned.map(Box::new) });
 
     let task = &tx.state().tasks[&id];
     match task.phase {
-        Phase::Failed { retry_at: None } if has_attempts && !had_attempts => {
+        Phase::Failed { retry_at: None } if has_attempts_left && !had_attempts_left => {
             tx.emit_for(&id, Change::TaskRetried { checks_only: false });
         }
-        Phase::Pending | Phase::Ready { .. } | Phase::Failed { retry_at: Some(_) } if !has_attempts => {
+        Phase::Pending | Phase::Ready { .. } | Phase::Failed { retry_at: Some(_) } if !has_attempts_left => {
             let lowered = Failure { cause: Cause::Exit, reason: "`max_attempts` was lowered".into() };
             let failure = task.last_failure.clone().unwrap_or(lowered);
             tx.emit_for(&id, Change::TaskFailed { failure, retry_at: None });

@@ -82,7 +82,10 @@ impl<'a> Draft<'a> {
     }
 
     fn cycle_problem(&self, cycle: &[usize]) -> Problem {
-        let name = |position: &usize| self.0[*position].0.id.to_string();
+        let name = |position: &usize| {
+            let (task, _) = self.0[*position];
+            task.id.to_string()
+        };
         let mut names: Vec<String> = cycle.iter().take(MAX_CYCLE_SHOWN).map(name).collect();
         if cycle.len() > MAX_CYCLE_SHOWN {
             names.push(format!("({} more)", grouped((cycle.len() - MAX_CYCLE_SHOWN) as u64)));

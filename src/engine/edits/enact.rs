@@ -53,7 +53,7 @@ pub fn enact(tx: &mut Transaction, actor: Actor, edit: &Edit) {
     let state = tx.state();
     match &edit.record {
         EditTarget::Config => {
-            if let Some(config) = on_top_of(None, edit) {
+            if let Some(config) = on_top_of(/* current */ None, edit) {
                 tx.emit_as(actor, None, Change::ConfigChanged { config: Box::new(config) });
             }
         }
@@ -84,9 +84,9 @@ pub fn enact(tx: &mut Transaction, actor: Actor, edit: &Edit) {
 fn enact_for_task(tx: &mut Transaction, actor: Actor, id: &TaskId, edit: &Edit) {
     let Some(spec) = task_after(tx.state(), id, edit) else { return };
     if tx.state().tasks.contains_key(id) {
-        define::redefine(tx, actor, spec, None);
+        define::redefine(tx, actor, spec, /* as_planned */ None);
     } else {
-        define::create(tx, actor, spec, Origin::File, None);
+        define::create(tx, actor, spec, Origin::File, /* inherited */ None);
     }
     let task = &tx.state().tasks[id];
     match edit.status {

@@ -195,6 +195,7 @@ fn status_edit(current: &Task, saved: &SavedTask, notices: &mut Vec<String>) -> 
     if has_had(&current.status_history, opened, &status) {
         return None;
     }
+    // The first entry is the status that the task was created with, and so is no change.
     let has_moved_on = current.status_history.iter().skip(1).any(|(seq, _)| *seq > opened);
     let refusal = match (status, &current.phase) {
         (TaskStatus::Pending | TaskStatus::Ready, _) if has_moved_on => return None,

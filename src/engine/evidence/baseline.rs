@@ -7,8 +7,8 @@ use crate::engine::git::branch;
 use crate::engine::{Transaction, Wait, requests};
 use crate::model::{ExitReason, GoalStatus, JobRecord, Owner, State, Step, Task, TestFailureKind, listed_tests};
 
-/// The checks to run before any money is spent. In a shared folder those are only the guards, since any other check
-/// could change the user's own files for nothing. So they are on a branch that has work already.
+/// The checks to run before any money is spent. In a shared folder only the guards run, since any other check could
+/// change the user's own files for nothing. On a branch that has work already, only the guards run too.
 fn baseline_checks(state: &State) -> Vec<&String> {
     let is_on_base = branch::is_used(state) && state.branch.tip == state.branch.base;
     let mut checks = if is_on_base { common_checks(state) } else { Vec::new() };
@@ -81,9 +81,10 @@ pub fn blocking_check(state: &State) -> Option<&JobRecord> {
     unusable.find(|job| is_before_any_work(state) && baseline_checks(state).contains(&&job.command))
 }
 
-/// The program that the shell did not find on the `PATH`. A missing script of the project is none, since a task may be
-/// about to write it.
+/// The program that the shell did not find on the `PATH`. A missing script of the project does not count, since a task
+/// may be about to write it.
 pub fn missing_program(job: &JobRecord) -> Option<&str> {
+    // The line is like `sh: 1: pytest: not found` or `bash: pytest: command not found`, and the exit code is 127.
     let line = job.outcome.tail.lines().rfind(|line| line.ends_with("not found"))?;
     let program = line.rsplit(": ").nth(1).filter(|program| !program.contains('/'))?;
     (job.outcome.exit_reason == ExitReason::Exited { code: 127 }).then_some(program)
@@ -140,8 +141,8 @@ fn why_not_compared(job: &JobRecord) -> String {
     }
 }
 
-/// Pauses the goal when a second task has failed on a guard just as that failed at the start. One task may have been
-/// meant to fix it, but now every task is likely to use up its attempts there. `job` has just failed its attempt.
+/// Pauses the goal when a guard fails for a second task in the same way as it did before any work. One task may have
+/// been meant to fix it, but now every task is likely to use up its attempts there. `job` has just failed its attempt.
 pub fn pause_if_hopeless(tx: &mut Transaction, job: &JobRecord) {
     let state = tx.state();
     let at_start = Runs::at_start(state, &job.command).constant_faults();
@@ -152,6 +153,7 @@ pub fn pause_if_hopeless(tx: &mut Transaction, job: &JobRecord) {
     }
     let failed_runs = |task| Task::failed_jobs(task).filter(|run| fails_as_at_start(run));
     let first_runs: Vec<&JobRecord> = state.tasks.values().filter_map(|task| failed_runs(task).next()).collect();
+    // Only the second task's first such failure pauses the goal, so that a resumed goal is not paused again.
     if first_runs.len() == 2 && first_runs.iter().any(|run| run.job == job.job) {
         let (check, why) = (job.step.subject(&job.command), why_not_compared(job));
         let reason =

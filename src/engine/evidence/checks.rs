@@ -16,7 +16,7 @@ use crate::model::{
     TestStatus, listed_tests,
 };
 
-/// A test that fails one run in three passes this many in a row 4 times in 100.
+/// A test that fails one run in three has only a 4% chance of passing this many runs in a row.
 const MAX_RUNS_WITHOUT_CHANGE: usize = 8;
 /// A test that has failed this often without the change, and never passed, is not merely flaky there.
 const RUNS_TO_RULE_OUT_A_FLAKE: usize = 3;
@@ -101,6 +101,7 @@ struct Check<'a> {
     runs: Runs<'a>,
     /// The commit without the task's change. `None` in a shared folder.
     onto: Option<&'a str>,
+    /// The runs without the task's change, which `runs` are compared with.
     before: Runs<'a>,
 }
 
@@ -182,7 +183,7 @@ impl<'a> Check<'a> {
         runs::failed_tests(job).filter(is_old).filter(|test| !is_named_by(self.task.attempt_spec(), test)).collect()
     }
 
-    /// What failed in a run that is not acceptable, apart from the old failures.
+    /// What failed in a run that is not acceptable, apart from the old failures. `None` stands for the whole check.
     fn new_faults(&self, job: &'a JobRecord) -> BTreeSet<Option<&'a str>> {
         let tolerated = self.tolerated(job);
         let mut faults = runs::faults(job);

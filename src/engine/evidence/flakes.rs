@@ -9,7 +9,7 @@ use crate::model::{Change, Evidence, Flake, Proof, State, TaskId};
 
 /// A check that fails is run once more.
 const USUAL_RUNS: usize = 2;
-/// A test that fails one run in three fails this many in a row less than once in 200 times.
+/// A test that fails one run in three has less than a 0.5% chance of failing this many runs in a row.
 pub const MAX_RUNS: usize = 5;
 
 /// Whether this test, or with `None` the whole check, is known to fail at times whatever a task does.
@@ -18,7 +18,8 @@ pub fn is_known(state: &State, check: &str, fault: Option<&str>) -> bool {
         || fault.is_some_and(|test| is_known_failure(state, test))
 }
 
-/// How many runs a check gets, if `constant` has failed in each so far. `before` are its runs without the change.
+/// How many runs a check gets, given the faults in `constant`, which all its runs so far have had.
+/// `before` are its runs without the change.
 pub fn runs_allowed(state: &State, check: &str, constant: &BTreeSet<Option<&str>>, before: &Runs) -> usize {
     // A flaky test may have failed twice at the start, and so have been taken for an old failure that was later fixed.
     let (flaky_before, failed_at_start) = (before.flaky_faults(), Runs::at_start(state, check).constant_faults());

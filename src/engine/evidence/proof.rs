@@ -112,6 +112,7 @@ impl<'a> Trial<'a> {
     fn status(&self) -> Option<ProofStatus<'a>> {
         let (check, commit) = (self.check, self.changes.commit.as_str());
         let on_tip = Runs::before_task(self.state, self.task, Some(&self.work.onto), check);
+        // With no test changes, the tip itself is the commit without the change, so its runs can settle this.
         if !self.has_test_changes()
             && on_tip.0.iter().any(|job| self.is_no_worse(job))
             && self.without_change().is_empty()
@@ -134,7 +135,8 @@ impl<'a> Trial<'a> {
             Err(status) => return Some(status),
         };
         let is_quick = without.0.iter().map(|job| job.outcome.duration_ms).sum::<u64>() < QUICK_MS;
-        if without.0.len() < if is_quick { flakes::MAX_RUNS } else { MIN_FAILURES } {
+        let failures_needed = if is_quick { flakes::MAX_RUNS } else { MIN_FAILURES };
+        if without.0.len() < failures_needed {
             return Some(ProofStatus::Due { check, commit });
         }
         // Something outside the repository may have broken since the check passed, unless only the task's tests fail.
@@ -185,7 +187,7 @@ impl<'a> Trial<'a> {
         self.changes.changes_shared_code || self.changes.tests.iter().any(|test| test.asserts <= Asserts::AsBefore)
     }
 
-    /// The tests whose failure in all of `without` shows the change, which are none if the exit code does.
+    /// The tests that prove the change by failing in all of `without`. It is empty if only the exit code proves it.
     fn proving_tests(&self, without: &Runs<'a>, on_tip: &Runs) -> Result<Vec<String>, ProofStatus<'a>> {
         let faults = self.steady_faults(without, on_tip)?;
         let results = without.0[0].outcome.tests.as_deref();

@@ -67,10 +67,10 @@ impl<'a> Runs<'a> {
         }
     }
 
-    /// The runs that a task's checks are compared with: those on the commit `onto`, or with none, those of the last
-    /// task in the shared folder.
+    /// The runs that a task's checks are compared with: those on the commit `onto`. In a shared folder `onto` is
+    /// `None`, and they are those of the last task.
     pub fn before_task(state: &'a State, task: &'a Task, onto: Option<&str>, check: &str) -> Self {
-        // Such a check may do something else for each task.
+        // A check that reads these variables may differ for each task, so other tasks' runs say nothing about it.
         let is_particular = ["AOS_TASK", "AOS_ARTIFACTS", "AOS_ATTEMPT"].iter().any(|name| check.contains(name));
         let is_on_onto = |job: &&JobRecord| job.step == Step::Comparison && job.outcome.commit.as_deref() == onto;
         let own = Self::among(task.all_job_records().filter(is_on_onto), check);

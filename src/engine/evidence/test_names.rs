@@ -4,6 +4,7 @@ use crate::model::{State, TaskSpec};
 
 /// The names by which source code may declare the test that a runner calls `test`.
 fn own_names(test: &str) -> Vec<&str> {
+    // JavaScript runners write `src/a.test.js > cart > adds items`.
     if let Some((_, title)) = test.rsplit_once(" > ") {
         return vec![title, test];
     }
@@ -33,7 +34,7 @@ pub fn is_named_by(task: &TaskSpec, test: &str) -> bool {
     let texts = || [&task.title, &task.description, &task.output_contract].into_iter().chain(&task.acceptance);
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let is_in = |text: &str, name: &str| {
-        let is_ordinary = !name.chars().skip(1).any(|c| !c.is_alphabetic() || c.is_uppercase());
+        let is_ordinary = name.chars().skip(1).all(|c| c.is_alphabetic() && !c.is_uppercase());
         text.match_indices(name).any(|(start, _)| {
             let (before, after) = (&text[..start], &text[start + name.len()..]);
             let is_quoted =

@@ -91,7 +91,7 @@ pub fn record_result(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
         (_, Some(job), _) if job.is_inconclusive() && lost_in_a_row(&state.branch.job_records) < MAX_LOST_STEPS => {
             return;
         }
-        // A person's commits were taken up meanwhile, which may be what it failed on.
+        // The cleanup may have failed on a person's commits that have been taken up since, so this is no error.
         (JobKind::Cleanup { cleanup, .. }, Some(_), _)
             if branch::is_merging_own_commits(state) || !state.branch.is_tip(&cleanup.tip) =>
         {
@@ -104,6 +104,7 @@ pub fn record_result(tx: &mut Transaction, job: &Job, outcome: &Outcome) {
         (JobKind::Open { .. }, None, Some(tip)) => {
             Change::BranchOpened { base: outcome.base.clone().unwrap_or_else(|| tip.clone()), tip: tip.clone() }
         }
+        // The cleanup found the ref at a person's commit, and nothing has merged since it started.
         (JobKind::Cleanup { cleanup, .. }, None, Some(found))
             if *found != cleanup.tip && state.branch.tip.as_ref() == Some(&cleanup.tip) =>
         {
@@ -129,7 +130,8 @@ fn describe_failure(job: &JobRecord) -> String {
 
 /// A new heartbeat retries after a git error, since a person who has fixed the cause just types `aos run`.
 pub fn retry_for_new_heartbeat(tx: &mut Transaction, seen: &Observed) {
-    if !seen.attended && branch::error(tx.state()).is_some() {
+    let is_new_heartbeat = !seen.attended;
+    if is_new_heartbeat && branch::error(tx.state()).is_some() {
         tx.emit(Change::BranchRetried);
     }
 }

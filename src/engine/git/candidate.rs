@@ -48,7 +48,7 @@ pub fn check_records(task: &Task) -> Vec<&JobRecord> {
     }
 }
 
-/// A part of the checks is never reused, since a later check may need what an earlier one built.
+/// Checks are reused only if all have passed, since a later check may need what an earlier one built.
 fn has_all_checks_passed(task: &Task, records: &[&JobRecord]) -> bool {
     let has_passed = |check: &String| records.iter().rfind(|job| job.command == *check).is_some_and(|job| job.passed());
     task.attempt_spec().checks.iter().all(has_passed)

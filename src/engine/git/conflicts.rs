@@ -13,11 +13,11 @@ const CONFLICTS_FOR_PRIORITY: usize = 2;
 
 /// The conflicts that the task has been sent back with since it last failed, newest first.
 fn recent(task: &Task) -> impl Iterator<Item = &[String]> {
-    let running = usize::from(task.phase == Phase::Running);
+    let attempts_under_way = usize::from(task.phase == Phase::Running);
     task.attempts
         .iter()
         .rev()
-        .skip(running)
+        .skip(attempts_under_way)
         .take_while(|attempt| attempt.failure.is_none())
         .filter_map(Attempt::conflict)
 }

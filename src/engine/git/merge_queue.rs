@@ -111,7 +111,8 @@ pub fn next_step(state: &State, task: &Task, progress_of: ProgressOf) -> QueueSt
         };
     };
     let Progress { checks, awaits_review } = progress_of(state, task);
-    // The test guard has just asked for a person. They are to see the work without any that has not merged.
+    // The candidate was made on unmerged work, and the test guard has since asked for a person. It is made again on
+    // the tip, so that they see this task's work alone.
     if awaits_review && work.own_commit.is_some() {
         return QueueStep::Merge;
     }
@@ -127,11 +128,11 @@ pub fn next_step(state: &State, task: &Task, progress_of: ProgressOf) -> QueueSt
 /// Sorts running tasks so that those nearest to the tip get a slot first, and those with no candidate last.
 pub fn sort_by_position(state: &State, tasks: &mut [TaskId]) {
     // A candidate is always made after its parent, and a job's id starts with the `seq` of its start.
-    let merged_at = |id: &TaskId| -> Option<u64> {
+    let merge_seq = |id: &TaskId| -> Option<u64> {
         let merge = candidate::latest_merge(&state.tasks[id])?;
         merge.job.as_str().split('-').next()?.parse().ok()
     };
-    tasks.sort_by_cached_key(|id| merged_at(id).unwrap_or(u64::MAX));
+    tasks.sort_by_cached_key(|id| merge_seq(id).unwrap_or(u64::MAX));
 }
 
 /// The commit that a new attempt starts from: the one that a person approved, or else the tip. `None` in a shared

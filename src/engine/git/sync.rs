@@ -68,7 +68,7 @@ pub fn request(tx: &mut Transaction, incoming: Incoming) -> Result<TaskId, Refus
         prove: Some(false),
         ..TaskSpec::default()
     };
-    define::create(tx, Actor::Human, task, Origin::Command, None);
+    define::create(tx, Actor::Human, task, Origin::Command, /* inherited */ None);
     tx.emit_as(Actor::Human, Some(&id), Change::SyncRequested { incoming: Box::new(incoming) });
     Ok(id)
 }
@@ -93,7 +93,7 @@ fn checks_and_guards(state: &State) -> (Vec<String>, Vec<String>) {
             |task: &&&Task| task.merged.as_ref().is_some_and(|merge| state.branch.is_tip(&merge.work.commit));
         checks.extend(merged.iter().filter(is_at_tip).flat_map(|task| &task.spec.checks).filter(is_general).cloned());
     }
-    // A check that the goal has had to tolerate failures of cannot be asked to pass outright.
+    // If the goal has had to tolerate failures of a check, the sync cannot be asked to pass it outright.
     let has_known_failures = !state.goal.spec.known_failures.is_empty() || !state.config.known_failures.is_empty();
     let is_guard = |check: &&String| {
         has_known_failures

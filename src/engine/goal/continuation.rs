@@ -26,7 +26,7 @@ pub fn add_task(tx: &mut Transaction, text: &str, checks: &[String]) -> Result<T
     let id = define::unused_id(state, &slug(&text, "more").into());
     let single = Plan::single_task(&text, checks, Budget::default()).tasks.remove(0).spec;
     let task = TaskSpec { id: id.clone(), guards, depends_on: dependencies(state), ..single };
-    define::create(tx, Actor::Human, task, Origin::Command, None);
+    define::create(tx, Actor::Human, task, Origin::Command, /* inherited */ None);
     tx.refresh();
     Ok(id)
 }

@@ -113,7 +113,8 @@ pub fn start_check(tx: &mut Transaction, seen: &Observed) {
     }
     if let Some((criterion, check)) = next_check(state) {
         let kind = JobKind::Check { command: check.to_owned(), checkout: branch::at_tip(state) };
-        let job = JobSpec::without_allowance(kind).into_job(tx, seen, Owner::Criterion(criterion), None);
+        let job =
+            JobSpec::without_allowance(kind).into_job(tx, seen, Owner::Criterion(criterion), /* timeout_s */ None);
         tx.emit(Change::JobStarted { job });
     }
 }

@@ -18,8 +18,8 @@ const MAX_REFUSALS: u32 = 2;
 
 /// The planner's driver, made read-only. If the config gives the planner none, the first worker's driver is used.
 pub fn driver(state: &State) -> Option<Driver> {
-    let own = state.config.planner.as_ref()?.driver(&state.config, 0);
-    own.or_else(|| assignment::workers(state, 0).next()).map(Driver::read_only)
+    let own = state.config.planner.as_ref()?.driver(&state.config, /* failures */ 0);
+    own.or_else(|| assignment::workers(state, /* failures */ 0).next()).map(Driver::read_only)
 }
 
 pub fn exists(state: &State) -> bool {
@@ -59,7 +59,7 @@ fn job_or_wait(state: &State, seen: &Observed, driver: Driver, now: Now) -> Resu
         return Err(Wait::NoUsablePlan(planning.errors.clone()));
     }
     budget::allows(state, Step::Plan, now)?;
-    let driver = cooldown::available(state, driver, 0)?;
+    let driver = cooldown::available(state, driver, /* failures */ 0)?;
     let unfinished = planning.job_records.last().filter(|job| job.is_inconclusive() || planning.refusals > 0);
     let session = unfinished.and_then(|job| job.session_for(&driver));
     let run = AgentRun::new(driver, session, crate::engine::git::branch::at_tip(state));
@@ -75,7 +75,7 @@ pub fn start(tx: &mut Transaction, seen: &Observed) {
     if !tx.state().paused
         && let Some(Ok(spec)) = next_job(tx.state(), seen, tx.now)
     {
-        let job = spec.into_job(tx, seen, Owner::Planner, None);
+        let job = spec.into_job(tx, seen, Owner::Planner, /* timeout_s */ None);
         tx.emit(Change::JobStarted { job });
     }
 }
@@ -117,11 +117,11 @@ fn usable_tasks<'a>(state: &State, job: &'a JobRecord) -> Result<&'a [TaskSpec],
 pub fn state_for_drafting(config: &Config, wish: &str, budget: Budget, now: Now) -> State {
     let planner = config.planner.clone().or(Some(Role::default()));
     let config = Box::new(Config { planner, plan_approval: true, ..config.clone() });
-    let mut plan = Plan::single_task(wish, Vec::new(), budget);
+    let mut plan = Plan::single_task(wish, /* checks */ Vec::new(), budget);
     plan.goal.description = plan.tasks.remove(0).spec.description;
     let (mut state, mut unwritten) = (State::default(), Vec::new());
     let mut tx = Transaction::new(&mut state, &mut unwritten, now);
-    crate::engine::plan::begin(&mut tx, &plan, Default::default(), None);
+    crate::engine::plan::begin(&mut tx, &plan, Default::default(), /* before */ None);
     tx.emit(Change::ConfigChanged { config });
     state
 }

@@ -13,11 +13,11 @@ pub fn drivers_by_role(state: &State) -> Vec<(&'static str, Driver)> {
             drivers.push((role_name, driver));
         }
     };
-    for driver in assignment::workers(state, 0) {
+    for driver in assignment::workers(state, /* failures */ 0) {
         add("agent", driver);
     }
     let fallback = |failures| config.fallback.as_ref().and_then(|role| role.driver(config, failures));
-    if let Some(driver) = fallback(0) {
+    if let Some(driver) = fallback(/* failures */ 0) {
         add("fallback", driver);
     }
     // The models of later attempts are listed too, since one of them may have no known price.
@@ -32,7 +32,7 @@ pub fn drivers_by_role(state: &State) -> Vec<(&'static str, Driver)> {
     for driver in later {
         add("escalation", driver);
     }
-    for driver in config.review.iter().filter_map(|role| role.driver(config, 0)) {
+    for driver in config.review.iter().filter_map(|role| role.driver(config, /* failures */ 0)) {
         add("reviewer", driver);
     }
     if let Some(driver) = planner::driver(state) {
@@ -54,5 +54,6 @@ pub fn runs_only_in_pods(state: &State, role_name: &str, driver: &Driver) -> boo
             || Driver::chosen(&state.config, agent.command.as_ref(), &agent.runtime_settings, 0).as_ref()
                 == Some(driver)
     };
+    // A cluster that names no agents takes them all.
     cluster.agents.is_empty() || (assignment::has_roster(state) && !local.any(|agent| may_run_it(agent)))
 }

@@ -33,10 +33,10 @@ struct Reservations {
 
 impl Reservations {
     fn of(state: &State, seen: &Observed, limit: Limit) -> Option<Self> {
-        let (mut live, mut jobs) = (0_u64, Vec::new());
+        let (mut live_spend, mut jobs) = (0_u64, Vec::new());
         for job in state.jobs.values().filter(|job| job.step().may_spend()) {
             let reported = amount_for(seen.spend(&job.id), limit).unwrap_or(0);
-            live = live.saturating_add(reported);
+            live_spend = live_spend.saturating_add(reported);
             // An allowance cannot be enforced on a person's own session, so nothing is reserved for a claim.
             if job.kind.is_claim() {
                 continue;
@@ -47,9 +47,9 @@ impl Reservations {
                 amount_for(job.allowance, limit).map(|all| all.saturating_sub(reported)),
             ));
         }
-        let spent = amount_for(state.spent, limit).unwrap_or(0).saturating_add(live);
+        let spent = amount_for(state.spent, limit).unwrap_or(0).saturating_add(live_spend);
         let of_goal = state.goal.spec.budget.limit(limit).map(|max| max.saturating_sub(spent));
-        let of_wallet = wallet_for(seen, limit).map(|wallet| wallet.left(state, live));
+        let of_wallet = wallet_for(seen, limit).map(|wallet| wallet.left(state, live_spend));
         Some(Self { unspent: lower(of_goal, of_wallet)?, jobs })
     }
 

@@ -29,9 +29,11 @@ pub fn draw(diagram: &Diagram) -> Vec<String> {
 /// The legend is one table, so that the layout cannot scatter it. Only our own words go into its markup.
 fn legend(diagram: &Diagram) -> String {
     let row = |fill: &str, text: &str| format!("<tr><td align=\"left\" bgcolor=\"{fill}\">{text}</td></tr>");
-    let marks = diagram.marks_used().into_iter();
-    let mut rows: String =
-        marks.map(|mark| row(colours(mark).0, &format!("{} {}", mark.symbol(), mark.words()))).collect();
+    let mut rows = String::new();
+    for mark in diagram.marks_used() {
+        let (fill, _) = colours(mark);
+        rows += &row(fill, &format!("{} {}", mark.symbol(), mark.words()));
+    }
     if diagram.nodes.iter().any(|node| node.gated) {
         rows += &row("#ffffff", &format!("double outline: {GATE_LEGEND}"));
     }

@@ -53,7 +53,9 @@ fn proven(report: &Report) -> Option<String> {
     let judged =
         || report.tasks.iter().filter_map(|task| task.standing.as_ref()).filter(|view| !view.reason.is_empty());
     let count = |standing| judged().filter(|view| view.standing == standing).count();
-    judged().next()?;
+    if judged().count() == 0 {
+        return None;
+    }
     let mut text = format!("{} of {}", grouped(count(Standing::Proven) as u64), counted(judged().count(), "done task"));
     for (standing, words) in [(Standing::Verified, "verified but not proven"), (Standing::Unverified, "unverified")] {
         if count(standing) > 0 {
@@ -84,7 +86,9 @@ fn tests(report: &Report) -> Option<String> {
 
 fn reviewers(report: &Report) -> Option<String> {
     let reviews = || report.tasks.iter().flat_map(|task| &task.reviews);
-    reviews().next()?;
+    if reviews().count() == 0 {
+        return None;
+    }
     let rejections = reviews().filter(|review| !review.approved).count();
     let latest = reviews().filter(|review| review.is_of_latest_attempt).map(|review| review.findings.len()).sum();
     let (all, findings) = (counted(reviews().count(), "review"), counted(latest, "finding"));

@@ -10,9 +10,11 @@ pub const SENTENCE_CHARS: usize = 300;
 pub fn inline(text: &str, max_chars: usize) -> String {
     let line = printable(&excerpt(text, max_chars)).into_owned();
     let parts: Vec<&str> = line.split('`').collect();
-    if parts.len().is_multiple_of(2) || line.contains("``") {
+    let has_unpaired_backtick = parts.len().is_multiple_of(2);
+    if has_unpaired_backtick || line.contains("``") {
         return escape(&line);
     }
+    // Every second part lies between a pair of backticks.
     parts.iter().enumerate().map(|(n, part)| if n % 2 == 1 { format!("`{part}`") } else { escape(part) }).collect()
 }
 

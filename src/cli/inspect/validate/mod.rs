@@ -97,7 +97,7 @@ impl Args {
 
     fn state_folder(&self, context: &Context) -> Result<PathBuf> {
         let here = conformance::state_folder(Path::new("."));
-        // `aos validate` means the goal that other commands do, where that is not the main one.
+        // In a project with several goals, `aos validate` picks its goal as other commands do.
         let has_queued_goals = context.project().is_ok_and(|project| project.goals().exists());
         let dir = match self.dir.as_deref().or(context.named()) {
             _ if self.dir.is_none() && (context.names_a_goal() || has_queued_goals) => context.root()?.state(),

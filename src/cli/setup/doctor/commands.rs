@@ -71,7 +71,7 @@ pub fn check(findings: &mut Findings, root: &Root, state: Option<&State>, config
 
 /// Warns of programs that are only in the user's checkout or virtual environment, which jobs in worktrees do not get.
 fn check_worktree_path(findings: &mut Findings, root: &Root, uses: &ProgramUses) -> Result<()> {
-    let checkout = Repository::around(root.workdir(), Vec::new())?.top;
+    let checkout = Repository::around(root.workdir(), /* marker_variables */ Vec::new())?.top;
     let shell_path = std::env::var_os("PATH").unwrap_or_default();
     let jobs_path = UserFolders::find(&checkout, root, &std::env::vars_os().collect()).other_entries(&shell_path);
     for (name, ProgramUse { used_by, if_missing }) in uses {
@@ -92,7 +92,7 @@ fn check_scripts_on_branch(findings: &mut Findings, root: &Root, state: &State, 
         return Ok(());
     }
     let goal = state.branch_goal();
-    let worktrees = Worktrees::of(root, goal, &state.config.isolation, Vec::new())?;
+    let worktrees = Worktrees::of(root, goal, &state.config.isolation, /* marker_variables */ Vec::new())?;
     let is_a_script = |name: &str| {
         name.contains('/') && !name.starts_with('/') && !name.contains("..") && root.workdir().join(name).is_file()
     };

@@ -10,7 +10,7 @@ pub fn check(findings: &mut Findings, root: &Root, config: &Config) {
     let settings = &config.isolation;
     if settings.workspace == Workspace::Worktree {
         let worktrees = workspace::check_git(root.workdir())
-            .and_then(|()| Worktrees::of(root, &GoalId::default(), settings, Vec::new()));
+            .and_then(|()| Worktrees::of(root, &GoalId::default(), settings, /* marker_variables */ Vec::new()));
         match worktrees.and_then(|worktrees| worktrees.check_usable().map(|()| worktrees.storage_folder)) {
             Ok(folder) => findings.ok("worktrees", format!("they go in {}", folder.display())),
             Err(error) => {

@@ -17,15 +17,16 @@ use crate::store::Root;
 /// Less free space than this is a problem, since the largest logs of a few jobs would not fit.
 const MIN_FREE_MIB: u64 = 64;
 const LOW_FREE_MIB: u64 = 1024;
+const GROUP_AND_OTHER_BITS: u32 = 0o077;
 const PROGRAM_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn check_disk(findings: &mut Findings, root: &Root) {
     let fix = format!("free some space; the output of old jobs is in {}", root.shown(&root.jobs()));
-    match rustix::fs::statvfs(root.dir()).map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) >> 20) {
+    match rustix::fs::statvfs(root.dir()).map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) / (1024 * 1024)) {
         Err(error) => findings.add(Warning, "disk", format!("cannot tell what is free: {error}"), "look with `df -h`"),
         Ok(mib @ ..MIN_FREE_MIB) => findings.add(Problem, "disk", format!("only {mib} MiB free"), fix),
         Ok(mib @ ..LOW_FREE_MIB) => findings.add(Warning, "disk", format!("only {mib} MiB free"), fix),
-        Ok(mib) => findings.ok("disk", format!("{} GiB free", grouped(mib >> 10))),
+        Ok(mib) => findings.ok("disk", format!("{} GiB free", grouped(mib / 1024))),
     }
 }
 
@@ -56,7 +57,7 @@ pub fn check_service(findings: &mut Findings, service: &Service) {
     if let Err(faults) = secrets::read(&file) {
         findings.error(Problem, "service", &faults.into(), "fix the file");
     }
-    if file.metadata().is_ok_and(|file| file.permissions().mode() & 0o077 != 0) {
+    if file.metadata().is_ok_and(|file| file.permissions().mode() & GROUP_AND_OTHER_BITS != 0) {
         let fix = format!("`chmod 600 {}`", shell_word(&file.to_string_lossy()));
         findings.add(Warning, "service", "its secrets file is open to other users", fix);
     }
