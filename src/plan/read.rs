@@ -108,7 +108,7 @@ fn task_with_defaults(id: String, task: &mut Fields, defaults: &Object) -> TaskS
 
 fn apply_defaults(task: &mut Fields, defaults: &Object) {
     for (key, value) in defaults {
-        let keeps_own = match key.as_str() {
+        let skips_default = match key.as_str() {
             "checks" | "guards" | "prove" | "approval" | "profile" if task.says("kind", "decision") => true,
             "guards" | "prove" => task.has(key) || task.has("command"),
             // A command task is checked by its exit code, so it gets no default checks.
@@ -118,7 +118,7 @@ fn apply_defaults(task: &mut Fields, defaults: &Object) {
             "scope" | "profile" => task.has("scope") || task.has("profile"),
             key => task.has(key),
         };
-        if !keeps_own {
+        if !skips_default {
             task.set(key, value.clone());
         }
     }

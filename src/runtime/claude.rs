@@ -94,9 +94,9 @@ impl Adapter for Claude {
         } else {
             denied.extend(WEB_TOOLS);
         }
+        let mut invocation = Invocation::default();
         // By default Claude Code ends its background subagents after a while. The task's own limits bound that wait
         // instead.
-        let mut invocation = Invocation::default();
         invocation.variables.push(("CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS", "0".into()));
         invocation.variables.push((ACCESS_VARIABLE, text(&json!(settings.cli.access)).into()));
         invocation
@@ -180,6 +180,7 @@ pub fn background_tasks(record: &Value) -> BTreeMap<String, String> {
 /// Records a denied tool call. It names the file or command if it can, since the tool itself may be allowed.
 fn read_denial(record: &Value, run: &mut RunState) {
     let (tool, message) = (text(&record["tool_name"]), text(&record["message"]));
+    // The message is `… to edit FILE which is a sensitive file.`, or `… require approval: COMMANDS`.
     let file = message.strip_suffix(" which is a sensitive file.").and_then(|start| start.split_once(" to edit "));
     if let Some((_, file)) = file {
         run.add_denial(&format!("{tool} on {}, which Claude Code protects", last_bytes(file, 80)));
@@ -297,6 +298,7 @@ fn read_result(record: &Value, run: &mut RunState) {
     }
     run.tally.set_totals(totals, /* is_earlier */ false);
     for tool in items(&record["permission_denials"]).iter().map(|denial| text(&denial["tool_name"])) {
+        // `read_denial` may have recorded this already, as text that starts with the tool's name.
         if !run.run_info.denied.iter().any(|denial| denial.split(' ').next() == Some(tool)) {
             run.add_denial(tool);
         }

@@ -159,21 +159,23 @@ fn usage(usage: &Value) -> Usage {
 }
 
 fn usage_window(window: &Value) -> Option<UsageWindow> {
+    const HOURS_IN_A_WEEK: u64 = 7 * 24;
     let name = match count(&window["window_minutes"]).div_ceil(60) {
         0 => "usage".into(),
-        168 => "weekly".into(),
+        HOURS_IN_A_WEEK => "weekly".into(),
         hours if hours % 24 == 0 => format!("{}-day", hours / 24),
         hours => format!("{hours}-hour"),
     };
     adapter::usage_window(&name, window["used_percent"].as_f64(), &window["resets_at"])
 }
 
-/// Codex reports a failure only as text, which may contain an HTTP status.
+/// Codex reports a failure only as text, which may contain an HTTP status: `unexpected status 401 Unauthorized`.
 fn classify_message(message: &str) -> ErrorClass {
     let status = || message.split_once("status")?.1.trim_start_matches([':', ' ']).get(..3)?.parse().ok();
     classify(status(), &[message])
 }
 
+/// Reads the local time at the end of `… try again at TIME.`
 fn reset_time_in(message: &str) -> Option<Timestamp> {
     // The first letter of "try" is left out, to match it in either case.
     let (_, time) = message.rsplit_once("ry again at ")?;

@@ -105,7 +105,8 @@ impl Adapter for Gemini {
         }
     }
 
-    /// Gemini CLI retries for minutes, and reports that only on stderr, each time with a stack trace.
+    /// Gemini CLI retries for minutes, and reports that only on stderr, each time with a stack trace. The lines
+    /// are such as `Attempt 1 failed with status 503. Retrying with backoff...`.
     fn read_plain_line(&self, line: &str, run: &mut RunState) -> bool {
         const NOISE: [&str; 5] =
             ["    at ", "  status: ", "Warning: 256-color", "Ripgrep is not available", "YOLO mode is enabled"];
@@ -134,6 +135,7 @@ impl Adapter for Gemini {
     }
 
     fn session_file(&self, session: &str) -> Option<(PathBuf, Option<PathBuf>)> {
+        // The file's name has only the first 8 characters of the session's id.
         let ending = format!("-{}.jsonl", session.get(..8)?);
         let mut chats =
             adapter::entries(&home().join("tmp")).flat_map(|project| adapter::entries(&project.join("chats")));

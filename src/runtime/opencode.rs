@@ -108,7 +108,8 @@ impl Adapter for Opencode {
         }
     }
 
-    /// Only opencode's log on stderr reports a retry, or a model that it does not know.
+    /// Only opencode's log on stderr reports a retry, or a model that it does not know. A line is such as
+    /// `timestamp=… message="stream error" session.id=ses_1 small=false error.error="AI_APICallError: …"`.
     fn read_plain_line(&self, line: &str, run: &mut RunState) -> bool {
         if !line.starts_with("timestamp=") {
             return false;

@@ -19,7 +19,7 @@ pub struct SecretFile {
     pub path: PathBuf,
     /// In an env file, a value can be a secret whatever its name.
     pub is_env_file: bool,
-    /// Its size and change time when it was last looked at, or `None` if it was missing.
+    /// Its size and change time (seconds and nanoseconds) when it was last looked at, or `None` if it was missing.
     version: Option<(u64, i64, i64)>,
 }
 

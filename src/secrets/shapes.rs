@@ -180,7 +180,8 @@ impl Candidate<'_> {
             let is_base64 = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
             let run = &self.rest[start..start + self.rest[start..end].iter().take_while(is_base64).count()];
             let is_last_line = !found.is_empty() && run.len() > 1 && run.ends_with(b"=");
-            if run.len() >= 2 * MIN_RANDOM_RUN || (!found.is_empty() && run.len() >= MIN_RANDOM_RUN) || is_last_line {
+            let min_length = if found.is_empty() { 2 * MIN_RANDOM_RUN } else { MIN_RANDOM_RUN };
+            if run.len() >= min_length || is_last_line {
                 found.push(self.found(start, start + run.len(), "a private key", /* is_credential */ true));
             }
             start += run.len().max(1);
@@ -203,6 +204,7 @@ impl Candidate<'_> {
             return Match::None;
         };
         let password = String::from_utf8_lossy(&login[colon + 1..]);
+        // `$PASSWORD` is a variable, and `****` is masked already.
         if password.starts_with(['$', '*']) || is_ordinary_word(&password) {
             return Match::None;
         }

@@ -10,6 +10,8 @@ use crate::store::source::Source;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// A shorter value would match too much ordinary text.
 const MIN_LENGTH: usize = 6;
+/// A run of letters and digits this long may be part of a generated key.
+const MIN_RANDOM_RUN: usize = 16;
 const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// A name looks secret if one of its words ends in one of these.
@@ -169,15 +171,17 @@ fn has_letters_and_digits(run: &str) -> bool {
 
 /// Whether `value` has a long run of mixed letters and digits, as a generated key does.
 fn has_random_run(value: &str) -> bool {
-    alphanumeric_runs(value).any(|run| run.len() >= 16 && has_letters_and_digits(run))
+    alphanumeric_runs(value).any(|run| run.len() >= MIN_RANDOM_RUN && has_letters_and_digits(run))
 }
 
 /// Whether `value` reads like `shop.settings`, `Europe/Berlin` or `node:20-alpine`. Many words joined by hyphens do not
 /// count, since they may be a passphrase.
 fn is_made_of_plain_words(value: &str) -> bool {
     let is_plain = |run: &str| {
-        let has_few_digits = run.len() < 6 || !run.contains(|c: char| c.is_ascii_digit());
-        run.len() < 16 && has_few_digits && !["secret", "password"].iter().any(|word| run.to_lowercase().contains(word))
+        let is_short_or_letters = run.len() < 6 || !run.contains(|c: char| c.is_ascii_digit());
+        run.len() < MIN_RANDOM_RUN
+            && is_short_or_letters
+            && !["secret", "password"].iter().any(|word| run.to_lowercase().contains(word))
     };
     let may_be_a_passphrase = value.len() >= 20 && value.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
     alphanumeric_runs(value).all(is_plain) && !may_be_a_passphrase

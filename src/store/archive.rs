@@ -104,6 +104,7 @@ fn copy_artifacts(root: &Root, from: &Path, to: &Path) -> Result<()> {
         if found.is_file() && fs::copy(&from, &to).is_ok() {
             continue;
         }
+        // A copy that failed may have left part of the file.
         disk::remove(&to)?;
         let up_to_root: PathBuf = to.strip_prefix(root.dir())?.iter().skip(1).map(|_| "..").collect();
         let target =

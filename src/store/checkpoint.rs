@@ -16,7 +16,7 @@ pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "/", env!("AOS_STATE_
 const FILE: &str = "checkpoint";
 /// The least growth of the log that is worth a new checkpoint. It is small in tests, so that the simulation's short
 /// logs get many checkpoints.
-const LEAST_GAP_BYTES: u64 = if cfg!(test) { 4 << 10 } else { 64 << 10 };
+const MIN_GROWTH_BYTES: u64 = if cfg!(test) { 4 << 10 } else { 64 << 10 };
 
 /// The second line of the file. The first is the hash of the rest, and the third is the state.
 #[derive(Serialize, Deserialize)]
@@ -38,11 +38,11 @@ impl Extent {
     /// A checkpoint is due once the log has grown by the checkpoint's own size, which keeps its cost for each event
     /// constant.
     pub fn is_due(self, log_length: u64) -> bool {
-        log_length.saturating_sub(self.offset) > self.bytes.max(LEAST_GAP_BYTES)
+        log_length.saturating_sub(self.offset) > self.bytes.max(MIN_GROWTH_BYTES)
     }
 
     pub fn is_worth_updating(self, log_length: u64) -> bool {
-        log_length.saturating_sub(self.offset) > LEAST_GAP_BYTES
+        log_length.saturating_sub(self.offset) > MIN_GROWTH_BYTES
     }
 }
 

@@ -40,7 +40,8 @@ pub fn record(root: &Root, state: &State, events: &[Event]) -> Result<()> {
     let mut spellings: HashMap<String, Vec<&TaskId>> = HashMap::new();
     for id in state.tasks.keys().filter(|id| !is_new(id)).chain(state.tasks.keys().filter(is_new)) {
         let earlier = spellings.entry(id.as_str().to_ascii_lowercase()).or_default();
-        if is_new(&id) && earlier.iter().any(|other| root.id_on_disk(other) == **other) {
+        let has_plain_name = |other: &&TaskId| root.id_on_disk(other) == **other;
+        if is_new(&id) && earlier.iter().any(has_plain_name) {
             let marker = marker(root, id);
             files::make_folder(&root.run("clashes"))?;
             files::write(&marker, b"")

@@ -17,8 +17,9 @@ pub fn current_config(root: &Root) -> Result<Config> {
 pub fn project_config(root: &Root, project: &ProjectState) -> Result<Config, BadInput> {
     // An agent may have saved the file, and then it counts only once a person has approved it in some goal.
     let saved_at = files::changed_at(&root.input(InputFile::Config));
-    let is_doubtful = saved_at.is_none_or(|time| project.another_goal_was_busy(&GoalId::default(), time));
-    if (is_doubtful || project.has_pending_config) && project.config.is_some() {
+    // The default id stands for no goal, so every goal's jobs count.
+    let may_be_an_agents_edit = saved_at.is_none_or(|time| project.another_goal_was_busy(&GoalId::default(), time));
+    if (may_be_an_agents_edit || project.has_pending_config) && project.config.is_some() {
         return Ok(accepted_config(root, project));
     }
     read_files(root, project.config())

@@ -76,6 +76,7 @@ pub fn named(root: &Root, name: &str) -> Result<Root> {
     let others = others.filter_map(|goal| Some((goal.folder_name()?.to_owned(), goal)));
     let (mut matches, rest): (Vec<_>, Vec<_>) =
         main.into_iter().chain(others).partition(|(id, _)| !name.is_empty() && id.starts_with(name));
+    // Goals on one branch are `ID`, `ID-2`, … `ID-10`, so sorting by length first puts them in order.
     matches.sort_by(|(a, _), (b, _)| (a.len(), a).cmp(&(b.len(), b)));
     let Some((first, _)) = matches.first() else {
         let hint = match nearest(name, rest.iter().map(|(id, _)| id.as_str())) {

@@ -13,7 +13,7 @@ use super::{Root, files};
 use crate::model::{Event, Moment, Now, State, Task, Timestamp};
 
 /// The least amount of log between two keyframes. It bounds the work of one lookup.
-const LEAST_STRIDE_BYTES: u64 = 1 << 20;
+const MIN_STRIDE_BYTES: u64 = 1 << 20;
 /// A keyframe stores a pointer for each task, so keyframes are further apart in a larger plan.
 const STRIDE_BYTES_PER_TASK: u64 = 100;
 
@@ -68,7 +68,7 @@ pub struct LogHistory {
 impl LogHistory {
     pub fn open(root: &Root) -> Result<Self> {
         let file = File::open(root.log()).with_context(|| files::cannot("open", &root.log()))?;
-        Ok(Self::of(file, LEAST_STRIDE_BYTES))
+        Ok(Self::of(file, MIN_STRIDE_BYTES))
     }
 
     fn of(file: File, stride_bytes: u64) -> Self {
@@ -134,7 +134,9 @@ fn replay_until(
     let log = Stoppable { log: log::bytes_from(file, offset.get()), offset: &offset, has_ended: &has_ended };
     // The events of a transaction are handed over together, once its last line has been read.
     let read = chain.read_on(log, |event| {
-        if std::mem::replace(&mut past_state.offset, offset.get()) != offset.get() {
+        let begins_a_transaction = past_state.offset != offset.get();
+        if begins_a_transaction {
+            past_state.offset = offset.get();
             past_state.step.clear();
         }
         past_state.apply(&event);

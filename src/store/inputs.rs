@@ -87,6 +87,7 @@ impl Inputs {
 
     /// Whether any file differs from what we last read or wrote. It also refreshes the fingerprints of unchanged files.
     pub fn have_changed(&mut self) -> bool {
+        // A clone is checked, so that `read` still finds the change.
         if self.project_file_watch.clone().check(&self.root, /* always_read */ false) {
             return true;
         }
@@ -135,6 +136,7 @@ impl Inputs {
         let has_inherited = inherit::config(tx, project);
         if has_inherited || project_file_has_changed {
             trust::apply_project_file(tx, &self.project_file);
+            // Forgetting `config.json` makes it be read again below, on top of the new settings.
             self.known(InputFile::Config).file = Fingerprint::default();
         }
         inherit::notes_and_cooldowns(tx, project);

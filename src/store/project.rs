@@ -17,7 +17,8 @@ use crate::model::{Event, GoalId, ProjectChange, ProjectState, State, Timestamp,
 /// Tells the project how a goal stands. `events` are those of the goal's transaction that has just been written.
 pub(super) fn report_goal(log: &mut ProjectLog, root: &Root, state: &State, events: &[Event]) -> Result<()> {
     let mut changes = report::changes(log.state(), state, root.place(), events);
-    if log.state().seq == 0 && !changes.is_empty() {
+    let is_new_log = log.state().seq == 0;
+    if is_new_log && !changes.is_empty() {
         changes.splice(..0, spend_of_archived_goals(root));
     }
     log.append(&changes)
@@ -62,7 +63,8 @@ impl LockedProject {
 
     /// Appends changes that concern no single goal.
     pub fn record(&mut self, changes: &[ProjectChange]) -> Result<()> {
-        if self.log.state().seq == 0 && !changes.is_empty() {
+        let is_new_log = self.log.state().seq == 0;
+        if is_new_log && !changes.is_empty() {
             self.log.append(&spend_of_archived_goals(&self.root))?;
         }
         self.log.append(changes)

@@ -16,7 +16,7 @@ use crate::model::{Digest, ProjectChange, ProjectState, Timestamp};
 
 const CHECKPOINT: &str = "checkpoint";
 /// The least growth of the log that is worth a new checkpoint.
-const LEAST_GAP_BYTES: u64 = 8 << 10;
+const MIN_GROWTH_BYTES: u64 = 8 << 10;
 
 #[derive(Serialize, Deserialize)]
 struct Line {
@@ -151,7 +151,7 @@ impl ProjectLog {
             self.catch_up()?;
         }
         let (covered, size) = self.checkpointed;
-        if self.position.offset.saturating_sub(covered) > size.max(LEAST_GAP_BYTES) {
+        if self.position.offset.saturating_sub(covered) > size.max(MIN_GROWTH_BYTES) {
             self.save_checkpoint();
         }
         Ok(())

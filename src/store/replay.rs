@@ -93,6 +93,7 @@ impl Replay {
         let (state, offset) = (&mut self.state, self.chain.position.offset);
         if let Some(file) = &self.file {
             let length = file.metadata()?.len();
+            // The offset is one past the end of the file while the last line lacks its newline.
             if length + 1 < offset {
                 return Err(BadInput::one(log::NAME, None, "the log has been cut short", log::REPAIR_HINT).into());
             }

@@ -193,8 +193,8 @@ impl Root {
     /// `own_folders`, and one more: the config's folder if the root is the project itself, or else the whole root.
     pub fn own_files(&self) -> Vec<PathBuf> {
         let top = &self.project_dir;
-        let rest = if top == self.workdir() { top.join("heartbeat") } else { top.clone() };
-        self.own_folders().into_iter().chain([rest]).collect()
+        let config_or_root = if top == self.workdir() { top.join("heartbeat") } else { top.clone() };
+        self.own_folders().into_iter().chain([config_or_root]).collect()
     }
 
     /// Makes the folders that writing needs. It does not bring back a project that has been deleted.

@@ -15,14 +15,14 @@ pub fn add(text: &str, name: &str, schedule: &Object) -> Result<String> {
     for (key, value) in schedule {
         lines.push(format!("{key} = {}", toml::Value::try_from(value)?));
     }
-    let gap = match text.trim_start_matches(BOM) {
+    let newlines_to_add = match text.trim_start_matches(BOM) {
         "" => 0,
         rest if rest.ends_with(&newline.repeat(2)) => 0,
         rest if rest.ends_with('\n') => 1,
         _ => 2,
     };
     let table = lines.join("\n").replace('\n', newline);
-    Ok(format!("{text}{}{table}{newline}", newline.repeat(gap)))
+    Ok(format!("{text}{}{table}{newline}", newline.repeat(newlines_to_add)))
 }
 
 /// `text` without the schedule. The comments above and below its table stay, since they may be about something else.

@@ -29,6 +29,7 @@ fn render(state: &State, file: InputFile) -> Result<Vec<u8>> {
         InputFile::Goal => records::goal(state).serialize(&mut out),
         InputFile::Tasks => out.collect_seq(state.tasks.values().map(|task| records::task(state, task))),
         InputFile::Agents => out.collect_seq(state.agents.values().map(records::agent)),
+        // `layers` is set if the project has an `aos.toml`, whose settings must not be copied into this file.
         InputFile::Config if state.config.layers.is_some() => state.config.local_settings().serialize(&mut out),
         InputFile::Config => state.config.to_document().serialize(&mut out),
     }?;

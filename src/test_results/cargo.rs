@@ -53,6 +53,7 @@ impl Reader for Cargo {
         {
             return Line::AfterSummary;
         }
+        // After `error: 2 targets failed:`, Cargo lists each one, indented and in backticks.
         let is_failed_target = line.starts_with("    `") && self.has_reported_failures;
         if is_failed_target || line.starts_with("all doctests ran in ") || line.starts_with("warning: build failed") {
             return Line::AfterSummary;

@@ -23,8 +23,8 @@ pub fn stops_at_a_failure(command: &str) -> bool {
             || word.starts_with("--bail")
             || (word == "-f" && has_program(command, &["unittest"]))
     };
-    let has_later_step = command.rsplit("&&").skip(1).any(runs_tests);
-    has_later_step || command.split_whitespace().any(is_flag)
+    let has_step_after_tests = command.rsplit("&&").skip(1).any(runs_tests);
+    has_step_after_tests || command.split_whitespace().any(is_flag)
 }
 
 /// Whether the command's last step is a runner by itself.

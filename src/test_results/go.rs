@@ -72,6 +72,8 @@ impl Reader for Go {
 
 impl Go {
     fn read_text(&mut self, json_package: Option<String>, line: &str, total: &mut Tally) -> Line {
+        // A package ends with one of these lines, in which tabs separate the columns:
+        // `?  shop/plain  [no test files]`, `ok  shop/tax  (cached)`, `FAIL  shop/cart  0.002s`.
         if line.starts_with("?   \t") {
             return Line::AfterSummary;
         }
@@ -134,7 +136,7 @@ fn passed_run(package: Package, name: &str, detail: &str) -> Tally {
 impl Package {
     fn read(&mut self, line: &str) {
         self.has_verdict = line == "FAIL" || line == "PASS" || (self.has_verdict && is_after_verdict(line));
-        // A result follows whatever the test printed without a newline.
+        // A result, such as `--- FAIL: TestCart (0.00s)`, follows whatever the test printed without a newline.
         let result = line.rsplit_once("--- FAIL: ").map(|(_, name)| ("FAIL", name));
         let result = result.or_else(|| line.rsplit_once("--- ")?.1.split_once(": "));
         if let Some((status, rest)) = result

@@ -30,6 +30,7 @@ enum Part {
 impl Reader for Jest {
     fn read(&mut self, line: &str, total: &mut Tally) -> Line {
         let (indent, text) = indented(line);
+        // A file's results begin with a line such as `FAIL ./cart.test.js`.
         if indent <= 1
             && let Some(("PASS" | "FAIL", file)) = text.split_once(' ')
         {

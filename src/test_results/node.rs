@@ -26,7 +26,7 @@ struct NodeRun {
 
 impl NodeRun {
     /// Notes a result, and returns whether it has subtests.
-    fn is_parent(&mut self, indent: usize) -> bool {
+    fn note_result(&mut self, indent: usize) -> bool {
         std::mem::replace(&mut self.latest_indent, indent) > indent
     }
 
@@ -102,11 +102,12 @@ impl Reader for Tap {
             }
         } else if let Some((status, rest)) = text.split_once("ok ").filter(|(status, _)| ["", "not "].contains(status))
         {
+            // The line is such as `not ok 4 - refunds # TODO`.
             let title = rest.trim_start_matches(|c: char| c.is_ascii_digit()).trim_start();
             let title = title.strip_prefix("- ").unwrap_or(title);
             let (title, directive) = title.split_once(" # ").unwrap_or((title, ""));
             let (name, is_parent) =
-                (self.node.suites.full_name(indent, &unescaped(title)), self.node.is_parent(indent));
+                (self.node.suites.full_name(indent, &unescaped(title)), self.node.note_result(indent));
             if directive.starts_with("SKIP") || directive.starts_with("TODO") {
                 self.node.run.skip(&name);
             } else if status == "not " {
@@ -221,7 +222,7 @@ impl Reader for Spec {
 impl Spec {
     fn read_result(&mut self, indent: usize, sign: &str, rest: &str) {
         let Some((title, is_skipped)) = title_of(rest) else { return };
-        let (name, is_parent) = (self.node.suites.full_name(indent, title), self.node.is_parent(indent));
+        let (name, is_parent) = (self.node.suites.full_name(indent, title), self.node.note_result(indent));
         if is_skipped {
             self.node.run.skip(&name);
         } else if sign == "✖" && is_parent {

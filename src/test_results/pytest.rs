@@ -97,6 +97,7 @@ impl Pytest {
         }
     }
 
+    /// Reads a title such as `____ test_cart ____`, or a line of its error such as `E   assert 1 == 2`.
     fn read_traceback(&mut self, line: &str) {
         if let Some(message) = line.strip_prefix("E   ") {
             self.tracebacks.push_message_line(message.strip_prefix("    ").unwrap_or(message));
@@ -111,6 +112,7 @@ impl Pytest {
         }
     }
 
+    /// Reads a line such as `FAILED a.py::test - message`.
     fn read_short_summary(&mut self, line: &str) {
         let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
         let (name, message) = name_and_message(rest);

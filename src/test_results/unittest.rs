@@ -68,10 +68,11 @@ impl Reader for Unittest {
 }
 
 impl Unittest {
+    /// `title` is what follows `FAIL: `, such as `test_sizes (test_cart.Cart.test_sizes) (size=2)`.
     fn add_failure(&mut self, title: &str, kind: TestFailureKind) {
         let (test, subtest) = test_name(title).unwrap_or((title.to_owned(), ""));
-        let is_fixture = ["setUpClass ", "tearDownClass ", "setUpModule ", "tearDownModule "];
-        if test != self.latest_failed_test && !is_fixture.iter().any(|name| title.starts_with(name)) {
+        let fixtures = ["setUpClass ", "tearDownClass ", "setUpModule ", "tearDownModule "];
+        if test != self.latest_failed_test && !fixtures.iter().any(|name| title.starts_with(name)) {
             self.failed_tests += 1;
         }
         match test.strip_prefix("unittest.loader._FailedTest.") {

@@ -55,7 +55,7 @@ impl<'a> Top<'a> {
     }
 
     fn read(&mut self) -> Result<()> {
-        self.content.sessions = self.observer.has_records().then(|| self.observer.build_tree(None));
+        self.content.sessions = self.observer.has_records().then(|| self.observer.build_tree(/* at */ None));
         let goal = self.read_goal()?;
         anyhow::ensure!(goal.is_some() || self.content.sessions.is_some(), no_goal());
         self.content.goal = goal;
@@ -124,7 +124,8 @@ impl<'a> Top<'a> {
             terminal.draw(|frame| self.draw(frame.buffer_mut(), /* is_live */ true))?;
             // Every key that is waiting is taken before the next drawing, so that a held key does not lag.
             let mut wait = next_reading.saturating_duration_since(Instant::now());
-            while event::poll(std::mem::take(&mut wait))? {
+            while event::poll(wait)? {
+                wait = Duration::ZERO;
                 let Event::Key(key) = event::read()? else { continue };
                 match self.cursor.handle_key(key, self.content.goal.as_ref().map_or(&[], |goal| &goal.tasks.rows)) {
                     KeyAction::Quit => return Ok(()),

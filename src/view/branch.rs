@@ -58,7 +58,7 @@ impl BaseStatus {
     pub fn of(root: &Root, state: &State) -> Option<Self> {
         let branch = &state.branch;
         let (base_branch, mut tip) = (branch.base_branch.as_ref()?, branch.tip.clone()?);
-        let repository = Repository::around(root.workdir(), Vec::new()).ok()?;
+        let repository = Repository::around(root.workdir(), /* marker_variables */ Vec::new()).ok()?;
         let newest = repository.newest_of(base_branch).ok()??;
         // Once the goal has ended, a person may add to its branch or delete it.
         let mut is_deleted = false;
@@ -147,7 +147,7 @@ impl BranchView {
 }
 
 pub fn worktrees(root: &Root, state: &State) -> Result<Worktrees> {
-    Worktrees::of(root, state.branch_goal(), &state.config.isolation, Vec::new())
+    Worktrees::of(root, state.branch_goal(), &state.config.isolation, /* marker_variables */ Vec::new())
 }
 
 pub struct Patch {

@@ -53,6 +53,7 @@ impl Briefing {
             }
             return;
         };
+        // The name is shown without its restrictions, since `describe_access` gives those.
         let name = Driver::Cli(Cli { access: Access::Full, network: true, ..cli.clone() });
         self.facts.push((role, format!("{name}: it may {}", describe_access(cli, run_context))));
         let adapter = runtime::adapter(cli.runtime);

@@ -131,14 +131,17 @@ struct Tally {
 impl Tally {
     fn add_goal(&mut self, root: &Root) {
         let Spending { state, expenses, before_log, error } = Spending::read(root);
+        // A goal that has just moved to the archive is not damaged.
         if let Some(error) = error.filter(|_| root.moved_to().is_none()) {
             let error = report_in(root, ErrorReport::of(&error)).to_string();
             self.damaged.push(UnreadGoal { root: root.shown(root.dir()), error });
         }
         let goal = &state.goal;
-        if !state.has_goal() || !self.counted_goals.insert((goal.id.clone(), goal.created_at.clone())) {
+        let identity = (goal.id.clone(), goal.created_at.clone());
+        if !state.has_goal() || self.counted_goals.contains(&identity) {
             return;
         }
+        self.counted_goals.insert(identity);
         self.charged_drafts.extend(state.drafts.keys().cloned());
         for expense in expenses.iter().chain(&before_log) {
             self.add(goal.id.as_str(), &goal.spec.title, expense, Progress::Over);

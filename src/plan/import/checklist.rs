@@ -31,7 +31,7 @@ pub fn read(source: &Source, markdown: &Markdown) -> Outline {
         outline.remark(what, format!("line {}", checkbox.line));
     }
     for task in &tasks {
-        let item = markdown.item(task, &name_for(&task.title), &task.title, "x", &mut outline);
+        let item = markdown.item(task, &name_for(&task.title), &task.title, /* done_mark */ "x", &mut outline);
         outline.items.extend(item);
     }
     outline.stages = (0..outline.items.len()).map(|n| vec![n]).collect();

@@ -98,6 +98,7 @@ pub fn is_optional(title: &str) -> bool {
         Some(rest) => rest.split_once([')', ']']),
         None => title.split_once(':').or_else(|| title.split_once(" - ")),
     };
+    // A closing label does not count in `parse(optional)`, or in "name (required), age (optional)".
     let closing = title.strip_suffix([')', ']']).and_then(|rest| rest.rsplit_once(['(', '[']));
     let closing =
         closing.filter(|(before, _)| !before.ends_with(char::is_alphanumeric) && !before.contains("required"));

@@ -152,12 +152,12 @@ impl Outline {
     /// each item whether aos has already completed it.
     pub fn order_by_stages(&mut self, is_finished: &[bool]) {
         let mut previous = Vec::new();
-        let mut unfinished = Vec::new();
+        let mut last_open_items = Vec::new();
         for mut stage in self.stages_after_named_dependencies() {
             let is_open = |items: &[Item], n: usize| !items[n].is_done() && !is_finished[n];
             for item in stage.iter().copied() {
                 if is_open(&self.items, item) {
-                    self.add_dependencies(item, &unfinished);
+                    self.add_dependencies(item, &last_open_items);
                 }
                 self.add_dependencies(item, &previous);
             }
@@ -168,7 +168,7 @@ impl Outline {
             }
             let open: Vec<usize> = stage.iter().copied().filter(|n| is_open(&self.items, *n)).collect();
             if !open.is_empty() {
-                unfinished = open;
+                last_open_items = open;
             }
             if !stage.is_empty() {
                 previous = stage;

@@ -8,6 +8,9 @@ use super::markdown::{BoxRole, Checkbox, FoundTask, Markdown};
 use super::outline::{Item, Outline, paragraphs};
 use crate::store::source::Source;
 
+/// What `--write-back` puts in the box of a finished task.
+const DONE_MARK: &str = "X";
+
 /// An id such as `T014`, `T014a` or `T014.1` at the start of `text`, and what follows it.
 fn split_id(text: &str) -> Option<(&str, &str)> {
     let digits = text.strip_prefix('T')?.bytes().take_while(u8::is_ascii_digit).count();
@@ -95,8 +98,9 @@ pub fn read(source: &Source, markdown: &Markdown) -> Outline {
             parallel_section = None;
             continue;
         };
+        // `parse_line` drops the opening `~~`, which `item` needs in order to see that the task is struck through.
         let title = if checkbox.title.starts_with("~~") { &checkbox.title } else { line.title };
-        let Some(item) = markdown.item(task, line.id, title, "X", &mut outline) else {
+        let Some(item) = markdown.item(task, line.id, title, DONE_MARK, &mut outline) else {
             cancelled.insert(line.id);
             continue;
         };
@@ -131,7 +135,7 @@ pub fn read(source: &Source, markdown: &Markdown) -> Outline {
 
 /// Adds a task that has no box, and so no id. Returns its stage.
 fn add_section(markdown: &Markdown, task: &FoundTask, outline: &mut Outline) -> Option<Vec<usize>> {
-    let item = markdown.item(task, &name_for(&task.title), &task.title, "X", outline)?;
+    let item = markdown.item(task, &name_for(&task.title), &task.title, DONE_MARK, outline)?;
     outline.items.push(item);
     Some(vec![outline.items.len() - 1])
 }

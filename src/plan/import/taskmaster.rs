@@ -11,8 +11,9 @@ use crate::model::text::{excerpt, nearest};
 use crate::store::source::{BadInput, Source};
 
 pub const DEFAULT_TAG: &str = "master";
-/// The fields of a task, and below of a list's metadata, that are left out of briefs without a remark.
+/// The fields of a task that are left out of its brief without a remark.
 const BOOKKEEPING: [&str; 4] = ["parentId", "parentTaskId", "createdAt", "updatedAt"];
+/// The same for a list's metadata.
 const LIST_BOOKKEEPING: [&str; 11] = [
     "created",
     "updated",
@@ -108,20 +109,21 @@ impl Tasks {
     fn add(&mut self, mut record: Record) {
         let Some(name) = record.id("id") else { return };
         let subtasks = record.records("subtasks");
-        let Some((mut parent_task, dependencies)) = self.read_item(record, name.clone(), 0) else {
+        let Some((mut parent_task, dependencies)) = self.read_item(record, name.clone(), /* default_priority */ 0)
+        else {
             self.cancelled
                 .extend(subtasks.into_iter().filter_map(|mut subtask| Some(format!("{name}.{}", subtask.id("id")?))));
             return;
         };
-        let first = self.outline.items.len();
+        let first_subtask = self.outline.items.len();
         for subtask in subtasks {
             self.add_subtask(subtask, &parent_task);
         }
         let position = self.outline.items.len();
-        for (_, parent) in &mut self.relations[first..] {
+        for (_, parent) in &mut self.relations[first_subtask..] {
             *parent = Some(position);
         }
-        if position > first {
+        if position > first_subtask {
             parent_task.brief = paragraphs([("", PARENT_INSTRUCTIONS), ("", &parent_task.brief)]);
         }
         self.outline.items.push(parent_task);
@@ -204,7 +206,8 @@ impl Tasks {
                 }
             }
             if let Some(parent_task) = *parent {
-                for name in &relations[parent_task].0 {
+                let (parents_dependencies, _) = &relations[parent_task];
+                for name in parents_dependencies {
                     self.inherit(position, parent_task, name, &positions);
                 }
                 if !self.outline.items[position].status.is_optional() {

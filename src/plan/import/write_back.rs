@@ -60,6 +60,7 @@ fn with_done_edits(bytes: &[u8], origin: &Imported, state: &State) -> Result<(Ve
 fn apply_splices(bytes: &[u8], mut splices: Vec<Splice>) -> Vec<u8> {
     let (encoding, bom_length) = encoding_rs::Encoding::for_bom(bytes).unwrap_or((encoding_rs::UTF_8, 0));
     let (text, _) = encoding.decode_without_bom_handling(&bytes[bom_length..]);
+    // These are offsets into the text as `Source` has it, where each earlier CRLF is one byte shorter.
     let crlf_offsets: Vec<usize> =
         text.match_indices("\r\n").enumerate().map(|(earlier, (at, _))| at - earlier).collect();
     let with_crlf = |offset: usize| offset + crlf_offsets.partition_point(|at| *at < offset);
@@ -86,8 +87,8 @@ fn replace_if_unchanged(root: &Root, path: &Path, expected: &[u8], new: &[u8]) -
     let run = root.run("");
     ensure!(!old.permissions().readonly(), "it is read-only");
     // A swap works only within one file system. If possible, the draft goes in `run/`, which git ignores.
-    let beside = if fs::metadata(&run)?.dev() == old.dev() { &run } else { path.parent().unwrap_or(path) };
-    let folder = tempfile::Builder::new().prefix(".aos-").tempdir_in(beside)?;
+    let draft_parent = if fs::metadata(&run)?.dev() == old.dev() { &run } else { path.parent().unwrap_or(path) };
+    let folder = tempfile::Builder::new().prefix(".aos-").tempdir_in(draft_parent)?;
     let (draft, scratch) = (folder.path().join("draft"), folder.path().join("scratch"));
     let mut file = fs::File::create(&draft)?;
     file.write_all(new)?;

@@ -27,7 +27,7 @@ pub fn schema_line(root: &Root) -> String {
 
 /// The text of the starter plan.
 pub fn text(root: &Root, config: &Config) -> String {
-    let has_agent = Driver::usual(config, 0).is_some();
+    let has_agent = Driver::usual(config, /* failures */ 0).is_some();
     let first = if has_agent { include_str!("agent.toml") } else { include_str!("command.toml") };
     let head = header("My first goal", &config.defaults);
     format!("{}{head}\n{first}\n{}", schema_line(root), include_str!("more.toml"))

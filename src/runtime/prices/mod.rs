@@ -68,9 +68,11 @@ fn without_platform_affixes(model: &str) -> &str {
 
 /// Drops `-20250929` or `-2025-09-29`. No other ending is dropped, since `-pro` may cost six times as much.
 fn without_date(model: &str) -> &str {
-    let is_date = |rest: &str| rest.replace('-', "").len() == 6 && rest.chars().all(|c| c == '-' || c.is_ascii_digit());
+    let is_date = |rest: &str| {
+        rest.replace('-', "").len() == "YYMMDD".len() && rest.chars().all(|c| c == '-' || c.is_ascii_digit())
+    };
     let mut starts = model.match_indices("-20").map(|(at, _)| at);
-    starts.find(|at| is_date(&model[at + 3..])).map_or(model, |at| &model[..at])
+    starts.find(|at| is_date(&model[at + "-20".len()..])).map_or(model, |at| &model[..at])
 }
 
 #[cfg(test)]

@@ -62,7 +62,7 @@ fn entries(state: &State, task: Option<&TaskSpec>) -> [(&'static str, Vec<Entry>
 
 impl Prompt {
     pub(super) fn notes(&mut self, state: &State, task: Option<&TaskSpec>) {
-        self.memory(state, task, MAX_PROMPT_BYTES, true);
+        self.memory(state, task, MAX_PROMPT_BYTES, /* keeps_own */ true);
     }
 
     /// Adds as many entries as fit in `room` bytes, dropping the oldest and least important first. With `keeps_own`,

@@ -44,7 +44,7 @@ pub fn for_newcomer(
         state,
         task.map(|task| &*task.spec),
         max_bytes.saturating_sub(prompt.0.len() + open_work.len() + 1),
-        false,
+        /* keeps_own */ false,
     );
     truncated(format!("{}\n{open_work}", prompt.0), max_bytes)
 }

@@ -32,7 +32,8 @@ pub fn for_reviewer(state: &State, task: &Task, artifacts: &Path) -> String {
         let log = job.outcome.log.as_ref().map(|log| format!("; its output is in $AOS_ROOT/{}", log.path));
         format!("{}{}", job.describe(), log.unwrap_or_default())
     });
-    let left = (!task.artifacts.is_empty()).then(|| format!("the agent's artifacts are in {}", artifacts.display()));
+    let artifacts_line =
+        (!task.artifacts.is_empty()).then(|| format!("the agent's artifacts are in {}", artifacts.display()));
     let old_failures = match checks::status(state, task) {
         ChecksStatus::Met(evidence) if !evidence.old_failures.is_empty() => Some(format!(
             "{} failed before this work too, which is no fault of it",
@@ -40,7 +41,7 @@ pub fn for_reviewer(state: &State, task: &Task, artifacts: &Path) -> String {
         )),
         _ => None,
     };
-    prompt.optional("## Evidence", &bullets(checks.chain(old_failures).chain(left)));
+    prompt.optional("## Evidence", &bullets(checks.chain(old_failures).chain(artifacts_line)));
     let flagged = task.candidate().into_iter().flat_map(|work| &work.suspicions).map(ToString::to_string);
     prompt.optional("## Changes that need a close look", &bullets(flagged));
     prompt.0

@@ -98,14 +98,15 @@ fn about_tests(state: &State, task: &Task, job: &Job) -> String {
         }
         text += "\n";
     }
+    // In a shared folder there is no checkout, and so no commit to compare with.
     let start = job.kind.checkout().and(state.branch.tip.as_deref());
     let before: Vec<Runs> = spec.guards.iter().map(|guard| Runs::before_task(state, task, start, guard)).collect();
     let old_failures = before.iter().flat_map(Runs::old_failures);
     let flaky = state.evidence.flakes.iter().filter(|flake| spec.checks.contains(&flake.check));
     let flaky = flaky.filter_map(|flake| flake.test.as_deref());
-    let is_others = |test: &&str| !test_names::is_named_by(spec, test);
+    let is_unrelated = |test: &&str| !test_names::is_named_by(spec, test);
     for (what, tests) in [("fail already", old_failures.collect::<Vec<_>>()), ("are flaky", flaky.collect())] {
-        let tests: Vec<&str> = tests.into_iter().filter(is_others).take(MAX_NAMED).collect();
+        let tests: Vec<&str> = tests.into_iter().filter(is_unrelated).take(MAX_NAMED).collect();
         if !tests.is_empty() {
             text += &format!("\nThese tests {what}, and are not yours to fix:\n{}", fenced(&tests.join("\n")));
         }
@@ -219,6 +220,7 @@ fn earlier_attempts(state: &State, task: &Task) -> String {
     let mut text = String::new();
     if let Some(failure) = &task.last_failure {
         text += &format!("The last try failed: {}\n", failure.reason);
+        // If a person, a reviewer or the lack of proof turned the work down, a job's output would not explain that.
         let failed = earlier
             .iter()
             .rfind(|attempt| attempt.failure.is_some())

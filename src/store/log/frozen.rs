@@ -31,7 +31,9 @@ fn each_event_of_format_1_is_read_without_loss() {
 
     for log in logs {
         for text in std::fs::read_to_string(log.path()).unwrap().lines() {
-            let Ok(Line::Ours { event, .. }) = decode(text.as_bytes(), true) else { panic!("cannot read {text}") };
+            let Ok(Line::Ours { event, .. }) = decode(text.as_bytes(), /* chain_has_begun */ true) else {
+                panic!("cannot read {text}")
+            };
             let (read, written) = (to_json(&event.change), serde_json::from_str::<Value>(text).unwrap());
             assert!(keeps(&read, &written["data"]), "{text}\nis read as\n{read}");
             assert_eq!(event.aos1_type(), written["type"], "{text}");

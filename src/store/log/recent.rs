@@ -18,7 +18,11 @@ pub struct Entry {
 impl Entry {
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let json = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)).ok()?;
-        let event = if let Ok(Line::Ours { event, .. }) = line::decode(bytes, true) { Some(event) } else { None };
+        let event = if let Ok(Line::Ours { event, .. }) = line::decode(bytes, /* chain_has_begun */ true) {
+            Some(event)
+        } else {
+            None
+        };
         Some(Self { json, event })
     }
 }

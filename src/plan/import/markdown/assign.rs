@@ -178,6 +178,7 @@ impl<'a, 'r> Assignment<'a, 'r> {
         let is_named_task = |n: usize| {
             number_in(&markdown.groups[n].title).is_some_and(|it| it.starts_with("task ") || it.starts_with("step "))
         };
+        // Criteria in one section alone describe the whole file, unless its title is like "Task 1" or "Step 1".
         if !has_boxes
             && let [only] = &sections[..]
             && (*only <= self.title_group || !is_named_task(*only))
@@ -279,6 +280,7 @@ impl<'a, 'r> Assignment<'a, 'r> {
     /// Adds each criterion to the acceptance list of the task that it belongs to.
     fn assign_criteria(&mut self, outline: &mut Outline) {
         let markdown = self.markdown;
+        // Group 0 is the whole file. Going backwards lets the first task with a number win.
         let numbered = self.group_tasks[0].iter().rev().filter_map(|n| Some((number_in(&self.tasks[*n].title)?, *n)));
         let by_number: HashMap<String, usize> = numbered.collect();
         for (n, group) in self.criteria() {
@@ -372,8 +374,8 @@ impl<'a, 'r> Assignment<'a, 'r> {
     fn add_context(&mut self, outline: &mut Outline) {
         for task in &mut self.tasks {
             // A task that is a section has its own group's title and text already.
-            let own_groups = if task.checkbox.is_none() { 1 } else { 0 };
-            let above = self.markdown.with_ancestors(task.group).skip(own_groups);
+            let groups_to_skip = if task.checkbox.is_none() { 1 } else { 0 };
+            let above = self.markdown.with_ancestors(task.group).skip(groups_to_skip);
             for group in above.take_while(|group| *group > self.title_group).collect::<Vec<_>>().into_iter().rev() {
                 let (title, text) = (&self.markdown.groups[group].title, &self.shared_texts[group]);
                 if outline.count_copied_text(title.len() + text.len()) {

@@ -156,7 +156,7 @@ impl Markdown {
         let mut state = ParseState { covered: start, ..ParseState::default() };
         let mut depth = 0;
         // The front matter, code blocks and comments, in which a box is only an example.
-        let mut hidden: Vec<Range<usize>> = Vec::from_iter(Some(0..start));
+        let mut examples: Vec<Range<usize>> = Vec::from_iter(Some(0..start));
         let options = Options::ENABLE_TASKLISTS | Options::ENABLE_TABLES;
         for (event, range) in Parser::new_ext(&masked[start..], options).into_offset_iter() {
             let range = range.start + start..range.end + start;
@@ -179,8 +179,8 @@ impl Markdown {
                         Tag::TableHead | Tag::TableRow if box_syntax::is_task_row(written) => {
                             markdown.lookalikes.insert(markdown.line_at(range.start), Lookalike::InTable);
                         }
-                        Tag::CodeBlock(CodeBlockKind::Fenced(_)) => hidden.push(range),
-                        Tag::HtmlBlock if written.trim_start().starts_with("<!--") => hidden.push(range),
+                        Tag::CodeBlock(CodeBlockKind::Fenced(_)) => examples.push(range),
+                        Tag::HtmlBlock if written.trim_start().starts_with("<!--") => examples.push(range),
                         _ => {}
                     }
                 }
@@ -194,13 +194,14 @@ impl Markdown {
                 }
                 Event::TaskListMarker(is_ticked) => {
                     let status = if is_ticked { "done" } else { "open" };
+                    // The range ends with `[x]`, and the mark is the one character between the brackets.
                     markdown.add_box(&mut state, range.end - 2..range.end - 1, status.into());
                 }
                 _ => {}
             }
         }
         markdown.parts.push(Part::Text(state.covered..masked.len()));
-        markdown.find_lookalikes(&hidden);
+        markdown.find_lookalikes(&examples);
         Ok(markdown)
     }
 
@@ -242,6 +243,7 @@ impl Markdown {
         let written = self.text(&range).trim();
         let title = match written.rsplit_once('\n') {
             Some((underlined, _)) => underlined,
+            // The heading is `## Title`, or `## Title ##`.
             None => {
                 let words = written.trim_start_matches('#');
                 words
@@ -397,14 +399,14 @@ impl Markdown {
         }
     }
 
-    /// Records the lines that look like a checkbox but were not read as one. `hidden` are the ranges of examples.
-    fn find_lookalikes(&mut self, hidden: &[Range<usize>]) {
+    /// Records the lines that look like a checkbox but were not read as one.
+    fn find_lookalikes(&mut self, examples: &[Range<usize>]) {
         let real: HashSet<usize> = self.boxes.iter().map(|checkbox| checkbox.line).collect();
         for ((line, start), number) in self.file.text.split('\n').zip(&self.line_starts).zip(1..) {
             let shown = anstream::adapter::strip_str(line).to_string();
             if box_syntax::looks_like_a_box(&shown) && !real.contains(&number) {
                 let end = start + line.len();
-                let around = hidden.get(hidden.partition_point(|range| range.end < end));
+                let around = examples.get(examples.partition_point(|range| range.end < end));
                 let why = match around {
                     Some(range) if range.start < end => Lookalike::Quoted,
                     _ if line.contains('\x1b') => Lookalike::Coloured,

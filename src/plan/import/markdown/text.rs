@@ -92,7 +92,8 @@ pub fn after_front_matter(text: &str) -> usize {
 
 /// Where the value of a top-level key is in YAML front matter.
 pub fn value_in(front_matter: &str, key: &str) -> Option<Range<usize>> {
-    let start = front_matter.find(&format!("\n{key}:"))? + key.len() + 2;
+    let opening = format!("\n{key}:");
+    let start = front_matter.find(&opening)? + opening.len();
     let rest = &front_matter[start..];
     // A long value continues on indented lines.
     let end =
@@ -136,7 +137,7 @@ fn without_comments(text: &str) -> String {
 
 fn dedented(text: &str) -> String {
     let indent = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
-    let least = text.lines().filter(|line| !line.trim().is_empty()).map(indent).min().unwrap_or(0);
-    let lines: Vec<&str> = text.lines().map(|line| line.get(least..).unwrap_or_default().trim_end()).collect();
+    let common_indent = text.lines().filter(|line| !line.trim().is_empty()).map(indent).min().unwrap_or(0);
+    let lines: Vec<&str> = text.lines().map(|line| line.get(common_indent..).unwrap_or_default().trim_end()).collect();
     lines.join("\n").trim_matches('\n').to_owned()
 }
