@@ -33,6 +33,7 @@ impl Diagram {
         if !folded.is_empty() {
             nodes.push(Node::folding(state, &folded));
         }
+        // A folded task keeps the 0, which is the position of the node that stands for them all.
         let mut node_of = vec![0; state.tasks.len()];
         for (position, task) in state.tasks.values().enumerate().filter(|(position, _)| !folded.contains(position)) {
             node_of[position] = nodes.len();

@@ -50,13 +50,14 @@ impl EventQuery {
         let Some(file) = files::optional(File::open(root.log()))? else { return Ok(page) };
         let end = self.before.unwrap_or(u64::MAX).min(file.metadata()?.len());
         let text = self.text.to_lowercase();
+        let wants_ticks = self.level == Level::All && self.task.is_none();
         let mut parsed = 0;
         log::each_line_before(&file, end, |offset, bytes| {
             if offset < self.after {
                 return false;
             }
             let line_start = String::from_utf8_lossy(&bytes[..bytes.len().min(TICK_WITHIN_BYTES)]);
-            if (self.level == Level::All && self.task.is_none()) || !line_start.contains(TICK) {
+            if wants_ticks || !line_start.contains(TICK) {
                 parsed += 1;
                 let line = Entry::parse(bytes).as_ref().map(EventLine::from);
                 page.events.extend(line.filter(|line| self.is_match(line, &text)));

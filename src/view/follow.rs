@@ -56,12 +56,13 @@ impl Follower {
         let root = &self.root;
         let inputs = InputFile::ALL.map(|file| root.input(file));
         let files = inputs.into_iter().chain([root.log(), root.next_log(), root.beat()]);
-        let sources = (lock::heartbeat_is_running(root), stamps(files));
+        let has_heartbeat = lock::heartbeat_is_running(root);
+        let sources = (has_heartbeat, stamps(files));
         let read = match self.read.take() {
             Some(read) if sources == self.read_from => read,
             earlier => {
                 self.cached_frame = None;
-                self.read_again(earlier.and_then(Result::ok), sources.0).map_err(|error| ErrorReport::of(&error))
+                self.read_again(earlier.and_then(Result::ok), has_heartbeat).map_err(|error| ErrorReport::of(&error))
             }
         };
         self.read_from = sources;

@@ -24,7 +24,8 @@ impl ForeignRecords {
             let list = if let Ok(Value::Array(list)) = document { list } else { Vec::new() };
             list.into_iter().filter_map(|record| Some((record["id"].as_str()?.to_owned(), record))).collect()
         };
-        if snapshot.replay.position().head.is_some() {
+        let has_our_events = snapshot.replay.position().head.is_some();
+        if has_our_events {
             return None;
         }
         Some(Self { tasks: records(InputFile::Tasks), agents: records(InputFile::Agents) })
@@ -45,9 +46,9 @@ impl ForeignRecords {
 
     /// Replaces the live fields in our `record` of an agent with those that the other tool wrote.
     pub fn restore_agent(&self, record: &mut Value) {
-        let Some(written) = record["id"].as_str().and_then(|id| self.agents.get(id)) else { return };
-        for field in ["status", "current_task", "last_event_at"].into_iter().filter(|name| written[name].is_string()) {
-            record[field] = written[field].clone();
+        let Some(foreign) = record["id"].as_str().and_then(|id| self.agents.get(id)) else { return };
+        for field in ["status", "current_task", "last_event_at"].into_iter().filter(|name| foreign[name].is_string()) {
+            record[field] = foreign[field].clone();
         }
     }
 }

@@ -17,6 +17,7 @@ use crate::store::{PastState, Root, Snapshot, clock};
 
 /// The most needs that a frame lists. Each task's card also says whether the task needs a person.
 const NEEDS_LISTED: usize = 50;
+const NEEDS_IN_SUMMARY: usize = 3;
 /// How many of a transaction's last events are searched for one to show in a replay.
 const STEP_EVENTS_READ: usize = 50;
 const DESCRIPTION_CHARS: usize = 400;
@@ -139,12 +140,12 @@ impl Frame {
                 card.needs_person = false;
             }
         }
-        let listed = self.cards.iter().filter(|card| card.needs_person).count();
+        let task_need_count = self.cards.iter().filter(|card| card.needs_person).count();
         let head = &mut self.head;
         let applies =
             |need: &Need| need.task.as_ref().is_none_or(|task| foreign.active_status(task.as_str()).is_none());
         head.overview.needs.retain(applies);
-        head.need_count = listed + head.overview.needs.iter().filter(|need| need.task.is_none()).count();
+        head.need_count = task_need_count + head.overview.needs.iter().filter(|need| need.task.is_none()).count();
         for agent in &mut head.agents {
             foreign.restore_agent(agent);
         }
@@ -192,7 +193,7 @@ impl Frame {
             "running": overview.running.len(),
             "budget": overview.budget,
             "need_count": self.head.need_count,
-            "needs": &overview.needs[..overview.needs.len().min(3)],
+            "needs": &overview.needs[..overview.needs.len().min(NEEDS_IN_SUMMARY)],
             "heartbeat_is_dead": self.heartbeat_is_dead(),
         })
     }

@@ -192,6 +192,7 @@ pub fn goal_rows(root: &Root, with_ended: bool) -> Result<Vec<GoalRow>> {
     Ok(rows)
 }
 
+/// Open goals come first, by status, priority and the project's order. All ended ones follow, the latest first.
 pub(super) fn sort(rows: &mut [GoalRow], project: &ProjectState) {
     rows.sort_by_key(|row| match row.status.has_ended() {
         true => (ListedStatus::Achieved, Reverse(0), Reverse(row.updated_at), None),

@@ -47,6 +47,7 @@ impl Meter {
     fn of(state: &State, seen: &Observed, limit: Limit, now: Now) -> Option<Self> {
         let used = usage::used_so_far(state, seen, limit, now);
         let max = state.goal.spec.budget.limit(limit);
+        // Money is counted in millionths of a dollar, and time in milliseconds.
         let (per_unit, unit) = match limit {
             Limit::Usd => (1e6, ""),
             Limit::WallClock => (1e3, ""),

@@ -53,7 +53,7 @@ impl ProjectOverview {
         let read = |goal: &Root| GoalRow::read(goal, project);
         let mut open: Vec<GoalRow> = goals::unarchived(root).iter().filter_map(|goal| Some(read(goal)?.0)).collect();
         let mut ended: Vec<GoalRow> = open.extract_if(.., |row| row.status.has_ended()).collect();
-        // A goal that another replaced in `state/` was ended by the person, who needs no reminder.
+        // Only goals from the queue are listed. The person replaced any other, and needs no reminder of it.
         for (id, _) in project.recently_ended.iter().filter(|(_, at)| now.since(*at) < RECENT) {
             let archived = read(&root.goal_root(root.archive().join(id.file_name())));
             if let Some((row, Some(state))) = archived
@@ -76,11 +76,12 @@ impl ProjectOverview {
         let has_other_goals =
             ready.iter().map(|ready| &ready.row).chain(&open).chain(&ended).any(|row| row.root != main);
         let on_record = |row: &GoalRow| project.goals.get(&row.id).map_or(0, |goal| goal.spent.0);
-        let live: u64 = open.iter().map(|row| row.spent_usd.unwrap_or_default().0.saturating_sub(on_record(row))).sum();
+        let unrecorded: u64 =
+            open.iter().map(|row| row.spent_usd.unwrap_or_default().0.saturating_sub(on_record(row))).sum();
         let has_unattended = project.goals.values().any(|goal| goal.is_unattended());
         Ok(Some(Self {
             spent: [WalletWindow::Day, WalletWindow::Week]
-                .map(|window| (window, Usd(spent_within(project, window, now).0.saturating_add(live)))),
+                .map(|window| (window, Usd(spent_within(project, window, now).0.saturating_add(unrecorded)))),
             limits: project
                 .config
                 .iter()

@@ -23,6 +23,8 @@ const CAVEAT_PHRASES: [&str; 22] = [
 ];
 const MAX_CAVEATS: usize = 5;
 const CAVEAT_CHARS: usize = 300;
+/// A heading this short, such as "Known limitations:", is no caveat by itself.
+const MAX_BARE_HEADING_WORDS: usize = 3;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -228,7 +230,7 @@ fn caveats(words: &str) -> Vec<String> {
         let has_phrase = CAVEAT_PHRASES.iter().any(|phrase| plain.contains(phrase));
         let item = ["- ", "* ", "• "].iter().find_map(|bullet| line.strip_prefix(bullet));
         let is_heading = item.is_none() && (line.starts_with('#') || line.trim_end_matches('*').ends_with(':'));
-        let is_bare_heading = is_heading && line.split_whitespace().count() <= 3;
+        let is_bare_heading = is_heading && line.split_whitespace().count() <= MAX_BARE_HEADING_WORDS;
         if item.is_none() {
             is_under_heading = is_heading && has_phrase;
         }

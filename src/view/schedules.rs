@@ -67,8 +67,8 @@ impl ScheduleRow {
 
     fn of(name: String, schedule: Schedule, status: ScheduleStatus, state: &ScheduleState) -> Self {
         let (now, failures) = (clock::now().wall, state.failures());
-        let is_known = state.cron.as_ref() == Some(&schedule.cron);
-        let next = if is_known { schedules::next_due(state) } else { schedule.cron.next_after(now) };
+        let is_cron_recorded = state.cron.as_ref() == Some(&schedule.cron);
+        let next = if is_cron_recorded { schedules::next_due(state) } else { schedule.cron.next_after(now) };
         let next_run_at = if status == ScheduleStatus::Active { next } else { None };
         let (standing, command) = match (status, next_run_at) {
             (ScheduleStatus::Untrusted, _) => ("waits for your trust".into(), Some(Remedy::Trust.to_string())),

@@ -87,14 +87,14 @@ pub enum NodeState {
 
 /// The tree as it is now. `local_root` is the root that the command runs in, which is shown even if unregistered.
 pub fn sessions(local_root: Option<&Root>) -> Sessions {
-    Observer::new(local_root).build_tree(None)
+    Observer::new(local_root).build_tree(/* at */ None)
 }
 
 /// Like `sessions`, for a program that is started again every few seconds. Transcripts grow to hundreds of megabytes,
 /// so this caches the token counts on disk and reads only what has been added.
 pub fn sessions_with_disk_cache(local_root: Option<&Root>) -> Sessions {
     let mut observer = Observer { transcripts: Transcripts::load(), ..Observer::new(local_root) };
-    let sessions = observer.build_tree(None);
+    let sessions = observer.build_tree(/* at */ None);
     // A failure to save the cache only makes the next call slower.
     let _ = observer.transcripts.save();
     sessions
@@ -122,7 +122,9 @@ impl Observer {
 
     /// The current flags. This is cheaper than `build_tree`, since it reads no transcript and no goal.
     pub fn flags(&mut self) -> Vec<Flag> {
-        self.snapshot(None, &mut Vec::new()).1.flags
+        let mut ignored_problems = Vec::new();
+        let (_, snapshot) = self.snapshot(/* at */ None, &mut ignored_problems);
+        snapshot.flags
     }
 
     /// The time shown, which is `at` or else now, and the sessions at that time. Errors are added to `problems`.
@@ -197,7 +199,8 @@ impl Observer {
         };
         let mut subagents: Vec<_> = session.subagents.iter().collect();
         subagents.sort_by_key(|(_, agent)| (agent.has_ended(), std::cmp::Reverse(agent.started_at)));
-        subagents.truncate(subagents.iter().filter(|(_, agent)| !agent.has_ended()).count().max(MAX_SUBAGENTS));
+        let live_count = subagents.iter().filter(|(_, agent)| !agent.has_ended()).count();
+        subagents.truncate(live_count.max(MAX_SUBAGENTS));
         let children = subagents.into_iter().map(|(id, agent)| node(Some(id), agent)).collect();
         AgentNode { children, ..node(None, &session.main) }
     }

@@ -111,9 +111,9 @@ impl<'a> Trace<'a> {
         let mut span = self.job(record, task.id().as_str(), &task.spec.at(attempt.seq).checks);
         span.attributes.extend(attempt_attributes(task, attempt));
         // A comparison that ends after its attempt belongs to the goal.
-        let is_later =
+        let outlasts_attempt =
             record.step == Step::Comparison && attempt.ended_at.is_some_and(|end| end < record.outcome.ended_at);
-        Some(if is_later { span } else { Span { parent: Some(self.attempt_id(attempt)), ..span } })
+        Some(if outlasts_attempt { span } else { Span { parent: Some(self.attempt_id(attempt)), ..span } })
     }
 
     /// The span of a planner job or of a criterion's check. Jobs that maintain the branch have none.

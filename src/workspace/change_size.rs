@@ -49,6 +49,7 @@ fn blob_sizes(repository: &Repository, files: &[FileChange]) -> Result<HashMap<S
         return Ok(HashMap::new());
     }
     let listing = repository.git().stdin(ids.as_bytes())?.text(&["cat-file", "--batch-check"])?;
+    // A line reads `ID blob SIZE`.
     let blobs = listing.lines().filter_map(|line| line.split_once(" blob "));
     Ok(blobs.filter_map(|(id, size)| Some((id.to_owned(), size.parse().ok()?))).collect())
 }

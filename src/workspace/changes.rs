@@ -16,6 +16,7 @@ const MAX_FILE_BYTES: usize = 2 << 20;
 const MAX_TOTAL_BYTES: usize = 128 << 20;
 
 const SYMLINK_MODE: &str = "120000";
+const ABSENT_MODE: &str = "000000";
 
 /// One side of a changed file.
 pub struct FileVersion {
@@ -49,7 +50,8 @@ impl<'a> Changes<'a> {
         let arguments = ["diff-tree", "-r", "-z", "--find-renames", "--raw", "--numstat", before, after];
         let printed = repository.git().bytes(&arguments)?;
         let mut changes = Self { repository, files: Vec::new(), added_lines: 0, removed_lines: 0 };
-        // Git prints a `--raw` entry for each file, and then a `--numstat` entry for each.
+        // Git prints `:OLD_MODE MODE OLD_ID ID STATUS` and the path for each file (`--raw`), and then
+        // `ADDED\tREMOVED\tPATH` for each (`--numstat`).
         let mut fields = git::fields(&printed);
         while let Some(field) = fields.next() {
             let head = String::from_utf8_lossy(field);
@@ -63,7 +65,7 @@ impl<'a> Changes<'a> {
                     old_path.clone()
                 };
                 let version = |path, mode: &str, id: &str| {
-                    (mode != "000000").then(|| FileVersion { path, mode: mode.into(), blob_id: id.into() })
+                    (mode != ABSENT_MODE).then(|| FileVersion { path, mode: mode.into(), blob_id: id.into() })
                 };
                 changes
                     .files

@@ -91,7 +91,8 @@ fn quoted(text: &str) -> String {
     for line in without_directives(text).lines() {
         let mut current = String::from(">");
         for word in line.split(' ') {
-            if current.len() > 1 && current.chars().count() + word.chars().count() > LINE_WIDTH {
+            let has_words = current != ">";
+            if has_words && current.chars().count() + word.chars().count() > LINE_WIDTH {
                 lines.push(std::mem::replace(&mut current, ">".into()));
             }
             current = format!("{current} {word}");

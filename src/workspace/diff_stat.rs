@@ -23,7 +23,7 @@ impl DiffStat {
             repository.git().bytes(&["diff-tree", "-r", "-z", "--numstat", "--end-of-options", before, after])?;
         let mut files: Vec<(u64, u64, String)> = Vec::new();
         for entry in git::fields(&printed).map(String::from_utf8_lossy) {
-            // Git counts no lines of a binary file.
+            // An entry reads `ADDED\tREMOVED\tPATH`. A binary file has `-` for both counts.
             if let [added, removed, path] = entry.splitn(3, '\t').collect::<Vec<_>>()[..] {
                 files.push((added.parse().unwrap_or(0), removed.parse().unwrap_or(0), repository.shown(path.as_ref())));
             }

@@ -28,6 +28,7 @@ pub struct DoneTasks {
 /// Fails unless git is installed and new enough for worktrees.
 pub fn check_git(folder: &Path) -> Result<()> {
     let version = Git::at(folder).text(&["version"]).context("worktrees need git")?;
+    // It reads `git version 2.39.5`, perhaps with more words after it.
     let mut numbers = version.split([' ', '.']).filter_map(|word| word.parse::<u32>().ok());
     let (major, minor) = OLDEST_GIT;
     ensure!(
@@ -133,6 +134,7 @@ impl Worktrees {
                 && *path != repository.prefix.join(PROJECT_FILE)
                 && !own_files.iter().any(|own| repository.top.join(path).starts_with(own))
         };
+        // An entry reads `XY PATH`, where `XY` is `??` for an untracked file.
         let changes = git::fields(&printed).filter_map(|entry| Some((git::path(entry.get(3..)?), entry[0] == b'?')));
         let files: Vec<String> = changes.filter(is_users_change).map(|(path, _)| repository.shown(&path)).collect();
         if files.is_empty() {

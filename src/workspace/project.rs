@@ -190,7 +190,8 @@ pub struct Preparation {
 
 impl Preparation {
     pub fn of(folder: &Path) -> Self {
-        // Each row has a file, the setup command that it calls for, and a folder to cache. The first five are Node's.
+        const NODE_ROWS: usize = 5;
+        // Each row has a file, the setup command that it calls for, and a folder to cache. Node's rows come first.
         // Each command installs exactly what the lock file says, and so changes no tracked file.
         const BY_FILE: [(&str, &str, Option<&str>); 11] = [
             ("pnpm-lock.yaml", "pnpm install --frozen-lockfile", Some("node_modules")),
@@ -211,7 +212,7 @@ impl Preparation {
             .filter(|(file, ..)| project.has(file))
             .map(|(_, setup, cache)| (setup, cache))
             .collect();
-        if project.has("node_modules") && !BY_FILE[..5].iter().any(|(file, ..)| project.has(file)) {
+        if project.has("node_modules") && !BY_FILE[..NODE_ROWS].iter().any(|(file, ..)| project.has(file)) {
             steps.push(("npm install --no-package-lock --no-audit", Some("node_modules")));
         }
         // Each worktree gets a new Python environment, since the user's would import the code of their own checkout.

@@ -26,6 +26,7 @@ pub fn commit(folder: &Path) -> Option<String> {
 pub fn fingerprint(folder: &Path, scope: &Scope, own_files: &[PathBuf]) -> Option<Digest> {
     let git = || Git::at(folder).timeout(LISTING_TIMEOUT);
     let staged = git().bytes(&["ls-files", "-z", "--stage"]).ok()?;
+    // In a folder that git ignores, no change would show.
     if staged.is_empty() && git().succeeds(&["check-ignore", "--quiet", "."]).ok()? {
         return None;
     }
@@ -37,6 +38,7 @@ pub fn fingerprint(folder: &Path, scope: &Scope, own_files: &[PathBuf]) -> Optio
     };
     let mut hasher = Hasher::default();
     for entry in git::fields(&staged) {
+        // An entry reads `MODE ID STAGE\tPATH`.
         if entry.splitn(2, |byte| *byte == b'\t').nth(1).is_some_and(is_included) {
             hasher.update(entry);
         }
@@ -67,6 +69,7 @@ pub fn uncommitted(folder: &Path) -> BTreeSet<PathBuf> {
     let changed = git(&["diff", "-z", "--name-only", "--no-renames", "--relative", "HEAD", "--"]);
     let untracked = git(&["ls-files", "-z", "--others", "--directory"]);
     match (changed, untracked) {
+        // Git lists only `./` if nothing in the folder is tracked.
         (Some(changed), Some(untracked)) if untracked != b"./\0" => {
             let names = git::fields(&changed).chain(git::fields(&untracked));
             names.map(|name| folder.join(git::path(name)).components().collect()).collect()

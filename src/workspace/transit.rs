@@ -131,7 +131,8 @@ impl Transit {
         let [bundle, out] = ["in", "out"].map(|end| format!("{}/{end}", self.refs_of(job)));
         let before = self.refs()?;
         let Some(offer) = before.get(&out) else { return Ok(true) };
-        if before.get(&bundle) != Some(offer) {
+        let is_claimed = before.get(&bundle) != Some(offer);
+        if is_claimed {
             return Ok(false);
         }
         let (lease, deletion) = (format!("--force-with-lease={out}:{offer}"), format!(":{out}"));
@@ -139,6 +140,7 @@ impl Transit {
         let Err(error) = git.bytes(&[&PUSH[..], &[&lease, "--", &self.url, &deletion]].concat()) else {
             return Ok(true);
         };
+        // The push may have failed because a pod claimed the job meanwhile.
         match self.refs()?.get(&out) {
             Some(id) if id == offer => Err(error),
             claim => Ok(claim.is_none()),

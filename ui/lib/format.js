@@ -32,10 +32,10 @@ export function span(ms) {
   const seconds = Math.max(0, Math.floor(ms / 1000));
   if (ms > 0 && ms < 1000) return `${(Math.max(ms, 100) / 1000).toFixed(1)}s`;
   if (seconds < 60) return `${seconds}s`;
-  const [large, small, size, part] =
+  const [large, small, largeSeconds, smallSeconds] =
     seconds < 3600 ? ["m", "s", 60, 1] : seconds < 86400 ? ["h", "m", 3600, 60] : ["d", "h", 86400, 3600];
-  const rest = Math.floor((seconds % size) / part);
-  return `${Math.floor(seconds / size)}${large}${rest ? ` ${String(rest).padStart(2, "0")}${small}` : ""}`;
+  const rest = Math.floor((seconds % largeSeconds) / smallSeconds);
+  return `${Math.floor(seconds / largeSeconds)}${large}${rest ? ` ${String(rest).padStart(2, "0")}${small}` : ""}`;
 }
 
 /** A duration in whole seconds, for one that is still growing. @param {number} ms */

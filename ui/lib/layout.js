@@ -39,6 +39,7 @@ export function layOut(cards) {
     for (const wave of filled) orderByNeighbours(wave, (n) => cards[n].after ?? []);
   }
 
+  // A node's place is about three times as wide as it is tall, so this folds one huge wave into a rough square.
   const mostRows = Math.max(12, Math.ceil(Math.sqrt(cards.length * 3)));
   const rowsOf = (/** @type {number[]} */ wave) => Math.ceil(wave.length / Math.ceil(wave.length / mostRows));
   const tallest = filled.reduce((most, wave) => Math.max(most, rowsOf(wave)), 1);

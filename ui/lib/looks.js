@@ -2,6 +2,9 @@
 
 /** @typedef {{ label: string, tone: Tone, icon: string, column: string }} Look */
 
+const LATE_AFTER_INTERVALS = 1.5;
+const DEAD_AFTER_INTERVALS = 3;
+
 /** @type {Record<string, Look>} */
 export const LOOKS = {
   pending: { label: "pending", tone: "routine", icon: "pending", column: "waiting" },
@@ -54,8 +57,9 @@ export function livenessOf({ head, arrived = Date.now() }) {
   if (hasEnded(head)) return { label: "finished", tone: "routine", ageMs };
   if (ageMs === null || status === "stopped") return { label: "stopped", tone: "attention", ageMs };
   const intervals = ageMs / 1000 / head.interval_s;
-  if (intervals >= 3 || liveness === "dead") return { label: "dead", tone: "bad", ageMs };
-  return intervals >= 1.5 ? { label: "late", tone: "attention", ageMs } : { label: "alive", tone: "good", ageMs };
+  if (intervals >= DEAD_AFTER_INTERVALS || liveness === "dead") return { label: "dead", tone: "bad", ageMs };
+  if (intervals >= LATE_AFTER_INTERVALS) return { label: "late", tone: "attention", ageMs };
+  return { label: "alive", tone: "good", ageMs };
 }
 
 /** @param {string} filter @returns {(card: Card) => boolean} */

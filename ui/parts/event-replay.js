@@ -20,7 +20,7 @@ export function EventReplay({ live, shown, error }) {
   // A transaction is shown whole, so a step must move past all of its events.
   const [begins, event] = shown.step ?? [];
   const isInShownStep = begins !== undefined && begins <= at && at <= shown.seq;
-  const [back, on] = isInShownStep ? [begins - 1, shown.seq + 1] : [at - 1, at + 1];
+  const [back, forward] = isInShownStep ? [begins - 1, shown.seq + 1] : [at - 1, at + 1];
   const [plays, setPlays] = useState(false);
   const move = (/** @type {number} */ to) => replaceRoute({ at: to >= last ? undefined : String(Math.max(first, to)) });
   const seek = (/** @type {number} */ to) => {
@@ -30,11 +30,11 @@ export function EventReplay({ live, shown, error }) {
   useEffect(() => {
     if (!isPast) return setPlays(false);
     if (!plays) return;
-    const timer = setTimeout(() => move(on + Math.floor((last - first) / PLAY_STEPS)), PLAY_STEP_MS);
+    const timer = setTimeout(() => move(forward + Math.floor((last - first) / PLAY_STEPS)), PLAY_STEP_MS);
     return () => clearTimeout(timer);
-  }, [plays, on, isPast]);
+  }, [plays, forward, isPast]);
   useListener(window, "keydown", (event) => {
-    if (["[", "]"].includes(event.key) && isShortcut(event)) seek(event.key === "[" ? back : on);
+    if (["[", "]"].includes(event.key) && isShortcut(event)) seek(event.key === "[" ? back : forward);
   });
   const play = () => {
     if (!isPast) move(first);
@@ -47,7 +47,7 @@ export function EventReplay({ live, shown, error }) {
   return html`<footer class="replay-bar ${isPast ? "past" : ""}" data-seq=${shown.seq}>
     <${IconButton} icon=${plays ? "pause" : "play"} label=${plays ? "Stop playing" : "Play the log"} onClick=${play} />
     <${IconButton} icon="back" label="One step back" disabled=${back < first} onClick=${() => seek(back)} />
-    <${IconButton} icon="forward" label="One step forward" disabled=${!isPast} onClick=${() => seek(on)} />
+    <${IconButton} icon="forward" label="One step forward" disabled=${!isPast} onClick=${() => seek(forward)} />
     <input type="range" aria-label="Replay" aria-valuetext=${place} min=${first} max=${last} value=${at}
       onInput=${(/** @type {{ target: HTMLInputElement }} */ { target }) => seek(target.valueAsNumber)} />
     <p class="moment">

@@ -33,8 +33,8 @@ function Budget({ meter: { limit, used, max, estimated, text } }) {
   const share = used && max !== null ? used / max : 0;
   const tone = share >= 1 ? "bad" : share >= NEARLY_SPENT ? "attention" : "routine";
   // Only the server's text says that part of the cost is unknown.
-  const least = text.startsWith("at least") ? "≥ " : estimated ? "≈ " : "";
-  const value = used !== null ? least + write(used) : text.includes("unknown") ? "Unknown" : "None reported";
+  const prefix = text.startsWith("at least") ? "≥ " : estimated ? "≈ " : "";
+  const value = used !== null ? prefix + write(used) : text.includes("unknown") ? "Unknown" : "None reported";
   const rest = max === null ? "no limit" : `${used === null ? "cap" : "of"} ${write(max)}`;
   return html`<${Stat} label=${label} value=${value} rest=${rest} title=${text}>
     ${max !== null && html`<${Bar} label=${label} text=${text} max=${max} parts=${[[tone, used ?? 0]]} />`}
@@ -72,6 +72,7 @@ function Progress({ head: { tasks, done, unverified_count: unverified, evidence,
 /** @param {{ frame: Frame }} props */
 function Heartbeat({ frame }) {
   const tick = `tick ${grouped(frame.head.heartbeat.seq)}`;
+  // Only a live frame has a time of arrival, and a replay cannot tell liveness.
   if (!frame.arrived) return html`<${Stat} label="Heartbeat" value=${sentence(tick)} rest="" />`;
   const { label, tone, ageMs } = livenessOf(frame);
   const value = html`<span class="liveness ${tone}"><i class="dot" />${sentence(label)}</span>`;

@@ -58,12 +58,12 @@ function Pending({ kind, latest }) {
 function Answers({ asked: { task, text, recommended }, command }) {
   const { control } = useContext(Access);
   const ask = { title: `${task} asks`, detail: text, field: "Your answer", confirm: "Answer" };
-  const taking = { ...ask, detail: `${text}\n\nRecommended: ${recommended}`, field: undefined, confirm: "Accept" };
+  const accept = { ...ask, detail: `${text}\n\nRecommended: ${recommended}`, field: undefined, confirm: "Accept" };
   return html`<span class="buttons">
     ${
       control &&
       recommended &&
-      html`<${Action} label="Accept the recommendation" ask=${taking}
+      html`<${Action} label="Accept the recommendation" ask=${accept}
         request=${{ action: "answer", task, text: recommended }} command=${command} />`
     }
     <${Action} label="Answer" ask=${ask} request=${{ action: "answer", task }} command=${command} />
@@ -102,9 +102,10 @@ function heartbeatNeeds(frame) {
 export function Needs({ frame, isLost }) {
   const { head, arrived } = frame;
   const [showsAll, setShowsAll] = useState(false);
-  const own = arrived && !isLost ? heartbeatNeeds(frame) : [];
-  const needs = [...own, ...head.needs];
-  const count = own.length + head.need_count;
+  // Only a live frame has a time of arrival. A replay offers no controls.
+  const ofHeartbeat = arrived && !isLost ? heartbeatNeeds(frame) : [];
+  const needs = [...ofHeartbeat, ...head.needs];
+  const count = ofHeartbeat.length + head.need_count;
   const row = (/** @type {Need} */ need) => html`<li key=${`${need.kind} ${need.task ?? need.text}`}>
     <p title=${plain(need.text)}>
       ${need.task && html`<${TaskLink} id=${need.task} />`}

@@ -12,18 +12,18 @@ export function SessionReplay({ span, steps, shown }) {
   const isPast = route.when !== undefined;
   const [first, last] = span.map(Date.parse);
   const at = Date.parse(route.when ?? span[1]) || first;
-  const [back, on] = isPast ? steps : [span[1], null];
+  const [back, forward] = isPast ? steps : [span[1], null];
   const seek = (/** @type {string | null} */ to) => replaceRoute({ when: to ?? undefined });
   const drag = (/** @type {{ target: HTMLInputElement }} */ { target: { valueAsNumber: to } }) =>
     seek(to >= last ? null : new Date(to).toISOString());
   useListener(window, "keydown", (event) => {
     if (event.key === "[" && isShortcut(event) && back) seek(back);
-    if (event.key === "]" && isShortcut(event)) seek(on);
+    if (event.key === "]" && isShortcut(event)) seek(forward);
   });
   const moment = (/** @type {number | string} */ time) => `${day(time)}, ${clock(time)}`;
   return html`<footer class="replay-bar ${isPast ? "past" : ""}" data-shown=${shown}>
     <${IconButton} icon="back" label="One step back" disabled=${!back} onClick=${() => seek(back)} />
-    <${IconButton} icon="forward" label="One step forward" disabled=${!isPast} onClick=${() => seek(on)} />
+    <${IconButton} icon="forward" label="One step forward" disabled=${!isPast} onClick=${() => seek(forward)} />
     <input type="range" aria-label="Replay" aria-valuetext=${isPast ? moment(at) : "now"} min=${first} max=${last}
       step="any" value=${at} onInput=${drag} />
     <p class="moment">

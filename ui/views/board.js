@@ -13,6 +13,7 @@ import { useMemo, useState } from "../vendor/hooks.js";
 const ROW = 80;
 const SPARE_ROWS = 4;
 
+/** `none` is what an empty column says. A column without that text is hidden while it is empty. */
 const COLUMNS = [
   { key: "waiting", title: "Waiting", none: "Nothing is waiting" },
   { key: "running", title: "Running", none: "Nothing is running" },

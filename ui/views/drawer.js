@@ -31,7 +31,7 @@ const ACTIONS = {
     },
   },
 };
-const LAST_CANCEL = {
+const CANCEL_LAST_TASK = {
   title: "Cancel this task, and end the goal?",
   detail: "It is the last open task, so the goal ends without it. A retry continues the work in a new goal.",
   confirm: "Cancel the task",
@@ -185,7 +185,7 @@ function Body({ detail, card, frame, reload }) {
       html`<div class="buttons">
       ${offered.map(
         ([action, command]) => html`<${Action} key=${action} ...${ACTIONS[action]} alwaysButton=${action !== "retry"}
-          ask=${action === "cancel" && detail.cancel_ends_goal ? LAST_CANCEL : ACTIONS[action].ask}
+          ask=${action === "cancel" && detail.cancel_ends_goal ? CANCEL_LAST_TASK : ACTIONS[action].ask}
           request=${{ action, task: task.id }} command=${command} />`,
       )}
     </div>`

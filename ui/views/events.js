@@ -32,6 +32,7 @@ async function read(loaded, query, key, offset, rows) {
   if (offset > loaded.offset) {
     /** @type {EventPage} */
     const added = await get("events", { ...query, before: offset, after: loaded.offset });
+    // More than a page was added, so the list starts again rather than have a gap.
     if (added.next !== null) return { key, offset, ...added };
     events = [...added.events, ...events];
   }
@@ -76,6 +77,7 @@ export function Events({ frame: { head, cards, arrived }, filter, task, title = 
   const events = value?.events ?? [];
   const isSearching = !error && (!value || (events.length < rows && value.next !== null));
   useEffect(() => {
+    // A change of `steps` makes `useLatest` load the next page.
     if (value && isSearching) setSteps(steps + 1);
   }, [value]);
   // Until the next page comes, a replay must hide the events after its position.

@@ -16,6 +16,8 @@ const MARGIN = 28;
 const LARGEST_SCALE = 2;
 /** A graph that would be only a thin line when fitted opens at the next open task instead. */
 const LEAST_FITTED_HEIGHT = 40;
+/** A graph with fewer tasks than this opens there whenever fitting would shrink it below half size. */
+const FEW_TASKS = 30;
 const ZOOM_STEP = 1.4;
 const PAN_STEP = 80;
 const CLICK_SLACK = 5;
@@ -54,7 +56,8 @@ export function Graph({ frame, filter }) {
   const closeTo = (/** @type {number} */ n) =>
     centredOn(layout.x[n] + NODE.width / 2, layout.y[n] + NODE.height / 2, 0.9);
   const nextOpen = critical.find((n) => cards[n].status !== "done") ?? critical.at(-1) ?? 0;
-  const isThin = fitScale < 0.5 && layout.height * fitScale < LEAST_FITTED_HEIGHT + (cards.length < 30 ? height : 0);
+  const leastHeight = LEAST_FITTED_HEIGHT + (cards.length < FEW_TASKS ? height : 0);
+  const isThin = fitScale < 0.5 && layout.height * fitScale < leastHeight;
   const [moved, setMoved] = useState(/** @type {Camera | null} */ (null));
   const camera = moved ?? (isThin ? closeTo(nextOpen) : whole);
 
@@ -81,6 +84,7 @@ export function Graph({ frame, filter }) {
   const gesture = useRef({ pointers: /** @type {Map<number, PointerEvent>} */ (new Map()), travel: 0 }).current;
   const press = (/** @type {PointerEvent} */ event) => {
     canvas.current?.setPointerCapture(event.pointerId);
+    // A first pointer starts at 0. A second one makes it a pinch, which must not end in a click.
     gesture.travel = gesture.pointers.size * CLICK_SLACK;
     gesture.pointers.set(event.pointerId, event);
   };
@@ -100,6 +104,7 @@ export function Graph({ frame, filter }) {
     gesture.travel < CLICK_SLACK && go({ task: cards[taskAt(event)]?.id });
   const wheel = (/** @type {WheelEvent} */ event) => {
     event.preventDefault();
+    // Browsers report a pinch on a trackpad as a wheel with Ctrl, in smaller steps.
     shift(-event.deltaX, 0, Math.exp(-event.deltaY * (event.ctrlKey ? 0.01 : 0.002)), event.offsetX, event.offsetY);
   };
   /** @type {Record<string, () => void>} */

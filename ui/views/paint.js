@@ -94,12 +94,12 @@ export function paint(canvas, scene, camera) {
       context.stroke();
     }
   };
-  const [plain, own, seen] = /** @type {[number[][], number[][], number[]]} */ ([[], [], []]);
+  const [plain, highlighted, seen] = /** @type {[number[][], number[][], number[]]} */ ([[], [], []]);
   cards.forEach((card, n) => {
     const isVisible = isOnScreen(n);
     if (isVisible) seen.push(n);
     for (const other of card.after ?? []) {
-      if (n === chosen || other === chosen) own.push([other, n]);
+      if (n === chosen || other === chosen) highlighted.push([other, n]);
       else if (plain.length <= MOST_EDGES && (isVisible || isOnScreen(other))) plain.push([other, n]);
     }
   });
@@ -114,7 +114,7 @@ export function paint(canvas, scene, camera) {
       colours.text,
       2,
     );
-    strokeAll(own.slice(0, MOST_EDGES), colours.busy, 1.75);
+    strokeAll(highlighted.slice(0, MOST_EDGES), colours.busy, 1.75);
   };
 
   if (isReadable) strokeBold();

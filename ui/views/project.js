@@ -55,7 +55,10 @@ function Workspace({ frame }) {
     if (!isShortcut(event)) return;
     const view = VIEWS[Number(event.key) - 1];
     if (view) go({ view: view.key });
-    if (event.key === "Escape") (route.task ? go : replaceRoute)(route.task ? { task: undefined } : { at: undefined });
+    if (event.key === "Escape") {
+      if (route.task) go({ task: undefined });
+      else replaceRoute({ at: undefined });
+    }
     if (event.key === "/") {
       event.preventDefault();
       search.current?.focus();
@@ -121,8 +124,8 @@ export function Project({ control, onConnect }) {
     async () => (isVisible ? undefined : /** @type {Summary} */ (await get("summary")).goal),
     [isVisible || Math.floor(seconds / HIDDEN_REFRESH_S)],
   );
-  const own = live && { ...live.head, heartbeat_is_dead: ["dead", "stopped"].includes(livenessOf(live).label) };
-  useTab(summary.value ?? own, isVisible ? isLost : !!summary.error);
+  const fromFeed = live && { ...live.head, heartbeat_is_dead: ["dead", "stopped"].includes(livenessOf(live).label) };
+  useTab(summary.value ?? fromFeed, isVisible ? isLost : !!summary.error);
 
   return html`<${Access.Provider} value=${{ control: control && !isLost, aos: feed.project?.aos ?? "aos", root: feed.project?.id }}>
     <${TopBar} project=${feed.project} head=${frame?.arrived && frame.head} />

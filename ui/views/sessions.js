@@ -150,6 +150,7 @@ export function Monitor() {
   });
   const all = allNodes(tree?.projects.flatMap((project) => project.agents) ?? []);
   const flagged = all.filter((node) => node.flags.length).length;
+  // An attempt that has sessions is counted through them.
   const working = all.filter((node) => node.state === "working" && (node.kind !== "attempt" || !node.children.length));
   const isPast = route.when !== undefined;
   const needs = isPast || error ? 0 : flagged;

@@ -137,7 +137,7 @@ impl AttemptView {
 }
 
 /// Every job of the task called `name`, oldest first, each with its attempt's number. If no task has that name, it may
-/// also be a criterion's id, `planner` or `branch`.
+/// also be a criterion's id, `planner` or `branch`. Those have no attempts, so all their jobs get the number 1.
 pub fn jobs_of(state: &State, name: &str) -> Result<Vec<(u32, JobView)>, Refusal> {
     let (task, criterion) = (TaskId::from(name), CriterionId::from(name));
     let is_listed = state.goal.spec.success_criteria.iter().any(|c| c.id == criterion);

@@ -1,4 +1,4 @@
-//! How well a done task has earned that, and which tests fail or are flaky, in words.
+//! How well each done task was checked, and which tests fail or are flaky, in words.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ use crate::model::{Evidence, Proof, Standing, State, Task, TaskId, TaskKind};
 #[derive(Clone, Debug, Serialize)]
 pub struct StandingView {
     pub standing: Standing,
-    /// Why it is proven, or why it is no more than it is. Empty for a command or a decision, which needs no proof.
+    /// Why it is proven, or why it is only verified or unverified. Empty for a verified task that needs no proof.
     pub reason: String,
     /// Whether a check fails without its change. Old failures may keep it from being proven all the same.
     #[serde(rename = "tested")]
@@ -89,7 +89,7 @@ fn why_unverified(task: &Task, evidence: &Evidence) -> String {
 pub struct EvidenceView {
     /// How many done tasks are proven.
     pub proven: usize,
-    /// The done tasks whose checks were met, and that a test was looked for in vain.
+    /// The done tasks for which a proof was sought and not found.
     pub not_proven: Vec<NotProven>,
     /// The tests that failed before the start.
     pub old_failures: Vec<OldFailure>,

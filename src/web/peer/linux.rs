@@ -10,6 +10,7 @@ pub fn account_of(client: SocketAddr, server: SocketAddr) -> Option<u32> {
     tables.into_iter().find_map(|table| find_in(&std::fs::read_to_string(table).ok()?, client, server))
 }
 
+/// A line reads `2: 0100007F:9C40 0100007F:10DD 01 0:0 00:0 0 1001 0 13 …`: the account is 1001, the inode 13.
 fn find_in(table: &str, client: SocketAddr, server: SocketAddr) -> Option<u32> {
     for line in table.lines() {
         let columns: Vec<&str> = line.split_whitespace().collect();

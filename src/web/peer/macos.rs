@@ -8,6 +8,8 @@ use std::net::SocketAddr;
 
 const XSO_SOCKET: u32 = 0x001;
 const XSO_INPCB: u32 = 0x010;
+/// In every record.
+const KIND: usize = 4;
 /// In `xinpcb_n`. An IPv4 address is the last 4 bytes of a field of 16.
 const REMOTE_PORT: usize = 16;
 const LOCAL_PORT: usize = 18;
@@ -41,7 +43,7 @@ fn find_in(mut list: &[u8], client: SocketAddr, server: SocketAddr) -> Option<u3
     let mut is_client_socket = false;
     loop {
         let (record, rest) = list.split_at_checked(length_of(list)?)?;
-        match u32::from_ne_bytes(field(record, 4)?) {
+        match u32::from_ne_bytes(field(record, KIND)?) {
             XSO_INPCB => is_client_socket = ends_of(record) == Some((client, server)),
             // A connection that has lost its socket has only zeros here, which would read as root.
             XSO_SOCKET if is_client_socket && field(record, SOCKET_HANDLE)? != [0; 8] => {

@@ -1,4 +1,6 @@
 //! Prepares a check worktree, where checks run on exactly one commit. `setup` runs there again only if it may matter.
+//!
+//! A check worktree has no task and no branch, so `None` is passed for both.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -118,7 +120,7 @@ impl Worktrees {
         let mut skips_files = false;
         let mut folders = HashSet::new();
         for entry in git::fields(&worktree.git().bytes(&["ls-files", "-z", "-v"])?) {
-            // `H` is the status of an ordinary tracked file.
+            // An entry reads `H src/a.rs`, where `H` is the status of an ordinary tracked file.
             skips_files |= entry[0] != b'H';
             let path = git::path(entry.get(2..).unwrap_or_default());
             folders.extend(path.ancestors().skip(1).map(Path::to_owned));

@@ -74,7 +74,7 @@ impl Worktrees {
         let repository = &self.repository;
         let name = self.goal.branch();
         let Some(found) = self.with_lock(|| repository.branch(&name))? else {
-            repository.move_branch(&name, tip, Some(""))?;
+            repository.move_branch(&name, tip, /* from no branch */ Some(""))?;
             return Ok(tip.clone());
         };
         if found.commit == *tip {

@@ -93,6 +93,7 @@ impl SetupInputs {
         let mut read = watched_paths(worktree)?;
         read.retain(|path| was_read(&worktree.folder.join(path)));
         let git_file = worktree.folder.join(".git");
+        // Reading `.git` ourselves shows whether the disk records access times.
         if read.contains(Path::new(".git")) || fs::read(&git_file).is_err() || !was_read(&git_file) {
             return Ok(None);
         }
@@ -115,7 +116,7 @@ impl SetupInputs {
         let printed = repository.git().bytes(&["diff-tree", "-r", "-t", "-z", "--no-renames", before, after])?;
         let fields: Vec<&[u8]> = git::fields(&printed).collect();
         for [header, path] in fields.as_chunks::<2>().0 {
-            // A header is `:OLD_MODE NEW_MODE OLD_ID NEW_ID STATUS`.
+            // A header is `:OLD_MODE NEW_MODE OLD_ID NEW_ID STATUS`. Mode 040000 is a folder, 160000 a submodule.
             let (header, path) = (String::from_utf8_lossy(header), git::path(path));
             let is_changed_folder = header.starts_with(":040000 040000");
             let is_submodule = header.split([':', ' ']).any(|word| word == "160000");

@@ -46,7 +46,7 @@ fn for_each(worktree: &Worktree, mut visit: impl FnMut(&Submodule) -> Result<()>
     Ok(())
 }
 
-/// Reads an entry of `git ls-files --stage`. `None` unless it is a submodule.
+/// Reads an entry of `git ls-files --stage`. `None` unless it is a submodule's: `160000 COMMIT STAGE\tPATH`.
 fn parse_entry(above: &Path, entry: &[u8]) -> Option<Submodule> {
     let mut halves = entry.strip_prefix(b"160000 ")?.splitn(2, |byte| *byte == b'\t');
     let commit = str::from_utf8(halves.next()?).ok()?.split(' ').next()?.to_owned();

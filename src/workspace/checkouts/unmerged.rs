@@ -34,6 +34,7 @@ impl Worktrees {
         let is_generated = worktree.generated_matcher()?;
         let index = scratch.path().join("index");
         fs::copy(worktree.git_dir.join("index"), &index)?;
+        // Git trusts an entry only if it is older than the index file, so the copy keeps the original's time.
         fs::File::open(&index)?.set_modified(worktree.git_dir.join("index").metadata()?.modified()?)?;
         let git = || worktree.git().env("GIT_INDEX_FILE", &index);
         let is_provisioned = self.provisioned_matcher(Some(&worktree))?;

@@ -205,7 +205,8 @@ impl<'a> Worktree<'a> {
         let change = |entry: &[u8]| {
             let columns = |count| entry.splitn(count, |byte| *byte == b' ').collect::<Vec<_>>();
             // An entry starts with `?` if it is untracked, with `u` if it is unmerged, and otherwise with `1`. The path
-            // is the last of 11 columns in a `u` entry, and of 9 in a `1` entry.
+            // is the last of 11 columns in a `u` entry, and of 9 in a `1` entry, which reads
+            // `1 XY SUBMODULE HEAD_MODE INDEX_MODE DISK_MODE HEAD_ID INDEX_ID PATH`.
             let (path, on_disk, is_new) = match entry[0] {
                 b'?' => (entry.get(2..)?, OnDisk::Untracked, true),
                 b'u' => (*columns(11).last()?, OnDisk::Modified, false),
@@ -244,6 +245,7 @@ impl<'a> Worktree<'a> {
         text.windows(2).any(|pair| pair == b"\r\n") && self.git().bytes(&checkout).is_ok_and(|fresh| fresh == text)
     }
 
+    /// `None` if the path is missing. All folders have the same stamp, so that a new file in one does not change it.
     pub fn stamp(&self, path: &Path) -> Option<FileStamp> {
         let file = self.folder.join(path).symlink_metadata().ok()?;
         Some(if file.is_dir() { (0, 0, 0) } else { (file.len(), file.mtime(), file.mtime_nsec()) })

@@ -18,7 +18,7 @@ const OTHER_MODIFIERS: [&str; 9] =
 pub fn outline(path: &str, root: Node) -> Outline {
     let mut outline = Outline::default();
     if is_test_code(path) {
-        read_suite(&mut outline, root, &mut Vec::new());
+        read_suite(&mut outline, root, /* inherited */ &mut Vec::new());
     } else {
         outline.placeholders.extend(root.descendants().filter_map(placeholder).map(|found| (String::new(), found)));
     }
@@ -74,7 +74,8 @@ impl<'a> Declaration<'a> {
             let member = if is_called { link.field("function") } else { link };
             let word = member.field("property");
             let is_modifier = SKIP_MODIFIERS.contains(&word.text()) || OTHER_MODIFIERS.contains(&word.text());
-            if !is_modifier || is_called != matches!(word.text(), "each" | "for" | "skipIf" | "runIf") {
+            let takes_arguments = matches!(word.text(), "each" | "for" | "skipIf" | "runIf");
+            if !is_modifier || is_called != takes_arguments {
                 return None;
             }
             words.push(word);
@@ -185,7 +186,8 @@ fn assertion(node: Node) -> Option<Assertion> {
             let first_and_last = calls.first().into_iter().chain(calls.iter().skip(1).next_back());
             let operands: Vec<_> = first_and_last.filter_map(|call| call.arguments().into_iter().next()).collect();
             // Without a matcher nothing is checked, unless this is Supertest's `.expect(200)`.
-            let can_fail = receiver(node).exists() || (links.len() > 2 && !has_fixed_result(&operands));
+            let has_matcher = links.len() > 2;
+            let can_fail = receiver(node).exists() || (has_matcher && !has_fixed_result(&operands));
             Some(Assertion { check_count: usize::from(can_fail), ..Assertion::unparsed(&links) })
         }
         "assert" if is_called => Some(Assertion::of_call_with_operands(*calls.first()?, 1)),

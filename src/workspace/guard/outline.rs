@@ -86,7 +86,7 @@ impl Function {
         let docstring = body.leaves().find(|leaf| leaf.token().is_some());
         let docstring_start = docstring.filter(|leaf| leaf.string().is_some()).map(|leaf| leaf.bytes().start);
         let mut returns = Vec::new();
-        let mut open_calls = Vec::new();
+        let mut enclosing_call_ends = Vec::new();
         let (mut assertion_end, mut inner_function_end) = (0, 0);
         for node in body.descendants() {
             let start = node.bytes().start;
@@ -103,9 +103,9 @@ impl Function {
                 continue;
             }
             if let Some(call) = Call::with_arguments(node).filter(|call| call.is_statement()) {
-                open_calls.retain(|end| *end > start);
-                if open_calls.len() < MAX_NESTED_CALLS {
-                    open_calls.push(node.bytes().end);
+                enclosing_call_ends.retain(|end| *end > start);
+                if enclosing_call_ends.len() < MAX_NESTED_CALLS {
+                    enclosing_call_ends.push(node.bytes().end);
                     // Many helpers only prepare something, and assert that they could.
                     function.calls.push(Assertion { is_incidental: true, ..Assertion::unparsed(&[call.name, node]) });
                 }
@@ -188,6 +188,7 @@ pub fn count_helper_calls(files: &mut [OutlinedFile]) {
                 calls.push(call);
             }
         }
+        // These calls now count as assertions, and `values` has only the literals outside assertions.
         function.values.retain(|value| {
             let index = calls.partition_point(|call| call.code.bytes.end <= value.bytes.start);
             !calls.get(index).is_some_and(|call| call.code.bytes.contains(&value.bytes.start))

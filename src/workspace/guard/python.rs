@@ -80,6 +80,7 @@ fn read_block(outline: &mut Outline, block: Node, mut scope: Scope) {
                     read_block(outline, clause.child("block"), conditional);
                 }
             }
+            // tree-sitter puts what it cannot parse in such a node, which may still have tests in it.
             "ERROR" => read_block(outline, statement, inner),
             _ => {}
         }

@@ -26,10 +26,10 @@ impl Attributes {
         let path = parts.iter().take_while(|part| !matches!(part.kind(), "token_tree" | "="));
         let Some(&path_end) = path.last() else { return };
         let (name, arguments) = (last_name(path_end).text(), path_end.next());
-        let words: Vec<_> = arguments.leaves().take(4).map(Node::text).collect();
-        let is_cfg_test = name == "cfg" && words == ["(", "test", ")"];
+        let first_words: Vec<_> = arguments.leaves().take(4).map(Node::text).collect();
+        let is_cfg_test = name == "cfg" && first_words == ["(", "test", ")"];
         self.is_test |= name.ends_with("test") || matches!(name, "test_case" | "quickcheck");
-        self.is_test_code |= is_cfg_test || (name == "cfg" && words == ["(", "all", "(", "test"]);
+        self.is_test_code |= is_cfg_test || (name == "cfg" && first_words == ["(", "all", "(", "test"]);
         match name {
             "ignore" | "should_panic" => self.skips.push(Snippet::of(&[path_end])),
             "cfg" if !is_cfg_test => self.skips.push(Snippet::of(parts)),
@@ -68,6 +68,7 @@ fn read_items(outline: &mut Outline, parent: Node, mut inherited: Attributes) {
                 attributes.add(&node.child("attribute").children().collect::<Vec<_>>());
                 attribute_nodes.push(node);
             }
+            // This is an attribute inside a macro.
             "token_tree" if node.previous().kind() == "#" => {
                 attributes.add(&node.inside());
                 attribute_nodes.push(node);
@@ -75,6 +76,7 @@ fn read_items(outline: &mut Outline, parent: Node, mut inherited: Attributes) {
             "function_item" => {
                 add_function(outline, &attributes, &attribute_nodes, node.child("fn"), node.field("body"))
             }
+            // This is a function inside a macro, or one with no body.
             "fn" if matches!(node.next().kind(), "identifier" | "metavariable") => {
                 let Some(end) = children.find(|later| later.text().starts_with(['{', ';'])) else { return };
                 if end.kind() == "token_tree" {

@@ -25,6 +25,7 @@ pub fn data_settings(data: &Value, keys: &[&str]) -> Settings {
         let below = |key: &str| if name.is_empty() { key.to_owned() } else { format!("{name}.{key}") };
         match value {
             Value::Object(fields) => work.extend(fields.iter().map(|(key, value)| (below(key), value))),
+            // Tables such as Cargo's `[[test]]` are told apart by their names, so that their order does not matter.
             Value::Array(tables) if tables.iter().all(|table| table["name"].is_string()) => {
                 work.extend(tables.iter().map(|table| (below(table["name"].as_str().unwrap_or_default()), table)));
             }

@@ -39,8 +39,8 @@ pub fn parse<T>(source: &str, language: Language, read: impl FnOnce(Node) -> T) 
         return None;
     }
     let mut tree = Tree { source, entries: vec![Entry::default()] };
-    tree.copy(&mut parsed.walk(), ABSENT, ABSENT, 0);
-    Some(read(Node { tree: &tree, index: ABSENT + 1 }))
+    let root = tree.copy(&mut parsed.walk(), ABSENT, ABSENT, /* depth */ 0);
+    Some(read(Node { tree: &tree, index: root }))
 }
 
 /// Unlike the time of day, this does not pass while a busy machine runs something else.

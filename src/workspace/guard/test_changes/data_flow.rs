@@ -21,7 +21,7 @@ const OWN_NAMES: [&str; 5] = ["self", "cls", "this", "t", "_"];
 pub struct Dependence {
     /// What the change declares, and other names for that.
     names: HashSet<String>,
-    /// The variables and helpers that have what those gave.
+    /// The variables and helpers whose values were computed from those names.
     results: HashSet<String>,
 }
 
@@ -129,6 +129,7 @@ impl Flow {
         self.words_in(bytes).iter().any(|word| dependence.includes(word))
     }
 
+    /// If `effect` uses something that depends on the change, adds the variables that it changes to `dependence`.
     fn follow(&self, effect: &Effect, dependence: &mut Dependence) {
         let words = self.words_in(&effect.source);
         if !self.depends(&effect.source, dependence) {
@@ -232,10 +233,12 @@ impl Flow {
     }
 }
 
+/// Recognises matchers such as Jest's `toBe`, `toEqual` and `toHaveLength`.
 fn is_matcher(word: &Word) -> bool {
     word.text.strip_prefix("to").is_some_and(|rest| rest.starts_with(['B', 'E', 'H']))
 }
 
+/// Some parts lack their first letter, so that they match `equal` and `assertEqual`, `raises` and `toThrow` alike.
 fn is_comparison(word: &Word) -> bool {
     is_matcher(word) || ["==", "!=", "qual", "_eq", "_ne", "aises", "hrow"].iter().any(|part| word.text.contains(part))
 }

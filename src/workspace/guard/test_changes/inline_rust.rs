@@ -23,7 +23,7 @@ pub struct RustSplit {
 #[derive(Default)]
 struct Source<'a> {
     text: &'a str,
-    /// Each item that exists only in tests, with its attributes, after the path of the inline module that it is in.
+    /// For each item that exists only in tests: the path of its inline module, and its bytes, attributes included.
     test_items: Vec<(String, Range<usize>)>,
     /// Where the closing bracket of each other inline module is, by its path.
     module_ends: BTreeMap<String, usize>,

@@ -77,6 +77,7 @@ fn rewrites_tests(file: &ChangedFile) -> bool {
     let old_lines = file.before.as_deref().unwrap_or_default().lines().map(str::trim);
     let mut new_lines = file.after.as_deref().unwrap_or_default().lines().map(str::trim);
     let mut old_code = old_lines.filter(|line| !line.is_empty() && !is_import(line));
+    // Each search goes on from the last match, so the old lines must also keep their order.
     file.old_path.is_some() || !old_code.all(|old| new_lines.any(|new| new == old))
 }
 

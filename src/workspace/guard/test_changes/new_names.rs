@@ -98,7 +98,8 @@ impl Reader {
     }
 
     fn add_function(&mut self, function: Node) {
-        // Only Python's callers can name a parameter, and its grammar has none of these kinds.
+        // A parameter's name is left out of the signature, except in Python, whose callers may use it. Python's grammar
+        // has none of these kinds.
         let is_parameter_name = |word: &Node| {
             let kinds = ["parameter", "parameter_declaration", "required_parameter", "optional_parameter"];
             // Go's `x, y int` keeps its `y`, so that the number of parameters still counts.
