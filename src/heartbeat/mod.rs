@@ -2,11 +2,8 @@
 //! commands.
 
 mod after_step;
-mod agent_requests;
 mod background;
-mod cleaning;
-mod continuing;
-mod drafting;
+mod commands;
 mod exit_when;
 mod explain;
 mod exporter;
@@ -16,33 +13,28 @@ mod lock_owner;
 mod main_loop;
 mod notifier;
 mod queue_reader;
-mod queueing;
-mod request;
-pub mod schedule_requests;
 mod scheduled_runs;
 mod scheduler;
-mod session;
 #[cfg(test)]
 mod simulation;
 mod step;
-mod stopping;
-mod syncing;
 mod wake;
 mod write_back;
 
 pub use after_step::Progress;
-pub use agent_requests::{ASKED, Claim, Lease, SubmitResult};
 pub use background::EXPORT;
-pub use cleaning::{Cleaning, CleaningScope, MergedBranches};
-pub use continuing::{Continued, MoreWork};
-pub use drafting::{draft, planning_cap};
+pub use commands::agent_requests::{ASKED, Claim, Lease, SubmitResult};
+pub use commands::cleaning::{Cleaning, CleaningScope, MergedBranches};
+pub use commands::continuing::{Continued, MoreWork};
+pub use commands::drafting::{draft, planning_cap};
+pub use commands::queueing::{queue, queue_each};
+pub use commands::request::{Approval, Reply, Request};
+pub use commands::schedule_requests;
+pub use commands::session::{Repaired, Session, preview_plan, repair};
+pub use commands::stopping::{stop, stop_goal};
+pub use commands::syncing::{SyncTask, Synced, TakenUp};
 pub use exit_when::{ExitWhen, RunResult};
 pub use exporter::{export, last_export_error};
 pub use lock_owner::running_heartbeat;
 pub use main_loop::Heartbeat;
 pub use notifier::{DELIVER, deliver};
-pub use queueing::{queue, queue_each};
-pub use request::{Approval, Reply, Request};
-pub use session::{Repaired, Session, preview_plan, repair};
-pub use stopping::{stop, stop_goal};
-pub use syncing::{SyncTask, Synced, TakenUp};

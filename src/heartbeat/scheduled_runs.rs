@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 
 use super::Session;
-use super::queueing::roster;
+use super::commands::queueing::roster;
 use crate::engine::Transaction;
 use crate::engine::plan::{self, Plan};
 use crate::engine::project::schedules::{self, DueRun};

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Root, files};
+use super::Root;
+use super::system::files;
 use crate::model::{Digest, Timestamp};
 
 /// The names of two files under `run/`.

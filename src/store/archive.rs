@@ -10,9 +10,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::Root;
 use super::inputs::Inputs;
 use super::log::{self, Chain};
-use super::{Root, disk, files};
+use super::system::{disk, files};
 use crate::model::{Change, Event, GoalId, State};
 
 /// The files and folders that move to the archive with a goal, relative to the root.

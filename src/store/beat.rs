@@ -5,9 +5,10 @@ use std::fs::File;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::lock::Lock;
-use super::source::Source;
-use super::{Root, disk, files};
+use super::Root;
+use super::parsing::source::Source;
+use super::system::lock::Lock;
+use super::system::{disk, files};
 use crate::engine::project::report::Place;
 use crate::model::{Beat, BeatStatus, Head, Liveness, State, records, to_json};
 

@@ -9,7 +9,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::{Root, disk, files};
+use super::Root;
+use super::system::{disk, files};
 use crate::model::{Change, Event, State, TaskId};
 
 fn marker(root: &Root, task: &TaskId) -> PathBuf {

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Root, files};
+use super::Root;
+use super::system::files;
 use crate::model::{JobId, Spend};
 
 #[derive(Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::source::{BadInput, Diagnostic};
+use super::parsing::source::{BadInput, Diagnostic};
 use crate::engine::Refusal;
 use crate::model::text::grouped;
 use crate::model::{Hint, Problem, Remedy};

@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+use super::Root;
 use super::log::{self, Chain};
-use super::{Root, files};
+use super::system::files;
 use crate::model::{Event, Moment, Now, State, Task, Timestamp};
 
 /// The least amount of log between two keyframes. It bounds the work of one lookup.

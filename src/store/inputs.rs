@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::seen::{FileChange, Fingerprint};
-use super::source::{self, BadInput, Diagnostic, Source};
-use super::{Root, disk, files, project_file, read_beat};
+use super::parsing::source::{self, BadInput, Diagnostic, Source};
+use super::settings::project_file;
+use super::system::seen::{FileChange, Fingerprint};
+use super::system::{disk, files};
+use super::{Root, read_beat};
 use crate::engine::goal::adopt;
 use crate::engine::project::inherit;
 use crate::engine::project::report::Place;

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::lock::Lock;
 use super::log::Chain;
 use super::project_log::ProjectLog;
-use super::{Replay, Root, archive, beat, clashes, clock, disk, files, goals};
+use super::system::lock::Lock;
+use super::system::{clock, disk, files};
+use super::{Replay, Root, archive, beat, clashes, goals};
 use crate::engine::project::inherit;
 use crate::engine::project::report::{self, Place};
 use crate::engine::{Refusal, Transaction};
@@ -118,7 +119,7 @@ impl LockedProject {
 pub fn set_damaged_log_aside(root: &Root) -> Result<Option<PathBuf>> {
     let _lock = Lock::for_writing(root)?;
     match ProjectLog::open(root) {
-        Err(damage) if damage.is::<super::source::BadInput>() => {
+        Err(damage) if damage.is::<super::parsing::source::BadInput>() => {
             root.project().move_aside(&root.project_log()).map(Some)
         }
         other => other.map(|_| None),

@@ -9,8 +9,9 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::BUILD;
-use super::source::BadInput;
-use super::{Root, clock, disk, files, log};
+use super::parsing::source::BadInput;
+use super::system::{clock, disk, files};
+use super::{Root, log};
 use crate::model::limits::MAX_LINE_BYTES;
 use crate::model::{Digest, ProjectChange, ProjectState, Timestamp};
 

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Root, files};
+use super::Root;
+use super::system::files;
 use crate::model::Digest;
 
 /// What aos keeps for this user, outside any root.

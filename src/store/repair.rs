@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::inputs::Inputs;
-use super::lock::Lock;
-use super::{Root, archive, files, log};
+use super::system::files;
+use super::system::lock::Lock;
+use super::{Root, archive, log};
 
 /// Moves the log to the archive, so that the next command adopts the JSON files as they are. Returns the folder that
 /// the log went to. If the files could not be adopted, it fails and moves nothing.

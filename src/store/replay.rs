@@ -7,8 +7,9 @@ use anyhow::{Context, Result};
 use super::checkpoint::{self, Extent};
 use super::inputs::Inputs;
 use super::log::{self, Chain, Entry, Position};
-use super::source::BadInput;
-use super::{ProjectLog, Root, ScanMode, clock, disk, files, read_beat};
+use super::parsing::source::BadInput;
+use super::system::{clock, disk, files};
+use super::{ProjectLog, Root, ScanMode, read_beat};
 use crate::engine::Transaction;
 use crate::model::{Beat, Event, Head, ProjectState, State};
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{disk, files};
+use super::system::{disk, files};
 use crate::engine::project::report::Place;
 use crate::model::{InputFile, TaskId};
 

@@ -5,7 +5,8 @@ use std::fs::File;
 use anyhow::{Context, Result};
 
 use super::log::{self, Chain};
-use super::{Root, Snapshot, files};
+use super::system::files;
+use super::{Root, Snapshot};
 use crate::model::{Actor, Change, Event, JobKind, RunInfo, Spend, State, Timestamp};
 
 /// What one job cost.

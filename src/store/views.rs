@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use serde::{Serialize, Serializer};
 
 use super::inputs::Inputs;
-use super::seen::{self, Fingerprint};
-use super::{disk, files};
+use super::system::seen::{self, Fingerprint};
+use super::system::{disk, files};
 use crate::model::{Digest, GoalId, InputFile, State, records};
 
 /// The goal and revision that `file` should show.

@@ -7,10 +7,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::inputs::{Inputs, ScanMode};
-use super::lock::Lock;
-use super::seen::Fingerprint;
-use super::source::BadInput;
-use super::{ProjectLog, Replay, Root, archive, beat, checkpoint, clashes, clock, disk, files, log, project};
+use super::parsing::source::BadInput;
+use super::system::lock::Lock;
+use super::system::seen::Fingerprint;
+use super::system::{clock, disk, files};
+use super::{ProjectLog, Replay, Root, archive, beat, checkpoint, clashes, log, project};
 use crate::engine::project::report::Place;
 use crate::engine::{Refusal, Transaction, requests};
 use crate::model::{Beat, Event, InputFile, ProjectState, State};

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Overview, foreign_root};
+use super::Overview;
+use super::live::foreign_root;
 use crate::model::{records, to_json};
 use crate::store::{Root, Snapshot};
 

@@ -19,10 +19,11 @@ use crate::engine::goal::continuation;
 use crate::engine::plan::{Options, Plan};
 use crate::engine::project::schedules;
 use crate::engine::{Refusal, requests};
+use crate::heartbeat::Session;
+use crate::heartbeat::commands::queueing;
 use crate::heartbeat::scheduled_runs::ScheduledRuns;
 use crate::heartbeat::scheduler::{self, Scheduler};
 use crate::heartbeat::step::StepKind;
-use crate::heartbeat::{Session, queueing};
 use crate::model::saved::Saved;
 use crate::model::{
     Budget, ExitReason, InputFile, Moment, Now, PauseCause, QueueEntry, ScheduleChange, TaskSpec, Timestamp, Usd,

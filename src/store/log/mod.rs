@@ -17,8 +17,8 @@ pub use chain::{Chain, Position, ReadError};
 pub use recent::{Entry, each_line_before, entries_from, recent};
 
 use super::error::NewerFormat;
-use super::source::BadInput;
-use super::{disk, files};
+use super::parsing::source::BadInput;
+use super::system::{disk, files};
 use crate::model::FORMAT;
 
 /// The log as errors name it.

@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use fs2::FileExt;
 
-use super::error::hinted;
-use super::{Root, files};
+use super::files;
+use crate::store::Root;
+use crate::store::error::hinted;
 
 const LONGEST_WRITE_WAIT: Duration = Duration::from_secs(30);
 const LONGEST_POLL_INTERVAL: Duration = Duration::from_millis(10);

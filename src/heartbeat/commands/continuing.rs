@@ -2,9 +2,9 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::Session;
 use crate::engine::goal::continuation;
 use crate::engine::{Transaction, requests, trust};
+use crate::heartbeat::Session;
 use crate::model::{Budget, GoalId, State, TaskId, short_commit};
 use crate::store::{Root, Snapshot, current_config, goals, hinted};
 use crate::workspace::Repository;

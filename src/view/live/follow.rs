@@ -8,10 +8,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::Frame;
 use crate::job::JobFiles;
 use crate::model::InputFile;
 use crate::store::{ErrorReport, Replay, Root, Snapshot, lock, read_beat};
+use crate::view::Frame;
 
 /// A frame is made again after this long even if no file has changed, since it shows clocks and countdowns.
 const MAX_FRAME_AGE: Duration = Duration::from_secs(1);

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Session;
 use super::agent_requests::{self, Claim, Lease, SubmitResult};
 use super::continuing::{self, Continued, MoreWork};
 use super::syncing::{self, Synced, TakenUp};
@@ -15,6 +14,7 @@ use crate::engine::attempt::{gate, questions};
 use crate::engine::goal::{notes, proposals};
 use crate::engine::waiting::held_tasks;
 use crate::engine::{edits, requests};
+use crate::heartbeat::Session;
 use crate::job::{self, Permission};
 use crate::model::{AgentId, Budget, Gate, Object, Phase, Spend, State, TaskId, Usd};
 use crate::store::Root;

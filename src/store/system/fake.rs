@@ -109,7 +109,7 @@ pub fn before_change() -> io::Result<()> {
     count_change().map_err(|_| ErrorKind::StorageFull.into())
 }
 
-pub(super) fn before_write(mut file: &File, bytes: &[u8]) -> io::Result<()> {
+pub fn before_write(mut file: &File, bytes: &[u8]) -> io::Result<()> {
     with(|machine| {
         let written = file.metadata().unwrap();
         machine.unsynced.retain(|(other, _)| other.metadata().unwrap().nlink() > 0);
@@ -124,7 +124,7 @@ pub(super) fn before_write(mut file: &File, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// Fakes a sync. Returns `None` outside a simulation.
-pub(super) fn sync(file: &File) -> Option<io::Result<()>> {
+pub fn sync(file: &File) -> Option<io::Result<()>> {
     now()?;
     let synced = file.metadata().unwrap();
     let forget = |machine: &mut FakeMachine| {

@@ -6,14 +6,14 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::foreign_root::ForeignRecords;
-use super::tasks::cards::{self, Card};
-use super::{EventLine, Overview, Tone};
 use crate::engine::goal::proposals;
 use crate::engine::{Need, Observed, edits};
 use crate::job::JobFiles;
 use crate::model::text::excerpt;
 use crate::model::{BeatStatus, Digest, GoalId, JobId, Liveness, Spend, State, records};
 use crate::store::{PastState, Root, Snapshot, clock};
+use crate::view::tasks::cards::{self, Card};
+use crate::view::{EventLine, Overview, Tone};
 
 /// The most needs that a frame lists. Each task's card also says whether the task needs a person.
 const NEEDS_LISTED: usize = 50;
@@ -91,7 +91,7 @@ impl Frame {
             job.activity = None;
             job.run_info = None;
         }
-        overview.usage_windows = super::WindowView::all(&then.state, &[], then.now().wall);
+        overview.usage_windows = crate::view::WindowView::all(&then.state, &[], then.now().wall);
         let mut frame = Self::of(&then.state, overview);
         let lines = then.step.iter().rev().take(STEP_EVENTS_READ).map(EventLine::from);
         let most_notable = lines.min_by_key(|line| line.tone == Tone::Routine);
@@ -123,7 +123,7 @@ impl Frame {
             agents: state.agents.values().map(records::agent).collect(),
             output_bytes: HashMap::new(),
             pending_edits: edit_lines.map(|lines| PendingApproval { lines, hash: edits::pending_edits_hash(state) }),
-            proposed_plan: super::proposed_plan(state).map(|text| PendingApproval {
+            proposed_plan: crate::view::proposed_plan(state).map(|text| PendingApproval {
                 lines: text.lines().map(String::from).collect(),
                 hash: proposals::hash(state),
             }),

@@ -8,8 +8,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Root, disk, files, registry};
 use crate::model::{Digest, Object};
+use crate::store::system::{disk, files};
+use crate::store::{Root, registry};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -21,7 +22,7 @@ pub struct Trusted {
 }
 
 /// The file that has the record. It is named after the project's folder, so a copy or a clone starts with no trust.
-pub(super) fn path(root: &Root) -> Option<PathBuf> {
+pub fn path(root: &Root) -> Option<PathBuf> {
     let project = Digest::of(root.workdir().as_os_str().as_bytes());
     Some(registry::user_folder()?.join("trust").join(format!("{}.json", project.as_str())))
 }

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::Session;
 use crate::engine::git::sync::{self, OwnCommits};
+use crate::heartbeat::Session;
 use crate::model::text::excerpt;
 use crate::model::{GoalId, Incoming, State, TaskId};
 use crate::store::{Root, hinted};

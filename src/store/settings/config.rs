@@ -2,9 +2,11 @@
 
 use anyhow::Result;
 
-use super::source::{BadInput, Source};
-use super::{ProjectLog, Root, Snapshot, files, project_file};
+use super::project_file;
 use crate::model::{Config, GoalId, InputFile, ProjectState};
+use crate::store::parsing::source::{BadInput, Source};
+use crate::store::system::files;
+use crate::store::{ProjectLog, Root, Snapshot};
 
 /// The config that the log records as in force. A root with no goal has no log, so there the files are read.
 pub fn current_config(root: &Root) -> Result<Config> {

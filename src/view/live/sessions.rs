@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{Follower, Frame, Running};
 use crate::host::{alerts, presence};
 use crate::model::text::{excerpt, grouped, span_of_seconds};
 use crate::model::{JobId, Step, TaskId, Timestamp};
@@ -14,6 +13,7 @@ use crate::monitor::{
     Activity, ClaudeAgent, ClaudeSession, Flag, FlagKind, Monitor, SessionSnapshot, Settings, ToolUse, Transcripts,
 };
 use crate::store::{Root, clock, lock, registry};
+use crate::view::{Follower, Frame, Running};
 
 /// If a session has more subagents than this, the oldest of those that have ended are left out.
 const MAX_SUBAGENTS: usize = 12;

@@ -8,8 +8,9 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::{files, source};
+use super::files;
 use crate::model::Digest;
+use crate::store::parsing::source;
 
 /// File times advance in steps of one kernel tick, which is shorter than this.
 const TIME_STEP: Duration = Duration::from_millis(20);

@@ -5,9 +5,9 @@ use std::fs::File;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{EventLine, Tone};
 use crate::store::log::{self, Entry};
 use crate::store::{Root, files};
+use crate::view::{EventLine, Tone};
 
 const PAGE_EVENTS: usize = 100;
 /// A page ends after this much of the log even if it has few events, and says where to continue.

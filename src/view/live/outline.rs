@@ -2,8 +2,8 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::Tone;
 use super::sessions::{AgentNode, NodeState, Sessions};
+use crate::view::Tone;
 
 const MAX_NAME_COLUMNS: usize = 44;
 

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::seen::Fingerprint;
-use super::source::{self, BadInput, Diagnostic, Source};
 use super::trust::{self, Trusted};
-use super::{Root, disk, files, toml_document};
 use crate::model::{Config, Object, PROJECT_FILE, ProjectFile, SavedSettings};
+use crate::store::Root;
+use crate::store::parsing::source::{self, BadInput, Diagnostic, Source};
+use crate::store::parsing::toml_document;
+use crate::store::system::seen::Fingerprint;
+use crate::store::system::{disk, files};
 
 pub fn path(root: &Root) -> PathBuf {
     root.workdir().join(PROJECT_FILE)
@@ -71,7 +73,7 @@ pub fn write(root: &Root, text: &str) -> Result<()> {
 
 /// Notices each change to `aos.toml` or to the record of trust, usually without reading either.
 #[derive(Clone, Default)]
-pub(super) struct Watch {
+pub struct Watch {
     /// Those of the file and of the record. `None` until the first look.
     fingerprints: Option<[Fingerprint; 2]>,
 }

@@ -3,10 +3,10 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::scheduled_runs::ScheduledRuns;
-pub use super::scheduled_runs::read_plan;
 use crate::engine::project::schedules;
 use crate::engine::trust;
+use crate::heartbeat::scheduled_runs::ScheduledRuns;
+pub use crate::heartbeat::scheduled_runs::read_plan;
 use crate::host::trust::refuse_for_agents;
 use crate::job::LocalRunner;
 use crate::model::text::{command_for, excerpt, nearest};

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::BaseStatus;
 use super::goal_list::{self, GoalRow, ListedStatus};
 use super::schedules::ScheduleRow;
 use crate::engine::project::quiet_runs;
 use crate::engine::project::wallet::{self, WindowUse};
 use crate::model::{GoalId, ProjectState, Standing, State, Timestamp, Usd, WalletWindow};
 use crate::store::{ProjectLog, Root, clock, goals, lock};
+use crate::view::BaseStatus;
 use crate::workspace::Repository;
 
 /// A goal that ended with nothing to merge is shown for this long.

@@ -6,11 +6,11 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::commands::report_in;
 use crate::job::{ClaimStatus, JobFiles};
 use crate::model::{GoalId, Job, JobId, Spend, Timestamp, Usd};
 use crate::store::spending::{Expense, Spending, model_of};
 use crate::store::{ErrorReport, Root, clock, drafts, files, goals};
+use crate::view::commands::report_in;
 
 /// The row for what `aos plan` has spent, until a goal is charged for it.
 const DRAFTS: &str = "(aos plan)";

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
-use super::Session;
 use crate::engine::attempt::claims::{self, Claimant};
 use crate::engine::evidence::checks;
 use crate::engine::goal::notes;
+use crate::heartbeat::Session;
 use crate::job::{self, ClaimStatus, JobFiles, Message, Permission, Report};
 use crate::model::{AgentId, ExitReason, Job, Phase, Question, Remedy, Spend, Step, TaskId, TaskStatus};
 use crate::secrets::Secrets;

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
 
-use super::Session;
 use crate::engine::goal::adopt::new_goal_id;
 use crate::engine::plan::{self, ListItem, Plan};
+use crate::heartbeat::Session;
 use crate::job::refuse_inside_job;
 use crate::model::{GoalId, GoalSource, QueueEntry, State};
 use crate::store::{LockedProject, Replay, Root, clock, goals, hinted};
@@ -72,7 +72,7 @@ fn write_files(goal: &Root) -> Result<()> {
 }
 
 /// The main goal's agents also serve the goals that are queued.
-pub(super) fn roster(root: &Root) -> State {
+pub fn roster(root: &Root) -> State {
     Replay::open(&root.project()).map(|main| main.state.with_only_its_agents()).unwrap_or_default()
 }
 

@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::background::Exporter;
-use super::leftovers::Leftovers;
-use super::write_back::WriteBack;
-use super::{lock_owner, queue_reader};
 use crate::engine::git::merge_queue;
 use crate::engine::plan::{self, Applied, ApplyAction, Options, Plan, Successor};
 use crate::engine::project::report::Place;
 use crate::engine::project::share::{Share, Turn};
 use crate::engine::{self, Observed, Refusal, Transaction, edits, requests};
+use crate::heartbeat::background::Exporter;
+use crate::heartbeat::leftovers::Leftovers;
+use crate::heartbeat::write_back::WriteBack;
+use crate::heartbeat::{lock_owner, queue_reader};
 use crate::host::otlp::Setup;
 use crate::job::{self, ClaimStatus, JobFiles, LocalRunner, Runner, cluster, refuse_inside_job};
 use crate::model::{BeatStatus, Budget, EditTarget, FileHashes, InputFile, Remedy, State, TaskId, TaskStatus};
@@ -22,8 +22,8 @@ use crate::store::source::BadInput;
 use crate::store::{self, Locked, LockedProject, Root, ScanMode, Store, clock, drafts, goals, hinted, lock, no_goal};
 
 /// Longer than a supervisor takes to end a job that ignores SIGTERM.
-pub(super) const MAX_STOP_WAIT: Duration = Duration::from_secs(40);
-pub(super) const POLL: Duration = Duration::from_millis(20);
+pub const MAX_STOP_WAIT: Duration = Duration::from_secs(40);
+pub const POLL: Duration = Duration::from_millis(20);
 
 pub struct Session<R = LocalRunner> {
     root: Root,
@@ -125,7 +125,7 @@ impl<R: Runner> Session<R> {
 
     /// Stops the goal's jobs, at no cost in attempts, and waits for them. With `is_heartbeat_gone`, it also
     /// marks the heartbeat as stopped in `heartbeat.json`.
-    pub(super) fn stop_jobs(&mut self, is_heartbeat_gone: bool) -> Result<()> {
+    pub fn stop_jobs(&mut self, is_heartbeat_gone: bool) -> Result<()> {
         self.under_lock(|locked, seen| {
             if locked.state().has_goal() {
                 transact(locked, seen, |tx, _| {
@@ -249,7 +249,7 @@ impl<R: Runner> Session<R> {
 
     /// Charges the goal for what `aos plan` has spent. A draft's file is removed only once the log has its spend, which
     /// is never counted twice.
-    pub(super) fn charge_drafts(&mut self) -> Result<()> {
+    pub fn charge_drafts(&mut self) -> Result<()> {
         let project = self.root.project();
         let mut drafts = drafts::all(&project);
         drafts.retain(|draft| !matches!(JobFiles::new(&project, &draft.job).claim_status(), Ok(ClaimStatus::Alive)));

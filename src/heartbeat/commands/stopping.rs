@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 use rustix::process::Signal;
 
 use super::session::{MAX_STOP_WAIT, POLL};
-use super::{Session, leftovers, lock_owner};
 use crate::engine::requests;
+use crate::heartbeat::{Session, leftovers, lock_owner};
 use crate::job::process::Identity;
 use crate::job::{self, refuse_inside_job};
 use crate::model::Remedy;

@@ -5,9 +5,6 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::commands::{NeedView, report_in};
-use super::peek::peek_in_project;
-use super::{Running, task_counts};
 use crate::engine::git::branch;
 use crate::engine::project::queue::QueueWait;
 use crate::engine::project::quiet_runs;
@@ -15,6 +12,9 @@ use crate::engine::project::report::Place;
 use crate::engine::{self, Observed, Wait};
 use crate::model::{GoalId, GoalStatus, GoalSummary, ProjectState, Spend, State, TaskStatus, Timestamp, Usd};
 use crate::store::{ErrorReport, ProjectLog, Root, Snapshot, clock, goals};
+use crate::view::commands::{NeedView, report_in};
+use crate::view::live::peek::peek_in_project;
+use crate::view::{Running, task_counts};
 
 /// AOS-1's statuses, and three that it has no word for. The order is that of the list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -193,7 +193,7 @@ pub fn goal_rows(root: &Root, with_ended: bool) -> Result<Vec<GoalRow>> {
 }
 
 /// Open goals come first, by status, priority and the project's order. All ended ones follow, the latest first.
-pub(super) fn sort(rows: &mut [GoalRow], project: &ProjectState) {
+pub fn sort(rows: &mut [GoalRow], project: &ProjectState) {
     rows.sort_by_key(|row| match row.status.has_ended() {
         true => (ListedStatus::Achieved, Reverse(0), Reverse(row.updated_at), None),
         false => (row.status, Reverse(row.priority), Reverse(None), project.goals.get_index_of(&row.id)),

@@ -1,0 +1,12 @@
+//! What a person's or an agent's command does to a root. All of it works with or without a heartbeat.
+
+pub mod agent_requests;
+pub mod cleaning;
+pub mod continuing;
+pub mod drafting;
+pub mod queueing;
+pub mod request;
+pub mod schedule_requests;
+pub mod session;
+pub mod stopping;
+pub mod syncing;

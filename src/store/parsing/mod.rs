@@ -1,0 +1,5 @@
+//! Parses the text that people save, with errors that point to a line.
+
+pub mod json;
+pub mod source;
+pub mod toml_document;

@@ -1,0 +1,6 @@
+//! Reads the config from its two files, and what the user has trusted of it.
+
+pub mod config;
+pub mod project_file;
+pub mod schedule_tables;
+pub mod trust;

@@ -1,0 +1,5 @@
+//! The log's events: in words, searched, or as a trace.
+
+pub mod event_search;
+pub mod events;
+pub mod trace;

@@ -1,0 +1,9 @@
+//! What is happening now, and how a front end keeps up with it.
+
+pub mod follow;
+pub mod foreign_root;
+pub mod frame;
+pub mod outline;
+pub mod peek;
+pub mod running;
+pub mod sessions;
