@@ -68,11 +68,7 @@ impl Reader for Cargo {
             self.binary.is_running = true;
         } else if self.binary.is_running || line == "failures:" || self.binary.failed.is_some() {
             self.read_test_output(line);
-        } else if line.starts_with("error[") || line.starts_with("error: ") {
-            push_line(&mut self.compiler_errors, line);
-        } else if line.trim_start().starts_with("--> ")
-            && self.compiler_errors.lines().last().is_some_and(|it| it.starts_with("error"))
-        {
+        } else if line.starts_with("error[") || line.starts_with("error: ") || self.locates_last_error(line) {
             push_line(&mut self.compiler_errors, line);
         }
         Line::Other
@@ -107,6 +103,12 @@ impl Cargo {
             return false;
         }
         true
+    }
+
+    /// Whether this is the ` --> src/lib.rs:3:5` right below a compiler error.
+    fn locates_last_error(&self, line: &str) -> bool {
+        line.trim_start().starts_with("--> ")
+            && self.compiler_errors.lines().last().is_some_and(|it| it.starts_with("error"))
     }
 
     fn read_test_output(&mut self, line: &str) {
