@@ -227,7 +227,7 @@ fn caveats(words: &str) -> Vec<String> {
     let mut is_under_heading = false;
     for line in words.lines().map(str::trim).filter(|line| !line.is_empty()) {
         let plain = line.to_lowercase().replace('’', "'");
-        let has_phrase = CAVEAT_PHRASES.iter().any(|phrase| plain.contains(phrase));
+        let has_phrase = CAVEAT_PHRASES.iter().any(|phrase| contains_phrase(&plain, phrase));
         let item = ["- ", "* ", "• "].iter().find_map(|bullet| line.strip_prefix(bullet));
         let is_heading = item.is_none() && (line.starts_with('#') || line.trim_end_matches('*').ends_with(':'));
         let is_bare_heading = is_heading && line.split_whitespace().count() <= MAX_BARE_HEADING_WORDS;
@@ -241,14 +241,19 @@ fn caveats(words: &str) -> Vec<String> {
     found.split_off(found.len().saturating_sub(MAX_CAVEATS))
 }
 
+/// A phrase may be the stem of a word, but "did not" is not the start of "did nothing".
+fn contains_phrase(line: &str, phrase: &str) -> bool {
+    let ends_a_word = |start: usize| !line[start + phrase.len()..].starts_with(char::is_alphabetic);
+    line.match_indices(phrase).any(|(start, _)| !phrase.ends_with("not") || ends_a_word(start))
+}
+
 #[cfg(test)]
 mod tests {
     use super::caveats;
 
     #[test]
     fn admissions_are_picked_out_with_the_lists_that_they_head() {
-        let words =
-            "Added coupons.\nI couldn’t run the browser tests.\n\n**Caveats:**\n- Euros only\n\nChanged:\n- cart.js";
+        let words = "Added coupons.\nDid notes.\nI couldn’t run the browser tests.\n\n**Caveats:**\n- Euros only\n\nChanged:\n- cart.js";
         assert_eq!(caveats(words), ["I couldn’t run the browser tests.", "Euros only"]);
     }
 }

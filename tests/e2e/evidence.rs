@@ -58,9 +58,9 @@ fn only_a_change_that_a_test_asserts_on_is_proven() {
         .says("- **Merges:** yes, cleanly into `main`.")
         .says("- **Proven:** 2 of 5 done tasks; 3 verified but not proven.")
         .says("- **Changed:** 8 files, ")
-        .says("- `comment` is verified: no check fails without the change")
-        .says("- `vacuous` is verified: the check `python3 -m unittest` fails without the change, but no assertion")
-        .says("- `tests` is verified: it changes only tests or their settings")
+        .says("- `comment` passed its checks, but is not proven: no check fails without the change")
+        .says("- `vacuous` passed its checks, but is not proven: the check `python3 -m unittest` fails without the change, but no assertion")
+        .says("- `tests` passed its checks, but is not proven: it changes only tests or their settings")
         .says("- `feature`: `test_one` fails without the change");
 }
 

@@ -48,7 +48,7 @@ fn page(context: &Context, root: &Root, task: &Task, detail: &TaskDetail, worktr
         _ if task.is_proven() => (GOOD, "done, proven".into()),
         _ if task.is_verified() => (GOOD, "done, verified".into()),
         _ if task.is_done() => (WARN, "done, unverified".into()),
-        _ => (PLAIN, task.status().to_string()),
+        _ => (PLAIN, task.status().to_string().replace('_', " ")),
     };
     let title = if task.spec.title == task.id().as_str() { String::new() } else { format!(": {}", task.spec.title) };
     page.row(&[(BOLD, task.id().as_str()), (BOLD, &title), (PLAIN, "  "), (style.bold(), &status)]);

@@ -173,6 +173,10 @@ impl ApprovalSubject {
                     .flat_map(|job| [vec![job.describe()], job.remarks()])
                     .flatten()
                     .collect();
+                if let Some(evidence) = task.evidence.as_ref().filter(|evidence| evidence.vanished_tests > 0) {
+                    let tests = crate::model::text::counted(evidence.vanished_tests as usize, "test");
+                    subject.objections.push(format!("{tests} that ran before this work did not run with it"));
+                }
             }
         }
         subject

@@ -111,7 +111,7 @@ fn needs_a_person(state: &State, task: &Task, evidence: &Evidence) -> bool {
     // Old failures leave the work unverified, but its guards have checked it.
     let is_unchecked = state.config.unchecked == Unchecked::Review
         && !quiet_runs::task_changed_nothing(state, task)
-        && !(is_checked(task) && evidence.new_flakes.is_empty());
+        && !(is_checked(task) && !evidence.has_doubts());
     let is_suspect = evidence.vanished_tests > 0 || candidate::blocking_suspicions(state, task).next().is_some();
     gated || is_unchecked || is_suspect || lacks_required_proof(state, task)
 }
@@ -217,7 +217,7 @@ fn finish_attempt(tx: &mut Transaction, id: &TaskId, mut evidence: Evidence) {
         ReviewStatus::Failed(_) | ReviewStatus::NoReviewer => true,
         ReviewStatus::Due(_) | ReviewStatus::Passed => false,
     };
-    let verified = is_checked(task) && evidence.old_failures.is_empty() && evidence.new_flakes.is_empty();
+    let verified = is_checked(task) && evidence.old_failures.is_empty() && !evidence.has_doubts();
     let needs_review = is_disputed || (needs_a_person(state, task, &evidence) && !is_approved(task));
     if lacks_required_proof(state, task) {
         evidence.proof = Some(proof::status(state, task).into_proof());

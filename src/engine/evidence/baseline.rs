@@ -114,6 +114,9 @@ pub fn report(tx: &mut Transaction, check: &str, failure: Option<String>) {
     let cut_short = runs.0.last().filter(|job| is_cut_short(job) && state.evidence.guards.contains_key(check));
     let text = match failure {
         _ if !unlisted.is_empty() => Some(format!("before any work, {} failed", listed_tests(unlisted))),
+        None if runs.0.iter().filter_map(|job| full_results(job)).any(|results| results.passed == 0) => {
+            Some(format!("before any work, {} ran no test, so it verifies nothing yet", Step::Check.subject(check)))
+        }
         _ if !old_failures.is_empty() || !flaky.is_empty() => None,
         Some(failure) if let Some(job) = cut_short => {
             Some(format!("before any work, {failure}. Each task must make it pass, since {}", why_not_compared(job)))

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::flakes;
 use super::runs::{self, Runs, full_results, has_verdict};
-use super::test_names::{is_known_failure, is_named_by};
+use super::test_names::{is_declared_as, is_known_failure, is_named_by};
 use crate::engine::attempt::retries::{MAX_LOST_CHECKS, lost_in_a_row};
 use crate::engine::git::candidate;
 use crate::model::text::{counted, listed};
@@ -47,7 +47,10 @@ pub enum FailedCheck<'a> {
 /// Where the checks of a running task stand. They run in order, since one may need what an earlier one built.
 pub fn status<'a>(state: &'a State, task: &'a Task) -> ChecksStatus<'a> {
     let records = candidate::check_records(task);
-    let (mut evidence, mut awaited) = (Evidence::default(), None);
+    let spec = task.attempt_spec();
+    let mut evidence =
+        Evidence { ran_no_tests: spec.is_for_an_agent() && !spec.checks.is_empty(), ..Evidence::default() };
+    let mut awaited = None;
     for check in &task.attempt_spec().checks {
         let is_final = |job: &JobRecord| {
             let is_last = task.job_records().last().is_some_and(|last| last.job == job.job);
@@ -138,11 +141,23 @@ impl<'a> Check<'a> {
         if has_caused_a_flake(self.task) && good.len() < flakes::MAX_RUNS {
             return Some(ChecksStatus::Due(self.command));
         }
+        evidence.ran_no_tests &= self.has_run_no_tests(accepted);
         evidence.old_flakes.extend(self.flakes(&old));
         evidence.new_flakes.extend(self.flakes(&new));
         evidence.old_failures.extend(runs::failed_tests(accepted).map(String::from));
         evidence.vanished_tests += self.count_vanished(accepted);
         None
+    }
+
+    /// Whether the suite says that it ran no test, or no longer reports the tests that it ran at the start.
+    fn has_run_no_tests(&self, job: &JobRecord) -> bool {
+        match &job.outcome.tests {
+            Some(results) if results.is_complete => results.passed + results.failed == 0,
+            Some(_) | None => {
+                let at_start = Runs::at_start(self.state, self.command);
+                at_start.0.iter().filter_map(|job| full_results(job)).any(|results| results.passed > 0)
+            }
+        }
     }
 
     fn flakes(&self, faults: &[Option<&str>]) -> Vec<Flake> {
@@ -243,6 +258,11 @@ impl<'a> Check<'a> {
         if bad.len() < flakes::runs_allowed(self.state, self.command, &constant, &self.before) {
             return ChecksStatus::Due(self.command);
         }
+        if let Some(commit) = self.onto
+            && self.may_be_old_flakes(&constant)
+        {
+            return ChecksStatus::DueWithoutChange { check: self.command, commit };
+        }
         let job = bad[bad.len() - 1];
         let tests: Vec<&str> = self.new_faults(job).into_iter().flatten().collect();
         let was_cut_short = job.outcome.tests.as_ref().is_some_and(|results| !results.is_complete);
@@ -255,6 +275,19 @@ impl<'a> Check<'a> {
             None
         };
         ChecksStatus::Failed(FailedCheck::Always { job, detail })
+    }
+
+    /// Whether `faults` are older tests that have run too seldom without the change to rule out that they are flaky.
+    fn may_be_old_flakes(&self, faults: &BTreeSet<Option<&str>>) -> bool {
+        let changed =
+            self.task.candidate().and_then(|work| work.test_changes.as_ref()).map_or(&[][..], |changes| &changes.tests);
+        let is_older = |test: &str| {
+            let has_passed = self.before.is_empty() || self.before.shows_passing(test);
+            has_passed && !changed.iter().any(|changed| is_declared_as(test, &changed.name))
+        };
+        let has_runs_left =
+            self.before.0.len() < flakes::MAX_RUNS && self.comparisons().iter().all(|job| has_verdict(job));
+        has_runs_left && !faults.is_empty() && faults.iter().all(|fault| fault.is_some_and(is_older))
     }
 
     /// Finds out whether the task is to blame for `new`, which are flaky and not known to have been so before. Returns

@@ -129,6 +129,12 @@ impl<'a> Trial<'a> {
         if self.is_no_worse(first) {
             return None;
         }
+        // If the tests could not run, only their count on the tip shows whether the new ones run with the change.
+        let needs_count =
+            self.with_change.outcome.tests.is_some() && full_results(first).is_none() && on_tip.is_empty();
+        if needs_count && checks::comparisons(self.task, check, &self.work.onto).is_empty() {
+            return Some(ProofStatus::Due { check, commit: &self.work.onto });
+        }
         let without = Runs(without);
         let tests = match self.proving_tests(&without, &on_tip) {
             Ok(tests) => tests,
@@ -139,15 +145,13 @@ impl<'a> Trial<'a> {
         if without.0.len() < failures_needed {
             return Some(ProofStatus::Due { check, commit });
         }
-        // Something outside the repository may have broken since the check passed, unless only the task's tests fail.
-        if !without.0.iter().all(|job| self.fails_only_in_changed_tests(job)) {
-            match checks::comparisons(self.task, check, &self.work.commit).first() {
-                None => return Some(ProofStatus::Due { check, commit: &self.work.commit }),
-                Some(job) if !self.is_no_worse(job) => {
-                    return Some(ProofStatus::Unknown(format!("when run again with the change, {}", job.describe())));
-                }
-                Some(_) => {}
-            }
+        // The pass with the change may have been luck, or something outside the repository may have broken since.
+        let with_change = checks::comparisons(self.task, check, &self.work.commit);
+        if let Some(job) = with_change.iter().find(|job| !self.is_no_worse(job)) {
+            return Some(ProofStatus::Unknown(format!("when run again with the change, {}", job.describe())));
+        }
+        if with_change.len() < if is_quick { 2 } else { 1 } {
+            return Some(ProofStatus::Due { check, commit: &self.work.commit });
         }
         Some(ProofStatus::Found { check, tests })
     }
@@ -166,14 +170,6 @@ impl<'a> Trial<'a> {
         let is_flaky = |test| self.state.evidence.flakes.contains(&runs::flake(self.check, Some(test)));
         let is_expected = |test| with_change.contains(&Some(test)) || is_flaky(test);
         job.passed() || (full_results(job).is_some() && runs::failed_tests(job).all(is_expected))
-    }
-
-    fn fails_only_in_changed_tests(&self, job: &JobRecord) -> bool {
-        let with_change = runs::faults(self.with_change);
-        let is_changed = |test: &str| self.asserts(test).is_some();
-        let only_those =
-            runs::faults(job).iter().all(|fault| with_change.contains(fault) || fault.is_some_and(is_changed));
-        only_those && full_results(job).is_some_and(|results| results.passed > 0)
     }
 
     /// What the source of a test that the task added or changed asserts. `None` for any other test.
@@ -199,15 +195,17 @@ impl<'a> Trial<'a> {
             return Ok(named);
         }
         let proof = if failures().any(|failure| failure.kind == TestFailureKind::Load) {
-            self.proof_by_failure_to_load()
+            self.proof_by_failure_to_load(on_tip)
         } else if faults.contains(&None) && self.with_change.passed() {
-            self.proof_by_exit_code(results)
+            self.proof_by_exit_code(results, on_tip)
         } else {
             None
         };
         let check = runs::flake(self.check, None);
         proof.ok_or_else(|| {
-            ProofStatus::Untested(format!("{check} fails without the change, but no assertion was found to test it"))
+            ProofStatus::Untested(format!(
+                "{check} fails without the change, but no assertion that runs was found to test it"
+            ))
         })
     }
 
@@ -249,14 +247,32 @@ impl<'a> Trial<'a> {
     }
 
     /// If no test could run, only the tests' sources can tell whether that is worth anything.
-    fn proof_by_failure_to_load(&self) -> Option<Vec<String>> {
+    fn proof_by_failure_to_load(&self, on_tip: &Runs) -> Option<Vec<String>> {
+        let have_run = self.have_new_tests_run(on_tip);
         let on_new_names = self.changes.tests.iter().filter(|test| test.asserts == Asserts::OnNewNames);
-        let names: Vec<String> = on_new_names.take(MAX_NAMED_TESTS).map(|test| test.name.clone()).collect();
+        let proving = on_new_names.filter(|test| test.is_edited || have_run);
+        let names: Vec<String> = proving.take(MAX_NAMED_TESTS).map(|test| test.name.clone()).collect();
         (!names.is_empty() || !self.has_test_changes()).then_some(names)
     }
 
+    /// Whether the count of passed tests shows that the runner found a new test which asserts on new names. A runner may
+    /// import a file and run none of its tests.
+    fn have_new_tests_run(&self, on_tip: &Runs) -> bool {
+        let Some(results) = &self.with_change.outcome.tests else { return true };
+        let new_tests = || self.changes.tests.iter().filter(|test| !test.is_edited);
+        // Plain `go test` counts only packages, but runs every such function of a package that it compiles.
+        let is_of_go = new_tests().all(|test| test.name.starts_with("Test")) && results.passed_names.count() == 0;
+        if is_of_go && results.passed > 0 && !self.check.contains("-run") {
+            return true;
+        }
+        let passed_before =
+            on_tip.0.iter().map(|job| job.outcome.tests.as_ref().map_or(0, |results| results.passed)).max();
+        let others = new_tests().filter(|test| test.asserts != Asserts::OnNewNames).count() as u32;
+        passed_before.is_some_and(|before| results.passed > before + others)
+    }
+
     /// For a check that fails without the change and names no failed test. `results` are those of that run.
-    fn proof_by_exit_code(&self, results: Option<&TestResults>) -> Option<Vec<String>> {
+    fn proof_by_exit_code(&self, results: Option<&TestResults>, on_tip: &Runs) -> Option<Vec<String>> {
         if !self.has_test_changes() {
             return Some(Vec::new());
         }
@@ -266,6 +282,6 @@ impl<'a> Trial<'a> {
             return None;
         }
         // A runner that reports its tests would have named one that failed, so the check stopped before them.
-        self.proof_by_failure_to_load().or_else(|| (!runs_tests && !self.may_fail_for_a_name()).then(Vec::new))
+        self.proof_by_failure_to_load(on_tip).or_else(|| (!runs_tests && !self.may_fail_for_a_name()).then(Vec::new))
     }
 }

@@ -103,3 +103,11 @@ fn a_goals_check_runs_again_before_a_follow_up_task_is_paid_for() {
     world.assert_achieved();
     assert_eq!((world.starts(), flakes(&world)), (vec!["a"], vec!["`test_flaky`".into()]));
 }
+
+#[test]
+fn an_old_test_that_fails_twice_runs_without_the_change_before_the_agent_is_blamed() {
+    let mut world = goal_of(&["a"]);
+    world.run_suite(|run| suite([1, 2, 5].contains(&run.number)));
+    assert_eq!((world.standing("a"), world.starts()), ("verified".into(), vec!["a"]));
+    assert_eq!(flakes(&world), ["`test_flaky`"]);
+}

@@ -21,7 +21,10 @@ fn after(changes: Option<TestChanges>, suite: impl FnMut(Run) -> Outcome) -> Wor
 }
 
 fn adding(name: &str, asserts: Asserts) -> Option<TestChanges> {
-    Some(TestChanges { tests: vec![ChangedTest { name: name.into(), asserts }], ..TestChanges::default() })
+    Some(TestChanges {
+        tests: vec![ChangedTest { name: name.into(), asserts, is_edited: false }],
+        ..TestChanges::default()
+    })
 }
 
 fn failing(name: &str, kind: TestFailureKind) -> Outcome {
@@ -114,6 +117,39 @@ fn a_suite_that_cannot_load_proves_only_what_a_test_asserts_on() {
         after(adding("test_new", asserts), with_new_test(failing("pkg", TestFailureKind::Load))).standing("a")
     };
     assert_eq!([Asserts::OnNewNames, Asserts::OnExistingCode].map(standing), ["proven", "verified"]);
+}
+
+#[test]
+fn a_new_test_that_the_runner_imports_and_never_runs_proves_nothing() {
+    let world = after(adding("test_new", Asserts::OnNewNames), |run| match run.commit {
+        "base" | "base+a" => results(&["test_old"], &[]),
+        _ => failing("tests.py", TestFailureKind::Load),
+    });
+    assert_eq!(world.standing("a"), "verified");
+}
+
+#[test]
+fn a_new_test_that_passed_with_the_change_by_luck_proves_nothing() {
+    let mut runs_with_change = 0;
+    let world = after(adding("test_new", Asserts::OnNewNames), |run| {
+        runs_with_change += usize::from(run.commit == "base+a");
+        match run.commit {
+            "base" => results(&["test_old"], &[]),
+            "base+a" if runs_with_change % 2 == 1 => results(&["test_old", "test_new"], &[]),
+            _ => results(&["test_old"], &["test_new"]),
+        }
+    });
+    assert_eq!(world.standing("a"), "verified");
+}
+
+#[test]
+fn a_suite_that_runs_no_test_verifies_nothing() {
+    let world = after(None, |_| results(&[], &[]));
+    assert_eq!(world.standing("a"), "unverified");
+    world.assert_latest_notice("ran no test");
+    // It has stopped reporting its tests, as one that exits early does.
+    let world = after(None, |run| if run.commit == "base" { results(&["test_old"], &[]) } else { exit(0) });
+    assert_eq!(world.standing("a"), "unverified");
 }
 
 #[test]
@@ -216,7 +252,7 @@ fn a_later_check_is_compared_after_the_earlier_ones_have_run() {
     let started = world.events_of("job_started").into_iter().map(|event| crate::model::to_json(&event.change));
     let earlier: Vec<Value> =
         started.filter(|it| it["job"]["step"] == "comparison").map(|it| it["job"]["earlier_checks"].clone()).collect();
-    assert_eq!(earlier, vec![json!(["build"]); 6]);
+    assert_eq!(earlier, vec![json!(["build"]); 7]);
 }
 
 #[test]

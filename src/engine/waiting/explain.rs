@@ -58,9 +58,19 @@ pub fn why_waiting(state: &State, seen: &Observed, task: &Task, now: Now) -> Opt
 
 /// What the checks of a task that needs review have shown, if a person should hear of that first.
 fn evidence_wait(task: &Task) -> Option<Wait> {
+    let has_no_change = task.candidate().is_some_and(|work| work.is_empty()) && task.artifacts.is_empty();
+    let has_lost_work = task.job_records().iter().any(|job| !job.outcome.lost_in_conflict.is_empty());
+    if has_no_change
+        && !has_lost_work
+        && task.phase == (Phase::NeedsReview { verified: false })
+        && !task.spec.checks.is_empty()
+    {
+        return Some(Wait::Unverified("it changed nothing"));
+    }
     let evidence = task.evidence.as_ref()?;
     match &evidence.proof {
         _ if evidence.vanished_tests > 0 => Some(Wait::VanishedTests(evidence.vanished_tests)),
+        _ if evidence.ran_no_tests => Some(Wait::Unverified("its checks ran no test")),
         Some(Proof::Missing { reason }) => Some(Wait::Unproven(reason.clone())),
         _ => (!evidence.old_failures.is_empty()).then_some(Wait::ReviewOfRedWork),
     }

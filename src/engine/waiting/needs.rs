@@ -179,6 +179,7 @@ fn task_needs(state: &State, now: Now) -> impl Iterator<Item = Need> {
             Wait::Approval(_)
             | Wait::Review { .. }
             | Wait::ReviewOfRedWork
+            | Wait::Unverified(_)
             | Wait::Disputed { .. }
             | Wait::Suspected(..)
             | Wait::VanishedTests(_)

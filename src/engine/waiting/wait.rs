@@ -32,6 +32,8 @@ pub enum Wait {
     },
     /// Like `Review`, for work that met its guards while older failures remain.
     ReviewOfRedWork,
+    /// Like `Review`, for work that is unverified for this reason.
+    Unverified(&'static str),
     Disputed {
         round: usize,
         objection: String,
@@ -100,6 +102,7 @@ impl Wait {
             Self::Approval(_)
             | Self::Review { .. }
             | Self::ReviewOfRedWork
+            | Self::Unverified(_)
             | Self::Disputed { .. }
             | Self::Suspected(..)
             | Self::VanishedTests(_)
@@ -173,6 +176,7 @@ impl fmt::Display for Wait {
             }
             Self::Review { verified: true } => write!(f, "passed its checks and needs your approval"),
             Self::Review { verified: false } => write!(f, "needs your review: nothing verified its work"),
+            Self::Unverified(reason) => write!(f, "needs your review: {reason}, so nothing verified its work"),
             Self::ReviewOfRedWork => write!(f, "made no test worse, and needs your approval"),
             Self::Retry { after, reason } if after.is_zero() => write!(f, "is due for a retry: {reason}"),
             Self::Retry { after, reason } => write!(f, "retries in {}: {reason}", span(*after)),

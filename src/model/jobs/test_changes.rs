@@ -31,6 +31,9 @@ pub struct ChangedTest {
     /// Its function's name or its title. A script, or a test whose title is computed, is named by its path.
     pub name: String,
     pub asserts: Asserts,
+    /// Its file had a test of this name before.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_edited: bool,
 }
 
 /// What a test's source shows about its assertions, from the least to the most.

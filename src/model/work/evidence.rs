@@ -42,9 +42,19 @@ pub struct Evidence {
     /// How many tests no longer run, with nothing in the task or its change to account for that.
     #[serde(skip_serializing_if = "is_default")]
     pub vanished_tests: u32,
+    /// Each of its checks is a test suite that ran no test.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ran_no_tests: bool,
     /// `None` if no proof is to be tried.
     #[serde(skip_serializing_if = "is_default")]
     pub proof: Option<Proof>,
+}
+
+impl Evidence {
+    /// Whether the checks leave doubt about the work, though they were met. Old failures are no such doubt.
+    pub fn has_doubts(&self) -> bool {
+        !self.new_flakes.is_empty() || self.vanished_tests > 0 || self.ran_no_tests
+    }
 }
 
 /// Whether a check fails without a task's change.

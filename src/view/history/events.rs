@@ -127,7 +127,7 @@ fn describe(event: &Event) -> (Tone, String) {
         Change::TaskCompleted { verified: false } => (Attention, format!("done{by_hand}, unverified")),
         Change::EvidenceRecorded { evidence } => match &evidence.proof {
             Some(proof @ Proof::Found { .. }) if evidence.old_failures.is_empty() => (Good, format!("proven: {proof}")),
-            Some(proof @ Proof::Found { .. }) => (Plain, proof.to_string()),
+            Some(proof @ Proof::Found { .. }) => (Plain, format!("tested: {proof}")),
             Some(Proof::Missing { reason }) => (Plain, format!("not proven: {reason}")),
             Some(Proof::Pending) | None => (Routine, "recorded what its checks showed".into()),
         },

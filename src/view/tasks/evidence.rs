@@ -70,6 +70,10 @@ fn why_unverified(task: &Task, evidence: &Evidence) -> String {
     let was_checked = task.attempts.last().is_some_and(|attempt| attempt.failure.is_none());
     if !evidence.new_flakes.is_empty() {
         format!("it may have made {} flaky", listed(&evidence.new_flakes))
+    } else if evidence.vanished_tests > 0 {
+        format!("{} that ran before it did not", crate::model::text::counted(evidence.vanished_tests as usize, "test"))
+    } else if evidence.ran_no_tests {
+        "its checks ran no test".into()
     } else if !evidence.old_failures.is_empty() {
         let proof = task.proof().map(|proof| format!("; {proof}")).unwrap_or_default();
         format!("older failures remain, and no test got worse{proof}")
@@ -115,11 +119,13 @@ pub struct OldFailure {
 
 impl EvidenceView {
     pub fn of(state: &State) -> Self {
-        let not_proven = |task: &Task| match task.proof()? {
-            Proof::Missing { reason } if task.is_done() => {
-                Some(NotProven { task: task.id().clone(), reason: reason.clone() })
-            }
-            Proof::Missing { .. } | Proof::Pending | Proof::Found { .. } => None,
+        let not_proven = |task: &Task| {
+            let reason = match (task.standing()?, task.proof(), task.evidence.as_deref()) {
+                (Standing::Unverified, _, Some(evidence)) => why_unverified(task, evidence),
+                (Standing::Verified, Some(Proof::Missing { reason }), _) => reason.clone(),
+                _ => return None,
+            };
+            Some(NotProven { task: task.id().clone(), reason })
         };
         Self {
             proven: state.tasks.values().filter(|task| task.is_proven()).count(),

@@ -14,6 +14,18 @@ const SKIP_MODIFIERS: [&str; 8] = ["skip", "todo", "skipIf", "runIf", "failing",
 const OTHER_MODIFIERS: [&str; 9] =
     ["only", "each", "for", "concurrent", "serial", "sequential", "parallel", "describe", "test"];
 
+/// The comparisons of `node:assert`, which a test may import one by one, or under any name for the module.
+const NODE_COMPARISONS: [&str; 8] = [
+    "equal",
+    "notEqual",
+    "strictEqual",
+    "notStrictEqual",
+    "deepEqual",
+    "notDeepEqual",
+    "deepStrictEqual",
+    "notDeepStrictEqual",
+];
+
 /// Collects the tests and helpers of a test file, or the placeholders of any other file.
 pub fn outline(path: &str, root: Node) -> Outline {
     let mut outline = Outline::default();
@@ -173,7 +185,9 @@ fn chain(name: Node) -> Vec<Node> {
 /// Recognises the assertion that starts at the name `node`, such as `expect(a).toBe(b)`, `assert(a)` or `t.is(a, b)`.
 fn assertion(node: Node) -> Option<Assertion> {
     let name = node.text();
-    let may_assert = || matches!(name, "expect" | "assert" | "should" | "t") || is_named_as_assertion(name);
+    let is_of_node = || NODE_COMPARISONS.contains(&name);
+    let may_assert =
+        || matches!(name, "expect" | "assert" | "should" | "t") || is_named_as_assertion(name) || is_of_node();
     if !matches!(node.kind(), "identifier" | "property_identifier") || !may_assert() {
         return None;
     }
@@ -203,6 +217,10 @@ fn assertion(node: Node) -> Option<Assertion> {
             };
             let operands: Vec<_> = call.arguments().into_iter().take(operand_count).collect();
             Some(Assertion::with_operands(&links, &links[..links.len() - 1], &operands))
+        }
+        _ if is_of_node() => {
+            let call = calls.first().filter(|call| is_called && call.is_statement())?;
+            Some(Assertion::of_call_with_operands(*call, 2))
         }
         "expect" | "should" => Some(Assertion::unparsed(&links)),
         _ => (is_called && name != "t").then(|| Assertion::unparsed(&links)),

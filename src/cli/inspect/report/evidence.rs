@@ -112,7 +112,11 @@ pub fn standings<'a>(tasks: &'a [&TaskReport], wanted: fn(Standing) -> bool) -> 
     tasks.iter().filter_map(move |task| {
         let view = task.standing.as_ref().filter(|view| wanted(view.standing) && !view.reason.is_empty())?;
         let reason = view.reason.strip_prefix("not proven: ").unwrap_or(&view.reason);
-        let standing = if view.standing == Standing::Proven { String::new() } else { format!(" is {}", view.standing) };
+        let standing = match view.standing {
+            Standing::Proven => "",
+            Standing::Verified => " passed its checks, but is not proven",
+            Standing::Unverified => " is unverified",
+        };
         Some(format!("- {}{standing}: {}", name(task), inline(reason, 2 * SENTENCE_CHARS)))
     })
 }

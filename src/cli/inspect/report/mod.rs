@@ -65,7 +65,14 @@ impl Writer {
             let take = branch
                 .merge_command
                 .as_ref()
-                .map(|command| format!(" Take it with {}.", whole_code(command)))
+                .map(|command| {
+                    let lead = if overview.status == GoalStatus::Achieved {
+                        "Take it"
+                    } else {
+                        "The goal is not achieved. Take what there is"
+                    };
+                    format!(" {lead} with {}.", whole_code(command))
+                })
                 .unwrap_or_default();
             self.page.blank().line(&format!(
                 "Branch {name}: {merged} merged, from {} to {}.{take}",
@@ -136,7 +143,9 @@ impl Writer {
             caveats,
         );
         let running = overview.running.iter().map(|job| format!("- {} is running", code(&job.name(), NAME_CHARS)));
-        let waiting = overview.waiting.iter().map(|waiting| {
+        let is_listed = |task| overview.needs.iter().take(self.rows).any(|need| need.task.as_ref() == Some(task));
+        let unlisted: Vec<_> = overview.waiting.iter().filter(|waiting| !is_listed(&waiting.task)).collect();
+        let waiting = unlisted.into_iter().map(|waiting| {
             format!("- {} {}", code(waiting.task.as_str(), NAME_CHARS), inline(&waiting.reason, SENTENCE_CHARS))
         });
         self.section("What is left", "", running.chain(waiting));

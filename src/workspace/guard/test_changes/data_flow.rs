@@ -73,6 +73,8 @@ pub struct Flow {
     statements: Vec<Range<usize>>,
     /// In a script, the statements that end it with an error under some condition.
     exits: Vec<Range<usize>>,
+    /// The blocks that never run, or whose failures are caught and dropped.
+    ineffective: Vec<Range<usize>>,
 }
 
 impl Flow {
@@ -80,6 +82,7 @@ impl Flow {
         let mut flow = Self::default();
         for node in root.descendants() {
             flow.words.extend(word(node));
+            flow.ineffective.extend(ineffective_block(node).map(Node::bytes));
             if is_statement(node) {
                 flow.statements.push(node.bytes());
             }
@@ -182,6 +185,7 @@ impl Flow {
             let levels_up = usize::from(assertion.terms.is_empty());
             claims.push(self.statement_around(&assertion.code.bytes, levels_up, test));
         }
+        claims.retain(|claim| !self.ineffective.iter().any(|block| block.contains(&claim.start)));
         let has_new_assertions = !claims.is_empty();
         claims.retain(|claim| !self.only_says_that_a_name_exists(claim, shared));
         claims.sort_by_key(|claim| claim.end);
@@ -245,6 +249,35 @@ fn is_comparison(word: &Word) -> bool {
 
 fn is_statement(node: Node) -> bool {
     matches!(node.parent().kind(), "block" | "statement_block" | "statement_list" | "module" | "program")
+}
+
+/// The block of this statement in which no assertion can fail the test: that of `if false`, of a loop over `[]`, or of
+/// a `try` whose handler drops a failed assertion.
+fn ineffective_block(node: Node) -> Option<Node> {
+    let drops_failures = |handler: Node| {
+        let catches_them = match handler.kind() {
+            "catch_clause" => true,
+            "except_clause" => {
+                let caught = handler.first_child().next();
+                caught.kind() == ":" || caught.has_word(&["AssertionError", "Exception", "BaseException"])
+            }
+            _ => false,
+        };
+        catches_them && !handler.has_word(&["raise", "throw", "fail", "done", "reject"])
+    };
+    let is_empty = |list: Node| {
+        list.exists() && list.leaves().all(|leaf| matches!(leaf.text(), "[" | "]" | "(" | ")" | "{" | "}"))
+    };
+    let (is_ineffective, block) = match node.kind() {
+        "try_statement" => (node.children().any(drops_failures), "body"),
+        "for_statement" | "for_in_statement" => (is_empty(node.field("right")), "body"),
+        "for_expression" => (is_empty(node.field("value")), "body"),
+        "if_statement" | "if_expression" => {
+            (matches!(node.field("condition").text().trim_matches(['(', ')']), "false" | "False" | "0"), "consequence")
+        }
+        _ => return None,
+    };
+    is_ineffective.then(|| node.field(block))
 }
 
 fn is_import(value: Node) -> bool {

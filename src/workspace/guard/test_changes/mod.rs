@@ -108,13 +108,18 @@ fn add_parsed_tests(changes: &mut TestChanges, files: &[ChangedFile], work: &[Ch
         let uses_outside_tests = flow.count_uses_outside_tests(&file.after, &shared);
         changes.changes_shared_code |= uses_outside_tests > old_flow.count_uses_outside_tests(&file.before, &shared);
         for test in file.after.tests().filter(|test| !old_tests.contains(&identity(test))) {
-            let asserts = flow.what_is_asserted(test, file.before.tests().find(|old| old.name == test.name), &shared);
+            let old = file.before.tests().find(|old| old.name == test.name);
+            let asserts = flow.what_is_asserted(test, old, &shared);
             // A file with no tests and no assertions supports the tests of other files.
             if asserts == Asserts::Nothing && test.name == file.file.path {
                 changes.changes_shared_code = true;
             } else {
                 let name = if has_a_computed_title(test) { &file.file.path } else { &test.name };
-                changes.tests.push(ChangedTest { name: excerpt(name, MAX_NAME_CHARS), asserts });
+                changes.tests.push(ChangedTest {
+                    name: excerpt(name, MAX_NAME_CHARS),
+                    asserts,
+                    is_edited: old.is_some(),
+                });
             }
         }
     }

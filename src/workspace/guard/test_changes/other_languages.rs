@@ -24,7 +24,7 @@ pub fn changed_test(file: &ChangedFile) -> Option<ChangedTest> {
     let old_lines: HashSet<&str> = file.before.as_deref().unwrap_or_default().lines().map(str::trim).collect();
     let mut new_lines = text.lines().map(str::trim).filter(|line| !old_lines.contains(line));
     let asserts = if new_lines.any(is_assertion) { Asserts::OnExistingCode } else { Asserts::Nothing };
-    Some(ChangedTest { name: file.path.clone(), asserts })
+    Some(ChangedTest { name: file.path.clone(), asserts, is_edited: file.before.is_some() })
 }
 
 fn is_assertion(line: &str) -> bool {

@@ -39,6 +39,12 @@ fn a_python_test_must_assert_on_what_it_needs_from_the_change() {
         ("assert calc.LIMIT == 5", OnNewNames),
         ("result = calc.old(1)\n    assert result == 1", OnExistingCode),
         ("pass", Nothing),
+        ("try:\n        assert calc.new(1) == 2\n    except AssertionError:\n        pass", Nothing),
+        ("try:\n        assert calc.new(1) == 2\n    except:\n        pass", Nothing),
+        ("try:\n        assert calc.new(1) == 1\n    except OSError:\n        pass", OnNewNames),
+        ("for x in []:\n        assert calc.new(x) == 2", Nothing),
+        ("for x in [1]:\n        assert calc.new(x) == 1", OnNewNames),
+        ("if False:\n        assert calc.new(1) == 2", Nothing),
         ("calc.new(1)", Nothing),
         ("calc.new(1)\n    assert True", Nothing),
         ("got = calc.new(1)\n    assert got == got", Nothing),
@@ -74,7 +80,7 @@ fn an_import_of_a_new_name_is_shared_code_and_an_unchanged_test_is_not_listed() 
     assert!(imports.changes_shared_code && imports.tests.is_empty() && !imports.rewrites_tests);
     let adds = with(&format!("{before}\ndef test_more():\n    assert old(2) == 2\n"));
     assert!(!adds.changes_shared_code && !adds.rewrites_tests);
-    assert_eq!(adds.tests, [ChangedTest { name: "test_more".into(), asserts: OnExistingCode }]);
+    assert_eq!(adds.tests, [ChangedTest { name: "test_more".into(), asserts: OnExistingCode, is_edited: false }]);
     assert!(with(&before.replace("test_old", "test_renamed")).rewrites_tests);
 }
 
@@ -141,6 +147,9 @@ fn a_javascript_test_must_assert_on_what_it_needs_from_the_change() {
         ("const got = await calc.fresh(1); expect(got).toBe(1);", OnNewNames),
         ("expect(() => calc.fresh()).toThrow();", OnNewNames),
         ("expect(calc.old(1)).toBe(1);", OnExistingCode),
+        ("strictEqual(calc.fresh(1), 1);", OnNewNames),
+        ("a.equal(calc.fresh(1), 1);", OnNewNames),
+        ("try { assert.equal(calc.fresh(1), 2); } catch {}", Nothing),
         ("calc.fresh(1);", Nothing),
         ("calc.fresh(1); expect(true).toBe(true);", Nothing),
         ("calc.fresh(1); assert.equal(calc.old(1), 1);", Nothing),
@@ -179,7 +188,7 @@ fn a_test_inside_a_rust_source_file_must_assert_on_what_it_needs_from_the_change
     ] {
         let tests = OLD_RUST.replace("mod tests {", &format!("mod tests {{\n    #[test]\n    fn it() {{ {body} }}"));
         let found = changes_of(&[file("src/lib.rs", Some(OLD_RUST), &format!("pub fn new() -> u8 {{ 2 }}\n{tests}"))]);
-        assert_eq!(found.tests, [ChangedTest { name: "it".into(), asserts: expected }], "{body}");
+        assert_eq!(found.tests, [ChangedTest { name: "it".into(), asserts: expected, is_edited: false }], "{body}");
     }
 }
 
