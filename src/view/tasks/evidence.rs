@@ -93,7 +93,7 @@ fn why_unverified(task: &Task, evidence: &Evidence) -> String {
 pub struct EvidenceView {
     /// How many done tasks are proven.
     pub proven: usize,
-    /// The done tasks for which a proof was sought and not found.
+    /// The done tasks whose checks were met, and showed too little for a proof.
     pub not_proven: Vec<NotProven>,
     /// The tests that failed before the start.
     pub old_failures: Vec<OldFailure>,
