@@ -111,7 +111,7 @@ fn needs_a_person(state: &State, task: &Task, evidence: &Evidence) -> bool {
     // Old failures leave the work unverified, but its guards have checked it.
     let is_unchecked = state.config.unchecked == Unchecked::Review
         && !quiet_runs::task_changed_nothing(state, task)
-        && !(is_checked(task) && !evidence.has_doubts());
+        && (!is_checked(task) || evidence.has_doubts());
     let is_suspect = evidence.vanished_tests > 0 || candidate::blocking_suspicions(state, task).next().is_some();
     gated || is_unchecked || is_suspect || lacks_required_proof(state, task)
 }
