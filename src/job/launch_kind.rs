@@ -138,6 +138,7 @@ fn merge_rules(state: &State, task: &Task, onto: &str) -> MergeRules {
 
 fn commit_message(task: &Task) -> CommitMessage {
     let spec = task.attempt_spec();
+    let (guards, checks) = spec.checks.iter().cloned().partition(|check| spec.is_guard(check));
     CommitMessage {
         title: spec.title.clone(),
         // A sync's description only instructs its agent.
@@ -145,7 +146,8 @@ fn commit_message(task: &Task) -> CommitMessage {
         is_proposed: matches!(task.origin, Origin::Planner | Origin::Delegated),
         command: spec.command.clone(),
         summary: task.result.as_ref().map(text_of).unwrap_or_default(),
-        checks: spec.checks.clone(),
+        checks,
+        guards,
     }
 }
 

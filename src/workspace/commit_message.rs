@@ -14,6 +14,10 @@ const MAX_PART_CHARS: usize = 2000;
 const LINE_WIDTH: usize = 70;
 const TRAILER_KEY: &str = "Aos-Task:";
 
+const CHECKS_HEADING: &str = "Checked on exactly this tree, in a clean checkout, with:";
+const GUARDS_HEADING: &str =
+    "No worse than before on exactly this tree, in a clean checkout, though\ntests that already failed may still fail:";
+
 /// Followed by a reference, these words make a forge close that issue.
 const CLOSING_WORDS: [&str; 4] = ["clos", "fix", "resolv", "implement"];
 /// In square brackets, these make a forge skip its CI.
@@ -29,7 +33,11 @@ pub struct CommitMessage {
     pub command: Option<String>,
     /// The agent's final words.
     pub summary: String,
+    /// The checks that must pass outright.
     pub checks: Vec<String>,
+    /// The checks that must only get no worse. The message cannot know whether they will pass.
+    #[serde(default)]
+    pub guards: Vec<String>,
 }
 
 /// The last line of each commit message. It survives a rebase and most squashes, so a later goal can find the work.
@@ -54,11 +62,14 @@ impl CommitMessage {
             None if summary.is_empty() => {}
             None => paragraphs.push(format!("The agent's summary:\n{}", quoted(&summary))),
         }
-        if self.checks.is_empty() {
+        if self.checks.is_empty() && self.guards.is_empty() {
             paragraphs.push("No check ran on this commit.".into());
-        } else {
-            let checks: Vec<String> = self.checks.iter().map(|check| listed(&clean(check))).collect();
-            paragraphs.push(format!("Checked on exactly this tree, in a clean checkout, with:\n{}", checks.join("\n")));
+        }
+        for (heading, commands) in [(CHECKS_HEADING, &self.checks), (GUARDS_HEADING, &self.guards)] {
+            if !commands.is_empty() {
+                let commands: Vec<String> = commands.iter().map(|command| listed(&clean(command))).collect();
+                paragraphs.push(format!("{heading}\n{}", commands.join("\n")));
+            }
         }
         paragraphs.push(trailer.to_owned());
         paragraphs.retain(|paragraph| !paragraph.is_empty());

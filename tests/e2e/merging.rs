@@ -117,6 +117,16 @@ fn a_repository_inside_the_worktree_goes_back_to_the_agent_and_is_not_lost() {
 }
 
 #[test]
+fn a_commits_message_lists_guards_apart_from_checks() {
+    let plan = "[tasks.a]\ndescription = 'touch a'\nchecks = ['test -e a']\nguards = ['true']";
+    let project = Project::in_worktrees(plan, &[]);
+    project.run_plan().exits(0);
+    let message = project.git(&["log", "-1", "--format=%B", &project.branch()]);
+    assert!(message.contains("in a clean checkout, with:\n  $ test -e a\n\nNo worse than before"), "{message}");
+    assert!(message.contains("may still fail:\n  $ true\n\nAos-Task"), "{message}");
+}
+
+#[test]
 fn an_empty_change_is_unchecked() {
     let project = Project::in_worktrees("[tasks.a]\ndescription = 'true'\nchecks = ['true']", &[]);
     project.configure(json!({"unchecked": "review"})).run_plan().exits(3).says("nothing verified its work");
