@@ -4,6 +4,11 @@ use std::collections::BTreeSet;
 
 use crate::model::{ExitReason, Flake, JobRecord, State, Step, Task, TestResults, TestStatus};
 
+/// Whether the check reads a task's own variables, so that its result for one task says nothing about another.
+pub fn is_task_specific(check: &str) -> bool {
+    ["AOS_TASK", "AOS_ARTIFACTS", "AOS_ATTEMPT"].iter().any(|name| check.contains(name))
+}
+
 /// Whether the check ran to its own end, unlike one that timed out, was stopped or could not be set up.
 pub fn has_verdict(job: &JobRecord) -> bool {
     matches!(job.outcome.exit_reason, ExitReason::Exited { .. } | ExitReason::Signalled { .. })
@@ -70,12 +75,10 @@ impl<'a> Runs<'a> {
     /// The runs that a task's checks are compared with: those on the commit `onto`. In a shared folder `onto` is
     /// `None`, and they are those of the last task.
     pub fn before_task(state: &'a State, task: &'a Task, onto: Option<&str>, check: &str) -> Self {
-        // A check that reads these variables may differ for each task, so other tasks' runs say nothing about it.
-        let is_particular = ["AOS_TASK", "AOS_ARTIFACTS", "AOS_ATTEMPT"].iter().any(|name| check.contains(name));
         let is_on_onto = |job: &&JobRecord| job.step == Step::Comparison && job.outcome.commit.as_deref() == onto;
         let own = Self::among(task.all_job_records().filter(is_on_onto), check);
         let others = match onto {
-            _ if is_particular => Self::default(),
+            _ if is_task_specific(check) => Self::default(),
             Some(onto) => Self::on_commit(state, onto, check),
             None => match state.evidence.last_guarded.get(check).and_then(|id| state.tasks.get(id)) {
                 Some(last) if last.id() != task.id() && last.is_done() => Self::among(last.job_records(), check),

@@ -5,7 +5,7 @@
 
 use super::branch;
 use crate::engine::definition::define;
-use crate::engine::evidence::runs::Runs;
+use crate::engine::evidence::runs::{Runs, is_task_specific};
 use crate::engine::{Refusal, Transaction};
 use crate::model::{
     Actor, Change, GoalStatus, Incoming, Origin, Remedy, State, Step, Task, TaskId, TaskSpec, short_commit,
@@ -77,13 +77,11 @@ pub fn request(tx: &mut Transaction, incoming: Incoming) -> Result<TaskId, Refus
 fn checks_and_guards(state: &State) -> (Vec<String>, Vec<String>) {
     let merged: Vec<&Task> = state.tasks.values().filter(|task| task.merged.is_some()).collect();
     let for_agents: Vec<&Task> = state.tasks.values().filter(|task| task.spec.is_for_an_agent()).collect();
-    // A check that reads a task's own variables says nothing about another task.
-    let is_general = |check: &&String| !check.contains("AOS_TASK") && !check.contains("AOS_ARTIFACTS");
     let of_goal = state.goal.spec.success_criteria.iter().flat_map(|criterion| &criterion.checks);
     let is_shared = |check: &&String| for_agents.iter().all(|task| task.spec.checks.contains(check));
-    let shared = for_agents.iter().take(1).flat_map(|task| &task.spec.checks).filter(is_shared).filter(is_general);
+    let shared = for_agents.iter().take(1).flat_map(|task| &task.spec.checks).filter(is_shared);
     let mut checks: Vec<String> = Vec::new();
-    for check in shared.chain(of_goal) {
+    for check in shared.filter(|check| !is_task_specific(check)).chain(of_goal) {
         if !checks.contains(check) {
             checks.push(check.clone());
         }
@@ -91,7 +89,8 @@ fn checks_and_guards(state: &State) -> (Vec<String>, Vec<String>) {
     if checks.is_empty() {
         let is_at_tip =
             |task: &&&Task| task.merged.as_ref().is_some_and(|merge| state.branch.is_tip(&merge.work.commit));
-        checks.extend(merged.iter().filter(is_at_tip).flat_map(|task| &task.spec.checks).filter(is_general).cloned());
+        let passed_at_tip = merged.iter().filter(is_at_tip).flat_map(|task| &task.spec.checks);
+        checks.extend(passed_at_tip.filter(|check| !is_task_specific(check)).cloned());
     }
     // If the goal has had to tolerate failures of a check, the sync cannot be asked to pass it outright.
     let has_known_failures = !state.goal.spec.known_failures.is_empty() || !state.config.known_failures.is_empty();
