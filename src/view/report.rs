@@ -53,8 +53,10 @@ pub struct TaskReport {
     pub title: String,
     pub mark: Mark,
     pub standing: Option<StandingView>,
+    #[serde(skip)]
+    pub is_sync: bool,
     pub attempts: u32,
-    /// `duration_ms` and `spend` are totals over all the task's finished jobs.
+    /// `duration_ms` and `spend` are totals over all the task's finished jobs, those of continued goals too.
     pub duration_ms: u64,
     pub spend: Spend,
     /// How many of its agent jobs reported no cost.
@@ -140,7 +142,9 @@ impl TaskReport {
             let tests = attempt.failed_job().map(|job| failures_to_fix(state, task, job)).unwrap_or_default();
             Some(FailedAttempt { attempt: attempt.number, reason, tests })
         };
+        let work = task.work_so_far();
         Self {
+            is_sync: work.is_sync,
             id: task.id().clone(),
             title: task.spec.title.clone(),
             mark: Mark::of(state, task),
@@ -148,11 +152,11 @@ impl TaskReport {
             reviews: reviews(task),
             answer: if task.spec.kind == TaskKind::Decision { task.result.as_ref().map(text_of) } else { None },
             attempts: task.attempts_used,
-            duration_ms: jobs().map(|job| job.outcome.duration_ms).sum(),
-            spend: task.spend(),
-            unpriced_jobs: jobs().filter(|job| job.is_unpriced()).count(),
+            duration_ms: work.duration_ms,
+            spend: work.spend,
+            unpriced_jobs: work.unpriced_jobs,
             commit: task.merged.as_ref().map(|merge| merge.work.commit.clone()),
-            evidence: last_results(task.attempts.last().map_or(&[], |attempt| &attempt.job_records)),
+            evidence: last_results(task.attempts.last().map_or(&work.jobs, |attempt| &attempt.job_records)),
             artifacts: task.artifacts.clone(),
             failures: task.attempts.iter().filter_map(failed_attempt).collect(),
             warnings: warnings(task),

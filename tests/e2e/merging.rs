@@ -39,15 +39,23 @@ fn work_that_was_lost_in_a_conflict_and_not_redone_is_unverified() {
     let plan = r#"
         [tasks.a]
         description = "barrier a; echo a >line"
+        checks = ["true"]
         [tasks.b]
         description = "barrier b; [ -e other ] || echo b | tee line other"
         checks = ["true"]"#;
     let project = Project::in_worktrees(plan, &[("line", "start\n")]);
-    let heartbeat = project.start_plan();
+    let heartbeat =
+        project.configure(json!({"unchecked": "review"})).start(&["run", "plan.toml", "--exit-when", "idle"]);
     project.await_barrier("b");
     project.open_barrier("a").await_merge("a");
     project.open_barrier("b");
-    heartbeat.finish().exits(0);
+    let loss = "its change to line was lost in a conflict";
+    heartbeat.finish().exits(3).says(loss);
+    project.aos(&["status"]).says(loss);
+    project.aos(&["show", "b"]).says(loss);
+    project.aos(&["approve", "b", "--yes"]).exits(0).says(loss);
+    project.run().exits(0);
+    project.aos(&["report"]).says(loss);
     assert_eq!((project.on_branch("line"), &project.task("b")["verified"]), ("a\n".into(), &json!(false)));
 }
 

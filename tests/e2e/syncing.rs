@@ -122,6 +122,46 @@ fn an_agent_resolves_the_conflicts_of_a_sync_and_markers_never_merge() {
 }
 
 #[test]
+fn a_sync_that_keeps_only_one_side_of_a_conflict_waits_for_review() {
+    let plan = "checks = ['true']\n[tasks.a]\ncommand = 'sed -i.old 1s/start/goal/ ours theirs hunk both; rm *.old'
+        [tasks.gate]\ncommand = 'true'\napproval = 'before'\ndepends_on = ['a']";
+    let start = "start\n1\n2\n3\n4\n5\n";
+    let project = Project::in_worktrees(plan, &["ours", "theirs", "hunk", "both"].map(|file| (file, start)));
+    let agent = "git checkout $(cat $HOME/branch) -- ours; git checkout main -- theirs
+        sed '/^<<<</d; /^====/,/^>>>>/d' hunk >new; mv new hunk; grep -v '^[<=>]' both >new; mv new both";
+    project.agent(agent).configure(json!({"unchecked": "review"})).run_plan().exits(3);
+    std::fs::write(project.home().join("branch"), project.branch()).unwrap();
+    for file in ["ours", "theirs", "hunk", "both"] {
+        project.write(file, "main\n1\n2\n3\n4\n5\nmerges cleanly\n");
+    }
+    project.commit_all().aos(&["sync"]).exits(0);
+
+    let loss = "it kept only one side of the conflict in hunk, ours";
+    project.run().exits(3).says(loss).says("theirs");
+    project.aos(&["approve", "sync", "--yes"]).exits(0).says(loss);
+    project.run().exits(3);
+    project.aos(&["report"]).says(loss);
+    assert_eq!(project.task("sync")["verified"], false);
+}
+
+#[test]
+fn syncs_of_an_achieved_goal_leave_the_report_on_its_tasks_as_it_was() {
+    let project = Project::in_worktrees("[tasks.a]\ndescription = 'touch a'\nchecks = ['test -e a']", &[]);
+    project.agent("touch a; aos progress working --usd 0.25").run_plan().exits(0);
+    let reported = || {
+        let task = project.aos(&["report", "--json"]).json()["tasks"][0].clone();
+        ["spend", "duration_ms", "evidence"].map(|key| task[key].clone())
+    };
+    let before = reported();
+    assert_eq!((&before[0]["usd"], &before[2][0]["command"]), (&json!(0.25), &json!("test -e a")));
+    for file in ["one", "two"] {
+        project.write(file, "").commit_all().aos(&["sync"]).exits(0);
+        assert_eq!(reported(), before);
+        project.aos(&["report"]).says("1 of 1 done task").never_says("Not proven").never_says("before this goal");
+    }
+}
+
+#[test]
 fn a_sync_that_fails_the_checks_does_not_merge_until_an_agent_has_fixed_it() {
     let project = waiting_goal();
     set_agent(&project, "rm broken");

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{assignment, retries, review, verify};
-use crate::engine::git::branch;
+use crate::engine::git::{branch, candidate};
 use crate::engine::refusal::{checked_text, refuse_other_hash};
 use crate::engine::{Observed, Refusal, Transaction};
 use crate::model::{
@@ -35,7 +35,7 @@ pub struct ApprovalSubject {
     pub context: Option<StepContext>,
     /// After the checks: the task's own work.
     pub work: Option<TaskResult>,
-    /// The reviewers' objections to that work.
+    /// The reviewers' objections to that work, and any tests or changes that it has lost.
     pub objections: Vec<String>,
     /// Its changes, in a worktree. The commit's id covers them all.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -173,6 +173,7 @@ impl ApprovalSubject {
                     .flat_map(|job| [vec![job.describe()], job.remarks()])
                     .flatten()
                     .collect();
+                subject.objections.extend(candidate::describe_lost_work(task));
                 if let Some(evidence) = task.evidence.as_ref().filter(|evidence| evidence.vanished_tests > 0) {
                     let tests = crate::model::text::counted(evidence.vanished_tests as usize, "test");
                     subject.objections.push(format!("{tests} that ran before this work did not run with it"));

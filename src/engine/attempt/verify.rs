@@ -253,8 +253,8 @@ pub fn accept(tx: &mut Transaction, id: &TaskId, verified: bool) {
 /// checks, which count only if the agent changed something and redid whatever it lost in a conflict.
 fn is_checked(task: &Task) -> bool {
     let has_checks = !task.attempt_spec().checks.is_empty();
+    let lost_work = !task.lost_in_conflict().is_empty();
     let Some(work) = task.job_records().iter().rfind(|job| job.step.is_work()) else {
-        let lost_work = task.job_records().iter().any(|job| !job.outcome.lost_in_conflict.is_empty());
         return has_checks && has_earlier_work(task) && !lost_work;
     };
     if work.step == Step::Command {
@@ -267,7 +267,7 @@ fn is_checked(task: &Task) -> bool {
         None => work.outcome.changed == Some(false) && !by_agents.any(|job| job.outcome.changed == Some(true)),
     };
     let left_nothing = changed_nothing && work.outcome.artifacts.is_empty();
-    has_checks && !left_nothing && work.outcome.lost_in_conflict.is_empty()
+    has_checks && !left_nothing && !lost_work
 }
 
 /// The attempt's first candidate that changes something, or else its latest. One may be empty only because the same

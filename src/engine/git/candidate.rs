@@ -1,5 +1,6 @@
 //! Queries about an attempt's candidate: its work as one commit, which is what gets checked and merged.
 
+use crate::model::text::listed;
 use crate::model::{Candidate, JobRecord, State, Step, Suspicion, Task, TestGuard};
 
 /// Whether the attempt's work goes through the merge queue. A command that changed no file has nothing to merge, so its
@@ -52,6 +53,18 @@ pub fn check_records(task: &Task) -> Vec<&JobRecord> {
 fn has_all_checks_passed(task: &Task, records: &[&JobRecord]) -> bool {
     let has_passed = |check: &String| records.iter().rfind(|job| job.command == *check).is_some_and(|job| job.passed());
     task.attempt_spec().checks.iter().all(has_passed)
+}
+
+/// What the task's latest work has lost in a conflict, in words.
+pub fn describe_lost_work(task: &Task) -> Option<String> {
+    let files = task.lost_in_conflict();
+    if files.is_empty() {
+        None
+    } else if task.is_sync() {
+        Some(format!("it kept only one side of the conflict in {}", listed(files)))
+    } else {
+        Some(format!("its change to {} was lost in a conflict, and not made again", listed(files)))
+    }
 }
 
 /// The test guard's findings that a person must see before the work merges.

@@ -100,6 +100,7 @@ fn carry_task(tx: &mut Transaction, task: &Task) {
         result: task.result.clone(),
         artifacts: if task.is_done() { task.artifacts.clone() } else { Vec::new() },
         merged: task.merged.clone(),
+        earlier_work: Some(Box::new(task.work_so_far())),
         ..Inherited::default()
     };
     define::create(tx, Actor::Human, (*task.spec).clone(), task.origin, Some(inherited));

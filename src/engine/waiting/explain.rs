@@ -34,6 +34,7 @@ pub fn why_waiting(state: &State, seen: &Observed, task: &Task, now: Now) -> Opt
                 let mut suspicions = candidate::blocking_suspicions(state, task);
                 match suspicions.next() {
                     Some(first) => Wait::Suspected(first.clone(), suspicions.count()),
+                    None if let Some(loss) = candidate::describe_lost_work(task) => Wait::LostInConflict(loss),
                     None => evidence_wait(task).unwrap_or(Wait::Review { verified: *verified }),
                 }
             }
@@ -59,12 +60,7 @@ pub fn why_waiting(state: &State, seen: &Observed, task: &Task, now: Now) -> Opt
 /// What the checks of a task that needs review have shown, if a person should hear of that first.
 fn evidence_wait(task: &Task) -> Option<Wait> {
     let has_no_change = task.candidate().is_some_and(|work| work.is_empty()) && task.artifacts.is_empty();
-    let has_lost_work = task.job_records().iter().any(|job| !job.outcome.lost_in_conflict.is_empty());
-    if has_no_change
-        && !has_lost_work
-        && task.phase == (Phase::NeedsReview { verified: false })
-        && !task.spec.checks.is_empty()
-    {
+    if has_no_change && task.phase == (Phase::NeedsReview { verified: false }) && !task.spec.checks.is_empty() {
         return Some(Wait::Unverified("it changed nothing"));
     }
     let evidence = task.evidence.as_ref()?;

@@ -180,6 +180,7 @@ fn task_needs(state: &State, now: Now) -> impl Iterator<Item = Need> {
             | Wait::Review { .. }
             | Wait::ReviewOfRedWork
             | Wait::Unverified(_)
+            | Wait::LostInConflict(_)
             | Wait::Disputed { .. }
             | Wait::Suspected(..)
             | Wait::VanishedTests(_)

@@ -34,6 +34,8 @@ pub enum Wait {
     ReviewOfRedWork,
     /// Like `Review`, for work that is unverified for this reason.
     Unverified(&'static str),
+    /// The work lacks one side of a conflict, as the text says.
+    LostInConflict(String),
     Disputed {
         round: usize,
         objection: String,
@@ -103,6 +105,7 @@ impl Wait {
             | Self::Review { .. }
             | Self::ReviewOfRedWork
             | Self::Unverified(_)
+            | Self::LostInConflict(_)
             | Self::Disputed { .. }
             | Self::Suspected(..)
             | Self::VanishedTests(_)
@@ -177,6 +180,7 @@ impl fmt::Display for Wait {
             Self::Review { verified: true } => write!(f, "passed its checks and needs your approval"),
             Self::Review { verified: false } => write!(f, "needs your review: nothing verified its work"),
             Self::Unverified(reason) => write!(f, "needs your review: {reason}, so nothing verified its work"),
+            Self::LostInConflict(loss) => write!(f, "needs your review: {loss}"),
             Self::ReviewOfRedWork => write!(f, "made no test worse, and needs your approval"),
             Self::Retry { after, reason } if after.is_zero() => write!(f, "is due for a retry: {reason}"),
             Self::Retry { after, reason } => write!(f, "retries in {}: {reason}", span(*after)),

@@ -76,6 +76,10 @@ impl<'a> JobCheckout<'a> {
                             outcome.lost_in_conflict =
                                 worktrees.drop_redone_conflicts(self.task()?, candidate.work())?;
                         }
+                        if let Some(incoming) = &rules.incoming {
+                            outcome.lost_in_conflict =
+                                worktrees.repository.one_sided_resolutions(&commit, [onto, incoming])?;
+                        }
                         outcome.candidate = Some(Box::new(candidate));
                         if self.job.kind.check_worktree().is_none() {
                             outcome.commit = Some(commit);

@@ -54,6 +54,7 @@ impl State {
             result: inherited.result,
             artifacts: inherited.artifacts,
             merged: inherited.merged,
+            earlier_work: inherited.earlier_work,
             created_at: inherited.created_at.unwrap_or_else(|| event.ts.to_string()),
             updated_at: inherited.updated_at.unwrap_or_else(|| event.ts.to_string()),
             rev: event.seq,

@@ -169,6 +169,7 @@ fn read_task(mut fields: Fields) -> Option<SavedTask> {
         evidence: None,
         done_in_plan: false,
         merged: None,
+        earlier_work: None,
         result: fields.take("result", fields::anything),
         artifacts: fields.list("artifacts", fields::anything).unwrap_or_default(),
         created_at: fields.take("created_at", fields::text),

@@ -69,7 +69,7 @@ pub struct Outcome {
     #[serde(skip_serializing_if = "is_default")]
     pub candidate: Option<Box<Candidate>>,
     /// Files in which the task's earlier changes conflicted with the tip and were dropped, and which the agent has not
-    /// edited since.
+    /// edited since. For the merge of a sync, the conflicting files in which only one side was kept.
     #[serde(rename = "not_redone", skip_serializing_if = "is_default")]
     pub lost_in_conflict: Vec<String>,
     /// For a check of work that may wait for approval: a hash of the artifacts and uncommitted files that it left.

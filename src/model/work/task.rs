@@ -119,9 +119,31 @@ pub struct Inherited {
     #[serde(skip_serializing_if = "is_default")]
     pub merged: Option<Box<Merge>>,
     #[serde(skip_serializing_if = "is_default")]
+    pub earlier_work: Option<Box<EarlierWork>>,
+    #[serde(skip_serializing_if = "is_default")]
     pub created_at: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub updated_at: Option<String>,
+}
+
+/// What a task's jobs came to in the goals that this one continues. It is only reported, and counts against no budget.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct EarlierWork {
+    #[serde(skip_serializing_if = "is_default")]
+    pub duration_ms: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub spend: Spend,
+    /// How many of its agent jobs reported no cost.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unpriced_jobs: usize,
+    /// The command, checks and reviews of its latest attempt, without their output.
+    #[serde(skip_serializing_if = "is_default")]
+    pub jobs: Vec<JobRecord>,
+    #[serde(rename = "not_redone", skip_serializing_if = "is_default")]
+    pub lost_in_conflict: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_sync: bool,
 }
 
 /// One try at a task.
@@ -226,6 +248,8 @@ pub struct Task {
     /// Set if the task is a sync: its work is to merge these commits into the goal's branch.
     #[serde(skip_serializing_if = "is_default")]
     pub incoming: Option<Box<Incoming>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub earlier_work: Option<Box<EarlierWork>>,
     pub created_at: String,
     pub updated_at: String,
     /// The `seq` of the last event that changed the task.
@@ -323,6 +347,45 @@ impl Task {
     /// The finished jobs of all its attempts, oldest first.
     pub fn all_job_records(&self) -> impl DoubleEndedIterator<Item = &JobRecord> + Clone {
         self.attempts.iter().flat_map(|attempt| &attempt.job_records)
+    }
+
+    /// Whether the task is a sync, of this goal or of one that this goal continues.
+    pub fn is_sync(&self) -> bool {
+        self.incoming.is_some() || self.earlier_work.as_ref().is_some_and(|work| work.is_sync)
+    }
+
+    /// The files in which its latest work lacks one side of a conflict.
+    pub fn lost_in_conflict(&self) -> Vec<String> {
+        if let Some(earlier) = &self.earlier_work
+            && self.attempts.is_empty()
+        {
+            return earlier.lost_in_conflict.clone();
+        }
+        let jobs = self.job_records();
+        let latest_work = jobs.iter().rposition(|job| job.step.is_work()).unwrap_or(0);
+        let files: BTreeSet<&String> =
+            jobs[latest_work..].iter().flat_map(|job| &job.outcome.lost_in_conflict).collect();
+        files.into_iter().cloned().collect()
+    }
+
+    /// What its jobs have come to, in this goal and in those that it continues.
+    pub fn work_so_far(&self) -> EarlierWork {
+        let mut work = self.earlier_work.as_deref().cloned().unwrap_or_default();
+        work.duration_ms += self.all_job_records().map(|job| job.outcome.duration_ms).sum::<u64>();
+        work.spend = work.spend.plus(self.spend());
+        work.unpriced_jobs += self.all_job_records().filter(|job| job.is_unpriced()).count();
+        work.lost_in_conflict = self.lost_in_conflict();
+        work.is_sync = self.is_sync();
+        if !self.attempts.is_empty() {
+            let is_a_result = |job: &&JobRecord| matches!(job.step, Step::Command | Step::Check | Step::Review);
+            work.jobs = self.job_records().iter().filter(is_a_result).cloned().collect();
+            for job in &mut work.jobs {
+                job.outcome.tail.clear();
+                job.outcome.artifacts.clear();
+                job.outcome.tests = None;
+            }
+        }
+        work
     }
 
     /// The job that each of its failed attempts failed on, oldest first.

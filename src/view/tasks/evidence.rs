@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::engine::evidence::proof::NEEDS_WORKTREES;
 use crate::engine::evidence::runs::Runs;
 use crate::engine::evidence::test_names::is_known_failure;
+use crate::engine::git::candidate;
 use crate::model::text::{excerpt, listed};
 use crate::model::{Evidence, Proof, Standing, State, Task, TaskId, TaskKind};
 
@@ -56,7 +57,7 @@ fn why_not_proven(state: &State, task: &Task) -> String {
         Some(Proof::Pending) if state.has_ended() => "the goal ended before that was tried".into(),
         Some(proof @ Proof::Pending) => return format!("not proven yet: {proof}"),
         Some(proof) => proof.to_string(),
-        None if !task.spec.is_for_an_agent() => return String::new(),
+        None if !task.spec.is_for_an_agent() || task.is_sync() => return String::new(),
         None if task.attempts.is_empty() => "it was checked before this goal".into(),
         None if !task.is_isolated() => NEEDS_WORKTREES.into(),
         None if task.merged.is_none() => "it changed no file".into(),
@@ -68,7 +69,9 @@ fn why_not_proven(state: &State, task: &Task) -> String {
 
 fn why_unverified(task: &Task, evidence: &Evidence) -> String {
     let was_checked = task.attempts.last().is_some_and(|attempt| attempt.failure.is_none());
-    if !evidence.new_flakes.is_empty() {
+    if let Some(loss) = candidate::describe_lost_work(task) {
+        loss
+    } else if !evidence.new_flakes.is_empty() {
         format!("it may have made {} flaky", listed(&evidence.new_flakes))
     } else if evidence.vanished_tests > 0 {
         format!("{} that ran before it did not", crate::model::text::counted(evidence.vanished_tests as usize, "test"))
@@ -81,8 +84,6 @@ fn why_unverified(task: &Task, evidence: &Evidence) -> String {
         "nothing checked it".into()
     } else if task.attempt_spec().checks != task.spec.checks {
         "its checks have changed since".into()
-    } else if task.all_job_records().any(|job| !job.outcome.lost_in_conflict.is_empty()) {
-        "it may have lost work in a conflict".into()
     } else {
         "it changed nothing".into()
     }

@@ -50,8 +50,8 @@ fn changed(report: &Report) -> Option<String> {
 
 fn proven(report: &Report) -> Option<String> {
     // A command or a decision needs no proof, so it has no reason for its standing.
-    let judged =
-        || report.tasks.iter().filter_map(|task| task.standing.as_ref()).filter(|view| !view.reason.is_empty());
+    let own_work = || report.tasks.iter().filter(|task| !task.is_sync);
+    let judged = || own_work().filter_map(|task| task.standing.as_ref()).filter(|view| !view.reason.is_empty());
     let count = |standing| judged().filter(|view| view.standing == standing).count();
     if judged().count() == 0 {
         return None;
