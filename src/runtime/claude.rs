@@ -150,16 +150,16 @@ impl Adapter for Claude {
 
     /// The stream gives only a call's first token count, and leaves out some of a subagent's calls. After SIGTERM the
     /// stream has no result, but the session file still has the cost.
-    fn read_session(&self, record: &Value, is_earlier: bool, run: &mut RunState) {
+    fn read_session(&self, record: &Value, is_from_earlier_run: bool, run: &mut RunState) {
         match text(&record["type"]) {
-            "assistant" if !is_earlier => read_call_usage(&record["message"], run),
+            "assistant" if !is_from_earlier_run => read_call_usage(&record["message"], run),
             "cost-state" => {
                 let mut totals = usage_by_model(&record["modelUsage"], run);
                 // This record does not say which of its costs is a guess, so none is used.
                 if record["hasUnknownModelCost"] == true {
                     totals.iter_mut().for_each(|usage| usage.usd = None);
                 }
-                run.tally.set_totals(totals, is_earlier);
+                run.tally.set_totals(totals, is_from_earlier_run);
             }
             _ => {}
         }
@@ -294,9 +294,9 @@ fn read_result(record: &Value, run: &mut RunState) {
     // The totals minus this run's share are what earlier runs of the session used.
     if own_share.is_object() && count(&record["result_index"]) == 0 {
         let own_share = usage_by_model(own_share, run);
-        run.tally.set_totals(UsageTally::subtract(&totals, &own_share), /* is_earlier */ true);
+        run.tally.set_totals(UsageTally::subtract(&totals, &own_share), /* is_from_earlier_run */ true);
     }
-    run.tally.set_totals(totals, /* is_earlier */ false);
+    run.tally.set_totals(totals, /* is_from_earlier_run */ false);
     for tool in items(&record["permission_denials"]).iter().map(|denial| text(&denial["tool_name"])) {
         // `read_denial` may have recorded this already, as text that starts with the tool's name.
         if !run.run_info.denied.iter().any(|denial| denial.split(' ').next() == Some(tool)) {

@@ -25,7 +25,7 @@ impl Nextest {
         let last_word = status.rsplit(' ').next().unwrap_or(status);
         match last_word {
             "PASS" | "LEAK" => {
-                // A test that passes on a later try has passed. The summary's count shows whether that is true.
+                // A pass on a retry counts as a pass. If nextest counts it as a failure, its summary still shows that.
                 if status.starts_with("TRY ") {
                     self.failed.retain(|failed| failed != test);
                 }
@@ -64,6 +64,7 @@ impl Reader for Nextest {
                     let (passed, skipped) = (count_of(counts, &["passed"]), count_of(counts, &["skipped"]));
                     total.add(run.with_counts(Counts {
                         passed,
+                        // These begin `failed`, `timed out` and `exec failed`.
                         failed: count_of(counts, &["failed", "timed", "exec"]),
                         skipped,
                     }));

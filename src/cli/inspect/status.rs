@@ -91,7 +91,7 @@ pub fn screen(context: &Context, overview: &Overview, state: &State, all: bool) 
     }
     flagged(&mut page, context, overview, rows);
     evidence(&mut page, &overview.evidence, rows);
-    failures_so_far(&mut page, overview, if all { usize::MAX } else { FAILURE_ROWS });
+    setbacks(&mut page, overview, if all { usize::MAX } else { FAILURE_ROWS });
     if all {
         finished(&mut page, state);
     }
@@ -162,6 +162,7 @@ fn heartbeat(page: &mut Page, context: &Context, beat: &HeartbeatView) {
         (BeatStatus::Stopped, _) => (WARN, "not running", " · start it with ".into(), start.as_str()),
         (_, Liveness::Alive) => (GOOD, "alive", last, ""),
         (_, Liveness::Late) => (WARN, "late", last, ""),
+        // The process is still there, so starting another would not help.
         (_, Liveness::Dead) if beat.pid.is_some() => (BAD, "not beating", last, ""),
         (_, Liveness::Dead) => (BAD, "dead", format!("{last} · start it again with "), start.as_str()),
     };
@@ -276,7 +277,8 @@ fn waiting(page: &mut Page, overview: &Overview, rows: usize) {
     count_hidden(page, waiting.len(), rows);
 }
 
-fn failures_so_far(page: &mut Page, overview: &Overview, rows: usize) {
+/// Lists earlier failures, including those since overcome.
+fn setbacks(page: &mut Page, overview: &Overview, rows: usize) {
     if overview.setbacks.is_empty() {
         return;
     }

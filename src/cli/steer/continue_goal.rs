@@ -16,10 +16,10 @@ pub struct Args {
     /// What else to do
     #[arg(value_parser = values::filled_text)]
     text: String,
-    /// The goal's most dollars [default: as it is; after its end, the config's `defaults`]
+    /// The goal's limit in dollars [default: unchanged, or the config's `defaults` if the goal has ended]
     #[arg(long, value_name = "DOLLARS", value_parser = values::dollars)]
     max_usd: Option<Usd>,
-    /// The goal's most time at work, such as 8h [default: as for --max-usd]
+    /// The goal's limit on working time, such as 8h [default: unchanged, or the config's if the goal has ended]
     #[arg(long, value_name = "DURATION", value_parser = values::seconds)]
     max_wall_clock: Option<f64>,
     /// A shell command that must pass; may be repeated [default: the goal's checks so far]

@@ -161,7 +161,7 @@ pub fn check_merge(machine: &Machine, task: &Task) {
     };
     for check in &task.attempt_spec().checks {
         assert!(
-            repository.has_passed(check, &merge.work.commit) || Suites::may_have_been_met(task, check),
+            repository.has_passed(check, &merge.work.commit) || Suites::is_excused(task, check),
             "{id} was merged without `{check}`"
         );
     }

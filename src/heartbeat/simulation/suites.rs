@@ -1,4 +1,4 @@
-//! Fake test suites, and the invariants about what their results are taken to show.
+//! Fake test suites, and checks that the engine draws the right conclusions from their results.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,7 @@ use fastrand::Rng;
 use super::plans::chance;
 use crate::model::{ExitReason, Job, Outcome, Proof, Step, Task, TestResults};
 
-/// The check that tasks have as a guard. It is the only one whose single tests can be read.
+/// The guard's command. Only this check reports a result for each test.
 pub const GUARD: &str = "suite";
 
 #[derive(Default)]
@@ -23,11 +23,13 @@ impl Suites {
     pub fn finish(&mut self, job: &Job, outcome: &mut Outcome, rng: Option<&mut Rng>) {
         let ExitReason::Exited { code } = &mut outcome.exit_reason else { return };
         let commit = job.kind.checkout().map(|checkout| checkout.commit()).unwrap_or_default();
+        // Such a fake commit has a task's new tests without its change. They mostly fail, and always with no `rng`.
         let has_only_tests = commit.starts_with("tests-");
         if job.step() == Step::Comparison && has_only_tests && rng.is_none_or(|rng| chance(rng, 90)) {
             *code = 1;
         }
         if job.kind.command() == GUARD {
+            // Each test's name, and whether it fails.
             let tests = [("old", self.has_old_failure), ("test_it", *code != 0), ("steady", false)];
             let named =
                 |failing: bool| Vec::from_iter(tests.iter().filter(|test| test.1 == failing).map(|test| test.0));
@@ -48,8 +50,8 @@ impl Suites {
         assert!(passed == 0 && failed >= 3, "{} is proven by {failed} failures and {passed} passes", task.id());
     }
 
-    /// Whether a guard that never passed may have been met all the same.
-    pub fn may_have_been_met(task: &Task, check: &str) -> bool {
+    /// A failing guard is accepted if only old failures remain. The task must then be unverified.
+    pub fn is_excused(task: &Task, check: &str) -> bool {
         let has_old_failures = task.evidence.as_ref().is_some_and(|evidence| !evidence.old_failures.is_empty());
         task.attempt_spec().is_guard(check) && has_old_failures && !task.is_verified()
     }

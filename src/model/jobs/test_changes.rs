@@ -18,7 +18,8 @@ pub struct TestChanges {
     /// Settings, imports or helpers have changed, so that any test may fail just for lack of a new name or file.
     #[serde(skip_serializing_if = "is_default")]
     pub changes_shared_code: bool,
-    /// Some tests are inside source files, so `commit` has files that nobody wrote, and that a linter may refuse.
+    /// Some tests are inside source files, so `commit` has files that aos put together from the old code and the new
+    /// tests. A linter may refuse those.
     #[serde(skip_serializing_if = "is_default")]
     pub has_inline_tests: bool,
     /// Existing tests were edited, moved or removed, so they may have other names now.
@@ -36,16 +37,17 @@ pub struct ChangedTest {
     pub is_edited: bool,
 }
 
-/// What a test's source shows about its assertions, from the least to the most.
+/// What a test's source shows about its assertions, from the least to the most. It decides which failures without the
+/// change count as proof. A *new name* is a function, type or module that the change adds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Asserts {
-    /// No assertion can fail, or it uses names that the change adds and no assertion depends on them.
+    /// No assertion can fail, or the test uses new names and no assertion depends on them.
     Nothing,
     /// It was edited, and has no new assertion. Only the failure of an assertion shows that it tests the change.
     AsBefore,
     /// It asserts something, but is not known to need a new name. Only its own failure shows that it tests the change.
     OnExistingCode,
-    /// An assertion depends on a name that the change adds, so it tests the change even if it cannot load without it.
+    /// An assertion depends on a new name, so even a failure to compile or import without the change counts.
     OnNewNames,
 }

@@ -172,6 +172,7 @@ impl Issues {
             };
             Some((edge.text(type_key).to_lowercase().replace('_', "-"), edge.id(id_key)?))
         };
+        // An issue that is left out counts as done, so that it blocks nothing.
         let mut issue = Issue {
             kind: Kind::Other,
             status: ItemStatus::Done,
@@ -190,7 +191,7 @@ impl Issues {
             ["tombstone", "pinned"].into_iter().find(|word| written_status.eq_ignore_ascii_case(word));
         if let Some(why) = permanent_status.or(flag) {
             self.outline.remark(format!("Left out as not work ({why})"), name);
-            // A template or an ephemeral issue still blocks while it is open.
+            // Deleted and pinned issues never block. A template or an ephemeral issue does, while it is open.
             if permanent_status.is_none() && why != "pinned" && written_status != "closed" {
                 issue.status = ItemStatus::Open;
             }

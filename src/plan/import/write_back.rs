@@ -100,13 +100,16 @@ fn replace_if_unchanged(root: &Root, path: &Path, expected: &[u8], new: &[u8]) -
     // Swapping back can itself race with another save, so this repeats until what comes out is what we last put in.
     let mut expected_back = expected.to_vec();
     let mut placed = new.to_vec();
-    for round in 0..MAX_TRIES {
-        if !files::swap(&draft, path, &scratch)? {
-            return Ok(round == 0);
+    for swaps_before in 0..MAX_TRIES {
+        // Each later swap puts back what someone else saved.
+        let places_our_text = swaps_before == 0;
+        let displaced_a_file = files::swap(&draft, path, &scratch)?;
+        if !displaced_a_file {
+            return Ok(places_our_text);
         }
         let displaced = read_bounded(&draft)?;
         if displaced == expected_back {
-            return Ok(round == 0);
+            return Ok(places_our_text);
         }
         expected_back = placed;
         placed = displaced;

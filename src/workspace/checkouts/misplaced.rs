@@ -11,8 +11,8 @@ use crate::model::GoalId;
 use crate::workspace::git;
 use crate::workspace::repository::Repository;
 
-/// The goal's first check worktrees in git's records, one for each copy of the project. They show where its other
-/// worktrees are, since one lasts as long as the goal and has a name that only aos uses.
+/// The goal's check worktree number one, for each copy of the project in git's records. It lasts as long as the goal and
+/// has a name that only aos uses, so it shows where the goal's other worktrees are.
 fn first_check_worktrees<'a>(repository: &'a Repository, goal: &GoalId) -> Result<Vec<Worktree<'a>>> {
     let name = Path::new(&goal.ref_name()).join(CHECK_WORKTREE);
     Ok(Worktree::all(repository)?.into_iter().filter(|worktree| worktree.folder.ends_with(&name)).collect())
@@ -33,6 +33,7 @@ fn belongs_to_this_copy(worktree: &Worktree) -> bool {
 /// Where the goal's worktrees were first made. They stay there, since installed packages may contain their paths.
 pub fn earlier_storage_folder(repository: &Repository, goal: &GoalId) -> Result<Option<PathBuf>> {
     let found = first_check_worktrees(repository, goal)?.into_iter().find(belongs_to_this_copy);
+    // Its path is STORAGE/GOAL/NAME.
     Ok(found.and_then(|worktree| Some(worktree.folder.parent()?.parent()?.to_owned())))
 }
 

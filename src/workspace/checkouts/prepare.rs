@@ -39,7 +39,7 @@ impl PreparedWorktree {
 impl Worktrees {
     /// Prepares the task's worktree at exactly `commit`.
     pub fn prepare_at(&self, task: &TaskId, commit: &str) -> Result<PreparedWorktree> {
-        // The worktree may be in an earlier lease's folder, where that lease's agent could still write to it.
+        // Each `aos claim` gets a new folder, since the agent of an expired claim may still write to the old one.
         if self.folder(Some(task))? != self.own_folder(Some(task)) {
             self.remove_if_present(Some(task))?;
         }
