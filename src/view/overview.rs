@@ -206,7 +206,11 @@ impl Setback {
             };
             Some(Self { name: task.id().to_string(), text })
         });
-        cooldowns.chain(tasks).collect()
+        let conflicts = state.tasks.values().filter(|task| task.is_done()).filter_map(|task| {
+            let files = task.attempts.iter().rev().find_map(|attempt| attempt.conflict())?;
+            Some(Self { name: task.id().to_string(), text: format!("met a conflict in {}", listed(files)) })
+        });
+        cooldowns.chain(tasks).chain(conflicts).collect()
     }
 }
 

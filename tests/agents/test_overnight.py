@@ -139,10 +139,11 @@ class Overnight(Rig):
 
     def each_mishap_was_overcome(self, model: Model) -> None:
         failures = sorted(failed["failure"]["cause"] for failed in self.events("task_failed"))
-        self.assertEqual(failures, ["conflict", "review"])
+        self.assertEqual(failures, ["review"])
         attempts = {task["id"]: task["attempts"] for task in self.state("tasks")}
-        self.assertEqual(sorted(attempts.pop(task) for task in IN_CONFLICT), [1, 2])
-        # Neither the crash nor the limit has cost an attempt.
+        self.assertEqual([release["reason"] for release in self.events("task_released")].count("conflict"), 1)
+        # Neither the conflict, the crash nor the limit has cost an attempt.
+        self.assertEqual([attempts.pop(task) for task in IN_CONFLICT], [1, 1])
         self.assertEqual(attempts, {"coupon": 2, "total": 1, "receipt": 1, "refund": 1, "points": 1, "deploy": 0})
 
         (held,) = self.events("runtime_held")
@@ -163,7 +164,7 @@ class Overnight(Rig):
             rf"\${cost:.2f} of \$20\.00",
             r"7 tasks merged",
             r"Needs you\n  deploy needs your approval to start\n    → aos approve deploy\n\n",
-            r"(tax|postage) +took 2 attempts: .* conflict in NEWS\.md",
+            r"(tax|postage) +met a conflict in NEWS\.md",
             r"coupon +took 2 attempts: .* It can go below zero",
             r"claude +on cooldown once.* rate limit",
             r"the heartbeat had died",

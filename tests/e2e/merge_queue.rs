@@ -150,6 +150,7 @@ fn five_tasks_that_each_add_a_line_to_the_changelog_all_land_on_one_attempt_and_
     assert_eq!(added, ["t1", "t2", "t3", "t4", "t5"]);
     assert_eq!(added.iter().map(|task| project.conflicts_of(task)).sum::<usize>(), 4);
     assert!(project.tasks().iter().all(|task| task["attempts"] == 1 && task["verified"] == true));
+    project.aos(&["status"]).says("met a conflict in CHANGELOG");
 }
 
 #[test]

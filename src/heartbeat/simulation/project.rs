@@ -199,8 +199,14 @@ impl ProjectWorld {
         plan
     }
 
+    /// An `apply` that failed may have left the main root with a log and no goal.
+    fn unarchived_roots(&self) -> Vec<Root> {
+        let has_no_goal = |root: &Root| *root == self.root && Replay::open(root).is_ok_and(|it| !it.state.has_goal());
+        goals::unarchived(&self.root).into_iter().filter(|root| !has_no_goal(root)).collect()
+    }
+
     fn all_roots(&self) -> Vec<Root> {
-        [goals::unarchived(&self.root), goals::archived(&self.root)].concat()
+        [self.unarchived_roots(), goals::archived(&self.root)].concat()
     }
 
     fn queue(&mut self) {
@@ -254,7 +260,7 @@ impl ProjectWorld {
     }
 
     fn steer(&mut self, act: impl FnOnce(&mut Session<FakeJobs>) -> Result<()>) {
-        let Some(root) = self.rng.choice(goals::unarchived(&self.root)) else { return };
+        let Some(root) = self.rng.choice(self.unarchived_roots()) else { return };
         let session = Session::with(&root, jobs_of(&self.machines, &root));
         self.expect_success(session.and_then(|mut session| act(&mut session)));
     }
