@@ -88,6 +88,9 @@ class Model:
             files = f"echo '{task}() {{ {body}; }}' >lib/{task}.sh"
             files += f"; echo '. ./shop.sh; test $({task} 100) = {expected}' >tests/{task}.sh"
             return shell("claude", files + (f"; echo '- {task}' >>NEWS.md" if task in IN_CONFLICT else ""))
+        _, is_in_conflict, since_conflict = request.text.partition("# Resolve a conflict in task")
+        if is_in_conflict and '"tool_result"' not in since_conflict:
+            return shell("claude", f"echo '- {task}' >>NEWS.md")
         if task in FIRST_THREE:
             self.at_work.add(task)
             self.may_finish.wait(PATIENCE_S)
@@ -151,7 +154,8 @@ class Overnight(Rig):
         reset = model.reset or 0
         self.assertEqual([at for at in model.answered_at if reset - LIMITED_FOR_S + 1 < at < reset], [])
         story = self.aos("events", "-n", "200")
-        self.assertEqual(story.count("resumed by"), 1)
+        # One session was resumed for the conflict, and one after the limit.
+        self.assertEqual(story.count("resumed by"), 2)
         self.assertRegex(story, r"\d  the check `\. \./shop\.sh.*` exited with 1\n")
 
     def in_the_morning(self, model: Model) -> None:
@@ -160,7 +164,7 @@ class Overnight(Rig):
         screen = self.aos(exits=3)
         self.assertLessEqual(sum(len(line) // COLUMNS + 1 for line in screen.splitlines()), ROWS, screen)
         for words in (
-            r"7 of 8 done\n",
+            r"7 of 8 done, \d proven\n",
             rf"\${cost:.2f} of \$20\.00",
             r"7 tasks merged",
             r"Needs you\n  deploy needs your approval to start\n    → aos approve deploy\n\n",
@@ -175,7 +179,7 @@ class Overnight(Rig):
     def after_the_approval(self) -> None:
         self.aos("approve", "deploy", "--yes")
         self.wait_until("the goal is achieved", lambda: self.state("goal")["status"] == "achieved")
-        self.assertIn("8 of 8 done\n", self.aos())
+        self.assertIn("8 of 8 done, 7 proven\n", self.aos())
         branch = f"aos/{self.state('goal')['id']}"
         self.assertEqual((self.home / "deployed").read_text(), self.call("git", "rev-parse", branch))
         self.assertEqual(self.call("git", "rev-list", "--count", f"main..{branch}"), "7\n")
