@@ -105,6 +105,10 @@ impl ProjectAudit {
         let mut states: HashMap<GoalId, State> = HashMap::new();
         for root in [goals::unarchived(&self.root), goals::archived(&self.root)].concat() {
             let state = Replay::open(&root).unwrap().state;
+            // An `apply` that failed may have left the main root with a log and no goal.
+            if root == self.root && !state.has_goal() {
+                continue;
+            }
             check_conformance(&root, &state);
             assert!(states.insert(state.goal.id.clone(), state).is_none(), "a goal is in two folders");
         }

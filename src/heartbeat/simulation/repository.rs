@@ -109,7 +109,14 @@ pub fn check_branch(machine: &Machine, state: &State) {
     }
     let mut parents: HashMap<&String, &String> = next_commit.into_iter().map(|(onto, commit)| (commit, onto)).collect();
     let (tip, mut commit) = (state.branch.tip.as_ref(), state.branch.tip.as_ref());
-    while let Some(parent) = commit.and_then(|commit| parents.remove(commit)) {
+    // A task that was reopened and merged again records only its last merge. The earlier one is its attempt's candidate.
+    let earlier_attempts = state.tasks.values().flat_map(|task| task.attempts.iter().rev().skip(1));
+    let mut earlier_parents: HashMap<&String, &String> = earlier_attempts
+        .filter(|attempt| attempt.failure.is_none() && attempt.conflict().is_none())
+        .filter_map(|attempt| attempt.job_records.iter().rev().find_map(|job| job.outcome.candidate.as_ref()))
+        .map(|candidate| (&candidate.commit, &candidate.onto))
+        .collect();
+    while let Some(parent) = commit.and_then(|it| parents.remove(it).or_else(|| earlier_parents.remove(it))) {
         commit = Some(parent);
     }
     let has_synced = state.tasks.values().any(|task| task.merged.is_some() && task.id().as_str().starts_with("sync"));
