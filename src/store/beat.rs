@@ -48,8 +48,12 @@ pub fn update_beat(root: &Root, change: impl FnOnce(&mut Beat)) -> Result<()> {
 }
 
 fn write(root: &Root, beat: &Beat) -> Result<()> {
-    root.replace_file(&root.beat(), format!("{:#}\n", records::flattened(to_json(beat))).as_bytes())?;
-    if root.place() == Place::Archive { sync_beat(root) } else { Ok(()) }
+    let text = format!("{:#}\n", records::flattened(to_json(beat)));
+    if root.place() == Place::Archive {
+        root.replace_file_synced(&root.beat(), text.as_bytes())
+    } else {
+        root.replace_file(&root.beat(), text.as_bytes())
+    }
 }
 
 /// The file is usually not synced, since the next tick writes it again. No tick comes to a goal in the archive.
