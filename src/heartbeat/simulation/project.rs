@@ -218,7 +218,7 @@ impl ProjectWorld {
         let entry = QueueEntry {
             priority: self.rng.i32(0..3),
             at: chance(&mut self.rng, 20).then(|| clock::now().wall.plus(Duration::from_secs(3600))),
-            after: earlier.map(|root| Replay::open(root).unwrap().state.goal.id).into_iter().collect(),
+            after: earlier.map(|root| Replay::open(root).unwrap().state.branch_goal().clone()).into_iter().collect(),
             ..QueueEntry::default()
         };
         let plan = self.plan();
