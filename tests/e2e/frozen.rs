@@ -95,7 +95,7 @@ impl Thawed {
             "catalogue index 2 3 cart left right stack search design guide survey extra filter polish slow late";
         let files = project.files_on_branch();
         tasks.split(' ').for_each(|task| assert!(files.contains(&format!("{task}.txt")), "{task}"));
-        assert_eq!(project.worktrees(), 0);
+        assert_eq!(project.worktrees(), 0, "{}", project.git(&["worktree", "list", "--porcelain"]));
     }
 }
 
